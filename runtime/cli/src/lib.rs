@@ -1,0 +1,1 @@
+//! The orkestra program. Its library is internal: no stable API.

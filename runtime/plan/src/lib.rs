@@ -1,0 +1,1 @@
+//! Compiles Katalogs and decides each pass for Orkestra. Internal: no stable API.

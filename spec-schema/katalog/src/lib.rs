@@ -1,0 +1,1 @@
+//! The Katalog format for Orkestra: model, loading, diagnostics. Internal: no stable API.

@@ -1,0 +1,47 @@
+//! The functions that a host adds to Go's built-ins.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+/// The functions that exist, as the parser needs to know them.
+pub trait Library {
+    /// Looks a function up. It shadows a built-in of the same name.
+    fn signature(&self, name: &str) -> Option<Signature>;
+
+    /// Every name, for "did you mean".
+    fn names(&self) -> Vec<&str>;
+}
+
+/// Runs the functions of a [`Library`].
+pub trait Functions {
+    /// Calls the function with this [`Signature::id`]. A missing value arrives as null.
+    ///
+    /// An error that shows an argument must put it in double quotes, so that a caller who handles
+    /// secrets can take it out.
+    fn call(&self, id: usize, args: &[Cow<'_, Value>]) -> Result<Value, String>;
+}
+
+/// What is known of a function before it runs.
+#[derive(Debug, Clone, Copy)]
+pub struct Signature {
+    /// Passed back to [`Functions::call`].
+    pub id: usize,
+    /// The fewest arguments it takes.
+    pub min_args: usize,
+    /// The most arguments it takes; `None` if it is variadic.
+    pub max_args: Option<usize>,
+    /// How much of its first argument it looks at. The other arguments count as read whole.
+    pub subject: Subject,
+}
+
+/// How much of its first argument a function looks at.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    /// Anything in it.
+    Whole,
+    /// Only what is under these paths.
+    Paths(&'static [&'static [&'static str]]),
+    /// The other arguments are keys into it, and the result is what lies there, as with `index`.
+    Indexed,
+}

@@ -1,0 +1,1 @@
+//! Black-box tests of the orkestra program against a real API server.
