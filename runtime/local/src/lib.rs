@@ -1,1 +1,20 @@
 //! A local Kubernetes control plane for Orkestra and its tests. Internal: no stable API.
+//!
+//! [`ControlPlane::start`] runs etcd, kube-apiserver and kube-controller-manager as plain
+//! processes, with a stand-in for the kubelet. No container really runs.
+
+mod audit;
+mod commands;
+mod control_plane;
+mod credentials;
+mod error;
+mod kubeconfig;
+mod kubelet;
+mod programs;
+mod supervisor;
+
+pub use audit::Request;
+pub use control_plane::{ControlPlane, Options};
+pub use error::Error;
+pub use kubelet::ANNOTATION;
+pub use programs::Source;
