@@ -1,0 +1,102 @@
+//! Notes that build lists and maps, and look into them.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::arguments::{Arguments, items, same};
+use super::limits::check_values;
+use super::{Note, Outcome, data, note};
+
+pub(super) fn notes() -> Vec<Note> {
+    vec![
+        note("list values...", "A list of the arguments.", (r#"{{ list "a" 1 true }}"#, "[a 1 true]"), |a| {
+            check_values(a.rest(0))?;
+            Ok(a.rest(0).cloned().collect())
+        }),
+        note(
+            "dict pairs...",
+            "A map of the keys and values given in turn.",
+            (r#"{{ dict "name" .metadata.name "port" 80 | toJson }}"#, r#"{"name":"shop","port":80}"#),
+            dict,
+        ),
+        note(
+            "append list values...",
+            "`list` with the values added at its end.",
+            (r#"{{ append .spec.regions "ap" }}"#, "[eu us ap]"),
+            |a| {
+                check_values(a.rest(0))?;
+                Ok(a.list(0)?.iter().chain(a.rest(1)).cloned().collect())
+            },
+        ),
+        note(
+            "asList v",
+            "`v` if it is a list, or YAML or JSON text for one; else an empty list. Malformed text is an error.",
+            (r#"{{ asList "[a, b]" | len }}"#, "2"),
+            |a| Ok(Some(structured(a)?).filter(Value::is_array).unwrap_or(Value::Array(Vec::new()))),
+        ),
+        note(
+            "asMap v",
+            "`v` if it is a map, or YAML or JSON text for one; else an empty map. Malformed text is an error.",
+            (r#"{{ (asMap "port: 80").port }}"#, "80"),
+            |a| Ok(Some(structured(a)?).filter(Value::is_object).unwrap_or(Value::Object(Map::new()))),
+        ),
+        note(
+            "asString v",
+            "`v` as text; JSON for a list or a map.",
+            ("{{ asString .spec.regions }}", r#"["eu","us"]"#),
+            |a| match a.value(0) {
+                Value::Array(_) | Value::Object(_) => data::to_json(a),
+                _ => Ok(a.text(0)?.into()),
+            },
+        ),
+        note(
+            "listGet list i",
+            "The element at `i`, counting from 0; missing if there is none.",
+            ("{{ listGet .spec.regions 1 }}", "us"),
+            |a| a.element(a.list(0)?, 1).cloned(),
+        ),
+        note(
+            "listHas list v",
+            "Whether an element equals `v`. Scalars are compared as text.",
+            (r#"{{ listHas .spec.regions "eu" }}"#, "true"),
+            |a| Ok(a.list(0)?.iter().any(|item| same(item, a.value(1))).into()),
+        ),
+        note(
+            "listLen list",
+            "The number of elements; 0 for anything but a list.",
+            ("{{ listLen .spec.regions }}", "2"),
+            |a| Ok(items(a.value(0)).len().into()),
+        ),
+        note(
+            "mapGet map key",
+            "The value at `key`; missing if there is none.",
+            (r#"{{ mapGet .spec.env "LOG" }}"#, "info"),
+            |a| Ok(a.map(0)?[&*a.text(1)?].clone()),
+        )
+        .indexes(),
+        note("mapKeys map", "The keys, sorted.", ("{{ mapKeys .spec.env }}", "[LOG MODE]"), |a| {
+            Ok(sorted(a.map(0)?).into_keys().collect())
+        }),
+        note(
+            "mapValues map",
+            "The values, in the order of their keys.",
+            ("{{ mapValues .spec.env }}", "[info live]"),
+            |a| Ok(sorted(a.map(0)?).into_values().cloned().collect()),
+        ),
+    ]
+}
+
+fn dict(a: &Arguments) -> Outcome {
+    check_values(a.rest(0))?;
+    let entries = a.pairs(0)?.map(|(key, value)| Ok((a.text(key)?, a.value(value).clone())));
+    Ok(entries.collect::<Result<BTreeMap<_, _>, String>>()?.into_iter().collect())
+}
+
+fn structured(a: &Arguments) -> Outcome {
+    a.value(0).as_str().map_or_else(|| Ok(a.value(0).clone()), data::parse)
+}
+
+fn sorted(map: &Value) -> BTreeMap<&str, &Value> {
+    map.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value)).collect()
+}
