@@ -16,3 +16,29 @@ pub struct Error {
     /// The place, in bytes of the source.
     pub span: Range<usize>,
 }
+
+/// An [`Error`] that does not know its place yet.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    message: String,
+    help: Option<String>,
+}
+
+impl Fault {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), help: None }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// Names the function that failed.
+    pub fn within(self, function: &str) -> Self {
+        Self { message: format!("{function}: {}", self.message), ..self }
+    }
+
+    pub fn at(self, span: &Range<usize>) -> Error {
+        Error { message: self.message, help: self.help, span: span.clone() }
+    }
+}

@@ -1,78 +1,121 @@
 //! Go templates for Orkestra. Internal: no stable API.
+//!
+//! The language is Go's `text/template`, evaluated directly over JSON values. Unlike in Go, a
+//! missing or null value prints nothing and is false at any depth, and the result is trimmed.
 
+pub mod ast;
 mod error;
+mod eval;
+mod format;
 mod functions;
+mod limits;
+mod parse;
+mod reads;
+mod value;
 
-use std::{borrow::Cow, ops::Range};
+use std::{ops::Range, sync::Arc};
 
-pub use error::Error;
-pub use functions::{Functions, Library, Signature, Subject};
 use serde_json::Value;
 
-pub const MAX_OUTPUT: usize = 1 << 20;
+use crate::ast::{Document, Node, Pipeline};
+pub use crate::{
+    error::Error,
+    functions::{Functions, Library, Signature, Subject},
+    limits::{MAX_NESTING, MAX_OUTPUT, MAX_STEPS},
+    reads::{Read, Step},
+    value::{is_truthy, to_text},
+};
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Read {
-    pub path: Vec<Step>,
-    pub span: Range<usize>,
+/// A parsed template. Clones share it.
+#[derive(Debug, Clone)]
+pub struct Template(Arc<Parsed>);
+
+#[derive(Debug)]
+struct Parsed {
+    source: String,
+    document: Document,
+    calls: Vec<Call>,
 }
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Step {
-    Key(String),
-    Each,
-}
+
+/// A call of a library function.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Call {
+    /// The function's [`Signature::id`].
     pub id: usize,
+    /// The function's name.
     pub name: String,
+    /// The name and the arguments written after it.
     pub span: Range<usize>,
 }
-#[derive(Debug, Clone)]
-pub struct Template(String);
 
 impl Template {
-    pub fn parse(source: &str, _: &dyn Library) -> Result<Template, Error> {
-        match source.find("{{") {
-            None => Ok(Template(source.into())),
-            Some(at) => Err(Error { message: "only plain text is supported".into(), help: None, span: at..at + 2 }),
+    /// Parses `source`, which may call Go's built-ins and the functions of `library`.
+    pub fn parse(source: &str, library: &dyn Library) -> Result<Template, Error> {
+        let (document, calls) = parse::parse(source, library)?;
+        Ok(Template(Arc::new(Parsed { source: source.to_owned(), document, calls })))
+    }
+
+    /// The text that was parsed, which every span points into.
+    pub fn source(&self) -> &str {
+        &self.0.source
+    }
+
+    /// The syntax tree.
+    pub fn document(&self) -> &Document {
+        &self.0.document
+    }
+
+    /// Renders to text, with the outer whitespace trimmed.
+    pub fn render(&self, data: &Value, functions: &dyn Functions) -> Result<String, Error> {
+        eval::render(self, data, functions).map(trimmed)
+    }
+
+    /// Renders to a value. A [single action](Self::is_single_action) keeps its value's type, with
+    /// null for a missing value; anything else gives text. Text is trimmed either way.
+    pub fn evaluate(&self, data: &Value, functions: &dyn Functions) -> Result<Value, Error> {
+        let Some(pipeline) = self.single_action() else {
+            return self.render(data, functions).map(Value::String);
+        };
+        Ok(match eval::evaluate(self, pipeline, data, functions)? {
+            Value::String(text) => Value::String(trimmed(text)),
+            other => other,
+        })
+    }
+
+    /// Whether the template is one action that prints a value, outer whitespace and comments aside.
+    pub fn is_single_action(&self) -> bool {
+        self.single_action().is_some()
+    }
+
+    /// Every path of the data that the result can depend on, in source order.
+    ///
+    /// The result is the same on data pruned to these paths, provided that pruning keeps every key,
+    /// element and scalar that lies on the way to one of them.
+    pub fn reads(&self) -> Vec<Read> {
+        reads::reads(self)
+    }
+
+    /// Every call of a library function, in source order.
+    pub fn calls(&self) -> Vec<Call> {
+        self.0.calls.clone()
+    }
+
+    fn single_action(&self) -> Option<&Pipeline> {
+        let mut nodes = self.document().main.nodes.iter().filter(|node| !node.is_blank(self.source()));
+        match (nodes.next(), nodes.next()) {
+            (Some(Node::Action(pipeline)), None) if pipeline.variables.is_empty() => Some(pipeline),
+            _ => None,
         }
     }
-    pub fn source(&self) -> &str {
-        &self.0
-    }
-    pub fn render(&self, _: &Value, _: &dyn Functions) -> Result<String, Error> {
-        Ok(self.0.trim().into())
-    }
-    pub fn evaluate(&self, data: &Value, functions: &dyn Functions) -> Result<Value, Error> {
-        self.render(data, functions).map(Value::String)
-    }
-    pub fn is_single_action(&self) -> bool {
-        false
-    }
-    pub fn reads(&self) -> Vec<Read> {
-        Vec::new()
-    }
-    pub fn calls(&self) -> Vec<Call> {
-        Vec::new()
-    }
 }
+
+/// Whether `text` holds an action, and so is more than a literal.
 pub fn is_template(text: &str) -> bool {
     text.contains("{{")
 }
-pub fn is_truthy(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::Bool(b) => *b,
-        Value::Number(n) => n.as_f64() != Some(0.0),
-        Value::String(s) => !s.is_empty(),
-        Value::Array(a) => !a.is_empty(),
-        Value::Object(o) => !o.is_empty(),
-    }
-}
-pub fn to_text(value: &Value) -> Cow<'_, str> {
-    match value {
-        Value::Null => "".into(),
-        Value::String(s) => s.into(),
-        other => other.to_string().into(),
-    }
+
+fn trimmed(mut text: String) -> String {
+    text.truncate(text.trim_end().len());
+    text.drain(..text.len() - text.trim_start().len());
+    text
 }

@@ -1,0 +1,149 @@
+//! Go's built-in functions.
+
+use std::{cmp::Ordering, convert::identity};
+
+use serde_json::Value;
+
+use super::{compare, held::Held};
+use crate::{
+    ast::Builtin,
+    error::Fault,
+    format::{escape, printf},
+    limits::{Budget, check_size},
+    value::{as_integer, describe, is_truthy, to_text},
+};
+
+/// The caller has checked the number of arguments, and has cut `and` and `or` short.
+pub(super) fn call<'a>(builtin: Builtin, args: &[Held<'a>], budget: &mut Budget) -> Result<Held<'a>, Fault> {
+    let result: Value = match builtin {
+        Builtin::And | Builtin::Or => return Ok(args[args.len() - 1].clone()),
+        Builtin::Index => {
+            return args[1..].iter().try_fold(args[0].clone(), |value, key| index(&value, key, budget));
+        }
+        Builtin::Not => (!is_truthy(&args[0])).into(),
+        Builtin::Eq => equals_any(args, budget)?.into(),
+        Builtin::Ne => (!equals_any(args, budget)?).into(),
+        Builtin::Lt => order(args, budget)?.is_lt().into(),
+        Builtin::Le => order(args, budget)?.is_le().into(),
+        Builtin::Gt => order(args, budget)?.is_gt().into(),
+        Builtin::Ge => order(args, budget)?.is_ge().into(),
+        Builtin::Len => length(&args[0])?.into(),
+        Builtin::Slice => slice(&args[0], &args[1..])?,
+        Builtin::Print => print(args, false, budget)?.into(),
+        Builtin::Println => (print(args, true, budget)? + "\n").into(),
+        Builtin::Html => escape::html(&print(args, false, budget)?).into(),
+        Builtin::Js => escape::js(&print(args, false, budget)?).into(),
+        Builtin::UrlQuery => escape::url_query(&print(args, false, budget)?).into(),
+        Builtin::Printf => {
+            let format = args[0].as_str().ok_or_else(|| {
+                Fault::new(format!("the format must be a string, not {}", describe(&args[0])))
+            })?;
+            let args: Vec<&Value> = args[1..].iter().map(|arg| &**arg).collect();
+            printf(format, &args, budget)?.into()
+        }
+    };
+    budget.admit(&result)?;
+    Ok(Held::new(result))
+}
+
+fn text_length(value: &Value) -> usize {
+    value.as_str().map_or(0, str::len)
+}
+
+fn equals_any(args: &[Held], budget: &mut Budget) -> Result<bool, Fault> {
+    for other in &args[1..] {
+        budget.bytes(text_length(&args[0]).min(text_length(other)))?;
+        if compare::equal(&args[0], other)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn order(args: &[Held], budget: &mut Budget) -> Result<Ordering, Fault> {
+    budget.bytes(text_length(&args[0]).min(text_length(&args[1])))?;
+    compare::order(&args[0], &args[1])
+}
+
+fn unsuitable(action: &str, value: &Value) -> Fault {
+    let fault = Fault::new(format!("cannot {action} {}", describe(value)));
+    if value.is_null() {
+        fault.help("guard it with `if` or `with`, or give it a fallback with `or`")
+    } else {
+        fault
+    }
+}
+
+fn length(value: &Value) -> Result<usize, Fault> {
+    match value {
+        Value::String(text) => Ok(text.len()),
+        Value::Array(items) => Ok(items.len()),
+        Value::Object(map) => Ok(map.len()),
+        other => Err(unsuitable("take the length of", other)),
+    }
+}
+
+/// An integer from zero up to, but not including, `limit`.
+fn position(key: &Value, limit: usize) -> Result<usize, Fault> {
+    let integer = as_integer(key)
+        .ok_or_else(|| Fault::new(format!("a position must be an integer, not {}", describe(key))))?;
+    usize::try_from(integer).ok().filter(|position| *position < limit).ok_or_else(|| {
+        Fault::new(format!("position \"{integer}\" is out of range"))
+            .help("check the length with `len` first")
+    })
+}
+
+fn index<'a>(value: &Held<'a>, key: &Value, budget: &mut Budget) -> Result<Held<'a>, Fault> {
+    if let Value::String(text) = &**value {
+        return Ok(Held::new(text.as_bytes()[position(key, text.len())?]));
+    }
+    budget.bytes(text_length(key))?;
+    value.part(budget, |value| element(value, key), identity)
+}
+
+fn element<'v>(value: &'v Value, key: &Value) -> Result<&'v Value, Fault> {
+    match (value, key) {
+        (Value::Null, _) => Ok(value),
+        (Value::Array(items), _) => Ok(&items[position(key, items.len())?]),
+        (Value::Object(_), Value::String(key)) => Ok(&value[key]),
+        (Value::Object(_), _) => Err(unsuitable("index a map with", key)),
+        _ => Err(unsuitable("index", value)),
+    }
+}
+
+fn slice(value: &Value, bounds: &[Held]) -> Result<Value, Fault> {
+    let within = |length: usize| {
+        let mut ends = [0, length, length];
+        for (end, bound) in ends.iter_mut().zip(bounds) {
+            *end = position(bound, length + 1)?;
+        }
+        if ends.is_sorted() {
+            Ok(ends[0]..ends[1])
+        } else {
+            Err(Fault::new("the positions must not decrease"))
+        }
+    };
+    match value {
+        Value::Array(items) => Ok(items[within(items.len())?].into()),
+        Value::String(_) if bounds.len() == 3 => Err(Fault::new("a string takes at most two positions")),
+        Value::String(text) => Ok(String::from_utf8_lossy(&text.as_bytes()[within(text.len())?]).into()),
+        other => Err(unsuitable("slice", other)),
+    }
+}
+
+/// Unless `always_spaced`, a space goes only between two values of which neither is text.
+fn print(args: &[Held], always_spaced: bool, budget: &mut Budget) -> Result<String, Fault> {
+    let is_text = |value: &Value| value.is_string() || value.is_null();
+    let mut out = String::new();
+    for (at, arg) in args.iter().enumerate() {
+        if at > 0 && (always_spaced || !(is_text(arg) || is_text(&args[at - 1]))) {
+            out.push(' ');
+        }
+        if !is_text(arg) {
+            budget.visit(arg)?;
+        }
+        out.push_str(&to_text(arg));
+        check_size("the result", out.len())?;
+    }
+    Ok(out)
+}

@@ -1,0 +1,213 @@
+//! Runs a template: bodies and control structures here, pipelines in [`expression`].
+
+mod builtins;
+mod compare;
+mod expression;
+mod held;
+
+use std::mem;
+
+use serde_json::Value;
+
+use self::held::Held;
+use crate::{
+    Error, Functions, Template,
+    ast::{Arm, Choice, Invocation, Loop, Node, Pipeline, Span},
+    error::Fault,
+    limits::{Budget, MAX_NESTING, check_size, too_deep},
+    value::{as_integer, describe, is_truthy, sorted, to_text},
+};
+
+pub(crate) fn render(template: &Template, data: &Value, functions: &dyn Functions) -> Result<String, Error> {
+    let mut machine = Machine::new(template, data, functions);
+    machine.nodes(&template.document().main.nodes, &Held::Borrowed(data))?;
+    Ok(machine.out)
+}
+
+/// The value of one pipeline of the main body.
+pub(crate) fn evaluate(
+    template: &Template,
+    pipeline: &Pipeline,
+    data: &Value,
+    functions: &dyn Functions,
+) -> Result<Value, Error> {
+    let mut machine = Machine::new(template, data, functions);
+    let value = machine.pipeline(pipeline, &Held::Borrowed(data))?;
+    machine.budget.admit(&value).map_err(|fault| fault.at(&pipeline.span))?;
+    Ok(value.into_value())
+}
+
+struct Machine<'a> {
+    template: &'a Template,
+    functions: &'a dyn Functions,
+    /// The slots of the tree that is running.
+    variables: Vec<Held<'a>>,
+    out: String,
+    budget: Budget,
+    depth: usize,
+}
+
+/// How a body ended.
+#[derive(Clone, Copy, PartialEq)]
+enum Flow {
+    Done,
+    Break,
+    Continue,
+}
+
+impl<'a> Machine<'a> {
+    fn new(template: &'a Template, data: &'a Value, functions: &'a dyn Functions) -> Self {
+        let variables = frame(template.document().main.slots, Held::Borrowed(data));
+        Self { template, functions, variables, out: String::new(), budget: Budget::new(), depth: 0 }
+    }
+
+    fn step(&mut self, span: &Span) -> Result<(), Error> {
+        self.budget.steps(1).map_err(|fault| fault.at(span))
+    }
+
+    /// One counter covers every kind of nesting, since they all share the stack.
+    fn descend(&mut self, span: &Span) -> Result<(), Error> {
+        self.depth += 1;
+        if self.depth > MAX_NESTING {
+            let help = "blocks, parentheses and `template` calls all count; look for endless recursion";
+            return Err(too_deep("the template").help(help).at(span));
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, text: &str, span: &Span) -> Result<(), Error> {
+        check_size("the output", self.out.len() + text.len()).map_err(|fault| fault.at(span))?;
+        self.out.push_str(text);
+        Ok(())
+    }
+
+    fn nodes(&mut self, nodes: &'a [Node], dot: &Held<'a>) -> Result<Flow, Error> {
+        for node in nodes {
+            let flow = match node {
+                Node::Text(span) => {
+                    self.write(&self.template.source()[span.clone()], span).map(|()| Flow::Done)
+                }
+                Node::Action(pipeline) => self.action(pipeline, dot),
+                Node::If(choice) => self.choice(choice, dot, false),
+                Node::With(choice) => self.choice(choice, dot, true),
+                Node::Range(range) => self.range(range, dot),
+                Node::Invoke(invocation) => self.invoke(invocation, dot),
+                Node::Break(_) => Ok(Flow::Break),
+                Node::Continue(_) => Ok(Flow::Continue),
+            }?;
+            if flow != Flow::Done {
+                return Ok(flow);
+            }
+        }
+        Ok(Flow::Done)
+    }
+
+    fn body(&mut self, nodes: &'a [Node], dot: &Held<'a>, span: &Span) -> Result<Flow, Error> {
+        self.descend(span)?;
+        let flow = self.nodes(nodes, dot)?;
+        self.depth -= 1;
+        Ok(flow)
+    }
+
+    fn action(&mut self, pipeline: &'a Pipeline, dot: &Held<'a>) -> Result<Flow, Error> {
+        let value = self.pipeline(pipeline, dot)?;
+        if pipeline.variables.is_empty() {
+            self.write(&to_text(&value), &pipeline.span)?;
+        }
+        Ok(Flow::Done)
+    }
+
+    fn choice(&mut self, choice: &'a Choice, dot: &Held<'a>, moves_dot: bool) -> Result<Flow, Error> {
+        for Arm { pipeline, body } in &choice.arms {
+            let value = self.pipeline(pipeline, dot)?;
+            if is_truthy(&value) {
+                return self.body(body, if moves_dot { &value } else { dot }, &pipeline.span);
+            }
+        }
+        self.body(&choice.otherwise, dot, &choice.arms[0].pipeline.span)
+    }
+
+    fn range(&mut self, range: &'a Loop, dot: &Held<'a>) -> Result<Flow, Error> {
+        let Arm { pipeline, body } = &range.each;
+        let collection = self.pipeline(pipeline, dot)?;
+        let elements = elements(collection, pipeline.variables.len() == 2, &mut self.budget)
+            .map_err(|fault| fault.at(&pipeline.span))?;
+        let mut is_empty = true;
+        for (key, element) in elements {
+            is_empty = false;
+            self.step(&pipeline.span)?;
+            for (slot, value) in pipeline.variables.iter().rev().zip([element.clone(), key]) {
+                self.variables[*slot] = value;
+            }
+            if self.body(body, &element, &pipeline.span)? == Flow::Break {
+                break;
+            }
+        }
+        // As in Go, a `break` in the `else` ends this loop, while a `continue` reaches the outer one.
+        if is_empty && self.body(&range.otherwise, dot, &pipeline.span)? == Flow::Continue {
+            return Ok(Flow::Continue);
+        }
+        Ok(Flow::Done)
+    }
+
+    fn invoke(&mut self, invocation: &'a Invocation, dot: &Held<'a>) -> Result<Flow, Error> {
+        let Invocation { name, argument, span } = invocation;
+        let Some(tree) = self.template.document().definitions.get(name) else {
+            return Err(Fault::new(format!("the template `{name}` is not defined"))
+                .help("a `define` is visible only in the string that holds it")
+                .at(span));
+        };
+        self.budget.steps(tree.slots).and_then(|()| self.budget.bytes(name.len())).map_err(|f| f.at(span))?;
+        let dot = match argument {
+            Some(pipeline) => self.pipeline(pipeline, dot)?,
+            None => Held::MISSING,
+        };
+        let outer = mem::replace(&mut self.variables, frame(tree.slots, dot.clone()));
+        self.body(&tree.nodes, &dot, span)?;
+        self.variables = outer;
+        Ok(Flow::Done)
+    }
+}
+
+fn frame(slots: usize, root: Held<'_>) -> Vec<Held<'_>> {
+    let mut variables = vec![Held::MISSING; slots];
+    variables[0] = root;
+    variables
+}
+
+type Elements<'a> = Box<dyn Iterator<Item = (Held<'a>, Held<'a>)> + 'a>;
+
+/// The keys and elements that a `range` visits.
+fn elements<'a>(collection: Held<'a>, keyed: bool, budget: &mut Budget) -> Result<Elements<'a>, Fault> {
+    let key = move |key: &str| if keyed { Held::new(key) } else { Held::MISSING };
+    match collection {
+        Held::Borrowed(Value::Array(items)) => {
+            return Ok(Box::new(items.iter().enumerate().map(|(at, v)| (Held::new(at), Held::Borrowed(v)))));
+        }
+        Held::Borrowed(Value::Object(map)) => {
+            budget.steps(map.len())?;
+            budget.bytes(map.keys().map(String::len).sum())?;
+            return Ok(Box::new(sorted(map).into_iter().map(move |(k, v)| (key(k), Held::Borrowed(v)))));
+        }
+        _ => budget.visit(&collection)?,
+    }
+    match collection.into_value() {
+        Value::Null => Ok(Box::new(std::iter::empty())),
+        Value::Array(items) => {
+            Ok(Box::new(items.into_iter().enumerate().map(|(at, v)| (Held::new(at), Held::new(v)))))
+        }
+        Value::Object(mut map) => {
+            map.sort_keys();
+            Ok(Box::new(map.into_iter().map(move |(k, v)| (key(&k), Held::new(v)))))
+        }
+        other => match as_integer(&other) {
+            Some(_) if keyed => Err(Fault::new("a range over an integer sets one variable, not two")),
+            Some(count) => {
+                let count = u64::try_from(count).unwrap_or(0);
+                Ok(Box::new((0..count).map(|at| (Held::MISSING, Held::new(at)))))
+            }
+            None => Err(Fault::new(format!("cannot range over {}", describe(&other)))
+                .help("`range` takes a list, a map or an integer")),
+        },
+    }
+}

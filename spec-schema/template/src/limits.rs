@@ -1,0 +1,94 @@
+//! The bounds on one render, and the accounting that enforces them.
+
+use serde_json::Value;
+
+use crate::error::Fault;
+
+/// The most bytes that one render, or one function, may produce.
+pub const MAX_OUTPUT: usize = 1 << 20;
+/// How deep blocks, parentheses and template calls may nest, taken together.
+pub const MAX_NESTING: usize = 100;
+/// The most steps that one render may take.
+pub const MAX_STEPS: usize = 1_000_000;
+
+/// Handling large values costs steps too; otherwise a million steps could each copy a megabyte.
+const BYTES_PER_STEP: usize = 64;
+/// What visiting or copying one element costs, in bytes.
+const ELEMENT_COST: usize = 16;
+
+pub(crate) fn too_deep(what: &str) -> Fault {
+    Fault::new(format!("{what} exceeds the nesting limit of {MAX_NESTING}"))
+}
+
+pub(crate) fn check_size(what: &str, bytes: usize) -> Result<(), Fault> {
+    if bytes > MAX_OUTPUT {
+        return Err(Fault::new(format!("{what} exceeds the size limit of {} MiB", MAX_OUTPUT >> 20)));
+    }
+    Ok(())
+}
+
+/// The work that a render may still do, in bytes.
+pub(crate) struct Budget(usize);
+
+impl Budget {
+    pub fn new() -> Self {
+        Self(MAX_STEPS * BYTES_PER_STEP)
+    }
+
+    pub fn steps(&mut self, count: usize) -> Result<(), Fault> {
+        self.bytes(count.saturating_mul(BYTES_PER_STEP))
+    }
+
+    pub fn bytes(&mut self, count: usize) -> Result<(), Fault> {
+        self.0 = self.0.checked_sub(count).ok_or_else(|| {
+            Fault::new(format!("the template exceeds the limit of {MAX_STEPS} steps"))
+                .help("look for a loop that runs too often, or that handles a large value each time")
+        })?;
+        Ok(())
+    }
+
+    /// Pays for one walk over, or one copy of, `value`.
+    pub fn visit(&mut self, value: &Value) -> Result<(), Fault> {
+        self.bytes(Size::of(value).cost)
+    }
+
+    /// Pays for a value that was just made, and checks that it is not too large or too deep.
+    pub fn admit(&mut self, value: &Value) -> Result<(), Fault> {
+        let size = Size::of(value);
+        check_size("the result", size.bytes)?;
+        if size.depth > MAX_NESTING {
+            return Err(too_deep("the result"));
+        }
+        self.bytes(size.cost)
+    }
+}
+
+struct Size {
+    /// The length of its strings and keys, and two bytes for each element.
+    bytes: usize,
+    cost: usize,
+    depth: usize,
+}
+
+impl Size {
+    fn of(value: &Value) -> Size {
+        let empty = Size { bytes: 0, cost: 0, depth: 1 };
+        match value {
+            Value::String(text) => Size { bytes: text.len(), cost: text.len(), depth: 0 },
+            Value::Array(items) => items.iter().fold(empty, |size, item| size.with(0, ELEMENT_COST, item)),
+            Value::Object(map) => {
+                map.iter().fold(empty, |size, (key, item)| size.with(key.len(), 4 * ELEMENT_COST, item))
+            }
+            _ => Size { depth: 0, ..empty },
+        }
+    }
+
+    fn with(self, key: usize, cost: usize, element: &Value) -> Size {
+        let inner = Size::of(element);
+        Size {
+            bytes: self.bytes + key + 2 + inner.bytes,
+            cost: self.cost + key + cost + inner.cost,
+            depth: self.depth.max(inner.depth + 1),
+        }
+    }
+}
