@@ -3,3 +3,6 @@
 pub mod notes;
 pub mod readiness;
 pub mod schedule;
+
+pub mod schema;
+pub mod shorthand;

@@ -87,11 +87,12 @@ shorthands! {
     Roles "roles" "rbac.authorization.k8s.io/v1" "Role" [access::Role];
     RoleBindings "roleBindings" "rbac.authorization.k8s.io/v1" "RoleBinding" [access::Binding];
     ReplicaSets "replicaSets" "apps/v1" "ReplicaSet" [workload::Pod, workload::Replicated];
-    Deployments "deployments" "apps/v1" "Deployment" [workload::Pod, workload::Replicated];
+    Deployments "deployments" "apps/v1" "Deployment" [workload::Pod, workload::Replicated, workload::Rollout];
     Services "services" "v1" "Service" [network::Service];
     Jobs "jobs" "batch/v1" "Job" [workload::Pod, workload::Job];
     CronJobs "cronJobs" "batch/v1" "CronJob" [workload::Pod, workload::Job, workload::CronJob];
-    StatefulSets "statefulSets" "apps/v1" "StatefulSet" [workload::Pod, workload::Replicated, workload::StatefulSet];
+    StatefulSets "statefulSets" "apps/v1" "StatefulSet"
+        [workload::Pod, workload::Replicated, workload::Rollout, workload::StatefulSet];
     PersistentVolumes "persistentVolumes" "v1" "PersistentVolume" [storage::Volume];
     PersistentVolumeClaims "persistentVolumeClaims" "v1" "PersistentVolumeClaim" [storage::Claim];
     Ingresses "ingresses" "networking.k8s.io/v1" "Ingress" [network::Ingress];

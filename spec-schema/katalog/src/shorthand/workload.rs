@@ -22,6 +22,8 @@ pub struct Pod {
     pub working_directory: Option<String>,
     /// The port that the container listens on.
     pub port: Option<i64>,
+    /// A name for that port, which a Service can use as its `targetPort`.
+    pub port_name: Option<String>,
     /// The port's protocol: `TCP` (default), `UDP` or `SCTP`.
     pub protocol: Option<String>,
     /// Environment variables.
@@ -58,6 +60,12 @@ pub struct Pod {
 pub struct Replicated {
     /// How many Pods run. If left out, the count belongs to whoever scales the workload.
     pub replicas: Option<i64>,
+}
+
+/// The keys of the workloads that replace their Pods when they change.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Rollout {
     /// The pace at which Pods are replaced.
     pub rolling_update: Option<RollingUpdate>,
 }

@@ -1,0 +1,30 @@
+//! ConfigMaps and Secrets.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use orkestra_katalog::shorthand::config::{ConfigMap, Secret};
+use serde_json::{Value, json};
+
+use super::Entry;
+use super::values::unless_empty;
+
+pub(super) fn config_map(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let config_map: ConfigMap = entry.fields.take()?;
+    Ok(json!({"data": unless_empty(config_map.data)}))
+}
+
+pub(super) fn secret(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let secret: Secret = entry.fields.take()?;
+    if secret.tls.is_some() {
+        return Ok(json!({"type": secret.r#type.as_deref().unwrap_or("kubernetes.io/tls")}));
+    }
+    if secret.from_secret.is_some() {
+        return Ok(json!({"type": secret.r#type}));
+    }
+    let mut data = secret
+        .data
+        .ok_or("one of `data`, `fromSecret` and `tls` is required, but all are missing or rendered empty")?;
+    // Server-side apply does not track what is sent as `stringData`.
+    data.0.values_mut().for_each(|value| *value = STANDARD.encode(&value));
+    Ok(json!({"type": secret.r#type.as_deref().unwrap_or("Opaque"), "data": unless_empty(data)}))
+}

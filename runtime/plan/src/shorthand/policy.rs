@@ -1,0 +1,72 @@
+//! The specs of autoscalers, disruption budgets, quotas and limit ranges.
+
+use std::collections::BTreeMap;
+
+use orkestra_katalog::shorthand::TextMap;
+use orkestra_katalog::shorthand::policy::{Autoscaler, DisruptionBudget, LimitRange, ResourceQuota};
+use serde_json::{Value, json};
+
+use super::Entry;
+use super::labels::owned_selector;
+use super::network::label_selector;
+use super::values::{missing, quantities, unless_empty};
+use crate::schema::int_or_text;
+
+pub(super) fn autoscaler(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let autoscaler: Autoscaler = entry.fields.take()?;
+    let target = autoscaler.scale_target_ref;
+    let metrics = autoscaler.target_cpu.map(|percent| {
+        let cpu = json!({"name": "cpu", "target": {"type": "Utilization", "averageUtilization": percent}});
+        json!([{"type": "Resource", "resource": cpu}])
+    });
+    Ok(json!({
+        "scaleTargetRef": {
+            "apiVersion": target.api_version.as_deref().unwrap_or("apps/v1"),
+            "kind": target.kind.as_deref().unwrap_or("Deployment"),
+            "name": target.name,
+        },
+        "minReplicas": autoscaler.min_replicas,
+        "maxReplicas": autoscaler.max_replicas.ok_or_else(|| missing("maxReplicas"))?,
+        "metrics": metrics,
+        "behavior": unless_empty(autoscaler.behavior),
+    }))
+}
+
+pub(super) fn disruption_budget(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let budget: DisruptionBudget = entry.fields.take()?;
+    let bound = |min: Option<String>, max: Option<String>| {
+        min.map(|count| ("minAvailable", count)).or(max.map(|count| ("maxUnavailable", count)))
+    };
+    let (key, count) = bound(budget.min_available, budget.max_unavailable)
+        .or_else(|| budget.behavior.and_then(|behavior| bound(behavior.min_available, behavior.max_unavailable)))
+        .ok_or("one of `minAvailable`, `maxUnavailable` and `behavior.profile` is required, but all are missing or rendered empty")?;
+    // Without a selector the budget would cover the whole namespace, and a Pod with two budgets cannot be evicted.
+    let pods = budget.selector.unwrap_or_else(|| TextMap(owned_selector(entry.scope, BTreeMap::new())));
+    Ok(json!({key: int_or_text(&count), "selector": label_selector(pods)}))
+}
+
+pub(super) fn quota(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let quota: ResourceQuota = entry.fields.take()?;
+    if quota.hard.is_none() && quota.from_resource_quota.is_none() {
+        return Err("one of `hard`, `profile` and `fromResourceQuota` is required".to_owned());
+    }
+    Ok(unless_empty(json!({"hard": quantities(quota.hard)})))
+}
+
+pub(super) fn limit_range(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let range: LimitRange = entry.fields.take()?;
+    if range.limits.is_none() && range.from_limit_range.is_none() {
+        return Err("one of `limits`, `profile` and `fromLimitRange` is required".to_owned());
+    }
+    let limits = range.limits.into_iter().flatten().map(|limit| {
+        json!({
+            "type": limit.r#type.as_deref().unwrap_or("Container"),
+            "max": quantities(limit.max),
+            "min": quantities(limit.min),
+            "default": quantities(limit.default),
+            "defaultRequest": quantities(limit.default_request),
+            "maxLimitRequestRatio": quantities(limit.max_limit_request_ratio),
+        })
+    });
+    Ok(unless_empty(json!({"limits": unless_empty(limits.collect::<Vec<_>>())})))
+}

@@ -1,0 +1,41 @@
+//! The specs of PersistentVolumes and their claims.
+
+use orkestra_katalog::shorthand::storage::{Claim, Volume};
+use serde_json::{Value, json};
+
+use super::Entry;
+use super::values::{choice, filled};
+
+pub(super) fn claim(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let claim: Claim = entry.fields.take()?;
+    Ok(json!({
+        "resources": {"requests": {"storage": claim.storage}},
+        "storageClassName": claim.storage_class_name,
+        "accessModes": access_modes(claim.access_modes),
+        "volumeMode": choice("volumeMode", claim.volume_mode.as_deref(), &["Filesystem", "Block"])?,
+        "volumeName": claim.volume_name,
+    }))
+}
+
+pub(super) fn volume(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let volume: Volume = entry.fields.take()?;
+    let (source_key, source) = match (volume.host_path, volume.csi_driver, volume.csi_volume_handle) {
+        (Some(path), None, None) => ("hostPath", json!({"path": path})),
+        (None, Some(driver), Some(handle)) => ("csi", json!({"driver": driver, "volumeHandle": handle})),
+        _ => return Err("give either `hostPath`, or `csiDriver` and `csiVolumeHandle`".to_owned()),
+    };
+    let reclaim =
+        choice("reclaimPolicy", volume.reclaim_policy.as_deref(), &["Retain", "Delete", "Recycle"])?;
+    Ok(json!({
+        "capacity": {"storage": volume.capacity},
+        "storageClassName": volume.storage_class_name,
+        "accessModes": access_modes(volume.access_modes),
+        "persistentVolumeReclaimPolicy": reclaim,
+        source_key: source,
+    }))
+}
+
+pub(super) fn access_modes(given: Vec<String>) -> Vec<String> {
+    let modes = filled(given);
+    if modes.is_empty() { vec!["ReadWriteOnce".to_owned()] } else { modes }
+}

@@ -1,0 +1,111 @@
+//! The specs of the kinds that run Pods.
+
+use orkestra_katalog::shorthand::pod::VolumeMount;
+use orkestra_katalog::shorthand::workload::{CronJob, Job, Pod, Replicated, Rollout, StatefulSet};
+use serde_json::{Value, json};
+
+use super::Entry;
+use super::container::pod_spec;
+use super::labels::{pod_labels, workload_selector};
+use super::storage::access_modes;
+use super::values::{choice, unless_empty};
+use crate::schema::int_or_text;
+
+pub(super) fn pod(entry: &mut Entry<'_>) -> Result<Value, String> {
+    entry.labels = pod_labels(entry);
+    pod_spec(&entry.name, entry.fields.take()?)
+}
+
+pub(super) fn replica_set(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let pod = entry.fields.take()?;
+    replicated(entry, pod)
+}
+
+pub(super) fn deployment(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let mut spec = replica_set(entry)?;
+    if let Some(pace) = entry.fields.take::<Rollout>()?.rolling_update {
+        let bounds = json!({
+            "maxSurge": pace.max_surge.as_deref().map(int_or_text),
+            "maxUnavailable": pace.max_unavailable.as_deref().map(int_or_text),
+        });
+        spec["strategy"] = json!({"type": "RollingUpdate", "rollingUpdate": unless_empty(bounds)});
+    }
+    Ok(spec)
+}
+
+pub(super) fn stateful_set(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let mut pod: Pod = entry.fields.take()?;
+    let set: StatefulSet = entry.fields.take()?;
+    if let Some(tag) = set.tag {
+        pod.image = format!("{}:{tag}", pod.image);
+    }
+    let mut claims = Vec::new();
+    for claim in set.volume_claim_templates {
+        let name = claim.name.unwrap_or_else(|| "data".to_owned());
+        claims.push(json!({
+            "metadata": {"name": name},
+            "spec": {
+                "accessModes": access_modes(claim.access_modes),
+                "storageClassName": claim.storage_class,
+                "resources": {"requests": {"storage": claim.storage_size}},
+            },
+        }));
+        let is_mounted = |mount: &VolumeMount| {
+            mount.name == name && claim.mount_path.as_ref().is_none_or(|path| *path == mount.mount_path)
+        };
+        if !pod.volume_mounts.iter().any(is_mounted) {
+            let mount_path = claim.mount_path.unwrap_or_else(|| "/data".to_owned());
+            pod.volume_mounts.push(VolumeMount { name, mount_path, sub_path: None, read_only: None });
+        }
+    }
+
+    let mut spec = replicated(entry, pod)?;
+    spec["serviceName"] = set.service_name.unwrap_or_else(|| entry.name.clone()).into();
+    spec["podManagementPolicy"] = "Parallel".into();
+    spec["volumeClaimTemplates"] = unless_empty(claims);
+    spec["updateStrategy"] = match entry.fields.take::<Rollout>()?.rolling_update {
+        None => json!({"type": "OnDelete"}),
+        Some(pace) => {
+            // A StatefulSet cannot surge, so it must be allowed to take at least one Pod down.
+            let down = pace.max_unavailable.filter(|count| count.trim_end_matches('%') != "0");
+            let bounds = down.map(|count| json!({"maxUnavailable": int_or_text(&count)}));
+            json!({"type": "RollingUpdate", "rollingUpdate": bounds})
+        }
+    };
+    Ok(spec)
+}
+
+pub(super) fn job(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let pod = entry.fields.take()?;
+    let mut template = template(entry, pod)?;
+    template["spec"]["restartPolicy"] = "OnFailure".into();
+    Ok(json!({"backoffLimit": entry.fields.take::<Job>()?.backoff_limit.unwrap_or(3), "template": template}))
+}
+
+pub(super) fn cron_job(entry: &mut Entry<'_>) -> Result<Value, String> {
+    let job = job(entry)?;
+    let cron: CronJob = entry.fields.take()?;
+    let overlap =
+        choice("concurrencyPolicy", cron.concurrency_policy.as_deref(), &["Allow", "Forbid", "Replace"])?;
+    Ok(json!({
+        "schedule": cron.schedule,
+        "suspend": cron.suspend,
+        "concurrencyPolicy": overlap,
+        "startingDeadlineSeconds": cron.starting_deadline_seconds,
+        "successfulJobsHistoryLimit": cron.successful_jobs_history_limit,
+        "failedJobsHistoryLimit": cron.failed_jobs_history_limit,
+        "jobTemplate": {"metadata": unless_empty(json!({"labels": unless_empty(&entry.labels)})), "spec": job},
+    }))
+}
+
+fn replicated(entry: &mut Entry<'_>, pod: Pod) -> Result<Value, String> {
+    Ok(json!({
+        "replicas": entry.fields.take::<Replicated>()?.replicas,
+        "selector": {"matchLabels": workload_selector(entry)},
+        "template": template(entry, pod)?,
+    }))
+}
+
+fn template(entry: &Entry<'_>, pod: Pod) -> Result<Value, String> {
+    Ok(json!({"metadata": {"labels": pod_labels(entry)}, "spec": pod_spec(&entry.name, pod)?}))
+}
