@@ -229,12 +229,58 @@ impl Subject<'_> {
         json!({"type": name, "status": status, "reason": reason, "message": null, "lastTransitionTime": self.now})
     }
 
-    /// A condition that says why it failed, unless a real controller has reworded it since.
     fn failure(&self, name: &str, holds: bool, reason: &str) -> Value {
         let mut condition = self.condition(name, holds, reason);
-        let standing =
-            items(&self.status["conditions"]).find(|have| have["type"] == name && have["reason"] == reason);
-        condition["message"] = standing.map_or(FAILURE.into(), |have| have["message"].clone());
+        condition["message"] = FAILURE.into();
         condition
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn object(spec: &Value, status: &Value) -> DynamicObject {
+        serde_json::from_value(json!({"metadata": {"generation": 2}, "spec": spec, "status": status}))
+            .unwrap()
+    }
+
+    #[test]
+    fn one_write_is_enough() {
+        let spec = json!({"replicas": 3, "restartPolicy": "Always", "containers": [{"name": "a"}]});
+        for kind in
+            [Kind::Pod, Kind::Deployment, Kind::ReplicaSet, Kind::StatefulSet, Kind::DaemonSet, Kind::Job]
+        {
+            for mode in [Mode::Succeed, Mode::Fail] {
+                let first = decide(kind, &object(&spec, &json!({})), mode, false, "then");
+                let Some(Action::Status(status)) = first else { panic!("{kind:?} {mode:?}: {first:?}") };
+                assert_eq!(
+                    decide(kind, &object(&spec, &status), mode, false, "now"),
+                    None,
+                    "{kind:?} {mode:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn some_objects_are_left_alone() {
+        let stuck = json!({"observedGeneration": 2, "unavailableReplicas": 1});
+        let complete = json!({"failed": 1, "conditions": [{"type": "Complete", "status": "True"}]});
+        for (kind, mode, managed, spec, status) in [
+            (Kind::Pod, Mode::Skip, true, json!({}), json!({})),
+            (Kind::Pod, Mode::Fail, true, json!({}), json!({"phase": "Succeeded"})),
+            (Kind::Pod, Mode::Succeed, true, json!({"schedulingGates": [{"name": "a"}]}), json!({})),
+            (Kind::Deployment, Mode::Succeed, true, json!({}), stuck.clone()),
+            (Kind::Deployment, Mode::Fail, true, json!({"progressDeadlineSeconds": i32::MAX}), stuck),
+            (Kind::Deployment, Mode::Fail, true, json!({"replicas": 0}), json!({"observedGeneration": 2})),
+            (Kind::StatefulSet, Mode::Succeed, true, json!({}), json!({})),
+            (Kind::Job, Mode::Fail, true, json!({}), complete),
+            (Kind::Job, Mode::Succeed, false, json!({"suspend": true}), json!({})),
+            (Kind::CronJob, Mode::Succeed, false, json!({}), json!({})),
+        ] {
+            let action = decide(kind, &object(&spec, &status), mode, managed, "now");
+            assert_eq!(action, None, "{kind:?} {mode:?} {spec} {status}");
+        }
     }
 }

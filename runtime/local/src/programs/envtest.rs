@@ -7,7 +7,6 @@ use std::io::{self, Read, Write};
 use std::net::IpAddr;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use flate2::read::GzDecoder;
@@ -126,9 +125,11 @@ fn progress_bar(length: Option<u64>) -> ProgressBar {
 fn get(url: &str) -> io::Result<ureq::Body> {
     let uri: http::Uri = url.parse().map_err(io::Error::other)?;
     let host = uri.host().and_then(|host| host.parse::<IpAddr>().ok());
+    #[allow(deprecated, reason = "kube uses ring too, and a second library is slow to build")]
+    let cryptography = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .unversioned_rustls_crypto_provider(cryptography.into())
         .build();
     let config = ureq::Agent::config_builder()
         .tls_config(tls)

@@ -3,6 +3,8 @@
 mod cache;
 mod conda;
 mod envtest;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
