@@ -47,6 +47,11 @@ impl Budget {
         Ok(())
     }
 
+    /// Pays for escaping `text`, which is far slower than copying it.
+    pub fn escape(&mut self, text: &str) -> Result<(), Fault> {
+        self.bytes(text.len() * ELEMENT_COST)
+    }
+
     /// Pays for one walk over, or one copy of, `value`.
     pub fn visit(&mut self, value: &Value) -> Result<(), Fault> {
         self.bytes(Size::of(value).cost)

@@ -31,9 +31,9 @@ pub(super) fn call<'a>(builtin: Builtin, args: &[Held<'a>], budget: &mut Budget)
         Builtin::Slice => slice(&args[0], &args[1..])?,
         Builtin::Print => print(args, false, budget)?.into(),
         Builtin::Println => (print(args, true, budget)? + "\n").into(),
-        Builtin::Html => escape::html(&print(args, false, budget)?).into(),
-        Builtin::Js => escape::js(&print(args, false, budget)?).into(),
-        Builtin::UrlQuery => escape::url_query(&print(args, false, budget)?).into(),
+        Builtin::Html => escaped(escape::html, args, budget)?.into(),
+        Builtin::Js => escaped(escape::js, args, budget)?.into(),
+        Builtin::UrlQuery => escaped(escape::url_query, args, budget)?.into(),
         Builtin::Printf => {
             let format = args[0].as_str().ok_or_else(|| {
                 Fault::new(format!("the format must be a string, not {}", describe(&args[0])))
@@ -129,6 +129,12 @@ fn slice(value: &Value, bounds: &[Held]) -> Result<Value, Fault> {
         Value::String(text) => Ok(String::from_utf8_lossy(&text.as_bytes()[within(text.len())?]).into()),
         other => Err(unsuitable("slice", other)),
     }
+}
+
+fn escaped(escape: fn(&str) -> String, args: &[Held], budget: &mut Budget) -> Result<String, Fault> {
+    let text = print(args, false, budget)?;
+    budget.escape(&text)?;
+    Ok(escape(&text))
 }
 
 /// Unless `always_spaced`, a space goes only between two values of which neither is text.

@@ -30,7 +30,7 @@ struct Printf<'a> {
     rest: &'a str,
     args: &'a [&'a Value],
     next: usize,
-    /// Whether this directive names an argument by number.
+    /// Whether any directive has named an argument by number.
     reordered: bool,
     bad_index: bool,
     writer: Writer<'a>,
@@ -48,7 +48,7 @@ impl<'a> Printf<'a> {
     /// What follows a `%`.
     fn directive(&mut self) -> Result<(), Fault> {
         self.writer.budget.steps(1)?;
-        (self.reordered, self.bad_index) = (false, false);
+        self.bad_index = false;
         let mut spec = self.flags();
         let mut indexed = self.index()?;
         if self.eat('*') {

@@ -121,7 +121,12 @@ impl Writer<'_> {
     fn scalar(&mut self, value: &Value, verb: char, spec: Spec) -> Result<(), Fault> {
         let text = match value {
             Value::Bool(flag) => matches!(verb, 't' | 'v').then(|| flag.to_string()),
-            Value::String(text) => string(text, verb, spec),
+            Value::String(text) => {
+                if matches!(verb, 'q' | 'x' | 'X') || spec.go_syntax {
+                    self.budget.escape(text)?;
+                }
+                string(text, verb, spec)
+            }
             Value::Number(number) => match number.into() {
                 Numeric::Integer(number) => integer(number, verb, spec),
                 Numeric::Float(number) => {
