@@ -1,0 +1,97 @@
+//! Problems found in a Katalog, and the search for the word that was meant.
+
+use crate::Span;
+
+/// Whether a problem stops the Katalog from running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Severity {
+    /// The Katalog does not run.
+    Error,
+    /// The Katalog runs, though perhaps not as meant.
+    Warning,
+}
+
+/// One problem: its place, its cause and its fix.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Diagnostic {
+    /// Whether it stops the Katalog from running.
+    pub severity: Severity,
+    /// A stable kebab-case word for this sort of problem.
+    pub code: &'static str,
+    /// The cause.
+    pub message: String,
+    /// The place, if there is one.
+    pub span: Option<Span>,
+    /// The fix.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    /// An error. `span` is a [`Span`] or an `Option` of one.
+    pub fn error(code: &'static str, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        let span = span.into().filter(|span| *span != Span::default());
+        Self { severity: Severity::Error, code, message: message.into(), span, help: None }
+    }
+
+    /// A warning. `span` is a [`Span`] or an `Option` of one.
+    pub fn warning(code: &'static str, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(code, span, message) }
+    }
+
+    /// Adds the fix.
+    #[must_use]
+    pub fn with_help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// Whether this stops the Katalog from running.
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+/// The candidate that `word` is most likely a misspelling of, if any is close.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const LONGEST_WORD: usize = 256;
+    if word.len() > LONGEST_WORD {
+        return None;
+    }
+    let word = plain(word);
+    let distance = |candidate: &str| {
+        let candidate = plain(candidate);
+        let allowed = (word.len().max(candidate.len()) / 3).clamp(1, 3);
+        if word.len().abs_diff(candidate.len()) <= allowed {
+            let edits = strsim::osa_distance(&word, &candidate);
+            if edits <= allowed && edits < word.len() {
+                return Some(edits);
+            }
+        }
+        // Two forms of one word, such as `failed` and `failure`.
+        let stem = word.bytes().zip(candidate.bytes()).take_while(|(a, b)| a == b).count();
+        (stem >= 4
+            && word.len().min(candidate.len()) - stem <= 2
+            && word.len().abs_diff(candidate.len()) <= 3)
+            .then_some(4)
+    };
+    candidates
+        .into_iter()
+        .filter_map(|candidate| Some((distance(candidate)?, candidate)))
+        .min_by_key(|(edits, _)| *edits)
+        .map(|(_, candidate)| candidate)
+}
+
+/// A word without its case and separators, so that `api_version` matches `apiVersion`.
+fn plain(word: &str) -> String {
+    word.chars().filter(|c| !matches!(c, '_' | '-')).flat_map(char::to_lowercase).collect()
+}
+
+/// The start of a user's text, short enough and on one line, to quote in a message.
+pub(crate) fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 60;
+    let mut shown: String =
+        text.chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    if text.chars().nth(LONGEST).is_some() {
+        shown.push('…');
+    }
+    shown
+}

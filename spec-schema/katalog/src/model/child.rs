@@ -1,0 +1,201 @@
+//! One entry in a block: a shorthand or a `custom` manifest, with the keys that control it.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
+
+use super::{Conditions, Duration, blocks};
+use crate::decode::decode;
+use crate::shorthand::Shorthand;
+use crate::{Map, Node, Span, Text};
+
+/// The keys of a child that say how it is managed, as opposed to what it is.
+pub(crate) const CONTROL_KEYS: [&str; 14] = [
+    "id",
+    "after",
+    "when",
+    "or",
+    "readyWhen",
+    "forEach",
+    "reconcile",
+    "forceConflict",
+    "sleep",
+    "adopt",
+    "prune",
+    "retain",
+    "recreate",
+    "hasStatus",
+];
+
+/// How a child is written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ChildForm {
+    /// As a manifest of any kind.
+    #[default]
+    Custom,
+    /// In the short form of a common kind.
+    Shorthand(Shorthand),
+}
+
+impl ChildForm {
+    /// Every form, in the order in which a block writes them.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Shorthand::ALL.iter().flat_map(|shorthand| {
+            let custom = (shorthand.key() == "replicaSets").then_some(Self::Custom);
+            custom.into_iter().chain([Self::Shorthand(*shorthand)])
+        })
+    }
+
+    /// The key of a block that lists children of this form.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Custom => "custom",
+            Self::Shorthand(shorthand) => shorthand.key(),
+        }
+    }
+}
+
+blocks! {
+    /// An object made for each CR.
+    pub struct Child {
+        /// A name for this entry, for `after` and `.children.<id>`.
+        pub id: Option<Text>,
+        /// The ids of children that must be ready before this one is created or updated.
+        pub after: Vec<Text>,
+        /// The child is wanted only if all of these hold.
+        pub when: Conditions,
+        /// The child is wanted only if one of these holds.
+        pub or: Conditions,
+        /// The child is ready when all of these hold, in place of the usual rules for its kind.
+        pub ready_when: Conditions,
+        /// Makes one child per item of a list or map.
+        pub for_each: Option<ForEach>,
+        /// In `onCreate`, also keep the child as declared.
+        pub reconcile: bool,
+        /// Whether a write takes over fields that another manager owns.
+        pub force_conflict: Option<bool>,
+        /// A wait before the write.
+        pub sleep: Option<Duration>,
+        /// Take over an existing object that has no living owner. A boolean or a template.
+        #[schemars(extend("format" = "boolean-or-template"))]
+        pub adopt: Option<Text>,
+        /// Whether the child is deleted once it is no longer wanted. A boolean or a template.
+        #[schemars(extend("format" = "boolean-or-template"))]
+        pub prune: Option<Text>,
+        /// Keep the child when its CR is deleted. A boolean or a template.
+        #[schemars(extend("format" = "boolean-or-template"))]
+        pub retain: Option<Text>,
+        /// Delete the child and make it anew when an immutable field has to change.
+        pub recreate: bool,
+        /// `false`: never write the child's status, and keep it out of `.children`.
+        pub has_status: Option<bool>,
+        /// Where the entry was written.
+        #[serde(skip)]
+        pub span: Span,
+        /// Whether `body` is a manifest or a shorthand.
+        #[serde(skip)]
+        pub form: ChildForm,
+        /// Every other key, as written.
+        #[serde(skip)]
+        pub body: Node,
+        /// The index in `reconcile.imports` of the Motif that it came from.
+        #[serde(skip)]
+        pub import: Option<usize>,
+    }
+
+    /// Repeats an entry for each item of a list or map.
+    #[schemars(extend("required" = ["field"]))]
+    pub struct ForEach {
+        /// A path, a JSONPath or a template that gives the list or map.
+        pub field: Text,
+        /// Another name for `.item`.
+        pub r#as: Option<Text>,
+    }
+
+    /// The name, namespace and labels of a manifest. Every value may be a template.
+    #[schemars(inline, extend("required" = ["name"]))]
+    struct ManifestMetadata {
+        /// The object's name.
+        name: Text,
+        /// Its namespace. The default is the CR's.
+        namespace: Option<Text>,
+        /// Its labels.
+        labels: Map<Text>,
+        /// Its annotations.
+        annotations: Map<Text>,
+        /// Its finalizers.
+        finalizers: Vec<Text>,
+        /// Whether its kind lives in namespaces. The default is what the cluster says.
+        namespaced: Option<bool>,
+    }
+}
+
+/// Reads the children of a block from the block's own map.
+pub(super) fn children<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Child>, D::Error> {
+    let block = Node::deserialize(deserializer)?;
+    let mut children = Vec::new();
+    for form in ChildForm::all() {
+        for node in block.get(form.key()).and_then(Node::as_list).unwrap_or_default() {
+            let mut body = node.as_map().cloned().unwrap_or_default();
+            body.retain(|key, _| !CONTROL_KEYS.contains(&key.as_str()));
+            children.push(Child { span: node.span, form, body: Node::map(body, node.span), ..decode(node)? });
+        }
+    }
+    Ok(children)
+}
+
+/// The schema of a block's lists of children.
+pub(super) struct ChildLists;
+
+impl JsonSchema for ChildLists {
+    fn schema_name() -> Cow<'static, str> {
+        "ChildLists".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut lists = serde_json::Map::new();
+        for form in ChildForm::all() {
+            let name = format!("Child.{}", form.key());
+            if !generator.definitions().contains_key(&name) {
+                let schema = child_schema(form, generator);
+                generator.definitions_mut().insert(name.clone(), schema);
+            }
+            let description = match form {
+                ChildForm::Custom => "Children of any kind, written as manifests.".to_owned(),
+                ChildForm::Shorthand(_) => format!("Children in the `{}` short form.", form.key()),
+            };
+            let items = json!({"$ref": format!("#/$defs/{name}")});
+            lists.insert(
+                form.key().into(),
+                json!({"description": description, "type": "array", "items": items}),
+            );
+        }
+        json_schema!({"type": "object", "properties": lists})
+    }
+}
+
+fn child_schema(form: ChildForm, generator: &mut SchemaGenerator) -> Value {
+    let mut schema = match form {
+        ChildForm::Shorthand(shorthand) => shorthand.fields_schema(generator).to_value(),
+        ChildForm::Custom => json!({
+            "type": "object",
+            "properties": {
+                "apiVersion": {"description": "The group and version, such as `apps/v1`.", "type": "string"},
+                "kind": {"description": "The kind.", "type": "string"},
+                "metadata": generator.subschema_for::<ManifestMetadata>(),
+            },
+            "required": ["apiVersion", "kind", "metadata"],
+            "additionalProperties": true,
+        }),
+    };
+    let control = Child::json_schema(generator);
+    if let Some(keys) = schema["properties"].as_object_mut() {
+        for key in keys.values_mut().filter_map(Value::as_object_mut) {
+            key.insert("x-templates".into(), true.into());
+        }
+        keys.extend(control.get("properties").and_then(Value::as_object).cloned().unwrap_or_default());
+    }
+    schema
+}

@@ -1,0 +1,124 @@
+//! `operatorBox.observe`: Events and objects that wake a CR, or that it reads.
+
+use super::{FilePath, Gate, blocks, words};
+use crate::{Map, Spanned, Text};
+
+blocks! {
+    /// What an operator follows besides its own CRs and their children.
+    pub struct Observe {
+        /// Kubernetes Events that wake CRs, each read as `.events.<name>`.
+        pub events: Map<EventFilter>,
+        /// Objects whose changes wake CRs.
+        pub watch: Vec<Watch>,
+        /// Objects that a pass reads, each as `.cross.<as>`.
+        pub cross: Vec<Spanned<Cross>>,
+        /// A file whose `watch` and `events` come before these.
+        pub include: Option<FilePath>,
+    }
+
+    /// Which Events to follow. Every key given must match, and a value may be a template over the CR.
+    pub struct EventFilter {
+        /// The Event's reason.
+        pub reason: Option<Text>,
+        /// The Event's action. For an Event of an Orkestra operator, its name under `emit.events`.
+        pub action: Option<Text>,
+        /// `Normal` or `Warning`.
+        #[schemars(extend("enum" = ["Normal", "Warning"], "x-templates" = true))]
+        pub r#type: Option<Text>,
+        /// The controller that reported it, such as `orkestra-runtime`.
+        pub reporting_controller: Option<Text>,
+        /// The instance of that controller.
+        pub reporting_instance: Option<Text>,
+        /// The Event's namespace.
+        pub namespace: Option<Text>,
+        /// The object that the Event is about.
+        pub regarding: ObjectFilter,
+        /// The Event's second object.
+        pub related: ObjectFilter,
+        /// Which changes of the Event object count.
+        pub on: Vec<Change>,
+        /// Which CR to wake. The default is every CR that the filter matches for.
+        pub key_from: Option<Spanned<KeyFrom>>,
+        /// A gate on the Event.
+        pub enqueue_gate: Gate,
+    }
+
+    /// A test of the object that an Event refers to.
+    pub struct ObjectFilter {
+        /// Its group and version.
+        pub api_version: Option<Text>,
+        /// Its kind.
+        pub kind: Option<Text>,
+        /// Its name.
+        pub name: Option<Text>,
+        /// Its namespace.
+        pub namespace: Option<Text>,
+    }
+
+    /// Objects whose changes wake CRs.
+    #[schemars(extend("required" = ["apiVersion", "kind"]))]
+    pub struct Watch {
+        /// Their group and version.
+        pub api_version: Text,
+        /// Their kind.
+        pub kind: Text,
+        /// Only those in this namespace.
+        pub namespace: Option<Text>,
+        /// Only the one with this name.
+        pub name: Option<Text>,
+        /// Which changes count. The default is all.
+        pub on: Vec<Change>,
+        /// Which CR to wake. The default is the object's owner, else every CR.
+        pub key_from: Option<Spanned<KeyFrom>>,
+        /// A gate on the watched object.
+        pub enqueue_gate: Gate,
+    }
+
+    /// Which CR a change wakes: by `label` or by `name`.
+    pub struct KeyFrom {
+        /// The label whose value is the CR's name.
+        pub label: Option<Text>,
+        /// The CR's name.
+        pub name: Option<Text>,
+        /// The CR's namespace, beside `name`.
+        pub namespace: Option<Text>,
+    }
+
+    /// A read of another object. Its type is given by `crd`, `labelSelector`, or `apiVersion` and `kind`.
+    pub struct Cross {
+        /// The name of another entry.
+        pub crd: Option<Text>,
+        /// Picks the entry that has these `labels`.
+        pub label_selector: Map<Text>,
+        /// The group and version of any other type.
+        pub api_version: Option<Text>,
+        /// The kind of any other type.
+        pub kind: Option<Text>,
+        /// Which object to read.
+        pub selector: CrossSelector,
+        /// The key under `.cross`. The default is `crd`.
+        pub r#as: Option<Text>,
+    }
+
+    /// Which object to read. Every value may be a template.
+    pub struct CrossSelector {
+        /// Its name.
+        pub name: Option<Text>,
+        /// Its namespace. The default is the CR's.
+        pub namespace: Option<Text>,
+        /// Takes the first object with these labels.
+        pub match_labels: Map<Text>,
+    }
+}
+
+words! {
+    /// What happened to an observed object.
+    pub enum Change {
+        /// It appeared.
+        Create,
+        /// It changed.
+        Update,
+        /// It went away.
+        Delete,
+    }
+}

@@ -1,0 +1,134 @@
+//! A YAML document as a tree in which every key and value knows its place.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde_json::Value;
+
+use crate::{Map, Span, Text};
+
+/// A YAML value. Two nodes are equal if they hold the same, wherever they were written.
+#[derive(Clone, Default)]
+pub struct Node {
+    /// What it holds.
+    pub kind: NodeKind,
+    /// Where it was written.
+    pub span: Span,
+}
+
+/// What a [`Node`] holds.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum NodeKind {
+    /// `null`, `~` or nothing.
+    #[default]
+    Null,
+    /// Text, a number or a boolean.
+    Scalar(Scalar),
+    /// A list.
+    List(Vec<Node>),
+    /// A map, in file order.
+    Map(Map<Node>),
+}
+
+/// Text, a number or a boolean.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scalar {
+    /// As written, without quotes or escapes: `1.10`, `0755`.
+    pub text: String,
+    /// As typed by YAML: a boolean, a number or a string.
+    pub value: Value,
+}
+
+impl Node {
+    /// A string written at `span`.
+    pub fn string(text: impl Into<String>, span: Span) -> Self {
+        let text = text.into();
+        Self { kind: NodeKind::Scalar(Scalar { value: Value::String(text.clone()), text }), span }
+    }
+
+    /// A list written at `span`.
+    pub fn list(items: Vec<Node>, span: Span) -> Self {
+        Self { kind: NodeKind::List(items), span }
+    }
+
+    /// A map written at `span`.
+    pub fn map(entries: Map<Node>, span: Span) -> Self {
+        Self { kind: NodeKind::Map(entries), span }
+    }
+
+    /// The same value as JSON.
+    pub fn to_json(&self) -> Value {
+        match &self.kind {
+            NodeKind::Null => Value::Null,
+            NodeKind::Scalar(scalar) => scalar.value.clone(),
+            NodeKind::List(items) => items.iter().map(Node::to_json).collect(),
+            NodeKind::Map(map) => map.iter().map(|(key, node)| (key.value.clone(), node.to_json())).collect(),
+        }
+    }
+
+    /// The value under `key`, if this is a map that has it.
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.as_map()?.get(key)
+    }
+
+    /// The text of a scalar, with its place.
+    pub fn as_text(&self) -> Option<Text> {
+        self.as_str().map(|text| Text::new(text, self.span))
+    }
+
+    /// The text of a scalar.
+    pub fn as_str(&self) -> Option<&str> {
+        match &self.kind {
+            NodeKind::Scalar(scalar) => Some(&scalar.text),
+            _ => None,
+        }
+    }
+
+    /// The items of a list.
+    pub fn as_list(&self) -> Option<&[Node]> {
+        match &self.kind {
+            NodeKind::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    /// The entries of a map.
+    pub fn as_map(&self) -> Option<&Map<Node>> {
+        match &self.kind {
+            NodeKind::Map(map) => Some(map),
+            _ => None,
+        }
+    }
+
+    /// Whether this is `null`.
+    pub fn is_null(&self) -> bool {
+        matches!(self.kind, NodeKind::Null)
+    }
+}
+
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind
+    }
+}
+
+impl fmt::Debug for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind.fmt(f)
+    }
+}
+
+impl JsonSchema for Node {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Any".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({})
+    }
+}

@@ -1,0 +1,139 @@
+//! The files that were read, and how a position in them is shown to a person.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use crate::{Diagnostic, FileId, Severity, Span};
+
+/// Longer lines are not quoted, so that a one-line file of megabytes stays cheap to report on.
+const LONGEST_QUOTED_LINE: usize = 4096;
+
+/// The files that were read. Cloning shares their text.
+#[derive(Clone, Default)]
+pub struct Sources {
+    files: Vec<Arc<File>>,
+}
+
+struct File {
+    path: PathBuf,
+    text: String,
+    line_starts: Vec<usize>,
+}
+
+/// A position for people; it prints as `file:line:column`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// The file.
+    pub path: PathBuf,
+    /// The line, from 1.
+    pub line: usize,
+    /// The character in the line, from 1.
+    pub column: usize,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.path.display(), self.line, self.column)
+    }
+}
+
+impl fmt::Debug for Sources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.paths()).finish()
+    }
+}
+
+impl File {
+    /// The line that holds `offset`: its index, and its bytes without the line break.
+    fn line(&self, offset: usize) -> (usize, Range<usize>) {
+        let index = self.line_starts.partition_point(|start| *start <= offset) - 1;
+        let start = self.line_starts[index];
+        let end = self.line_starts.get(index + 1).copied().unwrap_or(self.text.len());
+        (index, start..start + self.text[start..end].trim_end_matches(['\r', '\n']).len())
+    }
+
+    fn range(&self, span: Span) -> Range<usize> {
+        let start = self.text.floor_char_boundary(span.start as usize);
+        start..self.text.floor_char_boundary(span.end as usize).max(start)
+    }
+}
+
+impl Sources {
+    /// Adds a file, so that spans can point into it.
+    pub fn add(&mut self, path: impl Into<PathBuf>, text: impl Into<String>) -> FileId {
+        let text = text.into();
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        self.files.push(Arc::new(File { path: path.into(), text, line_starts }));
+        FileId(self.files.len() as u32)
+    }
+
+    fn file(&self, id: FileId) -> Option<&File> {
+        self.files.get((id.0 as usize).checked_sub(1)?).map(Arc::as_ref)
+    }
+
+    /// Every file that was read or looked for, each once, in the order of reading.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|file| file.path.as_path()).collect::<indexmap::IndexSet<_>>().into_iter()
+    }
+
+    /// The path of a file.
+    pub fn path(&self, file: FileId) -> &Path {
+        self.file(file).map_or(Path::new("<unknown>"), |file| &file.path)
+    }
+
+    /// The text of a file.
+    pub fn text(&self, file: FileId) -> &str {
+        self.file(file).map_or("", |file| &file.text)
+    }
+
+    /// Where `span` starts.
+    pub fn location(&self, span: Span) -> Location {
+        let (line, column) = self.file(span.file).map_or((0, 0), |file| {
+            let start = file.range(span).start;
+            let (index, line) = file.line(start);
+            (index, file.text[line.start..start].chars().count())
+        });
+        Location { path: self.path(span.file).to_owned(), line: line + 1, column: column + 1 }
+    }
+
+    /// The place of `range`, a part of the text `decoded` of the scalar at `scalar`.
+    ///
+    /// It sees through quotes, escapes and folded lines, and gives the whole scalar where it cannot.
+    pub fn narrow(&self, scalar: Span, decoded: &str, range: Range<usize>) -> Span {
+        let narrowed = self.file(scalar.file).and_then(|file| {
+            let written = file.range(scalar);
+            let inside = crate::narrow::narrow(&file.text[written.clone()], decoded, range)?;
+            Some(Span::new(scalar.file, written.start + inside.start, written.start + inside.end))
+        });
+        narrowed.unwrap_or(scalar)
+    }
+
+    /// A diagnostic as a person reads it: message, `file:line:column`, the source line and the fix.
+    pub fn render(&self, diagnostic: &Diagnostic, color: bool) -> String {
+        let level = match diagnostic.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+        };
+        let mut group = Group::with_title(level.primary_title(&diagnostic.message).id(diagnostic.code));
+        if let Some((span, file)) = diagnostic.span.and_then(|span| Some((span, self.file(span.file)?))) {
+            let marked = file.range(span);
+            let (index, line) = file.line(marked.start);
+            let path = file.path.display().to_string();
+            group = if line.is_empty() || line.len() > LONGEST_QUOTED_LINE {
+                group.element(Origin::path(path).line(index + 1).char_column(self.location(span).column))
+            } else {
+                let marked = marked.start.min(line.end) - line.start..marked.end.min(line.end) - line.start;
+                let snippet = Snippet::source(&file.text[line]).line_start(index + 1).path(path);
+                group.element(snippet.annotation(AnnotationKind::Primary.span(marked)))
+            };
+        }
+        if let Some(help) = &diagnostic.help {
+            group = group.element(Level::HELP.message(help));
+        }
+        if color { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+    }
+}
