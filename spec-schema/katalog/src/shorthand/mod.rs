@@ -13,12 +13,14 @@ pub mod pod;
 pub mod policy;
 mod profiles;
 pub mod storage;
+#[cfg(test)]
+mod tests;
 mod text;
 pub mod workload;
 
 pub use config::Copying;
 pub use fields::Fields;
-pub use profiles::{ProfileClass, Profiles};
+pub use profiles::ProfileClass;
 pub use text::{Text, TextMap, scalar_text};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};

@@ -1,11 +1,6 @@
 //! Profiles: named presets that an entry refers to instead of spelling out a block.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::json_schema::Groups;
 use super::{network, pod, policy, workload};
@@ -91,25 +86,5 @@ impl ProfileClass {
             Self::LimitRanges => heading.with::<policy::LimitRange>().without(&["fromLimitRange"]),
         };
         item.without(&["profile"]).into_schema()
-    }
-}
-
-/// A Katalog's profiles by class. They stay untyped until a pass, because their values may be templates.
-#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Profiles(pub BTreeMap<String, Vec<Map<String, Value>>>);
-
-impl JsonSchema for Profiles {
-    fn schema_name() -> Cow<'static, str> {
-        "Profiles".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let classes: Map<_, _> = ProfileClass::ALL
-            .iter()
-            .map(|class| {
-                (class.key().to_owned(), json!({"type": "array", "items": class.item_schema(generator)}))
-            })
-            .collect();
-        json_schema!({"type": "object", "properties": classes, "additionalProperties": false})
     }
 }
