@@ -5,6 +5,8 @@
 //! controller has seen is not ready.
 
 mod rules;
+#[cfg(test)]
+pub(crate) mod tests;
 mod workloads;
 
 use serde_json::Value;

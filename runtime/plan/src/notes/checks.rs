@@ -32,7 +32,8 @@ pub(super) fn notes() -> Vec<Note> {
         ),
         note(
             "isValidGitRepository s",
-            "Whether `s` has the form of a Git remote: an `http`, `https`, `ssh` or `git` URL, or `user@host:path`.",
+            "Whether `s` has the form of a Git remote: an `http`, `https`, `ssh` or `git` URL, or \
+             `user@host:path`.",
             (r#"{{ isValidGitRepository "git@example.com:acme/shop.git" }}"#, "true"),
             |a| Ok(is_repository(&a.text(0)?).into()),
         ),

@@ -31,13 +31,15 @@ pub(super) fn notes() -> Vec<Note> {
         ),
         note(
             "asList v",
-            "`v` if it is a list, or YAML or JSON text for one; else an empty list. Malformed text is an error.",
+            "`v` if it is a list, or YAML or JSON text for one; else an empty list. Malformed text is an \
+             error.",
             (r#"{{ asList "[a, b]" | len }}"#, "2"),
             |a| Ok(Some(structured(a)?).filter(Value::is_array).unwrap_or(Value::Array(Vec::new()))),
         ),
         note(
             "asMap v",
-            "`v` if it is a map, or YAML or JSON text for one; else an empty map. Malformed text is an error.",
+            "`v` if it is a map, or YAML or JSON text for one; else an empty map. Malformed text is an \
+             error.",
             (r#"{{ (asMap "port: 80").port }}"#, "80"),
             |a| Ok(Some(structured(a)?).filter(Value::is_object).unwrap_or(Value::Object(Map::new()))),
         ),

@@ -42,7 +42,7 @@ pub(super) fn notes() -> Vec<Note> {
         note(
             "sha256sum s",
             "The first 8 hex digits of the SHA-256 of `s`.",
-            ("{{ toJson .spec.env | sha256sum }}", "?"),
+            ("{{ toJson .spec.env | sha256sum }}", "f813c85c"),
             |a| Ok(hex(&Sha256::digest(&*a.text(0)?)[..4]).into()),
         ),
     ]

@@ -13,17 +13,89 @@ const PHASE: Paths = &[&["status", "phase"]];
 
 pub(super) fn traffic_notes() -> Vec<Note> {
     vec![
-        note("serviceClusterIP obj", "`spec.clusterIP`.", ("{{ serviceClusterIP .children.service }}", "10.96.0.7"), text).reads(&[&["spec", "clusterIP"]]),
-        note("serviceNodePort obj", "The node port of the first port.", ("{{ serviceNodePort .children.service }}", "30080"), |a| Ok(integer_of(&a.field(0)?[0]["nodePort"])?.into())).reads(&[&["spec", "ports"]]),
-        note("serviceLoadBalancerIP obj", "The IP of the load balancer's first address.", ("{{ serviceLoadBalancerIP .children.service }}", "203.0.113.9"), |a| first(a, "ip")).reads(ADDRESSES),
-        note("serviceLoadBalancerHost obj", "The host name of the load balancer's first address.", ("{{ serviceLoadBalancerHost .children.service }}", "lb.example.com"), |a| first(a, "hostname")).reads(ADDRESSES),
-        note("endpointsReady obj", "Whether an EndpointSlice or an Endpoints object has a ready address. A Service does not say, and is an error.", ("{{ endpointsReady .children.endpointslice }}", "true"), endpoints_ready).reads(&[&["endpoints"], &["subsets"], &["kind"]]),
-        note("ingressReady obj", "Whether the Ingress has an address.", ("{{ ingressReady .children.ingress }}", "true"), |a| Ok(items(a.field(0)?).iter().any(|address| is_set(&address["ip"]) || is_set(&address["hostname"])).into())).reads(ADDRESSES),
-        note("ingressIP obj", "The IP of the first address.", ("{{ ingressIP .children.ingress }}", "203.0.113.10"), |a| first(a, "ip")).reads(ADDRESSES),
-        note("ingressHost obj", "The host name of the first address.", ("{{ ingressHost .children.ingress }}", "edge.example.com"), |a| first(a, "hostname")).reads(ADDRESSES),
-        note("ingressClassName obj", "`spec.ingressClassName`.", ("{{ ingressClassName .children.ingress }}", "nginx"), text).reads(&[&["spec", "ingressClassName"]]),
-        note("ingressRules obj", "The hosts of the rules, joined by commas.", ("{{ ingressRules .children.ingress }}", "example.com, www.example.com"), |a| each(a, "host")).reads(&[&["spec", "rules"]]),
-        note("ingressTLSHosts obj", "The hosts under `spec.tls`, joined by commas.", ("{{ ingressTLSHosts .children.ingress }}", "example.com"), |a| list_text(items(a.field(0)?).iter().flat_map(|tls| items(&tls["hosts"])))).reads(&[&["spec", "tls"]]),
+        note(
+            "serviceClusterIP obj",
+            "`spec.clusterIP`.",
+            ("{{ serviceClusterIP .children.service }}", "10.96.0.7"),
+            text,
+        )
+        .reads(&[&["spec", "clusterIP"]]),
+        note(
+            "serviceNodePort obj",
+            "The node port of the first port.",
+            ("{{ serviceNodePort .children.service }}", "30080"),
+            |a| Ok(integer_of(&a.field(0)?[0]["nodePort"])?.into()),
+        )
+        .reads(&[&["spec", "ports"]]),
+        note(
+            "serviceLoadBalancerIP obj",
+            "The IP of the load balancer's first address.",
+            ("{{ serviceLoadBalancerIP .children.service }}", "203.0.113.9"),
+            |a| first(a, "ip"),
+        )
+        .reads(ADDRESSES),
+        note(
+            "serviceLoadBalancerHost obj",
+            "The host name of the load balancer's first address.",
+            ("{{ serviceLoadBalancerHost .children.service }}", "lb.example.com"),
+            |a| first(a, "hostname"),
+        )
+        .reads(ADDRESSES),
+        note(
+            "endpointsReady obj",
+            "Whether an EndpointSlice or an Endpoints object has a ready address. A Service does not say, \
+             and is an error.",
+            ("{{ endpointsReady .children.endpointslice }}", "true"),
+            endpoints_ready,
+        )
+        .reads(&[&["endpoints"], &["subsets"], &["kind"]]),
+        note(
+            "ingressReady obj",
+            "Whether the Ingress has an address.",
+            ("{{ ingressReady .children.ingress }}", "true"),
+            |a| {
+                Ok(items(a.field(0)?)
+                    .iter()
+                    .any(|address| is_set(&address["ip"]) || is_set(&address["hostname"]))
+                    .into())
+            },
+        )
+        .reads(ADDRESSES),
+        note(
+            "ingressIP obj",
+            "The IP of the first address.",
+            ("{{ ingressIP .children.ingress }}", "203.0.113.10"),
+            |a| first(a, "ip"),
+        )
+        .reads(ADDRESSES),
+        note(
+            "ingressHost obj",
+            "The host name of the first address.",
+            ("{{ ingressHost .children.ingress }}", "edge.example.com"),
+            |a| first(a, "hostname"),
+        )
+        .reads(ADDRESSES),
+        note(
+            "ingressClassName obj",
+            "`spec.ingressClassName`.",
+            ("{{ ingressClassName .children.ingress }}", "nginx"),
+            text,
+        )
+        .reads(&[&["spec", "ingressClassName"]]),
+        note(
+            "ingressRules obj",
+            "The hosts of the rules, joined by commas.",
+            ("{{ ingressRules .children.ingress }}", "example.com, www.example.com"),
+            |a| each(a, "host"),
+        )
+        .reads(&[&["spec", "rules"]]),
+        note(
+            "ingressTLSHosts obj",
+            "The hosts under `spec.tls`, joined by commas.",
+            ("{{ ingressTLSHosts .children.ingress }}", "example.com"),
+            |a| list_text(items(a.field(0)?).iter().flat_map(|tls| items(&tls["hosts"]))),
+        )
+        .reads(&[&["spec", "tls"]]),
     ]
 }
 
@@ -183,7 +255,7 @@ fn each(a: &Arguments, key: &str) -> Outcome {
 }
 
 fn endpoints_ready(a: &Arguments) -> Outcome {
-    if a.field(2)? == "Service" {
+    if a.field(2)? == "Service" && a.field(0)?.is_null() {
         return Err(
             "a Service does not list its endpoints: pass its EndpointSlice, or use ready on the workload"
                 .to_owned(),

@@ -21,6 +21,8 @@ mod quantity;
 mod random;
 mod refusals;
 mod strings;
+#[cfg(test)]
+mod tests;
 mod time;
 mod types;
 mod versions;

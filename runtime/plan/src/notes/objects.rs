@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use orkestra_template::to_text;
 use serde_json::{Map, Value};
 
-use super::arguments::{Arguments, items, quoted, same, scalar_text};
+use super::arguments::{Arguments, quoted, same, scalar_text};
 use super::math::Number;
 use super::strings::joined;
 use super::{Note, Outcome, Paths, note};
@@ -29,40 +29,195 @@ pub(super) use and_existence;
 
 pub(super) fn notes() -> Vec<Note> {
     vec![
-        note("ready obj", "Whether the object exists and is ready, by the rules that `after` and the `Ready` condition use.", ("{{ ready .children.job }}", "true"), ready).reads(ready_paths()),
-        note("resourceExists obj", "Whether the child or the `cross` read was found.", ("{{ resourceExists .children.secret }}", "false"), |a| Ok(exists(a.map(0)?).into())).reads(and_existence!()),
-        note("isTerminating obj", "Whether the object is being deleted.", ("{{ isTerminating . }}", "false"), |a| Ok(is_set(a.field(0)?).into())).reads(&[&["metadata", "deletionTimestamp"]]),
-        note("isSynced obj", "Whether the object exists and its observed generation is its generation.", ("{{ isSynced .children.deployment }}", "true"), |a| Ok((exists(a.map(0)?) && count(a, 0, 0)? == count(a, 1, 0)?).into())).reads(and_existence!(&["metadata", "generation"], &["status", "observedGeneration"])),
-        note("get obj keys...", "What lies under these keys and list indexes; missing if a step is.", (r#"{{ get .children.deployment "status" "readyReplicas" }}"#, "2"), get).indexes(),
-        note("meta obj", "`metadata`, or an empty map.", ("{{ (meta .).name }}", "shop"), map).reads(&[&["metadata"]]),
-        note("spec obj", "`spec`, or an empty map.", ("{{ (spec .children.deployment).replicas }}", "3"), map).reads(&[&["spec"]]),
-        note("status obj", "`status`, or an empty map.", ("{{ (status .).phase }}", "Running"), map).reads(STATUS),
-        note("labels obj", "The labels, or an empty map.", ("{{ labels . | toJson }}", r#"{"shard":"7","team":"web"}"#), map).reads(LABELS),
-        note("annotations obj", "The annotations, or an empty map.", ("{{ annotations . | len }}", "1"), map).reads(ANNOTATIONS),
-        note("resourceName obj", "`metadata.name`.", ("{{ resourceName .children.job }}", "shop-migrate"), text).reads(&[&["metadata", "name"]]),
-        note("resourceNamespace obj", "`metadata.namespace`.", ("{{ resourceNamespace . }}", "prod"), text).reads(&[&["metadata", "namespace"]]),
-        note("resourceUID obj", "`metadata.uid`.", ("{{ resourceUID . }}", "5f1c9a7e"), text).reads(&[&["metadata", "uid"]]),
-        note("resourceVersion obj", "`metadata.resourceVersion`.", ("{{ resourceVersion . }}", "8841"), text).reads(&[&["metadata", "resourceVersion"]]),
-        note("creationTimestamp obj", "`metadata.creationTimestamp`.", ("{{ creationTimestamp . }}", "2026-03-04T09:00:00Z"), text).reads(&[&["metadata", "creationTimestamp"]]),
-        note("generation obj", "`metadata.generation`.", ("{{ generation . }}", "4"), integer).reads(&[&["metadata", "generation"]]),
-        note("observedGeneration obj", "`status.observedGeneration`.", ("{{ observedGeneration . }}", "3"), integer).reads(&[&["status", "observedGeneration"]]),
-        note("phase obj", "`status.phase`.", ("{{ phase . }}", "Running"), text).reads(&[&["status", "phase"]]),
-        note("ownerKind obj", "The kind of the first owner.", ("{{ ownerKind .children.deployment }}", "Website"), |a| Ok(text_of(&a.field(0)?[0]["kind"]))).reads(OWNERS),
-        note("ownerName obj", "The name of the first owner.", ("{{ ownerName .children.deployment }}", "shop"), |a| Ok(text_of(&a.field(0)?[0]["name"]))).reads(OWNERS),
-        note("getLabel obj key", "A label's value.", (r#"{{ getLabel . "team" }}"#, "web"), entry_text).reads(LABELS),
-        note("getLabelInt obj key", "A label's value as an integer; 0 if it is not set.", (r#"{{ getLabelInt . "shard" }}"#, "7"), entry_integer).reads(LABELS),
-        note("hasLabel obj key", "Whether a label is set and not `\"\"`.", (r#"{{ hasLabel . "tier" }}"#, "false"), has_entry).reads(LABELS),
-        note("labelMatches obj pairs...", "Whether each key and value, given in turn, is among the labels.", (r#"{{ labelMatches . "team" "web" "shard" "7" }}"#, "true"), label_matches).reads(LABELS),
-        note("getAnnotation obj key", "An annotation's value.", (r#"{{ getAnnotation . "example.com/weight" }}"#, "20"), entry_text).reads(ANNOTATIONS),
-        note("getAnnotationInt obj key", "An annotation's value as an integer; 0 if it is not set.", (r#"{{ getAnnotationInt . "example.com/retries" }}"#, "0"), entry_integer).reads(ANNOTATIONS),
-        note("hasAnnotation obj key", "Whether an annotation is set and not `\"\"`.", (r#"{{ hasAnnotation . "example.com/weight" }}"#, "true"), has_entry).reads(ANNOTATIONS),
-        note("getStatus obj key", "A field of `status` as text; `\"\"` for a list or a map.", (r#"{{ getStatus . "phase" }}"#, "Running"), entry_text).reads(STATUS),
-        note("hasStatus obj key", "Whether a field of `status` is set, and not `\"\"` or an empty list or map.", (r#"{{ hasStatus . "phase" }}"#, "true"), has_entry).reads(STATUS),
-        note("hasCondition obj type", "Whether the condition is `True`.", (r#"{{ hasCondition .children.job "Complete" }}"#, "true"), |a| holds(a, &a.text(1)?).map(Value::from)).reads(CONDITIONS),
-        note("conditionReason obj type", "The condition's reason.", (r#"{{ conditionReason . "Ready" }}"#, "Waiting"), |a| condition_text(a, "reason")).reads(CONDITIONS),
-        note("conditionMessage obj type", "The condition's message.", (r#"{{ conditionMessage . "Ready" }}"#, "2 of 3 replicas are ready"), |a| condition_text(a, "message")).reads(CONDITIONS),
-        note("resourceCPU obj", "`spec.resources.requests.cpu`.", ("{{ resourceCPU . }}", "250m"), text).reads(&[&["spec", "resources", "requests", "cpu"]]),
-        note("resourceMemory obj", "`spec.resources.requests.memory`.", ("{{ resourceMemory . }}", "512Mi"), text).reads(&[&["spec", "resources", "requests", "memory"]]),
+        note(
+            "ready obj",
+            "Whether the object exists and is ready, by the rules that `after` and the `Ready` condition \
+             use.",
+            ("{{ ready .children.job }}", "true"),
+            ready,
+        )
+        .reads(ready_paths()),
+        note(
+            "resourceExists obj",
+            "Whether the child or the `cross` read was found.",
+            ("{{ resourceExists .children.secret }}", "false"),
+            |a| Ok(exists(a.map(0)?).into()),
+        )
+        .reads(and_existence!()),
+        note(
+            "isTerminating obj",
+            "Whether the object is being deleted.",
+            ("{{ isTerminating . }}", "false"),
+            |a| Ok(is_set(a.field(0)?).into()),
+        )
+        .reads(&[&["metadata", "deletionTimestamp"]]),
+        note(
+            "isSynced obj",
+            "Whether the object exists and its observed generation is its generation.",
+            ("{{ isSynced .children.deployment }}", "true"),
+            |a| Ok((exists(a.map(0)?) && count(a, 0, 0)? == count(a, 1, 0)?).into()),
+        )
+        .reads(and_existence!(&["metadata", "generation"], &["status", "observedGeneration"])),
+        note(
+            "get obj keys...",
+            "What lies under these keys and list indexes; missing if a step is.",
+            (r#"{{ get .children.deployment "status" "readyReplicas" }}"#, "2"),
+            get,
+        )
+        .indexes(),
+        note("meta obj", "`metadata`, or an empty map.", ("{{ (meta .).name }}", "shop"), map)
+            .reads(&[&["metadata"]]),
+        note(
+            "spec obj",
+            "`spec`, or an empty map.",
+            ("{{ (spec .children.deployment).replicas }}", "3"),
+            map,
+        )
+        .reads(&[&["spec"]]),
+        note("status obj", "`status`, or an empty map.", ("{{ (status .).phase }}", "Running"), map)
+            .reads(STATUS),
+        note(
+            "labels obj",
+            "The labels, or an empty map.",
+            ("{{ labels . | toJson }}", r#"{"shard":"7","team":"web"}"#),
+            map,
+        )
+        .reads(LABELS),
+        note("annotations obj", "The annotations, or an empty map.", ("{{ annotations . | len }}", "1"), map)
+            .reads(ANNOTATIONS),
+        note(
+            "resourceName obj",
+            "`metadata.name`.",
+            ("{{ resourceName .children.job }}", "shop-migrate"),
+            text,
+        )
+        .reads(&[&["metadata", "name"]]),
+        note("resourceNamespace obj", "`metadata.namespace`.", ("{{ resourceNamespace . }}", "prod"), text)
+            .reads(&[&["metadata", "namespace"]]),
+        note("resourceUID obj", "`metadata.uid`.", ("{{ resourceUID . }}", "5f1c9a7e"), text)
+            .reads(&[&["metadata", "uid"]]),
+        note("resourceVersion obj", "`metadata.resourceVersion`.", ("{{ resourceVersion . }}", "8841"), text)
+            .reads(&[&["metadata", "resourceVersion"]]),
+        note(
+            "creationTimestamp obj",
+            "`metadata.creationTimestamp`.",
+            ("{{ creationTimestamp . }}", "2026-03-04T09:00:00Z"),
+            text,
+        )
+        .reads(&[&["metadata", "creationTimestamp"]]),
+        note("generation obj", "`metadata.generation`.", ("{{ generation . }}", "4"), integer)
+            .reads(&[&["metadata", "generation"]]),
+        note(
+            "observedGeneration obj",
+            "`status.observedGeneration`.",
+            ("{{ observedGeneration . }}", "3"),
+            integer,
+        )
+        .reads(&[&["status", "observedGeneration"]]),
+        note("phase obj", "`status.phase`.", ("{{ phase . }}", "Running"), text)
+            .reads(&[&["status", "phase"]]),
+        note(
+            "ownerKind obj",
+            "The kind of the first owner.",
+            ("{{ ownerKind .children.deployment }}", "Website"),
+            |a| Ok(text_of(&a.field(0)?[0]["kind"])),
+        )
+        .reads(OWNERS),
+        note(
+            "ownerName obj",
+            "The name of the first owner.",
+            ("{{ ownerName .children.deployment }}", "shop"),
+            |a| Ok(text_of(&a.field(0)?[0]["name"])),
+        )
+        .reads(OWNERS),
+        note("getLabel obj key", "A label's value.", (r#"{{ getLabel . "team" }}"#, "web"), entry_text)
+            .reads(LABELS),
+        note(
+            "getLabelInt obj key",
+            "A label's value as an integer; 0 if it is not set.",
+            (r#"{{ getLabelInt . "shard" }}"#, "7"),
+            entry_integer,
+        )
+        .reads(LABELS),
+        note(
+            "hasLabel obj key",
+            "Whether a label is set and not `\"\"`.",
+            (r#"{{ hasLabel . "tier" }}"#, "false"),
+            has_entry,
+        )
+        .reads(LABELS),
+        note(
+            "labelMatches obj pairs...",
+            "Whether each key and value, given in turn, is among the labels.",
+            (r#"{{ labelMatches . "team" "web" "shard" "7" }}"#, "true"),
+            label_matches,
+        )
+        .reads(LABELS),
+        note(
+            "getAnnotation obj key",
+            "An annotation's value.",
+            (r#"{{ getAnnotation . "example.com/weight" }}"#, "20"),
+            entry_text,
+        )
+        .reads(ANNOTATIONS),
+        note(
+            "getAnnotationInt obj key",
+            "An annotation's value as an integer; 0 if it is not set.",
+            (r#"{{ getAnnotationInt . "example.com/retries" }}"#, "0"),
+            entry_integer,
+        )
+        .reads(ANNOTATIONS),
+        note(
+            "hasAnnotation obj key",
+            "Whether an annotation is set and not `\"\"`.",
+            (r#"{{ hasAnnotation . "example.com/weight" }}"#, "true"),
+            has_entry,
+        )
+        .reads(ANNOTATIONS),
+        note(
+            "getStatus obj key",
+            "A field of `status` as text; `\"\"` for a list or a map.",
+            (r#"{{ getStatus . "phase" }}"#, "Running"),
+            entry_text,
+        )
+        .reads(STATUS),
+        note(
+            "hasStatus obj key",
+            "Whether a field of `status` is set, and not `\"\"` or an empty list or map.",
+            (r#"{{ hasStatus . "phase" }}"#, "true"),
+            has_entry,
+        )
+        .reads(STATUS),
+        note(
+            "hasCondition obj type",
+            "Whether the condition is `True`.",
+            (r#"{{ hasCondition .children.job "Complete" }}"#, "true"),
+            |a| holds(a, &a.text(1)?).map(Value::from),
+        )
+        .reads(CONDITIONS),
+        note(
+            "conditionReason obj type",
+            "The condition's reason.",
+            (r#"{{ conditionReason . "Ready" }}"#, "Waiting"),
+            |a| condition_text(a, "reason"),
+        )
+        .reads(CONDITIONS),
+        note(
+            "conditionMessage obj type",
+            "The condition's message.",
+            (r#"{{ conditionMessage . "Ready" }}"#, "2 of 3 replicas are ready"),
+            |a| condition_text(a, "message"),
+        )
+        .reads(CONDITIONS),
+        note("resourceCPU obj", "`spec.resources.requests.cpu`.", ("{{ resourceCPU . }}", "250m"), text)
+            .reads(&[&["spec", "resources", "requests", "cpu"]]),
+        note(
+            "resourceMemory obj",
+            "`spec.resources.requests.memory`.",
+            ("{{ resourceMemory . }}", "512Mi"),
+            text,
+        )
+        .reads(&[&["spec", "resources", "requests", "memory"]]),
     ]
 }
 
@@ -147,16 +302,14 @@ fn ready_paths() -> Paths {
 }
 
 fn get(a: &Arguments) -> Outcome {
-    let step = |value, at| -> Result<&Value, String> {
-        let key = a.text(at)?;
-        Ok(match value {
-            &Value::Array(_) => {
-                key.parse().ok().and_then(|index: usize| items(value).get(index)).unwrap_or(&Value::Null)
-            }
-            _ => &value[&*key],
-        })
-    };
-    (1..a.values.len()).try_fold(a.value(0), step).cloned()
+    let mut value = a.value(0);
+    for at in 1..a.values.len() {
+        value = match value {
+            Value::Array(items) if a.value(at).is_number() => a.element(items, at)?,
+            _ => &value[&*a.text(at)?],
+        };
+    }
+    Ok(value.clone())
 }
 
 fn map(a: &Arguments) -> Outcome {

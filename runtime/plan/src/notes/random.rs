@@ -18,19 +18,22 @@ pub(super) fn notes() -> Vec<Note> {
         note(
             "randomAlphanumeric n",
             "`n` random letters and digits.",
-            ("{{ randomAlphanumeric 12 }}", "?"),
+            ("{{ randomAlphanumeric 12 }}", "x9GwJ61qxILH"),
             alphanumeric,
         ),
         note(
             "randomHex n",
             "`n` random bytes, as twice as many hex digits.",
-            ("{{ randomHex 4 }}", "?"),
+            ("{{ randomHex 4 }}", "b13d86b0"),
             |a| Ok(hex(&bytes(a, a.count(0)?)?).into()),
         ),
-        note("randomBase64 n", "`n` random bytes in URL-safe base64.", ("{{ randomBase64 8 }}", "?"), |a| {
-            Ok(URL_SAFE.encode(bytes(a, a.count(0)?)?).into())
-        }),
-        note("uuidv4", "A random UUID.", ("{{ uuidv4 }}", "?"), uuid),
+        note(
+            "randomBase64 n",
+            "`n` random bytes in URL-safe base64.",
+            ("{{ randomBase64 8 }}", "sT2GsMl69So="),
+            |a| Ok(URL_SAFE.encode(bytes(a, a.count(0)?)?).into()),
+        ),
+        note("uuidv4", "A random UUID.", ("{{ uuidv4 }}", "b13d86b0-c97a-452a-b1c8-8b475661cd04"), uuid),
     ];
     notes.map(|note| note.uses(Source::Random)).into()
 }

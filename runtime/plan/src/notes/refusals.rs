@@ -1,7 +1,7 @@
 //! What to tell someone who calls a function that the Go project or Helm has, and we do not.
 
-const GATEWAY: &str = "getServeTarget getServeAlias getServeSource hasServeTarget hasServeAlias hasServeSource \
-    isDirectApply";
+const GATEWAY: &str = "getServeTarget getServeAlias getServeSource hasServeTarget hasServeAlias \
+    hasServeSource isDirectApply";
 
 const PROMETHEUS: &str = "promValue promSum promMax promSeriesCount promAboveThreshold promBelowThreshold \
     promLabelValues";
@@ -64,9 +64,11 @@ pub fn refusal(name: &str) -> Option<String> {
     let why = if among(GATEWAY) {
         "belongs to the gateway, which is not implemented; read the annotation with `getAnnotation`"
     } else if among(PROMETHEUS) {
-        "needs the Prometheus protocol, which is not implemented; call its HTTP API and read `.external.<name>.json`"
+        "needs the Prometheus protocol, which is not implemented; call its HTTP API \
+         and read `.external.<name>.json`"
     } else if among(ENRICH) {
-        "needs `enrich`, which is not implemented; read the child's own status, or another object with `observe.cross`"
+        "needs `enrich`, which is not implemented; read the child's own status, \
+         or another object with `observe.cross`"
     } else if among("tpl include") {
         "is Helm's; declare a note under `notes.functions` instead"
     } else {

@@ -30,7 +30,8 @@ pub(super) fn notes() -> Vec<Note> {
         ),
         note(
             "toBool v",
-            "True for `true`, `1`, `yes` and `on`; false for `false`, `0`, `no`, `off` and `\"\"`; in any case.",
+            "True for `true`, `1`, `yes` and `on`; false for `false`, `0`, `no`, `off` and `\"\"`; in any \
+             case.",
             (r#"{{ toBool "yes" }}"#, "true"),
             |a| Ok(a.boolean(0)?.into()),
         ),

@@ -34,7 +34,8 @@ pub(super) fn notes() -> Vec<Note> {
         ),
         note(
             "semverConstraint v range",
-            "Whether `v` is in a range such as `^1.2`, `~1.2.3`, `1.x`, `1.2 - 1.4` or `<1 || >=2, !=2.1.0`. A pre-release matches only where the range names one.",
+            "Whether `v` is in a range such as `^1.2`, `~1.2.3`, `1.x`, `1.2 - 1.4` or `<1 || >=2, \
+             !=2.1.0`. A pre-release matches only where the range names one.",
             (r#"{{ semverConstraint .spec.version ">=1.2, <2" }}"#, "true"),
             constraint,
         ),

@@ -18,20 +18,93 @@ const CONTAINERS: Paths = &[
 
 pub(super) fn notes() -> Vec<Note> {
     vec![
-        note("desiredReplicas obj", "`spec.replicas`, or 1.", ("{{ desiredReplicas .children.deployment }}", "3"), |a| Ok(count(a, 0, 1)?.into())).reads(&[&["spec", "replicas"]]),
-        note("readyReplicas obj", "`status.readyReplicas`.", ("{{ readyReplicas .children.deployment }}", "2"), integer).reads(&[&["status", "readyReplicas"]]),
-        note("availableReplicas obj", "`status.availableReplicas`.", ("{{ availableReplicas .children.deployment }}", "2"), integer).reads(&[&["status", "availableReplicas"]]),
-        note("updatedReplicas obj", "`status.updatedReplicas`.", ("{{ updatedReplicas .children.deployment }}", "3"), integer).reads(&[&["status", "updatedReplicas"]]),
-        note("allReplicasReady obj", "Whether the object exists and has as many ready replicas as it wants. `ready` also awaits a rollout.", ("{{ allReplicasReady .children.deployment }}", "false"), has_all_replicas).reads(and_existence!(&["status", "readyReplicas"], &["spec", "replicas"])),
-        note("rolloutComplete obj", "Whether the object exists and has as many updated replicas as it wants.", ("{{ rolloutComplete .children.deployment }}", "true"), has_all_replicas).reads(and_existence!(&["status", "updatedReplicas"], &["spec", "replicas"])),
-        note("containerImage obj i", "The image of container `i`, counting from 0, of a workload, a Pod or a CronJob.", ("{{ containerImage .children.deployment 0 }}", "nginx:1.27"), |a| Ok(text_of(&container(a)?["image"]))).reads(CONTAINERS),
-        note("containerEnv obj i name", "The literal value of an environment variable of container `i`.", (r#"{{ containerEnv .children.deployment 0 "LOG" }}"#, "info"), |a| {
-            let variable = items(&container(a)?["env"]).iter().rfind(|variable| same(&variable["name"], a.value(2)));
-            Ok(text_of(variable.map_or(&Value::Null, |variable| &variable["value"])))
-        }).reads(CONTAINERS),
-        note("containerPort obj i port", "Whether container `i` lists the port.", ("{{ containerPort .children.deployment 0 80 }}", "true"), |a| Ok(items(&container(a)?["ports"]).iter().any(|port| same(&port["containerPort"], a.value(2))).into())).reads(CONTAINERS),
-        note("statefulSetCurrentRevision obj", "`status.currentRevision`.", ("{{ statefulSetCurrentRevision .children.statefulset }}", "db-6d4"), text).reads(&[&["status", "currentRevision"]]),
-        note("statefulSetUpdateRevision obj", "`status.updateRevision`.", ("{{ statefulSetUpdateRevision .children.statefulset }}", "db-7f9"), text).reads(&[&["status", "updateRevision"]]),
+        note(
+            "desiredReplicas obj",
+            "`spec.replicas`, or 1.",
+            ("{{ desiredReplicas .children.deployment }}", "3"),
+            |a| Ok(count(a, 0, 1)?.into()),
+        )
+        .reads(&[&["spec", "replicas"]]),
+        note(
+            "readyReplicas obj",
+            "`status.readyReplicas`.",
+            ("{{ readyReplicas .children.deployment }}", "2"),
+            integer,
+        )
+        .reads(&[&["status", "readyReplicas"]]),
+        note(
+            "availableReplicas obj",
+            "`status.availableReplicas`.",
+            ("{{ availableReplicas .children.deployment }}", "2"),
+            integer,
+        )
+        .reads(&[&["status", "availableReplicas"]]),
+        note(
+            "updatedReplicas obj",
+            "`status.updatedReplicas`.",
+            ("{{ updatedReplicas .children.deployment }}", "3"),
+            integer,
+        )
+        .reads(&[&["status", "updatedReplicas"]]),
+        note(
+            "allReplicasReady obj",
+            "Whether the object exists and has as many ready replicas as it wants. `ready` also awaits a \
+             rollout.",
+            ("{{ allReplicasReady .children.deployment }}", "false"),
+            has_all_replicas,
+        )
+        .reads(and_existence!(&["status", "readyReplicas"], &["spec", "replicas"])),
+        note(
+            "rolloutComplete obj",
+            "Whether the object exists and has as many updated replicas as it wants.",
+            ("{{ rolloutComplete .children.deployment }}", "true"),
+            has_all_replicas,
+        )
+        .reads(and_existence!(&["status", "updatedReplicas"], &["spec", "replicas"])),
+        note(
+            "containerImage obj i",
+            "The image of container `i`, counting from 0, of a workload, a Pod or a CronJob.",
+            ("{{ containerImage .children.deployment 0 }}", "nginx:1.27"),
+            |a| Ok(text_of(&container(a)?["image"])),
+        )
+        .reads(CONTAINERS),
+        note(
+            "containerEnv obj i name",
+            "The literal value of an environment variable of container `i`.",
+            (r#"{{ containerEnv .children.deployment 0 "LOG" }}"#, "info"),
+            |a| {
+                let variable =
+                    items(&container(a)?["env"]).iter().rfind(|variable| same(&variable["name"], a.value(2)));
+                Ok(text_of(variable.map_or(&Value::Null, |variable| &variable["value"])))
+            },
+        )
+        .reads(CONTAINERS),
+        note(
+            "containerPort obj i port",
+            "Whether container `i` lists the port.",
+            ("{{ containerPort .children.deployment 0 80 }}", "true"),
+            |a| {
+                Ok(items(&container(a)?["ports"])
+                    .iter()
+                    .any(|port| same(&port["containerPort"], a.value(2)))
+                    .into())
+            },
+        )
+        .reads(CONTAINERS),
+        note(
+            "statefulSetCurrentRevision obj",
+            "`status.currentRevision`.",
+            ("{{ statefulSetCurrentRevision .children.statefulset }}", "db-6d4"),
+            text,
+        )
+        .reads(&[&["status", "currentRevision"]]),
+        note(
+            "statefulSetUpdateRevision obj",
+            "`status.updateRevision`.",
+            ("{{ statefulSetUpdateRevision .children.statefulset }}", "db-7f9"),
+            text,
+        )
+        .reads(&[&["status", "updateRevision"]]),
     ]
 }
 
