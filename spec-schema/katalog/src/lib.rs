@@ -1,18 +1,28 @@
 //! The Katalog format for Orkestra: model, loading, diagnostics. Internal: no stable API.
 
+mod check;
 mod decode;
 mod diagnostic;
 mod duration;
+mod layout;
+pub mod limits;
+mod load;
 pub mod model;
 mod narrow;
 mod node;
+mod report;
+mod schema;
 pub mod shorthand;
 mod sources;
 mod span;
+mod yaml;
 
 pub use diagnostic::{Diagnostic, Severity, did_you_mean};
 pub use duration::parse_duration;
+pub use load::{LoadOptions, Loaded, load, load_str};
 pub use model::Katalog;
 pub use node::{Node, NodeKind, Scalar};
+pub use schema::{katalog_schema, motif_schema};
 pub use sources::{Location, Sources};
 pub use span::{FileId, Map, Span, Spanned, Text};
+pub use yaml::{parse_documents, read_documents};

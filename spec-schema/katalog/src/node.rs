@@ -101,6 +101,47 @@ impl Node {
         }
     }
 
+    pub(crate) fn as_list_mut(&mut self) -> Option<&mut Vec<Node>> {
+        match &mut self.kind {
+            NodeKind::List(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_map_mut(&mut self) -> Option<&mut Map<Node>> {
+        match &mut self.kind {
+            NodeKind::Map(map) => Some(map),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
+        self.as_map_mut()?.get_mut(key)
+    }
+
+    /// Removes a key from a map. A null value counts as absent.
+    pub(crate) fn take(&mut self, key: &str) -> Option<(Text, Node)> {
+        self.as_map_mut()?.shift_remove_entry(key).filter(|(_, node)| !node.is_null())
+    }
+
+    /// Calls `visit` on each node at `path`, in which `*` stands for every item of a list or map.
+    pub(crate) fn each_at(&mut self, path: &[&str], visit: &mut dyn FnMut(&mut Node)) {
+        match (path, &mut self.kind) {
+            ([], _) => visit(self),
+            (["*", rest @ ..], NodeKind::List(items)) => {
+                items.iter_mut().for_each(|item| item.each_at(rest, visit));
+            }
+            (["*", rest @ ..], NodeKind::Map(map)) => {
+                map.values_mut().for_each(|item| item.each_at(rest, visit));
+            }
+            ([key, rest @ ..], _) => {
+                if let Some(inner) = self.get_mut(key) {
+                    inner.each_at(rest, visit);
+                }
+            }
+        }
+    }
+
     /// Whether this is `null`.
     pub fn is_null(&self) -> bool {
         matches!(self.kind, NodeKind::Null)

@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use indexmap::IndexMap;
 
 use crate::{Diagnostic, FileId, Severity, Span};
 
@@ -16,6 +17,7 @@ const LONGEST_QUOTED_LINE: usize = 4096;
 #[derive(Clone, Default)]
 pub struct Sources {
     files: Vec<Arc<File>>,
+    latest: IndexMap<PathBuf, FileId>,
 }
 
 struct File {
@@ -65,10 +67,22 @@ impl File {
 impl Sources {
     /// Adds a file, so that spans can point into it.
     pub fn add(&mut self, path: impl Into<PathBuf>, text: impl Into<String>) -> FileId {
-        let text = text.into();
+        let (path, text) = (path.into(), text.into());
+        if let Some(&known) = self.latest.get(&path).filter(|known| self.text(**known) == text) {
+            return known;
+        }
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        self.files.push(Arc::new(File { path: path.into(), text, line_starts }));
-        FileId(self.files.len() as u32)
+        self.files.push(Arc::new(File { path: path.clone(), text, line_starts }));
+        let id = FileId(self.files.len() as u32);
+        self.latest.insert(path, id);
+        id
+    }
+
+    /// A path written at `span`, resolved against the folder of that file.
+    pub(crate) fn resolve(&self, path: impl AsRef<Path>, span: Span) -> PathBuf {
+        let joined = self.path(span.file).parent().unwrap_or(Path::new("")).join(path);
+        let tidy: PathBuf = joined.components().filter(|part| *part != Component::CurDir).collect();
+        if tidy.as_os_str().is_empty() { ".".into() } else { tidy }
     }
 
     fn file(&self, id: FileId) -> Option<&File> {
@@ -77,7 +91,7 @@ impl Sources {
 
     /// Every file that was read or looked for, each once, in the order of reading.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.files.iter().map(|file| file.path.as_path()).collect::<indexmap::IndexSet<_>>().into_iter()
+        self.latest.keys().map(PathBuf::as_path)
     }
 
     /// The path of a file.

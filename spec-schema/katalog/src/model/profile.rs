@@ -1,34 +1,48 @@
 //! `profiles`: named presets, which shadow the built-in ones of the same name.
 
+use schemars::{Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer};
+use serde_json::json;
 
 use super::{Duration, FilePath, Queue, blocks};
+use crate::shorthand::ProfileClass;
 use crate::{Node, Text};
 
 blocks! {
     /// Named presets, by class.
+    #[schemars(transform = add_classes)]
     pub struct Profiles {
         /// For `reconcile.profile`.
         pub reconciler: Vec<ReconcilerProfile>,
         /// For a workload's `resources`.
+        #[schemars(skip)]
         pub resources: Vec<Profile>,
         /// For a probe.
+        #[schemars(skip)]
         pub probes: Vec<Profile>,
         /// For a workload's `securityContext`.
+        #[schemars(skip)]
         pub container_security: Vec<Profile>,
         /// For a workload's `podSecurity`.
+        #[schemars(skip)]
         pub pod_security: Vec<Profile>,
         /// For a workload's `rollingUpdate`.
+        #[schemars(skip)]
         pub rolling_update: Vec<Profile>,
         /// For the `behavior` of an `hpa`.
+        #[schemars(skip)]
         pub hpa: Vec<Profile>,
         /// For the `behavior` of a `pdb`.
+        #[schemars(skip)]
         pub pdb: Vec<Profile>,
         /// For `networkPolicies`.
+        #[schemars(skip)]
         pub network_policies: Vec<Profile>,
         /// For `resourceQuotas`.
+        #[schemars(skip)]
         pub resource_quotas: Vec<Profile>,
         /// For `limitRanges`.
+        #[schemars(skip)]
         pub limit_ranges: Vec<Profile>,
         /// A file whose `profiles` come before these.
         pub include: Option<FilePath>,
@@ -51,7 +65,6 @@ blocks! {
     }
 
     /// A preset for a part of a shorthand.
-    #[schemars(extend("required" = ["name"], "additionalProperties" = true))]
     pub struct Profile {
         /// What `profile` calls it.
         pub name: Text,
@@ -61,6 +74,36 @@ blocks! {
         #[serde(rename = "$self", deserialize_with = "settings")]
         #[schemars(skip)]
         pub body: Node,
+    }
+}
+
+impl Profiles {
+    /// The profiles of one class.
+    pub fn of(&self, class: ProfileClass) -> &[Profile] {
+        match class {
+            ProfileClass::Resources => &self.resources,
+            ProfileClass::Probes => &self.probes,
+            ProfileClass::ContainerSecurity => &self.container_security,
+            ProfileClass::PodSecurity => &self.pod_security,
+            ProfileClass::RollingUpdate => &self.rolling_update,
+            ProfileClass::Hpa => &self.hpa,
+            ProfileClass::Pdb => &self.pdb,
+            ProfileClass::NetworkPolicies => &self.network_policies,
+            ProfileClass::ResourceQuotas => &self.resource_quotas,
+            ProfileClass::LimitRanges => &self.limit_ranges,
+        }
+    }
+}
+
+/// The keys of a profile are those of the block that it presets.
+fn add_classes(schema: &mut Schema) {
+    let Some(classes) = schema.get_mut("properties") else { return };
+    for class in ProfileClass::ALL {
+        classes[class.key()] = json!({
+            "description": format!("Presets of the `{}` class.", class.key()),
+            "type": "array",
+            "items": class.item_schema(&mut SchemaGenerator::default()),
+        });
     }
 }
 

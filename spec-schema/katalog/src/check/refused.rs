@@ -1,0 +1,100 @@
+//! Keys of the format that this runtime does not implement, and keys that do nothing.
+
+use serde_json::Value;
+
+use crate::diagnostic::excerpt;
+use crate::{Diagnostic, Node, NodeKind, Span, Text};
+
+const REMOVE: &str = "remove it";
+const TEMPLATES_ONLY: &str = "remove it, and declare the children under `onCreate` or `onReconcile`";
+const WITH_CUSTOM: &str = "declare such objects under `custom`";
+
+/// The blocks that list children.
+const CHILD_LISTS: &str = "Block OnDelete DeleteGroup MotifResources MotifBlock";
+
+/// Blocks by their names in the model, keys, and what to do instead.
+const UNSUPPORTED: &[(&str, &str, &str)] = &[
+    ("Katalog", "security gateway notification providers lifecycle policy publish", REMOVE),
+    ("KomposerImports", "registry helm", "download the Katalogs, and list them under `imports.files`"),
+    ("Entry", "enrich enrichAll", "remove it, and read other objects with `observe.cross`"),
+    ("Entry Admission", "conversion webhooks", "remove it; `validation` and `mutation` run in every pass"),
+    ("Entry", "serve", REMOVE),
+    ("Entry Runtime", "deletionProtection", REMOVE),
+    ("ApiTypes", "location", "remove it; the type is then handled as plain data"),
+    ("Entry OperatorBox Runtime", "autoscale", "remove it, and set `reconcile.workers`"),
+    ("OperatorBox Reconcile", "hooks constructor remote", TEMPLATES_ONLY),
+    ("OperatorBox Reconcile", "providers rollback rollBackOnError", REMOVE),
+    (
+        "OperatorBox Reconcile Block OnDelete DeleteGroup",
+        "git docker",
+        "remove it, and do that work in a Job",
+    ),
+    ("Queue", "behaviour", "remove it; the queue holds each CR once and drops nothing"),
+    ("Queue", "shared", "remove it; each operator has its own queue"),
+    ("Gate", "eventAware", REMOVE),
+    ("Cross", "source", "remove it; `cross` reads this cluster, and `external` calls other services"),
+    ("CrossSelector", "strategy", "remove it; the first match is read"),
+    ("ExternalCall", "query poolSize", "remove it; only HTTP calls are made"),
+    ("Child", "autoscale", "remove it, and declare an `hpa`"),
+];
+
+/// As above, for keys that published files have and that change nothing.
+const INERT: &[(&str, &str, &str)] = &[
+    (
+        CHILD_LISTS,
+        "daemonSets serviceMonitors podSecurityPolicies priorityClasses runtimeClasses podTemplates \
+         priorityLevelConfigurations storageClasses storageLocations storagePools storageBackups \
+         storageSnapshots storageVolumes",
+        WITH_CUSTOM,
+    ),
+    (CHILD_LISTS, "volumes volumeMounts", "move it into the workload that needs it"),
+    ("ApiTypes", "object objectList alias apiPath", REMOVE),
+    ("Condition ValidationRule", "notify source", REMOVE),
+    ("Watch", "index", REMOVE),
+    ("Normalize", "audit", REMOVE),
+];
+
+pub(crate) fn unsupported(what: &str, span: Span, help: &str) -> Diagnostic {
+    Diagnostic::error("unsupported", span, format!("{what} is not supported")).with_help(help)
+}
+
+/// The error or warning for a key that the format has and the model does not.
+pub(super) fn key(block: &str, key: &Text) -> Option<Diagnostic> {
+    let block = block.split('.').next().unwrap_or_default();
+    let has = |words: &str, wanted: &str| words.split(' ').any(|word| word == wanted);
+    let help = |table: &[(&str, &str, &'static str)]| {
+        table.iter().find(|(blocks, keys, _)| has(blocks, block) && has(keys, key)).map(|(.., help)| *help)
+    };
+    let inert =
+        |help| Diagnostic::warning("no-effect", key.span, format!("`{key}` has no effect")).with_help(help);
+    help(UNSUPPORTED)
+        .map(|help| unsupported(&format!("`{key}`"), key.span, help))
+        .or_else(|| help(INERT).map(inert))
+}
+
+/// Whether such a key is switched off or empty, and so asks for what happens anyway.
+pub(super) fn asks_for_nothing(key: &str, value: &Node) -> bool {
+    match &value.kind {
+        NodeKind::Null => true,
+        NodeKind::Scalar(scalar) => scalar.value == false || (key == "strategy" && scalar.text == "first"),
+        NodeKind::List(items) => items.is_empty(),
+        NodeKind::Map(map) => map.is_empty(),
+    }
+}
+
+/// The error for a value that the format has and this runtime does not implement.
+pub(super) fn value(block: &str, key: &str, value: &Node) -> Option<Diagnostic> {
+    let text = value.as_str()?;
+    let help = match (block, key, text) {
+        ("Reconcile", "default", _) if value.to_json() == Value::Bool(false) => TEMPLATES_ONLY,
+        ("Entry", "mode", "typed") => "remove it; the type is then handled as plain data",
+        ("Entry", "crdFile", _) if text.contains("://") => "download the file, and give its path",
+        (
+            "ExternalCall",
+            "protocol",
+            "prometheus" | "redis" | "postgres" | "mongo" | "grpc" | "kafka" | "nats" | "mqtt",
+        ) => "only HTTP calls are made",
+        _ => return None,
+    };
+    Some(unsupported(&format!("`{key}: {}`", excerpt(text)), value.span, help))
+}

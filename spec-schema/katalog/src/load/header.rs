@@ -1,0 +1,104 @@
+//! Tells what a document is from its `apiVersion` and `kind`, both of which may be left out.
+
+use std::path::Path;
+
+use crate::diagnostic::excerpt;
+use crate::report::Report;
+use crate::{Diagnostic, Node, Span, did_you_mean};
+
+const API_VERSION: &str = "orkestra.orkspace.io/v1";
+const OLD_API_GROUPS: [&str; 2] = ["orkestra.orkspace.io/v1alpha", "orkestra.konductor.io/"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Katalog,
+    Komposer,
+    Motif,
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Katalog => "Katalog",
+            Self::Komposer => "Komposer",
+            Self::Motif => "Motif",
+        }
+    }
+}
+
+/// The kind of `document`, if it is one of those `wanted` here. The first of them is the usual one.
+pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) -> Option<Kind> {
+    let usual = wanted[0];
+    if document.as_map().is_none() {
+        let key = if usual == Kind::Motif { "resources" } else { "spec" };
+        let message = format!("this is not a {}: it has no keys", usual.name());
+        let help = format!("write `key: value` lines, such as `{key}:`");
+        report.add(Diagnostic::error("wrong-kind", document.span, message).with_help(help));
+        return None;
+    }
+    drop_anchor_keys(document);
+    let imports = document.get("imports").filter(|imports| !imports.is_null()).map(|imports| imports.span);
+    let kind = match document.get("kind").and_then(Node::as_text) {
+        None if imports.is_some() && wanted.contains(&Kind::Komposer) => Kind::Komposer,
+        None => usual,
+        Some(written) => {
+            let meant = did_you_mean(&written, wanted.iter().map(|kind| kind.name()));
+            if meant != Some(&written) {
+                let message = format!("this is a `{}`, not a {}", excerpt(&written), usual.name());
+                let help = meant.map_or_else(
+                    || advice(&written, usual).into(),
+                    |meant| format!("did you mean `{meant}`?"),
+                );
+                report.add(Diagnostic::error("wrong-kind", written.span, message).with_help(help));
+            }
+            *wanted.iter().find(|kind| Some(kind.name()) == meant)?
+        }
+    };
+    if let Some(version) = document.get("apiVersion").and_then(Node::as_text)
+        && *version != API_VERSION
+        && !OLD_API_GROUPS.iter().any(|old| version.to_ascii_lowercase().starts_with(old))
+    {
+        let message = format!("`{}` is not the `apiVersion` of a {}", excerpt(&version), kind.name());
+        report.add(
+            Diagnostic::error("bad-value", version.span, message).with_help(format!("write `{API_VERSION}`")),
+        );
+    }
+    if kind == Kind::Katalog
+        && let Some((key, _)) = document.take("imports")
+    {
+        report.add(
+            Diagnostic::error("unknown-key", key.span, "a Katalog has no top-level `imports`").with_help(
+                "a Komposer imports Katalogs; an entry imports Motifs under `operatorBox.reconcile`",
+            ),
+        );
+    }
+    Some(kind)
+}
+
+fn advice(written: &str, wanted: Kind) -> &'static str {
+    match (written, wanted) {
+        (_, Kind::Motif) => "`motif` names a file with `kind: Motif`",
+        ("Motif", _) => "name this file under an entry's `operatorBox.reconcile.imports`",
+        ("Komposer", _) => "a Komposer imports only Katalogs; list this one's files directly",
+        ("CustomResourceDefinition", _) => "name this file as the `crdFile` of an entry in a Katalog",
+        ("Simulate" | "E2E", _) => {
+            "this file describes a test; load the Katalog that its `spec.katalog` names"
+        }
+        _ => "load the file that has `spec.crds`; an entry lists manifests under `crFiles` or `setup`",
+    }
+}
+
+/// Top-level keys that start with `x-` or `.` only hold anchors.
+pub(super) fn drop_anchor_keys(document: &mut Node) {
+    if let Some(map) = document.as_map_mut() {
+        map.retain(|key, _| !key.starts_with("x-") && !key.starts_with('.'));
+    }
+}
+
+pub(super) fn empty_file(path: &Path, wanted_at: Option<Span>) -> Diagnostic {
+    let help = match wanted_at {
+        Some(_) => "fill it in, or stop naming it here",
+        None => "a Katalog declares its operators under `spec.crds`",
+    };
+    Diagnostic::error("empty-file", wanted_at, format!("`{}` is empty", path.display())).with_help(help)
+}

@@ -1,0 +1,82 @@
+//! Joins the Motifs that an entry imports to the entry.
+//!
+//! Nothing is substituted. Each part is marked with its import, and its templates read that import's `with`
+//! as `.inputs`, so a value that is itself a template is never spliced into other text.
+
+use super::header::{self, Kind};
+use super::{decode_checked, include, inputs};
+use crate::check::{check_motif, unsupported};
+use crate::model::{Block, Entry, Import, Motif, MotifBlock};
+use crate::report::Report;
+use crate::{Diagnostic, model::ChildForm};
+
+/// Puts `$added`, marked with the import `$index`, before the items of `$own`.
+macro_rules! prepend {
+    ($own:expr, $added:expr, $index:expr) => {{
+        let mut added = $added;
+        added.iter_mut().for_each(|item| item.import = Some($index));
+        $own.splice(..0, added);
+    }};
+}
+
+/// The Motifs' parts come before the entry's own, in the order of the imports, so the entry has the last word.
+pub(super) fn join_imports(entry: &mut Entry, report: &mut Report) {
+    let imports = &mut entry.operator_box.reconcile.imports;
+    let motifs: Vec<_> = imports.iter_mut().map(|import| load(import, report)).collect();
+    for (index, motif) in motifs.into_iter().enumerate().rev() {
+        if let Some(motif) = motif {
+            join(entry, motif, index);
+        }
+    }
+}
+
+fn load(import: &mut Import, report: &mut Report) -> Option<Motif> {
+    let path = &import.motif;
+    let is_yaml = path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
+    let written = report.sources.text(path.span.file).get(path.span.start as usize..path.span.end as usize);
+    let is_remote =
+        written.is_some_and(|text| text.contains("://") || (!is_yaml && text.contains([':', '@'])));
+    if is_remote && !path.exists() {
+        report.add(unsupported("a Motif from a registry", path.span, "download it, and give its path"));
+        return None;
+    }
+    let path = if path.is_dir() { path.join("motif.yaml") } else { path.value.clone() };
+    let mut document = include::read_one(&path, import.motif.span, report)?;
+    let errors = report.errors();
+    header::read(&mut document, &[Kind::Motif], report)?;
+    include::fold_motif(&mut document, report);
+    check_motif(&mut document, report);
+    for key in ["conditions", "readyWhen"] {
+        if let Some((key, _)) = document.get_mut("status").and_then(|status| status.take(key)) {
+            report.add(
+                Diagnostic::error("unknown-key", key.span, format!("a Motif's `status` has no `{key}`"))
+                    .with_help("set it under `emit.status` in the entry that imports the Motif"),
+            );
+        }
+    }
+    let mut motif: Motif = decode_checked(&document, report)?;
+    inputs::bind(import, &motif.inputs, report.errors() == errors, report);
+    import.notes = std::mem::take(&mut motif.notes.functions);
+    Some(motif)
+}
+
+fn join(entry: &mut Entry, motif: Motif, index: usize) {
+    let reconcile = &mut entry.operator_box.reconcile;
+    join_block(&mut reconcile.on_create, motif.resources.on_create, index);
+    join_block(&mut reconcile.on_reconcile, motif.resources.on_reconcile, index);
+    prepend!(entry.operator_box.emit.status.fields, motif.status.fields, index);
+    let (own, added) = (&mut entry.admission, motif.admission);
+    own.mutation.mutate_first |= added.mutation.mutate_first;
+    prepend!(own.validation.rules, added.validation.rules, index);
+    prepend!(own.validation.external, added.validation.external, index);
+    prepend!(own.mutation.rules, added.mutation.rules, index);
+    prepend!(own.mutation.external, added.mutation.external, index);
+}
+
+fn join_block(own: &mut Block, added: MotifBlock, index: usize) {
+    prepend!(own.external, added.external, index);
+    if !added.children.is_empty() {
+        prepend!(own.children, added.children, index);
+        own.children.sort_by_cached_key(|child| ChildForm::all().position(|form| form == child.form));
+    }
+}

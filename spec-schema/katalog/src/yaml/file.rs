@@ -1,0 +1,87 @@
+//! Reads a file as text, whatever editor saved it.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::path::Path;
+
+use crate::limits::MAX_BYTES;
+use crate::{Diagnostic, Sources, Span, did_you_mean};
+
+/// The text of a file. One that cannot be read still joins `sources`, so that it can be watched.
+pub(super) fn read(
+    path: &Path,
+    wanted_at: Option<Span>,
+    sources: &mut Sources,
+) -> Result<String, Diagnostic> {
+    let bytes = match bytes(path) {
+        Ok(bytes) if bytes.len() <= MAX_BYTES => bytes,
+        refused => {
+            sources.add(path, "");
+            return Err(
+                refused.map_or_else(|why| unreadable(path, wanted_at, &why), |_| too_large(path, wanted_at))
+            );
+        }
+    };
+    text(bytes).map_err(|(shown, at)| {
+        let span = Span::new(sources.add(path, shown), at, at + char::REPLACEMENT_CHARACTER.len_utf8());
+        Diagnostic::error("encoding", span, "this is not UTF-8 text").with_help("save the file as UTF-8")
+    })
+}
+
+fn bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Decodes UTF-8 or UTF-16. The error is the text as far as it can be shown, and where it first goes wrong.
+fn text(bytes: Vec<u8>) -> Result<String, (String, usize)> {
+    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
+        [0xff, 0xfe, ..] | [1..0x80, 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1..0x80, ..] => u16::from_be_bytes,
+        _ => {
+            return String::from_utf8(bytes).map_err(|error| {
+                (String::from_utf8_lossy(error.as_bytes()).into_owned(), error.utf8_error().valid_up_to())
+            });
+        }
+    };
+    let (pairs, odd_byte) = bytes.as_chunks();
+    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+    String::from_utf16(&units).ok().filter(|_| odd_byte.is_empty()).ok_or_else(|| {
+        let shown = String::from_utf16_lossy(&units);
+        let at = shown.find(char::REPLACEMENT_CHARACTER).unwrap_or(shown.len());
+        (shown, at)
+    })
+}
+
+pub(super) fn too_large(path: &Path, wanted_at: Option<Span>) -> Diagnostic {
+    Diagnostic::error("limit", wanted_at, format!("`{}` goes past the size limit of 8 MiB", path.display()))
+        .with_help("split it up; a Katalog counts together with the files that it includes and imports")
+}
+
+fn unreadable(path: &Path, wanted_at: Option<Span>, why: &io::Error) -> Diagnostic {
+    let shown = path.display();
+    if path.is_dir() {
+        return Diagnostic::error("unreadable-file", wanted_at, format!("`{shown}` is a folder, not a file"))
+            .with_help(format!("name a file in it, such as `{}`", path.join("katalog.yaml").display()));
+    }
+    if why.kind() != ErrorKind::NotFound {
+        return Diagnostic::error("unreadable-file", wanted_at, format!("cannot read `{shown}`: {why}"))
+            .with_help("check the path and the file's permissions");
+    }
+    let help = match (similar_file(path), wanted_at) {
+        (Some(name), _) => format!("did you mean `{}`?", path.with_file_name(name).display()),
+        (None, Some(_)) => "a relative path starts at the folder of the file that it is written in".into(),
+        (None, None) => "check the path; a relative one starts at the current folder".into(),
+    };
+    Diagnostic::error("missing-file", wanted_at, format!("there is no file `{shown}`")).with_help(help)
+}
+
+fn similar_file(path: &Path) -> Option<String> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let entries = folder.read_dir().ok()?.take(1000);
+    let mut names: Vec<String> =
+        entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
+    names.sort();
+    did_you_mean(path.file_name()?.to_str()?, names.iter().map(String::as_str)).map(str::to_owned)
+}

@@ -1,0 +1,80 @@
+//! Words the parser's complaints for people who do not think in YAML's terms.
+
+use serde_saphyr::granit_parser::{ErrorKind, ScanError};
+
+use crate::diagnostic::excerpt;
+use crate::limits::too_deep;
+use crate::{Diagnostic, FileId, Sources, Span, Text};
+
+const TEMPLATES_ARE_VALUES: &str =
+    "a template goes inside one quoted value; to leave keys out or repeat them, use `when` or `forEach`";
+
+pub(super) fn explain(error: &ScanError, file: FileId, text: &str) -> Diagnostic {
+    let at = text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
+    let span = Span::new(file, at, at + 1);
+    let (line_start, line) = line_at(text, at);
+    let indent = &line[..line.len() - line.trim_start().len()];
+    if let Some(tab) = indent.find('\t') {
+        let span = Span::new(file, line_start + tab, line_start + tab + 1);
+        return Diagnostic::error("tab-indent", span, "this line is indented with a tab")
+            .with_help("indent with spaces; YAML does not allow tabs");
+    }
+    let help = match error.kind() {
+        ErrorKind::RecursionLimitExceeded => return too_deep(span),
+        _ if line.trim_start().starts_with("{{") => TEMPLATES_ARE_VALUES,
+        ErrorKind::InvalidTrailingDoubleQuotedScalar => {
+            "a `\"` inside double quotes ends the text: write `\\\"`, or put single quotes around the value"
+        }
+        ErrorKind::InvalidTrailingSingleQuotedScalar => {
+            "a `'` inside single quotes ends the text: write `''`, or put double quotes around the value"
+        }
+        ErrorKind::UnknownQuotedScalarEscape => {
+            "inside double quotes a `\\` starts an escape: write `\\\\`, or use single quotes"
+        }
+        ErrorKind::UnclosedQuotedScalar | ErrorKind::InvalidQuotedScalarIndent => {
+            "close the quote that is open on this line or above it"
+        }
+        ErrorKind::UnclosedFlowCollection { .. }
+        | ErrorKind::MismatchedFlowCollectionEnd { .. }
+        | ErrorKind::ExpectedFlowMappingSeparator
+        | ErrorKind::ExpectedFlowSequenceSeparator => {
+            "close each `[` and `{`, and put commas between their items"
+        }
+        ErrorKind::UnknownAnchor | ErrorKind::MissingAnchorOrAliasName => {
+            "`*name` needs an `&name` above it; to mean the text itself, put it in quotes"
+        }
+        ErrorKind::MappingValueNotAllowed | ErrorKind::InvalidColonPlacement => {
+            "line this key up with its neighbours, or quote the value if it holds `: `"
+        }
+        ErrorKind::SimpleKeyExpected => "a key needs `:` and a space after it",
+        ErrorKind::UnexpectedCharacter { .. } => "put the value in quotes, or remove the character",
+        _ => "check the indentation and the quotes on this line and the one above",
+    };
+    Diagnostic::error("syntax", span, format!("this is not valid YAML: {}", error.info())).with_help(help)
+}
+
+/// The line that holds the byte `at`, and where it starts.
+fn line_at(text: &str, at: usize) -> (usize, &str) {
+    let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+    (start, text[start..].lines().next().unwrap_or_default())
+}
+
+pub(super) fn key_is_not_text(key: Span, text: &str) -> Diagnostic {
+    let (_, line) = line_at(text, text.floor_char_boundary(key.start as usize));
+    let help = if line.contains("{{") { TEMPLATES_ARE_VALUES } else { "put the key in quotes" };
+    Diagnostic::error("syntax", key, "a key must be text, not a list or a map").with_help(help)
+}
+
+pub(super) fn unknown_tag(tag: &str, span: Span) -> Diagnostic {
+    Diagnostic::error(
+        "syntax",
+        span,
+        format!("`{}` is read as a YAML tag, and means nothing here", excerpt(tag)),
+    )
+    .with_help("put a value that starts with `!` in quotes")
+}
+
+pub(crate) fn duplicate_key(first: Span, second: &Text, sources: &Sources) -> Diagnostic {
+    Diagnostic::error("duplicate-key", second.span, format!("`{}` is written twice", excerpt(second)))
+        .with_help(format!("the first is at {}; remove one, or join the two", sources.location(first)))
+}
