@@ -45,19 +45,23 @@ impl Checker<'_> {
         if block.open && similar.is_none() && in_metadata().is_none() {
             return Verdict::Keep;
         }
-        let elsewhere =
-            self.find(|block| block.keys.get_key_value(key.as_str()).map(|(key, _)| key.as_str()));
-        let help = match (similar, &elsewhere) {
-            (Some(similar), None) => format!("did you mean `{similar}`?"),
-            (Some(similar), Some((_, level))) => {
-                format!("did you mean `{similar}`? `{key}` itself belongs {level}")
-            }
+        // A slip of one letter is likelier than a wrong level, and a wrong level than a larger slip.
+        let is_slip = similar.is_some_and(|similar| {
+            key.len() > 2 && strsim::osa_distance(&key.to_lowercase(), &similar.to_lowercase()) <= 1
+        });
+        let same =
+            |block: &'static Block| block.keys.get_key_value(key.as_str()).map(|(key, _)| key.as_str());
+        let elsewhere = if is_slip { None } else { self.find(usize::MAX, same) };
+        let similar = similar.filter(|_| elsewhere.is_none());
+        let help = match (similar, elsewhere) {
+            (Some(similar), _) => format!("did you mean `{similar}`?"),
             (None, Some((_, level))) => format!("`{key}` belongs {level}"),
-            (None, None) => match self.find(|block| did_you_mean(key, block.keys.keys().map(String::as_str)))
-            {
-                Some((similar, level)) => format!("did you mean `{similar}`? It belongs {level}"),
-                None => messages::keys_of(block),
-            },
+            (None, None) => {
+                match self.find(0, |block| did_you_mean(key, block.keys.keys().map(String::as_str))) {
+                    Some((similar, level)) => format!("did you mean `{similar}`? It belongs {level}"),
+                    None => messages::keys_of(block),
+                }
+            }
         };
         let here = match self.above.last() {
             Some((name, _)) if !name.is_empty() => format!("in {name}"),
@@ -69,16 +73,22 @@ impl Checker<'_> {
             Some(similar) => {
                 written.push(similar);
                 // An `include` has had its turn by now.
-                let is_sure = elsewhere.is_none() && similar != "include" && block.keys[similar].fits(value);
+                let is_sure = key.len() > 2 && similar != "include" && block.keys[similar].fits(value);
                 if is_sure { Verdict::ReadAs(similar) } else { Verdict::Cut }
             }
             None => Verdict::Cut,
         }
     }
 
-    /// The nearest other block in which `pick` finds a key, and directions to it.
-    fn find(&self, pick: impl Fn(&'static Block) -> Option<&'static str>) -> Option<(&'static str, String)> {
-        for (levels_up, (name, start)) in self.above.iter().rev().enumerate() {
+    /// The nearest other block in which `pick` finds a key, at most `reach` levels up, and directions to it.
+    fn find(
+        &self,
+        reach: usize,
+        pick: impl Fn(&'static Block) -> Option<&'static str>,
+    ) -> Option<(&'static str, String)> {
+        for (levels_up, (name, start)) in
+            self.above.iter().rev().enumerate().take_while(|(up, _)| *up <= reach)
+        {
             if levels_up > 0
                 && let Some(found) = pick(start)
             {
@@ -90,7 +100,7 @@ impl Checker<'_> {
                 return Some((found, format!("further out, {}", level.replace("under this", "in this"))));
             }
             let mut level = vec![(String::new(), *start)];
-            for _ in 0..SEARCH_DEPTH {
+            for _ in 0..if levels_up == 0 { SEARCH_DEPTH } else { 1 } {
                 level = level.iter().flat_map(|(path, block)| blocks_under(path, block)).collect();
                 let Some(found) = level.iter().find_map(|(_, block)| pick(block)) else { continue };
                 let homes = level.iter().filter(|(_, block)| block.keys.contains_key(found));

@@ -6,9 +6,6 @@ use crate::diagnostic::excerpt;
 use crate::limits::too_deep;
 use crate::{Diagnostic, FileId, Sources, Span, Text};
 
-const TEMPLATES_ARE_VALUES: &str =
-    "a template goes inside one quoted value; to leave keys out or repeat them, use `when` or `forEach`";
-
 pub(super) fn explain(error: &ScanError, file: FileId, text: &str) -> Diagnostic {
     let at = text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
     let span = Span::new(file, at, at + 1);
@@ -21,7 +18,9 @@ pub(super) fn explain(error: &ScanError, file: FileId, text: &str) -> Diagnostic
     }
     let help = match error.kind() {
         ErrorKind::RecursionLimitExceeded => return too_deep(span),
-        _ if line.trim_start().starts_with("{{") => TEMPLATES_ARE_VALUES,
+        _ if line.trim_start().starts_with("{{") => {
+            return stray_template(Span::new(file, line_start + indent.len(), line_start + line.len()));
+        }
         ErrorKind::InvalidTrailingDoubleQuotedScalar => {
             "a `\"` inside double quotes ends the text: write `\\\"`, or put single quotes around the value"
         }
@@ -61,8 +60,16 @@ fn line_at(text: &str, at: usize) -> (usize, &str) {
 
 pub(super) fn key_is_not_text(key: Span, text: &str) -> Diagnostic {
     let (_, line) = line_at(text, text.floor_char_boundary(key.start as usize));
-    let help = if line.contains("{{") { TEMPLATES_ARE_VALUES } else { "put the key in quotes" };
-    Diagnostic::error("syntax", key, "a key must be text, not a list or a map").with_help(help)
+    if line.contains("{{") {
+        return stray_template(key);
+    }
+    Diagnostic::error("syntax", key, "a key must be text, not a list or a map")
+        .with_help("put the key in quotes")
+}
+
+fn stray_template(span: Span) -> Diagnostic {
+    Diagnostic::error("unquoted-template", span, "a template must be inside one quoted value")
+        .with_help("quote the whole value; to leave children out or repeat them, use `when` or `forEach`")
 }
 
 pub(super) fn unknown_tag(tag: &str, span: Span) -> Diagnostic {

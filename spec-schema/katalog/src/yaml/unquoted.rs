@@ -27,7 +27,7 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
                 let written = text.get(bytes(&place)).unwrap_or_default();
                 let misread =
                     written.starts_with("{{") || written.contains(": ") || in_flow.last() == Some(&true);
-                if misread && written.contains("{{") {
+                if misread && written.contains("{{") && !spans_keys(text, bytes(&place)) {
                     found.push(bytes(&place));
                 }
             }
@@ -35,6 +35,14 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
         }
     }
     found
+}
+
+/// Whether a template has a line to itself and opens or closes a block, as in a Helm chart. Quotes cannot help.
+fn spans_keys(text: &str, value: Range<usize>) -> bool {
+    let before = text[..value.start].trim_end_matches(' ');
+    let action = text[value].strip_prefix("{{").unwrap_or_default().trim_start_matches(['-', ' ']);
+    (before.is_empty() || before.ends_with('\n'))
+        && ["if ", "else", "end", "range ", "with "].iter().any(|word| action.starts_with(word))
 }
 
 /// Each `{{ … }}` that fits on one line.
