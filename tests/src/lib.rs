@@ -1,1 +1,38 @@
-//! Black-box tests of the orkestra program against a real API server.
+//! What the black-box tests share: control planes, a namespace for each test, and the program.
+//!
+//! Everything here blocks and panics, so that a test reads as a list of steps.
+
+mod plane;
+mod program;
+mod test;
+mod wait;
+
+use std::path::{Path, PathBuf};
+
+pub use plane::{Plane, block_on, crd};
+pub use program::{Launch, Output, Running, command, orkestra};
+pub use serde_json::{Value, json};
+pub use test::{Test, condition, indent, operator};
+pub use wait::{eventually, stays, until};
+
+/// The root of the repository.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are in a folder of the repository")
+}
+
+/// A folder or file of the outside corpus; if that is absent, says that the test is skipped.
+pub fn corpus(path: &str) -> Option<PathBuf> {
+    let path = repository().join("../shared/corpus").join(path);
+    if !path.exists() {
+        eprintln!("skipped: {} is absent", path.display());
+    }
+    path.exists().then_some(path)
+}
+
+/// The documents of a YAML text.
+pub fn yaml(text: &str) -> Vec<Value> {
+    let mut sources = orkestra_katalog::Sources::default();
+    let documents = orkestra_katalog::parse_documents("test", text, &mut sources);
+    let documents = documents.unwrap_or_else(|errors| panic!("{}", sources.render(&errors[0], false)));
+    documents.iter().filter(|document| !document.is_null()).map(orkestra_katalog::Node::to_json).collect()
+}

@@ -1,8 +1,38 @@
 //! Compiles Katalogs and decides each pass for Orkestra. Internal: no stable API.
+//!
+//! [`Program::compile`] turns loaded Katalogs into [`Operator`]s, and [`pass::run`] reconciles one CR
+//! against a [`World`]. Nothing here knows of a client or an async runtime.
 
+mod allowance;
+mod cast;
+mod compile;
+mod condition;
+mod drift;
+mod evaluate;
+pub mod events;
+mod expr;
+mod guard;
+mod json;
+pub mod marks;
 pub mod notes;
+mod object;
+mod operator;
+pub mod pass;
 pub mod readiness;
+mod reads;
 pub mod schedule;
-
 pub mod schema;
+mod sentinels;
 pub mod shorthand;
+mod steps;
+mod world;
+
+pub use allowance::Allowance;
+pub use compile::Program;
+pub use evaluate::evaluate;
+pub use guard::is_link_local;
+pub use object::{Custody, Keep, Object, Uid, key};
+pub use operator::{Awaited, Backoff, ChildKind, Installation, Manifest, Operator, Primary, Tuning, Watch};
+pub use reads::Reads;
+pub use sentinels::Sentinels;
+pub use world::{Children, Figures, KindName, Lookup, Pick, Place, Refusal, Reply, Request, World, Write};

@@ -1,0 +1,107 @@
+//! Loads the Katalogs that the command line names, and `orkestra validate`.
+
+use std::path::{Path, PathBuf};
+
+use orkestra_katalog::{Diagnostic, LoadOptions, Node, Sources};
+use orkestra_plan::Program;
+use serde_json::Value;
+
+use crate::arguments::Files;
+use crate::terminal::{self, count};
+use crate::{Outcome, logging};
+
+const DEFAULT_FILES: [&str; 4] = ["katalog.yaml", "katalog.yml", "komposer.yaml", "komposer.yml"];
+
+impl Files {
+    /// A folder stands for the Katalog in it.
+    fn paths(&self) -> Result<Vec<PathBuf>, String> {
+        let default_in =
+            |folder: &Path| DEFAULT_FILES.iter().map(|name| folder.join(name)).find(|path| path.is_file());
+        let named: Vec<_> = self
+            .positional
+            .iter()
+            .chain(&self.file)
+            .map(|path| default_in(path).unwrap_or_else(|| path.clone()))
+            .collect();
+        if !named.is_empty() {
+            return Ok(named);
+        }
+        let missing = || {
+            "there is no katalog.yaml in this folder\nhelp: name the file, as in `orkestra run path/to/katalog.yaml`".to_owned()
+        };
+        default_in(Path::new("")).map(|path| vec![path]).ok_or_else(missing)
+    }
+
+    fn options(&self) -> Result<LoadOptions, String> {
+        let mut options = LoadOptions::default();
+        for path in &self.values {
+            match read_data(path)? {
+                Value::Object(values) => options.inputs.extend(values),
+                Value::Null => {}
+                _ => {
+                    return Err(format!(
+                        "{} must be a map from the names of inputs to their values",
+                        path.display()
+                    ));
+                }
+            }
+        }
+        options.inputs.extend(self.set.iter().map(|(name, value)| (name.clone(), value.clone().into())));
+        Ok(options)
+    }
+
+    /// Loads and compiles, and shows the diagnostics.
+    pub fn compile(&self) -> Result<Program, String> {
+        let program = Program::compile(orkestra_katalog::load(&self.paths()?, &self.options()?));
+        show(&program.diagnostics, &program.sources);
+        Ok(program)
+    }
+}
+
+pub fn show(diagnostics: &[Diagnostic], sources: &Sources) {
+    diagnostics.iter().for_each(|diagnostic| logging::diagnostic(diagnostic, sources));
+}
+
+/// The program, unless it has errors.
+pub fn usable(program: Program) -> Result<Program, String> {
+    match program.errors() {
+        0 => Ok(program),
+        errors => Err(format!("the Katalog has {}", count(errors, "error"))),
+    }
+}
+
+/// The one YAML or JSON document of a file; `-` is standard input.
+pub fn read_data(path: &Path) -> Result<Value, String> {
+    let mut sources = Sources::default();
+    let documents = if path == Path::new("-") {
+        let text = std::io::read_to_string(std::io::stdin())
+            .map_err(|error| format!("cannot read standard input: {error}"))?;
+        orkestra_katalog::parse_documents("standard input", &text, &mut sources)
+    } else {
+        orkestra_katalog::read_documents(path, None, &mut sources)
+    };
+    let mut documents = documents.map_err(|errors| {
+        show(&errors, &sources);
+        format!("cannot read {}", path.display())
+    })?;
+    documents.retain(|document| !document.is_null());
+    match &documents[..] {
+        [_, second, ..] => Err(format!(
+            "{}: a second document starts here, and only one can be used",
+            sources.location(second.span)
+        )),
+        one => Ok(one.first().map(Node::to_json).unwrap_or_default()),
+    }
+}
+
+pub fn validate(files: &Files) -> Outcome {
+    let program = usable(files.compile()?)?;
+    let names: Vec<_> = program.operators.iter().map(|operator| operator.name.as_str()).collect();
+    let warnings = if program.diagnostics.is_empty() {
+        String::new()
+    } else {
+        format!(", with {}", count(program.diagnostics.len(), "warning"))
+    };
+    terminal::print(&format!("valid{warnings}: {} ({})", count(names.len(), "operator"), names.join(", ")));
+    Ok(())
+}

@@ -1,0 +1,115 @@
+//! The log: a line for people, or a JSON object for machines.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use orkestra_katalog::{Diagnostic, Sources};
+use tracing::field::{Field, Visit};
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::LookupSpan;
+
+use crate::arguments::LogFormat;
+use crate::terminal;
+
+static FORMAT: OnceLock<LogFormat> = OnceLock::new();
+
+pub fn start(format: LogFormat, level: Level) {
+    FORMAT.get_or_init(|| format);
+    // Only our own crates: the client logs whole replies when it cannot read them, Secrets included.
+    let ours = tracing_subscriber::registry().with(Targets::new().with_target("orkestra", level));
+    let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    match format {
+        LogFormat::Text => ours.with(layer.event_format(Line { color: terminal::has_color() })).init(),
+        LogFormat::Json => ours.with(layer.json().flatten_event(true).with_target(false)).init(),
+    }
+}
+
+fn is_json() -> bool {
+    FORMAT.get() == Some(&LogFormat::Json)
+}
+
+/// Shows a finding about a file.
+pub fn diagnostic(diagnostic: &Diagnostic, sources: &Sources) {
+    if !is_json() {
+        return terminal::complain(&format!(
+            "{}\n",
+            sources.render(diagnostic, terminal::has_color()).trim_end()
+        ));
+    }
+    let Diagnostic { code, message, span, help, .. } = diagnostic;
+    let location = span.map(|span| sources.location(span).to_string());
+    if diagnostic.is_error() {
+        tracing::error!(code, location, help, "{message}");
+    } else {
+        tracing::warn!(code, location, help, "{message}");
+    }
+}
+
+/// Shows why the program ends.
+pub fn fatal(message: &str) {
+    if is_json() { tracing::error!("{message}") } else { terminal::complain(&format!("error: {message}")) }
+}
+
+/// `12:00:01 database shop/orders  created Deployment shop/orders`
+struct Line {
+    color: bool,
+}
+
+#[derive(Default)]
+struct Parts {
+    operator: String,
+    cr: String,
+    message: String,
+}
+
+impl Visit for Parts {
+    fn record_str(&mut self, field: &Field, value: &str) {
+        let part = match field.name() {
+            "operator" => &mut self.operator,
+            "cr" => &mut self.cr,
+            "message" => &mut self.message,
+            _ => return,
+        };
+        // A CR's text must not be able to forge a line or steer the terminal.
+        *part = value
+            .chars()
+            .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
+            .collect();
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        self.record_str(field, &format!("{value:?}"));
+    }
+}
+
+impl<S, N> FormatEvent<S, N> for Line
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+    N: for<'a> FormatFields<'a> + 'static,
+{
+    fn format_event(&self, _: &FmtContext<'_, S, N>, mut line: Writer<'_>, event: &Event<'_>) -> fmt::Result {
+        let mut parts = Parts::default();
+        event.record(&mut parts);
+        let paint = |style: &str, text: &str| {
+            if self.color { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
+        };
+        let style = match *event.metadata().level() {
+            Level::ERROR => "31",
+            Level::WARN => "33",
+            _ => "2",
+        };
+        let (time, level) = (
+            jiff::Zoned::now().strftime("%H:%M:%S").to_string(),
+            format!("{:5}", event.metadata().level().as_str()),
+        );
+        write!(line, "{} {} ", paint("2", &time), paint(style, &level))?;
+        if !parts.operator.is_empty() {
+            write!(line, "{}: ", paint("1", format!("{} {}", parts.operator, parts.cr).trim_end()))?;
+        }
+        writeln!(line, "{}", parts.message)
+    }
+}

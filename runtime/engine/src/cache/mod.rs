@@ -1,0 +1,181 @@
+//! The shared cache: one watch for each kind, namespace and selector that anything reads.
+
+mod contents;
+mod store;
+mod watch;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+pub use contents::Change;
+use orkestra_plan::Reads;
+use orkestra_plan::schema::{Kind, TypeRef};
+use parking_lot::Mutex;
+pub use store::{Health, Listener, Store};
+use tokio_util::task::task_tracker::TaskTrackerToken;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+
+use crate::cluster::{Cluster, Selection};
+
+pub struct Cache {
+    cluster: Cluster,
+    watches: Mutex<HashMap<(TypeRef, Selection), Weak<Running>>>,
+    holds: TaskTracker,
+}
+
+/// A store and its watch, which ends with the last subscription.
+struct Running {
+    store: Arc<Store>,
+    _watch: AbortOnDropHandle<()>,
+}
+
+/// What a listener needs of a store.
+#[derive(Clone)]
+pub struct Demand {
+    pub listener: Arc<dyn Listener>,
+    pub reads: Reads,
+    /// Whether the listener turns some objects down.
+    pub choosy: bool,
+}
+
+/// One listener's hold on a store.
+pub struct Subscription {
+    running: Arc<Running>,
+    listener: Arc<dyn Listener>,
+    since: u64,
+}
+
+/// One kind in several namespaces.
+#[derive(Default)]
+pub struct Feed(Vec<Subscription>);
+
+impl Cache {
+    pub fn new(cluster: Cluster) -> Self {
+        let holds = TaskTracker::new();
+        holds.close();
+        Self { cluster, watches: Mutex::default(), holds }
+    }
+
+    /// Keeps new watches from starting until it is dropped, so that operators which start together
+    /// need one list between them.
+    pub fn hold(&self) -> TaskTrackerToken {
+        self.holds.token()
+    }
+
+    pub fn subscribe(&self, kind: &Arc<Kind>, selection: Selection, demand: Demand) -> Subscription {
+        let mut watches = self.watches.lock();
+        let key = (kind.type_ref.clone(), selection.clone());
+        let running = watches.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            if watches.len() == watches.capacity() {
+                watches.retain(|_, running| running.strong_count() > 0);
+            }
+            let store = Arc::new(Store::new(kind.clone(), selection));
+            let (fed, cluster, holds) = (store.clone(), self.cluster.clone(), self.holds.clone());
+            let watch = tokio::spawn(async move {
+                holds.wait().await;
+                watch::feed(fed, cluster).await;
+            });
+            let running = Arc::new(Running { store, _watch: AbortOnDropHandle::new(watch) });
+            watches.insert(key, Arc::downgrade(&running));
+            running
+        });
+        let since = running.store.listen(demand.listener.clone(), &demand.reads, demand.choosy);
+        Subscription { running, listener: demand.listener, since }
+    }
+
+    /// Subscribes in each of these namespaces; an empty name stands for all.
+    pub fn feed(
+        &self,
+        kind: &Arc<Kind>,
+        namespaces: &[String],
+        selection: &Selection,
+        demand: &Demand,
+    ) -> Feed {
+        let everywhere = [String::new()];
+        let namespaces = if kind.namespaced { namespaces } else { &everywhere };
+        let subscribe = |namespace: &String| {
+            self.subscribe(
+                kind,
+                Selection { namespace: namespace.clone(), ..selection.clone() },
+                demand.clone(),
+            )
+        };
+        Feed(namespaces.iter().map(subscribe).collect())
+    }
+
+    /// A watch that is running anyway and has this much of every object of a namespace.
+    pub fn covering(&self, kind: &Kind, namespace: &str, reads: &Reads) -> Option<Selection> {
+        let watches = self.watches.lock();
+        ["", namespace]
+            .into_iter()
+            .map(|namespace| Selection { namespace: namespace.to_owned(), ..Selection::default() })
+            .find(|selection| {
+                let running =
+                    watches.get(&(kind.type_ref.clone(), selection.clone())).and_then(Weak::upgrade);
+                running.is_some_and(|running| running.store.keeps_all(reads))
+            })
+    }
+}
+
+impl Subscription {
+    pub fn store(&self) -> &Arc<Store> {
+        &self.running.store
+    }
+
+    pub fn health(&self) -> Health {
+        self.store().health(self.since)
+    }
+
+    /// Waits until its health is one that `is_enough` accepts.
+    pub async fn until(&self, is_enough: impl Fn(&Health) -> bool) -> Health {
+        let mut changes = self.store().health_changes();
+        loop {
+            let health = self.health();
+            if is_enough(&health) || changes.changed().await.is_err() {
+                return health;
+            }
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.running.store.ignore(&self.listener);
+    }
+}
+
+impl Feed {
+    pub fn stores(&self) -> impl Iterator<Item = &Arc<Store>> {
+        self.0.iter().map(Subscription::store)
+    }
+
+    pub fn store_for(&self, namespace: &str) -> Option<&Arc<Store>> {
+        self.stores()
+            .find(|store| store.selection.namespace.is_empty() || store.selection.namespace == namespace)
+    }
+
+    /// That of the first store which is not ready.
+    pub fn health(&self) -> Health {
+        self.0
+            .iter()
+            .map(Subscription::health)
+            .find(|health| *health != Health::Ready)
+            .unwrap_or(Health::Ready)
+    }
+
+    /// Waits until each store has been listed or has failed.
+    pub async fn settled(&self) {
+        for subscription in &self.0 {
+            subscription.until(|health| *health != Health::Syncing).await;
+        }
+    }
+
+    /// Waits until some store is ready: a namespace that cannot be read costs only its own CRs.
+    pub async fn any_ready(&self) {
+        let waits =
+            self.0.iter().map(|subscription| Box::pin(subscription.until(|health| *health == Health::Ready)));
+        if !self.0.is_empty() {
+            futures::future::select_all(waits).await;
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! One watch's objects, and those who listen to it.
+
+use std::sync::Arc;
+
+use orkestra_plan::schema::Kind;
+use orkestra_plan::{Object, Reads, Refusal};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+
+use super::contents::{Change, Contents};
+use crate::cluster::Selection;
+
+/// Hears of a store's changes, in order. It is called under the store's lock, so it must not wait or
+/// use a store.
+pub trait Listener: Send + Sync {
+    /// `initial` is true of what was there before the subscription was ready.
+    fn changed(&self, change: &Change, initial: bool);
+
+    /// The store has become readable, or has ceased to be.
+    fn health_changed(&self) {}
+
+    /// Whether to keep this object; what no listener wants is dropped on arrival.
+    fn wants(&self, _: &Object) -> bool {
+        true
+    }
+}
+
+/// Whether a store can be read.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Health {
+    Syncing,
+    Ready,
+    /// The code is 404 if the kind is not installed.
+    Failed(Refusal),
+}
+
+pub struct Store {
+    pub kind: Arc<Kind>,
+    pub selection: Selection,
+    state: Mutex<State>,
+    /// Signalled when the watch must list again, to keep more of each object.
+    pub(super) widened: Notify,
+    health_changes: watch::Sender<()>,
+}
+
+#[derive(Default)]
+struct State {
+    contents: Contents,
+    keep: Arc<Reads>,
+    /// Whether some objects are dropped on arrival.
+    drops: bool,
+    /// Each with the first listing that serves it.
+    listeners: Vec<(Arc<dyn Listener>, u64)>,
+    /// The first listing with the present `keep`.
+    kept_since: u64,
+    /// The last listing that was completed.
+    listed: u64,
+    failure: Option<Refusal>,
+}
+
+impl State {
+    fn announce(&self, changes: impl IntoIterator<Item = Change>) {
+        for change in changes {
+            self.listeners
+                .iter()
+                .for_each(|(listener, since)| listener.changed(&change, self.listed < *since));
+        }
+    }
+
+    fn is_wanted(&self, object: &Object) -> bool {
+        self.listeners.iter().any(|(listener, _)| listener.wants(object))
+    }
+}
+
+impl Store {
+    pub(super) fn new(kind: Arc<Kind>, selection: Selection) -> Self {
+        Self {
+            kind,
+            selection,
+            state: Mutex::default(),
+            widened: Notify::new(),
+            health_changes: watch::Sender::new(()),
+        }
+    }
+
+    /// Adds a listener, and returns the first listing that serves it. If any is `choosy`, a new one
+    /// may want what was dropped before it came.
+    pub(super) fn listen(&self, listener: Arc<dyn Listener>, reads: &Reads, choosy: bool) -> u64 {
+        let mut state = self.state.lock();
+        state.drops |= choosy;
+        if state.drops || state.kept_since == 0 || !state.keep.includes(reads) {
+            Arc::make_mut(&mut state.keep).merge(reads);
+            state.kept_since = state.contents.listing() + 1;
+            self.widened.notify_waiters();
+        }
+        for object in state.contents.all() {
+            listener.changed(&Change { old: None, new: Some(object.clone()) }, true);
+        }
+        let since = state.kept_since;
+        state.listeners.push((listener, since));
+        since
+    }
+
+    pub(super) fn ignore(&self, listener: &Arc<dyn Listener>) {
+        self.state.lock().listeners.retain(|(known, _)| !Arc::ptr_eq(known, listener));
+    }
+
+    /// Whether it has this much of every object that it watches.
+    pub(super) fn keeps_all(&self, reads: &Reads) -> bool {
+        let state = self.state.lock();
+        !state.drops && state.keep.includes(reads)
+    }
+
+    pub(super) fn health(&self, since: u64) -> Health {
+        let state = self.state.lock();
+        match &state.failure {
+            Some(failure) => Health::Failed(failure.clone()),
+            None if state.listed < since => Health::Syncing,
+            None => Health::Ready,
+        }
+    }
+
+    pub(super) fn health_changes(&self) -> watch::Receiver<()> {
+        self.health_changes.subscribe()
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&Contents) -> T) -> T {
+        read(&self.state.lock().contents)
+    }
+
+    /// Keeps what the listeners read of an object.
+    pub fn decode(&self, text: &str) -> serde_json::Result<Arc<Object>> {
+        let keep = self.state.lock().keep.clone();
+        Object::decode(&self.kind, text, &keep).map(Arc::new)
+    }
+
+    /// Changes the contents, and tells the listeners.
+    pub fn update(&self, update: impl FnOnce(&mut Contents) -> Option<Change>) {
+        let mut state = self.state.lock();
+        let change = update(&mut state.contents);
+        state.announce(change);
+    }
+
+    pub(super) fn receive(&self, object: Arc<Object>, in_listing: bool) {
+        let mut state = self.state.lock();
+        let change = match (state.is_wanted(&object), in_listing) {
+            (true, true) => state.contents.listed(object),
+            (true, false) => state.contents.watched(object),
+            (false, true) => None,
+            (false, false) => state.contents.watched_go(&object),
+        };
+        state.announce(change);
+    }
+
+    /// Ends a listing. A failure stands until the watch, too, has been seen to work.
+    pub(super) fn end_listing(&self) {
+        let mut state = self.state.lock();
+        let gone = state.contents.end_listing();
+        state.announce(gone);
+        let (before, listing) = (state.listed, state.contents.listing());
+        state.listed = listing;
+        state
+            .listeners
+            .iter()
+            .filter(|(_, since)| before < *since)
+            .for_each(|(listener, _)| listener.health_changed());
+        self.health_changes.send_replace(());
+    }
+
+    /// Records why the store cannot be read, or that it can; true if that is news.
+    pub(super) fn set_failure(&self, failure: Option<Refusal>) -> bool {
+        let mut state = self.state.lock();
+        let is_news = state.failure != failure;
+        if is_news {
+            state.failure = failure;
+            state.listeners.iter().for_each(|(listener, _)| listener.health_changed());
+            self.health_changes.send_replace(());
+        }
+        is_news
+    }
+
+    pub(super) fn has_listed(&self) -> bool {
+        self.state.lock().listed > 0
+    }
+}

@@ -1,0 +1,182 @@
+//! Finds kinds and their schemas. It asks only about the group that it needs, so a dead aggregated API
+//! costs nothing.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use orkestra_plan::schema::{self, Kind, Schema, Shape, TypeRef};
+use orkestra_plan::{KindName, Refusal};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{Cluster, group_path, unreadable};
+
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+/// For how long "not installed" is believed.
+const ABSENCE: Duration = Duration::from_millis(900);
+/// A new CRD is in discovery a moment before its schema is published.
+const SCHEMA_WAITS: [u64; 6] = [0, 50, 100, 200, 400, 800];
+
+/// The last answer for one name. Its lock lets one task ask for all.
+type Answer = Arc<tokio::sync::Mutex<Option<(Option<Arc<Kind>>, Instant)>>>;
+
+/// The kinds of a cluster, as far as they were asked for.
+pub struct Kinds {
+    cluster: Cluster,
+    answers: Mutex<HashMap<KindName, Answer>>,
+}
+
+impl Kinds {
+    /// The code of a refusal to choose between two kinds of one name.
+    pub const AMBIGUOUS: u16 = 300;
+
+    pub fn new(cluster: Cluster) -> Self {
+        Self { cluster, answers: Mutex::default() }
+    }
+
+    /// The kind, or `None` if it is not installed.
+    pub async fn find(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+        self.find_within(name, Duration::MAX).await
+    }
+
+    /// As [`Self::find`], with an answer of at most this age.
+    pub async fn find_within(&self, name: &KindName, age: Duration) -> Result<Option<Arc<Kind>>, Refusal> {
+        if let Some(kind) = name.exact().as_ref().and_then(schema::built_in) {
+            return Ok(Some(kind));
+        }
+        let answer = self.answers.lock().entry(name.clone()).or_default().clone();
+        let mut answer = answer.lock().await;
+        if let Some((kind, at)) = &*answer
+            && at.elapsed() < if kind.is_some() { age } else { age.min(ABSENCE) }
+        {
+            return Ok(kind.clone());
+        }
+        let kind = self.discover(name).await?;
+        *answer = Some((kind.clone(), Instant::now()));
+        Ok(kind)
+    }
+
+    async fn discover(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+        let type_ref = match name.exact() {
+            Some(exact) => exact,
+            None => match self.search(name).await? {
+                Some(found) => found,
+                None => return Ok(None),
+            },
+        };
+        if let Some(kind) = schema::built_in(&type_ref) {
+            return Ok(Some(kind));
+        }
+        let Some(list) = self.json(&group_path(&type_ref.api_version), None).await? else { return Ok(None) };
+        let resources = items(&list["resources"]);
+        let is_it = |resource: &&Value| {
+            !text(&resource["name"]).contains('/')
+                && is_named(&type_ref.kind, [&resource["kind"], &resource["name"], &resource["singularName"]])
+        };
+        let Some(resource) = resources.iter().find(is_it) else { return Ok(None) };
+        let type_ref = TypeRef::new(type_ref.api_version, text(&resource["kind"]));
+        let plural = text(&resource["name"]).to_owned();
+        Ok(Some(Arc::new(Kind {
+            has_status: resources.iter().any(|other| other["name"] == format!("{plural}/status")),
+            namespaced: resource["namespaced"] == true,
+            built_in: false,
+            schema: self.schema(&type_ref).await?,
+            plural,
+            type_ref,
+        })))
+    }
+
+    /// Looks through every group for a kind that is named in part.
+    async fn search(&self, name: &KindName) -> Result<Option<TypeRef>, Refusal> {
+        let mut matches = Vec::new();
+        for root in ["/api", "/apis"] {
+            let document = self
+                .json(root, Some(AGGREGATED))
+                .await?
+                .filter(|document| document["kind"] == "APIGroupDiscoveryList");
+            let too_old = || {
+                Refusal::new("this API server is too old to search by name: give the group, version and kind")
+            };
+            matches.extend(
+                items(&document.ok_or_else(too_old)?["items"])
+                    .iter()
+                    .filter_map(|group| find_in(group, name)),
+            );
+        }
+        if matches.len() > 1 {
+            let listed: Vec<_> = matches.iter().map(ToString::to_string).collect();
+            let message = format!("`{name}` could be {}: choose one with `apiTypes`", listed.join(" or "));
+            return Err(Refusal { code: Self::AMBIGUOUS, message });
+        }
+        Ok(matches.pop())
+    }
+
+    /// Anything goes for a kind that publishes no schema.
+    async fn schema(&self, type_ref: &TypeRef) -> Result<Arc<Schema>, Refusal> {
+        let path = format!("/openapi/v3{}", group_path(&type_ref.api_version));
+        for wait in SCHEMA_WAITS {
+            tokio::time::sleep(Duration::from_millis(wait)).await;
+            match self.cluster.document(&path, None).await {
+                Ok(document) => match schema::from_openapi(document.as_bytes(), type_ref) {
+                    Ok(Some(schema)) => return Ok(schema),
+                    Ok(None) => {}
+                    Err(_) => break,
+                },
+                Err(Refusal { code: 404, .. }) => {}
+                Err(Refusal { code: 403, .. }) => break,
+                Err(refusal) => return Err(refusal),
+            }
+        }
+        tracing::warn!(
+            "The cluster gives no schema for {type_ref}, so values for it are sent as they are rendered"
+        );
+        Ok(Arc::new(Shape::Any.into()))
+    }
+
+    async fn json(&self, path: &str, accept: Option<&str>) -> Result<Option<Value>, Refusal> {
+        match self.cluster.document(path, accept).await {
+            Ok(text) => serde_json::from_str(&text).map(Some).map_err(unreadable),
+            Err(Refusal { code: 404, .. }) => Ok(None),
+            Err(refusal) => Err(refusal),
+        }
+    }
+}
+
+/// The kind in the most preferred version of a group that has it.
+fn find_in(group: &Value, name: &KindName) -> Option<TypeRef> {
+    let group_name = text(&group["metadata"]["name"]);
+    name.group.as_ref().is_none_or(|wanted| wanted == group_name).then_some(())?;
+    let mut versions = items(&group["versions"])
+        .iter()
+        .filter(|version| name.version.as_ref().is_none_or(|wanted| version["version"] == *wanted));
+    versions.find_map(|version| {
+        let is_it = |resource: &&Value| {
+            is_named(
+                &name.name,
+                [&resource["responseKind"]["kind"], &resource["resource"], &resource["singularResource"]],
+            ) && items(&resource["verbs"]).iter().any(|verb| verb == "watch")
+        };
+        let kind = text(&items(&version["resources"]).iter().find(is_it)?["responseKind"]["kind"]);
+        KindName {
+            group: Some(group_name.into()),
+            version: Some(text(&version["version"]).into()),
+            name: kind.into(),
+        }
+        .exact()
+    })
+}
+
+/// An entry's name is lower case, and may have hyphens between the words of a kind.
+fn is_named(wanted: &str, names: [&Value; 3]) -> bool {
+    names.iter().any(|name| text(name).replace('-', "").eq_ignore_ascii_case(&wanted.replace('-', "")))
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

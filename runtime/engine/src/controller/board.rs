@@ -1,0 +1,98 @@
+//! The Events of one subscription, and the CRs that follow them, both indexed by topic.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use orkestra_plan::events::{self, Interest, Observed, Subscription, Topic};
+use orkestra_plan::pass::Cause;
+use orkestra_plan::schema::Kind;
+use orkestra_plan::{Object, Operator, Uid};
+use parking_lot::Mutex;
+
+use super::audience::{Audience, Held};
+use super::desk::{Desk, Wake};
+use super::journal;
+use crate::cache::{Change, Listener};
+use crate::host::System;
+
+pub struct Board {
+    operator: Arc<Operator>,
+    index: usize,
+    primary: Arc<Kind>,
+    desk: Arc<Desk>,
+    /// By version, the order in which the server stored them; their own times are the writer's word.
+    events: Mutex<HashMap<Topic, BTreeMap<u64, Arc<Object>>>>,
+    audience: Arc<Audience<Topic>>,
+}
+
+impl Board {
+    pub fn new(operator: Arc<Operator>, index: usize, primary: Arc<Kind>, desk: Arc<Desk>) -> Self {
+        Self { operator, index, primary, desk, events: Mutex::default(), audience: Arc::default() }
+    }
+
+    /// The matches, oldest first. The CR joins the audience first, so that it misses nothing between.
+    pub fn follow(&self, interest: &Interest, cr: &Uid, held: &mut Vec<Held>) -> Vec<Arc<Object>> {
+        held.extend(interest.topics.iter().map(|topic| self.audience.join(topic.clone(), cr)));
+        let events = self.events.lock();
+        let most = if interest.every { usize::MAX } else { 1 };
+        let topics = interest.topics.iter().filter_map(|topic| events.get(topic));
+        let mut matches: Vec<_> =
+            topics.flat_map(|events| events.values().rev().take(most)).cloned().collect();
+        matches.sort_by_key(|event| event.version);
+        matches
+    }
+
+    fn subscription(&self) -> &Subscription {
+        &self.operator.subscriptions[self.index]
+    }
+
+    fn topic(&self, event: &Object) -> Option<Topic> {
+        self.subscription().topic(Observed(&event.value()), &self.primary)
+    }
+
+    /// Files a change; true if it removed the latest of a topic.
+    fn file(&self, change: &Change) -> bool {
+        let [old, new] = [&change.old, &change.new]
+            .map(|event| event.as_ref().and_then(|event| Some((self.topic(event)?, event))));
+        let mut topics = self.events.lock();
+        let mut was_latest = false;
+        if let Some((topic, event)) = old
+            && let Some(events) = topics.get_mut(&topic)
+        {
+            was_latest = events.last_key_value().is_some_and(|(version, _)| *version == event.version);
+            events.remove(&event.version);
+            if events.is_empty() {
+                topics.remove(&topic);
+            }
+        }
+        if let Some((topic, event)) = new {
+            topics.entry(topic).or_default().insert(event.version, event.clone());
+        }
+        was_latest
+    }
+}
+
+impl Listener for Board {
+    fn changed(&self, change: &Change, initial: bool) {
+        let was_latest = self.file(change);
+        let Some((how, event)) = change.as_observed().filter(|_| !initial) else { return };
+        let Subscription { name, trigger, is_read, .. } = self.subscription();
+        let value = event.value();
+        let Some(topic) = self.subscription().topic(Observed(&value), &self.primary) else { return };
+        if trigger.fires_on(how) && self.operator.admits(trigger, &value, Some(name), &System) {
+            let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
+            let woken = self.desk.wake(self.audience.of(&topic), Wake { cause, prompted: true }, None);
+            journal::heard(&self.operator, name, how, Observed(&value), woken);
+        } else if how == events::Change::Delete && was_latest && *is_read {
+            self.desk.wake(self.audience.of(&topic), Wake::CARRY_ON, None);
+        }
+    }
+
+    fn health_changed(&self) {
+        self.desk.wake_all();
+    }
+
+    fn wants(&self, event: &Object) -> bool {
+        self.subscription().matches(Observed(&event.value()))
+    }
+}

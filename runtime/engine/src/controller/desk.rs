@@ -1,0 +1,284 @@
+//! One operator's CRs: which of them are due a pass, and why.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use orkestra_plan::events::{History, Ledger};
+use orkestra_plan::pass::{Cause, Memory};
+use orkestra_plan::{Object, Uid};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::audience::Held;
+use super::pace::{Next, Pace};
+use crate::queue::{Priority, Queue};
+
+/// A change that may turn out to be the running pass's own.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Echo {
+    Written(Uid, u64),
+    Deleted(Uid),
+}
+
+/// A reason for a pass.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Wake {
+    pub cause: Cause,
+    /// Whether an Event or a new spec is among the reasons, which nothing slows down.
+    pub prompted: bool,
+}
+
+impl Wake {
+    /// Something that the last pass read has changed.
+    pub const CARRY_ON: Self = Self { cause: Cause { continues: true, ..Cause::NONE }, prompted: false };
+
+    fn and(self, other: Option<Self>) -> Self {
+        other.map_or(self, |other| Self {
+            cause: self.cause.and(other.cause),
+            prompted: self.prompted || other.prompted,
+        })
+    }
+}
+
+/// What a CR's turns hand on to each other.
+#[derive(Default)]
+pub struct File {
+    pub memory: Memory,
+    pub ledger: Ledger,
+    pub pace: Pace,
+    /// Its places in the indexes of what its last pass read.
+    pub held: Vec<Held>,
+    /// A hash of the last state that was logged.
+    pub logged: Option<u64>,
+}
+
+/// One CR's turn: a pass, the Events that it is owed, or both.
+pub struct Turn {
+    pub cr: Arc<Object>,
+    pub wake: Option<Wake>,
+    pub priority: Priority,
+    pub is_gone: bool,
+    pub file: Box<File>,
+}
+
+/// What a turn leaves to do.
+#[derive(Default)]
+pub struct Leftover {
+    /// From its pass, if it had one.
+    pub next: Option<Next>,
+    pub written: Vec<Echo>,
+    /// The pass acted on this version, and a later one exists.
+    pub stale_version: Option<u64>,
+    /// Whether a gate held the pass back, which leaves earlier timers standing.
+    pub gated: bool,
+    /// An Event waits until there is nothing else to do.
+    pub deferred: bool,
+}
+
+struct Slot {
+    cr: Arc<Object>,
+    is_gone: bool,
+    due: Option<Wake>,
+    next: Next,
+    /// Any newer version is news, because the last pass was refused for lack of it.
+    awaits_version: bool,
+    /// The watch can be quicker than the reply to a write, so these are judged when the turn ends.
+    echoes: Vec<(Echo, Wake)>,
+    /// Absent during its turn.
+    file: Option<Box<File>>,
+    _unique_seats: Vec<Held>,
+}
+
+#[derive(Default)]
+struct State {
+    slots: HashMap<Uid, Slot>,
+    by_key: HashMap<Arc<str>, Uid>,
+    queue: Queue<Uid>,
+}
+
+#[derive(Default)]
+pub struct Desk {
+    state: Mutex<State>,
+    work: Notify,
+}
+
+impl State {
+    fn wake(&mut self, uid: &Uid, wake: Wake, priority: Priority, echo: Option<Echo>) -> Option<Arc<str>> {
+        let slot = self.slots.get_mut(uid).filter(|slot| !slot.is_gone)?;
+        match echo.filter(|_| slot.file.is_none()) {
+            Some(echo) => slot.echoes.push((echo, wake)),
+            None => {
+                slot.due = Some(wake.and(slot.due));
+                self.queue.push(uid, priority);
+            }
+        }
+        Some(slot.cr.key().clone())
+    }
+
+    /// Starts a turn, unless there turns out to be nothing to do yet.
+    fn begin(&mut self, uid: &Uid, priority: Priority, now: Timestamp) -> Option<Turn> {
+        let slot = self.slots.get_mut(uid)?;
+        let is_due = |time: &mut Option<Timestamp>| time.take_if(|time| *time <= now).is_some();
+        if is_due(&mut slot.next.carry_on) {
+            slot.due = Some(Wake::CARRY_ON.and(slot.due));
+        }
+        if is_due(&mut slot.next.resync) {
+            slot.due = Some(Wake::default().and(slot.due));
+        }
+        is_due(&mut slot.next.slowed_until);
+        let may_run = slot.next.slowed_until.is_none();
+        let wake = slot.due.take_if(|wake| may_run || wake.prompted).filter(|_| !slot.is_gone);
+        Some(Turn { cr: slot.cr.clone(), wake, priority, is_gone: slot.is_gone, file: slot.file.take()? })
+    }
+}
+
+impl Desk {
+    /// Adds a CR or replaces it by a newer version. `wake` is absent if nothing that is read changed.
+    pub fn admit(&self, cr: &Arc<Object>, unique_seats: Vec<Held>, wake: Option<Wake>, priority: Priority) {
+        let mut state = self.state.lock();
+        state.by_key.insert(cr.key().clone(), cr.uid.clone());
+        let slot = state.slots.entry(cr.uid.clone()).or_insert_with(|| Slot {
+            cr: cr.clone(),
+            is_gone: false,
+            due: None,
+            next: Next::default(),
+            awaits_version: false,
+            echoes: Vec::new(),
+            file: Some(Box::default()),
+            _unique_seats: Vec::new(),
+        });
+        (slot.cr, slot.is_gone, slot._unique_seats) = (cr.clone(), false, unique_seats);
+        let awaited = std::mem::take(&mut slot.awaits_version).then_some(Wake::CARRY_ON);
+        if let Some(wake) = wake.map(|wake| wake.and(awaited)).or(awaited) {
+            state.wake(&cr.uid, wake, priority, Some(Echo::Written(cr.uid.clone(), cr.version)));
+            self.work.notify_one();
+        }
+    }
+
+    /// A CR is gone. It gets a last turn, for the Events that it is still owed.
+    pub fn dismiss(&self, cr: &Object) {
+        let mut state = self.state.lock();
+        if state.by_key.get(cr.key()) == Some(&cr.uid) {
+            state.by_key.remove(cr.key());
+        }
+        if let Some(slot) = state.slots.get_mut(&cr.uid) {
+            (slot.is_gone, slot._unique_seats) = (true, Vec::new());
+            state.queue.push(&cr.uid, Priority::Routine);
+            self.work.notify_one();
+        }
+    }
+
+    /// Asks for a pass of each of these CRs, and returns their keys.
+    pub fn wake(&self, crs: impl IntoIterator<Item = Uid>, wake: Wake, echo: Option<&Echo>) -> Vec<Arc<str>> {
+        let mut state = self.state.lock();
+        let woken: Vec<_> = crs
+            .into_iter()
+            .filter_map(|uid| state.wake(&uid, wake, Priority::Fresh, echo.cloned()))
+            .collect();
+        if !woken.is_empty() {
+            self.work.notify_one();
+        }
+        woken
+    }
+
+    /// Asks for a routine pass of every CR.
+    pub fn wake_all(&self) {
+        let crs = self.uids();
+        let mut state = self.state.lock();
+        crs.iter().for_each(|uid| drop(state.wake(uid, Wake::CARRY_ON, Priority::Routine, None)));
+        self.work.notify_one();
+    }
+
+    pub fn uids(&self) -> Vec<Uid> {
+        self.state.lock().by_key.values().cloned().collect()
+    }
+
+    pub fn uid_of(&self, key: &str) -> Option<Uid> {
+        self.state.lock().by_key.get(key).cloned()
+    }
+
+    /// How many CRs there are, and about how many wait for a turn.
+    pub fn counts(&self) -> (usize, usize) {
+        let state = self.state.lock();
+        (state.by_key.len(), state.queue.depth())
+    }
+
+    /// Gives each CR what an earlier run told of it. It is called before the first turn.
+    pub fn resume(&self, mut histories: HashMap<Uid, History>) {
+        for (uid, slot) in &mut self.state.lock().slots {
+            if let Some(file) = &mut slot.file {
+                file.ledger = Ledger::resume(histories.remove(uid).unwrap_or_default());
+            }
+        }
+    }
+
+    /// Begins the next turn, if one is due.
+    pub fn try_turn(&self) -> Option<Turn> {
+        let mut state = self.state.lock();
+        loop {
+            let (uid, priority) = state.queue.pop(Instant::now())?;
+            match state.begin(&uid, priority, Timestamp::now()) {
+                Some(turn) => return Some(turn),
+                None => state.queue.done(&uid),
+            }
+        }
+    }
+
+    /// Waits until it is worth trying for a turn again.
+    pub async fn work_may_be_due(&self) {
+        let timer = self.state.lock().queue.next_timer();
+        match timer {
+            Some(timer) => drop(tokio::time::timeout_at(timer, self.work.notified()).await),
+            None => self.work.notified().await,
+        }
+    }
+
+    /// Ends a turn, and schedules the next.
+    pub fn end_turn(&self, turn: Turn, leftover: Leftover) {
+        let (uid, now) = (&turn.cr.uid, Timestamp::now());
+        let mut guard = self.state.lock();
+        let State { slots, queue, .. } = &mut *guard;
+        let Some(slot) = slots.get_mut(uid) else { return };
+        if slot.is_gone && turn.is_gone {
+            let gone = slots.remove(uid);
+            queue.done(uid);
+            // What it holds unsubscribes when dropped, which takes a store's lock: never under ours.
+            drop(guard);
+            return drop((gone, turn));
+        }
+        if let Some(next) = leftover.next {
+            let earlier = slot.next.carry_on.filter(|_| leftover.gated);
+            slot.next = Next { carry_on: next.carry_on.into_iter().chain(earlier).min(), ..next };
+            slot.awaits_version = leftover.stale_version.is_some_and(|version| slot.cr.version <= version);
+        }
+        let overtaken = leftover.stale_version.is_some() && !slot.awaits_version;
+        let foreign =
+            std::mem::take(&mut slot.echoes).into_iter().filter(|(echo, _)| !leftover.written.contains(echo));
+        let again = overtaken || slot.next.carry_on.take_if(|time| *time <= now).is_some();
+        for wake in foreign.map(|(_, wake)| wake).chain(again.then_some(Wake::CARRY_ON)) {
+            slot.due = Some(wake.and(slot.due));
+        }
+        let slowed = slot.next.slowed_until.filter(|_| slot.due.is_some_and(|wake| !wake.prompted));
+        if slot.due.is_some() && slowed.is_none() {
+            queue.push(uid, Priority::Fresh);
+        }
+        if leftover.deferred {
+            queue.push(uid, Priority::Last);
+        }
+        let events_due = turn.file.ledger.next_due().filter(|_| !leftover.deferred);
+        if let Some(time) =
+            [slowed, slot.next.carry_on, slot.next.resync, events_due].into_iter().flatten().min()
+        {
+            // Far timers are set again now and then, in case the wall clock has been moved.
+            let wait =
+                Duration::try_from(time.duration_since(now)).unwrap_or_default().min(Duration::from_hours(1));
+            queue.push_at(uid, Instant::now() + wait);
+        }
+        slot.file = Some(turn.file);
+        queue.done(uid);
+        self.work.notify_one();
+    }
+}

@@ -1,0 +1,66 @@
+//! When a CR's next pass is due, given how its last ones went.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use orkestra_plan::pass::{Ending, Report};
+use orkestra_plan::{Allowance, Backoff};
+
+use crate::queue::jittered;
+
+/// The newer version normally arrives by the watch, well before this.
+const STALE_RETRY: Backoff = Backoff::doubling(Duration::from_millis(200), Duration::from_secs(10));
+const WRITING_PASSES_AT_ONCE: u32 = 50;
+pub const WRITING_PASS_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
+
+/// The history that decides a CR's pace.
+#[derive(Debug, Default)]
+pub struct Pace {
+    failures: u32,
+    stale: u32,
+    generation: i64,
+    /// Bounds passes that keep writing with no news from outside: a status that feeds on itself, or a
+    /// fight with another controller.
+    writing: Allowance,
+}
+
+/// When to run again.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Next {
+    /// To carry on: a retry, a timer, or what the pass itself has changed.
+    pub carry_on: Option<Timestamp>,
+    pub resync: Option<Timestamp>,
+    /// Not before this, unless the spec changes or an Event arrives.
+    pub slowed_until: Option<Timestamp>,
+}
+
+impl Pace {
+    /// `prompted` says that an Event caused the pass; Events are bounded where they are written.
+    pub fn after(&mut self, report: &Report, prompted: bool, retry: &Backoff, now: Timestamp) -> Next {
+        let after = |wait: Duration| now.checked_add(jittered(wait)).ok();
+        if std::mem::replace(&mut self.generation, report.cr.generation) != report.cr.generation {
+            (self.failures, self.writing) = (0, Allowance::default());
+        } else if report.wrote && !prompted {
+            self.writing.spend(WRITING_PASSES_AT_ONCE, WRITING_PASS_INTERVAL, now);
+        }
+        self.stale = if report.ending == Ending::Stale { self.stale.saturating_add(1) } else { 0 };
+        let retry_at = match report.ending {
+            Ending::Stale => after(STALE_RETRY.wait(self.stale)),
+            Ending::Failure { retry: true, .. } => {
+                self.failures = self.failures.saturating_add(1);
+                after(retry.wait(self.failures)).filter(|_| retry.allows(self.failures))
+            }
+            Ending::Gated => None,
+            _ => {
+                self.failures = 0;
+                None
+            }
+        };
+        Next {
+            carry_on: [retry_at, report.wake_at, report.again.then_some(now)].into_iter().flatten().min(),
+            resync: report.resync.and_then(after),
+            slowed_until: Some(self.writing.next(WRITING_PASSES_AT_ONCE, WRITING_PASS_INTERVAL, now))
+                .filter(|time| *time > now),
+        }
+    }
+}

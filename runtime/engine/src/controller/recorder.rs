@@ -1,0 +1,89 @@
+//! Writes the Events that a CR's ledger says are due, and reads back those of an earlier run.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use orkestra_plan::events::{Delivery, Dispatch, History, Sender};
+use orkestra_plan::{Backoff, Place, Refusal, Uid, marks};
+
+use super::Controller;
+use super::desk::Turn;
+use crate::cluster::{Selection, selector};
+use crate::queue::Priority;
+
+const LIST_RETRY: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_secs(10));
+
+impl Controller {
+    /// Writes what is due; true if something is left for when there is no other work.
+    pub(super) async fn write_events(&self, turn: &mut Turn) -> bool {
+        let sender = Sender { operator: &self.operator.label, instance: &self.shared.instance };
+        while let Some(dispatch) = turn.file.ledger.dispatch(&turn.cr, sender, Timestamp::now()) {
+            if dispatch.restores && turn.priority != Priority::Last && !turn.file.ledger.owes_news() {
+                return true;
+            }
+            let delivery = self.deliver(&dispatch, turn.cr.key()).await;
+            turn.file.ledger.settle(&dispatch, delivery, &turn.cr, Timestamp::now());
+        }
+        false
+    }
+
+    async fn deliver(&self, dispatch: &Dispatch, cr: &str) -> Delivery {
+        let Dispatch { namespace, name, body, raises, event, restores } = dispatch;
+        let (cluster, place) = (&self.shared.cluster, Place::new(&self.shared.event_kind, namespace, name));
+        let result = if raises.is_some() {
+            cluster.merge(&place, "", body).await
+        } else {
+            cluster.create(&place, body).await
+        };
+        let (operator, what) = (&self.operator.name, format!("{} {}", event.type_name(), event.reason));
+        match result {
+            Ok(_) if raises.is_some() || *restores => tracing::debug!(operator, cr, "repeated {what}"),
+            Ok(_) => tracing::info!(operator, cr, event = event.name, "emitted {what}: {}", event.message),
+            Err(Refusal { code: 404, .. }) if raises.is_some() => return Delivery::Expired,
+            // An earlier try got through, or the Namespace is gone or going.
+            Err(Refusal { code: 404 | 409, .. }) => {}
+            Err(Refusal { code: 403, message }) if message.contains("because it is being terminated") => {}
+            Err(Refusal { code, message }) => {
+                let is_final = matches!(code, 400 | 413 | 422);
+                let next = if is_final { "it is dropped" } else { "it will be tried again" };
+                // Without the Event's name, so that one cause is told once.
+                self.journal.notice(
+                    &self.operator,
+                    &format!("An Event cannot be written, and {next}: {}", message.replace(name, "…")),
+                );
+                return if is_final { Delivery::Settled } else { Delivery::Failed };
+            }
+        }
+        Delivery::Settled
+    }
+
+    /// The Events that this operator has written, by the uid of their CR.
+    pub(super) async fn histories(&self, namespaces: &[String]) -> HashMap<Uid, History> {
+        let (reads, mut histories) = (History::reads(), HashMap::<Uid, History>::new());
+        for namespace in namespaces {
+            let labels = selector([(marks::OPERATOR, &self.operator.label)]);
+            let selection = Selection { namespace: namespace.clone(), labels, fields: String::new() };
+            let mut record = |text: &str| {
+                if let Ok(event) = reads.parse(text)
+                    && let Some(uid) = event["regarding"]["uid"].as_str()
+                {
+                    histories.entry(uid.into()).or_default().record(&event);
+                }
+            };
+            let mut failures = 0;
+            while let Err(refusal) =
+                self.shared.cluster.list(&self.shared.event_kind, &selection, &mut record).await
+            {
+                failures += 1;
+                if refusal.code == 403 {
+                    self.journal.notice(&self.operator, &format!("Events that hold are emitted again at each start, because earlier ones cannot be read: {refusal}"));
+                    break;
+                }
+                self.journal.notice(&self.operator, &format!("Earlier Events cannot be read yet: {refusal}"));
+                tokio::time::sleep(LIST_RETRY.wait(failures)).await;
+            }
+        }
+        histories
+    }
+}

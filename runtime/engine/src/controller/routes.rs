@@ -1,0 +1,130 @@
+//! Which CRs wake when a CR, a child or a watched object changes.
+
+use std::sync::Arc;
+
+use orkestra_plan::events::{self, Route};
+use orkestra_plan::pass::Cause;
+use orkestra_plan::schema::Kind;
+use orkestra_plan::{Object, Operator, Reads};
+
+use super::audience::Audience;
+use super::desk::{Desk, Echo, Wake};
+use crate::cache::{Change, Listener};
+use crate::host::System;
+use crate::queue::Priority;
+
+impl Change {
+    /// Whether a reader of `reads` could notice it.
+    pub fn shows_in(&self, reads: &Reads) -> bool {
+        self.old.as_ref().zip(self.new.as_ref()).is_none_or(|(old, new)| old.differs(new, reads))
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.old.iter().chain(&self.new)
+    }
+
+    /// What it is in the terms of `on`, and the object to judge it by. Listing again is no change.
+    pub fn as_observed(&self) -> Option<(events::Change, &Arc<Object>)> {
+        match (&self.old, &self.new) {
+            (Some(old), Some(new)) if old.uid == new.uid => {
+                (old.version != new.version).then_some((events::Change::Update, new))
+            }
+            (_, Some(new)) => Some((events::Change::Create, new)),
+            (old, None) => Some((events::Change::Delete, old.as_ref()?)),
+        }
+    }
+
+    pub fn echo(&self) -> Option<Echo> {
+        let written = self.new.as_ref().map(|new| Echo::Written(new.uid.clone(), new.version));
+        written.or_else(|| self.old.as_ref().map(|old| Echo::Deleted(old.uid.clone())))
+    }
+}
+
+/// The operator's own CRs.
+pub struct Primaries {
+    pub operator: Arc<Operator>,
+    pub desk: Arc<Desk>,
+    /// The CRs that have each value of a `unique` path.
+    pub unique: Arc<Audience<String>>,
+}
+
+impl Listener for Primaries {
+    fn changed(&self, change: &Change, initial: bool) {
+        let Self { operator, desk, unique } = self;
+        let old = change.old.as_ref().filter(|old| change.new.as_ref().is_some_and(|new| new.uid == old.uid));
+        if let (Some(gone), None) = (&change.old, old) {
+            desk.dismiss(gone);
+        }
+        let [old_keys, new_keys] = [&change.old, &change.new]
+            .map(|cr| cr.as_ref().map(|cr| operator.unique_keys(cr)).unwrap_or_default());
+        if let Some(cr) = &change.new {
+            let sentinels = operator.sentinels(old.map(|old| &**old), cr);
+            let prompted =
+                old.is_none_or(|old| old.generation != cr.generation || old.terminating != cr.terminating);
+            let wakes = prompted || !sentinels.is_empty() || change.shows_in(&operator.primary.reads);
+            let seats = new_keys.iter().map(|key| unique.join(key.clone(), &cr.uid)).collect();
+            let wake = wakes.then_some(Wake { cause: Cause { sentinels, ..Cause::NONE }, prompted });
+            desk.admit(cr, seats, wake, if initial { Priority::Routine } else { Priority::Fresh });
+        }
+        if old_keys != new_keys && !initial {
+            desk.wake(
+                old_keys.iter().chain(&new_keys).flat_map(|key| unique.of(key)),
+                Wake::CARRY_ON,
+                change.echo().as_ref(),
+            );
+        }
+    }
+}
+
+/// The children of one kind.
+pub struct Children {
+    pub desk: Arc<Desk>,
+    pub reads: Reads,
+}
+
+impl Listener for Children {
+    fn changed(&self, change: &Change, initial: bool) {
+        let drifted =
+            change.old.as_ref().zip(change.new.as_ref()).is_some_and(|(old, new)| old.custody != new.custody);
+        if !initial && (drifted || change.shows_in(&self.reads)) {
+            let owners = change.objects().filter_map(|child| child.custody.labelled.clone());
+            self.desk.wake(owners, Wake::CARRY_ON, change.echo().as_ref());
+        }
+    }
+
+    fn health_changed(&self) {
+        self.desk.wake_all();
+    }
+}
+
+/// The objects of an entry of `observe.watch`.
+pub struct Watched {
+    pub operator: Arc<Operator>,
+    pub index: usize,
+    pub primary: Arc<Kind>,
+    pub desk: Arc<Desk>,
+}
+
+impl Listener for Watched {
+    fn changed(&self, change: &Change, initial: bool) {
+        let trigger = &self.operator.watches[self.index].trigger;
+        let Some((_, object)) = change.as_observed().filter(|(how, _)| !initial && trigger.fires_on(*how))
+        else {
+            return;
+        };
+        let value = object.value();
+        if self.operator.admits(trigger, &value, None, &System) {
+            let crs = match trigger.route(&value, &self.primary) {
+                Route::All => self.desk.uids(),
+                Route::One(key) => self.desk.uid_of(&key).into_iter().collect(),
+            };
+            let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
+            self.desk.wake(crs, Wake { cause, prompted: false }, change.echo().as_ref());
+        }
+    }
+
+    /// Whatever happened while it could not be watched has gone unseen.
+    fn health_changed(&self) {
+        self.desk.wake_all();
+    }
+}

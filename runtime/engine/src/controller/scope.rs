@@ -1,0 +1,49 @@
+//! In which namespaces each of an operator's watches runs. An empty name stands for all of them.
+
+use std::collections::BTreeSet;
+
+use orkestra_plan::{ChildKind, Operator};
+
+pub struct Scope<'a> {
+    operator: &'a Operator,
+    /// Those of `--namespace`.
+    allowed: &'a [String],
+    is_namespaced: bool,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(operator: &'a Operator, allowed: &'a [String], is_namespaced: bool) -> Self {
+        Self { operator, allowed, is_namespaced }
+    }
+
+    /// For what may be anywhere that the process looks, unless the Katalog names a namespace.
+    pub fn observed(&self, named: Option<&str>) -> Vec<String> {
+        match (named, self.allowed) {
+            (Some(named), _) => vec![named.to_owned()],
+            (None, []) => vec![String::new()],
+            (None, allowed) => allowed.to_vec(),
+        }
+    }
+
+    pub fn crs(&self) -> Vec<String> {
+        let mut namespaces =
+            self.observed(self.operator.primary.namespace.as_deref().filter(|_| self.is_namespaced));
+        namespaces.retain(|namespace| self.allowed.is_empty() || self.allowed.contains(namespace));
+        namespaces
+    }
+
+    pub fn children(&self, kind: &ChildKind) -> Vec<String> {
+        let mut namespaces: BTreeSet<_> =
+            if kind.roams { self.observed(None) } else { self.crs() }.into_iter().collect();
+        if namespaces.contains("") {
+            return vec![String::new()];
+        }
+        namespaces.extend(kind.namespaces.iter().cloned());
+        namespaces.into_iter().collect()
+    }
+
+    /// Where the Events about its CRs are.
+    pub fn own_events(&self) -> Vec<String> {
+        if self.is_namespaced { self.crs() } else { vec!["default".to_owned()] }
+    }
+}

@@ -1,0 +1,194 @@
+//! Connects an operator to its kinds: those that are there, those that come later, and those whose
+//! schema changes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use orkestra_plan::schema::Kind;
+use orkestra_plan::{Backoff, KindName, Operator, Refusal, marks};
+use parking_lot::RwLock;
+use tokio::time::sleep;
+
+use super::{Controller, routes};
+use crate::cache::{Demand, Feed};
+use crate::cluster::{Selection, selector};
+use crate::engine::Shared;
+
+const POLL: Backoff = Backoff::doubling(Duration::from_secs(1), Duration::from_secs(5));
+/// Schemas cannot be watched without a permission that we do not otherwise need. They are read again
+/// when a pass stumbles over one, at most this often.
+const SCHEMA_AGE: Duration = Duration::from_secs(10);
+
+/// A kind and its objects.
+pub struct Source {
+    kind: RwLock<Arc<Kind>>,
+    pub feed: Feed,
+}
+
+impl Source {
+    pub fn new(kind: Arc<Kind>, feed: Feed) -> Self {
+        Self { kind: RwLock::new(kind), feed }
+    }
+
+    pub fn kind(&self) -> Arc<Kind> {
+        self.kind.read().clone()
+    }
+
+    /// Reads the schema again; true if it has changed.
+    async fn refresh(&self, shared: &Shared) -> bool {
+        let known = self.kind();
+        let found = shared.kinds.find_within(&(&known.type_ref).into(), SCHEMA_AGE).await.ok().flatten();
+        let changed =
+            found.filter(|found| found.schema != known.schema || found.has_status != known.has_status);
+        changed.map(|changed| *self.kind.write() = changed).is_some()
+    }
+}
+
+/// Finds the kind that an operator reconciles, however long that takes. `before_waiting` is called if
+/// it is not there at once.
+pub async fn await_primary(
+    operator: &Operator,
+    shared: &Shared,
+    mut before_waiting: impl FnMut(),
+) -> Arc<Kind> {
+    let (mut said, mut tries) = (String::new(), 0);
+    loop {
+        let obstacle = match shared.kinds.find(&operator.primary.kind).await {
+            Ok(Some(kind)) => return kind,
+            Ok(None) => format!(
+                "the cluster has no kind {}; install its CRD, or name it with `crdFile` or `apiTypes`",
+                operator.primary.kind
+            ),
+            Err(refusal) => refusal.message,
+        };
+        before_waiting();
+        if said != obstacle {
+            tracing::warn!(operator = operator.name, "waiting to start: {obstacle}");
+            said = obstacle;
+        }
+        tries += 1;
+        sleep(POLL.wait(tries)).await;
+    }
+}
+
+impl Controller {
+    pub(super) fn no_watches_yet(&self) -> Vec<Option<Feed>> {
+        self.operator.watches.iter().map(|_| None).collect()
+    }
+
+    /// Subscribes to the kinds that have been missing, and calls `subscribed`; true if some still are.
+    pub(super) async fn connect_missing(
+        &self,
+        watched: &mut [Option<Feed>],
+        subscribed: impl FnOnce(),
+    ) -> bool {
+        let mut arrivals = Vec::new();
+        for (index, slot) in
+            self.children.iter().enumerate().filter(|(_, slot)| !matches!(*slot.read(), Ok(Some(_))))
+        {
+            let found = self.find(&self.operator.child_kinds[index].name).await;
+            arrivals
+                .push((slot, found.map(|kind| kind.map(|kind| Arc::new(self.child_source(index, kind))))));
+        }
+        for (index, feed) in watched.iter_mut().enumerate().filter(|(_, feed)| feed.is_none()) {
+            *feed = self
+                .find(&self.operator.watches[index].kind)
+                .await
+                .ok()
+                .flatten()
+                .map(|kind| self.watch_feed(index, &kind));
+        }
+        subscribed();
+        for (slot, arrival) in arrivals {
+            // Until it is listed it stays "not installed", for which a pass waits instead of failing.
+            if let Ok(Some(source)) = &arrival {
+                source.feed.settled().await;
+            }
+            let is_news = !matches!((&*slot.read(), &arrival), (Ok(None), Ok(None)) | (Err(_), Err(_)));
+            *slot.write() = arrival;
+            if is_news {
+                self.desk.wake_all();
+            }
+        }
+        for feed in watched.iter().flatten() {
+            feed.settled().await;
+        }
+        self.child_sources().len() < self.children.len() || watched.iter().any(Option::is_none)
+    }
+
+    pub(super) async fn keep_sources_current(&self, mut watched: Vec<Option<Feed>>) {
+        let connect = async {
+            let mut tries = 0;
+            while self.connect_missing(&mut watched, || {}).await {
+                tries += 1;
+                sleep(POLL.wait(tries)).await;
+            }
+        };
+        let refresh = async {
+            loop {
+                self.doubt.notified().await;
+                let mut changed = self.primary.refresh(&self.shared).await;
+                for source in self.child_sources() {
+                    changed |= source.refresh(&self.shared).await;
+                }
+                if changed {
+                    tracing::info!(operator = self.operator.name, "a schema has changed");
+                    self.shared.register(&self.operator, &self.primary.kind());
+                    self.desk.wake_all();
+                }
+            }
+        };
+        tokio::join!(connect, refresh);
+    }
+
+    async fn find(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+        let found = self.shared.kinds.find(name).await;
+        let found = found.map_err(|refusal| Refusal {
+            message: format!("cannot look up the kind {name}: {refusal}"),
+            ..refusal
+        });
+        match &found {
+            Ok(Some(_)) => {}
+            Ok(None) => self.journal.notice(
+                &self.operator,
+                &format!("{name} is not installed in the cluster; it is used as soon as it is"),
+            ),
+            Err(refusal) => self.journal.notice(&self.operator, &refusal.message),
+        }
+        found
+    }
+
+    fn child_source(&self, index: usize, kind: Arc<Kind>) -> Source {
+        let child_kind = &self.operator.child_kinds[index];
+        let reads = child_kind.reads(&kind);
+        let listener = Arc::new(routes::Children { desk: self.desk.clone(), reads: reads.clone() });
+        // The same for every operator of the process, so that they share the watch.
+        let selection = Selection {
+            labels: format!("{} in ({})", marks::OPERATOR, self.shared.labels),
+            ..Selection::default()
+        };
+        let feed = self.shared.cache.feed(
+            &kind,
+            &self.scope().children(child_kind),
+            &selection,
+            &Demand { listener, reads, choosy: false },
+        );
+        Source::new(kind, feed)
+    }
+
+    fn watch_feed(&self, index: usize, kind: &Arc<Kind>) -> Feed {
+        let watch = &self.operator.watches[index];
+        let listener = Arc::new(routes::Watched {
+            operator: self.operator.clone(),
+            index,
+            primary: self.primary.kind(),
+            desk: self.desk.clone(),
+        });
+        let selection = Selection {
+            fields: selector(watch.name.iter().map(|name| ("metadata.name", name))),
+            ..Selection::default()
+        };
+        let demand = Demand { listener, reads: watch.reads.clone(), choosy: false };
+        self.shared.cache.feed(kind, &self.scope().observed(watch.namespace.as_deref()), &selection, &demand)
+    }
+}

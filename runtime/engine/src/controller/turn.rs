@@ -1,0 +1,86 @@
+//! One CR's turn: its pass, then its Events.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::FutureExt;
+use jiff::Timestamp;
+use orkestra_plan::events::Occasion;
+use orkestra_plan::pass::{self, Ending, Memory, Report};
+use parking_lot::Mutex;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Controller;
+use super::desk::{Leftover, Turn, Wake};
+use super::pace::WRITING_PASS_INTERVAL;
+use super::world::Live;
+
+impl Controller {
+    pub(super) async fn take_turn(self: Arc<Self>, mut turn: Turn, worker: OwnedSemaphorePermit) {
+        let worker = Mutex::new(Some(worker));
+        let mut leftover = match turn.wake {
+            Some(wake) => self.pass(&mut turn, wake, &worker).await,
+            None => Leftover::default(),
+        };
+        leftover.deferred = self.write_events(&mut turn).await;
+        self.desk.end_turn(turn, leftover);
+    }
+
+    async fn pass(
+        &self,
+        turn: &mut Turn,
+        wake: Wake,
+        worker: &Mutex<Option<OwnedSemaphorePermit>>,
+    ) -> Leftover {
+        let (operator, file, began) = (&self.operator, &mut turn.file, Instant::now());
+        let world = Live {
+            controller: self,
+            cr: &turn.cr,
+            worker,
+            written: Mutex::default(),
+            held: Mutex::default(),
+        };
+        let kind = self.primary.kind();
+        let pass = pass::run(operator, &kind, turn.cr.clone(), wake.cause, &mut file.memory, &world);
+        let report = AssertUnwindSafe(pass).catch_unwind().await.unwrap_or_else(|_| {
+            file.memory = Memory::default();
+            let ending = Ending::Failure {
+                error: "the pass panicked, which is a bug in Orkestra".into(),
+                retry: true,
+            };
+            Report { ending, ..Report::new(turn.cr.clone()) }
+        });
+        file.held = world.held.into_inner();
+
+        let now = Timestamp::now();
+        self.journal.pass(operator, &report, &mut file.logged);
+        self.shared
+            .vitals(&operator.name)
+            .send_modify(|vitals| vitals.record(&report.ending, began.elapsed(), now));
+        if let Some(holding) = &report.holding {
+            let eventful = report.wrote || matches!(report.ending, Ending::Failure { .. });
+            file.ledger.record(Occasion { cr: &report.cr, holding, eventful, now });
+        }
+        if report.doubts_schema {
+            self.doubt.notify_one();
+        }
+        let next = file.pace.after(&report, wake.prompted, &operator.tuning.retry, now);
+        if next.slowed_until.is_some() {
+            let cause =
+                "a status field may depend on itself, or another controller may be undoing its writes";
+            let notice = format!(
+                "{} does not settle, and is slowed to one pass in {WRITING_PASS_INTERVAL:#}: {cause}",
+                report.cr
+            );
+            self.journal.notice(operator, &notice);
+        }
+        Leftover {
+            next: Some(next),
+            written: world.written.into_inner(),
+            stale_version: (report.ending == Ending::Stale).then_some(report.cr.version),
+            gated: report.ending == Ending::Gated,
+            deferred: false,
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The cluster, as one pass sees it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use orkestra_katalog::model::Dependency;
+use orkestra_plan::events::Interest;
+use orkestra_plan::notes::Host;
+use orkestra_plan::schema::{Kind, TypeRef};
+use orkestra_plan::{
+    Children, Figures, KindName, Lookup, Object, Place, Reads, Refusal, Reply, Request, World, Write,
+};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::Controller;
+use super::audience::Held;
+use super::desk::Echo;
+use super::vitals::Load;
+use crate::cache::{Feed, Health, Store};
+use crate::cluster::unreadable;
+use crate::host::System;
+
+pub struct Live<'a> {
+    pub controller: &'a Controller,
+    pub cr: &'a Object,
+    pub worker: &'a Mutex<Option<OwnedSemaphorePermit>>,
+    pub written: Mutex<Vec<Echo>>,
+    pub held: Mutex<Vec<Held>>,
+}
+
+impl Live<'_> {
+    /// Lets another CR have the worker while this one waits.
+    async fn without_worker<T>(&self, wait: impl Future<Output = T>) -> T {
+        drop(self.worker.lock().take());
+        let result = wait.await;
+        let permit = self.controller.workers.clone().acquire_owned().await.ok();
+        *self.worker.lock() = permit;
+        result
+    }
+
+    /// The store in which the next pass will look for what is written to this place.
+    fn store_for(&self, place: &Place) -> Result<Arc<Store>, Refusal> {
+        let store = if place.kind.type_ref == *self.cr.type_ref() && place.key() == **self.cr.key() {
+            self.controller.primary.feed.store_for(&place.namespace).cloned()
+        } else {
+            let source = self
+                .controller
+                .child_sources()
+                .into_iter()
+                .find(|source| source.kind().type_ref == place.kind.type_ref);
+            source.and_then(|source| source.feed.store_for(&place.namespace).cloned())
+        };
+        store.ok_or_else(|| {
+            Refusal::new(format!("namespace {:?} is not watched: add it with --namespace", place.namespace))
+        })
+    }
+}
+
+/// Whether a feed can be read; false if its kind is not installed.
+fn is_readable(feed: &Feed, kind: &Kind) -> Result<bool, Refusal> {
+    match feed.health() {
+        Health::Ready => Ok(true),
+        Health::Failed(Refusal { code: 404, .. }) => Ok(false),
+        Health::Failed(refusal) => Err(refusal),
+        Health::Syncing => Err(Refusal::new(format!("{} has not been listed yet", kind.type_ref))),
+    }
+}
+
+/// Whether the reply to a deletion shows an object that is still there.
+fn lingers(reply: &str) -> bool {
+    #[derive(Deserialize)]
+    struct Reply {
+        metadata: Metadata,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Metadata {
+        deletion_timestamp: Option<String>,
+    }
+    serde_json::from_str(reply).is_ok_and(|reply: Reply| reply.metadata.deletion_timestamp.is_some())
+}
+
+impl Host for Live<'_> {
+    fn now(&self) -> Timestamp {
+        System.now()
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) {
+        System.fill_random(bytes);
+    }
+
+    fn operates(&self, api_version: &str, kind: &str) -> bool {
+        self.controller.shared.operates(&TypeRef::new(api_version, kind))
+    }
+}
+
+impl World for Live<'_> {
+    async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+        self.controller.shared.kinds.find(name).await
+    }
+
+    fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal> {
+        let Some(source) = self.controller.children[child_kind].read().clone()? else { return Ok(None) };
+        let kind = source.kind();
+        if !is_readable(&source.feed, &kind)? {
+            return Ok(None);
+        }
+        let objects = source
+            .feed
+            .stores()
+            .flat_map(|store| store.read(|contents| contents.labelled_with(&self.cr.uid).to_vec()));
+        Ok(Some(Children { objects: objects.collect(), kind }))
+    }
+
+    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
+        let (board, feed) = &self.controller.boards[subscription];
+        let matches = board.follow(&interest, &self.cr.uid, &mut self.held.lock());
+        is_readable(feed, &self.controller.shared.event_kind).map(|_| matches)
+    }
+
+    fn is_shared(&self, unique_key: &str) -> bool {
+        self.controller.unique.of(&unique_key.to_owned()).iter().any(|other| *other != self.cr.uid)
+    }
+
+    async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {
+        let Controller { lookups, shared, .. } = self.controller;
+        lookups.read(&shared.cache, lookup, &self.cr.uid, |held| self.held.lock().push(held)).await
+    }
+
+    async fn fetch(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
+        let text = self.controller.shared.cluster.fetch(place).await?;
+        text.map(|text| Object::decode(&place.kind, &text, &Reads::whole()).map(Arc::new).map_err(unreadable))
+            .transpose()
+    }
+
+    async fn write(&self, place: &Place, write: Write<'_>) -> Result<Option<Arc<Object>>, Refusal> {
+        let store = self.store_for(place)?;
+        let listing = store.read(|contents| contents.listing());
+        let reply = self.controller.shared.cluster.write(place, write).await?;
+        if let Write::Delete(deleted) | Write::DeleteInForeground(deleted) = write
+            && !lingers(&reply)
+        {
+            self.written.lock().push(Echo::Deleted(deleted.uid.clone()));
+            store.update(|contents| contents.erased(deleted));
+            return Ok(None);
+        }
+        let object = store.decode(&reply).map_err(unreadable)?;
+        self.written.lock().push(Echo::Written(object.uid.clone(), object.version));
+        // What the watch does not select would never be taken out again.
+        if object.uid == self.cr.uid
+            || object.custody.operator.as_deref() == Some(&self.controller.operator.label)
+        {
+            store.update(|contents| contents.written(object.clone(), listing));
+        }
+        Ok(Some(object))
+    }
+
+    async fn call(&self, request: &Request) -> Result<Reply, String> {
+        self.without_worker(self.controller.shared.caller.call(request)).await
+    }
+
+    async fn sleep(&self, duration: Duration) {
+        self.without_worker(tokio::time::sleep(duration)).await;
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok()
+    }
+
+    fn home_namespace(&self) -> &str {
+        self.controller.shared.cluster.client().default_namespace()
+    }
+
+    fn figures(&self) -> Figures {
+        let Controller { operator, shared, desk, workers, .. } = self.controller;
+        let (crs, queued) = desk.counts();
+        let has_unhealthy_dependencies = operator
+            .depends_on
+            .iter()
+            .any(|(name, _)| !shared.vitals(name).borrow().meets(Dependency::Healthy));
+        let load = Load {
+            crs,
+            queued,
+            busy: operator.tuning.workers - workers.available_permits(),
+            has_unhealthy_dependencies,
+        };
+        shared.vitals(&operator.name).borrow().figures(&operator.tuning, &load, self.now())
+    }
+}

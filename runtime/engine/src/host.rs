@@ -1,0 +1,23 @@
+//! The real clock and randomness.
+
+use jiff::Timestamp;
+use orkestra_plan::notes::Host;
+
+/// The operating system's clock and randomness, with no operator loaded.
+#[derive(Debug, Clone, Copy)]
+pub struct System;
+
+impl Host for System {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) {
+        // These become passwords, so there is no fallback; the panic fails that one pass.
+        getrandom::fill(bytes).expect("the operating system gives no random numbers");
+    }
+
+    fn operates(&self, _: &str, _: &str) -> bool {
+        false
+    }
+}

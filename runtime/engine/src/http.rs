@@ -1,0 +1,156 @@
+//! Makes the HTTP calls of `external`.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use orkestra_plan::{Reply, Request, is_link_local};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::redirect::{Attempt, Policy};
+use reqwest::{Client, Method, Url};
+
+use crate::cluster::describe;
+
+const REPLY_LIMIT: usize = 4 << 20;
+const MOST_REDIRECTS: usize = 5;
+const BARRED: &str = "a host that a CR chose cannot be a link-local address";
+
+/// Its clients are made on first use: loading the system's certificates takes time and memory.
+#[derive(Default)]
+pub struct Caller {
+    trusted: OnceLock<Result<Client, String>>,
+    untrusted: OnceLock<Result<Client, String>>,
+}
+
+impl Caller {
+    /// No error shows the URL or a header's value, either of which may hold a credential.
+    pub async fn call(&self, request: &Request) -> Result<Reply, String> {
+        let late = || format!("there was no reply within {:?}", request.timeout);
+        tokio::time::timeout(request.timeout, self.send(request)).await.unwrap_or_else(|_| Err(late()))
+    }
+
+    async fn send(&self, request: &Request) -> Result<Reply, String> {
+        let began = Instant::now();
+        let url = Url::parse(&request.url).map_err(|error| format!("the URL is not valid: {error}"))?;
+        if request.untrusted_host {
+            check_host(&url).await?;
+        }
+        let cell = if request.untrusted_host { &self.untrusted } else { &self.trusted };
+        let client = cell.get_or_init(|| client(request.untrusted_host)).as_ref()?;
+        let method = Method::from_bytes(request.method.as_bytes())
+            .map_err(|_| format!("{:?} is not an HTTP method", request.method))?;
+        let mut builder = client.request(method, url);
+        for (name, value) in &request.headers {
+            let invalid = || {
+                format!("the header {name:?} has a line break or another character that HTTP does not allow")
+            };
+            builder = builder.header(
+                HeaderName::try_from(name).map_err(|_| invalid())?,
+                HeaderValue::try_from(value).map_err(|_| invalid())?,
+            );
+        }
+        if let Some(body) = &request.body {
+            builder = builder.body(body.clone());
+        }
+        let explain = |error: reqwest::Error| describe(&error.without_url());
+        let mut response = builder.send().await.map_err(explain)?;
+        let mut body = Vec::new();
+        let announced =
+            response.content_length().and_then(|length| usize::try_from(length).ok()).unwrap_or(0);
+        while announced.max(body.len()) <= REPLY_LIMIT {
+            let Some(chunk) = response.chunk().await.map_err(explain)? else {
+                return Ok(Reply {
+                    status: response.status().as_u16(),
+                    body: String::from_utf8_lossy(&body).into_owned(),
+                    elapsed: began.elapsed(),
+                });
+            };
+            body.extend_from_slice(&chunk);
+        }
+        Err(format!("the reply is over the limit of {} MiB", REPLY_LIMIT >> 20))
+    }
+}
+
+fn client(guarded: bool) -> Result<Client, String> {
+    // The same provider as kube's; an error only says that one is installed already.
+    #[allow(deprecated)]
+    drop(rustls::crypto::ring::default_provider().install_default());
+    let builder = Client::builder()
+        .user_agent(concat!("orkestra/", env!("CARGO_PKG_VERSION")))
+        .redirect(Policy::custom(redirect));
+    let builder = if guarded { builder.dns_resolver(GuardedResolver) } else { builder };
+    builder.build().map_err(|error| format!("cannot set up HTTP: {}", describe(&error)))
+}
+
+fn redirect(attempt: Attempt<'_>) -> reqwest::redirect::Action {
+    if attempt.previous().len() > MOST_REDIRECTS {
+        attempt.error(format!("there were more than {MOST_REDIRECTS} redirects"))
+    } else if attempt.previous().last().is_some_and(|from| stays_on_host(from, attempt.url())) {
+        attempt.follow()
+    } else {
+        attempt.error("it was redirected to another host, which is not followed")
+    }
+}
+
+/// The same origin, or the same host going from plain HTTP to HTTPS on the usual ports.
+fn stays_on_host(from: &Url, to: &Url) -> bool {
+    let is_upgrade =
+        to.scheme() == "https" && from.host() == to.host() && from.port().is_none() && to.port().is_none();
+    from.origin() == to.origin() || is_upgrade
+}
+
+/// The resolver never sees a literal address, nor a name that a proxy resolves.
+async fn check_host(url: &Url) -> Result<(), String> {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => admit(vec![(address, 0).into()]).map(drop),
+        Err(_) => admit(tokio::net::lookup_host((host, 0)).await.map(Iterator::collect).unwrap_or_default())
+            .map(drop),
+    }
+}
+
+fn admit(addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, String> {
+    if addresses.iter().any(|address| is_link_local(address.ip())) {
+        Err(BARRED.into())
+    } else {
+        Ok(addresses)
+    }
+}
+
+/// Checks the very addresses that are connected to, since a name may answer differently each time.
+struct GuardedResolver;
+
+impl Resolve for GuardedResolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        Box::pin(async move {
+            let addresses = admit(tokio::net::lookup_host((name.as_str(), 0)).await?.collect())?;
+            Ok(Box::new(addresses.into_iter()) as Addrs)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redirect_stays_on_its_host() {
+        for (from, to, stays) in [
+            ("http://a.test/x", "http://a.test/y", true),
+            ("http://a.test/", "https://a.test/", true),
+            ("https://a.test/", "http://a.test/", false),
+            ("http://a.test/", "http://a.test:81/", false),
+            ("http://a.test/", "http://b.test/", false),
+        ] {
+            assert_eq!(stays_on_host(&from.parse().unwrap(), &to.parse().unwrap()), stays, "{from} to {to}");
+        }
+    }
+
+    #[test]
+    fn one_link_local_address_among_many_bars_a_host() {
+        let addresses = |all: &[&str]| all.iter().map(|address| address.parse().unwrap()).collect();
+        assert!(admit(addresses(&["127.0.0.1:0", "[::1]:0"])).is_ok());
+        assert_eq!(admit(addresses(&["127.0.0.1:0", "[fe80::1]:0"])), Err(BARRED.into()));
+    }
+}

@@ -1,0 +1,237 @@
+//! Puts what comes with a Katalog into the cluster: CRDs, `setup` and `crFiles`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use orkestra_plan::readiness::{Readiness, readiness};
+use orkestra_plan::schema::{self, Kind, TypeRef};
+use orkestra_plan::{Awaited, KindName, Manifest, Operator, Place, Refusal};
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+use tracing::{error, info, warn};
+
+use crate::Error;
+use crate::engine::{Crds, Shared, built_in};
+
+/// Not the runtime's own manager: what is applied here is the user's, and no child.
+const MANAGER: &str = "orkestra-apply";
+/// How long the server may take to serve a CRD that it has stored.
+const PUBLICATION: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(100);
+
+pub struct Installer<'a>(pub &'a Shared);
+
+impl Installer<'_> {
+    pub async fn install_crds(&self, operators: &[Arc<Operator>], policy: Crds) -> Result<(), Error> {
+        let mut written = Vec::new();
+        for (operator, crd) in
+            operators.iter().filter_map(|operator| Some((operator, operator.installation.crd.as_ref()?)))
+        {
+            let name = &operator.primary.kind;
+            let wanted = schema::from_crd(&crd.body, name.version.as_deref()).map_err(Error::new)?;
+            let installed = self.0.kinds.find(name).await.ok().flatten();
+            match (policy, &installed) {
+                (Crds::Leave | Crds::InstallMissing, Some(installed)) if !is_alike(installed, &wanted) => {
+                    warn!(
+                        operator = operator.name,
+                        "the cluster's CRD differs from {}, and is left as it is; `kubectl apply -f` updates it",
+                        crd.location
+                    );
+                }
+                (Crds::Leave, _) | (Crds::InstallMissing, Some(_)) => {}
+                _ if self.install_crd(operator, crd, policy).await? => {
+                    if installed.is_none_or(|installed| !is_alike(&installed, &wanted)) {
+                        info!(
+                            operator = operator.name,
+                            "installed the CRD {}",
+                            text(&crd.body["metadata"]["name"])
+                        );
+                        written.push((name, wanted));
+                    }
+                }
+                _ => {}
+            }
+        }
+        for (name, wanted) in written {
+            self.published(name, |kind| is_alike(kind, &wanted)).await;
+        }
+        Ok(())
+    }
+
+    /// False if it has to be left to someone else, which costs only that operator.
+    async fn install_crd(&self, operator: &Operator, crd: &Manifest, policy: Crds) -> Result<bool, Error> {
+        let place = Place::new(
+            &built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition")?,
+            "",
+            text(&crd.body["metadata"]["name"]),
+        );
+        let cluster = &self.0.cluster;
+        let result = if policy == Crds::Apply {
+            cluster.apply(&place, &crd.body, MANAGER, true).await
+        } else {
+            cluster.create(&place, &crd.body).await
+        };
+        match result {
+            Ok(_) => return Ok(true),
+            // Another process was quicker, or it lacks this version; the operator waits and says so.
+            Err(Refusal { code: 409, .. }) => {}
+            Err(refusal @ Refusal { code: 403, .. }) => {
+                error!(
+                    operator = operator.name,
+                    "cannot install the CRD of {}; install it with kubectl, or else: {refusal}", crd.location
+                );
+            }
+            Err(refusal) => {
+                return Err(Error::new(format!(
+                    "{}: the API server refuses this CRD: {refusal}",
+                    crd.location
+                )));
+            }
+        }
+        Ok(false)
+    }
+
+    /// Waits a while for the server to serve a kind as `is_current` wants it.
+    async fn published(&self, name: &KindName, is_current: impl Fn(&Kind) -> bool) -> Option<Arc<Kind>> {
+        let (deadline, mut age) = (Instant::now() + PUBLICATION, Duration::MAX);
+        loop {
+            let kind = self.0.kinds.find_within(name, age).await.ok().flatten();
+            if kind.as_deref().is_some_and(&is_current) || Instant::now() > deadline {
+                return kind;
+            }
+            sleep(POLL).await;
+            age = Duration::ZERO;
+        }
+    }
+
+    /// Goes on after an error, and returns them all.
+    pub async fn apply_samples(
+        &self,
+        operators: &[Arc<Operator>],
+        previous: &[Arc<Operator>],
+    ) -> Result<(), Error> {
+        let (before, after) = (manifests(previous), manifests(operators));
+        let is_new = |manifest: &&Manifest| before.iter().all(|old| old.body != manifest.body);
+        let mut errors = Vec::new();
+        for operator in operators {
+            for manifest in operator.installation.setup.iter().filter(is_new) {
+                errors.extend(self.apply(manifest).await.err());
+            }
+            for awaited in &operator.installation.awaited {
+                errors.extend(self.wait_for(awaited).await.err());
+            }
+        }
+        for manifest in operators.iter().flat_map(|operator| &operator.installation.samples).filter(is_new) {
+            errors.extend(self.apply(manifest).await.err());
+        }
+        let identity = |manifest: &Manifest| {
+            let Manifest { body, .. } = manifest;
+            let namespace = body["metadata"]["namespace"].as_str().unwrap_or(self.namespace());
+            (body["kind"].clone(), namespace.to_owned(), body["metadata"]["name"].clone())
+        };
+        for manifest in
+            before.iter().rev().filter(|old| after.iter().all(|new| identity(new) != identity(old)))
+        {
+            errors.extend(self.delete(manifest).await.err());
+        }
+        if errors.is_empty() { Ok(()) } else { Err(Error::new(errors.join("\n"))) }
+    }
+
+    async fn apply(&self, manifest: &Manifest) -> Result<(), String> {
+        let place = self.place(manifest).await?;
+        let applied = self.0.cluster.apply(&place, &manifest.body, MANAGER, true).await;
+        applied.map_err(|refusal| {
+            let shows_values = place.kind.type_ref.kind == "Secret" && refusal.code != 403;
+            let cause = if shows_values {
+                format!("the API server refuses it (status {})", refusal.code)
+            } else {
+                refusal.message
+            };
+            format!("{}: cannot apply {place}: {cause}", manifest.location)
+        })?;
+        info!("Applied {place}");
+        Ok(())
+    }
+
+    async fn delete(&self, manifest: &Manifest) -> Result<(), String> {
+        let place = self.place(manifest).await?;
+        match self.0.cluster.delete(&place, &json!({"propagationPolicy": "Background"})).await {
+            Ok(_) => info!("Deleted {place}, which is no longer in the files"),
+            Err(Refusal { code: 404, .. }) => {}
+            Err(refusal) => return Err(format!("cannot delete {place}: {refusal}")),
+        }
+        Ok(())
+    }
+
+    async fn place(&self, manifest: &Manifest) -> Result<Place, String> {
+        let Manifest { body, location } = manifest;
+        let type_ref = TypeRef::new(text(&body["apiVersion"]), text(&body["kind"]));
+        let kind = self
+            .published(&(&type_ref).into(), |_| true)
+            .await
+            .ok_or_else(|| format!("{location}: the cluster has no kind {type_ref}"))?;
+        Ok(Place::new(
+            &kind,
+            body["metadata"]["namespace"].as_str().unwrap_or(self.namespace()),
+            text(&body["metadata"]["name"]),
+        ))
+    }
+
+    async fn wait_for(&self, awaited: &Awaited) -> Result<(), String> {
+        let began = Instant::now();
+        let kind = self
+            .published(&awaited.kind, |_| true)
+            .await
+            .ok_or_else(|| format!("setup.wait: the cluster has no kind {}", awaited.kind))?;
+        let place =
+            Place::new(&kind, awaited.namespace.as_deref().unwrap_or(self.namespace()), &awaited.name);
+        info!("Waiting for {place}");
+        loop {
+            let found = self
+                .0
+                .cluster
+                .fetch(&place)
+                .await
+                .map_err(|refusal| format!("setup.wait: cannot read {place}: {refusal}"))?;
+            let why = match found.and_then(|text| serde_json::from_str::<Value>(&text).ok()) {
+                None => "it does not exist".to_owned(),
+                Some(mut object) => {
+                    (object["apiVersion"], object["kind"]) =
+                        (kind.type_ref.api_version.clone().into(), kind.type_ref.kind.clone().into());
+                    match readiness(&object, false) {
+                        Readiness::Ready => return Ok(()),
+                        Readiness::Waiting(why) | Readiness::Failed(why) => why,
+                    }
+                }
+            };
+            if began.elapsed() > awaited.timeout {
+                return Err(format!("setup.wait: {place} is not ready after {:?}: {why}", awaited.timeout));
+            }
+            sleep(POLL * 5).await;
+        }
+    }
+
+    /// Where a manifest without a namespace goes: where it will be seen.
+    fn namespace(&self) -> &str {
+        let default = self.0.cluster.client().default_namespace();
+        let is_watched = self.0.namespaces.iter().any(|namespace| namespace == default);
+        self.0.namespaces.first().filter(|_| !is_watched).map_or(default, String::as_str)
+    }
+}
+
+fn manifests(operators: &[Arc<Operator>]) -> Vec<&Manifest> {
+    operators
+        .iter()
+        .flat_map(|operator| operator.installation.setup.iter().chain(&operator.installation.samples))
+        .collect()
+}
+
+/// Whether a pass would treat the two the same.
+fn is_alike(a: &Kind, b: &Kind) -> bool {
+    a.has_status == b.has_status
+        && ["spec", "status"].iter().all(|key| a.schema.field(key) == b.schema.field(key))
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

@@ -1,0 +1,81 @@
+//! Compiles `emit`.
+
+use orkestra_katalog::Diagnostic;
+use orkestra_katalog::model::{self, EventType, Runtime, StatusField};
+use orkestra_template::is_template;
+
+use super::expressions::Compiler;
+use crate::events::WORD_LIMIT;
+use crate::steps::{Emit, Event, Field};
+
+impl Compiler<'_> {
+    /// All of `emit` but its events, which [`Self::events`] adds.
+    pub fn status(&mut self, status: &model::Status, runtime: &Runtime) -> Emit {
+        Emit {
+            status: !runtime.ignore_status_patch,
+            conditions: status.writes_conditions(),
+            observed_generation: status.writes_conditions() && !runtime.ignore_observed_generation,
+            fields: status
+                .fields
+                .iter()
+                .filter_map(|field| self.within(field.import, |compiler| compiler.field(field)))
+                .collect(),
+            ready_when: self.conditions(&status.ready_when, &[]),
+            events: Vec::new(),
+        }
+    }
+
+    fn field(&mut self, field: &StatusField) -> Option<Field> {
+        let (when, value) = (self.conditions(&field.when, &field.or), self.text(&field.value));
+        if is_template(&field.path) {
+            self.fixed(&field.path);
+            return None;
+        }
+        let path = self.dotted(&field.path)?;
+        if path.len() > 1 && path[0] == "status" {
+            let message =
+                format!("this writes `status.{}`, because the path starts inside status", path.join("."));
+            let warning = Diagnostic::warning("status-path", field.path.span, message);
+            self.report(warning.with_help(format!("write `path: {}`", path[1..].join("."))));
+        }
+        if let (Some(text), Some(to)) = (value.literal().filter(|text| !is_template(text)), field.r#type)
+            && let Err(problem) = crate::cast::cast(text.into(), to)
+        {
+            self.report(Diagnostic::error("status-type", field.value.span, problem));
+        }
+        Some(Field {
+            path,
+            on: field.on.clone(),
+            when,
+            value,
+            cast: field.r#type,
+            clear_on_false: field.clear_on_false,
+            import: field.import,
+            span: field.path.span,
+        })
+    }
+
+    pub fn events(&mut self, events: &orkestra_katalog::Map<model::Event>) -> Vec<Event> {
+        let compile = |(name, event): (&orkestra_katalog::Text, &model::Event)| {
+            if name.is_empty() || name.len() > WORD_LIMIT || name.contains(',') {
+                let message = format!("an event's name must be 1 to {WORD_LIMIT} characters, with no comma");
+                self.report(Diagnostic::error("event-name", name.span, message));
+            }
+            if event.reason.trim().is_empty()
+                || (event.reason.len() > WORD_LIMIT && !is_template(&event.reason))
+            {
+                let message = format!("an event's reason must be 1 to {WORD_LIMIT} characters");
+                self.report_dangling(Diagnostic::error("event-reason", event.reason.span, message));
+            }
+            Event {
+                name: self.fixed(name),
+                on: event.on.clone(),
+                when: self.conditions(&event.when, &event.or),
+                warning: event.r#type == EventType::Warning,
+                reason: self.text(&event.reason),
+                message: self.text(&event.message),
+            }
+        };
+        events.iter().map(compile).collect()
+    }
+}

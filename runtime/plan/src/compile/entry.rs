@@ -1,0 +1,244 @@
+//! Compiles one entry of `spec.crds`.
+
+use std::sync::Arc;
+
+use orkestra_katalog::model::{self, Profiles};
+use orkestra_katalog::shorthand::ProfileClass;
+use orkestra_katalog::{Diagnostic, Node, Sources};
+use orkestra_template::Step;
+use serde_json::{Map, json};
+
+use super::children::{Nursery, link_family};
+use super::expressions::{CONTEXT_KEYS, Compiler};
+use super::library::Notes;
+use super::observe::link_cross;
+use super::{Declared, checks};
+use crate::events::Subscription;
+use crate::expr::Definitions;
+use crate::guard::Guard;
+use crate::steps::{Steps, Upkeep};
+use crate::{Installation, Operator, Primary, Reads, Sentinels, marks, shorthand};
+
+pub(super) fn compile(
+    declared: &Declared<'_>,
+    all: &[Declared<'_>],
+    installation: Installation,
+    sources: &Arc<Sources>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Operator {
+    let Declared { katalog, name, entry, subject } = declared;
+    let model::OperatorBox { observe, pre_reconcile, runtime, reconcile, emit } = &entry.operator_box;
+    let mut compiler = Compiler::new(sources, diagnostics, library(declared), katalog.incomplete);
+    let c = &mut compiler;
+    let (notes, imports) = c.define(&reconcile.imports);
+
+    let normalize = c.normalize(&reconcile.normalize);
+    normalize.iter().for_each(|one| c.allow_only_cr(one.value.needs(), one.span, "`normalize`"));
+    let mut subscriptions: Vec<_> =
+        observe.events.iter().map(|(name, filter)| c.subscription(name, filter)).collect();
+    let watches = c.watches(&observe.watch);
+    let mut cross: Vec<_> = observe.cross.iter().map(|cross| c.cross(cross, all)).collect();
+    let gates = c.gates(pre_reconcile);
+    let admission = c.admission(&entry.admission);
+    let upkeep = c.upkeep(declared);
+    let mut calls = c.calls(&reconcile.on_reconcile.external);
+    calls.extend(c.calls(&reconcile.on_create.external));
+
+    let profiles = profiles_node(&katalog.profiles);
+    let mut nursery = Nursery::new(c, reconcile, profiles.to_json());
+    let mut family = nursery.family(runtime.max_children);
+    let on_delete = nursery.on_delete();
+    let mut child_kinds = nursery.kinds;
+    family.profiles = c.tree(&profiles, true);
+
+    let mut emit_steps = c.status(&emit.status, runtime);
+    let status_reads = c.reads_since(0).at("status").cloned().unwrap_or_default();
+    emit_steps.events = c.events(&emit.events);
+    let requeue = reconcile.requeue.after.as_ref();
+    let requeue = requeue
+        .map(|after| (c.conditions(&reconcile.requeue.when, &reconcile.requeue.or), c.duration(after)));
+
+    let reads = c.reads_since(0);
+    link_family(&mut family, &mut child_kinds, &reads);
+    cross.iter_mut().for_each(|cross| link_cross(cross, &reads));
+    subscriptions.iter_mut().for_each(|subscription| c.link_subscription(subscription, &reads));
+    let mut constants = Map::new();
+    for (key, value) in [
+        ("inputs", katalog.input_values.clone().into()),
+        ("profiles", profiles_by_name(&katalog.profiles)),
+        ("ork", json!({"version": env!("CARGO_PKG_VERSION")})),
+    ] {
+        constants.extend(reads.at(key).map(|read| (key.to_owned(), read.project(&value))));
+    }
+
+    let steps = Steps {
+        guard: c.guard(runtime),
+        normalize,
+        cross,
+        gates,
+        admission,
+        upkeep,
+        calls,
+        family,
+        emit: emit_steps,
+        requeue,
+        on_delete,
+        status_reads,
+        reads_figures: !reads.is_whole() && ["metrics", "health"].iter().any(|key| reads.at(key).is_some()),
+    };
+    let sentinels: Vec<_> = pre_reconcile.sentinels.iter().map(|sentinel| sentinel.value).collect();
+    let mut cr_reads = cr_reads(reads, &steps, &subscriptions);
+    sentinels.iter().for_each(|sentinel| cr_reads.merge(&Sentinels::reads(*sentinel)));
+    let mut fixed_pairs = |map: &orkestra_katalog::Map<orkestra_katalog::Text>| {
+        map.iter().map(|(key, value)| (c.fixed(key), c.fixed(value))).collect()
+    };
+    let (labels, fields) = (fixed_pairs(&entry.label_selector), fixed_pairs(&entry.field_selector));
+    let primary = Primary {
+        kind: subject.name.clone(),
+        namespace: entry
+            .namespace
+            .as_ref()
+            .map(|namespace| c.fixed(namespace))
+            .filter(|namespace| !namespace.is_empty()),
+        labels,
+        fields,
+        reads: cr_reads,
+        read_by_others: Reads::default(),
+    };
+    let operator = Operator {
+        name: name.value.clone(),
+        label: shorthand::label_value(name),
+        primary,
+        installation,
+        tuning: c.tuning(reconcile, &katalog.profiles.reconciler),
+        depends_on: entry
+            .depends_on
+            .iter()
+            .map(|(name, condition)| (name.value.clone(), *condition))
+            .collect(),
+        child_kinds,
+        subscriptions,
+        watches,
+        definitions: Definitions { sources: sources.clone(), notes, imports, constants },
+        sentinels,
+        unique_paths: std::mem::take(&mut c.unique_paths),
+        steps,
+    };
+    checks::check(c, declared, &operator);
+    operator
+}
+
+fn library<'a>(declared: &Declared<'a>) -> Notes<'a> {
+    let model::OperatorBox { pre_reconcile, reconcile, .. } = &declared.entry.operator_box;
+    let imported = reconcile
+        .imports
+        .iter()
+        .enumerate()
+        .flat_map(|(at, import)| import.notes.iter().map(move |note| (note, Some(at))));
+    Notes {
+        user: declared.katalog.notes.functions.iter().map(|note| (note, None)).chain(imported).collect(),
+        sentinels: pre_reconcile.sentinels.iter().map(|sentinel| (sentinel.name(), sentinel.value)).collect(),
+    }
+}
+
+/// What templates read of the CR, and what the pass itself does.
+fn cr_reads(mut reads: Reads, steps: &Steps, subscriptions: &[Subscription]) -> Reads {
+    CONTEXT_KEYS.iter().for_each(|(key, _)| reads.remove(key));
+    reads.merge(&Reads::of(&[
+        &["metadata", "generation"],
+        &["metadata", "finalizers"],
+        &["status", "conditions"],
+        &["status", "lastError"],
+        &["status", "observedGeneration"],
+    ]));
+    for field in &steps.emit.fields {
+        let keys = ["status"].into_iter().chain(field.path.iter().map(String::as_str));
+        reads.add(&keys.map(|key| Step::Key(key.into())).collect::<Vec<_>>());
+    }
+    for (key, _) in &steps.upkeep.labels {
+        reads.merge(&Reads::of(&[&["metadata", "labels", key]]));
+    }
+    if steps.upkeep.cleanup.is_some() {
+        reads.merge(&Reads::of(&[&["metadata", "annotations", marks::CLEANUP_SINCE]]));
+    }
+    if subscriptions.iter().any(|subscription| subscription.reads_pending) {
+        reads.merge(&Reads::of(&[&["metadata", "creationTimestamp"], &["status", marks::EVENT_POSITIONS]]));
+    }
+    reads
+}
+
+/// `profiles` as the shorthands take it: a list of named items for each class.
+fn profiles_node(profiles: &Profiles) -> Node {
+    let span = orkestra_katalog::Span::default();
+    let key = |key: &str| orkestra_katalog::Text::new(key, span);
+    let item = |profile: &model::Profile| {
+        let mut settings = profile.body.as_map().cloned().unwrap_or_default();
+        settings.insert(key("name"), Node::string(profile.name.value.clone(), profile.name.span));
+        Node::map(settings, profile.body.span)
+    };
+    let classes = ProfileClass::ALL.into_iter().filter(|class| !profiles.of(*class).is_empty());
+    Node::map(
+        classes
+            .map(|class| (key(class.key()), Node::list(profiles.of(class).iter().map(item).collect(), span)))
+            .collect(),
+        span,
+    )
+}
+
+/// The value of `.profiles`: the settings of each profile, by class and name.
+fn profiles_by_name(profiles: &Profiles) -> serde_json::Value {
+    let class = |class: ProfileClass| {
+        let named: Map<_, _> = profiles
+            .of(class)
+            .iter()
+            .map(|profile| (profile.name.value.clone(), profile.body.to_json()))
+            .collect();
+        (class.key(), named)
+    };
+    ProfileClass::ALL.into_iter().map(class).collect()
+}
+
+impl Compiler<'_> {
+    fn upkeep(&mut self, declared: &Declared<'_>) -> Upkeep {
+        let runtime = &declared.entry.operator_box.runtime;
+        let finalizers = if runtime.finalizers.is_empty() {
+            &declared.katalog.spec.finalizers
+        } else {
+            &runtime.finalizers
+        };
+        let cleanup = runtime.cleanup.as_ref().map(|cleanup| {
+            if cleanup.when.is_empty() && cleanup.or.is_empty() {
+                let error = Diagnostic::error(
+                    "cleanup",
+                    cleanup.span,
+                    "without conditions, `cleanup` would delete every CR",
+                );
+                self.report_dangling(error.with_help("add `when`"));
+            }
+            (self.conditions(&cleanup.when, &cleanup.or), cleanup.delete_after.map(|wait| wait.0))
+        });
+        Upkeep {
+            labels: self.pairs(&declared.entry.labels),
+            finalizers: self.all_fixed(finalizers),
+            removes_finalizers: runtime.remove_finalizers,
+            cleanup,
+        }
+    }
+
+    fn guard(&mut self, runtime: &model::Runtime) -> Guard {
+        Guard {
+            restricted_namespaces: self.all_fixed(&runtime.restricted_namespaces),
+            allowed_namespaces: self.all_fixed(&runtime.allowed_namespaces),
+            target_namespaces: runtime.target_namespaces.as_ref().map(|list| self.all_fixed(list)),
+            allowed_hosts: self
+                .all_fixed(&runtime.allowed_hosts)
+                .iter()
+                .map(|host| host.to_lowercase())
+                .collect(),
+        }
+    }
+
+    fn all_fixed(&mut self, texts: &[orkestra_katalog::Text]) -> Vec<String> {
+        texts.iter().map(|text| self.fixed(text)).collect()
+    }
+}

@@ -1,0 +1,108 @@
+//! `when` and `or`.
+
+mod clock;
+mod comparison;
+
+pub(crate) use clock::Clock;
+pub(crate) use comparison::{Comparison, Operand, type_name};
+use orkestra_katalog::Span;
+use orkestra_template::to_text;
+use serde_json::Value;
+
+use crate::expr::{Scope, Selector, Text};
+
+/// Conditions of which all of one list and one of the other must hold.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Conditions {
+    pub all: Vec<Condition>,
+    pub any: Vec<Condition>,
+}
+
+/// One condition. Every test in it must hold.
+#[derive(Debug, Clone)]
+pub(crate) struct Condition {
+    pub field: Option<Selector>,
+    /// The `field` as written.
+    pub label: String,
+    pub tests: Vec<Test>,
+    pub clock: Vec<Clock>,
+    pub negate: bool,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Test {
+    Fixed(Comparison, Operand),
+    Templated(Comparison, Text),
+    /// No other CR has the same value at the operator's `unique` path of this index.
+    Unique(usize),
+}
+
+impl Conditions {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty() && self.any.is_empty()
+    }
+
+    pub fn hold(&self, scope: &Scope<'_>) -> Result<bool, String> {
+        Ok(self.unmet(scope)?.is_none())
+    }
+
+    /// The condition that keeps these from holding.
+    pub fn unmet(&self, scope: &Scope<'_>) -> Result<Option<&Condition>, String> {
+        for condition in &self.all {
+            if !condition.holds(scope, false)? {
+                return Ok(Some(condition));
+            }
+        }
+        for condition in &self.any {
+            if condition.holds(scope, false)? {
+                return Ok(None);
+            }
+        }
+        Ok(self.any.first())
+    }
+}
+
+impl Condition {
+    /// `strict` is for validation rules: there, a missing value is not 0, nor `10Gi` 10.
+    pub fn holds(&self, scope: &Scope<'_>, strict: bool) -> Result<bool, String> {
+        let value = self.field.as_ref().map(|field| field.select(scope)).transpose()?.unwrap_or_default();
+        let mut holds = true;
+        for clock in &self.clock {
+            holds &= clock.holds(scope);
+        }
+        for test in &self.tests {
+            holds &= match test {
+                Test::Fixed(comparison, operand) => comparison.holds(&value, operand, strict),
+                Test::Templated(comparison, text) => {
+                    let operand = comparison.operand(&operand_text(*comparison, &text.evaluate(scope)?));
+                    comparison.holds(
+                        &value,
+                        &operand.map_err(|error| scope.error(self.span, &error))?,
+                        strict,
+                    )
+                }
+                Test::Unique(index) => {
+                    unique_key(*index, &value).is_none_or(|key| !scope.shared.contains(&key))
+                }
+            };
+        }
+        Ok(holds != self.negate)
+    }
+}
+
+/// A list from a template serves as the list of `in` and the range of `between`.
+fn operand_text(comparison: Comparison, value: &Value) -> String {
+    match value {
+        Value::Array(items) if comparison.takes_list() => {
+            items.iter().map(to_text).collect::<Vec<_>>().join(",")
+        }
+        value => to_text(value).into_owned(),
+    }
+}
+
+/// What two CRs have in common if they have this value at the same `unique` path.
+pub(crate) fn unique_key(index: usize, value: &Value) -> Option<String> {
+    let text = to_text(value);
+    (!text.is_empty()).then(|| format!("{index}={text}"))
+}

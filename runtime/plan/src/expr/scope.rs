@@ -1,0 +1,251 @@
+//! The context of one pass: the data that templates see, and the notes that they call.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+
+use jiff::Timestamp;
+use orkestra_katalog::{Sources, Span};
+use orkestra_template::{Functions, Template};
+use serde_json::{Map, Value};
+
+use super::{Needs, Secrets, Tree, without_quotes};
+use crate::notes::{self, Host};
+use crate::schema::Schema;
+use crate::{Sentinels, json};
+
+/// Function ids run through the built-in notes, then the sentinels, then the Katalog's own notes.
+pub(crate) const FIRST_SENTINEL: usize = 10_000;
+
+pub(crate) fn first_user_note() -> usize {
+    FIRST_SENTINEL + Sentinels::COUNT
+}
+
+/// Keys that are in the context for one entry only.
+pub(crate) type Bindings = Vec<(String, Value)>;
+
+/// What a Katalog defines for all the templates of an entry.
+#[derive(Debug, Default)]
+pub(crate) struct Definitions {
+    pub sources: Arc<Sources>,
+    pub notes: Vec<UserNote>,
+    /// The `with` of each imported Motif.
+    pub imports: Vec<Tree>,
+    /// `.inputs`, `.profiles` and `.ork`, as far as they are read.
+    pub constants: Map<String, Value>,
+}
+
+/// A note of `notes.functions`.
+#[derive(Debug)]
+pub(crate) struct UserNote {
+    /// Absent if it has an error, and then the Katalog does not run.
+    pub template: Option<Template>,
+    pub import: Option<usize>,
+}
+
+/// The context of one pass.
+pub(crate) struct Scope<'a> {
+    pub definitions: &'a Definitions,
+    pub host: &'a (dyn Host + Sync),
+    pub secrets: Secrets,
+    pub sentinels: Sentinels,
+    /// The `unique` keys that another CR has too.
+    pub shared: Vec<String>,
+    data: Value,
+    /// A twin of `data` without Secrets' values, from the moment that it holds a Secret.
+    public: Option<Value>,
+    unavailable: Vec<(Needs, String)>,
+    wake_at: AtomicI64,
+    polls: AtomicBool,
+}
+
+/// One side of a [`Scope`].
+pub(crate) struct View<'a> {
+    scope: &'a Scope<'a>,
+    pub data: &'a Value,
+    public: bool,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(definitions: &'a Definitions, host: &'a (dyn Host + Sync), object: Value) -> Self {
+        let mut scope = Self {
+            definitions,
+            host,
+            secrets: Secrets::default(),
+            sentinels: Sentinels::default(),
+            shared: Vec::new(),
+            data: Value::Object(Map::new()),
+            public: None,
+            unavailable: Vec::new(),
+            wake_at: AtomicI64::new(i64::MAX),
+            polls: AtomicBool::new(false),
+        };
+        scope.set_object(object);
+        for (key, value) in &definitions.constants {
+            scope.set(key, value.clone());
+        }
+        scope
+    }
+
+    pub fn data(&self) -> &Value {
+        &self.data
+    }
+
+    /// Puts an object's keys at the top of the context.
+    pub fn set_object(&mut self, mut object: Value) {
+        let mut concealed = (object["kind"] == "Secret").then(|| object.clone());
+        if concealed.as_mut().is_some_and(|secret| self.secrets.conceal(secret, 0)) {
+            self.public.get_or_insert_with(|| self.data.clone());
+        }
+        if let Some(public) = &mut self.public {
+            json::map(public).append(json::map(&mut concealed.unwrap_or_else(|| object.clone())));
+        }
+        json::map(&mut self.data).append(json::map(&mut object));
+    }
+
+    pub fn set(&mut self, key: &str, value: Value) {
+        if let Some(public) = &mut self.public {
+            public[key] = value.clone();
+        }
+        self.data[key] = value;
+    }
+
+    /// As [`Self::set`], for a map that may hold Secrets, directly or in a map of their own.
+    pub fn set_objects(&mut self, key: &str, objects: Value) {
+        let mut concealed = objects.clone();
+        if self.secrets.conceal(&mut concealed, 2) {
+            self.public.get_or_insert_with(|| self.data.clone());
+        }
+        if let Some(public) = &mut self.public {
+            public[key] = concealed;
+        }
+        self.data[key] = objects;
+    }
+
+    /// Evaluates an entry with the inputs of its Motif, if it has one, and its own bindings.
+    pub fn within<T>(
+        &mut self,
+        import: Option<usize>,
+        bindings: &[(String, Value)],
+        evaluate: impl FnOnce(&Self) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let mut bound = Vec::new();
+        for (key, value) in bindings {
+            let mut concealed = self.public.is_some().then(|| value.clone());
+            if let Some(value) = &mut concealed {
+                self.secrets.conceal(value, 0);
+            }
+            bound.push((key.as_str(), value.clone(), concealed));
+        }
+        if let Some(inputs) = self.inputs_of(import, false)? {
+            bound.push(("inputs", inputs, self.inputs_of(import.filter(|_| self.public.is_some()), true)?));
+        }
+        let mut shadowed = Vec::new();
+        for (key, open, concealed) in bound {
+            let public = self
+                .public
+                .as_mut()
+                .zip(concealed)
+                .and_then(|(side, value)| json::map(side).insert(key.into(), value));
+            shadowed.push((key, json::map(&mut self.data).insert(key.into(), open), public));
+        }
+        let result = evaluate(self);
+        for (key, open, public) in shadowed.into_iter().rev() {
+            for (side, old) in [(Some(&mut self.data), open), (self.public.as_mut(), public)] {
+                match (side.map(json::map), old) {
+                    (Some(side), Some(old)) => side.insert(key.into(), old),
+                    (Some(side), None) => side.remove(key),
+                    (None, _) => None,
+                };
+            }
+        }
+        result
+    }
+
+    /// The inputs of an import, on one side of the context. An input that cannot be had must not fail
+    /// the entries that do not read it; those that do need what it needs, and fail by that.
+    fn inputs_of(&self, import: Option<usize>, public: bool) -> Result<Option<Value>, String> {
+        let Some(Tree::Map(inputs)) = import.and_then(|import| self.definitions.imports.get(import)) else {
+            return Ok(None);
+        };
+        let evaluate = if public { Tree::evaluate_public } else { Tree::evaluate };
+        let available = inputs.iter().filter(|(_, tree)| self.require(tree.needs()).is_ok());
+        let values = available.map(|(key, tree)| Ok((key.clone(), evaluate(tree, self, Schema::any())?)));
+        values.collect::<Result<Map<_, _>, String>>().map(|inputs| Some(inputs.into()))
+    }
+
+    /// Makes every read of a part of the context an error, so that it cannot pass for an empty one.
+    pub fn withhold(&mut self, part: Needs, reason: &str) {
+        self.unavailable.push((part, reason.to_owned()));
+    }
+
+    /// Whether an error only says that a part of the context was withheld.
+    pub fn is_withheld(&self, error: &str) -> bool {
+        self.unavailable.iter().any(|(_, reason)| reason == error)
+    }
+
+    pub(super) fn require(&self, needs: Needs) -> Result<(), String> {
+        if needs.any_of(Needs::CLOCK) {
+            self.poll();
+        }
+        self.unavailable
+            .iter()
+            .find(|(part, _)| needs.any_of(*part))
+            .map_or(Ok(()), |(_, reason)| Err(reason.clone()))
+    }
+
+    pub fn view(&self, public: bool) -> View<'_> {
+        View { scope: self, data: self.public.as_ref().filter(|_| public).unwrap_or(&self.data), public }
+    }
+
+    /// An error message that names its place in the Katalog.
+    pub fn error(&self, span: Span, message: &str) -> String {
+        let message = if self.public.is_some() { without_quotes(message) } else { message.to_owned() };
+        format!("{}: {message}", self.definitions.sources.location(span))
+    }
+
+    /// Asks for another pass at this time, or sooner.
+    pub fn wake_at(&self, time: Timestamp) {
+        self.wake_at.fetch_min(time.as_millisecond().saturating_add(1), Ordering::Relaxed);
+    }
+
+    /// Asks for another pass after this long, or sooner.
+    pub fn wake_after(&self, wait: std::time::Duration) {
+        if let Ok(time) = self.host.now().checked_add(wait) {
+            self.wake_at(time);
+        }
+    }
+
+    /// Notes that something was read that cannot be watched.
+    pub fn poll(&self) {
+        self.polls.store(true, Ordering::Relaxed);
+    }
+
+    /// When the next pass is wanted, and whether something was read that cannot be watched.
+    pub fn wishes(&self) -> (Option<Timestamp>, bool) {
+        let wake_at = Timestamp::from_millisecond(self.wake_at.load(Ordering::Relaxed)).ok();
+        (wake_at, self.polls.load(Ordering::Relaxed))
+    }
+}
+
+impl Functions for View<'_> {
+    fn call(&self, id: usize, args: &[Cow<'_, Value>]) -> Result<Value, String> {
+        let Self { scope, data, public } = *self;
+        if id < FIRST_SENTINEL {
+            return notes::call(id, args, scope.host);
+        }
+        let Some(index) = id.checked_sub(first_user_note()) else {
+            return Ok(scope.sentinels.has_index(id - FIRST_SENTINEL).to_string().into());
+        };
+        let Some(UserNote { template: Some(template), import }) = scope.definitions.notes.get(index) else {
+            return Err("this note has an error".into());
+        };
+        let mut data = Cow::Borrowed(data);
+        if let Some(inputs) = scope.inputs_of(*import, public)? {
+            data.to_mut()["inputs"] = inputs;
+        }
+        let text =
+            template.render(&data, &View { scope, data: &data, public }).map_err(|error| error.message)?;
+        Ok(text.parse::<bool>().map_or_else(|_| text.into(), Value::Bool))
+    }
+}

@@ -1,0 +1,85 @@
+//! The `field` of a condition or a `forEach`.
+
+use jsonpath_rust::parser::model::JpQuery;
+use jsonpath_rust::query::js_path_process;
+use orkestra_katalog::Span;
+use serde_json::Value;
+
+use super::{Bindings, Needs, Scope, Text};
+use crate::json;
+
+/// Picks a value out of the context.
+#[derive(Debug, Clone)]
+pub(crate) enum Selector {
+    Path { keys: Vec<String>, needs: Needs },
+    Template(Text),
+    Query { query: JpQuery, singular: bool, span: Span, needs: Needs },
+}
+
+impl Selector {
+    /// The value; null if it is missing. A JSONPath with several matches gives a list of them.
+    pub fn select(&self, scope: &Scope<'_>) -> Result<Value, String> {
+        let mut found = self.matches(scope)?;
+        Ok(if found.len() > 1 { found.into() } else { found.pop().unwrap_or_default() })
+    }
+
+    pub fn needs(&self) -> Needs {
+        match self {
+            Self::Path { needs, .. } | Self::Query { needs, .. } => *needs,
+            Self::Template(text) => text.needs(),
+        }
+    }
+
+    fn matches(&self, scope: &Scope<'_>) -> Result<Vec<Value>, String> {
+        scope.require(self.needs())?;
+        match self {
+            Self::Path { keys, .. } => Ok(vec![json::get(scope.data(), keys).clone()]),
+            Self::Template(text) => Ok(vec![text.evaluate(scope)?]),
+            Self::Query { query, span, .. } => match js_path_process(query, scope.data()) {
+                Ok(found) => Ok(found.into_iter().map(|found| found.val().clone()).collect()),
+                Err(error) => Err(scope.error(*span, &error.to_string())),
+            },
+        }
+    }
+}
+
+/// Repeats an entry for each element of a list or key of a map.
+#[derive(Debug, Clone)]
+pub(crate) struct ForEach {
+    pub field: Selector,
+    pub alias: Option<String>,
+    pub span: Span,
+}
+
+impl ForEach {
+    /// The bindings of each repetition; one without bindings if there is no `forEach`.
+    pub fn expand(for_each: Option<&Self>, scope: &Scope<'_>) -> Result<Vec<Bindings>, String> {
+        let Some(for_each) = for_each else { return Ok(vec![Bindings::new()]) };
+        let items = match &for_each.field {
+            Selector::Query { singular: false, .. } => for_each.field.matches(scope)?.into(),
+            field => field.select(scope)?,
+        };
+        let pairs: Vec<(Value, Option<Value>)> = match items {
+            Value::Array(list) => list.into_iter().map(|item| (item, None)).collect(),
+            Value::Object(mut map) => {
+                map.sort_keys();
+                map.into_iter().map(|(key, value)| (key.into(), Some(value))).collect()
+            }
+            Value::Null => Vec::new(),
+            Value::String(text) if text.is_empty() => Vec::new(),
+            // Taking this for "no items" would prune every child of the entry.
+            _ => {
+                return Err(
+                    scope.error(for_each.span, "forEach needs a list or a map, and this is a single value")
+                );
+            }
+        };
+        let bind = |(index, (item, value)): (usize, (Value, Option<Value>))| {
+            let mut bindings = vec![("index".to_owned(), index.into()), ("item".to_owned(), item.clone())];
+            bindings.extend(value.map(|value| ("value".to_owned(), value)));
+            bindings.extend(for_each.alias.clone().map(|alias| (alias, item)));
+            bindings
+        };
+        Ok(pairs.into_iter().enumerate().map(bind).collect())
+    }
+}

@@ -1,0 +1,132 @@
+//! Small operations on JSON values.
+
+use std::fmt::Write;
+
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+/// The value as a map; anything else is replaced by an empty one.
+pub fn map(value: &mut Value) -> &mut Map<String, Value> {
+    match value {
+        Value::Object(map) => map,
+        other => {
+            *other = Value::Object(Map::new());
+            map(other)
+        }
+    }
+}
+
+/// The map under a key, made if need be.
+pub fn map_at<'a>(value: &'a mut Value, key: &str) -> &'a mut Map<String, Value> {
+    map(slot(value, &[key]))
+}
+
+/// The place at a path, with maps made on the way.
+pub fn slot<'a>(value: &'a mut Value, path: &[impl AsRef<str>]) -> &'a mut Value {
+    path.iter().fold(value, |value, key| map(value).entry(key.as_ref()).or_insert(Value::Null))
+}
+
+/// The value at a path, or null.
+pub fn get<'a>(value: &'a Value, path: &[impl AsRef<str>]) -> &'a Value {
+    path.iter().fold(value, |value, key| &value[key.as_ref()])
+}
+
+/// The text at a path, or nothing.
+pub fn text<'a>(value: &'a Value, path: &[&str]) -> &'a str {
+    get(value, path).as_str().unwrap_or_default()
+}
+
+/// The keys of a path such as `spec.size` or `.spec.size`, if it is one.
+pub fn dotted(path: &str) -> Option<Vec<String>> {
+    let keys: Vec<_> = path.strip_prefix('.').unwrap_or(path).split('.').map(str::to_owned).collect();
+    let plain =
+        |key: &String| !key.is_empty() && !key.contains(|c: char| c.is_whitespace() || "[]{}".contains(c));
+    (keys.len() <= orkestra_template::MAX_NESTING && keys.iter().all(plain)).then_some(keys)
+}
+
+/// Takes out the value at a path.
+pub fn remove(value: &mut Value, path: &[impl AsRef<str>]) -> Option<Value> {
+    let (last, parents) = path.split_last()?;
+    let parent = parents.iter().try_fold(value, |value, key| value.get_mut(key.as_ref()))?;
+    parent.as_object_mut()?.remove(last.as_ref())
+}
+
+/// The merge patch that turns `old` into `new`, if they differ. A null counts as absent, as it does
+/// in a merge patch.
+pub fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
+    let (Value::Object(before), Value::Object(after)) = (old, new) else {
+        return (!same(old, new)).then(|| new.clone());
+    };
+    let removed = before.keys().filter(|key| !after.contains_key(*key));
+    let patch: Map<_, _> = (after.keys().chain(removed))
+        .filter_map(|key| Some((key.clone(), merge_patch(&old[key], &new[key])?)))
+        .collect();
+    (!patch.is_empty()).then_some(Value::Object(patch))
+}
+
+/// Equality as the server sees it: it stores 1.0 as 1.
+fn same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
+        (Value::Object(_), Value::Object(_)) => merge_patch(a, b).is_none(),
+        _ => a == b,
+    }
+}
+
+/// A short hash that does not depend on the order of keys. Clusters store it, so it must not change.
+pub fn hash(value: &Value) -> String {
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    Sha256::digest(sorted.to_string())[..12].iter().fold(String::new(), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    })
+}
+
+/// At most `limit` bytes of the text, cut at a character and marked as cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    format!("{}...", &text[..text.floor_char_boundary(limit.saturating_sub(3))])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_merge_patch_holds_only_the_differences() {
+        for (old, new, patch) in [
+            (json!({"a": 1, "b": {"c": [1]}}), json!({"a": 1.0, "b": {"c": [1.0]}, "d": null}), None),
+            (
+                json!({"a": 1, "b": {"c": 1, "d": 2}}),
+                json!({"b": {"c": 1}}),
+                Some(json!({"a": null, "b": {"d": null}})),
+            ),
+            (json!({"a": 1}), json!({"a": {}}), Some(json!({"a": {}}))),
+            (
+                json!({"a": 9_007_199_254_740_992_u64}),
+                json!({"a": 9_007_199_254_740_993_u64}),
+                Some(json!({"a": 9_007_199_254_740_993_u64})),
+            ),
+        ] {
+            assert_eq!(merge_patch(&old, &new), patch, "{old} to {new}");
+        }
+    }
+
+    #[test]
+    fn the_stored_hash_is_pinned() {
+        // printf '{"a":1,"b":[true]}' | sha256sum
+        assert_eq!(hash(&json!({"b": [true], "a": 1})), "90eddf64b875cb5fa184bb12");
+    }
+
+    #[test]
+    fn text_is_cut_at_a_character() {
+        assert_eq!(shorten("日本語日本語", 10), "日本...");
+        assert_eq!(shorten("日本語", 9), "日本語");
+    }
+}

@@ -1,0 +1,49 @@
+//! The names of everything that the runtime stores in a cluster. Users' clusters hold these, so a
+//! change here needs a migration.
+
+/// Our field manager, and the `reportingController` of our Events.
+pub const MANAGER: &str = "orkestra-runtime";
+
+/// Label on every child, always `"true"`.
+pub const MANAGED: &str = "orkestra.orkspace.io/managed";
+/// Label on every child: its CR's name, for people and selectors. Ownership does not depend on it.
+pub const OWNER_NAME: &str = "orkestra-owner";
+/// Label on every child: its CR's uid.
+pub const OWNER_UID: &str = "orkestra.orkspace.io/owner-uid";
+/// Label on Pods: their CR's kind, since CRs of two kinds may share a name.
+pub const OWNER_KIND: &str = "orkestra.orkspace.io/owner-kind";
+/// Label on Pods outside their CR's namespace: that namespace.
+pub const OWNER_NAMESPACE: &str = "orkestra.orkspace.io/owner-namespace";
+/// Label on every child and Event: the name of the Katalog entry that made it. Watches select by it.
+pub const OPERATOR: &str = "orkestra.orkspace.io/operator";
+
+/// Annotation on every child but a Secret: a hash of the body that was applied.
+pub const HASH: &str = "orkestra.orkspace.io/hash";
+/// Annotation on a child without an owner reference: its CR, as JSON.
+pub const OWNER: &str = "orkestra.orkspace.io/owner";
+/// Annotation on a child that is not pruned: `prune` (it goes with its CR) or `retain` (it outlives it).
+pub const KEEP: &str = "orkestra.orkspace.io/keep";
+/// Annotation on a Job: the entry that made it, whose next Job waits for it.
+pub const ENTRY: &str = "orkestra.orkspace.io/entry";
+/// Annotation on a rotating Secret: when its values were made.
+pub const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
+/// Annotation on a CR: since when its `cleanup` conditions have held.
+pub const CLEANUP_SINCE: &str = "orkestra.orkspace.io/cleanup-pending-since";
+
+/// Annotation on an Event: the generation of its CR.
+pub const GENERATION: &str = "orkestra.orkspace.io/generation";
+/// Annotation on an Event: the other events of its CR that held at the time, comma-separated.
+pub const HOLDING: &str = "orkestra.orkspace.io/holding";
+/// Annotation on an Event that is tied to the `Ready` condition: that condition's last transition.
+pub const EPISODE: &str = "orkestra.orkspace.io/episode";
+/// Annotation on an Event that only stands in for an expired one, always `"true"`.
+pub const REPEAT: &str = "orkestra.orkspace.io/repeat";
+
+/// Our finalizer.
+pub const FINALIZER: &str = "orkestra.orkspace.io/cleanup";
+/// Finalizers that the Go runtime may have left on a CR; they are removed with ours.
+pub const OLD_FINALIZERS: [&str; 2] =
+    ["orkestra.orkspace.io/finalizer", "orkestra.orkspace.io/namespace-cleanup"];
+
+/// Status key under which an operator that reads `pending` keeps its position per subscription.
+pub const EVENT_POSITIONS: &str = "observedEvents";

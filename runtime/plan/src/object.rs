@@ -1,0 +1,300 @@
+//! A Kubernetes object as the cache holds it: what is read, and what detects drift.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::schema::{Kind, TypeRef};
+use crate::{Reads, json, marks};
+
+/// An object's `metadata.uid`.
+pub type Uid = Arc<str>;
+
+/// One version of an object.
+#[derive(Clone)]
+pub struct Object {
+    kind: Arc<Kind>,
+    key: Arc<str>,
+    /// Its uid.
+    pub uid: Uid,
+    /// Its `resourceVersion`, which rises with each write; 0 from a server that does not use numbers.
+    pub version: u64,
+    /// Its `metadata.generation`, or 0.
+    pub generation: i64,
+    /// Whether its deletion has begun.
+    pub terminating: bool,
+    /// What it says of its owner and of our last write.
+    pub custody: Custody,
+    /// When we last changed its status.
+    pub status_written: Option<Timestamp>,
+    /// Why the parts that are read could not be kept.
+    pub unreadable: Option<Box<str>>,
+    /// Text, since a tree of the same data takes about ten times the memory.
+    json: Box<str>,
+}
+
+/// Who holds an object.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Custody {
+    /// The uid in our owner label.
+    pub labelled: Option<Uid>,
+    /// The uid in its controlling owner reference.
+    pub controller: Option<Uid>,
+    /// The value of our operator label.
+    pub operator: Option<Box<str>>,
+    /// Whether it was made without an owner reference.
+    pub detached: bool,
+    /// The hash of the body that we applied.
+    pub hash: Option<Box<str>>,
+    /// Our entry in `managedFields`, as JSON.
+    pub fields: Option<Box<str>>,
+    /// How long it stays once no entry names it.
+    pub keep: Keep,
+    /// The entry that made it, for a Job.
+    pub entry: Option<Box<str>>,
+}
+
+/// How long a child stays once no entry names it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Keep {
+    /// It is pruned.
+    #[default]
+    WhileNamed,
+    /// It goes with its CR.
+    WithOwner,
+    /// It outlives its CR.
+    Forever,
+}
+
+impl Keep {
+    pub(crate) fn annotation(self) -> Option<&'static str> {
+        match self {
+            Self::WhileNamed => None,
+            Self::WithOwner => Some("prune"),
+            Self::Forever => Some("retain"),
+        }
+    }
+}
+
+/// Enough to report in status that the rest cannot be read.
+static LAST_RESORT: LazyLock<Reads> = LazyLock::new(|| {
+    Reads::of(&[
+        &["metadata", "finalizers"],
+        &["status", "conditions"],
+        &["status", "lastError"],
+        &["status", "observedGeneration"],
+    ])
+});
+
+impl Object {
+    /// Keeps the `keep` parts of an object as the server sent it.
+    pub fn decode(kind: &Arc<Kind>, text: &str, keep: &Reads) -> serde_json::Result<Self> {
+        let Header { metadata } = serde_json::from_str(text)?;
+        let (mut value, unreadable) = match keep.parse(text) {
+            Ok(value) => (value, None),
+            Err(error) => (LAST_RESORT.parse(text).unwrap_or_default(), Some(error.to_string().into())),
+        };
+        if let Some(stored) = value.get_mut("metadata").and_then(Value::as_object_mut) {
+            for held_apart in ["managedFields", "resourceVersion", "name", "namespace", "uid"] {
+                stored.remove(held_apart);
+            }
+        }
+        // Lists leave these out of built-in objects, and watches do not.
+        if let Some(top) = value.as_object_mut() {
+            top.remove("apiVersion");
+            top.remove("kind");
+        }
+        Ok(Self {
+            kind: kind.clone(),
+            key: key(&metadata.namespace, &metadata.name).into(),
+            uid: metadata.uid.as_ref().into(),
+            version: metadata.resource_version.parse().unwrap_or(0),
+            generation: metadata.generation,
+            terminating: metadata.deletion_timestamp.is_some(),
+            custody: metadata.custody(),
+            status_written: metadata.ours("status").and_then(|entry| entry.time?.parse().ok()),
+            unreadable,
+            json: value.to_string().into(),
+        })
+    }
+
+    /// Its kind.
+    pub fn type_ref(&self) -> &TypeRef {
+        &self.kind.type_ref
+    }
+
+    pub(crate) fn kind(&self) -> &Arc<Kind> {
+        &self.kind
+    }
+
+    /// `namespace/name`, or the bare name of a cluster-scoped object.
+    pub fn key(&self) -> &Arc<str> {
+        &self.key
+    }
+
+    /// Its namespace; empty if it is cluster-scoped.
+    pub fn namespace(&self) -> &str {
+        self.key.split_once('/').map_or("", |(namespace, _)| namespace)
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        self.key.split_once('/').map_or(&self.key, |(_, name)| name)
+    }
+
+    /// Whether it is a child of the CR with this uid. The label alone proves nothing, because other
+    /// controllers copy labels from our children to theirs.
+    pub fn belongs_to(&self, owner: &str) -> bool {
+        match &self.custody.controller {
+            Some(controller) => **controller == *owner,
+            None => self.custody.labelled.as_deref() == Some(owner) && self.custody.fields.is_some(),
+        }
+    }
+
+    /// What was kept of it, with its identity.
+    pub fn value(&self) -> Value {
+        let mut value = self.kept();
+        let top = json::map(&mut value);
+        top.insert("apiVersion".into(), self.type_ref().api_version.clone().into());
+        top.insert("kind".into(), self.type_ref().kind.clone().into());
+        let metadata = json::map_at(&mut value, "metadata");
+        metadata.insert("name".into(), self.name().into());
+        if !self.namespace().is_empty() {
+            metadata.insert("namespace".into(), self.namespace().into());
+        }
+        metadata.insert("uid".into(), (*self.uid).into());
+        metadata.insert("resourceVersion".into(), self.version.to_string().into());
+        value
+    }
+
+    /// Whether a reader of `reads` could tell this version from `other`.
+    pub fn differs(&self, other: &Self, reads: &Reads) -> bool {
+        self.uid != other.uid
+            || self.terminating != other.terminating
+            || self.unreadable.is_some() != other.unreadable.is_some()
+            || (self.json != other.json && reads.differ(&self.kept(), &other.kept()))
+    }
+
+    /// Itself, or an error if what is read of it could not be kept.
+    pub(crate) fn readable(self: Arc<Self>) -> Result<Arc<Self>, String> {
+        match &self.unreadable {
+            Some(cause) => Err(format!("{self} cannot be read: {cause}")),
+            None => Ok(self),
+        }
+    }
+
+    fn kept(&self) -> Value {
+        serde_json::from_str(&self.json).unwrap_or_else(|_| Value::Object(Map::new()))
+    }
+}
+
+/// The [`Object::key`] of this name.
+pub fn key(namespace: &str, name: &str) -> String {
+    if namespace.is_empty() { name.to_owned() } else { format!("{namespace}/{name}") }
+}
+
+/// Whether any kind could have an object of this name. The server checks the rest.
+pub(crate) fn is_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && name.len() <= 253 && !name.contains(['/', '%'])
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.type_ref().kind, self.key)
+    }
+}
+
+/// Shows no content, which may be a Secret's.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} at {}", self.version)
+    }
+}
+
+#[derive(Deserialize)]
+struct Header<'a> {
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+}
+
+type Strings<'a> = Option<HashMap<Cow<'a, str>, &'a RawValue>>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata<'a> {
+    #[serde(borrow)]
+    name: Cow<'a, str>,
+    namespace: &'a str,
+    #[serde(borrow)]
+    uid: Cow<'a, str>,
+    resource_version: &'a str,
+    generation: i64,
+    deletion_timestamp: Option<&'a str>,
+    #[serde(borrow)]
+    labels: Strings<'a>,
+    #[serde(borrow)]
+    annotations: Strings<'a>,
+    owner_references: Vec<OwnerReference>,
+    managed_fields: Vec<ManagedFields<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct OwnerReference {
+    uid: String,
+    controller: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ManagedFields<'a> {
+    #[serde(borrow)]
+    manager: Cow<'a, str>,
+    operation: &'a str,
+    subresource: &'a str,
+    time: Option<&'a str>,
+    #[serde(borrow)]
+    fields_v1: Option<&'a RawValue>,
+}
+
+impl Metadata<'_> {
+    fn ours(&self, subresource: &str) -> Option<&ManagedFields<'_>> {
+        // Children are applied; status is patched.
+        let operation = if subresource.is_empty() { "Apply" } else { "Update" };
+        self.managed_fields.iter().find(|entry| {
+            entry.manager == marks::MANAGER
+                && entry.subresource == subresource
+                && entry.operation == operation
+        })
+    }
+
+    fn custody(&self) -> Custody {
+        let text = |map: &Strings<'_>, key: &str| -> Option<Box<str>> {
+            serde_json::from_str(map.as_ref()?.get(key)?.get()).ok()
+        };
+        let keep = text(&self.annotations, marks::KEEP);
+        Custody {
+            labelled: text(&self.labels, marks::OWNER_UID).map(Uid::from),
+            controller: self
+                .owner_references
+                .iter()
+                .find(|owner| owner.controller)
+                .map(|owner| (*owner.uid).into()),
+            operator: text(&self.labels, marks::OPERATOR),
+            detached: text(&self.annotations, marks::OWNER).is_some(),
+            hash: text(&self.annotations, marks::HASH),
+            fields: self.ours("").and_then(|entry| entry.fields_v1).map(|fields| fields.get().into()),
+            keep: [Keep::WithOwner, Keep::Forever]
+                .into_iter()
+                .find(|policy| policy.annotation() == keep.as_deref())
+                .unwrap_or_default(),
+            entry: text(&self.annotations, marks::ENTRY),
+        }
+    }
+}

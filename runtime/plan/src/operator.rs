@@ -1,0 +1,216 @@
+//! A Katalog entry, compiled: checked, immutable, and aware of what it reads and writes.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use orkestra_katalog::model::{Dependency, Sentinel};
+use serde_json::{Value, json};
+
+use crate::condition::unique_key;
+use crate::events::{Observed, Subscription, Trigger};
+use crate::expr::{Definitions, Scope};
+use crate::notes::Host;
+use crate::schema::Kind;
+use crate::steps::Steps;
+use crate::{KindName, Object, Reads, Sentinels, drift, json, readiness};
+
+/// One operator.
+#[derive(Debug)]
+pub struct Operator {
+    /// The name of its entry.
+    pub name: String,
+    /// That name as a label value.
+    pub label: String,
+    /// The CRs that it reconciles.
+    pub primary: Primary,
+    /// What to put into a cluster before it starts.
+    pub installation: Installation,
+    /// How its passes are scheduled.
+    pub tuning: Tuning,
+    /// The operators that start before it.
+    pub depends_on: Vec<(String, Dependency)>,
+    /// The kinds of its children.
+    pub child_kinds: Vec<ChildKind>,
+    /// Its `observe.events`.
+    pub subscriptions: Vec<Subscription>,
+    /// Its `observe.watch`.
+    pub watches: Vec<Watch>,
+    pub(crate) definitions: Definitions,
+    pub(crate) sentinels: Vec<Sentinel>,
+    pub(crate) unique_paths: Vec<Vec<String>>,
+    pub(crate) steps: Steps,
+}
+
+/// The CRs of an operator.
+#[derive(Debug)]
+pub struct Primary {
+    /// Their kind.
+    pub kind: KindName,
+    /// The only namespace to watch.
+    pub namespace: Option<String>,
+    /// Labels that they must have.
+    pub labels: Vec<(String, String)>,
+    /// Fields that they must have.
+    pub fields: Vec<(String, String)>,
+    /// What the operator reads of them.
+    pub reads: Reads,
+    /// What other operators read of them through `cross`.
+    pub read_by_others: Reads,
+}
+
+/// Manifests that come with a Katalog entry.
+#[derive(Debug, Default)]
+pub struct Installation {
+    /// The `crdFile`.
+    pub crd: Option<Manifest>,
+    /// The `setup` manifests.
+    pub setup: Vec<Manifest>,
+    /// What to wait for after them.
+    pub awaited: Vec<Awaited>,
+    /// The `crFiles`.
+    pub samples: Vec<Manifest>,
+}
+
+/// One document of a manifest file.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Manifest {
+    /// `file:line:column`.
+    pub location: String,
+    /// The document.
+    pub body: Value,
+}
+
+/// An entry of `setup.wait`.
+#[derive(Debug)]
+pub struct Awaited {
+    /// Its kind.
+    pub kind: KindName,
+    /// Its namespace.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+    /// How long it may take to be ready.
+    pub timeout: Duration,
+}
+
+/// How an operator's passes are scheduled.
+#[derive(Debug, Clone)]
+pub struct Tuning {
+    /// How many run at once.
+    pub workers: usize,
+    /// How often every CR has one, whether or not anything changed.
+    pub resync: Option<Duration>,
+    /// The waits between failed passes.
+    pub retry: Backoff,
+    /// How many failures in a row make the operator degraded.
+    pub failure_threshold: u32,
+}
+
+/// Waits that grow.
+#[derive(Debug, Clone, Copy)]
+pub struct Backoff {
+    pub(crate) initial: Duration,
+    pub(crate) max: Duration,
+    pub(crate) multiplier: f64,
+    pub(crate) max_attempts: Option<u32>,
+}
+
+impl Backoff {
+    /// Doubles from `initial` to `max`, for ever.
+    pub const fn doubling(initial: Duration, max: Duration) -> Self {
+        Self { initial, max, multiplier: 2.0, max_attempts: None }
+    }
+
+    /// The wait after this many failures in a row.
+    pub fn wait(&self, failures: u32) -> Duration {
+        let growth = self.multiplier.powf(f64::from(failures.saturating_sub(1)));
+        Duration::try_from_secs_f64(self.initial.as_secs_f64() * growth)
+            .map_or(self.max, |wait| wait.min(self.max))
+    }
+
+    /// Whether to try again after this many failures in a row.
+    pub fn allows(&self, failures: u32) -> bool {
+        self.max_attempts.is_none_or(|most| failures < most)
+    }
+}
+
+/// A kind of child.
+#[derive(Debug)]
+pub struct ChildKind {
+    /// The kind.
+    pub name: KindName,
+    /// The namespaces that its entries name outright.
+    pub namespaces: BTreeSet<String>,
+    /// Whether an entry computes its namespace.
+    pub roams: bool,
+    pub(crate) read_by_templates: Reads,
+}
+
+impl ChildKind {
+    /// What a pass reads of such a child.
+    pub fn reads(&self, kind: &Kind) -> Reads {
+        let mut reads = Reads::of(readiness::paths(kind.type_ref.group(), &kind.type_ref.kind));
+        reads.merge(&self.read_by_templates);
+        if drift::is_secret(kind) {
+            reads.merge(&drift::secret_reads());
+        }
+        reads
+    }
+}
+
+/// An entry of `observe.watch`.
+#[derive(Debug)]
+pub struct Watch {
+    /// The kind.
+    pub kind: KindName,
+    /// The only namespace.
+    pub namespace: Option<String>,
+    /// The only name.
+    pub name: Option<String>,
+    /// Which changes wake which CRs.
+    pub trigger: Trigger,
+    /// What the trigger reads of an object.
+    pub reads: Reads,
+}
+
+impl Operator {
+    /// The declared sentinels that are true of a change to a CR.
+    pub fn sentinels(&self, old: Option<&Object>, new: &Object) -> Sentinels {
+        Sentinels::between(&self.sentinels, old, new)
+    }
+
+    /// What this CR must not have in common with another, by the `unique` conditions.
+    pub fn unique_keys(&self, cr: &Object) -> Vec<String> {
+        if self.unique_paths.is_empty() {
+            return Vec::new();
+        }
+        let value = cr.value();
+        let paths = self.unique_paths.iter().enumerate();
+        paths.filter_map(|(index, path)| unique_key(index, json::get(&value, path))).collect()
+    }
+
+    /// Whether CRs of this kind get a `Ready` condition from this operator.
+    pub fn reports_ready(&self, kind: &Kind) -> bool {
+        let conditions = kind.schema.field("status").and_then(|status| status.field("conditions"));
+        self.steps.emit.writes_status(kind) && self.steps.emit.conditions && conditions.is_some()
+    }
+
+    /// Whether a trigger's `enqueueGate` lets an observed object through. An Event is also at
+    /// `.events.<name>`.
+    pub fn admits(
+        &self,
+        trigger: &Trigger,
+        observed: &Value,
+        event: Option<&str>,
+        host: &(dyn Host + Sync),
+    ) -> bool {
+        if !trigger.has_gate() {
+            return true;
+        }
+        let mut scope = Scope::new(&self.definitions, host, observed.clone());
+        if let Some(name) = event {
+            scope.set("events", json!({name: Observed(observed).view()}));
+        }
+        trigger.gate.hold(&scope).unwrap_or(!trigger.gate_fails_closed)
+    }
+}

@@ -1,0 +1,138 @@
+//! Makes `external` calls, and puts their results into the context.
+
+use serde_json::{Value, json};
+
+use super::{Pass, duration};
+use crate::expr::{Bindings, ForEach, Secrets};
+use crate::steps::Call;
+use crate::{Reply, Request, World, json};
+
+impl<W: World> Pass<'_, W> {
+    /// Makes the calls in order, up to the first that fails the pass.
+    pub(super) async fn call_all(&mut self, calls: &[Call]) -> Result<(), String> {
+        for call in calls {
+            let blame = |error: String| format!("the call {} failed: {error}", call.name);
+            let repetitions = self
+                .scope
+                .within(call.import, &[], |scope| ForEach::expand(call.for_each.as_ref(), scope))
+                .map_err(blame)?;
+            let mut results = Vec::new();
+            let mut outcome = Ok(());
+            for bindings in &repetitions {
+                let Some(result) = self.call(call, bindings).await.map_err(blame)? else { continue };
+                let error = json::text(&result, &["error"]);
+                if !error.is_empty() && !call.continue_on_error {
+                    outcome = Err(blame(error.to_owned()));
+                }
+                results.push(result);
+                if outcome.is_err() {
+                    break;
+                }
+            }
+            let mut shown = results
+                .last()
+                .cloned()
+                .unwrap_or_else(|| json!({"called": "false", "status": "", "body": "", "error": ""}));
+            if call.for_each.is_some() {
+                shown["results"] = results.into();
+            }
+            let mut external = self.scope.data()["external"].clone();
+            json::map(&mut external).insert(call.name.clone(), shown);
+            self.scope.set("external", external);
+            outcome?;
+        }
+        Ok(())
+    }
+
+    /// The result of one call; none if its conditions do not hold.
+    async fn call(&mut self, call: &Call, bindings: &Bindings) -> Result<Option<Value>, String> {
+        if !self.scope.within(call.import, bindings, |scope| call.when.hold(scope))? {
+            return Ok(None);
+        }
+        let request = self.request(call, bindings).await?;
+        let cache_for = call
+            .cache_for
+            .as_ref()
+            .map(|text| self.scope.within(call.import, bindings, |scope| duration(text, scope)));
+        let cache_for = cache_for.transpose()?.flatten();
+        let event = bindings
+            .iter()
+            .find(|(key, _)| call.per_event && key == "item")
+            .and_then(|(_, item)| item.get("uid"));
+        let key = json::hash(&match event {
+            Some(uid) => json!([call.name, uid]),
+            None => json!([call.name, request.method, request.url, request.headers, request.body]),
+        });
+
+        let now = self.world.now();
+        if let Some(rare) = self.memory.rare_if_any() {
+            rare.results.retain(|_, (_, expires)| expires.is_none_or(|expires| expires > now));
+            if let Some((result, expires)) = rare.results.get(&key) {
+                expires.iter().for_each(|expires| self.scope.wake_at(*expires));
+                return Ok(Some(result.clone()));
+            }
+        }
+        let result = self.send(call, &request).await;
+        let failed = result["error"] != "";
+        // A failure that fails the pass is retried with the pass; one that is only recorded is a result like any other.
+        let expires = cache_for
+            .filter(|_| !failed || call.continue_on_error)
+            .and_then(|time| self.world.now().checked_add(time).ok());
+        match expires {
+            _ if call.per_event && failed => {}
+            // Kept until a pass succeeds, so that one failure does not repeat the calls for the other Events.
+            _ if call.per_event => drop(self.memory.rare().results.insert(key, (result.clone(), None))),
+            Some(expires) => {
+                self.scope.wake_at(expires);
+                self.memory.rare().results.insert(key, (result.clone(), Some(expires)));
+            }
+            None => self.scope.poll(),
+        }
+        Ok(Some(result))
+    }
+
+    async fn send(&mut self, call: &Call, request: &Request) -> Value {
+        if let Some(sleep) = call.sleep {
+            self.world.sleep(sleep).await;
+        }
+        let mut failures = 0;
+        loop {
+            let result = result(self.world.call(request).await, call.expected_status, &self.scope.secrets);
+            failures += 1;
+            match call.retry.filter(|retry| result["error"] != "" && retry.allows(failures)) {
+                Some(retry) => self.world.sleep(retry.wait(failures)).await,
+                None => return result,
+            }
+        }
+    }
+}
+
+/// The value of `.external.<name>`. A server may echo a credential, so it is taken out first.
+fn result(reply: Result<Reply, String>, expected: Option<u16>, secrets: &Secrets) -> Value {
+    let reply = match reply {
+        Ok(reply) => reply,
+        Err(error) => {
+            return json!({"called": "true", "status": "", "statusCode": 0, "body": "", "error": secrets.redact(&error)});
+        }
+    };
+    let body = secrets.redact(&reply.body);
+    let parsed: Value = serde_json::from_str(&body).unwrap_or_default();
+    let error = match expected {
+        Some(expected) if expected != reply.status => {
+            format!("the status is {}, not {expected}", reply.status)
+        }
+        None if !(200..300).contains(&reply.status) => format!("the status is {}", reply.status),
+        _ => String::new(),
+    };
+    let mut result = parsed.as_object().cloned().unwrap_or_default();
+    result.append(json::map(&mut json!({
+        "called": "true",
+        "status": reply.status.to_string(),
+        "statusCode": reply.status,
+        "durationMs": u64::try_from(reply.elapsed.as_millis()).unwrap_or(u64::MAX),
+        "body": body,
+        "json": parsed,
+        "error": error,
+    })));
+    result.into()
+}

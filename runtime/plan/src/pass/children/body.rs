@@ -1,0 +1,189 @@
+//! Renders the manifest of one child.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use orkestra_template::to_text;
+use serde_json::Value;
+
+use super::roster::strings;
+use super::{Target, checked_place};
+use crate::drift::is_secret;
+use crate::expr::{Scope, Tree, without_quotes};
+use crate::pass::{Pass, certificate, duration, needs_of, rendered_or};
+use crate::schema::Schema;
+use crate::steps::{Entry, Source};
+use crate::{Object, Place, Reads, World, json, marks, shorthand};
+
+const CERTIFICATE_LIFE: Duration = Duration::from_hours(365 * 24);
+/// How long a Job of `onDelete` stays after it has finished, for its logs.
+const CLEANUP_JOB_SECONDS: u32 = 3600;
+const COPIED: [&str; 4] = ["data", "binaryData", "type", "spec"];
+static COPY_READS: LazyLock<Arc<Reads>> =
+    LazyLock::new(|| Arc::new(Reads::of(&[&["data"], &["binaryData"], &["type"], &["spec"]])));
+
+/// What to write of a child.
+pub(super) struct Body {
+    pub manifest: Value,
+    /// The status to give it when it is created.
+    pub status: Option<Value>,
+}
+
+impl<W: World> Pass<'_, W> {
+    /// The child as its entry describes it, without our marks.
+    pub(super) async fn render(&mut self, entry: &Entry, target: &Target) -> Result<Body, String> {
+        let place = &target.place;
+        let secret = is_secret(&place.kind);
+        // The error of a template may show the value that it was about to make a secret of.
+        let blame =
+            |error: String| format!("{place}: {}", if secret { without_quotes(&error) } else { error });
+        let (cr, profiles) = (self.cr().clone(), &self.steps.family.profiles);
+        let mut manifest = self
+            .scope
+            .within(entry.import, &target.bindings, |scope| draft(entry, place, &cr, profiles, scope))
+            .map_err(blame)?;
+        if let Some(source) = self.source_of(entry, target).map_err(blame)? {
+            let original = self.look_up(&source, &COPY_READS).await.map_err(blame)?;
+            copy(
+                &original.ok_or_else(|| blame(format!("its source, {source}, does not exist")))?.value(),
+                &mut manifest,
+                secret,
+            );
+        }
+        if let Some(settings) = &entry.certificate {
+            manifest["data"] = self
+                .scope
+                .within(entry.import, &target.bindings, |scope| certify(entry, settings, place, scope))
+                .map_err(blame)?;
+        }
+        if entry.rotate_after.is_some() || entry.certificate.is_some() {
+            *json::slot(&mut manifest, &["metadata", "annotations", marks::GENERATED_AT]) =
+                format!("{:.0}", self.world.now()).into();
+        }
+        if entry.outlives_cr {
+            manifest["spec"]["ttlSecondsAfterFinished"] = CLEANUP_JOB_SECONDS.into();
+        }
+        manifest["apiVersion"] = place.kind.type_ref.api_version.clone().into();
+        manifest["kind"] = place.kind.type_ref.kind.clone().into();
+        let metadata = json::map_at(&mut manifest, "metadata");
+        metadata.insert("name".into(), place.name.clone().into());
+        metadata
+            .extend(place.kind.namespaced.then(|| ("namespace".to_owned(), place.namespace.clone().into())));
+        if let Err(mismatch) = place.kind.schema.coerce(&mut manifest) {
+            self.report.doubts_schema = true;
+            return Err(blame(self.scope.error(entry.span, &mismatch.to_string())));
+        }
+        if secret {
+            encode_string_data(&mut manifest);
+            self.scope.secrets.add_data(&manifest["data"]);
+        }
+        let status = if place.kind.has_status || !entry.writes_status {
+            json::map(&mut manifest).remove("status")
+        } else {
+            None
+        };
+        Ok(Body { manifest, status: status.filter(|_| entry.writes_status) })
+    }
+
+    /// Where the original of a copy is.
+    pub(super) fn source_of(&mut self, entry: &Entry, target: &Target) -> Result<Option<Place>, String> {
+        let Some(Source { name, namespace }) = &entry.source else { return Ok(None) };
+        let cr = self.cr().clone();
+        let home = if cr.namespace().is_empty() { "default" } else { cr.namespace() };
+        let render = |scope: &Scope<'_>| {
+            Ok((rendered_or(namespace.as_ref(), home, scope)?, name.render_public(scope)?))
+        };
+        let (source_namespace, source_name) = self.scope.within(entry.import, &target.bindings, render)?;
+        self.check_reach(needs_of(namespace.as_ref()), &source_namespace)?;
+        checked_place(&target.place.kind, &source_namespace, &source_name).map(Some)
+    }
+
+    /// How long a generated Secret lives. A certificate is renewed before it expires.
+    pub(super) fn lifetime(&mut self, entry: &Entry, target: &Target) -> Result<Option<Duration>, String> {
+        self.scope.within(entry.import, &target.bindings, |scope| {
+            let rotation =
+                entry.rotate_after.as_ref().map(|text| duration(text, scope)).transpose()?.flatten();
+            let validity = entry
+                .certificate
+                .as_ref()
+                .map(|settings| validity(entry, &settings.evaluate_public(scope, Schema::any())?, scope));
+            Ok(rotation.into_iter().chain(validity.transpose()?.map(|validity| validity / 10 * 9)).min())
+        })
+    }
+}
+
+fn draft(
+    entry: &Entry,
+    place: &Place,
+    cr: &Object,
+    profiles: &Tree,
+    scope: &Scope<'_>,
+) -> Result<Value, String> {
+    let Some(form) = entry.shorthand else { return entry.body.evaluate(scope, &place.kind.schema) };
+    let mut fields = entry.body.evaluate(scope, Schema::any())?;
+    json::map(&mut fields).insert("name".into(), place.name.clone().into());
+    let owner_kind = format!("{}.{}", cr.type_ref().kind.to_lowercase(), cr.type_ref().group());
+    // Not the uid: a selector cannot change, and a workload may be retained and then adopted.
+    let mut pod_owner = BTreeMap::from([
+        (marks::OWNER_KIND.to_owned(), shorthand::label_value(owner_kind.trim_end_matches('.'))),
+        (marks::OWNER_NAME.to_owned(), shorthand::label_value(cr.name())),
+    ]);
+    if !cr.namespace().is_empty() && cr.namespace() != place.namespace {
+        pod_owner.insert(marks::OWNER_NAMESPACE.to_owned(), cr.namespace().to_owned());
+    }
+    let profiles = &profiles.evaluate(scope, Schema::any())?;
+    shorthand::expand(form, fields, &shorthand::Scope { cr_name: cr.name(), pod_owner: &pod_owner, profiles })
+        .map_err(|problem| scope.error(entry.span, &problem))
+}
+
+/// What the entry itself says lies over the copy, except a Secret's values.
+fn copy(original: &Value, manifest: &mut Value, secret: bool) {
+    for key in COPIED.into_iter().filter(|key| !original[key].is_null()) {
+        let own = std::mem::replace(&mut manifest[key], original[key].clone());
+        match own {
+            Value::Object(mut own) if !secret => json::map(&mut manifest[key]).append(&mut own),
+            Value::String(own) => manifest[key] = own.into(),
+            _ => {}
+        }
+    }
+}
+
+/// `managedFields` does not follow `stringData` into `data`, so drift would go unseen.
+fn encode_string_data(secret: &mut Value) {
+    if let Some(Value::Object(plain)) = json::map(secret).remove("stringData") {
+        let encoded =
+            plain.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(&*to_text(&value)).into()));
+        json::map_at(secret, "data").extend(encoded);
+    }
+}
+
+fn validity(entry: &Entry, settings: &Value, scope: &Scope<'_>) -> Result<Duration, String> {
+    match &*to_text(&settings["validFor"]) {
+        "" => Ok(entry
+            .rotate_after
+            .as_ref()
+            .map(|text| duration(text, scope))
+            .transpose()?
+            .flatten()
+            .unwrap_or(CERTIFICATE_LIFE)),
+        text => orkestra_katalog::parse_duration(text)
+            .map_err(|problem| scope.error(entry.span, &format!("tls.validFor: {problem}"))),
+    }
+}
+
+fn certify(entry: &Entry, settings: &Tree, place: &Place, scope: &Scope<'_>) -> Result<Value, String> {
+    let settings = settings.evaluate_public(scope, Schema::any())?;
+    let mut hosts = strings(&settings["dnsNames"]);
+    let common_name = strings(&settings["commonName"])
+        .pop()
+        .unwrap_or_else(|| format!("{}.{}.svc", place.name, place.namespace));
+    // Clients look only at the alternative names.
+    if hosts.is_empty() {
+        hosts.push(common_name.clone());
+    }
+    certificate::issue(&common_name, hosts, scope.host.now(), validity(entry, &settings, scope)?)
+        .map_err(|error| scope.error(entry.span, &format!("cannot make the certificate: {error}")))
+}

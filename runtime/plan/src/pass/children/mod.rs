@@ -1,0 +1,191 @@
+//! The declarative reconciler: names the children, writes them in order, then prunes.
+
+mod body;
+mod ownership;
+mod prune;
+mod roster;
+mod sync;
+mod view;
+
+use std::sync::Arc;
+
+pub(super) use roster::{Roster, Target, checked_place};
+pub(super) use sync::is_running_job;
+
+use super::{Changed, Failure, Halt, Pass, Progress, Verb};
+use crate::expr::Needs;
+use crate::readiness::{Readiness, readiness};
+use crate::steps::Entry;
+use crate::{Object, Place, Refusal, World, Write};
+
+/// Where one child stands after a pass has dealt with it. Each message names the child.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Standing {
+    Ready,
+    Unready(String),
+    /// It cannot be written yet.
+    Held(String),
+    Failed(String),
+    /// It could not be evaluated or written.
+    Error(String),
+}
+
+impl<'a, W: World> Pass<'a, W> {
+    pub(super) async fn reconcile_children(&mut self) -> Result<Progress, Halt> {
+        let family = &self.steps.family;
+        let mut roster = self.roster().await;
+        let first_view = family.read_by_entries.as_ref().map(|_| self.scope.data()["children"].clone());
+        let mut standings: Vec<Vec<Standing>> = vec![Vec::new(); family.entries.len()];
+        for &index in &family.order {
+            let entry = &family.entries[index];
+            let awaited = entry
+                .after
+                .iter()
+                .find(|other| standings[**other].iter().any(|standing| *standing != Standing::Ready));
+            let hold = awaited.map(|other| family.entries[*other].label.as_str());
+            standings[index] = self.reconcile_entry(index, hold, &mut roster).await?;
+        }
+        self.memory.met_children = true;
+
+        // In the order of work, so that the cause is named ahead of what waits for it.
+        let mut standings: Vec<_> =
+            family.order.iter().flat_map(|index| std::mem::take(&mut standings[*index])).collect();
+        if !standings.iter().any(|standing| matches!(standing, Standing::Error(_) | Standing::Held(_))) {
+            standings.extend(self.prune(&mut roster).await?);
+        }
+        if let Some(rare) = self.memory.rare_if_any() {
+            rare.unlabelled.retain(|id| roster.names(id));
+        }
+        self.show_children(&roster, true);
+        self.show_endpoint_slices(&roster).await?;
+        if let Some((reads, first_view)) = family.read_by_entries.as_ref().zip(first_view) {
+            self.report.again |=
+                self.report.wrote && reads.differ(&first_view, &self.scope.data()["children"]);
+        }
+        progress(&standings)
+    }
+
+    async fn reconcile_entry(
+        &mut self,
+        index: usize,
+        hold: Option<&str>,
+        roster: &mut Roster,
+    ) -> Result<Vec<Standing>, Halt> {
+        let entry = &self.steps.family.entries[index];
+        let mut standings = Vec::new();
+        match (roster.entries[index].obstacle.clone(), hold) {
+            // What it is waiting for may be just what it lacks.
+            (Some(Standing::Error(_)), Some(hold)) => {
+                standings.push(Standing::Held(format!("{} waits for {hold}", entry.label)))
+            }
+            (Some(obstacle), _) => standings.push(obstacle),
+            (None, _) => {}
+        }
+        let targets = roster.entries[index].targets.clone();
+        if entry.body_needs().any_of(Needs::CHILDREN) {
+            self.show_children(roster, true);
+        }
+        let mut settled = Vec::new();
+        for target in targets.iter().filter(|target| !target.yields) {
+            match self.sync(entry, target, hold, roster).await {
+                Ok(None) => settled.push(target),
+                Ok(Some(standing)) => standings.push(standing),
+                Err(Halt::Failed(failure)) => standings.push(Standing::Error(failure.message)),
+                Err(halt) => return Err(halt),
+            }
+        }
+        if !entry.ready_when.is_empty() {
+            self.show_children(roster, true);
+        }
+        for target in settled.into_iter().filter(|target| target.wanted || !target.managed) {
+            standings.extend(roster.live(target).map(|child| self.standing(entry, target, child)));
+        }
+        Ok(standings)
+    }
+
+    pub(super) fn standing(&mut self, entry: &Entry, target: &Target, child: &Object) -> Standing {
+        if let Some(cause) = &child.unreadable {
+            return Standing::Error(format!("{child} cannot be read: {cause}"));
+        }
+        let value = child.value();
+        if entry.ready_when.is_empty() {
+            return match readiness(
+                &value,
+                self.world.operates(&child.type_ref().api_version, &child.type_ref().kind),
+            ) {
+                Readiness::Ready => Standing::Ready,
+                Readiness::Waiting(why) => Standing::Unready(format!("{child} is not ready: {why}")),
+                Readiness::Failed(why) => Standing::Failed(format!("{child} has failed: {why}")),
+            };
+        }
+        let bindings: Vec<_> = target.bindings.iter().cloned().chain([("child".to_owned(), value)]).collect();
+        match self.scope.within(entry.import, &bindings, |scope| entry.ready_when.unmet(scope)) {
+            Ok(None) => Standing::Ready,
+            Ok(Some(unmet)) => Standing::Unready(format!(
+                "{child} is not ready: readyWhen does not hold for {}",
+                unmet.label
+            )),
+            Err(error) => Standing::Error(format!("{child}: {error}")),
+        }
+    }
+
+    /// Deletes an object, and returns what is left of it while it terminates.
+    pub(super) async fn delete(
+        &mut self,
+        object: &Object,
+        write: Write<'_>,
+    ) -> Result<Option<Arc<Object>>, Halt> {
+        match self.world.write(&Place::of(object), write).await {
+            Ok(left) => {
+                self.note_change(Verb::Deleted, &Place::of(object));
+                Ok(left)
+            }
+            // It is gone, or another object has its name.
+            Err(Refusal { code: 404 | 409, .. }) => Ok(None),
+            Err(refusal) => Err(format!("cannot delete {object}: {refusal}").into()),
+        }
+    }
+
+    fn note_change(&mut self, verb: Verb, place: &Place) {
+        self.report.wrote = true;
+        self.report.changes.push(Changed { verb, object: place.to_string() });
+    }
+}
+
+pub(super) fn progress(standings: &[Standing]) -> Result<Progress, Halt> {
+    const MOST_NAMED: usize = 3;
+    let summary = |pick: fn(&Standing) -> Option<&String>| {
+        let mut messages: Vec<_> = standings.iter().filter_map(pick).map(String::as_str).collect();
+        messages.dedup();
+        let more = messages
+            .len()
+            .checked_sub(MOST_NAMED)
+            .filter(|more| *more > 0)
+            .map(|more| format!("; and {more} more"));
+        messages.truncate(MOST_NAMED);
+        (!messages.is_empty()).then(|| messages.join("; ") + &more.unwrap_or_default())
+    };
+    if let Some(message) =
+        summary(|standing| if let Standing::Error(why) = standing { Some(why) } else { None })
+    {
+        return Err(message.into());
+    }
+    if let Some(message) =
+        summary(|standing| if let Standing::Failed(why) = standing { Some(why) } else { None })
+    {
+        return Err(Halt::Failed(Failure { reason: "ChildFailed", message, retry: false }));
+    }
+    let awaited =
+        summary(
+            |standing| {
+                if let Standing::Unready(why) | Standing::Held(why) = standing { Some(why) } else { None }
+            },
+        );
+    Ok(match awaited {
+        Some(why) if standings.iter().any(|standing| matches!(standing, Standing::Held(_))) => {
+            Progress::Held(why)
+        }
+        Some(why) => Progress::Unready(why),
+        None => Progress::Ready,
+    })
+}

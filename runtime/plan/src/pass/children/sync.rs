@@ -1,0 +1,356 @@
+//! Brings one child to what its entry says.
+
+use std::sync::{Arc, LazyLock};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::ownership::owner_of;
+use super::roster::is_job;
+use super::{Roster, Standing, Target};
+use crate::expr::Needs;
+use crate::pass::{Halt, Pass, Verb};
+use crate::readiness::{Readiness, readiness};
+use crate::steps::Entry;
+use crate::{Keep, Object, Place, Reads, Refusal, World, Write, drift, json, marks};
+
+/// What is read of an object that stands at a child's place without being ours.
+pub(super) static EVERYTHING: LazyLock<Arc<Reads>> = LazyLock::new(|| Arc::new(Reads::whole()));
+
+/// Nothing if the child is as it should be; otherwise why it is not.
+type Synced = Result<Option<Standing>, Halt>;
+
+/// One child being dealt with.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    entry: &'a Entry,
+    target: &'a Target,
+    keep: Keep,
+    /// The entry that it comes `after` and that is not ready.
+    hold: Option<&'a str>,
+}
+
+impl Task<'_> {
+    fn held(&self) -> Option<Standing> {
+        self.hold.map(|hold| Standing::Held(format!("{} waits for {hold}", self.target.place)))
+    }
+}
+
+impl<W: World> Pass<'_, W> {
+    pub(super) async fn sync(
+        &mut self,
+        entry: &Entry,
+        target: &Target,
+        hold: Option<&str>,
+        roster: &mut Roster,
+    ) -> Synced {
+        if !target.wanted && !roster.owned.contains_key(&target.id) {
+            return Ok(None);
+        }
+        let task = Task { entry, target, keep: self.keep(entry, target)?, hold };
+        let standing = if target.wanted { self.sync_wanted(task, roster).await? } else { None };
+        if let Some(child) =
+            roster.owned.get(&target.id).filter(|child| standing.is_none() && !child.terminating)
+        {
+            if child.custody.keep != task.keep {
+                let changed = self.change_keep(&target.place, task.keep).await?;
+                self.note_change(Verb::Updated, &target.place);
+                roster.update(&target.id, changed);
+            }
+            self.prepare_to_own(&target.place, task.keep).await?;
+        }
+        Ok(standing)
+    }
+
+    async fn sync_wanted(&mut self, task: Task<'_>, roster: &mut Roster) -> Synced {
+        let Task { entry, target, .. } = task;
+        let place = &target.place;
+        if self.source_of(entry, target)?.is_some_and(|source| source.key() == place.key()) {
+            return Ok(None);
+        }
+        let mut live = roster.live(target).cloned();
+        // After a restart, a child that is missing is more likely someone else's than deleted.
+        let reconciled_before = !self.scope.data()["status"]["observedGeneration"].is_null();
+        if live.is_none() && !self.memory.met_children && reconciled_before {
+            live = self.fetch(place).await?;
+        }
+        if live.is_none() {
+            if let Some(standing) = task.held().or_else(|| previous_job(task, roster)) {
+                return Ok(Some(standing));
+            }
+            if self.create(entry, target, task.keep, roster).await? {
+                return Ok(None);
+            }
+            live = Some(self.fetch(place).await?.ok_or(Halt::Stale)?);
+        }
+        let Some(live) = live else { return Ok(None) };
+        let standing = self.sync_existing(task, &live, roster).await;
+        if !roster.owned.contains_key(&target.id) {
+            // It is not watched as a child, so it is watched by name.
+            self.memory.rare().unlabelled.insert(target.id.clone());
+            match self.look_up(place, &EVERYTHING).await? {
+                Some(found) => drop(roster.found.insert(target.id.clone(), found)),
+                None => return Err(Halt::Stale),
+            }
+        }
+        standing
+    }
+
+    async fn fetch(&mut self, place: &Place) -> Result<Option<Arc<Object>>, String> {
+        self.world.fetch(place).await.map_err(|refusal| format!("cannot read {place}: {refusal}"))
+    }
+
+    /// Creates a child; false if something is there already.
+    pub(in crate::pass) async fn create(
+        &mut self,
+        entry: &Entry,
+        target: &Target,
+        keep: Keep,
+        roster: &mut Roster,
+    ) -> Result<bool, Halt> {
+        let place = &target.place;
+        let mut body = self.render(entry, target).await?;
+        self.mark(&mut body.manifest, entry, place, keep);
+        self.before_write(entry, place, keep).await?;
+        let mut created = match self.world.write(place, Write::Create(&body.manifest)).await {
+            Ok(created) => created,
+            Err(Refusal { code: 409, .. }) => return Ok(false),
+            Err(refusal) => return Err(self.refused("create", place, &refusal)),
+        };
+        self.note_change(Verb::Created, place);
+        if let Some((status, child)) = body.status.zip(created.clone()) {
+            match self.world.write(place, Write::PatchStatus(&status, &child)).await {
+                Ok(patched) => created = patched,
+                // Its own controller was quicker, and knows better.
+                Err(Refusal { code: 409, .. }) => {}
+                Err(refusal) => self.notice(format!("{place} did not get its initial status: {refusal}")),
+            }
+        }
+        if let Some(lifetime) = self.lifetime(entry, target)? {
+            self.scope.wake_after(lifetime);
+        }
+        roster.update(&target.id, created);
+        Ok(true)
+    }
+
+    async fn sync_existing(&mut self, task: Task<'_>, live: &Arc<Object>, roster: &mut Roster) -> Synced {
+        let Task { entry, target, keep, .. } = task;
+        let place = &target.place;
+        if live.terminating {
+            return Ok(Some(Standing::Held(format!("{place} is being deleted"))));
+        }
+        let ours = live.belongs_to(&self.cr().uid);
+        if !ours && !self.may_adopt(task, live).await? {
+            return Ok(None);
+        }
+        if ours && !target.managed && !self.is_due_for_rotation(task, live)? {
+            self.tell_if_outdated(task, live).await;
+            return Ok(None);
+        }
+        let mut manifest = match (self.render(entry, target).await, task.held()) {
+            (Ok(body), _) => body.manifest,
+            (Err(_), Some(held)) => return Ok(Some(held)),
+            (Err(error), None) => return Err(error.into()),
+        };
+        if !ours && entry.once {
+            keep_generated_values(&live.value(), &mut manifest);
+        }
+        self.mark(&mut manifest, entry, place, keep);
+        if ours && drift::is_current(live, &manifest, &place.kind) {
+            return Ok(None);
+        }
+        if let Some(held) = task.held() {
+            return Ok(Some(held));
+        }
+        let verb = match ours {
+            false => Verb::Adopted,
+            true if drift::is_outdated(live, &manifest, &place.kind) => Verb::Updated,
+            true => Verb::Repaired,
+        };
+        self.update(task, live, manifest, verb, roster).await
+    }
+
+    async fn update(
+        &mut self,
+        task: Task<'_>,
+        live: &Arc<Object>,
+        mut manifest: Value,
+        verb: Verb,
+        roster: &mut Roster,
+    ) -> Synced {
+        let Task { entry, target, keep, .. } = task;
+        let place = &target.place;
+        if verb == Verb::Adopted {
+            // Of two CRs that adopt at once, one must lose.
+            manifest["metadata"]["resourceVersion"] = live.version.to_string().into();
+        } else if live.custody.controller.is_none() && !live.custody.detached {
+            // `--cascade=orphan` strips owner references, perhaps before we hear of the deletion.
+            // Putting one back would have the child collected.
+            let cr = self.cr().clone();
+            self.fetch(&Place::of(&cr))
+                .await?
+                .filter(|now| now.uid == cr.uid && !now.terminating)
+                .ok_or(Halt::Gone)?;
+        }
+        self.before_write(entry, place, keep).await?;
+        let refusal = match self
+            .world
+            .write(place, Write::Apply { body: &manifest, uid: &live.uid, force: entry.force })
+            .await
+        {
+            Ok(applied) => {
+                if applied.as_ref().is_none_or(|applied| applied.version != live.version) {
+                    self.note_change(verb, place);
+                }
+                if let Some(lifetime) = self.lifetime(entry, target)? {
+                    self.scope.wake_after(lifetime);
+                }
+                roster.update(&target.id, applied);
+                return Ok(None);
+            }
+            Err(refusal) => refusal,
+        };
+        match classify(&refusal) {
+            Rejection::Replaced => Err(Halt::Stale),
+            Rejection::Immutable if entry.recreate && verb != Verb::Adopted => {
+                let left = self.delete(live, Write::Delete(live)).await?;
+                let gone = left.is_none();
+                roster.update(&target.id, left);
+                if gone && self.create(entry, target, keep, roster).await? {
+                    return Ok(None);
+                }
+                Ok(Some(Standing::Held(format!("{place} is being deleted, to be made anew"))))
+            }
+            Rejection::Immutable => {
+                let message = format!("{}; `recreate: true` would replace it", refusal.message);
+                Err(self.refused("update", place, &Refusal { message, ..refusal }))
+            }
+            Rejection::Other => Err(self.refused("update", place, &refusal)),
+        }
+    }
+
+    async fn before_write(&mut self, entry: &Entry, place: &Place, keep: Keep) -> Result<(), Halt> {
+        if let Some(sleep) = entry.sleep {
+            self.world.sleep(sleep).await;
+        }
+        self.prepare_to_own(place, keep).await
+    }
+
+    fn refused(&mut self, verb: &str, place: &Place, refusal: &Refusal) -> Halt {
+        self.report.doubts_schema |= !place.kind.built_in;
+        // The server repeats the name, and shows a value as it got it, which a template may have made of a secret.
+        let cause = refusal.message.split_once(" is invalid: ").map_or(&*refusal.message, |(_, cause)| cause);
+        let cause =
+            if self.scope.secrets.is_empty() { cause.into() } else { crate::expr::without_values(cause) };
+        format!("cannot {verb} {place}: {cause}").into()
+    }
+
+    /// Whether to take over an object that is not ours. If not, an entry that only creates is content.
+    async fn may_adopt(&mut self, task: Task<'_>, stranger: &Object) -> Result<bool, Halt> {
+        let Task { entry, target, .. } = task;
+        let adopts =
+            self.switch(entry, target, entry.adopt.as_ref())? == Some(true) && !is_job(&target.place.kind);
+        let problem = match (adopts, owner_of(stranger)) {
+            (true, _) => match self.living_owner(stranger).await? {
+                Some(owner) => format!("belongs to {owner}"),
+                None => return Ok(true),
+            },
+            (false, Some(owner)) => format!(
+                "belongs to another owner, {} {}",
+                json::text(&owner, &["kind"]),
+                json::text(&owner, &["name"])
+            ),
+            (false, None) => {
+                "was not made for this CR; delete it, or set `adopt: true` to take it over".to_owned()
+            }
+        };
+        if target.managed {
+            Err(format!("{stranger} already exists and {problem}").into())
+        } else {
+            Ok(false)
+        }
+    }
+
+    fn is_due_for_rotation(&mut self, task: Task<'_>, live: &Object) -> Result<bool, String> {
+        let Some(lifetime) = self.lifetime(task.entry, task.target)? else { return Ok(false) };
+        let metadata = &live.value()["metadata"];
+        let made = [&["annotations", marks::GENERATED_AT][..], &["creationTimestamp"]]
+            .map(|path| json::text(metadata, path).parse::<Timestamp>());
+        let Some(due) = made.into_iter().flatten().next().and_then(|made| made.checked_add(lifetime).ok())
+        else {
+            return Ok(false);
+        };
+        let is_due = due <= self.world.now();
+        if !is_due {
+            self.scope.wake_at(due);
+        }
+        Ok(is_due)
+    }
+
+    /// Says so if a child that is never updated is no longer what the Katalog renders.
+    async fn tell_if_outdated(&mut self, task: Task<'_>, live: &Object) {
+        let Task { entry, target, .. } = task;
+        if entry.once || is_job(&target.place.kind) || entry.body.needs().any_of(Needs::RANDOM | Needs::CLOCK)
+        {
+            return;
+        }
+        let Ok(mut body) = self.render(entry, target).await else { return };
+        self.mark(&mut body.manifest, entry, &target.place, task.keep);
+        if drift::is_outdated(live, &body.manifest, &target.place.kind) {
+            let why = "this entry only creates: move it to onReconcile, or add `reconcile: true`, to keep the child up to date";
+            self.notice(format!(
+                "{live} differs from what the Katalog now renders, and is left as it is. {}",
+                self.scope.error(entry.span, why)
+            ));
+        }
+    }
+}
+
+/// An entry's next Job waits for its last, which is neither pruned nor run beside it.
+fn previous_job(task: Task<'_>, roster: &Roster) -> Option<Standing> {
+    let is_previous = |(id, child): &(&String, &Arc<Object>)| {
+        child.custody.entry.as_deref() == Some(&task.entry.label)
+            && !roster.names(id)
+            && is_running_job(child)
+    };
+    let (_, running) = roster.owned.iter().filter(|_| is_job(&task.target.place.kind)).find(is_previous)?;
+    Some(Standing::Held(format!("{} waits for {running} to finish", task.target.place)))
+}
+
+pub(in crate::pass) fn is_running_job(child: &Object) -> bool {
+    is_job(child.kind()) && matches!(readiness(&child.value(), false), Readiness::Waiting(_))
+}
+
+/// Adopting a generated Secret must not change the password that it was retained for.
+fn keep_generated_values(live: &Value, manifest: &mut Value) {
+    json::map_at(manifest, "data").extend(live["data"].as_object().cloned().unwrap_or_default());
+    if let Some(made) = live["metadata"]["annotations"].get(marks::GENERATED_AT) {
+        *json::slot(manifest, &["metadata", "annotations", marks::GENERATED_AT]) = made.clone();
+    }
+}
+
+enum Rejection {
+    /// The object that we meant is gone or has changed.
+    Replaced,
+    Immutable,
+    Other,
+}
+
+/// The server has no code for these, only words.
+fn classify(refusal: &Refusal) -> Rejection {
+    const IMMUTABLE: [&str; 6] = [
+        "immutable",
+        "may not change",
+        "cannot change",
+        "updates to statefulset spec",
+        "may not be changed",
+        "cannot be changed",
+    ];
+    let says = |words: &str| refusal.message.contains(words);
+    match refusal.code {
+        409 if !says("Apply failed with") => Rejection::Replaced,
+        422 if says("metadata.uid") => Rejection::Replaced,
+        422 if IMMUTABLE.into_iter().any(says) => Rejection::Immutable,
+        _ => Rejection::Other,
+    }
+}

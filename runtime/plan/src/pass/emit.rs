@@ -1,0 +1,249 @@
+//! Ends a pass: writes status once, then says which events hold.
+
+use orkestra_katalog::model::Outcome;
+use serde_json::{Value, json};
+
+use super::status::{self, Condition, MESSAGE_LIMIT, Verdict};
+use super::{Ending, Failure, Halt, Pass, Progress};
+use crate::events::Holding;
+use crate::schema::Schema;
+use crate::steps::Event;
+use crate::{World, Write, json, marks};
+
+/// How the reconciler fared.
+pub(super) type Fate = Result<Progress, Failure>;
+
+/// Why `Ready` is not true: a reason and a message.
+type Unready = Option<(&'static str, String)>;
+
+impl<'a, W: World> Pass<'a, W> {
+    pub(super) async fn emit(&mut self, fate: Fate) -> Result<Ending, Halt> {
+        let (fate, unready) = self.settle_status(fate, true).await?;
+        let verdict = verdict(&fate, &unready);
+        let mut holding = Vec::new();
+        for event in &self.steps.emit.events {
+            match self.holding(event, verdict) {
+                Ok(held) => holding.extend(held),
+                Err(error) => self.skip(&format!("the event {}", event.name), &error),
+            }
+        }
+        if let Err(failure) = &fate
+            && holding.is_empty()
+        {
+            holding.push(Holding {
+                episode: self.episode(),
+                ..self.warning("ReconcileError", &failure.message)
+            });
+        }
+        self.report.holding = Some(holding);
+        if verdict.success {
+            self.mark_events_handled();
+        }
+        Ok(ending(fate, unready))
+    }
+
+    /// A Warning of the runtime's own, named after the CR's kind.
+    pub(super) fn warning(&self, suffix: &str, message: &str) -> Holding {
+        let name = format!("{}{suffix}", self.kind.type_ref.kind);
+        Holding::new(&name, true, &name, message)
+    }
+
+    /// Computes and stores status, and leaves it in the context. A refused write fails the pass.
+    pub(super) async fn settle_status(
+        &mut self,
+        fate: Fate,
+        with_fields: bool,
+    ) -> Result<(Fate, Unready), Halt> {
+        let stored = self.scope.data()["status"].clone();
+        let fate = fate.map_err(|failure| self.tidy(failure));
+        let (status, unready) = self.compute_status(&stored, &fate, with_fields);
+        let Err(refusal) = self.store_status(&stored, status).await? else { return Ok((fate, unready)) };
+
+        self.report.doubts_schema = true;
+        let earlier = fate.err().map(|failure| format!("{}; ", failure.message)).unwrap_or_default();
+        let message = format!("{earlier}cannot write status: {refusal}");
+        let fate = Err(self.tidy(Failure { reason: "ReconcileError", message, retry: true }));
+        let (status, unready) = self.compute_status(&stored, &fate, false);
+        // If this is refused too, the failure is still logged and emitted.
+        let _ = self.store_status(&stored, status).await?;
+        Ok((fate, unready))
+    }
+
+    fn tidy(&self, failure: Failure) -> Failure {
+        Failure {
+            message: json::shorten(&self.scope.secrets.redact(&failure.message), MESSAGE_LIMIT),
+            ..failure
+        }
+    }
+
+    fn status_schema(&self) -> Option<&'a Schema> {
+        self.kind.schema.field("status")
+    }
+
+    fn compute_status(&mut self, stored: &Value, fate: &Fate, with_fields: bool) -> (Value, Unready) {
+        let emit = &self.steps.emit;
+        let mut status = stored.clone();
+        match fate {
+            Err(failure) => json::map(&mut status).insert("lastError".into(), failure.message.clone().into()),
+            Ok(_) => json::map(&mut status).remove("lastError"),
+        };
+        self.scope.set("status", status.clone());
+        if with_fields {
+            let unready = self.unready(fate);
+            self.set_fields(&mut status, verdict(fate, &unready));
+            self.scope.set("status", status.clone());
+        }
+        let unready = self.unready(fate);
+        let (now, generation) = (self.world.now(), emit.observed_generation.then_some(self.cr().generation));
+        if let Some(generation) = generation.filter(|_| !self.kind.built_in) {
+            status["observedGeneration"] = generation.into();
+        }
+        // The conditions of a built-in kind are its controller's, and templates must see those.
+        if emit.conditions && !self.kind.built_in {
+            let (reason, message) =
+                unready.as_ref().map_or(("ReconcileSucceeded", ""), |(reason, message)| (reason, message));
+            Condition { name: "Ready", holds: unready.is_none(), reason, message }.set(
+                &mut status,
+                stored,
+                generation,
+                now,
+            );
+            if let Some(findings) = self.findings.as_ref().filter(|_| with_fields) {
+                status::set_findings(findings, &mut status, stored, now);
+            }
+        }
+        if verdict(fate, &unready).success {
+            self.set_event_positions(&mut status);
+        }
+        self.scope.set("status", status.clone());
+        (status, unready)
+    }
+
+    fn set_fields(&mut self, status: &mut Value, verdict: Verdict) {
+        let schema = self.status_schema().unwrap_or(Schema::any());
+        for field in &self.steps.emit.fields {
+            match self
+                .scope
+                .within(field.import, &[], |scope| status::field_value(field, verdict, schema, scope))
+            {
+                Ok(Some(Value::Null)) => drop(json::remove(status, &field.path)),
+                Ok(Some(value)) => *json::slot(status, &field.path) = value,
+                Ok(None) => {}
+                Err(error) => self.skip(&format!("status.{}", field.path.join(".")), &error),
+            }
+        }
+    }
+
+    /// Reports an item of `emit` that cannot be evaluated, unless the pass has failed for that very cause.
+    fn skip(&mut self, item: &str, error: &str) {
+        if !self.scope.is_withheld(error) {
+            self.notice(format!("{}: {item} is skipped: {error}", self.cr()));
+        }
+    }
+
+    fn unready(&self, fate: &Fate) -> Unready {
+        let unmet = match fate {
+            Err(failure) => return Some((failure.reason, failure.message.clone())),
+            Ok(Progress::Held(why)) => return Some(("Waiting", why.clone())),
+            Ok(Progress::Unready(why)) => return Some(("ChildNotReady", why.clone())),
+            Ok(Progress::Ready) => self.steps.emit.ready_when.unmet(&self.scope).transpose()?,
+        };
+        let message = match unmet {
+            Ok(condition) => format!("readyWhen does not hold for {}", condition.label),
+            Err(error) => format!("readyWhen cannot be evaluated: {error}"),
+        };
+        Some(("ReadyWhenNotMet", message))
+    }
+
+    async fn store_status(
+        &mut self,
+        stored: &Value,
+        mut status: Value,
+    ) -> Result<Result<(), crate::Refusal>, Halt> {
+        if !self.steps.emit.writes_status(self.kind) {
+            return Ok(Ok(()));
+        }
+        let dropped = match self.status_schema() {
+            Some(schema) => schema.prune(&mut status),
+            None => json::map(&mut std::mem::replace(&mut status, json!({}))).keys().cloned().collect(),
+        };
+        if !dropped.is_empty() {
+            self.report.doubts_schema = true;
+            let kind = &self.kind.type_ref.kind;
+            let notices = dropped.iter().map(|path| {
+                format!("status.{path} is left out, because the schema of {kind} does not have it")
+            });
+            self.report.notices.extend(notices);
+        }
+        let empty = json!({});
+        let Some(patch) = json::merge_patch(if stored.is_null() { &empty } else { stored }, &status) else {
+            return Ok(Ok(()));
+        };
+        let cr = self.cr().clone();
+        let written = self.write_cr(Write::PatchStatus(&patch, &cr)).await?;
+        // The next pass sets `lastError` afresh before anything reads it, so that alone calls for none.
+        let [before, after] = [stored.clone(), self.cr().value()["status"].take()].map(|mut status| {
+            json::map(&mut status).remove("lastError");
+            status
+        });
+        self.report.again |= self.steps.status_reads.differ(&before, &after);
+        Ok(written)
+    }
+
+    /// The event, if its gates hold.
+    fn holding(&self, event: &Event, verdict: Verdict) -> Result<Option<Holding>, String> {
+        if !verdict.meets(&event.on) || !event.when.hold(&self.scope)? {
+            return Ok(None);
+        }
+        let reason = super::rendered_or(Some(&event.reason), &event.name, &self.scope)?;
+        let mut holding =
+            Holding::new(&event.name, event.warning, &reason, &event.message.render_public(&self.scope)?);
+        if matches!(event.on[..], [Outcome::Failure | Outcome::Ready]) {
+            holding.episode = self.episode();
+        }
+        Ok(Some(holding))
+    }
+
+    fn episode(&self) -> Option<String> {
+        let stored = self.cr().value();
+        Some(status::find(&stored["status"], "Ready")?["lastTransitionTime"].as_str()?.to_owned())
+    }
+
+    fn set_event_positions(&self, status: &mut Value) {
+        for (name, shown) in &self.shown {
+            let Some(latest) = shown.last() else { continue };
+            let position = json::slot(status, &[marks::EVENT_POSITIONS, name]);
+            if position
+                .as_str()
+                .and_then(|stored| stored.parse().ok())
+                .is_none_or(|stored: u64| stored < latest.version)
+            {
+                *position = latest.version.to_string().into();
+            }
+        }
+    }
+
+    fn mark_events_handled(&mut self) {
+        let Some(rare) = self.memory.rare_if_any() else { return };
+        rare.results.retain(|_, (_, expires)| expires.is_some());
+        for (name, shown) in &self.shown {
+            rare.handled.insert((*name).to_owned(), shown.iter().map(|event| event.uid.clone()).collect());
+        }
+    }
+}
+
+fn verdict(fate: &Fate, unready: &Unready) -> Verdict {
+    Verdict {
+        success: matches!(fate, Ok(Progress::Ready | Progress::Unready(_))),
+        failure: fate.is_err(),
+        ready: unready.is_none(),
+    }
+}
+
+pub(super) fn ending(fate: Fate, unready: Unready) -> Ending {
+    match fate {
+        Err(Failure { message, retry, .. }) => Ending::Failure { error: message, retry },
+        Ok(Progress::Held(why)) => Ending::Waiting(why),
+        Ok(_) => Ending::Success { unready: unready.map(|(_, message)| message) },
+    }
+}

@@ -1,0 +1,42 @@
+//! What one CR's passes remember. Losing it costs a few requests, never correctness.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{Sentinels, Uid};
+
+/// What one CR's passes remember.
+#[derive(Debug, Default)]
+pub struct Memory {
+    /// Whether a pass has looked for the children since the process started.
+    pub(super) met_children: bool,
+    /// The sentinels of the last change that passed the gates.
+    pub(super) sentinels: Sentinels,
+    rare: Option<Box<Rare>>,
+}
+
+/// What most CRs never need.
+#[derive(Debug, Default)]
+pub(super) struct Rare {
+    /// The places of entries that hold an object which the watch of our children does not show.
+    pub unlabelled: HashSet<String>,
+    /// The Events that a successful pass has handled, by subscription.
+    pub handled: HashMap<String, HashSet<Uid>>,
+    /// Results of calls by request, with when each expires; without a time, at the next success.
+    pub results: HashMap<String, (Value, Option<Timestamp>)>,
+    pub deleting_since: Option<Timestamp>,
+    /// The results of the calls of `onDelete`, which are not made again while its Jobs run.
+    pub on_delete_results: Option<Value>,
+}
+
+impl Memory {
+    pub(super) fn rare(&mut self) -> &mut Rare {
+        self.rare.get_or_insert_default()
+    }
+
+    pub(super) fn rare_if_any(&mut self) -> Option<&mut Rare> {
+        self.rare.as_deref_mut()
+    }
+}

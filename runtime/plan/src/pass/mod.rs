@@ -1,0 +1,216 @@
+//! One pass: gate, prepare, reconcile, then status and events. It is written once, against [`World`].
+
+mod admission;
+mod calls;
+mod certificate;
+mod children;
+mod deletion;
+mod emit;
+mod gate;
+mod memory;
+mod prepare;
+mod report;
+mod request;
+mod status;
+mod upkeep;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use memory::Memory;
+pub use report::{Cause, Changed, Ending, Report, Verb};
+pub(crate) use request::parse_url;
+
+use self::admission::Findings;
+use crate::expr::{Needs, Scope, Text};
+use crate::schema::Kind;
+use crate::steps::Steps;
+use crate::{Object, Operator, Place, Refusal, World, Write};
+
+/// How often a CR has a pass if it reads something that cannot be watched.
+const POLL_INTERVAL: Duration = Duration::from_secs(30);
+
+/// Why a step did not finish.
+#[derive(Debug, Clone)]
+enum Halt {
+    Failed(Failure),
+    /// A write was based on a version that is no longer the latest.
+    Stale,
+    /// The CR no longer exists.
+    Gone,
+}
+
+#[derive(Debug, Clone)]
+struct Failure {
+    /// The reason of the `Ready` condition.
+    reason: &'static str,
+    message: String,
+    /// False if only a change that we watch can mend it.
+    retry: bool,
+}
+
+impl From<String> for Halt {
+    fn from(message: String) -> Self {
+        Self::Failed(Failure { reason: "ReconcileError", message, retry: true })
+    }
+}
+
+/// How far a reconcile without an error got.
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Progress {
+    /// Every child is ready.
+    Ready,
+    /// Every child is written, and one is not ready.
+    Unready(String),
+    /// A child cannot be written yet.
+    Held(String),
+}
+
+struct Pass<'a, W> {
+    operator: &'a Operator,
+    steps: &'a Steps,
+    kind: &'a Arc<Kind>,
+    world: &'a W,
+    memory: &'a mut Memory,
+    scope: Scope<'a>,
+    report: Report,
+    findings: Option<Findings>,
+    /// The Events that this pass has been shown, for each subscription whose `pending` is read.
+    shown: Vec<(&'a str, Vec<Arc<Object>>)>,
+    calls_made: bool,
+}
+
+/// Reconciles one CR once.
+pub async fn run<W: World>(
+    operator: &Operator,
+    kind: &Arc<Kind>,
+    cr: Arc<Object>,
+    cause: Cause,
+    memory: &mut Memory,
+    world: &W,
+) -> Report {
+    let mut pass = Pass {
+        operator,
+        steps: &operator.steps,
+        kind,
+        world,
+        memory,
+        scope: Scope::new(&operator.definitions, world, cr.value()),
+        report: Report::new(cr),
+        findings: None,
+        shown: Vec::new(),
+        calls_made: false,
+    };
+    let ending = if pass.cr().terminating { pass.finalize().await } else { pass.converge(cause).await };
+    pass.report.ending = ending.unwrap_or_else(|halt| match halt {
+        Halt::Failed(Failure { message, retry, .. }) => Ending::Failure { error: message, retry },
+        Halt::Stale => Ending::Stale,
+        Halt::Gone => Ending::Done,
+    });
+    let (wake_at, polls) = pass.scope.wishes();
+    pass.report.wake_at = wake_at;
+    pass.report.resync = operator.tuning.resync.or(polls.then_some(POLL_INTERVAL));
+    pass.report
+}
+
+impl<W: World> Pass<'_, W> {
+    fn cr(&self) -> &Arc<Object> {
+        &self.report.cr
+    }
+
+    async fn converge(&mut self, cause: Cause) -> Result<Ending, Halt> {
+        if self.steps.guard.bars(self.cr().namespace()) {
+            return Ok(Ending::Done);
+        }
+        let prepared = self.prepare().await;
+        if !self.passes_gates(cause).await {
+            return Ok(Ending::Gated);
+        }
+        let outcome = match prepared {
+            Ok(()) => self.reconcile().await,
+            Err(error) => Err(error.into()),
+        };
+        let outcome = match outcome {
+            Ok(progress) => Ok(progress),
+            Err(Halt::Failed(failure)) => Err(failure),
+            Err(halt) => return Err(halt),
+        };
+        if !self.calls_made && !self.steps.calls.is_empty() {
+            self.scope.withhold(Needs::EXTERNAL, "the pass failed before its calls were made");
+        }
+        let ending = self.emit(outcome).await?;
+        if matches!(ending, Ending::Success { .. }) {
+            self.requeue();
+        }
+        Ok(ending)
+    }
+
+    async fn reconcile(&mut self) -> Result<Progress, Halt> {
+        self.admit().await?;
+        self.tend_cr().await?;
+        self.calls_made = true;
+        self.call_all(&self.steps.calls).await?;
+        self.reconcile_children().await
+    }
+
+    fn requeue(&mut self) {
+        let Some((when, after)) = &self.steps.requeue else { return };
+        match when
+            .hold(&self.scope)
+            .and_then(|holds| if holds { duration(after, &self.scope) } else { Ok(None) })
+        {
+            Ok(Some(wait)) => self.scope.wake_after(wait),
+            Ok(None) => {}
+            Err(error) => self.notice(format!("{} is not requeued: {error}", self.cr())),
+        }
+    }
+
+    /// Tells the user something, once.
+    fn notice(&mut self, text: String) {
+        self.report.notices.push(self.scope.secrets.redact(&text));
+    }
+
+    /// Checks a namespace if the CR had a say in it.
+    fn check_reach(&self, chosen_by: Needs, namespace: &str) -> Result<(), String> {
+        may_reach(self.steps, self.cr(), chosen_by, namespace)
+    }
+
+    /// Writes to the CR itself, which is then the version that the pass goes on with.
+    async fn write_cr(&mut self, write: Write<'_>) -> Result<Result<(), Refusal>, Halt> {
+        match self.world.write(&Place::of(self.cr()), write).await {
+            Ok(written) => {
+                self.report.wrote = true;
+                self.report.cr = written.ok_or(Halt::Gone)?;
+                Ok(Ok(()))
+            }
+            Err(Refusal { code: 409, .. }) => Err(Halt::Stale),
+            Err(Refusal { code: 404, .. }) => Err(Halt::Gone),
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+}
+
+fn may_reach(steps: &Steps, cr: &Object, chosen_by: Needs, namespace: &str) -> Result<(), String> {
+    if chosen_by.any_of(Needs::UNTRUSTED) { steps.guard.may_steer(cr.namespace(), namespace) } else { Ok(()) }
+}
+
+/// The duration that a text gives; none if it is empty or zero.
+fn duration(text: &Text, scope: &Scope<'_>) -> Result<Option<Duration>, String> {
+    let rendered = text.render_public(scope)?;
+    if rendered.is_empty() {
+        return Ok(None);
+    }
+    let duration =
+        orkestra_katalog::parse_duration(&rendered).map_err(|problem| text.blame(scope, &problem))?;
+    Ok(Some(duration).filter(|duration| !duration.is_zero()))
+}
+
+/// The text, or `fallback` if there is none or it is empty.
+fn rendered_or(text: Option<&Text>, fallback: &str, scope: &Scope<'_>) -> Result<String, String> {
+    let rendered = text.map(|text| text.render_public(scope)).transpose()?;
+    Ok(rendered.filter(|text| !text.is_empty()).unwrap_or_else(|| fallback.to_owned()))
+}
+
+fn needs_of(text: Option<&Text>) -> Needs {
+    text.map(Text::needs).unwrap_or_default()
+}

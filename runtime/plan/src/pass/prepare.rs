@@ -1,0 +1,186 @@
+//! Fills the context: the normalized CR, `.events`, `.cross` and `.children` as they stand.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use orkestra_katalog::Sources;
+use serde_json::{Map, Value, json};
+
+use super::{Pass, may_reach, needs_of, rendered_or};
+use crate::events::Observed;
+use crate::expr::Needs;
+use crate::steps::{Cross, Normalization};
+use crate::{Lookup, Object, Pick, World, cast, json, marks, shorthand};
+
+impl<'a, W: World> Pass<'a, W> {
+    /// Goes on after an error, so that status can show whatever is known.
+    pub(super) async fn prepare(&mut self) -> Result<(), String> {
+        self.show_runtime();
+        let normalized = self.normalize();
+        if let Err(error) = &normalized {
+            self.scope.withhold(Needs::UNTRUSTED, error);
+            return normalized;
+        }
+        let events = self.show_events().inspect_err(|error| self.scope.withhold(Needs::EVENTS, error));
+        let cross = self.show_cross().await.inspect_err(|error| self.scope.withhold(Needs::CROSS, error));
+        if self.steps.family.reads.is_some() {
+            self.roster().await;
+        }
+        events.and(cross)
+    }
+
+    fn show_runtime(&mut self) {
+        let keys = self.operator.unique_keys(self.cr());
+        self.scope.shared = keys.into_iter().filter(|key| self.world.is_shared(key)).collect();
+        if let Some(ork) = self.scope.data().get("ork") {
+            let mut ork = ork.clone();
+            ork["namespace"] = self.world.home_namespace().into();
+            self.scope.set("ork", ork);
+        }
+        if self.steps.reads_figures {
+            let figures = self.world.figures();
+            self.scope.set("metrics", figures.metrics);
+            self.scope.set("health", figures.health);
+        }
+    }
+
+    /// Applies `normalize` to the CR in the context. Every template sees the CR as it is stored.
+    pub(super) fn normalize(&mut self) -> Result<(), String> {
+        if let Some(cause) = &self.cr().unreadable {
+            return Err(format!("the CR cannot be read: {cause}"));
+        }
+        if self.steps.normalize.is_empty() {
+            return Ok(());
+        }
+        let mut spec = self.scope.data()["spec"].clone();
+        for one in &self.steps.normalize {
+            let value = self.normalized(one)?;
+            if !value.is_null() {
+                *json::slot(&mut spec, &one.path) = value;
+            }
+        }
+        self.scope.set("spec", spec);
+        Ok(())
+    }
+
+    fn normalized(&self, one: &Normalization) -> Result<Value, String> {
+        let value = one.value.evaluate_public(&self.scope)?;
+        match (one.cast, value) {
+            (Some(_), Value::String(text)) if text.is_empty() => Ok(Value::Null),
+            (Some(to), value) => {
+                cast::cast(value, to).map_err(|problem| self.scope.error(one.span, &problem))
+            }
+            (None, Value::String(text)) => Ok(parse_yaml(&text).unwrap_or_else(|| text.into())),
+            (None, value) => Ok(value),
+        }
+    }
+
+    fn show_events(&mut self) -> Result<(), String> {
+        let mut events = Map::new();
+        for (index, subscription) in self.operator.subscriptions.iter().enumerate() {
+            let blame = |error: String| format!("observe.events.{}: {error}", subscription.name);
+            let may_read = |namespace: &str| may_reach(self.steps, &self.report.cr, Needs::CR, namespace);
+            let interest = subscription.interest(&self.scope, self.cr(), may_read).map_err(blame)?;
+            let matches = self.world.events(index, interest).map_err(|refusal| blame(refusal.message))?;
+            let latest = matches.last().filter(|_| subscription.is_read);
+            let mut view = latest.map(|latest| Observed(&latest.value()).view());
+            if subscription.reads_pending {
+                let pending = self.pending(&subscription.name, matches);
+                view.iter_mut().for_each(|view| view["pending"] = pending.clone());
+            }
+            events.extend(view.map(|view| (subscription.name.clone(), view)));
+        }
+        if !events.is_empty() {
+            self.scope.set("events", events.into());
+        }
+        Ok(())
+    }
+
+    /// The matches that no successful pass has handled.
+    fn pending(&mut self, name: &'a str, matches: Vec<Arc<Object>>) -> Value {
+        let created =
+            |object: &Value| json::text(object, &["metadata", "creationTimestamp"]).parse::<Timestamp>().ok();
+        let cr = self.scope.data();
+        let position: u64 = json::text(cr, &["status", marks::EVENT_POSITIONS, name]).parse().unwrap_or(0);
+        let handled = self.memory.rare().handled.entry(name.to_owned()).or_insert_with(|| {
+            matches.iter().filter(|event| event.version <= position).map(|event| event.uid.clone()).collect()
+        });
+        let unhandled =
+            matches.iter().filter(|event| !handled.contains(&event.uid)).map(|event| event.value());
+        let pending = unhandled.filter(|event| created(event) >= created(cr) && !Observed(event).is_repeat());
+        let pending = pending.map(|event| Observed(&event).view()).collect();
+        self.shown.push((name, matches));
+        pending
+    }
+
+    async fn show_cross(&mut self) -> Result<(), String> {
+        let mut all = Map::new();
+        for cross in &self.steps.cross {
+            let found = self
+                .read_cross(cross)
+                .await
+                .map_err(|error| format!("observe.cross {}: {error}", cross.alias))?;
+            all.insert(cross.alias.clone(), cross_view(found.map(|found| found.value())));
+            // A later read may be steered by an earlier one.
+            self.scope.set_objects("cross", all.clone().into());
+        }
+        Ok(())
+    }
+
+    async fn read_cross(&mut self, cross: &Cross) -> Result<Option<Arc<Object>>, String> {
+        let Some(name) = &cross.kind else { return Ok(None) };
+        let Some(kind) = self.world.kind(name).await.map_err(|refusal| refusal.message)? else {
+            self.scope.poll();
+            return Ok(None);
+        };
+        let mut namespace = String::new();
+        if kind.namespaced {
+            namespace = rendered_or(cross.namespace.as_ref(), self.cr().namespace(), &self.scope)?;
+            self.check_reach(needs_of(cross.namespace.as_ref()), &namespace)?;
+        }
+        let mut labels = BTreeMap::new();
+        for (key, value) in &cross.labels {
+            labels.insert(key.clone(), value.render_public(&self.scope)?);
+        }
+        let pick = match &cross.name {
+            _ if !labels.is_empty() => Pick::Labels(labels),
+            Some(name) => Pick::Name(name.render_public(&self.scope)?),
+            None => Pick::Name(self.cr().name().to_owned()),
+        };
+        // What cannot be a name or a label is on no object, and must not become part of a selector.
+        let can_exist = match &pick {
+            Pick::Name(name) => crate::object::is_name(name),
+            Pick::Labels(labels) => {
+                labels.values().all(|value| value.is_empty() || shorthand::label_value(value) == *value)
+            }
+        };
+        if !can_exist || !(namespace.is_empty() || crate::object::is_name(&namespace)) {
+            return Ok(None);
+        }
+        let lookup = Lookup { kind, namespace, pick, reads: cross.reads.clone() };
+        let found = self.world.look_up(lookup).await.map_err(|refusal| refusal.message)?.into_iter().next();
+        found.map(Object::readable).transpose()
+    }
+}
+
+fn cross_view(object: Option<Value>) -> Value {
+    let found = object.is_some();
+    let mut view = object.unwrap_or_else(|| json!({}));
+    for key in ["name", "namespace", "labels", "annotations"] {
+        if let Some(value) = view["metadata"].get(key).cloned() {
+            view[key] = value;
+        }
+    }
+    json::map_at(&mut view, "spec");
+    json::map_at(&mut view, "status");
+    view["found"] = found.to_string().into();
+    view
+}
+
+fn parse_yaml(text: &str) -> Option<Value> {
+    let mut sources = Sources::default();
+    let documents = orkestra_katalog::parse_documents("normalize", text, &mut sources).ok()?;
+    let [document] = &documents[..] else { return None };
+    Some(document.to_json()).filter(|value| !value.is_null())
+}

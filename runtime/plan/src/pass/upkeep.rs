@@ -1,0 +1,115 @@
+//! What the Katalog asks to have done to the CR itself: `cleanup`, labels and finalizers.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Changed, Halt, Pass, Verb};
+use crate::{Place, World, Write, json, marks, shorthand};
+
+impl<W: World> Pass<'_, W> {
+    pub(super) async fn tend_cr(&mut self) -> Result<(), Halt> {
+        let upkeep = &self.steps.upkeep;
+        let needs_finalizer = self.steps.on_delete.has_work() || !upkeep.finalizers.is_empty();
+        if upkeep.labels.is_empty()
+            && upkeep.cleanup.is_none()
+            && !needs_finalizer
+            && !upkeep.removes_finalizers
+        {
+            return Ok(());
+        }
+        let stored = self.cr().value();
+        let mut wanted = stored.clone();
+        if self.is_due_for_cleanup(&mut wanted)? {
+            let cr = self.cr().clone();
+            self.delete(&cr, Write::Delete(&cr)).await?;
+            // If it has finalizers it is still there, and our own write wakes nothing.
+            self.report.again = true;
+            return Err(Halt::Gone);
+        }
+        for (key, value) in &upkeep.labels {
+            *json::slot(&mut wanted, &["metadata", "labels", key]) = value.render_public(&self.scope)?.into();
+        }
+        if upkeep.removes_finalizers {
+            self.set_finalizers(&mut wanted, false);
+        } else if needs_finalizer {
+            self.set_finalizers(&mut wanted, true);
+        }
+        match json::merge_patch(&stored, &wanted) {
+            Some(patch) => self.patch_cr(&patch).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Whether to delete the CR now. Keeps the annotation that times `deleteAfter` in step.
+    fn is_due_for_cleanup(&self, cr: &mut Value) -> Result<bool, String> {
+        const SINCE: [&str; 3] = ["metadata", "annotations", marks::CLEANUP_SINCE];
+        let Some((conditions, wait)) = &self.steps.upkeep.cleanup else { return Ok(false) };
+        if !conditions.hold(&self.scope)? {
+            json::remove(cr, &SINCE);
+            return Ok(false);
+        }
+        let Some(wait) = wait else { return Ok(true) };
+        let now = self.world.now();
+        let since = json::text(cr, &SINCE).parse().unwrap_or_else(|_| {
+            *json::slot(cr, &SINCE) = format!("{now:.3}").into();
+            now
+        });
+        let due = since.checked_add(*wait).unwrap_or(Timestamp::MAX);
+        self.scope.wake_at(due);
+        Ok(due <= now)
+    }
+
+    /// Stores the finalizer, ahead of a child that Kubernetes would not collect.
+    pub(super) async fn ensure_finalizer(&mut self) -> Result<(), Halt> {
+        let stored = self.cr().value();
+        let mut wanted = stored.clone();
+        self.set_finalizers(&mut wanted, !self.steps.upkeep.removes_finalizers);
+        match json::merge_patch(&stored, &wanted) {
+            Some(patch) => self.patch_cr(&patch).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Adds our finalizers to the CR's, or takes them out.
+    pub(super) fn set_finalizers(&self, cr: &mut Value, present: bool) {
+        // Several operators may watch one built-in kind, and each has its own work to do.
+        let own = match self.kind.built_in {
+            true => format!(
+                "orkestra.orkspace.io/{}",
+                shorthand::label_value(&format!("cleanup-{}", self.operator.name))
+            ),
+            false => marks::FINALIZER.to_owned(),
+        };
+        let ours =
+            || [own.as_str()].into_iter().chain(self.steps.upkeep.finalizers.iter().map(String::as_str));
+        let stored = cr["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
+        let mut finalizers = stored.clone();
+        if present {
+            for finalizer in ours() {
+                if !finalizers.iter().any(|stored| stored == finalizer) {
+                    finalizers.push(finalizer.into());
+                }
+            }
+        } else {
+            finalizers
+                .retain(|stored| !ours().chain(marks::OLD_FINALIZERS).any(|finalizer| stored == finalizer));
+        }
+        if finalizers != stored {
+            cr["metadata"]["finalizers"] = json!(finalizers);
+        }
+    }
+
+    /// Patches the CR, and goes on with the result.
+    pub(super) async fn patch_cr(&mut self, patch: &Value) -> Result<(), Halt> {
+        let cr = self.cr().clone();
+        self.write_cr(Write::Patch(patch, &cr))
+            .await?
+            .map_err(|refusal| format!("cannot update the CR: {refusal}"))?;
+        self.report.changes.push(Changed { verb: Verb::Updated, object: Place::of(&cr).to_string() });
+        // What was prepared from the old spec is out of date.
+        self.report.again |= self.cr().generation != cr.generation
+            && !(self.steps.cross.is_empty() && self.operator.subscriptions.is_empty());
+        self.scope.set_object(self.cr().value());
+        Ok(self.normalize()?)
+    }
+}

@@ -1,0 +1,58 @@
+//! The change detectors that gates can ask about.
+
+use orkestra_katalog::model::Sentinel;
+use orkestra_template::Step;
+
+use crate::{Object, Reads};
+
+/// The sentinels that are true of a change.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Sentinels(u16);
+
+impl Sentinels {
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const COUNT: usize = 16;
+
+    /// Compares two versions of a CR. A CR that is new to us has a generation that we have not seen.
+    pub(crate) fn between(declared: &[Sentinel], old: Option<&Object>, new: &Object) -> Self {
+        let is_true = |sentinel: &&Sentinel| match (old, **sentinel) {
+            (None, sentinel) => sentinel == Sentinel::GenerationChanged,
+            (Some(old), Sentinel::GenerationChanged) => old.generation != new.generation,
+            (Some(old), Sentinel::DeletionStarted) => !old.terminating && new.terminating,
+            // Every write but a no-op touches both.
+            (Some(old), Sentinel::ResourceVersionChanged | Sentinel::ManagedFieldsChanged) => {
+                old.version != new.version
+            }
+            (Some(old), sentinel) => old.differs(new, &Self::reads(sentinel)),
+        };
+        Self(declared.iter().filter(is_true).fold(0, |bits, sentinel| bits | 1 << *sentinel as u16))
+    }
+
+    /// What a sentinel compares. Those of a CR's identity compare nothing: it cannot change.
+    pub(crate) fn reads(sentinel: Sentinel) -> Reads {
+        let key = match sentinel {
+            Sentinel::LabelsChanged => "labels",
+            Sentinel::AnnotationsChanged => "annotations",
+            Sentinel::FinalizersChanged => "finalizers",
+            Sentinel::GenerateNameChanged => "generateName",
+            Sentinel::DeletionGracePeriodSecondsChanged => "deletionGracePeriodSeconds",
+            Sentinel::OwnerReferenceChanged => "ownerReferences",
+            _ => return Reads::default(),
+        };
+        Reads::whole().behind(&Step::Key(key.into())).behind(&Step::Key("metadata".into()))
+    }
+
+    /// Whether none is true.
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// Those that are true of either change.
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub(crate) fn has_index(self, index: usize) -> bool {
+        self.0 >> index & 1 == 1
+    }
+}

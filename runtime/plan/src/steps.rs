@@ -1,0 +1,322 @@
+//! What a pass does, in the form that compiling leaves and the pass follows.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use orkestra_katalog::Span;
+use orkestra_katalog::model::{Outcome, Sentinel, ValueType};
+use orkestra_katalog::shorthand::Shorthand;
+
+use crate::condition::{Condition, Conditions};
+use crate::expr::{ForEach, Needs, Text, Tree};
+use crate::guard::Guard;
+use crate::schema::Kind;
+use crate::{Backoff, KindName, Reads};
+
+/// The steps of a pass, in order.
+#[derive(Debug)]
+pub(crate) struct Steps {
+    pub guard: Guard,
+    pub normalize: Vec<Normalization>,
+    pub cross: Vec<Cross>,
+    pub gates: Gates,
+    pub admission: Admission,
+    pub upkeep: Upkeep,
+    pub calls: Vec<Call>,
+    pub family: Family,
+    pub emit: Emit,
+    pub requeue: Option<(Conditions, Text)>,
+    pub on_delete: OnDelete,
+    /// What steps before `emit.events` read of status: a change there calls for another pass.
+    pub status_reads: Reads,
+    pub reads_figures: bool,
+}
+
+impl Steps {
+    pub fn all_calls(&self) -> impl Iterator<Item = &Call> {
+        let Self { gates, admission, .. } = self;
+        let before = [
+            &gates.calls,
+            &gates.enqueue.calls,
+            &gates.reconcile.calls,
+            &admission.validation_calls,
+            &admission.mutation_calls,
+        ];
+        before.into_iter().chain([&self.calls, &self.on_delete.calls]).flatten()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Normalization {
+    /// Under `spec`.
+    pub path: Vec<String>,
+    pub value: Text,
+    pub cast: Option<ValueType>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) struct Cross {
+    pub alias: String,
+    /// Absent if the target's entry forbids `cross` reads.
+    pub kind: Option<KindName>,
+    pub namespace: Option<Text>,
+    pub name: Option<Text>,
+    pub labels: Vec<(String, Text)>,
+    pub reads: Arc<Reads>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Gates {
+    pub calls: Vec<Call>,
+    pub enqueue: Gate,
+    pub reconcile: Gate,
+}
+
+#[derive(Debug)]
+pub(crate) struct Gate {
+    pub sentinels: Vec<Sentinel>,
+    pub calls: Vec<Call>,
+    pub when: Conditions,
+    pub fails_closed: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Admission {
+    pub validation_calls: Vec<Call>,
+    pub rules: Vec<Rule>,
+    pub mutation_calls: Vec<Call>,
+    pub mutations: Vec<Mutation>,
+    pub mutate_first: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Rule {
+    pub when: Conditions,
+    pub must: Condition,
+    pub field: String,
+    pub message: Option<Text>,
+    pub denies: bool,
+    pub import: Option<usize>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Mutation {
+    pub when: Conditions,
+    pub path: Text,
+    pub value: Tree,
+    pub overrides: bool,
+    pub cast: Option<ValueType>,
+    pub import: Option<usize>,
+    pub span: Span,
+}
+
+/// What the runtime does to the CR itself.
+#[derive(Debug)]
+pub(crate) struct Upkeep {
+    pub labels: Vec<(String, Text)>,
+    pub finalizers: Vec<String>,
+    pub removes_finalizers: bool,
+    pub cleanup: Option<(Conditions, Option<Duration>)>,
+}
+
+/// An entry of `external`.
+#[derive(Debug)]
+pub(crate) struct Call {
+    pub name: String,
+    pub when: Conditions,
+    pub for_each: Option<ForEach>,
+    /// Whether it runs once for each pending Event.
+    pub per_event: bool,
+    pub method: Text,
+    pub url: Text,
+    /// The start of `url` that only the Katalog's author decides, if that is not all of it.
+    pub trusted_start: Option<Text>,
+    pub headers: Vec<(String, Text)>,
+    pub body: Option<Text>,
+    pub auth: Option<(String, Credential)>,
+    pub timeout: Duration,
+    pub expected_status: Option<u16>,
+    pub continue_on_error: bool,
+    pub cache_for: Option<Text>,
+    pub retry: Option<Backoff>,
+    pub sleep: Option<Duration>,
+    pub import: Option<usize>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Credential {
+    Secret { name: Text, namespace: Option<Text>, key: String },
+    Variable(String),
+    Token(Text),
+}
+
+/// The children of `onCreate` and `onReconcile`.
+#[derive(Debug)]
+pub(crate) struct Family {
+    /// The conditions of each block.
+    pub blocks: Vec<Conditions>,
+    /// As declared.
+    pub entries: Vec<Entry>,
+    /// Indexes into `entries`, each behind those that it comes `after`.
+    pub order: Vec<usize>,
+    /// What anything reads of `.children`.
+    pub reads: Option<Reads>,
+    /// What the entries themselves read of it.
+    pub read_by_entries: Option<Reads>,
+    /// What is read of each Service's first EndpointSlice.
+    pub slice_reads: Option<Arc<Reads>>,
+    pub max_children: usize,
+    /// The Katalog's `profiles`.
+    pub profiles: Tree,
+}
+
+impl Family {
+    /// The keys of `.children`.
+    pub fn context_keys(&self) -> Vec<&str> {
+        let kinds =
+            self.entries.iter().flat_map(|entry| &entry.keys).flat_map(|(one, many)| [&**one, &**many]);
+        let mut keys: Vec<_> =
+            kinds.chain(self.entries.iter().filter_map(|entry| entry.id.as_deref())).collect();
+        if keys.contains(&"service") {
+            keys.extend(["endpointslice", "endpointslices"]);
+        }
+        keys.sort_unstable();
+        keys.dedup();
+        keys
+    }
+}
+
+/// An entry that makes children.
+#[derive(Debug)]
+pub(crate) struct Entry {
+    /// Its `id`, or its place in its block.
+    pub label: String,
+    pub id: Option<String>,
+    /// Its singular and plural keys in `.children`.
+    pub keys: Option<(String, String)>,
+    pub span: Span,
+    pub import: Option<usize>,
+    pub block: usize,
+    pub when: Conditions,
+    pub for_each: Option<ForEach>,
+    pub kind: EntryKind,
+    pub namespace: Option<Text>,
+    pub to_namespaces: Option<Tree>,
+    pub name: Option<Text>,
+    /// What decides whether it is wanted and which objects it names.
+    pub identity_needs: Needs,
+    pub shorthand: Option<Shorthand>,
+    pub body: Tree,
+    pub source: Option<Source>,
+    pub certificate: Option<Tree>,
+    pub rotate_after: Option<Text>,
+    pub once: bool,
+    /// Whether an existing child is brought up to date, and deleted when the conditions fail.
+    pub managed: bool,
+    /// Whether it is a Job of `onDelete`.
+    pub outlives_cr: bool,
+    pub force: bool,
+    pub recreate: bool,
+    pub writes_status: bool,
+    pub sleep: Option<Duration>,
+    pub adopt: Option<Text>,
+    pub prune: Option<Text>,
+    pub retain: Option<Text>,
+    pub after: Vec<usize>,
+    pub ready_when: Conditions,
+}
+
+impl Entry {
+    /// Whether it can make more than one child.
+    pub fn is_repeated(&self) -> bool {
+        self.for_each.is_some() || self.to_namespaces.is_some()
+    }
+
+    /// What the manifests of its children depend on.
+    pub fn body_needs(&self) -> Needs {
+        let source =
+            self.source.iter().flat_map(|source| [&source.name].into_iter().chain(&source.namespace));
+        let texts =
+            source.chain([&self.adopt, &self.prune, &self.retain, &self.rotate_after].into_iter().flatten());
+        texts.fold(self.body.needs(), |needs, text| needs | text.needs())
+    }
+
+    /// Whether its children can be of the operator's child kind of this index.
+    pub fn may_be(&self, child_kind: usize) -> bool {
+        !matches!(self.kind, EntryKind::Fixed(fixed) if fixed != child_kind)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum EntryKind {
+    /// An index into the operator's child kinds.
+    Fixed(usize),
+    Templated {
+        api_version: Text,
+        kind: Text,
+    },
+}
+
+/// The object that an entry copies.
+#[derive(Debug)]
+pub(crate) struct Source {
+    pub name: Text,
+    pub namespace: Option<Text>,
+}
+
+#[derive(Debug)]
+pub(crate) struct OnDelete {
+    pub when: Conditions,
+    pub calls: Vec<Call>,
+    /// Run one after another.
+    pub jobs: Vec<Entry>,
+    /// Deleted one group after another.
+    pub groups: Vec<(Conditions, Vec<Entry>)>,
+    /// `None` is for ever.
+    pub timeout: Option<Duration>,
+}
+
+impl OnDelete {
+    pub fn has_work(&self) -> bool {
+        !(self.calls.is_empty() && self.jobs.is_empty() && self.groups.is_empty())
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Emit {
+    pub status: bool,
+    pub conditions: bool,
+    pub observed_generation: bool,
+    pub fields: Vec<Field>,
+    pub ready_when: Conditions,
+    pub events: Vec<Event>,
+}
+
+impl Emit {
+    pub fn writes_status(&self, kind: &Kind) -> bool {
+        self.status && kind.has_status && !kind.built_in
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Field {
+    pub path: Vec<String>,
+    pub on: Vec<Outcome>,
+    pub when: Conditions,
+    pub value: Text,
+    pub cast: Option<ValueType>,
+    pub clear_on_false: bool,
+    pub import: Option<usize>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) struct Event {
+    pub name: String,
+    pub on: Vec<Outcome>,
+    pub when: Conditions,
+    pub warning: bool,
+    pub reason: Text,
+    pub message: Text,
+}

@@ -1,0 +1,249 @@
+//! The outside world, as a pass sees it. A cluster answers it in `run`; files can answer it as well.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::events::Interest;
+use crate::notes::Host;
+use crate::schema::{Kind, TypeRef};
+use crate::{Object, Reads};
+
+/// What a pass may ask. Reads subscribe the CR to what they read, and see the pass's own writes.
+pub trait World: Host + Sync {
+    /// Finds a kind; `None` if it is not installed.
+    fn kind(&self, name: &KindName) -> impl Future<Output = Result<Option<Arc<Kind>>, Refusal>> + Send;
+
+    /// The objects of one of the operator's child kinds that carry the CR's uid; `None` if the kind is
+    /// not installed.
+    fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal>;
+
+    /// The Events that match one of the operator's subscriptions, oldest first.
+    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal>;
+
+    /// Whether another CR of the operator has this [`crate::Operator::unique_keys`] key.
+    fn is_shared(&self, unique_key: &str) -> bool;
+
+    /// Reads objects that are not children, sorted by name.
+    fn look_up(&self, lookup: Lookup) -> impl Future<Output = Result<Vec<Arc<Object>>, Refusal>> + Send;
+
+    /// Reads one whole object as it is now, past every cache, without subscribing to it.
+    fn fetch(&self, place: &Place) -> impl Future<Output = Result<Option<Arc<Object>>, Refusal>> + Send;
+
+    /// Changes an object, and returns what the server then holds of it.
+    fn write(
+        &self,
+        place: &Place,
+        write: Write<'_>,
+    ) -> impl Future<Output = Result<Option<Arc<Object>>, Refusal>> + Send;
+
+    /// Makes an HTTP call. The error says why there is no reply.
+    fn call(&self, request: &Request) -> impl Future<Output = Result<Reply, String>> + Send;
+
+    /// Waits.
+    fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + Send;
+
+    /// An environment variable of the runtime.
+    fn variable(&self, name: &str) -> Option<String>;
+
+    /// The namespace that the runtime calls its own.
+    fn home_namespace(&self) -> &str;
+
+    /// The operator's figures, as `.metrics` and `.health` show them.
+    fn figures(&self) -> Figures;
+}
+
+/// The values of `.metrics` and `.health`.
+#[derive(Debug, Default)]
+pub struct Figures {
+    /// Load.
+    pub metrics: Value,
+    /// State and counts.
+    pub health: Value,
+}
+
+/// A kind as a Katalog names it, perhaps only in part.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct KindName {
+    /// Any group if absent; the core group is empty.
+    pub group: Option<String>,
+    /// The preferred version if absent.
+    pub version: Option<String>,
+    /// The kind, its singular or its plural.
+    pub name: String,
+}
+
+impl KindName {
+    /// The exact type, if group and version are both given.
+    pub fn exact(&self) -> Option<TypeRef> {
+        let (group, version) = (self.group.as_ref()?, self.version.as_ref()?);
+        let api_version = if group.is_empty() { version.clone() } else { format!("{group}/{version}") };
+        Some(TypeRef { api_version, kind: self.name.clone() })
+    }
+}
+
+impl From<&TypeRef> for KindName {
+    fn from(type_ref: &TypeRef) -> Self {
+        Self {
+            group: Some(type_ref.group().to_owned()),
+            version: Some(type_ref.version().to_owned()),
+            name: type_ref.kind.clone(),
+        }
+    }
+}
+
+impl fmt::Display for KindName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.exact(), &self.group) {
+            (Some(exact), _) => exact.fmt(f),
+            (None, Some(group)) if !group.is_empty() => write!(f, "{} ({group})", self.name),
+            (None, _) => f.write_str(&self.name),
+        }
+    }
+}
+
+/// A CR's children of one kind.
+#[derive(Debug)]
+pub struct Children {
+    /// The kind.
+    pub kind: Arc<Kind>,
+    /// The objects.
+    pub objects: Vec<Arc<Object>>,
+}
+
+/// Where an object is or would be.
+#[derive(Clone)]
+pub struct Place {
+    /// Its kind.
+    pub kind: Arc<Kind>,
+    /// Empty if the kind is cluster-scoped.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+}
+
+impl Place {
+    /// The place of an object.
+    pub fn of(object: &Object) -> Self {
+        Self::new(object.kind(), object.namespace(), object.name())
+    }
+
+    /// A place; the namespace is dropped for a cluster-scoped kind.
+    pub fn new(kind: &Arc<Kind>, namespace: &str, name: &str) -> Self {
+        let namespace = if kind.namespaced { namespace } else { "" };
+        Self { kind: kind.clone(), namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
+    /// The [`Object::key`] of what is here.
+    pub fn key(&self) -> String {
+        crate::object::key(&self.namespace, &self.name)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind.type_ref.kind, self.key().escape_debug())
+    }
+}
+
+/// A read of objects that are not children.
+#[derive(Clone)]
+pub struct Lookup {
+    /// Their kind.
+    pub kind: Arc<Kind>,
+    /// Their namespace; empty for all of them, or for a cluster-scoped kind.
+    pub namespace: String,
+    /// Which of them.
+    pub pick: Pick,
+    /// What is read of them.
+    pub reads: Arc<Reads>,
+}
+
+impl Lookup {
+    /// A read of one object.
+    pub fn of(place: &Place, reads: &Arc<Reads>) -> Self {
+        let Place { kind, namespace, name } = place.clone();
+        Self { kind, namespace, pick: Pick::Name(name), reads: reads.clone() }
+    }
+}
+
+/// Which objects of a namespace a [`Lookup`] reads.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Pick {
+    /// The one of this name.
+    Name(String),
+    /// Those with all of these labels.
+    Labels(BTreeMap<String, String>),
+}
+
+/// A change to an object. Each carries a precondition, so none can land on a stranger.
+#[derive(Debug, Clone, Copy)]
+pub enum Write<'a> {
+    /// Applies the body if nothing is there, and is refused with 409 otherwise.
+    Create(&'a Value),
+    /// Applies the body to the object with this uid.
+    Apply {
+        /// The whole of what we set.
+        body: &'a Value,
+        /// The object that is meant.
+        uid: &'a str,
+        /// Whether to take fields that others hold.
+        force: bool,
+    },
+    /// Merges into this version of the object.
+    Patch(&'a Value, &'a Object),
+    /// Merges into the status of this version of the object.
+    PatchStatus(&'a Value, &'a Object),
+    /// Deletes the object with this uid, and then its dependents.
+    Delete(&'a Object),
+    /// Deletes the dependents of the object with this uid, and then the object.
+    DeleteInForeground(&'a Object),
+}
+
+/// Why the world did not answer.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    /// The HTTP status, or 0 if there was none.
+    pub code: u16,
+    /// The cause, in words.
+    pub message: String,
+}
+
+impl Refusal {
+    /// A refusal that did not come from the server.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { code: 0, message: message.into() }
+    }
+}
+
+/// An HTTP request of an `external` call. It has no `Debug`, since it holds credentials.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Request {
+    /// Upper case.
+    pub method: String,
+    /// An `http` or `https` URL.
+    pub url: String,
+    /// Names and values.
+    pub headers: Vec<(String, String)>,
+    /// The body, if any.
+    pub body: Option<String>,
+    /// The deadline of the whole call.
+    pub timeout: Duration,
+    /// Whether a CR chose the host, which then must not be a link-local address.
+    pub untrusted_host: bool,
+}
+
+/// The reply to a [`Request`].
+#[derive(Debug, Clone)]
+pub struct Reply {
+    /// The HTTP status.
+    pub status: u16,
+    /// The body, as text.
+    pub body: String,
+    /// How long it took.
+    pub elapsed: Duration,
+}

@@ -1,0 +1,3 @@
+//! Black-box tests: the program against a real API server, a module for each behaviour.
+
+mod cost;
