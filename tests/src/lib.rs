@@ -6,6 +6,7 @@ mod plane;
 mod program;
 mod test;
 mod wait;
+mod webhook;
 
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ pub use program::{Launch, Output, Running, command, orkestra};
 pub use serde_json::{Value, json};
 pub use test::{Test, condition, indent, operator};
 pub use wait::{eventually, stays, until};
+pub use webhook::{Answer, Hit, Webhook};
 
 /// The root of the repository.
 pub fn repository() -> &'static Path {
