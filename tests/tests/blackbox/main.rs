@@ -1,3 +1,7 @@
 //! Black-box tests: the program against a real API server, a module for each behaviour.
 
 mod cost;
+mod dev;
+mod kinds;
+mod running;
+mod getting_started;

@@ -154,13 +154,14 @@ impl Feed {
             .find(|store| store.selection.namespace.is_empty() || store.selection.namespace == namespace)
     }
 
-    /// That of the first store which is not ready.
-    pub fn health(&self) -> Health {
-        self.0
-            .iter()
-            .map(Subscription::health)
-            .find(|health| *health != Health::Ready)
-            .unwrap_or(Health::Ready)
+    /// That of the first store which is not ready, among those of the namespaces that matter.
+    pub fn health(&self, matters: impl Fn(&str) -> bool) -> Health {
+        let matters = |subscription: &&Subscription| {
+            let namespace = &subscription.store().selection.namespace;
+            namespace.is_empty() || matters(namespace)
+        };
+        let mut healths = self.0.iter().filter(matters).map(Subscription::health);
+        healths.find(|health| *health != Health::Ready).unwrap_or(Health::Ready)
     }
 
     /// Waits until each store has been listed or has failed.

@@ -51,6 +51,8 @@ pub struct File {
     pub pace: Pace,
     /// Its places in the indexes of what its last pass read.
     pub held: Vec<Held>,
+    /// The same for a pass that a gate stopped, which has not read all that the CR depends on.
+    pub held_at_gate: Vec<Held>,
     /// A hash of the last state that was logged.
     pub logged: Option<u64>,
 }
@@ -213,6 +215,12 @@ impl Desk {
                 file.ledger = Ledger::resume(histories.remove(uid).unwrap_or_default());
             }
         }
+    }
+
+    /// Forgets every CR. Their files hold watches, whose listeners hold this desk.
+    pub fn clear(&self) {
+        let state = std::mem::take(&mut *self.state.lock());
+        drop(state);
     }
 
     /// Begins the next turn, if one is due.

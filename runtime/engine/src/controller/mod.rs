@@ -177,3 +177,9 @@ impl Controller {
         self.children.iter().filter_map(|source| source.read().clone().ok().flatten()).collect()
     }
 }
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        self.desk.clear();
+    }
+}

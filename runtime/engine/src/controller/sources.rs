@@ -16,8 +16,8 @@ use crate::engine::Shared;
 
 const POLL: Backoff = Backoff::doubling(Duration::from_secs(1), Duration::from_secs(5));
 /// Schemas cannot be watched without a permission that we do not otherwise need. They are read again
-/// when a pass stumbles over one, at most this often.
-const SCHEMA_AGE: Duration = Duration::from_secs(10);
+/// this long after a pass stumbles over one: time for a CRD that was just changed to be published.
+const SCHEMA_PAUSE: Duration = Duration::from_secs(5);
 
 /// A kind and its objects.
 pub struct Source {
@@ -37,7 +37,7 @@ impl Source {
     /// Reads the schema again; true if it has changed.
     async fn refresh(&self, shared: &Shared) -> bool {
         let known = self.kind();
-        let found = shared.kinds.find_within(&(&known.type_ref).into(), SCHEMA_AGE).await.ok().flatten();
+        let found = shared.kinds.find_within(&(&known.type_ref).into(), Duration::ZERO).await.ok().flatten();
         let changed =
             found.filter(|found| found.schema != known.schema || found.has_status != known.has_status);
         changed.map(|changed| *self.kind.write() = changed).is_some()
@@ -127,6 +127,7 @@ impl Controller {
         let refresh = async {
             loop {
                 self.doubt.notified().await;
+                sleep(SCHEMA_PAUSE).await;
                 let mut changed = self.primary.refresh(&self.shared).await;
                 for source in self.child_sources() {
                     changed |= source.refresh(&self.shared).await;

@@ -51,18 +51,21 @@ impl Controller {
             };
             Report { ending, ..Report::new(turn.cr.clone()) }
         });
-        file.held = world.held.into_inner();
+        file.held_at_gate = world.held.into_inner();
+        if report.ending != Ending::Gated {
+            file.held = std::mem::take(&mut file.held_at_gate);
+        }
 
         let now = Timestamp::now();
         self.journal.pass(operator, &report, &mut file.logged);
         self.shared
             .vitals(&operator.name)
             .send_modify(|vitals| vitals.record(&report.ending, began.elapsed(), now));
+        let eventful = report.wrote || matches!(report.ending, Ending::Failure { .. });
         if let Some(holding) = &report.holding {
-            let eventful = report.wrote || matches!(report.ending, Ending::Failure { .. });
             file.ledger.record(Occasion { cr: &report.cr, holding, eventful, now });
         }
-        if report.doubts_schema {
+        if report.doubts_schema && eventful {
             self.doubt.notify_one();
         }
         let next = file.pace.after(&report, wake.prompted, &operator.tuning.retry, now);

@@ -19,7 +19,7 @@ use super::Controller;
 use super::audience::Held;
 use super::desk::Echo;
 use super::vitals::Load;
-use crate::cache::{Feed, Health, Store};
+use crate::cache::{Health, Store};
 use crate::cluster::unreadable;
 use crate::host::System;
 
@@ -59,9 +59,9 @@ impl Live<'_> {
     }
 }
 
-/// Whether a feed can be read; false if its kind is not installed.
-fn is_readable(feed: &Feed, kind: &Kind) -> Result<bool, Refusal> {
-    match feed.health() {
+/// Whether a kind can be read; false if it is not installed.
+fn is_readable(health: Health, kind: &Kind) -> Result<bool, Refusal> {
+    match health {
         Health::Ready => Ok(true),
         Health::Failed(Refusal { code: 404, .. }) => Ok(false),
         Health::Failed(refusal) => Err(refusal),
@@ -105,7 +105,11 @@ impl World for Live<'_> {
     fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal> {
         let Some(source) = self.controller.children[child_kind].read().clone()? else { return Ok(None) };
         let kind = source.kind();
-        if !is_readable(&source.feed, &kind)? {
+        let (declared, home) = (&self.controller.operator.child_kinds[child_kind], self.cr.namespace());
+        let may_hold_one = |namespace: &str| {
+            declared.roams || home.is_empty() || namespace == home || declared.namespaces.contains(namespace)
+        };
+        if !is_readable(source.feed.health(may_hold_one), &kind)? {
             return Ok(None);
         }
         let objects = source
@@ -118,7 +122,7 @@ impl World for Live<'_> {
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
         let (board, feed) = &self.controller.boards[subscription];
         let matches = board.follow(&interest, &self.cr.uid, &mut self.held.lock());
-        is_readable(feed, &self.controller.shared.event_kind).map(|_| matches)
+        is_readable(feed.health(|_| true), &self.controller.shared.event_kind).map(|_| matches)
     }
 
     fn is_shared(&self, unique_key: &str) -> bool {
