@@ -14,6 +14,10 @@ pub const OWNER_UID: &str = "orkestra.orkspace.io/owner-uid";
 pub const OWNER_KIND: &str = "orkestra.orkspace.io/owner-kind";
 /// Label on Pods outside their CR's namespace: that namespace.
 pub const OWNER_NAMESPACE: &str = "orkestra.orkspace.io/owner-namespace";
+/// Label on Pods: their workload's kind and name, which tells the workloads of one CR apart.
+pub const WORKLOAD: &str = "orkestra.orkspace.io/workload";
+/// Label on the Pods that keep running, and not on those of Jobs; always `"true"`.
+pub const SERVING: &str = "orkestra.orkspace.io/serving";
 /// Label on every child and Event: the name of the Katalog entry that made it. Watches select by it.
 pub const OPERATOR: &str = "orkestra.orkspace.io/operator";
 

@@ -6,16 +6,9 @@ use orkestra_katalog::shorthand::Shorthand;
 use sha2::{Digest, Sha256};
 
 use super::{Entry, Scope};
+use crate::marks::{MANAGED, OWNER_NAME, SERVING, WORKLOAD};
 
 type Labels = BTreeMap<String, String>;
-
-const MANAGED: &str = "orkestra.orkspace.io/managed";
-/// Tells the workloads of one resource apart.
-const WORKLOAD: &str = "orkestra.orkspace.io/workload";
-/// On the Pods that keep running, and not on those of Jobs.
-const SERVING: &str = "orkestra.orkspace.io/serving";
-/// The resource's name, which published Katalogs write in their own selectors.
-const OWNER_NAME: &str = "orkestra-owner";
 
 const MAX_LABEL_VALUE: usize = 63;
 const HASH_BYTES: usize = 5;

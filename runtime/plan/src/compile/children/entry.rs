@@ -1,0 +1,223 @@
+//! Compiles one entry that makes children.
+
+use orkestra_katalog::model::{self, Child, ChildForm};
+use orkestra_katalog::shorthand::Shorthand;
+use orkestra_katalog::{Diagnostic, Node, NodeKind};
+use orkestra_template::is_template;
+
+use super::Nursery;
+use super::view::context_keys;
+use crate::compile::expressions::Compiler;
+use crate::compile::suggest;
+use crate::expr::{Needs, Text};
+use crate::schema::TypeRef;
+use crate::shorthand;
+use crate::steps::{Entry, EntryKind, Source};
+
+impl Nursery<'_, '_> {
+    pub(super) fn entry(&mut self, child: &Child, label: String, block: usize) -> Entry {
+        let shorthand = match child.form {
+            ChildForm::Shorthand(shorthand) => Some(shorthand),
+            ChildForm::Custom => None,
+        };
+        self.check_profiles(child, shorthand);
+        let mut body = Body(child.body.clone());
+        let kind_name = match shorthand {
+            Some(shorthand) => Ok(TypeRef::new(shorthand.api_version(), shorthand.kind())),
+            None => match [body.text(&["apiVersion"]), body.text(&["kind"])].map(Option::unwrap_or_default) {
+                [api_version, kind] if is_template(&api_version) || is_template(&kind) => {
+                    Err([api_version, kind])
+                }
+                [api_version, kind] => Ok(TypeRef::new(api_version.value, kind.value)),
+            },
+        };
+        let kind = kind_name.map(|type_ref| self.kind((&type_ref).into()));
+        let (force, has_managed_kinds) =
+            (self.reconcile.force_conflict, !self.reconcile.managed_resources.is_empty());
+        let entry = self.compiler.within(child.import, |compiler| {
+            let metadata = |key| if shorthand.is_some() { vec![key] } else { vec!["metadata", key] };
+            let ((for_each, when, kind, name, namespace, to_namespaces), identity_needs) =
+                compiler.tracking(|compiler| {
+                    let for_each = compiler.for_each(child.for_each.as_ref());
+                    let kind = kind.map_or_else(
+                        |written| compiler.templated_kind(&written, has_managed_kinds),
+                        EntryKind::Fixed,
+                    );
+                    let name = compiler.optional(body.text(&metadata("name")).as_ref());
+                    let namespace = compiler.optional(body.text(&metadata("namespace")).as_ref());
+                    let to_namespaces = shorthand
+                        .and_then(|_| body.take(&["toNamespaces"]))
+                        .map(|node| compiler.tree(&node, true));
+                    (
+                        for_each,
+                        compiler.conditions(&child.when, &child.or),
+                        kind,
+                        name,
+                        namespace,
+                        to_namespaces,
+                    )
+                });
+            body.take(&["metadata", "namespaced"]);
+            let source = shorthand
+                .and_then(Shorthand::source_key)
+                .and_then(|key| body.0.get(key))
+                .and_then(Node::as_text);
+            let source = source.map(|name| Source {
+                name: compiler.text(&name),
+                namespace: compiler.optional(body.text(&["fromNamespace"]).as_ref()),
+            });
+            let secret = |key| {
+                body.0.get(key).filter(|_| shorthand.is_some_and(|shorthand| shorthand.kind() == "Secret"))
+            };
+            let certificate = secret("tls").map(|node| compiler.tree(node, true));
+            let rotate_after =
+                secret("rotateAfter").and_then(Node::as_text).map(|text| compiler.duration(&text));
+            let once = secret("once")
+                .and_then(Node::as_text)
+                .is_some_and(|once| compiler.fixed(&once).eq_ignore_ascii_case("true"))
+                || certificate.is_some()
+                || rotate_after.is_some();
+            Entry {
+                label: child.id.as_ref().map_or(label, |id| id.value.clone()),
+                id: child.id.as_ref().map(|id| compiler.fixed(id)),
+                keys: (child.has_status != Some(false)).then(|| context_keys(shorthand)),
+                span: child.span,
+                import: child.import,
+                block,
+                when,
+                for_each,
+                kind,
+                namespace,
+                to_namespaces,
+                name,
+                identity_needs,
+                shorthand,
+                body: compiler.tree(&body.0, shorthand.is_some()),
+                source,
+                certificate,
+                rotate_after,
+                once,
+                managed: !once && (block == 1 || child.reconcile),
+                outlives_cr: false,
+                force: child.force_conflict.or(force).unwrap_or(true),
+                recreate: child.recreate,
+                writes_status: child.has_status != Some(false),
+                sleep: child.sleep.map(|sleep| sleep.0),
+                adopt: compiler.switch(child.adopt.as_ref()),
+                prune: compiler.switch(child.prune.as_ref()),
+                retain: compiler.switch(child.retain.as_ref()),
+                after: Vec::new(),
+                ready_when: compiler.ready_when(&child.ready_when),
+            }
+        });
+        self.note_namespaces(&entry);
+        entry
+    }
+
+    fn note_namespaces(&mut self, entry: &Entry) {
+        let roams = entry.to_namespaces.is_some() || matches!(entry.namespace, Some(Text::Template { .. }));
+        for kind in
+            self.kinds.iter_mut().enumerate().filter(|(at, _)| entry.may_be(*at)).map(|(_, kind)| kind)
+        {
+            kind.roams |= roams;
+            kind.namespaces.extend(
+                entry
+                    .namespace
+                    .iter()
+                    .filter_map(Text::literal)
+                    .filter(|name| !name.is_empty())
+                    .map(str::to_owned),
+            );
+        }
+    }
+
+    fn check_profiles(&mut self, child: &Child, shorthand: Option<Shorthand>) {
+        for (path, class) in shorthand.into_iter().flat_map(shorthand::profile_fields) {
+            let written =
+                path.split('.').try_fold(&child.body, |node, key| node.get(key)).and_then(Node::as_text);
+            let known = shorthand::profile_names(class.key(), &self.profiles);
+            if let Some(name) =
+                written.filter(|name| !is_template(name) && !name.is_empty() && !known.contains(name))
+            {
+                let error = Diagnostic::error(
+                    "unknown-profile",
+                    name.span,
+                    format!("`profiles.{}` has no `{}`", class.key(), name.value),
+                );
+                self.compiler.report_dangling(suggest(error, &name, known.iter().map(String::as_str)));
+            }
+        }
+    }
+}
+
+impl Compiler<'_> {
+    fn templated_kind(
+        &mut self,
+        [api_version, kind]: &[orkestra_katalog::Text; 2],
+        has_managed_kinds: bool,
+    ) -> EntryKind {
+        if !has_managed_kinds {
+            let span = if is_template(kind) { kind.span } else { api_version.span };
+            let error = Diagnostic::error(
+                "templated-kind",
+                span,
+                "the kinds of children must be known before the first pass",
+            );
+            self.report_dangling(
+                error.with_help("list each kind that this may give in `reconcile.managedResources`"),
+            );
+        }
+        EntryKind::Templated { api_version: self.text(api_version), kind: self.text(kind) }
+    }
+
+    /// `true`, `false`, or a template that gives one.
+    fn switch(&mut self, text: Option<&orkestra_katalog::Text>) -> Option<Text> {
+        let text = text?;
+        if !is_template(text) && crate::cast::boolean(text).is_none() {
+            self.report(Diagnostic::error(
+                "wrong-type",
+                text.span,
+                format!("`{}` is not true, false or a template", text.value),
+            ));
+        }
+        Some(self.text(text))
+    }
+
+    /// A child's `readyWhen`, in which `.child` is that child.
+    fn ready_when(&mut self, conditions: &model::Conditions) -> crate::condition::Conditions {
+        self.bound.push(("child".into(), Needs::CHILDREN));
+        let (compiled, needs) = self.tracking(|compiler| compiler.conditions(conditions, &[]));
+        if let Some(first) = conditions
+            .first()
+            .filter(|_| !needs.any_of(Needs::CHILDREN | Needs::CROSS | Needs::EXTERNAL | Needs::EVENTS))
+        {
+            let warning = Diagnostic::warning(
+                "ready-when",
+                first.span,
+                "this `readyWhen` reads only the CR, not the child",
+            );
+            self.report(warning.with_help("the child is `.child`, as in `field: child.status.phase`"));
+        }
+        compiled
+    }
+}
+
+/// An entry's body, from which the keys that the pass handles itself are taken.
+struct Body(Node);
+
+impl Body {
+    fn take(&mut self, path: &[&str]) -> Option<Node> {
+        let (last, parents) = path.split_last()?;
+        let mut node = &mut self.0;
+        for key in parents {
+            let NodeKind::Map(map) = &mut node.kind else { return None };
+            node = map.get_mut(*key)?;
+        }
+        let NodeKind::Map(map) = &mut node.kind else { return None };
+        map.shift_remove(*last)
+    }
+
+    fn text(&mut self, path: &[&str]) -> Option<orkestra_katalog::Text> {
+        self.take(path)?.as_text()
+    }
+}

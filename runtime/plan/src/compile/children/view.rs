@@ -1,0 +1,52 @@
+//! The keys of `.children`, and what is read under them.
+
+use std::sync::Arc;
+
+use orkestra_katalog::shorthand::Shorthand;
+
+use crate::steps::Family;
+use crate::{ChildKind, Reads};
+
+/// Tells the family and its kinds what is read of `.children`, once all else is compiled.
+pub(in crate::compile) fn link_family(family: &mut Family, kinds: &mut [ChildKind], reads: &Reads) {
+    family.reads = reads.at("children").cloned();
+    let children = family.reads.clone().unwrap_or_default();
+    let mut slices = children.at("endpointslice").cloned();
+    if let Some(many) = children.at("endpointslices") {
+        slices.get_or_insert_default().merge(&many.under_any());
+    }
+    family.slice_reads = slices.filter(|_| !children.is_whole()).map(Arc::new);
+    for entry in &family.entries {
+        // What `readyWhen` reads of `.child` is not followed.
+        let mut read = if entry.ready_when.is_empty() { Reads::default() } else { Reads::whole() };
+        let singular = entry
+            .keys
+            .iter()
+            .map(|(one, _)| &**one)
+            .chain(entry.id.as_deref().filter(|_| !entry.is_repeated()));
+        let plural = entry
+            .keys
+            .iter()
+            .map(|(_, many)| &**many)
+            .chain(entry.id.as_deref().filter(|_| entry.is_repeated()));
+        singular.filter_map(|key| children.at(key)).for_each(|one| read.merge(one));
+        plural.filter_map(|key| children.at(key)).for_each(|many| read.merge(&many.under_any()));
+        for (_, kind) in kinds.iter_mut().enumerate().filter(|(at, _)| entry.may_be(*at)) {
+            kind.read_by_templates.merge(&read);
+        }
+    }
+}
+
+/// The singular and plural keys of a form in `.children`.
+pub(super) fn context_keys(shorthand: Option<Shorthand>) -> (String, String) {
+    let kind = shorthand.map_or("custom", Shorthand::kind).to_lowercase();
+    match kind.as_str() {
+        "ingress" => (kind, "ingresses".into()),
+        "networkpolicy" => (kind, "networkpolicies".into()),
+        "persistentvolumeclaim" => ("pvc".into(), kind + "s"),
+        "persistentvolume" => ("pv".into(), kind + "s"),
+        "horizontalpodautoscaler" => ("hpa".into(), "hpas".into()),
+        "poddisruptionbudget" => ("pdb".into(), "pdbs".into()),
+        _ => (kind.clone(), kind + "s"),
+    }
+}
