@@ -4,6 +4,7 @@
 
 mod plane;
 mod program;
+mod proxy;
 mod test;
 mod wait;
 mod webhook;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub use plane::{Plane, block_on, crd};
 pub use program::{Launch, Output, Running, command, orkestra};
+pub use proxy::{Asked, Proxy, Treatment};
 pub use serde_json::{Value, json};
 pub use test::{Test, condition, indent, operator};
 pub use wait::{eventually, stays, until};
