@@ -288,6 +288,8 @@ pub(crate) struct Emit {
     pub status: bool,
     pub conditions: bool,
     pub observed_generation: bool,
+    /// Whether a gate, child or call reads `lastError`, and so sees that of the pass before.
+    pub last_error_feeds_back: bool,
     pub fields: Vec<Field>,
     pub ready_when: Conditions,
     pub events: Vec<Event>,

@@ -9,9 +9,13 @@ use crate::events::WORD_LIMIT;
 use crate::steps::{Emit, Event, Field};
 
 impl Compiler<'_> {
-    /// All of `emit` but its events, which [`Self::events`] adds.
+    /// All of `emit` but its events, which [`Self::events`] adds. It is compiled after all that comes
+    /// before it in a pass.
     pub fn status(&mut self, status: &model::Status, runtime: &Runtime) -> Emit {
+        let last_error_feeds_back =
+            self.reads_since(0).at("status").is_some_and(|status| status.at("lastError").is_some());
         Emit {
+            last_error_feeds_back,
             status: !runtime.ignore_status_patch,
             conditions: status.writes_conditions(),
             observed_generation: status.writes_conditions() && !runtime.ignore_observed_generation,

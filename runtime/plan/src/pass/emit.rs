@@ -1,7 +1,7 @@
 //! Ends a pass: writes status once, then says which events hold.
 
 use orkestra_katalog::model::Outcome;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::status::{self, Condition, MESSAGE_LIMIT, Verdict};
 use super::{Ending, Failure, Halt, Pass, Progress};
@@ -89,9 +89,7 @@ impl<'a, W: World> Pass<'a, W> {
         };
         self.scope.set("status", status.clone());
         if with_fields {
-            let unready = self.unready(fate);
-            self.set_fields(&mut status, verdict(fate, &unready));
-            self.scope.set("status", status.clone());
+            status = self.with_fields(status, fate);
         }
         let unready = self.unready(fate);
         let (now, generation) = (self.world.now(), emit.observed_generation.then_some(self.cr().generation));
@@ -119,19 +117,35 @@ impl<'a, W: World> Pass<'a, W> {
         (status, unready)
     }
 
-    fn set_fields(&mut self, status: &mut Value, verdict: Verdict) {
+    /// The status with its fields, which it also leaves in the context. `readyWhen` reads the new
+    /// fields, so those that are `on: [ready]` can be judged only after the others.
+    fn with_fields(&mut self, base: Value, fate: &Fate) -> Value {
+        let not_yet_ready = Verdict { ready: false, ..verdict(fate, &None) };
+        let status = self.evaluate_fields(&base, not_yet_ready);
+        let awaits_ready = self.steps.emit.fields.iter().any(|field| field.on.contains(&Outcome::Ready));
+        if !awaits_ready || self.unready(fate).is_some() {
+            return status;
+        }
+        self.scope.set("status", base.clone());
+        self.evaluate_fields(&base, verdict(fate, &None))
+    }
+
+    fn evaluate_fields(&mut self, base: &Value, verdict: Verdict) -> Value {
+        let mut status = base.clone();
         let schema = self.status_schema().unwrap_or(Schema::any());
         for field in &self.steps.emit.fields {
             match self
                 .scope
                 .within(field.import, &[], |scope| status::field_value(field, verdict, schema, scope))
             {
-                Ok(Some(Value::Null)) => drop(json::remove(status, &field.path)),
-                Ok(Some(value)) => *json::slot(status, &field.path) = value,
+                Ok(Some(Value::Null)) => drop(json::remove(&mut status, &field.path)),
+                Ok(Some(value)) => *json::slot(&mut status, &field.path) = value,
                 Ok(None) => {}
                 Err(error) => self.skip(&format!("status.{}", field.path.join(".")), &error),
             }
         }
+        self.scope.set("status", status.clone());
+        status
     }
 
     /// Reports an item of `emit` that cannot be evaluated, unless the pass has failed for that very cause.
@@ -158,36 +172,38 @@ impl<'a, W: World> Pass<'a, W> {
     async fn store_status(
         &mut self,
         stored: &Value,
-        mut status: Value,
+        status: Value,
     ) -> Result<Result<(), crate::Refusal>, Halt> {
         if !self.steps.emit.writes_status(self.kind) {
             return Ok(Ok(()));
         }
-        let dropped = match self.status_schema() {
-            Some(schema) => schema.prune(&mut status),
-            None => json::map(&mut std::mem::replace(&mut status, json!({}))).keys().cloned().collect(),
-        };
-        if !dropped.is_empty() {
-            self.report.doubts_schema = true;
-            let kind = &self.kind.type_ref.kind;
-            let notices = dropped.iter().map(|path| {
-                format!("status.{path} is left out, because the schema of {kind} does not have it")
-            });
-            self.report.notices.extend(notices);
-        }
-        let empty = json!({});
-        let Some(patch) = json::merge_patch(if stored.is_null() { &empty } else { stored }, &status) else {
+        let Some(patch) = self.status_patch(stored, status) else {
             return Ok(Ok(()));
         };
         let cr = self.cr().clone();
         let written = self.write_cr(Write::PatchStatus(&patch, &cr)).await?;
-        // The next pass sets `lastError` afresh before anything reads it, so that alone calls for none.
+        // Fields see the `lastError` of their own pass, so for them a new one calls for no other.
         let [before, after] = [stored.clone(), self.cr().value()["status"].take()].map(|mut status| {
-            json::map(&mut status).remove("lastError");
+            if !self.steps.emit.last_error_feeds_back {
+                json::map(&mut status).remove("lastError");
+            }
             status
         });
         self.report.again |= self.steps.status_reads.differ(&before, &after);
         Ok(written)
+    }
+
+    /// What to send, if anything. A stored field that our copy of the schema lacks shows that the CRD
+    /// has gained it, so it is left out of both sides, and stays as it is.
+    fn status_patch(&mut self, stored: &Value, status: Value) -> Option<Value> {
+        let [(stored, gained), (status, dropped)] =
+            [stored.clone(), status].map(|status| status::pruned(status, self.status_schema()));
+        self.report.doubts_schema |= !dropped.is_empty() || !gained.is_empty();
+        for path in dropped.iter().filter(|path| !gained.contains(path)) {
+            let kind = &self.kind.type_ref.kind;
+            self.notice(format!("status.{path} is left out, because the schema of {kind} does not have it"));
+        }
+        json::merge_patch(&stored, &status)
     }
 
     /// The event, if its gates hold.

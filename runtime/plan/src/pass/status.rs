@@ -62,6 +62,16 @@ fn typed(mut value: Value, given: Option<ValueType>, declared: &Schema) -> Resul
     }
 }
 
+/// A status as the server would store it, and the paths that it would drop.
+pub(super) fn pruned(mut status: Value, schema: Option<&Schema>) -> (Value, Vec<String>) {
+    let fields = json::map(&mut status);
+    let dropped = match schema {
+        Some(schema) => schema.prune(&mut status),
+        None => std::mem::take(fields).into_iter().map(|(key, _)| key).collect(),
+    };
+    (status, dropped)
+}
+
 /// A condition that we write.
 pub(super) struct Condition<'a> {
     pub name: &'a str,
