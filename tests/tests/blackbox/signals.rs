@@ -1,0 +1,80 @@
+//! What the tests of `emit` and `observe.events` share.
+
+use orkestra_tests::*;
+
+/// Part of an `operatorBox`: a child that the server refuses while the CR's annotation `tier` is no
+/// label value. An annotation leaves the generation as it is.
+pub const FRAGILE_CHILD: &str = "
+reconcile:
+  onReconcile:
+    custom:
+      - apiVersion: v1
+        kind: ConfigMap
+        metadata:
+          name: 'child-{{ .metadata.uid }}'
+          labels: {tier: '{{ .metadata.annotations.tier }}'}
+";
+/// A `tier` that fails the pass.
+pub const BAD: &str = "not a label";
+/// A `tier` that does not.
+pub const GOOD: &str = "gold";
+
+/// A Widget operator with [`FRAGILE_CHILD`] and more.
+pub fn fragile(rest: &str) -> String {
+    operator("Widget", &format!("{FRAGILE_CHILD}{rest}"))
+}
+
+/// Creates a CR with this `tier`, or changes only that.
+pub fn set_tier(t: &Test<'_>, kind: &str, name: &str, tier: &str) {
+    let (api_version, kind) = kind.rsplit_once('/').unwrap_or(("test.orkestra.dev/v1", kind));
+    let metadata = json!({"name": name, "annotations": {"tier": tier}});
+    let cr =
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": {"name": "orders"}});
+    t.apply(&cr.to_string());
+}
+
+/// Writes someone else's Event, with `changes` merged over a plain one. Its note is its name.
+#[track_caller]
+pub fn post(t: &Test<'_>, name: &str, changes: Value) -> Value {
+    let mut event = json!({
+        "apiVersion": "events.k8s.io/v1", "kind": "Event",
+        "metadata": {"name": name, "namespace": "$NS"},
+        "eventTime": "2024-01-01T00:00:00.000000Z",
+        "type": "Normal", "reason": "Happened", "action": "Act", "note": name,
+        "reportingController": "example.com/someone", "reportingInstance": "someone-1",
+        "regarding": {"apiVersion": "example.com/v1", "kind": "Database", "name": "db", "namespace": "$NS"},
+    });
+    merge(&mut event, changes);
+    create(t, &event)
+}
+
+/// Creates an object that names its namespace.
+#[track_caller]
+pub fn create(t: &Test<'_>, object: &Value) -> Value {
+    let object: Value = serde_json::from_str(&t.expand(&object.to_string())).unwrap();
+    let path = t.plane.collection(
+        object["apiVersion"].as_str(),
+        object["kind"].as_str().unwrap(),
+        object["metadata"]["namespace"].as_str().unwrap(),
+    );
+    t.plane.request(http::Method::POST, &path, "application/json", &object).expect("the object is accepted")
+}
+
+fn merge(target: &mut Value, changes: Value) {
+    match changes {
+        Value::Object(map) => map.into_iter().for_each(|(key, value)| merge(&mut target[key], value)),
+        value => *target = value,
+    }
+}
+
+/// Waits until a CR's status has this value under this key.
+#[track_caller]
+pub fn shows(t: &Test<'_>, kind: &str, name: &str, key: &str, value: impl Into<Value>) -> Value {
+    let value = value.into();
+    t.wait(kind, name, |cr| cr["status"].is_object() && cr["status"][key] == value)["status"].take()
+}
+
+/// The text under one key of each Event.
+pub fn column<'a>(events: &'a [Value], key: &str) -> Vec<&'a str> {
+    events.iter().map(|event| event[key].as_str().unwrap_or_default()).collect()
+}
