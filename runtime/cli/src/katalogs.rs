@@ -35,7 +35,9 @@ impl Files {
     fn options(&self) -> Result<LoadOptions, String> {
         let mut options = LoadOptions::default();
         for path in &self.values {
-            match read_data(path)? {
+            let mut values = read_document(path)?;
+            values.as_map_mut().into_iter().flat_map(|map| map.values_mut()).for_each(Node::keep_spelling);
+            match values.to_json() {
                 Value::Object(values) => options.inputs.extend(values),
                 Value::Null => {}
                 _ => {
@@ -72,6 +74,10 @@ pub fn usable(program: Program) -> Result<Program, String> {
 
 /// The one YAML or JSON document of a file; `-` is standard input.
 pub fn read_data(path: &Path) -> Result<Value, String> {
+    read_document(path).map(|document| document.to_json())
+}
+
+fn read_document(path: &Path) -> Result<Node, String> {
     let mut sources = Sources::default();
     let documents = if path == Path::new("-") {
         let text = std::io::read_to_string(std::io::stdin())
@@ -90,7 +96,7 @@ pub fn read_data(path: &Path) -> Result<Value, String> {
             "{}: a second document starts here, and only one can be used",
             sources.location(second.span)
         )),
-        one => Ok(one.first().map(Node::to_json).unwrap_or_default()),
+        _ => Ok(documents.pop().unwrap_or_default()),
     }
 }
 

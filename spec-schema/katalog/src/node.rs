@@ -40,7 +40,24 @@ pub struct Scalar {
     pub value: Value,
 }
 
+/// Whether a template would print a number as `text`. Other values have no spelling to lose.
+pub(crate) fn prints_as(value: &serde_json::Value, text: &str) -> bool {
+    match value.as_f64() {
+        Some(float) if value.is_f64() => float.to_string() == text,
+        _ => value.as_number().is_none_or(|number| number.to_string() == text),
+    }
+}
+
 impl Node {
+    /// Turns a bare number that would not print as it was written, such as `1.10` or `007`, into text.
+    pub fn keep_spelling(&mut self) {
+        if let NodeKind::Scalar(scalar) = &mut self.kind
+            && !prints_as(&scalar.value, &scalar.text)
+        {
+            scalar.value = scalar.text.clone().into();
+        }
+    }
+
     /// A string written at `span`.
     pub fn string(text: impl Into<String>, span: Span) -> Self {
         let text = text.into();
@@ -108,7 +125,8 @@ impl Node {
         }
     }
 
-    pub(crate) fn as_map_mut(&mut self) -> Option<&mut Map<Node>> {
+    /// Its entries, if it is a map.
+    pub fn as_map_mut(&mut self) -> Option<&mut Map<Node>> {
         match &mut self.kind {
             NodeKind::Map(map) => Some(map),
             _ => None,

@@ -1,5 +1,7 @@
 //! Warns of reads that can never find anything, and of status that cannot be stored.
 
+use std::collections::HashSet;
+
 use orkestra_katalog::Diagnostic;
 use orkestra_template::Step;
 
@@ -16,8 +18,16 @@ pub(super) fn is_identifier(name: &str) -> bool {
 
 pub(super) fn check(compiler: &mut Compiler<'_>, declared: &Declared<'_>, operator: &Operator) {
     let kind = declared.subject.kind.as_deref();
-    let reads = compiler.uses.iter().filter_map(|read| check_read(read, declared, operator));
-    let mut warnings: Vec<_> = reads.collect();
+    // One expression may stand for several paths, as `(or .a .b).c` does, and is sound if any of them is.
+    let (mut warnings, mut sound, mut seen) = (Vec::new(), HashSet::new(), HashSet::new());
+    for read in compiler.uses.iter().filter(|read| seen.insert(*read)) {
+        match check_read(read, declared, operator) {
+            Some(warning) => warnings.push(warning),
+            None if read.spelled => _ = sound.insert(Some(read.span)),
+            None => {}
+        }
+    }
+    warnings.retain(|warning| !sound.contains(&warning.span));
     warnings.extend(kind.into_iter().flat_map(|kind| check_status(kind, operator)));
     for entry in
         operator.steps.family.entries.iter().filter(|entry| entry.identity_needs.any_of(Needs::EVENTS))

@@ -14,6 +14,9 @@ use crate::schedule::Schedule;
 
 type Source = orkestra_katalog::Text;
 
+/// The parser of JSONPath backtracks, so its time multiplies with each level.
+const QUERY_NESTING: usize = 6;
+
 impl Compiler<'_> {
     pub fn conditions(
         &mut self,
@@ -30,7 +33,8 @@ impl Compiler<'_> {
         let field = condition.field.as_ref().map(|field| self.selector(field));
         let mut tests = self.tests(condition, field.as_ref());
         let clock = self.clock(condition);
-        if field.is_none() && (clock.is_empty() || !tests.is_empty()) {
+        let is_timed = !clock.is_empty() || condition.cron.is_some() || condition.duration.is_some();
+        if field.is_none() && (!is_timed || !tests.is_empty()) {
             let error = Diagnostic::error("condition", condition.span, "this condition has no `field`");
             self.report_dangling(error.with_help("say what to test, as in `field: spec.size`"));
         } else if field.is_some() && tests.is_empty() {
@@ -197,6 +201,13 @@ impl Compiler<'_> {
     }
 
     fn path(&mut self, field: &Source) -> Option<Selector> {
+        if field.contains(['=', '<', '>', '!', '(', '&', '|']) {
+            let message = format!("`{}` is an expression, and `field` takes a path", field.value);
+            let help =
+                "put the test beside the path, as in `{field: spec.size, min: 3}`, or write a template";
+            self.report(Diagnostic::error("path", field.span, message).with_help(help));
+            return None;
+        }
         let keys = self.dotted(field)?;
         let path = keys.iter().cloned().map(Step::Key).collect();
         let ((), needs) =
@@ -221,6 +232,11 @@ impl Compiler<'_> {
     }
 
     fn query(&mut self, field: &Source) -> Option<Selector> {
+        if nesting(field) > QUERY_NESTING {
+            let message = format!("this JSONPath goes past the nesting limit of {QUERY_NESTING} brackets");
+            self.report(Diagnostic::error("limit", field.span, message));
+            return None;
+        }
         let parsed = parse_json_path(field).map_err(|error| {
             let cause = error.to_string();
             let cause = cause.lines().last().unwrap_or_default().trim_start_matches([' ', '=']);
@@ -264,6 +280,24 @@ impl Compiler<'_> {
         self.bound.extend(keys.map(|key| (key, field.needs())));
         Some(ForEach { field, alias, span: for_each.field.span })
     }
+}
+
+/// How deep the brackets of a JSONPath go, outside its strings.
+fn nesting(query: &str) -> usize {
+    let (mut depth, mut deepest, mut quote) = (0_usize, 0, None);
+    let mut characters = query.chars();
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (Some(_), '\\') => _ = characters.next(),
+            (Some(open), close) if open == close => quote = None,
+            (None, '\'' | '"') => quote = Some(character),
+            (None, '(' | '[') => depth += 1,
+            (None, ')' | ']') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
 }
 
 fn flag(operator: Operator) -> Test {

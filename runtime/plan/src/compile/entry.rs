@@ -12,7 +12,7 @@ use super::children::{Nursery, link_family};
 use super::expressions::{CONTEXT_KEYS, Compiler};
 use super::library::Notes;
 use super::observe::link_cross;
-use super::{Declared, checks};
+use super::{Declared, checks, literals};
 use crate::events::Subscription;
 use crate::expr::Definitions;
 use crate::guard::Guard;
@@ -28,7 +28,8 @@ pub(super) fn compile(
 ) -> Operator {
     let Declared { katalog, name, entry, subject } = declared;
     let model::OperatorBox { observe, pre_reconcile, runtime, reconcile, emit } = &entry.operator_box;
-    let mut compiler = Compiler::new(sources, diagnostics, library(declared), katalog.incomplete);
+    let library = Notes::new(&katalog.notes.functions, &entry.operator_box);
+    let mut compiler = Compiler::new(sources, diagnostics, library, katalog.incomplete);
     let c = &mut compiler;
     let (notes, imports) = c.define(&reconcile.imports);
 
@@ -37,7 +38,7 @@ pub(super) fn compile(
     let mut subscriptions: Vec<_> =
         observe.events.iter().map(|(name, filter)| c.subscription(name, filter)).collect();
     let watches = c.watches(&observe.watch);
-    let mut cross: Vec<_> = observe.cross.iter().map(|cross| c.cross(cross, all)).collect();
+    let mut cross = c.cross_reads(&observe.cross, all);
     let gates = c.gates(pre_reconcile);
     let admission = c.admission(&entry.admission);
     let upkeep = c.upkeep(declared);
@@ -124,21 +125,9 @@ pub(super) fn compile(
         unique_paths: std::mem::take(&mut c.unique_paths),
         steps,
     };
+    literals::check(c, declared);
     checks::check(c, declared, &operator);
     operator
-}
-
-fn library<'a>(declared: &Declared<'a>) -> Notes<'a> {
-    let model::OperatorBox { pre_reconcile, reconcile, .. } = &declared.entry.operator_box;
-    let imported = reconcile
-        .imports
-        .iter()
-        .enumerate()
-        .flat_map(|(at, import)| import.notes.iter().map(move |note| (note, Some(at))));
-    Notes {
-        user: declared.katalog.notes.functions.iter().map(|note| (note, None)).chain(imported).collect(),
-        sentinels: pre_reconcile.sentinels.iter().map(|sentinel| (sentinel.name(), sentinel.value)).collect(),
-    }
 }
 
 /// What templates read of the CR, and what the pass itself does.

@@ -2,14 +2,12 @@
 
 use std::collections::HashMap;
 
-use orkestra_katalog::model::{self, Import};
 use orkestra_katalog::{Diagnostic, Node, NodeKind, Sources, Span};
 use orkestra_template::{Step, Template, is_template};
 
-use super::dependency_order;
 use super::library::Notes;
 use crate::Reads;
-use crate::expr::{FIRST_SENTINEL, Needs, Text, Tree, UserNote, first_user_note};
+use crate::expr::{FIRST_SENTINEL, Needs, Text, Tree, first_user_note};
 use crate::notes::{self, Source};
 
 /// The keys of the context that are not the CR's, and what reading each depends on.
@@ -36,9 +34,9 @@ pub(super) struct Use {
 
 /// What a note or an input stands for.
 #[derive(Debug, Clone, Default)]
-struct Footprint {
-    uses: Vec<Use>,
-    needs: Needs,
+pub(super) struct Footprint {
+    pub uses: Vec<Use>,
+    pub needs: Needs,
 }
 
 /// The state of compiling one entry.
@@ -55,9 +53,9 @@ pub(super) struct Compiler<'a> {
     pub in_gate: bool,
     /// Loading left something out, so a name that leads nowhere may have been there.
     pub incomplete: bool,
-    library: Notes<'a>,
-    note_footprints: Vec<Footprint>,
-    input_footprints: Vec<HashMap<String, Footprint>>,
+    pub library: Notes<'a>,
+    pub note_footprints: Vec<Footprint>,
+    pub input_footprints: Vec<HashMap<String, Footprint>>,
     needs: Needs,
 }
 
@@ -120,81 +118,8 @@ impl<'a> Compiler<'a> {
         reads
     }
 
-    /// Compiles the Katalog's own notes and the `with` of its imports, each behind what it uses.
-    pub fn define(&mut self, imports: &[Import]) -> (Vec<UserNote>, Vec<Tree>) {
-        let declared = self.library.user.clone();
-        let templates: Vec<_> = declared.iter().map(|(note, _)| self.parse(&note.expression)).collect();
-        for (at, (note, _)) in declared.iter().enumerate() {
-            self.check_note_name(&note.name, &declared[..at]);
-        }
-        let called = |template: &Option<Template>| {
-            template
-                .iter()
-                .flat_map(Template::calls)
-                .filter_map(|call| call.id.checked_sub(first_user_note()))
-                .collect()
-        };
-        let order =
-            dependency_order(&templates.iter().map(called).collect::<Vec<_>>()).unwrap_or_else(|at| {
-                let name = &declared[at].0.name;
-                self.report(Diagnostic::error(
-                    "note-cycle",
-                    name.span,
-                    format!("the note `{}` calls itself", name.value),
-                ));
-                Vec::new()
-            });
-        let settle = |compiler: &mut Self, of_motifs: bool| {
-            for &at in order.iter().filter(|at| declared[**at].1.is_some() == of_motifs) {
-                let (note, import) = declared[at];
-                let Some(template) = &templates[at] else { continue };
-                let record = |compiler: &mut Self| compiler.record(template, &note.expression);
-                compiler.note_footprints[at] = compiler.aside(|compiler| compiler.within(import, record)).1;
-            }
-        };
-        settle(self, false);
-        let withs = imports.iter().map(|import| self.define_inputs(import)).collect();
-        settle(self, true);
-        // The Katalog's notes may call those of its Motifs.
-        settle(self, false);
-        let notes = templates
-            .into_iter()
-            .zip(&declared)
-            .map(|(template, (_, import))| UserNote { template, import: *import });
-        (notes.collect(), withs)
-    }
-
-    fn check_note_name(&mut self, name: &orkestra_katalog::Text, earlier: &[(&model::Note, Option<usize>)]) {
-        let problem = if !super::checks::is_identifier(name) {
-            "must be letters, digits and `_`, and not start with a digit"
-        } else if earlier.iter().any(|(note, _)| note.name == *name && note.name.span != name.span) {
-            "is declared twice"
-        } else {
-            return;
-        };
-        self.report(Diagnostic::error(
-            "note-name",
-            name.span,
-            format!("the note name `{}` {problem}", name.value),
-        ));
-    }
-
-    fn define_inputs(&mut self, import: &Import) -> Tree {
-        let mut footprints = HashMap::new();
-        let mut inputs = Vec::new();
-        for (name, node) in &import.with {
-            let (tree, footprint) = self.aside(|compiler| compiler.tree(node, false));
-            // Every input is evaluated for each entry of the Motif, so all of them must be cached.
-            self.uses.extend(footprint.uses.iter().cloned());
-            footprints.insert(name.value.clone(), footprint);
-            inputs.push((name.value.clone(), tree));
-        }
-        self.input_footprints.push(footprints);
-        Tree::Map(inputs)
-    }
-
     /// Compiles something whose reads count only where it is used.
-    fn aside<T>(&mut self, compile: impl FnOnce(&mut Self) -> T) -> (T, Footprint) {
+    pub fn aside<T>(&mut self, compile: impl FnOnce(&mut Self) -> T) -> (T, Footprint) {
         let (start, outer) = (self.uses.len(), self.needs);
         let (compiled, needs) = self.tracking(compile);
         self.needs = outer;
@@ -259,24 +184,37 @@ impl<'a> Compiler<'a> {
 
     /// Parses a template without recording its reads or reporting its errors.
     pub fn try_parse(&self, source: &str) -> Result<Template, orkestra_template::Error> {
-        Template::parse(source, &self.library)
+        Template::parse(source, &self.library.seen_from(self.import))
     }
 
-    fn parse(&mut self, text: &orkestra_katalog::Text) -> Option<Template> {
+    pub fn parse(&mut self, text: &orkestra_katalog::Text) -> Option<Template> {
         let error = match self.try_parse(text) {
             Ok(template) => return Some(template),
             Err(error) => error,
         };
-        let refusal = text.get(error.span.clone()).and_then(notes::refusal);
-        let mut diagnostic =
-            Diagnostic::error("template", self.sources.narrow(text.span, text, error.span), error.message);
-        diagnostic.help = refusal.or(error.help);
-        self.report(diagnostic);
+        let word = text.get(error.span.clone()).unwrap_or_default();
+        let is_unknown_note = error.message.starts_with("unknown function");
+        let is_sentinel = is_unknown_note && (word.ends_with("Changed") || word == "deletionStarted");
+        let sentinel =
+            is_sentinel.then(|| "a sentinel must be listed in `preReconcile.sentinels`".to_owned());
+        let help = notes::refusal(word).or(sentinel).or(error.help);
+        let span = self.sources.narrow(text.span, text, error.span);
+        let diagnostic = Diagnostic { help, ..Diagnostic::error("template", span, error.message) };
+        // A Motif that could not be loaded may have had the note.
+        if is_unknown_note && self.library.has_imports {
+            self.report_dangling(diagnostic);
+        } else {
+            self.report(diagnostic);
+        }
         None
     }
 
-    fn record(&mut self, template: &Template, text: &orkestra_katalog::Text) {
-        for read in template.reads() {
+    pub fn record(&mut self, template: &Template, text: &orkestra_katalog::Text) {
+        // Placing a read scans the whole text, so those of a huge template all point at its start.
+        const MOST_SCANNED: usize = 1 << 18;
+        let reads = template.reads();
+        let is_huge = reads.len().saturating_mul(text.len()) > MOST_SCANNED;
+        for read in reads {
             let written = text.get(read.span.clone()).unwrap_or_default();
             let spelled = read.path.iter().rev().find_map(|step| match step {
                 Step::Key(key) => {
@@ -284,7 +222,7 @@ impl<'a> Compiler<'a> {
                 }
                 Step::Each => None,
             });
-            let span = self.sources.narrow(text.span, text, read.span);
+            let span = if is_huge { text.span } else { self.sources.narrow(text.span, text, read.span) };
             self.read(Use { path: read.path, span, spelled: spelled.unwrap_or(false) });
         }
         for call in template.calls() {

@@ -1,26 +1,64 @@
-//! The notes that an entry's templates can call.
+//! The notes that an entry's templates can call, and the inputs of its Motifs.
 
-use orkestra_katalog::model::{Note, Sentinel};
-use orkestra_template::{Library, Signature, Subject};
+use std::collections::HashMap;
 
-use crate::expr::{FIRST_SENTINEL, first_user_note};
+use orkestra_katalog::model::{Import, Note, OperatorBox, Sentinel};
+use orkestra_katalog::{Diagnostic, Node, NodeKind, Text};
+use orkestra_template::{Library, Signature, Subject, Template};
+
+use super::checks::is_identifier;
+use super::dependency_order;
+use super::expressions::Compiler;
+use crate::expr::{FIRST_SENTINEL, Needs, Tree, UserNote, first_user_note};
 use crate::notes::Builtin;
 
-/// The built-in notes, the Katalog's own, and the sentinels that it declares.
-#[derive(Default)]
+/// Each link of a chain of notes takes a render's worth of stack.
+const LONGEST_CHAIN: usize = 20;
+
+/// The Katalog's own notes, those of the entry's Motifs, and the sentinels that it declares.
 pub(super) struct Notes<'a> {
     /// With the import that each came from.
     pub user: Vec<(&'a Note, Option<usize>)>,
-    pub sentinels: Vec<(String, Sentinel)>,
+    pub has_imports: bool,
+    /// A Motif that is imported twice has each of its notes twice.
+    by_name: HashMap<&'a str, Vec<usize>>,
+    sentinels: Vec<(String, Sentinel)>,
 }
 
-impl Library for Notes<'_> {
+/// What a template of the entry, or of one of its imports, can call.
+pub(super) struct Visible<'a> {
+    notes: &'a Notes<'a>,
+    import: Option<usize>,
+}
+
+impl<'a> Notes<'a> {
+    pub fn new(own: &'a [Note], operator: &'a OperatorBox) -> Self {
+        let imports = operator.reconcile.imports.iter().enumerate();
+        let imported = imports.flat_map(|(at, import)| import.notes.iter().map(move |note| (note, Some(at))));
+        let user: Vec<_> = own.iter().map(|note| (note, None)).chain(imported).collect();
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for (at, (note, _)) in user.iter().enumerate() {
+            by_name.entry(note.name.as_str()).or_default().push(at);
+        }
+        let sentinels = operator.pre_reconcile.sentinels.iter();
+        let has_imports = !operator.reconcile.imports.is_empty();
+        Self { user, has_imports, by_name, sentinels: sentinels.map(|one| (one.name(), one.value)).collect() }
+    }
+
+    pub fn seen_from(&self, import: Option<usize>) -> Visible<'_> {
+        Visible { notes: self, import }
+    }
+}
+
+impl Library for Visible<'_> {
     fn signature(&self, name: &str) -> Option<Signature> {
         let user = || {
-            self.user.iter().position(|(note, _)| note.name.value == name).map(|at| first_user_note() + at)
+            let named = self.notes.by_name.get(name)?;
+            let nearest = named.iter().find(|at| self.notes.user[**at].1 == self.import).or(named.first())?;
+            Some(first_user_note() + nearest)
         };
         let sentinel = || {
-            let (_, sentinel) = self.sentinels.iter().find(|(known, _)| known == name)?;
+            let (_, sentinel) = self.notes.sentinels.iter().find(|(known, _)| known == name)?;
             Some(FIRST_SENTINEL + *sentinel as usize)
         };
         match user().or_else(sentinel) {
@@ -30,7 +68,114 @@ impl Library for Notes<'_> {
     }
 
     fn names(&self) -> Vec<&str> {
-        let user = self.user.iter().map(|(note, _)| note.name.as_str());
-        user.chain(self.sentinels.iter().map(|(name, _)| name.as_str())).chain(Builtin.names()).collect()
+        let user = self.notes.user.iter().map(|(note, _)| note.name.as_str());
+        let sentinels = self.notes.sentinels.iter().map(|(name, _)| name.as_str());
+        user.chain(sentinels).chain(Builtin.names()).collect()
     }
+}
+
+impl Compiler<'_> {
+    /// Compiles the user's notes and the `with` of each import, each behind what it uses.
+    pub fn define(&mut self, imports: &[Import]) -> (Vec<UserNote>, Vec<Tree>) {
+        let declared = self.library.user.clone();
+        let mut notes = Vec::new();
+        // The graph has a node for each note, then one for the `with` of each import.
+        let mut dependencies: Vec<Vec<usize>> = Vec::new();
+        for &(note, import) in &declared {
+            self.check_note_name(&note.name);
+            let template = self.within(import, |compiler| compiler.parse(&note.expression));
+            let inputs = import.map(|at| declared.len() + at);
+            dependencies.push(template.iter().flat_map(notes_called).chain(inputs).collect());
+            notes.push(UserNote { template, import, is_random: false });
+        }
+        for import in imports {
+            dependencies.push(import.with.values().flat_map(|node| self.notes_called_in(node)).collect());
+        }
+
+        self.input_footprints = vec![HashMap::new(); imports.len()];
+        let mut withs = vec![Tree::Map(Vec::new()); imports.len()];
+        for at in self.order_notes(&dependencies, imports) {
+            if let Some(import) = at.checked_sub(declared.len()) {
+                withs[import] = self.define_inputs(import, &imports[import]);
+            } else if let Some(template) = &notes[at].template {
+                let (note, import) = declared[at];
+                let record = |compiler: &mut Self| compiler.record(template, &note.expression);
+                self.note_footprints[at] = self.aside(|compiler| compiler.within(import, record)).1;
+                notes[at].is_random = self.note_footprints[at].needs.any_of(Needs::RANDOM);
+            }
+        }
+        (notes, withs)
+    }
+
+    fn notes_called_in(&self, node: &Node) -> Vec<usize> {
+        match &node.kind {
+            NodeKind::Null => Vec::new(),
+            NodeKind::Scalar(scalar) => self.try_parse(&scalar.text).iter().flat_map(notes_called).collect(),
+            NodeKind::List(items) => items.iter().flat_map(|item| self.notes_called_in(item)).collect(),
+            NodeKind::Map(map) => map.values().flat_map(|item| self.notes_called_in(item)).collect(),
+        }
+    }
+
+    /// Each node behind those that it uses; none if evaluating them would not end, or go too deep.
+    fn order_notes(&mut self, dependencies: &[Vec<usize>], imports: &[Import]) -> Vec<usize> {
+        let notes = &self.library.user;
+        let describe = |at: usize| match notes.get(at) {
+            Some((note, _)) => (note.name.span, format!("the note `{}`", note.name.value)),
+            None => (imports[at - notes.len()].motif.span, "the `with` of this import".to_owned()),
+        };
+        let error = match dependency_order(dependencies) {
+            Ok(order) => {
+                let mut depths = vec![0; order.len()];
+                let too_deep = order.iter().copied().find(|&at| {
+                    depths[at] = 1 + dependencies[at].iter().map(|used| depths[*used]).max().unwrap_or(0);
+                    depths[at] > LONGEST_CHAIN
+                });
+                let Some((span, what)) = too_deep.map(describe) else { return order };
+                let message =
+                    format!("{what} goes past the limit of {LONGEST_CHAIN} notes that call each other");
+                Diagnostic::error("limit", span, message).with_help("write some of them out in their callers")
+            }
+            Err(at) => {
+                let (span, what) = describe(at);
+                let help = match imports {
+                    [] => "a note cannot call itself, directly or through other notes",
+                    _ => {
+                        "a note cannot call itself, and `with` cannot call a note of the Motif that it is for"
+                    }
+                };
+                Diagnostic::error("note-cycle", span, format!("{what} depends on itself")).with_help(help)
+            }
+        };
+        self.report(error);
+        Vec::new()
+    }
+
+    fn check_note_name(&mut self, name: &Text) {
+        let first = self.library.user[self.library.by_name[name.as_str()][0]].0.name.span;
+        let problem = if !is_identifier(name) {
+            "must be letters, digits and `_`, and not start with a digit".to_owned()
+        } else if self.sources.location(first) != self.sources.location(name.span) {
+            format!("is already declared at {}", self.sources.location(first))
+        } else {
+            return;
+        };
+        let message = format!("the note name `{}` {problem}", name.value);
+        self.report(Diagnostic::error("note-name", name.span, message));
+    }
+
+    fn define_inputs(&mut self, at: usize, import: &Import) -> Tree {
+        let mut inputs = Vec::new();
+        for (name, node) in &import.with {
+            let (tree, footprint) = self.aside(|compiler| compiler.tree(node, false));
+            // Every input is evaluated for each entry of the Motif, so all of them must be cached.
+            self.uses.extend(footprint.uses.iter().cloned());
+            self.input_footprints[at].insert(name.value.clone(), footprint);
+            inputs.push((name.value.clone(), tree));
+        }
+        Tree::Map(inputs)
+    }
+}
+
+fn notes_called(template: &Template) -> impl Iterator<Item = usize> + use<> {
+    template.calls().into_iter().filter_map(|call| call.id.checked_sub(first_user_note()))
 }

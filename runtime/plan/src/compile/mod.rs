@@ -9,6 +9,7 @@ mod emit;
 mod entry;
 mod expressions;
 mod library;
+mod literals;
 mod manifests;
 mod observe;
 mod tuning;
@@ -93,7 +94,8 @@ fn suggest<'a>(
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Diagnostic {
     const MOST_LISTED: usize = 12;
-    let candidates: Vec<_> = candidates.into_iter().collect();
+    let mut seen = HashSet::new();
+    let candidates: Vec<_> = candidates.into_iter().filter(|candidate| seen.insert(*candidate)).collect();
     match orkestra_katalog::did_you_mean(word, candidates.iter().copied()) {
         Some(near) => diagnostic.with_help(format!("did you mean `{near}`?")),
         None if (1..=MOST_LISTED).contains(&candidates.len()) => {

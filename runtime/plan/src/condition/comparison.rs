@@ -18,6 +18,7 @@ pub(crate) struct Comparison(pub Operator);
 #[derive(Debug, Clone)]
 pub(crate) enum Operand {
     Text(String),
+    List(Vec<String>),
     Pattern(Regex),
     Number(Number),
     Range(Number, Number),
@@ -31,18 +32,34 @@ pub(crate) struct Number {
 }
 
 impl Comparison {
-    pub fn takes_list(self) -> bool {
-        matches!(self.0, Operator::In | Operator::NotIn | Operator::Between | Operator::NotBetween)
+    /// The operand that a template gave. A list serves for `in`, item by item, and as a range.
+    pub fn computed_operand(self, value: &Value) -> Result<Operand, String> {
+        let texts = |items: &[Value]| items.iter().map(|item| to_text(item).into_owned()).collect::<Vec<_>>();
+        match (self.0, value) {
+            (Operator::In | Operator::NotIn, Value::Array(items)) => Ok(Operand::List(texts(items))),
+            (Operator::In | Operator::NotIn, Value::Null) => Ok(Operand::List(Vec::new())),
+            (Operator::Between | Operator::NotBetween, Value::Array(ends)) => {
+                self.operand(&texts(ends).join(","))
+            }
+            _ => self.operand(&to_text(value)),
+        }
     }
 
     pub fn operand(self, text: &str) -> Result<Operand, String> {
-        let number = |text: &str| Number::leading(text).ok_or_else(|| format!("{text:?} is not a number"));
+        let shown = || crate::json::shorten(text, 80);
+        let number = |text: &str| {
+            Number::leading(text)
+                .ok_or_else(|| format!("{:?} is not a number", crate::json::shorten(text, 80)))
+        };
         Ok(match self.0 {
+            Operator::In | Operator::NotIn => {
+                Operand::List(text.split(',').map(|item| item.trim().to_owned()).collect())
+            }
             Operator::Regex => {
                 let pattern = RegexBuilder::new(text).size_limit(REGEX_SIZE_LIMIT).build().map_err(|error| {
                     let cause = error.to_string();
                     let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-                    format!("{text:?} is not a regular expression: {cause}")
+                    format!("{:?} is not a regular expression: {cause}", shown())
                 });
                 Operand::Pattern(pattern?)
             }
@@ -51,21 +68,35 @@ impl Comparison {
                 [low, high] => Operand::Range(number(low)?, number(high)?),
                 _ => {
                     return Err(format!(
-                        "{text:?} is not a range: write two numbers with a comma between them"
+                        "{:?} is not a range: write two numbers with a comma between them",
+                        shown()
                     ));
                 }
             },
             Operator::TypeOf if !TYPE_NAMES.contains(&text) => {
-                return Err(format!("{text:?} is not a type: use one of {}", TYPE_NAMES.join(", ")));
+                return Err(format!("{:?} is not a type: use one of {}", shown(), TYPE_NAMES.join(", ")));
             }
             _ => Operand::Text(text.to_owned()),
         })
     }
 
     pub fn holds(self, value: &Value, operand: &Operand, strict: bool) -> bool {
+        // These need no text, which for a long list takes long to print.
+        match (self.0, operand) {
+            (Operator::Exists, _) => return !value.is_null() && value != "",
+            (Operator::NotExists, _) => return value.is_null() || value == "",
+            (Operator::TypeOf, Operand::Text(name)) => return type_name(value) == name,
+            (Operator::TypeMap, _) => return value.is_object(),
+            (Operator::TypeList, _) => return value.is_array(),
+            (Operator::TypeString, _) => return value.is_string(),
+            (Operator::TypeNumber, _) => return value.is_number(),
+            (Operator::TypeBool, _) => return value.is_boolean(),
+            (Operator::TypeNull, _) => return value.is_null(),
+            _ => {}
+        }
         let text = to_text(value);
         if strict && value.is_null() {
-            return matches!(self.0, Operator::NotExists | Operator::NotEquals | Operator::TypeNull);
+            return self.0 == Operator::NotEquals;
         }
         let number = if strict { Number::whole(&text) } else { Number::leading(&text) };
         match operand {
@@ -83,15 +114,13 @@ impl Comparison {
                 let inside = number.compare(*low).is_ge() && number.compare(*high).is_le();
                 inside == (self.0 == Operator::Between)
             }),
-            Operand::Text(operand) => self.holds_as_text(value, &text, operand),
+            Operand::List(items) => items.iter().any(|item| *item == text) == (self.0 == Operator::In),
+            Operand::Text(operand) => self.holds_as_text(&text, operand),
         }
     }
 
-    fn holds_as_text(self, value: &Value, text: &str, operand: &str) -> bool {
-        let listed = || operand.split(',').any(|item| item.trim() == text);
+    fn holds_as_text(self, text: &str, operand: &str) -> bool {
         match self.0 {
-            Operator::Exists => !text.is_empty(),
-            Operator::NotExists => text.is_empty(),
             Operator::NotEquals => text != operand,
             Operator::Prefix => text.starts_with(operand),
             Operator::NotPrefix => !text.starts_with(operand),
@@ -99,15 +128,6 @@ impl Comparison {
             Operator::NotSuffix => !text.ends_with(operand),
             Operator::Contains => text.contains(operand),
             Operator::NotContains => !text.contains(operand),
-            Operator::In => listed(),
-            Operator::NotIn => !listed(),
-            Operator::TypeOf => type_name(value) == operand,
-            Operator::TypeMap => value.is_object(),
-            Operator::TypeList => value.is_array(),
-            Operator::TypeString => value.is_string(),
-            Operator::TypeNumber => value.is_number(),
-            Operator::TypeBool => value.is_boolean(),
-            Operator::TypeNull => value.is_null(),
             _ => text == operand,
         }
     }

@@ -66,7 +66,7 @@ impl Conditions {
 impl Condition {
     /// `strict` is for validation rules: there, a missing value is not 0, nor `10Gi` 10.
     pub fn holds(&self, scope: &Scope<'_>, strict: bool) -> Result<bool, String> {
-        let value = self.field.as_ref().map(|field| field.select(scope)).transpose()?.unwrap_or_default();
+        let value = self.field.as_ref().map(|field| field.peek(scope)).transpose()?.unwrap_or_default();
         let mut holds = true;
         for clock in &self.clock {
             holds &= clock.holds(scope);
@@ -75,7 +75,7 @@ impl Condition {
             holds &= match test {
                 Test::Fixed(comparison, operand) => comparison.holds(&value, operand, strict),
                 Test::Templated(comparison, text) => {
-                    let operand = comparison.operand(&operand_text(*comparison, &text.evaluate(scope)?));
+                    let operand = comparison.computed_operand(&text.evaluate(scope)?);
                     comparison.holds(
                         &value,
                         &operand.map_err(|error| scope.error(self.span, &error))?,
@@ -83,21 +83,12 @@ impl Condition {
                     )
                 }
                 Test::Unique(index) => {
-                    unique_key(*index, &value).is_none_or(|key| !scope.shared.contains(&key))
+                    // The keys are of stored values, which `normalize` may have changed here.
+                    !scope.shared.iter().any(|key| key.starts_with(&format!("{index}=")))
                 }
             };
         }
         Ok(holds != self.negate)
-    }
-}
-
-/// A list from a template serves as the list of `in` and the range of `between`.
-fn operand_text(comparison: Comparison, value: &Value) -> String {
-    match value {
-        Value::Array(items) if comparison.takes_list() => {
-            items.iter().map(to_text).collect::<Vec<_>>().join(",")
-        }
-        value => to_text(value).into_owned(),
     }
 }
 

@@ -1,6 +1,9 @@
 //! The context of one pass: the data that templates see, and the notes that they call.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
@@ -41,6 +44,8 @@ pub(crate) struct UserNote {
     /// Absent if it has an error, and then the Katalog does not run.
     pub template: Option<Template>,
     pub import: Option<usize>,
+    /// Whether each call gives another value.
+    pub is_random: bool,
 }
 
 /// The context of one pass.
@@ -54,6 +59,8 @@ pub(crate) struct Scope<'a> {
     data: Value,
     /// A twin of `data` without Secrets' values, from the moment that it holds a Secret.
     public: Option<Value>,
+    /// The import whose inputs are in the context.
+    import: Option<usize>,
     unavailable: Vec<(Needs, String)>,
     wake_at: AtomicI64,
     polls: AtomicBool,
@@ -64,6 +71,8 @@ pub(crate) struct View<'a> {
     scope: &'a Scope<'a>,
     pub data: &'a Value,
     public: bool,
+    /// What the user's notes have given in this render, so that calls in loops do not multiply its steps.
+    results: Rc<RefCell<HashMap<usize, Value>>>,
 }
 
 impl<'a> Scope<'a> {
@@ -76,6 +85,7 @@ impl<'a> Scope<'a> {
             shared: Vec::new(),
             data: Value::Object(Map::new()),
             public: None,
+            import: None,
             unavailable: Vec::new(),
             wake_at: AtomicI64::new(i64::MAX),
             polls: AtomicBool::new(false),
@@ -149,7 +159,9 @@ impl<'a> Scope<'a> {
                 .and_then(|(side, value)| json::map(side).insert(key.into(), value));
             shadowed.push((key, json::map(&mut self.data).insert(key.into(), open), public));
         }
+        let outer = std::mem::replace(&mut self.import, import);
         let result = evaluate(self);
+        self.import = outer;
         for (key, open, public) in shadowed.into_iter().rev() {
             for (side, old) in [(Some(&mut self.data), open), (self.public.as_mut(), public)] {
                 match (side.map(json::map), old) {
@@ -195,7 +207,20 @@ impl<'a> Scope<'a> {
     }
 
     pub fn view(&self, public: bool) -> View<'_> {
-        View { scope: self, data: self.public.as_ref().filter(|_| public).unwrap_or(&self.data), public }
+        let data = self.public.as_ref().filter(|_| public).unwrap_or(&self.data);
+        View { scope: self, data, public, results: Rc::default() }
+    }
+
+    /// A copy in which `.inputs` are the Katalog's again.
+    fn outside_motif(&self) -> Self {
+        let mut copy = Self {
+            data: self.data.clone(),
+            public: self.public.clone(),
+            unavailable: self.unavailable.clone(),
+            ..Self::new(self.definitions, self.host, Value::Null)
+        };
+        copy.set("inputs", self.definitions.constants.get("inputs").cloned().unwrap_or_default());
+        copy
     }
 
     /// An error message that names its place in the Katalog.
@@ -230,22 +255,33 @@ impl<'a> Scope<'a> {
 
 impl Functions for View<'_> {
     fn call(&self, id: usize, args: &[Cow<'_, Value>]) -> Result<Value, String> {
-        let Self { scope, data, public } = *self;
+        let Self { scope, public, .. } = *self;
         if id < FIRST_SENTINEL {
             return notes::call(id, args, scope.host);
         }
         let Some(index) = id.checked_sub(first_user_note()) else {
             return Ok(scope.sentinels.has_index(id - FIRST_SENTINEL).to_string().into());
         };
-        let Some(UserNote { template: Some(template), import }) = scope.definitions.notes.get(index) else {
+        let Some(UserNote { template: Some(template), import, is_random }) =
+            scope.definitions.notes.get(index)
+        else {
             return Err("this note has an error".into());
         };
-        let mut data = Cow::Borrowed(data);
-        if let Some(inputs) = scope.inputs_of(*import, public)? {
-            data.to_mut()["inputs"] = inputs;
+        if let Some(known) = self.results.borrow().get(&index).filter(|_| !is_random) {
+            return Ok(known.clone());
         }
-        let text =
-            template.render(&data, &View { scope, data: &data, public }).map_err(|error| error.message)?;
-        Ok(text.parse::<bool>().map_or_else(|_| text.into(), Value::Bool))
+        let render = |scope: &Scope<'_>| {
+            let view = View { results: self.results.clone(), ..scope.view(public) };
+            template.render(view.data, &view).map_err(|error| error.message)
+        };
+        // A note reads the inputs of the file that declares it, whoever calls it.
+        let text = if scope.import == *import {
+            render(scope)
+        } else {
+            scope.outside_motif().within(*import, &[], render)
+        }?;
+        let value = text.parse::<bool>().map_or_else(|_| text.into(), Value::Bool);
+        self.results.borrow_mut().insert(index, value.clone());
+        Ok(value)
     }
 }

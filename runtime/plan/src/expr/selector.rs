@@ -1,5 +1,7 @@
 //! The `field` of a condition or a `forEach`.
 
+use std::borrow::Cow;
+
 use jsonpath_rust::parser::model::JpQuery;
 use jsonpath_rust::query::js_path_process;
 use orkestra_katalog::Span;
@@ -21,6 +23,13 @@ impl Selector {
     pub fn select(&self, scope: &Scope<'_>) -> Result<Value, String> {
         let mut found = self.matches(scope)?;
         Ok(if found.len() > 1 { found.into() } else { found.pop().unwrap_or_default() })
+    }
+
+    /// As [`Self::select`], without copying what a path leads to.
+    pub fn peek<'a>(&self, scope: &'a Scope<'_>) -> Result<Cow<'a, Value>, String> {
+        let Self::Path { keys, needs } = self else { return self.select(scope).map(Cow::Owned) };
+        scope.require(*needs)?;
+        Ok(Cow::Borrowed(json::get(scope.data(), keys)))
     }
 
     pub fn needs(&self) -> Needs {

@@ -33,6 +33,18 @@ fn text(node: &mut Node, format: &str, place: Place<'_>) -> Option<Diagnostic> {
         "boolean-or-template" | "go-duration-or-template" if is_template(node) => None,
         "go-duration-or-template" if written.is_empty() => None,
         "go-duration-or-never" if written == "never" => None,
+        "integer-or-template" | "yes-no-or-template" if written.is_empty() || is_template(node) => None,
+        "integer-or-template" => written.parse::<i64>().is_err().then(|| {
+            let shape = Shape::Number { whole: true, min: f64::NEG_INFINITY, max: f64::INFINITY };
+            messages::wrong_type(node, &shape, place).with_help("write a whole number or a template")
+        }),
+        "yes-no-or-template" => {
+            let mut words = ["true", "false", "yes", "no", "1", "0"].into_iter();
+            (!words.any(|word| word.eq_ignore_ascii_case(written))).then(|| {
+                messages::wrong_type(node, &Shape::Bool, place)
+                    .with_help("write `true`, `false` or a template")
+            })
+        }
         "boolean-or-template" => match crate::yaml::typed(written) {
             Value::Bool(flag) => {
                 *node = Node::string(flag.to_string(), node.span);

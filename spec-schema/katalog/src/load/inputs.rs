@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::diagnostic::excerpt;
 use crate::model::{Import, Input, InputType, Katalog};
+use crate::node::prints_as;
 use crate::report::Report;
 use crate::{Diagnostic, Node, NodeKind, Scalar, Sources, Span, check, did_you_mean, yaml};
 
@@ -90,7 +91,10 @@ fn default(input: &Input, span: Span, help: &str, report: &mut Report) -> Node {
 
 /// Converts a value that a file gives to the declared type. A template has no type until it is rendered.
 fn convert_node(input: &Input, node: &mut Node, report: &mut Report) {
-    if input.r#type.is_none() || node.is_null() || check::is_template(node) {
+    if input.r#type.is_none() {
+        return node.keep_spelling();
+    }
+    if node.is_null() || check::is_template(node) {
         return;
     }
     let value = convert(input, node.to_json(), node.as_str(), node.span, report);
@@ -126,7 +130,9 @@ fn convert(input: &Input, value: Value, written: Option<&str>, span: Span, repor
     let Some(wanted) = input.r#type else {
         let like_default = input.default.as_ref().and_then(|default| type_of(&default.to_json()));
         let like_default = like_default.filter(|_| value.is_string());
-        return like_default.and_then(|wanted| cast(&value, None, wanted)).unwrap_or(value);
+        let converted = like_default.and_then(|wanted| cast(&value, None, wanted));
+        let is_faithful = |new: &Value| value.as_str().is_some_and(|text| prints_as(new, text));
+        return converted.filter(is_faithful).unwrap_or(value);
     };
     cast(&value, written, wanted).unwrap_or_else(|| {
         let expected = match wanted {

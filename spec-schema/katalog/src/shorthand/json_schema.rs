@@ -52,6 +52,11 @@ fn accept_any_scalar(schema: &mut Schema) {
     let Some(types) = schema.get_mut("type") else { return };
     let mut listed = types.as_array().cloned().unwrap_or_else(|| vec![types.clone()]);
     listed.retain(|name| name != "null");
+    let format = match listed.as_slice() {
+        [only] if only == "integer" => Some("integer-or-template"),
+        [only] if only == "boolean" => Some("yes-no-or-template"),
+        _ => None,
+    };
     *types = match listed.as_slice() {
         [only] if only == "string" || only == "integer" || only == "boolean" => {
             json!(["string", "number", "boolean"])
@@ -59,4 +64,7 @@ fn accept_any_scalar(schema: &mut Schema) {
         [only] => only.clone(),
         _ => listed.into(),
     };
+    if let Some(format) = format {
+        schema.insert("format".into(), format.into());
+    }
 }

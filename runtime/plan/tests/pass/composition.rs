@@ -1,0 +1,146 @@
+//! Notes, inputs, Motifs, profiles and layouts, by what a pass makes of them.
+
+use orkestra_katalog::{LoadOptions, Loaded};
+use serde_json::{Value, json};
+
+use crate::world::Values;
+use crate::{errors, failure, katalog, load, only_operator, operator, yaml};
+
+/// A Katalog with these top-level keys, whose child `c` has this `data`.
+fn with_data(top: &str, data: &str) -> String {
+    let children = format!("configMaps: [{{name: c, data: {data}}}]");
+    format!("{top}\n{}", katalog(&format!("operatorBox: {{reconcile: {{onReconcile: {{{children}}}}}}}")))
+}
+
+/// The `data` of these ConfigMaps after one pass.
+fn data<const N: usize>(loaded: Loaded, spec: Value, names: [&str; N]) -> [Value; N] {
+    let operator = only_operator(loaded);
+    let world = Values::new(&operator, spec);
+    world.pass();
+    assert_eq!(world.status()["lastError"], Value::Null);
+    names.map(|name| world.get("ConfigMap", name)["data"].take())
+}
+
+fn with_motif(top: &str, imports: &str, motif: &str) -> Loaded {
+    let folder = tempfile::tempdir().unwrap();
+    let entry = katalog(&format!("operatorBox: {{reconcile: {{imports: {imports}}}}}"));
+    std::fs::write(folder.path().join("k.yaml"), format!("{top}\n{entry}")).unwrap();
+    std::fs::write(folder.path().join("m.yaml"), format!("kind: Motif\n{motif}")).unwrap();
+    orkestra_katalog::load(&[folder.path().join("k.yaml")], &LoadOptions::default())
+}
+
+#[test]
+fn notes_call_each_other_in_any_order() {
+    let notes = r#"
+notes:
+  functions:
+    - {name: url, expression: " http://{{ host }} "}
+    - {name: host, expression: "{{ .spec.host }}"}
+    - {name: large, expression: "{{ gt .spec.size 5 }}"}
+    - {name: token, expression: "{{ randomHex 8 }}"}"#;
+    let fields = r#"{url: "{{ url }}", inner: "{{ with .spec.size }}{{ host }}{{ end }}",
+        size: "{{ if large }}L{{ else }}S{{ end }}", same: "{{ eq token token }}"}"#;
+    assert_eq!(
+        data(load(&with_data(notes, fields)), json!({"host": "a", "size": 2}), ["c"]),
+        [json!({"url": "http://a", "inner": "a", "size": "S", "same": "false"})]
+    );
+}
+
+#[test]
+fn an_error_in_a_note_fails_the_pass() {
+    let notes = "notes: {functions: [{name: head, expression: '{{ index .spec.list 3 }}'}]}";
+    let operator = only_operator(load(&with_data(notes, "{a: '{{ head }}'}")));
+    let error = failure(Values::new(&operator, json!({"list": []})).pass());
+    assert!(error.contains("head") && error.contains("range"), "{error}");
+}
+
+#[test]
+fn inputs_and_profiles_are_readable() {
+    let top = "
+inputs:
+  - {name: registry, default: example.test}
+  - {name: copies, default: 1}
+  - {name: zones, type: list}
+  - {name: tag, default: 1.10}
+  - {name: old, default: 1.9}
+  - {name: unset}
+profiles: {resources: [{name: small, requests: {cpu: 10m}}]}";
+    let fields = r#"{image: "{{ .inputs.registry }}/a:{{ .inputs.tag }}", many: "{{ gt .inputs.copies 2 }}",
+        zone: "{{ index .inputs.zones 1 }}", unset: "{{ .inputs.unset }}", old: "v{{ .inputs.old }}",
+        cpu: "{{ .profiles.resources.small.requests.cpu }}"}"#;
+    let given = [("copies", "3"), ("zones", "[a, b]"), ("old", "1.20")];
+    let options = LoadOptions { inputs: given.map(|(name, value)| (name.into(), value.into())).into() };
+    assert_eq!(
+        data(orkestra_katalog::load_str("k.yaml", &with_data(top, fields), &options), json!({}), ["c"]),
+        [json!({"image": "example.test/a:1.10", "many": "true", "zone": "b", "old": "v1.20", "cpu": "10m"})]
+    );
+}
+
+#[test]
+fn each_import_of_a_motif_has_its_own_inputs() {
+    let top = "
+inputs: [{name: site, default: eu}]
+notes: {functions: [{name: site, expression: '{{ .inputs.site }}'}]}";
+    let imports = "[{motif: m.yaml, with: {name: a, value: '{{ .spec.text }}', tag: 1.10}},
+        {motif: m.yaml, with: {name: b, value: '{{ .inputs.site }}-{{ site }}'}}]";
+    let motif = "
+inputs: [{name: name, required: true}, {name: value}, {name: tag, default: latest}]
+notes: {functions: [{name: both, expression: '{{ .inputs.value }}:{{ .inputs.tag }}'}]}
+resources:
+  configMaps: [{name: '{{ .inputs.name }}', data: {value: '{{ .inputs.value }}', both: '{{ both }}', site: '{{ site }}'}}]";
+    assert_eq!(
+        data(with_motif(top, imports, motif), json!({"text": "{{ .x }}"}), ["a", "b"]),
+        [
+            json!({"value": "{{ .x }}", "both": "{{ .x }}:1.10", "site": "eu"}),
+            json!({"value": "eu-eu", "both": "eu-eu:latest", "site": "eu"}),
+        ]
+    );
+}
+
+#[test]
+fn an_input_cannot_come_from_a_note_that_sees_it() {
+    let motif = "inputs: [{name: a}]\nnotes: {functions: [{name: inner, expression: '{{ .inputs.a }}'}]}";
+    let top = "notes: {functions: [{name: outer, expression: '{{ inner }}'}]}";
+    for note in ["inner", "outer"] {
+        let imports = format!("[{{motif: m.yaml, with: {{a: ['{{{{ {note} }}}}']}}}}]");
+        assert!(errors(with_motif(top, &imports, motif)).ends_with("depends on itself"), "{note}");
+    }
+}
+
+#[test]
+fn the_three_layouts_give_the_same_pass() {
+    let parts = yaml(
+        r#"
+        RULES: {rules: [{field: spec.size, max: 1, action: warn, message: large}]}
+        NORMAL: {spec: {city: "{{ toLower .spec.city }}"}}
+        CROSS: [{apiVersion: v1, kind: ConfigMap, selector: {name: other}, as: other}]
+        STATUS: {fields: [{path: city, value: "{{ .spec.city }} {{ .cross.other.found }}"}]}
+        OLD: {configMaps: [{name: c, labels: [{key: a, value: b}], anyOf: [{field: spec.size}]}]}
+        NEW: {configMaps: [{name: c, labels: {a: b}, or: [{field: spec.size}]}]}"#,
+    );
+    let [oldest, middle, newest] = [
+        "workers: 2\nvalidation: RULES\nnormalize: NORMAL
+operatorBox: {onCreate: OLD, status: STATUS, cross: CROSS, finalizers: [a.test/b]}",
+        "validation: RULES\nnormalize: NORMAL
+operatorBox: {reconciler: {workers: 2}, onCreate: NEW, status: STATUS, cross: CROSS, finalizers: [a.test/b]}",
+        "admission: {validation: RULES}
+operatorBox:
+  observe: {cross: CROSS}
+  runtime: {finalizers: [a.test/b]}
+  reconcile: {workers: 2, normalize: NORMAL, onCreate: NEW}
+  emit: {status: STATUS}",
+    ]
+    .map(|layout| {
+        let parts = parts.as_object().unwrap().iter();
+        let operator = operator(
+            &parts.fold(layout.to_owned(), |text, (key, part)| text.replace(key, &part.to_string())),
+        );
+        let world = Values::new(&operator, json!({"size": 2, "city": "OSLO"}));
+        world.pass();
+        assert_eq!((operator.tuning.workers, &world.status()["city"]), (2, &json!("oslo false")));
+        assert_eq!(world.get("ConfigMap", "c")["metadata"]["labels"]["a"], "b");
+        world.take_writes()
+    });
+    assert_eq!(oldest, newest);
+    assert_eq!(middle, newest);
+}

@@ -1,0 +1,81 @@
+//! Input past a limit is refused by that limit's name.
+
+use serde_json::{Value, json};
+
+use crate::world::Values;
+use crate::{errors, failure, katalog, load, only_operator, operator};
+
+fn with_child(child: &str) -> String {
+    format!("operatorBox: {{reconcile: {{onReconcile: {{configMaps: [{child}]}}}}}}")
+}
+
+fn with_value(template: &str) -> String {
+    with_child(&format!("{{name: c, data: {{a: '{template}'}}}}"))
+}
+
+/// Notes `n0` to `n<count>`, each of which but the last calls the next as `calls` says.
+fn chain(count: usize, calls: &str) -> String {
+    let note = |at: usize| {
+        format!("  - {{name: n{at}, expression: '{}'}}\n", calls.replace('N', &format!("n{}", at + 1)))
+    };
+    let notes: String = (0..count).map(note).collect();
+    let entry = katalog(&with_value("{{ n0 }}"));
+    format!("notes:\n  functions:\n{notes}  - {{name: n{count}, expression: end}}\n{entry}")
+}
+
+#[test]
+fn a_katalog_past_a_limit_does_not_load() {
+    let nested =
+        |open: &str, inner: &str, close: &str| format!("{}{inner}{}", open.repeat(101), close.repeat(101));
+    let query = format!("{{name: c, when: [{{field: '$[?{}]'}}]}}", nested("(", "@.a", ")"));
+    for (text, limit) in [
+        (katalog(&format!("description: {}", "a".repeat(8 << 20))), "8 MiB"),
+        (katalog(&format!("description: {}", nested("[", "", "]"))), "100"),
+        (katalog(&with_value(&nested("{{ if 1 }}", "", "{{ end }}"))), "100"),
+        (katalog(&with_value(&format!("{{{{ {} }}}}", nested("(", "1", ")")))), "100"),
+        (katalog(&with_child(&query)), "6 brackets"),
+        (chain(2000, "{{ N }}"), "20 notes"),
+    ] {
+        let errors = errors(load(&text));
+        assert!(errors.contains("limit") && errors.contains(limit), "{limit}: {errors}");
+    }
+}
+
+#[test]
+fn a_render_past_a_limit_fails_the_pass() {
+    for (template, limit) in [
+        ("{{ range 2000 }}{{ $.spec.text }}{{ end }}", "1 MiB"),
+        ("{{ range .spec.count }}{{ end }}", "steps"),
+    ] {
+        let operator = operator(&with_value(template));
+        let world = Values::new(&operator, json!({"text": "a".repeat(1000), "count": i64::MAX}));
+        let error = failure(world.pass());
+        assert!(error.contains("limit") && error.contains(limit), "{error}");
+    }
+}
+
+#[test]
+fn notes_in_loops_do_not_multiply_the_steps_of_a_render() {
+    let operator = only_operator(load(&chain(19, "{{ range 100 }}{{ $x := N }}{{ end }}{{ N }}")));
+    let world = Values::new(&operator, json!({}));
+    world.pass();
+    assert_eq!(world.get("ConfigMap", "c")["data"]["a"], "end");
+}
+
+#[test]
+fn a_cr_with_too_many_children_gets_none_of_that_entry() {
+    let entry =
+        with_child("{name: 'c{{ .item }}', forEach: {field: spec.items}, when: [{field: spec.items}]}");
+    let raised = entry.replace("{reconcile:", "{runtime: {maxChildren: 1001}, reconcile:");
+    for (entry, count, made) in
+        [(&entry, 1000, 1000), (&entry, 1001, 0), (&entry, 100_000, 0), (&raised, 1001, 1001)]
+    {
+        let operator = operator(entry);
+        let world = Values::new(&operator, json!({"items": (0..count).collect::<Value>()}));
+        let report = world.pass();
+        assert_eq!(report.changes.len(), made, "{count}");
+        if made == 0 {
+            assert!(failure(report).contains("limit of 1000 children"));
+        }
+    }
+}
