@@ -12,6 +12,8 @@ pub struct Sentinels(u16);
 impl Sentinels {
     pub(crate) const NONE: Self = Self(0);
     pub(crate) const COUNT: usize = 16;
+    /// A bit that no sentinel has.
+    const FIRST_SIGHT: u16 = 1 << (Self::COUNT - 1);
 
     /// Compares two versions of a CR. A CR that is new to us has a generation that we have not seen.
     pub(crate) fn between(declared: &[Sentinel], old: Option<&Object>, new: &Object) -> Self {
@@ -25,7 +27,8 @@ impl Sentinels {
             }
             (Some(old), sentinel) => old.differs(new, &Self::reads(sentinel)),
         };
-        Self(declared.iter().filter(is_true).fold(0, |bits, sentinel| bits | 1 << *sentinel as u16))
+        let first_sight = if old.is_none() { Self::FIRST_SIGHT } else { 0 };
+        Self(declared.iter().filter(is_true).fold(first_sight, |bits, sentinel| bits | 1 << *sentinel as u16))
     }
 
     /// What a sentinel compares. Those of a CR's identity compare nothing: it cannot change.
@@ -50,6 +53,11 @@ impl Sentinels {
     /// Those that are true of either change.
     pub fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
+    }
+
+    /// Whether the CR is new, or was there when the process started.
+    pub(crate) fn is_first_sight(self) -> bool {
+        self.0 & Self::FIRST_SIGHT != 0
     }
 
     pub(crate) fn has_index(self, index: usize) -> bool {

@@ -114,10 +114,16 @@ impl Listener for Watched {
         };
         let value = object.value();
         if self.operator.admits(trigger, &value, None, &System) {
-            let crs = match trigger.route(&value, &self.primary) {
+            // An object that moves to another CR concerns the one that it leaves, too.
+            let mut routes: Vec<_> =
+                change.objects().map(|object| trigger.route(&object.value(), &self.primary)).collect();
+            routes.dedup();
+            let crs = routes.into_iter().flat_map(|route| match route {
                 Route::All => self.desk.uids(),
                 Route::One(key) => self.desk.uid_of(&key).into_iter().collect(),
-            };
+            });
+            // Collected first, since finding them takes the lock that waking holds.
+            let crs: Vec<_> = crs.collect();
             let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
             self.desk.wake(crs, Wake { cause, prompted: false }, change.echo().as_ref());
         }

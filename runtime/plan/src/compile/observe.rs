@@ -161,8 +161,22 @@ impl Compiler<'_> {
         }
     }
 
-    /// Compiles an entry of `observe.cross`; [`link_cross`] completes it.
-    pub fn cross(&mut self, cross: &Spanned<model::Cross>, others: &[Declared<'_>]) -> Cross {
+    /// Compiles `observe.cross`; [`link_cross`] completes each read.
+    pub fn cross_reads(&mut self, reads: &[Spanned<model::Cross>], others: &[Declared<'_>]) -> Vec<Cross> {
+        let mut compiled: Vec<Cross> = Vec::new();
+        for read in reads {
+            let cross = self.cross(read, others);
+            if !cross.alias.is_empty() && compiled.iter().any(|earlier| earlier.alias == cross.alias) {
+                let message = format!("two reads are both `.cross.{}`", cross.alias);
+                let error = Diagnostic::error("duplicate-name", read.span, message);
+                self.report_dangling(error.with_help("give one another key with `as`"));
+            }
+            compiled.push(cross);
+        }
+        compiled
+    }
+
+    fn cross(&mut self, cross: &Spanned<model::Cross>, others: &[Declared<'_>]) -> Cross {
         let kind = self.cross_target(cross, others);
         let alias = cross.r#as.as_ref().or(cross.crd.as_ref()).map(|alias| self.fixed(alias));
         if alias.is_none() {
@@ -188,10 +202,14 @@ impl Compiler<'_> {
         };
         let (found, error) = match (&cross.crd, cross.label_selector.is_empty(), &cross.kind) {
             (None, true, Some(kind)) => {
-                return Some(match &cross.api_version {
+                let name = match &cross.api_version {
                     Some(api_version) => (&TypeRef::new(self.fixed(api_version), self.fixed(kind))).into(),
                     None => kind_named(None, None, &self.fixed(kind)),
-                });
+                };
+                return match others.iter().find(|other| other.subject.name == name) {
+                    Some(target) => self.accessible(target, cross.span),
+                    None => Some(name),
+                };
             }
             (Some(name), true, None) => {
                 let error = Diagnostic::error(
@@ -219,10 +237,14 @@ impl Compiler<'_> {
             self.report_dangling(error);
             return None;
         };
+        self.accessible(target, cross.span)
+    }
+
+    fn accessible(&mut self, target: &Declared<'_>, span: Span) -> Option<KindName> {
         if !target.entry.allows_cross_access() {
             let message =
                 format!("`{}` has `crossAccess: false`, so this never finds anything", target.name.value);
-            self.report(Diagnostic::warning("cross", cross.span, message));
+            self.report(Diagnostic::warning("cross", span, message));
             return None;
         }
         Some(target.subject.name.clone())

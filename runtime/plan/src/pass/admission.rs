@@ -8,6 +8,8 @@ use crate::schema::Schema;
 use crate::steps::{Mutation, Rule};
 use crate::{World, cast, json};
 
+const DEEPEST_PATH: usize = 100;
+
 /// The rules that the CR breaks.
 #[derive(Debug, Default)]
 pub(super) struct Findings {
@@ -67,13 +69,19 @@ impl<W: World> Pass<'_, W> {
                 Err(error) => self.notice(format!("{} is not mutated: {error}", self.cr())),
             }
         }
-        let Some(patch) = json::merge_patch(&stored, &mutated) else { return Ok(()) };
-        match self.patch_cr(&patch).await {
+        let version = self.cr().version;
+        match self.update_cr(&stored, &mutated).await {
             Err(Halt::Failed(failure)) => {
                 self.notice(format!("{} is not mutated: {}", self.cr(), failure.message))
             }
             other => other?,
         }
+        // Gates, reads and other rules have seen only the old CR, and our own write wakes nothing. Each
+        // pass settles one rule at least, unless a rule never gives the same value twice.
+        let has_changed = self.cr().version != version;
+        let in_a_row = &mut self.memory.rare().mutations_in_a_row;
+        *in_a_row = if has_changed { *in_a_row + 1 } else { 0 };
+        self.report.again |= (1..=admission.mutations.len()).contains(in_a_row);
         Ok(())
     }
 }
@@ -103,6 +111,9 @@ fn new_value(
     }
     let path = mutation.path.render_public(scope)?;
     let path = json::dotted(&path).ok_or_else(|| blame(&format!("{path:?} is not a path")))?;
+    if path.len() > DEEPEST_PATH || path.first().is_some_and(|root| root == "status") {
+        return Err(blame(&format!("a path cannot lead into status, or have over {DEEPEST_PATH} keys")));
+    }
     let present = json::get(stored, &path);
     if !mutation.overrides && !present.is_null() && present != "" {
         return Ok(None);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Pass, duration};
-use crate::expr::{Bindings, ForEach, Secrets};
+use crate::expr::{Bindings, ForEach, Needs, Secrets};
 use crate::steps::Call;
 use crate::{Reply, Request, World, json};
 
@@ -29,10 +29,7 @@ impl<W: World> Pass<'_, W> {
                     break;
                 }
             }
-            let mut shown = results
-                .last()
-                .cloned()
-                .unwrap_or_else(|| json!({"called": "false", "status": "", "body": "", "error": ""}));
+            let mut shown = results.last().cloned().unwrap_or_else(not_called);
             if call.for_each.is_some() {
                 shown["results"] = results.into();
             }
@@ -42,6 +39,22 @@ impl<W: World> Pass<'_, W> {
             outcome?;
         }
         Ok(())
+    }
+
+    /// After a failure, `emit` sees the results that there are. If there are none, it must not take
+    /// their absence for an answer.
+    pub(super) fn account_for_unreached_calls(&mut self) {
+        let admission = &self.steps.admission;
+        let calls = [&admission.validation_calls, &admission.mutation_calls, &self.steps.calls];
+        let mut external = self.scope.data()["external"].clone();
+        if let Some(results) = external.as_object_mut() {
+            for call in calls.into_iter().flatten() {
+                results.entry(&call.name).or_insert_with(not_called);
+            }
+            self.scope.set("external", external);
+        } else if calls.iter().any(|calls| !calls.is_empty()) {
+            self.scope.withhold(Needs::EXTERNAL, "the pass failed before its calls were made");
+        }
     }
 
     /// The result of one call; none if its conditions do not hold.
@@ -97,7 +110,18 @@ impl<W: World> Pass<'_, W> {
         }
         let mut failures = 0;
         loop {
-            let result = result(self.world.call(request).await, call.expected_status, &self.scope.secrets);
+            let began = self.world.now();
+            let result = match self.world.call(request).await {
+                Ok(reply) => answered(&reply, call.expected_status, &self.scope.secrets),
+                Err(error) => json!({
+                    "called": "true",
+                    "status": "",
+                    "statusCode": 0,
+                    "durationMs": self.world.now().as_millisecond() - began.as_millisecond(),
+                    "body": "",
+                    "error": self.scope.secrets.redact(&error),
+                }),
+            };
             failures += 1;
             match call.retry.filter(|retry| result["error"] != "" && retry.allows(failures)) {
                 Some(retry) => self.world.sleep(retry.wait(failures)).await,
@@ -107,16 +131,30 @@ impl<W: World> Pass<'_, W> {
     }
 }
 
-/// The value of `.external.<name>`. A server may echo a credential, so it is taken out first.
-fn result(reply: Result<Reply, String>, expected: Option<u16>, secrets: &Secrets) -> Value {
-    let reply = match reply {
-        Ok(reply) => reply,
-        Err(error) => {
-            return json!({"called": "true", "status": "", "statusCode": 0, "body": "", "error": secrets.redact(&error)});
+fn not_called() -> Value {
+    json!({"called": "false", "status": "", "body": "", "error": ""})
+}
+
+/// Takes credentials out of every string, where JSON's escapes cannot hide them. True if there was one.
+fn scrub(value: &mut Value, secrets: &Secrets) -> bool {
+    match value {
+        Value::String(text) => {
+            let clean = secrets.redact(text);
+            std::mem::replace(text, clean) != *text
         }
-    };
-    let body = secrets.redact(&reply.body);
-    let parsed: Value = serde_json::from_str(&body).unwrap_or_default();
+        Value::Array(items) => items.iter_mut().fold(false, |found, item| scrub(item, secrets) | found),
+        Value::Object(map) => map.values_mut().fold(false, |found, item| scrub(item, secrets) | found),
+        _ => false,
+    }
+}
+
+/// The value of `.external.<name>`. A server may echo a credential, so it is taken out first.
+fn answered(reply: &Reply, expected: Option<u16>, secrets: &Secrets) -> Value {
+    let mut body = secrets.redact(&reply.body);
+    let mut parsed: Value = serde_json::from_str(&body).unwrap_or_default();
+    if !secrets.is_empty() && scrub(&mut parsed, secrets) {
+        body = parsed.to_string();
+    }
     let error = match expected {
         Some(expected) if expected != reply.status => {
             format!("the status is {}, not {expected}", reply.status)

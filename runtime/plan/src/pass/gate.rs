@@ -1,30 +1,58 @@
 //! The gates of `preReconcile`.
 
-use super::{Cause, Pass};
-use crate::World;
+use super::{Cause, Ending, Pass};
 use crate::steps::Gate;
+use crate::{Sentinels, World};
+
+/// What let a CR's last change in. The work that the change began is finished on the same terms.
+#[derive(Debug, Default, Clone, Copy)]
+pub(super) struct Ticket {
+    sentinels: Sentinels,
+    /// An observed object's own gate stood in for `enqueueGate`.
+    admitted: bool,
+    /// The change is past `enqueueGate`, and waits at `reconcileGate`.
+    waiting: bool,
+}
+
+impl Ticket {
+    /// An observed object's admission is good for one finished pass.
+    pub fn punch(&mut self, ending: &Ending) {
+        self.admitted &= !matches!(ending, Ending::Success { .. });
+    }
+}
+
+impl Gate {
+    fn is_absent(&self) -> bool {
+        self.sentinels.is_empty() && self.when.is_empty() && self.calls.is_empty() && !self.fails_closed
+    }
+}
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn passes_gates(&mut self, cause: Cause) -> bool {
-        let gates = &self.steps.gates;
-        // Work that a change began is finished under that change's sentinels.
-        self.scope.sentinels =
-            if cause.continues { cause.sentinels.union(self.memory.sentinels) } else { cause.sentinels };
+        let (gates, last) = (&self.steps.gates, self.memory.ticket);
+        let carried = if cause.continues || last.waiting { last } else { Ticket::default() };
+        let (sentinels, admitted) =
+            (cause.sentinels.union(carried.sentinels), cause.admitted || carried.admitted);
+        self.scope.sentinels = sentinels;
         let shared = self.call_all(&gates.calls).await;
-        let passes = (cause.admitted || self.passes(&gates.enqueue, "enqueueGate", &shared).await)
-            && self.passes(&gates.reconcile, "reconcileGate", &shared).await;
-        if passes {
-            self.memory.sentinels = self.scope.sentinels;
+        if !admitted && !self.passes(&gates.enqueue, "enqueueGate", &shared).await {
+            return false;
+        }
+        let passes = self.passes(&gates.reconcile, "reconcileGate", &shared).await;
+        if passes || !gates.enqueue.is_absent() {
+            self.memory.ticket = Ticket { sentinels, admitted, waiting: !passes };
         }
         passes
     }
 
     async fn passes(&mut self, gate: &Gate, name: &str, shared: &Result<(), String>) -> bool {
-        if gate.sentinels.iter().any(|sentinel| self.scope.sentinels.has_index(*sentinel as usize)) {
+        let sentinels = self.scope.sentinels;
+        if gate.is_absent() || gate.sentinels.iter().any(|sentinel| sentinels.has_index(*sentinel as usize)) {
             return true;
         }
+        // Sentinels alone choose among updates; a CR must still get its first pass.
         if gate.when.is_empty() && !gate.sentinels.is_empty() {
-            return false;
+            return sentinels.is_first_sight();
         }
         let called = match shared {
             Ok(()) => self.call_all(&gate.calls).await,

@@ -5,15 +5,15 @@ use std::collections::{HashMap, HashSet};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::{Sentinels, Uid};
+use super::gate::Ticket;
+use crate::Uid;
 
 /// What one CR's passes remember.
 #[derive(Debug, Default)]
 pub struct Memory {
     /// Whether a pass has looked for the children since the process started.
     pub(super) met_children: bool,
-    /// The sentinels of the last change that passed the gates.
-    pub(super) sentinels: Sentinels,
+    pub(super) ticket: Ticket,
     rare: Option<Box<Rare>>,
 }
 
@@ -26,7 +26,11 @@ pub(super) struct Rare {
     pub handled: HashMap<String, HashSet<Uid>>,
     /// Results of calls by request, with when each expires; without a time, at the next success.
     pub results: HashMap<String, (Value, Option<Timestamp>)>,
+    /// How many passes in a row have mutated the CR.
+    pub mutations_in_a_row: usize,
     pub deleting_since: Option<Timestamp>,
+    /// Whether the CR is being deleted without its children.
+    pub orphans: bool,
     /// The results of the calls of `onDelete`, which are not made again while its Jobs run.
     pub on_delete_results: Option<Value>,
 }

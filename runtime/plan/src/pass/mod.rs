@@ -77,7 +77,6 @@ struct Pass<'a, W> {
     findings: Option<Findings>,
     /// The Events that this pass has been shown, for each subscription whose `pending` is read.
     shown: Vec<(&'a str, Vec<Arc<Object>>)>,
-    calls_made: bool,
 }
 
 /// Reconciles one CR once.
@@ -99,7 +98,6 @@ pub async fn run<W: World>(
         report: Report::new(cr),
         findings: None,
         shown: Vec::new(),
-        calls_made: false,
     };
     let ending = if pass.cr().terminating { pass.finalize().await } else { pass.converge(cause).await };
     pass.report.ending = ending.unwrap_or_else(|halt| match halt {
@@ -107,6 +105,7 @@ pub async fn run<W: World>(
         Halt::Stale => Ending::Stale,
         Halt::Gone => Ending::Done,
     });
+    pass.memory.ticket.punch(&pass.report.ending);
     let (wake_at, polls) = pass.scope.wishes();
     pass.report.wake_at = wake_at;
     pass.report.resync = operator.tuning.resync.or(polls.then_some(POLL_INTERVAL));
@@ -135,8 +134,8 @@ impl<W: World> Pass<'_, W> {
             Err(Halt::Failed(failure)) => Err(failure),
             Err(halt) => return Err(halt),
         };
-        if !self.calls_made && !self.steps.calls.is_empty() {
-            self.scope.withhold(Needs::EXTERNAL, "the pass failed before its calls were made");
+        if outcome.is_err() {
+            self.account_for_unreached_calls();
         }
         let ending = self.emit(outcome).await?;
         if matches!(ending, Ending::Success { .. }) {
@@ -148,7 +147,6 @@ impl<W: World> Pass<'_, W> {
     async fn reconcile(&mut self) -> Result<Progress, Halt> {
         self.admit().await?;
         self.tend_cr().await?;
-        self.calls_made = true;
         self.call_all(&self.steps.calls).await?;
         self.reconcile_children().await
     }

@@ -30,9 +30,14 @@ impl<'a, W: World> Pass<'a, W> {
         events.and(cross)
     }
 
-    fn show_runtime(&mut self) {
+    /// Finds which of the CR's `unique` values another CR has too.
+    pub(super) fn find_shared_values(&mut self) {
         let keys = self.operator.unique_keys(self.cr());
         self.scope.shared = keys.into_iter().filter(|key| self.world.is_shared(key)).collect();
+    }
+
+    fn show_runtime(&mut self) {
+        self.find_shared_values();
         if let Some(ork) = self.scope.data().get("ork") {
             let mut ork = ork.clone();
             ork["namespace"] = self.world.home_namespace().into();
@@ -137,6 +142,15 @@ impl<'a, W: World> Pass<'a, W> {
         let mut namespace = String::new();
         if kind.namespaced {
             namespace = rendered_or(cross.namespace.as_ref(), self.cr().namespace(), &self.scope)?;
+            // Only the author may ask a cluster-scoped CR's read to look everywhere, and only by label.
+            if namespace.is_empty() && (cross.namespace.is_some() || cross.labels.is_empty()) {
+                self.notice(format!(
+                    "{}: observe.cross {} has no namespace to look in",
+                    self.cr(),
+                    cross.alias
+                ));
+                return Ok(None);
+            }
             self.check_reach(needs_of(cross.namespace.as_ref()), &namespace)?;
         }
         let mut labels = BTreeMap::new();

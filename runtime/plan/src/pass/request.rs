@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use url::Url;
 
 use super::{Pass, needs_of, rendered_or};
-use crate::expr::{Bindings, Scope};
+use crate::expr::{Bindings, Needs, Scope, Text};
 use crate::schema::TypeRef;
 use crate::steps::{Call, Credential};
 use crate::{Lookup, Place, Reads, Request, World, json};
@@ -27,44 +27,34 @@ pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn request(&mut self, call: &Call, bindings: &Bindings) -> Result<Request, String> {
-        let (mut request, url) = self.scope.within(call.import, bindings, |scope| draft(call, scope))?;
-        let host = url.host_str().unwrap_or_default();
-        if request.untrusted_host
-            && !self.steps.guard.trusts_host(host, url.port_or_known_default().unwrap_or(0))
-        {
-            let secrets = &self.scope.secrets;
-            if secrets.appear_in(&request.url)
-                || request.body.as_ref().is_some_and(|body| secrets.appear_in(body))
-            {
-                return Err("the request holds a Secret's value, and the CR chose a host that runtime.allowedHosts does not list".into());
+        let Draft { mut request, url, mut credentials, has_login, embeds_secret } =
+            self.scope.within(call.import, bindings, |scope| draft(call, scope))?;
+        let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
+        if request.untrusted_host && !self.steps.guard.trusts_host(host, port) {
+            let why = "the CR chose its host, which runtime.allowedHosts does not list";
+            if embeds_secret || has_login {
+                return Err(format!("its URL or body holds a credential, and {why}"));
             }
-            let offered = request.headers.len();
-            request.headers.retain(|(name, value)| !names_credential(name) && !secrets.appear_in(value));
-            if call.auth.is_some() || request.headers.len() < offered {
-                let why = "the CR chose its host, which runtime.allowedHosts does not list";
-                self.notice(format!(
-                    "{}: the call {} is made without credentials, because {why}",
-                    self.cr(),
-                    call.name
-                ));
+            if call.auth.is_some() || !credentials.is_empty() {
+                let (cr, name) = (self.cr(), &call.name);
+                self.notice(format!("{cr}: the call {name} is made without credentials, because {why}"));
             }
             return Ok(request);
         }
-        request
-            .headers
-            .iter()
-            .filter(|(name, _)| names_credential(name))
-            .for_each(|(_, value)| self.scope.secrets.add(value));
         if let Some((header, credential)) = &call.auth {
             let token = self.credential(call, credential, bindings).await?;
-            self.scope.secrets.add(&token);
-            let is_bearer = header.eq_ignore_ascii_case("authorization");
             if !token.is_empty() {
-                request
-                    .headers
-                    .push((header.clone(), if is_bearer { format!("Bearer {token}") } else { token }));
+                let scheme = if header.eq_ignore_ascii_case("authorization") { "Bearer " } else { "" };
+                self.scope.secrets.add(&token);
+                credentials.retain(|(name, _)| !name.eq_ignore_ascii_case(header));
+                credentials.push((header.clone(), format!("{scheme}{token}")));
             }
         }
+        for (_, value) in &credentials {
+            // A server may echo what follows `Bearer` or `Basic` alone.
+            self.scope.secrets.add(value.split_once(' ').map_or(value, |(_, token)| token));
+        }
+        request.headers.append(&mut credentials);
         Ok(request)
     }
 
@@ -129,13 +119,27 @@ impl<W: World> Pass<'_, W> {
     }
 }
 
-fn draft(call: &Call, scope: &Scope<'_>) -> Result<(Request, Url), String> {
+/// A request before it is known whether its host may have credentials.
+struct Draft {
+    request: Request,
+    url: Url,
+    /// The headers that are credentials, which are not in `request` yet.
+    credentials: Vec<(String, String)>,
+    /// Whether the author wrote a `user:password@` ahead of a host that the CR chose.
+    has_login: bool,
+    /// Whether the URL or the body holds a Secret's value.
+    embeds_secret: bool,
+}
+
+fn draft(call: &Call, scope: &Scope<'_>) -> Result<Draft, String> {
     let text = call.url.render(scope)?;
     let url = parse_url(&text).map_err(|problem| call.url.blame(scope, &problem))?;
     let trusted_start = call.trusted_start.as_ref().map(|start| start.render(scope)).transpose()?;
-    let mut headers = Vec::new();
+    let (mut headers, mut credentials) = (Vec::new(), Vec::new());
     for (name, value) in &call.headers {
-        headers.push((name.clone(), value.render(scope)?));
+        let is_credential = names_credential(name) || holds_secret(value, scope);
+        let list = if is_credential { &mut credentials } else { &mut headers };
+        list.push((name.clone(), value.render(scope)?));
     }
     let body = call.body.as_ref().map(|body| body.evaluate(scope)).transpose()?.map(|body| match body {
         serde_json::Value::String(text) => text,
@@ -147,13 +151,25 @@ fn draft(call: &Call, scope: &Scope<'_>) -> Result<(Request, Url), String> {
     }
     let request = Request {
         method: rendered_or(Some(&call.method), "GET", scope)?.to_uppercase(),
-        untrusted_host: trusted_start.is_some_and(|start| !fixes_host(&start, &text)),
+        untrusted_host: trusted_start.as_ref().is_some_and(|start| !fixes_host(start, &text)),
         url: url.to_string(),
         headers,
         body,
         timeout: call.timeout,
     };
-    Ok((request, url))
+    let has_login = trusted_start.is_some_and(|start| start.contains('@'));
+    let embeds_secret = [&call.url].into_iter().chain(&call.body).any(|text| holds_secret(text, scope));
+    Ok(Draft { request, url, credentials, has_login, embeds_secret })
+}
+
+/// Whether a text shows a Secret's value, or comes out differently without it, as an encoded one does.
+fn holds_secret(text: &Text, scope: &Scope<'_>) -> bool {
+    if scope.secrets.is_empty() {
+        return false;
+    }
+    let (open, is_steady) = (text.render(scope), !text.needs().any_of(Needs::CLOCK | Needs::RANDOM));
+    open.as_ref().is_ok_and(|open| scope.secrets.appear_in(open))
+        || (is_steady && open != text.render_public(scope))
 }
 
 /// Whether all that decides the host of `url` lies within `start`.

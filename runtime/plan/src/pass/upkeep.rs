@@ -34,10 +34,7 @@ impl<W: World> Pass<'_, W> {
         } else if needs_finalizer {
             self.set_finalizers(&mut wanted, true);
         }
-        match json::merge_patch(&stored, &wanted) {
-            Some(patch) => self.patch_cr(&patch).await,
-            None => Ok(()),
-        }
+        self.update_cr(&stored, &wanted).await
     }
 
     /// Whether to delete the CR now. Keeps the annotation that times `deleteAfter` in step.
@@ -64,10 +61,7 @@ impl<W: World> Pass<'_, W> {
         let stored = self.cr().value();
         let mut wanted = stored.clone();
         self.set_finalizers(&mut wanted, !self.steps.upkeep.removes_finalizers);
-        match json::merge_patch(&stored, &wanted) {
-            Some(patch) => self.patch_cr(&patch).await,
-            None => Ok(()),
-        }
+        self.update_cr(&stored, &wanted).await
     }
 
     /// Adds our finalizers to the CR's, or takes them out.
@@ -99,17 +93,16 @@ impl<W: World> Pass<'_, W> {
         }
     }
 
-    /// Patches the CR, and goes on with the result.
-    pub(super) async fn patch_cr(&mut self, patch: &Value) -> Result<(), Halt> {
+    /// Patches the CR if it is not as wanted, and goes on with the result.
+    pub(super) async fn update_cr(&mut self, stored: &Value, wanted: &Value) -> Result<(), Halt> {
+        let Some(patch) = json::merge_patch(stored, wanted) else { return Ok(()) };
         let cr = self.cr().clone();
-        self.write_cr(Write::Patch(patch, &cr))
+        self.write_cr(Write::Patch(&patch, &cr))
             .await?
             .map_err(|refusal| format!("cannot update the CR: {refusal}"))?;
         self.report.changes.push(Changed { verb: Verb::Updated, object: Place::of(&cr).to_string() });
-        // What was prepared from the old spec is out of date.
-        self.report.again |= self.cr().generation != cr.generation
-            && !(self.steps.cross.is_empty() && self.operator.subscriptions.is_empty());
         self.scope.set_object(self.cr().value());
+        self.find_shared_values();
         Ok(self.normalize()?)
     }
 }

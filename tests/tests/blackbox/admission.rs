@@ -1,0 +1,155 @@
+//! `normalize`, validation and mutation.
+
+use orkestra_tests::*;
+
+/// Widgets with this `admission`, each with a ConfigMap that shows its spec as the pass sees it.
+fn admitting(admission: &str, normalize: &str) -> String {
+    let child = r#"{name: "{{ .metadata.name }}", data: {spec: "{{ toJson .spec }}"}}"#;
+    let operator_box =
+        format!("reconcile:\n  normalize: {normalize}\n  onReconcile: {{configMaps: [{child}]}}");
+    operator("Widget", &operator_box) + "      admission:\n" + &indent(admission, 8)
+}
+
+fn seen(t: &Test<'_>, name: &str) -> Value {
+    serde_json::from_str(t.exists("ConfigMap", name)["data"]["spec"].as_str().unwrap()).unwrap()
+}
+
+#[test]
+fn normalize_changes_what_the_pass_sees_and_not_the_cr() {
+    let t = Test::bare();
+    let normalize = r#"{
+    spec: {city: "{{ toLower .spec.city }}", was: "{{ .spec.city }}", limits.seats: "{{ .spec.seats | default 4 }}",
+           ports: "[{{ .spec.port }}]", code: "{{ .spec.code }}", absent: "{{ .spec.absent }}"},
+    types: {limits.seats: int, code: string, absent: int}}"#;
+    let _run = t.run(&admitting("{}", normalize));
+    let spec = json!({"city": "OSLO", "port": 80, "code": "0123"});
+    t.cr("Widget", "w", spec.clone());
+    assert_eq!(t.ready("Widget", "w")["spec"], spec);
+    let normal = json!({"city": "oslo", "was": "OSLO", "limits": {"seats": 4}, "port": 80, "ports": [80], "code": "0123"});
+    assert_eq!(seen(&t, "w"), normal);
+
+    t.patch("Widget", "w", json!({"spec": {"seats": "many"}}));
+    assert!(t.failed("Widget", "w").contains("many"));
+    assert_eq!(seen(&t, "w"), normal);
+}
+
+#[test]
+fn a_denial_stops_the_pass_until_the_cr_changes_and_a_warning_does_not() {
+    let t = Test::bare();
+    let admission = r#"
+validation:
+  rules:
+    - {field: spec.size, max: 5, message: "{{ .spec.size }} is too many"}
+    - {field: spec.owner, message: name an owner, action: warn}
+    - {field: spec.zone, prefix: eu-, link: zone, message: must be in Europe, when: [{field: spec.strict}]}"#;
+    let run = t.run(&admitting(admission, "{}"));
+    let finding =
+        |cr: &Value, name: &str| ["status", "reason", "message"].map(|key| condition(cr, name)[key].clone());
+
+    t.cr("Widget", "w", json!({"size": 9, "strict": true}));
+    let cr = t.reaches("Widget", "w", "ValidationFailed");
+    let denials = r#"field "spec.size": 9 is too many; field "zone": must be in Europe"#;
+    assert_eq!(finding(&cr, "ValidationFailed"), ["True", "DenyRuleViolation", denials]);
+    t.told("w", &["WidgetReconcileError"]);
+    stays("it is not retried", || run.passes("w") <= 1);
+    assert_eq!(t.get("ConfigMap", "w"), None);
+
+    t.cr("Widget", "w", json!({"size": 5}));
+    let cr = t.ready("Widget", "w");
+    assert_eq!(finding(&cr, "ValidationFailed"), ["False", "ValidationPassed", ""]);
+    assert_eq!(
+        finding(&cr, "ValidationWarning"),
+        ["True", "WarnRuleViolation", r#"field "spec.owner": name an owner"#]
+    );
+
+    for spec in [json!({"owner": "me"}), json!({"size": "1Gi"})] {
+        t.cr("Widget", "w", spec);
+        t.reaches("Widget", "w", "ValidationFailed");
+        assert_eq!(seen(&t, "w"), json!({"size": 5}));
+    }
+}
+
+#[test]
+fn a_rule_can_ask_a_server() {
+    let (t, hook) = (Test::bare(), Webhook::start(|hit| Answer::ok(json!({"known": hit.path == "/good"}))));
+    let admission = r#"
+validation:
+  external: [{name: registry, url: "$URL/{{ .metadata.name }}"}]
+  rules: [{field: external.registry.known, equals: true}]"#;
+    let _run = t.run(&admitting(&admission.replace("$URL", &hook.url), "{}"));
+    for (name, reason) in [("good", "ReconcileSucceeded"), ("bad", "ValidationFailed")] {
+        t.cr("Widget", name, json!({}));
+        t.reaches("Widget", name, reason);
+    }
+}
+
+#[test]
+fn unique_follows_the_other_crs() {
+    let t = Test::bare();
+    let admission = "validation: {rules: [{field: spec.host, operator: unique, message: is taken}]}";
+    let _run = t.run(&admitting(admission, r#"{spec: {host: "{{ toLower .spec.host }}"}}"#));
+    t.cr("Widget", "a", json!({"host": "X"}));
+    t.ready("Widget", "a");
+    t.cr("Widget", "b", json!({"host": "X"}));
+    t.cr("Widget", "c", json!({"host": "Y"}));
+    t.reaches("Widget", "b", "ValidationFailed");
+    t.ready("Widget", "c");
+    t.delete("Widget", "a");
+    t.ready("Widget", "b");
+}
+
+#[test]
+fn mutations_are_stored_and_then_nothing_is_written() {
+    let t = Test::bare();
+    let admission = r#"
+mutation:
+  rules:
+    - {field: spec.replicas, default: 2}
+    - {field: spec.zero, default: 7}
+    - {field: spec.empty, default: filled}
+    - {field: spec.tier, default: low, override: "{{ .metadata.name }}-tier"}
+    - {field: spec.limits.port, default: "80", valueType: int}
+    - {field: "spec.{{ .spec.key }}", default: true}
+    - {field: spec.never, default: x, when: [{field: spec.absent}]}
+    - {field: spec.follows, default: x, when: [{field: spec.replicas}]}
+    - {field: metadata.labels.team, default: red}"#;
+    let mut run = t.run(&admitting(admission, "{}"));
+    t.cr("Widget", "w", json!({"zero": 0, "empty": "", "tier": "mine", "key": "chosen"}));
+    let mutated = json!({
+        "replicas": 2, "zero": 0, "empty": "filled", "tier": "w-tier", "limits": {"port": 80},
+        "key": "chosen", "chosen": true, "follows": "x",
+    });
+    t.wait("Widget", "w", |cr| cr["spec"] == mutated);
+    assert_eq!(t.ready("Widget", "w")["metadata"]["labels"]["team"], "red");
+    assert_eq!(seen(&t, "w"), mutated);
+    run.assert_quiet(&t, "Widget", "w");
+}
+
+#[test]
+fn validation_comes_first_unless_mutate_first_is_set() {
+    for (first, reason) in [(false, "ValidationFailed"), (true, "ReconcileSucceeded")] {
+        let t = Test::bare();
+        let admission = format!(
+            "validation: {{rules: [{{field: spec.size}}]}}\nmutation: {{mutateFirst: {first}, rules: [{{field: spec.size, default: 1}}]}}"
+        );
+        let _run = t.run(&admitting(&admission, "{}"));
+        t.cr("Widget", "w", json!({}));
+        assert_eq!(t.reaches("Widget", "w", reason)["spec"]["size"] == 1, first);
+    }
+}
+
+#[test]
+fn a_mutation_that_fails_or_never_settles_does_no_harm() {
+    let t = Test::bare();
+    let admission = r#"
+mutation:
+  rules:
+    - {field: spec.count, override: "{{ add .spec.count 1 }}"}
+    - {field: spec.port, default: "{{ .metadata.name }}", valueType: int}
+    - {field: status.phase, default: New}"#;
+    let run = t.run(&admitting(admission, "{}"));
+    t.cr("Widget", "w", json!({"count": 0}));
+    t.ready("Widget", "w");
+    until("both reports", || run.said("is not mutated").len() == 2);
+    stays("the passes end", || run.passes("w") <= 4);
+}
