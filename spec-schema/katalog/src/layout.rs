@@ -87,6 +87,10 @@ pub(crate) fn respell(block: &mut Map<Node>, takes: impl Fn(&str) -> bool, repor
             pairs_to_map(node, report);
         }
     }
+    // Written out, this means no restriction; only a list that renders empty is a mistake.
+    if takes("resourceNames") && block.get("resourceNames").and_then(Node::as_list) == Some(&[]) {
+        block.shift_remove("resourceNames");
+    }
     // Only a container has an `image`; the `env` of `auth` is a name.
     if takes("image")
         && let Some(env) = block.get_mut("env")

@@ -55,9 +55,6 @@ pub(super) fn quota(entry: &mut Entry<'_>) -> Result<Value, String> {
 
 pub(super) fn limit_range(entry: &mut Entry<'_>) -> Result<Value, String> {
     let range: LimitRange = entry.fields.take()?;
-    if range.limits.is_none() && range.from_limit_range.is_none() {
-        return Err("one of `limits`, `profile` and `fromLimitRange` is required".to_owned());
-    }
     let limits = range.limits.into_iter().flatten().map(|limit| {
         json!({
             "type": limit.r#type.as_deref().unwrap_or("Container"),

@@ -51,6 +51,7 @@ const INERT: &[(&str, &str, &str)] = &[
     ("ApiTypes", "object objectList alias apiPath", REMOVE),
     ("Condition ValidationRule", "notify source", REMOVE),
     ("Watch", "index", REMOVE),
+    ("Note", "shadow", "remove it; your own note always takes the place of a built-in one"),
     ("Normalize", "audit", REMOVE),
 ];
 

@@ -57,6 +57,7 @@ pub(super) fn fold_motif(document: &mut Node, report: &mut Report) {
     let mut includer = Includer { report, chain: Vec::new() };
     layout::fold_document(document);
     includer.join_at(document, "notes", NOTES);
+    includer.join_at(document, "profiles", Join::Profiles);
     includer.join_at(document, "status", FIELDS);
     document.each_at(&["status"], &mut layout::fold_old_status);
     includer.join_at(document, "admission.*", RULES);

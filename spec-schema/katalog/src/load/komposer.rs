@@ -128,7 +128,8 @@ fn share(own: &Katalog, katalog: &mut Katalog) {
     }
 }
 
-fn share_profiles(own: &Profiles, profiles: &mut Profiles) {
+/// Adds `own` to `profiles`, in place of any of the same name.
+pub(super) fn share_profiles(own: &Profiles, profiles: &mut Profiles) {
     macro_rules! classes {
         ($($class:ident)*) => { $(shadow(&mut profiles.$class, &own.$class, |profile| &profile.name);)* };
     }

@@ -108,10 +108,8 @@ fn build(mut document: Node, report: &mut Report) -> Option<Katalog> {
         Some(name) => name.value.clone(),
         None => report.sources.path(document.span.file).file_stem().unwrap_or_default().display().to_string(),
     };
-    for entry in katalog.spec.crds.values_mut() {
-        resolve_paths(entry, &report.sources);
-        motif::join_imports(entry, report);
-    }
+    katalog.spec.crds.values_mut().for_each(|entry| resolve_paths(entry, &report.sources));
+    motif::join_all(&mut katalog, report);
     Some(katalog)
 }
 
@@ -134,6 +132,7 @@ fn finish(mut katalogs: Vec<Katalog>, options: &LoadOptions, mut report: Report)
     inputs::set(&mut katalogs, &options.inputs, &mut report);
     let mut seen = HashMap::new();
     for katalog in &mut katalogs {
+        drop_overridden_notes(katalog);
         katalog.spec.crds.retain(|name, _| claim_name(name, &mut seen, &mut report));
         let runtimes = katalog.spec.crds.values_mut().map(|entry| &mut entry.operator_box.runtime);
         for runtime in runtimes.filter(|runtime| runtime.finalizers.is_empty()) {
@@ -145,6 +144,17 @@ fn finish(mut katalogs: Vec<Katalog>, options: &LoadOptions, mut report: Report)
     katalogs.iter_mut().for_each(|katalog| katalog.incomplete = incomplete);
     let (sources, diagnostics) = report.finish();
     Loaded { katalogs, sources, diagnostics }
+}
+
+/// A Katalog's own note takes the place of an included or imported one. Two in one file stay, to be reported.
+fn drop_overridden_notes(katalog: &mut Katalog) {
+    let own = &mut katalog.notes.functions;
+    let last_file: HashMap<_, _> =
+        own.iter().map(|note| (note.name.value.clone(), note.name.span.file)).collect();
+    own.retain(|note| last_file[&note.name.value] == note.name.span.file);
+    for import in katalog.spec.crds.values_mut().flat_map(|entry| &mut entry.operator_box.reconcile.imports) {
+        import.notes.retain(|note| !last_file.contains_key(&note.name.value));
+    }
 }
 
 /// Checks an entry's name, and tells whether the entry is the first to have it.

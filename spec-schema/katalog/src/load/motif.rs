@@ -4,9 +4,10 @@
 //! as `.inputs`, so a value that is itself a template is never spliced into other text.
 
 use super::header::{self, Kind};
+use super::komposer::share_profiles;
 use super::{decode_checked, include, inputs};
 use crate::check::{check_motif, unsupported};
-use crate::model::{Block, Entry, Import, Motif, MotifBlock};
+use crate::model::{Block, Entry, Import, Katalog, Motif, MotifBlock, Profiles};
 use crate::report::Report;
 use crate::{Diagnostic, model::ChildForm};
 
@@ -19,10 +20,28 @@ macro_rules! prepend {
     }};
 }
 
+/// Joins each entry's Motifs to it, and the notes and profiles of those in `spec.imports` to every entry.
+pub(super) fn join_all(katalog: &mut Katalog, report: &mut Report) {
+    let mut profiles = Profiles::default();
+    for import in &mut katalog.spec.imports {
+        import.motif.value = report.sources.resolve(&import.motif.value, import.motif.span);
+        // The inputs that it requires may be for parts that are not read here.
+        load(import, false, report).inspect(|motif| share_profiles(&motif.profiles, &mut profiles));
+    }
+    for entry in katalog.spec.crds.values_mut() {
+        join_imports(entry, &mut profiles, report);
+        let with_notes = katalog.spec.imports.iter().filter(|import| !import.notes.is_empty());
+        entry.operator_box.reconcile.imports.extend(with_notes.cloned());
+    }
+    share_profiles(&katalog.profiles, &mut profiles);
+    katalog.profiles = profiles;
+}
+
 /// The Motifs' parts come before the entry's own, in the order of the imports, so the entry has the last word.
-pub(super) fn join_imports(entry: &mut Entry, report: &mut Report) {
+fn join_imports(entry: &mut Entry, profiles: &mut Profiles, report: &mut Report) {
     let imports = &mut entry.operator_box.reconcile.imports;
-    let motifs: Vec<_> = imports.iter_mut().map(|import| load(import, report)).collect();
+    let motifs: Vec<_> = imports.iter_mut().map(|import| load(import, true, report)).collect();
+    motifs.iter().flatten().for_each(|motif| share_profiles(&motif.profiles, profiles));
     for (index, motif) in motifs.into_iter().enumerate().rev() {
         if let Some(motif) = motif {
             join(entry, motif, index);
@@ -30,7 +49,7 @@ pub(super) fn join_imports(entry: &mut Entry, report: &mut Report) {
     }
 }
 
-fn load(import: &mut Import, report: &mut Report) -> Option<Motif> {
+fn load(import: &mut Import, needs_inputs: bool, report: &mut Report) -> Option<Motif> {
     let path = &import.motif;
     let is_yaml = path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
     let written = report.sources.text(path.span.file).get(path.span.start as usize..path.span.end as usize);
@@ -55,6 +74,7 @@ fn load(import: &mut Import, report: &mut Report) -> Option<Motif> {
         }
     }
     let mut motif: Motif = decode_checked(&document, report)?;
+    motif.inputs.iter_mut().for_each(|input| input.required &= needs_inputs);
     inputs::bind(import, &motif.inputs, report.errors() == errors, report);
     import.notes = std::mem::take(&mut motif.notes.functions);
     Some(motif)

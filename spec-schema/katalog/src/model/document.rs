@@ -62,6 +62,8 @@ blocks! {
     pub struct Spec {
         /// One operator per entry, by a lower-case name.
         pub crds: Map<Entry>,
+        /// Motifs whose notes and profiles every entry may use. Their other parts are not read.
+        pub imports: Vec<Import>,
         /// Finalizers for every entry that has none of its own.
         pub finalizers: Vec<Text>,
     }
@@ -136,6 +138,8 @@ blocks! {
         pub admission: Admission,
         /// Template functions for the importer.
         pub notes: Notes,
+        /// Presets for the importer's Katalog, which keeps its own of the same name.
+        pub profiles: Profiles,
     }
 
     /// The children of a Motif. Those listed directly join the importer's `onReconcile`.
