@@ -13,7 +13,7 @@ spec:
   crds:
     webapp:
       crdFile: crds/webapp.yaml
-      crFiles: [samples/shop.yaml]
+      crFiles: [samples/blog.yaml]
       operatorBox:
         reconcile:
           onReconcile:

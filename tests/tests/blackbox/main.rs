@@ -1,7 +1,10 @@
 //! Black-box tests: the program against a real API server, a module for each behaviour.
 
+mod corpus;
+mod corpus_idioms;
 mod cost;
 mod dev;
+mod examples;
 mod kinds;
 mod running;
 mod getting_started;
