@@ -185,6 +185,7 @@ fn child_schema(form: ChildForm, generator: &mut SchemaGenerator) -> Value {
                 "apiVersion": {"description": "The group and version, such as `apps/v1`.", "type": "string"},
                 "kind": {"description": "The kind.", "type": "string"},
                 "metadata": generator.subschema_for::<ManifestMetadata>(),
+                "status": {"description": "The status that the child is given when it is created."},
             },
             "required": ["apiVersion", "kind", "metadata"],
             "additionalProperties": true,
