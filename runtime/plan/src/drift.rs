@@ -10,7 +10,7 @@ use crate::{Object, Reads, json, marks};
 
 /// Whether applying `body` would change nothing.
 pub fn is_current(live: &Object, body: &Value, kind: &Kind) -> bool {
-    let Some(fields) = live.custody.fields.as_deref().and_then(|text| serde_json::from_str(text).ok()) else {
+    let Some(fields) = our_fields(live) else {
         return false;
     };
     let same_body =
@@ -21,6 +21,19 @@ pub fn is_current(live: &Object, body: &Value, kind: &Kind) -> bool {
 /// Whether the child was made from another body than this, whatever others have done to it since.
 pub fn is_outdated(live: &Object, body: &Value, kind: &Kind) -> bool {
     if is_secret(kind) { !holds(&live.value()["data"], &body["data"]) } else { !same_hash(live, body) }
+}
+
+/// Whether `body` gives up a workload's `replicas`, which we still hold. The server would put it back to 1,
+/// so the count is sent along until whoever scales the workload has taken it over.
+pub fn would_reset_replicas(live: &Object, body: &Value) -> bool {
+    let holds_replicas = |fields: Value| !fields["f:spec"]["f:replicas"].is_null();
+    live.type_ref().group() == "apps"
+        && body["spec"].as_object().is_some_and(|spec| spec.get("replicas").is_none_or(Value::is_null))
+        && our_fields(live).is_some_and(holds_replicas)
+}
+
+fn our_fields(live: &Object) -> Option<Value> {
+    serde_json::from_str(live.custody.fields.as_deref()?).ok()
 }
 
 /// Whether it is the core Secret.

@@ -31,6 +31,8 @@ pub const KEEP: &str = "orkestra.orkspace.io/keep";
 pub const ENTRY: &str = "orkestra.orkspace.io/entry";
 /// Annotation on a rotating Secret: when its values were made.
 pub const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
+/// Annotation on a Secret with a certificate: the names that it was issued for.
+pub const CERTIFIES: &str = "orkestra.orkspace.io/certifies";
 /// Annotation on a CR: since when its `cleanup` conditions have held.
 pub const CLEANUP_SINCE: &str = "orkestra.orkspace.io/cleanup-pending-since";
 

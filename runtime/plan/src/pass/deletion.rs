@@ -2,12 +2,13 @@
 //! collect, and then the finalizer.
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use super::children::{Roster, Standing, Target, is_running_job, progress};
 use super::emit::ending;
 use super::{Ending, Halt, Pass, Progress};
 use crate::steps::Entry;
-use crate::{Keep, World, Write, json};
+use crate::{Keep, Object, World, Write, json};
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn finalize(&mut self) -> Result<Ending, Halt> {
@@ -20,11 +21,9 @@ impl<W: World> Pass<'_, W> {
         let since = *self.memory.rare().deleting_since.get_or_insert(now);
         let deadline =
             self.steps.on_delete.timeout.map(|timeout| since.checked_add(timeout).unwrap_or(Timestamp::MAX));
-        let orphans = stored["metadata"]["finalizers"]
-            .as_array()
-            .is_some_and(|all| all.iter().any(|one| one == "orphan"));
         let mut roster = self.bare_roster();
-        let mut fate = match self.run_on_delete(&mut roster).await {
+        let orphans = self.orphans_its_children(&stored, &roster);
+        let mut fate = match self.run_on_delete(&mut roster, orphans).await {
             Ok(progress) => Ok(progress),
             Err(Halt::Failed(failure)) => Err(failure),
             Err(halt) => return Err(halt),
@@ -69,7 +68,18 @@ impl<W: World> Pass<'_, W> {
         Ok(Ending::Done)
     }
 
-    async fn run_on_delete(&mut self, roster: &mut Roster) -> Result<Progress, Halt> {
+    /// Whether the CR was deleted with `--cascade=orphan`. The garbage collector soon takes that finalizer
+    /// off, so we remember it; if we never saw it, the owner references that went with it tell.
+    fn orphans_its_children(&mut self, cr: &Value, roster: &Roster) -> bool {
+        let mut finalizers = cr["metadata"]["finalizers"].as_array().into_iter().flatten();
+        let mut custodies = roster.owned.values().map(|child| &child.custody);
+        let orphans = &mut self.memory.rare().orphans;
+        *orphans |= finalizers.any(|finalizer| finalizer == "orphan")
+            || custodies.any(|custody| custody.controller.is_none() && !custody.detached);
+        *orphans
+    }
+
+    async fn run_on_delete(&mut self, roster: &mut Roster, orphans: bool) -> Result<Progress, Halt> {
         let on_delete = &self.steps.on_delete;
         if !on_delete.has_work() {
             return Ok(Progress::Ready);
@@ -94,7 +104,7 @@ impl<W: World> Pass<'_, W> {
                 }
             }
         }
-        for (conditions, entries) in &on_delete.groups {
+        for (conditions, entries) in on_delete.groups.iter().filter(|_| !orphans) {
             let standings = if conditions.hold(&self.scope)? {
                 self.delete_group(entries, roster).await?
             } else {
@@ -122,6 +132,23 @@ impl<W: World> Pass<'_, W> {
         target: &Target,
         roster: &mut Roster,
     ) -> Result<Standing, Halt> {
+        let made_by = |entry: &Entry, job: &Object| job.custody.entry.as_deref() == Some(&entry.label);
+        if let Some(job) = roster.owned.get(&target.id).filter(|job| !made_by(entry, job)).cloned() {
+            if self.steps.on_delete.jobs.iter().any(|other| made_by(other, &job)) {
+                return Err(self
+                    .scope
+                    .error(entry.span, &format!("an earlier entry names {job} too"))
+                    .into());
+            }
+            // An ordinary child has the name, and its success says nothing of the clean-up.
+            if is_running_job(&job)
+                || job.terminating
+                || self.delete(&job, Write::Delete(&job)).await?.is_some()
+            {
+                return Ok(Standing::Held(format!("{} waits for {job} to give up its name", entry.label)));
+            }
+            roster.update(&target.id, None);
+        }
         if !roster.owned.contains_key(&target.id)
             && !self.create(entry, target, Keep::Forever, roster).await?
         {
@@ -135,7 +162,7 @@ impl<W: World> Pass<'_, W> {
             if found.belongs_to(&self.cr().uid) {
                 return Err(Halt::Stale);
             }
-            let left_by_namesake = found.custody.entry.as_deref() == Some(&entry.label)
+            let left_by_namesake = made_by(entry, &found)
                 && found.custody.operator.as_deref() == Some(&self.operator.label)
                 && !is_running_job(&found)
                 && self.living_owner(&found).await?.is_none();

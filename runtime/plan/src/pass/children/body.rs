@@ -2,23 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use orkestra_template::to_text;
 use serde_json::Value;
 
-use super::roster::strings;
 use super::{Target, checked_place};
 use crate::drift::is_secret;
 use crate::expr::{Scope, Tree, without_quotes};
-use crate::pass::{Pass, certificate, duration, needs_of, rendered_or};
+use crate::pass::{Pass, needs_of, rendered_or};
 use crate::schema::Schema;
 use crate::steps::{Entry, Source};
 use crate::{Object, Place, Reads, World, json, marks, shorthand};
 
-const CERTIFICATE_LIFE: Duration = Duration::from_hours(365 * 24);
 /// How long a Job of `onDelete` stays after it has finished, for its logs.
 const CLEANUP_JOB_SECONDS: u32 = 3600;
 const COPIED: [&str; 4] = ["data", "binaryData", "type", "spec"];
@@ -53,16 +50,7 @@ impl<W: World> Pass<'_, W> {
                 secret,
             );
         }
-        if let Some(settings) = &entry.certificate {
-            manifest["data"] = self
-                .scope
-                .within(entry.import, &target.bindings, |scope| certify(entry, settings, place, scope))
-                .map_err(blame)?;
-        }
-        if entry.rotate_after.is_some() || entry.certificate.is_some() {
-            *json::slot(&mut manifest, &["metadata", "annotations", marks::GENERATED_AT]) =
-                format!("{:.0}", self.world.now()).into();
-        }
+        self.generate(entry, target, &mut manifest).map_err(blame)?;
         if entry.outlives_cr {
             manifest["spec"]["ttlSecondsAfterFinished"] = CLEANUP_JOB_SECONDS.into();
         }
@@ -99,19 +87,6 @@ impl<W: World> Pass<'_, W> {
         let (source_namespace, source_name) = self.scope.within(entry.import, &target.bindings, render)?;
         self.check_reach(needs_of(namespace.as_ref()), &source_namespace)?;
         checked_place(&target.place.kind, &source_namespace, &source_name).map(Some)
-    }
-
-    /// How long a generated Secret lives. A certificate is renewed before it expires.
-    pub(super) fn lifetime(&mut self, entry: &Entry, target: &Target) -> Result<Option<Duration>, String> {
-        self.scope.within(entry.import, &target.bindings, |scope| {
-            let rotation =
-                entry.rotate_after.as_ref().map(|text| duration(text, scope)).transpose()?.flatten();
-            let validity = entry
-                .certificate
-                .as_ref()
-                .map(|settings| validity(entry, &settings.evaluate_public(scope, Schema::any())?, scope));
-            Ok(rotation.into_iter().chain(validity.transpose()?.map(|validity| validity / 10 * 9)).min())
-        })
     }
 }
 
@@ -158,32 +133,4 @@ fn encode_string_data(secret: &mut Value) {
             plain.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(&*to_text(&value)).into()));
         json::map_at(secret, "data").extend(encoded);
     }
-}
-
-fn validity(entry: &Entry, settings: &Value, scope: &Scope<'_>) -> Result<Duration, String> {
-    match &*to_text(&settings["validFor"]) {
-        "" => Ok(entry
-            .rotate_after
-            .as_ref()
-            .map(|text| duration(text, scope))
-            .transpose()?
-            .flatten()
-            .unwrap_or(CERTIFICATE_LIFE)),
-        text => orkestra_katalog::parse_duration(text)
-            .map_err(|problem| scope.error(entry.span, &format!("tls.validFor: {problem}"))),
-    }
-}
-
-fn certify(entry: &Entry, settings: &Tree, place: &Place, scope: &Scope<'_>) -> Result<Value, String> {
-    let settings = settings.evaluate_public(scope, Schema::any())?;
-    let mut hosts = strings(&settings["dnsNames"]);
-    let common_name = strings(&settings["commonName"])
-        .pop()
-        .unwrap_or_else(|| format!("{}.{}.svc", place.name, place.namespace));
-    // Clients look only at the alternative names.
-    if hosts.is_empty() {
-        hosts.push(common_name.clone());
-    }
-    certificate::issue(&common_name, hosts, scope.host.now(), validity(entry, &settings, scope)?)
-        .map_err(|error| scope.error(entry.span, &format!("cannot make the certificate: {error}")))
 }

@@ -1,8 +1,10 @@
 //! The declarative reconciler: names the children, writes them in order, then prunes.
 
 mod body;
+mod generated;
 mod ownership;
 mod prune;
+mod rejection;
 mod roster;
 mod sync;
 mod view;
@@ -46,6 +48,12 @@ impl<'a, W: World> Pass<'a, W> {
             standings[index] = self.reconcile_entry(index, hold, &mut roster).await?;
         }
         self.memory.met_children = true;
+        // An entry may have judged an object that another wrote later in this pass.
+        let judges_for_another = |(entry, named): (&Entry, &roster::Named)| {
+            entry.id.is_some() && named.targets.iter().any(|target| target.yields && target.wanted)
+        };
+        self.report.again |=
+            self.report.wrote && family.entries.iter().zip(&roster.entries).any(judges_for_another);
 
         // In the order of work, so that the cause is named ahead of what waits for it.
         let mut standings: Vec<_> =
@@ -99,6 +107,13 @@ impl<'a, W: World> Pass<'a, W> {
         }
         for target in settled.into_iter().filter(|target| target.wanted || !target.managed) {
             standings.extend(roster.live(target).map(|child| self.standing(entry, target, child)));
+        }
+        // What comes `after` this entry waits for its objects, even those that another entry writes.
+        for target in targets.iter().filter(|target| entry.id.is_some() && target.yields && target.wanted) {
+            standings.push(match roster.live(target) {
+                Some(child) => self.standing(entry, target, child),
+                None => Standing::Unready(format!("{} does not exist yet", target.place)),
+            });
         }
         Ok(standings)
     }

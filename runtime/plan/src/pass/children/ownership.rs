@@ -50,6 +50,13 @@ impl<W: World> Pass<'_, W> {
         )
     }
 
+    /// Whether an object is a child of this CR, even one without an owner reference that has lost our labels.
+    pub(super) fn is_ours(&self, object: &Object) -> bool {
+        let uid = &*self.cr().uid;
+        object.belongs_to(uid)
+            || (object.custody.fields.is_some() && owner_of(object).is_some_and(|owner| owner["uid"] == uid))
+    }
+
     /// Whether Kubernetes lets the CR own what is at this place.
     fn can_own(&self, place: &Place) -> bool {
         self.cr().namespace().is_empty() || self.cr().namespace() == place.namespace

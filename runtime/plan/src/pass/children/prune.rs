@@ -22,8 +22,9 @@ impl<W: World> Pass<'_, W> {
             .filter(|(id, child)| {
                 !claimed.contains(id) && child.custody.keep == Keep::WhileNamed && !child.terminating
             })
-            .filter(|(_, child)| {
-                !is_running_job(child) && !vague.iter().any(|(entry, _)| roster.may_come_from(child, entry))
+            .filter(|(_, child)| !is_running_job(child))
+            .filter(|(id, child)| {
+                roster.names(id) || !vague.iter().any(|(entry, _)| roster.may_come_from(child, entry))
             })
             .map(|(id, child)| (id.clone(), child.clone()))
             .collect();

@@ -212,7 +212,8 @@ impl<W: World> Pass<'_, W> {
             Err(error) => Err(Standing::Error(error.clone())),
         };
         match result {
-            Err(_) if *open == Ok(false) => named.vague = true,
+            // Its names may have changed since its block was last open.
+            _ if *open == Ok(false) => named.vague = true,
             Err(obstacle) => {
                 // Part of a list is not written when the rest cannot be, but it stays in `.children`.
                 named.targets.iter_mut().for_each(|target| (target.wanted, target.managed) = (false, false));
@@ -246,7 +247,7 @@ impl<W: World> Pass<'_, W> {
                 Ok(places) => places,
                 Err(obstacle) if wanted => return Err(obstacle),
                 Err(_) => {
-                    named.vague |= !(open && entry.managed);
+                    named.vague |= !entry.managed;
                     continue;
                 }
             };

@@ -2,17 +2,18 @@
 
 use std::sync::{Arc, LazyLock};
 
-use jiff::Timestamp;
 use serde_json::Value;
 
+use super::generated::keep_generated_values;
 use super::ownership::owner_of;
+use super::rejection::{Rejection, cause, classify, name_frozen_fields};
 use super::roster::is_job;
 use super::{Roster, Standing, Target};
 use crate::expr::Needs;
 use crate::pass::{Halt, Pass, Verb};
 use crate::readiness::{Readiness, readiness};
 use crate::steps::Entry;
-use crate::{Keep, Object, Place, Reads, Refusal, World, Write, drift, json, marks};
+use crate::{Keep, Object, Place, Reads, Refusal, World, Write, drift, json};
 
 /// What is read of an object that stands at a child's place without being ours.
 pub(super) static EVERYTHING: LazyLock<Arc<Reads>> = LazyLock::new(|| Arc::new(Reads::whole()));
@@ -48,18 +49,27 @@ impl<W: World> Pass<'_, W> {
             return Ok(None);
         }
         let task = Task { entry, target, keep: self.keep(entry, target)?, hold };
-        let standing = if target.wanted { self.sync_wanted(task, roster).await? } else { None };
-        if let Some(child) =
-            roster.owned.get(&target.id).filter(|child| standing.is_none() && !child.terminating)
-        {
-            if child.custody.keep != task.keep {
-                let changed = self.change_keep(&target.place, task.keep).await?;
-                self.note_change(Verb::Updated, &target.place);
-                roster.update(&target.id, changed);
-            }
-            self.prepare_to_own(&target.place, task.keep).await?;
+        let synced = if target.wanted { self.sync_wanted(task, roster).await } else { Ok(None) };
+        if matches!(synced, Err(Halt::Stale | Halt::Gone)) {
+            return synced;
         }
-        Ok(standing)
+        // Even a child that is held or cannot be updated must not be lost with its CR, once it is retained.
+        let kept = self.align_keep(task, roster).await;
+        synced.and_then(|standing| kept.map(|()| standing))
+    }
+
+    async fn align_keep(&mut self, task: Task<'_>, roster: &mut Roster) -> Result<(), Halt> {
+        let Task { target, keep, .. } = task;
+        let Some(child) = roster.owned.get(&target.id).filter(|child| !child.terminating) else {
+            return Ok(());
+        };
+        // An apply leaves an owner reference that it did not write itself.
+        if child.custody.keep != keep || (keep == Keep::Forever && child.custody.controller.is_some()) {
+            let changed = self.change_keep(&target.place, keep).await?;
+            self.note_change(Verb::Updated, &target.place);
+            roster.update(&target.id, changed);
+        }
+        self.prepare_to_own(&target.place, keep).await
     }
 
     async fn sync_wanted(&mut self, task: Task<'_>, roster: &mut Roster) -> Synced {
@@ -139,11 +149,11 @@ impl<W: World> Pass<'_, W> {
         if live.terminating {
             return Ok(Some(Standing::Held(format!("{place} is being deleted"))));
         }
-        let ours = live.belongs_to(&self.cr().uid);
+        let ours = self.is_ours(live);
         if !ours && !self.may_adopt(task, live).await? {
             return Ok(None);
         }
-        if ours && !target.managed && !self.is_due_for_rotation(task, live)? {
+        if ours && !target.managed && !self.is_due_for_renewal(entry, target, live)? {
             self.tell_if_outdated(task, live).await;
             return Ok(None);
         }
@@ -192,6 +202,11 @@ impl<W: World> Pass<'_, W> {
                 .filter(|now| now.uid == cr.uid && !now.terminating)
                 .ok_or(Halt::Gone)?;
         }
+        if drift::would_reset_replicas(live, &manifest) {
+            let now = self.fetch(place).await?.ok_or(Halt::Stale)?;
+            manifest["spec"]["replicas"] = now.value()["spec"]["replicas"].take();
+            manifest["metadata"]["resourceVersion"] = now.version.to_string().into();
+        }
         self.before_write(entry, place, keep).await?;
         let refusal = match self
             .world
@@ -205,6 +220,8 @@ impl<W: World> Pass<'_, W> {
                 if let Some(lifetime) = self.lifetime(entry, target)? {
                     self.scope.wake_after(lifetime);
                 }
+                // An adopted Secret has its age already, which the next pass looks at.
+                self.report.again |= verb == Verb::Adopted && entry.once;
                 roster.update(&target.id, applied);
                 return Ok(None);
             }
@@ -222,7 +239,9 @@ impl<W: World> Pass<'_, W> {
                 Ok(Some(Standing::Held(format!("{place} is being deleted, to be made anew"))))
             }
             Rejection::Immutable => {
-                let message = format!("{}; `recreate: true` would replace it", refusal.message);
+                let now = self.fetch(place).await?.ok_or(Halt::Stale)?;
+                let cause = name_frozen_fields(cause(&refusal), &now.value(), &manifest);
+                let message = format!("{cause}; `recreate: true` would replace it");
                 Err(self.refused("update", place, &Refusal { message, ..refusal }))
             }
             Rejection::Other => Err(self.refused("update", place, &refusal)),
@@ -238,8 +257,8 @@ impl<W: World> Pass<'_, W> {
 
     fn refused(&mut self, verb: &str, place: &Place, refusal: &Refusal) -> Halt {
         self.report.doubts_schema |= !place.kind.built_in;
-        // The server repeats the name, and shows a value as it got it, which a template may have made of a secret.
-        let cause = refusal.message.split_once(" is invalid: ").map_or(&*refusal.message, |(_, cause)| cause);
+        // The server shows a value as it got it, which a template may have made of a secret.
+        let cause = cause(refusal);
         let cause =
             if self.scope.secrets.is_empty() { cause.into() } else { crate::expr::without_values(cause) };
         format!("cannot {verb} {place}: {cause}").into()
@@ -271,22 +290,6 @@ impl<W: World> Pass<'_, W> {
         }
     }
 
-    fn is_due_for_rotation(&mut self, task: Task<'_>, live: &Object) -> Result<bool, String> {
-        let Some(lifetime) = self.lifetime(task.entry, task.target)? else { return Ok(false) };
-        let metadata = &live.value()["metadata"];
-        let made = [&["annotations", marks::GENERATED_AT][..], &["creationTimestamp"]]
-            .map(|path| json::text(metadata, path).parse::<Timestamp>());
-        let Some(due) = made.into_iter().flatten().next().and_then(|made| made.checked_add(lifetime).ok())
-        else {
-            return Ok(false);
-        };
-        let is_due = due <= self.world.now();
-        if !is_due {
-            self.scope.wake_at(due);
-        }
-        Ok(is_due)
-    }
-
     /// Says so if a child that is never updated is no longer what the Katalog renders.
     async fn tell_if_outdated(&mut self, task: Task<'_>, live: &Object) {
         let Task { entry, target, .. } = task;
@@ -294,9 +297,14 @@ impl<W: World> Pass<'_, W> {
         {
             return;
         }
-        let Ok(mut body) = self.render(entry, target).await else { return };
-        self.mark(&mut body.manifest, entry, &target.place, task.keep);
-        if drift::is_outdated(live, &body.manifest, &target.place.kind) {
+        let Ok(body) = self.render(entry, target).await else { return };
+        // The hash covers how the child was to be kept when it was made, which may have changed since.
+        let differs = |keep| {
+            let mut manifest = body.manifest.clone();
+            self.mark(&mut manifest, entry, &target.place, keep);
+            drift::is_outdated(live, &manifest, &target.place.kind)
+        };
+        if [Keep::WhileNamed, Keep::WithOwner, Keep::Forever].into_iter().all(differs) {
             let why = "this entry only creates: move it to onReconcile, or add `reconcile: true`, to keep the child up to date";
             self.notice(format!(
                 "{live} differs from what the Katalog now renders, and is left as it is. {}",
@@ -319,38 +327,4 @@ fn previous_job(task: Task<'_>, roster: &Roster) -> Option<Standing> {
 
 pub(in crate::pass) fn is_running_job(child: &Object) -> bool {
     is_job(child.kind()) && matches!(readiness(&child.value(), false), Readiness::Waiting(_))
-}
-
-/// Adopting a generated Secret must not change the password that it was retained for.
-fn keep_generated_values(live: &Value, manifest: &mut Value) {
-    json::map_at(manifest, "data").extend(live["data"].as_object().cloned().unwrap_or_default());
-    if let Some(made) = live["metadata"]["annotations"].get(marks::GENERATED_AT) {
-        *json::slot(manifest, &["metadata", "annotations", marks::GENERATED_AT]) = made.clone();
-    }
-}
-
-enum Rejection {
-    /// The object that we meant is gone or has changed.
-    Replaced,
-    Immutable,
-    Other,
-}
-
-/// The server has no code for these, only words.
-fn classify(refusal: &Refusal) -> Rejection {
-    const IMMUTABLE: [&str; 6] = [
-        "immutable",
-        "may not change",
-        "cannot change",
-        "updates to statefulset spec",
-        "may not be changed",
-        "cannot be changed",
-    ];
-    let says = |words: &str| refusal.message.contains(words);
-    match refusal.code {
-        409 if !says("Apply failed with") => Rejection::Replaced,
-        422 if says("metadata.uid") => Rejection::Replaced,
-        422 if IMMUTABLE.into_iter().any(says) => Rejection::Immutable,
-        _ => Rejection::Other,
-    }
 }

@@ -1,0 +1,214 @@
+//! Shorthands against the real server: their output, their selectors, generated Secrets and copies.
+
+use orkestra_katalog::shorthand::Shorthand;
+use orkestra_tests::*;
+
+use crate::family::*;
+
+const POD: &str = "
+image: nginx
+command: [sh, -c]
+args: [run, '']
+workingDirectory: /srv
+serviceAccountName: a
+imagePullSecrets: [pull]
+nodeSelector: {disk: ssd}
+port: 8080
+portName: http
+labels: {tier: web}
+annotations: {note: x}
+env:
+  - {name: A, value: ''}
+  - {name: B, valueFrom: {secretKeyRef: {name: a, key: k, optional: true}}}
+  - {name: C, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+envFrom: {secretRef: [{name: a, prefix: S_}], configMapRef: [{name: a, keys: [k], suffix: _X}]}
+resources: {profile: small, limits: {cpu: 1000m}}
+probes: {startup: {type: tcp, profile: slow-start}, liveness: {path: /live}, readiness: {path: /, port: 81, periodSeconds: 3}}
+volumes:
+  - {name: a, configMap: {name: a}}
+  - {name: b, secret: {name: a}}
+  - {name: c, emptyDir: {}}
+  - {name: d, persistentVolumeClaim: {claimName: a, readOnly: false}}
+  - {name: e, hostPath: {path: /srv, type: Directory}}
+volumeMounts: [{name: a, mountPath: /a, subPath: k, readOnly: true}, {name: c, mountPath: /c}]
+securityContext: {profile: hardened, capabilities: {add: [NET_BIND_SERVICE]}}
+podSecurity: {profile: hardened}";
+
+const WORKLOADS: [(&str, &str); 6] = [
+    ("deployments", "replicas: 2\nrollingUpdate: {profile: blue-green}"),
+    ("replicaSets", "replicas: 0"),
+    (
+        "statefulSets",
+        "tag: '1'\nrollingUpdate: {profile: safe}\nvolumeClaimTemplates: [{storageSize: 1024Mi, storageClass: fast}]",
+    ),
+    ("pods", ""),
+    ("jobs", "backoffLimit: 0"),
+    (
+        "cronJobs",
+        "schedule: '0 3 * * *'\nsuspend: true\nconcurrencyPolicy: forbid\nstartingDeadlineSeconds: 60",
+    ),
+];
+
+const OTHERS: &str = "
+services:
+  - {port: 80, targetPort: http, selector: {tier: web}}
+  - {name: headless, port: 53, protocol: UDP, headless: true}
+  - {name: outer, port: 80, type: LoadBalancer}
+ingresses: [{host: a.example.com, className: nginx, path: /a, pathType: Exact, tls: {create: true}}]
+networkPolicies:
+  - podSelector: {tier: web}
+    ingress: [{from: [{podSelector: {}}, {namespaceSelector: {a: b}}], ports: [{port: 80}]}]
+    egress: [{to: [{ipBlock: {cidr: 10.0.0.0/8, except: [10.1.0.0/16]}}], ports: [{port: dns, protocol: UDP}]}]
+  - {name: '{{ .item }}', profile: '{{ .item }}', forEach: {field: spec.policies}}
+configMaps: [{data: {a: ''}}, {name: empty}]
+secrets: [{data: {a: b, empty: ''}}, {name: pull, type: kubernetes.io/dockerconfigjson, data: {.dockerconfigjson: '{}'}}, {tls: {}}]
+persistentVolumeClaims: [{name: a, storage: 1024Mi, storageClassName: fast, accessModes: [ReadWriteMany], volumeMode: Block}]
+persistentVolumes:
+  - {name: $NS-a, capacity: 1Gi, hostPath: /srv, storageClassName: $NS}
+  - {name: $NS-b, capacity: 1Gi, csiDriver: d.example.com, csiVolumeHandle: h, reclaimPolicy: Delete}
+hpa:
+  - {scaleTargetRef: {name: a}, maxReplicas: 3}
+  - {name: tuned, scaleTargetRef: {name: b, kind: StatefulSet}, minReplicas: 2, maxReplicas: 9, behavior: {profile: web}}
+pdb: [{minAvailable: 50%}, {name: all, maxUnavailable: 1, selector: {}}, {name: preset, behavior: {profile: rolling}}]
+serviceAccounts: [{name: b}]
+roles: [{rules: [{resources: [pods], verbs: [get], resourceNames: [a]}]}]
+roleBindings: [{roleRef: {name: w-role}, subjects: [{name: a}, {kind: Group, name: g}]}]
+clusterRoles: [{name: $NS, rules: [{apiGroups: [apps], resources: [deployments], verbs: [list]}]}]
+clusterRoleBindings: [{name: $NS, roleRef: {name: $NS}, subjects: [{name: a, namespace: $NS}]}]
+namespaces: [{name: $NS-a}, {name: $NS-b, finalizers: [example.com/hold]}]
+resourceQuotas: [{namespace: $NS-q, profile: small}, {name: own, namespace: $NS-q, hard: {requests.cpu: 0.5}}]
+limitRanges: [{namespace: $NS-q, limits: [{max: {cpu: 2}, default: {cpu: 1}, maxLimitRequestRatio: {cpu: 4}}]}]
+";
+
+#[test]
+fn every_shorthand_is_accepted_and_then_quiet() {
+    let t = Test::bare();
+    t.apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-q}}\n---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}");
+    let workloads = WORKLOADS.map(|(key, own)| format!("{key}:\n  -\n{}{}", indent(POD, 4), indent(own, 4)));
+    let block = workloads.concat() + OTHERS;
+    let mut run = t.run(&keeping(&block));
+    let policies =
+        ["deny-all", "deny-all-ingress", "deny-all-egress", "allow-same-namespace", "allow-dns-egress"];
+    t.cr("Widget", "w", json!({"policies": policies}));
+    assert_eq!(awaits(&t, "w", "is not ready")["status"]["lastError"], Value::Null);
+    run.assert_quiet(&t, "Widget", "w");
+    for shorthand in Shorthand::ALL {
+        let namespace =
+            if matches!(shorthand.key(), "resourceQuotas" | "limitRanges") { "$NS-q/" } else { "" };
+        let all = t.exists(shorthand.kind(), namespace).to_string();
+        assert!(all.contains(uid(&t, "Widget", "w").as_str().unwrap()), "no {}", shorthand.kind());
+    }
+    let secret_name = t.exists("Ingress", "w-ingress")["spec"]["tls"][0]["secretName"].take();
+    assert_eq!(t.exists("Secret", secret_name.as_str().unwrap())["type"], "kubernetes.io/tls");
+}
+
+#[test]
+fn workloads_never_select_each_others_pods() {
+    let t = Test::bare();
+    let children = |prefix: &str| {
+        format!(
+            "reconcile: {{onReconcile: {{deployments: [{{name: {prefix}-a, image: a}}, {{name: {prefix}-b, image: a}}], statefulSets: [{{name: {prefix}-a, image: a}}], jobs: [{{name: {prefix}-a, image: a}}], services: [{{name: {prefix}, port: 80}}]}}}}"
+        )
+    };
+    let _run = t.run(&[operator("Widget", &children("w")), operator("Gadget", &children("g"))].join("---\n"));
+    for kind in ["Widget", "Gadget"] {
+        t.cr(kind, "same", json!({}));
+        t.wait(kind, "same", |cr| cr["status"].is_object());
+    }
+    let workloads = ["Deployment", "StatefulSet", "Job"].map(|kind| t.list(kind)).concat();
+    assert_eq!(workloads.len(), 8);
+    let selected = |selector: &Value| -> Vec<&Value> {
+        let has = |workload: &Value, key: &str, value: &Value| {
+            workload["spec"]["template"]["metadata"]["labels"][key] == *value
+        };
+        workloads
+            .iter()
+            .filter(|workload| {
+                selector.as_object().unwrap().iter().all(|(key, value)| has(workload, key, value))
+            })
+            .collect()
+    };
+    for workload in &workloads {
+        assert_eq!(selected(&workload["spec"]["selector"]["matchLabels"]), [workload]);
+    }
+    let served = selected(&t.exists("Service", "w")["spec"]["selector"]);
+    assert_eq!(
+        served.iter().map(|workload| &workload["metadata"]["name"]).collect::<Vec<_>>(),
+        ["w-a", "w-b", "w-a"]
+    );
+}
+
+#[test]
+fn generated_secrets_change_only_when_they_are_due() {
+    const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
+    let t = Test::bare();
+    let mut run = t.run(&keeping(
+        "
+secrets:
+  - {name: once, once: true, data: {a: '{{ randomHex 8 }}'}}
+  - {name: rotating, once: true, rotateAfter: '{{ .spec.life }}', data: {a: '{{ randomHex 8 }}'}}
+  - {name: tls, tls: {dnsNames: ['{{ .spec.host }}'], validFor: 30d}}",
+    ));
+    let data = |name| t.exists("Secret", name)["data"].take();
+    settle(&t, json!({"life": "90d", "host": "a.example.com"}));
+    let (first, identity) = (["once", "rotating", "tls"].map(data), uid(&t, "Secret", "rotating"));
+    assert_eq!(first[2].as_object().unwrap().keys().collect::<Vec<_>>(), ["ca.crt", "tls.crt", "tls.key"]);
+    run.assert_quiet(&t, "Widget", "w");
+    assert_eq!(["once", "rotating", "tls"].map(data), first);
+
+    t.patch("Secret", "tls", json!({"metadata": {"annotations": {GENERATED_AT: "2020-01-01T00:00:00Z"}}}));
+    let renewed = t.wait("Secret", "tls", |secret| secret["data"]["tls.key"] != first[2]["tls.key"]);
+    settle(&t, json!({"life": "90d", "host": "b.example.com"}));
+    assert_ne!(data("tls"), renewed["data"], "a certificate follows its names");
+
+    settle(&t, json!({"life": "1s", "host": "b.example.com"}));
+    for _ in 0..2 {
+        let last = data("rotating");
+        t.wait("Secret", "rotating", |secret| secret["data"] != last);
+    }
+    assert_eq!((uid(&t, "Secret", "rotating"), &data("once")), (identity, &first[0]));
+}
+
+#[test]
+fn copies_follow_their_source() {
+    let t = Test::bare();
+    let copies = "
+secrets: [{name: pull, fromSecret: pull, toNamespaces: ['{{ .spec.spaces }}']}]
+configMaps: [{name: copy, fromConfigMap: source, fromNamespace: $NS-c, data: {own: x}}]
+networkPolicies: [{name: copy, fromNetworkPolicy: source}]
+resourceQuotas: [{name: copy, fromResourceQuota: source}]
+limitRanges: [{name: copy, fromLimitRange: source}]";
+    let mut run =
+        run_wide(&t, &format!("{}        runtime: {{targetNamespaces: ['$NS-*']}}\n", keeping(copies)));
+    let spaces = ["$NS", "$NS-b", "$NS-c"].map(|name| t.expand(name));
+    fail(&t, json!({"spaces": spaces}), &["does not exist"]);
+    t.apply(
+        "
+{apiVersion: v1, kind: Secret, metadata: {name: pull}, type: example.com/own, data: {a: YQ==, b: Yg==}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: source, namespace: $NS-c}, data: {a: '1', own: theirs}}
+---
+{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: source}, spec: {podSelector: {matchLabels: {a: b}}, egress: [{}]}}
+---
+{apiVersion: v1, kind: ResourceQuota, metadata: {name: source}, spec: {hard: {pods: '3'}}}
+---
+{apiVersion: v1, kind: LimitRange, metadata: {name: source}, spec: {limits: [{type: Container, max: {cpu: '1'}}]}}",
+    );
+    t.ready("Widget", "w");
+    for kind in ["NetworkPolicy", "ResourceQuota", "LimitRange"] {
+        assert_eq!(t.exists(kind, "copy")["spec"], t.exists(kind, "source")["spec"]);
+    }
+    assert_eq!(t.exists("ConfigMap", "copy")["data"], json!({"a": "1", "own": "x"}));
+    assert_eq!(t.exists("Secret", "$NS-b/pull")["type"], "example.com/own");
+    run.assert_quiet(&t, "Widget", "w");
+
+    t.patch("Secret", "pull", json!({"data": {"b": null}}));
+    t.wait("Secret", "$NS-c/pull", |copy| copy["data"] == json!({"a": "YQ=="}));
+    t.patch("ConfigMap", "$NS-c/source", json!({"data": {"a": "2"}}));
+    t.wait("ConfigMap", "copy", |copy| copy["data"]["a"] == "2");
+    settle(&t, json!({"spaces": [spaces[1]]}));
+    assert_eq!(
+        ["pull", "$NS-b/pull", "$NS-c/pull"].map(|name| t.get("Secret", name).is_some()),
+        [true, true, false]
+    );
+}
