@@ -115,7 +115,7 @@ onDelete:
   ordered: true
   groups:
     - configMaps: [{name: app}, {name: theirs}]
-    - configMaps: [{name: data}]",
+    - {configMaps: [{name: data}], deployments: [{name: absent}]}",
     ));
     t.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}}");
     settle(&t, json!({}));
