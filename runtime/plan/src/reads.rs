@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use orkestra_katalog::limits::MAX_NESTING;
 use orkestra_template::Step;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -35,7 +36,8 @@ impl Reads {
 
     /// Adds everything under a path.
     pub fn add(&mut self, path: &[Step]) {
-        self.merge(&path.iter().rev().fold(Self::whole(), Self::behind));
+        // All that lies deeper counts as read, so that no path is too long for the stack.
+        self.merge(&path.iter().take(MAX_NESTING).rev().fold(Self::whole(), Self::behind));
     }
 
     /// The same reads, one step further down.

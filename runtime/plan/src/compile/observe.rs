@@ -212,13 +212,15 @@ impl Compiler<'_> {
                 };
             }
             (Some(name), true, None) => {
+                if let Some(target) = others.iter().find(|other| other.name == name) {
+                    return self.accessible(target, cross.span);
+                }
                 let error = Diagnostic::error(
                     "undeclared",
                     name.span,
                     format!("no enabled entry is named `{}`", name.value),
                 );
-                let error = suggest(error, name, others.iter().map(|other| other.name.as_str()));
-                (others.iter().find(|other| other.name == name), error)
+                (None, suggest(error, name, others.iter().map(|other| other.name.as_str())))
             }
             (None, false, None) => (
                 others.iter().find(has_labels),

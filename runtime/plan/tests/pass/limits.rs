@@ -79,3 +79,13 @@ fn a_cr_with_too_many_children_gets_none_of_that_entry() {
         }
     }
 }
+
+#[test]
+fn a_very_long_path_reads_as_missing() {
+    let path = ".a".repeat(20_000);
+    let child = format!("{{name: 'c{{{{ {path} }}}}', when: [{{field: '${path}', exists: false}}]}}");
+    let operator = operator(&with_child(&child));
+    let world = Values::new(&operator, json!({}));
+    world.pass();
+    assert!(!world.get("ConfigMap", "c").is_null());
+}

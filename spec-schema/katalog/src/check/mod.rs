@@ -45,7 +45,7 @@ pub(crate) fn check_motif(document: &mut Node, report: &mut Report) {
 
 fn check_document(document: &mut Node, shape: &'static Shape, report: &mut Report) {
     let place = Place { key: "", key_span: document.span, is_item: false, templates: false };
-    Checker { report, above: Vec::new() }.check(document, shape, place);
+    Checker { report, above: Vec::new(), deletes_in_order: false }.check(document, shape, place);
 }
 
 pub(crate) fn is_template(node: &Node) -> bool {
@@ -83,6 +83,8 @@ struct Checker<'a> {
     report: &'a mut Report,
     /// The blocks that lead to the value in hand, outermost first, each with the key that it is under.
     above: Vec<(String, &'static Block)>,
+    /// Whether the latest `onDelete` has `ordered: true`.
+    deletes_in_order: bool,
 }
 
 impl Checker<'_> {
@@ -142,6 +144,9 @@ impl Checker<'_> {
     fn block(&mut self, map: &mut Map<Node>, block: &'static Block, place: Place<'_>) -> bool {
         respell(map, |key| block.keys.contains_key(key), self.report);
         self.above.push((if place.key.is_empty() { String::new() } else { place.name() }, block));
+        if block.name == "OnDelete" {
+            self.deletes_in_order = map.get("ordered").is_some_and(|ordered| ordered.to_json() == true);
+        }
         let set = |key: &&String| map.get(key.as_str()).is_some_and(|node| !node.is_null());
         let mut written: Vec<&str> = block.keys.keys().filter(set).map(String::as_str).collect();
         let mut is_whole = true;
@@ -174,11 +179,21 @@ impl Checker<'_> {
             }
         }
         self.above.pop();
-        for key in block.required.iter().filter(|key| !written.contains(&key.as_str())) {
+        let required = if self.only_names(block) { &[][..] } else { &block.required };
+        for key in required.iter().filter(|key| !written.contains(&key.as_str())) {
             self.report.add_with(|_| messages::missing_key(key, block, place));
         }
-        block.required.iter().all(|key| map.contains_key(key.as_str()))
+        required.iter().all(|key| map.contains_key(key.as_str()))
             && (is_whole || !ALL_OR_NOTHING.contains(&block.name.as_str()))
+    }
+
+    /// Whether this is a shorthand that names an object to delete, and so needs no body.
+    fn only_names(&self, block: &Block) -> bool {
+        let is_named = match block.name.strip_prefix("Child.") {
+            None | Some("custom") => false,
+            Some(form) => self.deletes_in_order || form != "jobs",
+        };
+        is_named && self.above.iter().any(|(_, above)| above.name == "OnDelete")
     }
 }
 

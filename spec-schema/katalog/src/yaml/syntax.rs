@@ -16,8 +16,12 @@ pub(super) fn explain(error: &ScanError, file: FileId, text: &str) -> Diagnostic
         return Diagnostic::error("tab-indent", span, "this line is indented with a tab")
             .with_help("indent with spaces; YAML does not allow tabs");
     }
+    let above = text[..line_start].lines().next_back().unwrap_or_default();
     let help = match error.kind() {
         ErrorKind::RecursionLimitExceeded => return too_deep(span),
+        _ if [line, above].iter().any(|line| line.contains('\u{a0}')) => {
+            "this line or the one above has a no-break space (U+00A0), as pasted text often does: retype its spaces"
+        }
         _ if line.trim_start().starts_with("{{") => {
             return stray_template(Span::new(file, line_start + indent.len(), line_start + line.len()));
         }

@@ -34,6 +34,8 @@ pub(super) fn stray(source: &str, at: usize, tokens: &[Token]) -> Error {
     let span = at..at + found.len_utf8();
     let fault = match found {
         '"' => Fault::new("unexpected quote"),
+        _ if found.is_whitespace() => Fault::new(format!("unexpected U+{:04X}", u32::from(found)))
+            .help("it looks like a space, and is not: type a plain one"),
         _ => Fault::new(format!("unexpected `{found}`")),
     };
     let help = match found {
