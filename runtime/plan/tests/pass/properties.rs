@@ -51,7 +51,8 @@ fn value(rng: &mut Rng, depth: usize) -> Value {
 }
 
 fn map(rng: &mut Rng, depth: usize) -> Value {
-    KEYS.iter().filter_map(|key| (rng.u8(..4) > 0).then(|| (*key, value(rng, depth)))).collect()
+    let keys: Vec<_> = KEYS.into_iter().filter(|_| rng.u8(..4) > 0).collect();
+    keys.into_iter().map(|key| (key, value(rng, depth))).collect()
 }
 
 fn path(rng: &mut Rng, roots: &[&str]) -> String {
