@@ -30,26 +30,17 @@ impl Installer<'_> {
             let name = &operator.primary.kind;
             let wanted = schema::from_crd(&crd.body, name.version.as_deref()).map_err(Error::new)?;
             let installed = self.0.kinds.find(name).await.ok().flatten();
-            match (policy, &installed) {
-                (Crds::Leave | Crds::InstallMissing, Some(installed)) if !is_alike(installed, &wanted) => {
-                    warn!(
-                        operator = operator.name,
-                        "the cluster's CRD differs from {}, and is left as it is; `kubectl apply -f` updates it",
-                        crd.location
-                    );
-                }
-                (Crds::Leave, _) | (Crds::InstallMissing, Some(_)) => {}
-                _ if self.install_crd(operator, crd, policy).await? => {
-                    if installed.is_none_or(|installed| !is_alike(&installed, &wanted)) {
-                        info!(
-                            operator = operator.name,
-                            "installed the CRD {}",
-                            text(&crd.body["metadata"]["name"])
-                        );
-                        written.push((name, wanted));
-                    }
-                }
-                _ => {}
+            let is_current = installed.as_ref().is_some_and(|installed| is_alike(installed, &wanted));
+            let installs = policy == Crds::Apply || (policy == Crds::InstallMissing && installed.is_none());
+            if installs && self.install_crd(operator, crd, policy).await? && !is_current {
+                info!(operator = operator.name, "installed the CRD {}", text(&crd.body["metadata"]["name"]));
+                written.push((name, wanted));
+            } else if installed.is_some() && !is_current {
+                let fix = "`kubectl apply -f` updates it";
+                warn!(
+                    operator = operator.name,
+                    "the cluster's CRD differs from {}, and is left as it is; {fix}", crd.location
+                );
             }
         }
         for (name, wanted) in written {

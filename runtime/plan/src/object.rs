@@ -112,7 +112,7 @@ impl Object {
         }
         Ok(Self {
             kind: kind.clone(),
-            key: key(&metadata.namespace, &metadata.name).into(),
+            key: key(metadata.namespace, &metadata.name).into(),
             uid: metadata.uid.as_ref().into(),
             version: metadata.resource_version.parse().unwrap_or(0),
             generation: metadata.generation,

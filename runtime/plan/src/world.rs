@@ -40,6 +40,9 @@ pub trait World: Host + Sync {
         write: Write<'_>,
     ) -> impl Future<Output = Result<Option<Arc<Object>>, Refusal>> + Send;
 
+    /// Asks whether this body could be created, and changes nothing.
+    fn rehearse(&self, place: &Place, body: &Value) -> impl Future<Output = Result<(), Refusal>> + Send;
+
     /// Makes an HTTP call. The error says why there is no reply.
     fn call(&self, request: &Request) -> impl Future<Output = Result<Reply, String>> + Send;
 

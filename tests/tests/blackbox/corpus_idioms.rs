@@ -88,3 +88,21 @@ fn a_limit_range_needs_no_limits() {
     assert_eq!(t.exists("LimitRange", "empty")["spec"]["limits"], Value::Null);
     run.assert_quiet(&t, "Widget", "w");
 }
+
+#[test]
+fn a_plural_key_exists_once_it_has_a_child() {
+    let t = Test::bare();
+    let _run = t.run(&operator(
+        "Widget",
+        "reconcile:
+  onReconcile:
+    configMaps: [{name: map, when: [{field: spec.on, exists: true}]}]
+    serviceAccounts: [{name: next, when: [{field: '{{ resourceExists .children.configmaps }}', equals: true}]}]
+emit: {status: {fields: [{path: any, value: '{{ resourceExists .children.configmaps }}'}]}}",
+    ));
+    t.cr("Widget", "w", json!({}));
+    assert_eq!(t.ready("Widget", "w")["status"]["any"], "false");
+    t.cr("Widget", "w", json!({"on": 1}));
+    assert_eq!(t.ready("Widget", "w")["status"]["any"], "true");
+    t.exists("ServiceAccount", "next");
+}

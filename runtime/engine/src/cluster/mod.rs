@@ -192,6 +192,12 @@ impl Cluster {
         self.change(Method::POST, url, JSON, body, Access::to(place, "", "create")).await
     }
 
+    /// Has the server check a creation, and store nothing.
+    pub async fn rehearse(&self, place: &Place, body: &Value) -> Result<String, Refusal> {
+        let url = format!("{}?dryRun=All", collection(&place.kind, &place.namespace));
+        self.change(Method::POST, url, JSON, body, Access::to(place, "", "create")).await
+    }
+
     pub async fn delete(&self, place: &Place, options: &Value) -> Result<String, Refusal> {
         self.change(Method::DELETE, path(place), JSON, options, Access::to(place, "", "delete")).await
     }

@@ -37,6 +37,9 @@ use crate::cache::{Demand, Feed};
 use crate::cluster::{Selection, selector};
 use crate::engine::Shared;
 
+/// A call holds no worker, so without this a start-up over many CRs would open a connection for each.
+const CALLS_AT_ONCE: usize = 64;
+
 /// The children of one kind: `None` while it is not installed, an error while that cannot be told.
 type ChildSource = RwLock<Result<Option<Arc<Source>>, Refusal>>;
 
@@ -50,6 +53,7 @@ pub struct Controller {
     lookups: Lookups,
     unique: Arc<Audience<String>>,
     workers: Arc<Semaphore>,
+    calls: Semaphore,
     journal: Journal,
     /// Signalled when a pass suspects that a schema has changed.
     doubt: Notify,
@@ -110,6 +114,7 @@ impl Controller {
             children: operator.child_kinds.iter().map(|_| RwLock::new(Ok(None))).collect(),
             lookups: Lookups::new(desk.clone()),
             workers: Arc::new(Semaphore::new(operator.tuning.workers)),
+            calls: Semaphore::new(operator.tuning.workers.max(CALLS_AT_ONCE)),
             journal: Journal::default(),
             doubt: Notify::new(),
             operator,

@@ -13,6 +13,7 @@ use orkestra_plan::{
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Controller;
@@ -162,8 +163,16 @@ impl World for Live<'_> {
         Ok(Some(object))
     }
 
+    async fn rehearse(&self, place: &Place, body: &Value) -> Result<(), Refusal> {
+        self.controller.shared.cluster.rehearse(place, body).await.map(drop)
+    }
+
     async fn call(&self, request: &Request) -> Result<Reply, String> {
-        self.without_worker(self.controller.shared.caller.call(request)).await
+        self.without_worker(async {
+            let _slot = self.controller.calls.acquire().await;
+            self.controller.shared.caller.call(request).await
+        })
+        .await
     }
 
     async fn sleep(&self, duration: Duration) {

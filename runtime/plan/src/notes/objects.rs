@@ -39,9 +39,9 @@ pub(super) fn notes() -> Vec<Note> {
         .reads(ready_paths()),
         note(
             "resourceExists obj",
-            "Whether the child or the `cross` read was found.",
+            "Whether the child or the `cross` read was found; of a plural key, whether any child was.",
             ("{{ resourceExists .children.secret }}", "false"),
-            |a| Ok(exists(a.map(0)?).into()),
+            |a| Ok(any_exists(a.map(0)?).into()),
         )
         .reads(and_existence!()),
         note(
@@ -226,6 +226,12 @@ pub(super) fn exists(object: &Value) -> bool {
     let found = &object["found"];
     let has_identity = found == "true" || is_set(&object["kind"]) || is_set(&object["metadata"]["name"]);
     has_identity && found != "false" && object["_placeholder"] != true
+}
+
+/// Whether it is an object, or a map of children by name with one in it.
+fn any_exists(value: &Value) -> bool {
+    let is_child = |(name, child): (&String, &Value)| child["metadata"]["name"] == *name;
+    exists(value) || value.as_object().into_iter().flatten().any(is_child)
 }
 
 /// A scalar as text; `""` for anything else.

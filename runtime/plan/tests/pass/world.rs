@@ -221,6 +221,10 @@ impl World for Values<'_> {
         Ok(objects.get(&key).map(|object| self.decode(&place.kind, object, &self.reads_of(&place.kind))))
     }
 
+    async fn rehearse(&self, _: &Place, _: &Value) -> Result<(), Refusal> {
+        Ok(())
+    }
+
     async fn call(&self, _: &Request) -> Result<Reply, String> {
         Err("this world has no network".into())
     }

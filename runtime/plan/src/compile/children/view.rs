@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use orkestra_katalog::shorthand::Shorthand;
+use orkestra_template::Step;
 
 use crate::steps::Family;
 use crate::{ChildKind, Reads};
@@ -29,6 +30,12 @@ pub(in crate::compile) fn link_family(family: &mut Family, kinds: &mut [ChildKin
             .iter()
             .map(|(_, many)| &**many)
             .chain(entry.id.as_deref().filter(|_| entry.is_repeated()));
+        // Whatever is asked of a plural key, such as `resourceExists`, depends on who is in it.
+        if let Some(by_entries) = &mut family.read_by_entries {
+            for key in plural.clone().filter(|key| children.at(key).is_some()) {
+                by_entries.merge(&Reads::default().behind(&Step::Each).behind(&Step::Key(key.to_owned())));
+            }
+        }
         singular.filter_map(|key| children.at(key)).for_each(|one| read.merge(one));
         plural.filter_map(|key| children.at(key)).for_each(|many| read.merge(&many.under_any()));
         for (_, kind) in kinds.iter_mut().enumerate().filter(|(at, _)| entry.may_be(*at)) {

@@ -35,6 +35,13 @@ pub(super) fn classify(refusal: &Refusal) -> Rejection {
     }
 }
 
+/// Whether a refused trial creation is more than a clash with the object that is still there.
+pub(super) fn would_not_pass_once_deleted(refusal: &Refusal) -> bool {
+    let clashes =
+        ["already allocated", "exceeded quota"].into_iter().any(|words| cause(refusal).contains(words));
+    refusal.code != 409 && !clashes
+}
+
 /// The server's message, without the name of the object that it starts with.
 pub(super) fn cause(refusal: &Refusal) -> &str {
     refusal.message.split_once(" is invalid: ").map_or(&refusal.message, |(_, cause)| cause)

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::generated::keep_generated_values;
 use super::ownership::owner_of;
-use super::rejection::{Rejection, cause, classify, name_frozen_fields};
+use super::rejection::{Rejection, cause, classify, name_frozen_fields, would_not_pass_once_deleted};
 use super::roster::is_job;
 use super::{Roster, Standing, Target};
 use crate::expr::Needs;
@@ -230,6 +230,11 @@ impl<W: World> Pass<'_, W> {
         match classify(&refusal) {
             Rejection::Replaced => Err(Halt::Stale),
             Rejection::Immutable if entry.recreate && verb != Verb::Adopted => {
+                if let Err(refusal) = self.world.rehearse(place, &manifest).await
+                    && would_not_pass_once_deleted(&refusal)
+                {
+                    return Err(self.refused("replace", place, &refusal));
+                }
                 let left = self.delete(live, Write::Delete(live)).await?;
                 let gone = left.is_none();
                 roster.update(&target.id, left);
