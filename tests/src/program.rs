@@ -9,10 +9,16 @@ use serde_json::{Value, json};
 
 use crate::{Plane, Test, eventually, stays, until};
 
+const ORKESTRA: &str = "orkestra-under-test";
+
 /// The program, with no way to a cluster but those that the test gives it.
 pub fn command(folder: &Path) -> Command {
+    command_of(ORKESTRA, folder)
+}
+
+fn command_of(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(
-        std::env::var_os("CARGO_BIN_EXE_orkestra-under-test").expect("the tests are run by cargo"),
+        std::env::var_os(format!("CARGO_BIN_EXE_{program}")).expect("the tests are run by cargo"),
     );
     command
         .current_dir(folder)
@@ -45,6 +51,8 @@ pub fn orkestra(folder: &Path, arguments: &[&str]) -> Output {
 /// How to start `orkestra run`.
 #[derive(Debug, Clone)]
 pub struct Launch {
+    /// One of the programs of the test's own package.
+    pub program: &'static str,
     /// By default, `--namespace $NS`.
     pub arguments: Vec<String>,
     /// The account; by default `$NS`.
@@ -64,10 +72,26 @@ impl Default for Launch {
 }
 
 impl Launch {
+    /// The program with typed reconcilers, registered for these entries, which have commas between them.
+    pub fn typed(entries: &str) -> Self {
+        Self {
+            program: "typed-under-test",
+            variables: vec![("ENTRIES".into(), entries.into())],
+            ..Self::default()
+        }
+    }
+
     /// With only these arguments.
     pub fn with(arguments: &[&str]) -> Self {
         let arguments = arguments.iter().map(|argument| (*argument).to_owned()).collect();
-        Self { arguments, user: "$NS".into(), admin: true, kubeconfig: None, variables: Vec::new() }
+        Self {
+            program: ORKESTRA,
+            arguments,
+            user: "$NS".into(),
+            admin: true,
+            kubeconfig: None,
+            variables: Vec::new(),
+        }
     }
 }
 
@@ -89,7 +113,7 @@ impl<'a> Running<'a> {
             || test.plane.control.kubeconfig_for(&user, launch.admin, None).expect("an account can be made");
         let kubeconfig =
             test.write(&format!("kubeconfig-{id}"), &launch.kubeconfig.clone().unwrap_or_else(own));
-        let mut command = command(test.folder());
+        let mut command = command_of(launch.program, test.folder());
         command.args(["run", "--log-format=json", "--log-level=debug", "--kubeconfig"]).arg(kubeconfig);
         command
             .args(launch.arguments.iter().map(|argument| test.expand(argument)))

@@ -2,10 +2,8 @@
 
 use std::path::Path;
 
-use orkestra::internal::System;
+use orkestra::internal::{Outcome, System, katalogs, terminal};
 use orkestra_katalog::Sources;
-
-use crate::{Outcome, katalogs, terminal};
 
 pub fn eval(template: &str, data: Option<&Path>) -> Outcome {
     let data = data.map(katalogs::read_data).transpose()?.unwrap_or_default();

@@ -1,36 +1,30 @@
 //! The orkestra program. Its library is internal: no stable API.
 
 mod arguments;
-mod connect;
-mod dev;
 mod eval;
-mod katalogs;
-mod logging;
-mod run;
-mod terminal;
+mod validate;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use orkestra::internal::{self, Outcome, Registry, Run};
 
 use self::arguments::{Arguments, Command};
 
-/// A message for the user, who gets exit code 1.
-type Outcome = Result<(), String>;
-
 /// Runs the command line.
 pub fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
-        Command::Run(arguments) => run::run(&arguments),
-        Command::Validate(files) => katalogs::validate(&files),
+    internal::exit_code(match Arguments::parse().command {
+        Command::Run(arguments) => run(&arguments),
+        Command::Validate(files) => validate::validate(&files),
         Command::Eval { template, data } => eval::eval(&template, data.as_deref()),
         Command::Notes { word } => eval::notes(word.as_deref()),
-    };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(message) => {
-            logging::fatal(&message);
-            ExitCode::FAILURE
-        }
-    }
+    })
+}
+
+fn run(arguments: &Run) -> Outcome {
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start threads: {error}"))?;
+    let outcome = runtime.block_on(internal::run(arguments, &Registry::default()));
+    // A download or a name look-up that is still blocking must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
 }

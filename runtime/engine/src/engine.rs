@@ -18,13 +18,14 @@ use crate::cluster::{Cluster, Kinds};
 use crate::controller::{self, Vitals};
 use crate::http::Caller;
 use crate::install::Installer;
+use crate::typed::Registry;
 
 const CONTACT_DEADLINE: Duration = Duration::from_secs(10);
 /// How long passes that are under way get to finish. What they leave undone, the next start does.
 const GRACE: Duration = Duration::from_secs(5);
 
 /// How to run.
-#[derive(Debug, Clone, Default)]
+#[derive(Default)]
 pub struct Settings {
     /// The namespaces to watch; all if there is none.
     pub namespaces: Vec<String>,
@@ -32,6 +33,8 @@ pub struct Settings {
     pub crds: Crds,
     /// The cluster as the user knows it, for messages.
     pub cluster_name: Option<String>,
+    /// The reconcilers that the program has registered.
+    pub reconcilers: Registry,
 }
 
 /// What to do with a `crdFile`.
@@ -52,6 +55,7 @@ pub(crate) struct Shared {
     pub kinds: Kinds,
     pub cache: Cache,
     pub caller: Caller,
+    pub reconcilers: Registry,
     pub event_kind: Arc<Kind>,
     pub namespaces: Vec<String>,
     /// The label values of all the operators, with commas between them.
@@ -91,6 +95,7 @@ pub struct Engine {
 impl Engine {
     /// Reaches the cluster, installs CRDs, and finds the kinds that are there.
     pub async fn prepare(program: &Program, client: kube::Client, settings: Settings) -> Result<Self, Error> {
+        settings.reconcilers.check(program)?;
         let cluster = Cluster::new(client);
         make_contact(&cluster, settings.cluster_name.as_deref().unwrap_or("the cluster")).await?;
         let operators = program.operators.clone();
@@ -101,6 +106,7 @@ impl Engine {
             kinds: Kinds::new(cluster.clone()),
             cache: Cache::new(cluster.clone()),
             caller: Caller::default(),
+            reconcilers: settings.reconcilers,
             event_kind: built_in("events.k8s.io/v1", "Event")?,
             namespaces,
             labels: operators.iter().map(|operator| &*operator.label).collect::<Vec<_>>().join(","),

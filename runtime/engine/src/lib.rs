@@ -1,23 +1,38 @@
-//! Runs Kubernetes operators that are declared in YAML.
+//! Runs Kubernetes operators that are declared in YAML, with reconcilers in Rust where YAML is not enough.
 //!
-//! This is the runtime behind `orkestra run`, for a program that wants to embed it:
+//! A [`Reconciler`] only decides: it is given a CR and returns children and status. The Katalog and
+//! the runtime do the rest: watches, ownership, pruning, retries, conditions, `emit` and `observe`.
 //!
 //! ```no_run
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let client = orkestra::kube::Client::try_default().await?;
-//! let interrupted = async { drop(tokio::signal::ctrl_c().await) };
-//! orkestra::run(["katalog.yaml"], client, interrupted).await?;
-//! # Ok(())
-//! # }
+//! use orkestra::kube::api::DynamicObject;
+//! use orkestra::{Context, Failure, Outcome, Reconciler, Runtime};
+//! use serde_json::json;
+//!
+//! struct Greeter;
+//!
+//! impl Reconciler for Greeter {
+//!     type Resource = DynamicObject;
+//!
+//!     async fn reconcile(&self, cr: &DynamicObject, _: &Context) -> Result<Outcome, Failure> {
+//!         let who = cr.data["spec"]["who"].as_str().ok_or_else(|| Failure::terminal("spec.who is missing"))?;
+//!         Ok(Outcome::new().with_status(json!({"greeting": format!("Hello, {who}")})))
+//!     }
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> std::process::ExitCode {
+//!     Runtime::new().register("greeting", Greeter).main().await
+//! }
 //! ```
 //!
-//! It logs through `tracing`. As with any use of `kube`, the program chooses a Kubernetes version by a
-//! feature of `k8s-openapi`.
+//! As with any use of `kube`, the program chooses a Kubernetes version by a feature of `k8s-openapi`.
+//! The `dev` feature of this crate adds `--dev`, a local control plane.
 
 #![warn(missing_docs)]
 
 mod cache;
 mod cluster;
+mod command;
 mod controller;
 mod engine;
 mod error;
@@ -25,40 +40,38 @@ mod host;
 mod http;
 mod install;
 mod queue;
-
-use std::path::PathBuf;
+mod runtime;
+mod typed;
 
 pub use error::Error;
+/// The version of `k8s-openapi` that this crate uses.
+///
+/// ```
+/// let map = orkestra::k8s_openapi::api::core::v1::ConfigMap::default();
+/// # assert!(map.data.is_none());
+/// ```
+pub use k8s_openapi;
 /// The version of `kube` that this crate uses.
+///
+/// ```
+/// let metadata = orkestra::kube::api::ObjectMeta::default();
+/// # assert!(metadata.name.is_none());
+/// ```
 pub use kube;
-use orkestra_katalog::LoadOptions;
-use orkestra_plan::Program;
+pub use runtime::Runtime;
+pub use typed::{Context, Event, Failure, Outcome, Reconciler};
 
-/// Runs the operators of these Katalog files in all namespaces, until `shutdown` resolves. It installs
-/// nothing: an operator whose CRD is missing waits for it.
-///
-/// # Errors
-///
-/// If a file has errors, which the message lists with their places, or the cluster cannot be reached.
-pub async fn run(
-    files: impl IntoIterator<Item = impl Into<PathBuf>>,
-    client: kube::Client,
-    shutdown: impl Future<Output = ()>,
-) -> Result<(), Error> {
-    let files: Vec<_> = files.into_iter().map(Into::into).collect();
-    let program = Program::compile(orkestra_katalog::load(&files, &LoadOptions::default()));
-    if program.errors() > 0 {
-        return Err(Error::new(program.report(false).collect::<Vec<_>>().join("\n\n")));
-    }
-    program.report(false).for_each(|warning| tracing::warn!("{warning}"));
-    engine::Engine::prepare(&program, client, engine::Settings::default()).await?.run(shutdown).await;
-    Ok(())
-}
+/// The manual's program compiles.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/typed.md")]
+struct Manual;
 
 /// What the `orkestra` program needs beyond that. It is no part of this crate's API, and may change in
 /// any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::engine::{Crds, Engine, Settings};
+    pub use crate::command::arguments::{Files, Run};
+    pub use crate::command::{Outcome, exit_code, katalogs, run, terminal};
     pub use crate::host::System;
+    pub use crate::typed::Registry;
 }

@@ -64,6 +64,19 @@ pub fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
     (!patch.is_empty()).then_some(Value::Object(patch))
 }
 
+/// Applies one key of a merge patch.
+pub fn merge_into(target: &mut Value, key: &str, patch: &Value) {
+    match patch {
+        Value::Null => drop(map(target).remove(key)),
+        Value::Object(inner) => {
+            let place = slot(target, &[key]);
+            map(place);
+            inner.iter().for_each(|(key, patch)| merge_into(place, key, patch));
+        }
+        _ => *slot(target, &[key]) = patch.clone(),
+    }
+}
+
 /// Equality as the server sees it: it stores 1.0 as 1.
 fn same(a: &Value, b: &Value) -> bool {
     match (a, b) {

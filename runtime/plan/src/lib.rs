@@ -20,6 +20,7 @@ mod operator;
 pub mod pass;
 pub mod readiness;
 mod reads;
+pub mod reconciler;
 pub mod schedule;
 pub mod schema;
 mod sentinels;

@@ -189,6 +189,12 @@ impl Operator {
         paths.filter_map(|(index, path)| unique_key(index, json::get(&value, path))).collect()
     }
 
+    /// The entry's place in its file, if the program has to supply its reconciler.
+    pub fn needs_code(&self) -> Option<String> {
+        let typed = self.steps.reconciler.as_ref().filter(|reconciler| reconciler.remote.is_none())?;
+        Some(self.definitions.sources.location(typed.span).to_string())
+    }
+
     /// Whether CRs of this kind get a `Ready` condition from this operator.
     pub fn reports_ready(&self, kind: &Kind) -> bool {
         let conditions = kind.schema.field("status").and_then(|status| status.field("conditions"));

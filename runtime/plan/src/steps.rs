@@ -24,6 +24,8 @@ pub(crate) struct Steps {
     pub upkeep: Upkeep,
     pub calls: Vec<Call>,
     pub family: Family,
+    /// Decides in place of the family's entries.
+    pub reconciler: Option<Reconciler>,
     pub emit: Emit,
     pub requeue: Option<(Conditions, Text)>,
     pub on_delete: OnDelete,
@@ -151,6 +153,26 @@ pub(crate) enum Credential {
     Token(Text),
 }
 
+/// A reconciler that the user has written.
+#[derive(Debug)]
+pub(crate) struct Reconciler {
+    pub args: Tree,
+    pub timeout: Duration,
+    /// Absent if it is typed.
+    pub remote: Option<Box<Remote>>,
+    pub span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) struct Remote {
+    pub call: Call,
+    pub hidden_of_cr: Vec<Vec<String>>,
+    pub hidden_of_children: Vec<Vec<String>>,
+    pub sends_children: bool,
+    /// All if it is empty.
+    pub sent_kinds: Vec<String>,
+}
+
 /// The children of `onCreate` and `onReconcile`.
 #[derive(Debug)]
 pub(crate) struct Family {
@@ -167,6 +189,8 @@ pub(crate) struct Family {
     /// What is read of each Service's first EndpointSlice.
     pub slice_reads: Option<Arc<Reads>>,
     pub max_children: usize,
+    /// Whether a write takes fields that others hold, where no entry says.
+    pub force: bool,
     /// The Katalog's `profiles`.
     pub profiles: Tree,
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::events::Interest;
 use crate::notes::Host;
+use crate::reconciler::Code;
 use crate::schema::{Kind, TypeRef};
 use crate::{Object, Reads};
 
@@ -49,6 +50,11 @@ pub trait World: Host + Sync {
     /// Waits.
     fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + Send;
 
+    /// The operator's typed reconciler, if this world has one.
+    fn code(&self) -> Option<&dyn Code> {
+        None
+    }
+
     /// An environment variable of the runtime.
     fn variable(&self, name: &str) -> Option<String>;
 
@@ -80,6 +86,16 @@ pub struct KindName {
 }
 
 impl KindName {
+    /// Whether this may be the name of a type that is not installed, whose plural is thus unknown.
+    pub(crate) fn may_mean(&self, type_ref: &TypeRef) -> bool {
+        let (name, kind) = (self.name.to_lowercase(), type_ref.kind.to_lowercase());
+        self.group.as_ref().is_none_or(|group| group == type_ref.group())
+            && self.version.as_ref().is_none_or(|version| version == type_ref.version())
+            && name
+                .strip_prefix(kind.trim_end_matches('y'))
+                .is_some_and(|ending| ["", "y", "s", "es", "ys", "ies"].contains(&ending))
+    }
+
     /// The exact type, if group and version are both given.
     pub fn exact(&self) -> Option<TypeRef> {
         let (group, version) = (self.group.as_ref()?, self.version.as_ref()?);

@@ -218,13 +218,16 @@ fn the_library_runs_a_katalog_too() {
         .replace("      operatorBox:", "      namespace: $NS\n      operatorBox:");
     let (good, bad) = (t.write("good.yaml", &katalog), t.write("bad.yaml", "spec: {crd: {}}"));
     let client = || kube::Client::try_from(t.plane.control.config()).unwrap();
-    let error = block_on(async { orkestra::run([bad], client(), async {}).await }).unwrap_err();
+    let error =
+        block_on(async { orkestra::Runtime::new().run([bad], client(), async {}).await }).unwrap_err();
     assert!(error.to_string().contains("bad.yaml:1:8"), "{error}");
 
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
     std::thread::scope(|threads| {
         let running = threads.spawn(|| {
-            block_on(async { orkestra::run([good], client(), async { drop(stopped.await) }).await })
+            block_on(async {
+                orkestra::Runtime::new().run([good], client(), async { drop(stopped.await) }).await
+            })
         });
         t.cr("Widget", "w", json!({}));
         t.ready("Widget", "w");

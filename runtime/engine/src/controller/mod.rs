@@ -36,6 +36,7 @@ use self::sources::Source;
 use crate::cache::{Demand, Feed};
 use crate::cluster::{Selection, selector};
 use crate::engine::Shared;
+use crate::typed::Runner;
 
 /// A call holds no worker, so without this a start-up over many CRs would open a connection for each.
 const CALLS_AT_ONCE: usize = 64;
@@ -55,6 +56,8 @@ pub struct Controller {
     workers: Arc<Semaphore>,
     calls: Semaphore,
     journal: Journal,
+    /// The entry's typed reconciler.
+    code: Option<Runner>,
     /// Signalled when a pass suspects that a schema has changed.
     doubt: Notify,
 }
@@ -116,6 +119,7 @@ impl Controller {
             workers: Arc::new(Semaphore::new(operator.tuning.workers)),
             calls: Semaphore::new(operator.tuning.workers.max(CALLS_AT_ONCE)),
             journal: Journal::default(),
+            code: shared.reconcilers.runner(&operator.name, shared.cluster.client()),
             doubt: Notify::new(),
             operator,
             shared,

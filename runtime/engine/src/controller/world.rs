@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use orkestra_katalog::model::Dependency;
 use orkestra_plan::events::Interest;
 use orkestra_plan::notes::Host;
+use orkestra_plan::reconciler::Code;
 use orkestra_plan::schema::{Kind, TypeRef};
 use orkestra_plan::{
     Children, Figures, KindName, Lookup, Object, Place, Reads, Refusal, Reply, Request, World, Write,
@@ -177,6 +178,10 @@ impl World for Live<'_> {
 
     async fn sleep(&self, duration: Duration) {
         self.without_worker(tokio::time::sleep(duration)).await;
+    }
+
+    fn code(&self) -> Option<&dyn Code> {
+        self.controller.code.as_ref().map(|code| code as &dyn Code)
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -60,7 +60,7 @@ fn check_read(read: &Use, declared: &Declared<'_>, operator: &Operator) -> Optio
         "cross" => (steps.cross.iter().map(|cross| &*cross.alias).collect(), "`observe.cross`"),
         "inputs" => (declared.katalog.inputs.iter().map(|input| input.name.as_str()).collect(), "`inputs`"),
         "external" => (steps.all_calls().map(|call| &*call.name).collect(), "any `external` list"),
-        "children" => (steps.family.context_keys(), "the children"),
+        "children" if steps.reconciler.is_none() => (steps.family.context_keys(), "the children"),
         _ => return None,
     };
     let warning = || {

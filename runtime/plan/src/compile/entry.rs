@@ -42,8 +42,9 @@ pub(super) fn compile(
     let gates = c.gates(pre_reconcile);
     let admission = c.admission(&entry.admission);
     let upkeep = c.upkeep(declared);
-    let mut calls = c.calls(&reconcile.on_reconcile.external);
-    calls.extend(c.calls(&reconcile.on_create.external));
+    let reconciler = c.reconciler(reconcile, name.span);
+    let blocks = [&reconcile.on_reconcile, &reconcile.on_create].into_iter().filter(|_| reconciler.is_none());
+    let calls = blocks.flat_map(|block| c.calls(&block.external)).collect();
 
     let profiles = profiles_node(&katalog.profiles);
     let mut nursery = Nursery::new(c, reconcile, profiles.to_json());
@@ -59,8 +60,18 @@ pub(super) fn compile(
     let requeue = requeue
         .map(|after| (c.conditions(&reconcile.requeue.when, &reconcile.requeue.or), c.duration(after)));
 
-    let reads = c.reads_since(0);
+    let mut reads = c.reads_since(0);
+    let reads_figures = !reads.is_whole() && ["metrics", "health"].iter().any(|key| reads.at(key).is_some());
     link_family(&mut family, &mut child_kinds, &reads);
+    if reconciler.is_some() {
+        // What the user's code reads cannot be followed.
+        reads = Reads::whole();
+        for kind in &mut child_kinds {
+            kind.read_by_templates = Reads::whole();
+            kind.roams |= runtime.target_namespaces.is_some();
+        }
+        subscriptions.iter_mut().for_each(|subscription| subscription.reads_pending = true);
+    }
     cross.iter_mut().for_each(|cross| link_cross(cross, &reads));
     subscriptions.iter_mut().for_each(|subscription| c.link_subscription(subscription, &reads));
     let mut constants = Map::new();
@@ -81,11 +92,12 @@ pub(super) fn compile(
         upkeep,
         calls,
         family,
+        reconciler,
         emit: emit_steps,
         requeue,
         on_delete,
         status_reads,
-        reads_figures: !reads.is_whole() && ["metrics", "health"].iter().any(|key| reads.at(key).is_some()),
+        reads_figures,
     };
     let sentinels: Vec<_> = pre_reconcile.sentinels.iter().map(|sentinel| sentinel.value).collect();
     let mut cr_reads = cr_reads(reads, &steps, &subscriptions);

@@ -12,6 +12,7 @@ mod library;
 mod literals;
 mod manifests;
 mod observe;
+mod reconciler;
 mod tuning;
 mod wiring;
 
@@ -21,6 +22,7 @@ use std::sync::Arc;
 use orkestra_katalog::model::{Entry, Katalog};
 use orkestra_katalog::{Diagnostic, Loaded, Sources, Text};
 
+pub(crate) use self::children::context_keys;
 use self::manifests::Subject;
 use crate::Operator;
 
@@ -29,6 +31,8 @@ use crate::Operator;
 pub struct Program {
     /// The enabled operators; none if there is an error.
     pub operators: Vec<Arc<Operator>>,
+    /// The names of the entries with `enabled: false`.
+    pub disabled: Vec<String>,
     /// Errors and warnings, in file order.
     pub diagnostics: Vec<Diagnostic>,
     /// Every file that was read.
@@ -73,7 +77,10 @@ impl Program {
         if diagnostics.iter().any(Diagnostic::is_error) {
             operators.clear();
         }
-        Self { operators: operators.into_iter().map(Arc::new).collect(), diagnostics, sources }
+        let entries = katalogs.iter().flat_map(|katalog| &katalog.spec.crds);
+        let disabled =
+            entries.filter(|(_, entry)| !entry.is_enabled()).map(|(name, _)| name.value.clone()).collect();
+        Self { operators: operators.into_iter().map(Arc::new).collect(), disabled, diagnostics, sources }
     }
 
     /// How many of the diagnostics are errors.

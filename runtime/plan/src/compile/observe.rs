@@ -67,7 +67,7 @@ impl Compiler<'_> {
     pub fn link_subscription(&self, subscription: &mut Subscription, reads: &Reads) {
         let is_named =
             |step: &Step| matches!(step, Step::Each) || *step == Step::Key(subscription.name.clone());
-        subscription.reads_pending = self.uses.iter().filter_map(pending_of).any(is_named);
+        subscription.reads_pending |= self.uses.iter().filter_map(pending_of).any(is_named);
         subscription.is_read = reads.at("events").and_then(|events| events.at(&subscription.name)).is_some();
     }
 

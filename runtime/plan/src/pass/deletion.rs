@@ -23,7 +23,7 @@ impl<W: World> Pass<'_, W> {
             self.steps.on_delete.timeout.map(|timeout| since.checked_add(timeout).unwrap_or(Timestamp::MAX));
         let mut roster = self.bare_roster();
         let orphans = self.orphans_its_children(&stored, &roster);
-        let mut fate = match self.run_on_delete(&mut roster, orphans).await {
+        let mut fate = match self.clean_up(&mut roster, orphans).await {
             Ok(progress) => Ok(progress),
             Err(Halt::Failed(failure)) => Err(failure),
             Err(halt) => return Err(halt),
@@ -77,6 +77,14 @@ impl<W: World> Pass<'_, W> {
         *orphans |= finalizers.any(|finalizer| finalizer == "orphan")
             || custodies.any(|custody| custody.controller.is_none() && !custody.detached);
         *orphans
+    }
+
+    async fn clean_up(&mut self, roster: &mut Roster, orphans: bool) -> Result<Progress, Halt> {
+        let progress = self.run_on_delete(roster, orphans).await?;
+        if progress == Progress::Ready {
+            self.clean_up_by_code().await?;
+        }
+        Ok(progress)
     }
 
     async fn run_on_delete(&mut self, roster: &mut Roster, orphans: bool) -> Result<Progress, Halt> {

@@ -83,6 +83,9 @@ impl<'a, W: World> Pass<'a, W> {
     fn compute_status(&mut self, stored: &Value, fate: &Fate, with_fields: bool) -> (Value, Unready) {
         let emit = &self.steps.emit;
         let mut status = stored.clone();
+        if with_fields {
+            status::merge_decided(&mut status, &self.decided_status, self.world.now());
+        }
         match fate {
             Err(failure) => json::map(&mut status).insert("lastError".into(), failure.message.clone().into()),
             Ok(_) => json::map(&mut status).remove("lastError"),

@@ -28,6 +28,8 @@ pub(super) struct Rare {
     pub results: HashMap<String, (Value, Option<Timestamp>)>,
     /// How many passes in a row have mutated the CR.
     pub mutations_in_a_row: usize,
+    /// A hash of the CR that the typed reconciler has given up on, and why it has.
+    pub terminal: Option<(String, String)>,
     pub deleting_since: Option<Timestamp>,
     /// Whether the CR is being deleted without its children.
     pub orphans: bool,

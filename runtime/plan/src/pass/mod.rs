@@ -4,6 +4,7 @@ mod admission;
 mod calls;
 mod certificate;
 mod children;
+mod delegate;
 mod deletion;
 mod emit;
 mod gate;
@@ -75,6 +76,8 @@ struct Pass<'a, W> {
     scope: Scope<'a>,
     report: Report,
     findings: Option<Findings>,
+    /// What the user's reconciler wants merged into status, or null.
+    decided_status: serde_json::Value,
     /// The Events that this pass has been shown, for each subscription whose `pending` is read.
     shown: Vec<(&'a str, Vec<Arc<Object>>)>,
 }
@@ -97,6 +100,7 @@ pub async fn run<W: World>(
         scope: Scope::new(&operator.definitions, world, cr.value()),
         report: Report::new(cr),
         findings: None,
+        decided_status: serde_json::Value::Null,
         shown: Vec::new(),
     };
     let ending = if pass.cr().terminating { pass.finalize().await } else { pass.converge(cause).await };
@@ -148,7 +152,10 @@ impl<W: World> Pass<'_, W> {
         self.admit().await?;
         self.tend_cr().await?;
         self.call_all(&self.steps.calls).await?;
-        self.reconcile_children().await
+        match &self.steps.reconciler {
+            Some(reconciler) => self.delegate(reconciler).await,
+            None => self.reconcile_children().await,
+        }
     }
 
     fn requeue(&mut self) {

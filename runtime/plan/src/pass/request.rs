@@ -27,10 +27,9 @@ pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn request(&mut self, call: &Call, bindings: &Bindings) -> Result<Request, String> {
-        let Draft { mut request, url, mut credentials, has_login, embeds_secret } =
+        let Draft { mut request, mut credentials, has_login, embeds_secret } =
             self.scope.within(call.import, bindings, |scope| draft(call, scope))?;
-        let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
-        if request.untrusted_host && !self.steps.guard.trusts_host(host, port) {
+        if !self.may_send_secrets(&request) {
             let why = "the CR chose its host, which runtime.allowedHosts does not list";
             if embeds_secret || has_login {
                 return Err(format!("its URL or body holds a credential, and {why}"));
@@ -56,6 +55,16 @@ impl<W: World> Pass<'_, W> {
         }
         request.headers.append(&mut credentials);
         Ok(request)
+    }
+
+    /// Whether the Katalog's author chose the request's host, or allows it.
+    pub(super) fn may_send_secrets(&self, request: &Request) -> bool {
+        let is_allowed = |url: Url| {
+            self.steps
+                .guard
+                .trusts_host(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0))
+        };
+        !request.untrusted_host || Url::parse(&request.url).is_ok_and(is_allowed)
     }
 
     async fn credential(
@@ -122,7 +131,6 @@ impl<W: World> Pass<'_, W> {
 /// A request before it is known whether its host may have credentials.
 struct Draft {
     request: Request,
-    url: Url,
     /// The headers that are credentials, which are not in `request` yet.
     credentials: Vec<(String, String)>,
     /// Whether the author wrote a `user:password@` ahead of a host that the CR chose.
@@ -159,7 +167,7 @@ fn draft(call: &Call, scope: &Scope<'_>) -> Result<Draft, String> {
     };
     let has_login = trusted_start.is_some_and(|start| start.contains('@'));
     let embeds_secret = [&call.url].into_iter().chain(&call.body).any(|text| holds_secret(text, scope));
-    Ok(Draft { request, url, credentials, has_login, embeds_secret })
+    Ok(Draft { request, credentials, has_login, embeds_secret })
 }
 
 /// Whether a text shows a Secret's value, or comes out differently without it, as an encoded one does.

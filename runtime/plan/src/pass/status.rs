@@ -94,13 +94,37 @@ impl Condition<'_> {
         if let Some(generation) = generation {
             condition["observedGeneration"] = generation.into();
         }
-        let mut conditions = status["conditions"].as_array().cloned().unwrap_or_default();
-        match conditions.iter_mut().find(|known| known["type"] == self.name) {
-            Some(known) => *known = condition,
-            None => conditions.push(condition),
-        }
-        status["conditions"] = conditions.into();
+        put(status, condition);
     }
+}
+
+/// Merges the status of a user's reconciler into the stored one. Conditions merge by their type, so that
+/// other writers' survive, and keep their time while their state does.
+pub(super) fn merge_decided(status: &mut Value, decided: &Value, now: Timestamp) {
+    for (key, value) in decided.as_object().into_iter().flatten() {
+        if key != "conditions" {
+            json::merge_into(status, key, value);
+            continue;
+        }
+        for mut condition in value.as_array().into_iter().flatten().filter(|one| one.is_object()).cloned() {
+            let before = find(status, json::text(&condition, &["type"]))
+                .filter(|before| before["status"] == condition["status"]);
+            let times = before.into_iter().chain([&condition]).map(|one| &one["lastTransitionTime"]);
+            let time = times.into_iter().find(|time| !time.is_null()).cloned();
+            condition["lastTransitionTime"] = time.unwrap_or_else(|| format!("{now:.0}").into());
+            put(status, condition);
+        }
+    }
+}
+
+/// Puts a condition in the place of the one of its type, or else last.
+fn put(status: &mut Value, condition: Value) {
+    let mut conditions = status["conditions"].as_array().cloned().unwrap_or_default();
+    match conditions.iter_mut().find(|known| known["type"] == condition["type"]) {
+        Some(known) => *known = condition,
+        None => conditions.push(condition),
+    }
+    json::map(status).insert("conditions".into(), conditions.into());
 }
 
 pub(super) fn find<'a>(status: &'a Value, name: &str) -> Option<&'a Value> {

@@ -9,7 +9,8 @@ use crate::{Place, World, Write, json, marks, shorthand};
 impl<W: World> Pass<'_, W> {
     pub(super) async fn tend_cr(&mut self) -> Result<(), Halt> {
         let upkeep = &self.steps.upkeep;
-        let needs_finalizer = self.steps.on_delete.has_work() || !upkeep.finalizers.is_empty();
+        let needs_finalizer =
+            self.steps.on_delete.has_work() || !upkeep.finalizers.is_empty() || self.code_cleans_up();
         if upkeep.labels.is_empty()
             && upkeep.cleanup.is_none()
             && !needs_finalizer

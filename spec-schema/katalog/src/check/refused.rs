@@ -1,12 +1,10 @@
 //! Keys of the format that this runtime does not implement, and keys that do nothing.
 
-use serde_json::Value;
-
 use crate::diagnostic::excerpt;
 use crate::{Diagnostic, Node, NodeKind, Span, Text};
 
 const REMOVE: &str = "remove it";
-const TEMPLATES_ONLY: &str = "remove it, and declare the children under `onCreate` or `onReconcile`";
+const NO_GO_CODE: &str = "Go code cannot be loaded: use templates, `remote`, or a reconciler in Rust";
 const WITH_CUSTOM: &str = "declare such objects under `custom`";
 
 /// The blocks that list children.
@@ -22,7 +20,7 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("Entry Runtime", "deletionProtection", REMOVE),
     ("ApiTypes", "location", "remove it; the type is then handled as plain data"),
     ("Entry OperatorBox Runtime", "autoscale", "remove it, and set `reconcile.workers`"),
-    ("OperatorBox Reconcile", "hooks constructor remote", TEMPLATES_ONLY),
+    ("OperatorBox Reconcile", "hooks constructor", NO_GO_CODE),
     ("OperatorBox Reconcile", "providers rollback rollBackOnError", REMOVE),
     (
         "OperatorBox Reconcile Block OnDelete DeleteGroup",
@@ -87,7 +85,6 @@ pub(super) fn asks_for_nothing(key: &str, value: &Node) -> bool {
 pub(super) fn value(block: &str, key: &str, value: &Node) -> Option<Diagnostic> {
     let text = value.as_str()?;
     let help = match (block, key, text) {
-        ("Reconcile", "default", _) if value.to_json() == Value::Bool(false) => TEMPLATES_ONLY,
         ("Entry", "mode", "typed") => "remove it; the type is then handled as plain data",
         ("Entry", "crdFile", _) if text.contains("://") => "download the file, and give its path",
         (

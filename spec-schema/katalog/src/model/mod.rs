@@ -13,6 +13,7 @@ mod observe;
 mod operator_box;
 mod profile;
 mod reconcile;
+mod remote;
 mod values;
 
 pub use admission::*;
@@ -26,6 +27,7 @@ pub use observe::*;
 pub use operator_box::*;
 pub use profile::*;
 pub use reconcile::*;
+pub use remote::*;
 pub use values::*;
 
 /// Declares blocks of the format. Every key is camelCase and may be left out, unless the block lists it

@@ -1,10 +1,10 @@
 //! `operatorBox.reconcile`: the blocks of children, and how passes are run.
 
 use super::{
-    Backoff, Child, ChildLists, Conditions, Duration, Either, ExternalCall, FilePath, Import, Timeout,
-    ValueType, backoff, blocks, children,
+    Backoff, Child, ChildLists, Conditions, Duration, Either, ExternalCall, FilePath, Import, Remote,
+    Timeout, ValueType, backoff, blocks, children,
 };
-use crate::{Map, Spanned, Text};
+use crate::{Map, Node, Spanned, Text};
 
 blocks! {
     /// The children of each CR, and how passes are run.
@@ -16,8 +16,15 @@ blocks! {
         pub resync: Option<Duration>,
         /// A preset for `workers`, `resync` and `queue`.
         pub profile: Option<Text>,
-        /// Whether the Katalog's templates do the reconciling. Only `true` is supported.
+        /// Whether the Katalog's templates do the reconciling. With `false`, `remote` does, or else
+        /// the reconciler that the program registers under this entry's name.
         pub default: Option<bool>,
+        /// A reconciler behind a URL.
+        pub remote: Option<Spanned<Remote>>,
+        /// Values for a reconciler of your own, whose strings may be templates.
+        pub args: Map<Node>,
+        /// How long a reconciler of your own may take. The default is `30s`.
+        pub timeout: Option<Duration>,
         /// Whether a write takes over fields that another manager owns. The default is `true`.
         pub force_conflict: Option<bool>,
         /// Retries and health.
@@ -28,7 +35,7 @@ blocks! {
         pub normalize: Normalize,
         /// Motifs whose children, status fields and rules join this operator's.
         pub imports: Vec<Import>,
-        /// The kinds of the children whose `kind` is a template.
+        /// The kinds of the children whose `kind` is a template, or that a reconciler of your own returns.
         pub managed_resources: Vec<Spanned<ManagedResource>>,
         /// Children that are created when absent, and otherwise left alone.
         pub on_create: Block,
@@ -122,6 +129,13 @@ blocks! {
         #[serde(rename = "$self")]
         #[schemars(flatten)]
         pub block: Block,
+    }
+}
+
+impl Reconcile {
+    /// Whether a reconciler of the user's decides, in place of the templates.
+    pub fn is_delegated(&self) -> bool {
+        self.default == Some(false) || self.remote.is_some()
     }
 }
 

@@ -80,7 +80,8 @@ impl Nursery<'_, '_> {
             Entry {
                 label: child.id.as_ref().map_or(label, |id| id.value.clone()),
                 id: child.id.as_ref().map(|id| compiler.fixed(id)),
-                keys: (child.has_status != Some(false)).then(|| context_keys(shorthand)),
+                keys: (child.has_status != Some(false))
+                    .then(|| context_keys(shorthand.map_or("custom", Shorthand::kind))),
                 span: child.span,
                 import: child.import,
                 block,

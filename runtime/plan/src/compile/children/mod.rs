@@ -11,6 +11,7 @@ use std::collections::{BTreeSet, HashMap};
 use orkestra_katalog::model::{Child, ManagedResource, Reconcile};
 use orkestra_katalog::{Diagnostic, Spanned};
 use serde_json::Value;
+pub(crate) use view::context_keys;
 pub(super) use view::link_family;
 
 use self::ingress::ingress_certificate;
@@ -34,7 +35,8 @@ pub(super) struct Nursery<'a, 'c> {
 impl<'a, 'c> Nursery<'a, 'c> {
     pub fn new(compiler: &'a mut Compiler<'c>, reconcile: &'a Reconcile, profiles: Value) -> Self {
         let mut nursery = Self { compiler, kinds: Vec::new(), reconcile, profiles };
-        for resource in &reconcile.managed_resources {
+        let of_remote = reconcile.remote.iter().flat_map(|remote| &remote.managed_resources);
+        for resource in reconcile.managed_resources.iter().chain(of_remote) {
             if let Some(name) = nursery.managed_kind(resource) {
                 nursery.kind(name);
             }
@@ -80,6 +82,7 @@ impl<'a, 'c> Nursery<'a, 'c> {
         for (block, (key, source)) in
             [("onCreate", &self.reconcile.on_create), ("onReconcile", &self.reconcile.on_reconcile)]
                 .into_iter()
+                .filter(|_| !self.reconcile.is_delegated())
                 .enumerate()
         {
             let (conditions, needs) =
@@ -103,6 +106,7 @@ impl<'a, 'c> Nursery<'a, 'c> {
             read_by_entries: self.compiler.reads_since(start).at("children").cloned(),
             slice_reads: None,
             max_children: max_children.unwrap_or(MAX_CHILDREN) as usize,
+            force: self.reconcile.force_conflict.unwrap_or(true),
             profiles: Tree::Map(Vec::new()),
         }
     }

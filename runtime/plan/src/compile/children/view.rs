@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use orkestra_katalog::shorthand::Shorthand;
 use orkestra_template::Step;
 
 use crate::steps::Family;
@@ -44,9 +43,9 @@ pub(in crate::compile) fn link_family(family: &mut Family, kinds: &mut [ChildKin
     }
 }
 
-/// The singular and plural keys of a form in `.children`.
-pub(super) fn context_keys(shorthand: Option<Shorthand>) -> (String, String) {
-    let kind = shorthand.map_or("custom", Shorthand::kind).to_lowercase();
+/// The singular and plural keys of a kind in `.children`.
+pub(crate) fn context_keys(kind: &str) -> (String, String) {
+    let kind = kind.to_lowercase();
     match kind.as_str() {
         "ingress" => (kind, "ingresses".into()),
         "networkpolicy" => (kind, "networkpolicies".into()),

@@ -5,6 +5,7 @@ mod generated;
 mod ownership;
 mod prune;
 mod rejection;
+mod returned;
 mod roster;
 mod sync;
 mod view;
@@ -45,9 +46,8 @@ impl<'a, W: World> Pass<'a, W> {
                 .iter()
                 .find(|other| standings[**other].iter().any(|standing| *standing != Standing::Ready));
             let hold = awaited.map(|other| family.entries[*other].label.as_str());
-            standings[index] = self.reconcile_entry(index, hold, &mut roster).await?;
+            standings[index] = self.reconcile_entry(entry, index, hold, &mut roster).await?;
         }
-        self.memory.met_children = true;
         // An entry may have judged an object that another wrote later in this pass.
         let judges_for_another = |(entry, named): (&Entry, &roster::Named)| {
             entry.id.is_some() && named.targets.iter().any(|target| target.yields && target.wanted)
@@ -58,13 +58,7 @@ impl<'a, W: World> Pass<'a, W> {
         // In the order of work, so that the cause is named ahead of what waits for it.
         let mut standings: Vec<_> =
             family.order.iter().flat_map(|index| std::mem::take(&mut standings[*index])).collect();
-        if !standings.iter().any(|standing| matches!(standing, Standing::Error(_) | Standing::Held(_))) {
-            standings.extend(self.prune(&mut roster).await?);
-        }
-        if let Some(rare) = self.memory.rare_if_any() {
-            rare.unlabelled.retain(|id| roster.names(id));
-        }
-        self.show_children(&roster, true);
+        self.finish_children(&mut standings, &mut roster).await?;
         self.show_endpoint_slices(&roster).await?;
         if let Some((reads, first_view)) = family.read_by_entries.as_ref().zip(first_view) {
             self.report.again |=
@@ -73,13 +67,30 @@ impl<'a, W: World> Pass<'a, W> {
         progress(&standings)
     }
 
+    /// Prunes, unless a child failed to be written or has to wait, and shows the result.
+    async fn finish_children(
+        &mut self,
+        standings: &mut Vec<Standing>,
+        roster: &mut Roster,
+    ) -> Result<(), Halt> {
+        self.memory.met_children = true;
+        if !standings.iter().any(|standing| matches!(standing, Standing::Error(_) | Standing::Held(_))) {
+            standings.extend(self.prune(roster).await?);
+        }
+        if let Some(rare) = self.memory.rare_if_any() {
+            rare.unlabelled.retain(|id| roster.names(id));
+        }
+        self.show_children(roster, true);
+        Ok(())
+    }
+
     async fn reconcile_entry(
         &mut self,
+        entry: &Entry,
         index: usize,
         hold: Option<&str>,
         roster: &mut Roster,
     ) -> Result<Vec<Standing>, Halt> {
-        let entry = &self.steps.family.entries[index];
         let mut standings = Vec::new();
         match (roster.entries[index].obstacle.clone(), hold) {
             // What it is waiting for may be just what it lacks.
@@ -122,18 +133,11 @@ impl<'a, W: World> Pass<'a, W> {
         if let Some(cause) = &child.unreadable {
             return Standing::Error(format!("{child} cannot be read: {cause}"));
         }
-        let value = child.value();
         if entry.ready_when.is_empty() {
-            return match readiness(
-                &value,
-                self.world.operates(&child.type_ref().api_version, &child.type_ref().kind),
-            ) {
-                Readiness::Ready => Standing::Ready,
-                Readiness::Waiting(why) => Standing::Unready(format!("{child} is not ready: {why}")),
-                Readiness::Failed(why) => Standing::Failed(format!("{child} has failed: {why}")),
-            };
+            return self.standing_by_kind(child);
         }
-        let bindings: Vec<_> = target.bindings.iter().cloned().chain([("child".to_owned(), value)]).collect();
+        let bindings: Vec<_> =
+            target.bindings.iter().cloned().chain([("child".to_owned(), child.value())]).collect();
         match self.scope.within(entry.import, &bindings, |scope| entry.ready_when.unmet(scope)) {
             Ok(None) => Standing::Ready,
             Ok(Some(unmet)) => Standing::Unready(format!(
@@ -141,6 +145,15 @@ impl<'a, W: World> Pass<'a, W> {
                 unmet.label
             )),
             Err(error) => Standing::Error(format!("{child}: {error}")),
+        }
+    }
+
+    fn standing_by_kind(&self, child: &Object) -> Standing {
+        let operated = self.world.operates(&child.type_ref().api_version, &child.type_ref().kind);
+        match readiness(&child.value(), operated) {
+            Readiness::Ready => Standing::Ready,
+            Readiness::Waiting(why) => Standing::Unready(format!("{child} is not ready: {why}")),
+            Readiness::Failed(why) => Standing::Failed(format!("{child} has failed: {why}")),
         }
     }
 

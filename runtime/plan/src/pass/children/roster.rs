@@ -41,7 +41,7 @@ pub(in crate::pass) struct Named {
 /// The children of one CR.
 pub(in crate::pass) struct Roster {
     /// For each of the operator's child kinds: the kind, or why there is none to use.
-    kinds: Vec<Result<Arc<Kind>, Standing>>,
+    pub(super) kinds: Vec<Result<Arc<Kind>, Standing>>,
     /// Our children, by [`Target::id`].
     pub owned: BTreeMap<String, Arc<Object>>,
     /// What was found at a target's place outside the watch of our children.
@@ -82,7 +82,7 @@ impl Roster {
 
     /// Gives each object to one target: a wanted one before an unwanted, the last that manages it
     /// before the first that only creates it, and one that keeps it before one that would delete it.
-    fn settle_rivals(&mut self) {
+    pub(super) fn settle_rivals(&mut self) {
         let mut best: HashMap<&str, (u8, usize, usize)> = HashMap::new();
         for (entry, named) in self.entries.iter().enumerate() {
             for (at, target) in named.targets.iter().enumerate() {
@@ -185,7 +185,7 @@ impl<W: World> Pass<'_, W> {
 
     /// Reads again the places where earlier passes found an object that the watch of our children
     /// does not show.
-    async fn recall_unlabelled(&mut self, roster: &mut Roster) {
+    pub(super) async fn recall_unlabelled(&mut self, roster: &mut Roster) {
         for named in &mut roster.entries {
             for target in named.targets.iter().filter(|target| !roster.owned.contains_key(&target.id)) {
                 if self.memory.rare_if_any().is_some_and(|rare| rare.unlabelled.contains(&target.id)) {

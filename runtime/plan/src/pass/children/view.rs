@@ -9,11 +9,11 @@ use crate::pass::Pass;
 use crate::schema::{self, TypeRef};
 use crate::{Lookup, Pick, World, json};
 
-fn placeholder() -> Value {
+pub(super) fn placeholder() -> Value {
     json!({"_placeholder": true, "status": {}})
 }
 
-fn with_status(mut child: Value) -> Value {
+pub(super) fn with_status(mut child: Value) -> Value {
     json::map_at(&mut child, "status");
     child
 }
@@ -24,6 +24,9 @@ impl<W: World> Pass<'_, W> {
     pub(super) fn show_children(&mut self, roster: &Roster, expecting: bool) {
         let family = &self.steps.family;
         let Some(reads) = &family.reads else { return };
+        if self.steps.reconciler.is_some() {
+            return self.scope.set_objects("children", roster.view_by_kind(|_| true, |_| {}));
+        }
         let mut view = json!({});
         for (entry, named) in family.entries.iter().zip(&roster.entries) {
             let (one, many) = entry.keys.as_ref().map(|(one, many)| (one, many)).unzip();

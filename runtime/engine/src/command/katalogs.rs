@@ -1,4 +1,4 @@
-//! Loads the Katalogs that the command line names, and `orkestra validate`.
+//! Loads the Katalogs that the command line names.
 
 use std::path::{Path, PathBuf};
 
@@ -6,9 +6,9 @@ use orkestra_katalog::{Diagnostic, LoadOptions, Node, Sources};
 use orkestra_plan::Program;
 use serde_json::Value;
 
-use crate::arguments::Files;
-use crate::terminal::{self, count};
-use crate::{Outcome, logging};
+use super::arguments::Files;
+use super::logging;
+use super::terminal::count;
 
 const DEFAULT_FILES: [&str; 4] = ["katalog.yaml", "katalog.yml", "komposer.yaml", "komposer.yml"];
 
@@ -60,6 +60,7 @@ impl Files {
     }
 }
 
+/// Shows diagnostics on standard error.
 pub fn show(diagnostics: &[Diagnostic], sources: &Sources) {
     diagnostics.iter().for_each(|diagnostic| logging::diagnostic(diagnostic, sources));
 }
@@ -98,16 +99,4 @@ fn read_document(path: &Path) -> Result<Node, String> {
         )),
         _ => Ok(documents.pop().unwrap_or_default()),
     }
-}
-
-pub fn validate(files: &Files) -> Outcome {
-    let program = usable(files.compile()?)?;
-    let names: Vec<_> = program.operators.iter().map(|operator| operator.name.as_str()).collect();
-    let warnings = if program.diagnostics.is_empty() {
-        String::new()
-    } else {
-        format!(", with {}", count(program.diagnostics.len(), "warning"))
-    };
-    terminal::print(&format!("valid{warnings}: {} ({})", count(names.len(), "operator"), names.join(", ")));
-    Ok(())
 }

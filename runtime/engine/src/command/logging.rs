@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 
 use orkestra_katalog::{Diagnostic, Sources};
 use tracing::field::{Field, Visit};
+use tracing::level_filters::LevelFilter;
+use tracing::subscriber::set_global_default;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::Writer;
@@ -12,20 +14,29 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::arguments::LogFormat;
-use crate::terminal;
+use super::arguments::LogFormat;
+use super::terminal;
+
+/// The client and what is below it. It logs whole replies when it cannot read them, Secrets included.
+const UNHEARD: [&str; 7] = ["kube_client", "kube_runtime", "hyper", "h2", "tower", "rustls", "reqwest"];
 
 static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 
 pub fn start(format: LogFormat, level: Level) {
     FORMAT.get_or_init(|| format);
-    // Only our own crates: the client logs whole replies when it cannot read them, Secrets included.
-    let ours = tracing_subscriber::registry().with(Targets::new().with_target("orkestra", level));
+    let filter =
+        Targets::new().with_default(level).with_targets(UNHEARD.map(|target| (target, LevelFilter::OFF)));
+    let filtered = tracing_subscriber::registry().with(filter);
     let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
-    match format {
-        LogFormat::Text => ours.with(layer.event_format(Line { color: terminal::has_color() })).init(),
-        LogFormat::Json => ours.with(layer.json().flatten_event(true).with_target(false)).init(),
-    }
+    // A program that has set up its own logging keeps it.
+    let _ = match format {
+        LogFormat::Text => {
+            set_global_default(filtered.with(layer.event_format(Line { color: terminal::has_color() })))
+        }
+        LogFormat::Json => {
+            set_global_default(filtered.with(layer.json().flatten_event(true).with_target(false)))
+        }
+    };
 }
 
 fn is_json() -> bool {

@@ -4,22 +4,23 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use orkestra::internal::{Crds, Engine};
 use orkestra_local::{ControlPlane, Options};
 use orkestra_plan::Program;
-use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
-use crate::arguments::Run;
-use crate::connect::Connection;
-use crate::{Outcome, katalogs, run};
+use super::arguments::Run;
+use super::connect::Connection;
+use super::run::Invocation;
+use super::{Outcome, katalogs};
+use crate::engine::{Crds, Engine};
 
 const FOLDER: &str = ".orkestra";
 /// Reading a few small files works wherever notifications do not: editors that replace the file,
 /// symbolic links, shared folders.
 const POLL: Duration = Duration::from_millis(150);
 
-pub async fn run(arguments: &Run, program: Program, stop: &CancellationToken) -> Outcome {
+pub(super) async fn run(invocation: &Invocation<'_>, program: Program) -> Outcome {
+    let Invocation { arguments, stop, .. } = invocation;
     let files = Snapshot::of(watched(arguments, &program));
     let options = Options { kubeconfig: Some(Path::new(FOLDER).join("kubeconfig")), ..Options::default() };
     let Some(plane) = stop.run_until_cancelled(ControlPlane::start(options)).await else { return Ok(()) };
@@ -29,7 +30,7 @@ pub async fn run(arguments: &Run, program: Program, stop: &CancellationToken) ->
     info!("No container really runs here: a stand-in marks Pods ready and Jobs complete");
     info!("Look inside with: {} get events", plane.kubectl_line());
     let outcome = tokio::select! {
-        outcome = serve(arguments, program, files, &plane, stop) => outcome,
+        outcome = serve(invocation, program, files, &plane) => outcome,
         error = plane.failed() => Err(error.to_string()),
     };
     plane.stop().await;
@@ -37,15 +38,14 @@ pub async fn run(arguments: &Run, program: Program, stop: &CancellationToken) ->
 }
 
 async fn serve(
-    arguments: &Run,
+    invocation: &Invocation<'_>,
     mut program: Program,
     mut files: Snapshot,
     plane: &ControlPlane,
-    stop: &CancellationToken,
 ) -> Outcome {
+    let stop = &invocation.stop;
     let connection = Connection::to(plane.config(), None, false)?;
-    let Some(engine) =
-        stop.run_until_cancelled(run::prepare(arguments, &program, &connection, Crds::Apply)).await
+    let Some(engine) = stop.run_until_cancelled(invocation.prepare(&program, &connection, Crds::Apply)).await
     else {
         return Ok(());
     };
@@ -61,7 +61,7 @@ async fn serve(
         let mut next = None;
         engine
             .run(async {
-                next = stop.run_until_cancelled(next_version(arguments, &mut files, &connection)).await
+                next = stop.run_until_cancelled(next_version(invocation, &mut files, &connection)).await
             })
             .await;
         let Some(next) = next else { return Ok(()) };
@@ -71,14 +71,19 @@ async fn serve(
 }
 
 /// Waits for a save that works.
-async fn next_version(arguments: &Run, files: &mut Snapshot, connection: &Connection) -> (Program, Engine) {
+async fn next_version(
+    invocation: &Invocation<'_>,
+    files: &mut Snapshot,
+    connection: &Connection,
+) -> (Program, Engine) {
+    let arguments = invocation.arguments;
     loop {
         info!("{} has changed", files.changed().await.display());
         let load = async {
             let program = arguments.files.compile()?;
             files.include(watched(arguments, &program));
             let program = katalogs::usable(program)?;
-            let engine = run::prepare(arguments, &program, connection, Crds::Apply).await?;
+            let engine = invocation.prepare(&program, connection, Crds::Apply).await?;
             Ok::<_, String>((program, engine))
         };
         match load.await {

@@ -1,0 +1,189 @@
+//! The example, against a real API server and a real PostgreSQL.
+
+use std::fs;
+use std::net::TcpListener;
+use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use base64::Engine;
+use orkestra_tests::*;
+use tempfile::TempDir;
+use tokio_postgres::NoTls;
+
+const DATABASE: &str = "example.orkestra.dev/v1/PostgresDatabase";
+const REPORT: &str = "example.orkestra.dev/v1/Report";
+/// PostgreSQL refuses to run as root.
+const NOBODY: u32 = 65534;
+
+/// A server in a temporary folder. Its administrator needs no password, and every other role does.
+struct Postgres {
+    folder: TempDir,
+    programs: PathBuf,
+    port: u16,
+    process: Option<Child>,
+}
+
+/// Those on `PATH`, Debian's, or else conda-forge's, installed where any user can read them.
+fn programs(scratch: &Path) -> PathBuf {
+    let debian = fs::read_dir("/usr/lib/postgresql")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|version| version.path().join("bin"));
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).chain(debian).find(|folder| folder.join("initdb").exists()).unwrap_or_else(
+        || {
+            let prefix = scratch.join("conda");
+            let install = |tool: &str| {
+                let mut command = Command::new(tool);
+                command
+                    .args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge", "-p"])
+                    .arg(&prefix);
+                command.arg("postgresql").status().is_ok_and(|status| status.success())
+            };
+            assert!(
+                ["micromamba", "mamba", "conda"].into_iter().any(install),
+                "install PostgreSQL, or micromamba"
+            );
+            prefix.join("bin")
+        },
+    )
+}
+
+impl Postgres {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut server = Self { programs: programs(folder.path()), folder, port, process: None };
+        if server.folder.path().metadata().unwrap().uid() == 0 {
+            chown(server.folder.path(), Some(NOBODY), None).unwrap();
+        }
+        let made = server
+            .command("initdb")
+            .args(["--username", "postgres", "--no-sync", "--no-locale"])
+            .output()
+            .unwrap();
+        assert!(made.status.success(), "{made:?}");
+        let rules = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 md5\n";
+        fs::write(server.folder.path().join("data/pg_hba.conf"), rules).unwrap();
+        server.start();
+        server
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.programs.join(program));
+        command
+            .current_dir(self.folder.path())
+            .args(["-D", "data"])
+            .uid(self.folder.path().metadata().unwrap().uid());
+        command
+    }
+
+    fn start(&mut self) {
+        let mut command = self.command("postgres");
+        command.args(["-F", "-h", "127.0.0.1", "-k", "", "-p", &self.port.to_string()]).stderr(Stdio::null());
+        self.process = Some(command.spawn().unwrap());
+        eventually("PostgreSQL to start", || self.ask("user=postgres", "SELECT ''"));
+    }
+
+    fn stop(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            self.command("pg_ctl").args(["stop", "--mode", "fast"]).output().unwrap();
+            process.wait().unwrap();
+        }
+    }
+
+    /// The first column of a query, as text.
+    fn ask(&self, sign_in: &str, query: &str) -> Result<Vec<String>, String> {
+        let rows = block_on(async {
+            let (client, connection) =
+                tokio_postgres::connect(&format!("host=127.0.0.1 port={} {sign_in}", self.port), NoTls)
+                    .await?;
+            tokio::spawn(connection);
+            client.query(query, &[]).await
+        });
+        Ok(rows.map_err(|error| format!("{error:?}"))?.iter().map(|row| row.get(0)).collect())
+    }
+
+    /// The roles and databases of the CRs.
+    fn tenants(&self) -> Vec<String> {
+        let query = r"SELECT 'role ' || rolname FROM pg_roles WHERE rolname LIKE 't%\_%'
+                      UNION SELECT 'database ' || datname FROM pg_database WHERE datname LIKE 't%\_%' ORDER BY 1";
+        self.ask("user=postgres", query).unwrap()
+    }
+}
+
+impl Drop for Postgres {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn launch<'a>(t: &Test<'a>, postgres: &Postgres) -> Running<'a> {
+    let port = format!("port={}", postgres.port);
+    let arguments = [
+        env!("CARGO_MANIFEST_DIR"),
+        "--apply-cr",
+        "-n",
+        "$NS",
+        "--set",
+        &port,
+        "--set",
+        "checkEverySeconds=1",
+    ];
+    t.launch(&Launch { program: "postgres-operator", ..Launch::with(&arguments) })
+}
+
+#[test]
+fn a_database_is_made_outlives_an_outage_and_is_dropped_while_its_consumer_follows() {
+    let (t, mut postgres) = (Test::bare(), Postgres::new());
+    let run = launch(&t, &postgres);
+    let follows = |reason: &str| t.wait(REPORT, "monthly", |report| report["status"]["database"] == reason);
+    follows("Ready");
+    let name = t.expand("$NS_sales");
+    assert_eq!(postgres.tenants(), [format!("database {name}"), format!("role {name}")]);
+    let secret = t.exists("Secret", "sales-postgres");
+    let password =
+        base64::prelude::BASE64_STANDARD.decode(secret["data"]["PGPASSWORD"].as_str().unwrap()).unwrap();
+    let password = String::from_utf8(password).unwrap();
+    let sign_in = |password: &str, postgres: &Postgres| {
+        postgres.ask(&format!("user={name} password={password}"), "SELECT current_database()::text")
+    };
+    assert_eq!(sign_in(&password, &postgres), Ok(vec![name.clone()]));
+    assert!(sign_in("wrong", &postgres).is_err());
+
+    postgres.stop();
+    follows("SyncFailed");
+    assert!(t.get("Secret", "sales-postgres").is_some(), "a failure deletes nothing");
+    let first_failure = run.passes("sales");
+    until("three retries", || run.passes("sales") >= first_failure + 3);
+    stays("the retries have slowed down", || run.passes("sales") == first_failure + 3);
+
+    postgres.start();
+    follows("Ready");
+    let mut reasons: Vec<_> = t.events("sales").iter().map(|event| event["reason"].clone()).collect();
+    reasons.dedup();
+    assert_eq!(reasons, ["Ready", "SyncFailed", "Ready"]);
+    assert_eq!(
+        t.exists("Secret", "sales-postgres")["metadata"]["resourceVersion"],
+        secret["metadata"]["resourceVersion"]
+    );
+
+    t.delete(DATABASE, "sales");
+    t.gone(DATABASE, "sales");
+    assert_eq!(postgres.tenants(), [""; 0]);
+    assert!(!run.log().contains(&password));
+}
+
+#[test]
+fn a_role_that_someone_else_made_is_neither_changed_nor_dropped() {
+    let (t, postgres) = (Test::bare(), Postgres::new());
+    postgres.ask("user=postgres", &t.expand("CREATE ROLE $NS_sales")).unwrap();
+    let _run = launch(&t, &postgres);
+    assert!(t.failed(DATABASE, "sales").contains("is not this CR's"));
+    t.delete(DATABASE, "sales");
+    t.gone(DATABASE, "sales");
+    assert_eq!(postgres.tenants(), [t.expand("role $NS_sales")]);
+}

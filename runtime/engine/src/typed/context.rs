@@ -1,0 +1,271 @@
+//! What a reconciler is given beside the CR.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use orkestra_plan::reconciler::Briefing;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Event, Failure, read};
+
+/// A CR's surroundings in one pass. All but the client comes from the cache, and a change to any of it
+/// causes another pass.
+///
+/// A test starts from the default, which needs no cluster:
+///
+/// ```
+/// # use serde_json::json;
+/// let context = orkestra::Context::default().with_args(json!({"region": "eu"}));
+/// let args: serde_json::Value = context.args().unwrap();
+/// assert_eq!(args["region"], "eu");
+/// ```
+#[derive(Clone, Default)]
+pub struct Context {
+    client: Option<kube::Client>,
+    args: Value,
+    children: Vec<Value>,
+    cross: BTreeMap<String, Value>,
+    events: BTreeMap<String, Heard>,
+}
+
+#[derive(Clone)]
+struct Heard {
+    latest: Event,
+    pending: Vec<Event>,
+}
+
+impl Context {
+    pub(super) fn new(briefing: Briefing, client: kube::Client) -> Result<Self, Failure> {
+        let mut events = BTreeMap::new();
+        for (name, view) in briefing.events {
+            let pending = read::<Option<_>>(&view["pending"], "an Event")?.unwrap_or_default();
+            events.insert(name, Heard { latest: read(&view, "an Event")?, pending });
+        }
+        Ok(Self {
+            client: Some(client),
+            args: briefing.args,
+            children: briefing.children,
+            cross: briefing.cross,
+            events,
+        })
+    }
+
+    /// The entry's `reconcile.args`, with their templates rendered for this CR.
+    ///
+    /// # Errors
+    ///
+    /// If they do not fit `T`; the message names the field.
+    ///
+    /// ```
+    /// #[derive(serde::Deserialize)]
+    /// struct Args {
+    ///     host: String,
+    /// }
+    /// # let context = orkestra::Context::default().with_args(serde_json::json!({"host": "db"}));
+    /// let Args { host } = context.args()?;
+    /// # assert_eq!(host, "db");
+    /// # Ok::<(), orkestra::Failure>(())
+    /// ```
+    pub fn args<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        let none = Value::Object(serde_json::Map::new());
+        Ok(read(if self.args.is_null() { &none } else { &self.args }, "reconcile.args")?)
+    }
+
+    /// The CR's child of this type and name, as the cluster has it, if it exists.
+    ///
+    /// # Errors
+    ///
+    /// If it does not fit `K`.
+    ///
+    /// ```
+    /// use orkestra::k8s_openapi::api::core::v1::Secret;
+    /// # let context = orkestra::Context::default();
+    /// let earlier: Option<Secret> = context.child("credentials")?;
+    /// # assert!(earlier.is_none());
+    /// # Ok::<(), orkestra::Failure>(())
+    /// ```
+    pub fn child<K>(&self, name: &str) -> Result<Option<K>, Failure>
+    where
+        K: kube::Resource<DynamicType = ()> + DeserializeOwned,
+    {
+        let is_it = |child: &&Value| {
+            child["kind"] == *K::kind(&())
+                && child["apiVersion"] == *K::api_version(&())
+                && child["metadata"]["name"] == name
+        };
+        Ok(self.children.iter().find(is_it).map(|child| read(child, &title(child))).transpose()?)
+    }
+
+    /// All of the CR's children as JSON, sorted by kind, namespace and name.
+    ///
+    /// ```
+    /// # let context = orkestra::Context::default();
+    /// let jobs = context.children().iter().filter(|child| child["kind"] == "Job").count();
+    /// # assert_eq!(jobs, 0);
+    /// ```
+    pub fn children(&self) -> &[Value] {
+        &self.children
+    }
+
+    /// The object that the `observe.cross` entry with this `as` has found, if it has.
+    ///
+    /// # Errors
+    ///
+    /// If it does not fit `T`.
+    ///
+    /// ```
+    /// use orkestra::k8s_openapi::api::core::v1::ConfigMap;
+    /// # let context = orkestra::Context::default();
+    /// let settings: Option<ConfigMap> = context.cross("settings")?;
+    /// # assert!(settings.is_none());
+    /// # Ok::<(), orkestra::Failure>(())
+    /// ```
+    pub fn cross<T: DeserializeOwned>(&self, alias: &str) -> Result<Option<T>, Failure> {
+        Ok(self.cross.get(alias).map(|object| read(object, &title(object))).transpose()?)
+    }
+
+    /// The latest Event that matches the `observe.events` entry of this name. Events expire, so this
+    /// is a signal and no state.
+    ///
+    /// ```
+    /// # let context = orkestra::Context::default();
+    /// let last_failure = context.event("dbFailed").map(|event| &event.message);
+    /// # assert!(last_failure.is_none());
+    /// ```
+    pub fn event(&self, name: &str) -> Option<&Event> {
+        self.events.get(name).map(|heard| &heard.latest)
+    }
+
+    /// The matches of that entry that no successful pass of this CR has seen, oldest first. Each comes
+    /// at least once.
+    ///
+    /// ```
+    /// # let context = orkestra::Context::default();
+    /// for event in context.pending("dbFailed") {
+    ///     println!("{}: {}", event.uid, event.message);
+    /// }
+    /// ```
+    pub fn pending(&self, name: &str) -> &[Event] {
+        self.events.get(name).map_or(&[], |heard| &heard.pending)
+    }
+
+    /// The runtime's client, for what children and `cross` do not cover. What is read through it is not
+    /// watched. In a test that has not given one, every request fails.
+    ///
+    /// # Panics
+    ///
+    /// Outside a Tokio runtime, in a test that has not given one.
+    ///
+    /// ```no_run
+    /// # async fn example(context: &orkestra::Context) -> Result<(), orkestra::Failure> {
+    /// let version = context.client().apiserver_version().await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn client(&self) -> kube::Client {
+        self.client.clone().unwrap_or_else(|| {
+            let refuse = |_| async {
+                Err::<::http::Response<kube::client::Body>, _>(std::io::Error::other(
+                    "this Context has no cluster: see Context::with_client",
+                ))
+            };
+            kube::Client::new(tower::service_fn(refuse), "default")
+        })
+    }
+
+    /// Sets the `args`, for a test.
+    ///
+    /// # Panics
+    ///
+    /// If they cannot be written as JSON.
+    ///
+    /// ```
+    /// let context = orkestra::Context::default().with_args(serde_json::json!({"host": "db"}));
+    /// ```
+    #[must_use]
+    pub fn with_args(self, args: impl Serialize) -> Self {
+        Self { args: as_json(args), ..self }
+    }
+
+    /// Adds an existing child, for a test. Those of an [`Outcome`](super::Outcome) make a second pass.
+    ///
+    /// # Panics
+    ///
+    /// If it cannot be written as JSON.
+    ///
+    /// ```
+    /// # let first = orkestra::Outcome::new().with_child(serde_json::json!({"kind": "Secret"}));
+    /// let context = orkestra::Context::default().with_child(&first.children()[0]);
+    /// ```
+    #[must_use]
+    pub fn with_child(mut self, child: impl Serialize) -> Self {
+        self.children.push(as_json(child));
+        self
+    }
+
+    /// Sets what a `cross` read finds, for a test.
+    ///
+    /// # Panics
+    ///
+    /// If it cannot be written as JSON.
+    ///
+    /// ```
+    /// let database = serde_json::json!({"status": {"endpoint": "db:5432"}});
+    /// let context = orkestra::Context::default().with_cross("database", database);
+    /// ```
+    #[must_use]
+    pub fn with_cross(mut self, alias: impl Into<String>, object: impl Serialize) -> Self {
+        self.cross.insert(alias.into(), as_json(object));
+        self
+    }
+
+    /// Adds an Event, which is then pending and the latest, for a test.
+    ///
+    /// ```
+    /// let context = orkestra::Context::default().with_event("dbFailed", orkestra::Event::default());
+    /// ```
+    #[must_use]
+    pub fn with_event(mut self, name: impl Into<String>, event: Event) -> Self {
+        let name = name.into();
+        let mut pending = self.events.remove(&name).map(|heard| heard.pending).unwrap_or_default();
+        pending.push(event.clone());
+        self.events.insert(name, Heard { latest: event, pending });
+        self
+    }
+
+    /// Sets the client, for a test.
+    ///
+    /// ```
+    /// # fn example(client: orkestra::kube::Client) {
+    /// let context = orkestra::Context::default().with_client(client);
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn with_client(self, client: kube::Client) -> Self {
+        Self { client: Some(client), ..self }
+    }
+}
+
+fn as_json(value: impl Serialize) -> Value {
+    serde_json::to_value(value).expect("a test's value can be written as JSON")
+}
+
+/// An object's kind and name.
+pub(super) fn title(object: &Value) -> String {
+    let [kind, name] =
+        [&object["kind"], &object["metadata"]["name"]].map(|text| text.as_str().unwrap_or("?"));
+    format!("{kind} {name}")
+}
+
+/// Shows no content, which may be a Secret's.
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("children", &self.children.iter().map(title).collect::<Vec<_>>())
+            .field("cross", &self.cross.keys())
+            .field("events", &self.events.keys())
+            .finish_non_exhaustive()
+    }
+}

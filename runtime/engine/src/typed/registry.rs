@@ -1,0 +1,101 @@
+//! The reconcilers that a program has registered, with their types erased.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures::future::LocalBoxFuture;
+use orkestra_plan::Program;
+use orkestra_plan::reconciler::{Decision, Phase};
+use serde_json::Value;
+
+use super::reconciler::has_clean_up;
+use super::{Context, Failure, Reconciler, Runner, read};
+use crate::Error;
+
+pub(super) trait Erased: Send + Sync {
+    /// A CR that cannot be read is never reconciled, and so needs no finalizer.
+    fn cleans_up(&self, cr: &Value) -> bool;
+
+    fn run<'a>(
+        &'a self,
+        phase: Phase,
+        cr: &'a Value,
+        context: &'a Context,
+    ) -> LocalBoxFuture<'a, Result<Decision, Failure>>;
+}
+
+impl<R: Reconciler> Erased for R {
+    fn cleans_up(&self, cr: &Value) -> bool {
+        has_clean_up::<R>() && read::<R::Resource>(cr, "the CR").is_ok()
+    }
+
+    fn run<'a>(
+        &'a self,
+        phase: Phase,
+        cr: &'a Value,
+        context: &'a Context,
+    ) -> LocalBoxFuture<'a, Result<Decision, Failure>> {
+        Box::pin(async move {
+            let cr = || read(cr, "the CR").map_err(Failure::terminal);
+            match phase {
+                Phase::Reconcile => self.reconcile(&cr()?, context).await?.into_decision(),
+                Phase::CleanUp if has_clean_up::<R>() => {
+                    self.clean_up(&cr()?, context).await.map(|()| Decision::default())
+                }
+                Phase::CleanUp => Ok(Decision::default()),
+            }
+        })
+    }
+}
+
+/// Reconcilers by the name of their entry.
+#[derive(Clone, Default)]
+pub struct Registry(Vec<(String, Arc<dyn Erased>)>);
+
+impl Registry {
+    pub(crate) fn add(&mut self, entry: String, reconciler: impl Reconciler) {
+        self.0.push((entry, Arc::new(reconciler)));
+    }
+
+    pub(crate) fn runner(&self, entry: &str, client: &kube::Client) -> Option<Runner> {
+        let (_, reconciler) = self.0.iter().find(|(name, _)| name == entry)?;
+        Some(Runner::new(reconciler.clone(), client.clone()))
+    }
+
+    /// Checks that entries and reconcilers pair up.
+    pub(crate) fn check(&self, program: &Program) -> Result<(), Error> {
+        let mut problems = Vec::new();
+        for (operator, place) in
+            program.operators.iter().filter_map(|operator| Some((operator, operator.needs_code()?)))
+        {
+            let name = &operator.name;
+            if self.0.iter().all(|(registered, _)| registered != name) {
+                problems.push(format!(
+                    "{place}: `{name}` says `default: false`, and this program has no reconciler for it\n\
+                     help: run the program that registers one with `Runtime::register({name:?}, …)`, or add `remote`"
+                ));
+            }
+        }
+        for (at, (name, _)) in self.0.iter().enumerate() {
+            let problem = match program.operators.iter().find(|operator| operator.name == *name) {
+                _ if self.0[..at].iter().any(|(earlier, _)| earlier == name) => "another is registered for it already".to_owned(),
+                Some(operator) if operator.needs_code().is_none() => {
+                    "that entry does not use it\nhelp: set `operatorBox.reconcile.default: false` there, without `remote`".to_owned()
+                }
+                None if !program.disabled.contains(name) => {
+                    let entries: Vec<_> = program.operators.iter().map(|operator| operator.name.as_str()).collect();
+                    format!("the Katalog has no such entry\nhelp: its entries are `{}`", entries.join("`, `"))
+                }
+                _ => continue,
+            };
+            problems.push(format!("a reconciler is registered for `{name}`, and {problem}"));
+        }
+        if problems.is_empty() { Ok(()) } else { Err(Error::new(problems.join("\n"))) }
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|(name, _)| name)).finish()
+    }
+}

@@ -1,0 +1,111 @@
+//! Runs users' code so that a panic or a hang costs only its CR.
+
+use std::any::Any;
+use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use orkestra_plan::Uid;
+use orkestra_plan::reconciler::{Briefing, Code, Decision, Phase, Setback};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+use super::registry::Erased;
+use super::{Context, Failure};
+
+/// As much as a main thread has, since unoptimised futures are large.
+const STACK_SIZE: usize = 8 << 20;
+
+pub struct Runner {
+    reconciler: Arc<dyn Erased>,
+    client: kube::Client,
+    /// The CRs whose call has not returned. One that blocks cannot be cancelled, only left behind.
+    busy: Arc<Mutex<HashSet<Uid>>>,
+}
+
+/// A CR's place among the busy ones.
+struct Claim(Arc<Mutex<HashSet<Uid>>>, Uid);
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.lock().remove(&self.1);
+    }
+}
+
+impl Runner {
+    pub(super) fn new(reconciler: Arc<dyn Erased>, client: kube::Client) -> Self {
+        Self { reconciler, client, busy: Arc::default() }
+    }
+
+    /// On a thread of its own: on one of the runtime's, code that blocks would stop other CRs, and in
+    /// its pool for blocking work it would hold up the program's exit.
+    async fn call(
+        &self,
+        phase: Phase,
+        mut briefing: Briefing,
+        deadline: Duration,
+    ) -> Result<Decision, Failure> {
+        let late = || {
+            Failure::retry(format!(
+                "the reconciler did not return within {deadline:?}, its reconcile.timeout"
+            ))
+        };
+        if !self.busy.lock().insert(briefing.uid.clone()) {
+            return Err(late());
+        }
+        let claim = Claim(self.busy.clone(), briefing.uid.clone());
+        let cr = briefing.cr.take();
+        let context = Context::new(briefing, self.client.clone())?;
+        let (reconciler, runtime, (mut answer, answered)) =
+            (self.reconciler.clone(), Handle::current(), oneshot::channel());
+        let work = move || {
+            let run = async {
+                tokio::select! {
+                    result = reconciler.run(phase, &cr, &context) => Some(result),
+                    () = answer.closed() => None,
+                }
+            };
+            let result = catch_unwind(AssertUnwindSafe(|| runtime.block_on(run)))
+                .unwrap_or_else(|panic| Some(Err(panicked(&*panic))));
+            drop(claim);
+            if let Some(result) = result {
+                let _ = answer.send(result);
+            }
+        };
+        std::thread::Builder::new().name("reconciler".into()).stack_size(STACK_SIZE).spawn(work)?;
+        timeout(deadline, answered).await.map_err(|_| late())??
+    }
+}
+
+impl Code for Runner {
+    fn cleans_up(&self, cr: &Value) -> bool {
+        // Deserializing is the user's code too; the reconcile reports its panic.
+        catch_unwind(AssertUnwindSafe(|| self.reconciler.cleans_up(cr))).unwrap_or(false)
+    }
+
+    fn run(
+        &self,
+        phase: Phase,
+        briefing: Briefing,
+        deadline: Duration,
+    ) -> BoxFuture<'_, Result<Decision, Setback>> {
+        Box::pin(async move {
+            let result = self.call(phase, briefing, deadline).await;
+            result
+                .map_err(|failure| Setback { message: failure.to_string(), terminal: failure.is_terminal() })
+        })
+    }
+}
+
+fn panicked(payload: &(dyn Any + Send)) -> Failure {
+    let text = payload
+        .downcast_ref::<String>()
+        .map(String::as_str)
+        .or_else(|| payload.downcast_ref::<&str>().copied());
+    Failure::retry(format!("the reconciler panicked: {}", text.unwrap_or("no message")))
+}
