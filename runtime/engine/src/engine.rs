@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use orkestra_plan::schema::{self, Kind, TypeRef};
-use orkestra_plan::{Operator, Program, Refusal};
+use orkestra_plan::{Manifest, Operator, Program, Refusal};
 use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -15,7 +15,7 @@ use tokio_util::task::TaskTracker;
 use crate::Error;
 use crate::cache::Cache;
 use crate::cluster::{Cluster, Kinds};
-use crate::controller::{self, Vitals};
+use crate::controller::{self, Announcer, Vitals};
 use crate::http::Caller;
 use crate::install::Installer;
 use crate::typed::Registry;
@@ -55,6 +55,7 @@ pub(crate) struct Shared {
     pub kinds: Kinds,
     pub cache: Cache,
     pub caller: Caller,
+    pub announcer: Arc<Announcer>,
     pub reconcilers: Registry,
     pub event_kind: Arc<Kind>,
     pub namespaces: Vec<String>,
@@ -106,6 +107,7 @@ impl Engine {
             kinds: Kinds::new(cluster.clone()),
             cache: Cache::new(cluster.clone()),
             caller: Caller::default(),
+            announcer: Arc::default(),
             reconcilers: settings.reconcilers,
             event_kind: built_in("events.k8s.io/v1", "Event")?,
             namespaces,
@@ -133,11 +135,9 @@ impl Engine {
         Ok(Self { operators, shared: Arc::new(shared) })
     }
 
-    /// Applies `setup` and `crFiles`. What `previous` applied is left alone if it is the same, and
-    /// deleted if it is no longer there.
-    pub async fn apply_samples(&self, previous: Option<&Program>) -> Result<(), Error> {
-        let previous = previous.map(|program| &program.operators[..]).unwrap_or_default();
-        Installer(&self.shared).apply_samples(&self.operators, previous).await
+    /// Applies `setup` and `crFiles`, and deletes those of `applied` that are no longer among them.
+    pub async fn apply_samples(&self, applied: &mut Vec<Manifest>) -> Result<(), Error> {
+        Installer(&self.shared).apply_samples(&self.operators, applied).await
     }
 
     /// Runs until `shutdown` resolves.

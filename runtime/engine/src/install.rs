@@ -33,7 +33,8 @@ impl Installer<'_> {
             let is_current = installed.as_ref().is_some_and(|installed| is_alike(installed, &wanted));
             let installs = policy == Crds::Apply || (policy == Crds::InstallMissing && installed.is_none());
             if installs && self.install_crd(operator, crd, policy).await? && !is_current {
-                info!(operator = operator.name, "installed the CRD {}", text(&crd.body["metadata"]["name"]));
+                let verb = if installed.is_some() { "updated" } else { "installed" };
+                info!(operator = operator.name, "{verb} the CRD {}", text(&crd.body["metadata"]["name"]));
                 written.push((name, wanted));
             } else if installed.is_some() && !is_current {
                 let fix = "`kubectl apply -f` updates it";
@@ -99,44 +100,66 @@ impl Installer<'_> {
     pub async fn apply_samples(
         &self,
         operators: &[Arc<Operator>],
-        previous: &[Arc<Operator>],
+        applied: &mut Vec<Manifest>,
     ) -> Result<(), Error> {
-        let (before, after) = (manifests(previous), manifests(operators));
-        let is_new = |manifest: &&Manifest| before.iter().all(|old| old.body != manifest.body);
         let mut errors = Vec::new();
         for operator in operators {
-            for manifest in operator.installation.setup.iter().filter(is_new) {
-                errors.extend(self.apply(manifest).await.err());
+            for manifest in &operator.installation.setup {
+                errors.extend(self.ensure(manifest, applied).await.err());
             }
             for awaited in &operator.installation.awaited {
                 errors.extend(self.wait_for(awaited).await.err());
             }
         }
-        for manifest in operators.iter().flat_map(|operator| &operator.installation.samples).filter(is_new) {
-            errors.extend(self.apply(manifest).await.err());
+        for manifest in operators.iter().flat_map(|operator| &operator.installation.samples) {
+            errors.extend(self.ensure(manifest, applied).await.err());
         }
-        let identity = |manifest: &Manifest| {
-            let Manifest { body, .. } = manifest;
-            let namespace = body["metadata"]["namespace"].as_str().unwrap_or(self.namespace());
-            (body["kind"].clone(), namespace.to_owned(), body["metadata"]["name"].clone())
-        };
-        for manifest in
-            before.iter().rev().filter(|old| after.iter().all(|new| identity(new) != identity(old)))
-        {
-            errors.extend(self.delete(manifest).await.err());
+        // What seems to be gone from the files may be just what has a typo in it.
+        if errors.is_empty() {
+            let present: Vec<_> =
+                manifests(operators).into_iter().map(|manifest| self.identity(manifest)).collect();
+            let dropped: Vec<_> =
+                applied.extract_if(.., |old| !present.contains(&self.identity(old))).collect();
+            for manifest in dropped.iter().rev() {
+                errors.extend(self.delete(manifest).await.err());
+            }
         }
         if errors.is_empty() { Ok(()) } else { Err(Error::new(errors.join("\n"))) }
     }
 
-    async fn apply(&self, manifest: &Manifest) -> Result<(), String> {
+    /// Applies a manifest, unless that was done before and the object is still there: an edit by hand
+    /// outlasts the saving of another file.
+    async fn ensure(&self, manifest: &Manifest, applied: &mut Vec<Manifest>) -> Result<(), String> {
         let place = self.place(manifest).await?;
-        let applied = self.0.cluster.apply(&place, &manifest.body, MANAGER, true).await;
+        if applied.iter().any(|old| old.body == manifest.body)
+            && matches!(self.0.cluster.fetch(&place).await, Ok(Some(_)))
+        {
+            return Ok(());
+        }
+        self.apply(manifest, &place).await?;
+        applied.retain(|old| self.identity(old) != self.identity(manifest));
+        applied.push(manifest.clone());
+        Ok(())
+    }
+
+    fn identity(&self, Manifest { body, .. }: &Manifest) -> [String; 3] {
+        let namespace = body["metadata"]["namespace"].as_str().unwrap_or(self.namespace());
+        [text(&body["kind"]), namespace, text(&body["metadata"]["name"])].map(str::to_owned)
+    }
+
+    async fn apply(&self, manifest: &Manifest, place: &Place) -> Result<(), String> {
+        let applied = self.0.cluster.apply(place, &manifest.body, MANAGER, true).await;
         applied.map_err(|refusal| {
             let shows_values = place.kind.type_ref.kind == "Secret" && refusal.code != 403;
             let cause = if shows_values {
                 format!("the API server refuses it (status {})", refusal.code)
             } else {
-                refusal.message
+                // The server prefixes a misfit with the schema by the inner step that met it.
+                let misfit = refusal.message.strip_prefix("failed to create typed patch object");
+                misfit
+                    .and_then(|rest| rest.split_once("): "))
+                    .map_or(&*refusal.message, |(_, cause)| cause)
+                    .to_owned()
             };
             format!("{}: cannot apply {place}: {cause}", manifest.location)
         })?;

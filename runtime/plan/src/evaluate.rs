@@ -23,7 +23,7 @@ pub fn evaluate(
             let [start, end] =
                 [error.span.start, error.span.end].map(|offset| u32::try_from(offset).unwrap_or(u32::MAX));
             let mut diagnostic = Diagnostic::error("template", Span { file, start, end }, error.message);
-            diagnostic.help = source.get(error.span).and_then(notes::refusal).or(error.help);
+            diagnostic.help = notes::advice(source, error.span).or(error.help);
             Box::new(diagnostic)
         },
     )

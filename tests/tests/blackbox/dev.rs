@@ -105,6 +105,7 @@ fn every_save_takes_effect_a_broken_one_does_not_and_nothing_is_left_behind() {
     session.says("thing: started: watching Thing (dev.orkestra.dev/v1) in all namespaces");
     session.says("thing default/a: created Deployment default/web");
     session.says(r"thing default/a: emitted Normal Up: one\nis up");
+    session.says("thing default/a: changed status.version");
     let status = "get thing a -o 'jsonpath={.status.version} {.status.extra}'";
     session.shows(status, "first ");
 
@@ -128,6 +129,11 @@ fn every_save_takes_effect_a_broken_one_does_not_and_nothing_is_left_behind() {
     // The sample is unchanged, so the edit by hand stands.
     save("katalog.yaml", &KATALOG.replace("first", "fourth"));
     session.shows("get thing a -o 'jsonpath={.status.version} {.spec.image}'", "fourth three");
+    save("cr.yaml", &thing("a", "two").replace("kind: Thing", "kind: THING"));
+    session.says("cr.yaml:1:1: cannot apply");
+    session.shows("delete thing a -o name", "thing.dev.orkestra.dev/a\n");
+    save("cr.yaml", &thing("a", "two"));
+    session.shows("get things -o name", "thing.dev.orkestra.dev/a\n");
     save("cr.yaml", &thing("b", "one"));
     session.shows("get things -o name", "thing.dev.orkestra.dev/b\n");
 

@@ -29,6 +29,9 @@ impl Connection {
             }
         };
         let contexts: Vec<_> = kubeconfig.contexts.iter().map(|context| context.name.clone()).collect();
+        if let Some(file) = file.filter(|_| contexts.is_empty()) {
+            return Err(format!("{} is not a kubeconfig, or has no context\n{HELP}", file.display()));
+        }
         let context = context
             .map(str::to_owned)
             .or_else(|| kubeconfig.current_context.clone())

@@ -30,7 +30,7 @@ pub(super) async fn run(invocation: &Invocation<'_>, program: Program) -> Outcom
     info!("No container really runs here: a stand-in marks Pods ready and Jobs complete");
     info!("Look inside with: {} get events", plane.kubectl_line());
     let outcome = tokio::select! {
-        outcome = serve(invocation, program, files, &plane) => outcome,
+        outcome = serve(invocation, &program, files, &plane) => outcome,
         error = plane.failed() => Err(error.to_string()),
     };
     plane.stop().await;
@@ -39,22 +39,22 @@ pub(super) async fn run(invocation: &Invocation<'_>, program: Program) -> Outcom
 
 async fn serve(
     invocation: &Invocation<'_>,
-    mut program: Program,
+    program: &Program,
     mut files: Snapshot,
     plane: &ControlPlane,
 ) -> Outcome {
     let stop = &invocation.stop;
     let connection = Connection::to(plane.config(), None, false)?;
-    let Some(engine) = stop.run_until_cancelled(invocation.prepare(&program, &connection, Crds::Apply)).await
+    let Some(engine) = stop.run_until_cancelled(invocation.prepare(program, &connection, Crds::Apply)).await
     else {
         return Ok(());
     };
-    let (mut engine, mut applied) = (engine?, None);
+    let (mut engine, mut applied) = (engine?, Vec::new());
     loop {
-        let samples = stop.run_until_cancelled(engine.apply_samples(applied.as_ref())).await;
+        let samples = stop.run_until_cancelled(engine.apply_samples(&mut applied)).await;
         match samples {
             None => return Ok(()),
-            Some(Ok(())) => applied = Some(program),
+            Some(Ok(())) => {}
             // What was refused is tried again at the next save.
             Some(Err(errors)) => errors.to_string().lines().for_each(|line| error!("{line}")),
         }
@@ -65,30 +65,27 @@ async fn serve(
             })
             .await;
         let Some(next) = next else { return Ok(()) };
-        (program, engine) = next;
+        engine = next;
         info!("Reloaded");
     }
 }
 
 /// Waits for a save that works.
-async fn next_version(
-    invocation: &Invocation<'_>,
-    files: &mut Snapshot,
-    connection: &Connection,
-) -> (Program, Engine) {
+async fn next_version(invocation: &Invocation<'_>, files: &mut Snapshot, connection: &Connection) -> Engine {
     let arguments = invocation.arguments;
     loop {
         info!("{} has changed", files.changed().await.display());
         let load = async {
             let program = arguments.files.compile()?;
             files.include(watched(arguments, &program));
-            let program = katalogs::usable(program)?;
-            let engine = invocation.prepare(&program, connection, Crds::Apply).await?;
-            Ok::<_, String>((program, engine))
+            invocation.prepare(&katalogs::usable(program)?, connection, Crds::Apply).await
         };
         match load.await {
             Ok(next) => return next,
-            Err(problem) => warn!("Not reloaded, so the last good version keeps running: {problem}"),
+            Err(problem) => {
+                let problem = problem.replace("\nhelp: ", "; ").replace('\n', "; ");
+                warn!("Not reloaded, so the last good version keeps running: {problem}");
+            }
         }
     }
 }

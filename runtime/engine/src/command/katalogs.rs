@@ -69,7 +69,7 @@ pub fn show(diagnostics: &[Diagnostic], sources: &Sources) {
 pub fn usable(program: Program) -> Result<Program, String> {
     match program.errors() {
         0 => Ok(program),
-        errors => Err(format!("the Katalog has {}", count(errors, "error"))),
+        errors => Err(format!("found {}", count(errors, "error"))),
     }
 }
 

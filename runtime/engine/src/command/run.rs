@@ -53,7 +53,7 @@ impl Invocation<'_> {
             let crds = if connection.is_inside { Crds::Leave } else { Crds::InstallMissing };
             let engine = self.prepare(program, &connection, crds).await?;
             if arguments.apply_cr {
-                engine.apply_samples(None).await.map_err(|error| error.to_string())?;
+                engine.apply_samples(&mut Vec::new()).await.map_err(|error| error.to_string())?;
             }
             Ok::<_, String>(engine)
         };

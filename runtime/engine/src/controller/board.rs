@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::audience::{Audience, Held};
 use super::desk::{Desk, Wake};
-use super::journal;
+use super::journal::{self, Announcer};
 use crate::cache::{Change, Listener};
 use crate::host::System;
 
@@ -20,14 +20,21 @@ pub struct Board {
     index: usize,
     primary: Arc<Kind>,
     desk: Arc<Desk>,
+    announcer: Arc<Announcer>,
     /// By version, the order in which the server stored them; their own times are the writer's word.
     events: Mutex<HashMap<Topic, BTreeMap<u64, Arc<Object>>>>,
     audience: Arc<Audience<Topic>>,
 }
 
 impl Board {
-    pub fn new(operator: Arc<Operator>, index: usize, primary: Arc<Kind>, desk: Arc<Desk>) -> Self {
-        Self { operator, index, primary, desk, events: Mutex::default(), audience: Arc::default() }
+    pub fn new(
+        operator: Arc<Operator>,
+        index: usize,
+        primary: Arc<Kind>,
+        desk: Arc<Desk>,
+        announcer: Arc<Announcer>,
+    ) -> Self {
+        Self { operator, index, primary, desk, announcer, events: Mutex::default(), audience: Arc::default() }
     }
 
     /// The matches, oldest first. The CR joins the audience first, so that it misses nothing between.
@@ -80,6 +87,7 @@ impl Listener for Board {
         let value = event.value();
         let Some(topic) = self.subscription().topic(Observed(&value), &self.primary) else { return };
         if trigger.fires_on(how) && self.operator.admits(trigger, &value, Some(name), &System) {
+            self.announcer.settle(event.name(), true);
             let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
             let woken = self.desk.wake(self.audience.of(&topic), Wake { cause, prompted: true }, None);
             journal::heard(&self.operator, name, how, Observed(&value), woken);

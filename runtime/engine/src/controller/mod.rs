@@ -17,6 +17,7 @@ mod world;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+pub use journal::Announcer;
 use orkestra_plan::events::Observed;
 use orkestra_plan::schema::Kind;
 use orkestra_plan::{Operator, Refusal};
@@ -97,7 +98,13 @@ impl Controller {
         );
 
         let boards = operator.subscriptions.iter().enumerate().map(|(index, subscription)| {
-            let board = Arc::new(Board::new(operator.clone(), index, kind.clone(), desk.clone()));
+            let board = Arc::new(Board::new(
+                operator.clone(),
+                index,
+                kind.clone(),
+                desk.clone(),
+                shared.announcer.clone(),
+            ));
             let selection =
                 Selection { fields: selector(subscription.server_side()), ..Selection::default() };
             let demand = Demand { listener: board.clone(), reads: Observed::reads(), choosy: true };

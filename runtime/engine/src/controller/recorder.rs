@@ -9,6 +9,7 @@ use orkestra_plan::{Backoff, Place, Refusal, Uid, marks};
 
 use super::Controller;
 use super::desk::Turn;
+use super::journal::Announcement;
 use crate::cluster::{Selection, selector};
 use crate::queue::Priority;
 
@@ -25,21 +26,38 @@ impl Controller {
             let delivery = self.deliver(&dispatch, turn.cr.key()).await;
             turn.file.ledger.settle(&dispatch, delivery, &turn.cr, Timestamp::now());
         }
+        if let Some(event) = turn.file.ledger.slowed(Timestamp::now()) {
+            let notice = format!(
+                "{} has news for {event} too often, and that is slowed down; the newest is always emitted",
+                turn.cr
+            );
+            self.journal.notice(&self.operator, &notice);
+        }
         false
     }
 
     async fn deliver(&self, dispatch: &Dispatch, cr: &str) -> Delivery {
         let Dispatch { namespace, name, body, raises, event, restores } = dispatch;
         let (cluster, place) = (&self.shared.cluster, Place::new(&self.shared.event_kind, namespace, name));
+        let (operator, announcer) = (&self.operator.name, &self.shared.announcer);
+        let is_repeat = raises.is_some() || *restores;
+        if !is_repeat {
+            announcer.expect(
+                name,
+                Announcement { operator: operator.clone(), cr: cr.to_owned(), event: event.clone() },
+            );
+        }
         let result = if raises.is_some() {
             cluster.merge(&place, "", body).await
         } else {
             cluster.create(&place, body).await
         };
-        let (operator, what) = (&self.operator.name, format!("{} {}", event.type_name(), event.reason));
+        announcer.settle(name, result.is_ok());
         match result {
-            Ok(_) if raises.is_some() || *restores => tracing::debug!(operator, cr, "repeated {what}"),
-            Ok(_) => tracing::info!(operator, cr, event = event.name, "emitted {what}: {}", event.message),
+            Ok(_) if is_repeat => {
+                tracing::debug!(operator, cr, "repeated {} {}", event.type_name(), event.reason)
+            }
+            Ok(_) => {}
             Err(Refusal { code: 404, .. }) if raises.is_some() => return Delivery::Expired,
             // An earlier try got through, or the Namespace is gone or going.
             Err(Refusal { code: 404 | 409, .. }) => {}

@@ -8,6 +8,7 @@ use orkestra_template::Step;
 use super::expressions::{CONTEXT_KEYS, Compiler, Use};
 use super::{Declared, suggest};
 use crate::Operator;
+use crate::events::Observed;
 use crate::expr::Needs;
 use crate::schema::{Kind, Schema, Shape};
 
@@ -70,7 +71,28 @@ fn check_read(read: &Use, declared: &Declared<'_>, operator: &Operator) -> Optio
             format!("`.{root}.{name}` is always empty: there is no `{name}` in {place}"),
         )
     };
-    (!names.contains(&name.as_str())).then(|| suggest(warning(), name, names))
+    if !names.contains(&name.as_str()) {
+        return Some(suggest(warning(), name, names));
+    }
+    match &read.path[2..] {
+        [Step::Key(key), ..] if root == "events" && read.spelled => check_event_key(key, read),
+        _ => None,
+    }
+}
+
+fn check_event_key(key: &str, read: &Use) -> Option<Diagnostic> {
+    let known = Observed::KEYS.into_iter().chain(["pending"]);
+    let warning = Diagnostic::warning(
+        "unknown-field",
+        read.span,
+        format!("this is always empty: an Event has no `{key}`"),
+    );
+    match key {
+        _ if known.clone().any(|known| known == key) => None,
+        "note" => Some(warning.with_help("its text is `message`")),
+        "involvedObject" => Some(warning.with_help("the object that it is about is `regarding`")),
+        _ => Some(suggest(warning, key, known)),
+    }
 }
 
 fn check_against_schema(read: &Use, kind: Option<&Kind>, operator: &Operator) -> Option<Diagnostic> {

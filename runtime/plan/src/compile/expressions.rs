@@ -197,7 +197,7 @@ impl<'a> Compiler<'a> {
         let is_sentinel = is_unknown_note && (word.ends_with("Changed") || word == "deletionStarted");
         let sentinel =
             is_sentinel.then(|| "a sentinel must be listed in `preReconcile.sentinels`".to_owned());
-        let help = notes::refusal(word).or(sentinel).or(error.help);
+        let help = notes::advice(text, error.span.clone()).or(sentinel).or(error.help);
         let span = self.sources.narrow(text.span, text, error.span);
         let diagnostic = Diagnostic { help, ..Diagnostic::error("template", span, error.message) };
         // A Motif that could not be loaded may have had the note.

@@ -36,6 +36,16 @@ impl Compiler<'_> {
                 );
                 self.report(suggest(error, value, ["Normal", "Warning"]));
             } else {
+                if path.ends_with(&["kind"]) && value.starts_with(char::is_lowercase) {
+                    let warning = Diagnostic::warning(
+                        "event-kind",
+                        value.span,
+                        format!("no Event names the kind `{}`", value.value),
+                    );
+                    self.report(warning.with_help(
+                        "write the kind as its objects do, with its capitals, as in `kind: Database`",
+                    ));
+                }
                 fixed.push((path, value.value.clone()));
             }
         }

@@ -138,6 +138,11 @@ impl Ledger {
         self.outbox.iter().any(|(draft, _)| !draft.repeat)
     }
 
+    /// The name of an event whose news has to wait for its turn.
+    pub fn slowed(&self, now: Timestamp) -> Option<&str> {
+        self.outbox.iter().find(|(_, due)| *due > now).map(|(draft, _)| &*draft.event.name)
+    }
+
     /// The next request to send, if one is due.
     pub fn dispatch(&self, cr: &Object, sender: Sender<'_>, now: Timestamp) -> Option<Dispatch> {
         self.next_due().filter(|due| *due <= now)?;

@@ -9,6 +9,23 @@ use crate::{Reads, json, marks};
 pub struct Observed<'a>(pub &'a Value);
 
 impl<'a> Observed<'a> {
+    /// The keys of [`Self::view`].
+    pub(crate) const KEYS: [&'static str; 13] = [
+        "name",
+        "uid",
+        "message",
+        "count",
+        "time",
+        "namespace",
+        "reason",
+        "action",
+        "type",
+        "reportingController",
+        "reportingInstance",
+        "regarding",
+        "related",
+    ];
+
     /// What is kept of an Event.
     pub fn reads() -> Reads {
         Reads::of(&[

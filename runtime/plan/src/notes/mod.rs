@@ -37,6 +37,7 @@ use serde_json::Value;
 
 use arguments::Arguments;
 pub use help::{describe, markdown};
+pub(crate) use refusals::advice;
 pub use refusals::refusal;
 
 type Outcome = Result<Value, String>;

@@ -77,3 +77,12 @@ pub fn refusal(name: &str) -> Option<String> {
     };
     Some(format!("`{name}` {why}"))
 }
+
+/// What to write instead of the word that a template's error points at, if that can be told.
+pub(crate) fn advice(source: &str, at: std::ops::Range<usize>) -> Option<String> {
+    const ROOTS: [&str; 8] =
+        ["metadata", "spec", "status", "children", "events", "cross", "external", "inputs"];
+    let path = source.get(at.start..)?.split(|c: char| !(c.is_alphanumeric() || "._".contains(c))).next()?;
+    let lacks_dot = path.split_once('.').is_some_and(|(root, _)| ROOTS.contains(&root));
+    if lacks_dot { Some(format!("did you mean `.{path}`?")) } else { refusal(source.get(at)?) }
+}

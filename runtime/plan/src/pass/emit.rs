@@ -185,6 +185,13 @@ impl<'a, W: World> Pass<'a, W> {
         };
         let cr = self.cr().clone();
         let written = self.write_cr(Write::PatchStatus(&patch, &cr)).await?;
+        if written.is_ok() {
+            const AUTOMATIC: [&str; 4] =
+                ["conditions", "observedGeneration", "lastError", marks::EVENT_POSITIONS];
+            let keys = patch.as_object().into_iter().flat_map(|patch| patch.keys());
+            self.report.status_changes =
+                keys.filter(|key| !AUTOMATIC.contains(&key.as_str())).cloned().collect();
+        }
         // Fields see the `lastError` of their own pass, so for them a new one calls for no other.
         let [before, after] = [stored.clone(), self.cr().value()["status"].take()].map(|mut status| {
             if !self.steps.emit.last_error_feeds_back {

@@ -43,6 +43,8 @@ pub struct Report {
     pub ending: Ending,
     /// The objects that it changed, status aside.
     pub changes: Vec<Changed>,
+    /// The keys of status that it changed, the runtime's own aside.
+    pub status_changes: Vec<String>,
     /// The events that hold, if it got as far as `emit`.
     pub holding: Option<Vec<Holding>>,
     /// What the user should hear once.
@@ -66,6 +68,7 @@ impl Report {
             cr,
             ending: Ending::Done,
             changes: Vec::new(),
+            status_changes: Vec::new(),
             holding: None,
             notices: Vec::new(),
             wrote: false,

@@ -113,6 +113,7 @@ fn a_burst_is_bounded_and_ends_with_the_newest() {
         books.pass(&[("Tick", &n.to_string())], true);
     }
     assert_eq!(books.messages().len(), 20);
+    assert_eq!(books.ledger.slowed(books.now), Some("Tick"));
     books.wait(4);
     assert_eq!(books.messages().len(), 20);
     books.wait(1);

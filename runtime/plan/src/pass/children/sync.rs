@@ -298,8 +298,7 @@ impl<W: World> Pass<'_, W> {
     /// Says so if a child that is never updated is no longer what the Katalog renders.
     async fn tell_if_outdated(&mut self, task: Task<'_>, live: &Object) {
         let Task { entry, target, .. } = task;
-        if entry.once || is_job(&target.place.kind) || entry.body.needs().any_of(Needs::RANDOM | Needs::CLOCK)
-        {
+        if entry.once || entry.body.needs().any_of(Needs::RANDOM | Needs::CLOCK) {
             return;
         }
         let Ok(body) = self.render(entry, target).await else { return };
@@ -310,7 +309,11 @@ impl<W: World> Pass<'_, W> {
             drift::is_outdated(live, &manifest, &target.place.kind)
         };
         if [Keep::WhileNamed, Keep::WithOwner, Keep::Forever].into_iter().all(differs) {
-            let why = "this entry only creates: move it to onReconcile, or add `reconcile: true`, to keep the child up to date";
+            let why = if is_job(&target.place.kind) {
+                "a Job is never updated: put what should run it again into its name"
+            } else {
+                "this entry only creates: move it to onReconcile, or add `reconcile: true`, to keep the child up to date"
+            };
             self.notice(format!(
                 "{live} differs from what the Katalog now renders, and is left as it is. {}",
                 self.scope.error(entry.span, why)
