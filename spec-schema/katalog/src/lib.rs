@@ -19,10 +19,10 @@ mod yaml;
 
 pub use diagnostic::{Diagnostic, Severity, did_you_mean};
 pub use duration::parse_duration;
-pub use load::{LoadOptions, Loaded, load, load_str};
+pub use load::{LoadOptions, Loaded, Simulations, load, load_simulations, load_str};
 pub use model::Katalog;
 pub use node::{Node, NodeKind, Scalar};
-pub use schema::{katalog_schema, motif_schema};
+pub use schema::{katalog_schema, motif_schema, simulate_schema};
 pub use sources::{Location, Sources};
 pub use span::{FileId, Map, Span, Spanned, Text};
 pub use yaml::{parse_documents, read_documents};

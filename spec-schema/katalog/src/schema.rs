@@ -5,6 +5,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::json;
 
+use crate::model::simulation::{Operations, Simulate};
 use crate::model::{Katalog, Motif};
 
 /// The JSON Schema of a Katalog or Komposer in the newest layout.
@@ -15,6 +16,16 @@ pub fn katalog_schema() -> Schema {
 /// The JSON Schema of a Motif.
 pub fn motif_schema() -> Schema {
     document_schema::<Motif>()
+}
+
+/// The JSON Schema of a simulation.
+pub fn simulate_schema() -> Schema {
+    document_schema::<Simulate>()
+}
+
+/// The JSON Schema of a file that a simulation includes.
+pub(crate) fn operations_schema() -> Schema {
+    document_schema::<Operations>()
 }
 
 fn document_schema<T: JsonSchema>() -> Schema {

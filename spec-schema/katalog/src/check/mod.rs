@@ -21,6 +21,8 @@ pub(crate) use refused::unsupported;
 
 static KATALOG: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::katalog_schema()));
 static MOTIF: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::motif_schema()));
+static SIMULATION: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::simulate_schema()));
+static OPERATIONS: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::operations_schema()));
 
 /// Blocks that mean something else without one of their keys, and so are cut out whole.
 const ALL_OR_NOTHING: [&str; 9] = [
@@ -41,6 +43,14 @@ pub(crate) fn check_katalog(document: &mut Node, report: &mut Report) {
 
 pub(crate) fn check_motif(document: &mut Node, report: &mut Report) {
     check_document(document, &MOTIF, report);
+}
+
+pub(crate) fn check_simulation(document: &mut Node, report: &mut Report) {
+    check_document(document, &SIMULATION, report);
+}
+
+pub(crate) fn check_operations(document: &mut Node, report: &mut Report) {
+    check_document(document, &OPERATIONS, report);
 }
 
 fn check_document(document: &mut Node, shape: &'static Shape, report: &mut Report) {

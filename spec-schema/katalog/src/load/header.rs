@@ -14,6 +14,7 @@ pub(super) enum Kind {
     Katalog,
     Komposer,
     Motif,
+    Simulate,
 }
 
 impl Kind {
@@ -22,6 +23,7 @@ impl Kind {
             Self::Katalog => "Katalog",
             Self::Komposer => "Komposer",
             Self::Motif => "Motif",
+            Self::Simulate => "Simulate",
         }
     }
 }
@@ -77,6 +79,7 @@ pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) ->
 
 fn advice(written: &str, wanted: Kind) -> &'static str {
     match (written, wanted) {
+        (_, Kind::Simulate) => "a simulation has `kind: Simulate`, and names its Katalog under `spec.katalog`",
         (_, Kind::Motif) => "`motif` names a file with `kind: Motif`",
         ("Motif", _) => "name this file under an entry's `operatorBox.reconcile.imports`",
         ("Komposer", _) => "a Komposer imports only Katalogs; list this one's files directly",

@@ -5,6 +5,7 @@ mod include;
 mod inputs;
 mod komposer;
 mod motif;
+mod simulation;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ use crate::model::{Entry, Katalog};
 use crate::report::Report;
 use crate::{Diagnostic, Node, Sources, Span, Text, check, decode, yaml};
 use header::Kind;
+pub use simulation::{Simulations, load_simulations};
 
 /// What the person who loads a Katalog adds to it.
 #[derive(Clone, Debug, Default)]

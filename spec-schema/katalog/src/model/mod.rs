@@ -14,6 +14,7 @@ mod operator_box;
 mod profile;
 mod reconcile;
 mod remote;
+pub mod simulation;
 mod values;
 
 pub use admission::*;
