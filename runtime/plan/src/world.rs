@@ -55,6 +55,11 @@ pub trait World: Host + Sync {
         None
     }
 
+    /// An error that the pass is to meet, to show what its operator does on a failure.
+    fn staged_failure(&self) -> Option<&str> {
+        None
+    }
+
     /// An environment variable of the runtime.
     fn variable(&self, name: &str) -> Option<String>;
 

@@ -13,6 +13,7 @@ mod prepare;
 mod report;
 mod request;
 mod status;
+mod trace;
 mod upkeep;
 
 use std::sync::Arc;
@@ -113,6 +114,7 @@ pub async fn run<W: World>(
     let (wake_at, polls) = pass.scope.wishes();
     pass.report.wake_at = wake_at;
     pass.report.resync = operator.tuning.resync.or(polls.then_some(POLL_INTERVAL));
+    pass.trace_secrets();
     pass.report
 }
 
@@ -127,6 +129,7 @@ impl<W: World> Pass<'_, W> {
         }
         let prepared = self.prepare().await;
         if !self.passes_gates(cause).await {
+            self.trace_stored_outcome();
             return Ok(Ending::Gated);
         }
         let outcome = match prepared {
@@ -138,6 +141,10 @@ impl<W: World> Pass<'_, W> {
             Err(Halt::Failed(failure)) => Err(failure),
             Err(halt) => return Err(halt),
         };
+        if self.is_unevaluated() {
+            self.trace_stored_outcome();
+            return Ok(Ending::Done);
+        }
         if outcome.is_err() {
             self.account_for_unreached_calls();
         }
@@ -151,6 +158,9 @@ impl<W: World> Pass<'_, W> {
     async fn reconcile(&mut self) -> Result<Progress, Halt> {
         self.admit().await?;
         self.tend_cr().await?;
+        if let Some(message) = self.world.staged_failure() {
+            return Err(message.to_owned().into());
+        }
         self.call_all(&self.steps.calls).await?;
         match &self.steps.reconciler {
             Some(reconciler) => self.delegate(reconciler).await,

@@ -1,0 +1,203 @@
+//! A sandbox, as one pass sees it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::store::Stored;
+use super::writes::check_fields;
+use super::{Sandbox, lock, watches};
+use crate::events::{Interest, Observed};
+use crate::notes::Host;
+use crate::schema::{Kind, TypeRef};
+use crate::{
+    Children, Figures, KindName, Lookup, Object, Operator, Pick, Place, Reads, Refusal, Reply, Request,
+    World, Write, marks,
+};
+
+/// SHA-256 over a seed and a counter, since what is rendered may end up as a real password.
+#[derive(Default)]
+pub(super) struct Random {
+    seed: Vec<u8>,
+    counter: u64,
+}
+
+impl Random {
+    pub fn from_seed(seed: &[u8]) -> Self {
+        Self { seed: seed.to_vec(), counter: 0 }
+    }
+
+    fn fill(&mut self, bytes: &mut [u8]) {
+        for chunk in bytes.chunks_mut(32) {
+            self.counter += 1;
+            let block = Sha256::digest([&self.seed[..], &self.counter.to_le_bytes()].concat());
+            chunk.copy_from_slice(&block[..chunk.len()]);
+        }
+    }
+}
+
+pub(super) struct View<'a> {
+    pub sandbox: &'a Sandbox,
+    pub operator: &'a Operator,
+    pub cr: &'a Object,
+}
+
+impl Sandbox {
+    /// An object as the cache would hold it.
+    pub(super) fn decode(
+        &self,
+        stored: &Stored,
+        kind: &Arc<Kind>,
+        reads: &Reads,
+    ) -> Result<Arc<Object>, Refusal> {
+        let mut value = stored.value.clone();
+        if let Some((_, fields)) = &stored.ours {
+            let ours = json!({"manager": marks::MANAGER, "operation": "Apply", "fieldsV1": fields});
+            value["metadata"]["managedFields"] = json!([ours]);
+        }
+        let reads = if self.reads_whole { &Reads::whole() } else { reads };
+        Object::decode(kind, &value.to_string(), reads)
+            .map(Arc::new)
+            .map_err(|_| Refusal::new(format!("the metadata of {} cannot be read", stored.place)))
+    }
+}
+
+impl View<'_> {
+    fn list(
+        &self,
+        kind: &Arc<Kind>,
+        reads: &Reads,
+        is_wanted: impl Fn(&Stored) -> bool,
+    ) -> Result<Vec<Arc<Object>>, Refusal> {
+        let store = self.sandbox.store();
+        store
+            .list(kind)
+            .filter(|one| is_wanted(one))
+            .map(|one| self.sandbox.decode(one, kind, reads))
+            .collect()
+    }
+
+    /// What the cache keeps of the object at a place that the pass writes to.
+    fn reads_at(&self, place: &Place) -> Reads {
+        let is_cr = place.kind.type_ref == *self.cr.type_ref() && place.key() == **self.cr.key();
+        let mut kinds = self.operator.child_kinds.iter().filter(|_| !is_cr);
+        let child = kinds.find(|child| self.sandbox.kind(&child.name).type_ref == place.kind.type_ref);
+        child.map_or_else(|| self.operator.primary.reads.clone(), |child| child.reads(&place.kind))
+    }
+}
+
+impl Host for View<'_> {
+    fn now(&self) -> Timestamp {
+        self.sandbox.now
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) {
+        lock(&self.sandbox.random).fill(bytes);
+    }
+
+    fn operates(&self, api_version: &str, kind: &str) -> bool {
+        let wanted = TypeRef::new(api_version, kind);
+        self.sandbox.operators.iter().filter(|one| one.primary.kind.may_mean(&wanted)).any(|operator| {
+            let kind = self.sandbox.kind(&operator.primary.kind);
+            kind.type_ref == wanted && operator.reports_ready(&kind)
+        })
+    }
+}
+
+impl World for View<'_> {
+    async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+        Ok(Some(self.sandbox.kind(name)))
+    }
+
+    fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal> {
+        let declared = &self.operator.child_kinds[child_kind];
+        let kind = self.sandbox.kind(&declared.name);
+        let is_child = |one: &Stored| {
+            !one.unclaimed && one.value["metadata"]["labels"][marks::OWNER_UID] == *self.cr.uid
+        };
+        Ok(Some(Children { objects: self.list(&kind, &declared.reads(&kind), is_child)?, kind }))
+    }
+
+    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
+        let subscription = &self.operator.subscriptions[subscription];
+        let is_heard = |event: &Stored| {
+            let topic = subscription.topic(Observed(&event.value), self.cr.kind());
+            topic.is_some_and(|topic| interest.topics.contains(&topic))
+        };
+        let kind = self.sandbox.store().event_kind();
+        let mut events = self.list(&kind, &Observed::reads(), is_heard)?;
+        events.sort_by_key(|event| event.version);
+        Ok(events)
+    }
+
+    fn is_shared(&self, unique_key: &str) -> bool {
+        let is_other = |one: &Stored| one.uid() != &*self.cr.uid && watches(self.operator, &one.value);
+        let others = self.list(self.cr.kind(), &self.operator.primary.reads, is_other).unwrap_or_default();
+        others.iter().flat_map(|other| self.operator.unique_keys(other)).any(|key| key == unique_key)
+    }
+
+    async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {
+        self.list(&lookup.kind, &lookup.reads, |one| {
+            let has_label = |(key, value): (&String, &String)| one.value["metadata"]["labels"][key] == *value;
+            (lookup.namespace.is_empty() || lookup.namespace == one.place.namespace)
+                && match &lookup.pick {
+                    Pick::Name(name) => one.place.name == *name,
+                    Pick::Labels(labels) => labels.iter().all(has_label),
+                }
+        })
+    }
+
+    async fn fetch(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
+        // What may be claimed is hidden, so that the pass goes on to create it.
+        let found = self.sandbox.store().get(place).filter(|one| !one.may_be_claimed_by(self.cr)).cloned();
+        found.map(|found| self.sandbox.decode(&found, &place.kind, &Reads::whole())).transpose()
+    }
+
+    async fn write(&self, place: &Place, write: Write<'_>) -> Result<Option<Arc<Object>>, Refusal> {
+        let stored = self.sandbox.store().write(place, write, self.cr, self.sandbox.now)?;
+        stored.map(|stored| self.sandbox.decode(&stored, &place.kind, &self.reads_at(place))).transpose()
+    }
+
+    async fn rehearse(&self, place: &Place, body: &Value) -> Result<(), Refusal> {
+        check_fields(place, body)
+    }
+
+    async fn call(&self, request: &Request) -> Result<Reply, String> {
+        (self.sandbox.answer)(request)
+    }
+
+    async fn sleep(&self, _: Duration) {}
+
+    fn staged_failure(&self) -> Option<&str> {
+        self.sandbox.failure.as_deref()
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.sandbox.variables.get(name).cloned()
+    }
+
+    fn home_namespace(&self) -> &str {
+        "default"
+    }
+
+    /// Those of an operator that is healthy and idle.
+    fn figures(&self) -> Figures {
+        let now = format!("{:.0}", self.sandbox.now);
+        Figures {
+            metrics: json!({
+                "queueDepth": 0, "workers": self.operator.tuning.workers, "autoscaleActive": false,
+                "workersBusyPercent": 0, "workersIdlePercent": 100, "errorRatePercent": 0,
+                "reconcileDurationP95Ms": 0,
+            }),
+            health: json!({
+                "healthy": true, "state": "healthy", "started": true, "pending": false, "startedAt": now,
+                "uptime": "0s", "queueDepth": 0, "errorRate": 0, "consecutiveFails": 0, "totalReconciles": 0,
+                "resourceCount": self.sandbox.crs(self.operator).len(), "lastError": "", "lastReconcile": now,
+                "hasUnhealthyDependencies": false,
+            }),
+        }
+    }
+}
