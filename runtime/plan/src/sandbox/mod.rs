@@ -24,7 +24,7 @@ use self::world::{Random, View};
 use crate::events::{Ledger, Occasion, Sender};
 use crate::pass::{self, Cause, Ending, Memory, Report};
 use crate::schema::Kind;
-use crate::{KindName, Object, Operator, Place, Program, Reply, Request, Uid, json};
+use crate::{KindName, Lookup, Object, Operator, Place, Program, Reply, Request, Uid, json};
 
 /// Answers a call, or says why there is no reply.
 pub type Rule = Box<dyn Fn(&Request) -> Result<Reply, String> + Send + Sync>;
@@ -44,6 +44,7 @@ pub struct Sandbox {
     operators: Vec<Arc<Operator>>,
     store: Mutex<Store>,
     random: Mutex<Random>,
+    lookups: Mutex<Vec<Lookup>>,
     /// By the operator's name and the CR's uid.
     files: HashMap<(String, Uid), File>,
 }
@@ -71,7 +72,9 @@ pub struct Written {
 impl Sandbox {
     /// An empty cluster that serves the built-in kinds and those of the program's CRDs.
     pub fn new(program: &Program) -> Self {
-        Self::of(program.operators.clone())
+        let sandbox = Self::of(program.operators.clone());
+        program.crds.iter().for_each(|crd| lock(&sandbox.store).kinds.learn(crd));
+        sandbox
     }
 
     /// The same, for these operators.
@@ -89,6 +92,7 @@ impl Sandbox {
             operators,
             store: Mutex::new(store),
             random: Mutex::default(),
+            lookups: Mutex::default(),
             files: HashMap::new(),
         }
     }
@@ -131,8 +135,12 @@ impl Sandbox {
 
     /// Merges into an object's status, as its controller would; a null removes a key.
     pub fn set_status(&mut self, place: &Place, status: &Value) -> Result<(), String> {
-        let patch = serde_json::json!({"status": status});
-        self.store().patch(place, &patch, self.now).map(drop).map_err(|refusal| refusal.message)
+        self.patch(place, &serde_json::json!({"status": status}))
+    }
+
+    /// Merges into an object; a null removes a key.
+    pub fn patch(&mut self, place: &Place, patch: &Value) -> Result<(), String> {
+        self.store().patch(place, patch, self.now).map(drop).map_err(|refusal| refusal.message)
     }
 
     /// Deletes an object, once it has no finalizers, and then what it owns. False if there is none.
@@ -165,12 +173,22 @@ impl Sandbox {
         std::mem::take(&mut self.store().writes)
     }
 
+    /// What passes have looked up since this was last called.
+    pub fn take_lookups(&mut self) -> Vec<Lookup> {
+        std::mem::take(&mut lock(&self.lookups))
+    }
+
     /// The CRs that an operator watches: those of its kind, in its namespace, that its selectors match.
     pub fn crs(&self, operator: &Operator) -> Vec<Place> {
         let kind = self.kind(&operator.primary.kind);
         let store = self.store();
         let watched = store.list(&kind).filter(|stored| watches(operator, &stored.value));
         watched.map(|stored| Place { kind: kind.clone(), ..stored.place.clone() }).collect()
+    }
+
+    /// Whether a CR of the operator's kind is among [`Self::crs`].
+    pub fn watches(&self, operator: &Operator, cr: &Place) -> bool {
+        self.store().get(cr).is_some_and(|stored| watches(operator, &stored.value))
     }
 
     /// Gives a CR one pass, and stores the Events that are due. `None` if the CR does not exist.

@@ -140,6 +140,7 @@ impl World for View<'_> {
     }
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {
+        lock(&self.sandbox.lookups).push(lookup.clone());
         self.list(&lookup.kind, &lookup.reads, |one| {
             let has_label = |(key, value): (&String, &String)| one.value["metadata"]["labels"][key] == *value;
             (lookup.namespace.is_empty() || lookup.namespace == one.place.namespace)

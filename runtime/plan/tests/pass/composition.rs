@@ -15,7 +15,7 @@ fn with_data(top: &str, data: &str) -> String {
 /// The `data` of these ConfigMaps after one pass.
 fn data<const N: usize>(loaded: Loaded, spec: Value, names: [&str; N]) -> [Value; N] {
     let operator = only_operator(loaded);
-    let world = Values::new(&operator, spec);
+    let mut world = Values::new(&operator, spec);
     world.pass();
     assert_eq!(world.status()["lastError"], Value::Null);
     names.map(|name| world.get("ConfigMap", name)["data"].take())
@@ -135,7 +135,7 @@ operatorBox:
         let operator = operator(
             &parts.fold(layout.to_owned(), |text, (key, part)| text.replace(key, &part.to_string())),
         );
-        let world = Values::new(&operator, json!({"size": 2, "city": "OSLO"}));
+        let mut world = Values::new(&operator, json!({"size": 2, "city": "OSLO"}));
         world.pass();
         assert_eq!((operator.tuning.workers, &world.status()["city"]), (2, &json!("oslo false")));
         assert_eq!(world.get("ConfigMap", "c")["metadata"]["labels"]["a"], "b");
@@ -143,4 +143,97 @@ operatorBox:
     });
     assert_eq!(oldest, newest);
     assert_eq!(middle, newest);
+}
+
+#[test]
+fn a_missing_value_in_data_keeps_its_key_only_in_the_older_layouts() {
+    let block = r#"onReconcile: {
+        configMaps: [
+          {name: c, data: {a: '{{ .spec.no }}', b: '{{ .spec.no | default "" }}', c: '{{ print .spec.no }}', d: '{{ .spec.list }}'}},
+          {name: pairs, data: [{key: a, value: '{{ .spec.no }}'}]}],
+        secrets: [{name: s, data: {a: '{{ .spec.no }}', b: '{{ .spec.no | default "" }}'}}]}"#;
+    for (layout, expected) in [
+        ("{@}", "[{a: '', b: '', c: '', d: '[1]'}, {a: ''}, {a: '', b: ''}]"),
+        ("{reconcile: {@}}", "[{b: '', c: '', d: '[1]'}, null, {b: ''}]"),
+    ] {
+        let operator = operator(&format!("operatorBox: {}", layout.replace('@', block)));
+        let mut world = Values::new(&operator, json!({"list": [1]}));
+        world.pass();
+        let children = [("ConfigMap", "c"), ("ConfigMap", "pairs"), ("Secret", "s")];
+        assert_eq!(json!(children.map(|(kind, name)| world.get(kind, name)["data"].take())), yaml(expected));
+    }
+}
+
+#[test]
+fn an_input_follows_its_default() {
+    let motif = r#"
+inputs: [{name: count, default: "1"}, {name: public, default: "false"}, {name: port, default: 80}]
+resources:
+  configMaps:
+    - name: c
+      data: {all: '{{ eq .inputs.count "3" }} {{ eq .inputs.public "true" }} {{ eq .inputs.port 80 }} {{ .inputs.count }}'}"#;
+    let templated = "{count: '{{ .spec.count }}', public: '{{ .spec.public }}', port: '{{ .spec.port }}'}";
+    for (with, spec, expected) in [
+        ("{count: 3, public: true, port: 80}", json!({}), "true true true 3"),
+        (templated, json!({"count": 3, "public": true, "port": 0}), "true true false 3"),
+        (templated, json!({"count": ""}), "false false true 1"),
+        ("{count: ''}", json!({}), "false false true"),
+    ] {
+        let loaded = with_motif("", &format!("[{{motif: m.yaml, with: {with}}}]"), motif);
+        assert_eq!(data(loaded, spec, ["c"]), [json!({"all": expected})], "{with}");
+    }
+}
+
+#[test]
+fn a_required_input_that_renders_empty_fails_what_reads_it() {
+    let motif = "
+inputs: [{name: image, required: true}]
+notes: {functions: [{name: image, expression: '{{ .inputs.image }}'}]}
+resources:
+  configMaps: [{name: reader, data: {a: 'x{{ READ }}'}}, {name: other, data: {a: b}}]";
+    for (read, spec) in [(".inputs.image", json!({})), ("image", json!({"image": ""}))] {
+        let imports = "[{motif: m.yaml, with: {image: '{{ .spec.image }}'}}]";
+        let operator = only_operator(with_motif("", imports, &motif.replace("READ", read)));
+        let mut world = Values::new(&operator, spec);
+        let error = failure(world.pass());
+        assert!(error.contains("the input `image` is required"), "{error}");
+        assert!(world.get("ConfigMap", "reader").is_null() && !world.get("ConfigMap", "other").is_null());
+    }
+}
+
+#[test]
+fn a_read_of_a_disabled_entry_finds_nothing() {
+    let entry = "
+operatorBox:
+  observe: {cross: [{crd: db, selector: {name: a}}]}
+  emit: {status: {fields: [{path: found, value: '{{ print .cross.db.found }}'}]}}";
+    let operator = only_operator(load(&(katalog(entry) + "    db: {enabled: false}\n")));
+    let mut world = Values::new(&operator, json!({}));
+    world.pass();
+    assert_eq!(world.status()["found"], "false");
+}
+
+#[test]
+fn a_write_to_the_cr_says_what_it_changed() {
+    let operator = operator(
+        "
+labels: {a: b}
+admission: {mutation: {rules: [{field: spec.replicas, default: 2}]}}
+operatorBox: {runtime: {finalizers: [a.test/b]}}",
+    );
+    let said = Values::new(&operator, json!({})).pass().changes.iter().map(|one| format!("{one}\n")).collect::<String>();
+    for words in ["updated Widget home/w: ", "added the finalizer", "set spec.replicas", "set labels"] {
+        assert!(said.contains(words), "{said}");
+    }
+}
+
+#[test]
+fn a_quantity_is_bounded_by_parsing_both_sides() {
+    let rule = r#"{field: '{{ parseQuantity .spec.size }}', max: '{{ parseQuantity "10Gi" }}'}"#;
+    let operator = operator(&format!("admission: {{validation: {{rules: [{rule}]}}}}"));
+    for (size, is_valid) in [("500Mi", true), ("10Gi", true), ("1Ti", false)] {
+        let mut world = Values::new(&operator, json!({"size": size}));
+        world.pass();
+        assert_eq!(world.status()["lastError"].is_null(), is_valid, "{size}");
+    }
 }

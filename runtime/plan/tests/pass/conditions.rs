@@ -25,7 +25,7 @@ fn guarded(conditions: &str) -> String {
 #[track_caller]
 fn holds(conditions: &str) -> bool {
     let operator = operator(&guarded(conditions));
-    let world = Values::new(&operator, spec());
+    let mut world = Values::new(&operator, spec());
     assert_eq!(world.pass().ending, Ending::Success { unready: None }, "{conditions}");
     !world.get("ConfigMap", "c").is_null()
 }
@@ -196,7 +196,7 @@ fn unique_fails_only_for_a_value_that_another_cr_has() {
     for (field, crowded, expected) in [("name", false, true), ("name", true, false), ("absent", true, true)] {
         let operator = operator(&guarded(&format!("when: [{{field: spec.{field}, operator: unique}}]")));
         let mut world = Values::new(&operator, spec());
-        world.crowded = crowded;
+        world.put("other", if crowded { spec() } else { json!({"name": "another"}) });
         world.pass();
         assert_eq!(!world.get("ConfigMap", "c").is_null(), expected, "{field} {crowded}");
     }
@@ -218,11 +218,9 @@ fn an_error_fails_the_pass_and_deletes_nothing() {
         ("forEach: {field: spec.x}", json!([1]), json!("a"), "a list or a map"),
     ] {
         let operator = operator(&guarded(conditions));
-        let world = Values::new(&operator, json!({"x": good}));
+        let mut world = Values::new(&operator, json!({"x": good}));
         world.pass();
-        let mut cr = world.get("Widget", "w");
-        cr["spec"]["x"] = bad;
-        world.put(cr);
+        world.put("w", json!({"x": bad}));
         let error = failure(world.pass());
         assert!(error.contains("k.yaml:4:") && error.contains(cause), "{conditions}: {error}");
         assert!(!world.get("ConfigMap", "c").is_null(), "{conditions}");
@@ -254,7 +252,7 @@ fn a_time_condition_asks_for_a_pass_at_its_edge() {
     ] {
         let operator = operator(&guarded(&format!("when: [{{{condition}}}]")));
         let mut world = Values::new(&operator, json!({}));
-        world.now = local(now);
+        world.sandbox.now = local(now);
         let wake_at = world.pass().wake_at.map(Timestamp::as_second);
         let seen = (!world.get("ConfigMap", "c").is_null(), wake_at);
         assert_eq!(seen, (expected, Some(local(edge).as_second())), "{condition} at {now}");

@@ -48,7 +48,7 @@ fn a_render_past_a_limit_fails_the_pass() {
         ("{{ range .spec.count }}{{ end }}", "steps"),
     ] {
         let operator = operator(&with_value(template));
-        let world = Values::new(&operator, json!({"text": "a".repeat(1000), "count": i64::MAX}));
+        let mut world = Values::new(&operator, json!({"text": "a".repeat(1000), "count": i64::MAX}));
         let error = failure(world.pass());
         assert!(error.contains("limit") && error.contains(limit), "{error}");
     }
@@ -57,7 +57,7 @@ fn a_render_past_a_limit_fails_the_pass() {
 #[test]
 fn notes_in_loops_do_not_multiply_the_steps_of_a_render() {
     let operator = only_operator(load(&chain(19, "{{ range 100 }}{{ $x := N }}{{ end }}{{ N }}")));
-    let world = Values::new(&operator, json!({}));
+    let mut world = Values::new(&operator, json!({}));
     world.pass();
     assert_eq!(world.get("ConfigMap", "c")["data"]["a"], "end");
 }
@@ -71,7 +71,7 @@ fn a_cr_with_too_many_children_gets_none_of_that_entry() {
         [(&entry, 1000, 1000), (&entry, 1001, 0), (&entry, 100_000, 0), (&raised, 1001, 1001)]
     {
         let operator = operator(entry);
-        let world = Values::new(&operator, json!({"items": (0..count).collect::<Value>()}));
+        let mut world = Values::new(&operator, json!({"items": (0..count).collect::<Value>()}));
         let report = world.pass();
         assert_eq!(report.changes.len(), made, "{count}");
         if made == 0 {
@@ -85,7 +85,7 @@ fn a_very_long_path_reads_as_missing() {
     let path = ".a".repeat(20_000);
     let child = format!("{{name: 'c{{{{ {path} }}}}', when: [{{field: '${path}', exists: false}}]}}");
     let operator = operator(&with_child(&child));
-    let world = Values::new(&operator, json!({}));
+    let mut world = Values::new(&operator, json!({}));
     world.pass();
     assert!(!world.get("ConfigMap", "c").is_null());
 }

@@ -4,6 +4,7 @@ mod composition;
 mod conditions;
 mod limits;
 mod properties;
+mod sandbox;
 mod world;
 
 use std::sync::Arc;

@@ -114,16 +114,14 @@ fn cached_and_whole_objects_give_the_same_pass_and_the_next_writes_nothing() {
         let katalog = generated(rng);
         let operator = only_operator(load(&katalog.to_string()));
         let mut worlds = [(); 2].map(|()| Values::new(&operator, Value::Null));
-        worlds[1].whole = true;
+        worlds[1].sandbox.reads_whole = true;
         // Each new spec meets the children and the status of the one before.
         for _ in 0..3 {
             let (spec, other) = (map(rng, 3), map(rng, 3));
             let case = format!("seed {seed}\n{katalog}\n{spec}\n{other}");
-            let [cached, whole] = worlds.each_ref().map(|world| {
-                let mut cr = world.get("Widget", "w");
-                cr["spec"] = spec.clone();
-                world.put(cr);
-                world.put(json!({"kind": "Widget", "metadata": {"name": "other"}, "spec": other}));
+            let [cached, whole] = worlds.each_mut().map(|world| {
+                world.put("w", spec.clone());
+                world.put("other", other.clone());
                 let report = world.pass();
                 let writes = world.take_writes();
                 assert_eq!(world.pass().ending, report.ending, "{case}");
