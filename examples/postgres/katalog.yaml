@@ -19,7 +19,7 @@ spec:
         reconcile:
           # The reconciler that the program registers under this entry's name decides.
           default: false
-          managedResources: [{kind: Secret}]
+          managedResources: [{kind: ConfigMap}, {kind: Secret}]
           args:
             server: {host: "{{ .inputs.host }}", port: "{{ .inputs.port }}", user: "{{ .inputs.user }}"}
             checkEverySeconds: "{{ .inputs.checkEverySeconds }}"

@@ -1,5 +1,5 @@
 //! A typed operator: each PostgresDatabase is a role and a database in a real PostgreSQL server, and a
-//! Secret to sign in with. The Katalog beside this file adds status, Events and a consumer.
+//! ConfigMap and a Secret to sign in with. The Katalog beside this file adds status, Events and a consumer.
 
 mod server;
 
@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::ObjectMeta;
 use kube::{CustomResource, ResourceExt};
 use orkestra::{Context, Failure, Outcome, Reconciler, Runtime};
@@ -38,30 +38,28 @@ impl Reconciler for Databases {
     async fn reconcile(&self, database: &PostgresDatabase, context: &Context) -> Result<Outcome, Failure> {
         let tenant = tenant(database)?;
         let Args { server, check_every_seconds } = context.args()?;
-        let secret_name = format!("{}-postgres", database.name_any());
-        let password = password(context.child(&secret_name)?)?;
+        let name = format!("{}-postgres", database.name_any());
+        let password = password(context.child(&name)?)?;
         Server::connect(&server).await?.provide(&tenant, &password, database.spec.connection_limit).await?;
 
+        let metadata = ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() };
         let variables = [
             ("PGHOST", server.host),
             ("PGPORT", server.port.to_string()),
             ("PGDATABASE", tenant.name.clone()),
             ("PGUSER", tenant.name.clone()),
-            ("PGPASSWORD", password),
         ];
-        let secret = Secret {
-            metadata: ObjectMeta { name: Some(secret_name.clone()), ..ObjectMeta::default() },
-            string_data: Some(BTreeMap::from(variables.map(|(key, value)| (key.to_owned(), value)))),
-            ..Secret::default()
-        };
+        let data = Some(BTreeMap::from(variables.map(|(key, value)| (key.to_owned(), value))));
+        let string_data = Some(BTreeMap::from([("PGPASSWORD".to_owned(), password)]));
         Ok(Outcome::new()
-            .with_child(secret)
-            .with_status(serde_json::json!({"database": tenant.name, "secret": secret_name}))
+            .with_child(ConfigMap { metadata: metadata.clone(), data, ..ConfigMap::default() })
+            .with_child(Secret { metadata, string_data, ..Secret::default() })
+            .with_status(serde_json::json!({"database": tenant.name, "secret": name}))
             // PostgreSQL cannot be watched.
             .with_requeue(Duration::from_secs(check_every_seconds)))
     }
 
-    async fn clean_up(&self, database: &PostgresDatabase, context: &Context) -> Result<(), Failure> {
+    async fn cleanup(&self, database: &PostgresDatabase, context: &Context) -> Result<(), Failure> {
         // A name that is too long has never been created.
         let Ok(tenant) = tenant(database) else { return Ok(()) };
         let Args { server, .. } = context.args()?;
@@ -84,7 +82,7 @@ fn password(secret: Option<Secret>) -> Result<String, Failure> {
         return Ok(String::from_utf8(stored.0)?);
     }
     let mut random = [0; 16];
-    getrandom::fill(&mut random).map_err(Failure::retry)?;
+    getrandom::fill(&mut random)?;
     Ok(format!("{:032x}", u128::from_le_bytes(random)))
 }
 

@@ -155,11 +155,18 @@ fn a_database_is_made_outlives_an_outage_and_is_dropped_while_its_consumer_follo
     assert!(sign_in("wrong", &postgres).is_err());
 
     postgres.stop();
-    follows("SyncFailed");
+    let message = follows("SyncFailed")["status"]["databaseMessage"].to_string();
+    assert!(!message.contains("[redacted]"), "{message}");
     assert!(t.get("Secret", "sales-postgres").is_some(), "a failure deletes nothing");
-    let first_failure = run.passes("sales");
-    until("three retries", || run.passes("sales") >= first_failure + 3);
-    stays("the retries have slowed down", || run.passes("sales") == first_failure + 3);
+    until("the retries to be rarer than the checks were", || {
+        let before = run.passes("sales");
+        for _ in 0..3 {
+            stays("it is not ready", || {
+                condition(&t.exists(DATABASE, "sales"), "Ready")["status"] == "False"
+            });
+        }
+        run.passes("sales") == before
+    });
 
     postgres.start();
     follows("Ready");

@@ -74,6 +74,7 @@ impl Runtime {
     /// # }
     /// ```
     pub async fn main(self) -> ExitCode {
+        crate::typed::log_panics();
         let words = std::env::args_os().enumerate().filter(|(at, word)| *at != 1 || word != "run");
         match CommandLine::try_parse_from(words.map(|(_, word)| word)) {
             Ok(CommandLine { run }) => command::exit_code(command::run(&run, &self.reconcilers).await),

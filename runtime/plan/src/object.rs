@@ -1,7 +1,7 @@
 //! A Kubernetes object as the cache holds it: what is read, and what detects drift.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
@@ -171,6 +171,15 @@ impl Object {
         metadata.insert("uid".into(), (*self.uid).into());
         metadata.insert("resourceVersion".into(), self.version.to_string().into());
         value
+    }
+
+    /// Whether it has all of these labels, among those that were kept.
+    pub fn has_labels(&self, labels: &BTreeMap<String, String>) -> bool {
+        // Most objects are ruled out without being parsed; a label has nothing that JSON escapes.
+        labels.values().all(|value| self.json.contains(value.as_str())) && {
+            let kept = self.kept();
+            labels.iter().all(|(key, value)| kept["metadata"]["labels"][key] == *value)
+        }
     }
 
     /// Whether a reader of `reads` could tell this version from `other`.

@@ -33,7 +33,7 @@ struct Script {
     /// How to misbehave.
     act: String,
     /// How to misbehave in the clean-up.
-    clean_up: String,
+    cleanup: String,
 }
 
 async fn act(how: &str, context: &Context) -> Result<(), Failure> {
@@ -46,6 +46,8 @@ async fn act(how: &str, context: &Context) -> Result<(), Failure> {
             std::thread::park();
         },
         "leak" => Err(Failure::retry(context.children()[0]["data"].to_string())),
+        "leak in a panic" => panic!("{}", context.children()[0]["data"]),
+        "typo" => context.cross::<Value>("setings").map(drop),
         _ => Ok(()),
     }
 }
@@ -65,18 +67,21 @@ impl Reconciler for Plain {
         let mut status = Value::from(spec.status.clone());
         status["decided"] = true.into();
         if spec.act == "echo" {
-            context.pending("ping").iter().for_each(|event| tracing::info!("handling {}", event.message));
+            context.pending("ping")?.iter().for_each(|event| tracing::info!("handling {}", event.message));
             status["echo"] = json!({
                 "args": context.args::<Value>()?,
                 "own": context.child::<ConfigMap>("own")?.map(|map| map.data),
                 "cross": context.cross::<ConfigMap>("settings")?.map(|map| map.data),
-                "latest": context.event("ping").map(|event| &event.message),
+                "latest": context.event("ping")?.map(|event| &event.message),
                 "major": context.client().apiserver_version().await?.major,
             });
         }
-        let outcome =
-            if spec.act == "wait" { Outcome::waiting("it is asked to wait") } else { Outcome::new() };
-        let outcome = spec.children.iter().fold(outcome, Outcome::with_child).with_status(status);
+        let outcome = match spec.act.as_str() {
+            "wait" => Outcome::waiting("it is asked to wait"),
+            "leak while waiting" => Outcome::waiting(context.children()[0]["data"].to_string()),
+            _ => Outcome::new(),
+        };
+        let outcome = outcome.with_children(&spec.children).with_status(status);
         Ok(spec.requeue_ms.into_iter().map(Duration::from_millis).fold(outcome, Outcome::with_requeue))
     }
 }
@@ -93,12 +98,13 @@ impl Reconciler for CleansUp {
         Plain.reconcile(cr, context).await
     }
 
-    async fn clean_up(
+    async fn cleanup(
         &self,
         Scripted { metadata, spec, .. }: &Scripted,
         context: &Context,
     ) -> Result<(), Failure> {
-        act(&spec.clean_up, context).await?;
+        tracing::info!("cleaning up");
+        act(&spec.cleanup, context).await?;
         let name = format!("after-{}", metadata.name.as_deref().unwrap_or_default());
         let maps =
             Api::<ConfigMap>::namespaced(context.client(), metadata.namespace.as_deref().unwrap_or_default());

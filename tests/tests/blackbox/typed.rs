@@ -33,8 +33,11 @@ reconcile:
   args: {size: '{{ .spec.size }}', fixed: [1, true], text: '0123'}",
     );
     t.cr("Widget", "w", json!({"act": "echo", "size": 7, "children": [config_map("own", "mine")]}));
-    let echo = &t.ready("Widget", "w")["status"]["echo"];
-    assert_eq!(*echo, json!({"args": {"size": 7, "fixed": [1, true], "text": "0123"}, "major": "1"}));
+    let echo = &t.wait("Widget", "w", |cr| cr["status"]["echo"]["own"].is_object())["status"]["echo"];
+    assert_eq!(
+        *echo,
+        json!({"args": {"size": 7, "fixed": [1, true], "text": "0123"}, "own": {"text": "mine"}, "major": "1"})
+    );
 
     t.apply(&config_map("settings", "shared").to_string());
     t.wait("Widget", "w", |cr| {
@@ -45,6 +48,11 @@ reconcile:
     }
     t.wait("Widget", "w", |cr| cr["status"]["echo"]["latest"] == "three");
     run.nudge(&t, "Widget", "w");
+    assert!(
+        run.lines()
+            .iter()
+            .any(|line| line["message"] == "reconciling w" && line["span"]["cr"] == t.expand("$NS/w"))
+    );
     assert_eq!(run.said("handling"), ["handling one", "handling two", "handling three"]);
     assert!(t.exists("Widget", "w")["metadata"]["finalizers"].is_null(), "it has no clean-up");
 }
@@ -55,6 +63,7 @@ fn a_panic_a_hang_or_an_unreadable_cr_fails_only_that_cr_and_it_can_recover() {
     let mut run = run(&t, "Widget", TYPED);
     let cases = [
         ("panic", json!({"act": "panic"}), "the reconciler panicked: it is asked to panic"),
+        ("typo", json!({"act": "typo"}), "asks for `setings`, and observe.cross has only []"),
         ("hang", json!({"act": "hang"}), "did not return within 2s"),
         (
             "unreadable",
@@ -143,19 +152,27 @@ fn a_child_can_ask_to_be_kept_and_a_secret_stays_out_of_errors() {
 
     t.cr("Widget", "w", json!({"act": "leak"}));
     assert_eq!(t.failed("Widget", "w"), r#"{"password":"[redacted]"}"#);
+    t.cr("Widget", "w", json!({"act": "leak in a panic"}));
+    assert!(t.failed("Widget", "w").contains("panicked"));
+    t.cr("Widget", "w", json!({"act": "leak while waiting"}));
+    assert_eq!(
+        condition(&t.reaches("Widget", "w", "Waiting"), "Ready")["message"],
+        r#"{"password":"[redacted]"}"#
+    );
     assert!(!run.log().contains("aHVudGVyMg"));
 }
 
 #[test]
 fn clean_up_runs_under_the_finalizer_and_is_retried() {
     let t = Test::bare();
-    let _run = run(&t, "Gadget", TYPED);
-    t.cr("Gadget", "g", json!({"cleanUp": "panic"}));
+    let run = run(&t, "Gadget", TYPED);
+    t.cr("Gadget", "g", json!({"cleanup": "terminal"}));
     assert_eq!(t.ready("Gadget", "g")["metadata"]["finalizers"], json!(["orkestra.orkspace.io/cleanup"]));
     t.delete("Gadget", "g");
     t.told("g", &["GadgetDeleteError"]);
     assert!(t.get("ConfigMap", "after-g").is_none());
-    t.patch("Gadget", "g", json!({"spec": {"cleanUp": ""}}));
+    until("the clean-up to be retried", || run.said("cleaning up").len() > 1);
+    t.patch("Gadget", "g", json!({"spec": {"cleanup": ""}}));
     t.gone("Gadget", "g");
     assert!(t.get("ConfigMap", "after-g").is_some());
 

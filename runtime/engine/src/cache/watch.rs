@@ -20,8 +20,8 @@ const RETRY: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::f
 const PAGE_DEADLINE: Duration = Duration::from_mins(1);
 /// A watch that has not failed for this long is taken to work.
 const PROBATION: Duration = Duration::from_secs(1);
-/// A blip at start-up should not fail every CR, nor a dead API hold them up for ever.
-const PATIENCE: u32 = 4;
+/// A blip should not fail every CR, nor a dead API hold them up for ever: this many tries take about 8 s.
+const PATIENCE: u32 = 6;
 
 /// An object that is not parsed yet, so that one which cannot be does not fail the whole list.
 #[derive(Clone)]
@@ -141,7 +141,7 @@ impl Watch {
         if !(self.is_refused || self.is_interrupted) {
             return;
         }
-        (self.is_refused, self.is_interrupted) = (false, false);
+        (self.is_refused, self.is_interrupted, self.failures) = (false, false, 0);
         self.store.set_failure(None);
         tracing::info!("Watching {} again", self.subject());
     }
@@ -151,8 +151,14 @@ impl Watch {
     async fn fail(&mut self, failure: Refusal, store: &Store) {
         const FORGIVEN: Duration = Duration::from_mins(1);
         self.failures = if self.last_failure.elapsed() > FORGIVEN { 1 } else { self.failures + 1 };
-        let is_lasting = matches!(failure.code, 400 | 403 | 404 | 405)
-            || (!store.has_listed() && self.failures >= PATIENCE);
+        let is_refusal = matches!(failure.code, 400 | 403 | 404 | 405);
+        // An API server that is starting refuses for a moment what it allowed before.
+        let is_out_of_patience = self.failures >= PATIENCE;
+        let is_lasting = if store.has_listed() {
+            is_refusal && is_out_of_patience
+        } else {
+            is_refusal || is_out_of_patience
+        };
         let cause = if failure.code == 404 { "the kind is not installed" } else { &failure.message };
         let message = format!("cannot watch {}: {cause}", self.subject());
         let is_news = if is_lasting {

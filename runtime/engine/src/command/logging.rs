@@ -6,11 +6,14 @@ use std::sync::OnceLock;
 use orkestra_katalog::{Diagnostic, Sources};
 use tracing::field::{Field, Visit};
 use tracing::level_filters::LevelFilter;
+use tracing::span::{Attributes, Id};
 use tracing::subscriber::set_global_default;
 use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::Layer;
 use tracing_subscriber::filter::Targets;
-use tracing_subscriber::fmt::format::Writer;
+use tracing_subscriber::fmt::format::{DefaultFields, Format, Writer};
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
@@ -27,16 +30,19 @@ pub fn start(format: LogFormat, level: Level) {
     let filter =
         Targets::new().with_default(level).with_targets(UNHEARD.map(|target| (target, LevelFilter::OFF)));
     let filtered = tracing_subscriber::registry().with(filter);
-    let layer = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
     // A program that has set up its own logging keeps it.
     let _ = match format {
-        LogFormat::Text => {
-            set_global_default(filtered.with(layer.event_format(Line { color: terminal::has_color() })))
-        }
-        LogFormat::Json => {
-            set_global_default(filtered.with(layer.json().flatten_event(true).with_target(false)))
-        }
+        LogFormat::Text => set_global_default(
+            filtered.with(Whose).with(layer().event_format(Line { color: terminal::has_color() })),
+        ),
+        LogFormat::Json => set_global_default(
+            filtered.with(layer().json().with_span_list(false).flatten_event(true).with_target(false)),
+        ),
     };
+}
+
+fn layer<S>() -> tracing_subscriber::fmt::Layer<S, DefaultFields, Format, fn() -> std::io::Stderr> {
+    tracing_subscriber::fmt::layer().log_internal_errors(false).with_writer(std::io::stderr)
 }
 
 fn is_json() -> bool {
@@ -70,30 +76,44 @@ struct Line {
     color: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Parts {
     operator: String,
     cr: String,
     message: String,
+    others: String,
 }
 
 impl Visit for Parts {
     fn record_str(&mut self, field: &Field, value: &str) {
-        let part = match field.name() {
-            "operator" => &mut self.operator,
-            "cr" => &mut self.cr,
-            "message" => &mut self.message,
-            _ => return,
-        };
         // A CR's text must not be able to forge a line or steer the terminal.
-        *part = value
+        let text = value
             .chars()
             .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
             .collect();
+        match field.name() {
+            "operator" => self.operator = text,
+            "cr" => self.cr = text,
+            "message" => self.message = text,
+            name => self.others += &format!(" {name}={text}"),
+        }
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
         self.record_str(field, &format!("{value:?}"));
+    }
+}
+
+/// Remembers the operator and the CR of a span, for what a user's reconciler logs inside it.
+struct Whose;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Whose {
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let mut parts = Parts::default();
+        attributes.record(&mut parts);
+        if let Some(span) = context.span(id).filter(|_| !parts.operator.is_empty()) {
+            span.extensions_mut().insert(parts);
+        }
     }
 }
 
@@ -102,9 +122,21 @@ where
     S: Subscriber + for<'a> LookupSpan<'a>,
     N: for<'a> FormatFields<'a> + 'static,
 {
-    fn format_event(&self, _: &FmtContext<'_, S, N>, mut line: Writer<'_>, event: &Event<'_>) -> fmt::Result {
-        let mut parts = Parts::default();
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, N>,
+        mut line: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        let spans = context.event_scope().into_iter().flatten();
+        let mut parts =
+            spans.filter_map(|span| span.extensions().get::<Parts>().cloned()).next().unwrap_or_default();
         event.record(&mut parts);
+        // Our own messages say all; their other fields are for machines.
+        let target = event.metadata().target();
+        if !target.starts_with("orkestra::") && !target.starts_with("orkestra_") {
+            parts.message += &parts.others;
+        }
         let paint = |style: &str, text: &str| {
             if self.color { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
         };

@@ -16,6 +16,9 @@ use super::audience::Held;
 use super::pace::{Next, Pace};
 use crate::queue::{Priority, Queue};
 
+/// For how long the Events of a CR that is gone are still tried.
+const AFTERLIFE: Duration = Duration::from_mins(5);
+
 /// A change that may turn out to be the running pass's own.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Echo {
@@ -82,7 +85,7 @@ pub struct Leftover {
 
 struct Slot {
     cr: Arc<Object>,
-    is_gone: bool,
+    gone_since: Option<Instant>,
     due: Option<Wake>,
     next: Next,
     /// Any newer version is news, because the last pass was refused for lack of it.
@@ -109,7 +112,7 @@ pub struct Desk {
 
 impl State {
     fn wake(&mut self, uid: &Uid, wake: Wake, priority: Priority, echo: Option<Echo>) -> Option<Arc<str>> {
-        let slot = self.slots.get_mut(uid).filter(|slot| !slot.is_gone)?;
+        let slot = self.slots.get_mut(uid).filter(|slot| slot.gone_since.is_none())?;
         match echo.filter(|_| slot.file.is_none()) {
             Some(echo) => slot.echoes.push((echo, wake)),
             None => {
@@ -131,9 +134,10 @@ impl State {
             slot.due = Some(Wake::default().and(slot.due));
         }
         is_due(&mut slot.next.slowed_until);
+        let is_gone = slot.gone_since.is_some();
         let may_run = slot.next.slowed_until.is_none();
-        let wake = slot.due.take_if(|wake| may_run || wake.prompted).filter(|_| !slot.is_gone);
-        Some(Turn { cr: slot.cr.clone(), wake, priority, is_gone: slot.is_gone, file: slot.file.take()? })
+        let wake = slot.due.take_if(|wake| may_run || wake.prompted).filter(|_| !is_gone);
+        Some(Turn { cr: slot.cr.clone(), wake, priority, is_gone, file: slot.file.take()? })
     }
 }
 
@@ -144,7 +148,7 @@ impl Desk {
         state.by_key.insert(cr.key().clone(), cr.uid.clone());
         let slot = state.slots.entry(cr.uid.clone()).or_insert_with(|| Slot {
             cr: cr.clone(),
-            is_gone: false,
+            gone_since: None,
             due: None,
             next: Next::default(),
             awaits_version: false,
@@ -152,7 +156,7 @@ impl Desk {
             file: Some(Box::default()),
             _unique_seats: Vec::new(),
         });
-        (slot.cr, slot.is_gone, slot._unique_seats) = (cr.clone(), false, unique_seats);
+        (slot.cr, slot.gone_since, slot._unique_seats) = (cr.clone(), None, unique_seats);
         let awaited = std::mem::take(&mut slot.awaits_version).then_some(Wake::CARRY_ON);
         if let Some(wake) = wake.map(|wake| wake.and(awaited)).or(awaited) {
             state.wake(&cr.uid, wake, priority, Some(Echo::Written(cr.uid.clone(), cr.version)));
@@ -160,14 +164,14 @@ impl Desk {
         }
     }
 
-    /// A CR is gone. It gets a last turn, for the Events that it is still owed.
+    /// A CR is gone. It still gets turns for the Events that it is still owed.
     pub fn dismiss(&self, cr: &Object) {
         let mut state = self.state.lock();
         if state.by_key.get(cr.key()) == Some(&cr.uid) {
             state.by_key.remove(cr.key());
         }
         if let Some(slot) = state.slots.get_mut(&cr.uid) {
-            (slot.is_gone, slot._unique_seats) = (true, Vec::new());
+            (slot.gone_since, slot._unique_seats) = (Some(Instant::now()), Vec::new());
             state.queue.push(&cr.uid, Priority::Routine);
             self.work.notify_one();
         }
@@ -250,7 +254,9 @@ impl Desk {
         let mut guard = self.state.lock();
         let State { slots, queue, .. } = &mut *guard;
         let Some(slot) = slots.get_mut(uid) else { return };
-        if slot.is_gone && turn.is_gone {
+        let keeps_trying =
+            turn.file.ledger.owes_news() && slot.gone_since.is_some_and(|since| since.elapsed() < AFTERLIFE);
+        if slot.gone_since.is_some() && turn.is_gone && !keeps_trying {
             let gone = slots.remove(uid);
             queue.done(uid);
             // What it holds unsubscribes when dropped, which takes a store's lock: never under ours.
@@ -270,7 +276,7 @@ impl Desk {
             slot.due = Some(wake.and(slot.due));
         }
         let slowed = slot.next.slowed_until.filter(|_| slot.due.is_some_and(|wake| !wake.prompted));
-        if slot.due.is_some() && slowed.is_none() {
+        if slot.due.is_some() && slowed.is_none() && slot.gone_since.is_none() {
             queue.push(uid, Priority::Fresh);
         }
         if leftover.deferred {

@@ -75,7 +75,6 @@ impl Lookups {
         };
         match settled {
             Ok(Health::Ready) => Ok(found),
-            Ok(Health::Failed(Refusal { code: 404, .. })) => Ok(Vec::new()),
             Ok(Health::Failed(refusal)) => Err(refusal),
             Ok(Health::Syncing) | Err(_) => {
                 Err(Refusal::new(format!("{} has not been listed yet", kind.type_ref)))
@@ -124,11 +123,7 @@ impl Lookups {
 }
 
 fn is_picked(object: &Object, (namespace, labels): &LabelPick) -> bool {
-    if !namespace.is_empty() && object.namespace() != namespace {
-        return false;
-    }
-    let value = object.value();
-    labels.iter().all(|(key, wanted)| value["metadata"]["labels"][key] == *wanted)
+    (namespace.is_empty() || object.namespace() == namespace) && object.has_labels(labels)
 }
 
 impl Listener for Readers {

@@ -12,18 +12,25 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Controller;
-use super::desk::{Leftover, Turn, Wake};
+use super::desk::{File, Leftover, Turn, Wake};
 use super::pace::WRITING_PASS_INTERVAL;
 use super::world::Live;
 
 impl Controller {
     pub(super) async fn take_turn(self: Arc<Self>, mut turn: Turn, worker: OwnedSemaphorePermit) {
         let worker = Mutex::new(Some(worker));
-        let mut leftover = match turn.wake {
-            Some(wake) => self.pass(&mut turn, wake, &worker).await,
-            None => Leftover::default(),
+        let attend = async {
+            let leftover = match turn.wake {
+                Some(wake) => self.pass(&mut turn, wake, &worker).await,
+                None => Leftover::default(),
+            };
+            Leftover { deferred: self.write_events(&mut turn).await, ..leftover }
         };
-        leftover.deferred = self.write_events(&mut turn).await;
+        // A turn that never ends would keep its CR from any other.
+        let leftover = AssertUnwindSafe(attend).catch_unwind().await.unwrap_or_else(|_| {
+            *turn.file = File::default();
+            Leftover::default()
+        });
         self.desk.end_turn(turn, leftover);
     }
 

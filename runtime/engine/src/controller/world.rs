@@ -133,7 +133,19 @@ impl World for Live<'_> {
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {
         let Controller { lookups, shared, .. } = self.controller;
-        lookups.read(&shared.cache, lookup, &self.cr.uid, |held| self.held.lock().push(held)).await
+        let type_ref = lookup.kind.type_ref.clone();
+        let found =
+            lookups.read(&shared.cache, lookup, &self.cr.uid, |held| self.held.lock().push(held)).await;
+        let Err(Refusal { code: 404, .. }) = found else { return found };
+        // "Not found" may prune a child, so it must not stand for a version that is no longer served.
+        let any_version = KindName { version: None, ..(&type_ref).into() };
+        match shared.kinds.find_within(&any_version, Duration::from_secs(10)).await? {
+            Some(served) if served.type_ref != type_ref => Err(Refusal::new(format!(
+                "{type_ref} is now served as {}: name that, or restart",
+                served.type_ref
+            ))),
+            _ => Ok(Vec::new()),
+        }
     }
 
     async fn fetch(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use orkestra_plan::reconciler::Briefing;
+use orkestra_plan::reconciler::{Briefing, Declared};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -28,6 +28,8 @@ pub struct Context {
     children: Vec<Value>,
     cross: BTreeMap<String, Value>,
     events: BTreeMap<String, Heard>,
+    /// Absent in a test, where any name goes.
+    declared: Option<Declared>,
 }
 
 #[derive(Clone)]
@@ -49,6 +51,7 @@ impl Context {
             children: briefing.children,
             cross: briefing.cross,
             events,
+            declared: Some(briefing.declared),
         })
     }
 
@@ -77,7 +80,7 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// If it does not fit `K`.
+    /// If `K` is not in `managedResources`, or the child does not fit it.
     ///
     /// ```
     /// use orkestra::k8s_openapi::api::core::v1::Secret;
@@ -90,6 +93,7 @@ impl Context {
     where
         K: kube::Resource<DynamicType = ()> + DeserializeOwned,
     {
+        self.check(|declared| &declared.kinds, &K::kind(&()), "managedResources")?;
         let is_it = |child: &&Value| {
             child["kind"] == *K::kind(&())
                 && child["apiVersion"] == *K::api_version(&())
@@ -113,7 +117,7 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// If it does not fit `T`.
+    /// If there is no such entry, or the object does not fit `T`.
     ///
     /// ```
     /// use orkestra::k8s_openapi::api::core::v1::ConfigMap;
@@ -123,32 +127,58 @@ impl Context {
     /// # Ok::<(), orkestra::Failure>(())
     /// ```
     pub fn cross<T: DeserializeOwned>(&self, alias: &str) -> Result<Option<T>, Failure> {
+        self.check(|declared| &declared.cross, alias, "observe.cross")?;
         Ok(self.cross.get(alias).map(|object| read(object, &title(object))).transpose()?)
     }
 
     /// The latest Event that matches the `observe.events` entry of this name. Events expire, so this
     /// is a signal and no state.
     ///
+    /// # Errors
+    ///
+    /// If there is no such entry.
+    ///
     /// ```
     /// # let context = orkestra::Context::default();
-    /// let last_failure = context.event("dbFailed").map(|event| &event.message);
+    /// let last_failure = context.event("dbFailed")?.map(|event| &event.message);
     /// # assert!(last_failure.is_none());
+    /// # Ok::<(), orkestra::Failure>(())
     /// ```
-    pub fn event(&self, name: &str) -> Option<&Event> {
-        self.events.get(name).map(|heard| &heard.latest)
+    pub fn event(&self, name: &str) -> Result<Option<&Event>, Failure> {
+        Ok(self.heard(name)?.map(|heard| &heard.latest))
     }
 
     /// The matches of that entry that no successful pass of this CR has seen, oldest first. Each comes
     /// at least once.
     ///
+    /// # Errors
+    ///
+    /// If there is no such entry.
+    ///
     /// ```
     /// # let context = orkestra::Context::default();
-    /// for event in context.pending("dbFailed") {
+    /// for event in context.pending("dbFailed")? {
     ///     println!("{}: {}", event.uid, event.message);
     /// }
+    /// # Ok::<(), orkestra::Failure>(())
     /// ```
-    pub fn pending(&self, name: &str) -> &[Event] {
-        self.events.get(name).map_or(&[], |heard| &heard.pending)
+    pub fn pending(&self, name: &str) -> Result<&[Event], Failure> {
+        Ok(self.heard(name)?.map_or(&[], |heard| &heard.pending))
+    }
+
+    fn heard(&self, name: &str) -> Result<Option<&Heard>, Failure> {
+        self.check(|declared| &declared.events, name, "observe.events")?;
+        Ok(self.events.get(name))
+    }
+
+    /// A typo must not pass for something that is absent, which could prune a child.
+    fn check(&self, names: fn(&Declared) -> &Vec<String>, name: &str, key: &str) -> Result<(), Failure> {
+        match self.declared.as_ref().map(names).filter(|names| names.iter().all(|known| known != name)) {
+            Some(names) => {
+                Err(Failure::retry(format!("the reconciler asks for `{name}`, and {key} has only {names:?}")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// The runtime's client, for what children and `cross` do not cover. What is read through it is not

@@ -9,7 +9,7 @@ use serde::Deserialize;
 /// let mut event = orkestra::Event::default();
 /// event.reason = "SyncFailed".into();
 /// let context = orkestra::Context::default().with_event("dbFailed", event);
-/// # assert_eq!(context.pending("dbFailed").len(), 1);
+/// # assert_eq!(context.pending("dbFailed").unwrap().len(), 1);
 /// ```
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

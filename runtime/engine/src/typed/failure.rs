@@ -22,14 +22,15 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// A failure that may pass by itself. It is retried with a growing wait.
+    /// A failure that may pass by itself. It is retried with a growing wait. The cause is a text or
+    /// an error.
     ///
     /// ```
     /// let failure = orkestra::Failure::retry("the server is starting");
     /// # assert!(!failure.is_terminal());
     /// ```
-    pub fn retry(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), terminal: false }
+    pub fn retry(cause: impl Into<Self>) -> Self {
+        Self { terminal: false, ..cause.into() }
     }
 
     /// A failure that only the CR's author can mend. The reconciler is not called again until the CR's
@@ -39,8 +40,8 @@ impl Failure {
     /// let failure = orkestra::Failure::terminal("spec.owner must not be postgres");
     /// # assert!(failure.is_terminal());
     /// ```
-    pub fn terminal(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), terminal: true }
+    pub fn terminal(cause: impl Into<Self>) -> Self {
+        Self { terminal: true, ..cause.into() }
     }
 
     /// Whether it was made by [`Self::terminal`].
@@ -55,18 +56,48 @@ impl Failure {
 
 impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for Failure {
     fn from(error: E) -> Self {
-        let error = error.into();
-        let causes =
-            std::iter::successors(error.source(), |cause| (*cause).source()).map(ToString::to_string);
-        // Many errors repeat their cause in their own text.
-        Self::retry(causes.fold(error.to_string(), |text, cause| {
-            if text.contains(&cause) { text } else { format!("{text}: {cause}") }
-        }))
+        let error: Box<dyn Error> = error.into();
+        let mut message = String::new();
+        for cause in std::iter::successors(Some(&*error), |cause| (*cause).source()) {
+            // The text of a refusal by the API server is a dump of the whole reply.
+            let refusal = match cause.downcast_ref() {
+                Some(kube::Error::Api(status)) => Some(status.message.clone()),
+                _ => None,
+            };
+            let text = refusal.clone().unwrap_or_else(|| cause.to_string());
+            // Many errors repeat their cause in their own text.
+            if !message.contains(&text) {
+                message = if message.is_empty() { text } else { format!("{message}: {text}") };
+            }
+            if refusal.is_some() {
+                break;
+            }
+        }
+        Self { message, terminal: false }
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, thiserror::Error)]
+    #[error("reading the settings")]
+    struct Outer(#[source] kube::Error);
+
+    #[test]
+    fn causes_are_kept_and_a_refusal_is_told_by_its_message() {
+        let refusal = kube::Error::Api(kube::core::Status::failure("it is not there", "NotFound").boxed());
+        let failure = Failure::terminal(Outer(refusal));
+        assert_eq!(
+            (&*failure.to_string(), failure.is_terminal()),
+            ("reading the settings: it is not there", true)
+        );
     }
 }

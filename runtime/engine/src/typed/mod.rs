@@ -14,7 +14,7 @@ pub use failure::Failure;
 pub use outcome::Outcome;
 pub use reconciler::Reconciler;
 pub use registry::Registry;
-pub(crate) use runner::Runner;
+pub(crate) use runner::{Runner, log_panics};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

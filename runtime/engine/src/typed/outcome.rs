@@ -72,15 +72,33 @@ impl Outcome {
         self
     }
 
-    /// Sets fields of the CR's status. They are merged into the stored ones, and a null removes one.
+    /// Adds each of these as [`Self::with_child`] does; an `Option` serves for a child that may be absent.
+    ///
+    /// ```
+    /// # use serde_json::json;
+    /// let account = |name| json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": name}});
+    /// let outcome = orkestra::Outcome::new().with_children(["reader", "writer"].map(account));
+    /// # assert_eq!(outcome.children().len(), 2);
+    /// ```
+    pub fn with_children(self, children: impl IntoIterator<Item = impl Serialize>) -> Self {
+        children.into_iter().fold(self, Self::with_child)
+    }
+
+    /// Adds fields of the CR's status. They are merged into the stored ones, and a null removes one.
     /// Conditions are merged by their type. The Katalog's `emit` sees the result.
     ///
     /// ```
     /// let outcome = orkestra::Outcome::new().with_status(serde_json::json!({"phase": "Serving"}));
+    /// # let outcome = outcome.with_status(serde_json::json!({"more": 1}));
     /// # assert_eq!(outcome.status()["phase"], "Serving");
     /// ```
     pub fn with_status(mut self, status: impl Serialize) -> Self {
-        self.status = self.serialize(status, "the status");
+        match (self.serialize(status, "the status"), &mut self.status) {
+            (Value::Object(mut fields), Value::Object(earlier)) => earlier.append(&mut fields),
+            (fields @ Value::Object(_), earlier) => *earlier = fields,
+            (Value::Null, _) => {}
+            _ => self.unserializable = Some("the status must be a struct or a map".into()),
+        }
         self
     }
 

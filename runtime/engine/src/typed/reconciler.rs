@@ -71,7 +71,7 @@ pub trait Reconciler: Send + Sync + 'static {
     /// Undoes what [`Self::reconcile`] did outside Kubernetes, when the CR is deleted. Children need no
     /// clean-up.
     ///
-    /// If this is implemented, each CR gets a finalizer before its first reconcile. A failure is retried
+    /// If this is implemented, each CR gets a finalizer before its first reconcile. Any failure is retried
     /// until the entry's `onDelete.timeout`. It must be safe to repeat, and to run for a CR whose
     /// reconcile never succeeded.
     ///
@@ -83,7 +83,7 @@ pub trait Reconciler: Send + Sync + 'static {
     /// # async fn reconcile(&self, _: &Self::Resource, _: &Context) -> Result<Outcome, Failure> {
     /// #     Ok(Outcome::new())
     /// # }
-    /// async fn clean_up(&self, cr: &Self::Resource, _: &Context) -> Result<(), Failure> {
+    /// async fn cleanup(&self, cr: &Self::Resource, _: &Context) -> Result<(), Failure> {
     ///     let folder = format!("/srv/{}", cr.metadata.uid.as_ref().ok_or("the CR has no uid")?);
     ///     if std::fs::exists(&folder)? {
     ///         std::fs::remove_dir_all(&folder)?;
@@ -92,7 +92,7 @@ pub trait Reconciler: Send + Sync + 'static {
     /// }
     /// # }
     /// ```
-    fn clean_up(
+    fn cleanup(
         &self,
         cr: &Self::Resource,
         context: &Context,
@@ -100,9 +100,30 @@ pub trait Reconciler: Send + Sync + 'static {
         let _ = (cr, context);
         NothingToCleanUp
     }
+
+    /// Whether this CR gets the finalizer, under which [`Self::cleanup`] runs. By default, it does if
+    /// `cleanup` is implemented. A reconciler that wraps another should ask that one.
+    ///
+    /// ```
+    /// # use orkestra::{Context, Failure, Outcome, Reconciler};
+    /// # struct Buckets;
+    /// # impl Reconciler for Buckets {
+    /// # type Resource = serde_json::Value;
+    /// # async fn reconcile(&self, _: &Self::Resource, _: &Context) -> Result<Outcome, Failure> {
+    /// #     Ok(Outcome::new())
+    /// # }
+    /// fn needs_cleanup(&self, cr: &Self::Resource) -> bool {
+    ///     cr["spec"]["deletionPolicy"] == "Delete"
+    /// }
+    /// # }
+    /// ```
+    fn needs_cleanup(&self, cr: &Self::Resource) -> bool {
+        let _ = cr;
+        has_cleanup::<Self>()
+    }
 }
 
-/// The future of the default [`Reconciler::clean_up`].
+/// The future of the default [`Reconciler::cleanup`].
 struct NothingToCleanUp;
 
 impl Future for NothingToCleanUp {
@@ -113,14 +134,14 @@ impl Future for NothingToCleanUp {
     }
 }
 
-/// Whether `clean_up` is implemented, told without calling it: the default's future has no size, while
+/// Whether `cleanup` is implemented, told without calling it: the default's future has no size, while
 /// that of any `async` code has a state. A flag beside the method could be forgotten, and the clean-up
 /// would then silently never run.
-pub(super) fn has_clean_up<R: Reconciler>() -> bool {
+fn has_cleanup<R: Reconciler + ?Sized>() -> bool {
     fn size_of_result<A, B, C, T>(_: impl FnOnce(A, B, C) -> T) -> usize {
         size_of::<T>()
     }
-    size_of_result(R::clean_up) > 0
+    size_of_result(R::cleanup) > 0
 }
 
 #[cfg(test)]
@@ -128,7 +149,7 @@ mod tests {
     use super::*;
 
     macro_rules! reconciler {
-        ($name:ident { $($clean_up:tt)* }) => {
+        ($name:ident { $($cleanup:tt)* }) => {
             struct $name;
 
             impl Reconciler for $name {
@@ -138,19 +159,19 @@ mod tests {
                     Ok(Outcome::new())
                 }
 
-                $($clean_up)*
+                $($cleanup)*
             }
         };
     }
 
     reconciler!(Without {});
     reconciler!(Empty {
-        async fn clean_up(&self, (): &(), _: &Context) -> Result<(), Failure> {
+        async fn cleanup(&self, (): &(), _: &Context) -> Result<(), Failure> {
             Ok(())
         }
     });
     reconciler!(Immediate {
-        fn clean_up(&self, (): &(), _: &Context) -> impl Future<Output = Result<(), Failure>> + Send {
+        fn cleanup(&self, (): &(), _: &Context) -> impl Future<Output = Result<(), Failure>> + Send {
             std::future::ready(Ok(()))
         }
     });
@@ -158,7 +179,7 @@ mod tests {
     #[test]
     fn any_clean_up_is_told_from_none() {
         assert_eq!(
-            [has_clean_up::<Without>(), has_clean_up::<Empty>(), has_clean_up::<Immediate>()],
+            [has_cleanup::<Without>(), has_cleanup::<Empty>(), has_cleanup::<Immediate>()],
             [false, true, true]
         );
     }

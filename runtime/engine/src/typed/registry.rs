@@ -1,14 +1,15 @@
 //! The reconcilers that a program has registered, with their types erased.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
 use futures::future::LocalBoxFuture;
-use orkestra_plan::Program;
 use orkestra_plan::reconciler::{Decision, Phase};
+use orkestra_plan::{Program, Uid};
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::reconciler::has_clean_up;
 use super::{Context, Failure, Reconciler, Runner, read};
 use crate::Error;
 
@@ -26,7 +27,7 @@ pub(super) trait Erased: Send + Sync {
 
 impl<R: Reconciler> Erased for R {
     fn cleans_up(&self, cr: &Value) -> bool {
-        has_clean_up::<R>() && read::<R::Resource>(cr, "the CR").is_ok()
+        read(cr, "the CR").is_ok_and(|cr| self.needs_cleanup(&cr))
     }
 
     fn run<'a>(
@@ -36,11 +37,12 @@ impl<R: Reconciler> Erased for R {
         context: &'a Context,
     ) -> LocalBoxFuture<'a, Result<Decision, Failure>> {
         Box::pin(async move {
-            let cr = || read(cr, "the CR").map_err(Failure::terminal);
+            let cr = read(cr, "the CR").map_err(Failure::terminal)?;
             match phase {
-                Phase::Reconcile => self.reconcile(&cr()?, context).await?.into_decision(),
-                Phase::CleanUp if has_clean_up::<R>() => {
-                    self.clean_up(&cr()?, context).await.map(|()| Decision::default())
+                Phase::Reconcile => self.reconcile(&cr, context).await?.into_decision(),
+                Phase::CleanUp if self.needs_cleanup(&cr) => {
+                    // Nobody edits a CR that is being deleted, so waiting for that would be waiting for ever.
+                    self.cleanup(&cr, context).await.map(|()| Decision::default()).map_err(Failure::retry)
                 }
                 Phase::CleanUp => Ok(Decision::default()),
             }
@@ -50,16 +52,24 @@ impl<R: Reconciler> Erased for R {
 
 /// Reconcilers by the name of their entry.
 #[derive(Clone, Default)]
-pub struct Registry(Vec<(String, Arc<dyn Erased>)>);
+pub struct Registry(Vec<(String, Registered)>);
+
+/// A reconciler, and the CRs whose call of it has not returned. One that blocks cannot be cancelled, only
+/// left behind, and may outlast a reload.
+#[derive(Clone)]
+pub(super) struct Registered {
+    pub reconciler: Arc<dyn Erased>,
+    pub busy: Arc<Mutex<HashSet<Uid>>>,
+}
 
 impl Registry {
     pub(crate) fn add(&mut self, entry: String, reconciler: impl Reconciler) {
-        self.0.push((entry, Arc::new(reconciler)));
+        self.0.push((entry, Registered { reconciler: Arc::new(reconciler), busy: Arc::default() }));
     }
 
     pub(crate) fn runner(&self, entry: &str, client: &kube::Client) -> Option<Runner> {
         let (_, reconciler) = self.0.iter().find(|(name, _)| name == entry)?;
-        Some(Runner::new(reconciler.clone(), client.clone()))
+        Some(Runner::new(entry, reconciler.clone(), client.clone()))
     }
 
     /// Checks that entries and reconcilers pair up.

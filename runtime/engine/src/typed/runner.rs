@@ -15,17 +15,30 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::registry::Erased;
+use super::registry::Registered;
 use super::{Context, Failure};
 
 /// As much as a main thread has, since unoptimised futures are large.
 const STACK_SIZE: usize = 8 << 20;
 
+const THREAD: &str = "reconciler";
+
+/// Keeps a reconciler's panic message, which may hold a Secret's value, off standard error. It is logged
+/// with the failed pass, once it has been cleared of those.
+pub fn log_panics() {
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| match panic.location() {
+        Some(place) if std::thread::current().name() == Some(THREAD) => {
+            tracing::error!("A reconciler panicked at {place}")
+        }
+        _ => usual(panic),
+    }));
+}
+
 pub struct Runner {
-    reconciler: Arc<dyn Erased>,
+    operator: String,
+    registered: Registered,
     client: kube::Client,
-    /// The CRs whose call has not returned. One that blocks cannot be cancelled, only left behind.
-    busy: Arc<Mutex<HashSet<Uid>>>,
 }
 
 /// A CR's place among the busy ones.
@@ -38,8 +51,8 @@ impl Drop for Claim {
 }
 
 impl Runner {
-    pub(super) fn new(reconciler: Arc<dyn Erased>, client: kube::Client) -> Self {
-        Self { reconciler, client, busy: Arc::default() }
+    pub(super) fn new(operator: &str, registered: Registered, client: kube::Client) -> Self {
+        Self { operator: operator.to_owned(), registered, client }
     }
 
     /// On a thread of its own: on one of the runtime's, code that blocks would stop other CRs, and in
@@ -55,15 +68,17 @@ impl Runner {
                 "the reconciler did not return within {deadline:?}, its reconcile.timeout"
             ))
         };
-        if !self.busy.lock().insert(briefing.uid.clone()) {
+        if !self.registered.busy.lock().insert(briefing.uid.clone()) {
             return Err(late());
         }
-        let claim = Claim(self.busy.clone(), briefing.uid.clone());
+        let claim = Claim(self.registered.busy.clone(), briefing.uid.clone());
+        let span = tracing::error_span!("reconciler", operator = self.operator, cr = &*briefing.key);
         let cr = briefing.cr.take();
         let context = Context::new(briefing, self.client.clone())?;
         let (reconciler, runtime, (mut answer, answered)) =
-            (self.reconciler.clone(), Handle::current(), oneshot::channel());
+            (self.registered.reconciler.clone(), Handle::current(), oneshot::channel());
         let work = move || {
+            let _entered = span.enter();
             let run = async {
                 tokio::select! {
                     result = reconciler.run(phase, &cr, &context) => Some(result),
@@ -77,7 +92,7 @@ impl Runner {
                 let _ = answer.send(result);
             }
         };
-        std::thread::Builder::new().name("reconciler".into()).stack_size(STACK_SIZE).spawn(work)?;
+        std::thread::Builder::new().name(THREAD.into()).stack_size(STACK_SIZE).spawn(work)?;
         timeout(deadline, answered).await.map_err(|_| late())??
     }
 }
@@ -85,7 +100,7 @@ impl Runner {
 impl Code for Runner {
     fn cleans_up(&self, cr: &Value) -> bool {
         // Deserializing is the user's code too; the reconcile reports its panic.
-        catch_unwind(AssertUnwindSafe(|| self.reconciler.cleans_up(cr))).unwrap_or(false)
+        catch_unwind(AssertUnwindSafe(|| self.registered.reconciler.cleans_up(cr))).unwrap_or(false)
     }
 
     fn run(

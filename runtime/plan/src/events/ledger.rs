@@ -119,7 +119,7 @@ impl Ledger {
                 continue;
             }
             draft.repeat = history.as_ref().is_some_and(|history| history.lacks(event))
-                && cr.status_written.is_some_and(|written| written + EXPIRY < now);
+                && cr.status_written.is_some_and(|written| now.duration_since(written) > EXPIRY);
             self.post(draft);
         }
     }

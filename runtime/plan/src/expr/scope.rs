@@ -9,12 +9,12 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use jiff::Timestamp;
 use orkestra_katalog::{Sources, Span};
-use orkestra_template::{Functions, Template};
+use orkestra_template::{Functions, Step, Template};
 use serde_json::{Map, Value};
 
-use super::{Needs, Secrets, Tree, without_quotes};
+use super::input::is_blank;
+use super::{Input, Needs, Secrets, without_quotes};
 use crate::notes::{self, Host};
-use crate::schema::Schema;
 use crate::{Sentinels, json};
 
 /// Function ids run through the built-in notes, then the sentinels, then the Katalog's own notes.
@@ -33,7 +33,7 @@ pub(crate) struct Definitions {
     pub sources: Arc<Sources>,
     pub notes: Vec<UserNote>,
     /// The `with` of each imported Motif.
-    pub imports: Vec<Tree>,
+    pub imports: Vec<Vec<Input>>,
     /// `.inputs`, `.profiles` and `.ork`, as far as they are read.
     pub constants: Map<String, Value>,
 }
@@ -177,13 +177,27 @@ impl<'a> Scope<'a> {
     /// The inputs of an import, on one side of the context. An input that cannot be had must not fail
     /// the entries that do not read it; those that do need what it needs, and fail by that.
     fn inputs_of(&self, import: Option<usize>, public: bool) -> Result<Option<Value>, String> {
-        let Some(Tree::Map(inputs)) = import.and_then(|import| self.definitions.imports.get(import)) else {
+        let Some(inputs) = import.and_then(|import| self.definitions.imports.get(import)) else {
             return Ok(None);
         };
-        let evaluate = if public { Tree::evaluate_public } else { Tree::evaluate };
-        let available = inputs.iter().filter(|(_, tree)| self.require(tree.needs()).is_ok());
-        let values = available.map(|(key, tree)| Ok((key.clone(), evaluate(tree, self, Schema::any())?)));
+        let available = inputs.iter().filter(|input| self.require(input.needs()).is_ok());
+        let values = available.map(|input| Ok((input.name.clone(), input.evaluate(self, public)?)));
         values.collect::<Result<Map<_, _>, String>>().map(|inputs| Some(inputs.into()))
+    }
+
+    /// Fails a template that reads a required input with no value. The Motif's other parts go on, since
+    /// one of them may be what supplies it.
+    pub(super) fn require_inputs(&self, template: &Template) -> Result<(), String> {
+        for Input { name, required_at, .. } in
+            self.import.and_then(|import| self.definitions.imports.get(import)).into_iter().flatten()
+        {
+            let Some(span) = required_at.filter(|_| is_blank(&self.data["inputs"][name])) else { continue };
+            let path = ["inputs", name].map(|key| Step::Key(key.to_owned()));
+            if template.reads().iter().any(|read| read.path.starts_with(&path)) {
+                return Err(self.error(span, &format!("the input `{name}` is required, but this gives no value")));
+            }
+        }
+        Ok(())
     }
 
     /// Makes every read of a part of the context an error, so that it cannot pass for an empty one.
@@ -211,6 +225,17 @@ impl<'a> Scope<'a> {
         View { scope: self, data, public, results: Rc::default() }
     }
 
+    /// A copy that has only what people may see.
+    pub fn without_secrets(&self) -> Self {
+        Self {
+            data: self.view(true).data.clone(),
+            sentinels: self.sentinels,
+            import: self.import,
+            unavailable: self.unavailable.clone(),
+            ..Self::new(self.definitions, self.host, Value::Null)
+        }
+    }
+
     /// A copy in which `.inputs` are the Katalog's again.
     fn outside_motif(&self) -> Self {
         let mut copy = Self {
@@ -229,8 +254,10 @@ impl<'a> Scope<'a> {
         format!("{}: {message}", self.definitions.sources.location(span))
     }
 
-    /// Asks for another pass at this time, or sooner.
+    /// Asks for another pass at this time, but never so soon that a past time or a tiny wait would spin.
     pub fn wake_at(&self, time: Timestamp) {
+        const SOONEST: jiff::SignedDuration = jiff::SignedDuration::from_millis(250);
+        let time = time.max(self.host.now().checked_add(SOONEST).unwrap_or(time));
         self.wake_at.fetch_min(time.as_millisecond().saturating_add(1), Ordering::Relaxed);
     }
 
@@ -271,6 +298,7 @@ impl Functions for View<'_> {
             return Ok(known.clone());
         }
         let render = |scope: &Scope<'_>| {
+            scope.require_inputs(template)?;
             let view = View { results: self.results.clone(), ..scope.view(public) };
             template.render(view.data, &view).map_err(|error| error.message)
         };

@@ -11,6 +11,10 @@ impl<W: World> Pass<'_, W> {
     /// Makes the calls in order, up to the first that fails the pass.
     pub(super) async fn call_all(&mut self, calls: &[Call]) -> Result<(), String> {
         for call in calls {
+            if let Some(rare) = self.memory.rare_if_any() {
+                let now = self.world.now();
+                rare.results.retain(|_, (_, expires)| expires.is_none_or(|expires| expires > now));
+            }
             let blame = |error: String| format!("the call {} failed: {error}", call.name);
             let repetitions = self
                 .scope
@@ -62,6 +66,8 @@ impl<W: World> Pass<'_, W> {
         if !self.scope.within(call.import, bindings, |scope| call.when.hold(scope))? {
             return Ok(None);
         }
+        let when = if call.per_event { " for a pending Event" } else { "" };
+        self.may_act(!call.per_event, || format!("the call {} is not made{when}", call.name))?;
         let request = self.request(call, bindings).await?;
         let cache_for = call
             .cache_for
@@ -77,13 +83,9 @@ impl<W: World> Pass<'_, W> {
             None => json!([call.name, request.method, request.url, request.headers, request.body]),
         });
 
-        let now = self.world.now();
-        if let Some(rare) = self.memory.rare_if_any() {
-            rare.results.retain(|_, (_, expires)| expires.is_none_or(|expires| expires > now));
-            if let Some((result, expires)) = rare.results.get(&key) {
-                expires.iter().for_each(|expires| self.scope.wake_at(*expires));
-                return Ok(Some(result.clone()));
-            }
+        if let Some((result, expires)) = self.memory.rare_if_any().and_then(|rare| rare.results.get(&key)) {
+            expires.iter().for_each(|expires| self.scope.wake_at(*expires));
+            return Ok(Some(result.clone()));
         }
         let result = self.send(call, &request).await;
         let failed = result["error"] != "";

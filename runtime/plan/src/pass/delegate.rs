@@ -8,13 +8,16 @@ use super::children::Roster;
 use super::{Failure, Halt, Pass, Progress};
 use crate::expr::Secrets;
 use crate::reconciler::wire::{self, Gvk, Reply};
-use crate::reconciler::{Briefing, Decision, Phase, Setback};
+use crate::reconciler::{Briefing, Decision, Declared, Phase, Setback};
 use crate::schema::Schema;
 use crate::steps::{Reconciler, Remote};
 use crate::{World, json};
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn delegate(&mut self, reconciler: &Reconciler) -> Result<Progress, Halt> {
+        let is_remote = reconciler.remote.is_some();
+        let kind = if is_remote { "remote" } else { "typed" };
+        self.may_act(is_remote, || format!("its {kind} reconciler is not run"))?;
         let mut roster = self.roster_to_brief()?;
         let decision = match &reconciler.remote {
             Some(remote) => self.ask_remote(reconciler, remote, &roster).await?,
@@ -22,6 +25,7 @@ impl<W: World> Pass<'_, W> {
         };
         let Decision { children, status, requeue_after, waiting_for } = decision;
         self.decided_status = status;
+        let waiting_for = waiting_for.map(|why| self.scope.secrets.redact(&why));
         requeue_after.into_iter().for_each(|wait| self.scope.wake_after(wait));
         self.apply_returned(children, waiting_for, reconciler.span, &mut roster).await
     }
@@ -50,6 +54,22 @@ impl<W: World> Pass<'_, W> {
             self.scope.secrets.conceal(&mut child.clone().readable()?.value(), 0);
         }
         Ok(roster)
+    }
+
+    fn declared(&self, roster: &Roster) -> Declared {
+        let kinds = self.operator.child_kinds.iter().zip(roster.kinds());
+        Declared {
+            kinds: kinds
+                .map(|(listed, kind)| kind.map_or(&listed.name.name, |kind| &kind.type_ref.kind).clone())
+                .collect(),
+            cross: self.steps.cross.iter().map(|cross| cross.alias.clone()).collect(),
+            events: self
+                .operator
+                .subscriptions
+                .iter()
+                .map(|subscription| subscription.name.clone())
+                .collect(),
+        }
     }
 
     fn normalized_cr(&self) -> Value {
@@ -87,6 +107,8 @@ impl<W: World> Pass<'_, W> {
                 };
                 let briefing = Briefing {
                     uid: self.cr().uid.clone(),
+                    key: self.cr().key().clone(),
+                    declared: self.declared(roster),
                     children: roster.owned.values().map(|child| child.value()).collect(),
                     cross: of_context("cross")
                         .into_iter()
@@ -100,6 +122,8 @@ impl<W: World> Pass<'_, W> {
             }
         };
         result.map_err(|Setback { message, terminal }| {
+            // Now, since a Secret may have another value by the time that this is said again.
+            let message = self.scope.secrets.redact(&message);
             if terminal {
                 self.memory.rare().terminal = Some((version, message.clone()));
             }
@@ -126,7 +150,9 @@ impl<W: World> Pass<'_, W> {
         request.headers.push(("Content-Type".into(), "application/json".into()));
 
         let reply =
-            self.world.call(&request).await.map_err(|error| blame(format!("did not answer: {error}")))?;
+            self.world.call(&request).await.map_err(|error| {
+                blame(format!("at {} gave no usable reply: {error}", origin(&request.url)))
+            })?;
         if reply.status != 200 {
             // A reconciler that means to say why it failed often does so beside a 500.
             let body: Value = serde_json::from_str(&reply.body).unwrap_or_default();
@@ -182,6 +208,11 @@ impl<W: World> Pass<'_, W> {
         };
         Ok(wire::Request { key: self.cr().key().to_string(), gvk, object, prepared, args })
     }
+}
+
+/// Where a URL leads, without its path or a login, which may be secret.
+fn origin(url: &str) -> String {
+    super::parse_url(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
 }
 
 /// The content of a CR: its spec, or a built-in kind's `data`, which has no generation.

@@ -22,9 +22,8 @@ impl<W: World> Pass<'_, W> {
         let mut wanted = stored.clone();
         if self.is_due_for_cleanup(&mut wanted)? {
             let cr = self.cr().clone();
-            self.delete(&cr, Write::Delete(&cr)).await?;
             // If it has finalizers it is still there, and our own write wakes nothing.
-            self.report.again = true;
+            self.report.again = self.delete(&cr, Write::Delete(&cr)).await?.is_some();
             return Err(Halt::Gone);
         }
         for (key, value) in &upkeep.labels {
@@ -53,7 +52,9 @@ impl<W: World> Pass<'_, W> {
             now
         });
         let due = since.checked_add(*wait).unwrap_or(Timestamp::MAX);
-        self.scope.wake_at(due);
+        if due > now {
+            self.scope.wake_at(due);
+        }
         Ok(due <= now)
     }
 
@@ -101,9 +102,27 @@ impl<W: World> Pass<'_, W> {
         self.write_cr(Write::Patch(&patch, &cr))
             .await?
             .map_err(|refusal| format!("cannot update the CR: {refusal}"))?;
-        self.report.changes.push(Changed { verb: Verb::Updated, object: Place::of(&cr).to_string() });
+        let (object, details) = (Place::of(&cr).to_string(), describe("", stored, &patch));
+        self.report.changes.push(Changed { verb: Verb::Updated, object, details });
         self.scope.set_object(self.cr().value());
         self.find_shared_values();
         Ok(self.normalize()?)
     }
+}
+
+/// What a merge patch does at a path of the CR, in words and without the values.
+fn describe(path: &str, stored: &Value, patch: &Value) -> Vec<String> {
+    let count = |list: &Value| list.as_array().map_or(0, Vec::len);
+    vec![match (path, patch) {
+        ("metadata.finalizers", _) if count(patch) > count(stored) => "added the finalizer".to_owned(),
+        ("metadata.finalizers", _) => "removed the finalizer".to_owned(),
+        ("metadata.labels", _) => "set labels".to_owned(),
+        (_, Value::Object(keys)) if !keys.is_empty() => {
+            let dot = if path.is_empty() { "" } else { "." };
+            let under = |(key, patch): (&String, _)| describe(&format!("{path}{dot}{}", key.escape_debug()), &stored[key], patch);
+            return keys.iter().flat_map(under).collect();
+        }
+        (_, Value::Null) => format!("removed {path}"),
+        _ => format!("set {path}"),
+    }]
 }

@@ -38,6 +38,10 @@ pub enum Phase {
 pub struct Briefing {
     /// The CR's uid.
     pub uid: Uid,
+    /// The CR's namespace and name.
+    pub key: std::sync::Arc<str>,
+    /// The names that it may ask for.
+    pub declared: Declared,
     /// The CR, normalized.
     pub cr: Value,
     /// Its children.
@@ -48,6 +52,17 @@ pub struct Briefing {
     pub events: BTreeMap<String, Value>,
     /// The rendered `args`.
     pub args: Value,
+}
+
+/// The names in a reconciler's entry.
+#[derive(Debug, Clone)]
+pub struct Declared {
+    /// The kinds of `managedResources`.
+    pub kinds: Vec<String>,
+    /// The keys of `.cross`.
+    pub cross: Vec<String>,
+    /// The keys of `.events`.
+    pub events: Vec<String>,
 }
 
 /// What a reconciler has decided.

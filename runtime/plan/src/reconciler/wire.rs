@@ -54,8 +54,9 @@ pub struct Reply {
     /// How the reconcile went.
     result: Verdict,
     /// A duration such as `30s`, after which there is another pass. With `requeue`, the default is `5s`.
+    #[schemars(regex(pattern = r"^(0|([0-9.]+[a-zµ]+)*)$"))]
     requeue_after: Option<String>,
-    /// What went wrong, with `error`.
+    /// What went wrong. Only with the result `error`.
     error: Option<String>,
     /// Merged into the CR's status. A null removes a field, and conditions are merged by their type.
     status: Option<Object>,
@@ -99,6 +100,10 @@ struct Short {
 impl Reply {
     /// What a body decides, and its error if it reports one.
     pub(crate) fn read(body: &str) -> Result<(Decision, Option<String>), String> {
+        // A list would pass for the fields in their order.
+        if !body.trim_start().starts_with('{') {
+            return Err("it is not a JSON object".into());
+        }
         let mut parser = serde_json::Deserializer::from_str(body);
         let reply: Self = serde_path_to_error::deserialize(&mut parser).map_err(without_values)?;
         parser.end().map_err(|error| error.to_string())?;

@@ -33,11 +33,14 @@ impl<W: World> Pass<'_, W> {
             standings.extend(roster.owned.values().map(|child| self.standing_by_kind(child)));
             return progress(&standings);
         };
+        let given: Vec<_> = roster.owned.values().map(|child| child.uid.clone()).collect();
         let entries = self.enlist(children, span, roster, &mut standings).await?;
         for (index, entry) in entries.iter().enumerate() {
             standings.extend(self.reconcile_entry(entry, index, None, roster).await?);
         }
         self.finish_children(&mut standings, roster).await?;
+        // The reconciler has yet to see what was made or deleted for it, and our own writes wake nothing.
+        self.report.again |= self.report.wrote && !roster.owned.values().map(|child| &child.uid).eq(&given);
         progress(&standings)
     }
 
@@ -52,7 +55,7 @@ impl<W: World> Pass<'_, W> {
         let (mut entries, mut seen, mut room) = (Vec::new(), HashSet::new(), self.steps.family.max_children);
         for (at, child) in children.into_iter().enumerate() {
             let blame =
-                |problem: String| format!("the reconciler's child {} cannot be used: {problem}", at + 1);
+                |problem: String| format!("the reconciler's child at index {at} cannot be used: {problem}");
             let entry = match self.entry_for(child, span, roster).map_err(blame)? {
                 Ok(entry) => entry,
                 Err(not_installed) => {
@@ -72,7 +75,7 @@ impl<W: World> Pass<'_, W> {
                     source.into_iter().chain([place.namespace.as_str()]).filter(|name| !name.is_empty())
                 {
                     self.check_reach(Needs::CR, namespace)
-                        .map_err(|problem| format!("{place} is barred: {problem}"))?;
+                        .map_err(|_| format!("{place} is barred: a reconciler reaches namespace {namespace:?} only if runtime.targetNamespaces lists it"))?;
                 }
                 if !seen.insert(target.id.clone()) {
                     return Err(format!("the reconciler returned {place} twice"));
@@ -190,6 +193,11 @@ fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span,
 }
 
 impl Roster {
+    /// Each of the operator's child kinds, if it can be used.
+    pub(in crate::pass) fn kinds(&self) -> impl Iterator<Item = Option<&Kind>> {
+        self.kinds.iter().map(|kind| kind.as_deref().ok())
+    }
+
     /// `.children` where no entries declare them: by kind, with the last by name as the singular.
     pub(in crate::pass) fn view_by_kind(
         &self,
