@@ -1,0 +1,41 @@
+//! `orkestra schema` and `orkestra completions`: what editors and shells need.
+
+use clap::{CommandFactory, ValueEnum};
+use clap_complete::Shell;
+use orkestra::internal::{Outcome, terminal};
+use orkestra_katalog::{for_editors, katalog_schema, motif_schema, simulate_schema};
+
+use crate::arguments::Arguments;
+
+/// A kind of file that users write.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    /// A Katalog or a Komposer
+    Katalog,
+    Motif,
+    Simulate,
+}
+
+impl Format {
+    /// Its JSON Schema, as text.
+    pub fn schema(self) -> String {
+        let schema = match self {
+            Self::Katalog => katalog_schema(),
+            Self::Motif => motif_schema(),
+            Self::Simulate => simulate_schema(),
+        };
+        format!("{:#}", for_editors(schema))
+    }
+}
+
+pub fn print_schema(format: Format) -> Outcome {
+    terminal::print(&format.schema());
+    Ok(())
+}
+
+pub fn print_completions(shell: Shell) -> Outcome {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "orkestra", &mut script);
+    terminal::print(String::from_utf8_lossy(&script).trim_end());
+    Ok(())
+}
