@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
-use orkestra::internal::{Files, Run};
+use orkestra::internal::Run;
 
 /// Runs Kubernetes operators that are declared in YAML.
 #[derive(Parser)]
@@ -18,7 +18,17 @@ pub enum Command {
     /// Run the operators of a Katalog
     Run(Run),
     /// Check a Katalog, without a cluster
-    Validate(Files),
+    Validate(crate::validate::Validate),
+    /// Test operators against a cluster in memory
+    Simulate(crate::simulate::Simulate),
+    /// Show the operators, their children, and who wakes whom
+    Graph(crate::graph::Graph),
+    /// Show what a Katalog would create, change and prune in a cluster
+    Diff(crate::diff::Arguments),
+    /// Show why a live CR's gates, children, status fields and events hold or not
+    Explain(crate::explain::Arguments),
+    /// Print the children, status and Events of one pass, without a cluster
+    Render(crate::render::Render),
     /// Print the result of a template
     Eval {
         /// A Go template, such as '{{ .metadata.name }}-config'
@@ -28,6 +38,15 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         data: Option<PathBuf>,
     },
+    /// Write a first operator, with its CRD, a sample and a test
+    Init(crate::init::Init),
+    /// Print the JSON Schema of a file format, for editors
+    Schema {
+        #[arg(value_enum, default_value = "katalog")]
+        format: crate::schema::Format,
+    },
+    /// Print the completions of a shell
+    Completions { shell: clap_complete::Shell },
     /// List the notes, which are the functions of templates
     Notes {
         /// Show only the notes that mention this, with examples

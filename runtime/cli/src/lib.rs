@@ -1,7 +1,14 @@
 //! The orkestra program. Its library is internal: no stable API.
 
 mod arguments;
+mod diff;
 mod eval;
+mod explain;
+mod graph;
+mod init;
+mod render;
+mod schema;
+mod simulate;
 mod validate;
 
 use std::process::ExitCode;
@@ -15,8 +22,16 @@ use self::arguments::{Arguments, Command};
 pub fn main() -> ExitCode {
     internal::exit_code(match Arguments::parse().command {
         Command::Run(arguments) => run(&arguments),
-        Command::Validate(files) => validate::validate(&files),
+        Command::Validate(arguments) => validate::validate(&arguments),
+        Command::Simulate(arguments) => simulate::simulate(&arguments),
+        Command::Graph(arguments) => graph::graph(&arguments),
+        Command::Diff(arguments) => return diff::diff(&arguments),
+        Command::Explain(arguments) => explain::explain(&arguments),
+        Command::Render(arguments) => render::render(&arguments),
         Command::Eval { template, data } => eval::eval(&template, data.as_deref()),
+        Command::Init(arguments) => init::init(&arguments),
+        Command::Schema { format } => schema::print_schema(format),
+        Command::Completions { shell } => schema::print_completions(shell),
         Command::Notes { word } => eval::notes(word.as_deref()),
     })
 }

@@ -38,6 +38,7 @@ mod engine;
 mod error;
 mod host;
 mod http;
+mod inspect;
 mod install;
 mod queue;
 mod runtime;
@@ -70,8 +71,13 @@ struct Manual;
 /// any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::command::arguments::{Files, Run};
+    pub use crate::command::arguments::{Files, Run, Target, assignment};
     pub use crate::command::{Outcome, exit_code, katalogs, run, terminal};
     pub use crate::host::System;
     pub use crate::typed::Registry;
+
+    /// Passes that write nothing.
+    pub mod inspect {
+        pub use crate::inspect::{CrDiff, Diff, diff, explain};
+    }
 }

@@ -28,6 +28,7 @@ pub mod schedule;
 pub mod schema;
 mod sentinels;
 pub mod shorthand;
+pub mod simulate;
 mod steps;
 mod world;
 

@@ -19,6 +19,23 @@ pub struct Files {
     /// A YAML file of inputs; may be repeated, and the last wins
     #[arg(long, value_name = "FILE")]
     pub values: Vec<PathBuf>,
+    /// CRDs to check against, for kinds that have no `crdFile`; may be repeated. They are not installed
+    #[arg(long, value_name = "FILE")]
+    pub crd: Vec<PathBuf>,
+}
+
+/// Which cluster, and which part of it.
+#[derive(Args)]
+pub struct Target {
+    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the Pod's account]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// The context of the kubeconfig to use
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+    /// Work only in this namespace; may be repeated [default: all]
+    #[arg(short, long, value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
+    pub namespace: Vec<String>,
 }
 
 /// Run the operators of a Katalog
@@ -33,15 +50,9 @@ pub struct Run {
     /// Apply the Katalog's `setup` and `crFiles` first
     #[arg(long)]
     pub apply_cr: bool,
-    /// The kubeconfig to use [default: $KUBECONFIG, ~/.kube/config, or the Pod's account]
-    #[arg(long, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-    /// The context of the kubeconfig to use
-    #[arg(long, value_name = "NAME")]
-    pub context: Option<String>,
-    /// Watch only this namespace; may be repeated [default: all]
-    #[arg(short, long, value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
-    pub namespace: Vec<String>,
+    /// Where to run it.
+    #[command(flatten)]
+    pub target: Target,
     /// How to write the log, which goes to standard error
     #[arg(long, value_enum, value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
@@ -57,7 +68,8 @@ pub enum LogFormat {
     Json,
 }
 
-fn assignment(text: &str) -> Result<(String, String), String> {
+/// Reads a `NAME=VALUE`.
+pub fn assignment(text: &str) -> Result<(String, String), String> {
     let (name, value) =
         text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))

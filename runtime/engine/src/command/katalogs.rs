@@ -14,7 +14,7 @@ const DEFAULT_FILES: [&str; 4] = ["katalog.yaml", "katalog.yml", "komposer.yaml"
 
 impl Files {
     /// A folder stands for the Katalog in it.
-    fn paths(&self) -> Result<Vec<PathBuf>, String> {
+    pub fn paths(&self) -> Result<Vec<PathBuf>, String> {
         let default_in =
             |folder: &Path| DEFAULT_FILES.iter().map(|name| folder.join(name)).find(|path| path.is_file());
         let named: Vec<_> = self
@@ -32,7 +32,8 @@ impl Files {
         default_in(Path::new("")).map(|path| vec![path]).ok_or_else(missing)
     }
 
-    fn options(&self) -> Result<LoadOptions, String> {
+    /// The inputs of `--values` and `--set`.
+    pub fn options(&self) -> Result<LoadOptions, String> {
         let mut options = LoadOptions::default();
         for path in &self.values {
             let mut values = read_document(path)?;
@@ -52,9 +53,14 @@ impl Files {
         Ok(options)
     }
 
+    /// Loads and compiles.
+    pub fn compile_quietly(&self) -> Result<Program, String> {
+        Ok(Program::compile_with(orkestra_katalog::load(&self.paths()?, &self.options()?), &self.crd))
+    }
+
     /// Loads and compiles, and shows the diagnostics.
     pub fn compile(&self) -> Result<Program, String> {
-        let program = Program::compile(orkestra_katalog::load(&self.paths()?, &self.options()?));
+        let program = self.compile_quietly()?;
         show(&program.diagnostics, &program.sources);
         Ok(program)
     }
@@ -78,20 +84,26 @@ pub fn read_data(path: &Path) -> Result<Value, String> {
     read_document(path).map(|document| document.to_json())
 }
 
-fn read_document(path: &Path) -> Result<Node, String> {
-    let mut sources = Sources::default();
+/// The documents of a file that are not empty; `-` is standard input.
+pub fn read_documents(path: &Path, sources: &mut Sources) -> Result<Vec<Node>, String> {
     let documents = if path == Path::new("-") {
         let text = std::io::read_to_string(std::io::stdin())
             .map_err(|error| format!("cannot read standard input: {error}"))?;
-        orkestra_katalog::parse_documents("standard input", &text, &mut sources)
+        orkestra_katalog::parse_documents("standard input", &text, sources)
     } else {
-        orkestra_katalog::read_documents(path, None, &mut sources)
+        orkestra_katalog::read_documents(path, None, sources)
     };
     let mut documents = documents.map_err(|errors| {
-        show(&errors, &sources);
+        show(&errors, sources);
         format!("cannot read {}", path.display())
     })?;
     documents.retain(|document| !document.is_null());
+    Ok(documents)
+}
+
+fn read_document(path: &Path) -> Result<Node, String> {
+    let mut sources = Sources::default();
+    let mut documents = read_documents(path, &mut sources)?;
     match &documents[..] {
         [_, second, ..] => Err(format!(
             "{}: a second document starts here, and only one can be used",

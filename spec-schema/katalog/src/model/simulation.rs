@@ -37,11 +37,13 @@ blocks! {
         pub katalog: Vec<FilePath>,
         /// Values for the Katalog's inputs.
         pub inputs: Map<Node>,
+        /// The runtime's environment variables. Those of the shell are not read.
+        pub env: Map<Text>,
         /// A file of objects to apply at the start, or several.
         #[serde(deserialize_with = "one_or_many")]
         #[schemars(with = "OneOrMany<Text>")]
         pub cr: Vec<Node>,
-        /// The most passes over every CR at the start and after each action. The default is 10.
+        /// The most rounds of passes at the start and after each action. The default is 10.
         #[schemars(range(min = 1, max = 1000))]
         pub cycles: Option<u32>,
         /// Answer with an empty 200 every call that no step has answered.

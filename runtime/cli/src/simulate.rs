@@ -1,0 +1,89 @@
+//! `orkestra simulate`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use orkestra::internal::terminal::{self, count};
+use orkestra::internal::{Files, Outcome, assignment, katalogs};
+use orkestra_katalog::model::simulation::Scenario;
+use orkestra_katalog::{Simulations, Sources};
+use orkestra_plan::Program;
+use orkestra_plan::simulate::{self, Verdict};
+
+/// Test operators against a cluster in memory
+#[derive(Args)]
+pub struct Simulate {
+    /// Simulation files, or folders that have a simulate.yaml [default: simulate.yaml]
+    #[arg(value_name = "FILE")]
+    positional: Vec<PathBuf>,
+    /// A simulation file; may be repeated
+    #[arg(short, long, value_name = "FILE")]
+    file: Vec<PathBuf>,
+    /// Set one of the Katalog's inputs; may be repeated, and wins over --values
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
+    set: Vec<(String, String)>,
+    /// A YAML file of inputs; may be repeated, and wins over the simulation's own
+    #[arg(long, value_name = "FILE")]
+    values: Vec<PathBuf>,
+}
+
+pub fn simulate(arguments: &Simulate) -> Outcome {
+    let Simulations { scenarios, sources, diagnostics } =
+        orkestra_katalog::load_simulations(&[&arguments.positional[..], &arguments.file].concat());
+    katalogs::show(&diagnostics, &sources);
+    match diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count() {
+        0 => {}
+        errors => return Err(format!("found {}", count(errors, "error"))),
+    }
+    let mut failed = 0;
+    for (name, scenario) in &scenarios {
+        let verdict = compile(arguments, scenario).and_then(|program| {
+            simulate::run(&program, scenario).map_err(|refusal| {
+                katalogs::show(&[refusal], &sources);
+                "it cannot be run".to_owned()
+            })
+        });
+        failed += usize::from(!verdict.as_ref().is_ok_and(|verdict| verdict.failed_step.is_none()));
+        match verdict {
+            Ok(verdict) => show(name, &verdict, &sources),
+            Err(why) => terminal::print(&format!("FAIL {name}: {why}")),
+        }
+    }
+    let all = count(scenarios.len(), "simulation");
+    if failed > 0 {
+        return Err(format!("{failed} of {all} failed"));
+    }
+    terminal::print(&format!("{all} passed"));
+    Ok(())
+}
+
+fn compile(arguments: &Simulate, scenario: &Scenario) -> Result<Program, String> {
+    let files = Files {
+        crd: Vec::new(),
+        positional: scenario.katalog.iter().map(|path| path.value.clone()).collect(),
+        file: Vec::new(),
+        set: arguments.set.clone(),
+        values: arguments.values.clone(),
+    };
+    let mut options = files.options()?;
+    for (name, value) in &scenario.inputs {
+        let mut value = value.clone();
+        value.keep_spelling();
+        options.inputs.entry(name.value.clone()).or_insert_with(|| value.to_json());
+    }
+    let program = Program::compile(orkestra_katalog::load(&files.paths()?, &options));
+    katalogs::show(&program.diagnostics, &program.sources);
+    katalogs::usable(program)
+}
+
+fn show(name: &str, verdict: &Verdict, sources: &Sources) {
+    match &verdict.failed_step {
+        None => terminal::print(&format!("ok   {name}")),
+        Some(step) => terminal::print(&format!("FAIL {name}, at {step}")),
+    }
+    verdict.operations.iter().for_each(|line| terminal::print(&format!("  {line}")));
+    for failure in &verdict.failures {
+        terminal::print(&format!("  {}: {}", sources.location(failure.span), failure.message));
+        failure.details.iter().for_each(|line| terminal::print(&format!("    {line}")));
+    }
+}
