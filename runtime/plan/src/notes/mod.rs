@@ -25,6 +25,7 @@ mod strings;
 mod tests;
 mod time;
 mod types;
+mod typing;
 mod versions;
 mod workloads;
 
@@ -39,6 +40,7 @@ use arguments::Arguments;
 pub use help::{describe, markdown};
 pub(crate) use refusals::advice;
 pub use refusals::refusal;
+pub(crate) use typing::{Gives, refused_argument};
 
 type Outcome = Result<Value, String>;
 type Paths = &'static [&'static [&'static str]];

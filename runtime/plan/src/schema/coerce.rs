@@ -21,19 +21,26 @@ pub struct Mismatch {
     pub found: String,
 }
 
+impl Shape {
+    /// As in "it must be a whole number".
+    pub(crate) fn described(&self) -> &'static str {
+        match self {
+            Self::Any => "any value",
+            Self::String => "text",
+            Self::Integer => "a whole number",
+            Self::Number => "a number",
+            Self::Boolean => "true or false",
+            Self::IntOrString => "a whole number or text",
+            Self::Quantity => "a quantity",
+            Self::List(_) => "a list",
+            Self::Object { .. } => "a map",
+        }
+    }
+}
+
 impl Mismatch {
     fn new(shape: &Shape, value: &Value) -> Self {
-        let wanted = match shape {
-            Shape::Any => "any value",
-            Shape::String => "text",
-            Shape::Integer => "a whole number",
-            Shape::Number => "a number",
-            Shape::Boolean => "true or false",
-            Shape::IntOrString => "a whole number or text",
-            Shape::Quantity => "a quantity",
-            Shape::List(_) => "a list",
-            Shape::Object { .. } => "a map",
-        };
+        let wanted = shape.described();
         // A quote inside the value would make it look as if the value ended there.
         let shown = scalar_text(value).unwrap_or_default().chars().take(SHOWN_CHARS).collect::<String>();
         let shown = shown.replace('"', "'");

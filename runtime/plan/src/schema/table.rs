@@ -32,7 +32,7 @@ pub fn built_in_named(name: &str) -> Option<Arc<Kind>> {
 }
 
 /// The schema of every object's `metadata`.
-pub(super) fn object_meta() -> Arc<Schema> {
+pub(crate) fn object_meta() -> Arc<Schema> {
     static SCHEMA: LazyLock<Arc<Schema>> = LazyLock::new(|| schema("meta.v1.ObjectMeta"));
     Arc::clone(&SCHEMA)
 }
