@@ -32,6 +32,12 @@ pub fn would_reset_replicas(live: &Object, body: &Value) -> bool {
         && our_fields(live).is_some_and(holds_replicas)
 }
 
+/// Whether each value of a Secret is as we last wrote it.
+pub(crate) fn holds_only_our_data(secret: &Object) -> bool {
+    our_fields(secret)
+        .is_some_and(|fields| covers_map(&fields["f:data"], &secret.value()["data"], Schema::any()))
+}
+
 fn our_fields(live: &Object) -> Option<Value> {
     serde_json::from_str(live.custody.fields.as_deref()?).ok()
 }
@@ -59,7 +65,8 @@ fn same_secret(live: &Value, body: &Value, fields: &Value) -> bool {
         && ["type", "immutable"].iter().all(|key| body[key].is_null() || body[key] == live[key])
 }
 
-fn holds(live: &Value, wanted: &Value) -> bool {
+/// Whether a map has all the entries of `wanted`.
+pub(crate) fn holds(live: &Value, wanted: &Value) -> bool {
     wanted.as_object().into_iter().flatten().all(|(key, value)| live[key] == *value)
 }
 

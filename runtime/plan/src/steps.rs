@@ -60,7 +60,7 @@ pub(crate) struct Normalization {
 #[derive(Debug)]
 pub(crate) struct Cross {
     pub alias: String,
-    /// Absent if the target's entry forbids `cross` reads.
+    /// Absent if the target's entry is disabled, or forbids `cross` reads.
     pub kind: Option<KindName>,
     pub namespace: Option<Text>,
     pub name: Option<Text>,
@@ -186,8 +186,10 @@ pub(crate) struct Family {
     pub reads: Option<Reads>,
     /// What the entries themselves read of it.
     pub read_by_entries: Option<Reads>,
-    /// What is read of each Service's first EndpointSlice.
+    /// What is read of each Service's EndpointSlices.
     pub slice_reads: Option<Arc<Reads>>,
+    /// Whether a Service is asked for `endpoints`, which only its slices have.
+    pub reads_endpoints: bool,
     pub max_children: usize,
     /// Whether a write takes fields that others hold, where no entry says.
     pub force: bool,
@@ -345,4 +347,5 @@ pub(crate) struct Event {
     pub warning: bool,
     pub reason: Text,
     pub message: Text,
+    pub span: Span,
 }

@@ -5,6 +5,8 @@ use orkestra_tests::*;
 
 use crate::family::*;
 
+const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
+
 const POD: &str = "
 image: nginx
 command: [sh, -c]
@@ -140,7 +142,6 @@ fn workloads_never_select_each_others_pods() {
 
 #[test]
 fn generated_secrets_change_only_when_they_are_due() {
-    const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
     let t = Test::bare();
     let mut run = t.run(&keeping(
         "
@@ -167,6 +168,82 @@ secrets:
         t.wait("Secret", "rotating", |secret| secret["data"] != last);
     }
     assert_eq!((uid(&t, "Secret", "rotating"), &data("once")), (identity, &first[0]));
+}
+
+#[test]
+fn the_copies_of_a_generated_secret_hold_the_same_values() {
+    let t = Test::bare();
+    let secrets = "
+secrets:
+  - {name: once, once: true, data: {a: '{{ randomHex 8 }}'}, toNamespaces: '{{ .spec.spaces }}'}
+  - {name: rotating, rotateAfter: 90d, data: {a: '{{ randomHex 8 }}'}, toNamespaces: '{{ .spec.spaces }}'}
+  - {name: tls, tls: {dnsNames: ['{{ .spec.host }}']}, toNamespaces: '{{ .spec.spaces }}'}
+  - {name: kept, once: true, adopt: true, data: {a: '{{ randomHex 8 }}'}, toNamespaces: '{{ .spec.spaces }}'}
+  - name: 'each-{{ .item }}'
+    forEach: {field: spec.items}
+    once: true
+    data: {a: '{{ randomHex 8 }}'}
+    toNamespaces: '{{ .spec.spaces }}'";
+    let katalog = format!("{}        runtime: {{targetNamespaces: ['$NS-*']}}\n", keeping(secrets));
+    let mut run = run_wide(&t, &katalog);
+    let spaces = ["$NS-c", "$NS", "$NS-b"].map(|name| t.expand(name));
+    let spec = |spaces: &[String], host| json!({"spaces": spaces, "host": host, "items": ["x", "y"]});
+    let data = |space: &str, name: &str| t.exists("Secret", &format!("{space}/{name}"))["data"].take();
+    let all =
+        |space: &str| ["once", "rotating", "tls", "kept", "each-x", "each-y"].map(|name| data(space, name));
+    t.apply("{apiVersion: v1, kind: Secret, metadata: {name: kept, namespace: $NS-b}, data: {a: b2xk}}");
+
+    settle(&t, spec(&spaces[1..], "a.example.com"));
+    let first = all("$NS");
+    assert_eq!((&all("$NS-b"), &first[3]["a"]), (&first, &json!("b2xk")));
+    assert_ne!(first[4], first[5], "each repetition has its own values");
+    settle(&t, spec(&spaces, "a.example.com"));
+    assert_eq!(all("$NS-c"), first, "a namespace that is added");
+    t.delete("Secret", "$NS/tls");
+    t.patch("Secret", "$NS/once", json!({"data": {"a": "b3du"}}));
+    until("the copies to be restored", || spaces.iter().all(|space| all(space) == first));
+    run.assert_quiet(&t, "Widget", "w");
+
+    settle(&t, spec(&spaces, "b.example.com"));
+    let renewed = all("$NS");
+    assert!(renewed[2] != first[2] && spaces.iter().all(|space| all(space) == renewed));
+
+    // A rotation that stopped half way leaves old copies beside a new one.
+    let age = |space: &str| {
+        let old = json!({"metadata": {"annotations": {GENERATED_AT: "2020-01-01T00:00:00Z"}}, "data": {"a": "b2xk"}});
+        t.patch("Secret", &format!("{space}/rotating"), old);
+    };
+    drop(run);
+    spaces[..2].iter().for_each(|space| age(space));
+    let run = run_wide(&t, &katalog);
+    until("the rotation to be finished", || spaces.iter().all(|space| data(space, "rotating") == first[1]));
+    drop(run);
+    spaces.iter().for_each(|space| age(space));
+    let _run = run_wide(&t, &katalog);
+    until("one rotation of all", || {
+        let [a, b, c] = spaces.each_ref().map(|space| data(space, "rotating"));
+        a != first[1] && a["a"] != "b2xk" && a == b && b == c
+    });
+}
+
+#[test]
+fn a_service_shows_the_endpoints_of_its_slices() {
+    let t = Test::bare();
+    let children = "
+services: [{name: web, port: 80}]
+configMaps: [{name: up, when: [{field: '{{ endpointsReady .children.service }}', equals: 'true'}]}]";
+    let status = "emit: {status: {fields: [{path: up, value: '{{ print (endpointsReady .children.services.web) }}'}]}}";
+    let _run = t.run(&format!("{}        {status}\n", keeping(children)));
+    assert_eq!(settle(&t, json!({}))["status"]["up"], "false");
+    for (name, ready) in [("a", false), ("b", true)] {
+        t.apply(&format!(
+            "{{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4,
+              metadata: {{name: {name}, labels: {{kubernetes.io/service-name: web}}}},
+              endpoints: [{{addresses: [10.0.0.1], conditions: {{ready: {ready}}}}}]}}"
+        ));
+    }
+    t.wait("Widget", "w", |cr| cr["status"]["up"] == "true");
+    t.exists("ConfigMap", "up");
 }
 
 #[test]

@@ -43,8 +43,8 @@ pub(super) fn traffic_notes() -> Vec<Note> {
         .reads(ADDRESSES),
         note(
             "endpointsReady obj",
-            "Whether an EndpointSlice or an Endpoints object has a ready address. A Service does not say, \
-             and is an error.",
+            "Whether a Service in `.children`, an EndpointSlice or an Endpoints object has a ready address. \
+             Any other Service is an error.",
             ("{{ endpointsReady .children.endpointslice }}", "true"),
             endpoints_ready,
         )
@@ -256,10 +256,8 @@ fn each(a: &Arguments, key: &str) -> Outcome {
 
 fn endpoints_ready(a: &Arguments) -> Outcome {
     if a.field(2)? == "Service" && a.field(0)?.is_null() {
-        return Err(
-            "a Service does not list its endpoints: pass its EndpointSlice, or use ready on the workload"
-                .to_owned(),
-        );
+        return Err("only a Service in .children lists its endpoints: pass that, or pass its EndpointSlice"
+            .to_owned());
     }
     // In a slice, an endpoint that does not say whether it is ready is.
     let in_slice = items(a.field(0)?)

@@ -4,18 +4,24 @@ use std::sync::Arc;
 
 use orkestra_template::Step;
 
+use crate::compile::expressions::Use;
 use crate::steps::Family;
 use crate::{ChildKind, Reads};
 
 /// Tells the family and its kinds what is read of `.children`, once all else is compiled.
-pub(in crate::compile) fn link_family(family: &mut Family, kinds: &mut [ChildKind], reads: &Reads) {
+pub(in crate::compile) fn link_family(
+    family: &mut Family,
+    kinds: &mut [ChildKind],
+    reads: &Reads,
+    uses: &[Use],
+) {
     family.reads = reads.at("children").cloned();
     let children = family.reads.clone().unwrap_or_default();
     let mut slices = children.at("endpointslice").cloned();
     if let Some(many) = children.at("endpointslices") {
         slices.get_or_insert_default().merge(&many.under_any());
     }
-    family.slice_reads = slices.filter(|_| !children.is_whole()).map(Arc::new);
+    slices = slices.filter(|_| !children.is_whole());
     for entry in &family.entries {
         // What `readyWhen` reads of `.child` is not followed.
         let mut read = if entry.ready_when.is_empty() { Reads::default() } else { Reads::whole() };
@@ -29,6 +35,13 @@ pub(in crate::compile) fn link_family(family: &mut Family, kinds: &mut [ChildKin
             .iter()
             .map(|(_, many)| &**many)
             .chain(entry.id.as_deref().filter(|_| entry.is_repeated()));
+        let is_service =
+            kinds.iter().enumerate().any(|(at, kind)| entry.may_be(at) && kind.name.name == "Service");
+        family.reads_endpoints |= is_service
+            && uses.iter().any(|read| {
+                singular.clone().any(|key| asks_for_endpoints(&read.path, key, 2))
+                    || plural.clone().any(|key| asks_for_endpoints(&read.path, key, 3))
+            });
         // Whatever is asked of a plural key, such as `resourceExists`, depends on who is in it.
         if let Some(by_entries) = &mut family.read_by_entries {
             for key in plural.clone().filter(|key| children.at(key).is_some()) {
@@ -41,6 +54,16 @@ pub(in crate::compile) fn link_family(family: &mut Family, kinds: &mut [ChildKin
             kind.read_by_templates.merge(&read);
         }
     }
+    if family.reads_endpoints {
+        slices.get_or_insert_default().merge(&Reads::of(&[&["endpoints"]]));
+    }
+    family.slice_reads = slices.map(Arc::new);
+}
+
+/// Whether a path leads through `.children.<key>`, and has `endpoints` at this depth.
+fn asks_for_endpoints(path: &[Step], key: &str, depth: usize) -> bool {
+    let is = |at: usize, wanted: &str| matches!(path.get(at), Some(Step::Key(key)) if key == wanted);
+    is(0, "children") && is(1, key) && is(depth, "endpoints")
 }
 
 /// The singular and plural keys of a kind in `.children`.

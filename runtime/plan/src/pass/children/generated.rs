@@ -8,11 +8,12 @@ use serde_json::Value;
 
 use super::Target;
 use super::roster::strings;
+use super::siblings::follows;
 use crate::expr::Scope;
 use crate::pass::{Pass, certificate, duration};
 use crate::schema::Schema;
 use crate::steps::Entry;
-use crate::{Object, Place, World, json, marks};
+use crate::{Object, World, json, marks};
 
 const CERTIFICATE_LIFE: Duration = Duration::from_hours(365 * 24);
 
@@ -24,12 +25,10 @@ struct Order {
 }
 
 impl Order {
-    fn of(entry: &Entry, place: &Place, scope: &Scope<'_>) -> Result<Option<Self>, String> {
+    fn of(entry: &Entry, default_name: &str, scope: &Scope<'_>) -> Result<Option<Self>, String> {
         let Some(settings) = &entry.certificate else { return Ok(None) };
         let settings = settings.evaluate_public(scope, Schema::any())?;
-        let common_name = strings(&settings["commonName"])
-            .pop()
-            .unwrap_or_else(|| format!("{}.{}.svc", place.name, place.namespace));
+        let common_name = strings(&settings["commonName"]).pop().unwrap_or_else(|| default_name.to_owned());
         let mut hosts = strings(&settings["dnsNames"]);
         // Clients look only at the alternative names.
         if hosts.is_empty() {
@@ -58,7 +57,14 @@ fn rotation(entry: &Entry, scope: &Scope<'_>) -> Result<Option<Duration>, String
 
 impl<W: World> Pass<'_, W> {
     fn order(&mut self, entry: &Entry, target: &Target) -> Result<Option<Order>, String> {
-        self.scope.within(entry.import, &target.bindings, |scope| Order::of(entry, &target.place, scope))
+        // The copies in `toNamespaces` are one certificate, whose name must not change with that list.
+        let namespace = match (&entry.to_namespaces, self.cr().namespace()) {
+            (None, _) => &target.place.namespace,
+            (Some(_), "") => "default",
+            (Some(_), home) => home,
+        };
+        let name = format!("{}.{namespace}.svc", target.place.name);
+        self.scope.within(entry.import, &target.bindings, |scope| Order::of(entry, &name, scope))
     }
 
     /// Adds the certificate to a Secret's manifest, and what tells later passes when to renew it.
@@ -68,6 +74,11 @@ impl<W: World> Pass<'_, W> {
         target: &Target,
         secret: &mut Value,
     ) -> Result<(), String> {
+        if let Some(original) = &target.original {
+            json::map(secret).remove("data");
+            keep_generated_values(&original.value(), secret);
+            return Ok(());
+        }
         let now = self.world.now();
         if let Some(order) = self.order(entry, target)? {
             *json::slot(secret, &["metadata", "annotations", marks::CERTIFIES]) = order.names().into();
@@ -90,13 +101,16 @@ impl<W: World> Pass<'_, W> {
         Ok(rotation.into_iter().chain(renewal).min())
     }
 
-    /// Whether a Secret is too old, or certifies other names than its entry now asks for.
+    /// Whether a Secret is too old, certifies other names than its entry now asks for, or differs from its original.
     pub(super) fn is_due_for_renewal(
         &mut self,
         entry: &Entry,
         target: &Target,
         live: &Object,
     ) -> Result<bool, String> {
+        if let Some(original) = &target.original {
+            return Ok(!follows(&live.value(), &original.value()));
+        }
         let Some(lifetime) = self.lifetime(entry, target)? else { return Ok(false) };
         let metadata = &live.value()["metadata"];
         let certified = metadata["annotations"][marks::CERTIFIES].as_str();
@@ -119,7 +133,9 @@ impl<W: World> Pass<'_, W> {
 
 /// Adopting a generated Secret must not change the password that it was retained for, nor its age.
 pub(super) fn keep_generated_values(live: &Value, manifest: &mut Value) {
-    json::map_at(manifest, "data").extend(live["data"].as_object().cloned().unwrap_or_default());
+    if let Some(data) = live["data"].as_object() {
+        json::map_at(manifest, "data").extend(data.clone());
+    }
     for mark in [marks::GENERATED_AT, marks::CERTIFIES] {
         let path = ["metadata", "annotations", mark];
         match json::get(live, &path) {

@@ -7,6 +7,7 @@ mod prune;
 mod rejection;
 mod returned;
 mod roster;
+mod siblings;
 mod sync;
 mod view;
 
@@ -37,6 +38,7 @@ impl<'a, W: World> Pass<'a, W> {
     pub(super) async fn reconcile_children(&mut self) -> Result<Progress, Halt> {
         let family = &self.steps.family;
         let mut roster = self.roster().await;
+        self.trace_roster(&roster);
         let first_view = family.read_by_entries.as_ref().map(|_| self.scope.data()["children"].clone());
         let mut standings: Vec<Vec<Standing>> = vec![Vec::new(); family.entries.len()];
         for &index in &family.order {
@@ -58,8 +60,9 @@ impl<'a, W: World> Pass<'a, W> {
         // In the order of work, so that the cause is named ahead of what waits for it.
         let mut standings: Vec<_> =
             family.order.iter().flat_map(|index| std::mem::take(&mut standings[*index])).collect();
+        // A Service that this pass made has not had its slices looked up, nor subscribed to.
+        standings.extend(self.find_endpoint_slices(&mut roster).await.err().map(Standing::Error));
         self.finish_children(&mut standings, &mut roster).await?;
-        self.show_endpoint_slices(&roster).await?;
         if let Some((reads, first_view)) = family.read_by_entries.as_ref().zip(first_view) {
             self.report.again |=
                 self.report.wrote && reads.differ(&first_view, &self.scope.data()["children"]);
@@ -105,19 +108,43 @@ impl<'a, W: World> Pass<'a, W> {
             self.show_children(roster, true);
         }
         let mut settled = Vec::new();
-        for target in targets.iter().filter(|target| !target.yields) {
-            match self.sync(entry, target, hold, roster).await {
-                Ok(None) => settled.push(target),
-                Ok(Some(standing)) => standings.push(standing),
-                Err(Halt::Failed(failure)) => standings.push(Standing::Error(failure.message)),
-                Err(halt) => return Err(halt),
+        let mut own: Vec<_> = targets.iter().filter(|target| !target.yields).cloned().collect();
+        for repetition in own.chunk_by_mut(|one, next| one.bindings == next.bindings) {
+            let shares_values = siblings::shares_values(entry);
+            let mut original = None;
+            if shares_values {
+                match self.choose_original(entry, repetition, roster).await {
+                    Ok(chosen) => original = chosen,
+                    Err(error) => {
+                        standings.push(Standing::Error(error));
+                        continue;
+                    }
+                }
+            }
+            for target in repetition {
+                target.original.clone_from(&original);
+                let known = standings.len();
+                match self.sync(entry, target, hold, roster).await {
+                    Ok(None) => {
+                        if shares_values && original.is_none() {
+                            original = roster.owned.get(&target.id).cloned();
+                        }
+                        settled.push(&*target);
+                    }
+                    Ok(Some(standing)) => standings.push(standing),
+                    Err(Halt::Failed(failure)) => standings.push(Standing::Error(failure.message)),
+                    Err(halt) => return Err(halt),
+                }
+                self.trace_standing(index, target, standings.get(known), None);
             }
         }
         if !entry.ready_when.is_empty() {
             self.show_children(roster, true);
         }
         for target in settled.into_iter().filter(|target| target.wanted || !target.managed) {
-            standings.extend(roster.live(target).map(|child| self.standing(entry, target, child)));
+            let standing = roster.live(target).map(|child| self.standing(entry, target, child));
+            self.trace_standing(index, target, standing.as_ref(), roster.live(target));
+            standings.extend(standing);
         }
         // What comes `after` this entry waits for its objects, even those that another entry writes.
         for target in targets.iter().filter(|target| entry.id.is_some() && target.yields && target.wanted) {
@@ -176,7 +203,7 @@ impl<'a, W: World> Pass<'a, W> {
 
     fn note_change(&mut self, verb: Verb, place: &Place) {
         self.report.wrote = true;
-        self.report.changes.push(Changed { verb, object: place.to_string() });
+        self.report.changes.push(Changed { verb, object: place.to_string(), details: Vec::new() });
     }
 }
 

@@ -26,6 +26,8 @@ pub(in crate::pass) struct Target {
     pub managed: bool,
     /// Whether another entry has the say over this object.
     pub yields: bool,
+    /// The Secret in another of `toNamespaces` whose generated values it takes.
+    pub original: Option<Arc<Object>>,
 }
 
 /// What one entry names.
@@ -46,6 +48,8 @@ pub(in crate::pass) struct Roster {
     pub owned: BTreeMap<String, Arc<Object>>,
     /// What was found at a target's place outside the watch of our children.
     pub found: HashMap<String, Arc<Object>>,
+    /// The EndpointSlices of each Service, by [`Target::id`], if anything reads them.
+    pub(super) slices: HashMap<String, Vec<Arc<Object>>>,
     pub entries: Vec<Named>,
     named: HashSet<String>,
 }
@@ -149,6 +153,7 @@ impl<W: World> Pass<'_, W> {
             kinds: kinds.collect(),
             owned,
             found: HashMap::new(),
+            slices: HashMap::new(),
             entries: Vec::new(),
             named: HashSet::new(),
         }
@@ -160,6 +165,8 @@ impl<W: World> Pass<'_, W> {
         let mut roster = self.bare_roster();
         if let Some(why) = roster.blindness() {
             self.scope.withhold(Needs::CHILDREN, why);
+        } else if let Err(why) = self.find_endpoint_slices(&mut roster).await {
+            self.scope.withhold(Needs::CHILDREN, &why);
         }
         // Names and conditions may read `.children`, which in turn needs the names: first those that
         // do not, then those that read such children, then the conditions that read any.
@@ -280,6 +287,7 @@ impl<W: World> Pass<'_, W> {
                     wanted,
                     managed,
                     yields: false,
+                    original: None,
                 });
             }
         }

@@ -106,7 +106,7 @@ impl<W: World> Pass<'_, W> {
         standing
     }
 
-    async fn fetch(&mut self, place: &Place) -> Result<Option<Arc<Object>>, String> {
+    pub(super) async fn fetch(&mut self, place: &Place) -> Result<Option<Arc<Object>>, String> {
         self.world.fetch(place).await.map_err(|refusal| format!("cannot read {place}: {refusal}"))
     }
 
@@ -162,7 +162,7 @@ impl<W: World> Pass<'_, W> {
             (Err(_), Some(held)) => return Ok(Some(held)),
             (Err(error), None) => return Err(error.into()),
         };
-        if !ours && entry.once {
+        if !ours && entry.once && target.original.is_none() {
             keep_generated_values(&live.value(), &mut manifest);
         }
         self.mark(&mut manifest, entry, place, keep);

@@ -1,13 +1,14 @@
 //! The value of `.children`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::Roster;
+use super::{Roster, Target};
 use crate::pass::Pass;
 use crate::schema::{self, TypeRef};
-use crate::{Lookup, Pick, World, json};
+use crate::{Lookup, Object, Pick, World, json};
 
 pub(super) fn placeholder() -> Value {
     json!({"_placeholder": true, "status": {}})
@@ -27,6 +28,14 @@ impl<W: World> Pass<'_, W> {
         if self.steps.reconciler.is_some() {
             return self.scope.set_objects("children", roster.view_by_kind(|_| true, |_| {}));
         }
+        let shown = |target: &Target| {
+            let live = roster.live(target)?;
+            let mut child = with_status(live.value());
+            if family.reads_endpoints && *live.type_ref() == TypeRef::new("v1", "Service") {
+                child["endpoints"] = endpoints(roster.slices.get(&target.id).map_or(&[], Vec::as_slice));
+            }
+            Some(child)
+        };
         let mut view = json!({});
         for (entry, named) in family.entries.iter().zip(&roster.entries) {
             let (one, many) = entry.keys.as_ref().map(|(one, many)| (one, many)).unzip();
@@ -45,10 +54,11 @@ impl<W: World> Pass<'_, W> {
                 json::map(&mut view).entry(*key).or_insert_with(placeholder);
             }
             for key in &plural {
-                json::map_at(&mut view, key);
-                for child in named.targets.iter().filter_map(|target| roster.live(target)) {
-                    view[key][child.name()] = with_status(child.value());
-                }
+                let children = named
+                    .targets
+                    .iter()
+                    .filter_map(|target| Some((target.place.name.clone(), shown(target)?)));
+                json::map_at(&mut view, key).extend(children);
             }
             if let Some(last) = named
                 .targets
@@ -56,44 +66,54 @@ impl<W: World> Pass<'_, W> {
                 .rfind(|target| roster.live(target).is_some() || (expecting && target.wanted))
             {
                 for key in singular {
-                    view[key] =
-                        roster.live(last).map_or_else(placeholder, |child| with_status(child.value()));
+                    view[key] = shown(last).unwrap_or_else(placeholder);
                 }
             }
+        }
+        if family.slice_reads.is_some() {
+            show_slices(roster, &mut view);
         }
         self.scope.set_objects("children", view);
     }
 
-    /// Adds the first EndpointSlice of each Service, if any is read.
-    pub(super) async fn show_endpoint_slices(&mut self, roster: &Roster) -> Result<(), String> {
+    /// Looks up the EndpointSlices of each Service, if anything reads them.
+    pub(super) async fn find_endpoint_slices(&mut self, roster: &mut Roster) -> Result<(), String> {
         let Some(reads) = &self.steps.family.slice_reads else { return Ok(()) };
         let Some(kind) = schema::built_in(&TypeRef::new("discovery.k8s.io/v1", "EndpointSlice")) else {
             return Ok(());
         };
-        let (mut last, mut slices) = (placeholder(), Map::new());
-        let children =
-            roster.entries.iter().flat_map(|named| &named.targets).filter_map(|target| roster.live(target));
-        let services: Vec<_> =
-            children.filter(|child| *child.type_ref() == TypeRef::new("v1", "Service")).collect();
-        for service in services {
-            let pick = Pick::Labels(BTreeMap::from([(
-                "kubernetes.io/service-name".to_owned(),
-                service.name().to_owned(),
-            )]));
+        for (id, service) in roster.owned.iter().chain(&roster.found) {
+            if *service.type_ref() != TypeRef::new("v1", "Service") || roster.slices.contains_key(id) {
+                continue;
+            }
+            let label = ("kubernetes.io/service-name".to_owned(), service.name().to_owned());
             let lookup = Lookup {
                 kind: kind.clone(),
                 namespace: service.namespace().to_owned(),
-                pick,
+                pick: Pick::Labels(BTreeMap::from([label])),
                 reads: reads.clone(),
             };
             let found = self.world.look_up(lookup).await.map_err(|refusal| refusal.message)?;
-            last = found.first().map_or_else(placeholder, |slice| with_status(slice.value()));
-            slices.extend(found.first().map(|_| (service.name().to_owned(), last.clone())));
+            roster.slices.insert(id.clone(), found);
         }
-        let mut view = self.scope.data()["children"].clone();
-        view["endpointslice"] = last;
-        view["endpointslices"] = slices.into();
-        self.scope.set_objects("children", view);
         Ok(())
     }
+}
+
+/// Adds the first EndpointSlice of each Service.
+fn show_slices(roster: &Roster, view: &mut Value) {
+    let (mut last, mut by_service) = (placeholder(), Map::new());
+    let targets = roster.entries.iter().flat_map(|named| &named.targets);
+    for target in targets.filter(|target| roster.live(target).is_some()) {
+        let Some(slices) = roster.slices.get(&target.id) else { continue };
+        last = slices.first().map_or_else(placeholder, |slice| with_status(slice.value()));
+        by_service.extend(slices.first().map(|_| (target.place.name.clone(), last.clone())));
+    }
+    view["endpointslice"] = last;
+    view["endpointslices"] = by_service.into();
+}
+
+/// The endpoints of all of a Service's slices.
+fn endpoints(slices: &[Arc<Object>]) -> Value {
+    slices.iter().filter_map(|slice| slice.value()["endpoints"].as_array().cloned()).flatten().collect()
 }
