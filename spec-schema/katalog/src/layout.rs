@@ -54,6 +54,12 @@ pub(crate) fn fold_entry(entry: &mut Node, report: &mut Report) {
             }
         }
     }
+    for block in ["onCreate", "onReconcile"] {
+        for form in ["configMaps", "secrets"] {
+            operator_box
+                .each_at(&[block, form, "*", "data"], &mut |data| _ = report.older_data.insert(data.span));
+        }
+    }
     apply(operator_box, BOX_MOVES, report);
     if let Some(pre_reconcile) = operator_box.get_mut("preReconcile") {
         apply(pre_reconcile, GATE_MOVES, report);

@@ -1,14 +1,18 @@
 //! What one load has read and found so far.
 
+use std::collections::HashSet;
+
 use indexmap::IndexSet;
 
 use crate::limits::{Budget, MAX_DIAGNOSTICS};
-use crate::{Diagnostic, Sources};
+use crate::{Diagnostic, Sources, Span};
 
 #[derive(Default)]
 pub(crate) struct Report {
     pub sources: Sources,
     pub budget: Budget,
+    /// Where the `data` of a ConfigMap or Secret was written in one of the older layouts.
+    pub older_data: HashSet<Span>,
     /// A set, because an anchor or an included file is checked wherever it is used.
     diagnostics: IndexSet<Diagnostic>,
     errors: usize,
@@ -53,7 +57,8 @@ impl Report {
         diagnostics.sort_by_key(|diagnostic| diagnostic.span);
         if is_full {
             let message = format!("only the first {MAX_DIAGNOSTICS} problems are shown");
-            diagnostics.push(Diagnostic::error("limit", None, message));
+            diagnostics
+                .push(Diagnostic::error("limit", None, message).with_help("mend these to see the rest"));
         }
         (self.sources, diagnostics)
     }

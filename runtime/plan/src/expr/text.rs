@@ -107,6 +107,7 @@ impl Text {
             Self::Literal(text) => Ok(text.clone().into()),
             Self::Template { template, span, needs } => {
                 scope.require(*needs)?;
+                scope.require_inputs(template)?;
                 let view = scope.view(public);
                 how(template, view.data, &view).map_err(|error| {
                     let sources = &scope.definitions.sources;
@@ -125,6 +126,8 @@ pub(crate) enum Tree {
     Text(Text),
     /// A label of a selector, which would select more if it were left out.
     Required(Text, Span),
+    /// It is `""` when its value is missing.
+    OrEmpty(Text),
     List(Vec<Tree>),
     Map(Vec<(String, Tree)>),
 }
@@ -157,6 +160,10 @@ impl Tree {
             }
             Self::Bare(value, _) => value.clone(),
             Self::Text(text) => leaf(text, scope)?,
+            Self::OrEmpty(text) => match leaf(text, scope)? {
+                Value::Null => "".into(),
+                value => value,
+            },
             Self::Required(text, span) => match leaf(text, scope)? {
                 Value::Null => {
                     return Err(scope.error(*span, "this value is missing, and a selector needs it"));
@@ -180,7 +187,7 @@ impl Tree {
     pub fn needs(&self) -> Needs {
         match self {
             Self::Bare(..) => Needs::default(),
-            Self::Text(text) | Self::Required(text, _) => text.needs(),
+            Self::Text(text) | Self::OrEmpty(text) | Self::Required(text, _) => text.needs(),
             Self::List(items) => items.iter().map(Self::needs).fold(Needs::default(), BitOr::bitor),
             Self::Map(entries) => {
                 entries.iter().map(|(_, tree)| tree.needs()).fold(Needs::default(), BitOr::bitor)

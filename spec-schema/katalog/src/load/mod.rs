@@ -110,7 +110,14 @@ fn build(mut document: Node, report: &mut Report) -> Option<Katalog> {
         Some(name) => name.value.clone(),
         None => report.sources.path(document.span.file).file_stem().unwrap_or_default().display().to_string(),
     };
-    katalog.spec.crds.values_mut().for_each(|entry| resolve_paths(entry, &report.sources));
+    for entry in katalog.spec.crds.values_mut() {
+        resolve_paths(entry, &report.sources);
+        let reconcile = &mut entry.operator_box.reconcile;
+        for child in reconcile.on_create.children.iter_mut().chain(&mut reconcile.on_reconcile.children) {
+            child.keeps_data_keys =
+                child.body.get("data").is_some_and(|data| report.older_data.contains(&data.span));
+        }
+    }
     motif::join_all(&mut katalog, report);
     Some(katalog)
 }

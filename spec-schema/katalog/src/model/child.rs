@@ -100,6 +100,9 @@ blocks! {
         /// Every other key, as written.
         #[serde(skip)]
         pub body: Node,
+        /// Whether a missing value in `data` becomes `""`, as it does in the older layouts.
+        #[serde(skip)]
+        pub keeps_data_keys: bool,
         /// The index in `reconcile.imports` of the Motif that it came from.
         #[serde(skip)]
         pub import: Option<usize>,

@@ -9,7 +9,8 @@ use super::Nursery;
 use super::view::context_keys;
 use crate::compile::expressions::Compiler;
 use crate::compile::suggest;
-use crate::expr::{Needs, Text};
+use crate::compile::typing::Site;
+use crate::expr::{Needs, Text, Tree};
 use crate::schema::TypeRef;
 use crate::shorthand;
 use crate::steps::{Entry, EntryKind, Source};
@@ -31,6 +32,7 @@ impl Nursery<'_, '_> {
                 [api_version, kind] => Ok(TypeRef::new(api_version.value, kind.value)),
             },
         };
+        let type_ref = kind_name.as_ref().ok().cloned();
         let kind = kind_name.map(|type_ref| self.kind((&type_ref).into()));
         let (force, has_managed_kinds) =
             (self.reconcile.force_conflict, !self.reconcile.managed_resources.is_empty());
@@ -77,6 +79,10 @@ impl Nursery<'_, '_> {
                 .is_some_and(|once| compiler.fixed(&once).eq_ignore_ascii_case("true"))
                 || certificate.is_some()
                 || rotate_after.is_some();
+            let mut tree = compiler.tree(&body.0, shorthand.is_some());
+            if let (true, Tree::Map(fields)) = (child.keeps_data_keys, &mut tree) {
+                fields.iter_mut().filter(|(key, _)| key == "data").for_each(|(_, data)| keep_keys(data));
+            }
             Entry {
                 label: child.id.as_ref().map_or(label, |id| id.value.clone()),
                 id: child.id.as_ref().map(|id| compiler.fixed(id)),
@@ -93,7 +99,7 @@ impl Nursery<'_, '_> {
                 name,
                 identity_needs,
                 shorthand,
-                body: compiler.tree(&body.0, shorthand.is_some()),
+                body: tree,
                 source,
                 certificate,
                 rotate_after,
@@ -108,7 +114,7 @@ impl Nursery<'_, '_> {
                 prune: compiler.switch(child.prune.as_ref()),
                 retain: compiler.switch(child.retain.as_ref()),
                 after: Vec::new(),
-                ready_when: compiler.ready_when(&child.ready_when),
+                ready_when: compiler.ready_when(&child.ready_when, type_ref),
             }
         });
         self.note_namespaces(&entry);
@@ -185,7 +191,12 @@ impl Compiler<'_> {
     }
 
     /// A child's `readyWhen`, in which `.child` is that child.
-    fn ready_when(&mut self, conditions: &model::Conditions) -> crate::condition::Conditions {
+    fn ready_when(
+        &mut self,
+        conditions: &model::Conditions,
+        kind: Option<TypeRef>,
+    ) -> crate::condition::Conditions {
+        self.sites.extend((!conditions.is_empty()).then_some(Site::Child(kind)));
         self.bound.push(("child".into(), Needs::CHILDREN));
         let (compiled, needs) = self.tracking(|compiler| compiler.conditions(conditions, &[]));
         if let Some(first) = conditions
@@ -200,6 +211,21 @@ impl Compiler<'_> {
             self.report(warning.with_help("the child is `.child`, as in `field: child.status.phase`"));
         }
         compiled
+    }
+}
+
+/// Makes each value of `data`, a map or a list of `{key, value}`, empty instead of missing.
+fn keep_keys(data: &mut Tree) {
+    match data {
+        Tree::List(pairs) => pairs.iter_mut().for_each(keep_keys),
+        Tree::Map(entries) => {
+            for (_, value) in entries {
+                if let Tree::Text(text) = value {
+                    *value = Tree::OrEmpty(text.clone());
+                }
+            }
+        }
+        _ => {}
     }
 }
 
