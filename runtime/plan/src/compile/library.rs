@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use orkestra_katalog::model::{Import, Note, OperatorBox, Sentinel};
 use orkestra_katalog::{Diagnostic, Node, NodeKind, Text};
-use orkestra_template::{Library, Signature, Subject, Template};
+use orkestra_template::{Library, Signature, Subject, Template, is_template};
 
 use super::checks::is_identifier;
 use super::dependency_order;
 use super::expressions::Compiler;
-use crate::expr::{FIRST_SENTINEL, Needs, Tree, UserNote, first_user_note};
+use crate::expr::{FIRST_SENTINEL, Input, Needs, UserNote, first_user_note};
 use crate::notes::Builtin;
 
 /// Each link of a chain of notes takes a render's worth of stack.
@@ -76,7 +76,7 @@ impl Library for Visible<'_> {
 
 impl Compiler<'_> {
     /// Compiles the user's notes and the `with` of each import, each behind what it uses.
-    pub fn define(&mut self, imports: &[Import]) -> (Vec<UserNote>, Vec<Tree>) {
+    pub fn define(&mut self, imports: &[Import]) -> (Vec<UserNote>, Vec<Vec<Input>>) {
         let declared = self.library.user.clone();
         let mut notes = Vec::new();
         // The graph has a node for each note, then one for the `with` of each import.
@@ -89,11 +89,19 @@ impl Compiler<'_> {
             notes.push(UserNote { template, import, is_random: false });
         }
         for import in imports {
-            dependencies.push(import.with.values().flat_map(|node| self.notes_called_in(node)).collect());
+            let is_templated = |name| import.with.get(name).and_then(Node::as_str).is_some_and(is_template);
+            let defaults = import
+                .inputs
+                .iter()
+                .filter(|input| is_templated(&input.name))
+                .flat_map(|input| &input.default);
+            dependencies.push(
+                import.with.values().chain(defaults).flat_map(|node| self.notes_called_in(node)).collect(),
+            );
         }
 
         self.input_footprints = vec![HashMap::new(); imports.len()];
-        let mut withs = vec![Tree::Map(Vec::new()); imports.len()];
+        let mut withs = vec![Vec::new(); imports.len()];
         for at in self.order_notes(&dependencies, imports) {
             if let Some(import) = at.checked_sub(declared.len()) {
                 withs[import] = self.define_inputs(import, &imports[import]);
@@ -160,19 +168,31 @@ impl Compiler<'_> {
             return;
         };
         let message = format!("the note name `{}` {problem}", name.value);
-        self.report(Diagnostic::error("note-name", name.span, message));
+        self.report(Diagnostic::error("note-name", name.span, message).with_help("give it another name"));
     }
 
-    fn define_inputs(&mut self, at: usize, import: &Import) -> Tree {
+    fn define_inputs(&mut self, at: usize, import: &Import) -> Vec<Input> {
         let mut inputs = Vec::new();
         for (name, node) in &import.with {
-            let (tree, footprint) = self.aside(|compiler| compiler.tree(node, false));
+            let declared = import.inputs.iter().find(|input| input.name == *name);
+            let templated = declared.filter(|_| node.as_str().is_some_and(is_template));
+            let (input, footprint) = self.aside(|compiler| Input {
+                name: name.value.clone(),
+                value: compiler.tree(node, false),
+                default: templated
+                    .and_then(|input| input.default.as_ref())
+                    .map(|node| compiler.tree(node, false)),
+                required_at: templated
+                    .filter(|input| input.required && input.default.is_none())
+                    .map(|_| node.span),
+                is_text: declared.is_some_and(|input| input.is_text()),
+            });
             // Every input is evaluated for each entry of the Motif, so all of them must be cached.
             self.uses.extend(footprint.uses.iter().cloned());
             self.input_footprints[at].insert(name.value.clone(), footprint);
-            inputs.push((name.value.clone(), tree));
+            inputs.push(input);
         }
-        Tree::Map(inputs)
+        inputs
     }
 }
 

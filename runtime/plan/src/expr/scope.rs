@@ -194,7 +194,9 @@ impl<'a> Scope<'a> {
             let Some(span) = required_at.filter(|_| is_blank(&self.data["inputs"][name])) else { continue };
             let path = ["inputs", name].map(|key| Step::Key(key.to_owned()));
             if template.reads().iter().any(|read| read.path.starts_with(&path)) {
-                return Err(self.error(span, &format!("the input `{name}` is required, but this gives no value")));
+                return Err(
+                    self.error(span, &format!("the input `{name}` is required, but this gives no value"))
+                );
             }
         }
         Ok(())

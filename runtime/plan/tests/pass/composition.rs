@@ -221,7 +221,12 @@ labels: {a: b}
 admission: {mutation: {rules: [{field: spec.replicas, default: 2}]}}
 operatorBox: {runtime: {finalizers: [a.test/b]}}",
     );
-    let said = Values::new(&operator, json!({})).pass().changes.iter().map(|one| format!("{one}\n")).collect::<String>();
+    let said = Values::new(&operator, json!({}))
+        .pass()
+        .changes
+        .iter()
+        .map(|one| format!("{one}\n"))
+        .collect::<String>();
     for words in ["updated Widget home/w: ", "added the finalizer", "set spec.replicas", "set labels"] {
         assert!(said.contains(words), "{said}");
     }

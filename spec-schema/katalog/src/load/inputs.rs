@@ -57,6 +57,14 @@ pub(super) fn bind(import: &mut Import, inputs: &[Input], is_whole: bool, report
             let node = default(input, import.motif.span, "give it a value under `with`", report);
             import.with.insert(input.name.clone(), node);
         }
+        // The default also stands in for a template that gives nothing.
+        let is_templated = import.with.get(&input.name).is_some_and(check::is_template);
+        let mut input = input.clone();
+        if let Some(mut default) = input.default.clone().filter(|_| is_templated) {
+            convert_node(&input, &mut default, report);
+            input.default = Some(default);
+        }
+        import.inputs.push(input);
     }
 }
 
@@ -92,6 +100,11 @@ fn default(input: &Input, span: Span, help: &str, report: &mut Report) -> Node {
 /// Converts a value that a file gives to the declared type. A template has no type until it is rendered.
 fn convert_node(input: &Input, node: &mut Node, report: &mut Report) {
     if input.r#type.is_none() {
+        if let NodeKind::Scalar(scalar) = &mut node.kind
+            && input.is_text()
+        {
+            scalar.value = scalar.text.clone().into();
+        }
         return node.keep_spelling();
     }
     if node.is_null() || check::is_template(node) {

@@ -118,6 +118,9 @@ blocks! {
         /// The Motif's notes, which read its `.inputs`.
         #[serde(skip)]
         pub notes: Vec<Note>,
+        /// The inputs that the Motif declares.
+        #[serde(skip)]
+        pub inputs: Vec<Input>,
     }
 
     /// A reusable part of an operator.
@@ -190,4 +193,13 @@ pub enum InputType {
     /// A map.
     #[serde(alias = "object")]
     Map,
+}
+
+impl Input {
+    /// Whether its values are text: by its `type`, or else by its default.
+    pub fn is_text(&self) -> bool {
+        let is_text = |default: &Node| default.to_json().is_string() && !crate::check::is_template(default);
+        self.r#type
+            .map_or_else(|| self.default.as_ref().is_some_and(is_text), |wanted| wanted == InputType::String)
+    }
 }
