@@ -10,12 +10,15 @@ const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
 pub(super) fn notes() -> Vec<Note> {
     vec![
-        note("parseQuantity s", "A quantity as a number.", (r#"{{ parseQuantity "250m" }}"#, "0.25"), |a| {
-            match quantity(a, 0)?.nanos {
+        note(
+            "parseQuantity s",
+            "A quantity as a number, which compares with any other: `gt (parseQuantity .spec.cpu) 1.5`.",
+            (r#"{{ parseQuantity "250m" }}"#, "0.25"),
+            |a| match quantity(a, 0)?.nanos {
                 nanos if nanos % UNIT == 0 => Number::Integer(nanos / UNIT).value(),
                 nanos => Number::Float(nanos as f64 / UNIT as f64).value(),
-            }
-        }),
+            },
+        ),
         note(
             "formatQuantity n",
             "A number as a quantity, with the decimal or binary suffix that makes it shortest.",

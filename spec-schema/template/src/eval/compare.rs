@@ -1,17 +1,18 @@
-//! Go's comparisons, which never convert between types.
+//! Go's comparisons, which never convert between types, except a number that a library function gave.
 
 use std::cmp::Ordering;
 
 use serde_json::Value;
 
+use super::held::Held;
 use crate::{
     error::Fault,
     value::{Numeric, describe},
 };
 
 /// A missing value equals only another missing value.
-pub(super) fn equal(left: &Value, right: &Value) -> Result<bool, Fault> {
-    match (left, right) {
+pub(super) fn equal(left: &Held, right: &Held) -> Result<bool, Fault> {
+    match (&**left, &**right) {
         (Value::Null, other) | (other, Value::Null) => Ok(other.is_null()),
         (Value::Bool(left), Value::Bool(right)) => Ok(left == right),
         _ => order(left, right).map(Ordering::is_eq),
@@ -19,8 +20,9 @@ pub(super) fn equal(left: &Value, right: &Value) -> Result<bool, Fault> {
 }
 
 /// A missing value is ordered as the other operand's zero value.
-pub(super) fn order(left: &Value, right: &Value) -> Result<Ordering, Fault> {
-    let ordering = match (left, right) {
+pub(super) fn order(left: &Held, right: &Held) -> Result<Ordering, Fault> {
+    let mixes = matches!(left, Held::Amount(_)) || matches!(right, Held::Amount(_));
+    let ordering = match (&**left, &**right) {
         (Value::Null, Value::Null) => Some(Ordering::Equal),
         (Value::Null, other) => against_zero(other).map(Ordering::reverse),
         (other, Value::Null) => against_zero(other),
@@ -28,6 +30,7 @@ pub(super) fn order(left: &Value, right: &Value) -> Result<Ordering, Fault> {
         (Value::Number(left), Value::Number(right)) => match (left.into(), right.into()) {
             (Numeric::Integer(left), Numeric::Integer(right)) => Some(left.cmp(&right)),
             (Numeric::Float(left), Numeric::Float(right)) => left.partial_cmp(&right),
+            _ if mixes => left.as_f64().partial_cmp(&right.as_f64()),
             _ => None,
         },
         _ => None,

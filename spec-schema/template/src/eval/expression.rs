@@ -100,7 +100,7 @@ impl<'a> Machine<'a> {
         let args: Vec<_> = args.iter().map(|arg| Cow::Borrowed(&**arg)).collect();
         let result = self.functions.call(signature.id, &args).map_err(Fault::new)?;
         self.budget.admit(&result)?;
-        Ok(Held::new(result))
+        Ok(if result.is_number() { Held::Amount(result) } else { Held::new(result) })
     }
 }
 

@@ -12,6 +12,8 @@ pub(super) enum Held<'a> {
     Borrowed(&'a Value),
     /// A computed boolean or number.
     Scalar(Value),
+    /// A number from a library function, whose caller cannot know whether it will be whole.
+    Amount(Value),
     /// A computed string, list or map.
     Shared(Rc<Value>),
 }
@@ -44,7 +46,7 @@ impl<'a> Held<'a> {
     pub fn into_value(self) -> Value {
         match self {
             Held::Borrowed(value) => value.clone(),
-            Held::Scalar(value) => value,
+            Held::Scalar(value) | Held::Amount(value) => value,
             Held::Shared(value) => Rc::unwrap_or_clone(value),
         }
     }
@@ -56,7 +58,7 @@ impl Deref for Held<'_> {
     fn deref(&self) -> &Value {
         match self {
             Held::Borrowed(value) => value,
-            Held::Scalar(value) => value,
+            Held::Scalar(value) | Held::Amount(value) => value,
             Held::Shared(value) => value,
         }
     }

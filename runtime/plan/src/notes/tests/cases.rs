@@ -165,6 +165,12 @@ fn quantities() {
         parseQuantity "1E" => 1000000000000000000
         parseQuantity "-.5" => -0.5
         parseQuantity .nope => 0
+        gt (parseQuantity "2") 1.5 => true
+        lt (parseQuantity "250m") 1 => true
+        parseQuantity "1" | eq 1.0 => true
+        le (parseQuantity "1500m") (parseQuantity "1") => false
+        ge (mul (parseQuantity "500m") 4) 1.5 => true
+        gt .spec.replicas 1.5 => !cannot compare
         parseQuantity "1GB" => !must be a quantity
         parseQuantity "1.2.3" => !must be a quantity
         parseQuantity "1e999999999" => !must be a quantity
