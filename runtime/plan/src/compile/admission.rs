@@ -1,13 +1,14 @@
 //! Compiles what comes before the reconciler: gates, `normalize`, validation and mutation.
 
 use orkestra_katalog::model::{
-    self, FailPolicy, MutationRule, Normalize, PreReconcile, RuleAction, ValidationRule,
+    self, FailPolicy, MutationRule, Normalize, Operator, PreReconcile, RuleAction, ValidationRule,
 };
-use orkestra_katalog::{Diagnostic, Span};
+use orkestra_katalog::{Diagnostic, Span, Text};
 use orkestra_template::{Step, is_template};
 
 use super::expressions::{Compiler, Use};
 use super::suggest;
+use crate::condition::Comparison;
 use crate::steps::{Admission, Gate, Gates, Mutation, Normalization, Rule};
 
 impl Compiler<'_> {
@@ -74,6 +75,7 @@ impl Compiler<'_> {
             return None;
         }
         let must = self.condition(&rule.condition);
+        self.check_bounds(&rule.condition);
         Some(Rule {
             when: self.conditions(&rule.when, &rule.or),
             field: rule.link.as_ref().map_or_else(|| must.label.clone(), |link| link.value.clone()),
@@ -82,6 +84,40 @@ impl Compiler<'_> {
             denies: rule.action == RuleAction::Deny,
             import: rule.import,
         })
+    }
+
+    /// A rule takes only a value that is a number from end to end, so `max: 10Gi` would deny `5Gi`.
+    fn check_bounds(&mut self, rule: &model::Condition) {
+        use Operator::{Between, Gt, Gte, Lt, Lte, NotBetween};
+        let is_numeric = |operator: &Operator| matches!(operator, Gt | Gte | Lt | Lte | Between | NotBetween);
+        let named = rule.operator.as_deref().copied().filter(is_numeric);
+        let bounds = [
+            &rule.greater_than,
+            &rule.greater_than_or_equal,
+            &rule.less_than,
+            &rule.less_than_or_equal,
+            &rule.min,
+            &rule.max,
+        ];
+        let operands = (bounds.into_iter().map(|bound| (Gt, bound)))
+            .chain([(Between, &rule.between), (Between, &rule.not_between)])
+            .chain(named.map(|operator| (operator, &rule.value)));
+        for (operator, operand) in operands {
+            // What does not even start with a number has been reported.
+            let is_unreported =
+                |text: &&Text| !is_template(text) && Comparison(operator).operand(text).is_ok();
+            let Some(operand) = operand.as_ref().filter(is_unreported) else { continue };
+            let is_range = matches!(operator, Between | NotBetween);
+            let mut ends = operand.split(|c| c == ',' && is_range).map(str::trim);
+            if let Some(bound) = ends.find(|end| end.parse::<f64>().is_err()) {
+                let message = format!("`{bound}` is not a plain number, and a rule compares only those");
+                let help = format!(
+                    "for a quantity, convert both sides: `field: '{{{{ parseQuantity .spec.size }}}}'` and \
+                     `'{{{{ parseQuantity \"{bound}\" }}}}'`"
+                );
+                self.report(Diagnostic::error("condition", operand.span, message).with_help(help));
+            }
+        }
     }
 
     fn mutation(&mut self, rule: &MutationRule) -> Option<Mutation> {
@@ -117,4 +153,5 @@ pub(super) fn webhook_only(span: Span) -> Diagnostic {
     let message =
         "this never runs: `fires.reconcile: false` leaves it to an admission webhook, and Orkestra has none";
     Diagnostic::warning("webhook-only", span, message)
+        .with_help("remove `fires`, or set `fires.reconcile: true`")
 }

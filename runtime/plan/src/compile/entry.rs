@@ -12,7 +12,7 @@ use super::children::{Nursery, link_family};
 use super::expressions::{CONTEXT_KEYS, Compiler};
 use super::library::Notes;
 use super::observe::link_cross;
-use super::{Declared, checks, literals};
+use super::{Declared, Others, checks, literals, typing};
 use crate::events::Subscription;
 use crate::expr::Definitions;
 use crate::guard::Guard;
@@ -21,7 +21,7 @@ use crate::{Installation, Operator, Primary, Reads, Sentinels, marks, shorthand}
 
 pub(super) fn compile(
     declared: &Declared<'_>,
-    all: &[Declared<'_>],
+    others: Others<'_>,
     installation: Installation,
     sources: &Arc<Sources>,
     diagnostics: &mut Vec<Diagnostic>,
@@ -38,7 +38,7 @@ pub(super) fn compile(
     let mut subscriptions: Vec<_> =
         observe.events.iter().map(|(name, filter)| c.subscription(name, filter)).collect();
     let watches = c.watches(&observe.watch);
-    let mut cross = c.cross_reads(&observe.cross, all);
+    let mut cross = c.cross_reads(&observe.cross, others);
     let gates = c.gates(pre_reconcile);
     let admission = c.admission(&entry.admission);
     let upkeep = c.upkeep(declared);
@@ -62,7 +62,7 @@ pub(super) fn compile(
 
     let mut reads = c.reads_since(0);
     let reads_figures = !reads.is_whole() && ["metrics", "health"].iter().any(|key| reads.at(key).is_some());
-    link_family(&mut family, &mut child_kinds, &reads);
+    link_family(&mut family, &mut child_kinds, &reads, &c.uses);
     if reconciler.is_some() {
         // What the user's code reads cannot be followed.
         reads = Reads::whole();
@@ -139,6 +139,7 @@ pub(super) fn compile(
     };
     literals::check(c, declared);
     checks::check(c, declared, &operator);
+    typing::check(c, declared, &operator, others.catalog);
     operator
 }
 

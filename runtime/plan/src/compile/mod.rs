@@ -2,6 +2,7 @@
 
 mod admission;
 mod calls;
+mod catalog;
 mod checks;
 mod children;
 mod conditions;
@@ -14,14 +15,17 @@ mod manifests;
 mod observe;
 mod reconciler;
 mod tuning;
+mod typing;
 mod wiring;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use orkestra_katalog::model::{Entry, Katalog};
 use orkestra_katalog::{Diagnostic, Loaded, Sources, Text};
 
+use self::catalog::Catalog;
 pub(crate) use self::children::context_keys;
 use self::manifests::Subject;
 use crate::Operator;
@@ -33,6 +37,8 @@ pub struct Program {
     pub operators: Vec<Arc<Operator>>,
     /// The names of the entries with `enabled: false`.
     pub disabled: Vec<String>,
+    /// The CRDs that were given besides those of the entries. They are never installed.
+    pub crds: Vec<serde_json::Value>,
     /// Errors and warnings, in file order.
     pub diagnostics: Vec<Diagnostic>,
     /// Every file that was read.
@@ -47,24 +53,48 @@ struct Declared<'a> {
     subject: Subject,
 }
 
+/// The entries that one entry can name.
+#[derive(Clone, Copy)]
+struct Others<'a> {
+    enabled: &'a [Declared<'a>],
+    disabled: &'a [(&'a Text, &'a Entry)],
+    catalog: &'a Catalog,
+}
+
 impl Program {
     /// Compiles what was loaded, and reads the manifests that it names.
     pub fn compile(loaded: Loaded) -> Self {
+        Self::compile_with(loaded, &[])
+    }
+
+    /// As [`Self::compile`], with files of CRDs for the kinds that have no `crdFile`.
+    pub fn compile_with(loaded: Loaded, crd_files: &[PathBuf]) -> Self {
         let Loaded { katalogs, mut sources, mut diagnostics } = loaded;
         let mut declared = Vec::new();
         let mut installations = Vec::new();
+        let mut catalog = Catalog::default();
         for katalog in &katalogs {
             for (name, entry) in katalog.spec.crds.iter().filter(|(_, entry)| entry.is_enabled()) {
                 let (subject, installation) = manifests::read(name, entry, &mut sources, &mut diagnostics);
+                if let (Some(crd), Some(kind)) = (&installation.crd, &subject.kind) {
+                    catalog.add_own(&crd.body, kind);
+                }
                 declared.push(Declared { katalog, name, entry, subject });
                 installations.push(installation);
             }
         }
+        crd_files.iter().for_each(|path| catalog.read(path, &mut sources, &mut diagnostics));
+        for Declared { subject, .. } in &mut declared {
+            let defined = catalog.defined(&subject.name).map(|defined| defined.kind.clone());
+            subject.kind = subject.kind.take().or(defined);
+            typing::check_samples(&subject.samples, &catalog, &mut diagnostics);
+        }
+        let entries = katalogs.iter().flat_map(|katalog| &katalog.spec.crds);
+        let disabled: Vec<_> = entries.filter(|(_, entry)| !entry.is_enabled()).collect();
+        let others = Others { enabled: &declared, disabled: &disabled, catalog: &catalog };
         let sources = Arc::new(sources);
         let mut operators: Vec<_> = (declared.iter().zip(installations))
-            .map(|(one, installation)| {
-                entry::compile(one, &declared, installation, &sources, &mut diagnostics)
-            })
+            .map(|(one, installation)| entry::compile(one, others, installation, &sources, &mut diagnostics))
             .collect();
         wiring::check(&katalogs, &declared, &operators, &mut diagnostics);
         wiring::share_reads(&mut operators);
@@ -72,15 +102,20 @@ impl Program {
         // Notes and Motifs are compiled once for each entry that has them.
         let mut seen = HashSet::new();
         diagnostics.retain(|diagnostic| seen.insert((diagnostic.span, diagnostic.message.clone())));
+        wiring::allow::apply(&sources, katalogs.len() > 1, &mut diagnostics);
         diagnostics
             .sort_by_key(|diagnostic| diagnostic.span.map(|span| (sources.path(span.file), span.start)));
         if diagnostics.iter().any(Diagnostic::is_error) {
             operators.clear();
         }
-        let entries = katalogs.iter().flat_map(|katalog| &katalog.spec.crds);
-        let disabled =
-            entries.filter(|(_, entry)| !entry.is_enabled()).map(|(name, _)| name.value.clone()).collect();
-        Self { operators: operators.into_iter().map(Arc::new).collect(), disabled, diagnostics, sources }
+        let disabled = disabled.iter().map(|(name, _)| name.value.clone()).collect();
+        Self {
+            operators: operators.into_iter().map(Arc::new).collect(),
+            disabled,
+            crds: catalog.given,
+            diagnostics,
+            sources,
+        }
     }
 
     /// How many of the diagnostics are errors.

@@ -9,7 +9,8 @@ use orkestra_template::{Step, is_template};
 use super::calls::pending_of;
 use super::expressions::Compiler;
 use super::manifests::kind_named;
-use super::{Declared, suggest};
+use super::typing::Site;
+use super::{Declared, Others, suggest};
 use crate::events::{Filter, Routing, Subscription, Trigger};
 use crate::expr::Needs;
 use crate::schema::TypeRef;
@@ -89,7 +90,10 @@ impl Compiler<'_> {
             let message = format!(
                 "{what} can read only the CR: it is evaluated before children, Events, `cross` and calls"
             );
-            self.report(Diagnostic::error("too-early", span, message));
+            self.report(
+                Diagnostic::error("too-early", span, message)
+                    .with_help("read only `.spec`, `.metadata`, `.status` and `.inputs` here"),
+            );
         }
     }
 
@@ -112,11 +116,10 @@ impl Compiler<'_> {
                 .iter()
                 .any(|other| (&other.kind, &other.namespace, &other.name) == (&kind, &namespace, &name))
             {
-                self.report(Diagnostic::error(
-                    "duplicate-watch",
-                    watch.kind.span,
-                    format!("{kind} is watched twice"),
-                ));
+                self.report(
+                    Diagnostic::error("duplicate-watch", watch.kind.span, format!("{kind} is watched twice"))
+                        .with_help("remove one, or tell them apart by `name` or `namespace`"),
+                );
             }
             compiled.push(Watch { kind, namespace, name, trigger, reads });
         }
@@ -145,7 +148,9 @@ impl Compiler<'_> {
             self.report(error.with_help("calls and sentinels belong in `preReconcile`"));
         }
         let start = self.uses.len();
+        self.sites.push(Site::EnterObserved);
         let conditions = self.conditions(&gate.when, &gate.or);
+        self.sites.push(Site::Leave);
         let reads = self.reads_since(start);
         self.uses.truncate(start);
         let trigger = Trigger {
@@ -172,7 +177,7 @@ impl Compiler<'_> {
     }
 
     /// Compiles `observe.cross`; [`link_cross`] completes each read.
-    pub fn cross_reads(&mut self, reads: &[Spanned<model::Cross>], others: &[Declared<'_>]) -> Vec<Cross> {
+    pub fn cross_reads(&mut self, reads: &[Spanned<model::Cross>], others: Others<'_>) -> Vec<Cross> {
         let mut compiled: Vec<Cross> = Vec::new();
         for read in reads {
             let cross = self.cross(read, others);
@@ -186,7 +191,7 @@ impl Compiler<'_> {
         compiled
     }
 
-    fn cross(&mut self, cross: &Spanned<model::Cross>, others: &[Declared<'_>]) -> Cross {
+    fn cross(&mut self, cross: &Spanned<model::Cross>, others: Others<'_>) -> Cross {
         let kind = self.cross_target(cross, others);
         let alias = cross.r#as.as_ref().or(cross.crd.as_ref()).map(|alias| self.fixed(alias));
         if alias.is_none() {
@@ -206,9 +211,9 @@ impl Compiler<'_> {
         }
     }
 
-    fn cross_target(&mut self, cross: &Spanned<model::Cross>, others: &[Declared<'_>]) -> Option<KindName> {
-        let has_labels = |other: &&Declared<'_>| {
-            cross.label_selector.iter().all(|(key, value)| other.entry.labels.get(key) == Some(value))
+    fn cross_target(&mut self, cross: &Spanned<model::Cross>, others: Others<'_>) -> Option<KindName> {
+        let has_labels = |entry: &model::Entry| {
+            cross.label_selector.iter().all(|(key, value)| entry.labels.get(key) == Some(value))
         };
         let (found, error) = match (&cross.crd, cross.label_selector.is_empty(), &cross.kind) {
             (None, true, Some(kind)) => {
@@ -216,13 +221,13 @@ impl Compiler<'_> {
                     Some(api_version) => (&TypeRef::new(self.fixed(api_version), self.fixed(kind))).into(),
                     None => kind_named(None, None, &self.fixed(kind)),
                 };
-                return match others.iter().find(|other| other.subject.name == name) {
+                return match others.enabled.iter().find(|other| other.subject.name == name) {
                     Some(target) => self.accessible(target, cross.span),
                     None => Some(name),
                 };
             }
             (Some(name), true, None) => {
-                if let Some(target) = others.iter().find(|other| other.name == name) {
+                if let Some(target) = others.enabled.iter().find(|other| other.name == name) {
                     return self.accessible(target, cross.span);
                 }
                 let error = Diagnostic::error(
@@ -230,11 +235,12 @@ impl Compiler<'_> {
                     name.span,
                     format!("no enabled entry is named `{}`", name.value),
                 );
-                (None, suggest(error, name, others.iter().map(|other| other.name.as_str())))
+                (None, suggest(error, name, others.enabled.iter().map(|other| other.name.as_str())))
             }
             (None, false, None) => (
-                others.iter().find(has_labels),
-                Diagnostic::error("undeclared", cross.span, "no enabled entry has these `labels`"),
+                others.enabled.iter().find(|other| has_labels(other.entry)),
+                Diagnostic::error("undeclared", cross.span, "no enabled entry has these `labels`")
+                    .with_help("add them to the `labels` of the entry to read, or name it with `crd`"),
             ),
             _ => (
                 None,
@@ -246,7 +252,17 @@ impl Compiler<'_> {
             ),
         };
         let Some(target) = found else {
-            self.report_dangling(error);
+            let is_meant = |(name, entry): &&(&Source, &model::Entry)| match &cross.crd {
+                Some(wanted) => wanted == *name,
+                None => has_labels(entry),
+            };
+            match others.disabled.iter().find(is_meant).filter(|_| error.code == "undeclared") {
+                Some((name, _)) => {
+                    let message = format!("`{}` is disabled, so this never finds anything", name.value);
+                    self.report(Diagnostic::warning("cross", cross.span, message));
+                }
+                None => self.report_dangling(error),
+            }
             return None;
         };
         self.accessible(target, cross.span)
@@ -256,7 +272,10 @@ impl Compiler<'_> {
         if !target.entry.allows_cross_access() {
             let message =
                 format!("`{}` has `crossAccess: false`, so this never finds anything", target.name.value);
-            self.report(Diagnostic::warning("cross", span, message));
+            self.report(
+                Diagnostic::warning("cross", span, message)
+                    .with_help("remove this read, or that `crossAccess`"),
+            );
             return None;
         }
         Some(target.subject.name.clone())

@@ -4,6 +4,7 @@ mod entry;
 mod ingress;
 mod on_delete;
 mod order;
+mod rehearsal;
 mod view;
 
 use std::collections::{BTreeSet, HashMap};
@@ -89,6 +90,7 @@ impl<'a, 'c> Nursery<'a, 'c> {
                 self.compiler.tracking(|compiler| compiler.conditions(&source.when, &source.or));
             blocks.push(conditions);
             for (child, label) in labelled(key, &source.children) {
+                self.rehearse(child);
                 let certificate = ingress_certificate(child).map(|secret| (secret, format!("{label}.tls")));
                 for (child, label) in certificate.into_iter().chain([(child.clone(), label)]) {
                     let mut entry = self.entry(&child, label, block);
@@ -105,6 +107,7 @@ impl<'a, 'c> Nursery<'a, 'c> {
             reads: None,
             read_by_entries: self.compiler.reads_since(start).at("children").cloned(),
             slice_reads: None,
+            reads_endpoints: false,
             max_children: max_children.unwrap_or(MAX_CHILDREN) as usize,
             force: self.reconcile.force_conflict.unwrap_or(true),
             profiles: Tree::Map(Vec::new()),

@@ -28,6 +28,7 @@ impl Nursery<'_, '_> {
         if !ordered {
             for (child, label) in labelled("onDelete", &block.children) {
                 if child.form.key() == "jobs" {
+                    self.rehearse(child);
                     compiled.jobs.push(Entry { outlives_cr: true, ..self.entry(child, label, 0) });
                 } else {
                     unused.push((child, "without `ordered: true`, onDelete only runs `jobs`; children go with their CR anyway"));
