@@ -24,7 +24,10 @@ impl Guard {
         if allowed || namespace == home {
             return Ok(());
         }
-        Err(format!("the CR chose namespace {namespace:?}, which runtime.targetNamespaces does not allow"))
+        Err(format!(
+            "the CR chose namespace {namespace:?}, which runtime.targetNamespaces does not allow; \
+             to allow it, add `runtime: {{targetNamespaces: [{namespace:?}]}}` to the entry's operatorBox"
+        ))
     }
 
     /// Whether a host that a CR has chosen may be sent credentials.

@@ -231,7 +231,7 @@ reconcile:
         json!({"from": barred}),
         json!({"custom": barred}),
     ] {
-        fail(&t, spec, &["$NS-c", "runtime.targetNamespaces"]);
+        fail(&t, spec, &["$NS-c", "add `runtime: {targetNamespaces: ["]);
     }
     assert_eq!(t.exists("ConfigMap", "$NS-c/")["items"].as_array().unwrap().len(), 1);
     settle(&t, json!({"direct": allowed, "looped": [allowed], "listed": [allowed], "custom": allowed}));

@@ -62,10 +62,19 @@ fn diagnostics(output: &Output) -> Vec<String> {
     found
 }
 
-/// `UPDATE_DIAGNOSTICS=1` writes what the program says into the file instead.
 #[test]
 fn each_mistake_is_reported_once_with_its_place_and_fix() {
-    let path = orkestra_tests::repository().join("tests/tests/blackbox/diagnostics.txt");
+    check_cases("diagnostics.txt");
+}
+
+#[test]
+fn mistakes_of_wiring_are_reported_and_sound_wiring_is_not() {
+    check_cases("findings_wiring.txt");
+}
+
+/// `UPDATE_DIAGNOSTICS=1` writes what the program says into the file instead.
+fn check_cases(file: &str) {
+    let path = orkestra_tests::repository().join("tests/tests/blackbox").join(file);
     let expected = std::fs::read_to_string(&path).unwrap();
     let mut cases = Vec::new();
     for case in expected.split("=== ").skip(1) {
@@ -175,7 +184,7 @@ fn what_is_not_implemented_is_refused_by_name() {
         ("operatorBox: {reconcile: {onCreate: {@: {a: b}}}}", "git docker"),
         ("operatorBox: {reconcile: {queue: {@: true}}}", "behaviour shared"),
         ("operatorBox: {preReconcile: {reconcileGate: {@: true}}}", "eventAware"),
-        ("operatorBox: {observe: {cross: [{crd: app, @: {host: a}}]}}", "source"),
+        ("operatorBox: {observe: {cross: [{crd: app, @: {host: a}}]}}", "source strategy"),
         ("operatorBox: {reconcile: {imports: [{motif: 'oci://example.test/a:@'}]}}", "registry"),
         (
             "operatorBox: {reconcile: {onCreate: {external: [{name: a, url: '@://a', protocol: @}]}}}",

@@ -112,6 +112,8 @@ pub struct Changed {
     pub verb: Verb,
     /// The object's kind and key.
     pub object: String,
+    /// What changed in it, if it is the CR.
+    pub details: Vec<String>,
 }
 
 /// What was done to an object.
@@ -131,6 +133,7 @@ pub enum Verb {
 
 impl fmt::Display for Changed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", format!("{:?}", self.verb).to_lowercase(), self.object)
+        write!(f, "{} {}", format!("{:?}", self.verb).to_lowercase(), self.object)?;
+        if self.details.is_empty() { Ok(()) } else { write!(f, ": {}", self.details.join(", ")) }
     }
 }

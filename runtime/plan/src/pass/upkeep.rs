@@ -119,7 +119,9 @@ fn describe(path: &str, stored: &Value, patch: &Value) -> Vec<String> {
         ("metadata.labels", _) => "set labels".to_owned(),
         (_, Value::Object(keys)) if !keys.is_empty() => {
             let dot = if path.is_empty() { "" } else { "." };
-            let under = |(key, patch): (&String, _)| describe(&format!("{path}{dot}{}", key.escape_debug()), &stored[key], patch);
+            let under = |(key, patch): (&String, _)| {
+                describe(&format!("{path}{dot}{}", key.escape_debug()), &stored[key], patch)
+            };
             return keys.iter().flat_map(under).collect();
         }
         (_, Value::Null) => format!("removed {path}"),

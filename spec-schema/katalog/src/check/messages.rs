@@ -37,6 +37,16 @@ pub(super) fn wrong_type(node: &Node, shape: &Shape, place: Place<'_>) -> Diagno
         {
             "write the items as one text with commas between them, such as \"1,2\"".to_owned()
         }
+        (Shape::Text { .. }, _) if matches!(place.key, "matchLabels" | "matchExpressions") => {
+            format!(
+                "a selector here is a flat map of labels, such as `{{app: web}}`, without `{}`",
+                place.key
+            )
+        }
+        (_, NodeKind::List(_)) if place.key == "envFrom" => {
+            "list the sources by kind: `envFrom: {secretRef: [{name: a}], configMapRef: [{name: b}]}`"
+                .to_owned()
+        }
         (Shape::Text { .. }, _) => {
             "write one value; put it in quotes if it holds `: `, `[` or `{`".to_owned()
         }

@@ -37,6 +37,13 @@ impl Checker<'_> {
             self.report.add(refusal);
             return verdict;
         }
+        if block.name == "Katalog" && key.as_str() == "sources" {
+            let error = Diagnostic::error("unknown-key", key.span, "unknown key `sources` at the top level");
+            self.report.add(
+                error.with_help("it is `imports` now: list a Komposer's Katalogs under `imports.files`"),
+            );
+            return Verdict::Cut;
+        }
         if self.report.is_full() {
             return Verdict::Cut;
         }
@@ -86,6 +93,9 @@ impl Checker<'_> {
         reach: usize,
         pick: impl Fn(&'static Block) -> Option<&'static str>,
     ) -> Option<(&'static str, String)> {
+        // A key in a child is about that child, whatever it would mean further out.
+        let child = self.above.iter().rev().position(|(_, block)| block.name.starts_with("Child."));
+        let reach = child.map_or(reach, |child| child.min(reach));
         for (levels_up, (name, start)) in
             self.above.iter().rev().enumerate().take_while(|(up, _)| *up <= reach)
         {
