@@ -1,5 +1,6 @@
 //! One pass as manifests, among objects that were observed somewhere else.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -15,7 +16,7 @@ pub struct Rendering {
     pub report: Report,
     /// The CR, with its status; `None` if the pass has deleted it.
     pub cr: Option<Value>,
-    /// Its children as they are applied, Namespaces first.
+    /// Its children as they are applied, in the order in which they would be created.
     pub children: Vec<Value>,
     /// The Events that the pass emits.
     pub events: Vec<Value>,
@@ -50,6 +51,7 @@ impl Sandbox {
 
     /// Shows a CR's first pass, and leaves nothing of it but the claims on observed children.
     pub fn render(&mut self, operator: &Operator, cr: &Place) -> Option<Rendering> {
+        let mut ranks = HashMap::new();
         // Only a pass can name the children, and it must see them from its start. So it is run
         // again until it claims no more of them.
         loop {
@@ -57,6 +59,10 @@ impl Sandbox {
             self.restart();
             let report = self.pass(operator, cr)?;
             let mut store = self.store();
+            for write in &store.writes {
+                let next = ranks.len();
+                ranks.entry(write.place.to_string()).or_insert(next);
+            }
             let was_unclaimed = |one: &Stored| before.get(&one.place).is_some_and(|old| old.unclaimed);
             let claimed: Vec<_> =
                 store.all().filter(|one| !one.unclaimed && was_unclaimed(one)).cloned().collect();
@@ -70,7 +76,7 @@ impl Sandbox {
             let is_child =
                 |one: &&Arc<Stored>| one.value["metadata"]["labels"][marks::OWNER_UID] == *report.cr.uid;
             let mut children: Vec<_> = after.all().filter(is_child).collect();
-            children.sort_by_key(|child| (child.place.kind.type_ref.kind != "Namespace", child.born));
+            children.sort_by_cached_key(|child| ranks.get(&child.place.to_string()));
             let emitted = after.events().into_iter().filter(|event| event.born > store.version);
             return Some(Rendering {
                 cr: after.get(cr).map(|cr| manifest(cr)),
