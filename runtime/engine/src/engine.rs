@@ -163,7 +163,7 @@ pub(crate) fn built_in(api_version: &str, kind: &str) -> Result<Arc<Kind>, Error
         .ok_or_else(|| Error::new(format!("this build does not know {kind}")))
 }
 
-async fn make_contact(cluster: &Cluster, name: &str) -> Result<(), Error> {
+pub(crate) async fn make_contact(cluster: &Cluster, name: &str) -> Result<(), Error> {
     // Unlike `/version`, this needs credentials.
     let refusal = match tokio::time::timeout(CONTACT_DEADLINE, cluster.document("/api", None)).await {
         Ok(Ok(_)) => return Ok(()),

@@ -19,9 +19,20 @@ fn start<'a>(t: &Test<'a>, name: &str) -> Running<'a> {
     launch(t, name, &["--namespace", "$NS", "--apply-cr"])
 }
 
+/// Waits until the running example has settled, as `diff` sees it.
+#[track_caller]
+fn assert_no_diff(t: &Test<'_>, folder: &str, arguments: &[&str]) {
+    eventually("an empty diff", || {
+        let output = crate::diff::inspect_as(t, true, &[&["diff", &example(folder)], arguments].concat());
+        let is_vacuous = output.stdout.starts_with("0 CRs") || output.stdout.contains("not evaluated");
+        if output.code == Some(0) && !is_vacuous { Ok(()) } else { Err(output.stdout + &output.stderr) }
+    });
+}
+
 /// Starts the example anew without its samples, and checks that it writes nothing.
 #[track_caller]
 fn assert_quiet(t: &Test<'_>, mut run: Running<'_>, folder: &str, kind: &str, name: &str) {
+    assert_no_diff(t, folder, &["--namespace", "$NS"]);
     run.stop();
     launch(t, folder, &["--namespace", "$NS"]).assert_quiet(t, kind, name);
 }
@@ -133,6 +144,7 @@ fn tenant_gets_a_namespace_with_limits_access_and_the_pull_secret() {
     assert_eq!(child("RoleBinding", "viewers-support")["roleRef"]["name"], "view");
     assert_eq!(child("ServiceAccount", "default")["imagePullSecrets"], json!([{"name": "registry"}]));
     assert_eq!(child("Secret", "registry")["type"], "kubernetes.io/dockerconfigjson");
+    assert_no_diff(&t, "tenant", &[]);
 
     let source = t.patch("Secret", "platform/registry", json!({"stringData": {".dockerconfigjson": "{}"}}));
     t.wait("Secret", "tenant-payments/registry", |copy| copy["data"] == source["data"]);
@@ -222,6 +234,8 @@ fn notifier_posts_each_failure_even_if_the_webhook_was_down() {
     assert_eq!(json!([post["channel"], post["object"], post["reason"]]), expected);
     assert_eq!(hits[0].header("idempotency-key"), hits[1].header("idempotency-key"));
     assert_ne!(hits[1].header("idempotency-key"), "");
+
+    assert_no_diff(&t, "notifier", &["--namespace", "$NS", "--set", &url]);
 
     let _chain = start(&t, "chain");
     until("the failures of another Katalog", || {

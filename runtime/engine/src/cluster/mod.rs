@@ -20,6 +20,7 @@ const DEADLINE: Duration = Duration::from_secs(30);
 const PAGE_SIZE: usize = 500;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
+const DRY_RUN: &str = "dryRun=All";
 const JSON: &str = "application/json";
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
@@ -28,6 +29,8 @@ const MERGE: &str = "application/merge-patch+json";
 #[derive(Clone)]
 pub struct Cluster {
     client: kube::Client,
+    /// Whether every change is only a dry run.
+    is_dry: bool,
 }
 
 /// Which objects of a kind.
@@ -62,7 +65,12 @@ pub fn selector(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str
 
 impl Cluster {
     pub fn new(client: kube::Client) -> Self {
-        Self { client }
+        Self { client, is_dry: false }
+    }
+
+    /// The same cluster, to which every change is sent as a dry run.
+    pub fn dry(self) -> Self {
+        Self { is_dry: true, ..self }
     }
 
     pub fn client(&self) -> &kube::Client {
@@ -194,7 +202,7 @@ impl Cluster {
 
     /// Has the server check a creation, and store nothing.
     pub async fn rehearse(&self, place: &Place, body: &Value) -> Result<String, Refusal> {
-        let url = format!("{}?dryRun=All", collection(&place.kind, &place.namespace));
+        let url = format!("{}?{DRY_RUN}", collection(&place.kind, &place.namespace));
         self.change(Method::POST, url, JSON, body, Access::to(place, "", "create")).await
     }
 
@@ -210,6 +218,11 @@ impl Cluster {
         body: &Value,
         access: Access<'_>,
     ) -> Result<String, Refusal> {
+        // A deletion takes its options from its body, and would not heed the query.
+        if self.is_dry && method == Method::DELETE {
+            return Err(Refusal::new("nothing is deleted in a dry run"));
+        }
+        let url = if self.is_dry && !url.ends_with(DRY_RUN) { format!("{url}&{DRY_RUN}") } else { url };
         let request = Request::builder().method(method).uri(url).header(CONTENT_TYPE, content_type);
         self.send(request, encode(body).into_bytes(), Some(access)).await
     }

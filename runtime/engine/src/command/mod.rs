@@ -1,7 +1,7 @@
 //! The `run` command line, which the `orkestra` program and users' own programs share.
 
 pub mod arguments;
-mod connect;
+pub(crate) mod connect;
 #[cfg(feature = "dev")]
 mod dev;
 pub mod katalogs;

@@ -48,7 +48,7 @@ impl Invocation<'_> {
         let Self { arguments, stop, .. } = self;
         let start = async {
             let connection =
-                Connection::open(arguments.kubeconfig.as_deref(), arguments.context.as_deref()).await?;
+                Connection::open(arguments.target.kubeconfig.as_deref(), arguments.target.context.as_deref()).await?;
             tracing::info!("Using {}", connection.name);
             let crds = if connection.is_inside { Crds::Leave } else { Crds::InstallMissing };
             let engine = self.prepare(program, &connection, crds).await?;
@@ -70,7 +70,7 @@ impl Invocation<'_> {
         crds: Crds,
     ) -> Result<Engine, String> {
         let settings = Settings {
-            namespaces: self.arguments.namespace.clone(),
+            namespaces: self.arguments.target.namespace.clone(),
             crds,
             cluster_name: Some(connection.name.clone()),
             reconcilers: self.reconcilers.clone(),

@@ -32,7 +32,7 @@ use self::board::Board;
 use self::desk::Desk;
 use self::journal::Journal;
 use self::lookups::Lookups;
-use self::scope::Scope;
+pub(crate) use self::scope::Scope;
 use self::sources::Source;
 use crate::cache::{Demand, Feed};
 use crate::cluster::{Selection, selector};

@@ -45,7 +45,10 @@ impl Compiler<'_> {
         if let (Some(text), Some(to)) = (value.literal().filter(|text| !is_template(text)), field.r#type)
             && let Err(problem) = crate::cast::cast(text.into(), to)
         {
-            self.report(Diagnostic::error("status-type", field.value.span, problem));
+            self.report(
+                Diagnostic::error("status-type", field.value.span, problem)
+                    .with_help("change the `value`, or its `type`"),
+            );
         }
         Some(Field {
             path,
@@ -78,6 +81,7 @@ impl Compiler<'_> {
                 warning: event.r#type == EventType::Warning,
                 reason: self.text(&event.reason),
                 message: self.text(&event.message),
+                span: name.span,
             }
         };
         events.iter().map(compile).collect()

@@ -145,6 +145,15 @@ pub(crate) fn type_name(value: &Value) -> &'static str {
     }
 }
 
+impl std::fmt::Display for Number {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.exact {
+            Some(exact) => write!(f, "{exact}"),
+            None => write!(f, "{}", self.value),
+        }
+    }
+}
+
 impl Number {
     fn whole(text: &str) -> Option<Self> {
         let text = text.trim();

@@ -10,7 +10,7 @@ use crate::{Reads, json, marks};
 pub struct History(Vec<Past>);
 
 #[derive(Debug)]
-pub(super) struct Past {
+pub(crate) struct Past {
     name: String,
     pub object_name: String,
     pub count: u32,
@@ -59,13 +59,18 @@ impl History {
         }
     }
 
+    /// The newest Event of this name.
+    pub(crate) fn latest(&self, name: &str) -> Option<&Past> {
+        self.0.iter().find(|past| past.name == name)
+    }
+
     /// Whether no Event of this name is left.
     pub(super) fn lacks(&self, event: &Holding) -> bool {
         self.0.iter().all(|past| past.name != event.name)
     }
 
     /// The Event that already says this, unless a later one shows that it had ceased to hold.
-    pub(super) fn told(&self, event: &Holding, holding: &[Holding], generation: i64) -> Option<&Past> {
+    pub(crate) fn told(&self, event: &Holding, holding: &[Holding], generation: i64) -> Option<&Past> {
         let past = self.0.iter().find(|past| past.name == event.name)?;
         let says_the_same = past.message == event.message
             && past.reason == event.reason

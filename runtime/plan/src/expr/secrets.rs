@@ -14,8 +14,14 @@ const HIDDEN: &str = "[redacted]";
 const SHORTEST_DISTINCTIVE: usize = 4;
 
 /// The secret values that a pass has handled.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Secrets(Vec<String>);
+
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(HIDDEN)
+    }
+}
 
 impl Secrets {
     pub fn is_empty(&self) -> bool {

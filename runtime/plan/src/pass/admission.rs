@@ -34,6 +34,7 @@ impl<W: World> Pass<'_, W> {
         if admission.rules.is_empty() {
             return Ok(());
         }
+        self.trace_rules();
         let mut findings = Findings::default();
         for rule in &admission.rules {
             let list = if rule.denies { &mut findings.denials } else { &mut findings.warnings };
@@ -86,7 +87,7 @@ impl<W: World> Pass<'_, W> {
     }
 }
 
-fn violation(rule: &Rule, scope: &Scope<'_>) -> Result<Option<String>, String> {
+pub(super) fn violation(rule: &Rule, scope: &Scope<'_>) -> Result<Option<String>, String> {
     if !rule.when.hold(scope)? || rule.must.holds(scope, true)? {
         return Ok(None);
     }

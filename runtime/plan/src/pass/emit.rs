@@ -20,6 +20,7 @@ impl<'a, W: World> Pass<'a, W> {
     pub(super) async fn emit(&mut self, fate: Fate) -> Result<Ending, Halt> {
         let (fate, unready) = self.settle_status(fate, true).await?;
         let verdict = verdict(&fate, &unready);
+        self.trace_events(verdict);
         let mut holding = Vec::new();
         for event in &self.steps.emit.events {
             match self.holding(event, verdict) {
@@ -134,6 +135,7 @@ impl<'a, W: World> Pass<'a, W> {
     }
 
     fn evaluate_fields(&mut self, base: &Value, verdict: Verdict) -> Value {
+        self.trace_fields(verdict);
         let mut status = base.clone();
         let schema = self.status_schema().unwrap_or(Schema::any());
         for field in &self.steps.emit.fields {
@@ -217,7 +219,7 @@ impl<'a, W: World> Pass<'a, W> {
     }
 
     /// The event, if its gates hold.
-    fn holding(&self, event: &Event, verdict: Verdict) -> Result<Option<Holding>, String> {
+    pub(super) fn holding(&self, event: &Event, verdict: Verdict) -> Result<Option<Holding>, String> {
         if !verdict.meets(&event.on) || !event.when.hold(&self.scope)? {
             return Ok(None);
         }

@@ -22,7 +22,7 @@ impl Ticket {
 }
 
 impl Gate {
-    fn is_absent(&self) -> bool {
+    pub(super) fn is_absent(&self) -> bool {
         self.sentinels.is_empty() && self.when.is_empty() && self.calls.is_empty() && !self.fails_closed
     }
 }
@@ -46,6 +46,12 @@ impl<W: World> Pass<'_, W> {
     }
 
     async fn passes(&mut self, gate: &Gate, name: &str, shared: &Result<(), String>) -> bool {
+        let passes = self.judge(gate, name, shared).await;
+        self.trace_gate(gate, name, passes);
+        passes
+    }
+
+    async fn judge(&mut self, gate: &Gate, name: &str, shared: &Result<(), String>) -> bool {
         let sentinels = self.scope.sentinels;
         if gate.is_absent() || gate.sentinels.iter().any(|sentinel| sentinels.has_index(*sentinel as usize)) {
             return true;

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::gate::Ticket;
 use crate::Uid;
+use crate::explain::Trace;
 
 /// What one CR's passes remember.
 #[derive(Debug, Default)]
@@ -35,9 +36,22 @@ pub(super) struct Rare {
     pub orphans: bool,
     /// The results of the calls of `onDelete`, which are not made again while its Jobs run.
     pub on_delete_results: Option<Value>,
+    /// Present if the pass is only looked at.
+    pub trace: Option<Box<Trace>>,
 }
 
 impl Memory {
+    /// A fresh memory, whose pass records what it does.
+    pub(crate) fn tracing(trace: Trace) -> Self {
+        let mut memory = Self::default();
+        memory.rare().trace = Some(Box::new(trace));
+        memory
+    }
+
+    pub(crate) fn into_trace(self) -> Trace {
+        *self.rare.and_then(|rare| rare.trace).unwrap_or_default()
+    }
+
     pub(super) fn rare(&mut self) -> &mut Rare {
         self.rare.get_or_insert_default()
     }

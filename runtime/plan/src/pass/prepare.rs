@@ -88,6 +88,7 @@ impl<'a, W: World> Pass<'a, W> {
             let may_read = |namespace: &str| may_reach(self.steps, &self.report.cr, Needs::CR, namespace);
             let interest = subscription.interest(&self.scope, self.cr(), may_read).map_err(blame)?;
             let matches = self.world.events(index, interest).map_err(|refusal| blame(refusal.message))?;
+            self.trace_subscription(subscription, matches.last());
             let latest = matches.last().filter(|_| subscription.is_read);
             let mut view = latest.map(|latest| Observed(&latest.value()).view());
             if subscription.reads_pending {

@@ -1,0 +1,116 @@
+//! `orkestra diff`.
+
+use std::process::ExitCode;
+
+use clap::Args;
+use orkestra::internal::inspect::{self, CrDiff, Diff};
+use orkestra::internal::terminal::{self, count};
+use orkestra::internal::{self, Files, Target, katalogs};
+use orkestra_plan::explain::{Action, Difference, State, printable};
+use serde_json::Value;
+use similar::TextDiff;
+
+use crate::explain::{block_on, describe};
+
+/// The exit codes of `kubectl diff`.
+const DIFFERENCES: u8 = 1;
+const ERROR: u8 = 2;
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    target: Target,
+    /// Make `external` calls and ask remote reconcilers, which may have side effects
+    #[arg(long)]
+    call: bool,
+}
+
+pub fn diff(arguments: &Arguments) -> ExitCode {
+    show(arguments).unwrap_or_else(|message| {
+        internal::exit_code(Err(message));
+        ERROR.into()
+    })
+}
+
+fn show(arguments: &Arguments) -> Result<ExitCode, String> {
+    let program = katalogs::usable(arguments.files.compile()?)?;
+    let diff = block_on(inspect::diff(&program, &arguments.target, arguments.call))?;
+    for cr in &diff.crs {
+        print(&section(cr)?);
+    }
+    print(&diff.notes.iter().map(|note| format!("note: {note}\n")).collect::<String>());
+    print(&summary(&diff));
+    if !diff.errors.is_empty() {
+        let errors: Vec<_> = diff.errors.iter().map(|error| printable(error)).collect();
+        return Err(format!("the diff is incomplete:\n{}", errors.join("\n")));
+    }
+    let differs = diff.crs.iter().any(|cr| !cr.differences.is_empty());
+    Ok(if differs { DIFFERENCES.into() } else { ExitCode::SUCCESS })
+}
+
+fn print(text: &str) {
+    text.split_terminator('\n').for_each(|line| terminal::print(&printable(line)));
+}
+
+/// Nothing for a CR whose pass would succeed and change nothing.
+fn section(cr: &CrDiff) -> Result<String, String> {
+    let succeeds = matches!(cr.outcome.state, State::Ready | State::NotReady);
+    if cr.differences.is_empty()
+        && cr.outcome.notices.is_empty()
+        && (succeeds || cr.outcome.state == State::Idle)
+    {
+        return Ok(String::new());
+    }
+    let mut text = format!("=== {} ({})\n", cr.cr, cr.operator);
+    if !succeeds {
+        text += &format!("{}\n", describe(&cr.outcome));
+    }
+    text.extend(cr.outcome.notices.iter().map(|notice| format!("warning: {notice}\n")));
+    for difference in &cr.differences {
+        text += &unified(difference)?;
+    }
+    if cr.outcome.again {
+        text += "another pass would follow, and may change more\n";
+    }
+    Ok(text + "\n")
+}
+
+fn unified(Difference { object, action, before, after }: &Difference) -> Result<String, String> {
+    let yaml = |value: &Value| match value {
+        Value::Null => Ok(String::new()),
+        value => serde_saphyr::to_string(value).map_err(|_| format!("{object} cannot be shown as YAML")),
+    };
+    let (before, after) = (yaml(before)?, yaml(after)?);
+    let hunks = TextDiff::from_lines(&before, &after).unified_diff().to_string();
+    let action = format!("{action:?}").to_lowercase();
+    Ok(format!("--- {object} (live)\n+++ {object} ({action})\n{hunks}"))
+}
+
+fn summary(diff: &Diff) -> String {
+    let actions = [
+        (Action::Create, "to create"),
+        (Action::Change, "to change"),
+        (Action::Replace, "to replace"),
+        (Action::Prune, "to prune"),
+    ];
+    let states = [
+        (State::Failed, "would fail"),
+        (State::Waiting, "would wait"),
+        (State::Gated, "gated"),
+        (State::NotEvaluated, "not evaluated"),
+    ];
+    let differences = || diff.crs.iter().flat_map(|cr| &cr.differences);
+    let actions =
+        actions.map(|(action, words)| (differences().filter(|one| one.action == action).count(), words));
+    let states =
+        states.map(|(state, words)| (diff.crs.iter().filter(|cr| cr.outcome.state == state).count(), words));
+    let [actions, states] = [actions, states].map(|counts| {
+        let some = counts.iter().filter(|(number, _)| *number > 0);
+        some.map(|(number, words)| format!("{number} {words}")).collect::<Vec<_>>().join(", ")
+    });
+    let states = if states.is_empty() { states } else { format!(" ({states})") };
+    let actions = if actions.is_empty() { "no differences" } else { &actions };
+    format!("{}{states}: {actions}", count(diff.crs.len(), "CR"))
+}

@@ -1,0 +1,125 @@
+//! `orkestra explain`.
+
+use clap::{Args, ValueEnum};
+use orkestra::internal::{Files, Outcome, Target, inspect, katalogs, terminal};
+use orkestra_plan::explain::{Check, Explanation, Item, State, Summary};
+
+#[derive(Args)]
+#[command(mut_arg("namespace", |flag| flag.help("The CR's namespace [default: that of the kubeconfig]")))]
+pub struct Arguments {
+    /// The CR; KIND may also be its plural, or the name of the Katalog's entry
+    #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
+    cr: (String, String),
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    target: Target,
+    /// Make `external` calls and ask remote reconcilers, which may have side effects
+    #[arg(long)]
+    call: bool,
+    /// How to print the explanation
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+fn kind_and_name(text: &str) -> Result<(String, String), String> {
+    match text.split('/').collect::<Vec<_>>()[..] {
+        [kind, name] if !kind.is_empty() && !name.is_empty() => Ok((kind.to_owned(), name.to_owned())),
+        _ => Err("write KIND/NAME, as in database/orders".into()),
+    }
+}
+
+pub fn explain(arguments: &Arguments) -> Outcome {
+    let program = katalogs::usable(arguments.files.compile()?)?;
+    let (kind, name) = &arguments.cr;
+    let explanation = block_on(inspect::explain(&program, &arguments.target, (kind, name), arguments.call))?;
+    terminal::print(&match arguments.output {
+        Format::Text => lines(&explanation).join("\n"),
+        Format::Json => serde_json::to_string_pretty(&explanation).map_err(|error| error.to_string())?,
+    });
+    Ok(())
+}
+
+/// Waits for work that talks to a cluster.
+pub fn block_on<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
+    let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start threads: {error}"))?;
+    let result = runtime.block_on(work);
+    // A name look-up that is still blocking must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+/// How a pass ends, in words.
+pub fn describe(Summary { state, reason, .. }: &Summary) -> String {
+    let words = match state {
+        State::Ready => return "the pass would succeed, and the CR is ready".into(),
+        State::NotReady => "the pass would succeed, and the CR is not ready",
+        State::Waiting => "the pass would wait",
+        State::Failed => "the pass would fail",
+        State::Gated => "the pass would be gated",
+        State::Idle => "there is nothing to reconcile",
+        State::NotEvaluated => "not evaluated",
+    };
+    format!("{words}: {reason}")
+}
+
+fn lines(all: &Explanation) -> Vec<String> {
+    let mut lines = vec![format!("{} ({}): {}", all.cr, all.operator, describe(&all.outcome))];
+    lines.extend(all.outcome.notices.iter().map(|notice| format!("warning: {notice}")));
+    if !all.changes.is_empty() {
+        lines.push(format!("A pass now would have {}", all.changes.join(", ")));
+    }
+    let sections = [
+        ("Subscriptions", &all.subscriptions),
+        ("Gates", &all.gates),
+        ("Validation", &all.rules),
+        ("Children", &all.children),
+        ("Status", &all.status),
+        ("Events", &all.events),
+    ];
+    for (title, items) in sections.into_iter().filter(|(_, items)| !items.is_empty()) {
+        lines.push(format!("\n{title}"));
+        lines.extend(items.iter().flat_map(item_lines));
+    }
+    lines
+}
+
+fn item_lines(item: &Item) -> Vec<String> {
+    let location = item.location.as_ref().map(|location| format!("  ({location})")).unwrap_or_default();
+    let mut details = Vec::new();
+    if let Some(child) = &item.child {
+        let facts = [("exists", Some(child.exists)), ("current", child.current), ("ready", child.ready)];
+        let known = facts.iter().filter(|(_, fact)| fact.is_some());
+        let known: Vec<_> = known.map(|(name, fact)| format!("{name}: {}", mark(*fact))).collect();
+        details.push(known.join(", "));
+    }
+    details.extend(item.on.iter().map(|on| {
+        let (wanted, actual) = (on.wanted.join(", "), on.actual.join(", "));
+        format!("{:3} on [{wanted}]; the outcome is {actual}", mark(Some(on.holds)))
+    }));
+    details.extend(item.conditions.iter().map(check_line));
+    details.extend(item.history.clone());
+    let head = format!("  {:3} {}: {}{location}", mark(item.holds), item.subject, item.verdict);
+    [head].into_iter().chain(details.iter().map(|detail| format!("        {detail}"))).collect()
+}
+
+fn check_line(Check { clause, location, field, value, test, holds, error }: &Check) -> String {
+    let found = match (error, value) {
+        (Some(error), _) => format!("; it cannot be evaluated: {error}"),
+        _ if field.is_empty() => String::new(),
+        (None, Some(value)) => format!("; it is {value}"),
+        (None, None) => "; it is missing".into(),
+    };
+    let asked = format!("{field} {test}");
+    format!("{:3} {clause} {}{found}  ({location})", mark(*holds), asked.trim_start())
+}
+
+fn mark(holds: Option<bool>) -> &'static str {
+    holds.map_or("?", |holds| if holds { "yes" } else { "no" })
+}

@@ -1,0 +1,181 @@
+//! The cluster as one pass sees it, with that pass's writes laid over it and stored nowhere.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use orkestra_plan::events::Interest;
+use orkestra_plan::explain::Edit;
+use orkestra_plan::notes::Host;
+use orkestra_plan::schema::{Kind, TypeRef};
+use orkestra_plan::{
+    Children, Figures, KindName, Lookup, Object, Pick, Place, Refusal, Reply, Request, World, Write,
+};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::Inspector;
+use super::lists::Listing;
+use super::survey::Survey;
+use crate::cluster::{Selection, selector};
+use crate::host::System;
+
+pub struct Preview<'a> {
+    pub inspector: &'a Inspector<'a>,
+    pub survey: &'a Survey,
+    pub cr: &'a Arc<Object>,
+    pub edits: Mutex<Vec<Edit>>,
+    /// A request that failed for us and need not for the runtime, which makes the result worthless.
+    pub trouble: Mutex<Option<Refusal>>,
+}
+
+impl<'a> Preview<'a> {
+    pub fn new(inspector: &'a Inspector<'a>, survey: &'a Survey, cr: &'a Arc<Object>) -> Self {
+        Self { inspector, survey, cr, edits: Mutex::default(), trouble: Mutex::default() }
+    }
+
+    pub fn edit_at(&self, place: &Place) -> Option<Edit> {
+        self.edits.lock().iter().find(|edit| is_same(&edit.place, place)).cloned()
+    }
+
+    pub fn noting<T>(&self, result: Result<T, Refusal>) -> Result<T, Refusal> {
+        result.inspect_err(|refusal| *self.trouble.lock() = Some(refusal.clone()))
+    }
+
+    /// What the cluster holds at a place.
+    pub async fn stored(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
+        let is_there = |object: &&Arc<Object>| is_same(&Place::of(object), place);
+        let broods =
+            self.survey.children.iter().flatten().filter_map(|(_, by_owner)| by_owner.get(&self.cr.uid));
+        if let Some(known) = broods.flatten().chain([self.cr]).find(is_there) {
+            return Ok(Some(known.clone()));
+        }
+        let listing = self.listing(&place.kind, Selection::named(&place.namespace, &place.name)).await?;
+        Ok(listing.get(place.key().as_str()).cloned())
+    }
+
+    /// At least the selected objects. Where many CRs will ask, one list of the kind answers them all.
+    async fn listing(&self, kind: &Arc<Kind>, narrow: Selection) -> Result<Listing, Refusal> {
+        let Inspector { lists, focus, namespaces, .. } = self.inspector;
+        if focus.is_none() {
+            let namespace = if namespaces.is_empty() { String::new() } else { narrow.namespace.clone() };
+            if let Ok(listing) = lists.get(kind, Selection { namespace, ..Selection::default() }).await {
+                return Ok(listing);
+            }
+        }
+        self.noting(lists.get(kind, narrow).await)
+    }
+
+    /// The objects of a kind that are picked, as the pass's writes have left them.
+    fn overlaid(
+        &self,
+        kind: &Kind,
+        mut objects: Vec<Arc<Object>>,
+        is_picked: impl Fn(&Object) -> bool,
+    ) -> Vec<Arc<Object>> {
+        for edit in self.edits.lock().iter().filter(|edit| edit.place.kind.type_ref == kind.type_ref) {
+            objects.retain(|object| **object.key() != edit.place.key());
+            objects.extend(edit.after.clone());
+        }
+        objects.retain(|object| is_picked(object));
+        objects.sort_by(|a, b| a.key().cmp(b.key()));
+        objects
+    }
+}
+
+pub fn is_same(a: &Place, b: &Place) -> bool {
+    a.name == b.name && a.namespace == b.namespace && a.kind.type_ref == b.kind.type_ref
+}
+
+impl Host for Preview<'_> {
+    fn now(&self) -> Timestamp {
+        System.now()
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) {
+        System.fill_random(bytes);
+    }
+
+    fn operates(&self, api_version: &str, kind: &str) -> bool {
+        let asked = TypeRef::new(api_version, kind);
+        self.inspector.operators().any(|(operator, own)| {
+            own.type_ref.kind == kind && own.type_ref.group() == asked.group() && operator.reports_ready(own)
+        })
+    }
+}
+
+impl World for Preview<'_> {
+    async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+        self.inspector.kinds.find(name).await
+    }
+
+    fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal> {
+        Ok(self.survey.children[child_kind].as_ref().map(|(kind, by_owner)| {
+            let listed = by_owner.get(&self.cr.uid).cloned().unwrap_or_default();
+            let is_labelled = |child: &Object| child.custody.labelled.as_ref() == Some(&self.cr.uid);
+            Children { kind: kind.clone(), objects: self.overlaid(kind, listed, is_labelled) }
+        }))
+    }
+
+    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
+        let by_topic = &self.survey.events[subscription];
+        let mut matches: Vec<_> =
+            interest.topics.iter().filter_map(|topic| by_topic.get(topic)).flatten().cloned().collect();
+        matches.sort_by_key(|event| event.version);
+        Ok(matches)
+    }
+
+    fn is_shared(&self, unique_key: &str) -> bool {
+        self.survey.unique.get(unique_key).into_iter().flatten().any(|other| *other != self.cr.uid)
+    }
+
+    async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {
+        let Lookup { kind, namespace, pick, .. } = lookup;
+        let labels = match pick {
+            Pick::Name(name) => {
+                return Ok(self.fetch(&Place::new(&kind, &namespace, &name)).await?.into_iter().collect());
+            }
+            Pick::Labels(labels) => labels,
+        };
+        let narrow =
+            Selection { namespace: namespace.clone(), labels: selector(&labels), fields: String::new() };
+        let listed = self.listing(&kind, narrow).await?.values().cloned().collect();
+        Ok(self.overlaid(&kind, listed, |object| {
+            (namespace.is_empty() || object.namespace() == namespace) && object.has_labels(&labels)
+        }))
+    }
+
+    async fn fetch(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
+        match self.edit_at(place) {
+            Some(edit) => Ok(edit.after),
+            None => self.stored(place).await,
+        }
+    }
+
+    async fn write(&self, place: &Place, write: Write<'_>) -> Result<Option<Arc<Object>>, Refusal> {
+        self.pretend(place, write).await
+    }
+
+    async fn rehearse(&self, place: &Place, body: &Value) -> Result<(), Refusal> {
+        self.inspector.cluster.rehearse(place, body).await.map(drop)
+    }
+
+    async fn call(&self, request: &Request) -> Result<Reply, String> {
+        self.inspector.caller.call(request).await
+    }
+
+    /// Pauses only space out writes and retries.
+    async fn sleep(&self, _: Duration) {}
+
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok()
+    }
+
+    fn home_namespace(&self) -> &str {
+        self.inspector.cluster.client().default_namespace()
+    }
+
+    fn figures(&self) -> Figures {
+        Figures::default()
+    }
+}
