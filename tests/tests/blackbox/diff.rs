@@ -142,7 +142,7 @@ observe: {cross: [{as: source, apiVersion: v1, kind: Secret, selector: {name: so
 reconcile:
   onReconcile:
     secrets: [{name: own, data: DATA}]
-    configMaps: [{name: copy, data: {token: 'is {{ .cross.source.data.token }}'}}]";
+    configMaps: [{name: copy, data: {token: 'is {{ .cross.source.data.token | toUpper }}'}}]";
         operator("Widget", &operator_box.replace("DATA", data))
     };
     let source = |token: &str| {
@@ -162,7 +162,7 @@ reconcile:
     let expected = [
         "+added: ***",
         "+changed: *** (after)",
-        "+token: is [redacted]",
+        "+token: [redacted]",
         "-changed: *** (before)",
         "-dropped: ***",
         "-token: *** (before)",
@@ -173,7 +173,7 @@ reconcile:
     assert_shows(&t, &pruned, 1, &["Secret $NS/own (prune)"]);
     let all = format!("{output:?}{pruned:?}");
     for value in ["hunter", "aHVudGVy", "b2xkdG9rZW4h", "bmV3dG9rZW4h"] {
-        assert!(!all.contains(value), "{value} in {all}");
+        assert!(!all.to_lowercase().contains(&value.to_lowercase()), "{value} in {all}");
     }
 }
 

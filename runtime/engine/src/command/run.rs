@@ -48,7 +48,8 @@ impl Invocation<'_> {
         let Self { arguments, stop, .. } = self;
         let start = async {
             let connection =
-                Connection::open(arguments.target.kubeconfig.as_deref(), arguments.target.context.as_deref()).await?;
+                Connection::open(arguments.target.kubeconfig.as_deref(), arguments.target.context.as_deref())
+                    .await?;
             tracing::info!("Using {}", connection.name);
             let crds = if connection.is_inside { Crds::Leave } else { Crds::InstallMissing };
             let engine = self.prepare(program, &connection, crds).await?;

@@ -4,12 +4,14 @@
 //! in it; without a trace, its hooks return at once.
 
 mod checks;
+mod derived;
 mod difference;
 mod model;
 
 use std::sync::Arc;
 
 pub(crate) use checks::{check, checks, word};
+pub(crate) use derived::derived_from_secrets;
 pub use difference::{Action, Difference, Edit};
 pub use model::{Check, ChildState, Explanation, Item, On, State, Summary};
 
@@ -40,6 +42,8 @@ pub(crate) struct Trace {
     /// The entry and the target of each of the explanation's children.
     pub targets: Vec<(usize, String)>,
     pub secrets: Secrets,
+    /// The texts of manifests that were computed from a Secret's value.
+    pub derived: Vec<String>,
 }
 
 /// A pass that has been looked at.
@@ -101,7 +105,9 @@ impl Inspection {
         if self.summary().state == State::NotEvaluated {
             return Vec::new();
         }
-        difference::of(edits, self.trace.secrets.clone())
+        let mut secrets = self.trace.secrets.clone();
+        self.trace.derived.iter().for_each(|text| secrets.add(text));
+        difference::of(edits, secrets)
     }
 
     /// The whole of it. `history` holds our Events about the CR, or why they cannot be read.

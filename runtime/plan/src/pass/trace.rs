@@ -10,7 +10,9 @@ use super::children::{Roster, Standing, Target};
 use super::status::{self, Verdict};
 use super::{Pass, admission};
 use crate::events::{Observed, Subscription};
-use crate::explain::{Check, ChildState, Explanation, Item, On, Trace, check, checks, word};
+use crate::explain::{
+    Check, ChildState, Explanation, Item, On, Trace, check, checks, derived_from_secrets, word,
+};
 use crate::expr::{Needs, Scope};
 use crate::schema::Schema;
 use crate::steps::{Entry, Gate};
@@ -63,6 +65,18 @@ impl<W: World> Pass<'_, W> {
     pub(super) fn trace_secrets(&mut self) {
         if let Some(trace) = self.memory.rare_if_any().and_then(|rare| rare.trace.as_mut()) {
             trace.secrets = std::mem::take(&mut self.scope.secrets);
+        }
+    }
+
+    /// Notes the parts of a child that are made from a Secret's value.
+    pub(super) fn trace_body(&mut self, entry: &Entry, target: &Target) {
+        if self.trace().is_none() || self.scope.secrets.is_empty() {
+            return;
+        }
+        let find = |scope: &Scope<'_>| Ok(derived_from_secrets(&entry.body, scope));
+        let found = self.scope.within(entry.import, &target.bindings, find);
+        if let Some(trace) = self.trace() {
+            trace.derived.extend(found.unwrap_or_default());
         }
     }
 

@@ -32,6 +32,7 @@ pub(super) struct Body {
 impl<W: World> Pass<'_, W> {
     /// The child as its entry describes it, without our marks.
     pub(super) async fn render(&mut self, entry: &Entry, target: &Target) -> Result<Body, String> {
+        self.trace_body(entry, target);
         let place = &target.place;
         let secret = is_secret(&place.kind);
         // The error of a template may show the value that it was about to make a secret of.
