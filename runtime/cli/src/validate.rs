@@ -1,16 +1,105 @@
 //! `orkestra validate`.
 
+use clap::{Args, ValueEnum};
 use orkestra::internal::terminal::{self, count};
 use orkestra::internal::{Files, Outcome, katalogs};
+use orkestra_katalog::{Diagnostic, Location, Sources, Span};
+use orkestra_plan::Program;
+use serde_json::{Value, json};
 
-pub fn validate(files: &Files) -> Outcome {
-    let program = katalogs::usable(files.compile()?)?;
-    let names: Vec<_> = program.operators.iter().map(|operator| operator.name.as_str()).collect();
-    let warnings = if program.diagnostics.is_empty() {
-        String::new()
-    } else {
-        format!(", with {}", count(program.diagnostics.len(), "warning"))
+/// The arguments of `orkestra validate`.
+#[derive(Args)]
+pub struct Validate {
+    #[command(flatten)]
+    files: Files,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    /// How to show the findings
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// For people, on standard error
+    Text,
+    /// One object, on standard output
+    Json,
+    /// Annotations for GitHub Actions
+    Github,
+}
+
+pub fn validate(arguments: &Validate) -> Outcome {
+    let program = arguments.files.compile_quietly()?;
+    let Program { diagnostics, sources, .. } = &program;
+    let (errors, warnings) = (program.errors(), diagnostics.len() - program.errors());
+    let outcome = match (errors, warnings) {
+        (1.., _) => Err(format!("found {}", count(errors, "error"))),
+        (0, 1..) if arguments.strict => {
+            Err(format!("found {}, and --strict allows none", count(warnings, "warning")))
+        }
+        _ => Ok(()),
     };
+    match arguments.output {
+        Format::Text => katalogs::show(diagnostics, sources),
+        Format::Github => diagnostics.iter().for_each(|one| terminal::print(&annotation(one, sources))),
+        Format::Json => {
+            let findings: Vec<_> = diagnostics.iter().map(|one| finding(one, sources)).collect();
+            let report = json!({"valid": outcome.is_ok(), "errors": errors, "warnings": warnings, "findings": findings});
+            terminal::print(&format!("{report:#}"));
+            return outcome;
+        }
+    }
+    outcome?;
+    let names: Vec<_> = program.operators.iter().map(|operator| operator.name.as_str()).collect();
+    let warnings =
+        if warnings == 0 { String::new() } else { format!(", with {}", count(warnings, "warning")) };
     terminal::print(&format!("valid{warnings}: {} ({})", count(names.len(), "operator"), names.join(", ")));
     Ok(())
+}
+
+fn severity(diagnostic: &Diagnostic) -> &'static str {
+    if diagnostic.is_error() { "error" } else { "warning" }
+}
+
+/// Where a finding starts, and the place just past its end.
+fn ends(diagnostic: &Diagnostic, sources: &Sources) -> Option<(Location, Location)> {
+    let span = diagnostic.span?;
+    // The span of a block runs on to the indentation of whatever follows it.
+    let marked = sources.text(span.file).get(span.start as usize..span.end as usize).unwrap_or_default();
+    let end = span.start + marked.trim_end().len() as u32;
+    Some((sources.location(span), sources.location(Span { start: end, ..span })))
+}
+
+fn finding(diagnostic: &Diagnostic, sources: &Sources) -> Value {
+    let (start, end) = ends(diagnostic, sources).unzip();
+    json!({
+        "code": diagnostic.code,
+        "severity": severity(diagnostic),
+        "message": diagnostic.message,
+        "help": diagnostic.help,
+        "file": start.as_ref().map(|start| start.path.to_string_lossy()),
+        "line": start.as_ref().map(|start| start.line),
+        "column": start.as_ref().map(|start| start.column),
+        "end": end.map(|end| json!({"line": end.line, "column": end.column})),
+        "source": diagnostic.span.and_then(|span| sources.line(span)),
+    })
+}
+
+/// A workflow command.
+fn annotation(diagnostic: &Diagnostic, sources: &Sources) -> String {
+    let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let place = ends(diagnostic, sources).map(|(start, end)| {
+        let file = data(&start.path.to_string_lossy()).replace(':', "%3A").replace(',', "%2C");
+        // GitHub takes columns only within one line, and counts the last one in.
+        let extent = match start.line == end.line {
+            true => format!("col={},endColumn={}", start.column, start.column.max(end.column - 1)),
+            false => format!("endLine={}", end.line),
+        };
+        format!("file={file},line={},{extent},", start.line)
+    });
+    let help = diagnostic.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
+    let message = data(&format!("{}{help}", diagnostic.message));
+    format!("::{} {}title={}::{message}", severity(diagnostic), place.unwrap_or_default(), diagnostic.code)
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use indexmap::IndexMap;
 
+use crate::yaml::comments::{self, Comment};
 use crate::{Diagnostic, FileId, Severity, Span};
 
 /// Longer lines are not quoted, so that a one-line file of megabytes stays cheap to report on.
@@ -102,6 +103,18 @@ impl Sources {
     /// The text of a file.
     pub fn text(&self, file: FileId) -> &str {
         self.file(file).map_or("", |file| &file.text)
+    }
+
+    /// The comments that hold `mark`, of every file.
+    pub fn comments_with(&self, mark: &str) -> Vec<Comment<'_>> {
+        self.latest.values().flat_map(|file| comments::containing(*file, self.text(*file), mark)).collect()
+    }
+
+    /// The line on which `span` starts, unless it is too long to quote.
+    pub fn line(&self, span: Span) -> Option<&str> {
+        let file = self.file(span.file)?;
+        let (_, line) = file.line(file.range(span).start);
+        (line.len() <= LONGEST_QUOTED_LINE).then(|| &file.text[line])
     }
 
     /// Where `span` starts.

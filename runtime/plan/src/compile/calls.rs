@@ -24,7 +24,10 @@ impl Compiler<'_> {
         for (at, call) in calls.iter().enumerate() {
             if calls[..at].iter().any(|earlier| earlier.name == call.name) {
                 let message = format!("two calls are named `{}`", call.name.value);
-                self.report_dangling(Diagnostic::error("duplicate-name", call.name.span, message));
+                self.report_dangling(
+                    Diagnostic::error("duplicate-name", call.name.span, message)
+                        .with_help("give one another `name`"),
+                );
             }
             if call.fires.in_reconcile() {
                 compiled.push(self.within(call.import, |compiler| compiler.call(call)));
@@ -43,7 +46,9 @@ impl Compiler<'_> {
         if let Some(Err(problem)) =
             url.literal().filter(|url| !url.contains("{{")).map(crate::pass::parse_url)
         {
-            self.report_dangling(Diagnostic::error("url", call.url.span, problem));
+            self.report_dangling(
+                Diagnostic::error("url", call.url.span, problem).with_help("write it as `https://host/path`"),
+            );
         }
         let token = call
             .token
@@ -79,7 +84,10 @@ impl Compiler<'_> {
             && !text.is_empty()
             && let Err(problem) = orkestra_katalog::parse_duration(text)
         {
-            self.report(Diagnostic::error("duration", text.span, problem));
+            self.report(
+                Diagnostic::error("duration", text.span, problem)
+                    .with_help("write a duration such as `30s`, `1h30m` or `7d`"),
+            );
         }
         self.text(text)
     }
@@ -87,7 +95,7 @@ impl Compiler<'_> {
     /// The longest start of a URL's template that is whole and reads nothing untrusted.
     fn trusted_start(&mut self, url: &orkestra_katalog::Text) -> Text {
         const MOST_ACTIONS: usize = 32;
-        let mut longest = Text::Literal(String::new());
+        let (mut longest, sites) = (Text::Literal(String::new()), self.sites.len());
         for (end, _) in url.match_indices("{{").take(MOST_ACTIONS) {
             if self.try_parse(&url[..end]).is_ok() {
                 let start = self.text(&orkestra_katalog::Text::new(&url[..end], url.span));
@@ -97,6 +105,8 @@ impl Compiler<'_> {
                 longest = start;
             }
         }
+        // The whole URL is checked already.
+        self.sites.truncate(sites);
         longest
     }
 

@@ -8,6 +8,7 @@ use orkestra_katalog::{Diagnostic, Span, Spanned};
 use orkestra_template::{Step, is_template};
 
 use super::expressions::{CONTEXT_KEYS, Compiler, Use};
+use super::typing::Site;
 use crate::condition::{Clock, Comparison, Condition, Conditions, Operand, Test};
 use crate::expr::{ForEach, Selector, Text};
 use crate::schedule::Schedule;
@@ -32,6 +33,7 @@ impl Compiler<'_> {
     pub fn condition(&mut self, condition: &Spanned<model::Condition>) -> Condition {
         let field = condition.field.as_ref().map(|field| self.selector(field));
         let mut tests = self.tests(condition, field.as_ref());
+        self.sites.push(Site::Condition(Box::new(condition.clone())));
         let clock = self.clock(condition);
         let is_timed = !clock.is_empty() || condition.cron.is_some() || condition.duration.is_some();
         if field.is_none() && (!is_timed || !tests.is_empty()) {
@@ -197,6 +199,7 @@ impl Compiler<'_> {
             return Selector::Template(self.text(field));
         }
         let selector = if field.starts_with('$') { self.query(field) } else { self.path(field) };
+        self.sites.extend(selector.clone().map(|selector| Site::Selector(selector, field.span)));
         selector.unwrap_or(Selector::Template(Text::Literal(String::new())))
     }
 
@@ -223,7 +226,8 @@ impl Compiler<'_> {
                 "path",
                 path.span,
                 format!("`{}` is not a path of keys with dots between them", path.value),
-            );
+            )
+            .with_help("write it as in `a.b.c`, with no empty key");
             let help = "in a condition, reach a list element or a key with dots in it by JSONPath, as in \
                         `$.spec.ports[0].name` or `$.metadata.labels['example.com/tier']`";
             self.report(if path.contains('[') { error.with_help(help) } else { error });
@@ -234,7 +238,10 @@ impl Compiler<'_> {
     fn query(&mut self, field: &Source) -> Option<Selector> {
         if nesting(field) > QUERY_NESTING {
             let message = format!("this JSONPath goes past the nesting limit of {QUERY_NESTING} brackets");
-            self.report(Diagnostic::error("limit", field.span, message));
+            self.report(
+                Diagnostic::error("limit", field.span, message)
+                    .with_help("write it with fewer brackets, or as a template"),
+            );
             return None;
         }
         let parsed = parse_json_path(field).map_err(|error| {
@@ -278,6 +285,7 @@ impl Compiler<'_> {
         let alias = for_each.r#as.as_ref().map(|alias| self.fixed(alias));
         let keys = ["item", "value", "index"].map(str::to_owned).into_iter().chain(alias.clone());
         self.bound.extend(keys.map(|key| (key, field.needs())));
+        self.sites.push(Site::ForEach(for_each.field.span, alias.clone()));
         Some(ForEach { field, alias, span: for_each.field.span })
     }
 }

@@ -6,6 +6,7 @@ use orkestra_katalog::{Diagnostic, Node, NodeKind, Sources, Span};
 use orkestra_template::{Step, Template, is_template};
 
 use super::library::Notes;
+use super::typing::Site;
 use crate::Reads;
 use crate::expr::{FIRST_SENTINEL, Needs, Text, Tree, first_user_note};
 use crate::notes::{self, Source};
@@ -45,6 +46,8 @@ pub(super) struct Compiler<'a> {
     pub diagnostics: &'a mut Vec<Diagnostic>,
     /// Every read so far, in the order of compiling.
     pub uses: Vec<Use>,
+    /// What is to be checked against the schemas.
+    pub sites: Vec<Site>,
     pub unique_paths: Vec<Vec<String>>,
     /// The import whose inputs are in the context.
     pub import: Option<usize>,
@@ -70,6 +73,7 @@ impl<'a> Compiler<'a> {
             sources,
             diagnostics,
             uses: Vec::new(),
+            sites: Vec::new(),
             unique_paths: Vec::new(),
             import: None,
             bound: Vec::new(),
@@ -105,7 +109,9 @@ impl<'a> Compiler<'a> {
     /// Compiles an entry that may come from a Motif and may bind keys of its own.
     pub fn within<T>(&mut self, import: Option<usize>, compile: impl FnOnce(&mut Self) -> T) -> T {
         let (outer, bound) = (std::mem::replace(&mut self.import, import), self.bound.len());
+        self.sites.push(Site::Enter(import));
         let compiled = compile(self);
+        self.sites.push(Site::Leave);
         self.import = outer;
         self.bound.truncate(bound);
         compiled
@@ -132,6 +138,7 @@ impl<'a> Compiler<'a> {
         match is_template(text).then(|| self.parse(text)).flatten() {
             Some(template) => {
                 let ((), needs) = self.tracking(|compiler| compiler.record(&template, text));
+                self.sites.push(Site::Template(template.clone(), text.span));
                 Text::Template { template: Box::new(template), span: text.span, needs }
             }
             None => Text::Literal(text.value.clone()),
@@ -230,11 +237,10 @@ impl<'a> Compiler<'a> {
                 self.include(&self.note_footprints[note].clone());
             } else if call.id >= FIRST_SENTINEL && !self.in_gate {
                 let message = format!("the sentinel `{}` can be used only in a preReconcile gate", call.name);
-                self.report(Diagnostic::error(
-                    "sentinel",
-                    self.sources.narrow(text.span, text, call.span),
-                    message,
-                ));
+                self.report(
+                    Diagnostic::error("sentinel", self.sources.narrow(text.span, text, call.span), message)
+                        .with_help("move this test to `preReconcile.enqueueGate` or `reconcileGate`"),
+                );
             } else if let Some(note) = notes::all().get(call.id) {
                 self.needs |= match note.source {
                     Source::Pure => Needs::default(),

@@ -14,8 +14,10 @@ const SETUP_WAIT: Duration = Duration::from_mins(2);
 /// The kind that an entry reconciles.
 pub(super) struct Subject {
     pub name: KindName,
-    /// Known without a cluster if there is a `crdFile`, or if it is built in.
+    /// Known without a cluster if its CRD was loaded, or if it is built in.
     pub kind: Option<Arc<Kind>>,
+    /// The objects of `crFiles`, with their positions.
+    pub samples: Vec<Node>,
 }
 
 struct Reader<'a> {
@@ -31,8 +33,10 @@ pub(super) fn read(
 ) -> (Subject, Installation) {
     let mut reader = Reader { sources, diagnostics };
     let crd = entry.crd_file.as_ref().and_then(|path| reader.crd(path, name, &entry.api_types));
-    let subject = match &crd {
-        Some((kind, _)) => Subject { name: (&kind.type_ref).into(), kind: Some(kind.clone()) },
+    let mut subject = match &crd {
+        Some((kind, _)) => {
+            Subject { name: (&kind.type_ref).into(), kind: Some(kind.clone()), samples: Vec::new() }
+        }
         None => named_subject(name, &entry.api_types),
     };
     if let (Some(kind), Some(namespaced)) = (&subject.kind, entry.namespaced)
@@ -42,7 +46,9 @@ pub(super) fn read(
             "`namespaced: {namespaced}` contradicts the definition of {}, which decides",
             kind.type_ref.kind
         );
-        reader.diagnostics.push(Diagnostic::warning("scope", name.span, message));
+        reader
+            .diagnostics
+            .push(Diagnostic::warning("scope", name.span, message).with_help("remove `namespaced`"));
     }
     let awaited = entry.setup.wait.iter().map(|wait| Awaited {
         kind: kind_named(None, None, &wait.kind),
@@ -50,11 +56,13 @@ pub(super) fn read(
         name: wait.name.value.clone(),
         timeout: wait.timeout.map_or(SETUP_WAIT, |timeout| timeout.0),
     });
+    let setup: Vec<_> = entry.setup.apply.iter().flat_map(|path| reader.objects(path)).collect();
+    subject.samples = entry.cr_files.iter().flat_map(|path| reader.objects(path)).collect();
     let installation = Installation {
         crd: crd.map(|(_, manifest)| manifest),
-        setup: entry.setup.apply.iter().flat_map(|path| reader.objects(path)).collect(),
+        setup: setup.iter().map(|node| reader.manifest(node)).collect(),
         awaited: awaited.collect(),
-        samples: entry.cr_files.iter().flat_map(|path| reader.objects(path)).collect(),
+        samples: subject.samples.iter().map(|node| reader.manifest(node)).collect(),
     };
     (subject, installation)
 }
@@ -70,10 +78,11 @@ fn named_subject(name: &Text, types: &ApiTypes) -> Subject {
                 name: name.value.clone(),
             },
             kind: None,
+            samples: Vec::new(),
         };
     };
     let name = kind_named(text(&types.group), text(&types.version), given);
-    Subject { kind: name.exact().as_ref().and_then(schema::built_in), name }
+    Subject { kind: name.exact().as_ref().and_then(schema::built_in), name, samples: Vec::new() }
 }
 
 /// A kind that is named in part; a built-in one is completed.
@@ -104,7 +113,7 @@ impl Reader<'_> {
         Manifest { location: self.sources.location(node.span).to_string(), body: node.to_json() }
     }
 
-    fn objects(&mut self, path: &FilePath) -> Vec<Manifest> {
+    fn objects(&mut self, path: &FilePath) -> Vec<Node> {
         let mut manifests = Vec::new();
         for document in self.documents(path).unwrap_or_default().iter().filter(|document| !document.is_null())
         {
@@ -117,7 +126,7 @@ impl Reader<'_> {
                     Some(path) => {
                         self.error(node.span, format!("this manifest needs `{}`, as text", path.join(".")))
                     }
-                    None => manifests.push(manifest),
+                    None => manifests.push(node.clone()),
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! From a file to positioned nodes.
 
+pub(crate) mod comments;
 mod file;
 mod scalar;
 mod syntax;

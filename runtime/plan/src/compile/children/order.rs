@@ -5,6 +5,7 @@ use orkestra_katalog::model::Child;
 
 use super::Nursery;
 use crate::compile::{dependency_order, suggest};
+use crate::graph::{circle, cycles};
 use crate::steps::Entry;
 
 impl Nursery<'_, '_> {
@@ -45,15 +46,15 @@ impl Nursery<'_, '_> {
             }
         }
         let dependencies: Vec<_> = declared.iter().map(|(_, entry)| entry.after.clone()).collect();
-        dependency_order(&dependencies).unwrap_or_else(|at| {
-            let (child, entry) = &declared[at];
-            let message =
-                format!("`{}` comes `after` itself, through the children that it names", entry.label);
-            self.compiler.report(Diagnostic::error(
-                "cycle",
-                child.after.first().map_or(child.span, |id| id.span),
-                message,
-            ));
+        dependency_order(&dependencies).unwrap_or_else(|_| {
+            for cycle in cycles(&dependencies) {
+                let ids: Vec<_> = cycle.iter().map(|at| &declared[*at].1.label).collect();
+                let (child, _) = &declared[cycle[0]];
+                let next = child.after.iter().find(|id| id.value == *ids[1 % ids.len()]);
+                let message = format!("`{}` comes `after` itself: {}", ids[0], circle(&ids));
+                let error = Diagnostic::error("cycle", next.map_or(child.span, |id| id.span), message);
+                self.compiler.report(error.with_help("remove one of these from an `after`"));
+            }
             Vec::new()
         })
     }

@@ -1,0 +1,35 @@
+//! `orkestra graph`.
+
+use clap::{Args, ValueEnum};
+use orkestra::internal::{Files, Outcome, katalogs, terminal};
+
+/// The arguments of `orkestra graph`.
+#[derive(Args)]
+pub struct Graph {
+    #[command(flatten)]
+    files: Files,
+    /// How to show the graph
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// For people
+    Text,
+    /// A flowchart, for Markdown
+    Mermaid,
+    /// For Graphviz
+    Dot,
+}
+
+pub fn graph(arguments: &Graph) -> Outcome {
+    let program = katalogs::usable(arguments.files.compile()?)?;
+    let graph = orkestra_plan::graph::Graph::of(program.operators.iter().map(|operator| &**operator));
+    terminal::print(&match arguments.output {
+        Format::Text => graph.text(),
+        Format::Mermaid => graph.mermaid(),
+        Format::Dot => graph.dot(),
+    });
+    Ok(())
+}

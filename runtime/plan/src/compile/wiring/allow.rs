@@ -1,0 +1,82 @@
+//! `# orkestra:allow CODE`: drops the warnings that a comment allows, and warns of a comment that is of no use.
+
+use std::collections::HashMap;
+
+use orkestra_katalog::{Comment, Diagnostic, Sources, Span, did_you_mean};
+
+const MARK: &str = "orkestra:allow";
+
+/// The code of every warning.
+const WARNINGS: &str = "argument-order argument-type bad-value chosen-host chosen-namespace clock-value \
+    comparison condition cross event-as-state event-cycle event-kind missing-field no-effect no-producer \
+    no-status random-value ready-when scope similar-reason status-path undeclared unknown-entry \
+    unknown-field webhook-only wrong-type";
+
+/// `several` says whether more than one Katalog is loaded.
+pub(in crate::compile) fn apply(sources: &Sources, several: bool, diagnostics: &mut Vec<Diagnostic>) {
+    let comments = sources.comments_with(MARK);
+    if comments.is_empty() {
+        return;
+    }
+    let mut places = HashMap::<_, Vec<_>>::new();
+    for (at, diagnostic) in diagnostics.iter().enumerate() {
+        places.entry(diagnostic.code).or_default().extend(diagnostic.span.map(|span| (span, at)));
+    }
+    places.values_mut().for_each(|places| places.sort_unstable());
+    // An error holds other findings back, and those may be what a comment is for.
+    let is_complete = !diagnostics.iter().any(Diagnostic::is_error);
+    let mut allowed = vec![false; diagnostics.len()];
+    let mut warnings = Vec::new();
+    for comment in &comments {
+        let Some(codes) = codes(comment) else { continue };
+        if codes.is_empty() {
+            let warning = Diagnostic::warning("allow", comment.span, "this comment names no code");
+            warnings
+                .push(warning.with_help("write the code of a warning, as in `# orkestra:allow no-effect`"));
+        }
+        for (code, span) in codes {
+            let Span { file, start, end } = comment.subject;
+            let places = places.get(code).map_or(&[][..], Vec::as_slice);
+            let before =
+                |offset| places.partition_point(|(span, _)| (span.file, span.start) < (file, offset));
+            let covered = &places[before(start)..before(end)];
+            covered.iter().for_each(|(_, at)| allowed[*at] = !diagnostics[*at].is_error());
+            let warn =
+                |message: String, help: &str| Diagnostic::warning("allow", span, message).with_help(help);
+            if covered.iter().any(|(_, at)| allowed[*at]) {
+                continue;
+            } else if !covered.is_empty() {
+                warnings.push(warn(
+                    format!("`{code}` is an error here, which cannot be allowed"),
+                    "mend the error",
+                ));
+            } else if !WARNINGS.split_whitespace().any(|known| known == code) {
+                let help = match did_you_mean(code, WARNINGS.split_whitespace()) {
+                    Some(near) => format!("did you mean `{near}`?"),
+                    None => "write the code in a warning's brackets; a reason goes after ` -- `".to_owned(),
+                };
+                warnings.push(warn(format!("no warning has the code `{code}`"), &help));
+            // A file that needs this when it runs alone must still pass beside its producer.
+            } else if is_complete && !(several && code == "no-producer") {
+                let help = "remove the comment, or move it to the line of the warning";
+                warnings.push(warn(format!("there is no `{code}` warning to allow here"), help));
+            }
+        }
+    }
+    let mut allowed = allowed.into_iter();
+    diagnostics.retain(|_| allowed.next() != Some(true));
+    diagnostics.extend(warnings);
+}
+
+/// The codes of a comment and their places; nothing if it only mentions the mark.
+fn codes<'a>(comment: &Comment<'a>) -> Option<Vec<(&'a str, Span)>> {
+    let rest = comment.text.trim_start_matches(['#', ' ', '\t']).strip_prefix(MARK)?;
+    let mut start = comment.span.start + (comment.text.len() - rest.len()) as u32;
+    let mut codes = Vec::new();
+    for word in rest.split(" --").next()?.split([',', ' ', '\t']) {
+        let end = start + word.len() as u32;
+        codes.extend((!word.is_empty()).then_some((word, Span { start, end, ..comment.span })));
+        start = end + 1;
+    }
+    Some(codes)
+}

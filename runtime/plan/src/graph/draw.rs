@@ -1,0 +1,105 @@
+//! Shows a graph as text, Mermaid or DOT.
+
+use super::{Cause, Graph, Link};
+
+impl Link {
+    /// What goes on its arrow.
+    fn caption(&self) -> String {
+        let label = &self.label;
+        match self.cause {
+            Cause::Events { .. } => label.clone(),
+            Cause::Cross => format!("cross: {label}"),
+            Cause::Watch => format!("watch: {label}"),
+            Cause::Child => format!("child: {label}"),
+            Cause::DependsOn => "dependsOn".to_owned(),
+        }
+    }
+
+    fn ends(&self) -> (String, String) {
+        (self.from.map_or_else(|| "outside".to_owned(), |from| format!("o{from}")), format!("o{}", self.to))
+    }
+}
+
+impl Graph {
+    /// Each operator, with what it makes and what reaches it.
+    pub fn text(&self) -> String {
+        let mut blocks: Vec<_> = (self.operators.iter())
+            .map(|node| {
+                let makes =
+                    (!node.children.is_empty()).then(|| format!("  makes {}", node.children.join(", ")));
+                [format!("{} ({})", node.name, node.kind)].into_iter().chain(makes).collect::<Vec<_>>()
+            })
+            .collect();
+        for Link { from, to, cause, label } in &self.links {
+            let from = from.map_or("(outside)", |from| &self.operators[from].name);
+            blocks[*to].push(match cause {
+                Cause::Events { .. } => format!("  hears {label} from {from}"),
+                Cause::Cross => format!("  reads {label} from {from}"),
+                Cause::Watch => format!("  watches {label} from {from}"),
+                Cause::Child => format!("  gets {label} as a child of {from}"),
+                Cause::DependsOn => format!("  starts after {from}"),
+            });
+        }
+        blocks.iter().flatten().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
+    }
+
+    /// A Mermaid flowchart.
+    pub fn mermaid(&self) -> String {
+        let mut lines = vec!["flowchart LR".to_owned()];
+        for (at, node) in self.operators.iter().enumerate() {
+            lines.push(format!("  o{at}[\"{}<br>{}\"]", mermaid(&node.name), mermaid(&node.kind)));
+            if !node.children.is_empty() {
+                let kinds: Vec<_> = node.children.iter().map(|kind| mermaid(kind)).collect();
+                lines.push(format!("  o{at} --- c{at}([\"{}\"])", kinds.join("<br>")));
+            }
+        }
+        lines.extend(self.has_outside().then(|| "  outside{{\"outside\"}}".to_owned()));
+        for link in &self.links {
+            let (from, to) = link.ends();
+            let arrow = if matches!(link.cause, Cause::Events { .. }) { "-->" } else { "-.->" };
+            lines.push(format!("  {from} {arrow}|\"{}\"| {to}", mermaid(&link.caption())));
+        }
+        lines.join("\n")
+    }
+
+    /// A digraph for Graphviz.
+    pub fn dot(&self) -> String {
+        let mut lines = vec!["digraph orkestra {\n  rankdir=LR;\n  node [shape=box];".to_owned()];
+        for (at, node) in self.operators.iter().enumerate() {
+            lines.push(format!("  o{at} [label=\"{}\\n{}\"];", dot(&node.name), dot(&node.kind)));
+            if !node.children.is_empty() {
+                let kinds: Vec<_> = node.children.iter().map(|kind| dot(kind)).collect();
+                lines.push(format!("  c{at} [label=\"{}\", style=rounded];", kinds.join("\\n")));
+                lines.push(format!("  o{at} -> c{at} [arrowhead=none];"));
+            }
+        }
+        lines.extend(self.has_outside().then(|| "  outside [shape=hexagon];".to_owned()));
+        for link in &self.links {
+            let (from, to) = link.ends();
+            let style = if matches!(link.cause, Cause::Events { .. }) { "" } else { ", style=dashed" };
+            lines.push(format!("  {from} -> {to} [label=\"{}\"{style}];", dot(&link.caption())));
+        }
+        lines.join("\n") + "\n}"
+    }
+
+    fn has_outside(&self) -> bool {
+        self.links.iter().any(|link| link.from.is_none())
+    }
+}
+
+fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// Mermaid reads HTML and Markdown in a label, so all but plain characters go by number. It has no empty label.
+fn mermaid(text: &str) -> String {
+    let escape = |c: char| match c.is_alphanumeric() || " ,.:-/".contains(c) {
+        true => c.to_string(),
+        false => format!("#{};", u32::from(c)),
+    };
+    if text.is_empty() { " ".to_owned() } else { one_line(text).chars().map(escape).collect() }
+}
+
+fn dot(text: &str) -> String {
+    one_line(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+}
