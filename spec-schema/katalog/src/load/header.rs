@@ -79,7 +79,9 @@ pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) ->
 
 fn advice(written: &str, wanted: Kind) -> &'static str {
     match (written, wanted) {
-        (_, Kind::Simulate) => "a simulation has `kind: Simulate`, and names its Katalog under `spec.katalog`",
+        (_, Kind::Simulate) => {
+            "a simulation has `kind: Simulate`, and names its Katalog under `spec.katalog`"
+        }
         (_, Kind::Motif) => "`motif` names a file with `kind: Motif`",
         ("Motif", _) => "name this file under an entry's `operatorBox.reconcile.imports`",
         ("Komposer", _) => "a Komposer imports only Katalogs; list this one's files directly",
