@@ -10,7 +10,8 @@ use orkestra_plan::explain::{Action, Difference, State, printable};
 use serde_json::Value;
 use similar::TextDiff;
 
-use crate::explain::{block_on, describe};
+use crate::block_on;
+use crate::explain::describe;
 
 /// The exit codes of `kubectl diff`.
 const DIFFERENCES: u8 = 1;
@@ -46,8 +47,14 @@ fn show(arguments: &Arguments) -> Result<ExitCode, String> {
         let errors: Vec<_> = diff.errors.iter().map(|error| printable(error)).collect();
         return Err(format!("the diff is incomplete:\n{}", errors.join("\n")));
     }
-    let differs = diff.crs.iter().any(|cr| !cr.differences.is_empty());
-    Ok(if differs { DIFFERENCES.into() } else { ExitCode::SUCCESS })
+    if diff.crs.iter().any(|cr| !cr.differences.is_empty()) {
+        return Ok(DIFFERENCES.into());
+    }
+    // Exit code 0 would let any change to such an operator through CI.
+    match diff.crs.iter().filter(|cr| cr.outcome.state == State::NotEvaluated).count() {
+        0 => Ok(ExitCode::SUCCESS),
+        unknown => Err(format!("the diff is incomplete: {} may differ", count(unknown, "CR"))),
+    }
 }
 
 fn print(text: &str) {

@@ -4,6 +4,8 @@ use clap::{Args, ValueEnum};
 use orkestra::internal::{Files, Outcome, Target, inspect, katalogs, terminal};
 use orkestra_plan::explain::{Check, Explanation, Item, State, Summary};
 
+use crate::block_on;
+
 #[derive(Args)]
 #[command(mut_arg("namespace", |flag| flag.help("The CR's namespace [default: that of the kubeconfig]")))]
 pub struct Arguments {
@@ -44,15 +46,6 @@ pub fn explain(arguments: &Arguments) -> Outcome {
         Format::Json => serde_json::to_string_pretty(&explanation).map_err(|error| error.to_string())?,
     });
     Ok(())
-}
-
-/// Waits for work that talks to a cluster.
-pub fn block_on<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start threads: {error}"))?;
-    let result = runtime.block_on(work);
-    // A name look-up that is still blocking must not hold up the exit.
-    runtime.shutdown_background();
-    result
 }
 
 /// How a pass ends, in words.

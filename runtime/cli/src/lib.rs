@@ -14,14 +14,14 @@ mod validate;
 use std::process::ExitCode;
 
 use clap::Parser;
-use orkestra::internal::{self, Outcome, Registry, Run};
+use orkestra::internal::{self, Registry};
 
 use self::arguments::{Arguments, Command};
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
     internal::exit_code(match Arguments::parse().command {
-        Command::Run(arguments) => run(&arguments),
+        Command::Run(arguments) => block_on(internal::run(&arguments, &Registry::default())),
         Command::Validate(arguments) => validate::validate(&arguments),
         Command::Simulate(arguments) => simulate::simulate(&arguments),
         Command::Graph(arguments) => graph::graph(&arguments),
@@ -36,9 +36,10 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run(arguments: &Run) -> Outcome {
+/// Waits for work that talks to a cluster.
+fn block_on<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
     let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start threads: {error}"))?;
-    let outcome = runtime.block_on(internal::run(arguments, &Registry::default()));
+    let outcome = runtime.block_on(work);
     // A download or a name look-up that is still blocking must not hold up the exit.
     runtime.shutdown_background();
     outcome

@@ -197,7 +197,7 @@ reconcile:
         (operator("Widget", &remote), "its remote reconciler is not run without --call"),
         (operator("Widget", "reconcile: {default: false}"), "its typed reconciler is not run"),
     ] {
-        assert_shows(&t, &diff(&t, &katalog, &[]), 0, &[why, "1 CR (1 not evaluated): no differences"]);
+        assert_shows(&t, &diff(&t, &katalog, &[]), 2, &[why, "1 CR (1 not evaluated): no differences"]);
     }
     assert_eq!(hook.hits("/").len(), calls);
     assert_eq!(diff(&t, &katalog, &["--call"]).stdout, "1 CR: no differences\n");
@@ -210,7 +210,7 @@ reconcile:
 observe: {events: {broke: {reason: Broke}}}
 reconcile: {onReconcile: {external: [{name: page, url: 'URL/page', forEach: {field: .events.broke.pending}}]}}";
     let output = diff(&t, &operator("Widget", &pager.replace("URL", &hook.url)), &["--call"]);
-    assert_shows(&t, &output, 0, &["not evaluated: the call page is not made for a pending Event"]);
+    assert_shows(&t, &output, 2, &["not evaluated: the call page is not made for a pending Event"]);
     assert_eq!(hook.hits("/page").len(), 0);
 }
 

@@ -100,7 +100,7 @@ fn it_says_why_an_event_did_or_did_not_fire() {
     t.patch("Widget", "w", json!({"spec": {"paused": true}}));
     let expected =
         ["no  reconcileGate: holds the pass back", "Started: not reached, since the pass is gated"];
-    assert_shows(&t, &explain(&t, &["widget/w"]), 0, &expected);
+    assert_shows(&t, &explain(&t, &["widgets.$GROUP/w"]), 0, &expected);
 }
 
 #[test]
@@ -117,9 +117,10 @@ emit: {events: {Broken: {type: Normal, reason: Broken, message: '{{ .status.last
             operator("Widget", "{}") + rules,
             ["no  spec.size: denies", "WidgetReconcileError: the runtime's own Warning"],
         ),
+        (operator("Widget", ordered), ["the pass would wait", "yes ConfigMap $NS/late: waits for db"]),
         (
-            operator("Widget", ordered),
-            ["the pass would wait", "yes ConfigMap $NS/late: ConfigMap $NS/late waits for db"],
+            operator("Widget", "reconcile: {onReconcile: {configMaps: [{name: '{{ .kind }}_'}]}}"),
+            ["the pass would fail", "no  ConfigMap $NS/Widget_: "],
         ),
         (
             operator("Widget", typed),

@@ -153,7 +153,8 @@ impl<'a> Inspector<'a> {
         }
         let found: Vec<_> = (self.operators())
             .filter(|(operator, kind)| {
-                [&operator.name, &kind.type_ref.kind, &kind.plural].into_iter().any(is_it)
+                let qualified = format!("{}.{}", kind.plural, kind.type_ref.group());
+                [&operator.name, &kind.type_ref.kind, &kind.plural, &qualified].into_iter().any(is_it)
             })
             .collect();
         let all = &self.program.operators;

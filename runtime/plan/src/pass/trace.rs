@@ -214,7 +214,12 @@ impl<W: World> Pass<'_, W> {
         let Some(trace) = self.trace() else { return };
         let at = trace.targets.iter().position(|(entry, id)| *entry == index && *id == target.id);
         let Some(item) = at.and_then(|at| trace.explanation.children.get_mut(at)) else { return };
-        item.verdict = describe(standing);
+        let verdict = describe(standing);
+        let after_subject = verdict.strip_prefix(&item.subject).filter(|rest| rest.starts_with([':', ' ']));
+        item.verdict = after_subject.map_or(&*verdict, |rest| rest.trim_start_matches([':', ' '])).to_owned();
+        if matches!(standing, Standing::Failed(_) | Standing::Error(_)) {
+            item.holds = Some(false);
+        }
         item.conditions.extend(ready_when.into_iter().flatten().flatten());
         if let Some(child) = &mut item.child {
             child.current = live.map(|_| true);
