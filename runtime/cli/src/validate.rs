@@ -56,6 +56,10 @@ pub fn validate(arguments: &Validate) -> Outcome {
     let warnings =
         if warnings == 0 { String::new() } else { format!(", with {}", count(warnings, "warning")) };
     terminal::print(&format!("valid{warnings}: {} ({})", count(names.len(), "operator"), names.join(", ")));
+    if !program.unchecked.is_empty() {
+        let names = program.unchecked.join(", ");
+        terminal::print(&format!("note: paths were not checked for {names}; give a `crdFile` or `--crd`"));
+    }
     Ok(())
 }
 

@@ -26,6 +26,11 @@ pub use crate::{
     value::{is_truthy, to_text},
 };
 
+/// What the built-in `printf` prints; nothing if that would pass a limit.
+pub fn printf(format: &str, arguments: &[Value]) -> Option<String> {
+    format::printf(format, &arguments.iter().collect::<Vec<_>>(), &mut limits::Budget::new()).ok()
+}
+
 /// A parsed template. Clones share it.
 #[derive(Debug, Clone)]
 pub struct Template(Arc<Parsed>);

@@ -36,6 +36,7 @@ spec:
                 tier: {type: string, enum: [free, gold], default: free}
                 replicas: {type: integer}
                 public: {type: boolean}
+                ratio: {type: number}
                 extra: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 db: {type: object, properties: {host: {type: string}}}
                 hosts: {type: array, items: {type: string}}
@@ -174,7 +175,8 @@ fn katalogs_under(folder: &Path) -> Vec<PathBuf> {
 
 #[test]
 fn published_katalogs_get_only_these_warnings_about_types() {
-    const CODES: [&str; 7] = [
+    const CODES: [&str; 8] = [
+        "unknown-kind",
         "unknown-field",
         "missing-field",
         "wrong-type",

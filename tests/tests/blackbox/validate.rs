@@ -118,7 +118,9 @@ fn a_katalog_loads_however_it_was_saved() {
         format!("x-event: &a {event}\n{}", clean.replace(event, "*a")),
     ] {
         let Output { code, stdout, stderr } = run(&[("katalog.yaml", &text)], &[]);
-        assert_eq!((code, &*stdout, &*stderr), (Some(0), "valid: 1 operator (app)\n", ""), "{text:?}");
+        let said =
+            "valid: 1 operator (app)\nnote: paths were not checked for app; give a `crdFile` or `--crd`\n";
+        assert_eq!((code, &*stdout, &*stderr), (Some(0), said, ""), "{text:?}");
     }
 }
 

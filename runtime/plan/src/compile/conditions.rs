@@ -50,29 +50,9 @@ impl Compiler<'_> {
         let exists = condition.exists.into_iter().chain(condition.not_exists.map(|absent| !absent));
         let mut tests: Vec<_> =
             exists.map(|exists| flag(if exists { Operator::Exists } else { Operator::NotExists })).collect();
-        for (operator, operand) in [
-            (Operator::Equals, &condition.equals),
-            (Operator::NotEquals, &condition.not_equals),
-            (Operator::Prefix, &condition.prefix),
-            (Operator::NotPrefix, &condition.not_prefix),
-            (Operator::Suffix, &condition.suffix),
-            (Operator::NotSuffix, &condition.not_suffix),
-            (Operator::Contains, &condition.contains),
-            (Operator::NotContains, &condition.not_contains),
-            (Operator::Regex, &condition.regex),
-            (Operator::Gt, &condition.greater_than),
-            (Operator::Lt, &condition.less_than),
-            (Operator::Gte, &condition.greater_than_or_equal),
-            (Operator::Lte, &condition.less_than_or_equal),
-            (Operator::Gte, &condition.min),
-            (Operator::Lte, &condition.max),
-            (Operator::Between, &condition.between),
-            (Operator::NotBetween, &condition.not_between),
-            (Operator::In, &condition.r#in),
-            (Operator::NotIn, &condition.not_in),
-        ] {
-            tests.extend(operand.as_ref().and_then(|operand| self.comparison(operator, operand)));
-        }
+        tests.extend(
+            condition.comparisons().filter_map(|(operator, operand)| self.comparison(operator, operand)),
+        );
         tests.extend(match (&condition.operator, &condition.value.value) {
             (None, None) => None,
             (None, Some(value)) => self.comparison(Operator::Equals, value),

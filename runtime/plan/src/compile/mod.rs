@@ -37,6 +37,8 @@ pub struct Program {
     pub operators: Vec<Arc<Operator>>,
     /// The names of the entries with `enabled: false`.
     pub disabled: Vec<String>,
+    /// The names of the enabled entries whose kind has no known schema.
+    pub unchecked: Vec<String>,
     /// The CRDs that were given besides those of the entries. They are never installed.
     pub crds: Vec<serde_json::Value>,
     /// Errors and warnings, in file order.
@@ -109,9 +111,11 @@ impl Program {
             operators.clear();
         }
         let disabled = disabled.iter().map(|(name, _)| name.value.clone()).collect();
+        let unchecked = declared.iter().filter(|one| one.subject.kind.is_none());
         Self {
             operators: operators.into_iter().map(Arc::new).collect(),
             disabled,
+            unchecked: unchecked.map(|one| one.name.value.clone()).collect(),
             crds: catalog.given,
             diagnostics,
             sources,

@@ -13,6 +13,7 @@ mod tests;
 pub use coerce::Mismatch;
 pub(crate) use coerce::int_or_text;
 pub use openapi::{from_crd, from_openapi};
+pub(crate) use table::built_in_types;
 pub(crate) use table::object_meta;
 pub use table::{built_in, built_in_named};
 

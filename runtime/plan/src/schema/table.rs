@@ -31,6 +31,11 @@ pub fn built_in_named(name: &str) -> Option<Arc<Kind>> {
         .map(Row::kind)
 }
 
+/// The `apiVersion` and `kind` of every built-in kind.
+pub(crate) fn built_in_types() -> impl Iterator<Item = (&'static str, &'static str)> {
+    ROWS.iter().map(|row| (row.api_version, row.kind))
+}
+
 /// The schema of every object's `metadata`.
 pub(crate) fn object_meta() -> Arc<Schema> {
     static SCHEMA: LazyLock<Arc<Schema>> = LazyLock::new(|| schema("meta.v1.ObjectMeta"));

@@ -170,3 +170,31 @@ words! {
         Unique,
     }
 }
+
+impl Condition {
+    /// The comparisons that are written as keys of their own, such as `equals`.
+    pub fn comparisons(&self) -> impl Iterator<Item = (Operator, &Text)> {
+        let all = [
+            (Operator::Equals, &self.equals),
+            (Operator::NotEquals, &self.not_equals),
+            (Operator::Prefix, &self.prefix),
+            (Operator::NotPrefix, &self.not_prefix),
+            (Operator::Suffix, &self.suffix),
+            (Operator::NotSuffix, &self.not_suffix),
+            (Operator::Contains, &self.contains),
+            (Operator::NotContains, &self.not_contains),
+            (Operator::Regex, &self.regex),
+            (Operator::Gt, &self.greater_than),
+            (Operator::Lt, &self.less_than),
+            (Operator::Gte, &self.greater_than_or_equal),
+            (Operator::Lte, &self.less_than_or_equal),
+            (Operator::Gte, &self.min),
+            (Operator::Lte, &self.max),
+            (Operator::Between, &self.between),
+            (Operator::NotBetween, &self.not_between),
+            (Operator::In, &self.r#in),
+            (Operator::NotIn, &self.not_in),
+        ];
+        all.into_iter().filter_map(|(operator, operand)| Some((operator, operand.as_ref()?)))
+    }
+}

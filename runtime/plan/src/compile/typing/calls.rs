@@ -8,9 +8,9 @@ use orkestra_template::{Subject, is_truthy};
 use serde_json::{Value, json};
 
 use super::comparisons::compare;
-use super::finding;
 use super::templates::Walk;
 use super::ty::{Known, Ty, is_collection, object, plain};
+use super::{finding, printf};
 use crate::expr::first_user_note;
 use crate::notes::{self, Gives, Note};
 use crate::schema::Shape;
@@ -109,9 +109,15 @@ impl Walk<'_> {
                 Shape::Boolean
             }
             (Slice, [list, ..]) if matches!(list.ty.shape(), Shape::List(_)) => return list.ty.clone(),
+            (Builtin::Printf, [format, rest @ ..]) => {
+                if let Some(warning) = format.text().and_then(|format| printf::check(format, rest)) {
+                    self.report(&format.span, warning);
+                }
+                Shape::String
+            }
             (Not, _) => Shape::Boolean,
             (Len, _) => Shape::Integer,
-            (Builtin::Print | Builtin::Printf | Builtin::Println | Html | Js | UrlQuery, _) => Shape::String,
+            (Builtin::Print | Builtin::Println | Html | Js | UrlQuery, _) => Shape::String,
             _ => Shape::Any,
         };
         Ty::of(shape, written)
@@ -171,7 +177,8 @@ fn is_subject_last(note: &Note, arguments: &[Argument], is_piped: bool) -> bool 
         _ if !first.is_literal => false,
         "repeat" => first.value().is_some_and(Value::is_number),
         // These fixed subjects make sense: a list of words to look in, and a text with a gap to fill.
-        "contains" => is_piped || text.split([',', ' ', '|']).filter(|word| !word.is_empty()).count() < 2,
+        "contains" if is_piped => !text.contains(','),
+        "contains" => text.split([',', ' ', '|']).filter(|word| !word.is_empty()).count() < 2,
         "replace" => !arguments[1].text().is_some_and(|old| !old.is_empty() && text.contains(old)),
         "regexReplace" => text.len() < 2 || text.contains(['[', '\\', '^', '$', '+', '*']),
         _ => true,

@@ -34,6 +34,9 @@ pub(super) fn compare(builtin: Builtin, left: &Ty, right: &Ty) -> Option<Diagnos
             (Shape::Integer, Shape::Number) if is_float(other) && !one.owner.is_empty() => {
                 "write a whole number, or use `toFloat`"
             }
+            (Shape::Number, Shape::Integer) if other.literal.is_some() && !one.owner.is_empty() => {
+                "it fails for a fraction: use `toFloat`, and write the number with a point"
+            }
             _ => return None,
         })
     });
@@ -81,7 +84,9 @@ pub(super) fn outside_enum(schema: &Schema, text: &str, warning: Diagnostic) -> 
 
 impl Checker<'_> {
     pub(super) fn condition(&mut self, condition: &Condition) {
-        let tests = tests(condition);
+        let named = condition.operator.as_ref().map_or(Operator::Equals, |operator| operator.value);
+        let tests: Vec<_> =
+            condition.comparisons().chain(condition.value.iter().map(|value| (named, value))).collect();
         self.bounds(&tests);
         let ty = condition.field.as_ref().map(|field| self.type_at(field.span)).unwrap_or_default();
         let Some(known) = ty.known() else { return };
@@ -144,25 +149,4 @@ impl Checker<'_> {
             }
         }
     }
-}
-
-/// The tests of a condition that compare with a value or a bound.
-fn tests(condition: &Condition) -> Vec<(Operator, &Text)> {
-    let named = condition.operator.as_ref().map_or(Operator::Equals, |operator| operator.value);
-    let all = [
-        (Operator::Equals, &condition.equals),
-        (Operator::NotEquals, &condition.not_equals),
-        (Operator::In, &condition.r#in),
-        (Operator::NotIn, &condition.not_in),
-        (Operator::Gt, &condition.greater_than),
-        (Operator::Lt, &condition.less_than),
-        (Operator::Gte, &condition.greater_than_or_equal),
-        (Operator::Lte, &condition.less_than_or_equal),
-        (Operator::Gte, &condition.min),
-        (Operator::Lte, &condition.max),
-        (Operator::Between, &condition.between),
-        (Operator::NotBetween, &condition.not_between),
-        (named, &condition.value),
-    ];
-    all.into_iter().filter_map(|(operator, operand)| Some((operator, operand.as_ref()?))).collect()
 }

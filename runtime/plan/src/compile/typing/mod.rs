@@ -6,7 +6,9 @@
 mod calls;
 mod comparisons;
 mod context;
+mod kinds;
 mod paths;
+mod printf;
 mod samples;
 mod templates;
 mod ty;
@@ -84,6 +86,7 @@ pub(super) fn check(
     };
     let ever_bound = checker.follow(std::mem::take(&mut compiler.sites));
     checker.written_values(operator, catalog);
+    checker.named_kinds(catalog);
 
     // A note sees the keys that its caller has bound.
     checker.frame.bound = ever_bound.into_iter().map(|key| (key, Ty::Unknown)).collect();

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 
 use orkestra_katalog::{Comment, Diagnostic, Sources, Span, did_you_mean};
 
-const MARK: &str = "orkestra:allow";
+const MARK: &str = "orkestra:";
 
 /// The code of every warning.
 const WARNINGS: &str = "argument-order argument-type bad-value chosen-host chosen-namespace clock-value \
     comparison condition cross event-as-state event-cycle event-kind missing-field no-effect no-producer \
     no-status random-value ready-when scope similar-reason status-path undeclared unknown-entry \
-    unknown-field webhook-only wrong-type";
+    unknown-field unknown-kind webhook-only wrong-type";
 
 /// `several` says whether more than one Katalog is loaded.
 pub(in crate::compile) fn apply(sources: &Sources, several: bool, diagnostics: &mut Vec<Diagnostic>) {
@@ -71,6 +71,7 @@ pub(in crate::compile) fn apply(sources: &Sources, several: bool, diagnostics: &
 /// The codes of a comment and their places; nothing if it only mentions the mark.
 fn codes<'a>(comment: &Comment<'a>) -> Option<Vec<(&'a str, Span)>> {
     let rest = comment.text.trim_start_matches(['#', ' ', '\t']).strip_prefix(MARK)?;
+    let rest = rest.trim_start().strip_prefix("allow")?;
     let mut start = comment.span.start + (comment.text.len() - rest.len()) as u32;
     let mut codes = Vec::new();
     for word in rest.split(" --").next()?.split([',', ' ', '\t']) {

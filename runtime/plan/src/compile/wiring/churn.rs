@@ -77,7 +77,9 @@ impl<'a> Churn<'a> {
         }
         let help = match is("", "Secret") && entry.shorthand.is_some() {
             true => "add `once: true` to keep the first value, or `rotateAfter` to renew it",
-            false => "keep the value in a Secret with `once: true`, or create this child once, in `onCreate`",
+            false => {
+                "create this child once, in `onCreate`; or keep the value in the status, or a Secret with `once: true`"
+            }
         };
         for text in leaves(&entry.body) {
             self.text(text, entry.import, is_kept, "rewrites this child", help);

@@ -15,8 +15,7 @@ pub(super) fn check(declared: &Declared<'_>, operator: &Operator) -> Vec<Diagnos
     let calls: Vec<_> = steps.all_calls().chain(remote).collect();
     let mut warnings = Vec::new();
     if steps.guard.target_namespaces.is_none() {
-        let namespaced = declared.subject.kind.as_ref().map(|kind| kind.namespaced);
-        warnings.extend(namespaces(operator, &calls, namespaced.or(declared.entry.namespaced)));
+        warnings.extend(namespaces(declared, operator, &calls));
     }
     if steps.guard.allowed_hosts.is_empty() {
         warnings.extend(calls.iter().filter_map(|call| host(operator, call)));
@@ -24,12 +23,15 @@ pub(super) fn check(declared: &Declared<'_>, operator: &Operator) -> Vec<Diagnos
     warnings
 }
 
-fn namespaces(operator: &Operator, calls: &[&Call], namespaced: Option<bool>) -> Vec<Diagnostic> {
-    let steps = &operator.steps;
+fn namespaces(declared: &Declared<'_>, operator: &Operator, calls: &[&Call]) -> Vec<Diagnostic> {
+    let (steps, kind) = (&operator.steps, declared.subject.kind.as_deref());
+    let namespaced = kind.map(|kind| kind.namespaced).or(declared.entry.namespaced);
+    let is_namespace = kind.is_some_and(|kind| kind.built_in && kind.type_ref.kind == "Namespace");
     let mut warnings = Vec::new();
     let mut check = |texts: Vec<&Text>, import, what: &str| {
         let span = texts.iter().find(|text| text.is_steered()).and_then(|text| span(text));
-        if span.is_none() || texts.iter().all(|text| is_home(operator, text, import)) {
+        let is_own = |text| is_home(operator, text, import) || (is_namespace && is_own_name(text));
+        if span.is_none() || texts.iter().copied().all(is_own) {
             return;
         }
         let outcome = match namespaced {
@@ -88,6 +90,11 @@ fn is_home(operator: &Operator, text: &Text, import: Option<usize>) -> bool {
     };
     Trace::new(operator).text(text, import).paths.iter().all(is_settled)
         && probe::render(operator, text, import, 0).is_none_or(|namespace| namespace == probe::HOME)
+}
+
+/// Whether this is the CR's name and nothing else, which for a Namespace is its own namespace.
+fn is_own_name(text: &Text) -> bool {
+    matches!(text, Text::Template { template, .. } if template.source().replace(' ', "") == "{{.metadata.name}}")
 }
 
 fn host(operator: &Operator, call: &Call) -> Option<Diagnostic> {
