@@ -18,7 +18,7 @@ def reconcile(network: dict[str, Any]) -> dict[str, Any]:
         return {"result": "error", "error": f"{whole} is too small for {len(zones)} zones"}
     return {
         "result": "ok",
-        "status": {"addressesPerZone": str(subnets[0].num_addresses)},
+        "status": {"addressesPerZone": str(whole.num_addresses // len(subnets))},
         "resources": [
             {"type": "configMap", "fields": {"name": f"{name}-{zone}", "data": {"cidr": str(subnet)}}}
             for zone, subnet in zip(zones, subnets)
