@@ -100,7 +100,7 @@ fn it_says_why_an_event_did_or_did_not_fire() {
     t.patch("Widget", "w", json!({"spec": {"paused": true}}));
     let expected =
         ["no  reconcileGate: holds the pass back", "Started: not reached, since the pass is gated"];
-    assert_shows(&t, &explain(&t, &["widgets.$GROUP/w"]), 0, &expected);
+    assert_shows(&t, &explain(&t, &["widgets.test.orkestra.dev/w"]), 0, &expected);
 }
 
 #[test]

@@ -6,7 +6,6 @@ use orkestra_katalog::Diagnostic;
 use orkestra_template::Step;
 
 use super::expressions::{Compiler, Use};
-use super::typing::field_names;
 use super::{Declared, suggest};
 use crate::Operator;
 use crate::schema::Kind;
@@ -83,7 +82,7 @@ fn check_status(kind: &Kind, operator: &Operator) -> Vec<Diagnostic> {
             "`status.{}` is never stored: the schema of {name} has no such field",
             field.path.join(".")
         );
-        Some(suggest(Diagnostic::warning("unknown-field", field.span, message), key, field_names(parent)))
+        Some(suggest(Diagnostic::warning("unknown-field", field.span, message), key, parent.field_names()))
     };
     emit.fields.iter().filter(|_| emit.status).filter_map(check).collect()
 }

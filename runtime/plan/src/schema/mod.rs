@@ -130,6 +130,12 @@ impl Schema {
         }
     }
 
+    /// The keys that it names, if it is a map's.
+    pub(crate) fn field_names(&self) -> impl Iterator<Item = &str> {
+        let fields = if let Shape::Object { fields, .. } = &self.shape { Some(fields.keys()) } else { None };
+        fields.into_iter().flatten().map(String::as_str)
+    }
+
     /// The schema of this list's items, or `None` if it cannot be a list.
     pub fn item(&self) -> Option<&Schema> {
         match &self.shape {

@@ -1,7 +1,9 @@
 //! Matches expected fields against an object, and shows where they differ.
 
-use orkestra_katalog::{Node, NodeKind, Span};
+use orkestra_katalog::{Node, NodeKind, Span, Text};
 use serde_json::Value;
+
+use crate::schema::Schema;
 
 /// An expected value that is not there.
 #[derive(Debug)]
@@ -36,9 +38,8 @@ impl Difference {
 pub fn differences(expected: &Node, actual: &Value, path: &str) -> Vec<Difference> {
     let same = match (&expected.kind, actual) {
         (NodeKind::Map(fields), Value::Object(_) | Value::Null) if !fields.is_empty() => {
-            let field = |(key, node): (&orkestra_katalog::Text, _)| {
-                differences(node, &actual[key.as_str()], &format!("{path}.{key}"))
-            };
+            let field =
+                |(key, node): (&Text, _)| differences(node, &actual[key.as_str()], &format!("{path}.{key}"));
             return fields.iter().flat_map(field).collect();
         }
         (NodeKind::List(wanted), Value::Array(items)) if !wanted.is_empty() => {
@@ -52,6 +53,18 @@ pub fn differences(expected: &Node, actual: &Value, path: &str) -> Vec<Differenc
         _ => expected.to_json() == *actual,
     };
     if same { Vec::new() } else { vec![whole(expected, actual, path.to_owned())] }
+}
+
+/// The first expected key that the schema lacks, and the schema that lacks it.
+pub fn impossible<'a>(expected: &'a Node, schema: &'a Schema) -> Option<(&'a Text, &'a Schema)> {
+    match &expected.kind {
+        NodeKind::Map(fields) => fields.iter().find_map(|(key, node)| match schema.field(key) {
+            Some(field) => impossible(node, field),
+            None => Some((key, schema)),
+        }),
+        NodeKind::List(items) => items.iter().find_map(|node| impossible(node, schema.item()?)),
+        _ => None,
+    }
 }
 
 fn whole(expected: &Node, actual: &Value, path: String) -> Difference {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Failure;
 use super::cluster::{Cluster, is_call};
-use super::difference::{Difference, differences};
+use super::difference::{Difference, differences, impossible};
 use super::names::{fits, suggestion};
 use super::trace::{Deed, What, word};
 use crate::{Request, drift};
@@ -76,6 +76,12 @@ impl<'a> Judge<'a> {
 
     fn fields(&self, name: &Text, wanted: &Node, of_status: bool) -> Check {
         let (place, mut object) = self.cluster.one(name)?;
+        // To expect `null` of a misspelt key would be a check that cannot fail.
+        let schema = if of_status { place.kind.schema.field("status") } else { Some(&*place.kind.schema) };
+        if let Some((key, parent)) = schema.and_then(|schema| impossible(wanted, schema)) {
+            let message = format!("the schema of {} has no `{key}` here", place.kind.type_ref.kind);
+            return Err(Failure::new(key.span, message).with(suggestion(key, parent.field_names())));
+        }
         let is_secret = drift::is_secret(&place.kind);
         if is_secret {
             object["stringData"] = decoded(&object["data"]);

@@ -22,7 +22,6 @@ use orkestra_template::Template;
 use self::context::Context;
 pub(super) use self::samples::check_samples;
 use self::ty::Ty;
-pub(super) use self::ty::field_names;
 use super::Declared;
 use super::catalog::Catalog;
 use super::expressions::Compiler;

@@ -5,7 +5,7 @@ use orkestra_katalog::{Diagnostic, Span, did_you_mean};
 use orkestra_template::is_truthy;
 
 use super::context::EVENT;
-use super::ty::{Known, Ty, field_names, is_collection, is_scalar};
+use super::ty::{Known, Ty, is_collection, is_scalar};
 use super::{Checker, finding};
 use crate::compile::expressions::CONTEXT_KEYS;
 use crate::compile::suggest;
@@ -93,7 +93,7 @@ impl Checker<'_> {
             "involvedObject" if is_event => warning.with_help("the object that it is about is `regarding`"),
             _ if shown.starts_with(".spec") && is_top(key) => warning.with_help(moved_dot(key)),
             _ => {
-                let names = field_names(&known.schema).filter(|name| *name != "_placeholder");
+                let names = known.schema.field_names().filter(|name| *name != "_placeholder");
                 suggest(warning, key, names.chain(beside))
             }
         }
@@ -103,7 +103,7 @@ impl Checker<'_> {
     fn near_miss(&self, known: &Known, key: &str) -> Option<Diagnostic> {
         let is_status = self.context.declares_status && known.shown.starts_with(".status");
         let alike =
-            field_names(&known.schema).filter(|name| is_status && name.len().abs_diff(key.len()) <= 1);
+            known.schema.field_names().filter(|name| is_status && name.len().abs_diff(key.len()) <= 1);
         let near = did_you_mean(key, alike)?;
         let message = format!("no item of `emit.status.fields` writes `{}.{key}`", known.shown);
         Some(finding("unknown-field", message).with_help(format!("did you mean `{near}`?")))

@@ -130,8 +130,3 @@ pub(super) fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Arc<Schema>)
     let fields: BTreeMap<_, _> = fields.into_iter().map(|(key, schema)| (key.to_owned(), schema)).collect();
     Shape::Object { fields, others: open.then(|| plain(Shape::Any)) }
 }
-
-pub(in crate::compile) fn field_names(schema: &Schema) -> impl Iterator<Item = &str> {
-    let fields = if let Shape::Object { fields, .. } = &schema.shape { Some(fields.keys()) } else { None };
-    fields.into_iter().flatten().map(String::as_str)
-}

@@ -6,7 +6,7 @@ use orkestra_template::is_template;
 use serde_json::Value;
 
 use super::comparisons::outside_enum;
-use super::ty::{Ty, field_names, is_collection};
+use super::ty::{Ty, is_collection};
 use super::{Checker, finding};
 use crate::compile::catalog::Catalog;
 use crate::compile::suggest;
@@ -174,7 +174,7 @@ pub(super) fn below(path: &str, key: &str) -> String {
 
 pub(super) fn no_such_field(kind: &Kind, path: &str, key: &str, parent: &Schema) -> Diagnostic {
     let warning = finding("unknown-field", format!("the schema of {} has no `{path}`", kind.type_ref.kind));
-    suggest(warning.with_help("remove it, or check its indentation"), key, field_names(parent))
+    suggest(warning.with_help("remove it, or check its indentation"), key, parent.field_names())
 }
 
 pub(super) fn misfit(path: &str, wanted: &Shape, found: &str) -> Diagnostic {
