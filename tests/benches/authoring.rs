@@ -63,7 +63,7 @@ fn row(name: &str, folder: &Path, cr: &str) {
 
 fn main() {
     println!("| Katalog | `validate` | `render` |\n|---|---|---|");
-    row("`examples/web-app`", &repository().join("examples/web-app"), "samples/shop.yaml");
+    row("`examples/web-app`", &repository().join("examples/web-app"), "samples/blog.yaml");
     for entries in [100, 300, 1000] {
         let folder = tempfile::tempdir().unwrap();
         write_katalog(folder.path(), entries);
