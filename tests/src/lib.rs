@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks and panics, so that a test reads as a list of steps.
 
+mod cases;
 mod plane;
 mod program;
 mod proxy;
@@ -11,6 +12,7 @@ mod webhook;
 
 use std::path::{Path, PathBuf};
 
+pub use cases::check_findings;
 pub use plane::{Plane, block_on, crd};
 pub use program::{Launch, Output, Running, command, orkestra};
 pub use proxy::{Asked, Proxy, Treatment};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use orkestra_katalog::{LoadOptions, Node, NodeKind, Sources, load, load_str, parse_documents};
 use orkestra_plan::Program;
-use orkestra_tests::{corpus, indent, orkestra, repository};
+use orkestra_tests::{check_findings, corpus, indent, orkestra, repository};
 
 const CRDS: &str = "
 apiVersion: apiextensions.k8s.io/v1
@@ -112,34 +112,19 @@ fn compile(path: &Path, text: &str, crds: &[PathBuf]) -> Program {
 }
 
 /// A case with no `spec` of its own is the body of the entry `app`, and starts at line 4, column 7.
-/// `UPDATE_DIAGNOSTICS=1` writes what is found into the file instead.
 #[test]
 fn each_mistake_is_found_and_what_is_correct_is_left_alone() {
-    let (folder, path) = (folder(), repository().join("tests/tests/blackbox/findings_types.txt"));
-    let expected = std::fs::read_to_string(&path).unwrap();
-    let mut cases = Vec::new();
-    for case in expected.split("=== ").skip(1) {
-        let written: Vec<_> =
-            case.lines().filter(|line| !line.is_empty() && !line.starts_with("--> ")).collect();
-        let mut text = written[1..].join("\n");
-        if !written.contains(&"spec:") {
-            text = format!("spec:\n  crds:\n    app:\n{}\n", indent(&text, 6));
-        }
+    let folder = folder();
+    check_findings("findings_types.txt", |title, text| {
+        let text = match text.lines().any(|line| line == "spec:") {
+            true => text.to_owned(),
+            false => format!("spec:\n  crds:\n    app:\n{}\n", indent(text, 6)),
+        };
         let program = compile(&folder.path().join("k.yaml"), &text, &[folder.path().join("crds.yaml")]);
         let found = findings(&program, folder.path());
-        cases.push(format!(
-            "=== {}\n",
-            [written, found.iter().map(String::as_str).collect()].concat().join("\n")
-        ));
-    }
-    if std::env::var_os("UPDATE_DIAGNOSTICS").is_some() {
-        std::fs::write(path, cases.join("\n")).unwrap();
-        return;
-    }
-    for (found, expected) in cases.iter().zip(expected.split("=== ").skip(1)) {
-        assert_eq!(found.trim_end(), format!("=== {expected}").trim_end());
-        assert_eq!(expected.starts_with("correct"), !found.contains("\n--> "), "{found}");
-    }
+        assert_eq!(title.starts_with("correct"), found.is_empty(), "{title}: {found:#?}");
+        found
+    });
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `orkestra validate`: what it accepts, and how it explains the rest.
 
-use orkestra_tests::{Output, indent, orkestra};
+use orkestra_tests::{Output, check_findings, indent, orkestra};
 
 const CRD: &str = "
 apiVersion: apiextensions.k8s.io/v1
@@ -72,26 +72,14 @@ fn mistakes_of_wiring_are_reported_and_sound_wiring_is_not() {
     check_cases("findings_wiring.txt");
 }
 
-/// `UPDATE_DIAGNOSTICS=1` writes what the program says into the file instead.
 fn check_cases(file: &str) {
-    let path = orkestra_tests::repository().join("tests/tests/blackbox").join(file);
-    let expected = std::fs::read_to_string(&path).unwrap();
-    let mut cases = Vec::new();
-    for case in expected.split("=== ").skip(1) {
-        let written = case.lines().filter(|line| !line.is_empty() && !line.starts_with("--> "));
-        let written: Vec<_> = written.map(str::to_owned).collect();
-        let output = validate(&written[1..].join("\n"));
+    check_findings(file, |title, text| {
+        let output = validate(text);
         let found = diagnostics(&output);
         let has_errors = found.iter().any(|line| line.contains(" error["));
-        assert_eq!(output.code, Some(has_errors.into()), "{case}{}", output.stderr);
-        cases.push(format!("=== {}\n", [written, found].concat().join("\n")));
-    }
-    if std::env::var_os("UPDATE_DIAGNOSTICS").is_some() {
-        return std::fs::write(path, cases.join("\n")).unwrap();
-    }
-    for (found, expected) in cases.iter().zip(expected.split("=== ").skip(1)) {
-        assert_eq!(found.trim_end(), format!("=== {expected}").trim_end());
-    }
+        assert_eq!(output.code, Some(has_errors.into()), "{title}\n{}", output.stderr);
+        found
+    });
 }
 
 #[test]

@@ -1,9 +1,8 @@
 //! Finds a built-in kind that is misspelt, or given with another kind's `apiVersion`.
 
-use orkestra_katalog::model::ChildForm;
 use orkestra_katalog::{Diagnostic, did_you_mean};
 
-use super::values::kind_of;
+use super::values::{custom_manifests, kind_of};
 use super::{Checker, finding};
 use crate::KindName;
 use crate::compile::catalog::Catalog;
@@ -12,12 +11,9 @@ use crate::schema::{TypeRef, built_in_named, built_in_types};
 impl Checker<'_> {
     pub(super) fn named_kinds(&mut self, catalog: &Catalog) {
         let declared = self.declared;
-        let (reconcile, observe) =
-            (&declared.entry.operator_box.reconcile, &declared.entry.operator_box.observe);
-        let children = reconcile.on_create.children.iter().chain(&reconcile.on_reconcile.children);
-        let children = children
-            .filter(|child| matches!(child.form, ChildForm::Custom))
-            .filter_map(|child| Some((kind_of(&child.body)?, child.body.get("kind")?.span)));
+        let observe = &declared.entry.operator_box.observe;
+        let children = custom_manifests(declared.entry)
+            .filter_map(|manifest| Some((kind_of(manifest)?, manifest.get("kind")?.span)));
         let watched = observe.watch.iter().map(|watch| (&watch.api_version, &watch.kind));
         let read =
             observe.cross.iter().filter_map(|cross| cross.api_version.as_ref().zip(cross.kind.as_ref()));

@@ -1,6 +1,6 @@
 //! Checks what is written against the schema of its place: `custom` bodies, status and mutations.
 
-use orkestra_katalog::model::{ChildForm, StatusField, ValueType};
+use orkestra_katalog::model::{ChildForm, Entry, StatusField, ValueType};
 use orkestra_katalog::{Diagnostic, Node, NodeKind, Span};
 use orkestra_template::is_template;
 use serde_json::Value;
@@ -16,11 +16,10 @@ use crate::{KindName, Operator, json};
 impl Checker<'_> {
     pub(super) fn written_values(&mut self, operator: &Operator, catalog: &Catalog) {
         let declared = self.declared;
-        let (reconcile, emit) = (&declared.entry.operator_box.reconcile, &declared.entry.operator_box.emit);
-        let children = reconcile.on_create.children.iter().chain(&reconcile.on_reconcile.children);
-        for child in children.filter(|child| matches!(child.form, ChildForm::Custom)) {
-            if let Some(kind) = kind_of(&child.body).and_then(|name| catalog.kind(&name)) {
-                self.node(&child.body, &kind.schema, "", &kind);
+        let emit = &declared.entry.operator_box.emit;
+        for manifest in custom_manifests(declared.entry) {
+            if let Some(kind) = kind_of(manifest).and_then(|name| catalog.kind(&name)) {
+                self.node(manifest, &kind.schema, "", &kind);
             }
         }
         let Some(kind) = declared.subject.kind.as_deref() else { return };
@@ -161,6 +160,12 @@ fn is_stored(given: &Shape, wanted: &Shape) -> bool {
         Shape::Integer | Shape::Number => matches!(given, Shape::Integer | Shape::Number),
         _ => given == wanted,
     }
+}
+
+pub(super) fn custom_manifests(entry: &Entry) -> impl Iterator<Item = &Node> {
+    let reconcile = &entry.operator_box.reconcile;
+    let children = reconcile.on_create.children.iter().chain(&reconcile.on_reconcile.children);
+    children.filter(|child| matches!(child.form, ChildForm::Custom)).map(|child| &child.body)
 }
 
 pub(super) fn kind_of(manifest: &Node) -> Option<KindName> {
