@@ -3,6 +3,7 @@
 //! [`Program::compile`] turns loaded Katalogs into [`Operator`]s, and [`pass::run`] reconciles one CR
 //! against a [`World`]. Nothing here knows of a client or an async runtime.
 
+pub mod access;
 mod allowance;
 mod cast;
 mod compile;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use orkestra_plan::{ChildKind, Operator};
+use crate::{ChildKind, Operator};
 
+/// The namespaces of one operator.
 pub struct Scope<'a> {
     operator: &'a Operator,
     /// Those of `--namespace`.
@@ -12,6 +13,7 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
+    /// `is_namespaced` is said of the kind of its CRs.
     pub fn new(operator: &'a Operator, allowed: &'a [String], is_namespaced: bool) -> Self {
         Self { operator, allowed, is_namespaced }
     }
@@ -25,6 +27,7 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// For its CRs.
     pub fn crs(&self) -> Vec<String> {
         let mut namespaces =
             self.observed(self.operator.primary.namespace.as_deref().filter(|_| self.is_namespaced));
@@ -32,6 +35,7 @@ impl<'a> Scope<'a> {
         namespaces
     }
 
+    /// For its children of one kind.
     pub fn children(&self, kind: &ChildKind) -> Vec<String> {
         let mut namespaces: BTreeSet<_> =
             if kind.roams { self.observed(None) } else { self.crs() }.into_iter().collect();
