@@ -29,6 +29,9 @@ pub enum Command {
     Explain(crate::explain::Arguments),
     /// Print the children, status and Events of one pass, without a cluster
     Render(crate::render::Render),
+    /// Print what it takes to run a Katalog in a cluster
+    #[command(subcommand)]
+    Generate(crate::generate::Generate),
     /// Print the result of a template
     Eval {
         /// A Go template, such as '{{ .metadata.name }}-config'

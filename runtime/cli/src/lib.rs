@@ -4,6 +4,7 @@ mod arguments;
 mod diff;
 mod eval;
 mod explain;
+mod generate;
 mod graph;
 mod init;
 mod render;
@@ -28,6 +29,7 @@ pub fn main() -> ExitCode {
         Command::Diff(arguments) => return diff::diff(&arguments),
         Command::Explain(arguments) => explain::explain(&arguments),
         Command::Render(arguments) => render::render(&arguments),
+        Command::Generate(what) => generate::generate(&what),
         Command::Eval { template, data } => eval::eval(&template, data.as_deref()),
         Command::Init(arguments) => init::init(&arguments),
         Command::Schema { format } => schema::print_schema(format),

@@ -237,13 +237,18 @@ impl Format {
             let status = cr.as_ref().and_then(|cr| cr.get("status")).cloned().unwrap_or_else(|| json!({}));
             return Ok(format!("{:#}", json!({"children": children, "status": status, "events": events})));
         }
-        let document = |object: &Value| {
-            let (mut text, options) =
-                ("---\n".to_owned(), serde_saphyr::ser_options! { prefer_block_scalars: false });
-            serde_saphyr::to_fmt_writer_with_options(&mut text, object, options)
-                .map_err(|_| format!("a {} cannot be shown as YAML; try --output json", object["kind"]))?;
-            Ok(text)
-        };
-        children.iter().chain(cr).chain(events).map(document).collect()
+        yaml(children.iter().chain(cr).chain(events)).map_err(|error| format!("{error}; try --output json"))
     }
+}
+
+/// One YAML document for each object.
+pub fn yaml<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Result<String, String> {
+    let document = |object: &Value| {
+        let (mut text, options) =
+            ("---\n".to_owned(), serde_saphyr::ser_options! { prefer_block_scalars: false });
+        serde_saphyr::to_fmt_writer_with_options(&mut text, object, options)
+            .map_err(|_| format!("a {} cannot be shown as YAML", object["kind"]))?;
+        Ok(text)
+    };
+    objects.into_iter().map(document).collect()
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use orkestra_katalog::model::{Dependency, Sentinel};
 use serde_json::{Value, json};
 
+use crate::access::Access;
 use crate::condition::unique_key;
 use crate::events::{Observed, Subscription, Trigger};
 use crate::expr::{Definitions, Scope};
@@ -35,6 +36,7 @@ pub struct Operator {
     pub subscriptions: Vec<Subscription>,
     /// Its `observe.watch`.
     pub watches: Vec<Watch>,
+    pub(crate) access: Access,
     pub(crate) definitions: Definitions,
     pub(crate) sentinels: Vec<Sentinel>,
     pub(crate) unique_paths: Vec<Vec<String>>,

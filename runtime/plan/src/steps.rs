@@ -35,6 +35,11 @@ pub(crate) struct Steps {
 }
 
 impl Steps {
+    pub fn all_entries(&self) -> impl Iterator<Item = &Entry> {
+        let grouped = self.on_delete.groups.iter().flat_map(|(_, entries)| entries);
+        self.family.entries.iter().chain(&self.on_delete.jobs).chain(grouped)
+    }
+
     pub fn all_calls(&self) -> impl Iterator<Item = &Call> {
         let Self { gates, admission, .. } = self;
         let before = [

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::constants::Constants;
 use crate::{ChildKind, Operator};
 
 /// The namespaces of one operator.
@@ -37,6 +38,9 @@ impl<'a> Scope<'a> {
 
     /// For its children of one kind.
     pub fn children(&self, kind: &ChildKind) -> Vec<String> {
+        if let Some(fixed) = self.fixed(kind) {
+            return fixed.into_iter().collect();
+        }
         let mut namespaces: BTreeSet<_> =
             if kind.roams { self.observed(None) } else { self.crs() }.into_iter().collect();
         if namespaces.contains("") {
@@ -44,6 +48,18 @@ impl<'a> Scope<'a> {
         }
         namespaces.extend(kind.namespaces.iter().cloned());
         namespaces.into_iter().collect()
+    }
+
+    /// The namespaces of such children, if the Katalog names every one.
+    fn fixed(&self, kind: &ChildKind) -> Option<BTreeSet<String>> {
+        let Operator { steps, child_kinds, .. } = self.operator;
+        let index = child_kinds.iter().position(|other| other.name == kind.name)?;
+        let mut namespaces = BTreeSet::new();
+        for entry in steps.all_entries().filter(|entry| entry.may_be(index)) {
+            namespaces.extend(Constants::new(self.operator, None).namespaces(entry)?);
+        }
+        (steps.reconciler.is_none() && !namespaces.is_empty() && !namespaces.contains(""))
+            .then_some(namespaces)
     }
 
     /// Where the Events about its CRs are.

@@ -12,7 +12,8 @@ use super::children::{Nursery, link_family};
 use super::expressions::{CONTEXT_KEYS, Compiler};
 use super::library::Notes;
 use super::observe::link_cross;
-use super::{Declared, Others, checks, literals, typing};
+use super::{Declared, Others, access, checks, literals, typing};
+use crate::access::Access;
 use crate::events::Subscription;
 use crate::expr::Definitions;
 use crate::guard::Guard;
@@ -118,7 +119,7 @@ pub(super) fn compile(
         reads: cr_reads,
         read_by_others: Reads::default(),
     };
-    let operator = Operator {
+    let mut operator = Operator {
         name: name.value.clone(),
         label: shorthand::label_value(name),
         primary,
@@ -132,11 +133,13 @@ pub(super) fn compile(
         child_kinds,
         subscriptions,
         watches,
+        access: Access::default(),
         definitions: Definitions { sources: sources.clone(), notes, imports, constants },
         sentinels,
         unique_paths: std::mem::take(&mut c.unique_paths),
         steps,
     };
+    operator.access = access::compile(c, declared, &operator, others.catalog);
     literals::check(c, declared);
     checks::check(c, declared, &operator);
     typing::check(c, declared, &operator, others.catalog);

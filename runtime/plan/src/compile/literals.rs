@@ -21,7 +21,7 @@ const UNWATCHABLE: [&str; 10] = [
 ];
 
 /// What a text must be, how to tell, and the fix.
-type Form = (&'static str, fn(&str) -> bool, &'static str);
+pub(super) type Form = (&'static str, fn(&str) -> bool, &'static str);
 
 const QUALIFIED: &str = "write up to 63 letters, digits, `-`, `_` and `.`, after an optional `example.com/`";
 const LABEL_KEY: Form = ("a label key", is_qualified, QUALIFIED);
@@ -41,13 +41,26 @@ const NAMESPACES: Form = (
     |text| text.trim_matches('*').chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-'),
     "write `name`, `prefix*` or `*suffix` in lower case, one to an item",
 );
-const GROUP: Form = (
+pub(super) const GROUP: Form = (
     "an API group",
     |text| text.is_empty() || is_host(text),
     "write the part of `apiVersion` before the `/`, as in `group: apps`",
 );
 const VERSION: Form =
     ("an API version", is_host, "write the part of `apiVersion` after the `/`, as in `version: v1`");
+pub(super) const RESOURCE: Form = (
+    "a resource",
+    |text| text.splitn(2, '/').all(|part| is_host(part) && !part.contains('.')),
+    "write the lower-case plural without its group, as in `pods` or `pods/log`",
+);
+pub(super) const VERB: Form =
+    ("a verb", is_host, "write one lower-case word to an item, as in `[get, list]`");
+pub(super) const OBJECT_NAME: Form = ("a name", |text| !text.is_empty(), "write the name of one object");
+pub(super) const ONE_NAMESPACE: Form = (
+    "a namespace",
+    |text| !text.is_empty() && NAMESPACE.1(text),
+    "write one name of lower-case letters, digits and `-`",
+);
 
 pub(super) fn check(compiler: &mut Compiler<'_>, declared: &Declared<'_>) {
     let entry = declared.entry;
@@ -77,7 +90,7 @@ pub(super) fn check(compiler: &mut Compiler<'_>, declared: &Declared<'_>) {
     }
 }
 
-fn expect<'a>(
+pub(super) fn expect<'a>(
     compiler: &mut Compiler<'_>,
     (what, fits, help): Form,
     texts: impl IntoIterator<Item = &'a Text>,

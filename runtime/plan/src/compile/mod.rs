@@ -1,5 +1,6 @@
 //! Turns loaded Katalogs into operators, and reports all that is wrong with them.
 
+mod access;
 mod admission;
 mod calls;
 mod catalog;

@@ -19,6 +19,7 @@ mod upkeep;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use children::{holds_data, strings};
 pub use memory::Memory;
 pub use report::{Cause, Changed, Ending, Report, Verb};
 pub(crate) use request::parse_url;

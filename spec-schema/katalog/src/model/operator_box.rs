@@ -67,6 +67,23 @@ blocks! {
         pub remove_finalizers: bool,
         /// When to delete the CR itself.
         pub cleanup: Option<Spanned<Cleanup>>,
+        /// More permissions for `orkestra generate` to grant, such as for a typed reconciler's own calls.
+        pub rules: Vec<Spanned<AccessRule>>,
+    }
+
+    /// A rule as in a Role, without wildcards.
+    #[schemars(extend("required" = ["resources", "verbs"]))]
+    pub struct AccessRule {
+        /// The API groups; `""` is the core group, and the default.
+        pub api_groups: Vec<Text>,
+        /// Lower-case plurals, such as `pods` or `pods/log`.
+        pub resources: Vec<Text>,
+        /// What may be done, such as `get`.
+        pub verbs: Vec<Text>,
+        /// The only objects.
+        pub resource_names: Vec<Text>,
+        /// The only namespace. The default is wherever the entry's CRs are watched.
+        pub namespace: Option<Text>,
     }
 
     /// When to delete the CR itself.

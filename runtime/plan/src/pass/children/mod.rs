@@ -13,6 +13,8 @@ mod view;
 
 use std::sync::Arc;
 
+pub(crate) use ownership::holds_data;
+pub(crate) use roster::strings;
 pub(super) use roster::{Roster, Target, checked_place};
 pub(super) use sync::is_running_job;
 

@@ -13,8 +13,11 @@ use crate::schema::TypeRef;
 use crate::steps::Entry;
 use crate::{Keep, Object, Place, World, Write, cast, json, marks, shorthand};
 
-/// Kinds whose deletion loses data, and which are therefore not pruned unless an entry says so.
-const HOLD_DATA: [&str; 3] = ["PersistentVolume", "PersistentVolumeClaim", "Namespace"];
+/// Whether deleting one loses data, so that it is not pruned unless an entry says so.
+pub(crate) fn holds_data(type_ref: &TypeRef) -> bool {
+    type_ref.group().is_empty()
+        && ["PersistentVolume", "PersistentVolumeClaim", "Namespace"].contains(&type_ref.kind.as_str())
+}
 
 impl<W: World> Pass<'_, W> {
     /// Evaluates `adopt`, `prune` or `retain`.
@@ -35,9 +38,7 @@ impl<W: World> Pass<'_, W> {
     }
 
     pub(super) fn keep(&mut self, entry: &Entry, target: &Target) -> Result<Keep, String> {
-        let type_ref = &target.place.kind.type_ref;
-        let holds_data =
-            entry.once || (type_ref.group().is_empty() && HOLD_DATA.contains(&type_ref.kind.as_str()));
+        let holds_data = entry.once || holds_data(&target.place.kind.type_ref);
         Ok(
             match (
                 self.switch(entry, target, entry.retain.as_ref())?,

@@ -330,7 +330,7 @@ fn places(entry: &Entry, cr: &Object, roster: &Roster, scope: &Scope<'_>) -> Res
 }
 
 /// The distinct, non-empty strings in a value, in which a list stands for its items.
-pub(super) fn strings(value: &Value) -> Vec<String> {
+pub(crate) fn strings(value: &Value) -> Vec<String> {
     let mut all = match value {
         Value::Array(items) => items.iter().flat_map(strings).collect(),
         value => vec![to_text(value).into_owned()],
