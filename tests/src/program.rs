@@ -25,7 +25,7 @@ fn command_of(program: &str, folder: &Path) -> Command {
         .env("KUBECONFIG", folder.join("no-kubeconfig"))
         .env_remove("KUBERNETES_SERVICE_HOST")
         .stdin(Stdio::null());
-    command.env("NO_PROXY", "127.0.0.1,localhost");
+    command.env("NO_PROXY", "127.0.0.1,localhost").env("ORKESTRA_LISTEN", "127.0.0.1:0");
     command
 }
 

@@ -14,14 +14,17 @@ mod validate;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use orkestra::internal::{self, Registry};
 
 use self::arguments::{Arguments, Command};
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
-    internal::exit_code(match Arguments::parse().command {
+    let arguments: Arguments = match internal::variables::parse(std::env::args_os()) {
+        Ok(arguments) => arguments,
+        Err(code) => return code,
+    };
+    internal::exit_code(match arguments.command {
         Command::Run(arguments) => block_on(internal::run(&arguments, &Registry::default())),
         Command::Validate(arguments) => validate::validate(&arguments),
         Command::Simulate(arguments) => simulate::simulate(&arguments),

@@ -1,11 +1,11 @@
 //! All the operators of one process, from start to stop.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use orkestra_plan::schema::{self, Kind, TypeRef};
-use orkestra_plan::{Manifest, Operator, Program, Refusal};
+use orkestra_plan::{Operator, Program, Refusal};
 use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -15,33 +15,38 @@ use tokio_util::task::TaskTracker;
 use crate::Error;
 use crate::cache::Cache;
 use crate::cluster::{Cluster, Kinds};
-use crate::controller::{self, Announcer, Vitals};
+use crate::controller::{self, Announcer, Controller, Holds, Vitals};
+use crate::election::Mandate;
 use crate::http::Caller;
-use crate::install::Installer;
+use crate::shard::Shard;
 use crate::typed::Registry;
 
 const CONTACT_DEADLINE: Duration = Duration::from_secs(10);
 /// How long passes that are under way get to finish. What they leave undone, the next start does.
 const GRACE: Duration = Duration::from_secs(5);
+/// The same where a standby is waiting.
+const HANDOVER_GRACE: Duration = Duration::from_secs(1);
+/// The server sends a bookmark each minute, where it has one to send.
+const STALL_AFTER: Duration = Duration::from_secs(75);
 
 /// How to run.
 #[derive(Default)]
 pub struct Settings {
     /// The namespaces to watch; all if there is none.
     pub namespaces: Vec<String>,
-    /// What to do with each `crdFile`.
-    pub crds: Crds,
-    /// The cluster as the user knows it, for messages.
-    pub cluster_name: Option<String>,
+    /// The CRs to reconcile; all if there is none.
+    pub shard: Option<Shard>,
+    pub mandate: Mandate,
+    /// For how long a watch may be silent, and the workers may make no progress.
+    pub stall_after: Option<Duration>,
     /// The reconcilers that the program has registered.
     pub reconcilers: Registry,
 }
 
 /// What to do with a `crdFile`.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Crds {
     /// Nothing.
-    #[default]
     Leave,
     /// Install it if the cluster lacks it.
     InstallMissing,
@@ -51,6 +56,7 @@ pub enum Crds {
 
 /// What the operators of a process have in common.
 pub(crate) struct Shared {
+    pub operators: Vec<Arc<Operator>>,
     pub cluster: Cluster,
     pub kinds: Kinds,
     pub cache: Cache,
@@ -59,6 +65,9 @@ pub(crate) struct Shared {
     pub reconcilers: Registry,
     pub event_kind: Arc<Kind>,
     pub namespaces: Vec<String>,
+    pub shard: Option<Shard>,
+    pub mandate: Mandate,
+    pub stall_after: Duration,
     /// The label values of all the operators, with commas between them.
     pub labels: String,
     /// The `reportingInstance` of our Events.
@@ -66,6 +75,8 @@ pub(crate) struct Shared {
     /// Ends the turns that outlast the grace period.
     pub abandon: CancellationToken,
     vitals: HashMap<String, watch::Sender<Vitals>>,
+    /// By name, once their kind is found.
+    controllers: RwLock<HashMap<String, Weak<Controller>>>,
     /// The group and kind of the CRs that get a `Ready` condition from us.
     operated: RwLock<HashSet<(String, String)>>,
 }
@@ -82,6 +93,22 @@ impl Shared {
         }
     }
 
+    pub fn enlist(&self, controller: &Arc<Controller>) {
+        self.controllers.write().insert(controller.operator().name.clone(), Arc::downgrade(controller));
+    }
+
+    pub fn controller(&self, operator: &str) -> Option<Arc<Controller>> {
+        self.controllers.read().get(operator)?.upgrade()
+    }
+
+    /// If this is a shard of the CRs of this kind: the namespaces in which it watches them.
+    pub fn shard_of(&self, type_ref: &TypeRef) -> Option<Vec<String>> {
+        self.shard.as_ref()?;
+        let controllers: Vec<_> = self.controllers.read().values().filter_map(Weak::upgrade).collect();
+        let controller = controllers.iter().find(|controller| controller.kind().type_ref == *type_ref)?;
+        Some(controller.scope().crs())
+    }
+
     pub fn operates(&self, type_ref: &TypeRef) -> bool {
         self.operated.read().contains(&(type_ref.group().to_owned(), type_ref.kind.clone()))
     }
@@ -89,28 +116,28 @@ impl Shared {
 
 /// Operators that are ready to run.
 pub struct Engine {
-    operators: Vec<Arc<Operator>>,
     shared: Arc<Shared>,
 }
 
 impl Engine {
-    /// Reaches the cluster, installs CRDs, and finds the kinds that are there.
-    pub async fn prepare(program: &Program, client: kube::Client, settings: Settings) -> Result<Self, Error> {
+    pub fn new(program: &Program, client: kube::Client, settings: Settings) -> Result<Self, Error> {
         settings.reconcilers.check(program)?;
-        let cluster = Cluster::new(client);
-        make_contact(&cluster, settings.cluster_name.as_deref().unwrap_or("the cluster")).await?;
-        let operators = program.operators.clone();
+        let (cluster, operators) = (Cluster::new(client), program.operators.clone());
+        let stall_after = settings.stall_after.unwrap_or(STALL_AFTER);
         let mut namespaces = settings.namespaces;
         namespaces.sort();
         namespaces.dedup();
         let shared = Shared {
             kinds: Kinds::new(cluster.clone()),
-            cache: Cache::new(cluster.clone()),
+            cache: Cache::new(cluster.clone(), stall_after),
             caller: Caller::default(),
             announcer: Arc::default(),
             reconcilers: settings.reconcilers,
             event_kind: built_in("events.k8s.io/v1", "Event")?,
             namespaces,
+            shard: settings.shard,
+            mandate: settings.mandate,
+            stall_after,
             labels: operators.iter().map(|operator| &*operator.label).collect::<Vec<_>>().join(","),
             instance: instance_name(),
             vitals: operators
@@ -118,11 +145,22 @@ impl Engine {
                 .map(|operator| (operator.name.clone(), watch::Sender::default()))
                 .collect(),
             abandon: CancellationToken::new(),
+            controllers: RwLock::default(),
             operated: RwLock::default(),
+            operators,
             cluster,
         };
-        Installer(&shared).install_crds(&operators, settings.crds).await?;
-        for operator in &operators {
+        Ok(Self { shared: Arc::new(shared) })
+    }
+
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
+        &self.shared
+    }
+
+    /// Finds the kinds that are there.
+    pub async fn find_kinds(&self) -> Result<(), Error> {
+        let shared = &self.shared;
+        for operator in &shared.operators {
             match shared.kinds.find(&operator.primary.kind).await {
                 Ok(Some(kind)) => shared.register(operator, &kind),
                 Err(Refusal { code: Kinds::AMBIGUOUS, message }) => {
@@ -132,29 +170,36 @@ impl Engine {
                 Ok(None) | Err(_) => {}
             }
         }
-        Ok(Self { operators, shared: Arc::new(shared) })
+        Ok(())
     }
 
-    /// Applies `setup` and `crFiles`, and deletes those of `applied` that are no longer among them.
-    pub async fn apply_samples(&self, applied: &mut Vec<Manifest>) -> Result<(), Error> {
-        Installer(&self.shared).apply_samples(&self.operators, applied).await
-    }
-
-    /// Runs until `shutdown` resolves.
-    pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let (turns, mut controllers) = (TaskTracker::new(), JoinSet::new());
-        tracing::debug!(operators = self.operators.len(), "starting");
-        let holds: Vec<_> = self.operators.iter().map(|_| self.shared.cache.hold()).collect();
-        for (operator, hold) in self.operators.into_iter().zip(holds) {
-            controllers.spawn(controller::run(operator, self.shared.clone(), turns.clone(), hold));
+    /// Runs until `shutdown` resolves, and calls `warm` once the caches are. Dropping it ends every pass
+    /// at once.
+    pub async fn run<T>(&self, warm: impl FnOnce(), shutdown: impl Future<Output = T>) -> T {
+        let shared = &self.shared;
+        let (turns, warming, mut controllers) = (TaskTracker::new(), TaskTracker::new(), JoinSet::new());
+        let _abandon = shared.abandon.drop_guard_ref();
+        tracing::debug!(operators = shared.operators.len(), "starting");
+        let holds = |_| Holds { watches: Some(shared.cache.hold()), election: Some(warming.token()) };
+        for (operator, holds) in
+            shared.operators.iter().zip(shared.operators.iter().map(holds).collect::<Vec<_>>())
+        {
+            controllers.spawn(controller::run(operator.clone(), shared.clone(), turns.clone(), holds));
         }
-        shutdown.await;
+        warming.close();
+        let tell = async {
+            warming.wait().await;
+            warm();
+            std::future::pending().await
+        };
+        let reason = tokio::select! { reason = shutdown => reason, never = tell => never };
         controllers.shutdown().await;
         turns.close();
-        if tokio::time::timeout(GRACE, turns.wait()).await.is_err() {
+        let grace = if shared.mandate.is_elected() { HANDOVER_GRACE } else { GRACE };
+        if tokio::time::timeout(grace, turns.wait()).await.is_err() {
             tracing::warn!("{} passes did not finish in time, and are left to the next start", turns.len());
         }
-        self.shared.abandon.cancel();
+        reason
     }
 }
 
@@ -182,7 +227,7 @@ pub(crate) async fn make_contact(cluster: &Cluster, name: &str) -> Result<(), Er
 }
 
 /// In a Pod, the Pod's name.
-fn instance_name() -> String {
+pub(crate) fn instance_name() -> String {
     let host = std::env::var("HOSTNAME").ok().or_else(|| std::fs::read_to_string("/etc/hostname").ok());
     host.map(|host| host.trim().to_owned())
         .filter(|host| !host.is_empty())

@@ -22,10 +22,13 @@ const POLL: Duration = Duration::from_millis(100);
 pub struct Installer<'a>(pub &'a Shared);
 
 impl Installer<'_> {
-    pub async fn install_crds(&self, operators: &[Arc<Operator>], policy: Crds) -> Result<(), Error> {
+    pub async fn install_crds(&self, policy: Crds) -> Result<(), Error> {
         let mut written = Vec::new();
-        for (operator, crd) in
-            operators.iter().filter_map(|operator| Some((operator, operator.installation.crd.as_ref()?)))
+        for (operator, crd) in self
+            .0
+            .operators
+            .iter()
+            .filter_map(|operator| Some((operator, operator.installation.crd.as_ref()?)))
         {
             let name = &operator.primary.kind;
             let wanted = schema::from_crd(&crd.body, name.version.as_deref()).map_err(Error::new)?;
@@ -96,13 +99,10 @@ impl Installer<'_> {
         }
     }
 
-    /// Goes on after an error, and returns them all.
-    pub async fn apply_samples(
-        &self,
-        operators: &[Arc<Operator>],
-        applied: &mut Vec<Manifest>,
-    ) -> Result<(), Error> {
-        let mut errors = Vec::new();
+    /// Applies `setup` and `crFiles`, and deletes those of `applied` that are no longer among them. It goes
+    /// on after an error, and returns them all.
+    pub async fn apply_samples(&self, applied: &mut Vec<Manifest>) -> Result<(), Error> {
+        let (operators, mut errors) = (&self.0.operators, Vec::new());
         for operator in operators {
             for manifest in &operator.installation.setup {
                 errors.extend(self.ensure(manifest, applied).await.err());

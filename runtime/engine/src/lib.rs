@@ -34,14 +34,19 @@ mod cache;
 mod cluster;
 mod command;
 mod controller;
+mod election;
 mod engine;
 mod error;
 mod host;
 mod http;
 mod inspect;
 mod install;
+mod metrics;
+mod permissions;
 mod queue;
 mod runtime;
+mod serve;
+mod shard;
 mod typed;
 
 pub use error::Error;
@@ -72,7 +77,7 @@ struct Manual;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::command::arguments::{Files, Run, Target, assignment};
-    pub use crate::command::{Outcome, exit_code, katalogs, run, terminal};
+    pub use crate::command::{Outcome, exit_code, katalogs, run, terminal, variables};
     pub use crate::host::System;
     pub use crate::typed::Registry;
 

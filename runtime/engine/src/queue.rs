@@ -22,7 +22,8 @@ pub enum Priority {
 
 #[derive(Debug, Default)]
 struct Entry {
-    queued: Option<Priority>,
+    /// With the time of the first request.
+    queued: Option<(Priority, Instant)>,
     running: bool,
     timer: Option<Instant>,
 }
@@ -34,11 +35,18 @@ pub struct Queue<K> {
     lanes: [VecDeque<K>; 3],
     timers: BTreeSet<(Instant, K)>,
     turns: u32,
+    depth: usize,
 }
 
 impl<K> Default for Queue<K> {
     fn default() -> Self {
-        Self { entries: HashMap::new(), lanes: Default::default(), timers: BTreeSet::new(), turns: 0 }
+        Self {
+            entries: HashMap::new(),
+            lanes: Default::default(),
+            timers: BTreeSet::new(),
+            turns: 0,
+            depth: 0,
+        }
     }
 }
 
@@ -46,8 +54,9 @@ impl<K: Clone + Ord + Hash> Queue<K> {
     /// Asks for a turn. Requests before the turn begins become one.
     pub fn push(&mut self, key: &K, priority: Priority) {
         let entry = self.entries.entry(key.clone()).or_default();
-        if entry.queued.is_none_or(|queued| priority < queued) {
-            entry.queued = Some(priority);
+        if entry.queued.is_none_or(|(queued, _)| priority < queued) {
+            self.depth += usize::from(entry.queued.is_none());
+            entry.queued = Some((priority, entry.queued.map_or_else(Instant::now, |(_, since)| since)));
             if !entry.running {
                 self.lanes[priority as usize].push_back(key.clone());
             }
@@ -65,8 +74,9 @@ impl<K: Clone + Ord + Hash> Queue<K> {
         }
     }
 
-    /// The key whose turn it is. Its timer is cleared, and it is not handed out again until [`Self::done`].
-    pub fn pop(&mut self, now: Instant) -> Option<(K, Priority)> {
+    /// The key whose turn it is, and how long it has waited. Its timer is cleared, and it is not handed
+    /// out again until [`Self::done`].
+    pub fn pop(&mut self, now: Instant) -> Option<(K, Priority, Duration)> {
         while let Some((_, key)) = self.timers.first().filter(|(time, _)| *time <= now).cloned() {
             self.clear_timer(&key);
             self.push(&key, Priority::Routine);
@@ -78,14 +88,13 @@ impl<K: Clone + Ord + Hash> Queue<K> {
         }
         for priority in order {
             while let Some(key) = self.lanes[priority as usize].pop_front() {
-                if let Some(entry) = self
-                    .entries
-                    .get_mut(&key)
-                    .filter(|entry| entry.queued == Some(priority) && !entry.running)
+                if let Some(entry) = self.entries.get_mut(&key).filter(|entry| !entry.running)
+                    && let Some((_, since)) = entry.queued.take_if(|(queued, _)| *queued == priority)
                 {
-                    (entry.queued, entry.running) = (None, true);
+                    entry.running = true;
+                    self.depth -= 1;
                     self.clear_timer(&key);
-                    return Some((key, priority));
+                    return Some((key, priority, now - since));
                 }
             }
         }
@@ -97,7 +106,7 @@ impl<K: Clone + Ord + Hash> Queue<K> {
         let Some(entry) = self.entries.get_mut(key) else { return };
         entry.running = false;
         match (entry.queued, entry.timer) {
-            (Some(priority), _) => self.lanes[priority as usize].push_back(key.clone()),
+            (Some((priority, _)), _) => self.lanes[priority as usize].push_back(key.clone()),
             (None, None) => drop(self.entries.remove(key)),
             (None, Some(_)) => {}
         }
@@ -107,9 +116,9 @@ impl<K: Clone + Ord + Hash> Queue<K> {
         self.timers.first().map(|(time, _)| *time)
     }
 
-    /// About how many keys wait for their turn.
+    /// How many keys wait for their turn.
     pub fn depth(&self) -> usize {
-        self.lanes.iter().map(VecDeque::len).sum()
+        self.depth
     }
 
     fn clear_timer(&mut self, key: &K) {
@@ -129,7 +138,7 @@ mod tests {
     use super::*;
 
     fn drain(queue: &mut Queue<u32>, now: Instant) -> Vec<u32> {
-        std::iter::from_fn(|| queue.pop(now)).map(|(key, _)| key).collect()
+        std::iter::from_fn(|| queue.pop(now)).map(|(key, ..)| key).collect()
     }
 
     #[test]
@@ -152,7 +161,9 @@ mod tests {
         queue.push(&9, Priority::Last);
         (1..=3).for_each(|key| queue.push(&key, Priority::Routine));
         queue.push(&3, Priority::Fresh);
+        assert_eq!(queue.depth(), 4);
         assert_eq!(drain(&mut queue, Instant::now()), [3, 1, 2, 9]);
+        assert_eq!(queue.depth(), 0);
     }
 
     #[test]

@@ -8,7 +8,8 @@ use orkestra_katalog::LoadOptions;
 use orkestra_plan::Program;
 
 use crate::command::{self, arguments::Run};
-use crate::engine::{Engine, Settings};
+use crate::engine::{Crds, Engine, Settings, make_contact};
+use crate::install::Installer;
 use crate::typed::Registry;
 use crate::{Error, Reconciler};
 
@@ -76,17 +77,15 @@ impl Runtime {
     pub async fn main(self) -> ExitCode {
         crate::typed::log_panics();
         let words = std::env::args_os().enumerate().filter(|(at, word)| *at != 1 || word != "run");
-        match CommandLine::try_parse_from(words.map(|(_, word)| word)) {
+        match command::variables::parse::<CommandLine>(words.map(|(_, word)| word)) {
             Ok(CommandLine { run }) => command::exit_code(command::run(&run, &self.reconcilers).await),
-            Err(usage) => {
-                let _ = usage.print();
-                ExitCode::from(if usage.use_stderr() { 2 } else { 0 })
-            }
+            Err(code) => code,
         }
     }
 
     /// Runs these Katalog files in all namespaces until `shutdown` resolves, for a program with a
-    /// command line of its own. It logs through `tracing`, and installs nothing: an operator whose CRD
+    /// command line of its own. It logs through `tracing`, serves no HTTP, holds no election and installs nothing:
+    /// an operator whose CRD
     /// is missing waits for it.
     ///
     /// # Errors
@@ -115,7 +114,11 @@ impl Runtime {
         }
         program.report(false).for_each(|warning| tracing::warn!("{warning}"));
         let settings = Settings { reconcilers: self.reconcilers, ..Settings::default() };
-        Engine::prepare(&program, client, settings).await?.run(shutdown).await;
+        let engine = Engine::new(&program, client, settings)?;
+        make_contact(&engine.shared().cluster, "the cluster").await?;
+        Installer(engine.shared()).install_crds(Crds::Leave).await?;
+        engine.find_kinds().await?;
+        engine.run(|| {}, shutdown).await;
         Ok(())
     }
 }

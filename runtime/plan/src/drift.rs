@@ -59,7 +59,8 @@ fn same_secret(live: &Value, body: &Value, fields: &Value) -> bool {
         let owned = path.iter().fold(fields, |fields, key| &fields[format!("f:{key}")]);
         let mut owned_keys =
             owned.as_object().into_iter().flat_map(Map::keys).filter_map(|key| key.strip_prefix("f:"));
-        holds(json::get(live, path), wanted) && owned_keys.all(|key| wanted.get(key).is_some())
+        holds(json::get(live, path), wanted)
+            && owned_keys.all(|key| wanted.get(key).is_some() || key == marks::SHARD)
     };
     maps.iter().all(same_map)
         && ["type", "immutable"].iter().all(|key| body[key].is_null() || body[key] == live[key])

@@ -8,6 +8,7 @@ mod allowance;
 mod cast;
 mod compile;
 mod condition;
+mod description;
 mod drift;
 mod evaluate;
 pub mod events;
@@ -35,6 +36,7 @@ mod world;
 
 pub use allowance::Allowance;
 pub use compile::Program;
+pub use description::Description;
 pub use evaluate::evaluate;
 pub use guard::is_link_local;
 pub use object::{Custody, Keep, Object, Uid, key};

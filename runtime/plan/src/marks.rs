@@ -1,6 +1,8 @@
 //! The names of everything that the runtime stores in a cluster. Users' clusters hold these, so a
 //! change here needs a migration.
 
+use sha2::{Digest, Sha256};
+
 /// Our field manager, and the `reportingController` of our Events.
 pub const MANAGER: &str = "orkestra-runtime";
 
@@ -20,6 +22,8 @@ pub const WORKLOAD: &str = "orkestra.orkspace.io/workload";
 pub const SERVING: &str = "orkestra.orkspace.io/serving";
 /// Label on every child and Event: the name of the Katalog entry that made it. Watches select by it.
 pub const OPERATOR: &str = "orkestra.orkspace.io/operator";
+/// Label on every child that a shard keeps: its [`shard_id`]. The hash does not cover it.
+pub const SHARD: &str = "orkestra.orkspace.io/shard";
 
 /// Annotation on every child but a Secret: a hash of the body that was applied.
 pub const HASH: &str = "orkestra.orkspace.io/hash";
@@ -53,3 +57,8 @@ pub const OLD_FINALIZERS: [&str; 2] =
 
 /// Status key under which an operator that reads `pending` keeps its position per subscription.
 pub const EVENT_POSITIONS: &str = "observedEvents";
+
+/// What stands for a shard's selector in [`SHARD`] and in the name of its Lease.
+pub fn shard_id(selector: &str) -> String {
+    Sha256::digest(selector)[..5].iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -13,7 +13,7 @@ use crate::expr::{Definitions, Scope};
 use crate::notes::Host;
 use crate::schema::Kind;
 use crate::steps::Steps;
-use crate::{KindName, Object, Reads, Sentinels, drift, json, readiness};
+use crate::{Description, KindName, Object, Reads, Sentinels, drift, json, readiness};
 
 /// One operator.
 #[derive(Debug)]
@@ -22,6 +22,8 @@ pub struct Operator {
     pub name: String,
     /// That name as a label value.
     pub label: String,
+    /// What may be shown of its entry.
+    pub description: Description,
     /// The CRs that it reconciles.
     pub primary: Primary,
     /// What to put into a cluster before it starts.
@@ -195,6 +197,17 @@ impl Operator {
     pub fn needs_code(&self) -> Option<String> {
         let typed = self.steps.reconciler.as_ref().filter(|reconciler| reconciler.remote.is_none())?;
         Some(self.definitions.sources.location(typed.span).to_string())
+    }
+
+    /// For how long its typed reconciler may hold a worker.
+    pub fn code_timeout(&self) -> Duration {
+        let typed = self.steps.reconciler.as_ref().filter(|reconciler| reconciler.remote.is_none());
+        typed.map_or(Duration::ZERO, |typed| typed.timeout)
+    }
+
+    /// Whether a condition compares a CR with all others.
+    pub fn compares_crs(&self) -> bool {
+        !self.unique_paths.is_empty()
     }
 
     /// Whether CRs of this kind get a `Ready` condition from this operator.

@@ -6,10 +6,11 @@ mod watch;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 pub use contents::Change;
-use orkestra_plan::Reads;
 use orkestra_plan::schema::{Kind, TypeRef};
+use orkestra_plan::{Reads, Refusal};
 use parking_lot::Mutex;
 pub use store::{Health, Listener, Store};
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -21,6 +22,7 @@ pub struct Cache {
     cluster: Cluster,
     watches: Mutex<HashMap<(TypeRef, Selection), Weak<Running>>>,
     holds: TaskTracker,
+    silence: Duration,
 }
 
 /// A store and its watch, which ends with the last subscription.
@@ -50,10 +52,11 @@ pub struct Subscription {
 pub struct Feed(Vec<Subscription>);
 
 impl Cache {
-    pub fn new(cluster: Cluster) -> Self {
+    /// A watch that says nothing for `silence` is replaced.
+    pub fn new(cluster: Cluster, silence: Duration) -> Self {
         let holds = TaskTracker::new();
         holds.close();
-        Self { cluster, watches: Mutex::default(), holds }
+        Self { cluster, watches: Mutex::default(), holds, silence }
     }
 
     /// Keeps new watches from starting until it is dropped, so that operators which start together
@@ -71,9 +74,10 @@ impl Cache {
             }
             let store = Arc::new(Store::new(kind.clone(), selection));
             let (fed, cluster, holds) = (store.clone(), self.cluster.clone(), self.holds.clone());
+            let silence = self.silence;
             let watch = tokio::spawn(async move {
                 holds.wait().await;
-                watch::feed(fed, cluster).await;
+                watch::feed(fed, cluster, silence).await;
             });
             let running = Arc::new(Running { store, _watch: AbortOnDropHandle::new(watch) });
             watches.insert(key, Arc::downgrade(&running));
@@ -101,6 +105,14 @@ impl Cache {
             )
         };
         Feed(namespaces.iter().map(subscribe).collect())
+    }
+
+    pub fn watches_of(&self, type_ref: &TypeRef) -> usize {
+        self.watches
+            .lock()
+            .iter()
+            .filter(|((kind, _), running)| kind == type_ref && running.strong_count() > 0)
+            .count()
     }
 
     /// A watch that is running anyway and has this much of every object of a namespace.
@@ -162,6 +174,11 @@ impl Feed {
         };
         let mut healths = self.0.iter().filter(matters).map(Subscription::health);
         healths.find(|health| *health != Health::Ready).unwrap_or(Health::Ready)
+    }
+
+    /// Why each store that may be behind the cluster is.
+    pub fn lags(&self) -> impl Iterator<Item = Refusal> {
+        self.0.iter().filter_map(|subscription| subscription.store().lag(subscription.since))
     }
 
     /// Waits until each store has been listed or has failed.

@@ -56,6 +56,8 @@ struct State {
     /// The last listing that was completed.
     listed: u64,
     failure: Option<Refusal>,
+    /// Why the watch is not running, even if what it has brought can still be read.
+    interruption: Option<Refusal>,
 }
 
 impl State {
@@ -177,6 +179,27 @@ impl Store {
             self.health_changes.send_replace(());
         }
         is_news
+    }
+
+    pub(super) fn set_interruption(&self, interruption: Option<Refusal>) {
+        self.state.lock().interruption = interruption;
+    }
+
+    /// Why it may be behind the cluster.
+    pub(super) fn lag(&self, since: u64) -> Option<Refusal> {
+        let state = self.state.lock();
+        let is_unlisted = state.listed < since;
+        let unlisted =
+            || is_unlisted.then(|| Refusal::new(format!("{} has not been listed yet", self.subject())));
+        state.interruption.clone().or_else(unlisted)
+    }
+
+    /// What it holds, for messages.
+    pub(super) fn subject(&self) -> String {
+        match self.selection.namespace.as_str() {
+            "" => self.kind.type_ref.to_string(),
+            namespace => format!("{} in {namespace}", self.kind.type_ref),
+        }
     }
 
     pub(super) fn has_listed(&self) -> bool {

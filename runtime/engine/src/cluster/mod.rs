@@ -1,23 +1,28 @@
 //! Requests to the API server. Each has a deadline, and each refusal says what would mend it.
 
 mod kinds;
+mod reading;
 mod refusal;
+mod reviews;
 
 use std::time::Duration;
 
 use ::http::header::{ACCEPT, CONTENT_TYPE};
 use ::http::{Method, Request};
+use http_body_util::BodyExt;
 pub use kinds::Kinds;
+use kube::client::Body;
 use orkestra_plan::schema::Kind;
 use orkestra_plan::{Place, Refusal, Write, marks};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-pub use refusal::{Access, describe, refusal};
-use serde::Deserialize;
-use serde_json::value::RawValue;
+pub use reading::{News, Selection, selector, version_of};
+pub use refusal::{Access, describe};
 use serde_json::{Value, json};
 
+use crate::metrics::METRICS;
+use crate::shard::Shard;
+
 const DEADLINE: Duration = Duration::from_secs(30);
-const PAGE_SIZE: usize = 500;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 const DRY_RUN: &str = "dryRun=All";
@@ -31,41 +36,16 @@ pub struct Cluster {
     client: kube::Client,
     /// Whether every change is only a dry run.
     is_dry: bool,
-}
-
-/// Which objects of a kind.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
-pub struct Selection {
-    /// Empty for all namespaces, or a cluster-scoped kind.
-    pub namespace: String,
-    pub labels: String,
-    pub fields: String,
-}
-
-impl Selection {
-    /// The object of this name.
-    pub fn named(namespace: &str, name: &str) -> Self {
-        Self {
-            namespace: namespace.to_owned(),
-            fields: selector([("metadata.name", name)]),
-            ..Self::default()
-        }
-    }
-}
-
-/// A label or field selector that asks for each pair. A value cannot add a term of its own.
-pub fn selector(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> String {
-    let escape = |value: &str| value.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
-    let terms: Vec<_> = pairs
-        .into_iter()
-        .map(|(key, value)| format!("{}={}", key.as_ref(), escape(value.as_ref())))
-        .collect();
-    terms.join(",")
+    deadline: Duration,
 }
 
 impl Cluster {
     pub fn new(client: kube::Client) -> Self {
-        Self { client, is_dry: false }
+        Self { client, is_dry: false, deadline: DEADLINE }
+    }
+
+    pub fn with_deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
     }
 
     /// The same cluster, to which every change is sent as a dry run.
@@ -79,70 +59,36 @@ impl Cluster {
 
     /// Reads a document that every account may read, such as those of discovery.
     pub async fn document(&self, path: &str, accept: Option<&str>) -> Result<String, Refusal> {
-        self.send(Request::get(path).header(ACCEPT, accept.unwrap_or(JSON)), Vec::new(), None).await
+        self.send("get", Request::get(path).header(ACCEPT, accept.unwrap_or(JSON)), Vec::new(), None).await
     }
 
-    /// Hands each selected object to `each`, a page at a time.
-    pub async fn list(
+    pub async fn get(&self, place: &Place) -> Result<String, Refusal> {
+        self.send("get", Request::get(path(place)), Vec::new(), Some(Access::to(place, "", "get"))).await
+    }
+
+    pub async fn replace(&self, place: &Place, body: &Value) -> Result<String, Refusal> {
+        let url = format!("{}?fieldManager={}", path(place), marks::MANAGER);
+        self.change(Method::PUT, url, JSON, body, Access::to(place, "", "update")).await
+    }
+
+    /// Carries out a pass's write, and returns the server's reply. A child gets the label of its shard.
+    pub async fn write(
         &self,
-        kind: &Kind,
-        selection: &Selection,
-        mut each: impl FnMut(&str),
-    ) -> Result<(), Refusal> {
-        #[derive(Deserialize)]
-        struct Page<'a> {
-            metadata: Continuation,
-            #[serde(borrow)]
-            items: Option<Vec<&'a RawValue>>,
-        }
-        #[derive(Deserialize)]
-        struct Continuation {
-            #[serde(default)]
-            r#continue: String,
-        }
-        let access = Access { kind, namespace: &selection.namespace, subresource: "", verbs: "list" };
-        let mut next = String::new();
-        loop {
-            let terms = [
-                ("labelSelector", &selection.labels),
-                ("fieldSelector", &selection.fields),
-                ("continue", &next),
-            ];
-            let terms = terms
-                .iter()
-                .filter(|(_, value)| !value.is_empty())
-                .map(|(key, value)| format!("&{key}={}", escape(value)));
-            let url = format!(
-                "{}?limit={PAGE_SIZE}{}",
-                collection(kind, &selection.namespace),
-                terms.collect::<String>()
-            );
-            let text = self.send(Request::get(url), Vec::new(), Some(access)).await?;
-            let page: Page<'_> = serde_json::from_str(&text).map_err(unreadable)?;
-            page.items.iter().flatten().for_each(|item| each(item.get()));
-            next = page.metadata.r#continue;
-            if next.is_empty() {
-                return Ok(());
-            }
-        }
-    }
-
-    /// Reads one object. A list by name needs no permission that watching does not.
-    pub async fn fetch(&self, place: &Place) -> Result<Option<String>, Refusal> {
-        let mut found = None;
-        self.list(&place.kind, &Selection::named(&place.namespace, &place.name), |text| {
-            found = Some(text.to_owned())
-        })
-        .await?;
-        Ok(found)
-    }
-
-    /// Carries out a pass's write, and returns the server's reply.
-    pub async fn write(&self, place: &Place, write: Write<'_>) -> Result<String, Refusal> {
+        place: &Place,
+        write: Write<'_>,
+        shard: Option<&Shard>,
+    ) -> Result<String, Refusal> {
         let with = |body: &Value, key: &str, value: &str| {
             let mut body = body.clone();
             if value != "0" {
                 body["metadata"][key] = value.into();
+            }
+            body
+        };
+        let child = |body: &Value, key: &str, value: &str| {
+            let mut body = with(body, key, value);
+            if let Some(shard) = shard {
+                body["metadata"]["labels"][marks::SHARD] = shard.id.as_str().into();
             }
             body
         };
@@ -151,10 +97,10 @@ impl Cluster {
         match write {
             // No object has this version: the server creates an absent one, and refuses to touch another.
             Write::Create(body) => {
-                self.apply(place, &with(body, "resourceVersion", "1"), marks::MANAGER, false).await
+                self.apply(place, &child(body, "resourceVersion", "1"), marks::MANAGER, false).await
             }
             Write::Apply { body, uid, force } => {
-                self.apply(place, &with(body, "uid", uid), marks::MANAGER, force).await
+                self.apply(place, &child(body, "uid", uid), marks::MANAGER, force).await
             }
             Write::Patch(patch, base) => {
                 self.merge(place, "", &with(patch, "resourceVersion", &base.version.to_string())).await
@@ -223,25 +169,65 @@ impl Cluster {
             return Err(Refusal::new("nothing is deleted in a dry run"));
         }
         let url = if self.is_dry && !url.ends_with(DRY_RUN) { format!("{url}&{DRY_RUN}") } else { url };
+        let verb = match method {
+            Method::POST => "create",
+            Method::PUT => "update",
+            Method::DELETE => "delete",
+            _ => "patch",
+        };
         let request = Request::builder().method(method).uri(url).header(CONTENT_TYPE, content_type);
-        self.send(request, encode(body).into_bytes(), Some(access)).await
+        self.send(verb, request, encode(body).into_bytes(), Some(access)).await
     }
 
     async fn send(
         &self,
+        verb: &str,
         request: ::http::request::Builder,
         body: Vec<u8>,
         access: Option<Access<'_>>,
     ) -> Result<String, Refusal> {
-        let request =
-            request.body(body).map_err(|error| Refusal::new(format!("cannot build the request: {error}")))?;
-        match tokio::time::timeout(DEADLINE, self.client.request_text(request)).await {
-            Ok(reply) => reply.map_err(|error| refusal(&error, access)),
-            Err(_) => {
-                Err(Refusal::new(format!("the API server did not answer within {} s", DEADLINE.as_secs())))
-            }
-        }
+        let exchange = async {
+            let (code, body) = self.open(request, body, access).await?;
+            Ok((code, text_of(body).await?))
+        };
+        counted(verb, self.deadline, exchange).await
     }
+
+    /// Sends a request, and returns the code and the body of a success.
+    async fn open(
+        &self,
+        request: ::http::request::Builder,
+        body: Vec<u8>,
+        access: Option<Access<'_>>,
+    ) -> Result<(u16, Body), Refusal> {
+        let request = request.body(body.into());
+        let request = request.map_err(|error| Refusal::new(format!("cannot build the request: {error}")))?;
+        let reply = self.client.send(request).await.map_err(|error| Refusal::new(describe(&error)))?;
+        let (status, body) = (reply.status(), reply.into_body());
+        if status.is_success() {
+            return Ok((status.as_u16(), body));
+        }
+        Err(refusal::refused(status.as_u16(), &text_of(body).await?, access))
+    }
+}
+
+async fn text_of(body: Body) -> Result<String, Refusal> {
+    let bytes = body.collect().await.map_err(|error| Refusal::new(describe(&error)))?.to_bytes();
+    String::from_utf8(bytes.into()).map_err(|_| Refusal::new("the API server's reply is not text"))
+}
+
+/// Gives an exchange its deadline, and counts it.
+async fn counted<T>(
+    verb: &str,
+    deadline: Duration,
+    exchange: impl Future<Output = Result<(u16, T), Refusal>>,
+) -> Result<T, Refusal> {
+    let late =
+        |_| Err(Refusal::new(format!("the API server did not answer within {} s", deadline.as_secs_f32())));
+    let result = tokio::time::timeout(deadline, exchange).await.unwrap_or_else(late);
+    let code = result.as_ref().map_or_else(|refusal| refusal.code, |(code, _)| *code);
+    METRICS.requests.with_label_values(&[verb, &code.to_string()]).inc();
+    result.map(|(_, reply)| reply)
 }
 
 /// JSON that also means the same as YAML, which is how the server reads an apply: there, these

@@ -2,6 +2,7 @@
 
 use orkestra_plan::schema::Kind;
 use orkestra_plan::{Place, Refusal};
+use serde::Deserialize;
 
 /// What a request needs permission for.
 #[derive(Clone, Copy)]
@@ -33,18 +34,27 @@ impl<'a> Access<'a> {
     }
 }
 
-pub fn refusal(error: &kube::Error, access: Option<Access<'_>>) -> Refusal {
-    let kube::Error::Api(status) = error else { return Refusal::new(describe(error)) };
+/// The refusal in a reply with this code. Its body is a `Status`, unless a proxy has answered.
+pub fn refused(code: u16, body: &str, access: Option<Access<'_>>) -> Refusal {
+    #[derive(Deserialize)]
+    struct Status {
+        code: Option<u16>,
+        message: String,
+    }
+    let status =
+        serde_json::from_str(body).unwrap_or_else(|_| Status { code: None, message: body.trim().to_owned() });
+    let code = status.code.unwrap_or(code);
     let lacks_permission =
-        status.code == 403 && status.message.contains(" cannot ") && status.message.contains(" resource \"");
+        code == 403 && status.message.contains(" cannot ") && status.message.contains(" resource \"");
     let message = match access.filter(|_| lacks_permission) {
         Some(access) => format!("{}; {}", status.message, access.remedy()),
-        None if status.code == 401 => {
+        None if code == 401 => {
             "the API server does not accept our credentials; they may have expired".to_owned()
         }
-        None => status.message.clone(),
+        None if status.message.is_empty() => format!("the API server answers with status {code}"),
+        None => status.message,
     };
-    Refusal { code: status.code, message }
+    Refusal { code, message }
 }
 
 /// The innermost cause of an error; the layers around it only name libraries.

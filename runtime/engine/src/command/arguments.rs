@@ -1,8 +1,12 @@
 //! The arguments of `run`.
 
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+
+use crate::shard::{Shard, is_subdomain};
 
 /// Which Katalogs, with which inputs.
 #[derive(Args)]
@@ -44,7 +48,7 @@ pub struct Run {
     /// What to run.
     #[command(flatten)]
     pub files: Files,
-    /// Start a local control plane, apply the sample CRs, and reload on every save
+    /// Start a local control plane, and apply the sample CRs
     #[arg(long, conflicts_with_all = ["kubeconfig", "context"])]
     pub dev: bool,
     /// Apply the Katalog's `setup` and `crFiles` first
@@ -53,12 +57,63 @@ pub struct Run {
     /// Where to run it.
     #[command(flatten)]
     pub target: Target,
+    /// Keep running the files as they were at the start, whatever becomes of them
+    #[arg(long)]
+    pub no_reload: bool,
+    /// Replace a watch that is silent for this long, and report workers that are [default: 75s]
+    #[arg(long, value_name = "DURATION", value_parser = seconds::<1, 3600>)]
+    pub stall_after: Option<Duration>,
     /// How to write the log, which goes to standard error
     #[arg(long, value_enum, value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
     /// The least that is logged; `debug` shows every pass
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     pub log_level: tracing::Level,
+    /// How to serve.
+    #[command(flatten)]
+    pub http: Http,
+    /// How to share the work.
+    #[command(flatten)]
+    pub replicas: Replicas,
+}
+
+/// Probes, metrics and the other routes.
+#[derive(Args)]
+#[command(next_help_heading = "HTTP")]
+pub struct Http {
+    /// Where to serve; beyond loopback, all but the probes needs a token [default: 127.0.0.1:8080, or a free port]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub listen: Option<SocketAddr>,
+    /// Serve /metrics without a token
+    #[arg(long)]
+    pub public_metrics: bool,
+    /// Serve HTTPS with this PEM certificate, which is read again when it changes
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// The PEM key of that certificate
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+}
+
+/// Leadership and shards.
+#[derive(Args)]
+#[command(next_help_heading = "Replicas")]
+pub struct Replicas {
+    /// Write only while holding a Lease, and stand by otherwise
+    #[arg(long)]
+    pub leader_elect: bool,
+    /// The Lease's name, to which a shard adds its id [default: orkestra- and the name of the Katalog, else of its first entry]
+    #[arg(long, value_name = "NAME", requires = "leader_elect", value_parser = lease_name)]
+    pub lease_name: Option<String>,
+    /// The Lease's namespace [default: the Pod's, or the context's]
+    #[arg(long, value_name = "NAME", requires = "leader_elect", value_parser = namespace)]
+    pub lease_namespace: Option<String>,
+    /// How long a standby waits for a leader that has fallen silent
+    #[arg(long, value_name = "DURATION", default_value = "12s", requires = "leader_elect", value_parser = seconds::<2, 3600>)]
+    pub lease_duration: Duration,
+    /// Be a shard: reconcile only the CRs with these labels, as in 'shard=a' or '!shard'
+    #[arg(long, value_name = "LABELS")]
+    pub selector: Option<Shard>,
 }
 
 /// How to write the log.
@@ -82,4 +137,30 @@ fn namespace(text: &str) -> Result<String, String> {
         return Ok(text.to_owned());
     }
     Err("a namespace is up to 63 lower-case letters, digits and hyphens".into())
+}
+
+fn lease_name(text: &str) -> Result<String, String> {
+    if text.len() <= 200 && is_subdomain(text) {
+        return Ok(text.to_owned());
+    }
+    Err("a Lease's name is up to 200 lower-case letters, digits, hyphens and dots".into())
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let short = |(host, port): (&str, &str)| {
+        let host = match host {
+            "" => Ipv4Addr::UNSPECIFIED,
+            "localhost" => Ipv4Addr::LOCALHOST,
+            _ => return None,
+        };
+        Some((host, port.parse().ok()?).into())
+    };
+    let address = text.parse().ok().or_else(|| text.split_once(':').and_then(short));
+    address.ok_or_else(|| "write an IP address and a port, as in 127.0.0.1:8080, [::]:8080 or :8080".into())
+}
+
+fn seconds<const LEAST: u64, const MOST: u64>(text: &str) -> Result<Duration, String> {
+    Some(orkestra_katalog::parse_duration(text)?)
+        .filter(|duration| duration.subsec_nanos() == 0 && (LEAST..=MOST).contains(&duration.as_secs()))
+        .ok_or_else(|| format!("write whole seconds, from {LEAST}s to {MOST}s"))
 }

@@ -12,6 +12,7 @@ pub struct Connection {
     /// For messages.
     pub name: String,
     pub is_inside: bool,
+    config: Config,
 }
 
 impl Connection {
@@ -59,9 +60,16 @@ impl Connection {
         let address = config.cluster_url.to_string();
         let context = context.map(|context| format!(" (context {context:?})")).unwrap_or_default();
         let name = format!("the cluster at {}{context}", address.trim_end_matches('/'));
-        let client =
-            Client::try_from(config).map_err(|error| format!("cannot use {name}: {error}\n{HELP}"))?;
-        Ok(Self { client, name, is_inside })
+        let client = Client::try_from(config.clone())
+            .map_err(|error| format!("cannot use {name}: {error}\n{HELP}"))?;
+        Ok(Self { client, name, is_inside, config })
+    }
+
+    /// A client with connections of its own, which sends each request once.
+    pub fn client_without_retries(&self) -> Result<Client, String> {
+        let mut config = self.config.clone();
+        config.default_retry = false;
+        Client::try_from(config).map_err(|error| format!("cannot use {}: {error}", self.name))
     }
 }
 

@@ -6,8 +6,12 @@ pub(crate) mod connect;
 mod dev;
 pub mod katalogs;
 mod logging;
+mod reload;
 mod run;
+mod snapshot;
+mod supervise;
 pub mod terminal;
+pub mod variables;
 
 use std::process::ExitCode;
 

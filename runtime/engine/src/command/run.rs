@@ -1,33 +1,44 @@
 //! `orkestra run`.
 
-use orkestra_plan::Program;
+use std::sync::Arc;
+
+use clap::{Args, Command};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::Run;
 use super::connect::Connection;
-use super::{Outcome, katalogs, logging};
-use crate::engine::{Crds, Engine, Settings};
+use super::supervise::{Loaded, supervise};
+use super::{Outcome, katalogs, logging, variables};
+use crate::serve::{self, Listen, Process};
 use crate::typed::Registry;
 
 /// One invocation of `run`.
 pub(super) struct Invocation<'a> {
     pub arguments: &'a Run,
-    reconcilers: &'a Registry,
+    pub reconcilers: &'a Registry,
+    pub process: Arc<Process>,
     pub stop: CancellationToken,
 }
 
 /// Runs until a signal says to stop.
 pub async fn run(arguments: &Run, reconcilers: &Registry) -> Outcome {
     logging::start(arguments.log_format, arguments.log_level);
-    let program = katalogs::usable(arguments.files.compile()?)?;
-    reconcilers.check(&program).map_err(|error| error.to_string())?;
+    for (written, meant) in variables::misspelt(&Run::augment_args(Command::new("run"))) {
+        tracing::warn!("{written} is set, and stands for no flag; did you mean {meant}?");
+    }
+    let loaded = Loaded::new(katalogs::usable(arguments.files.compile()?)?, &arguments.files);
+    reconcilers.check(&loaded.program).map_err(|error| error.to_string())?;
     let stop = stop_on_signal().map_err(|error| format!("cannot listen for signals: {error}"))?;
-    let invocation = Invocation { arguments, reconcilers, stop };
+    let invocation = Invocation { arguments, reconcilers, process: Arc::default(), stop };
+    let http = &arguments.http;
+    let tls = http.tls_cert.as_deref().zip(http.tls_key.as_deref());
+    let listen = Listen { address: http.listen, public_metrics: http.public_metrics, tls };
+    let _server = serve::start(listen, invocation.process.clone()).await?;
     if arguments.dev {
-        invocation.run_locally(program).await
+        invocation.run_locally(loaded).await
     } else {
-        invocation.run_in_cluster(&program).await
+        invocation.run_in_cluster(loaded).await
     }?;
     tracing::info!("Stopped");
     Ok(())
@@ -35,48 +46,21 @@ pub async fn run(arguments: &Run, reconcilers: &Registry) -> Outcome {
 
 impl Invocation<'_> {
     #[cfg(feature = "dev")]
-    async fn run_locally(&self, program: Program) -> Outcome {
-        super::dev::run(self, program).await
+    async fn run_locally(&self, loaded: Loaded) -> Outcome {
+        super::dev::run(self, loaded).await
     }
 
     #[cfg(not(feature = "dev"))]
-    async fn run_locally(&self, _: Program) -> Outcome {
+    async fn run_locally(&self, _: Loaded) -> Outcome {
         Err("this program was built without a local control plane\nhelp: turn on the `dev` feature of the orkestra crate".into())
     }
 
-    async fn run_in_cluster(&self, program: &Program) -> Outcome {
-        let Self { arguments, stop, .. } = self;
-        let start = async {
-            let connection =
-                Connection::open(arguments.target.kubeconfig.as_deref(), arguments.target.context.as_deref())
-                    .await?;
-            tracing::info!("Using {}", connection.name);
-            let crds = if connection.is_inside { Crds::Leave } else { Crds::InstallMissing };
-            let engine = self.prepare(program, &connection, crds).await?;
-            if arguments.apply_cr {
-                engine.apply_samples(&mut Vec::new()).await.map_err(|error| error.to_string())?;
-            }
-            Ok::<_, String>(engine)
-        };
-        if let Some(engine) = stop.run_until_cancelled(start).await {
-            engine?.run(stop.cancelled()).await;
-        }
-        Ok(())
-    }
-
-    pub async fn prepare(
-        &self,
-        program: &Program,
-        connection: &Connection,
-        crds: Crds,
-    ) -> Result<Engine, String> {
-        let settings = Settings {
-            namespaces: self.arguments.target.namespace.clone(),
-            crds,
-            cluster_name: Some(connection.name.clone()),
-            reconcilers: self.reconcilers.clone(),
-        };
-        Engine::prepare(program, connection.client.clone(), settings).await.map_err(|error| error.to_string())
+    async fn run_in_cluster(&self, loaded: Loaded) -> Outcome {
+        let target = &self.arguments.target;
+        let open = Connection::open(target.kubeconfig.as_deref(), target.context.as_deref());
+        let Some(connection) = self.stop.run_until_cancelled(open).await.transpose()? else { return Ok(()) };
+        tracing::info!("Using {}", connection.name);
+        supervise(self, &connection, loaded).await
     }
 }
 

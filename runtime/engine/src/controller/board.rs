@@ -8,10 +8,12 @@ use orkestra_plan::pass::Cause;
 use orkestra_plan::schema::Kind;
 use orkestra_plan::{Object, Operator, Uid};
 use parking_lot::Mutex;
+use prometheus::IntCounter;
 
 use super::audience::{Audience, Held};
-use super::desk::{Desk, Wake};
+use super::desk::Desk;
 use super::journal::{self, Announcer};
+use super::papers::Wake;
 use crate::cache::{Change, Listener};
 use crate::host::System;
 
@@ -21,6 +23,7 @@ pub struct Board {
     primary: Arc<Kind>,
     desk: Arc<Desk>,
     announcer: Arc<Announcer>,
+    observed: IntCounter,
     /// By version, the order in which the server stored them; their own times are the writer's word.
     events: Mutex<HashMap<Topic, BTreeMap<u64, Arc<Object>>>>,
     audience: Arc<Audience<Topic>>,
@@ -33,8 +36,18 @@ impl Board {
         primary: Arc<Kind>,
         desk: Arc<Desk>,
         announcer: Arc<Announcer>,
+        observed: IntCounter,
     ) -> Self {
-        Self { operator, index, primary, desk, announcer, events: Mutex::default(), audience: Arc::default() }
+        Self {
+            operator,
+            index,
+            primary,
+            desk,
+            announcer,
+            observed,
+            events: Mutex::default(),
+            audience: Arc::default(),
+        }
     }
 
     /// The matches, oldest first. The CR joins the audience first, so that it misses nothing between.
@@ -87,9 +100,14 @@ impl Listener for Board {
         let value = event.value();
         let Some(topic) = self.subscription().topic(Observed(&value), &self.primary) else { return };
         if trigger.fires_on(how) && self.operator.admits(trigger, &value, Some(name), &System) {
+            self.observed.inc();
             self.announcer.settle(event.name(), true);
             let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
-            let woken = self.desk.wake(self.audience.of(&topic), Wake { cause, prompted: true }, None);
+            let woken = self.desk.wake(
+                self.audience.of(&topic),
+                Wake { cause, prompted: true, gathers: false },
+                None,
+            );
             journal::heard(&self.operator, name, how, Observed(&value), woken);
         } else if how == events::Change::Delete && was_latest && *is_read {
             self.desk.wake(self.audience.of(&topic), Wake::CARRY_ON, None);

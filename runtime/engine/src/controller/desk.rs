@@ -6,88 +6,25 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use orkestra_plan::events::{History, Ledger};
-use orkestra_plan::pass::{Cause, Memory};
 use orkestra_plan::{Object, Uid};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::audience::Held;
-use super::pace::{Next, Pace};
+use super::pace::Next;
+use super::papers::{Echo, File, Leftover, Turn, Verdict, Wake};
 use crate::queue::{Priority, Queue};
 
 /// For how long the Events of a CR that is gone are still tried.
 const AFTERLIFE: Duration = Duration::from_mins(5);
-
-/// A change that may turn out to be the running pass's own.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Echo {
-    Written(Uid, u64),
-    Deleted(Uid),
-}
-
-/// A reason for a pass.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct Wake {
-    pub cause: Cause,
-    /// Whether an Event or a new spec is among the reasons, which nothing slows down.
-    pub prompted: bool,
-}
-
-impl Wake {
-    /// Something that the last pass read has changed.
-    pub const CARRY_ON: Self = Self { cause: Cause { continues: true, ..Cause::NONE }, prompted: false };
-
-    fn and(self, other: Option<Self>) -> Self {
-        other.map_or(self, |other| Self {
-            cause: self.cause.and(other.cause),
-            prompted: self.prompted || other.prompted,
-        })
-    }
-}
-
-/// What a CR's turns hand on to each other.
-#[derive(Default)]
-pub struct File {
-    pub memory: Memory,
-    pub ledger: Ledger,
-    pub pace: Pace,
-    /// Its places in the indexes of what its last pass read.
-    pub held: Vec<Held>,
-    /// The same for a pass that a gate stopped, which has not read all that the CR depends on.
-    pub held_at_gate: Vec<Held>,
-    /// A hash of the last state that was logged.
-    pub logged: Option<u64>,
-}
-
-/// One CR's turn: a pass, the Events that it is owed, or both.
-pub struct Turn {
-    pub cr: Arc<Object>,
-    pub wake: Option<Wake>,
-    pub priority: Priority,
-    pub is_gone: bool,
-    pub file: Box<File>,
-}
-
-/// What a turn leaves to do.
-#[derive(Default)]
-pub struct Leftover {
-    /// From its pass, if it had one.
-    pub next: Option<Next>,
-    pub written: Vec<Echo>,
-    /// The pass acted on this version, and a later one exists.
-    pub stale_version: Option<u64>,
-    /// Whether a gate held the pass back, which leaves earlier timers standing.
-    pub gated: bool,
-    /// An Event waits until there is nothing else to do.
-    pub deferred: bool,
-}
 
 struct Slot {
     cr: Arc<Object>,
     gone_since: Option<Instant>,
     due: Option<Wake>,
     next: Next,
+    verdict: Verdict,
     /// Any newer version is news, because the last pass was refused for lack of it.
     awaits_version: bool,
     /// The watch can be quicker than the reply to a write, so these are judged when the turn ends.
@@ -102,6 +39,10 @@ struct State {
     slots: HashMap<Uid, Slot>,
     by_key: HashMap<Arc<str>, Uid>,
     queue: Queue<Uid>,
+    /// Until then nothing is queued: a standby may see any number of CRs come and go.
+    is_open: bool,
+    /// When each turn that is under way began.
+    running: HashMap<Uid, Instant>,
 }
 
 #[derive(Default)]
@@ -110,9 +51,21 @@ pub struct Desk {
     work: Notify,
 }
 
+/// A desk in numbers.
+#[derive(Default)]
+pub struct Counts {
+    pub crs: usize,
+    pub queued: usize,
+    pub longest_turn: Duration,
+}
+
 impl State {
     fn wake(&mut self, uid: &Uid, wake: Wake, priority: Priority, echo: Option<Echo>) -> Option<Arc<str>> {
         let slot = self.slots.get_mut(uid).filter(|slot| slot.gone_since.is_none())?;
+        if !self.is_open {
+            slot.due = Some(wake.and(slot.due));
+            return None;
+        }
         match echo.filter(|_| slot.file.is_none()) {
             Some(echo) => slot.echoes.push((echo, wake)),
             None => {
@@ -124,7 +77,7 @@ impl State {
     }
 
     /// Starts a turn, unless there turns out to be nothing to do yet.
-    fn begin(&mut self, uid: &Uid, priority: Priority, now: Timestamp) -> Option<Turn> {
+    fn begin(&mut self, uid: &Uid, priority: Priority, waited: Duration, now: Timestamp) -> Option<Turn> {
         let slot = self.slots.get_mut(uid)?;
         let is_due = |time: &mut Option<Timestamp>| time.take_if(|time| *time <= now).is_some();
         if is_due(&mut slot.next.carry_on) {
@@ -137,7 +90,9 @@ impl State {
         let is_gone = slot.gone_since.is_some();
         let may_run = slot.next.slowed_until.is_none();
         let wake = slot.due.take_if(|wake| may_run || wake.prompted).filter(|_| !is_gone);
-        Some(Turn { cr: slot.cr.clone(), wake, priority, is_gone, file: slot.file.take()? })
+        let file = slot.file.take()?;
+        self.running.insert(uid.clone(), Instant::now());
+        Some(Turn { cr: slot.cr.clone(), wake, priority, waited, is_gone, file })
     }
 }
 
@@ -151,6 +106,7 @@ impl Desk {
             gone_since: None,
             due: None,
             next: Next::default(),
+            verdict: Verdict::Pending,
             awaits_version: false,
             echoes: Vec::new(),
             file: Some(Box::default()),
@@ -170,7 +126,9 @@ impl Desk {
         if state.by_key.get(cr.key()) == Some(&cr.uid) {
             state.by_key.remove(cr.key());
         }
-        if let Some(slot) = state.slots.get_mut(&cr.uid) {
+        if !state.is_open {
+            state.slots.remove(&cr.uid);
+        } else if let Some(slot) = state.slots.get_mut(&cr.uid) {
             (slot.gone_since, slot._unique_seats) = (Some(Instant::now()), Vec::new());
             state.queue.push(&cr.uid, Priority::Routine);
             self.work.notify_one();
@@ -206,18 +164,41 @@ impl Desk {
         self.state.lock().by_key.get(key).cloned()
     }
 
-    /// How many CRs there are, and about how many wait for a turn.
-    pub fn counts(&self) -> (usize, usize) {
-        let state = self.state.lock();
-        (state.by_key.len(), state.queue.depth())
+    pub fn has(&self, uid: &str) -> bool {
+        self.state.lock().slots.contains_key(uid)
     }
 
-    /// Gives each CR what an earlier run told of it. It is called before the first turn.
-    pub fn resume(&self, mut histories: HashMap<Uid, History>) {
-        for (uid, slot) in &mut self.state.lock().slots {
-            if let Some(file) = &mut slot.file {
-                file.ledger = Ledger::resume(histories.remove(uid).unwrap_or_default());
+    pub fn counts(&self) -> Counts {
+        let state = self.state.lock();
+        let longest_turn = state.running.values().min().map(Instant::elapsed).unwrap_or_default();
+        Counts { crs: state.by_key.len(), queued: state.queue.depth(), longest_turn }
+    }
+
+    /// What `look` makes of each CR and the end of its last pass, in no order.
+    pub fn survey<T>(&self, mut look: impl FnMut(&Arc<Object>, &Verdict) -> Option<T>) -> Vec<T> {
+        let state = self.state.lock();
+        let present = state.slots.values().filter(|slot| slot.gone_since.is_none());
+        present.filter_map(|slot| look(&slot.cr, &slot.verdict)).collect()
+    }
+
+    pub fn find(&self, key: &str) -> Option<(Arc<Object>, Verdict)> {
+        let state = self.state.lock();
+        state.slots.get(state.by_key.get(key)?).map(|slot| (slot.cr.clone(), slot.verdict.clone()))
+    }
+
+    /// Begins to hand out turns, and gives each CR what an earlier run told of it.
+    pub fn open(&self, mut histories: HashMap<Uid, History>, is_behind: impl Fn(&Object) -> bool) {
+        let State { slots, queue, is_open, .. } = &mut *self.state.lock();
+        *is_open = true;
+        let mut slots: Vec<_> = slots.values_mut().collect();
+        // What was edited while nobody led goes ahead of the pass over all the rest.
+        slots.sort_by_cached_key(|slot| (!is_behind(&slot.cr), slot.cr.key().clone()));
+        for Slot { cr, file, .. } in slots {
+            if let Some(file) = file {
+                file.ledger = Ledger::resume(histories.remove(&cr.uid).unwrap_or_default());
+                file.knows_history = true;
             }
+            queue.push(&cr.uid, Priority::Routine);
         }
     }
 
@@ -231,8 +212,8 @@ impl Desk {
     pub fn try_turn(&self) -> Option<Turn> {
         let mut state = self.state.lock();
         loop {
-            let (uid, priority) = state.queue.pop(Instant::now())?;
-            match state.begin(&uid, priority, Timestamp::now()) {
+            let (uid, priority, waited) = state.queue.pop(Instant::now())?;
+            match state.begin(&uid, priority, waited, Timestamp::now()) {
                 Some(turn) => return Some(turn),
                 None => state.queue.done(&uid),
             }
@@ -252,7 +233,8 @@ impl Desk {
     pub fn end_turn(&self, turn: Turn, leftover: Leftover) {
         let (uid, now) = (&turn.cr.uid, Timestamp::now());
         let mut guard = self.state.lock();
-        let State { slots, queue, .. } = &mut *guard;
+        let State { slots, queue, running, .. } = &mut *guard;
+        running.remove(uid);
         let Some(slot) = slots.get_mut(uid) else { return };
         let keeps_trying =
             turn.file.ledger.owes_news() && slot.gone_since.is_some_and(|since| since.elapsed() < AFTERLIFE);
@@ -262,6 +244,9 @@ impl Desk {
             // What it holds unsubscribes when dropped, which takes a store's lock: never under ours.
             drop(guard);
             return drop((gone, turn));
+        }
+        if let Some(verdict) = leftover.verdict {
+            slot.verdict = verdict;
         }
         if let Some(next) = leftover.next {
             let earlier = slot.next.carry_on.filter(|_| leftover.gated);

@@ -10,11 +10,15 @@ use orkestra_plan::{Lookup, Object, Pick, Reads, Refusal, Uid, key};
 use parking_lot::Mutex;
 
 use super::audience::{Audience, Held};
-use super::desk::{Desk, Wake};
-use crate::cache::{Cache, Change, Demand, Health, Listener, Subscription};
+use super::desk::Desk;
+use super::papers::Wake;
+use crate::cache::{Change, Demand, Health, Listener, Subscription};
 use crate::cluster::{Selection, selector};
+use crate::engine::Shared;
 
 const SYNC_DEADLINE: Duration = Duration::from_secs(30);
+/// Each watch is a connection. Past this many, a shard reads the CRs of other shards through one.
+const MOST_WATCHES_BY_NAME: usize = 100;
 
 /// A kind, a watch of it, and the address of the `Reads`, which the operator keeps for its lifetime.
 type ReadingKey = (TypeRef, Selection, usize);
@@ -46,12 +50,12 @@ impl Lookups {
     /// `hold` is given what keeps the CR subscribed, whether or not the read succeeds.
     pub async fn read(
         &self,
-        cache: &Cache,
+        shared: &Shared,
         lookup: Lookup,
         cr: &Uid,
         hold: impl Fn(Held),
     ) -> Result<Vec<Arc<Object>>, Refusal> {
-        let reading = self.reading(cache, &lookup);
+        let reading = self.reading(shared, &lookup);
         hold(Box::new(reading.clone()));
         let Reading { readers, subscription } = &*reading;
         let settled =
@@ -82,7 +86,7 @@ impl Lookups {
         }
     }
 
-    fn reading(&self, cache: &Cache, lookup: &Lookup) -> Arc<Reading> {
+    fn reading(&self, shared: &Shared, lookup: &Lookup) -> Arc<Reading> {
         let Lookup { kind, namespace, pick, .. } = lookup;
         let mut reads = (*lookup.reads).clone();
         let narrow = match pick {
@@ -92,7 +96,16 @@ impl Lookups {
                 Selection { namespace: namespace.clone(), labels: selector(labels), fields: String::new() }
             }
         };
-        let selection = cache.covering(kind, namespace, &reads).unwrap_or(narrow);
+        let cache = &shared.cache;
+        let selection = cache.covering(kind, namespace, &reads).unwrap_or_else(|| {
+            match shared.shard_of(&kind.type_ref) {
+                Some(watched) if cache.watches_of(&kind.type_ref) > MOST_WATCHES_BY_NAME => {
+                    let namespace = if watched == [""] { "" } else { namespace };
+                    Selection { namespace: namespace.to_owned(), ..Selection::default() }
+                }
+                _ => narrow,
+            }
+        });
         let mut readings = self.readings.lock();
         let key = (kind.type_ref.clone(), selection.clone(), Arc::as_ptr(&lookup.reads).addr());
         // Readers by label read more, and must not share with those by name.

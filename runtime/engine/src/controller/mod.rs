@@ -3,9 +3,12 @@
 mod audience;
 mod board;
 mod desk;
+mod handover;
 mod journal;
 mod lookups;
+mod outlook;
 mod pace;
+mod papers;
 mod recorder;
 mod routes;
 mod sources;
@@ -13,19 +16,21 @@ mod turn;
 mod vitals;
 mod world;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 pub use journal::Announcer;
 pub(crate) use orkestra_plan::access::Scope;
 use orkestra_plan::events::Observed;
 use orkestra_plan::schema::Kind;
-use orkestra_plan::{Operator, Refusal};
-use parking_lot::RwLock;
+use orkestra_plan::{Object, Operator, Refusal};
+pub use papers::Verdict;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, Semaphore};
+use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
-pub use vitals::Vitals;
+pub use vitals::{Load, Vitals};
 
 use self::audience::Audience;
 use self::board::Board;
@@ -36,6 +41,7 @@ use self::sources::Source;
 use crate::cache::{Demand, Feed};
 use crate::cluster::{Selection, selector};
 use crate::engine::Shared;
+use crate::metrics::{METRICS, Meters};
 use crate::typed::Runner;
 
 /// A call holds no worker, so without this a start-up over many CRs would open a connection for each.
@@ -51,6 +57,8 @@ pub struct Controller {
     primary: Source,
     children: Vec<ChildSource>,
     boards: Vec<(Arc<Board>, Feed)>,
+    /// For each entry of `observe.watch`, once its kind is installed.
+    watched: Vec<OnceLock<Feed>>,
     lookups: Lookups,
     unique: Arc<Audience<String>>,
     workers: Arc<Semaphore>,
@@ -60,17 +68,34 @@ pub struct Controller {
     code: Option<Runner>,
     /// Signalled when a pass suspects that a schema has changed.
     doubt: Notify,
+    meters: Meters,
+    /// When a turn last began or ended, or the API server last answered one.
+    progress: Mutex<Instant>,
+}
+
+/// What an operator lets go of as it starts, or as soon as it has to wait for its kind.
+pub struct Holds {
+    /// Once it has asked for the watches that it can.
+    pub watches: Option<TaskTrackerToken>,
+    /// Once its caches are warm.
+    pub election: Option<TaskTrackerToken>,
 }
 
 /// Runs an operator until it is dropped; the turns under way are in `turns`, and finish by themselves.
-/// `hold` is released once it has asked for the watches that it can.
-pub async fn run(operator: Arc<Operator>, shared: Arc<Shared>, turns: TaskTracker, hold: TaskTrackerToken) {
-    let mut hold = Some(hold);
-    let kind = sources::await_primary(&operator, &shared, || drop(hold.take())).await;
+pub async fn run(operator: Arc<Operator>, shared: Arc<Shared>, turns: TaskTracker, holds: Holds) {
+    let (Holds { mut watches, mut election }, began) = (holds, Instant::now());
+    let kind = sources::await_primary(&operator, &shared, || drop((watches.take(), election.take()))).await;
     let controller = Arc::new(Controller::new(operator, shared, &kind));
-    let mut watched = controller.no_watches_yet();
-    controller.connect_missing(&mut watched, || drop(hold.take())).await;
-    tokio::join!(controller.keep_sources_current(watched), controller.work(&turns));
+    controller.shared.enlist(&controller);
+    controller.connect_missing(|| drop(watches.take())).await;
+    let work = async {
+        controller.warm_up(election).await;
+        controller.meters.activations.inc();
+        controller.meters.activation_seconds.observe(began.elapsed().as_secs_f64());
+        controller.open().await;
+        controller.work(&turns).await;
+    };
+    tokio::join!(controller.keep_sources_current(), work);
 }
 
 impl Controller {
@@ -85,9 +110,14 @@ impl Controller {
             operator: operator.clone(),
             desk: desk.clone(),
             unique: unique.clone(),
+            is_shard: shared.shard.is_some(),
+            marks_status: operator.reports_ready(kind),
         });
+        let meters = METRICS.of(&operator.name, &kind.type_ref);
+        let own_labels = Some(selector(operator.primary.labels.clone())).filter(|labels| !labels.is_empty());
+        let labels = own_labels.into_iter().chain(shared.shard.iter().map(|shard| shard.selector.clone()));
         let selection = Selection {
-            labels: selector(operator.primary.labels.clone()),
+            labels: labels.collect::<Vec<_>>().join(","),
             fields: selector(operator.primary.fields.clone()),
             ..Selection::default()
         };
@@ -103,6 +133,7 @@ impl Controller {
                 kind.clone(),
                 desk.clone(),
                 shared.announcer.clone(),
+                meters.observed.clone(),
             ));
             let selection =
                 Selection { fields: selector(subscription.server_side()), ..Selection::default() };
@@ -121,12 +152,15 @@ impl Controller {
             boards: boards.collect(),
             primary,
             children: operator.child_kinds.iter().map(|_| RwLock::new(Ok(None))).collect(),
+            watched: operator.watches.iter().map(|_| OnceLock::new()).collect(),
             lookups: Lookups::new(desk.clone()),
             workers: Arc::new(Semaphore::new(operator.tuning.workers)),
             calls: Semaphore::new(operator.tuning.workers.max(CALLS_AT_ONCE)),
             journal: Journal::default(),
-            code: shared.reconcilers.runner(&operator.name, shared.cluster.client()),
+            code: shared.reconcilers.runner(&operator.name, shared.cluster.client(), &shared.mandate),
             doubt: Notify::new(),
+            progress: Mutex::new(Instant::now()),
+            meters,
             operator,
             shared,
             desk,
@@ -134,12 +168,11 @@ impl Controller {
         }
     }
 
-    fn scope(&self) -> Scope<'_> {
+    pub fn scope(&self) -> Scope<'_> {
         Scope::new(&self.operator, &self.shared.namespaces, self.primary.kind().namespaced)
     }
 
     async fn work(self: &Arc<Self>, turns: &TaskTracker) {
-        self.get_ready().await;
         while let Ok(worker) = self.workers.clone().acquire_owned().await {
             // A pass that comes back from a call needs a worker, so none is held while there is no work.
             let Some(turn) = self.desk.try_turn() else {
@@ -147,23 +180,20 @@ impl Controller {
                 self.desk.work_may_be_due().await;
                 continue;
             };
-            turns.spawn(
-                self.shared.abandon.clone().run_until_cancelled_owned(self.clone().take_turn(turn, worker)),
-            );
+            let controller = self.clone();
+            let turn = async move {
+                let mandate = controller.shared.mandate.clone();
+                mandate.guard(controller.take_turn(turn, worker)).await;
+            };
+            turns.spawn(self.shared.abandon.clone().run_until_cancelled_owned(turn));
         }
     }
 
     /// Waits until a pass would see the whole truth, or know what it cannot see.
-    async fn get_ready(&self) {
-        let operator = &self.operator.name;
-        for (name, dependency) in &self.operator.depends_on {
-            let mut vitals = self.shared.vitals(name).subscribe();
-            if !vitals.borrow().meets(*dependency) {
-                tracing::info!(operator, "waiting for the operator {name}");
-            }
-            drop(vitals.wait_for(|vitals| vitals.meets(*dependency)).await);
-        }
+    async fn warm_up(&self, election: Option<TaskTrackerToken>) {
         self.primary.feed.settled().await;
+        // A kind that is forbidden must not keep the other operators from being elected.
+        let election = election.filter(|_| self.primary.feed.lags().next().is_none());
         self.primary.feed.any_ready().await;
         for source in self.child_sources() {
             source.feed.settled().await;
@@ -171,8 +201,33 @@ impl Controller {
         for (_, feed) in &self.boards {
             feed.settled().await;
         }
-        self.desk.resume(self.histories(&self.scope().own_events()).await);
+        self.find_strays().await;
+        drop(election);
+    }
+
+    /// Waits for the right to write, and for the operators that come first.
+    async fn open(&self) {
+        let (operator, stands_by) = (&self.operator.name, !self.shared.mandate.holds());
+        if stands_by {
+            self.say_started();
+            self.shared.mandate.held().await;
+        }
+        for (name, dependency) in &self.operator.depends_on {
+            let mut vitals = self.shared.vitals(name).subscribe();
+            if !vitals.borrow().meets(*dependency) {
+                tracing::info!(operator, "waiting for the operator {name}");
+            }
+            drop(vitals.wait_for(|vitals| vitals.meets(*dependency)).await);
+        }
+        let is_behind = |cr: &Object| cr.value()["status"]["observedGeneration"] != cr.generation;
+        self.desk.open(self.histories().await, is_behind);
         self.shared.vitals(operator).send_modify(|vitals| vitals.started = Some(Timestamp::now()));
+        if !stands_by {
+            self.say_started();
+        }
+    }
+
+    fn say_started(&self) {
         let (kind, namespaces) = (self.primary.kind(), self.scope().crs());
         let place = match &namespaces[..] {
             _ if !kind.namespaced => String::new(),
@@ -181,11 +236,15 @@ impl Controller {
             some => format!(" in {}", some.join(", ")),
         };
         tracing::info!(
-            operator,
+            operator = self.operator.name,
             "started: watching {}{place}, {} found",
             kind.type_ref,
-            self.desk.counts().0
+            self.desk.counts().crs
         );
+    }
+
+    fn note_progress(&self) {
+        *self.progress.lock() = Instant::now();
     }
 
     fn child_sources(&self) -> Vec<Arc<Source>> {

@@ -8,12 +8,12 @@ use orkestra_plan::events::{Delivery, Dispatch, History, Sender};
 use orkestra_plan::{Backoff, Place, Refusal, Uid, marks};
 
 use super::Controller;
-use super::desk::Turn;
 use super::journal::Announcement;
+use super::papers::Turn;
 use crate::cluster::{Selection, selector};
 use crate::queue::Priority;
 
-const LIST_RETRY: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_secs(10));
+pub(super) const LIST_RETRY: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_secs(10));
 
 impl Controller {
     /// Writes what is due; true if something is left for when there is no other work.
@@ -53,6 +53,9 @@ impl Controller {
             cluster.create(&place, body).await
         };
         announcer.settle(name, result.is_ok());
+        if result.is_ok() && raises.is_none() {
+            (if event.warning { &self.meters.emitted_warnings } else { &self.meters.emitted_normal }).inc();
+        }
         match result {
             Ok(_) if is_repeat => {
                 tracing::debug!(operator, cr, "repeated {} {}", event.type_name(), event.reason)
@@ -76,32 +79,58 @@ impl Controller {
         Delivery::Settled
     }
 
-    /// The Events that this operator has written, by the uid of their CR.
-    pub(super) async fn histories(&self, namespaces: &[String]) -> HashMap<Uid, History> {
-        let (reads, mut histories) = (History::reads(), HashMap::<Uid, History>::new());
-        for namespace in namespaces {
-            let labels = selector([(marks::OPERATOR, &self.operator.label)]);
-            let selection = Selection { namespace: namespace.clone(), labels, fields: String::new() };
-            let mut record = |text: &str| {
-                if let Ok(event) = reads.parse(text)
-                    && let Some(uid) = event["regarding"]["uid"].as_str()
-                {
-                    histories.entry(uid.into()).or_default().record(&event);
-                }
-            };
+    /// The Events that this operator has written about its CRs, by their uid.
+    pub(super) async fn histories(&self) -> HashMap<Uid, History> {
+        let mut histories = HashMap::new();
+        for namespace in self.scope().own_events() {
             let mut failures = 0;
-            while let Err(refusal) =
-                self.shared.cluster.list(&self.shared.event_kind, &selection, &mut record).await
-            {
+            while let Err(refusal) = self.read_histories(&namespace, None, &mut histories).await {
                 failures += 1;
-                if refusal.code == 403 {
-                    self.journal.notice(&self.operator, &format!("Events that hold are emitted again at each start, because earlier ones cannot be read: {refusal}"));
-                    break;
-                }
                 self.journal.notice(&self.operator, &format!("Earlier Events cannot be read yet: {refusal}"));
                 tokio::time::sleep(LIST_RETRY.wait(failures)).await;
             }
         }
         histories
+    }
+
+    /// Adds those of a namespace, or only those about the CR with this uid.
+    pub(super) async fn read_histories(
+        &self,
+        namespace: &str,
+        uid: Option<&str>,
+        histories: &mut HashMap<Uid, History>,
+    ) -> Result<(), Refusal> {
+        let reads = History::reads();
+        let record = |text: &str| {
+            if let Ok(event) = reads.parse(text)
+                && let Some(uid) = event["regarding"]["uid"].as_str().filter(|uid| self.desk.has(uid))
+            {
+                histories.entry(uid.into()).or_default().record(&event);
+            }
+        };
+        match self
+            .shared
+            .cluster
+            .list(&self.shared.event_kind, &self.own_events(namespace, uid), record)
+            .await
+        {
+            Err(refusal @ Refusal { code: 403, .. }) => {
+                let effect = "Events that hold are emitted again at each start";
+                self.journal.notice(
+                    &self.operator,
+                    &format!("{effect}, because earlier ones cannot be read: {refusal}"),
+                );
+                Ok(())
+            }
+            other => other.map(drop),
+        }
+    }
+
+    pub(super) fn own_events(&self, namespace: &str, uid: Option<&str>) -> Selection {
+        Selection {
+            namespace: namespace.to_owned(),
+            labels: selector([(marks::OPERATOR, &self.operator.label)]),
+            fields: selector(uid.map(|uid| ("regarding.uid", uid))),
+        }
     }
 }

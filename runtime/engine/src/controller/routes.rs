@@ -8,7 +8,8 @@ use orkestra_plan::schema::Kind;
 use orkestra_plan::{Object, Operator, Reads};
 
 use super::audience::Audience;
-use super::desk::{Desk, Echo, Wake};
+use super::desk::Desk;
+use super::papers::{Echo, Wake};
 use crate::cache::{Change, Listener};
 use crate::host::System;
 use crate::queue::Priority;
@@ -46,11 +47,14 @@ pub struct Primaries {
     pub desk: Arc<Desk>,
     /// The CRs that have each value of a `unique` path.
     pub unique: Arc<Audience<String>>,
+    pub is_shard: bool,
+    /// Whether a CR that has had a pass shows that in its status.
+    pub marks_status: bool,
 }
 
 impl Listener for Primaries {
     fn changed(&self, change: &Change, initial: bool) {
-        let Self { operator, desk, unique } = self;
+        let Self { operator, desk, unique, is_shard, marks_status } = self;
         let old = change.old.as_ref().filter(|old| change.new.as_ref().is_some_and(|new| new.uid == old.uid));
         if let (Some(gone), None) = (&change.old, old) {
             desk.dismiss(gone);
@@ -63,7 +67,10 @@ impl Listener for Primaries {
                 old.is_none_or(|old| old.generation != cr.generation || old.terminating != cr.terminating);
             let wakes = prompted || !sentinels.is_empty() || change.shows_in(&operator.primary.reads);
             let seats = new_keys.iter().map(|key| unique.join(key.clone(), &cr.uid)).collect();
-            let wake = wakes.then_some(Wake { cause: Cause { sentinels, ..Cause::NONE }, prompted });
+            // To a selected watch, a CR that is relabelled looks like a new one.
+            let is_untouched = *marks_status && cr.status_written.is_none() && !cr.terminating;
+            let gathers = *is_shard && old.is_none() && !initial && !is_untouched;
+            let wake = wakes.then_some(Wake { cause: Cause { sentinels, ..Cause::NONE }, prompted, gathers });
             desk.admit(cr, seats, wake, if initial { Priority::Routine } else { Priority::Fresh });
         }
         if old_keys != new_keys && !initial {
@@ -80,6 +87,7 @@ impl Listener for Primaries {
 pub struct Children {
     pub desk: Arc<Desk>,
     pub reads: Reads,
+    pub is_shard: bool,
 }
 
 impl Listener for Children {
@@ -88,7 +96,9 @@ impl Listener for Children {
             change.old.as_ref().zip(change.new.as_ref()).is_some_and(|(old, new)| old.custody != new.custody);
         if !initial && (drifted || change.shows_in(&self.reads)) {
             let owners = change.objects().filter_map(|child| child.custody.labelled.clone());
-            self.desk.wake(owners, Wake::CARRY_ON, change.echo().as_ref());
+            // A late write by the CR's last shard takes a child out of our watch.
+            let wake = Wake { gathers: self.is_shard && change.new.is_none(), ..Wake::CARRY_ON };
+            self.desk.wake(owners, wake, change.echo().as_ref());
         }
     }
 
@@ -125,7 +135,7 @@ impl Listener for Watched {
             // Collected first, since finding them takes the lock that waking holds.
             let crs: Vec<_> = crs.collect();
             let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
-            self.desk.wake(crs, Wake { cause, prompted: false }, change.echo().as_ref());
+            self.desk.wake(crs, Wake { cause, ..Wake::CARRY_ON }, change.echo().as_ref());
         }
     }
 

@@ -1,7 +1,7 @@
 //! Connects an operator to its kinds: those that are there, those that come later, and those whose
 //! schema changes.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use orkestra_plan::schema::Kind;
@@ -64,6 +64,7 @@ pub async fn await_primary(
         before_waiting();
         if said != obstacle {
             tracing::warn!(operator = operator.name, "waiting to start: {obstacle}");
+            shared.vitals(&operator.name).send_modify(|vitals| vitals.obstacle = Some(obstacle.clone()));
             said = obstacle;
         }
         tries += 1;
@@ -72,16 +73,8 @@ pub async fn await_primary(
 }
 
 impl Controller {
-    pub(super) fn no_watches_yet(&self) -> Vec<Option<Feed>> {
-        self.operator.watches.iter().map(|_| None).collect()
-    }
-
     /// Subscribes to the kinds that have been missing, and calls `subscribed`; true if some still are.
-    pub(super) async fn connect_missing(
-        &self,
-        watched: &mut [Option<Feed>],
-        subscribed: impl FnOnce(),
-    ) -> bool {
+    pub(super) async fn connect_missing(&self, subscribed: impl FnOnce()) -> bool {
         let mut arrivals = Vec::new();
         for (index, slot) in
             self.children.iter().enumerate().filter(|(_, slot)| !matches!(*slot.read(), Ok(Some(_))))
@@ -90,13 +83,10 @@ impl Controller {
             arrivals
                 .push((slot, found.map(|kind| kind.map(|kind| Arc::new(self.child_source(index, kind))))));
         }
-        for (index, feed) in watched.iter_mut().enumerate().filter(|(_, feed)| feed.is_none()) {
-            *feed = self
-                .find(&self.operator.watches[index].kind)
-                .await
-                .ok()
-                .flatten()
-                .map(|kind| self.watch_feed(index, &kind));
+        for (index, feed) in self.watched.iter().enumerate().filter(|(_, feed)| feed.get().is_none()) {
+            if let Ok(Some(kind)) = self.find(&self.operator.watches[index].kind).await {
+                feed.get_or_init(|| self.watch_feed(index, &kind));
+            }
         }
         subscribed();
         for (slot, arrival) in arrivals {
@@ -110,16 +100,17 @@ impl Controller {
                 self.desk.wake_all();
             }
         }
-        for feed in watched.iter().flatten() {
+        for feed in self.watched.iter().filter_map(OnceLock::get) {
             feed.settled().await;
         }
-        self.child_sources().len() < self.children.len() || watched.iter().any(Option::is_none)
+        self.child_sources().len() < self.children.len()
+            || self.watched.iter().any(|feed| feed.get().is_none())
     }
 
-    pub(super) async fn keep_sources_current(&self, mut watched: Vec<Option<Feed>>) {
+    pub(super) async fn keep_sources_current(&self) {
         let connect = async {
             let mut tries = 0;
-            while self.connect_missing(&mut watched, || {}).await {
+            while self.connect_missing(|| {}).await {
                 tries += 1;
                 sleep(POLL.wait(tries)).await;
             }
@@ -162,12 +153,15 @@ impl Controller {
     fn child_source(&self, index: usize, kind: Arc<Kind>) -> Source {
         let child_kind = &self.operator.child_kinds[index];
         let reads = child_kind.reads(&kind);
-        let listener = Arc::new(routes::Children { desk: self.desk.clone(), reads: reads.clone() });
+        let listener = Arc::new(routes::Children {
+            desk: self.desk.clone(),
+            reads: reads.clone(),
+            is_shard: self.shared.shard.is_some(),
+        });
         // The same for every operator of the process, so that they share the watch.
-        let selection = Selection {
-            labels: format!("{} in ({})", marks::OPERATOR, self.shared.labels),
-            ..Selection::default()
-        };
+        let mut labels = format!("{} in ({})", marks::OPERATOR, self.shared.labels);
+        labels.extend(self.shared.shard.iter().map(|shard| format!(",{}={}", marks::SHARD, shard.id)));
+        let selection = Selection { labels, ..Selection::default() };
         let feed = self.shared.cache.feed(
             &kind,
             &self.scope().children(child_kind),

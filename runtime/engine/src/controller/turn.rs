@@ -2,7 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use jiff::Timestamp;
@@ -12,13 +12,15 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Controller;
-use super::desk::{File, Leftover, Turn, Wake};
-use super::pace::WRITING_PASS_INTERVAL;
+use super::pace::{Next, WRITING_PASS_INTERVAL};
+use super::papers::{File, Leftover, Turn, Verdict, Wake};
 use super::world::Live;
 
 impl Controller {
     pub(super) async fn take_turn(self: Arc<Self>, mut turn: Turn, worker: OwnedSemaphorePermit) {
         let worker = Mutex::new(Some(worker));
+        self.note_progress();
+        self.meters.queue_seconds.observe(turn.waited.as_secs_f64());
         let attend = async {
             let leftover = match turn.wake {
                 Some(wake) => self.pass(&mut turn, wake, &worker).await,
@@ -31,6 +33,7 @@ impl Controller {
             *turn.file = File::default();
             Leftover::default()
         });
+        self.note_progress();
         self.desk.end_turn(turn, leftover);
     }
 
@@ -49,14 +52,22 @@ impl Controller {
             held: Mutex::default(),
         };
         let kind = self.primary.kind();
-        let pass = pass::run(operator, &kind, turn.cr.clone(), wake.cause, &mut file.memory, &world);
+        let failed =
+            |error| Report { ending: Ending::Failure { error, retry: true }, ..Report::new(turn.cr.clone()) };
+        file.must_gather |= wake.gathers;
+        let pass = async {
+            let mut claimed = Vec::new();
+            let gathered = self.gather(&turn.cr, file, &mut claimed).await;
+            *world.written.lock() = claimed;
+            if let Err(refusal) = gathered {
+                return failed(format!("cannot take it over from another shard: {refusal}"));
+            }
+            file.knows_history = true;
+            pass::run(operator, &kind, turn.cr.clone(), wake.cause, &mut file.memory, &world).await
+        };
         let report = AssertUnwindSafe(pass).catch_unwind().await.unwrap_or_else(|_| {
             file.memory = Memory::default();
-            let ending = Ending::Failure {
-                error: "the pass panicked, which is a bug in Orkestra".into(),
-                retry: true,
-            };
-            Report { ending, ..Report::new(turn.cr.clone()) }
+            failed("the pass panicked, which is a bug in Orkestra".into())
         });
         file.held_at_gate = world.held.into_inner();
         if report.ending != Ending::Gated {
@@ -70,12 +81,18 @@ impl Controller {
             .send_modify(|vitals| vitals.record(&report.ending, began.elapsed(), now));
         let eventful = report.wrote || matches!(report.ending, Ending::Failure { .. });
         if let Some(holding) = &report.holding {
-            file.ledger.record(Occasion { cr: &report.cr, holding, eventful, now });
+            self.meters.coalesced.inc_by(file.ledger.record(Occasion {
+                cr: &report.cr,
+                holding,
+                eventful,
+                now,
+            }));
         }
         if report.doubts_schema && eventful {
             self.doubt.notify_one();
         }
         let next = file.pace.after(&report, wake.prompted, &operator.tuning.retry, now);
+        self.measure(&report.ending, began.elapsed(), &next);
         if next.slowed_until.is_some() {
             let cause =
                 "a status field may depend on itself, or another controller may be undoing its writes";
@@ -87,10 +104,23 @@ impl Controller {
         }
         Leftover {
             next: Some(next),
+            verdict: Verdict::of(&report.ending),
             written: world.written.into_inner(),
             stale_version: (report.ending == Ending::Stale).then_some(report.cr.version),
             gated: report.ending == Ending::Gated,
             deferred: false,
         }
+    }
+
+    fn measure(&self, ending: &Ending, took: Duration, next: &Next) {
+        let meters = &self.meters;
+        let (result, requeues) = match ending {
+            Ending::Stale => return meters.conflicts.inc(),
+            Ending::Failure { .. } => (&meters.errors, &meters.retries),
+            _ => (&meters.successes, &meters.scheduled),
+        };
+        result.inc();
+        requeues.inc_by(next.carry_on.is_some().into());
+        meters.pass_seconds.observe(took.as_secs_f64());
     }
 }

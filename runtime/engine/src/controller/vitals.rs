@@ -14,6 +14,8 @@ const DURATIONS_KEPT: usize = 100;
 #[derive(Debug, Default)]
 pub struct Vitals {
     pub started: Option<Timestamp>,
+    /// Why its kind cannot be found.
+    pub obstacle: Option<String>,
     passes: u64,
     failures: u64,
     failures_in_a_row: u32,
@@ -24,6 +26,7 @@ pub struct Vitals {
 }
 
 /// What the desk and the workers know.
+#[derive(Default)]
 pub struct Load {
     pub crs: usize,
     pub queued: usize,
@@ -56,6 +59,7 @@ impl Vitals {
     pub fn figures(&self, tuning: &Tuning, load: &Load, now: Timestamp) -> Figures {
         let healthy = self.failures_in_a_row < tuning.failure_threshold;
         let state = match self.passes {
+            _ if self.started.is_none() => "pending",
             _ if !healthy => "degraded",
             _ if self.is_gated => "gated",
             0 => "started",
@@ -80,8 +84,8 @@ impl Vitals {
             health: json!({
                 "healthy": healthy,
                 "state": state,
-                "started": true,
-                "pending": false,
+                "started": self.started.is_some(),
+                "pending": self.started.is_none(),
                 "startedAt": time(self.started),
                 "uptime": self.started.map(|started| format!("{}s", now.duration_since(started).as_secs())),
                 "queueDepth": load.queued,

@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_katalog::model::Dependency;
 use orkestra_plan::events::Interest;
 use orkestra_plan::notes::Host;
 use orkestra_plan::reconciler::Code;
 use orkestra_plan::schema::{Kind, TypeRef};
 use orkestra_plan::{
-    Children, Figures, KindName, Lookup, Object, Place, Reads, Refusal, Reply, Request, World, Write,
+    Children, Figures, KindName, Lookup, Object, Place, Reads, Refusal, Reply, Request, World, Write, marks,
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -19,10 +18,10 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Controller;
 use super::audience::Held;
-use super::desk::Echo;
-use super::vitals::Load;
+use super::papers::Echo;
 use crate::cache::{Health, Store};
 use crate::cluster::unreadable;
+use crate::engine::Shared;
 use crate::host::System;
 
 pub struct Live<'a> {
@@ -41,6 +40,14 @@ impl Live<'_> {
         let permit = self.controller.workers.clone().acquire_owned().await.ok();
         *self.worker.lock() = permit;
         result
+    }
+
+    async fn read(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
+        let text = self.controller.shared.cluster.fetch(place).await;
+        self.controller.note_progress();
+        text?
+            .map(|text| Object::decode(&place.kind, &text, &Reads::whole()).map(Arc::new).map_err(unreadable))
+            .transpose()
     }
 
     /// The store in which the next pass will look for what is written to this place.
@@ -134,8 +141,7 @@ impl World for Live<'_> {
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {
         let Controller { lookups, shared, .. } = self.controller;
         let type_ref = lookup.kind.type_ref.clone();
-        let found =
-            lookups.read(&shared.cache, lookup, &self.cr.uid, |held| self.held.lock().push(held)).await;
+        let found = lookups.read(shared, lookup, &self.cr.uid, |held| self.held.lock().push(held)).await;
         let Err(Refusal { code: 404, .. }) = found else { return found };
         // "Not found" may prune a child, so it must not stand for a version that is no longer served.
         let any_version = KindName { version: None, ..(&type_ref).into() };
@@ -149,15 +155,26 @@ impl World for Live<'_> {
     }
 
     async fn fetch(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
-        let text = self.controller.shared.cluster.fetch(place).await?;
-        text.map(|text| Object::decode(&place.kind, &text, &Reads::whole()).map(Arc::new).map_err(unreadable))
-            .transpose()
+        let found = self.read(place).await?;
+        // The CR's last shard may have made a child after this one had gathered them.
+        if let Some((shard, child)) = self.controller.shared.shard.as_ref().zip(found.as_ref())
+            && child.belongs_to(&self.cr.uid)
+            && child.custody.operator.as_deref() == Some(&self.controller.operator.label)
+            && !child.has_labels(&[(marks::SHARD.to_owned(), shard.id.clone())].into())
+        {
+            self.controller.claim(shard, &*self.store_for(place)?, child).await?;
+            return self.read(place).await;
+        }
+        Ok(found)
     }
 
     async fn write(&self, place: &Place, write: Write<'_>) -> Result<Option<Arc<Object>>, Refusal> {
         let store = self.store_for(place)?;
         let listing = store.read(|contents| contents.listing());
-        let reply = self.controller.shared.cluster.write(place, write).await?;
+        let Shared { cluster, shard, .. } = &*self.controller.shared;
+        let reply = cluster.write(place, write, shard.as_ref()).await;
+        self.controller.note_progress();
+        let reply = reply?;
         if let Write::Delete(deleted) | Write::DeleteInForeground(deleted) = write
             && !lingers(&reply)
         {
@@ -205,18 +222,6 @@ impl World for Live<'_> {
     }
 
     fn figures(&self) -> Figures {
-        let Controller { operator, shared, desk, workers, .. } = self.controller;
-        let (crs, queued) = desk.counts();
-        let has_unhealthy_dependencies = operator
-            .depends_on
-            .iter()
-            .any(|(name, _)| !shared.vitals(name).borrow().meets(Dependency::Healthy));
-        let load = Load {
-            crs,
-            queued,
-            busy: operator.tuning.workers - workers.available_permits(),
-            has_unhealthy_dependencies,
-        };
-        shared.vitals(&operator.name).borrow().figures(&operator.tuning, &load, self.now())
+        self.controller.figures()
     }
 }

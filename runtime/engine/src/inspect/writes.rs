@@ -84,7 +84,7 @@ impl Preview<'_> {
         if self.inspector.without_dry_run.lock().contains(&resource) {
             return Ok(None);
         }
-        match self.inspector.cluster.write(place, write).await {
+        match self.inspector.cluster.write(place, write, None).await {
             Ok(reply) => Ok(Some(reply)),
             Err(refusal) if forbids_dry_run(&refusal) => {
                 self.inspector.without_dry_run.lock().insert(resource);

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::{Context, Failure, Reconciler, Runner, read};
 use crate::Error;
+use crate::election::Mandate;
 
 pub(super) trait Erased: Send + Sync {
     /// A CR that cannot be read is never reconciled, and so needs no finalizer.
@@ -67,9 +68,9 @@ impl Registry {
         self.0.push((entry, Registered { reconciler: Arc::new(reconciler), busy: Arc::default() }));
     }
 
-    pub(crate) fn runner(&self, entry: &str, client: &kube::Client) -> Option<Runner> {
+    pub(crate) fn runner(&self, entry: &str, client: &kube::Client, mandate: &Mandate) -> Option<Runner> {
         let (_, reconciler) = self.0.iter().find(|(name, _)| name == entry)?;
-        Some(Runner::new(entry, reconciler.clone(), client.clone()))
+        Some(Runner::new(entry, reconciler.clone(), client.clone(), mandate.clone()))
     }
 
     /// Checks that entries and reconcilers pair up.

@@ -17,6 +17,7 @@ use tokio::time::timeout;
 
 use super::registry::Registered;
 use super::{Context, Failure};
+use crate::election::Mandate;
 
 /// As much as a main thread has, since unoptimised futures are large.
 const STACK_SIZE: usize = 8 << 20;
@@ -39,6 +40,7 @@ pub struct Runner {
     operator: String,
     registered: Registered,
     client: kube::Client,
+    mandate: Mandate,
 }
 
 /// A CR's place among the busy ones.
@@ -51,8 +53,13 @@ impl Drop for Claim {
 }
 
 impl Runner {
-    pub(super) fn new(operator: &str, registered: Registered, client: kube::Client) -> Self {
-        Self { operator: operator.to_owned(), registered, client }
+    pub(super) fn new(
+        operator: &str,
+        registered: Registered,
+        client: kube::Client,
+        mandate: Mandate,
+    ) -> Self {
+        Self { operator: operator.to_owned(), registered, client, mandate }
     }
 
     /// On a thread of its own: on one of the runtime's, code that blocks would stop other CRs, and in
@@ -77,11 +84,12 @@ impl Runner {
         let context = Context::new(briefing, self.client.clone())?;
         let (reconciler, runtime, (mut answer, answered)) =
             (self.registered.reconciler.clone(), Handle::current(), oneshot::channel());
+        let mandate = self.mandate.clone();
         let work = move || {
             let _entered = span.enter();
             let run = async {
                 tokio::select! {
-                    result = reconciler.run(phase, &cr, &context) => Some(result),
+                    result = mandate.guard(reconciler.run(phase, &cr, &context)) => Some(result),
                     () = answer.closed() => None,
                 }
             };

@@ -18,7 +18,7 @@ use crate::events::Subscription;
 use crate::expr::Definitions;
 use crate::guard::Guard;
 use crate::steps::{Steps, Upkeep};
-use crate::{Installation, Operator, Primary, Reads, Sentinels, marks, shorthand};
+use crate::{Description, Installation, Operator, Primary, Reads, Sentinels, marks, shorthand};
 
 pub(super) fn compile(
     declared: &Declared<'_>,
@@ -122,6 +122,7 @@ pub(super) fn compile(
     let mut operator = Operator {
         name: name.value.clone(),
         label: shorthand::label_value(name),
+        description: Description::of(katalog, entry, sources),
         primary,
         installation,
         tuning: c.tuning(reconcile, &katalog.profiles.reconciler),

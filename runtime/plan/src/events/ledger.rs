@@ -89,10 +89,10 @@ impl Ledger {
         Self { history: Some(history), ..Self::default() }
     }
 
-    /// Sorts a pass's events into news and repeats.
-    pub fn record(&mut self, occasion: Occasion<'_>) {
+    /// Sorts a pass's events into news and repeats, and returns how many Events that has saved.
+    pub fn record(&mut self, occasion: Occasion<'_>) -> u64 {
         let Occasion { cr, holding, eventful, now } = occasion;
-        let history = self.history.take();
+        let (history, mut saved) = (self.history.take(), 0);
         for account in &mut self.accounts {
             account.holds &= holding.iter().any(|event| event.name == account.draft.event.name);
         }
@@ -100,6 +100,7 @@ impl Ledger {
             let known = self.accounts.iter_mut().find(|account| account.draft.event.name == event.name);
             if let Some(account) = known.filter(|account| account.already_says(event, cr.generation)) {
                 account.count = account.count.saturating_add(eventful.into());
+                saved += u64::from(eventful);
                 continue;
             }
             let others = holding.iter().filter(|other| other.name != event.name).map(|other| &*other.name);
@@ -120,8 +121,11 @@ impl Ledger {
             }
             draft.repeat = history.as_ref().is_some_and(|history| history.lacks(event))
                 && cr.status_written.is_some_and(|written| now.duration_since(written) > EXPIRY);
+            let owed = self.outbox.len() + 1;
             self.post(draft);
+            saved += (owed - self.outbox.len()) as u64;
         }
+        saved
     }
 
     /// When a request is next due.

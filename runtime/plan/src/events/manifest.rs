@@ -109,7 +109,7 @@ pub(super) fn series(count: u32, time: Timestamp) -> Value {
 }
 
 /// The server keeps Events about cluster-scoped objects in `default`.
-pub(super) fn namespace_for(cr: &Object) -> &str {
+pub fn namespace_for(cr: &Object) -> &str {
     if cr.namespace().is_empty() { "default" } else { cr.namespace() }
 }
 

@@ -9,7 +9,7 @@ mod subscription;
 pub use history::History;
 pub use ledger::{Delivery, Dispatch, Ledger, Occasion};
 pub(crate) use manifest::WORD_LIMIT;
-pub use manifest::{Holding, Sender};
+pub use manifest::{Holding, Sender, namespace_for};
 pub use observed::Observed;
 pub(crate) use subscription::Filter;
 pub use subscription::{Change, Interest, Route, Routing, Subscription, Topic, Trigger};

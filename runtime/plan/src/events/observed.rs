@@ -87,7 +87,7 @@ impl<'a> Observed<'a> {
     }
 
     /// The value of `.events.<name>`.
-    pub(crate) fn view(self) -> Value {
+    pub fn view(self) -> Value {
         let count =
             [&self.0["series"]["count"], &self.0["deprecatedCount"]].into_iter().find_map(Value::as_i64);
         let mut view = json!({

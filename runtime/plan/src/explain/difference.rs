@@ -128,6 +128,7 @@ fn tidy(mut object: Value) -> Value {
     for key in BOOKKEEPING {
         json::remove(&mut object, &["metadata", key]);
     }
+    json::remove(&mut object, &["metadata", "labels", marks::SHARD]);
     for key in [marks::HASH, LAST_APPLIED] {
         json::remove(&mut object, &["metadata", "annotations", key]);
     }

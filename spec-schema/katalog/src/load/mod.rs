@@ -110,7 +110,9 @@ fn build(mut document: Node, report: &mut Report) -> Option<Katalog> {
         Some(name) => name.value.clone(),
         None => report.sources.path(document.span.file).file_stem().unwrap_or_default().display().to_string(),
     };
-    for entry in katalog.spec.crds.values_mut() {
+    let written = document.get("spec").and_then(|spec| spec.get("crds"));
+    for (name, entry) in &mut katalog.spec.crds {
+        entry.folded = written.and_then(|entries| entries.get(name)).map(Node::to_json).unwrap_or_default();
         resolve_paths(entry, &report.sources);
         let reconcile = &mut entry.operator_box.reconcile;
         for child in reconcile.on_create.children.iter_mut().chain(&mut reconcile.on_reconcile.children) {

@@ -43,6 +43,9 @@ blocks! {
         pub cross_access: Option<bool>,
         /// Which HTTP endpoints show this operator.
         pub endpoints: Endpoints,
+        /// The entry in the newest layout, with what it includes.
+        #[serde(skip)]
+        pub folded: serde_json::Value,
         /// Rules that check and change a CR.
         pub admission: Admission,
         /// What the operator observes, does and reports.

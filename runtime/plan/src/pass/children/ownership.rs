@@ -93,6 +93,8 @@ impl<W: World> Pass<'_, W> {
             (marks::OPERATOR, self.operator.label.clone()),
         ];
         json::map_at(metadata, "labels").extend(labels.map(|(key, value)| (key.to_owned(), value.into())));
+        // Labels may be copied from a CR that is itself a child; the shard that writes adds its own.
+        json::remove(metadata, &["labels", marks::SHARD]);
         for (key, value) in [
             (marks::OWNER, owner),
             (marks::KEEP, keep.annotation().map(str::to_owned)),

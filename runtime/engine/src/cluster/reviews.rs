@@ -1,0 +1,51 @@
+//! Asks the API server who someone is, and what they may do.
+
+use std::sync::Arc;
+
+use orkestra_plan::schema::{Kind, Shape, TypeRef};
+use orkestra_plan::{Place, Refusal};
+use serde_json::{Value, json};
+
+use super::{Cluster, unreadable};
+
+const AUTHORIZATION: &str = "authorization.k8s.io/v1";
+
+impl Cluster {
+    /// The user whose token this is, if it is anyone's.
+    pub async fn bearer_of(&self, token: &str) -> Result<Option<Value>, Refusal> {
+        let mut status =
+            self.review("authentication.k8s.io/v1", "TokenReview", json!({"token": token})).await?;
+        Ok((status["authenticated"] == true).then(|| status["user"].take()))
+    }
+
+    /// Whether that user may use this verb on a path that is no resource.
+    pub async fn lets(&self, user: &Value, verb: &str, path: &str) -> Result<bool, Refusal> {
+        let spec = json!({
+            "user": user["username"],
+            "uid": user["uid"],
+            "groups": user["groups"],
+            "extra": user["extra"],
+            "nonResourceAttributes": {"verb": verb, "path": path},
+        });
+        Ok(self.review(AUTHORIZATION, "SubjectAccessReview", spec).await?["allowed"] == true)
+    }
+
+    /// Whether we may do what these `resourceAttributes` say. Every account may ask.
+    pub async fn lets_us(&self, attributes: Value) -> Result<bool, Refusal> {
+        let spec = json!({"resourceAttributes": attributes});
+        Ok(self.review(AUTHORIZATION, "SelfSubjectAccessReview", spec).await?["allowed"] == true)
+    }
+
+    async fn review(&self, api_version: &str, kind: &str, spec: Value) -> Result<Value, Refusal> {
+        let kind = Arc::new(Kind {
+            type_ref: TypeRef::new(api_version, kind),
+            plural: format!("{}s", kind.to_lowercase()),
+            namespaced: false,
+            has_status: false,
+            built_in: true,
+            schema: Arc::new(Shape::Any.into()),
+        });
+        let reply = self.create(&Place::new(&kind, "", ""), &json!({"spec": spec})).await?;
+        Ok(serde_json::from_str::<Value>(&reply).map_err(unreadable)?["status"].take())
+    }
+}

@@ -1,0 +1,42 @@
+//! Notices that files have changed.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// A file has been written once it has stayed the same for this long.
+const SETTLING: Duration = Duration::from_millis(150);
+
+/// The contents of some files; none for one that cannot be read. Reading a few small files works wherever
+/// notifications do not: a mounted ConfigMap, editors that replace the file, shared folders.
+#[derive(Default, PartialEq)]
+pub struct Snapshot(BTreeMap<PathBuf, Option<Vec<u8>>>);
+
+impl Snapshot {
+    pub fn include<'a>(&mut self, paths: impl Iterator<Item = &'a Path>) {
+        for path in paths {
+            // Only a regular file can be read twice.
+            self.0
+                .entry(path.to_owned())
+                .or_insert_with(|| path.is_file().then(|| std::fs::read(path).ok()).flatten());
+        }
+    }
+
+    /// Waits until a file has changed and is no longer being written, and names it.
+    pub async fn changed(&mut self, poll: Duration) -> PathBuf {
+        let mut last = None;
+        loop {
+            tokio::time::sleep(if last.is_some() { SETTLING } else { poll }).await;
+            let mut now = Self::default();
+            now.include(self.0.keys().map(PathBuf::as_path));
+            let differing = now.0.iter().find(|(path, contents)| self.0[*path] != **contents);
+            match differing.map(|(path, _)| path.clone()) {
+                Some(path) if last.as_ref() == Some(&now) => {
+                    *self = now;
+                    return path;
+                }
+                differing => last = differing.map(|_| now),
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Gives every flag an environment variable: `--log-level` has `ORKESTRA_LOG_LEVEL`.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction, Command, Parser};
+
+use super::terminal;
+
+const PREFIX: &str = "ORKESTRA_";
+const OFF: [&str; 6] = ["0", "f", "false", "n", "no", "off"];
+
+/// Reads a command line and the environment. If there is nothing to run, it has said why.
+pub fn parse<T: Parser>(words: impl IntoIterator<Item = OsString>) -> Result<T, ExitCode> {
+    let command = with_variables(T::command());
+    let matches = command.clone().try_get_matches_from(words);
+    matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(|usage| {
+        let _ = usage.print();
+        if !usage.use_stderr() {
+            return ExitCode::SUCCESS;
+        }
+        let message = usage.to_string();
+        let first_line = message.lines().next().unwrap_or_default();
+        let is_blamed =
+            |flag: &&str| [" ", "'"].iter().any(|end| first_line.contains(&format!("--{flag}{end}")));
+        for name in flags(&command).into_iter().filter(is_blamed).map(name_of) {
+            if std::env::var_os(&name).is_some() {
+                terminal::complain(&format!("note: {name} is set, and stands for that flag"));
+            }
+        }
+        ExitCode::from(2)
+    })
+}
+
+/// The variables that are set and are nearly those of a flag, each with the one that was meant. Other
+/// names with our prefix are not ours to judge: Kubernetes makes some for a Service named `orkestra`.
+pub(super) fn misspelt(command: &Command) -> Vec<(String, String)> {
+    let known: Vec<_> =
+        flags(command).into_iter().map(|flag| name_of(flag)[PREFIX.len()..].to_owned()).collect();
+    let misspelling = |(name, _): (OsString, _)| {
+        let word =
+            name.to_str()?.strip_prefix(PREFIX).filter(|word| known.iter().all(|known| known != word))?;
+        let meant = orkestra_katalog::did_you_mean(word, known.iter().map(String::as_str))?;
+        Some((format!("{PREFIX}{word}"), format!("{PREFIX}{meant}")))
+    };
+    std::env::vars_os().filter_map(misspelling).collect()
+}
+
+fn name_of(flag: &str) -> String {
+    format!("{PREFIX}{}", flag.replace('-', "_").to_uppercase())
+}
+
+fn flags(command: &Command) -> Vec<&str> {
+    let own = command.get_arguments().filter_map(Arg::get_long);
+    let mut flags: Vec<_> = own.chain(command.get_subcommands().flat_map(flags)).collect();
+    flags.sort_unstable();
+    flags.dedup();
+    flags
+}
+
+fn with_variables(command: Command) -> Command {
+    command.mut_args(with_variable).mut_subcommands(with_variables)
+}
+
+fn with_variable(argument: Arg) -> Arg {
+    let Some(name) = argument.get_long().map(name_of) else { return argument };
+    let value = std::env::var_os(&name).map(|value| value.to_string_lossy().to_lowercase());
+    let argument = match (argument.get_action(), value.as_deref()) {
+        // As if it were not set, so that it conflicts with nothing.
+        (_, Some("")) => return argument,
+        (ArgAction::SetTrue, Some(value)) if OFF.contains(&value) => return argument,
+        (ArgAction::SetTrue, Some(_)) => argument.value_parser(BoolishValueParser::new()),
+        (ArgAction::Append, Some(value)) if value.contains('\n') => argument.value_delimiter('\n'),
+        _ => argument,
+    };
+    argument.env(name).hide_env_values(true)
+}

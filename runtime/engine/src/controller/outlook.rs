@@ -1,0 +1,99 @@
+//! What can be seen of an operator from outside: its figures, its troubles, its CRs. Nothing here writes.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use orkestra_katalog::model::Dependency;
+use orkestra_plan::events::{self, Observed};
+use orkestra_plan::schema::Kind;
+use orkestra_plan::{Figures, Object, Operator, Refusal};
+use serde_json::Value;
+
+use super::{Controller, Load, Verdict};
+
+impl Controller {
+    pub fn operator(&self) -> &Operator {
+        &self.operator
+    }
+
+    pub fn kind(&self) -> Arc<Kind> {
+        self.primary.kind()
+    }
+
+    pub fn load(&self) -> Load {
+        let (counts, operator) = (self.desk.counts(), &self.operator);
+        let is_healthy = |name: &str| self.shared.vitals(name).borrow().meets(Dependency::Healthy);
+        Load {
+            crs: counts.crs,
+            queued: counts.queued,
+            busy: operator.tuning.workers - self.workers.available_permits(),
+            has_unhealthy_dependencies: operator.depends_on.iter().any(|(name, _)| !is_healthy(name)),
+        }
+    }
+
+    pub fn figures(&self) -> Figures {
+        let load = self.load();
+        self.shared.vitals(&self.operator.name).borrow().figures(
+            &self.operator.tuning,
+            &load,
+            Timestamp::now(),
+        )
+    }
+
+    pub fn longest_turn(&self) -> Duration {
+        self.desk.counts().longest_turn
+    }
+
+    /// Whether every worker is held, and none has got on for longer than any of them should need.
+    pub fn is_stalled(&self) -> bool {
+        self.workers.available_permits() == 0
+            && self.shared.mandate.holds()
+            && self.progress.lock().elapsed()
+                > self.shared.stall_after.saturating_add(self.operator.code_timeout())
+    }
+
+    /// Why its caches may be behind the cluster. What only some CR reads does not count, since that CR's
+    /// author may have chosen it; nor does a kind that a pass knows to wait for.
+    pub fn lags(&self) -> Vec<String> {
+        let children = self.child_sources();
+        let others = (children.iter().map(|source| &source.feed))
+            .chain(self.boards.iter().map(|(_, feed)| feed))
+            .chain(self.watched.iter().filter_map(OnceLock::get));
+        let others = others.flat_map(|feed| feed.lags()).filter(|lag| lag.code != 404);
+        let unfound = self.children.iter().filter_map(|source| source.read().as_ref().err().cloned());
+        self.primary.feed.lags().chain(others).chain(unfound).map(|lag| lag.message).collect()
+    }
+
+    /// What `look` makes of each CR and the end of its last pass. It runs under the desk's lock.
+    pub fn survey<T>(&self, look: impl FnMut(&Arc<Object>, &Verdict) -> Option<T>) -> Vec<T> {
+        self.desk.survey(look)
+    }
+
+    pub fn cr(&self, key: &str) -> Option<(Arc<Object>, Verdict)> {
+        self.desk.find(key)
+    }
+
+    pub fn children_of(&self, cr: &Object) -> Vec<Arc<Object>> {
+        let mut children = Vec::new();
+        for source in self.child_sources() {
+            for store in source.feed.stores() {
+                store.read(|contents| children.extend_from_slice(contents.labelled_with(&cr.uid)));
+            }
+        }
+        children.retain(|child| child.belongs_to(&cr.uid));
+        children
+    }
+
+    /// The Events that it has emitted about a CR, oldest first, as the API server has them now.
+    pub async fn events_about(&self, cr: &Object) -> Result<Vec<Value>, Refusal> {
+        let (kind, reads, mut events) = (&self.shared.event_kind, Observed::reads(), Vec::new());
+        let selection = self.own_events(events::namespace_for(cr), Some(&cr.uid));
+        self.shared
+            .cluster
+            .list(kind, &selection, |text| events.extend(Object::decode(kind, text, &reads)))
+            .await?;
+        events.sort_by_key(|event| event.version);
+        Ok(events.iter().map(|event| Observed(&event.value()).view()).collect())
+    }
+}

@@ -1,0 +1,123 @@
+//! What passes between an operator's desk and its turns.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use orkestra_plan::events::Ledger;
+use orkestra_plan::pass::{Cause, Ending, Memory};
+use orkestra_plan::{Object, Uid};
+
+use super::audience::Held;
+use super::pace::{Next, Pace};
+use crate::queue::Priority;
+
+/// A change that may turn out to be the running pass's own.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Echo {
+    Written(Uid, u64),
+    Deleted(Uid),
+}
+
+/// A reason for a pass.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Wake {
+    pub cause: Cause,
+    /// Whether an Event or a new spec is among the reasons, which nothing slows down.
+    pub prompted: bool,
+    /// Whether another shard may have children of the CR.
+    pub gathers: bool,
+}
+
+impl Wake {
+    /// Something that the last pass read has changed.
+    pub const CARRY_ON: Self =
+        Self { cause: Cause { continues: true, ..Cause::NONE }, prompted: false, gathers: false };
+
+    pub fn and(self, other: Option<Self>) -> Self {
+        other.map_or(self, |other| Self {
+            cause: self.cause.and(other.cause),
+            prompted: self.prompted || other.prompted,
+            gathers: self.gathers || other.gathers,
+        })
+    }
+}
+
+/// What a CR's turns hand on to each other.
+#[derive(Default)]
+pub struct File {
+    pub memory: Memory,
+    pub ledger: Ledger,
+    pub pace: Pace,
+    /// Its places in the indexes of what its last pass read.
+    pub held: Vec<Held>,
+    /// The same for a pass that a gate stopped, which has not read all that the CR depends on.
+    pub held_at_gate: Vec<Held>,
+    /// A hash of the last state that was logged.
+    pub logged: Option<u64>,
+    /// No pass may run until the children have been fetched from other shards.
+    pub must_gather: bool,
+    /// Whether the ledger knows what was told of the CR before.
+    pub knows_history: bool,
+}
+
+/// One CR's turn: a pass, the Events that it is owed, or both.
+pub struct Turn {
+    pub cr: Arc<Object>,
+    pub wake: Option<Wake>,
+    pub priority: Priority,
+    pub waited: Duration,
+    pub is_gone: bool,
+    pub file: Box<File>,
+}
+
+/// What a turn leaves to do.
+#[derive(Default)]
+pub struct Leftover {
+    /// From its pass, if it had one.
+    pub next: Option<Next>,
+    pub verdict: Option<Verdict>,
+    pub written: Vec<Echo>,
+    /// The pass acted on this version, and a later one exists.
+    pub stale_version: Option<u64>,
+    /// Whether a gate held the pass back, which leaves earlier timers standing.
+    pub gated: bool,
+    /// An Event waits until there is nothing else to do.
+    pub deferred: bool,
+}
+
+/// How a CR's last pass in this process ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    Pending,
+    Ready,
+    Waiting,
+    Gated,
+    Failing(Arc<str>),
+}
+
+impl Verdict {
+    /// None if the last one stands.
+    pub fn of(ending: &Ending) -> Option<Self> {
+        match ending {
+            Ending::Success { unready: None } => Some(Self::Ready),
+            Ending::Success { .. } | Ending::Waiting(_) => Some(Self::Waiting),
+            Ending::Failure { error, .. } => Some(Self::Failing(error.as_str().into())),
+            Ending::Gated => Some(Self::Gated),
+            Ending::Stale | Ending::Done => None,
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Ready => "ready",
+            Self::Waiting => "waiting",
+            Self::Gated => "gated",
+            Self::Failing(_) => "failing",
+        }
+    }
+
+    pub fn error(&self) -> Option<&str> {
+        if let Self::Failing(error) = self { Some(error) } else { None }
+    }
+}

@@ -1,0 +1,167 @@
+//! The process's Prometheus metrics. None has a label for a CR, whose number has no bound.
+
+use std::sync::LazyLock;
+
+use orkestra_plan::schema::TypeRef;
+use prometheus::core::Collector;
+use prometheus::{
+    GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder,
+};
+
+/// They outlast a reload, so that no counter falls.
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
+
+const OPERATOR: [&str; 2] = ["crd", "operator"];
+const SECONDS: [f64; 13] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 120.0];
+const FIXED: &str = "the names and labels of the metrics are valid and distinct";
+
+pub struct Metrics {
+    registry: Registry,
+    passes: IntCounterVec,
+    pass_seconds: HistogramVec,
+    activations: IntCounterVec,
+    activation_seconds: HistogramVec,
+    requeues: IntCounterVec,
+    queue_seconds: HistogramVec,
+    emitted: IntCounterVec,
+    coalesced: IntCounterVec,
+    observed: IntCounterVec,
+    pub requests: IntCounterVec,
+    pub watch_restarts: IntCounterVec,
+    pub leader_transitions: IntCounter,
+    pub reloads: IntCounterVec,
+}
+
+/// One operator's series. All exist from its start, so that a rate sees the first increment.
+pub struct Meters {
+    pub successes: IntCounter,
+    pub errors: IntCounter,
+    pub pass_seconds: Histogram,
+    pub activations: IntCounter,
+    pub activation_seconds: Histogram,
+    pub retries: IntCounter,
+    pub conflicts: IntCounter,
+    pub scheduled: IntCounter,
+    pub queue_seconds: Histogram,
+    pub emitted_normal: IntCounter,
+    pub emitted_warnings: IntCounter,
+    pub coalesced: IntCounter,
+    pub observed: IntCounter,
+}
+
+/// The gauges of one scrape, which are read off the operators that run at that moment.
+#[derive(Default)]
+pub struct Gauges(Vec<(&'static str, GaugeVec)>);
+
+/// The value of the label `crd`.
+pub fn crd_label(type_ref: &TypeRef) -> String {
+    format!("{}/{}", type_ref.api_version, type_ref.kind)
+}
+
+fn registered<M: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<M>) -> M {
+    let metric = metric.expect(FIXED);
+    registry.register(Box::new(metric.clone())).expect(FIXED);
+    metric
+}
+
+impl Metrics {
+    fn new() -> Self {
+        let registry = Registry::new();
+        #[cfg(target_os = "linux")]
+        registry
+            .register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))
+            .expect(FIXED);
+        let counter = |name: &str, help: &str, labels: &[&str]| {
+            registered(&registry, IntCounterVec::new(Opts::new(name, help), labels))
+        };
+        let by_operator = |name, help, more: &[&str]| counter(name, help, &[&OPERATOR, more].concat());
+        let seconds = |name: &str, help: &str| {
+            let options = HistogramOpts::new(name, help).buckets(SECONDS.into());
+            registered(&registry, HistogramVec::new(options, &OPERATOR))
+        };
+        let reloads = counter("orkestra_reloads_total", "Attempts to load changed files.", &["result"]);
+        for result in ["success", "invalid", "forbidden", "failed"] {
+            reloads.with_label_values(&[result]);
+        }
+        Self {
+            passes: by_operator("controller_reconcile_total", "Passes.", &["result"]),
+            pass_seconds: seconds("controller_reconcile_duration_seconds", "How long a pass took."),
+            activations: by_operator("controller_crd_activation_total", "Starts of an operator.", &[]),
+            activation_seconds: seconds(
+                "controller_crd_activation_latency_seconds",
+                "How long an operator waited for its kind and its caches.",
+            ),
+            requeues: by_operator("controller_requeue_total", "Passes that asked for another.", &["reason"]),
+            queue_seconds: seconds("controller_queue_wait_seconds", "How long a CR waited for a worker."),
+            emitted: by_operator("controller_events_emitted_total", "Events that were created.", &["type"]),
+            coalesced: by_operator(
+                "controller_events_coalesced_total",
+                "Repeats that were counted on an Event, and news that newer news replaced.",
+                &[],
+            ),
+            observed: by_operator(
+                "controller_events_observed_total",
+                "Events that matched a subscription.",
+                &[],
+            ),
+            requests: counter(
+                "orkestra_requests_total",
+                "Requests to the API server; the code is 0 if there was no answer.",
+                &["verb", "code"],
+            ),
+            watch_restarts: counter(
+                "orkestra_watch_restarts_total",
+                "Watches that were opened again before their time.",
+                &["kind", "reason"],
+            ),
+            leader_transitions: registered(
+                &registry,
+                IntCounter::new(
+                    "orkestra_leader_transitions_total",
+                    "Times that this process took the Lease.",
+                ),
+            ),
+            reloads,
+            registry,
+        }
+    }
+
+    pub fn of(&self, operator: &str, type_ref: &TypeRef) -> Meters {
+        let crd = crd_label(type_ref);
+        let own = [crd.as_str(), operator];
+        let with = |counters: &IntCounterVec, value| counters.with_label_values(&[&crd, operator, value]);
+        Meters {
+            successes: with(&self.passes, "success"),
+            errors: with(&self.passes, "error"),
+            pass_seconds: self.pass_seconds.with_label_values(&own),
+            activations: self.activations.with_label_values(&own),
+            activation_seconds: self.activation_seconds.with_label_values(&own),
+            retries: with(&self.requeues, "error"),
+            conflicts: with(&self.requeues, "conflict"),
+            scheduled: with(&self.requeues, "scheduled"),
+            queue_seconds: self.queue_seconds.with_label_values(&own),
+            emitted_normal: with(&self.emitted, "Normal"),
+            emitted_warnings: with(&self.emitted, "Warning"),
+            coalesced: self.coalesced.with_label_values(&own),
+            observed: self.observed.with_label_values(&own),
+        }
+    }
+
+    /// Everything, in Prometheus' text format.
+    pub fn text(&self, gauges: &Gauges) -> String {
+        let mut families = self.registry.gather();
+        families.extend(gauges.0.iter().flat_map(|(_, gauge)| gauge.collect()));
+        TextEncoder::new().encode_to_string(&families).unwrap_or_default()
+    }
+}
+
+impl Gauges {
+    pub fn set(&mut self, name: &'static str, help: &str, labels: &[(&str, &str)], value: impl Into<f64>) {
+        let (keys, values): (Vec<_>, Vec<_>) = labels.iter().copied().unzip();
+        let at = self.0.iter().position(|(known, _)| *known == name).unwrap_or_else(|| {
+            self.0.push((name, GaugeVec::new(Opts::new(name, help), &keys).expect(FIXED)));
+            self.0.len() - 1
+        });
+        self.0[at].1.with_label_values(&values).set(value.into());
+    }
+}

@@ -1,0 +1,52 @@
+//! Asks the cluster whether this account may do what a new version of the Katalog needs.
+
+use std::collections::HashSet;
+
+use orkestra_plan::access::{self, Need, Subject};
+use orkestra_plan::{Program, Refusal};
+use serde_json::json;
+
+use crate::cluster::{Cluster, Kinds};
+
+/// The permissions that `next` needs and the account lacks, in words. What `running` needs too does not
+/// count, since holding on to that version would mend nothing.
+pub async fn newly_lacking(
+    cluster: &Cluster,
+    namespaces: &[String],
+    running: &Program,
+    next: &Program,
+) -> Result<Vec<String>, Refusal> {
+    let needs = |program| access::needs(program, namespaces, cluster.client().default_namespace());
+    let (known, kinds): (HashSet<_>, _) = (needs(running).into_iter().collect(), Kinds::new(cluster.clone()));
+    let mut lacking = Vec::new();
+    for need in needs(next).into_iter().filter(|need| !known.contains(need)) {
+        // A kind that is not installed has no plural to ask about; its operator will wait for it.
+        let need = match &need.subject {
+            Subject::Kind(name) => kinds.find(name).await?.and_then(|kind| need.resolved(&kind)),
+            Subject::Resource { .. } => Some(need),
+        };
+        // Few clusters ask for `finalizers`, and no review tells whether this one does.
+        if let Some(need) = need.filter(|need| need.subresource != "finalizers")
+            && !is_allowed(cluster, &need).await?
+        {
+            lacking.push(need.to_string());
+        }
+    }
+    Ok(lacking)
+}
+
+async fn is_allowed(cluster: &Cluster, need: &Need) -> Result<bool, Refusal> {
+    let Need { subject: Subject::Resource { group, resource }, subresource, namespace, verb, name } = need
+    else {
+        return Ok(true);
+    };
+    let attributes = json!({
+        "group": group,
+        "resource": resource,
+        "subresource": subresource,
+        "namespace": namespace,
+        "verb": verb,
+        "name": name,
+    });
+    cluster.lets_us(attributes).await
+}

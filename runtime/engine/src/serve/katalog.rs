@@ -1,0 +1,248 @@
+//! The `/katalog` routes: the operators, their entries, and their CRs.
+
+use std::sync::Arc;
+
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use axum::routing::get;
+use axum::{Json, Router};
+use jiff::Timestamp;
+use orkestra_plan::readiness::{Readiness, readiness};
+use orkestra_plan::{Description, Figures, Object, Operator, key};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Problem, Process};
+use crate::controller::{Controller, Load, Verdict};
+use crate::engine::Shared;
+
+const PAGE_SIZE: usize = 500;
+
+type Answer = Result<Json<Value>, Problem>;
+type Now = State<Arc<Process>>;
+
+/// An operator that a route names.
+struct Named {
+    shared: Arc<Shared>,
+    operator: Arc<Operator>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Page {
+    limit: Option<usize>,
+    /// The key of the last CR of the page before.
+    r#continue: Option<String>,
+}
+
+pub fn routes() -> Router<Arc<Process>> {
+    Router::new()
+        .route("/katalog", get(overview))
+        .route("/katalog/raw", get(files))
+        .route("/katalog/enriched", get(entries))
+        .route(
+            "/katalog/{crd}",
+            get(async |now: Now, Path(crd): Path<String>| about(&now, &crd, Named::info)),
+        )
+        .route(
+            "/katalog/{crd}/raw",
+            get(async |now: Now, Path(crd): Path<String>| about(&now, &crd, Named::raw)),
+        )
+        .route(
+            "/katalog/{crd}/enriched",
+            get(async |now: Now, Path(crd): Path<String>| about(&now, &crd, Named::enriched)),
+        )
+        .route("/katalog/{crd}/health", get(health))
+        .route("/katalog/{crd}/cr", get(crs))
+        .route("/katalog/{crd}/cr/{*key}", get(cr))
+}
+
+fn answer(shared: &Shared, mut body: Value) -> Answer {
+    body["isKonductor"] = shared.mandate.holds().into();
+    Ok(Json(body))
+}
+
+fn not_found(message: String) -> Problem {
+    Problem(StatusCode::NOT_FOUND, message)
+}
+
+fn shown(shared: &Arc<Shared>) -> impl Iterator<Item = Named> {
+    let operators = shared.operators.iter().filter(|operator| operator.description.serves_info);
+    operators.map(|operator| Named { shared: shared.clone(), operator: operator.clone() })
+}
+
+async fn overview(State(process): Now) -> Answer {
+    let shared = process.shared()?;
+    let body = json!({
+        "version": env!("CARGO_PKG_VERSION"),
+        "instance": shared.instance,
+        "selector": shared.shard.as_ref().map(|shard| &shard.selector),
+        "obstacles": process.obstacles(),
+        "reloadError": *process.reload_failure.read(),
+        "crds": shown(&shared).map(|named| named.info()).collect::<Vec<_>>(),
+    });
+    answer(&shared, body)
+}
+
+async fn files(State(process): Now) -> Answer {
+    let (shared, mut files) = (process.shared()?, serde_json::Map::new());
+    let descriptions = || shared.operators.iter().map(|operator| &operator.description);
+    for description in descriptions() {
+        let file = description.file();
+        if descriptions().all(|other| other.serves_info || other.file() != file) {
+            files.entry(file).or_insert_with(|| description.documents().into());
+        }
+    }
+    answer(&shared, json!({"files": files}))
+}
+
+async fn entries(State(process): Now) -> Answer {
+    let shared = process.shared()?;
+    answer(&shared, json!({"crds": shown(&shared).map(|named| named.enriched()).collect::<Vec<_>>()}))
+}
+
+fn about(process: &Process, crd: &str, view: fn(&Named) -> Value) -> Answer {
+    let named = Named::find(process, crd, |description| description.serves_info)?;
+    answer(&named.shared, view(&named))
+}
+
+async fn health(State(process): Now, Path(crd): Path<String>) -> Answer {
+    let named = Named::find(&process, &crd, |description| description.serves_health)?;
+    answer(&named.shared, named.figures().health)
+}
+
+async fn crs(State(process): Now, Path(crd): Path<String>, Query(page): Query<Page>) -> Answer {
+    let named = Named::find(&process, &crd, |description| description.serves_info)?;
+    let (after, limit) =
+        (page.r#continue.unwrap_or_default(), page.limit.unwrap_or(PAGE_SIZE).clamp(1, PAGE_SIZE));
+    let mut crs = named.controller()?.survey(|cr, verdict| Some((cr.clone(), verdict.clone())));
+    let total = crs.len();
+    crs.retain(|(cr, _)| **cr.key() > *after);
+    crs.sort_unstable_by(|(a, _), (b, _)| a.key().cmp(b.key()));
+    let next = crs.get(limit).map(|_| crs[limit - 1].0.key());
+    let items: Vec<_> = crs.iter().take(limit).map(|(cr, verdict)| summary(cr, verdict)).collect();
+    answer(&named.shared, json!({"total": total, "items": items, "continue": next}))
+}
+
+async fn cr(State(process): Now, Path((crd, rest)): Path<(String, String)>) -> Answer {
+    let named = Named::find(&process, &crd, |description| description.serves_info)?;
+    let controller = named.controller()?;
+    let (key, wants_events) = match (controller.kind().namespaced, &rest.split('/').collect::<Vec<_>>()[..]) {
+        (true, [namespace, name, "events"]) => (key(namespace, name), true),
+        (false, [name, "events"]) => (key("", name), true),
+        _ => (rest.clone(), false),
+    };
+    let (cr, verdict) =
+        controller.cr(&key).ok_or_else(|| not_found(format!("{crd} has no CR {key} here")))?;
+    if wants_events {
+        let events = controller.events_about(&cr).await;
+        let events = events.map_err(|refusal| Problem(StatusCode::BAD_GATEWAY, refusal.message))?;
+        return answer(&named.shared, json!({"items": events}));
+    }
+    let mut body = summary(&cr, &verdict);
+    body["status"] = cr.value()["status"].take();
+    body["children"] = controller.children_of(&cr).iter().map(|one| child(one, &named.shared)).collect();
+    answer(&named.shared, body)
+}
+
+/// No spec, in which a CR's author may have put anything.
+fn summary(cr: &Object, verdict: &Verdict) -> Value {
+    let value = cr.value();
+    let ready =
+        value["status"]["conditions"].as_array().into_iter().flatten().find(|one| one["type"] == "Ready");
+    json!({
+        "name": cr.name(),
+        "namespace": cr.namespace(),
+        "uid": *cr.uid,
+        "generation": cr.generation,
+        "deleting": cr.terminating,
+        "state": verdict.name(),
+        "error": verdict.error(),
+        "ready": ready,
+    })
+}
+
+/// No content, since it may be a Secret.
+fn child(child: &Object, shared: &Shared) -> Value {
+    let type_ref = child.type_ref();
+    let (state, message) = match readiness(&child.value(), shared.operates(type_ref)) {
+        Readiness::Ready => ("ready", None),
+        Readiness::Waiting(why) => ("waiting", Some(why)),
+        Readiness::Failed(why) => ("failed", Some(why)),
+    };
+    json!({
+        "apiVersion": type_ref.api_version,
+        "kind": type_ref.kind,
+        "namespace": child.namespace(),
+        "name": child.name(),
+        "state": state,
+        "message": message,
+    })
+}
+
+impl Named {
+    fn find(process: &Process, name: &str, is_served: fn(&Description) -> bool) -> Result<Self, Problem> {
+        let shared = process.shared()?;
+        match shared.operators.iter().find(|operator| operator.name == name).cloned() {
+            Some(operator) if is_served(&operator.description) => Ok(Self { shared, operator }),
+            Some(_) => Err(not_found(format!("the `endpoints` of {name} turn this off"))),
+            None => Err(not_found(format!("there is no operator {name}; /katalog lists them"))),
+        }
+    }
+
+    fn controller(&self) -> Result<Arc<Controller>, Problem> {
+        let name = &self.operator.name;
+        let waiting = || Problem(StatusCode::SERVICE_UNAVAILABLE, format!("{name} is waiting for its kind"));
+        self.shared.controller(name).ok_or_else(waiting)
+    }
+
+    fn figures(&self) -> Figures {
+        let Operator { name, tuning, .. } = &*self.operator;
+        let unstarted =
+            |_| self.shared.vitals(name).borrow().figures(tuning, &Load::default(), Timestamp::now());
+        self.controller().map_or_else(unstarted, |controller| controller.figures())
+    }
+
+    fn info(&self) -> Value {
+        let Figures { metrics, health } = self.figures();
+        let mut info = self.settings();
+        info["health"] = if self.operator.description.serves_health { health } else { Value::Null };
+        info["metrics"] = metrics;
+        info
+    }
+
+    /// What runs, with defaults filled in.
+    fn settings(&self) -> Value {
+        let Operator { name, description, tuning, depends_on, .. } = &*self.operator;
+        let kind = self.controller().ok().map(|controller| controller.kind());
+        let types = kind.as_ref().map(|kind| {
+            let type_ref = &kind.type_ref;
+            json!({"group": type_ref.group(), "version": type_ref.version(), "kind": type_ref.kind, "plural": kind.plural})
+        });
+        json!({
+            "name": name,
+            "katalog": description.katalog,
+            "apiTypes": types,
+            "namespaced": kind.map(|kind| kind.namespaced),
+            "workers": tuning.workers,
+            "resync": tuning.resync.map(|resync| format!("{}s", resync.as_secs_f64())),
+            "failureThreshold": tuning.failure_threshold,
+            "dependsOn": depends_on.iter().map(|(name, _)| name).collect::<Vec<_>>(),
+        })
+    }
+
+    fn raw(&self) -> Value {
+        let Operator { name, description, .. } = &*self.operator;
+        let mut entries =
+            description.documents().into_iter().map(|document| document["spec"]["crds"][name].clone());
+        // An entry that is only included has no other spelling in its Katalog's file.
+        let entry = entries.find(|entry| !entry.is_null()).unwrap_or_else(|| description.folded());
+        json!({"name": name, "file": description.file(), "entry": entry})
+    }
+
+    fn enriched(&self) -> Value {
+        let mut enriched = self.settings();
+        enriched["entry"] = self.operator.description.folded();
+        enriched
+    }
+}

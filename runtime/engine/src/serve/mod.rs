@@ -1,0 +1,124 @@
+//! The process's HTTP: probes, metrics, and what each operator is doing. Every route only reads.
+
+mod access;
+mod katalog;
+mod probes;
+mod tls;
+
+use std::io::ErrorKind;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use parking_lot::RwLock;
+use serde_json::json;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::task::AbortOnDropHandle;
+
+use self::access::Gate;
+use crate::election::Election;
+use crate::engine::Shared;
+
+const DEFAULT_PORT: u16 = 8080;
+/// For a handshake, and for the head of a request.
+const PATIENCE: Duration = Duration::from_secs(10);
+const LARGEST_HEAD: usize = 64 << 10;
+
+/// What the process is doing now.
+#[derive(Default)]
+pub struct Process {
+    pub engine: RwLock<Option<Arc<Shared>>>,
+    pub election: RwLock<Option<Arc<Election>>>,
+    /// Why the files as they are now are not the ones that run.
+    pub reload_failure: RwLock<Option<String>>,
+}
+
+impl Process {
+    fn shared(&self) -> Result<Arc<Shared>, Problem> {
+        let starting =
+            || Problem(StatusCode::SERVICE_UNAVAILABLE, "the operators have not started yet".into());
+        self.engine.read().clone().ok_or_else(starting)
+    }
+}
+
+/// An answer that is no success.
+#[derive(Clone)]
+struct Problem(StatusCode, String);
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        (self.0, Json(json!({"error": self.1}))).into_response()
+    }
+}
+
+/// Where and how to listen.
+pub struct Listen<'a> {
+    pub address: Option<SocketAddr>,
+    pub public_metrics: bool,
+    /// A certificate and its key.
+    pub tls: Option<(&'a Path, &'a Path)>,
+}
+
+/// Serves until the handle is dropped.
+pub async fn start(listen: Listen<'_>, process: Arc<Process>) -> Result<AbortOnDropHandle<()>, String> {
+    let tls = listen.tls.map(|(certificate, key)| tls::acceptor(certificate, key)).transpose()?;
+    let wanted = listen.address.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
+    let bound = match TcpListener::bind(wanted).await {
+        Err(error) if error.kind() == ErrorKind::AddrInUse && listen.address.is_none() => {
+            TcpListener::bind((wanted.ip(), 0)).await
+        }
+        bound => bound,
+    };
+    let (address, listener) =
+        bound.and_then(|listener| Ok((listener.local_addr()?, listener))).map_err(|error| {
+            format!("cannot listen on {wanted}: {error}\nhelp: choose another address with --listen")
+        })?;
+    tracing::info!("Listening on {}://{address}", if tls.is_some() { "https" } else { "http" });
+
+    let gate = Gate::new(process.clone(), address.ip().to_canonical().is_loopback(), listen.public_metrics);
+    let router = Router::new()
+        .route("/health", get(probes::health))
+        .route("/healthz", get(probes::health))
+        .route("/ready", get(probes::ready))
+        .route("/readyz", get(probes::ready))
+        .route("/metrics", get(probes::metrics))
+        .merge(katalog::routes())
+        .fallback(async || Problem(StatusCode::NOT_FOUND, "there is no such route; see /katalog".into()))
+        .layer(middleware::from_fn_with_state(Arc::new(gate), access::check))
+        .with_state(process);
+    Ok(AbortOnDropHandle::new(tokio::spawn(accept(listener, tls, router))))
+}
+
+async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router) {
+    loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            // Out of file descriptors, most likely.
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let (tls, router) = (tls.clone(), router.clone());
+        tokio::spawn(async move {
+            let Some(tls) = tls else { return converse(stream, router).await };
+            if let Ok(Ok(stream)) = tokio::time::timeout(PATIENCE, tls.accept(stream)).await {
+                converse(stream, router).await;
+            }
+        });
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+    let mut server = http1::Builder::new();
+    server.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_HEAD);
+    // A client that hangs up or talks nonsense is no news.
+    drop(server.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await);
+}

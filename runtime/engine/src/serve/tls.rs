@@ -1,0 +1,89 @@
+//! TLS with a certificate that may be replaced on disk.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustls::ServerConfig;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::{ClientHello, ResolvesServerCert};
+use rustls::sign::CertifiedKey;
+use tokio_rustls::TlsAcceptor;
+
+/// The files are read again at a handshake, but no more often than this.
+const FRESH_FOR: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+struct Files {
+    certificate: PathBuf,
+    key: PathBuf,
+    provider: Arc<CryptoProvider>,
+}
+
+#[derive(Debug)]
+struct Rotating {
+    files: Files,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    current: Arc<CertifiedKey>,
+    read_at: Instant,
+    failure: Option<String>,
+}
+
+pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, String> {
+    // The same provider as kube's.
+    #[allow(deprecated)]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let files =
+        Files { certificate: certificate.to_owned(), key: key.to_owned(), provider: provider.clone() };
+    let state = Mutex::new(State { current: files.read()?, read_at: Instant::now(), failure: None });
+    let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let builder = builder.map_err(|error| format!("cannot set up TLS: {error}"))?;
+    Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(Arc::new(Rotating { files, state }))).into())
+}
+
+impl Files {
+    /// No error quotes a file, since one holds a key.
+    fn read(&self) -> Result<Arc<CertifiedKey>, String> {
+        let read = |path: &Path| {
+            std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+        };
+        let (certificate, key) = (self.certificate.display(), self.key.display());
+        let chain: Option<Vec<_>> =
+            CertificateDer::pem_slice_iter(&read(&self.certificate)?).map(Result::ok).collect();
+        let chain = chain
+            .filter(|chain| !chain.is_empty())
+            .ok_or_else(|| format!("{certificate} holds no PEM certificate"))?;
+        let private = PrivateKeyDer::from_pem_slice(&read(&self.key)?)
+            .map_err(|_| format!("{key} holds no PEM private key"))?;
+        CertifiedKey::from_der(chain, private, &self.provider)
+            .map(Arc::new)
+            .map_err(|error| format!("cannot use {key} as the key of {certificate}: {error}"))
+    }
+}
+
+impl ResolvesServerCert for Rotating {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        let mut state = self.state.lock();
+        if state.read_at.elapsed() > FRESH_FOR {
+            let read = self.files.read();
+            match &read {
+                Ok(read) if read.cert == state.current.cert => {}
+                Ok(read) => {
+                    tracing::info!("Serving the new certificate in {}", self.files.certificate.display());
+                    state.current = read.clone();
+                }
+                Err(failure) if state.failure.as_ref() == Some(failure) => {}
+                Err(failure) => tracing::warn!("The last good certificate stays in use: {failure}"),
+            }
+            (state.read_at, state.failure) = (Instant::now(), read.err());
+        }
+        Some(state.current.clone())
+    }
+}

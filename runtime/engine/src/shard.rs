@@ -1,0 +1,104 @@
+//! A shard: the CRs that a label selector picks.
+
+use std::str::FromStr;
+
+use orkestra_plan::marks;
+
+/// The selector of `--selector`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Shard {
+    /// In one spelling, whichever was given.
+    pub selector: String,
+    /// Names its Lease and marks its children.
+    pub id: String,
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut in_list = false;
+        let terms = text.split(|c| {
+            in_list = c == '(' || (in_list && c != ')');
+            c == ',' && !in_list
+        });
+        let mut terms = terms.map(|one| term(one.trim())).collect::<Result<Vec<_>, _>>()?;
+        terms.sort();
+        terms.dedup();
+        let selector = terms.join(",");
+        Ok(Self { id: marks::shard_id(&selector), selector })
+    }
+}
+
+fn term(text: &str) -> Result<String, String> {
+    if let Some((head, list)) = text.strip_suffix(')').and_then(|text| text.split_once('('))
+        && let [name, operator @ ("in" | "notin")] = head.split_whitespace().collect::<Vec<_>>()[..]
+    {
+        let mut values = list.split(',').map(value).collect::<Result<Vec<_>, _>>()?;
+        values.sort_unstable();
+        values.dedup();
+        return Ok(format!("{} {operator} ({})", key(name)?, values.join(",")));
+    }
+    for (written, meant) in [("!=", "!="), ("==", "="), ("=", "=")] {
+        if let Some((name, wanted)) = text.split_once(written) {
+            return Ok(format!("{}{meant}{}", key(name)?, value(wanted)?));
+        }
+    }
+    match text.strip_prefix('!') {
+        Some(name) => Ok(format!("!{}", key(name)?)),
+        None => key(text).map(str::to_owned),
+    }
+}
+
+fn key(text: &str) -> Result<&str, String> {
+    let text = text.trim();
+    let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
+    if is_word(name) && prefix.is_none_or(is_subdomain) {
+        return Ok(text);
+    }
+    Err(format!("{text:?} is not a label's key; write terms such as `shard=a`, `shard in (a,b)` or `!shard`"))
+}
+
+fn value(text: &str) -> Result<&str, String> {
+    Some(text.trim())
+        .filter(|text| text.is_empty() || is_word(text))
+        .ok_or_else(|| format!("{text:?} is not a label's value: up to 63 letters, digits, `-`, `_` and `.`"))
+}
+
+fn is_word(text: &str) -> bool {
+    const INNER: [char; 3] = ['-', '_', '.'];
+    (1..=63).contains(&text.len())
+        && text.trim_matches(INNER) == text
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || INNER.contains(&c))
+}
+
+/// Whether it can be the name of most kinds of object.
+pub fn is_subdomain(text: &str) -> bool {
+    text.len() <= 253
+        && text.split('.').all(is_word)
+        && !text.contains(|c: char| c == '_' || c.is_ascii_uppercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_selector_is_one_shard() {
+        let shard: Shard = " tier==web , example.com/shard  notin( b,a ), !old".parse().unwrap();
+        assert_eq!(shard.selector, "!old,example.com/shard notin (a,b),tier=web");
+        assert_eq!(shard.selector.parse(), Ok(shard));
+    }
+
+    #[test]
+    fn the_id_that_clusters_hold_stays_the_same() {
+        assert_eq!("shard=a".parse::<Shard>().unwrap().id, "3d8dfb268d");
+    }
+
+    #[test]
+    fn what_the_server_would_refuse_is_refused() {
+        for text in ["", "a,", "a=b=c", "a in (b", "a in b", "a b", "A/b", "a=-b", "=b", "a>1", "!", "é"] {
+            assert!(text.parse::<Shard>().is_err(), "{text:?}");
+        }
+    }
+}
