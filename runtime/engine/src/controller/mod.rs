@@ -16,6 +16,7 @@ mod turn;
 mod vitals;
 mod world;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
@@ -69,6 +70,7 @@ pub struct Controller {
     /// Signalled when a pass suspects that a schema has changed.
     doubt: Notify,
     meters: Meters,
+    is_warm: AtomicBool,
     /// When a turn last began or ended, or the API server last answered one.
     progress: Mutex<Instant>,
 }
@@ -161,6 +163,7 @@ impl Controller {
             doubt: Notify::new(),
             progress: Mutex::new(Instant::now()),
             meters,
+            is_warm: AtomicBool::new(false),
             operator,
             shared,
             desk,
@@ -202,6 +205,7 @@ impl Controller {
             feed.settled().await;
         }
         self.find_strays().await;
+        self.is_warm.store(true, Ordering::Relaxed);
         drop(election);
     }
 

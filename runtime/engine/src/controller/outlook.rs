@@ -1,5 +1,6 @@
 //! What can be seen of an operator from outside: its figures, its troubles, its CRs. Nothing here writes.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -62,7 +63,12 @@ impl Controller {
             .chain(self.watched.iter().filter_map(OnceLock::get));
         let others = others.flat_map(|feed| feed.lags()).filter(|lag| lag.code != 404);
         let unfound = self.children.iter().filter_map(|source| source.read().as_ref().err().cloned());
-        self.primary.feed.lags().chain(others).chain(unfound).map(|lag| lag.message).collect()
+        let mut lags: Vec<_> =
+            self.primary.feed.lags().chain(others).chain(unfound).map(|lag| lag.message).collect();
+        if lags.is_empty() && !self.is_warm.load(Ordering::Relaxed) {
+            lags.push("its caches are being filled".into());
+        }
+        lags
     }
 
     /// What `look` makes of each CR and the end of its last pass. It runs under the desk's lock.
