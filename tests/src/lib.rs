@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks and panics, so that a test reads as a list of steps.
 
+mod account;
 mod cases;
 mod plane;
 mod program;
@@ -13,6 +14,7 @@ mod webhook;
 
 use std::path::{Path, PathBuf};
 
+pub use account::{Account, compiled};
 pub use cases::check_findings;
 pub use plane::{Plane, block_on, crd};
 pub use program::{Launch, Output, Running, command, orkestra};

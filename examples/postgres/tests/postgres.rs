@@ -121,19 +121,14 @@ impl Drop for Postgres {
     }
 }
 
+/// Runs it as an account that has only its generated rules.
 fn launch<'a>(t: &Test<'a>, postgres: &Postgres) -> Running<'a> {
-    let port = format!("port={}", postgres.port);
-    let arguments = [
-        env!("CARGO_MANIFEST_DIR"),
-        "--apply-cr",
-        "-n",
-        "$NS",
-        "--set",
-        &port,
-        "--set",
-        "checkEverySeconds=1",
-    ];
-    t.launch(&Launch { program: "postgres-operator", ..Launch::with(&arguments) })
+    let (port, folder) = (format!("port={}", postgres.port), env!("CARGO_MANIFEST_DIR"));
+    let program = compiled(Path::new(folder));
+    t.install_samples(&program);
+    let account = Account::for_program(t, &program);
+    let arguments = [folder, "-n", "$NS", "--set", &port, "--set", "checkEverySeconds=1"];
+    t.launch(&Launch { program: "postgres-operator", ..account.launch(&arguments) })
 }
 
 #[test]
@@ -182,6 +177,7 @@ fn a_database_is_made_outlives_an_outage_and_is_dropped_while_its_consumer_follo
     t.gone(DATABASE, "sales");
     assert_eq!(postgres.tenants(), [""; 0]);
     assert!(!run.log().contains(&password));
+    assert_eq!(run.forbidden(), [""; 0]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::credentials::{Authority, CONTROLLER_MANAGER};
 use crate::kubeconfig::{self, write_private};
-use crate::{Error, audit};
+use crate::{Error, Options, audit};
 
 /// Unix sockets in the private folder, which keeps other users out. etcd insists on a "port".
 const ETCD_CLIENTS: &str = "unix://etcd-clients:0";
@@ -63,7 +63,7 @@ pub fn etcd(program: &Path) -> Command {
 }
 
 /// An API server with RBAC and no anonymous access.
-pub fn api_server(program: &Path, address: SocketAddr, audited: bool) -> Command {
+pub fn api_server(program: &Path, address: SocketAddr, options: &Options) -> Command {
     let mut command = isolated(program);
     command
         .arg(format!("--etcd-servers={ETCD_CLIENTS}"))
@@ -88,7 +88,10 @@ pub fn api_server(program: &Path, address: SocketAddr, audited: bool) -> Command
             // Pods would wait for a ServiceAccount that only the controller manager makes.
             "--disable-admission-plugins=ServiceAccount",
         ]);
-    if audited {
+    if options.enforce_owner_references {
+        command.arg("--enable-admission-plugins=OwnerReferencesPermissionEnforcement");
+    }
+    if options.audit {
         command
             .arg(format!("--audit-policy-file={AUDIT_POLICY}"))
             .arg(format!("--audit-log-path={}", audit::LOG))

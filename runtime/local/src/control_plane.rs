@@ -30,13 +30,21 @@ pub struct Options {
     pub kubelet: bool,
     /// Keep the log that [`ControlPlane::audit`] reads. Off by default.
     pub audit: bool,
+    /// Check permissions on owner references, as OpenShift does. Off by default.
+    pub enforce_owner_references: bool,
     /// Where to write the admin's kubeconfig; by default, in the temporary folder.
     pub kubeconfig: Option<PathBuf>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { controller_manager: true, kubelet: true, audit: false, kubeconfig: None }
+        Self {
+            controller_manager: true,
+            kubelet: true,
+            audit: false,
+            enforce_owner_references: false,
+            kubeconfig: None,
+        }
     }
 }
 
@@ -74,7 +82,7 @@ impl ControlPlane {
         commands::write_server_files(folder, &authority)?;
         let audit = options.audit.then(|| audit::Log::open(folder)).transpose()?;
         supervisor.spawn(ETCD, commands::etcd(&programs.etcd))?;
-        let (address, config) = serve(&supervisor, &programs, &authority, &admin, options.audit).await?;
+        let (address, config) = serve(&supervisor, &programs, &authority, &admin, &options).await?;
         if let Some(program) = &programs.controller_manager {
             commands::write_manager_files(folder, &authority, address)?;
             supervisor.spawn(CONTROLLER_MANAGER, commands::controller_manager(program))?;
@@ -176,7 +184,7 @@ async fn serve(
     programs: &Programs,
     authority: &Authority,
     admin: &Identity,
-    audited: bool,
+    options: &Options,
 ) -> Result<(SocketAddr, kube::Config), Error> {
     let mut attempt = 1;
     loop {
@@ -184,7 +192,7 @@ async fn serve(
             .and_then(|listener| listener.local_addr())
             .map_err(Error::doing("find a free port on loopback"))?;
         let config = kubeconfig::config(address, authority, admin)?;
-        supervisor.spawn(API_SERVER, commands::api_server(&programs.api_server, address, audited))?;
+        supervisor.spawn(API_SERVER, commands::api_server(&programs.api_server, address, options))?;
         let exit = tokio::select! {
             ready = until_ready(supervisor, &config) => return ready.map(|()| (address, config.clone())),
             exit = supervisor.exit() => exit,

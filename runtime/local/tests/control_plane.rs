@@ -197,6 +197,7 @@ async fn without_the_controller_manager() {
         kubelet: true,
         audit: true,
         kubeconfig: Some(folder.join("kubeconfig")),
+        ..Options::default()
     };
     let plane = ControlPlane::start(options.clone()).await.unwrap();
     assert!(!plane.has_controller_manager() && plane.address().ip().is_loopback());

@@ -186,7 +186,7 @@ fn the_published_schemas_are_current() {
     }
 }
 
-struct Python(Child);
+pub struct Python(Child);
 
 impl Drop for Python {
     fn drop(&mut self) {
@@ -194,18 +194,24 @@ impl Drop for Python {
     }
 }
 
-#[test]
-fn the_python_example_divides_a_network() {
-    const NETWORK: &str = "example.orkestra.dev/v1/Network";
-    let (t, example) = (Test::bare(), repository().join("examples/remote"));
+/// Starts the example's reconciler, and returns its URL.
+pub fn python_example() -> (Python, String) {
     let python = Command::new("python3")
-        .arg(example.join("reconciler.py"))
+        .arg(repository().join("examples/remote/reconciler.py"))
         .arg("0")
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn();
     let mut python = Python(python.expect("python3 is installed"));
     let url = BufReader::new(python.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    (python, url)
+}
+
+#[test]
+fn the_python_example_divides_a_network() {
+    const NETWORK: &str = "example.orkestra.dev/v1/Network";
+    let (t, example) = (Test::bare(), repository().join("examples/remote"));
+    let (_python, url) = python_example();
     let _run = t.launch(&Launch::with(&[
         example.to_str().unwrap(),
         "--apply-cr",

@@ -60,7 +60,7 @@ impl<'a> Survey<'a> {
             self.add(name, "", &places, &["delete"]);
         }
         if goes_with_cr {
-            self.owning(name, strays);
+            self.owning(name, &places, strays);
         }
 
         if let Some(source) = &entry.source {
@@ -77,20 +77,27 @@ impl<'a> Survey<'a> {
         let (places, name) = (self.writable(self.computed(Needs::CR), kind), &kind.name);
         self.add(name, "", &places, &["create", "patch", "delete"]);
         self.add(name, "status", &places, &["patch"]);
-        self.owning(name, self.is_namespaced && (self.has_targets() || self.is_cluster_scoped(name)));
+        self.owning(
+            name,
+            &places,
+            self.is_namespaced && (self.has_targets() || self.is_cluster_scoped(name)),
+        );
         self.endpoint_slices(name, &places);
         self.granting(name, None, &places);
     }
 
     /// What it takes for children to go with their CR.
-    fn owning(&mut self, kind: &KindName, strays: bool) {
+    fn owning(&mut self, kind: &KindName, places: &[String], strays: bool) {
         if strays {
             self.on_crs("", &["patch"]);
         }
-        if !(self.is_namespaced && self.is_cluster_scoped(kind)) {
-            // For `blockOwnerDeletion`, where the cluster enforces permissions on owner references.
-            self.on_crs("finalizers", &["update"]);
-        }
+        let owners = match self.is_namespaced {
+            true if self.is_cluster_scoped(kind) => Vec::new(),
+            true => common(places.to_vec(), &self.homes()),
+            false => vec![String::new()],
+        };
+        // For `blockOwnerDeletion`, where the cluster enforces permissions on owner references.
+        self.add(&self.operator.primary.kind, "finalizers", &owners, &["update"]);
     }
 
     fn endpoint_slices(&mut self, kind: &KindName, places: &[String]) {
@@ -131,10 +138,7 @@ impl<'a> Survey<'a> {
         if self.is_cluster_scoped(&kind.name) {
             return vec![String::new()];
         }
-        let watched = self.scope.children(kind);
-        let mut places = or_else(places, &watched);
-        places.retain(|place| watched.iter().any(|watched| watched.is_empty() || watched == place));
-        self.unbarred(places)
+        self.unbarred(common(places, &self.scope.children(kind)))
     }
 
     /// Whether `adopt`, `prune` or `retain` can have this value.
@@ -142,6 +146,13 @@ impl<'a> Survey<'a> {
         let words = switch.map_or(Some(vec![String::new()]), |text| self.constants.within(entry).texts(text));
         words.is_none_or(|words| words.iter().any(|word| cast::boolean(word).unwrap_or(default) == value))
     }
+}
+
+/// The namespaces that are among both.
+fn common(places: Places, others: &[String]) -> Places {
+    let mut places = or_else(places, others);
+    places.retain(|place| others.iter().any(|other| other.is_empty() || other == place));
+    places
 }
 
 impl Tree {

@@ -1,0 +1,141 @@
+//! Every example runs as a ServiceAccount that has only its generated rules. That in Rust does so in
+//! its own tests.
+
+use std::io::Write;
+use std::net::TcpStream;
+
+use orkestra_tests::*;
+
+use crate::permissions::{assert_unused, strict};
+
+/// Runs an example in the whole cluster, with its samples in the test's namespace.
+fn start<'a>(t: &Test<'a>, name: &str, inputs: &[&str], flags: &[&str]) -> (Account, Running<'a>) {
+    let folder = repository().join("examples").join(name);
+    t.install_samples(&compiled(&folder));
+    let arguments = [&[folder.to_str().unwrap()], inputs].concat();
+    let account = Account::generated(t, &arguments);
+    let run = t.launch(&account.launch(&[&arguments, flags].concat()));
+    run.started();
+    (account, run)
+}
+
+fn kind(name: &str) -> String {
+    format!("example.orkestra.dev/v1/{name}")
+}
+
+#[test]
+fn no_example_is_left_out() {
+    let this_file = include_str!("permissions_examples.rs");
+    for entry in std::fs::read_dir(repository().join("examples")).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        let is_declarative =
+            entry.path().join("katalog.yaml").exists() && !entry.path().join("tests").exists();
+        assert!(!is_declarative || this_file.contains(&format!("start(&t, {name:?}")), "{name} has no test");
+    }
+}
+
+#[test]
+fn chain_uses_every_verb_that_it_is_granted() {
+    let t = strict();
+    let (account, run) = start(&t, "chain", &[], &["--leader-elect", "--listen", "0.0.0.0:0"]);
+    let port = run.says("Listening on http://").split([':', ' ']).find_map(|part| part.parse::<u16>().ok());
+    let mut server = TcpStream::connect(("127.0.0.1", port.unwrap())).unwrap();
+    write!(server, "GET /katalog HTTP/1.0\r\nAuthorization: Bearer {}\r\n\r\n", account.token()).unwrap();
+    // The account itself is known, and may not read that.
+    assert!(std::io::read_to_string(server).unwrap().starts_with("HTTP/1.0 403"));
+
+    t.told("billing", &["Degraded"]);
+    t.told("on-call", &["Paged"]);
+    t.ready(&kind("App"), "shop");
+
+    // What an earlier Katalog made under another name is pruned.
+    for (kind, spec) in [("Deployment", None), ("Service", Some(json!({"ports": [{"port": 1}]})))] {
+        let mut child = t.exists(kind, "orders-db");
+        let (labels, owners) = (&child["metadata"]["labels"], &child["metadata"]["ownerReferences"]);
+        child["metadata"] = json!({"name": "earlier", "labels": labels, "ownerReferences": owners});
+        child["spec"] = spec.unwrap_or_else(|| child["spec"].take());
+        t.put(&child).unwrap();
+        t.gone(kind, "earlier");
+    }
+    // A failure that goes on raises the count of its Event.
+    until("an Event to be repeated", || t.events("invoices").iter().any(|event| event["series"].is_object()));
+
+    // No request names this one; another test shows that it is needed.
+    assert_unused(&account, &run, &["update apps/finalizers", "update databases/finalizers"]);
+}
+
+#[test]
+fn web_app_is_refused_nothing() {
+    let (t, web_app) = (strict(), kind("WebApp"));
+    let (_, run) = start(&t, "web-app", &[], &[]);
+    t.told("blog", &["Running"]);
+    t.patch(&web_app, "blog", json!({"spec": {"host": "blog.example.com"}}));
+    t.exists("Ingress", "blog");
+    t.patch(&web_app, "blog", json!({"spec": {"host": null}}));
+    t.gone("Ingress", "blog");
+
+    // The retained password passes to a new CR.
+    t.patch(
+        "Secret",
+        "blog-db",
+        json!({"metadata": {"labels": null, "annotations": null, "managedFields": [{}]}}),
+    );
+    run.says("adopted Secret");
+    t.ready(&web_app, "blog");
+    assert_eq!(run.forbidden(), [""; 0]);
+}
+
+#[test]
+fn tenant_is_refused_nothing() {
+    let (t, tenant) = (strict(), kind("Tenant"));
+    let (_, run) = start(&t, "tenant", &[], &[]);
+    t.ready(&tenant, "payments");
+    t.told("default/payments", &["Onboarded"]);
+    t.patch(&tenant, "payments", json!({"spec": {"size": "large", "viewers": ["auditors"]}}));
+    t.gone("RoleBinding", "tenant-payments/viewers-support");
+    t.ready(&tenant, "payments");
+    assert_eq!(run.forbidden(), [""; 0]);
+}
+
+#[test]
+fn rotating_credential_is_refused_nothing() {
+    let (t, service) = (strict(), kind("TokenService"));
+    let (_, run) = start(&t, "rotating-credential", &[], &[]);
+    let key = t.exists("Secret", "sessions-key")["data"].clone();
+    t.patch(&service, "sessions", json!({"spec": {"rotateAfter": "2s"}}));
+    t.wait("Secret", "sessions-key", |secret| secret["data"] != key);
+    t.patch(&service, "sessions", json!({"spec": {"rotateAfter": "30d"}}));
+    t.ready(&service, "sessions");
+    assert_eq!(run.forbidden(), [""; 0]);
+}
+
+#[test]
+fn migration_is_refused_nothing() {
+    let t = strict();
+    let (_, run) = start(&t, "migration", &[], &[]);
+    t.told("orders", &["Released"]);
+    t.patch(&kind("Release"), "orders", json!({"spec": {"image": "orders:2"}}));
+    t.told("orders", &["Released", "Released"]);
+    run.says("deleted Job");
+    assert_eq!(run.forbidden(), [""; 0]);
+}
+
+#[test]
+fn notifier_is_refused_nothing() {
+    let (t, hook) = (strict(), Webhook::start(|_| Answer::ok("")));
+    let (_, run) = start(&t, "notifier", &["--set", &format!("webhookUrl={}/failures", hook.url)], &[]);
+    hook.wait("/failures", 1);
+    t.wait(&kind("Notifier"), "team", |cr| cr["status"]["lastFailure"].is_string());
+    assert_eq!(run.forbidden(), [""; 0]);
+}
+
+#[test]
+fn remote_is_refused_nothing() {
+    let (t, (_python, url)) = (strict(), crate::remote::python_example());
+    let (_, run) = start(&t, "remote", &["--set", &format!("endpoint={url}")], &[]);
+    t.told("office", &["Ready"]);
+    t.patch(&kind("Network"), "office", json!({"spec": {"zones": ["north", "south"]}}));
+    t.gone("ConfigMap", "office-east");
+    t.ready(&kind("Network"), "office");
+    assert_eq!(run.forbidden(), [""; 0]);
+}
