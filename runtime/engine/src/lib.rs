@@ -69,7 +69,7 @@ pub use typed::{Context, Event, Failure, Outcome, Reconciler};
 
 /// The manual's program compiles.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/typed.md")]
+#[doc = include_str!("../typed.md")]
 struct Manual;
 
 /// What the `orkestra` program needs beyond that. It is no part of this crate's API, and may change in
