@@ -5,10 +5,12 @@
 mod account;
 mod cases;
 mod plane;
+mod pod;
 mod program;
 mod proxy;
 mod served;
 mod test;
+mod tools;
 mod wait;
 mod webhook;
 
@@ -17,11 +19,13 @@ use std::path::{Path, PathBuf};
 pub use account::{Account, compiled};
 pub use cases::check_findings;
 pub use plane::{Plane, block_on, crd};
+pub use pod::{Pod, account_token};
 pub use program::{Launch, Output, Running, command, orkestra};
 pub use proxy::{Asked, Proxy, Treatment};
 pub use serde_json::{Value, json};
 pub use served::Served;
 pub use test::{Test, condition, indent, operator};
+pub use tools::{folder_with, from_conda_forge, helm, promtool};
 pub use wait::{eventually, stays, until};
 pub use webhook::{Answer, Hit, Webhook};
 

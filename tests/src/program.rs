@@ -40,12 +40,26 @@ pub struct Output {
     pub stderr: String,
 }
 
+impl Output {
+    /// Runs a command to its end.
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().expect("the program starts");
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { code: output.status.code(), stdout, stderr }
+    }
+
+    /// The standard output of a command that must have succeeded.
+    #[track_caller]
+    pub fn success(self) -> String {
+        assert_eq!(self.code, Some(0), "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+}
+
 /// Runs the program to its end.
 pub fn orkestra(folder: &Path, arguments: &[&str]) -> Output {
-    let output = command(folder).args(arguments).output().expect("the program starts");
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    Output { code: output.status.code(), stdout, stderr }
+    Output::of(command(folder).args(arguments))
 }
 
 /// How to start `orkestra run`.

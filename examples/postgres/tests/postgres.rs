@@ -32,24 +32,7 @@ fn programs(scratch: &Path) -> PathBuf {
         .flatten()
         .flatten()
         .map(|version| version.path().join("bin"));
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).chain(debian).find(|folder| folder.join("initdb").exists()).unwrap_or_else(
-        || {
-            let prefix = scratch.join("conda");
-            let install = |tool: &str| {
-                let mut command = Command::new(tool);
-                command
-                    .args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge", "-p"])
-                    .arg(&prefix);
-                command.arg("postgresql").status().is_ok_and(|status| status.success())
-            };
-            assert!(
-                ["micromamba", "mamba", "conda"].into_iter().any(install),
-                "install PostgreSQL, or micromamba"
-            );
-            prefix.join("bin")
-        },
-    )
+    folder_with("initdb", debian).unwrap_or_else(|| from_conda_forge("postgresql", &scratch.join("conda")))
 }
 
 impl Postgres {

@@ -95,6 +95,11 @@ impl Sources {
         self.latest.keys().map(PathBuf::as_path)
     }
 
+    /// The same files, each with its text.
+    pub fn texts(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.latest.iter().map(|(path, file)| (path.as_path(), self.text(*file)))
+    }
+
     /// The path of a file.
     pub fn path(&self, file: FileId) -> &Path {
         self.file(file).map_or(Path::new("<unknown>"), |file| &file.path)

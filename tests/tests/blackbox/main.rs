@@ -2,6 +2,7 @@
 
 mod admission;
 mod chaining;
+mod chart;
 mod child_order;
 mod child_values;
 mod corpus;
@@ -26,10 +27,12 @@ mod findings_wiring;
 mod gates;
 mod getting_started;
 mod graph;
+mod helm;
 mod interruptions;
 mod kinds;
 mod observe_events;
 mod ownership;
+mod packaging;
 mod pending;
 mod permissions;
 mod permissions_examples;

@@ -1,6 +1,9 @@
 //! `orkestra generate`: what it takes to run a Katalog in a cluster.
 
+mod bundle;
 mod rbac;
+mod values;
+mod values_files;
 
 use clap::Subcommand;
 use orkestra::internal::Outcome;
@@ -10,10 +13,16 @@ use orkestra::internal::Outcome;
 pub enum Generate {
     /// Print the roles and bindings that a Katalog needs, and no more
     Rbac(rbac::Rbac),
+    /// Print the Helm chart's values: the Katalog, the files that it refers to, its CRDs and rules
+    Values(values::Values),
+    /// Print a whole install, for `kubectl apply --server-side`
+    Bundle(bundle::Bundle),
 }
 
 pub fn generate(what: &Generate) -> Outcome {
     match what {
         Generate::Rbac(arguments) => rbac::rbac(arguments),
+        Generate::Values(arguments) => values::values(arguments),
+        Generate::Bundle(arguments) => bundle::bundle(arguments),
     }
 }

@@ -1,0 +1,64 @@
+# For a scrape job named orkestra. The chart's PrometheusRule puts a release's own labels in its place.
+groups:
+  - name: orkestra
+    rules:
+      - alert: OrkestraDown
+        expr: absent(up{job="orkestra"} == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of the runtime answers.
+          description: CRs may not be reconciled. Check the Pods, and that Prometheus may get /metrics.
+      - alert: OrkestraNoLeader
+        expr: max by (namespace, lease) (orkestra_leader{job="orkestra"}) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica holds the Lease {{ $labels.lease }}.
+          description: Nothing is written. The log says why the Lease cannot be taken or renewed.
+      - alert: OrkestraResourcesFailing
+        expr: max by (namespace, crd, operator) (controller_failing_resource_count{job="orkestra"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The operator {{ $labels.operator }} fails on {{ $value }} of its CRs.
+          description: Their status.lastError and their Events give the cause.
+      - alert: OrkestraQueueStuck
+        expr: max by (namespace, crd, operator) (controller_stalled{job="orkestra"}) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Work waits for the operator {{ $labels.operator }}, and no worker gets on.
+          description: Look for a slow API server, or a reconciler that does not return.
+      - alert: OrkestraQueueSlow
+        expr: >-
+          sum by (namespace, crd, operator) (rate(controller_queue_wait_seconds_sum{job="orkestra"}[5m]))
+          / sum by (namespace, crd, operator) (rate(controller_queue_wait_seconds_count{job="orkestra"}[5m])) > 30
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: CRs of the operator {{ $labels.operator }} wait over 30 seconds for a worker.
+          description: Raise its workers, or add a shard.
+      - alert: OrkestraWatchStalled
+        expr: orkestra_ready{job="orkestra"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The caches of {{ $labels.instance }} are not current.
+          description: A watch fails, or a kind is missing or forbidden. /readyz and the log name it.
+      - alert: OrkestraWatchesRestarting
+        expr: >-
+          sum by (namespace, instance, kind)
+          (increase(orkestra_watch_restarts_total{job="orkestra", reason=~"silent|failed"}[30m])) > 5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Watches of {{ $labels.kind }} keep breaking.
+          description: Changes are seen late. Check what lies between the Pod and the API server.
+      - alert: OrkestraReloadRefused
+        expr: max by (namespace) (orkestra_reload_failing{job="orkestra"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A changed Katalog was refused, and the one before it still runs.
+          description: The log says why. Fix it before a Pod restarts, since that has only the changed one.

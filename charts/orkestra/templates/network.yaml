@@ -1,0 +1,28 @@
+apiVersion: v1
+kind: Service
+{{ include "orkestra.metadata" (dict "root" .) }}
+spec:
+  # Each Pod answers for itself, and one that is not ready is the one to look at.
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {{ include "orkestra.selector" . }}
+  ports:
+    - {name: http, port: {{ int .Values.http.port }}, targetPort: http}
+{{- if .Values.networkPolicy.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "orkestra.metadata" (dict "root" .) }}
+spec:
+  podSelector:
+    matchLabels: {{ include "orkestra.selector" . }}
+  policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
+  {{- with .Values.networkPolicy.from }}
+  ingress:
+    - from: {{ toJson . }}
+      ports: [{port: http, protocol: TCP}]
+  {{- end }}
+  {{- with .Values.networkPolicy.egress }}
+  egress: {{ toJson . }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,58 @@
+{{- /* Takes `root`, `name`, `namespace` (empty for a ClusterRole), `rules` and `subjects`. */}}
+{{- define "orkestra.role" }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "orkestra.metadata" . }}
+rules:
+  {{- range .rules }}
+  - {{ toJson . | replace "(release)" $.root.Release.Namespace }}
+  {{- end }}
+{{- if .subjects }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "orkestra.metadata" . }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ toJson .name }}}
+subjects: {{ toJson .subjects }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.serviceAccount.create }}
+---
+apiVersion: v1
+kind: ServiceAccount
+{{ include "orkestra.metadata" (dict "root" . "name" (include "orkestra.account" .)) }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+{{- end }}
+
+{{- if .Values.rbac.create }}
+{{- $name := include "orkestra.roleName" . }}
+{{- $account := list (dict "kind" "ServiceAccount" "name" (include "orkestra.account" .) "namespace" .Release.Namespace) }}
+{{- $places := dict "" .Values.rbac.clusterRules }}
+{{- range $written, $rules := .Values.rbac.namespaceRules }}
+{{- $namespace := replace "(release)" $.Release.Namespace $written }}
+{{- $_ := set $places $namespace (concat (get $places $namespace | default list) $rules) }}
+{{- end }}
+{{- range $namespace, $rules := $places }}
+{{- if $rules }}
+{{- include "orkestra.role" (dict "root" $ "name" $name "namespace" $namespace "rules" $rules "subjects" $account) }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.rbac.httpAccess }}
+{{- /* Without `namespaces`, the reviews are among the cluster's rules. */}}
+{{- if .Values.namespaces }}
+{{- $tokens := dict "apiGroups" (list "authentication.k8s.io") "resources" (list "tokenreviews") "verbs" (list "create") }}
+{{- $access := dict "apiGroups" (list "authorization.k8s.io") "resources" (list "subjectaccessreviews") "verbs" (list "create") }}
+{{- include "orkestra.role" (dict "root" . "name" (print $name ":reviews") "namespace" "" "rules" (list $tokens $access) "subjects" $account) }}
+{{- end }}
+{{- $read := dict "nonResourceURLs" (list "/" "/katalog" "/katalog/*" "/metrics") "verbs" (list "get") }}
+{{- include "orkestra.role" (dict "root" . "name" (print $name ":reader") "namespace" "" "rules" (list $read) "subjects" .Values.rbac.readers) }}
+{{- else if .Values.rbac.readers }}
+{{- fail "rbac.readers needs rbac.httpAccess" }}
+{{- end }}
+{{- end }}

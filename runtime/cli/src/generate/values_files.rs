@@ -1,0 +1,174 @@
+//! What a Pod must be given to load a Katalog as this process does.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Component, Path, PathBuf};
+
+use orkestra::internal::{Files, katalogs, terminal};
+use orkestra_katalog::LoadOptions;
+use orkestra_plan::Program;
+use serde_json::Value;
+
+/// The file that holds the inputs, beside the Katalog's own.
+pub const INPUTS: &str = ".inputs.json";
+const CONFIG_MAP_LIMIT: usize = 1 << 20;
+/// In place of `setup` and `crFiles`, which may hold Secrets, and must only exist.
+const LEFT_OUT: &str = "# Left out: a Pod applies no setup and no samples.\n";
+
+/// A Katalog, ready for a ConfigMap.
+pub struct Packed {
+    pub program: Program,
+    /// The paths of the files that are run.
+    pub katalogs: Vec<String>,
+    /// Each text, by its path below the folder that holds them all.
+    pub files: BTreeMap<String, String>,
+    pub inputs: Value,
+}
+
+impl Packed {
+    pub fn of(arguments: &Files) -> Result<Self, String> {
+        let program = katalogs::usable(arguments.compile()?)?;
+        let (paths, options) = (arguments.paths()?, arguments.options()?);
+        let loaded = orkestra_katalog::load(&paths, &options);
+        let entries = || loaded.katalogs.iter().flat_map(|katalog| katalog.spec.crds.values());
+        let applied = entries().flat_map(|entry| entry.setup.apply.iter().chain(&entry.cr_files));
+        let mut applied: HashSet<_> = applied.map(|path| tidy(&path.value)).collect();
+        for crd in entries().filter_map(|entry| entry.crd_file.as_ref()) {
+            applied.remove(&tidy(&crd.value));
+        }
+        // Compiled without --crd, whose files the Pod does not read.
+        let sources = Program::compile(loaded).sources;
+        let mut texts = BTreeMap::new();
+        for (path, text) in sources.texts() {
+            let text = if applied.contains(&tidy(path)) { LEFT_OUT } else { text };
+            if texts.insert(tidy(path), text).is_some_and(|other| other != text) {
+                return Err(format!(
+                    "{} leads through a link to another file than it seems to",
+                    path.display()
+                ));
+            }
+        }
+        // `../a/b.yaml`, written in `a`, needs the folder above `a`.
+        let is_turn =
+            |part: &&Path| part.ends_with("..") && !paths.iter().any(|given| given.starts_with(part));
+        let visited = sources.paths().flat_map(Path::ancestors).filter(is_turn);
+        let root = common_folder(
+            texts.keys().filter_map(|path| path.parent()).map(Into::into).chain(visited.map(tidy)),
+        );
+        let relative = |path: &Path| path.strip_prefix(&root).unwrap_or(path).display().to_string();
+        let mut seen = HashSet::new();
+        let katalogs = paths.iter().map(|path| relative(&tidy(path)));
+        let packed = Self {
+            program,
+            katalogs: katalogs.filter(|path| seen.insert(path.clone())).collect(),
+            files: texts.into_iter().map(|(path, text)| (relative(&path), text.to_owned())).collect(),
+            inputs: options.inputs.clone().into_iter().collect(),
+        };
+        packed.check_size()?;
+        packed.check_loading(&options)?;
+        if packed.program.operators.iter().any(|operator| !operator.installation.setup.is_empty()) {
+            terminal::complain("note: `setup` is no part of an install; apply those files yourself");
+        }
+        Ok(packed)
+    }
+
+    /// The CRDs of the `crdFile`s, each once.
+    pub fn crds(&self) -> Vec<Value> {
+        let crds = self.program.operators.iter().filter_map(|operator| operator.installation.crd.as_ref());
+        let by_name: BTreeMap<_, _> =
+            crds.map(|crd| (crd.body["metadata"]["name"].as_str(), &crd.body)).collect();
+        by_name.into_values().cloned().map(without_server_fields).collect()
+    }
+
+    fn check_size(&self) -> Result<(), String> {
+        let size = self.files.values().map(String::len).sum::<usize>() + self.inputs.to_string().len();
+        match self.files.iter().max_by_key(|(_, text)| text.len()) {
+            Some((largest, text)) if size > CONFIG_MAP_LIMIT => Err(format!(
+                "the files and inputs are {size} bytes, and a ConfigMap holds 1 MiB; the largest is {largest}, with {}\n\
+                 help: split the Katalog over several installs; or name a large CRD's kind with `apiTypes`, and install it apart",
+                text.len()
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Loads a copy, so that a reference which only works on this machine shows now and not in the Pod.
+    fn check_loading(&self, options: &LoadOptions) -> Result<(), String> {
+        if let Some(path) = self.files.keys().find(|path| path.starts_with("..") || *path == INPUTS) {
+            return Err(format!("a file from a ConfigMap cannot be named {path}\nhelp: rename it"));
+        }
+        let copy =
+            self.copy().map_err(|error| format!("cannot write a temporary copy of the files: {error}"))?;
+        let paths: Vec<_> = self.katalogs.iter().map(|path| copy.path().join(path)).collect();
+        let sources = Program::compile(orkestra_katalog::load(&paths, options)).sources;
+        match sources.paths().find(|path| !path.starts_with(copy.path()) || !path.is_file()) {
+            None => Ok(()),
+            Some(path) => Err(format!(
+                "a Pod would not find {}\nhelp: name it by the shortest relative path from the file that refers to it",
+                path.strip_prefix(copy.path()).unwrap_or(path).display()
+            )),
+        }
+    }
+
+    fn copy(&self) -> std::io::Result<tempfile::TempDir> {
+        let folder = tempfile::tempdir()?;
+        for (path, text) in &self.files {
+            let path = folder.path().join(path);
+            path.parent().into_iter().try_for_each(std::fs::create_dir_all)?;
+            std::fs::write(path, text)?;
+        }
+        Ok(folder)
+    }
+}
+
+/// The absolute path without `.` and `..`. Links stay as they are named, since a Pod gets them as files.
+fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components() {
+        match part {
+            Component::ParentDir => drop(tidy.pop()),
+            part => tidy.push(part),
+        }
+    }
+    tidy
+}
+
+fn common_folder(folders: impl Iterator<Item = PathBuf>) -> PathBuf {
+    let common = |a: PathBuf, b: PathBuf| {
+        a.components().zip(b.components()).take_while(|(a, b)| a == b).map(|(part, _)| part).collect()
+    };
+    folders.reduce(common).unwrap_or_default()
+}
+
+/// A CRD that was saved from a cluster has fields that another would refuse.
+fn without_server_fields(mut crd: Value) -> Value {
+    if let Some(metadata) = crd.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
+    }
+    crd.as_object_mut().map(|crd| crd.remove("status"));
+    crd
+}
+
+/// A top-level YAML key that maps names to texts. Those that a block keeps exactly are blocks, for diffs.
+pub fn texts_as_yaml(key: &str, texts: &BTreeMap<String, String>) -> String {
+    let is_odd =
+        |letter: char| letter.is_control() || "\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}".contains(letter);
+    let quoted = |text: &str| {
+        let escape =
+            |letter| if is_odd(letter) { format!("\\u{:04x}", letter as u32) } else { String::from(letter) };
+        Value::from(text).to_string().chars().map(escape).collect::<String>()
+    };
+    let entry = |(name, text): (&String, &String)| {
+        let is_plain = |body: &&str| {
+            !body.is_empty()
+                && body.trim() == *body
+                && !body.contains(|letter| letter != '\n' && is_odd(letter))
+        };
+        let Some(body) = text.strip_suffix('\n').filter(is_plain) else {
+            return format!("  {}: {}\n", quoted(name), quoted(text));
+        };
+        let lines =
+            body.lines().map(|line| if line.is_empty() { "\n".into() } else { format!("    {line}\n") });
+        format!("  {}: |\n{}", quoted(name), lines.collect::<String>())
+    };
+    format!("{key}:\n{}", texts.iter().map(entry).collect::<String>())
+}

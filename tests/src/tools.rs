@@ -1,0 +1,73 @@
+//! Programs that tests need besides the control plane's: those on `PATH`, or else fetched once.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::{Output, repository};
+
+/// The first folder on `PATH`, or among `others`, that holds a program.
+pub fn folder_with(program: &str, others: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).chain(others).find(|folder| folder.join(program).exists())
+}
+
+/// Installs a package of conda-forge into a new folder, and returns the folder of its programs.
+pub fn from_conda_forge(package: &str, prefix: &Path) -> PathBuf {
+    let install = |tool: &str| {
+        let mut command = Command::new(tool);
+        command.args(["create", "--yes", "--quiet", "--override-channels", "-c", "conda-forge", "-p"]);
+        succeeds(command.arg(prefix).arg(package))
+    };
+    assert!(["micromamba", "mamba", "conda"].into_iter().any(install), "install {package}, or micromamba");
+    prefix.join("bin")
+}
+
+/// Unpacks promtool from Debian's package, which takes no privilege. conda-forge's Prometheus lacks it.
+fn promtool_from_debian(prefix: &Path) -> PathBuf {
+    let script = r#"
+        mkdir -p "$0/lists/partial" && cd "$0" || exit
+        apt() { apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)" "$@"; }
+        apt update
+        { apt download promtool 2>/dev/null || apt download prometheus; } && dpkg-deb --extract ./*.deb . && rm -r lists ./*.deb"#;
+    assert!(succeeds(Command::new("sh").args(["-c", script]).arg(prefix)), "install promtool");
+    prefix.join("usr/bin")
+}
+
+fn succeeds(command: &mut Command) -> bool {
+    command.stdin(Stdio::null()).status().is_ok_and(|status| status.success())
+}
+
+fn tool(program: &str, fetch: impl FnOnce(&Path) -> PathBuf) -> Command {
+    let tools = repository().join("target/tools");
+    fs::create_dir_all(&tools).expect("the folder for tools can be made");
+    let lock = fs::File::create(tools.join(format!("{program}.lock"))).expect("the lock can be made");
+    lock.lock().expect("the lock can be taken");
+    // A link to its programs marks a fetch as complete.
+    let (prefix, link) = (tools.join(program), tools.join(format!("{program}-bin")));
+    let folder = folder_with(program, [link.clone()]).unwrap_or_else(|| {
+        let _ = (fs::remove_dir_all(&prefix), fs::remove_file(&link));
+        std::os::unix::fs::symlink(fetch(&prefix), &link).expect("the link can be made");
+        link
+    });
+    Command::new(folder.join(program))
+}
+
+/// Runs Helm in a folder, with no way to a cluster but the `--kubeconfig` that it is given.
+pub fn helm(folder: &Path, arguments: &[&str]) -> Output {
+    let mut command = tool("helm", |prefix| from_conda_forge("kubernetes-helm", prefix));
+    for home in ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "KUBECACHEDIR"] {
+        command.env(home, folder.join(".helm"));
+    }
+    command.env("KUBECONFIG", folder.join("no-kubeconfig")).env("NO_PROXY", "127.0.0.1");
+    Output::of(command.env_remove("KUBERNETES_SERVICE_HOST").current_dir(folder).args(arguments))
+}
+
+/// Runs promtool with this standard input, and checks that it is content.
+#[track_caller]
+pub fn promtool(arguments: &[&str], input: &str) {
+    let file = tempfile::NamedTempFile::new().expect("a temporary file can be made");
+    fs::write(&file, input).expect("the input can be written");
+    let mut command = tool("promtool", promtool_from_debian);
+    Output::of(command.args(arguments).stdin(file.reopen().expect("the input can be read"))).success();
+}
