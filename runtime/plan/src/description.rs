@@ -1,6 +1,6 @@
 //! A Katalog entry as it may be shown to those who are not its author.
 
-use orkestra_katalog::model::{Entry, Katalog};
+use orkestra_katalog::model::{Entry, Folded, Katalog};
 use orkestra_katalog::{FileId, Node, Sources};
 use serde_json::Value;
 
@@ -20,8 +20,7 @@ pub struct Description {
     pub serves_info: bool,
     sources: Sources,
     file: FileId,
-    /// Text, which takes less memory than a tree.
-    folded: Box<str>,
+    folded: Folded,
 }
 
 impl Description {
@@ -33,13 +32,13 @@ impl Description {
             serves_info: is_on(entry.endpoints.info),
             sources: sources.clone(),
             file: katalog.span.file,
-            folded: entry.folded.to_string().into(),
+            folded: entry.folded.clone(),
         }
     }
 
     /// The entry in the newest layout, with what it includes.
     pub fn folded(&self) -> Value {
-        redacted(serde_json::from_str(&self.folded).unwrap_or_default(), false)
+        redacted(serde_json::from_str(&self.folded.0).unwrap_or_default(), false)
     }
 
     /// The path of its Katalog's file.

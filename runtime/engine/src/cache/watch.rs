@@ -81,7 +81,7 @@ impl Watch {
         });
         let receive =
             |text: &str| self.decode(text).into_iter().for_each(|object| store.receive(object, true));
-        let version = self.cluster.list(&store.kind, &store.selection, receive).await?;
+        let version = self.cluster.list_to_watch(&store.kind, &store.selection, receive).await?;
         store.end_listing();
         if !self.is_refused {
             self.recover();

@@ -84,7 +84,17 @@ impl Cluster {
         selection: &Selection,
         each: impl FnMut(&str),
     ) -> Result<String, Refusal> {
-        self.list_as(JSON, kind, selection, each).await
+        self.list_as(JSON, "list", kind, selection, each).await
+    }
+
+    /// As [`Self::list`], where a refusal should also ask for the right to watch.
+    pub async fn list_to_watch(
+        &self,
+        kind: &Kind,
+        selection: &Selection,
+        each: impl FnMut(&str),
+    ) -> Result<String, Refusal> {
+        self.list_as(JSON, "list, watch", kind, selection, each).await
     }
 
     /// As [`Self::list`], with only the metadata of each object.
@@ -94,12 +104,13 @@ impl Cluster {
         selection: &Selection,
         each: impl FnMut(&str),
     ) -> Result<String, Refusal> {
-        self.list_as(METADATA_LIST, kind, selection, each).await
+        self.list_as(METADATA_LIST, "list", kind, selection, each).await
     }
 
     async fn list_as(
         &self,
         accept: &str,
+        verbs: &str,
         kind: &Kind,
         selection: &Selection,
         mut each: impl FnMut(&str),
@@ -110,7 +121,7 @@ impl Cluster {
             #[serde(borrow)]
             items: Option<Vec<&'a RawValue>>,
         }
-        let access = Access { kind, namespace: &selection.namespace, subresource: "", verbs: "list, watch" };
+        let access = Access { kind, namespace: &selection.namespace, subresource: "", verbs };
         let mut next = String::new();
         loop {
             let url = selection.url(kind, &format!("limit={PAGE_SIZE}"), ("continue", &next));

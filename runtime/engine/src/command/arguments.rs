@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use orkestra_plan::access::namespace;
 
 use crate::shard::{Shard, is_subdomain};
 
@@ -128,15 +129,6 @@ pub fn assignment(text: &str) -> Result<(String, String), String> {
     let (name, value) =
         text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write NAME=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
-}
-
-fn namespace(text: &str) -> Result<String, String> {
-    let is_plain =
-        text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
-    if is_plain && (1..=63).contains(&text.len()) && text.trim_matches('-') == text {
-        return Ok(text.to_owned());
-    }
-    Err("a namespace is up to 63 lower-case letters, digits and hyphens".into())
 }
 
 fn lease_name(text: &str) -> Result<String, String> {

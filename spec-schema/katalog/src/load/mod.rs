@@ -112,7 +112,8 @@ fn build(mut document: Node, report: &mut Report) -> Option<Katalog> {
     };
     let written = document.get("spec").and_then(|spec| spec.get("crds"));
     for (name, entry) in &mut katalog.spec.crds {
-        entry.folded = written.and_then(|entries| entries.get(name)).map(Node::to_json).unwrap_or_default();
+        let folded = written.and_then(|entries| entries.get(name)).map(Node::to_json).unwrap_or_default();
+        entry.folded.0 = folded.to_string().into();
         resolve_paths(entry, &report.sources);
         let reconcile = &mut entry.operator_box.reconcile;
         for child in reconcile.on_create.children.iter_mut().chain(&mut reconcile.on_reconcile.children) {

@@ -45,7 +45,7 @@ blocks! {
         pub endpoints: Endpoints,
         /// The entry in the newest layout, with what it includes.
         #[serde(skip)]
-        pub folded: serde_json::Value,
+        pub folded: Folded,
         /// Rules that check and change a CR.
         pub admission: Admission,
         /// What the operator observes, does and reports.
@@ -99,6 +99,16 @@ blocks! {
         pub health: Option<bool>,
         /// The information endpoint.
         pub info: Option<bool>,
+    }
+}
+
+/// An entry as JSON text. It is no part of what the entry means, so `Debug` leaves it out.
+#[derive(Clone, Default)]
+pub struct Folded(pub std::sync::Arc<str>);
+
+impl std::fmt::Debug for Folded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Folded").finish_non_exhaustive()
     }
 }
 
