@@ -14,6 +14,7 @@ use super::audience::{Audience, Held};
 use super::desk::Desk;
 use super::journal::{self, Announcer};
 use super::papers::Wake;
+use super::spur::Spur;
 use crate::cache::{Change, Listener};
 use crate::host::System;
 
@@ -106,11 +107,12 @@ impl Listener for Board {
             let woken = self.desk.wake(
                 self.audience.of(&topic),
                 Wake { cause, prompted: true, gathers: false },
+                &Spur::Event(event.clone()),
                 None,
             );
             journal::heard(&self.operator, name, how, Observed(&value), woken);
         } else if how == events::Change::Delete && was_latest && *is_read {
-            self.desk.wake(self.audience.of(&topic), Wake::CARRY_ON, None);
+            self.desk.wake(self.audience.of(&topic), Wake::CARRY_ON, &Spur::Expired(event.clone()), None);
         }
     }
 

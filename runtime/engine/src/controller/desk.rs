@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use super::audience::Held;
 use super::pace::Next;
 use super::papers::{Echo, File, Leftover, Turn, Verdict, Wake};
+use super::spur::Spur;
 use crate::queue::{Priority, Queue};
 
 /// For how long the Events of a CR that is gone are still tried.
@@ -23,12 +24,14 @@ struct Slot {
     cr: Arc<Object>,
     gone_since: Option<Instant>,
     due: Option<Wake>,
+    /// What has made it due.
+    spurs: Vec<Spur>,
     next: Next,
     verdict: Verdict,
     /// Any newer version is news, because the last pass was refused for lack of it.
     awaits_version: bool,
     /// The watch can be quicker than the reply to a write, so these are judged when the turn ends.
-    echoes: Vec<(Echo, Wake)>,
+    echoes: Vec<(Echo, Wake, Spur)>,
     /// Absent during its turn.
     file: Option<Box<File>>,
     _unique_seats: Vec<Held>,
@@ -59,17 +62,31 @@ pub struct Counts {
     pub longest_turn: Duration,
 }
 
+impl Slot {
+    fn owe(&mut self, wake: Wake, spur: Spur) {
+        self.due = Some(wake.and(self.due));
+        spur.join(&mut self.spurs);
+    }
+}
+
 impl State {
-    fn wake(&mut self, uid: &Uid, wake: Wake, priority: Priority, echo: Option<Echo>) -> Option<Arc<str>> {
+    fn wake(
+        &mut self,
+        uid: &Uid,
+        wake: Wake,
+        spur: Spur,
+        priority: Priority,
+        echo: Option<Echo>,
+    ) -> Option<Arc<str>> {
         let slot = self.slots.get_mut(uid).filter(|slot| slot.gone_since.is_none())?;
         if !self.is_open {
             slot.due = Some(wake.and(slot.due));
             return None;
         }
         match echo.filter(|_| slot.file.is_none()) {
-            Some(echo) => slot.echoes.push((echo, wake)),
+            Some(echo) => slot.echoes.push((echo, wake, spur)),
             None => {
-                slot.due = Some(wake.and(slot.due));
+                slot.owe(wake, spur);
                 self.queue.push(uid, priority);
             }
         }
@@ -81,10 +98,10 @@ impl State {
         let slot = self.slots.get_mut(uid)?;
         let is_due = |time: &mut Option<Timestamp>| time.take_if(|time| *time <= now).is_some();
         if is_due(&mut slot.next.carry_on) {
-            slot.due = Some(Wake::CARRY_ON.and(slot.due));
+            slot.owe(Wake::CARRY_ON, if slot.verdict.error().is_some() { Spur::Retry } else { Spur::Timer });
         }
         if is_due(&mut slot.next.resync) {
-            slot.due = Some(Wake::default().and(slot.due));
+            slot.owe(Wake::default(), Spur::Resync);
         }
         is_due(&mut slot.next.slowed_until);
         let is_gone = slot.gone_since.is_some();
@@ -92,19 +109,27 @@ impl State {
         let wake = slot.due.take_if(|wake| may_run || wake.prompted).filter(|_| !is_gone);
         let file = slot.file.take()?;
         self.running.insert(uid.clone(), Instant::now());
-        Some(Turn { cr: slot.cr.clone(), wake, priority, waited, is_gone, file })
+        let spurs = if wake.is_some() { std::mem::take(&mut slot.spurs) } else { Vec::new() };
+        Some(Turn { cr: slot.cr.clone(), wake, spurs, priority, waited, is_gone, file })
     }
 }
 
 impl Desk {
     /// Adds a CR or replaces it by a newer version. `wake` is absent if nothing that is read changed.
-    pub fn admit(&self, cr: &Arc<Object>, unique_seats: Vec<Held>, wake: Option<Wake>, priority: Priority) {
+    pub fn admit(
+        &self,
+        cr: &Arc<Object>,
+        unique_seats: Vec<Held>,
+        wake: Option<(Wake, Spur)>,
+        priority: Priority,
+    ) {
         let mut state = self.state.lock();
         state.by_key.insert(cr.key().clone(), cr.uid.clone());
         let slot = state.slots.entry(cr.uid.clone()).or_insert_with(|| Slot {
             cr: cr.clone(),
             gone_since: None,
             due: None,
+            spurs: Vec::new(),
             next: Next::default(),
             verdict: Verdict::Pending,
             awaits_version: false,
@@ -114,8 +139,9 @@ impl Desk {
         });
         (slot.cr, slot.gone_since, slot._unique_seats) = (cr.clone(), None, unique_seats);
         let awaited = std::mem::take(&mut slot.awaits_version).then_some(Wake::CARRY_ON);
-        if let Some(wake) = wake.map(|wake| wake.and(awaited)).or(awaited) {
-            state.wake(&cr.uid, wake, priority, Some(Echo::Written(cr.uid.clone(), cr.version)));
+        let wake = wake.map(|(wake, spur)| (wake.and(awaited), spur));
+        if let Some((wake, spur)) = wake.or(awaited.map(|wake| (wake, Spur::FollowUp))) {
+            state.wake(&cr.uid, wake, spur, priority, Some(Echo::Written(cr.uid.clone(), cr.version)));
             self.work.notify_one();
         }
     }
@@ -136,11 +162,17 @@ impl Desk {
     }
 
     /// Asks for a pass of each of these CRs, and returns their keys.
-    pub fn wake(&self, crs: impl IntoIterator<Item = Uid>, wake: Wake, echo: Option<&Echo>) -> Vec<Arc<str>> {
+    pub fn wake(
+        &self,
+        crs: impl IntoIterator<Item = Uid>,
+        wake: Wake,
+        spur: &Spur,
+        echo: Option<&Echo>,
+    ) -> Vec<Arc<str>> {
         let mut state = self.state.lock();
         let woken: Vec<_> = crs
             .into_iter()
-            .filter_map(|uid| state.wake(&uid, wake, Priority::Fresh, echo.cloned()))
+            .filter_map(|uid| state.wake(&uid, wake, spur.clone(), Priority::Fresh, echo.cloned()))
             .collect();
         if !woken.is_empty() {
             self.work.notify_one();
@@ -152,7 +184,8 @@ impl Desk {
     pub fn wake_all(&self) {
         let crs = self.uids();
         let mut state = self.state.lock();
-        crs.iter().for_each(|uid| drop(state.wake(uid, Wake::CARRY_ON, Priority::Routine, None)));
+        crs.iter()
+            .for_each(|uid| drop(state.wake(uid, Wake::CARRY_ON, Spur::Sources, Priority::Routine, None)));
         self.work.notify_one();
     }
 
@@ -254,11 +287,13 @@ impl Desk {
             slot.awaits_version = leftover.stale_version.is_some_and(|version| slot.cr.version <= version);
         }
         let overtaken = leftover.stale_version.is_some() && !slot.awaits_version;
-        let foreign =
-            std::mem::take(&mut slot.echoes).into_iter().filter(|(echo, _)| !leftover.written.contains(echo));
+        let foreign = std::mem::take(&mut slot.echoes)
+            .into_iter()
+            .filter(|(echo, ..)| !leftover.written.contains(echo));
         let again = overtaken || slot.next.carry_on.take_if(|time| *time <= now).is_some();
-        for wake in foreign.map(|(_, wake)| wake).chain(again.then_some(Wake::CARRY_ON)) {
-            slot.due = Some(wake.and(slot.due));
+        foreign.for_each(|(_, wake, spur)| slot.owe(wake, spur));
+        if again {
+            slot.owe(Wake::CARRY_ON, Spur::FollowUp);
         }
         let slowed = slot.next.slowed_until.filter(|_| slot.due.is_some_and(|wake| !wake.prompted));
         if slot.due.is_some() && slowed.is_none() && slot.gone_since.is_none() {

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::Controller;
 use super::papers::{Echo, File, Wake};
 use super::recorder::LIST_RETRY;
+use super::spur::Spur;
 use crate::cache::{Health, Store};
 use crate::cluster::{Selection, unreadable};
 use crate::shard::Shard;
@@ -40,7 +41,7 @@ impl Controller {
             }
         }
         let owners = if is_blind { self.desk.uids() } else { Vec::from_iter(owners) };
-        self.desk.wake(owners, Wake { gathers: true, ..Wake::CARRY_ON }, None);
+        self.desk.wake(owners, Wake { gathers: true, ..Wake::CARRY_ON }, &Spur::Handover, None);
     }
 
     /// Fetches a CR's children, and what was told of it, if that is due.

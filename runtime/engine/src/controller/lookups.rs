@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use super::audience::{Audience, Held};
 use super::desk::Desk;
 use super::papers::Wake;
+use super::spur::Spur;
 use crate::cache::{Change, Demand, Health, Listener, Subscription};
 use crate::cluster::{Selection, selector};
 use crate::engine::Shared;
@@ -147,13 +148,14 @@ impl Listener for Readers {
         let by_key = change.objects().take(1).flat_map(|object| self.by_key.of(&object.key().to_string()));
         let by_labels = self.by_labels.of_any(|pick| change.objects().any(|object| is_picked(object, pick)));
         // No echo: even the pass that made this change has read the object as it was before.
-        self.desk.wake(by_key.chain(by_labels), Wake::CARRY_ON, None);
+        self.desk.wake(by_key.chain(by_labels), Wake::CARRY_ON, &Spur::of(change, Spur::Read), None);
     }
 
     fn health_changed(&self) {
         self.desk.wake(
             self.by_key.of_any(|_| true).into_iter().chain(self.by_labels.of_any(|_| true)),
             Wake::CARRY_ON,
+            &Spur::Sources,
             None,
         );
     }

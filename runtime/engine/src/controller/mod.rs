@@ -4,6 +4,7 @@ mod audience;
 mod board;
 mod desk;
 mod handover;
+mod history;
 mod journal;
 mod lookups;
 mod outlook;
@@ -12,6 +13,7 @@ mod papers;
 mod recorder;
 mod routes;
 mod sources;
+mod spur;
 mod turn;
 mod vitals;
 mod world;
@@ -36,6 +38,7 @@ pub use vitals::{Load, Vitals};
 use self::audience::Audience;
 use self::board::Board;
 use self::desk::Desk;
+use self::history::History;
 use self::journal::Journal;
 use self::lookups::Lookups;
 use self::sources::Source;
@@ -65,6 +68,7 @@ pub struct Controller {
     workers: Arc<Semaphore>,
     calls: Semaphore,
     journal: Journal,
+    pub history: History,
     /// The entry's typed reconciler.
     code: Option<Runner>,
     /// Signalled when a pass suspects that a schema has changed.
@@ -159,6 +163,7 @@ impl Controller {
             workers: Arc::new(Semaphore::new(operator.tuning.workers)),
             calls: Semaphore::new(operator.tuning.workers.max(CALLS_AT_ONCE)),
             journal: Journal::default(),
+            history: History::default(),
             code: shared.reconcilers.runner(&operator.name, shared.cluster.client(), &shared.mandate),
             doubt: Notify::new(),
             progress: Mutex::new(Instant::now()),

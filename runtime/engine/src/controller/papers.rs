@@ -9,6 +9,7 @@ use orkestra_plan::{Object, Uid};
 
 use super::audience::Held;
 use super::pace::{Next, Pace};
+use super::spur::Spur;
 use crate::queue::Priority;
 
 /// A change that may turn out to be the running pass's own.
@@ -64,6 +65,7 @@ pub struct File {
 pub struct Turn {
     pub cr: Arc<Object>,
     pub wake: Option<Wake>,
+    pub spurs: Vec<Spur>,
     pub priority: Priority,
     pub waited: Duration,
     pub is_gone: bool,

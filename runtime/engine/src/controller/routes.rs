@@ -10,6 +10,7 @@ use orkestra_plan::{Object, Operator, Reads};
 use super::audience::Audience;
 use super::desk::Desk;
 use super::papers::{Echo, Wake};
+use super::spur::Spur;
 use crate::cache::{Change, Listener};
 use crate::host::System;
 use crate::queue::Priority;
@@ -71,12 +72,21 @@ impl Listener for Primaries {
             let is_untouched = *marks_status && cr.status_written.is_none() && !cr.terminating;
             let gathers = *is_shard && old.is_none() && !initial && !is_untouched;
             let wake = wakes.then_some(Wake { cause: Cause { sentinels, ..Cause::NONE }, prompted, gathers });
+            let spur = match old {
+                None if gathers => Spur::Handover,
+                None => Spur::Created,
+                Some(old) if old.terminating != cr.terminating => Spur::Deleting,
+                Some(_) if prompted => Spur::Edited,
+                Some(_) => Spur::Touched,
+            };
+            let wake = wake.map(|wake| (wake, spur));
             desk.admit(cr, seats, wake, if initial { Priority::Routine } else { Priority::Fresh });
         }
         if old_keys != new_keys && !initial {
             desk.wake(
                 old_keys.iter().chain(&new_keys).flat_map(|key| unique.of(key)),
                 Wake::CARRY_ON,
+                &Spur::of(change, Spur::Rival),
                 change.echo().as_ref(),
             );
         }
@@ -98,7 +108,7 @@ impl Listener for Children {
             let owners = change.objects().filter_map(|child| child.custody.labelled.clone());
             // A late write by the CR's last shard takes a child out of our watch.
             let wake = Wake { gathers: self.is_shard && change.new.is_none(), ..Wake::CARRY_ON };
-            self.desk.wake(owners, wake, change.echo().as_ref());
+            self.desk.wake(owners, wake, &Spur::of(change, Spur::Child), change.echo().as_ref());
         }
     }
 
@@ -135,7 +145,12 @@ impl Listener for Watched {
             // Collected first, since finding them takes the lock that waking holds.
             let crs: Vec<_> = crs.collect();
             let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
-            self.desk.wake(crs, Wake { cause, ..Wake::CARRY_ON }, change.echo().as_ref());
+            self.desk.wake(
+                crs,
+                Wake { cause, ..Wake::CARRY_ON },
+                &Spur::of(change, Spur::Watched),
+                change.echo().as_ref(),
+            );
         }
     }
 

@@ -12,8 +12,10 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Controller;
+use super::history::Record;
 use super::pace::{Next, WRITING_PASS_INTERVAL};
 use super::papers::{File, Leftover, Turn, Verdict, Wake};
+use super::spur::Spur;
 use super::world::Live;
 
 impl Controller {
@@ -75,6 +77,7 @@ impl Controller {
         }
 
         let now = Timestamp::now();
+        let logged = file.logged;
         self.journal.pass(operator, &report, &mut file.logged);
         self.shared
             .vitals(&operator.name)
@@ -102,14 +105,22 @@ impl Controller {
             );
             self.journal.notice(operator, &notice);
         }
-        Leftover {
+        let leftover = Leftover {
             next: Some(next),
             verdict: Verdict::of(&report.ending),
             written: world.written.into_inner(),
             stale_version: (report.ending == Ending::Stale).then_some(report.cr.version),
             gated: report.ending == Ending::Gated,
             deferred: false,
+        };
+        let mut spurs = std::mem::take(&mut turn.spurs);
+        // Nothing is noted of what wakes a CR before the desk opens.
+        if spurs.is_empty() {
+            spurs = vec![Spur::Start];
         }
+        let (has_moved, timing) = (logged.is_some() && logged != file.logged, (now, began.elapsed()));
+        self.history.add(Record::new(report, leftover.verdict.as_ref(), spurs, has_moved, timing));
+        leftover
     }
 
     fn measure(&self, ending: &Ending, took: Duration, next: &Next) {

@@ -17,6 +17,7 @@ use crate::controller::{Controller, Load, Verdict};
 use crate::engine::Shared;
 
 const PAGE_SIZE: usize = 500;
+const PASSES_SHOWN: usize = 30;
 
 type Answer = Result<Json<Value>, Problem>;
 type Now = State<Arc<Process>>;
@@ -142,6 +143,8 @@ async fn cr(State(process): Now, Path((crd, rest)): Path<(String, String)>) -> A
     let mut body = summary(&cr, &verdict);
     body["status"] = cr.value()["status"].take();
     body["children"] = controller.children_of(&cr).iter().map(|one| child(one, &named.shared)).collect();
+    let passes = controller.history.latest(PASSES_SHOWN, |pass| pass.is_of(&cr));
+    body["passes"] = passes.iter().map(|pass| pass.view()).collect();
     answer(&named.shared, body)
 }
 
