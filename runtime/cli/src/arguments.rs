@@ -27,6 +27,8 @@ pub enum Command {
     Diff(crate::diff::Arguments),
     /// Show why a live CR's gates, children, status fields and events hold or not
     Explain(crate::explain::Arguments),
+    /// Report on the health of the operators in a cluster, writing nothing
+    Scan(crate::scan::Arguments),
     /// Print the children, status and Events of one pass, without a cluster
     Render(crate::render::Render),
     /// Print what it takes to run a Katalog in a cluster

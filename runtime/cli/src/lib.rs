@@ -8,6 +8,7 @@ mod generate;
 mod graph;
 mod init;
 mod render;
+mod scan;
 mod schema;
 mod simulate;
 mod validate;
@@ -31,6 +32,7 @@ pub fn main() -> ExitCode {
         Command::Graph(arguments) => graph::graph(&arguments),
         Command::Diff(arguments) => return diff::diff(&arguments),
         Command::Explain(arguments) => explain::explain(&arguments),
+        Command::Scan(arguments) => scan::scan(&arguments),
         Command::Render(arguments) => render::render(&arguments),
         Command::Generate(what) => generate::generate(&what),
         Command::Eval { template, data } => eval::eval(&template, data.as_deref()),

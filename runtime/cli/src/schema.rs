@@ -3,7 +3,7 @@
 use clap::{CommandFactory, ValueEnum};
 use clap_complete::Shell;
 use orkestra::internal::{Outcome, terminal};
-use orkestra_katalog::{for_editors, katalog_schema, motif_schema, simulate_schema};
+use orkestra_katalog::{adapter_schema, for_editors, katalog_schema, motif_schema, simulate_schema};
 
 use crate::arguments::Arguments;
 
@@ -14,6 +14,8 @@ pub enum Format {
     Katalog,
     Motif,
     Simulate,
+    /// An adapter of `orkestra scan`
+    Adapter,
 }
 
 impl Format {
@@ -23,6 +25,7 @@ impl Format {
             Self::Katalog => katalog_schema(),
             Self::Motif => motif_schema(),
             Self::Simulate => simulate_schema(),
+            Self::Adapter => adapter_schema(),
         };
         format!("{:#}", for_editors(schema))
     }

@@ -45,6 +45,7 @@ mod metrics;
 mod permissions;
 mod queue;
 mod runtime;
+mod scan;
 mod serve;
 mod shard;
 mod typed;
@@ -79,6 +80,7 @@ pub mod internal {
     pub use crate::command::arguments::{Files, Run, Target, assignment};
     pub use crate::command::{Outcome, exit_code, katalogs, run, terminal, variables};
     pub use crate::host::System;
+    pub use crate::scan::{Scan, scan};
     pub use crate::typed::Registry;
 
     /// Passes that write nothing.

@@ -16,6 +16,7 @@ pub mod explain;
 mod expr;
 pub mod graph;
 mod guard;
+pub mod health;
 mod json;
 pub mod marks;
 pub mod notes;

@@ -5,6 +5,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::json;
 
+use crate::model::adapter::Adapter;
 use crate::model::simulation::{Operations, Simulate};
 use crate::model::{Katalog, Motif};
 
@@ -21,6 +22,11 @@ pub fn motif_schema() -> Schema {
 /// The JSON Schema of a simulation.
 pub fn simulate_schema() -> Schema {
     document_schema::<Simulate>()
+}
+
+/// The JSON Schema of an adapter of `orkestra scan`.
+pub fn adapter_schema() -> Schema {
+    document_schema::<Adapter>()
 }
 
 /// The JSON Schema of a file that a simulation includes.

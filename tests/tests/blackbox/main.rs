@@ -44,6 +44,8 @@ mod remote;
 mod render;
 mod running;
 mod scaffold;
+mod scan;
+mod scan_adapters;
 mod scheduling;
 mod serving;
 mod serving_access;

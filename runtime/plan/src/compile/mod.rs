@@ -1,6 +1,7 @@
 //! Turns loaded Katalogs into operators, and reports all that is wrong with them.
 
 mod access;
+mod adapter;
 mod admission;
 mod calls;
 mod catalog;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use orkestra_katalog::model::{Entry, Katalog};
 use orkestra_katalog::{Diagnostic, Loaded, Sources, Text};
 
+pub(crate) use self::adapter::adapter;
 use self::catalog::Catalog;
 pub(crate) use self::children::context_keys;
 use self::manifests::Subject;

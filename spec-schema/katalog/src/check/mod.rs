@@ -22,6 +22,7 @@ pub(crate) use refused::unsupported;
 static KATALOG: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::katalog_schema()));
 static MOTIF: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::motif_schema()));
 static SIMULATION: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::simulate_schema()));
+static ADAPTER: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::adapter_schema()));
 static OPERATIONS: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::operations_schema()));
 
 /// Blocks that mean something else without one of their keys, and so are cut out whole.
@@ -51,6 +52,10 @@ pub(crate) fn check_simulation(document: &mut Node, report: &mut Report) {
 
 pub(crate) fn check_operations(document: &mut Node, report: &mut Report) {
     check_document(document, &OPERATIONS, report);
+}
+
+pub(crate) fn check_adapter(document: &mut Node, report: &mut Report) {
+    check_document(document, &ADAPTER, report);
 }
 
 fn check_document(document: &mut Node, shape: &'static Shape, report: &mut Report) {

@@ -15,15 +15,21 @@ pub(super) enum Kind {
     Komposer,
     Motif,
     Simulate,
+    Adapter,
 }
 
 impl Kind {
+    fn with_article(self) -> String {
+        format!("{} {}", if self == Self::Adapter { "an" } else { "a" }, self.name())
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Katalog => "Katalog",
             Self::Komposer => "Komposer",
             Self::Motif => "Motif",
             Self::Simulate => "Simulate",
+            Self::Adapter => "Adapter",
         }
     }
 }
@@ -33,7 +39,7 @@ pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) ->
     let usual = wanted[0];
     if document.as_map().is_none() {
         let key = if usual == Kind::Motif { "resources" } else { "spec" };
-        let message = format!("this is not a {}: it has no keys", usual.name());
+        let message = format!("this is not {}: it has no keys", usual.with_article());
         let help = format!("write `key: value` lines, such as `{key}:`");
         report.add(Diagnostic::error("wrong-kind", document.span, message).with_help(help));
         return None;
@@ -46,7 +52,7 @@ pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) ->
         Some(written) => {
             let meant = did_you_mean(&written, wanted.iter().map(|kind| kind.name()));
             if meant != Some(&written) {
-                let message = format!("this is a `{}`, not a {}", excerpt(&written), usual.name());
+                let message = format!("this is a `{}`, not {}", excerpt(&written), usual.with_article());
                 let help = meant.map_or_else(
                     || advice(&written, usual).into(),
                     |meant| format!("did you mean `{meant}`?"),
@@ -60,7 +66,7 @@ pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) ->
         && *version != API_VERSION
         && !OLD_API_GROUPS.iter().any(|old| version.to_ascii_lowercase().starts_with(old))
     {
-        let message = format!("`{}` is not the `apiVersion` of a {}", excerpt(&version), kind.name());
+        let message = format!("`{}` is not the `apiVersion` of {}", excerpt(&version), kind.with_article());
         report.add(
             Diagnostic::error("bad-value", version.span, message).with_help(format!("write `{API_VERSION}`")),
         );
@@ -82,7 +88,9 @@ fn advice(written: &str, wanted: Kind) -> &'static str {
         (_, Kind::Simulate) => {
             "a simulation has `kind: Simulate`, and names its Katalog under `spec.katalog`"
         }
+        (_, Kind::Adapter) => "`--adapters` names a file with `kind: Adapter`; `-f` names a Katalog",
         (_, Kind::Motif) => "`motif` names a file with `kind: Motif`",
+        ("Adapter", _) => "give this file to `orkestra scan` with `--adapters`",
         ("Motif", _) => "name this file under an entry's `operatorBox.reconcile.imports`",
         ("Komposer", _) => "a Komposer imports only Katalogs; list this one's files directly",
         ("CustomResourceDefinition", _) => "name this file as the `crdFile` of an entry in a Katalog",

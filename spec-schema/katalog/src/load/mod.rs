@@ -1,5 +1,6 @@
 //! Loads Katalogs: read, fold older layouts and includes, check, build the model, join Motifs and inputs.
 
+mod adapter;
 mod header;
 mod include;
 mod inputs;
@@ -19,6 +20,7 @@ use crate::limits::Budget;
 use crate::model::{Entry, Katalog};
 use crate::report::Report;
 use crate::{Diagnostic, Node, Sources, Span, Text, check, decode, yaml};
+pub use adapter::{Adapters, load_adapters};
 use header::Kind;
 pub use simulation::{Simulations, load_simulations};
 

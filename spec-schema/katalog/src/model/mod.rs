@@ -2,6 +2,7 @@
 //!
 //! The doc comments on keys are also their descriptions in editors.
 
+pub mod adapter;
 mod admission;
 mod child;
 mod condition;

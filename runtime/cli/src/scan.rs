@@ -1,0 +1,88 @@
+//! `orkestra scan`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use orkestra::internal::{self, Files, Outcome, Target, katalogs, terminal};
+use orkestra_plan::health::{self, Adapter, Adapters, Report};
+use serde::Serialize;
+
+use crate::block_on;
+
+#[derive(Args)]
+#[command(mut_arg("positional", |files| files.help("Katalogs, whose operators are reported too")))]
+pub struct Arguments {
+    /// Report what the installed operators say of their objects
+    #[arg(long, required_unless_present = "print_rbac")]
+    operators: bool,
+    /// A file of adapters for more operators; may be repeated
+    #[arg(long, value_name = "FILE")]
+    adapters: Vec<PathBuf>,
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    target: Target,
+    /// Print the list-only role that the scan needs, without a cluster
+    #[arg(long)]
+    print_rbac: bool,
+    /// How to print the report or the role
+    #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Serialize)]
+struct Sections<'a> {
+    operators: &'a Report,
+}
+
+pub fn scan(arguments: &Arguments) -> Outcome {
+    let adapters = adapters(arguments)?;
+    if arguments.print_rbac {
+        return print_role(&adapters, arguments);
+    }
+    let scan = block_on(internal::scan(&adapters, &arguments.target))?;
+    terminal::print(&match arguments.output {
+        Format::Text => scan.report.text(),
+        Format::Json => serde_json::to_string_pretty(&Sections { operators: &scan.report })
+            .map_err(|error| error.to_string())?,
+    });
+    scan.notes.iter().for_each(|note| terminal::complain(&format!("note: {note}")));
+    Ok(())
+}
+
+fn adapters(Arguments { adapters, files, .. }: &Arguments) -> Result<Vec<Adapter>, String> {
+    let Adapters { mut all, diagnostics, sources } = Adapters::load(adapters);
+    katalogs::show(&diagnostics, &sources);
+    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+    if errors > 0 {
+        return Err(format!("found {}", terminal::count(errors, "error")));
+    }
+    // Unlike other commands, this one takes no Katalog from the current folder.
+    if !(files.positional.is_empty() && files.file.is_empty()) {
+        all.extend(katalogs::usable(files.compile()?)?.operators.iter().map(Adapter::of));
+    } else if !(files.set.is_empty() && files.values.is_empty() && files.crd.is_empty()) {
+        return Err("--set, --values and --crd are for a Katalog\nhelp: name one with -f".into());
+    }
+    Ok(all)
+}
+
+fn print_role(adapters: &[Adapter], arguments: &Arguments) -> Outcome {
+    let role = health::role(adapters)?;
+    match arguments.output {
+        Format::Text => terminal::print(crate::render::yaml([&role])?.trim_end()),
+        Format::Json => terminal::print(&format!("{role:#}")),
+    }
+    if !arguments.target.namespace.is_empty() {
+        terminal::complain(
+            "note: to limit this role to namespaces, bind it with a RoleBinding in each; \
+             cluster-scoped kinds then stay forbidden",
+        );
+    }
+    Ok(())
+}
