@@ -76,6 +76,13 @@ impl Log {
         Ok(self.by_user.get(user).cloned().unwrap_or_default())
     }
 
+    /// Skips what a killed server left of its last line, so that the next server's first line can be read.
+    pub fn drop_unfinished_line(&mut self) -> Result<(), Error> {
+        self.catch_up().map_err(Error::doing("read the audit log"))?;
+        self.line.clear();
+        Ok(())
+    }
+
     fn catch_up(&mut self) -> io::Result<()> {
         loop {
             self.reader.read_until(b'\n', &mut self.line)?;

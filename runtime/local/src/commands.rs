@@ -91,6 +91,9 @@ pub fn api_server(program: &Path, address: SocketAddr, options: &Options) -> Com
     if options.enforce_owner_references {
         command.arg("--enable-admission-plugins=OwnerReferencesPermissionEnforcement");
     }
+    if let Some(interval) = options.compaction {
+        command.arg(format!("--etcd-compaction-interval={}ms", interval.as_millis()));
+    }
     if options.audit {
         command
             .arg(format!("--audit-policy-file={AUDIT_POLICY}"))

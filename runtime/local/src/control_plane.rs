@@ -32,6 +32,8 @@ pub struct Options {
     pub audit: bool,
     /// Check permissions on owner references, as OpenShift does. Off by default.
     pub enforce_owner_references: bool,
+    /// How often the API server compacts etcd, which expires older versions; by default, every 5 minutes.
+    pub compaction: Option<Duration>,
     /// Where to write the admin's kubeconfig; by default, in the temporary folder.
     pub kubeconfig: Option<PathBuf>,
 }
@@ -43,6 +45,7 @@ impl Default for Options {
             kubelet: true,
             audit: false,
             enforce_owner_references: false,
+            compaction: None,
             kubeconfig: None,
         }
     }
@@ -59,6 +62,7 @@ pub struct ControlPlane {
     config: kube::Config,
     kubeconfig: PathBuf,
     audit: Option<Mutex<audit::Log>>,
+    options: Options,
 }
 
 impl ControlPlane {
@@ -88,7 +92,7 @@ impl ControlPlane {
             supervisor.spawn(CONTROLLER_MANAGER, commands::controller_manager(program))?;
         }
 
-        let kubeconfig = options.kubeconfig.unwrap_or_else(|| folder.join("kubeconfig"));
+        let kubeconfig = options.kubeconfig.clone().unwrap_or_else(|| folder.join("kubeconfig"));
         kubeconfig::write_private(&kubeconfig, &kubeconfig::text(address, &authority, &admin))?;
         let kubelet = if options.kubelet {
             let task = kubelet::run(client(&config)?, programs.controller_manager.is_some());
@@ -106,6 +110,7 @@ impl ControlPlane {
             config,
             kubeconfig,
             audit: audit.map(Mutex::new),
+            options,
         })
     }
 
@@ -155,6 +160,21 @@ impl ControlPlane {
     /// as it finishes the reply, so a long reply can arrive a moment before its entry.
     pub fn audit(&self, user: &str) -> Result<Vec<Request>, Error> {
         self.audit.as_ref().ok_or(Error::AuditOff)?.lock().requests(user)
+    }
+
+    /// Kills the API server, starts it again at the same address, and returns once it is ready. etcd keeps
+    /// the objects; every connection and the server's own caches are lost.
+    pub async fn restart_api_server(&self) -> Result<(), Error> {
+        self.supervisor.forget(API_SERVER);
+        if let Some(audit) = &self.audit {
+            audit.lock().drop_unfinished_line()?;
+        }
+        let command = commands::api_server(&self.programs.api_server, self.address, &self.options);
+        self.supervisor.spawn(API_SERVER, command)?;
+        tokio::select! {
+            ready = until_ready(&self.supervisor, &self.config) => ready,
+            exit = self.supervisor.exit() => Err(exit.into()),
+        }
     }
 
     /// Resolves if a program ends by itself, with the end of its log.

@@ -193,6 +193,7 @@ async fn without_the_controller_manager() {
     let project = tempfile::tempdir().unwrap();
     let folder = project.path().join("it's new");
     let options = Options {
+        compaction: None,
         controller_manager: false,
         kubelet: true,
         audit: true,
