@@ -106,7 +106,7 @@ impl Listener for Board {
             let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
             let woken = self.desk.wake(
                 self.audience.of(&topic),
-                Wake { cause, prompted: true, gathers: false },
+                Wake { cause, prompted: true, ..Wake::default() },
                 &Spur::Event(event.clone()),
                 None,
             );

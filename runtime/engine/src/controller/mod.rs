@@ -18,15 +18,16 @@ mod turn;
 mod vitals;
 mod world;
 
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 pub use journal::Announcer;
 pub(crate) use orkestra_plan::access::Scope;
-use orkestra_plan::events::Observed;
+use orkestra_plan::events::{self, Observed};
 use orkestra_plan::schema::Kind;
-use orkestra_plan::{Object, Operator, Refusal};
+use orkestra_plan::{Object, Operator, Refusal, Uid};
 pub use papers::Verdict;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, Semaphore};
@@ -98,8 +99,8 @@ pub async fn run(operator: Arc<Operator>, shared: Arc<Shared>, turns: TaskTracke
         controller.warm_up(election).await;
         controller.meters.activations.inc();
         controller.meters.activation_seconds.observe(began.elapsed().as_secs_f64());
-        controller.open().await;
-        controller.work(&turns).await;
+        let inherited = controller.open().await;
+        tokio::join!(controller.work(&turns), controller.answer_stragglers(inherited));
     };
     tokio::join!(controller.keep_sources_current(), work);
 }
@@ -214,8 +215,9 @@ impl Controller {
         drop(election);
     }
 
-    /// Waits for the right to write, and for the operators that come first.
-    async fn open(&self) {
+    /// Waits for the right to write, and for the operators that come first. After an election, returns what
+    /// earlier leaders told of each CR.
+    async fn open(&self) -> HashMap<Uid, events::History> {
         let (operator, stands_by) = (&self.operator.name, !self.shared.mandate.holds());
         if stands_by {
             self.say_started();
@@ -229,11 +231,18 @@ impl Controller {
             drop(vitals.wait_for(|vitals| vitals.meets(*dependency)).await);
         }
         let is_behind = |cr: &Object| cr.value()["status"]["observedGeneration"] != cr.generation;
-        self.desk.open(self.histories().await, is_behind);
+        let histories = self.histories().await;
+        let crs = if self.shared.mandate.is_elected() { self.desk.uids() } else { Vec::new() };
+        let inherited = crs
+            .into_iter()
+            .map(|uid| (uid.clone(), histories.get(&uid).cloned().unwrap_or_default()))
+            .collect();
+        self.desk.open(histories, is_behind);
         self.shared.vitals(operator).send_modify(|vitals| vitals.started = Some(Timestamp::now()));
         if !stands_by {
             self.say_started();
         }
+        inherited
     }
 
     fn say_started(&self) {

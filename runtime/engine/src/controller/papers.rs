@@ -27,18 +27,25 @@ pub struct Wake {
     pub prompted: bool,
     /// Whether another shard may have children of the CR.
     pub gathers: bool,
+    /// Whether an earlier leader's Event has arrived after ours.
+    pub retells: bool,
 }
 
 impl Wake {
     /// Something that the last pass read has changed.
-    pub const CARRY_ON: Self =
-        Self { cause: Cause { continues: true, ..Cause::NONE }, prompted: false, gathers: false };
+    pub const CARRY_ON: Self = Self {
+        cause: Cause { continues: true, ..Cause::NONE },
+        prompted: false,
+        gathers: false,
+        retells: false,
+    };
 
     pub fn and(self, other: Option<Self>) -> Self {
         other.map_or(self, |other| Self {
             cause: self.cause.and(other.cause),
             prompted: self.prompted || other.prompted,
             gathers: self.gathers || other.gathers,
+            retells: self.retells || other.retells,
         })
     }
 }

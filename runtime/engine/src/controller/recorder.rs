@@ -9,11 +9,15 @@ use orkestra_plan::{Backoff, Place, Refusal, Uid, marks};
 
 use super::Controller;
 use super::journal::Announcement;
-use super::papers::Turn;
+use super::papers::{Turn, Wake};
+use super::spur::Spur;
 use crate::cluster::{Selection, selector};
 use crate::queue::Priority;
 
 pub(super) const LIST_RETRY: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_secs(10));
+/// The pauses between a new leader's looks. They outlast the minute that the server allows a request.
+const STRAGGLER_PAUSES: [Duration; 3] =
+    [Duration::from_secs(3), Duration::from_secs(12), Duration::from_secs(55)];
 
 impl Controller {
     /// Writes what is due; true if something is left for when there is no other work.
@@ -91,6 +95,24 @@ impl Controller {
             }
         }
         histories
+    }
+
+    /// A Lease does not fence, so an earlier leader's Event may be stored after ours, and subscribers would
+    /// take it for the latest. Its CR then tells again what holds.
+    pub(super) async fn answer_stragglers(&self, mut known: HashMap<Uid, History>) {
+        if known.is_empty() {
+            return;
+        }
+        for pause in STRAGGLER_PAUSES {
+            tokio::time::sleep(pause).await;
+            for (uid, history) in self.histories().await {
+                let Some(earlier) = known.get_mut(&uid) else { continue };
+                if history.has_straggler(earlier, &self.shared.instance) {
+                    *earlier = history;
+                    self.desk.wake([uid], Wake { retells: true, ..Wake::CARRY_ON }, &Spur::Handover, None);
+                }
+            }
+        }
     }
 
     /// Adds those of a namespace, or only those about the CR with this uid.

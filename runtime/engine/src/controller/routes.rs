@@ -71,7 +71,12 @@ impl Listener for Primaries {
             // To a selected watch, a CR that is relabelled looks like a new one.
             let is_untouched = *marks_status && cr.status_written.is_none() && !cr.terminating;
             let gathers = *is_shard && old.is_none() && !initial && !is_untouched;
-            let wake = wakes.then_some(Wake { cause: Cause { sentinels, ..Cause::NONE }, prompted, gathers });
+            let wake = wakes.then_some(Wake {
+                cause: Cause { sentinels, ..Cause::NONE },
+                prompted,
+                gathers,
+                retells: false,
+            });
             let spur = match old {
                 None if gathers => Spur::Handover,
                 None => Spur::Created,

@@ -57,6 +57,9 @@ impl Controller {
         let failed =
             |error| Report { ending: Ending::Failure { error, retry: true }, ..Report::new(turn.cr.clone()) };
         file.must_gather |= wake.gathers;
+        if wake.retells {
+            file.ledger.retell();
+        }
         let pass = async {
             let mut claimed = Vec::new();
             let gathered = self.gather(&turn.cr, file, &mut claimed).await;

@@ -3,13 +3,14 @@
 use serde_json::Value;
 
 use super::Holding;
+use super::manifest::WORD_LIMIT;
 use crate::{Reads, json, marks};
 
 /// The newest Event of each name about one CR.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct History(Vec<Past>);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Past {
     name: String,
     pub object_name: String,
@@ -20,6 +21,7 @@ pub(crate) struct Past {
     generation: i64,
     others_holding: String,
     episode: String,
+    instance: String,
 }
 
 impl History {
@@ -32,6 +34,7 @@ impl History {
             &["action"],
             &["reason"],
             &["note"],
+            &["reportingInstance"],
             &["series", "count"],
             &["regarding", "uid"],
         ])
@@ -51,12 +54,23 @@ impl History {
             generation: annotation(marks::GENERATION).parse().unwrap_or(-1),
             others_holding: annotation(marks::HOLDING),
             episode: annotation(marks::EPISODE),
+            instance: text(&["reportingInstance"]),
         };
         match self.0.iter_mut().find(|known| known.name == past.name) {
             Some(known) if known.version < past.version => *known = past,
             Some(_) => {}
             None => self.0.push(past),
         }
+    }
+
+    /// Whether an Event of another process than `instance` has become the newest of its name since `earlier`.
+    pub fn has_straggler(&self, earlier: &Self, instance: &str) -> bool {
+        let instance = json::shorten(instance, WORD_LIMIT);
+        self.0.iter().filter(|past| past.instance != instance).any(|past| {
+            // Raising the count of a predecessor's Event gives it a new version, and expiry uncovers old ones.
+            let known = earlier.latest(&past.name);
+            known.is_none_or(|known| known.object_name != past.object_name && known.version < past.version)
+        })
     }
 
     /// The newest Event of this name.
@@ -82,5 +96,32 @@ impl History {
                 && other.others_holding.split(',').all(|name| name != event.name)
         });
         (says_the_same && !overtaken).then_some(past)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn history(action: &str, name: &str, version: &str, instance: &str) -> History {
+        let (mut history, metadata) = (History::default(), json!({"name": name, "resourceVersion": version}));
+        history.record(&json!({"metadata": metadata, "action": action, "reportingInstance": instance}));
+        history
+    }
+
+    #[test]
+    fn only_a_new_event_of_another_process_is_a_straggler() {
+        let earlier = history("Up", "known", "5", "old");
+        for (now, is_straggler) in [
+            (history("Up", "late", "6", "old"), true),
+            (history("Down", "late", "6", "old"), true),
+            (history("Up", "ours", "6", "new"), false),
+            (history("Up", "known", "6", "old"), false),
+            (history("Up", "uncovered", "4", "old"), false),
+        ] {
+            assert_eq!(now.has_straggler(&earlier, "new"), is_straggler, "{now:?}");
+        }
     }
 }

@@ -128,6 +128,12 @@ impl Ledger {
         saved
     }
 
+    /// Makes news of every event that holds in the next pass, because something else was the last word.
+    pub fn retell(&mut self) {
+        self.history = None;
+        self.accounts.iter_mut().for_each(|account| account.holds = false);
+    }
+
     /// When a request is next due.
     pub fn next_due(&self) -> Option<Timestamp> {
         let due = match self.outbox.is_empty() {
