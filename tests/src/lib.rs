@@ -9,6 +9,8 @@ mod pod;
 mod program;
 mod proxy;
 mod served;
+mod replicas;
+pub mod soak;
 mod test;
 mod tools;
 mod wait;

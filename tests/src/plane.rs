@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 
 use http::Method;
 use orkestra_local::{ControlPlane, Options};
@@ -84,6 +85,30 @@ impl Plane {
             .iter()
             .for_each(|kind| plane.install(&crd(GROUP, kind, "Namespaced", Value::Null, Value::Null)));
         plane
+    }
+
+    /// An API server of its own that compacts etcd every few seconds, as [`Self::expire_history`] needs.
+    pub fn forgetful() -> Self {
+        let compaction = Some(Duration::from_secs(2));
+        Self::start(Options { controller_manager: false, kubelet: false, compaction, ..Options::default() })
+    }
+
+    /// Waits until etcd has compacted away the present version, so that no watch can resume from it there.
+    #[track_caller]
+    pub fn expire_history(&self) {
+        // Events, because the server has no cache of them to answer from.
+        let path = "/apis/events.k8s.io/v1/events?limit=1";
+        let list = self.get(path).expect("Events are served");
+        let version = list["metadata"]["resourceVersion"].as_str().expect("a list has a version");
+        let path = format!("{path}&resourceVersionMatch=Exact&resourceVersion={version}");
+        until("the compaction", || {
+            matches!(self.request(Method::GET, &path, "application/json", &Value::Null), Err((410, _)))
+        });
+    }
+
+    /// Kills the API server, and waits until its successor is ready.
+    pub fn restart(&self) {
+        block_on(self.control.restart_api_server()).unwrap_or_else(|error| panic!("{error}"));
     }
 
     /// Sends a request as the administrator. The error is the status code and the message.

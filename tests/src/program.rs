@@ -247,13 +247,28 @@ impl<'a> Running<'a> {
     /// Sends a signal, such as `TERM`, and waits for the end.
     #[track_caller]
     pub fn signal(&mut self, name: &str) -> ExitStatus {
-        if self.child.try_wait().is_ok_and(|ended| ended.is_none()) {
+        self.send(name);
+        self.ended()
+    }
+
+    /// Whether it has not ended.
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().is_ok_and(|ended| ended.is_none())
+    }
+
+    /// Its process id.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Sends a signal, such as `STOP`, unless it has ended.
+    pub fn send(&mut self, name: &str) {
+        if self.is_running() {
             Command::new("sh")
                 .args(["-c", &format!("kill -{name} {}", self.child.id())])
                 .status()
                 .expect("sh runs");
         }
-        self.ended()
     }
 
     /// Waits for the end.

@@ -71,7 +71,12 @@ pub struct Proxy {
 impl Proxy {
     /// Starts one in front of the test's control plane.
     pub fn start(test: &Test<'_>) -> Self {
-        let account = test.plane.control.kubeconfig_for(&test.namespace, true, None);
+        Self::start_as(test, "$NS")
+    }
+
+    /// Starts one that forwards as this account instead.
+    pub fn start_as(test: &Test<'_>, user: &str) -> Self {
+        let account = test.plane.control.kubeconfig_for(&test.expand(user), true, None);
         let account = Kubeconfig::from_yaml(&account.expect("an account can be made"));
         let (rule, rules) = watch::channel::<Rule>(Arc::new(|_| Treatment::Forward));
         block_on(async {
@@ -87,6 +92,11 @@ impl Proxy {
 
     /// The default way to start the program, but through this proxy.
     pub fn launch(&self) -> Launch {
+        self.carry(Launch::default())
+    }
+
+    /// This way to start the program, but through this proxy.
+    pub fn carry(&self, launch: Launch) -> Launch {
         let kubeconfig = json!({
             "apiVersion": "v1",
             "kind": "Config",
@@ -95,7 +105,7 @@ impl Proxy {
             "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
             "users": [{"name": "proxy", "user": {}}],
         });
-        Launch { kubeconfig: Some(kubeconfig.to_string()), ..Launch::default() }
+        Launch { kubeconfig: Some(kubeconfig.to_string()), ..launch }
     }
 
     /// Replaces the rule, for new requests and for the replies that are under way.
@@ -114,6 +124,7 @@ async fn serve(listener: TcpListener, client: kube::Client, rules: watch::Receiv
     // Dropped with the server, which ends every connection.
     let mut connections = JoinSet::new();
     while let Ok((stream, _)) = listener.accept().await {
+        while connections.try_join_next().is_some() {}
         let _ = stream.set_nodelay(true);
         let (client, rules) = (client.clone(), rules.clone());
         let service = service_fn(move |request| handle(request, client.clone(), rules.clone()));
