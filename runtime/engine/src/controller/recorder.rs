@@ -109,7 +109,7 @@ impl Controller {
                 let Some(earlier) = known.get_mut(&uid) else { continue };
                 if history.has_straggler(earlier, &self.shared.instance) {
                     *earlier = history;
-                    self.desk.wake([uid], Wake { retells: true, ..Wake::CARRY_ON }, &Spur::Handover, None);
+                    self.desk.wake([uid], Wake { retells: true, ..Wake::CARRY_ON }, &Spur::FollowUp, None);
                 }
             }
         }
