@@ -3,6 +3,7 @@
 //! Everything here blocks and panics, so that a test reads as a list of steps.
 
 mod account;
+mod browser;
 mod cases;
 mod plane;
 mod pod;
@@ -19,6 +20,7 @@ mod webhook;
 use std::path::{Path, PathBuf};
 
 pub use account::{Account, compiled};
+pub use browser::Browser;
 pub use cases::check_findings;
 pub use plane::{Plane, block_on, crd};
 pub use pod::{Pod, account_token};

@@ -102,7 +102,7 @@ fn item_lines(item: &Item) -> Vec<String> {
     [head].into_iter().chain(details.iter().map(|detail| format!("        {detail}"))).collect()
 }
 
-fn check_line(Check { clause, location, field, value, test, holds, error }: &Check) -> String {
+fn check_line(Check { clause, location, field, value, test, holds, error, .. }: &Check) -> String {
     let found = match (error, value) {
         (Some(error), _) => format!("; it cannot be evaluated: {error}"),
         _ if field.is_empty() => String::new(),

@@ -102,6 +102,9 @@ fn every_save_takes_effect_a_broken_one_does_not_and_nothing_is_left_behind() {
     let mut session = Session { folder, child: program.spawn().unwrap() };
 
     session.says("No container really runs");
+    let page = session.says("Watch the operators at ");
+    let page = Served::get(page.split_once(" at ").unwrap().1, &[], None).unwrap();
+    assert!(page.code == 200 && page.text.contains("<title>Orkestra"), "{page:?}");
     session.says("thing: started: watching Thing (dev.orkestra.dev/v1) in all namespaces");
     session.says("thing default/a: created Deployment default/web");
     session.says(r"thing default/a: emitted Normal Up: one\nis up");

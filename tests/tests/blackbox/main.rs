@@ -36,6 +36,8 @@ mod observe_events;
 mod outages;
 mod ownership;
 mod packaging;
+mod page;
+mod page_data;
 mod pending;
 mod permissions;
 mod permissions_examples;

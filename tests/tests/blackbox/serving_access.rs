@@ -3,7 +3,7 @@
 use orkestra_tests::*;
 
 /// The `Authorization` of a new account that may get these paths.
-fn bearer(t: &Test<'_>, name: &str, paths: &str) -> String {
+pub fn bearer(t: &Test<'_>, name: &str, paths: &str) -> String {
     t.apply(&format!(
         "
 {{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {name}}}}}

@@ -22,6 +22,9 @@ pub(super) async fn run(invocation: &Invocation<'_>, loaded: Loaded) -> Outcome 
     let _ = std::fs::write(Path::new(FOLDER).join(".gitignore"), "*\n");
     info!("No container really runs here: a stand-in marks Pods ready and Jobs complete");
     info!("Look inside with: {} get events", plane.kubectl_line());
+    if let Some(url) = invocation.process.url.get() {
+        info!("Watch the operators at {url}/");
+    }
     let serve = async { supervise(invocation, &Connection::to(plane.config(), None, false)?, loaded).await };
     let outcome = tokio::select! {
         outcome = serve => outcome,

@@ -18,6 +18,9 @@ use super::spur::Spur;
 use crate::cache::{Change, Listener};
 use crate::host::System;
 
+/// Anyone can put an operator's label on an Event.
+const MOST_PRODUCERS_COUNTED: usize = 256;
+
 pub struct Board {
     operator: Arc<Operator>,
     index: usize,
@@ -25,6 +28,8 @@ pub struct Board {
     desk: Arc<Desk>,
     announcer: Arc<Announcer>,
     observed: IntCounter,
+    /// How many Events were heard, by the label of their operator; empty for all others.
+    heard: Mutex<HashMap<Box<str>, u64>>,
     /// By version, the order in which the server stored them; their own times are the writer's word.
     events: Mutex<HashMap<Topic, BTreeMap<u64, Arc<Object>>>>,
     audience: Arc<Audience<Topic>>,
@@ -46,6 +51,7 @@ impl Board {
             desk,
             announcer,
             observed,
+            heard: Mutex::default(),
             events: Mutex::default(),
             audience: Arc::default(),
         }
@@ -61,6 +67,20 @@ impl Board {
             topics.flat_map(|events| events.values().rev().take(most)).cloned().collect();
         matches.sort_by_key(|event| event.version);
         matches
+    }
+
+    /// How many Events it has heard from the operator with this label, or from anyone.
+    pub fn heard(&self, producer: Option<&str>) -> u64 {
+        let heard = self.heard.lock();
+        producer.map_or_else(|| heard.values().sum(), |label| heard.get(label).copied().unwrap_or(0))
+    }
+
+    fn count(&self, event: &Object) {
+        self.observed.inc();
+        let mut heard = self.heard.lock();
+        let has_room = |label: &&str| heard.len() < MOST_PRODUCERS_COUNTED || heard.contains_key(*label);
+        let label = event.custody.operator.as_deref().filter(has_room).unwrap_or_default();
+        *heard.entry(label.into()).or_default() += 1;
     }
 
     fn subscription(&self) -> &Subscription {
@@ -101,7 +121,7 @@ impl Listener for Board {
         let value = event.value();
         let Some(topic) = self.subscription().topic(Observed(&value), &self.primary) else { return };
         if trigger.fires_on(how) && self.operator.admits(trigger, &value, Some(name), &System) {
-            self.observed.inc();
+            self.count(event);
             self.announcer.settle(event.name(), true);
             let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
             let woken = self.desk.wake(

@@ -114,7 +114,7 @@ impl History {
         lane.push_front(Arc::new(Record { number: *recorded, ..record }));
     }
 
-    /// The newest of those that are wanted, newest first.
+    /// Those that are wanted, newest first: at most `most` that are notable, and as many that are not.
     pub fn latest(&self, most: usize, is_wanted: impl Fn(&Record) -> bool) -> Vec<Arc<Record>> {
         let lanes = self.0.lock();
         let mut found = Vec::new();
@@ -122,7 +122,6 @@ impl History {
             found.extend(lane.iter().filter(|record| is_wanted(record)).take(most).cloned());
         }
         found.sort_unstable_by_key(|record| std::cmp::Reverse(record.number));
-        found.truncate(most);
         found
     }
 }
@@ -148,6 +147,7 @@ mod tests {
         (0..5000).for_each(|_| pass(Spur::Resync));
         let kept = history.latest(usize::MAX, |_| true);
         assert_eq!((kept.len(), kept[0].number, kept[QUIET_KEPT].number), (QUIET_KEPT + 1, 5001, 1));
+        assert_eq!(history.latest(1, |_| true).iter().map(|pass| pass.number).collect::<Vec<_>>(), [5001, 1]);
         (0..5000).for_each(|_| pass(Spur::Edited));
         assert_eq!(history.latest(usize::MAX, |_| true).len(), QUIET_KEPT + NOTABLE_KEPT);
     }

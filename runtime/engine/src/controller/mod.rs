@@ -5,6 +5,7 @@ mod board;
 mod desk;
 mod handover;
 mod history;
+mod inquiry;
 mod journal;
 mod lookups;
 mod outlook;

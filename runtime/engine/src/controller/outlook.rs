@@ -76,6 +76,11 @@ impl Controller {
         self.desk.survey(look)
     }
 
+    /// How many Events a subscription has heard from the operator with this label, or from anyone.
+    pub fn heard(&self, subscription: usize, producer: Option<&str>) -> u64 {
+        self.boards[subscription].0.heard(producer)
+    }
+
     pub fn cr(&self, key: &str) -> Option<(Arc<Object>, Verdict)> {
         self.desk.find(key)
     }

@@ -123,11 +123,12 @@ impl Spur {
             }
             .into();
         }
-        if let Some(event) = self.event() {
-            let mut event = Observed(&event.value()).view();
+        if let Some(stored) = self.event() {
+            let mut event = Observed(&stored.value()).view();
             view["object"] = event["regarding"].take();
             view["event"] =
                 ["type", "reason", "message"].into_iter().map(|key| (key, event[key].take())).collect();
+            view["event"]["operator"] = stored.custody.operator.as_deref().into();
         }
         view
     }

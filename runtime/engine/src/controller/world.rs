@@ -42,7 +42,7 @@ impl Live<'_> {
         result
     }
 
-    async fn read(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
+    pub(super) async fn read(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
         let text = self.controller.shared.cluster.fetch(place).await;
         self.controller.note_progress();
         text?
@@ -51,7 +51,7 @@ impl Live<'_> {
     }
 
     /// The store in which the next pass will look for what is written to this place.
-    fn store_for(&self, place: &Place) -> Result<Arc<Store>, Refusal> {
+    pub(super) fn store_for(&self, place: &Place) -> Result<Arc<Store>, Refusal> {
         let store = if place.kind.type_ref == *self.cr.type_ref() && place.key() == **self.cr.key() {
             self.controller.primary.feed.store_for(&place.namespace).cloned()
         } else {

@@ -32,6 +32,8 @@ pub struct Election {
     identity: String,
     timing: Timing,
     obstacle: Mutex<Option<String>>,
+    /// The other process that held the Lease when it was last read.
+    leader: Mutex<Option<String>>,
 }
 
 /// Standing by, and then at most one time as the leader.
@@ -66,6 +68,7 @@ impl Election {
             identity,
             timing,
             obstacle: Mutex::default(),
+            leader: Mutex::default(),
         }
     }
 
@@ -77,6 +80,11 @@ impl Election {
     /// Why the last request about the Lease failed, if it did.
     pub fn obstacle(&self) -> Option<String> {
         self.obstacle.lock().clone()
+    }
+
+    /// Who leads, if that is another process.
+    pub fn leader(&self) -> Option<String> {
+        self.leader.lock().clone()
     }
 
     pub fn stand(self: &Arc<Self>) -> Candidacy {
@@ -107,18 +115,20 @@ impl Election {
 
     /// Waits for the Lease, and returns it with the time at which the claim was sent.
     async fn campaign(&self, warm: &CancellationToken) -> (Value, Instant) {
-        let (began, mut sighting, mut leader) = (Instant::now(), Sighting::default(), None);
+        let (began, mut sighting) = (Instant::now(), Sighting::default());
         loop {
             let asked_at = Instant::now();
             let attempt = async {
                 let lease = self.read().await?;
                 if !sighting.is_free(&lease, &self.identity, self.timing, Instant::now()) {
-                    if let Some(other) = holder(&lease).filter(|other| leader.as_deref() != Some(*other)) {
+                    let before =
+                        std::mem::replace(&mut *self.leader.lock(), holder(&lease).map(str::to_owned));
+                    if let Some(other) = holder(&lease).filter(|other| before.as_deref() != Some(*other)) {
                         info!("Standing by: {other} holds the {}", self.place);
-                        leader = Some(other.to_owned());
                     }
                     return Ok(None);
                 }
+                *self.leader.lock() = None;
                 let is_eligible = warm.is_cancelled() || began.elapsed() > WARM_UP;
                 if is_eligible { self.claim(lease).await.map(Some) } else { Ok(None) }
             };

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::{Problem, Process};
+use super::{Problem, Process, page};
 
 const PROBES: [&str; 4] = ["/health", "/healthz", "/ready", "/readyz"];
 /// How long a right that was withdrawn can still be used.
@@ -40,6 +40,9 @@ pub struct Gate {
 pub async fn check(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
     let mut response = match gate.admit(request.uri().path(), request.headers()).await {
         Ok(()) => next.run(request).await,
+        Err(Problem(status @ StatusCode::UNAUTHORIZED, _)) if request.uri().path() == "/" => {
+            (status, page::shell()).into_response()
+        }
         Err(problem) => problem.into_response(),
     };
     if response.status() == StatusCode::UNAUTHORIZED {
@@ -71,7 +74,7 @@ impl Gate {
                 || Problem(StatusCode::FORBIDDEN, "the Host must be localhost or a loopback address".into());
             return is_ours.then_some(()).ok_or_else(foreign);
         }
-        if PROBES.contains(&path) || (self.public_metrics && path == "/metrics") {
+        if PROBES.contains(&path) || page::is_file(path) || (self.public_metrics && path == "/metrics") {
             return Ok(());
         }
         let missing = || Problem(StatusCode::UNAUTHORIZED, "this needs a bearer token of the cluster".into());

@@ -17,15 +17,15 @@ use crate::controller::{Controller, Load, Verdict};
 use crate::engine::Shared;
 
 const PAGE_SIZE: usize = 500;
-const PASSES_SHOWN: usize = 30;
+const PASSES_SHOWN: usize = 15;
 
-type Answer = Result<Json<Value>, Problem>;
-type Now = State<Arc<Process>>;
+pub type Answer = Result<Json<Value>, Problem>;
+pub type Now = State<Arc<Process>>;
 
 /// An operator that a route names.
-struct Named {
-    shared: Arc<Shared>,
-    operator: Arc<Operator>,
+pub struct Named {
+    pub shared: Arc<Shared>,
+    pub operator: Arc<Operator>,
 }
 
 #[derive(Deserialize)]
@@ -58,16 +58,16 @@ pub fn routes() -> Router<Arc<Process>> {
         .route("/katalog/{crd}/cr/{*key}", get(cr))
 }
 
-fn answer(shared: &Shared, mut body: Value) -> Answer {
+pub fn answer(shared: &Shared, mut body: Value) -> Answer {
     body["isKonductor"] = shared.mandate.holds().into();
     Ok(Json(body))
 }
 
-fn not_found(message: String) -> Problem {
+pub fn not_found(message: String) -> Problem {
     Problem(StatusCode::NOT_FOUND, message)
 }
 
-fn shown(shared: &Arc<Shared>) -> impl Iterator<Item = Named> {
+pub fn shown(shared: &Arc<Shared>) -> impl Iterator<Item = Named> {
     let operators = shared.operators.iter().filter(|operator| operator.description.serves_info);
     operators.map(|operator| Named { shared: shared.clone(), operator: operator.clone() })
 }
@@ -140,16 +140,20 @@ async fn cr(State(process): Now, Path((crd, rest)): Path<(String, String)>) -> A
         let events = events.map_err(|refusal| Problem(StatusCode::BAD_GATEWAY, refusal.message))?;
         return answer(&named.shared, json!({"items": events}));
     }
-    let mut body = summary(&cr, &verdict);
+    answer(&named.shared, details(&controller, &cr, &verdict, &named.shared))
+}
+
+pub fn details(controller: &Controller, cr: &Object, verdict: &Verdict, shared: &Shared) -> Value {
+    let mut body = summary(cr, verdict);
     body["status"] = cr.value()["status"].take();
-    body["children"] = controller.children_of(&cr).iter().map(|one| child(one, &named.shared)).collect();
-    let passes = controller.history.latest(PASSES_SHOWN, |pass| pass.is_of(&cr));
+    body["children"] = controller.children_of(cr).iter().map(|one| child(one, shared)).collect();
+    let passes = controller.history.latest(PASSES_SHOWN, |pass| pass.is_of(cr));
     body["passes"] = passes.iter().map(|pass| pass.view()).collect();
-    answer(&named.shared, body)
+    body
 }
 
 /// No spec, in which a CR's author may have put anything.
-fn summary(cr: &Object, verdict: &Verdict) -> Value {
+pub fn summary(cr: &Object, verdict: &Verdict) -> Value {
     let value = cr.value();
     let ready =
         value["status"]["conditions"].as_array().into_iter().flatten().find(|one| one["type"] == "Ready");
@@ -184,7 +188,7 @@ fn child(child: &Object, shared: &Shared) -> Value {
 }
 
 impl Named {
-    fn find(process: &Process, name: &str, is_served: fn(&Description) -> bool) -> Result<Self, Problem> {
+    pub fn find(process: &Process, name: &str, is_served: fn(&Description) -> bool) -> Result<Self, Problem> {
         let shared = process.shared()?;
         match shared.operators.iter().find(|operator| operator.name == name).cloned() {
             Some(operator) if is_served(&operator.description) => Ok(Self { shared, operator }),
@@ -193,13 +197,13 @@ impl Named {
         }
     }
 
-    fn controller(&self) -> Result<Arc<Controller>, Problem> {
+    pub fn controller(&self) -> Result<Arc<Controller>, Problem> {
         let name = &self.operator.name;
         let waiting = || Problem(StatusCode::SERVICE_UNAVAILABLE, format!("{name} is waiting for its kind"));
         self.shared.controller(name).ok_or_else(waiting)
     }
 
-    fn figures(&self) -> Figures {
+    pub fn figures(&self) -> Figures {
         let Operator { name, tuning, .. } = &*self.operator;
         let unstarted =
             |_| self.shared.vitals(name).borrow().figures(tuning, &Load::default(), Timestamp::now());

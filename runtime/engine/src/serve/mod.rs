@@ -1,14 +1,15 @@
-//! The process's HTTP: probes, metrics, and what each operator is doing. Every route only reads.
+//! The process's HTTP: probes, metrics, the page, and what each operator is doing. Every route only reads.
 
 mod access;
 mod katalog;
+mod page;
 mod probes;
 mod tls;
 
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -37,6 +38,8 @@ const LARGEST_HEAD: usize = 64 << 10;
 /// What the process is doing now.
 #[derive(Default)]
 pub struct Process {
+    /// Where it serves.
+    pub url: OnceLock<String>,
     pub engine: RwLock<Option<Arc<Shared>>>,
     pub election: RwLock<Option<Arc<Election>>>,
     /// Why the files as they are now are not the ones that run.
@@ -53,7 +56,7 @@ impl Process {
 
 /// An answer that is no success.
 #[derive(Clone)]
-struct Problem(StatusCode, String);
+pub struct Problem(StatusCode, String);
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
@@ -83,7 +86,8 @@ pub async fn start(listen: Listen<'_>, process: Arc<Process>) -> Result<AbortOnD
         bound.and_then(|listener| Ok((listener.local_addr()?, listener))).map_err(|error| {
             format!("cannot listen on {wanted}: {error}\nhelp: choose another address with --listen")
         })?;
-    tracing::info!("Listening on {}://{address}", if tls.is_some() { "https" } else { "http" });
+    let scheme = if tls.is_some() { "https" } else { "http" };
+    tracing::info!("Listening on {}", process.url.get_or_init(|| format!("{scheme}://{address}")));
 
     let gate = Gate::new(process.clone(), address.ip().to_canonical().is_loopback(), listen.public_metrics);
     let router = Router::new()
@@ -93,6 +97,7 @@ pub async fn start(listen: Listen<'_>, process: Arc<Process>) -> Result<AbortOnD
         .route("/readyz", get(probes::ready))
         .route("/metrics", get(probes::metrics))
         .merge(katalog::routes())
+        .merge(page::routes())
         .fallback(async || Problem(StatusCode::NOT_FOUND, "there is no such route; see /katalog".into()))
         .layer(middleware::from_fn_with_state(Arc::new(gate), access::check))
         .with_state(process);

@@ -30,13 +30,18 @@ impl Process {
         };
         let mut obstacles = self.ailments();
         for name in shared.operators.iter().map(|operator| &operator.name) {
-            let unstarted =
-                || vec![shared.vitals(name).borrow().obstacle.clone().unwrap_or_else(|| "starting".into())];
-            let lags = shared.controller(name).map_or_else(unstarted, |controller| controller.lags());
-            obstacles.extend(lags.iter().map(|lag| format!("{name}: {lag}")));
+            obstacles.extend(shared.obstacles_of(name).iter().map(|lag| format!("{name}: {lag}")));
         }
         obstacles.extend(self.election.read().as_ref().and_then(|election| election.obstacle()));
         obstacles
+    }
+}
+
+impl Shared {
+    pub(super) fn obstacles_of(&self, operator: &str) -> Vec<String> {
+        let unstarted =
+            || vec![self.vitals(operator).borrow().obstacle.clone().unwrap_or_else(|| "starting".into())];
+        self.controller(operator).map_or_else(unstarted, |controller| controller.lags())
     }
 }
 

@@ -6,6 +6,7 @@ use orkestra_katalog::model::Operator;
 use serde_json::Value;
 
 use super::Check;
+use super::discreet::WITHHELD;
 use crate::condition::{Clock, Comparison, Condition, Conditions, Operand, Test};
 use crate::expr::Scope;
 
@@ -21,26 +22,32 @@ pub(crate) fn check(clause: &str, condition: &Condition, scope: &Scope<'_>, stri
     let holds = condition.holds(scope, strict);
     let public = scope.without_secrets();
     let value = condition.field.as_ref().and_then(|field| field.select(&public).ok());
-    let tests = condition.tests.iter().map(|test| describe(test, &public));
-    let clocks = condition.clock.iter().map(|clock| describe_clock(clock, scope));
-    let test = tests.chain(clocks).collect::<Vec<_>>().join(" and ");
+    let [test, discreet_test] = [Some(&public), None].map(|values| {
+        let tests = condition.tests.iter().map(|test| describe(test, values));
+        let clocks = condition.clock.iter().map(|clock| describe_clock(clock, scope));
+        let test = tests.chain(clocks).collect::<Vec<_>>().join(" and ");
+        if condition.negate { format!("not ({test})") } else { test }
+    });
     Check {
         clause: clause.to_owned(),
         location: scope.definitions.sources.location(condition.span).to_string(),
         field: if condition.field.is_some() { condition.label.clone() } else { String::new() },
         value: value.filter(|value| !value.is_null()).map(|value| value.to_string()),
-        test: if condition.negate { format!("not ({test})") } else { test },
+        test,
+        discreet_test,
         holds: holds.as_ref().ok().copied(),
         error: holds.err(),
     }
 }
 
-fn describe(test: &Test, scope: &Scope<'_>) -> String {
+/// Without a scope, what a template gives is withheld.
+fn describe(test: &Test, scope: Option<&Scope<'_>>) -> String {
     let (Comparison(operator), operand) = match test {
         Test::Unique(_) => return "unique".into(),
         Test::Fixed(comparison, operand) => (*comparison, describe_operand(operand)),
         Test::Templated(comparison, text) => {
-            (*comparison, text.evaluate(scope).map_or_else(|_| "?".into(), |value| value.to_string()))
+            let shown = |scope| text.evaluate(scope).map_or_else(|_| "?".into(), |value| value.to_string());
+            (*comparison, scope.map_or_else(|| WITHHELD.into(), shown))
         }
     };
     use Operator::{Exists, NotExists, TypeBool, TypeList, TypeMap, TypeNull, TypeNumber, TypeString};

@@ -6,6 +6,7 @@
 mod checks;
 mod derived;
 mod difference;
+mod discreet;
 mod model;
 
 use std::sync::Arc;

@@ -127,6 +127,9 @@ pub struct Check {
     pub value: Option<String>,
     /// What it asks of the value, with the operands.
     pub test: String,
+    /// The same without what templates give.
+    #[serde(skip)]
+    pub(crate) discreet_test: String,
     /// Absent if it cannot be evaluated.
     pub holds: Option<bool>,
     /// Why it cannot be.
@@ -149,7 +152,12 @@ impl Explanation {
             texts.extend(item.location.iter_mut().chain(&mut item.history));
             texts.extend(item.child.iter_mut().flat_map(|child| &mut child.held));
             for check in &mut item.conditions {
-                texts.extend([&mut check.location, &mut check.field, &mut check.test]);
+                texts.extend([
+                    &mut check.location,
+                    &mut check.field,
+                    &mut check.test,
+                    &mut check.discreet_test,
+                ]);
                 texts.extend(check.value.iter_mut().chain(&mut check.error));
             }
         }

@@ -1,0 +1,174 @@
+// One CR: where it stands, how it got there, and why.
+
+/** @import { Condition, Cr, Inquiry, KubeEvent, Operator, Overview } from "./types.js" */
+import { Refusal, ask } from "./api.js";
+import { h } from "./dom.js";
+import { explanationParts } from "./explain.js";
+import { ago, badge, empty, heading, list, mention, message, panel, row } from "./parts.js";
+import { passList } from "./passes.js";
+import { keyOf, toOperator } from "./route.js";
+
+/** The runtime's own, which are shown elsewhere or say nothing to people. */
+const OWN_STATUS = ["conditions", "lastError", "observedGeneration", "observedEvents"];
+const INQUIRY_LASTS_MS = 20000;
+/** A pass's Events are written after it, so one more inquiry follows this soon. */
+const SECOND_LOOK_MS = 1000;
+
+/** @type {{ uid: string, stamp: string, due: number, isBusy: boolean, answer: Inquiry | Error | null }} */
+let inquiry = { uid: "", stamp: "", due: 0, isBusy: false, answer: null };
+
+/**
+ * The latest inquiry about a CR. One costs a request to the API server, so it is made only when the CR has
+ * moved or the last is old, and the rest of the view does not wait for it.
+ * @param {string} operator
+ * @param {Cr} cr
+ * @param {() => void} refresh
+ */
+function inquire(operator, cr, refresh) {
+  if (inquiry.uid !== cr.uid) inquiry = { uid: cr.uid, stamp: "", due: 0, isBusy: false, answer: null };
+  const [own, stamp] = [inquiry, JSON.stringify([cr.generation, cr.status, cr.passes[0]?.number])];
+  if (!own.isBusy && (own.stamp !== stamp || performance.now() > own.due)) {
+    const lasts = own.stamp === stamp ? INQUIRY_LASTS_MS : SECOND_LOOK_MS;
+    own.isBusy = true;
+    void ask("explain", { operator, cr: keyOf(cr) })
+      .catch((error) => error)
+      .then((answer) => {
+        Object.assign(own, { answer, stamp, isBusy: false, due: performance.now() + lasts });
+        refresh();
+      });
+  }
+  return own.answer;
+}
+
+/**
+ * @param {Cr} cr
+ * @param {Overview} overview
+ */
+function conditions({ status, error }, overview) {
+  /** @type {Condition[]} */
+  const all = Array.isArray(status?.conditions) ? status.conditions.filter(Boolean) : [];
+  const rows = all.map((one) => {
+    // Whether another type is good when it is true, only its author knows.
+    const head = [
+      badge(one.type === "Ready" ? one.status : "", one.status),
+      h("strong", {}, one.type),
+      h("span.quiet", {}, one.reason),
+    ];
+    return row(
+      one.type,
+      head,
+      ago(one.lastTransitionTime, overview),
+      one.message !== error && message(one.message),
+    );
+  });
+  const fields = Object.entries(status ?? {})
+    .filter(([key]) => !OWN_STATUS.includes(key))
+    .flatMap(([key, value]) => [
+      h("dt", {}, key),
+      h("dd", {}, typeof value === "string" ? value : JSON.stringify(value)),
+    ]);
+  return panel(
+    "Status",
+    list(rows, "It has no conditions."),
+    fields.length > 0 && h("dl.fields", {}, fields),
+  );
+}
+
+/**
+ * @param {Cr} cr
+ * @param {Overview} overview
+ */
+function children(cr, overview) {
+  const worstFirst = cr.children.toSorted(
+    (a, b) => Number(a.state === "ready") - Number(b.state === "ready"),
+  );
+  const rows = worstFirst.map((child) =>
+    row(
+      `${child.kind} ${keyOf(child)}`,
+      [badge(child.state), mention(child, overview)],
+      null,
+      message(child.message),
+    ),
+  );
+  return panel("Children", list(rows, "It has no children."));
+}
+
+/**
+ * @param {KubeEvent} event
+ * @param {Overview} overview
+ */
+function eventRow({ uid, type, reason, message: text, count, time, regarding, subscription }, overview) {
+  const head = [badge(type), h("strong", {}, reason), count > 1 && h("span.quiet", {}, `× ${count}`)];
+  const source =
+    subscription &&
+    regarding &&
+    h("p", {}, "From ", mention(regarding, overview), h("span.quiet", {}, ` as ${subscription}`));
+  return row(`${subscription} ${uid}`, head, ago(time, overview), source, message(text));
+}
+
+/**
+ * @param {Overview} overview
+ * @param {Operator} operator
+ * @param {string} key
+ * @param {() => void} refresh
+ */
+export async function crView(overview, { name, kind }, key, refresh) {
+  /** @type {[string, string][]} */
+  const trail = [
+    ["Operators", "#/"],
+    [name, toOperator(name)],
+  ];
+  /** @type {Cr | null} */
+  const cr = await ask("cr", { operator: name, cr: key }).catch((error) => {
+    if (error instanceof Refusal && error.status === 404) return null;
+    throw error;
+  });
+  if (!cr) {
+    const why = overview.selector
+      ? "It is gone, or belongs to another shard."
+      : "It is gone, or is not among those that the operator watches.";
+    return [heading(trail, key), h("p.notice.neutral", {}, `There is no such ${kind} here. ${why}`)];
+  }
+  const answer = inquire(name, cr, refresh);
+  /** @type {(title: string, parts: (inquiry: Inquiry) => import("./dom.js").Content) => Element} */
+  const inquired = (title, parts) =>
+    panel(
+      title,
+      answer === null
+        ? empty("Loading…")
+        : answer instanceof Error
+          ? empty(`This cannot be told: ${answer.message}`)
+          : parts(answer),
+    );
+  /** @type {(events: KubeEvent[], otherwise: string) => Element} */
+  const events = (all, otherwise) =>
+    list(
+      all.map((event) => eventRow(event, overview)),
+      otherwise,
+    );
+  const facts = [kind, cr.namespace && `in ${cr.namespace}`, `at generation ${cr.generation}`]
+    .filter(Boolean)
+    .join(" ");
+  return [
+    heading(trail, cr.name, badge(cr.state), cr.deleting && badge("deleting"), h("span.quiet", {}, facts)),
+    cr.error && h("p.notice.failing", {}, cr.error),
+    h(
+      "div.columns",
+      {},
+      h(
+        "div.stack",
+        {},
+        conditions(cr, overview),
+        children(cr, overview),
+        inquired("Events observed", ({ observed }) =>
+          events(observed, "It follows no Event that still exists."),
+        ),
+        inquired("Events emitted", ({ emitted, emittedError }) =>
+          events(emitted, emittedError ?? "None that still exists."),
+        ),
+      ),
+      panel("Recent passes", passList(cr.passes, overview, true)),
+    ),
+    inquired("Explanation", explanationParts),
+  ];
+}

@@ -1,0 +1,158 @@
+// The pieces that the views share.
+
+/** @import { Content } from "./dom.js" */
+/** @import { Counts, Operator, Overview, Reference, State, Summary } from "./types.js" */
+import { h } from "./dom.js";
+import { keyOf, toCr, toObject } from "./route.js";
+
+/** Worst first. @type {State[]} */
+export const STATES = ["failing", "waiting", "gated", "pending", "ready"];
+
+/** @type {Record<string, string>} */
+const TONES = {
+  ...{ ready: "ready", healthy: "ready", True: "ready" },
+  ...{ failing: "failing", failed: "failing", degraded: "failing" },
+  ...{ waiting: "waiting", Warning: "waiting", False: "waiting", blocked: "waiting" },
+};
+
+/** @param {string} state */
+export const toneOf = (state) => (Object.hasOwn(TONES, state) && TONES[state]) || "neutral";
+
+/**
+ * A state in a colour, a shape and a word.
+ * @param {string} state
+ * @param {string} [text]
+ */
+export const badge = (state, text = state) => h(`span.badge.${toneOf(state)}`, {}, text);
+
+/** @param {number} value */
+export const number = (value) => value.toLocaleString("en");
+
+/**
+ * @param {number} value
+ * @param {string} one
+ * @param {string} [many]
+ */
+export const counted = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
+
+/** @param {Counts} counts */
+export const total = (counts) => STATES.reduce((sum, state) => sum + (counts[state] ?? 0), 0);
+
+/** @param {Counts} counts */
+export const present = (counts) => STATES.filter((state) => counts[state]);
+
+/** @param {Counts} counts */
+export function bar(counts) {
+  const parts = present(counts).map((state) =>
+    h(`span.${toneOf(state)}`, { style: `flex-grow: ${counts[state]}` }),
+  );
+  return h("span.bar", { "aria-hidden": "true" }, parts);
+}
+
+/**
+ * An operator in a word. One failing CR counts, though the operator's own health allows for some.
+ * @param {Operator} operator
+ * @param {Overview} overview
+ */
+export function standing({ obstacles, counts, health }, { isKonductor }) {
+  if (obstacles.length > 0) return "blocked";
+  if (!isKonductor) return "standby";
+  if (counts.failing) return "failing";
+  return health?.state === "started" ? "idle" : (health?.state ?? "running");
+}
+
+/**
+ * How long ago, by the runtime's clock.
+ * @param {string | undefined} time
+ * @param {Overview} overview
+ */
+export function ago(time, { now }) {
+  const seconds = (Date.parse(now) - Date.parse(time ?? "")) / 1000;
+  if (!time || Number.isNaN(seconds)) return null;
+  /** @type {[number, string][]} */
+  const units = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ];
+  const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "s"];
+  const text = seconds < 2 ? "just now" : `${Math.floor(seconds / size)} ${unit} ago`;
+  return h("time", { datetime: time, title: new Date(time).toLocaleString() }, text);
+}
+
+/**
+ * @param {string} title
+ * @param {Content[]} content
+ */
+export function panel(title, ...content) {
+  return h("section.panel", { "data-key": title, "aria-label": title }, h("h2", {}, title), ...content);
+}
+
+/** @param {string} text */
+export const empty = (text) => h("p.empty", {}, text);
+
+/**
+ * @param {Element[]} rows
+ * @param {string} otherwise
+ */
+export const list = (rows, otherwise) => (rows.length > 0 ? h("ul.rows", {}, rows) : empty(otherwise));
+
+/**
+ * A headline with a note at its end, and lines below.
+ * @param {string | number} key
+ * @param {Content} head
+ * @param {Content} aside
+ * @param {Content[]} lines
+ */
+export function row(key, head, aside, ...lines) {
+  // The spaces are for screen readers, and for text that is copied.
+  const words = [head].flat(2).flatMap((part) => (part ? [part, " "] : []));
+  const top = h("div.head", {}, h("div.what", {}, words), h("div.aside", {}, aside));
+  return h("li", { "data-key": key }, top, ...lines);
+}
+
+/** @param {string | null | undefined} text */
+export const message = (text) => (text ? h("p.message", {}, text) : null);
+
+/**
+ * An object's kind and name, as a link if it is a CR of ours.
+ * @param {Reference} object
+ * @param {Overview} overview
+ * @param {string | null} [label]
+ */
+export function mention(object, { operators }, label) {
+  const href = toObject(operators, object, label);
+  return h(href ? "a" : "span.object", { href }, `${object.kind ?? ""} ${keyOf(object)}`);
+}
+
+/**
+ * @param {Summary} cr
+ * @param {Overview} overview
+ * @param {string} [kind]
+ */
+export function crRow(cr, overview, kind) {
+  const name = [kind && `${kind} `, cr.namespace && h("span.quiet", {}, `${cr.namespace}/`), cr.name];
+  const link = h("a", { href: toCr(cr.operator, keyOf(cr)) }, name);
+  const stored = cr.state === "pending" && cr.ready && h("span.quiet", {}, `Ready: ${cr.ready.status}`);
+  return row(
+    `${cr.operator} ${cr.uid}`,
+    [badge(cr.state), link, cr.deleting && badge("deleting"), stored],
+    ago(cr.ready?.lastTransitionTime, overview),
+    message(cr.error ?? (cr.ready?.status === "True" ? null : cr.ready?.message)),
+  );
+}
+
+/**
+ * @param {[string, string][]} trail names and addresses
+ * @param {string} title
+ * @param {Content[]} beside
+ */
+export function heading(trail, title, ...beside) {
+  const links = trail.map(([name, href]) => h("a", { href }, name));
+  return h(
+    "header.heading",
+    {},
+    links.length > 0 && h("nav", { "aria-label": "Breadcrumbs" }, links),
+    h("div.title", {}, h("h1", { tabindex: -1 }, title), ...beside),
+  );
+}

@@ -1,0 +1,201 @@
+//! Explains a CR from inside the running operator. The pass reads what a real one reads, so it needs no
+//! other permission. Its writes are guessed, since even a dry run reaches admission webhooks.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use orkestra_plan::events::{self, Interest, Observed};
+use orkestra_plan::explain::{self, Edit, Explanation, Inspection, Options, State};
+use orkestra_plan::notes::Host;
+use orkestra_plan::schema::Kind;
+use orkestra_plan::{
+    Children, Figures, KindName, Lookup, Object, Place, Refusal, Reply, Request, World, Write,
+};
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::world::Live;
+use super::{Controller, Verdict};
+use crate::cluster::unreadable;
+
+const EVENTS_SHOWN: usize = 20;
+
+/// Why a CR's pass goes as it does, and its Events, newest first.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Inquiry {
+    explanation: Explanation,
+    /// Whether the last pass met an error that only a write would meet again.
+    assumes_failure: bool,
+    observed: Vec<Value>,
+    emitted: Vec<Value>,
+    emitted_error: Option<String>,
+}
+
+struct Rehearsal<'a> {
+    live: Live<'a>,
+    failure: Option<&'a str>,
+    /// What the pass has written to each place; none if it has deleted that.
+    edits: Mutex<Vec<(Place, Option<Arc<Object>>)>>,
+    /// The Events that it was shown, by version and subscription.
+    observed: Mutex<BTreeMap<(u64, usize), Arc<Object>>>,
+}
+
+impl Controller {
+    pub async fn inquire(&self, cr: &Arc<Object>, verdict: &Verdict) -> Inquiry {
+        let mut histories = HashMap::new();
+        let read = self.read_histories(events::namespace_for(cr), Some(&cr.uid), &mut histories).await;
+        let history = histories.remove(&cr.uid).unwrap_or_default();
+        let history = read.as_ref().map(|()| &history).map_err(|refusal| &*refusal.message);
+
+        let (inspection, observed) = self.rehearse(cr, None).await;
+        let mut explanation = inspection.explanation(history);
+        let gets_through =
+            matches!(explanation.outcome.state, State::Ready | State::NotReady | State::Waiting);
+        let failure = verdict.error().filter(|_| gets_through);
+        if failure.is_some() {
+            let failed = self.rehearse(cr, failure).await.0.explanation(history);
+            // It stops before the children, of which the first can tell more.
+            explanation = Explanation { children: explanation.children, ..failed };
+        }
+        let emitted = self.events_about(cr).await;
+        Inquiry {
+            explanation: explanation.discreet(),
+            assumes_failure: failure.is_some(),
+            observed,
+            emitted_error: emitted.as_ref().err().map(|refusal| format!("They cannot be read: {refusal}")),
+            emitted: emitted.into_iter().flatten().rev().take(EVENTS_SHOWN).collect(),
+        }
+    }
+
+    async fn rehearse(&self, cr: &Arc<Object>, failure: Option<&str>) -> (Inspection, Vec<Value>) {
+        let worker = &Mutex::default();
+        let live = Live { controller: self, cr, worker, written: Mutex::default(), held: Mutex::default() };
+        let world = Rehearsal { live, failure, edits: Mutex::default(), observed: Mutex::default() };
+        let options = Options { calls: false, details: true };
+        let inspection = explain::inspect(&self.operator, cr.clone(), options, &world).await;
+        let latest = world.observed.into_inner().into_iter().rev().take(EVENTS_SHOWN);
+        let views = latest.map(|((_, subscription), event)| {
+            let mut view = Observed(&event.value()).view();
+            view["subscription"] = self.operator.subscriptions[subscription].name.as_str().into();
+            view
+        });
+        (inspection, views.collect())
+    }
+}
+
+impl Host for Rehearsal<'_> {
+    fn now(&self) -> Timestamp {
+        self.live.now()
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) {
+        self.live.fill_random(bytes);
+    }
+
+    fn operates(&self, api_version: &str, kind: &str) -> bool {
+        self.live.operates(api_version, kind)
+    }
+}
+
+impl Rehearsal<'_> {
+    fn edited(&self, place: &Place) -> Option<Option<Arc<Object>>> {
+        let is_there =
+            |other: &Place| other.kind.type_ref == place.kind.type_ref && other.key() == place.key();
+        self.edits.lock().iter().rfind(|(other, _)| is_there(other)).map(|(_, after)| after.clone())
+    }
+
+    /// What a write to this place lands on, as far as the caches know.
+    fn cached(&self, place: &Place) -> Option<Arc<Object>> {
+        let store = self.live.store_for(place).ok()?;
+        store.read(|contents| contents.get(&place.key()).cloned())
+    }
+}
+
+impl World for Rehearsal<'_> {
+    async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+        self.live.kind(name).await
+    }
+
+    fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal> {
+        let Some(Children { kind, mut objects }) = self.live.children(child_kind)? else { return Ok(None) };
+        for (place, after) in
+            self.edits.lock().iter().filter(|(place, _)| place.kind.type_ref == kind.type_ref)
+        {
+            objects.retain(|object| **object.key() != place.key());
+            objects.extend(
+                after.clone().filter(|child| child.custody.labelled.as_ref() == Some(&self.live.cr.uid)),
+            );
+        }
+        Ok(Some(Children { kind, objects }))
+    }
+
+    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
+        let events = self.live.events(subscription, interest)?;
+        self.observed
+            .lock()
+            .extend(events.iter().map(|event| ((event.version, subscription), event.clone())));
+        Ok(events)
+    }
+
+    fn is_shared(&self, unique_key: &str) -> bool {
+        self.live.is_shared(unique_key)
+    }
+
+    async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {
+        self.live.look_up(lookup).await
+    }
+
+    async fn fetch(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
+        match self.edited(place) {
+            Some(after) => Ok(after),
+            // The live world's own `fetch` may claim what it finds for its shard.
+            None => self.live.read(place).await,
+        }
+    }
+
+    async fn write(&self, place: &Place, write: Write<'_>) -> Result<Option<Arc<Object>>, Refusal> {
+        let before = self.edited(place).unwrap_or_else(|| self.cached(place));
+        let patch = match write {
+            Write::Delete(_) | Write::DeleteInForeground(_) => None,
+            Write::Create(body) | Write::Apply { body, .. } | Write::Patch(body, _) => Some(body.clone()),
+            Write::PatchStatus(status, _) => Some(json!({"status": status})),
+        };
+        let after = patch.map(|patch| {
+            let base = before.as_ref().map_or_else(|| json!({}), |object| object.value());
+            Edit::version_of(place, &Edit::merged(base, &patch).to_string(), before.as_deref())
+        });
+        let after = after.transpose().map_err(unreadable)?;
+        self.edits.lock().push((place.clone(), after.clone()));
+        Ok(after)
+    }
+
+    async fn rehearse(&self, _: &Place, _: &Value) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    async fn call(&self, _: &Request) -> Result<Reply, String> {
+        Err("no call is made for an explanation".into())
+    }
+
+    async fn sleep(&self, _: Duration) {}
+
+    fn staged_failure(&self) -> Option<&str> {
+        self.failure
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.live.variable(name)
+    }
+
+    fn home_namespace(&self) -> &str {
+        self.live.home_namespace()
+    }
+
+    fn figures(&self) -> Figures {
+        self.live.figures()
+    }
+}

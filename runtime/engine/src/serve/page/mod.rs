@@ -1,0 +1,63 @@
+//! The page: its files, which hold no data, and the routes that it asks.
+
+mod data;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+
+use super::Process;
+
+/// Nothing inline, nothing from elsewhere, and no way for a string to become markup.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+
+const FILES: [(&str, &str); 16] = [
+    ("/_page/api.js", include_str!("../../../page/api.js")),
+    ("/_page/base.css", include_str!("../../../page/base.css")),
+    ("/_page/cr.js", include_str!("../../../page/cr.js")),
+    ("/_page/dom.js", include_str!("../../../page/dom.js")),
+    ("/_page/explain.js", include_str!("../../../page/explain.js")),
+    ("/_page/graph.css", include_str!("../../../page/graph.css")),
+    ("/_page/graph.js", include_str!("../../../page/graph.js")),
+    ("/_page/icon.svg", include_str!("../../../page/icon.svg")),
+    ("/_page/layout.js", include_str!("../../../page/layout.js")),
+    ("/_page/main.js", include_str!("../../../page/main.js")),
+    ("/_page/operator.js", include_str!("../../../page/operator.js")),
+    ("/_page/overview.js", include_str!("../../../page/overview.js")),
+    ("/_page/parts.js", include_str!("../../../page/parts.js")),
+    ("/_page/passes.js", include_str!("../../../page/passes.js")),
+    ("/_page/route.js", include_str!("../../../page/route.js")),
+    ("/_page/views.css", include_str!("../../../page/views.css")),
+];
+
+pub fn routes() -> Router<Arc<Process>> {
+    let router = data::routes().route("/", get(async || shell()));
+    FILES
+        .into_iter()
+        .fold(router, |router, (path, text)| router.route(path, get(async move || file(path, text))))
+}
+
+/// Whether a path is of a script, a style or an icon, which a browser fetches without a token.
+pub fn is_file(path: &str) -> bool {
+    FILES.iter().any(|(own, _)| *own == path)
+}
+
+/// The HTML, which also tells how to get a token.
+pub fn shell() -> Response {
+    file("index.html", include_str!("../../../page/index.html"))
+}
+
+fn file(path: &str, text: &'static str) -> Response {
+    let media_type = match path.rsplit('.').next() {
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/html; charset=utf-8",
+    };
+    ([(CONTENT_TYPE, media_type), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")], text)
+        .into_response()
+}
