@@ -1,0 +1,5 @@
+//! The `orkestra` program.
+
+fn main() -> std::process::ExitCode {
+    orkestra_cli::main()
+}
