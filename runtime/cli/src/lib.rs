@@ -45,7 +45,9 @@ pub fn main() -> ExitCode {
 
 /// Waits for work that talks to a cluster.
 fn block_on<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    let runtime = tokio::runtime::Runtime::new().map_err(|error| format!("cannot start threads: {error}"))?;
+    // One thread keeps up with any API server, and handing work between several costs more than the work.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| format!("cannot start the runtime: {error}"))?;
     let outcome = runtime.block_on(work);
     // A download or a name look-up that is still blocking must not hold up the exit.
     runtime.shutdown_background();

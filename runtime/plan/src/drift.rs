@@ -10,7 +10,7 @@ use crate::{Object, Reads, json, marks};
 
 /// Whether applying `body` would change nothing.
 pub fn is_current(live: &Object, body: &Value, kind: &Kind) -> bool {
-    let Some(fields) = our_fields(live) else {
+    let Some(fields) = live.our_fields() else {
         return false;
     };
     let same_body =
@@ -29,17 +29,14 @@ pub fn would_reset_replicas(live: &Object, body: &Value) -> bool {
     let holds_replicas = |fields: Value| !fields["f:spec"]["f:replicas"].is_null();
     live.type_ref().group() == "apps"
         && body["spec"].as_object().is_some_and(|spec| spec.get("replicas").is_none_or(Value::is_null))
-        && our_fields(live).is_some_and(holds_replicas)
+        && live.our_fields().is_some_and(holds_replicas)
 }
 
 /// Whether each value of a Secret is as we last wrote it.
 pub(crate) fn holds_only_our_data(secret: &Object) -> bool {
-    our_fields(secret)
+    secret
+        .our_fields()
         .is_some_and(|fields| covers_map(&fields["f:data"], &secret.value()["data"], Schema::any()))
-}
-
-fn our_fields(live: &Object) -> Option<Value> {
-    serde_json::from_str(live.custody.fields.as_deref()?).ok()
 }
 
 /// Whether it is the core Secret.

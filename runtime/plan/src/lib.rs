@@ -6,6 +6,7 @@
 pub mod access;
 mod allowance;
 mod cast;
+mod claims;
 mod compile;
 mod condition;
 mod description;
@@ -40,7 +41,7 @@ pub use compile::Program;
 pub use description::Description;
 pub use evaluate::evaluate;
 pub use guard::is_link_local;
-pub use object::{Custody, Keep, Object, Uid, key};
+pub use object::{Custody, Header, Keep, Object, Uid, key};
 pub use operator::{Awaited, Backoff, ChildKind, Installation, Manifest, Operator, Primary, Tuning, Watch};
 pub use reads::Reads;
 pub use sentinels::Sentinels;

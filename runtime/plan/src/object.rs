@@ -1,7 +1,7 @@
 //! A Kubernetes object as the cache holds it: what is read, and what detects drift.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
@@ -10,6 +10,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use crate::claims::{Claims, shared};
+use crate::reads::Key;
 use crate::schema::{Kind, TypeRef};
 use crate::{Reads, json, marks};
 
@@ -47,13 +49,13 @@ pub struct Custody {
     /// The uid in its controlling owner reference.
     pub controller: Option<Uid>,
     /// The value of our operator label.
-    pub operator: Option<Box<str>>,
+    pub operator: Option<Arc<str>>,
     /// Whether it was made without an owner reference.
     pub detached: bool,
     /// The hash of the body that we applied.
     pub hash: Option<Box<str>>,
-    /// Our entry in `managedFields`, as JSON.
-    pub fields: Option<Box<str>>,
+    /// Our entry in `managedFields`.
+    pub(crate) fields: Option<Claims>,
     /// How long it stays once no entry names it.
     pub keep: Keep,
     /// The entry that made it, for a Job.
@@ -95,7 +97,10 @@ static LAST_RESORT: LazyLock<Reads> = LazyLock::new(|| {
 impl Object {
     /// Keeps the `keep` parts of an object as the server sent it.
     pub fn decode(kind: &Arc<Kind>, text: &str, keep: &Reads) -> serde_json::Result<Self> {
-        let Header { metadata } = serde_json::from_str(text)?;
+        Ok(Header::parse(text)?.decode(kind, text, keep))
+    }
+
+    fn new(kind: &Arc<Kind>, metadata: &Metadata<'_>, text: &str, keep: &Reads) -> Self {
         let (mut value, unreadable) = match keep.parse(text) {
             Ok(value) => (value, None),
             Err(error) => (LAST_RESORT.parse(text).unwrap_or_default(), Some(error.to_string().into())),
@@ -110,7 +115,7 @@ impl Object {
             top.remove("apiVersion");
             top.remove("kind");
         }
-        Ok(Self {
+        Self {
             kind: kind.clone(),
             key: key(metadata.namespace, &metadata.name).into(),
             uid: metadata.uid.as_ref().into(),
@@ -120,13 +125,19 @@ impl Object {
             custody: metadata.custody(),
             status_written: metadata.ours("status").and_then(|entry| entry.time?.parse().ok()),
             unreadable,
-            json: value.to_string().into(),
-        })
+            json: serde_json::to_string(&value).unwrap_or_default().into(),
+        }
     }
 
     /// Its kind.
     pub fn type_ref(&self) -> &TypeRef {
         &self.kind.type_ref
+    }
+
+    /// Our entry in `managedFields`.
+    pub(crate) fn our_fields(&self) -> Option<Value> {
+        let owner = self.custody.controller.as_deref().unwrap_or_default();
+        serde_json::from_str(&self.custody.fields.as_ref()?.json(self.name(), owner)).ok()
     }
 
     pub(crate) fn kind(&self) -> &Arc<Kind> {
@@ -205,7 +216,7 @@ impl Object {
 
 /// The [`Object::key`] of this name.
 pub fn key(namespace: &str, name: &str) -> String {
-    if namespace.is_empty() { name.to_owned() } else { format!("{namespace}/{name}") }
+    if namespace.is_empty() { name.to_owned() } else { [namespace, name].join("/") }
 }
 
 /// Whether any kind could have an object of this name. The server checks the rest.
@@ -226,13 +237,36 @@ impl fmt::Debug for Object {
     }
 }
 
+/// The metadata of an object, which tells whether the rest is worth decoding.
 #[derive(Deserialize)]
-struct Header<'a> {
+pub struct Header<'a> {
     #[serde(borrow)]
     metadata: Metadata<'a>,
 }
 
-type Strings<'a> = Option<HashMap<Cow<'a, str>, &'a RawValue>>;
+impl<'a> Header<'a> {
+    /// Reads it from the object as the server sent it.
+    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str(text)
+    }
+
+    /// The object's [`Object::key`].
+    pub fn key(&self) -> String {
+        key(self.metadata.namespace, &self.metadata.name)
+    }
+
+    /// Whether it is that of this very version.
+    pub fn is_of(&self, object: &Object) -> bool {
+        *object.uid == *self.metadata.uid && self.metadata.resource_version.parse() == Ok(object.version)
+    }
+
+    /// Keeps the `keep` parts of the text that it was read from.
+    pub fn decode(&self, kind: &Arc<Kind>, text: &str, keep: &Reads) -> Object {
+        Object::new(kind, &self.metadata, text, keep)
+    }
+}
+
+type Strings<'a> = Option<BTreeMap<Key<'a>, &'a RawValue>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -284,21 +318,22 @@ impl Metadata<'_> {
     }
 
     fn custody(&self) -> Custody {
-        let text = |map: &Strings<'_>, key: &str| -> Option<Box<str>> {
-            serde_json::from_str(map.as_ref()?.get(key)?.get()).ok()
+        let text = |map: &Strings<'_>, key: &'static str| -> Option<Box<str>> {
+            serde_json::from_str(map.as_ref()?.get(&Key(key.into()))?.get()).ok()
         };
         let keep = text(&self.annotations, marks::KEEP);
+        let labelled = text(&self.labels, marks::OWNER_UID).map(Uid::from);
+        let controller = self.owner_references.iter().find(|owner| owner.controller).map(|owner| &*owner.uid);
+        let claims =
+            |fields: &RawValue| Claims::new(fields.get(), &self.name, controller.unwrap_or_default());
         Custody {
-            labelled: text(&self.labels, marks::OWNER_UID).map(Uid::from),
-            controller: self
-                .owner_references
-                .iter()
-                .find(|owner| owner.controller)
-                .map(|owner| (*owner.uid).into()),
-            operator: text(&self.labels, marks::OPERATOR),
+            controller: controller
+                .map(|uid| labelled.clone().filter(|same| **same == *uid).unwrap_or_else(|| uid.into())),
+            labelled,
+            operator: text(&self.labels, marks::OPERATOR).as_deref().map(shared),
             detached: text(&self.annotations, marks::OWNER).is_some(),
             hash: text(&self.annotations, marks::HASH),
-            fields: self.ours("").and_then(|entry| entry.fields_v1).map(|fields| fields.get().into()),
+            fields: self.ours("").and_then(|entry| entry.fields_v1).map(claims),
             keep: [Keep::WithOwner, Keep::Forever]
                 .into_iter()
                 .find(|policy| policy.annotation() == keep.as_deref())

@@ -1,5 +1,6 @@
 //! Sets of paths into an object. They decide what is cached and which changes wake a CR.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -132,6 +133,11 @@ impl Reads {
 
 struct Kept<'a>(&'a Reads);
 
+/// A key that is copied only if it has an escape; serde never borrows a bare `Cow`.
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(transparent)]
+pub(crate) struct Key<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
 impl<'de> DeserializeSeed<'de> for Kept<'_> {
     type Value = Value;
 
@@ -175,9 +181,9 @@ impl<'de> Visitor<'de> for Kept<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let mut kept = Map::new();
-        while let Some(key) = map.next_key::<String>()? {
+        while let Some(Key(key)) = map.next_key()? {
             if let Some(reads) = self.0.at(&key) {
-                kept.insert(key, map.next_value_seed(Kept(reads))?);
+                kept.insert(key.into_owned(), map.next_value_seed(Kept(reads))?);
             } else {
                 map.next_value::<IgnoredAny>()?;
             }

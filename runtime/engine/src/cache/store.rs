@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use orkestra_plan::schema::Kind;
-use orkestra_plan::{Object, Reads, Refusal};
+use orkestra_plan::{Header, Object, Reads, Refusal};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
@@ -130,10 +130,19 @@ impl Store {
         read(&self.state.lock().contents)
     }
 
-    /// Keeps what the listeners read of an object.
+    /// Keeps what the listeners read of an object. Each of our writes comes back twice, as a reply and by
+    /// the watch, and only the first is decoded.
     pub fn decode(&self, text: &str) -> serde_json::Result<Arc<Object>> {
-        let keep = self.state.lock().keep.clone();
-        Object::decode(&self.kind, text, &keep).map(Arc::new)
+        let header = Header::parse(text)?;
+        let state = self.state.lock();
+        // Until the listing that follows a widening has ended, what is held may lack some of what is read.
+        let known = state.contents.get(&header.key()).filter(|_| state.listed >= state.kept_since);
+        if let Some(known) = known.filter(|known| header.is_of(known)) {
+            return Ok(known.clone());
+        }
+        let keep = state.keep.clone();
+        drop(state);
+        Ok(Arc::new(header.decode(&self.kind, text, &keep)))
     }
 
     /// Changes the contents, and tells the listeners.

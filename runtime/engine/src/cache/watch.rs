@@ -18,6 +18,10 @@ const PATIENCE: u32 = 6;
 
 /// Runs until it is dropped. A watch that says nothing for `silence` may have stalled, and is replaced.
 pub(super) async fn feed(store: Arc<Store>, cluster: Cluster, silence: Duration) {
+    // A rate sees the first increment only of a series that was there before.
+    for reason in ["expired", "silent", "failed"] {
+        METRICS.watch_restarts.with_label_values(&[&crd_label(&store.kind.type_ref), reason]);
+    }
     let mut watch = Watch {
         store,
         cluster,

@@ -236,8 +236,8 @@ fn encode(body: &Value) -> String {
     let is_special = |c: char| {
         matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
     };
-    let text = body.to_string();
-    if !text.contains(is_special) {
+    let text = serde_json::to_string(body).unwrap_or_default();
+    if (text.is_ascii() && !text.contains('\u{7f}')) || !text.contains(is_special) {
         return text;
     }
     text.chars()

@@ -87,10 +87,12 @@ struct Parts {
 impl Visit for Parts {
     fn record_str(&mut self, field: &Field, value: &str) {
         // A CR's text must not be able to forge a line or steer the terminal.
-        let text = value
-            .chars()
-            .map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() })
-            .collect();
+        let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
+        let text = if value.contains(char::is_control) {
+            value.chars().map(escape).collect()
+        } else {
+            value.to_owned()
+        };
         match field.name() {
             "operator" => self.operator = text,
             "cr" => self.cr = text,

@@ -212,7 +212,6 @@ impl Controller {
             feed.settled().await;
         }
         self.find_strays().await;
-        self.is_warm.store(true, Ordering::Relaxed);
         drop(election);
     }
 
@@ -220,6 +219,8 @@ impl Controller {
     /// earlier leaders told of each CR.
     async fn open(&self) -> HashMap<Uid, events::History> {
         let (operator, stands_by) = (&self.operator.name, !self.shared.mandate.holds());
+        // Ready means that an edit is served at once, unless someone else has to act first.
+        self.is_warm.store(stands_by || !self.operator.depends_on.is_empty(), Ordering::Relaxed);
         if stands_by {
             self.say_started();
             self.shared.mandate.held().await;
@@ -240,6 +241,7 @@ impl Controller {
             .collect();
         self.desk.open(histories, is_behind);
         self.shared.vitals(operator).send_modify(|vitals| vitals.started = Some(Timestamp::now()));
+        self.is_warm.store(true, Ordering::Relaxed);
         if !stands_by {
             self.say_started();
         }

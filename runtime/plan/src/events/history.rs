@@ -59,7 +59,10 @@ impl History {
         match self.0.iter_mut().find(|known| known.name == past.name) {
             Some(known) if known.version < past.version => *known = past,
             Some(_) => {}
-            None => self.0.push(past),
+            None => {
+                self.0.reserve_exact(1);
+                self.0.push(past);
+            }
         }
     }
 

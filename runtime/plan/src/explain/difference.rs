@@ -86,8 +86,7 @@ impl Edit {
     fn sides(&self) -> [Value; 2] {
         let [mut before, after] = [&self.before, &self.after]
             .map(|side| side.as_ref().map(|object| object.value()).unwrap_or_default());
-        let fields = self.before.as_ref().and_then(|object| object.custody.fields.as_deref());
-        let fields: Value = fields.and_then(|fields| serde_json::from_str(fields).ok()).unwrap_or_default();
+        let fields = self.before.as_ref().and_then(|object| object.our_fields()).unwrap_or_default();
         match &self.sent {
             _ if after.is_null() => {
                 json::remove(&mut before, &["status"]);
