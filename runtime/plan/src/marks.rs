@@ -31,8 +31,10 @@ pub const HASH: &str = "orkestra.orkspace.io/hash";
 pub const OWNER: &str = "orkestra.orkspace.io/owner";
 /// Annotation on a child that is not pruned: `prune` (it goes with its CR) or `retain` (it outlives it).
 pub const KEEP: &str = "orkestra.orkspace.io/keep";
-/// Annotation on a Job: the entry that made it, whose next Job waits for it.
+/// Annotation on a Job, and on a child whose `prune` or `retain` follows its CR: the entry that made it.
 pub const ENTRY: &str = "orkestra.orkspace.io/entry";
+/// Annotation on a `shared` child: `held` while its CR wants it, then `released`.
+pub const SHARED: &str = "orkestra.orkspace.io/shared";
 /// Annotation on a rotating Secret: when its values were made.
 pub const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
 /// Annotation on a Secret with a certificate: the names that it was issued for.

@@ -58,8 +58,26 @@ pub struct Custody {
     pub(crate) fields: Option<Claims>,
     /// How long it stays once no entry names it.
     pub keep: Keep,
-    /// The entry that made it, for a Job.
+    /// The entry that made it, if a later pass needs to know.
     pub entry: Option<Box<str>>,
+    /// Present if it is `shared`.
+    pub(crate) share: Option<Share>,
+}
+
+/// Whether the CR of a `shared` child still wants it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Share {
+    Held,
+    Released,
+}
+
+impl Share {
+    pub fn annotation(self) -> &'static str {
+        match self {
+            Self::Held => "held",
+            Self::Released => "released",
+        }
+    }
 }
 
 /// How long a child stays once no entry names it.
@@ -322,6 +340,7 @@ impl Metadata<'_> {
             serde_json::from_str(map.as_ref()?.get(&Key(key.into()))?.get()).ok()
         };
         let keep = text(&self.annotations, marks::KEEP);
+        let share = text(&self.annotations, marks::SHARED);
         let labelled = text(&self.labels, marks::OWNER_UID).map(Uid::from);
         let controller = self.owner_references.iter().find(|owner| owner.controller).map(|owner| &*owner.uid);
         let claims =
@@ -339,6 +358,9 @@ impl Metadata<'_> {
                 .find(|policy| policy.annotation() == keep.as_deref())
                 .unwrap_or_default(),
             entry: text(&self.annotations, marks::ENTRY),
+            share: [Share::Held, Share::Released]
+                .into_iter()
+                .find(|one| Some(one.annotation()) == share.as_deref()),
         }
     }
 }

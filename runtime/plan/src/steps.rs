@@ -70,6 +70,8 @@ pub(crate) struct Cross {
     pub namespace: Option<Text>,
     pub name: Option<Text>,
     pub labels: Vec<(String, Text)>,
+    pub when: Conditions,
+    pub when_needs: Needs,
     pub reads: Arc<Reads>,
 }
 
@@ -254,6 +256,11 @@ pub(crate) struct Entry {
     pub adopt: Option<Text>,
     pub prune: Option<Text>,
     pub retain: Option<Text>,
+    /// Whether `prune` and `retain` are evaluated also for the children that it no longer names.
+    pub judges_leftovers: bool,
+    pub shared: bool,
+    /// What its body and switches read of `.child`.
+    pub child_reads: Option<Reads>,
     pub after: Vec<usize>,
     pub ready_when: Conditions,
 }

@@ -22,6 +22,12 @@ pub trait World: Host + Sync {
     /// not installed.
     fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal>;
 
+    /// Another CR's child at this place, if the watch of our children shows one. With none, the pass finds
+    /// out by trying to create it.
+    fn child_of_another(&self, _place: &Place) -> Option<Arc<Object>> {
+        None
+    }
+
     /// The Events that match one of the operator's subscriptions, oldest first.
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal>;
 
@@ -184,13 +190,15 @@ pub struct Lookup {
     pub pick: Pick,
     /// What is read of them.
     pub reads: Arc<Reads>,
+    /// Whether one watch of all such objects is better than one of those that are picked.
+    pub whole_kind: bool,
 }
 
 impl Lookup {
     /// A read of one object.
     pub fn of(place: &Place, reads: &Arc<Reads>) -> Self {
         let Place { kind, namespace, name } = place.clone();
-        Self { kind, namespace, pick: Pick::Name(name), reads: reads.clone() }
+        Self { kind, namespace, pick: Pick::Name(name), reads: reads.clone(), whole_kind: false }
     }
 }
 

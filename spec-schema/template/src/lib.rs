@@ -13,7 +13,7 @@ mod parse;
 mod reads;
 mod value;
 
-use std::{ops::Range, sync::Arc};
+use std::{borrow::Cow, ops::Range, sync::Arc};
 
 use serde_json::Value;
 
@@ -56,7 +56,13 @@ pub struct Call {
 impl Template {
     /// Parses `source`, which may call Go's built-ins and the functions of `library`.
     pub fn parse(source: &str, library: &dyn Library) -> Result<Template, Error> {
-        let (document, calls) = parse::parse(source, library)?;
+        Self::parse_with(source, library, &[])
+    }
+
+    /// As [`Self::parse`], with a variable declared for each parameter: `$host` for `host`.
+    pub fn parse_with(source: &str, library: &dyn Library, parameters: &[&str]) -> Result<Template, Error> {
+        let variables: Vec<_> = parameters.iter().map(|name| format!("${name}")).collect();
+        let (document, calls) = parse::parse(source, library, &variables)?;
         Ok(Template(Arc::new(Parsed { source: source.to_owned(), document, calls })))
     }
 
@@ -72,7 +78,18 @@ impl Template {
 
     /// Renders to text, with the outer whitespace trimmed.
     pub fn render(&self, data: &Value, functions: &dyn Functions) -> Result<String, Error> {
-        eval::render(self, data, functions).map(trimmed)
+        self.render_with(data, functions, &[]).0
+    }
+
+    /// As [`Self::render`], with a value for each parameter. It also tells how many steps that took.
+    pub fn render_with(
+        &self,
+        data: &Value,
+        functions: &dyn Functions,
+        arguments: &[Cow<'_, Value>],
+    ) -> (Result<String, Error>, usize) {
+        let (text, steps) = eval::render(self, data, functions, arguments);
+        (text.map(trimmed), steps)
     }
 
     /// Renders to a value. A [single action](Self::is_single_action) keeps its value's type, with

@@ -35,6 +35,10 @@ impl Budget {
         Self(MAX_STEPS * BYTES_PER_STEP)
     }
 
+    pub fn steps_taken(&self) -> usize {
+        MAX_STEPS - self.0 / BYTES_PER_STEP
+    }
+
     pub fn steps(&mut self, count: usize) -> Result<(), Fault> {
         self.bytes(count.saturating_mul(BYTES_PER_STEP))
     }

@@ -228,3 +228,34 @@ observe:
     wakes(&run, &["b"], || t.delete("Gadget", "only"));
     wakes(&run, &["a", "b"], || drop(t.cr("Gizmo", "g", json!({"loud": true}))));
 }
+
+#[test]
+fn a_read_is_made_and_granted_only_if_its_conditions_can_hold() {
+    let t = Test::bare();
+    let cross = "apiVersion: v1, kind: ConfigMap, selector: {name: map}, \
+        when: [{field: inputs.reads, equals: true}], or: [{field: spec.a}, {field: spec.b}]";
+    let inputs = "inputs: [{name: reads, default: true}]\n";
+    t.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: map}, data: {a: one}}");
+    let run = t.run(&(inputs.to_owned() + &reader(cross, ".cross.it.data.a", "")));
+    t.cr("Widget", "w", json!({}));
+    sees(&t, "w", "false:");
+    assert!(run.requests().iter().all(|request| request.resource != "configmaps"));
+    t.cr("Widget", "w", json!({"b": 1}));
+    sees(&t, "w", "true:one");
+
+    t.write(
+        "crd.yaml",
+        &crd("test.orkestra.dev", "Widget", "Namespaced", Value::Null, Value::Null).to_string(),
+    );
+    for (when, granted) in [
+        ("field: inputs.reads, equals: true", true),
+        ("field: inputs.reads, equals: false", false),
+        ("field: spec.a", true),
+        ("time: {after: '09:00', before: '09:01'}", true),
+    ] {
+        let cross = format!("apiVersion: v1, kind: ConfigMap, when: [{{{when}}}]");
+        t.write("other.yaml", &(inputs.to_owned() + &reader(&cross, ".cross.it.data.a", "")));
+        let permissions = Account::granted(&Account::manifests(&t, &["other.yaml", "--crd", "crd.yaml"]));
+        assert_eq!(permissions.contains(&"list configmaps".to_owned()), granted, "{when}");
+    }
+}

@@ -133,6 +133,10 @@ impl World for Rehearsal<'_> {
         Ok(Some(Children { kind, objects }))
     }
 
+    fn child_of_another(&self, place: &Place) -> Option<Arc<Object>> {
+        self.edited(place).unwrap_or_else(|| self.live.child_of_another(place))
+    }
+
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
         let events = self.live.events(subscription, interest)?;
         self.observed

@@ -104,6 +104,7 @@ impl Lookups {
                     let namespace = if watched == [""] { "" } else { namespace };
                     Selection { namespace: namespace.to_owned(), ..Selection::default() }
                 }
+                _ if lookup.whole_kind => Selection::default(),
                 _ => narrow,
             }
         });

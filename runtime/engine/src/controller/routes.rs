@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use orkestra_plan::events::{self, Route};
 use orkestra_plan::pass::Cause;
-use orkestra_plan::schema::Kind;
+use orkestra_plan::schema::{Kind, TypeRef};
 use orkestra_plan::{Object, Operator, Reads};
 
 use super::audience::Audience;
@@ -98,10 +98,14 @@ impl Listener for Primaries {
     }
 }
 
+/// The CRs that want a `shared` child which another holds, by its kind and key.
+pub type Sharers = Arc<Audience<(TypeRef, String)>>;
+
 /// The children of one kind.
 pub struct Children {
     pub desk: Arc<Desk>,
     pub reads: Reads,
+    pub sharers: Sharers,
     pub is_shard: bool,
 }
 
@@ -111,6 +115,9 @@ impl Listener for Children {
             change.old.as_ref().zip(change.new.as_ref()).is_some_and(|(old, new)| old.custody != new.custody);
         if !initial && (drifted || change.shows_in(&self.reads)) {
             let owners = change.objects().filter_map(|child| child.custody.labelled.clone());
+            let sharers =
+                change.objects().next().map(|child| (child.type_ref().clone(), child.key().to_string()));
+            let owners = owners.chain(sharers.map(|place| self.sharers.of(&place)).unwrap_or_default());
             // A late write by the CR's last shard takes a child out of our watch.
             let wake = Wake { gathers: self.is_shard && change.new.is_none(), ..Wake::CARRY_ON };
             self.desk.wake(owners, wake, &Spur::of(change, Spur::Child), change.echo().as_ref());

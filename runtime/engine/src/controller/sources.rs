@@ -156,6 +156,7 @@ impl Controller {
         let listener = Arc::new(routes::Children {
             desk: self.desk.clone(),
             reads: reads.clone(),
+            sharers: self.sharers.clone(),
             is_shard: self.shared.shard.is_some(),
         });
         // The same for every operator of the process, so that they share the watch.

@@ -128,6 +128,16 @@ impl World for Live<'_> {
         Ok(Some(Children { objects: objects.collect(), kind }))
     }
 
+    fn child_of_another(&self, place: &Place) -> Option<Arc<Object>> {
+        let (store, key) = (self.store_for(place).ok()?, place.key());
+        // Joining before reading misses nothing between the two.
+        let seat = self.controller.sharers.join((place.kind.type_ref.clone(), key.clone()), &self.cr.uid);
+        let found = store.read(|contents| contents.get(&key).cloned());
+        found
+            .filter(|child| child.custody.operator.as_deref() == Some(&self.controller.operator.label))
+            .inspect(|_| self.held.lock().push(seat))
+    }
+
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
         let (board, feed) = &self.controller.boards[subscription];
         let matches = board.follow(&interest, &self.cr.uid, &mut self.held.lock());

@@ -54,8 +54,8 @@ impl<'a> Survey<'a> {
         let goes_with_cr = may(&entry.retain, false, false);
         let is_pruned = goes_with_cr && may(&entry.prune, true, !is_precious);
         // Where the cluster enforces permissions on owner references, changing one takes `delete`.
-        let changes_owner =
-            goes_with_cr && (may(&entry.adopt, true, false) || may(&entry.retain, true, false));
+        let changes_owner = goes_with_cr
+            && (entry.shared || may(&entry.adopt, true, false) || may(&entry.retain, true, false));
         if is_pruned || changes_owner || entry.recreate || (goes_with_cr && strays) {
             self.add(name, "", &places, &["delete"]);
         }
@@ -90,6 +90,9 @@ impl<'a> Survey<'a> {
     fn owning(&mut self, kind: &KindName, places: &[String], strays: bool) {
         if strays {
             self.on_crs("", &["patch"]);
+        }
+        if self.has_built_in_crs() {
+            return;
         }
         let owners = match self.is_namespaced {
             true if self.is_cluster_scoped(kind) => Vec::new(),

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::Operator;
+use crate::condition::Conditions;
 use crate::expr::{ForEach, Needs, Scope, Text, Tree};
 use crate::notes::Host;
 use crate::schema::Schema;
@@ -48,6 +49,12 @@ impl<'a> Constants<'a> {
             (None, Some(text)) => self.within(entry).texts(text),
             (None, None) => Some(vec![String::new()]),
         }
+    }
+
+    /// Whether conditions that depend on this fail for every CR, at any time.
+    pub fn rule_out(self, when: &Conditions, needs: Needs) -> bool {
+        when.all.iter().chain(&when.any).all(|condition| condition.clock.is_empty())
+            && self.each(needs, |scope| when.hold(scope)).is_some_and(|holds| !holds.contains(&true))
     }
 
     fn each<T>(self, needs: Needs, evaluate: impl Fn(&Scope<'_>) -> Result<T, String>) -> Option<Vec<T>> {

@@ -56,10 +56,10 @@ impl<'a> Survey<'a> {
     }
 
     fn crs(&mut self) {
-        let (steps, kind) = (&self.operator.steps, &self.operator.primary.kind);
+        let steps = &self.operator.steps;
         let upkeep = &steps.upkeep;
         self.on_crs("", READ);
-        if steps.emit.status && !self.resource(kind).is_some_and(|resource| resource.built_in) {
+        if steps.emit.status && !self.has_built_in_crs() {
             self.on_crs("status", &["patch"]);
         }
         // Only the program knows whether a typed reconciler cleans up.
@@ -90,6 +90,9 @@ impl<'a> Survey<'a> {
 
     fn cross(&mut self, cross: &Cross) {
         let Some(kind) = &cross.kind else { return };
+        if self.constants.rule_out(&cross.when, cross.when_needs) {
+            return;
+        }
         let own = match self.is_namespaced {
             true => self.homes(),
             false if cross.namespace.is_none() && !cross.labels.is_empty() => self.scope.observed(None),
@@ -168,6 +171,10 @@ impl<'a> Survey<'a> {
 
     fn resource(&self, kind: &KindName) -> Option<&'a Resource> {
         super::resource(self.program, kind)
+    }
+
+    pub fn has_built_in_crs(&self) -> bool {
+        self.resource(&self.operator.primary.kind).is_some_and(|resource| resource.built_in)
     }
 
     pub fn is_cluster_scoped(&self, kind: &KindName) -> bool {

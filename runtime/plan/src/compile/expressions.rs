@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use orkestra_katalog::model::Note;
 use orkestra_katalog::{Diagnostic, Node, NodeKind, Sources, Span};
 use orkestra_template::{Step, Template, is_template};
 
@@ -54,6 +55,8 @@ pub(super) struct Compiler<'a> {
     /// Keys that are in the context for the current entry only.
     pub bound: Vec<(String, Needs)>,
     pub in_gate: bool,
+    /// The note that is being parsed.
+    pub in_note: Option<&'a Note>,
     /// Loading left something out, so a name that leads nowhere may have been there.
     pub incomplete: bool,
     pub library: Notes<'a>,
@@ -78,6 +81,7 @@ impl<'a> Compiler<'a> {
             import: None,
             bound: Vec::new(),
             in_gate: false,
+            in_note: None,
             incomplete,
             note_footprints: vec![Footprint::default(); library.user.len()],
             library,
@@ -191,7 +195,13 @@ impl<'a> Compiler<'a> {
 
     /// Parses a template without recording its reads or reporting its errors.
     pub fn try_parse(&self, source: &str) -> Result<Template, orkestra_template::Error> {
-        Template::parse(source, &self.library.seen_from(self.import))
+        let parameters = self.in_note.iter().flat_map(|note| &note.params);
+        let parameters: Vec<_> = parameters.map(|name| name.as_str()).collect();
+        Template::parse_with(
+            source,
+            &self.library.seen_from(self.import, self.in_note.is_some()),
+            &parameters,
+        )
     }
 
     pub fn parse(&mut self, text: &orkestra_katalog::Text) -> Option<Template> {
@@ -204,7 +214,9 @@ impl<'a> Compiler<'a> {
         let is_sentinel = is_unknown_note && (word.ends_with("Changed") || word == "deletionStarted");
         let sentinel =
             is_sentinel.then(|| "a sentinel must be listed in `preReconcile.sentinels`".to_owned());
-        let help = notes::advice(text, error.span.clone()).or(sentinel).or(error.help);
+        let giving = (is_unknown_note && matches!(word, "return" | "yield"))
+            .then(|| format!("`{word}` can be used only in a note of `notes.functions`"));
+        let help = notes::advice(text, error.span.clone()).or(sentinel).or(giving).or(error.help);
         let span = self.sources.narrow(text.span, text, error.span);
         let diagnostic = Diagnostic { help, ..Diagnostic::error("template", span, error.message) };
         // A Motif that could not be loaded may have had the note.

@@ -1,6 +1,6 @@
 //! The notes that an entry's templates can call, and the inputs of its Motifs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use orkestra_katalog::model::{Import, Note, OperatorBox, Sentinel};
 use orkestra_katalog::{Diagnostic, Node, NodeKind, Text};
@@ -9,7 +9,7 @@ use orkestra_template::{Library, Signature, Subject, Template, is_template};
 use super::checks::is_identifier;
 use super::dependency_order;
 use super::expressions::Compiler;
-use crate::expr::{FIRST_SENTINEL, Input, Needs, UserNote, first_user_note};
+use crate::expr::{FIRST_SENTINEL, Input, Needs, Output, RETURN, UserNote, YIELD, first_user_note};
 use crate::notes::Builtin;
 
 /// Each link of a chain of notes takes a render's worth of stack.
@@ -29,6 +29,7 @@ pub(super) struct Notes<'a> {
 pub(super) struct Visible<'a> {
     notes: &'a Notes<'a>,
     import: Option<usize>,
+    in_note: bool,
 }
 
 impl<'a> Notes<'a> {
@@ -45,8 +46,8 @@ impl<'a> Notes<'a> {
         Self { user, has_imports, by_name, sentinels: sentinels.map(|one| (one.name(), one.value)).collect() }
     }
 
-    pub fn seen_from(&self, import: Option<usize>) -> Visible<'_> {
-        Visible { notes: self, import }
+    pub fn seen_from(&self, import: Option<usize>, in_note: bool) -> Visible<'_> {
+        Visible { notes: self, import, in_note }
     }
 }
 
@@ -55,14 +56,21 @@ impl Library for Visible<'_> {
         let user = || {
             let named = self.notes.by_name.get(name)?;
             let nearest = named.iter().find(|at| self.notes.user[**at].1 == self.import).or(named.first())?;
-            Some(first_user_note() + nearest)
+            Some((first_user_note() + nearest, self.notes.user[*nearest].0.params.len()))
         };
         let sentinel = || {
             let (_, sentinel) = self.notes.sentinels.iter().find(|(known, _)| known == name)?;
-            Some(FIRST_SENTINEL + *sentinel as usize)
+            Some((FIRST_SENTINEL + *sentinel as usize, 0))
         };
-        match user().or_else(sentinel) {
-            Some(id) => Some(Signature { id, min_args: 0, max_args: Some(0), subject: Subject::Whole }),
+        let giving = || match name {
+            "return" if self.in_note => Some((RETURN, 1)),
+            "yield" if self.in_note => Some((YIELD, 1)),
+            _ => None,
+        };
+        match user().or_else(sentinel).or_else(giving) {
+            Some((id, count)) => {
+                Some(Signature { id, min_args: count, max_args: Some(count), subject: Subject::Whole })
+            }
             None => Builtin.signature(name),
         }
     }
@@ -83,10 +91,14 @@ impl Compiler<'_> {
         let mut dependencies: Vec<Vec<usize>> = Vec::new();
         for &(note, import) in &declared {
             self.check_note_name(&note.name);
+            self.check_params(note);
+            self.in_note = Some(note);
             let template = self.within(import, |compiler| compiler.parse(&note.expression));
+            self.in_note = None;
+            let output = self.output_of(note, template.as_ref());
             let inputs = import.map(|at| declared.len() + at);
             dependencies.push(template.iter().flat_map(notes_called).chain(inputs).collect());
-            notes.push(UserNote { template, import, is_random: false });
+            notes.push(UserNote { template, import, is_random: false, output });
         }
         for import in imports {
             let is_templated = |name| import.with.get(name).and_then(Node::as_str).is_some_and(is_template);
@@ -169,6 +181,36 @@ impl Compiler<'_> {
         };
         let message = format!("the note name `{}` {problem}", name.value);
         self.report(Diagnostic::error("note-name", name.span, message).with_help("give it another name"));
+    }
+
+    fn check_params(&mut self, note: &Note) {
+        let mut seen = HashSet::new();
+        for name in &note.params {
+            let problem = match seen.insert(name.as_str()) {
+                false => "is listed twice",
+                true if is_identifier(name) => continue,
+                true => "must be letters, digits and `_`, and not start with a digit",
+            };
+            let message = format!("the parameter `{}` {problem}", name.value);
+            let help = "give each a name of its own, such as `host`, and read it as `$host`";
+            self.report(Diagnostic::error("note-name", name.span, message).with_help(help));
+        }
+    }
+
+    fn output_of(&mut self, note: &Note, template: Option<&Template>) -> Output {
+        let calls = template.map(Template::calls).unwrap_or_default();
+        match [RETURN, YIELD].map(|id| calls.iter().any(|call| call.id == id)) {
+            [false, false] => Output::Printed,
+            [true, false] => Output::Returned,
+            [returns, true] => {
+                if returns {
+                    let message = format!("the note `{}` has both `return` and `yield`", note.name.value);
+                    let help = "`return` gives one value and `yield` builds a list: keep one of them";
+                    self.report(Diagnostic::error("template", note.name.span, message).with_help(help));
+                }
+                Output::Yielded
+            }
+        }
     }
 
     fn define_inputs(&mut self, at: usize, import: &Import) -> Vec<Input> {

@@ -201,8 +201,11 @@ impl Compiler<'_> {
                 "this read needs `as`, its key under `.cross`",
             ));
         }
+        let (when, when_needs) = self.tracking(|compiler| compiler.conditions(&cross.when, &cross.or));
         Cross {
             alias: alias.unwrap_or_default(),
+            when,
+            when_needs,
             kind,
             namespace: self.optional(cross.selector.namespace.as_ref()),
             name: self.optional(cross.selector.name.as_ref()),

@@ -1,28 +1,18 @@
-//! The context of one pass: the data that templates see, and the notes that they call.
+//! The context of one pass: the data that templates see.
 
-use std::borrow::Cow;
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use jiff::Timestamp;
 use orkestra_katalog::{Sources, Span};
-use orkestra_template::{Functions, Step, Template};
+use orkestra_template::{Step, Template};
 use serde_json::{Map, Value};
 
 use super::input::is_blank;
+use super::view::{UserNote, View};
 use super::{Input, Needs, Secrets, without_quotes};
-use crate::notes::{self, Host};
+use crate::notes::Host;
 use crate::{Sentinels, json};
-
-/// Function ids run through the built-in notes, then the sentinels, then the Katalog's own notes.
-pub(crate) const FIRST_SENTINEL: usize = 10_000;
-
-pub(crate) fn first_user_note() -> usize {
-    FIRST_SENTINEL + Sentinels::COUNT
-}
 
 /// Keys that are in the context for one entry only.
 pub(crate) type Bindings = Vec<(String, Value)>;
@@ -38,16 +28,6 @@ pub(crate) struct Definitions {
     pub constants: Map<String, Value>,
 }
 
-/// A note of `notes.functions`.
-#[derive(Debug)]
-pub(crate) struct UserNote {
-    /// Absent if it has an error, and then the Katalog does not run.
-    pub template: Option<Template>,
-    pub import: Option<usize>,
-    /// Whether each call gives another value.
-    pub is_random: bool,
-}
-
 /// The context of one pass.
 pub(crate) struct Scope<'a> {
     pub definitions: &'a Definitions,
@@ -60,19 +40,10 @@ pub(crate) struct Scope<'a> {
     /// A twin of `data` without Secrets' values, from the moment that it holds a Secret.
     public: Option<Value>,
     /// The import whose inputs are in the context.
-    import: Option<usize>,
+    pub(super) import: Option<usize>,
     unavailable: Vec<(Needs, String)>,
     wake_at: AtomicI64,
     polls: AtomicBool,
-}
-
-/// One side of a [`Scope`].
-pub(crate) struct View<'a> {
-    scope: &'a Scope<'a>,
-    pub data: &'a Value,
-    public: bool,
-    /// What the user's notes have given in this render, so that calls in loops do not multiply its steps.
-    results: Rc<RefCell<HashMap<usize, Value>>>,
 }
 
 impl<'a> Scope<'a> {
@@ -140,6 +111,9 @@ impl<'a> Scope<'a> {
         evaluate: impl FnOnce(&Self) -> Result<T, String>,
     ) -> Result<T, String> {
         let mut bound = Vec::new();
+        if bindings.iter().any(|(key, value)| key == "child" && value["kind"] == "Secret") {
+            self.public.get_or_insert_with(|| self.data.clone());
+        }
         for (key, value) in bindings {
             let mut concealed = self.public.is_some().then(|| value.clone());
             if let Some(value) = &mut concealed {
@@ -224,7 +198,7 @@ impl<'a> Scope<'a> {
 
     pub fn view(&self, public: bool) -> View<'_> {
         let data = self.public.as_ref().filter(|_| public).unwrap_or(&self.data);
-        View { scope: self, data, public, results: Rc::default() }
+        View::new(self, data, public)
     }
 
     /// A copy that has only what people may see.
@@ -239,7 +213,7 @@ impl<'a> Scope<'a> {
     }
 
     /// A copy in which `.inputs` are the Katalog's again.
-    fn outside_motif(&self) -> Self {
+    pub(super) fn outside_motif(&self) -> Self {
         let mut copy = Self {
             data: self.data.clone(),
             public: self.public.clone(),
@@ -279,39 +253,5 @@ impl<'a> Scope<'a> {
     pub fn wishes(&self) -> (Option<Timestamp>, bool) {
         let wake_at = Timestamp::from_millisecond(self.wake_at.load(Ordering::Relaxed)).ok();
         (wake_at, self.polls.load(Ordering::Relaxed))
-    }
-}
-
-impl Functions for View<'_> {
-    fn call(&self, id: usize, args: &[Cow<'_, Value>]) -> Result<Value, String> {
-        let Self { scope, public, .. } = *self;
-        if id < FIRST_SENTINEL {
-            return notes::call(id, args, scope.host);
-        }
-        let Some(index) = id.checked_sub(first_user_note()) else {
-            return Ok(scope.sentinels.has_index(id - FIRST_SENTINEL).to_string().into());
-        };
-        let Some(UserNote { template: Some(template), import, is_random }) =
-            scope.definitions.notes.get(index)
-        else {
-            return Err("this note has an error".into());
-        };
-        if let Some(known) = self.results.borrow().get(&index).filter(|_| !is_random) {
-            return Ok(known.clone());
-        }
-        let render = |scope: &Scope<'_>| {
-            scope.require_inputs(template)?;
-            let view = View { results: self.results.clone(), ..scope.view(public) };
-            template.render(view.data, &view).map_err(|error| error.message)
-        };
-        // A note reads the inputs of the file that declares it, whoever calls it.
-        let text = if scope.import == *import {
-            render(scope)
-        } else {
-            scope.outside_motif().within(*import, &[], render)
-        }?;
-        let value = text.parse::<bool>().map_or_else(|_| text.into(), Value::Bool);
-        self.results.borrow_mut().insert(index, value.clone());
-        Ok(value)
     }
 }

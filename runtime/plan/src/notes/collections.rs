@@ -1,6 +1,6 @@
 //! Notes that build lists and maps, and look into them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Map, Value};
 
@@ -28,6 +28,12 @@ pub(super) fn notes() -> Vec<Note> {
                 check_values(a.rest(0))?;
                 Ok(a.list(0)?.iter().chain(a.rest(1)).cloned().collect())
             },
+        ),
+        note(
+            "uniqBy list key",
+            "Of a list of maps, the first with each value at `key`.",
+            (r#"{{ uniqBy (list (dict "a" 1 "b" 2) (dict "a" 1)) "a" | toJson }}"#, r#"[{"a":1,"b":2}]"#),
+            uniq_by,
         ),
         note(
             "asList v",
@@ -93,6 +99,14 @@ fn dict(a: &Arguments) -> Outcome {
     check_values(a.rest(0))?;
     let entries = a.pairs(0)?.map(|(key, value)| Ok((a.text(key)?, a.value(value).clone())));
     Ok(entries.collect::<Result<BTreeMap<_, _>, String>>()?.into_iter().collect())
+}
+
+fn uniq_by(a: &Arguments) -> Outcome {
+    let (list, key, mut seen) = (a.list(0)?, a.text(1)?, HashSet::new());
+    if !list.iter().all(Value::is_object) {
+        return Err("every element must be a map".to_owned());
+    }
+    Ok(list.iter().filter(|item| seen.insert(&item[&*key])).cloned().collect())
 }
 
 fn structured(a: &Arguments) -> Outcome {

@@ -37,7 +37,7 @@ const RESULTS: [(Gives, &str); 6] = [
          ready resourceExists isTerminating hasLabel hasAnnotation hasCondition allReplicasReady \
          rolloutComplete jobSucceeded jobFailed pvcBound",
     ),
-    (Gives::List, "split regexFindAll list append asList mapKeys mapValues"),
+    (Gives::List, "split regexFindAll list append uniqBy asList mapKeys mapValues"),
     (Gives::Map, "dict asMap"),
 ];
 

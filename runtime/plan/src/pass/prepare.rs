@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Pass, may_reach, needs_of, rendered_or};
 use crate::events::Observed;
-use crate::expr::Needs;
+use crate::expr::{Needs, Text};
+use crate::schema::TypeRef;
 use crate::steps::{Cross, Normalization};
 use crate::{Lookup, Object, Pick, World, cast, json, marks, shorthand};
 
@@ -136,6 +137,9 @@ impl<'a, W: World> Pass<'a, W> {
 
     async fn read_cross(&mut self, cross: &Cross) -> Result<Option<Arc<Object>>, String> {
         let Some(name) = &cross.kind else { return Ok(None) };
+        if !cross.when.hold(&self.scope)? {
+            return Ok(None);
+        }
         let Some(kind) = self.world.kind(name).await.map_err(|refusal| refusal.message)? else {
             self.scope.poll();
             return Ok(None);
@@ -173,7 +177,10 @@ impl<'a, W: World> Pass<'a, W> {
         if !can_exist || !(namespace.is_empty() || crate::object::is_name(&namespace)) {
             return Ok(None);
         }
-        let lookup = Lookup { kind, namespace, pick, reads: cross.reads.clone() };
+        // Namespaces are small, and CRs that each read their own would need a watch for every one.
+        let whole_kind = kind.type_ref == TypeRef::new("v1", "Namespace")
+            && cross.name.as_ref().is_some_and(Text::is_steered);
+        let lookup = Lookup { kind, namespace, pick, reads: cross.reads.clone(), whole_kind };
         let found = self.world.look_up(lookup).await.map_err(|refusal| refusal.message)?.into_iter().next();
         found.map(Object::readable).transpose()
     }

@@ -9,7 +9,7 @@ use crate::diagnostic::excerpt;
 use crate::model::{Import, Input, InputType, Katalog};
 use crate::node::prints_as;
 use crate::report::Report;
-use crate::{Diagnostic, Node, NodeKind, Scalar, Sources, Span, check, did_you_mean, yaml};
+use crate::{Diagnostic, Node, NodeKind, Scalar, Sources, Span, check, did_you_mean, parse_duration, yaml};
 
 /// Fills in each Katalog's `input_values`. An input with no value and no default is null.
 pub(super) fn set(katalogs: &mut [Katalog], given: &IndexMap<String, Value>, report: &mut Report) {
@@ -32,6 +32,7 @@ pub(super) fn set(katalogs: &mut [Katalog], given: &IndexMap<String, Value>, rep
                     default(input, input.name.span, &help, report).to_json()
                 }
             };
+            check_enum(input, &value, input.name.span, report);
             katalog.input_values.insert(input.name.value.clone(), value);
         }
     }
@@ -57,6 +58,9 @@ pub(super) fn bind(import: &mut Import, inputs: &[Input], is_whole: bool, report
             let node = default(input, import.motif.span, "give it a value under `with`", report);
             import.with.insert(input.name.clone(), node);
         }
+        if let Some(node) = import.with.get(&input.name).filter(|node| !check::is_template(node)) {
+            check_enum(input, &node.to_json(), node.span, report);
+        }
         // The default also stands in for a template that gives nothing.
         let is_templated = import.with.get(&input.name).is_some_and(check::is_template);
         let mut input = input.clone();
@@ -74,6 +78,16 @@ fn check_names(inputs: &[Input], report: &mut Report) {
         if let Some(first) = seen.insert(name.as_str(), name.span) {
             report.add_with(|sources| yaml::duplicate_key(first, name, sources));
         }
+    }
+}
+
+fn check_enum(input: &Input, value: &Value, span: Span, report: &mut Report) {
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let words: Vec<_> = input.r#enum.iter().map(|word| word.as_str()).collect();
+    if !(words.is_empty() || value.is_null() || words.contains(&text.as_str())) {
+        let message = format!("`{}` is not a value of the input `{}`", excerpt(&text), excerpt(&input.name));
+        let help = format!("give it one of `{}`", words.join("`, `"));
+        report.add(Diagnostic::error("bad-value", span, message).with_help(help));
     }
 }
 
@@ -155,6 +169,7 @@ fn convert(input: &Input, value: Value, written: Option<&str>, span: Span, repor
             InputType::Bool => "`true` or `false`",
             InputType::List => "a list, such as `[a, b]`",
             InputType::Map => "a map, such as `{a: b}`",
+            InputType::Duration => "a duration, such as `30s` or `1h30m`",
         };
         let message = format!("the value of the input `{}` has the wrong type", excerpt(&input.name));
         report.add(Diagnostic::error("wrong-type", span, message).with_help(format!("give it {expected}")));
@@ -176,6 +191,10 @@ fn type_of(value: &Value) -> Option<InputType> {
 
 fn cast(value: &Value, written: Option<&str>, wanted: InputType) -> Option<Value> {
     let value = match (value, wanted) {
+        (_, InputType::Duration) => {
+            let text = cast(value, written, InputType::String)?;
+            return parse_duration(text.as_str()?).is_ok().then_some(text);
+        }
         (Value::Bool(_) | Value::Number(_), InputType::String) => {
             written.map_or_else(|| value.to_string(), str::to_owned).into()
         }

@@ -12,7 +12,7 @@ use crate::shorthand::Shorthand;
 use crate::{Map, Node, Span, Text};
 
 /// The keys of a child that say how it is managed, as opposed to what it is.
-pub(crate) const CONTROL_KEYS: [&str; 14] = [
+pub(crate) const CONTROL_KEYS: [&str; 15] = [
     "id",
     "after",
     "when",
@@ -23,6 +23,7 @@ pub(crate) const CONTROL_KEYS: [&str; 14] = [
     "forceConflict",
     "sleep",
     "adopt",
+    "shared",
     "prune",
     "retain",
     "recreate",
@@ -81,6 +82,8 @@ blocks! {
         /// Take over an existing object that has no living owner. A boolean or a template.
         #[schemars(extend("format" = "boolean-or-template"))]
         pub adopt: Option<Text>,
+        /// Several CRs may name this child: one holds it, and another takes over when that one lets go.
+        pub shared: bool,
         /// Whether the child is deleted once it is no longer wanted. A boolean or a template.
         #[schemars(extend("format" = "boolean-or-template"))]
         pub prune: Option<Text>,

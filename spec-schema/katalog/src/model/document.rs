@@ -81,6 +81,8 @@ blocks! {
         pub required: bool,
         /// The type that a value must have.
         pub r#type: Option<InputType>,
+        /// The only values that it takes.
+        pub r#enum: Vec<Text>,
     }
 
     /// What a Komposer imports.
@@ -97,12 +99,14 @@ blocks! {
         pub include: Option<FilePath>,
     }
 
-    /// A template function without arguments.
+    /// A template function.
     #[schemars(extend("required" = ["name", "expression"]))]
     pub struct Note {
         /// What templates call it.
         pub name: Text,
-        /// A template over the CR.
+        /// The names of its arguments, each of which is a variable in `expression`.
+        pub params: Vec<Text>,
+        /// A template over the CR. It gives its text, or what it passes to `return` or `yield`.
         pub expression: Text,
         /// What it gives.
         pub description: Option<Text>,
@@ -172,6 +176,7 @@ blocks! {
 #[schemars(with = "String", extend(
     "enum" = [
         "string", "int", "integer", "float", "number", "bool", "boolean", "list", "array", "map", "object",
+        "duration",
     ],
     "x-any-case" = true,
 ))]
@@ -193,13 +198,17 @@ pub enum InputType {
     /// A map.
     #[serde(alias = "object")]
     Map,
+    /// Text such as `30s` or `1h30m`.
+    Duration,
 }
 
 impl Input {
     /// Whether its values are text: by its `type`, or else by its default.
     pub fn is_text(&self) -> bool {
         let is_text = |default: &Node| default.to_json().is_string() && !crate::check::is_template(default);
-        self.r#type
-            .map_or_else(|| self.default.as_ref().is_some_and(is_text), |wanted| wanted == InputType::String)
+        self.r#type.map_or_else(
+            || self.default.as_ref().is_some_and(is_text),
+            |wanted| matches!(wanted, InputType::String | InputType::Duration),
+        )
     }
 }

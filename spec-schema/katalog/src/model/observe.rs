@@ -1,6 +1,6 @@
 //! `operatorBox.observe`: Events and objects that wake a CR, or that it reads.
 
-use super::{FilePath, Gate, blocks, words};
+use super::{Conditions, FilePath, Gate, blocks, words};
 use crate::{Map, Spanned, Text};
 
 blocks! {
@@ -98,6 +98,10 @@ blocks! {
         pub selector: CrossSelector,
         /// The key under `.cross`. The default is `crd`.
         pub r#as: Option<Text>,
+        /// The object is read only if all of these hold.
+        pub when: Conditions,
+        /// The object is read only if one of these holds.
+        pub or: Conditions,
     }
 
     /// Which object to read. Every value may be a template.

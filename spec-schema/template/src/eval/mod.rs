@@ -5,7 +5,7 @@ mod compare;
 mod expression;
 mod held;
 
-use std::mem;
+use std::{borrow::Cow, mem};
 
 use serde_json::Value;
 
@@ -18,10 +18,20 @@ use crate::{
     value::{as_integer, describe, is_truthy, sorted, to_text},
 };
 
-pub(crate) fn render(template: &Template, data: &Value, functions: &dyn Functions) -> Result<String, Error> {
+/// The text, and the steps that it took.
+pub(crate) fn render(
+    template: &Template,
+    data: &Value,
+    functions: &dyn Functions,
+    arguments: &[Cow<'_, Value>],
+) -> (Result<String, Error>, usize) {
     let mut machine = Machine::new(template, data, functions);
-    machine.nodes(&template.document().main.nodes, &Held::Borrowed(data))?;
-    Ok(machine.out)
+    for (variable, argument) in machine.variables.iter_mut().skip(1).zip(arguments) {
+        *variable = Held::Borrowed(argument);
+    }
+    let ended = machine.nodes(&template.document().main.nodes, &Held::Borrowed(data));
+    let steps = machine.budget.steps_taken();
+    (ended.map(|_| machine.out), steps)
 }
 
 /// The value of one pipeline of the main body.

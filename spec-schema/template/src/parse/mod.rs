@@ -18,14 +18,22 @@ use crate::{
     limits::{MAX_NESTING, too_deep},
 };
 
-pub(crate) fn parse(source: &str, library: &dyn Library) -> Result<(Document, Vec<Call>), Error> {
+/// `variables` are declared from the start, in the slots that follow that of `$`.
+pub(crate) fn parse(
+    source: &str,
+    library: &dyn Library,
+    variables: &[String],
+) -> Result<(Document, Vec<Call>), Error> {
+    let mut scope = Scope::new();
+    scope.variables.extend(variables.iter().map(String::as_str).zip(1..));
+    scope.slots += variables.len();
     let mut parser = Parser {
         source,
         library,
         tokens: lexer::tokenize(source)?,
         at: 0,
         depth: 0,
-        scope: Scope::new(),
+        scope,
         definitions: BTreeMap::new(),
         calls: Vec::new(),
     };

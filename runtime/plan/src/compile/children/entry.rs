@@ -3,7 +3,7 @@
 use orkestra_katalog::model::{self, Child, ChildForm};
 use orkestra_katalog::shorthand::Shorthand;
 use orkestra_katalog::{Diagnostic, Node, NodeKind};
-use orkestra_template::is_template;
+use orkestra_template::{Step, is_template};
 
 use super::Nursery;
 use super::view::context_keys;
@@ -12,8 +12,8 @@ use crate::compile::suggest;
 use crate::compile::typing::Site;
 use crate::expr::{Needs, Text, Tree};
 use crate::schema::TypeRef;
-use crate::shorthand;
 use crate::steps::{Entry, EntryKind, Source};
+use crate::{Reads, shorthand};
 
 impl Nursery<'_, '_> {
     pub(super) fn entry(&mut self, child: &Child, label: String, block: usize) -> Entry {
@@ -79,10 +79,19 @@ impl Nursery<'_, '_> {
                 .is_some_and(|once| compiler.fixed(&once).eq_ignore_ascii_case("true"))
                 || certificate.is_some()
                 || rotate_after.is_some();
+            // An item that is named `child` hides the child.
+            let is_hidden = compiler.bound.iter().any(|(key, _)| key == "child");
+            compiler.sites.extend((!is_hidden).then_some(Site::Child(type_ref)));
+            let body_start = compiler.uses.len();
             let mut tree = compiler.tree(&body.0, shorthand.is_some());
             if let (true, Tree::Map(fields)) = (child.keeps_data_keys, &mut tree) {
                 fields.iter_mut().filter(|(key, _)| key == "data").for_each(|(_, data)| keep_keys(data));
             }
+            let adopt = compiler.switch(child.adopt.as_ref());
+            let keep_start = compiler.uses.len();
+            let [prune, retain] = [&child.prune, &child.retain].map(|text| compiler.switch(text.as_ref()));
+            let judges_leftovers = child.id.is_some() && compiler.follow_cr([&prune, &retain], keep_start);
+            let child_reads = compiler.child_reads_since(body_start);
             Entry {
                 label: child.id.as_ref().map_or(label, |id| id.value.clone()),
                 id: child.id.as_ref().map(|id| compiler.fixed(id)),
@@ -110,11 +119,14 @@ impl Nursery<'_, '_> {
                 recreate: child.recreate,
                 writes_status: child.has_status != Some(false),
                 sleep: child.sleep.map(|sleep| sleep.0),
-                adopt: compiler.switch(child.adopt.as_ref()),
-                prune: compiler.switch(child.prune.as_ref()),
-                retain: compiler.switch(child.retain.as_ref()),
+                adopt,
+                prune,
+                retain,
+                judges_leftovers,
+                shared: child.shared,
+                child_reads,
                 after: Vec::new(),
-                ready_when: compiler.ready_when(&child.ready_when, type_ref),
+                ready_when: compiler.ready_when(&child.ready_when),
             }
         });
         self.note_namespaces(&entry);
@@ -190,13 +202,38 @@ impl Compiler<'_> {
         Some(self.text(text))
     }
 
+    /// Whether one of these switches is a template, and none needs the item of a `forEach`. What their
+    /// notes read is in `uses` from `start` on.
+    fn follow_cr(&self, switches: [&Option<Text>; 2], start: usize) -> bool {
+        let reads = switches.into_iter().flatten().filter_map(|text| match text {
+            Text::Template { template, .. } => Some(template.reads()),
+            Text::Literal(_) => None,
+        });
+        let reads: Vec<_> = reads.collect();
+        let direct = reads.iter().flatten().map(|read| &read.path);
+        let mut paths = direct.chain(self.uses[start..].iter().map(|read| &read.path));
+        let is_of_item = |path: &Vec<Step>| match path.first() {
+            Some(Step::Key(root)) => self.bound.iter().any(|(key, _)| key == root),
+            _ => !self.bound.is_empty(),
+        };
+        !reads.is_empty() && !paths.any(is_of_item)
+    }
+
+    /// What was read of `.child` by name since `uses` had this length.
+    fn child_reads_since(&self, start: usize) -> Option<Reads> {
+        let mut reads = None::<Reads>;
+        for read in &self.uses[start..] {
+            if let [Step::Key(root), path @ ..] = &read.path[..]
+                && root == "child"
+            {
+                reads.get_or_insert_default().add(path);
+            }
+        }
+        reads.filter(|_| !self.bound.iter().any(|(key, _)| key == "child"))
+    }
+
     /// A child's `readyWhen`, in which `.child` is that child.
-    fn ready_when(
-        &mut self,
-        conditions: &model::Conditions,
-        kind: Option<TypeRef>,
-    ) -> crate::condition::Conditions {
-        self.sites.extend((!conditions.is_empty()).then_some(Site::Child(kind)));
+    fn ready_when(&mut self, conditions: &model::Conditions) -> crate::condition::Conditions {
         self.bound.push(("child".into(), Needs::CHILDREN));
         let (compiled, needs) = self.tracking(|compiler| compiler.conditions(conditions, &[]));
         if let Some(first) = conditions

@@ -6,7 +6,7 @@ use orkestra_template::Step;
 
 use crate::compile::expressions::Use;
 use crate::steps::Family;
-use crate::{ChildKind, Reads};
+use crate::{ChildKind, Reads, marks};
 
 /// Tells the family and its kinds what is read of `.children`, once all else is compiled.
 pub(in crate::compile) fn link_family(
@@ -25,6 +25,13 @@ pub(in crate::compile) fn link_family(
     for entry in &family.entries {
         // What `readyWhen` reads of `.child` is not followed.
         let mut read = if entry.ready_when.is_empty() { Reads::default() } else { Reads::whole() };
+        entry.child_reads.iter().for_each(|own| read.merge(own));
+        if entry.shared {
+            read.merge(&Reads::of(&[
+                &["metadata", "ownerReferences"],
+                &["metadata", "annotations", marks::OWNER],
+            ]));
+        }
         let singular = entry
             .keys
             .iter()

@@ -144,6 +144,9 @@ fn collections_and_data() {
         listGet .spec.regions -1 =>
         listHas (list 80) "80" => true
         listHas "eu" "eu" => !must be a list
+        uniqBy .nope "a" => []
+        uniqBy (list (dict "a" 2) (dict "a" 1) (dict "a" "1") (dict "a" 2)) "a" | toJson => [{"a":2},{"a":1},{"a":"1"}]
+        uniqBy (list "a") "a" => !must be a map
         mapGet .nope "a" =>
         mapKeys "text" => !must be a map
         toJson .nope => null

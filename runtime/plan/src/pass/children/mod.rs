@@ -7,6 +7,7 @@ mod prune;
 mod rejection;
 mod returned;
 mod roster;
+mod sharing;
 mod siblings;
 mod sync;
 mod view;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::Target;
 use super::roster::is_job;
 use crate::drift::is_secret;
-use crate::expr::{Scope, Text};
+use crate::expr::{Bindings, Scope, Text};
+use crate::object::Share;
 use crate::pass::{Halt, Pass};
 use crate::schema::TypeRef;
 use crate::steps::Entry;
@@ -19,12 +19,18 @@ pub(crate) fn holds_data(type_ref: &TypeRef) -> bool {
         && ["PersistentVolume", "PersistentVolumeClaim", "Namespace"].contains(&type_ref.kind.as_str())
 }
 
+/// The bindings of a target, with the object at its place as `.child` if the entry reads that.
+pub(super) fn with_child(entry: &Entry, bindings: &Bindings, live: Option<&Arc<Object>>) -> Bindings {
+    let child = live.filter(|_| entry.child_reads.is_some()).map(|live| ("child".to_owned(), live.value()));
+    child.into_iter().chain(bindings.iter().cloned()).collect()
+}
+
 impl<W: World> Pass<'_, W> {
     /// Evaluates `adopt`, `prune` or `retain`.
     pub(super) fn switch(
         &mut self,
         entry: &Entry,
-        target: &Target,
+        bindings: &Bindings,
         text: Option<&Text>,
     ) -> Result<Option<bool>, String> {
         let Some(text) = text else { return Ok(None) };
@@ -34,15 +40,15 @@ impl<W: World> Pass<'_, W> {
                 .map(Some)
                 .ok_or_else(|| text.blame(scope, &format!("{word:?} is not true or false"))),
         };
-        self.scope.within(entry.import, &target.bindings, evaluate)
+        self.scope.within(entry.import, bindings, evaluate)
     }
 
-    pub(super) fn keep(&mut self, entry: &Entry, target: &Target) -> Result<Keep, String> {
-        let holds_data = entry.once || holds_data(&target.place.kind.type_ref);
+    pub(super) fn keep(&mut self, entry: &Entry, place: &Place, bindings: &Bindings) -> Result<Keep, String> {
+        let holds_data = entry.once || holds_data(&place.kind.type_ref);
         Ok(
             match (
-                self.switch(entry, target, entry.retain.as_ref())?,
-                self.switch(entry, target, entry.prune.as_ref())?,
+                self.switch(entry, bindings, entry.retain.as_ref())?,
+                self.switch(entry, bindings, entry.prune.as_ref())?,
             ) {
                 (Some(true), _) => Keep::Forever,
                 (_, prune) if prune.unwrap_or(!holds_data) => Keep::WhileNamed,
@@ -78,7 +84,10 @@ impl<W: World> Pass<'_, W> {
             return (None, Some(owner.to_string()));
         }
         owner["controller"] = true.into();
-        owner["blockOwnerDeletion"] = true.into();
+        // It takes a permission to write to the owner, which an operator of a built-in kind should not need.
+        if !self.kind.built_in {
+            owner["blockOwnerDeletion"] = true.into();
+        }
         (Some(owner), None)
     }
 
@@ -98,7 +107,8 @@ impl<W: World> Pass<'_, W> {
         for (key, value) in [
             (marks::OWNER, owner),
             (marks::KEEP, keep.annotation().map(str::to_owned)),
-            (marks::ENTRY, is_job(&place.kind).then(|| entry.label.clone())),
+            (marks::ENTRY, (is_job(&place.kind) || entry.judges_leftovers).then(|| entry.label.clone())),
+            (marks::SHARED, entry.shared.then(|| Share::Held.annotation().to_owned())),
             (marks::HASH, None),
         ] {
             // Annotations that are copied from a CR must not pass for ours.

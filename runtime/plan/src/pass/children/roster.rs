@@ -193,8 +193,13 @@ impl<W: World> Pass<'_, W> {
     /// Reads again the places where earlier passes found an object that the watch of our children
     /// does not show.
     pub(super) async fn recall_unlabelled(&mut self, roster: &mut Roster) {
+        let mut declared = self.steps.family.entries.iter();
         for named in &mut roster.entries {
+            let entry = declared.next();
             for target in named.targets.iter().filter(|target| !roster.owned.contains_key(&target.id)) {
+                if entry.is_some_and(|entry| self.find_shared(entry, target, &mut roster.found)) {
+                    continue;
+                }
                 if self.memory.rare_if_any().is_some_and(|rare| rare.unlabelled.contains(&target.id)) {
                     match self.look_up(&target.place, &super::sync::EVERYTHING).await {
                         Ok(found) => roster.found.extend(found.map(|found| (target.id.clone(), found))),

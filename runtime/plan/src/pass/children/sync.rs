@@ -5,11 +5,12 @@ use std::sync::{Arc, LazyLock};
 use serde_json::Value;
 
 use super::generated::keep_generated_values;
-use super::ownership::owner_of;
+use super::ownership::{owner_of, with_child};
 use super::rejection::{Rejection, cause, classify, name_frozen_fields, would_not_pass_once_deleted};
 use super::roster::is_job;
 use super::{Roster, Standing, Target};
 use crate::expr::Needs;
+use crate::object::Share;
 use crate::pass::{Halt, Pass, Verb};
 use crate::readiness::{Readiness, readiness};
 use crate::steps::Entry;
@@ -48,7 +49,7 @@ impl<W: World> Pass<'_, W> {
         if !target.wanted && !roster.owned.contains_key(&target.id) {
             return Ok(None);
         }
-        let task = Task { entry, target, keep: self.keep(entry, target)?, hold };
+        let task = Task { entry, target, keep: self.keep_of(entry, target, roster.live(target))?, hold };
         let synced = if target.wanted { self.sync_wanted(task, roster).await } else { Ok(None) };
         if matches!(synced, Err(Halt::Stale | Halt::Gone)) {
             return synced;
@@ -58,11 +59,23 @@ impl<W: World> Pass<'_, W> {
         synced.and_then(|standing| kept.map(|()| standing))
     }
 
+    fn keep_of(
+        &mut self,
+        entry: &Entry,
+        target: &Target,
+        live: Option<&Arc<Object>>,
+    ) -> Result<Keep, String> {
+        self.keep(entry, &target.place, &with_child(entry, &target.bindings, live))
+    }
+
     async fn align_keep(&mut self, task: Task<'_>, roster: &mut Roster) -> Result<(), Halt> {
-        let Task { target, keep, .. } = task;
+        let Task { entry, target, mut keep, .. } = task;
         let Some(child) = roster.owned.get(&target.id).filter(|child| !child.terminating) else {
             return Ok(());
         };
+        if entry.child_reads.is_some() {
+            keep = self.keep_of(entry, target, Some(child))?;
+        }
         // An apply leaves an owner reference that it did not write itself.
         if child.custody.keep != keep || (keep == Keep::Forever && child.custody.controller.is_some()) {
             let changed = self.change_keep(&target.place, keep).await?;
@@ -94,8 +107,15 @@ impl<W: World> Pass<'_, W> {
             live = Some(self.fetch(place).await?.ok_or(Halt::Stale)?);
         }
         let Some(live) = live else { return Ok(None) };
-        let standing = self.sync_existing(task, &live, roster).await;
-        if !roster.owned.contains_key(&target.id) {
+        let standing = if entry.child_reads.is_some() {
+            let keep = self.keep_of(entry, target, Some(&live))?;
+            let target =
+                &Target { bindings: with_child(entry, &target.bindings, Some(&live)), ..target.clone() };
+            self.sync_existing(Task { target, keep, ..task }, &live, roster).await
+        } else {
+            self.sync_existing(task, &live, roster).await
+        };
+        if !roster.owned.contains_key(&target.id) && !self.find_shared(entry, target, &mut roster.found) {
             // It is not watched as a child, so it is watched by name.
             self.memory.rare().unlabelled.insert(target.id.clone());
             match self.look_up(place, &EVERYTHING).await? {
@@ -190,10 +210,12 @@ impl<W: World> Pass<'_, W> {
     ) -> Synced {
         let Task { entry, target, keep, .. } = task;
         let place = &target.place;
-        if verb == Verb::Adopted {
-            // Of two CRs that adopt at once, one must lose.
+        let live = &if verb == Verb::Adopted { self.disown(live).await? } else { live.clone() };
+        // Of two CRs that adopt at once, one must lose; and a body that reads `.child` fits only that version.
+        if verb == Verb::Adopted || entry.child_reads.is_some() {
             manifest["metadata"]["resourceVersion"] = live.version.to_string().into();
-        } else if live.custody.controller.is_none() && !live.custody.detached {
+        }
+        if verb != Verb::Adopted && live.custody.controller.is_none() && !live.custody.detached {
             // `--cascade=orphan` strips owner references, perhaps before we hear of the deletion.
             // Putting one back would have the child collected.
             let cr = self.cr().clone();
@@ -208,25 +230,24 @@ impl<W: World> Pass<'_, W> {
             manifest["metadata"]["resourceVersion"] = now.version.to_string().into();
         }
         self.before_write(entry, place, keep).await?;
-        let refusal = match self
-            .world
-            .write(place, Write::Apply { body: &manifest, uid: &live.uid, force: entry.force })
-            .await
-        {
-            Ok(applied) => {
-                if applied.as_ref().is_none_or(|applied| applied.version != live.version) {
-                    self.note_change(verb, place);
+        // To the server, the patch that released it was another writer's.
+        let force = entry.force || live.custody.share == Some(Share::Released);
+        let refusal =
+            match self.world.write(place, Write::Apply { body: &manifest, uid: &live.uid, force }).await {
+                Ok(applied) => {
+                    if applied.as_ref().is_none_or(|applied| applied.version != live.version) {
+                        self.note_change(verb, place);
+                    }
+                    if let Some(lifetime) = self.lifetime(entry, target)? {
+                        self.scope.wake_after(lifetime);
+                    }
+                    // An adopted Secret has its age already, which the next pass looks at.
+                    self.report.again |= verb == Verb::Adopted && entry.once;
+                    roster.update(&target.id, applied);
+                    return Ok(None);
                 }
-                if let Some(lifetime) = self.lifetime(entry, target)? {
-                    self.scope.wake_after(lifetime);
-                }
-                // An adopted Secret has its age already, which the next pass looks at.
-                self.report.again |= verb == Verb::Adopted && entry.once;
-                roster.update(&target.id, applied);
-                return Ok(None);
-            }
-            Err(refusal) => refusal,
-        };
+                Err(refusal) => refusal,
+            };
         match classify(&refusal) {
             Rejection::Replaced => Err(Halt::Stale),
             Rejection::Immutable if entry.recreate && verb != Verb::Adopted => {
@@ -272,8 +293,14 @@ impl<W: World> Pass<'_, W> {
     /// Whether to take over an object that is not ours. If not, an entry that only creates is content.
     async fn may_adopt(&mut self, task: Task<'_>, stranger: &Object) -> Result<bool, Halt> {
         let Task { entry, target, .. } = task;
+        let is_job = is_job(&target.place.kind);
+        if entry.shared
+            && let Some(is_held) = self.is_held(stranger).await?
+        {
+            return Ok(!is_held && !is_job);
+        }
         let adopts =
-            self.switch(entry, target, entry.adopt.as_ref())? == Some(true) && !is_job(&target.place.kind);
+            self.switch(entry, &target.bindings, entry.adopt.as_ref())?.unwrap_or(entry.shared) && !is_job;
         let problem = match (adopts, owner_of(stranger)) {
             (true, _) => match self.living_owner(stranger).await? {
                 Some(owner) => format!("belongs to {owner}"),

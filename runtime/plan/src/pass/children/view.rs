@@ -92,6 +92,7 @@ impl<W: World> Pass<'_, W> {
                 namespace: service.namespace().to_owned(),
                 pick: Pick::Labels(BTreeMap::from([label])),
                 reads: reads.clone(),
+                whole_kind: false,
             };
             let found = self.world.look_up(lookup).await.map_err(|refusal| refusal.message)?;
             roster.slices.insert(id.clone(), found);
