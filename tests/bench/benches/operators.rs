@@ -1,4 +1,4 @@
-//! `cargo bench -p orkestra-bench`: what one operator costs under each runner.
+//! `cargo bench -p orkestra-bench --bench operators`: what one operator costs under each runner.
 
 use std::path::PathBuf;
 

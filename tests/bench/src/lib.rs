@@ -1,11 +1,13 @@
 //! Compares what one operator costs under Orkestra, kube-rs and Kopf, each on a new real control plane.
 
+mod discovery;
 mod report;
 mod runner;
 mod scenarios;
 mod sites;
 mod stage;
 
+pub use discovery::discovery;
 pub use report::{Results, chart, tables};
 pub use runner::{Programs, Runner};
 pub use scenarios::{Scenarios, Sizes};

@@ -63,5 +63,8 @@ mod simulate;
 mod status;
 mod typed;
 mod upkeep;
+mod uptime_discovery;
+mod uptime_discovery_annotations;
+mod uptime_discovery_lifetime;
 mod validate;
 mod variables;
