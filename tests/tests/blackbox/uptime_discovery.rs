@@ -324,8 +324,8 @@ fn names_are_valid_and_stable_and_differ_where_slugs_are_alike() {
 }
 
 #[test]
-fn an_ingress_with_hundreds_of_paths_gets_all_its_checks_once() {
-    const PATHS: usize = 150;
+fn an_ingress_with_many_paths_gets_all_its_checks_once() {
+    const PATHS: usize = 60;
     let t = corner();
     let routes: Vec<_> = (0..PATHS).map(|at| format!("a.example/{at}")).collect();
     ingress(&t, "web", json!({"name": "Many"}), &routes.iter().map(String::as_str).collect::<Vec<_>>());

@@ -143,6 +143,28 @@ fn an_ingress_beats_its_namespace_which_beats_the_default_and_takes_effect_at_on
     has_checks(&t, &["http://inherits.example/", "http://own.example/", "http://own.example/hook"]);
 }
 
+#[test]
+fn an_ingress_that_is_seen_before_its_namespace_waits_for_it() {
+    let t = corner();
+    let (proxy, katalog) = (Proxy::start(&t), file("discovery.yaml"));
+    let run =
+        t.launch(&proxy.carry(Launch::with(&[&[&katalog, "--namespace", "$NS,$NS-new"], ALL].concat())));
+    ingress(&t, "first", json!({}), &["a.example/"]);
+    has_checks(&t, &["http://a.example/"]);
+
+    proxy.treat(|asked| {
+        if asked.uri.starts_with("/api/v1/namespaces?") { Treatment::Stall } else { Treatment::Forward }
+    });
+    t.apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}");
+    annotate(&t, "Namespace", "$NS-new", json!({"enabled": "false", "interval": "5"}));
+    ingress(&t, "$NS-new/out", json!({}), &["out.example/"]);
+    ingress(&t, "$NS-new/in", json!({"enabled": "true"}), &["in.example/"]);
+    until("both to be seen", || run.passes("out") > 0 && run.passes("in") > 0);
+    intervals_are(&t, "$NS-new", &[]);
+    proxy.treat(|_| Treatment::Forward);
+    intervals_are(&t, "$NS-new", &["5m"]);
+}
+
 /// Makes namespaces that opt in, each with an Ingress that only inherits and one that opts in itself.
 fn populate(t: &Test<'_>, namespaces: &[&str]) {
     for namespace in namespaces {

@@ -88,6 +88,19 @@ fn of_two_ingresses_with_one_endpoint_the_first_holds_the_check_until_it_lets_go
 }
 
 #[test]
+fn an_endpoint_stays_checked_when_a_holder_that_allows_removal_drops_it() {
+    let t = corner();
+    let run = start(&t, ALL);
+    let first = ingress(&t, "first", json!({"allow-removal": "true"}), &["a.example/"]);
+    check(&t, HOME, held_by(&first));
+    let second = ingress(&t, "second", json!({}), &["a.example/"]);
+    tells(&t, "second", "EndpointShared", &[HOME]);
+    annotate(&t, "Ingress", "first", json!({"enabled": "false"}));
+    assert_eq!(check(&t, HOME, held_by(&second))["metadata"]["ownerReferences"], Value::Null);
+    assert_no_failure(&t, &run);
+}
+
+#[test]
 fn ingresses_that_arrive_together_agree_on_one_check() {
     let t = corner();
     let mut names = vec!["a", "b", "c", "d"];
