@@ -6,6 +6,7 @@ use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
+use std::time::Instant;
 
 use serde_json::Value;
 
@@ -24,6 +25,8 @@ pub struct Hit {
     pub body: String,
     /// How many requests for the same path came before it.
     pub earlier: usize,
+    /// When it arrived.
+    pub at: Instant,
 }
 
 impl Hit {
@@ -60,7 +63,12 @@ impl Answer {
 
     /// A redirect that keeps the method.
     pub fn redirect(location: &str) -> Self {
-        Self { headers: format!("location: {location}\r\n"), ..Self::new(307, "") }
+        Self::new(307, "").header("location", location)
+    }
+
+    /// With one more header.
+    pub fn header(self, name: &str, value: &str) -> Self {
+        Self { headers: format!("{}{name}: {value}\r\n", self.headers), ..self }
     }
 
     /// Without `Content-Length`: the body ends when the connection does.
@@ -165,5 +173,5 @@ fn read_request(stream: &TcpStream) -> io::Result<Hit> {
     let mut body = vec![0; headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)];
     reader.read_exact(&mut body)?;
     let body = String::from_utf8_lossy(&body).into_owned();
-    Ok(Hit { method: method.into(), path: path.into(), headers, body, earlier: 0 })
+    Ok(Hit { method: method.into(), path: path.into(), headers, body, earlier: 0, at: Instant::now() })
 }

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
@@ -208,7 +207,7 @@ fn replies(arguments: &[String], unanswered: Arc<AtomicBool>) -> Result<Rule, St
         replies.push((part.to_owned(), body));
     }
     Ok(Box::new(move |request| match replies.iter().find(|(part, _)| request.url.contains(part)) {
-        Some((_, body)) => Ok(Reply { status: 200, body: body.clone(), elapsed: Duration::ZERO }),
+        Some((_, body)) => Ok(Reply { status: 200, body: body.clone(), ..Reply::default() }),
         None => {
             unanswered.store(true, Ordering::Relaxed);
             Err("no call is made while rendering".into())

@@ -2,19 +2,33 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::OnceLock;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use orkestra_plan::{Reply, Request, is_link_local};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::header::{CONTENT_LENGTH, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::redirect::{Attempt, Policy};
-use reqwest::{Client, Method, Url};
+use reqwest::{Client, Method, Response, Url};
 
 use crate::cluster::describe;
 
 const REPLY_LIMIT: usize = 4 << 20;
 const MOST_REDIRECTS: usize = 5;
 const BARRED: &str = "a host that a CR chose cannot be a link-local address";
+
+tokio::task_local! {
+    /// Those of the call in hand, since a client has one policy on redirects for all its calls.
+    static TERMS: Terms;
+}
+
+/// What decides whether a call follows a redirect.
+#[derive(Clone, Default)]
+struct Terms {
+    expected: Vec<u16>,
+    posts_body: bool,
+}
 
 /// Its clients are made on first use: loading the system's certificates takes time and memory.
 #[derive(Default)]
@@ -31,7 +45,6 @@ impl Caller {
     }
 
     async fn send(&self, request: &Request) -> Result<Reply, String> {
-        let began = Instant::now();
         let url = Url::parse(&request.url).map_err(|error| format!("the URL is not valid: {error}"))?;
         if request.untrusted_host {
             check_host(&url).await?;
@@ -40,7 +53,14 @@ impl Caller {
         let client = cell.get_or_init(|| client(request.untrusted_host)).as_ref()?;
         let method = Method::from_bytes(request.method.as_bytes())
             .map_err(|_| format!("{:?} is not an HTTP method", request.method))?;
+        // Without a length, some servers refuse these with 411.
+        let lacks_length = matches!(method, Method::POST | Method::PUT | Method::PATCH)
+            && request.body.as_ref().is_none_or(String::is_empty)
+            && request.headers.iter().all(|(name, _)| CONTENT_LENGTH != name.as_str());
         let mut builder = client.request(method, url);
+        if lacks_length {
+            builder = builder.header(CONTENT_LENGTH, 0);
+        }
         for (name, value) in &request.headers {
             let invalid = || {
                 format!("the header {name:?} has a line break or another character that HTTP does not allow")
@@ -53,23 +73,40 @@ impl Caller {
         if let Some(body) = &request.body {
             builder = builder.body(body.clone());
         }
-        let explain = |error: reqwest::Error| describe(&error.without_url());
-        let mut response = builder.send().await.map_err(explain)?;
-        let mut body = Vec::new();
-        let announced =
-            response.content_length().and_then(|length| usize::try_from(length).ok()).unwrap_or(0);
-        while announced.max(body.len()) <= REPLY_LIMIT {
-            let Some(chunk) = response.chunk().await.map_err(explain)? else {
-                return Ok(Reply {
-                    status: response.status().as_u16(),
-                    body: String::from_utf8_lossy(&body).into_owned(),
-                    elapsed: began.elapsed(),
-                });
-            };
-            body.extend_from_slice(&chunk);
-        }
-        Err(format!("the reply is over the limit of {} MiB", REPLY_LIMIT >> 20))
+        let began = Instant::now();
+        let posts_body = request.method == "POST" && request.body.is_some();
+        let terms = Terms { expected: request.expected_status.clone(), posts_body };
+        let response = TERMS.scope(terms, builder.send()).await.map_err(explain)?;
+        let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+        Ok(Reply {
+            status: response.status().as_u16(),
+            retry_after: header.and_then(|header| wait_asked(header, Timestamp::now())),
+            body: if request.discard_body { String::new() } else { read_body(response).await? },
+            elapsed: began.elapsed(),
+        })
     }
+}
+
+async fn read_body(mut response: Response) -> Result<String, String> {
+    let mut body = Vec::new();
+    let announced = response.content_length().and_then(|length| usize::try_from(length).ok()).unwrap_or(0);
+    while announced.max(body.len()) <= REPLY_LIMIT {
+        let Some(chunk) = response.chunk().await.map_err(explain)? else {
+            return Ok(String::from_utf8_lossy(&body).into_owned());
+        };
+        body.extend_from_slice(&chunk);
+    }
+    Err(format!("the reply is over the limit of {} MiB", REPLY_LIMIT >> 20))
+}
+
+fn explain(error: reqwest::Error) -> String {
+    describe(&error.without_url())
+}
+
+/// The wait that a `Retry-After` header asks for, in seconds or by a date.
+fn wait_asked(header: &str, now: Timestamp) -> Option<Duration> {
+    let by_date = || DateTimeParser::new().parse_timestamp(header).ok()?.duration_since(now).try_into().ok();
+    header.parse().ok().map(Duration::from_secs).or_else(by_date)
 }
 
 fn client(guarded: bool) -> Result<Client, String> {
@@ -84,7 +121,13 @@ fn client(guarded: bool) -> Result<Client, String> {
 }
 
 fn redirect(attempt: Attempt<'_>) -> reqwest::redirect::Action {
-    if attempt.previous().len() > MOST_REDIRECTS {
+    let (terms, status) = (TERMS.try_with(Terms::clone).unwrap_or_default(), attempt.status().as_u16());
+    if terms.expected.contains(&status) {
+        attempt.stop()
+    } else if terms.posts_body && matches!(status, 301 | 302) {
+        // The GET that would follow could succeed, and pass for a delivery.
+        attempt.error(format!("it was redirected with {status}, which would drop its body"))
+    } else if attempt.previous().len() > MOST_REDIRECTS {
         attempt.error(format!("there were more than {MOST_REDIRECTS} redirects"))
     } else if attempt.previous().last().is_some_and(|from| stays_on_host(from, attempt.url())) {
         attempt.follow()
@@ -144,6 +187,20 @@ mod tests {
             ("http://a.test/", "http://b.test/", false),
         ] {
             assert_eq!(stays_on_host(&from.parse().unwrap(), &to.parse().unwrap()), stays, "{from} to {to}");
+        }
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date() {
+        let now = "2030-01-07T12:00:00Z".parse().unwrap();
+        for (header, seconds) in [
+            ("120", Some(120)),
+            ("Mon, 07 Jan 2030 12:00:30 GMT", Some(30)),
+            ("Mon, 07 Jan 2030 11:00:00 GMT", None),
+            ("-1", None),
+            ("soon", None),
+        ] {
+            assert_eq!(wait_asked(header, now), seconds.map(Duration::from_secs), "{header}");
         }
     }
 

@@ -47,6 +47,7 @@ pub const GENERATION: &str = "orkestra.orkspace.io/generation";
 /// Annotation on an Event: the other events of its CR that held at the time, comma-separated.
 pub const HOLDING: &str = "orkestra.orkspace.io/holding";
 /// Annotation on an Event that is tied to the `Ready` condition: that condition's last transition.
+/// On one with `occurredAt`: that time.
 pub const EPISODE: &str = "orkestra.orkspace.io/episode";
 /// Annotation on an Event that only stands in for an expired one, always `"true"`.
 pub const REPEAT: &str = "orkestra.orkspace.io/repeat";
@@ -59,6 +60,8 @@ pub const OLD_FINALIZERS: [&str; 2] =
 
 /// Status key under which an operator that reads `pending` keeps its position per subscription.
 pub const EVENT_POSITIONS: &str = "observedEvents";
+/// Status key for the latest time that was told of each event with `occurredAt`.
+pub const EMITTED_EVENTS: &str = "emittedEvents";
 
 /// What stands for a shard's selector in [`SHARD`] and in the name of its Lease.
 pub fn shard_id(selector: &str) -> String {

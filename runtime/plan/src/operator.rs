@@ -102,6 +102,8 @@ pub struct Awaited {
 pub struct Tuning {
     /// How many run at once.
     pub workers: usize,
+    /// How many HTTP calls they have under way at once.
+    pub max_calls: usize,
     /// How often every CR has one, whether or not anything changed.
     pub resync: Option<Duration>,
     /// The waits between failed passes.

@@ -145,7 +145,9 @@ pub(crate) struct Call {
     pub body: Option<Text>,
     pub auth: Option<(String, Credential)>,
     pub timeout: Duration,
-    pub expected_status: Option<u16>,
+    /// Each gives a status or a list of them.
+    pub expected_status: Vec<Text>,
+    pub discard_body: bool,
     pub continue_on_error: bool,
     pub cache_for: Option<Text>,
     pub retry: Option<Backoff>,
@@ -359,5 +361,6 @@ pub(crate) struct Event {
     pub warning: bool,
     pub reason: Text,
     pub message: Text,
+    pub occurred_at: Option<Text>,
     pub span: Span,
 }

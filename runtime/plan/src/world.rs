@@ -267,10 +267,14 @@ pub struct Request {
     pub timeout: Duration,
     /// Whether a CR chose the host, which then must not be a link-local address.
     pub untrusted_host: bool,
+    /// The statuses that count as success, or none for any 2xx. A redirect among them is not followed.
+    pub expected_status: Vec<u16>,
+    /// Whether the call ends at the reply's headers.
+    pub discard_body: bool,
 }
 
 /// The reply to a [`Request`].
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Reply {
     /// The HTTP status.
     pub status: u16,
@@ -278,4 +282,6 @@ pub struct Reply {
     pub body: String,
     /// How long it took.
     pub elapsed: Duration,
+    /// The wait that its `Retry-After` header asks for.
+    pub retry_after: Option<Duration>,
 }

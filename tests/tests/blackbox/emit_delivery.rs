@@ -163,6 +163,35 @@ fn an_event_that_has_merely_expired_comes_back_at_a_start_as_a_repeat() {
 }
 
 #[test]
+fn an_occurrence_is_told_once_for_each_time() {
+    let t = Test::bare();
+    let event = "{type: Normal, reason: Ran, message: '{{ .spec.text }}', occurredAt: '{{ .spec.at }}'}";
+    let mut run = t.run(&operator("Widget", &format!("emit: {{events: {{Ran: {event}}}}}")));
+    let set = |at: &str, text: &str| {
+        t.cr("Widget", "w", json!({"at": at, "text": text}));
+        t.ready("Widget", "w")["status"]["emittedEvents"]["Ran"].take()
+    };
+    set("", "never");
+    set("soon", "never");
+    run.says("\"soon\" is not a time");
+    assert_eq!(set("2099-01-01T01:00:00+01:00", "first"), Value::Null);
+    let first = t.told("w", &["Ran"]).remove(0);
+    assert_eq!([&first["eventTime"], &first["note"]], ["2099-01-01T00:00:00.000000Z", "first"]);
+
+    // Until status has a record of it, the Event itself shows that it was told.
+    run.restart();
+    run.nudge(&t, "Widget", "w");
+    assert_eq!(set("2099-01-01T00:00:00Z", "changed"), "2099-01-01T00:00:00Z");
+    assert_eq!(t.told("w", &["Ran"]), std::slice::from_ref(&first));
+
+    t.delete("events.k8s.io/v1/Event", first["metadata"]["name"].as_str().unwrap());
+    run.restart();
+    run.nudge(&t, "Widget", "w");
+    set("2099-01-02T00:00:00Z", "second");
+    until("only the second", || t.events("w").iter().map(|event| &event["note"]).eq([&json!("second")]));
+}
+
+#[test]
 fn refused_events_fail_no_pass_and_arrive_in_order_once_they_are_allowed() {
     let t = Test::bare();
     t.write("katalog.yaml", &fragile(READY_OR_FAILED));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use orkestra_tests::*;
 
@@ -60,9 +61,9 @@ emit: {status: {fields: [{path: all, value: "{{ .external }}", type: auto}]}}"#;
     assert_eq!([hits[3].header("content-type"), &hits[3].body], ["text/plain", "id=9007199254740993"]);
 
     let mut first = all["first"].clone();
-    assert!(first["durationMs"].take().is_u64());
+    assert!(first["durationMs"].take().is_u64() && first["calledAt"].take().is_string());
     let own = json!({
-        "called": "true", "status": "200", "statusCode": 200, "error": "", "durationMs": null,
+        "called": "true", "status": "200", "statusCode": 200, "error": "", "durationMs": null, "calledAt": null,
         "body": reply.to_string(), "json": reply, "id": reply["id"],
     });
     assert_eq!(first, own);
@@ -124,6 +125,58 @@ fn a_failure_can_be_retried_within_the_pass_and_then_only_recorded() {
     }
 }
 
+#[test]
+fn expected_statuses_come_from_a_list_or_the_cr_and_a_body_can_be_left_unread() {
+    let t = Test::bare();
+    let hook = Webhook::start(|hit| match &*hit.path {
+        "/large" => Answer::new(404, "x".repeat(5 << 20)),
+        _ => Answer::redirect("/large"),
+    });
+    let _run = t.run(&one_call(&hook, r#"expectedStatus: [404, "{{ .spec.more }}"], discardBody: true"#));
+    for (name, more, code) in
+        [("none", Value::Null, 404), ("one", json!(307), 307), ("list", json!([200, 307]), 307)]
+    {
+        t.cr("Widget", name, json!({"more": more}));
+        let result = t.ready("Widget", name)["status"]["c"].take();
+        assert_eq!((&result["statusCode"], &result["body"]), (&json!(code), &json!("")), "{name}");
+    }
+    t.cr("Widget", "bad", json!({"more": [200, 99]}));
+    assert!(t.failed("Widget", "bad").contains("\"99\" is not an HTTP status"));
+}
+
+#[test]
+fn a_post_follows_only_a_redirect_that_keeps_its_body() {
+    let t = Test::bare();
+    let hook = Webhook::start(|hit| match hit.path[1..].parse() {
+        Ok(status) => Answer::new(status, "").header("location", "/target"),
+        Err(_) => Answer::ok(&hit.body),
+    });
+    let _run = t.run(&one_call(&hook, "method: POST, body: news"));
+    t.cr("Widget", "301", json!({}));
+    t.cr("Widget", "308", json!({}));
+    assert!(t.failed("Widget", "301").contains("would drop its body"));
+    assert_eq!(t.ready("Widget", "308")["status"]["c"]["body"], "news");
+    assert_eq!(hook.hits("/target").len(), 1);
+}
+
+#[test]
+fn retry_after_is_waited_for_within_the_pass_or_else_after_it() {
+    let t = Test::bare();
+    let hook = Webhook::start(|hit| match hit.earlier {
+        0 => Answer::new(429, "").header("retry-after", &hit.path[2..]),
+        _ => Answer::ok(""),
+    });
+    let run = t.run(&one_call(&hook, "retryBackoff: {initial: 10ms, max: 1s}"));
+    t.cr("Widget", "s1", json!({}));
+    t.cr("Widget", "s2", json!({}));
+    for (name, seconds) in [("s1", 1), ("s2", 2)] {
+        t.ready("Widget", name);
+        let hits = hook.hits(&format!("/{name}"));
+        assert!(hits.len() == 2 && hits[1].at - hits[0].at >= Duration::from_secs(seconds), "{hits:?}");
+    }
+    assert_eq!(run.said("failed: the call c failed: the status is 429").len(), 1);
+}
+
 /// A server that keeps `/slow` waiting until the flag is set.
 fn stalling() -> (Webhook, Arc<AtomicBool>) {
     let released = Arc::new(AtomicBool::new(false));
@@ -158,6 +211,18 @@ fn a_pass_that_awaits_a_call_holds_no_worker() {
 }
 
 #[test]
+fn max_calls_bounds_the_calls_that_are_under_way() {
+    let (t, (hook, released)) = (Test::bare(), stalling());
+    let _run = t.run(&one_call(&hook, "timeout: 5m").replace("workers: 1", "maxCalls: 1"));
+    t.cr("Widget", "slow", json!({}));
+    hook.wait("/slow", 1);
+    t.cr("Widget", "quick", json!({}));
+    stays("the second call waits", || hook.hits("/quick").is_empty());
+    released.store(true, Ordering::SeqCst);
+    t.ready("Widget", "quick");
+}
+
+#[test]
 fn a_result_is_reused_until_it_expires_or_the_request_changes() {
     let (t, hook) = (Test::bare(), Webhook::start(|hit| Answer::ok(hit.earlier)));
     let run = t.run(&one_call(&hook, r#"cacheFor: "{{ .spec.keep }}", body: "{{ .spec.body }}""#));
@@ -172,6 +237,12 @@ fn a_result_is_reused_until_it_expires_or_the_request_changes() {
     t.patch("Widget", "long", json!({"spec": {"body": "new"}}));
     assert_eq!(t.ready("Widget", "long")["status"]["c"]["body"], "1");
     assert!(t.failed("Widget", "bad").contains("soon"));
+
+    // An earlier request is not answered from before, and a shorter time applies to what is kept.
+    t.patch("Widget", "long", json!({"spec": {"body": null}}));
+    assert_eq!(t.ready("Widget", "long")["status"]["c"]["body"], "2");
+    t.patch("Widget", "long", json!({"spec": {"keep": "300ms"}}));
+    hook.wait("/long", 4);
 }
 
 #[test]

@@ -50,9 +50,6 @@ use crate::engine::Shared;
 use crate::metrics::{METRICS, Meters};
 use crate::typed::Runner;
 
-/// A call holds no worker, so without this a start-up over many CRs would open a connection for each.
-const CALLS_AT_ONCE: usize = 64;
-
 /// The children of one kind: `None` while it is not installed, an error while that cannot be told.
 type ChildSource = RwLock<Result<Option<Arc<Source>>, Refusal>>;
 
@@ -165,7 +162,7 @@ impl Controller {
             lookups: Lookups::new(desk.clone()),
             sharers: Arc::default(),
             workers: Arc::new(Semaphore::new(operator.tuning.workers)),
-            calls: Semaphore::new(operator.tuning.workers.max(CALLS_AT_ONCE)),
+            calls: Semaphore::new(operator.tuning.max_calls),
             journal: Journal::default(),
             history: History::default(),
             code: shared.reconcilers.runner(&operator.name, shared.cluster.client(), &shared.mandate),

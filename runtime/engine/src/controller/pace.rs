@@ -22,6 +22,8 @@ pub struct Pace {
     /// Bounds passes that keep writing with no news from outside: a status that feeds on itself, or a
     /// fight with another controller.
     writing: Allowance,
+    /// When the last pass asked for the next. What that one writes is expected.
+    timer: Option<Timestamp>,
 }
 
 /// When to run again.
@@ -38,9 +40,10 @@ impl Pace {
     /// `prompted` says that an Event caused the pass; Events are bounded where they are written.
     pub fn after(&mut self, report: &Report, prompted: bool, retry: &Backoff, now: Timestamp) -> Next {
         let after = |wait: Duration| now.checked_add(jittered(wait)).ok();
+        let is_timed = std::mem::replace(&mut self.timer, report.wake_at).is_some_and(|timer| timer <= now);
         if std::mem::replace(&mut self.generation, report.cr.generation) != report.cr.generation {
             (self.failures, self.writing) = (0, Allowance::default());
-        } else if report.wrote && !prompted {
+        } else if report.wrote && !prompted && !is_timed {
             self.writing.spend(WRITING_PASSES_AT_ONCE, WRITING_PASS_INTERVAL, now);
         }
         self.stale = if report.ending == Ending::Stale { self.stale.saturating_add(1) } else { 0 };
@@ -62,5 +65,31 @@ impl Pace {
             slowed_until: Some(self.writing.next(WRITING_PASSES_AT_ONCE, WRITING_PASS_INTERVAL, now))
                 .filter(|time| *time > now),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use orkestra_plan::schema::{self, TypeRef};
+    use orkestra_plan::{Object, Reads};
+
+    use super::*;
+
+    /// Whether a CR that writes every second, and asks for each pass this much ahead, is ever slowed.
+    fn is_slowed(timer: Option<SignedDuration>) -> bool {
+        let kind = schema::built_in(&TypeRef::new("v1", "ConfigMap")).unwrap();
+        let cr = Object::decode(&kind, r#"{"metadata":{"name":"a","uid":"u"}}"#, &Reads::default()).unwrap();
+        let (mut pace, mut report) = (Pace::default(), Report { wrote: true, ..Report::new(cr.into()) });
+        (0..300).any(|second| {
+            let now = Timestamp::from_second(second).unwrap();
+            report.wake_at = timer.map(|timer| now + timer);
+            pace.after(&report, false, &STALE_RETRY, now).slowed_until.is_some()
+        })
+    }
+
+    #[test]
+    fn only_writes_that_no_timer_asked_for_slow_a_cr() {
+        assert!(is_slowed(None) && is_slowed(Some(SignedDuration::from_mins(1))));
+        assert!(!is_slowed(Some(SignedDuration::from_secs(1))));
     }
 }

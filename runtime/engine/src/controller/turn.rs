@@ -68,6 +68,7 @@ impl Controller {
                 return failed(format!("cannot take it over from another shard: {refusal}"));
             }
             file.knows_history = true;
+            file.memory.catch_up(&file.ledger);
             pass::run(operator, &kind, turn.cr.clone(), wake.cause, &mut file.memory, &world).await
         };
         let report = AssertUnwindSafe(pass).catch_unwind().await.unwrap_or_else(|_| {

@@ -69,13 +69,26 @@ impl Compiler<'_> {
             body: self.optional(call.body.as_ref()),
             auth: call.auth.as_ref().and_then(|auth| self.auth(auth)).or(token),
             timeout: call.timeout.map_or(TIMEOUT, |timeout| timeout.0),
-            expected_status: call.expected_status.filter(|status| *status != 0),
+            expected_status: call.expected_status.iter().map(|text| self.expected_status(text)).collect(),
+            discard_body: call.discard_body,
             continue_on_error: call.continue_on_error,
             cache_for: call.cache_for.as_ref().map(|text| self.duration(text)),
             retry: call.retry_backoff.as_ref().map(|given| backoff(given, RETRY)),
             sleep: call.sleep.map(|sleep| sleep.0),
             import: call.import,
         }
+    }
+
+    fn expected_status(&mut self, text: &orkestra_katalog::Text) -> Text {
+        if !orkestra_template::is_template(text)
+            && let Err(problem) = crate::pass::parse_status(text)
+        {
+            self.report(
+                Diagnostic::error("bad-value", text.span, problem)
+                    .with_help("write a status such as `200`, a list such as `[200, 204]`, or a template"),
+            );
+        }
+        self.text(text)
     }
 
     /// A duration, or a template that gives one.

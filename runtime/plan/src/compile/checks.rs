@@ -22,7 +22,7 @@ pub(super) fn check(compiler: &mut Compiler<'_>, declared: &Declared<'_>, operat
     // One expression may stand for several paths, as `(or .a .b).c` does, and is sound if any of them is.
     let (mut warnings, mut sound, mut seen) = (Vec::new(), HashSet::new(), HashSet::new());
     for read in compiler.uses.iter().filter(|read| seen.insert(*read)) {
-        match check_read(read, &names) {
+        match check_read(read, &names).or_else(|| check_discarded(read, operator)) {
             Some(warning) => warnings.push(warning),
             None if read.spelled => _ = sound.insert(Some(read.span)),
             None => {}
@@ -58,6 +58,18 @@ fn check_read(read: &Use, declared: &[Names<'_>]) -> Option<Diagnostic> {
     }
     let message = format!("`.{root}.{name}` is always empty: there is no `{name}` in {place}");
     Some(suggest(Diagnostic::warning("undeclared", read.span, message), name, names.iter().copied()))
+}
+
+fn check_discarded(read: &Use, operator: &Operator) -> Option<Diagnostic> {
+    const BESIDE_THE_BODY: [&str; 7] =
+        ["called", "calledAt", "status", "statusCode", "error", "durationMs", "results"];
+    let [Step::Key(root), Step::Key(name), Step::Key(key), ..] = &read.path[..] else { return None };
+    let mut calls = operator.steps.all_calls().filter(|call| call.name == *name);
+    let is_discarded = root == "external" && calls.all(|call| call.discard_body);
+    (is_discarded && !BESIDE_THE_BODY.contains(&key.as_str())).then(|| {
+        let message = format!("`.external.{name}.{key}` is always empty: the call has `discardBody: true`");
+        suggest(Diagnostic::warning("undeclared", read.span, message), key, BESIDE_THE_BODY)
+    })
 }
 
 fn check_status(kind: &Kind, operator: &Operator) -> Vec<Diagnostic> {

@@ -74,6 +74,14 @@ impl Compiler<'_> {
                 let message = format!("an event's reason must be 1 to {WORD_LIMIT} characters");
                 self.report_dangling(Diagnostic::error("event-reason", event.reason.span, message));
             }
+            if let Some(text) = event.occurred_at.as_ref().filter(|text| !is_template(text))
+                && let Err(problem) = crate::pass::parse_time(text)
+            {
+                self.report(
+                    Diagnostic::error("bad-value", text.span, problem)
+                        .with_help("read it from status, as in \"{{ .status.failedAt }}\""),
+                );
+            }
             Event {
                 name: self.fixed(name),
                 on: event.on.clone(),
@@ -81,6 +89,7 @@ impl Compiler<'_> {
                 warning: event.r#type == EventType::Warning,
                 reason: self.text(&event.reason),
                 message: self.text(&event.message),
+                occurred_at: self.optional(event.occurred_at.as_ref()),
                 span: name.span,
             }
         };

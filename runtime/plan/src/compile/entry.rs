@@ -161,6 +161,9 @@ fn cr_reads(mut reads: Reads, steps: &Steps, subscriptions: &[Subscription]) -> 
         let keys = ["status"].into_iter().chain(field.path.iter().map(String::as_str));
         reads.add(&keys.map(|key| Step::Key(key.into())).collect::<Vec<_>>());
     }
+    if steps.emit.events.iter().any(|event| event.occurred_at.is_some()) {
+        reads.merge(&Reads::of(&[&["status", marks::EMITTED_EVENTS]]));
+    }
     for (key, _) in &steps.upkeep.labels {
         reads.merge(&Reads::of(&[&["metadata", "labels", key]]));
     }

@@ -10,6 +10,8 @@ use super::suggest;
 use crate::{Backoff, Tuning};
 
 const WORKERS: u32 = 16;
+/// A call holds no worker, so without this a start-up over many CRs would open a connection for each.
+const MAX_CALLS: u32 = 64;
 const FAILURE_THRESHOLD: u32 = 5;
 const RETRY: Backoff = Backoff::doubling(Duration::from_millis(500), Duration::from_mins(2));
 /// Name, workers, and seconds between resyncs.
@@ -21,8 +23,10 @@ impl Compiler<'_> {
         let profile =
             reconcile.profile.as_ref().and_then(|name| self.profile(name, profiles)).unwrap_or_default();
         let queue = [&reconcile.queue, &profile.queue];
+        let workers = reconcile.workers.or(profile.workers).unwrap_or(WORKERS).max(1);
         Tuning {
-            workers: reconcile.workers.or(profile.workers).unwrap_or(WORKERS).max(1) as usize,
+            workers: workers as usize,
+            max_calls: reconcile.max_calls.unwrap_or(workers.max(MAX_CALLS)).max(1) as usize,
             resync: reconcile
                 .resync
                 .or(profile.resync)

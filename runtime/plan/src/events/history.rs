@@ -89,10 +89,14 @@ impl History {
     /// The Event that already says this, unless a later one shows that it had ceased to hold.
     pub(crate) fn told(&self, event: &Holding, holding: &[Holding], generation: i64) -> Option<&Past> {
         let past = self.0.iter().find(|past| past.name == event.name)?;
+        let is_same_episode = past.episode == event.episode.as_deref().unwrap_or_default();
+        if event.occurred.is_some() {
+            return is_same_episode.then_some(past);
+        }
         let says_the_same = past.message == event.message
             && past.reason == event.reason
             && past.generation == generation
-            && past.episode == event.episode.as_deref().unwrap_or_default();
+            && is_same_episode;
         let overtaken = self.0.iter().any(|other| {
             other.version > past.version
                 && holding.iter().all(|held| held.name != other.name)

@@ -99,14 +99,18 @@ impl Ledger {
         for event in holding {
             let known = self.accounts.iter_mut().find(|account| account.draft.event.name == event.name);
             if let Some(account) = known.filter(|account| account.already_says(event, cr.generation)) {
-                account.count = account.count.saturating_add(eventful.into());
-                saved += u64::from(eventful);
+                let repeats = eventful && event.occurred.is_none();
+                account.count = account.count.saturating_add(repeats.into());
+                saved += u64::from(repeats);
                 continue;
             }
             let others = holding.iter().filter(|other| other.name != event.name).map(|other| &*other.name);
             let mut draft = Draft {
                 event: event.clone(),
-                object_name: self.unique_name(cr, now),
+                object_name: match event.occurred {
+                    Some(time) => manifest::occurrence_name(cr, &event.name, time),
+                    None => self.unique_name(cr, now),
+                },
                 time: now,
                 generation: cr.generation,
                 others_holding: others.collect::<Vec<_>>().join(","),
@@ -119,7 +123,8 @@ impl Ledger {
                 self.open(draft, past.count);
                 continue;
             }
-            draft.repeat = history.as_ref().is_some_and(|history| history.lacks(event))
+            draft.repeat = event.occurred.is_none()
+                && history.as_ref().is_some_and(|history| history.lacks(event))
                 && cr.status_written.is_some_and(|written| now.duration_since(written) > EXPIRY);
             let owed = self.outbox.len() + 1;
             self.post(draft);
@@ -132,6 +137,14 @@ impl Ledger {
     pub fn retell(&mut self) {
         self.history = None;
         self.accounts.iter_mut().for_each(|account| account.holds = false);
+    }
+
+    /// The name and the latest time of each occurrence whose Event is no longer owed.
+    pub(crate) fn told_occurrences(&self) -> Vec<(String, Timestamp)> {
+        let is_owed =
+            |draft: &Draft| self.outbox.iter().any(|(owed, _)| owed.object_name == draft.object_name);
+        let told = self.accounts.iter().map(|account| &account.draft).filter(|draft| !is_owed(draft));
+        told.filter_map(|draft| draft.event.occurred.map(|time| (draft.event.name.clone(), time))).collect()
     }
 
     /// When a request is next due.
@@ -203,12 +216,14 @@ impl Ledger {
         }
     }
 
-    /// News may overtake a delayed Event only while that one is still true.
+    /// News may overtake a delayed Event only while that one is still true, and never an occurrence.
     fn deliverable(&self) -> impl Iterator<Item = &(Draft, Timestamp)> {
         let still_true = |draft: &Draft| {
-            self.accounts
-                .iter()
-                .any(|account| account.holds && account.draft.object_name == draft.object_name)
+            draft.event.occurred.is_none()
+                && self
+                    .accounts
+                    .iter()
+                    .any(|account| account.holds && account.draft.object_name == draft.object_name)
         };
         let barrier = self.outbox.iter().position(|(draft, _)| !still_true(draft));
         self.outbox.iter().take(barrier.map_or(usize::MAX, |at| at + 1))
@@ -258,6 +273,9 @@ impl Ledger {
 impl Account {
     fn already_says(&self, event: &Holding, generation: i64) -> bool {
         let told = &self.draft;
+        if event.occurred.is_some() {
+            return told.event.occurred == event.occurred;
+        }
         self.holds
             && told.generation == generation
             && told.event.message == event.message

@@ -22,7 +22,10 @@ pub struct Holding {
     /// Its message, within the server's limit.
     pub message: String,
     /// The last transition of `Ready`, for an event that must have ceased to hold at each transition.
+    /// For an occurrence, its time.
     pub episode: Option<String>,
+    /// Its `occurredAt`, which makes it an occurrence: only another time is news.
+    pub occurred: Option<Timestamp>,
 }
 
 impl Holding {
@@ -33,6 +36,7 @@ impl Holding {
             reason: json::shorten(reason, WORD_LIMIT),
             message: json::shorten(message, NOTE_LIMIT),
             episode: None,
+            occurred: None,
         }
     }
 
@@ -87,7 +91,7 @@ impl Draft {
                 "labels": {marks::OPERATOR: sender.operator},
                 "annotations": annotations,
             },
-            "eventTime": micro_time(self.time),
+            "eventTime": micro_time(self.event.occurred.unwrap_or(self.time)),
             "type": self.event.type_name(),
             "reason": self.event.reason,
             "action": self.event.name,
@@ -119,6 +123,12 @@ pub(super) fn object_name(cr_name: &str, unique: u64) -> String {
     let prefix: String = cr_name.chars().take(200).map(plain).collect();
     let prefix = prefix.trim_matches('-');
     format!("{}.{unique:016x}", if prefix.is_empty() { "event" } else { prefix })
+}
+
+/// The same in every process, so that the server refuses a second Event for one occurrence.
+pub(super) fn occurrence_name(cr: &Object, event: &str, time: Timestamp) -> String {
+    let start = object_name(cr.name(), u64::try_from(time.as_nanosecond()).unwrap_or(0));
+    format!("{start}.{:.10}", json::hash(&json!([*cr.uid, event, time.to_string()])))
 }
 
 fn micro_time(time: Timestamp) -> String {

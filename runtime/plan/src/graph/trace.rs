@@ -111,7 +111,8 @@ pub(crate) fn echoes(operator: &Operator) -> Vec<Vec<usize>> {
         .collect();
     let events: Vec<_> = (emit.events.iter())
         .map(|event| {
-            trace().text(&event.reason, None).text(&event.message, None).conditions(&event.when, None)
+            let texts = [&event.reason, &event.message].into_iter().chain(&event.occurred_at);
+            texts.fold(trace(), |trace, text| trace.text(text, None)).conditions(&event.when, None)
         })
         .collect();
     for (at, subscription) in operator.subscriptions.iter().enumerate() {

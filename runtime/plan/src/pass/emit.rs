@@ -28,8 +28,10 @@ impl<'a, W: World> Pass<'a, W> {
                 Err(error) => self.skip(&format!("the event {}", event.name), &error),
             }
         }
+        self.keep_unrecorded(&mut holding);
+        // An occurrence holds on after it is told, and so says nothing of this pass.
         if let Err(failure) = &fate
-            && holding.is_empty()
+            && holding.iter().all(|event| event.occurred.is_some())
         {
             holding.push(Holding {
                 episode: self.episode(),
@@ -39,6 +41,7 @@ impl<'a, W: World> Pass<'a, W> {
         self.report.holding = Some(holding);
         if verdict.success {
             self.mark_events_handled();
+            self.forget_unused_results();
         }
         Ok(ending(fate, unready))
     }
@@ -177,19 +180,25 @@ impl<'a, W: World> Pass<'a, W> {
     async fn store_status(
         &mut self,
         stored: &Value,
-        status: Value,
+        mut status: Value,
     ) -> Result<Result<(), crate::Refusal>, Halt> {
         if !self.steps.emit.writes_status(self.kind) {
             return Ok(Ok(()));
         }
+        self.record_occurrences(stored, &mut status);
         let Some(patch) = self.status_patch(stored, status) else {
             return Ok(Ok(()));
         };
         let cr = self.cr().clone();
         let written = self.write_cr(Write::PatchStatus(&patch, &cr)).await?;
         if written.is_ok() {
-            const AUTOMATIC: [&str; 4] =
-                ["conditions", "observedGeneration", "lastError", marks::EVENT_POSITIONS];
+            const AUTOMATIC: [&str; 5] = [
+                "conditions",
+                "observedGeneration",
+                "lastError",
+                marks::EVENT_POSITIONS,
+                marks::EMITTED_EVENTS,
+            ];
             let keys = patch.as_object().into_iter().flat_map(|patch| patch.keys());
             self.report.status_changes =
                 keys.filter(|key| !AUTOMATIC.contains(&key.as_str())).cloned().collect();
@@ -223,10 +232,19 @@ impl<'a, W: World> Pass<'a, W> {
         if !verdict.meets(&event.on) || !event.when.hold(&self.scope)? {
             return Ok(None);
         }
+        let occurred = match &event.occurred_at {
+            Some(text) => match &*text.render_public(&self.scope)? {
+                "" => return Ok(None),
+                time => Some(super::parse_time(time).map_err(|problem| text.blame(&self.scope, &problem))?),
+            },
+            None => None,
+        };
         let reason = super::rendered_or(Some(&event.reason), &event.name, &self.scope)?;
         let mut holding =
             Holding::new(&event.name, event.warning, &reason, &event.message.render_public(&self.scope)?);
-        if matches!(event.on[..], [Outcome::Failure | Outcome::Ready]) {
+        if let Some(time) = occurred {
+            (holding.occurred, holding.episode) = (occurred, Some(time.to_string()));
+        } else if matches!(event.on[..], [Outcome::Failure | Outcome::Ready]) {
             holding.episode = self.episode();
         }
         Ok(Some(holding))
@@ -253,7 +271,6 @@ impl<'a, W: World> Pass<'a, W> {
 
     fn mark_events_handled(&mut self) {
         let Some(rare) = self.memory.rare_if_any() else { return };
-        rare.results.retain(|_, (_, expires)| expires.is_some());
         for (name, shown) in &self.shown {
             rare.handled.insert((*name).to_owned(), shown.iter().map(|event| event.uid.clone()).collect());
         }

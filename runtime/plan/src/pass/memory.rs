@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::gate::Ticket;
 use crate::Uid;
+use crate::events::Ledger;
 use crate::explain::Trace;
 
 /// What one CR's passes remember.
@@ -25,8 +26,14 @@ pub(super) struct Rare {
     pub unlabelled: HashSet<String>,
     /// The Events that a successful pass has handled, by subscription.
     pub handled: HashMap<String, HashSet<Uid>>,
-    /// Results of calls by request, with when each expires; without a time, at the next success.
-    pub results: HashMap<String, (Value, Option<Timestamp>)>,
+    /// The results of calls with `cacheFor`, by request.
+    pub cache: HashMap<String, Cached>,
+    /// The results of calls for pending Events, so that one failure does not repeat those for the others.
+    pub delivered: HashMap<String, Value>,
+    /// Failed calls whose server has asked for a pause, and when that ends.
+    pub put_off: HashMap<String, (Value, Timestamp)>,
+    /// For each event with `occurredAt`, the latest time whose Event is written.
+    pub told: Vec<(String, Timestamp)>,
     /// How many passes in a row have mutated the CR.
     pub mutations_in_a_row: usize,
     /// A hash of the CR that the typed reconciler has given up on, and why it has.
@@ -40,7 +47,22 @@ pub(super) struct Rare {
     pub trace: Option<Box<Trace>>,
 }
 
+#[derive(Debug)]
+pub(super) struct Cached {
+    pub result: Value,
+    pub made: Timestamp,
+    pub expires: Timestamp,
+}
+
 impl Memory {
+    /// Learns which Events have been written since the last pass.
+    pub fn catch_up(&mut self, ledger: &Ledger) {
+        let told = ledger.told_occurrences();
+        if self.rare.is_some() || !told.is_empty() {
+            self.rare().told = told;
+        }
+    }
+
     /// A fresh memory, whose pass records what it does.
     pub(crate) fn tracing(trace: Trace) -> Self {
         let mut memory = Self::default();

@@ -9,6 +9,7 @@ mod deletion;
 mod emit;
 mod gate;
 mod memory;
+mod occurrences;
 mod prepare;
 mod report;
 mod request;
@@ -16,13 +17,15 @@ mod status;
 mod trace;
 mod upkeep;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use children::{holds_data, strings};
 pub use memory::Memory;
+pub(crate) use occurrences::parse_time;
 pub use report::{Cause, Changed, Ending, Report, Verb};
-pub(crate) use request::parse_url;
+pub(crate) use request::{parse_status, parse_url};
 
 use self::admission::Findings;
 use crate::expr::{Needs, Scope, Text};
@@ -82,6 +85,8 @@ struct Pass<'a, W> {
     decided_status: serde_json::Value,
     /// The Events that this pass has been shown, for each subscription whose `pending` is read.
     shown: Vec<(&'a str, Vec<Arc<Object>>)>,
+    /// The keys of the cached results that this pass has used.
+    cached: HashSet<String>,
 }
 
 /// Reconciles one CR once.
@@ -104,6 +109,7 @@ pub async fn run<W: World>(
         findings: None,
         decided_status: serde_json::Value::Null,
         shown: Vec::new(),
+        cached: HashSet::new(),
     };
     let ending = if pass.cr().terminating { pass.finalize().await } else { pass.converge(cause).await };
     pass.report.ending = ending.unwrap_or_else(|halt| match halt {

@@ -25,6 +25,11 @@ pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
     }
 }
 
+pub(crate) fn parse_status(text: &str) -> Result<u16, String> {
+    let status = text.parse().ok().filter(|status| (100..600).contains(status));
+    status.ok_or_else(|| format!("{text:?} is not an HTTP status, which is a number from 100 to 599"))
+}
+
 impl<W: World> Pass<'_, W> {
     pub(super) async fn request(&mut self, call: &Call, bindings: &Bindings) -> Result<Request, String> {
         let Draft { mut request, mut credentials, has_login, embeds_secret } =
@@ -164,10 +169,26 @@ fn draft(call: &Call, scope: &Scope<'_>) -> Result<Draft, String> {
         headers,
         body,
         timeout: call.timeout,
+        expected_status: expected_status(call, scope)?,
+        discard_body: call.discard_body,
     };
     let has_login = trusted_start.is_some_and(|start| start.contains('@'));
     let embeds_secret = [&call.url].into_iter().chain(&call.body).any(|text| holds_secret(text, scope));
     Ok(Draft { request, credentials, has_login, embeds_secret })
+}
+
+fn expected_status(call: &Call, scope: &Scope<'_>) -> Result<Vec<u16>, String> {
+    let mut statuses = Vec::new();
+    for text in &call.expected_status {
+        let items = match text.evaluate_public(scope)? {
+            serde_json::Value::Array(items) => items,
+            one => vec![one],
+        };
+        for item in items.iter().map(orkestra_template::to_text).filter(|item| !item.is_empty()) {
+            statuses.push(parse_status(&item).map_err(|problem| text.blame(scope, &problem))?);
+        }
+    }
+    Ok(statuses)
 }
 
 /// Whether a text shows a Secret's value, or comes out differently without it, as an encoded one does.

@@ -208,6 +208,7 @@ impl Sandbox {
             continues: file.seen.as_ref().is_some_and(|seen| seen.version == cr.version),
             admitted: false,
         });
+        file.memory.catch_up(&file.ledger);
         let view = View { sandbox: self, operator, cr: &cr };
         let report = finish(pass::run(operator, kind, cr.clone(), cause, &mut file.memory, &view));
         self.emit(operator, &report, &mut file.ledger);

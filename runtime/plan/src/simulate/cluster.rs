@@ -241,9 +241,5 @@ fn reply(answer: &Answer) -> Result<Reply, String> {
     }
     let body =
         answer.body.as_ref().map(|body| body.as_str().map_or_else(|| body.to_json().to_string(), Into::into));
-    Ok(Reply {
-        status: answer.status.unwrap_or(200),
-        body: body.unwrap_or_default(),
-        elapsed: Duration::ZERO,
-    })
+    Ok(Reply { status: answer.status.unwrap_or(200), body: body.unwrap_or_default(), ..Reply::default() })
 }

@@ -3,6 +3,7 @@
 mod composition;
 mod conditions;
 mod limits;
+mod occurrences;
 mod properties;
 mod sandbox;
 mod world;

@@ -55,6 +55,8 @@ blocks! {
         pub reason: Text,
         /// A template for the text that people read.
         pub message: Text,
+        /// A template for the time at which it happened. One Event is written for each time.
+        pub occurred_at: Option<Text>,
         /// The outcomes after which it is emitted. The default is `always`.
         pub on: Vec<Outcome>,
         /// All of these must hold.

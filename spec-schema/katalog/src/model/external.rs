@@ -23,9 +23,10 @@ blocks! {
         pub token: Option<Text>,
         /// How long one try may take. The default is `10s`.
         pub timeout: Option<Duration>,
-        /// The only status that counts as success. The default is any 2xx.
-        #[schemars(range(min = 100, max = 599))]
-        pub expected_status: Option<u16>,
+        /// The statuses that count as success; a template may give one, or a list. The default is any 2xx.
+        pub expected_status: Vec<Text>,
+        /// End the call at the reply's headers, so that a body of any size is no failure.
+        pub discard_body: bool,
         /// Record a failure in the result instead of failing the pass.
         pub continue_on_error: bool,
         /// The call is made only if all of these hold.

@@ -12,6 +12,9 @@ blocks! {
         /// How many CRs are reconciled at once. The default is 16.
         #[schemars(range(min = 1, max = 1024))]
         pub workers: Option<u32>,
+        /// How many HTTP calls are under way at once. The default is 64, or `workers` if that is more.
+        #[schemars(range(min = 1, max = 10000))]
+        pub max_calls: Option<u32>,
         /// Reconcile every CR again at this interval, changed or not.
         pub resync: Option<Duration>,
         /// A preset for `workers`, `resync` and `queue`.

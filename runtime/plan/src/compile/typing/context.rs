@@ -180,7 +180,7 @@ fn event() -> Ty {
 
 /// The keys of a reply stand beside these, so no key is ruled out.
 fn call() -> Ty {
-    let texts = ["status", "body", "error"].map(|key| (key, plain(Shape::String)));
+    let texts = ["status", "body", "error", "calledAt"].map(|key| (key, plain(Shape::String)));
     let others = [("called", true_or_false()), ("statusCode", plain(Shape::Integer))];
     Ty::of(object(texts.into_iter().chain(others), true), "")
 }

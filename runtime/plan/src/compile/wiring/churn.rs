@@ -31,6 +31,11 @@ pub(super) fn check(operator: &Operator) -> Vec<Diagnostic> {
         churn.text(&field.value, field.import, is_kept, "writes the status", &help);
     }
     for event in &steps.emit.events {
+        if let Some(time) = &event.occurred_at {
+            let help = "keep the time in a status field, and read that";
+            churn.text(time, None, |_| is_staged(&event.when, None), "emits a new Event", help);
+            continue;
+        }
         for text in [&event.reason, &event.message] {
             let help = "leave it out: an Event has a time and a uid of its own";
             churn.text(text, None, |_| is_staged(&event.when, None), "emits a new Event", help);
