@@ -11,7 +11,7 @@ const DATABASE: &str = "example.orkestra.dev/v1/Database";
 const CRD: &str = "apiextensions.k8s.io/v1/CustomResourceDefinition";
 
 /// A namespace that enforces the `restricted` profile.
-fn restricted(plane: &Plane) -> Test<'_> {
+pub fn restricted(plane: &Plane) -> Test<'_> {
     let t = Test::on(plane);
     t.patch(
         "Namespace",
@@ -28,7 +28,7 @@ fn helm_in(t: &Test<'_>, arguments: &[&str]) {
     helm(t.folder(), &[arguments, &cluster].concat()).success();
 }
 
-fn release(t: &Test<'_>, verb: &str, own: &str) {
+pub fn release(t: &Test<'_>, verb: &str, own: &str) {
     t.write("own.yaml", own);
     helm_in(
         t,
@@ -45,7 +45,7 @@ fn release(t: &Test<'_>, verb: &str, own: &str) {
     );
 }
 
-fn assert_nothing_forbidden(t: &Test<'_>) {
+pub fn assert_nothing_forbidden(t: &Test<'_>) {
     let requests = t.plane.control.audit(&t.expand("system:serviceaccount:$NS:orkestra")).unwrap();
     let forbidden: Vec<_> = requests.iter().filter(|request| request.code == 403).collect();
     assert!(!requests.is_empty() && forbidden.is_empty(), "{forbidden:?}");

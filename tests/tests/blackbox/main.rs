@@ -66,5 +66,8 @@ mod upkeep;
 mod uptime_discovery;
 mod uptime_discovery_annotations;
 mod uptime_discovery_lifetime;
+mod uptime_install;
+mod uptime_notifying;
+mod uptime_probing;
 mod validate;
 mod variables;

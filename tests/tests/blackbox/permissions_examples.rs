@@ -7,6 +7,8 @@ use std::net::TcpStream;
 use orkestra_tests::*;
 
 use crate::permissions::{assert_unused, strict};
+use crate::uptime_notifying::NOTIFIER;
+use crate::uptime_probing::reaches;
 
 /// Runs an example in the whole cluster, with its samples in the test's namespace.
 fn start<'a>(t: &Test<'a>, name: &str, inputs: &[&str], flags: &[&str]) -> (Account, Running<'a>) {
@@ -137,5 +139,16 @@ fn remote_is_refused_nothing() {
     t.patch(&kind("Network"), "office", json!({"spec": {"zones": ["north", "south"]}}));
     t.gone("ConfigMap", "office-east");
     t.ready(&kind("Network"), "office");
+    assert_eq!(run.forbidden(), [""; 0]);
+}
+
+#[test]
+fn uptime_is_refused_nothing() {
+    let (t, hook) = (strict(), Webhook::start(|_| Answer::ok("")));
+    // Only in its namespace, or it would probe the Checks of other tests.
+    let url = format!("webhookUrl={}", hook.url);
+    let (_, run) = start(&t, "uptime", &["--namespace", "$NS", "--set", &url], &[]);
+    assert_eq!(reaches(&t, "local", "Paused")["lastProbe"], Value::Null);
+    t.ready(NOTIFIER, "webhook");
     assert_eq!(run.forbidden(), [""; 0]);
 }

@@ -329,18 +329,25 @@ fn every_declarative_example_renders_as_it_runs() {
         match example.file_name().unwrap().to_str().unwrap() {
             "tenant" => {}
             "notifier" => arguments.extend(["--namespace", "$NS", "--set", &url]),
+            "uptime" => {
+                let secret = "{apiVersion: v1, kind: Secret, metadata: {name: uptime-webhook, namespace: default}, stringData: {url: '$URL'}}";
+                t.apply(&secret.replace("$URL", &server.url));
+                arguments.extend(["--namespace", "$NS"]);
+            }
             _ => arguments.extend(["--namespace", "$NS"]),
         }
         let run = t.launch(&Launch::with(&arguments));
         run.started();
         let samples = std::fs::read_dir(example.join("samples")).unwrap();
         let samples = samples.flat_map(|file| yaml(&std::fs::read_to_string(file.unwrap().path()).unwrap()));
-        let crs: Vec<_> =
-            samples.filter(|sample| sample["apiVersion"] == "example.orkestra.dev/v1").collect();
+        let crs: Vec<_> = samples
+            .filter(|sample| sample["apiVersion"].as_str().unwrap().contains(".orkestra.dev/"))
+            .collect();
         assert!(!crs.is_empty(), "{example:?}");
         let identity = |cr: &Value| {
-            let [kind, name] = [&cr["kind"], &cr["metadata"]["name"]].map(|text| text.as_str().unwrap());
-            (format!("example.orkestra.dev/v1/{kind}"), name.to_owned())
+            let [version, kind, name] =
+                [&cr["apiVersion"], &cr["kind"], &cr["metadata"]["name"]].map(|text| text.as_str().unwrap());
+            (format!("{version}/{kind}"), name.to_owned())
         };
         for (kind, name) in crs.iter().map(identity) {
             t.exists(&kind, &name);

@@ -1,0 +1,65 @@
+# Posts each CheckDown and CheckUp Event to a webhook, in order and at least once.
+apiVersion: orkestra.orkspace.io/v1
+kind: Katalog
+metadata:
+  name: notifying
+# Inputs, not fields of the CR: whoever runs the operator decides where data goes.
+inputs:
+  - name: webhookUrl
+    description: Where Events are posted, unless the Secret has a url.
+    type: string
+    default: ""
+  - name: webhookSecret
+    description: A Secret in the runtime's namespace, with a url, a bearer token or both. It need not exist.
+    type: string
+    default: uptime-webhook
+spec:
+  crds:
+    notifying:
+      crdFile: crds/notifier.yaml
+      crFiles: [samples/notifier.yaml]
+      admission:
+        validation:
+          rules:
+            # Says so now, not at the first outage.
+            - field: "{{ or .cross.webhook.data.url .inputs.webhookUrl }}"
+              exists: true
+              message: >-
+                there is no webhook: set the input webhookUrl,
+                or the key url of the Secret {{ .ork.namespace }}/{{ .inputs.webhookSecret }}
+      operatorBox:
+        runtime:
+          # A host that is read from the cluster gets no credentials otherwise. No CR has a say in this one.
+          allowedHosts: ["*"]
+        observe:
+          events:
+            # One subscription for both reasons, so that they stay in order.
+            check:
+              regarding: {kind: Check}
+          cross:
+            - as: webhook
+              apiVersion: v1
+              kind: Secret
+              selector: {name: "{{ .inputs.webhookSecret }}", namespace: "{{ .ork.namespace }}"}
+        reconcile:
+          onReconcile:
+            external:
+              # A failed post fails the pass, so its Event stays pending and is tried again.
+              - name: post
+                forEach: {field: .events.check.pending, as: event}
+                when: [{field: .event.reason, in: "CheckDown,CheckUp"}]
+                method: POST
+                url: "{{ or (fromBase64 .cross.webhook.data.url) .inputs.webhookUrl }}"
+                token: "{{ fromBase64 .cross.webhook.data.token }}"
+                headers:
+                  Idempotency-Key: "{{ .event.uid }}"
+                body: |
+                  {{ toJson (dict
+                    "id" .event.uid
+                    "cluster" .spec.cluster
+                    "reason" .event.reason
+                    "namespace" .event.regarding.namespace
+                    "check" .event.regarding.name
+                    "time" .event.time
+                    "text" .event.message
+                  ) }}
