@@ -9,7 +9,7 @@ const MARK: &str = "orkestra:";
 /// The code of every warning.
 const WARNINGS: &str = "argument-order argument-type bad-value chosen-host chosen-namespace clock-value \
     comparison condition cross event-as-state event-cycle event-kind missing-field no-effect no-producer \
-    no-status path random-value ready-when scope similar-reason status-path undeclared unknown-entry \
+    no-status path random-value ready-when rule scope similar-reason status-path undeclared unknown-entry \
     unknown-field unknown-kind webhook-only wrong-type";
 
 /// `several` says whether more than one Katalog is loaded.
