@@ -1,9 +1,10 @@
 //! `orkestra explain`.
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use orkestra::internal::{Files, Outcome, Target, inspect, katalogs, terminal};
 use orkestra_plan::explain::{Check, Explanation, Item, State, Summary};
 
+use crate::arguments::Format;
 use crate::block_on;
 
 #[derive(Args)]
@@ -22,12 +23,6 @@ pub struct Arguments {
     /// How to print the explanation
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
     output: Format,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 fn kind_and_name(text: &str) -> Result<(String, String), String> {

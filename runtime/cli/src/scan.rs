@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use orkestra::internal::{self, Files, Outcome, Target, katalogs, terminal};
 use orkestra_plan::health::{self, Adapter, Adapters, Report};
 use serde::Serialize;
 
+use crate::arguments::Format;
 use crate::block_on;
 
 #[derive(Args)]
@@ -28,12 +29,6 @@ pub struct Arguments {
     /// How to print the report or the role
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
     output: Format,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Text,
-    Json,
 }
 
 #[derive(Serialize)]

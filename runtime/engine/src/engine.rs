@@ -221,7 +221,7 @@ pub(crate) async fn make_contact(cluster: &Cluster, name: &str) -> Result<(), Er
         ),
         _ => format!(
             "cannot reach {name}: {refusal}\nhelp: check that it is running, choose another with --kubeconfig or --context, \
-             or start a local one with --dev"
+             or start a local one with `run --dev`"
         ),
     }))
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
-const HELP: &str = "help: choose a cluster with --kubeconfig and --context, or start a local one with --dev";
+const HELP: &str =
+    "help: choose a cluster with --kubeconfig and --context, or start a local one with `run --dev`";
 
 pub struct Connection {
     pub client: Client,

@@ -62,8 +62,14 @@ pub(super) fn too_large(path: &Path, wanted_at: Option<Span>) -> Diagnostic {
 fn unreadable(path: &Path, wanted_at: Option<Span>, why: &io::Error) -> Diagnostic {
     let shown = path.display();
     if path.is_dir() {
+        let yaml =
+            names_in(path).into_iter().filter(|name| name.ends_with(".yaml") || name.ends_with(".yml"));
+        let help = match yaml.min_by_key(|name| name != "katalog.yaml") {
+            Some(name) => format!("name a file in it, such as `{}`", path.join(name).display()),
+            None => "name a YAML file; this folder has none".into(),
+        };
         return Diagnostic::error("unreadable-file", wanted_at, format!("`{shown}` is a folder, not a file"))
-            .with_help(format!("name a file in it, such as `{}`", path.join("katalog.yaml").display()));
+            .with_help(help);
     }
     if why.kind() != ErrorKind::NotFound {
         return Diagnostic::error("unreadable-file", wanted_at, format!("cannot read `{shown}`: {why}"))
@@ -79,9 +85,12 @@ fn unreadable(path: &Path, wanted_at: Option<Span>, why: &io::Error) -> Diagnost
 
 fn similar_file(path: &Path) -> Option<String> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let entries = folder.read_dir().ok()?.take(1000);
-    let mut names: Vec<String> =
-        entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
+    did_you_mean(path.file_name()?.to_str()?, names_in(folder).iter().map(String::as_str)).map(str::to_owned)
+}
+
+fn names_in(folder: &Path) -> Vec<String> {
+    let entries = folder.read_dir().into_iter().flatten().take(1000);
+    let mut names: Vec<_> = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()).collect();
     names.sort();
-    did_you_mean(path.file_name()?.to_str()?, names.iter().map(String::as_str)).map(str::to_owned)
+    names
 }

@@ -72,7 +72,7 @@ fn files_that_cannot_be_used() {
         (&["katalog.yml"][..], "missing-file: there is no file `katalog.yml` | did you mean `katalog.yaml`?"),
         (
             &["ops"],
-            "unreadable-file: `ops` is a folder, not a file | name a file in it, such as `ops/katalog.yaml`",
+            "unreadable-file: `ops` is a folder, not a file | name a file in it, such as `ops/other.yaml`",
         ),
         (&["latin.yaml"], "latin.yaml:2:9 encoding: this is not UTF-8 text | save the file as UTF-8"),
         (
