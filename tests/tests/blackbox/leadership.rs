@@ -58,6 +58,26 @@ fn a_standby_only_reads_and_takes_over_from_its_caches() {
 }
 
 #[test]
+fn a_replica_that_is_not_ready_leads_only_if_no_other_will() {
+    let t = Test::bare();
+    t.write("katalog.yaml", &operator("Widget", COPY));
+    t.write("stuck.yaml", &[operator("Widget", COPY), operator("NeverInstalled", COPY)].join("---\n"));
+    let mut leader = t.launch_until(&Launch::replica("first", &[]), "Leading");
+    let stuck = Launch::replica("stuck", &["--file=stuck.yaml"]);
+    let stuck = t.launch(&stuck);
+    stuck.says("Standing by");
+    let mut ready = t.launch_until(&Launch::replica("ready", &[]), "Standing by");
+    until("readiness", || ready.get("/readyz").code == 200);
+    assert_eq!(stuck.get("/readyz").code, 503);
+    leader.stop();
+    ready.says("Leading");
+    assert_eq!(stuck.writes(), [""; 0]);
+    ready.stop();
+    stuck.says("Leading");
+    edit(&t, "one");
+}
+
+#[test]
 fn a_leader_that_was_frozen_past_its_lease_stands_by_and_can_lead_again() {
     let t = Test::bare();
     t.write("katalog.yaml", &operator("Widget", COPY));

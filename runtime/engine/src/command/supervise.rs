@@ -61,7 +61,8 @@ pub async fn supervise(invocation: &Invocation<'_>, connection: &Connection, mut
     *invocation.process.election.write() = Some(election.clone());
     loop {
         // What a deposed leader remembers is no longer true, so it starts afresh as a standby.
-        let mut candidacy = election.stand();
+        let process = invocation.process.clone();
+        let mut candidacy = election.stand(move || process.obstacles().is_empty());
         supervisor.mandate = candidacy.mandate.clone();
         let operate = supervisor.operate(&mut loaded, &mut samples, candidacy.warm.clone());
         let outcome = tokio::select! {

@@ -25,6 +25,11 @@ impl Timing {
         self.0 / 24
     }
 
+    /// For how long a replica that is not ready leaves a free Lease to one that is.
+    pub fn deference(self) -> Duration {
+        self.poll() * 4
+    }
+
     /// Short enough for a second try before the mandate ends.
     pub fn deadline(self) -> Duration {
         self.0 / 4

@@ -87,11 +87,12 @@ impl Election {
         self.leader.lock().clone()
     }
 
-    pub fn stand(self: &Arc<Self>) -> Candidacy {
+    /// One that is not ready still leads if no other will, since its other operators may work.
+    pub fn stand(self: &Arc<Self>, is_ready: impl Fn() -> bool + Send + Sync + 'static) -> Candidacy {
         let ((grant, mandate), warm, election) = (Grant::new(), CancellationToken::new(), self.clone());
         let is_warm = warm.clone();
         let task = tokio::spawn(async move {
-            let (lease, claimed_at) = election.campaign(&is_warm).await;
+            let (lease, claimed_at) = election.campaign(&is_warm, is_ready).await;
             election.hold(lease, claimed_at, grant).await;
         });
         Candidacy { mandate, warm, task: AbortOnDropHandle::new(task) }
@@ -114,8 +115,8 @@ impl Election {
     }
 
     /// Waits for the Lease, and returns it with the time at which the claim was sent.
-    async fn campaign(&self, warm: &CancellationToken) -> (Value, Instant) {
-        let (began, mut sighting) = (Instant::now(), Sighting::default());
+    async fn campaign(&self, warm: &CancellationToken, is_ready: impl Fn() -> bool) -> (Value, Instant) {
+        let (began, mut sighting, mut free_since) = (Instant::now(), Sighting::default(), None);
         loop {
             let asked_at = Instant::now();
             let attempt = async {
@@ -126,10 +127,13 @@ impl Election {
                     if let Some(other) = holder(&lease).filter(|other| before.as_deref() != Some(*other)) {
                         info!("Standing by: {other} holds the {}", self.place);
                     }
+                    free_since = None;
                     return Ok(None);
                 }
                 *self.leader.lock() = None;
-                let is_eligible = warm.is_cancelled() || began.elapsed() > WARM_UP;
+                let has_deferred = free_since.get_or_insert(asked_at).elapsed() > self.timing.deference();
+                let is_eligible =
+                    (warm.is_cancelled() || began.elapsed() > WARM_UP) && (has_deferred || is_ready());
                 if is_eligible { self.claim(lease).await.map(Some) } else { Ok(None) }
             };
             if let Some(Some(lease)) = self.noting(attempt.await) {

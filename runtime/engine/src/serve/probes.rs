@@ -23,7 +23,7 @@ impl Process {
     }
 
     /// Why the process cannot be relied on to work, or to take over.
-    pub(super) fn obstacles(&self) -> Vec<String> {
+    pub fn obstacles(&self) -> Vec<String> {
         let shared = match self.shared() {
             Ok(shared) => shared,
             Err(problem) => return vec![problem.1],
