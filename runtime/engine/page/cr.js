@@ -161,10 +161,10 @@ export async function crView(overview, { name, kind }, key, refresh) {
         conditions(cr, overview),
         children(cr, overview),
         inquired("Events observed", ({ observed }) =>
-          events(observed, "It follows no Event that still exists."),
+          events(observed, "None, or none that still exists."),
         ),
         inquired("Events emitted", ({ emitted, emittedError }) =>
-          events(emitted, emittedError ?? "None that still exists."),
+          events(emitted, emittedError ?? "None, or none that still exists."),
         ),
       ),
       panel("Recent passes", passList(cr.passes, overview, true)),

@@ -70,7 +70,7 @@ function itemLine({ subject, location, holds, verdict, on, conditions, history }
 export function explanationParts({ explanation, assumesFailure }) {
   const { outcome, changes } = explanation;
   const summary = assumesFailure
-    ? "The Katalog lets the pass through, but the last one failed. Status and Events are judged as if that recurs."
+    ? "The Katalog lets the pass through, but the last one failed. Children are shown as if the server accepted them; status and Events as if the failure recurs."
     : OUTCOMES[outcome.state];
   const sections = SECTIONS.filter(([key]) => explanation[key].length > 0).map(([key, title]) =>
     h(
@@ -85,7 +85,7 @@ export function explanationParts({ explanation, assumesFailure }) {
       "div.outcome",
       {},
       h("p", {}, summary),
-      message(outcome.reason),
+      !assumesFailure && message(outcome.reason),
       outcome.notices.map((notice) => message(`Warning: ${notice}`)),
       changes.length > 0 && h("p.quiet", {}, `It would have ${changes.join(", ")}.`),
     ),

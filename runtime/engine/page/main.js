@@ -63,9 +63,9 @@ function notices({ isKonductor, election, reloadError, operators }) {
 /** @param {Overview} overview */
 function aboutProcess({ instance, version, selector, election, isKonductor }) {
   const facts = [
-    instance,
     election && (isKonductor ? "leader" : "standby"),
     selector && `shard ${selector}`,
+    instance,
     `v${version}`,
   ];
   return [

@@ -47,6 +47,29 @@ reconcile:
 }
 
 #[test]
+fn a_child_that_the_server_refuses_is_not_shown_as_ready() {
+    let t = Test::bare();
+    t.cr("Widget", "a", json!({"ports": {"old": 80}}));
+    let services = "[{name: '{{ .item }}', port: '{{ .value }}', forEach: {field: spec.ports}}]";
+    let run = t.run(&operator("Widget", &format!("reconcile: {{onReconcile: {{services: {services}}}}}")));
+    t.ready("Widget", "a");
+    t.cr("Widget", "a", json!({"ports": {"good": 80, "new": 99999, "old": 99999}}));
+    let children = eventually("the failure", || {
+        let cr = about(&t, &run, "cr", "widget").json();
+        if cr["state"] == "failing" { Ok(cr["children"].clone()) } else { Err(cr.to_string()) }
+    });
+    let shown = |child: &Value| json!([child["name"], child["state"], child["message"]]);
+    assert_eq!(
+        children.as_array().unwrap().iter().map(shown).collect::<Value>(),
+        json!([
+            ["new", "failed", "the API server refused it, so it was not made"],
+            ["old", "failed", "the API server refused it, so it is as it was"],
+            ["good", "ready", null],
+        ])
+    );
+}
+
+#[test]
 fn no_spec_or_secret_is_shown_and_explaining_writes_and_calls_nothing() {
     let (t, hook) = (Test::bare(), Webhook::start(|_| Answer::ok("{}")));
     let secretive = r#"

@@ -149,6 +149,14 @@ emit: {events: {Up: {type: Normal, reason: Up, message: "<b>up</b>"}}}
         );
     }
 
+    for limit in ["0", "x"] {
+        assert!(
+            run.answers(&format!("/katalog/widget/cr?limit={limit}"), 400).json()["error"]
+                .as_str()
+                .unwrap()
+                .contains("limit")
+        );
+    }
     let page = get("/katalog/widget/cr?limit=2");
     assert_eq!(
         [&page["total"], &page["items"][0]["name"], &page["items"][1]["name"]],

@@ -56,7 +56,7 @@ impl Record {
     ) -> Self {
         let unjudged = if report.ending == Ending::Stale { "superseded" } else { "skipped" };
         let message = match (verdict, report.ending) {
-            (Some(Verdict::Failing(error)), _) => Some(error.clone()),
+            (Some(Verdict::Failing(failure)), _) => Some(failure.error.clone()),
             (_, Ending::Success { unready: Some(why) } | Ending::Waiting(why)) => Some(why.into()),
             _ => None,
         };

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use orkestra_plan::events::Ledger;
-use orkestra_plan::pass::{Cause, Ending, Memory};
-use orkestra_plan::{Object, Uid};
+use orkestra_plan::pass::{Cause, Ending, Memory, Report};
+use orkestra_plan::{Object, Place, Uid};
 
 use super::audience::Held;
 use super::pace::{Next, Pace};
@@ -95,22 +95,30 @@ pub struct Leftover {
 }
 
 /// How a CR's last pass in this process ended.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub enum Verdict {
     Pending,
     Ready,
     Waiting,
     Gated,
-    Failing(Arc<str>),
+    Failing(Arc<Failure>),
+}
+
+pub struct Failure {
+    pub error: Arc<str>,
+    refused: Vec<Place>,
 }
 
 impl Verdict {
     /// None if the last one stands.
-    pub fn of(ending: &Ending) -> Option<Self> {
-        match ending {
+    pub fn of(report: &Report) -> Option<Self> {
+        match &report.ending {
             Ending::Success { unready: None } => Some(Self::Ready),
             Ending::Success { .. } | Ending::Waiting(_) => Some(Self::Waiting),
-            Ending::Failure { error, .. } => Some(Self::Failing(error.as_str().into())),
+            Ending::Failure { error, .. } => {
+                let (error, refused) = (error.as_str().into(), report.refused.clone());
+                Some(Self::Failing(Arc::new(Failure { error, refused })))
+            }
             Ending::Gated => Some(Self::Gated),
             Ending::Stale | Ending::Done => None,
         }
@@ -127,6 +135,11 @@ impl Verdict {
     }
 
     pub fn error(&self) -> Option<&str> {
-        if let Self::Failing(error) = self { Some(error) } else { None }
+        if let Self::Failing(failure) = self { Some(&failure.error) } else { None }
+    }
+
+    /// The children whose write the server refused.
+    pub fn refused(&self) -> &[Place] {
+        if let Self::Failing(failure) = self { &failure.refused } else { &[] }
     }
 }

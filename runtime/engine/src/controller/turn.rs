@@ -111,7 +111,7 @@ impl Controller {
         }
         let leftover = Leftover {
             next: Some(next),
-            verdict: Verdict::of(&report.ending),
+            verdict: Verdict::of(&report),
             written: world.written.into_inner(),
             stale_version: (report.ending == Ending::Stale).then_some(report.cr.version),
             gated: report.ending == Ending::Gated,

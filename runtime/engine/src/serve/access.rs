@@ -101,7 +101,8 @@ impl Gate {
         if cluster.lets(&user, "get", path).await.map_err(|refusal| self.cannot_tell(&refusal))? {
             return Ok(());
         }
-        let (name, rule) = (&user["username"], format!("{{nonResourceURLs: [{path}], verbs: [get]}}"));
+        let paths = if path.starts_with("/katalog") { "/katalog, /katalog/*" } else { path };
+        let (name, rule) = (&user["username"], format!("{{nonResourceURLs: [{paths}], verbs: [get]}}"));
         Err(Problem(
             StatusCode::FORBIDDEN,
             format!("{} may not get this; grant {rule} in a ClusterRole", name.as_str().unwrap_or("?")),

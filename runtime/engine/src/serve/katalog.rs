@@ -1,14 +1,17 @@
 //! The `/katalog` routes: the operators, their entries, and their CRs.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use axum::extract::rejection::QueryRejection;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
 use jiff::Timestamp;
 use orkestra_plan::readiness::{Readiness, readiness};
-use orkestra_plan::{Description, Figures, Object, Operator, key};
+use orkestra_plan::schema::TypeRef;
+use orkestra_plan::{Description, Figures, Object, Operator, Place, key};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -31,7 +34,7 @@ pub struct Named {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Page {
-    limit: Option<usize>,
+    limit: Option<NonZeroUsize>,
     /// The key of the last CR of the page before.
     r#continue: Option<String>,
 }
@@ -112,10 +115,17 @@ async fn health(State(process): Now, Path(crd): Path<String>) -> Answer {
     answer(&named.shared, named.figures().health)
 }
 
-async fn crs(State(process): Now, Path(crd): Path<String>, Query(page): Query<Page>) -> Answer {
+async fn crs(
+    State(process): Now,
+    Path(crd): Path<String>,
+    page: Result<Query<Page>, QueryRejection>,
+) -> Answer {
+    let Query(page) = page.map_err(|wrong| Problem(wrong.status(), wrong.body_text()))?;
     let named = Named::find(&process, &crd, |description| description.serves_info)?;
-    let (after, limit) =
-        (page.r#continue.unwrap_or_default(), page.limit.unwrap_or(PAGE_SIZE).clamp(1, PAGE_SIZE));
+    let (after, limit) = (
+        page.r#continue.unwrap_or_default(),
+        page.limit.map_or(PAGE_SIZE, |limit| limit.get().min(PAGE_SIZE)),
+    );
     let mut crs = named.controller()?.survey(|cr, verdict| Some((cr.clone(), verdict.clone())));
     let total = crs.len();
     crs.retain(|(cr, _)| **cr.key() > *after);
@@ -146,7 +156,17 @@ async fn cr(State(process): Now, Path((crd, rest)): Path<(String, String)>) -> A
 pub fn details(controller: &Controller, cr: &Object, verdict: &Verdict, shared: &Shared) -> Value {
     let mut body = summary(cr, verdict);
     body["status"] = cr.value()["status"].take();
-    body["children"] = controller.children_of(cr).iter().map(|one| child(one, shared)).collect();
+    let (live, refused) = (controller.children_of(cr), verdict.refused());
+    let is_at = |child: &Object, place: &Place| {
+        *child.type_ref() == place.kind.type_ref && **child.key() == place.key()
+    };
+    let others = live.iter().filter(|one| !refused.iter().any(|place| is_at(one, place)));
+    let refused = refused.iter().map(|place| {
+        let fate = if live.iter().any(|one| is_at(one, place)) { "is as it was" } else { "was not made" };
+        let message = format!("the API server refused it, so it {fate}");
+        child_view(&place.kind.type_ref, (&place.namespace, &place.name), "failed", Some(&message))
+    });
+    body["children"] = refused.chain(others.map(|one| child(one, shared))).collect();
     let passes = controller.history.latest(PASSES_SHOWN, |pass| pass.is_of(cr));
     body["passes"] = passes.iter().map(|pass| pass.view()).collect();
     body
@@ -169,7 +189,6 @@ pub fn summary(cr: &Object, verdict: &Verdict) -> Value {
     })
 }
 
-/// No content, since it may be a Secret.
 fn child(child: &Object, shared: &Shared) -> Value {
     let type_ref = child.type_ref();
     let (state, message) = match readiness(&child.value(), shared.operates(type_ref)) {
@@ -177,11 +196,21 @@ fn child(child: &Object, shared: &Shared) -> Value {
         Readiness::Waiting(why) => ("waiting", Some(why)),
         Readiness::Failed(why) => ("failed", Some(why)),
     };
+    child_view(type_ref, (child.namespace(), child.name()), state, message.as_deref())
+}
+
+/// No content, since it may be a Secret.
+fn child_view(
+    type_ref: &TypeRef,
+    (namespace, name): (&str, &str),
+    state: &str,
+    message: Option<&str>,
+) -> Value {
     json!({
         "apiVersion": type_ref.api_version,
         "kind": type_ref.kind,
-        "namespace": child.namespace(),
-        "name": child.name(),
+        "namespace": namespace,
+        "name": name,
         "state": state,
         "message": message,
     })

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::events::Holding;
-use crate::{Object, Sentinels};
+use crate::{Object, Place, Sentinels};
 
 /// What has happened since a CR's last pass, as far as its gates care.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -43,6 +43,8 @@ pub struct Report {
     pub ending: Ending,
     /// The objects that it changed, status aside.
     pub changes: Vec<Changed>,
+    /// The children whose write the server refused.
+    pub refused: Vec<Place>,
     /// The keys of status that it changed, the runtime's own aside.
     pub status_changes: Vec<String>,
     /// The events that hold, if it got as far as `emit`.
@@ -68,6 +70,7 @@ impl Report {
             cr,
             ending: Ending::Done,
             changes: Vec::new(),
+            refused: Vec::new(),
             status_changes: Vec::new(),
             holding: None,
             notices: Vec::new(),

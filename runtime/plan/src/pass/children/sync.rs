@@ -283,6 +283,7 @@ impl<W: World> Pass<'_, W> {
 
     fn refused(&mut self, verb: &str, place: &Place, refusal: &Refusal) -> Halt {
         self.report.doubts_schema |= !place.kind.built_in;
+        self.report.refused.push(place.clone());
         // The server shows a value as it got it, which a template may have made of a secret.
         let cause = cause(refusal);
         let cause =
