@@ -35,7 +35,7 @@ imagePullSecrets: []
 # Replaces the image's entry point. The arguments start with `run`.
 command: []
 
-# For each shard. One leads, and the others stand by.
+# For each shard. One leads, and the others stand by. 0 stops every shard, whatever its own number.
 replicas: 2
 # A Deployment for each, which reconciles the CRs that its label selector matches:
 #   - {name: a, selector: shard=a}

@@ -110,12 +110,14 @@ tests:
             exp_annotations:
               summary: The caches of a are not current.
               description: A watch fails, or a kind is missing or forbidden. /readyz and the log name it.
-  - name: watches that break, and not those that expire
+  - name: watches that break, and not those of a quiet kind
     interval: 1m
     input_series:
       - series: 'orkestra_watch_restarts_total{job="orkestra", instance="a", kind="App", reason="expired"}'
         values: 0+1x60
       - series: 'orkestra_watch_restarts_total{job="orkestra", instance="a", kind="App", reason="silent"}'
+        values: 0+1x60
+      - series: 'orkestra_watch_restarts_total{job="orkestra", instance="a", kind="App", reason="failed"}'
         values: 0x30 1+1x29
     alert_rule_test:
       - {eval_time: 30m, alertname: OrkestraWatchesRestarting, exp_alerts: []}

@@ -49,7 +49,7 @@ groups:
       - alert: OrkestraWatchesRestarting
         expr: >-
           sum by (namespace, instance, kind)
-          (increase(orkestra_watch_restarts_total{job="orkestra", reason=~"silent|failed"}[30m])) > 5
+          (increase(orkestra_watch_restarts_total{job="orkestra", reason="failed"}[30m])) > 5
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -63,7 +63,7 @@ metadata:
 {{- $fullname := include "orkestra.fullname" $ }}
 {{- if $.Values.shards }}{{ $fullname = printf "%s-%s" $fullname .name }}{{ end }}
 {{- $labels := set (include "orkestra.selector" $ | fromJson) "orkestra.orkspace.io/shard" .name }}
-{{- $replicas := ternary .replicas $.Values.replicas (hasKey . "replicas") }}
+{{- $replicas := ternary .replicas $.Values.replicas (and (hasKey . "replicas") (gt (int $.Values.replicas) 0)) }}
 {{- $shards = append $shards (dict "name" .name "fullname" $fullname "selector" .selector "replicas" $replicas "labels" $labels) }}
 {{- end }}
 {{- toJson $shards }}

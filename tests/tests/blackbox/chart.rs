@@ -165,12 +165,23 @@ fn wrong_values_are_refused_by_name() {
         ("katalogs: [other.yaml]", "\"other.yaml\" is not among `files`"),
         ("files: {../a.yaml: a}", "../a.yaml"),
         ("shards: [{name: a, selector: a}, {name: b, selector: a}]", "two have the selector \"a\""),
+        ("shards: [{name: a, selector: shard in a}]", "selector"),
+        ("shards: [{name: a, selector: 'a=b=c'}]", "selector"),
+        ("image: {repository: 'example.com:5000/orkestra:1.0'}", "repository"),
         ("serviceAccount: {create: false}", "serviceAccount.name is required"),
         (&format!("files: {{big: {}}}", "x".repeat(1 << 20)), "a ConfigMap holds 1 MiB"),
     ] {
         let output = template(folder.path(), own);
         assert!(output.code == Some(1) && output.stderr.contains(error), "{error}: {}", output.stderr);
     }
+}
+
+#[test]
+fn no_replicas_stops_a_shard_that_has_its_own_number_too() {
+    let shards = "shards: [{name: a, selector: '!old, a.example/b notin (x, y),c==d', replicas: 3}]";
+    let replicas =
+        |all| rendered(&format!("replicas: {all}\n{shards}"))["Deployment/home/orkestra-a"].clone();
+    assert_eq!([&replicas(2)["spec"]["replicas"], &replicas(0)["spec"]["replicas"]], [3, 0]);
 }
 
 #[test]
