@@ -25,6 +25,13 @@ impl FromStr for Shard {
         let mut terms = terms.map(|one| term(one.trim())).collect::<Result<Vec<_>, _>>()?;
         terms.sort();
         terms.dedup();
+        let equalities: Vec<_> = terms.iter().filter_map(|term| term.split_once('=')).collect();
+        let mut pairs = equalities.windows(2).map(|pair| (pair[0], pair[1]));
+        if let Some(((key, a), (_, b))) = pairs.find(|(a, b)| a.0 == b.0 && !a.0.ends_with('!')) {
+            return Err(format!(
+                "no CR has both {key}={a} and {key}={b}; for either, write `{key} in ({a},{b})`"
+            ));
+        }
         let selector = terms.join(",");
         Ok(Self { id: marks::shard_id(&selector), selector })
     }
@@ -37,7 +44,11 @@ fn term(text: &str) -> Result<String, String> {
         let mut values = list.split(',').map(value).collect::<Result<Vec<_>, _>>()?;
         values.sort_unstable();
         values.dedup();
-        return Ok(format!("{} {operator} ({})", key(name)?, values.join(",")));
+        return Ok(match (operator, &values[..]) {
+            ("in", [only]) => format!("{}={only}", key(name)?),
+            (_, [only]) => format!("{}!={only}", key(name)?),
+            _ => format!("{} {operator} ({})", key(name)?, values.join(",")),
+        });
     }
     for (written, meant) in [("!=", "!="), ("==", "="), ("=", "=")] {
         if let Some((name, wanted)) = text.split_once(written) {
@@ -88,6 +99,12 @@ mod tests {
         let shard: Shard = " tier==web , example.com/shard  notin( b,a ), !old".parse().unwrap();
         assert_eq!(shard.selector, "!old,example.com/shard notin (a,b),tier=web");
         assert_eq!(shard.selector.parse(), Ok(shard));
+        assert_eq!("a in (x), b notin (y), b!=z".parse::<Shard>(), "a=x,b!=y,b!=z".parse());
+    }
+
+    #[test]
+    fn a_comma_is_not_taken_for_or() {
+        assert!("shard=b,tier=x,shard=a".parse::<Shard>().unwrap_err().contains("`shard in (a,b)`"));
     }
 
     #[test]

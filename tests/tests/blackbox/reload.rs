@@ -47,7 +47,7 @@ fn a_mounted_file_is_reloaded_and_a_broken_one_is_not() {
     assert!(run.says("Not reloaded").contains("katalog.yaml:6:"));
     run.measures("orkestra_reload_failing", &[], |failing| failing == 1.0);
     run.measures("orkestra_reloads_total", &[r#"result="invalid""#], |count| count == 1.0);
-    assert!(run.get("/katalog").json()["reloadError"].as_str().unwrap().contains("1 error"));
+    assert!(run.get("/katalog").json()["reloadError"].as_str().unwrap().contains("`configMpas`"));
     run.answers("/readyz", 200);
     t.patch("ConfigMap", "map", json!({"data": {"a": "drifted"}}));
     holds(&t, "two");

@@ -33,6 +33,7 @@ fn a_variable_stands_for_its_flag_and_yields_to_it() {
     assert!(code == Some(0) && json.starts_with(['{', '[']), "{json}");
     assert_eq!(with(&[file, set, ("ORKESTRA_OUTPUT", "xml")], &["validate", "--output=text"]).0, Some(0));
     assert_eq!(with(&[file, ("ORKESTRA_SET", "a=1")], &["run"]).0, Some(1));
+    assert_eq!(with(&[("ORKESTRA_FILE", "absent.yaml"), set], &["validate", "other.yaml"]).0, Some(0));
 }
 
 #[test]

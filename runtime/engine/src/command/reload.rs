@@ -90,7 +90,8 @@ impl Supervisor<'_> {
         let first_error = program.diagnostics.iter().find(|diagnostic| diagnostic.is_error());
         let place = first_error.and_then(|error| error.span).map(|span| program.sources.location(span));
         let at = place.map(|place| format!(", the first at {place}")).unwrap_or_default();
-        let program = katalogs::usable(program).map_err(|count| count + &at)?;
+        let cause = first_error.map(|error| format!("{at}: {}", error.message)).unwrap_or_default();
+        let program = katalogs::usable(program).map_err(|count| count + &cause)?;
         self.invocation.reconcilers.check(&program).map_err(|error| error.to_string())?;
         Ok(program)
     }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::builder::BoolishValueParser;
-use clap::{Arg, ArgAction, Command, Parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, Parser};
 
 use super::terminal;
 
@@ -13,8 +13,14 @@ const OFF: [&str; 6] = ["0", "f", "false", "n", "no", "off"];
 
 /// Reads a command line and the environment. If there is nothing to run, it has said why.
 pub fn parse<T: Parser>(words: impl IntoIterator<Item = OsString>) -> Result<T, ExitCode> {
-    let command = with_variables(T::command());
-    let matches = command.clone().try_get_matches_from(words);
+    let (command, words) = (with_variables(T::command(), None), Vec::from_iter(words));
+    let matches = match command.clone().try_get_matches_from(&words) {
+        // They are `--file` in another spelling, so they too win over its variable.
+        Ok(matches) if names_files(&matches) => {
+            with_variables(T::command(), Some("file")).try_get_matches_from(&words)
+        }
+        other => other,
+    };
     matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(|usage| {
         let _ = usage.print();
         if !usage.use_stderr() {
@@ -59,8 +65,15 @@ fn flags(command: &Command) -> Vec<&str> {
     flags
 }
 
-fn with_variables(command: Command) -> Command {
-    command.mut_args(with_variable).mut_subcommands(with_variables)
+fn names_files(matches: &ArgMatches) -> bool {
+    matches.try_contains_id("positional").unwrap_or(false)
+        || matches.subcommand().is_some_and(|(_, matches)| names_files(matches))
+}
+
+fn with_variables(command: Command, but: Option<&str>) -> Command {
+    command
+        .mut_args(|argument| if argument.get_long() == but { argument } else { with_variable(argument) })
+        .mut_subcommands(|command| with_variables(command, but))
 }
 
 fn with_variable(argument: Arg) -> Arg {

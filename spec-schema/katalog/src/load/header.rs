@@ -52,7 +52,9 @@ pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) ->
         Some(written) => {
             let meant = did_you_mean(&written, wanted.iter().map(|kind| kind.name()));
             if meant != Some(&written) {
-                let message = format!("this is a `{}`, not {}", excerpt(&written), usual.with_article());
+                let article = if written.starts_with(['A', 'E', 'I', 'O']) { "an" } else { "a" };
+                let message =
+                    format!("this is {article} `{}`, not {}", excerpt(&written), usual.with_article());
                 let help = meant.map_or_else(
                     || advice(&written, usual).into(),
                     |meant| format!("did you mean `{meant}`?"),
