@@ -68,7 +68,7 @@ async def reconcile(*, body: kopf.Body, patch: kopf.Patch, memo: Any, **_: Any) 
         "data": {"url": f"http://{name}.{namespace}:{spec['port']}"},
     }
     event = {
-        "metadata": {"generateName": f"{name}."},
+        "metadata": {"generateName": f"{name}-"},
         "eventTime": datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         "type": "Normal",
         "reason": "Ready",

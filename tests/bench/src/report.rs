@@ -37,8 +37,8 @@ impl Results {
 
     fn figures(&self) -> Vec<String> {
         let mut rows = vec![
-            "| Sites | Runner | Converge, s | CPU, s | Peak RSS, MB | Requests per Site | At rest | Edit p50, ms | p99, ms |".into(),
-            "|--:|---|--:|--:|--:|--:|--:|--:|--:|".into(),
+            "| Sites | Runner | Converge, s | CPU, s | Peak RSS, MB | Heap, MB | Requests per Site | At rest | Edit p50, ms | p99, ms |".into(),
+            "|--:|---|--:|--:|--:|--:|--:|--:|--:|--:|".into(),
         ];
         for (sites, runner) in
             self.sizes().into_iter().flat_map(|sites| Runner::ALL.map(|runner| (sites, runner)))
@@ -48,6 +48,7 @@ impl Results {
                 cell(of(CONVERGE), 1),
                 cell(of(CPU), 2),
                 cell(of(RSS), 1),
+                cell(of(|run| run.heap), 1),
                 cell(of(|run| run.requests as f64) / sites as f64, 2),
                 cell(of(|run| run.at_rest as f64), 0),
                 cell(self.edit(sites, runner, 0.5), 1),

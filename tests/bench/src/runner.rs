@@ -108,11 +108,18 @@ impl Process {
 
     /// The most memory that it has had resident, in MB.
     pub fn peak_rss(&self) -> f64 {
+        self.memory("VmHWM:")
+    }
+
+    /// What of its resident memory is not the pages of a file, in MB.
+    pub fn heap(&self) -> f64 {
+        self.memory("RssAnon:")
+    }
+
+    fn memory(&self, key: &str) -> f64 {
         let status = self.read("status");
-        let kibibytes = status
-            .split("VmHWM:")
-            .nth(1)
-            .and_then(|rest| rest.split_whitespace().next()?.parse::<f64>().ok());
+        let kibibytes =
+            status.split(key).nth(1).and_then(|rest| rest.split_whitespace().next()?.parse::<f64>().ok());
         kibibytes.expect("the runner is alive") * 1024.0 / 1e6
     }
 

@@ -24,7 +24,9 @@ pub struct Run {
     pub cpu: f64,
     /// Likewise.
     pub peak_rss: f64,
-    /// Likewise: all of them, with those of the start.
+    /// Its memory then, without the pages of files such as its code.
+    pub heap: f64,
+    /// Until then: all of them, with those of the start.
     pub requests: usize,
     /// Those among them that are writes.
     pub writes: usize,
@@ -71,6 +73,7 @@ pub fn measure(programs: &Programs, runner: Runner, sites: usize, edits: usize) 
             converge,
             cpu: process.cpu(),
             peak_rss: process.peak_rss(),
+            heap: process.heap(),
             requests,
             writes,
             ..Run::default()
