@@ -89,12 +89,25 @@ fn same(a: &Value, b: &Value) -> bool {
 
 /// A short hash that does not depend on the order of keys. Clusters store it, so it must not change.
 pub fn hash(value: &Value) -> String {
-    let mut sorted = value.clone();
-    sorted.sort_all_objects();
-    Sha256::digest(sorted.to_string())[..12].iter().fold(String::new(), |mut hex, byte| {
+    if !is_sorted(value) {
+        let mut sorted = value.clone();
+        sorted.sort_all_objects();
+        return hash(&sorted);
+    }
+    let digest = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
+    digest[..12].iter().fold(String::with_capacity(24), |mut hex, byte| {
         let _ = write!(hex, "{byte:02x}");
         hex
     })
+}
+
+/// Keys are, unless some crate of a typed operator has turned on serde_json's `preserve_order`.
+fn is_sorted(value: &Value) -> bool {
+    match value {
+        Value::Object(map) => map.keys().is_sorted() && map.values().all(is_sorted),
+        Value::Array(items) => items.iter().all(is_sorted),
+        _ => true,
+    }
 }
 
 /// At most `limit` bytes of the text, cut at a character and marked as cut.

@@ -5,6 +5,8 @@ mod reading;
 mod refusal;
 mod reviews;
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use ::http::header::{ACCEPT, CONTENT_TYPE};
@@ -17,6 +19,7 @@ use orkestra_plan::{Place, Refusal, Write, marks};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use reading::{News, Selection, selector, version_of};
 pub use refusal::{Access, describe};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::metrics::METRICS;
@@ -68,7 +71,7 @@ impl Cluster {
 
     pub async fn replace(&self, place: &Place, body: &Value) -> Result<String, Refusal> {
         let url = format!("{}?fieldManager={}", path(place), marks::MANAGER);
-        self.change(Method::PUT, url, JSON, body, Access::to(place, "", "update")).await
+        self.change(Method::PUT, url, JSON, encode(body), Access::to(place, "", "update")).await
     }
 
     /// Carries out a pass's write, and returns the server's reply. A child gets the label of its shard.
@@ -78,40 +81,24 @@ impl Cluster {
         write: Write<'_>,
         shard: Option<&Shard>,
     ) -> Result<String, Refusal> {
-        let with = |body: &Value, key: &str, value: &str| {
-            let mut body = body.clone();
-            if value != "0" {
-                body["metadata"][key] = value.into();
-            }
-            body
-        };
-        let child = |body: &Value, key: &str, value: &str| {
-            let mut body = with(body, key, value);
-            if let Some(shard) = shard {
-                body["metadata"]["labels"][marks::SHARD] = shard.id.as_str().into();
-            }
-            body
-        };
         let deletion =
             |uid: &str, policy: &str| json!({"preconditions": {"uid": uid}, "propagationPolicy": policy});
         match write {
             // No object has this version: the server creates an absent one, and refuses to touch another.
             Write::Create(body) => {
-                self.apply(place, &child(body, "resourceVersion", "1"), marks::MANAGER, false).await
+                self.apply(place, &amended(body, "resourceVersion", "1", shard), marks::MANAGER, false).await
             }
             Write::Apply { body, uid, force } => {
-                self.apply(place, &child(body, "uid", uid), marks::MANAGER, force).await
+                self.apply(place, &amended(body, "uid", uid, shard), marks::MANAGER, force).await
             }
             Write::Patch(patch, base) => {
-                self.merge(place, "", &with(patch, "resourceVersion", &base.version.to_string())).await
+                self.merge(place, "", &amended(patch, "resourceVersion", &base.version.to_string(), None))
+                    .await
             }
             Write::PatchStatus(status, base) => {
-                self.merge(
-                    place,
-                    "/status",
-                    &with(&json!({"status": status}), "resourceVersion", &base.version.to_string()),
-                )
-                .await
+                let mut patch = amended(&Value::Null, "resourceVersion", &base.version.to_string(), None);
+                patch.insert("status", Cow::Borrowed(status));
+                self.merge(place, "/status", &patch).await
             }
             // Without a policy, a Job's Pods would be left behind.
             Write::Delete(object) => self.delete(place, &deletion(&object.uid, "Background")).await,
@@ -124,17 +111,22 @@ impl Cluster {
     pub async fn apply(
         &self,
         place: &Place,
-        body: &Value,
+        body: &impl Serialize,
         manager: &str,
         force: bool,
     ) -> Result<String, Refusal> {
         let url = format!("{}?fieldManager={manager}&force={force}", path(place));
-        self.change(Method::PATCH, url, APPLY, body, Access::to(place, "", "create, patch")).await
+        self.change(Method::PATCH, url, APPLY, encode(body), Access::to(place, "", "create, patch")).await
     }
 
-    pub async fn merge(&self, place: &Place, subresource: &str, patch: &Value) -> Result<String, Refusal> {
+    pub async fn merge(
+        &self,
+        place: &Place,
+        subresource: &str,
+        patch: &impl Serialize,
+    ) -> Result<String, Refusal> {
         let url = format!("{}{subresource}?fieldManager={}", path(place), marks::MANAGER);
-        self.change(Method::PATCH, url, MERGE, patch, Access::to(place, subresource, "patch")).await
+        self.change(Method::PATCH, url, MERGE, encode(patch), Access::to(place, subresource, "patch")).await
     }
 
     pub async fn create(&self, place: &Place, body: &Value) -> Result<String, Refusal> {
@@ -143,17 +135,17 @@ impl Cluster {
             collection(&place.kind, &place.namespace),
             marks::MANAGER
         );
-        self.change(Method::POST, url, JSON, body, Access::to(place, "", "create")).await
+        self.change(Method::POST, url, JSON, encode(body), Access::to(place, "", "create")).await
     }
 
     /// Has the server check a creation, and store nothing.
     pub async fn rehearse(&self, place: &Place, body: &Value) -> Result<String, Refusal> {
         let url = format!("{}?{DRY_RUN}", collection(&place.kind, &place.namespace));
-        self.change(Method::POST, url, JSON, body, Access::to(place, "", "create")).await
+        self.change(Method::POST, url, JSON, encode(body), Access::to(place, "", "create")).await
     }
 
     pub async fn delete(&self, place: &Place, options: &Value) -> Result<String, Refusal> {
-        self.change(Method::DELETE, path(place), JSON, options, Access::to(place, "", "delete")).await
+        self.change(Method::DELETE, path(place), JSON, encode(options), Access::to(place, "", "delete")).await
     }
 
     async fn change(
@@ -161,7 +153,7 @@ impl Cluster {
         method: Method,
         url: String,
         content_type: &str,
-        body: &Value,
+        body: String,
         access: Access<'_>,
     ) -> Result<String, Refusal> {
         // A deletion takes its options from its body, and would not heed the query.
@@ -176,7 +168,7 @@ impl Cluster {
             _ => "patch",
         };
         let request = Request::builder().method(method).uri(url).header(CONTENT_TYPE, content_type);
-        self.send(verb, request, encode(body).into_bytes(), Some(access)).await
+        self.send(verb, request, body.into_bytes(), Some(access)).await
     }
 
     async fn send(
@@ -211,6 +203,26 @@ impl Cluster {
     }
 }
 
+/// A body with a precondition, which a server without versions does not get, and the label of its shard.
+/// Only its metadata is copied.
+fn amended<'a>(
+    body: &'a Value,
+    key: &str,
+    value: &str,
+    shard: Option<&Shard>,
+) -> BTreeMap<&'a str, Cow<'a, Value>> {
+    let parts = body.as_object().into_iter().flatten();
+    let mut parts: BTreeMap<_, _> = parts.map(|(key, part)| (key.as_str(), Cow::Borrowed(part))).collect();
+    let metadata = parts.entry("metadata").or_insert_with(|| Cow::Owned(json!({}))).to_mut();
+    if value != "0" {
+        metadata[key] = value.into();
+    }
+    if let Some(shard) = shard {
+        metadata["labels"][marks::SHARD] = shard.id.as_str().into();
+    }
+    parts
+}
+
 async fn text_of(body: Body) -> Result<String, Refusal> {
     let bytes = body.collect().await.map_err(|error| Refusal::new(describe(&error)))?.to_bytes();
     String::from_utf8(bytes.into()).map_err(|_| Refusal::new("the API server's reply is not text"))
@@ -232,7 +244,7 @@ async fn counted<T>(
 
 /// JSON that also means the same as YAML, which is how the server reads an apply: there, these
 /// characters are line breaks or not allowed.
-fn encode(body: &Value) -> String {
+fn encode(body: &impl Serialize) -> String {
     let is_special = |c: char| {
         matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
     };

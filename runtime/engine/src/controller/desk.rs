@@ -39,7 +39,8 @@ struct Slot {
 
 #[derive(Default)]
 struct State {
-    slots: HashMap<Uid, Slot>,
+    /// Boxed, because a table has up to twice as many places as it uses.
+    slots: HashMap<Uid, Box<Slot>>,
     by_key: HashMap<Arc<str>, Uid>,
     queue: Queue<Uid>,
     /// Until then nothing is queued: a standby may see any number of CRs come and go.
@@ -125,17 +126,19 @@ impl Desk {
     ) {
         let mut state = self.state.lock();
         state.by_key.insert(cr.key().clone(), cr.uid.clone());
-        let slot = state.slots.entry(cr.uid.clone()).or_insert_with(|| Slot {
-            cr: cr.clone(),
-            gone_since: None,
-            due: None,
-            spurs: Vec::new(),
-            next: Next::default(),
-            verdict: Verdict::Pending,
-            awaits_version: false,
-            echoes: Vec::new(),
-            file: Some(Box::default()),
-            _unique_seats: Vec::new(),
+        let slot = state.slots.entry(cr.uid.clone()).or_insert_with(|| {
+            Box::new(Slot {
+                cr: cr.clone(),
+                gone_since: None,
+                due: None,
+                spurs: Vec::new(),
+                next: Next::default(),
+                verdict: Verdict::Pending,
+                awaits_version: false,
+                echoes: Vec::new(),
+                file: Some(Box::default()),
+                _unique_seats: Vec::new(),
+            })
         });
         (slot.cr, slot.gone_since, slot._unique_seats) = (cr.clone(), None, unique_seats);
         let awaited = std::mem::take(&mut slot.awaits_version).then_some(Wake::CARRY_ON);
@@ -223,7 +226,7 @@ impl Desk {
     pub fn open(&self, mut histories: HashMap<Uid, History>, is_behind: impl Fn(&Object) -> bool) {
         let State { slots, queue, is_open, .. } = &mut *self.state.lock();
         *is_open = true;
-        let mut slots: Vec<_> = slots.values_mut().collect();
+        let mut slots: Vec<_> = slots.values_mut().map(Box::as_mut).collect();
         // What was edited while nobody led goes ahead of the pass over all the rest.
         slots.sort_by_cached_key(|slot| (!is_behind(&slot.cr), slot.cr.key().clone()));
         for Slot { cr, file, .. } in slots {

@@ -192,7 +192,8 @@ impl Controller {
             let controller = self.clone();
             let turn = async move {
                 let mandate = controller.shared.mandate.clone();
-                mandate.guard(controller.take_turn(turn, worker)).await;
+                // A pass is a large future, which each wrapper would otherwise copy.
+                mandate.guard(Box::pin(controller.take_turn(turn, worker))).await;
             };
             turns.spawn(self.shared.abandon.clone().run_until_cancelled_owned(turn));
         }
@@ -255,6 +256,8 @@ impl Controller {
             [all] if all.is_empty() => " in all namespaces".to_owned(),
             some => format!(" in {}", some.join(", ")),
         };
+        let shard = self.shared.shard.as_ref().map(|shard| format!(" with {}", shard.selector));
+        let place = place + &shard.unwrap_or_default();
         tracing::info!(
             operator = self.operator.name,
             "started: watching {}{place}, {} found",
