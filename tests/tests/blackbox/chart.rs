@@ -32,7 +32,8 @@ pub fn generate_values(folder: &Path, arguments: &[&str]) {
 
 fn template(folder: &Path, own: &str) -> Output {
     std::fs::write(folder.join("own.yaml"), own).unwrap();
-    let values = ["-f", "generated.yaml", "-f", "own.yaml", "--set=image.repository=example.com/o"];
+    std::fs::write(folder.join("image.yaml"), "image: {repository: example.com/o}").unwrap();
+    let values = ["-f", "generated.yaml", "-f", "image.yaml", "-f", "own.yaml"];
     helm(folder, &[&["template", "orkestra", &chart(), "-n", "home"][..], &values].concat())
 }
 
