@@ -160,9 +160,7 @@ export async function crView(overview, { name, kind }, key, refresh) {
         {},
         conditions(cr, overview),
         children(cr, overview),
-        inquired("Events observed", ({ observed }) =>
-          events(observed, "None, or none that still exists."),
-        ),
+        inquired("Events observed", ({ observed }) => events(observed, "None, or none that still exists.")),
         inquired("Events emitted", ({ emitted, emittedError }) =>
           events(emitted, emittedError ?? "None, or none that still exists."),
         ),
