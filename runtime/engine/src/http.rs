@@ -110,9 +110,7 @@ fn wait_asked(header: &str, now: Timestamp) -> Option<Duration> {
 }
 
 fn client(guarded: bool) -> Result<Client, String> {
-    // The same provider as kube's; an error only says that one is installed already.
-    #[allow(deprecated)]
-    drop(rustls::crypto::ring::default_provider().install_default());
+    crate::cryptography::install();
     let builder = Client::builder()
         .user_agent(concat!("orkestra/", env!("CARGO_PKG_VERSION")))
         .redirect(Policy::custom(redirect));

@@ -34,6 +34,7 @@ mod cache;
 mod cluster;
 mod command;
 mod controller;
+mod cryptography;
 mod election;
 mod engine;
 mod error;

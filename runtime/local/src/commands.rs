@@ -23,7 +23,7 @@ const MANAGER_KUBECONFIG: &str = "controller-manager.kubeconfig";
 /// Writes the files that [`api_server`] names.
 pub fn write_server_files(folder: &Path, authority: &Authority) -> Result<(), Error> {
     let server = authority.server()?;
-    let token_key = rcgen::KeyPair::generate()?;
+    let token_key = crate::credentials::new_key()?;
     [
         (AUTHORITY, authority.pem()),
         (SERVER_CERTIFICATE, server.certificate),

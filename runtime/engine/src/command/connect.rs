@@ -61,6 +61,7 @@ impl Connection {
         let address = config.cluster_url.to_string();
         let context = context.map(|context| format!(" (context {context:?})")).unwrap_or_default();
         let name = format!("the cluster at {}{context}", address.trim_end_matches('/'));
+        crate::cryptography::install();
         let client = Client::try_from(config.clone())
             .map_err(|error| format!("cannot use {name}: {error}\n{HELP}"))?;
         Ok(Self { client, name, is_inside, config })

@@ -37,9 +37,7 @@ struct State {
 }
 
 pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, String> {
-    // The same provider as kube's.
-    #[allow(deprecated)]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = Arc::new(crate::cryptography::provider());
     let files =
         Files { certificate: certificate.to_owned(), key: key.to_owned(), provider: provider.clone() };
     let state = Mutex::new(State { current: files.read()?, read_at: Instant::now(), failure: None });
