@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
+use super::input_limits;
 use crate::diagnostic::excerpt;
 use crate::model::{Import, Input, InputType, Katalog};
 use crate::node::prints_as;
@@ -22,7 +23,7 @@ pub(super) fn set(katalogs: &mut [Katalog], given: &IndexMap<String, Value>, rep
         }
     }
     for katalog in katalogs {
-        check_names(&katalog.inputs, report);
+        check_declarations(&katalog.inputs, report);
         for input in &katalog.inputs {
             let value = match given.get(input.name.as_str()).filter(|value| !value.is_null()) {
                 Some(value) => convert(input, value.clone(), None, input.name.span, report),
@@ -32,7 +33,7 @@ pub(super) fn set(katalogs: &mut [Katalog], given: &IndexMap<String, Value>, rep
                     default(input, input.name.span, &help, report).to_json()
                 }
             };
-            check_enum(input, &value, input.name.span, report);
+            input_limits::check_value(input, &value, input.name.span, report);
             katalog.input_values.insert(input.name.value.clone(), value);
         }
     }
@@ -40,7 +41,7 @@ pub(super) fn set(katalogs: &mut [Katalog], given: &IndexMap<String, Value>, rep
 
 /// Checks an import's `with` against the Motif's inputs, and adds the defaults.
 pub(super) fn bind(import: &mut Import, inputs: &[Input], is_whole: bool, report: &mut Report) {
-    check_names(inputs, report);
+    check_declarations(inputs, report);
     let declared: IndexSet<&str> = inputs.iter().map(|input| input.name.as_str()).collect();
     let mut misspelt = Vec::new();
     for name in import.with.keys().filter(|name| is_whole && !declared.contains(name.as_str())) {
@@ -59,7 +60,7 @@ pub(super) fn bind(import: &mut Import, inputs: &[Input], is_whole: bool, report
             import.with.insert(input.name.clone(), node);
         }
         if let Some(node) = import.with.get(&input.name).filter(|node| !check::is_template(node)) {
-            check_enum(input, &node.to_json(), node.span, report);
+            input_limits::check_value(input, &node.to_json(), node.span, report);
         }
         // The default also stands in for a template that gives nothing.
         let is_templated = import.with.get(&input.name).is_some_and(check::is_template);
@@ -72,22 +73,13 @@ pub(super) fn bind(import: &mut Import, inputs: &[Input], is_whole: bool, report
     }
 }
 
-fn check_names(inputs: &[Input], report: &mut Report) {
+fn check_declarations(inputs: &[Input], report: &mut Report) {
+    inputs.iter().for_each(|input| input_limits::check_bounds(input, report));
     let mut seen = HashMap::new();
     for name in inputs.iter().map(|input| &input.name) {
         if let Some(first) = seen.insert(name.as_str(), name.span) {
             report.add_with(|sources| yaml::duplicate_key(first, name, sources));
         }
-    }
-}
-
-fn check_enum(input: &Input, value: &Value, span: Span, report: &mut Report) {
-    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let words: Vec<_> = input.r#enum.iter().map(|word| word.as_str()).collect();
-    if !(words.is_empty() || value.is_null() || words.contains(&text.as_str())) {
-        let message = format!("`{}` is not a value of the input `{}`", excerpt(&text), excerpt(&input.name));
-        let help = format!("give it one of `{}`", words.join("`, `"));
-        report.add(Diagnostic::error("bad-value", span, message).with_help(help));
     }
 }
 

@@ -3,6 +3,7 @@
 mod adapter;
 mod header;
 mod include;
+mod input_limits;
 mod inputs;
 mod komposer;
 mod motif;

@@ -83,6 +83,10 @@ blocks! {
         pub r#type: Option<InputType>,
         /// The only values that it takes.
         pub r#enum: Vec<Text>,
+        /// The least value of an `int`, `float` or `duration`.
+        pub min: Option<Text>,
+        /// The greatest.
+        pub max: Option<Text>,
     }
 
     /// What a Komposer imports.
