@@ -125,6 +125,14 @@ fn files_and_inputs_arrive_exactly_and_samples_and_setup_do_not() {
 }
 
 #[test]
+fn a_note_names_the_setup_that_is_left_out_but_no_crd_that_is_installed() {
+    let folder = folder(&[]);
+    let notes = |katalog| orkestra(folder.path(), &["generate", "values", &example(katalog)]).stderr;
+    assert!(notes("uptime/discovery.yaml").contains("crds/check.yaml:1:1 yourself"));
+    assert!(!notes("uptime").contains("`setup`"));
+}
+
+#[test]
 fn a_katalog_in_utf_16_arrives_as_its_text() {
     let folder = folder(&[]);
     let bytes: Vec<_> = PODS.encode_utf16().flat_map(u16::to_le_bytes).collect();

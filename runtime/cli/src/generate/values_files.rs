@@ -1,6 +1,6 @@
 //! What a Pod must be given to load a Katalog as this process does.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 
 use orkestra::internal::{Files, katalogs, terminal};
@@ -65,10 +65,18 @@ impl Packed {
         };
         packed.check_size()?;
         packed.check_loading(&options)?;
-        if packed.program.operators.iter().any(|operator| !operator.installation.setup.is_empty()) {
-            terminal::complain("note: `setup` is no part of an install; apply those files yourself");
+        for location in packed.setup_left_out() {
+            terminal::complain(&format!("note: `setup` is no part of an install; apply {location} yourself"));
         }
         Ok(packed)
+    }
+
+    /// A CRD that is also a `crdFile` is installed, and Helm would refuse it if it were applied by hand.
+    fn setup_left_out(&self) -> BTreeSet<&str> {
+        let crds = self.crds();
+        let setup = self.program.operators.iter().flat_map(|operator| &operator.installation.setup);
+        let left_out = setup.filter(|manifest| !crds.contains(&without_server_fields(manifest.body.clone())));
+        left_out.map(|manifest| manifest.location.as_str()).collect()
     }
 
     /// The CRDs of the `crdFile`s, each once.
