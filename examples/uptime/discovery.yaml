@@ -25,6 +25,8 @@ inputs:
   - name: interval
     description: The time between two requests, where no annotation sets it.
     type: duration
+    min: 1s
+    max: 24h
     default: 60s
   - name: scheme
     description: With auto, HTTPS where spec.tls covers the host. Set https if TLS ends at a load balancer.

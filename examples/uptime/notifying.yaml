@@ -13,6 +13,18 @@ inputs:
     description: A Secret in the runtime's namespace, with a url, a bearer token or both. It need not exist.
     type: string
     default: uptime-webhook
+notes:
+  functions:
+    - name: webhook
+      expression: "{{ or (fromBase64 .cross.webhook.data.url) .inputs.webhookUrl }}"
+    - name: eventsToPost
+      expression: |
+        {{ range .events.check.pending }}
+          {{ if eq .reason "CheckDown" "CheckUp" }} {{ yield . }} {{ end }}
+        {{ end }}
+    # The calls end at the first that fails.
+    - name: lastTried
+      expression: "{{ return (listGet eventsToPost (sub (len .external.post.results) 1)) }}"
 spec:
   crds:
     notifying:
@@ -22,11 +34,12 @@ spec:
         validation:
           rules:
             # Says so now, not at the first outage.
-            - field: "{{ or .cross.webhook.data.url .inputs.webhookUrl }}"
-              exists: true
+            - field: '{{ regexMatch webhook `^\s*(?i:https?)://\S` }}'
+              equals: true
+              link: webhook
               message: >-
-                there is no webhook: set the input webhookUrl,
-                or the key url of the Secret {{ .ork.namespace }}/{{ .inputs.webhookSecret }}
+                needs a URL that starts with http:// or https://, in the key url of the Secret
+                {{ .ork.namespace }}/{{ .inputs.webhookSecret }} or else in the input webhookUrl
       operatorBox:
         runtime:
           # A host that is read from the cluster gets no credentials otherwise. No CR has a say in this one.
@@ -49,7 +62,7 @@ spec:
                 forEach: {field: .events.check.pending, as: event}
                 when: [{field: .event.reason, in: "CheckDown,CheckUp"}]
                 method: POST
-                url: "{{ or (fromBase64 .cross.webhook.data.url) .inputs.webhookUrl }}"
+                url: "{{ webhook }}"
                 token: "{{ fromBase64 .cross.webhook.data.token }}"
                 headers:
                   Idempotency-Key: "{{ .event.uid }}"
@@ -63,3 +76,10 @@ spec:
                     "time" .event.time
                     "text" .event.message
                   ) }}
+        emit:
+          status:
+            fields:
+              - path: stuckAt
+                value: "{{ lastTried.namespace }}/{{ lastTried.name }}"
+                when: [{field: "{{ notEmpty .external.post.error }}", equals: true}]
+                clearOnFalse: true

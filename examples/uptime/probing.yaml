@@ -31,9 +31,9 @@ notes:
     - name: lastOutage
       expression: "{{ return (or .status.outage lastIncident) }}"
 
-    # How Events name a Check. They leave the cluster, so a `user:password@` is taken out of the URL.
+    # How Events name a Check. They leave the cluster, so the URL loses its `user:password@` and its query.
     - name: address
-      expression: '{{ regexReplace .spec.url "^(https?://)[^/?]*@" "${1}" }}'
+      expression: '{{ regexReplace .spec.url "^(https?://)(?:[^/?]*@)?([^?]*).*" "${1}${2}" }}'
     - name: subject
       expression: "{{ with .spec.displayName }}{{ . }} at {{ end }}{{ address }}"
 spec:

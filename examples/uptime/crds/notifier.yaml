@@ -15,6 +15,7 @@ spec:
       additionalPrinterColumns:
         - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
         - {name: Error, type: string, jsonPath: .status.lastError}
+        - {name: Stuck at, type: string, jsonPath: .status.stuckAt}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
       schema:
         openAPIV3Schema:
@@ -30,6 +31,7 @@ spec:
             status:
               type: object
               properties:
+                stuckAt: {type: string, description: The namespace and name of the Event whose post holds back the rest.}
                 # The runtime writes these.
                 observedEvents: {type: object, additionalProperties: {type: string}}
                 lastError: {type: string}

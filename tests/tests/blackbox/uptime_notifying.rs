@@ -107,6 +107,38 @@ fn a_webhook_that_is_down_or_limits_the_rate_loses_nothing() {
 }
 
 #[test]
+fn a_url_without_a_scheme_shows_before_the_first_outage() {
+    let t = Test::bare();
+    let data = json!({"url": "127.0.0.1/hunter2"});
+    t.put(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "uptime-webhook"}, "stringData": data}))
+        .unwrap();
+    let _run = start_alone(&t, &[]);
+    let error = t.failed(NOTIFIER, "webhook");
+    assert!(
+        error.contains("starts with http://") && !error.contains("hunter2") && !error.contains("{{"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_post_that_is_always_refused_is_named_and_deleting_its_event_frees_the_rest() {
+    let t = Test::bare();
+    let hook = Webhook::start(|hit| Answer::new(if hit.json()["check"] == "poison" { 400 } else { 200 }, ""));
+    let _run = start_alone(&t, &["--set", &format!("webhookUrl={}", hook.url)]);
+    t.ready(NOTIFIER, "webhook");
+    tell(&t, "other", "CheckReconcileError");
+    let [.., last] = ["a", "poison", "b"].map(|name| tell(&t, name, "CheckDown"));
+    t.wait(NOTIFIER, "webhook", |notifier| notifier["status"]["stuckAt"] == t.expand("$NS/poison"));
+
+    t.delete("v1/Event", "poison");
+    await_delivery(&t, &last);
+    t.wait(NOTIFIER, "webhook", |notifier| notifier["status"]["stuckAt"] == "");
+    let mut posted = checks(&hook.hits("/"));
+    posted.dedup();
+    assert_eq!(posted, ["a", "poison", "b"]);
+}
+
+#[test]
 fn fifty_checks_that_fail_together_give_fifty_posts() {
     let (t, (server, answer), hook) = (Test::bare(), endpoint(200), Webhook::start(|_| Answer::ok("")));
     for file in ["crds/check.yaml", "crds/notifier.yaml", "samples/notifier.yaml"] {

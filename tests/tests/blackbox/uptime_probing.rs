@@ -72,7 +72,7 @@ fn each_kind_of_answer_is_judged_by_one_request() {
         "/redirect" => Answer::redirect("/never"),
         "/away" | "/login" => Answer::redirect(&elsewhere),
         "/large" => Answer::ok("page ".repeat(1 << 20)),
-        "/post" | "/forbidden" => Answer::new(403, "page"),
+        "/post" | "/forbidden" | "/forbidden?key=sesame" => Answer::new(403, "page"),
         "/listed" | "/unlisted" => Answer::new(204, ""),
         _ => Answer::ok("page"),
     });
@@ -121,7 +121,11 @@ fn each_kind_of_answer_is_judged_by_one_request() {
     t.cr(CHECK, "invalid", json!({"url": "http://127.0.0.1:99999/"}));
     assert!(reaches(&t, "invalid", "Unknown")["lastError"].as_str().unwrap().contains("invalid port"));
 
-    t.cr(CHECK, "password", json!({"url": server.url.replace("//", "//me:hunter2@") + "/forbidden"}));
+    t.cr(
+        CHECK,
+        "password",
+        json!({"url": server.url.replace("//", "//me:hunter2@") + "/forbidden?key=sesame"}),
+    );
     let note = format!("{}/forbidden is down: the status is 403, not 200", server.url);
     assert_eq!(t.told("password", &[DOWN])[0]["note"], note);
 }
