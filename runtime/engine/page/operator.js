@@ -15,7 +15,8 @@ function figures({ counts, metrics, health, busy }) {
     ["Queue", number(metrics.queueDepth), `${busy} of ${counted(metrics.workers, "worker")} busy`],
     [
       "Error rate",
-      `${metrics.errorRatePercent}%`,
+      // The rate is in whole percent, which a few failing CRs among thousands do not reach.
+      counts.failing && !metrics.errorRatePercent ? "<1%" : `${metrics.errorRatePercent}%`,
       health ? `of ${counted(health.totalReconciles, "pass", "passes")}` : "since the start",
     ],
     [
