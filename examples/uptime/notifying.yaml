@@ -17,10 +17,13 @@ notes:
   functions:
     - name: webhook
       expression: "{{ or (fromBase64 .cross.webhook.data.url) .inputs.webhookUrl }}"
+    - name: isPosted
+      params: [event]
+      expression: '{{ eq $event.reason "CheckDown" "CheckUp" }}'
     - name: eventsToPost
       expression: |
         {{ range .events.check.pending }}
-          {{ if eq .reason "CheckDown" "CheckUp" }} {{ yield . }} {{ end }}
+          {{ if isPosted . }} {{ yield . }} {{ end }}
         {{ end }}
     # The calls end at the first that fails.
     - name: lastTried
@@ -60,7 +63,7 @@ spec:
               # A failed post fails the pass, so its Event stays pending and is tried again.
               - name: post
                 forEach: {field: .events.check.pending, as: event}
-                when: [{field: .event.reason, in: "CheckDown,CheckUp"}]
+                when: [{field: "{{ isPosted .event }}", equals: true}]
                 method: POST
                 url: "{{ webhook }}"
                 token: "{{ fromBase64 .cross.webhook.data.token }}"
