@@ -18,7 +18,7 @@ fn listener(filter: &str) -> String {
 /// Creates a Widget, and waits for its first pass.
 fn listen(t: &Test<'_>, run: &Running<'_>, name: &str, spec: Value) {
     t.cr("Widget", name, spec);
-    until("its first pass", || run.passes(name.rsplit('/').next().unwrap()) == 1);
+    until("its first pass", || run.passes(name.rsplit('/').next().unwrap()) > 0);
 }
 
 /// Runs a Katalog in the test's namespace and in `$NS-b`.
