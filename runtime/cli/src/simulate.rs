@@ -64,6 +64,7 @@ fn compile(arguments: &Simulate, scenario: &Scenario) -> Result<Program, String>
         file: Vec::new(),
         set: arguments.set.clone(),
         values: arguments.values.clone(),
+        embedded: orkestra_katalog::Embedded::default(),
     };
     let mut options = files.options()?;
     for (name, value) in &scenario.inputs {

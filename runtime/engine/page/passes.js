@@ -18,6 +18,7 @@ const CAUSES = {
   followUp: "its last pass",
   sources: "a watch or a schema that changed",
   handover: "a move from another shard",
+  asked: "a request of the program",
   rival: "a rival for a unique value, ",
   child: "its child ",
   read: "a read of ",

@@ -17,6 +17,7 @@ use crate::cache::Cache;
 use crate::cluster::{Cluster, Kinds};
 use crate::controller::{self, Announcer, Controller, Holds, Vitals};
 use crate::election::Mandate;
+use crate::extend::{self, Lags};
 use crate::http::Caller;
 use crate::shard::Shard;
 use crate::typed::Registry;
@@ -39,7 +40,7 @@ pub struct Settings {
     pub mandate: Mandate,
     /// For how long a watch may be silent, and the workers may make no progress.
     pub stall_after: Option<Duration>,
-    /// The reconcilers that the program has registered.
+    /// What the program has registered.
     pub reconcilers: Registry,
 }
 
@@ -74,6 +75,9 @@ pub(crate) struct Shared {
     pub instance: String,
     /// Ends the turns that outlast the grace period.
     pub abandon: CancellationToken,
+    /// Cancelled once each of the program's caches is filled or has failed, and the program has been told.
+    pub caches_settled: CancellationToken,
+    pub cache_lags: Lags,
     vitals: HashMap<String, watch::Sender<Vitals>>,
     /// By name, once their kind is found.
     controllers: RwLock<HashMap<String, Weak<Controller>>>,
@@ -145,6 +149,8 @@ impl Engine {
                 .map(|operator| (operator.name.clone(), watch::Sender::default()))
                 .collect(),
             abandon: CancellationToken::new(),
+            caches_settled: CancellationToken::new(),
+            cache_lags: Lags::default(),
             controllers: RwLock::default(),
             operated: RwLock::default(),
             operators,
@@ -180,12 +186,20 @@ impl Engine {
         let (turns, warming, mut controllers) = (TaskTracker::new(), TaskTracker::new(), JoinSet::new());
         let _abandon = shared.abandon.drop_guard_ref();
         tracing::debug!(operators = shared.operators.len(), "starting");
-        let holds = |_| Holds { watches: Some(shared.cache.hold()), election: Some(warming.token()) };
-        for (operator, holds) in
-            shared.operators.iter().zip(shared.operators.iter().map(holds).collect::<Vec<_>>())
-        {
-            controllers.spawn(controller::run(operator.clone(), shared.clone(), turns.clone(), holds));
+        let extensions = &shared.reconcilers.extensions;
+        extensions.handle.point_at(shared);
+        let holds = || Holds { watches: Some(shared.cache.hold()), election: Some(warming.token()) };
+        // Taken first and handed over last, so that no watch starts before all have been asked for.
+        let holds_of_caches = holds();
+        for operator in &shared.operators {
+            controllers.spawn(controller::run(operator.clone(), shared.clone(), turns.clone(), holds()));
         }
+        for task in &extensions.tasks {
+            controllers.spawn(task.clone().run(shared.clone()));
+        }
+        // Apart from the rest, since the passes that get to finish still read the caches.
+        let mut caches = JoinSet::new();
+        caches.spawn(extend::keep_current(shared.clone(), holds_of_caches));
         warming.close();
         let tell = async {
             warming.wait().await;
@@ -199,6 +213,7 @@ impl Engine {
         if tokio::time::timeout(grace, turns.wait()).await.is_err() {
             tracing::warn!("{} passes did not finish in time, and are left to the next start", turns.len());
         }
+        caches.shutdown().await;
         reason
     }
 }

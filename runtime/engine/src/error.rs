@@ -1,6 +1,7 @@
 //! The error of the public API.
 
-/// Why the operators could not be started. Its message names the cause and, where there is one, the fix.
+/// Why the operators could not be started, or the runtime cannot answer. Its message names the cause and,
+/// where there is one, the fix.
 ///
 /// ```
 /// # async fn example(client: orkestra::kube::Client) {

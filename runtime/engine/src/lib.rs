@@ -2,6 +2,8 @@
 //!
 //! A [`Reconciler`] only decides: it is given a CR and returns children and status. The Katalog and
 //! the runtime do the rest: watches, ownership, pruning, retries, conditions, `emit` and `observe`.
+//! A program that needs more adds a [`Cache`] of another kind, asks for passes through a [`Handle`], and
+//! gives the [`Runtime`] tasks, metrics and [`Routes`] of its own.
 //!
 //! ```no_run
 //! use orkestra::kube::api::DynamicObject;
@@ -38,6 +40,7 @@ mod cryptography;
 mod election;
 mod engine;
 mod error;
+mod extend;
 mod host;
 mod http;
 mod inspect;
@@ -52,6 +55,7 @@ mod shard;
 mod typed;
 
 pub use error::Error;
+pub use extend::{Cache, Handle};
 /// The version of `k8s-openapi` that this crate uses.
 ///
 /// ```
@@ -67,6 +71,7 @@ pub use k8s_openapi;
 /// ```
 pub use kube;
 pub use runtime::Runtime;
+pub use serve::{Caller, Routes};
 pub use typed::{Context, Event, Failure, Outcome, Reconciler};
 
 /// The manual's program compiles.

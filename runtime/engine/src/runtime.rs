@@ -1,17 +1,22 @@
 //! The entry point of a program that runs operators.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::Parser;
-use orkestra_katalog::LoadOptions;
+use futures::FutureExt;
+use orkestra_katalog::{Embedded, LoadOptions};
 use orkestra_plan::Program;
+use serde::de::DeserializeOwned;
 
 use crate::command::{self, arguments::Run};
 use crate::engine::{Crds, Engine, Settings, make_contact};
+use crate::extend::Task;
 use crate::install::Installer;
 use crate::typed::Registry;
-use crate::{Error, Reconciler};
+use crate::{Cache, Error, Failure, Handle, Reconciler, Routes};
 
 /// Runs the operators of a Katalog: declarative and remote ones as they are, and the others with the
 /// reconcilers that are registered here.
@@ -26,6 +31,7 @@ use crate::{Error, Reconciler};
 #[must_use = "it does nothing until `main` or `run` is awaited"]
 pub struct Runtime {
     reconcilers: Registry,
+    embedded: Embedded,
 }
 
 #[derive(Parser)]
@@ -65,6 +71,125 @@ impl Runtime {
         self
     }
 
+    /// A handle to this runtime, for reconcilers, tasks and routes to keep.
+    ///
+    /// ```
+    /// let runtime = orkestra::Runtime::new();
+    /// let handle = runtime.handle();
+    /// ```
+    pub fn handle(&self) -> Handle {
+        self.reconcilers.extensions.handle.clone()
+    }
+
+    /// Keeps a cache filled, on standbys too. It shares a watch with whatever else reads the same objects.
+    /// Reconcilers and tasks start once every cache is filled, or knows why it cannot be.
+    ///
+    /// ```
+    /// let nodes = orkestra::Cache::<serde_json::Value>::new("v1", "Node");
+    /// let runtime = orkestra::Runtime::new().cache(&nodes);
+    /// ```
+    pub fn cache<T: DeserializeOwned + Send + Sync + 'static>(mut self, cache: &Cache<T>) -> Self {
+        self.reconcilers.extensions.add_cache(cache, None);
+        self
+    }
+
+    /// As [`Self::cache`], and calls `on_change` with the old and the new object for each change in what the
+    /// cache reads: in order, on standbys too, and once the cache shows that change or a later one.
+    ///
+    /// What the first listing finds is told as new, before any reconciler or task starts. After a reload or a
+    /// lost watch, only what differs is told. An object that was deleted and made again is told as those two
+    /// changes, and a version that does not fit `T` as `None`. The function must not block; a panic in it is
+    /// logged, and costs that call only.
+    ///
+    /// ```
+    /// use orkestra::k8s_openapi::api::batch::v1::Job;
+    /// use orkestra::{Cache, Runtime};
+    ///
+    /// let (runtime, jobs) = (Runtime::new(), Cache::<Job>::new("batch/v1", "Job").reading(["status"]));
+    /// let handle = runtime.handle();
+    /// let runtime = runtime.watch(&jobs, move |old, new| {
+    ///     if let Some(job) = new.or(old) {
+    ///         handle.wake_all("report", job.metadata.namespace.as_deref());
+    ///     }
+    /// });
+    /// ```
+    pub fn watch<T: DeserializeOwned + Send + Sync + 'static>(
+        mut self,
+        cache: &Cache<T>,
+        on_change: impl Fn(Option<&T>, Option<&T>) + Send + Sync + 'static,
+    ) -> Self {
+        self.reconcilers.extensions.add_cache(cache, Some(Cache::listener(on_change)));
+        self
+    }
+
+    /// Runs background work while this process leads; with shards, the leader of each does. The future is
+    /// dropped at a stop, a reload or the loss of the Lease, and `start` makes another when the process next
+    /// leads. After an error or a panic, which is logged with the name, it is started again with a growing
+    /// wait; after `Ok`, not until the next reload or election. It must not block, and what it spawns is not
+    /// stopped with it.
+    ///
+    /// ```
+    /// let runtime = orkestra::Runtime::new();
+    /// let handle = runtime.handle();
+    /// let runtime = runtime.task("hourly", move || {
+    ///     let handle = handle.clone();
+    ///     async move {
+    ///         loop {
+    ///             tokio::time::sleep(std::time::Duration::from_secs(3600)).await;
+    ///             handle.wake_all("report", None);
+    ///         }
+    ///     }
+    /// });
+    /// ```
+    pub fn task<F: Future<Output = Result<(), Failure>> + Send + 'static>(
+        mut self,
+        name: &str,
+        start: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Self {
+        let task = Task { name: name.to_owned(), start: Arc::new(move || start().boxed()) };
+        self.reconcilers.extensions.tasks.push(task);
+        self
+    }
+
+    /// Appends this text, in the format of Prometheus, to each reply of `/metrics`, on standbys too. If it
+    /// panics or takes more than 5 s, that reply goes without it.
+    ///
+    /// ```
+    /// let runtime = orkestra::Runtime::new().metrics(|| async { "shop_orders 3\n".to_owned() });
+    /// ```
+    pub fn metrics<F: Future<Output = String> + Send + 'static>(
+        mut self,
+        text: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.reconcilers.extensions.metrics.push(Arc::new(move || text().boxed()));
+        self
+    }
+
+    /// Serves these routes beside the runtime's, on standbys too. A second call is an error at the start.
+    ///
+    /// ```
+    /// let router = axum::Router::new().route("/hello", axum::routing::get(async || "Hello"));
+    /// let runtime = orkestra::Runtime::new().serve(orkestra::Routes::new("greeter", router));
+    /// ```
+    pub fn serve(mut self, routes: Routes) -> Self {
+        self.reconcilers.extensions.routes.push(routes);
+        self
+    }
+
+    /// Carries a file within the program. It is found under this relative path, ahead of the disk: as a
+    /// Katalog, or as a file that one names. With a `katalog.yaml`, the program needs no argument.
+    ///
+    /// ```
+    /// # macro_rules! include_str { ($path:literal) => { "" } }
+    /// let runtime = orkestra::Runtime::new()
+    ///     .embed("katalog.yaml", include_str!("../katalog.yaml"))
+    ///     .embed("crds/database.yaml", include_str!("../crds/database.yaml"));
+    /// ```
+    pub fn embed(mut self, path: &str, text: impl Into<String>) -> Self {
+        self.embedded.add(Path::new(path), text.into());
+        self
+    }
+
     /// Is `orkestra run`: takes the same arguments from the process's command line, with or without the
     /// word `run` before them, logs in the same way, and stops on SIGINT or SIGTERM. A `tracing`
     /// subscriber that is already set stays.
@@ -75,18 +200,37 @@ impl Runtime {
     /// # }
     /// ```
     pub async fn main(self) -> ExitCode {
+        self.main_with(std::env::args_os().skip(1).collect::<Vec<_>>()).await
+    }
+
+    /// As [`Self::main`], with these arguments in place of the process's. The program's name is not among
+    /// them. The `ORKESTRA_` variables still count.
+    ///
+    /// ```no_run
+    /// # async fn example() -> std::process::ExitCode {
+    /// orkestra::Runtime::new().main_with(["katalog.yaml", "--leader-elect"]).await
+    /// # }
+    /// ```
+    pub async fn main_with(self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
         crate::typed::log_panics();
-        let words = std::env::args_os().enumerate().filter(|(at, word)| *at != 1 || word != "run");
-        match command::variables::parse::<CommandLine>(words.map(|(_, word)| word)) {
-            Ok(CommandLine { run }) => command::exit_code(command::run(&run, &self.reconcilers).await),
-            Err(code) => code,
+        let mut words: Vec<_> = arguments.into_iter().map(Into::into).collect();
+        if words.first().is_some_and(|word| word == "run") {
+            words.remove(0);
         }
+        words.insert(0, std::env::args_os().next().unwrap_or_default());
+        let mut run = match command::variables::parse::<CommandLine>(words) {
+            Ok(CommandLine { run }) => run,
+            Err(code) => return code,
+        };
+        run.files.embedded = self.embedded;
+        let _attachment = self.reconcilers.extensions.handle.attachment();
+        command::exit_code(command::run(&run, &self.reconcilers).await)
     }
 
     /// Runs these Katalog files in all namespaces until `shutdown` resolves, for a program with a
-    /// command line of its own. It logs through `tracing`, serves no HTTP, holds no election and installs nothing:
-    /// an operator whose CRD
-    /// is missing waits for it.
+    /// command line of its own. It logs through `tracing`, serves no HTTP, holds no election and installs
+    /// nothing: an operator whose CRD is missing waits for it. Caches, tasks and embedded files work as in
+    /// [`Self::main`].
     ///
     /// # Errors
     ///
@@ -108,11 +252,13 @@ impl Runtime {
         shutdown: impl Future<Output = ()>,
     ) -> Result<(), Error> {
         let files: Vec<_> = files.into_iter().map(Into::into).collect();
-        let program = Program::compile(orkestra_katalog::load(&files, &LoadOptions::default()));
+        let options = LoadOptions { embedded: self.embedded, ..LoadOptions::default() };
+        let program = Program::compile(orkestra_katalog::load(&files, &options));
         if program.errors() > 0 {
             return Err(Error::new(program.report(false).collect::<Vec<_>>().join("\n\n")));
         }
         program.report(false).for_each(|warning| tracing::warn!("{warning}"));
+        let _attachment = self.reconcilers.extensions.handle.attachment();
         let settings = Settings { reconcilers: self.reconcilers, ..Settings::default() };
         let engine = Engine::new(&program, client, settings)?;
         make_contact(&engine.shared().cluster, "the cluster").await?;

@@ -35,6 +35,24 @@ impl Reads {
         reads
     }
 
+    /// Everything under a path such as `spec.ports.*.name`, if it is one.
+    pub fn dotted(path: &str) -> Option<Self> {
+        let keys = crate::json::dotted(path)?;
+        let is_plain = |key: &String| key == "*" || !key.contains(['*', '$']);
+        keys.iter().all(is_plain).then(|| Self::of(&[&keys.iter().map(String::as_str).collect::<Vec<_>>()]))
+    }
+
+    /// What says which object it is.
+    pub fn identity() -> Self {
+        Self::of(&[
+            &["apiVersion"],
+            &["kind"],
+            &["metadata", "name"],
+            &["metadata", "namespace"],
+            &["metadata", "uid"],
+        ])
+    }
+
     /// Adds everything under a path.
     pub fn add(&mut self, path: &[Step]) {
         // All that lies deeper counts as read, so that no path is too long for the stack.

@@ -9,7 +9,7 @@ use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet}
 use indexmap::IndexMap;
 
 use crate::yaml::comments::{self, Comment};
-use crate::{Diagnostic, FileId, Severity, Span};
+use crate::{Diagnostic, Embedded, FileId, Severity, Span};
 
 /// Longer lines are not quoted, so that a one-line file of megabytes stays cheap to report on.
 const LONGEST_QUOTED_LINE: usize = 4096;
@@ -19,6 +19,7 @@ const LONGEST_QUOTED_LINE: usize = 4096;
 pub struct Sources {
     files: Vec<Arc<File>>,
     latest: IndexMap<PathBuf, FileId>,
+    embedded: Embedded,
 }
 
 struct File {
@@ -66,6 +67,15 @@ impl File {
 }
 
 impl Sources {
+    /// No file yet; these will be read in place of the disk's.
+    pub(crate) fn with(embedded: &Embedded) -> Self {
+        Self { embedded: embedded.clone(), ..Self::default() }
+    }
+
+    pub(crate) fn embedded(&self) -> &Embedded {
+        &self.embedded
+    }
+
     /// Adds a file, so that spans can point into it.
     pub fn add(&mut self, path: impl Into<PathBuf>, text: impl Into<String>) -> FileId {
         let (path, text) = (path.into(), text.into());
@@ -95,7 +105,12 @@ impl Sources {
         self.latest.keys().map(PathBuf::as_path)
     }
 
-    /// The same files, each with its text.
+    /// Those of [`Self::paths`] that can change.
+    pub fn paths_on_disk(&self) -> impl Iterator<Item = &Path> {
+        self.paths().filter(|path| !self.embedded.has(path))
+    }
+
+    /// Each of [`Self::paths`] with its text.
     pub fn texts(&self) -> impl Iterator<Item = (&Path, &str)> {
         self.latest.iter().map(|(path, file)| (path.as_path(), self.text(*file)))
     }

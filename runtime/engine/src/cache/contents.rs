@@ -31,7 +31,7 @@ impl Contents {
     }
 
     /// Sorted by key.
-    pub fn all(&self) -> impl Iterator<Item = &Arc<Object>> {
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Object>> + Clone {
         self.objects.values().map(|(object, _)| object)
     }
 

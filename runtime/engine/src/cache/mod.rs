@@ -138,6 +138,11 @@ impl Subscription {
         self.store().health(self.since)
     }
 
+    /// Why its store may be behind the cluster.
+    pub fn lag(&self) -> Option<Refusal> {
+        self.store().lag(self.since)
+    }
+
     /// Waits until its health is one that `is_enough` accepts.
     pub async fn until(&self, is_enough: impl Fn(&Health) -> bool) -> Health {
         let mut changes = self.store().health_changes();
@@ -178,7 +183,7 @@ impl Feed {
 
     /// Why each store that may be behind the cluster is.
     pub fn lags(&self) -> impl Iterator<Item = Refusal> {
-        self.0.iter().filter_map(|subscription| subscription.store().lag(subscription.since))
+        self.0.iter().filter_map(Subscription::lag)
     }
 
     /// Waits until each store has been listed or has failed.

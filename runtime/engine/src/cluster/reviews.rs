@@ -20,12 +20,21 @@ impl Cluster {
 
     /// Whether that user may use this verb on a path that is no resource.
     pub async fn lets(&self, user: &Value, verb: &str, path: &str) -> Result<bool, Refusal> {
+        self.review_user(user, "nonResourceAttributes", json!({"verb": verb, "path": path})).await
+    }
+
+    /// Whether that user may do what these `resourceAttributes` say.
+    pub async fn lets_use(&self, user: &Value, attributes: Value) -> Result<bool, Refusal> {
+        self.review_user(user, "resourceAttributes", attributes).await
+    }
+
+    async fn review_user(&self, user: &Value, key: &str, attributes: Value) -> Result<bool, Refusal> {
         let spec = json!({
             "user": user["username"],
             "uid": user["uid"],
             "groups": user["groups"],
             "extra": user["extra"],
-            "nonResourceAttributes": {"verb": verb, "path": path},
+            key: attributes,
         });
         Ok(self.review(AUTHORIZATION, "SubjectAccessReview", spec).await?["allowed"] == true)
     }

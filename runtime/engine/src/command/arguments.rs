@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use orkestra_katalog::Embedded;
 use orkestra_plan::access::namespace;
 
 use crate::shard::{Shard, is_subdomain};
@@ -27,6 +28,9 @@ pub struct Files {
     /// CRDs to check against, for kinds that have no `crdFile`; may be repeated. They are not installed
     #[arg(long, value_name = "FILE")]
     pub crd: Vec<PathBuf>,
+    /// The files that the program carries.
+    #[arg(skip)]
+    pub embedded: Embedded,
 }
 
 /// Which cluster, and which part of it.

@@ -15,8 +15,11 @@ const DEFAULT_FILES: [&str; 4] = ["katalog.yaml", "katalog.yml", "komposer.yaml"
 impl Files {
     /// A folder stands for the Katalog in it.
     pub fn paths(&self) -> Result<Vec<PathBuf>, String> {
-        let default_in =
-            |folder: &Path| DEFAULT_FILES.iter().map(|name| folder.join(name)).find(|path| path.is_file());
+        let default_in = |folder: &Path| {
+            let candidates = DEFAULT_FILES.map(|name| folder.join(name));
+            let embedded = candidates.iter().find(|path| self.embedded.has(path));
+            embedded.or_else(|| candidates.iter().find(|path| path.is_file())).cloned()
+        };
         let named: Vec<_> = self
             .positional
             .iter()
@@ -32,9 +35,9 @@ impl Files {
         default_in(Path::new("")).map(|path| vec![path]).ok_or_else(missing)
     }
 
-    /// The inputs of `--values` and `--set`.
+    /// The inputs of `--values` and `--set`, and the embedded files.
     pub fn options(&self) -> Result<LoadOptions, String> {
-        let mut options = LoadOptions::default();
+        let mut options = LoadOptions { embedded: self.embedded.clone(), ..LoadOptions::default() };
         for path in &self.values {
             let mut values = read_document(path)?;
             values.as_map_mut().into_iter().flat_map(|map| map.values_mut()).for_each(Node::keep_spelling);

@@ -86,7 +86,7 @@ impl Supervisor<'_> {
     fn compile(&self, files: &mut Snapshot) -> Result<Program, String> {
         let arguments = &self.invocation.arguments.files;
         let program = arguments.compile()?;
-        files.include(program.sources.paths());
+        files.include(program.sources.paths_on_disk());
         let first_error = program.diagnostics.iter().find(|diagnostic| diagnostic.is_error());
         let place = first_error.and_then(|error| error.span).map(|span| program.sources.location(span));
         let at = place.map(|place| format!(", the first at {place}")).unwrap_or_default();

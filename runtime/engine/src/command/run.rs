@@ -30,7 +30,8 @@ pub async fn run(arguments: &Run, reconcilers: &Registry) -> Outcome {
     let loaded = Loaded::new(katalogs::usable(arguments.files.compile()?)?, &arguments.files);
     reconcilers.check(&loaded.program).map_err(|error| error.to_string())?;
     let stop = stop_on_signal().map_err(|error| format!("cannot listen for signals: {error}"))?;
-    let invocation = Invocation { arguments, reconcilers, process: Arc::default(), stop };
+    let process = Arc::new(Process { extensions: reconcilers.extensions.clone(), ..Process::default() });
+    let invocation = Invocation { arguments, reconcilers, process, stop };
     let http = &arguments.http;
     let tls = http.tls_cert.as_deref().zip(http.tls_key.as_deref());
     let listen = Listen { address: http.listen, public_metrics: http.public_metrics, tls };

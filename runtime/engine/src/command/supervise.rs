@@ -31,7 +31,7 @@ pub struct Loaded {
 impl Loaded {
     pub fn new(program: Program, arguments: &Files) -> Self {
         let mut files = Snapshot::default();
-        files.include(program.sources.paths().chain(arguments.values.iter().map(PathBuf::as_path)));
+        files.include(program.sources.paths_on_disk().chain(arguments.values.iter().map(PathBuf::as_path)));
         Self { program, files, is_outdated: false, candidate: None }
     }
 }

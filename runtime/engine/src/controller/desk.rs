@@ -185,10 +185,16 @@ impl Desk {
 
     /// Asks for a routine pass of every CR.
     pub fn wake_all(&self) {
-        let crs = self.uids();
-        let mut state = self.state.lock();
-        crs.iter()
-            .for_each(|uid| drop(state.wake(uid, Wake::CARRY_ON, Spur::Sources, Priority::Routine, None)));
+        self.wake_within("", Wake::CARRY_ON, &Spur::Sources);
+    }
+
+    /// Asks for a routine pass of each CR of a namespace; the empty one stands for all.
+    pub fn wake_within(&self, namespace: &str, wake: Wake, spur: &Spur) {
+        let (prefix, mut state) = (orkestra_plan::key(namespace, ""), self.state.lock());
+        let within = state.by_key.iter().filter(|(key, _)| key.starts_with(&prefix));
+        for uid in within.map(|(_, uid)| uid.clone()).collect::<Vec<_>>() {
+            state.wake(&uid, wake, spur.clone(), Priority::Routine, None);
+        }
         self.work.notify_one();
     }
 

@@ -31,6 +31,7 @@ use orkestra_plan::schema::Kind;
 use orkestra_plan::{Object, Operator, Refusal, Uid};
 pub use papers::Verdict;
 use parking_lot::{Mutex, RwLock};
+pub use sources::KIND_POLL;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
@@ -43,7 +44,9 @@ use self::desk::Desk;
 use self::history::History;
 use self::journal::Journal;
 use self::lookups::Lookups;
+use self::papers::Wake;
 use self::sources::Source;
+use self::spur::Spur;
 use crate::cache::{Demand, Feed};
 use crate::cluster::{Selection, selector};
 use crate::engine::Shared;
@@ -181,6 +184,16 @@ impl Controller {
         Scope::new(&self.operator, &self.shared.namespaces, self.primary.kind().namespaced)
     }
 
+    /// The program wants a pass of the CR with this key.
+    pub fn ask_for(&self, key: &str) {
+        self.desk.wake(self.desk.uid_of(key), Wake::ASKED, &Spur::Asked, None);
+    }
+
+    /// The same for each CR of a namespace; the empty one stands for all.
+    pub fn ask_for_all(&self, namespace: &str) {
+        self.desk.wake_within(namespace, Wake::ASKED, &Spur::Asked);
+    }
+
     async fn work(self: &Arc<Self>, turns: &TaskTracker) {
         while let Ok(worker) = self.workers.clone().acquire_owned().await {
             // A pass that comes back from a call needs a worker, so none is held while there is no work.
@@ -211,6 +224,7 @@ impl Controller {
         for (_, feed) in &self.boards {
             feed.settled().await;
         }
+        self.shared.caches_settled.cancelled().await;
         self.find_strays().await;
         drop(election);
     }

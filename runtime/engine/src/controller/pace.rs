@@ -32,12 +32,12 @@ pub struct Next {
     /// To carry on: a retry, a timer, or what the pass itself has changed.
     pub carry_on: Option<Timestamp>,
     pub resync: Option<Timestamp>,
-    /// Not before this, unless the spec changes or an Event arrives.
+    /// Not before this, unless the spec changes, an Event arrives or the program asks.
     pub slowed_until: Option<Timestamp>,
 }
 
 impl Pace {
-    /// `prompted` says that an Event caused the pass; Events are bounded where they are written.
+    /// `prompted` says that an Event or the program caused the pass; Events are bounded where they are written.
     pub fn after(&mut self, report: &Report, prompted: bool, retry: &Backoff, now: Timestamp) -> Next {
         let after = |wait: Duration| now.checked_add(jittered(wait)).ok();
         let is_timed = std::mem::replace(&mut self.timer, report.wake_at).is_some_and(|timer| timer <= now);

@@ -23,7 +23,7 @@ pub enum Echo {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Wake {
     pub cause: Cause,
-    /// Whether an Event or a new spec is among the reasons, which nothing slows down.
+    /// Whether an Event, a new spec or the program is among the reasons, which nothing slows down.
     pub prompted: bool,
     /// Whether another shard may have children of the CR.
     pub gathers: bool,
@@ -39,6 +39,9 @@ impl Wake {
         gathers: false,
         retells: false,
     };
+
+    /// The program has news of its own, so what the pass writes is no sign of a CR that never settles.
+    pub const ASKED: Self = Self { prompted: true, ..Self::CARRY_ON };
 
     pub fn and(self, other: Option<Self>) -> Self {
         other.map_or(self, |other| Self {

@@ -14,7 +14,8 @@ use crate::cache::{Demand, Feed};
 use crate::cluster::{Selection, selector};
 use crate::engine::Shared;
 
-const POLL: Backoff = Backoff::doubling(Duration::from_secs(1), Duration::from_secs(5));
+/// How often a kind that is missing is looked for.
+pub const KIND_POLL: Backoff = Backoff::doubling(Duration::from_secs(1), Duration::from_secs(5));
 /// Schemas cannot be watched without a permission that we do not otherwise need. They are read again
 /// this long after a pass stumbles over one: time for a CRD that was just changed to be published.
 const SCHEMA_PAUSE: Duration = Duration::from_secs(5);
@@ -68,7 +69,7 @@ pub async fn await_primary(
             said = obstacle;
         }
         tries += 1;
-        sleep(POLL.wait(tries)).await;
+        sleep(KIND_POLL.wait(tries)).await;
     }
 }
 
@@ -112,7 +113,7 @@ impl Controller {
             let mut tries = 0;
             while self.connect_missing(|| {}).await {
                 tries += 1;
-                sleep(POLL.wait(tries)).await;
+                sleep(KIND_POLL.wait(tries)).await;
             }
         };
         let refresh = async {

@@ -28,6 +28,8 @@ pub enum Spur {
     /// A watch was lost or regained, or a kind arrived or changed.
     Sources,
     Handover,
+    /// The program has asked for it, through its handle.
+    Asked,
     /// Another CR took or gave up a value that must be unique.
     Rival(Arc<Subject>),
     Child(Arc<Subject>),
@@ -100,6 +102,7 @@ impl Spur {
             Self::FollowUp => "followUp",
             Self::Sources => "sources",
             Self::Handover => "handover",
+            Self::Asked => "asked",
             Self::Rival(_) => "rival",
             Self::Child(_) => "child",
             Self::Read(_) => "read",

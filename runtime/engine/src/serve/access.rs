@@ -8,7 +8,7 @@ use std::time::Duration;
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, HOST, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use orkestra_plan::Refusal;
@@ -16,35 +16,36 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::{Problem, Process, page};
+use super::{Caller, PROBES, Problem, Process, Routes, origin, page};
 
-const PROBES: [&str; 4] = ["/health", "/healthz", "/ready", "/readyz"];
 /// How long a right that was withdrawn can still be used.
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);
 const MOST_REMEMBERED: usize = 256;
 /// Strangers must not be able to use us to flood the API server.
 const REVIEWS_AT_ONCE: usize = 4;
 
-/// A token and a path.
-type Question = (String, String);
+/// A token, a verb and a URL.
+type Question = [String; 3];
 
 pub struct Gate {
     process: Arc<Process>,
     is_local: bool,
     public_metrics: bool,
-    allowed: Mutex<HashMap<Question, Instant>>,
+    allowed: Mutex<HashMap<Question, (Instant, Caller)>>,
     reviews: Semaphore,
     last_failure: Mutex<String>,
 }
 
 pub async fn check(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
-    let mut response = match gate.admit(request.uri().path(), request.headers()).await {
-        Ok(()) => next.run(request).await,
-        Err(Problem(status @ StatusCode::UNAUTHORIZED, _)) if request.uri().path() == "/" => {
-            (status, page::shell()).into_response()
+    let routes = gate.process.extensions.routes.iter().find(|routes| routes.takes(request.uri().path()));
+    let answer = match routes {
+        _ if gate.is_misaddressed(request.headers()) => {
+            Err(Problem(StatusCode::FORBIDDEN, "the Host must be localhost or a loopback address".into()))
         }
-        Err(problem) => problem.into_response(),
+        Some(routes) => gate.pass_to(routes, request).await,
+        None => gate.pass(request, next).await,
     };
+    let mut response = answer.into_response();
     if response.status() == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
@@ -66,46 +67,83 @@ impl Gate {
         }
     }
 
-    async fn admit(&self, path: &str, headers: &HeaderMap) -> Result<(), Problem> {
-        if self.is_local {
-            // A web page can point a name of its own at loopback, but cannot choose the header.
-            let is_ours = headers.get_all(HOST).iter().all(|host| host.to_str().is_ok_and(names_loopback));
-            let foreign =
-                || Problem(StatusCode::FORBIDDEN, "the Host must be localhost or a loopback address".into());
-            return is_ours.then_some(()).ok_or_else(foreign);
-        }
+    /// Answers for the runtime's routes.
+    async fn pass(&self, request: Request, next: Next) -> Result<Response, Problem> {
+        let path = request.uri().path();
         if PROBES.contains(&path) || page::is_file(path) || (self.public_metrics && path == "/metrics") {
-            return Ok(());
+            return Ok(next.run(request).await);
         }
-        let missing = || Problem(StatusCode::UNAUTHORIZED, "this needs a bearer token of the cluster".into());
-        let question = (bearer_token(headers).ok_or_else(missing)?.to_owned(), path.to_owned());
-        if self.allowed.lock().get(&question).is_some_and(|since| since.elapsed() < REMEMBERED_FOR) {
-            return Ok(());
+        let rule = if path.starts_with("/katalog") { "/katalog, /katalog/*" } else { path };
+        match self.admit(request.headers(), "get", path, rule).await {
+            Ok(_) => Ok(next.run(request).await),
+            Err(Problem(status @ StatusCode::UNAUTHORIZED, _)) if ["/", page::PATH].contains(&path) => {
+                Ok((status, page::shell()).into_response())
+            }
+            Err(problem) => Err(problem),
         }
-        self.review(&question).await?;
-        let mut allowed = self.allowed.lock();
-        allowed.retain(|_, since| since.elapsed() < REMEMBERED_FOR);
-        if allowed.len() < MOST_REMEMBERED {
-            allowed.insert(question, Instant::now());
-        }
-        Ok(())
     }
 
-    async fn review(&self, (token, path): &Question) -> Result<(), Problem> {
+    /// Answers for the program's routes.
+    async fn pass_to(&self, routes: &Routes, request: Request) -> Result<Response, Problem> {
+        let (path, only_reads) =
+            (request.uri().path(), matches!(*request.method(), Method::GET | Method::HEAD));
+        if only_reads && let Some(file) = routes.file(path) {
+            return Ok(file);
+        }
+        // On loopback no token is needed, so any page that the user opens could otherwise post a form here.
+        if !only_reads && origin::is_foreign(request.headers()) {
+            return Err(Problem(
+                StatusCode::FORBIDDEN,
+                "a page of another origin may not change anything".into(),
+            ));
+        }
+        let verb = if only_reads { "get".to_owned() } else { request.method().as_str().to_ascii_lowercase() };
+        // Under a name of its own, because Kubernetes lets every user get `/api/*`.
+        let (url, rule) = (format!("/{}{path}", routes.name()), format!("/{}/*", routes.name()));
+        let caller = self.admit(request.headers(), &verb, &url, &rule).await?;
+        routes.answer(request, caller).await
+    }
+
+    /// A web page can point a name of its own at loopback, but cannot choose the header.
+    fn is_misaddressed(&self, headers: &HeaderMap) -> bool {
+        self.is_local && !headers.get_all(HOST).iter().all(|host| host.to_str().is_ok_and(names_loopback))
+    }
+
+    /// `rule` is the URLs that a refusal says to grant.
+    async fn admit(&self, headers: &HeaderMap, verb: &str, url: &str, rule: &str) -> Result<Caller, Problem> {
+        if self.is_local {
+            return Ok(Caller::LOCAL);
+        }
+        let missing = || Problem(StatusCode::UNAUTHORIZED, "this needs a bearer token of the cluster".into());
+        let question = [bearer_token(headers).ok_or_else(missing)?, verb, url].map(str::to_owned);
+        if let Some((since, caller)) = self.allowed.lock().get(&question)
+            && since.elapsed() < REMEMBERED_FOR
+        {
+            return Ok(caller.clone());
+        }
+        let caller = self.review(&question, rule).await?;
+        let mut allowed = self.allowed.lock();
+        allowed.retain(|_, (since, _)| since.elapsed() < REMEMBERED_FOR);
+        if allowed.len() < MOST_REMEMBERED {
+            allowed.insert(question, (Instant::now(), caller.clone()));
+        }
+        Ok(caller)
+    }
+
+    async fn review(&self, [token, verb, url]: &Question, rule: &str) -> Result<Caller, Problem> {
         let cluster = self.process.shared()?.cluster.clone();
         let _slot = self.reviews.acquire().await;
         let user = cluster.bearer_of(token).await.map_err(|refusal| self.cannot_tell(&refusal))?;
         let user = user.ok_or_else(|| {
             Problem(StatusCode::UNAUTHORIZED, "the cluster does not accept this token".into())
         })?;
-        if cluster.lets(&user, "get", path).await.map_err(|refusal| self.cannot_tell(&refusal))? {
-            return Ok(());
+        if cluster.lets(&user, verb, url).await.map_err(|refusal| self.cannot_tell(&refusal))? {
+            return Ok(Caller::new(user, cluster));
         }
-        let paths = if path.starts_with("/katalog") { "/katalog, /katalog/*" } else { path };
-        let (name, rule) = (&user["username"], format!("{{nonResourceURLs: [{paths}], verbs: [get]}}"));
+        let (name, rule) = (&user["username"], format!("{{nonResourceURLs: [{rule}], verbs: [{verb}]}}"));
         Err(Problem(
             StatusCode::FORBIDDEN,
-            format!("{} may not get this; grant {rule} in a ClusterRole", name.as_str().unwrap_or("?")),
+            format!("{} may not {verb} this; grant {rule} in a ClusterRole", name.as_str().unwrap_or("?")),
         ))
     }
 

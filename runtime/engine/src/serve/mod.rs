@@ -1,9 +1,13 @@
-//! The process's HTTP: probes, metrics, the page, and what each operator is doing. Every route only reads.
+//! The process's HTTP: probes, metrics, the page, what each operator is doing, and the program's own routes.
+//! Each of the runtime's only reads.
 
 mod access;
+mod caller;
 mod katalog;
+mod origin;
 mod page;
 mod probes;
+mod routes;
 mod tls;
 
 use std::io::ErrorKind;
@@ -27,9 +31,13 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::access::Gate;
+pub use self::caller::Caller;
+pub use self::routes::Routes;
 use crate::election::Election;
 use crate::engine::Shared;
+use crate::extend::Extensions;
 
+const PROBES: [&str; 4] = ["/health", "/healthz", "/ready", "/readyz"];
 const DEFAULT_PORT: u16 = 8080;
 /// For a handshake, and for the head of a request.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -44,6 +52,7 @@ pub struct Process {
     pub election: RwLock<Option<Arc<Election>>>,
     /// Why the files as they are now are not the ones that run.
     pub reload_failure: RwLock<Option<String>>,
+    pub extensions: Extensions,
 }
 
 impl Process {
@@ -52,6 +61,16 @@ impl Process {
             || Problem(StatusCode::SERVICE_UNAVAILABLE, "the operators have not started yet".into());
         self.engine.read().clone().ok_or_else(starting)
     }
+}
+
+/// Whether a path is the runtime's, whatever routes the program has.
+fn is_reserved(path: &str) -> bool {
+    let is_under =
+        |root: &str| path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    PROBES.contains(&path)
+        || ["/metrics", page::PATH].contains(&path)
+        || is_under("/katalog")
+        || is_under("/_page")
 }
 
 /// An answer that is no success.

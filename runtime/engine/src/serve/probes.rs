@@ -32,6 +32,7 @@ impl Process {
         for name in shared.operators.iter().map(|operator| &operator.name) {
             obstacles.extend(shared.obstacles_of(name).iter().map(|lag| format!("{name}: {lag}")));
         }
+        obstacles.extend(shared.cache_lags.all().iter().map(|lag| format!("the program's cache: {lag}")));
         obstacles.extend(self.election.read().as_ref().and_then(|election| election.obstacle()));
         obstacles
     }
@@ -65,6 +66,7 @@ pub async fn ready(State(process): State<Arc<Process>>) -> impl IntoResponse {
 }
 
 pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
+    let of_program = process.extensions.metrics_text().await;
     let (mut gauges, shared) = (Gauges::default(), process.shared().ok());
     let lease = process.election.read().as_ref().map(|election| election.lease()).unwrap_or_default();
     let leads = shared.as_ref().is_some_and(|shared| shared.mandate.holds());
@@ -91,5 +93,5 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
             gauges.set(name, help, &[("crd", &crd), ("operator", &controller.operator().name)], value);
         }
     }
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], METRICS.text(&gauges))
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], METRICS.text(&gauges) + &of_program)
 }

@@ -14,12 +14,12 @@ pub use failure::Failure;
 pub use outcome::Outcome;
 pub use reconciler::Reconciler;
 pub use registry::Registry;
-pub(crate) use runner::{Runner, log_panics};
+pub(crate) use runner::{Runner, log_panics, panic_text};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// Reads a value as a type. The error names the field, and shows no value of a Secret.
-fn read<T: DeserializeOwned>(value: &Value, what: &str) -> Result<T, String> {
+pub(crate) fn read<T: DeserializeOwned>(value: &Value, what: &str) -> Result<T, String> {
     let misfit = match serde_path_to_error::deserialize(value) {
         Ok(read) => return Ok(read),
         Err(misfit) => misfit,

@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::{Context, Failure, Reconciler, Runner, read};
 use crate::Error;
 use crate::election::Mandate;
+use crate::extend::Extensions;
 
 pub(super) trait Erased: Send + Sync {
     /// A CR that cannot be read is never reconciled, and so needs no finalizer.
@@ -51,9 +52,12 @@ impl<R: Reconciler> Erased for R {
     }
 }
 
-/// Reconcilers by the name of their entry.
+/// Reconcilers by the name of their entry, and what else the program has added.
 #[derive(Clone, Default)]
-pub struct Registry(Vec<(String, Registered)>);
+pub struct Registry {
+    entries: Vec<(String, Registered)>,
+    pub(crate) extensions: Extensions,
+}
 
 /// A reconciler, and the CRs whose call of it has not returned. One that blocks cannot be cancelled, only
 /// left behind, and may outlast a reload.
@@ -65,31 +69,31 @@ pub(super) struct Registered {
 
 impl Registry {
     pub(crate) fn add(&mut self, entry: String, reconciler: impl Reconciler) {
-        self.0.push((entry, Registered { reconciler: Arc::new(reconciler), busy: Arc::default() }));
+        self.entries.push((entry, Registered { reconciler: Arc::new(reconciler), busy: Arc::default() }));
     }
 
     pub(crate) fn runner(&self, entry: &str, client: &kube::Client, mandate: &Mandate) -> Option<Runner> {
-        let (_, reconciler) = self.0.iter().find(|(name, _)| name == entry)?;
+        let (_, reconciler) = self.entries.iter().find(|(name, _)| name == entry)?;
         Some(Runner::new(entry, reconciler.clone(), client.clone(), mandate.clone()))
     }
 
-    /// Checks that entries and reconcilers pair up.
+    /// Checks that entries and reconcilers pair up, and that the extensions are sound.
     pub(crate) fn check(&self, program: &Program) -> Result<(), Error> {
-        let mut problems = Vec::new();
+        let mut problems = self.extensions.problems();
         for (operator, place) in
             program.operators.iter().filter_map(|operator| Some((operator, operator.needs_code()?)))
         {
             let name = &operator.name;
-            if self.0.iter().all(|(registered, _)| registered != name) {
+            if self.entries.iter().all(|(registered, _)| registered != name) {
                 problems.push(format!(
                     "{place}: `{name}` says `default: false`, and this program has no reconciler for it\n\
                      help: run the program that registers one with `Runtime::register({name:?}, …)`, or add `remote`"
                 ));
             }
         }
-        for (at, (name, _)) in self.0.iter().enumerate() {
+        for (at, (name, _)) in self.entries.iter().enumerate() {
             let problem = match program.operators.iter().find(|operator| operator.name == *name) {
-                _ if self.0[..at].iter().any(|(earlier, _)| earlier == name) => "another is registered for it already".to_owned(),
+                _ if self.entries[..at].iter().any(|(earlier, _)| earlier == name) => "another is registered for it already".to_owned(),
                 Some(operator) if operator.needs_code().is_none() => {
                     "that entry does not use it\nhelp: set `operatorBox.reconcile.default: false` there, without `remote`".to_owned()
                 }
@@ -107,6 +111,6 @@ impl Registry {
 
 impl fmt::Debug for Registry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.iter().map(|(name, _)| name)).finish()
+        f.debug_list().entries(self.entries.iter().map(|(name, _)| name)).finish()
     }
 }

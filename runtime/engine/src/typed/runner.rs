@@ -126,9 +126,10 @@ impl Code for Runner {
 }
 
 fn panicked(payload: &(dyn Any + Send)) -> Failure {
-    let text = payload
-        .downcast_ref::<String>()
-        .map(String::as_str)
-        .or_else(|| payload.downcast_ref::<&str>().copied());
-    Failure::retry(format!("the reconciler panicked: {}", text.unwrap_or("no message")))
+    Failure::retry(format!("the reconciler panicked: {}", panic_text(payload)))
+}
+
+pub fn panic_text(payload: &(dyn Any + Send)) -> &str {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

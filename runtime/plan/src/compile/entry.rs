@@ -64,8 +64,9 @@ pub(super) fn compile(
     let mut reads = c.reads_since(0);
     let reads_figures = !reads.is_whole() && ["metrics", "health"].iter().any(|key| reads.at(key).is_some());
     link_family(&mut family, &mut child_kinds, &reads, &c.uses);
+    let read_by_templates = reads.clone();
     if reconciler.is_some() {
-        // What the user's code reads cannot be followed.
+        // What the user's code reads cannot be followed; only of the CR can the Katalog say it.
         reads = Reads::whole();
         for kind in &mut child_kinds {
             kind.read_by_templates = Reads::whole();
@@ -101,7 +102,14 @@ pub(super) fn compile(
         reads_figures,
     };
     let sentinels: Vec<_> = pre_reconcile.sentinels.iter().map(|sentinel| sentinel.value).collect();
-    let mut cr_reads = cr_reads(reads, &steps, &subscriptions);
+    let mut cr_reads = cr_reads(read_by_templates, &steps, &subscriptions);
+    if steps.reconciler.is_some() {
+        cr_reads.merge(&c.reconciler_reads(reconcile));
+        // It may return any field, and one that was not kept would be written again by every pass.
+        if steps.emit.status && subject.kind.as_ref().is_none_or(|kind| !kind.built_in) {
+            cr_reads.merge(&Reads::of(&[&["status"]]));
+        }
+    }
     sentinels.iter().for_each(|sentinel| cr_reads.merge(&Sentinels::reads(*sentinel)));
     let mut fixed_pairs = |map: &orkestra_katalog::Map<orkestra_katalog::Text>| {
         map.iter().map(|(key, value)| (c.fixed(key), c.fixed(value))).collect()

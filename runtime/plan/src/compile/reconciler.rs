@@ -6,6 +6,7 @@ use orkestra_katalog::model::{self, ExternalCall, Reconcile};
 use orkestra_katalog::{Diagnostic, Map, Node, Span};
 
 use super::expressions::Compiler;
+use crate::Reads;
 use crate::steps::{Reconciler, Remote};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -17,6 +18,11 @@ impl Compiler<'_> {
             self.report(Diagnostic::error("reconciler", remote.span, "`remote` needs `default: false`"));
         }
         if !reconcile.is_delegated() {
+            if let Some(reads) = &reconcile.reads {
+                let message = "`reconcile.reads` is for a reconciler of your own";
+                let help = "set `default: false` beside it, or remove it: what templates read is known";
+                self.report_dangling(Diagnostic::error("reconciler", reads.span, message).with_help(help));
+            }
             if let Some(span) =
                 reconcile.args.keys().map(|key| key.span).chain(reconcile.timeout.map(|_| entry)).next()
             {
@@ -62,6 +68,24 @@ impl Compiler<'_> {
             remote: remote.and_then(|remote| self.remote(remote, timeout)),
             span: remote.map_or(entry, |remote| remote.span),
         })
+    }
+
+    /// What the user's reconciler says that it reads of its CR.
+    pub fn reconciler_reads(&mut self, reconcile: &Reconcile) -> Reads {
+        let Some(paths) = &reconcile.reads else { return Reads::whole() };
+        let mut reads = Reads::identity();
+        reads.merge(&Reads::of(&[&["metadata", "resourceVersion"], &["metadata", "deletionTimestamp"]]));
+        for path in &paths.value {
+            match Reads::dotted(path) {
+                Some(more) => reads.merge(&more),
+                None => {
+                    let message = format!("`{}` is not a path of keys with dots between them", path.value);
+                    let help = "write it as in `spec.ports.*.name`, where `*` stands for each element";
+                    self.report(Diagnostic::error("path", path.span, message).with_help(help));
+                }
+            }
+        }
+        reads
     }
 
     fn remote(&mut self, remote: &model::Remote, timeout: Duration) -> Option<Box<Remote>> {

@@ -77,7 +77,21 @@ impl<W: World> Pass<'_, W> {
         if !self.steps.normalize.is_empty() {
             cr["spec"] = self.scope.data()["spec"].clone();
         }
-        cr
+        // A shared watch may have kept more, whose changes would not wake the CR.
+        let reads = &self.operator.primary.reads;
+        if reads.is_whole() { cr } else { reads.project(&cr) }
+    }
+
+    /// Narrows the CR's part of a context as [`Self::normalized_cr`] narrows the CR.
+    fn keep_what_is_read(&self, context: &mut Value) {
+        let reads = &self.operator.primary.reads;
+        if reads.is_whole() {
+            return;
+        }
+        for key in json::map(&mut self.cr().value()).keys() {
+            let kept = json::map(context).remove(key).zip(reads.at(key));
+            json::map(context).extend(kept.map(|(value, reads)| (key.clone(), reads.project(&value))));
+        }
     }
 
     async fn ask_code(
@@ -187,6 +201,7 @@ impl<W: World> Pass<'_, W> {
             false => reconciler.args.evaluate_public(&self.scope, Schema::any()),
         }?;
         let mut prepared = self.scope.view(!trusted).data.clone();
+        self.keep_what_is_read(&mut prepared);
         remote.hidden_of_cr.iter().for_each(|path| drop(json::remove(&mut prepared, path)));
         prepared["args"] = args.clone();
         json::map(&mut prepared).remove("children");

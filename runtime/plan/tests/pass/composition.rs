@@ -69,7 +69,10 @@ profiles: {resources: [{name: small, requests: {cpu: 10m}}]}";
         zone: "{{ index .inputs.zones 1 }}", unset: "{{ .inputs.unset }}", old: "v{{ .inputs.old }}",
         cpu: "{{ .profiles.resources.small.requests.cpu }}"}"#;
     let given = [("copies", "3"), ("zones", "[a, b]"), ("old", "1.20")];
-    let options = LoadOptions { inputs: given.map(|(name, value)| (name.into(), value.into())).into() };
+    let options = LoadOptions {
+        inputs: given.map(|(name, value)| (name.into(), value.into())).into(),
+        ..LoadOptions::default()
+    };
     assert_eq!(
         data(orkestra_katalog::load_str("k.yaml", &with_data(top, fields), &options), json!({}), ["c"]),
         [json!({"image": "example.test/a:1.10", "many": "true", "zone": "b", "old": "v1.20", "cpu": "10m"})]

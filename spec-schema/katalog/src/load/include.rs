@@ -154,7 +154,8 @@ impl Includer<'_> {
             return self.report.add(wrong_shape(path.span, "include", "the path of one file"));
         };
         let resolved = self.report.sources.resolve(written, path.span);
-        let identity = resolved.canonicalize().unwrap_or_else(|_| resolved.clone());
+        let embedded = self.report.sources.embedded().find(&resolved).map(|(path, _)| path.to_owned());
+        let identity = embedded.or_else(|| resolved.canonicalize().ok()).unwrap_or_else(|| resolved.clone());
         if self.chain.contains(&identity) {
             let message = format!("`{}` includes itself", resolved.display());
             let help = "remove this `include`, which closes the circle";

@@ -20,7 +20,7 @@ use crate::diagnostic::excerpt;
 use crate::limits::Budget;
 use crate::model::{Entry, Katalog};
 use crate::report::Report;
-use crate::{Diagnostic, Node, Sources, Span, Text, check, decode, yaml};
+use crate::{Diagnostic, Embedded, Node, Sources, Span, Text, check, decode, yaml};
 pub use adapter::{Adapters, load_adapters};
 use header::Kind;
 pub use simulation::{Simulations, load_simulations};
@@ -30,6 +30,8 @@ pub use simulation::{Simulations, load_simulations};
 pub struct LoadOptions {
     /// Values for top-level `inputs`. A string is converted to its input's type, or to that of its default.
     pub inputs: IndexMap<String, Value>,
+    /// Files that are found ahead of the disk.
+    pub embedded: Embedded,
 }
 
 /// The outcome of loading. With errors, `katalogs` holds what could be made out: fit to check, not to run.
@@ -52,7 +54,7 @@ impl Loaded {
 
 /// Loads Katalog and Komposer files.
 pub fn load(paths: &[PathBuf], options: &LoadOptions) -> Loaded {
-    let mut report = Report::default();
+    let mut report = Report::new(Sources::with(&options.embedded));
     let mut katalogs = Vec::new();
     for path in paths.iter().collect::<IndexSet<_>>() {
         report.budget = Budget::default();
@@ -63,7 +65,7 @@ pub fn load(paths: &[PathBuf], options: &LoadOptions) -> Loaded {
 
 /// Loads a Katalog from memory. Relative paths in it start at the folder of `name`.
 pub fn load_str(name: &str, text: &str, options: &LoadOptions) -> Loaded {
-    let mut report = Report::default();
+    let mut report = Report::new(Sources::with(&options.embedded));
     let path = Path::new(name);
     let katalogs = load_file(path, &mut report, |report| yaml::parse(path, text, None, report));
     finish(katalogs, options, report)

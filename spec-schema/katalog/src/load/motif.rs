@@ -59,7 +59,9 @@ fn load(import: &mut Import, needs_inputs: bool, report: &mut Report) -> Option<
         report.add(unsupported("a Motif from a registry", path.span, "download it, and give its path"));
         return None;
     }
-    let path = if path.is_dir() { path.join("motif.yaml") } else { path.value.clone() };
+    let (embedded, inside) = (report.sources.embedded(), path.join("motif.yaml"));
+    let is_folder = !embedded.has(path) && (embedded.has(&inside) || path.is_dir());
+    let path = if is_folder { inside } else { path.value.clone() };
     let mut document = include::read_one(&path, import.motif.span, report)?;
     let errors = report.errors();
     header::read(&mut document, &[Kind::Motif], report)?;

@@ -28,6 +28,9 @@ blocks! {
         pub args: Map<Node>,
         /// How long a reconciler of your own may take. The default is `30s`.
         pub timeout: Option<Duration>,
+        /// What a reconciler of your own is given of its CR, and so what is cached and what wakes it: dot
+        /// paths, in which `*` stands for each element. The default is all of it.
+        pub reads: Option<Spanned<Vec<Text>>>,
         /// Whether a write takes over fields that another manager owns. The default is `true`.
         pub force_conflict: Option<bool>,
         /// Retries and health.

@@ -13,7 +13,8 @@ pub(super) fn read(
     wanted_at: Option<Span>,
     sources: &mut Sources,
 ) -> Result<String, Diagnostic> {
-    let bytes = match bytes(path) {
+    let embedded = sources.embedded().find(path).map(|(_, text)| Ok(text.into()));
+    let bytes = match embedded.unwrap_or_else(|| bytes(path)) {
         Ok(bytes) if bytes.len() <= MAX_BYTES => bytes,
         refused => {
             sources.add(path, "");

@@ -198,7 +198,7 @@ fn inputs_take_the_given_value_else_the_default() {
 spec: {crds: {app: {}}}";
     let with = |given: Value| {
         let inputs = given.as_object().unwrap().clone().into_iter().collect();
-        load_str("k.yaml", katalog, &LoadOptions { inputs })
+        load_str("k.yaml", katalog, &LoadOptions { inputs, ..LoadOptions::default() })
     };
     let values = |given| Value::Object(clean(with(given)).katalogs[0].input_values.clone());
     assert_eq!(values(json!({"zone": "01"})), json!({"zone": "01", "size": 1, "tag": "1.10", "hosts": null}));

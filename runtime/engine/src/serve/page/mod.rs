@@ -15,6 +15,9 @@ use super::Process;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
+/// Where the page is even if the program has its own at `/`.
+pub const PATH: &str = "/operators";
+
 const FILES: [(&str, &str); 16] = [
     ("/_page/api.js", include_str!("../../../page/api.js")),
     ("/_page/base.css", include_str!("../../../page/base.css")),
@@ -35,7 +38,7 @@ const FILES: [(&str, &str); 16] = [
 ];
 
 pub fn routes() -> Router<Arc<Process>> {
-    let router = data::routes().route("/", get(async || shell()));
+    let router = data::routes().route("/", get(async || shell())).route(PATH, get(async || shell()));
     FILES
         .into_iter()
         .fold(router, |router, (path, text)| router.route(path, get(async move || file(path, text))))
@@ -51,12 +54,17 @@ pub fn shell() -> Response {
     file("index.html", include_str!("../../../page/index.html"))
 }
 
-fn file(path: &str, text: &'static str) -> Response {
+/// A file of this page or of the program's.
+pub fn file(path: &str, text: &'static str) -> Response {
+    const HTML: &str = "text/html; charset=utf-8";
     let media_type = match path.rsplit('.').next() {
-        Some("js") => "text/javascript; charset=utf-8",
+        _ if path.ends_with('/') => HTML,
+        Some("html") => HTML,
+        Some("js" | "mjs") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",
-        _ => "text/html; charset=utf-8",
+        Some("json") => "application/json",
+        _ => "text/plain; charset=utf-8",
     };
     ([(CONTENT_TYPE, media_type), (CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")], text)
         .into_response()

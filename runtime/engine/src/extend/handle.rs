@@ -1,0 +1,133 @@
+//! A program's way into the runtime that is running it.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::Error;
+use crate::controller::Controller;
+use crate::election::Mandate;
+use crate::engine::Shared;
+
+/// Asks a [`Runtime`](crate::Runtime) for passes, and for its client. It can be taken before the runtime
+/// starts, and stays valid across reloads and changes of leader. Clones are cheap, and no method waits.
+///
+/// ```
+/// let runtime = orkestra::Runtime::new();
+/// let handle = runtime.handle();
+/// assert!(!handle.is_leader());
+/// ```
+#[derive(Clone)]
+pub struct Handle(Arc<Link>);
+
+#[derive(Default)]
+struct Link {
+    running: RwLock<Option<Running>>,
+    unknown_entries: Mutex<HashSet<String>>,
+}
+
+/// The client and the mandate also serve between one engine and the next.
+struct Running {
+    engine: Weak<Shared>,
+    client: kube::Client,
+    mandate: Mandate,
+}
+
+/// Tells the handles that the runtime has stopped, when it is dropped.
+pub(crate) struct Attachment(Handle);
+
+impl Handle {
+    /// Asks for a pass of one CR of this Katalog entry, soon. Requests before that pass begins become one.
+    /// The namespace of a cluster-scoped CR is `""`.
+    ///
+    /// A CR that does not exist, or is another shard's, is passed over; an entry that does not exist is
+    /// warned of once. Nothing is lost on a standby or before the start, since every CR gets a pass when its
+    /// operator starts.
+    ///
+    /// ```
+    /// # let handle = orkestra::Runtime::new().handle();
+    /// handle.wake("database", "default", "orders");
+    /// ```
+    pub fn wake(&self, entry: &str, namespace: &str, name: &str) {
+        if let Some(controller) = self.controller(entry) {
+            controller.ask_for(&orkestra_plan::key(namespace, name));
+        }
+    }
+
+    /// As [`Self::wake`], for each CR of one namespace or of all. These passes give way to those for
+    /// fresh changes.
+    ///
+    /// ```
+    /// # let handle = orkestra::Runtime::new().handle();
+    /// handle.wake_all("database", Some("default"));
+    /// ```
+    pub fn wake_all(&self, entry: &str, namespace: Option<&str>) {
+        if let Some(controller) = self.controller(entry) {
+            controller.ask_for_all(namespace.unwrap_or_default());
+        }
+    }
+
+    /// The runtime's client. It works on a standby too, so write with it only from a reconciler or a
+    /// [task](crate::Runtime::task), or where any replica may.
+    ///
+    /// # Errors
+    ///
+    /// Until the runtime has connected to the cluster, and once it has stopped.
+    ///
+    /// ```
+    /// assert!(orkestra::Runtime::new().handle().client().is_err());
+    /// ```
+    pub fn client(&self) -> Result<kube::Client, Error> {
+        let client = self.0.running.read().as_ref().map(|running| running.client.clone());
+        client.ok_or_else(|| Error::new("the runtime is not connected to a cluster"))
+    }
+
+    /// Whether the runtime is running and may write: it holds the Lease, or was started without
+    /// `--leader-elect`.
+    ///
+    /// ```
+    /// # let handle = orkestra::Runtime::new().handle();
+    /// let role = if handle.is_leader() { "leader" } else { "standby" };
+    /// ```
+    pub fn is_leader(&self) -> bool {
+        self.0.running.read().as_ref().is_some_and(|running| running.mandate.holds())
+    }
+
+    pub(super) fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    pub(crate) fn attachment(&self) -> Attachment {
+        Attachment(self.clone())
+    }
+
+    pub(crate) fn point_at(&self, engine: &Arc<Shared>) {
+        let (client, mandate) = (engine.cluster.client().clone(), engine.mandate.clone());
+        *self.0.running.write() = Some(Running { engine: Arc::downgrade(engine), client, mandate });
+    }
+
+    fn controller(&self, entry: &str) -> Option<Arc<Controller>> {
+        let engine = self.0.running.read().as_ref()?.engine.upgrade()?;
+        let is_unknown = engine.operators.iter().all(|operator| operator.name != entry);
+        if is_unknown && self.0.unknown_entries.lock().insert(entry.to_owned()) {
+            tracing::warn!(
+                "The program asks for passes of `{entry}`, and the Katalog has no such entry enabled"
+            );
+        }
+        engine.controller(entry)
+    }
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        *self.0.0.running.write() = None;
+    }
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle").field("is_leader", &self.is_leader()).finish_non_exhaustive()
+    }
+}

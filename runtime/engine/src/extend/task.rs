@@ -1,0 +1,50 @@
+//! Keeps a program's background work running while the process leads.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use orkestra_plan::Backoff;
+use tokio::time::{Instant, sleep};
+use tracing::Instrument;
+
+use crate::Failure;
+use crate::engine::Shared;
+use crate::queue::jittered;
+use crate::typed::panic_text;
+
+const RESTART: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_mins(1));
+/// A task that has run for this long starts its waits afresh.
+const FORGIVEN: Duration = Duration::from_mins(1);
+
+#[derive(Clone)]
+pub struct Task {
+    pub name: String,
+    pub start: Arc<dyn Fn() -> BoxFuture<'static, Result<(), Failure>> + Send + Sync>,
+}
+
+impl Task {
+    /// Runs until it succeeds or is dropped.
+    pub async fn run(self, shared: Arc<Shared>) {
+        shared.caches_settled.cancelled().await;
+        let span = tracing::error_span!("task", task = self.name);
+        shared.mandate.guard(self.persist()).instrument(span).await;
+    }
+
+    async fn persist(&self) {
+        let mut failures = 0_u32;
+        loop {
+            let began = Instant::now();
+            let cause = match AssertUnwindSafe(async { (self.start)().await }).catch_unwind().await {
+                Ok(Ok(())) => return,
+                Ok(Err(failure)) => format!("failed: {failure}"),
+                Err(panic) => format!("panicked: {}", panic_text(&*panic)),
+            };
+            failures = if began.elapsed() > FORGIVEN { 1 } else { failures.saturating_add(1) };
+            tracing::error!("The task `{}` {cause}; it will be started again", self.name);
+            sleep(jittered(RESTART.wait(failures))).await;
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Files that a program carries within itself.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+/// Texts that are found under their paths ahead of the disk. Cloning shares them.
+#[derive(Clone, Default)]
+pub struct Embedded(BTreeMap<PathBuf, Arc<str>>);
+
+impl Embedded {
+    /// Adds a file, in place of any other with that path.
+    pub fn add(&mut self, path: &Path, text: String) {
+        self.0.insert(plain(path), text.into());
+    }
+
+    /// The one spelling of a file's path, and its text.
+    pub fn find(&self, path: &Path) -> Option<(&Path, &str)> {
+        self.0.get_key_value(&plain(path)).map(|(path, text)| (path.as_path(), &**text))
+    }
+
+    /// Whether there is such a file.
+    pub fn has(&self, path: &Path) -> bool {
+        self.find(path).is_some()
+    }
+}
+
+/// Without `.` and `..`, which no link can give another meaning here.
+fn plain(path: &Path) -> PathBuf {
+    let mut parts = Vec::new();
+    for part in path.components() {
+        match (part, parts.last()) {
+            (Component::CurDir, _) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    parts.into_iter().collect()
+}
+
+impl fmt::Debug for Embedded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
+    }
+}
