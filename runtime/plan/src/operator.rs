@@ -212,6 +212,11 @@ impl Operator {
         !self.unique_paths.is_empty()
     }
 
+    /// Whether it writes the status of CRs of this kind.
+    pub fn writes_status(&self, kind: &Kind) -> bool {
+        self.steps.emit.writes_status(kind)
+    }
+
     /// Whether CRs of this kind get a `Ready` condition from this operator.
     pub fn reports_ready(&self, kind: &Kind) -> bool {
         let conditions = kind.schema.field("status").and_then(|status| status.field("conditions"));

@@ -92,6 +92,8 @@ impl Controller {
                 cr: &report.cr,
                 holding,
                 eventful,
+                succeeded: matches!(report.ending, Ending::Success { .. }),
+                has_record: operator.writes_status(&kind),
                 now,
             }));
         }

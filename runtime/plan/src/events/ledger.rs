@@ -27,6 +27,8 @@ pub struct Ledger {
     outbox: VecDeque<(Draft, Timestamp)>,
     /// Until the first pass.
     history: Option<History>,
+    /// From a start until a pass has succeeded, and so has shown every occurrence that there is.
+    is_resuming: bool,
     retry: Option<(Timestamp, SignedDuration)>,
     last_unique: u64,
 }
@@ -51,6 +53,10 @@ pub struct Occasion<'a> {
     pub holding: &'a [Holding],
     /// Whether the pass failed or wrote something; only then does a repeat count.
     pub eventful: bool,
+    /// Whether the pass succeeded.
+    pub succeeded: bool,
+    /// Whether status is written, and so records the occurrences that were told.
+    pub has_record: bool,
     /// The time.
     pub now: Timestamp,
 }
@@ -86,12 +92,14 @@ pub enum Delivery {
 impl Ledger {
     /// A ledger that goes on from an earlier run.
     pub fn resume(history: History) -> Self {
-        Self { history: Some(history), ..Self::default() }
+        Self { history: Some(history), is_resuming: true, ..Self::default() }
     }
 
     /// Sorts a pass's events into news and repeats, and returns how many Events that has saved.
     pub fn record(&mut self, occasion: Occasion<'_>) -> u64 {
-        let Occasion { cr, holding, eventful, now } = occasion;
+        let Occasion { cr, holding, eventful, succeeded, has_record, now } = occasion;
+        let may_have_forgotten = self.is_resuming && !has_record;
+        self.is_resuming &= !succeeded;
         let (history, mut saved) = (self.history.take(), 0);
         for account in &mut self.accounts {
             account.holds &= holding.iter().any(|event| event.name == account.draft.event.name);
@@ -121,6 +129,11 @@ impl Ledger {
             {
                 draft.object_name.clone_from(&past.object_name);
                 self.open(draft, past.count);
+                continue;
+            }
+            // Its Event would have expired, so nothing shows that it was told. Every start would tell it again.
+            if may_have_forgotten && event.occurred.is_some_and(|time| now.duration_since(time) > EXPIRY) {
+                self.open(draft, 1);
                 continue;
             }
             draft.repeat = event.occurred.is_none()

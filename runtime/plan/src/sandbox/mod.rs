@@ -221,7 +221,9 @@ impl Sandbox {
         let (cr, now) = (&*report.cr, self.now);
         if let Some(holding) = &report.holding {
             let eventful = report.wrote || matches!(report.ending, Ending::Failure { .. });
-            ledger.record(Occasion { cr, holding, eventful, now });
+            let succeeded = matches!(report.ending, Ending::Success { .. });
+            let has_record = operator.writes_status(cr.kind());
+            ledger.record(Occasion { cr, holding, eventful, succeeded, has_record, now });
         }
         let sender = Sender { operator: &operator.label, instance: "sandbox" };
         while let Some(dispatch) = ledger.dispatch(cr, sender, now) {

@@ -77,6 +77,10 @@ impl<'a> Context<'a> {
             slot(&mut schema, "status", &field.path);
         }
         slot(&mut schema, "status", &["lastError".to_owned()]);
+        // Where none is stored, no schema bounds the status that a reconciler returns for `emit` to read.
+        if steps.reconciler.is_some() && kind.is_some_and(|kind| !steps.emit.writes_status(kind)) {
+            *slot(&mut schema, "status", &[]) = plain(Shape::Any);
+        }
         let declares_status = steps.reconciler.is_none() && !steps.emit.fields.is_empty();
         Self { cr: Ty::new(schema, String::new(), owner.into()), declares_status, catalog, named }
     }

@@ -34,7 +34,15 @@ impl Books {
     fn record(&mut self, events: &[(&str, &str)], eventful: bool) {
         let holding: Vec<_> =
             events.iter().map(|(name, message)| Holding::new(name, false, name, message)).collect();
-        self.ledger.record(Occasion { cr: &self.cr, holding: &holding, eventful, now: self.now });
+        let (cr, now) = (&self.cr, self.now);
+        self.ledger.record(Occasion {
+            cr,
+            holding: &holding,
+            eventful,
+            succeeded: true,
+            has_record: true,
+            now,
+        });
     }
 
     fn pass(&mut self, events: &[(&str, &str)], eventful: bool) {
