@@ -1,5 +1,8 @@
 //! A program with typed reconcilers that do what each CR's spec says. `ENTRIES` names the entries to
-//! register: `gadget` cleans up, and the others do not.
+//! register: `gadget` cleans up, and the others do not. With `ROUTES`, it is the program of [`extended`].
+
+#[path = "typed/extended.rs"]
+mod extended;
 
 use std::time::Duration;
 
@@ -117,6 +120,9 @@ impl Reconciler for CleansUp {
 #[tokio::main]
 async fn main() -> std::process::ExitCode {
     let entries = std::env::var("ENTRIES").unwrap_or_default();
+    if std::env::var_os("ROUTES").is_some() {
+        return extended::runtime(&entries).main_with(std::env::args_os().skip(1)).await;
+    }
     let register = |runtime: Runtime, entry| match entry {
         "gadget" => runtime.register(entry, CleansUp),
         _ => runtime.register(entry, Plain),

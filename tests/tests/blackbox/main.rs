@@ -62,6 +62,8 @@ mod signals;
 mod simulate;
 mod status;
 mod typed;
+mod typed_extensions;
+mod typed_routes;
 mod upkeep;
 mod uptime_discovery;
 mod uptime_discovery_annotations;

@@ -39,6 +39,19 @@ fn ok(resources: Value) -> Value {
 }
 
 #[test]
+fn with_reads_the_request_holds_no_more_even_if_another_entry_caches_more() {
+    let (t, server) = (Test::bare(), scripted());
+    let narrow = remote(&server.url, "").replace("default: false", "default: false, reads: [spec.reply]");
+    let other = "runtime: {ignoreStatusPatch: true}\nemit: {events: {E: {type: Normal, reason: E, message: '{{ .spec.size }}'}}}";
+    let _run = t.run(&[narrow, operator("Widget", other).replace("widget:", "other:")].join("---\n"));
+    t.cr("Widget", "w", json!({"reply": ok(json!([]))["reply"], "size": 3}));
+    t.ready("Widget", "w");
+    let request = server.hits("/").pop().unwrap().json();
+    assert_eq!([&request["object"]["spec"], &request["prepared"]["spec"]], [&ok(json!([])); 2]);
+    assert_eq!(request["object"]["metadata"]["name"], "w");
+}
+
+#[test]
 fn the_request_holds_the_cr_its_context_and_the_credential() {
     let (t, server) = (Test::bare(), scripted());
     t.apply("{apiVersion: v1, kind: Secret, metadata: {name: token}, stringData: {key: sesame}}");

@@ -63,7 +63,7 @@ impl Routes {
     /// error at the start.
     ///
     /// ```
-    /// let hello = tower::service_fn(async |_| Ok(http::Response::new(String::from("Hello"))));
+    /// let hello = tower::service_fn(|_| async { Ok(http::Response::new(String::from("Hello"))) });
     /// let routes = orkestra::Routes::new("hello", hello);
     /// ```
     pub fn new<S, B>(name: &str, service: S) -> Self

@@ -1,0 +1,219 @@
+//! What a typed program adds besides reconcilers: caches, triggers, tasks, metrics and embedded files.
+
+use orkestra_tests::*;
+
+pub const TYPED: &str = "reconcile: {default: false}";
+
+/// The program of `typed/extended.rs`.
+pub fn extended(t: &Test<'_>, entries: &str, mut launch: Launch) -> Launch {
+    let variables = [("ENTRIES", entries), ("GROUP", &t.group), ("ROUTES", "shop")];
+    launch.variables.splice(..0, variables.map(|(name, value)| (name.into(), value.into())));
+    Launch { program: "typed-under-test", ..launch }
+}
+
+fn start<'a>(t: &Test<'a>, entry: &str, katalog: &str) -> Running<'a> {
+    t.write("katalog.yaml", katalog);
+    t.launch_until(&extended(t, entry, Launch::default()), "started:")
+}
+
+fn setting(t: &Test<'_>, name: &str, data: &str) {
+    t.apply(&format!(
+        "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, labels: {{told: x}}}}, data: {data}}}"
+    ));
+}
+
+#[test]
+fn a_cache_tells_only_real_changes_and_its_wakes_never_slow_a_cr() {
+    let t = Test::bare();
+    setting(&t, "w", "{n: first, unread: a}");
+    t.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: unlabelled}, data: {n: x}}");
+    t.cr("Widget", "w", json!({}));
+    let run = start(&t, "widget", &operator("Widget", TYPED));
+    assert_eq!(t.ready("Widget", "w")["status"]["n"], "first");
+    assert!(run.log().find("told w").unwrap() < run.log().find("started:").unwrap());
+
+    setting(&t, "w", "{n: first, unread: b}");
+    setting(&t, "boom", "{n: panic}");
+    setting(&t, "misfit", "{other: x}");
+    t.delete("ConfigMap", "w");
+    setting(&t, "w", "{n: second}");
+    t.wait("Widget", "w", |cr| cr["status"]["n"] == "second");
+    run.says("none to second");
+    assert!(run.says("`on_change` panicked").contains("/boom"));
+    let listed = run.get(&t.expand("/api/settings/$NS")).json();
+    let metadata =
+        json!({"name": "w", "namespace": t.namespace, "uid": t.exists("ConfigMap", "w")["metadata"]["uid"]});
+    assert_eq!(
+        (&listed[0]["metadata"]["name"], &listed[1]["metadata"], &listed[2]),
+        (&json!("boom"), &metadata, &Value::Null)
+    );
+    assert!(run.answers(&t.expand("/api/settings/$NS/misfit"), 409).text.contains("missing field `n`"));
+    assert_eq!([run.said("does not fit").len(), run.said("`wigdet`").len()], [1, 1]);
+
+    t.write("katalog.yaml", &operator("Widget", "reconcile: {default: false, workers: 2}"));
+    until("the reload", || run.said("started:").len() == 2);
+    assert_eq!(
+        run.said("told "),
+        ["told w: none to first", "told w: first to none", "told w: none to second"]
+    );
+
+    for n in 0..60 {
+        setting(&t, "w", &format!("{{n: v{n}}}"));
+        t.wait("Widget", "w", |cr| cr["status"]["n"] == format!("v{n}"));
+    }
+    assert_eq!(run.said("does not settle"), [""; 0]);
+    assert!(run.get(&t.expand("/katalog/widget/cr/$NS/w")).text.contains(r#""cause":"asked""#));
+    t.cr("Widget", "other", json!({}));
+    t.ready("Widget", "other");
+    setting(&t, "all", "{n: x}");
+    until("its pass", || {
+        run.get(&t.expand("/katalog/widget/cr/$NS/other")).text.contains(r#""cause":"asked""#)
+    });
+}
+
+#[test]
+fn what_changed_unseen_before_a_reload_is_told_and_nothing_else() {
+    let t = Test::bare();
+    ["edited", "gone", "remade", "same"].iter().for_each(|name| setting(&t, name, "{n: a}"));
+    t.write("katalog.yaml", &operator("Widget", TYPED));
+    let proxy = Proxy::start(&t);
+    let run = t.launch_until(&extended(&t, "widget", proxy.launch()), "started:");
+
+    proxy.treat(|asked| if asked.is_watch() { Treatment::Stall } else { Treatment::Forward });
+    t.delete("ConfigMap", "gone");
+    t.delete("ConfigMap", "remade");
+    setting(&t, "remade", "{n: a}");
+    setting(&t, "edited", "{n: b}");
+    setting(&t, "same", "{n: a, unread: b}");
+    t.write("katalog.yaml", &operator("Widget", "reconcile: {default: false, workers: 2}"));
+    until("the reload", || run.said("started:").len() == 2);
+    assert_eq!(
+        run.said("told ")[4..],
+        ["told gone: a to none", "told edited: a to b", "told remade: a to none", "told remade: none to a"]
+    );
+}
+
+#[test]
+fn a_cache_that_cannot_know_says_why_and_never_absent() {
+    let t = Test::bare();
+    t.write("katalog.yaml", &operator("Widget", TYPED));
+    let run = t.launch(&extended(&t, "widget", Launch { admin: false, ..Launch::default() }));
+    let refuses = |path: &str, why: &str| {
+        eventually(why, || {
+            let served = run.get(&t.expand(path));
+            if served.code == 409 && served.text.contains(why) { Ok(()) } else { Err(served.text) }
+        });
+    };
+    refuses("/api/forgotten/$NS/a", "is not registered");
+    refuses("/api/things/$NS/a", "is not installed");
+    refuses("/api/settings/$NS/a", "cannot watch ConfigMap");
+    refuses("/api/settings/default", "not among those of --namespace");
+    assert!(run.answers("/readyz", 503).text.contains("the program's cache: cannot watch ConfigMap"));
+
+    t.apply(
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: all}, subjects: [{kind: User, name: $NS}],
+          roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}}",
+    );
+    assert_eq!(run.answers(&t.expand("/api/settings/$NS/a"), 200).text, "null");
+    run.answers("/readyz", 200);
+    t.put(&crd(&t.group, "Thing", "Namespaced", Value::Null, Value::Null)).unwrap();
+    t.cr("$GROUP/v1/Thing", "a", json!({"size": 3}));
+    until("the Thing", || run.get(&t.expand("/api/things/$NS/a")).json()["spec"]["size"] == 3);
+}
+
+#[test]
+fn a_task_runs_only_on_the_leader_and_a_standby_is_still_told() {
+    let t = Test::bare();
+    t.write("katalog.yaml", &operator("Widget", TYPED));
+    let replica = |name| extended(&t, "widget", Launch::replica(name, &[]));
+    let mut leader = t.launch_until(&replica("first"), "task runs with 0");
+    assert!(leader.says("The task `stumbler` failed").contains("it is asked to fail"));
+    assert!(leader.says("The task `stumbler` panicked").contains("it is asked to panic"));
+    assert_eq!(leader.said("task done").len(), 1);
+
+    t.write("katalog.yaml", &operator("Widget", "reconcile: {default: false, workers: 2}"));
+    until("a fresh start", || leader.said("task runs").len() == 2 && leader.said("task done").len() == 2);
+    assert_eq!(leader.said("task dropped").len(), 1);
+
+    let standby = t.launch_until(&replica("second"), "Standing by");
+    setting(&t, "a", "{n: x}");
+    standby.says("told a");
+    let leads = |run: &Running<'_>| run.get("/metrics").metric("own_leader", &[]);
+    assert_eq!(
+        [leads(&leader), leads(&standby), standby.get("/metrics").metric("own_other", &[])],
+        [1.0, 0.0, 7.0].map(Some)
+    );
+    assert_eq!(standby.said("task"), [""; 0]);
+    leader.stop();
+    assert_eq!(leader.said("task dropped").len(), 2);
+    standby.says("task runs with 1");
+    assert_eq!(standby.said("told ").len(), 1);
+}
+
+#[test]
+fn embedded_files_are_found_ahead_of_the_disk() {
+    let t = Test::bare();
+    t.write("katalog.yaml", "not a Katalog");
+    let files = json!({
+        "katalog.yaml": "spec: {crds: {thing: {crdFile: ./crds/thing.yaml, crFiles: [crds/../cr.yaml], operatorBox: {reconcile: {include: more.yaml}}}}}",
+        "more.yaml": TYPED,
+        "crds/thing.yaml": crd(&t.group, "Thing", "Namespaced", Value::Null, Value::Null).to_string(),
+        "./cr.yaml": t.expand("{apiVersion: $GROUP/v1, kind: Thing, metadata: {name: a, namespace: $NS}, spec: {size: 3}}"),
+    });
+    let mut launch = extended(&t, "thing", Launch::with(&["--namespace", "$NS", "--apply-cr"]));
+    launch.variables.push(("EMBEDDED".into(), files.to_string()));
+    let _run = t.launch_until(&launch, "started:");
+    t.wait("$GROUP/v1/Thing", "a", |cr| cr["status"]["given"]["size"] == 3);
+}
+
+#[test]
+fn it_is_given_and_woken_by_only_what_it_reads_and_may_keep_its_own_ready() {
+    let t = Test::bare();
+    let operator_box = "reconcile: {default: false, reads: [spec.ports.*.name], args: {a: '{{ .spec.arg }}'}}
+emit: {status: {conditions: false}}";
+    let mut run = start(&t, "gadget", &operator("Gadget", operator_box));
+    t.cr("Gadget", "g", json!({"ports": [{"name": "a", "port": 1}], "arg": 1, "unread": 1}));
+    let cr = t.reaches("Gadget", "g", "Own");
+    assert_eq!(cr["status"]["given"], json!({"ports": [{"name": "a"}], "arg": 1}));
+    assert_eq!(condition(&cr, "Ready")["status"], "False");
+
+    until("its pass", || run.passes("g") == 1);
+    t.patch("Gadget", "g", json!({"metadata": {"labels": {"unread": "x"}}}));
+    stays("a label causes no pass", || run.passes("g") == 1);
+    run.assert_quiet(&t, "Gadget", "g");
+}
+
+#[test]
+fn an_occurrence_on_a_built_in_kind_reads_the_returned_status_and_is_told_once() {
+    let t = Test::bare();
+    let katalog = "spec:
+  crds:
+    cronjob:
+      apiTypes: {group: batch, version: v1, kind: CronJob}
+      operatorBox:
+        reconcile: {default: false, reads: [metadata.annotations]}
+        emit: {events: {Failed: {type: Warning, reason: Failed, message: 'at {{ .status.failedAt }}', occurredAt: '{{ .status.failedAt }}'}}}";
+    let mut run = start(&t, "cronjob", katalog);
+    assert!(!run.log().contains("unknown-field"));
+    let fail = |name: &str, time: &str| {
+        t.apply(&format!(
+            "{{apiVersion: batch/v1, kind: CronJob, metadata: {{name: {name}, annotations: {{failed-at: '{time}'}}}},
+              spec: {{schedule: '@yearly', jobTemplate: {{spec: {{template: {{spec: {{restartPolicy: Never, containers: [{{name: a, image: a}}]}}}}}}}}}}}}"
+        ));
+    };
+    let now = t.exists("Namespace", "$NS")["metadata"]["creationTimestamp"].as_str().unwrap().to_owned();
+    fail("recent", &now);
+    fail("old", "2020-01-01T00:00:00Z");
+    assert_eq!(t.told("recent", &["Failed"])[0]["note"], format!("at {now}"));
+    let expired = t.told("old", &["Failed"]).remove(0);
+    t.delete("events.k8s.io/v1/Event", expired["metadata"]["name"].as_str().unwrap());
+
+    run.restart();
+    until("their passes", || run.passes("recent") > 0 && run.passes("old") > 0);
+    fail("old", "2021-01-01T00:00:00Z");
+    assert_eq!(t.told("old", &["Failed"])[0]["note"], "at 2021-01-01T00:00:00Z");
+    let writes = eventually("the audit log", || {
+        Some(run.writes()).filter(|all| all.len() >= 3).ok_or_else(String::new)
+    });
+    assert!(writes.len() == 3 && writes.iter().all(|write| write.starts_with("create events")), "{writes:?}");
+}
