@@ -1,0 +1,117 @@
+//! Reads the YAML file of settings.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::Spanned;
+
+use super::given::{Given, Place};
+use super::keys;
+
+/// Each key that has a value, with its line. A scalar keeps its spelling, so that the password `007` stays that.
+pub fn parse(path: &Path, text: &str) -> Result<Vec<Given>, String> {
+    let mut found = Vec::new();
+    // A snippet of the file could show a password.
+    let options = serde_saphyr::options! { with_snippet: false };
+    let is_blank = |line: &str| matches!(line.split('#').next().map(str::trim), Some("" | "---"));
+    let text = text.trim_start_matches('\u{feff}');
+    if text.lines().all(is_blank) {
+        return Ok(found);
+    }
+    let section = Section { path, prefix: String::new(), found: &mut found };
+    serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| section.deserialize(yaml))
+        .map_err(|error| {
+            let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
+            format!(
+                "{}{line}: {}",
+                path.display(),
+                error.render_with_formatter(&serde_saphyr::UserMessageFormatter)
+            )
+        })?;
+    Ok(found)
+}
+
+struct Section<'a> {
+    path: &'a Path,
+    /// Such as `storage.postgres.`
+    prefix: String,
+    found: &'a mut Vec<Given>,
+}
+
+impl<'de> DeserializeSeed<'de> for Section<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<(), D::Error> {
+        yaml.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Section<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let example = keys::all().find_map(|key| key.name.strip_prefix(&self.prefix)?.split('.').next());
+        write!(f, "keys, such as `{}:`", example.unwrap_or_default())
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
+    }
+
+    /// The text is not quoted, since `password:secret` without a space is such a text.
+    fn visit_str<E: de::Error>(self, _: &str) -> Result<(), E> {
+        Err(E::invalid_type(de::Unexpected::Other("text"), &self))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        while let Some(written) = entries.next_key::<Spanned<String>>()? {
+            let name = format!("{}{}", self.prefix, written.value);
+            let prefix = format!("{name}.");
+            let text = match keys::find(&name) {
+                Some(key) if key.kind.is_list() => entries.next_value_seed(Names)?,
+                Some(_) => entries.next_value::<Option<String>>()?,
+                None if keys::names().any(|known| known.starts_with(&prefix)) => {
+                    entries.next_value_seed(Section { path: self.path, prefix, found: self.found })?;
+                    continue;
+                }
+                None => entries.next_value::<IgnoredAny>().map(|_| Some(String::new()))?,
+            };
+            let place = Place::File(self.path.into(), written.referenced.line());
+            self.found.extend(text.map(|text| Given { name, text, place }));
+        }
+        Ok(())
+    }
+}
+
+/// A list, or a text with commas.
+struct Names;
+
+impl<'de> DeserializeSeed<'de> for Names {
+    type Value = Option<String>;
+
+    fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<Self::Value, D::Error> {
+        yaml.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Names {
+    type Value = Option<String>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of namespaces, such as [shop, billing]")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(None)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
+        Ok(Some(text.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let names = std::iter::from_fn(|| items.next_element::<String>().transpose());
+        Ok(Some(names.collect::<Result<Vec<_>, _>>()?.join(",")))
+    }
+}
