@@ -1,0 +1,27 @@
+//! Puts the parts together on the runtime.
+
+use orkestra::Runtime;
+
+use crate::guardian::Guardian;
+use crate::settings::Settings;
+use crate::store::StoreError;
+use crate::{api, controllers, crd, delivery, metrics, tasks};
+
+/// The path under which the runtime finds the Katalog that is built in.
+pub const KATALOG: &str = "cronjob-guardian/katalog.yaml";
+
+pub fn runtime(settings: Settings) -> Result<Runtime, StoreError> {
+    let [monitors, channels] = crd::definitions().map(|crd| crd.to_string());
+    let mut runtime = Runtime::new()
+        .embed(KATALOG, include_str!("../katalog.yaml"))
+        .embed("cronjob-guardian/crds/cronjobmonitor.json", monitors)
+        .embed("cronjob-guardian/crds/alertchannel.json", channels);
+    let guardian = Guardian::new(settings, runtime.handle())?;
+    for install in [controllers::install, tasks::install, delivery::install, api::install] {
+        runtime = install(runtime, &guardian);
+    }
+    Ok(runtime.metrics(move || {
+        let guardian = guardian.clone();
+        async move { metrics::text(&guardian).await }
+    }))
+}

@@ -1,0 +1,40 @@
+//! The `Ready` condition of both kinds.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Time;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub type_: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub observed_generation: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_transition_time: Option<Time>,
+}
+
+impl Condition {
+    pub fn ready(holds: bool, reason: &str, message: impl Into<String>, generation: i64) -> Self {
+        Self {
+            type_: "Ready".into(),
+            status: if holds { "True" } else { "False" }.into(),
+            reason: reason.into(),
+            message: message.into(),
+            observed_generation: generation,
+            last_transition_time: None,
+        }
+    }
+
+    /// Dates it: the time moves only when the status differs from the stored one.
+    pub fn after(mut self, stored: &[Self], now: Timestamp) -> Self {
+        let same = stored.iter().find(|known| known.type_ == self.type_ && known.status == self.status);
+        self.last_transition_time = same.and_then(|known| known.last_transition_time).or(Some(now.into()));
+        self
+    }
+}

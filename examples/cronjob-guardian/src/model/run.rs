@@ -1,0 +1,46 @@
+//! One finished Job of a CronJob.
+
+use jiff::Timestamp;
+
+use super::Ref;
+use crate::crd::Span;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Run {
+    /// Given by the store.
+    pub id: i64,
+    pub cronjob: Ref,
+    pub cronjob_uid: String,
+    pub job_name: String,
+    /// No two runs have the same.
+    pub job_uid: String,
+    pub started: Timestamp,
+    pub ended: Timestamp,
+    pub succeeded: bool,
+    pub exit_code: Option<i32>,
+    pub reason: Option<String>,
+    pub suggested_fix: Option<String>,
+    pub is_retry: bool,
+    pub retry_of: Option<String>,
+}
+
+impl Run {
+    pub fn duration(&self) -> Span {
+        self.ended.duration_since(self.started).into()
+    }
+}
+
+/// What is stored of a run only on request, and may expire before it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Details {
+    pub logs: Option<String>,
+    pub events: Vec<String>,
+}
+
+/// As much of a run as statistics need.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Sample {
+    pub started: Timestamp,
+    pub duration: Span,
+    pub succeeded: bool,
+}

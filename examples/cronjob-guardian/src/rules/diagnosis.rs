@@ -1,0 +1,133 @@
+//! Why a Job failed, from its Pod, Events and logs.
+
+use std::collections::BTreeMap;
+
+use super::fixes::{Failed, suggest};
+use super::{head, tail};
+use crate::cluster::{Container, Job, Pod};
+use crate::crd::monitor::{IncludeContext, MonitorSpec};
+use crate::model::{AlertContext, Ref};
+
+/// The most of a log that an alert carries.
+pub const ALERT_LOG_BYTES: usize = 16 << 10;
+
+/// Any of it may be missing: Pods and Events do not last.
+#[derive(Debug, Clone, Default)]
+pub struct Evidence {
+    pub pod: Option<Pod>,
+    /// The oldest first.
+    pub events: Vec<String>,
+    /// The end of each, by container.
+    pub logs: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Cause {
+    pub exit_code: Option<i32>,
+    pub reason: Option<String>,
+}
+
+impl Cause {
+    /// The most telling reason wins. Nearly every failed Job says BackoffLimitExceeded, so that comes last.
+    pub fn of(job: &Job, pod: Option<&Pod>) -> Self {
+        let ended = pod.and_then(culprit).and_then(|container| container.state.terminated.as_ref());
+        let of_container = ended.and_then(|ended| ended.reason.clone());
+        let of_job = job.end().and_then(|end| end.reason.clone());
+        let reason = (pod.and_then(|pod| pod.status.reason.clone()))
+            .or(of_container.clone().filter(|reason| reason == "OOMKilled"))
+            .or(pod.and_then(waiting_reason))
+            .or(of_job.clone().filter(|reason| reason != "BackoffLimitExceeded"))
+            .or(of_container)
+            .or(of_job);
+        let reason = reason.map(|reason| head(&reason, 128).to_owned());
+        Self { exit_code: ended.and_then(|ended| ended.exit_code), reason }
+    }
+}
+
+fn culprit(pod: &Pod) -> Option<&Container> {
+    let exit_code =
+        |container: &Container| container.state.terminated.as_ref().and_then(|ended| ended.exit_code);
+    // Sidecars are listed with the init containers, and are killed when another container has failed.
+    let mut containers = pod.status.container_statuses.iter().chain(&pod.status.init_container_statuses);
+    containers.find(|container| exit_code(container).is_some_and(|code| code != 0))
+}
+
+/// Why a container waits, unless that is part of every start.
+pub(super) fn waiting_reason(pod: &Pod) -> Option<String> {
+    pod.containers().find_map(|container| match container.state.waiting.as_ref()?.reason.as_deref()? {
+        "ContainerCreating" | "PodInitializing" => None,
+        // The kubelet alternates between the two.
+        "ErrImagePull" => Some("ImagePullBackOff".to_owned()),
+        reason => Some(head(reason, 128).to_owned()),
+    })
+}
+
+pub fn included(spec: &MonitorSpec) -> IncludeContext {
+    spec.alerting.as_ref().map(|alerting| alerting.include_context.clone()).unwrap_or_default()
+}
+
+/// Those whose logs a monitor asks for.
+pub fn containers<'a>(pod: &'a Pod, include: &IncludeContext) -> Vec<&'a str> {
+    let mut all = pod.spec.containers.iter().chain(pod.containers());
+    let named = all.find(|container| Some(&container.name) == include.log_container_name.as_ref());
+    let main = named.or(culprit(pod)).or(pod.spec.containers.first()).map(|container| &*container.name);
+    let inits = pod.status.init_container_statuses.iter().filter(|_| include.include_init_container_logs);
+    inits.map(|container| &*container.name).filter(|name| Some(*name) != main).chain(main).collect()
+}
+
+impl Evidence {
+    /// The last `lines` of each of the monitor's containers, and of all that the last `bytes`.
+    pub fn logs_for(&self, include: &IncludeContext, lines: usize, bytes: usize) -> Option<String> {
+        let names = containers(self.pod.as_ref()?, include);
+        let parts = names.iter().filter_map(|name| {
+            let log = self.logs.get(*name).map(|log| log.trim_end()).filter(|log| !log.is_empty())?;
+            let start = log.rmatch_indices('\n').nth(lines.saturating_sub(1)).map_or(0, |(at, _)| at + 1);
+            Some(if names.len() > 1 {
+                format!("==> {name} <==\n{}", &log[start..])
+            } else {
+                log[start..].to_owned()
+            })
+        });
+        let text = parts.collect::<Vec<_>>().join("\n");
+        (!text.is_empty()).then(|| tail(&text, bytes).to_owned())
+    }
+
+    /// What one monitor's alert carries.
+    pub fn context(&self, cronjob: &Ref, job: &Job, cause: Cause, spec: &MonitorSpec) -> AlertContext {
+        let include = included(spec);
+        let logs = self.logs_for(&include, include.log_lines as usize, ALERT_LOG_BYTES);
+        let failed = Failed {
+            namespace: cronjob.namespace.clone(),
+            name: cronjob.name.clone(),
+            job_name: job.metadata.name.clone(),
+            exit_code: cause.exit_code,
+            reason: cause.reason.clone(),
+            logs: logs.clone().unwrap_or_default(),
+            events: self.events.clone(),
+        };
+        let patterns = spec.alerting.as_ref().map_or(&[][..], |alerting| &alerting.suggested_fix_patterns);
+        AlertContext {
+            suggested_fix: include.suggested_fixes.then(|| suggest(patterns, &failed)).flatten(),
+            logs: logs.filter(|_| include.logs),
+            events: if include.events { failed.events } else { Vec::new() },
+            pod_status: self.pod.as_ref().filter(|_| include.pod_status).map(describe),
+            exit_code: cause.exit_code,
+            reason: cause.reason,
+            ..AlertContext::default()
+        }
+    }
+}
+
+fn describe(pod: &Pod) -> String {
+    let containers = pod.containers().map(|Container { name, state, .. }| {
+        let phase = state.terminated.as_ref().or(state.waiting.as_ref());
+        let reason = phase.map_or("running", |phase| phase.reason.as_deref().unwrap_or("not running"));
+        match phase.and_then(|phase| phase.exit_code) {
+            Some(code) => format!("{name}: {reason}, exit code {code}"),
+            None => format!("{name}: {reason}"),
+        }
+    });
+    let whole = format!("Pod {} is {}", pod.metadata.name, pod.status.phase);
+    let parts: Vec<_> = std::iter::once(whole).chain(pod.status.message.clone()).chain(containers).collect();
+    head(&parts.join("; "), 1024).to_owned()
+}

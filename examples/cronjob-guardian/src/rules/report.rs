@@ -1,0 +1,81 @@
+//! A monitor's status.
+
+use std::cmp::Reverse;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::head;
+use crate::crd::monitor_status::{CronJobStatus, MonitorStatus, Summary};
+use crate::crd::{Condition, Span};
+
+/// etcd takes 1.5 MiB for an object, and each write goes to every watcher.
+const MOST_LISTED: usize = 500;
+const MOST_BYTES: usize = 512 << 10;
+/// How often the duration of a running Job is brought up to date.
+const REFRESH: Duration = Duration::from_secs(30);
+
+/// Counts CronJobs, and keeps those that are worst off.
+#[derive(Default)]
+pub struct Census {
+    summary: Summary,
+    pub listed: Vec<CronJobStatus>,
+}
+
+impl Census {
+    pub fn count(&mut self, cronjob: CronJobStatus) {
+        self.summary.count(&cronjob);
+        self.listed.push(cronjob);
+        if self.listed.len() == 2 * MOST_LISTED {
+            self.keep_worst();
+        }
+    }
+
+    /// The sort is stable, so equals stay in the order of their names.
+    pub fn keep_worst(&mut self) {
+        self.listed.sort_by_key(|cronjob| Reverse(cronjob.status));
+        let mut bytes = 0;
+        let fitting = self.listed.iter().take(MOST_LISTED).take_while(|cronjob| {
+            bytes += serde_json::to_vec(cronjob).map_or(0, |text| text.len());
+            bytes <= MOST_BYTES
+        });
+        self.listed.truncate(fitting.count());
+    }
+
+    /// When time alone will have changed the status.
+    pub fn outdated_in(&self, now: Timestamp) -> Option<Duration> {
+        let firing = self.listed.iter().filter_map(|cronjob| cronjob.next_scheduled_time).min();
+        let until_firing =
+            firing.map(|at| Span::from(at.0.duration_since(now)).duration() + Duration::from_secs(1));
+        until_firing.into_iter().chain((self.summary.running > 0).then_some(REFRESH)).min()
+    }
+
+    pub fn status(
+        self,
+        stored: &MonitorStatus,
+        generation: i64,
+        problems: &[String],
+        now: Timestamp,
+    ) -> MonitorStatus {
+        let ready = match problems {
+            [] => Condition::ready(true, "Reconciled", "The spec is valid", generation),
+            _ => Condition::ready(false, "InvalidSpec", head(&problems.join("; "), 4096), generation),
+        };
+        let mut status = MonitorStatus {
+            observed_generation: generation,
+            last_reconcile_time: stored.last_reconcile_time,
+            conditions: stored.conditions.clone(),
+            phase: self.summary.phase(),
+            summary: self.summary,
+            cron_jobs: self.listed,
+            last_error: None,
+        };
+        let ready = ready.after(&stored.conditions, now);
+        // As JSON, since not every field is stored.
+        if json!(status) != json!(stored) || !stored.conditions.contains(&ready) {
+            status.last_reconcile_time = Some(now.into());
+        }
+        MonitorStatus { conditions: vec![ready], ..status }
+    }
+}

@@ -1,0 +1,86 @@
+//! Success rates and percentiles.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::draft::Draft;
+use crate::cluster::Monitor;
+use crate::crd::Span;
+use crate::crd::monitor::{MonitorSpec, Sla};
+use crate::model::{Sample, Stats};
+
+/// The window that a regression is looked for in.
+pub const RECENT_DAYS: u32 = 1;
+/// With more runs than this in a window, a new one waits for the sweep to be counted.
+const MOST_RUNS_AT_ONCE: u32 = 1000;
+
+/// The window of the figures in a monitor's status.
+pub fn shown_days(spec: &MonitorSpec) -> u32 {
+    spec.sla.as_ref().map_or(Sla::default().window_days, |sla| sla.window_days)
+}
+
+/// The windows that these monitors need, in days.
+pub fn windows(monitors: &[Arc<Monitor>]) -> BTreeSet<u32> {
+    let slas = monitors.iter().filter_map(|monitor| monitor.spec.sla.as_ref()).filter(|sla| sla.enabled);
+    let shown = monitors.iter().map(|monitor| shown_days(&monitor.spec));
+    shown.chain(slas.flat_map(|sla| [RECENT_DAYS, sla.duration_baseline_window_days])).collect()
+}
+
+pub fn start_of(days: u32, now: Timestamp) -> Timestamp {
+    now - Span::days(days).duration()
+}
+
+/// Of those samples that started in the last `days`.
+pub fn over(samples: &[Sample], days: u32, now: Timestamp) -> Stats {
+    let start = start_of(days, now);
+    Stats { days, ..of(samples.iter().filter(|sample| sample.started >= start)) }
+}
+
+pub fn of<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Stats {
+    let (mut runs, mut durations) = (0, Vec::new());
+    for sample in samples {
+        runs += 1;
+        durations.extend(sample.succeeded.then_some(sample.duration.duration().as_secs_f64()));
+    }
+    durations.sort_unstable_by(f64::total_cmp);
+    let percentile = |p: usize| Some(durations[durations.len().checked_sub(1)? * p / 100]);
+    let mean = durations.iter().sum::<f64>() / durations.len() as f64;
+    Stats {
+        days: 0,
+        runs,
+        successes: durations.len() as u32,
+        mean: (!durations.is_empty()).then(|| (mean * 1000.0).round() / 1000.0),
+        p50: percentile(50),
+        p95: percentile(95),
+        p99: percentile(99),
+        max: percentile(100),
+    }
+}
+
+impl Draft {
+    /// From when samples are needed, if the statistics must be taken now.
+    pub fn needs_samples(&self, monitors: &[Arc<Monitor>], is_sweep: bool) -> Option<Timestamp> {
+        let (wanted, taken) = (windows(monitors), &self.dossier.stats);
+        let is_cheap = taken.iter().all(|stats| stats.runs < MOST_RUNS_AT_ONCE);
+        let is_needed = is_sweep
+            || self.dossier.stats_are_stale && is_cheap
+            || !wanted.iter().eq(taken.iter().map(|stats| &stats.days));
+        // The store still has the runs that this change drops.
+        wanted.last().filter(|_| is_needed && !self.forgets()).map(|days| start_of(*days, self.now))
+    }
+
+    /// `samples` are those in the store.
+    pub fn take_stats(&mut self, monitors: &[Arc<Monitor>], mut samples: Vec<Sample>) {
+        let added = self.recorded();
+        samples.extend(added.map(|run| Sample {
+            started: run.started,
+            duration: run.duration(),
+            succeeded: run.succeeded,
+        }));
+        self.dossier.stats =
+            windows(monitors).into_iter().map(|days| over(&samples, days, self.now)).collect();
+        self.dossier.stats_are_stale = false;
+    }
+}
