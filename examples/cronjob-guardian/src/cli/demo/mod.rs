@@ -1,0 +1,67 @@
+//! `cronjob-guardian demo`: the program on a local control plane, with the samples and a receiver for their alerts.
+
+mod receiver;
+mod samples;
+
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::process::ExitCode;
+
+use clap::{Arg, ArgMatches, Command};
+use cronjob_guardian::{assemble, settings};
+
+pub fn command() -> Command {
+    let flags = Arg::new("flags")
+        .value_name("FLAG")
+        .num_args(0..)
+        .allow_hyphen_values(true)
+        .help("Flags of `run`, such as --log-level=info. Variables and config.yaml do not count");
+    Command::new("demo")
+        .about("Watch sample CronJobs on a local control plane; no cluster is needed")
+        .arg(flags)
+}
+
+pub async fn run(arguments: &ArgMatches) -> Result<ExitCode, String> {
+    let scratch =
+        tempfile::tempdir().map_err(|error| format!("cannot make a folder for the database: {error}"))?;
+    let cannot_listen = |error| format!("cannot listen on loopback: {error}");
+    let own = [
+        "demo".into(),
+        "--dev".into(),
+        "--log-level=warn".into(),
+        "--secret-namespaces=default".into(),
+        "--scheduler.startup-grace-period=0s".into(),
+        "--scheduler.dead-man-switch-interval=1s".into(),
+        "--scheduler.sla-recalculation-interval=30s".into(),
+        format!("--listen={}", free_address().map_err(cannot_listen)?),
+        format!("--storage.sqlite.path={}", scratch.path().join("guardian.db").display()),
+    ];
+    let given = arguments.get_many::<String>("flags").into_iter().flatten().cloned();
+    let flags = settings::with_flags(Command::new("demo")).get_matches_from(own.into_iter().chain(given));
+    let loaded = match settings::load(&flags, &[], &[]) {
+        Ok(loaded) if loaded.settings.shown["dev"] == true => loaded,
+        Ok(_) => {
+            return Ok(super::refuse(&["the demo runs only on its own control plane; use `run`".into()]));
+        }
+        Err(problems) => return Ok(super::refuse(&problems)),
+    };
+    let address = loaded.settings.shown["listen"].as_str().unwrap_or_default().to_owned();
+    let page = format!("http://{}{address}/", if address.starts_with(':') { "127.0.0.1" } else { "" });
+    let receiver = receiver::start().await.map_err(cannot_listen)?;
+
+    say("Starting a local control plane. The first time, its programs are fetched, which can take minutes.");
+    let runtime = assemble::runtime(loaded.settings).map_err(|error| error.to_string())?;
+    let handle = runtime.handle();
+    let runtime = runtime.task("demo", move || samples::show(handle.clone(), receiver.clone(), page.clone()));
+    Ok(super::hand_over(runtime, loaded.runtime_arguments).await)
+}
+
+/// The usual port, unless it is taken.
+fn free_address() -> std::io::Result<SocketAddr> {
+    let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+    bind(8080).or_else(|_| bind(0))?.local_addr()
+}
+
+fn say(line: &str) {
+    let _ = writeln!(std::io::stdout(), "{} {line}", jiff::Zoned::now().strftime("%H:%M:%S"));
+}

@@ -1,0 +1,72 @@
+//! Applies the samples, and tells how their CronJobs stand.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use cronjob_guardian::crd::monitor::CronJobMonitor;
+use kube::api::{DynamicObject, GroupVersionKind, Patch, PatchParams};
+use kube::discovery::{Scope, pinned_kind};
+use kube::{Api, Client, ResourceExt};
+use orkestra::{Failure, Handle};
+use serde_json::{Value, json};
+
+use super::say;
+
+const SAMPLES: [&str; 3] = [
+    include_str!("../../../samples/channel.yaml"),
+    include_str!("../../../samples/monitor.yaml"),
+    include_str!("../../../samples/cronjobs.yaml"),
+];
+const SAMPLE_RECEIVER: &str = "http://127.0.0.1:9797/alerts";
+const NAMESPACE: &str = "default";
+
+pub async fn show(handle: Handle, receiver: String, page: String) -> Result<(), Failure> {
+    let client = handle.client()?;
+    for sample in SAMPLES {
+        for object in serde_saphyr::from_multiple(&sample.replace(SAMPLE_RECEIVER, &receiver))? {
+            apply(&client, &object).await?;
+        }
+    }
+    say(&format!("The page is at {page}"));
+    say("Look inside with: kubectl --kubeconfig .orkestra/kubeconfig get cronjobmonitors,cronjobs,jobs");
+    say(
+        "Three CronJobs are due every 10 s: backup succeeds, invoices fails, stock-sync goes missing. Ctrl-C ends it.",
+    );
+
+    let (monitors, mut told) = (Api::<CronJobMonitor>::namespaced(client, NAMESPACE), HashMap::new());
+    loop {
+        let monitors = json!(monitors.list(&Default::default()).await?.items);
+        let cronjobs = items(&monitors).flat_map(|monitor| items(&monitor["status"]["cronJobs"]));
+        for (name, standing) in cronjobs.filter_map(standing) {
+            if told.insert(name.to_owned(), standing.clone()).as_ref() != Some(&standing) {
+                say(&format!("status {name} {standing}"));
+            }
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+async fn apply(client: &Client, object: &DynamicObject) -> Result<(), Failure> {
+    let kind = GroupVersionKind::try_from(object.types.clone().unwrap_or_default())?;
+    let (resource, capabilities) = pinned_kind(client, &kind).await?;
+    let api: Api<DynamicObject> = match capabilities.scope {
+        Scope::Cluster => Api::all_with(client.clone(), &resource),
+        Scope::Namespaced => Api::namespaced_with(client.clone(), NAMESPACE, &resource),
+    };
+    api.patch(&object.name_any(), &PatchParams::apply("demo").force(), &Patch::Apply(object)).await?;
+    Ok(())
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// A CronJob's name and a few words, once there is something to say of it.
+fn standing(cronjob: &Value) -> Option<(&str, String)> {
+    let alerts: Vec<_> = items(&cronjob["activeAlerts"]).filter_map(|alert| alert["type"].as_str()).collect();
+    let why = match alerts.is_empty() {
+        true => cronjob["lastSuccessfulTime"].as_str().map(|_| "its last run succeeded".into())?,
+        false => alerts.join(", "),
+    };
+    Some((cronjob["name"].as_str()?, format!("is {}: {why}", cronjob["status"].as_str()?)))
+}
