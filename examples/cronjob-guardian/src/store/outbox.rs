@@ -1,0 +1,117 @@
+//! The messages that wait for channels.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+use super::session::Session;
+use super::sql::{Row, Sql, json, sql};
+use super::{Claimed, Fate, Queue, Result, Store, alerts, channels};
+use crate::model::{Deliveries, Parcel};
+
+impl Store {
+    pub async fn queues(&self, now: Timestamp) -> Result<Vec<Queue>> {
+        let query = sql!("SELECT channel, COUNT(*), MIN(CASE WHEN")
+            .then(is_at_the_front(now))
+            .then(sql!("THEN next_try END) FROM outbox GROUP BY channel ORDER BY channel"));
+        self.read().await?.map(query, queue).await
+    }
+
+    /// Counts an attempt at the channel's next message: one that is due, whose time to be retried has come,
+    /// and that follows no due message with the same key. Of those, the least tried, and then the oldest.
+    /// It stays in the outbox until it is settled.
+    pub async fn claim(&self, channel: &str, now: Timestamp) -> Result<Option<Claimed>> {
+        loop {
+            let next = sql!("SELECT id FROM outbox WHERE channel = ? AND next_try <= ? AND", channel, now)
+                .then(is_at_the_front(now))
+                .then(sql!("ORDER BY attempts, id LIMIT 1"));
+            let Some(row) = self.read().await?.row(next).await? else { return Ok(None) };
+            let id: i64 = row.get(0)?;
+            let mut session = self.write().await?;
+            session.execute(sql!("UPDATE outbox SET attempts = attempts + 1 WHERE id = ?", id)).await?;
+            let row =
+                session.row(sql!("SELECT alert_id, attempts, notice FROM outbox WHERE id = ?", id)).await?;
+            session.commit().await?;
+            // It may have been withdrawn meanwhile.
+            if let Some(row) = row {
+                return Ok(Some(Claimed {
+                    id,
+                    alert_id: row.get(0)?,
+                    channel: channel.into(),
+                    attempts: row.count(1)?.try_into().unwrap_or(u32::MAX),
+                    notice: row.json(2, format_args!("message {id} in its outbox"))?,
+                }));
+            }
+        }
+    }
+
+    /// Stores what became of an attempt, together with the channel's new figures.
+    pub async fn settle(&self, claimed: &Claimed, fate: Fate, deliveries: &Deliveries) -> Result<()> {
+        let mut session = self.write().await?;
+        let change = match fate {
+            Fate::RetryAt(time) => sql!("UPDATE outbox SET next_try = ? WHERE id = ?", time, claimed.id),
+            Fate::Delivered(_) | Fate::Abandoned => sql!("DELETE FROM outbox WHERE id = ?", claimed.id),
+        };
+        let was_waiting = session.execute(change).await? > 0;
+        if let Fate::Delivered(at) = fate
+            && was_waiting
+            && !claimed.notice.resolved
+        {
+            alerts::acknowledge(&mut session, &claimed.alert_id, &claimed.channel, at).await?;
+        }
+        channels::save_deliveries(&mut session, &claimed.channel, deliveries).await?;
+        session.commit().await
+    }
+}
+
+/// A receiver must not hear of an alert's end before its beginning.
+fn is_at_the_front(now: Timestamp) -> Sql {
+    sql!(
+        "NOT EXISTS (SELECT 1 FROM outbox AS earlier WHERE earlier.channel = outbox.channel
+             AND earlier.alert_key = outbox.alert_key AND earlier.id < outbox.id AND earlier.due <= ?)",
+        now
+    )
+}
+
+pub async fn post(session: &mut Session, parcel: &Parcel) -> Result<()> {
+    let Parcel { alert_id, channel, due, first, is_reminder, notice } = parcel;
+    let waiting = sql!("SELECT COUNT(*) FROM outbox WHERE alert_id = ? AND channel = ?", alert_id, channel);
+    if *is_reminder && session.count(waiting).await? > 0 {
+        return Ok(());
+    }
+    let insert = sql!(
+        "INSERT INTO outbox (alert_id, channel, alert_key, is_first, due, next_try, attempts, notice)
+         VALUES (?, ?, ?, ?, ?, ?, 0, ?)",
+        alert_id,
+        channel,
+        &notice.key(),
+        *first,
+        *due,
+        *due,
+        &json(notice)?,
+    );
+    session.execute(insert).await.map(drop)
+}
+
+pub async fn close(session: &mut Session, alert_id: &str, at: Timestamp, farewells: &[Parcel]) -> Result<()> {
+    let withdraw =
+        || sql!("DELETE FROM outbox WHERE alert_id = ? AND attempts = 0 AND due > ?", alert_id, at);
+    // The deletion itself tells, since a message may be claimed at any moment.
+    let mut never_told = HashSet::new();
+    for Parcel { channel, .. } in farewells {
+        if session.execute(withdraw().then(sql!("AND is_first = 1 AND channel = ?", channel))).await? > 0 {
+            never_told.insert(channel);
+        }
+    }
+    session.execute(withdraw()).await?;
+    for farewell in farewells {
+        if !never_told.contains(&farewell.channel) {
+            post(session, farewell).await?;
+        }
+    }
+    Ok(())
+}
+
+fn queue(row: &Row) -> Result<Queue> {
+    Ok(Queue { channel: row.get(0)?, waiting: row.count(1)?, next: row.time(2)? })
+}

@@ -1,0 +1,131 @@
+//! The history of runs.
+
+use jiff::Timestamp;
+
+use super::session::Session;
+use super::sql::{Row, Sql, json, sql};
+use super::{Page, Result, RunFilter, Store};
+use crate::model::{Details, Ref, Run, Sample};
+
+const COLUMNS: &str = "namespace, name, cronjob_uid, job_name, job_uid, started, ended, succeeded, exit_code, \
+                       reason, suggested_fix, is_retry, retry_of";
+const LATEST_FIRST: &str = "ORDER BY started DESC, id DESC";
+
+impl Store {
+    pub async fn is_recorded(&self, job_uid: &str) -> Result<bool> {
+        Ok(self.read().await?.count(sql!("SELECT COUNT(*) FROM runs WHERE job_uid = ?", job_uid)).await? > 0)
+    }
+
+    /// The latest start first.
+    pub async fn runs(&self, cronjob: &Ref, filter: &RunFilter, page: Page) -> Result<Vec<Run>> {
+        let query = select(matching(cronjob, filter), page);
+        self.read().await?.map(query, run).await
+    }
+
+    pub async fn count_runs(&self, cronjob: &Ref, filter: &RunFilter) -> Result<u64> {
+        self.read()
+            .await?
+            .count(sql!("SELECT COUNT(*) FROM runs WHERE").then(matching(cronjob, filter)))
+            .await
+    }
+
+    /// The latest run of a Job of this name.
+    pub async fn run(&self, cronjob: &Ref, job_name: &str) -> Result<Option<(Run, Details)>> {
+        let mut session = self.read().await?;
+        let named = Sql::about(cronjob).then(sql!("AND job_name = ?", job_name));
+        let Some(row) = session.row(select(named, Page { limit: 1, offset: 0 })).await? else {
+            return Ok(None);
+        };
+        let run = run(&row)?;
+        let details =
+            match session.row(sql!("SELECT logs, events FROM run_details WHERE run_id = ?", run.id)).await? {
+                Some(row) => Details {
+                    logs: row.get::<Option<&[u8]>>(0)?.map(|logs| String::from_utf8_lossy(logs).into_owned()),
+                    events: row.json(1, format_args!("list of Events of run {}", run.id))?,
+                },
+                None => Details::default(),
+            };
+        Ok(Some((run, details)))
+    }
+
+    /// The runs that started then or later, in any order.
+    pub async fn samples(&self, cronjob: &Ref, since: Timestamp) -> Result<Vec<Sample>> {
+        let query = sql!("SELECT started, ended, succeeded FROM runs WHERE started >= ? AND", since);
+        self.read().await?.map(query.then(Sql::about(cronjob)), sample).await
+    }
+
+    /// Of all CronJobs.
+    pub async fn count_runs_since(&self, since: Timestamp) -> Result<u64> {
+        self.read().await?.count(sql!("SELECT COUNT(*) FROM runs WHERE started >= ?", since)).await
+    }
+}
+
+/// Whether its Job had no run yet.
+pub async fn record(session: &mut Session, run: &Run, details: &Details) -> Result<bool> {
+    let insert = sql!("INSERT INTO runs (").then(sql!(COLUMNS)).then(sql!(
+        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        &run.cronjob.namespace,
+        &run.cronjob.name,
+        &run.cronjob_uid,
+        &run.job_name,
+        &run.job_uid,
+        run.started,
+        run.ended,
+        run.succeeded,
+        run.exit_code,
+        run.reason.as_deref(),
+        run.suggested_fix.as_deref(),
+        run.is_retry,
+        run.retry_of.as_deref(),
+    ));
+    let is_new = session.insert(insert).await?;
+    if is_new && *details != Details::default() {
+        let insert = sql!(
+            "INSERT INTO run_details (run_id, logs, events) VALUES ((SELECT id FROM runs WHERE job_uid = ?), ?, ?)",
+            &run.job_uid,
+            details.logs.as_deref().map(str::as_bytes),
+            &json(&details.events)?,
+        );
+        session.execute(insert).await?;
+    }
+    Ok(is_new)
+}
+
+fn matching(cronjob: &Ref, filter: &RunFilter) -> Sql {
+    Sql::about(cronjob)
+        .and(filter.succeeded.map(|succeeded| sql!("succeeded = ?", succeeded)))
+        .and(filter.since.map(|since| sql!("started >= ?", since)))
+        .and(
+            filter
+                .after
+                .map(|(start, id)| sql!("started <= ? AND (started < ? OR id < ?)", start, start, id)),
+        )
+}
+
+fn select(condition: Sql, page: Page) -> Sql {
+    let all = sql!("SELECT id,").then(sql!(COLUMNS)).then(sql!("FROM runs WHERE"));
+    all.then(condition).then(sql!(LATEST_FIRST)).then(page.sql())
+}
+
+fn run(row: &Row) -> Result<Run> {
+    Ok(Run {
+        id: row.get(0)?,
+        cronjob: row.cronjob(1)?,
+        cronjob_uid: row.get(3)?,
+        job_name: row.get(4)?,
+        job_uid: row.get(5)?,
+        started: row.time(6)?,
+        ended: row.time(7)?,
+        succeeded: row.truth(8)?,
+        exit_code: row.get::<Option<i64>>(9)?.and_then(|code| code.try_into().ok()),
+        reason: row.get(10)?,
+        suggested_fix: row.get(11)?,
+        is_retry: row.truth(12)?,
+        retry_of: row.get(13)?,
+    })
+}
+
+fn sample(row: &Row) -> Result<Sample> {
+    let started = row.time(0)?;
+    Ok(Sample { started, duration: row.time(1)?.duration_since(started).into(), succeeded: row.truth(2)? })
+}
