@@ -122,7 +122,8 @@ impl Connection {
 
 async fn sqlite(path: &Path) -> sqlx::Result<SqliteConnection> {
     if let Some(folder) = path.parent() {
-        std::fs::create_dir_all(folder)?;
+        std::fs::create_dir_all(folder)
+            .map_err(|error| std::io::Error::other(format!("cannot make its folder: {error}")))?;
     }
     // An absolute path is never taken for a URI or for `:memory:`.
     let options = SqliteConnectOptions::new()
