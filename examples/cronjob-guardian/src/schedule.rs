@@ -166,3 +166,100 @@ impl Field {
         (0..60).filter(move |value| self.has(*value))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn firings(text: &str, zone: Option<&str>, after: &str, count: usize) -> Vec<String> {
+        let after = after.parse().unwrap();
+        let schedule = Schedule::parse(text, zone, after).unwrap();
+        schedule
+            .firings_after(after)
+            .take(count)
+            .map(|time| time.strftime("%y-%m-%d %H:%M").to_string())
+            .collect()
+    }
+
+    #[test]
+    fn fires_when_kubernetes_does() {
+        // A Thursday.
+        let after = "2026-01-01T00:00Z";
+        for (text, expected) in [
+            ("@hourly", ["26-01-01 01:00", "26-01-01 02:00"]),
+            ("@daily", ["26-01-02 00:00", "26-01-03 00:00"]),
+            ("@midnight", ["26-01-02 00:00", "26-01-03 00:00"]),
+            ("@weekly", ["26-01-04 00:00", "26-01-11 00:00"]),
+            ("@monthly", ["26-02-01 00:00", "26-03-01 00:00"]),
+            ("@annually", ["27-01-01 00:00", "28-01-01 00:00"]),
+            ("@every 1h30m", ["26-01-01 01:30", "26-01-01 03:00"]),
+            ("50/20 ? * * *", ["26-01-01 00:50", "26-01-01 01:50"]),
+            ("0 9 * * FRI-sat", ["26-01-02 09:00", "26-01-03 09:00"]),
+            ("0 0 29 feb *", ["28-02-29 00:00", "32-02-29 00:00"]),
+            // Either day field may match, unless one is a star.
+            ("0 0 13 * fri", ["26-01-02 00:00", "26-01-09 00:00"]),
+            ("0 0 */2 * mon", ["26-01-03 00:00", "26-01-05 00:00"]),
+            ("0 0 1-31 * mon", ["26-01-02 00:00", "26-01-03 00:00"]),
+            ("0 0 */1 * mon", ["26-01-05 00:00", "26-01-12 00:00"]),
+            ("CRON_TZ=Asia/Tokyo 0 12 * * *", ["26-01-01 03:00", "26-01-02 03:00"]),
+        ] {
+            assert_eq!(firings(text, None, after, 2), expected, "{text}");
+        }
+        assert_eq!(firings("0 0 30 2 *", None, after, 1), [""; 0]);
+    }
+
+    #[test]
+    fn a_skipped_local_time_never_fires_and_a_repeated_one_fires_twice() {
+        let berlin = |after, count| firings("30 2 * * *", Some("Europe/Berlin"), after, count);
+        assert_eq!(berlin("2026-03-28T00:00Z", 2), ["26-03-28 01:30", "26-03-30 00:30"]);
+        assert_eq!(berlin("2026-10-25T00:00Z", 3), ["26-10-25 00:30", "26-10-25 01:30", "26-10-26 01:30"]);
+    }
+
+    #[test]
+    fn refuses_what_kubernetes_does_and_says_why() {
+        for (text, why) in [
+            ("0 0 * * 7", "the weekday \"7\" is not from 0 to 6"),
+            ("0 0 0 * * *", "neither five fields"),
+            ("0 0 L * *", "the day of the month \"L\""),
+            ("0 0 * * fri-mon", "runs backwards"),
+            ("*/0 * * * *", "not a number above 0"),
+            ("@DAILY", "nor a macro"),
+            ("@every day", "is not a duration"),
+            ("TZ=Mars/Olympus 0 0 * * *", "not a known time zone"),
+        ] {
+            let error = Schedule::parse(text, None, Timestamp::UNIX_EPOCH).unwrap_err();
+            assert!(error.contains(why), "{text}: {error}");
+        }
+    }
+
+    #[test]
+    fn the_search_agrees_with_trying_every_minute() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let zones = ["America/New_York", "Australia/Lord_Howe", "America/Santiago", "Asia/Kathmandu"];
+        let days = ["2026-03-07", "2026-04-03", "2026-09-05", "2026-10-02", "2026-10-31"];
+        for _ in 0..60 {
+            let fields = [
+                ["0", "*/20", "15,45"],
+                ["*", "0-3", "23"],
+                ["*", "1-8", "*/3"],
+                ["*"; 3],
+                ["*", "0", "sat"],
+            ];
+            let text = fields.map(|choices| random.choice(choices).unwrap()).join(" ");
+            let start: Timestamp = format!("{}T00:00Z", random.choice(days).unwrap()).parse().unwrap();
+            let schedule = Schedule::parse(&text, random.choice(zones), start).unwrap();
+            let Schedule::Calendar(calendar, zone) = &schedule else { panic!("{text}") };
+            let minutes = (1..=3 * 24 * 60).map(|minutes| start + SignedDuration::from_mins(minutes));
+            let expected = minutes.filter(|time| {
+                let local = zone.to_datetime(*time);
+                calendar.fires_on(local.date())
+                    && calendar.hours.has(local.hour())
+                    && calendar.minutes.has(local.minute())
+            });
+            let found = schedule
+                .firings_after(start)
+                .take_while(|time| *time <= start + SignedDuration::from_hours(72));
+            assert_eq!(found.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "{text} from {start}");
+        }
+    }
+}

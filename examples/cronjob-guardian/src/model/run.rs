@@ -44,3 +44,9 @@ pub struct Sample {
     pub duration: Span,
     pub succeeded: bool,
 }
+
+impl From<&Run> for Sample {
+    fn from(run: &Run) -> Self {
+        Self { started: run.started, duration: run.duration(), succeeded: run.succeeded }
+    }
+}

@@ -10,8 +10,8 @@ use super::draft::Draft;
 use super::finding::{Cadence, Finding};
 use super::stats::shown_days;
 use crate::cluster::Monitor;
-use crate::crd::Span;
 use crate::crd::monitor::MonitorSpec;
+use crate::crd::{Span, Time};
 use crate::model::{Alert, AlertContext, Effect, Kind, Notice, OpenAlert, Parcel, Ref, Severity};
 use crate::settings::Settings;
 
@@ -52,7 +52,7 @@ impl Draft {
         let alert = described(format!("{:032x}", fastrand::u128(..)), monitor.metadata.id(), since, finding);
         self.announce(finding.kind.type_name(), &finding.message);
         self.effects.push(Effect::Note(alert.clone()));
-        let latest = if let Cadence::Occurred(at) = finding.cadence { at } else { since };
+        let latest = if let Cadence::Occurred(at) = finding.cadence { at } else { Time::from(since).0 };
         self.dossier.alerts.push(OpenAlert {
             alert,
             latest,

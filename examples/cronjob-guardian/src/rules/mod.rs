@@ -16,6 +16,8 @@ mod sla;
 pub mod stats;
 pub mod status;
 mod stuck;
+#[cfg(test)]
+mod tests;
 mod tracking;
 pub mod validate;
 

@@ -73,12 +73,7 @@ impl Draft {
 
     /// `samples` are those in the store.
     pub fn take_stats(&mut self, monitors: &[Arc<Monitor>], mut samples: Vec<Sample>) {
-        let added = self.recorded();
-        samples.extend(added.map(|run| Sample {
-            started: run.started,
-            duration: run.duration(),
-            succeeded: run.succeeded,
-        }));
+        samples.extend(self.recorded().map(Sample::from));
         self.dossier.stats =
             windows(monitors).into_iter().map(|days| over(&samples, days, self.now)).collect();
         self.dossier.stats_are_stale = false;

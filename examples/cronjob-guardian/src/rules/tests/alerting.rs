@@ -1,0 +1,100 @@
+//! Routing, delay and duplicates.
+
+use super::*;
+
+const FAILED: [&str; 1] = ["ops: JobFailed critical"];
+
+#[test]
+fn a_repeat_is_suppressed_until_its_time_has_passed_or_its_cause_changes() {
+    let mut world = World::new("@hourly", OPS);
+    assert_eq!(world.fail().sent(), FAILED);
+    assert_eq!(world.wait("58m").exit(2, "Error").sent(), NONE);
+    assert_eq!(world.dossier.announcements["JobFailed"].at, world.now);
+    assert_eq!(world.wait("5h").sent(), NONE);
+    assert_eq!(world.fail().sent(), FAILED);
+    assert_eq!(world.exit(137, "Error").sent(), FAILED);
+    assert_eq!(world.exit(137, "OOMKilled").sent(), FAILED);
+    assert_eq!(world.exit(137, "OOMKilled").sent(), NONE);
+    assert_eq!(world.succeed("1s").sent(), ["ops: JobFailed resolved"]);
+    assert_eq!(world.exit(137, "OOMKilled").sent(), FAILED);
+}
+
+#[test]
+fn the_setting_is_the_default_time_of_suppression() {
+    for (own, sent) in [("", 2), (", suppressDuplicatesFor: 1h", 1)] {
+        let mut world = World::new("@hourly", &format!("alerting: {{channelRefs: [{{name: ops}}]{own}}}"));
+        world.settings.rate_limits.default_suppress_duplicates_for = span("5m");
+        assert_eq!(world.fail().wait("5m").fail().sent().len(), sent);
+    }
+}
+
+#[test]
+fn channels_get_their_severities_and_one_that_is_added_gets_what_is_open() {
+    let routes = "channelRefs: [{name: chat}, {name: chat}, {name: pager, severities: [critical]}]";
+    let mut world =
+        World::new("@hourly", &format!("alerting: {{{routes}, severityOverrides: {{jobFailed: warning}}}}"));
+    assert_eq!(world.fail().sent(), ["chat: JobFailed warning"]);
+    world.monitors = vec![monitor("main", &format!("alerting: {{{routes}}}"))];
+    assert_eq!(world.review().sent(), ["chat: JobFailed critical", "pager: JobFailed critical"]);
+    world.monitors = vec![monitor("main", OPS)];
+    assert_eq!(world.review().sent(), FAILED);
+    assert_eq!(
+        world.succeed("1s").sent(),
+        ["chat", "pager", "ops"].map(|to| format!("{to}: JobFailed resolved"))
+    );
+}
+
+#[test]
+fn without_alerting_there_is_an_alert_but_no_message() {
+    for spec in ["", "alerting: {enabled: false, channelRefs: [{name: ops}]}"] {
+        let mut world = World::new("@hourly", spec);
+        assert_eq!(world.fail().sent(), NONE);
+        assert_eq!(world.open(), ["JobFailed"]);
+    }
+}
+
+#[test]
+fn a_delay_counts_from_the_failure_and_a_success_in_it_withdraws_the_alert_in_any_order() {
+    for is_reversed in [false, true] {
+        let mut world = World::new("@hourly", "alerting: {channelRefs: [{name: ops}], alertDelay: 5m}");
+        let mut jobs = [world.job("1m", Some("BackoffLimitExceeded")), world.job("1m", None)];
+        jobs.rotate_left(usize::from(is_reversed));
+        world.wait("1h").record(&jobs[0], &Evidence::default()).record(&jobs[1], &Evidence::default());
+        let times = world.effects.iter().filter_map(|effect| match effect {
+            Effect::Send(parcel) => Some(format!("due {}", parcel.due.strftime("%R"))),
+            Effect::Close { at, .. } => Some(format!("closed {}", at.strftime("%R"))),
+            _ => None,
+        });
+        assert_eq!(times.collect::<Vec<_>>(), ["due 00:06", "closed 00:02"]);
+    }
+}
+
+#[test]
+fn two_monitors_tell_a_shared_channel_once_and_never_suppress_each_others() {
+    let mut world = World::new("@hourly", OPS);
+    world.monitors.push(monitor("team", "alerting: {channelRefs: [{name: ops}, {name: team}]}"));
+    assert_eq!(world.fail().sent(), ["ops: JobFailed critical", "team: JobFailed critical"]);
+    world.monitors.remove(0);
+    assert_eq!(world.review().sent(), NONE);
+    world.monitors.clear();
+    assert_eq!(world.review().sent(), ["ops: JobFailed resolved", "team: JobFailed resolved"]);
+}
+
+#[test]
+fn all_that_one_success_resolves_is_in_one_event() {
+    let mut world = World::new("@hourly", "deadManSwitch: {maxTimeSinceLastSuccess: 1h}");
+    assert_eq!(
+        world.wait("2h").fail().succeed("1s").dossier.announcements["AlertResolved"].message,
+        "JobFailed: A later run has succeeded. DeadManTriggered: No success is overdue any more."
+    );
+}
+
+#[test]
+fn a_new_monitor_does_not_tell_of_failures_that_were_over_before_it() {
+    let mut world = World::new("@hourly", OPS);
+    world.now -= span("1h");
+    let job = world.job("1m", Some("BackoffLimitExceeded"));
+    world.cronjob.status.last_successful_time = Some(world.now + span("1m"));
+    assert_eq!(world.wait("2h").record(&job, &Evidence::default()).sent(), NONE);
+    assert_eq!(world.samples.len(), 1);
+}

@@ -1,0 +1,124 @@
+//! Causes, context and advice.
+
+use super::*;
+use crate::model::AlertContext;
+
+fn context(alerting: &str, job_reason: &str, evidence: &Evidence) -> AlertContext {
+    let mut world = World::new("@hourly", &format!("alerting: {{channelRefs: [{{name: ops}}], {alerting}}}"));
+    let job = world.job("1m", Some(job_reason));
+    world.record(&job, evidence).parcels().remove(0).notice.context
+}
+
+fn waiting(reason: &str) -> Evidence {
+    pod(&format!(
+        "phase: Pending, containerStatuses: [{{name: main, state: {{waiting: {{reason: {reason}}}}}}}]"
+    ))
+}
+
+#[test]
+fn every_built_in_fix_can_match() {
+    let unplaced =
+        Evidence { events: vec!["Warning FailedScheduling: 0/3 nodes".into()], ..ended(1, "Error") };
+    let usual = "BackoffLimitExceeded";
+    for (job_reason, evidence, reason, advice) in [
+        (usual, ended(137, "OOMKilled"), "OOMKilled", "ran out of memory"),
+        (usual, ended(137, "Error"), "Error", "SIGKILL"),
+        (usual, ended(143, "Error"), "Error", "SIGTERM"),
+        ("DeadlineExceeded", waiting("ErrImagePull"), "ImagePullBackOff", "cannot be pulled"),
+        (usual, waiting("CrashLoopBackOff"), "CrashLoopBackOff", "keeps crashing"),
+        (
+            "DeadlineExceeded",
+            waiting("CreateContainerConfigError"),
+            "CreateContainerConfigError",
+            "is in shop",
+        ),
+        ("DeadlineExceeded", Evidence::default(), "DeadlineExceeded", "activeDeadlineSeconds"),
+        (usual, Evidence::default(), usual, "no Pod is left"),
+        (usual, pod("phase: Failed, reason: Evicted"), "Evicted", "evicted"),
+        (usual, unplaced, "Error", "No node"),
+        (usual, ended(3, "Error"), "Error", "kubectl logs -n shop job/backup-1767571200"),
+        (usual, ended(139, "Error"), "Error", "Exit code 139"),
+    ] {
+        let context = context("", job_reason, &evidence);
+        assert_eq!(context.reason.unwrap(), reason);
+        assert!(context.suggested_fix.as_ref().unwrap().contains(advice), "{:?}", context.suggested_fix);
+    }
+}
+
+#[test]
+fn own_patterns_need_all_their_criteria_and_replace_built_in_ones_by_name() {
+    let mut evidence = ended(137, "OOMKilled");
+    evidence.logs.insert("main".into(), "disk full".into());
+    let fix = |patterns| {
+        context(&format!("suggestedFixPatterns: [{patterns}]"), "x", &evidence).suggested_fix.unwrap()
+    };
+    assert_eq!(
+        fix(
+            "{name: a, priority: 101, suggestion: '{{.Name}} {{.Reason}}', match: {logPattern: 'disk f', reason: oomkilled}}"
+        ),
+        "backup OOMKilled"
+    );
+    assert!(
+        fix("{name: a, priority: 101, suggestion: x, match: {logPattern: disk, exitCode: 1}}")
+            .contains("ran out")
+    );
+    assert!(fix("{name: a, priority: 101, suggestion: x, match: {}}, {name: b, priority: 101, suggestion: x, match: {logPattern: '('}}").contains("ran out"));
+    assert!(fix("{name: oom-killed, suggestion: x, match: {reason: OOMKilled}}").contains("SIGKILL"));
+}
+
+#[test]
+fn an_alert_carries_all_context_by_default_and_each_switch_has_its_effect() {
+    let mut evidence = pod("
+        phase: Failed,
+        initContainerStatuses: [{name: init, state: {terminated: {exitCode: 0, reason: Completed}}}],
+        containerStatuses: [{name: main}, {name: side, state: {terminated: {exitCode: 2, reason: Error}}}]");
+    evidence.events = vec!["Normal Pulled: busybox".into()];
+    evidence.logs = yaml(r#"{init: "set up\n", main: "fine\n", side: "one\ntwo\nthree\n"}"#);
+    let with =
+        |include: &str| context(&format!("includeContext: {{{include}}}"), "BackoffLimitExceeded", &evidence);
+
+    let all = context("", "BackoffLimitExceeded", &evidence);
+    assert_eq!(
+        (all.logs.unwrap(), &all.events, all.exit_code),
+        ("one\ntwo\nthree".into(), &evidence.events, Some(2))
+    );
+    assert_eq!(
+        all.pod_status.unwrap(),
+        "Pod p is Failed; init: Completed, exit code 0; main: running; side: Error, exit code 2"
+    );
+    assert!(all.suggested_fix.is_some());
+    assert_eq!(with("logLines: 2").logs.unwrap(), "two\nthree");
+    assert_eq!(with("logContainerName: main").logs.unwrap(), "fine");
+    assert_eq!(
+        with("logLines: 1, includeInitContainerLogs: true").logs.unwrap(),
+        "==> init <==\nset up\n==> side <==\nthree"
+    );
+    let none = with("logs: false, events: false, podStatus: false, suggestedFixes: false");
+    assert_eq!((none.logs, none.events.len(), none.pod_status, none.suggested_fix), (None, 0, None, None));
+}
+
+#[test]
+fn a_job_that_cannot_start_is_a_failure_after_a_while_and_a_slow_one_is_not() {
+    let unplaced =
+        "phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]";
+    for (evidence, reason) in [
+        (waiting("ErrImagePull"), Some("ImagePullBackOff")),
+        (waiting("ContainerCreating"), Some("Pending")),
+        (pod(unplaced), Some("Unschedulable")),
+        (Evidence::default(), Some("NoPodCreated")),
+        (pod("phase: Pending, initContainerStatuses: [{name: init, state: {running: {}}}]"), None),
+        (pod("phase: Running"), None),
+    ] {
+        let mut world = World::new("@hourly", OPS);
+        let job = yaml(&format!("{{metadata: {{name: j}}, status: {{startTime: '{START}'}}}}"));
+        world.running =
+            vec![RunningJob { job: Arc::new(job), pods: evidence.pod.into_iter().map(Arc::new).collect() }];
+        assert_eq!(world.wait("4m59s").open(), NONE);
+        let told: Vec<_> =
+            world.wait("1s").wait("1m").parcels().into_iter().map(|one| one.notice.context.reason).collect();
+        assert_eq!(told, Vec::from_iter(reason.map(|reason| Some(reason.to_owned()))));
+        world.running.clear();
+        assert_eq!(world.review().sent(), NONE);
+        assert_eq!(world.succeed("1s").open(), NONE);
+    }
+}
