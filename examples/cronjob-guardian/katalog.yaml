@@ -6,14 +6,14 @@ metadata:
 spec:
   crds:
     monitor:
-      crdFile: crds/cronjobmonitor.json
+      crdFile: chart/files/cronjobmonitor.yaml
       operatorBox:
         reconcile: {default: false, workers: 2, timeout: 2m}
         emit:
           status: {conditions: false}
 
     channel:
-      crdFile: crds/alertchannel.json
+      crdFile: chart/files/alertchannel.yaml
       operatorBox:
         reconcile: {default: false, timeout: 1m}
         emit:
@@ -32,6 +32,9 @@ spec:
             - {resources: [pods], verbs: [list, watch]}
             - {resources: [pods/log], verbs: [get]}
             - {resources: [events], verbs: [list]}
+            # For the API's trigger, suspend and resume.
+            - {apiGroups: [batch], resources: [jobs], verbs: [create]}
+            - {apiGroups: [batch], resources: [cronjobs], verbs: [get, patch]}
 
     cronjob:
       apiTypes: {group: batch, version: v1, kind: CronJob}

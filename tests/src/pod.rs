@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::program::{ORKESTRA, command_of};
 use crate::{Test, block_on, eventually};
 
 /// Gives a process its own `/var/run`, where Kubernetes puts the account, and then becomes it.
@@ -48,6 +49,9 @@ pub fn account_token(test: &Test<'_>, account: &str) -> String {
 
 /// Lays out a volume as the kubelet does: the files are behind `..data`, with a link for each top name.
 fn mount(test: &Test<'_>, volume: &Value, at: &Path) {
+    if volume["emptyDir"].is_object() || volume["persistentVolumeClaim"].is_object() {
+        return fs::create_dir_all(at).expect("the folder can be made");
+    }
     let data = at.join("..data");
     if let Some(name) = volume["secret"]["secretName"].as_str() {
         for (key, value) in test.exists("Secret", name)["data"].as_object().into_iter().flatten() {
@@ -65,8 +69,16 @@ fn mount(test: &Test<'_>, volume: &Value, at: &Path) {
     }
 }
 
+/// The value of one of a container's variables.
+fn variable(test: &Test<'_>, variable: &Value) -> String {
+    let from = &variable["valueFrom"]["secretKeyRef"];
+    let Some(secret) = from["name"].as_str() else { return text(&variable["value"]).to_owned() };
+    let value = decoded(&test.exists("Secret", secret)["data"][text(&from["key"])]);
+    String::from_utf8(value).expect("the value is text")
+}
+
 /// The program, signed in as the account: in a Pod's way where namespaces can be had, else by a kubeconfig.
-fn signed_in(test: &Test<'_>, account: &str, root: &Path) -> Command {
+fn signed_in(test: &Test<'_>, program: &str, account: &str, root: &Path) -> Command {
     let token = account_token(test, account);
     let kubeconfig = fs::read(test.plane.control.kubeconfig()).expect("the kubeconfig can be read");
     let mut kubeconfig: Value = serde_json::from_slice(&kubeconfig).expect("the kubeconfig is JSON");
@@ -83,9 +95,9 @@ fn signed_in(test: &Test<'_>, account: &str, root: &Path) -> Command {
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("HOME", root);
         command
     };
-    let program = crate::command(root).get_program().to_owned();
+    let mut plain = command_of(program, root);
     if unshare("true".as_ref()).output().is_ok_and(|output| output.status.success()) {
-        let (mut command, server) = (unshare(&program), test.plane.control.address());
+        let (mut command, server) = (unshare(plain.get_program()), test.plane.control.address());
         command.env("KUBERNETES_SERVICE_HOST", server.ip().to_string());
         command.env("KUBERNETES_SERVICE_PORT", server.port().to_string());
         return command;
@@ -94,9 +106,8 @@ fn signed_in(test: &Test<'_>, account: &str, root: &Path) -> Command {
     kubeconfig["users"][0]["user"] = json!({"token": token});
     kubeconfig["contexts"][0]["context"]["namespace"] = test.namespace.as_str().into();
     write(&root.join("kubeconfig"), kubeconfig.to_string());
-    let mut command = crate::command(root);
-    command.env("KUBECONFIG", root.join("kubeconfig"));
-    command
+    plain.env("KUBECONFIG", root.join("kubeconfig"));
+    plain
 }
 
 impl Pod {
@@ -104,6 +115,12 @@ impl Pod {
     /// Mount paths move into a temporary folder, and the port to a free one.
     #[track_caller]
     pub fn of(test: &Test<'_>, deployment: &str) -> Self {
+        Self::running(ORKESTRA, test, deployment)
+    }
+
+    /// The same, where the image holds one of the programs of the test's own package. A claim is a new folder.
+    #[track_caller]
+    pub fn running(program: &str, test: &Test<'_>, deployment: &str) -> Self {
         let mut pod = test.exists("Deployment", deployment)["spec"]["template"].clone();
         let name = format!("{deployment}-{}", fastrand::u32(..));
         (pod["apiVersion"], pod["kind"], pod["metadata"]["name"]) = ("v1".into(), "Pod".into(), json!(name));
@@ -126,11 +143,11 @@ impl Pod {
         for (from, to) in moved {
             arguments.iter_mut().for_each(|argument| *argument = argument.replace(&from, &to));
         }
-        let child = signed_in(test, text(&spec["serviceAccountName"]), root.path())
+        let child = signed_in(test, program, text(&spec["serviceAccountName"]), root.path())
             .current_dir(inside(&container["workingDir"]))
             .args(arguments)
             .env("HOSTNAME", name)
-            .envs(items(&container["env"]).map(|one| (text(&one["name"]), text(&one["value"]))))
+            .envs(items(&container["env"]).map(|one| (text(&one["name"]), variable(test, one))))
             .stderr(fs::File::create(root.path().join("log")).expect("the log can be written"))
             .spawn()
             .expect("the program starts");
@@ -142,8 +159,8 @@ impl Pod {
         fs::read_to_string(self.root.path().join("log")).unwrap_or_default()
     }
 
-    /// The status and body at a path. As the kubelet does, it takes any certificate.
-    pub fn get(&self, path: &str, token: Option<&str>) -> (u16, String) {
+    /// Where it serves, such as `http://127.0.0.1:4000`.
+    pub fn url(&self) -> String {
         let port: u16 = eventually("the Pod to listen", || {
             let log = self.log();
             let address = log.split("Listening on ").nth(1).and_then(|rest| rest.split(':').nth(2));
@@ -151,11 +168,17 @@ impl Pod {
             port.and_then(|port| port.parse().ok()).ok_or_else(|| "no such line".into())
         });
         let scheme = text(&self.container["readinessProbe"]["httpGet"]["scheme"]).to_lowercase();
+        format!("{scheme}://127.0.0.1:{port}")
+    }
+
+    /// The status and body at a path. As the kubelet does, it takes any certificate.
+    pub fn get(&self, path: &str, token: Option<&str>) -> (u16, String) {
+        let url = self.url() + path;
         #[allow(deprecated, reason = "the same provider as kube's")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let reply = block_on(async {
             let client = reqwest::Client::builder().no_proxy().danger_accept_invalid_certs(true).build()?;
-            let request = client.get(format!("{scheme}://127.0.0.1:{port}{path}"));
+            let request = client.get(url);
             let reply = token.into_iter().fold(request, reqwest::RequestBuilder::bearer_auth).send().await?;
             Ok::<_, reqwest::Error>((reply.status().as_u16(), reply.text().await?))
         });

@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 
 use crate::{Plane, Test, eventually, stays, until};
 
-const ORKESTRA: &str = "orkestra-under-test";
+pub(crate) const ORKESTRA: &str = "orkestra-under-test";
 
 /// The program, with no way to a cluster but those that the test gives it.
 pub fn command(folder: &Path) -> Command {
     command_of(ORKESTRA, folder)
 }
 
-fn command_of(program: &str, folder: &Path) -> Command {
+pub(crate) fn command_of(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(
         std::env::var_os(format!("CARGO_BIN_EXE_{program}")).expect("the tests are run by cargo"),
     );

@@ -14,8 +14,8 @@ pub fn runtime(settings: Settings) -> Result<Runtime, StoreError> {
     let [monitors, channels] = crd::definitions().map(|crd| crd.to_string());
     let mut runtime = Runtime::new()
         .embed(KATALOG, include_str!("../katalog.yaml"))
-        .embed("cronjob-guardian/crds/cronjobmonitor.json", monitors)
-        .embed("cronjob-guardian/crds/alertchannel.json", channels);
+        .embed("cronjob-guardian/chart/files/cronjobmonitor.yaml", monitors)
+        .embed("cronjob-guardian/chart/files/alertchannel.yaml", channels);
     let guardian = Guardian::new(settings, runtime.handle())?;
     for install in [controllers::install, tasks::install, delivery::install, api::install] {
         runtime = install(runtime, &guardian);

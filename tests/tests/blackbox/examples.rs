@@ -65,8 +65,8 @@ fn every_example_is_valid_without_a_warning_and_is_in_the_index() {
         assert!(output.code == Some(0) && !format!("{output:?}").contains("warning"), "{name}: {output:?}");
         assert!(index.contains(&format!("({name}/)")), "{name} is not in the index");
         let readme = std::fs::read_to_string(folder.join("README.md")).unwrap();
-        let runs_it =
-            |line: &str| line.starts_with("cargo run") && line.contains(&format!(" examples/{name} --dev"));
+        let ways = [format!(" examples/{name} --dev"), format!(" -p {name} -- demo")];
+        let runs_it = |line: &str| line.starts_with("cargo run") && ways.iter().any(|way| line.contains(way));
         assert!(readme.lines().any(runs_it), "{name}: {readme}");
     }
 }

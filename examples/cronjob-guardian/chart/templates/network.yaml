@@ -1,0 +1,27 @@
+apiVersion: v1
+kind: Service
+{{ include "guardian.metadata" (dict "root" .) }}
+spec:
+  selector: {{ include "guardian.selector" . }}
+  ports:
+    - {name: http, port: {{ int .Values.http.port }}, targetPort: http}
+{{- with .Values.networkPolicy }}
+{{- if .enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+{{ include "guardian.metadata" (dict "root" $) }}
+spec:
+  podSelector:
+    matchLabels: {{ include "guardian.selector" $ }}
+  policyTypes: [Ingress{{ if .egress }}, Egress{{ end }}]
+  {{- with .from }}
+  ingress:
+    - from: {{ toJson . }}
+      ports: [{port: http, protocol: TCP}]
+  {{- end }}
+  {{- with .egress }}
+  egress: {{ toJson . }}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,22 @@
+{{- if .Values.serviceMonitor.enabled }}
+{{- /* A series's `namespace` is its CronJob's, which Prometheus would otherwise replace by the Pod's. */}}
+{{- $endpoint := dict "port" "http" "path" "/metrics" "honorLabels" true }}
+{{- $given := .Values.serviceMonitor.endpoint | default dict }}
+{{- if not (or .Values.http.publicMetrics $given.authorization) }}
+{{- $_ := set $endpoint "bearerTokenFile" "/var/run/secrets/kubernetes.io/serviceaccount/token" }}
+{{- end }}
+{{- with .Values.http.tlsSecret }}
+{{- $server := printf "%s.%s.svc" (include "guardian.fullname" $) $.Release.Namespace }}
+{{- $_ := set $endpoint "scheme" "https" }}
+{{- $_ := set $endpoint "tlsConfig" (dict "ca" (dict "secret" (dict "name" . "key" "ca.crt")) "serverName" $server) }}
+{{- end }}
+{{- range $key, $value := $given }}{{ $_ := set $endpoint $key $value }}{{ end }}
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+{{ include "guardian.metadata" (dict "root" . "labels" .Values.serviceMonitor.labels) }}
+spec:
+  selector:
+    matchLabels: {{ include "guardian.selector" . }}
+  endpoints:
+    - {{ toJson $endpoint }}
+{{- end }}

@@ -1,0 +1,138 @@
+//! The chart on a real API server, and the program in the Pod that it describes.
+
+use orkestra_local::Options;
+use orkestra_tests::*;
+
+use super::own;
+use crate::fixture::{Run, Stage, ago, request};
+
+const CRD: &str = "apiextensions.k8s.io/v1/CustomResourceDefinition";
+const MONITORS: &str = "cronjobmonitors.guardian.illenium.net";
+const ACCESS: &str = "rbac:
+  viewers: [{kind: ServiceAccount, name: viewer, namespace: $NS}]
+  operators: [{kind: ServiceAccount, name: operator, namespace: $NS}]
+  scrapers: [{kind: ServiceAccount, name: scraper, namespace: $NS}]";
+
+fn helm_in(stage: &Stage<'_>, arguments: &[&str]) {
+    let cluster =
+        ["--kubeconfig", stage.plane.control.kubeconfig().to_str().unwrap(), "-n", &stage.namespace];
+    helm(stage.folder(), &[arguments, &cluster].concat()).success();
+}
+
+/// Installs or upgrades, and runs the Pod.
+fn release(stage: &Stage<'_>, values: &str) -> Pod {
+    stage.write("own.yaml", &format!("{ACCESS}\n{values}"));
+    let pagerduty = format!("--set=config.pagerduty-url={}", stage.hook.url);
+    let fixed = [
+        "--set=image.repository=example.com/g",
+        "--set=config.scheduler.startup-grace-period=0s",
+        &pagerduty,
+    ];
+    let chart = own("chart");
+    helm_in(
+        stage,
+        &[&["upgrade", "--install", "guardian", chart.to_str().unwrap(), "-f=own.yaml"], &fixed[..]].concat(),
+    );
+    Pod::running("cronjob-guardian", stage, "guardian").ready()
+}
+
+fn enforce_restricted_pods(stage: &Stage<'_>) {
+    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+    stage.patch("Namespace", "$NS", json!({"metadata": {"labels": labels}}));
+    let spec = json!({"containers": [{"name": "a", "image": "a"}]});
+    let lax = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "lax"}, "spec": spec});
+    until("the profile to be enforced", || {
+        stage.put(&lax).is_err_and(|(_, why)| why.contains("PodSecurity"))
+    });
+}
+
+fn let_people_edit_cronjobs(stage: &Stage<'_>, namespace: &str) {
+    let head =
+        format!("apiVersion: rbac.authorization.k8s.io/v1\nmetadata: {{name: edit, namespace: {namespace}}}");
+    stage.apply(&format!(
+        "{head}\nkind: Role\nrules: [{{apiGroups: [batch], resources: [jobs, cronjobs], verbs: [create, patch]}}]\n---\n\
+         {head}\nkind: RoleBinding\nroleRef: {{kind: Role, name: edit}}\n\
+         subjects: [{{kind: ServiceAccount, name: viewer, namespace: $NS}}, {{kind: ServiceAccount, name: operator, namespace: $NS}}]"
+    ));
+}
+
+/// A failed Job is recorded and told, and the page's actions work for an operator alone.
+fn exercise(stage: &Stage<'_>, pod: &Pod, namespace: &str) {
+    let (channel, cronjob) = (stage.webhook_channel(namespace), format!("{namespace}/backup"));
+    stage.monitor(&format!("{namespace}/all"), json!({"alerting": {"channelRefs": [{"name": channel}]}}));
+    stage.cronjob(&cronjob, "0 3 * * *");
+    stage.job(&cronjob, "backup-1", &Run::failed(ago(60), ago(50)).exit(137, "OOMKilled"));
+    assert_eq!(stage.hook.wait(&format!("/{namespace}"), 1)[0].json()["context"]["reason"], "OOMKilled");
+    stage.told(&cronjob, &["JobFailed"]);
+    stage.status(&format!("{namespace}/all"), |status| status["summary"]["critical"] == 1);
+
+    let ask = |who: &str, method: &str, path: &str| {
+        let token = format!("Bearer {}", account_token(stage, who));
+        let url = format!("{}/api/v1/cronjobs/{cronjob}/{path}", pod.url());
+        request(method, &url, &Value::Null, &[("authorization", &token)])
+    };
+    assert_eq!(ask("viewer", "GET", "executions").json()["items"][0]["jobName"], "backup-1");
+    assert_eq!(ask("scraper", "GET", "executions").code, 403);
+    let_people_edit_cronjobs(stage, namespace);
+    for action in ["suspend", "resume", "trigger"] {
+        assert_eq!(ask("viewer", "POST", action).code, 403);
+        eventually(action, || match ask("operator", "POST", action) {
+            reply if reply.json()["success"] == true => Ok(()),
+            reply => Err(reply.text),
+        });
+        assert_eq!(stage.exists("CronJob", &cronjob)["spec"]["suspend"], action == "suspend");
+    }
+    let jobs = stage.exists("Job", &format!("{namespace}/"));
+    let mut names =
+        jobs["items"].as_array().unwrap().iter().filter_map(|job| job["metadata"]["name"].as_str());
+    stage.job(&cronjob, names.find(|name| name.contains("manual")).unwrap(), &Run::succeeded(ago(2), ago(1)));
+    until("the triggered run to be recorded", || {
+        ask("viewer", "GET", "executions").json()["pagination"]["total"] == 2
+    });
+
+    assert_eq!(pod.get("/metrics", None).0, 401);
+    assert!(
+        pod.get("/metrics", Some(&account_token(stage, "scraper")))
+            .1
+            .contains("cronjob_guardian_executions_total")
+    );
+    let requests = stage.plane.control.audit(&stage.expand("system:serviceaccount:$NS:guardian")).unwrap();
+    let forbidden: Vec<_> = requests.iter().filter(|request| request.code == 403).collect();
+    assert!(!requests.is_empty() && forbidden.is_empty(), "{forbidden:?}");
+}
+
+#[test]
+fn a_release_records_alerts_triggers_suspends_and_resumes_with_nothing_forbidden() {
+    let bare = Options { controller_manager: false, kubelet: false, ..Options::default() };
+    let plane = Plane::start(Options { enforce_owner_references: true, ..bare });
+    let stage = Stage::without_crds(&plane);
+    enforce_restricted_pods(&stage);
+    for account in ["viewer", "operator", "scraper"] {
+        stage.apply(&format!("{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {account}}}}}"));
+    }
+    let template = || stage.exists("Deployment", "guardian")["spec"]["template"]["metadata"].take();
+
+    let mut pod = release(&stage, "");
+    exercise(&stage, &pod, &stage.other_namespace("shop", json!({})));
+    pod.stop();
+
+    // Confined to one namespace. The upgrade also mends a CRD.
+    let (before, billing) = (template(), stage.other_namespace("billing", json!({})));
+    let wrong = json!([{"op": "replace", "path": "/spec/versions/0/additionalPrinterColumns/0/name", "value": "Old"}]);
+    let path = format!("{}?fieldManager=helm", stage.path(CRD, MONITORS));
+    plane.request("PATCH".parse().unwrap(), &path, "application/json-patch+json", &wrong).unwrap();
+    let mut pod = release(&stage, "namespaces: [$NS-billing]\nnetworkPolicy: {enabled: true}");
+    assert_ne!(template(), before, "a change of the settings must replace the Pod");
+    assert_eq!(
+        stage.exists(CRD, MONITORS)["spec"]["versions"][0]["additionalPrinterColumns"][0]["name"],
+        "CronJobs"
+    );
+    exercise(&stage, &pod, &billing);
+    pod.stop();
+
+    helm_in(&stage, &["uninstall", "guardian"]);
+    stage.gone("Deployment", "guardian");
+    for (kind, name) in [(CRD, MONITORS), ("PersistentVolumeClaim", "guardian")] {
+        assert!(stage.exists(kind, name)["metadata"]["deletionTimestamp"].is_null(), "{name} must stay");
+    }
+}
