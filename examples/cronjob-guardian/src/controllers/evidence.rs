@@ -70,7 +70,7 @@ async fn attempt<T: Default>(what: &str, job: &Job, fetch: impl Future<Output = 
 }
 
 /// The last that ended as the Job did, else the last.
-async fn last_pod(client: &Client, job: &Job) -> Fallible<Option<Pod>> {
+pub async fn last_pod(client: &Client, job: &Job) -> Fallible<Option<Pod>> {
     #[derive(Deserialize)]
     struct Pods {
         items: Vec<Pod>,
@@ -100,7 +100,7 @@ async fn events(client: &Client, job: &Job, pod: Option<&Pod>) -> Fallible<Vec<S
 }
 
 /// Holds little more than the last `bytes` at any time.
-async fn log(client: &Client, pod: &Pod, params: LogParams, bytes: usize) -> Fallible<String> {
+pub async fn log(client: &Client, pod: &Pod, params: LogParams, bytes: usize) -> Fallible<String> {
     let api = Api::<v1::Pod>::namespaced(client.clone(), &pod.metadata.namespace);
     let mut stream = std::pin::pin!(api.log_stream(&pod.metadata.name, &params).await?);
     let mut end = Vec::new();

@@ -1,7 +1,7 @@
 //! The reconcilers of monitors, CronJobs and Jobs. That of channels is in `delivery`.
 
 mod cronjob;
-mod evidence;
+pub(crate) mod evidence;
 mod job;
 mod monitor;
 mod triggers;

@@ -1,0 +1,67 @@
+// What the buttons do. They say it in attributes, since a view is drawn anew at each refresh.
+
+import { explain, send } from "./api.js";
+import { byId, h, show } from "./runtime.js";
+
+const dialog = /** @type {HTMLDialogElement} */ (byId("confirm"));
+const FILE_KEPT_MS = 60000;
+/** The routes whose answer is awaited. @type {Set<string>} */
+const underWay = new Set();
+
+/**
+ * @param {string} tone
+ * @param {string} text
+ */
+function tell(tone, text) {
+  show(byId("outcome"), h(`p.notice.${tone}`, {}, text));
+}
+
+/**
+ * @param {string} question
+ * @param {string | null} answer
+ * @returns {Promise<boolean>}
+ */
+function agrees(question, answer) {
+  show(byId("question"), question);
+  show(byId("yes"), answer);
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }),
+  );
+}
+
+/** @param {string} route */
+async function post(route) {
+  /** @type {{ success: boolean, message: string }} */
+  const { success, message } = await (await send(route, { method: "POST" })).json();
+  tell(success ? "ready" : "failing", `${message}.`);
+}
+
+/**
+ * A link could not carry the token.
+ * @param {string} route
+ */
+async function download(route) {
+  const response = await send(route);
+  const name = response.headers.get("content-disposition")?.match(/filename="(.*)"/)?.[1] ?? "export";
+  const href = URL.createObjectURL(await response.blob());
+  /** @type {HTMLElement} */ (h("a", { href, download: name })).click();
+  setTimeout(() => URL.revokeObjectURL(href), FILE_KEPT_MS);
+  tell("ready", `Exported ${name}.`);
+}
+
+/** @param {HTMLButtonElement} button */
+export async function press({
+  dataset: { post: posted, download: downloaded, question },
+  textContent: name,
+}) {
+  const route = posted ?? downloaded;
+  if (!route || underWay.has(route) || (question && !(await agrees(question, name)))) return;
+  underWay.add(route);
+  tell("neutral", `${name}…`);
+  await (posted ? post : download)(route).catch((error) =>
+    tell("failing", `${name} failed: ${explain(error)}.`),
+  );
+  underWay.delete(route);
+}

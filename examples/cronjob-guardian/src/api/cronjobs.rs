@@ -1,0 +1,156 @@
+//! The monitored CronJobs.
+
+use axum::Json;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::alerts::{self, OngoingAlert};
+use super::call::Call;
+use super::census::{Entry, look_up, summarize};
+use super::executions::Execution;
+use super::input::{Name, Nothing};
+use super::metrics::{self, Recent};
+use super::paging::{Limit, Pagination, cut};
+use super::problem::Result;
+use crate::crd::monitor_status::{ActiveJob, CronJobStatus, Health, Summary};
+use crate::crd::{Span, Time};
+use crate::model::Ref;
+use crate::overview::Watched;
+use crate::store::{Page, RunFilter};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Filter {
+    namespace: Option<Name>,
+    status: Option<State>,
+    /// A part of `namespace/name`, in any case.
+    search: String,
+    limit: Limit<100>,
+    offset: u32,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum State {
+    Healthy,
+    Warning,
+    Critical,
+    Suspended,
+    Running,
+}
+
+impl State {
+    fn holds_for(self, entry: &Entry) -> bool {
+        match self {
+            Self::Healthy => entry.health == Health::Healthy,
+            Self::Warning => entry.health == Health::Warning,
+            Self::Critical => entry.health == Health::Critical,
+            Self::Suspended => entry.cronjob.spec.suspend,
+            Self::Running => entry.is_running,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct CronJobList {
+    items: Vec<CronJobItem>,
+    /// Of all that match `namespace` and `search`, whatever their status.
+    summary: Summary,
+    pagination: Pagination,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct CronJobItem {
+    #[serde(flatten)]
+    facts: Facts,
+    active_alerts: usize,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CronJobDetail {
+    #[serde(flatten)]
+    facts: Facts,
+    active_alerts: Vec<OngoingAlert>,
+    last_execution: Option<Execution>,
+    metrics: Recent,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Facts {
+    name: String,
+    namespace: String,
+    /// The worst severity among its alerts.
+    status: Health,
+    schedule: String,
+    timezone: Option<String>,
+    suspended: bool,
+    /// In percent, over its monitor's SLA window; null while that holds no run.
+    success_rate: Option<f64>,
+    last_success: Option<Time>,
+    last_failure: Option<Time>,
+    last_run_duration: Option<Span>,
+    next_run: Option<Time>,
+    active_jobs: Vec<ActiveJob>,
+    /// The first of the monitors that select it.
+    monitor_ref: Option<Ref>,
+}
+
+impl Facts {
+    fn of(watched: &Watched, status: CronJobStatus) -> Self {
+        Self {
+            name: status.name,
+            namespace: status.namespace,
+            status: status.status,
+            schedule: watched.cronjob.spec.schedule.clone(),
+            timezone: watched.cronjob.spec.time_zone.clone(),
+            suspended: status.suspended,
+            success_rate: status.metrics.map(|metrics| metrics.success_rate),
+            last_success: status.last_successful_time,
+            last_failure: status.last_failed_time,
+            last_run_duration: status.last_run_duration,
+            next_run: status.next_scheduled_time,
+            active_jobs: status.active_jobs,
+            monitor_ref: watched.monitors.first().map(|monitor| monitor.metadata.id()),
+        }
+    }
+}
+
+pub async fn list(Call { shared, guardian, .. }: Call, filter: Filter) -> Result<Json<CronJobList>> {
+    let (entries, search) = (shared.census.entries(&guardian).await?, filter.search.trim().to_lowercase());
+    let is_sought = |entry: &&Entry| {
+        let meta = &entry.cronjob.metadata;
+        Name::admits(filter.namespace.as_ref(), &meta.namespace)
+            && (search.is_empty() || format!("{}/{}", meta.namespace, meta.name).contains(&search))
+    };
+    let mut found: Vec<_> = entries.iter().filter(is_sought).collect();
+    let summary = summarize(found.iter().copied());
+    found.retain(|entry| filter.status.is_none_or(|state| state.holds_for(entry)));
+    let (page, pagination) = cut(found, Page { limit: filter.limit.0, offset: filter.offset });
+    let (ids, now) =
+        (page.iter().map(|entry| entry.cronjob.metadata.id()).collect::<Vec<_>>(), Timestamp::now());
+    let item = |watched: Watched| {
+        let status = guardian.status_of(&watched, now);
+        CronJobItem { active_alerts: status.active_alerts.len(), facts: Facts::of(&watched, status) }
+    };
+    let items = look_up(&guardian, &ids).await?.into_iter().map(item).collect();
+    Ok(Json(CronJobList { items, summary, pagination }))
+}
+
+pub async fn one(call: Call, _: Nothing) -> Result<Json<CronJobDetail>> {
+    let (guardian, watched, now) = (&call.guardian, call.watched().await?, Timestamp::now());
+    let status = guardian.status_of(&watched, now);
+    let mut active_alerts = OngoingAlert::all_of(&watched, &status);
+    alerts::add_notifications(guardian, &mut active_alerts).await?;
+    let mut latest =
+        guardian.store.runs(&call.id, &RunFilter::default(), Page { limit: 1, offset: 0 }).await?;
+    Ok(Json(CronJobDetail {
+        facts: Facts::of(&watched, status),
+        active_alerts,
+        last_execution: latest.pop().map(Into::into),
+        metrics: metrics::recent(&call, now).await?,
+    }))
+}

@@ -1,0 +1,150 @@
+//! One route: how it is served, and how it is described. Both follow from its handler's types.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Bytes;
+use axum::extract::Path;
+use axum::extract::rejection::PathRejection;
+use axum::http::Uri;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodFilter, MethodRouter, on};
+use axum::{Extension, Json};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use orkestra::Caller;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::call::{Call, Shared};
+use super::input::{self, Nothing};
+use super::problem::{Problem, Result};
+use super::rights::Right;
+
+const READ_DEADLINE: Duration = Duration::from_secs(20);
+
+/// What a handler returns.
+pub trait Reply: IntoResponse {
+    /// OpenAPI's `content`.
+    fn content(generator: &mut SchemaGenerator) -> Value;
+}
+
+impl<T: Serialize + JsonSchema> Reply for Json<T> {
+    fn content(generator: &mut SchemaGenerator) -> Value {
+        json!({"application/json": {"schema": generator.subschema_for::<T>()}})
+    }
+}
+
+/// A function from a call and its input to a reply.
+pub trait Handler<I>: Fn(Call, I) -> Self::Future + Copy + Send + Sync + 'static {
+    type Reply: Reply;
+    type Future: Future<Output = Result<Self::Reply>> + Send + 'static;
+}
+
+impl<I, H, F, R> Handler<I> for H
+where
+    H: Fn(Call, I) -> F + Copy + Send + Sync + 'static,
+    F: Future<Output = Result<R>> + Send + 'static,
+    R: Reply,
+{
+    type Reply = R;
+    type Future = F;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Get,
+    Post,
+    Delete,
+}
+
+type Start = dyn Fn(Call, &Uri, &[u8]) -> Result<BoxFuture<'static, Result<Response>>> + Send + Sync;
+
+pub struct Endpoint {
+    pub verb: Verb,
+    pub path: String,
+    pub summary: &'static str,
+    pub right: Option<Right>,
+    /// The query of a `GET`, and the body of anything else.
+    pub input: fn(&mut SchemaGenerator) -> Schema,
+    pub content: fn(&mut SchemaGenerator) -> Value,
+    start: Box<Start>,
+}
+
+impl Endpoint {
+    pub fn get<I: DeserializeOwned + JsonSchema + 'static>(
+        path: impl Into<String>,
+        handler: impl Handler<I>,
+    ) -> Self {
+        Self::new(Verb::Get, path.into(), handler, |uri, _| input::query(uri))
+    }
+
+    pub fn post<I>(path: impl Into<String>, handler: impl Handler<I>) -> Self
+    where
+        I: Serialize + DeserializeOwned + JsonSchema + 'static,
+    {
+        Self::new(Verb::Post, path.into(), handler, input::body)
+    }
+
+    pub fn delete(path: impl Into<String>, handler: impl Handler<Nothing>) -> Self {
+        Self::new(Verb::Delete, path.into(), handler, input::body)
+    }
+
+    pub fn about(self, summary: &'static str) -> Self {
+        Self { summary, ..self }
+    }
+
+    pub fn needs(self, right: Right) -> Self {
+        Self { right: Some(right), ..self }
+    }
+
+    fn new<I: JsonSchema + 'static, H: Handler<I>>(
+        verb: Verb,
+        path: String,
+        handler: H,
+        read: fn(&Uri, &[u8]) -> Result<I>,
+    ) -> Self {
+        let start = move |call, uri: &Uri, body: &[u8]| {
+            Ok(handler(call, read(uri, body)?).map(|reply| reply.map(IntoResponse::into_response)).boxed())
+        };
+        let (input, content) = (I::json_schema, H::Reply::content);
+        Self { verb, path, summary: "", right: None, input, content, start: Box::new(start) }
+    }
+
+    pub fn serve(self, shared: Arc<Shared>) -> MethodRouter {
+        let filter = match self.verb {
+            Verb::Get => MethodFilter::GET,
+            Verb::Post => MethodFilter::POST,
+            Verb::Delete => MethodFilter::DELETE,
+        };
+        type Names = std::result::Result<Path<BTreeMap<String, String>>, PathRejection>;
+        let endpoint = Arc::new(self);
+        on(
+            filter,
+            move |Extension(caller): Extension<Caller>, names: Names, uri: Uri, body: Bytes| async move {
+                let Path(names) = names.map_err(|refusal| Problem::invalid(refusal.body_text()))?;
+                endpoint.answer(Call::new(shared, caller, names)?, &uri, &body).await
+            },
+        )
+    }
+
+    async fn answer(&self, call: Call, uri: &Uri, body: &[u8]) -> Result<Response> {
+        if let Some(right) = self.right {
+            right.demand(&call).await?;
+        }
+        let shared = call.shared.clone();
+        let reply = (self.start)(call, uri, body)?;
+        if self.verb != Verb::Get {
+            return reply.await;
+        }
+        let in_turn = async {
+            let _turn = shared.readers.acquire().await;
+            reply.await
+        };
+        let late = |_| Problem::unavailable("the database or the cluster did not answer in time");
+        tokio::time::timeout(READ_DEADLINE, in_turn).await.map_err(late)?
+    }
+}

@@ -1,0 +1,134 @@
+//! Reads queries and bodies. What is unknown or out of bounds is refused by its name.
+
+use std::borrow::Cow;
+use std::error::Error;
+
+use axum::Json;
+use axum::extract::Query;
+use axum::http::Uri;
+use jiff::Timestamp;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::problem::{Problem, Result};
+use crate::crd::Time;
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+pub fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
+    Query::try_from_uri(uri).map(|Query(query)| query).map_err(|refusal| invalid("query", &refusal))
+}
+
+/// An empty body counts as `{}`.
+pub fn body<T: Serialize + DeserializeOwned>(uri: &Uri, bytes: &[u8]) -> Result<T> {
+    query::<Nothing>(uri)?;
+    let bytes = if bytes.trim_ascii().is_empty() { b"{}" } else { bytes };
+    let Json(given) = Json::<Value>::from_bytes(bytes).map_err(|refusal| invalid("body", &refusal))?;
+    if !given.is_object() {
+        return Err(Problem::invalid("body: it must be a JSON object"));
+    }
+    let Json(body) = Json::<T>::from_bytes(bytes).map_err(|refusal| invalid("body", &refusal))?;
+    match stray_key(&given, &json!(body)) {
+        Some(path) => Err(Problem::invalid(format!("body: unknown field `{path}`"))),
+        None => Ok(body),
+    }
+}
+
+fn invalid(place: &str, refusal: &dyn Error) -> Problem {
+    Problem::invalid(format!("{place}: {}", refusal.source().unwrap_or(refusal)))
+}
+
+/// The types of a CRD take unknown keys, since there the API server refuses them.
+fn stray_key(given: &Value, understood: &Value) -> Option<String> {
+    given.as_object()?.iter().find_map(|(key, value)| match understood.get(key) {
+        Some(known) => stray_key(value, known).map(|rest| format!("{key}.{rest}")),
+        None => Some(key.clone()),
+    })
+}
+
+/// The name of a Kubernetes object. It is safe in a URL and in a label selector.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(description = "")]
+pub struct Name(pub String);
+
+impl TryFrom<String> for Name {
+    type Error = String;
+
+    fn try_from(text: String) -> std::result::Result<Self, String> {
+        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+        if text.len() <= 253
+            && text.starts_with(is_plain)
+            && text.chars().all(|c| is_plain(c) || "-.".contains(c))
+        {
+            return Ok(Self(text));
+        }
+        Err("a name is at most 253 lower-case letters, digits, hyphens and dots".into())
+    }
+}
+
+impl Name {
+    /// Whether a filter lets this name through.
+    pub fn admits(filter: Option<&Self>, name: &str) -> bool {
+        filter.is_none_or(|wanted| wanted.0 == name)
+    }
+}
+
+/// A number in a query, from 1 to `MOST`.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Count<const DEFAULT: u32, const MOST: u32>(pub u32);
+
+impl<const DEFAULT: u32, const MOST: u32> Default for Count<DEFAULT, MOST> {
+    fn default() -> Self {
+        Self(DEFAULT)
+    }
+}
+
+impl<const DEFAULT: u32, const MOST: u32> TryFrom<String> for Count<DEFAULT, MOST> {
+    type Error = String;
+
+    fn try_from(text: String) -> std::result::Result<Self, String> {
+        let count = text.parse().ok().filter(|count| (1..=MOST).contains(count));
+        count.map(Self).ok_or_else(|| format!("it must be a whole number from 1 to {MOST}"))
+    }
+}
+
+impl<const DEFAULT: u32, const MOST: u32> JsonSchema for Count<DEFAULT, MOST> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("Count{DEFAULT}Of{MOST}").into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "integer", "minimum": 1, "maximum": MOST, "default": DEFAULT})
+    }
+}
+
+/// A time in a query.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Since(pub Timestamp);
+
+impl TryFrom<String> for Since {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        // A `+` that was not escaped arrives as a space.
+        let time = text.parse().or_else(|_| text.replace(' ', "+").parse());
+        time.map(Self).map_err(|_| "it must be an RFC 3339 time, such as 2030-01-31T08:00:00Z")
+    }
+}
+
+impl JsonSchema for Since {
+    fn schema_name() -> Cow<'static, str> {
+        "Since".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        Time::json_schema(generator)
+    }
+}

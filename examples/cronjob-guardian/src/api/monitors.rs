@@ -1,0 +1,78 @@
+//! The monitors, as their status reports them.
+
+use axum::Json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::call::Call;
+use super::input::{Name, Nothing};
+use super::paging::{Limit, Paged, cut};
+use super::problem::{Problem, Result};
+use crate::cluster::Report;
+use crate::crd::monitor::MonitorSpec;
+use crate::crd::monitor_status::{Phase, Summary};
+use crate::crd::{Condition, Time};
+use crate::store::Page;
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Filter {
+    namespace: Option<Name>,
+    limit: Limit<100>,
+    offset: u32,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Monitor {
+    name: String,
+    namespace: String,
+    cron_job_count: u32,
+    summary: Summary,
+    active_alerts: u32,
+    last_reconcile: Option<Time>,
+    phase: Phase,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct MonitorDetail {
+    #[serde(flatten)]
+    monitor: Monitor,
+    conditions: Vec<Condition>,
+    spec: MonitorSpec,
+}
+
+impl From<&Report> for Monitor {
+    fn from(Report { metadata, status }: &Report) -> Self {
+        Self {
+            name: metadata.name.clone(),
+            namespace: metadata.namespace.clone(),
+            cron_job_count: status.summary.total_cron_jobs,
+            summary: status.summary,
+            active_alerts: status.summary.active_alerts,
+            last_reconcile: status.last_reconcile_time,
+            phase: status.phase,
+        }
+    }
+}
+
+pub async fn list(call: Call, Filter { namespace, limit, offset }: Filter) -> Result<Json<Paged<Monitor>>> {
+    let mut reports = call.guardian.cluster.reports.list(None)?;
+    reports.retain(|report| Name::admits(namespace.as_ref(), &report.metadata.namespace));
+    let (page, pagination) = cut(reports, Page { limit: limit.0, offset });
+    Ok(Json(Paged { items: page.iter().map(|report| Monitor::from(&**report)).collect(), pagination }))
+}
+
+pub async fn one(Call { guardian, id, .. }: Call, _: Nothing) -> Result<Json<MonitorDetail>> {
+    let missing = || Problem::not_found(format!("there is no monitor {id}"));
+    if !guardian.watches(&id.namespace) {
+        return Err(missing());
+    }
+    let report = guardian.cluster.reports.get(&id.namespace, &id.name)?.ok_or_else(missing)?;
+    let spec = guardian.cluster.monitors.get(&id.namespace, &id.name)?.ok_or_else(missing)?.spec.clone();
+    Ok(Json(MonitorDetail {
+        monitor: Monitor::from(&*report),
+        conditions: report.status.conditions.clone(),
+        spec,
+    }))
+}

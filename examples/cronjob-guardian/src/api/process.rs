@@ -1,0 +1,80 @@
+//! This replica, and the install at a glance.
+
+use std::time::Duration;
+
+use axum::Json;
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::call::Call;
+use super::census::summarize;
+use super::input::Nothing;
+use super::problem::Result;
+use crate::crd::Span;
+use crate::crd::monitor_status::Summary;
+use crate::rules::stats::start_of;
+
+const PING_DEADLINE: Duration = Duration::from_secs(3);
+const SCHEDULERS: [&str; 3] = ["dead-man-switch", "sla-recalculation", "prune"];
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProcessHealth {
+    /// `healthy`, or `degraded` while the database is away.
+    status: &'static str,
+    /// `connected`, or why not.
+    storage: String,
+    leader: bool,
+    version: &'static str,
+    uptime: Span,
+    /// Whether this replica judges SLAs, which only the leader does.
+    analyzer_enabled: bool,
+    /// Empty on a standby.
+    schedulers_running: &'static [&'static str],
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Totals {
+    total_monitors: usize,
+    total_cron_jobs: u32,
+    summary: Summary,
+    active_alerts: u32,
+    /// Runs that started in the last 24 hours.
+    executions_recorded_24h: u64,
+}
+
+pub async fn health(Call { guardian, .. }: Call, _: Nothing) -> Result<Json<ProcessHealth>> {
+    let outage = match tokio::time::timeout(PING_DEADLINE, guardian.store.ping()).await {
+        Ok(answer) => answer.err().map(|error| error.to_string()),
+        Err(_) => Some("the database does not answer".into()),
+    };
+    let leader = guardian.handle.is_leader();
+    Ok(Json(ProcessHealth {
+        status: if outage.is_none() { "healthy" } else { "degraded" },
+        storage: outage.unwrap_or_else(|| "connected".into()),
+        leader,
+        version: env!("CARGO_PKG_VERSION"),
+        uptime: Span::from(Timestamp::now().duration_since(guardian.started)).whole_seconds(),
+        analyzer_enabled: leader,
+        schedulers_running: if leader { &SCHEDULERS } else { &[] },
+    }))
+}
+
+pub async fn stats(Call { shared, guardian, .. }: Call, _: Nothing) -> Result<Json<Totals>> {
+    let summary = summarize(shared.census.entries(&guardian).await?.iter());
+    let executions_recorded_24h = guardian.store.count_runs_since(start_of(1, Timestamp::now())).await?;
+    Ok(Json(Totals {
+        total_monitors: guardian.cluster.monitors.list(None)?.len(),
+        total_cron_jobs: summary.total_cron_jobs,
+        summary,
+        active_alerts: summary.active_alerts,
+        executions_recorded_24h,
+    }))
+}
+
+pub async fn config(call: Call, _: Nothing) -> Result<Json<Value>> {
+    Ok(Json(call.guardian.settings.shown.clone()))
+}

@@ -1,0 +1,53 @@
+//! Every route. The router, the checks of rights and the OpenAPI document are all made from this.
+
+use super::endpoint::Endpoint;
+use super::rights::Right;
+use super::{
+    actions, admin, alerts, channels, cronjobs, executions, logs, metrics, monitors, patterns, process,
+};
+
+pub fn endpoints() -> Vec<Endpoint> {
+    let cronjob = |rest: &str| format!("/cronjobs/{{namespace}}/{{name}}{rest}");
+    vec![
+        Endpoint::get("/health", process::health)
+            .about("Whether this replica leads and reaches the database"),
+        Endpoint::get("/stats", process::stats).about("Counts of monitors, CronJobs, alerts and runs"),
+        Endpoint::get("/config", process::config).about("The settings, without passwords"),
+        Endpoint::get("/monitors", monitors::list).about("The monitors"),
+        Endpoint::get("/monitors/{namespace}/{name}", monitors::one).about("One monitor, with its spec"),
+        Endpoint::get("/cronjobs", cronjobs::list).about("The monitored CronJobs, the worst off first"),
+        Endpoint::get(cronjob(""), cronjobs::one).about("One CronJob, with its alerts and last run"),
+        Endpoint::get(cronjob("/metrics"), metrics::of_cronjob)
+            .about("Success rate and durations, also by day"),
+        Endpoint::get(cronjob("/executions"), executions::list).about("Its runs, the latest first"),
+        Endpoint::get(cronjob("/executions/{jobName}"), executions::one)
+            .about("One run, with what was stored"),
+        Endpoint::get(cronjob("/executions/{jobName}/logs"), logs::of_job)
+            .about("A Job's log: from its Pod, or else as it was stored")
+            .needs(Right::READ_LOGS),
+        Endpoint::get(cronjob("/export"), executions::export).about("All its runs, as CSV or JSON"),
+        Endpoint::post(cronjob("/trigger"), actions::trigger)
+            .about("Starts a Job now")
+            .needs(Right::CREATE_JOBS),
+        Endpoint::post(cronjob("/suspend"), actions::suspend)
+            .about("Suspends it")
+            .needs(Right::PATCH_CRONJOB),
+        Endpoint::post(cronjob("/resume"), actions::resume).about("Resumes it").needs(Right::PATCH_CRONJOB),
+        Endpoint::delete(cronjob("/history"), actions::forget)
+            .about("Deletes its runs for good")
+            .needs(Right::DELETE_CRONJOB),
+        Endpoint::get("/alerts", alerts::active).about("The active alerts, the most severe first"),
+        Endpoint::get("/alerts/history", alerts::history).about("All alerts, the latest first"),
+        Endpoint::get("/alerts/history/export", alerts::export).about("All alerts, as CSV or JSON"),
+        Endpoint::get("/channels", channels::list).about("The alert channels"),
+        Endpoint::get("/channels/{name}", channels::one).about("One alert channel"),
+        Endpoint::post("/channels/{name}/test", channels::test)
+            .about("Sends a test alert")
+            .needs(Right::PATCH_CHANNEL),
+        Endpoint::post("/patterns/test", patterns::test).about("Tries a fix pattern on a made-up failure"),
+        Endpoint::get("/admin/storage-stats", admin::storage).about("What the database holds"),
+        Endpoint::post("/admin/prune", admin::prune)
+            .about("Deletes old runs now")
+            .needs(Right::DELETE_ALL_CRONJOBS),
+    ]
+}
