@@ -1,0 +1,131 @@
+//! Who may do what.
+
+use orkestra_tests::{Account, Value, account_token, eventually, json, yaml};
+
+use super::{BACKUP, past_run, record_with_log, remember, with_backup};
+use crate::fixture::{Stage, ago};
+
+/// Only beyond loopback is a token asked for.
+pub const GUARDED: &str = "--listen=0.0.0.0:0";
+
+/// Replaces the rules of the account `operator`, which then hold in the test's namespace, and returns its token.
+pub fn grant(stage: &Stage<'_>, verbs_on_routes: &[&str], rules: Value) -> String {
+    let (verbs, subjects) =
+        (json!(verbs_on_routes), "[{kind: ServiceAccount, name: operator, namespace: $NS}]");
+    let group = "rbac.authorization.k8s.io";
+    let mut manifests = yaml(&stage.expand(&format!(
+        "
+{{apiVersion: {group}/v1, kind: ClusterRole, metadata: {{name: $NS}}, rules: [{{nonResourceURLs: [/cronjob-guardian/*], verbs: {verbs}}}]}}
+---
+{{apiVersion: {group}/v1, kind: ClusterRoleBinding, metadata: {{name: $NS}}, subjects: {subjects}, roleRef: {{apiGroup: {group}, kind: ClusterRole, name: $NS}}}}
+---
+{{apiVersion: {group}/v1, kind: RoleBinding, metadata: {{name: own, namespace: $NS}}, subjects: {subjects}, roleRef: {{apiGroup: {group}, kind: Role, name: own}}}}"
+    )));
+    manifests.drain(..).for_each(|manifest| drop(stage.put(&manifest).unwrap()));
+    let metadata = json!({"name": "own", "namespace": stage.namespace});
+    Account::with(
+        stage,
+        &[json!({"apiVersion": format!("{group}/v1"), "kind": "Role", "metadata": metadata, "rules": rules})],
+    )
+    .token()
+}
+
+#[test]
+fn each_change_and_each_log_needs_the_callers_own_right() {
+    let stage = Stage::new();
+    remember(&stage, "backup", [record_with_log(past_run("old", ago(90), 5, true), "private words")]);
+    let test_channel = format!("/channels/{}/test", stage.webhook_channel("ops"));
+    stage.cronjob("report", "@daily");
+    let guardian = with_backup(&stage, &[GUARDED]);
+    let call = |token: &str, request: &str| {
+        let (method, path) = request.split_once(' ').unwrap();
+        guardian.call_with(
+            method,
+            &path.replace("CJ", BACKUP),
+            &Value::Null,
+            &[("authorization", &format!("Bearer {token}"))],
+        )
+    };
+    let answers = |token: &str, request: &str, code: u16| {
+        eventually(request, || {
+            Some(call(token, request))
+                .filter(|served| served.code == code)
+                .ok_or_else(|| format!("not {code}"))
+        })
+    };
+
+    assert_eq!(guardian.call("GET", "/cronjobs", &Value::Null).code, 401);
+    stage.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: stranger}}");
+    assert_eq!(call(&account_token(&stage, "stranger"), "GET /cronjobs").code, 403);
+
+    let verbs = ["get", "post", "delete"];
+    let token = grant(&stage, &verbs, json!([]));
+    let run = answers(&token, "GET CJ/executions/old", 200).json();
+    assert_eq!((&run["storedLogs"], &run["logsWithheld"]), (&Value::Null, &json!(true)));
+
+    let on_backup = |verb| json!({"apiGroups": ["batch"], "resources": ["cronjobs"], "resourceNames": ["backup"], "verbs": [verb]});
+    let on_all =
+        |verb, group, resource| json!({"apiGroups": [group], "resources": [resource], "verbs": [verb]});
+    let steps = [
+        (&["GET CJ/executions/old/logs"][..], "get pods/log", on_all("get", "", "pods/log")),
+        (&["POST CJ/trigger"], "create jobs", on_all("create", "batch", "jobs")),
+        (&["POST CJ/suspend", "POST CJ/resume"], "patch cronjobs", on_backup("patch")),
+        (&["DELETE CJ/history"], "delete cronjobs", on_backup("delete")),
+        (&["POST /admin/prune"], "delete cronjobs", on_all("delete", "batch", "cronjobs")),
+    ];
+    // Each right is added to those before it, none of which may stand in for it.
+    let mut rules = Vec::new();
+    for (requests, lacked, rule) in steps {
+        for request in requests {
+            let error = call(&token, request).json()["error"].take();
+            assert_eq!(error["code"], "FORBIDDEN", "{request}: {error}");
+            assert!(error["message"].as_str().unwrap().contains(lacked), "{request}: {error}");
+        }
+        rules.push(rule);
+        grant(&stage, &verbs, json!(rules));
+        for request in requests {
+            assert_eq!(call(&token, request).code, 200, "{request}");
+        }
+        if lacked == "get pods/log" {
+            assert_eq!(call(&token, "GET CJ/executions/old").json()["storedLogs"], "private words");
+        }
+    }
+    for elsewhere in ["POST /cronjobs/$NS/report/suspend", "POST /cronjobs/default/backup/trigger"] {
+        assert_eq!(call(&token, elsewhere).code, 403, "{elsewhere}");
+    }
+    let jobs = stage.list("Job");
+    assert_eq!(jobs.len(), 1);
+    assert_eq!(
+        jobs[0]["metadata"]["annotations"]["guardian.illenium.net/triggered-by"],
+        stage.expand("system:serviceaccount:$NS:operator")
+    );
+
+    assert_eq!(call(&token, &format!("POST {test_channel}")).json()["error"]["code"], "FORBIDDEN");
+    let rule = json!({"apiGroups": ["guardian.illenium.net"], "resources": ["alertchannels"], "resourceNames": [stage.expand("$NS-ops")], "verbs": ["patch"]});
+    let role = stage.exists("ClusterRole", &stage.namespace);
+    stage.patch("ClusterRole", &stage.namespace, json!({"rules": [role["rules"][0], rule]}));
+    answers(&token, &format!("POST {test_channel}"), 200);
+    assert_eq!(stage.hook.hits("/ops").len(), 1);
+}
+
+#[test]
+fn a_page_of_another_site_changes_nothing_and_may_read_nothing() {
+    let stage = Stage::new();
+    let guardian = with_backup(&stage, &[]);
+    for header in [("origin", "https://other.test"), ("sec-fetch-site", "cross-site")] {
+        for (method, action) in [("POST", "trigger"), ("DELETE", "history"), ("OPTIONS", "history")] {
+            assert_eq!(
+                guardian.call_with(method, &format!("{BACKUP}/{action}"), &Value::Null, &[header]).code,
+                403
+            );
+        }
+    }
+    assert_eq!(stage.list("Job").len(), 0);
+
+    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let read =
+        client.get(format!("{}/api/v1/cronjobs", guardian.url())).header("origin", "https://other.test");
+    let reply = orkestra_tests::block_on(async { read.send().await }).unwrap();
+    assert_eq!(reply.status(), 200);
+    assert!(!reply.headers().contains_key("access-control-allow-origin"));
+}
