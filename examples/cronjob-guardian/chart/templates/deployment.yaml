@@ -84,7 +84,7 @@ spec:
             {{- if $isSqlite }}
             - {name: data, mountPath: /data}
             # SQLite sorts large results in temporary files.
-            - {name: tmp, mountPath: /tmp}
+            - {name: tmp, mountPath: /var/tmp}
             {{- end }}
             {{- if $values.database.caSecret }}
             - {name: database, mountPath: /database, readOnly: true}

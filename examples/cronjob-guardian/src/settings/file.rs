@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_saphyr::Spanned;
+use serde_saphyr::{MessageFormatter, Spanned};
 
 use super::given::{Given, Place};
 use super::keys;
@@ -16,18 +16,16 @@ pub fn parse(path: &Path, text: &str) -> Result<Vec<Given>, String> {
     let options = serde_saphyr::options! { with_snippet: false };
     let is_blank = |line: &str| matches!(line.split('#').next().map(str::trim), Some("" | "---"));
     let text = text.trim_start_matches('\u{feff}');
-    if text.lines().all(is_blank) {
+    let Some(first) = text.replace("\r\n", "\n").split(['\n', '\r']).position(|line| !is_blank(line)) else {
         return Ok(found);
-    }
+    };
     let section = Section { path, prefix: String::new(), found: &mut found };
     serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| section.deserialize(yaml))
         .map_err(|error| {
-            let line = error.location().map(|at| format!(":{}", at.line())).unwrap_or_default();
-            format!(
-                "{}{line}: {}",
-                path.display(),
-                error.render_with_formatter(&serde_saphyr::UserMessageFormatter)
-            )
+            // Only an error about the whole document has no place.
+            let line = error.location().map_or(first as u64 + 1, |at| at.line());
+            let why = serde_saphyr::UserMessageFormatter.format_message(&error);
+            format!("{}:{line}: {why}", path.display())
         })?;
     Ok(found)
 }
@@ -52,7 +50,7 @@ impl<'de> Visitor<'de> for Section<'_> {
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let example = keys::all().find_map(|key| key.name.strip_prefix(&self.prefix)?.split('.').next());
-        write!(f, "keys, such as `{}:`", example.unwrap_or_default())
+        write!(f, "keys such as `{}: `, with a plain space after each colon", example.unwrap_or_default())
     }
 
     fn visit_unit<E>(self) -> Result<(), E> {

@@ -173,6 +173,7 @@ fn each_mistake_is_told_with_its_place_and_the_way_out() {
         ("listen: example.com:80", "is not an IP address and a port"),
         ("pagerduty-url: http://a:b@127.0.0.1/", "may not hold a user or password"),
         ("ui: {port: 1}\nui.port: 2", "config.yaml:2: ui.port: this is set twice; see config.yaml:1"),
+        ("# a\r\nlog-level:info", "config.yaml:2: invalid type: text, expected keys"),
         ("\nstorage: sqlite", "config.yaml:2: "),
         (
             "probes:\n  bind-address: :8081",
@@ -225,7 +226,9 @@ fn a_file_may_be_empty_and_may_come_from_windows() {
     for file in ["", "# none\n", "---\n", "\u{feff}", "scheduler:\nlog-level:\n", "{}"] {
         assert_eq!(loaded(&[], &[], file).unwrap().settings.shown, Settings::default().shown, "{file:?}");
     }
-    assert!(!loaded(&[], &[], "\u{feff}ui:\r\n  enabled: False\r\n").unwrap().settings.ui_enabled);
+    for file in ["\u{feff}ui:\r\n  enabled: False\r\n", "# old Mac\rui:\r  enabled: false\r"] {
+        assert!(!loaded(&[], &[], file).unwrap().settings.ui_enabled, "{file:?}");
+    }
 }
 
 #[test]

@@ -10,6 +10,8 @@ use std::process::ExitCode;
 use clap::{Arg, ArgMatches, Command};
 use cronjob_guardian::{assemble, settings};
 
+use super::{Stop, hand_over};
+
 pub fn command() -> Command {
     let flags = Arg::new("flags")
         .value_name("FLAG")
@@ -21,7 +23,7 @@ pub fn command() -> Command {
         .arg(flags)
 }
 
-pub async fn run(arguments: &ArgMatches) -> Result<ExitCode, String> {
+pub async fn run(arguments: &ArgMatches) -> Result<ExitCode, Stop> {
     let scratch =
         tempfile::tempdir().map_err(|error| format!("cannot make a folder for the database: {error}"))?;
     let cannot_listen = |error| format!("cannot listen on loopback: {error}");
@@ -38,22 +40,19 @@ pub async fn run(arguments: &ArgMatches) -> Result<ExitCode, String> {
     ];
     let given = arguments.get_many::<String>("flags").into_iter().flatten().cloned();
     let flags = settings::with_flags(Command::new("demo")).get_matches_from(own.into_iter().chain(given));
-    let loaded = match settings::load(&flags, &[], &[]) {
-        Ok(loaded) if loaded.settings.shown["dev"] == true => loaded,
-        Ok(_) => {
-            return Ok(super::refuse(&["the demo runs only on its own control plane; use `run`".into()]));
-        }
-        Err(problems) => return Ok(super::refuse(&problems)),
-    };
+    let loaded = settings::load(&flags, &[], &[]).map_err(Stop::Usage)?;
+    if loaded.settings.shown["dev"] != true {
+        return Err(Stop::Usage(vec!["the demo runs only on its own control plane; use `run`".into()]));
+    }
     let address = loaded.settings.shown["listen"].as_str().unwrap_or_default().to_owned();
     let page = format!("http://{}{address}/", if address.starts_with(':') { "127.0.0.1" } else { "" });
     let receiver = receiver::start().await.map_err(cannot_listen)?;
 
     say("Starting a local control plane. The first time, its programs are fetched, which can take minutes.");
-    let runtime = assemble::runtime(loaded.settings).map_err(|error| error.to_string())?;
+    let runtime = assemble::runtime(loaded.settings)?;
     let handle = runtime.handle();
     let runtime = runtime.task("demo", move || samples::show(handle.clone(), receiver.clone(), page.clone()));
-    Ok(super::hand_over(runtime, loaded.runtime_arguments).await)
+    Ok(hand_over(runtime, loaded.runtime_arguments).await)
 }
 
 /// The usual port, unless it is taken.

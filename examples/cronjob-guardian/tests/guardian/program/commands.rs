@@ -46,6 +46,19 @@ fn wrong_settings_stop_the_start_before_anything_is_touched() {
 }
 
 #[test]
+fn settings_prints_a_file_that_gives_the_same_settings() {
+    let sample = own("samples/config.yaml");
+    let printed = output(&["settings", "--config", sample.to_str().unwrap(), "--listen=:9"], &[]).success();
+    assert_eq!(yaml(&printed)[0]["scheduler"]["prune-interval"], "6h");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, &printed).unwrap();
+    assert_eq!(
+        output(&["settings"], &[("GUARDIAN_CONFIG", file.path().to_str().unwrap())]).success(),
+        printed
+    );
+}
+
+#[test]
 fn the_file_in_the_working_directory_counts_below_variables_and_flags() {
     let stage = Stage::new();
     stage.write("config.yaml", &std::fs::read_to_string(own("samples/config.yaml")).unwrap());
