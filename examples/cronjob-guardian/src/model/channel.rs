@@ -19,6 +19,17 @@ pub struct Deliveries {
     pub last_failed: Option<Timestamp>,
     pub last_error: Option<String>,
     pub consecutive_failures: u32,
+    pub bucket: Bucket,
+    /// The channel is left alone until then: it has failed, or takes only so many messages a second.
+    pub rests_until: Timestamp,
+}
+
+/// A token bucket, by what is missing from it: a new one is full, whatever its size.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bucket {
+    pub spent: f64,
+    pub at: Timestamp,
 }
 
 /// The last test alert, which any replica may send.

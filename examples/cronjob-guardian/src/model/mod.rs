@@ -10,7 +10,7 @@ mod run;
 use std::fmt;
 
 pub use alert::{Alert, AlertContext, Kind, Notice, Severity};
-pub use channel::{ChannelState, Deliveries, Trial};
+pub use channel::{Bucket, ChannelState, Deliveries, Trial};
 pub use dossier::{Announcement, Dossier, LastRun, OpenAlert, Retention, Stats};
 pub use effect::{Effect, Parcel};
 pub use run::{Details, Run, Sample};
