@@ -8,7 +8,7 @@ metadata:
   name: backup
   labels: {team: shop}
 spec:
-  schedule: "@every 10s"
+  schedule: "* * * * *"
   jobTemplate:
     spec:
       template:
@@ -24,7 +24,7 @@ metadata:
   name: invoices
   labels: {team: shop}
 spec:
-  schedule: "@every 10s"
+  schedule: "* * * * *"
   jobTemplate:
     spec:
       backoffLimit: 0
@@ -43,6 +43,7 @@ metadata:
   name: stock-sync
   labels: {team: shop}
 spec:
+  # To be missed soon. Kubernetes would start only one Job a minute for it.
   schedule: "@every 10s"
   concurrencyPolicy: Forbid
   jobTemplate:

@@ -8,7 +8,7 @@ spec:
     matchLabels: {team: shop}
   deadManSwitch:
     # A run is missing if there is no success within the buffer of its scheduled time.
-    autoFromSchedule: {enabled: true, buffer: 10s}
+    autoFromSchedule: {enabled: true, buffer: 15s}
   sla:
     minSuccessRate: 95
   alerting:

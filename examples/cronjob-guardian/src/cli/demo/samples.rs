@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use cronjob_guardian::crd::monitor::CronJobMonitor;
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::CronJob;
 use kube::api::{DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::discovery::{Scope, pinned_kind};
 use kube::{Api, Client, ResourceExt};
@@ -27,11 +29,10 @@ pub async fn show(handle: Handle, receiver: String, page: String) -> Result<(), 
             apply(&client, &object).await?;
         }
     }
+    start_at_once(&client).await?;
     say(&format!("The page is at {page}"));
     say("Look inside with: kubectl --kubeconfig .orkestra/kubeconfig get cronjobmonitors,cronjobs,jobs");
-    say(
-        "Three CronJobs are due every 10 s: backup succeeds, invoices fails, stock-sync goes missing. Ctrl-C ends it.",
-    );
+    say("Of three CronJobs, backup succeeds, invoices fails, stock-sync goes missing. Ctrl-C ends it.");
 
     let (monitors, mut told) = (Api::<CronJobMonitor>::namespaced(client, NAMESPACE), HashMap::new());
     loop {
@@ -54,6 +55,17 @@ async fn apply(client: &Client, object: &DynamicObject) -> Result<(), Failure> {
         Scope::Namespaced => Api::namespaced_with(client.clone(), NAMESPACE, &resource),
     };
     api.patch(&object.name_any(), &PatchParams::apply("demo").force(), &Patch::Apply(object)).await?;
+    Ok(())
+}
+
+/// Kubernetes makes up for a run that seems to have been missed, which spares the wait for the next minute.
+async fn start_at_once(client: &Client) -> Result<(), Failure> {
+    let cronjobs = Api::<CronJob>::namespaced(client.clone(), NAMESPACE);
+    let earlier = Timestamp::now() - Duration::from_mins(1);
+    let patch = Patch::Merge(json!({"status": {"lastScheduleTime": earlier}}));
+    for cronjob in cronjobs.list(&Default::default()).await? {
+        cronjobs.patch_status(&cronjob.name_any(), &PatchParams::default(), &patch).await?;
+    }
     Ok(())
 }
 

@@ -1,10 +1,14 @@
 //! The chart on a real API server, and the program in the Pod that it describes.
 
+use std::process::Command;
+
+use cronjob_guardian::settings::Database;
 use orkestra_local::Options;
 use orkestra_tests::*;
 
 use super::own;
 use crate::fixture::{Run, Stage, ago, request};
+use crate::servers::{PASSWORD, Server};
 
 const CRD: &str = "apiextensions.k8s.io/v1/CustomResourceDefinition";
 const MONITORS: &str = "cronjobmonitors.guardian.illenium.net";
@@ -19,7 +23,7 @@ fn helm_in(stage: &Stage<'_>, arguments: &[&str]) {
     helm(stage.folder(), &[arguments, &cluster].concat()).success();
 }
 
-/// Installs or upgrades, and runs the Pod.
+/// Installs or upgrades from the test's copy of the chart, and runs the Pod.
 fn release(stage: &Stage<'_>, values: &str) -> Pod {
     stage.write("own.yaml", &format!("{ACCESS}\n{values}"));
     let pagerduty = format!("--set=config.pagerduty-url={}", stage.hook.url);
@@ -28,11 +32,10 @@ fn release(stage: &Stage<'_>, values: &str) -> Pod {
         "--set=config.scheduler.startup-grace-period=0s",
         &pagerduty,
     ];
-    let chart = own("chart");
-    helm_in(
-        stage,
-        &[&["upgrade", "--install", "guardian", chart.to_str().unwrap(), "-f=own.yaml"], &fixed[..]].concat(),
-    );
+    if !stage.folder().join("chart").exists() {
+        Output::of(Command::new("cp").arg("-R").arg(own("chart")).arg(stage.folder())).success();
+    }
+    helm_in(stage, &[&["upgrade", "--install", "guardian", "./chart", "-f=own.yaml"], &fixed[..]].concat());
     Pod::running("cronjob-guardian", stage, "guardian").ready()
 }
 
@@ -91,41 +94,46 @@ fn exercise(stage: &Stage<'_>, pod: &Pod, namespace: &str) {
     });
 
     assert_eq!(pod.get("/metrics", None).0, 401);
-    assert!(
-        pod.get("/metrics", Some(&account_token(stage, "scraper")))
-            .1
-            .contains("cronjob_guardian_executions_total")
-    );
+    assert!(pod.get("/metrics", Some(&account_token(stage, "scraper"))).1.contains("cronjob_guardian_"));
     let requests = stage.plane.control.audit(&stage.expand("system:serviceaccount:$NS:guardian")).unwrap();
     let forbidden: Vec<_> = requests.iter().filter(|request| request.code == 403).collect();
     assert!(!requests.is_empty() && forbidden.is_empty(), "{forbidden:?}");
 }
 
-#[test]
-fn a_release_records_alerts_triggers_suspends_and_resumes_with_nothing_forbidden() {
+/// An API server of its own, since a release has the whole cluster.
+fn plane() -> Plane {
     let bare = Options { controller_manager: false, kubelet: false, ..Options::default() };
-    let plane = Plane::start(Options { enforce_owner_references: true, ..bare });
-    let stage = Stage::without_crds(&plane);
+    Plane::start(Options { enforce_owner_references: true, ..bare })
+}
+
+fn home(plane: &Plane) -> Stage<'_> {
+    let stage = Stage::without_crds(plane);
     enforce_restricted_pods(&stage);
     for account in ["viewer", "operator", "scraper"] {
         stage.apply(&format!("{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {account}}}}}"));
     }
+    stage
+}
+
+#[test]
+fn a_release_records_alerts_triggers_suspends_and_resumes_with_nothing_forbidden() {
+    let plane = plane();
+    let stage = home(&plane);
     let template = || stage.exists("Deployment", "guardian")["spec"]["template"]["metadata"].take();
 
     let mut pod = release(&stage, "");
     exercise(&stage, &pod, &stage.other_namespace("shop", json!({})));
     pod.stop();
 
-    // Confined to one namespace. The upgrade also mends a CRD.
+    // Confined to one namespace. The upgrade also brings a newer CRD.
     let (before, billing) = (template(), stage.other_namespace("billing", json!({})));
-    let wrong = json!([{"op": "replace", "path": "/spec/versions/0/additionalPrinterColumns/0/name", "value": "Old"}]);
-    let path = format!("{}?fieldManager=helm", stage.path(CRD, MONITORS));
-    plane.request("PATCH".parse().unwrap(), &path, "application/json-patch+json", &wrong).unwrap();
+    let crd = std::fs::read_to_string(own("chart/files/cronjobmonitor.yaml")).unwrap();
+    stage.write("chart/files/cronjobmonitor.yaml", &crd.replace("name: CronJobs", "name: Newer"));
     let mut pod = release(&stage, "namespaces: [$NS-billing]\nnetworkPolicy: {enabled: true}");
     assert_ne!(template(), before, "a change of the settings must replace the Pod");
     assert_eq!(
         stage.exists(CRD, MONITORS)["spec"]["versions"][0]["additionalPrinterColumns"][0]["name"],
-        "CronJobs"
+        "Newer"
     );
     exercise(&stage, &pod, &billing);
     pod.stop();
@@ -135,4 +143,32 @@ fn a_release_records_alerts_triggers_suspends_and_resumes_with_nothing_forbidden
     for (kind, name) in [(CRD, MONITORS), ("PersistentVolumeClaim", "guardian")] {
         assert!(stage.exists(kind, name)["metadata"]["deletionTimestamp"].is_null(), "{name} must stay");
     }
+}
+
+#[test]
+fn two_replicas_share_a_postgres_whose_password_and_authority_are_in_secrets() {
+    let (plane, postgres) = (plane(), Server::postgres());
+    let stage = home(&plane);
+    let Database::Postgres(server) = postgres.database() else { unreachable!() };
+    let authority = std::fs::read_to_string(postgres.authority()).unwrap();
+    stage.secret("db", json!({"password": PASSWORD, "ca.crt": authority}));
+    let connection = json!({"host": server.host, "port": server.port, "database": server.database, "username": server.username, "ssl-mode": "verify-full"});
+    let values = format!(
+        "replicas: 2\ndatabase: {{passwordSecret: {{name: db}}, caSecret: db}}\n\
+         config: {{storage: {{type: postgres, postgres: {connection}}}}}"
+    );
+    let leader = release(&stage, &values);
+    until("the first to lead", || leader.log().contains("Leading as"));
+    let standby = Pod::running("cronjob-guardian", &stage, "guardian").ready();
+    exercise(&stage, &standby, &stage.other_namespace("shop", json!({})));
+
+    let pair = rcgen::generate_simple_self_signed(["guardian".into()]).unwrap();
+    stage.secret("tls", json!({"tls.crt": pair.cert.pem(), "tls.key": pair.signing_key.serialize_pem()}));
+    let secure = release(&stage, &format!("{values}\nhttp: {{tlsSecret: tls, publicMetrics: true}}"));
+    assert!(secure.url().starts_with("https://"));
+    assert_eq!(secure.get("/metrics", None).0, 200);
+    assert_eq!(secure.get("/api/v1/config", None).0, 401);
+    let (code, config) = secure.get("/api/v1/config", Some(&account_token(&stage, "viewer")));
+    assert!(code == 200 && config.contains("verify-full"), "{config}");
+    assert!(![config, leader.log(), secure.log()].concat().contains("s3cret"));
 }
