@@ -45,7 +45,9 @@ impl Guardian {
             return Ok(());
         }
         let candidates = only.map_or_else(|| self.cluster.monitors.list(None), |one| Ok(vec![one]))?;
-        for batch in self.cluster.cronjobs.list(namespace)?.chunks(BATCH) {
+        let mut cronjobs = self.cluster.cronjobs.list(namespace)?;
+        cronjobs.sort_by(|a, b| a.metadata.namespace.cmp(&b.metadata.namespace));
+        for batch in cronjobs.chunks(BATCH) {
             let (mut ids, mut subjects) = (Vec::new(), Vec::new());
             for cronjob in batch {
                 let monitors = self.cluster.selecting(&candidates, cronjob, &self.settings)?;

@@ -1,0 +1,9 @@
+//! The program, against a real API server.
+
+mod api;
+mod delivery;
+mod fixture;
+mod monitoring;
+mod program;
+#[path = "../store/servers.rs"]
+mod servers;
