@@ -5,8 +5,10 @@ import { byId, h, show } from "./runtime.js";
 
 const dialog = /** @type {HTMLDialogElement} */ (byId("confirm"));
 const FILE_KEPT_MS = 60000;
+const SUCCESS_SHOWN_MS = 20000;
 /** The routes whose answer is awaited. @type {Set<string>} */
 const underWay = new Set();
+let fading = 0;
 
 /**
  * @param {string} tone
@@ -14,6 +16,8 @@ const underWay = new Set();
  */
 function tell(tone, text) {
   show(byId("outcome"), h(`p.notice.${tone}`, {}, text));
+  clearTimeout(fading);
+  if (tone === "ready") fading = setTimeout(() => show(byId("outcome")), SUCCESS_SHOWN_MS);
 }
 
 /**

@@ -114,7 +114,7 @@ function now({ activeAlerts, activeJobs, schedule, timezone, nextRun, lastSucces
     ),
   );
   const facts = fields({
-    Schedule: [h("code", {}, schedule), timezone && ` in ${timezone}`],
+    Runs: [h("code", {}, schedule), timezone && ` in ${timezone}`],
     "Next run": when(nextRun),
     "Last success": when(lastSuccess),
     Monitor: monitorRef && `${monitorRef.namespace}/${monitorRef.name}`,

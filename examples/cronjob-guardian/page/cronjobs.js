@@ -1,18 +1,24 @@
 // The first view: the health of all CronJobs.
 
-/** @import { CronJob, Paged, Summary } from "./types.js" */
+/** @import { CronJobItem, Paged, Summary } from "./types.js" */
 import { ask } from "./api.js";
-import { NONE, badge, choices, marks, mention, pager, percent, table, toneOf, when } from "./parts.js";
+import { badge, choices, duration, marks, mention, pager, percent, table, toneOf, when } from "./parts.js";
 import { chosen, currentRoute, paging, pathOf } from "./route.js";
-import { counted, h, heading, number } from "./runtime.js";
+import { h, heading, message, number } from "./runtime.js";
 
 const PER_PAGE = 50;
 const HEALTHS = /** @type {const} */ (["critical", "warning", "healthy"]);
 const STATES = /** @type {const} */ ([...HEALTHS, "suspended", "running"]);
 
+/** @param {string | null} span as in `1h30m5s` */
+function secondsOf(span) {
+  const parts = span?.match(/^(?:(\d+)h)?(?:(\d+)m)?(?:([\d.]+)s)?$/)?.slice(1);
+  return parts?.reduce((sum, part) => sum * 60 + Number(part ?? 0), 0) ?? null;
+}
+
 export async function cronJobsView() {
   const [search, status] = [currentRoute().query.get("search") ?? "", chosen("status", [...STATES])];
-  /** @type {Paged<CronJob> & { summary: Summary }} */
+  /** @type {Paged<CronJobItem> & { summary: Summary }} */
   const { items, summary, pagination } = await ask("cronjobs", {
     search,
     status,
@@ -28,7 +34,7 @@ export async function cronJobsView() {
     heading(
       [],
       "CronJobs",
-      h("span.quiet", {}, counted(summary.totalCronJobs, "CronJob") + (search ? " found" : " monitored")),
+      h("span.quiet", {}, `${number(summary.totalCronJobs)} ${search ? "found" : "monitored"}`),
       summary.critical > 0 && h("b.alarm", {}, `${number(summary.critical)} critical`),
     ),
     h("div.shares", { "aria-hidden": "true" }, shares),
@@ -52,11 +58,19 @@ export async function cronJobsView() {
         pathOf,
         [
           ["Health", "tight", ({ status }) => badge(status)],
-          ["CronJob", "name", (one) => [mention(one), ...marks(one).flatMap((mark) => [" ", mark])]],
+          [
+            "CronJob",
+            "name",
+            (one) => [
+              mention(one),
+              marks(one).flatMap((mark) => [" ", mark]),
+              message(one.alertTypes.join(", ")),
+            ],
+          ],
           ["Schedule", "wide", ({ schedule, timezone }) => h("code", { title: timezone }, schedule)],
           ["Success", "amount", ({ successRate }) => percent(successRate)],
           ["Last success", "amount.wide", ({ lastSuccess }) => when(lastSuccess)],
-          ["Last run took", "amount.wide", ({ lastRunDuration }) => lastRunDuration ?? NONE],
+          ["Last run took", "amount.wide", ({ lastRunDuration }) => duration(secondsOf(lastRunDuration))],
           ["Next run", "amount.wide", ({ nextRun }) => when(nextRun)],
         ],
         isFiltered

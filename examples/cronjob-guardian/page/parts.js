@@ -7,7 +7,7 @@ import { search } from "./api.js";
 import { chosen, pathOf, withQuery } from "./route.js";
 import { empty, h, number } from "./runtime.js";
 
-export const NONE = "–";
+const NONE = "–";
 
 /** @type {Record<string, string>} */
 const TONES = {

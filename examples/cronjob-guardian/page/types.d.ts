@@ -44,6 +44,10 @@ export interface CronJob extends Ref {
   monitorRef: Ref | null;
 }
 
+export interface CronJobItem extends CronJob {
+  alertTypes: string[];
+}
+
 export interface CronJobDetail extends CronJob {
   activeAlerts: ActiveAlert[];
 }

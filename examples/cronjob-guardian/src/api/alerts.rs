@@ -1,4 +1,4 @@
-//! The active alerts, and the history of all.
+//! The active alerts.
 
 use std::cmp::Reverse;
 
@@ -9,20 +9,19 @@ use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 use super::census::{Mark, look_up, shown_alerts};
-use super::export::{self, Export, Format, Row};
-use super::input::{Name, Since};
-use super::paging::{Limit, Paged, Pagination, cut};
-use super::problem::{Problem, Result};
+use super::input::Name;
+use super::paging::{Limit, Pagination, cut};
+use super::problem::Result;
 use crate::crd::Time;
 use crate::crd::monitor_status::CronJobStatus;
 use crate::guardian::Guardian;
 use crate::model::{Alert, Kind, Ref, Severity};
 use crate::overview::Watched;
-use crate::store::{AlertFilter, Page, PastAlert};
+use crate::store::Page;
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct ActiveFilter {
+pub struct Filter {
     severity: Option<Severity>,
     #[serde(rename = "type")]
     type_: Option<Type>,
@@ -31,33 +30,6 @@ pub struct ActiveFilter {
     cronjob: Option<Name>,
     limit: Limit<100>,
     offset: u32,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct HistoryFilter {
-    severity: Option<Severity>,
-    /// Alerts that began then or later.
-    since: Option<Since>,
-    /// Only together with `cronjob`.
-    namespace: Option<Name>,
-    /// A CronJob's name; only together with `namespace`.
-    cronjob: Option<Name>,
-    limit: Limit<50>,
-    offset: u32,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct ExportFilter {
-    format: Format,
-    severity: Option<Severity>,
-    /// Alerts that began then or later.
-    since: Option<Since>,
-    /// Only together with `cronjob`.
-    namespace: Option<Name>,
-    /// A CronJob's name; only together with `namespace`.
-    cronjob: Option<Name>,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -88,7 +60,7 @@ impl Type {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Facts {
+pub struct Facts {
     id: String,
     #[serde(rename = "type")]
     type_: &'static str,
@@ -103,7 +75,7 @@ struct Facts {
 }
 
 impl Facts {
-    fn of(cronjob: Ref, alert: Alert) -> Self {
+    pub fn of(cronjob: Ref, alert: Alert) -> Self {
         let Alert { id, monitor, kind, severity, message, exit_code, reason, suggested_fix, .. } = alert;
         let (type_, title) = (kind.type_name(), kind.title(&cronjob));
         Self { id, type_, severity, title, message, cronjob, monitor, exit_code, reason, suggested_fix }
@@ -123,7 +95,7 @@ pub struct OngoingAlert {
 }
 
 impl OngoingAlert {
-    /// Without `lastNotified`.
+    /// The most severe first, and without `lastNotified`.
     pub fn all_of(watched: &Watched, status: &CronJobStatus) -> Vec<Self> {
         let ongoing = |alert: &Alert| Self {
             kind: alert.kind,
@@ -131,7 +103,9 @@ impl OngoingAlert {
             since: alert.since.into(),
             last_notified: None,
         };
-        shown_alerts(watched, status).map(ongoing).collect()
+        let mut all: Vec<_> = shown_alerts(watched, status).map(ongoing).collect();
+        all.sort_by_key(|alert| Reverse(alert.facts.severity));
+        all
     }
 }
 
@@ -160,47 +134,7 @@ struct BySeverity {
     warning: usize,
 }
 
-#[derive(Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct RecordedAlert {
-    #[serde(flatten)]
-    facts: Facts,
-    occurred_at: Time,
-    resolved_at: Option<Time>,
-    /// Those that accepted it.
-    channels_notified: Vec<String>,
-}
-
-impl From<PastAlert> for RecordedAlert {
-    fn from(PastAlert { cronjob, alert, resolved, channels }: PastAlert) -> Self {
-        Self {
-            occurred_at: alert.since.into(),
-            resolved_at: resolved.map(Into::into),
-            channels_notified: channels,
-            facts: Facts::of(cronjob, alert),
-        }
-    }
-}
-
-impl Row for RecordedAlert {
-    const COLUMNS: &[&str] = &[
-        "id",
-        "type",
-        "severity",
-        "cronjob.namespace",
-        "cronjob.name",
-        "title",
-        "message",
-        "occurredAt",
-        "resolvedAt",
-        "channelsNotified",
-        "exitCode",
-        "reason",
-        "suggestedFix",
-    ];
-}
-
-pub async fn active(Call { shared, guardian, .. }: Call, filter: ActiveFilter) -> Result<Json<AlertList>> {
+pub async fn list(Call { shared, guardian, .. }: Call, filter: Filter) -> Result<Json<AlertList>> {
     let entries = shared.census.entries(&guardian).await?;
     let mut found = Vec::new();
     for entry in entries.iter() {
@@ -231,34 +165,4 @@ pub async fn active(Call { shared, guardian, .. }: Call, filter: ActiveFilter) -
     }
     add_notifications(&guardian, &mut items).await?;
     Ok(Json(AlertList { items, total: pagination.total, by_severity, pagination }))
-}
-
-fn alert_filter(
-    severity: Option<Severity>,
-    since: Option<Since>,
-    namespace: Option<Name>,
-    cronjob: Option<Name>,
-) -> Result<AlertFilter> {
-    if namespace.is_some() != cronjob.is_some() {
-        return Err(Problem::invalid("query: `namespace` and `cronjob` must be given together"));
-    }
-    let cronjob = namespace.zip(cronjob).map(|(namespace, name)| Ref::new(namespace.0, name.0));
-    Ok(AlertFilter { severity, since: since.map(|since| since.0), cronjob, after: None })
-}
-
-pub async fn history(call: Call, asked: HistoryFilter) -> Result<Json<Paged<RecordedAlert>>> {
-    let filter = alert_filter(asked.severity, asked.since, asked.namespace, asked.cronjob)?;
-    let (store, page) = (&call.guardian.store, Page { limit: asked.limit.0, offset: asked.offset });
-    let items = store.alerts(&filter, page).await?.into_iter().map(Into::into).collect();
-    Ok(Json(Paged { items, pagination: Pagination::new(page, store.count_alerts(&filter).await?) }))
-}
-
-pub async fn export(call: Call, asked: ExportFilter) -> Result<Export<RecordedAlert>> {
-    let filter = alert_filter(asked.severity, asked.since, asked.namespace, asked.cronjob)?;
-    let next_page = move |last: Option<&PastAlert>| {
-        let after = last.map(|past| (past.alert.since, past.alert.id.clone()));
-        let (store, filter) = (call.guardian.store.clone(), AlertFilter { after, ..filter.clone() });
-        async move { store.alerts(&filter, export::PAGE).await }
-    };
-    Export::start("alerts", asked.format, next_page).await
 }

@@ -66,6 +66,8 @@ struct CronJobItem {
     #[serde(flatten)]
     facts: Facts,
     active_alerts: usize,
+    /// Their types, as in a monitor's status.
+    alert_types: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -134,7 +136,8 @@ pub async fn list(Call { shared, guardian, .. }: Call, filter: Filter) -> Result
         (page.iter().map(|entry| entry.cronjob.metadata.id()).collect::<Vec<_>>(), Timestamp::now());
     let item = |watched: Watched| {
         let status = guardian.status_of(&watched, now);
-        CronJobItem { active_alerts: status.active_alerts.len(), facts: Facts::of(&watched, status) }
+        let alert_types: Vec<_> = status.active_alerts.iter().map(|alert| alert.type_.clone()).collect();
+        CronJobItem { active_alerts: alert_types.len(), alert_types, facts: Facts::of(&watched, status) }
     };
     let items = look_up(&guardian, &ids).await?.into_iter().map(item).collect();
     Ok(Json(CronJobList { items, summary, pagination }))

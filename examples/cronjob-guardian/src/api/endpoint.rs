@@ -71,6 +71,8 @@ pub struct Endpoint {
     /// The query of a `GET`, and the body of anything else.
     pub input: fn(&mut SchemaGenerator) -> Schema,
     pub content: fn(&mut SchemaGenerator) -> Value,
+    /// Whether it waits its turn among the readers, and has their deadline.
+    is_queued: bool,
     start: Box<Start>,
 }
 
@@ -101,6 +103,11 @@ impl Endpoint {
         Self { right: Some(right), ..self }
     }
 
+    /// For what must answer while other readers are stuck.
+    pub fn urgent(self) -> Self {
+        Self { is_queued: false, ..self }
+    }
+
     fn new<I: JsonSchema + 'static, H: Handler<I>>(
         verb: Verb,
         path: String,
@@ -111,7 +118,16 @@ impl Endpoint {
             Ok(handler(call, read(uri, body)?).map(|reply| reply.map(IntoResponse::into_response)).boxed())
         };
         let (input, content) = (I::json_schema, H::Reply::content);
-        Self { verb, path, summary: "", right: None, input, content, start: Box::new(start) }
+        Self {
+            verb,
+            path,
+            summary: "",
+            right: None,
+            input,
+            content,
+            is_queued: verb == Verb::Get,
+            start: Box::new(start),
+        }
     }
 
     pub fn serve(self, shared: Arc<Shared>) -> MethodRouter {
@@ -137,7 +153,7 @@ impl Endpoint {
         }
         let shared = call.shared.clone();
         let reply = (self.start)(call, uri, body)?;
-        if self.verb != Verb::Get {
+        if !self.is_queued {
             return reply.await;
         }
         let in_turn = async {

@@ -146,5 +146,5 @@ pub async fn export(
         let (store, id) = (call.guardian.store.clone(), call.id.clone());
         async move { store.runs(&id, &filter, export::PAGE).await }
     };
-    Export::start(&file, format, next_page).await
+    Ok(Export::start(&file, format, next_page).await?)
 }

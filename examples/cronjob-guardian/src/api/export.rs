@@ -1,6 +1,7 @@
 //! A whole history as a file, of which only one page is in memory at a time.
 
 use std::borrow::Cow;
+use std::error::Error;
 use std::marker::PhantomData;
 
 use axum::BoxError;
@@ -14,8 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::endpoint::Reply;
-use super::problem::Result;
-use crate::store::{Page, StoreError};
+use crate::store::Page;
 
 pub const PAGE: Page = Page { limit: 500, offset: 0 };
 
@@ -37,14 +37,15 @@ pub struct Export<R>(Response, PhantomData<fn() -> R>);
 impl<R: Row> Export<R> {
     /// `next_page` gives the [`PAGE`] after an item. If it fails at first, that is the reply. If it fails later, the
     /// connection is cut, so that a part cannot pass for the whole.
-    pub async fn start<T, F>(
+    pub async fn start<T, E, F>(
         file: &str,
         format: Format,
         next_page: impl Fn(Option<&T>) -> F + Send + 'static,
-    ) -> Result<Self>
+    ) -> Result<Self, E>
     where
         T: Into<R> + Send + 'static,
-        F: Future<Output = std::result::Result<Vec<T>, StoreError>> + Send + 'static,
+        E: Error + Send + Sync + 'static,
+        F: Future<Output = Result<Vec<T>, E>> + Send + 'static,
     {
         let (ending, media_type, head, tail) = match format {
             Format::Csv => ("csv", "text/csv; charset=utf-8", R::COLUMNS.join(",") + "\r\n", ""),
@@ -91,7 +92,7 @@ fn json_lines(rows: impl Iterator<Item = Value>, is_first: bool) -> Vec<u8> {
     format!("{}\n{}", if is_first { "" } else { "," }, lines.join(",\n")).into_bytes()
 }
 
-fn csv_lines(rows: impl Iterator<Item = Value>, columns: &[&str]) -> std::result::Result<Vec<u8>, BoxError> {
+fn csv_lines(rows: impl Iterator<Item = Value>, columns: &[&str]) -> Result<Vec<u8>, BoxError> {
     let mut writer = WriterBuilder::new()
         .quote_style(QuoteStyle::NonNumeric)
         .terminator(Terminator::CRLF)
@@ -122,6 +123,28 @@ fn could_be_formula(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[derive(Serialize, JsonSchema)]
+    struct Line {
+        number: u32,
+    }
+
+    impl Row for Line {
+        const COLUMNS: &[&str] = &["number"];
+    }
+
+    #[tokio::test]
+    async fn a_failure_after_the_first_page_breaks_the_body_off() {
+        let next_page = |last: Option<&Line>| {
+            std::future::ready(if last.is_none() {
+                Ok(vec![Line { number: 1 }])
+            } else {
+                Err(std::fmt::Error)
+            })
+        };
+        let export = Export::<Line>::start("lines", Format::Csv, next_page).await.unwrap();
+        assert!(axum::body::to_bytes(export.into_response().into_body(), usize::MAX).await.is_err());
+    }
 
     #[test]
     fn text_never_becomes_a_formula_and_a_number_stays_one() {

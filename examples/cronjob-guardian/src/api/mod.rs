@@ -2,6 +2,7 @@
 
 mod actions;
 mod admin;
+mod alert_history;
 mod alerts;
 mod call;
 mod census;

@@ -3,14 +3,16 @@
 use super::endpoint::Endpoint;
 use super::rights::Right;
 use super::{
-    actions, admin, alerts, channels, cronjobs, executions, logs, metrics, monitors, patterns, process,
+    actions, admin, alert_history, alerts, channels, cronjobs, executions, logs, metrics, monitors, patterns,
+    process,
 };
 
 pub fn endpoints() -> Vec<Endpoint> {
     let cronjob = |rest: &str| format!("/cronjobs/{{namespace}}/{{name}}{rest}");
     vec![
         Endpoint::get("/health", process::health)
-            .about("Whether this replica leads and reaches the database"),
+            .about("Whether this replica leads and reaches the database")
+            .urgent(),
         Endpoint::get("/stats", process::stats).about("Counts of monitors, CronJobs, alerts and runs"),
         Endpoint::get("/config", process::config).about("The settings, without passwords"),
         Endpoint::get("/monitors", monitors::list).about("The monitors"),
@@ -36,9 +38,9 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::delete(cronjob("/history"), actions::forget)
             .about("Deletes its runs for good")
             .needs(Right::DELETE_CRONJOB),
-        Endpoint::get("/alerts", alerts::active).about("The active alerts, the most severe first"),
-        Endpoint::get("/alerts/history", alerts::history).about("All alerts, the latest first"),
-        Endpoint::get("/alerts/history/export", alerts::export).about("All alerts, as CSV or JSON"),
+        Endpoint::get("/alerts", alerts::list).about("The active alerts, the most severe first"),
+        Endpoint::get("/alerts/history", alert_history::list).about("All alerts, the latest first"),
+        Endpoint::get("/alerts/history/export", alert_history::export).about("All alerts, as CSV or JSON"),
         Endpoint::get("/channels", channels::list).about("The alert channels"),
         Endpoint::get("/channels/{name}", channels::one).about("One alert channel"),
         Endpoint::post("/channels/{name}/test", channels::test)

@@ -46,12 +46,12 @@ fn a_failure_is_followed_from_the_list_to_its_log() {
     let browser = Browser::open(&guardian.url());
     browser.shows(".pager", "1–50 of 52");
     fail(&stage, "worst");
-    assert!(browser.shows("tbody tr:first-child", "worst").starts_with("critical"));
+    browser.shows("tbody tr:first-child", &stage.expand("critical $NS/worst JobFailed @hourly 92.3% – 10 s"));
     assert_fits_a_phone(&browser);
     browser.click(".pager [data-key=Next]");
     browser.shows(".pager", "51–52 of 52");
     browser.press("/QUIET-4");
-    browser.shows(".heading", "10 CronJobs found");
+    browser.shows(".heading", "10 found");
     assert_eq!(count(&browser, "tbody tr"), 10);
     browser.click(".controls a[href*=critical]");
     browser.shows(".empty", "No CronJob matches");
