@@ -13,7 +13,6 @@ spec:
       subresources: {status: {}}
       additionalPrinterColumns:
         - {name: Produced by, type: string, jsonPath: .spec.producedBy}
-        - {name: Last trouble, type: string, jsonPath: .status.lastTrouble}
         - {name: Last recovery, type: date, jsonPath: .status.lastRecovery}
       schema:
         openAPIV3Schema:
@@ -30,5 +29,4 @@ spec:
               # For what the runtime writes.
               x-kubernetes-preserve-unknown-fields: true
               properties:
-                lastTrouble: {type: string}
                 lastRecovery: {type: string, format: date-time}

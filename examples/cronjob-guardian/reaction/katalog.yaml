@@ -12,29 +12,34 @@ spec:
       operatorBox:
         observe:
           events:
-            # Every alert is a Warning, whose reason is the alert's type.
-            trouble:  # orkestra:allow no-producer -- Guardian is another program
-              type: Warning
+            # One subscription for each reason, since each shows only its latest Event.
+            failed:
+              reason: JobFailed  # orkestra:allow no-producer -- Guardian is another program
               reportingController: orkestra-runtime
               regarding: {kind: CronJob, name: "{{ .spec.producedBy }}"}
-            recovery:
+            missed:
+              reason: DeadManTriggered  # orkestra:allow no-producer
+              reportingController: orkestra-runtime
+              regarding: {kind: CronJob, name: "{{ .spec.producedBy }}"}
+            resolved:
               reason: AlertResolved  # orkestra:allow no-producer
               reportingController: orkestra-runtime
               regarding: {kind: CronJob, name: "{{ .spec.producedBy }}"}
         emit:
           status:
-            # Each `when` keeps the value after the Event has expired.
             fields:
-              - path: lastTrouble
-                value: "{{ .events.trouble.reason }}"
-                when: [{field: .events.trouble, exists: true}]
               - path: lastRecovery
-                value: "{{ .events.recovery.time }}"
-                when: [{field: .events.recovery, exists: true}]
+                value: "{{ .events.resolved.time }}"
+                # Keeps the value after the Event has expired.
+                when: [{field: .events.resolved, exists: true}]
           events:
-            MayBeStale:
+            UpdateFailed:
               type: Warning
-              reason: MayBeStale
-              message: "{{ .spec.producedBy }}: {{ .events.trouble.message }}"
-              occurredAt: "{{ .events.trouble.time }}"
-              when: [{field: .events.trouble.reason, in: "JobFailed,DeadManTriggered"}]
+              reason: UpdateFailed
+              message: "{{ .metadata.name }} may be stale: {{ .events.failed.message }}"
+              occurredAt: "{{ .events.failed.time }}"
+            UpdateMissed:
+              type: Warning
+              reason: UpdateMissed
+              message: "{{ .metadata.name }} may be stale: {{ .events.missed.message }}"
+              occurredAt: "{{ .events.missed.time }}"

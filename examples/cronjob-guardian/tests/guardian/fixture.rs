@@ -13,8 +13,6 @@
 //!
 //! As everywhere in the harness, a name is `a` or `other-namespace/a`, and `$NS` is the test's namespace.
 
-#![allow(dead_code)]
-
 use std::ops::Deref;
 use std::sync::Mutex;
 

@@ -91,6 +91,19 @@ fn sqlite_gets_one_pod_at_a_time_and_a_claim_and_a_server_gets_neither() {
 }
 
 #[test]
+fn helm_reads_the_crds_as_the_program_writes_them() {
+    let specs = |values| {
+        let crds = rendered(values).into_iter().filter(|object| object["kind"] == "CustomResourceDefinition");
+        crds.map(|mut crd| crd["spec"].take()).collect::<Vec<_>>()
+    };
+    // Helm writes 100.0 as 100.
+    let text = |spec: &Value| spec.to_string().replace(".0,", ",").replace(".0}", "}");
+    let [monitors, channels] = cronjob_guardian::crd::definitions().map(|crd| text(&crd["spec"]));
+    assert_eq!(specs("").iter().map(text).collect::<Vec<_>>(), [channels, monitors]);
+    assert_eq!(specs("crds: {install: false}").len(), 0);
+}
+
+#[test]
 fn values_that_would_not_run_are_refused_by_name() {
     for (values, wanted) in [
         ("replicas: 2", "SQLite allows only 1"),
@@ -99,6 +112,7 @@ fn values_that_would_not_run_are_refused_by_name() {
         ("config: {storage: {postgres: {password: a}}}", "password"),
         ("config: {scheduler: {prune-intervall: 1h}}", "prune-intervall"),
         ("config: {scheduler: {prune-interval: 1d}}", "prune-interval"),
+        ("config: {scheduler: {stuck-after: 0s}}", "stuck-after"),
         ("config: {history-retention: {max-days: 7}}", "is more than max-days"),
         ("database: {passwordSecret: {name: db}}", "SQLite has no use"),
         ("namespaces: [kube-system]", "also among config.ignored-namespaces"),

@@ -24,21 +24,19 @@ fn a_katalog_reacts_to_a_failed_run_its_recovery_and_a_missed_run() {
         })
     });
 
-    stage.monitor("failures", json!({"selector": {"matchNames": ["invoices"]}}));
+    stage.monitor("failures", json!({"selector": {"matchNames": ["invoices"]}, "sla": {}}));
     stage.cronjob("invoices", "0 3 * * *");
     stage.job("invoices", "invoices-1", &Run::failed(ago(60), ago(50)));
-    let told = stage.told("revenue", &["MayBeStale"]);
+    let told = stage.told("revenue", &["UpdateFailed"]);
     assert!(told[0]["note"].as_str().unwrap().contains("invoices-1"), "{told:?}");
-    stage.wait(DATASET, "revenue", |dataset| dataset["status"]["lastTrouble"] == "JobFailed");
     stage.job("invoices", "invoices-2", &Run::succeeded(ago(20), ago(10)));
     stage.wait(DATASET, "revenue", |dataset| dataset["status"]["lastRecovery"].is_string());
-    assert_eq!(stage.ready(DATASET, "stock")["status"].get("lastTrouble"), None);
+    assert_eq!(stage.ready(DATASET, "stock")["status"].get("lastRecovery"), None);
 
     let switch = json!({"maxTimeSinceLastSuccess": "1s"});
     stage.monitor("misses", json!({"selector": {"matchNames": ["stock-sync"]}, "deadManSwitch": switch}));
     stage.cronjob("stock-sync", "0 3 * * *");
-    stage.told("stock", &["MayBeStale"]);
-    stage.wait(DATASET, "stock", |dataset| dataset["status"]["lastTrouble"] == "DeadManTriggered");
+    stage.told("stock", &["UpdateMissed"]);
 
     drop(stop);
     operator.join().unwrap().unwrap();
