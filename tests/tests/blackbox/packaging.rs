@@ -34,6 +34,9 @@ fn every_package_holds_its_licences_and_the_files_that_it_includes() {
         }
         for file in listed.lines().filter(|file| file.ends_with(".rs")) {
             let source = std::fs::read_to_string(folder.join(file)).unwrap();
+            // An example in a comment names the reader's files.
+            let source: String =
+                source.lines().filter(|line| !line.trim_start().starts_with("///")).collect();
             let calls =
                 ["include_str!(", "include_bytes!("].into_iter().flat_map(|call| source.split(call).skip(1));
             for included in calls.filter_map(|rest| rest.split('"').nth(1)) {
