@@ -15,7 +15,8 @@ const PAST: SignedDuration = SignedDuration::from_hours(13 * 24);
 /// In the order of time, so that a CronJob's rows lie as far apart as in use. CronJob 0 has every 50th run.
 const RUNS: &str = "
     WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n + 1 < $1)
-    INSERT INTO runs (namespace, name, cronjob_uid, job_name, job_uid, started, ended, succeeded, exit_code, reason, is_retry)
+    INSERT INTO runs (namespace, name, cronjob_uid, job_name, job_uid, started, ended,
+                      succeeded, exit_code, reason, is_retry)
     SELECT namespace, name, uid, name || '-' || (20000000 + n), lower(hex(randomblob(18))),
            $2 + n * $3, $2 + n * $3 + (30 + n % 31) * 1000000,
            n % 97 <> 0, n % 97 = 0, iif(n % 97 = 0, 'Error', 'Completed'), 0
