@@ -56,6 +56,8 @@ spec:
                     items:
                       properties:
                         name:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
                         severities:
                           description: "The severities that this channel gets. Default: all."

@@ -59,12 +59,14 @@ impl Guardian {
             self.refresh_stats(&mut draft, &subject, false).await?;
             draft.alert_on(&scene, job, &evidence);
             draft.review(&scene);
-            match self.commit(&draft).await? {
+            let committed = self.commit(&draft).await;
+            // Also after an error: the database may have stored it and lost only its reply.
+            self.handle.wake("cronjob", &id.namespace, &id.name);
+            match committed? {
                 Committed::Conflict => continue,
                 Committed::Done => self.counters.count_run(id, run.succeeded),
                 Committed::AlreadyRecorded => {}
             }
-            self.handle.wake("cronjob", &id.namespace, &id.name);
             return Ok(());
         }
     }

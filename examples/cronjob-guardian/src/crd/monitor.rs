@@ -192,6 +192,7 @@ pub struct Alerting {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ChannelRef {
+    #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"))]
     pub name: String,
     /// The severities that this channel gets. Default: all.
     #[serde(default)]
