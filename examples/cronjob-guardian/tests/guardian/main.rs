@@ -3,6 +3,7 @@
 mod api;
 mod delivery;
 mod fixture;
+mod kubelet;
 mod monitoring;
 mod program;
 #[path = "../store/servers.rs"]

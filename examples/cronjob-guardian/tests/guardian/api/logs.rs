@@ -2,8 +2,9 @@
 
 use orkestra_tests::{Value, json};
 
-use super::{BACKUP, kubelet, past_run, record_with_log, remember, with_backup};
+use super::{BACKUP, past_run, record_with_log, remember, with_backup};
 use crate::fixture::{Run, Stage, ago};
+use crate::kubelet;
 
 #[test]
 fn a_log_comes_from_the_pod_and_only_for_the_cronjobs_own_jobs() {

@@ -3,7 +3,6 @@
 mod actions;
 mod contract;
 mod history;
-mod kubelet;
 mod listing;
 mod logs;
 mod page;
