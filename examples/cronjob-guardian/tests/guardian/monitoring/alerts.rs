@@ -96,9 +96,17 @@ fn slas_and_suspension_have_their_events() {
     }
     History::of(&stage).holds("slow", &["slow-2", "slow-1"]);
     stage.job("slow", "slow-3", &Run::succeeded(ago(100), ago(10)));
-    stage.told("slow", &["SLABreached", "DurationRegression"]);
+    // Those of one run have the same time, and so no order.
+    let told = |reasons: &[&str]| {
+        until(&format!("the Events {reasons:?}"), || {
+            let events = stage.events("slow");
+            events.len() == reasons.len()
+                && reasons.iter().all(|one| events.iter().any(|event| event["reason"] == *one))
+        });
+    };
+    told(&["SLABreached", "DurationRegression"]);
     stage.patch("CronJob", "slow", json!({"spec": {"suspend": true}}));
-    stage.told("slow", &["SLABreached", "DurationRegression", "SuspendedTooLong"]);
+    told(&["SLABreached", "DurationRegression", "SuspendedTooLong"]);
     let status = stage.status("all", |status| count(status, "activeAlerts") == 3);
     assert_eq!((&status["phase"], count(&status, "suspended")), (&json!("Degraded"), 1));
 }
