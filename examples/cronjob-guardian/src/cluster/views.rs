@@ -116,7 +116,16 @@ pub struct JobState {
     pub active: u32,
     pub succeeded: u32,
     pub failed: u32,
+    /// The uids of Pods that have ended and are in none of the counts yet, by outcome.
+    pub uncounted_terminated_pods: BTreeMap<String, Vec<String>>,
     pub conditions: Vec<Condition>,
+}
+
+impl JobState {
+    pub fn has_had_a_pod(&self) -> bool {
+        [self.active, self.succeeded, self.failed] != [0; 3]
+            || self.uncounted_terminated_pods.values().any(|uids| !uids.is_empty())
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -131,7 +140,7 @@ pub struct Condition {
 }
 
 impl Job {
-    pub const READS: [&str; 14] = [
+    pub const READS: [&str; 15] = [
         "metadata.labels",
         "metadata.annotations",
         "metadata.creationTimestamp",
@@ -142,6 +151,7 @@ impl Job {
         "status.active",
         "status.succeeded",
         "status.failed",
+        "status.uncountedTerminatedPods",
         "status.conditions.*.type",
         "status.conditions.*.status",
         "status.conditions.*.reason",

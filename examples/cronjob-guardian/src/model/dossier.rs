@@ -20,6 +20,8 @@ pub struct Dossier {
     /// Its schedule and zone, and when those last changed.
     pub schedule: String,
     pub rescheduled_at: Option<Timestamp>,
+    /// Since when some monitor has selected it without a break.
+    pub watched_since: Option<Timestamp>,
     pub suspended_since: Option<Timestamp>,
     pub resumed_at: Option<Timestamp>,
     pub gone_since: Option<Timestamp>,
@@ -28,6 +30,8 @@ pub struct Dossier {
     pub forgotten_until: Option<Timestamp>,
     pub last_success: Option<LastRun>,
     pub last_failure: Option<LastRun>,
+    /// Of that failure, for a monitor that comes later.
+    pub last_cause: Option<LastCause>,
     /// One for each window that a monitor asks for.
     pub stats: Vec<Stats>,
     /// Whether runs have come or gone since `stats` were taken.
@@ -56,6 +60,14 @@ impl Dossier {
 pub struct LastRun {
     pub ended: Timestamp,
     pub duration: Span,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LastCause {
+    pub job_name: String,
+    pub exit_code: Option<i32>,
+    pub reason: Option<String>,
+    pub suggested_fix: Option<String>,
 }
 
 /// The runs that started in the last `days`. The durations are those of successes, in seconds.
@@ -114,6 +126,8 @@ pub struct OpenAlert {
     pub told: Timestamp,
     /// Those that it was put into the outbox for, and that are therefore owed its end.
     pub channels: Vec<String>,
+    /// Those that it leaves to another monitor's alert.
+    pub covered: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use std::fmt;
 
 pub use alert::{Alert, AlertContext, Kind, Notice, Severity};
 pub use channel::{Bucket, ChannelState, Deliveries, Trial};
-pub use dossier::{Announcement, Dossier, LastRun, OpenAlert, Retention, Stats};
+pub use dossier::{Announcement, Dossier, LastCause, LastRun, OpenAlert, Retention, Stats};
 pub use effect::{Effect, Parcel};
 pub use run::{Details, Run, Sample};
 use schemars::JsonSchema;

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::Ref;
+use super::{LastCause, Ref};
 use crate::crd::Span;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -48,5 +48,12 @@ pub struct Sample {
 impl From<&Run> for Sample {
     fn from(run: &Run) -> Self {
         Self { started: run.started, duration: run.duration(), succeeded: run.succeeded }
+    }
+}
+
+impl From<&Run> for LastCause {
+    fn from(run: &Run) -> Self {
+        let Run { job_name, exit_code, reason, suggested_fix, .. } = run.clone();
+        Self { job_name, exit_code, reason, suggested_fix }
     }
 }

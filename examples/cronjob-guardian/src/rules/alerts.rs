@@ -1,27 +1,17 @@
-//! Opening, repeating and closing alerts, and who is told.
+//! Opening, repeating and closing alerts.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::draft::Draft;
 use super::finding::{Cadence, Finding};
-use super::stats::shown_days;
+use super::routing::Repeat;
 use crate::cluster::Monitor;
 use crate::crd::monitor::MonitorSpec;
 use crate::crd::{Span, Time};
-use crate::model::{Alert, AlertContext, Effect, Kind, Notice, OpenAlert, Parcel, Ref, Severity};
+use crate::model::{Alert, Effect, Kind, OpenAlert, Ref};
 use crate::settings::Settings;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Repeat {
-    /// Only channels that have not heard of it are told.
-    Duplicate,
-    Reminder,
-    News,
-}
 
 impl Draft {
     pub(super) fn open_alert(&self, monitor: &Ref, kind: Kind) -> Option<&OpenAlert> {
@@ -59,6 +49,7 @@ impl Draft {
             due,
             told: due.max(self.now),
             channels: Vec::new(),
+            covered: Vec::new(),
         });
         self.dossier.alerts.len() - 1
     }
@@ -97,67 +88,12 @@ impl Draft {
         repeat
     }
 
-    fn tell(&mut self, index: usize, spec: &MonitorSpec, finding: Finding, repeat: Repeat) {
-        let Finding { message, cadence, mut context, .. } = finding;
-        let at = if let Cadence::Occurred(at) = cadence { at } else { self.now };
-        context.success_rate =
-            self.dossier.stats_over(shown_days(spec)).and_then(|stats| stats.success_rate());
-        context.last_duration = context.last_duration.or(self.dossier.last_run().map(|run| run.duration));
-        for channel in channels(spec, self.dossier.alerts[index].alert.severity) {
-            let is_covered = self.is_covered(index, channel);
-            let open = &mut self.dossier.alerts[index];
-            let first = !open.channels.iter().any(|known| known == channel);
-            if first {
-                open.channels.push(channel.to_owned());
-            } else if repeat == Repeat::Duplicate {
-                continue;
-            }
-            open.told = open.due.max(self.now);
-            if !is_covered {
-                self.effects.push(Effect::Send(Parcel {
-                    alert_id: open.alert.id.clone(),
-                    channel: channel.to_owned(),
-                    due: open.due,
-                    first,
-                    is_reminder: !first && repeat == Repeat::Reminder,
-                    notice: Notice {
-                        context: context.clone(),
-                        ..notice(&self.id, &open.alert, at, &message)
-                    },
-                }));
-            }
-        }
-    }
-
-    /// Whether another monitor's alert tells this channel the same.
-    fn is_covered(&self, index: usize, channel: &str) -> bool {
-        let rank = |index: usize| (self.dossier.alerts[index].alert.severity, Reverse(index));
-        self.telling(self.dossier.alerts[index].alert.kind, channel).any(|other| rank(other) > rank(index))
-    }
-
-    /// The open alerts that are past their delay, and so cannot be withdrawn from this channel.
-    fn telling(&self, kind: Kind, channel: &str) -> impl Iterator<Item = usize> {
-        self.dossier.alerts.iter().enumerate().filter_map(move |(index, open)| {
-            let has_channel = open.channels.iter().any(|known| known == channel);
-            (open.alert.kind == kind && open.due <= self.now && has_channel).then_some(index)
-        })
-    }
-
     pub(super) fn close(&mut self, monitor: &Ref, kind: Kind, at: Timestamp, why: &str) {
         let Some(index) = self.position(monitor, kind) else { return };
-        let OpenAlert { alert, channels, .. } = self.dossier.alerts.remove(index);
-        let at = at.max(alert.since);
-        let farewell = |channel| Parcel {
-            alert_id: alert.id.clone(),
-            channel,
-            due: self.now,
-            first: false,
-            is_reminder: false,
-            notice: Notice { resolved: true, ..notice(&self.id, &alert, at, why) },
-        };
-        let owed = channels.into_iter().filter(|channel| self.telling(kind, channel).next().is_none());
-        let farewells = owed.map(farewell).collect();
-        self.effects.push(Effect::Close { alert_id: alert.id, at, farewells });
+        let open = self.dossier.alerts.remove(index);
+        let at = at.max(open.alert.since);
+        let farewells = self.farewells(&open, at, why);
+        self.effects.push(Effect::Close { alert_id: open.alert.id, at, farewells });
         if self.dossier.alerts.iter().all(|open| open.alert.kind != kind) {
             self.announce("AlertResolved", &format!("{}: {why}", kind.name()));
         }
@@ -183,26 +119,6 @@ fn described(id: String, monitor: Ref, since: Timestamp, finding: &Finding) -> A
         reason: finding.context.reason.clone(),
         suggested_fix: finding.context.suggested_fix.clone(),
     }
-}
-
-fn notice(cronjob: &Ref, alert: &Alert, at: Timestamp, message: &str) -> Notice {
-    Notice {
-        kind: alert.kind,
-        severity: alert.severity,
-        resolved: false,
-        message: message.to_owned(),
-        at,
-        cronjob: cronjob.clone(),
-        monitor: alert.monitor.clone(),
-        context: AlertContext::default(),
-    }
-}
-
-fn channels(spec: &MonitorSpec, severity: Severity) -> BTreeSet<&str> {
-    let alerting = spec.alerting.iter().filter(|alerting| alerting.enabled != Some(false));
-    let routes = alerting.flat_map(|alerting| &alerting.channel_refs);
-    let taken = routes.filter(|route| route.severities.is_empty() || route.severities.contains(&severity));
-    taken.map(|route| &*route.name).collect()
 }
 
 /// What lasts is looked at in every pass, so it needs a floor.

@@ -42,7 +42,7 @@ impl Draft {
     pub fn forget_runs(&mut self) {
         let last = self.dossier.last_run().map(|run| run.ended);
         self.dossier.forgotten_until = self.dossier.forgotten_until.max(last);
-        self.dossier.last_failure = None;
+        (self.dossier.last_failure, self.dossier.last_cause) = (None, None);
         self.dossier.stats.clear();
         self.effects.push(Effect::Forget { except_uid: None });
     }

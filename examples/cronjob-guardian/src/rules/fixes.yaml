@@ -1,4 +1,4 @@
-# The built-in entries of `suggestedFixPatterns`.
+# The built-in entries of `suggestedFixPatterns`. An eviction and a deadline rank above the signals that they send.
 - name: oom-killed
   priority: 100
   match: {reason: OOMKilled}
@@ -24,7 +24,7 @@
   match: {reason: CreateContainerConfigError}
   suggestion: The container cannot be set up. Check that each Secret, ConfigMap and key that it names is in {{ .Namespace }}.
 - name: deadline-exceeded
-  priority: 70
+  priority: 97
   match: {reason: DeadlineExceeded}
   suggestion: It outlasted activeDeadlineSeconds. Find what slowed it, or raise that.
 - name: backoff-limit
@@ -32,7 +32,7 @@
   match: {reason: BackoffLimitExceeded}
   suggestion: "Every try failed, and no Pod is left to say why. With restartPolicy: Never, failed Pods and their logs stay."
 - name: evicted
-  priority: 60
+  priority: 98
   match: {reason: Evicted}
   suggestion: The node evicted its Pod. Request the memory and ephemeral storage that it really uses.
 - name: scheduling-failed

@@ -1,13 +1,12 @@
-//! Turns a finished Job into a run, and a failed one into alerts.
+//! Turns a finished Job into a run.
 
 use super::diagnosis::{Cause, Evidence, included};
 use super::draft::Draft;
-use super::finding::{Cadence, Finding};
 use super::review::Scene;
 use super::stats::start_of;
-use super::{head, maintenance, retention};
+use super::{head, retention};
 use crate::cluster::{Job, Monitor};
-use crate::model::{AlertContext, Details, Effect, Kind, LastRun, Run};
+use crate::model::{Details, Effect, LastCause, LastRun, Run};
 
 const RETRY_LABEL: &str = "guardian.illenium.net/retry";
 const RETRY_OF_ANNOTATION: &str = "guardian.illenium.net/retry-of";
@@ -56,6 +55,9 @@ impl Draft {
             if run.succeeded { &mut self.dossier.last_success } else { &mut self.dossier.last_failure };
         if last.is_none_or(|last| last.ended <= run.ended) {
             *last = Some(LastRun { ended: run.ended, duration: run.duration() });
+            if !run.succeeded {
+                self.dossier.last_cause = Some(LastCause::from(&run));
+            }
         }
         let logs = retention::stored_log_bytes(monitors, settings).and_then(|bytes| {
             monitors.iter().find_map(|monitor| evidence.logs_for(&included(&monitor.spec), usize::MAX, bytes))
@@ -65,29 +67,4 @@ impl Draft {
         self.dossier.stats_are_stale = true;
         self.effects.push(Effect::Record(run, Details { logs, events }));
     }
-
-    /// Raises the alerts for the run that was just recorded, if it failed.
-    pub fn alert_on(&mut self, scene: &Scene<'_>, job: &Job, evidence: &Evidence) {
-        let Some(run) = self.recorded().filter(|run| !run.succeeded).cloned() else { return };
-        let is_superseded = super::last_success(scene.cronjob, &self.dossier) > Some(run.ended);
-        for monitor in scene.monitors {
-            let is_history = is_superseded && run.ended < monitor.metadata.creation_timestamp;
-            if is_history || maintenance::silences(monitor, run.ended) {
-                continue;
-            }
-            let cause = Cause { exit_code: run.exit_code, reason: run.reason.clone() };
-            let context = evidence.context(&self.id, job, cause, &monitor.spec);
-            let finding = Finding {
-                context: AlertContext { last_duration: Some(run.duration()), ..context },
-                ..Finding::new(Kind::JobFailed, &monitor.spec, Cadence::Occurred(run.ended), message(&run))
-            };
-            self.raise(monitor, finding, scene.settings);
-        }
-    }
-}
-
-fn message(run: &Run) -> String {
-    let code = run.exit_code.map(|code| format!(" with exit code {code}")).unwrap_or_default();
-    let reason = run.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    format!("Job {} failed{code}{reason}.", run.job_name)
 }

@@ -11,7 +11,8 @@ use crate::model::{Kind, Stats};
 
 type Breach = (Cadence, String);
 
-pub fn verdicts(draft: &Draft, spec: &MonitorSpec) -> [(Kind, Verdict); 3] {
+/// If `failures_are_history`, they are what Kubernetes happened to keep, among three successes: no fair sample.
+pub fn verdicts(draft: &Draft, spec: &MonitorSpec, failures_are_history: bool) -> [(Kind, Verdict); 3] {
     let kinds = [Kind::SuccessRate, Kind::MaxDuration, Kind::DurationRegression];
     let Some(sla) = spec.sla.as_ref().filter(|sla| sla.enabled) else {
         return kinds.map(|kind| (kind, Verdict::Clear(draft.now)));
@@ -26,7 +27,7 @@ pub fn verdicts(draft: &Draft, spec: &MonitorSpec) -> [(Kind, Verdict); 3] {
         None => (kind, Verdict::Clear(draft.now)),
     };
     [
-        judge(Kind::SuccessRate, success_rate(window, sla)),
+        judge(Kind::SuccessRate, success_rate(window, sla).filter(|_| !failures_are_history)),
         judge(Kind::MaxDuration, max_duration(draft, sla)),
         judge(Kind::DurationRegression, regression(recent, baseline, sla)),
     ]

@@ -8,19 +8,26 @@ use super::diagnosis::{Evidence, waiting_reason};
 use crate::cluster::{Job, Meta, Pod, RunningJob};
 
 /// The first such Job, why it waits, and what is known of it without asking the API server.
-pub fn find(running: &[RunningJob], after: Duration, now: Timestamp) -> Option<(&Job, String, Evidence)> {
+pub fn find<'a>(
+    running: impl Iterator<Item = &'a RunningJob>,
+    after: Duration,
+    now: Timestamp,
+) -> Option<(&'a Job, String, Evidence)> {
     let is_old =
         |since: Timestamp| now.duration_since(since).try_into().is_ok_and(|age: Duration| age >= after);
-    running.iter().filter(|one| !one.job.spec.suspend).find_map(|RunningJob { job, pods }| {
+    running.filter(|one| !one.job.spec.suspend).find_map(|RunningJob { job, pods }| {
         let (Meta { creation_timestamp, .. }, state) = (&job.metadata, &job.status);
-        if pods.is_empty() && [state.active, state.succeeded, state.failed] == [0; 3] {
+        if pods.is_empty() && !state.has_had_a_pod() {
             let is_stuck = is_old(state.start_time.unwrap_or(*creation_timestamp));
             return is_stuck.then(|| (&**job, "NoPodCreated".to_owned(), Evidence::default()));
         }
-        pods.iter().filter(|pod| is_old(pod.metadata.creation_timestamp)).find_map(|pod| {
-            let (reason, events) = obstacle(pod)?;
-            Some((&**job, reason, Evidence { pod: Some((**pod).clone()), events, ..Evidence::default() }))
-        })
+        // A running Pod that keeps crashing is left to the Job's backoffLimit.
+        pods.iter()
+            .filter(|pod| pod.status.phase == "Pending" && is_old(pod.metadata.creation_timestamp))
+            .find_map(|pod| {
+                let (reason, events) = obstacle(pod)?;
+                Some((&**job, reason, Evidence { pod: Some((**pod).clone()), events, ..Evidence::default() }))
+            })
     })
 }
 
@@ -34,5 +41,5 @@ fn obstacle(pod: &Pod) -> Option<(String, Vec<String>)> {
         return Some((unplaced.reason.clone().unwrap_or_else(|| "Unschedulable".into()), vec![event]));
     }
     let has_run = pod.containers().any(|one| one.state.running.is_some() || one.state.terminated.is_some());
-    (pod.status.phase == "Pending" && !has_run).then(|| ("Pending".into(), Vec::new()))
+    (!has_run).then(|| ("Pending".into(), Vec::new()))
 }

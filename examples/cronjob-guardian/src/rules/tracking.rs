@@ -14,6 +14,7 @@ impl Draft {
         let (dossier, now) = (&mut self.dossier, self.now);
         dossier.uid.clone_from(&cronjob.metadata.uid);
         dossier.gone_since = None;
+        dossier.watched_since = dossier.watched_since.or(Some(now)).filter(|_| !monitors.is_empty());
         if !monitors.is_empty() {
             dossier.retention = retention::asked_by(monitors, settings);
         }

@@ -77,7 +77,7 @@ fn two_monitors_tell_a_shared_channel_once_and_never_suppress_each_others() {
     world.monitors.remove(0);
     assert_eq!(world.review().sent(), NONE);
     world.monitors.clear();
-    assert_eq!(world.review().sent(), ["ops: JobFailed resolved", "team: JobFailed resolved"]);
+    assert_eq!(world.review().sent(), ["team: JobFailed resolved", "ops: JobFailed resolved"]);
 }
 
 #[test]
@@ -90,11 +90,59 @@ fn all_that_one_success_resolves_is_in_one_event() {
 }
 
 #[test]
-fn a_new_monitor_does_not_tell_of_failures_that_were_over_before_it() {
-    let mut world = World::new("@hourly", OPS);
-    world.now -= span("1h");
-    let job = world.job("1m", Some("BackoffLimitExceeded"));
-    world.cronjob.status.last_successful_time = Some(world.now + span("1m"));
-    assert_eq!(world.wait("2h").record(&job, &Evidence::default()).sent(), NONE);
-    assert_eq!(world.samples.len(), 1);
+fn a_failure_that_was_over_before_the_cronjob_was_selected_raises_nothing() {
+    let mut world = World::new("@hourly", &format!("sla: {{}}, {OPS}"));
+    let monitors = std::mem::take(&mut world.monitors);
+    let jobs = [world.wait("1h").job("1m", Some("BackoffLimitExceeded")), world.job("1m", None)];
+    world.cronjob.status.last_successful_time = Some(world.now);
+    world.wait("48h").monitors = monitors;
+    assert_eq!(
+        world.record(&jobs[0], &Evidence::default()).record(&jobs[1], &Evidence::default()).sent(),
+        NONE
+    );
+    assert_eq!(world.samples.len(), 2);
+    assert_eq!(world.fail().open(), ["JobFailed", "SuccessRate"]);
+}
+
+#[test]
+fn a_failure_that_stands_outlasts_the_replacement_of_its_monitor() {
+    let mut world = World::new("@monthly", OPS);
+    world.exit(137, "OOMKilled").sent();
+    world.wait("48h").monitors = vec![monitor("renamed", OPS)];
+    assert_eq!(world.review().sent(), FAILED);
+    world.monitors.clear();
+    assert_eq!(world.review().sent(), ["ops: JobFailed resolved"]);
+    world.monitors = vec![monitor("again", OPS)];
+    assert!(world.review().parcels()[0].notice.message.ends_with("failed with exit code 137: OOMKilled."));
+    assert_eq!(world.succeed("1s").review().open(), NONE);
+}
+
+#[test]
+fn one_monitors_suppression_does_not_hold_for_another() {
+    let mut world =
+        World::new("@hourly", "alerting: {channelRefs: [{name: ops}], suppressDuplicatesFor: 24h}");
+    world.monitors.push(monitor("team", OPS));
+    assert_eq!(world.fail().wait("1m").fail().sent(), FAILED);
+    assert_eq!(world.wait("1h").fail().sent(), FAILED);
+    assert_eq!(world.exit(137, "OOMKilled").sent(), FAILED);
+    assert_eq!(world.succeed("1s").sent(), ["ops: JobFailed resolved"]);
+}
+
+#[test]
+fn a_shared_channel_hears_once_and_at_the_shorter_delay_whichever_monitor_has_it() {
+    for (delays, recovery) in
+        [(["0s", "5m"], "1m"), (["5m", "0s"], "1m"), (["5m", "0s"], "1h"), (["5m", "5m"], "1h")]
+    {
+        let mut world = World::new("@hourly", "");
+        let delayed = |name, delay| {
+            monitor(name, &format!("alerting: {{channelRefs: [{{name: ops}}], alertDelay: {delay}}}"))
+        };
+        world.monitors = vec![delayed("a", delays[0]), delayed("b", delays[1])];
+        let parcels = world.fail().parcels();
+        assert_eq!(
+            parcels.iter().map(|parcel| parcel.due).collect::<Vec<_>>(),
+            [world.now + span(delays[0]).min(span(delays[1]))]
+        );
+        assert_eq!(world.wait(recovery).succeed("1s").sent(), ["ops: JobFailed resolved"]);
+    }
 }

@@ -33,8 +33,16 @@ fn every_built_in_fix_can_match() {
             "is in shop",
         ),
         ("DeadlineExceeded", Evidence::default(), "DeadlineExceeded", "activeDeadlineSeconds"),
+        ("DeadlineExceeded", ended(143, "Error"), "DeadlineExceeded", "activeDeadlineSeconds"),
         (usual, Evidence::default(), usual, "no Pod is left"),
-        (usual, pod("phase: Failed, reason: Evicted"), "Evicted", "evicted"),
+        (
+            usual,
+            pod(
+                "phase: Failed, reason: Evicted, containerStatuses: [{name: main, state: {terminated: {exitCode: 137}}}]",
+            ),
+            "Evicted",
+            "evicted",
+        ),
         (usual, unplaced, "Error", "No node"),
         (usual, ended(3, "Error"), "Error", "kubectl logs -n shop job/backup-1767571200"),
         (usual, ended(139, "Error"), "Error", "Exit code 139"),
@@ -108,6 +116,12 @@ fn a_job_that_cannot_start_is_a_failure_after_a_while_and_a_slow_one_is_not() {
         (Evidence::default(), Some("NoPodCreated")),
         (pod("phase: Pending, initContainerStatuses: [{name: init, state: {running: {}}}]"), None),
         (pod("phase: Running"), None),
+        (
+            pod(
+                "phase: Running, containerStatuses: [{name: main, state: {waiting: {reason: CrashLoopBackOff}}}]",
+            ),
+            None,
+        ),
     ] {
         let mut world = World::new("@hourly", OPS);
         let job = yaml(&format!("{{metadata: {{name: j}}, status: {{startTime: '{START}'}}}}"));
@@ -121,4 +135,24 @@ fn a_job_that_cannot_start_is_a_failure_after_a_while_and_a_slow_one_is_not() {
         assert_eq!(world.review().sent(), NONE);
         assert_eq!(world.succeed("1s").open(), NONE);
     }
+}
+
+fn podless(status: &str) -> Vec<RunningJob> {
+    let job = format!("{{metadata: {{name: j, creationTimestamp: '{START}'}}, status: {{{status}}}}}");
+    vec![RunningJob { job: Arc::new(yaml(&job)), pods: Vec::new() }]
+}
+
+#[test]
+fn a_stuck_job_is_forgiven_once_a_later_one_succeeds() {
+    let mut world = World::new("@hourly", "");
+    world.running = podless("");
+    assert_eq!(world.wait("1h").open(), ["JobFailed"]);
+    assert_eq!(world.succeed("1m").wait("5h").open(), NONE);
+}
+
+#[test]
+fn a_job_whose_pod_has_ended_and_is_not_yet_counted_is_not_stuck() {
+    let mut world = World::new("@hourly", "");
+    world.running = podless("uncountedTerminatedPods: {succeeded: [uid]}");
+    assert_eq!(world.wait("1h").open(), NONE);
 }
