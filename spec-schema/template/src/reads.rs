@@ -196,7 +196,8 @@ impl<'a> Tracer<'a> {
 
     fn expr(&mut self, expr: &'a Expr, dot: &Places, piped: Option<Places>) -> Places {
         let value = match &expr.kind {
-            ExprKind::Literal(_) | ExprKind::Misapplied(_) => Places::new(),
+            ExprKind::Literal(_) => Places::new(),
+            ExprKind::Misapplied(head) => self.expr(head, dot, None),
             ExprKind::Dot => named(dot, &expr.span),
             ExprKind::Variable(slot) => named(&self.variables[*slot], &expr.span),
             ExprKind::Group(pipeline) => self.pipeline(pipeline, dot),

@@ -176,6 +176,7 @@ emit: {status: {conditions: false}}";
     let cr = t.reaches("Gadget", "g", "Own");
     assert_eq!(cr["status"]["given"], json!({"ports": [{"name": "a"}], "arg": 1}));
     assert_eq!(condition(&cr, "Ready")["status"], "False");
+    run.says("waiting: its own");
 
     until("its pass", || run.passes("g") == 1);
     t.patch("Gadget", "g", json!({"metadata": {"labels": {"unread": "x"}}}));

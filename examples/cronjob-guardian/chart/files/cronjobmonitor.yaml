@@ -48,14 +48,19 @@ spec:
                 properties:
                   alertDelay:
                     description: How long an alert waits. One that is resolved in that time is never sent.
+                    maxLength: 64
                     nullable: true
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: write it as in 90s, 15m or 1h30m; a day is 24h
+                      rule: "!self.contains('d')"
                   channelRefs:
                     description: The AlertChannels that are told.
                     items:
                       properties:
                         name:
+                          description: That of an AlertChannel.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
@@ -106,6 +111,7 @@ spec:
                         type: boolean
                     type: object
                   severityOverrides:
+                    description: Other severities than the usual ones.
                     properties:
                       deadManTriggered:
                         description: "Default: critical."
@@ -162,17 +168,20 @@ spec:
                               nullable: true
                               type: string
                             exitCode:
+                              description: The exit code of the container that failed.
                               format: int32
                               nullable: true
                               type: integer
                             exitCodeRange:
-                              description: Both ends count.
+                              description: A range for it, with both ends.
                               nullable: true
                               properties:
                                 max:
+                                  description: The highest code.
                                   format: int32
                                   type: integer
                                 min:
+                                  description: The lowest code.
                                   format: int32
                                   type: integer
                               required:
@@ -193,6 +202,7 @@ spec:
                               type: string
                           type: object
                         name:
+                          description: That of a built-in pattern replaces it.
                           type: string
                         priority:
                           description: "Of those that match, the highest wins. The built-in ones have 5 to 100. Default: 0."
@@ -209,9 +219,13 @@ spec:
                     type: array
                   suppressDuplicatesFor:
                     description: "How long the same alert is not sent again. Default: the program's setting, 1h."
+                    maxLength: 64
                     nullable: true
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: write it as in 90s, 15m or 1h30m; a day is 24h
+                      rule: "!self.contains('d')"
                 type: object
               dataRetention:
                 description: How long history is kept, and what it holds.
@@ -244,6 +258,7 @@ spec:
                     - reset
                     type: string
                   purgeAfterDays:
+                    description: For `purge-after-days`.
                     format: uint32
                     maximum: 36500.0
                     minimum: 0.0
@@ -278,10 +293,15 @@ spec:
                     properties:
                       buffer:
                         description: "How late a run may be. Default: 1h."
+                        maxLength: 64
                         nullable: true
                         pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
                         type: string
+                        x-kubernetes-validations:
+                        - message: write it as in 90s, 15m or 1h30m; a day is 24h
+                          rule: "!self.contains('d')"
                       enabled:
+                        description: "Default: true."
                         type: boolean
                       missedScheduleThreshold:
                         description: "How many firings must pass without a success. Default: 1."
@@ -290,26 +310,34 @@ spec:
                         minimum: 1.0
                         nullable: true
                         type: integer
-                    required:
-                    - enabled
                     type: object
                   enabled:
                     description: "Default: true."
                     type: boolean
                   maxTimeSinceLastSuccess:
                     description: The longest time without a success. It wins over `autoFromSchedule`.
+                    maxLength: 64
                     nullable: true
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: write it as in 90s, 15m or 1h30m; a day is 24h
+                      rule: "!self.contains('d')"
                 type: object
               maintenanceWindows:
                 description: Times in which no alert is raised. Runs are still recorded.
                 items:
                   properties:
                     duration:
+                      description: How long it lasts.
+                      maxLength: 64
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
                       type: string
+                      x-kubernetes-validations:
+                      - message: write it as in 90s, 15m or 1h30m; a day is 24h
+                        rule: "!self.contains('d')"
                     name:
+                      description: For the reader.
                       type: string
                     schedule:
                       description: When the window starts, as a CronJob's schedule.
@@ -326,6 +354,7 @@ spec:
                   - name
                   - schedule
                   type: object
+                maxItems: 1000
                 type: array
               selector:
                 description: Which CronJobs. By default, all in the monitor's namespace.
@@ -338,8 +367,10 @@ spec:
                     items:
                       properties:
                         key:
+                          description: The label.
                           type: string
                         operator:
+                          description: What is asked of it.
                           enum:
                           - In
                           - NotIn
@@ -355,6 +386,11 @@ spec:
                       - key
                       - operator
                       type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values, and Exists and DoesNotExist take none
+                        rule: >-
+                          (has(self.values) && size(self.values) > 0) == (self.operator in ['In',
+                          'NotIn'])
                     type: array
                   matchLabels:
                     additionalProperties:
@@ -375,8 +411,10 @@ spec:
                         items:
                           properties:
                             key:
+                              description: The label.
                               type: string
                             operator:
+                              description: What is asked of it.
                               enum:
                               - In
                               - NotIn
@@ -392,6 +430,11 @@ spec:
                           - key
                           - operator
                           type: object
+                          x-kubernetes-validations:
+                          - message: In and NotIn need values, and Exists and DoesNotExist take none
+                            rule: >-
+                              (has(self.values) && size(self.values) > 0) == (self.operator in ['In',
+                              'NotIn'])
                         type: array
                       matchLabels:
                         additionalProperties:
@@ -426,9 +469,13 @@ spec:
                     type: boolean
                   maxDuration:
                     description: The longest that the latest successful run may have taken.
+                    maxLength: 64
                     nullable: true
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: write it as in 90s, 15m or 1h30m; a day is 24h
+                      rule: "!self.contains('d')"
                   minSuccessRate:
                     description: "The lowest share of runs that must succeed, in percent. Default: 95."
                     format: double
@@ -447,9 +494,13 @@ spec:
                 properties:
                   alertIfSuspendedFor:
                     description: Alerts when it has been suspended for this long.
+                    maxLength: 64
                     nullable: true
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
                     type: string
+                    x-kubernetes-validations:
+                    - message: write it as in 90s, 15m or 1h30m; a day is 24h
+                      rule: "!self.contains('d')"
                   pauseMonitoring:
                     description: "Whether the dead-man's switch and the SLA rest while the CronJob is suspended. Default: true."
                     type: boolean
@@ -536,6 +587,7 @@ spec:
                             nullable: true
                             type: string
                           runningDuration:
+                            maxLength: 64
                             nullable: true
                             pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
                             type: string
@@ -552,6 +604,7 @@ spec:
                       nullable: true
                       type: string
                     lastRunDuration:
+                      maxLength: 64
                       nullable: true
                       pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$
                       type: string

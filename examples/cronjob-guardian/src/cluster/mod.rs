@@ -41,7 +41,7 @@ pub struct Cluster {
     pub namespaces: Cache<Namespace>,
     pub monitors: Cache<Monitor>,
     pub reports: Cache<Report>,
-    /// Those that the settings select, without their status.
+    /// Those that the settings select. Of their status, only the conditions.
     pub channels: Cache<AlertChannel>,
     pub running: Running,
 }
@@ -62,7 +62,7 @@ impl Cluster {
             reports: Cache::new(API_VERSION, "CronJobMonitor").reading(report),
             channels: Cache::new(API_VERSION, "AlertChannel")
                 .with_labels(&settings.channel_selector)
-                .reading(["metadata.generation", "spec"]),
+                .reading(["metadata.generation", "spec", "status.conditions"]),
             running: Running::default(),
         }
     }

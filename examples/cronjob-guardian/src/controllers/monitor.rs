@@ -49,8 +49,7 @@ impl Monitors {
         guardian.add_notifications(&mut census.listed).await?;
 
         let channels = guardian.cluster.channels.list(None)?;
-        let has_channel = |name: &str| channels.iter().any(|one| one.metadata.name.as_deref() == Some(name));
-        let problems = problems(monitor, has_channel, &guardian.settings);
+        let problems = problems(monitor, &channels, &guardian.settings);
         let outcome = census.outdated_in(now).into_iter().fold(Outcome::new(), Outcome::with_requeue);
         Ok(outcome.with_status(json!(census.status(status, monitor.metadata.generation, &problems, now))))
     }

@@ -51,7 +51,7 @@ fn monitor(guardian: &Guardian, old: Option<&Monitor>, new: Option<&Monitor>) {
 }
 
 fn channel(guardian: &Guardian, old: Option<&AlertChannel>, new: Option<&AlertChannel>) {
-    if old.is_some() != new.is_some() {
+    if old.map(AlertChannel::is_unusable) != new.map(AlertChannel::is_unusable) {
         touch_where(guardian, |monitor| monitor.spec.alerting.is_some());
     }
 }

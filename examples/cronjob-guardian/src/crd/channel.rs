@@ -160,3 +160,14 @@ pub struct ChannelStatus {
     /// Why the last pass failed.
     pub last_error: Option<String>,
 }
+
+impl AlertChannel {
+    /// The reasons of `Ready` with which nothing is even tried.
+    pub const INVALID: &str = "ValidationFailed";
+    pub const UNREADABLE: &str = "RegistrationFailed";
+
+    pub fn is_unusable(&self) -> bool {
+        let mut conditions = self.status.iter().flat_map(|status| &status.conditions);
+        conditions.any(|condition| [Self::INVALID, Self::UNREADABLE].contains(&&*condition.reason))
+    }
+}

@@ -19,19 +19,22 @@ pub const API_VERSION: &str = "guardian.illenium.net/v1alpha1";
 pub fn definitions() -> [Value; 2] {
     [monitor::CronJobMonitor::crd(), channel::AlertChannel::crd()].map(|crd| {
         let mut crd = json!(crd);
-        drop_defaults(&mut crd);
+        // The program applies the defaults, so that a stored object stays as its author wrote it.
+        drop_everywhere("default", &mut crd);
+        // Rules explain mistakes to authors; in a status they would only slow each write.
+        let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+        drop_everywhere("x-kubernetes-validations", &mut schema["properties"]["status"]);
         crd
     })
 }
 
-/// The program applies the defaults, so that a stored object stays as its author wrote it.
-fn drop_defaults(schema: &mut Value) {
+fn drop_everywhere(key: &str, schema: &mut Value) {
     match schema {
         Value::Object(fields) => {
-            fields.remove("default");
-            fields.values_mut().for_each(drop_defaults);
+            fields.remove(key);
+            fields.values_mut().for_each(|inner| drop_everywhere(key, inner));
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_defaults),
+        Value::Array(items) => items.iter_mut().for_each(|inner| drop_everywhere(key, inner)),
         _ => {}
     }
 }

@@ -38,6 +38,7 @@ pub struct MonitorSpec {
     /// What a suspended CronJob means.
     pub suspended_handling: SuspendedHandling,
     /// Times in which no alert is raised. Runs are still recorded.
+    #[schemars(length(max = 1000))]
     pub maintenance_windows: Vec<MaintenanceWindow>,
     /// Where alerts are sent. If absent, they show only in status, Events, metrics and the page.
     pub alerting: Option<Alerting>,
@@ -70,8 +71,14 @@ pub struct LabelSelector {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "(has(self.values) && size(self.values) > 0) == (self.operator in ['In', 'NotIn'])",
+    "message": "In and NotIn need values, and Exists and DoesNotExist take none",
+}]))]
 pub struct Requirement {
+    /// The label.
     pub key: String,
+    /// What is asked of it.
     pub operator: Operator,
     /// For `In` and `NotIn`.
     #[serde(default)]
@@ -101,6 +108,8 @@ pub struct DeadManSwitch {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct AutoFromSchedule {
+    /// Default: true.
+    #[serde(default = "yes")]
     pub enabled: bool,
     /// How late a run may be. Default: 1h.
     pub buffer: Option<Span>,
@@ -161,9 +170,11 @@ impl Default for SuspendedHandling {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MaintenanceWindow {
+    /// For the reader.
     pub name: String,
     /// When the window starts, as a CronJob's schedule.
     pub schedule: String,
+    /// How long it lasts.
     pub duration: Span,
     /// An IANA name. Default: UTC.
     pub timezone: Option<String>,
@@ -185,6 +196,7 @@ pub struct Alerting {
     pub alert_delay: Option<Span>,
     /// What an alert about a failed Job carries.
     pub include_context: IncludeContext,
+    /// Other severities than the usual ones.
     pub severity_overrides: SeverityOverrides,
     /// Advice of your own for failures. One with the name of a built-in pattern replaces it.
     pub suggested_fix_patterns: Vec<FixPattern>,
@@ -192,6 +204,7 @@ pub struct Alerting {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ChannelRef {
+    /// That of an AlertChannel.
     #[schemars(length(max = 253), regex(pattern = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"))]
     pub name: String,
     /// The severities that this channel gets. Default: all.
@@ -266,6 +279,7 @@ impl From<Override> for Severity {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct FixPattern {
+    /// That of a built-in pattern replaces it.
     pub name: String,
     /// A Go template over `.Namespace`, `.Name`, `.JobName`, `.ExitCode` and `.Reason`.
     pub suggestion: String,
@@ -280,7 +294,9 @@ pub struct FixPattern {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Criteria {
+    /// The exit code of the container that failed.
     pub exit_code: Option<i32>,
+    /// A range for it, with both ends.
     pub exit_code_range: Option<ExitCodeRange>,
     /// The whole reason, in any case.
     pub reason: Option<String>,
@@ -292,10 +308,11 @@ pub struct Criteria {
     pub event_pattern: Option<String>,
 }
 
-/// Both ends count.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ExitCodeRange {
+    /// The lowest code.
     pub min: i32,
+    /// The highest code.
     pub max: i32,
 }
 
@@ -311,6 +328,7 @@ pub struct DataRetention {
     pub retention_days: Option<u32>,
     /// What becomes of the history when the CronJob is deleted. Default: retain.
     pub on_cron_job_deletion: OnDeletion,
+    /// For `purge-after-days`.
     #[schemars(range(max = 36500))]
     pub purge_after_days: Option<u32>,
     /// What becomes of it when the CronJob is made anew under the same name. Default: retain.

@@ -115,7 +115,13 @@ impl JsonSchema for Span {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "pattern": r"^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$"})
+        json_schema!({
+            "type": "string",
+            "maxLength": 64,
+            "pattern": r"^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$",
+            // The pattern refuses it too, but explains nothing.
+            "x-kubernetes-validations": [{"rule": "!self.contains('d')", "message": "write it as in 90s, 15m or 1h30m; a day is 24h"}],
+        })
     }
 }
 

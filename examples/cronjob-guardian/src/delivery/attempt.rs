@@ -11,6 +11,8 @@ use crate::store::Fate;
 const LONGEST_RETRY_WAIT: Duration = Duration::from_mins(5);
 /// Shorter than a message's wait, so that one message that always fails does not hold up new ones for long.
 const LONGEST_REST: Duration = Duration::from_secs(30);
+/// About a day's.
+const MOST_REFUSALS: u32 = 300;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 
 /// No text in it holds a Secret's value.
@@ -33,8 +35,8 @@ pub enum Retry {
     Later,
     /// The server has said how long to wait.
     After(Duration),
-    /// The message itself is refused.
-    Never,
+    /// The message itself is refused. A mended template or receiver may yet let it through.
+    ForAWhile,
 }
 
 impl Setback {
@@ -58,12 +60,14 @@ impl Pace {
         self.rate.wait(deliveries.bucket, now).max(rest)
     }
 
-    /// Enters the `number`th attempt at a message into the channel's figures.
+    /// Enters the `number`th attempt at a message into the channel's figures. `is_followed` says that another
+    /// with its key waits behind it.
     pub fn conclude(
         self,
         deliveries: &mut Deliveries,
         attempt: &Attempt,
         number: u32,
+        is_followed: bool,
         now: Timestamp,
     ) -> Fate {
         let (fate, rest) = match attempt {
@@ -83,8 +87,8 @@ impl Pace {
                 deliveries.consecutive_failures = deliveries.consecutive_failures.saturating_add(1);
                 let rest = growing_wait(deliveries.consecutive_failures).min(LONGEST_REST);
                 match setback.retry {
-                    Retry::Never => (Fate::Abandoned, rest),
-                    Retry::Later => (Fate::RetryAt(now + growing_wait(number)), rest),
+                    Retry::ForAWhile if is_followed || number >= MOST_REFUSALS => (Fate::Abandoned, rest),
+                    Retry::ForAWhile | Retry::Later => (Fate::RetryAt(now + growing_wait(number)), rest),
                     Retry::After(asked) => {
                         let asked = asked.min(LONGEST_RETRY_AFTER);
                         (Fate::RetryAt(now + asked.max(growing_wait(number))), asked.max(rest))
@@ -129,14 +133,20 @@ mod tests {
             [(1, 1), (2, 2), (4, 4), (8, 8), (16, 16), (32, 30), (64, 30), (128, 30), (256, 30), (300, 30)];
         for (number, (of_message, of_channel)) in (1..).zip(waits) {
             assert_eq!(
-                pace(0).conclude(&mut deliveries, &failure(Retry::Later), number, NOW),
+                pace(0).conclude(&mut deliveries, &failure(Retry::Later), number, false, NOW),
                 after(of_message)
             );
             assert_eq!(pace(0).wait(&deliveries, NOW).as_secs(), of_channel);
         }
-        assert_eq!(pace(0).conclude(&mut deliveries, &failure(Retry::Later), u32::MAX, NOW), after(300));
+        assert_eq!(
+            pace(0).conclude(&mut deliveries, &failure(Retry::Later), u32::MAX, false, NOW),
+            after(300)
+        );
 
-        assert_eq!(pace(0).conclude(&mut deliveries, &Ok(Sent::default()), 1, NOW), Fate::Delivered(NOW));
+        assert_eq!(
+            pace(0).conclude(&mut deliveries, &Ok(Sent::default()), 1, false, NOW),
+            Fate::Delivered(NOW)
+        );
         assert_eq!((deliveries.sent, deliveries.failed, deliveries.consecutive_failures), (1, 11, 0));
         assert_eq!(pace(0).wait(&deliveries, NOW), Duration::ZERO);
     }
@@ -146,16 +156,27 @@ mod tests {
         for (asked, wait) in [(0, 1), (90, 90), (u64::MAX, 3600)] {
             let (mut deliveries, attempt) =
                 (Deliveries::default(), failure(Retry::After(Duration::from_secs(asked))));
-            assert_eq!(pace(0).conclude(&mut deliveries, &attempt, 1, NOW), after(wait));
+            assert_eq!(pace(0).conclude(&mut deliveries, &attempt, 1, false, NOW), after(wait));
             assert_eq!(pace(0).wait(&deliveries, NOW).as_secs(), wait);
         }
+    }
+
+    #[test]
+    fn a_refused_message_is_retried_for_a_day_unless_it_holds_up_another() {
+        let fate = |retry, number, is_followed| {
+            pace(0).conclude(&mut Deliveries::default(), &failure(retry), number, is_followed, NOW)
+        };
+        assert_eq!(fate(Retry::ForAWhile, 299, false), after(300));
+        assert_eq!(fate(Retry::ForAWhile, 300, false), Fate::Abandoned);
+        assert_eq!(fate(Retry::ForAWhile, 1, true), Fate::Abandoned);
+        assert_eq!(fate(Retry::Later, 300, true), after(300));
     }
 
     #[test]
     fn deliveries_keep_the_gap_and_empty_the_bucket() {
         let mut deliveries = Deliveries::default();
         for wait in [1, 3600] {
-            pace(1).conclude(&mut deliveries, &Ok(Sent::default()), 1, NOW);
+            pace(1).conclude(&mut deliveries, &Ok(Sent::default()), 1, false, NOW);
             assert_eq!(pace(1).wait(&deliveries, NOW).as_secs_f64().round(), f64::from(wait));
         }
     }

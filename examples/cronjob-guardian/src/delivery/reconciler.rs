@@ -85,8 +85,8 @@ fn enter_figures(status: &mut ChannelStatus, ChannelState { deliveries, trial }:
 
 fn readiness(status: &ChannelStatus, unusable: Option<Unusable>, generation: i64) -> Condition {
     match unusable {
-        Some(Unusable::Invalid(why)) => Condition::ready(false, "ValidationFailed", why, generation),
-        Some(Unusable::Unreadable(why)) => Condition::ready(false, "RegistrationFailed", why, generation),
+        Some(Unusable::Invalid(why)) => Condition::ready(false, AlertChannel::INVALID, why, generation),
+        Some(Unusable::Unreadable(why)) => Condition::ready(false, AlertChannel::UNREADABLE, why, generation),
         None if status.consecutive_failures >= FAILURES_UNTIL_NOT_READY => {
             let last = status.last_failed_error.as_deref().unwrap_or_default();
             let why = format!(

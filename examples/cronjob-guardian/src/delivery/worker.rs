@@ -6,12 +6,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::{sleep, timeout};
 
-use super::attempt::{Attempt, Pace, Retry, Sent, growing_wait};
+use super::attempt::{Attempt, Pace, Sent, growing_wait};
 use super::channels::{Destination, Letter, pace};
 use super::dispatch::Office;
 use crate::guardian::Trouble;
 use crate::model::Deliveries;
-use crate::store::Claimed;
+use crate::store::{Claimed, Fate};
 
 /// How long a mended Secret may go unnoticed.
 const LONGEST_WAIT_FOR_A_SECRET: Duration = Duration::from_secs(10);
@@ -86,9 +86,15 @@ impl Worker {
     /// Outwaits a database that is away, since a message that is not settled would be sent again.
     async fn settle(&mut self, claimed: &Claimed, attempt: &Attempt, pace: Pace) {
         let guardian = &self.office.guardian;
-        log(claimed, attempt);
         guardian.counters.count_attempt(&claimed.notice, &self.channel, attempt.is_ok());
-        let fate = pace.conclude(&mut self.deliveries, attempt, claimed.attempts, Timestamp::now());
+        let fate = pace.conclude(
+            &mut self.deliveries,
+            attempt,
+            claimed.attempts,
+            claimed.is_followed,
+            Timestamp::now(),
+        );
+        log(claimed, attempt, fate);
         while let Err(error) = guardian.store.settle(claimed, fate, &self.deliveries).await {
             sleep(guardian.outage.pause(&error.into())).await;
         }
@@ -99,12 +105,12 @@ impl Worker {
     }
 }
 
-fn log(claimed: &Claimed, attempt: &Attempt) {
+fn log(claimed: &Claimed, attempt: &Attempt, fate: Fate) {
     let (channel, alert, resolved) = (&claimed.channel, claimed.notice.key(), claimed.notice.resolved);
     match attempt {
         Ok(Sent { flaw: None }) => tracing::info!(channel, alert, resolved, "Delivered"),
         Ok(Sent { flaw: Some(flaw) }) => tracing::warn!(channel, alert, resolved, "Delivered, but {flaw}"),
-        Err(setback) if setback.retry == Retry::Never => {
+        Err(setback) if fate == Fate::Abandoned => {
             tracing::error!(channel, alert, resolved, "Refused, and given up: {}", setback.message);
         }
         Err(setback) => {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use orkestra_template::{Functions, Library, Signature, Step, Template};
@@ -54,6 +55,13 @@ pub fn try_pattern(pattern: &FixPattern, failed: &Failed) -> Result<Option<Strin
     Ok(Some(head(&text, 1024).to_owned()))
 }
 
+/// All that keeps a pattern from being used. Each begins with the path of its field.
+pub fn faults(pattern: &FixPattern) -> BTreeSet<String> {
+    let failed = Failed::default();
+    let first = [try_pattern(pattern, &failed).err(), matches(&pattern.criteria, &failed).err()];
+    first.into_iter().chain(expressions(&pattern.criteria).map(Result::err)).flatten().collect()
+}
+
 fn matches(criteria: &Criteria, failed: &Failed) -> Result<bool, String> {
     if *criteria == Criteria::default() {
         return Err("match: it is empty, and so matches nothing".into());
@@ -61,18 +69,8 @@ fn matches(criteria: &Criteria, failed: &Failed) -> Result<bool, String> {
     if criteria.exit_code_range.is_some_and(|range| range.min > range.max) {
         return Err("match.exitCodeRange: min is above max".into());
     }
-    let regex = |field: &str, pattern: &Option<String>| {
-        pattern.as_deref().map(Regex::new).transpose().map_err(|error| {
-            let text = error.to_string();
-            format!(
-                "match.{field}: {}",
-                text.lines().last().unwrap_or_default().trim_start_matches("error: ")
-            )
-        })
-    };
-    let in_reason = regex("reasonPattern", &criteria.reason_pattern)?;
-    let in_logs = regex("logPattern", &criteria.log_pattern)?;
-    let in_events = regex("eventPattern", &criteria.event_pattern)?;
+    let [in_reason, in_logs, in_events] = expressions(criteria);
+    let (in_reason, in_logs, in_events) = (in_reason?, in_logs?, in_events?);
     let (code, reason) = (failed.exit_code, failed.reason.as_deref().unwrap_or_default());
     Ok(criteria.exit_code.is_none_or(|wanted| code == Some(wanted))
         && criteria
@@ -82,6 +80,17 @@ fn matches(criteria: &Criteria, failed: &Failed) -> Result<bool, String> {
         && in_reason.is_none_or(|regex| regex.is_match(reason))
         && in_logs.is_none_or(|regex| regex.is_match(&failed.logs))
         && in_events.is_none_or(|regex| failed.events.iter().any(|event| regex.is_match(event))))
+}
+
+fn expressions(criteria: &Criteria) -> [Result<Option<Regex>, String>; 3] {
+    let Criteria { reason_pattern, log_pattern, event_pattern, .. } = criteria;
+    [("reason", reason_pattern), ("log", log_pattern), ("event", event_pattern)].map(|(field, pattern)| {
+        pattern.as_deref().map(Regex::new).transpose().map_err(|error| {
+            let text = error.to_string();
+            let cause = text.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            format!("match.{field}Pattern: {cause}")
+        })
+    })
 }
 
 fn template(source: &str) -> Result<Template, String> {

@@ -1,26 +1,35 @@
 //! What is wrong with a monitor that its schema cannot tell. The rest of such a monitor still works.
 
-use super::fixes::{Failed, try_pattern};
+use std::slice::from_ref;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+
+use super::fixes::faults;
 use super::maintenance;
 use super::selection::{looks_abroad, may_look_abroad};
 use crate::cluster::Monitor;
-use crate::crd::monitor::{Alerting, DataRetention, LabelSelector, OnDeletion, Operator, Selector};
+use crate::crd::channel::AlertChannel;
+use crate::crd::monitor::{Alerting, ChannelRef, DataRetention, LabelSelector, OnDeletion, Selector};
 use crate::settings::Settings;
 
 /// Each begins with the path of its field.
-pub fn problems(monitor: &Monitor, has_channel: impl Fn(&str) -> bool, settings: &Settings) -> Vec<String> {
+pub fn problems(monitor: &Monitor, channels: &[Arc<AlertChannel>], settings: &Settings) -> Vec<String> {
     let spec = &monitor.spec;
     let mut problems = of_selector(&spec.selector, &monitor.metadata.namespace, settings);
     if spec.dead_man_switch.as_ref().is_some_and(|switch| {
-        switch.enabled && switch.max_time_since_last_success.is_none() && switch.auto_from_schedule.is_none()
+        let is_automatic = switch.auto_from_schedule.as_ref().is_some_and(|auto| auto.enabled);
+        switch.enabled && switch.max_time_since_last_success.is_none() && !is_automatic
     }) {
-        problems.push("deadManSwitch: it needs maxTimeSinceLastSuccess or autoFromSchedule".into());
+        problems.push(
+            "deadManSwitch: it needs maxTimeSinceLastSuccess, autoFromSchedule or enabled: false".into(),
+        );
     }
     for (index, window) in spec.maintenance_windows.iter().enumerate() {
         let fault = maintenance::starts(window, monitor).err();
         problems.extend(fault.map(|why| format!("maintenanceWindows[{index}]: {why}")));
     }
-    problems.extend(spec.alerting.iter().flat_map(|alerting| of_alerting(alerting, &has_channel)));
+    problems.extend(spec.alerting.iter().flat_map(|alerting| of_alerting(alerting, channels)));
     problems.extend(of_retention(&spec.data_retention, settings));
     problems.into_iter().map(|problem| format!("spec.{problem}")).collect()
 }
@@ -50,32 +59,39 @@ fn of_selector(selector: &Selector, own: &str, settings: &Settings) -> Vec<Strin
     problems
 }
 
+/// What no label can be would silently match nothing.
 fn of_labels(path: &str, selector: &LabelSelector) -> Vec<String> {
-    let faults = selector.match_expressions.iter().enumerate().filter_map(|(index, requirement)| {
-        let (operator, is_empty) = (requirement.operator, requirement.values.is_empty());
-        let wish = match operator {
-            Operator::In | Operator::NotIn if is_empty => "needs",
-            Operator::Exists | Operator::DoesNotExist if !is_empty => "takes no",
-            _ => return None,
-        };
-        Some(format!("{path}.matchExpressions[{index}]: {operator:?} {wish} values"))
+    static KEY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("^([-a-z0-9.]{1,253}/)?[[:alnum:]]([-_.[:alnum:]]{0,61}[[:alnum:]])?$")
+            .expect("it is tested")
+    });
+    let exact = selector.match_labels.iter().map(|(key, value)| ("matchLabels".into(), key, from_ref(value)));
+    let expressions = selector.match_expressions.iter().enumerate();
+    let listed =
+        expressions.map(|(index, one)| (format!("matchExpressions[{index}]"), &one.key, &*one.values));
+    let is_value = |value: &str| value.is_empty() || !value.contains('/') && KEY.is_match(value);
+    let faults = exact.chain(listed).filter_map(|(field, key, values)| {
+        let bad_key = Some(("key", key)).filter(|_| !KEY.is_match(key));
+        let (part, text) = bad_key.or(values.iter().find(|one| !is_value(one)).map(|one| ("value", one)))?;
+        Some(format!("{path}.{field}: no label can have the {part} {text:?}"))
     });
     faults.collect()
 }
 
-fn of_alerting(alerting: &Alerting, has_channel: impl Fn(&str) -> bool) -> Vec<String> {
+fn of_alerting(alerting: &Alerting, channels: &[Arc<AlertChannel>]) -> Vec<String> {
     let routes = alerting.channel_refs.iter().enumerate().filter(|_| alerting.enabled != Some(false));
-    let missing = routes.filter(|(_, route)| !has_channel(&route.name)).map(|(index, route)| {
-        format!(
-            "alerting.channelRefs[{index}]: there is no AlertChannel {:?}, so its alerts wait",
-            route.name
-        )
+    let blocked = routes.filter_map(|(index, ChannelRef { name, .. })| {
+        let why = match channels.iter().find(|channel| channel.metadata.name.as_ref() == Some(name)) {
+            None => format!("there is no AlertChannel {name:?}"),
+            Some(channel) if channel.is_unusable() => format!("the AlertChannel {name:?} is not valid"),
+            Some(_) => return None,
+        };
+        Some(format!("alerting.channelRefs[{index}]: {why}, so its alerts wait"))
     });
-    let faulty = alerting.suggested_fix_patterns.iter().enumerate().filter_map(|(index, pattern)| {
-        let why = try_pattern(pattern, &Failed::default()).err()?;
-        Some(format!("alerting.suggestedFixPatterns[{index}].{why}"))
+    let faulty = alerting.suggested_fix_patterns.iter().enumerate().flat_map(|(index, pattern)| {
+        faults(pattern).into_iter().map(move |why| format!("alerting.suggestedFixPatterns[{index}].{why}"))
     });
-    missing.chain(faulty).collect()
+    blocked.chain(faulty).collect()
 }
 
 fn of_retention(retention: &DataRetention, settings: &Settings) -> Vec<String> {

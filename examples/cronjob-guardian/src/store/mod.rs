@@ -112,6 +112,8 @@ pub struct Claimed {
     pub channel: String,
     /// This one included.
     pub attempts: u32,
+    /// Whether a later message with the same key is due.
+    pub is_followed: bool,
     pub notice: Notice,
 }
 

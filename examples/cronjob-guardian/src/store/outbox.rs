@@ -29,8 +29,15 @@ impl Store {
             let id: i64 = row.get(0)?;
             let mut session = self.write().await?;
             session.execute(sql!("UPDATE outbox SET attempts = attempts + 1 WHERE id = ?", id)).await?;
-            let row =
-                session.row(sql!("SELECT alert_id, attempts, notice FROM outbox WHERE id = ?", id)).await?;
+            let claimed = sql!(
+                "SELECT alert_id, attempts, notice, (SELECT COUNT(*) FROM outbox AS later
+                     WHERE later.channel = outbox.channel AND later.alert_key = outbox.alert_key
+                     AND later.id > outbox.id AND later.due <= ?)
+                 FROM outbox WHERE id = ?",
+                now,
+                id
+            );
+            let row = session.row(claimed).await?;
             session.commit().await?;
             // It may have been withdrawn meanwhile.
             if let Some(row) = row {
@@ -39,6 +46,7 @@ impl Store {
                     alert_id: row.get(0)?,
                     channel: channel.into(),
                     attempts: row.count(1)?.try_into().unwrap_or(u32::MAX),
+                    is_followed: row.count(3)? > 0,
                     notice: row.json(2, format_args!("message {id} in its outbox"))?,
                 }));
             }

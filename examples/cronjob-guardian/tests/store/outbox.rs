@@ -35,7 +35,14 @@ async fn a_message_waits_until_it_is_due_and_stays_until_it_is_settled(db: &Db) 
     let notice = delayed.notice;
     assert!(
         claimed
-            == Claimed { id: claimed.id, alert_id: "a".into(), channel: "slack".into(), attempts: 1, notice }
+            == Claimed {
+                id: claimed.id,
+                alert_id: "a".into(),
+                channel: "slack".into(),
+                attempts: 1,
+                is_followed: false,
+                notice
+            }
     );
     let after_a_crash = db.replica().claim("slack", at(60)).await.unwrap().unwrap();
     assert!(after_a_crash == Claimed { attempts: 2, ..claimed });
@@ -49,6 +56,7 @@ async fn a_retry_holds_back_its_own_key_and_no_other(db: &Db) {
     let not_due = parcel(&backup(), "late", "slack", 500, "delayed");
     db.apply(&backup(), &[not_due, parcel(&backup(), "a", "slack", 0, "failed")].map(Effect::Send)).await;
     db.apply(&backup(), &[close("a", 1, &["slack"])]).await;
+    assert!(db.claim("slack", at(2)).await.unwrap().unwrap().is_followed);
     assert_eq!(put_off(db, 2, 30).await, "failed");
     assert_eq!(db.claim("slack", at(29)).await.unwrap(), None);
     assert_eq!(db.queues(at(2)).await.unwrap(), [queue("slack", 3, 30)]);

@@ -168,6 +168,7 @@ impl<'a, W: World> Pass<'a, W> {
             Err(failure) => return Some((failure.reason, failure.message.clone())),
             Ok(Progress::Held(why)) => return Some(("Waiting", why.clone())),
             Ok(Progress::Unready(why)) => return Some(("ChildNotReady", why.clone())),
+            Ok(Progress::Ready) if let Some(why) = self.own_unreadiness() => return Some(("Waiting", why)),
             Ok(Progress::Ready) => self.steps.emit.ready_when.unmet(&self.scope).transpose()?,
         };
         let message = match unmet {
@@ -175,6 +176,15 @@ impl<'a, W: World> Pass<'a, W> {
             Err(error) => format!("readyWhen cannot be evaluated: {error}"),
         };
         Some(("ReadyWhenNotMet", message))
+    }
+
+    /// Why a reconciler that keeps its own `Ready` says that it is not true.
+    fn own_unreadiness(&self) -> Option<String> {
+        let conditions =
+            self.decided_status["conditions"].as_array().filter(|_| !self.steps.emit.conditions)?;
+        let ready = conditions.iter().find(|one| one["type"] == "Ready" && one["status"] != "True")?;
+        let why = ready["message"].as_str().filter(|text| !text.is_empty()).unwrap_or("Ready is not true");
+        Some(json::shorten(&self.scope.secrets.redact(why), MESSAGE_LIMIT))
     }
 
     async fn store_status(

@@ -39,7 +39,8 @@ pub async fn run(arguments: &ArgMatches) -> Result<ExitCode, Stop> {
         format!("--storage.sqlite.path={}", scratch.path().join("guardian.db").display()),
     ];
     let given = arguments.get_many::<String>("flags").into_iter().flatten().cloned();
-    let flags = settings::with_flags(Command::new("demo")).get_matches_from(own.into_iter().chain(given));
+    let command = Command::new("demo").override_usage("cronjob-guardian demo [FLAG]...");
+    let flags = settings::with_flags(command).get_matches_from(own.into_iter().chain(given));
     let loaded = settings::load(&flags, &[], &[]).map_err(Stop::Usage)?;
     if loaded.settings.shown["dev"] != true {
         return Err(Stop::Usage(vec!["the demo runs only on its own control plane; use `run`".into()]));

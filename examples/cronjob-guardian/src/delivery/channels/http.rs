@@ -87,7 +87,7 @@ fn client() -> reqwest::Result<&'static Client> {
 
 fn retry(status: StatusCode, retry_after: Option<&str>, now: Timestamp) -> Retry {
     if matches!(status.as_u16(), 400 | 413 | 422) {
-        return Retry::Never;
+        return Retry::ForAWhile;
     }
     let wait = |text: &str| {
         let until = || DateTimeParser::new().parse_timestamp(text).ok()?.duration_since(now).try_into().ok();
@@ -103,7 +103,7 @@ mod tests {
     #[test]
     fn only_a_refusal_of_the_message_is_final() {
         let of = |code| retry(StatusCode::from_u16(code).unwrap(), None, Timestamp::UNIX_EPOCH);
-        assert_eq!([400, 413, 422].map(of), [Retry::Never; 3]);
+        assert_eq!([400, 413, 422].map(of), [Retry::ForAWhile; 3]);
         assert_eq!([307, 401, 403, 404, 408, 410, 429, 500].map(of), [Retry::Later; 8]);
     }
 

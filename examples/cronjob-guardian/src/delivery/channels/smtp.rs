@@ -110,7 +110,7 @@ impl Server {
         }
         let refused = |error: Error| {
             let is_too_large = error.status().is_some_and(|code| u16::from(code) == TOO_LARGE);
-            let retry = if is_too_large { Retry::Never } else { Retry::Later };
+            let retry = if is_too_large { Retry::ForAWhile } else { Retry::Later };
             Setback { retry, ..self.setback("the email was not accepted", &error) }
         };
         server.command(Data).await.map_err(refused)?;

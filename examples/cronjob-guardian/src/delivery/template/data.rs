@@ -46,7 +46,8 @@ pub fn check_fields(template: &Template) -> Result<(), Error> {
             let Some(inner) = value.get(key) else {
                 let known =
                     value.as_object().map(|fields| fields.keys().cloned().collect::<Vec<_>>().join(", "));
-                let help = known.map(|known| format!("there are {known}"));
+                let no_methods = || "a value has no methods; for a time, there is formatTime".into();
+                let help = Some(known.map_or_else(no_methods, |known| format!("there are {known}")));
                 return Err(Error { message: format!("there is no field {path}"), help, span: read.span });
             };
             value = inner;

@@ -53,6 +53,7 @@ fn a_mistake_is_told_with_its_line() {
     let cases = [
         ("\n{{ .Context.Log }}", "spec.t: line 2: there is no field .Context.Log (there are "),
         ("{{ with .CronJob }}{{ .Title }}{{ end }}", "spec.t: line 1: there is no field .CronJob.Title"),
+        ("{{ if false }}{{ .Timestamp.Format \"15:04\" }}{{ end }}", "for a time, there is formatTime"),
         ("{{ uper .Title }}", "upper"),
         ("{{ truncate .Title }}", "truncate"),
         ("{{ .Key }}\n\n{{ truncate .Title -1 }}", "spec.t: line 3: "),

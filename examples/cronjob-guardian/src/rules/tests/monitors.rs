@@ -8,12 +8,19 @@ use crate::rules::validate::problems;
 
 #[test]
 fn each_mistake_is_named_with_its_field() {
+    let ops = [Arc::new(yaml("{metadata: {name: ops}, spec: {type: webhook}}"))];
+    let found = |spec: &str| problems(&monitor("main", spec), &ops, &Settings::default());
     let pattern = |rest| format!("alerting: {{suggestedFixPatterns: [{{name: a, {rest}}}]}}");
     for (spec, problem) in [
         ("deadManSwitch: {}", "spec.deadManSwitch: it needs"),
+        ("deadManSwitch: {autoFromSchedule: {enabled: false}}", "spec.deadManSwitch: it needs"),
         (
-            "selector: {matchExpressions: [{key: a, operator: In}]}",
-            "spec.selector.matchExpressions[0]: In needs values",
+            "selector: {matchLabels: {'a b': x, a.io/b_C: ''}}",
+            "matchLabels: no label can have the key \"a b\"",
+        ),
+        (
+            "selector: {matchExpressions: [{key: a, operator: In, values: [x, 'y,z']}]}",
+            "spec.selector.matchExpressions[0]: no label can have the value \"y,z\"",
         ),
         ("selector: {namespaces: [a, kube-system]}", "spec.selector.namespaces[1]: kube-system is among"),
         (
@@ -34,9 +41,12 @@ fn each_mistake_is_named_with_its_field() {
         ("dataRetention: {retentionDays: 91}", "max-days cuts it to 90"),
         ("dataRetention: {purgeAfterDays: 1}", "spec.dataRetention.purgeAfterDays: it needs"),
     ] {
-        let found = problems(&monitor("main", spec), |name| name == "ops", &Settings::default());
+        let found = found(spec);
         assert!(found.len() == 1 && found[0].contains(problem), "{spec}: {found:?}");
     }
+    let thrice = pattern("suggestion: '{{', match: {logPattern: '(', eventPattern: '('}");
+    assert_eq!(found(&thrice).len(), 3);
+    assert_eq!(found("deadManSwitch: {autoFromSchedule: {buffer: 5m}}"), NONE);
 }
 
 #[test]

@@ -153,7 +153,7 @@ fn alerts_wait_for_their_channel_and_its_secret() {
 }
 
 #[test]
-fn a_refused_message_is_given_up_and_one_that_always_fails_blocks_no_other() {
+fn a_refused_message_yields_to_the_next_of_its_key_and_one_that_always_fails_blocks_no_other() {
     let stage = Stage::new();
     let server = Webhook::start(|hit| match text(&hit.json()["cronjob"]["name"]) {
         "refused" => Answer::new(413, ""),
@@ -161,14 +161,31 @@ fn a_refused_message_is_given_up_and_one_that_always_fails_blocks_no_other() {
         _ => Answer::ok(""),
     });
     let channel = stage.webhook_channel_to("ops", &server.url);
-    post_to(&stage, &[&channel], &["refused", "first", "cursed", "second"]);
+    post_to(&stage, &[&channel], &["refused", "first", "cursed", "second", "refused"]);
     let guardian = stage.start(&[]);
 
-    assert_eq!(cronjobs(&server.wait("/", 5))[..5], ["refused", "first", "cursed", "second", "cursed"]);
-    waiting(&guardian, &channel, 1);
+    assert_eq!(cronjobs(&server.wait("/", 5))[..5], ["refused", "first", "cursed", "second", "refused"]);
     guardian.says("Refused, and given up: the server answered 413");
-    guardian
-        .measures("cronjob_guardian_alerts_failed_total", &[r#"cronjob="refused""#], |failed| failed == 1.0);
+    guardian.says("Not delivered yet: the server answered 413");
+    waiting(&guardian, &channel, 2);
+}
+
+#[test]
+fn an_alert_that_is_refused_for_its_template_arrives_once_that_is_mended() {
+    let stage = Stage::new();
+    let server = Webhook::start(|hit| Answer::new(if hit.json()["key"].is_null() { 400 } else { 200 }, ""));
+    let channel = stage.webhook_channel_to("ops", &server.url);
+    let template =
+        |text| stage.patch(CHANNEL, &channel, json!({"spec": {"webhook": {"payloadTemplate": text}}}));
+    template(json!("{}"));
+    route(&stage, &[&channel]);
+    fail(&stage, "backup");
+    let _guardian = stage.start(&[]);
+    assert!(complaint(&stage, &channel, "ConsecutiveFailures").contains("400 Bad Request"));
+
+    template(json!(null));
+    status(&stage, &channel, |status| status["alertsSentTotal"] == 1 && status["ready"] == true);
+    assert_eq!(server.hits("/").last().unwrap().json()["status"], "firing");
 }
 
 #[test]

@@ -135,7 +135,7 @@ fn a_job_that_cannot_pull_its_image_is_shown_and_then_raised() {
 #[test]
 fn a_monitor_names_its_mistakes_and_goes_on_and_its_alerts_wait_for_their_channel() {
     let stage = Stage::new();
-    let _guardian = stage.start(&[]);
+    let guardian = stage.start(&[]);
     stage.monitor("all", json!({"alerting": {"channelRefs": [{"name": stage.expand("$NS-ops")}]}}));
     stage.cronjob("backup", "@daily");
     stage.job("backup", "backup-1", &Run::failed(ago(60), ago(50)));
@@ -147,6 +147,13 @@ fn a_monitor_names_its_mistakes_and_goes_on_and_its_alerts_wait_for_their_channe
             .unwrap()
             .starts_with("spec.alerting.channelRefs[0]: there is no")
     );
+
+    guardian.says("waiting: spec.alerting.channelRefs[0]: there is no");
+
+    stage.webhook_channel_to("ops", "no URL");
+    stage.status("all", |status| {
+        status["conditions"][0]["message"].as_str().unwrap().contains("is not valid")
+    });
 
     stage.webhook_channel("ops");
     stage.reaches(MONITOR, "all", "Reconciled");

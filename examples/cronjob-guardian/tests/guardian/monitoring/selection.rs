@@ -85,3 +85,22 @@ fn only_the_namespaces_that_may_look_into_others() {
     selects(&stage, "all", &["central", "tenant"]);
     assert_eq!(selects(&stage, &tenant, &["tenant"])["conditions"][0]["reason"], "InvalidSpec");
 }
+
+#[test]
+fn the_api_server_refuses_half_a_requirement_and_a_duration_in_days() {
+    let stage = Stage::new();
+    let requirement = |one| json!({"selector": {"matchExpressions": [one]}});
+    for (spec, cause) in [
+        (requirement(json!({"key": "a", "operator": "In"})), "In and NotIn need values"),
+        (requirement(json!({"key": "a", "operator": "NotIn", "values": []})), "In and NotIn need values"),
+        (requirement(json!({"key": "a", "operator": "Exists", "values": ["b"]})), "take none"),
+        (json!({"sla": {"maxDuration": "1d"}}), "a day is 24h"),
+    ] {
+        let metadata = json!({"name": "all", "namespace": stage.namespace});
+        let version = cronjob_guardian::crd::API_VERSION;
+        let monitor =
+            json!({"apiVersion": version, "kind": "CronJobMonitor", "metadata": metadata, "spec": spec});
+        let (code, why) = stage.put(&monitor).unwrap_err();
+        assert!(code == 422 && why.contains(cause), "{why}");
+    }
+}
