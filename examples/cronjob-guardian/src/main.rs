@@ -2,7 +2,26 @@
 
 mod cli;
 
+fn main() -> std::process::ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    share_freed_memory();
+    run()
+}
+
 #[tokio::main]
-async fn main() -> std::process::ExitCode {
+async fn run() -> std::process::ExitCode {
     cli::main().await
+}
+
+/// Left alone, glibc keeps what is freed apart for each thread, and after one large reply stops giving
+/// large blocks back. That nearly doubles the memory of a large install.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[expect(unsafe_code, reason = "no safe interface has these settings")]
+fn share_freed_memory() {
+    for (setting, value) in
+        [(libc::M_ARENA_MAX, 1), (libc::M_MMAP_THRESHOLD, 256 << 10), (libc::M_TRIM_THRESHOLD, 2 << 20)]
+    {
+        // SAFETY: it takes only numbers, and no other thread exists yet.
+        unsafe { libc::mallopt(setting, value) };
+    }
 }

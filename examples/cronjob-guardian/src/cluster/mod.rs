@@ -74,7 +74,8 @@ impl Cluster {
         cronjob: &CronJob,
         settings: &Settings,
     ) -> Result<Vec<Arc<Monitor>>, Error> {
-        let namespace = self.namespaces.get("", &cronjob.metadata.namespace)?;
+        let is_needed = monitors.iter().any(|monitor| monitor.spec.selector.namespace_selector.is_some());
+        let namespace = if is_needed { self.namespaces.get("", &cronjob.metadata.namespace)? } else { None };
         let labels = namespace.as_ref().map(|namespace| &namespace.metadata.labels);
         Ok(monitors.iter().filter(|monitor| selects(monitor, cronjob, labels, settings)).cloned().collect())
     }

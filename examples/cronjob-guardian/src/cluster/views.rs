@@ -8,7 +8,22 @@ use serde::Deserialize;
 use crate::model::Ref;
 use crate::schedule::Schedule;
 
-pub type Labels = BTreeMap<String, String>;
+/// Labels or annotations. A map of even one would take over 500 bytes.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(from = "BTreeMap<Box<str>, Box<str>>")]
+pub struct Labels(Box<[(Box<str>, Box<str>)]>);
+
+impl From<BTreeMap<Box<str>, Box<str>>> for Labels {
+    fn from(map: BTreeMap<Box<str>, Box<str>>) -> Self {
+        Self(map.into_iter().collect())
+    }
+}
+
+impl Labels {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.iter().find(|(own, _)| **own == *key).map(|(_, value)| &**value)
+    }
+}
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]

@@ -39,7 +39,7 @@ fn matches(selector: &LabelSelector, labels: &Labels) -> bool {
     selector.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
         && selector.match_expressions.iter().all(|requirement| {
             let value = labels.get(&requirement.key);
-            let is_listed = value.is_some_and(|value| requirement.values.contains(value));
+            let is_listed = value.is_some_and(|value| requirement.values.iter().any(|one| one == value));
             match requirement.operator {
                 Operator::In => is_listed,
                 Operator::NotIn => !is_listed,

@@ -132,7 +132,7 @@ async fn sqlite(path: &Path) -> sqlx::Result<SqliteConnection> {
         .journal_mode(SqliteJournalMode::Wal)
         .synchronous(SqliteSynchronous::Normal)
         .busy_timeout(Duration::from_secs(10))
-        .pragma("cache_size", "-2048")
+        .pragma("cache_size", "-1024")
         .pragma("journal_size_limit", "16777216")
         // A container may have no folder for temporary files.
         .pragma("temp_store", "MEMORY")

@@ -11,7 +11,7 @@ use crate::overview::Watched;
 use crate::rules::draft::Draft;
 
 /// So many CronJobs are with the database at once, which leaves room for passes and for the API.
-const AT_ONCE: usize = 4;
+const AT_ONCE: usize = 2;
 
 /// Reviews each CronJob in memory, and asks for a pass only where that changes something.
 pub async fn deadlines(guardian: Arc<Guardian>) -> Result<(), Trouble> {

@@ -17,7 +17,8 @@ use crate::Error;
 /// in the namespaces of `--namespace`. The account needs `list` and `watch` on the kind.
 ///
 /// Clones share the contents. The methods that take `self` make another cache, which shares nothing, so
-/// call them first. Objects are held as compact text, and become a `T` when they are first read.
+/// call them first. Objects are held as compact text. What [`list`](Self::list) returns is kept as a `T` too,
+/// until it changes; of other objects, [`get`](Self::get) makes one each time.
 ///
 /// ```
 /// use orkestra::k8s_openapi::api::batch::v1::Job;
@@ -93,7 +94,7 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
     /// ```
     pub fn get(&self, namespace: &str, name: &str) -> Result<Option<Arc<T>>, Error> {
         let held = self.mirror.get(namespace, name).map_err(Error::new)?;
-        held.map(|held| self.typed(held)).transpose().map_err(Error::new)
+        held.map(|held| self.typed(&held)).transpose().map_err(Error::new)
     }
 
     /// The objects of one namespace or of all, sorted by `namespace/name`. One that does not fit `T` is left
@@ -113,8 +114,12 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
     pub fn list(&self, namespace: Option<&str>) -> Result<Vec<Arc<T>>, Error> {
         let all = self.mirror.list(namespace.unwrap_or_default()).map_err(Error::new)?;
         let fitting = |held: Held| {
-            let object = held.object.clone();
-            self.typed(held).map_err(|misfit| self.mirror.warn_once(&object, &misfit)).ok()
+            let typed =
+                self.typed(&held).map_err(|misfit| self.mirror.warn_once(&held.object, &misfit)).ok()?;
+            if held.memo.is_none() {
+                self.mirror.memoize(&held.object, typed.clone());
+            }
+            Some(typed)
         };
         Ok(all.into_iter().filter_map(fitting).collect())
     }
@@ -137,13 +142,9 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
         Self { mirror: Arc::new(Mirror::new(query)), object: PhantomData }
     }
 
-    fn typed(&self, held: Held) -> Result<Arc<T>, String> {
-        if let Some(known) = held.memo.and_then(|memo| memo.downcast().ok()) {
-            return Ok(known);
-        }
-        let typed = Arc::new(decode::<T>(&self.mirror, &held.object)?);
-        self.mirror.memoize(&held.object, typed.clone());
-        Ok(typed)
+    fn typed(&self, held: &Held) -> Result<Arc<T>, String> {
+        let known = held.memo.clone().and_then(|memo| memo.downcast().ok());
+        known.map_or_else(|| decode(&self.mirror, &held.object).map(Arc::new), Ok)
     }
 }
 

@@ -32,7 +32,7 @@ struct State {
     is_registered: bool,
 }
 
-/// An object, which the store shares, and its Rust value if that has been asked for.
+/// An object, which the store shares, and its Rust value if it has been listed.
 #[derive(Clone)]
 pub struct Held {
     pub object: Arc<Object>,

@@ -80,7 +80,8 @@ impl Extensions {
             tracing::error!("A source of the program's metrics is left out, because {cause}");
             String::new()
         };
-        join_all(self.metrics.iter().map(gather).collect::<Vec<_>>()).await.concat()
+        let texts = join_all(self.metrics.iter().map(gather).collect::<Vec<_>>()).await;
+        texts.into_iter().reduce(|all, text| all + &text).unwrap_or_default()
     }
 
     fn mirrors(&self) -> impl Iterator<Item = &Arc<Mirror>> {

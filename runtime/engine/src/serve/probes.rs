@@ -66,7 +66,7 @@ pub async fn ready(State(process): State<Arc<Process>>) -> impl IntoResponse {
 }
 
 pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
-    let of_program = process.extensions.metrics_text().await;
+    let mut text = process.extensions.metrics_text().await;
     let (mut gauges, shared) = (Gauges::default(), process.shared().ok());
     let lease = process.election.read().as_ref().map(|election| election.lease()).unwrap_or_default();
     let leads = shared.as_ref().is_some_and(|shared| shared.mandate.holds());
@@ -93,5 +93,7 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
             gauges.set(name, help, &[("crd", &crd), ("operator", &controller.operator().name)], value);
         }
     }
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], METRICS.text(&gauges) + &of_program)
+    // In place, since the program's part may be many megabytes.
+    text.insert_str(0, &METRICS.text(&gauges));
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }
