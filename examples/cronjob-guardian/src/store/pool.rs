@@ -37,6 +37,10 @@ impl Pool {
         Arc::new(Self { database: database.clone(), turns, idle: Mutex::default() })
     }
 
+    pub fn is_sqlite(&self) -> bool {
+        matches!(self.database, Database::Sqlite(_))
+    }
+
     pub async fn session(self: &Arc<Self>) -> Result<Session> {
         within(WAIT_LIMIT, self.lend()).await.map_err(|fault| self.error(&fault))
     }

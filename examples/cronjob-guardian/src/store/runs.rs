@@ -1,9 +1,9 @@
 //! The history of runs.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::session::Session;
-use super::sql::{Row, Sql, json, sql};
+use super::sql::{Row, Sql, json, sql, time};
 use super::{Page, Result, RunFilter, Store};
 use crate::model::{Details, Ref, Run, Sample};
 
@@ -50,8 +50,20 @@ impl Store {
 
     /// The runs that started then or later, in any order.
     pub async fn samples(&self, cronjob: &Ref, since: Timestamp) -> Result<Vec<Sample>> {
-        let query = sql!("SELECT started, ended, succeeded FROM runs WHERE started >= ? AND", since);
-        self.read().await?.map(query.then(Sql::about(cronjob)), sample).await
+        let rows = sql!("FROM runs WHERE started >= ? AND", since).then(Sql::about(cronjob));
+        let mut session = self.read().await?;
+        if !self.readers.is_sqlite() {
+            let read = |row: &Row| Ok(sample(row.get(0)?, row.get(1)?, row.get(2)?));
+            return session.map(sql!("SELECT started, ended - started, succeeded").then(rows), read).await;
+        }
+        // Its driver hands each row from one thread to another, which costs far more than reading it.
+        let columns = sql!(
+            "SELECT json_group_array(started), json_group_array(ended - started), json_group_array(succeeded)"
+        );
+        let Some(row) = session.row(columns.then(rows)).await? else { return Ok(Vec::new()) };
+        let column = |index| row.json::<Vec<i64>>(index, format_args!("run of {cronjob}"));
+        let runs = column(0)?.into_iter().zip(column(1)?).zip(column(2)?);
+        Ok(runs.map(|((started, took), succeeded)| sample(started, took, succeeded)).collect())
     }
 
     /// Of all CronJobs.
@@ -125,7 +137,10 @@ fn run(row: &Row) -> Result<Run> {
     })
 }
 
-fn sample(row: &Row) -> Result<Sample> {
-    let started = row.time(0)?;
-    Ok(Sample { started, duration: row.time(1)?.duration_since(started).into(), succeeded: row.truth(2)? })
+fn sample(started: i64, took: i64, succeeded: i64) -> Sample {
+    Sample {
+        started: time(started),
+        duration: SignedDuration::from_micros(took).into(),
+        succeeded: succeeded != 0,
+    }
 }

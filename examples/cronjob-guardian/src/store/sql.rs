@@ -157,7 +157,7 @@ impl Row {
     }
 }
 
-fn time(microseconds: i64) -> Timestamp {
+pub fn time(microseconds: i64) -> Timestamp {
     let limit = if microseconds < 0 { Timestamp::MIN } else { Timestamp::MAX };
     Timestamp::from_microsecond(microseconds).unwrap_or(limit)
 }

@@ -81,6 +81,7 @@ async fn runs_are_listed_filtered_and_counted(db: &Db) {
     let sample =
         |(started, succeeded)| Sample { started: at(started), duration: Span::seconds(10), succeeded };
     assert_eq!(samples, [(200, false), (200, true), (300, true)].map(sample));
+    assert_eq!(db.samples(&backup(), at(301)).await.unwrap(), []);
     assert_eq!(db.count_runs_since(at(250)).await.unwrap(), 3);
 }
 
