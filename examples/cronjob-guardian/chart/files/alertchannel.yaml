@@ -101,14 +101,14 @@ spec:
                   burstLimit:
                     description: "Default: 10."
                     format: uint32
-                    maximum: 1000000000.0
-                    minimum: 1.0
+                    maximum: 1000000000
+                    minimum: 1
                     type: integer
                   maxAlertsPerHour:
                     description: "Default: 100."
                     format: uint32
-                    maximum: 1000000000.0
-                    minimum: 1.0
+                    maximum: 1000000000
+                    minimum: 1
                     type: integer
                 type: object
               slack:
@@ -217,7 +217,7 @@ spec:
                 type: array
               consecutiveFailures:
                 format: uint32
-                minimum: 0.0
+                minimum: 0
                 type: integer
               lastAlertTime:
                 format: date-time

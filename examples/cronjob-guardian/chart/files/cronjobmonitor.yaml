@@ -97,8 +97,8 @@ spec:
                       logLines:
                         description: "Default: 50."
                         format: uint32
-                        maximum: 10000.0
-                        minimum: 1.0
+                        maximum: 10000
+                        minimum: 1
                         type: integer
                       logs:
                         description: "Default: true."
@@ -233,15 +233,15 @@ spec:
                   logRetentionDays:
                     description: "For how many days logs and Events are kept. Default: as long as their run."
                     format: uint32
-                    maximum: 36500.0
-                    minimum: 1.0
+                    maximum: 36500
+                    minimum: 1
                     nullable: true
                     type: integer
                   maxLogSizeKB:
                     description: "How much of the end of a log is kept. Default: the program's setting, 100."
                     format: uint32
-                    maximum: 4096.0
-                    minimum: 1.0
+                    maximum: 4096
+                    minimum: 1
                     nullable: true
                     type: integer
                   onCronJobDeletion:
@@ -260,15 +260,15 @@ spec:
                   purgeAfterDays:
                     description: For `purge-after-days`.
                     format: uint32
-                    maximum: 36500.0
-                    minimum: 0.0
+                    maximum: 36500
+                    minimum: 0
                     nullable: true
                     type: integer
                   retentionDays:
                     description: "For how many days runs are kept. Default: the program's setting, 30."
                     format: uint32
-                    maximum: 36500.0
-                    minimum: 1.0
+                    maximum: 36500
+                    minimum: 1
                     nullable: true
                     type: integer
                   storeEvents:
@@ -306,8 +306,8 @@ spec:
                       missedScheduleThreshold:
                         description: "How many firings must pass without a success. Default: 1."
                         format: uint32
-                        maximum: 1000.0
-                        minimum: 1.0
+                        maximum: 1000
+                        minimum: 1
                         nullable: true
                         type: integer
                     type: object
@@ -455,14 +455,14 @@ spec:
                   durationBaselineWindowDays:
                     description: "Over how many days the baseline is taken. Default: 14."
                     format: uint32
-                    maximum: 36500.0
-                    minimum: 1.0
+                    maximum: 36500
+                    minimum: 1
                     type: integer
                   durationRegressionThreshold:
                     description: "By how many percent the last day's P95 may lie above the baseline's. Default: 50."
                     format: uint32
-                    maximum: 1000.0
-                    minimum: 1.0
+                    maximum: 1000
+                    minimum: 1
                     type: integer
                   enabled:
                     description: "Default: true."
@@ -479,14 +479,14 @@ spec:
                   minSuccessRate:
                     description: "The lowest share of runs that must succeed, in percent. Default: 95."
                     format: double
-                    maximum: 100.0
-                    minimum: 0.0
+                    maximum: 100
+                    minimum: 0
                     type: number
                   windowDays:
                     description: "Over how many days the rate and the percentiles are taken. Default: 7."
                     format: uint32
-                    maximum: 36500.0
-                    minimum: 1.0
+                    maximum: 36500
+                    minimum: 1
                     type: integer
                 type: object
               suspendedHandling:
@@ -622,7 +622,7 @@ spec:
                           type: number
                         failedRuns:
                           format: uint32
-                          minimum: 0.0
+                          minimum: 0
                           type: integer
                         maxDurationSeconds:
                           format: double
@@ -645,11 +645,11 @@ spec:
                           type: number
                         successfulRuns:
                           format: uint32
-                          minimum: 0.0
+                          minimum: 0
                           type: integer
                         totalRuns:
                           format: uint32
-                          minimum: 0.0
+                          minimum: 0
                           type: integer
                       type: object
                     name:
@@ -699,31 +699,31 @@ spec:
                 properties:
                   activeAlerts:
                     format: uint32
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                   critical:
                     format: uint32
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                   healthy:
                     format: uint32
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                   running:
                     format: uint32
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                   suspended:
                     format: uint32
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                   totalCronJobs:
                     format: uint32
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                   warning:
                     format: uint32
-                    minimum: 0.0
+                    minimum: 0
                     type: integer
                 type: object
             type: object

@@ -21,6 +21,7 @@ pub fn definitions() -> [Value; 2] {
         let mut crd = json!(crd);
         // The program applies the defaults, so that a stored object stays as its author wrote it.
         drop_everywhere("default", &mut crd);
+        write_whole_numbers_as_such(&mut crd);
         // Rules explain mistakes to authors; in a status they would only slow each write.
         let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
         drop_everywhere("x-kubernetes-validations", &mut schema["properties"]["status"]);
@@ -36,6 +37,19 @@ fn drop_everywhere(key: &str, schema: &mut Value) {
         }
         Value::Array(items) => items.iter_mut().for_each(|inner| drop_everywhere(key, inner)),
         _ => {}
+    }
+}
+
+/// The generator writes a bound as `1.0`, and Helm and the API server as `1`.
+fn write_whole_numbers_as_such(schema: &mut Value) {
+    match schema {
+        Value::Object(fields) => fields.values_mut().for_each(write_whole_numbers_as_such),
+        Value::Array(items) => items.iter_mut().for_each(write_whole_numbers_as_such),
+        _ => {
+            if let Some(whole) = schema.as_f64().filter(|number| number.fract() == 0.0) {
+                *schema = json!(whole as i64);
+            }
+        }
     }
 }
 
