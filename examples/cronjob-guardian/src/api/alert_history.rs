@@ -8,7 +8,7 @@ use super::alerts::Facts;
 use super::call::Call;
 use super::export::{self, Export, Format, Row};
 use super::input::{Name, Since};
-use super::paging::{Limit, Paged, Pagination};
+use super::paging::{Limit, Paged};
 use super::problem::{Problem, Result};
 use crate::crd::Time;
 use crate::model::{Ref, Severity};
@@ -98,7 +98,7 @@ pub async fn list(call: Call, asked: Filter) -> Result<Json<Paged<RecordedAlert>
     let filter = alert_filter(asked.severity, asked.since, asked.namespace, asked.cronjob)?;
     let (store, page) = (&call.guardian.store, Page { limit: asked.limit.0, offset: asked.offset });
     let items = store.alerts(&filter, page).await?.into_iter().map(Into::into).collect();
-    Ok(Json(Paged { items, pagination: Pagination::new(page, store.count_alerts(&filter).await?) }))
+    Ok(Json(Paged::counted(items, page, store.count_alerts(&filter).await?)))
 }
 
 pub async fn export(call: Call, asked: ExportFilter) -> Result<Export<RecordedAlert>> {

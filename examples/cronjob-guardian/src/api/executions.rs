@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::call::Call;
 use super::export::{self, Export, Format, Row};
 use super::input::{Nothing, Since};
-use super::paging::{Limit, Paged, Pagination};
+use super::paging::{Limit, Paged};
 use super::problem::{Problem, Result};
 use super::rights::Right;
 use crate::crd::{Span, Time};
@@ -117,7 +117,7 @@ pub async fn list(
     let (store, filter, page) =
         (&call.guardian.store, run_filter(status, since), Page { limit: limit.0, offset });
     let items = store.runs(&call.id, &filter, page).await?.into_iter().map(Into::into).collect();
-    Ok(Json(Paged { items, pagination: Pagination::new(page, store.count_runs(&call.id, &filter).await?) }))
+    Ok(Json(Paged::counted(items, page, store.count_runs(&call.id, &filter).await?)))
 }
 
 pub async fn one(call: Call, _: Nothing) -> Result<Json<ExecutionDetail>> {

@@ -25,6 +25,19 @@ pub struct Pagination {
     has_more: bool,
 }
 
+impl<T> Paged<T> {
+    /// Rows come and go between the two queries, so where the items tell the total, they overrule the count.
+    pub fn counted(items: Vec<T>, page: Page, count: u64) -> Self {
+        let end = u64::from(page.offset) + items.len() as u64;
+        let total = match items.len() {
+            0 => count.min(end),
+            length if length < page.limit as usize => end,
+            _ => count.max(end),
+        };
+        Self { items, pagination: Pagination::new(page, total) }
+    }
+}
+
 impl Pagination {
     pub fn new(Page { limit, offset }: Page, total: u64) -> Self {
         Self { total, limit, offset, has_more: u64::from(offset) + u64::from(limit) < total }
@@ -35,4 +48,19 @@ impl Pagination {
 pub fn cut<T>(all: Vec<T>, page: Page) -> (Vec<T>, Pagination) {
     let pagination = Pagination::new(page, all.len() as u64);
     (all.into_iter().skip(page.offset as usize).take(page.limit as usize).collect(), pagination)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_total_never_contradicts_the_items() {
+        for (offset, items, count, total) in
+            [(0, 0, 1, 0), (0, 1, 0, 1), (0, 1, 2, 1), (2, 2, 3, 4), (2, 2, 9, 9), (8, 0, 3, 3), (8, 0, 9, 8)]
+        {
+            let paged = Paged::counted(vec![(); items], Page { limit: 2, offset }, count);
+            assert_eq!(paged.pagination.total, total, "{items} at {offset}, with {count} counted");
+        }
+    }
 }

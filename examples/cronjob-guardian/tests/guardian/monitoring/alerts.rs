@@ -114,13 +114,14 @@ fn slas_and_suspension_have_their_events() {
 #[test]
 fn a_job_that_cannot_pull_its_image_is_shown_and_then_raised() {
     let stage = Stage::new();
-    let _guardian = stage.start(&["--scheduler.stuck-after=1s"]);
     stage.monitor("all", json!({"alerting": to_ops(&stage)}));
     stage.cronjob("typo", "@daily");
     stage.job("typo", "typo-1", &Run::running(ago(5)));
     let state = json!({"waiting": {"reason": "ErrImagePull"}});
     let container = json!({"name": "main", "image": "busybox", "imageID": "", "ready": false, "restartCount": 0, "state": state});
     stage.pod("typo-1", "typo-1-pod", json!({"phase": "Pending", "containerStatuses": [container]}));
+    // Only now, or the Pod could be a second old before it has its status.
+    let _guardian = stage.start(&["--scheduler.stuck-after=1s"]);
 
     assert_eq!(stage.hook.wait("/ops", 1)[0].json()["context"]["reason"], "ImagePullBackOff");
     let status =
