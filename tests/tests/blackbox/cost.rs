@@ -35,8 +35,12 @@ fn a_site_costs_four_writes_and_no_read_and_then_nothing() {
     }
     let expected = ["create events", "patch configmaps", "patch deployments", "patch sites status"]
         .map(|what| (what.to_owned(), SITES));
-    until("the audit log to catch up", || run.requests().len() >= at_start + 4 * SITES);
-    assert_eq!(tally(&run.requests()[at_start..]), BTreeMap::from(expected));
+    let sent = || run.requests().split_off(at_start).into_iter();
+    let work = || sent().filter(|request| request.verb != "watch").collect::<Vec<_>>();
+    until("the audit log to catch up", || work().len() >= 4 * SITES);
+    assert_eq!(tally(&work()), BTreeMap::from(expected));
+    // The server may end a watch at any time; opening it again is no cost of a Site.
+    assert!(sent().filter(|request| request.verb == "watch").count() <= 3, "watches keep restarting");
     assert!(
         (0..SITES).all(|site| run.passes(&format!("site-{site}")) == 1),
         "a pass was woken by its own write"
