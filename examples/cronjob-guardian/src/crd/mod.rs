@@ -30,26 +30,28 @@ pub fn definitions() -> [Value; 2] {
 }
 
 fn drop_everywhere(key: &str, schema: &mut Value) {
-    match schema {
-        Value::Object(fields) => {
+    change_each(schema, &|value| {
+        if let Value::Object(fields) = value {
             fields.remove(key);
-            fields.values_mut().for_each(|inner| drop_everywhere(key, inner));
         }
-        Value::Array(items) => items.iter_mut().for_each(|inner| drop_everywhere(key, inner)),
-        _ => {}
-    }
+    });
 }
 
 /// The generator writes a bound as `1.0`, and Helm and the API server as `1`.
 fn write_whole_numbers_as_such(schema: &mut Value) {
-    match schema {
-        Value::Object(fields) => fields.values_mut().for_each(write_whole_numbers_as_such),
-        Value::Array(items) => items.iter_mut().for_each(write_whole_numbers_as_such),
-        _ => {
-            if let Some(whole) = schema.as_f64().filter(|number| number.fract() == 0.0) {
-                *schema = json!(whole as i64);
-            }
+    change_each(schema, &|value| {
+        if let Some(whole) = value.as_f64().filter(|number| number.fract() == 0.0) {
+            *value = json!(whole as i64);
         }
+    });
+}
+
+fn change_each(value: &mut Value, change: &impl Fn(&mut Value)) {
+    change(value);
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(|inner| change_each(inner, change)),
+        Value::Array(items) => items.iter_mut().for_each(|inner| change_each(inner, change)),
+        _ => {}
     }
 }
 

@@ -58,8 +58,9 @@ pub fn try_pattern(pattern: &FixPattern, failed: &Failed) -> Result<Option<Strin
 /// All that keeps a pattern from being used. Each begins with the path of its field.
 pub fn faults(pattern: &FixPattern) -> BTreeSet<String> {
     let failed = Failed::default();
-    let first = [try_pattern(pattern, &failed).err(), matches(&pattern.criteria, &failed).err()];
-    first.into_iter().chain(expressions(&pattern.criteria).map(Result::err)).flatten().collect()
+    let Err(first) = try_pattern(pattern, &failed) else { return BTreeSet::new() };
+    let earliest = [Some(first), matches(&pattern.criteria, &failed).err()];
+    earliest.into_iter().chain(expressions(&pattern.criteria).map(Result::err)).flatten().collect()
 }
 
 fn matches(criteria: &Criteria, failed: &Failed) -> Result<bool, String> {

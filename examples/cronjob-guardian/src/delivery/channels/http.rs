@@ -101,7 +101,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_refusal_of_the_message_is_final() {
+    fn only_a_refusal_of_the_message_may_be_given_up() {
         let of = |code| retry(StatusCode::from_u16(code).unwrap(), None, Timestamp::UNIX_EPOCH);
         assert_eq!([400, 413, 422].map(of), [Retry::ForAWhile; 3]);
         assert_eq!([307, 401, 403, 404, 408, 410, 429, 500].map(of), [Retry::Later; 8]);

@@ -168,6 +168,8 @@ fn a_refused_message_yields_to_the_next_of_its_key_and_one_that_always_fails_blo
     guardian.says("Refused, and given up: the server answered 413");
     guardian.says("Not delivered yet: the server answered 413");
     waiting(&guardian, &channel, 2);
+    guardian
+        .measures("cronjob_guardian_alerts_failed_total", &[r#"cronjob="refused""#], |failed| failed >= 2.0);
 }
 
 #[test]
