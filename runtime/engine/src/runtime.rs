@@ -212,7 +212,6 @@ impl Runtime {
     /// # }
     /// ```
     pub async fn main_with(self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
-        crate::typed::log_panics();
         let mut words: Vec<_> = arguments.into_iter().map(Into::into).collect();
         if words.first().is_some_and(|word| word == "run") {
             words.remove(0);

@@ -72,6 +72,30 @@ fn a_cache_tells_only_real_changes_and_its_wakes_never_slow_a_cr() {
 }
 
 #[test]
+fn a_panic_is_one_object_of_the_log_and_tears_no_other() {
+    let t = Test::bare();
+    t.write("katalog.yaml", &operator("Widget", TYPED));
+    let mut launch = extended(&t, "widget", Launch::default());
+    launch.variables.push(("RUST_BACKTRACE".into(), "1".into()));
+    let mut run = t.launch_until(&launch, "started:");
+    setting(&t, "boom", "{n: panic}");
+    setting(&t, "w", "{n: x}");
+    run.says("task runs");
+    run.says("told w");
+    run.stop();
+
+    let log = run.log();
+    let strays: Vec<_> = log.lines().filter(|line| serde_json::from_str::<Value>(line).is_err()).collect();
+    assert_eq!(strays, [""; 0]);
+    let mut panics = run.lines();
+    panics.retain(|line| line["backtrace"].as_str().is_some_and(|frames| frames.contains("extended::")));
+    assert_eq!(panics.len(), 2);
+    for message in panics.iter().map(|line| line["message"].as_str().unwrap()) {
+        assert!(message.contains("extended.rs:") && message.contains("it is asked to panic"), "{message}");
+    }
+}
+
+#[test]
 fn what_changed_unseen_before_a_reload_is_told_and_nothing_else() {
     let t = Test::bare();
     ["edited", "gone", "remade", "same"].iter().for_each(|name| setting(&t, name, "{n: a}"));

@@ -45,7 +45,7 @@ fn layer<S>() -> tracing_subscriber::fmt::Layer<S, DefaultFields, Format, fn() -
     tracing_subscriber::fmt::layer().log_internal_errors(false).with_writer(std::io::stderr)
 }
 
-fn is_json() -> bool {
+pub fn is_json() -> bool {
     FORMAT.get() == Some(&LogFormat::Json)
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod connect;
 mod dev;
 pub mod katalogs;
 mod logging;
+mod panics;
 mod reload;
 mod run;
 mod snapshot;

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::arguments::Run;
 use super::connect::Connection;
 use super::supervise::{Loaded, supervise};
-use super::{Outcome, katalogs, logging, variables};
+use super::{Outcome, katalogs, logging, panics, variables};
 use crate::serve::{self, Listen, Process};
 use crate::typed::Registry;
 
@@ -24,6 +24,7 @@ pub(super) struct Invocation<'a> {
 /// Runs until a signal says to stop.
 pub async fn run(arguments: &Run, reconcilers: &Registry) -> Outcome {
     logging::start(arguments.log_format, arguments.log_level);
+    panics::log();
     for (written, meant) in variables::misspelt(&Run::augment_args(Command::new("run"))) {
         tracing::warn!("{written} is set, and stands for no flag; did you mean {meant}?");
     }

@@ -14,7 +14,7 @@ pub use failure::Failure;
 pub use outcome::Outcome;
 pub use reconciler::Reconciler;
 pub use registry::Registry;
-pub(crate) use runner::{Runner, log_panics, panic_text};
+pub(crate) use runner::{Runner, is_reconciler_thread, panic_text};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 

@@ -24,16 +24,8 @@ const STACK_SIZE: usize = 8 << 20;
 
 const THREAD: &str = "reconciler";
 
-/// Keeps a reconciler's panic message, which may hold a Secret's value, off standard error. It is logged
-/// with the failed pass, once it has been cleared of those.
-pub fn log_panics() {
-    let usual = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| match panic.location() {
-        Some(place) if std::thread::current().name() == Some(THREAD) => {
-            tracing::error!("A reconciler panicked at {place}")
-        }
-        _ => usual(panic),
-    }));
+pub fn is_reconciler_thread() -> bool {
+    std::thread::current().name() == Some(THREAD)
 }
 
 pub struct Runner {
