@@ -4,7 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
+use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -13,6 +15,14 @@ use crate::credentials::{ADMIN, CONTROLLER_MANAGER};
 
 /// The log's name in the control plane's folder.
 pub const LOG: &str = "audit.jsonl";
+
+/// The user for benchmarks. Its requests cost the server one entry and not two, and so are not waited for.
+pub const MEASURED: &str = "orkestra:measured";
+
+/// A request that takes longer than this is held up, and is listed once it is answered.
+const PATIENCE: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_millis(2);
+const ARRIVAL: &str = "RequestReceived";
 
 /// One request to the API server. What does not apply to it is empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,13 +48,28 @@ pub fn policy() -> String {
     json!({
         "apiVersion": "audit.k8s.io/v1",
         "kind": "Policy",
-        "omitStages": ["RequestReceived"],
         "rules": [
             {"level": "None", "users": [ADMIN, CONTROLLER_MANAGER, "system:apiserver"]},
+            {"level": "Metadata", "users": [MEASURED], "omitStages": [ARRIVAL]},
             {"level": "Metadata"},
         ],
     })
     .to_string()
+}
+
+/// The requests of `user` so far, oldest first. A write can be seen before it is answered, and so before
+/// its entry is whole; this waits for the requests that have arrived.
+pub fn requests(log: &Mutex<Log>, user: &str) -> Result<Vec<Request>, Error> {
+    let (began, mut log) = (Instant::now(), log.lock());
+    log.catch_up()?;
+    let own = log.unanswered.iter().filter(|(_, sender)| *sender == user);
+    let awaited: Vec<_> = own.map(|(id, _)| id.clone()).collect();
+    while awaited.iter().any(|id| log.unanswered.contains_key(id)) && began.elapsed() < PATIENCE {
+        MutexGuard::unlocked(&mut log, || std::thread::sleep(POLL));
+        log.catch_up()?;
+    }
+    log.unanswered.retain(|id, _| !awaited.contains(id));
+    Ok(log.by_user.get(user).cloned().unwrap_or_default())
 }
 
 /// The log as far as it has been read.
@@ -52,6 +77,8 @@ pub struct Log {
     reader: BufReader<File>,
     /// The start of a line that the server is still writing.
     line: Vec<u8>,
+    /// The user of each request that has only arrived.
+    unanswered: HashMap<String, String>,
     /// Watches are logged when they start and again when they end; these have only started.
     open: HashSet<String>,
     by_user: HashMap<String, Vec<Request>>,
@@ -65,25 +92,26 @@ impl Log {
         Ok(Self {
             reader: BufReader::new(file.map_err(Error::at("open", &path))?),
             line: Vec::new(),
+            unanswered: HashMap::new(),
             open: HashSet::new(),
             by_user: HashMap::new(),
         })
     }
 
-    /// The requests of `user` so far, oldest first.
-    pub fn requests(&mut self, user: &str) -> Result<Vec<Request>, Error> {
-        self.catch_up().map_err(Error::doing("read the audit log"))?;
-        Ok(self.by_user.get(user).cloned().unwrap_or_default())
-    }
-
-    /// Skips what a killed server left of its last line, so that the next server's first line can be read.
-    pub fn drop_unfinished_line(&mut self) -> Result<(), Error> {
-        self.catch_up().map_err(Error::doing("read the audit log"))?;
+    /// Skips what a killed server left of its last line, so that the next server's first line can be read,
+    /// and forgets the requests that it will never answer.
+    pub fn drop_unfinished(&mut self) -> Result<(), Error> {
+        self.catch_up()?;
         self.line.clear();
+        self.unanswered.clear();
         Ok(())
     }
 
-    fn catch_up(&mut self) -> io::Result<()> {
+    fn catch_up(&mut self) -> Result<(), Error> {
+        self.read_lines().map_err(Error::doing("read the audit log"))
+    }
+
+    fn read_lines(&mut self) -> io::Result<()> {
         loop {
             self.reader.read_until(b'\n', &mut self.line)?;
             if !self.line.ends_with(b"\n") {
@@ -95,6 +123,11 @@ impl Log {
     }
 
     fn record(&mut self, entry: Entry) {
+        if entry.stage == ARRIVAL {
+            self.unanswered.insert(entry.id, entry.user.username);
+            return;
+        }
+        self.unanswered.remove(&entry.id);
         if entry.stage == "ResponseStarted" {
             self.open.insert(entry.id);
         } else if self.open.remove(&entry.id) {
@@ -156,7 +189,7 @@ mod tests {
     #[test]
     fn a_watch_counts_once_and_half_a_line_not_at_all() {
         let folder = tempfile::tempdir().unwrap();
-        let mut log = Log::open(folder.path()).unwrap();
+        let log = Mutex::new(Log::open(folder.path()).unwrap());
         let mut file = File::options().append(true).open(folder.path().join(LOG)).unwrap();
         for (text, count) in [
             (r#"{"auditID":"1","stage":"ResponseStarted","user":{"userna"#, 0),
@@ -166,7 +199,7 @@ mod tests {
             ("{\"auditID\":\"3\",\"stage\":\"ResponseComplete\",\"user\":{\"username\":\"ann\"}}\n", 2),
         ] {
             file.write_all(text.as_bytes()).unwrap();
-            assert_eq!(log.requests("ann").unwrap().len(), count, "after {text}");
+            assert_eq!(requests(&log, "ann").unwrap().len(), count, "after {text}");
         }
     }
 }

@@ -156,10 +156,10 @@ impl ControlPlane {
         Ok(kubeconfig::text(server.unwrap_or(self.address), &self.authority, &identity))
     }
 
-    /// The requests of `user` so far, once each, open watches included. The server logs a request
-    /// as it finishes the reply, so a long reply can arrive a moment before its entry.
+    /// The requests of `user` so far, once each, open watches included. It blocks until those that the
+    /// server is working on are answered, so it has each write whose effect has been seen.
     pub fn audit(&self, user: &str) -> Result<Vec<Request>, Error> {
-        self.audit.as_ref().ok_or(Error::AuditOff)?.lock().requests(user)
+        audit::requests(self.audit.as_ref().ok_or(Error::AuditOff)?, user)
     }
 
     /// Kills the API server, starts it again at the same address, and returns once it is ready. etcd keeps
@@ -167,7 +167,7 @@ impl ControlPlane {
     pub async fn restart_api_server(&self) -> Result<(), Error> {
         self.supervisor.forget(API_SERVER);
         if let Some(audit) = &self.audit {
-            audit.lock().drop_unfinished_line()?;
+            audit.lock().drop_unfinished()?;
         }
         let command = commands::api_server(&self.programs.api_server, self.address, &self.options);
         self.supervisor.spawn(API_SERVER, command)?;

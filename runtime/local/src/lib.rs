@@ -13,7 +13,7 @@ mod kubelet;
 mod programs;
 mod supervisor;
 
-pub use audit::Request;
+pub use audit::{MEASURED, Request};
 pub use control_plane::{ControlPlane, Options};
 pub use error::Error;
 pub use kubelet::ANNOTATION;

@@ -4,8 +4,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{ListParams, WatchParams};
+use kube::api::{ListParams, ObjectMeta, PostParams, WatchEvent, WatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 use orkestra_local::{ANNOTATION, ControlPlane, Error, Options};
@@ -173,6 +174,30 @@ async fn identities_are_checked_and_audited(plane: &ControlPlane) {
     assert!(proxied.contains("\"https://127.0.0.1:1\""));
 }
 
+/// The server tells watchers of a write while it is still answering the writer.
+async fn a_write_that_can_be_seen_is_audited(plane: &ControlPlane) {
+    let (writer, watcher) =
+        (config_maps_as(plane, "cy", true).await, config_maps_as(plane, "di", true).await);
+    let now = watcher.list(&ListParams::default()).await.unwrap().metadata.resource_version.unwrap();
+    let raced = WatchParams::default().labels("raced").disable_bookmarks();
+    let mut news = Box::pin(watcher.watch(&raced, &now).await.unwrap());
+    let metadata = ObjectMeta {
+        generate_name: Some("raced-".into()),
+        labels: Some([("raced".into(), String::new())].into()),
+        ..ObjectMeta::default()
+    };
+    let (map, parameters) = (ConfigMap { metadata, ..ConfigMap::default() }, PostParams::default());
+    for written in 1..=200 {
+        let audit = async {
+            assert!(matches!(news.try_next().await, Ok(Some(WatchEvent::Added(_)))));
+            plane.audit("cy").unwrap().len()
+        };
+        let (created, audited) = tokio::join!(writer.create(&parameters, &map), audit);
+        created.unwrap();
+        assert_eq!(audited, written);
+    }
+}
+
 #[tokio::test]
 async fn with_the_controller_manager() {
     let plane = ControlPlane::start(Options::default()).await.unwrap();
@@ -206,6 +231,7 @@ async fn without_the_controller_manager() {
     assert!(matches!(ControlPlane::start(options).await, Err(Error::KubeconfigInUse(_))));
 
     identities_are_checked_and_audited(&plane).await;
+    a_write_that_can_be_seen_is_audited(&plane).await;
     workloads_follow_the_annotation(&plane).await;
 
     tokio::spawn(plane.stop()).await.unwrap();

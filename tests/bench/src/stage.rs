@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 use futures::{AsyncBufReadExt, StreamExt, stream};
 use http::Request;
 use kube::Client;
-use orkestra_local::Options;
+use orkestra_local::{MEASURED, Options};
 use orkestra_tests::{Plane, Test, Value, block_on, json};
 use tokio::task::JoinHandle;
 
-const ACCOUNT: &str = "runner";
 /// The longest wait for the next sign of progress.
 const PATIENCE: Duration = Duration::from_mins(2);
 
@@ -28,7 +27,7 @@ pub(crate) struct Changes(Receiver<(Instant, String)>, JoinHandle<()>);
 pub(crate) fn on_a_new_plane<T>(play: impl FnOnce(&Stage<'_>) -> T) -> T {
     let plane = Plane::start(Options { controller_manager: false, kubelet: false, ..Options::default() });
     let test = Test::on(&plane);
-    let account = plane.control.kubeconfig_for(ACCOUNT, true, None).expect("an account can be made");
+    let account = plane.control.kubeconfig_for(MEASURED, true, None).expect("an account can be made");
     let client =
         block_on(async { Client::try_from(plane.control.config()) }).expect("the configuration is usable");
     play(&Stage { kubeconfig: test.write("kubeconfig", &account), test, client })
@@ -80,7 +79,7 @@ impl Stage<'_> {
 
     /// The runner's requests so far.
     pub fn requests(&self) -> Vec<orkestra_local::Request> {
-        self.test.plane.control.audit(ACCOUNT).expect("the audit log can be read")
+        self.test.plane.control.audit(MEASURED).expect("the audit log can be read")
     }
 
     pub fn writes(&self) -> usize {
