@@ -191,6 +191,11 @@ impl<'a> Running<'a> {
         self.plane.control.audit(&self.user).expect("the audit log can be read")
     }
 
+    /// The account's requests but for watches, which the server may end at any time.
+    pub fn reads_and_writes(&self) -> Vec<Request> {
+        self.requests().into_iter().filter(|request| request.verb != "watch").collect()
+    }
+
     /// The account's writes, refused ones too, each as `verb resource name`.
     pub fn writes(&self) -> Vec<String> {
         let writes =

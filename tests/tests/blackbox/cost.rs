@@ -25,7 +25,7 @@ fn a_site_costs_four_writes_and_no_read_and_then_nothing() {
     until("the three watches", || {
         tally(&run.requests()).keys().filter(|what| what.starts_with("watch")).count() == 3
     });
-    let at_start = run.requests().len();
+    let at_start = run.reads_and_writes().len();
 
     for site in 0..SITES {
         t.cr(SITE, &format!("site-{site}"), json!({"image": "nginx:1.27"}));
@@ -35,22 +35,18 @@ fn a_site_costs_four_writes_and_no_read_and_then_nothing() {
     }
     let expected = ["create events", "patch configmaps", "patch deployments", "patch sites status"]
         .map(|what| (what.to_owned(), SITES));
-    let sent = || run.requests().split_off(at_start).into_iter();
-    let work = || sent().filter(|request| request.verb != "watch").collect::<Vec<_>>();
-    until("the audit log to catch up", || work().len() >= 4 * SITES);
-    assert_eq!(tally(&work()), BTreeMap::from(expected));
-    // The server may end a watch at any time; opening it again is no cost of a Site.
-    assert!(sent().filter(|request| request.verb == "watch").count() <= 3, "watches keep restarting");
+    assert_eq!(tally(&run.reads_and_writes()[at_start..]), BTreeMap::from(expected));
     assert!(
         (0..SITES).all(|site| run.passes(&format!("site-{site}")) == 1),
         "a pass was woken by its own write"
     );
 
-    let settled = run.requests().len();
     run.nudge(&t, SITE, "site-0");
-    stays("no request is sent at rest", || run.requests().len() == settled);
+    stays("no request is sent at rest", || run.reads_and_writes().len() == at_start + 4 * SITES);
+    let watches = run.requests().iter().filter(|request| request.verb == "watch").count();
+    assert!(watches <= 6, "watches keep restarting");
 
-    let writes = run.writes().len();
+    let (settled, writes) = (run.requests().len(), run.writes().len());
     run.restart();
     until("a pass of every Site", || (0..SITES).all(|site| run.passes(&format!("site-{site}")) > 0));
     stays("nothing is written after a restart", || run.writes().len() == writes);

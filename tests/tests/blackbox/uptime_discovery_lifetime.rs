@@ -26,9 +26,9 @@ fn is_owned(t: &Test<'_>, url: &str, owned: bool) {
 fn assert_silent(t: &Test<'_>, run: &mut Running<'_>, names: &[&str]) {
     let pass_all = |run: &Running<'_>| names.iter().for_each(|name| pass(t, run, name));
     pass_all(run);
-    let (requests, writes) = (run.requests(), run.writes());
+    let (requests, writes) = (run.reads_and_writes(), run.writes());
     pass_all(run);
-    assert_eq!(run.requests()[requests.len()..], []);
+    assert_eq!(run.reads_and_writes()[requests.len()..], []);
     run.restart();
     pass_all(run);
     stays("nothing is written", || {
@@ -233,9 +233,9 @@ fn drift_is_repaired_and_a_resync_writes_nothing() {
     check(&t, HOME, json!({"paused": false}));
 
     pass(&t, &run, "web");
-    let (passes, requests) = (run.passes("web"), run.requests().len());
+    let (passes, requests) = (run.passes("web"), run.reads_and_writes().len());
     until("three resyncs", || run.passes("web") >= passes + 3);
-    assert_eq!(run.requests()[requests..], []);
+    assert_eq!(run.reads_and_writes()[requests..], []);
 }
 
 #[test]
