@@ -42,6 +42,8 @@ pub struct Settings {
     pub stall_after: Option<Duration>,
     /// What the program has registered.
     pub reconcilers: Registry,
+    /// The operators of the version that this one replaces.
+    pub predecessors: Vec<Arc<Operator>>,
 }
 
 /// What to do with a `crdFile`.
@@ -58,6 +60,7 @@ pub enum Crds {
 /// What the operators of a process have in common.
 pub(crate) struct Shared {
     pub operators: Vec<Arc<Operator>>,
+    pub predecessors: Vec<Arc<Operator>>,
     pub cluster: Cluster,
     pub kinds: Kinds,
     pub cache: Cache,
@@ -65,6 +68,7 @@ pub(crate) struct Shared {
     pub announcer: Arc<Announcer>,
     pub reconcilers: Registry,
     pub event_kind: Arc<Kind>,
+    pub revision_kind: Arc<Kind>,
     pub namespaces: Vec<String>,
     pub shard: Option<Shard>,
     pub mandate: Mandate,
@@ -138,6 +142,8 @@ impl Engine {
             announcer: Arc::default(),
             reconcilers: settings.reconcilers,
             event_kind: built_in("events.k8s.io/v1", "Event")?,
+            revision_kind: built_in("apps/v1", "ControllerRevision")?,
+            predecessors: settings.predecessors,
             namespaces,
             shard: settings.shard,
             mandate: settings.mandate,

@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::hash::Hash;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 /// One turn in this many goes to routine work, so that a stream of changes cannot starve it.
@@ -125,6 +127,31 @@ impl<K: Clone + Ord + Hash> Queue<K> {
         if let Some(time) = self.entries.get_mut(key).and_then(|entry| entry.timer.take()) {
             self.timers.remove(&(time, key.clone()));
         }
+    }
+}
+
+/// Items that a listener hands to a task.
+pub struct Backlog<T> {
+    items: Mutex<Vec<T>>,
+    has_items: Notify,
+}
+
+impl<T> Default for Backlog<T> {
+    fn default() -> Self {
+        Self { items: Mutex::default(), has_items: Notify::new() }
+    }
+}
+
+impl<T> Backlog<T> {
+    pub fn push(&self, item: T) {
+        self.items.lock().push(item);
+        self.has_items.notify_one();
+    }
+
+    /// Waits for items, and takes them all.
+    pub async fn take(&self) -> Vec<T> {
+        self.has_items.notified().await;
+        std::mem::take(&mut self.items.lock())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use orkestra_plan::marks;
+use serde_json::Value;
 
 /// The selector of `--selector`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -17,12 +18,7 @@ impl FromStr for Shard {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut in_list = false;
-        let terms = text.split(|c| {
-            in_list = c == '(' || (in_list && c != ')');
-            c == ',' && !in_list
-        });
-        let mut terms = terms.map(|one| term(one.trim())).collect::<Result<Vec<_>, _>>()?;
+        let mut terms = terms(text).map(|one| term(one.trim())).collect::<Result<Vec<_>, _>>()?;
         terms.sort();
         terms.dedup();
         let equalities: Vec<_> = terms.iter().filter_map(|term| term.split_once('=')).collect();
@@ -35,6 +31,33 @@ impl FromStr for Shard {
         let selector = terms.join(",");
         Ok(Self { id: marks::shard_id(&selector), selector })
     }
+}
+
+impl Shard {
+    /// Whether it picks an object with these labels.
+    pub fn selects(&self, labels: &Value) -> bool {
+        let holds = |term: &str| {
+            let is_among =
+                |key: &str, list: &str| list.trim_end_matches(')').split(',').any(|one| labels[key] == one);
+            let tests = [(" notin (", false), (" in (", true), ("!=", false), ("=", true)];
+            let test =
+                tests.iter().find_map(|(operator, wanted)| Some((term.split_once(operator)?, *wanted)));
+            match (test, term.strip_prefix('!')) {
+                (Some(((key, list), wanted)), _) => is_among(key, list) == wanted,
+                (None, Some(key)) => labels[key].is_null(),
+                (None, None) => !labels[term].is_null(),
+            }
+        };
+        terms(&self.selector).all(holds)
+    }
+}
+
+fn terms(selector: &str) -> impl Iterator<Item = &str> {
+    let mut in_list = false;
+    selector.split(move |c| {
+        in_list = c == '(' || (in_list && c != ')');
+        c == ',' && !in_list
+    })
 }
 
 fn term(text: &str) -> Result<String, String> {
@@ -100,6 +123,21 @@ mod tests {
         assert_eq!(shard.selector, "!old,example.com/shard notin (a,b),tier=web");
         assert_eq!(shard.selector.parse(), Ok(shard));
         assert_eq!("a in (x), b notin (y), b!=z".parse::<Shard>(), "a=x,b!=y,b!=z".parse());
+    }
+
+    #[test]
+    fn labels_are_matched_as_the_server_does() {
+        let labels = serde_json::json!({"a": "1", "b": ""});
+        for (selector, selects) in [
+            ("a=1,b,!c,c!=1,c notin (1,2),a in (1,2),b=", true),
+            ("a!=1", false),
+            ("a notin (1,2)", false),
+            ("c in (1,2)", false),
+            ("!b", false),
+            ("a=1,c", false),
+        ] {
+            assert_eq!(selector.parse::<Shard>().unwrap().selects(&labels), selects, "{selector}");
+        }
     }
 
     #[test]

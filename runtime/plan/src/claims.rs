@@ -1,11 +1,11 @@
 //! Our entry in a child's `managedFields`. It is most of what is kept of a child, and differs between the
-//! children of one entry only in their name and their owner's uid; so those are cut out, and the rest is shared.
+//! children of one entry only in their name and their owners' uids; so those are cut out, and the rest is shared.
 
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 /// JSON text holds no control character, so these cannot be confused with it.
-const MARKS: [&str; 2] = ["\u{1}", "\u{2}"];
+const MARKS: [&str; 3] = ["\u{1}", "\u{2}", "\u{3}"];
 
 static SHARED: LazyLock<Mutex<HashSet<Arc<str>>>> = LazyLock::new(Mutex::default);
 
@@ -13,9 +13,14 @@ static SHARED: LazyLock<Mutex<HashSet<Arc<str>>>> = LazyLock::new(Mutex::default
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Claims(Arc<str>);
 
-/// The object's name and its owner's uid, as each stands in the key of a list's item.
-fn peculiar(name: &str, owner: &str) -> [String; 2] {
-    [format!("\\\"name\\\":\\\"{name}\\\""), format!("\\\"uid\\\":\\\"{owner}\\\"")]
+/// The object's name and its owners' uids, as each stands in the key of a list's item.
+fn peculiar<'a>(
+    name: &'a str,
+    [controller, second]: [&'a str; 2],
+) -> impl Iterator<Item = (String, &'static str)> {
+    let keys = [("name", name), ("uid", controller), ("uid", second)].into_iter().zip(MARKS);
+    let keys = keys.filter(|((_, value), _)| !value.is_empty());
+    keys.map(|((key, value), mark)| (format!("\\\"{key}\\\":\\\"{value}\\\""), mark))
 }
 
 /// The one copy of a text that many objects have.
@@ -35,14 +40,14 @@ pub(crate) fn shared(text: &str) -> Arc<str> {
 }
 
 impl Claims {
-    pub(crate) fn new(json: &str, name: &str, owner: &str) -> Self {
-        let [name, owner] = peculiar(name, owner);
-        Self(shared(&json.replace(&name, MARKS[0]).replace(&owner, MARKS[1])))
+    pub(crate) fn new(json: &str, name: &str, owners: [&str; 2]) -> Self {
+        Self(shared(
+            &peculiar(name, owners).fold(json.to_owned(), |json, (key, mark)| json.replace(&key, mark)),
+        ))
     }
 
-    pub(crate) fn json(&self, name: &str, owner: &str) -> String {
-        let [name, owner] = peculiar(name, owner);
-        self.0.replace(MARKS[0], &name).replace(MARKS[1], &owner)
+    pub(crate) fn json(&self, name: &str, owners: [&str; 2]) -> String {
+        peculiar(name, owners).fold(self.0.to_string(), |json, (key, mark)| json.replace(mark, &key))
     }
 }
 
@@ -57,8 +62,9 @@ mod tests {
                 r#"{{"k:{{\"uid\":\"{uid}\"}}":{{}},"k:{{\"name\":\"{name}\"}}":{{}},"k:{{\"name\":\"ab\"}}":{{}}}}"#
             )
         };
-        let [a, b] = [("a", "1"), ("b", "2")].map(|(name, uid)| Claims::new(&json(name, uid), name, uid));
+        let [a, b] =
+            [("a", "1"), ("b", "2")].map(|(name, uid)| Claims::new(&json(name, uid), name, [uid, ""]));
         assert!(Arc::ptr_eq(&a.0, &b.0));
-        assert_eq!([a.json("a", "1"), b.json("b", "2")], [json("a", "1"), json("b", "2")]);
+        assert_eq!([a.json("a", ["1", ""]), b.json("b", ["2", ""])], [json("a", "1"), json("b", "2")]);
     }
 }

@@ -38,7 +38,7 @@ impl Description {
 
     /// The entry in the newest layout, with what it includes.
     pub fn folded(&self) -> Value {
-        redacted(serde_json::from_str(&self.folded.0).unwrap_or_default(), false)
+        redacted(self.folded.to_json(), false)
     }
 
     /// The path of its Katalog's file.

@@ -18,6 +18,7 @@ mod expr;
 pub mod graph;
 mod guard;
 pub mod health;
+mod inventory;
 mod json;
 pub mod marks;
 pub mod notes;
@@ -27,6 +28,7 @@ pub mod pass;
 pub mod readiness;
 mod reads;
 pub mod reconciler;
+mod record;
 pub mod sandbox;
 pub mod schedule;
 pub mod schema;
@@ -45,4 +47,7 @@ pub use object::{Custody, Header, Keep, Object, Uid, key};
 pub use operator::{Awaited, Backoff, ChildKind, Installation, Manifest, Operator, Primary, Tuning, Watch};
 pub use reads::Reads;
 pub use sentinels::Sentinels;
-pub use world::{Children, Figures, KindName, Lookup, Pick, Place, Refusal, Reply, Request, World, Write};
+pub use world::{
+    Children, Count, Figures, KindName, Lookup, Pick, Place, Propagation, Refusal, Reply, Request, World,
+    Write,
+};

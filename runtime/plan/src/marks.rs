@@ -8,7 +8,7 @@ pub const MANAGER: &str = "orkestra-runtime";
 
 /// Label on every child, always `"true"`.
 pub const MANAGED: &str = "orkestra.orkspace.io/managed";
-/// Label on every child: its CR's name, for people and selectors. Ownership does not depend on it.
+/// Label on every child: its CR's name, by which a restored CR knows it.
 pub const OWNER_NAME: &str = "orkestra-owner";
 /// Label on every child: its CR's uid.
 pub const OWNER_UID: &str = "orkestra.orkspace.io/owner-uid";
@@ -24,6 +24,11 @@ pub const SERVING: &str = "orkestra.orkspace.io/serving";
 pub const OPERATOR: &str = "orkestra.orkspace.io/operator";
 /// Label on every child that a shard keeps: its [`shard_id`]. The hash does not cover it.
 pub const SHARD: &str = "orkestra.orkspace.io/shard";
+/// Label on every child: the revision of the entry that last wanted it. The hash does not cover it.
+pub const REVISION: &str = "orkestra.orkspace.io/revision";
+/// Label on every child: the kinds that its CR's children may have, and a hash of the namespaces that the
+/// Katalog names for them. A long list goes on in `kinds-2` and so on. The hash does not cover it.
+pub const KINDS: &str = "orkestra.orkspace.io/kinds";
 
 /// Annotation on every child but a Secret: a hash of the body that was applied.
 pub const HASH: &str = "orkestra.orkspace.io/hash";
@@ -39,6 +44,14 @@ pub const SHARED: &str = "orkestra.orkspace.io/shared";
 pub const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
 /// Annotation on a Secret with a certificate: the names that it was issued for.
 pub const CERTIFIES: &str = "orkestra.orkspace.io/certifies";
+/// Annotation on a Job: its `ttlSecondsAfterFinished`, until its CR has recorded how it ended.
+pub const TTL: &str = "orkestra.orkspace.io/ttl-seconds-after-finished";
+/// Annotation on a CR: what each operator must remember of it, as JSON.
+pub const RECORD: &str = "orkestra.orkspace.io/record";
+/// Annotation that a person puts on a CR: the revision whose deletions are approved for it.
+pub const APPROVE: &str = "orkestra.orkspace.io/approve";
+/// Annotation that a person puts on a CR: the name of a Job that is gone without success, to run it again.
+pub const RETRY: &str = "orkestra.orkspace.io/retry";
 /// Annotation on a CR: since when its `cleanup` conditions have held.
 pub const CLEANUP_SINCE: &str = "orkestra.orkspace.io/cleanup-pending-since";
 
@@ -52,6 +65,11 @@ pub const EPISODE: &str = "orkestra.orkspace.io/episode";
 /// Annotation on an Event that only stands in for an expired one, always `"true"`.
 pub const REPEAT: &str = "orkestra.orkspace.io/repeat";
 
+/// How the name of the ControllerRevision starts that is the second owner of a CR's children.
+pub const SECOND_OWNER_PREFIX: &str = "orkestra-owner-";
+/// How the name of the ControllerRevision starts that loses its owner reference when its CR is orphaning.
+pub const ORPHAN_MARKER_PREFIX: &str = "orkestra-cascade-";
+
 /// Our finalizer.
 pub const FINALIZER: &str = "orkestra.orkspace.io/cleanup";
 /// Finalizers that the Go runtime may have left on a CR; they are removed with ours.
@@ -62,6 +80,11 @@ pub const OLD_FINALIZERS: [&str; 2] =
 pub const EVENT_POSITIONS: &str = "observedEvents";
 /// Status key for the latest time that was told of each event with `occurredAt`.
 pub const EMITTED_EVENTS: &str = "emittedEvents";
+
+/// Whether a label of ours may change without a new apply of its child.
+pub(crate) fn is_unhashed(label: &str) -> bool {
+    label == SHARD || label == REVISION || label.starts_with(KINDS)
+}
 
 /// What stands for a shard's selector in [`SHARD`] and in the name of its Lease.
 pub fn shard_id(selector: &str) -> String {

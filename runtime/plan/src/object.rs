@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use crate::claims::{Claims, shared};
 use crate::reads::Key;
 use crate::schema::{Kind, TypeRef};
-use crate::{Reads, json, marks};
+use crate::{Reads, inventory, json, marks};
 
 /// An object's `metadata.uid`.
 pub type Uid = Arc<str>;
@@ -50,8 +50,16 @@ pub struct Custody {
     pub controller: Option<Uid>,
     /// The value of our operator label.
     pub operator: Option<Arc<str>>,
-    /// Whether it was made without an owner reference.
-    pub detached: bool,
+    /// The uid of the owner that keeps it through a foreground deletion of its CR.
+    pub second_owner: Option<Uid>,
+    /// The name in our owner label, if it also has the `managed` label.
+    pub owner_name: Option<Box<str>>,
+    /// If it was made without an owner reference: its CR's kind and namespace, as [`Custody::home_of`] gives them.
+    pub(crate) home: Option<Arc<str>>,
+    /// The revision of the entry that last wanted it.
+    pub(crate) revision: Option<Arc<str>>,
+    /// Our labels of kinds, joined.
+    pub(crate) kinds: Option<Arc<str>>,
     /// The hash of the body that we applied.
     pub hash: Option<Box<str>>,
     /// Our entry in `managedFields`.
@@ -62,6 +70,17 @@ pub struct Custody {
     pub entry: Option<Box<str>>,
     /// Present if it is `shared`.
     pub(crate) share: Option<Share>,
+}
+
+impl Custody {
+    /// Whether it was made without an owner reference.
+    pub fn is_detached(&self) -> bool {
+        self.home.is_some()
+    }
+
+    pub(crate) fn home_of(kind: &str, namespace: &str) -> String {
+        format!("{kind}/{namespace}")
+    }
 }
 
 /// Whether the CR of a `shared` child still wants it.
@@ -154,11 +173,13 @@ impl Object {
 
     /// Our entry in `managedFields`.
     pub(crate) fn our_fields(&self) -> Option<Value> {
-        let owner = self.custody.controller.as_deref().unwrap_or_default();
-        serde_json::from_str(&self.custody.fields.as_ref()?.json(self.name(), owner)).ok()
+        let Custody { controller, second_owner, fields, .. } = &self.custody;
+        let owners = [controller, second_owner].map(|uid| uid.as_deref().unwrap_or_default());
+        serde_json::from_str(&fields.as_ref()?.json(self.name(), owners)).ok()
     }
 
-    pub(crate) fn kind(&self) -> &Arc<Kind> {
+    /// Its kind, with the schema.
+    pub fn kind(&self) -> &Arc<Kind> {
         &self.kind
     }
 
@@ -237,6 +258,11 @@ pub fn key(namespace: &str, name: &str) -> String {
     if namespace.is_empty() { name.to_owned() } else { [namespace, name].join("/") }
 }
 
+/// Whether an owner reference is to the second owner that we give a child.
+pub(crate) fn is_second_owner(kind: &str, name: &str) -> bool {
+    kind == "ControllerRevision" && name.starts_with(marks::SECOND_OWNER_PREFIX)
+}
+
 /// Whether any kind could have an object of this name. The server checks the rest.
 pub(crate) fn is_name(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && name.len() <= 253 && !name.contains(['/', '%'])
@@ -308,6 +334,10 @@ struct Metadata<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct OwnerReference {
+    kind: String,
+    name: String,
+    /// Only in our annotation.
+    namespace: String,
     uid: String,
     controller: bool,
 }
@@ -336,21 +366,34 @@ impl Metadata<'_> {
     }
 
     fn custody(&self) -> Custody {
-        let text = |map: &Strings<'_>, key: &'static str| -> Option<Box<str>> {
-            serde_json::from_str(map.as_ref()?.get(&Key(key.into()))?.get()).ok()
+        let text = |map: &Strings<'_>, key: &str| -> Option<Box<str>> {
+            serde_json::from_str(map.as_ref()?.iter().find(|(own, _)| own.0 == key)?.1.get()).ok()
         };
         let keep = text(&self.annotations, marks::KEEP);
         let share = text(&self.annotations, marks::SHARED);
         let labelled = text(&self.labels, marks::OWNER_UID).map(Uid::from);
         let controller = self.owner_references.iter().find(|owner| owner.controller).map(|owner| &*owner.uid);
-        let claims =
-            |fields: &RawValue| Claims::new(fields.get(), &self.name, controller.unwrap_or_default());
+        let second_owner =
+            self.owner_references.iter().find(|owner| is_second_owner(&owner.kind, &owner.name));
+        let second_owner = second_owner.map(|owner| &*owner.uid);
+        let owners = [controller, second_owner].map(Option::unwrap_or_default);
+        let claims = |fields: &RawValue| Claims::new(fields.get(), &self.name, owners);
+        let home = |owner: Box<str>| {
+            let owner: OwnerReference = serde_json::from_str(&owner).unwrap_or_default();
+            shared(&Custody::home_of(&owner.kind, &owner.namespace))
+        };
+        let kinds: Vec<_> = inventory::label_keys().map_while(|key| text(&self.labels, &key)).collect();
+        let is_managed = text(&self.labels, marks::MANAGED).is_some_and(|managed| *managed == *"true");
         Custody {
             controller: controller
                 .map(|uid| labelled.clone().filter(|same| **same == *uid).unwrap_or_else(|| uid.into())),
             labelled,
             operator: text(&self.labels, marks::OPERATOR).as_deref().map(shared),
-            detached: text(&self.annotations, marks::OWNER).is_some(),
+            second_owner: second_owner.map(Uid::from),
+            owner_name: text(&self.labels, marks::OWNER_NAME).filter(|_| is_managed),
+            home: text(&self.annotations, marks::OWNER).map(home),
+            revision: text(&self.labels, marks::REVISION).as_deref().map(shared),
+            kinds: (!kinds.is_empty()).then(|| shared(&kinds.join(inventory::SEPARATOR))),
             hash: text(&self.annotations, marks::HASH),
             fields: self.ours("").and_then(|entry| entry.fields_v1).map(claims),
             keep: [Keep::WithOwner, Keep::Forever]

@@ -1,6 +1,7 @@
 //! A Katalog entry, compiled: checked, immutable, and aware of what it reads and writes.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use orkestra_katalog::model::{Dependency, Sentinel};
@@ -11,9 +12,10 @@ use crate::condition::unique_key;
 use crate::events::{Observed, Subscription, Trigger};
 use crate::expr::{Definitions, Scope};
 use crate::notes::Host;
+use crate::record::Record;
 use crate::schema::Kind;
 use crate::steps::Steps;
-use crate::{Description, KindName, Object, Reads, Sentinels, drift, json, readiness};
+use crate::{Description, KindName, Object, Reads, Sentinels, drift, json, marks, readiness, shorthand};
 
 /// One operator.
 #[derive(Debug)]
@@ -60,6 +62,36 @@ pub struct Primary {
     pub reads: Reads,
     /// What other operators read of them through `cross`.
     pub read_by_others: Reads,
+}
+
+impl Primary {
+    /// Whether the entry watches only some objects of its kind.
+    pub fn is_selective(&self) -> bool {
+        self.namespace.is_some() || !self.labels.is_empty() || !self.fields.is_empty()
+    }
+
+    /// Whether an object is in the entry's namespace, and has its labels and fields.
+    pub fn selects(&self, cr: &Value) -> bool {
+        let has_field = |(path, wanted): &(String, String)| {
+            orkestra_template::to_text(json::get(cr, &path.split('.').collect::<Vec<_>>())) == **wanted
+        };
+        let namespace = cr["metadata"]["namespace"].as_str();
+        self.namespace.as_ref().zip(namespace).is_none_or(|(only, own)| only == own)
+            && self.is_labelled(cr)
+            && self.fields.iter().all(has_field)
+    }
+
+    /// Whether an object has the entry's labels.
+    pub fn is_labelled(&self, cr: &Value) -> bool {
+        self.labels.iter().all(|(key, value)| cr["metadata"]["labels"][key] == *value)
+    }
+
+    /// What [`Self::selects`] reads, and any label.
+    pub fn selector_reads(&self) -> Reads {
+        let mut reads = Reads::of(&[&["metadata", "labels"]]);
+        self.fields.iter().filter_map(|(path, _)| Reads::dotted(path)).for_each(|field| reads.merge(&field));
+        reads
+    }
 }
 
 /// Manifests that come with a Katalog entry.
@@ -155,8 +187,23 @@ pub struct ChildKind {
 impl ChildKind {
     /// What a pass reads of such a child.
     pub fn reads(&self, kind: &Kind) -> Reads {
-        let mut reads = Reads::of(readiness::paths(kind.type_ref.group(), &kind.type_ref.kind));
+        let mut reads = Self::least_reads(kind);
         reads.merge(&self.read_by_templates);
+        reads
+    }
+
+    /// What a pass reads of any child of a kind, whatever the templates do.
+    pub fn least_reads(kind: &Kind) -> Reads {
+        let mut reads = Reads::of(readiness::paths(kind.type_ref.group(), &kind.type_ref.kind));
+        if kind.is_job() {
+            reads.merge(&Reads::of(&[
+                &["metadata", "creationTimestamp"],
+                &["metadata", "annotations", marks::TTL],
+                &["spec", "ttlSecondsAfterFinished"],
+                &["status", "active"],
+                &["status", "ready"],
+            ]));
+        }
         if drift::is_secret(kind) {
             reads.merge(&drift::secret_reads());
         }
@@ -205,6 +252,73 @@ impl Operator {
     pub fn code_timeout(&self) -> Duration {
         let typed = self.steps.reconciler.as_ref().filter(|reconciler| reconciler.remote.is_none());
         typed.map_or(Duration::ZERO, |typed| typed.timeout)
+    }
+
+    /// What a person approves, when a changed Katalog would delete much.
+    pub fn revision(&self) -> &str {
+        &self.steps.revisions.whole
+    }
+
+    /// How to approve the deletions of its revision, for CRs of this kind.
+    pub fn how_to_approve(&self, kind: &Kind) -> String {
+        let (revision, scope) = (self.revision(), if kind.namespaced { " -A" } else { "" });
+        let resource = format!("{}.{}", kind.plural, kind.type_ref.group());
+        let crs = match &self.primary.labels[..] {
+            [] => "--all".to_owned(),
+            labels => {
+                format!("-l {}", Vec::from_iter(labels.iter().map(|(k, v)| format!("{k}={v}"))).join(","))
+            }
+        };
+        format!(
+            "set `runtime.approve: {revision}` in the operatorBox of {}, or run \
+             `kubectl annotate {} {crs}{scope} --overwrite {}={revision}`",
+            self.name,
+            resource.trim_end_matches('.'),
+            marks::APPROVE
+        )
+    }
+
+    /// Its finalizer on CRs of this kind. Several operators may watch one built-in kind, each with its own work.
+    pub(crate) fn finalizer(&self, kind: &Kind) -> String {
+        match kind.built_in {
+            true => {
+                format!("orkestra.orkspace.io/{}", shorthand::label_value(&format!("cleanup-{}", self.name)))
+            }
+            false => marks::FINALIZER.to_owned(),
+        }
+    }
+
+    /// Whether a CR that it no longer watches still waits for its clean-up. Other operators and shards use the
+    /// same finalizer, so it takes the CR's record, or else children, to tell.
+    pub fn owes_clean_up(&self, cr: &Object, shard: Option<&str>, has_children: bool) -> bool {
+        let (value, finalizer) = (cr.value(), self.finalizer(cr.kind()));
+        let is_own = |stored: &Value| *stored == finalizer;
+        value["metadata"]["finalizers"].as_array().is_some_and(|finalizers| finalizers.iter().any(is_own))
+            && match Record::read(&value, &self.name).ok().and_then(|record| record.finalizer) {
+                Some(holder) => holder.shard.is_none() || shard.is_none() || holder.shard.as_deref() == shard,
+                None => has_children || (cr.kind().built_in && shard.is_none()),
+            }
+    }
+
+    /// Whether some CR of this kind may need its finalizer, given the kinds of its children.
+    pub fn may_hold_finalizer(&self, kind: &Kind, children: &[Arc<Kind>]) -> bool {
+        let strays = self.child_kinds.iter().any(|child| child.roams || !child.namespaces.is_empty())
+            || children.iter().any(|child| !child.namespaced);
+        self.has_on_delete()
+            || self.needs_code().is_some()
+            || !self.steps.upkeep.finalizers.is_empty()
+            || (kind.namespaced && strays)
+    }
+
+    /// Whether it makes children before a CR is deleted.
+    pub fn has_children(&self) -> bool {
+        !self.steps.family.entries.is_empty()
+            || (self.steps.reconciler.is_some() && !self.child_kinds.is_empty())
+    }
+
+    /// Whether it has `onDelete`.
+    pub fn has_on_delete(&self) -> bool {
+        self.steps.on_delete.has_work()
     }
 
     /// Whether a condition compares a CR with all others.

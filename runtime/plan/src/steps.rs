@@ -11,7 +11,7 @@ use crate::condition::{Condition, Conditions};
 use crate::expr::{ForEach, Needs, Text, Tree};
 use crate::guard::Guard;
 use crate::schema::Kind;
-use crate::{Backoff, KindName, Reads};
+use crate::{Backoff, KindName, Object, Reads};
 
 /// The steps of a pass, in order.
 #[derive(Debug)]
@@ -32,12 +32,34 @@ pub(crate) struct Steps {
     /// What steps before `emit.events` read of status: a change there calls for another pass.
     pub status_reads: Reads,
     pub reads_figures: bool,
+    pub revisions: Revisions,
+}
+
+/// Hashes of the parts of a Katalog that decide what is deleted.
+#[derive(Debug, Default)]
+pub(crate) struct Revisions {
+    /// What all entries share. It is the revision of each child that a reconciler returns.
+    pub context: Arc<str>,
+    /// That of `runtime.cleanup`.
+    pub cleanup: Arc<str>,
+    /// Of all the others, and what a person approves.
+    pub whole: Arc<str>,
+    /// Whether `runtime.approve` names it.
+    pub is_approved: bool,
 }
 
 impl Steps {
     pub fn all_entries(&self) -> impl Iterator<Item = &Entry> {
         let grouped = self.on_delete.groups.iter().flat_map(|(_, entries)| entries);
         self.family.entries.iter().chain(&self.on_delete.jobs).chain(grouped)
+    }
+
+    /// Whether no pass has wanted this child since the Katalog last changed in a way that concerns it.
+    pub fn is_from_earlier_revision(&self, child: &Object) -> bool {
+        child.custody.revision.as_ref().is_none_or(|revision| match self.reconciler {
+            Some(_) => *revision != self.revisions.context,
+            None => self.family.entries.iter().all(|entry| entry.revision != *revision),
+        })
     }
 
     pub fn all_calls(&self) -> impl Iterator<Item = &Call> {
@@ -202,6 +224,8 @@ pub(crate) struct Family {
     pub max_children: usize,
     /// Whether a write takes fields that others hold, where no entry says.
     pub force: bool,
+    /// The value of the label of kinds.
+    pub inventory: Arc<str>,
     /// The Katalog's `profiles`.
     pub profiles: Tree,
 }
@@ -228,6 +252,8 @@ pub(crate) struct Entry {
     /// Its `id`, or its place in its block.
     pub label: String,
     pub id: Option<String>,
+    /// A hash of all in the Katalog that decides which children it has, or has them replaced.
+    pub revision: Arc<str>,
     /// Its singular and plural keys in `.children`.
     pub keys: Option<(String, String)>,
     pub span: Span,
@@ -241,6 +267,10 @@ pub(crate) struct Entry {
     pub name: Option<Text>,
     /// What decides whether it is wanted and which objects it names.
     pub identity_needs: Needs,
+    /// Whether that is partly the CR's status.
+    pub identity_reads_status: bool,
+    /// False if a reconciler has returned it.
+    pub is_declared: bool,
     pub shorthand: Option<Shorthand>,
     pub body: Tree,
     pub source: Option<Source>,
@@ -315,9 +345,18 @@ pub(crate) struct OnDelete {
     pub groups: Vec<(Conditions, Vec<Entry>)>,
     /// `None` is for ever.
     pub timeout: Option<Duration>,
+    /// Whether the Katalog sets no timeout. Ours does not run while a Job's Pod does.
+    pub has_default_timeout: bool,
 }
 
 impl OnDelete {
+    /// Whether a Job was made by `onDelete`, of this Katalog or an earlier one.
+    pub fn has_made(&self, job: &Object) -> bool {
+        let is_own =
+            |label: &str| label.starts_with("onDelete.") || self.jobs.iter().any(|one| one.label == label);
+        job.custody.entry.as_deref().is_some_and(is_own)
+    }
+
     pub fn has_work(&self) -> bool {
         !(self.calls.is_empty() && self.jobs.is_empty() && self.groups.is_empty())
     }

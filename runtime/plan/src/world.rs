@@ -5,13 +5,14 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::events::Interest;
 use crate::notes::Host;
 use crate::reconciler::Code;
 use crate::schema::{Kind, TypeRef};
-use crate::{Object, Reads};
+use crate::{Object, Operator, Reads};
 
 /// What a pass may ask. Reads subscribe the CR to what they read, and see the pass's own writes.
 pub trait World: Host + Sync {
@@ -21,6 +22,62 @@ pub trait World: Host + Sync {
     /// The objects of one of the operator's child kinds that carry the CR's uid; `None` if the kind is
     /// not installed.
     fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal>;
+
+    /// The CR's children of a kind in the places that no watch of the operator covers, and so where only an
+    /// earlier Katalog can have put them. They are watched from then on.
+    fn children_elsewhere(
+        &self,
+        _: &Arc<Kind>,
+    ) -> impl Future<Output = Result<Vec<Arc<Object>>, Refusal>> + Send {
+        async { Ok(Vec::new()) }
+    }
+
+    /// The operator as it was before the Katalog was reloaded.
+    fn predecessor(&self) -> Option<&Operator> {
+        None
+    }
+
+    /// The ControllerRevisions that were made for the CR's deletion; `None` where no deletion has a cascade.
+    fn cascade_objects(&self) -> impl Future<Output = Result<Option<Vec<Arc<Object>>>, Refusal>> + Send {
+        async { Ok(None) }
+    }
+
+    /// The last state of each Job of the CR that was deleted since this was last asked; `None` where every
+    /// state of a Job is seen by a pass.
+    fn take_deleted_jobs(&self) -> Option<Vec<Arc<Object>>> {
+        None
+    }
+
+    /// Counts this CR among those from which a changed Katalog deletes something. `was_held` says that an
+    /// earlier process found them to be many.
+    fn count_deletion(&self, _was_held: bool) -> Count {
+        Count::Few
+    }
+
+    /// Whether the operator's watch no longer selects the CR.
+    fn has_left(&self) -> bool {
+        false
+    }
+
+    /// Whether the CR is of a built-in kind, and no longer has the labels that select it.
+    fn has_opted_out(&self) -> bool {
+        false
+    }
+
+    /// The id of the shard that the pass runs in.
+    fn shard(&self) -> Option<&str> {
+        None
+    }
+
+    /// When the operator started.
+    fn started(&self) -> Timestamp {
+        Timestamp::MIN
+    }
+
+    /// The `managedFields` of an object as it is now.
+    fn managed_fields(&self, _: &Place) -> impl Future<Output = Result<Vec<Value>, Refusal>> + Send {
+        async { Ok(Vec::new()) }
+    }
 
     /// Another CR's child at this place, if the watch of our children shows one. With none, the pass finds
     /// out by trying to create it.
@@ -76,6 +133,22 @@ pub trait World: Host + Sync {
     fn figures(&self) -> Figures;
 }
 
+/// From how many CRs a changed Katalog deletes something.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Count {
+    /// From at most [`Count::LIMIT`].
+    Few,
+    /// That depends on CRs whose pass has not got that far.
+    Unfinished,
+    /// From more.
+    Many,
+}
+
+impl Count {
+    /// The most CRs from which a changed Katalog deletes without approval.
+    pub const LIMIT: usize = 5;
+}
+
 /// The values of `.metrics` and `.health`.
 #[derive(Debug, Default)]
 pub struct Figures {
@@ -98,7 +171,7 @@ pub struct KindName {
 
 impl KindName {
     /// Whether this may be the name of a type that is not installed, whose plural is thus unknown.
-    pub(crate) fn may_mean(&self, type_ref: &TypeRef) -> bool {
+    pub fn may_mean(&self, type_ref: &TypeRef) -> bool {
         let (name, kind) = (self.name.to_lowercase(), type_ref.kind.to_lowercase());
         self.group.as_ref().is_none_or(|group| group == type_ref.group())
             && self.version.as_ref().is_none_or(|version| version == type_ref.version())
@@ -235,10 +308,19 @@ pub enum Write<'a> {
     Patch(&'a Value, &'a Object),
     /// Merges into the status of this version of the object.
     PatchStatus(&'a Value, &'a Object),
-    /// Deletes the object with this uid, and then its dependents.
-    Delete(&'a Object),
-    /// Deletes the dependents of the object with this uid, and then the object.
-    DeleteInForeground(&'a Object),
+    /// Deletes the object with this uid.
+    Delete(&'a Object, Propagation),
+}
+
+/// What a deletion does to an object's dependents. The names are those of `propagationPolicy`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+pub enum Propagation {
+    /// They go after it.
+    Background,
+    /// They go before it.
+    Foreground,
+    /// They stay.
+    Orphan,
 }
 
 /// Why the world did not answer.

@@ -16,6 +16,7 @@ pub struct Change {
 pub struct Contents {
     /// Each with the listing during or after which it was last seen.
     objects: BTreeMap<Arc<str>, (Arc<Object>, u64)>,
+    /// By the uid in their owner label, and those without a controller also by the name in the other.
     by_owner: HashMap<Uid, Vec<Arc<Object>>>,
     /// Deleted by us, and not yet by the watch, whose older news must not bring them back.
     deleted: HashSet<Uid>,
@@ -37,6 +38,11 @@ impl Contents {
 
     pub fn labelled_with(&self, owner: &str) -> &[Arc<Object>] {
         self.by_owner.get(owner).map_or(&[], Vec::as_slice)
+    }
+
+    /// Those without a controller whose label names an owner of this name, as after a restore.
+    pub fn ownerless_named(&self, owner: &str) -> &[Arc<Object>] {
+        self.labelled_with(&name_key(owner))
     }
 
     pub fn listing(&self) -> u64 {
@@ -103,8 +109,8 @@ impl Contents {
 
     fn insert(&mut self, object: Arc<Object>) -> Change {
         let old = self.remove(object.key()).and_then(|change| change.old);
-        if let Some(owner) = &object.custody.labelled {
-            self.by_owner.entry(owner.clone()).or_insert_with(|| Vec::with_capacity(1)).push(object.clone());
+        for owner in owner_keys(&object) {
+            self.by_owner.entry(owner).or_insert_with(|| Vec::with_capacity(1)).push(object.clone());
         }
         self.objects.insert(object.key().clone(), (object.clone(), self.listing));
         Change { old, new: Some(object) }
@@ -112,16 +118,26 @@ impl Contents {
 
     fn remove(&mut self, key: &str) -> Option<Change> {
         let (old, _) = self.objects.remove(key)?;
-        if let Some(owner) = &old.custody.labelled
-            && let Some(siblings) = self.by_owner.get_mut(owner)
-        {
+        for owner in owner_keys(&old) {
+            let Some(siblings) = self.by_owner.get_mut(&owner) else { continue };
             siblings.retain(|sibling| !Arc::ptr_eq(sibling, &old));
             if siblings.is_empty() {
-                self.by_owner.remove(owner);
+                self.by_owner.remove(&owner);
             }
         }
         Some(Change { old: Some(old), new: None })
     }
+}
+
+fn owner_keys(object: &Object) -> impl Iterator<Item = Uid> + use<> {
+    let custody = &object.custody;
+    let name = custody.owner_name.as_deref().filter(|_| custody.controller.is_none()).map(name_key);
+    custody.labelled.clone().into_iter().chain(name.map(Uid::from))
+}
+
+/// No uid has a slash.
+fn name_key(owner: &str) -> String {
+    format!("/{owner}")
 }
 
 #[cfg(test)]

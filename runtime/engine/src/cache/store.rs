@@ -16,6 +16,9 @@ pub trait Listener: Send + Sync {
     /// `initial` is true of what was there before the subscription was ready.
     fn changed(&self, change: &Change, initial: bool);
 
+    /// The watch has shown the last state of an object that goes; `changed` follows. A list shows none.
+    fn saw_last_state(&self, _: &Arc<Object>) {}
+
     /// The store has become readable, or has ceased to be.
     fn health_changed(&self) {}
 
@@ -103,6 +106,11 @@ impl Store {
         since
     }
 
+    /// Has the watch start over, for a listener that now wants objects which it has turned down.
+    pub fn list_again(&self) {
+        self.widened.notify_one();
+    }
+
     pub(super) fn ignore(&self, listener: &Arc<dyn Listener>) {
         self.state.lock().listeners.retain(|(known, _)| !Arc::ptr_eq(known, listener));
     }
@@ -160,6 +168,16 @@ impl Store {
             (false, true) => None,
             (false, false) => state.contents.watched_go(&object),
         };
+        state.announce(change);
+    }
+
+    pub(super) fn receive_deletion(&self, object: &Arc<Object>) {
+        let mut state = self.state.lock();
+        // What we have deleted ourselves is gone from the contents already, and is no news.
+        if state.contents.get(object.key()).is_some_and(|known| known.uid == object.uid) {
+            state.listeners.iter().for_each(|(listener, _)| listener.saw_last_state(object));
+        }
+        let change = state.contents.watched_go(object);
         state.announce(change);
     }
 

@@ -126,7 +126,7 @@ impl Watch {
                 *version = latest;
             }
             match object {
-                Some(object) if is_gone => store.update(|contents| contents.watched_go(&object)),
+                Some(object) if is_gone => store.receive_deletion(&object),
                 Some(object) => store.receive(object, false),
                 None => {}
             }

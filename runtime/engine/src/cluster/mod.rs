@@ -81,8 +81,6 @@ impl Cluster {
         write: Write<'_>,
         shard: Option<&Shard>,
     ) -> Result<String, Refusal> {
-        let deletion =
-            |uid: &str, policy: &str| json!({"preconditions": {"uid": uid}, "propagationPolicy": policy});
         match write {
             // No object has this version: the server creates an absent one, and refuses to touch another.
             Write::Create(body) => {
@@ -101,9 +99,12 @@ impl Cluster {
                 self.merge(place, "/status", &patch).await
             }
             // Without a policy, a Job's Pods would be left behind.
-            Write::Delete(object) => self.delete(place, &deletion(&object.uid, "Background")).await,
-            Write::DeleteInForeground(object) => {
-                self.delete(place, &deletion(&object.uid, "Foreground")).await
+            Write::Delete(object, policy) => {
+                self.delete(
+                    place,
+                    &json!({"preconditions": {"uid": *object.uid}, "propagationPolicy": policy}),
+                )
+                .await
             }
         }
     }

@@ -9,6 +9,7 @@ use kube::client::Body;
 use orkestra_plan::schema::Kind;
 use orkestra_plan::{Place, Refusal};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::refusal::refused;
@@ -141,6 +142,13 @@ impl Cluster {
         let (mut found, selection) = (None, Selection::named(&place.namespace, &place.name));
         self.list(&place.kind, &selection, |text| found = Some(text.to_owned())).await?;
         Ok(found)
+    }
+
+    /// The `managedFields` of one object, which no cache keeps.
+    pub async fn managed_fields(&self, place: &Place) -> Result<Vec<Value>, Refusal> {
+        let (mut object, selection) = (Ok(Value::Null), Selection::named(&place.namespace, &place.name));
+        self.list_metadata(&place.kind, &selection, |text| object = serde_json::from_str(text)).await?;
+        Ok(object.map_err(unreadable)?["metadata"]["managedFields"].as_array().cloned().unwrap_or_default())
     }
 
     /// Opens a watch for what follows `version`, and waits no longer than `patience` for that.

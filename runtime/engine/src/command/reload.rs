@@ -78,7 +78,10 @@ impl Supervisor<'_> {
                 format!("the account may not {}; {fix}", lacking.join(", nor ")),
             ));
         }
-        let engine = self.prepare(program).await.map_err(|cause| Setback("failed", cause))?;
+        let engine = self
+            .prepare(program, &loaded.program.operators)
+            .await
+            .map_err(|cause| Setback("failed", cause))?;
         loaded.candidate.take().into_iter().for_each(|program| loaded.program = program);
         Ok(engine)
     }

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use orkestra_plan::{Manifest, Place, Program};
+use orkestra_plan::{Manifest, Operator, Place, Program};
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
@@ -94,7 +94,7 @@ impl Supervisor<'_> {
     /// Runs one version after another, until the signal to stop.
     async fn operate(&self, loaded: &mut Loaded, samples: &mut Samples, warm: CancellationToken) -> Outcome {
         let Invocation { stop, process, .. } = self.invocation;
-        let Some(engine) = stop.run_until_cancelled(self.prepare(&loaded.program)).await else {
+        let Some(engine) = stop.run_until_cancelled(self.prepare(&loaded.program, &[])).await else {
             return Ok(());
         };
         let mut engine = engine?;
@@ -136,7 +136,7 @@ impl Supervisor<'_> {
     }
 
     /// A standby leaves the CRDs until it is elected.
-    pub async fn prepare(&self, program: &Program) -> Result<Engine, String> {
+    pub async fn prepare(&self, program: &Program, predecessors: &[Arc<Operator>]) -> Result<Engine, String> {
         let Invocation { arguments, reconcilers, .. } = self.invocation;
         let settings = Settings {
             namespaces: arguments.target.namespace.clone(),
@@ -144,6 +144,7 @@ impl Supervisor<'_> {
             mandate: self.mandate.clone(),
             stall_after: arguments.stall_after,
             reconcilers: (*reconcilers).clone(),
+            predecessors: predecessors.to_vec(),
         };
         for operator in
             program.operators.iter().filter(|operator| operator.compares_crs() && settings.shard.is_some())

@@ -34,6 +34,8 @@ struct Slot {
     echoes: Vec<(Echo, Wake, Spur)>,
     /// Absent during its turn.
     file: Option<Box<File>>,
+    /// The last state of its Jobs that were deleted since its last pass.
+    deleted_jobs: Vec<Arc<Object>>,
     _unique_seats: Vec<Held>,
 }
 
@@ -137,6 +139,7 @@ impl Desk {
                 awaits_version: false,
                 echoes: Vec::new(),
                 file: Some(Box::default()),
+                deleted_jobs: Vec::new(),
                 _unique_seats: Vec::new(),
             })
         });
@@ -152,6 +155,10 @@ impl Desk {
     /// A CR is gone. It still gets turns for the Events that it is still owed.
     pub fn dismiss(&self, cr: &Object) {
         let mut state = self.state.lock();
+        // A CR that leaves or joins the selection moves between two watches, and the other may be ahead.
+        if state.slots.get(&cr.uid).is_some_and(|slot| slot.cr.version > cr.version) {
+            return;
+        }
         if state.by_key.get(cr.key()) == Some(&cr.uid) {
             state.by_key.remove(cr.key());
         }
@@ -162,6 +169,33 @@ impl Desk {
             state.queue.push(&cr.uid, Priority::Routine);
             self.work.notify_one();
         }
+    }
+
+    /// Whether it has this version of a CR, or a later one.
+    pub fn has_seen(&self, cr: &Object) -> bool {
+        self.state
+            .lock()
+            .slots
+            .get(&cr.uid)
+            .is_some_and(|slot| slot.gone_since.is_none() && slot.cr.version >= cr.version)
+    }
+
+    pub fn note_deleted_job(&self, job: &Arc<Object>) {
+        let State { slots, is_open, .. } = &mut *self.state.lock();
+        if let Some(slot) =
+            job.custody.labelled.as_ref().and_then(|cr| slots.get_mut(cr)).filter(|_| *is_open)
+        {
+            slot.deleted_jobs.push(job.clone());
+        }
+    }
+
+    pub fn take_deleted_jobs(&self, cr: &str) -> Vec<Arc<Object>> {
+        self.state
+            .lock()
+            .slots
+            .get_mut(cr)
+            .map(|slot| std::mem::take(&mut slot.deleted_jobs))
+            .unwrap_or_default()
     }
 
     /// Asks for a pass of each of these CRs, and returns their keys.

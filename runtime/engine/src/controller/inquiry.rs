@@ -164,7 +164,7 @@ impl World for Rehearsal<'_> {
     async fn write(&self, place: &Place, write: Write<'_>) -> Result<Option<Arc<Object>>, Refusal> {
         let before = self.edited(place).unwrap_or_else(|| self.cached(place));
         let patch = match write {
-            Write::Delete(_) | Write::DeleteInForeground(_) => None,
+            Write::Delete(..) => None,
             Write::Create(body) | Write::Apply { body, .. } | Write::Patch(body, _) => Some(body.clone()),
             Write::PatchStatus(status, _) => Some(json!({"status": status})),
         };

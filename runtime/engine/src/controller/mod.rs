@@ -2,7 +2,10 @@
 
 mod audience;
 mod board;
+mod deletions;
+mod departures;
 mod desk;
+mod extra_watches;
 mod handover;
 mod history;
 mod inquiry;
@@ -15,6 +18,7 @@ mod recorder;
 mod routes;
 mod sources;
 mod spur;
+mod sweep;
 mod turn;
 mod vitals;
 mod world;
@@ -23,6 +27,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+pub use deletions::HeldDeletions;
 use jiff::Timestamp;
 pub use journal::Announcer;
 pub(crate) use orkestra_plan::access::Scope;
@@ -40,7 +45,10 @@ pub use vitals::{Load, Vitals};
 
 use self::audience::Audience;
 use self::board::Board;
+use self::deletions::Tally;
+use self::departures::Departures;
 use self::desk::Desk;
+use self::extra_watches::ExtraWatches;
 use self::history::History;
 use self::journal::Journal;
 use self::lookups::Lookups;
@@ -51,6 +59,7 @@ use crate::cache::{Demand, Feed};
 use crate::cluster::{Selection, selector};
 use crate::engine::Shared;
 use crate::metrics::{METRICS, Meters};
+use crate::queue::Backlog;
 use crate::typed::Runner;
 
 /// The children of one kind: `None` while it is not installed, an error while that cannot be told.
@@ -66,6 +75,11 @@ pub struct Controller {
     /// For each entry of `observe.watch`, once its kind is installed.
     watched: Vec<OnceLock<Feed>>,
     lookups: Lookups,
+    extra_watches: ExtraWatches,
+    departures: Arc<Departures>,
+    deletions: Mutex<Tally>,
+    /// The uids of CRs that may have left something behind that has no other owner.
+    to_sweep: Arc<Backlog<Uid>>,
     unique: Arc<Audience<String>>,
     sharers: routes::Sharers,
     workers: Arc<Semaphore>,
@@ -102,9 +116,9 @@ pub async fn run(operator: Arc<Operator>, shared: Arc<Shared>, turns: TaskTracke
         controller.meters.activations.inc();
         controller.meters.activation_seconds.observe(began.elapsed().as_secs_f64());
         let inherited = controller.open().await;
-        tokio::join!(controller.work(&turns), controller.answer_stragglers(inherited));
+        tokio::join!(controller.work(&turns), controller.answer_stragglers(inherited), controller.sweep());
     };
-    tokio::join!(controller.keep_sources_current(), work);
+    tokio::join!(controller.keep_sources_current(), controller.follow_departures(), work);
 }
 
 impl Controller {
@@ -115,7 +129,11 @@ impl Controller {
 
         let mut reads = operator.primary.reads.clone();
         reads.merge(&operator.primary.read_by_others);
+        let (to_sweep, departures) =
+            (Arc::<Backlog<Uid>>::default(), Departures::new(&operator, &shared, &desk));
         let listener = Arc::new(routes::Primaries {
+            departures: departures.clone(),
+            to_sweep: to_sweep.clone(),
             operator: operator.clone(),
             desk: desk.clone(),
             unique: unique.clone(),
@@ -164,6 +182,10 @@ impl Controller {
             watched: operator.watches.iter().map(|_| OnceLock::new()).collect(),
             lookups: Lookups::new(desk.clone()),
             sharers: Arc::default(),
+            extra_watches: ExtraWatches::default(),
+            deletions: Mutex::default(),
+            departures,
+            to_sweep,
             workers: Arc::new(Semaphore::new(operator.tuning.workers)),
             calls: Semaphore::new(operator.tuning.max_calls),
             journal: Journal::default(),
@@ -226,6 +248,7 @@ impl Controller {
         }
         self.shared.caches_settled.cancelled().await;
         self.find_strays().await;
+        self.find_departed().await;
         drop(election);
     }
 
@@ -253,6 +276,7 @@ impl Controller {
             .into_iter()
             .map(|uid| (uid.clone(), histories.get(&uid).cloned().unwrap_or_default()))
             .collect();
+        *self.deletions.lock() = Tally::of(self.desk.uids());
         self.desk.open(histories, is_behind);
         self.shared.vitals(operator).send_modify(|vitals| vitals.started = Some(Timestamp::now()));
         self.is_warm.store(true, Ordering::Relaxed);
@@ -292,5 +316,6 @@ impl Controller {
 impl Drop for Controller {
     fn drop(&mut self) {
         self.desk.clear();
+        self.departures.clear();
     }
 }

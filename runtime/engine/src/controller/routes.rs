@@ -5,15 +5,16 @@ use std::sync::Arc;
 use orkestra_plan::events::{self, Route};
 use orkestra_plan::pass::Cause;
 use orkestra_plan::schema::{Kind, TypeRef};
-use orkestra_plan::{Object, Operator, Reads};
+use orkestra_plan::{Object, Operator, Reads, Uid};
 
 use super::audience::Audience;
+use super::departures::Departures;
 use super::desk::Desk;
 use super::papers::{Echo, Wake};
 use super::spur::Spur;
 use crate::cache::{Change, Listener};
 use crate::host::System;
-use crate::queue::Priority;
+use crate::queue::{Backlog, Priority};
 
 impl Change {
     /// Whether a reader of `reads` could notice it.
@@ -48,6 +49,8 @@ pub struct Primaries {
     pub desk: Arc<Desk>,
     /// The CRs that have each value of a `unique` path.
     pub unique: Arc<Audience<String>>,
+    pub departures: Arc<Departures>,
+    pub to_sweep: Arc<Backlog<Uid>>,
     pub is_shard: bool,
     /// Whether a CR that has had a pass shows that in its status.
     pub marks_status: bool,
@@ -55,10 +58,12 @@ pub struct Primaries {
 
 impl Listener for Primaries {
     fn changed(&self, change: &Change, initial: bool) {
-        let Self { operator, desk, unique, is_shard, marks_status } = self;
+        let Self { operator, desk, unique, is_shard, marks_status, .. } = self;
         let old = change.old.as_ref().filter(|old| change.new.as_ref().is_some_and(|new| new.uid == old.uid));
         if let (Some(gone), None) = (&change.old, old) {
             desk.dismiss(gone);
+            self.departures.suspect(gone);
+            self.to_sweep.push(gone.uid.clone());
         }
         let [old_keys, new_keys] = [&change.old, &change.new]
             .map(|cr| cr.as_ref().map(|cr| operator.unique_keys(cr)).unwrap_or_default());
@@ -107,6 +112,8 @@ pub struct Children {
     pub reads: Reads,
     pub sharers: Sharers,
     pub is_shard: bool,
+    /// False for a watch that a pass starts, and waits for.
+    pub wakes_all: bool,
 }
 
 impl Listener for Children {
@@ -124,8 +131,16 @@ impl Listener for Children {
         }
     }
 
+    fn saw_last_state(&self, child: &Arc<Object>) {
+        if child.kind().is_job() {
+            self.desk.note_deleted_job(child);
+        }
+    }
+
     fn health_changed(&self) {
-        self.desk.wake_all();
+        if self.wakes_all {
+            self.desk.wake_all();
+        }
     }
 }
 

@@ -159,6 +159,7 @@ impl Controller {
             reads: reads.clone(),
             sharers: self.sharers.clone(),
             is_shard: self.shared.shard.is_some(),
+            wakes_all: true,
         });
         // The same for every operator of the process, so that they share the watch.
         let mut labels = format!("{} in ({})", marks::OPERATOR, self.shared.labels);

@@ -28,6 +28,9 @@ impl Controller {
                 Some(wake) => self.pass(&mut turn, wake, &worker).await,
                 None => Leftover::default(),
             };
+            if turn.is_gone {
+                self.tally(&turn.cr, &pass::Deletions::None);
+            }
             Leftover { deferred: self.write_events(&mut turn).await, ..leftover }
         };
         // A turn that never ends would keep its CR from any other.
@@ -67,6 +70,9 @@ impl Controller {
             if let Err(refusal) = gathered {
                 return failed(format!("cannot take it over from another shard: {refusal}"));
             }
+            if let Err(refusal) = self.watch_children_of_departed(&turn.cr).await {
+                return failed(format!("cannot read its children: {refusal}"));
+            }
             file.knows_history = true;
             file.memory.catch_up(&file.ledger);
             pass::run(operator, &kind, turn.cr.clone(), wake.cause, &mut file.memory, &world).await
@@ -80,6 +86,8 @@ impl Controller {
             file.held = std::mem::take(&mut file.held_at_gate);
         }
 
+        self.tally(&report.cr, &report.deletions);
+        self.departures.after_pass(&report);
         let now = Timestamp::now();
         let logged = file.logged;
         self.journal.pass(operator, &report, &mut file.logged);

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_plan::events::Interest;
+use orkestra_plan::events::{Interest, namespace_for};
 use orkestra_plan::notes::Host;
 use orkestra_plan::reconciler::Code;
 use orkestra_plan::schema::{Kind, TypeRef};
 use orkestra_plan::{
-    Children, Figures, KindName, Lookup, Object, Place, Reads, Refusal, Reply, Request, World, Write, marks,
+    Children, Count, Figures, KindName, Lookup, Object, Operator, Place, Reads, Refusal, Reply, Request,
+    World, Write, marks,
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -52,15 +53,17 @@ impl Live<'_> {
 
     /// The store in which the next pass will look for what is written to this place.
     pub(super) fn store_for(&self, place: &Place) -> Result<Arc<Store>, Refusal> {
+        let controller = self.controller;
         let store = if place.kind.type_ref == *self.cr.type_ref() && place.key() == **self.cr.key() {
-            self.controller.primary.feed.store_for(&place.namespace).cloned()
+            controller
+                .departures
+                .store_of(self.cr)
+                .or_else(|| controller.primary.feed.store_for(&place.namespace).cloned())
         } else {
-            let source = self
-                .controller
-                .child_sources()
-                .into_iter()
-                .find(|source| source.kind().type_ref == place.kind.type_ref);
-            source.and_then(|source| source.feed.store_for(&place.namespace).cloned())
+            let (type_ref, namespace) = (&place.kind.type_ref, &place.namespace);
+            controller
+                .declared_store(type_ref, namespace)
+                .or_else(|| controller.extra_watches.store(type_ref, namespace))
         };
         store.ok_or_else(|| {
             Refusal::new(format!("namespace {:?} is not watched: add it with --namespace", place.namespace))
@@ -121,11 +124,65 @@ impl World for Live<'_> {
         if !is_readable(source.feed.health(may_hold_one), &kind)? {
             return Ok(None);
         }
-        let objects = source
-            .feed
-            .stores()
-            .flat_map(|store| store.read(|contents| contents.labelled_with(&self.cr.uid).to_vec()));
-        Ok(Some(Children { objects: objects.collect(), kind }))
+        let name = orkestra_plan::shorthand::label_value(self.cr.name());
+        let mut objects = self.controller.extra_children(&kind.type_ref, &self.cr.uid);
+        for store in source.feed.stores() {
+            store.read(|contents| {
+                let is_of_other_uid =
+                    |child: &&Arc<Object>| child.custody.labelled.as_ref() != Some(&self.cr.uid);
+                let restored = contents.ownerless_named(&name).iter().filter(is_of_other_uid);
+                objects.extend(contents.labelled_with(&self.cr.uid).iter().chain(restored).cloned());
+            });
+        }
+        Ok(Some(Children { objects, kind }))
+    }
+
+    async fn children_elsewhere(&self, kind: &Arc<Kind>) -> Result<Vec<Arc<Object>>, Refusal> {
+        self.controller.watch_former(kind).await?;
+        Ok(self.controller.extra_children(&kind.type_ref, &self.cr.uid))
+    }
+
+    fn predecessor(&self) -> Option<&Operator> {
+        let Controller { shared, operator, .. } = self.controller;
+        shared.predecessors.iter().find(|earlier| earlier.name == operator.name).map(Arc::as_ref)
+    }
+
+    async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, Refusal> {
+        let store = self.controller.cascade_store(namespace_for(self.cr)).await?;
+        Ok(Some(store.read(|contents| contents.labelled_with(&self.cr.uid).to_vec())))
+    }
+
+    fn take_deleted_jobs(&self) -> Option<Vec<Arc<Object>>> {
+        Some(self.controller.desk.take_deleted_jobs(&self.cr.uid))
+    }
+
+    fn count_deletion(&self, was_held: bool) -> Count {
+        self.controller.count_deletion(self.cr, was_held)
+    }
+
+    fn has_left(&self) -> bool {
+        self.controller.departures.has_left(self.cr)
+    }
+
+    fn has_opted_out(&self) -> bool {
+        self.has_left() && self.controller.departures.has_opted_out(self.cr)
+    }
+
+    fn shard(&self) -> Option<&str> {
+        self.controller.shared.shard.as_ref().map(|shard| &*shard.id)
+    }
+
+    fn started(&self) -> Timestamp {
+        self.controller
+            .shared
+            .vitals(&self.controller.operator.name)
+            .borrow()
+            .started
+            .unwrap_or_else(Timestamp::now)
+    }
+
+    async fn managed_fields(&self, place: &Place) -> Result<Vec<Value>, Refusal> {
+        self.controller.shared.cluster.managed_fields(place).await
     }
 
     fn child_of_another(&self, place: &Place) -> Option<Arc<Object>> {
@@ -185,7 +242,7 @@ impl World for Live<'_> {
         let reply = cluster.write(place, write, shard.as_ref()).await;
         self.controller.note_progress();
         let reply = reply?;
-        if let Write::Delete(deleted) | Write::DeleteInForeground(deleted) = write
+        if let Write::Delete(deleted, _) = write
             && !lingers(&reply)
         {
             self.written.lock().push(Echo::Deleted(deleted.uid.clone()));

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_plan::events::Interest;
+use orkestra_plan::events::{Interest, namespace_for};
 use orkestra_plan::explain::Edit;
 use orkestra_plan::notes::Host;
 use orkestra_plan::schema::{Kind, TypeRef};
 use orkestra_plan::{
-    Children, Figures, KindName, Lookup, Object, Pick, Place, Refusal, Reply, Request, World, Write,
+    Children, Figures, KindName, Lookup, Object, Pick, Place, Refusal, Reply, Request, World, Write, marks,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -18,6 +18,7 @@ use super::Inspector;
 use super::lists::Listing;
 use super::survey::Survey;
 use crate::cluster::{Selection, selector};
+use crate::engine::built_in;
 use crate::host::System;
 
 pub struct Preview<'a> {
@@ -115,6 +116,24 @@ impl World for Preview<'_> {
             let is_labelled = |child: &Object| child.custody.labelled.as_ref() == Some(&self.cr.uid);
             Children { kind: kind.clone(), objects: self.overlaid(kind, listed, is_labelled) }
         }))
+    }
+
+    async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, Refusal> {
+        let labels = [(marks::OWNER_UID.to_owned(), self.cr.uid.to_string())].into();
+        let (namespace, reads) = (namespace_for(self.cr).to_owned(), Arc::default());
+        let kind =
+            built_in("apps/v1", "ControllerRevision").map_err(|error| Refusal::new(error.to_string()))?;
+        self.look_up(Lookup { kind, namespace, pick: Pick::Labels(labels), reads, whole_kind: false })
+            .await
+            .map(Some)
+    }
+
+    fn take_deleted_jobs(&self) -> Option<Vec<Arc<Object>>> {
+        Some(Vec::new())
+    }
+
+    async fn managed_fields(&self, place: &Place) -> Result<Vec<Value>, Refusal> {
+        self.noting(self.inspector.cluster.managed_fields(place).await)
     }
 
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {

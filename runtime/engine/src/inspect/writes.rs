@@ -30,7 +30,7 @@ impl Preview<'_> {
         let base = || current.as_ref().map_or_else(|| json!({}), |object| object.value());
         let guess = |patch: &Value| Edit::merged(base(), patch).to_string();
         let text = match write {
-            Write::Delete(_) | Write::DeleteInForeground(_) => None,
+            Write::Delete(..) => None,
             Write::Create(_) if current.is_some() => {
                 return Err(Refusal { code: 409, message: format!("{place} already exists") });
             }

@@ -25,6 +25,8 @@ use super::{Event, Failure, read};
 pub struct Context {
     client: Option<kube::Client>,
     args: Value,
+    /// Where a child is that names no namespace.
+    namespace: String,
     children: Vec<Value>,
     cross: BTreeMap<String, Value>,
     events: BTreeMap<String, Heard>,
@@ -48,6 +50,7 @@ impl Context {
         Ok(Self {
             client: Some(client),
             args: briefing.args,
+            namespace: briefing.key.split_once('/').map_or("default", |(namespace, _)| namespace).to_owned(),
             children: briefing.children,
             cross: briefing.cross,
             events,
@@ -76,11 +79,13 @@ impl Context {
         Ok(read(if self.args.is_null() { &none } else { &self.args }, "reconcile.args")?)
     }
 
-    /// The CR's child of this type and name, as the cluster has it, if it exists.
+    /// The CR's child of this type and name, as the cluster has it, if it exists. A bare name stands for the
+    /// child in the CR's namespace, which is `default` for a cluster-scoped CR; `namespace/name` for any other.
     ///
     /// # Errors
     ///
-    /// If `K` is not in `managedResources`, or the child does not fit it.
+    /// If `K` is not in `managedResources`, or the child does not fit it. Also if a bare name is that of children
+    /// in other namespaces only, since taking those for missing could replace what they hold.
     ///
     /// ```
     /// use orkestra::k8s_openapi::api::core::v1::Secret;
@@ -94,12 +99,30 @@ impl Context {
         K: kube::Resource<DynamicType = ()> + DeserializeOwned,
     {
         self.check(|declared| &declared.kinds, &K::kind(&()), "managedResources")?;
-        let is_it = |child: &&Value| {
+        let (namespace, name) =
+            name.split_once('/').map_or((None, name), |(namespace, name)| (Some(namespace), name));
+        let is_named = |child: &&Value| {
             child["kind"] == *K::kind(&())
                 && child["apiVersion"] == *K::api_version(&())
                 && child["metadata"]["name"] == name
         };
-        Ok(self.children.iter().find(is_it).map(|child| read(child, &title(child))).transpose()?)
+        // The child of a test may have no namespace, and its context none either.
+        let is_there = |child: &&Value| {
+            let wanted = namespace.unwrap_or(&self.namespace);
+            wanted.is_empty() || child["metadata"]["namespace"].as_str().is_none_or(|own| own == wanted)
+        };
+        let mut named = self.children.iter().filter(is_named);
+        match (named.clone().find(is_there), named.next().filter(|_| namespace.is_none())) {
+            (Some(child), _) => Ok(Some(read(child, &title(child))?)),
+            (None, None) => Ok(None),
+            (None, Some(other)) => {
+                let (kind, there) =
+                    (K::kind(&()), other["metadata"]["namespace"].as_str().unwrap_or_default());
+                Err(Failure::retry(format!(
+                    "the {kind} `{name}` is in another namespace: ask for `{there}/{name}`"
+                )))
+            }
+        }
     }
 
     /// All of the CR's children as JSON, sorted by kind, namespace and name.

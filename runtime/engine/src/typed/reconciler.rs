@@ -134,14 +134,14 @@ impl Future for NothingToCleanUp {
     }
 }
 
-/// Whether `cleanup` is implemented, told without calling it: the default's future has no size, while
-/// that of any `async` code has a state. A flag beside the method could be forgotten, and the clean-up
+/// Whether `cleanup` is implemented, told without calling it, by the type of its future. A flag beside the method could be forgotten, and the clean-up
 /// would then silently never run.
 fn has_cleanup<R: Reconciler + ?Sized>() -> bool {
-    fn size_of_result<A, B, C, T>(_: impl FnOnce(A, B, C) -> T) -> usize {
-        size_of::<T>()
+    // A `TypeId` would need a future that borrows nothing.
+    fn name_of_result<A, B, C, T>(_: impl FnOnce(A, B, C) -> T) -> &'static str {
+        std::any::type_name::<T>()
     }
-    size_of_result(R::cleanup) > 0
+    name_of_result(R::cleanup) != std::any::type_name::<NothingToCleanUp>()
 }
 
 #[cfg(test)]
@@ -176,11 +176,22 @@ mod tests {
         }
     });
 
+    reconciler!(Sizeless {
+        fn cleanup(&self, (): &(), _: &Context) -> impl Future<Output = Result<(), Failure>> + Send {
+            std::future::poll_fn(|_| Poll::Ready(Ok(())))
+        }
+    });
+
     #[test]
     fn any_clean_up_is_told_from_none() {
         assert_eq!(
-            [has_cleanup::<Without>(), has_cleanup::<Empty>(), has_cleanup::<Immediate>()],
-            [false, true, true]
+            [
+                has_cleanup::<Without>(),
+                has_cleanup::<Empty>(),
+                has_cleanup::<Immediate>(),
+                has_cleanup::<Sizeless>()
+            ],
+            [false, true, true, true]
         );
     }
 }

@@ -91,6 +91,14 @@ impl<'a> Survey<'a> {
         if strays {
             self.on_crs("", &["patch"]);
         }
+        if strays || self.may_clean_up() {
+            let (revisions, homes) = (built_in("apps/v1", "ControllerRevision"), self.scope.own_events());
+            self.add(&revisions, "", &homes, &["list", "watch", "create", "patch", "delete"]);
+        }
+        // The owners of a child change when a second one joins, or when its data is left behind.
+        if self.may_clean_up() {
+            self.add(kind, "", places, &["delete"]);
+        }
         if self.has_built_in_crs() {
             return;
         }

@@ -62,22 +62,24 @@ impl<'a> Survey<'a> {
         if steps.emit.status && !self.has_built_in_crs() {
             self.on_crs("status", &["patch"]);
         }
-        // Only the program knows whether a typed reconciler cleans up.
-        let has_finalizer = steps.on_delete.has_work()
-            || !upkeep.finalizers.is_empty()
-            || upkeep.removes_finalizers
-            || self.operator.needs_code().is_some();
-        let times_cleanup = matches!(upkeep.cleanup, Some((_, Some(_))));
-        if has_finalizer
-            || times_cleanup
-            || !upkeep.labels.is_empty()
-            || !steps.admission.mutations.is_empty()
-        {
+        let has_finalizer = self.may_clean_up() || !upkeep.finalizers.is_empty() || upkeep.removes_finalizers;
+        let has_record = upkeep.cleanup.is_some()
+            || self
+                .operator
+                .child_kinds
+                .iter()
+                .any(|kind| kind.name.may_mean(&TypeRef::new("batch/v1", "Job")));
+        if has_finalizer || has_record || !upkeep.labels.is_empty() || !steps.admission.mutations.is_empty() {
             self.on_crs("", &["patch"]);
         }
         if upkeep.cleanup.is_some() {
             self.on_crs("", &["delete"]);
         }
+    }
+
+    /// Only the program knows whether a typed reconciler does.
+    pub fn may_clean_up(&self) -> bool {
+        self.operator.has_on_delete() || self.operator.needs_code().is_some()
     }
 
     fn events(&mut self) {

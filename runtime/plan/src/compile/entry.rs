@@ -12,13 +12,13 @@ use super::children::{Nursery, link_family};
 use super::expressions::{CONTEXT_KEYS, Compiler};
 use super::library::Notes;
 use super::observe::link_cross;
-use super::{Declared, Others, access, checks, literals, typing};
+use super::{Declared, Others, access, checks, literals, revision, typing};
 use crate::access::Access;
 use crate::events::Subscription;
 use crate::expr::Definitions;
 use crate::guard::Guard;
 use crate::steps::{Steps, Upkeep};
-use crate::{Description, Installation, Operator, Primary, Reads, Sentinels, marks, shorthand};
+use crate::{Description, Installation, Operator, Primary, Reads, Sentinels, inventory, marks, shorthand};
 
 pub(super) fn compile(
     declared: &Declared<'_>,
@@ -48,10 +48,14 @@ pub(super) fn compile(
     let calls = blocks.flat_map(|block| c.calls(&block.external)).collect();
 
     let profiles = profiles_node(&katalog.profiles);
-    let mut nursery = Nursery::new(c, reconcile, profiles.to_json());
+    let mut read_by_all = c.reads_since(0);
+    let mut nursery = Nursery::new(c, reconcile, profiles.to_json(), katalog.input_values.clone().into());
     let mut family = nursery.family(runtime.max_children);
     let on_delete = nursery.on_delete();
+    read_by_all.merge(&nursery.read_by_blocks);
     let mut child_kinds = nursery.kinds;
+    let approved = runtime.approve.as_ref().map(|text| c.fixed(text));
+    let revisions = revision::link(declared, &mut family, &read_by_all, approved.as_deref());
     family.profiles = c.tree(&profiles, true);
 
     let mut emit_steps = c.status(&emit.status, runtime);
@@ -100,6 +104,7 @@ pub(super) fn compile(
         on_delete,
         status_reads,
         reads_figures,
+        revisions,
     };
     let sentinels: Vec<_> = pre_reconcile.sentinels.iter().map(|sentinel| sentinel.value).collect();
     let mut cr_reads = cr_reads(read_by_templates, &steps, &subscriptions);
@@ -148,6 +153,7 @@ pub(super) fn compile(
         unique_paths: std::mem::take(&mut c.unique_paths),
         steps,
     };
+    operator.steps.family.inventory = inventory::of(&operator).into();
     operator.access = access::compile(c, declared, &operator, others.catalog);
     literals::check(c, declared);
     checks::check(c, declared, &operator);
@@ -161,6 +167,9 @@ fn cr_reads(mut reads: Reads, steps: &Steps, subscriptions: &[Subscription]) -> 
     reads.merge(&Reads::of(&[
         &["metadata", "generation"],
         &["metadata", "finalizers"],
+        &["metadata", "annotations", marks::RECORD],
+        &["metadata", "annotations", marks::APPROVE],
+        &["metadata", "annotations", marks::RETRY],
         &["status", "conditions"],
         &["status", "lastError"],
         &["status", "observedGeneration"],
@@ -176,7 +185,10 @@ fn cr_reads(mut reads: Reads, steps: &Steps, subscriptions: &[Subscription]) -> 
         reads.merge(&Reads::of(&[&["metadata", "labels", key]]));
     }
     if steps.upkeep.cleanup.is_some() {
-        reads.merge(&Reads::of(&[&["metadata", "annotations", marks::CLEANUP_SINCE]]));
+        reads.merge(&Reads::of(&[
+            &["metadata", "annotations", marks::CLEANUP_SINCE],
+            &["metadata", "creationTimestamp"],
+        ]));
     }
     if subscriptions.iter().any(|subscription| subscription.reads_pending) {
         reads.merge(&Reads::of(&[&["metadata", "creationTimestamp"], &["status", marks::EVENT_POSITIONS]]));

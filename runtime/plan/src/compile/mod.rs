@@ -16,6 +16,7 @@ mod literals;
 mod manifests;
 mod observe;
 mod reconciler;
+mod revision;
 mod tuning;
 mod typing;
 mod wiring;

@@ -9,6 +9,7 @@ use super::{Failure, Halt, Pass, Progress};
 use crate::expr::Secrets;
 use crate::reconciler::wire::{self, Gvk, Reply};
 use crate::reconciler::{Briefing, Decision, Declared, Phase, Setback};
+use crate::record::Record;
 use crate::schema::Schema;
 use crate::steps::{Reconciler, Remote};
 use crate::{World, json};
@@ -19,6 +20,7 @@ impl<W: World> Pass<'_, W> {
         let kind = if is_remote { "remote" } else { "typed" };
         self.may_act(is_remote, || format!("its {kind} reconciler is not run"))?;
         let mut roster = self.roster_to_brief()?;
+        self.record_jobs(&mut roster).await?;
         let decision = match &reconciler.remote {
             Some(remote) => self.ask_remote(reconciler, remote, &roster).await?,
             None => self.ask_code(reconciler, Phase::Reconcile, &roster).await?,
@@ -73,7 +75,7 @@ impl<W: World> Pass<'_, W> {
     }
 
     fn normalized_cr(&self) -> Value {
-        let mut cr = self.cr().value();
+        let mut cr = Record::hidden_in(self.cr().value());
         if !self.steps.normalize.is_empty() {
             cr["spec"] = self.scope.data()["spec"].clone();
         }
@@ -123,7 +125,7 @@ impl<W: World> Pass<'_, W> {
                     uid: self.cr().uid.clone(),
                     key: self.cr().key().clone(),
                     declared: self.declared(roster),
-                    children: roster.owned.values().map(|child| child.value()).collect(),
+                    children: roster.children().map(|child| child.value()).collect(),
                     cross: of_context("cross")
                         .into_iter()
                         .filter_map(|(alias, view)| Some((alias, found_object(view)?)))

@@ -1,216 +1,155 @@
-//! The passes of a CR that is being deleted: `onDelete`, the children that Kubernetes will not
-//! collect, and then the finalizer.
+//! The passes of a CR that is being deleted: its clean-up, the children that Kubernetes will not collect, and
+//! then the finalizer. An object of a built-in kind that opts out is wound up here too.
 
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::children::{Roster, Standing, Target, is_running_job, progress};
-use super::emit::ending;
+use super::children::Roster;
+use super::emit::{Fate, ending};
 use super::{Ending, Halt, Pass, Progress};
-use crate::steps::Entry;
-use crate::{Keep, Object, World, Write, json};
+use crate::record::Record;
+use crate::{Keep, Object, Propagation, World, Write, json};
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn finalize(&mut self) -> Result<Ending, Halt> {
         let stored = self.cr().value();
-        let mut released = stored.clone();
-        self.set_finalizers(&mut released, false);
-        let Some(release) = json::merge_patch(&stored, &released) else { return Ok(Ending::Done) };
-
-        let now = self.world.now();
-        let since = *self.memory.rare().deleting_since.get_or_insert(now);
-        let deadline =
-            self.steps.on_delete.timeout.map(|timeout| since.checked_add(timeout).unwrap_or(Timestamp::MAX));
+        if !self.has_finalizer(&stored) {
+            return Ok(Ending::Done);
+        }
+        // A record that cannot be read must not keep a CR from going.
+        let _ = self.load_record();
         let mut roster = self.bare_roster();
-        let orphans = self.orphans_its_children(&stored, &roster);
-        let mut fate = match self.clean_up(&mut roster, orphans).await {
-            Ok(progress) => Ok(progress),
-            Err(Halt::Failed(failure)) => Err(failure),
-            Err(halt) => return Err(halt),
-        };
-        let obstacle = |fate: &super::emit::Fate| match fate {
-            Ok(Progress::Ready) => None,
-            Ok(Progress::Unready(why) | Progress::Held(why)) => Some(why.clone()),
-            Err(failure) => Some(failure.message.clone()),
-        };
-        // Nothing can be created in a Namespace that is going, so waiting would only hold it up.
-        let gives_up = |why: &String| {
-            deadline.is_some_and(|deadline| deadline <= now) || why.contains("because it is being terminated")
-        };
-        if obstacle(&fate).as_ref().is_none_or(gives_up) && !orphans {
-            match self.delete_detached(&roster).await {
-                Err(Halt::Failed(failure)) => fate = Err(failure),
-                other => other?,
+        let orphans = self.orphans_its_children(&roster).await?;
+        let mut skipped = None;
+        let mut fate = as_fate(self.clean_up(&mut roster, orphans, &mut skipped).await)?;
+        let deadline = self.deadline(&roster);
+        let is_late = deadline.is_some_and(|deadline| deadline <= self.world.now());
+
+        let (mut obstacle, mut retained) = (obstacle(&fate), Vec::new());
+        if obstacle.is_none() || is_late {
+            self.find_former_children(&mut roster).await;
+            // Nothing may go until the data is safe, however late it is.
+            if !orphans && obstacle.is_some() | skipped.is_some() {
+                retained = self.retain_data(&mut roster).await?;
+            }
+            if let Err(failure) = as_fate(self.delete_children(&roster, orphans).await)? {
+                obstacle = Some(failure.message.clone());
+                fate = Err(failure);
             }
         }
-        let why = obstacle(&fate).map(|why| self.scope.secrets.redact(&why));
-        if why.as_ref().is_some_and(|why| !gives_up(why)) {
+        let obstacle = obstacle.map(|why| self.scope.secrets.redact(&why));
+        if let Some(why) = obstacle.as_ref().filter(|_| !is_late) {
             deadline.iter().for_each(|deadline| self.scope.wake_at(*deadline));
-            let fate = fate.map(|_| Progress::Held(format!("deleting: {}", why.unwrap_or_default())));
+            let fate = fate.map(|_| Progress::Held(format!("deleting: {why}")));
             let (fate, unready) = self.settle_status(fate, false).await?;
-            self.report.holding = Some(
-                fate.as_ref()
-                    .err()
-                    .map(|failure| self.warning("DeleteError", &failure.message))
-                    .into_iter()
-                    .collect(),
-            );
+            let warning = fate.as_ref().err().map(|failure| self.warning("DeleteError", &failure.message));
+            self.report.holding = Some(warning.into_iter().collect());
             return Ok(ending(fate, unready));
         }
-        if let Some(why) = why {
-            let message = format!("clean-up was given up, and the CR is deleted without it: {why}");
+        if let Some(why) = obstacle.or(skipped) {
+            let kept = if retained.is_empty() {
+                String::new()
+            } else {
+                format!(", but not {}", retained.join(", "))
+            };
+            let message = format!("clean-up was given up, and the CR is deleted without it{kept}: {why}");
             self.report.holding = Some(vec![self.warning("CleanupAbandoned", &message)]);
         }
-        let cr = self.cr().clone();
-        self.write_cr(Write::Patch(&release, &cr))
-            .await?
-            .map_err(|refusal| format!("cannot remove the finalizer: {refusal}"))?;
-        Ok(Ending::Done)
+        self.remove_finalizer().await.map(|()| Ending::Done)
     }
 
-    /// Whether the CR was deleted with `--cascade=orphan`. The garbage collector soon takes that finalizer
-    /// off, so we remember it; if we never saw it, the owner references that went with it tell.
-    fn orphans_its_children(&mut self, cr: &Value, roster: &Roster) -> bool {
-        let mut finalizers = cr["metadata"]["finalizers"].as_array().into_iter().flatten();
-        let mut custodies = roster.owned.values().map(|child| &child.custody);
-        let orphans = &mut self.memory.rare().orphans;
-        *orphans |= finalizers.any(|finalizer| finalizer == "orphan")
-            || custodies.any(|custody| custody.controller.is_none() && !custody.detached);
-        *orphans
-    }
-
-    async fn clean_up(&mut self, roster: &mut Roster, orphans: bool) -> Result<Progress, Halt> {
-        let progress = self.run_on_delete(roster, orphans).await?;
-        if progress == Progress::Ready {
-            self.clean_up_by_code().await?;
-        }
-        Ok(progress)
-    }
-
-    async fn run_on_delete(&mut self, roster: &mut Roster, orphans: bool) -> Result<Progress, Halt> {
-        let on_delete = &self.steps.on_delete;
-        if !on_delete.has_work() {
-            return Ok(Progress::Ready);
-        }
-        // What cannot be prepared is withheld, and fails only those steps that read it.
-        let _ = self.prepare().await;
-        if !on_delete.when.hold(&self.scope)? {
-            return Ok(Progress::Ready);
-        }
-        match self.memory.rare().on_delete_results.clone() {
-            Some(results) => self.scope.set("external", results),
-            None => {
-                self.call_all(&on_delete.calls).await?;
-                self.memory.rare().on_delete_results = Some(self.scope.data()["external"].clone());
-            }
-        }
-        for entry in &on_delete.jobs {
-            for target in self.wanted_targets(entry, roster)? {
-                let standing = self.run_job(entry, &target, roster).await?;
-                if standing != Standing::Ready {
-                    return progress(&[standing]);
-                }
-            }
-        }
-        for (conditions, entries) in on_delete.groups.iter().filter(|_| !orphans) {
-            let standings = if conditions.hold(&self.scope)? {
-                self.delete_group(entries, roster).await?
-            } else {
-                Vec::new()
-            };
-            if !standings.is_empty() {
-                return progress(&standings);
-            }
-        }
-        Ok(Progress::Ready)
-    }
-
-    fn wanted_targets(&mut self, entry: &Entry, roster: &Roster) -> Result<Vec<Target>, String> {
-        let named = self.name_all(entry, &Ok(true), &mut self.steps.family.max_children.clone(), roster);
-        match named.obstacle {
-            Some(Standing::Error(error)) => Err(error),
-            _ => Ok(named.targets.into_iter().filter(|target| target.wanted).collect()),
-        }
-    }
-
-    /// The Job has no owner reference, so that no way of deleting the CR takes it along.
-    async fn run_job(
-        &mut self,
-        entry: &Entry,
-        target: &Target,
-        roster: &mut Roster,
-    ) -> Result<Standing, Halt> {
-        let made_by = |entry: &Entry, job: &Object| job.custody.entry.as_deref() == Some(&entry.label);
-        if let Some(job) = roster.owned.get(&target.id).filter(|job| !made_by(entry, job)).cloned() {
-            if self.steps.on_delete.jobs.iter().any(|other| made_by(other, &job)) {
-                return Err(self
-                    .scope
-                    .error(entry.span, &format!("an earlier entry names {job} too"))
-                    .into());
-            }
-            // An ordinary child has the name, and its success says nothing of the clean-up.
-            if is_running_job(&job)
-                || job.terminating
-                || self.delete(&job, Write::Delete(&job)).await?.is_some()
+    /// Prunes the children of an object that has lost the labels by which it opted in.
+    pub(super) async fn withdraw(&mut self) -> Result<Ending, Halt> {
+        let withdraw = async {
+            let (progress, roster) = self.prune_all().await?;
+            let has_finalizer = self.has_finalizer(&self.cr().value());
+            if has_finalizer
+                && !self.cleans_up()
+                && !roster.owned.values().any(|child| goes_by_our_hand(child))
             {
-                return Ok(Standing::Held(format!("{} waits for {job} to give up its name", entry.label)));
+                self.remove_finalizer().await?;
             }
-            roster.update(&target.id, None);
+            Ok(progress)
+        };
+        let fate = as_fate(withdraw.await)?;
+        let fate = self.with_held_deletions(fate);
+        let warning = fate.as_ref().err().map(|failure| self.warning("ReconcileError", &failure.message));
+        self.report.holding = Some(warning.into_iter().collect());
+        Ok(if matches!(fate, Ok(Progress::Ready)) { Ending::Done } else { ending(fate, None) })
+    }
+
+    /// When to give up. The default starts anew for as long as the Pod of a clean-up Job is at work.
+    fn deadline(&mut self, roster: &Roster) -> Option<Timestamp> {
+        let (on_delete, now) = (&self.steps.on_delete, self.world.now());
+        let is_cleaning_up = on_delete.has_default_timeout
+            && roster.owned.values().any(|job| on_delete.has_made(job) && has_running_pod(job));
+        let rare = self.memory.rare();
+        if std::mem::replace(&mut rare.was_cleaning_up, is_cleaning_up) || is_cleaning_up {
+            rare.deleting_since = None;
         }
-        if !roster.owned.contains_key(&target.id)
-            && !self.create(entry, target, Keep::Forever, roster).await?
+        let since = *rare.deleting_since.get_or_insert(now);
+        on_delete
+            .timeout
+            .filter(|_| !is_cleaning_up)
+            .map(|timeout| since.checked_add(timeout).unwrap_or(Timestamp::MAX))
+    }
+
+    /// Deletes the children that have no owner reference, and leaves the others to the garbage collector. It
+    /// needs no template, so it works for a CR that could never be rendered.
+    async fn delete_children(&mut self, roster: &Roster, orphans: bool) -> Result<Progress, Halt> {
+        for child in roster.owned.values().filter(|child| !orphans && goes_by_our_hand(child)) {
+            self.delete(child, Propagation::Background).await?;
+        }
+        if roster.owned.values().any(|child| child.custody.second_owner.is_some()) {
+            self.delete_second_owner(if orphans { Propagation::Orphan } else { Propagation::Background })
+                .await?;
+        }
+        roster.blindness().filter(|_| !orphans).map_or(Ok(Progress::Ready), |why| Err(why.clone().into()))
+    }
+
+    async fn remove_finalizer(&mut self) -> Result<(), Halt> {
+        let (cr, stored) = (self.cr().clone(), self.cr().value());
+        let mut released = stored.clone();
+        self.set_finalizers(&mut released, false);
+        // The operator that the CR has moved to may not have finished.
+        if self.world.has_left()
+            && !self.kind.built_in
+            && Record::has_other_holder(&stored, &self.operator.name)
         {
-            let place = &target.place;
-            let found = self
-                .world
-                .fetch(place)
-                .await
-                .map_err(|refusal| format!("cannot read {place}: {refusal}"))?
-                .ok_or(Halt::Stale)?;
-            if found.belongs_to(&self.cr().uid) {
-                return Err(Halt::Stale);
-            }
-            let left_by_namesake = made_by(entry, &found)
-                && found.custody.operator.as_deref() == Some(&self.operator.label)
-                && !is_running_job(&found)
-                && self.living_owner(&found).await?.is_none();
-            if !left_by_namesake {
-                return Err(format!("{found} already exists and was not made for this CR").into());
-            }
-            self.delete(&found, Write::Delete(&found)).await?;
-            return Err(Halt::Stale);
+            released["metadata"]["finalizers"] = stored["metadata"]["finalizers"].clone();
         }
-        Ok(roster.live(target).map_or(Standing::Ready, |job| self.standing(entry, target, job)))
+        let Some(patch) = json::merge_patch(&stored, &released) else { return Ok(()) };
+        let written = self.write_cr(Write::Patch(&patch, &cr)).await?;
+        Ok(written.map_err(|refusal| format!("cannot remove the finalizer: {refusal}"))?)
     }
+}
 
-    /// Deletes a group of children, and returns those that are still there.
-    async fn delete_group(&mut self, entries: &[Entry], roster: &mut Roster) -> Result<Vec<Standing>, Halt> {
-        let mut left = Vec::new();
-        for entry in entries {
-            for target in self.wanted_targets(entry, roster)? {
-                let Some(child) =
-                    roster.owned.get(&target.id).filter(|child| child.custody.keep != Keep::Forever).cloned()
-                else {
-                    continue;
-                };
-                if child.terminating
-                    || self.delete(&child, Write::DeleteInForeground(&child)).await?.is_some()
-                {
-                    left.push(Standing::Held(format!("{child} is being deleted")));
-                }
-            }
-        }
-        Ok(left)
+fn as_fate(result: Result<Progress, Halt>) -> Result<Fate, Halt> {
+    match result {
+        Ok(progress) => Ok(Ok(progress)),
+        Err(Halt::Failed(failure)) => Ok(Err(failure)),
+        Err(halt) => Err(halt),
     }
+}
 
-    /// Deletes the children that have no owner reference. It needs no template, so it works for a CR
-    /// that could never be rendered.
-    async fn delete_detached(&mut self, roster: &Roster) -> Result<(), Halt> {
-        for child in roster.owned.values() {
-            if child.custody.detached && child.custody.keep != Keep::Forever && !child.terminating {
-                self.delete(child, Write::Delete(child)).await?;
-            }
-        }
-        roster.blindness().map_or(Ok(()), |why| Err(why.clone().into()))
+fn obstacle(fate: &Fate) -> Option<String> {
+    match fate {
+        Ok(Progress::Ready) => None,
+        Ok(Progress::Unready(why) | Progress::Held(why)) => Some(why.clone()),
+        Err(failure) => Some(failure.message.clone()),
     }
+}
+
+fn goes_by_our_hand(child: &Object) -> bool {
+    child.custody.is_detached() && child.custody.keep != Keep::Forever && !child.terminating
+}
+
+/// A Pod that cannot be scheduled, or pull its image, counts as active and not as ready.
+fn has_running_pod(job: &Object) -> bool {
+    let status = &job.value()["status"];
+    ["ready", "active"]
+        .iter()
+        .map(|count| &status[count])
+        .find_map(Value::as_u64)
+        .is_some_and(|pods| pods > 0)
 }

@@ -1,14 +1,17 @@
 //! What one CR's passes remember. Losing it costs a few requests, never correctness.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::children::{Repairs, Shortfall};
 use super::gate::Ticket;
-use crate::Uid;
 use crate::events::Ledger;
 use crate::explain::Trace;
+use crate::record::Record;
+use crate::{Object, Uid};
 
 /// What one CR's passes remember.
 #[derive(Debug, Default)]
@@ -39,8 +42,21 @@ pub(super) struct Rare {
     /// A hash of the CR that the typed reconciler has given up on, and why it has.
     pub terminal: Option<(String, String)>,
     pub deleting_since: Option<Timestamp>,
-    /// Whether the CR is being deleted without its children.
-    pub orphans: bool,
+    /// Whether the last pass found the Pod of a clean-up Job at work.
+    pub was_cleaning_up: bool,
+    /// Whether the CR is being deleted without its children, once that is known.
+    pub orphans: Option<bool>,
+    /// The children that stay because the clean-up was given up.
+    pub retained: Vec<String>,
+    /// The CR's record as it was last stored, in case someone replaces the CR's annotations.
+    pub record: Record,
+    /// The last state of the Jobs that were deleted, until the record has it.
+    pub deleted_jobs: Vec<Arc<Object>>,
+    pub shortfall: Option<Shortfall>,
+    /// By child.
+    pub repairs: BTreeMap<String, Repairs>,
+    /// The other field managers of a child, at a version of it.
+    pub managers: HashMap<Uid, (u64, Vec<Value>)>,
     /// The results of the calls of `onDelete`, which are not made again while its Jobs run.
     pub on_delete_results: Option<Value>,
     /// Present if the pass is only looked at.

@@ -1,7 +1,9 @@
 //! One pass: gate, prepare, reconcile, then status and events. It is written once, against [`World`].
 
 mod admission;
+mod approval;
 mod calls;
+mod cascade;
 mod certificate;
 mod children;
 mod delegate;
@@ -10,6 +12,7 @@ mod emit;
 mod gate;
 mod memory;
 mod occurrences;
+mod on_delete;
 mod prepare;
 mod report;
 mod request;
@@ -18,20 +21,21 @@ mod trace;
 mod upkeep;
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub(crate) use children::{holds_data, strings};
 pub use memory::Memory;
 pub(crate) use occurrences::parse_time;
-pub use report::{Cause, Changed, Ending, Report, Verb};
+pub use report::{Cause, Changed, Deletions, Ending, Report, Verb};
 pub(crate) use request::{parse_status, parse_url};
 
 use self::admission::Findings;
 use crate::expr::{Needs, Scope, Text};
+use crate::record::Record;
 use crate::schema::Kind;
 use crate::steps::Steps;
-use crate::{Object, Operator, Place, Refusal, World, Write};
+use crate::{Count, Object, Operator, Place, Refusal, World, Write};
 
 /// How often a CR has a pass if it reads something that cannot be watched.
 const POLL_INTERVAL: Duration = Duration::from_secs(30);
@@ -87,6 +91,15 @@ struct Pass<'a, W> {
     shown: Vec<(&'a str, Vec<Arc<Object>>)>,
     /// The keys of the cached results that this pass has used.
     cached: HashSet<String>,
+    /// What is to be remembered of the CR, which may be ahead of what the CR holds.
+    record: Record,
+    /// From how many CRs a changed Katalog deletes, once this pass has had to ask.
+    count: Option<Count>,
+    /// Problems that belong to no one child.
+    deferred: Vec<children::Standing>,
+    cleans_up: OnceLock<bool>,
+    /// Whether the finalizer and the orphan marker have been seen to.
+    has_prepared_to_own: bool,
 }
 
 /// Reconciles one CR once.
@@ -104,12 +117,17 @@ pub async fn run<W: World>(
         kind,
         world,
         memory,
-        scope: Scope::new(&operator.definitions, world, cr.value()),
+        scope: Scope::new(&operator.definitions, world, Record::hidden_in(cr.value())),
         report: Report::new(cr),
         findings: None,
         decided_status: serde_json::Value::Null,
         shown: Vec::new(),
         cached: HashSet::new(),
+        record: Record::default(),
+        count: None,
+        deferred: Vec::new(),
+        cleans_up: OnceLock::new(),
+        has_prepared_to_own: false,
     };
     let ending = if pass.cr().terminating { pass.finalize().await } else { pass.converge(cause).await };
     pass.report.ending = ending.unwrap_or_else(|halt| match halt {
@@ -117,6 +135,9 @@ pub async fn run<W: World>(
         Halt::Stale => Ending::Stale,
         Halt::Gone => Ending::Done,
     });
+    if pass.report.deletions == Deletions::Unknown {
+        pass.settle_deletions_early();
+    }
     pass.memory.ticket.punch(&pass.report.ending);
     let (wake_at, polls) = pass.scope.wishes();
     pass.report.wake_at = wake_at;
@@ -134,7 +155,11 @@ impl<W: World> Pass<'_, W> {
         if self.steps.guard.bars(self.cr().namespace()) {
             return Ok(Ending::Done);
         }
-        let prepared = self.prepare().await;
+        let recalled = self.load_record();
+        let prepared = self.prepare().await.and(recalled);
+        if self.world.has_opted_out() {
+            return self.withdraw().await;
+        }
         if !self.passes_gates(cause).await {
             self.trace_stored_outcome();
             return Ok(Ending::Gated);
@@ -148,6 +173,7 @@ impl<W: World> Pass<'_, W> {
             Err(Halt::Failed(failure)) => Err(failure),
             Err(halt) => return Err(halt),
         };
+        let outcome = self.with_held_deletions(outcome);
         if self.is_unevaluated() {
             self.trace_stored_outcome();
             return Ok(Ending::Done);
@@ -167,6 +193,9 @@ impl<W: World> Pass<'_, W> {
         self.tend_cr().await?;
         if let Some(message) = self.world.staged_failure() {
             return Err(message.to_owned().into());
+        }
+        if self.take_up_restored().await? && self.steps.family.reads.is_some() {
+            self.roster().await;
         }
         self.call_all(&self.steps.calls).await?;
         match &self.steps.reconciler {

@@ -45,6 +45,8 @@ pub struct Report {
     pub changes: Vec<Changed>,
     /// The children whose write the server refused.
     pub refused: Vec<Place>,
+    /// What a changed Katalog deletes from the CR.
+    pub deletions: Deletions,
     /// The keys of status that it changed, the runtime's own aside.
     pub status_changes: Vec<String>,
     /// The events that hold, if it got as far as `emit`.
@@ -71,6 +73,7 @@ impl Report {
             ending: Ending::Done,
             changes: Vec::new(),
             refused: Vec::new(),
+            deletions: Deletions::Unknown,
             status_changes: Vec::new(),
             holding: None,
             notices: Vec::new(),
@@ -81,6 +84,19 @@ impl Report {
             doubts_schema: false,
         }
     }
+}
+
+/// What a changed Katalog deletes from one CR.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Deletions {
+    /// Nothing.
+    None,
+    /// The pass did not get far enough to tell.
+    Unknown,
+    /// Something, which it may.
+    Made,
+    /// These wait for approval, each such as `delete Service a/b`.
+    Held(Vec<String>),
 }
 
 /// How a pass ended.

@@ -328,8 +328,10 @@ fn on(wanted: &[Outcome], verdict: Verdict) -> Option<On> {
 fn describe(standing: &Standing) -> String {
     match standing {
         Standing::Ready => "ready".into(),
-        Standing::Unready(why) | Standing::Held(why) | Standing::Failed(why) | Standing::Error(why) => {
-            why.clone()
-        }
+        Standing::Unready(why)
+        | Standing::Held(why)
+        | Standing::Failed(why)
+        | Standing::Contested(why)
+        | Standing::Error(why) => why.clone(),
     }
 }

@@ -1,16 +1,16 @@
-//! What the Katalog asks to have done to the CR itself: `cleanup`, labels and finalizers.
+//! What is done to the CR itself: `cleanup`, labels, finalizers and its record.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Changed, Halt, Pass, Verb};
-use crate::{Place, World, Write, json, marks, shorthand};
+use crate::record::{Holder, Record};
+use crate::{Place, Propagation, World, Write, json, marks};
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn tend_cr(&mut self) -> Result<(), Halt> {
         let upkeep = &self.steps.upkeep;
-        let needs_finalizer =
-            self.steps.on_delete.has_work() || !upkeep.finalizers.is_empty() || self.code_cleans_up();
+        let needs_finalizer = self.cleans_up() || !upkeep.finalizers.is_empty();
         if upkeep.labels.is_empty()
             && upkeep.cleanup.is_none()
             && !needs_finalizer
@@ -23,7 +23,7 @@ impl<W: World> Pass<'_, W> {
         if self.is_due_for_cleanup(&mut wanted)? {
             let cr = self.cr().clone();
             // If it has finalizers it is still there, and our own write wakes nothing.
-            self.report.again = self.delete(&cr, Write::Delete(&cr)).await?.is_some();
+            self.report.again = self.delete(&cr, Propagation::Background).await?.is_some();
             return Err(Halt::Gone);
         }
         for (key, value) in &upkeep.labels {
@@ -38,14 +38,25 @@ impl<W: World> Pass<'_, W> {
     }
 
     /// Whether to delete the CR now. Keeps the annotation that times `deleteAfter` in step.
-    fn is_due_for_cleanup(&self, cr: &mut Value) -> Result<bool, String> {
+    fn is_due_for_cleanup(&mut self, cr: &mut Value) -> Result<bool, String> {
         const SINCE: [&str; 3] = ["metadata", "annotations", marks::CLEANUP_SINCE];
         let Some((conditions, wait)) = &self.steps.upkeep.cleanup else { return Ok(false) };
-        if !conditions.hold(&self.scope)? {
+        let holds = conditions.hold(&self.scope)?;
+        // A CR that no earlier Katalog has seen, or that was already waiting, is not deleted by a change.
+        let is_as_before =
+            self.record.cleanup.is_none() && (self.is_new() || !json::get(cr, &SINCE).is_null());
+        if !holds || is_as_before {
+            self.record.cleanup = Some(self.steps.revisions.cleanup.to_string());
+        }
+        self.record.cleanup.get_or_insert_default();
+        self.record.write(cr, &self.operator.name);
+        if !holds {
             json::remove(cr, &SINCE);
             return Ok(false);
         }
-        let Some(wait) = wait else { return Ok(true) };
+        let is_approved =
+            !self.is_cleanup_from_earlier_revision() || self.is_approved(format!("delete {}", self.cr()));
+        let Some(wait) = wait else { return Ok(is_approved) };
         let now = self.world.now();
         let since = json::text(cr, &SINCE).parse().unwrap_or_else(|_| {
             *json::slot(cr, &SINCE) = format!("{now:.3}").into();
@@ -55,7 +66,61 @@ impl<W: World> Pass<'_, W> {
         if due > now {
             self.scope.wake_at(due);
         }
-        Ok(due <= now)
+        Ok(due <= now && is_approved)
+    }
+
+    /// Whether the Katalog's `cleanup` has changed since it last found no reason to delete the CR.
+    pub(super) fn is_cleanup_from_earlier_revision(&self) -> bool {
+        self.steps.upkeep.cleanup.is_some()
+            && self.record.cleanup.as_deref() != Some(&self.steps.revisions.cleanup)
+    }
+
+    /// Whether the CR has come since the operator started, or shows that it has never had a pass.
+    fn is_new(&self) -> bool {
+        let cr = self.scope.data();
+        let created = json::text(cr, &["metadata", "creationTimestamp"]).parse::<Timestamp>();
+        created.is_ok_and(|created| created.as_second() >= self.world.started().as_second())
+            || (self.operator.reports_ready(self.kind)
+                && super::status::find(&cr["status"], "Ready").is_none())
+    }
+
+    /// Reads the CR's record into the pass.
+    pub(super) fn load_record(&mut self) -> Result<(), String> {
+        let cr = self.cr().value();
+        self.record = match self.memory.rare_if_any().filter(|_| !Record::is_in(&cr)) {
+            Some(rare) => rare.record.clone(),
+            None => Record::read(&cr, &self.operator.name)?,
+        };
+        self.remember_record();
+        Ok(())
+    }
+
+    /// Stores the record of the pass, if it has changed, and removes a request to retry that it has heeded.
+    pub(super) async fn save_record(&mut self) -> Result<(), Halt> {
+        const RETRY: [&str; 3] = ["metadata", "annotations", marks::RETRY];
+        let is_heeded = !json::get(self.scope.data(), &RETRY).is_null();
+        if self.record == Record::default() && !is_heeded && self.memory.rare_if_any().is_none() {
+            return Ok(());
+        }
+        let stored = self.cr().value();
+        let mut wanted = stored.clone();
+        if Record::read(&stored, &self.operator.name).ok().as_ref() != Some(&self.record) {
+            self.record.write(&mut wanted, &self.operator.name);
+        }
+        json::remove(&mut wanted, &RETRY);
+        self.update_cr(&stored, &wanted).await?;
+        self.remember_record();
+        Ok(())
+    }
+
+    /// Only what cannot be found out again is worth the memory.
+    fn remember_record(&mut self) {
+        if !self.record.jobs.is_empty()
+            || !self.record.past_jobs.is_empty()
+            || self.memory.rare_if_any().is_some()
+        {
+            self.memory.rare().record = self.record.clone();
+        }
     }
 
     /// Stores the finalizer, ahead of a child that Kubernetes would not collect.
@@ -66,16 +131,22 @@ impl<W: World> Pass<'_, W> {
         self.update_cr(&stored, &wanted).await
     }
 
+    /// Whether a CR has a finalizer that is ours to remove.
+    pub(super) fn has_finalizer(&self, cr: &Value) -> bool {
+        let own = self.operator.finalizer(self.kind);
+        let mut stored =
+            cr["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let declared = &self.steps.upkeep.finalizers;
+        stored.any(|one| {
+            one == own || marks::OLD_FINALIZERS.contains(&one) || declared.iter().any(|it| it == one)
+        })
+    }
+
     /// Adds our finalizers to the CR's, or takes them out.
-    pub(super) fn set_finalizers(&self, cr: &mut Value, present: bool) {
-        // Several operators may watch one built-in kind, and each has its own work to do.
-        let own = match self.kind.built_in {
-            true => format!(
-                "orkestra.orkspace.io/{}",
-                shorthand::label_value(&format!("cleanup-{}", self.operator.name))
-            ),
-            false => marks::FINALIZER.to_owned(),
-        };
+    pub(super) fn set_finalizers(&mut self, cr: &mut Value, present: bool) {
+        let own = self.operator.finalizer(self.kind);
+        self.record.finalizer = present.then(|| Holder { shard: self.world.shard().map(str::to_owned) });
+        self.record.write(cr, &self.operator.name);
         let ours =
             || [own.as_str()].into_iter().chain(self.steps.upkeep.finalizers.iter().map(String::as_str));
         let stored = cr["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
@@ -104,7 +175,7 @@ impl<W: World> Pass<'_, W> {
             .map_err(|refusal| format!("cannot update the CR: {refusal}"))?;
         let (object, details) = (Place::of(&cr).to_string(), describe("", stored, &patch));
         self.report.changes.push(Changed { verb: Verb::Updated, object, details });
-        self.scope.set_object(self.cr().value());
+        self.scope.set_object(Record::hidden_in(self.cr().value()));
         self.find_shared_values();
         Ok(self.normalize()?)
     }
@@ -117,6 +188,7 @@ fn describe(path: &str, stored: &Value, patch: &Value) -> Vec<String> {
         ("metadata.finalizers", _) if count(patch) > count(stored) => "added the finalizer".to_owned(),
         ("metadata.finalizers", _) => "removed the finalizer".to_owned(),
         ("metadata.labels", _) => "set labels".to_owned(),
+        (_, _) if path.ends_with(marks::RECORD) => "updated the record".to_owned(),
         (_, Value::Object(keys)) if !keys.is_empty() => {
             let dot = if path.is_empty() { "" } else { "." };
             let under = |(key, patch): (&String, _)| {

@@ -24,7 +24,7 @@ use self::world::{Random, View};
 use crate::events::{Ledger, Occasion, Sender};
 use crate::pass::{self, Cause, Ending, Memory, Report};
 use crate::schema::Kind;
-use crate::{KindName, Lookup, Object, Operator, Place, Program, Reply, Request, Uid, json};
+use crate::{KindName, Lookup, Object, Operator, Place, Program, Reply, Request, Uid};
 
 /// Answers a call, or says why there is no reply.
 pub type Rule = Box<dyn Fn(&Request) -> Result<Reply, String> + Send + Sync>;
@@ -182,13 +182,13 @@ impl Sandbox {
     pub fn crs(&self, operator: &Operator) -> Vec<Place> {
         let kind = self.kind(&operator.primary.kind);
         let store = self.store();
-        let watched = store.list(&kind).filter(|stored| watches(operator, &stored.value));
+        let watched = store.list(&kind).filter(|stored| operator.primary.selects(&stored.value));
         watched.map(|stored| Place { kind: kind.clone(), ..stored.place.clone() }).collect()
     }
 
     /// Whether a CR of the operator's kind is among [`Self::crs`].
     pub fn watches(&self, operator: &Operator, cr: &Place) -> bool {
-        self.store().get(cr).is_some_and(|stored| watches(operator, &stored.value))
+        self.store().get(cr).is_some_and(|stored| operator.primary.selects(&stored.value))
     }
 
     /// Gives a CR one pass, and stores the Events that are due. `None` if the CR does not exist.
@@ -235,16 +235,6 @@ impl Sandbox {
     fn store(&self) -> MutexGuard<'_, Store> {
         lock(&self.store)
     }
-}
-
-fn watches(operator: &Operator, cr: &Value) -> bool {
-    let (primary, metadata) = (&operator.primary, &cr["metadata"]);
-    let has_field = |(path, wanted): &(String, String)| {
-        orkestra_template::to_text(json::get(cr, &path.split('.').collect::<Vec<_>>())) == **wanted
-    };
-    primary.namespace.as_ref().zip(metadata["namespace"].as_str()).is_none_or(|(only, own)| only == own)
-        && primary.labels.iter().all(|(key, value)| metadata["labels"][key] == *value)
-        && primary.fields.iter().all(has_field)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::store::Stored;
 use super::writes::check_fields;
-use super::{Sandbox, lock, watches};
+use super::{Sandbox, lock};
 use crate::events::{Interest, Observed};
 use crate::notes::Host;
 use crate::schema::{Kind, TypeRef};
@@ -134,7 +134,7 @@ impl World for View<'_> {
     }
 
     fn is_shared(&self, unique_key: &str) -> bool {
-        let is_other = |one: &Stored| one.uid() != &*self.cr.uid && watches(self.operator, &one.value);
+        let is_other = |one: &Stored| one.uid() != &*self.cr.uid && self.operator.primary.selects(&one.value);
         let others = self.list(self.cr.kind(), &self.operator.primary.reads, is_other).unwrap_or_default();
         others.iter().flat_map(|other| self.operator.unique_keys(other)).any(|key| key == unique_key)
     }

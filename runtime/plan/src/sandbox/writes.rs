@@ -39,7 +39,7 @@ impl Store {
                 self.exactly(place, &object.uid)?;
                 ("status", patch, Some(self.patch(place, &json!({"status": patch}), now)?))
             }
-            Write::Delete(object) | Write::DeleteInForeground(object) => {
+            Write::Delete(object, _) => {
                 self.exactly(place, &object.uid)?;
                 self.delete(place, now);
                 ("delete", &Value::Null, self.get(place).cloned())

@@ -72,6 +72,13 @@ pub struct Kind {
     pub schema: Arc<Schema>,
 }
 
+impl Kind {
+    /// Whether it is the Job of `batch`.
+    pub fn is_job(&self) -> bool {
+        self.type_ref.kind == "Job" && self.type_ref.group() == "batch"
+    }
+}
+
 /// What a value in an object may be.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Schema {

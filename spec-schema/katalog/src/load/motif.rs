@@ -7,7 +7,7 @@ use super::header::{self, Kind};
 use super::komposer::share_profiles;
 use super::{decode_checked, include, inputs};
 use crate::check::{check_motif, unsupported};
-use crate::model::{Block, Entry, Import, Katalog, Motif, MotifBlock, Profiles};
+use crate::model::{Block, Entry, Folded, Import, Katalog, Motif, MotifBlock, Profiles};
 use crate::report::Report;
 use crate::{Diagnostic, model::ChildForm};
 
@@ -79,6 +79,7 @@ fn load(import: &mut Import, needs_inputs: bool, report: &mut Report) -> Option<
     motif.inputs.iter_mut().for_each(|input| input.required &= needs_inputs);
     inputs::bind(import, &motif.inputs, report.errors() == errors, report);
     import.notes = std::mem::take(&mut motif.notes.functions);
+    import.folded = Folded::of(&document);
     Some(motif)
 }
 

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::{Conditions, Duration, blocks};
+use super::{Conditions, Duration, Folded, blocks};
 use crate::decode::decode;
 use crate::shorthand::Shorthand;
 use crate::{Map, Node, Span, Text};
@@ -103,6 +103,9 @@ blocks! {
         /// Every other key, as written.
         #[serde(skip)]
         pub body: Node,
+        /// The whole entry.
+        #[serde(skip)]
+        pub folded: Folded,
         /// Whether a missing value in `data` becomes `""`, as it does in the older layouts.
         #[serde(skip)]
         pub keeps_data_keys: bool,
@@ -146,7 +149,8 @@ pub(super) fn children<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec
         for node in block.get(form.key()).and_then(Node::as_list).unwrap_or_default() {
             let mut body = node.as_map().cloned().unwrap_or_default();
             body.retain(|key, _| !CONTROL_KEYS.contains(&key.as_str()));
-            children.push(Child { span: node.span, form, body: Node::map(body, node.span), ..decode(node)? });
+            let (body, folded) = (Node::map(body, node.span), Folded::of(node));
+            children.push(Child { span: node.span, form, body, folded, ..decode(node)? });
         }
     }
     Ok(children)

@@ -1,7 +1,7 @@
 //! The top level of a Katalog, a Komposer and a Motif.
 
 use super::{
-    Admission, Child, ChildLists, Entry, ExternalCall, FilePath, Profiles, Status, blocks, children,
+    Admission, Child, ChildLists, Entry, ExternalCall, FilePath, Folded, Profiles, Status, blocks, children,
 };
 use crate::{Map, Node, Span, Text};
 
@@ -129,6 +129,9 @@ blocks! {
         /// The inputs that the Motif declares.
         #[serde(skip)]
         pub inputs: Vec<Input>,
+        /// The Motif, with what it includes.
+        #[serde(skip)]
+        pub folded: Folded,
     }
 
     /// A reusable part of an operator.

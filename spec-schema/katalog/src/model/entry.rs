@@ -102,9 +102,20 @@ blocks! {
     }
 }
 
-/// An entry as JSON text. It is no part of what the entry means, so `Debug` leaves it out.
+/// A part of a file as JSON text. It is no part of what that part means, so `Debug` leaves it out.
 #[derive(Clone, Default)]
 pub struct Folded(pub std::sync::Arc<str>);
+
+impl Folded {
+    pub(crate) fn of(node: &Node) -> Self {
+        Self(node.to_json().to_string().into())
+    }
+
+    /// What was written; null for a part that no file holds.
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+}
 
 impl std::fmt::Debug for Folded {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -59,6 +59,8 @@ blocks! {
         /// The most children that one CR may have. The default is 1000.
         #[schemars(range(min = 1))]
         pub max_children: Option<u32>,
+        /// The revision of this entry whose deletions are approved, as the CRs that wait for it name it.
+        pub approve: Option<Text>,
         /// Write no status.
         pub ignore_status_patch: bool,
         /// Leave `observedGeneration` out of the status.

@@ -119,7 +119,8 @@ blocks! {
         pub ordered: bool,
         /// The groups of an ordered deletion. Without any, this block is the one group.
         pub groups: Vec<DeleteGroup>,
-        /// How long to keep trying: a duration, or `never` to give up. The default is `5m`.
+        /// How long to keep trying: a duration, or `never` to give up. The default is `5m`, which does not
+        /// run while the Pod of a clean-up Job does.
         pub timeout: Option<Timeout>,
         /// The block's own conditions, calls and children.
         #[serde(rename = "$self")]

@@ -8,8 +8,8 @@ use orkestra_template::{Step, is_template};
 use super::Nursery;
 use super::view::context_keys;
 use crate::compile::expressions::Compiler;
-use crate::compile::suggest;
 use crate::compile::typing::Site;
+use crate::compile::{revision, suggest};
 use crate::expr::{Needs, Text, Tree};
 use crate::schema::TypeRef;
 use crate::steps::{Entry, EntryKind, Source};
@@ -37,6 +37,7 @@ impl Nursery<'_, '_> {
         let (force, has_managed_kinds) =
             (self.reconcile.force_conflict, !self.reconcile.managed_resources.is_empty());
         let entry = self.compiler.within(child.import, |compiler| {
+            let start = compiler.uses.len();
             let metadata = |key| if shorthand.is_some() { vec![key] } else { vec!["metadata", key] };
             let ((for_each, when, kind, name, namespace, to_namespaces), identity_needs) =
                 compiler.tracking(|compiler| {
@@ -81,7 +82,10 @@ impl Nursery<'_, '_> {
                 || rotate_after.is_some();
             // An item that is named `child` hides the child.
             let is_hidden = compiler.bound.iter().any(|(key, _)| key == "child");
+            // A hash of an input in a Secret would let a reader of labels guess a weak password.
+            let may_hash_body = child.recreate && type_ref != Some(TypeRef::new("v1", "Secret"));
             compiler.sites.extend((!is_hidden).then_some(Site::Child(type_ref)));
+            let mut deciding = compiler.reads_since(start);
             let body_start = compiler.uses.len();
             let mut tree = compiler.tree(&body.0, shorthand.is_some());
             if let (true, Tree::Map(fields)) = (child.keeps_data_keys, &mut tree) {
@@ -92,7 +96,9 @@ impl Nursery<'_, '_> {
             let [prune, retain] = [&child.prune, &child.retain].map(|text| compiler.switch(text.as_ref()));
             let judges_leftovers = child.id.is_some() && compiler.follow_cr([&prune, &retain], keep_start);
             let child_reads = compiler.child_reads_since(body_start);
+            deciding.merge(&compiler.reads_since(if may_hash_body { body_start } else { keep_start }));
             Entry {
+                revision: revision::of_entry(child, block, &deciding, &self.inputs),
                 label: child.id.as_ref().map_or(label, |id| id.value.clone()),
                 id: child.id.as_ref().map(|id| compiler.fixed(id)),
                 keys: (child.has_status != Some(false))
@@ -107,6 +113,8 @@ impl Nursery<'_, '_> {
                 to_namespaces,
                 name,
                 identity_needs,
+                identity_reads_status: deciding.at("status").is_some(),
+                is_declared: true,
                 shorthand,
                 body: tree,
                 source,

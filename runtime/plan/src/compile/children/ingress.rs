@@ -41,6 +41,17 @@ pub(super) fn ingress_certificate(ingress: &Child) -> Option<Child> {
         ));
     }
     let form = ChildForm::Shorthand(Shorthand::from_key("secrets")?);
-    let Child { or, for_each, import, .. } = ingress.clone();
-    Some(Child { span, form, body, when, or, for_each, import, has_status: Some(false), ..Child::default() })
+    let Child { or, for_each, import, folded, .. } = ingress.clone();
+    Some(Child {
+        span,
+        form,
+        body,
+        folded,
+        when,
+        or,
+        for_each,
+        import,
+        has_status: Some(false),
+        ..Child::default()
+    })
 }

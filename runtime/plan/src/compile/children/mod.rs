@@ -29,13 +29,22 @@ const MAX_CHILDREN: u32 = 1000;
 pub(super) struct Nursery<'a, 'c> {
     pub compiler: &'a mut Compiler<'c>,
     pub kinds: Vec<ChildKind>,
+    /// What the conditions of the two blocks read.
+    pub read_by_blocks: Reads,
     reconcile: &'a Reconcile,
     profiles: Value,
+    inputs: Value,
 }
 
 impl<'a, 'c> Nursery<'a, 'c> {
-    pub fn new(compiler: &'a mut Compiler<'c>, reconcile: &'a Reconcile, profiles: Value) -> Self {
-        let mut nursery = Self { compiler, kinds: Vec::new(), reconcile, profiles };
+    pub fn new(
+        compiler: &'a mut Compiler<'c>,
+        reconcile: &'a Reconcile,
+        profiles: Value,
+        inputs: Value,
+    ) -> Self {
+        let (kinds, read_by_blocks) = Default::default();
+        let mut nursery = Self { compiler, kinds, read_by_blocks, reconcile, profiles, inputs };
         let of_remote = reconcile.remote.iter().flat_map(|remote| &remote.managed_resources);
         for resource in reconcile.managed_resources.iter().chain(of_remote) {
             if let Some(name) = nursery.managed_kind(resource) {
@@ -86,8 +95,10 @@ impl<'a, 'c> Nursery<'a, 'c> {
                 .filter(|_| !self.reconcile.is_delegated())
                 .enumerate()
         {
+            let block_start = self.compiler.uses.len();
             let (conditions, needs) =
                 self.compiler.tracking(|compiler| compiler.conditions(&source.when, &source.or));
+            self.read_by_blocks.merge(&self.compiler.reads_since(block_start));
             blocks.push(conditions);
             for (child, label) in labelled(key, &source.children) {
                 self.rehearse(child);
@@ -110,6 +121,7 @@ impl<'a, 'c> Nursery<'a, 'c> {
             reads_endpoints: false,
             max_children: max_children.unwrap_or(MAX_CHILDREN) as usize,
             force: self.reconcile.force_conflict.unwrap_or(true),
+            inventory: "".into(),
             profiles: Tree::Map(Vec::new()),
         }
     }

@@ -18,6 +18,7 @@ impl Nursery<'_, '_> {
             calls: self.compiler.calls(&block.external),
             jobs: Vec::new(),
             groups: Vec::new(),
+            has_default_timeout: timeout.is_none(),
             timeout: match timeout {
                 None => Some(DELETE_TIMEOUT),
                 Some(Timeout::After(timeout)) => Some(timeout.0),

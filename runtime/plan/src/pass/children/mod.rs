@@ -1,29 +1,39 @@
 //! The declarative reconciler: names the children, writes them in order, then prunes.
 
 mod body;
+mod former;
 mod generated;
+mod invalid_merge;
+mod jobs;
 mod ownership;
 mod prune;
 mod rejection;
+mod replacement;
+mod restored;
 mod returned;
+mod rivals;
 mod roster;
 mod sharing;
 mod siblings;
+mod stamp;
 mod sync;
+mod update;
 mod view;
 
 use std::sync::Arc;
 
+pub(super) use jobs::is_running_job;
 pub(crate) use ownership::holds_data;
+pub(super) use replacement::Shortfall;
+pub(super) use rivals::Repairs;
 pub(crate) use roster::strings;
 pub(super) use roster::{Roster, Target, checked_place};
-pub(super) use sync::is_running_job;
 
 use super::{Changed, Failure, Halt, Pass, Progress, Verb};
 use crate::expr::Needs;
 use crate::readiness::{Readiness, readiness};
 use crate::steps::Entry;
-use crate::{Object, Place, Refusal, World, Write};
+use crate::{Keep, Object, Place, Propagation, Refusal, World, Write};
 
 /// Where one child stands after a pass has dealt with it. Each message names the child.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,6 +43,8 @@ pub(super) enum Standing {
     /// It cannot be written yet.
     Held(String),
     Failed(String),
+    /// Another writer keeps undoing our writes.
+    Contested(String),
     /// It could not be evaluated or written.
     Error(String),
 }
@@ -42,6 +54,11 @@ impl<'a, W: World> Pass<'a, W> {
         let family = &self.steps.family;
         let mut roster = self.roster().await;
         self.trace_roster(&roster);
+        self.record_jobs(&mut roster).await?;
+        let is_unchanged = self.scope.data()["status"]["observedGeneration"] == self.cr().generation;
+        let wants_child = roster.entries.iter().flat_map(|named| &named.targets).any(|target| target.wanted);
+        roster.has_lost_every_child =
+            !self.memory.met_children && is_unchanged && wants_child && roster.children().next().is_none();
         let first_view = family.read_by_entries.as_ref().map(|_| self.scope.data()["children"].clone());
         let mut standings: Vec<Vec<Standing>> = vec![Vec::new(); family.entries.len()];
         for &index in &family.order {
@@ -65,7 +82,7 @@ impl<'a, W: World> Pass<'a, W> {
             family.order.iter().flat_map(|index| std::mem::take(&mut standings[*index])).collect();
         // A Service that this pass made has not had its slices looked up, nor subscribed to.
         standings.extend(self.find_endpoint_slices(&mut roster).await.err().map(Standing::Error));
-        self.finish_children(&mut standings, &mut roster).await?;
+        self.finish_children(Some(&family.entries), &mut standings, &mut roster).await?;
         if let Some((reads, first_view)) = family.read_by_entries.as_ref().zip(first_view) {
             self.report.again |=
                 self.report.wrote && reads.differ(&first_view, &self.scope.data()["children"]);
@@ -73,21 +90,76 @@ impl<'a, W: World> Pass<'a, W> {
         progress(&standings)
     }
 
-    /// Prunes, unless a child failed to be written or has to wait, and shows the result.
+    /// Prunes, unless the entries are not known; then brings marks and record up to date, and shows the result.
     async fn finish_children(
         &mut self,
+        entries: Option<&[Entry]>,
         standings: &mut Vec<Standing>,
         roster: &mut Roster,
     ) -> Result<(), Halt> {
         self.memory.met_children = true;
-        if !standings.iter().any(|standing| matches!(standing, Standing::Error(_) | Standing::Held(_))) {
-            standings.extend(self.prune(roster).await?);
+        if let Some(entries) = entries {
+            // An entry that makes the kind has said so already.
+            let blindness = roster.blindness().cloned().map(Standing::Error);
+            standings.extend(blindness.filter(|error| !standings.contains(error)));
+            standings.extend(self.find_former_children(roster).await);
+            standings.extend(self.prune(entries, roster).await?);
+            self.trim_inventory(roster);
+            self.retire_jobs(roster);
         }
+        standings.extend(self.stamp_all(roster).await?);
+        self.record_jobs(roster).await?;
+        standings.append(&mut self.deferred);
+        standings.extend(self.fights());
+        let may_go = |(id, child): (&String, &Arc<Object>)| {
+            let may_be_replaced = roster.unwritten.iter().any(|(_, target)| target.id == *id);
+            (child.custody.keep == Keep::WhileNamed || may_be_replaced)
+                && !child.terminating
+                && self.steps.is_from_earlier_revision(child)
+        };
+        self.settle_deletions(roster.blindness().is_none() && !roster.owned.iter().any(may_go));
         if let Some(rare) = self.memory.rare_if_any() {
             rare.unlabelled.retain(|id| roster.names(id));
+            rare.managers.retain(|uid, _| roster.owned.values().any(|child| child.uid == *uid));
         }
         self.show_children(roster, true);
         Ok(())
+    }
+
+    /// Prunes as if no entry's conditions held.
+    pub(super) async fn prune_all(&mut self) -> Result<(Progress, Roster), Halt> {
+        let entries = &self.steps.family.entries;
+        let mut roster = self.roster().await;
+        for (entry, named) in entries.iter().zip(&mut roster.entries) {
+            named.is_partial &= !entry.managed;
+            for target in &mut named.targets {
+                (target.wanted, target.managed) = (false, entry.managed && !target.place.kind.is_job());
+            }
+        }
+        let mut standings = Vec::new();
+        self.finish_children(Some(entries), &mut standings, &mut roster).await?;
+        Ok((progress(&standings)?, roster))
+    }
+
+    /// Has a problem reported once the children have been dealt with.
+    pub(super) fn defer(&mut self, standing: Standing) {
+        if !self.deferred.contains(&standing) {
+            self.deferred.push(standing);
+        }
+    }
+
+    /// Leaves the children that hold data behind when their CR goes, and returns them.
+    pub(super) async fn retain_data(&mut self, roster: &mut Roster) -> Result<Vec<String>, Halt> {
+        let holds_data = |child: &Object| child.custody.keep == Keep::WithOwner && !child.terminating;
+        let holders: Vec<_> = roster.owned.iter().filter(|(_, child)| holds_data(child)).collect();
+        let holders: Vec<_> = holders.into_iter().map(|(id, child)| (id.clone(), child.clone())).collect();
+        for (id, child) in holders {
+            let marks = stamp::Marks { keep: Keep::Forever, ..stamp::Marks::found_on(&child) };
+            let retained = self.stamp(&child, &marks, &roster.inventory).await?;
+            self.memory.rare().retained.push(retained.to_string());
+            roster.update(&id, Some(retained));
+        }
+        Ok(self.memory.rare().retained.clone())
     }
 
     async fn reconcile_entry(
@@ -107,6 +179,9 @@ impl<'a, W: World> Pass<'a, W> {
             (None, _) => {}
         }
         let targets = roster.entries[index].targets.clone();
+        roster
+            .unwritten
+            .extend(targets.iter().filter(|target| target.is_blocked).map(|target| (index, target.clone())));
         if entry.body_needs().any_of(Needs::CHILDREN) {
             self.show_children(roster, true);
         }
@@ -120,6 +195,7 @@ impl<'a, W: World> Pass<'a, W> {
                     Ok(chosen) => original = chosen,
                     Err(error) => {
                         standings.push(Standing::Error(error));
+                        roster.unwritten.extend(repetition.iter().map(|target| (index, target.clone())));
                         continue;
                     }
                 }
@@ -127,7 +203,7 @@ impl<'a, W: World> Pass<'a, W> {
             for target in repetition {
                 target.original.clone_from(&original);
                 let known = standings.len();
-                match self.sync(entry, target, hold, roster).await {
+                match self.sync((index, entry), target, hold, roster).await {
                     Ok(None) => {
                         if shares_values && original.is_none() {
                             original = roster.owned.get(&target.id).cloned();
@@ -191,9 +267,9 @@ impl<'a, W: World> Pass<'a, W> {
     pub(super) async fn delete(
         &mut self,
         object: &Object,
-        write: Write<'_>,
+        propagation: Propagation,
     ) -> Result<Option<Arc<Object>>, Halt> {
-        match self.world.write(&Place::of(object), write).await {
+        match self.world.write(&Place::of(object), Write::Delete(object, propagation)).await {
             Ok(left) => {
                 self.note_change(Verb::Deleted, &Place::of(object));
                 Ok(left)
@@ -204,7 +280,7 @@ impl<'a, W: World> Pass<'a, W> {
         }
     }
 
-    fn note_change(&mut self, verb: Verb, place: &Place) {
+    pub(super) fn note_change(&mut self, verb: Verb, place: &Place) {
         self.report.wrote = true;
         self.report.changes.push(Changed { verb, object: place.to_string(), details: Vec::new() });
     }
@@ -232,6 +308,11 @@ pub(super) fn progress(standings: &[Standing]) -> Result<Progress, Halt> {
         summary(|standing| if let Standing::Failed(why) = standing { Some(why) } else { None })
     {
         return Err(Halt::Failed(Failure { reason: "ChildFailed", message, retry: false }));
+    }
+    if let Some(message) =
+        summary(|standing| if let Standing::Contested(why) = standing { Some(why) } else { None })
+    {
+        return Err(Halt::Failed(Failure { reason: "FieldConflict", message, retry: false }));
     }
     let awaited =
         summary(

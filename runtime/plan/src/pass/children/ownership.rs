@@ -4,14 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::roster::is_job;
-use crate::drift::is_secret;
 use crate::expr::{Bindings, Scope, Text};
-use crate::object::Share;
 use crate::pass::{Halt, Pass};
 use crate::schema::TypeRef;
 use crate::steps::Entry;
-use crate::{Keep, Object, Place, World, Write, cast, json, marks, shorthand};
+use crate::{Keep, Object, Place, World, cast, json, marks};
 
 /// Whether deleting one loses data, so that it is not pruned unless an entry says so.
 pub(crate) fn holds_data(type_ref: &TypeRef) -> bool {
@@ -64,92 +61,56 @@ impl<W: World> Pass<'_, W> {
             || (object.custody.fields.is_some() && owner_of(object).is_some_and(|owner| owner["uid"] == uid))
     }
 
-    /// Whether Kubernetes lets the CR own what is at this place.
-    fn can_own(&self, place: &Place) -> bool {
-        self.cr().namespace().is_empty() || self.cr().namespace() == place.namespace
+    /// Whether a child at this place has the CR as its controller. Kubernetes allows that only within the CR's
+    /// namespace. A cluster-scoped CR has no place for a second owner, so its clean-up does without owners.
+    pub(super) fn is_controller_of(&self, place: &Place, keep: Keep) -> bool {
+        keep != Keep::Forever
+            && match self.cr().namespace() {
+                "" => !self.cleans_up(),
+                home => home == place.namespace,
+            }
     }
 
-    /// Stores the finalizer if only we can delete this child with its CR.
+    /// Stores what it takes to delete a child with its CR, if only we can do that.
     pub(super) async fn prepare_to_own(&mut self, place: &Place, keep: Keep) -> Result<(), Halt> {
-        if keep == Keep::Forever || self.can_own(place) { Ok(()) } else { self.ensure_finalizer().await }
+        if keep == Keep::Forever || self.is_controller_of(place, keep) || self.has_prepared_to_own {
+            return Ok(());
+        }
+        self.ensure_finalizer().await?;
+        self.ensure_orphan_marker().await?;
+        self.has_prepared_to_own = true;
+        Ok(())
     }
 
-    /// The owner reference of a child, or else the annotation that stands in for it.
-    fn owner_marks(&self, place: &Place, keep: Keep) -> (Option<Value>, Option<String>) {
-        let cr = self.cr();
-        let mut owner = json!({"apiVersion": cr.type_ref().api_version, "kind": cr.type_ref().kind, "name": cr.name(), "uid": *cr.uid});
-        if keep == Keep::Forever || !self.can_own(place) {
-            owner["namespace"] = cr.namespace().into();
-            owner.sort_all_objects();
-            return (None, Some(owner.to_string()));
-        }
+    pub(in crate::pass) fn owner_reference(&self) -> Value {
+        let mut owner = self.identity();
         owner["controller"] = true.into();
         // It takes a permission to write to the owner, which an operator of a built-in kind should not need.
         if !self.kind.built_in {
             owner["blockOwnerDeletion"] = true.into();
         }
-        (Some(owner), None)
+        owner
     }
 
-    /// Adds our labels, the owner and the hash to a manifest.
-    pub(super) fn mark(&self, manifest: &mut Value, entry: &Entry, place: &Place, keep: Keep) {
-        let (reference, owner) = self.owner_marks(place, keep);
-        let metadata = json::slot(manifest, &["metadata"]);
-        let labels = [
-            (marks::MANAGED, "true".to_owned()),
-            (marks::OWNER_NAME, shorthand::label_value(self.cr().name())),
-            (marks::OWNER_UID, self.cr().uid.to_string()),
-            (marks::OPERATOR, self.operator.label.clone()),
-        ];
-        json::map_at(metadata, "labels").extend(labels.map(|(key, value)| (key.to_owned(), value.into())));
-        // Labels may be copied from a CR that is itself a child; the shard that writes adds its own.
-        json::remove(metadata, &["labels", marks::SHARD]);
-        for (key, value) in [
-            (marks::OWNER, owner),
-            (marks::KEEP, keep.annotation().map(str::to_owned)),
-            (marks::ENTRY, (is_job(&place.kind) || entry.judges_leftovers).then(|| entry.label.clone())),
-            (marks::SHARED, entry.shared.then(|| Share::Held.annotation().to_owned())),
-            (marks::HASH, None),
-        ] {
-            // Annotations that are copied from a CR must not pass for ours.
-            match value {
-                Some(value) => *json::slot(metadata, &["annotations", key]) = value.into(),
-                None => drop(json::remove(metadata, &["annotations", key])),
-            }
-        }
-        if let Some(reference) = reference {
-            metadata["ownerReferences"] = json!([reference]);
-        }
-        if !is_secret(&place.kind) {
-            let hash = json::hash(manifest);
-            *json::slot(manifest, &["metadata", "annotations", marks::HASH]) = hash.into();
-        }
+    /// What stands in for an owner reference.
+    pub(in crate::pass) fn owner_annotation(&self) -> String {
+        let mut owner = self.identity();
+        owner["namespace"] = self.cr().namespace().into();
+        owner.sort_all_objects();
+        owner.to_string()
     }
 
-    /// Changes how long a child is kept, where its body is not written any more.
-    pub(super) async fn change_keep(
-        &mut self,
-        place: &Place,
-        keep: Keep,
-    ) -> Result<Option<Arc<Object>>, Halt> {
-        self.prepare_to_own(place, keep).await?;
-        let blame = |refusal: crate::Refusal| {
-            if refusal.code == 409 { Halt::Stale } else { format!("cannot update {place}: {refusal}").into() }
-        };
-        let live = self
-            .world
-            .fetch(place)
-            .await
-            .map_err(blame)?
-            .filter(|live| live.belongs_to(&self.cr().uid))
-            .ok_or(Halt::Stale)?;
-        let (reference, owner) = self.owner_marks(place, keep);
-        let mut references =
-            live.value()["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default();
-        references.retain(|other| other["uid"] != *self.cr().uid);
-        references.extend(reference);
-        let patch = json!({"metadata": {"ownerReferences": references, "annotations": {marks::KEEP: keep.annotation(), marks::OWNER: owner}}});
-        self.world.write(place, Write::Patch(&patch, &live)).await.map_err(blame)
+    fn identity(&self) -> Value {
+        let cr = self.cr();
+        json!({"apiVersion": cr.type_ref().api_version, "kind": cr.type_ref().kind, "name": cr.name(), "uid": *cr.uid})
+    }
+
+    /// Checks that the CR is still there, ahead of an owner reference that a child has lost. `--cascade=orphan`
+    /// strips those, perhaps before we hear of the deletion, and putting one back would have the child collected.
+    pub(in crate::pass) async fn confirm_cr(&mut self) -> Result<(), Halt> {
+        let cr = self.cr().clone();
+        let now = self.fetch(&Place::of(&cr)).await?;
+        now.filter(|now| now.uid == cr.uid && !now.terminating).map(drop).ok_or(Halt::Gone)
     }
 
     /// Who holds an object that is not ours, if anyone who still exists does.

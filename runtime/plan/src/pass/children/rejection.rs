@@ -11,6 +11,8 @@ pub(super) enum Rejection {
     /// The object that we meant is gone or has changed.
     Replaced,
     Immutable,
+    /// The result of the merge is not valid.
+    Invalid,
     Other,
 }
 
@@ -31,6 +33,7 @@ pub(super) fn classify(refusal: &Refusal) -> Rejection {
         409 if !says("Apply failed with") => Rejection::Replaced,
         422 if says("metadata.uid") => Rejection::Replaced,
         422 if IMMUTABLE.into_iter().any(says) => Rejection::Immutable,
+        422 => Rejection::Invalid,
         _ => Rejection::Other,
     }
 }

@@ -16,7 +16,7 @@ use crate::expr::{Needs, Text, Tree};
 use crate::pass::{Halt, Pass, Progress};
 use crate::reconciler::Wanted;
 use crate::schema::{Kind, TypeRef};
-use crate::steps::{Entry, EntryKind, Source};
+use crate::steps::{Entry, EntryKind, Source, Steps};
 use crate::{Keep, World, json, marks};
 
 impl<W: World> Pass<'_, W> {
@@ -30,15 +30,18 @@ impl<W: World> Pass<'_, W> {
     ) -> Result<Progress, Halt> {
         let mut standings: Vec<_> = waiting_for.map(Standing::Held).into_iter().collect();
         let Some(children) = children else {
-            standings.extend(roster.owned.values().map(|child| self.standing_by_kind(child)));
+            standings.extend(roster.children().map(|child| self.standing_by_kind(child)));
+            self.finish_children(None, &mut standings, roster).await?;
             return progress(&standings);
         };
         let given: Vec<_> = roster.owned.values().map(|child| child.uid.clone()).collect();
         let entries = self.enlist(children, span, roster, &mut standings).await?;
+        // Its list is not whole while it waits, or a kind is missing.
+        let may_prune = standings.is_empty();
         for (index, entry) in entries.iter().enumerate() {
             standings.extend(self.reconcile_entry(entry, index, None, roster).await?);
         }
-        self.finish_children(&mut standings, roster).await?;
+        self.finish_children(may_prune.then_some(&entries), &mut standings, roster).await?;
         // The reconciler has yet to see what was made or deleted for it, and our own writes wake nothing.
         self.report.again |= self.report.wrote && !roster.owned.values().map(|child| &child.uid).eq(&given);
         progress(&standings)
@@ -113,7 +116,7 @@ impl<W: World> Pass<'_, W> {
         for (index, (declared, kind)) in self.operator.child_kinds.iter().zip(&roster.kinds).enumerate() {
             match kind {
                 Ok(kind) if kind.type_ref == type_ref => {
-                    return Ok(Ok(entry(index, shorthand, body, span, self.steps.family.force)));
+                    return Ok(Ok(entry(index, shorthand, body, span, self.steps)));
                 }
                 Err(not_installed) if declared.name.may_mean(&type_ref) => {
                     return Ok(Err(not_installed.clone()));
@@ -125,7 +128,7 @@ impl<W: World> Pass<'_, W> {
     }
 }
 
-fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span, force: bool) -> Entry {
+fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span, steps: &Steps) -> Entry {
     /// What the server sets, and would refuse or act on if an object came back as it was read.
     const SERVER_SET: [&str; 7] = [
         "uid",
@@ -161,6 +164,7 @@ fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span,
         // Each Job is an entry of its own, so none waits for another.
         label: json::text(metadata, &["name"]).to_owned(),
         id: None,
+        revision: steps.revisions.context.clone(),
         keys: None,
         span,
         import: None,
@@ -172,6 +176,8 @@ fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span,
         to_namespaces: bare(field("toNamespaces")),
         name: literal(metadata.get("name")),
         identity_needs: Needs::default(),
+        identity_reads_status: false,
+        is_declared: false,
         shorthand,
         source: source.map(|name| Source { name, namespace: literal(field("fromNamespace")) }),
         certificate,
@@ -179,7 +185,7 @@ fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span,
         once,
         managed: !once,
         outlives_cr: false,
-        force,
+        force: steps.family.force,
         recreate: false,
         writes_status: true,
         sleep: None,
@@ -212,7 +218,7 @@ impl Roster {
             let (one, many) = context_keys(if kind.built_in { &kind.type_ref.kind } else { "custom" });
             json::map(&mut view).entry(&one).or_insert_with(placeholder);
             json::map_at(&mut view, &many);
-            for child in self.owned.values().filter(|child| *child.type_ref() == kind.type_ref) {
+            for child in self.children().filter(|child| *child.type_ref() == kind.type_ref) {
                 let mut value = with_status(child.value());
                 edit(&mut value);
                 view[&many][child.name()] = value.clone();

@@ -7,11 +7,12 @@ use orkestra_template::to_text;
 use serde_json::Value;
 
 use super::Standing;
+use super::stamp::Marks;
 use crate::expr::{Bindings, ForEach, Needs, Scope};
 use crate::pass::{Pass, may_reach, needs_of, rendered_or};
 use crate::schema::{Kind, Schema, TypeRef};
 use crate::steps::{Entry, EntryKind};
-use crate::{Object, Place, World, object, shorthand};
+use crate::{Object, Place, World, inventory, object, shorthand};
 
 /// One object that an entry names.
 #[derive(Clone)]
@@ -24,6 +25,8 @@ pub(in crate::pass) struct Target {
     pub wanted: bool,
     /// Whether it is brought up to date, and deleted when it is not wanted.
     pub managed: bool,
+    /// Whether it would be wanted, but for an obstacle of its entry.
+    pub is_blocked: bool,
     /// Whether another entry has the say over this object.
     pub yields: bool,
     /// The Secret in another of `toNamespaces` whose generated values it takes.
@@ -36,11 +39,12 @@ pub(in crate::pass) struct Named {
     pub targets: Vec<Target>,
     /// What kept it from naming all of them.
     pub obstacle: Option<Standing>,
-    /// It is switched off and keeps its children, but cannot say which they are.
-    pub vague: bool,
+    /// Whether it may have children besides its targets: it has an error, or is switched off and keeps them.
+    pub is_partial: bool,
 }
 
 /// The children of one CR.
+#[derive(Default)]
 pub(in crate::pass) struct Roster {
     /// For each of the operator's child kinds: the kind, or why there is none to use.
     pub(super) kinds: Vec<Result<Arc<Kind>, Standing>>,
@@ -50,13 +54,33 @@ pub(in crate::pass) struct Roster {
     pub found: HashMap<String, Arc<Object>>,
     /// The EndpointSlices of each Service, by [`Target::id`], if anything reads them.
     pub(super) slices: HashMap<String, Vec<Arc<Object>>>,
+    /// What stands in for each Job that has run and is gone.
+    pub removed_jobs: BTreeMap<String, Arc<Object>>,
     pub entries: Vec<Named>,
+    /// The marks that this pass wants on a child, where it has a say in them.
+    pub(super) marks: HashMap<String, Marks>,
+    /// The wanted children that could not be written, each with the index of its entry.
+    pub(super) unwritten: Vec<(usize, Target)>,
+    /// The value of the label of kinds.
+    pub(super) inventory: Arc<str>,
+    /// The children that only an earlier Katalog names, each with the item of that label that leads to it.
+    pub(super) former: HashMap<String, String>,
+    /// The items of that label whose children cannot be read.
+    pub(super) unread: Vec<String>,
+    /// Whether the CR was reconciled as it is now, and yet none of the children that it wants existed.
+    pub(super) has_lost_every_child: bool,
     named: HashSet<String>,
 }
 
 impl Roster {
     pub fn live(&self, target: &Target) -> Option<&Arc<Object>> {
-        self.owned.get(&target.id).or_else(|| self.found.get(&target.id))
+        let id = &target.id;
+        self.removed_jobs.get(id).or_else(|| self.owned.get(id)).or_else(|| self.found.get(id))
+    }
+
+    /// Our children, and what stands in for removed Jobs, in the order of their ids.
+    pub fn children(&self) -> impl Iterator<Item = &Arc<Object>> {
+        BTreeMap::from_iter(self.owned.iter().chain(&self.removed_jobs)).into_values()
     }
 
     pub fn names(&self, id: &str) -> bool {
@@ -129,34 +153,38 @@ pub(in crate::pass) fn checked_place(kind: &Arc<Kind>, namespace: &str, name: &s
 
 impl<W: World> Pass<'_, W> {
     /// Our children as they stand, with no entry looked at.
-    pub(in crate::pass) fn bare_roster(&self) -> Roster {
+    pub(in crate::pass) fn bare_roster(&mut self) -> Roster {
         let mut owned = BTreeMap::new();
         let kinds = self.operator.child_kinds.iter().enumerate().map(|(at, child_kind)| {
             let children = self.world.children(at).map_err(|refusal| Standing::Error(refusal.message))?;
             let children = children.ok_or_else(|| {
                 Standing::Held(format!("{} is not installed in the cluster", child_kind.name))
             })?;
-            let is_ours = |child: &Arc<Object>| {
-                child.belongs_to(&self.cr().uid)
-                    && child.custody.operator.as_deref() == Some(&self.operator.label)
-            };
             owned.extend(
                 children
                     .objects
                     .into_iter()
-                    .filter(is_ours)
+                    .filter(|child| self.is_own_child(child))
                     .map(|child| (id_of(child.type_ref(), child.key()), child)),
             );
             Ok(children.kind)
         });
-        Roster {
-            kinds: kinds.collect(),
-            owned,
-            found: HashMap::new(),
-            slices: HashMap::new(),
-            entries: Vec::new(),
-            named: HashSet::new(),
+        let kinds = kinds.collect();
+        let mut inventory = self.steps.family.inventory.clone();
+        for other in owned.values().filter_map(|child| child.custody.kinds.as_ref()) {
+            if *other != inventory {
+                let items = inventory::items(&inventory).chain(inventory::items(other));
+                inventory = inventory::join(items.map(str::to_owned)).into();
+            }
         }
+        let mut roster = Roster { kinds, owned, inventory, ..Roster::default() };
+        self.review_jobs(&mut roster);
+        roster
+    }
+
+    /// Whether this operator has made an object for this CR.
+    pub(super) fn is_own_child(&self, child: &Object) -> bool {
+        child.belongs_to(&self.cr().uid) && child.custody.operator.as_deref() == Some(&self.operator.label)
     }
 
     /// Names the children of every entry, and leaves `.children` in the context.
@@ -225,13 +253,13 @@ impl<W: World> Pass<'_, W> {
         };
         match result {
             // Its names may have changed since its block was last open.
-            _ if *open == Ok(false) => named.vague = true,
-            Err(obstacle) => {
-                // Part of a list is not written when the rest cannot be, but it stays in `.children`.
-                named.targets.iter_mut().for_each(|target| (target.wanted, target.managed) = (false, false));
-                named.obstacle = Some(obstacle);
-            }
+            _ if *open == Ok(false) => named.is_partial = true,
+            Err(obstacle) => (named.obstacle, named.is_partial) = (Some(obstacle), true),
             Ok(()) => {}
+        }
+        // Part of a list is not written when the rest cannot be, but it stays in `.children`.
+        for target in named.targets.iter_mut().filter(|target| named.obstacle.is_some() && target.wanted) {
+            (target.wanted, target.managed, target.is_blocked) = (false, false, true);
         }
         named
     }
@@ -259,19 +287,26 @@ impl<W: World> Pass<'_, W> {
                 Ok(places) => places,
                 Err(obstacle) if wanted => return Err(obstacle),
                 Err(_) => {
-                    named.vague |= !entry.managed;
+                    named.is_partial |= !entry.managed;
                     continue;
                 }
             };
-            for place in places.into_iter().filter(|place| !steps.guard.bars(&place.namespace)) {
+            // A CR whose namespace has been barred since it got the finalizer is still cleaned up.
+            let is_barred = |place: &Place| {
+                steps.guard.bars(&place.namespace) && !(cr.terminating && place.namespace == cr.namespace())
+            };
+            for place in places.into_iter().filter(|place| !is_barred(place)) {
                 let id = id_of(&place.kind.type_ref, &place.key());
                 if wanted {
                     let fail = |problem: String| Standing::Error(self.scope.error(entry.span, &problem));
                     let chosen_by = needs_of(entry.namespace.as_ref())
                         | entry.to_namespaces.as_ref().map(|list| list.needs()).unwrap_or_default();
-                    if place.kind.namespaced {
-                        may_reach(steps, &cr, chosen_by, &place.namespace)
-                            .map_err(|problem| Standing::Error(format!("{place} is barred: {problem}")))?;
+                    if place.kind.namespaced
+                        && let Err(problem) = may_reach(steps, &cr, chosen_by, &place.namespace)
+                    {
+                        named
+                            .obstacle
+                            .get_or_insert(Standing::Error(format!("{place} is barred: {problem}")));
                     }
                     if !seen.insert(id.clone()) {
                         return Err(fail(format!("this entry names {place} twice")));
@@ -284,13 +319,14 @@ impl<W: World> Pass<'_, W> {
                     };
                     *room = room.checked_sub(1).ok_or_else(over)?;
                 }
-                let managed = open && entry.managed && !is_job(&place.kind);
+                let managed = open && entry.managed && !place.kind.is_job();
                 named.targets.push(Target {
                     place,
                     id,
                     bindings: bindings.clone(),
                     wanted,
                     managed,
+                    is_blocked: false,
                     yields: false,
                     original: None,
                 });
@@ -298,10 +334,6 @@ impl<W: World> Pass<'_, W> {
         }
         Ok(())
     }
-}
-
-pub(super) fn is_job(kind: &Kind) -> bool {
-    kind.type_ref.kind == "Job" && kind.type_ref.group() == "batch"
 }
 
 /// The places of one repetition of an entry.

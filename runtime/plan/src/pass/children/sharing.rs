@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::ownership::owner_of;
 use super::{Target, checked_place};
-use crate::object::Share;
+use crate::object::{Share, is_second_owner};
 use crate::pass::{Halt, Pass, Verb};
 use crate::schema::TypeRef;
 use crate::steps::Entry;
-use crate::{Object, Place, Reads, Refusal, World, Write, json, marks};
+use crate::{Object, Reads, World, json};
 
 /// Of a holder, only its existence matters.
 static NOTHING: LazyLock<Arc<Reads>> = LazyLock::new(Arc::default);
@@ -44,12 +44,6 @@ impl<W: World> Pass<'_, W> {
         Ok(Some(holder.is_some_and(|holder| *holder.uid == *text("uid"))))
     }
 
-    /// Lets other CRs know that they may take this child.
-    pub(super) async fn release(&mut self, child: &Object) -> Result<Option<Arc<Object>>, Halt> {
-        self.patch_metadata(child, json!({"annotations": {marks::SHARED: Share::Released.annotation()}}))
-            .await
-    }
-
     /// Takes off the last holder's owner reference, which an apply would leave beside ours if a patch wrote it.
     pub(super) async fn disown(&mut self, child: &Arc<Object>) -> Result<Arc<Object>, Halt> {
         if child.custody.controller.is_none() || child.custody.share != Some(Share::Released) {
@@ -57,19 +51,10 @@ impl<W: World> Pass<'_, W> {
         }
         let mut references =
             child.value()["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default();
-        references.retain(|owner| owner["controller"] != true);
-        self.patch_metadata(child, json!({"ownerReferences": references})).await?.ok_or(Halt::Stale)
-    }
-
-    async fn patch_metadata(&mut self, child: &Object, metadata: Value) -> Result<Option<Arc<Object>>, Halt> {
-        let place = Place::of(child);
-        match self.world.write(&place, Write::Patch(&json!({"metadata": metadata}), child)).await {
-            Ok(patched) => {
-                self.note_change(Verb::Updated, &place);
-                Ok(patched)
-            }
-            Err(Refusal { code: 404 | 409, .. }) => Err(Halt::Stale),
-            Err(refusal) => Err(format!("cannot update {place}: {refusal}").into()),
-        }
+        references.retain(|owner| {
+            owner["controller"] != true
+                && !is_second_owner(json::text(owner, &["kind"]), json::text(owner, &["name"]))
+        });
+        self.patch_child(child, &json!({"metadata": {"ownerReferences": references}}), Verb::Updated).await
     }
 }

@@ -5,14 +5,14 @@ use std::sync::{Arc, LazyLock};
 use serde_json::Value;
 
 use super::generated::keep_generated_values;
+use super::jobs::{previous_job, withhold_ttl};
 use super::ownership::{owner_of, with_child};
-use super::rejection::{Rejection, cause, classify, name_frozen_fields, would_not_pass_once_deleted};
-use super::roster::is_job;
+use super::rejection::cause;
+use super::restored::UNKNOWN_HASH;
+use super::stamp::Marks;
 use super::{Roster, Standing, Target};
 use crate::expr::Needs;
-use crate::object::Share;
 use crate::pass::{Halt, Pass, Verb};
-use crate::readiness::{Readiness, readiness};
 use crate::steps::Entry;
 use crate::{Keep, Object, Place, Reads, Refusal, World, Write, drift, json};
 
@@ -20,14 +20,14 @@ use crate::{Keep, Object, Place, Reads, Refusal, World, Write, drift, json};
 pub(super) static EVERYTHING: LazyLock<Arc<Reads>> = LazyLock::new(|| Arc::new(Reads::whole()));
 
 /// Nothing if the child is as it should be; otherwise why it is not.
-type Synced = Result<Option<Standing>, Halt>;
+pub(super) type Synced = Result<Option<Standing>, Halt>;
 
 /// One child being dealt with.
 #[derive(Clone, Copy)]
-struct Task<'a> {
-    entry: &'a Entry,
-    target: &'a Target,
-    keep: Keep,
+pub(super) struct Task<'a> {
+    pub entry: &'a Entry,
+    pub target: &'a Target,
+    pub keep: Keep,
     /// The entry that it comes `after` and that is not ready.
     hold: Option<&'a str>,
 }
@@ -41,7 +41,7 @@ impl Task<'_> {
 impl<W: World> Pass<'_, W> {
     pub(super) async fn sync(
         &mut self,
-        entry: &Entry,
+        (index, entry): (usize, &Entry),
         target: &Target,
         hold: Option<&str>,
         roster: &mut Roster,
@@ -54,9 +54,12 @@ impl<W: World> Pass<'_, W> {
         if matches!(synced, Err(Halt::Stale | Halt::Gone)) {
             return synced;
         }
+        if matches!(synced, Ok(Some(_)) | Err(_)) {
+            roster.unwritten.push((index, target.clone()));
+        }
         // Even a child that is held or cannot be updated must not be lost with its CR, once it is retained.
-        let kept = self.align_keep(task, roster).await;
-        synced.and_then(|standing| kept.map(|()| standing))
+        let marked = self.choose_marks(task, matches!(synced, Ok(None)), roster);
+        synced.and_then(|standing| Ok(marked.map(|()| standing)?))
     }
 
     fn keep_of(
@@ -68,27 +71,32 @@ impl<W: World> Pass<'_, W> {
         self.keep(entry, &target.place, &with_child(entry, &target.bindings, live))
     }
 
-    async fn align_keep(&mut self, task: Task<'_>, roster: &mut Roster) -> Result<(), Halt> {
+    fn choose_marks(&mut self, task: Task<'_>, is_synced: bool, roster: &mut Roster) -> Result<(), String> {
         let Task { entry, target, mut keep, .. } = task;
-        let Some(child) = roster.owned.get(&target.id).filter(|child| !child.terminating) else {
-            return Ok(());
-        };
+        let Some(child) = roster.owned.get(&target.id) else { return Ok(()) };
         if entry.child_reads.is_some() {
             keep = self.keep_of(entry, target, Some(child))?;
         }
-        // An apply leaves an owner reference that it did not write itself.
-        if child.custody.keep != keep || (keep == Keep::Forever && child.custody.controller.is_some()) {
-            let changed = self.change_keep(&target.place, keep).await?;
-            self.note_change(Verb::Updated, &target.place);
-            roster.update(&target.id, changed);
-        }
-        self.prepare_to_own(&target.place, keep).await
+        let (own, found) = (Marks::of(entry, &target.place, keep), Marks::found_on(child));
+        // A child takes the new revision once that is known to neither delete nor replace it.
+        let only_creates = !entry.managed || target.place.kind.is_job();
+        let is_spared = only_creates || (target.wanted && (is_synced || !entry.recreate));
+        let marks = Marks {
+            revision: if is_spared { own.revision } else { found.revision },
+            share: if target.wanted { own.share } else { found.share },
+            ..own
+        };
+        roster.marks.insert(target.id.clone(), marks);
+        Ok(())
     }
 
     async fn sync_wanted(&mut self, task: Task<'_>, roster: &mut Roster) -> Synced {
         let Task { entry, target, .. } = task;
         let place = &target.place;
         if self.source_of(entry, target)?.is_some_and(|source| source.key() == place.key()) {
+            return Ok(None);
+        }
+        if self.has_run(entry, target, roster).await? {
             return Ok(None);
         }
         let mut live = roster.live(target).cloned();
@@ -98,7 +106,7 @@ impl<W: World> Pass<'_, W> {
             live = self.fetch(place).await?;
         }
         if live.is_none() {
-            if let Some(standing) = task.held().or_else(|| previous_job(task, roster)) {
+            if let Some(standing) = task.held().or_else(|| previous_job(entry, target, roster)) {
                 return Ok(Some(standing));
             }
             if self.create(entry, target, task.keep, roster).await? {
@@ -106,7 +114,17 @@ impl<W: World> Pass<'_, W> {
             }
             live = Some(self.fetch(place).await?.ok_or(Halt::Stale)?);
         }
-        let Some(live) = live else { return Ok(None) };
+        let Some(mut live) = live else { return Ok(None) };
+        if self.is_restored(&live) {
+            live = self.take_up(&live).await?;
+            // The reconciler took it for missing, and may have made up new values for it.
+            if !entry.is_declared {
+                return Err(Halt::Stale);
+            }
+        }
+        if self.is_ours(&live) && !self.steps.on_delete.has_made(&live) {
+            roster.update(&target.id, Some(live.clone()));
+        }
         let standing = if entry.child_reads.is_some() {
             let keep = self.keep_of(entry, target, Some(&live))?;
             let target =
@@ -126,7 +144,7 @@ impl<W: World> Pass<'_, W> {
         standing
     }
 
-    pub(super) async fn fetch(&mut self, place: &Place) -> Result<Option<Arc<Object>>, String> {
+    pub(in crate::pass) async fn fetch(&mut self, place: &Place) -> Result<Option<Arc<Object>>, String> {
         self.world.fetch(place).await.map_err(|refusal| format!("cannot read {place}: {refusal}"))
     }
 
@@ -140,8 +158,12 @@ impl<W: World> Pass<'_, W> {
     ) -> Result<bool, Halt> {
         let place = &target.place;
         let mut body = self.render(entry, target).await?;
-        self.mark(&mut body.manifest, entry, place, keep);
+        self.mark(&mut body.manifest, place, &Marks::of(entry, place, keep));
+        if place.kind.is_job() && !entry.outlives_cr {
+            withhold_ttl(&mut body.manifest);
+        }
         self.before_write(entry, place, keep).await?;
+        self.seal(&mut body.manifest, Some(&entry.revision), &roster.inventory).await?;
         let mut created = match self.world.write(place, Write::Create(&body.manifest)).await {
             Ok(created) => created,
             Err(Refusal { code: 409, .. }) => return Ok(false),
@@ -185,8 +207,11 @@ impl<W: World> Pass<'_, W> {
         if !ours && entry.once && target.original.is_none() {
             keep_generated_values(&live.value(), &mut manifest);
         }
-        self.mark(&mut manifest, entry, place, keep);
-        if ours && drift::is_current(live, &manifest, &place.kind) {
+        self.mark(&mut manifest, place, &Marks::of(entry, place, keep));
+        let is_current = |manifest: &Value| ours && drift::is_current(live, manifest, &place.kind);
+        if is_current(&manifest)
+            || (self.yield_placeholders(live, &mut manifest).await? && is_current(&manifest))
+        {
             return Ok(None);
         }
         if let Some(held) = task.held() {
@@ -197,91 +222,25 @@ impl<W: World> Pass<'_, W> {
             true if drift::is_outdated(live, &manifest, &place.kind) => Verb::Updated,
             true => Verb::Repaired,
         };
+        if verb == Verb::Repaired && entry.force {
+            self.note_repair(&target.id, live, &manifest).await?;
+        }
         self.update(task, live, manifest, verb, roster).await
     }
 
-    async fn update(
+    pub(super) async fn before_write(
         &mut self,
-        task: Task<'_>,
-        live: &Arc<Object>,
-        mut manifest: Value,
-        verb: Verb,
-        roster: &mut Roster,
-    ) -> Synced {
-        let Task { entry, target, keep, .. } = task;
-        let place = &target.place;
-        let live = &if verb == Verb::Adopted { self.disown(live).await? } else { live.clone() };
-        // Of two CRs that adopt at once, one must lose; and a body that reads `.child` fits only that version.
-        if verb == Verb::Adopted || entry.child_reads.is_some() {
-            manifest["metadata"]["resourceVersion"] = live.version.to_string().into();
-        }
-        if verb != Verb::Adopted && live.custody.controller.is_none() && !live.custody.detached {
-            // `--cascade=orphan` strips owner references, perhaps before we hear of the deletion.
-            // Putting one back would have the child collected.
-            let cr = self.cr().clone();
-            self.fetch(&Place::of(&cr))
-                .await?
-                .filter(|now| now.uid == cr.uid && !now.terminating)
-                .ok_or(Halt::Gone)?;
-        }
-        if drift::would_reset_replicas(live, &manifest) {
-            let now = self.fetch(place).await?.ok_or(Halt::Stale)?;
-            manifest["spec"]["replicas"] = now.value()["spec"]["replicas"].take();
-            manifest["metadata"]["resourceVersion"] = now.version.to_string().into();
-        }
-        self.before_write(entry, place, keep).await?;
-        // To the server, the patch that released it was another writer's.
-        let force = entry.force || live.custody.share == Some(Share::Released);
-        let refusal =
-            match self.world.write(place, Write::Apply { body: &manifest, uid: &live.uid, force }).await {
-                Ok(applied) => {
-                    if applied.as_ref().is_none_or(|applied| applied.version != live.version) {
-                        self.note_change(verb, place);
-                    }
-                    if let Some(lifetime) = self.lifetime(entry, target)? {
-                        self.scope.wake_after(lifetime);
-                    }
-                    // An adopted Secret has its age already, which the next pass looks at.
-                    self.report.again |= verb == Verb::Adopted && entry.once;
-                    roster.update(&target.id, applied);
-                    return Ok(None);
-                }
-                Err(refusal) => refusal,
-            };
-        match classify(&refusal) {
-            Rejection::Replaced => Err(Halt::Stale),
-            Rejection::Immutable if entry.recreate && verb != Verb::Adopted => {
-                if let Err(refusal) = self.world.rehearse(place, &manifest).await
-                    && would_not_pass_once_deleted(&refusal)
-                {
-                    return Err(self.refused("replace", place, &refusal));
-                }
-                let left = self.delete(live, Write::Delete(live)).await?;
-                let gone = left.is_none();
-                roster.update(&target.id, left);
-                if gone && self.create(entry, target, keep, roster).await? {
-                    return Ok(None);
-                }
-                Ok(Some(Standing::Held(format!("{place} is being deleted, to be made anew"))))
-            }
-            Rejection::Immutable => {
-                let now = self.fetch(place).await?.ok_or(Halt::Stale)?;
-                let cause = name_frozen_fields(cause(&refusal), &now.value(), &manifest);
-                let message = format!("{cause}; `recreate: true` would replace it");
-                Err(self.refused("update", place, &Refusal { message, ..refusal }))
-            }
-            Rejection::Other => Err(self.refused("update", place, &refusal)),
-        }
-    }
-
-    async fn before_write(&mut self, entry: &Entry, place: &Place, keep: Keep) -> Result<(), Halt> {
+        entry: &Entry,
+        place: &Place,
+        keep: Keep,
+    ) -> Result<(), Halt> {
         if let Some(sleep) = entry.sleep {
             self.world.sleep(sleep).await;
         }
         self.prepare_to_own(place, keep).await
     }
 
-    fn refused(&mut self, verb: &str, place: &Place, refusal: &Refusal) -> Halt {
+    pub(super) fn refused(&mut self, verb: &str, place: &Place, refusal: &Refusal) -> Halt {
         self.report.doubts_schema |= !place.kind.built_in;
         self.report.refused.push(place.clone());
         // The server shows a value as it got it, which a template may have made of a secret.
@@ -294,7 +253,7 @@ impl<W: World> Pass<'_, W> {
     /// Whether to take over an object that is not ours. If not, an entry that only creates is content.
     async fn may_adopt(&mut self, task: Task<'_>, stranger: &Object) -> Result<bool, Halt> {
         let Task { entry, target, .. } = task;
-        let is_job = is_job(&target.place.kind);
+        let is_job = target.place.kind.is_job();
         if entry.shared
             && let Some(is_held) = self.is_held(stranger).await?
         {
@@ -326,18 +285,19 @@ impl<W: World> Pass<'_, W> {
     /// Says so if a child that is never updated is no longer what the Katalog renders.
     async fn tell_if_outdated(&mut self, task: Task<'_>, live: &Object) {
         let Task { entry, target, .. } = task;
-        if entry.once || entry.body.needs().any_of(Needs::RANDOM | Needs::CLOCK) {
+        let is_restored = live.custody.hash.as_deref() == Some(UNKNOWN_HASH);
+        if entry.once || is_restored || entry.body.needs().any_of(Needs::RANDOM | Needs::CLOCK) {
             return;
         }
         let Ok(body) = self.render(entry, target).await else { return };
         // The hash covers how the child was to be kept when it was made, which may have changed since.
         let differs = |keep| {
             let mut manifest = body.manifest.clone();
-            self.mark(&mut manifest, entry, &target.place, keep);
+            self.mark(&mut manifest, &target.place, &Marks::of(entry, &target.place, keep));
             drift::is_outdated(live, &manifest, &target.place.kind)
         };
         if [Keep::WhileNamed, Keep::WithOwner, Keep::Forever].into_iter().all(differs) {
-            let why = if is_job(&target.place.kind) {
+            let why = if target.place.kind.is_job() {
                 "a Job is never updated: put what should run it again into its name"
             } else {
                 "this entry only creates: move it to onReconcile, or add `reconcile: true`, to keep the child up to date"
@@ -348,19 +308,4 @@ impl<W: World> Pass<'_, W> {
             ));
         }
     }
-}
-
-/// An entry's next Job waits for its last, which is neither pruned nor run beside it.
-fn previous_job(task: Task<'_>, roster: &Roster) -> Option<Standing> {
-    let is_previous = |(id, child): &(&String, &Arc<Object>)| {
-        child.custody.entry.as_deref() == Some(&task.entry.label)
-            && !roster.names(id)
-            && is_running_job(child)
-    };
-    let (_, running) = roster.owned.iter().filter(|_| is_job(&task.target.place.kind)).find(is_previous)?;
-    Some(Standing::Held(format!("{} waits for {running} to finish", task.target.place)))
-}
-
-pub(in crate::pass) fn is_running_job(child: &Object) -> bool {
-    is_job(child.kind()) && matches!(readiness(&child.value(), false), Readiness::Waiting(_))
 }

@@ -1,0 +1,179 @@
+//! Watches of our own objects that only some passes need, and that the first of those starts: of the children
+//! that an earlier Katalog left, of those of a CR in a namespace that is no longer watched, and of the
+//! ControllerRevisions that deal with a deletion's cascade.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use orkestra_plan::schema::{Kind, TypeRef};
+use orkestra_plan::{ChildKind, Object, Reads, Refusal, Uid, marks};
+use parking_lot::RwLock;
+
+use super::{Controller, routes};
+use crate::cache::{Demand, Health, Store, Subscription};
+use crate::cluster::{Selection, selector};
+
+#[derive(Default)]
+pub struct ExtraWatches {
+    running: RwLock<Vec<Arc<Subscription>>>,
+    /// What came of looking for an earlier Katalog's children of each kind, which is done once.
+    searched: tokio::sync::Mutex<HashMap<TypeRef, Result<(), Refusal>>>,
+}
+
+impl ExtraWatches {
+    pub fn store(&self, type_ref: &TypeRef, namespace: &str) -> Option<Arc<Store>> {
+        find(&self.running.read(), type_ref, namespace).map(|watch| watch.store().clone())
+    }
+
+    pub fn stores(&self, type_ref: &TypeRef) -> Vec<Arc<Store>> {
+        let running = self.running.read();
+        running
+            .iter()
+            .map(|watch| watch.store().clone())
+            .filter(|store| store.kind.type_ref == *type_ref)
+            .collect()
+    }
+}
+
+fn find<'a>(
+    running: &'a [Arc<Subscription>],
+    type_ref: &TypeRef,
+    namespace: &str,
+) -> Option<&'a Arc<Subscription>> {
+    let covers = |store: &Store| {
+        store.kind.type_ref == *type_ref && ["", namespace].contains(&store.selection.namespace.as_str())
+    };
+    running.iter().find(|watch| covers(watch.store()))
+}
+
+impl Controller {
+    /// The store of the watch that the Katalog itself asks for.
+    pub(super) fn declared_store(&self, type_ref: &TypeRef, namespace: &str) -> Option<Arc<Store>> {
+        let source = self.child_sources().into_iter().find(|source| source.kind().type_ref == *type_ref)?;
+        source.feed.store_for(namespace).cloned()
+    }
+
+    /// A CR's children of one kind that only an extra watch shows.
+    pub(super) fn extra_children(&self, type_ref: &TypeRef, cr: &Uid) -> Vec<Arc<Object>> {
+        let mut children = Vec::new();
+        for store in self.extra_watches.stores(type_ref) {
+            // Of two stores that hold an object, only the first hears of our writes at once.
+            let is_first = |child: &Arc<Object>| {
+                self.declared_store(type_ref, child.namespace()).is_none()
+                    && self
+                        .extra_watches
+                        .store(type_ref, child.namespace())
+                        .is_some_and(|first| Arc::ptr_eq(&first, &store))
+            };
+            children.extend(
+                store.read(|contents| contents.labelled_with(cr).to_vec()).into_iter().filter(is_first),
+            );
+        }
+        children
+    }
+
+    /// Watches a kind wherever it has children of this operator that no other watch shows.
+    pub(super) async fn watch_former(&self, kind: &Arc<Kind>) -> Result<(), Refusal> {
+        let mut searched = self.extra_watches.searched.lock().await;
+        if let Some(result) = searched.get(&kind.type_ref) {
+            return result.clone();
+        }
+        let everywhere = [String::new()];
+        let mut result = self.watch_former_in(kind, &everywhere).await;
+        if kind.namespaced
+            && matches!(result, Err(Refusal { code: 403, .. }))
+            && self.scope().crs() != everywhere
+        {
+            let own: BTreeSet<_> =
+                self.scope().crs().into_iter().chain(self.shared.namespaces.clone()).collect();
+            result = self.watch_former_in(kind, &Vec::from_iter(own)).await;
+        }
+        if matches!(result, Ok(()) | Err(Refusal { code: 403, .. })) {
+            searched.insert(kind.type_ref.clone(), result.clone());
+        }
+        result
+    }
+
+    async fn watch_former_in(&self, kind: &Arc<Kind>, namespaces: &[String]) -> Result<(), Refusal> {
+        for namespace in namespaces {
+            let is_unseen = |child: Object| {
+                child.custody.labelled.as_ref().is_some_and(|owner| self.desk.has(owner))
+                    && self.declared_store(&kind.type_ref, child.namespace()).is_none()
+            };
+            let mut has_any = false;
+            let look =
+                |text: &str| has_any |= Object::decode(kind, text, &Reads::default()).is_ok_and(is_unseen);
+            self.shared.cluster.list_metadata(kind, &self.own_objects(namespace), look).await?;
+            if has_any {
+                self.watch_extra(kind, namespace).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A CR whose namespace the entry no longer names needs its children for its clean-up.
+    pub(super) async fn watch_children_of_departed(&self, cr: &Object) -> Result<(), Refusal> {
+        if self.primary.feed.store_for(cr.namespace()).is_some() {
+            return Ok(());
+        }
+        for kind in self.child_sources().iter().map(|source| source.kind()) {
+            if self.declared_store(&kind.type_ref, cr.namespace()).is_none() {
+                self.watch_extra(&kind, cr.namespace()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The store of the ControllerRevisions of a namespace.
+    pub(super) async fn cascade_store(&self, namespace: &str) -> Result<Arc<Store>, Refusal> {
+        let kind = &self.shared.revision_kind;
+        let is_new = self.extra_watches.store(&kind.type_ref, namespace).is_none();
+        let is_everywhere = self.scope().own_events() == [""];
+        let store = self.watch_extra(kind, if is_everywhere { "" } else { namespace }).await?;
+        if is_new {
+            let owners: Vec<_> = store
+                .read(|contents| contents.all().filter_map(|one| one.custody.labelled.clone()).collect());
+            owners.into_iter().for_each(|owner| self.to_sweep.push(owner));
+        }
+        Ok(store)
+    }
+
+    async fn watch_extra(&self, kind: &Arc<Kind>, namespace: &str) -> Result<Arc<Store>, Refusal> {
+        let watch = self.start_extra(kind, namespace);
+        let health = watch.until(|health| *health != Health::Syncing).await;
+        if let Health::Failed(refusal) = health { Err(refusal) } else { Ok(watch.store().clone()) }
+    }
+
+    fn start_extra(&self, kind: &Arc<Kind>, namespace: &str) -> Arc<Subscription> {
+        let mut running = self.extra_watches.running.write();
+        if let Some(watch) = find(&running, &kind.type_ref, namespace) {
+            return watch.clone();
+        }
+        let mut reads = ChildKind::least_reads(kind);
+        reads.merge(&Reads::of(&[
+            &["metadata", "annotations", marks::OWNER],
+            &["metadata", "labels", marks::SHARD],
+        ]));
+        let mut declared = self.operator.child_kinds.iter();
+        declared
+            .find(|it| it.name.may_mean(&kind.type_ref))
+            .into_iter()
+            .for_each(|it| reads.merge(&it.reads(kind)));
+        let listener = Arc::new(routes::Children {
+            desk: self.desk.clone(),
+            reads: reads.clone(),
+            sharers: self.sharers.clone(),
+            is_shard: false,
+            wakes_all: false,
+        });
+        let demand = Demand { listener, reads, choosy: false };
+        let watch = Arc::new(self.shared.cache.subscribe(kind, self.own_objects(namespace), demand));
+        running.push(watch.clone());
+        watch
+    }
+
+    fn own_objects(&self, namespace: &str) -> Selection {
+        let labels = selector([(marks::OPERATOR, &self.operator.label)]);
+        Selection { namespace: namespace.to_owned(), labels, fields: String::new() }
+    }
+}

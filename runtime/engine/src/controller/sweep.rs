@@ -1,0 +1,95 @@
+//! Deletes the ControllerRevisions of a CR that has gone: an orphan marker that has lost its owner, and a
+//! second owner that is left because someone took the finalizer off, or because a restore brought it.
+
+use std::sync::Arc;
+
+use orkestra_plan::{Object, Place, Propagation, Reads, Refusal, Write, marks};
+use serde_json::Value;
+
+use super::Controller;
+use super::recorder::LIST_RETRY;
+
+impl Controller {
+    pub(super) async fn sweep(&self) {
+        // Its last CR may have gone while we were down, and then no pass would start the watch.
+        if self.operator.has_on_delete() && self.operator.has_children() {
+            for namespace in self.scope().own_events() {
+                drop(self.cascade_store(&namespace).await);
+            }
+        }
+        loop {
+            for cr in self.to_sweep.take().await {
+                let mut failures = 0;
+                while let Err(refusal) = self.shared.mandate.guard(self.sweep_after(&cr)).await {
+                    self.journal.notice(
+                        &self.operator,
+                        &format!("What a deleted CR has left cannot be removed: {refusal}"),
+                    );
+                    if refusal.code == 403 {
+                        break;
+                    }
+                    failures += 1;
+                    tokio::time::sleep(LIST_RETRY.wait(failures)).await;
+                }
+            }
+        }
+    }
+
+    async fn sweep_after(&self, cr: &str) -> Result<(), Refusal> {
+        let stores = self.extra_watches.stores(&self.shared.revision_kind.type_ref);
+        let mut left: Vec<_> =
+            stores.iter().flat_map(|store| store.read(|it| it.labelled_with(cr).to_vec())).collect();
+        left.retain(|object| self.is_in_own_shard(object));
+        let is_ownerless = |object: &&Arc<Object>| object.custody.controller.is_none();
+        let Some(any) = left.iter().find(is_ownerless) else { return Ok(()) };
+        let owner = any.value()["metadata"]["annotations"][marks::OWNER].take();
+        let owner: Value = serde_json::from_str(owner.as_str().unwrap_or_default()).unwrap_or_default();
+        let [kind, namespace, name] =
+            ["kind", "namespace", "name"].map(|key| owner[key].as_str().unwrap_or_default());
+        let place = Place::new(&self.primary.kind(), namespace, name);
+        let is_watched = self.desk.uid_of(&place.key()).is_some_and(|uid| *uid == *cr);
+        if kind != place.kind.type_ref.kind
+            || is_watched
+            || self.read(&place).await?.is_some_and(|it| *it.uid == *cr)
+        {
+            return Ok(());
+        }
+        let named = |prefix| left.iter().find(|object| object.name().starts_with(prefix));
+        let mut orphaned_marker = None;
+        if let Some(marker) = named(marks::ORPHAN_MARKER_PREFIX) {
+            orphaned_marker =
+                self.read(&Place::of(marker)).await?.filter(|marker| marker.custody.controller.is_none());
+        }
+        let propagation =
+            if orphaned_marker.is_some() { Propagation::Orphan } else { Propagation::Background };
+        let doomed = named(marks::SECOND_OWNER_PREFIX).map(|owner| (&**owner, propagation));
+        for (object, propagation) in
+            doomed.into_iter().chain(orphaned_marker.iter().map(|it| (it, Propagation::Background)))
+        {
+            match self
+                .shared
+                .cluster
+                .write(&Place::of(object), Write::Delete(object, propagation), None)
+                .await
+            {
+                Ok(_) | Err(Refusal { code: 404 | 409, .. }) => {}
+                Err(refusal) => return Err(refusal),
+            }
+        }
+        Ok(())
+    }
+
+    /// Each shard would otherwise read the CRs of all the others. One that has moved is still found to exist.
+    fn is_in_own_shard(&self, object: &Object) -> bool {
+        let labels = &object.value()["metadata"]["labels"];
+        self.shared.shard.as_ref().zip(labels[marks::SHARD].as_str()).is_none_or(|(own, id)| own.id == id)
+    }
+
+    async fn read(&self, place: &Place) -> Result<Option<Object>, Refusal> {
+        let text = self.shared.cluster.fetch(place).await?;
+        text.map(|text| {
+            Object::decode(&place.kind, &text, &Reads::default()).map_err(crate::cluster::unreadable)
+        })
+        .transpose()
+    }
+}
