@@ -53,8 +53,11 @@ http:
   port: 8080
   # Serve /metrics without a token.
   publicMetrics: false
-  # A Secret with tls.crt and tls.key, and ca.crt for the ServiceMonitor.
+  # A Secret with tls.crt and tls.key, and ca.crt for the ServiceMonitor. Without one, each Pod serves
+  # HTTPS with a self-signed certificate, which the ServiceMonitor does not verify.
   tlsSecret: ""
+  # Serve plain HTTP, where a mesh or a proxy encrypts the traffic. Callers' tokens are in that traffic.
+  plain: false
 
 # The timing of the probes.
 startupProbe: {periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 60}

@@ -70,8 +70,7 @@ impl Browser {
         let client = client.build().expect("a client can be made");
         let mut browser =
             Self { driver, client, session: format!("http://127.0.0.1:{port}/session"), _folder: folder };
-        let wanted =
-            json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "SEVERE"}});
+        let wanted = json!({"acceptInsecureCerts": true, "goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "SEVERE"}});
         let session = browser.post("", json!({"capabilities": {"alwaysMatch": wanted}}));
         browser.session += &format!("/{}", session["sessionId"].as_str().unwrap_or_default());
         browser.resize(1280, 800);

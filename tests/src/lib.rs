@@ -27,7 +27,7 @@ pub use pod::{Pod, account_token};
 pub use program::{Launch, Output, Running, command, orkestra};
 pub use proxy::{Asked, Proxy, Treatment};
 pub use serde_json::{Value, json};
-pub use served::Served;
+pub use served::{Served, assert_scheme, http_client};
 pub use test::{Test, condition, indent, operator};
 pub use tools::{folder_with, from_conda_forge, helm, promtool};
 pub use wait::{eventually, stays, until};

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::program::{ORKESTRA, command_of};
-use crate::{Test, block_on, eventually};
+use crate::{Test, block_on, eventually, http_client};
 
 /// Gives a process its own `/var/run`, where Kubernetes puts the account, and then becomes it.
 const WITH_OWN_RUN: [&str; 5] =
@@ -107,6 +107,7 @@ fn signed_in(test: &Test<'_>, program: &str, account: &str, root: &Path) -> Comm
     kubeconfig["contexts"][0]["context"]["namespace"] = test.namespace.as_str().into();
     write(&root.join("kubeconfig"), kubeconfig.to_string());
     plain.env("KUBECONFIG", root.join("kubeconfig"));
+    plain.env("KUBERNETES_SERVICE_HOST", test.plane.control.address().ip().to_string());
     plain
 }
 
@@ -174,11 +175,8 @@ impl Pod {
     /// The status and body at a path. As the kubelet does, it takes any certificate.
     pub fn get(&self, path: &str, token: Option<&str>) -> (u16, String) {
         let url = self.url() + path;
-        #[allow(deprecated, reason = "the same provider as kube's")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let reply = block_on(async {
-            let client = reqwest::Client::builder().no_proxy().danger_accept_invalid_certs(true).build()?;
-            let request = client.get(url);
+            let request = http_client(None).get(url);
             let reply = token.into_iter().fold(request, reqwest::RequestBuilder::bearer_auth).send().await?;
             Ok::<_, reqwest::Error>((reply.status().as_u16(), reply.text().await?))
         });

@@ -13,16 +13,45 @@ pub struct Served {
     pub text: String,
 }
 
+/// With a `root`, that PEM certificate is the only one trusted. Without, it takes any, as the kubelet does.
+pub fn http_client(root: Option<&str>) -> reqwest::Client {
+    // An error only says that it is installed already.
+    #[allow(deprecated)]
+    drop(rustls::crypto::ring::default_provider().install_default());
+    let builder = reqwest::Client::builder().no_proxy().tls_info(true);
+    let builder = match root {
+        Some(root) => builder
+            .tls_certs_only([reqwest::Certificate::from_pem(root.as_bytes()).expect("the root is PEM")]),
+        None => builder.danger_accept_invalid_certs(true),
+    };
+    builder.build().expect("a client can be made")
+}
+
+/// Checks that a chart's Deployment, Service and ServiceMonitor agree on what the port speaks.
+#[track_caller]
+pub fn assert_scheme(
+    deployment: &Value,
+    service: &Value,
+    monitor: &Value,
+    scheme: &str,
+    skips_verifying: bool,
+) {
+    let (container, endpoint) =
+        (&deployment["spec"]["template"]["spec"]["containers"][0], &monitor["spec"]["endpoints"][0]);
+    for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
+        assert_eq!(container[probe]["httpGet"]["scheme"], scheme.to_uppercase());
+    }
+    assert_eq!(container["args"].to_string().contains("--plain-http"), scheme == "http");
+    assert_eq!([&service["spec"]["ports"][0]["appProtocol"], &endpoint["scheme"]], [scheme; 2]);
+    assert_eq!(endpoint["tlsConfig"]["insecureSkipVerify"] == true, skips_verifying);
+    assert_eq!(endpoint["tlsConfig"]["ca"].is_object(), scheme == "https" && !skips_verifying);
+}
+
 impl Served {
-    /// Gets a URL with these headers. With a `root`, that PEM certificate is the only one trusted.
+    /// Gets a URL with these headers. `root` is as for [`http_client`].
     pub fn get(url: &str, headers: &[(&str, &str)], root: Option<&str>) -> Result<Self, String> {
-        // An error only says that it is installed already.
-        #[allow(deprecated)]
-        drop(rustls::crypto::ring::default_provider().install_default());
-        let roots =
-            root.map(|root| reqwest::Certificate::from_pem(root.as_bytes()).expect("the root is PEM"));
         let ask = async {
-            let request = reqwest::Client::builder().no_proxy().tls_certs_only(roots).build()?.get(url);
+            let request = http_client(root).get(url);
             let reply = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
             let reply = reply.send().await?;
             Ok(Self { code: reply.status().as_u16(), text: reply.text().await? })

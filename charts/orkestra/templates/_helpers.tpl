@@ -77,3 +77,11 @@ metadata:
 {{- regexReplaceAll "[^-_a-zA-Z0-9]" . "_" | trunc 200 }}.{{ sha256sum . | trunc 8 }}
 {{- end }}
 {{- end }}
+
+{{/* What the port speaks. The probes, the Service and the ServiceMonitor all follow it. */}}
+{{- define "orkestra.scheme" -}}
+{{- if and .Values.http.plain .Values.http.tlsSecret }}
+{{- fail "http: plain turns TLS off, so tlsSecret has no effect; remove one" }}
+{{- end }}
+{{- if .Values.http.plain }}http{{ else }}https{{ end }}
+{{- end }}

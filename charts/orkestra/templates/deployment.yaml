@@ -71,6 +71,9 @@ spec:
             {{- if $values.http.publicMetrics }}
             - --public-metrics
             {{- end }}
+            {{- if $values.http.plain }}
+            - --plain-http
+            {{- end }}
             {{- if $values.http.tlsSecret }}
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
@@ -86,7 +89,7 @@ spec:
           ports:
             - {name: http, containerPort: {{ int $values.http.port }}}
           {{- range $probe, $path := dict "startupProbe" "/healthz" "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
-          {{- $get := dict "path" $path "port" "http" "scheme" (ternary "HTTP" "HTTPS" (empty $values.http.tlsSecret)) }}
+          {{- $get := dict "path" $path "port" "http" "scheme" (include "orkestra.scheme" $ | upper) }}
           {{ $probe }}: {{ merge (dict "httpGet" $get) (get $values $probe | default dict) | toJson }}
           {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError

@@ -1,14 +1,15 @@
 {{- $name := include "orkestra.fullname" . }}
 {{- if .Values.serviceMonitor.enabled }}
-{{- $endpoint := dict "port" "http" "path" "/metrics" }}
+{{- $endpoint := dict "port" "http" "path" "/metrics" "scheme" (include "orkestra.scheme" .) }}
 {{- $given := deepCopy (.Values.serviceMonitor.endpoint | default dict) }}
 {{- if not (or .Values.http.publicMetrics $given.authorization) }}
 {{- $_ := set $endpoint "bearerTokenFile" "/var/run/secrets/kubernetes.io/serviceaccount/token" }}
 {{- end }}
 {{- with .Values.http.tlsSecret }}
-{{- $_ := set $endpoint "scheme" "https" }}
 {{- $ca := dict "secret" (dict "name" . "key" "ca.crt") }}
 {{- $_ := set $endpoint "tlsConfig" (dict "ca" $ca "serverName" (printf "%s.%s.svc" $name $.Release.Namespace)) }}
+{{- else }}
+{{- if not .Values.http.plain }}{{ $_ := set $endpoint "tlsConfig" (dict "insecureSkipVerify" true) }}{{ end }}
 {{- end }}
 {{- range $key, $value := $given }}{{ $_ := set $endpoint $key $value }}{{ end }}
 {{- $shard := dict "sourceLabels" (list "__meta_kubernetes_pod_label_orkestra_orkspace_io_shard") "targetLabel" "shard" }}

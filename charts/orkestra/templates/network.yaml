@@ -7,7 +7,8 @@ spec:
   publishNotReadyAddresses: true
   selector: {{ include "orkestra.selector" . }}
   ports:
-    - {name: http, port: {{ int .Values.http.port }}, targetPort: http}
+    # Without appProtocol, a mesh would take the port's name for its protocol.
+    - {name: http, port: {{ int .Values.http.port }}, targetPort: http, appProtocol: {{ include "orkestra.scheme" . }}}
 {{- if .Values.networkPolicy.enabled }}
 ---
 apiVersion: networking.k8s.io/v1

@@ -92,6 +92,23 @@ fn the_bundle_is_what_the_chart_makes_of_every_example() {
         .success();
 }
 
+#[test]
+fn the_probes_the_service_and_the_scrape_follow_the_port() {
+    let folder = folder(&[]);
+    generate_values(folder.path(), &[&example("chain")]);
+    for (http, scheme, skips_verifying) in
+        [("{}", "https", true), ("{tlsSecret: tls}", "https", false), ("{plain: true}", "http", false)]
+    {
+        let own = format!("{{http: {http}, serviceMonitor: {{enabled: true}}}}");
+        let objects = by_name(&template(folder.path(), &own).success());
+        let of = |kind: &str| &objects[&format!("{kind}/home/orkestra")];
+        assert_scheme(of("Deployment"), of("Service"), of("ServiceMonitor"), scheme, skips_verifying);
+    }
+    assert!(
+        template(folder.path(), "http: {plain: true, tlsSecret: tls}").stderr.contains("plain turns TLS off")
+    );
+}
+
 const PODS: &str = "spec:\n  crds:\n    pod:\n      apiTypes: {version: v1, kind: Pod}\n";
 
 #[test]

@@ -188,7 +188,12 @@ fn a_bundle_runs() {
     let command =
         t.expand("generate bundle --crd=crd.yaml -n $NS --release=$NS/orkestra --image=o:1 --set=by=bundle");
     t.apply(&orkestra(t.folder(), &command.split(' ').collect::<Vec<_>>()).success());
-    let _pod = Pod::of(&t, "orkestra").ready();
+    let mut pod = Pod::of(&t, "orkestra").ready();
+    assert!(pod.url().starts_with("https://"));
+    pod.stop();
+    t.apply(&orkestra(t.folder(), &command.split(' ').chain(["--plain-http"]).collect::<Vec<_>>()).success());
+    let pod = Pod::of(&t, "orkestra").ready();
+    assert!(pod.url().starts_with("http://"));
     t.cr("Widget", "one", json!({}));
     assert_eq!(t.exists("ConfigMap", "one")["data"]["by"], "bundle");
     assert_nothing_forbidden(&t);

@@ -40,7 +40,7 @@ fn no_example_is_left_out() {
 fn chain_uses_every_verb_that_it_is_granted() {
     let t = strict();
     let (account, run) = start(&t, "chain", &[], &["--leader-elect", "--listen", "0.0.0.0:0"]);
-    let port = run.says("Listening on http://").split([':', ' ']).find_map(|part| part.parse::<u16>().ok());
+    let port = run.says("Listening on https://").split([':', ' ']).find_map(|part| part.parse::<u16>().ok());
     let mut server = TcpStream::connect(("127.0.0.1", port.unwrap())).unwrap();
     write!(server, "GET /katalog HTTP/1.0\r\nAuthorization: Bearer {}\r\n\r\n", account.token()).unwrap();
     // The account itself is known, and may not read that.

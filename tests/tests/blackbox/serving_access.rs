@@ -1,6 +1,8 @@
 //! Who may ask the HTTP server, and TLS.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use orkestra_tests::*;
+use sha2::{Digest, Sha256};
 
 /// The `Authorization` of a new account that may get these paths.
 pub fn bearer(t: &Test<'_>, name: &str, paths: &str) -> String {
@@ -72,6 +74,46 @@ fn a_token_that_cannot_be_checked_opens_nothing_and_metrics_can_be_opened() {
     run.says("cannot watch");
     assert_eq!(run.get_with("/katalog", &[("authorization", &bearer(&t, "all", "['*']"))]).code, 503);
     assert!(run.says("cannot check a caller's token").contains("tokenreviews"));
+}
+
+#[test]
+fn beyond_loopback_it_serves_tls_with_a_certificate_of_its_own() {
+    let t = Test::bare();
+    let (run, other) = (start(&t, &["--listen=:0"]), start(&t, &["--listen=:0"]));
+    let certificate = |run: &Running<'_>| {
+        let request = http_client(None).get(run.url() + "/healthz");
+        let reply = block_on(async { request.send().await }).unwrap();
+        reply.extensions().get::<reqwest::tls::TlsInfo>().unwrap().peer_certificate().unwrap().to_vec()
+    };
+    let served = certificate(&run);
+    assert!(served == certificate(&run) && served != certificate(&other));
+    let fingerprint: Vec<_> = Sha256::digest(&served).iter().map(|byte| format!("{byte:02X}")).collect();
+    run.says(&fingerprint.join(":"));
+    let pem =
+        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----", BASE64_STANDARD.encode(served));
+    for host in ["127.0.0.1", "localhost"] {
+        let url = run.url().replace("127.0.0.1", host) + "/healthz";
+        assert_eq!(Served::get(&url, &[], Some(&pem)).unwrap().code, 200, "it is valid for a port-forward");
+    }
+
+    let reader = bearer(&t, "reader", "[/katalog]");
+    let token = [("authorization", &*reader)];
+    until("the right to apply", || run.get_with("/katalog", &token).code == 200);
+    for path in ["/katalog", "/healthz"] {
+        let plain = Served::get(&(run.url().replace("https:", "http:") + path), &token, None).unwrap();
+        assert!(plain.code == 400 && plain.text.contains("this port serves HTTPS"), "{plain:?}");
+    }
+}
+
+#[test]
+fn plain_http_beyond_loopback_must_be_asked_for_and_still_needs_a_token() {
+    let t = Test::bare();
+    let run = start(&t, &["--listen=:0", "--plain-http"]);
+    assert!(run.url().starts_with("http://"));
+    assert_eq!(["/healthz", "/katalog"].map(|path| run.get(path).code), [200, 401]);
+    run.says("Serving plain HTTP beyond loopback");
+    let output = orkestra(t.folder(), &["run", "--plain-http", "--tls-cert=a", "--tls-key=b"]);
+    assert!(output.code == Some(2) && output.stderr.contains("cannot be used with"), "{output:?}");
 }
 
 #[test]

@@ -14,8 +14,7 @@ fn start<'a>(t: &Test<'a>, listen: &str) -> Running<'a> {
 }
 
 fn post(run: &Running<'_>, path: &str, headers: &[(&str, &str)], body: &str) -> Served {
-    let request =
-        reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap().post(run.url() + path);
+    let request = http_client(None).post(run.url() + path);
     let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
     block_on(async {
         let reply = request.body(body.to_owned()).send().await.unwrap();

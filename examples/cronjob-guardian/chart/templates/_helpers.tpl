@@ -53,3 +53,11 @@ metadata:
 {{- $own := dict "namespaces" (.Values.namespaces | default list) "secret-namespaces" (include "guardian.secretNamespaces" . | fromJsonArray) }}
 {{- merge $own (.Values.config | default dict) | toPrettyJson }}
 {{- end }}
+
+{{/* What the port speaks. The probes, the Service and the ServiceMonitor all follow it. */}}
+{{- define "guardian.scheme" -}}
+{{- if and .Values.http.plain .Values.http.tlsSecret }}
+{{- fail "http: plain turns TLS off, so tlsSecret has no effect; remove one" }}
+{{- end }}
+{{- if .Values.http.plain }}http{{ else }}https{{ end }}
+{{- end }}

@@ -59,6 +59,9 @@ spec:
             {{- if $values.http.publicMetrics }}
             - --metrics.secure=false
             {{- end }}
+            {{- if $values.http.plain }}
+            - --plain-http
+            {{- end }}
             {{- if $values.http.tlsSecret }}
             - --metrics.cert-path=/tls/
             {{- end }}
@@ -75,7 +78,7 @@ spec:
           ports:
             - {name: http, containerPort: {{ int $values.http.port }}}
           {{- range $probe, $path := dict "startupProbe" "/healthz" "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
-          {{- $get := dict "path" $path "port" "http" "scheme" (ternary "HTTP" "HTTPS" (empty $values.http.tlsSecret)) }}
+          {{- $get := dict "path" $path "port" "http" "scheme" (include "guardian.scheme" $ | upper) }}
           {{ $probe }}: {{ merge (dict "httpGet" $get) (get $values $probe | default dict) | toJson }}
           {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError

@@ -4,7 +4,8 @@ kind: Service
 spec:
   selector: {{ include "guardian.selector" . }}
   ports:
-    - {name: http, port: {{ int .Values.http.port }}, targetPort: http}
+    # Without appProtocol, a mesh would take the port's name for its protocol.
+    - {name: http, port: {{ int .Values.http.port }}, targetPort: http, appProtocol: {{ include "guardian.scheme" . }}}
 {{- with .Values.networkPolicy }}
 {{- if .enabled }}
 ---

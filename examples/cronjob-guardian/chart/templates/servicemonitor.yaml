@@ -1,14 +1,15 @@
 {{- if .Values.serviceMonitor.enabled }}
 {{- /* A series's `namespace` is its CronJob's, which Prometheus would otherwise replace by the Pod's. */}}
-{{- $endpoint := dict "port" "http" "path" "/metrics" "honorLabels" true }}
+{{- $endpoint := dict "port" "http" "path" "/metrics" "scheme" (include "guardian.scheme" .) "honorLabels" true }}
 {{- $given := .Values.serviceMonitor.endpoint | default dict }}
 {{- if not (or .Values.http.publicMetrics $given.authorization) }}
 {{- $_ := set $endpoint "bearerTokenFile" "/var/run/secrets/kubernetes.io/serviceaccount/token" }}
 {{- end }}
 {{- with .Values.http.tlsSecret }}
 {{- $server := printf "%s.%s.svc" (include "guardian.fullname" $) $.Release.Namespace }}
-{{- $_ := set $endpoint "scheme" "https" }}
 {{- $_ := set $endpoint "tlsConfig" (dict "ca" (dict "secret" (dict "name" . "key" "ca.crt")) "serverName" $server) }}
+{{- else }}
+{{- if not .Values.http.plain }}{{ $_ := set $endpoint "tlsConfig" (dict "insecureSkipVerify" true) }}{{ end }}
 {{- end }}
 {{- range $key, $value := $given }}{{ $_ := set $endpoint $key $value }}{{ end }}
 apiVersion: monitoring.coreos.com/v1

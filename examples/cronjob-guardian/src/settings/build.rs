@@ -78,6 +78,7 @@ pub fn runtime_arguments(values: &Values) -> Vec<String> {
         flag("listen", "listen"),
         values.get("ui.port").as_u64().map(|port| format!("--listen=:{port}")),
         (!values.is_on("metrics.secure")).then(|| "--public-metrics".into()),
+        values.is_on("plain-http").then(|| "--plain-http".into()),
     ];
     arguments.extend(values.list("namespaces").iter().map(|name| Some(format!("--namespace={name}"))));
     if values.is_on("dev") {

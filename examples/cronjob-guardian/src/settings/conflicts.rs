@@ -60,6 +60,9 @@ fn contradictions(values: &Values) -> Vec<String> {
     if let (Some(port), Some(listen)) = (values.changed("ui.port"), values.changed("listen")) {
         problems.push(format!("{port}: the address is also set by {listen}; remove one"));
     }
+    if let (Some(plain), Some(folder)) = (values.changed("plain-http"), values.changed("metrics.cert-path")) {
+        problems.push(format!("{plain}: this turns TLS off, and {folder} gives a certificate; remove one"));
+    }
     let ignored = values.list("ignored-namespaces");
     let watched_in_vain = values.list("namespaces").into_iter().find(|name| ignored.contains(name));
     if let (Some(given), Some(name)) = (values.given("namespaces"), watched_in_vain) {

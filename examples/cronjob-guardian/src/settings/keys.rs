@@ -81,9 +81,10 @@ pub const SECTIONS: &[(&str, &[Key])] = &[
         key("ui.port", PORT, "", "Short for `listen` on this port of every address"),
         key("ui.enabled", Switch, "true", "Serve the page and the API"),
         key("metrics.secure", Switch, "true", "Beyond loopback, `/metrics` needs a token"),
-        key("metrics.cert-path", Path, "", "A folder with a certificate; everything is then served over HTTPS"),
+        key("metrics.cert-path", Path, "", "A folder with a certificate for HTTPS; none is a self-signed one beyond loopback"),
         key("metrics.cert-name", Path, "tls.crt", "The certificate's file in that folder"),
         key("metrics.cert-key", Path, "tls.key", "The key's file in that folder"),
+        key("plain-http", Switch, "false", "Serve plain HTTP beyond loopback too, where a mesh or a proxy encrypts the traffic"),
     ]),
     ("Replicas", &[
         key("leader-election.enabled", Switch, "false", "Record and alert only while holding a Lease"),

@@ -58,6 +58,9 @@ fn every_key_has_an_effect_as_flag_variable_and_in_the_file() {
                 base[format!("storage.{database}.{part}")] = "a".into();
             }
         }
+        if key.name == "plain-http" {
+            base = json!({});
+        }
         let effect = |flags: &[&str], variables: &[(&str, &str)], file: &serde_json::Value| {
             let mut loaded = loaded(flags, variables, &file.to_string()).unwrap();
             loaded.settings.shown.take();
@@ -103,6 +106,12 @@ fn the_runtime_gets_its_own_flags() {
         "--log-level=debug --log-format=text --listen=:9 --public-metrics --namespace=a --namespace=b --context=c \
          --tls-cert=/tls/tls.crt --tls-key=/tls/tls.key --leader-elect --lease-duration=60s --lease-name=cronjob-guardian"
     );
+}
+
+#[test]
+fn plain_http_and_a_certificate_exclude_each_other() {
+    let refusal = format!("{:?}", loaded(&["--plain-http"], &[], "metrics: {cert-path: /tls/}").unwrap_err());
+    assert!(refusal.contains("this turns TLS off") && refusal.contains("metrics.cert-path"), "{refusal}");
 }
 
 #[test]

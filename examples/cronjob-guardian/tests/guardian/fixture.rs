@@ -325,10 +325,8 @@ impl Guardian<'_> {
 /// Sends a request to a URL on loopback. A null body is none.
 #[track_caller]
 pub fn request(method: &str, url: &str, body: &Value, headers: &[(&str, &str)]) -> Served {
-    #[allow(deprecated, reason = "the same provider as kube's")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let reply = block_on(async {
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
+        let client = orkestra_tests::http_client(None);
         let mut request = client.request(method.parse().unwrap(), url);
         if !body.is_null() {
             request = request.header("content-type", "application/json").body(body.to_string());

@@ -29,6 +29,9 @@ pub struct Bundle {
     /// How many Pods to run; one leads, and the others stand by
     #[arg(long, value_name = "NUMBER", default_value_t = 2)]
     replicas: u16,
+    /// Have the Pods serve plain HTTP, where a mesh or a proxy encrypts the traffic
+    #[arg(long)]
+    plain_http: bool,
 }
 
 fn release(text: &str) -> Result<Account, String> {
@@ -69,6 +72,10 @@ impl Bundle {
     /// The labels of the Pods, without their shard.
     fn selector(&self) -> Value {
         json!({"app.kubernetes.io/name": "orkestra", "app.kubernetes.io/instance": self.release.name})
+    }
+
+    fn scheme(&self) -> &'static str {
+        if self.plain_http { "http" } else { "https" }
     }
 
     fn object(&self, api_version: &str, kind: &str, mut body: Value) -> Value {
@@ -140,7 +147,7 @@ impl Bundle {
             "clusterIP": "None",
             "publishNotReadyAddresses": true,
             "selector": self.selector(),
-            "ports": [{"name": "http", "port": PORT, "targetPort": "http"}],
+            "ports": [{"name": "http", "port": PORT, "targetPort": "http", "appProtocol": self.scheme()}],
         }});
         objects.push(self.object("v1", "Service", service));
         objects
@@ -151,7 +158,7 @@ impl Bundle {
         items.extend(packed.files.keys().map(|path| json!({"key": key(path), "path": path})));
         let probe = |path: &str, period: u32, timeout: u32, failures: u32| {
             json!({
-                "httpGet": {"path": path, "port": "http", "scheme": "HTTP"},
+                "httpGet": {"path": path, "port": "http", "scheme": self.scheme().to_uppercase()},
                 "periodSeconds": period, "timeoutSeconds": timeout, "failureThreshold": failures,
             })
         };
@@ -207,6 +214,7 @@ impl Bundle {
             format!("--lease-namespace={}", self.release.namespace),
         ]);
         arguments.extend(["--log-format=json", "--log-level=info", "--no-reload"].map(String::from));
+        arguments.extend(self.plain_http.then(|| "--plain-http".into()));
         arguments
     }
 }

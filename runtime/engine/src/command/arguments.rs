@@ -86,18 +86,21 @@ pub struct Run {
 #[derive(Args)]
 #[command(next_help_heading = "HTTP")]
 pub struct Http {
-    /// Where to serve; beyond loopback, all but the probes needs a token [default: 127.0.0.1:8080, or a free port]
+    /// Where to serve; beyond loopback it is HTTPS, and all but the probes needs a token [default: 127.0.0.1:8080, or a free port]
     #[arg(long, value_name = "ADDR", value_parser = address)]
     pub listen: Option<SocketAddr>,
     /// Serve /metrics without a token
     #[arg(long)]
     pub public_metrics: bool,
-    /// Serve HTTPS with this PEM certificate, which is read again when it changes
+    /// Serve HTTPS with this PEM certificate, which is read again when it changes [default: beyond loopback, a self-signed one]
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     pub tls_cert: Option<PathBuf>,
     /// The PEM key of that certificate
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
+    /// Serve plain HTTP beyond loopback too, where a mesh or a proxy encrypts the traffic
+    #[arg(long, conflicts_with_all = ["tls_cert", "tls_key"])]
+    pub plain_http: bool,
 }
 
 /// Leadership and shards.

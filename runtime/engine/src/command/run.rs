@@ -10,7 +10,7 @@ use super::arguments::Run;
 use super::connect::Connection;
 use super::supervise::{Loaded, supervise};
 use super::{Outcome, katalogs, logging, panics, variables};
-use crate::serve::{self, Listen, Process};
+use crate::serve::{self, Listen, Process, Tls};
 use crate::typed::Registry;
 
 /// One invocation of `run`.
@@ -34,7 +34,11 @@ pub async fn run(arguments: &Run, reconcilers: &Registry) -> Outcome {
     let process = Arc::new(Process { extensions: reconcilers.extensions.clone(), ..Process::default() });
     let invocation = Invocation { arguments, reconcilers, process, stop };
     let http = &arguments.http;
-    let tls = http.tls_cert.as_deref().zip(http.tls_key.as_deref());
+    let tls = match http.tls_cert.as_deref().zip(http.tls_key.as_deref()) {
+        Some((certificate, key)) => Tls::Given { certificate, key },
+        None if http.plain_http => Tls::Off,
+        None => Tls::Automatic,
+    };
     let listen = Listen { address: http.listen, public_metrics: http.public_metrics, tls };
     let _server = serve::start(listen, invocation.process.clone()).await?;
     if arguments.dev {

@@ -8,11 +8,11 @@ mod origin;
 mod page;
 mod probes;
 mod routes;
+mod self_signed;
 mod tls;
 
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -26,13 +26,14 @@ use hyper_util::service::TowerToHyperService;
 use parking_lot::RwLock;
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::access::Gate;
 pub use self::caller::Caller;
 pub use self::routes::Routes;
+pub use self::tls::Tls;
 use crate::election::Election;
 use crate::engine::Shared;
 use crate::extend::Extensions;
@@ -42,6 +43,8 @@ const DEFAULT_PORT: u16 = 8080;
 /// For a handshake, and for the head of a request.
 const PATIENCE: Duration = Duration::from_secs(10);
 const LARGEST_HEAD: usize = 64 << 10;
+/// The first byte that a TLS client sends.
+const HANDSHAKE_RECORD: u8 = 22;
 
 /// What the process is doing now.
 #[derive(Default)]
@@ -87,14 +90,13 @@ impl IntoResponse for Problem {
 pub struct Listen<'a> {
     pub address: Option<SocketAddr>,
     pub public_metrics: bool,
-    /// A certificate and its key.
-    pub tls: Option<(&'a Path, &'a Path)>,
+    pub tls: Tls<'a>,
 }
 
 /// Serves until the handle is dropped.
 pub async fn start(listen: Listen<'_>, process: Arc<Process>) -> Result<AbortOnDropHandle<()>, String> {
-    let tls = listen.tls.map(|(certificate, key)| tls::acceptor(certificate, key)).transpose()?;
     let wanted = listen.address.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
+    let tls = tls::acceptor(listen.tls, wanted.ip())?;
     let bound = match TcpListener::bind(wanted).await {
         Err(error) if error.kind() == ErrorKind::AddrInUse && listen.address.is_none() => {
             TcpListener::bind((wanted.ip(), 0)).await
@@ -132,11 +134,23 @@ async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router)
         };
         let (tls, router) = (tls.clone(), router.clone());
         tokio::spawn(async move {
-            let Some(tls) = tls else { return converse(stream, router).await };
-            if let Ok(Ok(stream)) = tokio::time::timeout(PATIENCE, tls.accept(stream)).await {
-                converse(stream, router).await;
+            match tls {
+                Some(tls) => converse_over_tls(stream, &tls, router).await,
+                None => converse(stream, router).await,
             }
         });
+    }
+}
+
+/// A client that speaks plain HTTP is told what is wrong, and reaches no route.
+async fn converse_over_tls(stream: TcpStream, tls: &TlsAcceptor, router: Router) {
+    let mut first = [0];
+    let Ok(Ok(1)) = tokio::time::timeout(PATIENCE, stream.peek(&mut first)).await else { return };
+    if first != [HANDSHAKE_RECORD] {
+        let problem = Problem(StatusCode::BAD_REQUEST, "this port serves HTTPS; use https://".into());
+        converse(stream, Router::new().fallback(problem)).await;
+    } else if let Ok(Ok(stream)) = tokio::time::timeout(PATIENCE, tls.accept(stream)).await {
+        converse(stream, router).await;
     }
 }
 

@@ -1,5 +1,6 @@
-//! TLS with a certificate that may be replaced on disk.
+//! Whether to serve TLS, and with which certificate. One that is given may be replaced on disk.
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,8 +14,22 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
+use super::self_signed::SelfSigned;
+
 /// The files are read again at a handshake, but no more often than this.
 const FRESH_FOR: Duration = Duration::from_secs(1);
+
+/// What the command line asks for.
+#[derive(Clone, Copy)]
+pub enum Tls<'a> {
+    /// A self-signed certificate, unless the address is on loopback.
+    Automatic,
+    Given {
+        certificate: &'a Path,
+        key: &'a Path,
+    },
+    Off,
+}
 
 #[derive(Debug)]
 struct Files {
@@ -36,14 +51,31 @@ struct State {
     failure: Option<String>,
 }
 
-pub fn acceptor(certificate: &Path, key: &Path) -> Result<TlsAcceptor, String> {
+/// None for plain HTTP.
+pub fn acceptor(tls: Tls<'_>, address: IpAddr) -> Result<Option<TlsAcceptor>, String> {
     let provider = Arc::new(crate::cryptography::provider());
-    let files =
-        Files { certificate: certificate.to_owned(), key: key.to_owned(), provider: provider.clone() };
-    let state = Mutex::new(State { current: files.read()?, read_at: Instant::now(), failure: None });
+    let resolver: Arc<dyn ResolvesServerCert> = match tls {
+        Tls::Given { certificate, key } => {
+            let files = Files {
+                certificate: certificate.to_owned(),
+                key: key.to_owned(),
+                provider: provider.clone(),
+            };
+            let state = Mutex::new(State { current: files.read()?, read_at: Instant::now(), failure: None });
+            Arc::new(Rotating { files, state })
+        }
+        Tls::Automatic | Tls::Off if address.to_canonical().is_loopback() => return Ok(None),
+        Tls::Automatic => Arc::new(SelfSigned::new(address)?),
+        Tls::Off => {
+            tracing::warn!(
+                "Serving plain HTTP beyond loopback: something else must encrypt the callers' tokens"
+            );
+            return Ok(None);
+        }
+    };
     let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| format!("cannot set up TLS: {error}"))?;
-    Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(Arc::new(Rotating { files, state }))).into())
+    Ok(Some(Arc::new(builder.with_no_client_auth().with_cert_resolver(resolver)).into()))
 }
 
 impl Files {

@@ -122,7 +122,7 @@ fn a_page_of_another_site_changes_nothing_and_may_read_nothing() {
     }
     assert_eq!(stage.list("Job").len(), 0);
 
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+    let client = orkestra_tests::http_client(None);
     let read =
         client.get(format!("{}/api/v1/cronjobs", guardian.url())).header("origin", "https://other.test");
     let reply = orkestra_tests::block_on(async { read.send().await }).unwrap();

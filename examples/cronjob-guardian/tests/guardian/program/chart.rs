@@ -130,6 +130,18 @@ fn leaves(value: &Value, sections: fn(&Value) -> &Value, prefix: &str) -> BTreeS
 }
 
 #[test]
+fn the_probes_the_service_and_the_scrape_follow_the_port() {
+    for (http, scheme, skips_verifying) in
+        [("{}", "https", true), ("{tlsSecret: tls}", "https", false), ("{plain: true}", "http", false)]
+    {
+        let objects = rendered(&format!("{{http: {http}, serviceMonitor: {{enabled: true}}}}"));
+        let of = |kind| only(&objects, kind);
+        assert_scheme(of("Deployment"), of("Service"), of("ServiceMonitor"), scheme, skips_verifying);
+    }
+    assert!(template("http: {plain: true, tlsSecret: tls}").stderr.contains("plain turns TLS off"));
+}
+
+#[test]
 fn the_schema_takes_every_setting_but_those_that_the_chart_makes() {
     let schema: Value =
         serde_json::from_slice(&std::fs::read(own("chart/values.schema.json")).unwrap()).unwrap();
@@ -139,7 +151,7 @@ fn the_schema_takes_every_setting_but_those_that_the_chart_makes() {
     assert_eq!(
         beyond(&settings, &allowed).join(" "),
         "context dev kubeconfig leader-election.enabled leader-election.lease-name leader-election.lease-namespace \
-         listen metrics.cert-key metrics.cert-name metrics.cert-path metrics.secure namespaces secret-namespaces \
-         storage.mysql.ssl-root-cert storage.postgres.ssl-root-cert storage.sqlite.path ui.port"
+         listen metrics.cert-key metrics.cert-name metrics.cert-path metrics.secure namespaces plain-http \
+         secret-namespaces storage.mysql.ssl-root-cert storage.postgres.ssl-root-cert storage.sqlite.path ui.port"
     );
 }
