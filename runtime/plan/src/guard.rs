@@ -30,7 +30,7 @@ impl Guard {
         ))
     }
 
-    /// Whether a host that a CR has chosen may be sent credentials.
+    /// Whether a host that a CR has chosen may be sent credentials, and may be on loopback.
     pub fn trusts_host(&self, host: &str, port: u16) -> bool {
         covers(&self.allowed_hosts, host) || covers(&self.allowed_hosts, &format!("{host}:{port}"))
     }
@@ -46,7 +46,6 @@ fn covers(patterns: &[String], name: &str) -> bool {
 
 /// Whether an address is link-local in any spelling, or another home of a cloud's metadata service.
 pub fn is_link_local(address: IpAddr) -> bool {
-    const NAT64: [u16; 6] = [0x64, 0xff9b, 0, 0, 0, 0];
     const METADATA_V4: Ipv4Addr = Ipv4Addr::new(100, 100, 100, 200);
     const METADATA_V6: [Ipv6Addr; 2] = [
         Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254),
@@ -55,14 +54,28 @@ pub fn is_link_local(address: IpAddr) -> bool {
     match address {
         IpAddr::V4(address) => address.is_link_local() || address == METADATA_V4,
         IpAddr::V6(address) => {
-            let [.., a, b, c, d] = address.octets();
-            let embedded =
-                address.to_ipv4().or((address.segments()[..6] == NAT64).then(|| Ipv4Addr::new(a, b, c, d)));
             address.is_unicast_link_local()
                 || METADATA_V6.contains(&address)
-                || embedded.is_some_and(|embedded| is_link_local(embedded.into()))
+                || embedded(address).is_some_and(|embedded| is_link_local(embedded.into()))
         }
     }
+}
+
+/// Whether an address is on loopback in any spelling. A connection to `0.0.0.0` or `::` goes there too.
+pub fn is_loopback(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => address.is_loopback() || address.is_unspecified(),
+        IpAddr::V6(address) => {
+            address.is_loopback() || embedded(address).is_some_and(|embedded| is_loopback(embedded.into()))
+        }
+    }
+}
+
+/// The IPv4 address that an IPv6 address stands for.
+fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
+    const NAT64: [u16; 6] = [0x64, 0xff9b, 0, 0, 0, 0];
+    let [.., a, b, c, d] = address.octets();
+    address.to_ipv4().or((address.segments()[..6] == NAT64).then(|| Ipv4Addr::new(a, b, c, d)))
 }
 
 #[cfg(test)]
@@ -84,6 +97,26 @@ mod tests {
             ("fd00::1", false),
         ] {
             assert_eq!(is_link_local(address.parse().unwrap()), barred, "{address}");
+        }
+    }
+
+    #[test]
+    fn loopback_is_known_in_every_spelling() {
+        let known = |address: &str| is_loopback(address.parse().unwrap());
+        for address in [
+            "127.0.0.1",
+            "127.9.8.7",
+            "0.0.0.0",
+            "::1",
+            "::",
+            "::ffff:127.0.0.1",
+            "::ffff:0.0.0.0",
+            "64:ff9b::7f00:1",
+        ] {
+            assert!(known(address), "{address}");
+        }
+        for address in ["10.0.0.1", "128.0.0.1", "::ffff:10.0.0.1", "fd00::1"] {
+            assert!(!known(address), "{address}");
         }
     }
 

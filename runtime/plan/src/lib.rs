@@ -40,7 +40,7 @@ pub use allowance::Allowance;
 pub use compile::Program;
 pub use description::Description;
 pub use evaluate::evaluate;
-pub use guard::is_link_local;
+pub use guard::{is_link_local, is_loopback};
 pub use object::{Custody, Header, Keep, Object, Uid, key};
 pub use operator::{Awaited, Backoff, ChildKind, Installation, Manifest, Operator, Primary, Tuning, Watch};
 pub use reads::Reads;

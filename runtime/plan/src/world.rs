@@ -273,6 +273,8 @@ pub struct Request {
     pub timeout: Duration,
     /// Whether a CR chose the host, which then must not be a link-local address.
     pub untrusted_host: bool,
+    /// Whether `runtime.allowedHosts` covers the host. If not, one that a CR chose must not be a Pod's loopback.
+    pub allowed_host: bool,
     /// The statuses that count as success, or none for any 2xx. A redirect among them is not followed.
     pub expected_status: Vec<u16>,
     /// Whether the call ends at the reply's headers.

@@ -32,6 +32,7 @@ mod helm;
 mod interruptions;
 mod kinds;
 mod leadership;
+mod loopback;
 mod observe_events;
 mod outages;
 mod own_notes;

@@ -58,7 +58,7 @@ fn it_installs_with_the_chart_and_serves_every_namespace() {
     // Of its own, since this probes every Check in the cluster.
     let plane = Plane::start(Options { controller_manager: false, kubelet: false, ..Options::default() });
     let (t, team) = (restricted(&plane), Test::on(&plane));
-    let ((server, _), hook) = (endpoint(503), Webhook::start(|_| Answer::ok("")));
+    let ((server, _), hook) = (endpoint(200), Webhook::start(|_| Answer::ok("")));
     generate_values(t.folder(), &[&example("uptime")]);
     release(&t, "install", "");
     let secret =
@@ -69,6 +69,10 @@ fn it_installs_with_the_chart_and_serves_every_namespace() {
 
     team.cr(CHECK, "shop", json!({"url": server.url}));
     let post = hook.wait("/", 1)[0].json();
+    assert!(
+        post["text"].as_str().unwrap().contains("the Pod's loopback") && server.hits("").is_empty(),
+        "{post}"
+    );
     assert_eq!([&post["reason"], &post["namespace"]], ["CheckDown", &team.namespace]);
     assert_nothing_forbidden(&t);
 }

@@ -8,6 +8,7 @@ use url::Url;
 
 use super::{Pass, needs_of, rendered_or};
 use crate::expr::{Bindings, Needs, Scope, Text};
+use crate::guard::Guard;
 use crate::schema::TypeRef;
 use crate::steps::{Call, Credential};
 use crate::{Lookup, Place, Reads, Request, World, json};
@@ -33,7 +34,7 @@ pub(crate) fn parse_status(text: &str) -> Result<u16, String> {
 impl<W: World> Pass<'_, W> {
     pub(super) async fn request(&mut self, call: &Call, bindings: &Bindings) -> Result<Request, String> {
         let Draft { mut request, mut credentials, has_login, embeds_secret } =
-            self.scope.within(call.import, bindings, |scope| draft(call, scope))?;
+            self.scope.within(call.import, bindings, |scope| draft(call, &self.steps.guard, scope))?;
         if !self.may_send_secrets(&request) {
             let why = "the CR chose its host, which runtime.allowedHosts does not list";
             if embeds_secret || has_login {
@@ -64,12 +65,7 @@ impl<W: World> Pass<'_, W> {
 
     /// Whether the Katalog's author chose the request's host, or allows it.
     pub(super) fn may_send_secrets(&self, request: &Request) -> bool {
-        let is_allowed = |url: Url| {
-            self.steps
-                .guard
-                .trusts_host(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0))
-        };
-        !request.untrusted_host || Url::parse(&request.url).is_ok_and(is_allowed)
+        !request.untrusted_host || request.allowed_host
     }
 
     async fn credential(
@@ -144,7 +140,7 @@ struct Draft {
     embeds_secret: bool,
 }
 
-fn draft(call: &Call, scope: &Scope<'_>) -> Result<Draft, String> {
+fn draft(call: &Call, guard: &Guard, scope: &Scope<'_>) -> Result<Draft, String> {
     let text = call.url.render(scope)?;
     let url = parse_url(&text).map_err(|problem| call.url.blame(scope, &problem))?;
     let trusted_start = call.trusted_start.as_ref().map(|start| start.render(scope)).transpose()?;
@@ -165,6 +161,8 @@ fn draft(call: &Call, scope: &Scope<'_>) -> Result<Draft, String> {
     let request = Request {
         method: rendered_or(Some(&call.method), "GET", scope)?.to_uppercase(),
         untrusted_host: trusted_start.as_ref().is_some_and(|start| !fixes_host(start, &text)),
+        allowed_host: guard
+            .trusts_host(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0)),
         url: url.to_string(),
         headers,
         body,

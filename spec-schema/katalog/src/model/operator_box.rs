@@ -54,7 +54,7 @@ blocks! {
         pub allowed_namespaces: Vec<Text>,
         /// The other namespaces that a CR's own data may aim a write or a read at; `["*"]` for all.
         pub target_namespaces: Option<Vec<Text>>,
-        /// The hosts that get credentials when a URL's host comes from a CR.
+        /// The hosts that get credentials, and may be a Pod's loopback, when a URL's host comes from a CR.
         pub allowed_hosts: Vec<Text>,
         /// The most children that one CR may have. The default is 1000.
         #[schemars(range(min = 1))]

@@ -1,31 +1,34 @@
 //! Makes the HTTP calls of `external`.
 
-use std::net::{IpAddr, SocketAddr};
+mod reach;
+
+use std::net::SocketAddr;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
-use orkestra_plan::{Reply, Request, is_link_local};
+use orkestra_plan::{Reply, Request};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{CONTENT_LENGTH, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::redirect::{Attempt, Policy};
 use reqwest::{Client, Method, Response, Url};
 
+use self::reach::Reach;
 use crate::cluster::describe;
 
 const REPLY_LIMIT: usize = 4 << 20;
 const MOST_REDIRECTS: usize = 5;
-const BARRED: &str = "a host that a CR chose cannot be a link-local address";
 
 tokio::task_local! {
-    /// Those of the call in hand, since a client has one policy on redirects for all its calls.
+    /// Those of the call in hand, since a client has one resolver and one policy on redirects for all its calls.
     static TERMS: Terms;
 }
 
-/// What decides whether a call follows a redirect.
+/// What decides where a call connects, and whether it follows a redirect.
 #[derive(Clone, Default)]
 struct Terms {
+    host: String,
     expected: Vec<u16>,
     posts_body: bool,
 }
@@ -33,8 +36,8 @@ struct Terms {
 /// Its clients are made on first use: loading the system's certificates takes time and memory.
 #[derive(Default)]
 pub struct Caller {
-    trusted: OnceLock<Result<Client, String>>,
-    untrusted: OnceLock<Result<Client, String>>,
+    /// One for each [`Reach`], so that no call gets a connection that it could not have opened.
+    clients: [OnceLock<Result<Client, String>>; 3],
 }
 
 impl Caller {
@@ -46,11 +49,10 @@ impl Caller {
 
     async fn send(&self, request: &Request) -> Result<Reply, String> {
         let url = Url::parse(&request.url).map_err(|error| format!("the URL is not valid: {error}"))?;
-        if request.untrusted_host {
-            check_host(&url).await?;
-        }
-        let cell = if request.untrusted_host { &self.untrusted } else { &self.trusted };
-        let client = cell.get_or_init(|| client(request.untrusted_host)).as_ref()?;
+        let (reach, host) = (Reach::of(request), url.host_str().unwrap_or_default().to_owned());
+        // The resolver never sees a literal address, nor a name that a proxy resolves.
+        reach.check(&host).await?;
+        let client = self.clients[reach as usize].get_or_init(|| client(reach)).as_ref()?;
         let method = Method::from_bytes(request.method.as_bytes())
             .map_err(|_| format!("{:?} is not an HTTP method", request.method))?;
         // Without a length, some servers refuse these with 411.
@@ -75,7 +77,7 @@ impl Caller {
         }
         let began = Instant::now();
         let posts_body = request.method == "POST" && request.body.is_some();
-        let terms = Terms { expected: request.expected_status.clone(), posts_body };
+        let terms = Terms { host, expected: request.expected_status.clone(), posts_body };
         let response = TERMS.scope(terms, builder.send()).await.map_err(explain)?;
         let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
         Ok(Reply {
@@ -109,12 +111,13 @@ fn wait_asked(header: &str, now: Timestamp) -> Option<Duration> {
     header.parse().ok().map(Duration::from_secs).or_else(by_date)
 }
 
-fn client(guarded: bool) -> Result<Client, String> {
+fn client(reach: Reach) -> Result<Client, String> {
     crate::cryptography::install();
     let builder = Client::builder()
         .user_agent(concat!("orkestra/", env!("CARGO_PKG_VERSION")))
         .redirect(Policy::custom(redirect));
-    let builder = if guarded { builder.dns_resolver(GuardedResolver) } else { builder };
+    let builder =
+        if reach == Reach::Anywhere { builder } else { builder.dns_resolver(GuardedResolver(reach)) };
     builder.build().map_err(|error| format!("cannot set up HTTP: {}", describe(&error)))
 }
 
@@ -141,31 +144,17 @@ fn stays_on_host(from: &Url, to: &Url) -> bool {
     from.origin() == to.origin() || is_upgrade
 }
 
-/// The resolver never sees a literal address, nor a name that a proxy resolves.
-async fn check_host(url: &Url) -> Result<(), String> {
-    let host = url.host_str().unwrap_or_default();
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => admit(vec![(address, 0).into()]).map(drop),
-        Err(_) => admit(tokio::net::lookup_host((host, 0)).await.map(Iterator::collect).unwrap_or_default())
-            .map(drop),
-    }
-}
-
-fn admit(addresses: Vec<SocketAddr>) -> Result<Vec<SocketAddr>, String> {
-    if addresses.iter().any(|address| is_link_local(address.ip())) {
-        Err(BARRED.into())
-    } else {
-        Ok(addresses)
-    }
-}
-
 /// Checks the very addresses that are connected to, since a name may answer differently each time.
-struct GuardedResolver;
+struct GuardedResolver(Reach);
 
 impl Resolve for GuardedResolver {
     fn resolve(&self, name: Name) -> Resolving {
+        // No redirect leaves the call's host, so another name is that of a proxy, which no CR chose.
+        let is_proxy = TERMS.try_with(|terms| !terms.host.eq_ignore_ascii_case(name.as_str()));
+        let reach = if is_proxy.unwrap_or(false) { Reach::Anywhere } else { self.0 };
         Box::pin(async move {
-            let addresses = admit(tokio::net::lookup_host((name.as_str(), 0)).await?.collect())?;
+            let addresses: Vec<_> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
+            reach.admit(addresses.iter().map(SocketAddr::ip))?;
             Ok(Box::new(addresses.into_iter()) as Addrs)
         })
     }
@@ -188,6 +177,15 @@ mod tests {
         }
     }
 
+    #[tokio::test]
+    async fn the_resolver_refuses_the_host_of_a_call_and_not_its_proxy() {
+        let resolve =
+            async || GuardedResolver(Reach::Remote).resolve("localhost".parse().unwrap()).await.is_ok();
+        let calling = |host: &str| Terms { host: host.into(), ..Terms::default() };
+        assert!(!resolve().await && !TERMS.scope(calling("localhost"), resolve()).await);
+        assert!(TERMS.scope(calling("a.test"), resolve()).await);
+    }
+
     #[test]
     fn retry_after_is_seconds_or_a_date() {
         let now = "2030-01-07T12:00:00Z".parse().unwrap();
@@ -200,12 +198,5 @@ mod tests {
         ] {
             assert_eq!(wait_asked(header, now), seconds.map(Duration::from_secs), "{header}");
         }
-    }
-
-    #[test]
-    fn one_link_local_address_among_many_bars_a_host() {
-        let addresses = |all: &[&str]| all.iter().map(|address| address.parse().unwrap()).collect();
-        assert!(admit(addresses(&["127.0.0.1:0", "[::1]:0"])).is_ok());
-        assert_eq!(admit(addresses(&["127.0.0.1:0", "[fe80::1]:0"])), Err(BARRED.into()));
     }
 }
