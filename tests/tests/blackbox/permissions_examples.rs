@@ -1,9 +1,6 @@
 //! Every example runs as a ServiceAccount that has only its generated rules. That in Rust does so in
 //! its own tests.
 
-use std::io::Write;
-use std::net::TcpStream;
-
 use orkestra_tests::*;
 
 use crate::permissions::{assert_unused, strict};
@@ -40,11 +37,9 @@ fn no_example_is_left_out() {
 fn chain_uses_every_verb_that_it_is_granted() {
     let t = strict();
     let (account, run) = start(&t, "chain", &[], &["--leader-elect", "--listen", "0.0.0.0:0"]);
-    let port = run.says("Listening on https://").split([':', ' ']).find_map(|part| part.parse::<u16>().ok());
-    let mut server = TcpStream::connect(("127.0.0.1", port.unwrap())).unwrap();
-    write!(server, "GET /katalog HTTP/1.0\r\nAuthorization: Bearer {}\r\n\r\n", account.token()).unwrap();
+    let token = format!("Bearer {}", account.token());
     // The account itself is known, and may not read that.
-    assert!(std::io::read_to_string(server).unwrap().starts_with("HTTP/1.0 403"));
+    assert_eq!(run.get_with("/katalog", &[("authorization", &token)]).code, 403);
 
     t.told("billing", &["Degraded"]);
     t.told("on-call", &["Paged"]);
