@@ -50,7 +50,7 @@ export function bar(counts) {
 }
 
 /**
- * An operator in a word. One failing CR counts, though the operator's own health allows for some.
+ * An operator in a word. One failing CR counts, though the operator's own health allows for a few retries.
  * @param {Operator} operator
  * @param {Overview} overview
  */

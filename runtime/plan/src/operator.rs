@@ -108,7 +108,7 @@ pub struct Tuning {
     pub resync: Option<Duration>,
     /// The waits between failed passes.
     pub retry: Backoff,
-    /// How many failures in a row make the operator degraded.
+    /// How many retried failures in a row, summed over the failing CRs, make the operator degraded.
     pub failure_threshold: u32,
 }
 

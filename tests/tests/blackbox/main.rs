@@ -28,6 +28,7 @@ mod findings_wiring;
 mod gates;
 mod getting_started;
 mod graph;
+mod health;
 mod helm;
 mod interruptions;
 mod kinds;

@@ -8,13 +8,14 @@ use jiff::Timestamp;
 use orkestra_plan::events::{History, Ledger};
 use orkestra_plan::{Object, Uid};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use super::audience::Held;
 use super::pace::Next;
 use super::papers::{Echo, File, Leftover, Turn, Verdict, Wake};
 use super::spur::Spur;
+use super::vitals::Vitals;
 use crate::queue::{Priority, Queue};
 
 /// For how long the Events of a CR that is gone are still tried.
@@ -49,10 +50,11 @@ struct State {
     running: HashMap<Uid, Instant>,
 }
 
-#[derive(Default)]
 pub struct Desk {
     state: Mutex<State>,
     work: Notify,
+    /// Told of each CR that comes or goes.
+    vitals: watch::Sender<Vitals>,
 }
 
 /// A desk in numbers.
@@ -116,6 +118,10 @@ impl State {
 }
 
 impl Desk {
+    pub fn new(vitals: watch::Sender<Vitals>) -> Self {
+        Self { state: Mutex::default(), work: Notify::new(), vitals }
+    }
+
     /// Adds a CR or replaces it by a newer version. `wake` is absent if nothing that is read changed.
     pub fn admit(
         &self,
@@ -124,6 +130,7 @@ impl Desk {
         wake: Option<(Wake, Spur)>,
         priority: Priority,
     ) {
+        self.vitals.send_modify(|vitals| vitals.health.admit(&cr.uid));
         let mut state = self.state.lock();
         state.by_key.insert(cr.key().clone(), cr.uid.clone());
         let slot = state.slots.entry(cr.uid.clone()).or_insert_with(|| {
@@ -151,6 +158,7 @@ impl Desk {
 
     /// A CR is gone. It still gets turns for the Events that it is still owed.
     pub fn dismiss(&self, cr: &Object) {
+        self.vitals.send_modify(|vitals| vitals.health.dismiss(&cr.uid));
         let mut state = self.state.lock();
         if state.by_key.get(cr.key()) == Some(&cr.uid) {
             state.by_key.remove(cr.key());

@@ -109,7 +109,8 @@ pub async fn run(operator: Arc<Operator>, shared: Arc<Shared>, turns: TaskTracke
 
 impl Controller {
     fn new(operator: Arc<Operator>, shared: Arc<Shared>, kind: &Arc<Kind>) -> Self {
-        let (desk, unique) = (Arc::<Desk>::default(), Arc::<Audience<String>>::default());
+        let vitals = shared.vitals(&operator.name).clone();
+        let (desk, unique) = (Arc::new(Desk::new(vitals)), Arc::<Audience<String>>::default());
         let scope = Scope::new(&operator, &shared.namespaces, kind.namespaced);
         shared.register(&operator, kind);
 
@@ -254,7 +255,8 @@ impl Controller {
             .map(|uid| (uid.clone(), histories.get(&uid).cloned().unwrap_or_default()))
             .collect();
         self.desk.open(histories, is_behind);
-        self.shared.vitals(operator).send_modify(|vitals| vitals.started = Some(Timestamp::now()));
+        let present = self.desk.survey(|cr, _| Some(cr.clone()));
+        self.shared.vitals(operator).send_modify(|vitals| vitals.start(&present, Timestamp::now()));
         self.is_warm.store(true, Ordering::Relaxed);
         if !stands_by {
             self.say_started();

@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_katalog::model::Dependency;
 use orkestra_plan::events::{self, Observed};
 use orkestra_plan::schema::Kind;
 use orkestra_plan::{Figures, Object, Operator, Refusal};
@@ -24,7 +23,10 @@ impl Controller {
 
     pub fn load(&self) -> Load {
         let (counts, operator) = (self.desk.counts(), &self.operator);
-        let is_healthy = |name: &str| self.shared.vitals(name).borrow().meets(Dependency::Healthy);
+        let is_healthy = |name: &str| {
+            let dependency = self.shared.operators.iter().find(|other| other.name == name);
+            dependency.is_some_and(|other| self.shared.vitals(name).borrow().is_healthy(&other.tuning))
+        };
         Load {
             crs: counts.crs,
             queued: counts.queued,
@@ -40,6 +42,12 @@ impl Controller {
             &load,
             Timestamp::now(),
         )
+    }
+
+    /// How many CRs fail, and whether that degrades the operator.
+    pub fn failing(&self) -> (usize, bool) {
+        let health = &self.shared.vitals(&self.operator.name).borrow().health;
+        (health.failing(), health.is_degraded(self.operator.tuning.failure_threshold))
     }
 
     pub fn longest_turn(&self) -> Duration {

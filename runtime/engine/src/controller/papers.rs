@@ -127,6 +127,18 @@ impl Verdict {
         }
     }
 
+    /// The state in which a pass leaves its CR. `error` is the one that still counts against the operator's health.
+    pub fn of_cr(report: &Report, error: Option<Arc<str>>) -> Option<Self> {
+        match (&report.ending, error) {
+            (Ending::Gated, Some(error)) => {
+                Some(Self::Failing(Arc::new(Failure { error, refused: Vec::new() })))
+            }
+            // For the finalizers of others.
+            (Ending::Done, _) if report.cr.terminating => Some(Self::Waiting),
+            _ => Self::of(report),
+        }
+    }
+
     pub fn name(&self) -> &'static str {
         match self {
             Self::Pending => "pending",

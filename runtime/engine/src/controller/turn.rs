@@ -83,9 +83,9 @@ impl Controller {
         let now = Timestamp::now();
         let logged = file.logged;
         self.journal.pass(operator, &report, &mut file.logged);
-        self.shared
-            .vitals(&operator.name)
-            .send_modify(|vitals| vitals.record(&report.ending, began.elapsed(), now));
+        let vitals = self.shared.vitals(&operator.name);
+        vitals.send_modify(|vitals| vitals.record(&report, &operator.tuning, began.elapsed(), now));
+        let error = vitals.borrow().health.error_of(&report.cr.uid);
         let eventful = report.wrote || matches!(report.ending, Ending::Failure { .. });
         if let Some(holding) = &report.holding {
             self.meters.coalesced.inc_by(file.ledger.record(Occasion {
@@ -113,7 +113,7 @@ impl Controller {
         }
         let leftover = Leftover {
             next: Some(next),
-            verdict: Verdict::of(&report),
+            verdict: Verdict::of_cr(&report, error),
             written: world.written.into_inner(),
             stale_version: (report.ending == Ending::Stale).then_some(report.cr.version),
             gated: report.ending == Ending::Gated,
@@ -125,7 +125,8 @@ impl Controller {
             spurs = vec![Spur::Start];
         }
         let (has_moved, timing) = (logged.is_some() && logged != file.logged, (now, began.elapsed()));
-        self.history.add(Record::new(report, leftover.verdict.as_ref(), spurs, has_moved, timing));
+        let verdict = Verdict::of(&report);
+        self.history.add(Record::new(report, verdict.as_ref(), spurs, has_moved, timing));
         leftover
     }
 

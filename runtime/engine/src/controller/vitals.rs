@@ -1,26 +1,25 @@
 //! How an operator is faring: for `dependsOn`, `.health` and `.metrics`.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use orkestra_katalog::model::Dependency;
-use orkestra_plan::pass::Ending;
-use orkestra_plan::{Figures, Tuning};
+use orkestra_plan::pass::{Ending, Report};
+use orkestra_plan::{Figures, Object, OperatorHealth, Tuning};
 use serde_json::json;
 
 const DURATIONS_KEPT: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct Vitals {
-    pub started: Option<Timestamp>,
+    started: Option<Timestamp>,
     /// Why its kind cannot be found.
     pub obstacle: Option<String>,
+    pub health: OperatorHealth,
     passes: u64,
     failures: u64,
-    failures_in_a_row: u32,
-    is_gated: bool,
-    last_error: String,
     last_pass: Option<Timestamp>,
     durations: VecDeque<Duration>,
 }
@@ -35,16 +34,18 @@ pub struct Load {
 }
 
 impl Vitals {
-    pub fn record(&mut self, ending: &Ending, took: Duration, now: Timestamp) {
-        self.is_gated = *ending == Ending::Gated;
-        match ending {
+    /// The operator begins its passes over these CRs.
+    pub fn start(&mut self, crs: &[Arc<Object>], now: Timestamp) {
+        crs.iter().for_each(|cr| self.health.resume(cr));
+        self.started = Some(now);
+    }
+
+    pub fn record(&mut self, report: &Report, tuning: &Tuning, took: Duration, now: Timestamp) {
+        self.health.record(&report.cr, &report.ending, &tuning.retry);
+        match report.ending {
             Ending::Gated | Ending::Stale | Ending::Done => return,
-            Ending::Success { .. } | Ending::Waiting(_) => self.failures_in_a_row = 0,
-            Ending::Failure { error, .. } => {
-                self.failures += 1;
-                self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
-                self.last_error.clone_from(error);
-            }
+            Ending::Success { .. } | Ending::Waiting(_) => {}
+            Ending::Failure { .. } => self.failures += 1,
         }
         self.passes += 1;
         self.last_pass = Some(now);
@@ -53,15 +54,19 @@ impl Vitals {
     }
 
     pub fn meets(&self, dependency: Dependency) -> bool {
-        self.started.is_some() && (dependency == Dependency::Started || self.failures_in_a_row == 0)
+        self.started.is_some() && (dependency == Dependency::Started || self.health.is_dependable())
+    }
+
+    pub fn is_healthy(&self, tuning: &Tuning) -> bool {
+        self.started.is_some() && !self.health.is_degraded(tuning.failure_threshold)
     }
 
     pub fn figures(&self, tuning: &Tuning, load: &Load, now: Timestamp) -> Figures {
-        let healthy = self.failures_in_a_row < tuning.failure_threshold;
+        let healthy = self.is_healthy(tuning);
         let state = match self.passes {
             _ if self.started.is_none() => "pending",
             _ if !healthy => "degraded",
-            _ if self.is_gated => "gated",
+            _ if self.health.is_gated() => "gated",
             0 => "started",
             _ => "healthy",
         };
@@ -90,10 +95,10 @@ impl Vitals {
                 "uptime": self.started.map(|started| format!("{}s", now.duration_since(started).as_secs())),
                 "queueDepth": load.queued,
                 "errorRate": error_percent,
-                "consecutiveFails": self.failures_in_a_row,
+                "consecutiveFails": self.health.failures_in_a_row(),
                 "totalReconciles": self.passes,
                 "resourceCount": load.crs,
-                "lastError": self.last_error,
+                "lastError": self.health.last_error().unwrap_or_default(),
                 "lastReconcile": time(self.last_pass),
                 "hasUnhealthyDependencies": load.has_unhealthy_dependencies,
             }),

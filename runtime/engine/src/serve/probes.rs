@@ -77,10 +77,11 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
     gauges.set("orkestra_reload_failing", "Whether the files differ from what runs.", &[], is_stale);
     for controller in shared.iter().flat_map(|shared| controllers(shared)) {
         let (crd, load) = (crd_label(&controller.kind().type_ref), controller.load());
-        let failing = controller.survey(|_, verdict| verdict.error().map(drop)).len();
+        let (failing, is_degraded) = controller.failing();
         for (name, help, value) in [
             ("controller_resource_count", "CRs.", load.crs as f64),
             ("controller_failing_resource_count", "CRs whose last pass failed.", failing as f64),
+            ("controller_degraded", "Whether failing CRs degrade the operator.", is_degraded.into()),
             ("controller_queue_depth", "CRs that wait for a worker.", load.queued as f64),
             ("controller_workers_active", "Workers that are in a pass.", load.busy as f64),
             ("controller_stalled", "Whether every worker has stalled.", controller.is_stalled().into()),

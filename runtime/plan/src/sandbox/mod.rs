@@ -10,7 +10,7 @@ mod store;
 mod world;
 mod writes;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Waker};
@@ -24,7 +24,7 @@ use self::world::{Random, View};
 use crate::events::{Ledger, Occasion, Sender};
 use crate::pass::{self, Cause, Ending, Memory, Report};
 use crate::schema::Kind;
-use crate::{KindName, Lookup, Object, Operator, Place, Program, Reply, Request, Uid, json};
+use crate::{KindName, Lookup, Object, Operator, OperatorHealth, Place, Program, Reply, Request, Uid, json};
 
 /// Answers a call, or says why there is no reply.
 pub type Rule = Box<dyn Fn(&Request) -> Result<Reply, String> + Send + Sync>;
@@ -47,6 +47,8 @@ pub struct Sandbox {
     lookups: Mutex<Vec<Lookup>>,
     /// By the operator's name and the CR's uid.
     files: HashMap<(String, Uid), File>,
+    /// By the operator's name.
+    health: HashMap<String, OperatorHealth>,
 }
 
 /// What the runtime keeps about one CR.
@@ -94,6 +96,7 @@ impl Sandbox {
             random: Mutex::default(),
             lookups: Mutex::default(),
             files: HashMap::new(),
+            health: HashMap::new(),
         }
     }
 
@@ -105,6 +108,7 @@ impl Sandbox {
     /// Forgets what a restart of the runtime would, and which Events were told.
     pub fn restart(&mut self) {
         self.files.clear();
+        self.health.clear();
     }
 
     /// The kind of this name, if it is built in, has a CRD, or an object of it has been stored.
@@ -209,12 +213,40 @@ impl Sandbox {
             admitted: false,
         });
         file.memory.catch_up(&file.ledger);
+        if file.seen.is_none() {
+            let health = self.health.entry(operator.name.clone()).or_default();
+            health.admit(&cr.uid);
+            health.resume(&cr);
+        }
+        if operator.steps.reads_figures {
+            self.dismiss_departed();
+        }
         let view = View { sandbox: self, operator, cr: &cr };
         let report = finish(pass::run(operator, kind, cr.clone(), cause, &mut file.memory, &view));
         self.emit(operator, &report, &mut file.ledger);
+        let health = self.health.entry(operator.name.clone()).or_default();
+        health.admit(&cr.uid);
+        health.record(&report.cr, &report.ending, &operator.tuning.retry);
         file.seen = Some(report.cr.clone());
         self.files.insert(key, file);
         Some(report)
+    }
+
+    /// Takes the CRs that are no longer watched out of each operator's health.
+    fn dismiss_departed(&mut self) {
+        for operator in &self.operators {
+            let uid = |cr: &Place| self.store().get(cr).map(|stored| stored.uid().to_owned());
+            let present: HashSet<_> = self.crs(operator).iter().filter_map(uid).collect();
+            if let Some(health) = self.health.get_mut(&operator.name) {
+                health.retain(|uid| present.contains(uid));
+            }
+        }
+    }
+
+    fn is_degraded(&self, operator: &Operator) -> bool {
+        self.health
+            .get(&operator.name)
+            .is_some_and(|health| health.is_degraded(operator.tuning.failure_threshold))
     }
 
     fn emit(&self, operator: &Operator, report: &Report, ledger: &mut Ledger) {

@@ -14,8 +14,8 @@ use crate::events::{Interest, Observed};
 use crate::notes::Host;
 use crate::schema::{Kind, TypeRef};
 use crate::{
-    Children, Figures, KindName, Lookup, Object, Operator, Pick, Place, Reads, Refusal, Reply, Request,
-    World, Write, marks,
+    Children, Figures, KindName, Lookup, Object, Operator, OperatorHealth, Pick, Place, Reads, Refusal,
+    Reply, Request, World, Write, marks,
 };
 
 /// SHA-256 over a seed and a counter, since what is rendered may end up as a real password.
@@ -184,8 +184,19 @@ impl World for View<'_> {
         "default"
     }
 
-    /// Those of an operator that is healthy and idle.
+    /// Those of an operator that is idle, and whose health follows its CRs.
     fn figures(&self) -> Figures {
+        let (health, healthy) =
+            (self.sandbox.health.get(&self.operator.name), !self.sandbox.is_degraded(self.operator));
+        let state = match health {
+            _ if !healthy => "degraded",
+            Some(health) if health.is_gated() => "gated",
+            _ => "healthy",
+        };
+        let has_unhealthy_dependencies = self.sandbox.operators.iter().any(|other| {
+            self.operator.depends_on.iter().any(|(name, _)| *name == other.name)
+                && self.sandbox.is_degraded(other)
+        });
         let now = format!("{:.0}", self.sandbox.now);
         Figures {
             metrics: json!({
@@ -194,10 +205,12 @@ impl World for View<'_> {
                 "reconcileDurationP95Ms": 0,
             }),
             health: json!({
-                "healthy": true, "state": "healthy", "started": true, "pending": false, "startedAt": now,
-                "uptime": "0s", "queueDepth": 0, "errorRate": 0, "consecutiveFails": 0, "totalReconciles": 0,
-                "resourceCount": self.sandbox.crs(self.operator).len(), "lastError": "", "lastReconcile": now,
-                "hasUnhealthyDependencies": false,
+                "healthy": healthy, "state": state, "started": true, "pending": false, "startedAt": now,
+                "uptime": "0s", "queueDepth": 0, "errorRate": 0, "totalReconciles": 0,
+                "resourceCount": self.sandbox.crs(self.operator).len(), "lastReconcile": now,
+                "consecutiveFails": health.map_or(0, OperatorHealth::failures_in_a_row),
+                "lastError": health.and_then(OperatorHealth::last_error).unwrap_or_default(),
+                "hasUnhealthyDependencies": has_unhealthy_dependencies,
             }),
         }
     }

@@ -55,7 +55,7 @@ blocks! {
 
     /// Retries and health.
     pub struct Queue {
-        /// How many failures in a row make the operator degraded. The default is 5.
+        /// How many retried failures in a row, summed over the failing CRs, make the operator degraded. The default is 5.
         pub failure_threshold: Option<u32>,
         /// The expected size of the queue. Nothing is dropped beyond it.
         pub max_depth: Option<u32>,
