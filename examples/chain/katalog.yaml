@@ -1,7 +1,7 @@
 # Three operators that chain through Events, and know nothing of each other:
 #
 #   Database --Ready, SyncFailed--> App     follows only the Database that it names
-#            --SyncFailed---------> Pager   hears every failure
+#            --SyncFailed---------> Pager   hears every failure in its namespace
 apiVersion: orkestra.orkspace.io/v1
 kind: Katalog
 metadata:
@@ -89,7 +89,7 @@ spec:
       operatorBox:
         observe:
           events:
-            # No template: every Pager hears every failure.
+            # No template: a Pager hears every failure in its namespace. `namespace: "*"` would show it all.
             failure:
               type: Warning
               reason: SyncFailed

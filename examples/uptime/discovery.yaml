@@ -60,7 +60,7 @@ spec:
           reconcileGate:
             or:
               - {field: inputs.scope, equals: namespace}
-              - {field: cross.namespace.found, equals: "true"}
+              - {field: cross.namespace.found, equals: true}
 
         reconcile:
           requeue: {after: "{{ .inputs.resync }}"}

@@ -52,6 +52,7 @@ spec:
             # One subscription for both reasons, so that they stay in order.
             check:
               regarding: {kind: Check}
+              namespace: "*"  # one Notifier serves every namespace
           cross:
             - as: webhook
               apiVersion: v1

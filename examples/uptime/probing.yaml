@@ -7,7 +7,7 @@ notes:
   functions:
     # What this pass has learned. All are false while a Check is paused or ignored.
     - name: probed
-      expression: '{{ eq .external.probe.called "true" }}'
+      expression: '{{ eq .external.probe.called true }}'
     - name: failing
       expression: "{{ and probed (notEmpty .external.probe.error) }}"
     - name: outageBegins

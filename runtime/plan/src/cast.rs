@@ -1,5 +1,7 @@
 //! The `type` of a status field, a normalization or a mutation.
 
+use std::borrow::Cow;
+
 use orkestra_katalog::model::ValueType;
 use orkestra_template::to_text;
 use serde_json::{Number, Value};
@@ -11,7 +13,7 @@ pub fn cast(value: Value, to: ValueType) -> Result<Value, String> {
     let text = match &value {
         Value::Null => return Ok(value),
         Value::Number(number) => plain_digits(number),
-        value => to_text(value).into_owned(),
+        value => as_text(value).into_owned(),
     };
     let (converted, wanted) = match to {
         ValueType::String => return Ok(text.into()),
@@ -25,6 +27,16 @@ pub fn cast(value: Value, to: ValueType) -> Result<Value, String> {
         Value::Array(_) | Value::Object(_) => format!("a {} is not {wanted}", type_name(&value)),
         _ => format!("{:?} is not {wanted}", crate::json::shorten(&text, 80)),
     })
+}
+
+/// A value where only text can be stored: a list or a map becomes compact JSON.
+pub fn as_text(value: &Value) -> Cow<'_, str> {
+    if !value.is_array() && !value.is_object() {
+        return to_text(value);
+    }
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    sorted.to_string().into()
 }
 
 /// Go's spellings of a boolean.
@@ -74,6 +86,7 @@ mod tests {
             (json!("0123"), ValueType::Auto, Some(json!("0123"))),
             (json!("1.10"), ValueType::Auto, Some(json!("1.10"))),
             (json!("{}"), ValueType::Auto, Some(json!("{}"))),
+            (json!([{"a": "b"}]), ValueType::String, Some(json!(r#"[{"a":"b"}]"#))),
             (json!([1]), ValueType::Auto, Some(json!([1]))),
         ] {
             assert_eq!(cast(value.clone(), to).ok(), result, "{value} as {to:?}");

@@ -34,6 +34,7 @@ mod sentinels;
 pub mod shorthand;
 pub mod simulate;
 mod steps;
+mod unique;
 mod world;
 
 pub use allowance::Allowance;

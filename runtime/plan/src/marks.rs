@@ -41,6 +41,8 @@ pub const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
 pub const CERTIFIES: &str = "orkestra.orkspace.io/certifies";
 /// Annotation on a CR: since when its `cleanup` conditions have held.
 pub const CLEANUP_SINCE: &str = "orkestra.orkspace.io/cleanup-pending-since";
+/// Annotation on a CR, ahead of its operator's label: the `unique` values that it holds or waits for.
+pub const UNIQUE_PREFIX: &str = "unique.orkestra.orkspace.io/";
 
 /// Annotation on an Event: the generation of its CR.
 pub const GENERATION: &str = "orkestra.orkspace.io/generation";
@@ -62,6 +64,8 @@ pub const OLD_FINALIZERS: [&str; 2] =
 pub const EVENT_POSITIONS: &str = "observedEvents";
 /// Status key for the latest time that was told of each event with `occurredAt`.
 pub const EMITTED_EVENTS: &str = "emittedEvents";
+/// Status key for a digest of each `unique` value that the CR holds.
+pub const UNIQUE_VALUES: &str = "uniqueValues";
 
 /// What stands for a shard's selector in [`SHARD`] and in the name of its Lease.
 pub fn shard_id(selector: &str) -> String {

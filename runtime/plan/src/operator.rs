@@ -7,13 +7,12 @@ use orkestra_katalog::model::{Dependency, Sentinel};
 use serde_json::{Value, json};
 
 use crate::access::Access;
-use crate::condition::unique_key;
 use crate::events::{Observed, Subscription, Trigger};
 use crate::expr::{Definitions, Scope};
 use crate::notes::Host;
 use crate::schema::Kind;
 use crate::steps::Steps;
-use crate::{Description, KindName, Object, Reads, Sentinels, drift, json, readiness};
+use crate::{Description, KindName, Object, Reads, Sentinels, drift, json, readiness, unique};
 
 /// One operator.
 #[derive(Debug)]
@@ -192,7 +191,12 @@ impl Operator {
         }
         let value = cr.value();
         let paths = self.unique_paths.iter().enumerate();
-        paths.filter_map(|(index, path)| unique_key(index, json::get(&value, path))).collect()
+        paths.filter_map(|(index, path)| unique::key(index, json::get(&value, path))).collect()
+    }
+
+    /// What decides which of several CRs holds a `unique` value.
+    pub fn unique_reads(&self) -> Reads {
+        unique::reads(&self.label)
     }
 
     /// The entry's place in its file, if the program has to supply its reconciler.
@@ -232,13 +236,22 @@ impl Operator {
         event: Option<&str>,
         host: &(dyn Host + Sync),
     ) -> bool {
-        if !trigger.has_gate() {
-            return true;
-        }
+        !trigger.has_gate()
+            || self.judge(trigger, observed, event, host).unwrap_or(!trigger.gate_fails_closed)
+    }
+
+    /// Whether the conditions of a trigger's `enqueueGate` hold.
+    pub(crate) fn judge(
+        &self,
+        trigger: &Trigger,
+        observed: &Value,
+        event: Option<&str>,
+        host: &(dyn Host + Sync),
+    ) -> Result<bool, String> {
         let mut scope = Scope::new(&self.definitions, host, observed.clone());
         if let Some(name) = event {
             scope.set("events", json!({name: Observed(observed).view()}));
         }
-        trigger.gate.hold(&scope).unwrap_or(!trigger.gate_fails_closed)
+        trigger.gate.hold(&scope)
     }
 }

@@ -4,6 +4,7 @@
 //! unschedulable Pod waits, a StatefulSet needs its replicas under any strategy, and a workload that no
 //! controller has seen is not ready.
 
+pub(crate) mod references;
 mod rules;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -12,6 +13,9 @@ mod workloads;
 use serde_json::Value;
 
 use rules::Rule;
+pub(crate) use rules::is_pending_claim;
+
+use crate::notes::Host;
 
 /// A condition's message is cut to this many characters.
 const MAX_MESSAGE: usize = 300;
@@ -44,6 +48,16 @@ pub fn readiness(object: &Value, operated: bool) -> Readiness {
         return verdict;
     }
     if operated && !rules::is_built_in(group) { by_operator(object) } else { judge(object) }
+}
+
+/// As [`readiness`], with what the host knows of the cluster. A claim that is bound only for its first Pod
+/// has done all that it can until there is one.
+pub(crate) fn in_cluster(object: &Value, host: &dyn Host) -> Readiness {
+    let class = text(&object["spec"]["storageClassName"]);
+    if rules::is_unconsumed_claim(object) && host.waits_for_first_consumer(class) {
+        return Readiness::Ready;
+    }
+    readiness(object, host.operates(text(&object["apiVersion"]), text(&object["kind"])))
 }
 
 /// All that [`readiness`] reads of a kind, besides `apiVersion` and `kind`. `*` is each element of a list.

@@ -31,8 +31,8 @@ pub trait World: Host + Sync {
     /// The Events that match one of the operator's subscriptions, oldest first.
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal>;
 
-    /// Whether another CR of the operator has this [`crate::Operator::unique_keys`] key.
-    fn is_shared(&self, unique_key: &str) -> bool;
+    /// The operator's other CRs that have this [`crate::Operator::unique_keys`] key.
+    fn rivals(&self, unique_key: &str) -> Vec<Arc<Object>>;
 
     /// Reads objects that are not children, sorted by name.
     fn look_up(&self, lookup: Lookup) -> impl Future<Output = Result<Vec<Arc<Object>>, Refusal>> + Send;

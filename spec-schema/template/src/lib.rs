@@ -78,25 +78,27 @@ impl Template {
 
     /// Renders to text, with the outer whitespace trimmed.
     pub fn render(&self, data: &Value, functions: &dyn Functions) -> Result<String, Error> {
-        self.render_with(data, functions, &[]).0
+        eval::render(self, data, functions, &[]).0.map(|printed| trimmed(printed.text))
     }
 
-    /// As [`Self::render`], with a value for each parameter. It also tells how many steps that took.
-    pub fn render_with(
+    /// Renders with a value for each parameter, to text or to the list or map that is all that it prints.
+    /// It also tells how many steps that took.
+    pub fn evaluate_with(
         &self,
         data: &Value,
         functions: &dyn Functions,
         arguments: &[Cow<'_, Value>],
-    ) -> (Result<String, Error>, usize) {
-        let (text, steps) = eval::render(self, data, functions, arguments);
-        (text.map(trimmed), steps)
+    ) -> (Result<Value, Error>, usize) {
+        let (printed, steps) = eval::render(self, data, functions, arguments);
+        (printed.map(|printed| printed.collection.unwrap_or_else(|| trimmed(printed.text).into())), steps)
     }
 
     /// Renders to a value. A [single action](Self::is_single_action) keeps its value's type, with
-    /// null for a missing value; anything else gives text. Text is trimmed either way.
+    /// null for a missing value, and so does a list or map that is all that is printed. Anything else
+    /// gives text. Text is trimmed either way.
     pub fn evaluate(&self, data: &Value, functions: &dyn Functions) -> Result<Value, Error> {
         let Some(pipeline) = self.single_action() else {
-            return self.render(data, functions).map(Value::String);
+            return self.evaluate_with(data, functions, &[]).0;
         };
         Ok(match eval::evaluate(self, pipeline, data, functions)? {
             Value::String(text) => Value::String(trimmed(text)),

@@ -98,6 +98,70 @@ fn unique_follows_the_other_crs() {
     t.ready("Widget", "b");
 }
 
+const UNIQUE_HOST: &str = "validation: {rules: [{field: spec.host, operator: unique, message: is taken}]}";
+
+/// Checks that `loser` is denied, and that `holder` is not even after another pass.
+#[track_caller]
+fn holds(t: &Test<'_>, run: &Running<'_>, holder: &str, loser: &str) {
+    t.reaches("Widget", loser, "ValidationFailed");
+    t.ready("Widget", holder);
+    run.nudge(t, "Widget", holder);
+    assert_eq!(condition(&t.exists("Widget", holder), "Ready")["status"], "True");
+}
+
+#[test]
+fn only_the_newcomer_to_a_unique_value_fails_even_if_it_is_the_older_cr() {
+    let t = Test::bare();
+    let mut run = t.run(&admitting(UNIQUE_HOST, "{}"));
+    for (name, host) in [("older", "one"), ("holder", "two")] {
+        t.cr("Widget", name, json!({"host": host}));
+        t.ready("Widget", name);
+    }
+    let annotations = t.exists("Widget", "holder")["metadata"]["annotations"].take();
+    let metadata = json!({"name": "copy", "annotations": annotations});
+    let copy = json!({"apiVersion": "test.orkestra.dev/v1", "kind": "Widget", "metadata": metadata, "spec": {"host": "two"}});
+    t.put(&copy).unwrap();
+    holds(&t, &run, "holder", "copy");
+
+    run.stop();
+    t.cr("Widget", "older", json!({"host": "two"}));
+    let mut run = t.run(&admitting(UNIQUE_HOST, "{}"));
+    holds(&t, &run, "holder", "older");
+
+    // A record that its author has turned into a claim.
+    let mut forged = t.exists("Widget", "older")["metadata"]["annotations"].take();
+    for record in forged.as_object_mut().unwrap().values_mut() {
+        let mut parsed: Value = serde_json::from_str(record.as_str().unwrap()).unwrap();
+        parsed["spec.host"] = json!({"digest": parsed["spec.host"]["digest"], "holds": true});
+        *record = parsed.to_string().into();
+    }
+    t.patch("Widget", "older", json!({"metadata": {"annotations": forged}}));
+    t.wait("Widget", "older", |cr| cr["metadata"]["annotations"] != forged);
+    holds(&t, &run, "holder", "older");
+    assert_eq!(t.events("holder"), [Value::Null; 0]);
+    run.assert_quiet(&t, "Widget", "holder");
+}
+
+#[test]
+fn a_unique_value_stays_with_its_holder_whichever_cr_is_restored_first() {
+    let t = Test::bare();
+    let run = t.run(&(operator("Widget", "emit: {}") + "      admission:\n" + &indent(UNIQUE_HOST, 8)));
+    t.cr("Widget", "z", json!({"host": "x"}));
+    t.cr("Widget", "a", json!({"host": "x"}));
+    holds(&t, &run, "z", "a");
+    let backup = ["a", "z"].map(|name| {
+        let mut cr = t.exists("Widget", name);
+        cr["metadata"] = json!({"name": name, "annotations": cr["metadata"]["annotations"]});
+        cr.as_object_mut().unwrap().remove("status");
+        t.delete("Widget", name);
+        cr
+    });
+    t.put(&backup[0]).unwrap();
+    t.ready("Widget", "a");
+    t.put(&backup[1]).unwrap();
+    holds(&t, &run, "z", "a");
+}
+
 #[test]
 fn mutations_are_stored_and_then_nothing_is_written() {
     let t = Test::bare();
@@ -151,5 +215,7 @@ mutation:
     t.cr("Widget", "w", json!({"count": 0}));
     t.ready("Widget", "w");
     until("both reports", || run.said("is not mutated").len() == 2);
+    let skipped = condition(&t.ready("Widget", "w"), "Skipped").clone();
+    assert_eq!(skipped["message"].as_str().unwrap().matches("is not mutated").count(), 2, "{skipped}");
     stays("the passes end", || run.passes("w") <= 4);
 }

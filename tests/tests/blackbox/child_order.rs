@@ -151,3 +151,77 @@ configMaps: [{name: 'map-{{ .spec.late }}'}]",
     t.ready("Widget", "w");
     t.exists("$GROUP/v1/Late", "a");
 }
+
+/// Makes the StorageClass `$NS-<name>`.
+fn storage_class(t: &Test<'_>, name: &str, mode: &str) {
+    t.apply(&format!(
+        "{{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {{name: $NS-{name}}}, provisioner: example.com/disk, volumeBindingMode: {mode}}}"
+    ));
+}
+
+const CLAIM_AND_USERS: &str = "
+persistentVolumeClaims: [{id: disk, name: '{{ .metadata.name }}', storage: 1Gi, storageClassName: '{{ .spec.class }}'}]
+configMaps:
+  - {name: '{{ .metadata.name }}-after', after: [disk]}
+  - {name: '{{ .metadata.name }}-when', when: [{field: '{{ ready .children.disk }}', equals: true}]}
+deployments:
+  - name: '{{ .metadata.name }}'
+    image: web
+    after: [disk]
+    when: [{field: spec.runs, equals: true}]
+    volumes: [{name: data, persistentVolumeClaim: {claimName: '{{ .metadata.name }}'}}]";
+
+#[test]
+fn a_claim_that_is_bound_for_its_first_pod_is_ready_until_it_has_one() {
+    let t = Test::bare();
+    storage_class(&t, "late", "WaitForFirstConsumer");
+    let mut run = t.run(&keeping(CLAIM_AND_USERS));
+    settle(&t, json!({"class": t.expand("$NS-late")}));
+    ["w-after", "w-when"].iter().for_each(|name| drop(t.exists("ConfigMap", name)));
+    run.assert_quiet(&t, "Widget", "w");
+
+    t.cr("Widget", "w", json!({"class": t.expand("$NS-late"), "runs": true}));
+    roll_out(&t, "w");
+    let scheduled = json!({"metadata": {"annotations": {"volume.kubernetes.io/selected-node": "n"}}});
+    t.patch("PersistentVolumeClaim", "w", scheduled);
+    awaits(&t, "w", "is not bound to a volume yet");
+    t.patch_status("PersistentVolumeClaim", "w", json!({"phase": "Bound"}));
+    t.ready("Widget", "w");
+}
+
+#[test]
+fn any_other_pending_claim_holds_back_all_but_a_pod_that_may_be_what_binds_it() {
+    let t = Test::bare();
+    storage_class(&t, "now", "Immediate");
+    let _run = t.run(&keeping(CLAIM_AND_USERS));
+    t.cr("Widget", "immediate", json!({"class": t.expand("$NS-now"), "runs": true}));
+    t.cr("Widget", "classless", json!({"runs": true}));
+    ["immediate", "classless"].iter().for_each(|name| drop(awaits(&t, name, "is not bound")));
+    assert_eq!((made(&t, "Deployment"), made(&t, "ConfigMap")), (vec!["classless".to_owned()], vec![]));
+    t.patch_status("PersistentVolumeClaim", "immediate", json!({"phase": "Bound"}));
+    t.exists("Deployment", "immediate");
+}
+
+#[test]
+fn after_does_not_wait_for_what_needs_the_waiting_child() {
+    let t = Test::bare();
+    let _run = t.run(&keeping(
+        "
+services:
+  - {id: svc, name: web, port: 80, readyWhen: [{field: '{{ endpointsReady .children.svc }}', equals: true}]}
+deployments:
+  - {id: web, name: web, image: web, after: [svc], envFrom: {configMapRef: [{name: needed}, {name: spare, optional: true}], secretRef: [{name: far}]}}
+configMaps:
+  - {name: needed, after: [web]}
+  - {id: spare, name: spare, after: [web]}
+secrets: [{name: far, data: {a: b}, after: [spare]}]",
+    ));
+    t.cr("Widget", "w", json!({}));
+    t.reaches("Widget", "w", "Waiting");
+    assert_eq!(
+        [made(&t, "Deployment"), made(&t, "ConfigMap"), made(&t, "Secret")],
+        [["web"], ["needed"], ["far"]]
+    );
+    roll_out(&t, "web");
+    t.exists("ConfigMap", "spare");
+}

@@ -259,3 +259,49 @@ fn a_read_is_made_and_granted_only_if_its_conditions_can_hold() {
         assert_eq!(permissions.contains(&"list configmaps".to_owned()), granted, "{when}");
     }
 }
+
+#[test]
+fn found_called_and_sentinels_are_false_when_false_and_still_equal_their_text() {
+    let (t, hook) = (Test::bare(), Webhook::start(|_| Answer::ok("")));
+    let truth = |flag: &str| {
+        let uses = [
+            "if F",
+            "with F",
+            "if not (not F)",
+            "if and F true",
+            "if or F false",
+            "if eq F `true`",
+            "if eq F true",
+            "if ne F `false`",
+            "if eq (printf `%s` F) `true`",
+        ];
+        uses.map(|test| format!("{{{{ {} }}}}y{{{{ else }}}}n{{{{ end }}}}", test.replace('F', flag)))
+            .concat()
+    };
+    let (found, called, changed) =
+        (truth(".cross.it.found"), truth(".external.it.called"), truth("labelsChanged"));
+    let url = &hook.url;
+    let _run = t.run(&operator(
+        "Widget",
+        &format!(
+            "
+observe: {{cross: [{{as: it, apiVersion: v1, kind: ConfigMap}}]}}
+preReconcile:
+  sentinels: [labelsChanged]
+  reconcileGate: {{failPolicy: closed, when: [{{field: '{changed}', equals: nnnnnnnnn}}]}}
+reconcile: {{onReconcile: {{external: [{{name: it, url: '{url}', when: [{{field: cross.it.found}}]}}]}}}}
+emit:
+  status:
+    fields:
+      - {{path: seen, value: '{found} {called}'}}
+      - {{path: plain, value: '{{{{ .cross.it.found }}}}'}}
+      - {{path: text, value: y, when: [{{field: cross.it.found, equals: 'true'}}, {{field: external.it.called, equals: true}}]}}"
+        ),
+    ));
+    let seen = |status: Value| json!([status["seen"], status["plain"], status["text"]]);
+    t.cr("Widget", "w", json!({}));
+    assert_eq!(seen(t.ready("Widget", "w")["status"].take()), json!(["nnnnnnnnn nnnnnnnnn", "false", null]));
+    t.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: w}}");
+    let status = crate::signals::shows(&t, "Widget", "w", "plain", "true");
+    assert_eq!(seen(status), json!(["yyyyyyyyy yyyyyyyyy", "true", "y"]));
+}

@@ -174,6 +174,8 @@ fn an_occurrence_is_told_once_for_each_time() {
     set("", "never");
     set("soon", "never");
     run.says("\"soon\" is not a time");
+    let skipped = t.told("w", &["WidgetSkipped"]).remove(0);
+    t.delete("events.k8s.io/v1/Event", skipped["metadata"]["name"].as_str().unwrap());
     assert_eq!(set("2099-01-01T01:00:00+01:00", "first"), Value::Null);
     let first = t.told("w", &["Ran"]).remove(0);
     assert_eq!([&first["eventTime"], &first["note"]], ["2099-01-01T00:00:00.000000Z", "first"]);

@@ -170,11 +170,12 @@ fn a_failure_that_no_event_tells_of_gets_the_automatic_warning() {
 }
 
 #[test]
-fn what_cannot_be_evaluated_is_skipped_and_reported_once() {
+fn what_cannot_be_evaluated_is_skipped_and_shown_on_the_cr_while_that_lasts() {
     let t = Test::bare();
     let run = t.run(&operator(
         "Widget",
         "
+reconcile: {requeue: {after: '{{ .spec.wait }}'}}
 emit:
   status:
     fields:
@@ -188,15 +189,77 @@ emit:
     ));
     t.cr("Widget", "w", json!({"size": 1, "list": ["a"], "at": 0}));
     t.told("w", &["Message", "Gate", "Fine"]);
-    t.cr("Widget", "w", json!({"size": "large", "list": ["a"], "at": "first"}));
+    t.cr("Widget", "w", json!({"size": "large", "list": ["a"], "at": "first", "wait": "soon"}));
     let status = t.ready("Widget", "w")["status"].take();
     assert_eq!(json!([status["badCast"], status["badGate"], status["fine"]]), json!([1, "set", "large"]));
-    t.told("w", &["Message", "Gate", "Fine", "Fine"]);
+    let warning = t.told("w", &["Message", "Gate", "Fine", "Fine", "WidgetSkipped"]).pop().unwrap();
+    let skipped = condition(&t.exists("Widget", "w"), "Skipped").clone();
+    assert_eq!([&skipped["status"], &warning["type"]], ["True", "Warning"]);
+    assert_eq!(skipped["message"], warning["note"]);
+    let message = skipped["message"].as_str().unwrap();
+    assert!(message.contains("is not requeued"), "{message}");
     run.nudge(&t, "Widget", "w");
     for item in ["status.badCast", "status.badGate", "the event BadMessage", "the event BadGate"] {
         let said = run.said(&format!("{item} is skipped"));
         assert!(said.len() == 1 && said[0].contains("katalog.yaml:"), "{item}: {said:?}");
+        assert!(message.contains(item), "{message}");
     }
+    t.cr("Widget", "w", json!({"size": 1, "list": ["a"], "at": 0}));
+    assert_eq!(condition(&t.ready("Widget", "w"), "Skipped"), &Value::Null);
+}
+
+#[test]
+fn a_gate_that_cannot_be_evaluated_is_shown_on_the_cr_and_retells_no_event() {
+    let t = Test::bare();
+    let gated = |kind, policy| {
+        let gate = format!(
+            "{{failPolicy: {policy}, when: [{{field: '{{{{ toBool .metadata.annotations.tier }}}}', equals: true}}]}}"
+        );
+        operator(
+            kind,
+            &format!(
+                "preReconcile: {{reconcileGate: {gate}}}\nemit: {{events: {{Up: {{type: Normal, reason: Up, message: up}}}}}}"
+            ),
+        )
+    };
+    let _run = t.run(&[gated("Widget", "closed"), gated("Gadget", "open")].join("---\n"));
+    for (kind, name, effect) in [("Widget", "w", "is held back"), ("Gadget", "g", "is let through")] {
+        set_tier(&t, kind, name, "yes");
+        t.told(name, &["Up"]);
+        let (warning, mut reasons) = (format!("{kind}Skipped"), vec!["Up"]);
+        // The condition goes whether the gate then closes or opens.
+        for mended in ["no", "yes"] {
+            set_tier(&t, kind, name, "perhaps");
+            let cr = t.wait(kind, name, |cr| condition(cr, "Skipped")["reason"] == "GateNotEvaluated");
+            assert!(condition(&cr, "Skipped")["message"].as_str().unwrap().contains(effect));
+            reasons.push(&warning);
+            t.told(name, &reasons);
+            set_tier(&t, kind, name, mended);
+            t.wait(kind, name, |cr| condition(cr, "Skipped").is_null());
+        }
+        stays("nothing is told again", || t.events(name).len() == 3);
+    }
+}
+
+#[test]
+fn what_is_skipped_shows_no_secret() {
+    let t = Test::bare();
+    t.apply("{apiVersion: v1, kind: Secret, metadata: {name: w}, stringData: {key: hunter2-secret}}");
+    let test = "when: [{field: '{{ toInt (toUpper (fromBase64 .cross.it.data.key)) }}', equals: 1}]";
+    let run = t.run(&operator(
+        "Widget",
+        &format!(
+            "
+observe: {{cross: [{{as: it, apiVersion: v1, kind: Secret}}]}}
+preReconcile: {{reconcileGate: {{{test}}}}}
+emit: {{status: {{fields: [{{path: a, value: b, {test}}}]}}}}"
+        ),
+    ));
+    t.cr("Widget", "w", json!({}));
+    let (cr, events) = (t.ready("Widget", "w"), t.told("w", &["WidgetSkipped"]));
+    assert_eq!(condition(&cr, "Skipped")["message"].as_str().unwrap().matches("[redacted]").count(), 2);
+    let shown = format!("{cr}{events:?}{}", run.log()).to_lowercase();
+    assert!(!shown.contains("hunter2"), "{shown}");
 }
 
 #[test]
@@ -220,7 +283,7 @@ emit:
     Last: {type: Normal, reason: Last, message: m}",
     ));
     t.cr("Widget", "w", json!({}));
-    let events = t.told("w", &["Plain", "Last"]);
+    let events = t.told("w", &["Plain", "Last", "WidgetSkipped"]);
     let status = shows(&t, "Widget", "w", "name", "login");
     let encoded = "aHVudGVyMjIyMg==";
     assert_eq!(t.exists("Secret", "login")["data"]["password"], encoded);

@@ -63,11 +63,11 @@ emit: {status: {fields: [{path: all, value: "{{ .external }}", type: auto}]}}"#;
     let mut first = all["first"].clone();
     assert!(first["durationMs"].take().is_u64() && first["calledAt"].take().is_string());
     let own = json!({
-        "called": "true", "status": "200", "statusCode": 200, "error": "", "durationMs": null, "calledAt": null,
+        "called": true, "status": "200", "statusCode": 200, "error": "", "durationMs": null, "calledAt": null,
         "body": reply.to_string(), "json": reply, "id": reply["id"],
     });
     assert_eq!(first, own);
-    assert_eq!(all["skipped"], json!({"called": "false", "status": "", "body": "", "error": ""}));
+    assert_eq!(all["skipped"], json!({"called": false, "status": "", "body": "", "error": ""}));
     assert_eq!(all["each"]["results"].as_array().map(Vec::len), Some(2));
     assert_eq!(t.exists("ConfigMap", "out")["data"]["last"], "made");
 }

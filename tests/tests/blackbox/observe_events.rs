@@ -274,6 +274,54 @@ fn a_templated_subscription_wakes_only_the_cr_that_it_matches_in_its_own_namespa
 }
 
 #[test]
+fn an_event_of_another_namespace_wakes_a_cr_and_is_shown_only_if_the_filter_allows_it() {
+    let t = Test::bare();
+    let katalog = operator(
+        "Widget",
+        "
+observe:
+  events:
+    it: {reason: Happened}
+    all: {reason: Happened, namespace: '*'}
+    named: {reason: Happened, namespace: $NS-b}
+emit:
+  status:
+    fields:
+      - {path: heard, value: '{{ .events.it.message }}/{{ .events.all.message }}/{{ .events.named.message }}'}",
+    ) + "---\n"
+        + &operator(
+            "Gadget",
+            "
+observe: {events: {it: {reason: Happened}}}
+emit: {status: {fields: [{path: heard, value: '{{ .status.heard }}{{ range .events.it.pending }}{{ .message }}{{ end }}'}]}}",
+        );
+    let mut run = run_in_two_namespaces(&t, &katalog);
+    listen(&t, &run, "w", json!({}));
+    t.cr("Gadget", "g", json!({}));
+    t.ready("Gadget", "g");
+    post(&t, "here", json!({}));
+    shows(&t, "Widget", "w", "heard", "here/here/");
+    shows(&t, "Gadget", "g", "heard", "here");
+
+    post(&t, "there", elsewhere());
+    shows(&t, "Widget", "w", "heard", "here/there/there");
+    let said = run.says("is hidden from each Gadget");
+    assert!(said.contains(&t.expand("$NS-b")) && said.contains("namespace: "), "{said}");
+    until("the Gadget to be woken", || {
+        run.said(&t.expand("about Database $NS-b/db, which woke $NS/g")).len() == 1
+    });
+    run.restart();
+    until("its first pass", || run.passes("g") > 0);
+    assert_eq!(t.exists("Gadget", "g")["status"]["heard"], "here");
+
+    let explained = crate::diff::inspect_as(&t, true, &["explain", "-n", "$NS", "gadget/g"]).stdout;
+    assert!(
+        explained.contains("is hidden from each Gadget") && !explained.contains("Event there"),
+        "{explained}"
+    );
+}
+
+#[test]
 fn a_cr_cannot_steer_a_subscription_into_another_namespace() {
     let t = Test::bare();
     let run = run_in_two_namespaces(&t, &listener("{namespace: '{{ .spec.from }}', reason: Happened}"));
@@ -288,6 +336,8 @@ fn a_cr_cannot_steer_a_subscription_into_another_namespace() {
     let error = t.failed("Widget", "strays");
     assert!(error.contains("observe.events.it") && error.contains("targetNamespaces"), "{error}");
     assert_eq!(t.exists("Widget", "strays")["status"]["heard"], Value::Null);
+    t.cr("Widget", "strays", json!({"from": "*"}));
+    assert!(t.failed("Widget", "strays").contains("cannot choose all namespaces"));
 }
 
 #[test]

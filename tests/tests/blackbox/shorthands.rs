@@ -289,3 +289,90 @@ limitRanges: [{name: copy, fromLimitRange: source}]";
         [true, true, false]
     );
 }
+
+/// A Deployment as a manifest, whose Pods have these labels.
+fn manifest_of(name: &str, labels: &str) -> String {
+    let pod = format!("{{metadata: {{labels: {labels}}}, spec: {{containers: [{{name: c, image: a}}]}}}}");
+    let spec = format!("{{selector: {{matchLabels: {labels}}}, template: {pod}}}");
+    format!(
+        "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: '{{{{ .metadata.name }}}}-{name}'}}, spec: {spec}}}"
+    )
+}
+
+/// The Deployments whose Pods a selector reaches.
+fn reached_by(t: &Test<'_>, selector: &Value) -> Vec<String> {
+    let mut all = t.list("Deployment");
+    all.retain(|one| {
+        let labels = &one["spec"]["template"]["metadata"]["labels"];
+        selector.as_object().unwrap().iter().all(|(key, value)| labels[key] == *value)
+    });
+    all.iter().map(|one| one["metadata"]["name"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn a_service_selects_the_pods_of_its_own_crs_manifests() {
+    let t = Test::bare();
+    let named = manifest_of("named", "{app: '{{ .metadata.name }}-named'}");
+    let (web, worker) = (manifest_of("web", "{tier: web}"), manifest_of("worker", "{tier: worker}"));
+    let mut run = t.run(&crate::family::keeping(&format!(
+        "
+custom: [{named}, {web}, {worker}]
+deployments: [{{name: '{{{{ .metadata.name }}}}-short', image: a, labels: {{tier: web}}}}]
+services:
+  - {{name: '{{{{ .metadata.name }}}}-named', port: 80, selector: {{app: '{{{{ .metadata.name }}}}-named'}}}}
+  - {{name: '{{{{ .metadata.name }}}}-web', port: 80, selector: {{tier: web}}}}
+  - {{name: '{{{{ .metadata.name }}}}-plain', port: 80}}"
+    )));
+    for name in ["a", "b"] {
+        t.cr("Widget", name, json!({}));
+        t.reaches("Widget", name, "ChildNotReady");
+    }
+    let reached = |service| reached_by(&t, &t.exists("Service", service)["spec"]["selector"]);
+    assert_eq!(reached("a-named"), ["a-named"]);
+    assert_eq!(reached("a-web"), ["a-short", "a-web"]);
+    assert_eq!(reached("a-plain"), ["a-short"]);
+    // Only Pods that need more labels get them, and a selector, which cannot change, never does.
+    for name in ["a-named", "a-worker"] {
+        let spec = t.exists("Deployment", name)["spec"].take();
+        assert_eq!(spec["template"]["metadata"]["labels"], spec["selector"]["matchLabels"]);
+    }
+    assert_eq!(t.exists("Deployment", "a-web")["spec"]["selector"]["matchLabels"], json!({"tier": "web"}));
+    run.assert_quiet(&t, "Widget", "a");
+}
+
+#[test]
+fn what_has_no_selector_reaches_a_manifests_pods_without_replacing_it() {
+    let t = Test::bare();
+    let workload = format!("custom: [{}]", manifest_of("web", "{tier: web}"));
+    let mut run = t.run(&crate::family::keeping(&workload));
+    t.cr("Widget", "w", json!({}));
+    let before = crate::family::uid(&t, "Deployment", "w-web");
+    run.stop();
+    let more = "
+services: [{port: 80}]
+pdb: [{minAvailable: 1}]
+networkPolicies: [{podSelector: {tier: web}, ingress: []}]";
+    let _run = t.run(&crate::family::keeping(&(workload + more)));
+    t.wait("Deployment", "w-web", |web| web["metadata"]["generation"] == 2);
+    for (kind, name, path) in [
+        ("Service", "w-svc", "/spec/selector"),
+        ("PodDisruptionBudget", "w-pdb", "/spec/selector/matchLabels"),
+        ("NetworkPolicy", "w-netpol", "/spec/podSelector/matchLabels"),
+    ] {
+        assert_eq!(reached_by(&t, t.exists(kind, name).pointer(path).unwrap()), ["w-web"], "{kind}");
+    }
+    assert_eq!(crate::family::uid(&t, "Deployment", "w-web"), before);
+}
+
+#[test]
+fn a_selector_for_the_pods_of_another_operator_is_left_as_written() {
+    let t = Test::bare();
+    let _run = t.run(&crate::family::keeping(
+        "
+custom: [{apiVersion: test.orkestra.dev/v1, kind: Part, metadata: {name: db}}]
+deployments: [{image: a, labels: {role: web}}]
+services: [{name: db, port: 5432, selector: {role: primary}}]",
+    ));
+    t.cr("Widget", "w", json!({}));
+    assert_eq!(t.exists("Service", "db")["spec"]["selector"], json!({"role": "primary"}));
+}

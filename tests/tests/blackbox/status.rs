@@ -73,6 +73,38 @@ fn a_fields_type_is_the_given_one_else_the_crds_else_string() {
 }
 
 #[test]
+fn lists_and_maps_keep_their_type_and_are_json_where_only_text_fits() {
+    let t = Test::bare();
+    let katalog = operator(
+        "Widget",
+        "
+reconcile: {onReconcile: {configMaps: [{name: out, data: {chosen: '{{ with .spec.ports }}{{ . }}{{ end }}'}}]}}
+emit:
+  status:
+    fields:
+      - {path: list, value: '{{ .spec.ports }}'}
+      - {path: map, value: '{{ index .spec.ports 0 }}'}
+      - {path: chosen, value: '{{ if .spec.ports }} {{ .spec.ports }} {{ end }}'}
+      - {path: noted, value: '{{ ports }}'}
+      - {path: text, value: '{{ .spec.ports }}', type: string}
+  events: {Ports: {type: Normal, reason: Ports, message: '{{ .spec.ports }}'}}",
+    );
+    let mut run = t.run(&format!(
+        "notes: {{functions: [{{name: ports, expression: '{{{{ .spec.ports }}}}'}}]}}\n{katalog}"
+    ));
+    let ports = json!([{"name": "http", "port": 80}]);
+    let text = ports.to_string();
+    t.cr("Widget", "w", json!({"ports": ports}));
+    assert_eq!(
+        fields(t.ready("Widget", "w")),
+        json!({"list": ports, "map": ports[0], "chosen": ports, "noted": ports, "text": text})
+    );
+    assert_eq!(t.told("w", &["Ports"])[0]["note"], text);
+    assert_eq!(t.exists("ConfigMap", "out")["data"]["chosen"], text);
+    run.assert_quiet(&t, "Widget", "w");
+}
+
+#[test]
 fn a_missing_value_removes_a_field_and_false_conditions_keep_or_clear_it() {
     let t = Test::bare();
     let _run = t.run(&operator(
@@ -200,7 +232,7 @@ fn a_race_with_another_writer_of_conditions_is_no_failure_and_loses_nothing() {
 }
 
 #[test]
-fn what_the_schema_would_drop_is_left_out_with_one_warning() {
+fn what_the_schema_would_drop_is_left_out_and_shown_until_the_schema_has_it() {
     let t = Test::bare();
     t.plane.install(&thing_crd(&t, json!({"known": {"type": "string"}})));
     let emit = format!(
@@ -210,10 +242,16 @@ fn what_the_schema_would_drop_is_left_out_with_one_warning() {
     for name in ["a", "b"] {
         t.cr(THING, name, json!({}));
         assert_eq!(fields(t.ready(THING, name)), json!({"known": "a"}));
-        assert_eq!(t.told(name, &["Told"])[0]["note"], "is Lost");
+        assert_eq!(t.told(name, &["Told", "ThingSkipped"])[0]["note"], "is Lost");
+        let message = condition(&t.exists(THING, name), "Skipped")["message"].clone();
+        assert_eq!(message, "status.phase is left out, because the schema of Thing does not have it");
     }
     assert_eq!(run.said("status.phase is left out").len(), 1);
     run.assert_quiet(&t, THING, "a");
+
+    t.plane.install(&thing_crd(&t, json!({"known": {"type": "string"}, "phase": {"type": "string"}})));
+    t.cr(THING, "a", json!({"again": true}));
+    t.wait(THING, "a", |cr| cr["status"]["phase"] == "Lost" && condition(cr, "Skipped").is_null());
 }
 
 #[test]

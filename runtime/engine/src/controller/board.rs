@@ -1,6 +1,6 @@
 //! The Events of one subscription, and the CRs that follow them, both indexed by topic.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use orkestra_plan::events::{self, Interest, Observed, Subscription, Topic};
@@ -87,52 +87,64 @@ impl Board {
         &self.operator.subscriptions[self.index]
     }
 
-    fn topic(&self, event: &Object) -> Option<Topic> {
-        self.subscription().topic(Observed(&event.value()), &self.primary)
+    fn topics(&self, event: &Object) -> Vec<Topic> {
+        self.subscription().topics(Observed(&event.value()), &self.primary)
     }
 
-    /// Files a change; true if it removed the latest of a topic.
-    fn file(&self, change: &Change) -> bool {
-        let [old, new] = [&change.old, &change.new]
-            .map(|event| event.as_ref().and_then(|event| Some((self.topic(event)?, event))));
-        let mut topics = self.events.lock();
-        let mut was_latest = false;
-        if let Some((topic, event)) = old
-            && let Some(events) = topics.get_mut(&topic)
-        {
-            was_latest = events.last_key_value().is_some_and(|(version, _)| *version == event.version);
-            events.remove(&event.version);
-            if events.is_empty() {
-                topics.remove(&topic);
+    /// Files a change, and returns the topics whose latest Event it has removed.
+    fn file(&self, change: &Change) -> Vec<Topic> {
+        let [old, new] =
+            [&change.old, &change.new].map(|event| event.as_ref().map(|event| (self.topics(event), event)));
+        let mut by_topic = self.events.lock();
+        let mut lost_latest = Vec::new();
+        if let Some((topics, event)) = old {
+            for topic in topics {
+                let Some(events) = by_topic.get_mut(&topic) else { continue };
+                let was_latest =
+                    events.last_key_value().is_some_and(|(version, _)| *version == event.version);
+                events.remove(&event.version);
+                if events.is_empty() {
+                    by_topic.remove(&topic);
+                }
+                lost_latest.extend(was_latest.then_some(topic));
             }
         }
-        if let Some((topic, event)) = new {
-            topics.entry(topic).or_default().insert(event.version, event.clone());
+        if let Some((topics, event)) = new {
+            for topic in topics {
+                by_topic.entry(topic).or_default().insert(event.version, event.clone());
+            }
         }
-        was_latest
+        lost_latest
+    }
+
+    fn followers(&self, topics: &[Topic]) -> HashSet<Uid> {
+        topics.iter().flat_map(|topic| self.audience.of(topic)).collect()
     }
 }
 
 impl Listener for Board {
     fn changed(&self, change: &Change, initial: bool) {
-        let was_latest = self.file(change);
+        let lost_latest = self.file(change);
         let Some((how, event)) = change.as_observed().filter(|_| !initial) else { return };
         let Subscription { name, trigger, is_read, .. } = self.subscription();
         let value = event.value();
-        let Some(topic) = self.subscription().topic(Observed(&value), &self.primary) else { return };
+        let topics = self.subscription().topics(Observed(&value), &self.primary);
+        if topics.is_empty() {
+            return;
+        }
         if trigger.fires_on(how) && self.operator.admits(trigger, &value, Some(name), &System) {
             self.count(event);
             self.announcer.settle(event.name(), true);
             let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
             let woken = self.desk.wake(
-                self.audience.of(&topic),
+                self.followers(&topics),
                 Wake { cause, prompted: true, ..Wake::default() },
                 &Spur::Event(event.clone()),
                 None,
             );
             journal::heard(&self.operator, name, how, Observed(&value), woken);
-        } else if how == events::Change::Delete && was_latest && *is_read {
-            self.desk.wake(self.audience.of(&topic), Wake::CARRY_ON, &Spur::Expired(event.clone()), None);
+        } else if how == events::Change::Delete && *is_read {
+            self.desk.wake(self.followers(&lost_latest), Wake::CARRY_ON, &Spur::Expired(event.clone()), None);
         }
     }
 

@@ -206,6 +206,10 @@ impl Desk {
         self.state.lock().by_key.get(key).cloned()
     }
 
+    pub fn cr(&self, uid: &str) -> Option<Arc<Object>> {
+        self.state.lock().slots.get(uid).map(|slot| slot.cr.clone())
+    }
+
     pub fn has(&self, uid: &str) -> bool {
         self.state.lock().slots.contains_key(uid)
     }

@@ -139,14 +139,14 @@ impl World for Rehearsal<'_> {
 
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
         let events = self.live.events(subscription, interest)?;
-        self.observed
-            .lock()
-            .extend(events.iter().map(|event| ((event.version, subscription), event.clone())));
+        let (cr, asked) = (self.live.cr, &self.live.controller.operator.subscriptions[subscription]);
+        let shown = events.iter().filter(|event| !asked.hides(Observed(&event.value()), cr));
+        self.observed.lock().extend(shown.map(|event| ((event.version, subscription), event.clone())));
         Ok(events)
     }
 
-    fn is_shared(&self, unique_key: &str) -> bool {
-        self.live.is_shared(unique_key)
+    fn rivals(&self, unique_key: &str) -> Vec<Arc<Object>> {
+        self.live.rivals(unique_key)
     }
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {

@@ -83,14 +83,14 @@ impl Announcer {
     pub fn settle(&self, name: &str, is_stored: bool) {
         let mut expected = self.0.lock();
         if let Some(Announcement { operator, cr, event }) = expected.remove(name).filter(|_| is_stored) {
+            let message = if event.is_summary { String::new() } else { format!(": {}", event.message) };
             info!(
                 operator,
                 cr,
                 event = event.name,
-                "emitted {} {}: {}",
+                "emitted {} {}{message}",
                 event.type_name(),
-                event.reason,
-                event.message
+                event.reason
             );
         }
     }

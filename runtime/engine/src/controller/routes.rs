@@ -87,7 +87,9 @@ impl Listener for Primaries {
             let wake = wake.map(|wake| (wake, spur));
             desk.admit(cr, seats, wake, if initial { Priority::Routine } else { Priority::Fresh });
         }
-        if old_keys != new_keys && !initial {
+        if !initial
+            && (old_keys != new_keys || !new_keys.is_empty() && change.shows_in(&operator.unique_reads()))
+        {
             desk.wake(
                 old_keys.iter().chain(&new_keys).flat_map(|key| unique.of(key)),
                 Wake::CARRY_ON,

@@ -93,6 +93,7 @@ impl Controller {
                 holding,
                 eventful,
                 succeeded: matches!(report.ending, Ending::Success { .. }),
+                gated: report.ending == Ending::Gated,
                 has_record: operator.writes_status(&kind),
                 now,
             }));

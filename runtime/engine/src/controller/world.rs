@@ -144,8 +144,9 @@ impl World for Live<'_> {
         is_readable(feed.health(|_| true), &self.controller.shared.event_kind).map(|_| matches)
     }
 
-    fn is_shared(&self, unique_key: &str) -> bool {
-        self.controller.unique.of(&unique_key.to_owned()).iter().any(|other| *other != self.cr.uid)
+    fn rivals(&self, unique_key: &str) -> Vec<Arc<Object>> {
+        let all = self.controller.unique.of(&unique_key.to_owned());
+        all.iter().filter(|uid| **uid != self.cr.uid).filter_map(|uid| self.controller.desk.cr(uid)).collect()
     }
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {

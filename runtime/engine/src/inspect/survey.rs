@@ -21,7 +21,7 @@ pub struct Survey {
     /// For each subscription.
     pub events: Vec<HashMap<Topic, Vec<Arc<Object>>>>,
     /// The CRs that have each `unique` key.
-    pub unique: HashMap<String, Vec<Uid>>,
+    pub unique: HashMap<String, Vec<Arc<Object>>>,
 }
 
 impl Inspector<'_> {
@@ -73,8 +73,8 @@ impl Inspector<'_> {
             for event in
                 self.list(&self.event_kind, &scope.observed(subscription.namespace()), &selection).await?
             {
-                if let Some(topic) = subscription.topic(Observed(&event.value()), kind) {
-                    by_topic.entry(topic).or_default().push(event);
+                for topic in subscription.topics(Observed(&event.value()), kind) {
+                    by_topic.entry(topic).or_default().push(event.clone());
                 }
             }
             survey.events.push(by_topic);
@@ -82,7 +82,7 @@ impl Inspector<'_> {
         if crs.iter().any(|cr| !operator.unique_keys(cr).is_empty()) {
             for cr in self.crs(operator, kind).await? {
                 for key in operator.unique_keys(&cr) {
-                    survey.unique.entry(key).or_default().push(cr.uid.clone());
+                    survey.unique.entry(key).or_default().push(cr.clone());
                 }
             }
         }

@@ -125,8 +125,9 @@ impl World for Preview<'_> {
         Ok(matches)
     }
 
-    fn is_shared(&self, unique_key: &str) -> bool {
-        self.survey.unique.get(unique_key).into_iter().flatten().any(|other| *other != self.cr.uid)
+    fn rivals(&self, unique_key: &str) -> Vec<Arc<Object>> {
+        let all = self.survey.unique.get(unique_key).into_iter().flatten();
+        all.filter(|other| other.uid != self.cr.uid).cloned().collect()
     }
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {

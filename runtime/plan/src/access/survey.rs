@@ -5,7 +5,7 @@ use super::{Need, Resource, Scope, Subject};
 use crate::expr::{Needs, Text};
 use crate::schema::TypeRef;
 use crate::steps::{Call, Credential, Cross};
-use crate::{KindName, Operator, Program};
+use crate::{ChildKind, KindName, Operator, Program};
 
 /// The runtime reads one object by a list of its name, so it never needs `get`.
 pub(super) const READ: &[&str] = &["list", "watch"];
@@ -44,6 +44,10 @@ impl<'a> Survey<'a> {
         self.crs();
         self.events();
         self.children();
+        let is_claim = |kind: &ChildKind| kind.name.may_mean(&TypeRef::new("v1", "PersistentVolumeClaim"));
+        if self.operator.child_kinds.iter().any(is_claim) {
+            self.read(&built_in("storage.k8s.io/v1", "StorageClass"), &[], None);
+        }
         for watch in watches {
             let places = self.scope.observed(watch.namespace.as_deref());
             self.read(&watch.kind, &places, watch.name.clone().map(|name| vec![name]));
@@ -70,6 +74,7 @@ impl<'a> Survey<'a> {
         let times_cleanup = matches!(upkeep.cleanup, Some((_, Some(_))));
         if has_finalizer
             || times_cleanup
+            || self.operator.compares_crs()
             || !upkeep.labels.is_empty()
             || !steps.admission.mutations.is_empty()
         {

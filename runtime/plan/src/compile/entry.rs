@@ -110,6 +110,9 @@ pub(super) fn compile(
             cr_reads.merge(&Reads::of(&[&["status"]]));
         }
     }
+    if !c.unique_paths.is_empty() {
+        cr_reads.merge(&crate::unique::reads(&shorthand::label_value(name)));
+    }
     sentinels.iter().for_each(|sentinel| cr_reads.merge(&Sentinels::reads(*sentinel)));
     let mut fixed_pairs = |map: &orkestra_katalog::Map<orkestra_katalog::Text>| {
         map.iter().map(|(key, value)| (c.fixed(key), c.fixed(value))).collect()

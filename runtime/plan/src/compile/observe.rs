@@ -11,7 +11,7 @@ use super::expressions::Compiler;
 use super::manifests::kind_named;
 use super::typing::Site;
 use super::{Declared, Others, suggest};
-use crate::events::{Filter, Routing, Subscription, Trigger};
+use crate::events::{ANY_NAMESPACE, Filter, Routing, Subscription, Trigger, is_namespace};
 use crate::expr::Needs;
 use crate::schema::TypeRef;
 use crate::steps::Cross;
@@ -23,8 +23,10 @@ impl Compiler<'_> {
     /// Compiles an entry of `observe.events`; [`Self::link_subscription`] completes it.
     pub fn subscription(&mut self, name: &Source, filter: &EventFilter) -> Subscription {
         let (mut fixed, mut templated) = (Vec::new(), Vec::new());
-        for (path, value) in filters(filter) {
-            let Some(value) = value else { continue };
+        let given = filters(filter).into_iter().filter_map(|(path, value)| Some((path, value.as_ref()?)));
+        let names_namespace = given.clone().any(|(path, _)| is_namespace(path));
+        let narrowing = given.filter(|(path, value)| !is_namespace(path) || value.as_str() != ANY_NAMESPACE);
+        for (path, value) in narrowing.clone() {
             if is_template(value) {
                 let text = self.text(value);
                 self.allow_only_cr(text.needs(), value.span, "an Event filter");
@@ -50,7 +52,7 @@ impl Compiler<'_> {
                 fixed.push((path, value.value.clone()));
             }
         }
-        if filters(filter).iter().all(|(_, value)| value.is_none()) {
+        if narrowing.count() == 0 {
             let error = Diagnostic::error(
                 "empty-filter",
                 name.span,
@@ -69,6 +71,7 @@ impl Compiler<'_> {
             trigger,
             is_read: false,
             reads_pending: false,
+            names_namespace,
             fixed,
             templated,
         }

@@ -6,8 +6,7 @@ mod comparison;
 pub(crate) use clock::Clock;
 pub(crate) use comparison::{Comparison, Operand, type_name};
 use orkestra_katalog::Span;
-use orkestra_template::to_text;
-use serde_json::Value;
+use orkestra_katalog::model::Operator;
 
 use crate::expr::{Scope, Selector, Text};
 
@@ -34,7 +33,7 @@ pub(crate) struct Condition {
 pub(crate) enum Test {
     Fixed(Comparison, Operand),
     Templated(Comparison, Text),
-    /// No other CR has the same value at the operator's `unique` path of this index.
+    /// No other CR holds the same value at the operator's `unique` path of this index.
     Unique(usize),
 }
 
@@ -73,6 +72,11 @@ impl Condition {
         }
         for test in &self.tests {
             holds &= match test {
+                Test::Fixed(Comparison(asked @ (Operator::Exists | Operator::NotExists)), _)
+                    if *value == false && self.field.as_ref().is_some_and(Selector::is_flag) =>
+                {
+                    *asked == Operator::NotExists
+                }
                 Test::Fixed(comparison, operand) => comparison.holds(&value, operand, strict),
                 Test::Templated(comparison, text) => {
                     let operand = comparison.computed_operand(&text.evaluate(scope)?);
@@ -82,18 +86,9 @@ impl Condition {
                         strict,
                     )
                 }
-                Test::Unique(index) => {
-                    // The keys are of stored values, which `normalize` may have changed here.
-                    !scope.shared.iter().any(|key| key.starts_with(&format!("{index}=")))
-                }
+                Test::Unique(index) => !scope.taken.contains(index),
             };
         }
         Ok(holds != self.negate)
     }
-}
-
-/// What two CRs have in common if they have this value at the same `unique` path.
-pub(crate) fn unique_key(index: usize, value: &Value) -> Option<String> {
-    let text = to_text(value);
-    (!text.is_empty()).then(|| format!("{index}={text}"))
 }

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::History;
-use super::manifest::{self, Draft, Holding, Sender};
+use super::manifest::{self, Draft, Holding, SKIPPED, Sender};
 use crate::Object;
 use crate::allowance::Allowance;
 
@@ -55,6 +55,8 @@ pub struct Occasion<'a> {
     pub eventful: bool,
     /// Whether the pass succeeded.
     pub succeeded: bool,
+    /// Whether a gate held it back, so that it says nothing of the declared events.
+    pub gated: bool,
     /// Whether status is written, and so records the occurrences that were told.
     pub has_record: bool,
     /// The time.
@@ -97,12 +99,14 @@ impl Ledger {
 
     /// Sorts a pass's events into news and repeats, and returns how many Events that has saved.
     pub fn record(&mut self, occasion: Occasion<'_>) -> u64 {
-        let Occasion { cr, holding, eventful, succeeded, has_record, now } = occasion;
+        let Occasion { cr, holding, eventful, succeeded, gated, has_record, now } = occasion;
         let may_have_forgotten = self.is_resuming && !has_record;
         self.is_resuming &= !succeeded;
         let (history, mut saved) = (self.history.take(), 0);
         for account in &mut self.accounts {
-            account.holds &= holding.iter().any(|event| event.name == account.draft.event.name);
+            let name = &account.draft.event.name;
+            let is_unjudged = gated && name.strip_suffix(SKIPPED) != Some(&cr.type_ref().kind);
+            account.holds &= is_unjudged || holding.iter().any(|event| event.name == *name);
         }
         for event in holding {
             let known = self.accounts.iter_mut().find(|account| account.draft.event.name == event.name);
@@ -112,7 +116,11 @@ impl Ledger {
                 saved += u64::from(repeats);
                 continue;
             }
-            let others = holding.iter().filter(|other| other.name != event.name).map(|other| &*other.name);
+            let unjudged = self.accounts.iter().filter(|account| gated && account.holds);
+            let others = holding.iter().chain(unjudged.map(|account| &account.draft.event));
+            let others: Vec<_> =
+                others.filter(|other| other.name != event.name).map(|other| &*other.name).collect();
+            let others_holding = others.join(",");
             let mut draft = Draft {
                 event: event.clone(),
                 object_name: match event.occurred {
@@ -121,7 +129,7 @@ impl Ledger {
                 },
                 time: now,
                 generation: cr.generation,
-                others_holding: others.collect::<Vec<_>>().join(","),
+                others_holding,
                 repeat: false,
             };
             if let Some(past) =
@@ -143,6 +151,7 @@ impl Ledger {
             self.post(draft);
             saved += (owed - self.outbox.len()) as u64;
         }
+        self.history = history.filter(|_| gated);
         saved
     }
 

@@ -10,6 +10,9 @@ const NOTE_LIMIT: usize = 1024;
 /// The server's limit on `reason`, `action` and `reportingInstance`.
 pub(crate) const WORD_LIMIT: usize = 128;
 
+/// The condition that says what a pass has skipped. Behind the CR's kind, it names the Warning too.
+pub(crate) const SKIPPED: &str = "Skipped";
+
 /// An event whose gates a pass has passed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Holding {
@@ -26,6 +29,8 @@ pub struct Holding {
     pub episode: Option<String>,
     /// Its `occurredAt`, which makes it an occurrence: only another time is news.
     pub occurred: Option<Timestamp>,
+    /// Whether its message only gathers what the log has had already.
+    pub is_summary: bool,
 }
 
 impl Holding {
@@ -37,6 +42,7 @@ impl Holding {
             message: json::shorten(message, NOTE_LIMIT),
             episode: None,
             occurred: None,
+            is_summary: false,
         }
     }
 

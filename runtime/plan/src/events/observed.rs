@@ -72,6 +72,11 @@ impl<'a> Observed<'a> {
         }
     }
 
+    /// The namespace of what it regards; empty if that is cluster-scoped.
+    pub fn regarded_namespace(self) -> &'a str {
+        self.field(&["regarding", "namespace"])
+    }
+
     /// Whether it only stands in for an expired Event.
     pub(crate) fn is_repeat(self) -> bool {
         json::text(self.0, &["metadata", "annotations", marks::REPEAT]) == "true"

@@ -12,6 +12,9 @@ use crate::{Object, json, object};
 /// The path of a filter in `observe.events`, which is also that of the Event's field.
 pub(crate) type Filter = &'static [&'static str];
 
+/// As the namespace of a filter, it stands for all.
+pub(crate) const ANY_NAMESPACE: &str = "*";
+
 /// A filter, and the value that it asks for.
 pub(crate) type Expected<T> = (Filter, T);
 
@@ -25,6 +28,8 @@ pub struct Subscription {
     /// Whether anything reads `.events.<name>`.
     pub is_read: bool,
     pub(crate) reads_pending: bool,
+    /// Whether a filter names a namespace, or all of them.
+    pub(crate) names_namespace: bool,
     pub(crate) fixed: Vec<Expected<String>>,
     pub(crate) templated: Vec<Expected<Text>>,
 }
@@ -58,7 +63,7 @@ pub enum Route {
     One(String),
 }
 
-/// Where Events and CRs meet: an Event has one topic, and wakes the CRs that are interested in it.
+/// Where Events and CRs meet: an Event wakes the CRs that are interested in one of its topics.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Topic {
     values: Vec<String>,
@@ -72,6 +77,14 @@ pub struct Interest {
     pub topics: Vec<Topic>,
     /// Whether it needs every match, and not only the latest.
     pub every: bool,
+}
+
+/// What a CR asks of one subscription.
+pub(crate) struct Interests {
+    /// The Events that it is shown.
+    pub shown: Interest,
+    /// Those and the ones of other namespaces, if the others are hidden from it.
+    pub anywhere: Option<Interest>,
 }
 
 impl Trigger {
@@ -132,64 +145,78 @@ impl Subscription {
         event.is_in_place() && self.fixed.iter().all(|(filter, value)| event.field(filter) == value)
     }
 
-    /// The topic of an Event, if it matches.
-    pub fn topic(&self, event: Observed<'_>, primary: &Kind) -> Option<Topic> {
+    /// The topics of an Event, if it matches: that of its namespace, then that of all namespaces.
+    pub fn topics(&self, event: Observed<'_>, primary: &Kind) -> Vec<Topic> {
         if !self.matches(event) {
-            return None;
+            return Vec::new();
         }
-        let mut values: Vec<_> =
-            self.templated.iter().map(|(filter, _)| event.field(filter).to_owned()).collect();
-        if self.stays_at_home(primary) {
-            values.push(event.field(&["regarding", "namespace"]).to_owned());
-        }
-        Some(Topic { values, route: self.trigger.route(event.0, primary) })
+        let home = self.stays_at_home(primary).then_some::<Filter>(&["regarding", "namespace"]);
+        let route = self.trigger.route(event.0, primary);
+        let mut topics = Vec::from([false, true].map(|is_wide| {
+            let filters = self.templated.iter().map(|(filter, _)| *filter).chain(home);
+            let value =
+                |filter| if is_wide && is_namespace(filter) { ANY_NAMESPACE } else { event.field(filter) };
+            Topic { values: filters.map(value).map(str::to_owned).collect(), route: route.clone() }
+        }));
+        topics.dedup();
+        topics
     }
 
     /// What this CR hears. `may_read` is asked about each namespace that the CR chose.
-    pub(crate) fn interest(
+    pub(crate) fn interests(
         &self,
         scope: &Scope<'_>,
         cr: &Object,
         may_read: impl Fn(&str) -> Result<(), String>,
-    ) -> Result<Interest, String> {
-        let mut interest = Interest { topics: Vec::new(), every: self.reads_pending };
+    ) -> Result<Interests, String> {
         let mut values = Vec::new();
         for (filter, text) in &self.templated {
             let mut value = text.render(scope)?;
             if is_namespace(filter) && value.is_empty() {
                 cr.namespace().clone_into(&mut value);
             } else if is_namespace(filter) && text.is_steered() {
+                if value == ANY_NAMESPACE {
+                    return Err(text.blame(scope, "a CR cannot choose all namespaces; only the Katalog can"));
+                }
                 may_read(&value)?;
             }
             // A CR that names no producer follows none.
             if value.is_empty() {
-                return Ok(interest);
+                return Ok(Interests {
+                    shown: Interest { topics: Vec::new(), every: false },
+                    anywhere: None,
+                });
             }
             values.push(value);
         }
-        // A cluster-scoped producer is in no namespace, and so is within every CR's reach.
-        let homes =
-            if self.stays_at_home(cr.kind()) { vec![Some(cr.namespace()), Some("")] } else { vec![None] };
-        for home in homes {
-            let values: Vec<_> = values.iter().cloned().chain(home.map(str::to_owned)).collect();
-            let routes = [Route::All, Route::One(cr.key().to_string())];
-            interest.topics.extend(routes.map(|route| Topic { values: values.clone(), route }));
-        }
-        Ok(interest)
+        let interest = |homes: &[Option<&str>], every| {
+            let topics = homes.iter().flat_map(|home| {
+                let values: Vec<_> = values.iter().cloned().chain(home.map(str::to_owned)).collect();
+                [Route::All, Route::One(cr.key().to_string())]
+                    .map(|route| Topic { values: values.clone(), route })
+            });
+            Interest { topics: topics.collect(), every }
+        };
+        Ok(match self.stays_at_home(cr.kind()) {
+            // A cluster-scoped producer is in no namespace, and so is within every CR's reach.
+            true => Interests {
+                shown: interest(&[Some(cr.namespace()), Some("")], self.reads_pending),
+                anywhere: Some(interest(&[Some(ANY_NAMESPACE)], false)),
+            },
+            false => Interests { shown: interest(&[None], self.reads_pending), anywhere: None },
+        })
+    }
+
+    /// Whether a matching Event is of a namespace that this CR may not see.
+    pub fn hides(&self, event: Observed<'_>, cr: &Object) -> bool {
+        self.stays_at_home(cr.kind()) && !["", cr.namespace()].contains(&event.regarded_namespace())
     }
 
     fn stays_at_home(&self, primary: &Kind) -> bool {
-        let filters = self
-            .fixed
-            .iter()
-            .map(|(filter, _)| filter)
-            .chain(self.templated.iter().map(|(filter, _)| filter));
-        primary.namespaced
-            && !self.templated.is_empty()
-            && !filters.into_iter().any(|filter| is_namespace(filter))
+        primary.namespaced && !self.names_namespace
     }
 }
 
-fn is_namespace(filter: Filter) -> bool {
+pub(crate) fn is_namespace(filter: Filter) -> bool {
     matches!(filter, ["namespace"] | ["regarding", "namespace"])
 }

@@ -10,6 +10,6 @@ mod view;
 pub(crate) use input::Input;
 pub(crate) use scope::{Bindings, Definitions, Scope};
 pub(crate) use secrets::{Secrets, without_quotes, without_values};
-pub(crate) use selector::{ForEach, Selector};
+pub(crate) use selector::{FLAGS, ForEach, Selector};
 pub(crate) use text::{Needs, Text, Tree};
 pub(crate) use view::{FIRST_SENTINEL, Output, RETURN, UserNote, YIELD, first_user_note};

@@ -1,5 +1,6 @@
 //! The context of one pass: the data that templates see.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
@@ -34,8 +35,10 @@ pub(crate) struct Scope<'a> {
     pub host: &'a (dyn Host + Sync),
     pub secrets: Secrets,
     pub sentinels: Sentinels,
-    /// The `unique` keys that another CR has too.
-    pub shared: Vec<String>,
+    /// The indexes of the `unique` paths whose value another CR holds.
+    pub taken: Vec<usize>,
+    /// Whether each StorageClass that the pass has found binds a claim only for its first Pod.
+    pub binding_modes: BTreeMap<String, bool>,
     data: Value,
     /// A twin of `data` without Secrets' values, from the moment that it holds a Secret.
     public: Option<Value>,
@@ -46,6 +49,24 @@ pub(crate) struct Scope<'a> {
     polls: AtomicBool,
 }
 
+impl Host for Scope<'_> {
+    fn now(&self) -> Timestamp {
+        self.host.now()
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) {
+        self.host.fill_random(bytes);
+    }
+
+    fn operates(&self, api_version: &str, kind: &str) -> bool {
+        self.host.operates(api_version, kind)
+    }
+
+    fn waits_for_first_consumer(&self, storage_class: &str) -> bool {
+        self.binding_modes.get(storage_class) == Some(&true)
+    }
+}
+
 impl<'a> Scope<'a> {
     pub fn new(definitions: &'a Definitions, host: &'a (dyn Host + Sync), object: Value) -> Self {
         let mut scope = Self {
@@ -53,7 +74,8 @@ impl<'a> Scope<'a> {
             host,
             secrets: Secrets::default(),
             sentinels: Sentinels::default(),
-            shared: Vec::new(),
+            taken: Vec::new(),
+            binding_modes: BTreeMap::new(),
             data: Value::Object(Map::new()),
             public: None,
             import: None,
@@ -206,6 +228,8 @@ impl<'a> Scope<'a> {
         Self {
             data: self.view(true).data.clone(),
             sentinels: self.sentinels,
+            taken: self.taken.clone(),
+            binding_modes: self.binding_modes.clone(),
             import: self.import,
             unavailable: self.unavailable.clone(),
             ..Self::new(self.definitions, self.host, Value::Null)
@@ -217,6 +241,7 @@ impl<'a> Scope<'a> {
         let mut copy = Self {
             data: self.data.clone(),
             public: self.public.clone(),
+            binding_modes: self.binding_modes.clone(),
             unavailable: self.unavailable.clone(),
             ..Self::new(self.definitions, self.host, Value::Null)
         };

@@ -5,10 +5,14 @@ use std::borrow::Cow;
 use jsonpath_rust::parser::model::JpQuery;
 use jsonpath_rust::query::js_path_process;
 use orkestra_katalog::Span;
+use orkestra_template::{Call, Read, Step};
 use serde_json::Value;
 
-use super::{Bindings, Needs, Scope, Text};
+use super::{Bindings, FIRST_SENTINEL, Needs, Scope, Text, first_user_note};
 use crate::json;
+
+/// The booleans that the runtime adds to each item of a key of the context.
+pub(crate) const FLAGS: [(&str, &str); 2] = [("cross", "found"), ("external", "called")];
 
 /// Picks a value out of the context.
 #[derive(Debug, Clone)]
@@ -30,6 +34,25 @@ impl Selector {
         let Self::Path { keys, needs } = self else { return self.select(scope).map(Cow::Owned) };
         scope.require(*needs)?;
         Ok(Cow::Borrowed(json::get(scope.data(), keys)))
+    }
+
+    /// Whether it is one of [`FLAGS`] or a sentinel. Those are always there, so to ask whether one exists
+    /// is to ask whether it is true.
+    pub fn is_flag(&self) -> bool {
+        match self {
+            Self::Path { keys, .. } => {
+                matches!(&keys[..], [root, _, key] if FLAGS.contains(&(root.as_str(), key.as_str())))
+            }
+            Self::Template(Text::Template { template, .. }) => {
+                let is_flag = |read: &Read| match &read.path[..] {
+                    [Step::Key(root), _, Step::Key(key)] => FLAGS.contains(&(root.as_str(), key.as_str())),
+                    _ => false,
+                };
+                let is_sentinel = |call: &Call| (FIRST_SENTINEL..first_user_note()).contains(&call.id);
+                template.reads().iter().any(is_flag) || template.calls().iter().any(is_sentinel)
+            }
+            _ => false,
+        }
     }
 
     pub fn needs(&self) -> Needs {

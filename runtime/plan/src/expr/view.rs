@@ -92,7 +92,7 @@ impl<'a> View<'a> {
     }
 
     fn run(self, template: &Template, output: Output, arguments: &[Cow<'_, Value>]) -> Result<Value, String> {
-        let (text, steps) = template.render_with(self.data, &self, arguments);
+        let (printed, steps) = template.evaluate_with(self.data, &self, arguments);
         if !arguments.is_empty() {
             self.calls.steps.update(|taken| taken + steps);
             if self.calls.steps.get() > MAX_STEPS {
@@ -103,7 +103,11 @@ impl<'a> View<'a> {
         if let Some(returned) = given.pop_if(|_| output == Output::Returned) {
             return Ok(returned);
         }
-        let text = text.map_err(|error| error.message)?;
+        let text = match printed.map_err(|error| error.message)? {
+            Value::String(text) => text,
+            collection if output == Output::Printed => return Ok(collection),
+            collection => collection.to_string(),
+        };
         match output {
             Output::Printed => Ok(text.parse::<bool>().map_or_else(|_| text.into(), Value::Bool)),
             _ if !text.is_empty() => Err(format!(
@@ -124,11 +128,11 @@ impl Functions for View<'_> {
             return if id == RETURN { Err(String::new()) } else { Ok(Value::Null) };
         }
         if id < FIRST_SENTINEL {
-            return notes::call(id, args, self.scope.host);
+            return notes::call(id, args, self.scope);
         }
         match id.checked_sub(first_user_note()) {
             Some(index) => self.call_user_note(index, args),
-            None => Ok(self.scope.sentinels.has_index(id - FIRST_SENTINEL).to_string().into()),
+            None => Ok(self.scope.sentinels.has_index(id - FIRST_SENTINEL).into()),
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::steps::Event;
 use crate::{Operator, marks};
 
 /// What follows the CR's kind in the reasons of the runtime's own Warnings.
-const AUTOMATIC: [&str; 3] = ["ReconcileError", "DeleteError", "CleanupAbandoned"];
+const AUTOMATIC: [&str; 4] = ["ReconcileError", "DeleteError", "CleanupAbandoned", crate::events::SKIPPED];
 
 /// One sort of Event that an operator can write.
 pub(crate) struct Emission<'a> {

@@ -13,7 +13,7 @@ pub(crate) struct Trace<'a> {
     operator: &'a Operator,
     pub paths: Vec<Vec<String>>,
     /// The templates that were followed, by the address of their text.
-    seen: HashSet<*const u8>,
+    seen: HashSet<usize>,
 }
 
 impl<'a> Trace<'a> {
@@ -26,7 +26,7 @@ impl<'a> Trace<'a> {
         let mut open: Vec<_> = template(text).map(|template| (template, import)).into_iter().collect();
         let definitions = &self.operator.definitions;
         while let Some((next, import)) = open.pop() {
-            if !self.seen.insert(next.source().as_ptr()) {
+            if !self.seen.insert(next.source().as_ptr().addr()) {
                 continue;
             }
             for read in next.reads() {

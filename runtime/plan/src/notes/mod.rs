@@ -86,6 +86,10 @@ pub trait Host {
     fn fill_random(&self, bytes: &mut [u8]);
     /// Whether a loaded operator reconciles this kind and writes its `Ready` condition.
     fn operates(&self, api_version: &str, kind: &str) -> bool;
+    /// Whether this StorageClass is known to bind a claim only once a Pod uses it.
+    fn waits_for_first_consumer(&self, _storage_class: &str) -> bool {
+        false
+    }
 }
 
 /// Declares a note. `signature` is its name and its parameters, separated by spaces.

@@ -11,7 +11,7 @@ use super::arguments::{Arguments, quoted, same, scalar_text};
 use super::math::Number;
 use super::strings::joined;
 use super::{Note, Outcome, Paths, note};
-use crate::readiness::{self, Readiness, is_true, readiness};
+use crate::readiness::{self, Readiness, is_true};
 
 pub(super) const CONDITIONS: Paths = &[&["status", "conditions"]];
 const LABELS: Paths = &[&["metadata", "labels"]];
@@ -224,8 +224,8 @@ pub(super) fn notes() -> Vec<Note> {
 /// False for null, for the stand-in of a missing child and for a `cross` read that found nothing.
 pub(super) fn exists(object: &Value) -> bool {
     let found = &object["found"];
-    let has_identity = found == "true" || is_set(&object["kind"]) || is_set(&object["metadata"]["name"]);
-    has_identity && found != "false" && object["_placeholder"] != true
+    let has_identity = found == true || is_set(&object["kind"]) || is_set(&object["metadata"]["name"]);
+    has_identity && found != false && object["_placeholder"] != true
 }
 
 /// Whether it is an object, or a map of children by name with one in it.
@@ -288,8 +288,7 @@ pub(super) fn is_set(value: &Value) -> bool {
 
 fn ready(a: &Arguments) -> Outcome {
     let object = a.map(0)?;
-    let [api_version, kind] = ["apiVersion", "kind"].map(|key| object[key].as_str().unwrap_or_default());
-    Ok((exists(object) && readiness(object, a.host.operates(api_version, kind)) == Readiness::Ready).into())
+    Ok((exists(object) && readiness::in_cluster(object, a.host) == Readiness::Ready).into())
 }
 
 /// What `ready` may read, whatever the kind. A note's paths cannot step into a list, so they stop there.

@@ -68,7 +68,7 @@ children:
   secret: {_placeholder: true, status: {}} # A child that does not exist.
 cross:
   node:
-    found: "true"
+    found: true
     spec: {taints: [{key: gpu}, {key: spot}]}
     status:
       allocatable: {cpu: 3920m, memory: 15Gi}

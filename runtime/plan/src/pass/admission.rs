@@ -19,6 +19,7 @@ pub(super) struct Findings {
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn admit(&mut self) -> Result<(), Halt> {
+        self.record_unique_values().await?;
         if self.steps.admission.mutate_first {
             self.mutate().await?;
             self.validate().await
@@ -67,14 +68,12 @@ impl<W: World> Pass<'_, W> {
             {
                 Ok(Some((path, value))) => *json::slot(&mut mutated, &path) = value,
                 Ok(None) => {}
-                Err(error) => self.notice(format!("{} is not mutated: {error}", self.cr())),
+                Err(error) => self.skip(format!("the CR is not mutated: {error}")),
             }
         }
         let version = self.cr().version;
         match self.update_cr(&stored, &mutated).await {
-            Err(Halt::Failed(failure)) => {
-                self.notice(format!("{} is not mutated: {}", self.cr(), failure.message))
-            }
+            Err(Halt::Failed(failure)) => self.skip(format!("the CR is not mutated: {}", failure.message)),
             other => other?,
         }
         // Gates, reads and other rules have seen only the old CR, and our own write wakes nothing. Each

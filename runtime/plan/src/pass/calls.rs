@@ -171,7 +171,7 @@ impl<W: World> Pass<'_, W> {
                 Ok(reply) => (answered(&reply, request, &self.scope.secrets), reply.retry_after),
                 Err(error) => {
                     let result = json!({
-                        "called": "true",
+                        "called": true,
                         "status": "",
                         "statusCode": 0,
                         "durationMs": self.world.now().as_millisecond() - began.as_millisecond(),
@@ -197,7 +197,7 @@ impl<W: World> Pass<'_, W> {
 }
 
 fn not_called() -> Value {
-    json!({"called": "false", "status": "", "body": "", "error": ""})
+    json!({"called": false, "status": "", "body": "", "error": ""})
 }
 
 /// Takes credentials out of every string, where JSON's escapes cannot hide them. True if there was one.
@@ -228,7 +228,7 @@ fn answered(reply: &Reply, request: &Request, secrets: &Secrets) -> Value {
     };
     let mut result = parsed.as_object().cloned().unwrap_or_default();
     result.append(json::map(&mut json!({
-        "called": "true",
+        "called": true,
         "status": reply.status.to_string(),
         "statusCode": reply.status,
         "durationMs": u64::try_from(reply.elapsed.as_millis()).unwrap_or(u64::MAX),

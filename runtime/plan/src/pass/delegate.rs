@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::children::Roster;
 use super::{Failure, Halt, Pass, Progress};
-use crate::expr::Secrets;
+use crate::expr::{FLAGS, Secrets};
 use crate::reconciler::wire::{self, Gvk, Reply};
 use crate::reconciler::{Briefing, Decision, Declared, Phase, Setback};
 use crate::schema::Schema;
@@ -19,6 +19,7 @@ impl<W: World> Pass<'_, W> {
         let kind = if is_remote { "remote" } else { "typed" };
         self.may_act(is_remote, || format!("its {kind} reconciler is not run"))?;
         let mut roster = self.roster_to_brief()?;
+        self.find_binding_modes(roster.owned.values()).await;
         let decision = match &reconciler.remote {
             Some(remote) => self.ask_remote(reconciler, remote, &roster).await?,
             None => self.ask_code(reconciler, Phase::Reconcile, &roster).await?,
@@ -204,6 +205,7 @@ impl<W: World> Pass<'_, W> {
         self.keep_what_is_read(&mut prepared);
         remote.hidden_of_cr.iter().for_each(|path| drop(json::remove(&mut prepared, path)));
         prepared["args"] = args.clone();
+        flags_as_text(&mut prepared);
         json::map(&mut prepared).remove("children");
         if remote.sends_children {
             let is_sent = |kind: &crate::schema::Kind| {
@@ -225,6 +227,23 @@ impl<W: World> Pass<'_, W> {
     }
 }
 
+/// The protocol has `found` and `called` as text.
+fn flags_as_text(context: &mut Value) {
+    for (root, flag) in FLAGS {
+        let items = context.get_mut(root).and_then(Value::as_object_mut).into_iter().flatten();
+        for (_, item) in items {
+            let results = item.get_mut("results").and_then(Value::as_array_mut).into_iter().flatten();
+            let as_text = |holder: &mut Value| {
+                if let Some(value) = holder.get_mut(flag) {
+                    *value = orkestra_template::to_text(value).into_owned().into();
+                }
+            };
+            results.for_each(as_text);
+            as_text(item);
+        }
+    }
+}
+
 /// Where a URL leads, without its path or a login, which may be secret.
 fn origin(url: &str) -> String {
     super::parse_url(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
@@ -243,7 +262,7 @@ fn without_envelope(cr: &Value) -> Value {
 /// The object behind a value of `.cross`, without what was added for templates.
 fn found_object(mut view: Value) -> Option<Value> {
     let object = json::map(&mut view);
-    let found = object.remove("found")? == "true";
+    let found = object.remove("found")? == true;
     object.retain(|key, value| match key.as_str() {
         "name" | "namespace" | "labels" | "annotations" => false,
         "spec" | "status" => *value != json!({}),

@@ -8,7 +8,7 @@ use super::{Ending, Failure, Halt, Pass, Progress};
 use crate::events::Holding;
 use crate::schema::Schema;
 use crate::steps::Event;
-use crate::{World, Write, json, marks};
+use crate::{World, Write, cast, json, marks};
 
 /// How the reconciler fared.
 pub(super) type Fate = Result<Progress, Failure>;
@@ -16,17 +16,30 @@ pub(super) type Fate = Result<Progress, Failure>;
 /// Why `Ready` is not true: a reason and a message.
 type Unready = Option<(&'static str, String)>;
 
+/// The keys of status that are the runtime's own.
+const AUTOMATIC: [&str; 6] = [
+    "conditions",
+    "observedGeneration",
+    "lastError",
+    marks::EVENT_POSITIONS,
+    marks::EMITTED_EVENTS,
+    marks::UNIQUE_VALUES,
+];
+
 impl<'a, W: World> Pass<'a, W> {
     pub(super) async fn emit(&mut self, fate: Fate) -> Result<Ending, Halt> {
         let (fate, unready) = self.settle_status(fate, true).await?;
         let verdict = verdict(&fate, &unready);
         self.trace_events(verdict);
-        let mut holding = Vec::new();
-        for event in &self.steps.emit.events {
-            match self.holding(event, verdict) {
-                Ok(held) => holding.extend(held),
-                Err(error) => self.skip(&format!("the event {}", event.name), &error),
-            }
+        let mut holding = self.report.holding.take().unwrap_or_default();
+        let is_tied_to_ready = |held: &Holding| {
+            let mut declared = self.steps.emit.events.iter();
+            declared.any(|event| {
+                event.name == held.name && matches!(event.on[..], [Outcome::Failure | Outcome::Ready])
+            })
+        };
+        for held in holding.iter_mut().filter(|held| held.occurred.is_none() && is_tied_to_ready(held)) {
+            held.episode = self.episode();
         }
         self.keep_unrecorded(&mut holding);
         // An occurrence holds on after it is told, and so says nothing of this pass.
@@ -38,12 +51,28 @@ impl<'a, W: World> Pass<'a, W> {
                 ..self.warning("ReconcileError", &failure.message)
             });
         }
+        holding.extend(self.skipped_warning());
         self.report.holding = Some(holding);
         if verdict.success {
             self.mark_events_handled();
             self.forget_unused_results();
         }
         Ok(ending(fate, unready))
+    }
+
+    /// Evaluates the events and `requeue`. They see the new status, which must say if one of them is skipped.
+    fn evaluate_outputs(&mut self, verdict: Verdict) {
+        let mut holding = Vec::new();
+        for event in &self.steps.emit.events {
+            match self.holding(event, verdict) {
+                Ok(held) => holding.extend(held),
+                Err(error) => self.skip_output(&format!("the event {}", event.name), &error),
+            }
+        }
+        self.report.holding = Some(holding);
+        if verdict.success {
+            self.requeue();
+        }
     }
 
     /// A Warning of the runtime's own, named after the CR's kind.
@@ -61,15 +90,23 @@ impl<'a, W: World> Pass<'a, W> {
         let stored = self.scope.data()["status"].clone();
         let fate = fate.map_err(|failure| self.tidy(failure));
         let (status, unready) = self.compute_status(&stored, &fate, with_fields);
-        let Err(refusal) = self.store_status(&stored, status).await? else { return Ok((fate, unready)) };
+        if with_fields {
+            self.evaluate_outputs(verdict(&fate, &unready));
+        }
+        let Err(refusal) = self.store_status(&stored, status, with_fields).await? else {
+            return Ok((fate, unready));
+        };
 
         self.report.doubts_schema = true;
         let earlier = fate.err().map(|failure| format!("{}; ", failure.message)).unwrap_or_default();
         let message = format!("{earlier}cannot write status: {refusal}");
         let fate = Err(self.tidy(Failure { reason: "ReconcileError", message, retry: true }));
         let (status, unready) = self.compute_status(&stored, &fate, false);
+        if with_fields {
+            self.evaluate_outputs(verdict(&fate, &unready));
+        }
         // If this is refused too, the failure is still logged and emitted.
-        let _ = self.store_status(&stored, status).await?;
+        let _ = self.store_status(&stored, status, false).await?;
         Ok((fate, unready))
     }
 
@@ -80,7 +117,7 @@ impl<'a, W: World> Pass<'a, W> {
         }
     }
 
-    fn status_schema(&self) -> Option<&'a Schema> {
+    pub(super) fn status_schema(&self) -> Option<&'a Schema> {
         self.kind.schema.field("status")
     }
 
@@ -97,6 +134,7 @@ impl<'a, W: World> Pass<'a, W> {
         self.scope.set("status", status.clone());
         if with_fields {
             status = self.with_fields(status, fate);
+            self.confirm_unique_values(&mut status);
         }
         let unready = self.unready(fate);
         let (now, generation) = (self.world.now(), emit.observed_generation.then_some(self.cr().generation));
@@ -149,7 +187,7 @@ impl<'a, W: World> Pass<'a, W> {
                 Ok(Some(Value::Null)) => drop(json::remove(&mut status, &field.path)),
                 Ok(Some(value)) => *json::slot(&mut status, &field.path) = value,
                 Ok(None) => {}
-                Err(error) => self.skip(&format!("status.{}", field.path.join(".")), &error),
+                Err(error) => self.skip_output(&format!("status.{}", field.path.join(".")), &error),
             }
         }
         self.scope.set("status", status.clone());
@@ -157,9 +195,9 @@ impl<'a, W: World> Pass<'a, W> {
     }
 
     /// Reports an item of `emit` that cannot be evaluated, unless the pass has failed for that very cause.
-    fn skip(&mut self, item: &str, error: &str) {
+    fn skip_output(&mut self, item: &str, error: &str) {
         if !self.scope.is_withheld(error) {
-            self.notice(format!("{}: {item} is skipped: {error}", self.cr()));
+            self.skip(format!("{item} is skipped: {error}"));
         }
     }
 
@@ -187,28 +225,23 @@ impl<'a, W: World> Pass<'a, W> {
         Some(json::shorten(&self.scope.secrets.redact(why), MESSAGE_LIMIT))
     }
 
-    async fn store_status(
+    /// With `shows_skipped`, the status also says what the pass has skipped.
+    pub(super) async fn store_status(
         &mut self,
         stored: &Value,
         mut status: Value,
+        shows_skipped: bool,
     ) -> Result<Result<(), crate::Refusal>, Halt> {
         if !self.steps.emit.writes_status(self.kind) {
             return Ok(Ok(()));
         }
         self.record_occurrences(stored, &mut status);
-        let Some(patch) = self.status_patch(stored, status) else {
+        let Some(patch) = self.status_patch(stored, status, shows_skipped) else {
             return Ok(Ok(()));
         };
         let cr = self.cr().clone();
         let written = self.write_cr(Write::PatchStatus(&patch, &cr)).await?;
         if written.is_ok() {
-            const AUTOMATIC: [&str; 5] = [
-                "conditions",
-                "observedGeneration",
-                "lastError",
-                marks::EVENT_POSITIONS,
-                marks::EMITTED_EVENTS,
-            ];
             let keys = patch.as_object().into_iter().flat_map(|patch| patch.keys());
             self.report.status_changes =
                 keys.filter(|key| !AUTOMATIC.contains(&key.as_str())).cloned().collect();
@@ -226,13 +259,24 @@ impl<'a, W: World> Pass<'a, W> {
 
     /// What to send, if anything. A stored field that our copy of the schema lacks shows that the CRD
     /// has gained it, so it is left out of both sides, and stays as it is.
-    fn status_patch(&mut self, stored: &Value, status: Value) -> Option<Value> {
-        let [(stored, gained), (status, dropped)] =
+    fn status_patch(&mut self, stored: &Value, status: Value, shows_skipped: bool) -> Option<Value> {
+        let [(stored, gained), (mut status, dropped)] =
             [stored.clone(), status].map(|status| status::pruned(status, self.status_schema()));
         self.report.doubts_schema |= !dropped.is_empty() || !gained.is_empty();
         for path in dropped.iter().filter(|path| !gained.contains(path)) {
             let kind = &self.kind.type_ref.kind;
-            self.notice(format!("status.{path} is left out, because the schema of {kind} does not have it"));
+            let text = format!("status.{path} is left out, because the schema of {kind} does not have it");
+            // A CRD need not have room for what the Katalog has not asked for.
+            if !AUTOMATIC.contains(&path.split('.').next().unwrap_or_default()) {
+                self.skipped.add(&text);
+            }
+            self.notice(text);
+        }
+        if let Some(schema) = self.status_schema().and_then(|status| status.field("conditions"))
+            && shows_skipped
+        {
+            self.set_skipped(&mut status, &stored);
+            status.get_mut("conditions").into_iter().for_each(|conditions| drop(schema.prune(conditions)));
         }
         json::merge_patch(&stored, &status)
     }
@@ -250,12 +294,10 @@ impl<'a, W: World> Pass<'a, W> {
             None => None,
         };
         let reason = super::rendered_or(Some(&event.reason), &event.name, &self.scope)?;
-        let mut holding =
-            Holding::new(&event.name, event.warning, &reason, &event.message.render_public(&self.scope)?);
+        let message = event.message.evaluate_public(&self.scope)?;
+        let mut holding = Holding::new(&event.name, event.warning, &reason, &cast::as_text(&message));
         if let Some(time) = occurred {
             (holding.occurred, holding.episode) = (occurred, Some(time.to_string()));
-        } else if matches!(event.on[..], [Outcome::Failure | Outcome::Ready]) {
-            holding.episode = self.episode();
         }
         Ok(Some(holding))
     }

@@ -66,7 +66,7 @@ impl<W: World> Pass<'_, W> {
         };
         called.and_then(|()| gate.when.hold(&self.scope)).unwrap_or_else(|error| {
             let effect = if gate.fails_closed { "is held back" } else { "is let through" };
-            self.notice(format!("{} {effect}, because its {name} cannot be evaluated: {error}", self.cr()));
+            self.skip_gate(format!("the CR {effect}, because its {name} cannot be evaluated: {error}"));
             self.scope.poll();
             !gate.fails_closed
         })

@@ -34,6 +34,8 @@ pub(super) struct Rare {
     pub put_off: HashMap<String, (Value, Timestamp)>,
     /// For each event with `occurredAt`, the latest time whose Event is written.
     pub told: Vec<(String, Timestamp)>,
+    /// What the pass has found of the CR's `unique` values.
+    pub unique: crate::unique::Records,
     /// How many passes in a row have mutated the CR.
     pub mutations_in_a_row: usize,
     /// A hash of the CR that the typed reconciler has given up on, and why it has.

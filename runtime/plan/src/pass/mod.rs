@@ -1,6 +1,7 @@
 //! One pass: gate, prepare, reconcile, then status and events. It is written once, against [`World`].
 
 mod admission;
+mod binding;
 mod calls;
 mod certificate;
 mod children;
@@ -13,8 +14,10 @@ mod occurrences;
 mod prepare;
 mod report;
 mod request;
+mod skipped;
 mod status;
 mod trace;
+mod unique;
 mod upkeep;
 
 use std::collections::HashSet;
@@ -87,6 +90,10 @@ struct Pass<'a, W> {
     shown: Vec<(&'a str, Vec<Arc<Object>>)>,
     /// The keys of the cached results that this pass has used.
     cached: HashSet<String>,
+    /// What the pass has gone on without.
+    skipped: skipped::Skipped,
+    /// What ties the Services and budgets among the children to their Pods.
+    ties: crate::shorthand::Ties,
 }
 
 /// Reconciles one CR once.
@@ -110,6 +117,8 @@ pub async fn run<W: World>(
         decided_status: serde_json::Value::Null,
         shown: Vec::new(),
         cached: HashSet::new(),
+        skipped: Default::default(),
+        ties: Default::default(),
     };
     let ending = if pass.cr().terminating { pass.finalize().await } else { pass.converge(cause).await };
     pass.report.ending = ending.unwrap_or_else(|halt| match halt {
@@ -137,7 +146,7 @@ impl<W: World> Pass<'_, W> {
         let prepared = self.prepare().await;
         if !self.passes_gates(cause).await {
             self.trace_stored_outcome();
-            return Ok(Ending::Gated);
+            return self.end_at_gate().await;
         }
         let outcome = match prepared {
             Ok(()) => self.reconcile().await,
@@ -155,11 +164,7 @@ impl<W: World> Pass<'_, W> {
         if outcome.is_err() {
             self.account_for_unreached_calls();
         }
-        let ending = self.emit(outcome).await?;
-        if matches!(ending, Ending::Success { .. }) {
-            self.requeue();
-        }
-        Ok(ending)
+        self.emit(outcome).await
     }
 
     async fn reconcile(&mut self) -> Result<Progress, Halt> {
@@ -183,7 +188,7 @@ impl<W: World> Pass<'_, W> {
         {
             Ok(Some(wait)) => self.scope.wake_after(wait),
             Ok(None) => {}
-            Err(error) => self.notice(format!("{} is not requeued: {error}", self.cr())),
+            Err(error) => self.skip(format!("the CR is not requeued: {error}")),
         }
     }
 

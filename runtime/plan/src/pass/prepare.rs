@@ -8,7 +8,7 @@ use orkestra_katalog::Sources;
 use serde_json::{Map, Value, json};
 
 use super::{Pass, may_reach, needs_of, rendered_or};
-use crate::events::Observed;
+use crate::events::{Interest, Interests, Observed, Subscription};
 use crate::expr::{Needs, Text};
 use crate::schema::TypeRef;
 use crate::steps::{Cross, Normalization};
@@ -26,15 +26,10 @@ impl<'a, W: World> Pass<'a, W> {
         let events = self.show_events().inspect_err(|error| self.scope.withhold(Needs::EVENTS, error));
         let cross = self.show_cross().await.inspect_err(|error| self.scope.withhold(Needs::CROSS, error));
         if self.steps.family.reads.is_some() {
-            self.roster().await;
+            let roster = self.roster().await;
+            self.find_binding_modes(roster.owned.values()).await;
         }
         events.and(cross)
-    }
-
-    /// Finds which of the CR's `unique` values another CR has too.
-    pub(super) fn find_shared_values(&mut self) {
-        let keys = self.operator.unique_keys(self.cr());
-        self.scope.shared = keys.into_iter().filter(|key| self.world.is_shared(key)).collect();
     }
 
     fn show_runtime(&mut self) {
@@ -87,9 +82,12 @@ impl<'a, W: World> Pass<'a, W> {
         for (index, subscription) in self.operator.subscriptions.iter().enumerate() {
             let blame = |error: String| format!("observe.events.{}: {error}", subscription.name);
             let may_read = |namespace: &str| may_reach(self.steps, &self.report.cr, Needs::CR, namespace);
-            let interest = subscription.interest(&self.scope, self.cr(), may_read).map_err(blame)?;
-            let matches = self.world.events(index, interest).map_err(|refusal| blame(refusal.message))?;
-            self.trace_subscription(subscription, matches.last());
+            let Interests { shown, anywhere } =
+                subscription.interests(&self.scope, self.cr(), may_read).map_err(blame)?;
+            let matches = self.world.events(index, shown).map_err(|refusal| blame(refusal.message))?;
+            let hidden = anywhere.and_then(|anywhere| self.hidden_event(index, anywhere));
+            self.trace_subscription(subscription, matches.last(), hidden.as_deref());
+            self.check_event_gate(subscription, matches.last());
             let latest = matches.last().filter(|_| subscription.is_read);
             let mut view = latest.map(|latest| Observed(&latest.value()).view());
             if subscription.reads_pending {
@@ -102,6 +100,37 @@ impl<'a, W: World> Pass<'a, W> {
             self.scope.set("events", events.into());
         }
         Ok(())
+    }
+
+    /// Follows the matches of all namespaces, and says so if the latest is hidden from the CR.
+    fn hidden_event(&mut self, index: usize, anywhere: Interest) -> Option<String> {
+        let (subscription, explains) = (&self.operator.subscriptions[index], self.wants_details());
+        // A template names the CR's own producer, and a namesake in another namespace is not that.
+        if !subscription.templated.is_empty() && !explains {
+            return None;
+        }
+        let matches = self.world.events(index, Interest { every: explains, ..anywhere }).ok()?;
+        let mut latest_first = matches.iter().rev().map(|event| event.value());
+        let hidden = latest_first.find(|event| subscription.hides(Observed(event), self.cr()))?;
+        let text = format!(
+            "an Event in the namespace {} is hidden from each {} outside it; to show it, give the filter that \
+             `namespace`, or `namespace: \"*\"`",
+            Observed(&hidden).regarded_namespace(),
+            self.kind.type_ref.kind
+        );
+        if subscription.is_read && self.trace().is_none() {
+            self.notice(format!("observe.events.{}: {text}", subscription.name));
+        }
+        Some(text)
+    }
+
+    /// A subscription's gate is judged outside any pass, where an error has no CR to show on.
+    fn check_event_gate(&mut self, subscription: &Subscription, latest: Option<&Arc<Object>>) {
+        let Subscription { name, trigger, .. } = subscription;
+        let Some(latest) = latest.filter(|_| trigger.has_gate()) else { return };
+        if let Err(error) = self.operator.judge(trigger, &latest.value(), Some(name), self.world) {
+            self.skip(format!("the enqueueGate of observe.events.{name} cannot be evaluated: {error}"));
+        }
     }
 
     /// The matches that no successful pass has handled.
@@ -149,11 +178,7 @@ impl<'a, W: World> Pass<'a, W> {
             namespace = rendered_or(cross.namespace.as_ref(), self.cr().namespace(), &self.scope)?;
             // Only the author may ask a cluster-scoped CR's read to look everywhere, and only by label.
             if namespace.is_empty() && (cross.namespace.is_some() || cross.labels.is_empty()) {
-                self.notice(format!(
-                    "{}: observe.cross {} has no namespace to look in",
-                    self.cr(),
-                    cross.alias
-                ));
+                self.skip(format!("observe.cross {} has no namespace to look in", cross.alias));
                 return Ok(None);
             }
             self.check_reach(needs_of(cross.namespace.as_ref()), &namespace)?;
@@ -196,7 +221,7 @@ fn cross_view(object: Option<Value>) -> Value {
     }
     json::map_at(&mut view, "spec");
     json::map_at(&mut view, "status");
-    view["found"] = found.to_string().into();
+    view["found"] = found.into();
     view
 }
 

@@ -40,8 +40,7 @@ impl<W: World> Pass<'_, W> {
                 return Err(format!("its URL or body holds a credential, and {why}"));
             }
             if call.auth.is_some() || !credentials.is_empty() {
-                let (cr, name) = (self.cr(), &call.name);
-                self.notice(format!("{cr}: the call {name} is made without credentials, because {why}"));
+                self.skip(format!("the call {} is made without credentials, because {why}", call.name));
             }
             return Ok(request);
         }

@@ -56,6 +56,7 @@ pub(super) fn field_value(
 fn typed(mut value: Value, given: Option<ValueType>, declared: &Schema) -> Result<Value, String> {
     match (given, &declared.shape) {
         (Some(to), _) if to != ValueType::Auto || declared.shape == Shape::Any => cast::cast(value, to),
+        (_, Shape::Any) if value.is_array() || value.is_object() => Ok(value),
         (_, Shape::Any | Shape::String) => cast::cast(value, ValueType::String),
         _ if value.is_null() || value == "" => Ok(Value::Null),
         _ => declared.coerce(&mut value).map(|()| value).map_err(|mismatch| mismatch.to_string()),
@@ -125,6 +126,12 @@ fn put(status: &mut Value, condition: Value) {
         None => conditions.push(condition),
     }
     json::map(status).insert("conditions".into(), conditions.into());
+}
+
+pub(super) fn remove(status: &mut Value, name: &str) {
+    if let Some(conditions) = status.get_mut("conditions").and_then(Value::as_array_mut) {
+        conditions.retain(|condition| condition["type"] != name);
+    }
 }
 
 pub(super) fn find<'a>(status: &'a Value, name: &str) -> Option<&'a Value> {

@@ -19,11 +19,11 @@ use crate::steps::{Entry, Gate};
 use crate::{Object, World};
 
 impl<W: World> Pass<'_, W> {
-    fn trace(&mut self) -> Option<&mut Trace> {
+    pub(super) fn trace(&mut self) -> Option<&mut Trace> {
         self.memory.rare_if_any()?.trace.as_deref_mut()
     }
 
-    fn wants_details(&mut self) -> bool {
+    pub(super) fn wants_details(&mut self) -> bool {
         self.trace().is_some_and(|trace| trace.options.details)
     }
 
@@ -80,7 +80,12 @@ impl<W: World> Pass<'_, W> {
         }
     }
 
-    pub(super) fn trace_subscription(&mut self, subscription: &Subscription, latest: Option<&Arc<Object>>) {
+    pub(super) fn trace_subscription(
+        &mut self,
+        subscription: &Subscription,
+        latest: Option<&Arc<Object>>,
+        hidden: Option<&str>,
+    ) {
         if !self.wants_details() {
             return;
         }
@@ -89,7 +94,7 @@ impl<W: World> Pass<'_, W> {
             .map(|(filter, text)| (filter, text.render_public(&self.scope).unwrap_or_default()));
         let filters: Vec<_> =
             fixed.chain(templated).map(|(filter, value)| format!("{}={value:?}", filter.join("."))).collect();
-        let verdict = match latest.map(|latest| latest.value()) {
+        let mut verdict = match latest.map(|latest| latest.value()) {
             Some(event) => {
                 let view = Observed(&event).view();
                 let [name, time, message] =
@@ -101,6 +106,7 @@ impl<W: World> Pass<'_, W> {
             }
             None => format!("no Event for this CR matches {}", filters.join(", ")),
         };
+        verdict.extend(hidden.map(|hidden| format!("; {hidden}")));
         self.record(|all| {
             all.subscriptions.push(Item::new(&subscription.name, Some(latest.is_some()), verdict))
         });

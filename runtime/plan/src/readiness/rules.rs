@@ -39,7 +39,17 @@ static BY_KIND: &[(&str, &str, Rule)] = &[
     ("", "Secret", EXISTS),
     ("", "ServiceAccount", EXISTS),
     ("batch", "CronJob", EXISTS),
-    ("", "PersistentVolumeClaim", rule!(claim, ["status", "phase"])),
+    (
+        "",
+        "PersistentVolumeClaim",
+        rule!(
+            claim,
+            ["status", "phase"],
+            ["spec", "storageClassName"],
+            ["spec", "volumeName"],
+            ["metadata", "annotations", "volume.kubernetes.io/selected-node"]
+        ),
+    ),
     ("", "Service", rule!(service, ["spec", "type"], ["spec", "clusterIP"])),
     ("policy", "PodDisruptionBudget", rule!(|_| Readiness::Ready)),
     ("apiextensions.k8s.io", "CustomResourceDefinition", rule!(definition)),
@@ -154,6 +164,21 @@ fn claim(object: &Value) -> Readiness {
         "Lost" => waiting("it has lost its volume"),
         _ => waiting("it is not bound to a volume yet"),
     }
+}
+
+/// Whether it is a claim that has yet to get its volume.
+pub(crate) fn is_pending_claim(object: &Value) -> bool {
+    object["apiVersion"] == "v1"
+        && object["kind"] == "PersistentVolumeClaim"
+        && object["metadata"]["deletionTimestamp"].is_null()
+        && !matches!(text(&object["status"]["phase"]), "Bound" | "Lost")
+}
+
+/// Whether it is a pending claim that names no volume, and for which no Pod has been scheduled.
+pub(super) fn is_unconsumed_claim(object: &Value) -> bool {
+    is_pending_claim(object)
+        && text(&object["spec"]["volumeName"]).is_empty()
+        && object["metadata"]["annotations"]["volume.kubernetes.io/selected-node"].is_null()
 }
 
 fn service(object: &Value) -> Readiness {

@@ -223,7 +223,8 @@ impl Sandbox {
             let eventful = report.wrote || matches!(report.ending, Ending::Failure { .. });
             let succeeded = matches!(report.ending, Ending::Success { .. });
             let has_record = operator.writes_status(cr.kind());
-            ledger.record(Occasion { cr, holding, eventful, succeeded, has_record, now });
+            let gated = report.ending == Ending::Gated;
+            ledger.record(Occasion { cr, holding, eventful, succeeded, gated, has_record, now });
         }
         let sender = Sender { operator: &operator.label, instance: "sandbox" };
         while let Some(dispatch) = ledger.dispatch(cr, sender, now) {

@@ -124,8 +124,8 @@ impl World for View<'_> {
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
         let subscription = &self.operator.subscriptions[subscription];
         let is_heard = |event: &Stored| {
-            let topic = subscription.topic(Observed(&event.value), self.cr.kind());
-            topic.is_some_and(|topic| interest.topics.contains(&topic))
+            let topics = subscription.topics(Observed(&event.value), self.cr.kind());
+            topics.iter().any(|topic| interest.topics.contains(topic))
         };
         let kind = self.sandbox.store().event_kind();
         let mut events = self.list(&kind, &Observed::reads(), is_heard)?;
@@ -133,10 +133,12 @@ impl World for View<'_> {
         Ok(events)
     }
 
-    fn is_shared(&self, unique_key: &str) -> bool {
+    fn rivals(&self, unique_key: &str) -> Vec<Arc<Object>> {
         let is_other = |one: &Stored| one.uid() != &*self.cr.uid && watches(self.operator, &one.value);
-        let others = self.list(self.cr.kind(), &self.operator.primary.reads, is_other).unwrap_or_default();
-        others.iter().flat_map(|other| self.operator.unique_keys(other)).any(|key| key == unique_key)
+        let mut others =
+            self.list(self.cr.kind(), &self.operator.primary.reads, is_other).unwrap_or_default();
+        others.retain(|other| self.operator.unique_keys(other).iter().any(|key| key == unique_key));
+        others
     }
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {

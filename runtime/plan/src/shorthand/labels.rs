@@ -1,14 +1,10 @@
 //! The labels that tie Pods to their workload, and Services to Pods.
 
-use std::collections::BTreeMap;
-
 use orkestra_katalog::shorthand::Shorthand;
 use sha2::{Digest, Sha256};
 
-use super::{Entry, Scope};
+use super::{Entry, Labels, Scope};
 use crate::marks::{MANAGED, OWNER_NAME, SERVING, WORKLOAD};
-
-type Labels = BTreeMap<String, String>;
 
 const MAX_LABEL_VALUE: usize = 63;
 const HASH_BYTES: usize = 5;

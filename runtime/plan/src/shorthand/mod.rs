@@ -11,6 +11,7 @@ mod names;
 mod network;
 mod policy;
 mod profiles;
+mod selection;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ mod workload;
 pub use labels::label_value;
 pub use names::default_name;
 pub use profiles::{profile_fields, profile_names};
+pub(crate) use selection::{Labels, Selecting, Survey, Tie, Ties, Workload, pod_labels_path};
 
 use std::collections::BTreeMap;
 

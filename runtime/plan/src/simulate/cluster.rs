@@ -166,7 +166,7 @@ impl<'a> Cluster<'a> {
     /// How many Events the operator's subscriptions match.
     fn heard(&self, operator: &Operator, cr: &Place) -> usize {
         let is_heard = |event: &&Value| {
-            operator.subscriptions.iter().any(|one| one.topic(Observed(event), &cr.kind).is_some())
+            operator.subscriptions.iter().any(|one| !one.topics(Observed(event), &cr.kind).is_empty())
         };
         if operator.subscriptions.is_empty() {
             0

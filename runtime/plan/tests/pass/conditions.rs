@@ -192,11 +192,12 @@ fn validation_is_stricter_about_missing_values_and_numbers() {
 }
 
 #[test]
-fn unique_fails_only_for_a_value_that_another_cr_has() {
+fn unique_fails_only_for_a_value_that_another_cr_had_first() {
     for (field, crowded, expected) in [("name", false, true), ("name", true, false), ("absent", true, true)] {
         let operator = operator(&guarded(&format!("when: [{{field: spec.{field}, operator: unique}}]")));
-        let mut world = Values::new(&operator, spec());
+        let mut world = Values::new(&operator, json!({}));
         world.put("other", if crowded { spec() } else { json!({"name": "another"}) });
+        world.put("w", spec());
         world.pass();
         assert_eq!(!world.get("ConfigMap", "c").is_null(), expected, "{field} {crowded}");
     }

@@ -29,7 +29,7 @@ blocks! {
         pub reporting_controller: Option<Text>,
         /// The instance of that controller.
         pub reporting_instance: Option<Text>,
-        /// The Event's namespace.
+        /// The Event's namespace, or `*` for all. Without it, a namespaced CR sees only its own.
         pub namespace: Option<Text>,
         /// The object that the Event is about.
         pub regarding: ObjectFilter,

@@ -1,4 +1,4 @@
-//! Go's comparisons, which never convert between types, except a number that a library function gave.
+//! Go's comparisons, which convert only a number that a library function gave, and `"true"` and `"false"`.
 
 use std::cmp::Ordering;
 
@@ -10,11 +10,17 @@ use crate::{
     value::{Numeric, describe},
 };
 
-/// A missing value equals only another missing value.
+/// A missing value equals only another missing value. A boolean equals its text, which is how a label or
+/// a status field holds it.
 pub(super) fn equal(left: &Held, right: &Held) -> Result<bool, Fault> {
     match (&**left, &**right) {
         (Value::Null, other) | (other, Value::Null) => Ok(other.is_null()),
         (Value::Bool(left), Value::Bool(right)) => Ok(left == right),
+        (Value::Bool(flag), Value::String(text)) | (Value::String(text), Value::Bool(flag))
+            if let Ok(written) = text.parse::<bool>() =>
+        {
+            Ok(*flag == written)
+        }
         _ => order(left, right).map(Ordering::is_eq),
     }
 }

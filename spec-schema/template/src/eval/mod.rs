@@ -18,20 +18,29 @@ use crate::{
     value::{as_integer, describe, is_truthy, sorted, to_text},
 };
 
-/// The text, and the steps that it took.
+/// What a render has printed.
+pub(crate) struct Printed {
+    pub text: String,
+    /// The list or map that is all of the text, white space aside.
+    pub collection: Option<Value>,
+}
+
+/// What is printed, and the steps that it took.
 pub(crate) fn render(
     template: &Template,
     data: &Value,
     functions: &dyn Functions,
     arguments: &[Cow<'_, Value>],
-) -> (Result<String, Error>, usize) {
+) -> (Result<Printed, Error>, usize) {
     let mut machine = Machine::new(template, data, functions);
     for (variable, argument) in machine.variables.iter_mut().skip(1).zip(arguments) {
         *variable = Held::Borrowed(argument);
     }
     let ended = machine.nodes(&template.document().main.nodes, &Held::Borrowed(data));
     let steps = machine.budget.steps_taken();
-    (ended.map(|_| machine.out), steps)
+    let first = machine.first.filter(|(_, end)| machine.out[*end..].trim().is_empty());
+    let collection = first.map(|(value, _)| value.into_value());
+    (ended.map(|_| Printed { text: machine.out, collection }), steps)
 }
 
 /// The value of one pipeline of the main body.
@@ -53,6 +62,10 @@ struct Machine<'a> {
     /// The slots of the tree that is running.
     variables: Vec<Held<'a>>,
     out: String,
+    /// The list or map that the output starts with, and where its text ends.
+    first: Option<(Held<'a>, usize)>,
+    /// How many loops are running. What they print is text, however many elements they have.
+    loops: usize,
     budget: Budget,
     depth: usize,
 }
@@ -68,7 +81,16 @@ enum Flow {
 impl<'a> Machine<'a> {
     fn new(template: &'a Template, data: &'a Value, functions: &'a dyn Functions) -> Self {
         let variables = frame(template.document().main.slots, Held::Borrowed(data));
-        Self { template, functions, variables, out: String::new(), budget: Budget::new(), depth: 0 }
+        Self {
+            template,
+            functions,
+            variables,
+            out: String::new(),
+            first: None,
+            loops: 0,
+            budget: Budget::new(),
+            depth: 0,
+        }
     }
 
     fn step(&mut self, span: &Span) -> Result<(), Error> {
@@ -122,7 +144,13 @@ impl<'a> Machine<'a> {
     fn action(&mut self, pipeline: &'a Pipeline, dot: &Held<'a>) -> Result<Flow, Error> {
         let value = self.pipeline(pipeline, dot)?;
         if pipeline.variables.is_empty() {
+            let is_first =
+                (value.is_array() || value.is_object()) && self.loops == 0 && self.out.trim_end().is_empty();
             self.write(&to_text(&value), &pipeline.span)?;
+            if is_first {
+                self.budget.admit(&value).map_err(|fault| fault.at(&pipeline.span))?;
+                self.first = Some((value, self.out.len()));
+            }
         }
         Ok(Flow::Done)
     }
@@ -149,7 +177,10 @@ impl<'a> Machine<'a> {
             for (slot, value) in pipeline.variables.iter().rev().zip([element.clone(), key]) {
                 self.variables[*slot] = value;
             }
-            if self.body(body, &element, &pipeline.span)? == Flow::Break {
+            self.loops += 1;
+            let flow = self.body(body, &element, &pipeline.span)?;
+            self.loops -= 1;
+            if flow == Flow::Break {
                 break;
             }
         }

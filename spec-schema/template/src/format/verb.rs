@@ -120,6 +120,7 @@ impl Writer<'_> {
 
     fn scalar(&mut self, value: &Value, verb: char, spec: Spec) -> Result<(), Fault> {
         let text = match value {
+            Value::Bool(flag) if matches!(verb, 's' | 'q') => string(&flag.to_string(), verb, spec),
             Value::Bool(flag) => matches!(verb, 't' | 'v').then(|| flag.to_string()),
             Value::String(text) => {
                 if matches!(verb, 'q' | 'x' | 'X') || spec.go_syntax {

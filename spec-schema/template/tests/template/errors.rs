@@ -63,6 +63,7 @@ fn render_errors() {
         ("{{ .spec.ports.name }}", ".name", "of a list", "range"),
         ("{{ gt 3 2.5 }}", "gt 3 2.5", "gt: cannot compare an integer with a float", "2.0"),
         ("{{ eq 3 `3` }}", "eq 3 `3`", "an integer with a string", "same type"),
+        ("{{ eq true `yes` }}", "eq true `yes`", "a boolean with a string", "same type"),
         ("{{ lt true false }}", "lt true false", "a boolean with a boolean", "equal"),
         ("{{ not 1 2 }}", "not 1 2", "not: takes 1 argument, but got 2", "parentheses"),
         ("{{ len .a }}", "len .a", "length of a missing value", "`with`"),

@@ -11,9 +11,18 @@ use crate::compile::suggest;
 use crate::json;
 use crate::schema::{Schema, Shape};
 
-/// What is wrong with `eq`, `lt` and the like, which never convert.
+/// What is wrong with `eq`, `lt` and the like, which convert only `"true"` and `"false"`.
 pub(super) fn compare(builtin: Builtin, left: &Ty, right: &Ty) -> Option<Diagnostic> {
     let (left, right) = (left.known()?, right.known()?);
+    let spells_boolean = |one: &Known, other: &Known| {
+        one.schema.shape == Shape::Boolean
+            && other.literal.as_ref().is_some_and(|text| text == "true" || text == "false")
+    };
+    if matches!(builtin, Builtin::Eq | Builtin::Ne)
+        && (spells_boolean(left, right) || spells_boolean(right, left))
+    {
+        return None;
+    }
     let is_float = |known: &Known| known.literal.as_ref().is_some_and(serde_json::Value::is_f64);
     let help = [(left, right), (right, left)].into_iter().find_map(|(one, other)| {
         Some(match (&one.schema.shape, &other.schema.shape) {

@@ -115,7 +115,7 @@ impl<'a> Context<'a> {
     fn cross(&self, kind: Option<&KindName>) -> Ty {
         let texts = plain(Shape::Object { fields: Default::default(), others: Some(plain(Shape::String)) });
         let added = [
-            ("found", true_or_false()),
+            ("found", plain(Shape::Boolean)),
             ("name", plain(Shape::String)),
             ("namespace", plain(Shape::String)),
             ("labels", texts.clone()),
@@ -166,10 +166,6 @@ fn slot<'s>(mut schema: &'s mut Arc<Schema>, top: &str, path: &[String]) -> &'s 
     schema
 }
 
-fn true_or_false() -> Arc<Schema> {
-    Arc::new(Schema { one_of: vec!["true".into(), "false".into()], ..Schema::from(Shape::String) })
-}
-
 fn event() -> Ty {
     let keys = ["apiVersion", "kind", "name", "namespace", "uid", "resourceVersion", "fieldPath"];
     let reference = plain(object(keys.map(|key| (key, plain(Shape::String))), false));
@@ -185,6 +181,6 @@ fn event() -> Ty {
 /// The keys of a reply stand beside these, so no key is ruled out.
 fn call() -> Ty {
     let texts = ["status", "body", "error", "calledAt"].map(|key| (key, plain(Shape::String)));
-    let others = [("called", true_or_false()), ("statusCode", plain(Shape::Integer))];
+    let others = [("called", plain(Shape::Boolean)), ("statusCode", plain(Shape::Integer))];
     Ty::of(object(texts.into_iter().chain(others), true), "")
 }

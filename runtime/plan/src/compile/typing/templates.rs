@@ -8,7 +8,7 @@ use orkestra_template::Template;
 use orkestra_template::ast::{Choice, Expr, ExprKind, Loop, Node, Pipeline, Tree};
 
 use super::calls::Argument;
-use super::ty::Ty;
+use super::ty::{Ty, is_scalar};
 use super::{Checker, finding};
 use crate::schema::Shape;
 
@@ -27,6 +27,8 @@ pub(super) struct Walk<'a> {
     invoked: Vec<(&'a str, Ty)>,
     /// What the last action printed.
     printed: Ty,
+    /// Whether a list or a map may be all that the template prints.
+    may_give_collection: bool,
     findings: Vec<(Range<usize>, Diagnostic)>,
 }
 
@@ -42,11 +44,15 @@ impl Checker<'_> {
             assigned: HashSet::new(),
             invoked: Vec::new(),
             printed: Ty::Unknown,
+            may_give_collection: false,
             findings: Vec::new(),
         };
         walk.tree(&document.main, &self.root());
-        let ty =
-            if template.is_single_action() { walk.printed.clone() } else { Ty::of(Shape::String, source) };
+        let ty = match template.is_single_action() {
+            true => walk.printed.clone(),
+            false if walk.may_give_collection && !walk.has_text(&document.main.nodes) => Ty::Unknown,
+            false => Ty::of(Shape::String, source),
+        };
         let mut visited = HashSet::new();
         while let Some((name, dot)) = walk.invoked.pop() {
             if let Some(tree) = document.definitions.get(name).filter(|_| visited.insert(name)) {
@@ -99,18 +105,43 @@ impl<'a> Walk<'a> {
     }
 
     fn nodes(&mut self, nodes: &'a [Node], dot: &Ty) {
+        let has_text = self.has_text(nodes);
         for node in nodes {
             match node {
-                Node::Action(pipeline) => self.printed = self.pipeline(pipeline, dot),
+                Node::Action(pipeline) => self.action(pipeline, dot, has_text),
                 Node::If(choice) => self.choice(choice, dot, false),
                 Node::With(choice) => self.choice(choice, dot, true),
-                Node::Range(range) => self.range(range, dot),
+                Node::Range(range) => {
+                    let before = self.may_give_collection;
+                    self.range(range, dot);
+                    self.may_give_collection = before;
+                }
                 Node::Invoke(invocation) => {
                     let argument = invocation.argument.as_ref().map(|pipeline| self.pipeline(pipeline, dot));
                     self.invoked.push((&invocation.name, argument.unwrap_or_default()));
                 }
                 Node::Text(_) | Node::Break(_) | Node::Continue(_) => {}
             }
+        }
+    }
+
+    fn has_text(&self, nodes: &[Node]) -> bool {
+        nodes.iter().any(|node| matches!(node, Node::Text(span) if !self.written(span).trim().is_empty()))
+    }
+
+    fn action(&mut self, pipeline: &'a Pipeline, dot: &Ty, is_among_text: bool) {
+        self.printed = self.pipeline(pipeline, dot);
+        if !pipeline.variables.is_empty() {
+            return;
+        }
+        self.may_give_collection |= !is_among_text && !is_scalar(self.printed.shape());
+        let holds_map = |shape: &Shape| match shape {
+            Shape::List(item) => matches!(item.shape, Shape::Object { .. }),
+            shape => matches!(shape, Shape::Object { .. }),
+        };
+        if is_among_text && holds_map(self.printed.shape()) {
+            let warning = finding("wrong-type", "among other text, this prints as `map[…]`".to_owned());
+            self.report(&pipeline.span, warning.with_help("make text of it with `toJson`"));
         }
     }
 

@@ -129,7 +129,7 @@ impl Checker<'_> {
             }
         }
         match (is_template(&field.value), &schema.shape) {
-            // Whatever goes there is printed.
+            // Any value fits there, as it is or as text.
             (true, Shape::Any | Shape::String) => {}
             (true, _) => self.computed(field.value.span, schema, &path),
             (false, _) => {

@@ -36,6 +36,7 @@ impl Books {
             events.iter().map(|(name, message)| Holding::new(name, false, name, message)).collect();
         let (cr, now) = (&self.cr, self.now);
         self.ledger.record(Occasion {
+            gated: false,
             cr,
             holding: &holding,
             eventful,

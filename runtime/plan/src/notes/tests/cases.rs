@@ -318,12 +318,12 @@ fn objects() {
         resourceExists (dict) => false
         resourceExists . => true
         resourceExists .cross.node => true
-        resourceExists (dict "found" "false" "name" "db") => false
+        resourceExists (dict "found" false "name" "db") => false
         ready .nope => false
         ready .children.secret => false
         ready (dict "apiVersion" "example.com/v1" "kind" "Website") => false
         ready (dict "apiVersion" "example.com/v1" "kind" "Other") => true
-        ready (dict "found" "false" "apiVersion" "v1" "kind" "Secret") => false
+        ready (dict "found" false "apiVersion" "v1" "kind" "Secret") => false
         isSynced .children.secret => false
         allReplicasReady .children.secret => false
         allReplicasReady (dict "kind" "Deployment" "spec" (dict "replicas" 0)) => true

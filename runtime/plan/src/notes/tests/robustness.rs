@@ -126,7 +126,7 @@ fn arbitrary_arguments_cause_no_panic_leak_or_undeclared_read() {
 #[test]
 fn a_missing_object_is_no_error() {
     for note in all().iter().filter(|note| note.parameters == ["obj"]) {
-        for missing in [json!(null), json!({"_placeholder": true, "status": {}}), json!({"found": "false"})] {
+        for missing in [json!(null), json!({"_placeholder": true, "status": {}}), json!({"found": false})] {
             let result = run(note.name, [missing]).unwrap();
             let blank = [json!(""), json!(0), json!(false), json!({})].contains(&result);
             assert!(blank || ["desiredReplicas", "hpaMinReplicas"].contains(&note.name), "{}", note.name);

@@ -1,6 +1,5 @@
 //! Renders the manifest of one child.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use base64::Engine;
@@ -8,13 +7,14 @@ use base64::prelude::BASE64_STANDARD;
 use orkestra_template::to_text;
 use serde_json::Value;
 
+use super::selection::pod_owner;
 use super::{Target, checked_place};
 use crate::drift::is_secret;
 use crate::expr::{Scope, Tree, without_quotes};
 use crate::pass::{Pass, needs_of, rendered_or};
 use crate::schema::Schema;
 use crate::steps::{Entry, Source};
-use crate::{Object, Place, Reads, World, json, marks, shorthand};
+use crate::{Object, Place, Reads, World, json, shorthand};
 
 /// How long a Job of `onDelete` stays after it has finished, for its logs.
 const CLEANUP_JOB_SECONDS: u32 = 3600;
@@ -51,6 +51,7 @@ impl<W: World> Pass<'_, W> {
                 secret,
             );
         }
+        self.tie(target, &mut manifest).map_err(blame)?;
         self.generate(entry, target, &mut manifest).map_err(blame)?;
         if entry.outlives_cr {
             manifest["spec"]["ttlSecondsAfterFinished"] = CLEANUP_JOB_SECONDS.into();
@@ -101,15 +102,7 @@ fn draft(
     let Some(form) = entry.shorthand else { return entry.body.evaluate(scope, &place.kind.schema) };
     let mut fields = entry.body.evaluate(scope, Schema::any())?;
     json::map(&mut fields).insert("name".into(), place.name.clone().into());
-    let owner_kind = format!("{}.{}", cr.type_ref().kind.to_lowercase(), cr.type_ref().group());
-    // Not the uid: a selector cannot change, and a workload may be retained and then adopted.
-    let mut pod_owner = BTreeMap::from([
-        (marks::OWNER_KIND.to_owned(), shorthand::label_value(owner_kind.trim_end_matches('.'))),
-        (marks::OWNER_NAME.to_owned(), shorthand::label_value(cr.name())),
-    ]);
-    if !cr.namespace().is_empty() && cr.namespace() != place.namespace {
-        pod_owner.insert(marks::OWNER_NAMESPACE.to_owned(), cr.namespace().to_owned());
-    }
+    let pod_owner = pod_owner(cr, place);
     let profiles = &profiles.evaluate(scope, Schema::any())?;
     shorthand::expand(form, fields, &shorthand::Scope { cr_name: cr.name(), pod_owner: &pod_owner, profiles })
         .map_err(|problem| scope.error(entry.span, &problem))

@@ -1,5 +1,6 @@
 //! The declarative reconciler: names the children, writes them in order, then prunes.
 
+mod after;
 mod body;
 mod generated;
 mod ownership;
@@ -7,6 +8,7 @@ mod prune;
 mod rejection;
 mod returned;
 mod roster;
+mod selection;
 mod sharing;
 mod siblings;
 mod sync;
@@ -21,7 +23,7 @@ pub(super) use sync::is_running_job;
 
 use super::{Changed, Failure, Halt, Pass, Progress, Verb};
 use crate::expr::Needs;
-use crate::readiness::{Readiness, readiness};
+use crate::readiness::{self, Readiness};
 use crate::steps::Entry;
 use crate::{Object, Place, Refusal, World, Write};
 
@@ -42,15 +44,12 @@ impl<'a, W: World> Pass<'a, W> {
         let family = &self.steps.family;
         let mut roster = self.roster().await;
         self.trace_roster(&roster);
+        self.find_ties(&family.entries, &roster);
         let first_view = family.read_by_entries.as_ref().map(|_| self.scope.data()["children"].clone());
         let mut standings: Vec<Vec<Standing>> = vec![Vec::new(); family.entries.len()];
         for &index in &family.order {
             let entry = &family.entries[index];
-            let awaited = entry
-                .after
-                .iter()
-                .find(|other| standings[**other].iter().any(|standing| *standing != Standing::Ready));
-            let hold = awaited.map(|other| family.entries[*other].label.as_str());
+            let hold = self.awaited(index, &standings, &roster).await;
             standings[index] = self.reconcile_entry(entry, index, hold, &mut roster).await?;
         }
         // An entry may have judged an object that another wrote later in this pass.
@@ -141,6 +140,8 @@ impl<'a, W: World> Pass<'a, W> {
                 self.trace_standing(index, target, standings.get(known), None);
             }
         }
+        let live: Vec<_> = targets.iter().filter_map(|target| roster.live(target)).collect();
+        self.find_binding_modes(live).await;
         if !entry.ready_when.is_empty() {
             self.show_children(roster, true);
         }
@@ -179,8 +180,7 @@ impl<'a, W: World> Pass<'a, W> {
     }
 
     fn standing_by_kind(&self, child: &Object) -> Standing {
-        let operated = self.world.operates(&child.type_ref().api_version, &child.type_ref().kind);
-        match readiness(&child.value(), operated) {
+        match readiness::in_cluster(&child.value(), &self.scope) {
             Readiness::Ready => Standing::Ready,
             Readiness::Waiting(why) => Standing::Unready(format!("{child} is not ready: {why}")),
             Readiness::Failed(why) => Standing::Failed(format!("{child} has failed: {why}")),

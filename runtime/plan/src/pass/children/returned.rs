@@ -35,6 +35,7 @@ impl<W: World> Pass<'_, W> {
         };
         let given: Vec<_> = roster.owned.values().map(|child| child.uid.clone()).collect();
         let entries = self.enlist(children, span, roster, &mut standings).await?;
+        self.find_ties(&entries, roster);
         for (index, entry) in entries.iter().enumerate() {
             standings.extend(self.reconcile_entry(entry, index, None, roster).await?);
         }

@@ -153,7 +153,7 @@ impl<W: World> Pass<'_, W> {
                 Ok(patched) => created = patched,
                 // Its own controller was quicker, and knows better.
                 Err(Refusal { code: 409, .. }) => {}
-                Err(refusal) => self.notice(format!("{place} did not get its initial status: {refusal}")),
+                Err(refusal) => self.skip(format!("{place} did not get its initial status: {refusal}")),
             }
         }
         if let Some(lifetime) = self.lifetime(entry, target)? {

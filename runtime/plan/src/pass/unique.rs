@@ -1,0 +1,64 @@
+//! Finds and records which of its `unique` values a CR holds.
+
+use serde_json::Value;
+
+use super::{Halt, Pass};
+use crate::unique::{self, Contender, Records};
+use crate::{World, json, marks};
+
+impl<W: World> Pass<'_, W> {
+    /// Decides which of the CR's `unique` values another CR holds.
+    pub(super) fn find_shared_values(&mut self) {
+        if !self.operator.compares_crs() {
+            return;
+        }
+        // Rivals are compared as they are stored, without `normalize`.
+        let (stored, label) = (self.cr().value(), &self.operator.label);
+        let (mut taken, mut records) = (Vec::new(), Records::new());
+        for (index, path) in self.operator.unique_paths.iter().enumerate() {
+            let Some(key) = unique::key(index, json::get(&stored, path)) else { continue };
+            let own = Contender::new(self.cr(), label, path);
+            let rivals: Vec<_> =
+                self.world.rivals(&key).iter().map(|rival| Contender::new(rival, label, path)).collect();
+            let record = own.record(&rivals);
+            taken.extend((!record.holds).then_some(index));
+            records.insert(path.join("."), record);
+        }
+        (self.scope.taken, self.memory.rare().unique) = (taken, records);
+    }
+
+    /// Stores the records on the CR, if they have changed.
+    pub(super) async fn record_unique_values(&mut self) -> Result<(), Halt> {
+        if !self.operator.compares_crs() {
+            return Ok(());
+        }
+        let path = ["metadata", "annotations", &unique::annotation(&self.operator.label)];
+        let (stored, records) = (self.cr().value(), &self.memory.rare().unique);
+        let mut wanted = stored.clone();
+        match serde_json::to_string(records).ok().filter(|_| !records.is_empty()) {
+            Some(text) => *json::slot(&mut wanted, &path) = text.into(),
+            None => drop(json::remove(&mut wanted, &path)),
+        }
+        match self.update_cr(&stored, &wanted).await {
+            Err(Halt::Failed(failure)) => {
+                self.skip(format!("its `unique` values are not recorded: {}", failure.message));
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    /// Confirms the records in status, which the CR's author cannot write, if the schema has room.
+    pub(super) fn confirm_unique_values(&mut self, status: &mut Value) {
+        if !self.operator.compares_crs() {
+            return;
+        }
+        json::map(status).remove(marks::UNIQUE_VALUES);
+        let schema = self.status_schema().and_then(|status| status.field(marks::UNIQUE_VALUES));
+        for (path, record) in &self.memory.rare().unique {
+            if record.holds && schema.is_some_and(|schema| schema.field(path).is_some()) {
+                *json::slot(status, &[marks::UNIQUE_VALUES, path]) = record.digest.clone().into();
+            }
+        }
+    }
+}
