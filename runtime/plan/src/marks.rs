@@ -80,6 +80,8 @@ pub const OLD_FINALIZERS: [&str; 2] =
 pub const EVENT_POSITIONS: &str = "observedEvents";
 /// Status key for the latest time that was told of each event with `occurredAt`.
 pub const EMITTED_EVENTS: &str = "emittedEvents";
+/// Status key for a digest of each `unique` value that the CR holds.
+pub const UNIQUE_VALUES: &str = "uniqueValues";
 
 /// Whether a label of ours may change without a new apply of its child.
 pub(crate) fn is_unhashed(label: &str) -> bool {

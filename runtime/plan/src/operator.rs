@@ -8,14 +8,15 @@ use orkestra_katalog::model::{Dependency, Sentinel};
 use serde_json::{Value, json};
 
 use crate::access::Access;
-use crate::condition::unique_key;
 use crate::events::{Observed, Subscription, Trigger};
 use crate::expr::{Definitions, Scope};
 use crate::notes::Host;
 use crate::record::Record;
 use crate::schema::Kind;
 use crate::steps::Steps;
-use crate::{Description, KindName, Object, Reads, Sentinels, drift, json, marks, readiness, shorthand};
+use crate::{
+    Description, KindName, Object, Reads, Sentinels, drift, json, marks, readiness, shorthand, unique,
+};
 
 /// One operator.
 #[derive(Debug)]
@@ -239,7 +240,12 @@ impl Operator {
         }
         let value = cr.value();
         let paths = self.unique_paths.iter().enumerate();
-        paths.filter_map(|(index, path)| unique_key(index, json::get(&value, path))).collect()
+        paths.filter_map(|(index, path)| unique::key(index, json::get(&value, path))).collect()
+    }
+
+    /// What decides which of several CRs holds a `unique` value.
+    pub fn unique_reads(&self) -> Reads {
+        unique::reads()
     }
 
     /// The entry's place in its file, if the program has to supply its reconciler.
@@ -346,13 +352,22 @@ impl Operator {
         event: Option<&str>,
         host: &(dyn Host + Sync),
     ) -> bool {
-        if !trigger.has_gate() {
-            return true;
-        }
+        !trigger.has_gate()
+            || self.judge(trigger, observed, event, host).unwrap_or(!trigger.gate_fails_closed)
+    }
+
+    /// Whether the conditions of a trigger's `enqueueGate` hold.
+    pub(crate) fn judge(
+        &self,
+        trigger: &Trigger,
+        observed: &Value,
+        event: Option<&str>,
+        host: &(dyn Host + Sync),
+    ) -> Result<bool, String> {
         let mut scope = Scope::new(&self.definitions, host, observed.clone());
         if let Some(name) = event {
             scope.set("events", json!({name: Observed(observed).view()}));
         }
-        trigger.gate.hold(&scope).unwrap_or(!trigger.gate_fails_closed)
+        trigger.gate.hold(&scope)
     }
 }

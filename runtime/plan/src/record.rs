@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::readiness::{Readiness, readiness};
-use crate::{json, marks};
+use crate::{json, marks, unique};
 
 const PATH: [&str; 3] = ["metadata", "annotations", marks::RECORD];
 /// All annotations of an object may take 256 kB.
@@ -32,6 +32,9 @@ pub(crate) struct Record {
     /// The other Jobs that have succeeded, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub past_jobs: Vec<String>,
+    /// Which of its `unique` values the CR holds.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub unique: unique::Records,
     /// What a later release has written.
     #[serde(flatten)]
     other: Map<String, Value>,

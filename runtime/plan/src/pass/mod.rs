@@ -2,6 +2,7 @@
 
 mod admission;
 mod approval;
+mod binding;
 mod calls;
 mod cascade;
 mod certificate;
@@ -16,8 +17,10 @@ mod on_delete;
 mod prepare;
 mod report;
 mod request;
+mod skipped;
 mod status;
 mod trace;
+mod unique;
 mod upkeep;
 
 use std::collections::HashSet;
@@ -100,6 +103,10 @@ struct Pass<'a, W> {
     cleans_up: OnceLock<bool>,
     /// Whether the finalizer and the orphan marker have been seen to.
     has_prepared_to_own: bool,
+    /// What the pass has gone on without.
+    skipped: skipped::Skipped,
+    /// What ties the Services and budgets among the children to their Pods.
+    ties: crate::shorthand::Ties,
 }
 
 /// Reconciles one CR once.
@@ -128,6 +135,8 @@ pub async fn run<W: World>(
         deferred: Vec::new(),
         cleans_up: OnceLock::new(),
         has_prepared_to_own: false,
+        skipped: Default::default(),
+        ties: Default::default(),
     };
     let ending = if pass.cr().terminating { pass.finalize().await } else { pass.converge(cause).await };
     pass.report.ending = ending.unwrap_or_else(|halt| match halt {
@@ -162,7 +171,7 @@ impl<W: World> Pass<'_, W> {
         }
         if !self.passes_gates(cause).await {
             self.trace_stored_outcome();
-            return Ok(Ending::Gated);
+            return self.end_at_gate().await;
         }
         let outcome = match prepared {
             Ok(()) => self.reconcile().await,
@@ -181,11 +190,7 @@ impl<W: World> Pass<'_, W> {
         if outcome.is_err() {
             self.account_for_unreached_calls();
         }
-        let ending = self.emit(outcome).await?;
-        if matches!(ending, Ending::Success { .. }) {
-            self.requeue();
-        }
-        Ok(ending)
+        self.emit(outcome).await
     }
 
     async fn reconcile(&mut self) -> Result<Progress, Halt> {
@@ -212,7 +217,7 @@ impl<W: World> Pass<'_, W> {
         {
             Ok(Some(wait)) => self.scope.wake_after(wait),
             Ok(None) => {}
-            Err(error) => self.notice(format!("{} is not requeued: {error}", self.cr())),
+            Err(error) => self.skip(format!("the CR is not requeued: {error}")),
         }
     }
 

@@ -95,19 +95,16 @@ impl<W: World> Pass<'_, W> {
         Ok(())
     }
 
-    /// Stores the record of the pass, if it has changed, and removes a request to retry that it has heeded.
-    pub(super) async fn save_record(&mut self) -> Result<(), Halt> {
-        const RETRY: [&str; 3] = ["metadata", "annotations", marks::RETRY];
-        let is_heeded = !json::get(self.scope.data(), &RETRY).is_null();
-        if self.record == Record::default() && !is_heeded && self.memory.rare_if_any().is_none() {
-            return Ok(());
-        }
+    /// Stores the record of the pass, if it has changed. `has_retried` removes the request to run a Job again.
+    pub(super) async fn save_record(&mut self, has_retried: bool) -> Result<(), Halt> {
         let stored = self.cr().value();
         let mut wanted = stored.clone();
         if Record::read(&stored, &self.operator.name).ok().as_ref() != Some(&self.record) {
             self.record.write(&mut wanted, &self.operator.name);
         }
-        json::remove(&mut wanted, &RETRY);
+        if has_retried {
+            json::remove(&mut wanted, &["metadata", "annotations", marks::RETRY]);
+        }
         self.update_cr(&stored, &wanted).await?;
         self.remember_record();
         Ok(())

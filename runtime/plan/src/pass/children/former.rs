@@ -35,7 +35,7 @@ impl<W: World> Pass<'_, W> {
                     roster.unread.push(item.to_owned());
                     if refusal.code == 403 {
                         let how = self.operator.how_to_approve(self.kind);
-                        self.notice(format!("{}: {message}; to do without, {how}", self.cr()));
+                        self.skip(format!("{message}; to leave them, {how}"));
                     } else {
                         errors.push(Standing::Error(message));
                     }

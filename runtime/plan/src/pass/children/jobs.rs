@@ -9,7 +9,7 @@ use super::{Roster, Standing, Target};
 use crate::pass::{Halt, Pass, Verb};
 use crate::record::Run;
 use crate::steps::Entry;
-use crate::{Object, Place, Reads, World, json, marks, schema};
+use crate::{Object, Place, Propagation, Reads, World, json, marks, schema};
 
 /// A Job of `onDelete` may have the name of an ordinary one.
 const ON_DELETE: &str = "onDelete:";
@@ -19,8 +19,7 @@ const WITHHELD_TTL: [&str; 3] = ["metadata", "annotations", marks::TTL];
 impl<W: World> Pass<'_, W> {
     /// Brings the record of this pass up to date with the Jobs that exist and those that have gone.
     pub(super) fn review_jobs(&mut self, roster: &mut Roster) {
-        let can_read_jobs = roster.kinds.iter().flatten().any(|kind| kind.is_job());
-        if !can_read_jobs {
+        if !roster.can_read_jobs() {
             return;
         }
         let deleted = self.world.take_deleted_jobs();
@@ -43,7 +42,7 @@ impl<W: World> Pass<'_, W> {
                 self.record.jobs.insert(key.clone(), run.clone());
             }
         }
-        let retried = json::text(self.scope.data(), &["metadata", "annotations", marks::RETRY]).to_owned();
+        let retried = self.retried_job().to_owned();
         let has = |jobs: &[(String, Run)], key: &str| jobs.iter().any(|(own, _)| own == key);
         roster.removed_jobs.clear();
         for (key, run) in std::mem::take(&mut self.record.jobs) {
@@ -93,8 +92,19 @@ impl<W: World> Pass<'_, W> {
 
     /// Stores how far the Jobs have got, and only then lets the TTL remove those that have finished.
     pub(in crate::pass) async fn record_jobs(&mut self, roster: &mut Roster) -> Result<(), Halt> {
+        if !roster.can_read_jobs() {
+            return Ok(());
+        }
+        let retried = self.retried_job().to_owned();
+        let has_failed =
+            |job: &Object| job.kind().is_job() && matches!(Run::of(&job.value()), Run::Failed { .. });
+        let failed = roster.owned.iter().find(|(_, job)| job.name() == retried && has_failed(job));
+        if let Some((id, job)) = failed.map(|(id, job)| (id.clone(), job.clone())) {
+            roster.update(&id, self.delete(&job, Propagation::Background).await?);
+            self.report.again = true;
+        }
         self.review_jobs(roster);
-        match self.save_record().await {
+        match self.save_record(!retried.is_empty()).await {
             Err(Halt::Failed(failure)) => {
                 self.defer(Standing::Error(format!(
                     "cannot record which Jobs have run: {}",
@@ -142,6 +152,11 @@ impl<W: World> Pass<'_, W> {
         }
     }
 
+    /// The name of the Job that a person wants to be run again, or nothing.
+    fn retried_job(&self) -> &str {
+        json::text(self.scope.data(), &["metadata", "annotations", marks::RETRY])
+    }
+
     fn key_of(&self, job: &Object) -> String {
         self.key(&Place::of(job), self.steps.on_delete.has_made(job))
     }
@@ -156,6 +171,12 @@ impl<W: World> Pass<'_, W> {
         let key = key.strip_prefix(ON_DELETE).unwrap_or(key);
         let (namespace, name) = key.split_once('/').unwrap_or((self.cr().namespace(), key));
         super::checked_place(&schema::built_in_named("Job")?, namespace, name).ok()
+    }
+}
+
+impl Roster {
+    fn can_read_jobs(&self) -> bool {
+        self.kinds.iter().flatten().any(|kind| kind.is_job())
     }
 }
 

@@ -38,6 +38,7 @@ impl<W: World> Pass<'_, W> {
         let entries = self.enlist(children, span, roster, &mut standings).await?;
         // Its list is not whole while it waits, or a kind is missing.
         let may_prune = standings.is_empty();
+        self.find_ties(&entries, roster);
         for (index, entry) in entries.iter().enumerate() {
             standings.extend(self.reconcile_entry(entry, index, None, roster).await?);
         }
