@@ -133,6 +133,18 @@ impl World for Rehearsal<'_> {
         Ok(Some(Children { kind, objects }))
     }
 
+    async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, Refusal> {
+        self.live.cascade_objects().await
+    }
+
+    fn take_deleted_jobs(&self) -> Option<Vec<Arc<Object>>> {
+        Some(Vec::new())
+    }
+
+    async fn managed_fields(&self, place: &Place) -> Result<Vec<Value>, Refusal> {
+        self.live.managed_fields(place).await
+    }
+
     fn child_of_another(&self, place: &Place) -> Option<Arc<Object>> {
         self.edited(place).unwrap_or_else(|| self.live.child_of_another(place))
     }

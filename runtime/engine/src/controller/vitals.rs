@@ -14,7 +14,7 @@ const DURATIONS_KEPT: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct Vitals {
-    started: Option<Timestamp>,
+    pub started: Option<Timestamp>,
     /// Why its kind cannot be found.
     pub obstacle: Option<String>,
     pub health: OperatorHealth,

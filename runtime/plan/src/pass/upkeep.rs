@@ -142,7 +142,9 @@ impl<W: World> Pass<'_, W> {
     /// Adds our finalizers to the CR's, or takes them out.
     pub(super) fn set_finalizers(&mut self, cr: &mut Value, present: bool) {
         let own = self.operator.finalizer(self.kind);
-        self.record.finalizer = present.then(|| Holder { shard: self.world.shard().map(str::to_owned) });
+        // What only looks at a pass has no shard, and must not find one to be a difference.
+        let shard = self.world.shard().map(str::to_owned).or_else(|| self.record.finalizer.take()?.shard);
+        self.record.finalizer = present.then_some(Holder { shard });
         self.record.write(cr, &self.operator.name);
         let ours =
             || [own.as_str()].into_iter().chain(self.steps.upkeep.finalizers.iter().map(String::as_str));
