@@ -66,6 +66,27 @@ tests:
             exp_annotations:
               summary: The operator app fails on 2 of its CRs.
               description: Their status.lastError and their Events give the cause.
+  - name: a short count is quiet, and deletions that go on waiting are not, until they are approved
+    interval: 1m
+    input_series:
+      - series: 'controller_held_deletion_resources{job="orkestra", instance="a", operator="app"}'
+        values: 3x2 0x6 200x9 0x5
+      - series: 'controller_held_deletion_resources{job="orkestra", instance="b", operator="app"}'
+        values: 0x25
+    alert_rule_test:
+      - {eval_time: 2m, alertname: OrkestraDeletionsHeld, exp_alerts: []}
+      - {eval_time: 13m, alertname: OrkestraDeletionsHeld, exp_alerts: []}
+      - eval_time: 16m
+        alertname: OrkestraDeletionsHeld
+        exp_alerts:
+          - exp_labels: {severity: warning, operator: app}
+            exp_annotations:
+              summary: The operator app holds deletions for 200 of its CRs.
+              description: >-
+                A changed Katalog would delete or replace their objects. If that is a mistake, undo the change.
+                Otherwise approve it as their Ready condition and /katalog/app say.
+                If the count is not finished, that route also names the CRs that it waits for.
+      - {eval_time: 21m, alertname: OrkestraDeletionsHeld, exp_alerts: []}
   - name: a stuck queue
     interval: 1m
     input_series:

@@ -23,6 +23,16 @@ groups:
         annotations:
           summary: The operator {{ $labels.operator }} fails on {{ $value }} of its CRs.
           description: Their status.lastError and their Events give the cause.
+      - alert: OrkestraDeletionsHeld
+        expr: max by (namespace, crd, operator) (controller_held_deletion_resources{job="orkestra"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The operator {{ $labels.operator }} holds deletions for {{ $value }} of its CRs.
+          description: >-
+            A changed Katalog would delete or replace their objects. If that is a mistake, undo the change.
+            Otherwise approve it as their Ready condition and /katalog/{{ $labels.operator }} say.
+            If the count is not finished, that route also names the CRs that it waits for.
       - alert: OrkestraQueueStuck
         expr: max by (namespace, crd, operator) (controller_stalled{job="orkestra"}) == 1
         for: 5m

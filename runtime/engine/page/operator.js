@@ -4,6 +4,7 @@
 /** @import { Listing, Operator, Overview, Pass } from "./types.js" */
 import { ask } from "./api.js";
 import { h } from "./dom.js";
+import { heldNotice } from "./held.js";
 import { STATES, badge, counted, crRow, heading, list, number, panel, standing, total } from "./parts.js";
 import { passList } from "./passes.js";
 import { toOperator } from "./route.js";
@@ -118,6 +119,7 @@ export async function operatorView(overview, operator, filter) {
       badge(standing(operator, overview)),
       h("span.quiet", {}, group ? `${kind}.${group}` : kind),
     ),
+    heldNotice(operator, false),
     figures(operator),
     h(
       "div.columns",

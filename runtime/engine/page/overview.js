@@ -4,6 +4,7 @@
 import { ask } from "./api.js";
 import { h } from "./dom.js";
 import { graph } from "./graph.js";
+import { heldNotice } from "./held.js";
 import { counted, crRow, heading, list, number, panel, total } from "./parts.js";
 import { passList } from "./passes.js";
 import { toOperator } from "./route.js";
@@ -42,6 +43,7 @@ export async function overviewView(overview, room) {
       h("span.quiet", {}, `${counted(operators.length, "operator")}, ${counted(crs, "CR")}`),
       verdict,
     ),
+    ...operators.map((operator) => heldNotice(operator, true)),
     operators.length > 0
       ? graph(overview, room)
       : h("p.notice.neutral", {}, "The endpoints of every entry are turned off."),

@@ -3,6 +3,16 @@
 export type State = "failing" | "waiting" | "gated" | "pending" | "ready";
 export type Counts = Partial<Record<State, number>>;
 
+export interface HeldDeletions {
+  counted: boolean;
+  crCount: number;
+  objectCount: number;
+  crs: { cr: string; objectCount: number; objects: string[] }[];
+  uncountedCrCount: number;
+  uncountedCrs: string[];
+  howToApprove: string;
+}
+
 export interface Operator {
   name: string;
   label: string;
@@ -12,6 +22,7 @@ export interface Operator {
   children: string[];
   counts: Counts;
   obstacles: string[];
+  heldDeletions: HeldDeletions | null;
   /** Null if the entry's `endpoints` turn it off. */
   health: { state: string; totalReconciles: number; consecutiveFails: number } | null;
   metrics: { queueDepth: number; workers: number; errorRatePercent: number; reconcileDurationP95Ms: number };

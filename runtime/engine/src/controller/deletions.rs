@@ -6,10 +6,14 @@ use std::sync::Arc;
 
 use orkestra_plan::pass::Deletions;
 use orkestra_plan::{Count, Object, Uid};
+use serde::Serialize;
 
 use super::Controller;
 use super::papers::Wake;
 use super::spur::Spur;
+
+const CRS_LISTED: usize = 20;
+const OBJECTS_LISTED: usize = 10;
 
 #[derive(Default)]
 pub struct Tally {
@@ -23,17 +27,38 @@ pub struct Tally {
     is_many: bool,
 }
 
-/// What waits for approval.
+/// What waits for approval. The numbers are whole, and the lists are cut short.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct HeldDeletions {
-    /// Whether the CRs are known to be many.
-    pub is_counted: bool,
-    /// The key of each CR, and what it would delete.
-    pub crs: Vec<(Arc<str>, Vec<String>)>,
+    /// Whether the CRs are known to be many. Until then, the deletions wait for the count.
+    counted: bool,
+    cr_count: usize,
+    object_count: usize,
+    crs: Vec<HeldCr>,
+    /// The CRs that no pass has decided on.
+    uncounted_cr_count: usize,
+    uncounted_crs: Vec<Arc<str>>,
+    how_to_approve: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct HeldCr {
+    cr: Arc<str>,
+    object_count: usize,
+    /// Each such as `delete Service a/b`.
+    objects: Vec<String>,
 }
 
 impl Tally {
     pub fn of(crs: impl IntoIterator<Item = Uid>) -> Self {
         Self { unknown: crs.into_iter().collect(), ..Self::default() }
+    }
+
+    /// A CR whose pass is still under way has yet to say what it would delete.
+    fn held(&self) -> impl Iterator<Item = &(Arc<str>, Vec<String>)> {
+        self.waiting.values().filter(|(_, what)| !what.is_empty())
     }
 
     fn count(&self) -> Count {
@@ -79,11 +104,41 @@ impl Controller {
         self.recount(|tally| tally.record(&cr.uid, cr.key(), deletions));
     }
 
-    pub fn held_deletions(&self) -> HeldDeletions {
+    /// How many CRs have deletions that wait, for approval or for the count.
+    pub fn held_cr_count(&self) -> usize {
+        self.deletions.lock().held().count()
+    }
+
+    /// None unless something waits.
+    pub fn held_deletions(&self) -> Option<HeldDeletions> {
+        let how_to_approve = self.operator.how_to_approve(&self.primary.kind());
         let tally = self.deletions.lock();
-        let mut crs: Vec<_> = tally.waiting.values().filter(|(_, what)| !what.is_empty()).cloned().collect();
-        crs.sort();
-        HeldDeletions { is_counted: tally.is_many, crs }
+        let mut all: Vec<_> = tally.held().collect();
+        if all.is_empty() {
+            return None;
+        }
+        all.sort_unstable_by_key(|(key, _)| key);
+        let listed = all.iter().take(CRS_LISTED).map(|(key, what)| HeldCr {
+            cr: key.clone(),
+            object_count: what.len(),
+            objects: what.iter().take(OBJECTS_LISTED).cloned().collect(),
+        });
+        let mut held = HeldDeletions {
+            counted: tally.is_many,
+            cr_count: all.len(),
+            object_count: all.iter().map(|(_, what)| what.len()).sum(),
+            crs: listed.collect(),
+            uncounted_cr_count: tally.unknown.len(),
+            uncounted_crs: Vec::new(),
+            how_to_approve,
+        };
+        let unknown: Vec<_> = tally.unknown.iter().cloned().collect();
+        // The desk has a lock of its own.
+        drop(tally);
+        held.uncounted_crs.extend(unknown.iter().filter_map(|uid| Some(self.desk.cr(uid)?.key().clone())));
+        held.uncounted_crs.sort_unstable();
+        held.uncounted_crs.truncate(CRS_LISTED);
+        Some(held)
     }
 
     /// Changes the tally, and wakes the CRs that wait if that changes the answer.

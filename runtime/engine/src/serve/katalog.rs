@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Problem, Process};
-use crate::controller::{Controller, Load, Verdict};
+use crate::controller::{Controller, HeldDeletions, Load, Verdict};
 use crate::engine::Shared;
 
 const PAGE_SIZE: usize = 500;
@@ -239,11 +239,17 @@ impl Named {
         self.controller().map_or_else(unstarted, |controller| controller.figures())
     }
 
+    pub fn held_deletions(&self) -> Option<HeldDeletions> {
+        self.controller().ok()?.held_deletions()
+    }
+
     fn info(&self) -> Value {
         let Figures { metrics, health } = self.figures();
         let mut info = self.settings();
         info["health"] = if self.operator.description.serves_health { health } else { Value::Null };
         info["metrics"] = metrics;
+        info["revision"] = self.operator.revision().into();
+        info["heldDeletions"] = json!(self.held_deletions());
         info
     }
 

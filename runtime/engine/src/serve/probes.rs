@@ -82,6 +82,11 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
             ("controller_resource_count", "CRs.", load.crs as f64),
             ("controller_failing_resource_count", "CRs whose last pass failed.", failing as f64),
             ("controller_degraded", "Whether failing CRs degrade the operator.", is_degraded.into()),
+            (
+                "controller_held_deletion_resources",
+                "CRs from which a changed Katalog would delete something that is held.",
+                controller.held_cr_count() as f64,
+            ),
             ("controller_queue_depth", "CRs that wait for a worker.", load.queued as f64),
             ("controller_workers_active", "Workers that are in a pass.", load.busy as f64),
             ("controller_stalled", "Whether every worker has stalled.", controller.is_stalled().into()),

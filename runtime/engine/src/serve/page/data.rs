@@ -95,6 +95,7 @@ fn operator(named: &Named, node: &Node) -> Value {
         "children": node.children,
         "counts": counts,
         "obstacles": named.shared.obstacles_of(&node.name),
+        "heldDeletions": named.held_deletions(),
         "health": named.operator.description.serves_health.then_some(health),
         "metrics": metrics,
         "busy": controller.map_or(0, |controller| controller.load().busy),

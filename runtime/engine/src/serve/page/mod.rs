@@ -18,7 +18,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 /// Where the page is even if the program has its own at `/`.
 pub const PATH: &str = "/operators";
 
-const FILES: [(&str, &str); 16] = [
+const FILES: [(&str, &str); 17] = [
     ("/_page/api.js", include_str!("../../../page/api.js")),
     ("/_page/base.css", include_str!("../../../page/base.css")),
     ("/_page/cr.js", include_str!("../../../page/cr.js")),
@@ -26,6 +26,7 @@ const FILES: [(&str, &str); 16] = [
     ("/_page/explain.js", include_str!("../../../page/explain.js")),
     ("/_page/graph.css", include_str!("../../../page/graph.css")),
     ("/_page/graph.js", include_str!("../../../page/graph.js")),
+    ("/_page/held.js", include_str!("../../../page/held.js")),
     ("/_page/icon.svg", include_str!("../../../page/icon.svg")),
     ("/_page/layout.js", include_str!("../../../page/layout.js")),
     ("/_page/main.js", include_str!("../../../page/main.js")),
