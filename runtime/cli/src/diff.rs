@@ -3,9 +3,10 @@
 use std::process::ExitCode;
 
 use clap::Args;
-use orkestra::internal::inspect::{self, CrDiff, Diff};
+use orkestra::internal::inspect::{self, Approval, CrDiff, Diff};
 use orkestra::internal::terminal::{self, count};
 use orkestra::internal::{self, Files, Target, katalogs};
+use orkestra_plan::Count;
 use orkestra_plan::explain::{Action, Difference, State, printable};
 use serde_json::Value;
 use similar::TextDiff;
@@ -42,6 +43,7 @@ fn show(arguments: &Arguments) -> Result<ExitCode, String> {
         print(&section(cr)?);
     }
     print(&diff.notes.iter().map(|note| format!("note: {note}\n")).collect::<String>());
+    diff.approvals.iter().for_each(|approval| print(&warning(approval)));
     print(&summary(&diff));
     if !diff.errors.is_empty() {
         let errors: Vec<_> = diff.errors.iter().map(|error| printable(error)).collect();
@@ -93,6 +95,21 @@ fn unified(Difference { object, action, before, after }: &Difference) -> Result<
     let hunks = TextDiff::from_lines(&before, &after).unified_diff().to_string();
     let action = format!("{action:?}").to_lowercase();
     Ok(format!("--- {object} (live)\n+++ {object} ({action})\n{hunks}"))
+}
+
+fn warning(Approval { operator, held, uncounted, how }: &Approval) -> String {
+    let limit = Count::LIMIT;
+    let fate = match uncounted {
+        None => format!("That would be held, because the change deletes from more than {limit} CRs."),
+        Some(uncounted) => format!(
+            "That may be held, because {} cannot be counted, and the total may be more than {limit}.",
+            count(*uncounted, "other CR")
+        ),
+    };
+    format!(
+        "warning: {operator} would delete or replace objects of {}. {fate}\nhelp: to approve, {how}\n",
+        count(*held, "CR")
+    )
 }
 
 fn summary(diff: &Diff) -> String {

@@ -91,6 +91,6 @@ pub mod internal {
 
     /// Passes that write nothing.
     pub mod inspect {
-        pub use crate::inspect::{CrDiff, Diff, diff, explain};
+        pub use crate::inspect::{Approval, CrDiff, Diff, diff, explain};
     }
 }

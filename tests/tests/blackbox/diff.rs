@@ -36,7 +36,7 @@ pub fn assert_shows(t: &Test<'_>, output: &Output, code: i32, texts: &[&str]) {
     }
 }
 
-fn diff(t: &Test<'_>, katalog: &str, more: &[&str]) -> Output {
+pub fn diff(t: &Test<'_>, katalog: &str, more: &[&str]) -> Output {
     t.write("next.yaml", katalog);
     inspect_as(t, true, &[&["diff", "next.yaml", "-n", "$NS"], more].concat())
 }
@@ -52,7 +52,7 @@ emit: {status: {fields: [{path: image, value: IMAGE}]}}";
 }
 
 /// Runs a Katalog until these Widgets have a status.
-fn settle(t: &Test<'_>, katalog: &str, names: &[&str]) {
+pub fn settle(t: &Test<'_>, katalog: &str, names: &[&str]) {
     let mut run = t.run(katalog);
     for name in names {
         t.cr("Widget", name, json!({}));

@@ -1,6 +1,7 @@
 //! Black-box tests: the program against a real API server, a module for each behaviour.
 
 mod admission;
+mod approval_shown;
 mod chaining;
 mod chart;
 mod child_order;

@@ -15,7 +15,7 @@ fn panel(title: &str) -> String {
 }
 
 #[track_caller]
-fn assert_fits(browser: &Browser) {
+pub fn assert_fits(browser: &Browser) {
     assert_eq!(
         browser.eval("document.documentElement.scrollWidth <= innerWidth"),
         true,

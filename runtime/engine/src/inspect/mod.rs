@@ -1,6 +1,7 @@
 //! Runs passes against a live cluster without writing to it, for `diff` and `explain`. Lists stand in for
 //! the watches, and dry runs for the writes.
 
+mod approval;
 mod lists;
 mod survey;
 mod world;
@@ -16,6 +17,8 @@ use orkestra_plan::schema::Kind;
 use orkestra_plan::{Object, Operator, Place, Program, Refusal, marks};
 use parking_lot::Mutex;
 
+pub use self::approval::Approval;
+use self::approval::Tally;
 use self::lists::Lists;
 use self::survey::{Survey, selection_of};
 use self::world::Preview;
@@ -32,6 +35,8 @@ const PASSES_AT_ONCE: usize = 8;
 pub struct Diff {
     /// By operator, and then by key.
     pub crs: Vec<CrDiff>,
+    /// The operators whose deletions would be held.
+    pub approvals: Vec<Approval>,
     /// What limits the result.
     pub notes: Vec<String>,
     /// What could not be read.
@@ -66,6 +71,8 @@ struct Inspector<'a> {
     focus: Option<String>,
     /// The resources, each in a namespace, for which a dry run was refused.
     without_dry_run: Mutex<BTreeSet<(String, String)>>,
+    /// The resources in which an earlier Katalog's children could not be looked for.
+    unsearched: Mutex<BTreeSet<String>>,
 }
 
 /// Runs the pass of every CR.
@@ -89,6 +96,13 @@ pub async fn diff(program: &Program, target: &Target, calls: bool) -> Result<Dif
         diff.notes.push(format!(
             "this account may not dry-run {}, so only the fields that the Katalog sets were compared",
             Vec::from_iter(guessed).join(", ")
+        ));
+    }
+    let unsearched = Vec::from_iter(inspector.unsearched.into_inner());
+    if !unsearched.is_empty() {
+        diff.notes.push(format!(
+            "this account may not list {}, so any of them that an earlier Katalog made are not shown",
+            unsearched.join(", ")
         ));
     }
     Ok(diff)
@@ -137,6 +151,7 @@ impl<'a> Inspector<'a> {
             namespaces: Vec::new(),
             focus: None,
             without_dry_run: Mutex::default(),
+            unsearched: Mutex::default(),
         })
     }
 
@@ -211,13 +226,15 @@ impl<'a> Inspector<'a> {
             return Ok(());
         }
         let survey = self.survey(operator, kind, &crs).await?;
-        let passes = stream::iter(&crs).map(|cr| self.diff_one(operator, &survey, cr, calls));
+        let tally = Mutex::default();
+        let passes = stream::iter(&crs).map(|cr| self.diff_one(operator, &survey, cr, calls, &tally));
         for result in passes.buffered(PASSES_AT_ONCE).collect::<Vec<_>>().await {
             match result {
                 Ok(one) => diff.crs.push(one),
                 Err(error) => diff.errors.push(error),
             }
         }
+        diff.approvals.extend(tally.into_inner().approval(operator, kind));
         Ok(())
     }
 
@@ -227,6 +244,7 @@ impl<'a> Inspector<'a> {
         survey: &Survey,
         cr: &Arc<Object>,
         calls: bool,
+        tally: &Mutex<Tally>,
     ) -> Result<CrDiff, String> {
         let world = Preview::new(self, survey, cr);
         let inspection =
@@ -234,6 +252,7 @@ impl<'a> Inspector<'a> {
         if let Some(refusal) = world.trouble.into_inner() {
             return Err(format!("{cr}: {refusal}"));
         }
+        tally.lock().add(operator, cr, inspection.deletions(), world.was_held.into_inner());
         Ok(CrDiff {
             operator: operator.name.clone(),
             cr: Place::of(cr).to_string(),

@@ -1,23 +1,45 @@
 //! What all the passes of one operator read, listed beforehand and indexed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use orkestra_plan::events::{Observed, Topic};
-use orkestra_plan::schema::Kind;
+use orkestra_plan::schema::{Kind, TypeRef};
+use orkestra_plan::shorthand::label_value;
 use orkestra_plan::{Object, Operator, Refusal, Uid, marks};
 
 use super::Inspector;
 use crate::cluster::{Selection, selector};
 use crate::controller::Scope;
 
-/// The children of one kind, by the uid of their CR.
-pub type Brood = (Arc<Kind>, HashMap<Uid, Vec<Arc<Object>>>);
+/// Our objects of one kind.
+pub struct Brood {
+    pub kind: Arc<Kind>,
+    /// By the uid of their CR.
+    labelled: HashMap<Uid, Vec<Arc<Object>>>,
+    /// Those without a controller, as after a restore, by the name of their CR.
+    ownerless: HashMap<String, Vec<Arc<Object>>>,
+}
+
+impl Brood {
+    /// Those that are labelled with the CR's uid, or have no controller and are labelled with its name.
+    pub fn of<'a>(&'a self, cr: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
+        let named = self.ownerless.get(&label_value(cr.name())).into_iter().flatten();
+        let restored = named.filter(|child| child.custody.labelled.as_ref() != Some(&cr.uid));
+        self.labelled.get(&cr.uid).into_iter().flatten().chain(restored)
+    }
+}
 
 #[derive(Default)]
 pub struct Survey {
     /// For each kind of child; absent if it is not installed.
     pub children: Vec<Option<Brood>>,
+    /// The labels by which children are listed.
+    selectors: Vec<String>,
+    /// Where the operator's CRs are.
+    namespaces: Vec<String>,
+    /// The kinds in which a pass has looked for an earlier Katalog's children.
+    former: tokio::sync::Mutex<HashMap<TypeRef, Result<Arc<Brood>, Refusal>>>,
     /// For each subscription.
     pub events: Vec<HashMap<Topic, Vec<Arc<Object>>>>,
     /// The CRs that have each `unique` key.
@@ -44,27 +66,24 @@ impl Inspector<'_> {
     ) -> Result<Survey, Refusal> {
         let (scope, mut survey) =
             (Scope::new(operator, &self.namespaces, kind.namespaced), Survey::default());
-        let labels = match (&self.focus, crs) {
-            (Some(_), [cr]) => selector([(marks::OWNER_UID, &*cr.uid)]),
+        survey.namespaces = scope.crs();
+        survey.selectors = match (&self.focus, crs) {
+            (Some(_), [cr]) => vec![
+                selector([(marks::OWNER_UID, &*cr.uid)]),
+                selector([(marks::OPERATOR, &operator.label), (marks::OWNER_NAME, &label_value(cr.name()))]),
+            ],
             // The same for every operator, so that they share the list.
             _ => {
                 let all: Vec<_> = self.program.operators.iter().map(|operator| &*operator.label).collect();
-                format!("{} in ({})", marks::OPERATOR, all.join(","))
+                vec![format!("{} in ({})", marks::OPERATOR, all.join(","))]
             }
         };
-        let selection = Selection { labels, ..Selection::default() };
         for child_kind in &operator.child_kinds {
-            let Some(kind) = self.kinds.find(&child_kind.name).await? else {
-                survey.children.push(None);
-                continue;
+            let brood = match self.kinds.find(&child_kind.name).await? {
+                Some(kind) => Some(self.brood(&survey, &kind, &scope.children(child_kind)).await?),
+                None => None,
             };
-            let mut by_owner = HashMap::<_, Vec<_>>::new();
-            for child in self.list(&kind, &scope.children(child_kind), &selection).await? {
-                if let Some(owner) = child.custody.labelled.clone() {
-                    by_owner.entry(owner).or_default().push(child);
-                }
-            }
-            survey.children.push(Some((kind, by_owner)));
+            survey.children.push(brood);
         }
         for subscription in &operator.subscriptions {
             let selection =
@@ -89,6 +108,43 @@ impl Inspector<'_> {
         Ok(survey)
     }
 
+    /// Our objects of a kind, wherever an earlier Katalog may have put them and this account may look.
+    pub(super) async fn former(&self, survey: &Survey, kind: &Arc<Kind>) -> Result<Arc<Brood>, Refusal> {
+        let mut searched = survey.former.lock().await;
+        if let Some(found) = searched.get(&kind.type_ref) {
+            return found.clone();
+        }
+        let mut found = self.brood(survey, kind, &[String::new()]).await;
+        if matches!(found, Err(Refusal { code: 403, .. })) {
+            let own: BTreeSet<_> = survey.namespaces.iter().chain(&self.namespaces).cloned().collect();
+            found = self.brood(survey, kind, &Vec::from_iter(own)).await;
+        }
+        searched.entry(kind.type_ref.clone()).or_insert(found.map(Arc::new)).clone()
+    }
+
+    async fn brood(
+        &self,
+        survey: &Survey,
+        kind: &Arc<Kind>,
+        namespaces: &[String],
+    ) -> Result<Brood, Refusal> {
+        let mut all = BTreeMap::new();
+        for labels in survey.selectors.iter().cloned() {
+            let listed = self.list(kind, namespaces, &Selection { labels, ..Selection::default() }).await?;
+            all.extend(listed.into_iter().map(|child| (child.key().clone(), child)));
+        }
+        let mut brood = Brood { kind: kind.clone(), labelled: HashMap::new(), ownerless: HashMap::new() };
+        for child in all.into_values() {
+            if let Some(name) = ownerless_name(&child) {
+                brood.ownerless.entry(name.to_owned()).or_default().push(child.clone());
+            }
+            if let Some(owner) = child.custody.labelled.clone() {
+                brood.labelled.entry(owner).or_default().push(child);
+            }
+        }
+        Ok(brood)
+    }
+
     async fn list(
         &self,
         kind: &Arc<Kind>,
@@ -109,6 +165,11 @@ impl Inspector<'_> {
         }
         Ok(objects)
     }
+}
+
+/// The name of the CR that an object without a controller is labelled with.
+pub fn ownerless_name(child: &Object) -> Option<&str> {
+    child.custody.owner_name.as_deref().filter(|_| child.custody.controller.is_none())
 }
 
 /// The operator's own selectors.

@@ -1,6 +1,7 @@
 //! The cluster as one pass sees it, with that pass's writes laid over it and stored nowhere.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,15 +9,17 @@ use orkestra_plan::events::{Interest, namespace_for};
 use orkestra_plan::explain::Edit;
 use orkestra_plan::notes::Host;
 use orkestra_plan::schema::{Kind, TypeRef};
+use orkestra_plan::shorthand::label_value;
 use orkestra_plan::{
-    Children, Figures, KindName, Lookup, Object, Pick, Place, Refusal, Reply, Request, World, Write, marks,
+    Children, Count, Figures, KindName, Lookup, Object, Pick, Place, Refusal, Reply, Request, World, Write,
+    marks,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::Inspector;
 use super::lists::Listing;
-use super::survey::Survey;
+use super::survey::{Survey, ownerless_name};
 use crate::cluster::{Selection, selector};
 use crate::engine::built_in;
 use crate::host::System;
@@ -28,11 +31,28 @@ pub struct Preview<'a> {
     pub edits: Mutex<Vec<Edit>>,
     /// A request that failed for us and need not for the runtime, which makes the result worthless.
     pub trouble: Mutex<Option<Refusal>>,
+    /// Whether the CR's status says that a runtime holds its deletions.
+    pub was_held: AtomicBool,
+    /// The children that were found where only an earlier Katalog puts them.
+    former: Mutex<Vec<Arc<Object>>>,
 }
 
 impl<'a> Preview<'a> {
     pub fn new(inspector: &'a Inspector<'a>, survey: &'a Survey, cr: &'a Arc<Object>) -> Self {
-        Self { inspector, survey, cr, edits: Mutex::default(), trouble: Mutex::default() }
+        Self {
+            inspector,
+            survey,
+            cr,
+            edits: Mutex::default(),
+            trouble: Mutex::default(),
+            was_held: AtomicBool::new(false),
+            former: Mutex::default(),
+        }
+    }
+
+    /// The CR's children of the kinds and namespaces that the Katalog names, before any write.
+    fn surveyed(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.survey.children.iter().flatten().flat_map(|brood| brood.of(self.cr))
     }
 
     pub fn edit_at(&self, place: &Place) -> Option<Edit> {
@@ -46,10 +66,9 @@ impl<'a> Preview<'a> {
     /// What the cluster holds at a place.
     pub async fn stored(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
         let is_there = |object: &&Arc<Object>| is_same(&Place::of(object), place);
-        let broods =
-            self.survey.children.iter().flatten().filter_map(|(_, by_owner)| by_owner.get(&self.cr.uid));
-        if let Some(known) = broods.flatten().chain([self.cr]).find(is_there) {
-            return Ok(Some(known.clone()));
+        let known = self.surveyed().chain([self.cr]).find(is_there).cloned();
+        if let Some(known) = known.or_else(|| self.former.lock().iter().find(is_there).cloned()) {
+            return Ok(Some(known));
         }
         let listing = self.listing(&place.kind, Selection::named(&place.namespace, &place.name)).await?;
         Ok(listing.get(place.key().as_str()).cloned())
@@ -111,11 +130,38 @@ impl World for Preview<'_> {
     }
 
     fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal> {
-        Ok(self.survey.children[child_kind].as_ref().map(|(kind, by_owner)| {
-            let listed = by_owner.get(&self.cr.uid).cloned().unwrap_or_default();
-            let is_labelled = |child: &Object| child.custody.labelled.as_ref() == Some(&self.cr.uid);
-            Children { kind: kind.clone(), objects: self.overlaid(kind, listed, is_labelled) }
+        let name = label_value(self.cr.name());
+        let is_own = |child: &Object| {
+            child.custody.labelled.as_ref() == Some(&self.cr.uid) || ownerless_name(child) == Some(&name)
+        };
+        Ok(self.survey.children[child_kind].as_ref().map(|brood| Children {
+            kind: brood.kind.clone(),
+            objects: self.overlaid(&brood.kind, brood.of(self.cr).cloned().collect(), is_own),
         }))
+    }
+
+    async fn children_elsewhere(&self, kind: &Arc<Kind>) -> Result<Vec<Arc<Object>>, Refusal> {
+        let brood = match self.inspector.former(self.survey, kind).await {
+            // With no child to name the earlier kinds, the pass tries many that were never used.
+            Err(Refusal { code: 403, .. }) if self.surveyed().next().is_none() => {
+                self.inspector.unsearched.lock().insert(kind.plural.clone());
+                return Ok(Vec::new());
+            }
+            found => self.noting(found)?,
+        };
+        let is_elsewhere = |child: &&Arc<Object>| {
+            child.custody.labelled.as_ref() == Some(&self.cr.uid)
+                && self.surveyed().all(|known| known.uid != child.uid)
+        };
+        let found: Vec<_> = brood.of(self.cr).filter(is_elsewhere).cloned().collect();
+        self.former.lock().extend(found.iter().cloned());
+        Ok(self.overlaid(kind, found.clone(), |child| found.iter().any(|one| one.uid == child.uid)))
+    }
+
+    /// A diff shows the deletions, and counts afterwards. An explanation sees one CR, and so goes by its status.
+    fn count_deletion(&self, was_held: bool) -> Count {
+        self.was_held.fetch_or(was_held, Ordering::Relaxed);
+        if was_held && self.inspector.focus.is_some() { Count::Many } else { Count::Few }
     }
 
     async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, Refusal> {

@@ -127,7 +127,9 @@ fn tidy(mut object: Value) -> Value {
     for key in BOOKKEEPING {
         json::remove(&mut object, &["metadata", key]);
     }
-    json::remove(&mut object, &["metadata", "labels", marks::SHARD]);
+    if let Some(labels) = object.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
+        labels.retain(|key, _| !marks::is_unhashed(key));
+    }
     for key in [marks::HASH, LAST_APPLIED] {
         json::remove(&mut object, &["metadata", "annotations", key]);
     }

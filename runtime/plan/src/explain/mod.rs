@@ -18,7 +18,7 @@ pub use model::{Check, ChildState, Explanation, Item, On, State, Summary};
 
 use crate::events::{History, Holding};
 use crate::expr::Secrets;
-use crate::pass::{self, Cause, Ending, Memory, Report};
+use crate::pass::{self, Cause, Deletions, Ending, Memory, Report};
 use crate::{Object, Operator, World, json};
 
 /// The most bytes of a value or a message that are shown.
@@ -109,6 +109,11 @@ impl Inspection {
         let mut secrets = self.trace.secrets.clone();
         self.trace.derived.iter().for_each(|text| secrets.add(text));
         difference::of(edits, secrets)
+    }
+
+    /// What a changed Katalog would delete from the CR.
+    pub fn deletions(&self) -> &Deletions {
+        if self.summary().state == State::NotEvaluated { &Deletions::Unknown } else { &self.report.deletions }
     }
 
     /// The whole of it. `history` holds our Events about the CR, or why they cannot be read.
