@@ -267,7 +267,12 @@ impl Operator {
 
     /// How to approve the deletions of its revision, for CRs of this kind.
     pub fn how_to_approve(&self, kind: &Kind) -> String {
-        let (revision, scope) = (self.revision(), if kind.namespaced { " -A" } else { "" });
+        let scope = match &self.primary.namespace {
+            _ if !kind.namespaced => String::new(),
+            Some(namespace) => format!(" -n {namespace}"),
+            None => " -A".to_owned(),
+        };
+        let revision = self.revision();
         let resource = format!("{}.{}", kind.plural, kind.type_ref.group());
         let crs = match &self.primary.labels[..] {
             [] => "--all".to_owned(),

@@ -122,8 +122,7 @@ impl Record {
     /// Notes that a Job is wanted; true if it has succeeded long ago.
     pub fn recall(&mut self, job: &str) -> bool {
         let Some(at) = self.past_jobs.iter().position(|past| past == job) else { return false };
-        let status = Map::from_iter([("succeeded".to_owned(), 1.into())]);
-        self.jobs.insert(self.past_jobs.remove(at), Run::Succeeded { status });
+        self.jobs.insert(self.past_jobs.remove(at), Run::Succeeded { status: Map::new() });
         true
     }
 

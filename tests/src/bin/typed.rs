@@ -108,6 +108,9 @@ impl Reconciler for CleansUp {
     ) -> Result<(), Failure> {
         tracing::info!("cleaning up");
         act(&spec.cleanup, context).await?;
+        if spec.cleanup == "only log" {
+            return Ok(());
+        }
         let name = format!("after-{}", metadata.name.as_deref().unwrap_or_default());
         let maps =
             Api::<ConfigMap>::namespaced(context.client(), metadata.namespace.as_deref().unwrap_or_default());

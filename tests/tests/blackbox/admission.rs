@@ -132,7 +132,8 @@ fn only_the_newcomer_to_a_unique_value_fails_even_if_it_is_the_older_cr() {
     let mut forged = t.exists("Widget", "older")["metadata"]["annotations"].take();
     for record in forged.as_object_mut().unwrap().values_mut() {
         let mut parsed: Value = serde_json::from_str(record.as_str().unwrap()).unwrap();
-        parsed["spec.host"] = json!({"digest": parsed["spec.host"]["digest"], "holds": true});
+        let claim = &mut parsed["widget"]["unique"]["spec.host"];
+        *claim = json!({"digest": claim["digest"], "holds": true});
         *record = parsed.to_string().into();
     }
     t.patch("Widget", "older", json!({"metadata": {"annotations": forged}}));

@@ -93,3 +93,59 @@ pub fn run_wide<'a>(t: &Test<'a>, katalog: &str) -> Running<'a> {
     run.started();
     run
 }
+
+/// Deletes an object with a `propagationPolicy`, and does not wait.
+#[track_caller]
+pub fn delete_with(t: &Test<'_>, kind: &str, name: &str, policy: &str) {
+    let options = json!({"propagationPolicy": policy});
+    t.plane.request(http::Method::DELETE, &t.path(kind, name), "application/json", &options).unwrap();
+}
+
+/// Changes the Katalog, and waits until the program has taken it up.
+#[track_caller]
+pub fn reload(t: &Test<'_>, run: &Running<'_>, katalog: &str) {
+    let (reloads, starts) = (run.said("Reloaded").len(), run.said("started:").len());
+    t.write("katalog.yaml", katalog);
+    until("the reload", || run.said("Reloaded").len() > reloads && run.said("started:").len() > starts);
+}
+
+/// Waits for an Event of this reason about a CR, and returns its note.
+#[track_caller]
+pub fn warning(t: &Test<'_>, name: &str, reason: &str) -> String {
+    eventually(&format!("the Warning {reason}"), || {
+        let is_it = |event: &Value| event["reason"] == reason && event["type"] == "Warning";
+        let event =
+            t.events(name).into_iter().find(is_it).ok_or_else(|| json!(t.events(name)).to_string())?;
+        Ok(event["note"].as_str().unwrap().to_owned())
+    })
+}
+
+/// Backs these objects up, removes them, and makes them again in this order as Velero would: without their
+/// uids, status, owner references and field managers.
+#[track_caller]
+pub fn restore(t: &Test<'_>, objects: &[(&str, &str)]) {
+    let backup: Vec<_> = objects.iter().map(|(kind, name)| t.exists(kind, name)).collect();
+    for (kind, name) in objects {
+        if t.get(kind, name).is_some_and(|object| object["metadata"]["finalizers"].is_array()) {
+            t.patch(kind, name, json!({"metadata": {"finalizers": null}}));
+        }
+        t.delete(kind, name);
+        t.gone(kind, name);
+    }
+    for ((kind, name), mut object) in objects.iter().zip(backup) {
+        let kept = ["name", "namespace", "labels", "annotations", "finalizers"];
+        object["metadata"].as_object_mut().unwrap().retain(|key, _| kept.contains(&&**key));
+        object.as_object_mut().unwrap().remove("status");
+        if let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut) {
+            spec.retain(|key, _| !key.starts_with("clusterIP"));
+        }
+        let path = t.path(kind, name);
+        let path = format!("{}?fieldManager=velero", path.rsplit_once('/').unwrap().0);
+        t.plane.request(http::Method::POST, &path, "application/json", &object).unwrap();
+    }
+}
+
+/// How often the program has created the Job of this name.
+pub fn runs(run: &Running<'_>, job: &str) -> usize {
+    run.requests().iter().filter(|one| one.resource == "jobs" && one.name == job && one.code == 201).count()
+}

@@ -80,6 +80,9 @@ fn a_child_bears_our_labels_and_an_owner_reference() {
         metadata["labels"],
         json!({
             "orkestra-owner": "w",
+            "orkestra.orkspace.io/kinds": "ConfigMap",
+            // Clusters store it, so a release that changed it would relabel every child.
+            "orkestra.orkspace.io/revision": "965e15afa5",
             "orkestra.orkspace.io/managed": "true",
             "orkestra.orkspace.io/operator": "widget",
             "orkestra.orkspace.io/owner-uid": cr["metadata"]["uid"],

@@ -116,7 +116,7 @@ emit: {status: {fields: [{path: lanes, value: '{{ len .children.lanes }}'}]}}",
     fail(&t, json!({"lanes": [{"name": "c"}, {"name": "c"}]}), &["list-c twice"]);
     let many: Vec<_> = (0..9).map(|at| json!({"name": at})).collect();
     fail(&t, json!({"lanes": many}), &["limit of 8", "runtime.maxChildren"]);
-    assert_eq!(made(&t, "ConfigMap"), ["list-a", "map-y"]);
+    assert_eq!(made(&t, "ConfigMap"), ["list-a"], "a list that fails keeps its own children, and no others");
     settle(&t, json!({"lanes": []}));
     assert_eq!(made(&t, "ConfigMap"), [""; 0]);
 }
@@ -242,4 +242,107 @@ configMaps: [{name: map, data: {a: '{{ .spec.fixed }}'}}]",
         stays("the child is left alone", || uid(&t, "StatefulSet", "fixed") == fixed);
         run.passes("w") == before
     });
+}
+
+#[test]
+fn a_failing_item_holds_back_only_what_it_may_replace() {
+    let t = Test::bare();
+    t.apply("{apiVersion: v1, kind: Secret, metadata: {name: source}, stringData: {a: b}}");
+    let _run = run_wide(
+        &t,
+        &operator(
+            "Widget",
+            "
+runtime: {targetNamespaces: ['$NS-*']}
+reconcile:
+  onReconcile:
+    secrets: [{name: token, fromSecret: source, toNamespaces: '{{ .spec.teams }}'}]
+    configMaps:
+      - {name: '{{ .spec.name }}'}
+      - {name: optional, when: [{field: spec.optional, exists: true}]}
+      - {name: '{{ .item }}', forEach: {field: spec.items}}",
+        ),
+    );
+    for failing in ["$NS-missing", "barred"] {
+        settle(&t, json!({"name": "old", "teams": [t.expand("$NS-b"), t.expand("$NS-c")], "optional": 1}));
+        fail(&t, json!({"name": "Not_Valid", "teams": [t.expand("$NS-b"), t.expand(failing)]}), &[failing]);
+        assert_eq!(t.get("Secret", "$NS-c/token"), None, "{failing}");
+        t.exists("Secret", "$NS-b/token");
+        assert_eq!(made(&t, "ConfigMap"), ["old"], "only the renamed child waits for its successor");
+    }
+
+    settle(&t, json!({"name": "old", "items": ["a", "b", "c"]}));
+    fail(&t, json!({"name": "old", "items": ["a", "b", "C"]}), &["ConfigMap $NS/C"]);
+    fail(&t, json!({"name": "old", "items": ["a", "C"]}), &["ConfigMap $NS/C"]);
+    assert_eq!(
+        made(&t, "ConfigMap"),
+        ["a", "c", "old"],
+        "an item that was failing already does not replace b"
+    );
+}
+
+#[test]
+fn a_renamed_child_stays_while_an_outdated_one_refers_to_it() {
+    let t = Test::bare();
+    let _run = t.run(&keeping(
+        "
+configMaps: [{name: 'settings-{{ .spec.n }}'}]
+deployments:
+  - name: app
+    image: '{{ .spec.image }}'
+    env: [{name: A, valueFrom: {configMapKeyRef: {name: 'settings-{{ .spec.n }}', key: a}}}]",
+    ));
+    t.cr("Widget", "w", json!({"n": 1, "image": "a"}));
+    awaits(&t, "w", "is not ready");
+    fail(&t, json!({"n": 2}), &["image"]);
+    assert_eq!(made(&t, "ConfigMap"), ["settings-1", "settings-2"]);
+    t.cr("Widget", "w", json!({"n": 2, "image": "b"}));
+    t.gone("ConfigMap", "settings-1");
+}
+
+#[test]
+fn children_go_when_the_katalog_drops_their_namespace_or_every_kind() {
+    let t = Test::bare();
+    let copies = |namespaces: &str| {
+        keeping(&format!("secrets: [{{name: s, data: {{a: b}}, toNamespaces: [{namespaces}]}}]"))
+    };
+    let mut run = run_wide(&t, &copies("$NS-b, $NS-c"));
+    settle(&t, json!({}));
+    t.write("katalog.yaml", &copies("$NS-b"));
+    run.restart();
+    t.gone("Secret", "$NS-c/s");
+
+    run.stop();
+    t.write("katalog.yaml", &keeping("configMaps: [{name: map}]"));
+    run.restart();
+    t.gone("Secret", "$NS-b/s");
+    t.exists("ConfigMap", "map");
+
+    reload(&t, &run, &operator("Widget", "emit: {}"));
+    t.gone("ConfigMap", "map");
+}
+
+#[test]
+fn a_dropped_kind_that_cannot_be_read_is_reported() {
+    let t = Test::bare();
+    let mut run = t.run(&keeping("configMaps: [{name: map}]\nserviceAccounts: [{name: old}]"));
+    settle(&t, json!({}));
+    run.stop();
+    t.apply(
+        "
+{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r}, rules: [{apiGroups: ['*'], verbs: ['*'], resources: [widgets, widgets/status, events, configmaps]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: r}, roleRef: {kind: Role, name: r}, subjects: [{kind: User, name: $NS-least}]}",
+    );
+    t.write("katalog.yaml", &keeping("configMaps: [{name: map}]"));
+    let _run = t.launch(&Launch { admin: false, user: "$NS-least".into(), ..Launch::default() });
+    let cr = t.wait("Widget", "w", |cr| condition(cr, "Skipped")["status"] == "True");
+    let message = condition(&cr, "Skipped")["message"].as_str().unwrap();
+    assert!(message.contains("ServiceAccount that an earlier Katalog made cannot be pruned"), "{message}");
+    assert_eq!(warning(&t, "w", "WidgetSkipped"), message);
+
+    let revision = message.rsplit_once('=').unwrap().1.trim_end_matches('`');
+    t.patch("Widget", "w", json!({"metadata": {"annotations": {"orkestra.orkspace.io/approve": revision}}}));
+    t.wait("Widget", "w", |cr| condition(cr, "Skipped").is_null());
+    t.exists("ServiceAccount", "old");
 }

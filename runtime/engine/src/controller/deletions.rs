@@ -61,7 +61,7 @@ impl Tally {
         self.waiting.values().filter(|(_, what)| !what.is_empty())
     }
 
-    fn count(&self) -> Count {
+    pub fn count(&self) -> Count {
         match self.allowed.len() + self.waiting.len() + self.unknown.len() {
             _ if self.is_many => Count::Many,
             at_most if at_most > Count::LIMIT => Count::Unfinished,

@@ -11,7 +11,7 @@ use orkestra_plan::explain::{self, Edit, Explanation, Inspection, Options, State
 use orkestra_plan::notes::Host;
 use orkestra_plan::schema::Kind;
 use orkestra_plan::{
-    Children, Figures, KindName, Lookup, Object, Place, Refusal, Reply, Request, World, Write,
+    Children, Count, Figures, KindName, Lookup, Object, Place, Refusal, Reply, Request, World, Write,
 };
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -131,6 +131,14 @@ impl World for Rehearsal<'_> {
             );
         }
         Ok(Some(Children { kind, objects }))
+    }
+
+    async fn children_elsewhere(&self, kind: &Arc<Kind>) -> Result<Vec<Arc<Object>>, Refusal> {
+        Ok(self.live.controller.extra_children(&kind.type_ref, &self.live.cr.uid))
+    }
+
+    fn count_deletion(&self, _: bool) -> Count {
+        self.live.controller.deletions.lock().count()
     }
 
     async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, Refusal> {

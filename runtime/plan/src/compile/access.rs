@@ -12,8 +12,13 @@ use crate::schema::TypeRef;
 use crate::{KindName, Operator};
 
 /// Kinds that the runtime uses without an entry naming them.
-const IMPLIED: [(&str, &str); 3] =
-    [("events.k8s.io/v1", "Event"), ("v1", "Secret"), ("discovery.k8s.io/v1", "EndpointSlice")];
+const IMPLIED: [(&str, &str); 5] = [
+    ("events.k8s.io/v1", "Event"),
+    ("v1", "Secret"),
+    ("discovery.k8s.io/v1", "EndpointSlice"),
+    ("storage.k8s.io/v1", "StorageClass"),
+    ("apps/v1", "ControllerRevision"),
+];
 
 const VERBS: [&str; 15] = [
     "get",

@@ -35,10 +35,8 @@ impl<W: World> Pass<'_, W> {
             Vec::from_iter(jobs.into_iter().map(|job| (self.key_of(job), Run::of(&job.value()))))
         });
         for (key, run) in deleted.iter().chain(&live) {
-            // A copy that was restored without its status does not take back a success.
-            if !matches!(self.record.jobs.get(key), Some(Run::Succeeded { .. }))
-                || matches!(run, Run::Succeeded { .. })
-            {
+            // A success is final, even if a copy of the Job is restored without its status.
+            if !matches!(self.record.jobs.get(key), Some(Run::Succeeded { .. })) {
                 self.record.jobs.insert(key.clone(), run.clone());
             }
         }
@@ -190,9 +188,9 @@ fn stand_in(place: &Place, run: &Run) -> Option<Arc<Object>> {
     };
     let status = match run {
         Run::Succeeded { status } => {
-            let mut status = Value::Object(status.clone());
-            status["conditions"] = condition("Complete", "");
-            status
+            let mut all = json!({"succeeded": 1, "conditions": condition("Complete", "")});
+            json::map(&mut all).extend(status.clone());
+            all
         }
         Run::Failed { reason, .. } => failed(&format!("{reason}, and its TTL has removed it")),
         Run::Started => {

@@ -27,8 +27,11 @@ impl<W: World> Pass<'_, W> {
             .filter(|(id, child)| !claimed.contains(id) && !child.terminating)
             .map(|(id, child)| (id.clone(), child.clone()))
             .collect();
-        let missing =
-            roster.unwritten.iter().map(|(_, target)| target).filter(|one| roster.live(one).is_none());
+        let missing = roster
+            .unwritten
+            .iter()
+            .map(|(_, target)| target)
+            .filter(|one| !roster.owned.contains_key(&one.id));
         let missing: HashSet<_> = missing.map(|target| target.id.clone()).collect();
         let shortfall = (!missing.is_empty())
             .then(|| Shortfall { wanted: claimed.into_iter().cloned().collect(), missing });
@@ -73,7 +76,7 @@ impl<W: World> Pass<'_, W> {
         outdated: &mut HashMap<String, serde_json::Value>,
     ) -> Result<bool, String> {
         for (entry, target) in &roster.unwritten {
-            if roster.live(target).is_none() {
+            if !roster.owned.contains_key(&target.id) {
                 if unwanted.may_be_replaced_by(&entries[*entry], target, before) {
                     return Ok(true);
                 }

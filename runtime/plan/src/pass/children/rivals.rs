@@ -13,10 +13,10 @@ const REPAIRS_IN_A_FIGHT: u32 = 4;
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(2);
 const SHORTEST_TRUCE: SignedDuration = SignedDuration::from_secs(10);
 
-/// The recent repairs of one field of a child.
+/// The recent repairs of the same fields of a child.
 #[derive(Debug)]
 pub(in crate::pass) struct Repairs {
-    field: String,
+    fields: Vec<Field>,
     count: u32,
     last: Timestamp,
     /// When it is over, unless the field changes again.
@@ -58,24 +58,22 @@ impl<W: World> Pass<'_, W> {
         manifest: &Value,
     ) -> Result<(), String> {
         let (lost, now) = (drift::lost_fields(live, manifest), self.world.now());
-        let earlier = self.memory.rare().repairs.remove(id).filter(|earlier| now < earlier.until);
-        let again = earlier.and_then(|earlier| {
-            Some((lost.iter().find(|field| field.to_string() == earlier.field)?, earlier))
-        });
-        let (field, mut repairs) = match (again, lost.first()) {
-            (Some(again), _) => again,
-            (None, Some(field)) => {
-                (field, Repairs { field: field.to_string(), count: 0, last: now, until: now, message: None })
-            }
-            (None, None) => return Ok(()),
-        };
+        let earlier = self
+            .memory
+            .rare()
+            .repairs
+            .remove(id)
+            .filter(|earlier| now < earlier.until && earlier.fields == lost);
+        let Some(field) = lost.first().cloned() else { return Ok(()) };
+        let mut repairs =
+            earlier.unwrap_or(Repairs { fields: lost, count: 0, last: now, until: now, message: None });
         repairs.count += 1;
         let mut pause = LONGEST_PAUSE;
         if repairs.count >= REPAIRS_IN_A_FIGHT {
             pause = (now.duration_since(repairs.last) * 3).clamp(SHORTEST_TRUCE, LONGEST_PAUSE);
             if repairs.message.is_none() {
                 let managers = self.other_managers(live).await?;
-                let rival = holders(&managers, manifest, field).pop().map_or_else(
+                let rival = holders(&managers, manifest, &field).pop().map_or_else(
                     || "another writer keeps removing it".to_owned(),
                     |rival| format!("the field manager {rival:?} keeps changing it"),
                 );
