@@ -376,3 +376,26 @@ services: [{name: db, port: 5432, selector: {role: primary}}]",
     t.cr("Widget", "w", json!({}));
     assert_eq!(t.exists("Service", "db")["spec"]["selector"], json!({"role": "primary"}));
 }
+
+#[test]
+fn taking_the_last_peer_off_a_list_closes_the_policy() {
+    let t = Test::bare();
+    let run = t.run(&crate::family::keeping(
+        r#"
+networkPolicies: [{name: short, egress: [{to: "{{ .spec.peers }}"}]}]
+custom:
+  - apiVersion: networking.k8s.io/v1
+    kind: NetworkPolicy
+    metadata: {name: long}
+    spec: {podSelector: {}, egress: [{to: "{{ .spec.peers }}"}]}"#,
+    ));
+    let some = json!([{"ipBlock": {"cidr": "10.0.0.0/8"}}]);
+    for (peers, rules) in [(&some, json!([{"to": some}])), (&json!([]), Value::Null)] {
+        t.cr("Widget", "w", json!({"peers": peers}));
+        for name in ["short", "long"] {
+            let policy = t.wait("NetworkPolicy", name, |policy| policy["spec"]["egress"] == rules);
+            assert!(policy["spec"]["policyTypes"].to_string().contains("Egress"), "{policy}");
+        }
+    }
+    stays("nothing is written again", || run.said("repaired").is_empty());
+}

@@ -167,7 +167,7 @@ fn common(places: Places, others: &[String]) -> Places {
 }
 
 impl Tree {
-    pub(super) fn field(&self, key: &str) -> Option<&Self> {
+    pub(crate) fn field(&self, key: &str) -> Option<&Self> {
         let Self::Map(fields) = self else { return None };
         fields.iter().find(|(name, _)| name == key).map(|(_, tree)| tree)
     }

@@ -1,5 +1,6 @@
 //! Compiled templates, and the context that they are evaluated in.
 
+mod access;
 mod input;
 mod scope;
 mod secrets;
@@ -7,6 +8,7 @@ mod selector;
 mod text;
 mod view;
 
+pub(crate) use access::Part;
 pub(crate) use input::Input;
 pub(crate) use scope::{Bindings, Definitions, Scope};
 pub(crate) use secrets::{Secrets, without_quotes, without_values};

@@ -20,6 +20,7 @@ mod workload;
 
 pub use labels::label_value;
 pub use names::default_name;
+pub(crate) use network::inherit_directions;
 pub use profiles::{profile_fields, profile_names};
 pub(crate) use selection::{Labels, Selecting, Survey, Tie, Ties, Workload, pod_labels_path};
 

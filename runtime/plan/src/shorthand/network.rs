@@ -60,22 +60,39 @@ pub(super) fn policy(entry: &mut Entry<'_>) -> Result<Value, String> {
     let policy: NetworkPolicy = entry.fields.take()?;
     let direction = |given: &String| choice("policyTypes", Some(given), &["Ingress", "Egress"]);
     let mut directions = filled(policy.policy_types).iter().map(direction).collect::<Result<Vec<_>, _>>()?;
-    if directions.is_empty() {
+    let is_copy = policy.from_network_policy.is_some();
+    if directions.is_empty() && !is_copy {
         directions.extend(policy.ingress.as_ref().map(|_| "Ingress"));
         directions.extend(policy.egress.as_ref().map(|_| "Egress"));
     }
+    // A copy keeps its source's rules unless it has a list of its own, even an empty one.
+    let [own_ingress, own_egress] = [policy.ingress.is_some(), policy.egress.is_some()];
+    let rules =
+        |rules: Vec<Value>, is_own| if is_copy && is_own { rules.into() } else { unless_empty(rules) };
     let ingress =
         each("ingress", policy.ingress.unwrap_or_default(), |given| rule("from", given.from, given.ports))?;
     let egress =
         each("egress", policy.egress.unwrap_or_default(), |given| rule("to", given.to, given.ports))?;
     // A copy keeps its source's selector.
-    let pods = policy.pod_selector.or_else(|| policy.from_network_policy.is_none().then(TextMap::default));
+    let pods = policy.pod_selector.or_else(|| (!is_copy).then(TextMap::default));
     Ok(unless_empty(json!({
         "podSelector": pods.map(label_selector),
         "policyTypes": unless_empty(directions),
-        "ingress": unless_empty(ingress),
-        "egress": unless_empty(egress),
+        "ingress": rules(ingress, own_ingress),
+        "egress": rules(egress, own_egress),
     })))
+}
+
+/// A copied policy that names no `policyTypes` governs its source's directions, and those that it has rules for.
+pub(crate) fn inherit_directions(source: &Value, own: &mut Value) {
+    let governs = |(key, direction): &(&str, &str)| {
+        own[*key].is_array()
+            || source["policyTypes"].as_array().is_some_and(|all| all.contains(&json!(direction)))
+    };
+    if own["policyTypes"].is_null() && (own["ingress"].is_array() || own["egress"].is_array()) {
+        let directions = [("ingress", "Ingress"), ("egress", "Egress")].into_iter().filter(governs);
+        own["policyTypes"] = directions.map(|(_, direction)| direction).collect();
+    }
 }
 
 /// A label selector in which no labels match everything.

@@ -1,5 +1,6 @@
 //! What a pass decides, with no cluster.
 
+mod access;
 mod composition;
 mod conditions;
 mod limits;

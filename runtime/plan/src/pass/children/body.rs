@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::selection::pod_owner;
 use super::{Target, checked_place};
 use crate::drift::is_secret;
-use crate::expr::{Scope, Tree, without_quotes};
+use crate::expr::{Part, Scope, Tree, without_quotes};
 use crate::pass::{Pass, needs_of, rendered_or};
 use crate::schema::Schema;
 use crate::steps::{Entry, Source};
@@ -99,17 +99,22 @@ fn draft(
     profiles: &Tree,
     scope: &Scope<'_>,
 ) -> Result<Value, String> {
-    let Some(form) = entry.shorthand else { return entry.body.evaluate(scope, &place.kind.schema) };
-    let mut fields = entry.body.evaluate(scope, Schema::any())?;
+    let whole = Part::of(&place.kind.type_ref, entry.shorthand.is_some());
+    let Some(form) = entry.shorthand else { return whole.evaluate(&entry.body, scope, &place.kind.schema) };
+    let mut fields = whole.evaluate(&entry.body, scope, Schema::any())?;
     json::map(&mut fields).insert("name".into(), place.name.clone().into());
     let pod_owner = pod_owner(cr, place);
-    let profiles = &profiles.evaluate(scope, Schema::any())?;
+    let presets = if whole == Part::PolicyShorthand { Part::Profiles } else { Part::Other };
+    let profiles = &presets.evaluate(profiles, scope, Schema::any())?;
     shorthand::expand(form, fields, &shorthand::Scope { cr_name: cr.name(), pod_owner: &pod_owner, profiles })
         .map_err(|problem| scope.error(entry.span, &problem))
 }
 
 /// What the entry itself says lies over the copy, except a Secret's values.
 fn copy(original: &Value, manifest: &mut Value, secret: bool) {
+    if let Some(spec) = manifest.get_mut("spec") {
+        shorthand::inherit_directions(&original["spec"], spec);
+    }
     for key in COPIED.into_iter().filter(|key| !original[key].is_null()) {
         let own = std::mem::replace(&mut manifest[key], original[key].clone());
         match own {

@@ -49,6 +49,7 @@ fn network() {
         }]],
         ["networkPolicies", {"egress": [{}]}, "/spec/egress", [{}]],
         ["networkPolicies", {"fromNetworkPolicy": "p"}, "/spec", null],
+        ["networkPolicies", {"fromNetworkPolicy": "p", "ingress": []}, "/spec/ingress", []],
     ]));
 }
 
