@@ -8,7 +8,7 @@ use orkestra_template::{Step, is_template};
 
 use super::expressions::{Compiler, Use};
 use super::suggest;
-use crate::condition::Comparison;
+use crate::condition::{Comparison, Number};
 use crate::steps::{Admission, Gate, Gates, Mutation, Normalization, Rule};
 
 impl Compiler<'_> {
@@ -86,7 +86,7 @@ impl Compiler<'_> {
         })
     }
 
-    /// A rule takes only a value that is a number from end to end, so `max: 10Gi` would deny `5Gi`.
+    /// A rule ignores no unit, so it cannot do with one that is unknown, as in `max: 10GB`.
     fn check_bounds(&mut self, rule: &model::Condition) {
         use Operator::{Between, Gt, Gte, Lt, Lte, NotBetween};
         let is_numeric = |operator: &Operator| matches!(operator, Gt | Gte | Lt | Lte | Between | NotBetween);
@@ -109,12 +109,9 @@ impl Compiler<'_> {
             let Some(operand) = operand.as_ref().filter(is_unreported) else { continue };
             let is_range = matches!(operator, Between | NotBetween);
             let mut ends = operand.split(|c| c == ',' && is_range).map(str::trim);
-            if let Some(bound) = ends.find(|end| end.parse::<f64>().is_err()) {
-                let message = format!("`{bound}` is not a plain number, and a rule compares only those");
-                let help = format!(
-                    "for a quantity, convert both sides: `field: '{{{{ parseQuantity .spec.size }}}}'` and \
-                     `'{{{{ parseQuantity \"{bound}\" }}}}'`"
-                );
+            if let Some(bound) = ends.find(|end| !Number::is_whole(end)) {
+                let message = format!("`{bound}` is not a number, a quantity or a duration");
+                let help = "write it as in `10`, `10Gi` or `90s`";
                 self.report(Diagnostic::error("condition", operand.span, message).with_help(help));
             }
         }

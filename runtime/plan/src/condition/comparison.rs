@@ -1,11 +1,15 @@
 //! The operators of a condition.
 
 use std::cmp::Ordering;
+use std::time::Duration;
 
 use orkestra_katalog::model::Operator;
+use orkestra_katalog::parse_duration;
 use orkestra_template::to_text;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
+
+use crate::notes::billionths;
 
 const TYPE_NAMES: [&str; 6] = ["map", "slice", "string", "number", "bool", "null"];
 const REGEX_SIZE_LIMIT: usize = 1 << 20;
@@ -21,14 +25,20 @@ pub(crate) enum Operand {
     List(Vec<String>),
     Pattern(Regex),
     Number(Number),
-    Range(Number, Number),
+    Range(Box<[Number; 2]>),
 }
 
 /// Integers are kept whole, since a float cannot tell large ones apart.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(crate) struct Number {
+    text: Box<str>,
     exact: Option<i128>,
     value: f64,
+    /// In billionths. `30m` is both a quantity and a duration, and the other side decides.
+    quantity: Option<i128>,
+    duration: Option<Duration>,
+    is_bare: bool,
+    has_unit: bool,
 }
 
 impl Comparison {
@@ -48,8 +58,7 @@ impl Comparison {
     pub fn operand(self, text: &str) -> Result<Operand, String> {
         let shown = || crate::json::shorten(text, 80);
         let number = |text: &str| {
-            Number::leading(text)
-                .ok_or_else(|| format!("{:?} is not a number", crate::json::shorten(text, 80)))
+            Number::read(text).ok_or_else(|| format!("{:?} is not a number", crate::json::shorten(text, 80)))
         };
         Ok(match self.0 {
             Operator::In | Operator::NotIn => {
@@ -65,7 +74,7 @@ impl Comparison {
             }
             Operator::Gt | Operator::Lt | Operator::Gte | Operator::Lte => Operand::Number(number(text)?),
             Operator::Between | Operator::NotBetween => match text.split(',').collect::<Vec<_>>()[..] {
-                [low, high] => Operand::Range(number(low)?, number(high)?),
+                [low, high] => Operand::Range(Box::new([number(low)?, number(high)?])),
                 _ => {
                     return Err(format!(
                         "{:?} is not a range: write two numbers with a comma between them",
@@ -98,22 +107,26 @@ impl Comparison {
         if strict && value.is_null() {
             return self.0 == Operator::NotEquals;
         }
-        let number = if strict { Number::whole(&text) } else { Number::leading(&text) };
         match operand {
             Operand::Pattern(pattern) => pattern.is_match(&text),
             Operand::Number(bound) => {
-                let number = number.or((!strict).then_some(Number { exact: Some(0), value: 0.0 }));
-                number.map(|number| number.compare(*bound)).is_some_and(|order| match self.0 {
+                let number = Number::read(&text).or_else(|| Number::read("0").filter(|_| !strict));
+                let order = number.and_then(|number| number.compare(bound, strict, bound.has_unit));
+                order.is_some_and(|order| match self.0 {
                     Operator::Gt => order.is_gt(),
                     Operator::Lt => order.is_lt(),
                     Operator::Gte => order.is_ge(),
                     _ => order.is_le(),
                 })
             }
-            Operand::Range(low, high) => number.is_some_and(|number| {
-                let inside = number.compare(*low).is_ge() && number.compare(*high).is_le();
-                inside == (self.0 == Operator::Between)
-            }),
+            Operand::Range(ends) => {
+                let [low, high] = &**ends;
+                let number = Number::read(&text);
+                let order = |end| number.as_ref()?.compare(end, strict, low.has_unit || high.has_unit);
+                order(low)
+                    .zip(order(high))
+                    .is_some_and(|(low, high)| (low.is_ge() && high.is_le()) == (self.0 == Operator::Between))
+            }
             Operand::List(items) => items.iter().any(|item| *item == text) == (self.0 == Operator::In),
             Operand::Text(operand) => self.holds_as_text(&text, operand),
         }
@@ -147,32 +160,53 @@ pub(crate) fn type_name(value: &Value) -> &'static str {
 
 impl std::fmt::Display for Number {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.exact {
-            Some(exact) => write!(f, "{exact}"),
-            None => write!(f, "{}", self.value),
-        }
+        f.write_str(&self.text)
     }
 }
 
 impl Number {
-    fn whole(text: &str) -> Option<Self> {
-        let text = text.trim();
-        let value = text.parse().ok().filter(|value: &f64| value.is_finite())?;
-        Some(Self { exact: text.parse().ok(), value })
-    }
-
-    /// The number that the text starts with: `10Gi` is 10.
-    fn leading(text: &str) -> Option<Self> {
+    /// The number that the text starts with, and its size if the rest is a unit.
+    fn read(text: &str) -> Option<Self> {
         const LONGEST: usize = 64;
         let text = text.trim();
+        let finite = |text: &str| text.parse().ok().filter(|value: &f64| value.is_finite());
         let numeric = text.bytes().take(LONGEST).take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
-        (1..=numeric).rev().find_map(|end| Self::whole(&text[..end]))
+        let mut ends = [text.len()].into_iter().chain((1..=numeric).rev());
+        let (digits, value) = ends.find_map(|end| Some((&text[..end], finite(&text[..end])?)))?;
+        let (quantity, duration) = (billionths(text), parse_duration(text).ok());
+        let is_bare = digits.len() == text.len();
+        let has_unit = !is_bare && (quantity.is_some() || duration.is_some());
+        Some(Self {
+            text: text.into(),
+            exact: digits.parse().ok(),
+            value,
+            quantity,
+            duration,
+            is_bare,
+            has_unit,
+        })
     }
 
-    fn compare(self, other: Self) -> Ordering {
-        match (self.exact, other.exact) {
-            (Some(a), Some(b)) => a.cmp(&b),
-            _ => self.value.partial_cmp(&other.value).unwrap_or(Ordering::Equal),
+    /// Whether the text is a number, a quantity or a duration from end to end.
+    pub fn is_whole(text: &str) -> bool {
+        Self::read(text).is_some_and(|number| number.is_bare || number.has_unit)
+    }
+
+    /// A rule (`strict`) never ignores a unit. If one of its bounds has one, a bare number is a quantity too.
+    fn compare(&self, bound: &Self, strict: bool, bounds_have_unit: bool) -> Option<Ordering> {
+        let by_size = || {
+            let quantities = self.quantity.zip(bound.quantity).map(|(a, b)| a.cmp(&b));
+            quantities.or_else(|| Some(self.duration?.cmp(&bound.duration?)))
+        };
+        let by_digits = || match (self.exact, bound.exact) {
+            (Some(a), Some(b)) => Some(a.cmp(&b)),
+            _ => self.value.partial_cmp(&bound.value),
+        };
+        match strict {
+            true if bounds_have_unit => by_size(),
+            true => by_digits().filter(|_| self.is_bare),
+            false if self.has_unit && bound.has_unit => by_size().or_else(by_digits),
+            false => by_digits(),
         }
     }
 }

@@ -4,7 +4,7 @@ mod clock;
 mod comparison;
 
 pub(crate) use clock::Clock;
-pub(crate) use comparison::{Comparison, Operand, type_name};
+pub(crate) use comparison::{Comparison, Number, Operand, type_name};
 use orkestra_katalog::Span;
 use orkestra_katalog::model::Operator;
 

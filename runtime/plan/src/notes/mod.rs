@@ -38,6 +38,7 @@ use serde_json::Value;
 
 use arguments::Arguments;
 pub use help::{describe, markdown};
+pub(crate) use quantity::billionths;
 pub(crate) use refusals::advice;
 pub use refusals::refusal;
 pub(crate) use typing::{Gives, refused_argument};

@@ -91,6 +91,11 @@ impl Quantity {
     }
 }
 
+/// The size of a quantity, in billionths.
+pub(crate) fn billionths(text: &str) -> Option<i128> {
+    Quantity::parse(text).map(|quantity| quantity.nanos)
+}
+
 fn quantity(a: &Arguments, at: usize) -> Result<Quantity, String> {
     Ok(a.parsed(at, "a quantity such as 250m or 1Gi", Quantity::parse)?.unwrap_or_default())
 }

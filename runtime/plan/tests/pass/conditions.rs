@@ -192,6 +192,32 @@ fn validation_is_stricter_about_missing_values_and_numbers() {
 }
 
 #[test]
+fn units_are_compared_by_their_size() {
+    for (value, test, as_condition, as_rule) in [
+        ("500Mi", "lessThan: 1Gi", true, true),
+        ("1Ti", "max: 10Gi", false, false),
+        ("1024Mi", "min: 1Gi, max: 1Gi", true, true),
+        ("1G", "min: 1Gi", false, false),
+        ("30m", "lessThan: 2h", true, true),
+        ("1h30m", "greaterThan: 89m", true, true),
+        ("90s", "between: '1m,2h'", true, true),
+        ("2Ti", "notBetween: '1Gi,5Gi'", true, true),
+        ("500Mi", "max: '{{ .spec.size }}'", true, true),
+        // Only a rule takes a bare number for a quantity.
+        ("2", "max: 500m", true, false),
+        ("1000000", "max: 1Gi", false, true),
+        ("750m", "between: '500m,2'", false, true),
+        ("500Mi", "max: 600", true, false),
+        ("1Gi", "max: 2h", true, false),
+        ("5 pods", "max: 10Gi", true, false),
+    ] {
+        let condition = format!("field: '{{{{ print \"{value}\" }}}}', {test}");
+        let answers = (holds(&format!("when: [{{{condition}}}]")), is_valid(&condition));
+        assert_eq!(answers, (as_condition, as_rule), "{condition}");
+    }
+}
+
+#[test]
 fn unique_fails_only_for_a_value_that_another_cr_had_first() {
     for (field, crowded, expected) in [("name", false, true), ("name", true, false), ("absent", true, true)] {
         let operator = operator(&guarded(&format!("when: [{{field: spec.{field}, operator: unique}}]")));
