@@ -356,6 +356,21 @@ impl Operator {
             || self.judge(trigger, observed, event, host).unwrap_or(!trigger.gate_fails_closed)
     }
 
+    /// As [`Self::admits`], for an object of `observe.watch`, with the reason if `failPolicy` has decided. That
+    /// quotes no value, since the object may be a Secret.
+    pub fn admits_watched(
+        &self,
+        trigger: &Trigger,
+        observed: &Value,
+        host: &(dyn Host + Sync),
+    ) -> (bool, Option<String>) {
+        let verdict = if trigger.has_gate() { self.judge(trigger, observed, None, host) } else { Ok(true) };
+        match verdict {
+            Ok(admits) => (admits, None),
+            Err(error) => (!trigger.gate_fails_closed, Some(crate::expr::without_quotes(&error))),
+        }
+    }
+
     /// Whether the conditions of a trigger's `enqueueGate` hold.
     pub(crate) fn judge(
         &self,

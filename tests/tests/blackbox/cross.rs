@@ -305,3 +305,22 @@ emit:
     let status = crate::signals::shows(&t, "Widget", "w", "plain", "true");
     assert_eq!(seen(status), json!(["yyyyyyyyy yyyyyyyyy", "true", "y"]));
 }
+
+#[test]
+fn a_watch_gate_that_cannot_be_evaluated_is_logged_once_with_its_place() {
+    let t = Test::bare();
+    let operator_box = r#"
+observe:
+  watch:
+    - {apiVersion: test.orkestra.dev/v1, kind: Gizmo, enqueueGate: {when: [{field: "{{ toInt .spec.n }}"}]}}"#;
+    for name in ["a", "b"] {
+        t.cr("Widget", name, json!({}));
+    }
+    let run = t.run(&operator("Widget", operator_box));
+    until("the first passes", || run.passes("a") > 0 && run.passes("b") > 0);
+    for word in ["hunter2", "hunter3"] {
+        wakes(&run, &["a", "b"], || drop(t.cr("Gizmo", "g", json!({"n": word}))));
+    }
+    let said = run.said("g is let through, because the enqueueGate of its watch cannot be evaluated");
+    assert!(said.len() == 1 && said[0].contains(".yaml:") && !said[0].contains("hunter"), "{said:?}");
+}

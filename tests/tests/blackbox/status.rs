@@ -176,6 +176,7 @@ fn a_status_that_never_settles_is_slowed_and_reported_and_still_follows_its_spec
     let began = std::time::Instant::now();
     t.cr("Widget", "w", json!({}));
     run.says("does not settle");
+    t.wait("Widget", "w", |cr| condition(cr, "Skipped")["message"].to_string().contains("does not settle"));
     let tally = || t.exists("Widget", "w")["status"]["tally"].as_str().unwrap().len() as u64;
     let slowed_at = tally();
     until("it to go on", || tally() > slowed_at);

@@ -11,7 +11,10 @@ use crate::queue::jittered;
 /// The newer version normally arrives by the watch, well before this.
 const STALE_RETRY: Backoff = Backoff::doubling(Duration::from_millis(200), Duration::from_secs(10));
 const WRITING_PASSES_AT_ONCE: u32 = 50;
-pub const WRITING_PASS_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
+const WRITING_PASS_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
+/// For how long after it was last slowed a CR says so. Several writes are earned in that time, so those that set
+/// and remove the condition cannot keep it slowed.
+const UNSETTLED_FOR: SignedDuration = SignedDuration::from_secs(10);
 
 /// The history that decides a CR's pace.
 #[derive(Debug, Default)]
@@ -24,6 +27,7 @@ pub struct Pace {
     writing: Allowance,
     /// When the last pass asked for the next. What that one writes is expected.
     timer: Option<Timestamp>,
+    unsettled_until: Option<Timestamp>,
 }
 
 /// When to run again.
@@ -37,12 +41,17 @@ pub struct Next {
 }
 
 impl Pace {
+    /// Whether this generation of the CR has lately been slowed.
+    pub fn is_unsettled(&self, generation: i64, now: Timestamp) -> bool {
+        generation == self.generation && self.unsettled_until.is_some_and(|until| now < until)
+    }
+
     /// `prompted` says that an Event or the program caused the pass; Events are bounded where they are written.
     pub fn after(&mut self, report: &Report, prompted: bool, retry: &Backoff, now: Timestamp) -> Next {
         let after = |wait: Duration| now.checked_add(jittered(wait)).ok();
         let is_timed = std::mem::replace(&mut self.timer, report.wake_at).is_some_and(|timer| timer <= now);
         if std::mem::replace(&mut self.generation, report.cr.generation) != report.cr.generation {
-            (self.failures, self.writing) = (0, Allowance::default());
+            (self.failures, self.writing, self.unsettled_until) = (0, Allowance::default(), None);
         } else if report.wrote && !prompted && !is_timed {
             self.writing.spend(WRITING_PASSES_AT_ONCE, WRITING_PASS_INTERVAL, now);
         }
@@ -59,11 +68,19 @@ impl Pace {
                 None
             }
         };
+        let slowed_until = Some(self.writing.next(WRITING_PASSES_AT_ONCE, WRITING_PASS_INTERVAL, now))
+            .filter(|time| *time > now);
+        if slowed_until.is_some() {
+            self.unsettled_until = now.checked_add(UNSETTLED_FOR).ok();
+        }
+        // A pass must follow, to take the condition off a CR that has come to rest.
+        let settled_at = self.unsettled_until;
+        self.unsettled_until.take_if(|until| *until <= now);
+        let again = report.again.then_some(now);
         Next {
-            carry_on: [retry_at, report.wake_at, report.again.then_some(now)].into_iter().flatten().min(),
+            carry_on: [retry_at, report.wake_at, again, settled_at].into_iter().flatten().min(),
             resync: report.resync.and_then(after),
-            slowed_until: Some(self.writing.next(WRITING_PASSES_AT_ONCE, WRITING_PASS_INTERVAL, now))
-                .filter(|time| *time > now),
+            slowed_until,
         }
     }
 }
@@ -75,16 +92,41 @@ mod tests {
 
     use super::*;
 
-    /// Whether a CR that writes every second, and asks for each pass this much ahead, is ever slowed.
-    fn is_slowed(timer: Option<SignedDuration>) -> bool {
+    fn writing_pass() -> Report {
         let kind = schema::built_in(&TypeRef::new("v1", "ConfigMap")).unwrap();
         let cr = Object::decode(&kind, r#"{"metadata":{"name":"a","uid":"u"}}"#, &Reads::default()).unwrap();
-        let (mut pace, mut report) = (Pace::default(), Report { wrote: true, ..Report::new(cr.into()) });
+        Report { wrote: true, ..Report::new(cr.into()) }
+    }
+
+    /// Whether a CR that writes every second, and asks for each pass this much ahead, is ever slowed.
+    fn is_slowed(timer: Option<SignedDuration>) -> bool {
+        let (mut pace, mut report) = (Pace::default(), writing_pass());
         (0..300).any(|second| {
             let now = Timestamp::from_second(second).unwrap();
             report.wake_at = timer.map(|timer| now + timer);
             pace.after(&report, false, &STALE_RETRY, now).slowed_until.is_some()
         })
+    }
+
+    #[test]
+    fn saying_that_a_cr_is_slowed_does_not_keep_it_so() {
+        let (mut pace, mut report, mut now) = (Pace::default(), writing_pass(), Timestamp::UNIX_EPOCH);
+        let mut next = Next::default();
+        while next.slowed_until.is_none() {
+            next = pace.after(&report, false, &STALE_RETRY, now);
+        }
+        // From here on, only the condition is written.
+        let mut shown = vec![false];
+        while let Some(due) = next.slowed_until.or(next.carry_on).filter(|_| shown.len() < 20) {
+            now = due;
+            let shows = pace.is_unsettled(report.cr.generation, now);
+            report.wrote = shown.last() != Some(&shows);
+            shown.push(shows);
+            next = pace.after(&report, false, &STALE_RETRY, now);
+        }
+        assert_eq!((next.carry_on, next.slowed_until), (None, None));
+        shown.dedup();
+        assert_eq!(shown, [false, true, false]);
     }
 
     #[test]

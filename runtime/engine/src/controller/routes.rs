@@ -10,6 +10,7 @@ use orkestra_plan::{Object, Operator, Reads, Uid};
 use super::audience::Audience;
 use super::departures::Departures;
 use super::desk::Desk;
+use super::journal::Journal;
 use super::papers::{Echo, Wake};
 use super::spur::Spur;
 use crate::cache::{Change, Listener};
@@ -152,6 +153,7 @@ pub struct Watched {
     pub index: usize,
     pub primary: Arc<Kind>,
     pub desk: Arc<Desk>,
+    pub journal: Journal,
 }
 
 impl Listener for Watched {
@@ -162,7 +164,15 @@ impl Listener for Watched {
             return;
         };
         let value = object.value();
-        if self.operator.admits(trigger, &value, None, &System) {
+        let (admits, error) = self.operator.admits_watched(trigger, &value, &System);
+        if let Some(error) = error {
+            let effect = if admits { "is let through" } else { "wakes no CR" };
+            let notice = format!(
+                "{object} {effect}, because the enqueueGate of its watch cannot be evaluated: {error}"
+            );
+            self.journal.notice(&self.operator, &notice);
+        }
+        if admits {
             // An object that moves to another CR concerns the one that it leaves, too.
             let mut routes: Vec<_> =
                 change.objects().map(|object| trigger.route(&object.value(), &self.primary)).collect();

@@ -181,6 +181,7 @@ impl Controller {
             index,
             primary: self.primary.kind(),
             desk: self.desk.clone(),
+            journal: Default::default(),
         });
         let selection = Selection {
             fields: selector(watch.name.iter().map(|name| ("metadata.name", name))),

@@ -13,7 +13,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use super::Controller;
 use super::history::Record;
-use super::pace::{Next, WRITING_PASS_INTERVAL};
+use super::pace::Next;
 use super::papers::{File, Leftover, Turn, Verdict, Wake};
 use super::spur::Spur;
 use super::world::Live;
@@ -75,6 +75,7 @@ impl Controller {
             }
             file.knows_history = true;
             file.memory.catch_up(&file.ledger);
+            file.memory.is_unsettled = file.pace.is_unsettled(turn.cr.generation, Timestamp::now());
             pass::run(operator, &kind, turn.cr.clone(), wake.cause, &mut file.memory, &world).await
         };
         let report = AssertUnwindSafe(pass).catch_unwind().await.unwrap_or_else(|_| {
@@ -111,15 +112,6 @@ impl Controller {
         }
         let next = file.pace.after(&report, wake.prompted, &operator.tuning.retry, now);
         self.measure(&report.ending, began.elapsed(), &next);
-        if next.slowed_until.is_some() {
-            let cause =
-                "a status field may depend on itself, or another controller may be undoing its writes";
-            let notice = format!(
-                "{} does not settle, and is slowed to one pass in {WRITING_PASS_INTERVAL:#}: {cause}",
-                report.cr
-            );
-            self.journal.notice(operator, &notice);
-        }
         let leftover = Leftover {
             next: Some(next),
             verdict: Verdict::of_cr(&report, error),

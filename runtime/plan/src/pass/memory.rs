@@ -19,6 +19,8 @@ pub struct Memory {
     /// Whether a pass has looked for the children since the process started.
     pub(super) met_children: bool,
     pub(super) ticket: Ticket,
+    /// Whether the scheduler has lately slowed the CR, which the pass then reports.
+    pub is_unsettled: bool,
     rare: Option<Box<Rare>>,
 }
 

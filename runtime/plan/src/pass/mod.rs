@@ -173,6 +173,11 @@ impl<W: World> Pass<'_, W> {
             self.trace_stored_outcome();
             return self.end_at_gate().await;
         }
+        if self.memory.is_unsettled {
+            let cause =
+                "a status field may depend on itself, or another controller may be undoing its writes";
+            self.skip(format!("the CR does not settle, so its passes are slowed: {cause}"));
+        }
         let outcome = match prepared {
             Ok(()) => self.reconcile().await,
             Err(error) => Err(error.into()),
