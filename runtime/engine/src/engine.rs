@@ -1,11 +1,12 @@
 //! All the operators of one process, from start to stop.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use orkestra_plan::schema::{self, Kind, TypeRef};
-use orkestra_plan::{Operator, Program, Refusal};
+use orkestra_plan::{Operator, Program, Refusal, Replica, marks};
 use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -37,6 +38,8 @@ pub struct Settings {
     pub namespaces: Vec<String>,
     /// The CRs to reconcile; all if there is none.
     pub shard: Option<Shard>,
+    /// What tells this installation from others in the cluster.
+    pub installation: String,
     pub mandate: Mandate,
     /// For how long a watch may be silent, and the workers may make no progress.
     pub stall_after: Option<Duration>,
@@ -44,6 +47,14 @@ pub struct Settings {
     pub reconcilers: Registry,
     /// The operators of the version that this one replaces.
     pub predecessors: Vec<Arc<Operator>>,
+}
+
+impl Settings {
+    /// An installation without a Lease is known by where it runs and by its files.
+    pub fn installation_of(namespace: &str, files: &[PathBuf]) -> String {
+        let absolute = files.iter().map(|file| std::path::absolute(file).unwrap_or_else(|_| file.clone()));
+        absolute.fold(namespace.to_owned(), |all, file| format!("{all} {}", file.display()))
+    }
 }
 
 /// What to do with a `crdFile`.
@@ -71,6 +82,7 @@ pub(crate) struct Shared {
     pub revision_kind: Arc<Kind>,
     pub namespaces: Vec<String>,
     pub shard: Option<Shard>,
+    pub replica: Replica,
     pub mandate: Mandate,
     pub stall_after: Duration,
     /// The label values of all the operators, with commas between them.
@@ -145,6 +157,10 @@ impl Engine {
             revision_kind: built_in("apps/v1", "ControllerRevision")?,
             predecessors: settings.predecessors,
             namespaces,
+            replica: Replica {
+                installation: marks::short_hash(&settings.installation),
+                shard: settings.shard.as_ref().map(|shard| shard.id.to_string()),
+            },
             shard: settings.shard,
             mandate: settings.mandate,
             stall_after,

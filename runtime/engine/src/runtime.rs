@@ -258,7 +258,8 @@ impl Runtime {
         }
         program.report(false).for_each(|warning| tracing::warn!("{warning}"));
         let _attachment = self.reconcilers.extensions.handle.attachment();
-        let settings = Settings { reconcilers: self.reconcilers, ..Settings::default() };
+        let installation = Settings::installation_of(client.default_namespace(), &files);
+        let settings = Settings { installation, reconcilers: self.reconcilers, ..Settings::default() };
         let engine = Engine::new(&program, client, settings)?;
         make_contact(&engine.shared().cluster, "the cluster").await?;
         Installer(engine.shared()).install_crds(Crds::Leave).await?;

@@ -26,6 +26,11 @@ pub(crate) fn lost_fields(live: &Object, body: &Value) -> Vec<Field> {
     Field::all_outside(&live.our_fields().unwrap_or_default(), body, &live.kind().schema)
 }
 
+/// The fields of `body` that others may have filled. Without a schema, an atomic list looks like one that merges.
+pub(crate) fn possibly_lost_fields(live: &Object, body: &Value) -> Vec<Field> {
+    Field::all_outside_or_empty(&live.our_fields().unwrap_or_default(), body, &live.kind().schema)
+}
+
 /// Whether the child was made from another body than this, whatever others have done to it since.
 pub fn is_outdated(live: &Object, body: &Value, kind: &Kind) -> bool {
     if is_secret(kind) { !holds(&live.value()["data"], &body["data"]) } else { !same_hash(live, body) }

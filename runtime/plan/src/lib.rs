@@ -46,7 +46,9 @@ pub use description::Description;
 pub use evaluate::evaluate;
 pub use guard::{is_link_local, is_loopback};
 pub use object::{Custody, Header, Keep, Object, Uid, key};
-pub use operator::{Awaited, Backoff, ChildKind, Installation, Manifest, Operator, Primary, Tuning, Watch};
+pub use operator::{
+    Awaited, Backoff, ChildKind, Installation, Manifest, Operator, Primary, Replica, Tuning, Watch,
+};
 pub use operator_health::OperatorHealth;
 pub use reads::Reads;
 pub use sentinels::Sentinels;

@@ -90,5 +90,10 @@ pub(crate) fn is_unhashed(label: &str) -> bool {
 
 /// What stands for a shard's selector in [`SHARD`] and in the name of its Lease.
 pub fn shard_id(selector: &str) -> String {
-    Sha256::digest(selector)[..5].iter().map(|byte| format!("{byte:02x}")).collect()
+    short_hash(selector)
+}
+
+/// Ten hex digits that stand for a text in a label or a name.
+pub fn short_hash(text: &str) -> String {
+    Sha256::digest(text)[..5].iter().map(|byte| format!("{byte:02x}")).collect()
 }

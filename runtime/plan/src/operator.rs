@@ -11,7 +11,7 @@ use crate::access::Access;
 use crate::events::{Observed, Subscription, Trigger};
 use crate::expr::{Definitions, Scope};
 use crate::notes::Host;
-use crate::record::Record;
+use crate::record::{Holder, Record};
 use crate::schema::Kind;
 use crate::steps::Steps;
 use crate::{
@@ -87,12 +87,26 @@ impl Primary {
         self.labels.iter().all(|(key, value)| cr["metadata"]["labels"][key] == *value)
     }
 
+    /// A hash of what [`Self::selects`] asks for.
+    pub(crate) fn selection(&self) -> String {
+        marks::short_hash(&json!([self.namespace, self.labels, self.fields]).to_string())
+    }
+
     /// What [`Self::selects`] reads, and any label.
     pub fn selector_reads(&self) -> Reads {
         let mut reads = Reads::of(&[&["metadata", "labels"]]);
         self.fields.iter().filter_map(|(path, _)| Reads::dotted(path)).for_each(|field| reads.merge(&field));
         reads
     }
+}
+
+/// Which of the processes that may run an operator this is.
+#[derive(Debug, Clone, Default)]
+pub struct Replica {
+    /// What an installation's replicas and shards have in common, and keep through a change of the Katalog.
+    pub installation: String,
+    /// The id of its shard.
+    pub shard: Option<String>,
 }
 
 /// Manifests that come with a Katalog entry.
@@ -301,14 +315,24 @@ impl Operator {
 
     /// Whether a CR that it no longer watches still waits for its clean-up. Other operators and shards use the
     /// same finalizer, so it takes the CR's record, or else children, to tell.
-    pub fn owes_clean_up(&self, cr: &Object, shard: Option<&str>, has_children: bool) -> bool {
+    pub fn owes_clean_up(&self, cr: &Object, replica: &Replica, has_children: bool) -> bool {
         let (value, finalizer) = (cr.value(), self.finalizer(cr.kind()));
         let is_own = |stored: &Value| *stored == finalizer;
         value["metadata"]["finalizers"].as_array().is_some_and(|finalizers| finalizers.iter().any(is_own))
             && match Record::read(&value, &self.name).ok().and_then(|record| record.finalizer) {
-                Some(holder) => holder.shard.is_none() || shard.is_none() || holder.shard.as_deref() == shard,
-                None => has_children || (cr.kind().built_in && shard.is_none()),
+                Some(holder) => holder.is_succeeded_by(&self.holder(replica)),
+                None => has_children || (cr.kind().built_in && replica.shard.is_none()),
             }
+    }
+
+    pub(crate) fn holder(&self, replica: &Replica) -> Holder {
+        let Replica { installation, shard } = replica.clone();
+        Holder { installation, selection: self.primary.selection(), shard }
+    }
+
+    /// Whether a child was last wanted under the present label selector, so that its CR had the labels then.
+    pub fn has_selected_owner_of(&self, child: &Object) -> bool {
+        child.custody.revision.as_ref().is_some_and(|revision| revision.ends_with(&self.primary.selection()))
     }
 
     /// Whether some CR of this kind may need its finalizer, given the kinds of its children.

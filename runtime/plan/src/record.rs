@@ -40,11 +40,25 @@ pub(crate) struct Record {
     other: Map<String, Value>,
 }
 
-/// Which process answers for the finalizer.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// Which process answers for the finalizer. Installations may give their entries one name and divide a kind's
+/// CRs among them, so the name does not tell.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Holder {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub installation: String,
+    /// A hash of the entry's namespace and selectors.
+    pub selection: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub shard: Option<String>,
+}
+
+impl Holder {
+    /// Whether it is the other, perhaps since moved or given another selector.
+    pub fn is_succeeded_by(&self, other: &Self) -> bool {
+        let shards = self.shard.as_ref().zip(other.shard.as_ref());
+        shards.is_none_or(|(then, now)| then == now)
+            && (self.installation == other.installation || self.selection == other.selection)
+    }
 }
 
 /// How far a Job has got.
@@ -194,7 +208,7 @@ mod tests {
 
     #[test]
     fn the_stored_form_is_pinned_and_keeps_what_it_does_not_know() {
-        let text = r#"{"a":{"finalizer":{"shard":"s"},"cleanup":"r","jobs":{"x":{"state":"started"},"y":{"state":"succeeded"}},"pastJobs":["z"],"later":1},"b":{"finalizer":{}}}"#;
+        let text = r#"{"a":{"finalizer":{"installation":"i","selection":"l","shard":"s"},"cleanup":"r","jobs":{"x":{"state":"started"},"y":{"state":"succeeded"}},"pastJobs":["z"],"later":1},"b":{"cleanup":"r"}}"#;
         let mut cr = json!({"metadata": {"annotations": {marks::RECORD: text}}});
         Record::read(&cr, "a").unwrap().write(&mut cr, "a");
         assert_eq!(json::text(&cr, &PATH), text);

@@ -64,8 +64,8 @@ pub trait World: Host + Sync {
         false
     }
 
-    /// The id of the shard that the pass runs in.
-    fn shard(&self) -> Option<&str> {
+    /// The process that the pass runs in, unless the pass is only looked at.
+    fn replica(&self) -> Option<&crate::Replica> {
         None
     }
 

@@ -159,7 +159,7 @@ fn a_mistyped_cleanup_deletes_no_cr() {
     make(&t, 0..7, &json!({"keep": true}));
 
     run.stop();
-    (0..14).for_each(|cr| drop(t.cr("Widget", &format!("w{cr}"), json!({}))));
+    (0..14).for_each(|cr| drop(t.cr("Widget", &format!("w{cr}"), json!({"other": true}))));
     run.restart();
     until("the CRs that ask for it to go", || t.list("Widget").is_empty());
 }

@@ -141,6 +141,31 @@ fn data_outlives_a_clean_up_that_is_given_up() {
 }
 
 #[test]
+fn the_default_timeout_runs_only_while_no_pod_of_the_clean_up_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let simulation = "
+spec:
+  katalog: katalog.yaml
+  steps:
+    - apply: {apiVersion: test.orkestra.dev/v1, kind: Widget, metadata: {name: w}, spec: {}}
+    - delete: Widget/w
+      setStatus: {Job/backup: {active: 1, ready: 1}}
+      advance: 3h
+      expect: {objects: {Widget/w: {}}}
+    - setStatus: {Job/backup: {ready: 0}}
+      advance: 4m
+      expect: {objects: {Widget/w: {}}}
+    - advance: 2m
+      expect: {absent: [Widget/w], events: [{reason: WidgetCleanupAbandoned}]}";
+    let katalog = reconciling("onDelete: {jobs: [{name: backup, image: a}]}");
+    for (name, text) in [("katalog.yaml", &*katalog), ("simulate.yaml", simulation)] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let output = orkestra(folder.path(), &["simulate"]);
+    assert_eq!(output.code, Some(0), "{output:?}");
+}
+
+#[test]
 fn children_are_collected_when_someone_takes_the_finalizer_off() {
     let t = Test::live();
     let mut run = run_wide(&t, &reconciling(BACKUP));

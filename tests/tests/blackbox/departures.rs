@@ -150,12 +150,37 @@ onReconcile:
         );
     }
 
-    // A mistyped selector is a change of the Katalog like any other.
-    let names = ["b", "c", "d", "e", "f", "g"];
-    names.into_iter().for_each(opt_in);
+    // An object that a mistyped selector misses has not opted out.
+    opt_in("b");
     reload(&t, &run, &katalog("yse"));
-    for name in names {
-        assert!(warning(&t, name, "ServiceAccountReconcileError").contains("to approve"));
-        t.exists("ConfigMap", name);
-    }
+    stays("its children stay", || t.get("ConfigMap", "b").is_some());
+    t.delete("ServiceAccount", "b");
+    t.gone("ServiceAccount", "b");
+    assert_eq!(t.get("ConfigMap", "$NS-b/b"), None);
+}
+
+#[test]
+fn installations_that_share_an_entry_name_leave_each_other_alone() {
+    let t = Test::bare();
+    let katalog = |team: &str| {
+        let steps = format!(
+            "onReconcile: {{configMaps: [{{name: '{{{{ .metadata.name }}}}'}}]}}\n\
+             onDelete: {{jobs: [{{name: by-{team}, image: a}}]}}"
+        );
+        selecting(&format!("labelSelector: {{managed: {team}}}"), &reconciling(&steps))
+            .replace("{group: test.orkestra.dev, version: v1, kind: Widget}", "{kind: ServiceAccount}")
+    };
+    let [mut a, _b] = ["a", "b"].map(|team| {
+        let file = format!("{team}.yaml");
+        t.write(&file, &katalog(team));
+        t.launch(&Launch { user: format!("$NS-{team}"), ..Launch::with(&[&file, "-n", "$NS"]) })
+    });
+    t.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: s, labels: {managed: b}}}");
+    let child = uid(&t, "ConfigMap", "s");
+    a.restart();
+    stays("the other's child stays", || uid(&t, "ConfigMap", "s") == child);
+    t.delete("ServiceAccount", "s");
+    finish_job(&t, "by-b", true);
+    t.gone("ServiceAccount", "s");
+    assert_eq!(made(&t, "Job"), ["by-b"]);
 }

@@ -111,13 +111,16 @@ fn denied_crs_degrade_it_until_each_is_mended_or_paused() {
 
 #[test]
 fn a_cr_that_leaves_the_watched_set_takes_its_failure_along() {
-    let t = Test::bare();
-    t.write("katalog.yaml", &katalog(&[WIDGET]));
-    let run = t.launch(&Launch::with(&["--namespace=$NS", "--selector=shard=a"]));
-    t.cr("Widget", "w", denied());
-    for (shard, state, failing) in [("a", "degraded", 1), ("b", "healthy", 0), ("a", "degraded", 1)] {
-        t.patch("Widget", "w", json!({"metadata": {"labels": {"shard": shard}}}));
-        shows(&run, state, failing);
+    let selective = WIDGET.replace("      admission:", "      labelSelector: {shard: a}\n      admission:");
+    for (entry, arguments) in [(WIDGET, &["--selector=shard=a"][..]), (&selective, &[])] {
+        let t = Test::bare();
+        t.write("katalog.yaml", &katalog(&[entry]));
+        let run = t.launch(&Launch::with(&[&["--namespace=$NS"], arguments].concat()));
+        t.cr("Widget", "w", denied());
+        for (shard, state, failing) in [("a", "degraded", 1), ("b", "healthy", 0), ("a", "degraded", 1)] {
+            t.patch("Widget", "w", json!({"metadata": {"labels": {"shard": shard}}}));
+            shows(&run, state, failing);
+        }
     }
 }
 

@@ -74,6 +74,7 @@ mod status;
 mod typed;
 mod typed_extensions;
 mod typed_routes;
+mod upgrade;
 mod upkeep;
 mod uptime_discovery;
 mod uptime_discovery_annotations;

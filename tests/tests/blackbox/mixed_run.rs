@@ -82,7 +82,8 @@ impl App {
         t.wait("Service", name, |service| {
             service["spec"]["ports"].as_array().unwrap().iter().map(|it| &it["port"]).eq([80])
         });
-        t.wait("ConfigMap", &format!("$NS-b/{name}"), |map| map["data"]["edition"] == edition.to_string());
+        let edition = edition.to_string();
+        t.wait("ConfigMap", &format!("$NS-b/{name}"), |map| map["data"]["edition"] == edition);
         until("the optional child", || t.get("ConfigMap", name).is_some() == self.extra);
         let cr = t.ready("Widget", name);
         t.gone("Job", &format!("{name}-migrate-{}", self.schema));

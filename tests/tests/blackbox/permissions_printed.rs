@@ -102,9 +102,13 @@ fn a_rule_is_only_where_its_namespace_can_be() {
         (only_in_a(child(computed, "")), "patch secrets in a, patch widgets/status in a"),
         (
             only_in_a(child(computed, "targetNamespaces: [b]")),
-            "patch secrets in a, patch widgets in a, patch widgets/status in a, patch secrets in b",
+            "patch controllerrevisions in a, patch secrets in a, patch widgets in a, patch widgets/status in a, \
+             patch secrets in b",
         ),
-        (child(computed, "targetNamespaces: ['b-*']"), "patch secrets, patch widgets, patch widgets/status"),
+        (
+            child(computed, "targetNamespaces: ['b-*']"),
+            "patch controllerrevisions, patch secrets, patch widgets, patch widgets/status",
+        ),
         (
             child("namespace: '{{ .metadata.namespace }}'", "targetNamespaces: [b]"),
             "patch secrets, patch widgets/status",

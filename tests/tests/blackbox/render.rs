@@ -283,6 +283,9 @@ fn compare(t: &Test<'_>, example: &Path, live: &Value) -> Result<(), String> {
     }
     let mut cr = live.clone();
     cr.as_object_mut().unwrap().remove("status");
+    if let Some(annotations) = cr["metadata"].get_mut("annotations").and_then(Value::as_object_mut) {
+        annotations.remove("orkestra.orkspace.io/record");
+    }
     t.write("cr.json", &cr.to_string());
     t.write("observed.json", &json!({"kind": "List", "items": observed}).to_string());
     t.write("reply", "{}");

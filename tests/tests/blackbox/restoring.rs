@@ -47,7 +47,8 @@ fn a_restored_cr_takes_up_its_children() {
     assert_eq!(run.said("differs from what"), [""; 0]);
 
     // The restore's own field manager must not keep what we no longer set.
-    settle(&t, json!({}));
+    t.patch("Widget", "w", json!({"spec": {"extra": null}}));
+    t.ready("Widget", "w");
     assert_eq!(
         (t.exists("ConfigMap", "settings")["data"].take(), t.get("ConfigMap", "optional")),
         (json!({"a": "b"}), None)

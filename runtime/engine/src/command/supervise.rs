@@ -81,14 +81,30 @@ impl Supervisor<'_> {
         if !arguments.leader_elect {
             return Ok(None);
         }
-        let mut name = arguments.lease_name.clone().unwrap_or_else(|| default_lease_name(program));
+        let (namespace, mut name) = self.lease(program);
         name.extend(arguments.selector.iter().map(|shard| format!("-{}", shard.id)));
-        let namespace =
-            arguments.lease_namespace.as_deref().unwrap_or(self.connection.client.default_namespace());
         let kind = built_in("coordination.k8s.io/v1", "Lease").map_err(|error| error.to_string())?;
         let cluster = Cluster::new(self.connection.client_without_retries()?);
         let (place, timing) = (Place::new(&kind, namespace, &name), Timing(arguments.lease_duration));
         Ok(Some(Arc::new(Election::new(cluster, place, &instance_name(), timing))))
+    }
+
+    /// The namespace of the Lease, and its name without a shard's id.
+    fn lease(&self, program: &Program) -> (&str, String) {
+        let arguments = &self.invocation.arguments.replicas;
+        (
+            arguments.lease_namespace.as_deref().unwrap_or(self.connection.client.default_namespace()),
+            arguments.lease_name.clone().unwrap_or_else(|| default_lease_name(program)),
+        )
+    }
+
+    fn installation(&self, program: &Program) -> String {
+        let arguments = self.invocation.arguments;
+        let (namespace, lease) = self.lease(program);
+        match arguments.replicas.leader_elect {
+            true => format!("{namespace}/{lease}"),
+            false => Settings::installation_of(namespace, &arguments.files.paths().unwrap_or_default()),
+        }
     }
 
     /// Runs one version after another, until the signal to stop.
@@ -141,6 +157,7 @@ impl Supervisor<'_> {
         let settings = Settings {
             namespaces: arguments.target.namespace.clone(),
             shard: arguments.replicas.selector.clone(),
+            installation: self.installation(program),
             mandate: self.mandate.clone(),
             stall_after: arguments.stall_after,
             reconcilers: (*reconcilers).clone(),

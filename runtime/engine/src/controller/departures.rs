@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use orkestra_plan::pass::{Ending, Report};
-use orkestra_plan::{Object, Operator, Place, Reads, Refusal, Uid};
+use orkestra_plan::{Object, Operator, Place, Reads, Refusal, Replica, Uid};
 use parking_lot::Mutex;
 
 use super::Controller;
@@ -27,6 +27,7 @@ const HANDOVER: Duration = Duration::from_secs(2);
 pub struct Departures {
     operator: Arc<Operator>,
     shard: Option<Shard>,
+    replica: Replica,
     desk: Arc<Desk>,
     /// Each with whether it had children when it was found.
     followed: Mutex<HashMap<Uid, bool>>,
@@ -39,7 +40,7 @@ impl Departures {
     pub fn new(operator: &Arc<Operator>, shared: &Shared, desk: &Arc<Desk>) -> Arc<Self> {
         let (operator, shard, desk) = (operator.clone(), shared.shard.clone(), desk.clone());
         let (followed, suspects, watches) = Default::default();
-        Arc::new(Self { operator, shard, desk, followed, suspects, watches })
+        Arc::new(Self { operator, shard, replica: shared.replica.clone(), desk, followed, suspects, watches })
     }
 
     /// To a watch with selectors, a CR that leaves looks like one that is deleted.
@@ -93,7 +94,7 @@ impl Departures {
     }
 
     fn owes_clean_up(&self, cr: &Object, has_children: bool) -> bool {
-        self.operator.owes_clean_up(cr, self.shard.as_ref().map(|shard| &*shard.id), has_children)
+        self.operator.owes_clean_up(cr, &self.replica, has_children)
     }
 
     fn owes_anything(&self, cr: &Object, has_children: bool) -> bool {
@@ -150,15 +151,18 @@ impl Controller {
         if !self.departures.is_possible() {
             return;
         }
-        let mut owners = HashSet::new();
+        let (kind, mut owners) = (self.primary.kind(), HashSet::new());
         for store in self.child_sources().iter().flat_map(|source| source.feed.stores()) {
-            let own = |child: &&Arc<Object>| child.custody.operator.as_deref() == Some(&self.operator.label);
+            // An object that another selector has chosen has not opted out.
+            let own = |child: &&Arc<Object>| {
+                child.custody.operator.as_deref() == Some(&self.operator.label)
+                    && (!kind.built_in || self.operator.has_selected_owner_of(child))
+            };
             store.read(|all| {
                 owners.extend(all.all().filter(own).filter_map(|child| child.custody.labelled.clone()))
             });
         }
         owners.retain(|owner| !self.desk.has(owner));
-        let kind = self.primary.kind();
         let kinds: Vec<_> = self.child_sources().iter().map(|source| source.kind()).collect();
         if owners.is_empty() && !self.operator.may_hold_finalizer(&kind, &kinds) {
             return;

@@ -168,8 +168,8 @@ impl World for Live<'_> {
         self.has_left() && self.controller.departures.has_opted_out(self.cr)
     }
 
-    fn shard(&self) -> Option<&str> {
-        self.controller.shared.shard.as_ref().map(|shard| &*shard.id)
+    fn replica(&self) -> Option<&orkestra_plan::Replica> {
+        Some(&self.controller.shared.replica)
     }
 
     fn started(&self) -> Timestamp {

@@ -322,3 +322,26 @@ impl fmt::Debug for Context {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::Secret;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_bare_name_means_the_child_in_the_namespace_of_the_cr() {
+        let mut context = Context { namespace: "home".into(), ..Context::default() };
+        for (namespace, name) in [("far", "both"), ("home", "both"), ("far", "only")] {
+            let metadata = json!({"namespace": namespace, "name": name});
+            context = context.with_child(json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}));
+        }
+        let find = |name| context.child::<Secret>(name).map(|found| found?.metadata.namespace).ok();
+        let at = |namespace: &str| Some(Some(namespace.to_owned()));
+        assert_eq!(
+            ["both", "far/both", "home/only", "none", "only"].map(find),
+            [at("home"), at("far"), Some(None), Some(None), None]
+        );
+    }
+}

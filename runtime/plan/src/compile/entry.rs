@@ -54,8 +54,24 @@ pub(super) fn compile(
     let on_delete = nursery.on_delete();
     read_by_all.merge(&nursery.read_by_blocks);
     let mut child_kinds = nursery.kinds;
+    let mut fixed_pairs = |map: &orkestra_katalog::Map<orkestra_katalog::Text>| {
+        map.iter().map(|(key, value)| (c.fixed(key), c.fixed(value))).collect()
+    };
+    let (labels, fields) = (fixed_pairs(&entry.label_selector), fixed_pairs(&entry.field_selector));
+    let mut primary = Primary {
+        kind: subject.name.clone(),
+        namespace: entry
+            .namespace
+            .as_ref()
+            .map(|namespace| c.fixed(namespace))
+            .filter(|namespace| !namespace.is_empty()),
+        labels,
+        fields,
+        reads: Reads::default(),
+        read_by_others: Reads::default(),
+    };
     let approved = runtime.approve.as_ref().map(|text| c.fixed(text));
-    let revisions = revision::link(declared, &mut family, &read_by_all, approved.as_deref());
+    let revisions = revision::link(declared, &primary, &mut family, &read_by_all, approved.as_deref());
     family.profiles = c.tree(&profiles, true);
 
     let mut emit_steps = c.status(&emit.status, runtime);
@@ -119,22 +135,7 @@ pub(super) fn compile(
         cr_reads.merge(&crate::unique::reads());
     }
     sentinels.iter().for_each(|sentinel| cr_reads.merge(&Sentinels::reads(*sentinel)));
-    let mut fixed_pairs = |map: &orkestra_katalog::Map<orkestra_katalog::Text>| {
-        map.iter().map(|(key, value)| (c.fixed(key), c.fixed(value))).collect()
-    };
-    let (labels, fields) = (fixed_pairs(&entry.label_selector), fixed_pairs(&entry.field_selector));
-    let primary = Primary {
-        kind: subject.name.clone(),
-        namespace: entry
-            .namespace
-            .as_ref()
-            .map(|namespace| c.fixed(namespace))
-            .filter(|namespace| !namespace.is_empty()),
-        labels,
-        fields,
-        reads: cr_reads,
-        read_by_others: Reads::default(),
-    };
+    primary.reads = cr_reads;
     let mut operator = Operator {
         name: name.value.clone(),
         label: shorthand::label_value(name),

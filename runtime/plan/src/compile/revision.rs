@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Declared;
 use crate::steps::{Family, Revisions};
-use crate::{Reads, json};
+use crate::{Primary, Reads, json};
 
 /// What says which children an entry has, and whether they stay.
 const OF_ENTRY: &[&str] = &[
@@ -64,6 +64,7 @@ pub(super) fn of_entry(child: &Child, block: usize, deciding: &Reads, inputs: &V
 /// Adds to each entry's revision what all of them share, which reads `shared`.
 pub(super) fn link(
     declared: &Declared<'_>,
+    primary: &Primary,
     family: &mut Family,
     shared: &Reads,
     approved: Option<&str>,
@@ -80,9 +81,14 @@ pub(super) fn link(
     // Entries may read the status that an earlier pass wrote.
     let reads_status = family.entries.iter().any(|entry| entry.identity_reads_status);
     let status = reads_status.then(|| &folded["operatorBox"]["emit"]["status"]);
-    let context = hash(&json!([pick(&folded, OF_OPERATOR), notes, Vec::from_iter(imports), inputs, status]));
+    // Which labels a child's CR had stays legible, to tell later whether it has lost them.
+    let selection =
+        if primary.labels.is_empty() { String::new() } else { format!(".{}", primary.selection()) };
+    let of_child = |value: &Value| Arc::from(format!("{}{selection}", hash(value)));
+    let context =
+        of_child(&json!([pick(&folded, OF_OPERATOR), notes, Vec::from_iter(imports), inputs, status]));
     for entry in &mut family.entries {
-        entry.revision = hash(&json!([context, entry.revision]));
+        entry.revision = of_child(&json!([context, entry.revision]));
     }
     let cleanup = hash(&json!([context, folded["operatorBox"]["runtime"]["cleanup"]]));
     let entries: std::collections::BTreeSet<_> = family.entries.iter().map(|entry| &entry.revision).collect();

@@ -24,6 +24,13 @@ impl Field {
         walk.outside
     }
 
+    /// The same, and the empty lists of which a set cannot tell whether it has them.
+    pub(super) fn all_outside_or_empty(set: &Value, manifest: &Value, schema: &Schema) -> Vec<Self> {
+        let mut walk = Walk { notes_empty_lists: true, ..Walk::default() };
+        walk.map(set, manifest, schema);
+        walk.outside
+    }
+
     pub fn value_in<'a>(&self, manifest: &'a Value) -> &'a Value {
         self.0.iter().fold(manifest, |value, step| match step {
             Step::Key(key) => &value[key],
@@ -70,6 +77,7 @@ impl fmt::Display for Field {
 struct Walk<'a> {
     path: Vec<Step<&'a str>>,
     outside: Vec<Field>,
+    notes_empty_lists: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -107,7 +115,7 @@ impl<'a> Walk<'a> {
                 self.items(parts, items, schema.item().unwrap_or(Schema::any()));
             }
             // An empty list that merges by key holds no path.
-            (None, Value::Array(items)) if items.is_empty() && !schema.atomic => {}
+            (None, Value::Array(items)) if items.is_empty() && !schema.atomic && !self.notes_empty_lists => {}
             (None, _) => self.note(),
             (Some(_), _) => {}
         }

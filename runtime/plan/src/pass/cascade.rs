@@ -67,6 +67,8 @@ impl<W: World> Pass<'_, W> {
             .values()
             .any(|child| child.custody.is_detached() || child.custody.second_owner.is_some())
         {
+            // Starts the watch by which the marker is found and deleted once the CR is gone.
+            self.world.cascade_objects().await.ok();
             // Past the cache, whose news of the marker may lag behind its news of the CR.
             let place = self.place_of(marks::ORPHAN_MARKER_PREFIX)?;
             orphans = match self.world.fetch(&place).await {
@@ -116,7 +118,10 @@ impl<W: World> Pass<'_, W> {
             json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "revision": 0, "data": {}});
         body["metadata"]["annotations"] = json!({marks::OWNER: self.owner_annotation()});
         if is_marker {
-            body["metadata"]["ownerReferences"] = json!([self.owner_reference()]);
+            // To block the CR's deletion would take a permission of its own.
+            let mut reference = self.owner_reference();
+            json::remove(&mut reference, &["blockOwnerDeletion"]);
+            body["metadata"]["ownerReferences"] = json!([reference]);
         }
         let write = match &existing {
             Some(marker) => {

@@ -43,6 +43,8 @@ pub(super) struct Rare {
     pub mutations_in_a_row: usize,
     /// A hash of the CR that the typed reconciler has given up on, and why it has.
     pub terminal: Option<(String, String)>,
+    /// Whether we have replaced another holder of the finalizer in the CR's record.
+    pub has_taken_over: bool,
     pub deleting_since: Option<Timestamp>,
     /// Whether the last pass found the Pod of a clean-up Job at work.
     pub was_cleaning_up: bool,

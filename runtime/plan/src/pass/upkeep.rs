@@ -142,9 +142,7 @@ impl<W: World> Pass<'_, W> {
     /// Adds our finalizers to the CR's, or takes them out.
     pub(super) fn set_finalizers(&mut self, cr: &mut Value, present: bool) {
         let own = self.operator.finalizer(self.kind);
-        // What only looks at a pass has no shard, and must not find one to be a difference.
-        let shard = self.world.shard().map(str::to_owned).or_else(|| self.record.finalizer.take()?.shard);
-        self.record.finalizer = present.then_some(Holder { shard });
+        self.record.finalizer = if present { Some(self.holder()) } else { None };
         self.record.write(cr, &self.operator.name);
         let ours =
             || [own.as_str()].into_iter().chain(self.steps.upkeep.finalizers.iter().map(String::as_str));
@@ -162,6 +160,19 @@ impl<W: World> Pass<'_, W> {
         }
         if finalizers != stored {
             cr["metadata"]["finalizers"] = json!(finalizers);
+        }
+    }
+
+    /// Who answers for the finalizer from now on.
+    fn holder(&mut self) -> Holder {
+        // What only looks at a pass is no replica, and must not find one to be a difference.
+        let own = self.world.replica().map(|replica| self.operator.holder(replica));
+        match (self.record.finalizer.take(), own) {
+            // Only once, or two installations that select one CR would take turns for ever.
+            (Some(stored), Some(own)) if stored != own => {
+                if std::mem::replace(&mut self.memory.rare().has_taken_over, true) { stored } else { own }
+            }
+            (stored, own) => stored.or(own).unwrap_or_default(),
         }
     }
 

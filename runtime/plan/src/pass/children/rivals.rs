@@ -35,7 +35,7 @@ impl<W: World> Pass<'_, W> {
     ) -> Result<bool, String> {
         let is_placeholder = |field: &Field| is_placeholder(manifest, field);
         let placeholders: Vec<_> =
-            drift::lost_fields(live, manifest).into_iter().filter(is_placeholder).collect();
+            drift::possibly_lost_fields(live, manifest).into_iter().filter(is_placeholder).collect();
         if placeholders.is_empty() {
             return Ok(false);
         }
