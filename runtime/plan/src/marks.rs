@@ -29,6 +29,9 @@ pub const REVISION: &str = "orkestra.orkspace.io/revision";
 /// Label on every child: the kinds that its CR's children may have, and a hash of the namespaces that the
 /// Katalog names for them. A long list goes on in `kinds-2` and so on. The hash does not cover it.
 pub const KINDS: &str = "orkestra.orkspace.io/kinds";
+/// Label on every child: its [`child_id`], which tells it from an object that another controller has copied
+/// its labels to. The hash does not cover it.
+pub const CHILD: &str = "orkestra.orkspace.io/child";
 
 /// Annotation on every child but a Secret: a hash of the body that was applied.
 pub const HASH: &str = "orkestra.orkspace.io/hash";
@@ -85,7 +88,12 @@ pub const UNIQUE_VALUES: &str = "uniqueValues";
 
 /// Whether a label of ours may change without a new apply of its child.
 pub(crate) fn is_unhashed(label: &str) -> bool {
-    label == SHARD || label == REVISION || label.starts_with(KINDS)
+    [SHARD, REVISION, CHILD].contains(&label) || label.starts_with(KINDS)
+}
+
+/// The value of [`CHILD`]. It leaves out the namespace, which a restore may change.
+pub fn child_id(kind: &str, name: &str) -> String {
+    short_hash(&format!("{kind}/{name}"))
 }
 
 /// What stands for a shard's selector in [`SHARD`] and in the name of its Lease.

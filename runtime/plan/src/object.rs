@@ -60,6 +60,8 @@ pub struct Custody {
     pub(crate) revision: Option<Arc<str>>,
     /// Our labels of kinds, joined.
     pub(crate) kinds: Option<Arc<str>>,
+    /// Whether our labels were made for this object, and not copied from another. `None` if they do not say.
+    pub(crate) is_original: Option<bool>,
     /// The hash of the body that we applied.
     pub hash: Option<Box<str>>,
     /// Our entry in `managedFields`.
@@ -159,7 +161,7 @@ impl Object {
             version: metadata.resource_version.parse().unwrap_or(0),
             generation: metadata.generation,
             terminating: metadata.deletion_timestamp.is_some(),
-            custody: metadata.custody(),
+            custody: metadata.custody(&kind.type_ref.kind),
             status_written: metadata.ours("status").and_then(|entry| entry.time?.parse().ok()),
             unreadable,
             json: serde_json::to_string(&value).unwrap_or_default().into(),
@@ -365,7 +367,7 @@ impl Metadata<'_> {
         })
     }
 
-    fn custody(&self) -> Custody {
+    fn custody(&self, kind: &str) -> Custody {
         let text = |map: &Strings<'_>, key: &str| -> Option<Box<str>> {
             serde_json::from_str(map.as_ref()?.iter().find(|(own, _)| own.0 == key)?.1.get()).ok()
         };
@@ -394,6 +396,7 @@ impl Metadata<'_> {
             home: text(&self.annotations, marks::OWNER).map(home),
             revision: text(&self.labels, marks::REVISION).as_deref().map(shared),
             kinds: (!kinds.is_empty()).then(|| shared(&kinds.join(inventory::SEPARATOR))),
+            is_original: text(&self.labels, marks::CHILD).map(|id| *id == marks::child_id(kind, &self.name)),
             hash: text(&self.annotations, marks::HASH),
             fields: self.ours("").and_then(|entry| entry.fields_v1).map(claims),
             keep: [Keep::WithOwner, Keep::Forever]

@@ -81,7 +81,8 @@ fn a_child_bears_our_labels_and_an_owner_reference() {
         json!({
             "orkestra-owner": "w",
             "orkestra.orkspace.io/kinds": "ConfigMap",
-            // Clusters store it, so a release that changed it would relabel every child.
+            // Clusters store these two, so a release that changed one would relabel every child.
+            "orkestra.orkspace.io/child": "71250c4d88",
             "orkestra.orkspace.io/revision": "965e15afa5",
             "orkestra.orkspace.io/managed": "true",
             "orkestra.orkspace.io/operator": "widget",

@@ -139,13 +139,8 @@ fn a_child_in_a_fixed_namespace_takes_only_a_role_there_and_a_finalizer() {
     case.t.delete("Widget", "a");
     case.t.gone("Widget", "a");
     assert_eq!(case.t.get("Secret", "$NS-b/s"), None);
-    // A CR in that namespace would own the Secret. The orphan marker is patched after a restore, and deleted
-    // after an orphaning deletion.
-    case.leaves_unused(&[
-        "delete controllerrevisions in $NS",
-        "patch controllerrevisions in $NS",
-        "update widgets/finalizers in $NS-b",
-    ]);
+    // A CR in that namespace would own the Secret. The orphan marker is deleted only after an orphaning deletion.
+    case.leaves_unused(&["delete controllerrevisions", "update widgets/finalizers in $NS-b"]);
     let mut granted = Account::granted(&Account::manifests(&case.t, &[]));
     granted.retain(|permission| permission.contains("secrets"));
     let expected = ["create", "delete", "list", "patch", "watch"];

@@ -102,12 +102,12 @@ fn a_rule_is_only_where_its_namespace_can_be() {
         (only_in_a(child(computed, "")), "patch secrets in a, patch widgets/status in a"),
         (
             only_in_a(child(computed, "targetNamespaces: [b]")),
-            "patch controllerrevisions in a, patch secrets in a, patch widgets in a, patch widgets/status in a, \
+            "patch secrets in a, patch widgets in a, patch widgets/status in a, patch controllerrevisions in a, \
              patch secrets in b",
         ),
         (
             child(computed, "targetNamespaces: ['b-*']"),
-            "patch controllerrevisions, patch secrets, patch widgets, patch widgets/status",
+            "patch secrets, patch widgets, patch widgets/status, patch controllerrevisions",
         ),
         (
             child("namespace: '{{ .metadata.namespace }}'", "targetNamespaces: [b]"),

@@ -76,6 +76,31 @@ reconcile: {default: false, managedResources: [{kind: ConfigMap}]}";
 }
 
 #[test]
+fn an_object_with_a_copy_of_our_marks_is_never_taken_for_a_child() {
+    let t = Test::bare();
+    let mut run = t.run(&keeping("{configMaps: [{name: map}], secrets: [{name: own, data: {a: b}}]}"));
+    settle(&t, json!({}));
+    // An operator that gives its objects the labels and annotations of the resource that they are made for.
+    let marks = t.exists("ConfigMap", "map")["metadata"].take();
+    let copies = [("Secret", "map"), ("ConfigMap", "map-ca")];
+    let uids = copies.map(|(kind, name)| {
+        let metadata = json!({"name": name, "labels": marks["labels"], "annotations": marks["annotations"]});
+        t.apply(&json!({"apiVersion": "v1", "kind": kind, "metadata": metadata}).to_string());
+        uid(&t, kind, name)
+    });
+    settle(&t, json!({"again": true}));
+    assert_eq!(copies.map(|(kind, name)| uid(&t, kind, name)), uids);
+
+    run.stop();
+    restore(&t, &[&copies[..], &[("ConfigMap", "map"), ("Secret", "own"), ("Widget", "w")]].concat());
+    let restored = copies.map(|(kind, name)| t.get(kind, name));
+    run.restart();
+    let cr = t.ready("Widget", "w");
+    assert_eq!(t.exists("Secret", "own")["metadata"]["ownerReferences"][0]["uid"], cr["metadata"]["uid"]);
+    assert_eq!(copies.map(|(kind, name)| t.get(kind, name)), restored);
+}
+
+#[test]
 fn a_namesake_in_another_namespace_takes_nothing() {
     let t = Test::bare();
     let mut run = run_wide(

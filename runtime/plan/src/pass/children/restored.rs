@@ -18,8 +18,10 @@ impl<W: World> Pass<'_, W> {
         for at in 0..self.operator.child_kinds.len() {
             let children = self.world.children(at).ok().flatten().map(|children| children.objects);
             for child in children.unwrap_or_default() {
-                // Controllers copy our labels to their own objects, as a Service's go to its Endpoints.
-                let is_written_by_us = child.custody.hash.is_some() || is_secret(child.kind());
+                // Controllers copy our labels to their own objects, as a Service's go to its Endpoints. In a
+                // backup of version 1, only the hash tells, and a Secret has none.
+                let Custody { is_original, hash, .. } = &child.custody;
+                let is_written_by_us = is_original.unwrap_or(hash.is_some() || is_secret(child.kind()));
                 if is_written_by_us && self.is_restored(&child) {
                     self.take_up(&child).await?;
                     has_any = true;

@@ -68,7 +68,9 @@ impl<W: World> Pass<'_, W> {
         revision: Option<&str>,
         kinds: &str,
     ) -> Result<(), Halt> {
-        json::map_at(&mut manifest["metadata"], "labels").extend(unhashed_labels(revision, kinds));
+        let id =
+            marks::child_id(json::text(manifest, &["kind"]), json::text(manifest, &["metadata", "name"]));
+        json::map_at(&mut manifest["metadata"], "labels").extend(unhashed_labels(id, revision, kinds));
         if let Some(references) =
             manifest["metadata"].get_mut("ownerReferences").and_then(Value::as_array_mut)
         {
@@ -116,6 +118,7 @@ impl<W: World> Pass<'_, W> {
         let has_labels = custody.labelled.as_ref() == Some(&cr.uid)
             && custody.operator.as_deref() == Some(&self.operator.label)
             && custody.owner_name.as_deref() == Some(&shorthand::label_value(cr.name()))
+            && custody.is_original == Some(true)
             && custody.revision == marks.revision
             && custody.kinds.as_deref().unwrap_or_default() == kinds;
         let has_annotations = custody.is_detached() != is_controlled
@@ -126,9 +129,10 @@ impl<W: World> Pass<'_, W> {
 
         let outdated = inventory::labels(custody.kinds.as_deref().unwrap_or_default())
             .map(|(key, _)| (key, Value::Null));
+        let id = marks::child_id(&child.type_ref().kind, child.name());
         let labels: Map<_, _> = outdated
             .chain(self.own_labels())
-            .chain(unhashed_labels(marks.revision.as_deref(), kinds))
+            .chain(unhashed_labels(id, marks.revision.as_deref(), kinds))
             .collect();
         let mut metadata = json!({"labels": labels, "annotations": self.own_annotations(&place, marks)});
         let mut base = child.clone();
@@ -201,7 +205,12 @@ impl<W: World> Pass<'_, W> {
     }
 }
 
-fn unhashed_labels(revision: Option<&str>, kinds: &str) -> impl Iterator<Item = (String, Value)> + use<> {
+fn unhashed_labels(
+    id: String,
+    revision: Option<&str>,
+    kinds: &str,
+) -> impl Iterator<Item = (String, Value)> + use<> {
     let revision = revision.map(|revision| (marks::REVISION.to_owned(), revision.to_owned()));
-    revision.into_iter().chain(inventory::labels(kinds)).map(|(key, value)| (key, value.into()))
+    let labels = [(marks::CHILD.to_owned(), id)].into_iter().chain(revision);
+    labels.chain(inventory::labels(kinds)).map(|(key, value)| (key, value.into()))
 }
