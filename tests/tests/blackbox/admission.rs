@@ -34,6 +34,19 @@ fn normalize_changes_what_the_pass_sees_and_not_the_cr() {
 }
 
 #[test]
+fn normalize_without_a_type_changes_no_text_by_reading_it() {
+    let t = Test::bare();
+    let _run = t.run(&admitting("{}", r#"{spec: {it: '{{ trimPrefix .spec.it "v" }}'}}"#));
+    for (given, normal) in
+        [("v1.10", json!("1.10")), ("v007", json!("007")), ("va #b", json!("a #b")), ("v80", json!(80))]
+    {
+        t.cr("Widget", "w", json!({"it": given}));
+        t.ready("Widget", "w");
+        assert_eq!(seen(&t, "w")["it"], normal);
+    }
+}
+
+#[test]
 fn a_denial_stops_the_pass_until_the_cr_changes_and_a_warning_does_not() {
     let t = Test::bare();
     let admission = r#"
@@ -215,8 +228,8 @@ mutation:
     let run = t.run(&admitting(admission, "{}"));
     t.cr("Widget", "w", json!({"count": 0}));
     t.ready("Widget", "w");
-    until("both reports", || run.said("is not mutated").len() == 2);
+    until("both reports", || run.said("mutation is not made").len() == 2);
     let skipped = condition(&t.ready("Widget", "w"), "Skipped").clone();
-    assert_eq!(skipped["message"].as_str().unwrap().matches("is not mutated").count(), 2, "{skipped}");
+    assert_eq!(skipped["message"].as_str().unwrap().matches("mutation is not made").count(), 2, "{skipped}");
     stays("the passes end", || run.passes("w") <= 4);
 }

@@ -295,15 +295,19 @@ emit:
     fields:
       - {{path: seen, value: '{found} {called}'}}
       - {{path: plain, value: '{{{{ .cross.it.found }}}}'}}
+      - {{path: queried, value: y, when: [{{field: $.cross.it.found}}]}}
       - {{path: text, value: y, when: [{{field: cross.it.found, equals: 'true'}}, {{field: external.it.called, equals: true}}]}}"
         ),
     ));
-    let seen = |status: Value| json!([status["seen"], status["plain"], status["text"]]);
+    let seen = |status: Value| json!([status["seen"], status["plain"], status["text"], status["queried"]]);
     t.cr("Widget", "w", json!({}));
-    assert_eq!(seen(t.ready("Widget", "w")["status"].take()), json!(["nnnnnnnnn nnnnnnnnn", "false", null]));
+    assert_eq!(
+        seen(t.ready("Widget", "w")["status"].take()),
+        json!(["nnnnnnnnn nnnnnnnnn", "false", null, null])
+    );
     t.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: w}}");
     let status = crate::signals::shows(&t, "Widget", "w", "plain", "true");
-    assert_eq!(seen(status), json!(["yyyyyyyyy yyyyyyyyy", "true", "y"]));
+    assert_eq!(seen(status), json!(["yyyyyyyyy yyyyyyyyy", "true", "y", "y"]));
 }
 
 #[test]

@@ -291,3 +291,61 @@ emit:
     let shown = format!("{status} {events:?} {}", run.log());
     assert!(!shown.contains("hunter2222") && !shown.contains(encoded), "{shown}");
 }
+
+#[test]
+fn a_secrets_value_stays_hidden_in_the_child_that_a_template_put_it_in() {
+    let t = Test::bare();
+    t.apply(
+        "{apiVersion: v1, kind: Secret, metadata: {name: w}, stringData: {key: hunter2222, user: first}}",
+    );
+    let run = t.run(&operator(
+        "Widget",
+        "
+observe: {cross: [{as: it, apiVersion: v1, kind: Secret}]}
+reconcile:
+  onReconcile:
+    configMaps:
+      - id: first
+        name: first
+        data: {dsn: 'pg://u:{{ fromBase64 .cross.it.data.key }}@db', user: '{{ fromBase64 .cross.it.data.user }}', plain: a}
+      - {id: second, name: second, data: {dsn: '{{ toUpper .children.first.data.dsn }}'}}
+emit:
+  status:
+    fields:
+      - {path: name, value: '{{ .children.first.metadata.name }}'}
+      - {path: first, value: '{{ .children.first.data }}'}
+      - {path: all, value: '{{ toJson .children.configmaps }}'}
+  events:
+    Up: {type: Normal, reason: Up, message: '{{ .children.second.data.dsn }}'}",
+    ));
+    t.cr("Widget", "w", json!({}));
+    let (status, events) = (t.ready("Widget", "w")["status"].take(), t.told("w", &["Up"]));
+    assert_eq!(t.exists("ConfigMap", "second")["data"]["dsn"], "PG://U:HUNTER2222@DB");
+    assert_eq!(status["first"], json!({"dsn": "[redacted]", "user": "[redacted]", "plain": "a"}));
+    assert_eq!(status["name"], "first");
+    let shown = format!("{status} {events:?} {}", run.log()).to_lowercase();
+    assert!(!shown.contains("hunter2"), "{shown}");
+}
+
+#[test]
+fn nothing_is_named_or_mutated_after_a_secrets_placeholder() {
+    let t = Test::bare();
+    t.apply("{apiVersion: v1, kind: Secret, metadata: {name: w}, stringData: {key: hunter2222}}");
+    let operator_box = "
+observe: {cross: [{as: it, apiVersion: v1, kind: Secret}]}
+reconcile:
+  onReconcile:
+    configMaps:
+      - {name: 'by-value-{{ sha256sum .cross.it.data.key }}'}
+      - {name: 'by-version-{{ .cross.it.metadata.resourceVersion }}'}";
+    let mutation =
+        "      admission: {mutation: {rules: [{field: spec.key, default: '{{ .cross.it.data.key }}'}]}}\n";
+    let _run = t.run(&(operator("Widget", operator_box) + mutation));
+    t.cr("Widget", "w", json!({}));
+    assert!(t.failed("Widget", "w").contains("depends on a Secret's value"));
+    let cr = t.exists("Widget", "w");
+    assert_eq!(cr["spec"], json!({}));
+    assert!(condition(&cr, "Skipped")["message"].as_str().unwrap().contains("depends on a Secret's value"));
+    let version = t.exists("Secret", "w")["metadata"]["resourceVersion"].take();
+    assert_eq!(crate::family::made(&t, "ConfigMap"), [format!("by-version-{}", version.as_str().unwrap())]);
+}

@@ -323,7 +323,7 @@ services:
   - {{name: '{{{{ .metadata.name }}}}-web', port: 80, selector: {{tier: web}}}}
   - {{name: '{{{{ .metadata.name }}}}-plain', port: 80}}"
     )));
-    for name in ["a", "b"] {
+    for name in ["a", "web"] {
         t.cr("Widget", name, json!({}));
         t.reaches("Widget", name, "ChildNotReady");
     }
@@ -338,6 +338,36 @@ services:
     }
     assert_eq!(t.exists("Deployment", "a-web")["spec"]["selector"]["matchLabels"], json!({"tier": "web"}));
     run.assert_quiet(&t, "Widget", "a");
+}
+
+#[test]
+fn a_fixed_selector_stays_with_its_cr_whatever_that_is_called() {
+    let t = Test::bare();
+    let service = "{name: '{{ .metadata.name }}', port: 80, selector: {app: web}}";
+    let children = format!("{{custom: [{}], services: [{service}]}}", manifest_of("pods", "{app: web}"));
+    let _run = t.run(&crate::family::keeping(&children));
+    for name in ["shop", "web"] {
+        t.cr("Widget", name, json!({}));
+        t.reaches("Widget", name, "ChildNotReady");
+    }
+    assert_eq!(reached_by(&t, &t.exists("Service", "web")["spec"]["selector"]), ["web-pods"]);
+}
+
+#[test]
+fn a_selector_reaches_pods_that_get_one_of_its_labels_later() {
+    let t = Test::bare();
+    let (db, web) = (manifest_of("db", "{app: db}"), manifest_of("web", "{app: web}"));
+    let service = "{name: db, port: 80, selector: {app: db, role: primary}}";
+    let _run = t.run(&crate::family::keeping(&format!("{{custom: [{db}, {web}], services: [{service}]}}")));
+    t.cr("Widget", "w", json!({}));
+    t.reaches("Widget", "w", "ChildNotReady");
+    let mut selector = t.exists("Service", "db")["spec"]["selector"].take();
+    assert_eq!(selector.as_object_mut().unwrap().remove("role"), Some(json!("primary")));
+    assert_eq!(reached_by(&t, &selector), ["w-db"]);
+    assert_eq!(
+        t.exists("Deployment", "w-web")["spec"]["template"]["metadata"]["labels"],
+        json!({"app": "web"})
+    );
 }
 
 #[test]

@@ -238,14 +238,15 @@ impl Compiler<'_> {
         };
         // A filter can look anywhere by starting again from `$`.
         let looks_elsewhere = field.matches('$').count() > 1;
-        let path = query.segments.iter().filter(|_| !looks_elsewhere).map_while(key).collect();
+        let path: Vec<_> = query.segments.iter().filter(|_| !looks_elsewhere).map_while(key).collect();
+        let is_flag = crate::expr::leads_to_flag(&path);
         let ((), needs) =
             self.tracking(|compiler| compiler.read(Use { path, span: field.span, spelled: true }));
         let singular = query
             .segments
             .iter()
             .all(|segment| matches!(segment, Segment::Selector(Pick::Name(_) | Pick::Index(_))));
-        Some(Selector::Query { query, singular, span: field.span, needs })
+        Some(Selector::Query { query, singular, is_flag, span: field.span, needs })
     }
 
     /// Compiles a `forEach`, and binds its keys until the enclosing [`Self::within`] ends.

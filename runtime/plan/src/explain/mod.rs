@@ -4,7 +4,6 @@
 //! in it; without a trace, its hooks return at once.
 
 mod checks;
-mod derived;
 mod difference;
 mod discreet;
 mod model;
@@ -12,7 +11,6 @@ mod model;
 use std::sync::Arc;
 
 pub(crate) use checks::{check, checks, word};
-pub(crate) use derived::derived_from_secrets;
 pub use difference::{Action, Difference, Edit};
 pub use model::{Check, ChildState, Explanation, Item, On, State, Summary};
 

@@ -1,6 +1,6 @@
 //! The context of one pass: the data that templates see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
@@ -10,6 +10,7 @@ use orkestra_template::{Step, Template};
 use serde_json::{Map, Value};
 
 use super::input::is_blank;
+use super::secrets::conceal_texts;
 use super::view::{UserNote, View};
 use super::{Input, Needs, Secrets, without_quotes};
 use crate::notes::Host;
@@ -123,6 +124,25 @@ impl<'a> Scope<'a> {
             public[key] = concealed;
         }
         self.data[key] = objects;
+    }
+
+    /// Whether it holds a Secret.
+    pub fn has_secrets(&self) -> bool {
+        self.public.is_some()
+    }
+
+    /// Hides from people what templates have made of Secrets' values in `.children`, by each child's uid.
+    pub fn conceal_in_children(&mut self, derived: &HashMap<&str, Vec<String>>) {
+        fn visit(value: &mut Value, depth: usize, derived: &HashMap<&str, Vec<String>>) {
+            if let Some(texts) = derived.get(json::text(value, &["metadata", "uid"])) {
+                conceal_texts(value, texts);
+            } else if let Some(map) = value.as_object_mut().filter(|_| depth > 0) {
+                map.values_mut().for_each(|inner| visit(inner, depth - 1, derived));
+            }
+        }
+        if let Some(public) = self.public.as_mut().filter(|_| !derived.is_empty()) {
+            visit(&mut public["children"], 2, derived);
+        }
     }
 
     /// Evaluates an entry with the inputs of its Motif, if it has one, and its own bindings.

@@ -75,6 +75,28 @@ impl Secrets {
     }
 }
 
+/// Hides these texts wherever a manifest can have put them in an object.
+pub(super) fn conceal_texts(object: &mut Value, texts: &[String]) {
+    fn conceal(value: &mut Value, texts: &[String]) {
+        match value {
+            Value::String(text) if texts.contains(text) => *value = HIDDEN.into(),
+            Value::Array(items) => items.iter_mut().for_each(|item| conceal(item, texts)),
+            Value::Object(map) => map.values_mut().for_each(|item| conceal(item, texts)),
+            _ => {}
+        }
+    }
+    for (key, value) in json::map(object) {
+        match key.as_str() {
+            "apiVersion" | "kind" | "status" => {}
+            "metadata" => json::map(value)
+                .iter_mut()
+                .filter(|(key, _)| ["labels", "annotations"].contains(&key.as_str()))
+                .for_each(|(_, value)| conceal(value, texts)),
+            _ => conceal(value, texts),
+        }
+    }
+}
+
 /// The text with whatever stands in double quotes hidden, which is how our errors show values.
 pub(crate) fn without_quotes(text: &str) -> String {
     match (text.find('"'), text.rfind('"')) {

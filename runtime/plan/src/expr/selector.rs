@@ -14,12 +14,17 @@ use crate::json;
 /// The booleans that the runtime adds to each item of a key of the context.
 pub(crate) const FLAGS: [(&str, &str); 2] = [("cross", "found"), ("external", "called")];
 
+/// Whether this is the path of one of [`FLAGS`].
+pub(crate) fn leads_to_flag(path: &[Step]) -> bool {
+    matches!(path, [Step::Key(root), _, Step::Key(key)] if FLAGS.contains(&(root.as_str(), key.as_str())))
+}
+
 /// Picks a value out of the context.
 #[derive(Debug, Clone)]
 pub(crate) enum Selector {
     Path { keys: Vec<String>, needs: Needs },
     Template(Text),
-    Query { query: JpQuery, singular: bool, span: Span, needs: Needs },
+    Query { query: JpQuery, singular: bool, is_flag: bool, span: Span, needs: Needs },
 }
 
 impl Selector {
@@ -43,11 +48,9 @@ impl Selector {
             Self::Path { keys, .. } => {
                 matches!(&keys[..], [root, _, key] if FLAGS.contains(&(root.as_str(), key.as_str())))
             }
+            Self::Query { is_flag, .. } => *is_flag,
             Self::Template(Text::Template { template, .. }) => {
-                let is_flag = |read: &Read| match &read.path[..] {
-                    [Step::Key(root), _, Step::Key(key)] => FLAGS.contains(&(root.as_str(), key.as_str())),
-                    _ => false,
-                };
+                let is_flag = |read: &Read| leads_to_flag(&read.path);
                 let is_sentinel = |call: &Call| (FIRST_SENTINEL..first_user_note()).contains(&call.id);
                 template.reads().iter().any(is_flag) || template.calls().iter().any(is_sentinel)
             }

@@ -97,6 +97,31 @@ impl Text {
         self.run(scope, true, Template::evaluate)
     }
 
+    /// As [`Self::render`], for a name or another text that is both seen and acted on. Neither a Secret's value
+    /// nor its placeholder would be right there.
+    pub fn render_nonsecret(&self, scope: &Scope<'_>) -> Result<String, String> {
+        self.refuse_secrets(scope)?;
+        self.render_public(scope)
+    }
+
+    fn evaluate_nonsecret(&self, scope: &Scope<'_>) -> Result<Value, String> {
+        self.refuse_secrets(scope)?;
+        self.evaluate_public(scope)
+    }
+
+    fn refuse_secrets(&self, scope: &Scope<'_>) -> Result<(), String> {
+        const PROBLEM: &str = "this depends on a Secret's value, and anyone who can read the CR would see it; \
+                               to follow the Secret's changes, use its metadata.resourceVersion";
+        if self.depends_on_secret(scope) { Err(self.blame(scope, PROBLEM)) } else { Ok(()) }
+    }
+
+    /// Whether it comes out differently when Secrets' values are hidden.
+    pub fn depends_on_secret(&self, scope: &Scope<'_>) -> bool {
+        scope.has_secrets()
+            && !self.needs().any_of(Needs::CLOCK | Needs::RANDOM)
+            && self.render(scope).ok() != self.render_public(scope).ok()
+    }
+
     fn run<T: From<String>>(
         &self,
         scope: &Scope<'_>,
@@ -110,8 +135,15 @@ impl Text {
                 scope.require_inputs(template)?;
                 let view = scope.view(public);
                 how(template, view.data, &view).map_err(|error| {
-                    let sources = &scope.definitions.sources;
-                    scope.error(sources.narrow(*span, template.source(), error.span), &error.message)
+                    let fails_on_placeholder = public && scope.has_secrets() && self.render(scope).is_ok();
+                    let message = match fails_on_placeholder {
+                        true => "a Secret's value cannot be used here, where people would see it",
+                        false => &error.message,
+                    };
+                    scope.error(
+                        scope.definitions.sources.narrow(*span, template.source(), error.span),
+                        message,
+                    )
                 })
             }
         }
@@ -142,6 +174,11 @@ impl Tree {
     /// As [`Self::evaluate`], for a value that people will see.
     pub fn evaluate_public(&self, scope: &Scope<'_>, schema: &Schema) -> Result<Value, String> {
         self.build(scope, schema, Text::evaluate_public)
+    }
+
+    /// As [`Text::render_nonsecret`].
+    pub fn evaluate_nonsecret(&self, scope: &Scope<'_>, schema: &Schema) -> Result<Value, String> {
+        self.build(scope, schema, Text::evaluate_nonsecret)
     }
 
     fn build(

@@ -68,12 +68,12 @@ impl<W: World> Pass<'_, W> {
             {
                 Ok(Some((path, value))) => *json::slot(&mut mutated, &path) = value,
                 Ok(None) => {}
-                Err(error) => self.skip(format!("the CR is not mutated: {error}")),
+                Err(error) => self.skip(format!("a mutation is not made: {error}")),
             }
         }
         let version = self.cr().version;
         match self.update_cr(&stored, &mutated).await {
-            Err(Halt::Failed(failure)) => self.skip(format!("the CR is not mutated: {}", failure.message)),
+            Err(Halt::Failed(failure)) => self.skip(format!("a mutation is not made: {}", failure.message)),
             other => other?,
         }
         // Gates, reads and other rules have seen only the old CR, and our own write wakes nothing. Each
@@ -109,7 +109,7 @@ fn new_value(
     if !mutation.when.hold(scope)? {
         return Ok(None);
     }
-    let path = mutation.path.render_public(scope)?;
+    let path = mutation.path.render_nonsecret(scope)?;
     let path = json::dotted(&path).ok_or_else(|| blame(&format!("{path:?} is not a path")))?;
     if path.len() > DEEPEST_PATH || path.first().is_some_and(|root| root == "status") {
         return Err(blame(&format!("a path cannot lead into status, or have over {DEEPEST_PATH} keys")));
@@ -121,7 +121,7 @@ fn new_value(
     // The server would drop the field, and every pass would send it again.
     let schema = path.iter().try_fold(root, |schema, key| schema.field(key));
     let schema = schema.ok_or_else(|| blame("the CRD's schema has no such field"))?;
-    let mut value = mutation.value.evaluate_public(scope, schema)?;
+    let mut value = mutation.value.evaluate_nonsecret(scope, schema)?;
     if let Some(to) = mutation.cast {
         value = cast::cast(value, to).map_err(|problem| blame(&problem))?;
     }

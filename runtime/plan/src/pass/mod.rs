@@ -268,7 +268,7 @@ fn duration(text: &Text, scope: &Scope<'_>) -> Result<Option<Duration>, String> 
 
 /// The text, or `fallback` if there is none or it is empty.
 fn rendered_or(text: Option<&Text>, fallback: &str, scope: &Scope<'_>) -> Result<String, String> {
-    let rendered = text.map(|text| text.render_public(scope)).transpose()?;
+    let rendered = text.map(|text| text.render_nonsecret(scope)).transpose()?;
     Ok(rendered.filter(|text| !text.is_empty()).unwrap_or_else(|| fallback.to_owned()))
 }
 

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use orkestra_katalog::Sources;
+use orkestra_template::to_text;
 use serde_json::{Map, Value, json};
 
 use super::{Pass, may_reach, needs_of, rendered_or};
 use crate::events::{Interest, Interests, Observed, Subscription};
 use crate::expr::{Needs, Text};
-use crate::schema::TypeRef;
+use crate::schema::{Shape, TypeRef};
 use crate::steps::{Cross, Normalization};
 use crate::{Lookup, Object, Pick, World, cast, json, marks, shorthand};
 
@@ -72,7 +73,14 @@ impl<'a, W: World> Pass<'a, W> {
             (Some(to), value) => {
                 cast::cast(value, to).map_err(|problem| self.scope.error(one.span, &problem))
             }
-            (None, Value::String(text)) => Ok(parse_yaml(&text).unwrap_or_else(|| text.into())),
+            (None, Value::String(text)) => {
+                let spec = self.kind.schema.field("spec");
+                let declared = one.path.iter().fold(spec, |schema, key| schema?.field(key));
+                let is_text = declared.is_some_and(|schema| schema.shape == Shape::String)
+                    && matches!(&one.value, Text::Template { template, .. } if template.is_single_action());
+                let parsed = parse_yaml(&text).filter(|parsed| is_faithful(parsed, &text, is_text));
+                Ok(parsed.unwrap_or_else(|| text.into()))
+            }
             (None, value) => Ok(value),
         }
     }
@@ -185,11 +193,11 @@ impl<'a, W: World> Pass<'a, W> {
         }
         let mut labels = BTreeMap::new();
         for (key, value) in &cross.labels {
-            labels.insert(key.clone(), value.render_public(&self.scope)?);
+            labels.insert(key.clone(), value.render_nonsecret(&self.scope)?);
         }
         let pick = match &cross.name {
             _ if !labels.is_empty() => Pick::Labels(labels),
-            Some(name) => Pick::Name(name.render_public(&self.scope)?),
+            Some(name) => Pick::Name(name.render_nonsecret(&self.scope)?),
             None => Pick::Name(self.cr().name().to_owned()),
         };
         // What cannot be a name or a label is on no object, and must not become part of a selector.
@@ -223,6 +231,15 @@ fn cross_view(object: Option<Value>) -> Value {
     json::map_at(&mut view, "status");
     view["found"] = found.into();
     view
+}
+
+/// Whether YAML has read a text without changing what it says, as it would `1.10` or `a #b`.
+fn is_faithful(parsed: &Value, text: &str, is_text: bool) -> bool {
+    match parsed {
+        Value::Array(_) | Value::Object(_) => !is_text,
+        _ if text.trim_start().starts_with(['"', '\'']) => true,
+        scalar => to_text(scalar).split_whitespace().eq(text.split_whitespace()),
+    }
 }
 
 fn parse_yaml(text: &str) -> Option<Value> {

@@ -7,7 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use url::Url;
 
 use super::{Pass, needs_of, rendered_or};
-use crate::expr::{Bindings, Needs, Scope, Text};
+use crate::expr::{Bindings, Scope, Text};
 use crate::guard::Guard;
 use crate::schema::TypeRef;
 use crate::steps::{Call, Credential};
@@ -90,7 +90,7 @@ impl<W: World> Pass<'_, W> {
             Credential::Secret { name, namespace, key } => {
                 let home = self.world.home_namespace();
                 let render = |scope: &Scope<'_>| {
-                    Ok((rendered_or(namespace.as_ref(), home, scope)?, name.render_public(scope)?))
+                    Ok((rendered_or(namespace.as_ref(), home, scope)?, name.render_nonsecret(scope)?))
                 };
                 let (place_namespace, place_name) = self.scope.within(call.import, bindings, render)?;
                 // A CR that picks the name in a namespace which the author never named picks among our own Secrets.
@@ -190,12 +190,9 @@ fn expected_status(call: &Call, scope: &Scope<'_>) -> Result<Vec<u16>, String> {
 
 /// Whether a text shows a Secret's value, or comes out differently without it, as an encoded one does.
 fn holds_secret(text: &Text, scope: &Scope<'_>) -> bool {
-    if scope.secrets.is_empty() {
-        return false;
-    }
-    let (open, is_steady) = (text.render(scope), !text.needs().any_of(Needs::CLOCK | Needs::RANDOM));
-    open.as_ref().is_ok_and(|open| scope.secrets.appear_in(open))
-        || (is_steady && open != text.render_public(scope))
+    !scope.secrets.is_empty()
+        && (text.render(scope).is_ok_and(|open| scope.secrets.appear_in(&open))
+            || text.depends_on_secret(scope))
 }
 
 /// Whether all that decides the host of `url` lies within `start`.

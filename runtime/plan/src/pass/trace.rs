@@ -10,9 +10,8 @@ use super::children::{Roster, Standing, Target};
 use super::status::{self, Verdict};
 use super::{Pass, admission};
 use crate::events::{Observed, Subscription};
-use crate::explain::{
-    Check, ChildState, Explanation, Item, On, Trace, check, checks, derived_from_secrets, word,
-};
+use crate::explain::{Check, ChildState, Explanation, Item, On, Trace, check, checks, word};
+use crate::expr::derived_from_secrets;
 use crate::expr::{Needs, Scope};
 use crate::schema::Schema;
 use crate::steps::{Entry, Gate};

@@ -27,7 +27,8 @@ impl<W: World> Pass<'_, W> {
             return Err(Halt::Gone);
         }
         for (key, value) in &upkeep.labels {
-            *json::slot(&mut wanted, &["metadata", "labels", key]) = value.render_public(&self.scope)?.into();
+            *json::slot(&mut wanted, &["metadata", "labels", key]) =
+                value.render_nonsecret(&self.scope)?.into();
         }
         if upkeep.removes_finalizers {
             self.set_finalizers(&mut wanted, false);

@@ -29,6 +29,8 @@ pub struct Selecting {
     pub namespace: String,
     /// Its `selector`.
     pub chosen: Labels,
+    /// Whether that is made from the CR's name, which a fixed value may hold by chance.
+    pub reads_name: bool,
 }
 
 /// A child that runs Pods.
@@ -71,12 +73,16 @@ impl Workload {
             .iter()
             .all(|(key, value)| self.labels.get(key) == Some(value) || (self.is_shorthand && is_ours(key)))
     }
+
+    fn contradicts(&self, chosen: &Labels) -> bool {
+        chosen.iter().any(|(key, value)| self.labels.get(key).is_some_and(|own| own != value))
+    }
 }
 
 impl Survey {
     pub fn ties(&self, cr_name: &str) -> Ties {
         let mut ties = Ties::new();
-        for Selecting { id, namespace, chosen } in &self.selecting {
+        for Selecting { id, namespace, chosen, reads_name } in &self.selecting {
             let mut meant: Vec<_> =
                 self.workloads.iter().filter(|one| one.namespace == *namespace && one.has(chosen)).collect();
             if chosen.is_empty() || meant.iter().any(|one| one.keeps_running) {
@@ -93,12 +99,20 @@ impl Survey {
                 true => self.expects_other_pods,
                 false => {
                     meant.iter().all(|one| !one.is_shorthand)
+                        && *reads_name
                         && chosen.values().any(|value| has_name(value, cr_name))
                 }
             };
             if needs_no_labels {
                 ties.insert(id.clone(), Tie::AsWritten(chosen.clone()));
                 continue;
+            }
+            if meant.is_empty() {
+                // The other labels may come later, as a StatefulSet's `pod-name` or a database's `role` does.
+                let may_be_meant = |one: &&Workload| {
+                    one.namespace == *namespace && one.keeps_running && !one.contradicts(chosen)
+                };
+                meant.extend(self.workloads.iter().filter(may_be_meant));
             }
             for workload in meant.iter().filter(|one| !one.is_shorthand) {
                 ties.entry(workload.id.clone()).or_insert(Tie::Labelled { serving: false });

@@ -84,7 +84,7 @@ impl<W: World> Pass<'_, W> {
         let cr = self.cr().clone();
         let home = if cr.namespace().is_empty() { "default" } else { cr.namespace() };
         let render = |scope: &Scope<'_>| {
-            Ok((rendered_or(namespace.as_ref(), home, scope)?, name.render_public(scope)?))
+            Ok((rendered_or(namespace.as_ref(), home, scope)?, name.render_nonsecret(scope)?))
         };
         let (source_namespace, source_name) = self.scope.within(entry.import, &target.bindings, render)?;
         self.check_reach(needs_of(namespace.as_ref()), &source_namespace)?;

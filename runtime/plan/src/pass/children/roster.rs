@@ -360,7 +360,7 @@ fn places(entry: &Entry, cr: &Object, roster: &Roster, scope: &Scope<'_>) -> Res
         .map_err(Standing::Error)?;
     let home = if cr.namespace().is_empty() { "default" } else { cr.namespace() };
     let namespaces = match &entry.to_namespaces {
-        Some(list) => strings(&list.evaluate_public(scope, Schema::any()).map_err(Standing::Error)?),
+        Some(list) => strings(&list.evaluate_nonsecret(scope, Schema::any()).map_err(Standing::Error)?),
         None => vec![rendered_or(entry.namespace.as_ref(), home, scope).map_err(Standing::Error)?],
     };
     namespaces.iter().map(|namespace| checked_place(&kind, namespace, &name).map_err(fail)).collect()

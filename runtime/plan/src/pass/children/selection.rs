@@ -3,11 +3,12 @@
 use std::sync::LazyLock;
 
 use orkestra_katalog::shorthand::{Shorthand, TextMap};
+use orkestra_template::Step;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Roster, Target};
-use crate::expr::{Scope, Tree};
+use crate::expr::{Scope, Text, Tree};
 use crate::pass::Pass;
 use crate::schema::{Schema, Shape};
 use crate::shorthand::{Labels, Selecting, Survey, Tie, Workload, label_value, pod_labels_path};
@@ -71,6 +72,7 @@ impl<W: World> Pass<'_, W> {
                             id,
                             namespace,
                             chosen: chosen.unwrap_or_default(),
+                            reads_name: reads_name(&entry.body, path),
                         });
                     }
                     Ok(labels) => survey.workloads.push(Workload {
@@ -115,6 +117,22 @@ impl<W: World> Pass<'_, W> {
             _ => {}
         }
         Ok(())
+    }
+}
+
+/// Whether a template at a path of a body, or below it, reads the CR's name.
+fn reads_name(tree: &Tree, path: &[&str]) -> bool {
+    match tree {
+        Tree::Map(fields) => (fields.iter())
+            .filter(|(key, _)| path.first().is_none_or(|first| key == first))
+            .any(|(_, inner)| reads_name(inner, path.get(1..).unwrap_or_default())),
+        Tree::Text(Text::Template { template, .. })
+        | Tree::OrEmpty(Text::Template { template, .. })
+        | Tree::Required(Text::Template { template, .. }, _) => {
+            let name = ["metadata", "name"].map(|key| Step::Key(key.to_owned()));
+            template.reads().iter().any(|read| read.path == name)
+        }
+        _ => false,
     }
 }
 

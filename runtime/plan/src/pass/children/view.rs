@@ -1,13 +1,16 @@
 //! The value of `.children`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
 use super::{Roster, Target};
+use crate::drift::is_secret;
+use crate::expr::{Needs, Scope, derived_from_secrets};
 use crate::pass::Pass;
 use crate::schema::{self, TypeRef};
+use crate::steps::Entry;
 use crate::{Lookup, Object, Pick, World, json};
 
 pub(super) fn placeholder() -> Value {
@@ -36,7 +39,7 @@ impl<W: World> Pass<'_, W> {
             }
             Some(child)
         };
-        let mut view = json!({});
+        let (mut view, mut visible) = (json!({}), Vec::new());
         for (entry, named) in family.entries.iter().zip(&roster.entries) {
             let (one, many) = entry.keys.as_ref().map(|(one, many)| (one, many)).unzip();
             let is_read = |key: &&String| reads.at(key).is_some();
@@ -50,6 +53,9 @@ impl<W: World> Pass<'_, W> {
                 .chain(entry.id.iter().filter(|_| entry.is_repeated()))
                 .filter(is_read)
                 .collect();
+            if !singular.is_empty() || !plural.is_empty() {
+                visible.push((entry, &named.targets));
+            }
             for key in &singular {
                 json::map(&mut view).entry(*key).or_insert_with(placeholder);
             }
@@ -74,6 +80,24 @@ impl<W: World> Pass<'_, W> {
             show_slices(roster, &mut view);
         }
         self.scope.set_objects("children", view);
+        for (entry, targets) in visible {
+            self.conceal_derived(entry, targets, roster);
+        }
+    }
+
+    /// A password is as secret in a Deployment's `env` as in the Secret that the template took it from.
+    fn conceal_derived(&mut self, entry: &Entry, targets: &[Target], roster: &Roster) {
+        if !self.scope.has_secrets() || !entry.body.needs().any_of(Needs::CHILDREN | Needs::CROSS) {
+            return;
+        }
+        let mut derived = HashMap::new();
+        for target in targets {
+            let Some(live) = roster.live(target).filter(|live| !is_secret(live.kind())) else { continue };
+            let find = |scope: &Scope<'_>| Ok(derived_from_secrets(&entry.body, scope));
+            let texts = self.scope.within(entry.import, &target.bindings, find).unwrap_or_default();
+            derived.extend((!texts.is_empty()).then_some((&*live.uid, texts)));
+        }
+        self.scope.conceal_in_children(&derived);
     }
 
     /// Looks up the EndpointSlices of each Service, if anything reads them.

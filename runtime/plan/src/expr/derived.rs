@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::expr::{Scope, Tree};
+use super::{Scope, Tree};
 
 /// The texts of a tree that come out differently when Secrets' values are hidden from its templates.
 pub(crate) fn derived_from_secrets(tree: &Tree, scope: &Scope<'_>) -> Vec<String> {
