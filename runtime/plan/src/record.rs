@@ -87,9 +87,13 @@ impl Record {
     pub fn read(cr: &Value, operator: &str) -> Result<Self, String> {
         let mut all = all(cr)?;
         // The entry may have been renamed.
-        let inherited =
-            |all: &BTreeMap<String, Self>| all.values().flat_map(Self::successes).cloned().collect();
-        Ok(all.remove(operator).unwrap_or_else(|| Self { past_jobs: inherited(&all), ..Self::default() }))
+        Ok(all.remove(operator).unwrap_or_else(|| Self {
+            past_jobs: all.values().flat_map(Self::successes).cloned().collect(),
+            jobs: (all.into_values().flat_map(|record| record.jobs))
+                .filter(|(_, run)| matches!(run, Run::Failed { expired: true, .. }))
+                .collect(),
+            ..Self::default()
+        }))
     }
 
     /// Puts it into a CR, beside those of other operators.
@@ -109,9 +113,12 @@ impl Record {
     }
 
     /// The CR as templates and reconcilers see it. One that copied its annotations into a Pod would otherwise
-    /// have that Pod replaced whenever we record something.
+    /// have that Pod replaced whenever we record something. The same goes for the labels that it has as a child.
     pub fn hidden_in(mut cr: Value) -> Value {
         json::remove(&mut cr, &PATH);
+        if let Some(labels) = cr.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
+            labels.retain(|key, _| key == marks::SHARD || !marks::is_unhashed(key));
+        }
         cr
     }
 
@@ -215,6 +222,14 @@ mod tests {
         assert_eq!(Record::read(&cr, "renamed").unwrap().past_jobs, ["z", "y"]);
         ["a", "b"].iter().for_each(|operator| Record::default().write(&mut cr, operator));
         assert!(!Record::is_in(&cr));
+    }
+
+    #[test]
+    fn a_renamed_entry_knows_the_failed_job_that_its_ttl_removed() {
+        let text =
+            r#"{"a":{"jobs":{"x":{"state":"failed","reason":"r","expired":true},"y":{"state":"started"}}}}"#;
+        let cr = json!({"metadata": {"annotations": {marks::RECORD: text}}});
+        assert_eq!(Vec::from_iter(Record::read(&cr, "renamed").unwrap().jobs.into_keys()), ["x"]);
     }
 
     #[test]

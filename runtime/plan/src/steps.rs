@@ -1,5 +1,6 @@
 //! What a pass does, in the form that compiling leaves and the pass follows.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,8 +45,18 @@ pub(crate) struct Revisions {
     pub cleanup: Arc<str>,
     /// Of all the others, and what a person approves.
     pub whole: Arc<str>,
-    /// Whether `runtime.approve` names it.
-    pub is_approved: bool,
+    /// The value of `runtime.approve`.
+    pub approved: Option<String>,
+    /// Whether what is deleted depends on status or `.children`, where a change shows only in a later pass.
+    pub follows_own_writes: bool,
+    /// The revisions that a CR can have as another operator's child, by that operator's label.
+    pub of_parents: BTreeMap<String, Vec<Arc<str>>>,
+}
+
+impl Revisions {
+    pub fn is_approved(&self) -> bool {
+        self.approved.as_deref() == Some(&self.whole)
+    }
 }
 
 impl Steps {
@@ -254,6 +265,10 @@ pub(crate) struct Entry {
     pub id: Option<String>,
     /// A hash of all in the Katalog that decides which children it has, or has them replaced.
     pub revision: Arc<str>,
+    /// A hash of all that it writes, unless that is a Secret.
+    pub content: Arc<str>,
+    /// Whether its children are the CRs of an operator in this program.
+    pub makes_crs: bool,
     /// Its singular and plural keys in `.children`.
     pub keys: Option<(String, String)>,
     pub span: Span,
@@ -267,8 +282,8 @@ pub(crate) struct Entry {
     pub name: Option<Text>,
     /// What decides whether it is wanted and which objects it names.
     pub identity_needs: Needs,
-    /// Whether that is partly the CR's status.
-    pub identity_reads_status: bool,
+    /// Whether that, or what has a child replaced, is partly the CR's status or `.children`.
+    pub follows_own_writes: bool,
     /// False if a reconciler has returned it.
     pub is_declared: bool,
     pub shorthand: Option<Shorthand>,
@@ -301,6 +316,18 @@ impl Entry {
     /// Whether it can make more than one child.
     pub fn is_repeated(&self) -> bool {
         self.for_each.is_some() || self.to_namespaces.is_some()
+    }
+
+    /// Whether a change in it can delete something, even while it still wants its children.
+    pub fn has_side_effects(&self) -> bool {
+        self.recreate || self.makes_crs || self.generates_anew()
+    }
+
+    /// Whether it overwrites a Secret with values that it makes up, and that cannot be had again.
+    pub fn generates_anew(&self) -> bool {
+        let is_secret = self.shorthand == Some(Shorthand::Secrets);
+        (self.rotate_after.is_some() && self.certificate.is_none())
+            || (is_secret && self.managed && self.body.needs().any_of(Needs::RANDOM))
     }
 
     /// What the manifests of its children depend on.

@@ -191,3 +191,82 @@ fn the_children_of_a_dropped_kind_are_counted_and_pruned() {
         "the kind is still looked for"
     );
 }
+
+/// Makes a mistake in a Katalog of six Widgets and undoes it. Nothing may be deleted or changed on either way.
+#[track_caller]
+fn survives(katalog: impl Fn(&str) -> String, [right, wrong]: [&str; 2], held_kind: &str, child_kind: &str) {
+    let t = Test::bare();
+    let mut run = t.run(&katalog(right));
+    make(&t, 0..6, &json!({}));
+    let children = || -> Vec<_> {
+        let mut children = t.list(child_kind);
+        children.retain(|child| child["metadata"]["name"].as_str().unwrap().ends_with("-it"));
+        children.iter().map(|child| json!([child["metadata"]["uid"], child["data"]])).collect()
+    };
+    until("the children", || children().len() == 6);
+    let before = children();
+    for restarts in [false, true] {
+        for (value, is_held) in [(wrong, true), (right, false)] {
+            if restarts {
+                run.stop();
+                t.write("katalog.yaml", &katalog(value));
+                run.restart();
+            } else {
+                reload(&t, &run, &katalog(value));
+            }
+            for cr in (0..6).map(|cr| format!("w{cr}")) {
+                if is_held {
+                    t.reaches(held_kind, &cr, "ApprovalRequired")
+                } else {
+                    t.ready(held_kind, &cr)
+                };
+            }
+        }
+    }
+    assert_eq!((children(), deletions(&run)), (before, vec![]));
+}
+
+fn wanted_if(field: &str) -> String {
+    format!("{{name: '{{{{ .metadata.name }}}}-it', when: [{{field: {field}, equals: redis}}]}}")
+}
+
+#[test]
+fn a_typo_is_held_that_acts_through_status() {
+    let katalog = |value: &str| {
+        let status = format!("emit: {{status: {{fields: [{{path: engine, value: {value}}}]}}}}");
+        let child = wanted_if("status.engine");
+        operator("Widget", &format!("{status}\nreconcile: {{onReconcile: {{configMaps: [{child}]}}}}"))
+    };
+    survives(katalog, ["redis", "reddis"], "Widget", "ConfigMap");
+}
+
+#[test]
+fn a_typo_is_held_that_acts_through_another_child() {
+    let katalog = |value: &str| {
+        let source = format!("{{id: source, name: '{{{{ .metadata.name }}}}', data: {{engine: {value}}}}}");
+        keeping(&format!("configMaps: [{source}, {}]", wanted_if("children.source.data.engine")))
+    };
+    survives(katalog, ["redis", "reddis"], "Widget", "ConfigMap");
+}
+
+#[test]
+fn a_typo_is_held_that_acts_through_the_cr_of_another_operator() {
+    let katalog = |value: &str| {
+        let part = "apiVersion: test.orkestra.dev/v1, kind: Part, metadata: {name: '{{ .metadata.name }}'}";
+        let parent = keeping(&format!("custom: [{{{part}, spec: {{engine: {value}}}}}]"));
+        let children = format!("reconcile: {{onReconcile: {{configMaps: [{}]}}}}", wanted_if("spec.engine"));
+        parent + &operator("Part", &children).replace("spec:\n  crds:\n", "")
+    };
+    survives(katalog, ["redis", "reddis"], "Part", "ConfigMap");
+}
+
+#[test]
+fn a_typo_is_held_that_would_replace_every_password() {
+    for [right, wrong] in [["rotateAfter: 90d", "rotateAfter: 1ms"], ["once: true", "once: false"]] {
+        let katalog = |setting: &str| {
+            let data = "data: {password: '{{ randomAlphanumeric 8 }}'}";
+            keeping(&format!("secrets: [{{name: '{{{{ .metadata.name }}}}-it', {setting}, {data}}}]"))
+        };
+        survives(katalog, [right, wrong], "Widget", "Secret");
+    }
+}

@@ -141,6 +141,55 @@ fn data_outlives_a_clean_up_that_is_given_up() {
 }
 
 #[test]
+fn a_stateful_set_that_would_take_its_claims_along_outlives_a_clean_up_that_is_given_up() {
+    let t = Test::bare();
+    let _run = t.run(&reconciling(
+        "
+onReconcile:
+  statefulSets: [{name: plain, image: a, volumeClaimTemplates: [{storageSize: 1Gi}]}]
+  custom:
+    - apiVersion: apps/v1
+      kind: StatefulSet
+      metadata: {name: tidy}
+      spec:
+        selector: {matchLabels: {a: b}}
+        template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: a}]}}
+        volumeClaimTemplates:
+          - {metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+        persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}
+onDelete: {timeout: 1s, jobs: [{name: backup, image: a}]}",
+    ));
+    t.cr("Widget", "w", json!({}));
+    awaits(&t, "w", "is not ready");
+    t.delete("Widget", "w");
+    t.gone("Widget", "w");
+    let note = warning(&t, "w", "WidgetCleanupAbandoned");
+    for kept in ["the claims of StatefulSet $NS/plain", ", StatefulSet $NS/tidy"] {
+        assert!(note.contains(&t.expand(kept)), "{note}");
+    }
+    let has_owner = |name| t.exists("StatefulSet", name)["metadata"]["ownerReferences"].is_array();
+    assert_eq!(["plain", "tidy"].map(has_owner), [true, false]);
+}
+
+#[test]
+fn the_controller_revisions_that_a_restore_brings_are_deleted() {
+    let t = Test::bare();
+    let _run =
+        t.run(&reconciling("{onReconcile: {configMaps: [{name: a}]}, onDelete: {jobs: [{image: a}]}}"));
+    let uid = settle(&t, json!({}))["metadata"]["uid"].take();
+    let own = t.list("ControllerRevision");
+    for revision in &own {
+        let metadata = &revision["metadata"];
+        let name = format!("{}-old", metadata["name"].as_str().unwrap());
+        let metadata =
+            json!({"name": name, "labels": metadata["labels"], "annotations": metadata["annotations"]});
+        let restored = json!({"apiVersion": "apps/v1", "kind": "ControllerRevision", "metadata": metadata, "revision": 0, "data": {}});
+        t.apply(&restored.to_string().replace(uid.as_str().unwrap(), "earlier"));
+    }
+    until("only the CR's own to be left", || t.list("ControllerRevision") == own);
+}
+
+#[test]
 fn the_default_timeout_runs_only_while_no_pod_of_the_clean_up_does() {
     let folder = tempfile::tempdir().unwrap();
     let simulation = "

@@ -166,6 +166,33 @@ custom:
 }
 
 #[test]
+fn a_filled_placeholder_outlasts_later_applies() {
+    let t = Test::bare();
+    let entry = "[{name: it, data: {token: ''}, labels: {round: 'r{{ .spec.round }}'}}]";
+    let _run = t.run(&keeping(&format!("{{secrets: {entry}, configMaps: {entry}}}")));
+    settle(&t, json!({"round": 0}));
+    let kinds = ["Secret", "ConfigMap"];
+    kinds.iter().for_each(|kind| drop(t.patch(kind, "it", json!({"data": {"token": "YQ=="}}))));
+    for round in 1..4 {
+        settle(&t, json!({"round": round}));
+        assert_eq!(kinds.map(|kind| t.exists(kind, "it")["data"]["token"].take()), ["YQ=="; 2], "{round}");
+    }
+}
+
+#[test]
+fn a_variable_that_is_rendered_empty_is_emptied_again() {
+    let t = Test::bare();
+    let _run = t.run(&keeping("deployments: [{name: web, image: a, env: [{name: PROXY, value: ''}]}]"));
+    t.cr("Widget", "w", json!({}));
+    t.exists("Deployment", "web");
+    let path = format!("{}?fieldManager=kubectl-set", t.path("Deployment", "web"));
+    let edit =
+        json!([{"op": "add", "path": "/spec/template/spec/containers/0/env/0/value", "value": "debug"}]);
+    t.plane.request(http::Method::PATCH, &path, "application/json-patch+json", &edit).unwrap();
+    until("the repair", || container(&t, "web")["env"] == json!([{"name": "PROXY"}]));
+}
+
+#[test]
 fn a_fight_names_the_child_the_field_and_the_rival_until_it_ends() {
     let t = Test::bare();
     let _run = t.run(&keeping("configMaps: [{name: map, data: {mode: ours}}]"));

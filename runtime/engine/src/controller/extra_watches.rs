@@ -165,6 +165,7 @@ impl Controller {
             sharers: self.sharers.clone(),
             is_shard: false,
             wakes_all: false,
+            to_sweep: (kind.type_ref == self.shared.revision_kind.type_ref).then(|| self.to_sweep.clone()),
         });
         let demand = Demand { listener, reads, choosy: false };
         let watch = Arc::new(self.shared.cache.subscribe(kind, self.own_objects(namespace), demand));

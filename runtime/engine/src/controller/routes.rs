@@ -117,10 +117,16 @@ pub struct Children {
     pub is_shard: bool,
     /// False for a watch that a pass starts, and waits for.
     pub wakes_all: bool,
+    /// Where to name the CR of each new object, for a kind of which a restore brings those of CRs that are gone.
+    pub to_sweep: Option<Arc<Backlog<Uid>>>,
 }
 
 impl Listener for Children {
     fn changed(&self, change: &Change, initial: bool) {
+        if let (Some(to_sweep), None, Some(new), false) = (&self.to_sweep, &change.old, &change.new, initial)
+        {
+            new.custody.labelled.iter().for_each(|owner| to_sweep.push(owner.clone()));
+        }
         let drifted =
             change.old.as_ref().zip(change.new.as_ref()).is_some_and(|(old, new)| old.custody != new.custody);
         if !initial && (drifted || change.shows_in(&self.reads)) {

@@ -160,6 +160,7 @@ impl Controller {
             sharers: self.sharers.clone(),
             is_shard: self.shared.shard.is_some(),
             wakes_all: true,
+            to_sweep: None,
         });
         // The same for every operator of the process, so that they share the watch.
         let mut labels = format!("{} in ({})", marks::OPERATOR, self.shared.labels);

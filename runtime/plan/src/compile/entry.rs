@@ -71,10 +71,13 @@ pub(super) fn compile(
         read_by_others: Reads::default(),
     };
     let approved = runtime.approve.as_ref().map(|text| c.fixed(text));
-    let revisions = revision::link(declared, &primary, &mut family, &read_by_all, approved.as_deref());
     family.profiles = c.tree(&profiles, true);
 
+    let status_start = c.uses.len();
     let mut emit_steps = c.status(&emit.status, runtime);
+    let read_by_status = c.reads_since(status_start);
+    let revisions =
+        revision::link(declared, &primary, &mut family, [&read_by_all, &read_by_status], approved);
     let status_reads = c.reads_since(0).at("status").cloned().unwrap_or_default();
     emit_steps.events = c.events(&emit.events);
     let requeue = reconcile.requeue.after.as_ref();

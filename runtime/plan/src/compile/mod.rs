@@ -104,6 +104,7 @@ impl Program {
             .collect();
         wiring::check(&katalogs, &declared, &operators, &mut diagnostics);
         wiring::share_reads(&mut operators);
+        revision::link_parents(&mut operators);
 
         // Notes and Motifs are compiled once for each entry that has them.
         let mut seen = HashSet::new();

@@ -24,9 +24,9 @@ impl Field {
         walk.outside
     }
 
-    /// The same, and the empty lists of which a set cannot tell whether it has them.
+    /// The same, and those of which a set cannot tell: empty lists, and the keys of a map that it has without parts.
     pub(super) fn all_outside_or_empty(set: &Value, manifest: &Value, schema: &Schema) -> Vec<Self> {
-        let mut walk = Walk { notes_empty_lists: true, ..Walk::default() };
+        let mut walk = Walk { notes_doubtful: true, ..Walk::default() };
         walk.map(set, manifest, schema);
         walk.outside
     }
@@ -77,7 +77,7 @@ impl fmt::Display for Field {
 struct Walk<'a> {
     path: Vec<Step<&'a str>>,
     outside: Vec<Field>,
-    notes_empty_lists: bool,
+    notes_doubtful: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -108,14 +108,14 @@ impl<'a> Walk<'a> {
             (_, Value::Null) => {}
             // Without parts it is either atomic, or a free-form map all of whose keys were taken from us.
             (Some(parts), Value::Object(_))
-                if parts.is_empty() && (schema.atomic || parent.declares(key)) => {}
+                if parts.is_empty() && (schema.atomic || (parent.declares(key) && !self.notes_doubtful)) => {}
             (None, Value::Object(map)) if map.is_empty() || schema.atomic => self.note(),
             (_, Value::Object(_)) => self.map(set, value, schema),
             (Some(parts), Value::Array(items)) if !parts.is_empty() => {
                 self.items(parts, items, schema.item().unwrap_or(Schema::any()));
             }
             // An empty list that merges by key holds no path.
-            (None, Value::Array(items)) if items.is_empty() && !schema.atomic && !self.notes_empty_lists => {}
+            (None, Value::Array(items)) if items.is_empty() && !schema.atomic && !self.notes_doubtful => {}
             (None, _) => self.note(),
             (Some(_), _) => {}
         }

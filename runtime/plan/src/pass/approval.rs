@@ -1,17 +1,20 @@
 //! Holds back what a changed Katalog would delete from many CRs, until a person approves.
 
+use super::children::Standing;
 use super::emit::Fate;
 use super::report::Deletions;
 use super::{Failure, Pass, Progress, status};
 use crate::{Count, World, json, marks};
 
 const REASON: &str = "ApprovalRequired";
+/// After this many passes, a CR that keeps changing what it reads is waited for no longer.
+const MOST_PASSES_TO_SETTLE: u8 = 5;
 
 impl<W: World> Pass<'_, W> {
     /// Whether a deletion that follows from a changed Katalog may be made. `what` is such as `delete Service a/b`.
     pub(super) fn is_approved(&mut self, what: String) -> bool {
         let (revisions, cr) = (&self.steps.revisions, self.scope.data());
-        if revisions.is_approved {
+        if revisions.is_approved() {
             return true;
         }
         let was_held = status::find(&cr["status"], "Ready").is_some_and(|ready| {
@@ -27,10 +30,44 @@ impl<W: World> Pass<'_, W> {
         is_approved
     }
 
+    /// Whether the CR may still show the effects of an earlier Katalog, in what another operator or an earlier
+    /// pass has written. Until it does not, a `deletion` waits and nothing takes the new revision, or a mistake
+    /// would pass for the CR's own wish.
+    pub(super) fn waits_for_cr(&mut self, deletion: Option<&str>) -> bool {
+        let (revisions, cr) = (&self.steps.revisions, self.cr().clone());
+        let parent =
+            cr.custody.operator.as_deref().and_then(|parent| revisions.of_parents.get_key_value(parent));
+        if let Some(((parent, current), own)) = parent.zip(cr.custody.revision.as_ref())
+            && !current.contains(own)
+            && !self.is_revision_approved()
+        {
+            if let Some(what) = deletion {
+                let how = self.operator.how_to_approve(self.kind);
+                self.defer(Standing::Held(format!(
+                    "the runtime will {what} only once {parent} has brought this CR up to date; to go ahead, {how}"
+                )));
+            }
+            return true;
+        }
+        // A pass that is only looked at has no other after it.
+        self.waits_to_settle = revisions.follows_own_writes
+            && self.memory.unsettled_passes < MOST_PASSES_TO_SETTLE
+            && !self.world.has_opted_out()
+            && self.memory.rare_if_any().is_none_or(|rare| rare.trace.is_none());
+        self.waits_to_settle
+    }
+
+    /// Notes whether a pass has left what it reads as it found it.
+    pub(super) fn note_settling(&mut self) {
+        let passes = &mut self.memory.unsettled_passes;
+        *passes = if self.report.again { passes.saturating_add(1) } else { MOST_PASSES_TO_SETTLE };
+        self.report.again |= self.waits_to_settle;
+    }
+
     /// Whether the Katalog or the CR names this revision as approved.
     pub(super) fn is_revision_approved(&self) -> bool {
         let revisions = &self.steps.revisions;
-        revisions.is_approved
+        revisions.is_approved()
             || self.scope.data()["metadata"]["annotations"][marks::APPROVE] == *revisions.whole
     }
 

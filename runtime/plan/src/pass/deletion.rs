@@ -47,11 +47,8 @@ impl<W: World> Pass<'_, W> {
             return Ok(ending(fate, unready));
         }
         if let Some(why) = obstacle.or(skipped) {
-            let kept = if retained.is_empty() {
-                String::new()
-            } else {
-                format!(", but not {}", retained.join(", "))
-            };
+            let kept =
+                if retained.is_empty() { String::new() } else { format!(" (kept: {})", retained.join(", ")) };
             let message = format!("clean-up was given up, and the CR is deleted without it{kept}: {why}");
             self.report.holding = Some(vec![self.warning("CleanupAbandoned", &message)]);
         }

@@ -18,6 +18,8 @@ use crate::{Object, Uid};
 pub struct Memory {
     /// Whether a pass has looked for the children since the process started.
     pub(super) met_children: bool,
+    /// Rises with each pass that changes what it has read, and is at its limit from the first that does not.
+    pub(super) unsettled_passes: u8,
     pub(super) ticket: Ticket,
     /// Whether the scheduler has lately slowed the CR, which the pass then reports.
     pub is_unsettled: bool,

@@ -98,6 +98,8 @@ struct Pass<'a, W> {
     record: Record,
     /// From how many CRs a changed Katalog deletes, once this pass has had to ask.
     count: Option<Count>,
+    /// Whether something has been put off until the CR has settled.
+    waits_to_settle: bool,
     /// Problems that belong to no one child.
     deferred: Vec<children::Standing>,
     cleans_up: OnceLock<bool>,
@@ -132,6 +134,7 @@ pub async fn run<W: World>(
         cached: HashSet::new(),
         record: Record::default(),
         count: None,
+        waits_to_settle: false,
         deferred: Vec::new(),
         cleans_up: OnceLock::new(),
         has_prepared_to_own: false,
@@ -195,7 +198,9 @@ impl<W: World> Pass<'_, W> {
         if outcome.is_err() {
             self.account_for_unreached_calls();
         }
-        self.emit(outcome).await
+        let ending = self.emit(outcome).await?;
+        self.note_settling();
+        Ok(ending)
     }
 
     async fn reconcile(&mut self) -> Result<Progress, Halt> {

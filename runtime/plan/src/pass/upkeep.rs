@@ -46,7 +46,10 @@ impl<W: World> Pass<'_, W> {
         // A CR that no earlier Katalog has seen, or that was already waiting, is not deleted by a change.
         let is_as_before =
             self.record.cleanup.is_none() && (self.is_new() || !json::get(cr, &SINCE).is_null());
-        if !holds || is_as_before {
+        let what = format!("delete {}", self.cr());
+        let waits =
+            (holds || self.is_cleanup_from_earlier_revision()) && self.waits_for_cr(holds.then_some(&what));
+        if is_as_before || (!holds && !waits) {
             self.record.cleanup = Some(self.steps.revisions.cleanup.to_string());
         }
         self.record.cleanup.get_or_insert_default();
@@ -55,8 +58,7 @@ impl<W: World> Pass<'_, W> {
             json::remove(cr, &SINCE);
             return Ok(false);
         }
-        let is_approved =
-            !self.is_cleanup_from_earlier_revision() || self.is_approved(format!("delete {}", self.cr()));
+        let is_approved = !waits && (!self.is_cleanup_from_earlier_revision() || self.is_approved(what));
         let Some(wait) = wait else { return Ok(is_approved) };
         let now = self.world.now();
         let since = json::text(cr, &SINCE).parse().unwrap_or_else(|_| {

@@ -55,6 +55,8 @@ pub(super) fn pod_spec(object_name: &str, pod: Pod) -> Result<Value, String> {
 fn environment(variables: Vec<EnvVar>, from: Option<EnvFrom>) -> Result<(Vec<Value>, Vec<Value>), String> {
     let mut env = each("env", variables, |variable| match (&variable.value, &variable.value_from) {
         (Some(_), Some(_)) => Err("`value` and `valueFrom` are both given; keep one".to_owned()),
+        // Unless we set it, a value that someone enters by hand would stay.
+        (None, None) => Ok(json!({"name": variable.name, "value": ""})),
         _ => Ok(json!(variable)),
     })?;
     let mut env_from = Vec::new();

@@ -1,5 +1,7 @@
 //! Compiles one entry that makes children.
 
+use std::sync::Arc;
+
 use orkestra_katalog::model::{self, Child, ChildForm};
 use orkestra_katalog::shorthand::Shorthand;
 use orkestra_katalog::{Diagnostic, Node, NodeKind};
@@ -83,7 +85,8 @@ impl Nursery<'_, '_> {
             // An item that is named `child` hides the child.
             let is_hidden = compiler.bound.iter().any(|(key, _)| key == "child");
             // A hash of an input in a Secret would let a reader of labels guess a weak password.
-            let may_hash_body = child.recreate && type_ref != Some(TypeRef::new("v1", "Secret"));
+            let is_secret = type_ref == Some(TypeRef::new("v1", "Secret"));
+            let may_hash_body = child.recreate && !is_secret;
             compiler.sites.extend((!is_hidden).then_some(Site::Child(type_ref)));
             let mut deciding = compiler.reads_since(start);
             let body_start = compiler.uses.len();
@@ -99,6 +102,11 @@ impl Nursery<'_, '_> {
             deciding.merge(&compiler.reads_since(if may_hash_body { body_start } else { keep_start }));
             Entry {
                 revision: revision::of_entry(child, block, &deciding, &self.inputs),
+                content: match is_secret {
+                    true => Arc::default(),
+                    false => revision::of_content(child, &compiler.reads_since(start), &self.inputs),
+                },
+                makes_crs: false,
                 label: child.id.as_ref().map_or(label, |id| id.value.clone()),
                 id: child.id.as_ref().map(|id| compiler.fixed(id)),
                 keys: (child.has_status != Some(false))
@@ -113,7 +121,7 @@ impl Nursery<'_, '_> {
                 to_namespaces,
                 name,
                 identity_needs,
-                identity_reads_status: deciding.at("status").is_some(),
+                follows_own_writes: revision::has_own_writes(&deciding),
                 is_declared: true,
                 shorthand,
                 body: tree,

@@ -34,6 +34,7 @@ pub(super) use roster::{Roster, Target, checked_place};
 use super::{Changed, Failure, Halt, Pass, Progress, Verb};
 use crate::expr::Needs;
 use crate::readiness::{self, Readiness};
+use crate::schema::TypeRef;
 use crate::steps::Entry;
 use crate::{Keep, Object, Place, Propagation, Refusal, World, Write};
 
@@ -149,16 +150,30 @@ impl<'a, W: World> Pass<'a, W> {
 
     /// Leaves the children that hold data behind when their CR goes, and returns them.
     pub(super) async fn retain_data(&mut self, roster: &mut Roster) -> Result<Vec<String>, Halt> {
-        let holds_data = |child: &Object| child.custody.keep == Keep::WithOwner && !child.terminating;
-        let holders: Vec<_> = roster.owned.iter().filter(|(_, child)| holds_data(child)).collect();
-        let holders: Vec<_> = holders.into_iter().map(|(id, child)| (id.clone(), child.clone())).collect();
-        for (id, child) in holders {
-            let marks = stamp::Marks { keep: Keep::Forever, ..stamp::Marks::found_on(&child) };
-            let retained = self.stamp(&child, &marks, &roster.inventory).await?;
-            self.memory.rare().retained.push(retained.to_string());
-            roster.update(&id, Some(retained));
+        let may_go = |child: &Object| child.custody.keep != Keep::Forever && !child.terminating;
+        let children: Vec<_> = roster.owned.clone().into_iter().filter(|(_, child)| may_go(child)).collect();
+        for (id, child) in children {
+            let mut holds_data = child.custody.keep == Keep::WithOwner;
+            if *child.type_ref() == TypeRef::new("apps/v1", "StatefulSet")
+                && let Some(set) = self.fetch(&Place::of(&child)).await?.map(|set| set.value())
+                && !set["spec"]["volumeClaimTemplates"][0].is_null()
+            {
+                holds_data |= set["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+                self.note_retained(format!("the claims of {child}"));
+            }
+            if holds_data {
+                let marks = stamp::Marks { keep: Keep::Forever, ..stamp::Marks::found_on(&child) };
+                let retained = self.stamp(&child, &marks, &roster.inventory).await?;
+                self.note_retained(retained.to_string());
+                roster.update(&id, Some(retained));
+            }
         }
         Ok(self.memory.rare().retained.clone())
+    }
+
+    fn note_retained(&mut self, what: String) {
+        let retained = &mut self.memory.rare().retained;
+        retained.extend((!retained.contains(&what)).then_some(what));
     }
 
     async fn reconcile_entry(

@@ -1,6 +1,8 @@
 //! The children that a user's reconciler has returned. Each becomes an entry without templates, and
 //! from there takes the same path as a declared one.
 
+use std::sync::Arc;
+
 use std::collections::HashSet;
 
 use orkestra_katalog::Span;
@@ -166,6 +168,8 @@ fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span,
         label: json::text(metadata, &["name"]).to_owned(),
         id: None,
         revision: steps.revisions.context.clone(),
+        content: Arc::default(),
+        makes_crs: false,
         keys: None,
         span,
         import: None,
@@ -177,7 +181,7 @@ fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span,
         to_namespaces: bare(field("toNamespaces")),
         name: literal(metadata.get("name")),
         identity_needs: Needs::default(),
-        identity_reads_status: false,
+        follows_own_writes: false,
         is_declared: false,
         shorthand,
         source: source.map(|name| Source { name, namespace: literal(field("fromNamespace")) }),

@@ -80,7 +80,8 @@ impl<W: World> Pass<'_, W> {
         let (own, found) = (Marks::of(entry, &target.place, keep), Marks::found_on(child));
         // A child takes the new revision once that is known to neither delete nor replace it.
         let only_creates = !entry.managed || target.place.kind.is_job();
-        let is_spared = only_creates || (target.wanted && (is_synced || !entry.recreate));
+        let is_spared = if target.wanted { is_synced || !entry.has_side_effects() } else { only_creates };
+        let is_spared = is_spared && !self.keeps_revision(entry, child);
         let marks = Marks {
             revision: if is_spared { own.revision } else { found.revision },
             share: if target.wanted { own.share } else { found.share },
@@ -216,6 +217,14 @@ impl<W: World> Pass<'_, W> {
         }
         if let Some(held) = task.held() {
             return Ok(Some(held));
+        }
+        if ours
+            && entry.generates_anew()
+            && target.original.is_none()
+            && live.custody.revision.is_some()
+            && !self.may_replace(live, format!("replace the values of {place}"))
+        {
+            return Ok(Some(Standing::Held(format!("{place} waits for new values"))));
         }
         let verb = match ours {
             false => Verb::Adopted,

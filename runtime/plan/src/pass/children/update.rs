@@ -9,6 +9,7 @@ use super::sync::{Synced, Task};
 use super::{Roster, Standing};
 use crate::object::Share;
 use crate::pass::{Halt, Pass, Verb};
+use crate::steps::Entry;
 use crate::{Object, Propagation, Refusal, World, Write, drift, json};
 
 impl<W: World> Pass<'_, W> {
@@ -39,7 +40,7 @@ impl<W: World> Pass<'_, W> {
         // To the server, our patches are another writer's: the one that released it, and those of its labels.
         let force = entry.force || live.custody.share == Some(Share::Released);
         match &live.custody {
-            found if !force && found.revision.is_some() => {
+            found if found.revision.is_some() && (!force || self.keeps_revision(entry, live)) => {
                 self.seal(
                     &mut manifest,
                     found.revision.as_deref(),
@@ -73,6 +74,17 @@ impl<W: World> Pass<'_, W> {
         self.report.again |= verb == Verb::Adopted && entry.once;
         roster.update(&target.id, applied);
         Ok(None)
+    }
+
+    /// Whether a child must not take its entry's revision yet.
+    pub(super) fn keeps_revision(&mut self, entry: &Entry, child: &Object) -> bool {
+        child.custody.revision.as_ref() != Some(&entry.revision) && self.waits_for_cr(None)
+    }
+
+    /// Whether a child, or its values, may be replaced now. `what` is such as `replace Service a/b`.
+    pub(super) fn may_replace(&mut self, child: &Object, what: String) -> bool {
+        !self.waits_for_cr(Some(&what))
+            && (!self.steps.is_from_earlier_revision(child) || self.is_approved(what))
     }
 
     async fn answer_refusal(
@@ -114,7 +126,7 @@ impl<W: World> Pass<'_, W> {
         {
             return Err(self.refused("replace", place, &refusal));
         }
-        if self.steps.is_from_earlier_revision(live) && !self.is_approved(format!("replace {place}")) {
+        if !self.may_replace(live, format!("replace {place}")) {
             return Ok(Some(Standing::Held(format!("{place} waits to be replaced"))));
         }
         let left = self.delete(live, Propagation::Background).await?;
