@@ -83,7 +83,7 @@ fn containers_take_their_fields() {
         (
             json!({"env": [{"name": "A", "value": 1}, {"name": "B", "value": ""}, {"name": "A", "value": {"k": [1]}}]}),
             "env",
-            json!([{"name": "B"}, {"name": "A", "value": r#"{"k":[1]}"#}]),
+            json!([{"name": "B", "value": ""}, {"name": "A", "value": r#"{"k":[1]}"#}]),
         ),
         (
             json!({"envFrom": {"secretRef": [{"name": "s", "keys": ["K"], "prefix": "A_", "suffix": "_Z"}]}}),
