@@ -54,6 +54,22 @@ fn a_cr_that_loses_its_label_is_cleaned_up_when_it_is_deleted() {
 }
 
 #[test]
+fn the_orphaning_deletion_of_a_cr_that_has_left_leaves_nothing_of_ours() {
+    let t = Test::live();
+    let katalog = reconciling("{onReconcile: {configMaps: [{name: map}]}, onDelete: {jobs: [{image: a}]}}");
+    let mut run = t.run(&selecting("labelSelector: {managed: 'yes'}", &katalog));
+    t.cr("Widget", "w", json!({}));
+    t.patch("Widget", "w", json!({"metadata": {"labels": {"managed": "yes"}}}));
+    t.ready("Widget", "w");
+    t.patch("Widget", "w", json!({"metadata": {"labels": null}}));
+    run.restart();
+    delete_with(&t, "Widget", "w", "Orphan");
+    t.gone("Widget", "w");
+    until("nothing of ours to be left", || t.list("ControllerRevision").is_empty());
+    t.wait("ConfigMap", "map", |map| map["metadata"]["ownerReferences"].is_null());
+}
+
+#[test]
 fn a_cr_that_a_changed_katalog_no_longer_selects_is_cleaned_up() {
     let t = Test::bare();
     let all = reconciling(CLEANS_UP);

@@ -34,13 +34,28 @@ pub struct Departures {
     /// The CRs that have gone from the watch, and may still exist; nothing where a watch may have become needless.
     suspects: Backlog<Option<Arc<Object>>>,
     watches: Mutex<Vec<Arc<Subscription>>>,
+    to_sweep: Arc<Backlog<Uid>>,
 }
 
 impl Departures {
-    pub fn new(operator: &Arc<Operator>, shared: &Shared, desk: &Arc<Desk>) -> Arc<Self> {
+    pub fn new(
+        operator: &Arc<Operator>,
+        shared: &Shared,
+        desk: &Arc<Desk>,
+        to_sweep: Arc<Backlog<Uid>>,
+    ) -> Arc<Self> {
         let (operator, shard, desk) = (operator.clone(), shared.shard.clone(), desk.clone());
         let (followed, suspects, watches) = Default::default();
-        Arc::new(Self { operator, shard, replica: shared.replica.clone(), desk, followed, suspects, watches })
+        Arc::new(Self {
+            operator,
+            shard,
+            replica: shared.replica.clone(),
+            desk,
+            followed,
+            suspects,
+            watches,
+            to_sweep,
+        })
     }
 
     /// To a watch with selectors, a CR that leaves looks like one that is deleted.
@@ -131,7 +146,10 @@ impl Listener for Departures {
     fn changed(&self, change: &Change, _: bool) {
         match (&change.old, &change.new) {
             (_, Some(cr)) if self.followed.lock().contains_key(&cr.uid) => self.route(cr),
-            (Some(gone), None) if !self.is_selected(gone) => self.desk.dismiss(gone),
+            (Some(gone), None) if !self.is_selected(gone) => {
+                self.desk.dismiss(gone);
+                self.to_sweep.push(gone.uid.clone());
+            }
             _ => {}
         }
     }

@@ -130,8 +130,8 @@ impl Controller {
 
         let mut reads = operator.primary.reads.clone();
         reads.merge(&operator.primary.read_by_others);
-        let (to_sweep, departures) =
-            (Arc::<Backlog<Uid>>::default(), Departures::new(&operator, &shared, &desk));
+        let to_sweep = Arc::<Backlog<Uid>>::default();
+        let departures = Departures::new(&operator, &shared, &desk, to_sweep.clone());
         let listener = Arc::new(routes::Primaries {
             departures: departures.clone(),
             to_sweep: to_sweep.clone(),

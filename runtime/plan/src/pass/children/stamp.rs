@@ -140,8 +140,12 @@ impl<W: World> Pass<'_, W> {
             if is_controlled && custody.controller.is_none() {
                 self.confirm_cr().await?;
             }
-            let is_unchanged =
-                |now: &Arc<Object>| now.uid == child.uid && now.custody.controller == custody.controller;
+            // Another CR may have adopted it since, with or without an owner reference.
+            let is_unchanged = |now: &Arc<Object>| {
+                now.uid == child.uid
+                    && (&now.custody.controller, &now.custody.labelled)
+                        == (&custody.controller, &custody.labelled)
+            };
             base = self.fetch(&place).await?.filter(is_unchanged).ok_or(Halt::Stale)?;
             let mut owners =
                 base.value()["metadata"]["ownerReferences"].as_array().cloned().unwrap_or_default();
