@@ -225,6 +225,13 @@ mod tests {
     }
 
     #[test]
+    fn templates_do_not_see_the_labels_that_change_with_a_parents_katalog() {
+        let labels = json!({marks::REVISION: "r", marks::KINDS: "k", marks::CHILD: "c", "team": "a"});
+        let seen = Record::hidden_in(json!({"metadata": {"labels": labels}}));
+        assert_eq!(seen["metadata"]["labels"], json!({"team": "a"}));
+    }
+
+    #[test]
     fn a_renamed_entry_knows_the_failed_job_that_its_ttl_removed() {
         let text =
             r#"{"a":{"jobs":{"x":{"state":"failed","reason":"r","expired":true},"y":{"state":"started"}}}}"#;

@@ -107,8 +107,7 @@ pub(super) fn link(
         entry.revision = of_child(&json!([context, entry.revision]));
     }
     let cleanup = hash(&json!([context, folded["operatorBox"]["runtime"]["cleanup"]]));
-    let whole = whole(&cleanup, family);
-    Revisions { context, cleanup, whole, approved, follows_own_writes, ..Revisions::default() }
+    Revisions { context, cleanup, approved, follows_own_writes, ..Revisions::default() }
 }
 
 fn whole(cleanup: &str, family: &Family) -> Arc<str> {
@@ -117,7 +116,8 @@ fn whole(cleanup: &str, family: &Family) -> Arc<str> {
     format!("r{}", hash(&json!([cleanup, entries]))).into()
 }
 
-/// Where one operator's children are another's CRs, a change of those CRs is a change of the Katalog too.
+/// Completes the revisions. Where one operator's children are another's CRs, a change of those CRs is a change
+/// of the Katalog too.
 pub(super) fn link_parents(operators: &mut [Operator]) {
     let parents: Vec<_> = operators.iter().map(|operator| parents_of(operator, operators)).collect();
     let inherited: Vec<_> = (0..operators.len()).map(|at| inherited(at, &parents, operators)).collect();

@@ -4,13 +4,25 @@ use super::children::Standing;
 use super::emit::Fate;
 use super::report::Deletions;
 use super::{Failure, Pass, Progress, status};
-use crate::{Count, World, json, marks};
+use crate::steps::Entry;
+use crate::{Count, Object, World, json, marks};
 
 const REASON: &str = "ApprovalRequired";
 /// After this many passes, a CR that keeps changing what it reads is waited for no longer.
 const MOST_PASSES_TO_SETTLE: u8 = 5;
 
 impl<W: World> Pass<'_, W> {
+    /// Whether a child may be deleted or replaced now, or have its values replaced.
+    pub(super) fn may_destroy(&mut self, child: &Object, what: String) -> bool {
+        !self.waits_for_cr(Some(&what))
+            && (!self.steps.is_from_earlier_revision(child) || self.is_approved(what))
+    }
+
+    /// Whether a child must not take its entry's revision yet.
+    pub(super) fn keeps_revision(&mut self, entry: &Entry, child: &Object) -> bool {
+        child.custody.revision.as_ref() != Some(&entry.revision) && self.waits_for_cr(None)
+    }
+
     /// Whether a deletion that follows from a changed Katalog may be made. `what` is such as `delete Service a/b`.
     pub(super) fn is_approved(&mut self, what: String) -> bool {
         let (revisions, cr) = (&self.steps.revisions, self.scope.data());

@@ -115,10 +115,7 @@ impl<W: World> Pass<'_, W> {
         }
         if marks.keep == Keep::WhileNamed {
             // It is counted even if it has to stay for now, so that other CRs need not wait for its turn.
-            let what = format!("delete {child}");
-            let is_approved =
-                !self.waits_for_cr(Some(&what)) && (!unwanted.is_of_unknown_entry || self.is_approved(what));
-            if !is_approved {
+            if !self.may_destroy(child, format!("delete {child}")) {
                 // Undoing the change must bring back the marks that it has.
                 roster.marks.remove(id);
                 return Ok(());

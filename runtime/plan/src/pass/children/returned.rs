@@ -1,9 +1,8 @@
 //! The children that a user's reconciler has returned. Each becomes an entry without templates, and
 //! from there takes the same path as a declared one.
 
-use std::sync::Arc;
-
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use orkestra_katalog::Span;
 use orkestra_katalog::shorthand::Shorthand;

@@ -222,7 +222,7 @@ impl<W: World> Pass<'_, W> {
             && entry.generates_anew()
             && target.original.is_none()
             && live.custody.revision.is_some()
-            && !self.may_replace(live, format!("replace the values of {place}"))
+            && !self.may_destroy(live, format!("replace the values of {place}"))
         {
             return Ok(Some(Standing::Held(format!("{place} waits for new values"))));
         }

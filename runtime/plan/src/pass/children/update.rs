@@ -9,7 +9,6 @@ use super::sync::{Synced, Task};
 use super::{Roster, Standing};
 use crate::object::Share;
 use crate::pass::{Halt, Pass, Verb};
-use crate::steps::Entry;
 use crate::{Object, Propagation, Refusal, World, Write, drift, json};
 
 impl<W: World> Pass<'_, W> {
@@ -76,17 +75,6 @@ impl<W: World> Pass<'_, W> {
         Ok(None)
     }
 
-    /// Whether a child must not take its entry's revision yet.
-    pub(super) fn keeps_revision(&mut self, entry: &Entry, child: &Object) -> bool {
-        child.custody.revision.as_ref() != Some(&entry.revision) && self.waits_for_cr(None)
-    }
-
-    /// Whether a child, or its values, may be replaced now. `what` is such as `replace Service a/b`.
-    pub(super) fn may_replace(&mut self, child: &Object, what: String) -> bool {
-        !self.waits_for_cr(Some(&what))
-            && (!self.steps.is_from_earlier_revision(child) || self.is_approved(what))
-    }
-
     async fn answer_refusal(
         &mut self,
         task: Task<'_>,
@@ -126,7 +114,7 @@ impl<W: World> Pass<'_, W> {
         {
             return Err(self.refused("replace", place, &refusal));
         }
-        if !self.may_replace(live, format!("replace {place}")) {
+        if !self.may_destroy(live, format!("replace {place}")) {
             return Ok(Some(Standing::Held(format!("{place} waits to be replaced"))));
         }
         let left = self.delete(live, Propagation::Background).await?;
