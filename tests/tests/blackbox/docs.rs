@@ -8,8 +8,10 @@ use orkestra_tests::{indent, repository};
 
 /// Each page's path and text.
 fn pages() -> Vec<(PathBuf, String)> {
-    let docs = std::fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let paths = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let folders = ["docs", "docs/guides", "docs/reference", "docs/operations"];
+    let docs = folders.iter().flat_map(|folder| std::fs::read_dir(repository().join(folder)).unwrap());
+    let paths = docs.map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     let read = |path: PathBuf| (path.clone(), std::fs::read_to_string(path).unwrap_or_default());
     paths.chain([repository().join("README.md")]).map(read).collect()
 }

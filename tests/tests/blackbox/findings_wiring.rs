@@ -126,7 +126,7 @@ fn the_manual_lists_every_code_and_each_warning_is_known_to_allow() {
         let folders = ["spec-schema/katalog/src", "runtime/plan/src/compile"];
         folders.iter().flat_map(|folder| codes_in(&repository().join(folder), constructor)).collect()
     };
-    let manual = std::fs::read_to_string(repository().join("docs/validate.md")).unwrap();
+    let manual = std::fs::read_to_string(repository().join("docs/reference/validate.md")).unwrap();
     let listed = |letter: char| -> BTreeSet<_> {
         let rows = manual.split("\n## Codes").nth(1).unwrap().lines().filter(|line| line.starts_with("| `"));
         let rows =
@@ -136,7 +136,7 @@ fn the_manual_lists_every_code_and_each_warning_is_known_to_allow() {
     let mut warnings = &codes("warning") | &codes("finding");
     for (in_source, in_manual) in [(&codes("error"), listed('E')), (&warnings, listed('W'))] {
         let unmatched: Vec<_> = in_source.symmetric_difference(&in_manual).collect();
-        assert!(unmatched.is_empty(), "only in the source, or only in docs/validate.md: {unmatched:?}");
+        assert!(unmatched.is_empty(), "only in the source, or only in docs/reference/validate.md: {unmatched:?}");
     }
 
     warnings.remove("allow");

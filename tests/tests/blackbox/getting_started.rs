@@ -8,7 +8,7 @@ const WEBSITE: &str = "example.com/v1/Website";
 
 /// The `yaml` blocks, by the file name in the comment that opens each.
 fn files() -> BTreeMap<String, String> {
-    let page = std::fs::read_to_string(repository().join("docs/getting-started.md")).unwrap();
+    let page = std::fs::read_to_string(repository().join("docs/guides/getting-started.md")).unwrap();
     let mut files = BTreeMap::<String, String>::new();
     for block in page.split("```yaml\n# ").skip(1) {
         let (name, text) = block.split_once("```").unwrap().0.split_once('\n').unwrap();

@@ -88,7 +88,7 @@ fn a_katalog_with_an_error_has_no_graph() {
 
 #[test]
 fn the_manual_shows_the_graph_of_the_chain_example() {
-    let manual = std::fs::read_to_string(repository().join("docs/graph.md")).unwrap();
+    let manual = std::fs::read_to_string(repository().join("docs/reference/graph.md")).unwrap();
     for format in ["text", "mermaid"] {
         let shown = orkestra(repository(), &["graph", "examples/chain", "--output", format]).stdout;
         assert!(manual.contains(&format!("```{format}\n{shown}```")), "{shown}");

@@ -32,7 +32,7 @@ fn words(line: &str) -> Vec<&str> {
 fn the_tutorial_works_as_written() {
     let home = tempfile::tempdir().unwrap();
     let (mut folder, log) = (home.path().to_owned(), home.path().join("log"));
-    let page = fs::read_to_string(repository().join("docs/tutorial.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/guides/tutorial.md")).unwrap();
     let (mut printed, mut running) = (Vec::new(), None);
     for (language, block) in page.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
         if language == "yaml" {

@@ -67,7 +67,7 @@ fn an_adapter_with_the_name_of_a_built_in_one_replaces_it() {
 
 #[test]
 fn the_manuals_adapter_is_valid_and_the_schema_describes_it() {
-    let page = std::fs::read_to_string(repository().join("docs/scan.md")).unwrap();
+    let page = std::fs::read_to_string(repository().join("docs/guides/scan.md")).unwrap();
     let adapter = page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
     assert_eq!(print_role(adapter).stderr, "");
     let schema: Value =

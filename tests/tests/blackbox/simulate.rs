@@ -80,7 +80,7 @@ fn every_example_that_is_not_a_program_has_a_simulation_that_passes() {
 
 #[test]
 fn the_simulation_in_the_manual_passes() {
-    let page = std::fs::read_to_string(repository().join("docs/simulate.md")).unwrap();
+    let page = std::fs::read_to_string(repository().join("docs/guides/simulate.md")).unwrap();
     let example = repository().join("examples/web-app");
     let text = (page.split("```").nth(1).unwrap().trim_start_matches("yaml"))
         .replace("katalog.yaml", example.join("katalog.yaml").to_str().unwrap())

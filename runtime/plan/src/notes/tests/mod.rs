@@ -127,10 +127,10 @@ fn notes_are_found_by_name_family_or_summary() {
 
 #[test]
 fn the_manual_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/notes.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/notes.md");
     if std::env::var("UPDATE_DOCS").as_deref() == Ok("1") {
         std::fs::write(path, markdown()).unwrap();
     }
     let stored = std::fs::read_to_string(path).unwrap_or_default();
-    assert!(stored == markdown(), "docs/notes.md is out of date: run this test with UPDATE_DOCS=1");
+    assert!(stored == markdown(), "docs/reference/notes.md is out of date: run this test with UPDATE_DOCS=1");
 }
