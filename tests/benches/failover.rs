@@ -22,7 +22,7 @@ fn shard_of(number: usize) -> &'static str {
     SHARDS[number % SHARDS.len()]
 }
 
-/// Creates or edits every Widget, and waits for their Events, which are a pass's last writes.
+/// Creates or edits every Widget, and waits for their Events, which are a reconcile's last writes.
 fn set_all(t: &Test<'_>, value: &str) {
     for number in 0..CRS {
         let metadata = json!({"name": format!("w{number}"), "labels": {"shard": shard_of(number)}});

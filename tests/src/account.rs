@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use http::Method;
+use orkestra_compiler::rbac::Grants;
+use orkestra_compiler::{Program, rbac};
 use orkestra_katalog::LoadOptions;
-use orkestra_plan::Program;
-use orkestra_plan::access::{self, Grants};
 use serde_json::{Value, json};
 
 use crate::{Launch, Running, Test, orkestra, until, yaml};
@@ -96,7 +96,7 @@ impl Account {
 
     /// With the rules for `--namespace $NS`, in a package whose tests cannot run `orkestra`.
     pub fn for_program(test: &Test<'_>, program: &Program) -> Self {
-        let account = access::Account { namespace: test.namespace.clone(), name: "operator".into() };
+        let account = rbac::Account { namespace: test.namespace.clone(), name: "operator".into() };
         let grants = Grants::of(program, std::slice::from_ref(&test.namespace), &test.namespace);
         Self::with(test, &grants.expect("every kind is known").manifests(&account))
     }

@@ -5,8 +5,9 @@ use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use http::Method;
+use orkestra_core::schema;
+use orkestra_core::schema::Kind;
 use orkestra_local::{ControlPlane, Options};
-use orkestra_plan::schema::{self, Kind};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 

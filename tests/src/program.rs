@@ -211,7 +211,7 @@ impl<'a> Running<'a> {
         writes.map(show).collect()
     }
 
-    /// Makes a CR have a pass for which nothing has changed, and waits for it.
+    /// Makes a CR have a reconcile for which nothing has changed, and waits for it.
     #[track_caller]
     pub fn nudge(&self, test: &Test<'_>, kind: &str, name: &str) {
         let short_name = name.rsplit('/').next().unwrap_or(name);
@@ -233,10 +233,10 @@ impl<'a> Running<'a> {
         until("the nudged pass", || self.passes(short_name) > before);
     }
 
-    /// Checks that a settled CR costs no write: not in another pass, and not after a restart.
+    /// Checks that a settled CR costs no write: not in another reconcile, and not after a restart.
     #[track_caller]
     pub fn assert_quiet(&mut self, test: &Test<'_>, kind: &str, name: &str) {
-        // The first pass flushes what the last real one still owed, such as its Event.
+        // The first reconcile flushes what the last real one still owed, such as its Event.
         self.nudge(test, kind, name);
         self.nudge(test, kind, name);
         let before = self.writes();

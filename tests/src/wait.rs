@@ -28,7 +28,7 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 /// Checks that something keeps holding. What does not happen can only be watched for, so first wait for
-/// the pass that would have made it happen.
+/// the reconcile that would have made it happen.
 #[track_caller]
 pub fn stays(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();

@@ -76,7 +76,7 @@ fn tenant(database: &PostgresDatabase) -> Result<Tenant, Failure> {
     Ok(Tenant { name, mark: format!("PostgresDatabase {}", database.uid().unwrap_or_default()) })
 }
 
-/// The password of an earlier pass, or a new one.
+/// The password of an earlier reconcile, or a new one.
 fn password(secret: Option<Secret>) -> Result<String, Failure> {
     if let Some(stored) = secret.and_then(|secret| secret.data?.remove("PGPASSWORD")) {
         return Ok(String::from_utf8(stored.0)?);

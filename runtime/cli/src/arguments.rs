@@ -29,7 +29,7 @@ pub enum Command {
     Explain(crate::explain::Arguments),
     /// Report on the health of the operators in a cluster, writing nothing
     Scan(crate::scan::Arguments),
-    /// Print the children, status and Events of one pass, without a cluster
+    /// Print the children, status and Events of one reconcile, without a cluster
     Render(crate::render::Render),
     /// Print what it takes to run a Katalog in a cluster
     #[command(subcommand)]

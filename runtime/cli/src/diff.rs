@@ -6,8 +6,8 @@ use clap::Args;
 use orkestra::internal::inspect::{self, Approval, CrDiff, Diff};
 use orkestra::internal::terminal::{self, count};
 use orkestra::internal::{self, Files, Target, katalogs};
-use orkestra_plan::Count;
-use orkestra_plan::explain::{Action, Difference, State, printable};
+use orkestra_core::Count;
+use orkestra_core::explain::{Action, Difference, State, printable};
 use serde_json::Value;
 use similar::TextDiff;
 
@@ -63,7 +63,7 @@ fn print(text: &str) {
     text.split_terminator('\n').for_each(|line| terminal::print(&printable(line)));
 }
 
-/// Nothing for a CR whose pass would succeed and change nothing.
+/// Nothing for a CR whose reconcile would succeed and change nothing.
 fn section(cr: &CrDiff) -> Result<String, String> {
     let succeeds = matches!(cr.outcome.state, State::Ready | State::NotReady);
     if cr.differences.is_empty()

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use orkestra::internal::{Files, Outcome, Target, inspect, katalogs, terminal};
-use orkestra_plan::explain::{Check, Explanation, Item, State, Summary};
+use orkestra_core::explain::{Check, Explanation, Item, State, Summary};
 
 use crate::arguments::Format;
 use crate::block_on;
@@ -43,7 +43,7 @@ pub fn explain(arguments: &Arguments) -> Outcome {
     Ok(())
 }
 
-/// How a pass ends, in words.
+/// How a reconcile ends, in words.
 pub fn describe(Summary { state, reason, .. }: &Summary) -> String {
     let words = match state {
         State::Ready => return "the pass would succeed, and the CR is ready".into(),

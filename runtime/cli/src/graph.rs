@@ -25,7 +25,7 @@ enum Format {
 
 pub fn graph(arguments: &Graph) -> Outcome {
     let program = katalogs::usable(arguments.files.compile()?)?;
-    let graph = orkestra_plan::graph::Graph::of(program.operators.iter().map(|operator| &**operator));
+    let graph = orkestra_compiler::graph::Graph::of(program.operators.iter().map(|operator| &**operator));
     terminal::print(&match arguments.output {
         Format::Text => graph.text(),
         Format::Mermaid => graph.mermaid(),

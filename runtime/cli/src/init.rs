@@ -90,7 +90,7 @@ fn kind_of(name: &str) -> Result<String, String> {
             .collect::<String>()
     };
     let kind: String = name.split('-').map(capitalized).collect();
-    match orkestra_plan::schema::built_in_named(&kind) {
+    match orkestra_core::schema::built_in_named(&kind) {
         Some(taken) => Err(format!("Kubernetes has a {} already; try `my-{name}`", taken.type_ref.kind)),
         None if READ_AS_NO_TEXT.contains(&kind.to_lowercase().as_str()) => {
             Err(format!("YAML would not read it as a word; try `my-{name}`"))

@@ -1,4 +1,4 @@
-//! `orkestra render`: one pass in a sandbox, printed as manifests.
+//! `orkestra render`: one reconcile in a sandbox, printed as manifests.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 use orkestra::internal::{Files, Outcome, System, katalogs, terminal};
+use orkestra_compiler::Program;
+use orkestra_core::reconcile::{Ending, Report};
+use orkestra_core::{ObjectRef, Operator, Reply};
+use orkestra_functions::notes::Host;
 use orkestra_katalog::Sources;
-use orkestra_plan::notes::Host;
-use orkestra_plan::pass::{Ending, Report};
-use orkestra_plan::sandbox::{Rendering, Rule, Sandbox};
-use orkestra_plan::{Operator, Place, Program, Reply};
+use orkestra_simulator::sandbox::{Rendering, Rule, Sandbox};
 use serde_json::{Value, json};
 
 #[derive(Args)]
@@ -24,7 +25,7 @@ pub struct Render {
     /// A file of objects that exist already: children, what `cross` reads, Events; may be repeated
     #[arg(long, value_name = "FILE")]
     observed: Vec<PathBuf>,
-    /// Make the pass fail with this error, to see its status and Events
+    /// Make the reconcile fail with this error, to see its status and Events
     #[arg(long, value_name = "MESSAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     fail: Option<String>,
     /// Answer calls, or those whose URL contains TEXT, with status 200 and this file; may be repeated
@@ -33,7 +34,7 @@ pub struct Render {
     /// The namespace of objects that name none
     #[arg(short, long, value_name = "NAME", default_value = "default")]
     namespace: String,
-    /// The time of the pass, such as 2030-01-07T12:00:00Z [default: the present]
+    /// The time of the reconcile, such as 2030-01-07T12:00:00Z [default: the present]
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
     /// How to print the result
@@ -55,10 +56,10 @@ struct Document {
     body: Value,
 }
 
-/// One pass to show.
+/// One reconcile to show.
 struct Job<'a> {
     operator: &'a Operator,
-    cr: Place,
+    cr: ObjectRef,
     /// Whether the CR came from a cluster, so that its children can refer to it.
     has_uid: bool,
 }
@@ -119,7 +120,7 @@ impl Render {
         Ok(sandbox)
     }
 
-    /// Stores all CRs before any has its pass, so that `cross` and `unique` see the others.
+    /// Stores all CRs before any has its reconcile, so that `cross` and `unique` see the others.
     fn load_crs<'a>(&self, program: &'a Program, sandbox: &mut Sandbox) -> Result<Vec<Job<'a>>, String> {
         let mut jobs: Vec<Job<'a>> = Vec::new();
         for Document { location, mut body } in self.read(&self.cr)? {
@@ -169,7 +170,7 @@ impl Render {
 
 /// The operators that would reconcile a CR, or why there is none to render.
 fn operators_of<'a>(
-    cr: &Place,
+    cr: &ObjectRef,
     program: &'a Program,
     sandbox: &Sandbox,
 ) -> Result<Vec<&'a Operator>, String> {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use orkestra::internal::{self, Files, Outcome, Target, katalogs, terminal};
-use orkestra_plan::health::{self, Adapter, Adapters, Report};
+use orkestra_compiler::health;
+use orkestra_compiler::health::{Adapter, Adapters, Report};
 use serde::Serialize;
 
 use crate::arguments::Format;

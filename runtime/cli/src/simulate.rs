@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use clap::Args;
 use orkestra::internal::terminal::{self, count};
 use orkestra::internal::{Files, Outcome, assignment, katalogs};
+use orkestra_compiler::Program;
 use orkestra_katalog::model::simulation::Scenario;
 use orkestra_katalog::{Simulations, Sources};
-use orkestra_plan::Program;
-use orkestra_plan::simulate::{self, Verdict};
+use orkestra_simulator::simulate;
+use orkestra_simulator::simulate::Verdict;
 
 /// Test operators against a cluster in memory
 #[derive(Args)]

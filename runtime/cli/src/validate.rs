@@ -3,8 +3,8 @@
 use clap::{Args, ValueEnum};
 use orkestra::internal::terminal::{self, count};
 use orkestra::internal::{Files, Outcome, katalogs};
+use orkestra_compiler::Program;
 use orkestra_katalog::{Diagnostic, Location, Sources, Span};
-use orkestra_plan::Program;
 use serde_json::{Value, json};
 
 /// The arguments of `orkestra validate`.

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use orkestra_plan::schema::{self, Kind, TypeRef};
-use orkestra_plan::{Operator, Program, Refusal, Replica, marks};
+use orkestra_compiler::Program;
+use orkestra_core::schema::{Kind, TypeRef};
+use orkestra_core::{ApiError, Operator, Replica, marks, schema};
 use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -191,7 +192,7 @@ impl Engine {
         for operator in &shared.operators {
             match shared.kinds.find(&operator.primary.kind).await {
                 Ok(Some(kind)) => shared.register(operator, &kind),
-                Err(Refusal { code: Kinds::AMBIGUOUS, message }) => {
+                Err(ApiError { code: Kinds::AMBIGUOUS, message }) => {
                     return Err(Error::new(format!("the entry {message}")));
                 }
                 // The operator waits for its kind, and says so.
@@ -201,7 +202,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Runs until `shutdown` resolves, and calls `warm` once the caches are. Dropping it ends every pass
+    /// Runs until `shutdown` resolves, and calls `warm` once the caches are. Dropping it ends every reconcile
     /// at once.
     pub async fn run<T>(&self, warm: impl FnOnce(), shutdown: impl Future<Output = T>) -> T {
         let shared = &self.shared;
@@ -219,7 +220,7 @@ impl Engine {
         for task in &extensions.tasks {
             controllers.spawn(task.clone().run(shared.clone()));
         }
-        // Apart from the rest, since the passes that get to finish still read the caches.
+        // Apart from the rest, since the reconciles that get to finish still read the caches.
         let mut caches = JoinSet::new();
         caches.spawn(extend::keep_current(shared.clone(), holds_of_caches));
         warming.close();
@@ -250,7 +251,7 @@ pub(crate) async fn make_contact(cluster: &Cluster, name: &str) -> Result<(), Er
     let refusal = match tokio::time::timeout(CONTACT_DEADLINE, cluster.document("/api", None)).await {
         Ok(Ok(_)) => return Ok(()),
         Ok(Err(refusal)) => refusal,
-        Err(_) => Refusal::new(format!("no answer within {} s", CONTACT_DEADLINE.as_secs())),
+        Err(_) => ApiError::new(format!("no answer within {} s", CONTACT_DEADLINE.as_secs())),
     };
     Err(Error::new(match refusal.code {
         401 | 403 => format!(

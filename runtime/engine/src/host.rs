@@ -1,7 +1,7 @@
 //! The real clock and randomness.
 
 use jiff::Timestamp;
-use orkestra_plan::notes::Host;
+use orkestra_functions::notes::Host;
 
 /// The operating system's clock and randomness, with no operator loaded.
 #[derive(Debug, Clone, Copy)]
@@ -13,7 +13,7 @@ impl Host for System {
     }
 
     fn fill_random(&self, bytes: &mut [u8]) {
-        // These become passwords, so there is no fallback; the panic fails that one pass.
+        // These become passwords, so there is no fallback; the panic fails that one reconcile.
         getrandom::fill(bytes).expect("the operating system gives no random numbers");
     }
 

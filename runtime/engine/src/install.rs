@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use orkestra_plan::readiness::{Readiness, readiness};
-use orkestra_plan::schema::{self, Kind, TypeRef};
-use orkestra_plan::{Awaited, KindName, Manifest, Operator, Place, Refusal};
+use orkestra_core::schema::{Kind, TypeRef};
+use orkestra_core::{ApiError, Awaited, KindName, Manifest, ObjectRef, Operator, schema};
+use orkestra_functions::readiness::{Readiness, readiness};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 use tracing::{error, info, warn};
@@ -55,7 +55,7 @@ impl Installer<'_> {
 
     /// False if it has to be left to someone else, which costs only that operator.
     async fn install_crd(&self, operator: &Operator, crd: &Manifest, policy: Crds) -> Result<bool, Error> {
-        let place = Place::new(
+        let place = ObjectRef::new(
             &built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition")?,
             "",
             text(&crd.body["metadata"]["name"]),
@@ -69,8 +69,8 @@ impl Installer<'_> {
         match result {
             Ok(_) => return Ok(true),
             // Another process was quicker, or it lacks this version; the operator waits and says so.
-            Err(Refusal { code: 409, .. }) => {}
-            Err(refusal @ Refusal { code: 403, .. }) => {
+            Err(ApiError { code: 409, .. }) => {}
+            Err(refusal @ ApiError { code: 403, .. }) => {
                 error!(
                     operator = operator.name,
                     "cannot install the CRD of {}; install it with kubectl, or else: {refusal}", crd.location
@@ -147,7 +147,7 @@ impl Installer<'_> {
         [text(&body["kind"]), namespace, text(&body["metadata"]["name"])].map(str::to_owned)
     }
 
-    async fn apply(&self, manifest: &Manifest, place: &Place) -> Result<(), String> {
+    async fn apply(&self, manifest: &Manifest, place: &ObjectRef) -> Result<(), String> {
         let applied = self.0.cluster.apply(place, &manifest.body, MANAGER, true).await;
         applied.map_err(|refusal| {
             let shows_values = place.kind.type_ref.kind == "Secret" && refusal.code != 403;
@@ -171,20 +171,20 @@ impl Installer<'_> {
         let place = self.place(manifest).await?;
         match self.0.cluster.delete(&place, &json!({"propagationPolicy": "Background"})).await {
             Ok(_) => info!("Deleted {place}, which is no longer in the files"),
-            Err(Refusal { code: 404, .. }) => {}
+            Err(ApiError { code: 404, .. }) => {}
             Err(refusal) => return Err(format!("cannot delete {place}: {refusal}")),
         }
         Ok(())
     }
 
-    async fn place(&self, manifest: &Manifest) -> Result<Place, String> {
+    async fn place(&self, manifest: &Manifest) -> Result<ObjectRef, String> {
         let Manifest { body, location } = manifest;
         let type_ref = TypeRef::new(text(&body["apiVersion"]), text(&body["kind"]));
         let kind = self
             .published(&(&type_ref).into(), |_| true)
             .await
             .ok_or_else(|| format!("{location}: the cluster has no kind {type_ref}"))?;
-        Ok(Place::new(
+        Ok(ObjectRef::new(
             &kind,
             body["metadata"]["namespace"].as_str().unwrap_or(self.namespace()),
             text(&body["metadata"]["name"]),
@@ -198,7 +198,7 @@ impl Installer<'_> {
             .await
             .ok_or_else(|| format!("setup.wait: the cluster has no kind {}", awaited.kind))?;
         let place =
-            Place::new(&kind, awaited.namespace.as_deref().unwrap_or(self.namespace()), &awaited.name);
+            ObjectRef::new(&kind, awaited.namespace.as_deref().unwrap_or(self.namespace()), &awaited.name);
         info!("Waiting for {place}");
         loop {
             let found = self
@@ -240,7 +240,7 @@ fn manifests(operators: &[Arc<Operator>]) -> Vec<&Manifest> {
         .collect()
 }
 
-/// Whether a pass would treat the two the same.
+/// Whether a reconcile would treat the two the same.
 fn is_alike(a: &Kind, b: &Kind) -> bool {
     a.has_status == b.has_status
         && ["spec", "status"].iter().all(|key| a.schema.field(key) == b.schema.field(key))

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use orkestra_plan::schema::TypeRef;
+use orkestra_core::schema::TypeRef;
 use prometheus::core::Collector;
 use prometheus::{
     GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder,

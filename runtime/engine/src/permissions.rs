@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use orkestra_plan::access::{self, Need, Subject};
-use orkestra_plan::{Program, Refusal};
+use orkestra_compiler::rbac::{Need, Subject};
+use orkestra_compiler::{Program, rbac};
+use orkestra_core::ApiError;
 use serde_json::json;
 
 use crate::cluster::{Cluster, Kinds};
@@ -15,8 +16,8 @@ pub async fn newly_lacking(
     namespaces: &[String],
     running: &Program,
     next: &Program,
-) -> Result<Vec<String>, Refusal> {
-    let needs = |program| access::needs(program, namespaces, cluster.client().default_namespace());
+) -> Result<Vec<String>, ApiError> {
+    let needs = |program| rbac::needs(program, namespaces, cluster.client().default_namespace());
     let (known, kinds): (HashSet<_>, _) = (needs(running).into_iter().collect(), Kinds::new(cluster.clone()));
     let mut lacking = Vec::new();
     for need in needs(next).into_iter().filter(|need| !known.contains(need)) {
@@ -35,7 +36,7 @@ pub async fn newly_lacking(
     Ok(lacking)
 }
 
-async fn is_allowed(cluster: &Cluster, need: &Need) -> Result<bool, Refusal> {
+async fn is_allowed(cluster: &Cluster, need: &Need) -> Result<bool, ApiError> {
     let Need { subject: Subject::Resource { group, resource }, subresource, namespace, verb, name } = need
     else {
         return Ok(true);

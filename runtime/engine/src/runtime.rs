@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use clap::Parser;
 use futures::FutureExt;
+use orkestra_compiler::Program;
 use orkestra_katalog::{Embedded, LoadOptions};
-use orkestra_plan::Program;
 use serde::de::DeserializeOwned;
 
-use crate::command::{self, arguments::Run};
+use crate::command::arguments::Run;
+use crate::command::{self};
 use crate::engine::{Crds, Engine, Settings, make_contact};
 use crate::extend::Task;
 use crate::install::Installer;

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use orkestra_plan::marks;
+use orkestra_core::marks;
 use serde_json::Value;
 
 /// The selector of `--selector`.

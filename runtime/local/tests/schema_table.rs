@@ -1,4 +1,4 @@
-//! Keeps the table of built-in kinds in `orkestra-plan` true to a real API server.
+//! Keeps the table of built-in kinds in `orkestra-core` true to a real API server.
 //!
 //! `UPDATE_SCHEMAS=1 cargo test -p orkestra-local --test schema_table` rewrites it.
 
@@ -8,7 +8,7 @@ use kube::Client;
 use orkestra_local::{ControlPlane, Options};
 use serde_json::{Map, Value};
 
-const TABLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../plan/src/schema/built_in.txt");
+const TABLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../core/src/schema/built_in.txt");
 const UPDATE: &str = "UPDATE_SCHEMAS=1 cargo test -p orkestra-local --test schema_table";
 
 /// The keywords that the table's reader uses, apart from those that hold other schemas.

@@ -13,18 +13,18 @@ mod parse;
 mod reads;
 mod value;
 
-use std::{borrow::Cow, ops::Range, sync::Arc};
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use crate::ast::{Document, Node, Pipeline};
-pub use crate::{
-    error::Error,
-    functions::{Functions, Library, Signature, Subject},
-    limits::{MAX_NESTING, MAX_OUTPUT, MAX_STEPS},
-    reads::{Read, Step},
-    value::{is_truthy, to_text},
-};
+pub use crate::error::Error;
+pub use crate::functions::{Functions, Library, Signature, Subject};
+pub use crate::limits::{MAX_NESTING, MAX_OUTPUT, MAX_STEPS};
+pub use crate::reads::{Read, Step};
+pub use crate::value::{is_truthy, to_text};
 
 /// What the built-in `printf` prints; nothing if that would pass a limit.
 pub fn printf(format: &str, arguments: &[Value]) -> Option<String> {

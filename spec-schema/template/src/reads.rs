@@ -4,15 +4,15 @@
 //! traced nowhere is a constant, or was computed from places already recorded as read whole; so
 //! recording a value's places and forgetting them is always a safe way to stop following it.
 
-use std::{collections::BTreeSet, mem, ops::Range};
+use std::collections::BTreeSet;
+use std::mem;
+use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::{
-    Subject, Template,
-    ast::{Builtin, Choice, Expr, ExprKind, Function, Invocation, Loop, Node, Pipeline, Span},
-    limits::MAX_NESTING,
-};
+use crate::ast::{Builtin, Choice, Expr, ExprKind, Function, Invocation, Loop, Node, Pipeline, Span};
+use crate::limits::MAX_NESTING;
+use crate::{Subject, Template};
 
 /// A path that a template reads. The whole subtree at the path counts as read.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! How a JSON value behaves in a template: its truth, its text and its order.
 
-use std::{borrow::Cow, fmt::Write};
+use std::borrow::Cow;
+use std::fmt::Write;
 
 use serde_json::{Map, Number, Value};
 

@@ -57,7 +57,7 @@ pub struct Scenarios {
     pub hop: f64,
     /// Events that the consumers heard.
     pub events: f64,
-    /// The passes that those caused.
+    /// The reconciles that those caused.
     pub consumer_passes: f64,
     /// Peak RSS, without and with the unrelated objects.
     pub crowded_rss: [f64; 2],

@@ -133,7 +133,7 @@ fn restart(programs: &Programs, stage: &Stage<'_>, sites: usize, changes: &Chang
     for _ in 0..RESTARTS {
         let process = start();
         let url = process.ready();
-        // An edit counts if it was sent before the pass was over.
+        // An edit counts if it was sent before the reconcile was over.
         while metric(&url, "controller_reconcile_total", &[]) < sites as f64 {
             number += 1;
             run.edits_at_start.push(edit(stage, changes, sites - 1 - number % sites, number));

@@ -20,7 +20,7 @@ fn any_name(kind: (&str, usize), random: &mut Rng) -> String {
 
 fn any_cr(level: usize, name: &str, random: &mut Rng) -> Value {
     let spec = if level == 0 {
-        // A pass that fails prunes nothing, so a flawed Widget names every part that it may have had.
+        // A reconcile that fails prunes nothing, so a flawed Widget names every part that it may have had.
         let (flaw, parts): (_, &[&str]) = match random.usize(..20) {
             0 => ("not a label", &["a", "b"]),
             1..5 => ("", &["a", "b"]),

@@ -2,7 +2,7 @@
 
 use orkestra_tests::*;
 
-/// Widgets with this `admission`, each with a ConfigMap that shows its spec as the pass sees it.
+/// Widgets with this `admission`, each with a ConfigMap that shows its spec as the reconcile sees it.
 fn admitting(admission: &str, normalize: &str) -> String {
     let child = r#"{name: "{{ .metadata.name }}", data: {spec: "{{ toJson .spec }}"}}"#;
     let operator_box =
@@ -113,7 +113,7 @@ fn unique_follows_the_other_crs() {
 
 const UNIQUE_HOST: &str = "validation: {rules: [{field: spec.host, operator: unique, message: is taken}]}";
 
-/// Checks that `loser` is denied, and that `holder` is not even after another pass.
+/// Checks that `loser` is denied, and that `holder` is not even after another reconcile.
 #[track_caller]
 fn holds(t: &Test<'_>, run: &Running<'_>, holder: &str, loser: &str) {
     t.reaches("Widget", loser, "ValidationFailed");

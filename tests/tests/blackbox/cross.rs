@@ -57,7 +57,7 @@ spec:
         t.patch("Gadget", "g", json!({"spec": {"unread": unread}}));
         t.ready("Gadget", "g");
     }
-    // The nudge may have counted the pass before its own.
+    // The nudge may have counted the reconcile before its own.
     stays("the reader sleeps", || run.passes("w") <= passes + 1);
     let watches = run.requests().into_iter().filter(|one| one.verb == "watch" && one.resource == "gadgets");
     assert_eq!(watches.count(), 1, "the entry's own watch serves its readers");
@@ -180,7 +180,7 @@ fn a_secret_that_is_read_reaches_a_child_but_not_status() {
     assert!(!run.log().contains("aHVudGVyMg") && !run.log().contains("hunter2"));
 }
 
-/// Does something, and checks that exactly these of the Widgets `a` and `b` have a pass for it.
+/// Does something, and checks that exactly these of the Widgets `a` and `b` have a reconcile for it.
 #[track_caller]
 fn wakes(run: &Running<'_>, woken: &[&str], action: impl FnOnce()) {
     let passes = || ["a", "b"].map(|name| run.passes(name));

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use orkestra_compiler::Program;
 use orkestra_katalog::{LoadOptions, load_str};
-use orkestra_plan::Program;
 use orkestra_tests::{indent, repository};
 
 /// Each page's path and text.

@@ -1,4 +1,4 @@
-//! Which events and status fields a pass lets through, and what they see.
+//! Which events and status fields a reconcile lets through, and what they see.
 
 use orkestra_tests::*;
 

@@ -57,7 +57,7 @@ fn agrees_with_go_through_the_notes() {
     for line in std::fs::read_to_string(path).unwrap().lines() {
         let case: Value = line.parse().unwrap();
         let source = case["template"].as_str().unwrap();
-        let ours = orkestra_plan::evaluate(
+        let ours = orkestra_compiler::evaluate(
             source,
             &case["data"],
             &orkestra::internal::System,

@@ -1,4 +1,4 @@
-//! `orkestra explain`: why each part of a live CR's pass holds or not.
+//! `orkestra explain`: why each part of a live CR's reconcile holds or not.
 
 use orkestra_tests::*;
 

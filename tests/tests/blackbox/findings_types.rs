@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use orkestra_compiler::Program;
 use orkestra_katalog::{LoadOptions, Node, NodeKind, Sources, load, load_str, parse_documents};
-use orkestra_plan::Program;
 use orkestra_tests::{check_findings, corpus, indent, orkestra, repository};
 
 const CRDS: &str = "

@@ -123,7 +123,7 @@ fn codes_in(path: &Path, constructor: &str) -> BTreeSet<String> {
 #[test]
 fn the_manual_lists_every_code_and_each_warning_is_known_to_allow() {
     let codes = |constructor| -> BTreeSet<_> {
-        let folders = ["spec-schema/katalog/src", "runtime/plan/src/compile"];
+        let folders = ["spec-schema/katalog/src", "runtime/compiler/src/compile"];
         folders.iter().flat_map(|folder| codes_in(&repository().join(folder), constructor)).collect()
     };
     let manual = std::fs::read_to_string(repository().join("docs/reference/validate.md")).unwrap();
@@ -136,7 +136,10 @@ fn the_manual_lists_every_code_and_each_warning_is_known_to_allow() {
     let mut warnings = &codes("warning") | &codes("finding");
     for (in_source, in_manual) in [(&codes("error"), listed('E')), (&warnings, listed('W'))] {
         let unmatched: Vec<_> = in_source.symmetric_difference(&in_manual).collect();
-        assert!(unmatched.is_empty(), "only in the source, or only in docs/reference/validate.md: {unmatched:?}");
+        assert!(
+            unmatched.is_empty(),
+            "only in the source, or only in docs/reference/validate.md: {unmatched:?}"
+        );
     }
 
     warnings.remove("allow");

@@ -21,7 +21,7 @@ fn shows(t: &Test<'_>, name: &str, value: &str) {
     t.wait("ConfigMap", name, |map| map["data"]["v"] == value);
 }
 
-/// Patches a Widget, and checks that the pass which follows leaves its child as it was.
+/// Patches a Widget, and checks that the reconcile which follows leaves its child as it was.
 #[track_caller]
 fn is_held(t: &Test<'_>, run: &Running<'_>, patch: Value) {
     until("a first pass", || run.passes("w") > 0);

@@ -104,7 +104,7 @@ fn a_person_can_retry_any_job_but_one_that_has_succeeded() {
     t.patch("Widget", "w", json!({"metadata": {"annotations": {"orkestra.orkspace.io/retry": "job"}}}));
     awaits(&t, "w", "has not completed");
 
-    // No pass sees it between its success and its removal.
+    // No reconcile sees it between its success and its removal.
     run.send("STOP");
     finish_job(&t, "job", true);
     t.delete("Job", "job");

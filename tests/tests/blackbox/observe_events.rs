@@ -15,7 +15,7 @@ fn listener(filter: &str) -> String {
     )
 }
 
-/// Creates a Widget, and waits for its first pass.
+/// Creates a Widget, and waits for its first reconcile.
 fn listen(t: &Test<'_>, run: &Running<'_>, name: &str, spec: Value) {
     t.cr("Widget", name, spec);
     until("its first pass", || run.passes(name.rsplit('/').next().unwrap()) > 0);
@@ -61,7 +61,7 @@ fn each_filter_lets_through_only_what_matches_it() {
         cases.iter().enumerate().map(|(n, (filter, _))| (format!("s{n}"), filter.clone())).collect();
     let field = |n| json!({"path": format!("s{n}"), "value": format!("{{{{ range .events.s{n}.pending }}}}{{{{ .message }}}} {{{{ end }}}}"), "when": [{"field": format!("events.s{n}"), "exists": true}]});
     let fields: Vec<_> = (0..cases.len()).map(field).collect();
-    // No pass succeeds, so `pending` keeps every match.
+    // No reconcile succeeds, so `pending` keeps every match.
     let rest =
         format!("observe: {}\nemit: {}", json!({"events": filters}), json!({"status": {"fields": fields}}));
     let _run = run_in_two_namespaces(&t, &fragile(&rest));

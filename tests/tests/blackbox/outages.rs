@@ -122,7 +122,7 @@ fn a_server_that_refuses_everything_is_spared_and_then_caught_up_with() {
         t.told("w", &["Up"]);
         watching(&run, &["widgets", "configmaps"]);
 
-        // The open watch of Widgets stays, so that there is a pass to refuse.
+        // The open watch of Widgets stays, so that there is a reconcile to refuse.
         let (since, refused) = (Instant::now(), Arc::new(Mutex::new(HashSet::new())));
         let seen = refused.clone();
         proxy.treat(move |asked| {

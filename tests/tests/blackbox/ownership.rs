@@ -14,7 +14,7 @@ fn a_late_watch_makes_no_child_twice() {
     proxy.treat(
         |asked| if asked.is_watch() { Treatment::Delay(Duration::from_secs(2)) } else { Treatment::Forward },
     );
-    // The status field makes a second pass follow at once, before the watch has shown any child.
+    // The status field makes a second reconcile follow at once, before the watch has shown any child.
     let katalog = "
 reconcile:
   onCreate:

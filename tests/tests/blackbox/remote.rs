@@ -189,7 +189,7 @@ fn a_bad_reply_fails_the_pass_and_changes_no_child() {
 
 #[test]
 fn the_published_schemas_are_current() {
-    for (name, schema) in ["request", "reply"].into_iter().zip(orkestra_plan::reconciler::wire::schemas()) {
+    for (name, schema) in ["request", "reply"].into_iter().zip(orkestra_core::reconciler::wire::schemas()) {
         let (path, text) =
             (repository().join(format!("docs/schemas/remote-{name}.json")), format!("{schema:#}\n"));
         if std::env::var_os("UPDATE_DOCS").is_some() {

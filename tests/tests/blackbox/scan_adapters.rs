@@ -1,9 +1,9 @@
 //! The adapters of `orkestra scan`: their mistakes and their verdicts, without a cluster.
 
 use orkestra::internal::System;
-use orkestra_plan::Refusal;
-use orkestra_plan::health::{Adapters, Health, Tally, Verdict};
-use orkestra_plan::schema::TypeRef;
+use orkestra_compiler::health::{Adapters, Health, Tally, Verdict};
+use orkestra_core::Refusal;
+use orkestra_core::schema::TypeRef;
 use orkestra_tests::{Output, Value, json, orkestra, repository, yaml};
 
 const QUEUE: &str = "metadata: {name: Broker}

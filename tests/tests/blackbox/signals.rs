@@ -14,7 +14,7 @@ reconcile:
           name: 'child-{{ .metadata.uid }}'
           labels: {tier: '{{ .metadata.annotations.tier }}'}
 ";
-/// A `tier` that fails the pass.
+/// A `tier` that fails the reconcile.
 pub const BAD: &str = "not a label";
 /// A `tier` that does not.
 pub const GOOD: &str = "gold";

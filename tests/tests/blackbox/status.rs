@@ -1,4 +1,4 @@
-//! What a pass writes to status, and what it leaves alone.
+//! What a reconcile writes to status, and what it leaves alone.
 
 use orkestra_tests::*;
 

@@ -96,7 +96,7 @@ pub fn check(t: &Test<'_>, url: &str, fields: Value) -> Value {
     })
 }
 
-/// Waits until an Ingress has had a whole pass since now.
+/// Waits until an Ingress has had a whole reconcile since now.
 #[track_caller]
 pub fn pass(t: &Test<'_>, run: &Running<'_>, name: &str) {
     for _ in 0..2 {

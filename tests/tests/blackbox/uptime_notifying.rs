@@ -98,7 +98,7 @@ fn a_webhook_that_is_down_or_limits_the_rate_loses_nothing() {
     });
     run.restart();
     hook.wait("/", 2);
-    // Neither a retry nor the pass for a new Event may cut the pause short.
+    // Neither a retry nor the reconcile for a new Event may cut the pause short.
     await_delivery(&t, &tell(&t, "c", "CheckDown"));
     let hits = hook.hits("/");
     assert_eq!(checks(&hits), ["a", "b", "b", "c"]);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 use orkestra::internal::{Outcome, terminal};
-use orkestra_plan::access::{Account, Grants, Rule};
+use orkestra_compiler::rbac::{Account, Grants, Rule};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 

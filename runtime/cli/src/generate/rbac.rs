@@ -2,7 +2,7 @@
 
 use clap::Args;
 use orkestra::internal::{Files, Outcome, katalogs, terminal};
-use orkestra_plan::access::{Account, Grants, namespace};
+use orkestra_compiler::rbac::{Account, Grants, namespace};
 
 /// The arguments of `orkestra generate rbac`.
 #[derive(Args)]

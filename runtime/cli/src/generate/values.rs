@@ -2,7 +2,7 @@
 
 use clap::Args;
 use orkestra::internal::{Files, Outcome, terminal};
-use orkestra_plan::access::{Account, Grants, namespace};
+use orkestra_compiler::rbac::{Account, Grants, namespace};
 use serde_json::{Value, json};
 
 use super::values_files::{Packed, texts_as_yaml};

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 
 use orkestra::internal::{Files, katalogs, terminal};
+use orkestra_compiler::Program;
 use orkestra_katalog::LoadOptions;
-use orkestra_plan::Program;
 use serde_json::Value;
 
 /// The file that holds the inputs, beside the Katalog's own.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use orkestra_plan::{Object, Uid};
+use orkestra_core::{Object, Uid};
 
 /// One object before and after.
 #[derive(Debug, Clone)]
@@ -142,8 +142,8 @@ fn name_key(owner: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use orkestra_plan::schema::{self, TypeRef};
-    use orkestra_plan::{Reads, marks};
+    use orkestra_core::schema::TypeRef;
+    use orkestra_core::{Reads, marks, schema};
     use serde_json::json;
 
     use super::*;

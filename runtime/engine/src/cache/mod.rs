@@ -9,8 +9,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 pub use contents::Change;
-use orkestra_plan::schema::{Kind, TypeRef};
-use orkestra_plan::{Reads, Refusal};
+use orkestra_core::schema::{Kind, TypeRef};
+use orkestra_core::{ApiError, Reads};
 use parking_lot::Mutex;
 pub use store::{Health, Listener, Store};
 use tokio_util::task::task_tracker::TaskTrackerToken;
@@ -139,7 +139,7 @@ impl Subscription {
     }
 
     /// Why its store may be behind the cluster.
-    pub fn lag(&self) -> Option<Refusal> {
+    pub fn lag(&self) -> Option<ApiError> {
         self.store().lag(self.since)
     }
 
@@ -182,7 +182,7 @@ impl Feed {
     }
 
     /// Why each store that may be behind the cluster is.
-    pub fn lags(&self) -> impl Iterator<Item = Refusal> {
+    pub fn lags(&self) -> impl Iterator<Item = ApiError> {
         self.0.iter().filter_map(Subscription::lag)
     }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use orkestra_plan::schema::Kind;
-use orkestra_plan::{Header, Object, Reads, Refusal};
+use orkestra_core::schema::Kind;
+use orkestra_core::{ApiError, Header, Object, Reads};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
@@ -34,7 +34,7 @@ pub enum Health {
     Syncing,
     Ready,
     /// The code is 404 if the kind is not installed.
-    Failed(Refusal),
+    Failed(ApiError),
 }
 
 pub struct Store {
@@ -58,9 +58,9 @@ struct State {
     kept_since: u64,
     /// The last listing that was completed.
     listed: u64,
-    failure: Option<Refusal>,
+    failure: Option<ApiError>,
     /// Why the watch is not running, even if what it has brought can still be read.
-    interruption: Option<Refusal>,
+    interruption: Option<ApiError>,
 }
 
 impl State {
@@ -197,7 +197,7 @@ impl Store {
     }
 
     /// Records why the store cannot be read, or that it can; true if that is news.
-    pub(super) fn set_failure(&self, failure: Option<Refusal>) -> bool {
+    pub(super) fn set_failure(&self, failure: Option<ApiError>) -> bool {
         let mut state = self.state.lock();
         let is_news = state.failure != failure;
         if is_news {
@@ -208,16 +208,16 @@ impl Store {
         is_news
     }
 
-    pub(super) fn set_interruption(&self, interruption: Option<Refusal>) {
+    pub(super) fn set_interruption(&self, interruption: Option<ApiError>) {
         self.state.lock().interruption = interruption;
     }
 
     /// Why it may be behind the cluster.
-    pub(super) fn lag(&self, since: u64) -> Option<Refusal> {
+    pub(super) fn lag(&self, since: u64) -> Option<ApiError> {
         let state = self.state.lock();
         let is_unlisted = state.listed < since;
         let unlisted =
-            || is_unlisted.then(|| Refusal::new(format!("{} has not been listed yet", self.subject())));
+            || is_unlisted.then(|| ApiError::new(format!("{} has not been listed yet", self.subject())));
         state.interruption.clone().or_else(unlisted)
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use orkestra_plan::{Backoff, Object, Refusal};
+use orkestra_core::{ApiError, Backoff, Object};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Store;
@@ -77,7 +77,7 @@ impl Watch {
     }
 
     /// Returns the version to watch from.
-    async fn list(&mut self) -> Result<String, Refusal> {
+    async fn list(&mut self) -> Result<String, ApiError> {
         let store = self.store.clone();
         store.update(|contents| {
             contents.begin_listing();
@@ -94,7 +94,7 @@ impl Watch {
     }
 
     /// Follows one connection to its end, and keeps `version` at the last that was seen.
-    async fn watch(&mut self, version: &mut String) -> Result<(), Refusal> {
+    async fn watch(&mut self, version: &mut String) -> Result<(), ApiError> {
         let store = self.store.clone();
         let mut stream = self.cluster.watch(&store.kind, &store.selection, version, self.silence).await?;
         let opened = Instant::now();
@@ -108,7 +108,7 @@ impl Watch {
                     continue;
                 }
                 Ok(Ok(None)) if opened.elapsed() > PROBATION => return Ok(()),
-                Ok(Ok(None)) => return Err(Refusal::new("the API server closed the watch at once")),
+                Ok(Ok(None)) => return Err(ApiError::new("the API server closed the watch at once")),
                 Ok(Err(failure)) => return Err(failure),
                 Err(_) if self.is_interrupted => {
                     self.recover();
@@ -153,7 +153,7 @@ impl Watch {
 
     /// A refusal makes the store unreadable. An interruption does not: what it holds was true a moment
     /// ago, and every write has a precondition.
-    async fn fail(&mut self, failure: Refusal) {
+    async fn fail(&mut self, failure: ApiError) {
         const FORGIVEN: Duration = Duration::from_mins(1);
         self.count_restart("failed");
         self.failures = if self.last_failure.elapsed() > FORGIVEN { 1 } else { self.failures + 1 };
@@ -167,7 +167,7 @@ impl Watch {
         };
         let cause = if failure.code == 404 { "the kind is not installed" } else { &failure.message };
         let message = format!("cannot watch {}: {cause}", self.store.subject());
-        let refusal = Refusal { code: failure.code, message: message.clone() };
+        let refusal = ApiError { code: failure.code, message: message.clone() };
         self.store.set_interruption(Some(refusal.clone()));
         let is_news = if is_lasting { self.store.set_failure(Some(refusal)) } else { !self.is_interrupted };
         match is_news {

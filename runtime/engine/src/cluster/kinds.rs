@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use orkestra_plan::schema::{self, Kind, Schema, Shape, TypeRef};
-use orkestra_plan::{KindName, Refusal};
+use orkestra_core::schema::{Kind, Schema, Shape, TypeRef};
+use orkestra_core::{ApiError, KindName, schema};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -37,12 +37,12 @@ impl Kinds {
     }
 
     /// The kind, or `None` if it is not installed.
-    pub async fn find(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+    pub async fn find(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         self.find_within(name, Duration::MAX).await
     }
 
     /// As [`Self::find`], with an answer of at most this age.
-    pub async fn find_within(&self, name: &KindName, age: Duration) -> Result<Option<Arc<Kind>>, Refusal> {
+    pub async fn find_within(&self, name: &KindName, age: Duration) -> Result<Option<Arc<Kind>>, ApiError> {
         if let Some(kind) = name.exact().as_ref().and_then(schema::built_in) {
             return Ok(Some(kind));
         }
@@ -58,7 +58,7 @@ impl Kinds {
         Ok(kind)
     }
 
-    async fn discover(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+    async fn discover(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         let type_ref = match name.exact() {
             Some(exact) => exact,
             None => match self.search(name).await? {
@@ -89,7 +89,7 @@ impl Kinds {
     }
 
     /// Looks through every group for a kind that is named in part.
-    async fn search(&self, name: &KindName) -> Result<Option<TypeRef>, Refusal> {
+    async fn search(&self, name: &KindName) -> Result<Option<TypeRef>, ApiError> {
         let mut matches = Vec::new();
         for root in ["/api", "/apis"] {
             let document = self
@@ -97,7 +97,9 @@ impl Kinds {
                 .await?
                 .filter(|document| document["kind"] == "APIGroupDiscoveryList");
             let too_old = || {
-                Refusal::new("this API server is too old to search by name: give the group, version and kind")
+                ApiError::new(
+                    "this API server is too old to search by name: give the group, version and kind",
+                )
             };
             matches.extend(
                 items(&document.ok_or_else(too_old)?["items"])
@@ -108,13 +110,13 @@ impl Kinds {
         if matches.len() > 1 {
             let listed: Vec<_> = matches.iter().map(ToString::to_string).collect();
             let message = format!("`{name}` could be {}: choose one with `apiTypes`", listed.join(" or "));
-            return Err(Refusal { code: Self::AMBIGUOUS, message });
+            return Err(ApiError { code: Self::AMBIGUOUS, message });
         }
         Ok(matches.pop())
     }
 
     /// Anything goes for a kind that publishes no schema.
-    async fn schema(&self, type_ref: &TypeRef) -> Result<Arc<Schema>, Refusal> {
+    async fn schema(&self, type_ref: &TypeRef) -> Result<Arc<Schema>, ApiError> {
         let path = format!("/openapi/v3{}", group_path(&type_ref.api_version));
         for wait in SCHEMA_WAITS {
             tokio::time::sleep(Duration::from_millis(wait)).await;
@@ -124,8 +126,8 @@ impl Kinds {
                     Ok(None) => {}
                     Err(_) => break,
                 },
-                Err(Refusal { code: 404, .. }) => {}
-                Err(Refusal { code: 403, .. }) => break,
+                Err(ApiError { code: 404, .. }) => {}
+                Err(ApiError { code: 403, .. }) => break,
                 Err(refusal) => return Err(refusal),
             }
         }
@@ -135,10 +137,10 @@ impl Kinds {
         Ok(Arc::new(Shape::Any.into()))
     }
 
-    async fn json(&self, path: &str, accept: Option<&str>) -> Result<Option<Value>, Refusal> {
+    async fn json(&self, path: &str, accept: Option<&str>) -> Result<Option<Value>, ApiError> {
         match self.cluster.document(path, accept).await {
             Ok(text) => serde_json::from_str(&text).map(Some).map_err(unreadable),
-            Err(Refusal { code: 404, .. }) => Ok(None),
+            Err(ApiError { code: 404, .. }) => Ok(None),
             Err(refusal) => Err(refusal),
         }
     }

@@ -14,8 +14,8 @@ use ::http::{Method, Request};
 use http_body_util::BodyExt;
 pub use kinds::Kinds;
 use kube::client::Body;
-use orkestra_plan::schema::Kind;
-use orkestra_plan::{Place, Refusal, Write, marks};
+use orkestra_core::schema::Kind;
+use orkestra_core::{ApiError, ObjectRef, Write, marks};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use reading::{News, Selection, selector, version_of};
 pub use refusal::{Access, describe};
@@ -61,26 +61,26 @@ impl Cluster {
     }
 
     /// Reads a document that every account may read, such as those of discovery.
-    pub async fn document(&self, path: &str, accept: Option<&str>) -> Result<String, Refusal> {
+    pub async fn document(&self, path: &str, accept: Option<&str>) -> Result<String, ApiError> {
         self.send("get", Request::get(path).header(ACCEPT, accept.unwrap_or(JSON)), Vec::new(), None).await
     }
 
-    pub async fn get(&self, place: &Place) -> Result<String, Refusal> {
+    pub async fn get(&self, place: &ObjectRef) -> Result<String, ApiError> {
         self.send("get", Request::get(path(place)), Vec::new(), Some(Access::to(place, "", "get"))).await
     }
 
-    pub async fn replace(&self, place: &Place, body: &Value) -> Result<String, Refusal> {
+    pub async fn replace(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
         let url = format!("{}?fieldManager={}", path(place), marks::MANAGER);
         self.change(Method::PUT, url, JSON, encode(body), Access::to(place, "", "update")).await
     }
 
-    /// Carries out a pass's write, and returns the server's reply. A child gets the label of its shard.
+    /// Carries out a reconcile's write, and returns the server's reply. A child gets the label of its shard.
     pub async fn write(
         &self,
-        place: &Place,
+        place: &ObjectRef,
         write: Write<'_>,
         shard: Option<&Shard>,
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, ApiError> {
         match write {
             // No object has this version: the server creates an absent one, and refuses to touch another.
             Write::Create(body) => {
@@ -111,26 +111,26 @@ impl Cluster {
 
     pub async fn apply(
         &self,
-        place: &Place,
+        place: &ObjectRef,
         body: &impl Serialize,
         manager: &str,
         force: bool,
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, ApiError> {
         let url = format!("{}?fieldManager={manager}&force={force}", path(place));
         self.change(Method::PATCH, url, APPLY, encode(body), Access::to(place, "", "create, patch")).await
     }
 
     pub async fn merge(
         &self,
-        place: &Place,
+        place: &ObjectRef,
         subresource: &str,
         patch: &impl Serialize,
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, ApiError> {
         let url = format!("{}{subresource}?fieldManager={}", path(place), marks::MANAGER);
         self.change(Method::PATCH, url, MERGE, encode(patch), Access::to(place, subresource, "patch")).await
     }
 
-    pub async fn create(&self, place: &Place, body: &Value) -> Result<String, Refusal> {
+    pub async fn create(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
         let url = format!(
             "{}?fieldManager={}&fieldValidation=Strict",
             collection(&place.kind, &place.namespace),
@@ -140,12 +140,12 @@ impl Cluster {
     }
 
     /// Has the server check a creation, and store nothing.
-    pub async fn rehearse(&self, place: &Place, body: &Value) -> Result<String, Refusal> {
+    pub async fn rehearse(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
         let url = format!("{}?{DRY_RUN}", collection(&place.kind, &place.namespace));
         self.change(Method::POST, url, JSON, encode(body), Access::to(place, "", "create")).await
     }
 
-    pub async fn delete(&self, place: &Place, options: &Value) -> Result<String, Refusal> {
+    pub async fn delete(&self, place: &ObjectRef, options: &Value) -> Result<String, ApiError> {
         self.change(Method::DELETE, path(place), JSON, encode(options), Access::to(place, "", "delete")).await
     }
 
@@ -156,10 +156,10 @@ impl Cluster {
         content_type: &str,
         body: String,
         access: Access<'_>,
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, ApiError> {
         // A deletion takes its options from its body, and would not heed the query.
         if self.is_dry && method == Method::DELETE {
-            return Err(Refusal::new("nothing is deleted in a dry run"));
+            return Err(ApiError::new("nothing is deleted in a dry run"));
         }
         let url = if self.is_dry && !url.ends_with(DRY_RUN) { format!("{url}&{DRY_RUN}") } else { url };
         let verb = match method {
@@ -178,7 +178,7 @@ impl Cluster {
         request: ::http::request::Builder,
         body: Vec<u8>,
         access: Option<Access<'_>>,
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, ApiError> {
         let exchange = async {
             let (code, body) = self.open(request, body, access).await?;
             Ok((code, text_of(body).await?))
@@ -192,10 +192,10 @@ impl Cluster {
         request: ::http::request::Builder,
         body: Vec<u8>,
         access: Option<Access<'_>>,
-    ) -> Result<(u16, Body), Refusal> {
+    ) -> Result<(u16, Body), ApiError> {
         let request = request.body(body.into());
-        let request = request.map_err(|error| Refusal::new(format!("cannot build the request: {error}")))?;
-        let reply = self.client.send(request).await.map_err(|error| Refusal::new(describe(&error)))?;
+        let request = request.map_err(|error| ApiError::new(format!("cannot build the request: {error}")))?;
+        let reply = self.client.send(request).await.map_err(|error| ApiError::new(describe(&error)))?;
         let (status, body) = (reply.status(), reply.into_body());
         if status.is_success() {
             return Ok((status.as_u16(), body));
@@ -224,19 +224,19 @@ fn amended<'a>(
     parts
 }
 
-async fn text_of(body: Body) -> Result<String, Refusal> {
-    let bytes = body.collect().await.map_err(|error| Refusal::new(describe(&error)))?.to_bytes();
-    String::from_utf8(bytes.into()).map_err(|_| Refusal::new("the API server's reply is not text"))
+async fn text_of(body: Body) -> Result<String, ApiError> {
+    let bytes = body.collect().await.map_err(|error| ApiError::new(describe(&error)))?.to_bytes();
+    String::from_utf8(bytes.into()).map_err(|_| ApiError::new("the API server's reply is not text"))
 }
 
 /// Gives an exchange its deadline, and counts it.
 async fn counted<T>(
     verb: &str,
     deadline: Duration,
-    exchange: impl Future<Output = Result<(u16, T), Refusal>>,
-) -> Result<T, Refusal> {
+    exchange: impl Future<Output = Result<(u16, T), ApiError>>,
+) -> Result<T, ApiError> {
     let late =
-        |_| Err(Refusal::new(format!("the API server did not answer within {} s", deadline.as_secs_f32())));
+        |_| Err(ApiError::new(format!("the API server did not answer within {} s", deadline.as_secs_f32())));
     let result = tokio::time::timeout(deadline, exchange).await.unwrap_or_else(late);
     let code = result.as_ref().map_or_else(|refusal| refusal.code, |(code, _)| *code);
     METRICS.requests.with_label_values(&[verb, &code.to_string()]).inc();
@@ -259,8 +259,8 @@ fn encode(body: &impl Serialize) -> String {
 }
 
 /// The error for a reply that is not what it should be. It quotes none of it, which may be a Secret.
-pub fn unreadable(error: serde_json::Error) -> Refusal {
-    Refusal::new(format!(
+pub fn unreadable(error: serde_json::Error) -> ApiError {
+    ApiError::new(format!(
         "the API server's reply cannot be read ({:?} error at column {})",
         error.classify(),
         error.column()
@@ -281,7 +281,7 @@ fn collection(kind: &Kind, namespace: &str) -> String {
     format!("{}{scope}/{}", group_path(&kind.type_ref.api_version), kind.plural)
 }
 
-fn path(place: &Place) -> String {
+fn path(place: &ObjectRef) -> String {
     format!("{}/{}", collection(&place.kind, &place.namespace), escape(&place.name))
 }
 

@@ -6,8 +6,8 @@ use ::http::Request;
 use ::http::header::ACCEPT;
 use http_body_util::BodyExt;
 use kube::client::Body;
-use orkestra_plan::schema::Kind;
-use orkestra_plan::{Place, Refusal};
+use orkestra_core::schema::Kind;
+use orkestra_core::{ApiError, ObjectRef};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -84,7 +84,7 @@ impl Cluster {
         kind: &Kind,
         selection: &Selection,
         each: impl FnMut(&str),
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, ApiError> {
         self.list_as(JSON, "list", kind, selection, each).await
     }
 
@@ -94,7 +94,7 @@ impl Cluster {
         kind: &Kind,
         selection: &Selection,
         each: impl FnMut(&str),
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, ApiError> {
         self.list_as(JSON, "list, watch", kind, selection, each).await
     }
 
@@ -104,7 +104,7 @@ impl Cluster {
         kind: &Kind,
         selection: &Selection,
         each: impl FnMut(&str),
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, ApiError> {
         self.list_as(METADATA_LIST, "list", kind, selection, each).await
     }
 
@@ -115,7 +115,7 @@ impl Cluster {
         kind: &Kind,
         selection: &Selection,
         mut each: impl FnMut(&str),
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, ApiError> {
         #[derive(Deserialize)]
         struct Page<'a> {
             metadata: Position,
@@ -138,14 +138,14 @@ impl Cluster {
     }
 
     /// Reads one object. A list by name needs no permission that watching does not.
-    pub async fn fetch(&self, place: &Place) -> Result<Option<String>, Refusal> {
+    pub async fn fetch(&self, place: &ObjectRef) -> Result<Option<String>, ApiError> {
         let (mut found, selection) = (None, Selection::named(&place.namespace, &place.name));
         self.list(&place.kind, &selection, |text| found = Some(text.to_owned())).await?;
         Ok(found)
     }
 
     /// The `managedFields` of one object, which no cache keeps.
-    pub async fn managed_fields(&self, place: &Place) -> Result<Vec<Value>, Refusal> {
+    pub async fn managed_fields(&self, place: &ObjectRef) -> Result<Vec<Value>, ApiError> {
         let (mut object, selection) = (Ok(Value::Null), Selection::named(&place.namespace, &place.name));
         self.list_metadata(&place.kind, &selection, |text| object = serde_json::from_str(text)).await?;
         Ok(object.map_err(unreadable)?["metadata"]["managedFields"].as_array().cloned().unwrap_or_default())
@@ -158,7 +158,7 @@ impl Cluster {
         selection: &Selection,
         version: &str,
         patience: Duration,
-    ) -> Result<Stream, Refusal> {
+    ) -> Result<Stream, ApiError> {
         let access = Access { kind, namespace: &selection.namespace, subresource: "", verbs: "list, watch" };
         let start =
             format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={}", fastrand::u32(WATCH_SECONDS));
@@ -187,10 +187,10 @@ pub struct Stream {
 
 impl Stream {
     /// None once the server has ended the watch. Nothing is lost if this is cancelled.
-    pub async fn next(&mut self) -> Result<Option<News<'_>>, Refusal> {
+    pub async fn next(&mut self) -> Result<Option<News<'_>>, ApiError> {
         while !self.lines.has_one() {
             let Some(frame) = self.body.frame().await else { return Ok(None) };
-            if let Ok(bytes) = frame.map_err(|error| Refusal::new(describe(&error)))?.into_data() {
+            if let Ok(bytes) = frame.map_err(|error| ApiError::new(describe(&error)))?.into_data() {
                 self.lines.append(&bytes);
             }
         }
@@ -198,7 +198,7 @@ impl Stream {
     }
 }
 
-fn news(line: &[u8]) -> Result<News<'_>, Refusal> {
+fn news(line: &[u8]) -> Result<News<'_>, ApiError> {
     #[derive(Deserialize)]
     struct Line<'a> {
         r#type: &'a str,
@@ -206,7 +206,7 @@ fn news(line: &[u8]) -> Result<News<'_>, Refusal> {
         object: &'a RawValue,
     }
     // Watching from the same version would meet the same line again; this code calls for a new list.
-    let garbled = |error| Refusal { code: 410, ..unreadable(error) };
+    let garbled = |error| ApiError { code: 410, ..unreadable(error) };
     let Line { r#type, object } = serde_json::from_slice(line).map_err(garbled)?;
     match r#type {
         "ERROR" => Err(refused(500, object.get(), None)),
@@ -267,7 +267,7 @@ mod tests {
     #[test]
     fn an_error_in_a_watch_keeps_its_code_and_a_garbled_line_is_not_quoted() {
         let expired = news(br#"{"type":"ERROR","object":{"code":410,"message":"too old"}}"#);
-        assert_eq!(expired, Err(Refusal { code: 410, message: "too old".into() }));
+        assert_eq!(expired, Err(ApiError { code: 410, message: "too old".into() }));
         assert!(!news(br#"{"type":"ADDED","object":{"data":secret"#).unwrap_err().message.contains("secret"));
     }
 }

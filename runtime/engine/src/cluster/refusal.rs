@@ -1,7 +1,7 @@
 //! Turns the client's errors into words that name the cause and the fix.
 
-use orkestra_plan::schema::Kind;
-use orkestra_plan::{Place, Refusal};
+use orkestra_core::schema::Kind;
+use orkestra_core::{ApiError, ObjectRef};
 use serde::Deserialize;
 
 /// What a request needs permission for.
@@ -15,7 +15,7 @@ pub struct Access<'a> {
 }
 
 impl<'a> Access<'a> {
-    pub fn to(place: &'a Place, subresource: &'a str, verbs: &'a str) -> Self {
+    pub fn to(place: &'a ObjectRef, subresource: &'a str, verbs: &'a str) -> Self {
         Self { kind: &place.kind, namespace: &place.namespace, subresource, verbs }
     }
 
@@ -35,7 +35,7 @@ impl<'a> Access<'a> {
 }
 
 /// The refusal in a reply with this code. Its body is a `Status`, unless a proxy has answered.
-pub fn refused(code: u16, body: &str, access: Option<Access<'_>>) -> Refusal {
+pub fn refused(code: u16, body: &str, access: Option<Access<'_>>) -> ApiError {
     #[derive(Deserialize)]
     struct Status {
         code: Option<u16>,
@@ -54,7 +54,7 @@ pub fn refused(code: u16, body: &str, access: Option<Access<'_>>) -> Refusal {
         None if status.message.is_empty() => format!("the API server answers with status {code}"),
         None => status.message,
     };
-    Refusal { code, message }
+    ApiError { code, message }
 }
 
 /// The innermost cause of an error; the layers around it only name libraries.

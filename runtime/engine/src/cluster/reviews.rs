@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use orkestra_plan::schema::{Kind, Shape, TypeRef};
-use orkestra_plan::{Place, Refusal};
+use orkestra_core::schema::{Kind, Shape, TypeRef};
+use orkestra_core::{ApiError, ObjectRef};
 use serde_json::{Value, json};
 
 use super::{Cluster, unreadable};
@@ -12,23 +12,23 @@ const AUTHORIZATION: &str = "authorization.k8s.io/v1";
 
 impl Cluster {
     /// The user whose token this is, if it is anyone's.
-    pub async fn bearer_of(&self, token: &str) -> Result<Option<Value>, Refusal> {
+    pub async fn bearer_of(&self, token: &str) -> Result<Option<Value>, ApiError> {
         let mut status =
             self.review("authentication.k8s.io/v1", "TokenReview", json!({"token": token})).await?;
         Ok((status["authenticated"] == true).then(|| status["user"].take()))
     }
 
     /// Whether that user may use this verb on a path that is no resource.
-    pub async fn lets(&self, user: &Value, verb: &str, path: &str) -> Result<bool, Refusal> {
+    pub async fn lets(&self, user: &Value, verb: &str, path: &str) -> Result<bool, ApiError> {
         self.review_user(user, "nonResourceAttributes", json!({"verb": verb, "path": path})).await
     }
 
     /// Whether that user may do what these `resourceAttributes` say.
-    pub async fn lets_use(&self, user: &Value, attributes: Value) -> Result<bool, Refusal> {
+    pub async fn lets_use(&self, user: &Value, attributes: Value) -> Result<bool, ApiError> {
         self.review_user(user, "resourceAttributes", attributes).await
     }
 
-    async fn review_user(&self, user: &Value, key: &str, attributes: Value) -> Result<bool, Refusal> {
+    async fn review_user(&self, user: &Value, key: &str, attributes: Value) -> Result<bool, ApiError> {
         let spec = json!({
             "user": user["username"],
             "uid": user["uid"],
@@ -40,12 +40,12 @@ impl Cluster {
     }
 
     /// Whether we may do what these `resourceAttributes` say. Every account may ask.
-    pub async fn lets_us(&self, attributes: Value) -> Result<bool, Refusal> {
+    pub async fn lets_us(&self, attributes: Value) -> Result<bool, ApiError> {
         let spec = json!({"resourceAttributes": attributes});
         Ok(self.review(AUTHORIZATION, "SelfSubjectAccessReview", spec).await?["allowed"] == true)
     }
 
-    async fn review(&self, api_version: &str, kind: &str, spec: Value) -> Result<Value, Refusal> {
+    async fn review(&self, api_version: &str, kind: &str, spec: Value) -> Result<Value, ApiError> {
         let kind = Arc::new(Kind {
             type_ref: TypeRef::new(api_version, kind),
             plural: format!("{}s", kind.to_lowercase()),
@@ -54,7 +54,7 @@ impl Cluster {
             built_in: true,
             schema: Arc::new(Shape::Any.into()),
         });
-        let reply = self.create(&Place::new(&kind, "", ""), &json!({"spec": spec})).await?;
+        let reply = self.create(&ObjectRef::new(&kind, "", ""), &json!({"spec": spec})).await?;
         Ok(serde_json::from_str::<Value>(&reply).map_err(unreadable)?["status"].take())
     }
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use orkestra_compiler::rbac::namespace;
 use orkestra_katalog::Embedded;
-use orkestra_plan::access::namespace;
 
 use crate::shard::{Shard, is_subdomain};
 
@@ -71,7 +71,7 @@ pub struct Run {
     /// How to write the log, which goes to standard error
     #[arg(long, value_enum, value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
-    /// The least that is logged; `debug` shows every pass
+    /// The least that is logged; `debug` shows every reconcile
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     pub log_level: tracing::Level,
     /// How to serve.

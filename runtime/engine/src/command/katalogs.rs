@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use orkestra_compiler::Program;
 use orkestra_katalog::{Diagnostic, LoadOptions, Node, Sources};
-use orkestra_plan::Program;
 use serde_json::Value;
 
 use super::arguments::Files;

@@ -20,7 +20,7 @@ pub fn log() {
 fn show(panic: &PanicHookInfo<'_>, usual: &dyn Fn(&PanicHookInfo<'_>)) {
     let place = panic.location().map_or_else(|| "an unknown place".into(), ToString::to_string);
     if is_reconciler_thread() {
-        // The message may hold a Secret's value. It is logged with the failed pass, cleared of those.
+        // The message may hold a Secret's value. It is logged with the failed reconcile, cleared of those.
         tracing::error!("A reconciler panicked at {place}");
     } else if logging::is_json() {
         let frames = Backtrace::capture();

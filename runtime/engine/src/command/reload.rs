@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::time::Duration;
 
-use orkestra_plan::Program;
+use orkestra_compiler::Program;
 use tracing::{info, warn};
 
 use super::katalogs;

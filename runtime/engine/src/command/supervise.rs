@@ -4,7 +4,8 @@ use std::future::pending;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use orkestra_plan::{Manifest, Operator, Place, Program};
+use orkestra_compiler::Program;
+use orkestra_core::{Manifest, ObjectRef, Operator};
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
@@ -85,7 +86,7 @@ impl Supervisor<'_> {
         name.extend(arguments.selector.iter().map(|shard| format!("-{}", shard.id)));
         let kind = built_in("coordination.k8s.io/v1", "Lease").map_err(|error| error.to_string())?;
         let cluster = Cluster::new(self.connection.client_without_retries()?);
-        let (place, timing) = (Place::new(&kind, namespace, &name), Timing(arguments.lease_duration));
+        let (place, timing) = (ObjectRef::new(&kind, namespace, &name), Timing(arguments.lease_duration));
         Ok(Some(Arc::new(Election::new(cluster, place, &instance_name(), timing))))
     }
 

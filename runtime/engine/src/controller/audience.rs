@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::Arc;
 
-use orkestra_plan::Uid;
+use orkestra_core::Uid;
 use parking_lot::Mutex;
 
 /// For each key, the CRs that hold a seat, and how many each holds.
 pub struct Audience<K>(Mutex<HashMap<K, HashMap<Uid, u32>>>);
 
-/// Something that a CR holds from one pass to the next, and that cleans up when it is dropped.
+/// Something that a CR holds from one reconcile to the next, and that cleans up when it is dropped.
 pub type Held = Box<dyn Send + Sync>;
 
 struct Seat<K: Eq + Hash> {

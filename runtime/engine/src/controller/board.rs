@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use orkestra_plan::events::{self, Interest, Observed, Subscription, Topic};
-use orkestra_plan::pass::Cause;
-use orkestra_plan::schema::Kind;
-use orkestra_plan::{Object, Operator, Uid};
+use orkestra_core::events::{Interest, Observed, Subscription, Topic};
+use orkestra_core::reconcile::Cause;
+use orkestra_core::schema::Kind;
+use orkestra_core::{Object, Operator, Uid, events};
 use parking_lot::Mutex;
 use prometheus::IntCounter;
 

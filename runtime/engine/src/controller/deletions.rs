@@ -1,11 +1,11 @@
-//! Counts the CRs from which a changed Katalog deletes something. A pass deletes only once they are known to
+//! Counts the CRs from which a changed Katalog deletes something. A reconcile deletes only once they are known to
 //! be few, so a mistake costs no child at all.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use orkestra_plan::pass::Deletions;
-use orkestra_plan::{Count, Object, Uid};
+use orkestra_core::reconcile::Deletions;
+use orkestra_core::{Count, Object, Uid};
 use serde::Serialize;
 
 use super::Controller;
@@ -17,7 +17,7 @@ const OBJECTS_LISTED: usize = 10;
 
 #[derive(Default)]
 pub struct Tally {
-    /// The CRs that no pass has decided on.
+    /// The CRs that no reconcile has decided on.
     unknown: HashSet<Uid>,
     /// The CRs that have been allowed to delete.
     allowed: HashSet<Uid>,
@@ -36,7 +36,7 @@ pub struct HeldDeletions {
     cr_count: usize,
     object_count: usize,
     crs: Vec<HeldCr>,
-    /// The CRs that no pass has decided on.
+    /// The CRs that no reconcile has decided on.
     uncounted_cr_count: usize,
     uncounted_crs: Vec<Arc<str>>,
     how_to_approve: String,
@@ -56,7 +56,7 @@ impl Tally {
         Self { unknown: crs.into_iter().collect(), ..Self::default() }
     }
 
-    /// A CR whose pass is still under way has yet to say what it would delete.
+    /// A CR whose reconcile is still under way has yet to say what it would delete.
     fn held(&self) -> impl Iterator<Item = &(Arc<str>, Vec<String>)> {
         self.waiting.values().filter(|(_, what)| !what.is_empty())
     }
@@ -70,7 +70,7 @@ impl Tally {
     }
 
     fn record(&mut self, uid: &Uid, key: &Arc<str>, deletions: &Deletions) {
-        // A pass that fails early changes nothing of what an earlier one found.
+        // A reconcile that fails early changes nothing of what an earlier one found.
         if *deletions == Deletions::Unknown && self.waiting.contains_key(uid) {
             return;
         }
@@ -99,7 +99,7 @@ impl Controller {
         })
     }
 
-    /// Takes in what a pass has found.
+    /// Takes in what a reconcile has found.
     pub(super) fn tally(&self, cr: &Object, deletions: &Deletions) {
         self.recount(|tally| tally.record(&cr.uid, cr.key(), deletions));
     }

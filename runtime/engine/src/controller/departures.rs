@@ -6,8 +6,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use orkestra_plan::pass::{Ending, Report};
-use orkestra_plan::{Object, Operator, Place, Reads, Refusal, Replica, Uid};
+use orkestra_core::reconcile::{Ending, Report};
+use orkestra_core::{ApiError, Object, ObjectRef, Operator, Reads, Replica, Uid};
 use parking_lot::Mutex;
 
 use super::Controller;
@@ -116,7 +116,7 @@ impl Departures {
         self.owes_clean_up(cr, has_children) || (has_children && self.has_opted_out(cr))
     }
 
-    /// Gives a followed CR a pass if there is something to do now, and lets go of it if there never will be.
+    /// Gives a followed CR a reconcile if there is something to do now, and lets go of it if there never will be.
     fn route(&self, cr: &Arc<Object>) {
         let Some(has_children) = self.followed.lock().get(&cr.uid).copied() else { return };
         if self.is_selected(cr) {
@@ -221,7 +221,7 @@ impl Controller {
         &self,
         namespaces: &[String],
         owners: &HashSet<Uid>,
-    ) -> Result<Vec<(Object, bool)>, Refusal> {
+    ) -> Result<Vec<(Object, bool)>, ApiError> {
         let (kind, reads, mut departed) = (self.primary.kind(), self.reads_of_departed(), Vec::new());
         for namespace in namespaces {
             let look = |text: &str| {
@@ -237,8 +237,8 @@ impl Controller {
         Ok(departed)
     }
 
-    async fn read_departed(&self, cr: &Object) -> Result<Option<(Object, bool)>, Refusal> {
-        let Some(text) = self.shared.cluster.fetch(&Place::of(cr)).await? else { return Ok(None) };
+    async fn read_departed(&self, cr: &Object) -> Result<Option<(Object, bool)>, ApiError> {
+        let Some(text) = self.shared.cluster.fetch(&ObjectRef::of(cr)).await? else { return Ok(None) };
         let now = Object::decode(cr.kind(), &text, &self.reads_of_departed()).map_err(unreadable)?;
         let has_children = !self.children_of(cr).is_empty();
         let has_left = now.uid == cr.uid && !self.departures.is_selected(&now);
@@ -288,11 +288,11 @@ impl Controller {
     }
 
     /// Tries a read until it works; nothing if the account may not make it.
-    async fn insisting<T, F: Future<Output = Result<T, Refusal>>>(&self, read: impl Fn() -> F) -> Option<T> {
+    async fn insisting<T, F: Future<Output = Result<T, ApiError>>>(&self, read: impl Fn() -> F) -> Option<T> {
         for failures in 1.. {
             match read().await {
                 Ok(found) => return Some(found),
-                Err(Refusal { code: 403 | 404, .. }) => break,
+                Err(ApiError { code: 403 | 404, .. }) => break,
                 Err(refusal) => self.journal.notice(
                     &self.operator,
                     &format!("CRs that are no longer selected cannot be read yet: {refusal}"),

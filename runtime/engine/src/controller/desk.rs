@@ -1,12 +1,12 @@
-//! One operator's CRs: which of them are due a pass, and why.
+//! One operator's CRs: which of them are due a reconcile, and why.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_plan::events::{History, Ledger};
-use orkestra_plan::{Object, Uid};
+use orkestra_core::events::{History, Ledger};
+use orkestra_core::{Object, Uid};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
@@ -29,13 +29,13 @@ struct Slot {
     spurs: Vec<Spur>,
     next: Next,
     verdict: Verdict,
-    /// Any newer version is news, because the last pass was refused for lack of it.
+    /// Any newer version is news, because the last reconcile was refused for lack of it.
     awaits_version: bool,
     /// The watch can be quicker than the reply to a write, so these are judged when the turn ends.
     echoes: Vec<(Echo, Wake, Spur)>,
     /// Absent during its turn.
     file: Option<Box<File>>,
-    /// The last state of its Jobs that were deleted since its last pass.
+    /// The last state of its Jobs that were deleted since its last reconcile.
     deleted_jobs: Vec<Arc<Object>>,
     _unique_seats: Vec<Held>,
 }
@@ -206,7 +206,7 @@ impl Desk {
             .unwrap_or_default()
     }
 
-    /// Asks for a pass of each of these CRs, and returns their keys.
+    /// Asks for a reconcile of each of these CRs, and returns their keys.
     pub fn wake(
         &self,
         crs: impl IntoIterator<Item = Uid>,
@@ -232,7 +232,7 @@ impl Desk {
 
     /// Asks for a routine pass of each CR of a namespace; the empty one stands for all.
     pub fn wake_within(&self, namespace: &str, wake: Wake, spur: &Spur) {
-        let (prefix, mut state) = (orkestra_plan::key(namespace, ""), self.state.lock());
+        let (prefix, mut state) = (orkestra_core::key(namespace, ""), self.state.lock());
         let within = state.by_key.iter().filter(|(key, _)| key.starts_with(&prefix));
         for uid in within.map(|(_, uid)| uid.clone()).collect::<Vec<_>>() {
             state.wake(&uid, wake, spur.clone(), Priority::Routine, None);
@@ -262,7 +262,7 @@ impl Desk {
         Counts { crs: state.by_key.len(), queued: state.queue.depth(), longest_turn }
     }
 
-    /// What `look` makes of each CR and the end of its last pass, in no order.
+    /// What `look` makes of each CR and the end of its last reconcile, in no order.
     pub fn survey<T>(&self, mut look: impl FnMut(&Arc<Object>, &Verdict) -> Option<T>) -> Vec<T> {
         let state = self.state.lock();
         let present = state.slots.values().filter(|slot| slot.gone_since.is_none());
@@ -279,7 +279,7 @@ impl Desk {
         let State { slots, queue, is_open, .. } = &mut *self.state.lock();
         *is_open = true;
         let mut slots: Vec<_> = slots.values_mut().map(Box::as_mut).collect();
-        // What was edited while nobody led goes ahead of the pass over all the rest.
+        // What was edited while nobody led goes ahead of the reconcile over all the rest.
         slots.sort_by_cached_key(|slot| (!is_behind(&slot.cr), slot.cr.key().clone()));
         for Slot { cr, file, .. } in slots {
             if let Some(file) = file {

@@ -5,8 +5,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use orkestra_plan::schema::{Kind, TypeRef};
-use orkestra_plan::{ChildKind, Object, Reads, Refusal, Uid, marks};
+use orkestra_core::schema::{Kind, TypeRef};
+use orkestra_core::{ApiError, ChildKind, Object, Reads, Uid, marks};
 use parking_lot::RwLock;
 
 use super::{Controller, routes};
@@ -17,7 +17,7 @@ use crate::cluster::{Selection, selector};
 pub struct ExtraWatches {
     running: RwLock<Vec<Arc<Subscription>>>,
     /// What came of looking for an earlier Katalog's children of each kind, which is done once.
-    searched: tokio::sync::Mutex<HashMap<TypeRef, Result<(), Refusal>>>,
+    searched: tokio::sync::Mutex<HashMap<TypeRef, Result<(), ApiError>>>,
 }
 
 impl ExtraWatches {
@@ -73,7 +73,7 @@ impl Controller {
     }
 
     /// Watches a kind wherever it has children of this operator that no other watch shows.
-    pub(super) async fn watch_former(&self, kind: &Arc<Kind>) -> Result<(), Refusal> {
+    pub(super) async fn watch_former(&self, kind: &Arc<Kind>) -> Result<(), ApiError> {
         let mut searched = self.extra_watches.searched.lock().await;
         if let Some(result) = searched.get(&kind.type_ref) {
             return result.clone();
@@ -81,20 +81,20 @@ impl Controller {
         let everywhere = [String::new()];
         let mut result = self.watch_former_in(kind, &everywhere).await;
         if kind.namespaced
-            && matches!(result, Err(Refusal { code: 403, .. }))
+            && matches!(result, Err(ApiError { code: 403, .. }))
             && self.scope().crs() != everywhere
         {
             let own: BTreeSet<_> =
                 self.scope().crs().into_iter().chain(self.shared.namespaces.clone()).collect();
             result = self.watch_former_in(kind, &Vec::from_iter(own)).await;
         }
-        if matches!(result, Ok(()) | Err(Refusal { code: 403, .. })) {
+        if matches!(result, Ok(()) | Err(ApiError { code: 403, .. })) {
             searched.insert(kind.type_ref.clone(), result.clone());
         }
         result
     }
 
-    async fn watch_former_in(&self, kind: &Arc<Kind>, namespaces: &[String]) -> Result<(), Refusal> {
+    async fn watch_former_in(&self, kind: &Arc<Kind>, namespaces: &[String]) -> Result<(), ApiError> {
         for namespace in namespaces {
             let is_unseen = |child: Object| {
                 child.custody.labelled.as_ref().is_some_and(|owner| self.desk.has(owner))
@@ -112,7 +112,7 @@ impl Controller {
     }
 
     /// A CR whose namespace the entry no longer names needs its children for its clean-up.
-    pub(super) async fn watch_children_of_departed(&self, cr: &Object) -> Result<(), Refusal> {
+    pub(super) async fn watch_children_of_departed(&self, cr: &Object) -> Result<(), ApiError> {
         if self.primary.feed.store_for(cr.namespace()).is_some() {
             return Ok(());
         }
@@ -125,7 +125,7 @@ impl Controller {
     }
 
     /// The store of the ControllerRevisions of a namespace.
-    pub(super) async fn cascade_store(&self, namespace: &str) -> Result<Arc<Store>, Refusal> {
+    pub(super) async fn cascade_store(&self, namespace: &str) -> Result<Arc<Store>, ApiError> {
         let kind = &self.shared.revision_kind;
         let is_new = self.extra_watches.store(&kind.type_ref, namespace).is_none();
         let is_everywhere = self.scope().own_events() == [""];
@@ -138,7 +138,7 @@ impl Controller {
         Ok(store)
     }
 
-    async fn watch_extra(&self, kind: &Arc<Kind>, namespace: &str) -> Result<Arc<Store>, Refusal> {
+    async fn watch_extra(&self, kind: &Arc<Kind>, namespace: &str) -> Result<Arc<Store>, ApiError> {
         let watch = self.start_extra(kind, namespace);
         let health = watch.until(|health| *health != Health::Syncing).await;
         if let Health::Failed(refusal) = health { Err(refusal) } else { Ok(watch.store().clone()) }

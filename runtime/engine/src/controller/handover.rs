@@ -1,10 +1,10 @@
-//! Takes over from another shard. A shard watches only the children that carry its label, and a pass that
-//! missed one would take it for absent, so they are relabelled before their CR's pass.
+//! Takes over from another shard. A shard watches only the children that carry its label, and a reconcile that
+//! missed one would take it for absent, so they are relabelled before their CR's reconcile.
 
 use std::collections::{HashMap, HashSet};
 
-use orkestra_plan::events::{self, Ledger};
-use orkestra_plan::{Object, Place, Reads, Refusal, Uid, marks};
+use orkestra_core::events::Ledger;
+use orkestra_core::{ApiError, Object, ObjectRef, Reads, Uid, events, marks};
 use serde_json::json;
 
 use super::Controller;
@@ -26,7 +26,7 @@ impl Controller {
                     |stray: Object| owners.extend(stray.custody.labelled.filter(|uid| self.desk.has(uid)));
                 let mut failures = 0;
                 while let Err(refusal) = self.strays(shard, store, None, &mut note).await {
-                    // The watch is refused as well, which every pass reports.
+                    // The watch is refused as well, which every reconcile reports.
                     if matches!(refusal.code, 403 | 404) {
                         is_blind = true;
                         break;
@@ -50,7 +50,7 @@ impl Controller {
         cr: &Object,
         file: &mut File,
         written: &mut Vec<Echo>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ApiError> {
         let Some(shard) = self.shared.shard.as_ref().filter(|_| file.must_gather) else { return Ok(()) };
         let mut is_complete = true;
         for source in self.child_sources() {
@@ -81,11 +81,11 @@ impl Controller {
         shard: &Shard,
         store: &Store,
         child: &Object,
-    ) -> Result<Option<Echo>, Refusal> {
+    ) -> Result<Option<Echo>, ApiError> {
         let patch = json!({"metadata": {"uid": *child.uid, "labels": {marks::SHARD: shard.id}}});
         let listing = store.read(|contents| contents.listing());
-        let claimed = match self.shared.cluster.merge(&Place::of(child), "", &patch).await {
-            Err(Refusal { code: 404, .. }) => return Ok(None),
+        let claimed = match self.shared.cluster.merge(&ObjectRef::of(child), "", &patch).await {
+            Err(ApiError { code: 404, .. }) => return Ok(None),
             reply => store.decode(&reply?).map_err(unreadable)?,
         };
         tracing::info!(operator = self.operator.name, "took {child} into this shard");
@@ -101,7 +101,7 @@ impl Controller {
         store: &Store,
         owner: Option<&str>,
         mut each: impl FnMut(Object),
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ApiError> {
         let mut labels =
             format!("{}={},{}!={}", marks::OPERATOR, self.operator.label, marks::SHARD, shard.id);
         labels.extend(owner.map(|uid| format!(",{}={uid}", marks::OWNER_UID)));

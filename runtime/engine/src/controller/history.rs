@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_plan::pass::{Ending, Report, Verb};
-use orkestra_plan::{Object, Uid};
+use orkestra_core::reconcile::{Ending, Report, Verb};
+use orkestra_core::{Object, Uid};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -29,7 +29,7 @@ struct Lanes {
     recorded: u64,
 }
 
-/// One pass.
+/// One reconcile.
 pub struct Record {
     number: u64,
     pub ended: Timestamp,
@@ -46,7 +46,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// `has_moved` says that the CR's state is not what its last pass left.
+    /// `has_moved` says that the CR's state is not what its last reconcile left.
     pub fn new(
         mut report: Report,
         verdict: Option<&Verdict>,
@@ -128,7 +128,7 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use orkestra_plan::Reads;
+    use orkestra_core::Reads;
 
     use super::*;
     use crate::engine::built_in;

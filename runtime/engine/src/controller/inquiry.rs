@@ -1,4 +1,4 @@
-//! Explains a CR from inside the running operator. The pass reads what a real one reads, so it needs no
+//! Explains a CR from inside the running operator. The reconcile reads what a real one reads, so it needs no
 //! other permission. Its writes are guessed, since even a dry run reaches admission webhooks.
 
 use std::collections::{BTreeMap, HashMap};
@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_plan::events::{self, Interest, Observed};
-use orkestra_plan::explain::{self, Edit, Explanation, Inspection, Options, State};
-use orkestra_plan::notes::Host;
-use orkestra_plan::schema::Kind;
-use orkestra_plan::{
-    Children, Count, Figures, KindName, Lookup, Object, Place, Refusal, Reply, Request, World, Write,
+use orkestra_core::events::{Interest, Observed};
+use orkestra_core::explain::{Edit, Explanation, Inspection, Options, State};
+use orkestra_core::schema::Kind;
+use orkestra_core::{
+    ApiError, Children, Count, Figures, KindName, Lookup, Object, ObjectRef, Reply, Request, World, Write,
+    events, explain,
 };
+use orkestra_functions::notes::Host;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -23,12 +24,12 @@ use crate::cluster::unreadable;
 
 const EVENTS_SHOWN: usize = 20;
 
-/// Why a CR's pass goes as it does, and its Events, newest first.
+/// Why a CR's reconcile goes as it does, and its Events, newest first.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Inquiry {
     explanation: Explanation,
-    /// Whether the last pass met an error that only a write would meet again.
+    /// Whether the last reconcile met an error that only a write would meet again.
     assumes_failure: bool,
     observed: Vec<Value>,
     emitted: Vec<Value>,
@@ -38,8 +39,8 @@ pub struct Inquiry {
 struct Rehearsal<'a> {
     live: Live<'a>,
     failure: Option<&'a str>,
-    /// What the pass has written to each place; none if it has deleted that.
-    edits: Mutex<Vec<(Place, Option<Arc<Object>>)>>,
+    /// What the reconcile has written to each place; none if it has deleted that.
+    edits: Mutex<Vec<(ObjectRef, Option<Arc<Object>>)>>,
     /// The Events that it was shown, by version and subscription.
     observed: Mutex<BTreeMap<(u64, usize), Arc<Object>>>,
 }
@@ -102,25 +103,25 @@ impl Host for Rehearsal<'_> {
 }
 
 impl Rehearsal<'_> {
-    fn edited(&self, place: &Place) -> Option<Option<Arc<Object>>> {
+    fn edited(&self, place: &ObjectRef) -> Option<Option<Arc<Object>>> {
         let is_there =
-            |other: &Place| other.kind.type_ref == place.kind.type_ref && other.key() == place.key();
+            |other: &ObjectRef| other.kind.type_ref == place.kind.type_ref && other.key() == place.key();
         self.edits.lock().iter().rfind(|(other, _)| is_there(other)).map(|(_, after)| after.clone())
     }
 
     /// What a write to this place lands on, as far as the caches know.
-    fn cached(&self, place: &Place) -> Option<Arc<Object>> {
+    fn cached(&self, place: &ObjectRef) -> Option<Arc<Object>> {
         let store = self.live.store_for(place).ok()?;
         store.read(|contents| contents.get(&place.key()).cloned())
     }
 }
 
 impl World for Rehearsal<'_> {
-    async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+    async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         self.live.kind(name).await
     }
 
-    fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal> {
+    fn children(&self, child_kind: usize) -> Result<Option<Children>, ApiError> {
         let Some(Children { kind, mut objects }) = self.live.children(child_kind)? else { return Ok(None) };
         for (place, after) in
             self.edits.lock().iter().filter(|(place, _)| place.kind.type_ref == kind.type_ref)
@@ -133,7 +134,7 @@ impl World for Rehearsal<'_> {
         Ok(Some(Children { kind, objects }))
     }
 
-    async fn children_elsewhere(&self, kind: &Arc<Kind>) -> Result<Vec<Arc<Object>>, Refusal> {
+    async fn children_elsewhere(&self, kind: &Arc<Kind>) -> Result<Vec<Arc<Object>>, ApiError> {
         Ok(self.live.controller.extra_children(&kind.type_ref, &self.live.cr.uid))
     }
 
@@ -141,7 +142,7 @@ impl World for Rehearsal<'_> {
         self.live.controller.deletions.lock().count()
     }
 
-    async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, Refusal> {
+    async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, ApiError> {
         self.live.cascade_objects().await
     }
 
@@ -149,15 +150,15 @@ impl World for Rehearsal<'_> {
         Some(Vec::new())
     }
 
-    async fn managed_fields(&self, place: &Place) -> Result<Vec<Value>, Refusal> {
+    async fn managed_fields(&self, place: &ObjectRef) -> Result<Vec<Value>, ApiError> {
         self.live.managed_fields(place).await
     }
 
-    fn child_of_another(&self, place: &Place) -> Option<Arc<Object>> {
+    fn child_of_another(&self, place: &ObjectRef) -> Option<Arc<Object>> {
         self.edited(place).unwrap_or_else(|| self.live.child_of_another(place))
     }
 
-    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
+    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError> {
         let events = self.live.events(subscription, interest)?;
         let (cr, asked) = (self.live.cr, &self.live.controller.operator.subscriptions[subscription]);
         let shown = events.iter().filter(|event| !asked.hides(Observed(&event.value()), cr));
@@ -169,11 +170,11 @@ impl World for Rehearsal<'_> {
         self.live.rivals(unique_key)
     }
 
-    async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {
+    async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, ApiError> {
         self.live.look_up(lookup).await
     }
 
-    async fn fetch(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
+    async fn fetch(&self, place: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
         match self.edited(place) {
             Some(after) => Ok(after),
             // The live world's own `fetch` may claim what it finds for its shard.
@@ -181,7 +182,7 @@ impl World for Rehearsal<'_> {
         }
     }
 
-    async fn write(&self, place: &Place, write: Write<'_>) -> Result<Option<Arc<Object>>, Refusal> {
+    async fn write(&self, place: &ObjectRef, write: Write<'_>) -> Result<Option<Arc<Object>>, ApiError> {
         let before = self.edited(place).unwrap_or_else(|| self.cached(place));
         let patch = match write {
             Write::Delete(..) => None,
@@ -197,7 +198,7 @@ impl World for Rehearsal<'_> {
         Ok(after)
     }
 
-    async fn rehearse(&self, _: &Place, _: &Value) -> Result<(), Refusal> {
+    async fn rehearse(&self, _: &ObjectRef, _: &Value) -> Result<(), ApiError> {
         Ok(())
     }
 

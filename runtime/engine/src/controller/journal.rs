@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
-use orkestra_plan::Operator;
-use orkestra_plan::events::{Change, Holding, Observed};
-use orkestra_plan::pass::{Ending, Report};
+use orkestra_core::Operator;
+use orkestra_core::events::{Change, Holding, Observed};
+use orkestra_core::reconcile::{Ending, Report};
 use parking_lot::Mutex;
 use tracing::{debug, error, info, warn};
 
@@ -33,7 +33,7 @@ impl Journal {
         }
     }
 
-    /// Logs a pass. `logged` is the state in which the last entry left this CR.
+    /// Logs a reconcile. `logged` is the state in which the last entry left this CR.
     pub fn pass(&self, operator: &Operator, report: &Report, logged: &mut Option<u64>) {
         report.notices.iter().for_each(|notice| self.notice(operator, notice));
         let (operator, cr) = (&operator.name, &**report.cr.key());

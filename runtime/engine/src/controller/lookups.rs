@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use orkestra_plan::schema::TypeRef;
-use orkestra_plan::{Lookup, Object, Pick, Reads, Refusal, Uid, key};
+use orkestra_core::schema::TypeRef;
+use orkestra_core::{ApiError, Lookup, Object, Pick, Reads, Uid, key};
 use parking_lot::Mutex;
 
 use super::audience::{Audience, Held};
@@ -55,7 +55,7 @@ impl Lookups {
         lookup: Lookup,
         cr: &Uid,
         hold: impl Fn(Held),
-    ) -> Result<Vec<Arc<Object>>, Refusal> {
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
         let reading = self.reading(shared, &lookup);
         hold(Box::new(reading.clone()));
         let Reading { readers, subscription } = &*reading;
@@ -82,7 +82,7 @@ impl Lookups {
             Ok(Health::Ready) => Ok(found),
             Ok(Health::Failed(refusal)) => Err(refusal),
             Ok(Health::Syncing) | Err(_) => {
-                Err(Refusal::new(format!("{} has not been listed yet", kind.type_ref)))
+                Err(ApiError::new(format!("{} has not been listed yet", kind.type_ref)))
             }
         }
     }
@@ -148,7 +148,7 @@ impl Listener for Readers {
         }
         let by_key = change.objects().take(1).flat_map(|object| self.by_key.of(&object.key().to_string()));
         let by_labels = self.by_labels.of_any(|pick| change.objects().any(|object| is_picked(object, pick)));
-        // No echo: even the pass that made this change has read the object as it was before.
+        // No echo: even the reconcile that made this change has read the object as it was before.
         self.desk.wake(by_key.chain(by_labels), Wake::CARRY_ON, &Spur::of(change, Spur::Read), None);
     }
 

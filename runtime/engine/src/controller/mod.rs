@@ -30,10 +30,10 @@ use std::sync::{Arc, OnceLock};
 pub use deletions::HeldDeletions;
 use jiff::Timestamp;
 pub use journal::Announcer;
-pub(crate) use orkestra_plan::access::Scope;
-use orkestra_plan::events::{self, Observed};
-use orkestra_plan::schema::Kind;
-use orkestra_plan::{Object, Operator, Refusal, Uid};
+pub(crate) use orkestra_core::access::Scope;
+use orkestra_core::events::Observed;
+use orkestra_core::schema::Kind;
+use orkestra_core::{ApiError, Object, Operator, Uid, events};
 pub use papers::Verdict;
 use parking_lot::{Mutex, RwLock};
 pub use sources::KIND_POLL;
@@ -63,7 +63,7 @@ use crate::queue::Backlog;
 use crate::typed::Runner;
 
 /// The children of one kind: `None` while it is not installed, an error while that cannot be told.
-type ChildSource = RwLock<Result<Option<Arc<Source>>, Refusal>>;
+type ChildSource = RwLock<Result<Option<Arc<Source>>, ApiError>>;
 
 pub struct Controller {
     operator: Arc<Operator>,
@@ -88,7 +88,7 @@ pub struct Controller {
     pub history: History,
     /// The entry's typed reconciler.
     code: Option<Runner>,
-    /// Signalled when a pass suspects that a schema has changed.
+    /// Signalled when a reconcile suspects that a schema has changed.
     doubt: Notify,
     meters: Meters,
     is_warm: AtomicBool,
@@ -207,7 +207,7 @@ impl Controller {
         Scope::new(&self.operator, &self.shared.namespaces, self.primary.kind().namespaced)
     }
 
-    /// The program wants a pass of the CR with this key.
+    /// The program wants a reconcile of the CR with this key.
     pub fn ask_for(&self, key: &str) {
         self.desk.wake(self.desk.uid_of(key), Wake::ASKED, &Spur::Asked, None);
     }
@@ -219,7 +219,7 @@ impl Controller {
 
     async fn work(self: &Arc<Self>, turns: &TaskTracker) {
         while let Ok(worker) = self.workers.clone().acquire_owned().await {
-            // A pass that comes back from a call needs a worker, so none is held while there is no work.
+            // A reconcile that comes back from a call needs a worker, so none is held while there is no work.
             let Some(turn) = self.desk.try_turn() else {
                 drop(worker);
                 self.desk.work_may_be_due().await;
@@ -228,14 +228,14 @@ impl Controller {
             let controller = self.clone();
             let turn = async move {
                 let mandate = controller.shared.mandate.clone();
-                // A pass is a large future, which each wrapper would otherwise copy.
+                // A reconcile is a large future, which each wrapper would otherwise copy.
                 mandate.guard(Box::pin(controller.take_turn(turn, worker))).await;
             };
             turns.spawn(self.shared.abandon.clone().run_until_cancelled_owned(turn));
         }
     }
 
-    /// Waits until a pass would see the whole truth, or know what it cannot see.
+    /// Waits until a reconcile would see the whole truth, or know what it cannot see.
     async fn warm_up(&self, election: Option<TaskTrackerToken>) {
         self.primary.feed.settled().await;
         // A kind that is forbidden must not keep the other operators from being elected.

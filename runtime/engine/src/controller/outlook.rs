@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_plan::events::{self, Observed};
-use orkestra_plan::schema::Kind;
-use orkestra_plan::{Figures, Object, Operator, Refusal};
+use orkestra_core::events::Observed;
+use orkestra_core::schema::Kind;
+use orkestra_core::{ApiError, Figures, Object, Operator, events};
 use serde_json::Value;
 
 use super::{Controller, Load, Verdict};
@@ -63,7 +63,7 @@ impl Controller {
     }
 
     /// Why its caches may be behind the cluster. What only some CR reads does not count, since that CR's
-    /// author may have chosen it; nor does a kind that a pass knows to wait for.
+    /// author may have chosen it; nor does a kind that a reconcile knows to wait for.
     pub fn lags(&self) -> Vec<String> {
         let children = self.child_sources();
         let others = (children.iter().map(|source| &source.feed))
@@ -79,7 +79,7 @@ impl Controller {
         lags
     }
 
-    /// What `look` makes of each CR and the end of its last pass. It runs under the desk's lock.
+    /// What `look` makes of each CR and the end of its last reconcile. It runs under the desk's lock.
     pub fn survey<T>(&self, look: impl FnMut(&Arc<Object>, &Verdict) -> Option<T>) -> Vec<T> {
         self.desk.survey(look)
     }
@@ -105,7 +105,7 @@ impl Controller {
     }
 
     /// The Events that it has emitted about a CR, oldest first, as the API server has them now.
-    pub async fn events_about(&self, cr: &Object) -> Result<Vec<Value>, Refusal> {
+    pub async fn events_about(&self, cr: &Object) -> Result<Vec<Value>, ApiError> {
         let (kind, reads, mut events) = (&self.shared.event_kind, Observed::reads(), Vec::new());
         let selection = self.own_events(events::namespace_for(cr), Some(&cr.uid));
         self.shared

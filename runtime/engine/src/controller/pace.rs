@@ -1,10 +1,10 @@
-//! When a CR's next pass is due, given how its last ones went.
+//! When a CR's next reconcile is due, given how its last ones went.
 
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use orkestra_plan::pass::{Ending, Report};
-use orkestra_plan::{Allowance, Backoff};
+use orkestra_core::reconcile::{Ending, Report};
+use orkestra_core::{Allowance, Backoff};
 
 use crate::queue::jittered;
 
@@ -25,7 +25,7 @@ pub struct Pace {
     /// Bounds passes that keep writing with no news from outside: a status that feeds on itself, or a
     /// fight with another controller.
     writing: Allowance,
-    /// When the last pass asked for the next. What that one writes is expected.
+    /// When the last reconcile asked for the next. What that one writes is expected.
     timer: Option<Timestamp>,
     unsettled_until: Option<Timestamp>,
 }
@@ -33,7 +33,7 @@ pub struct Pace {
 /// When to run again.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Next {
-    /// To carry on: a retry, a timer, or what the pass itself has changed.
+    /// To carry on: a retry, a timer, or what the reconcile itself has changed.
     pub carry_on: Option<Timestamp>,
     pub resync: Option<Timestamp>,
     /// Not before this, unless the spec changes, an Event arrives or the program asks.
@@ -46,7 +46,7 @@ impl Pace {
         generation == self.generation && self.unsettled_until.is_some_and(|until| now < until)
     }
 
-    /// `prompted` says that an Event or the program caused the pass; Events are bounded where they are written.
+    /// `prompted` says that an Event or the program caused the reconcile; Events are bounded where they are written.
     pub fn after(&mut self, report: &Report, prompted: bool, retry: &Backoff, now: Timestamp) -> Next {
         let after = |wait: Duration| now.checked_add(jittered(wait)).ok();
         let is_timed = std::mem::replace(&mut self.timer, report.wake_at).is_some_and(|timer| timer <= now);
@@ -73,7 +73,7 @@ impl Pace {
         if slowed_until.is_some() {
             self.unsettled_until = now.checked_add(UNSETTLED_FOR).ok();
         }
-        // A pass must follow, to take the condition off a CR that has come to rest.
+        // A reconcile must follow, to take the condition off a CR that has come to rest.
         let settled_at = self.unsettled_until;
         self.unsettled_until.take_if(|until| *until <= now);
         let again = report.again.then_some(now);
@@ -87,8 +87,8 @@ impl Pace {
 
 #[cfg(test)]
 mod tests {
-    use orkestra_plan::schema::{self, TypeRef};
-    use orkestra_plan::{Object, Reads};
+    use orkestra_core::schema::TypeRef;
+    use orkestra_core::{Object, Reads, schema};
 
     use super::*;
 
@@ -98,7 +98,7 @@ mod tests {
         Report { wrote: true, ..Report::new(cr.into()) }
     }
 
-    /// Whether a CR that writes every second, and asks for each pass this much ahead, is ever slowed.
+    /// Whether a CR that writes every second, and asks for each reconcile this much ahead, is ever slowed.
     fn is_slowed(timer: Option<SignedDuration>) -> bool {
         let (mut pace, mut report) = (Pace::default(), writing_pass());
         (0..300).any(|second| {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use orkestra_plan::events::Ledger;
-use orkestra_plan::pass::{Cause, Ending, Memory, Report};
-use orkestra_plan::{Object, Place, Uid};
+use orkestra_core::events::Ledger;
+use orkestra_core::reconcile::{Cause, Ending, Memory, Report};
+use orkestra_core::{Object, ObjectRef, Uid};
 
 use super::audience::Held;
 use super::pace::{Next, Pace};
@@ -19,7 +19,7 @@ pub enum Echo {
     Deleted(Uid),
 }
 
-/// A reason for a pass.
+/// A reason for a reconcile.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Wake {
     pub cause: Cause,
@@ -32,7 +32,7 @@ pub struct Wake {
 }
 
 impl Wake {
-    /// Something that the last pass read has changed.
+    /// Something that the last reconcile read has changed.
     pub const CARRY_ON: Self = Self {
         cause: Cause { continues: true, ..Cause::NONE },
         prompted: false,
@@ -40,7 +40,7 @@ impl Wake {
         retells: false,
     };
 
-    /// The program has news of its own, so what the pass writes is no sign of a CR that never settles.
+    /// The program has news of its own, so what the reconcile writes is no sign of a CR that never settles.
     pub const ASKED: Self = Self { prompted: true, ..Self::CARRY_ON };
 
     pub fn and(self, other: Option<Self>) -> Self {
@@ -59,19 +59,19 @@ pub struct File {
     pub memory: Memory,
     pub ledger: Ledger,
     pub pace: Pace,
-    /// Its places in the indexes of what its last pass read.
+    /// Its places in the indexes of what its last reconcile read.
     pub held: Vec<Held>,
-    /// The same for a pass that a gate stopped, which has not read all that the CR depends on.
+    /// The same for a reconcile that a gate stopped, which has not read all that the CR depends on.
     pub held_at_gate: Vec<Held>,
     /// A hash of the last state that was logged.
     pub logged: Option<u64>,
-    /// No pass may run until the children have been fetched from other shards.
+    /// No reconcile may run until the children have been fetched from other shards.
     pub must_gather: bool,
     /// Whether the ledger knows what was told of the CR before.
     pub knows_history: bool,
 }
 
-/// One CR's turn: a pass, the Events that it is owed, or both.
+/// One CR's turn: a reconcile, the Events that it is owed, or both.
 pub struct Turn {
     pub cr: Arc<Object>,
     pub wake: Option<Wake>,
@@ -85,19 +85,19 @@ pub struct Turn {
 /// What a turn leaves to do.
 #[derive(Default)]
 pub struct Leftover {
-    /// From its pass, if it had one.
+    /// From its reconcile, if it had one.
     pub next: Option<Next>,
     pub verdict: Option<Verdict>,
     pub written: Vec<Echo>,
-    /// The pass acted on this version, and a later one exists.
+    /// The reconcile acted on this version, and a later one exists.
     pub stale_version: Option<u64>,
-    /// Whether a gate held the pass back, which leaves earlier timers standing.
+    /// Whether a gate held the reconcile back, which leaves earlier timers standing.
     pub gated: bool,
     /// An Event waits until there is nothing else to do.
     pub deferred: bool,
 }
 
-/// How a CR's last pass in this process ended.
+/// How a CR's last reconcile in this process ended.
 #[derive(Clone)]
 pub enum Verdict {
     Pending,
@@ -109,7 +109,7 @@ pub enum Verdict {
 
 pub struct Failure {
     pub error: Arc<str>,
-    refused: Vec<Place>,
+    refused: Vec<ObjectRef>,
 }
 
 impl Verdict {
@@ -127,7 +127,7 @@ impl Verdict {
         }
     }
 
-    /// The state in which a pass leaves its CR. `error` is the one that still counts against the operator's health.
+    /// The state in which a reconcile leaves its CR. `error` is the one that still counts against the operator's health.
     pub fn of_cr(report: &Report, error: Option<Arc<str>>) -> Option<Self> {
         match (&report.ending, error) {
             (Ending::Gated, Some(error)) => {
@@ -154,7 +154,7 @@ impl Verdict {
     }
 
     /// The children whose write the server refused.
-    pub fn refused(&self) -> &[Place] {
+    pub fn refused(&self) -> &[ObjectRef] {
         if let Self::Failing(failure) = self { &failure.refused } else { &[] }
     }
 }

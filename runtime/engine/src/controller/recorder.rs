@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_plan::events::{Delivery, Dispatch, History, Sender};
-use orkestra_plan::{Backoff, Place, Refusal, Uid, marks};
+use orkestra_core::events::{Delivery, Dispatch, History, Sender};
+use orkestra_core::{ApiError, Backoff, ObjectRef, Uid, marks};
 
 use super::Controller;
 use super::journal::Announcement;
@@ -42,7 +42,8 @@ impl Controller {
 
     async fn deliver(&self, dispatch: &Dispatch, cr: &str) -> Delivery {
         let Dispatch { namespace, name, body, raises, event, restores } = dispatch;
-        let (cluster, place) = (&self.shared.cluster, Place::new(&self.shared.event_kind, namespace, name));
+        let (cluster, place) =
+            (&self.shared.cluster, ObjectRef::new(&self.shared.event_kind, namespace, name));
         let (operator, announcer) = (&self.operator.name, &self.shared.announcer);
         let is_repeat = raises.is_some() || *restores;
         if !is_repeat {
@@ -65,11 +66,11 @@ impl Controller {
                 tracing::debug!(operator, cr, "repeated {} {}", event.type_name(), event.reason)
             }
             Ok(_) => {}
-            Err(Refusal { code: 404, .. }) if raises.is_some() => return Delivery::Expired,
+            Err(ApiError { code: 404, .. }) if raises.is_some() => return Delivery::Expired,
             // An earlier try got through, or the Namespace is gone or going.
-            Err(Refusal { code: 404 | 409, .. }) => {}
-            Err(Refusal { code: 403, message }) if message.contains("because it is being terminated") => {}
-            Err(Refusal { code, message }) => {
+            Err(ApiError { code: 404 | 409, .. }) => {}
+            Err(ApiError { code: 403, message }) if message.contains("because it is being terminated") => {}
+            Err(ApiError { code, message }) => {
                 let is_final = matches!(code, 400 | 413 | 422);
                 let next = if is_final { "it is dropped" } else { "it will be tried again" };
                 // Without the Event's name, so that one cause is told once.
@@ -121,7 +122,7 @@ impl Controller {
         namespace: &str,
         uid: Option<&str>,
         histories: &mut HashMap<Uid, History>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ApiError> {
         let reads = History::reads();
         let record = |text: &str| {
             if let Ok(event) = reads.parse(text)
@@ -136,7 +137,7 @@ impl Controller {
             .list(&self.shared.event_kind, &self.own_events(namespace, uid), record)
             .await
         {
-            Err(refusal @ Refusal { code: 403, .. }) => {
+            Err(refusal @ ApiError { code: 403, .. }) => {
                 let effect = "Events that hold are emitted again at each start";
                 self.journal.notice(
                     &self.operator,

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use orkestra_plan::events::{self, Route};
-use orkestra_plan::pass::Cause;
-use orkestra_plan::schema::{Kind, TypeRef};
-use orkestra_plan::{Object, Operator, Reads, Uid};
+use orkestra_core::events::Route;
+use orkestra_core::reconcile::Cause;
+use orkestra_core::schema::{Kind, TypeRef};
+use orkestra_core::{Object, Operator, Reads, Uid, events};
 
 use super::audience::Audience;
 use super::departures::Departures;
@@ -53,7 +53,7 @@ pub struct Primaries {
     pub departures: Arc<Departures>,
     pub to_sweep: Arc<Backlog<Uid>>,
     pub is_shard: bool,
-    /// Whether a CR that has had a pass shows that in its status.
+    /// Whether a CR that has had a reconcile shows that in its status.
     pub marks_status: bool,
 }
 
@@ -115,7 +115,7 @@ pub struct Children {
     pub reads: Reads,
     pub sharers: Sharers,
     pub is_shard: bool,
-    /// False for a watch that a pass starts, and waits for.
+    /// False for a watch that a reconcile starts, and waits for.
     pub wakes_all: bool,
     /// Where to name the CR of each new object, for a kind of which a restore brings those of CRs that are gone.
     pub to_sweep: Option<Arc<Backlog<Uid>>>,

@@ -4,8 +4,8 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use orkestra_plan::schema::Kind;
-use orkestra_plan::{Backoff, KindName, Operator, Refusal, marks};
+use orkestra_core::schema::Kind;
+use orkestra_core::{ApiError, Backoff, KindName, Operator, marks};
 use parking_lot::RwLock;
 use tokio::time::sleep;
 
@@ -17,7 +17,7 @@ use crate::engine::Shared;
 /// How often a kind that is missing is looked for.
 pub const KIND_POLL: Backoff = Backoff::doubling(Duration::from_secs(1), Duration::from_secs(5));
 /// Schemas cannot be watched without a permission that we do not otherwise need. They are read again
-/// this long after a pass stumbles over one: time for a CRD that was just changed to be published.
+/// this long after a reconcile stumbles over one: time for a CRD that was just changed to be published.
 const SCHEMA_PAUSE: Duration = Duration::from_secs(5);
 
 /// A kind and its objects.
@@ -91,7 +91,7 @@ impl Controller {
         }
         subscribed();
         for (slot, arrival) in arrivals {
-            // Until it is listed it stays "not installed", for which a pass waits instead of failing.
+            // Until it is listed it stays "not installed", for which a reconcile waits instead of failing.
             if let Ok(Some(source)) = &arrival {
                 source.feed.settled().await;
             }
@@ -134,9 +134,9 @@ impl Controller {
         tokio::join!(connect, refresh);
     }
 
-    async fn find(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+    async fn find(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         let found = self.shared.kinds.find(name).await;
-        let found = found.map_err(|refusal| Refusal {
+        let found = found.map_err(|refusal| ApiError {
             message: format!("cannot look up the kind {name}: {refusal}"),
             ..refusal
         });

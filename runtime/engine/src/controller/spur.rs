@@ -1,10 +1,10 @@
-//! What woke a CR, for people to read. What a pass makes of it is in `Wake`.
+//! What woke a CR, for people to read. What a reconcile makes of it is in `Wake`.
 
 use std::sync::Arc;
 
-use orkestra_plan::Object;
-use orkestra_plan::events::{self, Observed};
-use orkestra_plan::schema::TypeRef;
+use orkestra_core::events::Observed;
+use orkestra_core::schema::TypeRef;
+use orkestra_core::{Object, events};
 use serde_json::{Value, json};
 
 use crate::cache::Change;
@@ -23,7 +23,7 @@ pub enum Spur {
     Resync,
     Retry,
     Timer,
-    /// The last pass changed something that it had read, or acted on an old version.
+    /// The last reconcile changed something that it had read, or acted on an old version.
     FollowUp,
     /// A watch was lost or regained, or a kind arrived or changed.
     Sources,
@@ -55,12 +55,12 @@ impl Spur {
         })
     }
 
-    /// Whether a pass for this reason is worth remembering even if it changes nothing.
+    /// Whether a reconcile for this reason is worth remembering even if it changes nothing.
     pub fn is_news(&self) -> bool {
         matches!(self, Self::Created | Self::Edited | Self::Deleting | Self::Event(_))
     }
 
-    /// Adds itself to the reasons for one pass. Of too many, the oldest that is no news goes.
+    /// Adds itself to the reasons for one reconcile. Of too many, the oldest that is no news goes.
     pub fn join(self, spurs: &mut Vec<Self>) {
         spurs.retain(|known| !known.repeats(&self));
         if spurs.len() == MOST_KEPT {

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use orkestra_plan::{Object, Place, Propagation, Reads, Refusal, Write, marks};
+use orkestra_core::{ApiError, Object, ObjectRef, Propagation, Reads, Write, marks};
 use serde_json::Value;
 
 use super::Controller;
@@ -11,7 +11,7 @@ use super::recorder::LIST_RETRY;
 
 impl Controller {
     pub(super) async fn sweep(&self) {
-        // Its last CR may have gone while we were down, and then no pass would start the watch.
+        // Its last CR may have gone while we were down, and then no reconcile would start the watch.
         if self.operator.has_on_delete() && self.operator.has_children() {
             for namespace in self.scope().own_events() {
                 drop(self.cascade_store(&namespace).await);
@@ -35,7 +35,7 @@ impl Controller {
         }
     }
 
-    async fn sweep_after(&self, cr: &str) -> Result<(), Refusal> {
+    async fn sweep_after(&self, cr: &str) -> Result<(), ApiError> {
         let stores = self.extra_watches.stores(&self.shared.revision_kind.type_ref);
         let mut left: Vec<_> =
             stores.iter().flat_map(|store| store.read(|it| it.labelled_with(cr).to_vec())).collect();
@@ -46,7 +46,7 @@ impl Controller {
         let owner: Value = serde_json::from_str(owner.as_str().unwrap_or_default()).unwrap_or_default();
         let [kind, namespace, name] =
             ["kind", "namespace", "name"].map(|key| owner[key].as_str().unwrap_or_default());
-        let place = Place::new(&self.primary.kind(), namespace, name);
+        let place = ObjectRef::new(&self.primary.kind(), namespace, name);
         let is_watched = self.desk.uid_of(&place.key()).is_some_and(|uid| *uid == *cr);
         if kind != place.kind.type_ref.kind
             || is_watched
@@ -58,7 +58,7 @@ impl Controller {
         let mut orphaned_marker = None;
         if let Some(marker) = named(marks::ORPHAN_MARKER_PREFIX) {
             orphaned_marker =
-                self.read(&Place::of(marker)).await?.filter(|marker| marker.custody.controller.is_none());
+                self.read(&ObjectRef::of(marker)).await?.filter(|marker| marker.custody.controller.is_none());
         }
         let propagation =
             if orphaned_marker.is_some() { Propagation::Orphan } else { Propagation::Background };
@@ -69,10 +69,10 @@ impl Controller {
             match self
                 .shared
                 .cluster
-                .write(&Place::of(object), Write::Delete(object, propagation), None)
+                .write(&ObjectRef::of(object), Write::Delete(object, propagation), None)
                 .await
             {
-                Ok(_) | Err(Refusal { code: 404 | 409, .. }) => {}
+                Ok(_) | Err(ApiError { code: 404 | 409, .. }) => {}
                 Err(refusal) => return Err(refusal),
             }
         }
@@ -85,7 +85,7 @@ impl Controller {
         self.shared.shard.as_ref().zip(labels[marks::SHARD].as_str()).is_none_or(|(own, id)| own.id == id)
     }
 
-    async fn read(&self, place: &Place) -> Result<Option<Object>, Refusal> {
+    async fn read(&self, place: &ObjectRef) -> Result<Option<Object>, ApiError> {
         let text = self.shared.cluster.fetch(place).await?;
         text.map(|text| {
             Object::decode(&place.kind, &text, &Reads::default()).map_err(crate::cluster::unreadable)

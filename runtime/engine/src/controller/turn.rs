@@ -1,4 +1,4 @@
-//! One CR's turn: its pass, then its Events.
+//! One CR's turn: its reconcile, then its Events.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use jiff::Timestamp;
-use orkestra_plan::events::Occasion;
-use orkestra_plan::pass::{self, Ending, Memory, Report};
+use orkestra_core::events::Occasion;
+use orkestra_core::reconcile;
+use orkestra_core::reconcile::{Ending, Memory, Report};
 use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -29,7 +30,7 @@ impl Controller {
                 None => Leftover::default(),
             };
             if turn.is_gone {
-                self.tally(&turn.cr, &pass::Deletions::None);
+                self.tally(&turn.cr, &reconcile::Deletions::None);
             }
             Leftover { deferred: self.write_events(&mut turn).await, ..leftover }
         };
@@ -76,7 +77,7 @@ impl Controller {
             file.knows_history = true;
             file.memory.catch_up(&file.ledger);
             file.memory.is_unsettled = file.pace.is_unsettled(turn.cr.generation, Timestamp::now());
-            pass::run(operator, &kind, turn.cr.clone(), wake.cause, &mut file.memory, &world).await
+            reconcile::run(operator, &kind, turn.cr.clone(), wake.cause, &mut file.memory, &world).await
         };
         let report = AssertUnwindSafe(pass).catch_unwind().await.unwrap_or_else(|_| {
             file.memory = Memory::default();

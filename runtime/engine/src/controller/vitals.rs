@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use orkestra_core::reconcile::{Ending, Report};
+use orkestra_core::{Figures, Object, OperatorHealth, Tuning};
 use orkestra_katalog::model::Dependency;
-use orkestra_plan::pass::{Ending, Report};
-use orkestra_plan::{Figures, Object, OperatorHealth, Tuning};
 use serde_json::json;
 
 const DURATIONS_KEPT: usize = 100;
@@ -34,7 +34,7 @@ pub struct Load {
 }
 
 impl Vitals {
-    /// The operator begins its passes over these CRs.
+    /// The operator begins its reconciles over these CRs.
     pub fn start(&mut self, crs: &[Arc<Object>], now: Timestamp) {
         crs.iter().for_each(|cr| self.health.resume(cr));
         self.started = Some(now);

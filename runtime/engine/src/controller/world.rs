@@ -1,17 +1,17 @@
-//! The cluster, as one pass sees it.
+//! The cluster, as one reconcile sees it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_plan::events::{Interest, namespace_for};
-use orkestra_plan::notes::Host;
-use orkestra_plan::reconciler::Code;
-use orkestra_plan::schema::{Kind, TypeRef};
-use orkestra_plan::{
-    Children, Count, Figures, KindName, Lookup, Object, Operator, Place, Reads, Refusal, Reply, Request,
+use orkestra_core::events::{Interest, namespace_for};
+use orkestra_core::reconciler::Code;
+use orkestra_core::schema::{Kind, TypeRef};
+use orkestra_core::{
+    ApiError, Children, Count, Figures, KindName, Lookup, Object, ObjectRef, Operator, Reads, Reply, Request,
     World, Write, marks,
 };
+use orkestra_functions::notes::Host;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
@@ -43,7 +43,7 @@ impl Live<'_> {
         result
     }
 
-    pub(super) async fn read(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
+    pub(super) async fn read(&self, place: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
         let text = self.controller.shared.cluster.fetch(place).await;
         self.controller.note_progress();
         text?
@@ -51,8 +51,8 @@ impl Live<'_> {
             .transpose()
     }
 
-    /// The store in which the next pass will look for what is written to this place.
-    pub(super) fn store_for(&self, place: &Place) -> Result<Arc<Store>, Refusal> {
+    /// The store in which the next reconcile will look for what is written to this place.
+    pub(super) fn store_for(&self, place: &ObjectRef) -> Result<Arc<Store>, ApiError> {
         let controller = self.controller;
         let store = if place.kind.type_ref == *self.cr.type_ref() && place.key() == **self.cr.key() {
             controller
@@ -66,18 +66,18 @@ impl Live<'_> {
                 .or_else(|| controller.extra_watches.store(type_ref, namespace))
         };
         store.ok_or_else(|| {
-            Refusal::new(format!("namespace {:?} is not watched: add it with --namespace", place.namespace))
+            ApiError::new(format!("namespace {:?} is not watched: add it with --namespace", place.namespace))
         })
     }
 }
 
 /// Whether a kind can be read; false if it is not installed.
-fn is_readable(health: Health, kind: &Kind) -> Result<bool, Refusal> {
+fn is_readable(health: Health, kind: &Kind) -> Result<bool, ApiError> {
     match health {
         Health::Ready => Ok(true),
-        Health::Failed(Refusal { code: 404, .. }) => Ok(false),
+        Health::Failed(ApiError { code: 404, .. }) => Ok(false),
         Health::Failed(refusal) => Err(refusal),
-        Health::Syncing => Err(Refusal::new(format!("{} has not been listed yet", kind.type_ref))),
+        Health::Syncing => Err(ApiError::new(format!("{} has not been listed yet", kind.type_ref))),
     }
 }
 
@@ -110,11 +110,11 @@ impl Host for Live<'_> {
 }
 
 impl World for Live<'_> {
-    async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+    async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         self.controller.shared.kinds.find(name).await
     }
 
-    fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal> {
+    fn children(&self, child_kind: usize) -> Result<Option<Children>, ApiError> {
         let Some(source) = self.controller.children[child_kind].read().clone()? else { return Ok(None) };
         let kind = source.kind();
         let (declared, home) = (&self.controller.operator.child_kinds[child_kind], self.cr.namespace());
@@ -124,7 +124,7 @@ impl World for Live<'_> {
         if !is_readable(source.feed.health(may_hold_one), &kind)? {
             return Ok(None);
         }
-        let name = orkestra_plan::shorthand::label_value(self.cr.name());
+        let name = orkestra_core::shorthand::label_value(self.cr.name());
         let mut objects = self.controller.extra_children(&kind.type_ref, &self.cr.uid);
         for store in source.feed.stores() {
             store.read(|contents| {
@@ -137,7 +137,7 @@ impl World for Live<'_> {
         Ok(Some(Children { objects, kind }))
     }
 
-    async fn children_elsewhere(&self, kind: &Arc<Kind>) -> Result<Vec<Arc<Object>>, Refusal> {
+    async fn children_elsewhere(&self, kind: &Arc<Kind>) -> Result<Vec<Arc<Object>>, ApiError> {
         self.controller.watch_former(kind).await?;
         Ok(self.controller.extra_children(&kind.type_ref, &self.cr.uid))
     }
@@ -147,7 +147,7 @@ impl World for Live<'_> {
         shared.predecessors.iter().find(|earlier| earlier.name == operator.name).map(Arc::as_ref)
     }
 
-    async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, Refusal> {
+    async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, ApiError> {
         let store = self.controller.cascade_store(namespace_for(self.cr)).await?;
         Ok(Some(store.read(|contents| contents.labelled_with(&self.cr.uid).to_vec())))
     }
@@ -168,7 +168,7 @@ impl World for Live<'_> {
         self.has_left() && self.controller.departures.has_opted_out(self.cr)
     }
 
-    fn replica(&self) -> Option<&orkestra_plan::Replica> {
+    fn replica(&self) -> Option<&orkestra_core::Replica> {
         Some(&self.controller.shared.replica)
     }
 
@@ -181,11 +181,11 @@ impl World for Live<'_> {
             .unwrap_or_else(Timestamp::now)
     }
 
-    async fn managed_fields(&self, place: &Place) -> Result<Vec<Value>, Refusal> {
+    async fn managed_fields(&self, place: &ObjectRef) -> Result<Vec<Value>, ApiError> {
         self.controller.shared.cluster.managed_fields(place).await
     }
 
-    fn child_of_another(&self, place: &Place) -> Option<Arc<Object>> {
+    fn child_of_another(&self, place: &ObjectRef) -> Option<Arc<Object>> {
         let (store, key) = (self.store_for(place).ok()?, place.key());
         // Joining before reading misses nothing between the two.
         let seat = self.controller.sharers.join((place.kind.type_ref.clone(), key.clone()), &self.cr.uid);
@@ -195,7 +195,7 @@ impl World for Live<'_> {
             .inspect(|_| self.held.lock().push(seat))
     }
 
-    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
+    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError> {
         let (board, feed) = &self.controller.boards[subscription];
         let matches = board.follow(&interest, &self.cr.uid, &mut self.held.lock());
         is_readable(feed.health(|_| true), &self.controller.shared.event_kind).map(|_| matches)
@@ -206,15 +206,15 @@ impl World for Live<'_> {
         all.iter().filter(|uid| **uid != self.cr.uid).filter_map(|uid| self.controller.desk.cr(uid)).collect()
     }
 
-    async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {
+    async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, ApiError> {
         let Controller { lookups, shared, .. } = self.controller;
         let type_ref = lookup.kind.type_ref.clone();
         let found = lookups.read(shared, lookup, &self.cr.uid, |held| self.held.lock().push(held)).await;
-        let Err(Refusal { code: 404, .. }) = found else { return found };
+        let Err(ApiError { code: 404, .. }) = found else { return found };
         // "Not found" may prune a child, so it must not stand for a version that is no longer served.
         let any_version = KindName { version: None, ..(&type_ref).into() };
         match shared.kinds.find_within(&any_version, Duration::from_secs(10)).await? {
-            Some(served) if served.type_ref != type_ref => Err(Refusal::new(format!(
+            Some(served) if served.type_ref != type_ref => Err(ApiError::new(format!(
                 "{type_ref} is now served as {}: name that, or restart",
                 served.type_ref
             ))),
@@ -222,7 +222,7 @@ impl World for Live<'_> {
         }
     }
 
-    async fn fetch(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
+    async fn fetch(&self, place: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
         let found = self.read(place).await?;
         // The CR's last shard may have made a child after this one had gathered them.
         if let Some((shard, child)) = self.controller.shared.shard.as_ref().zip(found.as_ref())
@@ -236,7 +236,7 @@ impl World for Live<'_> {
         Ok(found)
     }
 
-    async fn write(&self, place: &Place, write: Write<'_>) -> Result<Option<Arc<Object>>, Refusal> {
+    async fn write(&self, place: &ObjectRef, write: Write<'_>) -> Result<Option<Arc<Object>>, ApiError> {
         let store = self.store_for(place)?;
         let listing = store.read(|contents| contents.listing());
         let Shared { cluster, shard, .. } = &*self.controller.shared;
@@ -261,7 +261,7 @@ impl World for Live<'_> {
         Ok(Some(object))
     }
 
-    async fn rehearse(&self, place: &Place, body: &Value) -> Result<(), Refusal> {
+    async fn rehearse(&self, place: &ObjectRef, body: &Value) -> Result<(), ApiError> {
         self.controller.shared.cluster.rehearse(place, body).await.map(drop)
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_plan::{Place, Refusal};
+use orkestra_core::{ApiError, ObjectRef};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
@@ -28,7 +28,7 @@ const WARM_UP: Duration = Duration::from_secs(10);
 /// One process's part in the election for one Lease.
 pub struct Election {
     cluster: Cluster,
-    place: Place,
+    place: ObjectRef,
     identity: String,
     timing: Timing,
     obstacle: Mutex<Option<String>>,
@@ -59,7 +59,7 @@ impl Candidacy {
 
 impl Election {
     /// The cluster's client must not retry by itself, since each try is timed.
-    pub fn new(cluster: Cluster, place: Place, instance: &str, timing: Timing) -> Self {
+    pub fn new(cluster: Cluster, place: ObjectRef, instance: &str, timing: Timing) -> Self {
         // Two processes on one host, or a container and the one that it replaces, must differ.
         let identity = format!("{instance}_{:08x}", fastrand::u32(..));
         Self {
@@ -107,7 +107,7 @@ impl Election {
                 self.cluster.replace(&self.place, &lease).await?;
                 info!("Released the {}", self.place);
             }
-            Ok::<_, Refusal>(())
+            Ok::<_, ApiError>(())
         };
         if let Err(refusal) = release.await {
             warn!("cannot release the {}, so a standby waits for it to run out: {refusal}", self.place);
@@ -178,15 +178,15 @@ impl Election {
     }
 
     /// Null if it does not exist.
-    async fn read(&self) -> Result<Value, Refusal> {
+    async fn read(&self) -> Result<Value, ApiError> {
         match self.cluster.get(&self.place).await {
-            Err(Refusal { code: 404, .. }) => Ok(Value::Null),
+            Err(ApiError { code: 404, .. }) => Ok(Value::Null),
             reply => serde_json::from_str(&reply?).map_err(unreadable),
         }
     }
 
     /// Writes at the version that was read, so of two claims one fails.
-    async fn claim(&self, lease: Value) -> Result<Value, Refusal> {
+    async fn claim(&self, lease: Value) -> Result<Value, ApiError> {
         let claim = |lease| claimed(lease, &self.identity, self.timing, Timestamp::now());
         let reply = if lease.is_null() {
             self.cluster.create(&self.place, &claim(json!({"metadata": {"name": self.place.name}}))).await
@@ -197,7 +197,7 @@ impl Election {
     }
 
     /// Says each new obstacle once. Losing a race is none.
-    fn noting<T>(&self, result: Result<T, Refusal>) -> Option<T> {
+    fn noting<T>(&self, result: Result<T, ApiError>) -> Option<T> {
         let refusal = result.as_ref().err().filter(|refusal| refusal.code != 409);
         let obstacle = refusal.map(|refusal| format!("cannot use the {}: {refusal}", self.place));
         let before = std::mem::replace(&mut *self.obstacle.lock(), obstacle.clone());

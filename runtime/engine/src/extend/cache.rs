@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use orkestra_plan::Object;
+use orkestra_core::Object;
 use serde::de::DeserializeOwned;
 
 use super::OnChange;

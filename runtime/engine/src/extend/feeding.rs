@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use futures::future::join_all;
-use orkestra_plan::schema::Kind;
+use orkestra_core::schema::Kind;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 use tokio_util::task::TaskTracker;

@@ -11,7 +11,7 @@ use crate::controller::Controller;
 use crate::election::Mandate;
 use crate::engine::Shared;
 
-/// Asks a [`Runtime`](crate::Runtime) for passes, and for its client. It can be taken before the runtime
+/// Asks a [`Runtime`](crate::Runtime) for reconciles, and for its client. It can be taken before the runtime
 /// starts, and stays valid across reloads and changes of leader. Clones are cheap, and no method waits.
 ///
 /// ```
@@ -39,11 +39,11 @@ struct Running {
 pub(crate) struct Attachment(Handle);
 
 impl Handle {
-    /// Asks for a pass of one CR of this Katalog entry, soon. Requests before that pass begins become one.
+    /// Asks for a reconcile of one CR of this Katalog entry, soon. Requests before that pass begins become one.
     /// The namespace of a cluster-scoped CR is `""`.
     ///
     /// A CR that does not exist, or is another shard's, is passed over; an entry that does not exist is
-    /// warned of once. Nothing is lost on a standby or before the start, since every CR gets a pass when its
+    /// warned of once. Nothing is lost on a standby or before the start, since every CR gets a reconcile when its
     /// operator starts.
     ///
     /// ```
@@ -52,7 +52,7 @@ impl Handle {
     /// ```
     pub fn wake(&self, entry: &str, namespace: &str, name: &str) {
         if let Some(controller) = self.controller(entry) {
-            controller.ask_for(&orkestra_plan::key(namespace, name));
+            controller.ask_for(&orkestra_core::key(namespace, name));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Which objects a cache holds, and how much of each.
 
-use orkestra_plan::schema::TypeRef;
-use orkestra_plan::{Object, Reads};
+use orkestra_core::schema::TypeRef;
+use orkestra_core::{Object, Reads};
 use serde_json::Value;
 
 #[derive(Clone)]
@@ -51,7 +51,7 @@ impl Query {
 
     /// Whether two versions of one object differ in what is read.
     pub fn tells_apart(&self, old: &Object, new: &Object) -> bool {
-        // To a pass the start of a deletion always shows; here, only if it is read.
+        // To a reconcile the start of a deletion always shows; here, only if it is read.
         old.differs(new, &self.reads)
             && (old.terminating == new.terminating || self.view(old) != self.view(new))
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use orkestra_plan::Backoff;
+use orkestra_core::Backoff;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 

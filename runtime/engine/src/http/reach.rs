@@ -3,7 +3,8 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::LazyLock;
 
-use orkestra_plan::{Request, is_link_local, is_loopback};
+use orkestra_core::Request;
+use orkestra_core::guard::{is_link_local, is_loopback};
 
 const LINK_LOCAL: &str = "a host that a CR chose cannot be a link-local address";
 const LOOPBACK: &str =

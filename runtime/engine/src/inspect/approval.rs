@@ -1,8 +1,8 @@
 //! Foretells whether the runtime would hold the deletions that a diff shows.
 
-use orkestra_plan::pass::Deletions;
-use orkestra_plan::schema::Kind;
-use orkestra_plan::{Count, Object, Operator, marks};
+use orkestra_core::reconcile::Deletions;
+use orkestra_core::schema::Kind;
+use orkestra_core::{Count, Object, Operator, marks};
 
 /// One operator's deletions, which would not be made without approval.
 pub struct Approval {
@@ -16,7 +16,7 @@ pub struct Approval {
     pub how: String,
 }
 
-/// What the passes of one operator have found.
+/// What the reconciles of one operator have found.
 #[derive(Default)]
 pub struct Tally {
     held: usize,

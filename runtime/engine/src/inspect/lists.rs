@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use orkestra_plan::schema::{Kind, TypeRef};
-use orkestra_plan::{Object, Reads, Refusal};
+use orkestra_core::schema::{Kind, TypeRef};
+use orkestra_core::{ApiError, Object, Reads};
 
 use crate::cluster::{Cluster, Selection, unreadable};
 
 /// Whole objects, by their key.
 pub type Listing = Arc<BTreeMap<Arc<str>, Arc<Object>>>;
-type Answer = Arc<tokio::sync::OnceCell<Result<Listing, Refusal>>>;
+type Answer = Arc<tokio::sync::OnceCell<Result<Listing, ApiError>>>;
 
 pub struct Lists {
     cluster: Cluster,
@@ -22,7 +22,7 @@ impl Lists {
         Self { cluster, answers: parking_lot::Mutex::default() }
     }
 
-    pub async fn get(&self, kind: &Arc<Kind>, mut selection: Selection) -> Result<Listing, Refusal> {
+    pub async fn get(&self, kind: &Arc<Kind>, mut selection: Selection) -> Result<Listing, ApiError> {
         if !kind.namespaced {
             selection.namespace.clear();
         }
@@ -31,7 +31,7 @@ impl Lists {
         answer.get_or_init(|| self.ask(kind, &selection)).await.clone()
     }
 
-    async fn ask(&self, kind: &Arc<Kind>, selection: &Selection) -> Result<Listing, Refusal> {
+    async fn ask(&self, kind: &Arc<Kind>, selection: &Selection) -> Result<Listing, ApiError> {
         let (mut objects, reads) = (Vec::new(), Reads::whole());
         self.cluster.list(kind, selection, |text| objects.push(Object::decode(kind, text, &reads))).await?;
         let keyed =

@@ -11,10 +11,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use orkestra_plan::events::History;
-use orkestra_plan::explain::{self, Difference, Explanation, Options, Summary};
-use orkestra_plan::schema::Kind;
-use orkestra_plan::{Object, Operator, Place, Program, Refusal, marks};
+use orkestra_compiler::Program;
+use orkestra_core::events::History;
+use orkestra_core::explain::{Difference, Explanation, Options, Summary};
+use orkestra_core::schema::Kind;
+use orkestra_core::{ApiError, Object, ObjectRef, Operator, explain, marks};
 use parking_lot::Mutex;
 
 pub use self::approval::Approval;
@@ -43,13 +44,13 @@ pub struct Diff {
     pub errors: Vec<String>,
 }
 
-/// What one CR's pass would change.
+/// What one CR's reconcile would change.
 pub struct CrDiff {
     /// The name of its entry.
     pub operator: String,
     /// Its kind and key.
     pub cr: String,
-    /// How the pass would end.
+    /// How the reconcile would end.
     pub outcome: Summary,
     /// The objects that would change, the CR among them.
     pub differences: Vec<Difference>,
@@ -75,7 +76,7 @@ struct Inspector<'a> {
     unsearched: Mutex<BTreeSet<String>>,
 }
 
-/// Runs the pass of every CR.
+/// Runs the reconcile of every CR.
 pub async fn diff(program: &Program, target: &Target, calls: bool) -> Result<Diff, String> {
     let mut inspector = Inspector::connect(program, target).await?;
     inspector.namespaces = target.namespace.iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
@@ -108,7 +109,7 @@ pub async fn diff(program: &Program, target: &Target, calls: bool) -> Result<Dif
     Ok(diff)
 }
 
-/// Runs the pass of one CR. `kind` is a kind, its plural, or the name of an entry.
+/// Runs the reconcile of one CR. `kind` is a kind, its plural, or the name of an entry.
 pub async fn explain(
     program: &Program,
     target: &Target,
@@ -124,7 +125,7 @@ pub async fn explain(
     inspector.focus = Some(namespace.clone());
     let (operator, kind) = inspector.operator_named(kind)?;
     let cr = inspector
-        .find(operator, &Place::new(kind, &namespace, name))
+        .find(operator, &ObjectRef::new(kind, &namespace, name))
         .await
         .map_err(|refusal| refusal.message)?;
     inspector.explain(operator, kind, &cr, calls).await.map_err(|refusal| refusal.message)
@@ -195,12 +196,12 @@ impl<'a> Inspector<'a> {
     }
 
     /// The CR at a place, if the operator would see it.
-    async fn find(&self, operator: &Operator, place: &Place) -> Result<Arc<Object>, Refusal> {
+    async fn find(&self, operator: &Operator, place: &ObjectRef) -> Result<Arc<Object>, ApiError> {
         let named = Selection::named(&place.namespace, &place.name);
         let Some(cr) = self.lists.get(&place.kind, named.clone()).await?.values().next().cloned() else {
             let help =
                 if place.kind.namespaced { "\nhelp: choose its namespace with --namespace" } else { "" };
-            return Err(Refusal::new(format!("there is no {place}{help}")));
+            return Err(ApiError::new(format!("there is no {place}{help}")));
         };
         let Selection { labels, fields, .. } = selection_of(operator);
         let fields = if fields.is_empty() { named.fields } else { format!("{fields},{}", named.fields) };
@@ -209,7 +210,7 @@ impl<'a> Inspector<'a> {
         let elsewhere = operator.primary.namespace.as_ref().is_some_and(|only| *only != place.namespace);
         if selected.is_empty() || (elsewhere && place.kind.namespaced) {
             let why = "it is outside the entry's namespace, label selector or field selector";
-            return Err(Refusal::new(format!("{} never reconciles {place}: {why}", operator.name)));
+            return Err(ApiError::new(format!("{} never reconciles {place}: {why}", operator.name)));
         }
         Ok(cr)
     }
@@ -220,7 +221,7 @@ impl<'a> Inspector<'a> {
         kind: &Arc<Kind>,
         calls: bool,
         diff: &mut Diff,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ApiError> {
         let crs = self.crs(operator, kind).await?;
         if crs.is_empty() {
             return Ok(());
@@ -255,7 +256,7 @@ impl<'a> Inspector<'a> {
         tally.lock().add(operator, cr, inspection.deletions(), world.was_held.into_inner());
         Ok(CrDiff {
             operator: operator.name.clone(),
-            cr: Place::of(cr).to_string(),
+            cr: ObjectRef::of(cr).to_string(),
             outcome: inspection.summary(),
             differences: inspection.differences(world.edits.into_inner()),
         })
@@ -267,7 +268,7 @@ impl<'a> Inspector<'a> {
         kind: &Arc<Kind>,
         cr: &Arc<Object>,
         calls: bool,
-    ) -> Result<Explanation, Refusal> {
+    ) -> Result<Explanation, ApiError> {
         let survey = self.survey(operator, kind, std::slice::from_ref(cr)).await?;
         let world = Preview::new(self, &survey, cr);
         let inspection =
@@ -278,7 +279,7 @@ impl<'a> Inspector<'a> {
     }
 
     /// The operator's Events about a CR.
-    async fn history(&self, operator: &Operator, cr: &Object) -> Result<History, Refusal> {
+    async fn history(&self, operator: &Operator, cr: &Object) -> Result<History, ApiError> {
         let selection = Selection {
             namespace: if cr.namespace().is_empty() { "default" } else { cr.namespace() }.to_owned(),
             labels: selector([(marks::OPERATOR, &operator.label)]),

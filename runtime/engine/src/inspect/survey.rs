@@ -1,12 +1,12 @@
-//! What all the passes of one operator read, listed beforehand and indexed.
+//! What all the reconciles of one operator read, listed beforehand and indexed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use orkestra_plan::events::{Observed, Topic};
-use orkestra_plan::schema::{Kind, TypeRef};
-use orkestra_plan::shorthand::label_value;
-use orkestra_plan::{Object, Operator, Refusal, Uid, marks};
+use orkestra_core::events::{Observed, Topic};
+use orkestra_core::schema::{Kind, TypeRef};
+use orkestra_core::shorthand::label_value;
+use orkestra_core::{ApiError, Object, Operator, Uid, marks};
 
 use super::Inspector;
 use crate::cluster::{Selection, selector};
@@ -38,8 +38,8 @@ pub struct Survey {
     selectors: Vec<String>,
     /// Where the operator's CRs are.
     namespaces: Vec<String>,
-    /// The kinds in which a pass has looked for an earlier Katalog's children.
-    former: tokio::sync::Mutex<HashMap<TypeRef, Result<Arc<Brood>, Refusal>>>,
+    /// The kinds in which a reconcile has looked for an earlier Katalog's children.
+    former: tokio::sync::Mutex<HashMap<TypeRef, Result<Arc<Brood>, ApiError>>>,
     /// For each subscription.
     pub events: Vec<HashMap<Topic, Vec<Arc<Object>>>>,
     /// The CRs that have each `unique` key.
@@ -52,18 +52,18 @@ impl Inspector<'_> {
         &self,
         operator: &Operator,
         kind: &Arc<Kind>,
-    ) -> Result<Vec<Arc<Object>>, Refusal> {
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
         let namespaces = Scope::new(operator, &self.namespaces, kind.namespaced).crs();
         self.list(kind, &namespaces, &selection_of(operator)).await
     }
 
-    /// For the passes of `crs`.
+    /// For the reconciles of `crs`.
     pub(super) async fn survey(
         &self,
         operator: &Operator,
         kind: &Arc<Kind>,
         crs: &[Arc<Object>],
-    ) -> Result<Survey, Refusal> {
+    ) -> Result<Survey, ApiError> {
         let (scope, mut survey) =
             (Scope::new(operator, &self.namespaces, kind.namespaced), Survey::default());
         survey.namespaces = scope.crs();
@@ -109,13 +109,13 @@ impl Inspector<'_> {
     }
 
     /// Our objects of a kind, wherever an earlier Katalog may have put them and this account may look.
-    pub(super) async fn former(&self, survey: &Survey, kind: &Arc<Kind>) -> Result<Arc<Brood>, Refusal> {
+    pub(super) async fn former(&self, survey: &Survey, kind: &Arc<Kind>) -> Result<Arc<Brood>, ApiError> {
         let mut searched = survey.former.lock().await;
         if let Some(found) = searched.get(&kind.type_ref) {
             return found.clone();
         }
         let mut found = self.brood(survey, kind, &[String::new()]).await;
-        if matches!(found, Err(Refusal { code: 403, .. })) {
+        if matches!(found, Err(ApiError { code: 403, .. })) {
             let own: BTreeSet<_> = survey.namespaces.iter().chain(&self.namespaces).cloned().collect();
             found = self.brood(survey, kind, &Vec::from_iter(own)).await;
         }
@@ -127,7 +127,7 @@ impl Inspector<'_> {
         survey: &Survey,
         kind: &Arc<Kind>,
         namespaces: &[String],
-    ) -> Result<Brood, Refusal> {
+    ) -> Result<Brood, ApiError> {
         let mut all = BTreeMap::new();
         for labels in survey.selectors.iter().cloned() {
             let listed = self.list(kind, namespaces, &Selection { labels, ..Selection::default() }).await?;
@@ -150,13 +150,13 @@ impl Inspector<'_> {
         kind: &Arc<Kind>,
         namespaces: &[String],
         selection: &Selection,
-    ) -> Result<Vec<Arc<Object>>, Refusal> {
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
         let within = |namespace: &str| Selection { namespace: namespace.to_owned(), ..selection.clone() };
         let mut objects = Vec::new();
         for namespace in namespaces.iter().take(if kind.namespaced { usize::MAX } else { 1 }) {
             let listing = match (self.lists.get(kind, within(namespace)).await, &self.focus) {
                 // Whoever may read only their own namespace can still ask about a CR in it.
-                (Err(Refusal { code: 403, .. }), Some(home)) if namespace.is_empty() => {
+                (Err(ApiError { code: 403, .. }), Some(home)) if namespace.is_empty() => {
                     self.lists.get(kind, within(home)).await
                 }
                 (listing, _) => listing,

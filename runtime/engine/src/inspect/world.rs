@@ -1,19 +1,19 @@
-//! The cluster as one pass sees it, with that pass's writes laid over it and stored nowhere.
+//! The cluster as one reconcile sees it, with that pass's writes laid over it and stored nowhere.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_plan::events::{Interest, namespace_for};
-use orkestra_plan::explain::Edit;
-use orkestra_plan::notes::Host;
-use orkestra_plan::schema::{Kind, TypeRef};
-use orkestra_plan::shorthand::label_value;
-use orkestra_plan::{
-    Children, Count, Figures, KindName, Lookup, Object, Pick, Place, Refusal, Reply, Request, World, Write,
-    marks,
+use orkestra_core::events::{Interest, namespace_for};
+use orkestra_core::explain::Edit;
+use orkestra_core::schema::{Kind, TypeRef};
+use orkestra_core::shorthand::label_value;
+use orkestra_core::{
+    ApiError, Children, Count, Figures, KindName, Lookup, Object, ObjectRef, Pick, Reply, Request, World,
+    Write, marks,
 };
+use orkestra_functions::notes::Host;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -30,7 +30,7 @@ pub struct Preview<'a> {
     pub cr: &'a Arc<Object>,
     pub edits: Mutex<Vec<Edit>>,
     /// A request that failed for us and need not for the runtime, which makes the result worthless.
-    pub trouble: Mutex<Option<Refusal>>,
+    pub trouble: Mutex<Option<ApiError>>,
     /// Whether the CR's status says that a runtime holds its deletions.
     pub was_held: AtomicBool,
     /// The children that were found where only an earlier Katalog puts them.
@@ -55,17 +55,17 @@ impl<'a> Preview<'a> {
         self.survey.children.iter().flatten().flat_map(|brood| brood.of(self.cr))
     }
 
-    pub fn edit_at(&self, place: &Place) -> Option<Edit> {
+    pub fn edit_at(&self, place: &ObjectRef) -> Option<Edit> {
         self.edits.lock().iter().find(|edit| is_same(&edit.place, place)).cloned()
     }
 
-    pub fn noting<T>(&self, result: Result<T, Refusal>) -> Result<T, Refusal> {
+    pub fn noting<T>(&self, result: Result<T, ApiError>) -> Result<T, ApiError> {
         result.inspect_err(|refusal| *self.trouble.lock() = Some(refusal.clone()))
     }
 
     /// What the cluster holds at a place.
-    pub async fn stored(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
-        let is_there = |object: &&Arc<Object>| is_same(&Place::of(object), place);
+    pub async fn stored(&self, place: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
+        let is_there = |object: &&Arc<Object>| is_same(&ObjectRef::of(object), place);
         let known = self.surveyed().chain([self.cr]).find(is_there).cloned();
         if let Some(known) = known.or_else(|| self.former.lock().iter().find(is_there).cloned()) {
             return Ok(Some(known));
@@ -75,7 +75,7 @@ impl<'a> Preview<'a> {
     }
 
     /// At least the selected objects. Where many CRs will ask, one list of the kind answers them all.
-    async fn listing(&self, kind: &Arc<Kind>, narrow: Selection) -> Result<Listing, Refusal> {
+    async fn listing(&self, kind: &Arc<Kind>, narrow: Selection) -> Result<Listing, ApiError> {
         let Inspector { lists, focus, namespaces, .. } = self.inspector;
         if focus.is_none() {
             let namespace = if namespaces.is_empty() { String::new() } else { narrow.namespace.clone() };
@@ -86,7 +86,7 @@ impl<'a> Preview<'a> {
         self.noting(lists.get(kind, narrow).await)
     }
 
-    /// The objects of a kind that are picked, as the pass's writes have left them.
+    /// The objects of a kind that are picked, as the reconcile's writes have left them.
     fn overlaid(
         &self,
         kind: &Kind,
@@ -103,7 +103,7 @@ impl<'a> Preview<'a> {
     }
 }
 
-pub fn is_same(a: &Place, b: &Place) -> bool {
+pub fn is_same(a: &ObjectRef, b: &ObjectRef) -> bool {
     a.name == b.name && a.namespace == b.namespace && a.kind.type_ref == b.kind.type_ref
 }
 
@@ -125,11 +125,11 @@ impl Host for Preview<'_> {
 }
 
 impl World for Preview<'_> {
-    async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, Refusal> {
+    async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         self.inspector.kinds.find(name).await
     }
 
-    fn children(&self, child_kind: usize) -> Result<Option<Children>, Refusal> {
+    fn children(&self, child_kind: usize) -> Result<Option<Children>, ApiError> {
         let name = label_value(self.cr.name());
         let is_own = |child: &Object| {
             child.custody.labelled.as_ref() == Some(&self.cr.uid) || ownerless_name(child) == Some(&name)
@@ -140,10 +140,10 @@ impl World for Preview<'_> {
         }))
     }
 
-    async fn children_elsewhere(&self, kind: &Arc<Kind>) -> Result<Vec<Arc<Object>>, Refusal> {
+    async fn children_elsewhere(&self, kind: &Arc<Kind>) -> Result<Vec<Arc<Object>>, ApiError> {
         let brood = match self.inspector.former(self.survey, kind).await {
-            // With no child to name the earlier kinds, the pass tries many that were never used.
-            Err(Refusal { code: 403, .. }) if self.surveyed().next().is_none() => {
+            // With no child to name the earlier kinds, the reconcile tries many that were never used.
+            Err(ApiError { code: 403, .. }) if self.surveyed().next().is_none() => {
                 self.inspector.unsearched.lock().insert(kind.plural.clone());
                 return Ok(Vec::new());
             }
@@ -164,11 +164,11 @@ impl World for Preview<'_> {
         if was_held && self.inspector.focus.is_some() { Count::Many } else { Count::Few }
     }
 
-    async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, Refusal> {
+    async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, ApiError> {
         let labels = [(marks::OWNER_UID.to_owned(), self.cr.uid.to_string())].into();
         let (namespace, reads) = (namespace_for(self.cr).to_owned(), Arc::default());
         let kind =
-            built_in("apps/v1", "ControllerRevision").map_err(|error| Refusal::new(error.to_string()))?;
+            built_in("apps/v1", "ControllerRevision").map_err(|error| ApiError::new(error.to_string()))?;
         self.look_up(Lookup { kind, namespace, pick: Pick::Labels(labels), reads, whole_kind: false })
             .await
             .map(Some)
@@ -178,11 +178,11 @@ impl World for Preview<'_> {
         Some(Vec::new())
     }
 
-    async fn managed_fields(&self, place: &Place) -> Result<Vec<Value>, Refusal> {
+    async fn managed_fields(&self, place: &ObjectRef) -> Result<Vec<Value>, ApiError> {
         self.noting(self.inspector.cluster.managed_fields(place).await)
     }
 
-    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, Refusal> {
+    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError> {
         let by_topic = &self.survey.events[subscription];
         let mut matches: Vec<_> =
             interest.topics.iter().filter_map(|topic| by_topic.get(topic)).flatten().cloned().collect();
@@ -195,11 +195,15 @@ impl World for Preview<'_> {
         all.filter(|other| other.uid != self.cr.uid).cloned().collect()
     }
 
-    async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, Refusal> {
+    async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, ApiError> {
         let Lookup { kind, namespace, pick, .. } = lookup;
         let labels = match pick {
             Pick::Name(name) => {
-                return Ok(self.fetch(&Place::new(&kind, &namespace, &name)).await?.into_iter().collect());
+                return Ok(self
+                    .fetch(&ObjectRef::new(&kind, &namespace, &name))
+                    .await?
+                    .into_iter()
+                    .collect());
             }
             Pick::Labels(labels) => labels,
         };
@@ -211,18 +215,18 @@ impl World for Preview<'_> {
         }))
     }
 
-    async fn fetch(&self, place: &Place) -> Result<Option<Arc<Object>>, Refusal> {
+    async fn fetch(&self, place: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
         match self.edit_at(place) {
             Some(edit) => Ok(edit.after),
             None => self.stored(place).await,
         }
     }
 
-    async fn write(&self, place: &Place, write: Write<'_>) -> Result<Option<Arc<Object>>, Refusal> {
+    async fn write(&self, place: &ObjectRef, write: Write<'_>) -> Result<Option<Arc<Object>>, ApiError> {
         self.pretend(place, write).await
     }
 
-    async fn rehearse(&self, place: &Place, body: &Value) -> Result<(), Refusal> {
+    async fn rehearse(&self, place: &ObjectRef, body: &Value) -> Result<(), ApiError> {
         self.inspector.cluster.rehearse(place, body).await.map(drop)
     }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use orkestra_plan::explain::Edit;
-use orkestra_plan::{Object, Place, Refusal, Write};
+use orkestra_core::explain::Edit;
+use orkestra_core::{ApiError, Object, ObjectRef, Write};
 use serde_json::{Value, json};
 
 use super::world::{Preview, is_same};
@@ -13,9 +13,9 @@ impl Preview<'_> {
     /// Records a write, and returns what the server would then hold.
     pub(super) async fn pretend(
         &self,
-        place: &Place,
+        place: &ObjectRef,
         write: Write<'_>,
-    ) -> Result<Option<Arc<Object>>, Refusal> {
+    ) -> Result<Option<Arc<Object>>, ApiError> {
         let earlier = self.edit_at(place);
         // The server knows nothing of an earlier write, and so cannot say what one on top of it does.
         let is_first = earlier.is_none();
@@ -32,7 +32,7 @@ impl Preview<'_> {
         let text = match write {
             Write::Delete(..) => None,
             Write::Create(_) if current.is_some() => {
-                return Err(Refusal { code: 409, message: format!("{place} already exists") });
+                return Err(ApiError { code: 409, message: format!("{place} already exists") });
             }
             Write::Create(body) => {
                 let reply = if is_first { self.dry_run(place, write).await? } else { None };
@@ -78,7 +78,7 @@ impl Preview<'_> {
     }
 
     /// The server's reply; none if it cannot be asked.
-    async fn dry_run(&self, place: &Place, write: Write<'_>) -> Result<Option<String>, Refusal> {
+    async fn dry_run(&self, place: &ObjectRef, write: Write<'_>) -> Result<Option<String>, ApiError> {
         let subresource = if matches!(write, Write::PatchStatus(..)) { "/status" } else { "" };
         let resource = (format!("{}{subresource}", place.kind.plural), place.namespace.clone());
         if self.inspector.without_dry_run.lock().contains(&resource) {
@@ -90,9 +90,9 @@ impl Preview<'_> {
                 self.inspector.without_dry_run.lock().insert(resource);
                 Ok(None)
             }
-            // It needs a Namespace, a Role or an account that this pass would have made by now.
-            Err(Refusal { code: 403 | 404, message }) if self.has_made_one_named_in(&message) => Ok(None),
-            Err(refusal @ Refusal { code: 0 | 401 | 429, .. }) => self.noting(Err(refusal)),
+            // It needs a Namespace, a Role or an account that this reconcile would have made by now.
+            Err(ApiError { code: 403 | 404, message }) if self.has_made_one_named_in(&message) => Ok(None),
+            Err(refusal @ ApiError { code: 0 | 401 | 429, .. }) => self.noting(Err(refusal)),
             Err(refusal) => Err(refusal),
         }
     }
@@ -111,7 +111,7 @@ fn unconditional(object: &Object) -> Object {
 }
 
 /// Whether the refusal is about this account or about dry runs, and not about the object.
-fn forbids_dry_run(Refusal { code, message }: &Refusal) -> bool {
+fn forbids_dry_run(ApiError { code, message }: &ApiError) -> bool {
     match code {
         403 => ["\" cannot ", "cannot set ", "attempting to grant RBAC"]
             .iter()

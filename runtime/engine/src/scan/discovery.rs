@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
-use orkestra_plan::schema::{Kind, Shape, TypeRef};
-use orkestra_plan::{KindName, Refusal};
+use orkestra_core::schema::{Kind, Shape, TypeRef};
+use orkestra_core::{ApiError, KindName};
 use tokio::sync::OnceCell;
 
 use crate::cluster::{Cluster, Kinds, group_path, unreadable};
 
 /// The kind if it is served; or the type that could not be asked about, and why.
-pub type Found = Result<Option<Arc<Kind>>, (TypeRef, Refusal)>;
+pub type Found = Result<Option<Arc<Kind>>, (TypeRef, ApiError)>;
 
 pub struct Discovery {
     cluster: Cluster,
@@ -22,12 +22,12 @@ pub struct Discovery {
 
 struct Version {
     api_version: String,
-    resources: OnceCell<Result<APIResourceList, Refusal>>,
+    resources: OnceCell<Result<APIResourceList, ApiError>>,
 }
 
 impl Discovery {
     /// Lists the groups, in one request.
-    pub async fn start(cluster: &Cluster) -> Result<Self, Refusal> {
+    pub async fn start(cluster: &Cluster) -> Result<Self, ApiError> {
         let list: APIGroupList =
             serde_json::from_str(&cluster.document("/apis", None).await?).map_err(unreadable)?;
         let version = |api_version| Version { api_version, resources: OnceCell::new() };
@@ -52,7 +52,7 @@ impl Discovery {
             };
             let list = match resources.get_or_init(ask).await {
                 Ok(list) => list,
-                Err(Refusal { code: 404, .. }) => continue,
+                Err(ApiError { code: 404, .. }) => continue,
                 Err(refusal) => return Err((TypeRef::new(api_version, &name.name), refusal.clone())),
             };
             if let Some(resource) = list.resources.iter().find(|resource| resource.name == plural) {

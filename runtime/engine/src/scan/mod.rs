@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use orkestra_plan::Refusal;
-use orkestra_plan::health::{AdaptedKind, Adapter, KindReport, OperatorReport, Origin, Report, Tally};
-use orkestra_plan::schema::Kind;
+use orkestra_compiler::health::{AdaptedKind, Adapter, KindReport, OperatorReport, Origin, Report, Tally};
+use orkestra_core::ApiError;
+use orkestra_core::schema::Kind;
 
 use self::discovery::Discovery;
 use crate::cluster::{Cluster, Selection, selector};
@@ -49,7 +49,7 @@ pub async fn scan(adapters: &[Adapter], target: &Target) -> Result<Scan, String>
     let connection = Connection::open(target.kubeconfig.as_deref(), target.context.as_deref()).await?;
     // A dead aggregated API answers 503, which the usual client would retry until the deadline.
     let impatient = Cluster::new(connection.client_without_retries()?).with_deadline(DISCOVERY_DEADLINE);
-    let unreachable = |refusal: Refusal| {
+    let unreachable = |refusal: ApiError| {
         let verb = if matches!(refusal.code, 401 | 403) { "sign in to" } else { "reach" };
         let help =
             "help: check the cluster and the credentials, or choose others with --kubeconfig or --context";
@@ -114,7 +114,7 @@ impl Scanner<'_> {
         kind: &Kind,
         is_judged: bool,
         tally: &mut Tally<'_>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ApiError> {
         for selection in self.selections(adapter, kind) {
             let add = |text: &str| tally.add(text, &System);
             if is_judged {

@@ -11,7 +11,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use orkestra_plan::Refusal;
+use orkestra_core::ApiError;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
@@ -148,7 +148,7 @@ impl Gate {
     }
 
     /// The cause is for the log, since the caller may be anyone.
-    fn cannot_tell(&self, refusal: &Refusal) -> Problem {
+    fn cannot_tell(&self, refusal: &ApiError) -> Problem {
         if std::mem::replace(&mut *self.last_failure.lock(), refusal.message.clone()) != refusal.message {
             tracing::warn!("cannot check a caller's token, so the request is refused: {refusal}");
         }

@@ -9,9 +9,9 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
 use jiff::Timestamp;
-use orkestra_plan::readiness::{Readiness, readiness};
-use orkestra_plan::schema::TypeRef;
-use orkestra_plan::{Description, Figures, Object, Operator, Place, key};
+use orkestra_core::schema::TypeRef;
+use orkestra_core::{Description, Figures, Object, ObjectRef, Operator, key};
+use orkestra_functions::readiness::{Readiness, readiness};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -157,7 +157,7 @@ pub fn details(controller: &Controller, cr: &Object, verdict: &Verdict, shared: 
     let mut body = summary(cr, verdict);
     body["status"] = cr.value()["status"].take();
     let (live, refused) = (controller.children_of(cr), verdict.refused());
-    let is_at = |child: &Object, place: &Place| {
+    let is_at = |child: &Object, place: &ObjectRef| {
         *child.type_ref() == place.kind.type_ref && **child.key() == place.key()
     };
     let others = live.iter().filter(|one| !refused.iter().any(|place| is_at(one, place)));

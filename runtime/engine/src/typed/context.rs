@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use orkestra_plan::reconciler::{Briefing, Declared};
+use orkestra_core::reconciler::{Briefing, Declared};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Event, Failure, read};
 
-/// A CR's surroundings in one pass. All but the client comes from the cache, and a change to any of it
-/// causes another pass.
+/// A CR's surroundings in one reconcile. All but the client comes from the cache, and a change to any of it
+/// causes another reconcile.
 ///
 /// A test starts from the default, which needs no cluster:
 ///
@@ -171,7 +171,7 @@ impl Context {
         Ok(self.heard(name)?.map(|heard| &heard.latest))
     }
 
-    /// The matches of that entry that no successful pass of this CR has seen, oldest first. Each comes
+    /// The matches of that entry that no successful reconcile of this CR has seen, oldest first. Each comes
     /// at least once.
     ///
     /// # Errors
@@ -242,7 +242,7 @@ impl Context {
         Self { args: as_json(args), ..self }
     }
 
-    /// Adds an existing child, for a test. Those of an [`Outcome`](super::Outcome) make a second pass.
+    /// Adds an existing child, for a test. Those of an [`Outcome`](super::Outcome) make a second reconcile.
     ///
     /// # Panics
     ///

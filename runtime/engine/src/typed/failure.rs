@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
-/// Why a pass failed. It becomes `status.lastError`, makes `Ready` false, and fires the
+/// Why a reconcile failed. It becomes `status.lastError`, makes `Ready` false, and fires the
 /// `on: [failure]` events. No child is changed.
 ///
 /// Any error converts to one that is retried, with its chain of causes, so `?` works:

@@ -24,7 +24,7 @@ pub(crate) fn read<T: DeserializeOwned>(value: &Value, what: &str) -> Result<T, 
         Ok(read) => return Ok(read),
         Err(misfit) => misfit,
     };
-    // After a first pass that failed, status holds only what the runtime and `emit` have written. To a
+    // After a first reconcile that failed, status holds only what the runtime and `emit` have written. To a
     // type that requires the reconciler's own fields, that is no status yet.
     if misfit.path().to_string() == "status" && misfit.inner().to_string().starts_with("missing field") {
         let mut without_status = value.clone();

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use orkestra_plan::reconciler::{Decision, Wanted};
+use orkestra_core::reconciler::{Decision, Wanted};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -26,12 +26,12 @@ pub struct Outcome {
     status: Value,
     requeue: Option<Duration>,
     waiting_for: Option<String>,
-    /// Reported with the pass, so that building needs no `?`.
+    /// Reported with the reconcile, so that building needs no `?`.
     unserializable: Option<String>,
 }
 
 impl Outcome {
-    /// A success with no children. Children of earlier passes that are not added again are deleted.
+    /// A success with no children. Children of earlier reconciles that are not added again are deleted.
     ///
     /// ```
     /// assert!(orkestra::Outcome::new().children().is_empty());
@@ -41,7 +41,7 @@ impl Outcome {
     }
 
     /// Neither a success nor a failure: `Ready` is false with this message, nothing is deleted, and
-    /// the children that are added are still written. The next pass comes with a change or a requeue.
+    /// the children that are added are still written. The next reconcile comes with a change or a requeue.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -102,7 +102,7 @@ impl Outcome {
         self
     }
 
-    /// Asks for another pass after this long at the latest, for what cannot be watched.
+    /// Asks for another reconcile after this long at the latest, for what cannot be watched.
     ///
     /// ```
     /// let outcome = orkestra::Outcome::new().with_requeue(std::time::Duration::from_secs(60));

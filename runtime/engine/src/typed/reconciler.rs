@@ -10,7 +10,7 @@ use super::{Context, Failure, Outcome};
 /// Decides what should exist for one CR.
 ///
 /// Its methods run on a thread of their own, so they may block. One that panics, or outlasts the
-/// entry's `reconcile.timeout`, fails that CR's pass and no other. One CR never has two calls at once.
+/// entry's `reconcile.timeout`, fails that CR's reconcile and no other. One CR never has two calls at once.
 ///
 /// ```
 /// use orkestra::kube::api::DynamicObject;
@@ -48,7 +48,7 @@ pub trait Reconciler: Send + Sync + 'static {
     /// ```
     type Resource: DeserializeOwned + Send + Sync;
 
-    /// Runs in each pass: when the CR, a child or something observed has changed, after a failure, and
+    /// Runs in each reconcile: when the CR, a child or something observed has changed, after a failure, and
     /// once after each start. It must be safe to repeat.
     ///
     /// ```

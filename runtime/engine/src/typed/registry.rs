@@ -5,8 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use futures::future::LocalBoxFuture;
-use orkestra_plan::reconciler::{Decision, Phase};
-use orkestra_plan::{Program, Uid};
+use orkestra_compiler::Program;
+use orkestra_core::Uid;
+use orkestra_core::reconciler::{Decision, Phase};
 use parking_lot::Mutex;
 use serde_json::Value;
 

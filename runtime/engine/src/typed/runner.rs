@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
-use orkestra_plan::Uid;
-use orkestra_plan::reconciler::{Briefing, Code, Decision, Phase, Setback};
+use orkestra_core::Uid;
+use orkestra_core::reconciler::{Briefing, Code, Decision, Phase, Setback};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::runtime::Handle;

@@ -11,13 +11,13 @@ mod unknown;
 
 use std::sync::LazyLock;
 
+pub(crate) use refused::unsupported;
+use shape::{Block, Shape};
+
 use crate::diagnostic::excerpt;
 use crate::layout::respell;
 use crate::report::Report;
 use crate::{Map, Node, NodeKind, Span, Text, schema};
-use shape::{Block, Shape};
-
-pub(crate) use refused::unsupported;
 
 static KATALOG: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::katalog_schema()));
 static MOTIF: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::motif_schema()));

@@ -12,18 +12,18 @@ mod simulation;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+pub use adapter::{Adapters, load_adapters};
+use header::Kind;
 use indexmap::{IndexMap, IndexSet};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+pub use simulation::{Simulations, load_simulations};
 
 use crate::diagnostic::excerpt;
 use crate::limits::Budget;
 use crate::model::{Entry, Katalog};
 use crate::report::Report;
 use crate::{Diagnostic, Embedded, Node, Sources, Span, Text, check, decode, yaml};
-pub use adapter::{Adapters, load_adapters};
-use header::Kind;
-pub use simulation::{Simulations, load_simulations};
 
 /// What the person who loads a Katalog adds to it.
 #[derive(Clone, Debug, Default)]

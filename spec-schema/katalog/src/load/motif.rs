@@ -6,10 +6,10 @@
 use super::header::{self, Kind};
 use super::komposer::share_profiles;
 use super::{decode_checked, include, inputs};
+use crate::Diagnostic;
 use crate::check::{check_motif, unsupported};
-use crate::model::{Block, Entry, Folded, Import, Katalog, Motif, MotifBlock, Profiles};
+use crate::model::{Block, ChildForm, Entry, Folded, Import, Katalog, Motif, MotifBlock, Profiles};
 use crate::report::Report;
-use crate::{Diagnostic, model::ChildForm};
 
 /// Puts `$added`, marked with the import `$index`, before the items of `$own`.
 macro_rules! prepend {

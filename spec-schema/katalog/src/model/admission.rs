@@ -1,4 +1,4 @@
-//! `admission`: rules that check and change a CR at the start of each pass.
+//! `admission`: rules that check and change a CR at the start of each reconcile.
 
 use super::{Condition, Conditions, ExternalCall, FilePath, Fires, ValueType, blocks, words};
 use crate::{Node, Spanned, Text};
@@ -85,7 +85,7 @@ words! {
     /// What a violated rule does.
     #[derive(Default)]
     pub enum RuleAction {
-        /// Fails the pass before any child is touched.
+        /// Fails the reconcile before any child is touched.
         #[default]
         Deny,
         /// Only sets a condition in the status.

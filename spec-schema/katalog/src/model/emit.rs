@@ -1,10 +1,10 @@
-//! `operatorBox.emit`: the status and Events written after each pass.
+//! `operatorBox.emit`: the status and Events written after each reconcile.
 
 use super::{Conditions, FilePath, ValueType, blocks, words};
 use crate::{Map, Text};
 
 blocks! {
-    /// What an operator reports after each pass.
+    /// What an operator reports after each reconcile.
     pub struct Emit {
         /// The CR's status.
         pub status: Status,
@@ -74,7 +74,7 @@ impl Status {
 }
 
 words! {
-    /// How a pass ended.
+    /// How a reconcile ended.
     pub enum Outcome {
         /// In any way.
         Always,

@@ -138,7 +138,7 @@ words! {
         /// Its workers run.
         #[default]
         Started,
-        /// Its workers run, and its last pass did not fail.
+        /// Its workers run, and its last reconcile did not fail.
         Healthy,
     }
 }

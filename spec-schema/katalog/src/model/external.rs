@@ -27,7 +27,7 @@ blocks! {
         pub expected_status: Vec<Text>,
         /// End the call at the reply's headers, so that a body of any size is no failure.
         pub discard_body: bool,
-        /// Record a failure in the result instead of failing the pass.
+        /// Record a failure in the result instead of failing the reconcile.
         pub continue_on_error: bool,
         /// The call is made only if all of these hold.
         pub when: Conditions,

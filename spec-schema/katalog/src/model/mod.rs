@@ -51,4 +51,5 @@ macro_rules! words {
     )*};
 }
 
-pub(crate) use {blocks, words};
+pub(crate) use blocks;
+pub(crate) use words;

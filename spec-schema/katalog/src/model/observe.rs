@@ -10,7 +10,7 @@ blocks! {
         pub events: Map<EventFilter>,
         /// Objects whose changes wake CRs.
         pub watch: Vec<Watch>,
-        /// Objects that a pass reads, each as `.cross.<as>`.
+        /// Objects that a reconcile reads, each as `.cross.<as>`.
         pub cross: Vec<Spanned<Cross>>,
         /// A file whose `watch` and `events` come before these.
         pub include: Option<FilePath>,

@@ -8,23 +8,23 @@ blocks! {
     pub struct OperatorBox {
         /// Events and other objects that wake a CR, or that it reads.
         pub observe: Observe,
-        /// Gates that decide whether a pass happens.
+        /// Gates that decide whether a reconcile happens.
         pub pre_reconcile: PreReconcile,
         /// Finalizers, namespaces and limits.
         pub runtime: Runtime,
         /// The children of each CR, and how passes are run.
         pub reconcile: Reconcile,
-        /// The status and Events written after each pass.
+        /// The status and Events written after each reconcile.
         pub emit: Emit,
     }
 
-    /// Gates that decide whether a pass happens.
+    /// Gates that decide whether a reconcile happens.
     pub struct PreReconcile {
         /// HTTP calls whose results both gates see.
         pub external: Vec<ExternalCall>,
         /// The change detectors that the gates may use.
         pub sentinels: Vec<Spanned<Sentinel>>,
-        /// Decides whether a change queues a pass.
+        /// Decides whether a change queues a reconcile.
         pub enqueue_gate: Gate,
         /// Decides whether a queued pass runs.
         pub reconcile_gate: Gate,

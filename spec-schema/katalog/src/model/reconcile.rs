@@ -35,7 +35,7 @@ blocks! {
         pub force_conflict: Option<bool>,
         /// Retries and health.
         pub queue: Queue,
-        /// Asks for another pass after a successful one.
+        /// Asks for another reconcile after a successful one.
         pub requeue: Requeue,
         /// Reshapes the CR's `spec`, in memory, before anything reads it.
         pub normalize: Normalize,
@@ -59,7 +59,7 @@ blocks! {
         pub failure_threshold: Option<u32>,
         /// The expected size of the queue. Nothing is dropped beyond it.
         pub max_depth: Option<u32>,
-        /// The wait before a failed pass is retried: a duration, or a block.
+        /// The wait before a failed reconcile is retried: a duration, or a block.
         #[serde(deserialize_with = "backoff")]
         #[schemars(with = "Either<Duration, Backoff>")]
         pub retry_backoff: Option<Backoff>,

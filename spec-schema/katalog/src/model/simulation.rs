@@ -43,7 +43,7 @@ blocks! {
         #[serde(deserialize_with = "one_or_many")]
         #[schemars(with = "OneOrMany<Text>")]
         pub cr: Vec<Node>,
-        /// The most rounds of passes at the start and after each action. The default is 10.
+        /// The most rounds of reconciles at the start and after each action. The default is 10.
         #[schemars(range(min = 1, max = 1000))]
         pub cycles: Option<u32>,
         /// Answer with an empty 200 every call that no step has answered.
@@ -118,7 +118,7 @@ blocks! {
         pub calls: Option<Spanned<Vec<Spanned<ExpectedCall>>>>,
         /// Operations that happened.
         pub ops: Vec<Spanned<Operation>>,
-        /// Whether every pass ended without an error.
+        /// Whether every reconcile ended without an error.
         pub no_errors: Option<Spanned<bool>>,
         /// Whether the operators settled within `cycles`.
         pub steady: Option<Spanned<bool>>,
@@ -139,7 +139,7 @@ blocks! {
         pub calls: Vec<ExpectedCall>,
         /// Operations that happened.
         pub ops: Vec<Operation>,
-        /// Whether every pass ended without an error.
+        /// Whether every reconcile ended without an error.
         pub no_errors: Option<bool>,
         /// Whether it settled within `cycles`.
         pub steady: Option<bool>,

@@ -96,13 +96,13 @@ blocks! {
 
     /// Where a rule or call applies.
     pub struct Fires {
-        /// `false` keeps it out of every pass, leaving it to an admission webhook.
+        /// `false` keeps it out of every reconcile, leaving it to an admission webhook.
         pub reconcile: Option<bool>,
     }
 }
 
 impl Fires {
-    /// Whether it applies during a pass.
+    /// Whether it applies during a reconcile.
     pub fn in_reconcile(&self) -> bool {
         self.reconcile != Some(false)
     }

@@ -21,10 +21,9 @@ pub mod workload;
 pub use config::Copying;
 pub use fields::Fields;
 pub use profiles::ProfileClass;
-pub use text::{Text, TextMap, scalar_text};
-
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
+pub use text::{Text, TextMap, scalar_text};
 
 /// The keys that every shorthand takes.
 #[derive(Debug, Deserialize, JsonSchema)]

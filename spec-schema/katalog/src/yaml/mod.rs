@@ -9,11 +9,11 @@ mod unquoted;
 
 use std::path::Path;
 
-use crate::report::Report;
-use crate::{Diagnostic, Node, Sources, Span};
-
 pub(crate) use scalar::typed;
 pub(crate) use syntax::duplicate_key;
+
+use crate::report::Report;
+use crate::{Diagnostic, Node, Sources, Span};
 
 /// Reads plain manifests or data: YAML or JSON, in any number of documents. Empty documents are left out.
 ///

@@ -1,17 +1,17 @@
 //! Go's built-in functions.
 
-use std::{cmp::Ordering, convert::identity};
+use std::cmp::Ordering;
+use std::convert::identity;
 
 use serde_json::Value;
 
-use super::{compare, held::Held};
-use crate::{
-    ast::Builtin,
-    error::Fault,
-    format::{escape, printf},
-    limits::{Budget, check_size},
-    value::{as_integer, describe, is_truthy, to_text},
-};
+use super::compare;
+use super::held::Held;
+use crate::ast::Builtin;
+use crate::error::Fault;
+use crate::format::{escape, printf};
+use crate::limits::{Budget, check_size};
+use crate::value::{as_integer, describe, is_truthy, to_text};
 
 /// The caller has checked the number of arguments, and has cut `and` and `or` short.
 pub(super) fn call<'a>(builtin: Builtin, args: &[Held<'a>], budget: &mut Budget) -> Result<Held<'a>, Fault> {

@@ -5,10 +5,8 @@ use std::cmp::Ordering;
 use serde_json::Value;
 
 use super::held::Held;
-use crate::{
-    error::Fault,
-    value::{Numeric, describe},
-};
+use crate::error::Fault;
+use crate::value::{Numeric, describe};
 
 /// A missing value equals only another missing value. A boolean equals its text, which is how a label or
 /// a status field holds it.

@@ -4,14 +4,13 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::{Machine, builtins, held::Held};
-use crate::{
-    Error, Signature, Subject,
-    ast::{Builtin, Expr, ExprKind, Field, Function, Pipeline, Span},
-    error::Fault,
-    parse::check_arity,
-    value::{describe, is_truthy},
-};
+use super::held::Held;
+use super::{Machine, builtins};
+use crate::ast::{Builtin, Expr, ExprKind, Field, Function, Pipeline, Span};
+use crate::error::Fault;
+use crate::parse::check_arity;
+use crate::value::{describe, is_truthy};
+use crate::{Error, Signature, Subject};
 
 impl<'a> Machine<'a> {
     pub(super) fn pipeline(&mut self, pipeline: &'a Pipeline, dot: &Held<'a>) -> Result<Held<'a>, Error> {

@@ -1,10 +1,12 @@
 //! A value during a render, cheap to pass around.
 
-use std::{ops::Deref, rc::Rc};
+use std::ops::Deref;
+use std::rc::Rc;
 
 use serde_json::Value;
 
-use crate::{error::Fault, limits::Budget};
+use crate::error::Fault;
+use crate::limits::Budget;
 
 #[derive(Clone)]
 pub(super) enum Held<'a> {

@@ -5,18 +5,17 @@ mod compare;
 mod expression;
 mod held;
 
-use std::{borrow::Cow, mem};
+use std::borrow::Cow;
+use std::mem;
 
 use serde_json::Value;
 
 use self::held::Held;
-use crate::{
-    Error, Functions, Template,
-    ast::{Arm, Choice, Invocation, Loop, Node, Pipeline, Span},
-    error::Fault,
-    limits::{Budget, MAX_NESTING, check_size, too_deep},
-    value::{as_integer, describe, is_truthy, sorted, to_text},
-};
+use crate::ast::{Arm, Choice, Invocation, Loop, Node, Pipeline, Span};
+use crate::error::Fault;
+use crate::limits::{Budget, MAX_NESTING, check_size, too_deep};
+use crate::value::{as_integer, describe, is_truthy, sorted, to_text};
+use crate::{Error, Functions, Template};
 
 /// What a render has printed.
 pub(crate) struct Printed {

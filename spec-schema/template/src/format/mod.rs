@@ -7,11 +7,9 @@ mod verb;
 use serde_json::Value;
 
 use self::verb::{Spec, Writer, type_name};
-use crate::{
-    error::Fault,
-    limits::{Budget, check_size},
-    value::as_integer,
-};
+use crate::error::Fault;
+use crate::limits::{Budget, check_size};
+use crate::value::as_integer;
 
 /// As in Go, a mistake in the format is no error: it shows in the text, as `%!d(string=a)` does.
 pub(crate) fn printf(format: &str, args: &[&Value], budget: &mut Budget) -> Result<String, Fault> {

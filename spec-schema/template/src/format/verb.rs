@@ -3,11 +3,9 @@
 use serde_json::Value;
 
 use super::{escape, float};
-use crate::{
-    error::Fault,
-    limits::{Budget, check_size},
-    value::{Numeric, sorted},
-};
+use crate::error::Fault;
+use crate::limits::{Budget, check_size};
+use crate::value::{Numeric, sorted};
 
 /// The flags, width and precision of a directive.
 #[derive(Clone, Copy, Default)]

@@ -2,12 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Parser, hints, lexer::Kind, literal};
-use crate::{
-    Call, Error,
-    ast::{Builtin, Expr, ExprKind, Field, Function, Pipeline, Span},
-    error::Fault,
-};
+use super::lexer::Kind;
+use super::{Parser, hints, literal};
+use crate::ast::{Builtin, Expr, ExprKind, Field, Function, Pipeline, Span};
+use crate::error::Fault;
+use crate::{Call, Error};
 
 impl Parser<'_> {
     /// Parses up to a `}}` or `)`.

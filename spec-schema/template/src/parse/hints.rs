@@ -1,7 +1,9 @@
 //! Explains the mistakes that people bring from other languages.
 
 use super::lexer::{Kind, Token, is_word};
-use crate::{Error, Library, ast::Builtin, error::Fault};
+use crate::ast::Builtin;
+use crate::error::Fault;
+use crate::{Error, Library};
 
 pub(super) const COMMENT: &str = "write `{{/* text */}}` or `{{- /* text */ -}}`, with no other spaces";
 pub(super) const ELEMENT: &str = "take an element with `index`, as in `index .items 0`";

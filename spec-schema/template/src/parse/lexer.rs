@@ -1,7 +1,9 @@
 //! Splits a source into tokens, applying trim markers and dropping comments.
 
 use super::hints;
-use crate::{Error, ast::Span, error::Fault};
+use crate::Error;
+use crate::ast::Span;
+use crate::error::Fault;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {

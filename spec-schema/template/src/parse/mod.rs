@@ -5,18 +5,17 @@ mod hints;
 mod lexer;
 mod literal;
 
-use std::{collections::BTreeMap, mem};
+use std::collections::BTreeMap;
+use std::mem;
 
 use serde_json::Value;
 
 pub(crate) use self::expression::check_arity;
 use self::lexer::{Kind, Token};
-use crate::{
-    Call, Error, Library,
-    ast::{Arm, Choice, Document, Invocation, Loop, Node, Span, Tree},
-    error::Fault,
-    limits::{MAX_NESTING, too_deep},
-};
+use crate::ast::{Arm, Choice, Document, Invocation, Loop, Node, Span, Tree};
+use crate::error::Fault;
+use crate::limits::{MAX_NESTING, too_deep};
+use crate::{Call, Error, Library};
 
 /// `variables` are declared from the start, in the slots that follow that of `$`.
 pub(crate) fn parse(

@@ -1,6 +1,7 @@
 //! Compares our answers with those that Go gave.
 
-use std::{collections::BTreeMap, fs};
+use std::collections::BTreeMap;
+use std::fs;
 
 use orkestra_template::Template;
 use serde_json::Value;

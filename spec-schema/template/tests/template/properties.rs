@@ -4,7 +4,8 @@ use fastrand::Rng;
 use orkestra_template::{Error, Step, Template};
 use serde_json::{Value, json};
 
-use crate::{Notes, data, generate, generate::pick, parse};
+use crate::generate::pick;
+use crate::{Notes, data, generate, parse};
 
 /// Keeps what lies under one of `paths`, and what is on the way to one.
 fn prune(value: &Value, paths: &[&[Step]]) -> Value {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use cronjob_guardian::settings::Settings;
-use orkestra_plan::access::{self, Grants};
+use orkestra_compiler::rbac;
+use orkestra_compiler::rbac::Grants;
 use orkestra_tests::*;
 
 use super::own;

@@ -1,0 +1,108 @@
+//! Compiles an adapter of `orkestra scan`.
+
+use std::sync::Arc;
+
+use orkestra_core::KindName;
+use orkestra_katalog::model::adapter::{self as model, Health, HealthRule};
+use orkestra_katalog::model::{Operator, OperatorBox};
+use orkestra_katalog::{Diagnostic, Sources, Spanned, Text, did_you_mean};
+use orkestra_template::Step;
+
+use super::expressions::{CONTEXT_KEYS, Compiler};
+use super::library::Notes;
+use crate::health::{AdaptedKind, Adapter, Judge, Origin, Reason, Rule};
+
+const OBJECT_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+
+pub(crate) fn adapter(
+    written: &model::Adapter,
+    origin: Origin,
+    sources: &Arc<Sources>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Adapter {
+    let (no_entry, incomplete) = (OperatorBox::default(), diagnostics.iter().any(Diagnostic::is_error));
+    let mut compiler = Compiler::new(sources, diagnostics, Notes::new(&[], &no_entry), incomplete);
+    let mut kinds = Vec::new();
+    for kind in &written.spec.kinds {
+        let rules: Vec<_> = kind.rules.iter().map(|rule| compiler.health_rule(rule)).collect();
+        let condition = kind.condition.as_ref().map(|name| compiler.condition_type(name));
+        let is_judged = !rules.is_empty() || condition.is_some();
+        let version = kind.version.as_ref().map(|version| version.value.clone());
+        kinds.push(AdaptedKind {
+            name: KindName { group: Some(kind.group.value.clone()), version, name: kind.kind.value.clone() },
+            plural: Some(kind.plural.value.clone()),
+            judge: is_judged.then(|| Judge::new(rules, condition, sources.clone())),
+        });
+    }
+    compiler.check_object_reads();
+    let name = written.metadata.name.as_ref().map(|name| compiler.fixed(name)).unwrap_or_default();
+    Adapter { name, origin, kinds }
+}
+
+impl Compiler<'_> {
+    fn health_rule(&mut self, rule: &Spanned<HealthRule>) -> Rule {
+        if rule.when.is_empty() && rule.or.is_empty() {
+            let error = Diagnostic::error("missing-key", rule.span, "this rule has no `when` and no `or`");
+            self.report_dangling(error.with_help("say when it holds; what no rule covers is `unknown`"));
+        }
+        let operators = rule.when.iter().chain(&rule.or).filter_map(|one| one.operator.as_ref());
+        for unique in operators.filter(|operator| operator.value == Operator::Unique) {
+            let message = "`unique` compares objects, and a rule sees only one";
+            self.report(Diagnostic::error("condition", unique.span, message));
+        }
+        if let Some(reason) = rule.reason.as_ref().or(rule.reason_field.as_ref()) {
+            let mut refuse = |message| self.report(Diagnostic::error("bad-value", reason.span, message));
+            if rule.state != Health::Unhealthy {
+                refuse("only unhealthy objects are listed, so this reason would never be shown");
+            } else if rule.reason.is_some() && rule.reason_field.is_some() {
+                refuse("a rule takes `reason` or `reasonField`, not both");
+            }
+        }
+        let fixed = rule.reason.as_ref().map(|text| Reason::Fixed(self.fixed(text)));
+        let field = rule.reason_field.as_ref().and_then(|path| self.reason_field(path));
+        let when = self.conditions(&rule.when, &rule.or);
+        Rule { state: rule.state, when, reason: fixed.or(field), span: rule.span }
+    }
+
+    /// A report holds no spec and no free text, whoever wrote the adapter.
+    fn reason_field(&mut self, path: &Text) -> Option<Reason> {
+        let is_free_text =
+            |key: &String| ["message", "error"].iter().any(|it| key.to_lowercase().ends_with(it));
+        let keys = orkestra_core::json::dotted(path).unwrap_or_default();
+        let message = match &keys[..] {
+            [.., last] if is_free_text(last) => "a report shows no message, since one may quote a credential",
+            [root, below @ ..] if root == "status" && !below.is_empty() => {
+                return Some(Reason::Field(below.to_vec()));
+            }
+            _ => "`reasonField` takes a dotted path under `status`",
+        };
+        let help = "name a field that holds one word, such as `status.phase`, or write a fixed `reason`";
+        self.report(Diagnostic::error("bad-value", path.span, message).with_help(help));
+        None
+    }
+
+    fn condition_type(&mut self, name: &Text) -> String {
+        if name.is_empty() || name.contains([' ', '=', '{', '$']) || name.starts_with("status.") {
+            let error = Diagnostic::error("bad-value", name.span, "this is not the type of a condition");
+            self.report(
+                error.with_help("write only the type, as in `condition: Ready`; tests go under `rules`"),
+            );
+        }
+        name.value.clone()
+    }
+
+    fn check_object_reads(&mut self) {
+        for read in std::mem::take(&mut self.uses) {
+            let Some(Step::Key(root)) = read.path.first() else { continue };
+            if CONTEXT_KEYS.iter().any(|(key, _)| key == root) {
+                let message = format!("an adapter sees only the object, which has no `{root}`");
+                self.report(Diagnostic::error("path", read.span, message));
+            } else if !OBJECT_KEYS.contains(&root.as_str()) {
+                let meant = did_you_mean(root, OBJECT_KEYS).map_or(format!("status.{root}"), str::to_owned);
+                let message = format!("few objects have `{root}` at the top");
+                let warning = Diagnostic::warning("path", read.span, message);
+                self.report(warning.with_help(format!("did you mean `{meant}`?")));
+            }
+        }
+    }
+}

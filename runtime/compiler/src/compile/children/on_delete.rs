@@ -1,0 +1,77 @@
+//! Compiles `onDelete`, in both of its modes.
+
+use std::time::Duration;
+
+use orkestra_core::steps::{Entry, OnDelete};
+use orkestra_katalog::Diagnostic;
+use orkestra_katalog::model::{self, Child, Timeout};
+
+use super::{Nursery, labelled};
+
+const DELETE_TIMEOUT: Duration = Duration::from_mins(5);
+
+impl Nursery<'_, '_> {
+    pub fn on_delete(&mut self) -> OnDelete {
+        let model::OnDelete { ordered, groups, timeout, block } = &self.reconcile.on_delete;
+        let mut compiled = OnDelete {
+            when: self.compiler.conditions(&block.when, &block.or),
+            calls: self.compiler.calls(&block.external),
+            jobs: Vec::new(),
+            groups: Vec::new(),
+            has_default_timeout: timeout.is_none(),
+            timeout: match timeout {
+                None => Some(DELETE_TIMEOUT),
+                Some(Timeout::After(timeout)) => Some(timeout.0),
+                Some(Timeout::Never) => None,
+            },
+        };
+        let mut unused: Vec<(&Child, &str)> = Vec::new();
+        if !ordered {
+            for (child, label) in labelled("onDelete", &block.children) {
+                if child.form.key() == "jobs" {
+                    self.rehearse(child);
+                    compiled.jobs.push(Entry { outlives_cr: true, ..self.entry(child, label, 0) });
+                } else {
+                    unused.push((child, "without `ordered: true`, onDelete only runs `jobs`; children go with their CR anyway"));
+                }
+            }
+            unused.extend(
+                groups
+                    .iter()
+                    .flat_map(|group| &group.block.children)
+                    .map(|child| (child, "`groups` needs `ordered: true`")),
+            );
+        } else {
+            if !groups.is_empty() {
+                unused.extend(
+                    block
+                        .children
+                        .iter()
+                        .map(|child| (child, "beside `groups`, only the groups are deleted in order")),
+                );
+            }
+            let unconditional = model::Block { children: block.children.clone(), ..model::Block::default() };
+            for group in
+                groups.iter().map(|group| &group.block).chain(groups.is_empty().then_some(&unconditional))
+            {
+                let entries = labelled("onDelete", &group.children)
+                    .map(|(child, label)| self.entry(child, label, 0))
+                    .collect();
+                compiled.groups.push((self.compiler.conditions(&group.when, &group.or), entries));
+            }
+        }
+        for (child, why) in unused {
+            self.compiler.report(
+                Diagnostic::warning("no-effect", child.span, "this entry has no effect").with_help(why),
+            );
+        }
+        for call in groups.iter().flat_map(|group| &group.block.external) {
+            self.compiler.report(Diagnostic::error(
+                "unsupported",
+                call.name.span,
+                "a group cannot make calls: move this to `onDelete.external`",
+            ));
+        }
+        compiled
+    }
+}

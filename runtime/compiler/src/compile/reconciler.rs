@@ -1,0 +1,110 @@
+//! Compiles who decides: the Katalog's templates, a typed reconciler, or a remote one.
+
+use std::time::Duration;
+
+use orkestra_core::Reads;
+use orkestra_core::steps::{Reconciler, Remote};
+use orkestra_katalog::model::{self, ExternalCall, Reconcile};
+use orkestra_katalog::{Diagnostic, Map, Node, Span};
+
+use super::expressions::Compiler;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+impl Compiler<'_> {
+    /// The user's reconciler, if the entry has one. `entry` is the place of its name.
+    pub fn reconciler(&mut self, reconcile: &Reconcile, entry: Span) -> Option<Reconciler> {
+        if let (Some(remote), Some(true)) = (&reconcile.remote, reconcile.default) {
+            self.report(Diagnostic::error("reconciler", remote.span, "`remote` needs `default: false`"));
+        }
+        if !reconcile.is_delegated() {
+            if let Some(reads) = &reconcile.reads {
+                let message = "`reconcile.reads` is for a reconciler of your own";
+                let help = "set `default: false` beside it, or remove it: what templates read is known";
+                self.report_dangling(Diagnostic::error("reconciler", reads.span, message).with_help(help));
+            }
+            if let Some(span) =
+                reconcile.args.keys().map(|key| key.span).chain(reconcile.timeout.map(|_| entry)).next()
+            {
+                let error = Diagnostic::error(
+                    "reconciler",
+                    span,
+                    "`reconcile.args` and `reconcile.timeout` are for a reconciler of your own",
+                );
+                self.report_dangling(error.with_help("set `default: false` beside them, or remove them"));
+            }
+            return None;
+        }
+        for block in [&reconcile.on_create, &reconcile.on_reconcile] {
+            let first = block
+                .children
+                .iter()
+                .map(|child| child.span)
+                .chain(block.external.iter().map(|call| call.name.span))
+                .next();
+            if let Some(span) = first {
+                let warning = Diagnostic::warning(
+                    "no-effect",
+                    span,
+                    "this block has no effect, because the entry's own reconciler decides",
+                );
+                self.report(warning.with_help("return these children from the reconciler"));
+            }
+        }
+        let remote = reconcile.remote.as_ref();
+        let args: Map<Node> = reconcile
+            .args
+            .iter()
+            .chain(remote.iter().flat_map(|remote| &remote.args))
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
+        let timeout = remote
+            .and_then(|remote| remote.timeout)
+            .or(reconcile.timeout)
+            .map_or(TIMEOUT, |timeout| timeout.0);
+        Some(Reconciler {
+            args: self.tree(&Node::map(args, entry), false),
+            timeout,
+            remote: remote.and_then(|remote| self.remote(remote, timeout)),
+            span: remote.map_or(entry, |remote| remote.span),
+        })
+    }
+
+    /// What the user's reconciler says that it reads of its CR.
+    pub fn reconciler_reads(&mut self, reconcile: &Reconcile) -> Reads {
+        let Some(paths) = &reconcile.reads else { return Reads::whole() };
+        let mut reads = Reads::identity();
+        reads.merge(&Reads::of(&[&["metadata", "resourceVersion"], &["metadata", "deletionTimestamp"]]));
+        for path in &paths.value {
+            match Reads::dotted(path) {
+                Some(more) => reads.merge(&more),
+                None => {
+                    let message = format!("`{}` is not a path of keys with dots between them", path.value);
+                    let help = "write it as in `spec.ports.*.name`, where `*` stands for each element";
+                    self.report(Diagnostic::error("path", path.span, message).with_help(help));
+                }
+            }
+        }
+        reads
+    }
+
+    fn remote(&mut self, remote: &model::Remote, timeout: Duration) -> Option<Box<Remote>> {
+        let text = |text: &str| orkestra_katalog::Text::new(text, remote.endpoint.span);
+        let call = ExternalCall {
+            name: text("to the remote reconciler"),
+            url: remote.endpoint.clone(),
+            method: Some(text("POST")),
+            auth: remote.auth.clone(),
+            timeout: Some(model::Duration(timeout)),
+            ..ExternalCall::default()
+        };
+        let model::Payload { object, children } = &remote.payload;
+        Some(Box::new(Remote {
+            call: self.calls(&[call]).pop()?,
+            hidden_of_cr: object.exclude.iter().filter_map(|path| self.dotted(path)).collect(),
+            hidden_of_children: children.exclude.iter().filter_map(|path| self.dotted(path)).collect(),
+            sends_children: children.enabled != Some(false),
+            sent_kinds: children.resources.iter().map(|kind| self.fixed(kind)).collect(),
+        }))
+    }
+}

@@ -1,0 +1,230 @@
+//! Checks the order and the types of a call's arguments, and infers its result.
+
+use std::ops::Range;
+
+use orkestra_core::expr::first_user_note;
+use orkestra_core::schema::Shape;
+use orkestra_functions::notes;
+use orkestra_functions::notes::{Gives, Note};
+use orkestra_katalog::Diagnostic;
+use orkestra_template::ast::{Builtin, Function};
+use orkestra_template::{Subject, is_truthy};
+use serde_json::{Value, json};
+
+use super::comparisons::compare;
+use super::templates::Walk;
+use super::ty::{Known, Ty, is_collection, object, plain};
+use super::{finding, printf};
+
+/// The notes whose namesakes in Sprig take their subject last.
+const UNLIKE_SPRIG: [&str; 12] = [
+    "contains",
+    "hasPrefix",
+    "hasSuffix",
+    "trimPrefix",
+    "trimSuffix",
+    "replace",
+    "repeat",
+    "split",
+    "join",
+    "ternary",
+    "regexMatch",
+    "regexFind",
+];
+/// The names of a first parameter that is what a note works on.
+const SUBJECTS: [&str; 7] = ["s", "v", "t", "list", "map", "obj", "cond"];
+/// A note is not tried with a greater count, which could take long.
+const GREATEST_TRIED: f64 = 100.0;
+
+pub(super) struct Argument {
+    pub ty: Ty,
+    pub span: Range<usize>,
+    pub is_literal: bool,
+}
+
+impl Argument {
+    fn value(&self) -> Option<&Value> {
+        self.ty.known()?.literal.as_ref()
+    }
+
+    fn text(&self) -> Option<&str> {
+        self.value()?.as_str()
+    }
+}
+
+impl Walk<'_> {
+    pub fn call(
+        &mut self,
+        function: &Function,
+        arguments: &[Argument],
+        is_piped: bool,
+        span: &Range<usize>,
+    ) -> Ty {
+        let id = match function {
+            Function::Builtin(builtin) => return self.builtin(*builtin, arguments, span),
+            Function::Library(_, signature) => signature.id,
+        };
+        self.called.extend(id.checked_sub(first_user_note()));
+        let Some(note) = notes::all().get(id) else { return Ty::Unknown };
+        if let Some(warning) = self.order(note, arguments, is_piped) {
+            self.report(span, warning);
+            return Ty::Unknown;
+        }
+        if let Some((at, warning)) = wrong_argument(id, note, arguments) {
+            self.report(&arguments[at].span, warning);
+            return Ty::Unknown;
+        }
+        let start = arguments.last().filter(|_| is_piped).map_or(span.start, |piped| piped.span.start);
+        let written = self.written(&(start..span.end));
+        let shape = match (note.name, arguments, note.gives()) {
+            _ if matches!(note.subject, Subject::Indexed) => return self.index(arguments, span),
+            ("required", [_, value], _) => return value.ty.clone(),
+            ("default" | "getOr", [a, b], _) | ("ternary" | "boolTernary", [_, a, b], _) => {
+                return a.ty.either(&b.ty, written);
+            }
+            (_, _, None) => Shape::Any,
+            (_, _, Some(Gives::Text)) => Shape::String,
+            (_, _, Some(Gives::Integer)) => Shape::Integer,
+            (_, _, Some(Gives::Number)) => Shape::Number,
+            (_, _, Some(Gives::Boolean)) => Shape::Boolean,
+            (_, _, Some(Gives::List)) => Shape::List(plain(Shape::Any)),
+            (_, _, Some(Gives::Map)) => object([], true),
+        };
+        Ty::of(shape, written)
+    }
+
+    fn builtin(&mut self, builtin: Builtin, arguments: &[Argument], span: &Range<usize>) -> Ty {
+        use Builtin::{And, Eq, Ge, Gt, Html, Index, Js, Le, Len, Lt, Ne, Not, Or, Slice, UrlQuery};
+        let written = self.written(span);
+        let shape = match (builtin, arguments) {
+            (Index, _) => return self.index(arguments, span),
+            (And | Or, [first, rest @ ..]) => {
+                return rest.iter().fold(first.ty.clone(), |ty, next| ty.either(&next.ty, written));
+            }
+            (Eq | Ne | Lt | Le | Gt | Ge, [first, rest @ ..]) => {
+                for other in rest {
+                    if let Some(warning) = compare(builtin, &first.ty, &other.ty) {
+                        self.report(if first.is_literal { &first.span } else { &other.span }, warning);
+                    }
+                }
+                Shape::Boolean
+            }
+            (Slice, [list, ..]) if matches!(list.ty.shape(), Shape::List(_)) => return list.ty.clone(),
+            (Builtin::Printf, [format, rest @ ..]) => {
+                if let Some(warning) = format.text().and_then(|format| printf::check(format, rest)) {
+                    self.report(&format.span, warning);
+                }
+                Shape::String
+            }
+            (Not, _) => Shape::Boolean,
+            (Len, _) => Shape::Integer,
+            (Builtin::Print | Builtin::Println | Html | Js | UrlQuery, _) => Shape::String,
+            _ => Shape::Any,
+        };
+        Ty::of(shape, written)
+    }
+
+    fn index(&mut self, arguments: &[Argument], span: &Range<usize>) -> Ty {
+        let Some((first, keys)) = arguments.split_first() else { return Ty::Unknown };
+        keys.iter().fold(first.ty.clone(), |ty, key| match key.text() {
+            Some(key) if !matches!(ty.shape(), Shape::List(_)) => self.key(&ty, key, span),
+            _ => ty.element(),
+        })
+    }
+
+    fn order(&self, note: &Note, arguments: &[Argument], is_piped: bool) -> Option<Diagnostic> {
+        let [first, .., last] = arguments else { return None };
+        let message = if note.name == "default" {
+            let is_backwards = !first.is_literal && last.is_literal && last.value().is_some_and(is_truthy);
+            if !is_backwards {
+                return None;
+            }
+            "this always gives its second argument: `default` takes the fallback first".to_owned()
+        } else if !is_subject_last(note, arguments, is_piped) {
+            return None;
+        } else if is_piped {
+            format!("a pipe gives the last argument, but the subject comes first in `{}`", note.usage())
+        } else {
+            format!("the arguments are in Sprig's order, but the subject comes first in `{}`", note.usage())
+        };
+        let shown = |argument: &Argument| {
+            let written = self.written(&argument.span);
+            let is_bare = argument.is_literal || !written.contains(' ') || is_group(written);
+            if is_bare { written.to_owned() } else { format!("({written})") }
+        };
+        let turned = [last].into_iter().chain(&arguments[..arguments.len() - 1]).map(shown);
+        let fixed =
+            orkestra_core::json::shorten(&turned.collect::<Vec<_>>().join(" "), 200).replace('\n', " ");
+        Some(finding("argument-order", message).with_help(format!("write `{} {fixed}`", note.name)))
+    }
+}
+
+fn is_group(written: &str) -> bool {
+    written.starts_with('(') && written.ends_with(')')
+}
+
+/// Whether what the note is to work on was evidently given last.
+fn is_subject_last(note: &Note, arguments: &[Argument], is_piped: bool) -> bool {
+    let [first, .., last] = arguments else { return false };
+    let has_subject = note.parameters.first().is_some_and(|name| SUBJECTS.contains(name));
+    if last.is_literal || !(UNLIKE_SPRIG.contains(&note.name) || (is_piped && has_subject)) {
+        return false;
+    }
+    let text = first.text().unwrap_or_default();
+    match note.name {
+        "ternary" => {
+            let is_text = |argument: &Argument| *argument.ty.shape() == Shape::String;
+            first.is_literal || (arguments[..2].iter().all(is_text) && *last.ty.shape() == Shape::Boolean)
+        }
+        _ if !first.is_literal => false,
+        "repeat" => first.value().is_some_and(Value::is_number),
+        // These fixed subjects make sense: a list of words to look in, and a text with a gap to fill.
+        "contains" if is_piped => !text.contains(','),
+        "contains" => text.split([',', ' ', '|']).filter(|word| !word.is_empty()).count() < 2,
+        "replace" => !arguments[1].text().is_some_and(|old| !old.is_empty() && text.contains(old)),
+        "regexReplace" => text.len() < 2 || text.contains(['[', '\\', '^', '$', '+', '*']),
+        _ => true,
+    }
+}
+
+/// Tries the note with a stand-in for each argument, and keeps a refusal that any value would meet.
+fn wrong_argument(id: usize, note: &Note, arguments: &[Argument]) -> Option<(usize, Diagnostic)> {
+    arguments.iter().find(|argument| argument.ty.known().is_some())?;
+    let refusal = |unknown: Value| {
+        let stand_ins = arguments.iter().map(|one| one.ty.known().map_or_else(|| unknown.clone(), stand_in));
+        notes::refused_argument(id, stand_ins.collect())
+    };
+    let (at, wanted) = refusal(Value::Null)?;
+    let known = arguments.get(at)?.ty.known()?;
+    let shape = &known.schema.shape;
+    let is_certain = match shape {
+        _ if exact(known).is_some() => true,
+        _ if is_collection(shape) => !wanted.contains(shape.described()),
+        Shape::Boolean => true,
+        _ => matches!(&*wanted, "a list" | "a map"),
+    };
+    if !is_certain || refusal(json!(1)).is_none_or(|(again, _)| again != at) {
+        return None;
+    }
+    let found = if exact(known).is_some() { format!("it is `{}`", known.shown) } else { known.described() };
+    let message = format!("argument {} of `{}` must be {wanted}, but {found}", at + 1, note.name);
+    let help = match (note.name, shape) {
+        ("contains", Shape::List(_)) if at == 0 => "to look in a list, use `listHas list v`".to_owned(),
+        _ => format!("write `{}`, as in `{}`", note.usage(), note.example),
+    };
+    Some((at, finding("argument-type", message).with_help(help)))
+}
+
+fn exact(known: &Known) -> Option<&Value> {
+    known.literal.as_ref().filter(|value| value.as_f64().is_none_or(|number| number <= GREATEST_TRIED))
+}
+
+fn stand_in(known: &Known) -> Value {
+    exact(known).cloned().unwrap_or_else(|| match known.schema.shape {
+        Shape::List(_) => json!([]),
+        Shape::Object { .. } => json!({}),
+        Shape::Boolean => json!(true),
+        Shape::String => json!("1"),
+        _ => json!(1),
+    })
+}

@@ -1,0 +1,133 @@
+//! Values that are new on every reconcile, in places where that makes every reconcile write.
+
+use orkestra_core::condition::Conditions;
+use orkestra_core::expr::{Needs, Text, first_user_note};
+use orkestra_core::read_paths::{Trace, leaves};
+use orkestra_core::steps::{Entry, EntryKind};
+use orkestra_core::{Operator, json};
+use orkestra_functions::notes;
+use orkestra_functions::notes::Source;
+use orkestra_katalog::{Diagnostic, Span};
+
+use super::probe;
+
+const ANYWHERE: &[&str] = &[];
+
+struct Churn<'a> {
+    operator: &'a Operator,
+    warnings: Vec<Diagnostic>,
+}
+
+pub(super) fn check(operator: &Operator) -> Vec<Diagnostic> {
+    let mut churn = Churn { operator, warnings: Vec::new() };
+    let steps = &operator.steps;
+    steps.family.entries.iter().for_each(|entry| churn.child(entry));
+    let is_staged =
+        |when: &Conditions, import| Trace::new(operator).conditions(when, import).touches("status", ANYWHERE);
+    for field in steps.emit.fields.iter().filter(|_| steps.emit.status) {
+        let is_kept =
+            |value: &Trace<'_>| value.touches("status", &field.path) || is_staged(&field.when, field.import);
+        let help =
+            format!("set it once, with `when: [{{field: status.{}, exists: false}}]`", field.path.join("."));
+        churn.text(&field.value, field.import, is_kept, "writes the status", &help);
+    }
+    for event in &steps.emit.events {
+        if let Some(time) = &event.occurred_at {
+            let help = "keep the time in a status field, and read that";
+            churn.text(time, None, |_| is_staged(&event.when, None), "emits a new Event", help);
+            continue;
+        }
+        for text in [&event.reason, &event.message] {
+            let help = "leave it out: an Event has a time and a uid of its own";
+            churn.text(text, None, |_| is_staged(&event.when, None), "emits a new Event", help);
+        }
+    }
+    for (key, text) in &steps.upkeep.labels {
+        let is_kept = |value: &Trace<'_>| value.touches("metadata", &["labels", key]);
+        let help = "use what stays the same, such as `.metadata.uid`";
+        churn.text(text, None, is_kept, "changes the CR's label", help);
+    }
+    for mutation in steps.admission.mutations.iter().filter(|mutation| mutation.overrides) {
+        let path = mutation.path.literal().and_then(json::dotted).unwrap_or_default();
+        let reads_it =
+            |trace: &Trace<'_>| path.split_first().is_some_and(|(root, rest)| trace.touches(root, rest));
+        let is_kept = |value: &Trace<'_>| {
+            let gate = Trace::new(operator).conditions(&mutation.when, mutation.import);
+            reads_it(value) || reads_it(&gate) || gate.touches("status", ANYWHERE)
+        };
+        for text in leaves(&mutation.value) {
+            let help = "write `default` for `override`, which sets it once";
+            churn.text(text, mutation.import, is_kept, "changes the CR", help);
+        }
+    }
+    churn.warnings
+}
+
+impl<'a> Churn<'a> {
+    fn child(&mut self, entry: &'a Entry) {
+        // A value that is taken from the child, once that exists, stays.
+        let is_kept = |value: &Trace<'_>| value.touches("children", ANYWHERE);
+        for text in entry.name.iter().chain(&entry.namespace) {
+            let help = "build the name from what stays the same, such as `.metadata.uid`";
+            self.text(text, entry.import, is_kept, "makes another child", help);
+        }
+        let kind = match entry.kind {
+            EntryKind::Fixed(at) => Some(&self.operator.child_kinds[at].name),
+            EntryKind::Templated { .. } => None,
+        };
+        let is = |group: &str, name: &str| {
+            kind.is_some_and(|kind| kind.group.as_deref() == Some(group) && kind.name == name)
+        };
+        if !entry.managed || is("batch", "Job") {
+            return;
+        }
+        let help = match is("", "Secret") && entry.shorthand.is_some() {
+            true => "add `once: true` to keep the first value, or `rotateAfter` to renew it",
+            false => {
+                "create this child once, in `onCreate`; or keep the value in the status, or a Secret with `once: true`"
+            }
+        };
+        for text in leaves(&entry.body) {
+            self.text(text, entry.import, is_kept, "rewrites this child", help);
+        }
+    }
+
+    fn text(
+        &mut self,
+        text: &'a Text,
+        import: Option<usize>,
+        is_kept: impl Fn(&Trace<'_>) -> bool,
+        effect: &str,
+        help: &str,
+    ) {
+        let operator = self.operator;
+        if !text.needs().any_of(Needs::RANDOM | Needs::CLOCK)
+            || is_kept(&Trace::new(operator).text(text, import))
+        {
+            return;
+        }
+        let at = |seconds| probe::render(operator, text, import, seconds);
+        let warning = if text.needs().any_of(Needs::RANDOM) {
+            let message = format!("this random value is drawn anew each time, so every pass {effect}");
+            Diagnostic::warning("random-value", self.place(text, Source::Random), message)
+        } else if at(0) != at(1) {
+            let message = format!("this value changes every second, so every pass {effect}");
+            Diagnostic::warning("clock-value", self.place(text, Source::Clock), message)
+        } else {
+            return;
+        };
+        self.warnings.push(warning.with_help(help));
+    }
+
+    /// The call of a note that draws on this source, or else the whole text.
+    fn place(&self, text: &Text, source: Source) -> Option<Span> {
+        let Text::Template { template, span, .. } = text else { return None };
+        let definitions = &self.operator.definitions;
+        let draws = |id: usize| match id.checked_sub(first_user_note()) {
+            Some(own) => source == Source::Random && definitions.notes[own].is_random,
+            None => notes::all().get(id).is_some_and(|note| note.source == source),
+        };
+        let call = template.calls().into_iter().find(|call| draws(call.id));
+        Some(call.map_or(*span, |call| definitions.sources.narrow(*span, template.source(), call.span)))
+    }
+}

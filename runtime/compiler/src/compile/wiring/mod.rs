@@ -1,0 +1,112 @@
+//! What can be told only of compiled operators: how they are wired to each other, and to their CRs.
+
+pub(super) mod allow;
+mod churn;
+mod events;
+mod probe;
+mod reach;
+
+use std::collections::HashMap;
+
+use orkestra_core::{Operator, Reads};
+use orkestra_katalog::Diagnostic;
+use orkestra_katalog::model::Katalog;
+
+use super::{Declared, suggest};
+use crate::graph::{circle, cycles};
+
+pub(super) fn check(
+    katalogs: &[Katalog],
+    declared: &[Declared<'_>],
+    operators: &[Operator],
+    diagnostics: &mut Vec<Diagnostic>,
+) {
+    if declared.is_empty() && !diagnostics.iter().any(Diagnostic::is_error) {
+        let span = katalogs.first().map(|katalog| katalog.span);
+        let error = Diagnostic::error("no-operators", span, "no entry of `spec.crds` is enabled");
+        diagnostics.push(error.with_help("remove `enabled: false` from one"));
+    }
+    if katalogs.iter().all(|katalog| !katalog.incomplete) {
+        check_dependencies(declared, diagnostics);
+    }
+    check_kinds(declared, operators, diagnostics);
+    for (_, operator) in declared.iter().zip(operators).filter(|(one, _)| !one.katalog.incomplete) {
+        diagnostics.extend(events::as_state(operator));
+    }
+    // These take the operators at their word, and evaluate some of their templates.
+    if !diagnostics.iter().any(Diagnostic::is_error) {
+        diagnostics.extend(events::check(declared, operators));
+        for (one, operator) in declared.iter().zip(operators) {
+            diagnostics.extend(churn::check(operator).into_iter().chain(reach::check(one, operator)));
+        }
+    }
+}
+
+fn check_kinds(declared: &[Declared<'_>], operators: &[Operator], diagnostics: &mut Vec<Diagnostic>) {
+    let mut by_kind = HashMap::<_, Vec<&Operator>>::new();
+    for (later, operator) in declared.iter().zip(operators) {
+        let peers = by_kind.entry((&operator.primary.kind.group, &operator.primary.kind.name)).or_default();
+        let has_status = later.subject.kind.as_ref().is_none_or(|kind| kind.has_status && !kind.built_in);
+        if let Some(earlier) = peers.iter().find(|earlier| has_status && share_status(earlier, operator)) {
+            let message = format!(
+                "`{}` and `{}` would both write the status of each {}",
+                earlier.name, operator.name, operator.primary.kind.name
+            );
+            let help = "merge them, keep them apart with `namespace` or `labelSelector`, or set `runtime.ignoreStatusPatch` on one";
+            diagnostics.push(Diagnostic::error("same-kind", later.name.span, message).with_help(help));
+        }
+        peers.push(operator);
+    }
+}
+
+fn share_status(a: &Operator, b: &Operator) -> bool {
+    let conflict = |a: &[(String, String)], b: &[(String, String)]| {
+        a.iter().any(|a| b.iter().any(|b| a.0 == b.0 && a.1 != b.1))
+    };
+    let (one, other) = (&a.primary, &b.primary);
+    let apart = one.namespace.as_ref().zip(other.namespace.as_ref()).is_some_and(|(a, b)| a != b)
+        || conflict(&one.labels, &other.labels)
+        || conflict(&one.fields, &other.fields)
+        || [a, b].iter().all(|operator| !operator.steps.guard.allowed_namespaces.is_empty());
+    a.steps.emit.status && b.steps.emit.status && !apart
+}
+
+fn check_dependencies(declared: &[Declared<'_>], diagnostics: &mut Vec<Diagnostic>) {
+    let by_name: HashMap<_, _> = declared.iter().enumerate().map(|(at, one)| (one.name, at)).collect();
+    let mut find = |name: &orkestra_katalog::Text| {
+        let found = by_name.get(name).copied();
+        if found.is_none() {
+            let error = Diagnostic::error(
+                "undeclared",
+                name.span,
+                format!("no enabled entry is named `{}`", name.value),
+            );
+            diagnostics.push(suggest(error, name, declared.iter().map(|other| other.name.as_str())));
+        }
+        found
+    };
+    let dependencies: Vec<_> =
+        declared.iter().map(|one| one.entry.depends_on.keys().filter_map(&mut find).collect()).collect();
+    for cycle in cycles(&dependencies) {
+        let names: Vec<_> = cycle.iter().map(|at| declared[*at].name.as_str()).collect();
+        let message = format!("`{}` depends on itself: {}", names[0], circle(&names));
+        let error = Diagnostic::error("cycle", declared[cycle[0]].name.span, message);
+        diagnostics.push(error.with_help("remove one of these from a `dependsOn`"));
+    }
+}
+
+/// Lets the cache of an operator's CRs also serve the `cross` reads of others.
+pub(super) fn share_reads(operators: &mut [Operator]) {
+    let mut by_kind = HashMap::<_, Reads>::new();
+    for cross in operators.iter().flat_map(|operator| &operator.steps.cross) {
+        let Some(kind) = &cross.kind else { continue };
+        let reads = by_kind.entry(kind.clone()).or_default();
+        reads.merge(&cross.reads);
+        if !cross.labels.is_empty() {
+            reads.merge(&Reads::of(&[&["metadata", "labels"]]));
+        }
+    }
+    for primary in operators.iter_mut().map(|operator| &mut operator.primary) {
+        primary.read_by_others = by_kind.get(&primary.kind).cloned().unwrap_or_default();
+    }
+}

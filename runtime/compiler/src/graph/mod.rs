@@ -1,0 +1,173 @@
+//! The operators, their children, and who wakes whom, as a plain value.
+
+mod cycles;
+mod draw;
+pub(crate) mod emissions;
+mod kinds;
+
+use std::collections::{BTreeMap, HashMap};
+
+use orkestra_core::{KindName, Operator};
+use serde::Serialize;
+
+pub(crate) use self::cycles::{circle, cycles};
+use self::emissions::{Emission, Emissions, filter};
+use self::kinds::ByKind;
+
+/// How a set of operators is wired.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Graph {
+    /// The operators, in the order of their entries.
+    pub operators: Vec<Node>,
+    /// What reaches each of them, in the same order.
+    pub links: Vec<Link>,
+}
+
+/// One operator.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Node {
+    /// The name of its entry.
+    pub name: String,
+    /// The kind of its CRs.
+    pub kind: String,
+    /// The kinds of its children.
+    pub children: Vec<String>,
+}
+
+/// One way in which something wakes an operator, or lets it start.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Link {
+    /// Who acts, as an index into the operators; absent if it is none of them.
+    pub from: Option<usize>,
+    /// Who is woken.
+    pub to: usize,
+    /// By what means.
+    pub cause: Cause,
+    /// The reasons of the Events, or the kind of the objects.
+    pub label: String,
+}
+
+/// The means of a [`Link`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum Cause {
+    /// An entry of `observe.events`.
+    Events {
+        /// Which of the listener's subscriptions, by index.
+        subscription: usize,
+        /// Those of the producer's own subscriptions that these Events depend on.
+        echoes: Vec<usize>,
+    },
+    /// An entry of `observe.cross`.
+    Cross,
+    /// An entry of `observe.watch`.
+    Watch,
+    /// A child of the one is a CR of the other.
+    Child,
+    /// An entry of `dependsOn`.
+    DependsOn,
+}
+
+impl Graph {
+    /// The graph of these operators.
+    pub fn of<'a>(operators: impl IntoIterator<Item = &'a Operator>) -> Self {
+        let operators: Vec<_> = operators.into_iter().collect();
+        let emissions = Emissions::of(&operators);
+        let by_kind = ByKind::of(&operators);
+        let by_name: HashMap<_, _> = operators.iter().enumerate().map(|(at, one)| (&one.name, at)).collect();
+        let mut links = Vec::new();
+        for (at, operator) in operators.iter().enumerate() {
+            links.extend(event_links(at, operator, &emissions));
+            let read =
+                operator.steps.cross.iter().filter_map(|cross| Some((cross.kind.as_ref()?, Cause::Cross)));
+            let mut observed: Vec<(&KindName, Cause)> = Vec::new();
+            for one in read.chain(operator.watches.iter().map(|watch| (&watch.kind, Cause::Watch))) {
+                if !observed.contains(&one) {
+                    observed.push(one);
+                }
+            }
+            for (kind, cause) in observed {
+                let link = |from| Link { from, to: at, cause: cause.clone(), label: kind.name.clone() };
+                let mut owners = by_kind.reconciling(kind).peekable();
+                links.extend(owners.peek().is_none().then(|| link(None)));
+                links.extend(owners.map(Some).map(link));
+            }
+            for kind in operator.child_kinds.iter().map(|child| &child.name) {
+                let link = |to| Link { from: Some(at), to, cause: Cause::Child, label: kind.name.clone() };
+                links.extend(by_kind.reconciling(kind).map(link));
+            }
+            for from in operator.depends_on.iter().filter_map(|(name, _)| by_name.get(name)) {
+                links.push(Link { from: Some(*from), to: at, cause: Cause::DependsOn, label: String::new() });
+            }
+        }
+        links.sort_by_key(|link| link.to);
+        let node = |operator: &&Operator| Node {
+            name: operator.name.clone(),
+            kind: operator.primary.kind.name.clone(),
+            children: operator.child_kinds.iter().map(|kind| kind.name.name.clone()).collect(),
+        };
+        Self { operators: operators.iter().map(node).collect(), links }
+    }
+
+    /// Circles of Events in which each depends on the one before it. Each link leads to the `from` of the next.
+    pub fn event_cycles(&self) -> Vec<Vec<&Link>> {
+        // A vertex is a subscription, and leads to those that hear what it feeds.
+        let mut vertices = HashMap::new();
+        let mut vertex = |key: (usize, usize)| {
+            let next = vertices.len();
+            *vertices.entry(key).or_insert(next)
+        };
+        let mut edges = BTreeMap::new();
+        for link in &self.links {
+            if let (Some(from), Cause::Events { subscription, echoes }) = (link.from, &link.cause) {
+                for echo in echoes {
+                    edges.insert((vertex((from, *echo)), vertex((link.to, *subscription))), link);
+                }
+            }
+        }
+        let mut successors = vec![Vec::new(); vertices.len()];
+        edges.keys().for_each(|(from, to)| successors[*from].push(*to));
+        let links = |cycle: Vec<usize>| {
+            cycle.iter().zip(cycle.iter().cycle().skip(1)).map(|(from, to)| edges[&(*from, *to)]).collect()
+        };
+        cycles(&successors).into_iter().map(links).collect()
+    }
+}
+
+fn event_links(to: usize, operator: &Operator, emissions: &Emissions<'_>) -> Vec<Link> {
+    let mut links = Vec::new();
+    for (index, subscription) in operator.subscriptions.iter().enumerate() {
+        let mut by_producer = BTreeMap::<_, Vec<&Emission<'_>>>::new();
+        for emission in emissions.heard_by(subscription) {
+            by_producer.entry(emission.producer).or_default().push(emission);
+        }
+        if by_producer.is_empty() {
+            let about = filter(subscription, &["regarding", "kind"]).map(|kind| format!(" about {kind}"));
+            let reason = filter(subscription, &["reason"]).unwrap_or("Events");
+            let cause = Cause::Events { subscription: index, echoes: Vec::new() };
+            links.push(Link {
+                from: None,
+                to,
+                cause,
+                label: format!("{reason}{}", about.unwrap_or_default()),
+            });
+        }
+        for (producer, mut heard) in by_producer {
+            // Every operator has the runtime's own Warnings, which would crowd out those that it declares.
+            if heard.iter().any(|emission| !emission.is_automatic()) {
+                heard.retain(|emission| !emission.is_automatic());
+            }
+            let (mut reasons, mut echoes) = (Vec::new(), Vec::new());
+            for emission in heard {
+                let reason = emission.reason();
+                reasons.extend((!reasons.contains(&reason)).then_some(reason));
+                echoes.extend(&emission.echoes);
+            }
+            echoes.sort_unstable();
+            echoes.dedup();
+            let cause = Cause::Events { subscription: index, echoes };
+            links.push(Link { from: Some(producer), to, cause, label: reasons.join(", ") });
+        }
+    }
+    links
+}

@@ -1,0 +1,95 @@
+//! `when` and `or`.
+
+mod clock;
+mod comparison;
+
+pub use clock::Clock;
+pub(crate) use comparison::type_name;
+pub use comparison::{Comparison, Number, Operand};
+use orkestra_katalog::Span;
+use orkestra_katalog::model::Operator;
+
+use crate::expr::{Scope, Selector, Text};
+
+/// Conditions of which all of one list and one of the other must hold.
+#[derive(Debug, Clone, Default)]
+pub struct Conditions {
+    pub all: Vec<Condition>,
+    pub any: Vec<Condition>,
+}
+
+/// One condition. Every test in it must hold.
+#[derive(Debug, Clone)]
+pub struct Condition {
+    pub field: Option<Selector>,
+    /// The `field` as written.
+    pub label: String,
+    pub tests: Vec<Test>,
+    pub clock: Vec<Clock>,
+    pub negate: bool,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub enum Test {
+    Fixed(Comparison, Operand),
+    Templated(Comparison, Text),
+    /// No other CR holds the same value at the operator's `unique` path of this index.
+    Unique(usize),
+}
+
+impl Conditions {
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty() && self.any.is_empty()
+    }
+
+    pub fn hold(&self, scope: &Scope<'_>) -> Result<bool, String> {
+        Ok(self.unmet(scope)?.is_none())
+    }
+
+    /// The condition that keeps these from holding.
+    pub fn unmet(&self, scope: &Scope<'_>) -> Result<Option<&Condition>, String> {
+        for condition in &self.all {
+            if !condition.holds(scope, false)? {
+                return Ok(Some(condition));
+            }
+        }
+        for condition in &self.any {
+            if condition.holds(scope, false)? {
+                return Ok(None);
+            }
+        }
+        Ok(self.any.first())
+    }
+}
+
+impl Condition {
+    /// `strict` is for validation rules: there, a missing value is not 0, nor `10Gi` 10.
+    pub fn holds(&self, scope: &Scope<'_>, strict: bool) -> Result<bool, String> {
+        let value = self.field.as_ref().map(|field| field.peek(scope)).transpose()?.unwrap_or_default();
+        let mut holds = true;
+        for clock in &self.clock {
+            holds &= clock.holds(scope);
+        }
+        for test in &self.tests {
+            holds &= match test {
+                Test::Fixed(Comparison(asked @ (Operator::Exists | Operator::NotExists)), _)
+                    if *value == false && self.field.as_ref().is_some_and(Selector::is_flag) =>
+                {
+                    *asked == Operator::NotExists
+                }
+                Test::Fixed(comparison, operand) => comparison.holds(&value, operand, strict),
+                Test::Templated(comparison, text) => {
+                    let operand = comparison.computed_operand(&text.evaluate(scope)?);
+                    comparison.holds(
+                        &value,
+                        &operand.map_err(|error| scope.error(self.span, &error))?,
+                        strict,
+                    )
+                }
+                Test::Unique(index) => !scope.taken.contains(index),
+            };
+        }
+        Ok(holds != self.negate)
+    }
+}

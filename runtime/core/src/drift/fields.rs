@@ -1,0 +1,170 @@
+//! Compares a manifest with one entry of `managedFields`.
+
+use std::fmt;
+
+use serde_json::{Map, Value};
+
+use crate::schema::Schema;
+
+/// The way to one value of a manifest.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Field(Vec<Step<String>>);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Step<K> {
+    Key(K),
+    Item(usize),
+}
+
+impl Field {
+    /// The fields of a manifest that a set does not have.
+    pub(super) fn all_outside(set: &Value, manifest: &Value, schema: &Schema) -> Vec<Self> {
+        let mut walk = Walk::default();
+        walk.map(set, manifest, schema);
+        walk.outside
+    }
+
+    /// The same, and those of which a set cannot tell: empty lists, and the keys of a map that it has without parts.
+    pub(super) fn all_outside_or_empty(set: &Value, manifest: &Value, schema: &Schema) -> Vec<Self> {
+        let mut walk = Walk { notes_doubtful: true, ..Walk::default() };
+        walk.map(set, manifest, schema);
+        walk.outside
+    }
+
+    pub fn value_in<'a>(&self, manifest: &'a Value) -> &'a Value {
+        self.0.iter().fold(manifest, |value, step| match step {
+            Step::Key(key) => &value[key],
+            Step::Item(at) => &value[at],
+        })
+    }
+
+    /// The item of a list stays, since the other fields count on its place.
+    pub fn remove_from(&self, manifest: &mut Value) {
+        let Some((Step::Key(last), parents)) = self.0.split_last() else { return };
+        let parent = parents.iter().try_fold(manifest, |value, step| match step {
+            Step::Key(key) => value.get_mut(key),
+            Step::Item(at) => value.get_mut(at),
+        });
+        parent.and_then(Value::as_object_mut).map(|parent| parent.remove(last));
+    }
+
+    /// Whether a set has this field of a manifest or, if the field is a list's item, any item of that list.
+    pub fn is_touched_by(&self, mut set: &Value, mut manifest: &Value) -> bool {
+        for (at, step) in self.0.iter().enumerate() {
+            (set, manifest) = match step {
+                Step::Key(key) => (&set[format!("f:{key}")], &manifest[key]),
+                Step::Item(_) if at + 1 == self.0.len() => break,
+                Step::Item(index) => {
+                    let members = set.as_object().map(members).unwrap_or_default();
+                    (member(&members, &manifest[index]).unwrap_or(&Value::Null), &manifest[index])
+                }
+            };
+        }
+        !set.is_null()
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().enumerate().try_for_each(|(at, step)| match step {
+            Step::Key(key) => write!(f, "{}{}", if at == 0 { "" } else { "." }, key.escape_debug()),
+            Step::Item(index) => write!(f, "[{index}]"),
+        })
+    }
+}
+
+#[derive(Default)]
+struct Walk<'a> {
+    path: Vec<Step<&'a str>>,
+    outside: Vec<Field>,
+    notes_doubtful: bool,
+}
+
+impl<'a> Walk<'a> {
+    fn map(&mut self, set: &Value, value: &'a Value, schema: &Schema) {
+        for (key, value) in value.as_object().into_iter().flatten() {
+            self.path.push(Step::Key(key));
+            if !self.is_identity() {
+                self.key(&set[format!("f:{key}")], key, value, schema);
+            }
+            self.path.pop();
+        }
+    }
+
+    /// The server does not track what says which object it is.
+    fn is_identity(&self) -> bool {
+        const IN_METADATA: [&str; 6] =
+            ["name", "namespace", "uid", "resourceVersion", "creationTimestamp", "generation"];
+        match self.path[..] {
+            [Step::Key("apiVersion" | "kind")] => true,
+            [Step::Key("metadata"), Step::Key(key)] => IN_METADATA.contains(&key),
+            _ => false,
+        }
+    }
+
+    fn key(&mut self, set: &Value, key: &str, value: &'a Value, parent: &Schema) {
+        let schema = parent.field(key).unwrap_or(Schema::any());
+        match (set.as_object(), value) {
+            (_, Value::Null) => {}
+            // Without parts it is either atomic, or a free-form map all of whose keys were taken from us.
+            (Some(parts), Value::Object(_))
+                if parts.is_empty() && (schema.atomic || (parent.declares(key) && !self.notes_doubtful)) => {}
+            (None, Value::Object(map)) if map.is_empty() || schema.atomic => self.note(),
+            (_, Value::Object(_)) => self.map(set, value, schema),
+            (Some(parts), Value::Array(items)) if !parts.is_empty() => {
+                self.items(parts, items, schema.item().unwrap_or(Schema::any()));
+            }
+            // An empty list that merges by key holds no path.
+            (None, Value::Array(items)) if items.is_empty() && !schema.atomic && !self.notes_doubtful => {}
+            (None, _) => self.note(),
+            (Some(_), _) => {}
+        }
+    }
+
+    fn items(&mut self, set: &Map<String, Value>, items: &'a [Value], schema: &Schema) {
+        let members = members(set);
+        for (at, item) in items.iter().enumerate() {
+            self.path.push(Step::Item(at));
+            match member(&members, item) {
+                Some(inner) if inner.as_object().is_some_and(Map::is_empty) => {}
+                Some(inner) => self.map(inner, item, schema),
+                None => self.note(),
+            }
+            self.path.pop();
+        }
+    }
+
+    fn note(&mut self) {
+        let own = |step: &Step<&str>| match *step {
+            Step::Key(key) => Step::Key(key.to_owned()),
+            Step::Item(at) => Step::Item(at),
+        };
+        self.outside.push(Field(self.path.iter().map(own).collect()));
+    }
+}
+
+/// One item of a list in a set: whether it is known by its keys, those keys or its value, and its own set.
+type Member<'a> = (bool, Value, &'a Value);
+
+fn members(set: &Map<String, Value>) -> Vec<Member<'_>> {
+    let parse = |key: &str| {
+        let (form, identity) = key.split_once(':')?;
+        Some((form == "k", serde_json::from_str(identity).ok()?))
+    };
+    set.iter()
+        .filter_map(|(key, inner)| parse(key).map(|(by_keys, identity)| (by_keys, identity, inner)))
+        .collect()
+}
+
+fn member<'a>(members: &[Member<'a>], item: &Value) -> Option<&'a Value> {
+    let is_it = |(by_keys, identity, _): &&Member<'a>| match identity.as_object().filter(|_| *by_keys) {
+        Some(keys) => keys.iter().all(|(key, value)| item.get(key).is_none_or(|ours| ours == value)),
+        None => identity == item,
+    };
+    // A key that we left out was defaulted, as a port's protocol is; so we hold just the keys that we gave.
+    let misfits = |(_, identity, inner): &&Member<'a>| {
+        let keys = identity.as_object().into_iter().flat_map(Map::keys);
+        keys.filter(|key| item.get(key).is_none() && !inner[format!("f:{key}")].is_null()).count()
+    };
+    members.iter().filter(is_it).min_by_key(misfits).map(|(.., inner)| *inner)
+}

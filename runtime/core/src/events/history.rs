@@ -1,0 +1,134 @@
+//! What an earlier run told about a CR, read back from its Events.
+
+use serde_json::Value;
+
+use super::Holding;
+use super::manifest::WORD_LIMIT;
+use crate::{Reads, json, marks};
+
+/// The newest Event of each name about one CR.
+#[derive(Debug, Clone, Default)]
+pub struct History(Vec<Past>);
+
+#[derive(Debug, Clone)]
+pub struct Past {
+    name: String,
+    pub object_name: String,
+    pub count: u32,
+    version: u64,
+    reason: String,
+    message: String,
+    generation: i64,
+    others_holding: String,
+    episode: String,
+    instance: String,
+}
+
+impl History {
+    /// What [`Self::record`] reads of an Event, and the uid of its CR.
+    pub fn reads() -> Reads {
+        Reads::of(&[
+            &["metadata", "name"],
+            &["metadata", "resourceVersion"],
+            &["metadata", "annotations"],
+            &["action"],
+            &["reason"],
+            &["note"],
+            &["reportingInstance"],
+            &["series", "count"],
+            &["regarding", "uid"],
+        ])
+    }
+
+    /// Adds one of our Events, in any order.
+    pub fn record(&mut self, event: &Value) {
+        let text = |path: &[&str]| json::text(event, path).to_owned();
+        let annotation = |key: &str| text(&["metadata", "annotations", key]);
+        let past = Past {
+            name: text(&["action"]),
+            object_name: text(&["metadata", "name"]),
+            count: event["series"]["count"].as_u64().and_then(|count| count.try_into().ok()).unwrap_or(1),
+            version: text(&["metadata", "resourceVersion"]).parse().unwrap_or(0),
+            reason: text(&["reason"]),
+            message: text(&["note"]),
+            generation: annotation(marks::GENERATION).parse().unwrap_or(-1),
+            others_holding: annotation(marks::HOLDING),
+            episode: annotation(marks::EPISODE),
+            instance: text(&["reportingInstance"]),
+        };
+        match self.0.iter_mut().find(|known| known.name == past.name) {
+            Some(known) if known.version < past.version => *known = past,
+            Some(_) => {}
+            None => {
+                self.0.reserve_exact(1);
+                self.0.push(past);
+            }
+        }
+    }
+
+    /// Whether an Event of another process than `instance` has become the newest of its name since `earlier`.
+    pub fn has_straggler(&self, earlier: &Self, instance: &str) -> bool {
+        let instance = json::shorten(instance, WORD_LIMIT);
+        self.0.iter().filter(|past| past.instance != instance).any(|past| {
+            // Raising the count of a predecessor's Event gives it a new version, and expiry uncovers old ones.
+            let known = earlier.latest(&past.name);
+            known.is_none_or(|known| known.object_name != past.object_name && known.version < past.version)
+        })
+    }
+
+    /// The newest Event of this name.
+    pub(crate) fn latest(&self, name: &str) -> Option<&Past> {
+        self.0.iter().find(|past| past.name == name)
+    }
+
+    /// Whether no Event of this name is left.
+    pub(super) fn lacks(&self, event: &Holding) -> bool {
+        self.0.iter().all(|past| past.name != event.name)
+    }
+
+    /// The Event that already says this, unless a later one shows that it had ceased to hold.
+    pub fn told(&self, event: &Holding, holding: &[Holding], generation: i64) -> Option<&Past> {
+        let past = self.0.iter().find(|past| past.name == event.name)?;
+        let is_same_episode = past.episode == event.episode.as_deref().unwrap_or_default();
+        if event.occurred.is_some() {
+            return is_same_episode.then_some(past);
+        }
+        let says_the_same = past.message == event.message
+            && past.reason == event.reason
+            && past.generation == generation
+            && is_same_episode;
+        let overtaken = self.0.iter().any(|other| {
+            other.version > past.version
+                && holding.iter().all(|held| held.name != other.name)
+                && other.others_holding.split(',').all(|name| name != event.name)
+        });
+        (says_the_same && !overtaken).then_some(past)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn history(action: &str, name: &str, version: &str, instance: &str) -> History {
+        let (mut history, metadata) = (History::default(), json!({"name": name, "resourceVersion": version}));
+        history.record(&json!({"metadata": metadata, "action": action, "reportingInstance": instance}));
+        history
+    }
+
+    #[test]
+    fn only_a_new_event_of_another_process_is_a_straggler() {
+        let earlier = history("Up", "known", "5", "old");
+        for (now, is_straggler) in [
+            (history("Up", "late", "6", "old"), true),
+            (history("Down", "late", "6", "old"), true),
+            (history("Up", "ours", "6", "new"), false),
+            (history("Up", "known", "6", "old"), false),
+            (history("Up", "uncovered", "4", "old"), false),
+        ] {
+            assert_eq!(now.has_straggler(&earlier, "new"), is_straggler, "{now:?}");
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Our Events, as the API server takes them.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::{Object, json, marks};
+
+/// The server's limit on an Event's `note`, in bytes.
+const NOTE_LIMIT: usize = 1024;
+/// The server's limit on `reason`, `action` and `reportingInstance`.
+pub const WORD_LIMIT: usize = 128;
+
+/// The condition that says what a reconcile has skipped. Behind the CR's kind, it names the Warning too.
+pub const SKIPPED: &str = "Skipped";
+
+/// An event whose gates a reconcile has passed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Holding {
+    /// Its name in `emit.events`, which is the Event's `action`.
+    pub name: String,
+    /// Whether it is a Warning.
+    pub warning: bool,
+    /// Its reason.
+    pub reason: String,
+    /// Its message, within the server's limit.
+    pub message: String,
+    /// The last transition of `Ready`, for an event that must have ceased to hold at each transition.
+    /// For an occurrence, its time.
+    pub episode: Option<String>,
+    /// Its `occurredAt`, which makes it an occurrence: only another time is news.
+    pub occurred: Option<Timestamp>,
+    /// Whether its message only gathers what the log has had already.
+    pub is_summary: bool,
+}
+
+impl Holding {
+    pub fn new(name: &str, warning: bool, reason: &str, message: &str) -> Self {
+        Self {
+            name: json::shorten(name, WORD_LIMIT),
+            warning,
+            reason: json::shorten(reason, WORD_LIMIT),
+            message: json::shorten(message, NOTE_LIMIT),
+            episode: None,
+            occurred: None,
+            is_summary: false,
+        }
+    }
+
+    /// `Warning` or `Normal`.
+    pub fn type_name(&self) -> &'static str {
+        if self.warning { "Warning" } else { "Normal" }
+    }
+}
+
+/// Who writes an Event.
+#[derive(Debug, Clone, Copy)]
+pub struct Sender<'a> {
+    /// The operator's label value.
+    pub operator: &'a str,
+    /// This process, as `reportingInstance`.
+    pub instance: &'a str,
+}
+
+/// An Event that is yet to be written.
+#[derive(Debug, Clone)]
+pub(super) struct Draft {
+    pub event: Holding,
+    /// Fixed beforehand, so that sending it twice makes one Event.
+    pub object_name: String,
+    pub time: Timestamp,
+    pub generation: i64,
+    pub others_holding: String,
+    pub repeat: bool,
+}
+
+impl Draft {
+    pub fn manifest(&self, cr: &Object, sender: Sender<'_>) -> Value {
+        let mut regarding = json!({
+            "apiVersion": cr.type_ref().api_version, "kind": cr.type_ref().kind, "name": cr.name(), "uid": *cr.uid,
+        });
+        if !cr.namespace().is_empty() {
+            regarding["namespace"] = cr.namespace().into();
+        }
+        let mut annotations = json!({marks::GENERATION: self.generation.to_string()});
+        if !self.others_holding.is_empty() {
+            annotations[marks::HOLDING] = self.others_holding.clone().into();
+        }
+        if let Some(episode) = &self.event.episode {
+            annotations[marks::EPISODE] = episode.clone().into();
+        }
+        let mut event = json!({
+            "apiVersion": "events.k8s.io/v1",
+            "kind": "Event",
+            "metadata": {
+                "name": self.object_name,
+                "namespace": namespace_for(cr),
+                "labels": {marks::OPERATOR: sender.operator},
+                "annotations": annotations,
+            },
+            "eventTime": micro_time(self.event.occurred.unwrap_or(self.time)),
+            "type": self.event.type_name(),
+            "reason": self.event.reason,
+            "action": self.event.name,
+            "note": self.event.message,
+            "regarding": regarding,
+            "reportingController": marks::MANAGER,
+            "reportingInstance": json::shorten(sender.instance, WORD_LIMIT),
+        });
+        if self.repeat {
+            event["metadata"]["annotations"][marks::REPEAT] = "true".into();
+            event["series"] = series(2, self.time);
+        }
+        event
+    }
+}
+
+pub(super) fn series(count: u32, time: Timestamp) -> Value {
+    json!({"count": count.min(i32::MAX.cast_unsigned()), "lastObservedTime": micro_time(time)})
+}
+
+/// The server keeps Events about cluster-scoped objects in `default`.
+pub fn namespace_for(cr: &Object) -> &str {
+    if cr.namespace().is_empty() { "default" } else { cr.namespace() }
+}
+
+/// A DNS subdomain, which the CR's own name need not be.
+pub(super) fn object_name(cr_name: &str, unique: u64) -> String {
+    let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
+    let prefix: String = cr_name.chars().take(200).map(plain).collect();
+    let prefix = prefix.trim_matches('-');
+    format!("{}.{unique:016x}", if prefix.is_empty() { "event" } else { prefix })
+}
+
+/// The same in every process, so that the server refuses a second Event for one occurrence.
+pub(super) fn occurrence_name(cr: &Object, event: &str, time: Timestamp) -> String {
+    let start = object_name(cr.name(), u64::try_from(time.as_nanosecond()).unwrap_or(0));
+    format!("{start}.{:.10}", json::hash(&json!([*cr.uid, event, time.to_string()])))
+}
+
+fn micro_time(time: Timestamp) -> String {
+    format!("{time:.6}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_name_gives_a_dns_subdomain() {
+        assert_eq!(object_name("system:Foo.", 1), "system-foo.0000000000000001");
+        assert_eq!(object_name(":", 1), "event.0000000000000001");
+        assert_eq!(object_name(&"a".repeat(253), 1).len(), 217);
+    }
+}

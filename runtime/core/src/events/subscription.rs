@@ -1,0 +1,222 @@
+//! Which CRs an observed Event or object wakes.
+
+pub use orkestra_katalog::model::Change;
+use serde_json::Value;
+
+use super::Observed;
+use crate::condition::Conditions;
+use crate::expr::{Scope, Text};
+use crate::schema::Kind;
+use crate::{Object, json, object};
+
+/// The path of a filter in `observe.events`, which is also that of the Event's field.
+pub type Filter = &'static [&'static str];
+
+/// As the namespace of a filter, it stands for all.
+pub const ANY_NAMESPACE: &str = "*";
+
+/// A filter, and the value that it asks for.
+pub(crate) type Expected<T> = (Filter, T);
+
+/// An entry of `observe.events`.
+#[derive(Debug)]
+pub struct Subscription {
+    /// Its key under `.events`.
+    pub name: String,
+    /// Which changes wake which CRs.
+    pub trigger: Trigger,
+    /// Whether anything reads `.events.<name>`.
+    pub is_read: bool,
+    pub reads_pending: bool,
+    /// Whether a filter names a namespace, or all of them.
+    pub names_namespace: bool,
+    pub fixed: Vec<Expected<String>>,
+    pub templated: Vec<Expected<Text>>,
+}
+
+/// What `observe.events` and `observe.watch` entries share.
+#[derive(Debug)]
+pub struct Trigger {
+    pub on: Vec<Change>,
+    pub routing: Routing,
+    pub gate: Conditions,
+    pub gate_fails_closed: bool,
+}
+
+/// A `keyFrom`.
+#[derive(Debug, Clone)]
+pub enum Routing {
+    /// None was given.
+    Default,
+    /// The value of this label names the CR.
+    Label(String),
+    /// Always this CR; without a namespace, in that of the observed object.
+    Name(String, Option<String>),
+}
+
+/// The CRs that a change is for.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Route {
+    /// Every CR.
+    All,
+    /// The CR with this [`Object::key`].
+    One(String),
+}
+
+/// Where Events and CRs meet: an Event wakes the CRs that are interested in one of its topics.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Topic {
+    values: Vec<String>,
+    route: Route,
+}
+
+/// What one CR hears of one subscription.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Interest {
+    /// Its topics.
+    pub topics: Vec<Topic>,
+    /// Whether it needs every match, and not only the latest.
+    pub every: bool,
+}
+
+/// What a CR asks of one subscription.
+pub(crate) struct Interests {
+    /// The Events that it is shown.
+    pub shown: Interest,
+    /// Those and the ones of other namespaces, if the others are hidden from it.
+    pub anywhere: Option<Interest>,
+}
+
+impl Trigger {
+    /// Whether `on` lists this change.
+    pub fn fires_on(&self, change: Change) -> bool {
+        self.on.contains(&change)
+    }
+
+    /// Whether it has an `enqueueGate`, which then stands in for the operator's.
+    pub fn has_gate(&self) -> bool {
+        !self.gate.is_empty()
+    }
+
+    /// The CRs of kind `primary` that this object is for.
+    pub fn route(&self, observed: &Value, primary: &Kind) -> Route {
+        let metadata = &observed["metadata"];
+        let one = |namespace: Option<&str>, name: &str| {
+            let namespace = namespace.unwrap_or(json::text(metadata, &["namespace"]));
+            Route::One(object::key(if primary.namespaced { namespace } else { "" }, name))
+        };
+        match &self.routing {
+            Routing::Name(name, namespace) => return one(namespace.as_deref(), name),
+            Routing::Label(label) if let Some(name) = metadata["labels"][label].as_str() => {
+                return one(None, name);
+            }
+            _ => {}
+        }
+        let is_primary = |owner: &&Value| {
+            owner["apiVersion"] == primary.type_ref.api_version && owner["kind"] == primary.type_ref.kind
+        };
+        let owner = metadata["ownerReferences"].as_array().into_iter().flatten().find(is_primary);
+        owner.map_or(Route::All, |owner| one(None, json::text(owner, &["name"])))
+    }
+}
+
+impl Subscription {
+    /// The one namespace that its Events can be in.
+    pub fn namespace(&self) -> Option<&str> {
+        self.fixed
+            .iter()
+            .find(|(filter, value)| is_namespace(filter) && !value.is_empty())
+            .map(|(_, value)| &**value)
+    }
+
+    /// The filters that the server can apply. `reportingController` is not among them, because the
+    /// server would miss Events that were written through core/v1.
+    pub fn server_side(&self) -> impl Iterator<Item = (String, &str)> {
+        let selectable =
+            |filter: Filter| matches!(filter, ["reason" | "type"] | ["regarding", "kind" | "name"]);
+        self.fixed
+            .iter()
+            .filter(move |(filter, _)| selectable(filter))
+            .map(|(filter, value)| (filter.join("."), &**value))
+    }
+
+    /// Whether the Event passes the filters that are the same for every CR.
+    pub fn matches(&self, event: Observed<'_>) -> bool {
+        event.is_in_place() && self.fixed.iter().all(|(filter, value)| event.field(filter) == value)
+    }
+
+    /// The topics of an Event, if it matches: that of its namespace, then that of all namespaces.
+    pub fn topics(&self, event: Observed<'_>, primary: &Kind) -> Vec<Topic> {
+        if !self.matches(event) {
+            return Vec::new();
+        }
+        let home = self.stays_at_home(primary).then_some::<Filter>(&["regarding", "namespace"]);
+        let route = self.trigger.route(event.0, primary);
+        let mut topics = Vec::from([false, true].map(|is_wide| {
+            let filters = self.templated.iter().map(|(filter, _)| *filter).chain(home);
+            let value =
+                |filter| if is_wide && is_namespace(filter) { ANY_NAMESPACE } else { event.field(filter) };
+            Topic { values: filters.map(value).map(str::to_owned).collect(), route: route.clone() }
+        }));
+        topics.dedup();
+        topics
+    }
+
+    /// What this CR hears. `may_read` is asked about each namespace that the CR chose.
+    pub(crate) fn interests(
+        &self,
+        scope: &Scope<'_>,
+        cr: &Object,
+        may_read: impl Fn(&str) -> Result<(), String>,
+    ) -> Result<Interests, String> {
+        let mut values = Vec::new();
+        for (filter, text) in &self.templated {
+            let mut value = text.render(scope)?;
+            if is_namespace(filter) && value.is_empty() {
+                cr.namespace().clone_into(&mut value);
+            } else if is_namespace(filter) && text.is_steered() {
+                if value == ANY_NAMESPACE {
+                    return Err(text.blame(scope, "a CR cannot choose all namespaces; only the Katalog can"));
+                }
+                may_read(&value)?;
+            }
+            // A CR that names no producer follows none.
+            if value.is_empty() {
+                return Ok(Interests {
+                    shown: Interest { topics: Vec::new(), every: false },
+                    anywhere: None,
+                });
+            }
+            values.push(value);
+        }
+        let interest = |homes: &[Option<&str>], every| {
+            let topics = homes.iter().flat_map(|home| {
+                let values: Vec<_> = values.iter().cloned().chain(home.map(str::to_owned)).collect();
+                [Route::All, Route::One(cr.key().to_string())]
+                    .map(|route| Topic { values: values.clone(), route })
+            });
+            Interest { topics: topics.collect(), every }
+        };
+        Ok(match self.stays_at_home(cr.kind()) {
+            // A cluster-scoped producer is in no namespace, and so is within every CR's reach.
+            true => Interests {
+                shown: interest(&[Some(cr.namespace()), Some("")], self.reads_pending),
+                anywhere: Some(interest(&[Some(ANY_NAMESPACE)], false)),
+            },
+            false => Interests { shown: interest(&[None], self.reads_pending), anywhere: None },
+        })
+    }
+
+    /// Whether a matching Event is of a namespace that this CR may not see.
+    pub fn hides(&self, event: Observed<'_>, cr: &Object) -> bool {
+        self.stays_at_home(cr.kind()) && !["", cr.namespace()].contains(&event.regarded_namespace())
+    }
+
+    fn stays_at_home(&self, primary: &Kind) -> bool {
+        primary.namespaced && !self.names_namespace
+    }
+}
+
+pub fn is_namespace(filter: Filter) -> bool {
+    matches!(filter, ["namespace"] | ["regarding", "namespace"])
+}

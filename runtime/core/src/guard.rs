@@ -1,0 +1,140 @@
+//! Where a CR, whose author is not trusted, may send the runtime.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+/// The limits of `operatorBox.runtime`. Each list holds names, `prefix*` and `*suffix`.
+#[derive(Debug, Default)]
+pub struct Guard {
+    pub restricted_namespaces: Vec<String>,
+    pub allowed_namespaces: Vec<String>,
+    pub target_namespaces: Option<Vec<String>>,
+    pub allowed_hosts: Vec<String>,
+}
+
+impl Guard {
+    /// Whether the operator keeps out of this namespace altogether.
+    pub fn bars(&self, namespace: &str) -> bool {
+        let not_allowed = !self.allowed_namespaces.is_empty() && !covers(&self.allowed_namespaces, namespace);
+        !namespace.is_empty() && (not_allowed || covers(&self.restricted_namespaces, namespace))
+    }
+
+    /// Checks a namespace that a CR in `home` has chosen. A cluster-scoped CR has no home.
+    pub fn may_steer(&self, home: &str, namespace: &str) -> Result<(), String> {
+        let allowed = self.target_namespaces.as_ref().map_or(home.is_empty(), |list| covers(list, namespace));
+        if allowed || namespace == home {
+            return Ok(());
+        }
+        Err(format!(
+            "the CR chose namespace {namespace:?}, which runtime.targetNamespaces does not allow; \
+             to allow it, add `runtime: {{targetNamespaces: [{namespace:?}]}}` to the entry's operatorBox"
+        ))
+    }
+
+    /// Whether a host that a CR has chosen may be sent credentials, and may be on loopback.
+    pub fn trusts_host(&self, host: &str, port: u16) -> bool {
+        covers(&self.allowed_hosts, host) || covers(&self.allowed_hosts, &format!("{host}:{port}"))
+    }
+}
+
+fn covers(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| match (pattern.strip_suffix('*'), pattern.strip_prefix('*')) {
+        (Some(prefix), _) => name.starts_with(prefix),
+        (None, Some(suffix)) => name.ends_with(suffix),
+        (None, None) => name == pattern,
+    })
+}
+
+/// Whether an address is link-local in any spelling, or another home of a cloud's metadata service.
+pub fn is_link_local(address: IpAddr) -> bool {
+    const METADATA_V4: Ipv4Addr = Ipv4Addr::new(100, 100, 100, 200);
+    const METADATA_V6: [Ipv6Addr; 2] = [
+        Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x254),
+        Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254),
+    ];
+    match address {
+        IpAddr::V4(address) => address.is_link_local() || address == METADATA_V4,
+        IpAddr::V6(address) => {
+            address.is_unicast_link_local()
+                || METADATA_V6.contains(&address)
+                || embedded(address).is_some_and(|embedded| is_link_local(embedded.into()))
+        }
+    }
+}
+
+/// Whether an address is on loopback in any spelling. A connection to `0.0.0.0` or `::` goes there too.
+pub fn is_loopback(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => address.is_loopback() || address.is_unspecified(),
+        IpAddr::V6(address) => {
+            address.is_loopback() || embedded(address).is_some_and(|embedded| is_loopback(embedded.into()))
+        }
+    }
+}
+
+/// The IPv4 address that an IPv6 address stands for.
+fn embedded(address: Ipv6Addr) -> Option<Ipv4Addr> {
+    const NAT64: [u16; 6] = [0x64, 0xff9b, 0, 0, 0, 0];
+    let [.., a, b, c, d] = address.octets();
+    address.to_ipv4().or((address.segments()[..6] == NAT64).then(|| Ipv4Addr::new(a, b, c, d)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn link_local_addresses_are_known_in_every_spelling() {
+        for (address, barred) in [
+            ("169.254.0.1", true),
+            ("::ffff:169.254.10.1", true),
+            ("::169.254.10.1", true),
+            ("64:ff9b::a9fe:a01", true),
+            ("fe80::1", true),
+            ("fd00:ec2::254", true),
+            ("169.253.0.1", false),
+            ("10.0.0.1", false),
+            ("127.0.0.1", false),
+            ("fd00::1", false),
+        ] {
+            assert_eq!(is_link_local(address.parse().unwrap()), barred, "{address}");
+        }
+    }
+
+    #[test]
+    fn loopback_is_known_in_every_spelling() {
+        let known = |address: &str| is_loopback(address.parse().unwrap());
+        for address in [
+            "127.0.0.1",
+            "127.9.8.7",
+            "0.0.0.0",
+            "::1",
+            "::",
+            "::ffff:127.0.0.1",
+            "::ffff:0.0.0.0",
+            "64:ff9b::7f00:1",
+        ] {
+            assert!(known(address), "{address}");
+        }
+        for address in ["10.0.0.1", "128.0.0.1", "::ffff:10.0.0.1", "fd00::1"] {
+            assert!(!known(address), "{address}");
+        }
+    }
+
+    #[test]
+    fn a_cr_steers_only_where_the_katalog_allows() {
+        let list = |names: &[&str]| Some(names.iter().map(|name| (*name).to_owned()).collect());
+        for (targets, home, namespace, allowed) in [
+            (None, "a", "a", true),
+            (None, "a", "b", false),
+            (None, "", "b", true),
+            (list(&["team-*"]), "", "b", false),
+            (list(&["team-*"]), "a", "team-b", true),
+            (list(&["*-dev"]), "a", "b-dev", true),
+            (list(&["*"]), "a", "b", true),
+            (list(&[]), "a", "a", true),
+        ] {
+            let guard = Guard { target_namespaces: targets, ..Guard::default() };
+            assert_eq!(guard.may_steer(home, namespace).is_ok(), allowed, "{guard:?} {home} {namespace}");
+        }
+    }
+}

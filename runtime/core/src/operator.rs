@@ -1,0 +1,416 @@
+//! A Katalog entry, compiled: checked, immutable, and aware of what it reads and writes.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use orkestra_functions::notes::Host;
+use orkestra_functions::readiness;
+use orkestra_katalog::model::{Dependency, Sentinel};
+use serde_json::{Value, json};
+
+use crate::access::Access;
+use crate::events::{Observed, Subscription, Trigger};
+use crate::expr::{Definitions, Scope};
+use crate::record::{Holder, Record};
+use crate::schema::Kind;
+use crate::steps::Steps;
+use crate::{Description, KindName, Object, Reads, Sentinels, drift, json, marks, shorthand, unique};
+
+/// One operator.
+#[derive(Debug)]
+pub struct Operator {
+    /// The name of its entry.
+    pub name: String,
+    /// That name as a label value.
+    pub label: String,
+    /// What may be shown of its entry.
+    pub description: Description,
+    /// The CRs that it reconciles.
+    pub primary: Primary,
+    /// What to put into a cluster before it starts.
+    pub installation: Installation,
+    /// How its reconciles are scheduled.
+    pub tuning: Tuning,
+    /// The operators that start before it.
+    pub depends_on: Vec<(String, Dependency)>,
+    /// The kinds of its children.
+    pub child_kinds: Vec<ChildKind>,
+    /// Its `observe.events`.
+    pub subscriptions: Vec<Subscription>,
+    /// Its `observe.watch`.
+    pub watches: Vec<Watch>,
+    pub access: Access,
+    pub definitions: Definitions,
+    pub sentinels: Vec<Sentinel>,
+    pub unique_paths: Vec<Vec<String>>,
+    pub steps: Steps,
+}
+
+/// The CRs of an operator.
+#[derive(Debug)]
+pub struct Primary {
+    /// Their kind.
+    pub kind: KindName,
+    /// The only namespace to watch.
+    pub namespace: Option<String>,
+    /// Labels that they must have.
+    pub labels: Vec<(String, String)>,
+    /// Fields that they must have.
+    pub fields: Vec<(String, String)>,
+    /// What the operator reads of them.
+    pub reads: Reads,
+    /// What other operators read of them through `cross`.
+    pub read_by_others: Reads,
+}
+
+impl Primary {
+    /// Whether the entry watches only some objects of its kind.
+    pub fn is_selective(&self) -> bool {
+        self.namespace.is_some() || !self.labels.is_empty() || !self.fields.is_empty()
+    }
+
+    /// Whether an object is in the entry's namespace, and has its labels and fields.
+    pub fn selects(&self, cr: &Value) -> bool {
+        let has_field = |(path, wanted): &(String, String)| {
+            orkestra_template::to_text(json::get(cr, &path.split('.').collect::<Vec<_>>())) == **wanted
+        };
+        let namespace = cr["metadata"]["namespace"].as_str();
+        self.namespace.as_ref().zip(namespace).is_none_or(|(only, own)| only == own)
+            && self.is_labelled(cr)
+            && self.fields.iter().all(has_field)
+    }
+
+    /// Whether an object has the entry's labels.
+    pub fn is_labelled(&self, cr: &Value) -> bool {
+        self.labels.iter().all(|(key, value)| cr["metadata"]["labels"][key] == *value)
+    }
+
+    /// A hash of what [`Self::selects`] asks for.
+    pub fn selection(&self) -> String {
+        marks::short_hash(&json!([self.namespace, self.labels, self.fields]).to_string())
+    }
+
+    /// What [`Self::selects`] reads, and any label.
+    pub fn selector_reads(&self) -> Reads {
+        let mut reads = Reads::of(&[&["metadata", "labels"]]);
+        self.fields.iter().filter_map(|(path, _)| Reads::dotted(path)).for_each(|field| reads.merge(&field));
+        reads
+    }
+}
+
+/// Which of the processes that may run an operator this is.
+#[derive(Debug, Clone, Default)]
+pub struct Replica {
+    /// What an installation's replicas and shards have in common, and keep through a change of the Katalog.
+    pub installation: String,
+    /// The id of its shard.
+    pub shard: Option<String>,
+}
+
+/// Manifests that come with a Katalog entry.
+#[derive(Debug, Default)]
+pub struct Installation {
+    /// The `crdFile`.
+    pub crd: Option<Manifest>,
+    /// The `setup` manifests.
+    pub setup: Vec<Manifest>,
+    /// What to wait for after them.
+    pub awaited: Vec<Awaited>,
+    /// The `crFiles`.
+    pub samples: Vec<Manifest>,
+}
+
+/// One document of a manifest file.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Manifest {
+    /// `file:line:column`.
+    pub location: String,
+    /// The document.
+    pub body: Value,
+}
+
+/// An entry of `setup.wait`.
+#[derive(Debug)]
+pub struct Awaited {
+    /// Its kind.
+    pub kind: KindName,
+    /// Its namespace.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+    /// How long it may take to be ready.
+    pub timeout: Duration,
+}
+
+/// How an operator's reconciles are scheduled.
+#[derive(Debug, Clone)]
+pub struct Tuning {
+    /// How many run at once.
+    pub workers: usize,
+    /// How many HTTP calls they have under way at once.
+    pub max_calls: usize,
+    /// How often every CR has one, whether or not anything changed.
+    pub resync: Option<Duration>,
+    /// The waits between failed reconciles.
+    pub retry: Backoff,
+    /// How many retried failures in a row, summed over the failing CRs, make the operator degraded.
+    pub failure_threshold: u32,
+}
+
+/// Waits that grow.
+#[derive(Debug, Clone, Copy)]
+pub struct Backoff {
+    pub initial: Duration,
+    pub max: Duration,
+    pub multiplier: f64,
+    pub max_attempts: Option<u32>,
+}
+
+impl Backoff {
+    /// Doubles from `initial` to `max`, for ever.
+    pub const fn doubling(initial: Duration, max: Duration) -> Self {
+        Self { initial, max, multiplier: 2.0, max_attempts: None }
+    }
+
+    /// The wait after this many failures in a row.
+    pub fn wait(&self, failures: u32) -> Duration {
+        let growth = self.multiplier.powf(f64::from(failures.saturating_sub(1)));
+        Duration::try_from_secs_f64(self.initial.as_secs_f64() * growth)
+            .map_or(self.max, |wait| wait.min(self.max))
+    }
+
+    /// Whether to try again after this many failures in a row.
+    pub fn allows(&self, failures: u32) -> bool {
+        self.max_attempts.is_none_or(|most| failures < most)
+    }
+}
+
+/// A kind of child.
+#[derive(Debug)]
+pub struct ChildKind {
+    /// The kind.
+    pub name: KindName,
+    /// The namespaces that its entries name outright.
+    pub namespaces: BTreeSet<String>,
+    /// Whether an entry computes its namespace.
+    pub roams: bool,
+    pub read_by_templates: Reads,
+}
+
+impl ChildKind {
+    /// What a reconcile reads of such a child.
+    pub fn reads(&self, kind: &Kind) -> Reads {
+        let mut reads = Self::least_reads(kind);
+        reads.merge(&self.read_by_templates);
+        reads
+    }
+
+    /// What a reconcile reads of any child of a kind, whatever the templates do.
+    pub fn least_reads(kind: &Kind) -> Reads {
+        let mut reads = Reads::of(readiness::paths(kind.type_ref.group(), &kind.type_ref.kind));
+        if kind.is_job() {
+            reads.merge(&Reads::of(&[
+                &["metadata", "creationTimestamp"],
+                &["metadata", "annotations", marks::TTL],
+                &["spec", "ttlSecondsAfterFinished"],
+                &["status", "active"],
+                &["status", "ready"],
+            ]));
+        }
+        if drift::is_secret(kind) {
+            reads.merge(&drift::secret_reads());
+        }
+        reads
+    }
+}
+
+/// An entry of `observe.watch`.
+#[derive(Debug)]
+pub struct Watch {
+    /// The kind.
+    pub kind: KindName,
+    /// The only namespace.
+    pub namespace: Option<String>,
+    /// The only name.
+    pub name: Option<String>,
+    /// Which changes wake which CRs.
+    pub trigger: Trigger,
+    /// What the trigger reads of an object.
+    pub reads: Reads,
+}
+
+impl Operator {
+    /// The declared sentinels that are true of a change to a CR.
+    pub fn sentinels(&self, old: Option<&Object>, new: &Object) -> Sentinels {
+        Sentinels::between(&self.sentinels, old, new)
+    }
+
+    /// What this CR must not have in common with another, by the `unique` conditions.
+    pub fn unique_keys(&self, cr: &Object) -> Vec<String> {
+        if self.unique_paths.is_empty() {
+            return Vec::new();
+        }
+        let value = cr.value();
+        let paths = self.unique_paths.iter().enumerate();
+        paths.filter_map(|(index, path)| unique::key(index, json::get(&value, path))).collect()
+    }
+
+    /// What decides which of several CRs holds a `unique` value.
+    pub fn unique_reads(&self) -> Reads {
+        unique::reads()
+    }
+
+    /// The entry's place in its file, if the program has to supply its reconciler.
+    pub fn needs_code(&self) -> Option<String> {
+        let typed = self.steps.reconciler.as_ref().filter(|reconciler| reconciler.remote.is_none())?;
+        Some(self.definitions.sources.location(typed.span).to_string())
+    }
+
+    /// For how long its typed reconciler may hold a worker.
+    pub fn code_timeout(&self) -> Duration {
+        let typed = self.steps.reconciler.as_ref().filter(|reconciler| reconciler.remote.is_none());
+        typed.map_or(Duration::ZERO, |typed| typed.timeout)
+    }
+
+    /// What a person approves, when a changed Katalog would delete much.
+    pub fn revision(&self) -> &str {
+        &self.steps.revisions.whole
+    }
+
+    /// How to approve the deletions of its revision, for CRs of this kind.
+    pub fn how_to_approve(&self, kind: &Kind) -> String {
+        let scope = match &self.primary.namespace {
+            _ if !kind.namespaced => String::new(),
+            Some(namespace) => format!(" -n {namespace}"),
+            None => " -A".to_owned(),
+        };
+        let revision = self.revision();
+        let resource = format!("{}.{}", kind.plural, kind.type_ref.group());
+        let crs = match &self.primary.labels[..] {
+            [] => "--all".to_owned(),
+            labels => {
+                format!("-l {}", Vec::from_iter(labels.iter().map(|(k, v)| format!("{k}={v}"))).join(","))
+            }
+        };
+        format!(
+            "set `runtime.approve: {revision}` in the operatorBox of {}, or run \
+             `kubectl annotate {} {crs}{scope} --overwrite {}={revision}`",
+            self.name,
+            resource.trim_end_matches('.'),
+            marks::APPROVE
+        )
+    }
+
+    /// Its finalizer on CRs of this kind. Several operators may watch one built-in kind, each with its own work.
+    pub fn finalizer(&self, kind: &Kind) -> String {
+        match kind.built_in {
+            true => {
+                format!("orkestra.orkspace.io/{}", shorthand::label_value(&format!("cleanup-{}", self.name)))
+            }
+            false => marks::FINALIZER.to_owned(),
+        }
+    }
+
+    /// Whether a CR that it no longer watches still waits for its clean-up. Other operators and shards use the
+    /// same finalizer, so it takes the CR's record, or else children, to tell.
+    pub fn owes_clean_up(&self, cr: &Object, replica: &Replica, has_children: bool) -> bool {
+        let (value, finalizer) = (cr.value(), self.finalizer(cr.kind()));
+        let is_own = |stored: &Value| *stored == finalizer;
+        value["metadata"]["finalizers"].as_array().is_some_and(|finalizers| finalizers.iter().any(is_own))
+            && match Record::read(&value, &self.name).ok().and_then(|record| record.finalizer) {
+                Some(holder) => holder.is_succeeded_by(&self.holder(replica)),
+                None => has_children || (cr.kind().built_in && replica.shard.is_none()),
+            }
+    }
+
+    pub(crate) fn holder(&self, replica: &Replica) -> Holder {
+        let Replica { installation, shard } = replica.clone();
+        Holder { installation, selection: self.primary.selection(), shard }
+    }
+
+    /// Whether a child was last wanted under the present label selector, so that its CR had the labels then.
+    pub fn has_selected_owner_of(&self, child: &Object) -> bool {
+        child.custody.revision.as_ref().is_some_and(|revision| revision.ends_with(&self.primary.selection()))
+    }
+
+    /// Whether some CR of this kind may need its finalizer, given the kinds of its children.
+    pub fn may_hold_finalizer(&self, kind: &Kind, children: &[Arc<Kind>]) -> bool {
+        let strays = self.child_kinds.iter().any(|child| child.roams || !child.namespaces.is_empty())
+            || children.iter().any(|child| !child.namespaced);
+        self.has_on_delete()
+            || self.needs_code().is_some()
+            || !self.steps.upkeep.finalizers.is_empty()
+            || (kind.namespaced && strays)
+    }
+
+    /// Whether it makes children before a CR is deleted.
+    pub fn has_children(&self) -> bool {
+        !self.steps.family.entries.is_empty()
+            || (self.steps.reconciler.is_some() && !self.child_kinds.is_empty())
+    }
+
+    /// Whether it has `onDelete`.
+    pub fn has_on_delete(&self) -> bool {
+        self.steps.on_delete.has_work()
+    }
+
+    /// Whether a condition compares a CR with all others.
+    pub fn compares_crs(&self) -> bool {
+        !self.unique_paths.is_empty()
+    }
+
+    /// Whether it writes the status of CRs of this kind.
+    pub fn writes_status(&self, kind: &Kind) -> bool {
+        self.steps.emit.writes_status(kind)
+    }
+
+    /// Whether CRs of this kind get a `Ready` condition from this operator.
+    pub fn reports_ready(&self, kind: &Kind) -> bool {
+        let conditions = kind.schema.field("status").and_then(|status| status.field("conditions"));
+        self.steps.emit.writes_status(kind) && self.steps.emit.conditions && conditions.is_some()
+    }
+
+    /// Whether a trigger's `enqueueGate` lets an observed object through. An Event is also at
+    /// `.events.<name>`.
+    pub fn admits(
+        &self,
+        trigger: &Trigger,
+        observed: &Value,
+        event: Option<&str>,
+        host: &(dyn Host + Sync),
+    ) -> bool {
+        !trigger.has_gate()
+            || self.judge(trigger, observed, event, host).unwrap_or(!trigger.gate_fails_closed)
+    }
+
+    /// As [`Self::admits`], for an object of `observe.watch`, with the reason if `failPolicy` has decided. That
+    /// quotes no value, since the object may be a Secret.
+    pub fn admits_watched(
+        &self,
+        trigger: &Trigger,
+        observed: &Value,
+        host: &(dyn Host + Sync),
+    ) -> (bool, Option<String>) {
+        let verdict = if trigger.has_gate() { self.judge(trigger, observed, None, host) } else { Ok(true) };
+        match verdict {
+            Ok(admits) => (admits, None),
+            Err(error) => (!trigger.gate_fails_closed, Some(crate::expr::without_quotes(&error))),
+        }
+    }
+
+    /// Whether the conditions of a trigger's `enqueueGate` hold.
+    pub fn judge(
+        &self,
+        trigger: &Trigger,
+        observed: &Value,
+        event: Option<&str>,
+        host: &(dyn Host + Sync),
+    ) -> Result<bool, String> {
+        let mut scope = Scope::new(&self.definitions, host, observed.clone());
+        if let Some(name) = event {
+            scope.set("events", json!({name: Observed(observed).view()}));
+        }
+        trigger.gate.hold(&scope)
+    }
+}

@@ -1,0 +1,133 @@
+//! What a compiled expression reads, through the user's notes and the inputs of Motifs.
+
+use std::collections::HashSet;
+
+use orkestra_template::{Step, Template};
+
+use crate::Operator;
+use crate::condition::{Conditions, Test};
+use crate::expr::{Needs, Selector, Text, Tree, first_user_note};
+
+/// The paths that some expressions of one operator read, each as far as it has names.
+pub struct Trace<'a> {
+    operator: &'a Operator,
+    pub paths: Vec<Vec<String>>,
+    /// The templates that were followed, by the address of their text.
+    seen: HashSet<usize>,
+}
+
+impl<'a> Trace<'a> {
+    pub fn new(operator: &'a Operator) -> Self {
+        Self { operator, paths: Vec::new(), seen: HashSet::new() }
+    }
+
+    /// Adds the reads of a text, which may have come with an import.
+    pub fn text(mut self, text: &'a Text, import: Option<usize>) -> Self {
+        let mut open: Vec<_> = template(text).map(|template| (template, import)).into_iter().collect();
+        let definitions = &self.operator.definitions;
+        while let Some((next, import)) = open.pop() {
+            if !self.seen.insert(next.source().as_ptr().addr()) {
+                continue;
+            }
+            for read in next.reads() {
+                let key = |step| if let Step::Key(key) = step { Some(key) } else { None };
+                open.extend(self.read(read.path.into_iter().map_while(key).collect(), import));
+            }
+            let called = next.calls().into_iter().filter_map(|call| call.id.checked_sub(first_user_note()));
+            let notes = called.filter_map(|at| definitions.notes.get(at));
+            open.extend(notes.filter_map(|note| Some((note.template.as_ref()?, note.import))));
+        }
+        self
+    }
+
+    /// Records a path, or returns the templates that it stands for if it is an input of a Motif.
+    fn read(&mut self, path: Vec<String>, import: Option<usize>) -> Vec<(&'a Template, Option<usize>)> {
+        match import.and_then(|at| self.operator.definitions.imports.get(at)) {
+            Some(inputs) if path.first().is_some_and(|root| root == "inputs") => {
+                let named = inputs.iter().filter(|input| path.get(1).is_none_or(|key| *key == input.name));
+                let trees = named.flat_map(|input| [&input.value].into_iter().chain(&input.default));
+                trees.flat_map(leaves).filter_map(template).map(|one| (one, None)).collect()
+            }
+            _ => {
+                self.paths.push(path);
+                Vec::new()
+            }
+        }
+    }
+
+    /// Adds the reads of conditions.
+    pub fn conditions(mut self, conditions: &'a Conditions, import: Option<usize>) -> Self {
+        for condition in conditions.all.iter().chain(&conditions.any) {
+            match &condition.field {
+                Some(Selector::Path { keys, .. }) => self.paths.push(keys.clone()),
+                Some(Selector::Template(text)) => self = self.text(text, import),
+                Some(Selector::Query { needs, .. }) if needs.any_of(Needs::EVENTS) => {
+                    self.paths.push(vec!["events".to_owned()]);
+                }
+                _ => {}
+            }
+            for test in &condition.tests {
+                if let Test::Templated(_, text) = test {
+                    self = self.text(text, import);
+                }
+            }
+        }
+        self
+    }
+
+    /// Whether anything at, above or below `root` followed by `rest` is read.
+    pub fn touches(&self, root: &str, rest: &[impl AsRef<str>]) -> bool {
+        let keys = || [root].into_iter().chain(rest.iter().map(AsRef::as_ref));
+        self.paths.iter().any(|path| path.iter().zip(keys()).all(|(read, key)| read == key))
+    }
+}
+
+fn template(text: &Text) -> Option<&Template> {
+    if let Text::Template { template, .. } = text { Some(template) } else { None }
+}
+
+/// The strings of a tree, in order.
+pub fn leaves(tree: &Tree) -> Vec<&Text> {
+    match tree {
+        Tree::Bare(..) => Vec::new(),
+        Tree::Text(text) | Tree::OrEmpty(text) | Tree::Required(text, _) => vec![text],
+        Tree::List(items) => items.iter().flat_map(leaves).collect(),
+        Tree::Map(entries) => entries.iter().flat_map(|(_, tree)| leaves(tree)).collect(),
+    }
+}
+
+/// For each event of an operator, the subscriptions that it depends on: directly, or through status fields.
+pub fn echoes(operator: &Operator) -> Vec<Vec<usize>> {
+    let emit = &operator.steps.emit;
+    let mut echoes = vec![Vec::new(); emit.events.len()];
+    if emit.events.is_empty() || !operator.subscriptions.iter().any(|subscription| subscription.is_read) {
+        return echoes;
+    }
+    let trace = || Trace::new(operator);
+    let fields: Vec<_> = (emit.fields.iter())
+        .map(|field| {
+            (&field.path, trace().text(&field.value, field.import).conditions(&field.when, field.import))
+        })
+        .collect();
+    let events: Vec<_> = (emit.events.iter())
+        .map(|event| {
+            let texts = [&event.reason, &event.message].into_iter().chain(&event.occurred_at);
+            texts.fold(trace(), |trace, text| trace.text(text, None)).conditions(&event.when, None)
+        })
+        .collect();
+    for (at, subscription) in operator.subscriptions.iter().enumerate() {
+        let hears = |trace: &Trace<'_>| trace.touches("events", &[&subscription.name]);
+        let (mut fed, mut others): (Vec<_>, Vec<_>) = fields.iter().partition(|(_, trace)| hears(trace));
+        let mut followed = 0;
+        while let Some(&(path, _)) = fed.get(followed) {
+            fed.extend(others.extract_if(.., |(_, trace)| trace.touches("status", path)));
+            followed += 1;
+        }
+        for (event, echoes) in events.iter().zip(&mut echoes) {
+            if hears(event) || fed.iter().any(|(path, _)| event.touches("status", path)) {
+                echoes.push(at);
+            }
+        }
+    }
+    echoes
+}

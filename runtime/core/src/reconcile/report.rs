@@ -1,0 +1,158 @@
+//! Why a reconcile runs, and what came of it.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::events::Holding;
+use crate::{Object, ObjectRef, Sentinels};
+
+/// What has happened since a CR's last reconcile, as far as its gates care.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Cause {
+    /// The sentinels that were true of a change to the CR.
+    pub sentinels: Sentinels,
+    /// Whether something carries on the work of the last reconcile: a child, an observed object, a retry.
+    pub continues: bool,
+    /// Whether an observed object passed a gate of its own, which stands in for `enqueueGate`.
+    pub admitted: bool,
+}
+
+impl Cause {
+    /// Nothing but time.
+    pub const NONE: Self = Self { sentinels: Sentinels::NONE, continues: false, admitted: false };
+
+    /// Both together.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            sentinels: self.sentinels.union(other.sentinels),
+            continues: self.continues || other.continues,
+            admitted: self.admitted || other.admitted,
+        }
+    }
+}
+
+/// What came of a reconcile.
+#[derive(Debug)]
+pub struct Report {
+    /// The CR as the reconcile left it.
+    pub cr: Arc<Object>,
+    /// How it ended.
+    pub ending: Ending,
+    /// The objects that it changed, status aside.
+    pub changes: Vec<Changed>,
+    /// The children whose write the server refused.
+    pub refused: Vec<ObjectRef>,
+    /// What a changed Katalog deletes from the CR.
+    pub deletions: Deletions,
+    /// The keys of status that it changed, the runtime's own aside.
+    pub status_changes: Vec<String>,
+    /// The events that hold, if it got as far as `emit`.
+    pub holding: Option<Vec<Holding>>,
+    /// What the user should hear once.
+    pub notices: Vec<String>,
+    /// Whether it changed anything.
+    pub wrote: bool,
+    /// Whether it changed something that it had read, so that another reconcile should follow at once.
+    pub again: bool,
+    /// When it wants another reconcile.
+    pub wake_at: Option<Timestamp>,
+    /// About how long until the next reconcile if nothing else happens.
+    pub resync: Option<Duration>,
+    /// Whether a schema stood in its way, which may since have changed.
+    pub doubts_schema: bool,
+}
+
+impl Report {
+    /// A reconcile that has done nothing.
+    pub fn new(cr: Arc<Object>) -> Self {
+        Self {
+            cr,
+            ending: Ending::Done,
+            changes: Vec::new(),
+            refused: Vec::new(),
+            deletions: Deletions::Unknown,
+            status_changes: Vec::new(),
+            holding: None,
+            notices: Vec::new(),
+            wrote: false,
+            again: false,
+            wake_at: None,
+            resync: None,
+            doubts_schema: false,
+        }
+    }
+}
+
+/// What a changed Katalog deletes from one CR.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Deletions {
+    /// Nothing.
+    None,
+    /// The reconcile did not get far enough to tell.
+    Unknown,
+    /// Something, which it may.
+    Made,
+    /// These wait for approval, each such as `delete Service a/b`.
+    Held(Vec<String>),
+}
+
+/// How a reconcile ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Ending {
+    /// Everything was written.
+    Success {
+        /// Why `Ready` is not true, if it is not.
+        unready: Option<String>,
+    },
+    /// A child cannot be written yet, for this reason.
+    Waiting(String),
+    /// There was an error, or a child has failed.
+    Failure {
+        /// What went wrong.
+        error: String,
+        /// False if only a change that is watched can mend it.
+        retry: bool,
+    },
+    /// A gate held it back.
+    Gated,
+    /// It acted on a version that is no longer the latest, and must run again on that.
+    Stale,
+    /// There is nothing to do for this CR: it is gone, going, or in a barred namespace.
+    Done,
+}
+
+/// One write of a reconcile.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Changed {
+    /// What was done.
+    pub verb: Verb,
+    /// The object's kind and key.
+    pub object: String,
+    /// What changed in it, if it is the CR.
+    pub details: Vec<String>,
+}
+
+/// What was done to an object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    /// It did not exist.
+    Created,
+    /// The Katalog renders something else now.
+    Updated,
+    /// Someone had changed it.
+    Repaired,
+    /// It had no owner.
+    Adopted,
+    /// It was deleted.
+    Deleted,
+}
+
+impl fmt::Display for Changed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", format!("{:?}", self.verb).to_lowercase(), self.object)?;
+        if self.details.is_empty() { Ok(()) } else { write!(f, ": {}", self.details.join(", ")) }
+    }
+}

@@ -1,0 +1,377 @@
+//! The outside world, as a reconcile sees it. A cluster answers it in `run`; files can answer it as well.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use orkestra_functions::notes::Host;
+use serde_json::Value;
+
+use crate::events::Interest;
+use crate::reconciler::Code;
+use crate::schema::{Kind, TypeRef};
+use crate::{Object, Operator, Reads};
+
+/// What a reconcile may ask. Reads subscribe the CR to what they read, and see the reconcile's own writes.
+pub trait World: Host + Sync {
+    /// Finds a kind; `None` if it is not installed.
+    fn kind(&self, name: &KindName) -> impl Future<Output = Result<Option<Arc<Kind>>, ApiError>> + Send;
+
+    /// The objects of one of the operator's child kinds that carry the CR's uid; `None` if the kind is
+    /// not installed.
+    fn children(&self, child_kind: usize) -> Result<Option<Children>, ApiError>;
+
+    /// The CR's children of a kind in the places that no watch of the operator covers, and so where only an
+    /// earlier Katalog can have put them. They are watched from then on.
+    fn children_elsewhere(
+        &self,
+        _: &Arc<Kind>,
+    ) -> impl Future<Output = Result<Vec<Arc<Object>>, ApiError>> + Send {
+        async { Ok(Vec::new()) }
+    }
+
+    /// The operator as it was before the Katalog was reloaded.
+    fn predecessor(&self) -> Option<&Operator> {
+        None
+    }
+
+    /// The ControllerRevisions that were made for the CR's deletion; `None` where no deletion has a cascade.
+    fn cascade_objects(&self) -> impl Future<Output = Result<Option<Vec<Arc<Object>>>, ApiError>> + Send {
+        async { Ok(None) }
+    }
+
+    /// The last state of each Job of the CR that was deleted since this was last asked; `None` where every
+    /// state of a Job is seen by a reconcile.
+    fn take_deleted_jobs(&self) -> Option<Vec<Arc<Object>>> {
+        None
+    }
+
+    /// Counts this CR among those from which a changed Katalog deletes something. `was_held` says that an
+    /// earlier process found them to be many.
+    fn count_deletion(&self, _was_held: bool) -> Count {
+        Count::Few
+    }
+
+    /// Whether the operator's watch no longer selects the CR.
+    fn has_left(&self) -> bool {
+        false
+    }
+
+    /// Whether the CR is of a built-in kind, and no longer has the labels that select it.
+    fn has_opted_out(&self) -> bool {
+        false
+    }
+
+    /// The process that the reconcile runs in, unless the reconcile is only looked at.
+    fn replica(&self) -> Option<&crate::Replica> {
+        None
+    }
+
+    /// When the operator started.
+    fn started(&self) -> Timestamp {
+        Timestamp::MIN
+    }
+
+    /// The `managedFields` of an object as it is now.
+    fn managed_fields(&self, _: &ObjectRef) -> impl Future<Output = Result<Vec<Value>, ApiError>> + Send {
+        async { Ok(Vec::new()) }
+    }
+
+    /// Another CR's child at this place, if the watch of our children shows one. With none, the reconcile finds
+    /// out by trying to create it.
+    fn child_of_another(&self, _place: &ObjectRef) -> Option<Arc<Object>> {
+        None
+    }
+
+    /// The Events that match one of the operator's subscriptions, oldest first.
+    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError>;
+
+    /// The operator's other CRs that have this [`crate::Operator::unique_keys`] key.
+    fn rivals(&self, unique_key: &str) -> Vec<Arc<Object>>;
+
+    /// Reads objects that are not children, sorted by name.
+    fn look_up(&self, lookup: Lookup) -> impl Future<Output = Result<Vec<Arc<Object>>, ApiError>> + Send;
+
+    /// Reads one whole object as it is now, past every cache, without subscribing to it.
+    fn fetch(&self, place: &ObjectRef) -> impl Future<Output = Result<Option<Arc<Object>>, ApiError>> + Send;
+
+    /// Changes an object, and returns what the server then holds of it.
+    fn write(
+        &self,
+        place: &ObjectRef,
+        write: Write<'_>,
+    ) -> impl Future<Output = Result<Option<Arc<Object>>, ApiError>> + Send;
+
+    /// Asks whether this body could be created, and changes nothing.
+    fn rehearse(&self, place: &ObjectRef, body: &Value) -> impl Future<Output = Result<(), ApiError>> + Send;
+
+    /// Makes an HTTP call. The error says why there is no reply.
+    fn call(&self, request: &Request) -> impl Future<Output = Result<Reply, String>> + Send;
+
+    /// Waits.
+    fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + Send;
+
+    /// The operator's typed reconciler, if this world has one.
+    fn code(&self) -> Option<&dyn Code> {
+        None
+    }
+
+    /// An error that the reconcile is to meet, to show what its operator does on a failure.
+    fn staged_failure(&self) -> Option<&str> {
+        None
+    }
+
+    /// An environment variable of the runtime.
+    fn variable(&self, name: &str) -> Option<String>;
+
+    /// The namespace that the runtime calls its own.
+    fn home_namespace(&self) -> &str;
+
+    /// The operator's figures, as `.metrics` and `.health` show them.
+    fn figures(&self) -> Figures;
+}
+
+/// From how many CRs a changed Katalog deletes something.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Count {
+    /// From at most [`Count::LIMIT`].
+    Few,
+    /// That depends on CRs whose reconcile has not got that far.
+    Unfinished,
+    /// From more.
+    Many,
+}
+
+impl Count {
+    /// The most CRs from which a changed Katalog deletes without approval.
+    pub const LIMIT: usize = 5;
+}
+
+/// The values of `.metrics` and `.health`.
+#[derive(Debug, Default)]
+pub struct Figures {
+    /// Load.
+    pub metrics: Value,
+    /// State and counts.
+    pub health: Value,
+}
+
+/// A kind as a Katalog names it, perhaps only in part.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct KindName {
+    /// Any group if absent; the core group is empty.
+    pub group: Option<String>,
+    /// The preferred version if absent.
+    pub version: Option<String>,
+    /// The kind, its singular or its plural.
+    pub name: String,
+}
+
+impl KindName {
+    /// Whether this may be the name of a type that is not installed, whose plural is thus unknown.
+    pub fn may_mean(&self, type_ref: &TypeRef) -> bool {
+        let (name, kind) = (self.name.to_lowercase(), type_ref.kind.to_lowercase());
+        self.group.as_ref().is_none_or(|group| group == type_ref.group())
+            && self.version.as_ref().is_none_or(|version| version == type_ref.version())
+            && name
+                .strip_prefix(kind.trim_end_matches('y'))
+                .is_some_and(|ending| ["", "y", "s", "es", "ys", "ies"].contains(&ending))
+    }
+
+    /// The exact type, if group and version are both given.
+    pub fn exact(&self) -> Option<TypeRef> {
+        let (group, version) = (self.group.as_ref()?, self.version.as_ref()?);
+        let api_version = if group.is_empty() { version.clone() } else { format!("{group}/{version}") };
+        Some(TypeRef { api_version, kind: self.name.clone() })
+    }
+}
+
+impl From<&TypeRef> for KindName {
+    fn from(type_ref: &TypeRef) -> Self {
+        Self {
+            group: Some(type_ref.group().to_owned()),
+            version: Some(type_ref.version().to_owned()),
+            name: type_ref.kind.clone(),
+        }
+    }
+}
+
+impl fmt::Display for KindName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.exact(), &self.group) {
+            (Some(exact), _) => exact.fmt(f),
+            (None, Some(group)) if !group.is_empty() => write!(f, "{} ({group})", self.name),
+            (None, _) => f.write_str(&self.name),
+        }
+    }
+}
+
+/// A CR's children of one kind.
+#[derive(Debug)]
+pub struct Children {
+    /// The kind.
+    pub kind: Arc<Kind>,
+    /// The objects.
+    pub objects: Vec<Arc<Object>>,
+}
+
+/// Where an object is or would be.
+#[derive(Clone)]
+pub struct ObjectRef {
+    /// Its kind.
+    pub kind: Arc<Kind>,
+    /// Empty if the kind is cluster-scoped.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+}
+
+impl ObjectRef {
+    /// The place of an object.
+    pub fn of(object: &Object) -> Self {
+        Self::new(object.kind(), object.namespace(), object.name())
+    }
+
+    /// A place; the namespace is dropped for a cluster-scoped kind.
+    pub fn new(kind: &Arc<Kind>, namespace: &str, name: &str) -> Self {
+        let namespace = if kind.namespaced { namespace } else { "" };
+        Self { kind: kind.clone(), namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
+    /// The [`Object::key`] of what is here.
+    pub fn key(&self) -> String {
+        crate::object::key(&self.namespace, &self.name)
+    }
+}
+
+impl fmt::Debug for ObjectRef {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind.type_ref.kind, self.key().escape_debug())
+    }
+}
+
+/// A read of objects that are not children.
+#[derive(Clone)]
+pub struct Lookup {
+    /// Their kind.
+    pub kind: Arc<Kind>,
+    /// Their namespace; empty for all of them, or for a cluster-scoped kind.
+    pub namespace: String,
+    /// Which of them.
+    pub pick: Pick,
+    /// What is read of them.
+    pub reads: Arc<Reads>,
+    /// Whether one watch of all such objects is better than one of those that are picked.
+    pub whole_kind: bool,
+}
+
+impl Lookup {
+    /// A read of one object.
+    pub fn of(place: &ObjectRef, reads: &Arc<Reads>) -> Self {
+        let ObjectRef { kind, namespace, name } = place.clone();
+        Self { kind, namespace, pick: Pick::Name(name), reads: reads.clone(), whole_kind: false }
+    }
+}
+
+/// Which objects of a namespace a [`Lookup`] reads.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Pick {
+    /// The one of this name.
+    Name(String),
+    /// Those with all of these labels.
+    Labels(BTreeMap<String, String>),
+}
+
+/// A change to an object. Each carries a precondition, so none can land on a stranger.
+#[derive(Debug, Clone, Copy)]
+pub enum Write<'a> {
+    /// Applies the body if nothing is there, and is refused with 409 otherwise.
+    Create(&'a Value),
+    /// Applies the body to the object with this uid.
+    Apply {
+        /// The whole of what we set.
+        body: &'a Value,
+        /// The object that is meant.
+        uid: &'a str,
+        /// Whether to take fields that others hold.
+        force: bool,
+    },
+    /// Merges into this version of the object.
+    Patch(&'a Value, &'a Object),
+    /// Merges into the status of this version of the object.
+    PatchStatus(&'a Value, &'a Object),
+    /// Deletes the object with this uid.
+    Delete(&'a Object, Propagation),
+}
+
+/// What a deletion does to an object's dependents. The names are those of `propagationPolicy`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+pub enum Propagation {
+    /// They go after it.
+    Background,
+    /// They go before it.
+    Foreground,
+    /// They stay.
+    Orphan,
+}
+
+/// Why the world did not answer.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ApiError {
+    /// The HTTP status, or 0 if there was none.
+    pub code: u16,
+    /// The cause, in words.
+    pub message: String,
+}
+
+impl ApiError {
+    /// A refusal that did not come from the server.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { code: 0, message: message.into() }
+    }
+}
+
+/// An HTTP request of an `external` call. It has no `Debug`, since it holds credentials.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Request {
+    /// Upper case.
+    pub method: String,
+    /// An `http` or `https` URL.
+    pub url: String,
+    /// Names and values.
+    pub headers: Vec<(String, String)>,
+    /// The body, if any.
+    pub body: Option<String>,
+    /// The deadline of the whole call.
+    pub timeout: Duration,
+    /// Whether a CR chose the host, which then must not be a link-local address.
+    pub untrusted_host: bool,
+    /// Whether `runtime.allowedHosts` covers the host. If not, one that a CR chose must not be a Pod's loopback.
+    pub allowed_host: bool,
+    /// The statuses that count as success, or none for any 2xx. A redirect among them is not followed.
+    pub expected_status: Vec<u16>,
+    /// Whether the call ends at the reply's headers.
+    pub discard_body: bool,
+}
+
+/// The reply to a [`Request`].
+#[derive(Debug, Clone, Default)]
+pub struct Reply {
+    /// The HTTP status.
+    pub status: u16,
+    /// The body, as text.
+    pub body: String,
+    /// How long it took.
+    pub elapsed: Duration,
+    /// The wait that its `Retry-After` header asks for.
+    pub retry_after: Option<Duration>,
+}

@@ -1,0 +1,294 @@
+//! Judges an `expect` against the cluster, and against what the operators did in its step.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use orkestra_core::{Request, drift};
+use orkestra_katalog::model::simulation::{Absent, Expect, ExpectedCall, ExpectedEvent, Operation};
+use orkestra_katalog::{Node, Span, Spanned, Text};
+use serde_json::Value;
+
+use super::Failure;
+use super::cluster::{Cluster, is_call};
+use super::difference::{Difference, differences, impossible};
+use super::names::{fits, suggestion};
+use super::trace::{Deed, What, word};
+
+/// How many deeds a failure lists.
+const MOST_SHOWN: usize = 20;
+
+type Check = Result<(), Failure>;
+
+pub struct Judge<'a> {
+    cluster: &'a Cluster<'a>,
+    deeds: Vec<&'a Deed>,
+}
+
+impl<'a> Judge<'a> {
+    /// All that does not hold of the step at `step`, in file order.
+    pub fn failures(
+        cluster: &'a Cluster<'a>,
+        deeds: &'a [Deed],
+        expect: &Expect,
+        step: Span,
+    ) -> Vec<Failure> {
+        let judge = Self { cluster, deeds: deeds.iter().collect() };
+        let mut checks = judge.checks(expect);
+        if expect.crds.values().chain([expect]).all(|expect| expect.steady.is_none()) {
+            checks.push(judge.steady(Spanned::new(true, step)));
+        }
+        for (name, expect) in &expect.crds {
+            let names = || cluster.operators.iter().map(|operator| operator.name.as_str());
+            if names().any(|known| known == name.as_str()) {
+                let deeds = deeds.iter().filter(|deed| deed.operator == name.value).collect();
+                checks.extend(Self { cluster, deeds }.checks(expect));
+            } else {
+                let failure = Failure::new(name.span, format!("there is no operator `{name}`"));
+                checks.push(Err(failure.with(suggestion(name, names()))));
+            }
+        }
+        let mut failures: Vec<_> = checks.into_iter().filter_map(Result::err).collect();
+        failures.sort_by_key(|failure| failure.span);
+        // A failed reconcile is the likeliest cause of anything else, so it is shown even if it is allowed.
+        if let Some(last) = failures.last_mut().filter(|_| expect.no_errors.is_none()) {
+            let error = deeds.iter().rfind(|deed| matches!(deed.what, What::Failed(..)));
+            last.details.extend(error.map(|deed| format!("note: {deed}")));
+        }
+        failures
+    }
+
+    fn checks(&self, expect: &Expect) -> Vec<Check> {
+        let objects = expect.objects.iter().map(|(name, fields)| self.fields(name, &fields.0, false));
+        objects
+            .chain(expect.status.iter().map(|(name, fields)| self.fields(name, &fields.0, true)))
+            .chain(expect.absent.iter().map(|absent| self.absent(absent)))
+            .chain(expect.ops.iter().map(|wanted| self.operation(wanted, wanted.count, wanted.span)))
+            .chain(expect.events.iter().map(|events| self.events(events)))
+            .chain(expect.calls.iter().map(|calls| self.calls(calls)))
+            .chain(expect.no_errors.map(|wanted| self.no_errors(wanted)))
+            .chain(expect.steady.map(|wanted| self.steady(wanted)))
+            .chain(expect.steady_at.map(|cycle| self.steady_at(cycle)))
+            .collect()
+    }
+
+    fn those(&self, is_wanted: impl Fn(&What) -> bool) -> Vec<&'a Deed> {
+        self.deeds.iter().copied().filter(|deed| is_wanted(&deed.what)).collect()
+    }
+
+    fn fields(&self, name: &Text, wanted: &Node, of_status: bool) -> Check {
+        let (place, mut object) = self.cluster.one(name)?;
+        // To expect `null` of a misspelt key would be a check that cannot fail.
+        let schema = if of_status { place.kind.schema.field("status") } else { Some(&*place.kind.schema) };
+        if let Some((key, parent)) = schema.and_then(|schema| impossible(wanted, schema)) {
+            let message = format!("the schema of {} has no `{key}` here", place.kind.type_ref.kind);
+            return Err(Failure::new(key.span, message).with(suggestion(key, parent.field_names())));
+        }
+        let is_secret = drift::is_secret(&place.kind);
+        if is_secret {
+            object["stringData"] = decoded(&object["data"]);
+        }
+        let (actual, path) = if of_status { (&object["status"], ".status") } else { (&object, "") };
+        let found = differences(wanted, actual, path);
+        let Some(first) = found.first() else { return Ok(()) };
+        let lines = |one: &Difference| {
+            one.lines(is_secret && [".data", ".stringData"].iter().any(|key| one.path.starts_with(key)))
+        };
+        Err(Failure::new(first.span, format!("{name} differs")).with(found.iter().flat_map(lines)))
+    }
+
+    fn absent(&self, absent: &Spanned<Absent>) -> Check {
+        match &absent.value {
+            Absent::Operation(operation) => self.operation(operation, Some(0), absent.span),
+            Absent::Object(name) => match self.cluster.all(name)?.first() {
+                Some((place, _)) => Err(Failure::new(name.span, format!("{place} exists, and should not"))),
+                None => Ok(()),
+            },
+        }
+    }
+
+    fn operation(&self, wanted: &Operation, count: Option<u32>, span: Span) -> Check {
+        let kind =
+            wanted.resource.as_ref().map(|plural| self.cluster.kind(plural, plural.span)).transpose()?;
+        let is_meant = |deed: &&Deed| {
+            let What::Wrote(verb, place) = &deed.what else { return false };
+            wanted.cycle.is_none_or(|cycle| cycle == deed.cycle)
+                && wanted.verb.is_none_or(|wanted| wanted == *verb)
+                && kind.as_ref().is_none_or(|kind| kind.type_ref == place.kind.type_ref)
+                && wanted.name.as_ref().is_none_or(|name| fits(name, &place.name))
+        };
+        let found: Vec<_> = self.deeds.iter().copied().filter(is_meant).collect();
+        if count.map_or(!found.is_empty(), |count| found.len() == count as usize) {
+            return Ok(());
+        }
+        let what = words([
+            wanted.cycle.map(|cycle| format!("cycle {cycle}:")),
+            Some(wanted.verb.map_or("write".into(), word)),
+            wanted.resource.as_ref().map(Text::to_string),
+            wanted.name.as_ref().map(Text::to_string),
+        ]);
+        let times = count.map_or("at least 1".into(), |count| count.to_string());
+        let message = format!("expected {times} of this operation, and found {}", found.len());
+        let shown = if found.is_empty() { self.those(|what| matches!(what, What::Wrote(..))) } else { found };
+        Err(Failure::new(span, message).with(versus(&what, &shown)))
+    }
+
+    fn events(&self, wanted: &Spanned<Vec<Spanned<ExpectedEvent>>>) -> Check {
+        let mut names = wanted.iter().filter_map(|event| event.regarding.as_ref());
+        names.try_for_each(|name| self.cluster.name(name).map(drop))?;
+        let is_meant = |wanted: &ExpectedEvent, what: &What| {
+            let What::Emitted(event) = what else { return false };
+            let is_about = |name| self.cluster.name(name).is_ok_and(|name| name.fits(&event.regarding));
+            wanted.regarding.as_ref().is_none_or(is_about)
+                && wanted.r#type.as_ref().is_none_or(|wanted| wanted.value == event.severity)
+                && wanted.reason.as_ref().is_none_or(|wanted| wanted.value == event.reason)
+                && wanted.message.as_ref().is_none_or(|part| event.message.contains(part.as_str()))
+        };
+        let describe = |event: &ExpectedEvent| {
+            words([
+                event.r#type.as_ref().map(Text::to_string),
+                event.reason.as_ref().map(Text::to_string),
+                event.regarding.as_ref().map(|name| format!("on {name}")),
+                event.message.as_ref().map(|part| format!("saying {part:?}")),
+            ])
+        };
+        in_order("Event", wanted, &self.those(|what| matches!(what, What::Emitted(_))), is_meant, describe)
+    }
+
+    fn calls(&self, wanted: &Spanned<Vec<Spanned<ExpectedCall>>>) -> Check {
+        let compare = |wanted: &ExpectedCall, what: &What| match what {
+            What::Called(request) if is_call(request, wanted.method.as_ref(), wanted.url.as_ref()) => {
+                Some(call_differences(wanted, request))
+            }
+            _ => None,
+        };
+        let is_meant =
+            |wanted: &ExpectedCall, what: &What| compare(wanted, what).is_some_and(|found| found.is_empty());
+        let describe = |call: &ExpectedCall| {
+            words([&call.method, &call.url].map(|part| part.as_ref().map(Text::to_string)))
+        };
+        let made = self.those(|what| matches!(what, What::Called(_)));
+        in_order("call", wanted, &made, is_meant, describe).map_err(|failure| {
+            let missed = wanted.iter().find(|call| call.span == failure.span);
+            let nearest = missed.and_then(|call| {
+                made.iter().filter_map(|deed| compare(call, &deed.what)).min_by_key(Vec::len)
+            });
+            // A header is where a credential goes.
+            failure.with(nearest.iter().flatten().flat_map(|one| one.lines(one.path.starts_with("headers"))))
+        })
+    }
+
+    fn no_errors(&self, wanted: Spanned<bool>) -> Check {
+        let errors = self.those(|what| matches!(what, What::Failed(..)));
+        match (wanted.value, errors.is_empty()) {
+            (true, false) => {
+                Err(Failure::new(wanted.span, "a pass failed").with(versus("no error", &errors)))
+            }
+            (false, true) => Err(Failure::new(wanted.span, "no pass failed, and one should have")),
+            _ => Ok(()),
+        }
+    }
+
+    fn changes_from(&self, cycle: u32) -> Vec<&'a Deed> {
+        let mut changes =
+            self.those(|what| matches!(what, What::Wrote(..) | What::Emitted(_) | What::Unsettled));
+        changes.retain(|deed| deed.cycle >= cycle || matches!(deed.what, What::Unsettled));
+        changes
+    }
+
+    fn steady(&self, wanted: Spanned<bool>) -> Check {
+        match (wanted.value, self.those(|what| matches!(what, What::Unsettled)).last()) {
+            (true, Some(last)) => {
+                let message =
+                    format!("the operators did not settle within `cycles: {}`", self.cluster.most_cycles);
+                Err(Failure::new(wanted.span, message)
+                    .with(versus("no more work", &self.changes_from(last.cycle))))
+            }
+            (false, None) => Err(Failure::new(wanted.span, "the operators settled, and should not have")),
+            _ => Ok(()),
+        }
+    }
+
+    fn steady_at(&self, cycle: Spanned<u32>) -> Check {
+        match &self.changes_from(cycle.value)[..] {
+            [] => Ok(()),
+            late => Err(Failure::new(cycle.span, format!("the operators had not settled by cycle {cycle}"))
+                .with(versus("no more work", late))),
+        }
+    }
+}
+
+/// Checks that the wanted things happened in this order; if none is wanted, that none happened.
+fn in_order<T>(
+    noun: &str,
+    wanted: &Spanned<Vec<Spanned<T>>>,
+    deeds: &[&Deed],
+    is_meant: impl Fn(&T, &What) -> bool,
+    describe: impl Fn(&T) -> String,
+) -> Check {
+    if wanted.is_empty() && !deeds.is_empty() {
+        return Err(
+            Failure::new(wanted.span, format!("there should be no {noun}")).with(versus("(none)", deeds))
+        );
+    }
+    let mut rest = deeds.iter();
+    let Some(missed) = wanted.iter().find(|one| !rest.any(|deed| is_meant(one, &deed.what))) else {
+        return Ok(());
+    };
+    let message = if deeds.iter().any(|deed| is_meant(missed, &deed.what)) {
+        format!("this {noun} did not come after the one above it")
+    } else {
+        format!("there was no such {noun}")
+    };
+    Err(Failure::new(missed.span, message).with(versus(&describe(missed), deeds)))
+}
+
+fn call_differences(wanted: &ExpectedCall, request: &Request) -> Vec<Difference> {
+    let mut found = Vec::new();
+    let mut differ = |span, path, expected: &str, actual: Option<&str>| {
+        found.push(Difference { span, path, expected: expected.into(), actual: actual.into() });
+    };
+    for (name, value) in &wanted.headers {
+        let sent = request.headers.iter().find(|(sent, _)| sent.eq_ignore_ascii_case(name));
+        let sent = sent.map(|(_, value)| value.as_str());
+        if sent != Some(value) {
+            differ(value.span, format!("headers.{name}"), value, sent);
+        }
+    }
+    let Some(body) = &wanted.body else { return found };
+    let sent = request.body.as_deref().unwrap_or_default();
+    match body.as_str() {
+        Some(part) if sent.contains(part) => {}
+        Some(part) => differ(body.span, "body".into(), part, request.body.as_deref()),
+        None => found.extend(differences(
+            body,
+            &serde_json::from_str(sent).unwrap_or_else(|_| sent.into()),
+            "body",
+        )),
+    }
+    found
+}
+
+/// A Secret's `data` as text.
+fn decoded(data: &Value) -> Value {
+    let text = |value: &Value| {
+        let bytes = BASE64_STANDARD.decode(value.as_str().unwrap_or_default()).unwrap_or_default();
+        Value::from(String::from_utf8_lossy(&bytes))
+    };
+    data.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), text(value))).collect()
+}
+
+fn words(parts: impl IntoIterator<Item = Option<String>>) -> String {
+    let parts: Vec<_> = parts.into_iter().flatten().collect();
+    if parts.is_empty() { "any".into() } else { parts.join(" ") }
+}
+
+/// The lines that set what was expected against what was done.
+fn versus(expected: &str, deeds: &[&Deed]) -> Vec<String> {
+    let mut lines = vec![format!("- expected: {expected}")];
+    lines.extend(deeds.iter().take(MOST_SHOWN).map(|deed| format!("+ actual:   {deed}")));
+    match deeds.len() {
+        0 => lines.push("+ actual:   (none)".into()),
+        all if all > MOST_SHOWN => lines.push(format!("  and {} more", all - MOST_SHOWN)),
+        _ => {}
+    }
+    lines
+}

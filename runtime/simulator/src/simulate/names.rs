@@ -1,0 +1,106 @@
+//! Finds the objects that a simulation names as `Kind/name` or `Kind/namespace/name`.
+
+use std::sync::Arc;
+
+use orkestra_core::schema::Kind;
+use orkestra_core::{KindName, ObjectRef, json};
+use orkestra_katalog::{Span, Text, did_you_mean};
+use serde_json::Value;
+
+use super::Failure;
+use super::cluster::Cluster;
+
+/// A name, with its kind resolved.
+pub struct Name<'a> {
+    kind: Arc<Kind>,
+    namespace: Option<&'a str>,
+    name: &'a str,
+}
+
+impl Name<'_> {
+    pub fn fits(&self, place: &ObjectRef) -> bool {
+        place.kind.type_ref == self.kind.type_ref
+            && self.namespace.is_none_or(|namespace| namespace == place.namespace)
+            && fits(self.name, &place.name)
+    }
+}
+
+/// Whether this is the name, or starts with what comes before a final `*`.
+pub fn fits(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
+}
+
+/// A line of advice, if a candidate is close.
+pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    did_you_mean(word, candidates).map(|meant| format!("help: did you mean `{meant}`?"))
+}
+
+impl Cluster<'_> {
+    /// The kinds of the operators' CRs and children.
+    pub fn kinds(&self) -> Vec<Arc<Kind>> {
+        let primaries = self.operators.iter().map(|operator| &operator.primary.kind);
+        let children = self.operators.iter().flat_map(|one| &one.child_kinds).map(|kind| &kind.name);
+        primaries.chain(children).map(|name| self.sandbox.kind(name)).collect()
+    }
+
+    /// A kind by its name or plural. An unknown one is an error, or it would always be absent.
+    pub fn kind(&self, word: &str, span: Span) -> Result<Arc<Kind>, Failure> {
+        let kinds = self.kinds();
+        let words = |kind: &Kind| [kind.type_ref.kind.clone(), kind.plural.clone()];
+        let own = kinds.iter().find(|kind| words(kind).iter().any(|own| own.eq_ignore_ascii_case(word)));
+        let other = || self.sandbox.known_kind(&KindName { group: None, version: None, name: word.into() });
+        own.cloned().or_else(other).ok_or_else(|| {
+            let known: Vec<_> = kinds.iter().flat_map(|kind| words(kind)).collect();
+            Failure::new(span, format!("there is no kind `{word}`"))
+                .with(suggestion(word, known.iter().map(String::as_str)))
+        })
+    }
+
+    pub fn name<'a>(&self, text: &'a Text) -> Result<Name<'a>, Failure> {
+        let (kind, namespace, name) = match text.split('/').collect::<Vec<_>>()[..] {
+            [kind, name] => (kind, None, name),
+            [kind, namespace, name] => (kind, Some(namespace), name),
+            _ => {
+                let help = "help: write `Kind/name` or `Kind/namespace/name`".to_owned();
+                return Err(Failure::new(text.span, format!("`{text}` does not name an object")).with([help]));
+            }
+        };
+        let kind = self.kind(kind, text.span)?;
+        Ok(Name { namespace: namespace.filter(|_| kind.namespaced), kind, name })
+    }
+
+    pub fn objects(&self, kind: &Arc<Kind>) -> Vec<(ObjectRef, Value)> {
+        let place = |object: &Value| {
+            let [namespace, name] = ["namespace", "name"].map(|key| json::text(object, &["metadata", key]));
+            ObjectRef::new(kind, namespace, name)
+        };
+        self.sandbox.list(kind).into_iter().map(|object| (place(&object), object)).collect()
+    }
+
+    /// The objects that have this name.
+    pub fn all(&self, text: &Text) -> Result<Vec<(ObjectRef, Value)>, Failure> {
+        let name = self.name(text)?;
+        Ok(self.objects(&name.kind).into_iter().filter(|(place, _)| name.fits(place)).collect())
+    }
+
+    /// The one object that has this name, or the newest that a `*` fits.
+    pub fn one(&self, text: &Text) -> Result<(ObjectRef, Value), Failure> {
+        let line = |(place, _): &(ObjectRef, Value)| {
+            format!("there is {}/{}", place.kind.type_ref.kind, place.key())
+        };
+        let mut found = self.all(text)?;
+        if text.ends_with('*') {
+            // A sandbox hands out uids in rising order.
+            found.sort_by_key(|(_, object)| json::text(object, &["metadata", "uid"]).to_owned());
+        } else if found.len() > 1 {
+            return Err(
+                Failure::new(text.span, format!("{text} fits several objects")).with(found.iter().map(line))
+            );
+        }
+        let kind = self.name(text)?.kind;
+        found.pop().ok_or_else(|| {
+            Failure::new(text.span, format!("{text} does not exist"))
+                .with(self.objects(&kind).iter().map(line))
+        })
+    }
+}
