@@ -38,7 +38,7 @@ fn beyond(all: &BTreeSet<String>, others: &BTreeSet<String>) -> Vec<String> {
 #[test]
 fn the_roles_are_those_of_the_katalog_with_secrets_only_where_they_may_be() {
     let needed = |namespaces: &[String]| {
-        let account = access::Account { namespace: "home".into(), name: "guardian".into() };
+        let account = rbac::Account { namespace: "home".into(), name: "guardian".into() };
         let mut needed =
             granted(&Grants::of(&compiled(&own("")), namespaces, "home").unwrap().manifests(&account));
         needed.retain(|permission| !permission.contains("secrets"));
