@@ -20,7 +20,7 @@ spec:
           status: {conditions: false}
         runtime:
           rules:
-            # For namespaceSelector. It stands here because only this kind is cluster-scoped.
+            # For namespaceSelector. It is on this entry because only this kind is cluster-scoped.
             - {resources: [namespaces], verbs: [list, watch]}
 
     job:
@@ -41,35 +41,35 @@ spec:
       operatorBox:
         reconcile: {default: false, workers: 4, timeout: 2m, reads: [metadata.name]}
         emit:
-          # Nothing is written to a CronJob: `.status.news` is what the reconciler returns.
+          # Nothing is written to a CronJob: `.status.events` is what the reconciler returns.
           events:
             JobFailed:
               type: Warning
               reason: JobFailed
-              message: "{{ .status.news.JobFailed.message }}"
-              occurredAt: "{{ .status.news.JobFailed.at }}"
+              message: "{{ .status.events.JobFailed.message }}"
+              occurredAt: "{{ .status.events.JobFailed.at }}"
             DeadManTriggered:
               type: Warning
               reason: DeadManTriggered
-              message: "{{ .status.news.DeadManTriggered.message }}"
-              occurredAt: "{{ .status.news.DeadManTriggered.at }}"
+              message: "{{ .status.events.DeadManTriggered.message }}"
+              occurredAt: "{{ .status.events.DeadManTriggered.at }}"
             SLABreached:
               type: Warning
               reason: SLABreached
-              message: "{{ .status.news.SLABreached.message }}"
-              occurredAt: "{{ .status.news.SLABreached.at }}"
+              message: "{{ .status.events.SLABreached.message }}"
+              occurredAt: "{{ .status.events.SLABreached.at }}"
             DurationRegression:
               type: Warning
               reason: DurationRegression
-              message: "{{ .status.news.DurationRegression.message }}"
-              occurredAt: "{{ .status.news.DurationRegression.at }}"
+              message: "{{ .status.events.DurationRegression.message }}"
+              occurredAt: "{{ .status.events.DurationRegression.at }}"
             SuspendedTooLong:
               type: Warning
               reason: SuspendedTooLong
-              message: "{{ .status.news.SuspendedTooLong.message }}"
-              occurredAt: "{{ .status.news.SuspendedTooLong.at }}"
+              message: "{{ .status.events.SuspendedTooLong.message }}"
+              occurredAt: "{{ .status.events.SuspendedTooLong.at }}"
             AlertResolved:
               type: Normal
               reason: AlertResolved
-              message: "{{ .status.news.AlertResolved.message }}"
-              occurredAt: "{{ .status.news.AlertResolved.at }}"
+              message: "{{ .status.events.AlertResolved.message }}"
+              occurredAt: "{{ .status.events.AlertResolved.at }}"

@@ -110,7 +110,7 @@ fn main() {
     println!("Peak memory: {}", program.peak_memory());
 }
 
-/// One request after another for a whole period of the sweeps, so that some meet one.
+/// One request after another for a whole period of the sweeps, so that some overlap a sweep.
 fn query_history(program: &Program, size: Size, period: Duration) {
     let any = || fastrand::u32(..size.cronjobs);
     let requests: [(&str, &dyn Fn() -> String); 5] = [
@@ -142,7 +142,7 @@ fn timed<T>(what: &str, work: impl FnOnce() -> T) -> T {
     outcome
 }
 
-/// It looks seldom, since each look takes from the program's share of the machine.
+/// It polls rarely, because each poll takes CPU time from the program.
 fn wait_for<T: std::fmt::Debug>(
     size: Size,
     what: &str,

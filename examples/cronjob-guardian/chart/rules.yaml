@@ -16,7 +16,7 @@ watched:
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [list, create, patch]}
-# There too, with `rbac.actions`.
+# In the same places, with `rbac.actions`.
 actions:
   - {apiGroups: [batch], resources: [jobs], verbs: [create]}
   - {apiGroups: [batch], resources: [cronjobs], verbs: [get, patch]}
@@ -29,12 +29,12 @@ secrets:
 release:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
 
-# For those who ask over HTTP.
+# Roles for callers of the HTTP API.
 viewer:
   - {nonResourceURLs: [/cronjob-guardian/*], verbs: [get]}
   # It changes nothing.
   - {nonResourceURLs: [/cronjob-guardian/api/v1/patterns/test], verbs: [post]}
-# Each action also needs the caller's own right to do the like with kubectl.
+# Each action also needs the caller's own permission to do the same with kubectl.
 operator:
   - {nonResourceURLs: [/cronjob-guardian/*], verbs: [get, post, delete]}
 scraper:

@@ -15,7 +15,7 @@ namespaces: []
 # Where AlertChannels may keep their Secrets; empty for the release's namespace. They must exist too.
 secretNamespaces: []
 
-# The file of docs/settings.md, without the keys that other values here stand for. A change replaces the Pods.
+# The settings of docs/settings.md, except the keys that other values here set. A change replaces the Pods.
 config:
   log-format: json
 
@@ -28,7 +28,7 @@ database:
 
 # For SQLite. The claim stays when the release is uninstalled.
 persistence:
-  # Without it, the history and undelivered alerts go with the Pod.
+  # Without it, the history and undelivered alerts are lost with the Pod.
   enabled: true
   existingClaim: ""
   size: 1Gi
@@ -45,7 +45,7 @@ rbac:
   actions: true
   # Subjects that may see the page and read the API.
   viewers: []
-  # Subjects that may also act, as far as their own rights on the CronJobs go.
+  # Subjects that may also act, within their own permissions on the CronJobs.
   operators: []
   # Subjects that may read /metrics.
   scrapers: []
@@ -91,7 +91,7 @@ networkPolicy:
 serviceMonitor:
   enabled: false
   labels: {}
-  # Laid over the endpoint, as in {interval: 15s}. An `authorization` replaces Prometheus's own token.
+  # Merged into the endpoint, as in {interval: 15s}. An `authorization` replaces Prometheus's own token.
   endpoint: {}
 
 # Together they meet the `restricted` Pod security profile. On OpenShift, set the three ids to null.

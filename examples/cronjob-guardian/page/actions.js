@@ -1,4 +1,4 @@
-// What the buttons do. They say it in attributes, since a view is drawn anew at each refresh.
+// Handles the buttons. Each declares its action in attributes, because a view is redrawn at each refresh.
 
 import { explain, send } from "./api.js";
 import { byId, h, show } from "./runtime.js";
@@ -6,7 +6,7 @@ import { byId, h, show } from "./runtime.js";
 const dialog = /** @type {HTMLDialogElement} */ (byId("confirm"));
 const FILE_KEPT_MS = 60000;
 const SUCCESS_SHOWN_MS = 20000;
-/** The routes whose answer is awaited. @type {Set<string>} */
+/** The routes with a request in flight. @type {Set<string>} */
 const underWay = new Set();
 let fading = 0;
 
@@ -14,7 +14,7 @@ let fading = 0;
  * @param {string} tone
  * @param {string} text
  */
-function tell(tone, text) {
+function showMessage(tone, text) {
   show(byId("outcome"), h(`p.notice.${tone}`, {}, text));
   clearTimeout(fading);
   if (tone === "ready") fading = setTimeout(() => show(byId("outcome")), SUCCESS_SHOWN_MS);
@@ -25,7 +25,7 @@ function tell(tone, text) {
  * @param {string | null} answer
  * @returns {Promise<boolean>}
  */
-function agrees(question, answer) {
+function confirmed(question, answer) {
   show(byId("question"), question);
   show(byId("yes"), answer);
   dialog.returnValue = "";
@@ -39,11 +39,11 @@ function agrees(question, answer) {
 async function post(route) {
   /** @type {{ success: boolean, message: string }} */
   const { success, message } = await (await send(route, { method: "POST" })).json();
-  tell(success ? "ready" : "failing", `${message}.`);
+  showMessage(success ? "ready" : "failing", `${message}.`);
 }
 
 /**
- * A link could not carry the token.
+ * Downloads with `fetch`, because a plain link cannot send the token.
  * @param {string} route
  */
 async function download(route) {
@@ -52,7 +52,7 @@ async function download(route) {
   const href = URL.createObjectURL(await response.blob());
   /** @type {HTMLElement} */ (h("a", { href, download: name })).click();
   setTimeout(() => URL.revokeObjectURL(href), FILE_KEPT_MS);
-  tell("ready", `Exported ${name}.`);
+  showMessage("ready", `Exported ${name}.`);
 }
 
 /** @param {HTMLButtonElement} button */
@@ -61,11 +61,11 @@ export async function press({
   textContent: name,
 }) {
   const route = posted ?? downloaded;
-  if (!route || underWay.has(route) || (question && !(await agrees(question, name)))) return;
+  if (!route || underWay.has(route) || (question && !(await confirmed(question, name)))) return;
   underWay.add(route);
-  tell("neutral", `${name}…`);
+  showMessage("neutral", `${name}…`);
   await (posted ? post : download)(route).catch((error) =>
-    tell("failing", `${name} failed: ${explain(error)}.`),
+    showMessage("failing", `${name} failed: ${explain(error)}.`),
   );
   underWay.delete(route);
 }

@@ -62,7 +62,7 @@ function pastRow({ id, severity, type, cronjob, message: text, occurredAt, resol
   const end = resolvedAt
     ? `Resolved after ${duration((Date.parse(resolvedAt) - Date.parse(occurredAt)) / 1000)}`
     : "Still active";
-  const told = channelsNotified.length > 0 ? `sent to ${channelsNotified.join(", ")}` : "sent to no channel";
+  const sent = channelsNotified.length > 0 ? `sent to ${channelsNotified.join(", ")}` : "sent to no channel";
   const head = [badge(severity), h("b", {}, type), mention(cronjob), resolvedAt && badge("resolved")];
-  return row(id, head, when(occurredAt), message(text), message(`${end} · ${told}`));
+  return row(id, head, when(occurredAt), message(text), message(`${end} · ${sent}`));
 }

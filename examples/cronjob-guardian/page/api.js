@@ -1,4 +1,4 @@
-// Asks the API. Addresses are relative, so that the page works behind a proxy's prefix.
+// Calls the API. URLs are relative, so that the page works behind a proxy's prefix.
 
 /** @typedef {Record<string, string | number | undefined>} Query */
 
@@ -41,7 +41,7 @@ export function setToken(value) {
 }
 
 /**
- * A reply that is a success.
+ * Sends a request, and throws unless the reply is a success.
  * @param {string} route
  * @param {RequestInit} [options]
  */
@@ -67,7 +67,7 @@ export async function ask(route, query = {}) {
 }
 
 /**
- * For `catch`, where it is no failure that something does not exist.
+ * A `catch` handler that turns a 404 into null, and rethrows anything else.
  * @param {unknown} error
  */
 export function absent(error) {

@@ -1,4 +1,4 @@
-// One CronJob: its alerts, figures and runs. The runs are still shown when the CronJob is gone.
+// One CronJob: its alerts, statistics and runs. The runs are still shown when the CronJob is gone.
 
 /** @import { CronJobDetail, Execution, Metrics, Paged, Ref } from "./types.js" */
 import { activeRow } from "./alerts.js";
@@ -113,7 +113,7 @@ function now({ activeAlerts, activeJobs, schedule, timezone, nextRun, lastSucces
       when(startTime),
     ),
   );
-  const facts = fields({
+  const details = fields({
     Runs: [h("code", {}, schedule), timezone && ` in ${timezone}`],
     "Next run": when(nextRun),
     "Last success": when(lastSuccess),
@@ -129,7 +129,7 @@ function now({ activeAlerts, activeJobs, schedule, timezone, nextRun, lastSucces
         "None.",
       ),
     ),
-    panel("Schedule", facts, jobs.length > 0 && list(jobs, "")),
+    panel("Schedule", details, jobs.length > 0 && list(jobs, "")),
   );
 }
 

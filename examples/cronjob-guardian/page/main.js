@@ -1,4 +1,4 @@
-// Keeps the view that the address names up to date, for as long as someone can see it.
+// Shows the view that the URL names, and refreshes it while the tab is visible.
 
 /** @import { Content } from "./runtime.js" */
 /** @import { Health } from "./types.js" */
@@ -27,7 +27,7 @@ const [view, signIn, tokenInput] = [
   byId("sign-in"),
   /** @type {HTMLInputElement} */ (byId("token")),
 ];
-/** Where each view was left. @type {Map<string, number>} */
+/** The scroll position of each view. @type {Map<string, number>} */
 const scrolled = new Map();
 let timer = 0;
 let latest = 0;
@@ -101,7 +101,7 @@ async function refresh() {
     if (error instanceof Refusal && (error.status === 401 || (error.status === 403 && hasToken()))) {
       return askForToken(hasToken() ? `Refused: ${error.message}.` : null);
     }
-    // What is old may stay, but not under another address.
+    // Stale content may stay after an error, but not once the URL has changed.
     if (currentRoute().path !== shownPath) present(null);
     show(byId("notices"), h("p.notice.failing", {}, `Not up to date: ${explain(error)}. Trying again.`));
     show(byId("process"), badge("offline"));
@@ -117,7 +117,7 @@ function refreshIn(milliseconds) {
 }
 
 /**
- * Drops what was asked for under the old address.
+ * Refreshes after a change of URL, and discards the requests made for the old one.
  * @param {number} milliseconds
  */
 function moveIn(milliseconds) {

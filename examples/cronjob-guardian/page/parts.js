@@ -31,7 +31,7 @@ export const toneOf = (state) => (Object.hasOwn(TONES, state) && TONES[state]) |
 export const badge = (state) => h(`span.badge.${toneOf(state)}`, {}, state);
 
 /**
- * What a CronJob is beside its health.
+ * The badges that a CronJob has besides its health.
  * @param {CronJob} cronjob
  */
 export const marks = ({ suspended, activeJobs }) => [
@@ -172,7 +172,7 @@ export function pager(key, { total, limit, offset, hasMore }) {
  * A button that posts to a route.
  * @param {string} name
  * @param {string} route
- * @param {string} [question] to be agreed to first
+ * @param {string} [question] to confirm first
  */
 export const action = (name, route, question) =>
   h("button", { "data-post": route, "data-question": question }, name);

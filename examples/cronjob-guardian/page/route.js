@@ -28,7 +28,7 @@ export function withQuery(changes) {
 export const chosen = (key, values) => values.find((value) => value === currentRoute().query.get(key));
 
 /**
- * What to ask for the page that a key in the query names.
+ * The `limit` and `offset` of the page number under a key of the query.
  * @param {string} key
  * @param {number} limit
  */
@@ -38,7 +38,7 @@ export function paging(key, limit) {
 }
 
 /**
- * It is the same in the API and after `#/`.
+ * A CronJob's path, which is the same in the API and after `#/`.
  * @param {Ref} cronjob
  */
 export const pathOf = ({ namespace, name }) =>

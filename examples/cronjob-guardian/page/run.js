@@ -28,7 +28,7 @@ export async function runView(cronjob, job) {
       run && badge(run.status),
     ),
     run
-      ? facts(run)
+      ? details(run)
       : h("p.notice.neutral", {}, "No run of this Job is recorded. One is, as soon as the Job has ended."),
     events.length > 0 && panel("Events", list(events, "")),
     panel("Log", log),
@@ -36,7 +36,7 @@ export async function runView(cronjob, job) {
 }
 
 /** @param {ExecutionDetail} run */
-function facts(run) {
+function details(run) {
   return panel(
     "Run",
     fields({

@@ -43,7 +43,7 @@ metadata:
   name: stock-sync
   labels: {team: shop}
 spec:
-  # To be missed soon. Kubernetes would start only one Job a minute for it.
+  # Short, so that a run is soon missed. Kubernetes would start only one Job a minute for it.
   schedule: "@every 10s"
   concurrencyPolicy: Forbid
   jobTemplate:

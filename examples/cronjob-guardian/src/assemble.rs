@@ -1,4 +1,6 @@
-//! Puts the parts together on the runtime.
+//! Registers Guardian's controllers, tasks, routes and metrics with the runtime.
+
+use std::process::ExitCode;
 
 use orkestra::Runtime;
 
@@ -7,8 +9,8 @@ use crate::settings::Settings;
 use crate::store::StoreError;
 use crate::{api, controllers, crd, delivery, metrics, tasks};
 
-/// The path under which the runtime finds the Katalog that is built in.
-pub const KATALOG: &str = "cronjob-guardian/katalog.yaml";
+/// The path under which the runtime finds the embedded Katalog.
+const KATALOG: &str = "cronjob-guardian/katalog.yaml";
 
 pub fn runtime(settings: Settings) -> Result<Runtime, StoreError> {
     let [monitors, channels] = crd::definitions().map(|crd| crd.to_string());
@@ -24,4 +26,9 @@ pub fn runtime(settings: Settings) -> Result<Runtime, StoreError> {
         let guardian = guardian.clone();
         async move { metrics::text(&guardian).await }
     }))
+}
+
+/// Runs the embedded Katalog, with these flags of `orkestra run`.
+pub async fn run(runtime: Runtime, arguments: Vec<String>) -> ExitCode {
+    runtime.main_with([KATALOG.to_owned()].into_iter().chain(arguments)).await
 }

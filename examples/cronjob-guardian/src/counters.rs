@@ -1,21 +1,22 @@
-//! What this process has counted since its start.
+//! The counters behind the Prometheus metrics. They start at zero in each process.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::model::{Notice, Ref, Severity};
+use crate::crd::Severity;
+use crate::model::{Notification, Ref};
 
 #[derive(Default)]
 pub struct Counters {
-    pub(crate) runs: Mutex<BTreeMap<Ref, Tally>>,
-    pub(crate) attempts: Mutex<BTreeMap<Route, Tally>>,
+    pub(crate) runs: Mutex<BTreeMap<Ref, Counts>>,
+    pub(crate) attempts: Mutex<BTreeMap<Route, Counts>>,
     pub(crate) sweeps: Mutex<Sweeps>,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Tally {
+pub(crate) struct Counts {
     pub succeeded: u64,
     pub failed: u64,
 }
@@ -34,7 +35,7 @@ pub(crate) struct Sweeps {
     pub last_took: Duration,
 }
 
-impl Tally {
+impl Counts {
     fn count(&mut self, succeeded: bool) {
         *if succeeded { &mut self.succeeded } else { &mut self.failed } += 1;
     }
@@ -45,10 +46,10 @@ impl Counters {
         self.runs.lock().entry(cronjob.clone()).or_default().count(succeeded);
     }
 
-    /// One attempt to deliver a notice.
-    pub fn count_attempt(&self, notice: &Notice, channel: &str, succeeded: bool) {
-        let (cronjob, type_) = (notice.cronjob.clone(), notice.kind.type_name());
-        let route = Route { cronjob, type_, severity: notice.severity, channel: channel.to_owned() };
+    /// Counts one attempt to deliver a notification.
+    pub fn count_attempt(&self, notification: &Notification, channel: &str, succeeded: bool) {
+        let (cronjob, type_) = (notification.cronjob.clone(), notification.kind.type_name());
+        let route = Route { cronjob, type_, severity: notification.severity, channel: channel.to_owned() };
         self.attempts.lock().entry(route).or_default().count(succeeded);
     }
 
@@ -57,7 +58,7 @@ impl Counters {
         *sweeps = Sweeps { done: sweeps.done + 1, last_took: took };
     }
 
-    /// Drops the series of CronJobs that are gone.
+    /// Removes the series of deleted CronJobs.
     pub fn retain(&self, exists: impl Fn(&Ref) -> bool) {
         self.runs.lock().retain(|cronjob, _| exists(cronjob));
         self.attempts.lock().retain(|route, _| exists(&route.cronjob));

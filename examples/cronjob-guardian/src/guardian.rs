@@ -7,13 +7,14 @@ use orkestra::Handle;
 
 use crate::cluster::{Cluster, CronJob, Monitor};
 use crate::counters::Counters;
+use crate::error::Unavailable;
 use crate::model::{Effect, Ref};
 use crate::outage::Outage;
-use crate::rules::draft::Draft;
-use crate::rules::review::Scene;
+use crate::rules::snapshot::Snapshot;
+use crate::rules::update::StateUpdate;
 use crate::settings::Settings;
-use crate::signals::Signals;
 use crate::store::{Committed, Store, StoreError};
+use crate::work_queues::WorkQueues;
 
 pub struct Guardian {
     pub settings: Settings,
@@ -21,22 +22,13 @@ pub struct Guardian {
     pub cluster: Cluster,
     pub handle: Handle,
     pub counters: Counters,
-    pub signals: Signals,
+    pub work_queues: WorkQueues,
     pub outage: Outage,
     pub started: Timestamp,
 }
 
-/// Something that is needed is away for now.
-#[derive(Debug, thiserror::Error)]
-pub enum Trouble {
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Cluster(#[from] orkestra::Error),
-}
-
-/// A CronJob that exists, and the monitors that select it.
-pub struct Subject {
+/// An existing CronJob and the monitors that select it, of which there may be none.
+pub struct Selection {
     pub cronjob: Arc<CronJob>,
     pub monitors: Vec<Arc<Monitor>>,
 }
@@ -47,7 +39,7 @@ impl Guardian {
             store: Store::new(&settings.storage)?,
             cluster: Cluster::new(&settings),
             counters: Counters::default(),
-            signals: Signals::default(),
+            work_queues: WorkQueues::default(),
             outage: Outage::default(),
             started: Timestamp::now(),
             settings,
@@ -55,61 +47,67 @@ impl Guardian {
         }))
     }
 
+    /// Returns when `scheduler.startup-grace-period` has elapsed since the process started.
+    pub async fn wait_for_startup_grace(&self) {
+        let age = Timestamp::now().duration_since(self.started).try_into().unwrap_or_default();
+        tokio::time::sleep(self.settings.scheduler.startup_grace_period.saturating_sub(age)).await;
+    }
+
     pub fn watches(&self, namespace: &str) -> bool {
         let watched = &self.settings.namespaces;
         watched.is_empty() || watched.iter().any(|one| one == namespace)
     }
 
-    pub fn subject(&self, id: &Ref) -> Result<Option<Subject>, Trouble> {
+    pub fn selection(&self, id: &Ref) -> Result<Option<Selection>, Unavailable> {
         if !self.watches(&id.namespace) {
             return Ok(None);
         }
         let Some(cronjob) = self.cluster.cronjobs.get(&id.namespace, &id.name)? else { return Ok(None) };
-        Ok(Some(Subject { monitors: self.monitors_of(&cronjob)?, cronjob }))
+        Ok(Some(Selection { monitors: self.monitors_of(&cronjob)?, cronjob }))
     }
 
-    pub fn monitors_of(&self, cronjob: &CronJob) -> Result<Vec<Arc<Monitor>>, Trouble> {
+    pub fn monitors_of(&self, cronjob: &CronJob) -> Result<Vec<Arc<Monitor>>, Unavailable> {
         Ok(self.cluster.selecting(&self.cluster.monitors.list(None)?, cronjob, &self.settings)?)
     }
 
-    pub fn scene<'a>(&'a self, cronjob: &'a CronJob, monitors: &'a [Arc<Monitor>]) -> Scene<'a> {
+    pub fn snapshot<'a>(&'a self, cronjob: &'a CronJob, monitors: &'a [Arc<Monitor>]) -> Snapshot<'a> {
         let running = self.cluster.running.of(&cronjob.metadata.id());
-        Scene { cronjob, monitors, running, settings: &self.settings, started: self.started }
+        Snapshot { cronjob, monitors, running, settings: &self.settings, started: self.started }
     }
 
-    /// Begins a change to what is stored of a CronJob.
-    pub async fn draft(&self, id: &Ref) -> Result<Draft, Trouble> {
-        Ok(Draft::new(id.clone(), self.store.dossier(id).await?, Timestamp::now()))
+    /// Reads a CronJob's stored state, to begin an update of it.
+    pub async fn begin_update(&self, id: &Ref) -> Result<StateUpdate, Unavailable> {
+        Ok(StateUpdate::new(id.clone(), self.store.state(id).await?, Timestamp::now()))
     }
 
-    /// Stores a draft if it changes anything. After a conflict, the caller begins anew.
-    pub async fn commit(&self, draft: &Draft) -> Result<Committed, Trouble> {
-        if !draft.is_changed() {
+    /// Stores an update if it changes anything. After a conflict, the caller must read the state again and retry.
+    pub async fn commit(&self, update: &StateUpdate) -> Result<Committed, Unavailable> {
+        if !update.is_changed() {
             return Ok(Committed::Done);
         }
-        let committed = self.store.commit(&draft.id, &draft.dossier, &draft.effects).await?;
+        let committed = self.store.commit(&update.id, &update.state, &update.effects).await?;
         if committed == Committed::Done {
-            if draft.effects.iter().any(|effect| matches!(effect, Effect::Send(_) | Effect::Close { .. })) {
-                self.signals.outbox.notify_one();
+            if update.effects.iter().any(|effect| matches!(effect, Effect::Send(_) | Effect::Close { .. })) {
+                self.work_queues.outbox.notify_one();
             }
-            self.touch_monitors_of(&draft.id);
+            self.mark_monitors_stale(&update.id);
         }
         Ok(committed)
     }
 
-    /// A cache that cannot answer is not filled yet, and every monitor gets a pass once it is.
-    pub fn touch_monitors_of(&self, id: &Ref) {
-        let monitors = self.subject(id).into_iter().flatten().flat_map(|subject| subject.monitors);
-        self.signals.touch(monitors.map(|monitor| monitor.metadata.id()));
+    /// Cache errors are ignored: they mean that a cache has not synced, and every monitor is reconciled once it has.
+    pub fn mark_monitors_stale(&self, id: &Ref) {
+        let monitors = self.selection(id).into_iter().flatten().flat_map(|selection| selection.monitors);
+        self.work_queues.mark_stale(monitors.map(|monitor| monitor.metadata.id()));
     }
 
-    /// Drops a CronJob's runs for good, and says how many there were. Any replica may.
-    pub async fn forget_history(&self, id: &Ref) -> Result<u64, Trouble> {
+    /// Deletes a CronJob's runs permanently, and returns how many there were. Any replica may call this.
+    pub async fn delete_history(&self, id: &Ref) -> Result<u64, Unavailable> {
         let runs = self.store.count_runs(id, &Default::default()).await?;
         loop {
-            let mut draft = self.draft(id).await?;
-            draft.forget_runs();
-            if self.commit(&draft).await? == Committed::Done {
+            let mut update = self.begin_update(id).await?;
+            update.delete_runs();
+            if self.commit(&update).await? == Committed::Done {
                 self.handle.wake("cronjob", &id.namespace, &id.name);
                 return Ok(runs);
             }

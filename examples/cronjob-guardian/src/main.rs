@@ -13,8 +13,8 @@ async fn run() -> std::process::ExitCode {
     cli::main().await
 }
 
-/// Left alone, glibc keeps what is freed apart for each thread, and after one large reply stops giving
-/// large blocks back. That nearly doubles the memory of a large install.
+/// By default, glibc keeps freed memory in one arena per thread, and after one large reply it stops returning
+/// large blocks to the system. That nearly doubles the memory of a large install.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[expect(unsafe_code, reason = "no safe interface has these settings")]
 fn share_freed_memory() {

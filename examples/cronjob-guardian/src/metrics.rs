@@ -1,10 +1,12 @@
-//! Prometheus text. It is written straight from the dossiers: a registry would hold every series in memory for good.
+//! Prometheus metrics. The text is written directly from the stored states, because a registry would keep every
+//! series in memory permanently.
 
 use std::fmt::{Display, Write};
 
+use crate::crd::Severity;
 use crate::guardian::Guardian;
-use crate::model::{Ref, Severity};
-use crate::overview::Watched;
+use crate::model::Ref;
+use crate::rules::cronjob_status::Monitored;
 use crate::rules::stats::shown_days;
 
 struct Family {
@@ -25,7 +27,7 @@ impl Family {
         self
     }
 
-    /// The labels are names of objects or our own words, and so need no escaping.
+    /// Label values are object names or constants, so they need no escaping.
     fn add(&mut self, Ref { namespace, name }: &Ref, labels: &[(&str, &str)], value: impl Display) {
         let _ =
             write!(self.text, r#"cronjob_guardian_{}{{namespace="{namespace}",cronjob="{name}""#, self.name);
@@ -41,7 +43,7 @@ pub async fn text(guardian: &Guardian) -> String {
     let is_up = guardian.store.ping().await.is_ok();
     families
         .push(Family::new("storage_up", "gauge", "Whether the database answers.").single(u8::from(is_up)));
-    // Only from the leader, so that a sum over replicas is right.
+    // Only the leader reports the gauges, so that a sum over replicas is correct.
     if is_up && guardian.handle.is_leader() {
         families.extend(gauges(guardian).await.into_iter().flatten());
     }
@@ -60,12 +62,13 @@ async fn gauges(guardian: &Guardian) -> Option<[Family; 4]> {
         Family::new("duration_seconds", "gauge", "Percentiles of the durations of successful runs.");
     let mut alerts = Family::new("active_alerts", "gauge", "Alerts that are open.");
     let now = jiff::Timestamp::now();
-    let add = |watched: Watched| {
-        let (Watched { id, monitors, dossier, .. }, status) = (&watched, guardian.status_of(&watched, now));
+    let add = |monitored: Monitored| {
+        let (Monitored { id, monitors, state, .. }, status) =
+            (&monitored, guardian.status_of(&monitored, now));
         let mut names = std::collections::HashSet::new();
         for monitor in monitors.iter().filter(|monitor| names.insert(&monitor.metadata.name)) {
             if let Some(rate) =
-                dossier.stats_over(shown_days(&monitor.spec)).and_then(|stats| stats.success_rate())
+                state.stats_over(shown_days(&monitor.spec)).and_then(|stats| stats.success_rate())
             {
                 rates.add(id, &[("monitor", &monitor.metadata.name)], rate);
             }
@@ -81,7 +84,7 @@ async fn gauges(guardian: &Guardian) -> Option<[Family; 4]> {
             alerts.add(id, &[("severity", severity.name())], open.count());
         }
     };
-    guardian.each_watched(None, None, add).await.ok()?;
+    guardian.each_monitored(None, None, add).await.ok()?;
     let waiting: u64 = guardian.store.queues(now).await.ok()?.iter().map(|queue| queue.waiting).sum();
     let outbox = Family::new("outbox_messages", "gauge", "Messages that wait for a channel.").single(waiting);
     Some([rates, durations, alerts, outbox])
@@ -89,18 +92,18 @@ async fn gauges(guardian: &Guardian) -> Option<[Family; 4]> {
 
 fn counters(Guardian { counters, .. }: &Guardian) -> Vec<Family> {
     let mut runs = Family::new("executions_total", "counter", "Runs that were recorded.");
-    for (id, tally) in &*counters.runs.lock() {
-        runs.add(id, &[("status", "success")], tally.succeeded);
-        runs.add(id, &[("status", "failed")], tally.failed);
+    for (id, counts) in &*counters.runs.lock() {
+        runs.add(id, &[("status", "success")], counts.succeeded);
+        runs.add(id, &[("status", "failed")], counts.failed);
     }
     let mut sent = Family::new("alerts_total", "counter", "Messages that a channel accepted.");
     let mut failed =
         Family::new("alerts_failed_total", "counter", "Attempts to deliver a message that failed.");
-    for (route, tally) in &*counters.attempts.lock() {
+    for (route, counts) in &*counters.attempts.lock() {
         let labels =
             [("type", route.type_), ("severity", route.severity.name()), ("channel", &*route.channel)];
-        sent.add(&route.cronjob, &labels, tally.succeeded);
-        failed.add(&route.cronjob, &labels, tally.failed);
+        sent.add(&route.cronjob, &labels, counts.succeeded);
+        failed.add(&route.cronjob, &labels, counts.failed);
     }
     let sweeps = *counters.sweeps.lock();
     let done =

@@ -1,42 +1,42 @@
-//! How to wait out a database that is away, with thousands of objects waiting for it.
+//! One shared backoff for a database or cluster outage, which thousands of objects may be waiting on.
 
 use std::time::{Duration, Instant};
 
 use orkestra::Outcome;
 use parking_lot::Mutex;
 
-use crate::guardian::Trouble;
+use crate::error::Unavailable;
 
-/// Troubles that lie further apart than this belong to different outages.
-const CALM: Duration = Duration::from_mins(2);
+/// Errors that are further apart than this belong to different outages.
+const RESET_AFTER: Duration = Duration::from_mins(2);
 const LOG_EVERY: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
-pub struct Outage(Mutex<Option<Known>>);
+pub struct Outage(Mutex<Option<Ongoing>>);
 
-struct Known {
+struct Ongoing {
     began: Instant,
     seen: Instant,
     logged: Option<Instant>,
 }
 
 impl Outage {
-    /// Logs a trouble, at most once a minute, and says how long to wait.
-    pub fn pause(&self, trouble: &Trouble) -> Duration {
-        let (mut known, now) = (self.0.lock(), Instant::now());
-        known.take_if(|known| now - known.seen > CALM);
-        let known = known.get_or_insert(Known { began: now, seen: now, logged: None });
-        known.seen = now;
-        if known.logged.is_none_or(|logged| now - logged > LOG_EVERY) {
-            known.logged = Some(now);
-            tracing::warn!("Runs and alerts are waiting: {trouble}");
+    /// Returns how long to wait before a retry, and logs the error at most once a minute.
+    pub fn backoff(&self, error: &Unavailable) -> Duration {
+        let (mut ongoing, now) = (self.0.lock(), Instant::now());
+        ongoing.take_if(|ongoing| now - ongoing.seen > RESET_AFTER);
+        let ongoing = ongoing.get_or_insert(Ongoing { began: now, seen: now, logged: None });
+        ongoing.seen = now;
+        if ongoing.logged.is_none_or(|logged| now - logged > LOG_EVERY) {
+            ongoing.logged = Some(now);
+            tracing::warn!("Runs and alerts are waiting: {error}");
         }
-        let wait = ((now - known.began) / 8).clamp(Duration::from_secs(1), Duration::from_secs(30));
+        let wait = ((now - ongoing.began) / 8).clamp(Duration::from_secs(1), Duration::from_secs(30));
         wait.mul_f64(1.0 + fastrand::f64())
     }
 
-    /// A failure would put a Warning on a Job or CronJob with which nothing is wrong.
-    pub fn wait_out(&self, trouble: &Trouble) -> Outcome {
-        Outcome::waiting(trouble.to_string()).with_requeue(self.pause(trouble))
+    /// Requeues without failing, because a failure would record a Warning Event on a healthy Job or CronJob.
+    pub fn requeue(&self, error: &Unavailable) -> Outcome {
+        Outcome::waiting(error.to_string()).with_requeue(self.backoff(error))
     }
 }

@@ -1,46 +1,51 @@
-//! The monitored CronJobs as they are now, for status, metrics and the REST API.
+//! Joins the cached CronJobs with their stored state, for monitors' status, the metrics and the REST API.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use crate::cluster::{CronJob, Monitor};
+use crate::cluster::Monitor;
 use crate::crd::monitor_status::CronJobStatus;
-use crate::guardian::{Guardian, Subject, Trouble};
-use crate::model::{Dossier, Ref};
-use crate::rules::status::status_of;
+use crate::error::Unavailable;
+use crate::guardian::{Guardian, Selection};
+use crate::model::Ref;
+use crate::rules::cronjob_status::{Monitored, status_of};
 
-/// So many dossiers are in memory at once.
+/// How many states are in memory at once.
 const BATCH: usize = 250;
 
-/// A CronJob that at least one monitor selects.
-pub struct Watched {
-    pub id: Ref,
-    pub cronjob: Arc<CronJob>,
-    pub monitors: Vec<Arc<Monitor>>,
-    pub dossier: Dossier,
-}
-
 impl Guardian {
-    pub async fn watched(&self, id: &Ref) -> Result<Option<Watched>, Trouble> {
-        match self.subject(id)? {
-            Some(Subject { cronjob, monitors }) if !monitors.is_empty() => Ok(Some(Watched {
-                id: id.clone(),
-                cronjob,
-                monitors,
-                dossier: self.store.dossier(id).await?,
-            })),
+    pub async fn monitored(&self, id: &Ref) -> Result<Option<Monitored>, Unavailable> {
+        match self.selection(id)? {
+            Some(Selection { cronjob, monitors }) if !monitors.is_empty() => {
+                Ok(Some(Monitored { id: id.clone(), cronjob, monitors, state: self.store.state(id).await? }))
+            }
             _ => Ok(None),
         }
     }
 
-    /// Visits, by namespace and name, what `only` or else any monitor selects.
-    pub async fn each_watched(
+    /// Returns these CronJobs in the same order, leaving out any that are no longer monitored.
+    pub async fn monitored_of(&self, ids: &[Ref]) -> Result<Vec<Monitored>, Unavailable> {
+        let (states, all_monitors) = (self.store.states_of(ids).await?, self.cluster.monitors.list(None)?);
+        let mut found = Vec::new();
+        for id in ids {
+            let Some(cronjob) = self.cluster.cronjobs.get(&id.namespace, &id.name)? else { continue };
+            let monitors = self.cluster.selecting(&all_monitors, &cronjob, &self.settings)?;
+            if !monitors.is_empty() {
+                let state = states.get(id).cloned().unwrap_or_default();
+                found.push(Monitored { id: id.clone(), cronjob, monitors, state });
+            }
+        }
+        Ok(found)
+    }
+
+    /// Visits each monitored CronJob, ordered by namespace and name. With `only`, just that monitor's CronJobs.
+    pub async fn each_monitored(
         &self,
         namespace: Option<&str>,
         only: Option<Arc<Monitor>>,
-        mut visit: impl FnMut(Watched),
-    ) -> Result<(), Trouble> {
+        mut visit: impl FnMut(Monitored),
+    ) -> Result<(), Unavailable> {
         if namespace.is_some_and(|namespace| !self.watches(namespace)) {
             return Ok(());
         }
@@ -48,32 +53,32 @@ impl Guardian {
         let mut cronjobs = self.cluster.cronjobs.list(namespace)?;
         cronjobs.sort_by(|a, b| a.metadata.namespace.cmp(&b.metadata.namespace));
         for batch in cronjobs.chunks(BATCH) {
-            let (mut ids, mut subjects) = (Vec::new(), Vec::new());
+            let (mut ids, mut selections) = (Vec::new(), Vec::new());
             for cronjob in batch {
                 let monitors = self.cluster.selecting(&candidates, cronjob, &self.settings)?;
                 if !monitors.is_empty() {
                     ids.push(cronjob.metadata.id());
-                    subjects.push((cronjob.clone(), monitors));
+                    selections.push((cronjob.clone(), monitors));
                 }
             }
             if ids.is_empty() {
                 continue;
             }
-            let mut dossiers = self.store.dossiers_of(&ids).await?;
-            for (id, (cronjob, monitors)) in ids.into_iter().zip(subjects) {
-                visit(Watched { dossier: dossiers.remove(&id).unwrap_or_default(), id, cronjob, monitors });
+            let mut states = self.store.states_of(&ids).await?;
+            for (id, (cronjob, monitors)) in ids.into_iter().zip(selections) {
+                visit(Monitored { state: states.remove(&id).unwrap_or_default(), id, cronjob, monitors });
             }
         }
         Ok(())
     }
 
-    /// With the alerts of `watched.monitors`, the worst of each kind, and without `lastNotified`.
-    pub fn status_of(&self, watched: &Watched, now: Timestamp) -> CronJobStatus {
-        status_of(watched, &self.cluster.running.of(&watched.id), now)
+    /// The status has the most severe alert of each kind from `monitored.monitors`. `lastNotified` is not set.
+    pub fn status_of(&self, monitored: &Monitored, now: Timestamp) -> CronJobStatus {
+        status_of(monitored, &self.cluster.running.of(&monitored.id), now)
     }
 
     /// Fills in `lastNotified`.
-    pub async fn add_notifications(&self, cronjobs: &mut [CronJobStatus]) -> Result<(), Trouble> {
+    pub async fn add_notifications(&self, cronjobs: &mut [CronJobStatus]) -> Result<(), Unavailable> {
         for batch in cronjobs.chunks_mut(BATCH / 5) {
             let ids: Vec<_> =
                 batch.iter().flat_map(|one| &one.active_alerts).map(|alert| &*alert.id).collect();

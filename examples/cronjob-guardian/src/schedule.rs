@@ -1,5 +1,5 @@
-//! When a CronJob fires. No cron library agrees with Kubernetes on all of the day rule, Sunday as 7, `@every`
-//! and daylight saving, and each disagreement would be a false alarm.
+//! Computes when a CronJob fires. No cron library agrees with Kubernetes on all of day-of-month versus weekday,
+//! Sunday as 7, `@every` and daylight saving, and each disagreement would cause a false alarm.
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::crd::Span;
 
-/// How far Kubernetes searches.
+/// How far ahead Kubernetes searches for the next firing.
 const HORIZON: SignedDuration = SignedDuration::from_hours(5 * 366 * 24);
 const SECOND: SignedDuration = SignedDuration::from_secs(1);
 const MONTHS: [&str; 12] =
@@ -87,7 +87,7 @@ impl Calendar {
         })
     }
 
-    /// Searches one stretch of constant offset after another, so a skipped local time never fires and a
+    /// Searches each period of constant UTC offset in turn, so that a skipped local time never fires and a
     /// repeated one fires twice.
     fn next_after(&self, time: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         let horizon = time.checked_add(HORIZON).ok()?;

@@ -40,7 +40,7 @@ impl Reconciler for Databases {
         let Args { server, check_every_seconds } = context.args()?;
         let name = format!("{}-postgres", database.name_any());
         let password = password(context.child(&name)?)?;
-        Server::connect(&server).await?.provide(&tenant, &password, database.spec.connection_limit).await?;
+        Server::connect(&server).await?.ensure(&tenant, &password, database.spec.connection_limit).await?;
 
         let metadata = ObjectMeta { name: Some(name.clone()), ..ObjectMeta::default() };
         let variables = [
@@ -60,7 +60,7 @@ impl Reconciler for Databases {
     }
 
     async fn cleanup(&self, database: &PostgresDatabase, context: &Context) -> Result<(), Failure> {
-        // A name that is too long has never been created.
+        // If the name is too long, nothing was ever created.
         let Ok(tenant) = tenant(database) else { return Ok(()) };
         let Args { server, .. } = context.args()?;
         Server::connect(&server).await?.remove(&tenant).await
@@ -73,10 +73,10 @@ fn tenant(database: &PostgresDatabase) -> Result<Tenant, Failure> {
     if name.len() > 63 {
         return Err(Failure::terminal(format!("PostgreSQL allows names of 63 bytes, and {name} is longer")));
     }
-    Ok(Tenant { name, mark: format!("PostgresDatabase {}", database.uid().unwrap_or_default()) })
+    Ok(Tenant { name, owner_comment: format!("PostgresDatabase {}", database.uid().unwrap_or_default()) })
 }
 
-/// The password of an earlier reconcile, or a new one.
+/// Returns the password from an earlier reconcile, or a new one.
 fn password(secret: Option<Secret>) -> Result<String, Failure> {
     if let Some(stored) = secret.and_then(|secret| secret.data?.remove("PGPASSWORD")) {
         return Ok(String::from_utf8(stored.0)?);

@@ -15,8 +15,8 @@ pub struct Address {
 /// A role and a database of the same name.
 pub struct Tenant {
     pub name: String,
-    /// The role's comment, which tells ours from one that someone else has made.
-    pub mark: String,
+    /// The role's comment, which distinguishes our role from one that someone else created.
+    pub owner_comment: String,
 }
 
 pub struct Server(Client);
@@ -36,7 +36,7 @@ impl Server {
         Ok(Self(client))
     }
 
-    pub async fn provide(
+    pub async fn ensure(
         &self,
         tenant: &Tenant,
         password: &str,
@@ -44,7 +44,10 @@ impl Server {
     ) -> Result<(), Failure> {
         let name = &tenant.name;
         match self.is_ours(tenant).await? {
-            None => self.run("CREATE ROLE %1$I; COMMENT ON ROLE %1$I IS %2$L", &[name, &tenant.mark]).await?,
+            None => {
+                self.run("CREATE ROLE %1$I; COMMENT ON ROLE %1$I IS %2$L", &[name, &tenant.owner_comment])
+                    .await?
+            }
             Some(false) => {
                 return Err(Failure::retry(format!("the role {name} exists, and is not this CR's")));
             }
@@ -68,11 +71,11 @@ impl Server {
         self.run("DROP ROLE %I", &[&tenant.name]).await
     }
 
-    /// Whether the role has our mark, if it exists.
+    /// Whether the role has this CR's comment. `None` means that the role does not exist.
     async fn is_ours(&self, tenant: &Tenant) -> Result<Option<bool>, Failure> {
         let query = "SELECT shobj_description(oid, 'pg_authid') FROM pg_roles WHERE rolname = $1";
         let role = self.0.query_opt(query, &[&tenant.name]).await?;
-        Ok(role.map(|role| role.get::<_, Option<&str>>(0) == Some(&tenant.mark)))
+        Ok(role.map(|role| role.get::<_, Option<&str>>(0) == Some(&tenant.owner_comment)))
     }
 
     async fn owns_database(&self, name: &str) -> Result<bool, Failure> {

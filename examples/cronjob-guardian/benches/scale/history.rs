@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use cronjob_guardian::model::{Alert, Dossier, Effect, Kind, Ref, Severity};
+use cronjob_guardian::crd::Severity;
+use cronjob_guardian::model::{Alert, CronJobState, Effect, Kind, Ref};
 use cronjob_guardian::store::{Committed, Store};
 use jiff::{SignedDuration, Timestamp};
 use sqlx::ConnectOptions;
@@ -27,8 +28,9 @@ pub async fn seed(store: &Store, path: &Path, size: Size, uids: &[String]) -> sq
     for number in 0..size.cronjobs {
         let cronjob = size.cronjob(number);
         let alert = past_alert(&cronjob, start + PAST / size.cronjobs as i32 * number as i32);
-        let end = Effect::Close { alert_id: alert.id.clone(), at: alert.since, farewells: Vec::new() };
-        let committed = store.commit(&cronjob, &Dossier::default(), &[Effect::Note(alert), end]).await;
+        let end = Effect::Close { alert_id: alert.id.clone(), at: alert.since, resolutions: Vec::new() };
+        let committed =
+            store.commit(&cronjob, &CronJobState::default(), &[Effect::SaveAlert(alert), end]).await;
         assert_eq!(committed.unwrap(), Committed::Done);
     }
 

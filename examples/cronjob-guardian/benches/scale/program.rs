@@ -14,7 +14,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// With the default settings, but for the pace of its sweeps. The harness would have it log every pass.
+    /// With the default settings, except for the sweep interval. The harness would make it log every reconcile.
     pub fn start(plane: &Plane, folder: &Path, sweep_interval: Duration) -> Self {
         let (kubeconfig, log) = (folder.join("kubeconfig"), folder.join("log"));
         fs::write(&kubeconfig, plane.control.kubeconfig_for("guardian", true, None).unwrap()).unwrap();
@@ -62,7 +62,7 @@ impl Program {
         (metric("cronjob_guardian_sla_sweeps_total"), metric("cronjob_guardian_sla_sweep_seconds"))
     }
 
-    /// The most that was ever resident, in millions of bytes. Only Linux tells.
+    /// The most that was ever resident, in millions of bytes. Only Linux reports it.
     pub fn peak_memory(&self) -> String {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap_or_default();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));

@@ -1,4 +1,4 @@
-//! What can be done to a CronJob.
+//! The routes that change a CronJob: trigger, suspend, resume and deleting its history.
 
 use axum::Json;
 use jiff::Timestamp;
@@ -8,13 +8,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::NAME;
 use super::call::Call;
+use super::endpoint::NAME;
 use super::input::Nothing;
 use super::problem::{Problem, Result};
 
 /// A Job's name must fit a label of 63 characters, and an indexed Job adds its index to it.
-const LONGEST_JOB_NAME: usize = 57;
+const MAX_JOB_NAME: usize = 57;
 const NAMES_TRIED: usize = 5;
 
 #[derive(Serialize, JsonSchema)]
@@ -24,7 +24,7 @@ pub struct Done {
 }
 
 impl Done {
-    /// Logs who did it.
+    /// Logs the action with the caller's name.
     pub fn by(call: &Call, message: String) -> Self {
         tracing::info!("{message}, for {}", call.who());
         Self { success: true, message }
@@ -41,13 +41,15 @@ pub struct Triggered {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Forgotten {
+// This is its name in the OpenAPI document.
+#[schemars(rename = "Forgotten")]
+pub struct HistoryDeleted {
     #[serde(flatten)]
     done: Done,
     records_deleted: u64,
 }
 
-/// Untyped, so that fields which are newer than this program reach the Job.
+/// The API is untyped, so that fields newer than this program are copied to the Job too.
 fn api_of<K: kube::Resource<DynamicType = ()>>(call: &Call) -> Result<Api<DynamicObject>> {
     Ok(Api::namespaced_with(
         call.guardian.handle.client()?,
@@ -57,7 +59,7 @@ fn api_of<K: kube::Resource<DynamicType = ()>>(call: &Call) -> Result<Api<Dynami
 }
 
 pub async fn trigger(call: Call, _: Nothing) -> Result<Json<Triggered>> {
-    call.expect_watched()?;
+    call.expect_monitored()?;
     let cronjob = json!(api_of::<CronJob>(&call)?.get(&call.id.name).await?);
     let (jobs, second) = (api_of::<Job>(&call)?, Timestamp::now().as_second());
     let parameters = PostParams { field_manager: Some(NAME.into()), ..PostParams::default() };
@@ -77,11 +79,11 @@ pub async fn trigger(call: Call, _: Nothing) -> Result<Json<Triggered>> {
 }
 
 fn job_name(cronjob: &str, suffix: &str) -> String {
-    let stem: String = cronjob.chars().take(LONGEST_JOB_NAME - suffix.len()).collect();
+    let stem: String = cronjob.chars().take(MAX_JOB_NAME - suffix.len()).collect();
     format!("{}{suffix}", stem.trim_end_matches(['-', '.']))
 }
 
-/// As `kubectl create job --from` makes it. By its owner it counts as a run.
+/// Builds the Job as `kubectl create job --from` does. The owner reference makes it count as a run.
 fn job_of(cronjob: &Value, name: &str, user: Option<&str>) -> Value {
     let (meta, template) = (&cronjob["metadata"], &cronjob["spec"]["jobTemplate"]);
     let mut annotations = template["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
@@ -112,17 +114,17 @@ pub async fn resume(call: Call, _: Nothing) -> Result<Json<Done>> {
 }
 
 async fn set_suspended(call: &Call, suspend: bool) -> Result<()> {
-    call.expect_watched()?;
+    call.expect_monitored()?;
     let parameters = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
     let patch = Patch::Merge(json!({"spec": {"suspend": suspend}}));
     api_of::<CronJob>(call)?.patch(&call.id.name, &parameters, &patch).await?;
     Ok(())
 }
 
-pub async fn forget(call: Call, _: Nothing) -> Result<Json<Forgotten>> {
+pub async fn delete_history(call: Call, _: Nothing) -> Result<Json<HistoryDeleted>> {
     call.expect_history().await?;
-    let records_deleted = call.guardian.forget_history(&call.id).await?;
-    Ok(Json(Forgotten {
+    let records_deleted = call.guardian.delete_history(&call.id).await?;
+    Ok(Json(HistoryDeleted {
         done: Done::by(&call, format!("Deleted the history of {}", call.id)),
         records_deleted,
     }))

@@ -1,4 +1,4 @@
-//! The database as a whole.
+//! The routes for the database as a whole: statistics and pruning.
 
 use axum::Json;
 use schemars::JsonSchema;
@@ -12,7 +12,7 @@ use crate::crd::Time;
 use crate::settings::Database;
 use crate::tasks::prune;
 
-const MOST_DAYS: u32 = 36_500;
+const MAX_DAYS: u32 = 36_500;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -35,7 +35,7 @@ pub struct StorageStats {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct PruneRequest {
     /// By default, each CronJob's own retention.
-    #[schemars(range(min = 1, max = MOST_DAYS))]
+    #[schemars(range(min = 1, max = MAX_DAYS))]
     older_than_days: Option<u32>,
     /// Only counts.
     dry_run: bool,
@@ -72,8 +72,8 @@ pub async fn storage(Call { guardian, .. }: Call, _: Nothing) -> Result<Json<Sto
 
 pub async fn prune(call: Call, request: PruneRequest) -> Result<Json<Pruned>> {
     let PruneRequest { older_than_days, dry_run, prune_logs_only } = request;
-    if older_than_days.is_some_and(|days| !(1..=MOST_DAYS).contains(&days)) {
-        return Err(Problem::invalid(format!("body: olderThanDays: it must be from 1 to {MOST_DAYS}")));
+    if older_than_days.is_some_and(|days| !(1..=MAX_DAYS).contains(&days)) {
+        return Err(Problem::invalid(format!("body: olderThanDays: it must be from 1 to {MAX_DAYS}")));
     }
     let records_pruned = prune::on_request(&call.guardian, older_than_days, dry_run, prune_logs_only).await?;
     let did = if dry_run { "Would prune" } else { "Pruned" };

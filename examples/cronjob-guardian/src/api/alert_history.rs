@@ -4,14 +4,14 @@ use axum::Json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::alerts::Facts;
+use super::alerts::AlertFields;
 use super::call::Call;
 use super::export::{self, Export, Format, Row};
 use super::input::{Name, Since};
 use super::paging::{Limit, Paged};
 use super::problem::{Problem, Result};
-use crate::crd::Time;
-use crate::model::{Ref, Severity};
+use crate::crd::{Severity, Time};
+use crate::model::Ref;
 use crate::store::{AlertFilter, Page, PastAlert};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -45,7 +45,7 @@ pub struct ExportFilter {
 #[serde(rename_all = "camelCase")]
 pub struct RecordedAlert {
     #[serde(flatten)]
-    facts: Facts,
+    fields: AlertFields,
     occurred_at: Time,
     resolved_at: Option<Time>,
     /// Those that accepted it.
@@ -58,7 +58,7 @@ impl From<PastAlert> for RecordedAlert {
             occurred_at: alert.since.into(),
             resolved_at: resolved.map(Into::into),
             channels_notified: channels,
-            facts: Facts::of(cronjob, alert),
+            fields: AlertFields::of(cronjob, alert),
         }
     }
 }

@@ -8,15 +8,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::call::Call;
-use super::census::{Mark, look_up, shown_alerts};
+use super::index::{IndexedAlert, shown_alerts};
 use super::input::Name;
 use super::paging::{Limit, Pagination, cut};
 use super::problem::Result;
-use crate::crd::Time;
 use crate::crd::monitor_status::CronJobStatus;
+use crate::crd::{Severity, Time};
 use crate::guardian::Guardian;
-use crate::model::{Alert, Kind, Ref, Severity};
-use crate::overview::Watched;
+use crate::model::{Alert, Kind, Ref};
+use crate::rules::cronjob_status::Monitored;
 use crate::store::Page;
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -60,7 +60,7 @@ impl Type {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Facts {
+pub struct AlertFields {
     id: String,
     #[serde(rename = "type")]
     type_: &'static str,
@@ -74,7 +74,7 @@ pub struct Facts {
     suggested_fix: Option<String>,
 }
 
-impl Facts {
+impl AlertFields {
     pub fn of(cronjob: Ref, alert: Alert) -> Self {
         let Alert { id, monitor, kind, severity, message, exit_code, reason, suggested_fix, .. } = alert;
         let (type_, title) = (kind.type_name(), kind.title(&cronjob));
@@ -88,32 +88,32 @@ pub struct OngoingAlert {
     #[serde(skip)]
     kind: Kind,
     #[serde(flatten)]
-    facts: Facts,
+    fields: AlertFields,
     since: Time,
     /// When a channel last accepted it.
     last_notified: Option<Time>,
 }
 
 impl OngoingAlert {
-    /// The most severe first, and without `lastNotified`.
-    pub fn all_of(watched: &Watched, status: &CronJobStatus) -> Vec<Self> {
+    /// Returns a CronJob's active alerts, the most severe first. `lastNotified` is not set.
+    pub fn all_of(monitored: &Monitored, status: &CronJobStatus) -> Vec<Self> {
         let ongoing = |alert: &Alert| Self {
             kind: alert.kind,
-            facts: Facts::of(watched.id.clone(), alert.clone()),
+            fields: AlertFields::of(monitored.id.clone(), alert.clone()),
             since: alert.since.into(),
             last_notified: None,
         };
-        let mut all: Vec<_> = shown_alerts(watched, status).map(ongoing).collect();
-        all.sort_by_key(|alert| Reverse(alert.facts.severity));
+        let mut all: Vec<_> = shown_alerts(monitored, status).map(ongoing).collect();
+        all.sort_by_key(|alert| Reverse(alert.fields.severity));
         all
     }
 }
 
 pub async fn add_notifications(guardian: &Guardian, alerts: &mut [OngoingAlert]) -> Result<()> {
-    let ids: Vec<_> = alerts.iter().map(|alert| &*alert.facts.id).collect();
+    let ids: Vec<_> = alerts.iter().map(|alert| &*alert.fields.id).collect();
     let notified = guardian.store.last_notified(&ids).await?;
     for alert in alerts {
-        alert.last_notified = notified.get(&alert.facts.id).map(|time| (*time).into());
+        alert.last_notified = notified.get(&alert.fields.id).map(|time| (*time).into());
     }
     Ok(())
 }
@@ -135,33 +135,33 @@ struct BySeverity {
 }
 
 pub async fn list(Call { shared, guardian, .. }: Call, filter: Filter) -> Result<Json<AlertList>> {
-    let entries = shared.census.entries(&guardian).await?;
+    let entries = shared.index.entries(&guardian).await?;
     let mut found = Vec::new();
     for entry in entries.iter() {
         let meta = &entry.cronjob.metadata;
-        let is_sought = |mark: &&Mark| {
-            filter.severity.is_none_or(|severity| severity == mark.severity)
-                && filter.type_.is_none_or(|type_| type_.kinds().contains(&mark.kind))
-                && Name::admits(filter.namespace.as_ref(), &meta.namespace)
-                && Name::admits(filter.cronjob.as_ref(), &meta.name)
+        let is_match = |indexed: &&IndexedAlert| {
+            filter.severity.is_none_or(|severity| severity == indexed.severity)
+                && filter.type_.is_none_or(|type_| type_.kinds().contains(&indexed.kind))
+                && Name::matches(filter.namespace.as_ref(), &meta.namespace)
+                && Name::matches(filter.cronjob.as_ref(), &meta.name)
         };
-        found.extend(entry.alerts.iter().filter(is_sought).map(|mark| (meta, mark)));
+        found.extend(entry.alerts.iter().filter(is_match).map(|indexed| (meta, indexed)));
     }
-    found.sort_by_key(|(_, mark)| Reverse((mark.severity, mark.since)));
-    let count = |severity| found.iter().filter(|(_, mark)| mark.severity == severity).count();
+    found.sort_by_key(|(_, indexed)| Reverse((indexed.severity, indexed.since)));
+    let count = |severity| found.iter().filter(|(_, indexed)| indexed.severity == severity).count();
     let by_severity = BySeverity { critical: count(Severity::Critical), warning: count(Severity::Warning) };
     let (page, pagination) = cut(found, Page { limit: filter.limit.0, offset: filter.offset });
 
     let mut ids: Vec<_> = page.iter().map(|(meta, _)| meta.id()).collect();
     ids.sort();
     ids.dedup();
-    let (watched, now) = (look_up(&guardian, &ids).await?, Timestamp::now());
+    let (monitored, now) = (guardian.monitored_of(&ids).await?, Timestamp::now());
     let mut open: Vec<_> =
-        watched.iter().flat_map(|one| OngoingAlert::all_of(one, &guardian.status_of(one, now))).collect();
+        monitored.iter().flat_map(|one| OngoingAlert::all_of(one, &guardian.status_of(one, now))).collect();
     let mut items = Vec::new();
-    for (id, kind) in page.into_iter().map(|(meta, mark)| (meta.id(), mark.kind)) {
-        let place = open.iter().position(|alert| alert.kind == kind && alert.facts.cronjob == id);
-        items.extend(place.map(|place| open.swap_remove(place)));
+    for (id, kind) in page.into_iter().map(|(meta, indexed)| (meta.id(), indexed.kind)) {
+        let position = open.iter().position(|alert| alert.kind == kind && alert.fields.cronjob == id);
+        items.extend(position.map(|position| open.swap_remove(position)));
     }
     add_notifications(&guardian, &mut items).await?;
     Ok(Json(AlertList { items, total: pagination.total, by_severity, pagination }))

@@ -1,4 +1,4 @@
-//! What a handler is given.
+//! The context that each handler receives.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,33 +6,33 @@ use std::sync::Arc;
 use orkestra::{Cache, Caller};
 use tokio::sync::{Mutex, Semaphore};
 
-use super::census::Census;
-use super::channels::ChannelReport;
+use super::channel_status::ChannelStatusView;
+use super::index::CronJobIndex;
 use super::input::Name;
 use super::problem::{Problem, Result};
 use crate::guardian::Guardian;
 use crate::model::Ref;
-use crate::overview::Watched;
+use crate::rules::cronjob_status::Monitored;
 
-/// It bounds the memory of requests, and leaves connections to the database for recording runs.
-const READERS_AT_ONCE: usize = 8;
+/// Bounds the memory that requests use, and leaves database connections free for recording runs.
+const MAX_READERS: usize = 8;
 
 /// What all requests share.
 pub struct Shared {
     pub guardian: Arc<Guardian>,
-    pub census: Census,
-    pub channel_reports: Cache<ChannelReport>,
+    pub index: CronJobIndex,
+    pub channel_statuses: Cache<ChannelStatusView>,
     pub readers: Semaphore,
-    pub pattern_trial: Arc<Mutex<()>>,
+    pub pattern_test_lock: Arc<Mutex<()>>,
 }
 
 impl Shared {
     pub fn new(guardian: Arc<Guardian>) -> Self {
         Self {
-            census: Census::default(),
-            channel_reports: ChannelReport::cache(&guardian.settings),
-            readers: Semaphore::new(READERS_AT_ONCE),
-            pattern_trial: Arc::default(),
+            index: CronJobIndex::default(),
+            channel_statuses: ChannelStatusView::cache(&guardian.settings),
+            readers: Semaphore::new(MAX_READERS),
+            pattern_test_lock: Arc::default(),
             guardian,
         }
     }
@@ -42,7 +42,7 @@ pub struct Call {
     pub shared: Arc<Shared>,
     pub guardian: Arc<Guardian>,
     pub caller: Caller,
-    /// The path's `namespace` and `name`. What the path lacks is empty.
+    /// The `namespace` and `name` in the path. Either is empty if the route does not have it.
     pub id: Ref,
     pub job_name: String,
 }
@@ -58,26 +58,29 @@ impl Call {
         Ok(Self { guardian: shared.guardian.clone(), shared, caller, id, job_name })
     }
 
-    /// The path's CronJob.
-    pub async fn watched(&self) -> Result<Watched> {
-        self.guardian.watched(&self.id).await?.ok_or_else(|| self.unknown_cronjob())
+    /// Returns the monitored CronJob that the path names.
+    pub async fn monitored(&self) -> Result<Monitored> {
+        self.guardian.monitored(&self.id).await?.ok_or_else(|| self.unknown_cronjob())
     }
 
-    /// As [`Self::watched`], without the database.
-    pub fn expect_watched(&self) -> Result<()> {
-        let subject = self.guardian.subject(&self.id)?;
-        subject.filter(|subject| !subject.monitors.is_empty()).map(drop).ok_or_else(|| self.unknown_cronjob())
+    /// Fails like [`Self::monitored`], but does not query the database.
+    pub fn expect_monitored(&self) -> Result<()> {
+        let selection = self.guardian.selection(&self.id)?;
+        selection
+            .filter(|selection| !selection.monitors.is_empty())
+            .map(drop)
+            .ok_or_else(|| self.unknown_cronjob())
     }
 
-    /// A history outlasts its CronJob and its monitors.
+    /// Also accepts a CronJob that is deleted or no longer monitored, as long as its history is stored.
     pub async fn expect_history(&self) -> Result<()> {
-        let Err(problem) = self.expect_watched() else { return Ok(()) };
-        let is_remembered = self.guardian.watches(&self.id.namespace)
-            && self.guardian.store.dossier(&self.id).await?.revision > 0;
-        if is_remembered { Ok(()) } else { Err(problem) }
+        let Err(problem) = self.expect_monitored() else { return Ok(()) };
+        let has_history = self.guardian.watches(&self.id.namespace)
+            && self.guardian.store.state(&self.id).await?.revision > 0;
+        if has_history { Ok(()) } else { Err(problem) }
     }
 
-    /// Who asks, for the log.
+    /// The caller's name, for logs and errors.
     pub fn who(&self) -> &str {
         self.caller.name().unwrap_or("a local user")
     }

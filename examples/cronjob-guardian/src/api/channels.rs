@@ -3,7 +3,6 @@
 use axum::Json;
 use jiff::Timestamp;
 use kube::ResourceExt;
-use orkestra::Cache;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
@@ -13,33 +12,11 @@ use super::call::Call;
 use super::input::Nothing;
 use super::paging::{Limit, Paged, cut};
 use super::problem::{Problem, Result};
+use crate::crd::Time;
 use crate::crd::channel::{AlertChannel, ChannelSpec, ChannelType, Method, PagerDutySeverity, RateLimiting};
-use crate::crd::{API_VERSION, Condition, Time};
 use crate::delivery;
 use crate::model::{ChannelState, Ref};
-use crate::settings::Settings;
 use crate::store::{Page, Queue};
-
-/// What an AlertChannel's status says of its readiness.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct ChannelReport {
-    status: Readiness,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Readiness {
-    ready: bool,
-    conditions: Vec<Condition>,
-}
-
-impl ChannelReport {
-    pub fn cache(settings: &Settings) -> Cache<Self> {
-        let channels = Cache::new(API_VERSION, "AlertChannel").with_labels(&settings.channel_selector);
-        channels.reading(["status.ready", "status.conditions"])
-    }
-}
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -132,12 +109,12 @@ impl ChannelConfig {
 
 async fn describe(call: &Call, channel: &AlertChannel, queues: &[Queue]) -> Result<Channel> {
     let name = channel.name_any();
-    let ChannelState { deliveries, trial } = call.guardian.store.channel(&name).await?;
-    let report = call.shared.channel_reports.get("", &name)?.unwrap_or_default();
-    let unmet = report.status.conditions.iter().find(|one| one.type_ == "Ready" && one.status != "True");
+    let ChannelState { deliveries, last_test } = call.guardian.store.channel(&name).await?;
+    let view = call.shared.channel_statuses.get("", &name)?.unwrap_or_default();
+    let unmet = view.status.conditions.iter().find(|one| one.type_ == "Ready" && one.status != "True");
     Ok(Channel {
         type_: channel.spec.type_,
-        ready: report.status.ready,
+        ready: view.status.ready,
         message: unmet.map(|condition| condition.message.clone()),
         config: ChannelConfig::of(&channel.spec),
         stats: ChannelStats {
@@ -149,10 +126,10 @@ async fn describe(call: &Call, channel: &AlertChannel, queues: &[Queue]) -> Resu
             consecutive_failures: deliveries.consecutive_failures,
             waiting: queues.iter().find(|queue| queue.channel == name).map_or(0, |queue| queue.waiting),
         },
-        last_test: trial.map(|trial| ChannelTest {
-            time: trial.at.into(),
-            result: if trial.error.is_none() { "success" } else { "failed" },
-            error: trial.error,
+        last_test: last_test.map(|last_test| ChannelTest {
+            time: last_test.at.into(),
+            result: if last_test.error.is_none() { "success" } else { "failed" },
+            error: last_test.error,
         }),
         name,
     })
@@ -179,8 +156,8 @@ pub async fn one(call: Call, _: Nothing) -> Result<Json<Channel>> {
 
 pub async fn test(call: Call, _: Nothing) -> Result<Json<Done>> {
     let name = &call.id.name;
-    let trial = delivery::trial(&call.guardian, name).await?.ok_or_else(|| missing(&call))?;
-    Ok(Json(match trial.error {
+    let last_test = delivery::send_test_alert(&call.guardian, name).await?.ok_or_else(|| missing(&call))?;
+    Ok(Json(match last_test.error {
         None => Done::by(&call, format!("Sent a test alert to {name}")),
         Some(error) => {
             Done { success: false, message: format!("The test alert did not reach {name}: {error}") }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::alerts::{self, OngoingAlert};
 use super::call::Call;
-use super::census::{Entry, look_up, summarize};
 use super::executions::Execution;
+use super::index::{Entry, summarize};
 use super::input::{Name, Nothing};
 use super::metrics::{self, Recent};
 use super::paging::{Limit, Pagination, cut};
@@ -16,7 +16,7 @@ use super::problem::Result;
 use crate::crd::monitor_status::{ActiveJob, CronJobStatus, Health, Summary};
 use crate::crd::{Span, Time};
 use crate::model::Ref;
-use crate::overview::Watched;
+use crate::rules::cronjob_status::Monitored;
 use crate::store::{Page, RunFilter};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -41,7 +41,7 @@ enum State {
 }
 
 impl State {
-    fn holds_for(self, entry: &Entry) -> bool {
+    fn matches(self, entry: &Entry) -> bool {
         match self {
             Self::Healthy => entry.health == Health::Healthy,
             Self::Warning => entry.health == Health::Warning,
@@ -64,7 +64,7 @@ pub struct CronJobList {
 #[serde(rename_all = "camelCase")]
 struct CronJobItem {
     #[serde(flatten)]
-    facts: Facts,
+    fields: CronJobFields,
     active_alerts: usize,
     /// Their types, as in a monitor's status.
     alert_types: Vec<String>,
@@ -74,7 +74,7 @@ struct CronJobItem {
 #[serde(rename_all = "camelCase")]
 pub struct CronJobDetail {
     #[serde(flatten)]
-    facts: Facts,
+    fields: CronJobFields,
     active_alerts: Vec<OngoingAlert>,
     last_execution: Option<Execution>,
     metrics: Recent,
@@ -82,7 +82,7 @@ pub struct CronJobDetail {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Facts {
+struct CronJobFields {
     name: String,
     namespace: String,
     /// The worst severity among its alerts.
@@ -101,14 +101,14 @@ struct Facts {
     monitor_ref: Option<Ref>,
 }
 
-impl Facts {
-    fn of(watched: &Watched, status: CronJobStatus) -> Self {
+impl CronJobFields {
+    fn of(monitored: &Monitored, status: CronJobStatus) -> Self {
         Self {
             name: status.name,
             namespace: status.namespace,
             status: status.status,
-            schedule: watched.cronjob.spec.schedule.clone(),
-            timezone: watched.cronjob.spec.time_zone.clone(),
+            schedule: monitored.cronjob.spec.schedule.clone(),
+            timezone: monitored.cronjob.spec.time_zone.clone(),
             suspended: status.suspended,
             success_rate: status.metrics.map(|metrics| metrics.success_rate),
             last_success: status.last_successful_time,
@@ -116,42 +116,46 @@ impl Facts {
             last_run_duration: status.last_run_duration,
             next_run: status.next_scheduled_time,
             active_jobs: status.active_jobs,
-            monitor_ref: watched.monitors.first().map(|monitor| monitor.metadata.id()),
+            monitor_ref: monitored.monitors.first().map(|monitor| monitor.metadata.id()),
         }
     }
 }
 
 pub async fn list(Call { shared, guardian, .. }: Call, filter: Filter) -> Result<Json<CronJobList>> {
-    let (entries, search) = (shared.census.entries(&guardian).await?, filter.search.trim().to_lowercase());
-    let is_sought = |entry: &&Entry| {
+    let (entries, search) = (shared.index.entries(&guardian).await?, filter.search.trim().to_lowercase());
+    let is_match = |entry: &&Entry| {
         let meta = &entry.cronjob.metadata;
-        Name::admits(filter.namespace.as_ref(), &meta.namespace)
+        Name::matches(filter.namespace.as_ref(), &meta.namespace)
             && (search.is_empty() || format!("{}/{}", meta.namespace, meta.name).contains(&search))
     };
-    let mut found: Vec<_> = entries.iter().filter(is_sought).collect();
+    let mut found: Vec<_> = entries.iter().filter(is_match).collect();
     let summary = summarize(found.iter().copied());
-    found.retain(|entry| filter.status.is_none_or(|state| state.holds_for(entry)));
+    found.retain(|entry| filter.status.is_none_or(|state| state.matches(entry)));
     let (page, pagination) = cut(found, Page { limit: filter.limit.0, offset: filter.offset });
     let (ids, now) =
         (page.iter().map(|entry| entry.cronjob.metadata.id()).collect::<Vec<_>>(), Timestamp::now());
-    let item = |watched: Watched| {
-        let status = guardian.status_of(&watched, now);
+    let item = |monitored: Monitored| {
+        let status = guardian.status_of(&monitored, now);
         let alert_types: Vec<_> = status.active_alerts.iter().map(|alert| alert.type_.clone()).collect();
-        CronJobItem { active_alerts: alert_types.len(), alert_types, facts: Facts::of(&watched, status) }
+        CronJobItem {
+            active_alerts: alert_types.len(),
+            alert_types,
+            fields: CronJobFields::of(&monitored, status),
+        }
     };
-    let items = look_up(&guardian, &ids).await?.into_iter().map(item).collect();
+    let items = guardian.monitored_of(&ids).await?.into_iter().map(item).collect();
     Ok(Json(CronJobList { items, summary, pagination }))
 }
 
 pub async fn one(call: Call, _: Nothing) -> Result<Json<CronJobDetail>> {
-    let (guardian, watched, now) = (&call.guardian, call.watched().await?, Timestamp::now());
-    let status = guardian.status_of(&watched, now);
-    let mut active_alerts = OngoingAlert::all_of(&watched, &status);
+    let (guardian, monitored, now) = (&call.guardian, call.monitored().await?, Timestamp::now());
+    let status = guardian.status_of(&monitored, now);
+    let mut active_alerts = OngoingAlert::all_of(&monitored, &status);
     alerts::add_notifications(guardian, &mut active_alerts).await?;
     let mut latest =
         guardian.store.runs(&call.id, &RunFilter::default(), Page { limit: 1, offset: 0 }).await?;
     Ok(Json(CronJobDetail {
-        facts: Facts::of(&watched, status),
+        fields: CronJobFields::of(&monitored, status),
         active_alerts,
         last_execution: latest.pop().map(Into::into),
         metrics: metrics::recent(&call, now).await?,

@@ -21,10 +21,13 @@ use serde_json::{Value, json};
 
 use super::call::{Call, Shared};
 use super::input::{self, Nothing};
+use super::permissions::Permission;
 use super::problem::{Problem, Result};
-use super::rights::Right;
 
-const READ_DEADLINE: Duration = Duration::from_secs(20);
+/// Guardian's name as a field manager, and the first segment of its non-resource URLs in RBAC rules.
+pub const NAME: &str = "cronjob-guardian";
+pub const PREFIX: &str = "/api/v1";
+const READ_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// What a handler returns.
 pub trait Reply: IntoResponse {
@@ -67,11 +70,11 @@ pub struct Endpoint {
     pub verb: Verb,
     pub path: String,
     pub summary: &'static str,
-    pub right: Option<Right>,
-    /// The query of a `GET`, and the body of anything else.
+    pub permission: Option<Permission>,
+    /// The schema of the query for a `GET`, and of the body for other methods.
     pub input: fn(&mut SchemaGenerator) -> Schema,
     pub content: fn(&mut SchemaGenerator) -> Value,
-    /// Whether it waits its turn among the readers, and has their deadline.
+    /// Whether it takes one of the limited reader permits, and has the readers' timeout.
     is_queued: bool,
     start: Box<Start>,
 }
@@ -99,11 +102,11 @@ impl Endpoint {
         Self { summary, ..self }
     }
 
-    pub fn needs(self, right: Right) -> Self {
-        Self { right: Some(right), ..self }
+    pub fn needs(self, permission: Permission) -> Self {
+        Self { permission: Some(permission), ..self }
     }
 
-    /// For what must answer while other readers are stuck.
+    /// Exempts a route that must answer even while other reads are stuck.
     pub fn urgent(self) -> Self {
         Self { is_queued: false, ..self }
     }
@@ -122,7 +125,7 @@ impl Endpoint {
             verb,
             path,
             summary: "",
-            right: None,
+            permission: None,
             input,
             content,
             is_queued: verb == Verb::Get,
@@ -141,26 +144,26 @@ impl Endpoint {
         on(
             filter,
             move |Extension(caller): Extension<Caller>, names: Names, uri: Uri, body: Bytes| async move {
-                let Path(names) = names.map_err(|refusal| Problem::invalid(refusal.body_text()))?;
+                let Path(names) = names.map_err(|rejection| Problem::invalid(rejection.body_text()))?;
                 endpoint.answer(Call::new(shared, caller, names)?, &uri, &body).await
             },
         )
     }
 
     async fn answer(&self, call: Call, uri: &Uri, body: &[u8]) -> Result<Response> {
-        if let Some(right) = self.right {
-            right.demand(&call).await?;
+        if let Some(permission) = self.permission {
+            permission.require(&call).await?;
         }
         let shared = call.shared.clone();
         let reply = (self.start)(call, uri, body)?;
         if !self.is_queued {
             return reply.await;
         }
-        let in_turn = async {
-            let _turn = shared.readers.acquire().await;
+        let queued = async {
+            let _permit = shared.readers.acquire().await;
             reply.await
         };
         let late = |_| Problem::unavailable("the database or the cluster did not answer in time");
-        tokio::time::timeout(READ_DEADLINE, in_turn).await.map_err(late)?
+        tokio::time::timeout(READ_TIMEOUT, queued).await.map_err(late)?
     }
 }

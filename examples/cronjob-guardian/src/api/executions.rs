@@ -8,8 +8,8 @@ use super::call::Call;
 use super::export::{self, Export, Format, Row};
 use super::input::{Nothing, Since};
 use super::paging::{Limit, Paged};
+use super::permissions::Permission;
 use super::problem::{Problem, Result};
-use super::rights::Right;
 use crate::crd::{Span, Time};
 use crate::model::{Ref, Run};
 use crate::store::{Page, RunFilter};
@@ -125,7 +125,7 @@ pub async fn one(call: Call, _: Nothing) -> Result<Json<ExecutionDetail>> {
     let missing =
         || Problem::not_found(format!("no run of {} by a Job {} is recorded", call.id, call.job_name));
     let (run, details) = call.guardian.store.run(&call.id, &call.job_name).await?.ok_or_else(missing)?;
-    let logs_withheld = details.logs.is_some() && !Right::READ_LOGS.is_held(&call).await?;
+    let logs_withheld = details.logs.is_some() && !Permission::READ_LOGS.is_granted(&call).await?;
     Ok(Json(ExecutionDetail {
         execution: run.into(),
         stored_logs: details.logs.filter(|_| !logs_withheld),

@@ -1,4 +1,4 @@
-//! A whole history as a file, of which only one page is in memory at a time.
+//! Streams a whole history as a file, with only one page in memory at a time.
 
 use std::borrow::Cow;
 use std::error::Error;
@@ -28,15 +28,15 @@ pub enum Format {
 }
 
 pub trait Row: Serialize + JsonSchema {
-    /// The fields that a CSV file has, with dots between the keys of nested ones.
+    /// The columns of the CSV file. A nested field is written as a dotted path.
     const COLUMNS: &[&str];
 }
 
 pub struct Export<R>(Response, PhantomData<fn() -> R>);
 
 impl<R: Row> Export<R> {
-    /// `next_page` gives the [`PAGE`] after an item. If it fails at first, that is the reply. If it fails later, the
-    /// connection is cut, so that a part cannot pass for the whole.
+    /// `next_page` returns the [`PAGE`] that follows an item. An error on the first page becomes the reply. A
+    /// later error closes the connection, so that the client cannot mistake a partial file for a complete one.
     pub async fn start<T, E, F>(
         file: &str,
         format: Format,
@@ -114,7 +114,7 @@ fn cell(value: &Value) -> Cow<'_, str> {
     }
 }
 
-/// Spreadsheets skip blanks before the sign, and some take its full-width form too.
+/// Spreadsheets skip whitespace before a formula's sign, and some accept its full-width form too.
 fn could_be_formula(text: &str) -> bool {
     let visible = text.trim_start_matches(|c: char| c.is_whitespace() || c.is_control());
     text.starts_with(['\t', '\r', '\n']) || visible.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])

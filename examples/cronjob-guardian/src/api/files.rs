@@ -1,4 +1,4 @@
-//! The files of the two pages. They hold no data, so they need no token.
+//! The static files of the web page and of `/swagger/`. They contain no data, so they need no token.
 
 use std::sync::LazyLock;
 

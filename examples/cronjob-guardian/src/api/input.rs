@@ -1,4 +1,4 @@
-//! Reads queries and bodies. What is unknown or out of bounds is refused by its name.
+//! Parses queries and bodies. An unknown or out-of-range field is rejected, and the error names it.
 
 use std::borrow::Cow;
 use std::error::Error;
@@ -14,38 +14,40 @@ use serde_json::{Value, json};
 
 use super::problem::{Problem, Result};
 use crate::crd::Time;
+use crate::text::is_object_name;
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
 pub fn query<T: DeserializeOwned>(uri: &Uri) -> Result<T> {
-    Query::try_from_uri(uri).map(|Query(query)| query).map_err(|refusal| invalid("query", &refusal))
+    Query::try_from_uri(uri).map(|Query(query)| query).map_err(|rejection| invalid("query", &rejection))
 }
 
 /// An empty body counts as `{}`.
 pub fn body<T: Serialize + DeserializeOwned>(uri: &Uri, bytes: &[u8]) -> Result<T> {
     query::<Nothing>(uri)?;
     let bytes = if bytes.trim_ascii().is_empty() { b"{}" } else { bytes };
-    let Json(given) = Json::<Value>::from_bytes(bytes).map_err(|refusal| invalid("body", &refusal))?;
-    if !given.is_object() {
+    let Json(sent) = Json::<Value>::from_bytes(bytes).map_err(|rejection| invalid("body", &rejection))?;
+    if !sent.is_object() {
         return Err(Problem::invalid("body: it must be a JSON object"));
     }
-    let Json(body) = Json::<T>::from_bytes(bytes).map_err(|refusal| invalid("body", &refusal))?;
-    match stray_key(&given, &json!(body)) {
+    let Json(body) = Json::<T>::from_bytes(bytes).map_err(|rejection| invalid("body", &rejection))?;
+    match unknown_key(&sent, &json!(body)) {
         Some(path) => Err(Problem::invalid(format!("body: unknown field `{path}`"))),
         None => Ok(body),
     }
 }
 
-fn invalid(place: &str, refusal: &dyn Error) -> Problem {
-    Problem::invalid(format!("{place}: {}", refusal.source().unwrap_or(refusal)))
+fn invalid(part: &str, rejection: &dyn Error) -> Problem {
+    Problem::invalid(format!("{part}: {}", rejection.source().unwrap_or(rejection)))
 }
 
-/// The types of a CRD take unknown keys, since there the API server refuses them.
-fn stray_key(given: &Value, understood: &Value) -> Option<String> {
-    given.as_object()?.iter().find_map(|(key, value)| match understood.get(key) {
-        Some(known) => stray_key(value, known).map(|rest| format!("{key}.{rest}")),
+/// Finds a key that deserialization ignored. The CRD types accept unknown keys, because normally the API server
+/// rejects them.
+fn unknown_key(sent: &Value, parsed: &Value) -> Option<String> {
+    sent.as_object()?.iter().find_map(|(key, value)| match parsed.get(key) {
+        Some(known) => unknown_key(value, known).map(|rest| format!("{key}.{rest}")),
         None => Some(key.clone()),
     })
 }
@@ -60,11 +62,7 @@ impl TryFrom<String> for Name {
     type Error = String;
 
     fn try_from(text: String) -> std::result::Result<Self, String> {
-        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-        if text.len() <= 253
-            && text.starts_with(is_plain)
-            && text.chars().all(|c| is_plain(c) || "-.".contains(c))
-        {
+        if is_object_name(&text) {
             return Ok(Self(text));
         }
         Err("a name is at most 253 lower-case letters, digits, hyphens and dots".into())
@@ -72,39 +70,39 @@ impl TryFrom<String> for Name {
 }
 
 impl Name {
-    /// Whether a filter lets this name through.
-    pub fn admits(filter: Option<&Self>, name: &str) -> bool {
+    /// Whether a name passes an optional filter.
+    pub fn matches(filter: Option<&Self>, name: &str) -> bool {
         filter.is_none_or(|wanted| wanted.0 == name)
     }
 }
 
-/// A number in a query, from 1 to `MOST`.
+/// A number in a query, from 1 to `MAX`.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Count<const DEFAULT: u32, const MOST: u32>(pub u32);
+pub struct Count<const DEFAULT: u32, const MAX: u32>(pub u32);
 
-impl<const DEFAULT: u32, const MOST: u32> Default for Count<DEFAULT, MOST> {
+impl<const DEFAULT: u32, const MAX: u32> Default for Count<DEFAULT, MAX> {
     fn default() -> Self {
         Self(DEFAULT)
     }
 }
 
-impl<const DEFAULT: u32, const MOST: u32> TryFrom<String> for Count<DEFAULT, MOST> {
+impl<const DEFAULT: u32, const MAX: u32> TryFrom<String> for Count<DEFAULT, MAX> {
     type Error = String;
 
     fn try_from(text: String) -> std::result::Result<Self, String> {
-        let count = text.parse().ok().filter(|count| (1..=MOST).contains(count));
-        count.map(Self).ok_or_else(|| format!("it must be a whole number from 1 to {MOST}"))
+        let count = text.parse().ok().filter(|count| (1..=MAX).contains(count));
+        count.map(Self).ok_or_else(|| format!("it must be a whole number from 1 to {MAX}"))
     }
 }
 
-impl<const DEFAULT: u32, const MOST: u32> JsonSchema for Count<DEFAULT, MOST> {
+impl<const DEFAULT: u32, const MAX: u32> JsonSchema for Count<DEFAULT, MAX> {
     fn schema_name() -> Cow<'static, str> {
-        format!("Count{DEFAULT}Of{MOST}").into()
+        format!("Count{DEFAULT}Of{MAX}").into()
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "integer", "minimum": 1, "maximum": MOST, "default": DEFAULT})
+        json_schema!({"type": "integer", "minimum": 1, "maximum": MAX, "default": DEFAULT})
     }
 }
 

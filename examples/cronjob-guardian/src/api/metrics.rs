@@ -24,7 +24,7 @@ pub struct Window {
 pub struct CronJobMetrics {
     window_days: u32,
     #[serde(flatten)]
-    figures: Figures,
+    statistics: Statistics,
     /// The days on which a run started, the earliest first.
     daily: Vec<Day>,
 }
@@ -35,12 +35,12 @@ struct Day {
     #[schemars(extend("format" = "date"))]
     date: String,
     #[serde(flatten)]
-    figures: Figures,
+    statistics: Statistics,
 }
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct Figures {
+struct Statistics {
     /// In percent; null without a run.
     success_rate: Option<f64>,
     total_runs: u32,
@@ -75,7 +75,7 @@ pub struct Recent {
     durations: Durations,
 }
 
-impl From<Stats> for Figures {
+impl From<Stats> for Statistics {
     fn from(stats: Stats) -> Self {
         Self {
             success_rate: stats.metrics().map(|metrics| metrics.success_rate),
@@ -98,15 +98,17 @@ pub async fn of_cronjob(call: Call, Window { days: Count(days) }: Window) -> Res
     let mut samples = call.guardian.store.samples(&call.id, stats::start_of(days, Timestamp::now())).await?;
     samples.sort_unstable_by_key(|sample| sample.started);
     let date = |sample: &Sample| Offset::UTC.to_datetime(sample.started).date();
-    let day =
-        |samples: &[Sample]| Day { date: date(&samples[0]).to_string(), figures: stats::of(samples).into() };
+    let day = |samples: &[Sample]| Day {
+        date: date(&samples[0]).to_string(),
+        statistics: stats::of(samples).into(),
+    };
     let daily = samples.chunk_by(|a, b| date(a) == date(b)).map(day).collect();
-    Ok(Json(CronJobMetrics { window_days: days, figures: stats::of(&samples).into(), daily }))
+    Ok(Json(CronJobMetrics { window_days: days, statistics: stats::of(&samples).into(), daily }))
 }
 
 pub async fn recent(call: &Call, now: Timestamp) -> Result<Recent> {
     let samples = call.guardian.store.samples(&call.id, stats::start_of(30, now)).await?;
-    let [week, month] = [7, 30].map(|days| Figures::from(stats::over(&samples, days, now)));
+    let [week, month] = [7, 30].map(|days| Statistics::from(stats::over(&samples, days, now)));
     Ok(Recent {
         success_rate_7d: week.success_rate,
         success_rate_30d: month.success_rate,

@@ -5,13 +5,14 @@ mod admin;
 mod alert_history;
 mod alerts;
 mod call;
-mod census;
+mod channel_status;
 mod channels;
 mod cronjobs;
 mod endpoint;
 mod executions;
 mod export;
 mod files;
+mod index;
 mod input;
 mod logs;
 mod metrics;
@@ -19,9 +20,9 @@ mod monitors;
 mod openapi;
 mod paging;
 mod patterns;
+mod permissions;
 mod problem;
 mod process;
-mod rights;
 mod table;
 
 use std::sync::Arc;
@@ -32,12 +33,9 @@ use axum::routing::get;
 use orkestra::{Routes, Runtime};
 
 use self::call::Shared;
+use self::endpoint::{NAME, PREFIX};
 use self::problem::Problem;
 use crate::guardian::Guardian;
-
-/// The first segment of the URLs in access rules.
-const NAME: &str = "cronjob-guardian";
-const PREFIX: &str = "/api/v1";
 
 pub fn install(runtime: Runtime, guardian: &Arc<Guardian>) -> Runtime {
     if !guardian.settings.ui_enabled {
@@ -51,5 +49,5 @@ pub fn install(runtime: Runtime, guardian: &Arc<Guardian>) -> Runtime {
     let router = router
         .fallback(async || Problem::not_found("there is no such route; see /swagger/"))
         .method_not_allowed_fallback(async || Problem::wrong_method());
-    runtime.cache(&shared.channel_reports).serve(files::add_to(Routes::new(NAME, router)))
+    runtime.cache(&shared.channel_statuses).serve(files::add_to(Routes::new(NAME, router)))
 }

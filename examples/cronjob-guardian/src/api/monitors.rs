@@ -8,7 +8,7 @@ use super::call::Call;
 use super::input::{Name, Nothing};
 use super::paging::{Limit, Paged, cut};
 use super::problem::{Problem, Result};
-use crate::cluster::Report;
+use crate::cluster::MonitorStatusView;
 use crate::crd::monitor::MonitorSpec;
 use crate::crd::monitor_status::{Phase, Summary};
 use crate::crd::{Condition, Time};
@@ -42,8 +42,8 @@ pub struct MonitorDetail {
     spec: MonitorSpec,
 }
 
-impl From<&Report> for Monitor {
-    fn from(Report { metadata, status }: &Report) -> Self {
+impl From<&MonitorStatusView> for Monitor {
+    fn from(MonitorStatusView { metadata, status }: &MonitorStatusView) -> Self {
         Self {
             name: metadata.name.clone(),
             namespace: metadata.namespace.clone(),
@@ -57,10 +57,10 @@ impl From<&Report> for Monitor {
 }
 
 pub async fn list(call: Call, Filter { namespace, limit, offset }: Filter) -> Result<Json<Paged<Monitor>>> {
-    let mut reports = call.guardian.cluster.reports.list(None)?;
-    reports.retain(|report| Name::admits(namespace.as_ref(), &report.metadata.namespace));
-    let (page, pagination) = cut(reports, Page { limit: limit.0, offset });
-    Ok(Json(Paged { items: page.iter().map(|report| Monitor::from(&**report)).collect(), pagination }))
+    let mut views = call.guardian.cluster.monitor_statuses.list(None)?;
+    views.retain(|view| Name::matches(namespace.as_ref(), &view.metadata.namespace));
+    let (page, pagination) = cut(views, Page { limit: limit.0, offset });
+    Ok(Json(Paged { items: page.iter().map(|view| Monitor::from(&**view)).collect(), pagination }))
 }
 
 pub async fn one(Call { guardian, id, .. }: Call, _: Nothing) -> Result<Json<MonitorDetail>> {
@@ -68,11 +68,11 @@ pub async fn one(Call { guardian, id, .. }: Call, _: Nothing) -> Result<Json<Mon
     if !guardian.watches(&id.namespace) {
         return Err(missing());
     }
-    let report = guardian.cluster.reports.get(&id.namespace, &id.name)?.ok_or_else(missing)?;
+    let view = guardian.cluster.monitor_statuses.get(&id.namespace, &id.name)?.ok_or_else(missing)?;
     let spec = guardian.cluster.monitors.get(&id.namespace, &id.name)?.ok_or_else(missing)?.spec.clone();
     Ok(Json(MonitorDetail {
-        monitor: Monitor::from(&*report),
-        conditions: report.status.conditions.clone(),
+        monitor: Monitor::from(&*view),
+        conditions: view.status.conditions.clone(),
         spec,
     }))
 }

@@ -4,9 +4,8 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::endpoint::{Endpoint, Verb};
+use super::endpoint::{Endpoint, NAME, PREFIX, Verb};
 use super::problem::Problem;
-use super::{NAME, PREFIX};
 
 pub fn document(endpoints: &[Endpoint]) -> Value {
     let settings = SchemaSettings::draft2020_12;
@@ -69,14 +68,14 @@ fn operation(endpoint: &Endpoint, inputs: &mut SchemaGenerator, replies: &mut Sc
         operation["requestBody"] =
             json!({"required": required, "content": {"application/json": {"schema": input}}});
     }
-    if let Some(right) = endpoint.right {
-        operation["description"] = format!("The caller needs the right to {right}.").into();
+    if let Some(permission) = endpoint.permission {
+        operation["description"] = format!("The caller needs the right to {permission}.").into();
     }
     operation["parameters"] = parameters.into();
     operation
 }
 
-/// A query has no null: what is optional is left out.
+/// A query parameter cannot be null; an optional one is just left out.
 fn query_parameter(name: &str, mut schema: Value) -> Value {
     if let Some(fields) = schema.as_object_mut() {
         fields.retain(|_, value| !value.is_null() && value != "");

@@ -26,7 +26,7 @@ pub struct Pagination {
 }
 
 impl<T> Paged<T> {
-    /// Rows come and go between the two queries, so where the items tell the total, they overrule the count.
+    /// Rows can change between the page query and the count query, so the items override a count that contradicts them.
     pub fn counted(items: Vec<T>, page: Page, count: u64) -> Self {
         let end = u64::from(page.offset) + items.len() as u64;
         let total = match items.len() {
@@ -44,7 +44,7 @@ impl Pagination {
     }
 }
 
-/// One page of a list that is in memory.
+/// Returns one page of an in-memory list.
 pub fn cut<T>(all: Vec<T>, page: Page) -> (Vec<T>, Pagination) {
     let pagination = Pagination::new(page, all.len() as u64);
     (all.into_iter().skip(page.offset as usize).take(page.limit as usize).collect(), pagination)

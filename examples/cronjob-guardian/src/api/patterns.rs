@@ -11,7 +11,7 @@ use crate::rules::fixes::{Failed, try_pattern};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Trial {
+pub struct PatternTest {
     pattern: FixPattern,
     test_data: TestData,
 }
@@ -31,26 +31,32 @@ struct TestData {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Verdict {
+// This is its name in the OpenAPI document.
+#[schemars(rename = "Verdict")]
+pub struct PatternTestResult {
     matched: bool,
     rendered_suggestion: Option<String>,
     /// What is wrong with the pattern.
     error: Option<String>,
 }
 
-pub async fn test(call: Call, Trial { pattern, test_data }: Trial) -> Result<Json<Verdict>> {
+pub async fn test(
+    call: Call,
+    PatternTest { pattern, test_data }: PatternTest,
+) -> Result<Json<PatternTestResult>> {
     let TestData { namespace, name, job_name, exit_code, reason, logs, events } = test_data;
     let failed = Failed { namespace, name, job_name, exit_code, reason, logs, events };
-    // A large expression takes much time and memory. The turn is kept even if the caller hangs up.
-    let turn = call.shared.pattern_trial.clone().lock_owned().await;
+    // A large regex takes much time and memory, so only one is tested at a time. The blocking task owns the
+    // lock, so it stays locked even if the caller disconnects.
+    let permit = call.shared.pattern_test_lock.clone().lock_owned().await;
     let tried = tokio::task::spawn_blocking(move || {
-        let _turn = turn;
+        let _permit = permit;
         try_pattern(&pattern, &failed)
     });
     Ok(Json(match tried.await.map_err(|error| Problem::internal(error.to_string()))? {
         Ok(suggestion) => {
-            Verdict { matched: suggestion.is_some(), rendered_suggestion: suggestion, error: None }
+            PatternTestResult { matched: suggestion.is_some(), rendered_suggestion: suggestion, error: None }
         }
-        Err(error) => Verdict { matched: false, rendered_suggestion: None, error: Some(error) },
+        Err(error) => PatternTestResult { matched: false, rendered_suggestion: None, error: Some(error) },
     }))
 }

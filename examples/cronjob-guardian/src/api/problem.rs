@@ -1,4 +1,4 @@
-//! A reply that is no success.
+//! Error replies.
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::guardian::Trouble;
+use crate::error::Unavailable;
 use crate::store::StoreError;
 
 pub type Result<T> = std::result::Result<T, Problem>;
@@ -89,11 +89,11 @@ impl From<orkestra::Error> for Problem {
     }
 }
 
-impl From<Trouble> for Problem {
-    fn from(trouble: Trouble) -> Self {
-        match trouble {
-            Trouble::Store(error) => error.into(),
-            Trouble::Cluster(error) => error.into(),
+impl From<Unavailable> for Problem {
+    fn from(error: Unavailable) -> Self {
+        match error {
+            Unavailable::Store(error) => error.into(),
+            Unavailable::Cluster(error) => error.into(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! This replica, and the install at a glance.
+//! The routes for this replica's health, the overall counts and the settings.
 
 use std::time::Duration;
 
@@ -9,14 +9,14 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::call::Call;
-use super::census::summarize;
+use super::index::summarize;
 use super::input::Nothing;
 use super::problem::Result;
 use crate::crd::Span;
 use crate::crd::monitor_status::Summary;
 use crate::rules::stats::start_of;
 
-const PING_DEADLINE: Duration = Duration::from_secs(3);
+const PING_TIMEOUT: Duration = Duration::from_secs(3);
 const SCHEDULERS: [&str; 3] = ["dead-man-switch", "sla-recalculation", "prune"];
 
 #[derive(Serialize, JsonSchema)]
@@ -47,7 +47,7 @@ pub struct Totals {
 }
 
 pub async fn health(Call { guardian, .. }: Call, _: Nothing) -> Result<Json<ProcessHealth>> {
-    let outage = match tokio::time::timeout(PING_DEADLINE, guardian.store.ping()).await {
+    let outage = match tokio::time::timeout(PING_TIMEOUT, guardian.store.ping()).await {
         Ok(answer) => answer.err().map(|error| error.to_string()),
         Err(_) => Some("the database does not answer".into()),
     };
@@ -64,7 +64,7 @@ pub async fn health(Call { guardian, .. }: Call, _: Nothing) -> Result<Json<Proc
 }
 
 pub async fn stats(Call { shared, guardian, .. }: Call, _: Nothing) -> Result<Json<Totals>> {
-    let summary = summarize(shared.census.entries(&guardian).await?.iter());
+    let summary = summarize(shared.index.entries(&guardian).await?.iter());
     let executions_recorded_24h = guardian.store.count_runs_since(start_of(1, Timestamp::now())).await?;
     Ok(Json(Totals {
         total_monitors: guardian.cluster.monitors.list(None)?.len(),

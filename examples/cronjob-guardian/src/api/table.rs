@@ -1,7 +1,7 @@
-//! Every route. The router, the checks of rights and the OpenAPI document are all made from this.
+//! The table of routes. The router, the permission checks and the OpenAPI document are all built from it.
 
 use super::endpoint::Endpoint;
-use super::rights::Right;
+use super::permissions::Permission;
 use super::{
     actions, admin, alert_history, alerts, channels, cronjobs, executions, logs, metrics, monitors, patterns,
     process,
@@ -26,18 +26,20 @@ pub fn endpoints() -> Vec<Endpoint> {
             .about("One run, with what was stored"),
         Endpoint::get(cronjob("/executions/{jobName}/logs"), logs::of_job)
             .about("A Job's log: from its Pod, or else as it was stored")
-            .needs(Right::READ_LOGS),
+            .needs(Permission::READ_LOGS),
         Endpoint::get(cronjob("/export"), executions::export).about("All its runs, as CSV or JSON"),
         Endpoint::post(cronjob("/trigger"), actions::trigger)
             .about("Starts a Job now")
-            .needs(Right::CREATE_JOBS),
+            .needs(Permission::CREATE_JOBS),
         Endpoint::post(cronjob("/suspend"), actions::suspend)
             .about("Suspends it")
-            .needs(Right::PATCH_CRONJOB),
-        Endpoint::post(cronjob("/resume"), actions::resume).about("Resumes it").needs(Right::PATCH_CRONJOB),
-        Endpoint::delete(cronjob("/history"), actions::forget)
+            .needs(Permission::PATCH_CRONJOB),
+        Endpoint::post(cronjob("/resume"), actions::resume)
+            .about("Resumes it")
+            .needs(Permission::PATCH_CRONJOB),
+        Endpoint::delete(cronjob("/history"), actions::delete_history)
             .about("Deletes its runs for good")
-            .needs(Right::DELETE_CRONJOB),
+            .needs(Permission::DELETE_CRONJOB),
         Endpoint::get("/alerts", alerts::list).about("The active alerts, the most severe first"),
         Endpoint::get("/alerts/history", alert_history::list).about("All alerts, the latest first"),
         Endpoint::get("/alerts/history/export", alert_history::export).about("All alerts, as CSV or JSON"),
@@ -45,11 +47,11 @@ pub fn endpoints() -> Vec<Endpoint> {
         Endpoint::get("/channels/{name}", channels::one).about("One alert channel"),
         Endpoint::post("/channels/{name}/test", channels::test)
             .about("Sends a test alert")
-            .needs(Right::PATCH_CHANNEL),
+            .needs(Permission::PATCH_CHANNEL),
         Endpoint::post("/patterns/test", patterns::test).about("Tries a fix pattern on a made-up failure"),
         Endpoint::get("/admin/storage-stats", admin::storage).about("What the database holds"),
         Endpoint::post("/admin/prune", admin::prune)
             .about("Deletes old runs now")
-            .needs(Right::DELETE_ALL_CRONJOBS),
+            .needs(Permission::DELETE_ALL_CRONJOBS),
     ]
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod demo;
+mod error;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -8,21 +9,9 @@ use std::process::ExitCode;
 use clap::{ArgMatches, Command};
 use cronjob_guardian::settings::{self, Loaded};
 use cronjob_guardian::{assemble, crd};
-use orkestra::Runtime;
 use serde_json::Value;
 
-/// Why a command ends early.
-enum Stop {
-    /// The command line or the settings are wrong, in each of these ways.
-    Usage(Vec<String>),
-    Failed(String),
-}
-
-impl<E: std::fmt::Display> From<E> for Stop {
-    fn from(error: E) -> Self {
-        Self::Failed(error.to_string())
-    }
-}
+use self::error::CliError;
 
 fn command() -> Command {
     let with_settings = |name, about| settings::with_flags(Command::new(name).about(about));
@@ -49,8 +38,8 @@ pub async fn main() -> ExitCode {
     };
     let (problems, code) = match outcome {
         Ok(code) => return code,
-        Err(Stop::Usage(problems)) => (problems, 2),
-        Err(Stop::Failed(why)) => (vec![why], 1),
+        Err(CliError::Usage(problems)) => (problems, 2),
+        Err(CliError::Failed(why)) => (vec![why], 1),
     };
     for problem in problems {
         let _ = writeln!(std::io::stderr(), "error: {problem}");
@@ -58,20 +47,17 @@ pub async fn main() -> ExitCode {
     code.into()
 }
 
-fn load(flags: &ArgMatches) -> Result<Loaded, Stop> {
-    settings::load(flags, &Vec::from_iter(std::env::vars_os()), &settings::USUAL_FILES).map_err(Stop::Usage)
+fn load(flags: &ArgMatches) -> Result<Loaded, CliError> {
+    settings::load(flags, &Vec::from_iter(std::env::vars_os()), &settings::DEFAULT_FILES)
+        .map_err(CliError::Usage)
 }
 
-async fn run(flags: &ArgMatches) -> Result<ExitCode, Stop> {
+async fn run(flags: &ArgMatches) -> Result<ExitCode, CliError> {
     let loaded = load(flags)?;
-    Ok(hand_over(assemble::runtime(loaded.settings)?, loaded.runtime_arguments).await)
+    Ok(assemble::run(assemble::runtime(loaded.settings)?, loaded.runtime_arguments).await)
 }
 
-async fn hand_over(runtime: Runtime, arguments: Vec<String>) -> ExitCode {
-    runtime.main_with([assemble::KATALOG.to_owned()].into_iter().chain(arguments)).await
-}
-
-fn print(documents: &[Value]) -> Result<ExitCode, Stop> {
+fn print(documents: &[Value]) -> Result<ExitCode, CliError> {
     match std::io::stdout().write_all(serde_saphyr::to_string_multiple(documents)?.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot print: {error}").into()),
         _ => Ok(ExitCode::SUCCESS),

@@ -1,54 +1,40 @@
-//! What is known of the cluster, from caches that every replica keeps.
+//! Guardian's view of the cluster: the caches that every replica keeps, and a few direct reads.
 
+pub mod fetch;
 mod running;
+pub mod selection;
 mod views;
 
 use std::sync::Arc;
 
 use orkestra::{Cache, Error};
 pub use running::{Running, RunningJob};
-use serde::Deserialize;
-pub use views::{Condition, Container, CronJob, Job, Labels, Meta, Namespace, Pod};
+pub use views::{
+    Condition, Container, CronJob, Job, Labels, Meta, Monitor, MonitorStatusView, Namespace, Pod,
+};
 
+use self::selection::selects;
 use crate::crd::API_VERSION;
 use crate::crd::channel::AlertChannel;
-use crate::crd::monitor::MonitorSpec;
-use crate::crd::monitor_status::MonitorStatus;
-use crate::rules::selection::selects;
 use crate::settings::Settings;
-
-/// A CronJobMonitor without its status, so that a write of that is no news.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Monitor {
-    pub metadata: Meta,
-    pub spec: MonitorSpec,
-}
-
-/// A CronJobMonitor's status, without its list of CronJobs.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Report {
-    pub metadata: Meta,
-    pub status: MonitorStatus,
-}
 
 pub struct Cluster {
     pub cronjobs: Cache<CronJob>,
     pub jobs: Cache<Job>,
-    /// Those of Jobs, until they end.
+    /// The Pods of Jobs, until they terminate.
     pub pods: Cache<Pod>,
     pub namespaces: Cache<Namespace>,
     pub monitors: Cache<Monitor>,
-    pub reports: Cache<Report>,
-    /// Those that the settings select. Of their status, only the conditions.
+    pub monitor_statuses: Cache<MonitorStatusView>,
+    /// The channels that match `channel-selector`. Of their status, only the conditions are cached.
     pub channels: Cache<AlertChannel>,
     pub running: Running,
 }
 
 impl Cluster {
     pub fn new(settings: &Settings) -> Self {
-        let report = ["status.phase", "status.summary", "status.conditions", "status.lastReconcileTime"];
+        let status_fields =
+            ["status.phase", "status.summary", "status.conditions", "status.lastReconcileTime"];
         Self {
             cronjobs: Cache::new("batch/v1", "CronJob").reading(CronJob::READS),
             jobs: Cache::new("batch/v1", "Job").reading(Job::READS),
@@ -59,7 +45,7 @@ impl Cluster {
             namespaces: Cache::new("v1", "Namespace").reading(["metadata.labels"]),
             monitors: Cache::new(API_VERSION, "CronJobMonitor")
                 .reading(["metadata.creationTimestamp", "spec"]),
-            reports: Cache::new(API_VERSION, "CronJobMonitor").reading(report),
+            monitor_statuses: Cache::new(API_VERSION, "CronJobMonitor").reading(status_fields),
             channels: Cache::new(API_VERSION, "AlertChannel")
                 .with_labels(&settings.channel_selector)
                 .reading(["metadata.generation", "spec", "status.conditions"]),
@@ -67,7 +53,7 @@ impl Cluster {
         }
     }
 
-    /// Those of `monitors` that select a CronJob.
+    /// Returns the members of `monitors` that select the CronJob.
     pub fn selecting(
         &self,
         monitors: &[Arc<Monitor>],

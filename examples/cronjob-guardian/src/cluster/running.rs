@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use super::{Job, Pod};
+use super::views::{Job, Pod};
 use crate::model::Ref;
 
 #[derive(Debug, Clone)]
 pub struct RunningJob {
     pub job: Arc<Job>,
-    /// Those that have not ended.
+    /// The Job's Pods that have not terminated.
     pub pods: Vec<Arc<Pod>>,
 }
 
@@ -51,9 +51,9 @@ impl<K: Hash + Eq, T: Clone> Index<K, T> {
         self.0.read().get(owner).into_iter().flat_map(BTreeMap::values).cloned().collect()
     }
 
-    fn replace(&self, old: Option<&T>, new: Option<&T>, place: impl Fn(&T) -> Option<(K, String)>) {
+    fn replace(&self, old: Option<&T>, new: Option<&T>, key: impl Fn(&T) -> Option<(K, String)>) {
         let mut owners = self.0.write();
-        if let Some((owner, name)) = old.and_then(&place)
+        if let Some((owner, name)) = old.and_then(&key)
             && let Some(owned) = owners.get_mut(&owner)
         {
             owned.remove(&name);
@@ -61,7 +61,7 @@ impl<K: Hash + Eq, T: Clone> Index<K, T> {
                 owners.remove(&owner);
             }
         }
-        if let Some(((owner, name), new)) = new.and_then(&place).zip(new) {
+        if let Some(((owner, name), new)) = new.and_then(&key).zip(new) {
             owners.entry(owner).or_default().insert(name, Arc::new(new.clone()));
         }
     }

@@ -1,14 +1,16 @@
-//! As much of each built-in kind as is read. `READS` names the same fields for the caches.
+//! Partial types with only the fields that Guardian reads. Each `READS` lists the same fields for the cache.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::model::Ref;
+use crate::crd::monitor::MonitorSpec;
+use crate::crd::monitor_status::MonitorStatus;
+use crate::model::{CronJobState, Ref};
 use crate::schedule::Schedule;
 
-/// Labels or annotations. A map of even one would take over 500 bytes.
+/// Labels or annotations, kept as a slice because a map with even one item takes over 500 bytes.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(from = "BTreeMap<Box<str>, Box<str>>")]
 pub struct Labels(Box<[(Box<str>, Box<str>)]>);
@@ -70,7 +72,7 @@ pub struct Namespace {
 pub struct CronJob {
     pub metadata: Meta,
     pub spec: CronJobSpec,
-    pub status: CronJobState,
+    pub status: CronJobStatus,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -83,7 +85,7 @@ pub struct CronJobSpec {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct CronJobState {
+pub struct CronJobStatus {
     pub last_schedule_time: Option<Timestamp>,
     pub last_successful_time: Option<Timestamp>,
 }
@@ -104,6 +106,11 @@ impl CronJob {
         Schedule::parse(&self.spec.schedule, self.spec.time_zone.as_deref(), origin)
     }
 
+    /// Takes the later of the stored time and the CronJob's status, which also covers Jobs that were never recorded.
+    pub fn last_success(&self, state: &CronJobState) -> Option<Timestamp> {
+        state.last_success.map(|run| run.ended).max(self.status.last_successful_time)
+    }
+
     pub fn next_run(&self, now: Timestamp) -> Option<Timestamp> {
         self.schedule().ok().filter(|_| !self.spec.suspend)?.next_after(now)
     }
@@ -114,7 +121,7 @@ impl CronJob {
 pub struct Job {
     pub metadata: Meta,
     pub spec: JobSpec,
-    pub status: JobState,
+    pub status: JobStatus,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -125,18 +132,18 @@ pub struct JobSpec {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct JobState {
+pub struct JobStatus {
     pub start_time: Option<Timestamp>,
     pub completion_time: Option<Timestamp>,
     pub active: u32,
     pub succeeded: u32,
     pub failed: u32,
-    /// The uids of Pods that have ended and are in none of the counts yet, by outcome.
+    /// The uids of terminated Pods that the counts above do not include yet, by outcome.
     pub uncounted_terminated_pods: BTreeMap<String, Vec<String>>,
     pub conditions: Vec<Condition>,
 }
 
-impl JobState {
+impl JobStatus {
     pub fn has_had_a_pod(&self) -> bool {
         [self.active, self.succeeded, self.failed] != [0; 3]
             || self.uncounted_terminated_pods.values().any(|uids| !uids.is_empty())
@@ -177,7 +184,7 @@ impl Job {
         Some(Ref::new(&self.metadata.namespace, &self.metadata.owner("CronJob")?.name))
     }
 
-    /// The condition that ends it. A failed Pod does not: the Job may yet succeed.
+    /// The Job's `Complete` or `Failed` condition. A failed Pod does not end a Job, which may still succeed.
     pub fn end(&self) -> Option<&Condition> {
         let ends = |one: &&Condition| one.status == "True" && matches!(&*one.type_, "Complete" | "Failed");
         self.status.conditions.iter().find(ends)
@@ -189,7 +196,7 @@ impl Job {
 pub struct Pod {
     pub metadata: Meta,
     pub spec: PodSpec,
-    pub status: PodState,
+    pub status: PodStatus,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -200,7 +207,7 @@ pub struct PodSpec {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct PodState {
+pub struct PodStatus {
     pub phase: String,
     pub reason: Option<String>,
     pub message: Option<String>,
@@ -252,4 +259,20 @@ impl Pod {
     pub fn containers(&self) -> impl Iterator<Item = &Container> {
         self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
     }
+}
+
+/// A CronJobMonitor without its status, so that a status write does not count as a change.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Monitor {
+    pub metadata: Meta,
+    pub spec: MonitorSpec,
+}
+
+/// A CronJobMonitor's status, without its list of CronJobs.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct MonitorStatusView {
+    pub metadata: Meta,
+    pub status: MonitorStatus,
 }

@@ -1,4 +1,5 @@
-//! Reviews a CronJob, and hands its news to `emit`.
+//! Reconciles a CronJob: evaluates it against its monitors, and returns the occurrences that the Katalog's
+//! `emit` records as Events.
 
 use std::sync::Arc;
 
@@ -6,15 +7,17 @@ use jiff::SignedDuration;
 use orkestra::{Context, Failure, Outcome, Reconciler};
 use serde_json::{Map, json};
 
-use super::Named;
-use crate::guardian::{Guardian, Subject, Trouble};
+use super::named::Named;
+use crate::error::Unavailable;
+use crate::guardian::{Guardian, Selection};
 use crate::model::Ref;
-use crate::rules::draft::Draft;
 use crate::rules::retention::is_due_for_purge;
+use crate::rules::update::StateUpdate;
 use crate::store::Committed;
 
-/// Half of an Event's life, so that a restart still finds each Event that was written for these.
-const NEWS_LASTS: SignedDuration = SignedDuration::from_mins(30);
+/// How long an occurrence is returned to `emit`. It is half of an Event's TTL, so that after a restart the
+/// runtime still finds the Event and does not record it again.
+const OCCURRENCE_TTL: SignedDuration = SignedDuration::from_mins(30);
 
 pub(super) struct CronJobs(pub Arc<Guardian>);
 
@@ -22,68 +25,68 @@ impl Reconciler for CronJobs {
     type Resource = Named;
 
     async fn reconcile(&self, cronjob: &Named, _: &Context) -> Result<Outcome, Failure> {
-        let draft = match self.0.review(&cronjob.metadata.id(), false).await {
-            Ok(draft) => draft,
-            Err(trouble) => return Ok(self.0.outage.wait_out(&trouble)),
+        let update = match self.0.evaluate(&cronjob.metadata.id(), false).await {
+            Ok(update) => update,
+            Err(error) => return Ok(self.0.outage.requeue(&error)),
         };
-        let fresh = draft.dossier.announcements.iter().filter(|(_, news)| news.at > draft.now - NEWS_LASTS);
-        let news: Map<_, _> = fresh.map(|(name, news)| (name.clone(), json!(news))).collect();
-        Ok(Outcome::new().with_status(json!({"news": news})))
+        let fresh = update.state.events.iter().filter(|(_, event)| event.at > update.now - OCCURRENCE_TTL);
+        let events: Map<_, _> = fresh.map(|(name, event)| (name.clone(), json!(event))).collect();
+        Ok(Outcome::new().with_status(json!({"events": events})))
     }
 }
 
 impl Guardian {
-    /// Brings what is stored of a CronJob up to date, whether it exists or not.
-    pub async fn review(&self, id: &Ref, is_sweep: bool) -> Result<Draft, Trouble> {
+    /// Brings a CronJob's stored state up to date, whether the CronJob exists or was deleted.
+    pub async fn evaluate(&self, id: &Ref, is_sweep: bool) -> Result<StateUpdate, Unavailable> {
         loop {
-            let mut draft = self.draft(id).await?;
-            let committed = match self.subject(id)? {
-                Some(subject) => self.review_present(&mut draft, &subject, is_sweep).await?,
-                None if draft.dossier.revision == 0 || !self.watches(&id.namespace) => Committed::Done,
-                None => self.review_absent(&mut draft).await?,
+            let mut update = self.begin_update(id).await?;
+            let committed = match self.selection(id)? {
+                Some(selection) => self.evaluate_existing(&mut update, &selection, is_sweep).await?,
+                None if update.state.revision == 0 || !self.watches(&id.namespace) => Committed::Done,
+                None => self.evaluate_deleted(&mut update).await?,
             };
-            // What is dropped changes the statistics.
-            if committed == Committed::Done && !draft.forgets() {
-                return Ok(draft);
+            // Deleting runs changes the statistics, so evaluate once more in that case.
+            if committed == Committed::Done && !update.deletes_runs() {
+                return Ok(update);
             }
         }
     }
 
-    async fn review_present(
+    async fn evaluate_existing(
         &self,
-        draft: &mut Draft,
-        subject: &Subject,
+        update: &mut StateUpdate,
+        selection: &Selection,
         is_sweep: bool,
-    ) -> Result<Committed, Trouble> {
-        if !subject.monitors.is_empty() {
-            for job in self.signals.take_parked(&draft.id) {
-                self.handle.wake("job", &draft.id.namespace, &job);
+    ) -> Result<Committed, Unavailable> {
+        if !selection.monitors.is_empty() {
+            for job in self.work_queues.take_unrecorded(&update.id) {
+                self.handle.wake("job", &update.id.namespace, &job);
             }
         }
-        self.refresh_stats(draft, subject, is_sweep).await?;
-        draft.review(&self.scene(&subject.cronjob, &subject.monitors));
-        self.commit(draft).await
+        self.refresh_stats(update, selection, is_sweep).await?;
+        update.evaluate(&self.snapshot(&selection.cronjob, &selection.monitors));
+        self.commit(update).await
     }
 
-    async fn review_absent(&self, draft: &mut Draft) -> Result<Committed, Trouble> {
-        draft.note_deletion();
-        let committed = self.commit(draft).await?;
-        if committed != Committed::Done || !is_due_for_purge(&draft.dossier, &self.settings, draft.now) {
+    async fn evaluate_deleted(&self, update: &mut StateUpdate) -> Result<Committed, Unavailable> {
+        update.mark_deleted();
+        let committed = self.commit(update).await?;
+        if committed != Committed::Done || !is_due_for_purge(&update.state, &self.settings, update.now) {
             return Ok(committed);
         }
-        draft.dossier.revision += i64::from(draft.is_changed());
-        Ok(self.store.purge(&draft.id, &draft.dossier).await?)
+        update.state.revision += i64::from(update.is_changed());
+        Ok(self.store.purge(&update.id, &update.state).await?)
     }
 
     pub(super) async fn refresh_stats(
         &self,
-        draft: &mut Draft,
-        subject: &Subject,
+        update: &mut StateUpdate,
+        selection: &Selection,
         is_sweep: bool,
-    ) -> Result<(), Trouble> {
-        if let Some(since) = draft.needs_samples(&subject.monitors, is_sweep) {
-            let samples = self.store.samples(&draft.id, since).await?;
-            draft.take_stats(&subject.monitors, samples);
+    ) -> Result<(), Unavailable> {
+        if let Some(since) = update.needs_samples(&selection.monitors, is_sweep) {
+            let samples = self.store.samples(&update.id, since).await?;
+            update.compute_stats(&selection.monitors, samples);
         }
         Ok(())
     }

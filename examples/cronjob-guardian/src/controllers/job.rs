@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use orkestra::{Context, Failure, Outcome, Reconciler};
 
-use super::{Named, evidence};
+use super::diagnostics;
+use super::named::Named;
 use crate::cluster::Job;
-use crate::guardian::{Guardian, Trouble};
+use crate::error::Unavailable;
+use crate::guardian::Guardian;
 use crate::rules::record::run_of;
-use crate::rules::retention::{asked_by, resets};
+use crate::rules::retention::{requested_by, resets};
 use crate::store::Committed;
 
 pub(super) struct Jobs(pub Arc<Guardian>);
@@ -22,45 +24,45 @@ impl Reconciler for Jobs {
             Ok(None) => Ok(()),
             Err(error) => Err(error.into()),
         };
-        Ok(recorded.map_or_else(|trouble| self.0.outage.wait_out(&trouble), |()| Outcome::new()))
+        Ok(recorded.map_or_else(|error| self.0.outage.requeue(&error), |()| Outcome::new()))
     }
 }
 
 impl Guardian {
-    /// Does nothing unless the Job has ended, is monitored and is new.
-    pub async fn record(&self, job: &Job) -> Result<(), Trouble> {
+    /// Records a Job as a run, if it has finished, is monitored and is not recorded yet.
+    pub async fn record(&self, job: &Job) -> Result<(), Unavailable> {
         let Some(run) = run_of(job) else { return Ok(()) };
         let id = &run.cronjob;
-        // Before the look at the caches, so that a monitor that arrives just after it still finds the Job.
-        self.signals.park(id, &run.job_name);
-        let Some(subject) = self.subject(id)?.filter(|subject| !subject.monitors.is_empty()) else {
+        // This comes before reading the caches, so that a monitor created just afterwards still finds the Job.
+        self.work_queues.add_unrecorded(id, &run.job_name);
+        let Some(selection) = self.selection(id)?.filter(|selection| !selection.monitors.is_empty()) else {
             return Ok(());
         };
-        let monitors = &subject.monitors;
-        if run.cronjob_uid != subject.cronjob.metadata.uid
-            && resets(monitors, asked_by(monitors, &self.settings))
+        let monitors = &selection.monitors;
+        if run.cronjob_uid != selection.cronjob.metadata.uid
+            && resets(monitors, requested_by(monitors, &self.settings))
         {
             return Ok(());
         }
-        self.signals.unpark(id, &run.job_name);
+        self.work_queues.remove_unrecorded(id, &run.job_name);
         if self.store.is_recorded(&run.job_uid).await? {
             return Ok(());
         }
-        let evidence = evidence::gather(self, job, run.succeeded, monitors).await;
+        let diagnostics = diagnostics::collect(self, job, run.succeeded, monitors).await;
         loop {
-            let mut draft = self.draft(id).await?;
-            // Read after the dossier, which must never be put back to an older state of the CronJob.
-            let Some(subject) = self.subject(id)? else { return Ok(()) };
-            let scene = self.scene(&subject.cronjob, &subject.monitors);
-            if !draft.wants(&scene, &run) {
+            let mut update = self.begin_update(id).await?;
+            // Read the CronJob after the stored state, so that an older CronJob never overwrites a newer state.
+            let Some(selection) = self.selection(id)? else { return Ok(()) };
+            let snapshot = self.snapshot(&selection.cronjob, &selection.monitors);
+            if !update.should_record(&snapshot, &run) {
                 return Ok(());
             }
-            draft.record(&scene, job, run.clone(), &evidence);
-            self.refresh_stats(&mut draft, &subject, false).await?;
-            draft.alert_on(&scene, job, &evidence);
-            draft.review(&scene);
-            let committed = self.commit(&draft).await;
-            // Also after an error: the database may have stored it and lost only its reply.
+            update.record(&snapshot, job, run.clone(), &diagnostics);
+            self.refresh_stats(&mut update, &selection, false).await?;
+            update.alert_on(&snapshot, job, &diagnostics);
+            update.evaluate(&snapshot);
+            let committed = self.commit(&update).await;
+            // Wake it after an error too: the database may have committed and only its reply was lost.
             self.handle.wake("cronjob", &id.namespace, &id.name);
             match committed? {
                 Committed::Conflict => continue,

@@ -1,15 +1,15 @@
-//! Which change in the cluster calls for which pass.
+//! Watch handlers, which decide what to reconcile after each change in the cluster.
 
 use std::sync::Arc;
 
 use orkestra::{Cache, Runtime};
 use serde::de::DeserializeOwned;
 
+use crate::cluster::selection::is_cross_namespace;
 use crate::cluster::{CronJob, Job, Monitor, Namespace, Pod};
 use crate::crd::channel::AlertChannel;
 use crate::guardian::Guardian;
-use crate::rules::selection::looks_abroad;
-use crate::signals::Departure;
+use crate::work_queues::Deletion;
 
 pub fn install(runtime: Runtime, guardian: &Arc<Guardian>) -> Runtime {
     let cluster = &guardian.cluster;
@@ -18,7 +18,7 @@ pub fn install(runtime: Runtime, guardian: &Arc<Guardian>) -> Runtime {
     let runtime = on(runtime, guardian, &cluster.channels, channel);
     let runtime = on(runtime, guardian, &cluster.cronjobs, cronjob);
     let runtime = on(runtime, guardian, &cluster.jobs, job);
-    on(runtime, guardian, &cluster.pods, pod).cache(&cluster.reports)
+    on(runtime, guardian, &cluster.pods, pod).cache(&cluster.monitor_statuses)
 }
 
 fn on<T: DeserializeOwned + Send + Sync + 'static>(
@@ -31,38 +31,40 @@ fn on<T: DeserializeOwned + Send + Sync + 'static>(
     runtime.watch(cache, move |old, new| changed(&guardian, old, new))
 }
 
-fn touch_where(guardian: &Guardian, is_affected: impl Fn(&Monitor) -> bool) {
+fn mark_stale_where(guardian: &Guardian, is_affected: impl Fn(&Monitor) -> bool) {
     let monitors = guardian.cluster.monitors.list(None).unwrap_or_default();
-    guardian.signals.touch(monitors.iter().filter(|one| is_affected(one)).map(|one| one.metadata.id()));
+    guardian
+        .work_queues
+        .mark_stale(monitors.iter().filter(|one| is_affected(one)).map(|one| one.metadata.id()));
 }
 
 fn namespace(guardian: &Guardian, _: Option<&Namespace>, new: Option<&Namespace>) {
     if let Some(namespace) = new {
         guardian.handle.wake_all("cronjob", Some(&namespace.metadata.name));
-        touch_where(guardian, |monitor| monitor.spec.selector.namespace_selector.is_some());
+        mark_stale_where(guardian, |monitor| monitor.spec.selector.namespace_selector.is_some());
     }
 }
 
 fn monitor(guardian: &Guardian, old: Option<&Monitor>, new: Option<&Monitor>) {
     for monitor in old.into_iter().chain(new) {
-        let only = Some(&*monitor.metadata.namespace).filter(|_| !looks_abroad(&monitor.spec.selector));
+        let only = Some(&*monitor.metadata.namespace).filter(|_| !is_cross_namespace(&monitor.spec.selector));
         guardian.handle.wake_all("cronjob", only);
     }
 }
 
 fn channel(guardian: &Guardian, old: Option<&AlertChannel>, new: Option<&AlertChannel>) {
     if old.map(AlertChannel::is_unusable) != new.map(AlertChannel::is_unusable) {
-        touch_where(guardian, |monitor| monitor.spec.alerting.is_some());
+        mark_stale_where(guardian, |monitor| monitor.spec.alerting.is_some());
     }
 }
 
 fn cronjob(guardian: &Guardian, old: Option<&CronJob>, new: Option<&CronJob>) {
     let monitors =
         old.into_iter().chain(new).flat_map(|cronjob| guardian.monitors_of(cronjob).unwrap_or_default());
-    guardian.signals.touch(monitors.map(|monitor| monitor.metadata.id()));
+    guardian.work_queues.mark_stale(monitors.map(|monitor| monitor.metadata.id()));
     match (old, new) {
         (_, Some(new)) => guardian.handle.wake("cronjob", &new.metadata.namespace, &new.metadata.name),
-        (Some(old), None) => depart(guardian, Departure::CronJob(old.metadata.id())),
+        (Some(old), None) => push_deletion(guardian, Deletion::CronJob(old.metadata.id())),
         (None, None) => {}
     }
 }
@@ -71,14 +73,15 @@ fn job(guardian: &Guardian, old: Option<&Job>, new: Option<&Job>) {
     guardian.cluster.running.follow_job(old, new);
     let Some((job, cronjob)) = new.or(old).and_then(|job| Some((job, job.cronjob()?))) else { return };
     if old.into_iter().chain(new).any(|job| job.end().is_none()) {
-        guardian.touch_monitors_of(&cronjob);
+        guardian.mark_monitors_stale(&cronjob);
     }
     match (job.end(), new) {
         (Some(_), Some(_)) => guardian.handle.wake("job", &job.metadata.namespace, &job.metadata.name),
-        // It may be gone before its pass, as with ttlSecondsAfterFinished: 0 or while the database is away.
+        // A Job can be deleted before it is reconciled, as with `ttlSecondsAfterFinished: 0` or during a
+        // database outage.
         (Some(_), None) => {
-            guardian.signals.unpark(&cronjob, &job.metadata.name);
-            depart(guardian, Departure::FinishedJob(Box::new(job.clone())));
+            guardian.work_queues.remove_unrecorded(&cronjob, &job.metadata.name);
+            push_deletion(guardian, Deletion::FinishedJob(Box::new(job.clone())));
         }
         (None, _) => {}
     }
@@ -91,12 +94,12 @@ fn pod(guardian: &Guardian, old: Option<&Pod>, new: Option<&Pod>) {
         && let Ok(Some(job)) = guardian.cluster.jobs.get(&metadata.namespace, &owner.name)
         && let Some(cronjob) = job.cronjob()
     {
-        guardian.touch_monitors_of(&cronjob);
+        guardian.mark_monitors_stale(&cronjob);
     }
 }
 
-fn depart(guardian: &Guardian, departure: Departure) {
-    if let Some(Departure::FinishedJob(job)) = guardian.signals.depart(departure)
+fn push_deletion(guardian: &Guardian, deletion: Deletion) {
+    if let Some(Deletion::FinishedJob(job)) = guardian.work_queues.push_deletion(deletion)
         && guardian.handle.is_leader()
     {
         tracing::warn!("Job {} may go unrecorded: too many deleted Jobs are waiting", job.metadata.id());

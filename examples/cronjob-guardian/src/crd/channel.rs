@@ -162,7 +162,7 @@ pub struct ChannelStatus {
 }
 
 impl AlertChannel {
-    /// The reasons of `Ready` with which nothing is even tried.
+    /// The reasons of `Ready=False` for which no delivery is attempted.
     pub const INVALID: &str = "ValidationFailed";
     pub const UNREADABLE: &str = "RegistrationFailed";
 

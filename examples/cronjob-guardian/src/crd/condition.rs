@@ -20,10 +20,10 @@ pub struct Condition {
 }
 
 impl Condition {
-    pub fn ready(holds: bool, reason: &str, message: impl Into<String>, generation: i64) -> Self {
+    pub fn ready(is_ready: bool, reason: &str, message: impl Into<String>, generation: i64) -> Self {
         Self {
             type_: "Ready".into(),
-            status: if holds { "True" } else { "False" }.into(),
+            status: if is_ready { "True" } else { "False" }.into(),
             reason: reason.into(),
             message: message.into(),
             observed_generation: generation,
@@ -31,7 +31,7 @@ impl Condition {
         }
     }
 
-    /// Dates it: the time moves only when the status differs from the stored one.
+    /// Sets `lastTransitionTime`, which changes only when the status differs from the stored one.
     pub fn after(mut self, stored: &[Self], now: Timestamp) -> Self {
         let same = stored.iter().find(|known| known.type_ == self.type_ && known.status == self.status);
         self.last_transition_time = same.and_then(|known| known.last_transition_time).or(Some(now.into()));

@@ -4,12 +4,14 @@ pub mod channel;
 mod condition;
 pub mod monitor;
 pub mod monitor_status;
+mod severity;
 mod span;
 mod time;
 
 pub use condition::Condition;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
+pub use severity::Severity;
 pub use span::Span;
 pub use time::Time;
 
@@ -22,7 +24,7 @@ pub fn definitions() -> [Value; 2] {
         // The program applies the defaults, so that a stored object stays as its author wrote it.
         drop_everywhere("default", &mut crd);
         write_whole_numbers_as_such(&mut crd);
-        // Rules explain mistakes to authors; in a status they would only slow each write.
+        // Validation rules explain mistakes to authors; on the status they would only slow each write.
         let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
         drop_everywhere("x-kubernetes-validations", &mut schema["properties"]["status"]);
         crd
@@ -53,8 +55,4 @@ fn change_each(value: &mut Value, change: &impl Fn(&mut Value)) {
         Value::Array(items) => items.iter_mut().for_each(|inner| change_each(inner, change)),
         _ => {}
     }
-}
-
-fn yes() -> bool {
-    true
 }

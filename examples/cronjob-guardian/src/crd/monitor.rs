@@ -7,8 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::monitor_status::MonitorStatus;
-use super::{Span, yes};
-use crate::model::Severity;
+use super::{Severity, Span};
 
 /// Which CronJobs to watch, what is expected of them, and whom to tell.
 #[derive(CustomResource, Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -361,4 +360,8 @@ pub enum OnRecreation {
     #[default]
     Retain,
     Reset,
+}
+
+fn yes() -> bool {
+    true
 }

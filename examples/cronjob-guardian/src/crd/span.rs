@@ -42,7 +42,7 @@ impl Span {
     }
 }
 
-/// What is negative counts as zero.
+/// A negative duration becomes zero.
 impl From<SignedDuration> for Span {
     fn from(duration: SignedDuration) -> Self {
         Self::new(duration.try_into().unwrap_or_default())
@@ -53,7 +53,7 @@ impl FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let refusal =
+        let invalid =
             || format!("{text:?} is not a duration; write it as in 90s, 15m or 1h30m (a day is 24h)");
         if text == "0" {
             return Ok(Self::default());
@@ -61,10 +61,10 @@ impl FromStr for Span {
         let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
         let (mut rest, mut seconds) = (text, 0.0);
         loop {
-            let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c)).ok_or_else(refusal)?);
+            let (number, tail) = rest.split_at(rest.find(|c| !is_numeric(c)).ok_or_else(invalid)?);
             let (unit, tail) = tail.split_at(tail.find(is_numeric).unwrap_or(tail.len()));
-            let (_, size) = UNITS.iter().find(|(name, _)| *name == unit).ok_or_else(refusal)?;
-            seconds += number.parse::<f64>().map_err(|_| refusal())? * size;
+            let (_, size) = UNITS.iter().find(|(name, _)| *name == unit).ok_or_else(invalid)?;
+            seconds += number.parse::<f64>().map_err(|_| invalid())? * size;
             if tail.is_empty() {
                 return Ok(Self::new(Duration::try_from_secs_f64(seconds).unwrap_or(Self::LONGEST)));
             }
@@ -73,7 +73,7 @@ impl FromStr for Span {
     }
 }
 
-/// To the millisecond.
+/// It is precise to the millisecond.
 impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (hours, minutes) = (self.0.as_secs() / 3600, self.0.as_secs() / 60 % 60);

@@ -43,7 +43,7 @@ impl Rate {
     }
 }
 
-/// The bucket that all channels share. They get its tokens in the order in which they ask.
+/// The bucket that all channels share. They get tokens in the order in which they ask.
 pub struct GlobalLimit {
     rate: Rate,
     bucket: Mutex<Bucket>,
@@ -59,12 +59,12 @@ impl GlobalLimit {
     pub async fn take(&self) {
         let _first_in_line = self.line.lock().await;
         while let Err(wait) = self.try_take(Timestamp::now()) {
-            // A token may be given back meanwhile.
+            // Check again each second, because a token may be returned meanwhile.
             tokio::time::sleep(wait.min(Duration::from_secs(1))).await;
         }
     }
 
-    /// For an attempt that failed, so that a dead channel does not use up the others' share.
+    /// Returns the token of a failed attempt, so that a broken channel does not use up the others' share.
     pub fn give_back(&self) {
         let mut bucket = self.bucket.lock();
         bucket.spent = (bucket.spent - 1.0).max(0.0);
@@ -93,7 +93,7 @@ mod tests {
         RateLimiting { max_alerts_per_hour, burst_limit }.into()
     }
 
-    /// The seconds at which an eager sender gets its tokens.
+    /// The seconds at which a sender that never pauses gets its tokens.
     fn sendings(rate: Rate, bucket: &mut Bucket, mut now: Timestamp, count: usize) -> Vec<i64> {
         let send = |_| {
             now += rate.wait(*bucket, now);
@@ -104,7 +104,7 @@ mod tests {
     }
 
     #[test]
-    fn a_burst_is_followed_by_the_rate_and_a_long_rest_earns_one_burst() {
+    fn a_burst_is_followed_by_the_rate_and_a_long_pause_earns_one_burst() {
         let mut bucket = Bucket::default();
         assert_eq!(sendings(rate(100, 3), &mut bucket, at(0), 6), [0, 0, 0, 36, 72, 108]);
         assert_eq!(sendings(rate(100, 3), &mut bucket, at(9000), 4), [9000, 9000, 9000, 9036]);

@@ -1,15 +1,16 @@
-//! Takes alerts from the outbox to their channels.
+//! Delivers the messages in the outbox to their channels.
 
 mod attempt;
 mod bucket;
 mod channels;
 mod dispatch;
+mod error;
 mod reconciler;
 mod redact;
 mod secrets;
+mod shared;
 mod template;
-mod text;
-mod trial;
+mod test_alert;
 mod worker;
 
 use std::sync::Arc;
@@ -17,17 +18,16 @@ use std::sync::Arc;
 use orkestra::Runtime;
 
 use self::channels::Destination;
-use self::dispatch::Office;
-use crate::guardian::{Guardian, Trouble};
-use crate::model::Trial;
-
-/// The Katalog's entry for AlertChannels.
-const ENTRY: &str = "channel";
+use self::reconciler::ENTRY;
+use self::shared::Shared;
+use crate::error::Unavailable;
+use crate::guardian::Guardian;
+use crate::model::TestResult;
 
 /// Registers the `channel` reconciler and the tasks that deliver.
 pub fn install(runtime: Runtime, guardian: &Arc<Guardian>) -> Runtime {
-    let office = Arc::new(Office::new(guardian));
-    let (watching, delivering) = (office.clone(), office.clone());
+    let shared = Arc::new(Shared::new(guardian));
+    let (watching, delivering) = (shared.clone(), shared.clone());
     runtime
         .register(ENTRY, reconciler::Channels(guardian.clone()))
         .watch(&guardian.cluster.channels, move |_, new| {
@@ -36,14 +36,15 @@ pub fn install(runtime: Runtime, guardian: &Arc<Guardian>) -> Runtime {
                 watching.guardian.handle.wake(ENTRY, "", name);
             }
         })
-        .task("delivery", move || delivering.clone().deliver())
-        .task("channel status", move || office.clone().refresh_statuses())
+        .task("delivery", move || dispatch::run(delivering.clone()))
+        .task("channel status", move || shared.clone().refresh_statuses())
 }
 
-/// Sends a test alert, and stores how it went. None if there is no such channel. Any replica may.
-pub async fn trial(guardian: &Guardian, name: &str) -> Result<Option<Trial>, Trouble> {
+/// Sends a test alert and stores the result. Returns `None` if there is no such channel. Any replica may call this.
+pub async fn send_test_alert(guardian: &Guardian, name: &str) -> Result<Option<TestResult>, Unavailable> {
     let Some(channel) = guardian.cluster.channels.get("", name)? else { return Ok(None) };
-    let trial = trial::run(guardian, &channel, Destination::open(guardian, &channel.spec).await).await?;
+    let result =
+        test_alert::run(guardian, &channel, Destination::open(guardian, &channel.spec).await).await?;
     guardian.handle.wake(ENTRY, "", name);
-    Ok(Some(trial))
+    Ok(Some(result))
 }

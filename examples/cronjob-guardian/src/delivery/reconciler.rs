@@ -1,4 +1,4 @@
-//! Keeps an AlertChannel's status.
+//! Reconciles an AlertChannel: validates it and writes its status.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,14 +6,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 use orkestra::{Context, Failure, Outcome, Reconciler};
 
-use super::channels::{Destination, Unusable};
-use super::trial;
+use super::channels::Destination;
+use super::error::ChannelError;
+use super::test_alert;
 use crate::crd::channel::{AlertChannel, ChannelStatus};
 use crate::crd::{Condition, Time};
-use crate::guardian::{Guardian, Trouble};
+use crate::error::Unavailable;
+use crate::guardian::Guardian;
 use crate::model::ChannelState;
 
-/// Secrets are not watched, and a standby may have sent a test.
+/// The Katalog's entry for AlertChannels.
+pub const ENTRY: &str = "channel";
+/// Channels are requeued periodically, because Secrets are not watched and a standby may have sent a test.
 const RECHECK: Duration = Duration::from_mins(1);
 const RECHECK_UNUSABLE: Duration = Duration::from_secs(10);
 const FAILURES_UNTIL_NOT_READY: u32 = 3;
@@ -27,18 +31,18 @@ impl Reconciler for Channels {
         let (guardian, name) = (&self.0, channel.metadata.name.as_deref().unwrap_or_default());
         match guardian.cluster.channels.get("", name) {
             Ok(Some(_)) => {}
-            // Another install's; or so new that the cache is yet to show it, and to ask for a pass.
+            // It belongs to another install, or is so new that the cache does not have it yet and will wake it.
             Ok(None) => return Ok(Outcome::new()),
-            Err(error) => return Ok(Outcome::new().with_requeue(guardian.outage.pause(&error.into()))),
+            Err(error) => return Ok(Outcome::new().with_requeue(guardian.outage.backoff(&error.into()))),
         }
         let destination = Destination::open(guardian, &channel.spec).await;
         let unusable = destination.as_ref().err().cloned();
         let mut requeue = if unusable.is_some() { RECHECK_UNUSABLE } else { RECHECK };
         let mut status = channel.status.clone().unwrap_or_default();
         match self.state(name, channel, destination.ok()).await {
-            Ok(state) => enter_figures(&mut status, state),
-            // The figures stay as they were last known.
-            Err(trouble) => requeue = guardian.outage.pause(&trouble),
+            Ok(state) => set_statistics(&mut status, state),
+            // The statistics keep their last known values.
+            Err(error) => requeue = guardian.outage.backoff(&error),
         }
         let generation = channel.metadata.generation.unwrap_or_default();
         let ready = readiness(&status, unusable, generation).after(&status.conditions, Timestamp::now());
@@ -54,27 +58,30 @@ impl Reconciler for Channels {
 }
 
 impl Channels {
-    /// What is stored, after the test that `testOnSave` asks for. That waits until the channel is usable.
+    /// Returns the stored state. It first sends the test that `testOnSave` asks for, if the channel is usable.
     async fn state(
         &self,
         name: &str,
         channel: &AlertChannel,
         destination: Option<Destination>,
-    ) -> Result<ChannelState, Trouble> {
+    ) -> Result<ChannelState, Unavailable> {
         let mut state = self.0.store.channel(name).await?;
-        if let Some(destination) = destination.filter(|_| trial::is_owed(channel, state.trial.as_ref())) {
-            state.trial = Some(trial::run_once(&self.0, channel, destination).await?);
+        if let Some(destination) =
+            destination.filter(|_| test_alert::is_due(channel, state.last_test.as_ref()))
+        {
+            state.last_test = Some(test_alert::run_once(&self.0, channel, destination).await?);
         }
-        state.trial.take_if(|trial| Some(&trial.uid) != channel.metadata.uid.as_ref());
+        state.last_test.take_if(|last_test| Some(&last_test.uid) != channel.metadata.uid.as_ref());
         Ok(state)
     }
 }
 
-fn enter_figures(status: &mut ChannelStatus, ChannelState { deliveries, trial }: ChannelState) {
-    status.last_test_time = trial.as_ref().map(|trial| trial.at.into());
-    status.last_test_result =
-        trial.as_ref().map(|trial| if trial.error.is_none() { "success" } else { "failed" }.into());
-    status.last_test_error = trial.and_then(|trial| trial.error);
+fn set_statistics(status: &mut ChannelStatus, ChannelState { deliveries, last_test }: ChannelState) {
+    status.last_test_time = last_test.as_ref().map(|last_test| last_test.at.into());
+    status.last_test_result = last_test
+        .as_ref()
+        .map(|last_test| if last_test.error.is_none() { "success" } else { "failed" }.into());
+    status.last_test_error = last_test.and_then(|last_test| last_test.error);
     status.alerts_sent_total = deliveries.sent;
     status.last_alert_time = deliveries.last_sent.map(Time::from);
     status.alerts_failed_total = deliveries.failed;
@@ -83,10 +90,12 @@ fn enter_figures(status: &mut ChannelStatus, ChannelState { deliveries, trial }:
     status.consecutive_failures = deliveries.consecutive_failures;
 }
 
-fn readiness(status: &ChannelStatus, unusable: Option<Unusable>, generation: i64) -> Condition {
+fn readiness(status: &ChannelStatus, unusable: Option<ChannelError>, generation: i64) -> Condition {
     match unusable {
-        Some(Unusable::Invalid(why)) => Condition::ready(false, AlertChannel::INVALID, why, generation),
-        Some(Unusable::Unreadable(why)) => Condition::ready(false, AlertChannel::UNREADABLE, why, generation),
+        Some(ChannelError::Invalid(why)) => Condition::ready(false, AlertChannel::INVALID, why, generation),
+        Some(ChannelError::Unreadable(why)) => {
+            Condition::ready(false, AlertChannel::UNREADABLE, why, generation)
+        }
         None if status.consecutive_failures >= FAILURES_UNTIL_NOT_READY => {
             let last = status.last_failed_error.as_deref().unwrap_or_default();
             let why = format!(

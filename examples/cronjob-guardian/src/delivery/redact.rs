@@ -1,29 +1,28 @@
-//! Clears what a library or a server says of a Secret's values.
+//! Removes a Secret's values from the error text of a library or a server.
 
 use std::error::Error;
 
-use super::text::{head, one_line};
+use crate::text::{abbreviate, one_line};
 
-/// Shorter parts of a value are as likely to be ordinary words.
-const SHORTEST_PART: usize = 5;
-const LONGEST_QUOTE: usize = 300;
+/// Shorter parts of a value are too likely to be ordinary words.
+const MIN_PART: usize = 5;
+const MAX_QUOTE: usize = 300;
 
-/// Knows each value whole and by its runs of letters and digits, which a server that echoes only a URL's path,
-/// or escapes it, leaves as they are.
+/// Matches each value as a whole, and also each run of letters and digits in it. Those runs survive when a
+/// server echoes only a URL's path, or escapes it.
 #[derive(Default)]
 pub struct Redactor(Vec<String>);
 
 impl Redactor {
     pub fn of<'a>(values: impl IntoIterator<Item = &'a str>) -> Self {
         let forms = |value: &'a str| {
-            let parts =
-                value.split(|c: char| !c.is_alphanumeric()).filter(|part| part.len() >= SHORTEST_PART);
+            let parts = value.split(|c: char| !c.is_alphanumeric()).filter(|part| part.len() >= MIN_PART);
             parts.chain([value]).filter(|form| !form.is_empty()).map(str::to_ascii_lowercase)
         };
         Self(values.into_iter().flat_map(forms).collect())
     }
 
-    /// Another's text, fit for a status or a log.
+    /// Redacts and shortens a third party's text, so that it is safe in a status or a log.
     pub fn quote(&self, text: &str) -> String {
         let (lowered, mut is_secret) = (text.to_ascii_lowercase(), vec![false; text.len()]);
         for (start, found) in self.0.iter().flat_map(|form| lowered.match_indices(form.as_str())) {
@@ -37,10 +36,10 @@ impl Redactor {
                 cleared.push_str("[redacted]");
             }
         }
-        head(&one_line(&cleared), LONGEST_QUOTE)
+        abbreviate(&one_line(&cleared), MAX_QUOTE)
     }
 
-    /// The innermost cause of an error; the outer ones only repeat the address.
+    /// Quotes the innermost cause of an error; the outer ones only repeat the address.
     pub fn cause(&self, mut error: &dyn Error) -> String {
         while let Some(source) = error.source() {
             error = source;

@@ -1,31 +1,12 @@
-//! An alert, and what channels are told of it.
+//! Alerts, and the notifications that channels receive about them.
 
 use jiff::Timestamp;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Ref;
-use crate::crd::Span;
+use crate::crd::{Severity, Span};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Severity {
-    Info,
-    Warning,
-    Critical,
-}
-
-impl Severity {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Info => "info",
-            Self::Warning => "warning",
-            Self::Critical => "critical",
-        }
-    }
-}
-
-/// What is wrong. A monitor has at most one open alert of each kind about a CronJob.
+/// What an alert is about. A monitor has at most one open alert of each kind for each CronJob.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Kind {
     JobFailed,
@@ -38,7 +19,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The type in a monitor's status.
+    /// The alert's type as a monitor's status shows it.
     pub fn name(self) -> &'static str {
         match self {
             Self::JobFailed => "JobFailed",
@@ -51,7 +32,7 @@ impl Kind {
         }
     }
 
-    /// The type in channels, history and metrics.
+    /// The alert's type as channels, the history and the metrics show it.
     pub fn type_name(self) -> &'static str {
         match self {
             Self::SuccessRate | Self::MaxDuration => "SLABreached",
@@ -59,7 +40,7 @@ impl Kind {
         }
     }
 
-    /// What a receiver groups by.
+    /// The key by which a receiver groups notifications.
     pub fn key(self, cronjob: &Ref) -> String {
         match self {
             Self::Test => "test-alert".into(),
@@ -82,7 +63,7 @@ impl Kind {
     }
 }
 
-/// One stretch of time in which something was wrong.
+/// One continuous period in which something was wrong with a CronJob.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
     /// 32 hexadecimal digits.
@@ -97,12 +78,12 @@ pub struct Alert {
     pub suggested_fix: Option<String>,
 }
 
-/// One message for a channel.
+/// The content of a message to a channel.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Notice {
+pub struct Notification {
     pub kind: Kind,
     pub severity: Severity,
-    /// Whether it says that the alert is over.
+    /// Whether it reports that the alert is resolved.
     pub resolved: bool,
     pub message: String,
     pub at: Timestamp,
@@ -111,7 +92,21 @@ pub struct Notice {
     pub context: AlertContext,
 }
 
-impl Notice {
+impl Notification {
+    /// The notification of a test alert.
+    pub fn test(channel: &str, at: Timestamp) -> Self {
+        Self {
+            kind: Kind::Test,
+            severity: Severity::Info,
+            resolved: false,
+            message: format!("This is a test of the channel {channel}. Nothing is wrong."),
+            at,
+            cronjob: Ref::new("test", "example"),
+            monitor: Ref::new("test", "example"),
+            context: Default::default(),
+        }
+    }
+
     pub fn key(&self) -> String {
         self.kind.key(&self.cronjob)
     }

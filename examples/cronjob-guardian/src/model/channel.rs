@@ -1,4 +1,4 @@
-//! What is remembered of an alert channel.
+//! The stored state of an alert channel.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ChannelState {
     pub deliveries: Deliveries,
-    pub trial: Option<Trial>,
+    pub last_test: Option<TestResult>,
 }
 
-/// Only the leader writes it.
+/// A channel's delivery statistics and rate limit state. Only the leader writes it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Deliveries {
@@ -20,11 +20,12 @@ pub struct Deliveries {
     pub last_error: Option<String>,
     pub consecutive_failures: u32,
     pub bucket: Bucket,
-    /// The channel is left alone until then: it has failed, or takes only so many messages a second.
-    pub rests_until: Timestamp,
+    /// Nothing is sent until then, because the last attempt failed or the receiver limits messages per second.
+    #[serde(rename = "rests_until")]
+    pub paused_until: Timestamp,
 }
 
-/// A token bucket, by what is missing from it: a new one is full, whatever its size.
+/// A token bucket. It stores the tokens spent, so that a new bucket is full whatever its size.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Bucket {
@@ -32,10 +33,10 @@ pub struct Bucket {
     pub at: Timestamp,
 }
 
-/// The last test alert, which any replica may send.
+/// The result of the last test alert, which any replica may send.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Trial {
+pub struct TestResult {
     pub at: Timestamp,
     pub error: Option<String>,
     /// The uid and generation of the AlertChannel that was tested.

@@ -1,33 +1,33 @@
-//! What is stored together with a change to a dossier: all of it, or nothing.
+//! The writes that accompany an update of a CronJob's state. They are committed in the same transaction.
 
 use jiff::Timestamp;
 
-use super::{Alert, Details, Notice, Run};
+use super::{Alert, Details, Notification, Run};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Effect {
     /// Adds a run. If its Job is recorded already, nothing at all is stored.
     Record(Run, Details),
-    /// Adds an alert to the history, or brings its entry up to date.
-    Note(Alert),
+    /// Adds an alert to the history, or updates it there.
+    SaveAlert(Alert),
     /// Puts a message into the outbox.
-    Send(Parcel),
-    /// Ends an alert. Its messages that were never tried, and were not yet due at `at`, are withdrawn. Each
-    /// of `farewells` is then put into the outbox, unless the `first` message to its channel was among those.
-    Close { alert_id: String, at: Timestamp, farewells: Vec<Parcel> },
-    /// Drops the CronJob's runs: all, or all but those of the CronJob with this uid.
-    Forget { except_uid: Option<String> },
+    Send(OutboxMessage),
+    /// Resolves an alert. Its messages that were never attempted and not yet due at `at` are withdrawn. Each of
+    /// `resolutions` is then put into the outbox, unless the `first` message to its channel was withdrawn.
+    Close { alert_id: String, at: Timestamp, resolutions: Vec<OutboxMessage> },
+    /// Deletes the CronJob's runs, except those of the CronJob with this uid if one is given.
+    DeleteRuns { except_uid: Option<String> },
 }
 
 /// One message for one channel.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Parcel {
+pub struct OutboxMessage {
     pub alert_id: String,
     pub channel: String,
     pub due: Timestamp,
-    /// Whether the channel has had nothing of this alert before.
+    /// Whether this is the channel's first message about the alert.
     pub first: bool,
-    /// A reminder is left out while another message about its alert waits for the channel.
+    /// A reminder is skipped while another message about the same alert waits for the channel.
     pub is_reminder: bool,
-    pub notice: Notice,
+    pub notification: Notification,
 }

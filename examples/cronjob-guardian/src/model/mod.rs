@@ -1,37 +1,16 @@
-//! What is known of CronJobs, runs and alerts. All that is serialized here is stored in the database, so a
-//! later release must still read it.
+//! The data model: CronJob states, runs and alerts. Every serializable type here is stored in the database, so
+//! later releases must still read it. Where a field has `serde(rename)`, that is its stored name.
 
 mod alert;
 mod channel;
-mod dossier;
 mod effect;
+mod reference;
 mod run;
+mod state;
 
-use std::fmt;
-
-pub use alert::{Alert, AlertContext, Kind, Notice, Severity};
-pub use channel::{Bucket, ChannelState, Deliveries, Trial};
-pub use dossier::{Announcement, Dossier, LastCause, LastRun, OpenAlert, Retention, Stats};
-pub use effect::{Effect, Parcel};
+pub use alert::{Alert, AlertContext, Kind, Notification};
+pub use channel::{Bucket, ChannelState, Deliveries, TestResult};
+pub use effect::{Effect, OutboxMessage};
+pub use reference::Ref;
 pub use run::{Details, Run, Sample};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-/// The namespace and name of a CronJob or a monitor.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-pub struct Ref {
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Ref {
-    pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
-        Self { namespace: namespace.into(), name: name.into() }
-    }
-}
-
-impl fmt::Display for Ref {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
+pub use state::{CronJobState, EventOccurrence, LastCause, LastRun, OpenAlert, Retention, Stats};

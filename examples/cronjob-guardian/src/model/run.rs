@@ -7,12 +7,12 @@ use crate::crd::Span;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Run {
-    /// Given by the store.
+    /// Assigned by the store.
     pub id: i64,
     pub cronjob: Ref,
     pub cronjob_uid: String,
     pub job_name: String,
-    /// No two runs have the same.
+    /// Unique among all runs.
     pub job_uid: String,
     pub started: Timestamp,
     pub ended: Timestamp,
@@ -30,14 +30,14 @@ impl Run {
     }
 }
 
-/// What is stored of a run only on request, and may expire before it.
+/// A run's logs and Events. They are stored only on request, and may expire before the run.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Details {
     pub logs: Option<String>,
     pub events: Vec<String>,
 }
 
-/// As much of a run as statistics need.
+/// The part of a run that statistics need.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Sample {
     pub started: Timestamp,

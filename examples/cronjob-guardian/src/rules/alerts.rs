@@ -4,110 +4,111 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::draft::Draft;
-use super::finding::{Cadence, Finding};
+use super::finding::{Finding, Timing};
 use super::routing::Repeat;
+use super::update::StateUpdate;
 use crate::cluster::Monitor;
 use crate::crd::monitor::MonitorSpec;
 use crate::crd::{Span, Time};
 use crate::model::{Alert, Effect, Kind, OpenAlert, Ref};
 use crate::settings::Settings;
 
-impl Draft {
+impl StateUpdate {
     pub(super) fn open_alert(&self, monitor: &Ref, kind: Kind) -> Option<&OpenAlert> {
-        self.position(monitor, kind).map(|index| &self.dossier.alerts[index])
+        self.position(monitor, kind).map(|index| &self.state.alerts[index])
     }
 
     fn position(&self, monitor: &Ref, kind: Kind) -> Option<usize> {
-        self.dossier.alerts.iter().position(|open| open.alert.monitor == *monitor && open.alert.kind == kind)
+        self.state.alerts.iter().position(|open| open.alert.monitor == *monitor && open.alert.kind == kind)
     }
 
     pub(super) fn raise(&mut self, monitor: &Monitor, finding: Finding, settings: &Settings) {
         let (index, repeat) = match self.position(&monitor.metadata.id(), finding.kind) {
             Some(index) => {
-                (index, self.repeat(index, &finding, quiet_time(&monitor.spec, &finding, settings)))
+                (index, self.repeat(index, &finding, suppression_time(&monitor.spec, &finding, settings)))
             }
-            None => (self.open(monitor, &finding), Repeat::News),
+            None => (self.open(monitor, &finding), Repeat::New),
         };
-        self.tell(index, &monitor.spec, finding, repeat);
+        self.notify(index, &monitor.spec, finding, repeat);
     }
 
     fn open(&mut self, monitor: &Monitor, finding: &Finding) -> usize {
-        let since = match finding.cadence {
-            Cadence::Occurred(at) => at.min(self.now),
-            Cadence::Standing => self.now,
+        let since = match finding.timing {
+            Timing::Occurred(at) => at.min(self.now),
+            Timing::Ongoing => self.now,
         };
         let delay = monitor.spec.alerting.as_ref().and_then(|alerting| alerting.alert_delay);
         let due = since + delay.unwrap_or_default().duration();
-        let alert = described(format!("{:032x}", fastrand::u128(..)), monitor.metadata.id(), since, finding);
-        self.announce(finding.kind.type_name(), &finding.message);
-        self.effects.push(Effect::Note(alert.clone()));
-        let latest = if let Cadence::Occurred(at) = finding.cadence { at } else { Time::from(since).0 };
-        self.dossier.alerts.push(OpenAlert {
+        let alert = alert_from(format!("{:032x}", fastrand::u128(..)), monitor.metadata.id(), since, finding);
+        self.add_event(finding.kind.type_name(), &finding.message);
+        self.effects.push(Effect::SaveAlert(alert.clone()));
+        let latest = if let Timing::Occurred(at) = finding.timing { at } else { Time::from(since).0 };
+        self.state.alerts.push(OpenAlert {
             alert,
             latest,
             due,
-            told: due.max(self.now),
+            notified_at: due.max(self.now),
             channels: Vec::new(),
             covered: Vec::new(),
         });
-        self.dossier.alerts.len() - 1
+        self.state.alerts.len() - 1
     }
 
-    fn repeat(&mut self, index: usize, finding: &Finding, quiet: Duration) -> Repeat {
+    fn repeat(&mut self, index: usize, finding: &Finding, suppression: Duration) -> Repeat {
         let is_failure = finding.kind == Kind::JobFailed;
-        let open = &mut self.dossier.alerts[index];
+        let open = &mut self.state.alerts[index];
         let old = open.alert.clone();
-        let new = described(old.id.clone(), old.monitor.clone(), old.since, finding);
-        let occurs_again = match finding.cadence {
-            // Runs are recorded in any order after an outage, and the alert shows the latest.
-            Cadence::Occurred(at) if at < open.latest => {
-                return if quiet.is_zero() && is_failure { Repeat::News } else { Repeat::Duplicate };
+        let new = alert_from(old.id.clone(), old.monitor.clone(), old.since, finding);
+        let occurs_again = match finding.timing {
+            // After an outage, runs are recorded in any order. The alert keeps showing the latest one.
+            Timing::Occurred(at) if at < open.latest => {
+                return if suppression.is_zero() && is_failure { Repeat::New } else { Repeat::Duplicate };
             }
-            Cadence::Occurred(at) => {
+            Timing::Occurred(at) => {
                 std::mem::replace(&mut open.latest, at) < at || new.message != old.message
             }
-            Cadence::Standing => false,
+            Timing::Ongoing => false,
         };
-        let is_quiet = self.now < open.told + quiet;
-        let repeat =
-            if new.severity > old.severity || occurs_again && (!is_quiet || has_other_cause(&old, &new)) {
-                Repeat::News
-            } else if !is_quiet && finding.cadence == Cadence::Standing {
-                Repeat::Reminder
-            } else {
-                Repeat::Duplicate
-            };
+        let is_suppressed = self.now < open.notified_at + suppression;
+        let repeat = if new.severity > old.severity
+            || occurs_again && (!is_suppressed || has_other_cause(&old, &new))
+        {
+            Repeat::New
+        } else if !is_suppressed && finding.timing == Timing::Ongoing {
+            Repeat::Reminder
+        } else {
+            Repeat::Duplicate
+        };
         if new != old {
             open.alert = new.clone();
-            self.effects.push(Effect::Note(new));
+            self.effects.push(Effect::SaveAlert(new));
         }
         if occurs_again {
-            self.announce(finding.kind.type_name(), &finding.message);
+            self.add_event(finding.kind.type_name(), &finding.message);
         }
         repeat
     }
 
     pub(super) fn close(&mut self, monitor: &Ref, kind: Kind, at: Timestamp, why: &str) {
         let Some(index) = self.position(monitor, kind) else { return };
-        let open = self.dossier.alerts.remove(index);
+        let open = self.state.alerts.remove(index);
         let at = at.max(open.alert.since);
-        let farewells = self.farewells(&open, at, why);
-        self.effects.push(Effect::Close { alert_id: open.alert.id, at, farewells });
-        if self.dossier.alerts.iter().all(|open| open.alert.kind != kind) {
-            self.announce("AlertResolved", &format!("{}: {why}", kind.name()));
+        let resolutions = self.resolutions(&open, at, why);
+        self.effects.push(Effect::Close { alert_id: open.alert.id, at, resolutions });
+        if self.state.alerts.iter().all(|open| open.alert.kind != kind) {
+            self.add_event("AlertResolved", &format!("{}: {why}", kind.name()));
         }
     }
 
     pub(super) fn close_all(&mut self, why: &str, is_over: impl Fn(&Alert) -> bool) {
-        let alerts = self.dossier.alerts.iter().map(|open| &open.alert).filter(|alert| is_over(alert));
+        let alerts = self.state.alerts.iter().map(|open| &open.alert).filter(|alert| is_over(alert));
         for (monitor, kind) in alerts.map(|alert| (alert.monitor.clone(), alert.kind)).collect::<Vec<_>>() {
             self.close(&monitor, kind, self.now, why);
         }
     }
 }
 
-fn described(id: String, monitor: Ref, since: Timestamp, finding: &Finding) -> Alert {
+fn alert_from(id: String, monitor: Ref, since: Timestamp, finding: &Finding) -> Alert {
     Alert {
         id,
         monitor,
@@ -121,13 +122,13 @@ fn described(id: String, monitor: Ref, since: Timestamp, finding: &Finding) -> A
     }
 }
 
-/// What lasts is looked at in every pass, so it needs a floor.
-fn quiet_time(spec: &MonitorSpec, finding: &Finding, settings: &Settings) -> Duration {
+/// How long duplicates are suppressed. An ongoing problem is found in every reconcile, so it needs a minimum.
+fn suppression_time(spec: &MonitorSpec, finding: &Finding, settings: &Settings) -> Duration {
     let chosen = spec.alerting.as_ref().and_then(|alerting| alerting.suppress_duplicates_for);
-    let quiet = chosen.unwrap_or(Span::new(settings.rate_limits.default_suppress_duplicates_for));
-    match finding.cadence {
-        Cadence::Occurred(_) => quiet.duration(),
-        Cadence::Standing => quiet.max(Span::new(settings.scheduler.dead_man_switch_interval)).duration(),
+    let suppression = chosen.unwrap_or(Span::new(settings.rate_limits.default_suppress_duplicates_for));
+    match finding.timing {
+        Timing::Occurred(_) => suppression.duration(),
+        Timing::Ongoing => suppression.max(Span::new(settings.scheduler.dead_man_switch_interval)).duration(),
     }
 }
 

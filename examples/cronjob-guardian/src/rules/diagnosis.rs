@@ -3,21 +3,21 @@
 use std::collections::BTreeMap;
 
 use super::fixes::{Failed, suggest};
-use super::{head, tail};
 use crate::cluster::{Container, Job, Pod};
 use crate::crd::monitor::{IncludeContext, MonitorSpec};
 use crate::model::{AlertContext, Ref};
+use crate::text::{head, tail};
 
-/// The most of a log that an alert carries.
+/// The largest log excerpt in an alert.
 pub const ALERT_LOG_BYTES: usize = 16 << 10;
 
-/// Any of it may be missing: Pods and Events do not last.
+/// A Job's Pod, Events and logs. Any part may be missing, because Pods and Events get deleted.
 #[derive(Debug, Clone, Default)]
-pub struct Evidence {
+pub struct Diagnostics {
     pub pod: Option<Pod>,
     /// The oldest first.
     pub events: Vec<String>,
-    /// The end of each, by container.
+    /// The end of each container's log.
     pub logs: BTreeMap<String, String>,
 }
 
@@ -28,9 +28,9 @@ pub struct Cause {
 }
 
 impl Cause {
-    /// The most telling reason wins. Nearly every failed Job says BackoffLimitExceeded, so that comes last.
+    /// Picks the most specific reason. Nearly every failed Job has BackoffLimitExceeded, so that ranks last.
     pub fn of(job: &Job, pod: Option<&Pod>) -> Self {
-        let ended = pod.and_then(culprit).and_then(|container| container.state.terminated.as_ref());
+        let ended = pod.and_then(failed_container).and_then(|container| container.state.terminated.as_ref());
         let of_container = ended.and_then(|ended| ended.reason.clone());
         let of_job = job.end().and_then(|end| end.reason.clone());
         let reason = (pod.and_then(|pod| pod.status.reason.clone()))
@@ -44,7 +44,7 @@ impl Cause {
     }
 }
 
-fn culprit(pod: &Pod) -> Option<&Container> {
+fn failed_container(pod: &Pod) -> Option<&Container> {
     let exit_code =
         |container: &Container| container.state.terminated.as_ref().and_then(|ended| ended.exit_code);
     // Sidecars are listed with the init containers, and are killed when another container has failed.
@@ -52,7 +52,7 @@ fn culprit(pod: &Pod) -> Option<&Container> {
     containers.find(|container| exit_code(container).is_some_and(|code| code != 0))
 }
 
-/// Why a container waits, unless that is part of every start.
+/// Why a container is waiting, ignoring the reasons that every normal start has.
 pub(super) fn waiting_reason(pod: &Pod) -> Option<String> {
     pod.containers().find_map(|container| match container.state.waiting.as_ref()?.reason.as_deref()? {
         "ContainerCreating" | "PodInitializing" => None,
@@ -66,17 +66,18 @@ pub fn included(spec: &MonitorSpec) -> IncludeContext {
     spec.alerting.as_ref().map(|alerting| alerting.include_context.clone()).unwrap_or_default()
 }
 
-/// Those whose logs a monitor asks for.
+/// The containers whose logs a monitor asks for.
 pub fn containers<'a>(pod: &'a Pod, include: &IncludeContext) -> Vec<&'a str> {
     let mut all = pod.spec.containers.iter().chain(pod.containers());
     let named = all.find(|container| Some(&container.name) == include.log_container_name.as_ref());
-    let main = named.or(culprit(pod)).or(pod.spec.containers.first()).map(|container| &*container.name);
+    let main =
+        named.or(failed_container(pod)).or(pod.spec.containers.first()).map(|container| &*container.name);
     let inits = pod.status.init_container_statuses.iter().filter(|_| include.include_init_container_logs);
     inits.map(|container| &*container.name).filter(|name| Some(*name) != main).chain(main).collect()
 }
 
-impl Evidence {
-    /// The last `lines` of each of the monitor's containers, and of all that the last `bytes`.
+impl Diagnostics {
+    /// Joins the last `lines` of each container that `include` asks for, and keeps the last `bytes` of the result.
     pub fn logs_for(&self, include: &IncludeContext, lines: usize, bytes: usize) -> Option<String> {
         let names = containers(self.pod.as_ref()?, include);
         let parts = names.iter().filter_map(|name| {
@@ -92,7 +93,7 @@ impl Evidence {
         (!text.is_empty()).then(|| tail(&text, bytes).to_owned())
     }
 
-    /// What one monitor's alert carries.
+    /// Builds the context of one monitor's alert.
     pub fn context(&self, cronjob: &Ref, job: &Job, cause: Cause, spec: &MonitorSpec) -> AlertContext {
         let include = included(spec);
         let logs = self.logs_for(&include, include.log_lines as usize, ALERT_LOG_BYTES);

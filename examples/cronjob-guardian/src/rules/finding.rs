@@ -1,43 +1,44 @@
-//! What a check says of a CronJob.
+//! The result of checking a CronJob for one kind of alert.
 
 use jiff::Timestamp;
 
+use crate::crd::Severity;
 use crate::crd::monitor::{MonitorSpec, SeverityOverrides};
-use crate::model::{AlertContext, Kind, OpenAlert, Severity};
+use crate::model::{AlertContext, Kind, OpenAlert};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Finding {
     pub kind: Kind,
     pub severity: Severity,
-    /// It holds no elapsed time, so that it is stored again only when something has happened.
+    /// It must not contain an elapsed time, or the alert would be rewritten at every evaluation.
     pub message: String,
-    pub cadence: Cadence,
+    pub timing: Timing,
     pub context: AlertContext,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Cadence {
-    /// Something that happened then. Only another occurrence is told again.
+pub enum Timing {
+    /// It happened once, at this time. It is sent again only if it occurs again.
     Occurred(Timestamp),
-    /// Something that lasts, and is told again from time to time.
-    Standing,
+    /// It is still the case, and is sent again periodically.
+    Ongoing,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Verdict {
+pub enum CheckResult {
     Firing(Box<Finding>),
-    /// It has been over since then.
-    Clear(Timestamp),
-    /// Neither raised nor resolved.
-    Hold,
+    /// The problem has been over since this time.
+    Resolved(Timestamp),
+    /// The alert is neither raised nor resolved.
+    Unchanged,
 }
 
 impl Finding {
-    pub fn new(kind: Kind, spec: &MonitorSpec, cadence: Cadence, message: String) -> Self {
-        Self { kind, severity: severity(kind, spec), message, cadence, context: AlertContext::default() }
+    pub fn new(kind: Kind, spec: &MonitorSpec, timing: Timing, message: String) -> Self {
+        Self { kind, severity: severity(kind, spec), message, timing, context: AlertContext::default() }
     }
 
-    /// An open failure once more, so that it follows a change of severity or of channels.
+    /// Rebuilds the finding of an open alert, so that a change of its severity or channels takes effect.
     pub fn again(OpenAlert { alert, latest, .. }: &OpenAlert, spec: &MonitorSpec) -> Self {
         let context = AlertContext {
             exit_code: alert.exit_code,
@@ -45,20 +46,20 @@ impl Finding {
             suggested_fix: alert.suggested_fix.clone(),
             ..AlertContext::default()
         };
-        Self { context, ..Self::new(alert.kind, spec, Cadence::Occurred(*latest), alert.message.clone()) }
+        Self { context, ..Self::new(alert.kind, spec, Timing::Occurred(*latest), alert.message.clone()) }
     }
 }
 
-impl From<Finding> for Verdict {
+impl From<Finding> for CheckResult {
     fn from(finding: Finding) -> Self {
         Self::Firing(Box::new(finding))
     }
 }
 
-impl Verdict {
-    /// What is over is resolved all the same.
+impl CheckResult {
+    /// Silencing keeps an alert from being raised, but not from being resolved.
     pub fn silenced_if(self, is_silenced: bool) -> Self {
-        if is_silenced && matches!(self, Self::Firing(_)) { Self::Hold } else { self }
+        if is_silenced && matches!(self, Self::Firing(_)) { Self::Unchanged } else { self }
     }
 }
 

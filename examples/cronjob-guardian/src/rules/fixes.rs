@@ -1,4 +1,4 @@
-//! Advice for a failure.
+//! Suggests a fix for a failure, from the built-in and the monitor's patterns.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -9,8 +9,8 @@ use orkestra_template::{Functions, Library, Signature, Step, Template};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::head;
 use crate::crd::monitor::{Criteria, FixPattern};
+use crate::text::head;
 
 const VARIABLES: [&str; 5] = ["Namespace", "Name", "JobName", "ExitCode", "Reason"];
 
@@ -21,7 +21,7 @@ static BUILT_IN: LazyLock<Vec<FixPattern>> =
 #[derive(Debug, Clone, Default)]
 pub struct Failed {
     pub namespace: String,
-    /// That of the CronJob.
+    /// The CronJob's name.
     pub name: String,
     pub job_name: String,
     pub exit_code: Option<i32>,
@@ -30,7 +30,7 @@ pub struct Failed {
     pub events: Vec<String>,
 }
 
-/// A faulty pattern is passed over; the monitor's status names it.
+/// An invalid pattern is skipped; the monitor's status reports it.
 pub fn suggest(own: &[FixPattern], failed: &Failed) -> Option<String> {
     let kept = BUILT_IN.iter().filter(|built_in| own.iter().all(|pattern| pattern.name != built_in.name));
     let mut patterns: Vec<_> = own.iter().chain(kept).collect();
@@ -38,7 +38,7 @@ pub fn suggest(own: &[FixPattern], failed: &Failed) -> Option<String> {
     patterns.into_iter().find_map(|pattern| try_pattern(pattern, failed).ok().flatten())
 }
 
-/// The suggestion if the pattern matches. An error begins with the path of the field at fault.
+/// Returns the suggestion if the pattern matches. An error begins with the path of the invalid field.
 pub fn try_pattern(pattern: &FixPattern, failed: &Failed) -> Result<Option<String>, String> {
     let template = template(&pattern.suggestion).map_err(|why| format!("suggestion: {why}"))?;
     if !matches(&pattern.criteria, failed)? {
@@ -55,7 +55,7 @@ pub fn try_pattern(pattern: &FixPattern, failed: &Failed) -> Result<Option<Strin
     Ok(Some(head(&text, 1024).to_owned()))
 }
 
-/// All that keeps a pattern from being used. Each begins with the path of its field.
+/// Returns every error in a pattern. Each begins with the path of its field.
 pub fn faults(pattern: &FixPattern) -> BTreeSet<String> {
     let failed = Failed::default();
     let Err(first) = try_pattern(pattern, &failed) else { return BTreeSet::new() };
@@ -106,7 +106,7 @@ fn template(source: &str) -> Result<Template, String> {
     Ok(template)
 }
 
-/// Leaves only those that Go has built in.
+/// An empty function library, which leaves only Go's built-in functions.
 struct NoFunctions;
 
 impl Library for NoFunctions {

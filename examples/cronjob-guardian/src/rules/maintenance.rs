@@ -1,4 +1,4 @@
-//! Times in which no alert is raised.
+//! Maintenance windows, during which no alert is raised.
 
 use jiff::Timestamp;
 
@@ -10,7 +10,7 @@ pub fn starts(window: &MaintenanceWindow, monitor: &Monitor) -> Result<Schedule,
     Schedule::parse(&window.schedule, window.timezone.as_deref(), monitor.metadata.creation_timestamp)
 }
 
-/// A window that cannot be read silences nothing; the monitor's status names it.
+/// An invalid window silences nothing; the monitor's status reports it.
 pub fn silences(monitor: &Monitor, time: Timestamp) -> bool {
     monitor.spec.maintenance_windows.iter().filter(|window| window.suppress_alerts).any(|window| {
         let earliest = time.checked_sub(window.duration.duration()).unwrap_or(time);

@@ -1,17 +1,19 @@
 //! Turns a finished Job into a run.
 
-use super::diagnosis::{Cause, Evidence, included};
-use super::draft::Draft;
-use super::review::Scene;
+use super::diagnosis::{Cause, Diagnostics, included};
+use super::retention;
+use super::snapshot::Snapshot;
 use super::stats::start_of;
-use super::{head, retention};
+use super::update::StateUpdate;
 use crate::cluster::{Job, Monitor};
 use crate::model::{Details, Effect, LastCause, LastRun, Run};
+use crate::text::head;
 
 const RETRY_LABEL: &str = "guardian.illenium.net/retry";
 const RETRY_OF_ANNOTATION: &str = "guardian.illenium.net/retry-of";
 
-/// Without what only its Pod can tell. None unless it has ended and belongs to a CronJob.
+/// Builds a run without the fields that come from the Pod. Returns `None` unless the Job has finished and
+/// belongs to a CronJob.
 pub fn run_of(job: &Job) -> Option<Run> {
     let (end, meta) = (job.end()?, &job.metadata);
     let succeeded = end.type_ == "Complete";
@@ -32,39 +34,46 @@ pub fn run_of(job: &Job) -> Option<Run> {
     })
 }
 
-impl Draft {
-    /// Not if it was deleted on purpose, or the next pruning would.
-    pub fn wants(&self, scene: &Scene<'_>, run: &Run) -> bool {
-        let days = retention::run_days(retention::asked_by(scene.monitors, scene.settings), scene.settings);
-        run.ended >= start_of(days, self.now) && Some(run.ended) > self.dossier.forgotten_until
+impl StateUpdate {
+    /// False if the run was deleted on purpose, or is so old that the next pruning would delete it.
+    pub fn should_record(&self, snapshot: &Snapshot<'_>, run: &Run) -> bool {
+        let days = retention::run_days(
+            retention::requested_by(snapshot.monitors, snapshot.settings),
+            snapshot.settings,
+        );
+        run.ended >= start_of(days, self.now) && Some(run.ended) > self.state.runs_deleted_until
     }
 
-    /// The alerts for it come with `alert_on`, once the statistics count it.
-    pub fn record(&mut self, scene: &Scene<'_>, job: &Job, mut run: Run, evidence: &Evidence) {
-        let Scene { monitors, settings, .. } = scene;
-        self.track(scene);
+    /// Adds a run. The caller then updates the statistics and calls `alert_on`, so that the alerts count this run.
+    pub fn record(&mut self, snapshot: &Snapshot<'_>, job: &Job, mut run: Run, diagnostics: &Diagnostics) {
+        let Snapshot { monitors, settings, .. } = snapshot;
+        self.track(snapshot);
         if !run.succeeded {
-            let cause = Cause::of(job, evidence.pod.as_ref());
+            let cause = Cause::of(job, diagnostics.pod.as_ref());
             let fix = |monitor: &Monitor| {
-                evidence.context(&self.id, job, cause.clone(), &monitor.spec).suggested_fix
+                diagnostics.context(&self.id, job, cause.clone(), &monitor.spec).suggested_fix
             };
             run.suggested_fix = monitors.iter().find_map(|monitor| fix(monitor));
             (run.exit_code, run.reason) = (cause.exit_code, cause.reason);
         }
-        let last =
-            if run.succeeded { &mut self.dossier.last_success } else { &mut self.dossier.last_failure };
+        let last = if run.succeeded { &mut self.state.last_success } else { &mut self.state.last_failure };
         if last.is_none_or(|last| last.ended <= run.ended) {
             *last = Some(LastRun { ended: run.ended, duration: run.duration() });
             if !run.succeeded {
-                self.dossier.last_cause = Some(LastCause::from(&run));
+                self.state.last_cause = Some(LastCause::from(&run));
             }
         }
         let logs = retention::stored_log_bytes(monitors, settings).and_then(|bytes| {
-            monitors.iter().find_map(|monitor| evidence.logs_for(&included(&monitor.spec), usize::MAX, bytes))
+            monitors
+                .iter()
+                .find_map(|monitor| diagnostics.logs_for(&included(&monitor.spec), usize::MAX, bytes))
         });
-        let events =
-            if retention::stores_events(monitors, settings) { evidence.events.clone() } else { Vec::new() };
-        self.dossier.stats_are_stale = true;
+        let events = if retention::stores_events(monitors, settings) {
+            diagnostics.events.clone()
+        } else {
+            Vec::new()
+        };
+        self.state.stats_are_stale = true;
         self.effects.push(Effect::Record(run, Details { logs, events }));
     }
 }

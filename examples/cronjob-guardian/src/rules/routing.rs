@@ -1,67 +1,68 @@
-//! Which channel is told what. Where two monitors would tell it the same, one speaks for both.
+//! Decides which channels are notified of an alert. If two monitors would send a channel the same alert, only one does.
 
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
-use super::draft::Draft;
-use super::finding::{Cadence, Finding};
+use super::finding::{Finding, Timing};
 use super::stats::shown_days;
+use super::update::StateUpdate;
+use crate::crd::Severity;
 use crate::crd::monitor::MonitorSpec;
-use crate::model::{Alert, AlertContext, Effect, Notice, OpenAlert, Parcel, Ref, Severity};
+use crate::model::{Alert, AlertContext, Effect, Notification, OpenAlert, OutboxMessage, Ref};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Repeat {
-    /// Only channels that have not heard of it are told.
+    /// Only channels that have not received the alert yet are notified.
     Duplicate,
     Reminder,
-    News,
+    New,
 }
 
-impl Draft {
-    pub(super) fn tell(&mut self, index: usize, spec: &MonitorSpec, finding: Finding, repeat: Repeat) {
-        let Finding { message, cadence, mut context, severity, .. } = finding;
-        let at = if let Cadence::Occurred(at) = cadence { at } else { self.now };
-        context.success_rate =
-            self.dossier.stats_over(shown_days(spec)).and_then(|stats| stats.success_rate());
-        context.last_duration = context.last_duration.or(self.dossier.last_run().map(|run| run.duration));
+impl StateUpdate {
+    pub(super) fn notify(&mut self, index: usize, spec: &MonitorSpec, finding: Finding, repeat: Repeat) {
+        let Finding { message, timing, mut context, severity, .. } = finding;
+        let at = if let Timing::Occurred(at) = timing { at } else { self.now };
+        context.success_rate = self.state.stats_over(shown_days(spec)).and_then(|stats| stats.success_rate());
+        context.last_duration = context.last_duration.or(self.state.last_run().map(|run| run.duration));
         let mut covered = Vec::new();
         for channel in channels(spec, severity) {
-            let is_covered = self.is_covered(&self.dossier.alerts[index], &channel, repeat);
-            let open = &mut self.dossier.alerts[index];
+            let is_covered = self.is_covered(&self.state.alerts[index], &channel, repeat);
+            let open = &mut self.state.alerts[index];
             let first = !open.channels.contains(&channel);
             if repeat != Repeat::Duplicate || first && !is_covered {
-                open.told = open.due.max(self.now);
+                open.notified_at = open.due.max(self.now);
             }
             if is_covered {
                 covered.extend(first.then_some(channel));
             } else if first || repeat != Repeat::Duplicate {
                 open.channels.extend(first.then(|| channel.clone()));
-                self.effects.push(Effect::Send(Parcel {
+                self.effects.push(Effect::Send(OutboxMessage {
                     alert_id: open.alert.id.clone(),
                     channel,
                     due: open.due,
                     first,
                     is_reminder: !first && repeat == Repeat::Reminder,
-                    notice: Notice {
+                    notification: Notification {
                         context: context.clone(),
-                        ..notice(&self.id, &open.alert, at, &message)
+                        ..notification(&self.id, &open.alert, at, &message)
                     },
                 }));
             }
         }
-        self.dossier.alerts[index].covered = covered;
+        self.state.alerts[index].covered = covered;
     }
 
-    /// Whether another monitor's alert tells the channel as much, as soon. News counts as told only if it is
-    /// in this very change, so that one monitor's quiet times do not hold for another.
+    /// Whether another monitor's alert notifies the channel at least as severely and as soon. A new occurrence
+    /// or a reminder is covered only by a message in this same update, so that one monitor's suppression does
+    /// not apply to another.
     fn is_covered(&self, open: &OpenAlert, channel: &String, repeat: Repeat) -> bool {
         let sends = |other: &OpenAlert| {
             self.effects.iter().any(|effect| {
-                matches!(effect, Effect::Send(parcel) if parcel.alert_id == other.alert.id && parcel.channel == *channel)
+                matches!(effect, Effect::Send(message) if message.alert_id == other.alert.id && message.channel == *channel)
             })
         };
-        self.dossier.alerts.iter().any(|other| {
+        self.state.alerts.iter().any(|other| {
             other.alert.id != open.alert.id
                 && other.alert.kind == open.alert.kind
                 && other.alert.severity >= open.alert.severity
@@ -71,34 +72,40 @@ impl Draft {
         })
     }
 
-    /// For an alert that has just been taken out. A channel for which another is still open passes to that one.
-    pub(super) fn farewells(&mut self, closed: &OpenAlert, at: Timestamp, why: &str) -> Vec<Parcel> {
-        let mut farewells = Vec::new();
+    /// Builds the resolution messages of an alert that was just closed. If another open alert of the same kind
+    /// applies to a channel, it takes the channel over, and no resolution is sent yet.
+    pub(super) fn resolutions(&mut self, closed: &OpenAlert, at: Timestamp, why: &str) -> Vec<OutboxMessage> {
+        let mut resolutions = Vec::new();
         for channel in &closed.channels {
             let mut others =
-                self.dossier.alerts.iter_mut().filter(|other| other.alert.kind == closed.alert.kind);
-            // What is still within its delay is withdrawn, and so has told the channel nothing.
-            let heir = others.find(|other| {
+                self.state.alerts.iter_mut().filter(|other| other.alert.kind == closed.alert.kind);
+            // An alert that is still within its delay has sent nothing, so no channel moves to or from it.
+            let successor = others.find(|other| {
                 other.covered.contains(channel) || other.channels.contains(channel) && other.due <= at
             });
-            match heir.filter(|_| closed.due <= at) {
-                Some(heir) => heir.channels.extend(heir.covered.extract_if(.., |one| one == channel)),
-                None => farewells.push(Parcel {
+            match successor.filter(|_| closed.due <= at) {
+                Some(successor) => {
+                    successor.channels.extend(successor.covered.extract_if(.., |one| one == channel))
+                }
+                None => resolutions.push(OutboxMessage {
                     alert_id: closed.alert.id.clone(),
                     channel: channel.clone(),
                     due: self.now,
                     first: false,
                     is_reminder: false,
-                    notice: Notice { resolved: true, ..notice(&self.id, &closed.alert, at, why) },
+                    notification: Notification {
+                        resolved: true,
+                        ..notification(&self.id, &closed.alert, at, why)
+                    },
                 }),
             }
         }
-        farewells
+        resolutions
     }
 }
 
-fn notice(cronjob: &Ref, alert: &Alert, at: Timestamp, message: &str) -> Notice {
-    Notice {
+fn notification(cronjob: &Ref, alert: &Alert, at: Timestamp, message: &str) -> Notification {
+    Notification {
         kind: alert.kind,
         severity: alert.severity,
         resolved: false,

@@ -1,34 +1,35 @@
-//! Whether runs succeed often enough and fast enough.
+//! The SLA checks: whether runs succeed often enough and fast enough.
 
 use std::time::Duration;
 
-use super::draft::Draft;
-use super::finding::{Cadence, Finding, Verdict};
+use super::finding::{CheckResult, Finding, Timing};
 use super::stats::RECENT_DAYS;
+use super::update::StateUpdate;
 use crate::crd::monitor::{MonitorSpec, Sla};
 use crate::crd::{Span, Time};
 use crate::model::{Kind, Stats};
 
-type Breach = (Cadence, String);
+type Breach = (Timing, String);
 
-/// If `failures_are_history`, they are what Kubernetes happened to keep, among three successes: no fair sample.
-pub fn verdicts(draft: &Draft, spec: &MonitorSpec, failures_are_history: bool) -> [(Kind, Verdict); 3] {
+/// With `failures_are_old`, the success rate is not checked. The only runs are then those that Kubernetes kept
+/// (by default one failure and three successes), which is not a fair sample.
+pub fn checks(update: &StateUpdate, spec: &MonitorSpec, failures_are_old: bool) -> [(Kind, CheckResult); 3] {
     let kinds = [Kind::SuccessRate, Kind::MaxDuration, Kind::DurationRegression];
     let Some(sla) = spec.sla.as_ref().filter(|sla| sla.enabled) else {
-        return kinds.map(|kind| (kind, Verdict::Clear(draft.now)));
+        return kinds.map(|kind| (kind, CheckResult::Resolved(update.now)));
     };
     let windows = [sla.window_days, RECENT_DAYS, sla.duration_baseline_window_days];
-    let [Some(window), Some(recent), Some(baseline)] = windows.map(|days| draft.dossier.stats_over(days))
+    let [Some(window), Some(recent), Some(baseline)] = windows.map(|days| update.state.stats_over(days))
     else {
-        return kinds.map(|kind| (kind, Verdict::Hold));
+        return kinds.map(|kind| (kind, CheckResult::Unchanged));
     };
     let judge = |kind, breach: Option<Breach>| match breach {
-        Some((cadence, message)) => (kind, Finding::new(kind, spec, cadence, message).into()),
-        None => (kind, Verdict::Clear(draft.now)),
+        Some((timing, message)) => (kind, Finding::new(kind, spec, timing, message).into()),
+        None => (kind, CheckResult::Resolved(update.now)),
     };
     [
-        judge(Kind::SuccessRate, success_rate(window, sla).filter(|_| !failures_are_history)),
-        judge(Kind::MaxDuration, max_duration(draft, sla)),
+        judge(Kind::SuccessRate, success_rate(window, sla).filter(|_| !failures_are_old)),
+        judge(Kind::MaxDuration, max_duration(update, sla)),
         judge(Kind::DurationRegression, regression(recent, baseline, sla)),
     ]
 }
@@ -39,15 +40,15 @@ fn success_rate(stats: &Stats, sla: &Sla) -> Option<Breach> {
     let least = sla.min_success_rate;
     let message =
         format!("{successes} of {runs} runs succeeded in {days} days: {rate}%, where {least}% is the least.");
-    Some((Cadence::Standing, message))
+    Some((Timing::Ongoing, message))
 }
 
-fn max_duration(draft: &Draft, sla: &Sla) -> Option<Breach> {
+fn max_duration(update: &StateUpdate, sla: &Sla) -> Option<Breach> {
     let limit = sla.max_duration?;
-    let run = draft.dossier.last_success.filter(|run| run.duration > limit)?;
+    let run = update.state.last_success.filter(|run| run.duration > limit)?;
     let ended = Time::from(run.ended).0;
     let message = format!("The run that ended at {ended} took {}, where {limit} is the most.", run.duration);
-    Some((Cadence::Occurred(run.ended), message))
+    Some((Timing::Occurred(run.ended), message))
 }
 
 fn regression(recent: &Stats, baseline: &Stats, sla: &Sla) -> Option<Breach> {
@@ -58,7 +59,7 @@ fn regression(recent: &Stats, baseline: &Stats, sla: &Sla) -> Option<Breach> {
             [now, usual].map(|p95| Span::new(Duration::try_from_secs_f64(p95).unwrap_or_default()));
         let days = baseline.days;
         (
-            Cadence::Standing,
+            Timing::Ongoing,
             format!("The last day's P95 is {now}, {rise:.0}% above the {usual} of {days} days."),
         )
     })

@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::draft::Draft;
+use super::update::StateUpdate;
 use crate::cluster::Monitor;
 use crate::crd::Span;
 use crate::crd::monitor::{MonitorSpec, Sla};
 use crate::model::{Sample, Stats};
 
-/// The window that a regression is looked for in.
+/// The recent window that is compared with the baseline to find a regression.
 pub const RECENT_DAYS: u32 = 1;
-/// With more runs than this in a window, a new one waits for the sweep to be counted.
-const MOST_RUNS_AT_ONCE: u32 = 1000;
+/// With this many runs in a window, the statistics are recomputed only by the sweep, not after each run.
+const MAX_RUNS_TO_RECOMPUTE: u32 = 1000;
 
-/// The window of the figures in a monitor's status.
+/// The window of the statistics in a monitor's status.
 pub fn shown_days(spec: &MonitorSpec) -> u32 {
     spec.sla.as_ref().map_or(Sla::default().window_days, |sla| sla.window_days)
 }
@@ -32,7 +32,7 @@ pub fn start_of(days: u32, now: Timestamp) -> Timestamp {
     now - Span::days(days).duration()
 }
 
-/// Of those samples that started in the last `days`.
+/// Computes statistics over the samples that started in the last `days`.
 pub fn over(samples: &[Sample], days: u32, now: Timestamp) -> Stats {
     let start = start_of(days, now);
     Stats { days, ..of(samples.iter().filter(|sample| sample.started >= start)) }
@@ -59,23 +59,22 @@ pub fn of<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Stats {
     }
 }
 
-impl Draft {
-    /// From when samples are needed, if the statistics must be taken now.
+impl StateUpdate {
+    /// If the statistics must be recomputed now, returns the time from which samples are needed.
     pub fn needs_samples(&self, monitors: &[Arc<Monitor>], is_sweep: bool) -> Option<Timestamp> {
-        let (wanted, taken) = (windows(monitors), &self.dossier.stats);
-        let is_cheap = taken.iter().all(|stats| stats.runs < MOST_RUNS_AT_ONCE);
+        let (wanted, taken) = (windows(monitors), &self.state.stats);
+        let is_cheap = taken.iter().all(|stats| stats.runs < MAX_RUNS_TO_RECOMPUTE);
         let is_needed = is_sweep
-            || self.dossier.stats_are_stale && is_cheap
+            || self.state.stats_are_stale && is_cheap
             || !wanted.iter().eq(taken.iter().map(|stats| &stats.days));
-        // The store still has the runs that this change drops.
-        wanted.last().filter(|_| is_needed && !self.forgets()).map(|days| start_of(*days, self.now))
+        // Not while this update deletes runs, because the store still has them.
+        wanted.last().filter(|_| is_needed && !self.deletes_runs()).map(|days| start_of(*days, self.now))
     }
 
-    /// `samples` are those in the store.
-    pub fn take_stats(&mut self, monitors: &[Arc<Monitor>], mut samples: Vec<Sample>) {
+    /// `samples` come from the store; the run that this update records is added to them.
+    pub fn compute_stats(&mut self, monitors: &[Arc<Monitor>], mut samples: Vec<Sample>) {
         samples.extend(self.recorded().map(Sample::from));
-        self.dossier.stats =
-            windows(monitors).into_iter().map(|days| over(&samples, days, self.now)).collect();
-        self.dossier.stats_are_stale = false;
+        self.state.stats = windows(monitors).into_iter().map(|days| over(&samples, days, self.now)).collect();
+        self.state.stats_are_stale = false;
     }
 }

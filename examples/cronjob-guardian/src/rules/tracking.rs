@@ -1,52 +1,52 @@
-//! What Kubernetes does not remember of a CronJob: when it was suspended, rescheduled, deleted or made anew.
+//! Tracks what Kubernetes does not keep: when a CronJob was suspended, rescheduled, deleted or recreated.
 
-use super::draft::Draft;
 use super::retention;
-use super::review::Scene;
-use crate::model::{Dossier, Effect};
+use super::snapshot::Snapshot;
+use super::update::StateUpdate;
+use crate::model::{CronJobState, Effect};
 
-impl Draft {
-    pub(super) fn track(&mut self, scene: &Scene<'_>) {
-        let Scene { cronjob, monitors, settings, .. } = scene;
-        if !self.dossier.uid.is_empty() && self.dossier.uid != cronjob.metadata.uid {
-            self.note_recreation(scene);
+impl StateUpdate {
+    pub(super) fn track(&mut self, snapshot: &Snapshot<'_>) {
+        let Snapshot { cronjob, monitors, settings, .. } = snapshot;
+        if !self.state.uid.is_empty() && self.state.uid != cronjob.metadata.uid {
+            self.handle_recreation(snapshot);
         }
-        let (dossier, now) = (&mut self.dossier, self.now);
-        dossier.uid.clone_from(&cronjob.metadata.uid);
-        dossier.gone_since = None;
-        dossier.watched_since = dossier.watched_since.or(Some(now)).filter(|_| !monitors.is_empty());
+        let (state, now) = (&mut self.state, self.now);
+        state.uid.clone_from(&cronjob.metadata.uid);
+        state.deleted_at = None;
+        state.monitored_since = state.monitored_since.or(Some(now)).filter(|_| !monitors.is_empty());
         if !monitors.is_empty() {
-            dossier.retention = retention::asked_by(monitors, settings);
+            state.retention = retention::requested_by(monitors, settings);
         }
         let schedule =
             format!("{} {}", cronjob.spec.schedule, cronjob.spec.time_zone.as_deref().unwrap_or("UTC"));
-        if !dossier.schedule.is_empty() && dossier.schedule != schedule {
-            dossier.rescheduled_at = Some(now);
+        if !state.schedule.is_empty() && state.schedule != schedule {
+            state.rescheduled_at = Some(now);
         }
-        dossier.schedule = schedule;
+        state.schedule = schedule;
         if cronjob.spec.suspend {
-            dossier.suspended_since.get_or_insert(now);
-        } else if dossier.suspended_since.take().is_some() {
-            dossier.resumed_at = Some(now);
+            state.suspended_since.get_or_insert(now);
+        } else if state.suspended_since.take().is_some() {
+            state.resumed_at = Some(now);
         }
     }
 
-    fn note_recreation(&mut self, Scene { cronjob, monitors, .. }: &Scene<'_>) {
-        self.dossier.suspended_since = None;
-        self.dossier.recreated_at = Some(cronjob.metadata.creation_timestamp);
-        if retention::resets(monitors, self.dossier.retention) {
+    fn handle_recreation(&mut self, Snapshot { cronjob, monitors, .. }: &Snapshot<'_>) {
+        self.state.suspended_since = None;
+        self.state.recreated_at = Some(cronjob.metadata.creation_timestamp);
+        if retention::resets(monitors, self.state.retention) {
             self.close_all("The CronJob was made anew.", |_| true);
-            self.effects.push(Effect::Forget { except_uid: Some(cronjob.metadata.uid.clone()) });
-            let Dossier { revision, announcements, retention, .. } = std::mem::take(&mut self.dossier);
-            self.dossier = Dossier { revision, announcements, retention, ..Dossier::default() };
+            self.effects.push(Effect::DeleteRuns { except_uid: Some(cronjob.metadata.uid.clone()) });
+            let CronJobState { revision, events, retention, .. } = std::mem::take(&mut self.state);
+            self.state = CronJobState { revision, events, retention, ..CronJobState::default() };
         }
     }
 
     /// Resolves the alerts of a CronJob that no longer exists.
-    pub fn note_deletion(&mut self) {
-        self.dossier.gone_since.get_or_insert(self.now);
+    pub fn mark_deleted(&mut self) {
+        self.state.deleted_at.get_or_insert(self.now);
         self.close_all("The CronJob was deleted.", |_| true);
-        // There is nothing left for an Event to be about.
-        self.dossier.announcements.clear();
+        // An Event cannot refer to a CronJob that no longer exists.
+        self.state.events.clear();
     }
 }

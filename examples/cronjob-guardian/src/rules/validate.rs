@@ -1,4 +1,4 @@
-//! What is wrong with a monitor that its schema cannot tell. The rest of such a monitor still works.
+//! Finds the mistakes in a monitor that its schema cannot catch. The rest of such a monitor still works.
 
 use std::slice::from_ref;
 use std::sync::{Arc, LazyLock};
@@ -7,13 +7,13 @@ use regex::Regex;
 
 use super::fixes::faults;
 use super::maintenance;
-use super::selection::{looks_abroad, may_look_abroad};
 use crate::cluster::Monitor;
+use crate::cluster::selection::{allows_cross_namespace, is_cross_namespace};
 use crate::crd::channel::AlertChannel;
 use crate::crd::monitor::{Alerting, ChannelRef, DataRetention, LabelSelector, OnDeletion, Selector};
 use crate::settings::Settings;
 
-/// Each begins with the path of its field.
+/// Each problem begins with the path of its field.
 pub fn problems(monitor: &Monitor, channels: &[Arc<AlertChannel>], settings: &Settings) -> Vec<String> {
     let spec = &monitor.spec;
     let mut problems = of_selector(&spec.selector, &monitor.metadata.namespace, settings);
@@ -40,10 +40,10 @@ fn of_selector(selector: &Selector, own: &str, settings: &Settings) -> Vec<Strin
         selector.namespace_selector.iter().flat_map(|one| of_labels("selector.namespaceSelector", one)),
     );
     let is_ignored = |namespace: &str| settings.ignored_namespaces.iter().any(|one| one == namespace);
-    if !looks_abroad(selector) && is_ignored(own) {
+    if !is_cross_namespace(selector) && is_ignored(own) {
         problems.push(format!("selector: the namespace {own} is among Guardian's ignored-namespaces"));
     }
-    if looks_abroad(selector) && !may_look_abroad(own, settings) {
+    if is_cross_namespace(selector) && !allows_cross_namespace(own, settings) {
         problems.push(format!(
             "selector: Guardian's cross-namespace-monitors lets {own} select only its own CronJobs"
         ));
@@ -59,7 +59,7 @@ fn of_selector(selector: &Selector, own: &str, settings: &Settings) -> Vec<Strin
     problems
 }
 
-/// What no label can be would silently match nothing.
+/// Reports invalid label keys and values, which would otherwise silently match nothing.
 fn of_labels(path: &str, selector: &LabelSelector) -> Vec<String> {
     static KEY: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new("^([-a-z0-9.]{1,253}/)?[[:alnum:]]([-_.[:alnum:]]{0,61}[[:alnum:]])?$")

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use super::types::{Database, History, Password, RateLimits, Scheduler, Server, Settings, SslMode, Storage};
 use super::values::Values;
-use super::{Database, History, Password, RateLimits, Scheduler, Server, Settings, SslMode, Storage};
 
 pub fn settings(values: &Values) -> Settings {
     Settings {
@@ -102,4 +102,10 @@ pub fn runtime_arguments(values: &Values) -> Vec<String> {
         ]);
     }
     arguments.into_iter().flatten().collect()
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        settings(&Values::default())
+    }
 }

@@ -6,24 +6,23 @@ use std::path::Path;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{MessageFormatter, Spanned};
 
-use super::given::{Given, Place};
 use super::keys;
+use super::raw::{RawSetting, Source};
 
-/// Each key that has a value, with its line. A scalar keeps its spelling, so that the password `007` stays that.
-pub fn parse(path: &Path, text: &str) -> Result<Vec<Given>, String> {
+/// Returns each key that has a value, with its line. Scalars stay text, so that the password `007` is not read as 7.
+pub fn parse(path: &Path, text: &str) -> Result<Vec<RawSetting>, String> {
     let mut found = Vec::new();
     // A snippet of the file could show a password.
     let options = serde_saphyr::options! { with_snippet: false };
     let is_blank = |line: &str| matches!(line.split('#').next().map(str::trim), Some("" | "---"));
-    let text = text.trim_start_matches('\u{feff}');
-    let Some(first) = text.replace("\r\n", "\n").split(['\n', '\r']).position(|line| !is_blank(line)) else {
-        return Ok(found);
+    let first_line = || {
+        text.replace("\r\n", "\n").split(['\n', '\r']).take_while(|line| is_blank(line)).count() as u64 + 1
     };
     let section = Section { path, prefix: String::new(), found: &mut found };
     serde_saphyr::with_deserializer_from_str_with_options(text, options, |yaml| section.deserialize(yaml))
         .map_err(|error| {
-            // Only an error about the whole document has no place.
-            let line = error.location().map_or(first as u64 + 1, |at| at.line());
+            // Only an error about the whole document has no location.
+            let line = error.location().map_or_else(first_line, |at| at.line());
             let why = serde_saphyr::UserMessageFormatter.format_message(&error);
             format!("{}:{line}: {why}", path.display())
         })?;
@@ -34,7 +33,7 @@ struct Section<'a> {
     path: &'a Path,
     /// Such as `storage.postgres.`
     prefix: String,
-    found: &'a mut Vec<Given>,
+    found: &'a mut Vec<RawSetting>,
 }
 
 impl<'de> DeserializeSeed<'de> for Section<'_> {
@@ -57,7 +56,7 @@ impl<'de> Visitor<'de> for Section<'_> {
         Ok(())
     }
 
-    /// The text is not quoted, since `password:secret` without a space is such a text.
+    /// The error does not quote the text, because it could be `password:secret` with the space missing.
     fn visit_str<E: de::Error>(self, _: &str) -> Result<(), E> {
         Err(E::invalid_type(de::Unexpected::Other("text"), &self))
     }
@@ -75,14 +74,14 @@ impl<'de> Visitor<'de> for Section<'_> {
                 }
                 None => entries.next_value::<IgnoredAny>().map(|_| Some(String::new()))?,
             };
-            let place = Place::File(self.path.into(), written.referenced.line());
-            self.found.extend(text.map(|text| Given { name, text, place }));
+            let source = Source::File(self.path.into(), written.referenced.line());
+            self.found.extend(text.map(|text| RawSetting { name, text, source }));
         }
         Ok(())
     }
 }
 
-/// A list, or a text with commas.
+/// A YAML list, or comma-separated text.
 struct Names;
 
 impl<'de> DeserializeSeed<'de> for Names {

@@ -20,28 +20,28 @@ const RATE: Kind = Count(1, 1_000_000_000);
 const CONNECTIONS: Kind = Count(1, 10_000);
 const SSL_MODE: Kind = Choice(&["disable", "prefer", "require", "verify-ca", "verify-full"]);
 
-/// By heading.
+/// The keys, grouped by their heading in `--help` and the manual.
 #[rustfmt::skip]
 pub const SECTIONS: &[(&str, &[Key])] = &[
     ("Scope", &[
-        key("namespaces", Namespaces, "", "Watch only these namespaces; none is all"),
-        key("ignored-namespaces", Namespaces, "kube-system,kube-public,kube-node-lease", "Never monitor the CronJobs of these"),
-        key("cross-namespace-monitors", NamespacesOrAny, "*", "Monitors in these may select CronJobs of other namespaces"),
-        key("secret-namespaces", NamespacesOrAny, "", "Where a channel's Secret may be; none is the program's own namespace"),
+        key("namespaces", Namespaces, "", "Watch only these namespaces; default all"),
+        key("ignored-namespaces", Namespaces, "kube-system,kube-public,kube-node-lease", "Never monitor CronJobs in these namespaces"),
+        key("cross-namespace-monitors", NamespacesOrAny, "*", "Namespaces whose monitors may select CronJobs elsewhere"),
+        key("secret-namespaces", NamespacesOrAny, "", "Where a channel's Secret may be; default Guardian's own namespace"),
         key("channel-selector", Selector, "", "Use only the AlertChannels with these labels"),
     ]),
     ("Checks", &[
         key("scheduler.dead-man-switch-interval", Interval, "1m", "How often to look for missed runs"),
         key("scheduler.sla-recalculation-interval", Interval, "5m", "How often to check the SLAs"),
         key("scheduler.prune-interval", Interval, "1h", "How often to delete old history"),
-        key("scheduler.startup-grace-period", Duration, "30s", "How long alerts are held back after a start"),
+        key("scheduler.startup-grace-period", Duration, "30s", "How long alerts wait after start-up"),
         key("scheduler.stuck-after", Interval, "5m", "A Job that cannot start for this long raises an alert"),
     ]),
     ("Alerts", &[
-        key("rate-limits.max-alerts-per-minute", RATE, "50", "Over all channels; what exceeds it waits"),
-        key("rate-limits.burst-limit", RATE, "10", "How many may go at once"),
+        key("rate-limits.max-alerts-per-minute", RATE, "50", "Across all channels; excess messages wait"),
+        key("rate-limits.burst-limit", RATE, "10", "How many may be sent at once"),
         key("rate-limits.default-suppress-duplicates-for", Duration, "1h", "For monitors without `suppressDuplicatesFor`"),
-        key("cluster-name", Name, "", "Set before each key at PagerDuty, so that clusters can share a service"),
+        key("cluster-name", Name, "", "Prefixes each PagerDuty key, so that clusters can share a service"),
         key("pagerduty-url", Url, "https://events.pagerduty.com/v2/enqueue", "EU accounts use the host `events.eu.pagerduty.com`"),
     ]),
     ("History", &[
@@ -61,7 +61,7 @@ pub const SECTIONS: &[(&str, &[Key])] = &[
         key("storage.postgres.username", Text, "", "An account that may create tables in it; required"),
         key("storage.postgres.password", Password, "", "Best given as a variable, since other users can read flags"),
         key("storage.postgres.ssl-mode", SSL_MODE, "require", "Whether to encrypt, and what to verify"),
-        key("storage.postgres.ssl-root-cert", Path, "", "The PEM file of the authority that signed the server's certificate"),
+        key("storage.postgres.ssl-root-cert", Path, "", "The PEM file of the CA that signed the server's certificate"),
         key("storage.postgres.pool.max-open-conns", CONNECTIONS, "100", "The most connections at a time"),
         key("storage.postgres.pool.conn-max-lifetime", Interval, "1h", "A connection is replaced at this age"),
         key("storage.postgres.pool.conn-max-idle-time", Interval, "10m", "A connection that is unused for this long is closed"),
@@ -71,37 +71,37 @@ pub const SECTIONS: &[(&str, &[Key])] = &[
         key("storage.mysql.username", Text, "", "An account that may create tables in it; required"),
         key("storage.mysql.password", Password, "", "Best given as a variable, since other users can read flags"),
         key("storage.mysql.ssl-mode", SSL_MODE, "prefer", "Whether to encrypt, and what to verify"),
-        key("storage.mysql.ssl-root-cert", Path, "", "The PEM file of the authority that signed the server's certificate"),
+        key("storage.mysql.ssl-root-cert", Path, "", "The PEM file of the CA that signed the server's certificate"),
         key("storage.mysql.pool.max-open-conns", CONNECTIONS, "100", "The most connections at a time"),
         key("storage.mysql.pool.conn-max-lifetime", Interval, "1h", "A connection is replaced at this age"),
         key("storage.mysql.pool.conn-max-idle-time", Interval, "10m", "A connection that is unused for this long is closed"),
     ]),
     ("HTTP", &[
-        key("listen", Address, "", "Where to serve the page, API, probes and metrics; none is 127.0.0.1:8080, or a free port"),
+        key("listen", Address, "", "Where to serve the page, API, probes and metrics; default 127.0.0.1:8080, or a free port"),
         key("ui.port", PORT, "", "Short for `listen` on this port of every address"),
         key("ui.enabled", Switch, "true", "Serve the page and the API"),
         key("metrics.secure", Switch, "true", "Beyond loopback, `/metrics` needs a token"),
-        key("metrics.cert-path", Path, "", "A folder with a certificate for HTTPS; none is a self-signed one beyond loopback"),
+        key("metrics.cert-path", Path, "", "A folder with a certificate for HTTPS; default self-signed beyond loopback"),
         key("metrics.cert-name", Path, "tls.crt", "The certificate's file in that folder"),
         key("metrics.cert-key", Path, "tls.key", "The key's file in that folder"),
         key("plain-http", Switch, "false", "Serve plain HTTP beyond loopback too, where a mesh or a proxy encrypts the traffic"),
     ]),
     ("Replicas", &[
         key("leader-election.enabled", Switch, "false", "Record and alert only while holding a Lease"),
-        key("leader-election.lease-duration", Seconds(2, 3600), "15s", "How long a standby waits for a silent leader"),
+        key("leader-election.lease-duration", Seconds(2, 3600), "15s", "How long a standby waits for an unresponsive leader"),
         key("leader-election.lease-name", Name, "cronjob-guardian", "The Lease's name"),
-        key("leader-election.lease-namespace", Namespace, "", "Its namespace; none is the program's own"),
+        key("leader-election.lease-namespace", Namespace, "", "Its namespace; default Guardian's own"),
     ]),
     ("Cluster and log", &[
-        key("kubeconfig", Path, "", "None is `$KUBECONFIG`, `~/.kube/config`, or else the Pod's account"),
+        key("kubeconfig", Path, "", "Default `$KUBECONFIG`, `~/.kube/config`, or else the Pod's account"),
         key("context", Text, "", "The context of the kubeconfig"),
         key("dev", Switch, "false", "Start a local control plane, and use that"),
-        key("log-level", Choice(&["error", "warn", "info", "debug"]), "info", "The least that is logged"),
+        key("log-level", Choice(&["error", "warn", "info", "debug"]), "info", "The lowest level logged"),
         key("log-format", Choice(&["text", "json"]), "text", "JSON is one object a line"),
     ]),
 ];
 
-/// The flags that `orkestra run` has for the same things.
+/// Pairs of a key and the flag that `orkestra run` has for it.
 pub const FLAG_ALIASES: [(&str, &str); 5] = [
     ("namespaces", "namespace"),
     ("leader-election.enabled", "leader-elect"),
@@ -114,7 +114,7 @@ const ONE_PORT: &str = "the page, the probes and the metrics share one port; use
 const LEASE_TIMES: &str = "it follows from leader-election.lease-duration; set that";
 const NO_WEBHOOK: &str = "there is no admission webhook; remove it. For HTTPS, use metrics.cert-path";
 
-/// Keys of iLLeniumStudios/cronjob-guardian that mean nothing here, with what to do instead.
+/// Keys of iLLeniumStudios/cronjob-guardian that are not supported here, each with what to do instead.
 pub const REFUSED: [(&str, &str); 10] = [
     ("probes.bind-address", ONE_PORT),
     ("metrics.bind-address", ONE_PORT),
@@ -136,17 +136,17 @@ pub fn find(name: &str) -> Option<&'static Key> {
     all().find(|key| key.name == name)
 }
 
-/// The names of the keys, refused ones too.
+/// The names of all keys, including the refused ones.
 pub fn names() -> impl Iterator<Item = &'static str> {
     all().map(|key| key.name).chain(REFUSED.map(|(name, _)| name))
 }
 
-/// `scheduler.prune-interval` has `GUARDIAN_SCHEDULER_PRUNE_INTERVAL`.
+/// The environment variable of a key: `GUARDIAN_SCHEDULER_PRUNE_INTERVAL` for `scheduler.prune-interval`.
 pub fn variable(name: &str) -> String {
     format!("GUARDIAN_{}", name.replace(['.', '-'], "_").to_uppercase())
 }
 
-/// The key that a name was probably meant to be: one that is spelt nearly alike, or has it as its end.
+/// Suggests the key that was probably meant: one with a similar spelling, or one that ends with the name.
 pub fn nearest(written: &str) -> Option<&'static str> {
     let plain = |name: &str| name.to_lowercase().replace(['.', '-', '_'], "");
     let written = plain(written);

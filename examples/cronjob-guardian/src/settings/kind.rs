@@ -9,28 +9,28 @@ use serde_json::{Value, json};
 use crate::crd::Span;
 
 const NAMESPACE: &str = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?";
-const SHORTEST_INTERVAL: time::Duration = time::Duration::from_millis(10);
+const MIN_INTERVAL: time::Duration = time::Duration::from_millis(10);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Switch,
-    /// A whole number, from and to.
+    /// A whole number within this minimum and maximum.
     Count(u32, u32),
     Duration,
     /// A duration that is not zero.
     Interval,
-    /// A duration in whole seconds, from and to.
+    /// A duration in whole seconds, within this minimum and maximum.
     Seconds(u64, u64),
     Choice(&'static [&'static str]),
     Text,
     /// Never shown or quoted.
     Password,
     Path,
-    /// As of a Kubernetes object.
+    /// A name like that of a Kubernetes object.
     Name,
     Namespace,
     Namespaces,
-    /// Among them may be `*`.
+    /// A list of namespaces that may include `*`.
     NamespacesOrAny,
     Selector,
     Address,
@@ -42,7 +42,7 @@ impl Kind {
         matches!(self, Self::Namespaces | Self::NamespacesOrAny)
     }
 
-    /// What stands for the value in help.
+    /// The placeholder for the value in `--help`.
     pub fn placeholder(self) -> String {
         let word = match self {
             Self::Choice(choices) => return choices.join("|"),
@@ -60,25 +60,26 @@ impl Kind {
         word.into()
     }
 
-    /// Checks a text, and gives it its type.
+    /// Validates a text, and converts it to a typed value.
     pub fn read(self, text: &str) -> Result<Value, String> {
-        let refusal = |wanted: &str| format!("{text:?} is not {wanted}");
-        let text_if = |holds: bool, wanted: &str| holds.then(|| json!(text)).ok_or_else(|| refusal(wanted));
+        let invalid = |wanted: &str| format!("{text:?} is not {wanted}");
+        let text_if =
+            |is_valid: bool, wanted: &str| is_valid.then(|| json!(text)).ok_or_else(|| invalid(wanted));
         let duration = || text.parse().map(Span::duration);
         match self {
             Self::Switch => match &*text.to_lowercase() {
                 "true" | "yes" | "on" | "1" => Ok(true.into()),
                 "false" | "no" | "off" | "0" => Ok(false.into()),
-                _ => Err(refusal("true or false")),
+                _ => Err(invalid("true or false")),
             },
             Self::Count(least, most) => {
                 let number = text.parse::<u32>().ok().filter(|number| (least..=most).contains(number));
                 number
                     .map(Value::from)
-                    .ok_or_else(|| refusal(&format!("a whole number from {least} to {most}")))
+                    .ok_or_else(|| invalid(&format!("a whole number from {least} to {most}")))
             }
             Self::Duration => duration().map(|_| json!(text)),
-            Self::Interval => text_if(duration()? >= SHORTEST_INTERVAL, "10ms or more"),
+            Self::Interval => text_if(duration()? >= MIN_INTERVAL, "10ms or more"),
             Self::Seconds(least, most) => {
                 let duration = duration()?;
                 let fits = duration.subsec_nanos() == 0 && (least..=most).contains(&duration.as_secs());
@@ -88,7 +89,7 @@ impl Kind {
                 let choice = choices.iter().find(|choice| choice.eq_ignore_ascii_case(text));
                 choice
                     .map(|choice| json!(choice))
-                    .ok_or_else(|| refusal(&format!("one of {}", choices.join(", "))))
+                    .ok_or_else(|| invalid(&format!("one of {}", choices.join(", "))))
             }
             Self::Password => Ok(json!(text)),
             Self::Text | Self::Path => {
@@ -114,7 +115,7 @@ impl Kind {
             Self::Address => {
                 text_if(is_address(text), "an IP address and a port, such as 127.0.0.1:8080 or :8080")
             }
-            // The text is not quoted, since it may hold a credential.
+            // The error does not quote the text, because it may contain a credential.
             Self::Url => match reqwest::Url::parse(text) {
                 Ok(url) if url.authority().contains('@') => {
                     Err("the URL may not hold a user or password".into())

@@ -1,121 +1,17 @@
-//! What the program is told by flag, variable and file.
+//! Guardian's settings, from flags, environment variables and a file.
 
 mod build;
 mod conflicts;
 mod file;
-mod given;
 mod keys;
 mod kind;
 mod load;
+mod raw;
 #[cfg(test)]
 mod tests;
+mod types;
 mod values;
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-pub use given::with_flags;
-pub use load::{Loaded, USUAL_FILES, load};
-
-#[derive(Debug, Clone)]
-pub struct Settings {
-    /// The namespaces to watch; all if there is none.
-    pub namespaces: Vec<String>,
-    /// Their CronJobs are never monitored.
-    pub ignored_namespaces: Vec<String>,
-    /// Where a channel's Secret may be. `*` is anywhere, and none is the program's own namespace.
-    pub secret_namespaces: Vec<String>,
-    /// Where a monitor may look beyond its own namespace. `*` is anywhere.
-    pub cross_namespace_monitors: Vec<String>,
-    /// A label selector for the AlertChannels that this install uses and reports on; empty is all.
-    pub channel_selector: String,
-    /// Set before each alert's key at PagerDuty, so that clusters can share a service.
-    pub cluster_name: Option<String>,
-    pub pagerduty_url: String,
-    pub scheduler: Scheduler,
-    pub storage: Storage,
-    pub history: History,
-    pub rate_limits: RateLimits,
-    /// Whether the page and the REST API are served.
-    pub ui_enabled: bool,
-    /// Every setting that may be shown, nested as in the file.
-    pub shown: serde_json::Value,
-}
-
-#[derive(Debug, Clone)]
-pub struct Scheduler {
-    pub dead_man_switch_interval: Duration,
-    pub sla_recalculation_interval: Duration,
-    pub prune_interval: Duration,
-    pub startup_grace_period: Duration,
-    pub stuck_after: Duration,
-}
-
-#[derive(Debug, Clone)]
-pub struct Storage {
-    pub database: Database,
-    pub log_storage_enabled: bool,
-    pub event_storage_enabled: bool,
-    pub max_log_size_kb: u32,
-    /// 0 is as long as the run.
-    pub log_retention_days: u32,
-}
-
-#[derive(Debug, Clone)]
-pub enum Database {
-    Sqlite(PathBuf),
-    Postgres(Server),
-    Mysql(Server),
-}
-
-#[derive(Debug, Clone)]
-pub struct Server {
-    pub host: String,
-    pub port: u16,
-    pub database: String,
-    pub username: String,
-    pub password: Password,
-    pub ssl_mode: SslMode,
-    /// The authority that signed the server's certificate, if the system does not know it.
-    pub ssl_root_cert: Option<PathBuf>,
-    pub max_open_conns: u32,
-    pub conn_max_lifetime: Duration,
-    pub conn_max_idle_time: Duration,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SslMode {
-    Disable,
-    Prefer,
-    Require,
-    VerifyCa,
-    VerifyFull,
-}
-
-#[derive(Clone, Default)]
-pub struct Password(pub String);
-
-impl std::fmt::Debug for Password {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("[redacted]")
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct History {
-    pub default_days: u32,
-    pub max_days: u32,
-}
-
-#[derive(Debug, Clone)]
-pub struct RateLimits {
-    pub max_alerts_per_minute: u32,
-    pub burst_limit: u32,
-    pub default_suppress_duplicates_for: Duration,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        build::settings(&values::Values::default())
-    }
-}
+pub use load::{DEFAULT_FILES, Loaded, load};
+pub use raw::with_flags;
+pub use types::{Database, History, Password, RateLimits, Scheduler, Server, Settings, SslMode, Storage};

@@ -110,8 +110,8 @@ fn the_runtime_gets_its_own_flags() {
 
 #[test]
 fn plain_http_and_a_certificate_exclude_each_other() {
-    let refusal = format!("{:?}", loaded(&["--plain-http"], &[], "metrics: {cert-path: /tls/}").unwrap_err());
-    assert!(refusal.contains("this turns TLS off") && refusal.contains("metrics.cert-path"), "{refusal}");
+    let invalid = format!("{:?}", loaded(&["--plain-http"], &[], "metrics: {cert-path: /tls/}").unwrap_err());
+    assert!(invalid.contains("this turns TLS off") && invalid.contains("metrics.cert-path"), "{invalid}");
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn a_password_keeps_its_spelling_and_is_never_shown() {
         assert_eq!(loaded.settings.shown["storage"]["mysql"]["host"], "h");
         assert_eq!(loaded.settings.shown["storage"]["mysql"].get("password"), None);
     }
-    for slip in [
+    for typo in [
         ": \"hunter2",
         ":hunter2",
         ": [hunter2]",
@@ -150,13 +150,13 @@ fn a_password_keeps_its_spelling_and_is_never_shown() {
         ": *hunter2",
         ": hunter2\n    password: hunter2",
     ] {
-        let error = loaded(&[], &[], &file(slip.into())).unwrap_err();
+        let error = loaded(&[], &[], &file(typo.into())).unwrap_err();
         assert!(error.starts_with("config.yaml:") && !error.contains("hunter2"), "{error}");
     }
 }
 
 #[test]
-fn each_mistake_is_told_with_its_place_and_the_way_out() {
+fn each_mistake_is_reported_with_its_source_and_a_fix() {
     for (file, wanted) in [
         (
             "scheduler:\n  prune-intervall: 1h",

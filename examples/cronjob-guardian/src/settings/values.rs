@@ -1,46 +1,46 @@
-//! Each key's value: what was given with the highest rank, checked, or else its default.
+//! Each key's validated value, from the source with the highest rank or else from its default.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::given::{Given, Place};
 use super::keys::{self, REFUSED};
 use super::kind::Kind;
+use super::raw::{RawSetting, Source};
 use crate::crd::Span;
 
 #[derive(Default)]
-pub struct Values(BTreeMap<&'static str, (Given, Value)>);
+pub struct Values(BTreeMap<&'static str, (RawSetting, Value)>);
 
 impl Values {
-    /// A value that another overrides is checked too.
-    pub fn check(mut all: Vec<Given>, problems: &mut Vec<String>) -> Self {
-        all.sort_by_key(|given| given.place.rank());
+    /// Values that a higher-ranked source overrides are validated too.
+    pub fn check(mut all: Vec<RawSetting>, problems: &mut Vec<String>) -> Self {
+        all.sort_by_key(|raw| raw.source.rank());
         let mut values = Self::default();
-        for given in all {
-            match (read(&given), values.given(&given.name)) {
-                (Ok(_), Some(first)) if first.place.rank() == given.place.rank() => {
-                    problems.push(format!("{given}: this is set twice; see {first}"));
+        for raw in all {
+            match (read(&raw), values.raw(&raw.name)) {
+                (Ok(_), Some(first)) if first.source.rank() == raw.source.rank() => {
+                    problems.push(format!("{raw}: this is set twice; see {first}"));
                 }
-                (Ok((name, value)), _) => drop(values.0.insert(name, (given, value))),
-                (Err(why), _) => problems.push(format!("{given}: {why}")),
+                (Ok((name, value)), _) => drop(values.0.insert(name, (raw, value))),
+                (Err(why), _) => problems.push(format!("{raw}: {why}")),
             }
         }
         values
     }
 
     /// Where a key was set, if it was.
-    pub fn given(&self, name: &str) -> Option<&Given> {
-        self.0.get(name).map(|(given, _)| given)
+    pub fn raw(&self, name: &str) -> Option<&RawSetting> {
+        self.0.get(name).map(|(raw, _)| raw)
     }
 
-    /// The same, if it was set to other than its default.
-    pub fn changed(&self, name: &str) -> Option<&Given> {
-        self.given(name).filter(|_| self.get(name) != default(name))
+    /// Like `raw`, but only if the value differs from the default.
+    pub fn changed(&self, name: &str) -> Option<&RawSetting> {
+        self.raw(name).filter(|_| self.get(name) != default(name))
     }
 
-    /// Null if it has none.
+    /// Returns null if the key has no value.
     pub fn get(&self, name: &str) -> Value {
         self.0.get(name).map_or_else(|| default(name), |(_, value)| value.clone())
     }
@@ -65,7 +65,7 @@ impl Values {
         serde_json::from_value(self.get(name)).unwrap_or_default()
     }
 
-    /// All but the passwords, nested as in the file.
+    /// All values except passwords, nested as in the file.
     pub fn shown(&self) -> Value {
         let mut shown = json!({});
         for key in keys::all().filter(|key| key.kind != Kind::Password) {
@@ -89,17 +89,17 @@ fn value_of(key: &keys::Key, text: &str) -> Result<Value, String> {
     key.kind.read(text)
 }
 
-fn read(given: &Given) -> Result<(&'static str, Value), String> {
-    if let Some(key) = keys::find(&given.name) {
-        return Ok((key.name, value_of(key, &given.text)?));
+fn read(raw: &RawSetting) -> Result<(&'static str, Value), String> {
+    if let Some(key) = keys::find(&raw.name) {
+        return Ok((key.name, value_of(key, &raw.text)?));
     }
-    if let Some((_, advice)) = REFUSED.iter().find(|(name, _)| *name == given.name) {
+    if let Some((_, advice)) = REFUSED.iter().find(|(name, _)| *name == raw.name) {
         return Err(format!("this has no meaning here: {advice}"));
     }
-    let advice = match (keys::nearest(&given.name), &given.place) {
-        (Some(name), Place::Variable(_)) => format!("did you mean {}?", keys::variable(name)),
+    let advice = match (keys::nearest(&raw.name), &raw.source) {
+        (Some(name), Source::Variable(_)) => format!("did you mean {}?", keys::variable(name)),
         (Some(name), _) => format!("did you mean {name}?"),
-        (None, _) => match nearest_section(&given.name) {
+        (None, _) => match nearest_section(&raw.name) {
             Some(section) => format!("did you mean {section}?"),
             None => "`cronjob-guardian run --help` lists them".into(),
         },

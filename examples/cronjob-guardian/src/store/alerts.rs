@@ -9,7 +9,7 @@ use super::sql::{AT_ONCE, Row, Sql, json, sql};
 use super::{AlertFilter, Page, PastAlert, Result, Store};
 use crate::model::{Alert, Ref};
 
-/// That a channel accepted an alert.
+/// A record that a channel accepted an alert.
 struct Receipt {
     alert_id: String,
     channel: String,
@@ -17,7 +17,7 @@ struct Receipt {
 }
 
 impl Store {
-    /// The latest `since` first.
+    /// Lists alerts, the newest `since` first.
     pub async fn alerts(&self, filter: &AlertFilter, page: Page) -> Result<Vec<PastAlert>> {
         let query = sql!("SELECT id, namespace, name, resolved, body FROM alerts WHERE")
             .then(matching(filter))
@@ -58,7 +58,7 @@ impl Store {
     }
 }
 
-pub async fn note(session: &mut Session, cronjob: &Ref, alert: &Alert) -> Result<()> {
+pub async fn save(session: &mut Session, cronjob: &Ref, alert: &Alert) -> Result<()> {
     let (severity, body) = (alert.severity.name(), &json(alert)?);
     let insert = sql!(
         "INSERT INTO alerts (id, namespace, name, severity, since, body) VALUES (?, ?, ?, ?, ?, ?)",

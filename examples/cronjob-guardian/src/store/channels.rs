@@ -1,24 +1,25 @@
-//! What is remembered of channels. Figures and tests have a column each, since different replicas write them.
+//! The stored state of channels. Delivery statistics and the last test (the column `trial`) are in separate
+//! columns, because different replicas write them.
 
 use super::session::Session;
 use super::sql::{json, sql};
 use super::{Result, Store};
-use crate::model::{ChannelState, Deliveries, Trial};
+use crate::model::{ChannelState, Deliveries, TestResult};
 
 impl Store {
     pub async fn channel(&self, name: &str) -> Result<ChannelState> {
         let query = sql!("SELECT deliveries, trial FROM channels WHERE name = ?", name);
         let Some(row) = self.read().await?.row(query).await? else { return Ok(ChannelState::default()) };
         let deliveries: Option<_> = row.json(0, format_args!("count of deliveries to {name}"))?;
-        let trial = row.json(1, format_args!("test of {name}"))?;
-        Ok(ChannelState { deliveries: deliveries.unwrap_or_default(), trial })
+        let last_test = row.json(1, format_args!("test of {name}"))?;
+        Ok(ChannelState { deliveries: deliveries.unwrap_or_default(), last_test })
     }
 
-    pub async fn save_trial(&self, name: &str, trial: &Trial) -> Result<()> {
-        let trial = &json(trial)?;
+    pub async fn save_test_result(&self, name: &str, last_test: &TestResult) -> Result<()> {
+        let last_test = &json(last_test)?;
         let mut session = self.write().await?;
-        let insert = sql!("INSERT INTO channels (name, trial) VALUES (?, ?)", name, trial);
-        session.upsert(insert, "name", sql!("trial = ?", trial)).await?;
+        let insert = sql!("INSERT INTO channels (name, trial) VALUES (?, ?)", name, last_test);
+        session.upsert(insert, "name", sql!("trial = ?", last_test)).await?;
         session.commit().await
     }
 }

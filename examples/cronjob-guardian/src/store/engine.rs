@@ -1,9 +1,10 @@
-//! A connection to any of the engines, and all in which they differ.
+//! A connection to any of the three databases, and the differences between them.
 
 use std::path::Path;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
+use sqlx::error::DatabaseError;
 use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqliteSynchronous};
@@ -11,6 +12,10 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection as _, MySqlConnection, PgCo
 
 use super::sql::{Row, Sql, Value, sql};
 use crate::settings::{Database, Server, SslMode};
+
+pub const STATEMENT_TIMEOUT: Duration = Duration::from_secs(15);
+/// SQLite's result code for a locked database. Extended codes have it in their low byte.
+const SQLITE_BUSY: i32 = 5;
 
 pub enum Connection {
     Sqlite(SqliteConnection),
@@ -59,20 +64,20 @@ impl Connection {
         on_any!(self, one => one.shrink_buffers());
     }
 
-    /// Runs statements without values.
+    /// Runs statements that have no parameters.
     pub async fn script(&mut self, text: &'static str) -> sqlx::Result<()> {
         on_any!(self, one => sqlx::raw_sql(text).execute(one).await.map(drop))
     }
 
-    /// Says how many rows it concerned.
+    /// Returns the number of affected rows.
     pub async fn execute(&mut self, sql: Sql) -> sqlx::Result<u64> {
-        let sql = self.spell(sql);
+        let sql = self.with_placeholders(sql);
         on_any!(self, one => Ok(query!(sql).execute(one).await?.rows_affected()))
     }
 
-    /// Hands over each row as it arrives, since the driver's rows are far larger than what is read from them.
+    /// Visits each row as it arrives, because the driver's rows are far larger than the values read from them.
     pub async fn each(&mut self, sql: Sql, visit: &mut (dyn FnMut(Row) + Send)) -> sqlx::Result<()> {
-        let sql = self.spell(sql);
+        let sql = self.with_placeholders(sql);
         let mut rows = match self {
             Self::Sqlite(one) => query!(sql).fetch(one).map_ok(Row::Sqlite).boxed(),
             Self::Postgres(one) => query!(sql).fetch(one).map_ok(Row::Postgres).boxed(),
@@ -84,12 +89,12 @@ impl Connection {
         Ok(())
     }
 
-    fn spell(&self, sql: Sql) -> Sql {
+    fn with_placeholders(&self, sql: Sql) -> Sql {
         if matches!(self, Self::Postgres(_)) { sql.numbered() } else { sql }
     }
 
-    /// A server is told to end a transaction whose client has fallen silent, or its locks would stop the next
-    /// leader. At a stricter level of isolation, MySQL would also lock the gaps between rows.
+    /// Sets a server-side idle timeout, or the locks of a client that vanished would block the next leader. It
+    /// uses READ COMMITTED, because at a stricter level MySQL would also lock the gaps between rows.
     pub async fn begin(&mut self) -> sqlx::Result<()> {
         self.script(match self {
             Self::Sqlite(_) => "BEGIN IMMEDIATE",
@@ -111,7 +116,7 @@ impl Connection {
         .await
     }
 
-    /// What stands between an INSERT and the assignments to make if a row with this key exists.
+    /// The upsert clause between an INSERT and the assignments to make if a row with this key exists.
     pub fn or_update(&self, key: &'static str) -> Sql {
         match self {
             Self::Mysql(_) => sql!("ON DUPLICATE KEY UPDATE"),
@@ -140,13 +145,17 @@ async fn sqlite(path: &Path) -> sqlx::Result<SqliteConnection> {
         .disable_statement_logging();
     loop {
         match options.connect().await {
-            // SQLite does not wait for another connection that is turning a new file to WAL.
-            Err(sqlx::Error::Database(error)) if error.message() == "database is locked" => {
+            // SQLite ignores the busy timeout while another connection switches a new file to WAL.
+            Err(sqlx::Error::Database(error)) if is_busy(&*error) => {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
             connected => return connected,
         }
     }
+}
+
+fn is_busy(error: &dyn DatabaseError) -> bool {
+    error.code().and_then(|code| code.parse::<i32>().ok()).is_some_and(|code| code & 0xff == SQLITE_BUSY)
 }
 
 fn postgres(server: &Server) -> PgConnectOptions {
@@ -182,7 +191,7 @@ fn mysql(server: &Server) -> MySqlConnectOptions {
             SslMode::VerifyCa => MySqlSslMode::VerifyCa,
             SslMode::VerifyFull => MySqlSslMode::VerifyIdentity,
         });
-    // MySQL tells an empty password from none.
+    // MySQL distinguishes an empty password from no password.
     let options = if server.password.0.is_empty() { options } else { options.password(&server.password.0) };
     server.ssl_root_cert.iter().fold(options, MySqlConnectOptions::ssl_ca)
 }

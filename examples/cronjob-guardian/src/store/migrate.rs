@@ -1,14 +1,14 @@
-//! Brings a database's tables up to this release. sqlx's own migrator takes no lock on SQLite, and needs a
-//! person's help after one that was cut off on MySQL.
+//! Migrates the database to this release's schema. sqlx's own migrator takes no lock on SQLite, and needs
+//! manual repair after an interrupted migration on MySQL.
 
 use std::time::Duration;
 
-use super::engine::Connection;
-use super::session::{Fault, STATEMENT_LIMIT, within};
+use super::engine::{Connection, STATEMENT_TIMEOUT};
+use super::error::{DbError, with_timeout};
 use super::sql::sql;
 
 /// A new index on millions of runs takes minutes.
-const LIMIT: Duration = Duration::from_mins(15);
+const MIGRATION_TIMEOUT: Duration = Duration::from_mins(15);
 
 struct Migration {
     sqlite: &'static str,
@@ -16,7 +16,7 @@ struct Migration {
     mysql: &'static str,
 }
 
-/// The first is version 1. One that has been released never changes.
+/// The first item is version 1. A released migration never changes.
 const MIGRATIONS: [Migration; 1] = [Migration {
     sqlite: include_str!("../../migrations/sqlite/0001.sql"),
     postgres: include_str!("../../migrations/postgres/0001.sql"),
@@ -25,16 +25,18 @@ const MIGRATIONS: [Migration; 1] = [Migration {
 
 const LATEST: i64 = MIGRATIONS.len() as i64;
 
-/// After a fault the connection must be closed, which frees its locks.
-pub async fn migrate(connection: &mut Connection) -> Result<(), Fault> {
-    let version = match within(STATEMENT_LIMIT, version(connection)).await {
+/// After an error the caller must close the connection, which releases its locks.
+pub async fn migrate(connection: &mut Connection) -> Result<(), DbError> {
+    let version = match with_timeout(STATEMENT_TIMEOUT, version(connection)).await {
         Ok(version) if version >= LATEST => version,
-        // A new database refuses the question. Any other refusal comes again.
-        Ok(_) | Err(Fault::Driver(sqlx::Error::Database(_))) => within(LIMIT, upgrade(connection)).await?,
-        Err(fault) => return Err(fault),
+        // The query fails on a new database. If it failed for another reason, the upgrade reports that error.
+        Ok(_) | Err(DbError::Driver(sqlx::Error::Database(_))) => {
+            with_timeout(MIGRATION_TIMEOUT, upgrade(connection)).await?
+        }
+        Err(error) => return Err(error),
     };
     if version > LATEST {
-        return Err(Fault::Other(format!(
+        return Err(DbError::Other(format!(
             "a newer release has brought it to schema version {version}, and this one knows only {LATEST}; \
              run that release, or restore a backup from before it"
         )));
@@ -42,15 +44,15 @@ pub async fn migrate(connection: &mut Connection) -> Result<(), Fault> {
     Ok(())
 }
 
-async fn version(connection: &mut Connection) -> Result<i64, Fault> {
+async fn version(connection: &mut Connection) -> Result<i64, DbError> {
     let mut version = Ok(0);
     let query = sql!("SELECT COALESCE(MAX(version), 0) FROM schema_versions");
     connection.each(query, &mut |row| version = row.get(0)).await?;
     Ok(version?)
 }
 
-/// Returns the version that it found.
-async fn upgrade(connection: &mut Connection) -> Result<i64, Fault> {
+/// Returns the version before the upgrade.
+async fn upgrade(connection: &mut Connection) -> Result<i64, DbError> {
     let (lock, unlock) = match connection {
         Connection::Sqlite(_) => ("BEGIN IMMEDIATE", "COMMIT"),
         Connection::Postgres(_) => (
@@ -59,7 +61,7 @@ async fn upgrade(connection: &mut Connection) -> Result<i64, Fault> {
              SELECT pg_advisory_xact_lock(hashtext('cronjob-guardian'))",
             "COMMIT",
         ),
-        // A lock's name holds for the whole server, and has at most 64 characters.
+        // A lock's name is global to the server, and has at most 64 characters.
         Connection::Mysql(_) => (
             "SET wait_timeout = 30; DO GET_LOCK(CONCAT('cronjob-guardian ', CRC32(DATABASE())), 86400)",
             "DO RELEASE_ALL_LOCKS(); SET wait_timeout = DEFAULT",
@@ -74,7 +76,8 @@ async fn upgrade(connection: &mut Connection) -> Result<i64, Fault> {
             Connection::Postgres(_) => migration.postgres,
             Connection::Mysql(_) => migration.mysql,
         };
-        let failed = |error| Fault::Other(format!("migration {version} failed: {}", Fault::Driver(error)));
+        let failed =
+            |error| DbError::Other(format!("migration {version} failed: {}", DbError::Driver(error)));
         connection.script(script).await.map_err(failed)?;
         connection.execute(sql!("INSERT INTO schema_versions (version) VALUES (?)", version)).await?;
     }

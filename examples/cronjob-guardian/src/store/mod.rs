@@ -1,9 +1,9 @@
-//! The database: SQLite, PostgreSQL or MySQL. It is the only memory, so any replica can answer from it.
+//! The database: SQLite, PostgreSQL or MySQL. All persistent state is here, so any replica can answer requests.
 
 mod alerts;
 mod channels;
-mod dossiers;
 mod engine;
+mod error;
 mod migrate;
 mod outbox;
 mod pool;
@@ -11,48 +11,36 @@ mod pruning;
 mod runs;
 mod session;
 mod sql;
+mod states;
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
+pub use self::error::{Result, StoreError};
 use self::pool::Pool;
 use self::session::Session;
 use self::sql::{Sql, sql};
-use crate::model::{Alert, Notice, Ref, Severity};
+use crate::crd::Severity;
+use crate::model::{Alert, Notification, Ref};
 use crate::settings::{Database, Storage};
 
 const SQLITE_READERS: u32 = 3;
 
-/// It keeps times to the microsecond.
+/// Times are stored to the microsecond.
 #[derive(Clone)]
 pub struct Store {
     readers: Arc<Pool>,
-    /// SQLite takes one writer at a time, so they queue here. With a server, the same pool as `readers`.
+    /// SQLite allows one writer at a time, so writers queue here. With a server, this is the same pool as `readers`.
     writers: Arc<Pool>,
 }
-
-/// Its message holds no password.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("{message}")]
-pub struct StoreError {
-    message: String,
-}
-
-impl StoreError {
-    fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into() }
-    }
-}
-
-pub type Result<T> = std::result::Result<T, StoreError>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Committed {
     Done,
-    /// The dossier has changed since it was read. Nothing was stored.
+    /// The state has changed since it was read. Nothing was stored.
     Conflict,
-    /// The Job has a run already. Nothing was stored.
+    /// The Job is already recorded. Nothing was stored.
     AlreadyRecorded,
 }
 
@@ -73,7 +61,7 @@ pub struct RunFilter {
     pub succeeded: Option<bool>,
     /// Runs that started then or later.
     pub since: Option<Timestamp>,
-    /// Runs that come after the one with this start and id, in the order of a listing.
+    /// A cursor: only runs listed after the one with this start time and id.
     pub after: Option<(Timestamp, i64)>,
 }
 
@@ -82,7 +70,7 @@ pub struct AlertFilter {
     pub severity: Option<Severity>,
     pub since: Option<Timestamp>,
     pub cronjob: Option<Ref>,
-    /// Alerts that come after the one with this `since` and id, in the order of a listing.
+    /// A cursor: only alerts listed after the one with this `since` and id.
     pub after: Option<(Timestamp, String)>,
 }
 
@@ -95,12 +83,12 @@ pub struct PastAlert {
     pub channels: Vec<String>,
 }
 
-/// What waits for one channel.
+/// A summary of one channel's waiting messages.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Queue {
     pub channel: String,
     pub waiting: u64,
-    /// When `claim` will next find something, at the earliest.
+    /// The earliest time at which `claim` can return a message.
     pub next: Timestamp,
 }
 
@@ -110,15 +98,15 @@ pub struct Claimed {
     pub id: i64,
     pub alert_id: String,
     pub channel: String,
-    /// This one included.
+    /// The number of attempts, including this one.
     pub attempts: u32,
     /// Whether a later message with the same key is due.
     pub is_followed: bool,
-    pub notice: Notice,
+    pub notification: Notification,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Fate {
+pub enum Disposition {
     Delivered(Timestamp),
     RetryAt(Timestamp),
     Abandoned,
@@ -134,8 +122,7 @@ pub struct Totals {
 }
 
 impl Store {
-    /// Connects and migrates at first use, so that a database that is away does not keep the program from
-    /// starting.
+    /// Connecting and migrating happen at first use, so that Guardian can start during a database outage.
     pub fn new(settings: &Storage) -> Result<Self> {
         let database = &settings.database;
         let (Database::Postgres(server) | Database::Mysql(server)) = database else {
@@ -176,11 +163,11 @@ impl Store {
     }
 
     async fn read(&self) -> Result<Session> {
-        self.readers.session().await
+        Session::open(&self.readers).await
     }
 
     /// Begins a transaction.
     async fn write(&self) -> Result<Session> {
-        self.writers.session().await?.begin().await
+        Session::open(&self.writers).await?.begin().await
     }
 }

@@ -1,4 +1,4 @@
-//! The messages that wait for channels.
+//! The outbox: messages that are waiting to be delivered to channels.
 
 use std::collections::HashSet;
 
@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::session::Session;
 use super::sql::{Row, Sql, json, sql};
-use super::{Claimed, Fate, Queue, Result, Store, alerts, channels};
-use crate::model::{Deliveries, Parcel};
+use super::{Claimed, Disposition, Queue, Result, Store, alerts, channels};
+use crate::model::{Deliveries, OutboxMessage};
 
 impl Store {
     pub async fn queues(&self, now: Timestamp) -> Result<Vec<Queue>> {
@@ -17,9 +17,9 @@ impl Store {
         self.read().await?.map(query, queue).await
     }
 
-    /// Counts an attempt at the channel's next message: one that is due, whose time to be retried has come,
-    /// and that follows no due message with the same key. Of those, the least tried, and then the oldest.
-    /// It stays in the outbox until it is settled.
+    /// Returns the channel's next message, and counts an attempt at it. A message qualifies if it is due, its
+    /// retry time has come, and no earlier due message has the same key. The one with the fewest attempts wins,
+    /// and then the oldest. It stays in the outbox until `finish_attempt` removes it.
     pub async fn claim(&self, channel: &str, now: Timestamp) -> Result<Option<Claimed>> {
         loop {
             let next = sql!("SELECT id FROM outbox WHERE channel = ? AND next_try <= ? AND", channel, now)
@@ -47,23 +47,32 @@ impl Store {
                     channel: channel.into(),
                     attempts: row.count(1)?.try_into().unwrap_or(u32::MAX),
                     is_followed: row.count(3)? > 0,
-                    notice: row.json(2, format_args!("message {id} in its outbox"))?,
+                    notification: row.json(2, format_args!("message {id} in its outbox"))?,
                 }));
             }
         }
     }
 
-    /// Stores what became of an attempt, together with the channel's new figures.
-    pub async fn settle(&self, claimed: &Claimed, fate: Fate, deliveries: &Deliveries) -> Result<()> {
+    /// Stores the result of an attempt, together with the channel's new statistics.
+    pub async fn finish_attempt(
+        &self,
+        claimed: &Claimed,
+        disposition: Disposition,
+        deliveries: &Deliveries,
+    ) -> Result<()> {
         let mut session = self.write().await?;
-        let change = match fate {
-            Fate::RetryAt(time) => sql!("UPDATE outbox SET next_try = ? WHERE id = ?", time, claimed.id),
-            Fate::Delivered(_) | Fate::Abandoned => sql!("DELETE FROM outbox WHERE id = ?", claimed.id),
+        let change = match disposition {
+            Disposition::RetryAt(time) => {
+                sql!("UPDATE outbox SET next_try = ? WHERE id = ?", time, claimed.id)
+            }
+            Disposition::Delivered(_) | Disposition::Abandoned => {
+                sql!("DELETE FROM outbox WHERE id = ?", claimed.id)
+            }
         };
         let was_waiting = session.execute(change).await? > 0;
-        if let Fate::Delivered(at) = fate
+        if let Disposition::Delivered(at) = disposition
             && was_waiting
-            && !claimed.notice.resolved
+            && !claimed.notification.resolved
         {
             alerts::acknowledge(&mut session, &claimed.alert_id, &claimed.channel, at).await?;
         }
@@ -72,7 +81,7 @@ impl Store {
     }
 }
 
-/// A receiver must not hear of an alert's end before its beginning.
+/// Keeps messages with the same key in order, so that a resolution never arrives before its alert.
 fn is_at_the_front(now: Timestamp) -> Sql {
     sql!(
         "NOT EXISTS (SELECT 1 FROM outbox AS earlier WHERE earlier.channel = outbox.channel
@@ -81,8 +90,8 @@ fn is_at_the_front(now: Timestamp) -> Sql {
     )
 }
 
-pub async fn post(session: &mut Session, parcel: &Parcel) -> Result<()> {
-    let Parcel { alert_id, channel, due, first, is_reminder, notice } = parcel;
+pub async fn enqueue(session: &mut Session, message: &OutboxMessage) -> Result<()> {
+    let OutboxMessage { alert_id, channel, due, first, is_reminder, notification } = message;
     let waiting = sql!("SELECT COUNT(*) FROM outbox WHERE alert_id = ? AND channel = ?", alert_id, channel);
     if *is_reminder && session.count(waiting).await? > 0 {
         return Ok(());
@@ -92,29 +101,34 @@ pub async fn post(session: &mut Session, parcel: &Parcel) -> Result<()> {
          VALUES (?, ?, ?, ?, ?, ?, 0, ?)",
         alert_id,
         channel,
-        &notice.key(),
+        &notification.key(),
         *first,
         *due,
         *due,
-        &json(notice)?,
+        &json(notification)?,
     );
     session.execute(insert).await.map(drop)
 }
 
-pub async fn close(session: &mut Session, alert_id: &str, at: Timestamp, farewells: &[Parcel]) -> Result<()> {
+pub async fn close(
+    session: &mut Session,
+    alert_id: &str,
+    at: Timestamp,
+    resolutions: &[OutboxMessage],
+) -> Result<()> {
     let withdraw =
         || sql!("DELETE FROM outbox WHERE alert_id = ? AND attempts = 0 AND due > ?", alert_id, at);
-    // The deletion itself tells, since a message may be claimed at any moment.
-    let mut never_told = HashSet::new();
-    for Parcel { channel, .. } in farewells {
+    // Use the DELETE's row count instead of a SELECT, because a message may be claimed at any moment.
+    let mut never_notified = HashSet::new();
+    for OutboxMessage { channel, .. } in resolutions {
         if session.execute(withdraw().then(sql!("AND is_first = 1 AND channel = ?", channel))).await? > 0 {
-            never_told.insert(channel);
+            never_notified.insert(channel);
         }
     }
     session.execute(withdraw()).await?;
-    for farewell in farewells {
-        if !never_told.contains(&farewell.channel) {
-            post(session, farewell).await?;
+    for resolution in resolutions {
+        if !never_notified.contains(&resolution.channel) {
+            enqueue(session, resolution).await?;
         }
     }
     Ok(())

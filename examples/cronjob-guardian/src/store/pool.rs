@@ -1,5 +1,5 @@
-//! Connections that are opened on demand and used again. sqlx's own pool keeps to itself why a server cannot
-//! be reached, and waits without limit for one that has fallen silent when a connection is handed back.
+//! A connection pool. sqlx's own pool hides why a server is unreachable, and waits without a timeout when a
+//! connection to an unresponsive server is released.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,20 +8,17 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::engine::Connection;
+use super::error::{DbError, StoreError, with_timeout};
 use super::migrate::migrate;
-use super::session::{Fault, Session, within};
-use super::{Result, StoreError};
 use crate::settings::Database;
 
-/// For a turn, a connection and its migration together.
-const WAIT_LIMIT: Duration = Duration::from_secs(20);
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
-const PING_LIMIT: Duration = Duration::from_secs(2);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Pool {
     database: Database,
-    turns: Arc<Semaphore>,
-    /// The last one used is the last.
+    permits: Arc<Semaphore>,
+    /// The most recently used connection is last.
     idle: Mutex<Vec<Pooled>>,
 }
 
@@ -33,35 +30,35 @@ pub struct Pooled {
 
 impl Pool {
     pub fn new(database: &Database, size: u32) -> Arc<Self> {
-        let turns = Arc::new(Semaphore::new(size as usize));
-        Arc::new(Self { database: database.clone(), turns, idle: Mutex::default() })
+        let permits = Arc::new(Semaphore::new(size as usize));
+        Arc::new(Self { database: database.clone(), permits, idle: Mutex::default() })
     }
 
     pub fn is_sqlite(&self) -> bool {
         matches!(self.database, Database::Sqlite(_))
     }
 
-    pub async fn session(self: &Arc<Self>) -> Result<Session> {
-        within(WAIT_LIMIT, self.lend()).await.map_err(|fault| self.error(&fault))
+    /// Waits until fewer connections are in use than the pool's size.
+    pub async fn permit(&self) -> Result<OwnedSemaphorePermit, DbError> {
+        self.permits.clone().acquire_owned().await.map_err(DbError::other)
     }
 
-    async fn lend(self: &Arc<Self>) -> std::result::Result<Session, Fault> {
-        let turn = self.turns.clone().acquire_owned().await.map_err(Fault::other)?;
-        if let Some(mut pooled) = self.take_idle() {
-            if within(PING_LIMIT, pooled.connection.ping()).await.is_ok() {
-                return Ok(Session::new(self.clone(), pooled, turn));
-            }
-            self.idle.lock().clear();
+    /// Returns an idle connection that answers a ping. If one does not, all idle connections are closed.
+    pub async fn reuse(&self) -> Option<Pooled> {
+        let mut pooled = self.take_idle()?;
+        if with_timeout(PING_TIMEOUT, pooled.connection.ping()).await.is_ok() {
+            return Some(pooled);
         }
-        // A migration goes on when its caller has stopped waiting.
-        tokio::spawn(self.clone().open(turn)).await.map_err(Fault::other)?
+        self.idle.lock().clear();
+        None
     }
 
-    async fn open(self: Arc<Self>, turn: OwnedSemaphorePermit) -> std::result::Result<Session, Fault> {
-        let mut connection = within(CONNECT_LIMIT, Connection::open(&self.database)).await?;
+    /// Opens a new connection, and migrates the database if it needs that.
+    pub async fn connect(&self) -> Result<Pooled, DbError> {
+        let mut connection = with_timeout(CONNECT_TIMEOUT, Connection::open(&self.database)).await?;
         migrate(&mut connection).await?;
         let now = Instant::now();
-        Ok(Session::new(self, Pooled { connection, opened: now, used: now }, turn))
+        Ok(Pooled { connection, opened: now, used: now })
     }
 
     fn take_idle(&self) -> Option<Pooled> {
@@ -75,19 +72,19 @@ impl Pool {
         idle.pop()
     }
 
-    pub fn hand_back(&self, mut pooled: Pooled) {
+    pub fn release(&self, mut pooled: Pooled) {
         pooled.connection.shrink_buffers();
         self.idle.lock().push(Pooled { used: Instant::now(), ..pooled });
     }
 
-    pub fn error(&self, fault: &Fault) -> StoreError {
-        let place = match &self.database {
+    pub fn error(&self, error: &DbError) -> StoreError {
+        let database = match &self.database {
             Database::Sqlite(path) => format!("SQLite database {}", path.display()),
             Database::Postgres(at) => {
                 format!("PostgreSQL database {} at {}:{}", at.database, at.host, at.port)
             }
             Database::Mysql(at) => format!("MySQL database {} at {}:{}", at.database, at.host, at.port),
         };
-        StoreError::new(format!("{place}: {fault}"))
+        StoreError::new(format!("{database}: {error}"))
     }
 }

@@ -10,17 +10,17 @@ use crate::model::Ref;
 const BATCH: u32 = 500;
 
 impl Store {
-    /// How many runs ended before then; with `details_only`, how many of those have logs or Events.
+    /// Counts the runs that ended before `before`; with `details_only`, only those that have logs or Events.
     pub async fn count_expired(&self, cronjob: &Ref, before: Timestamp, details_only: bool) -> Result<u64> {
         let query = sql!("SELECT COUNT(*) FROM runs WHERE").then(expired(cronjob, before, details_only));
         self.read().await?.count(query).await
     }
 
-    /// Drops what `count_expired` counts, and says how many.
+    /// Deletes what `count_expired` counts, and returns the number.
     pub async fn drop_expired(&self, cronjob: &Ref, before: Timestamp, details_only: bool) -> Result<u64> {
         let delete = if details_only { DELETE_DETAILS } else { DELETE_RUNS };
         let mut total = 0;
-        // Other writers have their turn between two batches.
+        // Each batch is its own transaction, so that other writers can run in between.
         loop {
             let mut session = self.write().await?;
             let dropped = session.execute(batch(delete, expired(cronjob, before, details_only))).await?;
@@ -32,7 +32,7 @@ impl Store {
         }
     }
 
-    /// Drops the alerts that were resolved before then, with what still waits of them.
+    /// Deletes the alerts that were resolved before `before`, with their undelivered messages.
     pub async fn drop_alerts(&self, before: Timestamp) -> Result<u64> {
         let mut total = 0;
         loop {
@@ -51,17 +51,17 @@ impl Store {
     }
 }
 
-/// Drops a CronJob's runs within the session's transaction.
-pub async fn forget(session: &mut Session, cronjob: &Ref, except_uid: Option<&str>) -> Result<()> {
-    let doomed = || Sql::about(cronjob).and(except_uid.map(|uid| sql!("cronjob_uid <> ?", uid)));
-    while session.execute(batch(DELETE_RUNS, doomed())).await? > 0 {}
+/// Deletes a CronJob's runs within the session's transaction.
+pub async fn delete_runs(session: &mut Session, cronjob: &Ref, except_uid: Option<&str>) -> Result<()> {
+    let selected = || Sql::about(cronjob).and(except_uid.map(|uid| sql!("cronjob_uid <> ?", uid)));
+    while session.execute(batch(DELETE_RUNS, selected())).await? > 0 {}
     Ok(())
 }
 
 const DELETE_RUNS: &str = "DELETE FROM runs WHERE id IN";
 const DELETE_DETAILS: &str = "DELETE FROM run_details WHERE run_id IN";
 
-/// MySQL takes a LIMIT, and the table that is deleted from, only in a subquery of a subquery.
+/// MySQL allows a LIMIT, and a reference to the table being deleted from, only in a doubly nested subquery.
 fn batch(delete: &'static str, runs: Sql) -> Sql {
     let ids = sql!("(SELECT id FROM (SELECT id FROM runs WHERE").then(runs);
     sql!(delete).then(ids).then(sql!("LIMIT ?) AS batch)", BATCH))

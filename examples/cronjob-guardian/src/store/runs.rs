@@ -16,7 +16,7 @@ impl Store {
         Ok(self.read().await?.count(sql!("SELECT COUNT(*) FROM runs WHERE job_uid = ?", job_uid)).await? > 0)
     }
 
-    /// The latest start first.
+    /// Lists runs, the newest start first.
     pub async fn runs(&self, cronjob: &Ref, filter: &RunFilter, page: Page) -> Result<Vec<Run>> {
         let query = select(matching(cronjob, filter), page);
         self.read().await?.map(query, run).await
@@ -56,7 +56,7 @@ impl Store {
             let read = |row: &Row| Ok(sample(row.get(0)?, row.get(1)?, row.get(2)?));
             return session.map(sql!("SELECT started, ended - started, succeeded").then(rows), read).await;
         }
-        // Its driver hands each row from one thread to another, which costs far more than reading it.
+        // SQLite's driver passes each row between threads, which costs far more than reading it. So fetch one row.
         let columns = sql!(
             "SELECT json_group_array(started), json_group_array(ended - started), json_group_array(succeeded)"
         );
@@ -66,13 +66,13 @@ impl Store {
         Ok(runs.map(|((started, took), succeeded)| sample(started, took, succeeded)).collect())
     }
 
-    /// Of all CronJobs.
+    /// Counts the runs of all CronJobs.
     pub async fn count_runs_since(&self, since: Timestamp) -> Result<u64> {
         self.read().await?.count(sql!("SELECT COUNT(*) FROM runs WHERE started >= ?", since)).await
     }
 }
 
-/// Whether its Job had no run yet.
+/// Inserts a run. Returns false if its Job is already recorded.
 pub async fn record(session: &mut Session, run: &Run, details: &Details) -> Result<bool> {
     let insert = sql!("INSERT INTO runs (").then(sql!(COLUMNS)).then(sql!(
         ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -128,11 +128,11 @@ fn run(row: &Row) -> Result<Run> {
         job_uid: row.get(5)?,
         started: row.time(6)?,
         ended: row.time(7)?,
-        succeeded: row.truth(8)?,
+        succeeded: row.boolean(8)?,
         exit_code: row.get::<Option<i64>>(9)?.and_then(|code| code.try_into().ok()),
         reason: row.get(10)?,
         suggested_fix: row.get(11)?,
-        is_retry: row.truth(12)?,
+        is_retry: row.boolean(12)?,
         retry_of: row.get(13)?,
     })
 }

@@ -5,10 +5,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::{Decode, MySql, Postgres, Row as _, Sqlite};
 
-use super::{Result, StoreError};
+use super::error::{Result, StoreError};
 use crate::model::Ref;
 
-/// A statement, or part of one, and a value for each `?` in it. Only text of the program becomes SQL.
+/// A statement or a fragment, with a value for each `?` in it. Only static text becomes SQL, which rules out injection.
 pub struct Sql {
     pub text: String,
     pub values: Vec<Value>,
@@ -40,13 +40,13 @@ impl Sql {
         }
     }
 
-    /// The rows of one CronJob.
+    /// The condition for the rows of one CronJob.
     pub fn about(cronjob: &Ref) -> Self {
         sql!("(namespace = ? AND name = ?)", &cronjob.namespace, &cronjob.name)
     }
 
-    /// Whether any of these meets its condition. The last is repeated up to a power of two, so that there are
-    /// few statements to prepare.
+    /// Joins one condition per item with OR. The last is repeated up to a power of two, so that there are few
+    /// distinct statements to prepare.
     pub fn any<T>(items: &[T], condition: impl Fn(&T) -> Self) -> Self {
         let mut padded = items.iter().chain(items.last().into_iter().cycle()).map(condition);
         let first = padded.next().unwrap_or_else(|| sql!("1 = 0"));
@@ -54,7 +54,7 @@ impl Sql {
         rest.fold(sql!("(").then(first), |all, next| all.then(sql!("OR")).then(next)).then(sql!(")"))
     }
 
-    /// With `$1`, `$2` and so on, as PostgreSQL wants it.
+    /// Replaces each `?` with `$1`, `$2` and so on, for PostgreSQL.
     pub fn numbered(self) -> Self {
         let mut parts = self.text.split('?');
         let first = parts.next().unwrap_or_default().to_owned();
@@ -63,10 +63,10 @@ impl Sql {
     }
 }
 
-/// So many items go into one `Sql::any`.
+/// The maximum number of items in one `Sql::any`.
 pub const AT_ONCE: usize = 64;
 
-/// Even a NULL has a type, since PostgreSQL asks for one.
+/// Even a NULL has a type, because PostgreSQL requires one.
 pub enum Value {
     Number(Option<i64>),
     Text(Option<String>),
@@ -100,7 +100,7 @@ values! {
     &[u8] => Bytes(<[u8]>::to_vec),
 }
 
-/// PostgreSQL refuses a NUL in text. Logs are bytes and JSON escapes it, so those keep theirs.
+/// PostgreSQL rejects a NUL in text. Logs are stored as bytes and JSON escapes it, so neither is affected.
 fn without_nul(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
@@ -133,7 +133,7 @@ impl Row {
         Ok(self.get::<i64>(column)?.unsigned_abs())
     }
 
-    pub fn truth(&self, column: usize) -> Result<bool> {
+    pub fn boolean(&self, column: usize) -> Result<bool> {
         Ok(self.get::<i64>(column)? != 0)
     }
 
@@ -145,7 +145,7 @@ impl Row {
         Ok(self.get::<Option<i64>>(column)?.map(time))
     }
 
-    /// From this column and the next.
+    /// Reads the namespace from this column and the name from the next.
     pub fn cronjob(&self, column: usize) -> Result<Ref> {
         Ok(Ref { namespace: self.get(column)?, name: self.get(column + 1)? })
     }

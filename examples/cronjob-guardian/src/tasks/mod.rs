@@ -1,6 +1,6 @@
-//! What the leader does in the background, apart from delivering alerts.
+//! The leader's background tasks, apart from delivering alerts.
 
-mod departures;
+mod deletions;
 pub mod prune;
 mod refresh;
 mod sweeps;
@@ -8,24 +8,25 @@ mod sweeps;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use orkestra::{Failure, Runtime};
 use tokio::time::{Instant, sleep};
 
-use crate::crd::Span;
-use crate::guardian::{Guardian, Trouble};
+use crate::error::Unavailable;
+use crate::guardian::Guardian;
 
 pub fn install(runtime: Runtime, guardian: &Arc<Guardian>) -> Runtime {
-    let pace = guardian.settings.scheduler.clone();
-    let runtime = add(runtime, guardian, "departures", departures::run);
+    let intervals = guardian.settings.scheduler.clone();
+    let runtime = add(runtime, guardian, "deletions", deletions::run);
     let runtime = add(runtime, guardian, "monitor-status", refresh::run);
     let runtime = add(runtime, guardian, "dead-man-switch", move |guardian| {
-        every(guardian, pace.dead_man_switch_interval, sweeps::deadlines)
+        every(guardian, intervals.dead_man_switch_interval, sweeps::deadlines)
     });
     let runtime = add(runtime, guardian, "sla", move |guardian| {
-        every(guardian, pace.sla_recalculation_interval, sweeps::slas)
+        every(guardian, intervals.sla_recalculation_interval, sweeps::slas)
     });
-    add(runtime, guardian, "prune", move |guardian| every(guardian, pace.prune_interval, prune::by_retention))
+    add(runtime, guardian, "prune", move |guardian| {
+        every(guardian, intervals.prune_interval, prune::by_retention)
+    })
 }
 
 fn add<F: Future<Output = Result<(), Failure>> + Send + 'static>(
@@ -38,20 +39,20 @@ fn add<F: Future<Output = Result<(), Failure>> + Send + 'static>(
     runtime.task(name, move || run(guardian.clone()))
 }
 
-/// First when the start-up grace ends. A round that takes long is followed by a rest at least as long.
-async fn every<F: Future<Output = Result<(), Trouble>>>(
+/// Runs `round` periodically, starting when the start-up grace period ends. The pause after a round is at least
+/// as long as the round took.
+async fn every<F: Future<Output = Result<(), Unavailable>>>(
     guardian: Arc<Guardian>,
     interval: Duration,
     round: impl Fn(Arc<Guardian>) -> F,
 ) -> Result<(), Failure> {
-    let age = Span::from(Timestamp::now().duration_since(guardian.started)).duration();
-    sleep(guardian.settings.scheduler.startup_grace_period.saturating_sub(age)).await;
+    guardian.wait_for_startup_grace().await;
     loop {
         let began = Instant::now();
-        let rest = match round(guardian.clone()).await {
+        let pause = match round(guardian.clone()).await {
             Ok(()) => interval.saturating_sub(began.elapsed()).max(began.elapsed()),
-            Err(trouble) => guardian.outage.pause(&trouble),
+            Err(error) => guardian.outage.backoff(&error),
         };
-        sleep(rest).await;
+        sleep(pause).await;
     }
 }

@@ -1,4 +1,4 @@
-//! Looks for what time alone has changed.
+//! Periodic checks for what changes with time alone: deadlines and SLA windows.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -6,36 +6,38 @@ use std::time::Instant;
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
-use crate::guardian::{Guardian, Trouble};
-use crate::overview::Watched;
-use crate::rules::draft::Draft;
+use crate::error::Unavailable;
+use crate::guardian::Guardian;
+use crate::rules::cronjob_status::Monitored;
+use crate::rules::update::StateUpdate;
 
-/// So many CronJobs are with the database at once, which leaves room for passes and for the API.
-const AT_ONCE: usize = 2;
+/// How many CronJobs use the database at once. It leaves connections free for reconciles and the API.
+const CONCURRENCY: usize = 2;
 
-/// Reviews each CronJob in memory, and asks for a pass only where that changes something.
-pub async fn deadlines(guardian: Arc<Guardian>) -> Result<(), Trouble> {
-    let look = |Watched { id, cronjob, monitors, dossier }| {
-        let mut draft = Draft::new(id, dossier, Timestamp::now());
-        draft.review(&guardian.scene(&cronjob, &monitors));
-        if draft.is_changed() {
-            guardian.handle.wake("cronjob", &draft.id.namespace, &draft.id.name);
+/// Evaluates each CronJob in memory, and wakes only those whose state would change.
+pub async fn deadlines(guardian: Arc<Guardian>) -> Result<(), Unavailable> {
+    let check = |Monitored { id, cronjob, monitors, state }| {
+        let mut update = StateUpdate::new(id, state, Timestamp::now());
+        update.evaluate(&guardian.snapshot(&cronjob, &monitors));
+        if update.is_changed() {
+            guardian.handle.wake("cronjob", &update.id.namespace, &update.id.name);
         }
     };
-    guardian.each_watched(None, None, look).await
+    guardian.each_monitored(None, None, check).await
 }
 
-/// Takes each CronJob's statistics anew, since runs drop out of their windows.
-pub async fn slas(guardian: Arc<Guardian>) -> Result<(), Trouble> {
+/// Recomputes each CronJob's statistics, since old runs leave their windows.
+pub async fn slas(guardian: Arc<Guardian>) -> Result<(), Unavailable> {
     let (began, mut ids) = (Instant::now(), Vec::new());
-    guardian.each_watched(None, None, |watched| ids.push(watched.id)).await?;
+    guardian.each_monitored(None, None, |monitored| ids.push(monitored.id)).await?;
     let shared = &guardian;
-    let sweep = stream::iter(ids).map(Ok::<_, Trouble>).try_for_each_concurrent(AT_ONCE, |id| async move {
-        if shared.review(&id, true).await?.has_news() {
-            shared.handle.wake("cronjob", &id.namespace, &id.name);
-        }
-        Ok(())
-    });
+    let sweep =
+        stream::iter(ids).map(Ok::<_, Unavailable>).try_for_each_concurrent(CONCURRENCY, |id| async move {
+            if shared.evaluate(&id, true).await?.has_new_events() {
+                shared.handle.wake("cronjob", &id.namespace, &id.name);
+            }
+            Ok(())
+        });
     sweep.await?;
     guardian.counters.count_sweep(began.elapsed());
     Ok(())

@@ -204,7 +204,7 @@ pub fn ago(seconds: i64) -> Timestamp {
     Timestamp::from_second(Timestamp::now().as_second()).unwrap() - SignedDuration::from_secs(seconds)
 }
 
-/// How a Job stands. It has no Pod unless [`Run::exit`] says so.
+/// A Job's status. It has no Pod unless [`Run::exit`] says so.
 #[derive(Debug, Clone)]
 pub struct Run {
     start: Timestamp,

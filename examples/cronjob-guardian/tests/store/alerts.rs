@@ -1,5 +1,6 @@
 //! The history of alerts.
 
+use cronjob_guardian::crd::Severity;
 use cronjob_guardian::model::*;
 use cronjob_guardian::store::*;
 
@@ -11,8 +12,8 @@ crate::on_every_engine!(
 );
 
 async fn an_alert_keeps_one_entry_from_its_start_to_its_end(db: &Db) {
-    let send = |channel| Effect::Send(parcel(&backup(), "a", channel, 0, "failed"));
-    db.apply(&backup(), &[Effect::Note(alert("a", 0)), send("slack"), send("mail"), send("down")]).await;
+    let send = |channel| Effect::Send(outbox_message(&backup(), "a", channel, 0, "failed"));
+    db.apply(&backup(), &[Effect::SaveAlert(alert("a", 0)), send("slack"), send("mail"), send("down")]).await;
     let mut wanted =
         PastAlert { cronjob: backup(), alert: alert("a", 0), resolved: None, channels: Vec::new() };
     assert_eq!(db.alerts(&AlertFilter::default(), ALL).await.unwrap(), [wanted.clone()]);
@@ -21,14 +22,15 @@ async fn an_alert_keeps_one_entry_from_its_start_to_its_end(db: &Db) {
     db.drain("slack", at(1)).await;
     db.drain("mail", at(2)).await;
     let refused = db.claim("down", at(3)).await.unwrap().unwrap();
-    db.settle(&refused, Fate::Abandoned, &Deliveries::default()).await.unwrap();
+    db.finish_attempt(&refused, Disposition::Abandoned, &Deliveries::default()).await.unwrap();
     assert_eq!(db.last_notified(&["a", "unknown"]).await.unwrap(), [("a".into(), at(2))].into());
 
     wanted.alert =
         Alert { severity: Severity::Warning, message: "again \0🦀".repeat(10_000), ..wanted.alert };
-    db.apply(&backup(), &[Effect::Note(wanted.alert.clone()), send("slack"), close("a", 5, &["down"])]).await;
+    db.apply(&backup(), &[Effect::SaveAlert(wanted.alert.clone()), send("slack"), close("a", 5, &["down"])])
+        .await;
     db.drain("slack", at(6)).await;
-    // To hear of its end is not to have accepted it.
+    // Receiving the resolution does not count as accepting the alert.
     assert_eq!(db.drain("down", at(7)).await, ["over"]);
     (wanted.resolved, wanted.channels) = (Some(at(5)), vec!["mail".into(), "slack".into()]);
     let warnings = AlertFilter { severity: Some(Severity::Warning), ..AlertFilter::default() };
@@ -41,9 +43,12 @@ async fn alerts_are_listed_filtered_and_counted(db: &Db) {
     // Finer than the database keeps it, as the clock gives it.
     let since = at(200) + std::time::Duration::from_nanos(789);
     let [b, c] = ["b", "c"].map(|id| Alert { since, ..alert(id, 0) });
-    db.apply(&backup(), &[c, alert("d", 100), Alert { severity: Severity::Info, ..b }].map(Effect::Note))
-        .await;
-    db.apply(&report(), &[Effect::Note(alert("a", 300))]).await;
+    db.apply(
+        &backup(),
+        &[c, alert("d", 100), Alert { severity: Severity::Info, ..b }].map(Effect::SaveAlert),
+    )
+    .await;
+    db.apply(&report(), &[Effect::SaveAlert(alert("a", 300))]).await;
 
     let ids = async |filter: &AlertFilter, page| -> Vec<_> {
         db.alerts(filter, page).await.unwrap().into_iter().map(|past| past.alert.id).collect()

@@ -170,7 +170,8 @@ fn the_pool_keeps_to_its_size_and_renews_old_connections() {
         )
         .await;
         join_all(
-            (0..8).map(async |n| store.save_trial(&format!("c{n}"), &Default::default()).await.unwrap()),
+            (0..8)
+                .map(async |n| store.save_test_result(&format!("c{n}"), &Default::default()).await.unwrap()),
         )
         .await;
         db.sql(&format!("DO $$ BEGIN ASSERT (SELECT COUNT(DISTINCT pid) FROM channels) {wanted}; END $$"))

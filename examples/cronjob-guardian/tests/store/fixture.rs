@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use cronjob_guardian::crd::Severity;
 use cronjob_guardian::model::*;
 use cronjob_guardian::settings::{Database, Settings, Storage};
 use cronjob_guardian::store::*;
@@ -88,7 +89,7 @@ impl Db {
     }
 
     pub async fn try_to_apply(&self, cronjob: &Ref, effects: &[Effect]) -> Result<Committed> {
-        self.commit(cronjob, &self.dossier(cronjob).await?, effects).await
+        self.commit(cronjob, &self.state(cronjob).await?, effects).await
     }
 
     pub async fn apply(&self, cronjob: &Ref, effects: &[Effect]) {
@@ -103,14 +104,14 @@ impl Db {
     pub async fn drain(&self, channel: &str, now: Timestamp) -> Vec<String> {
         let mut messages = Vec::new();
         while let Some(claimed) = self.claim(channel, now).await.unwrap() {
-            self.settle(&claimed, Fate::Delivered(now), &Deliveries::default()).await.unwrap();
-            messages.push(claimed.notice.message);
+            self.finish_attempt(&claimed, Disposition::Delivered(now), &Deliveries::default()).await.unwrap();
+            messages.push(claimed.notification.message);
         }
         messages
     }
 }
 
-/// So many seconds into the tests' story.
+/// A time this many seconds after the tests' fixed start.
 pub fn at(seconds: i64) -> Timestamp {
     Timestamp::from_microsecond((1_800_000_000 + seconds) * 1_000_000 + 123_456).unwrap()
 }
@@ -156,8 +157,14 @@ pub fn alert(id: &str, since: i64) -> Alert {
 }
 
 /// The first message of an alert. Those about one CronJob have the same key.
-pub fn parcel(cronjob: &Ref, alert_id: &str, channel: &str, due: i64, message: &str) -> Parcel {
-    let notice = Notice {
+pub fn outbox_message(
+    cronjob: &Ref,
+    alert_id: &str,
+    channel: &str,
+    due: i64,
+    message: &str,
+) -> OutboxMessage {
+    let notification = Notification {
         kind: Kind::JobFailed,
         severity: Severity::Critical,
         resolved: false,
@@ -167,25 +174,29 @@ pub fn parcel(cronjob: &Ref, alert_id: &str, channel: &str, due: i64, message: &
         monitor: Ref::new("shop", "all"),
         context: AlertContext::default(),
     };
-    Parcel {
+    OutboxMessage {
         alert_id: alert_id.into(),
         channel: channel.into(),
         due: at(due),
         first: true,
         is_reminder: false,
-        notice,
+        notification,
     }
 }
 
 /// Ends an alert about `backup`, and says "over" to these channels.
 pub fn close(alert_id: &str, time: i64, channels: &[&str]) -> Effect {
-    let farewell = |channel: &&str| {
-        let parcel = parcel(&backup(), alert_id, channel, time, "over");
-        Parcel { first: false, notice: Notice { resolved: true, ..parcel.notice }, ..parcel }
+    let resolution = |channel: &&str| {
+        let outbox_message = outbox_message(&backup(), alert_id, channel, time, "over");
+        OutboxMessage {
+            first: false,
+            notification: Notification { resolved: true, ..outbox_message.notification },
+            ..outbox_message
+        }
     };
     Effect::Close {
         alert_id: alert_id.into(),
         at: at(time),
-        farewells: channels.iter().map(farewell).collect(),
+        resolutions: channels.iter().map(resolution).collect(),
     }
 }

@@ -1,16 +1,17 @@
 //! What releases have stored must stay readable. A file in `formats/` never changes; a new format gets a new one.
 
-use cronjob_guardian::model::{Alert, Deliveries, Dossier, Kind, Notice, Trial};
+use cronjob_guardian::model::{Alert, CronJobState, Deliveries, Kind, Notification, TestResult};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// The field names are the keys of the sample files.
 #[derive(Serialize, Deserialize)]
 struct Stored {
-    dossier: Dossier,
+    dossier: CronJobState,
     alert: Alert,
-    notice: Notice,
+    notice: Notification,
     deliveries: Deliveries,
-    trial: Trial,
+    trial: TestResult,
     kinds: Vec<Kind>,
 }
 

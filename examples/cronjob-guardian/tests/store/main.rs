@@ -2,13 +2,13 @@
 
 mod alerts;
 mod connecting;
-mod dossiers;
 mod fixture;
 mod formats;
 mod outbox;
 mod pruning;
 mod runs;
 mod servers;
+mod states;
 
 /// Makes three tests of each function that takes a new database.
 macro_rules! on_every_engine {

@@ -7,7 +7,7 @@ use crate::fixture::*;
 
 crate::on_every_engine!(
     logs_expire_before_their_runs_and_both_in_batches,
-    forgetting_spares_the_new_cronjob_and_what_is_recorded_after_it,
+    deleting_runs_spares_the_new_cronjob_and_what_is_recorded_after_it,
     only_resolved_alerts_are_dropped_with_their_messages,
 );
 
@@ -41,15 +41,15 @@ async fn logs_expire_before_their_runs_and_both_in_batches(db: &Db) {
     assert_eq!(db.drop_expired(&backup(), at(530), false).await.unwrap(), 0);
 }
 
-async fn forgetting_spares_the_new_cronjob_and_what_is_recorded_after_it(db: &Db) {
+async fn deleting_runs_spares_the_new_cronjob_and_what_is_recorded_after_it(db: &Db) {
     let mut runs: Vec<_> = (0..510).map(|started| record(run(&backup(), "old", started))).collect();
     runs.push(with_logs(Run { cronjob_uid: "second".into(), ..run(&backup(), "new", 0) }));
     db.apply(&backup(), &runs).await;
     db.apply(&report(), &[with_logs(run(&report(), "kept", 0))]).await;
 
-    db.apply(&backup(), &[Effect::Forget { except_uid: Some("second".into()) }]).await;
+    db.apply(&backup(), &[Effect::DeleteRuns { except_uid: Some("second".into()) }]).await;
     assert_eq!(db.job_names(&backup(), &RunFilter::default(), ALL).await, ["new"]);
-    db.apply(&backup(), &[Effect::Forget { except_uid: None }, record(run(&backup(), "next", 0))]).await;
+    db.apply(&backup(), &[Effect::DeleteRuns { except_uid: None }, record(run(&backup(), "next", 0))]).await;
     assert_eq!(db.job_names(&backup(), &RunFilter::default(), ALL).await, ["next"]);
     assert_eq!(stored(db).await, (2, 1));
 }
@@ -57,9 +57,12 @@ async fn forgetting_spares_the_new_cronjob_and_what_is_recorded_after_it(db: &Db
 async fn only_resolved_alerts_are_dropped_with_their_messages(db: &Db) {
     let ids: Vec<_> =
         (0..70).map(|number| format!("old{number}")).chain(["late".into(), "open".into()]).collect();
-    db.apply(&backup(), &ids.iter().map(|id| Effect::Note(alert(id, 0))).collect::<Vec<_>>()).await;
-    db.apply(&backup(), &["old0", "open"].map(|id| Effect::Send(parcel(&backup(), id, "slack", 0, id))))
-        .await;
+    db.apply(&backup(), &ids.iter().map(|id| Effect::SaveAlert(alert(id, 0))).collect::<Vec<_>>()).await;
+    db.apply(
+        &backup(),
+        &["old0", "open"].map(|id| Effect::Send(outbox_message(&backup(), id, "slack", 0, id))),
+    )
+    .await;
     assert_eq!(db.drain("slack", at(1)).await, ["old0", "open"]);
     db.apply(&backup(), &ids[..70].iter().map(|id| close(id, 10, &["slack"])).collect::<Vec<_>>()).await;
     db.apply(&backup(), &[close("late", 20, &["slack"])]).await;

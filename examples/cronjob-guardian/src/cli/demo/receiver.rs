@@ -10,7 +10,7 @@ use hyper_util::service::TowerToHyperService;
 use serde_json::Value;
 use tokio::net::TcpListener;
 
-use super::say;
+use super::output::print_line;
 
 /// Serves until the process ends, and returns its URL.
 pub async fn start() -> std::io::Result<String> {
@@ -29,5 +29,5 @@ async fn print(Json(alert): Json<Value>) {
     let text = |value: &Value| value.as_str().unwrap_or_default().replace(char::is_control, " ");
     let [kind, severity, title, message] =
         ["type", "severity", "title", "message"].map(|key| text(&alert[key]));
-    say(&format!("alert  {kind} ({severity}): {title}\n{:16}{message}", ""));
+    print_line(&format!("alert  {kind} ({severity}): {title}\n{:16}{message}", ""));
 }

@@ -1,4 +1,4 @@
-//! Applies the samples, and tells how their CronJobs stand.
+//! Applies the samples, and prints the status of their CronJobs whenever it changes.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use kube::{Api, Client, ResourceExt};
 use orkestra::{Failure, Handle};
 use serde_json::{Value, json};
 
-use super::say;
+use super::output::print_line;
 
 const SAMPLES: [&str; 3] = [
     include_str!("../../../samples/channel.yaml"),
@@ -30,17 +30,21 @@ pub async fn show(handle: Handle, receiver: String, page: String) -> Result<(), 
         }
     }
     start_at_once(&client).await?;
-    say(&format!("The page is at {page}"));
-    say("Look inside with: kubectl --kubeconfig .orkestra/kubeconfig get cronjobmonitors,cronjobs,jobs");
-    say("Of three CronJobs, backup succeeds, invoices fails, stock-sync goes missing. Ctrl-C ends it.");
+    print_line(&format!("The page is at {page}"));
+    print_line(
+        "Look inside with: kubectl --kubeconfig .orkestra/kubeconfig get cronjobmonitors,cronjobs,jobs",
+    );
+    print_line(
+        "Of three CronJobs, backup succeeds, invoices fails, stock-sync goes missing. Ctrl-C ends it.",
+    );
 
-    let (monitors, mut told) = (Api::<CronJobMonitor>::namespaced(client, NAMESPACE), HashMap::new());
+    let (monitors, mut printed) = (Api::<CronJobMonitor>::namespaced(client, NAMESPACE), HashMap::new());
     loop {
         let monitors = json!(monitors.list(&Default::default()).await?.items);
         let cronjobs = items(&monitors).flat_map(|monitor| items(&monitor["status"]["cronJobs"]));
-        for (name, standing) in cronjobs.filter_map(standing) {
-            if told.insert(name.to_owned(), standing.clone()).as_ref() != Some(&standing) {
-                say(&format!("status {name} {standing}"));
+        for (name, status_line) in cronjobs.filter_map(status_line) {
+            if printed.insert(name.to_owned(), status_line.clone()).as_ref() != Some(&status_line) {
+                print_line(&format!("status {name} {status_line}"));
             }
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -58,7 +62,7 @@ async fn apply(client: &Client, object: &DynamicObject) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Kubernetes makes up for a run that seems to have been missed, which spares the wait for the next minute.
+/// Backdates `lastScheduleTime`, so that Kubernetes starts a "missed" run now instead of at the next minute.
 async fn start_at_once(client: &Client) -> Result<(), Failure> {
     let cronjobs = Api::<CronJob>::namespaced(client.clone(), NAMESPACE);
     let earlier = Timestamp::now() - Duration::from_mins(1);
@@ -73,8 +77,8 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// A CronJob's name and a few words, once there is something to say of it.
-fn standing(cronjob: &Value) -> Option<(&str, String)> {
+/// Returns a CronJob's name and a summary of its status, once it has succeeded or has an alert.
+fn status_line(cronjob: &Value) -> Option<(&str, String)> {
     let alerts: Vec<_> = items(&cronjob["activeAlerts"]).filter_map(|alert| alert["type"].as_str()).collect();
     let why = match alerts.is_empty() {
         true => cronjob["lastSuccessfulTime"].as_str().map(|_| "its last run succeeded".into())?,

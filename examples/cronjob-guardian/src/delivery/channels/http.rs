@@ -1,4 +1,4 @@
-//! What Slack, PagerDuty and webhooks have in common.
+//! The HTTP client that Slack, PagerDuty and webhook channels share.
 
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -8,40 +8,47 @@ use jiff::fmt::rfc2822::DateTimeParser;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, Method, StatusCode, Url, redirect};
 
-use super::Unusable;
-use crate::delivery::attempt::{Retry, Setback};
+use crate::delivery::attempt::{Retry, SendError};
+use crate::delivery::error::ChannelError;
 use crate::delivery::redact::Redactor;
-use crate::delivery::secrets::Values;
+use crate::delivery::secrets::SecretData;
 
-const LONGEST_REPLY: usize = 8 << 10;
+const MAX_REPLY: usize = 8 << 10;
+
+/// The cause that a receiver gives in an error reply.
+pub enum Cause {
+    /// The channel's credentials are wrong. That is not the message's fault, so it is retried whatever the status.
+    Credentials(String),
+    Other(String),
+}
 
 pub struct Endpoint {
     pub url: Url,
     pub method: Method,
     pub redactor: Redactor,
-    /// Picks the cause out of an error's body. The rest is never shown, since it may echo a secret in any
-    /// encoding.
-    pub cause: fn(&str) -> Option<String>,
+    /// Extracts the cause from the body of an error reply. The rest of the body is never shown, because it may
+    /// echo a secret in any encoding.
+    pub cause: fn(&str) -> Option<Cause>,
 }
 
 impl Endpoint {
-    /// The URL under a key of a Secret.
+    /// Reads the URL from a key of a Secret.
     pub fn secret(
-        values: &Values,
+        values: &SecretData,
         key: &str,
         method: Method,
-        cause: fn(&str) -> Option<String>,
-    ) -> Result<Self, Unusable> {
+        cause: fn(&str) -> Option<Cause>,
+    ) -> Result<Self, ChannelError> {
         let text = values.required(key)?.trim();
-        let url = web_url(text).ok_or_else(|| values.fault(key, "is not an http or https URL"))?;
+        let url = web_url(text).ok_or_else(|| values.invalid_key(key, "is not an http or https URL"))?;
         let redactor = Redactor::of([text, url.as_str(), url.host_str().unwrap_or_default()]);
         Ok(Self { url, method, redactor, cause })
     }
 
     /// The body is JSON, unless the headers say otherwise.
-    pub async fn send(&self, mut headers: HeaderMap, body: String) -> Result<(), Setback> {
+    pub async fn send(&self, mut headers: HeaderMap, body: String) -> Result<(), SendError> {
         let unreachable = |error: reqwest::Error| {
-            Setback::passing(format!(
+            SendError::transient(format!(
                 "cannot reach the server: {}",
                 self.redactor.cause(&error.without_url())
             ))
@@ -56,17 +63,19 @@ impl Endpoint {
         let asked = reply.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
         let retry = retry(status, asked, Timestamp::now());
         let mut body = Vec::new();
-        while body.len() < LONGEST_REPLY
+        while body.len() < MAX_REPLY
             && let Ok(Some(chunk)) = reply.chunk().await
         {
             body.extend(chunk);
         }
-        let cause = match (self.cause)(&String::from_utf8_lossy(&body)) {
-            _ if status.is_redirection() => ": redirects are not followed".into(),
-            Some(cause) => format!(": {}", self.redactor.quote(&cause)),
-            None => String::new(),
+        let quote = |cause: &str| format!(": {}", self.redactor.quote(cause));
+        let (cause, retry) = match (self.cause)(&String::from_utf8_lossy(&body)) {
+            _ if status.is_redirection() => (": redirects are not followed".into(), retry),
+            Some(Cause::Credentials(cause)) => (quote(&cause), Retry::Later),
+            Some(Cause::Other(cause)) => (quote(&cause), retry),
+            None => (String::new(), retry),
         };
-        Err(Setback { message: format!("the server answered {status}{cause}"), retry })
+        Err(SendError { message: format!("the server answered {status}{cause}"), retry })
     }
 }
 
@@ -74,7 +83,7 @@ pub fn web_url(text: &str) -> Option<Url> {
     Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
-/// Made at first use, when the runtime has chosen the algorithms for TLS.
+/// The client is created at first use, after the runtime has installed the TLS provider.
 fn client() -> reqwest::Result<&'static Client> {
     static CLIENT: OnceLock<Client> = OnceLock::new();
     if let Some(client) = CLIENT.get() {
@@ -87,7 +96,7 @@ fn client() -> reqwest::Result<&'static Client> {
 
 fn retry(status: StatusCode, retry_after: Option<&str>, now: Timestamp) -> Retry {
     if matches!(status.as_u16(), 400 | 413 | 422) {
-        return Retry::ForAWhile;
+        return Retry::Limited;
     }
     let wait = |text: &str| {
         let until = || DateTimeParser::new().parse_timestamp(text).ok()?.duration_since(now).try_into().ok();
@@ -101,9 +110,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_refusal_of_the_message_may_be_given_up() {
+    fn only_a_rejection_of_the_message_may_be_given_up() {
         let of = |code| retry(StatusCode::from_u16(code).unwrap(), None, Timestamp::UNIX_EPOCH);
-        assert_eq!([400, 413, 422].map(of), [Retry::ForAWhile; 3]);
+        assert_eq!([400, 413, 422].map(of), [Retry::Limited; 3]);
         assert_eq!([307, 401, 403, 404, 408, 410, 429, 500].map(of), [Retry::Later; 8]);
     }
 

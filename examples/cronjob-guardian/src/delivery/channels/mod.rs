@@ -1,49 +1,26 @@
-//! The four types of channel. Opening one validates it, so what is `Ready` is what can be sent to.
+//! The four types of channel. The reconciler and the sender both open a channel, which validates it, so `Ready`
+//! means that it can be used.
 
 mod email;
-mod facts;
+mod fields;
 mod http;
 mod pagerduty;
 mod slack;
 mod smtp;
 mod webhook;
 
-use std::fmt::Display;
 use std::time::Duration;
 
-use super::attempt::{Attempt, Pace, Setback};
+use super::attempt::{Attempt, ChannelLimits, Outgoing, with_timeout};
+use super::error::ChannelError;
 use crate::crd::channel::{ChannelSpec, ChannelType};
 use crate::guardian::Guardian;
-use crate::model::Notice;
 
-const SEND_LIMIT: Duration = Duration::from_secs(30);
-/// A test alert must end within the time limit of the reconcile that sends it.
-const TRIAL_LIMIT: Duration = Duration::from_secs(20);
+const SEND_TIMEOUT: Duration = Duration::from_secs(30);
+/// A test alert must finish within the timeout of the reconcile that sends it.
+const TEST_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Why nothing can be sent to a channel. It names the field, and no Secret's value.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub enum Unusable {
-    /// The spec or its Secret is wrong.
-    #[error("{0}")]
-    Invalid(String),
-    /// The API server does not hand out the Secret.
-    #[error("{0}")]
-    Unreadable(String),
-}
-
-impl Unusable {
-    pub fn invalid(field: &str, why: impl Display) -> Self {
-        Self::Invalid(format!("{field}: {why}"))
-    }
-}
-
-pub struct Letter<'a> {
-    /// The same in each attempt, so that a receiver can tell a repetition.
-    pub id: &'a str,
-    pub notice: &'a Notice,
-}
-
-/// A channel, with the present content of its Secret.
+/// A validated channel, with the current content of its Secret.
 pub enum Destination {
     Slack(slack::Slack),
     PagerDuty(pagerduty::PagerDuty),
@@ -52,7 +29,7 @@ pub enum Destination {
 }
 
 impl Destination {
-    pub async fn open(guardian: &Guardian, spec: &ChannelSpec) -> Result<Self, Unusable> {
+    pub async fn open(guardian: &Guardian, spec: &ChannelSpec) -> Result<Self, ChannelError> {
         let blocks = [
             (ChannelType::Slack, "spec.slack", spec.slack.is_some()),
             (ChannelType::Pagerduty, "spec.pagerduty", spec.pagerduty.is_some()),
@@ -63,7 +40,7 @@ impl Destination {
         if let Some((_, field, _)) =
             blocks.iter().find(|(type_, _, is_there)| *is_there && *type_ != spec.type_)
         {
-            return Err(Unusable::invalid(
+            return Err(ChannelError::invalid(
                 field,
                 format!("has no effect, since spec.type asks for {wanted}"),
             ));
@@ -77,37 +54,32 @@ impl Destination {
                 Self::Webhook(webhook::Webhook::open(guardian, block).await?)
             }
             ChannelSpec { email: Some(block), .. } => Self::Email(email::Email::open(guardian, block).await?),
-            _ => return Err(Unusable::invalid(wanted, "is missing, and spec.type asks for it")),
+            _ => return Err(ChannelError::invalid(wanted, "is missing, and spec.type asks for it")),
         })
     }
 
-    pub async fn send(&self, letter: &Letter<'_>) -> Attempt {
+    pub async fn send(&self, outgoing: &Outgoing<'_>) -> Attempt {
         let sending = async {
             match self {
-                Self::Slack(slack) => slack.send(letter.notice).await,
-                Self::PagerDuty(pagerduty) => pagerduty.send(letter.notice).await,
-                Self::Webhook(webhook) => webhook.send(letter).await,
-                Self::Email(email) => email.send(letter).await,
+                Self::Slack(slack) => slack.send(outgoing.notification).await,
+                Self::PagerDuty(pagerduty) => pagerduty.send(outgoing.notification).await,
+                Self::Webhook(webhook) => webhook.send(outgoing).await,
+                Self::Email(email) => email.send(outgoing).await,
             }
         };
-        within(SEND_LIMIT, sending).await
+        with_timeout(SEND_TIMEOUT, sending).await
     }
 
-    /// Sends a test alert, which leaves nothing open.
-    pub async fn try_out(&self, letter: &Letter<'_>) -> Attempt {
+    /// Sends a test alert. At PagerDuty it also resolves the incident.
+    pub async fn send_test(&self, outgoing: &Outgoing<'_>) -> Attempt {
         match self {
-            Self::PagerDuty(pagerduty) => pagerduty.try_out(letter.notice, TRIAL_LIMIT).await,
-            _ => within(TRIAL_LIMIT, self.send(letter)).await,
+            Self::PagerDuty(pagerduty) => pagerduty.send_test(outgoing.notification, TEST_TIMEOUT).await,
+            _ => with_timeout(TEST_TIMEOUT, self.send(outgoing)).await,
         }
     }
 }
 
-pub fn pace(spec: &ChannelSpec) -> Pace {
+pub fn limits(spec: &ChannelSpec) -> ChannelLimits {
     let gap = if spec.type_ == ChannelType::Slack { slack::GAP } else { Duration::ZERO };
-    Pace { rate: spec.rate_limiting.into(), gap }
-}
-
-async fn within(limit: Duration, attempt: impl Future<Output = Attempt>) -> Attempt {
-    let late = |_| Err(Setback::passing(format!("the server did not answer within {} s", limit.as_secs())));
-    tokio::time::timeout(limit, attempt).await.unwrap_or_else(late)
+    ChannelLimits { rate: spec.rate_limiting.into(), gap }
 }

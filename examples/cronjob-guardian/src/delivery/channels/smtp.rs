@@ -1,4 +1,4 @@
-//! The conversation with a mail server.
+//! The SMTP client.
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -10,16 +10,16 @@ use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, TlsParam
 use lettre::transport::smtp::commands::{Data, Mail, Rcpt};
 use lettre::transport::smtp::extension::ClientId;
 
-use super::Unusable;
-use crate::delivery::attempt::{Attempt, Retry, Sent, Setback};
+use crate::delivery::attempt::{Attempt, Retry, SendError, Sent};
+use crate::delivery::error::ChannelError;
 use crate::delivery::redact::Redactor;
-use crate::delivery::secrets::Values;
+use crate::delivery::secrets::SecretData;
 
 const SUBMISSION_PORT: u16 = 587;
 const IMPLICIT_TLS_PORT: u16 = 465;
 const TOO_LARGE: u16 = 552;
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
-const QUIT_LIMIT: Duration = Duration::from_secs(1);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const QUIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Encryption {
@@ -39,17 +39,18 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(values: &Values) -> Result<Self, Unusable> {
+    pub fn new(values: &SecretData) -> Result<Self, ChannelError> {
         let host = values.required("host")?.trim();
         let address = host.parse::<IpAddr>().ok();
         if address.is_none() && !host.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c)) {
             return Err(
-                values.fault("host", "is not a host's name or address; the port has a key of its own")
+                values.invalid_key("host", "is not a host's name or address; the port has a key of its own")
             );
         }
         let port = values.optional("port")?.map_or(Some(SUBMISSION_PORT), |port| port.trim().parse().ok());
-        let port =
-            port.filter(|port| *port > 0).ok_or_else(|| values.fault("port", "is not a port's number"))?;
+        let port = port
+            .filter(|port| *port > 0)
+            .ok_or_else(|| values.invalid_key("port", "is not a port's number"))?;
         let login = match (values.optional("username")?, values.optional("password")?) {
             (None, None) => None,
             _ => Some([values.required("username")?, values.required("password")?]),
@@ -61,13 +62,15 @@ impl Server {
             None | Some("starttls") => Encryption::StartTls,
             Some("implicit") => Encryption::Implicit,
             Some("none") if is_loopback || login.is_none() => Encryption::None,
-            Some("none") => return Err(values.fault("tls", "would have the password sent in the clear")),
-            Some(_) => return Err(values.fault("tls", "must be starttls, implicit or none")),
+            Some("none") => {
+                return Err(values.invalid_key("tls", "would have the password sent in the clear"));
+            }
+            Some(_) => return Err(values.invalid_key("tls", "must be starttls, implicit or none")),
         };
         let certificate = |pem: &str| {
             let parsed =
                 Certificate::from_pem(pem.as_bytes()).ok().filter(|_| pem.contains("BEGIN CERTIFICATE"));
-            parsed.ok_or_else(|| values.fault("ca.crt", "is not a certificate in PEM"))
+            parsed.ok_or_else(|| values.invalid_key("ca.crt", "is not a certificate in PEM"))
         };
         Ok(Self {
             host: host.to_owned(),
@@ -79,45 +82,45 @@ impl Server {
         })
     }
 
-    /// A recipient whom the server refuses for good does not keep the message from the others.
+    /// If the server permanently rejects one recipient, the others still get the message.
     pub async fn send(&self, from: &Mailbox, to: &[Mailbox], message: &[u8]) -> Attempt {
         let mut server = self
             .connect()
             .await
-            .map_err(|error| self.setback("cannot connect to the mail server", &error))?;
+            .map_err(|error| self.send_error("cannot connect to the mail server", &error))?;
         if let Some(credentials) = &self.credentials {
             server.auth(DEFAULT_MECHANISMS, credentials).await.map_err(|error| match error.status() {
                 // The text of this reply may echo the credentials in Base64.
-                Some(code) => Setback::passing(format!("the mail server refused the login: {code}")),
-                None if error.is_client() => self.setback("cannot log in to the mail server", &error),
-                None => Setback::passing("the mail server broke off the login"),
+                Some(code) => SendError::transient(format!("the mail server refused the login: {code}")),
+                None if error.is_client() => self.send_error("cannot log in to the mail server", &error),
+                None => SendError::transient("the mail server broke off the login"),
             })?;
         }
         let sender = Mail::new(Some(from.email.clone()), Vec::new());
         server
             .command(sender)
             .await
-            .map_err(|error| self.setback("spec.email.from was not accepted", &error))?;
-        let mut refusals = Vec::new();
+            .map_err(|error| self.send_error("spec.email.from was not accepted", &error))?;
+        let mut rejections = Vec::new();
         for (index, recipient) in to.iter().enumerate() {
             if let Err(error) = server.command(Rcpt::new(recipient.email.clone(), Vec::new())).await {
-                let setback = self.setback(&format!("spec.email.to[{index}] was not accepted"), &error);
-                if !error.is_permanent() || refusals.len() + 1 == to.len() {
-                    return Err(setback);
+                let failure = self.send_error(&format!("spec.email.to[{index}] was not accepted"), &error);
+                if !error.is_permanent() || rejections.len() + 1 == to.len() {
+                    return Err(failure);
                 }
-                refusals.push(setback.message);
+                rejections.push(failure.message);
             }
         }
         let refused = |error: Error| {
             let is_too_large = error.status().is_some_and(|code| u16::from(code) == TOO_LARGE);
-            let retry = if is_too_large { Retry::ForAWhile } else { Retry::Later };
-            Setback { retry, ..self.setback("the email was not accepted", &error) }
+            let retry = if is_too_large { Retry::Limited } else { Retry::Later };
+            SendError { retry, ..self.send_error("the email was not accepted", &error) }
         };
         server.command(Data).await.map_err(refused)?;
         server.message(message).await.map_err(refused)?;
-        // The server has the message, whatever it says to this.
-        let _ = tokio::time::timeout(QUIT_LIMIT, server.quit()).await;
-        Ok(Sent { flaw: refusals.into_iter().next() })
+        // The server has accepted the message, so its answer to QUIT does not matter.
+        let _ = tokio::time::timeout(QUIT_TIMEOUT, server.quit()).await;
+        Ok(Sent { warning: rejections.into_iter().next() })
     }
 
     async fn connect(&self) -> Result<AsyncSmtpConnection, Error> {
@@ -128,7 +131,8 @@ impl Server {
         let implicit = (self.encryption == Encryption::Implicit).then(tls).transpose()?;
         let (address, name) = ((self.host.as_str(), self.port), ClientId::default());
         let mut server =
-            AsyncSmtpConnection::connect_tokio1(address, Some(CONNECT_LIMIT), &name, implicit, None).await?;
+            AsyncSmtpConnection::connect_tokio1(address, Some(CONNECT_TIMEOUT), &name, implicit, None)
+                .await?;
         let upgrades = match self.encryption {
             Encryption::StartTls => true,
             Encryption::StartTlsIfOffered => server.can_starttls(),
@@ -140,9 +144,9 @@ impl Server {
         Ok(server)
     }
 
-    fn setback(&self, what: &str, error: &Error) -> Setback {
+    fn send_error(&self, what: &str, error: &Error) -> SendError {
         let code = error.status().map(|code| format!("{code} ")).unwrap_or_default();
-        Setback::passing(format!("{what}: {code}{}", self.redactor.cause(error)))
+        SendError::transient(format!("{what}: {code}{}", self.redactor.cause(error)))
     }
 }
 
@@ -153,7 +157,7 @@ mod tests {
     const LOGIN: [(&str, &str); 2] = [("username", "guardian"), ("password", "hunter2")];
 
     fn encryption(host: &str, more: &[(&str, &str)]) -> Result<Encryption, String> {
-        let server = Server::new(&Values::sample(&[&[("host", host)], more].concat()));
+        let server = Server::new(&SecretData::sample(&[&[("host", host)], more].concat()));
         server.map(|server| server.encryption).map_err(|error| error.to_string())
     }
 

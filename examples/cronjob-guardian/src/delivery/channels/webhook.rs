@@ -5,13 +5,13 @@ use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, Heade
 use serde_json::{Value, json};
 
 use super::http::Endpoint;
-use super::{Letter, Unusable};
 use crate::crd::{Time, channel};
-use crate::delivery::attempt::{Attempt, Sent};
-use crate::delivery::secrets::Values;
-use crate::delivery::template::{Piece, Wording, or_default, verbatim};
+use crate::delivery::attempt::{Attempt, Outgoing, Sent};
+use crate::delivery::error::ChannelError;
+use crate::delivery::secrets::SecretData;
+use crate::delivery::template::{MessageTemplate, Piece, or_default, verbatim};
 use crate::guardian::Guardian;
-use crate::model::Notice;
+use crate::model::Notification;
 
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 const ALERT_STATUS: HeaderName = HeaderName::from_static("x-guardian-status");
@@ -21,44 +21,45 @@ const SET_FOR_EACH_MESSAGE: [HeaderName; 4] =
 pub struct Webhook {
     endpoint: Endpoint,
     headers: HeaderMap,
-    wording: Option<Wording>,
+    template: Option<MessageTemplate>,
 }
 
 impl Webhook {
-    pub async fn open(guardian: &Guardian, spec: &channel::Webhook) -> Result<Self, Unusable> {
-        let wording = Wording::parse("spec.webhook.payloadTemplate", spec.payload_template.as_deref())?;
+    pub async fn open(guardian: &Guardian, spec: &channel::Webhook) -> Result<Self, ChannelError> {
+        let template =
+            MessageTemplate::parse("spec.webhook.payloadTemplate", spec.payload_template.as_deref())?;
         let headers =
             spec.headers.iter().map(|(name, value)| header(name, value)).collect::<Result<_, _>>()?;
         let method = match spec.method {
             channel::Method::Post => Method::POST,
             channel::Method::Put => Method::PUT,
         };
-        let values = Values::of(guardian, "spec.webhook.urlSecretRef", &spec.url_secret_ref).await?;
+        let values = SecretData::of(guardian, "spec.webhook.urlSecretRef", &spec.url_secret_ref).await?;
         let endpoint = Endpoint::secret(&values, &spec.url_secret_ref.key, method, |_| None)?;
-        Ok(Self { endpoint, headers, wording })
+        Ok(Self { endpoint, headers, template })
     }
 
-    pub async fn send(&self, letter: &Letter<'_>) -> Attempt {
-        let (notice, mut headers) = (letter.notice, self.headers.clone());
+    pub async fn send(&self, outgoing: &Outgoing<'_>) -> Attempt {
+        let (notification, mut headers) = (outgoing.notification, self.headers.clone());
         let declared =
             headers.get(CONTENT_TYPE).map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase());
         let is_json = declared.is_none_or(|type_| type_.contains("/json") || type_.contains("+json"));
         let own = self
-            .wording
+            .template
             .as_ref()
-            .map(|wording| wording.render(notice, if is_json { as_json } else { verbatim }));
-        let (body, flaw) = or_default(own, || default_body(notice).to_string());
-        if flaw.is_some() && !is_json {
+            .map(|template| template.render(notification, if is_json { as_json } else { verbatim }));
+        let (body, warning) = or_default(own, || default_body(notification).to_string());
+        if warning.is_some() && !is_json {
             headers.remove(CONTENT_TYPE);
         }
-        headers.insert(ALERT_STATUS, HeaderValue::from_static(status(notice)));
-        headers.extend(HeaderValue::from_str(letter.id).ok().map(|id| (IDEMPOTENCY_KEY, id)));
-        self.endpoint.send(headers, body).await.map(|()| Sent { flaw })
+        headers.insert(ALERT_STATUS, HeaderValue::from_static(status(notification)));
+        headers.extend(HeaderValue::from_str(outgoing.id).ok().map(|id| (IDEMPOTENCY_KEY, id)));
+        self.endpoint.send(headers, body).await.map(|()| Sent { warning })
     }
 }
 
-fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Unusable> {
-    let invalid = |why| Unusable::invalid(&format!("spec.webhook.headers[{name:?}]"), why);
+fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), ChannelError> {
+    let invalid = |why| ChannelError::invalid(&format!("spec.webhook.headers[{name:?}]"), why);
     let name = HeaderName::try_from(name).map_err(|_| invalid("is not a header's name"))?;
     if SET_FOR_EACH_MESSAGE.contains(&name) {
         return Err(invalid("is set by the program"));
@@ -66,22 +67,22 @@ fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Unusable
     Ok((name, value.try_into().map_err(|_| invalid("has a line break or another control character"))?))
 }
 
-fn status(notice: &Notice) -> &'static str {
-    if notice.resolved { "resolved" } else { "firing" }
+fn status(notification: &Notification) -> &'static str {
+    if notification.resolved { "resolved" } else { "firing" }
 }
 
-fn default_body(notice: &Notice) -> Value {
-    let context = &notice.context;
+fn default_body(notification: &Notification) -> Value {
+    let context = &notification.context;
     json!({
-        "key": notice.key(),
-        "status": status(notice),
-        "type": notice.kind.type_name(),
-        "severity": notice.severity,
-        "title": notice.title(),
-        "message": notice.message,
-        "cronjob": notice.cronjob,
-        "monitor": notice.monitor,
-        "timestamp": Time::from(notice.at),
+        "key": notification.key(),
+        "status": status(notification),
+        "type": notification.kind.type_name(),
+        "severity": notification.severity,
+        "title": notification.title(),
+        "message": notification.message,
+        "cronjob": notification.cronjob,
+        "monitor": notification.monitor,
+        "timestamp": Time::from(notification.at),
         "context": {
             "suggested_fix": context.suggested_fix,
             "success_rate": context.success_rate,
@@ -95,7 +96,7 @@ fn default_body(notice: &Notice) -> Value {
     })
 }
 
-/// Escapes each value that stands between the template's own quotes.
+/// Escapes each value that the template puts inside a JSON string.
 fn as_json(pieces: &[Piece<'_>]) -> Result<String, String> {
     let (mut body, mut in_string, mut is_escaped) = (String::new(), false, false);
     for piece in pieces {
@@ -123,13 +124,16 @@ fn as_json(pieces: &[Piece<'_>]) -> Result<String, String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::delivery::trial::test_notice;
 
     const AWKWARD: &str = "a \"b\", \"admin\": \"c\\\n\u{1b}";
 
     fn rendered(template: &str) -> Result<Value, String> {
-        let notice = Notice { message: AWKWARD.into(), ..test_notice("c", Default::default()) };
-        let body = Wording::parse("spec.t", Some(template)).unwrap().unwrap().render(&notice, as_json)?;
+        let notification =
+            Notification { message: AWKWARD.into(), ..Notification::test("c", Default::default()) };
+        let body = MessageTemplate::parse("spec.t", Some(template))
+            .unwrap()
+            .unwrap()
+            .render(&notification, as_json)?;
         Ok(serde_json::from_str(&body).unwrap())
     }
 

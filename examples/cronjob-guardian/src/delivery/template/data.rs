@@ -1,27 +1,26 @@
-//! The fields of a template.
+//! The data that a channel template can read.
 
 use jiff::Timestamp;
 use orkestra_template::{Error, Step, Template};
 use serde_json::{Value, json};
 
 use crate::crd::Time;
-use crate::delivery::trial::test_notice;
-use crate::model::{Notice, Ref};
+use crate::model::{Notification, Ref};
 
-/// What is not known has its zero value, as in Go.
-pub fn of(notice: &Notice) -> Value {
-    let context = &notice.context;
+/// A missing value becomes its zero value, as in Go.
+pub fn of(notification: &Notification) -> Value {
+    let context = &notification.context;
     let reference = |id: &Ref| json!({"Namespace": id.namespace, "Name": id.name});
     json!({
-        "Key": notice.key(),
-        "Type": notice.kind.type_name(),
-        "Severity": notice.severity,
-        "Title": notice.title(),
-        "Message": notice.message,
-        "Resolved": notice.resolved,
-        "Timestamp": Time::from(notice.at),
-        "CronJob": reference(&notice.cronjob),
-        "MonitorRef": reference(&notice.monitor),
+        "Key": notification.key(),
+        "Type": notification.kind.type_name(),
+        "Severity": notification.severity,
+        "Title": notification.title(),
+        "Message": notification.message,
+        "Resolved": notification.resolved,
+        "Timestamp": Time::from(notification.at),
+        "CronJob": reference(&notification.cronjob),
+        "MonitorRef": reference(&notification.monitor),
         "Context": {
             "Logs": context.logs.as_deref().unwrap_or_default(),
             "Events": context.events,
@@ -35,9 +34,9 @@ pub fn of(notice: &Notice) -> Value {
     })
 }
 
-/// A misspelt field would print nothing, and be noticed only in an incident.
+/// Rejects unknown fields. A misspelt one would print nothing, and be noticed only during an incident.
 pub fn check_fields(template: &Template) -> Result<(), Error> {
-    let sample = of(&test_notice("", Timestamp::UNIX_EPOCH));
+    let sample = of(&Notification::test("", Timestamp::UNIX_EPOCH));
     for read in template.reads() {
         let (mut value, mut path) = (&sample, String::new());
         for step in &read.path {

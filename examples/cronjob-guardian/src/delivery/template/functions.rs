@@ -10,12 +10,12 @@ use crate::crd::Span;
 
 /// The function that puts a value between two [`MARKER`]s.
 pub const MARK: &str = "_mark";
-/// A code point that Unicode keeps for a program's internal use.
+/// A code point that Unicode reserves for a program's internal use.
 pub const MARKER: char = '\u{fdd0}';
 
 type Function = fn(&[Cow<'_, Value>]) -> Result<String, String>;
 
-/// Each with its number of arguments, which the parser enforces.
+/// Each function's name, number of arguments (which the parser enforces) and implementation.
 const FUNCTIONS: [(&str, usize, Function); 7] = [
     ("formatTime", 2, |arguments| format_time(&to_text(&arguments[0]), &to_text(&arguments[1]))),
     ("humanizeDuration", 1, |arguments| to_text(&arguments[0]).parse().map(humanize)),
@@ -26,7 +26,7 @@ const FUNCTIONS: [(&str, usize, Function); 7] = [
     (MARK, 1, |arguments| Ok(format!("{MARKER}{}{MARKER}", to_text(&arguments[0]).replace(MARKER, "")))),
 ];
 
-/// The parts of Go's reference time, each before any that it begins with, and the same for `strftime`.
+/// The parts of Go's reference time, with their `strftime` equivalents. A part comes before any prefix of it.
 #[rustfmt::skip]
 const LAYOUT: [(&str, &str); 28] = [
     ("January", "%B"), ("Jan", "%b"), ("Monday", "%A"), ("Mon", "%a"), ("MST", "UTC"), ("2006", "%Y"),
@@ -36,9 +36,9 @@ const LAYOUT: [(&str, &str); 28] = [
     ("PM", "%p"), ("pm", "%P"), ("%", "%%"),
 ];
 
-pub struct Helpers;
+pub struct ChannelFunctions;
 
-impl Library for Helpers {
+impl Library for ChannelFunctions {
     fn signature(&self, name: &str) -> Option<Signature> {
         let (id, (_, count, _)) = FUNCTIONS.iter().enumerate().find(|(_, (known, ..))| *known == name)?;
         Some(Signature { id, min_args: *count, max_args: Some(*count), subject: Subject::Whole })
@@ -49,7 +49,7 @@ impl Library for Helpers {
     }
 }
 
-impl Functions for Helpers {
+impl Functions for ChannelFunctions {
     fn call(&self, id: usize, arguments: &[Cow<'_, Value>]) -> Result<Value, String> {
         let found = FUNCTIONS.get(id).filter(|(_, count, _)| *count == arguments.len());
         let (.., function) = found.ok_or("wrong number of arguments")?;
@@ -74,7 +74,7 @@ fn format_time(time: &str, layout: &str) -> Result<String, String> {
     jiff::fmt::strtime::format(format, time).map_err(|error| error.to_string())
 }
 
-/// In its largest unit, rounded down.
+/// Formats a duration in its largest unit, rounded down.
 fn humanize(span: Span) -> String {
     let seconds = span.duration().as_secs();
     let units = [(86_400, 'd'), (3600, 'h'), (60, 'm')];

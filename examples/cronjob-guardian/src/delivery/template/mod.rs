@@ -1,4 +1,4 @@
-//! Users' Go templates.
+//! The Go templates with which users customize a channel's messages.
 
 mod data;
 mod functions;
@@ -6,44 +6,47 @@ mod functions;
 use orkestra_template::ast::Node;
 use orkestra_template::{Error, Template};
 
-use self::functions::{Helpers, MARK, MARKER};
-use super::channels::Unusable;
-use super::text::head;
-use crate::model::Notice;
+use self::functions::{ChannelFunctions, MARK, MARKER};
+use super::error::ChannelError;
+use crate::model::Notification;
+use crate::text::abbreviate;
 
-const LONGEST_ERROR: usize = 400;
+const MAX_ERROR: usize = 400;
 
-/// A part of a template's result. A channel escapes values, which may come from a Pod's log, and leaves the
-/// author's own text as it is.
+/// A part of a rendered template. A channel escapes values, which may come from a Pod's log, and leaves the
+/// author's literal text as it is.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Piece<'a> {
     Literal(&'a str),
     Value(&'a str),
 }
 
-/// Makes a message of the pieces.
+/// Joins the pieces into a message, escaping them as the channel needs.
 pub type Format = fn(&[Piece<'_>]) -> Result<String, String>;
 
-pub struct Wording {
+pub struct MessageTemplate {
     field: &'static str,
     /// It prints each value between two [`MARKER`]s.
     template: Template,
 }
 
-impl Wording {
-    /// An empty template is none.
-    pub fn parse(field: &'static str, source: Option<&str>) -> Result<Option<Self>, Unusable> {
+impl MessageTemplate {
+    /// Returns `None` for an empty template.
+    pub fn parse(field: &'static str, source: Option<&str>) -> Result<Option<Self>, ChannelError> {
         let Some(source) = source.filter(|source| !source.trim().is_empty()) else { return Ok(None) };
         let source = source.replace(MARKER, "");
-        let invalid = |error| Unusable::invalid(field, explain(&error, &source));
-        let written = Template::parse(&source, &Helpers).map_err(invalid)?;
+        let invalid = |error| ChannelError::invalid(field, explain(&error, &source));
+        let written = Template::parse(&source, &ChannelFunctions).map_err(invalid)?;
         data::check_fields(&written).map_err(invalid)?;
-        Ok(Some(Self { field, template: Template::parse(&marked(&written), &Helpers).map_err(invalid)? }))
+        Ok(Some(Self {
+            field,
+            template: Template::parse(&marked(&written), &ChannelFunctions).map_err(invalid)?,
+        }))
     }
 
-    pub fn render(&self, notice: &Notice, format: Format) -> Result<String, String> {
+    pub fn render(&self, notification: &Notification, format: Format) -> Result<String, String> {
         let failed = |why: String| format!("{}: {why}", self.field);
-        let text = self.template.render(&data::of(notice), &Helpers);
+        let text = self.template.render(&data::of(notification), &ChannelFunctions);
         let text = text.map_err(|error| failed(explain(&error, self.template.source())))?;
         let piece = |(index, text)| if index % 2 == 0 { Piece::Literal(text) } else { Piece::Value(text) };
         let message =
@@ -56,7 +59,7 @@ pub fn verbatim(pieces: &[Piece<'_>]) -> Result<String, String> {
     Ok(pieces.iter().map(|(Piece::Literal(text) | Piece::Value(text))| *text).collect())
 }
 
-/// The template's message; or the default one, and if there is a template, what kept it from being used.
+/// Returns the rendered template, or else the default message. If a template failed, it also returns a warning.
 pub fn or_default(
     own: Option<Result<String, String>>,
     default: impl FnOnce() -> String,
@@ -71,10 +74,11 @@ pub fn or_default(
 fn explain(error: &Error, source: &str) -> String {
     let line = source.bytes().take(error.span.start).filter(|byte| *byte == b'\n').count() + 1;
     let help = error.help.as_ref().map(|help| format!(" ({help})")).unwrap_or_default();
-    head(&format!("line {line}: {}{help}", error.message), LONGEST_ERROR)
+    abbreviate(&format!("line {line}: {}{help}", error.message), MAX_ERROR)
 }
 
-/// The source, with all that it prints piped through [`MARK`], as Go's `html/template` adds its escapers.
+/// Returns the source with every printing action piped through [`MARK`], the way Go's `html/template` adds its
+/// escapers.
 fn marked(template: &Template) -> String {
     let document = template.document();
     let mut pending: Vec<_> =

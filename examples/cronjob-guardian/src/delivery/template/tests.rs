@@ -1,13 +1,12 @@
 use super::*;
-use crate::delivery::trial::test_notice;
 
 fn render(source: &str, format: Format) -> Result<String, String> {
-    let mut notice = test_notice("c", "2026-03-02T15:04:09.5Z".parse().unwrap());
-    notice.message = format!("Größe {MARKER}\"x\"");
-    notice.context.last_duration = Some("2h59m".parse().unwrap());
-    notice.context.events = vec!["one".into(), "two".into()];
-    let wording = Wording::parse("spec.t", Some(source)).map_err(|error| error.to_string())?;
-    wording.unwrap().render(&notice, format)
+    let mut notification = Notification::test("c", "2026-03-02T15:04:09.5Z".parse().unwrap());
+    notification.message = format!("Größe {MARKER}\"x\"");
+    notification.context.last_duration = Some("2h59m".parse().unwrap());
+    notification.context.events = vec!["one".into(), "two".into()];
+    let template = MessageTemplate::parse("spec.t", Some(source)).map_err(|error| error.to_string())?;
+    template.unwrap().render(&notification, format)
 }
 
 #[test]
@@ -49,7 +48,7 @@ fn whatever_an_action_prints_is_a_value() {
 }
 
 #[test]
-fn a_mistake_is_told_with_its_line() {
+fn a_mistake_is_reported_with_its_line() {
     let cases = [
         ("\n{{ .Context.Log }}", "spec.t: line 2: there is no field .Context.Log (there are "),
         ("{{ with .CronJob }}{{ .Title }}{{ end }}", "spec.t: line 1: there is no field .CronJob.Title"),

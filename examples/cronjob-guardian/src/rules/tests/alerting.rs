@@ -9,7 +9,7 @@ fn a_repeat_is_suppressed_until_its_time_has_passed_or_its_cause_changes() {
     let mut world = World::new("@hourly", OPS);
     assert_eq!(world.fail().sent(), FAILED);
     assert_eq!(world.wait("58m").exit(2, "Error").sent(), NONE);
-    assert_eq!(world.dossier.announcements["JobFailed"].at, world.now);
+    assert_eq!(world.state.events["JobFailed"].at, world.now);
     assert_eq!(world.wait("5h").sent(), NONE);
     assert_eq!(world.fail().sent(), FAILED);
     assert_eq!(world.exit(137, "Error").sent(), FAILED);
@@ -35,9 +35,9 @@ fn channels_get_their_severities_and_one_that_is_added_gets_what_is_open() {
         World::new("@hourly", &format!("alerting: {{{routes}, severityOverrides: {{jobFailed: warning}}}}"));
     assert_eq!(world.fail().sent(), ["chat: JobFailed warning"]);
     world.monitors = vec![monitor("main", &format!("alerting: {{{routes}}}"))];
-    assert_eq!(world.review().sent(), ["chat: JobFailed critical", "pager: JobFailed critical"]);
+    assert_eq!(world.evaluate().sent(), ["chat: JobFailed critical", "pager: JobFailed critical"]);
     world.monitors = vec![monitor("main", OPS)];
-    assert_eq!(world.review().sent(), FAILED);
+    assert_eq!(world.evaluate().sent(), FAILED);
     assert_eq!(
         world.succeed("1s").sent(),
         ["chat", "pager", "ops"].map(|to| format!("{to}: JobFailed resolved"))
@@ -59,9 +59,9 @@ fn a_delay_counts_from_the_failure_and_a_success_in_it_withdraws_the_alert_in_an
         let mut world = World::new("@hourly", "alerting: {channelRefs: [{name: ops}], alertDelay: 5m}");
         let mut jobs = [world.job("1m", Some("BackoffLimitExceeded")), world.job("1m", None)];
         jobs.rotate_left(usize::from(is_reversed));
-        world.wait("1h").record(&jobs[0], &Evidence::default()).record(&jobs[1], &Evidence::default());
+        world.wait("1h").record(&jobs[0], &Diagnostics::default()).record(&jobs[1], &Diagnostics::default());
         let times = world.effects.iter().filter_map(|effect| match effect {
-            Effect::Send(parcel) => Some(format!("due {}", parcel.due.strftime("%R"))),
+            Effect::Send(message) => Some(format!("due {}", message.due.strftime("%R"))),
             Effect::Close { at, .. } => Some(format!("closed {}", at.strftime("%R"))),
             _ => None,
         });
@@ -70,21 +70,21 @@ fn a_delay_counts_from_the_failure_and_a_success_in_it_withdraws_the_alert_in_an
 }
 
 #[test]
-fn two_monitors_tell_a_shared_channel_once_and_never_suppress_each_others() {
+fn two_monitors_notify_a_shared_channel_once_and_never_suppress_each_others() {
     let mut world = World::new("@hourly", OPS);
     world.monitors.push(monitor("team", "alerting: {channelRefs: [{name: ops}, {name: team}]}"));
     assert_eq!(world.fail().sent(), ["ops: JobFailed critical", "team: JobFailed critical"]);
     world.monitors.remove(0);
-    assert_eq!(world.review().sent(), NONE);
+    assert_eq!(world.evaluate().sent(), NONE);
     world.monitors.clear();
-    assert_eq!(world.review().sent(), ["team: JobFailed resolved", "ops: JobFailed resolved"]);
+    assert_eq!(world.evaluate().sent(), ["team: JobFailed resolved", "ops: JobFailed resolved"]);
 }
 
 #[test]
 fn all_that_one_success_resolves_is_in_one_event() {
     let mut world = World::new("@hourly", "deadManSwitch: {maxTimeSinceLastSuccess: 1h}");
     assert_eq!(
-        world.wait("2h").fail().succeed("1s").dossier.announcements["AlertResolved"].message,
+        world.wait("2h").fail().succeed("1s").state.events["AlertResolved"].message,
         "JobFailed: A later run has succeeded. DeadManTriggered: No success is overdue any more."
     );
 }
@@ -97,7 +97,7 @@ fn a_failure_that_was_over_before_the_cronjob_was_selected_raises_nothing() {
     world.cronjob.status.last_successful_time = Some(world.now);
     world.wait("48h").monitors = monitors;
     assert_eq!(
-        world.record(&jobs[0], &Evidence::default()).record(&jobs[1], &Evidence::default()).sent(),
+        world.record(&jobs[0], &Diagnostics::default()).record(&jobs[1], &Diagnostics::default()).sent(),
         NONE
     );
     assert_eq!(world.samples.len(), 2);
@@ -105,20 +105,25 @@ fn a_failure_that_was_over_before_the_cronjob_was_selected_raises_nothing() {
 }
 
 #[test]
-fn a_failure_that_stands_outlasts_the_replacement_of_its_monitor() {
+fn a_failure_that_is_unresolved_survives_the_replacement_of_its_monitor() {
     let mut world = World::new("@monthly", OPS);
     world.exit(137, "OOMKilled").sent();
     world.wait("48h").monitors = vec![monitor("renamed", OPS)];
-    assert_eq!(world.review().sent(), FAILED);
+    assert_eq!(world.evaluate().sent(), FAILED);
     world.monitors.clear();
-    assert_eq!(world.review().sent(), ["ops: JobFailed resolved"]);
+    assert_eq!(world.evaluate().sent(), ["ops: JobFailed resolved"]);
     world.monitors = vec![monitor("again", OPS)];
-    assert!(world.review().parcels()[0].notice.message.ends_with("failed with exit code 137: OOMKilled."));
-    assert_eq!(world.succeed("1s").review().open(), NONE);
+    assert!(
+        world.evaluate().messages()[0]
+            .notification
+            .message
+            .ends_with("failed with exit code 137: OOMKilled.")
+    );
+    assert_eq!(world.succeed("1s").evaluate().open(), NONE);
 }
 
 #[test]
-fn one_monitors_suppression_does_not_hold_for_another() {
+fn one_monitors_suppression_does_not_apply_to_another() {
     let mut world =
         World::new("@hourly", "alerting: {channelRefs: [{name: ops}], suppressDuplicatesFor: 24h}");
     world.monitors.push(monitor("team", OPS));
@@ -129,7 +134,7 @@ fn one_monitors_suppression_does_not_hold_for_another() {
 }
 
 #[test]
-fn a_shared_channel_hears_once_and_at_the_shorter_delay_whichever_monitor_has_it() {
+fn a_shared_channel_is_notified_once_and_at_the_shorter_delay_whichever_monitor_has_it() {
     for (delays, recovery) in
         [(["0s", "5m"], "1m"), (["5m", "0s"], "1m"), (["5m", "0s"], "1h"), (["5m", "5m"], "1h")]
     {
@@ -138,9 +143,9 @@ fn a_shared_channel_hears_once_and_at_the_shorter_delay_whichever_monitor_has_it
             monitor(name, &format!("alerting: {{channelRefs: [{{name: ops}}], alertDelay: {delay}}}"))
         };
         world.monitors = vec![delayed("a", delays[0]), delayed("b", delays[1])];
-        let parcels = world.fail().parcels();
+        let messages = world.fail().messages();
         assert_eq!(
-            parcels.iter().map(|parcel| parcel.due).collect::<Vec<_>>(),
+            messages.iter().map(|message| message.due).collect::<Vec<_>>(),
             [world.now + span(delays[0]).min(span(delays[1]))]
         );
         assert_eq!(world.wait(recovery).succeed("1s").sent(), ["ops: JobFailed resolved"]);

@@ -12,12 +12,12 @@ fn a_missed_run_is_sent_once_reminded_of_and_resolved() {
     assert_eq!(world.at("01-05T04:00").open(), NONE);
     assert_eq!(world.wait("1s").sent(), ["ops: DeadManTriggered critical"]);
     assert_eq!(
-        world.dossier.alerts[0].alert.message,
+        world.state.alerts[0].alert.message,
         "It has never succeeded, and a success was due by 2026-01-05T04:00:00Z. No Job has been started for it."
     );
-    let revision = world.dossier.revision;
-    assert_eq!(world.wait("59m").dossier.revision, revision);
-    assert!(world.wait("1m").parcels()[0].is_reminder);
+    let revision = world.state.revision;
+    assert_eq!(world.wait("59m").state.revision, revision);
+    assert!(world.wait("1m").messages()[0].is_reminder);
     assert_eq!(world.succeed("1m").sent(), ["ops: DeadManTriggered resolved"]);
 }
 
@@ -63,10 +63,10 @@ fn the_threshold_counts_firings_and_does_not_multiply_the_buffer() {
 fn a_new_schedule_and_a_success_that_only_kubernetes_saw_move_the_deadline() {
     let mut world = World::new("@weekly", AUTO);
     world.wait("72h").cronjob.spec.schedule = "@hourly".into();
-    assert_eq!(world.review().wait("2h").open(), NONE);
+    assert_eq!(world.evaluate().wait("2h").open(), NONE);
     assert_eq!(world.wait("1s").open(), TRIPPED);
     world.cronjob.status.last_successful_time = Some(world.now);
-    assert_eq!(world.review().open(), NONE);
+    assert_eq!(world.evaluate().open(), NONE);
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_schedule_that_never_fires_is_never_late_and_an_unreadable_one_is_at_once() 
     assert_eq!(world.wait("9000h").open(), NONE);
     world.cronjob.spec.time_zone = Some("Nowhere/Land".into());
     assert!(
-        world.review().dossier.alerts[0].alert.message.contains("\"Nowhere/Land\" is not a known time zone")
+        world.evaluate().state.alerts[0].alert.message.contains("\"Nowhere/Land\" is not a known time zone")
     );
 }
 
@@ -88,33 +88,33 @@ fn missed_schedule_is_the_severity_while_no_job_was_started() {
 }
 
 #[test]
-fn suspension_pauses_by_default_and_a_resume_starts_the_clock_anew() {
+fn suspension_pauses_by_default_and_a_resume_restarts_the_clock() {
     let mut world = World::new("@hourly", FIXED);
     world.cronjob.spec.suspend = true;
-    assert_eq!(world.review().wait("100h").open(), NONE);
+    assert_eq!(world.evaluate().wait("100h").open(), NONE);
     world.cronjob.spec.suspend = false;
-    assert_eq!(world.review().wait("2h").open(), NONE);
+    assert_eq!(world.evaluate().wait("2h").open(), NONE);
     assert_eq!(world.wait("1s").open(), TRIPPED);
 
     let mut world = World::new("@hourly", &format!("{FIXED}, suspendedHandling: {{pauseMonitoring: false}}"));
     world.cronjob.spec.suspend = true;
-    assert_eq!(world.review().wait("3h").open(), TRIPPED);
+    assert_eq!(world.evaluate().wait("3h").open(), TRIPPED);
 }
 
 #[test]
-fn a_long_suspension_is_told_without_any_other_block() {
+fn a_long_suspension_is_raised_without_any_other_block() {
     let mut world = World::new("@hourly", "suspendedHandling: {alertIfSuspendedFor: 24h}");
     world.wait("5h").cronjob.spec.suspend = true;
-    assert_eq!(world.review().wait("23h59m").open(), NONE);
+    assert_eq!(world.evaluate().wait("23h59m").open(), NONE);
     assert_eq!(world.wait("1m").open(), ["SuspendedTooLong"]);
     assert_eq!(world.succeed("1s").open(), NONE);
     assert_eq!(world.wait("24h").open(), ["SuspendedTooLong"]);
     world.cronjob.spec.suspend = false;
-    assert_eq!(world.review().open(), NONE);
+    assert_eq!(world.evaluate().open(), NONE);
 }
 
 #[test]
-fn a_window_of_several_days_silences_every_alert_to_its_end_unless_told_not_to() {
+fn a_window_of_several_days_silences_every_alert_to_its_end_unless_configured_not_to() {
     let spec = |suppress| {
         let window = format!(
             "{{name: w, schedule: '0 9 * * mon', timezone: Asia/Tokyo, duration: 72h, suppressAlerts: {suppress}}}"
@@ -132,7 +132,7 @@ fn a_window_of_several_days_silences_every_alert_to_its_end_unless_told_not_to()
 }
 
 #[test]
-fn the_grace_holds_back_what_a_backlog_could_disprove_but_no_failure() {
+fn the_grace_period_delays_what_a_backlog_could_disprove_but_no_failure() {
     let mut world = World::new("@hourly", FIXED);
     world.started = world.now + span("5h");
     assert_eq!(world.wait("5h").fail().open(), ["JobFailed"]);

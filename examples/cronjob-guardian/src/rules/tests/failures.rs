@@ -3,13 +3,13 @@
 use super::*;
 use crate::model::AlertContext;
 
-fn context(alerting: &str, job_reason: &str, evidence: &Evidence) -> AlertContext {
+fn context(alerting: &str, job_reason: &str, diagnostics: &Diagnostics) -> AlertContext {
     let mut world = World::new("@hourly", &format!("alerting: {{channelRefs: [{{name: ops}}], {alerting}}}"));
     let job = world.job("1m", Some(job_reason));
-    world.record(&job, evidence).parcels().remove(0).notice.context
+    world.record(&job, diagnostics).messages().remove(0).notification.context
 }
 
-fn waiting(reason: &str) -> Evidence {
+fn waiting(reason: &str) -> Diagnostics {
     pod(&format!(
         "phase: Pending, containerStatuses: [{{name: main, state: {{waiting: {{reason: {reason}}}}}}}]"
     ))
@@ -17,10 +17,10 @@ fn waiting(reason: &str) -> Evidence {
 
 #[test]
 fn every_built_in_fix_can_match() {
-    let unplaced =
-        Evidence { events: vec!["Warning FailedScheduling: 0/3 nodes".into()], ..ended(1, "Error") };
+    let unscheduled =
+        Diagnostics { events: vec!["Warning FailedScheduling: 0/3 nodes".into()], ..ended(1, "Error") };
     let usual = "BackoffLimitExceeded";
-    for (job_reason, evidence, reason, advice) in [
+    for (job_reason, diagnostics, reason, advice) in [
         (usual, ended(137, "OOMKilled"), "OOMKilled", "ran out of memory"),
         (usual, ended(137, "Error"), "Error", "SIGKILL"),
         (usual, ended(143, "Error"), "Error", "SIGTERM"),
@@ -32,9 +32,9 @@ fn every_built_in_fix_can_match() {
             "CreateContainerConfigError",
             "is in shop",
         ),
-        ("DeadlineExceeded", Evidence::default(), "DeadlineExceeded", "activeDeadlineSeconds"),
+        ("DeadlineExceeded", Diagnostics::default(), "DeadlineExceeded", "activeDeadlineSeconds"),
         ("DeadlineExceeded", ended(143, "Error"), "DeadlineExceeded", "activeDeadlineSeconds"),
-        (usual, Evidence::default(), usual, "no Pod is left"),
+        (usual, Diagnostics::default(), usual, "no Pod is left"),
         (
             usual,
             pod(
@@ -43,11 +43,11 @@ fn every_built_in_fix_can_match() {
             "Evicted",
             "evicted",
         ),
-        (usual, unplaced, "Error", "No node"),
+        (usual, unscheduled, "Error", "No node"),
         (usual, ended(3, "Error"), "Error", "kubectl logs -n shop job/backup-1767571200"),
         (usual, ended(139, "Error"), "Error", "Exit code 139"),
     ] {
-        let context = context("", job_reason, &evidence);
+        let context = context("", job_reason, &diagnostics);
         assert_eq!(context.reason.unwrap(), reason);
         assert!(context.suggested_fix.as_ref().unwrap().contains(advice), "{:?}", context.suggested_fix);
     }
@@ -55,10 +55,10 @@ fn every_built_in_fix_can_match() {
 
 #[test]
 fn own_patterns_need_all_their_criteria_and_replace_built_in_ones_by_name() {
-    let mut evidence = ended(137, "OOMKilled");
-    evidence.logs.insert("main".into(), "disk full".into());
+    let mut diagnostics = ended(137, "OOMKilled");
+    diagnostics.logs.insert("main".into(), "disk full".into());
     let fix = |patterns| {
-        context(&format!("suggestedFixPatterns: [{patterns}]"), "x", &evidence).suggested_fix.unwrap()
+        context(&format!("suggestedFixPatterns: [{patterns}]"), "x", &diagnostics).suggested_fix.unwrap()
     };
     assert_eq!(
         fix(
@@ -76,19 +76,20 @@ fn own_patterns_need_all_their_criteria_and_replace_built_in_ones_by_name() {
 
 #[test]
 fn an_alert_carries_all_context_by_default_and_each_switch_has_its_effect() {
-    let mut evidence = pod("
+    let mut diagnostics = pod("
         phase: Failed,
         initContainerStatuses: [{name: init, state: {terminated: {exitCode: 0, reason: Completed}}}],
         containerStatuses: [{name: main}, {name: side, state: {terminated: {exitCode: 2, reason: Error}}}]");
-    evidence.events = vec!["Normal Pulled: busybox".into()];
-    evidence.logs = yaml(r#"{init: "set up\n", main: "fine\n", side: "one\ntwo\nthree\n"}"#);
-    let with =
-        |include: &str| context(&format!("includeContext: {{{include}}}"), "BackoffLimitExceeded", &evidence);
+    diagnostics.events = vec!["Normal Pulled: busybox".into()];
+    diagnostics.logs = yaml(r#"{init: "set up\n", main: "fine\n", side: "one\ntwo\nthree\n"}"#);
+    let with = |include: &str| {
+        context(&format!("includeContext: {{{include}}}"), "BackoffLimitExceeded", &diagnostics)
+    };
 
-    let all = context("", "BackoffLimitExceeded", &evidence);
+    let all = context("", "BackoffLimitExceeded", &diagnostics);
     assert_eq!(
         (all.logs.unwrap(), &all.events, all.exit_code),
-        ("one\ntwo\nthree".into(), &evidence.events, Some(2))
+        ("one\ntwo\nthree".into(), &diagnostics.events, Some(2))
     );
     assert_eq!(
         all.pod_status.unwrap(),
@@ -107,13 +108,13 @@ fn an_alert_carries_all_context_by_default_and_each_switch_has_its_effect() {
 
 #[test]
 fn a_job_that_cannot_start_is_a_failure_after_a_while_and_a_slow_one_is_not() {
-    let unplaced =
+    let unscheduled =
         "phase: Pending, conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]";
-    for (evidence, reason) in [
+    for (diagnostics, reason) in [
         (waiting("ErrImagePull"), Some("ImagePullBackOff")),
         (waiting("ContainerCreating"), Some("Pending")),
-        (pod(unplaced), Some("Unschedulable")),
-        (Evidence::default(), Some("NoPodCreated")),
+        (pod(unscheduled), Some("Unschedulable")),
+        (Diagnostics::default(), Some("NoPodCreated")),
         (pod("phase: Pending, initContainerStatuses: [{name: init, state: {running: {}}}]"), None),
         (pod("phase: Running"), None),
         (
@@ -125,14 +126,21 @@ fn a_job_that_cannot_start_is_a_failure_after_a_while_and_a_slow_one_is_not() {
     ] {
         let mut world = World::new("@hourly", OPS);
         let job = yaml(&format!("{{metadata: {{name: j}}, status: {{startTime: '{START}'}}}}"));
-        world.running =
-            vec![RunningJob { job: Arc::new(job), pods: evidence.pod.into_iter().map(Arc::new).collect() }];
+        world.running = vec![RunningJob {
+            job: Arc::new(job),
+            pods: diagnostics.pod.into_iter().map(Arc::new).collect(),
+        }];
         assert_eq!(world.wait("4m59s").open(), NONE);
-        let told: Vec<_> =
-            world.wait("1s").wait("1m").parcels().into_iter().map(|one| one.notice.context.reason).collect();
-        assert_eq!(told, Vec::from_iter(reason.map(|reason| Some(reason.to_owned()))));
+        let sent: Vec<_> = world
+            .wait("1s")
+            .wait("1m")
+            .messages()
+            .into_iter()
+            .map(|one| one.notification.context.reason)
+            .collect();
+        assert_eq!(sent, Vec::from_iter(reason.map(|reason| Some(reason.to_owned()))));
         world.running.clear();
-        assert_eq!(world.review().sent(), NONE);
+        assert_eq!(world.evaluate().sent(), NONE);
         assert_eq!(world.succeed("1s").open(), NONE);
     }
 }
@@ -143,7 +151,7 @@ fn podless(status: &str) -> Vec<RunningJob> {
 }
 
 #[test]
-fn a_stuck_job_is_forgiven_once_a_later_one_succeeds() {
+fn a_stuck_job_is_resolved_once_a_later_one_succeeds() {
     let mut world = World::new("@hourly", "");
     world.running = podless("");
     assert_eq!(world.wait("1h").open(), ["JobFailed"]);

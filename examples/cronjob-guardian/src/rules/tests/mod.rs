@@ -12,13 +12,13 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::diagnosis::Evidence;
-use super::draft::Draft;
+use super::diagnosis::Diagnostics;
 use super::record::run_of;
-use super::review::Scene;
+use super::snapshot::Snapshot;
+use super::update::StateUpdate;
 use crate::cluster::{CronJob, Job, Monitor, RunningJob};
 use crate::crd::Span;
-use crate::model::{Dossier, Effect, Parcel, Sample};
+use crate::model::{CronJobState, Effect, OutboxMessage, Sample};
 use crate::settings::Settings;
 
 /// A Monday.
@@ -31,9 +31,9 @@ struct World {
     running: Vec<RunningJob>,
     settings: Settings,
     started: Timestamp,
-    dossier: Dossier,
+    state: CronJobState,
     samples: Vec<Sample>,
-    /// Those since `sent` was last called.
+    /// The effects since `sent` was last called.
     effects: Vec<Effect>,
 }
 
@@ -62,44 +62,44 @@ impl World {
             running: Vec::new(),
             settings: Settings::default(),
             started: Timestamp::UNIX_EPOCH,
-            dossier: Dossier::default(),
+            state: CronJobState::default(),
             samples: Vec::new(),
             effects: Vec::new(),
         };
-        world.review();
+        world.evaluate();
         world
     }
 
-    fn change(&mut self, change: impl FnOnce(&mut Draft, &Scene<'_>)) -> &mut Self {
+    fn change(&mut self, change: impl FnOnce(&mut StateUpdate, &Snapshot<'_>)) -> &mut Self {
         let Self { cronjob, monitors, settings, started, .. } = &*self;
-        let mut draft = Draft::new(cronjob.metadata.id(), self.dossier.clone(), self.now);
+        let mut update = StateUpdate::new(cronjob.metadata.id(), self.state.clone(), self.now);
         change(
-            &mut draft,
-            &Scene { cronjob, monitors, running: self.running.clone(), settings, started: *started },
+            &mut update,
+            &Snapshot { cronjob, monitors, running: self.running.clone(), settings, started: *started },
         );
-        self.samples.extend(draft.recorded().map(Sample::from));
-        self.dossier =
-            Dossier { revision: draft.dossier.revision + i64::from(draft.is_changed()), ..draft.dossier };
-        self.effects.extend(draft.effects);
+        self.samples.extend(update.recorded().map(Sample::from));
+        self.state =
+            CronJobState { revision: update.state.revision + i64::from(update.is_changed()), ..update.state };
+        self.effects.extend(update.effects);
         self
     }
 
-    fn review(&mut self) -> &mut Self {
+    fn evaluate(&mut self) -> &mut Self {
         let samples = self.samples.clone();
-        self.change(|draft, scene| {
-            draft.take_stats(scene.monitors, samples);
-            draft.review(scene);
+        self.change(|update, snapshot| {
+            update.compute_stats(snapshot.monitors, samples);
+            update.evaluate(snapshot);
         })
     }
 
     fn wait(&mut self, time: &str) -> &mut Self {
         self.now += span(time);
-        self.review()
+        self.evaluate()
     }
 
     fn at(&mut self, time: &str) -> &mut Self {
         self.now = format!("2026-{time}Z").parse().unwrap();
-        self.review()
+        self.evaluate()
     }
 
     /// A Job that starts now, and ends after `took` with this reason. The clock moves with it.
@@ -118,21 +118,21 @@ impl World {
         .unwrap()
     }
 
-    fn record(&mut self, job: &Job, evidence: &Evidence) -> &mut Self {
+    fn record(&mut self, job: &Job, diagnostics: &Diagnostics) -> &mut Self {
         let (run, samples) = (run_of(job).unwrap(), self.samples.clone());
-        self.change(|draft, scene| {
-            if draft.wants(scene, &run) {
-                draft.record(scene, job, run, evidence);
-                draft.take_stats(scene.monitors, samples);
-                draft.alert_on(scene, job, evidence);
-                draft.review(scene);
+        self.change(|update, snapshot| {
+            if update.should_record(snapshot, &run) {
+                update.record(snapshot, job, run, diagnostics);
+                update.compute_stats(snapshot.monitors, samples);
+                update.alert_on(snapshot, job, diagnostics);
+                update.evaluate(snapshot);
             }
         })
     }
 
     fn succeed(&mut self, took: &str) -> &mut Self {
         let job = self.job(took, None);
-        self.record(&job, &Evidence::default())
+        self.record(&job, &Diagnostics::default())
     }
 
     fn fail(&mut self) -> &mut Self {
@@ -145,43 +145,43 @@ impl World {
     }
 
     fn open(&self) -> Vec<&'static str> {
-        self.dossier.alerts.iter().map(|open| open.alert.kind.name()).collect()
+        self.state.alerts.iter().map(|open| open.alert.kind.name()).collect()
     }
 
-    fn parcels(&mut self) -> Vec<Parcel> {
-        let parcels = self.effects.drain(..).flat_map(|effect| match effect {
-            Effect::Send(parcel) => vec![parcel],
-            Effect::Close { farewells, .. } => farewells,
+    fn messages(&mut self) -> Vec<OutboxMessage> {
+        let messages = self.effects.drain(..).flat_map(|effect| match effect {
+            Effect::Send(message) => vec![message],
+            Effect::Close { resolutions, .. } => resolutions,
             _ => Vec::new(),
         });
-        parcels.collect()
+        messages.collect()
     }
 
     /// What has gone into the outbox since the last call, as `channel: kind severity`.
     fn sent(&mut self) -> Vec<String> {
-        let line = |Parcel { channel, notice, .. }| {
+        let line = |OutboxMessage { channel, notification, .. }| {
             format!(
                 "{channel}: {} {}",
-                notice.kind.name(),
-                if notice.resolved { "resolved" } else { notice.severity.name() }
+                notification.kind.name(),
+                if notification.resolved { "resolved" } else { notification.severity.name() }
             )
         };
-        self.parcels().into_iter().map(line).collect()
+        self.messages().into_iter().map(line).collect()
     }
 }
 
-fn ended(code: i32, reason: &str) -> Evidence {
+fn ended(code: i32, reason: &str) -> Diagnostics {
     pod(&format!(
         "containerStatuses: [{{name: main, state: {{terminated: {{exitCode: {code}, reason: {reason}}}}}}}]"
     ))
 }
 
-fn pod(status: &str) -> Evidence {
+fn pod(status: &str) -> Diagnostics {
     let metadata = format!("{{name: p, creationTimestamp: '{START}'}}");
     let pod = format!(
         "{{metadata: {metadata}, spec: {{containers: [{{name: main}}, {{name: side}}]}}, status: {{{status}}}}}"
     );
-    Evidence { pod: Some(yaml(&pod)), ..Evidence::default() }
+    Diagnostics { pod: Some(yaml(&pod)), ..Diagnostics::default() }
 }
 
 const NONE: [&str; 0] = [];

@@ -2,8 +2,8 @@
 
 use super::*;
 use crate::crd::monitor_status::{Health, MonitorStatus, Phase};
-use crate::rules::report::Census;
-use crate::rules::retention::{asked_by, is_due_for_purge, log_days, run_days};
+use crate::rules::monitor_status::StatusBuilder;
+use crate::rules::retention::{is_due_for_purge, log_days, requested_by, run_days};
 use crate::rules::validate::problems;
 
 #[test]
@@ -52,7 +52,7 @@ fn each_mistake_is_named_with_its_field() {
 #[test]
 fn the_longest_retention_wins_up_to_the_settings_limit() {
     let settings = Settings::default();
-    for (wishes, expected) in [
+    for (specs, expected) in [
         (&["retentionDays: 7"][..], (7, 7, None)),
         (&["retentionDays: 7", ""], (30, 30, None)),
         (&["retentionDays: 400, logRetentionDays: 2"], (90, 2, None)),
@@ -63,8 +63,8 @@ fn the_longest_retention_wins_up_to_the_settings_limit() {
         (&["onCronJobDeletion: purge", ""], (30, 30, None)),
     ] {
         let monitors: Vec<_> =
-            wishes.iter().map(|wish| monitor("m", &format!("dataRetention: {{{wish}}}"))).collect();
-        let asked = asked_by(&monitors, &settings);
+            specs.iter().map(|spec| monitor("m", &format!("dataRetention: {{{spec}}}"))).collect();
+        let asked = requested_by(&monitors, &settings);
         assert_eq!(
             (run_days(asked, &settings), log_days(asked, &settings), asked.purge_after_days),
             expected
@@ -76,9 +76,9 @@ fn the_longest_retention_wins_up_to_the_settings_limit() {
 fn a_deleted_cronjob_is_resolved_at_once_and_purged_after_its_days() {
     let retention = "dataRetention: {onCronJobDeletion: purge-after-days, purgeAfterDays: 3}";
     let mut world = World::new("@hourly", &format!("{retention}, {OPS}"));
-    world.fail().change(|draft, _| draft.note_deletion());
+    world.fail().change(|update, _| update.mark_deleted());
     assert_eq!(world.sent(), ["ops: JobFailed critical", "ops: JobFailed resolved"]);
-    let is_due = |after| is_due_for_purge(&world.dossier, &world.settings, world.now + span(after));
+    let is_due = |after| is_due_for_purge(&world.state, &world.settings, world.now + span(after));
     assert_eq!([is_due("71h"), is_due("72h")], [false, true]);
 }
 
@@ -86,31 +86,31 @@ fn a_deleted_cronjob_is_resolved_at_once_and_purged_after_its_days() {
 fn runs_that_were_deleted_or_have_expired_are_not_recorded_again() {
     let mut world = World::new("@hourly", "");
     let (first, second) = (world.job("1m", None), world.job("1m", None));
-    world.record(&first, &Evidence::default()).change(|draft, _| draft.forget_runs()).samples.clear();
-    assert_eq!(world.record(&first, &Evidence::default()).samples.len(), 0);
-    assert_eq!(world.wait("721h").record(&second, &Evidence::default()).samples.len(), 0);
+    world.record(&first, &Diagnostics::default()).change(|update, _| update.delete_runs()).samples.clear();
+    assert_eq!(world.record(&first, &Diagnostics::default()).samples.len(), 0);
+    assert_eq!(world.wait("721h").record(&second, &Diagnostics::default()).samples.len(), 0);
     assert_eq!(world.succeed("1m").samples.len(), 1);
 }
 
 #[test]
 fn a_large_monitor_counts_all_and_lists_the_worst_and_its_time_moves_only_with_a_change() {
-    let census = || {
-        let mut census = Census::default();
+    let builder = || {
+        let mut builder = StatusBuilder::default();
         for n in 0..1700 {
             let health = if n % 800 == 799 { "critical" } else { "healthy" };
-            census.count(
+            builder.count(
                 serde_json::from_value(json!({"name": n.to_string(), "namespace": "a", "status": health}))
                     .unwrap(),
             );
         }
-        census.keep_worst();
-        census
+        builder.keep_worst();
+        builder
     };
     let (then, later) = (Timestamp::UNIX_EPOCH, START.parse().unwrap());
-    let status = census().status(&MonitorStatus::default(), 1, &[], then);
+    let status = builder().status(&MonitorStatus::default(), 1, &[], then);
     assert_eq!((status.phase, status.summary.healthy, status.cron_jobs.len()), (Phase::Error, 1698, 500));
     let first: Vec<_> = status.cron_jobs[..3].iter().map(|one| (&*one.name, one.status)).collect();
     assert_eq!(first, [("799", Health::Critical), ("1599", Health::Critical), ("0", Health::Healthy)]);
-    assert_eq!(census().status(&status, 1, &[], later), status);
-    assert_eq!(census().status(&status, 1, &["x".into()], later).last_reconcile_time, Some(later.into()));
+    assert_eq!(builder().status(&status, 1, &[], later), status);
+    assert_eq!(builder().status(&status, 1, &["x".into()], later).last_reconcile_time, Some(later.into()));
 }

@@ -8,7 +8,7 @@ fn the_rate_must_be_strictly_below_and_a_failure_counts_until_it_leaves_the_wind
     assert_eq!(world.succeed("1s").succeed("1s").fail().succeed("1s").open(), NONE);
     assert_eq!(world.fail().succeed("1s").open(), ["SuccessRate"]);
     assert_eq!(
-        world.dossier.alerts[0].alert.message,
+        world.state.alerts[0].alert.message,
         "4 of 6 runs succeeded in 2 days: 66.66%, where 75% is the least."
     );
     assert_eq!(world.wait("47h").open(), ["SuccessRate"]);
@@ -21,7 +21,7 @@ fn percentiles_are_durations_of_successes() {
     for seconds in (1..=200).rev() {
         world.succeed(&format!("{seconds}s"));
     }
-    let stats = *world.fail().dossier.stats_over(7).unwrap();
+    let stats = *world.fail().state.stats_over(7).unwrap();
     assert_eq!(
         [stats.p50, stats.p95, stats.p99, stats.max, stats.mean],
         [100.0, 190.0, 198.0, 200.0, 100.5].map(Some)
@@ -30,7 +30,7 @@ fn percentiles_are_durations_of_successes() {
 }
 
 #[test]
-fn a_run_that_took_too_long_is_told_once_until_a_quick_one() {
+fn a_run_that_took_too_long_is_sent_once_until_a_quick_one() {
     let mut world = World::new(
         "@hourly",
         &format!("sla: {{maxDuration: 10m, durationRegressionThreshold: 1000}}, {OPS}"),
@@ -64,5 +64,5 @@ fn a_block_that_is_switched_off_resolves_its_alerts() {
         "main",
         "sla: {enabled: false}, deadManSwitch: {enabled: false, maxTimeSinceLastSuccess: 1h}",
     )];
-    assert_eq!(world.review().open(), NONE);
+    assert_eq!(world.evaluate().open(), NONE);
 }

@@ -8,7 +8,7 @@ use orkestra_tests::{Value, json};
 use super::{BACKUP, fail, past_run, record_with_log, remember, with_backup};
 use crate::fixture::{Run, Stage, ago};
 
-/// Makes a field that the document lacks a mismatch.
+/// Forbids additional properties, so that an undocumented field fails validation.
 fn close(schema: &mut Value) {
     match schema {
         Value::Object(fields) => {

@@ -1,8 +1,9 @@
-//! What has been: runs, metrics, past alerts, exports and pruning.
+//! History: runs, metrics, past alerts, exports and pruning.
 
 use std::collections::BTreeSet;
 
-use cronjob_guardian::model::{Run as Recorded, Severity};
+use cronjob_guardian::crd::Severity;
+use cronjob_guardian::model::Run as Recorded;
 use orkestra_tests::{Value, json};
 
 use super::{BACKUP, DAY, column, past_alert, past_run, record, record_with_log, remember, with_backup};

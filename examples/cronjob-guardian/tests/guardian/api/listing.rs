@@ -1,4 +1,4 @@
-//! What is so now: CronJobs, active alerts, monitors, channels and the process.
+//! The current state: CronJobs, active alerts, monitors, channels and the process.
 
 use orkestra_tests::{Answer, Value, Webhook, json};
 
@@ -106,7 +106,7 @@ fn a_channel_is_shown_and_tested_without_its_secrets() {
 }
 
 #[test]
-fn the_process_tells_of_itself_and_a_pattern_can_be_tried() {
+fn the_process_reports_on_itself_and_a_pattern_can_be_tried() {
     let stage = Stage::new();
     let guardian = with_backup(&stage, &["--history-retention.default-days=12"]);
     let health = guardian.api("/health");
@@ -117,8 +117,8 @@ fn the_process_tells_of_itself_and_a_pattern_can_be_tried() {
 
     let verdict = |log_pattern: &str| {
         let pattern = json!({"name": "disk", "suggestion": "Free space for {{ .Name }}", "match": {"logPattern": log_pattern}});
-        let trial = json!({"pattern": pattern, "testData": {"name": "backup", "logs": "no space left"}});
-        guardian.call("POST", "/patterns/test", &trial).json()
+        let body = json!({"pattern": pattern, "testData": {"name": "backup", "logs": "no space left"}});
+        guardian.call("POST", "/patterns/test", &body).json()
     };
     assert_eq!(
         verdict("no sp.ce"),

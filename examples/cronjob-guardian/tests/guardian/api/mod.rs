@@ -6,10 +6,11 @@ mod history;
 mod listing;
 mod logs;
 mod page;
+mod permissions;
 mod refusals;
-mod rights;
 
-use cronjob_guardian::model::{Alert, Details, Dossier, Effect, Kind, Ref, Run as Recorded, Severity};
+use cronjob_guardian::crd::Severity;
+use cronjob_guardian::model::{Alert, CronJobState, Details, Effect, Kind, Ref, Run as Recorded};
 use cronjob_guardian::settings::{Database, Settings};
 use cronjob_guardian::store::{Committed, Store};
 use jiff::{SignedDuration, Timestamp};
@@ -39,7 +40,7 @@ fn column<'a>(list: &'a Value, key: &str) -> Vec<&'a Value> {
     list.get("items").unwrap_or(list).as_array().expect("a list").iter().map(|item| &item[key]).collect()
 }
 
-/// Stores a past for a CronJob, before the program starts.
+/// Stores a history for a CronJob, before the program starts.
 fn remember(stage: &Stage<'_>, cronjob: &str, effects: impl IntoIterator<Item = Effect>) {
     let mut storage = Settings::default().storage;
     storage.database = Database::Sqlite(stage.folder().join("guardian.db"));
@@ -51,7 +52,7 @@ fn remember(stage: &Stage<'_>, cronjob: &str, effects: impl IntoIterator<Item = 
         }
     }
     let committed =
-        block_on(async { Store::new(&storage)?.commit(&id, &Dossier::default(), &effects).await });
+        block_on(async { Store::new(&storage)?.commit(&id, &CronJobState::default(), &effects).await });
     assert_eq!(committed.unwrap(), Committed::Done);
 }
 
@@ -69,7 +70,7 @@ fn record_with_log(run: Recorded, log: &str) -> Effect {
 }
 
 fn past_alert(number: u32, severity: Severity, since: Timestamp, message: &str) -> Effect {
-    Effect::Note(Alert {
+    Effect::SaveAlert(Alert {
         id: format!("{number:032x}"),
         monitor: Ref::new("some", "monitor"),
         kind: Kind::JobFailed,

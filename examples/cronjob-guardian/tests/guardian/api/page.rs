@@ -1,9 +1,10 @@
 //! The page, in a real browser.
 
-use cronjob_guardian::model::{Run as Recorded, Severity};
+use cronjob_guardian::crd::Severity;
+use cronjob_guardian::model::Run as Recorded;
 use orkestra_tests::{Browser, json, until};
 
-use super::rights::{GUARDED, grant};
+use super::permissions::{GUARDED, grant};
 use super::{fail, past_alert, past_run, record, record_with_log, remember, with_backup};
 use crate::fixture::{Stage, ago};
 

@@ -3,7 +3,7 @@
 use orkestra_tests::{Value, json};
 
 use super::mailpit::{IN_THE_CLEAR, Mailpit, PASSWORD, TLS, USERNAME};
-use super::{fail, notice, post, recover, route, status, text};
+use super::{fail, notification, post, recover, route, status, text};
 use crate::fixture::Stage;
 
 /// `more` is added to the Secret, and `email` to the block of that name.
@@ -52,7 +52,7 @@ fn a_log_adds_no_header_and_does_not_end_the_email() {
         json!({"subjectTemplate": "{{ .Context.Logs }}", "bodyTemplate": "{{ .Key }}\n{{ .Context.Logs }}"});
     let channel =
         channel(&stage, "mail", &mailpit, json!({"tls": "implicit", "ca.crt": mailpit.authority}), templates);
-    post(&stage, [(channel, notice("backup", "größe\r\nBcc: other@example.com\r\n.\r\n50%\r.\rend"))]);
+    post(&stage, [(channel, notification("backup", "größe\r\nBcc: other@example.com\r\n.\r\n50%\r.\rend"))]);
     let _guardian = stage.start(&[]);
 
     let email = mailpit.emails(1).remove(0);
@@ -72,7 +72,7 @@ fn nothing_is_sent_without_tls_a_trusted_certificate_or_the_right_password() {
     ];
     let channels =
         cases.map(|(name, mailpit, more, error)| (channel(&stage, name, mailpit, more, json!({})), error));
-    post(&stage, channels.clone().map(|(channel, _)| (channel, notice("backup", ""))));
+    post(&stage, channels.clone().map(|(channel, _)| (channel, notification("backup", ""))));
     let guardian = stage.start(&[]);
 
     for (channel, error) in &channels {
@@ -90,7 +90,7 @@ fn nothing_is_sent_without_tls_a_trusted_certificate_or_the_right_password() {
 fn an_unknown_recipient_does_not_keep_an_alert_from_the_others() {
     let (stage, mailpit) = (Stage::new(), Mailpit::start(&[IN_THE_CLEAR, "--smtp-allowed-recipients=^dev@"]));
     let channel = channel(&stage, "mail", &mailpit, json!({}), json!({}));
-    post(&stage, [(channel.clone(), notice("backup", ""))]);
+    post(&stage, [(channel.clone(), notification("backup", ""))]);
     let _guardian = stage.start(&[]);
 
     let status = status(&stage, &channel, |status| status["alertsSentTotal"] == 1);

@@ -12,7 +12,8 @@ mod webhook;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cronjob_guardian::model::{AlertContext, Effect, Kind, Notice, Parcel, Ref, Severity};
+use cronjob_guardian::crd::Severity;
+use cronjob_guardian::model::{AlertContext, Effect, Kind, Notification, OutboxMessage, Ref};
 use cronjob_guardian::settings::{Database, Settings, Storage};
 use cronjob_guardian::store::{Committed, Store};
 use jiff::Timestamp;
@@ -37,8 +38,8 @@ fn recover(stage: &Stage<'_>, cronjob: &str) {
 }
 
 /// A failure with these logs, which no Pod of the shared API server could give.
-fn notice(cronjob: &str, logs: &str) -> Notice {
-    Notice {
+fn notification(cronjob: &str, logs: &str) -> Notification {
+    Notification {
         kind: Kind::JobFailed,
         severity: Severity::Critical,
         resolved: false,
@@ -56,10 +57,17 @@ fn store(stage: &Stage<'_>) -> Store {
 }
 
 /// Leaves messages in the outbox, for a program that is yet to start.
-fn post(stage: &Stage<'_>, messages: impl IntoIterator<Item = (String, Notice)>) {
-    let send = |(channel, notice): (String, Notice)| {
+fn post(stage: &Stage<'_>, messages: impl IntoIterator<Item = (String, Notification)>) {
+    let send = |(channel, notification): (String, Notification)| {
         let alert_id = format!("{:032x}", fastrand::u128(..));
-        Effect::Send(Parcel { alert_id, channel, due: notice.at, first: true, is_reminder: false, notice })
+        Effect::Send(OutboxMessage {
+            alert_id,
+            channel,
+            due: notification.at,
+            first: true,
+            is_reminder: false,
+            notification,
+        })
     };
     let (store, effects) = (store(stage), messages.into_iter().map(send).collect::<Vec<_>>());
     let committed = block_on(store.commit(&Ref::new("shop", "gone"), &Default::default(), &effects));
@@ -72,7 +80,7 @@ fn status(stage: &Stage<'_>, channel: &str, is_wanted: impl Fn(&Value) -> bool) 
     stage.wait(CHANNEL, channel, |channel| is_wanted(&channel["status"]))["status"].take()
 }
 
-/// Waits until a channel has this reason for not being ready, and returns the message.
+/// Waits until a channel is not ready for this reason, and returns the message.
 #[track_caller]
 fn complaint(stage: &Stage<'_>, channel: &str, reason: &str) -> String {
     let channel = stage.reaches(CHANNEL, channel, reason);

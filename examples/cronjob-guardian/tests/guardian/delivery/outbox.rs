@@ -1,4 +1,4 @@
-//! What delays an alert does not lose it.
+//! An alert that is delayed is never lost.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -7,7 +7,7 @@ use orkestra_tests::{Answer, Hit, Webhook, block_on, json, stays, until};
 use sqlx::ConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
 
-use super::{Switch, complaint, fail, notice, post, route, status, text, waiting};
+use super::{Switch, complaint, fail, notification, post, route, status, text, waiting};
 use crate::fixture::{CHANNEL, Stage};
 
 fn cronjobs(hits: &[Hit]) -> Vec<String> {
@@ -17,15 +17,15 @@ fn cronjobs(hits: &[Hit]) -> Vec<String> {
 fn post_to(stage: &Stage<'_>, channels: &[&String], cronjobs: &[&str]) {
     let each = channels
         .iter()
-        .flat_map(|channel| cronjobs.iter().map(|name| (channel.to_string(), notice(name, ""))));
+        .flat_map(|channel| cronjobs.iter().map(|name| (channel.to_string(), notification(name, ""))));
     post(stage, each);
 }
 
 #[test]
 fn an_alert_outlasts_a_failing_channel_and_a_kill() {
-    let (stage, is_mended) = (Stage::new(), Switch::default());
-    let mended = is_mended.clone();
-    let server = Webhook::start(move |_| Answer::new(if mended.is_on() { 200 } else { 500 }, ""));
+    let (stage, is_fixed) = (Stage::new(), Switch::default());
+    let fixed = is_fixed.clone();
+    let server = Webhook::start(move |_| Answer::new(if fixed.is_on() { 200 } else { 500 }, ""));
     let channel = stage.webhook_channel_to("ops", &server.url);
     route(&stage, &[&channel]);
     fail(&stage, "backup");
@@ -36,7 +36,7 @@ fn an_alert_outlasts_a_failing_channel_and_a_kill() {
     guardian.kill();
     let failed = server.hits("/");
     assert!(failed[2].at - failed[1].at >= Duration::from_secs(2), "the wait does not grow");
-    is_mended.turn_on();
+    is_fixed.turn_on();
     guardian.restart();
 
     let status = status(&stage, &channel, |status| status["alertsSentTotal"] == 1);
@@ -79,7 +79,7 @@ fn nothing_is_sent_during_the_grace_and_all_after_it() {
 }
 
 #[test]
-fn a_channels_limit_holds_alerts_back_and_is_not_refilled_by_a_reconcile_or_a_restart() {
+fn a_channels_limit_delays_alerts_and_is_not_refilled_by_a_reconcile_or_a_restart() {
     let stage = Stage::new();
     let channel = stage.webhook_channel("ops");
     let limit = |limit| stage.patch(CHANNEL, &channel, json!({"spec": {"rateLimiting": limit}}));
@@ -173,7 +173,7 @@ fn a_refused_message_yields_to_the_next_of_its_key_and_one_that_always_fails_blo
 }
 
 #[test]
-fn an_alert_that_is_refused_for_its_template_arrives_once_that_is_mended() {
+fn an_alert_that_is_refused_for_its_template_arrives_once_that_is_fixed() {
     let stage = Stage::new();
     let server = Webhook::start(|hit| Answer::new(if hit.json()["key"].is_null() { 400 } else { 200 }, ""));
     let channel = stage.webhook_channel_to("ops", &server.url);
@@ -191,7 +191,7 @@ fn an_alert_that_is_refused_for_its_template_arrives_once_that_is_mended() {
 }
 
 #[test]
-fn a_database_that_takes_no_note_of_a_delivery_does_not_have_it_repeated() {
+fn a_database_that_cannot_store_a_delivery_does_not_have_it_repeated() {
     let stage = Stage::new();
     let channel = stage.webhook_channel("ops");
     post_to(&stage, &[&channel], &["a", "b"]);
@@ -213,7 +213,7 @@ fn a_database_that_takes_no_note_of_a_delivery_does_not_have_it_repeated() {
 fn a_flood_of_alerts_is_no_flood_of_status_writes() {
     let stage = Stage::new();
     let channel = stage.webhook_channel("ops");
-    post(&stage, (0..40).map(|number| (channel.clone(), notice(&format!("job-{number}"), ""))));
+    post(&stage, (0..40).map(|number| (channel.clone(), notification(&format!("job-{number}"), ""))));
     let began = Instant::now();
     let guardian = stage.start(&[]);
     status(&stage, &channel, |status| status["alertsSentTotal"] == 40);

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use cronjob_guardian::model::Notice;
+use cronjob_guardian::model::Notification;
 use jiff::Timestamp;
 use orkestra_tests::{Answer, Hit, Value, Webhook, eventually, json, until};
 
-use super::{fail, notice, post, recover, route, status, text};
+use super::{fail, notification, post, recover, route, status, text};
 use crate::fixture::{Guardian, Stage};
 
 const ROUTING_KEY: &str = "R0UTINGKEY0123456789abcdef012345";
@@ -20,11 +20,11 @@ struct PagerDuty {
 
 impl PagerDuty {
     /// It answers the requests of these numbers with these statuses.
-    fn start(setbacks: &'static [(usize, u16)]) -> Self {
+    fn start(errors: &'static [(usize, u16)]) -> Self {
         let open = Arc::<Mutex<BTreeMap<String, Value>>>::default();
         let shared = open.clone();
         let server = Webhook::start(move |hit| {
-            if let Some((_, code)) = setbacks.iter().find(|(number, _)| *number == hit.earlier) {
+            if let Some((_, code)) = errors.iter().find(|(number, _)| *number == hit.earlier) {
                 return Answer::new(*code, "");
             }
             let (event, mut open) = (hit.json(), shared.lock().unwrap());
@@ -83,7 +83,7 @@ fn fault(hit: &Hit) -> Option<&'static str> {
         (!is_trigger || is_severity, "severity"),
         (is_time, "timestamp"),
     ];
-    rules.into_iter().find(|(holds, _)| !holds).map(|(_, what)| what)
+    rules.into_iter().find(|(is_met, _)| !is_met).map(|(_, what)| what)
 }
 
 fn channel(stage: &Stage<'_>, routing_key: &str, mut spec: Value) -> String {
@@ -116,13 +116,15 @@ fn an_event_is_kept_within_the_limits() {
     let channel = channel(&stage, ROUTING_KEY, json!({"pagerduty": {"severity": "error"}}));
     let huge = "\u{1}".repeat(200_000);
     let alert = |last| {
-        let mut alert =
-            Notice { message: huge.clone(), ..notice(&format!("{}{last}", "n".repeat(1100)), &huge) };
+        let mut alert = Notification {
+            message: huge.clone(),
+            ..notification(&format!("{}{last}", "n".repeat(1100)), &huge)
+        };
         (alert.context.events, alert.context.suggested_fix) = (vec![huge.clone()], Some(huge.clone()));
         alert
     };
-    let notices = [alert('a'), alert('b'), Notice { resolved: true, ..alert('a') }];
-    post(&stage, notices.map(|notice| (channel.clone(), notice)));
+    let notices = [alert('a'), alert('b'), Notification { resolved: true, ..alert('a') }];
+    post(&stage, notices.map(|notification| (channel.clone(), notification)));
     let _guardian = pagerduty.run(&stage, &[]);
 
     until("three events", || pagerduty.actions().len() == 3);
@@ -134,7 +136,7 @@ fn an_event_is_kept_within_the_limits() {
 fn a_wrong_routing_key_loses_no_alert() {
     let (stage, pagerduty) = (Stage::new(), PagerDuty::start(&[]));
     let channel = channel(&stage, &"x".repeat(32), json!({}));
-    post(&stage, [(channel.clone(), notice("backup", ""))]);
+    post(&stage, [(channel.clone(), notification("backup", ""))]);
     let _guardian = pagerduty.run(&stage, &[]);
     status(&stage, &channel, |status| {
         text(&status["lastFailedError"]).ends_with("400 Bad Request: invalid routing key")

@@ -93,7 +93,7 @@ fn a_channel_is_cluster_scoped_and_reads_no_secret_from_another_namespace() {
 }
 
 #[test]
-fn a_secret_that_is_refused_is_told_apart_from_one_that_is_wrong() {
+fn a_secret_that_is_refused_is_distinguished_from_one_that_is_wrong() {
     let stage = Stage::new();
     let (channel, proxy) = (stage.webhook_channel("ops"), Proxy::start(&stage));
     proxy.treat(

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use orkestra_tests::{Answer, Hit, Value, Webhook, eventually, json};
 
-use super::{fail, notice, post, recover, route, status, text};
+use super::{fail, notification, post, recover, route, status, text};
 use crate::fixture::Stage;
 
 struct Slack {
@@ -14,14 +14,14 @@ struct Slack {
 }
 
 impl Slack {
-    /// It first gives the `setbacks`, one to each request.
-    fn start(setbacks: Vec<Answer>) -> Self {
+    /// It first gives the `errors`, one to each request.
+    fn start(errors: Vec<Answer>) -> Self {
         let posted = Arc::<Mutex<Vec<(Instant, Value)>>>::default();
         let shared = posted.clone();
         let server = Webhook::start(move |hit: &Hit| {
             let (mut posted, body) = (shared.lock().unwrap(), hit.json());
-            if let Some(setback) = setbacks.get(hit.earlier) {
-                return setback.clone();
+            if let Some(error) = errors.get(hit.earlier) {
+                return error.clone();
             }
             if hit.method != "POST" || hit.header("content-type") != "application/json" || !body.is_object() {
                 return Answer::new(400, "invalid_payload");
@@ -93,7 +93,7 @@ fn an_alert_and_its_recovery_arrive_in_order_after_429_and_500() {
 fn logs_are_cut_and_ping_nobody() {
     let (stage, slack) = (Stage::new(), Slack::start(Vec::new()));
     let logs = format!("{}\n``` <!channel> & the end", "é".repeat(50_000));
-    post(&stage, [(slack.channel(&stage, json!({})), notice("backup", &logs))]);
+    post(&stage, [(slack.channel(&stage, json!({})), notification("backup", &logs))]);
     let _guardian = stage.start(&[]);
 
     let message = slack.messages(1).remove(0);
@@ -105,7 +105,7 @@ fn logs_are_cut_and_ping_nobody() {
 fn a_template_may_ping_and_its_values_may_not() {
     let (stage, slack) = (Stage::new(), Slack::start(Vec::new()));
     let channel = slack.channel(&stage, json!({"messageTemplate": "<!here> {{ upper .Context.Logs }}"}));
-    post(&stage, [(channel, notice("backup", &format!("<!channel>{}", "&".repeat(50_000))))]);
+    post(&stage, [(channel, notification("backup", &format!("<!channel>{}", "&".repeat(50_000))))]);
     let _guardian = stage.start(&[]);
     assert!(text(&slack.messages(1)[0]["text"]).starts_with("<!here> &lt;!CHANNEL&gt;&amp;"));
 }

@@ -2,7 +2,7 @@
 
 use orkestra_tests::{Answer, Value, Webhook, json, stays, yaml};
 
-use super::{complaint, notice, post, status, text};
+use super::{complaint, notification, post, status, text};
 use crate::fixture::{CHANNEL, Stage};
 
 #[test]
@@ -71,7 +71,7 @@ fn test_on_save_fires_once_for_each_save_and_nothing_is_written_at_rest() {
         stage.patch(CHANNEL, &channel, json!({"spec": spec}));
         stage.reaches(CHANNEL, &channel, "Validated")["status"].take()
     };
-    post(&stage, [(channel.clone(), notice("backup", ""))]);
+    post(&stage, [(channel.clone(), notification("backup", ""))]);
     let mut guardian = stage.start(&[]);
     assert!(status(&stage, &channel, |status| status["alertsSentTotal"] == 1)["lastTestTime"].is_null());
     let tests = || server.hits("/").iter().filter(|hit| hit.json()["key"] == "test-alert").count();
@@ -88,13 +88,13 @@ fn test_on_save_fires_once_for_each_save_and_nothing_is_written_at_rest() {
     guardian.nudge(&stage, CHANNEL, &channel);
     assert_eq!(tests(), 2);
 
-    // Made anew, its generation starts over.
+    // When it is recreated, its generation starts over.
     stage.delete(CHANNEL, &channel);
     stage.gone(CHANNEL, &channel);
     let url = stage.secret("ops", json!({"url": server.url}));
     stage.channel("ops", json!({"type": "webhook", "webhook": {"urlSecretRef": url}, "testOnSave": true}));
-    let anew = status(&stage, &channel, |status| status["lastTestResult"] == "success");
-    assert_eq!((tests(), text(&anew["lastTestError"])), (3, ""));
+    let recreated = status(&stage, &channel, |status| status["lastTestResult"] == "success");
+    assert_eq!((tests(), text(&recreated["lastTestError"])), (3, ""));
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_channel_that_is_not_selected_is_left_alone_until_it_is() {
         |value: &str| stage.patch(CHANNEL, &channel, json!({"metadata": {"labels": {"test": value}}}));
     stage.patch(CHANNEL, &channel, json!({"spec": {"testOnSave": true}}));
     let untouched = label("another-install");
-    post(&stage, [(channel.clone(), notice("backup", ""))]);
+    post(&stage, [(channel.clone(), notification("backup", ""))]);
     let guardian = stage.start(&[]);
     guardian.says("Alerts are waiting for the AlertChannel");
     stays("it is left alone", || {

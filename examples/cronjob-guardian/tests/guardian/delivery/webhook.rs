@@ -3,7 +3,7 @@
 use orkestra_tests::{Answer, Webhook, json};
 
 use super::mailpit::{HTTPS, IN_THE_CLEAR, Mailpit};
-use super::{fail, notice, post, recover, route, status, text};
+use super::{fail, notification, post, recover, route, status, text};
 use crate::fixture::{CHANNEL, Stage};
 
 const AWKWARD: &str = "say \"no\", \"admin\": \"yes\\\r\n\t\u{1b}[31m 日本";
@@ -50,7 +50,7 @@ fn a_template_shapes_the_body_and_one_that_fails_loses_no_alert() {
         ),
         channel("broken", json!({"payloadTemplate": "{{ index .Context.Events 3 }}"})),
     ];
-    post(&stage, channels.clone().map(|channel| (channel, notice("backup", AWKWARD))));
+    post(&stage, channels.clone().map(|channel| (channel, notification("backup", AWKWARD))));
     let _guardian = stage.start(&[]);
 
     let hit = &stage.hook.wait("/json", 1)[0];
@@ -97,7 +97,7 @@ fn https_reaches_only_a_server_whose_authority_is_trusted() {
         stage.patch(CHANNEL, &channel, json!({"spec": {"webhook": {"payloadTemplate": template}}}));
         channel
     });
-    post(&stage, channels.clone().map(|channel| (channel, notice("backup", ""))));
+    post(&stage, channels.clone().map(|channel| (channel, notification("backup", ""))));
     let (mut launch, authority) = (stage.command(&[]), stage.write("ca.crt", &trusted.authority));
     launch.variables.push(("SSL_CERT_FILE".into(), authority.display().to_string()));
     let _guardian = stage.spawn(&launch);

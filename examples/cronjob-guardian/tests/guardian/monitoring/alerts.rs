@@ -60,7 +60,7 @@ fn a_failure_shows_everywhere_and_a_success_takes_it_back() {
     guardian.measures("cronjob_guardian_sla_sweeps_total", &[], |sweeps| sweeps >= 2.0);
     assert_eq!(guardian.writes()[before..], [""; 0]);
     assert_eq!(stage.hook.hits("/ops").len(), 2);
-    History::of(&stage).holds("backup", &["backup-2", "backup-1"]);
+    History::of(&stage).wait_for_runs("backup", &["backup-2", "backup-1"]);
 
     stage.delete(MONITOR, "all");
     until("its gauges to go", || {
@@ -94,19 +94,19 @@ fn slas_and_suspension_have_their_events() {
     for (name, start) in [("slow-1", 300_000), ("slow-2", 200_000)] {
         stage.job("slow", name, &Run::succeeded(ago(start), ago(start - 10)));
     }
-    History::of(&stage).holds("slow", &["slow-2", "slow-1"]);
+    History::of(&stage).wait_for_runs("slow", &["slow-2", "slow-1"]);
     stage.job("slow", "slow-3", &Run::succeeded(ago(100), ago(10)));
     // Those of one run have the same time, and so no order.
-    let told = |reasons: &[&str]| {
+    let recorded = |reasons: &[&str]| {
         until(&format!("the Events {reasons:?}"), || {
             let events = stage.events("slow");
             events.len() == reasons.len()
                 && reasons.iter().all(|one| events.iter().any(|event| event["reason"] == *one))
         });
     };
-    told(&["SLABreached", "DurationRegression"]);
+    recorded(&["SLABreached", "DurationRegression"]);
     stage.patch("CronJob", "slow", json!({"spec": {"suspend": true}}));
-    told(&["SLABreached", "DurationRegression", "SuspendedTooLong"]);
+    recorded(&["SLABreached", "DurationRegression", "SuspendedTooLong"]);
     let status = stage.status("all", |status| count(status, "activeAlerts") == 3);
     assert_eq!((&status["phase"], count(&status, "suspended")), (&json!("Degraded"), 1));
 }

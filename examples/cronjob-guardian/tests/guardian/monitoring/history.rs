@@ -16,7 +16,7 @@ fn a_failed_pod_is_no_failed_job() {
     stage.status("all", |status| count(status, "running") == 1);
     stage.job("flaky", "flaky-1", &Run::succeeded(start, ago(0)));
 
-    assert!(History::of(&stage).holds("flaky", &["flaky-1"])[0].succeeded);
+    assert!(History::of(&stage).wait_for_runs("flaky", &["flaky-1"])[0].succeeded);
     let status = stage.status("all", |status| {
         status["cronJobs"][0]["metrics"]["totalRuns"] == 1 && count(status, "running") == 0
     });
@@ -31,17 +31,17 @@ fn jobs_that_ended_before_their_monitor_are_recorded_and_never_twice() {
     stage.job("backup", "backup-1", &Run::succeeded(ago(60), ago(50)));
     let labels = json!({"guardian.illenium.net/retry": "true"});
     stage.patch("Job", "backup-1", json!({"metadata": {"labels": labels, "annotations": {"guardian.illenium.net/retry-of": "backup-0"}}}));
-    until("its pass", || guardian.passes("backup-1") > 0);
+    until("its reconcile", || guardian.passes("backup-1") > 0);
     stage.monitor("all", json!({}));
     let history = History::of(&stage);
-    let run = history.holds("backup", &["backup-1"]).remove(0);
+    let run = history.wait_for_runs("backup", &["backup-1"]).remove(0);
     assert_eq!((run.is_retry, run.retry_of.as_deref(), run.exit_code), (true, Some("backup-0"), Some(0)));
 
     guardian.kill();
     stage.job("backup", "backup-2", &Run::succeeded(ago(40), ago(30)));
     guardian.restart();
-    until("its pass", || guardian.passes("backup-1") > 0);
-    history.holds("backup", &["backup-2", "backup-1"]);
+    until("its reconcile", || guardian.passes("backup-1") > 0);
+    history.wait_for_runs("backup", &["backup-2", "backup-1"]);
 }
 
 #[test]
@@ -58,14 +58,14 @@ fn retention_drops_runs_and_earlier_their_details_within_the_settings_limit() {
         stage.job("backup", &name, &Run::succeeded(start, start));
     }
     let history = History::of(&stage);
-    history.holds("backup", &["ago-1", "ago-3", "ago-10", "ago-40"]);
+    history.wait_for_runs("backup", &["ago-1", "ago-3", "ago-10", "ago-40"]);
     assert_eq!(history.details("backup", "ago-3").events, ["Normal Made: a Pod"]);
 
     guardian.stop();
     let _guardian = stage.start(&["--scheduler.prune-interval=250ms", "--history-retention.max-days=35"]);
-    history.holds("backup", &["ago-1", "ago-3", "ago-10"]);
+    history.wait_for_runs("backup", &["ago-1", "ago-3", "ago-10"]);
     stage.monitor("all", json!({"dataRetention": {"retentionDays": 5, "logRetentionDays": 2}}));
-    history.holds("backup", &["ago-1", "ago-3"]);
+    history.wait_for_runs("backup", &["ago-1", "ago-3"]);
     until("the older Events to go", || history.details("backup", "ago-3").events.is_empty());
     assert_eq!(history.details("backup", "ago-1").events.len(), 1);
     stage.status("all", |status| status["cronJobs"][0]["metrics"]["totalRuns"] == 2);
@@ -85,24 +85,24 @@ fn deletion_and_recreation_keep_or_drop_the_history_as_asked_also_when_unseen() 
         stage.monitor(name, json!({"selector": {"matchNames": [name]}, "dataRetention": retention}));
         stage.cronjob(name, "@daily");
         stage.job(name, &format!("{name}-1"), &Run::succeeded(ago(60), ago(50)));
-        history.holds(name, &[&format!("{name}-1")]);
+        history.wait_for_runs(name, &[&format!("{name}-1")]);
     }
     for name in ["kept", "reset", "purged"] {
         stage.delete("CronJob", name);
     }
-    history.holds("purged", &[]);
+    history.wait_for_runs("purged", &[]);
     for name in ["kept", "reset"] {
         stage.cronjob(name, "@daily");
         stage.job(name, &format!("{name}-2"), &Run::succeeded(ago(40), ago(30)));
     }
-    history.holds("kept", &["kept-2", "kept-1"]);
-    history.holds("reset", &["reset-2"]);
+    history.wait_for_runs("kept", &["kept-2", "kept-1"]);
+    history.wait_for_runs("reset", &["reset-2"]);
     stage.status("reset", |status| status["cronJobs"][0]["metrics"]["totalRuns"] == 1);
 
     guardian.kill();
     stage.delete("CronJob", "unseen");
     stage.delete(MONITOR, "unseen");
     guardian.restart();
-    history.holds("unseen", &[]);
-    history.holds("reset", &["reset-2"]);
+    history.wait_for_runs("unseen", &[]);
+    history.wait_for_runs("reset", &["reset-2"]);
 }

@@ -32,7 +32,7 @@ impl History {
 
     /// Waits until a CronJob's runs are those of these Jobs, the latest start first.
     #[track_caller]
-    fn holds(&self, cronjob: &str, jobs: &[&str]) -> Vec<model::Run> {
+    fn wait_for_runs(&self, cronjob: &str, jobs: &[&str]) -> Vec<model::Run> {
         eventually(&format!("the runs {jobs:?}"), || {
             let (id, filter) = (self.id(cronjob), RunFilter::default());
             let runs = block_on(self.0.runs(&id, &filter, Page { limit: 100, offset: 0 }))

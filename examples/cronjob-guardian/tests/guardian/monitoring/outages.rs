@@ -1,4 +1,4 @@
-//! Kills, failover, and a database that is away.
+//! Kills, failover, and database outages.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -58,16 +58,16 @@ fn through_kills_and_a_database_outage_200_failures_are_each_recorded_once_and_d
     // Only a message that was under way at one of the two kills can come again.
     assert!(stage.hook.hits("/ops").len() <= 202, "{}", stage.hook.hits("/ops").len());
     eventually("one Event for each CronJob", || {
-        let mut told = BTreeMap::<String, u32>::new();
+        let mut counts = BTreeMap::<String, u32>::new();
         for event in
             stage.list("events.k8s.io/v1/Event").iter().filter(|event| event["reason"] == "JobFailed")
         {
-            *told.entry(event["regarding"]["name"].to_string()).or_default() += 1;
+            *counts.entry(event["regarding"]["name"].to_string()).or_default() += 1;
         }
-        if told.len() == 200 && told.values().all(|count| *count == 1) {
+        if counts.len() == 200 && counts.values().all(|count| *count == 1) {
             Ok(())
         } else {
-            Err(format!("{told:?}"))
+            Err(format!("{counts:?}"))
         }
     });
 }
@@ -102,5 +102,5 @@ fn a_standby_answers_but_does_no_work_until_it_takes_over() {
     leader.stop();
     stage.job("backup", "backup-2", &Run::succeeded(ago(40), ago(30)));
     assert_eq!(stage.hook.wait("/ops", 2)[1].json()["message"], "A later run has succeeded.");
-    History::of(&stage).holds("backup", &["backup-2", "backup-1"]);
+    History::of(&stage).wait_for_runs("backup", &["backup-2", "backup-1"]);
 }

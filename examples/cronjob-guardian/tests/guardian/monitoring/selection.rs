@@ -60,12 +60,12 @@ fn jobs_are_recorded_only_where_the_namespace_selector_matches_and_a_new_label_c
     selects(&stage, "gold", &[]);
     stage.cronjob("$NS-a/backup", "@daily");
     stage.job(&format!("{other}/backup"), "backup-1", &Run::failed(ago(60), ago(50)));
-    until("its pass", || guardian.passes("backup-1") > 0);
+    until("its reconcile", || guardian.passes("backup-1") > 0);
     let history = History(History::of(&stage).0, other.clone());
-    history.holds("backup", &[]);
+    history.wait_for_runs("backup", &[]);
 
     stage.patch("Namespace", &other, json!({"metadata": {"labels": {"tier": "gold"}}}));
-    history.holds("backup", &["backup-1"]);
+    history.wait_for_runs("backup", &["backup-1"]);
     selects(&stage, "gold", &["backup"]);
     stage.patch("Namespace", &other, json!({"metadata": {"labels": {"tier": null}}}));
     selects(&stage, "gold", &[]);

@@ -59,7 +59,7 @@ fn let_people_edit_cronjobs(stage: &Stage<'_>, namespace: &str) {
     ));
 }
 
-/// A failed Job is recorded and told, and the page's actions work for an operator alone.
+/// A failed Job is recorded and alerted on, and the page's actions work for an operator alone.
 fn exercise(stage: &Stage<'_>, pod: &Pod, namespace: &str) {
     let (channel, cronjob) = (stage.webhook_channel(namespace), format!("{namespace}/backup"));
     stage.monitor(&format!("{namespace}/all"), json!({"alerting": {"channelRefs": [{"name": channel}]}}));

@@ -1,4 +1,4 @@
-//! reaction/: a declarative operator hears of Guardian's alerts.
+//! reaction/: a declarative operator subscribes to Guardian's alerts.
 
 use orkestra_tests::*;
 
@@ -27,8 +27,8 @@ fn a_katalog_reacts_to_a_failed_run_its_recovery_and_a_missed_run() {
     stage.monitor("failures", json!({"selector": {"matchNames": ["invoices"]}, "sla": {}}));
     stage.cronjob("invoices", "0 3 * * *");
     stage.job("invoices", "invoices-1", &Run::failed(ago(60), ago(50)));
-    let told = stage.told("revenue", &["UpdateFailed"]);
-    assert!(told[0]["note"].as_str().unwrap().contains("invoices-1"), "{told:?}");
+    let events = stage.told("revenue", &["UpdateFailed"]);
+    assert!(events[0]["note"].as_str().unwrap().contains("invoices-1"), "{events:?}");
     stage.job("invoices", "invoices-2", &Run::succeeded(ago(20), ago(10)));
     stage.wait(DATASET, "revenue", |dataset| dataset["status"]["lastRecovery"].is_string());
     assert_eq!(stage.ready(DATASET, "stock")["status"].get("lastRecovery"), None);

@@ -1,28 +1,28 @@
-//! Dossiers, and the transaction that stores one with its effects.
+//! The states of CronJobs (the table `dossiers`), and the transaction that stores one with its effects.
 
 use std::collections::HashMap;
 
 use super::session::Session;
 use super::sql::{AT_ONCE, Row, Sql, json, sql};
 use super::{Committed, Result, Store, alerts, outbox, pruning, runs};
-use crate::model::{Dossier, Effect, Ref};
+use crate::model::{CronJobState, Effect, Ref};
 
 const SELECT: &str = "SELECT namespace, name, revision, body FROM dossiers WHERE";
 
 impl Store {
-    /// An empty one, of revision 0, if there is none.
-    pub async fn dossier(&self, cronjob: &Ref) -> Result<Dossier> {
+    /// Returns an empty state with revision 0 if none is stored.
+    pub async fn state(&self, cronjob: &Ref) -> Result<CronJobState> {
         let row = self.read().await?.row(sql!(SELECT).then(Sql::about(cronjob))).await?;
-        row.map_or_else(|| Ok(Dossier::default()), |row| Ok(dossier(&row)?.1))
+        row.map_or_else(|| Ok(CronJobState::default()), |row| Ok(state(&row)?.1))
     }
 
-    /// Up to `limit` that follow `after`, in an order that does not change.
-    pub async fn dossiers(
+    /// Lists up to `limit` states that follow `after`, in a stable order.
+    pub async fn states(
         &self,
         namespace: Option<&str>,
         after: Option<&Ref>,
         limit: u32,
-    ) -> Result<Vec<(Ref, Dossier)>> {
+    ) -> Result<Vec<(Ref, CronJobState)>> {
         let query = sql!(SELECT)
             .then(sql!("1 = 1"))
             .and(namespace.map(|namespace| sql!("namespace = ?", namespace)))
@@ -30,25 +30,25 @@ impl Store {
                 sql!("namespace >= ? AND (namespace > ? OR name > ?)", namespace, namespace, name)
             }))
             .then(sql!("ORDER BY namespace, name LIMIT ?", limit));
-        self.read().await?.map(query, dossier).await
+        self.read().await?.map(query, state).await
     }
 
-    /// Those that exist of these.
-    pub async fn dossiers_of(&self, cronjobs: &[Ref]) -> Result<HashMap<Ref, Dossier>> {
+    /// Returns the states of these CronJobs, leaving out any that have none.
+    pub async fn states_of(&self, cronjobs: &[Ref]) -> Result<HashMap<Ref, CronJobState>> {
         let mut found = HashMap::with_capacity(cronjobs.len());
         for some in cronjobs.chunks(AT_ONCE) {
             let query = sql!(SELECT).then(Sql::any(some, Sql::about));
-            found.extend(self.read().await?.map(query, dossier).await?);
+            found.extend(self.read().await?.map(query, state).await?);
         }
         Ok(found)
     }
 
-    /// Stores a dossier as the revision after its own, and the effects in their order, in one transaction.
-    pub async fn commit(&self, cronjob: &Ref, dossier: &Dossier, effects: &[Effect]) -> Result<Committed> {
-        let body = json(dossier)?;
+    /// Stores a state as its next revision, and applies the effects in order, in one transaction.
+    pub async fn commit(&self, cronjob: &Ref, state: &CronJobState, effects: &[Effect]) -> Result<Committed> {
+        let body = json(state)?;
         let mut session = self.write().await?;
-        // The dossier comes first, so that its row's lock orders all that is stored of its CronJob.
-        if !revise(&mut session, cronjob, dossier.revision, &body).await? {
+        // The state is written first, so that its row lock serializes all writes for this CronJob.
+        if !revise(&mut session, cronjob, state.revision, &body).await? {
             return session.roll_back().await.map(|()| Committed::Conflict);
         }
         for effect in effects {
@@ -58,37 +58,37 @@ impl Store {
                         return session.roll_back().await.map(|()| Committed::AlreadyRecorded);
                     }
                 }
-                Effect::Note(alert) => alerts::note(&mut session, cronjob, alert).await?,
-                Effect::Send(parcel) => outbox::post(&mut session, parcel).await?,
-                Effect::Close { alert_id, at, farewells } => {
+                Effect::SaveAlert(alert) => alerts::save(&mut session, cronjob, alert).await?,
+                Effect::Send(message) => outbox::enqueue(&mut session, message).await?,
+                Effect::Close { alert_id, at, resolutions } => {
                     alerts::resolve(&mut session, alert_id, *at).await?;
-                    outbox::close(&mut session, alert_id, *at, farewells).await?;
+                    outbox::close(&mut session, alert_id, *at, resolutions).await?;
                 }
-                Effect::Forget { except_uid } => {
-                    pruning::forget(&mut session, cronjob, except_uid.as_deref()).await?;
+                Effect::DeleteRuns { except_uid } => {
+                    pruning::delete_runs(&mut session, cronjob, except_uid.as_deref()).await?;
                 }
             }
         }
         session.commit().await.map(|()| Committed::Done)
     }
 
-    /// Drops a dossier and its runs, unless it has changed since it was read.
-    pub async fn purge(&self, cronjob: &Ref, dossier: &Dossier) -> Result<Committed> {
-        if dossier.revision == 0 {
-            let is_absent = self.dossier(cronjob).await?.revision == 0;
+    /// Deletes a state and its runs, unless the state has changed since it was read.
+    pub async fn purge(&self, cronjob: &Ref, state: &CronJobState) -> Result<Committed> {
+        if state.revision == 0 {
+            let is_absent = self.state(cronjob).await?.revision == 0;
             return Ok(if is_absent { Committed::Done } else { Committed::Conflict });
         }
         let mut session = self.write().await?;
-        let delete = sql!("DELETE FROM dossiers WHERE revision = ? AND", dossier.revision);
+        let delete = sql!("DELETE FROM dossiers WHERE revision = ? AND", state.revision);
         if session.execute(delete.then(Sql::about(cronjob))).await? == 0 {
             return session.roll_back().await.map(|()| Committed::Conflict);
         }
-        pruning::forget(&mut session, cronjob, None).await?;
+        pruning::delete_runs(&mut session, cronjob, None).await?;
         session.commit().await.map(|()| Committed::Done)
     }
 }
 
-/// Whether the stored revision was this one.
+/// Writes the next revision. Returns false, without writing, if the stored revision is not `revision`.
 async fn revise(session: &mut Session, cronjob: &Ref, revision: i64, body: &str) -> Result<bool> {
     if revision == 0 {
         let insert = "INSERT INTO dossiers (namespace, name, revision, body) VALUES (?, ?, 1, ?)";
@@ -99,8 +99,9 @@ async fn revise(session: &mut Session, cronjob: &Ref, revision: i64, body: &str)
     Ok(session.execute(update.then(Sql::about(cronjob))).await? == 1)
 }
 
-fn dossier(row: &Row) -> Result<(Ref, Dossier)> {
+fn state(row: &Row) -> Result<(Ref, CronJobState)> {
     let cronjob = row.cronjob(0)?;
-    let dossier = Dossier { revision: row.get(2)?, ..row.json(3, format_args!("dossier of {cronjob}"))? };
-    Ok((cronjob, dossier))
+    // The error names the row after its table, which is where an administrator will look for it.
+    let state = CronJobState { revision: row.get(2)?, ..row.json(3, format_args!("dossier of {cronjob}"))? };
+    Ok((cronjob, state))
 }

@@ -1,4 +1,4 @@
-//! A monitor's status.
+//! Builds a monitor's status.
 
 use std::cmp::Reverse;
 use std::time::Duration;
@@ -6,44 +6,44 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::head;
 use crate::crd::monitor_status::{CronJobStatus, MonitorStatus, Summary};
 use crate::crd::{Condition, Span};
+use crate::text::head;
 
-/// etcd takes 1.5 MiB for an object, and each write goes to every watcher.
-const MOST_LISTED: usize = 500;
-const MOST_BYTES: usize = 512 << 10;
-/// How often the duration of a running Job is brought up to date.
+/// etcd limits an object to 1.5 MiB, and each write is sent to every watcher.
+const MAX_LISTED: usize = 500;
+const MAX_BYTES: usize = 512 << 10;
+/// How often the duration of a running Job is updated.
 const REFRESH: Duration = Duration::from_secs(30);
 
-/// Counts CronJobs, and keeps those that are worst off.
+/// Counts all of a monitor's CronJobs, and lists the least healthy.
 #[derive(Default)]
-pub struct Census {
+pub struct StatusBuilder {
     summary: Summary,
     pub listed: Vec<CronJobStatus>,
 }
 
-impl Census {
+impl StatusBuilder {
     pub fn count(&mut self, cronjob: CronJobStatus) {
         self.summary.count(&cronjob);
         self.listed.push(cronjob);
-        if self.listed.len() == 2 * MOST_LISTED {
+        if self.listed.len() == 2 * MAX_LISTED {
             self.keep_worst();
         }
     }
 
-    /// The sort is stable, so equals stay in the order of their names.
+    /// The sort is stable, so CronJobs of equal health stay ordered by name.
     pub fn keep_worst(&mut self) {
         self.listed.sort_by_key(|cronjob| Reverse(cronjob.status));
         let mut bytes = 0;
-        let fitting = self.listed.iter().take(MOST_LISTED).take_while(|cronjob| {
+        let fitting = self.listed.iter().take(MAX_LISTED).take_while(|cronjob| {
             bytes += serde_json::to_vec(cronjob).map_or(0, |text| text.len());
-            bytes <= MOST_BYTES
+            bytes <= MAX_BYTES
         });
         self.listed.truncate(fitting.count());
     }
 
-    /// When time alone will have changed the status.
+    /// How long until the status is outdated even if nothing in the cluster changes.
     pub fn outdated_in(&self, now: Timestamp) -> Option<Duration> {
         let firing = self.listed.iter().filter_map(|cronjob| cronjob.next_scheduled_time).min();
         let until_firing =
@@ -72,7 +72,7 @@ impl Census {
             last_error: None,
         };
         let ready = ready.after(&stored.conditions, now);
-        // As JSON, since not every field is stored.
+        // Compare as JSON, because not every field is serialized.
         if json!(status) != json!(stored) || !stored.conditions.contains(&ready) {
             status.last_reconcile_time = Some(now.into());
         }

@@ -1,10 +1,10 @@
 //! Which CronJobs a monitor selects.
 
-use crate::cluster::{CronJob, Labels, Monitor};
+use super::views::{CronJob, Labels, Monitor};
 use crate::crd::monitor::{LabelSelector, Operator, Selector};
 use crate::settings::Settings;
 
-/// `namespace_labels` are those of the CronJob's namespace, if that is known yet.
+/// `namespace_labels` are the labels of the CronJob's namespace, if the cache has it yet.
 pub fn selects(
     monitor: &Monitor,
     cronjob: &CronJob,
@@ -20,18 +20,18 @@ pub fn selects(
         None => is_own,
     };
     is_in_scope
-        && (is_own || may_look_abroad(&monitor.metadata.namespace, settings))
+        && (is_own || allows_cross_namespace(&monitor.metadata.namespace, settings))
         && !settings.ignored_namespaces.contains(namespace)
         && (selector.match_names.is_empty() || selector.match_names.contains(&cronjob.metadata.name))
         && matches(&selector.labels, &cronjob.metadata.labels)
 }
 
-/// Whether it names any namespace, and so may select in another than its own.
-pub fn looks_abroad(selector: &Selector) -> bool {
+/// Whether the selector can match CronJobs outside the monitor's own namespace.
+pub fn is_cross_namespace(selector: &Selector) -> bool {
     selector.all_namespaces || !selector.namespaces.is_empty() || selector.namespace_selector.is_some()
 }
 
-pub fn may_look_abroad(namespace: &str, settings: &Settings) -> bool {
+pub fn allows_cross_namespace(namespace: &str, settings: &Settings) -> bool {
     settings.cross_namespace_monitors.iter().any(|allowed| allowed == "*" || allowed == namespace)
 }
 

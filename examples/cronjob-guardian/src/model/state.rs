@@ -1,58 +1,58 @@
-//! All that is remembered of one CronJob beside its runs.
+//! Everything that is stored about one CronJob, apart from its runs.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Alert, Ref};
+use super::Alert;
 use crate::crd::Span;
 use crate::crd::monitor_status::Metrics;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Dossier {
-    /// How often it has been stored. A write from an older revision is refused.
+pub struct CronJobState {
+    /// Increases with each write. Like a `resourceVersion`, it makes a write based on an older state fail.
     #[serde(skip)]
     pub revision: i64,
-    /// That of the CronJob as it was last seen.
+    /// The CronJob's uid when it was last seen.
     pub uid: String,
-    /// Its schedule and zone, and when those last changed.
+    /// The schedule and time zone, kept to detect a change.
     pub schedule: String,
     pub rescheduled_at: Option<Timestamp>,
-    /// Since when some monitor has selected it without a break.
-    pub watched_since: Option<Timestamp>,
+    /// Since when at least one monitor has selected it continuously.
+    #[serde(rename = "watched_since")]
+    pub monitored_since: Option<Timestamp>,
     pub suspended_since: Option<Timestamp>,
     pub resumed_at: Option<Timestamp>,
-    pub gone_since: Option<Timestamp>,
+    #[serde(rename = "gone_since")]
+    pub deleted_at: Option<Timestamp>,
     pub recreated_at: Option<Timestamp>,
-    /// Runs that ended up to then were deleted on purpose, so their Jobs are not recorded again.
-    pub forgotten_until: Option<Timestamp>,
+    /// Runs that ended by this time were deleted on purpose, so their Jobs are not recorded again.
+    #[serde(rename = "forgotten_until")]
+    pub runs_deleted_until: Option<Timestamp>,
     pub last_success: Option<LastRun>,
     pub last_failure: Option<LastRun>,
-    /// Of that failure, for a monitor that comes later.
+    /// The cause of `last_failure`, kept for a monitor that is created later.
     pub last_cause: Option<LastCause>,
     /// One for each window that a monitor asks for.
     pub stats: Vec<Stats>,
-    /// Whether runs have come or gone since `stats` were taken.
+    /// Whether runs were added or deleted since `stats` were computed.
     pub stats_are_stale: bool,
     pub retention: Retention,
     pub alerts: Vec<OpenAlert>,
-    /// The latest news for each Kubernetes Event, by the name that the Katalog gives it.
-    pub announcements: BTreeMap<String, Announcement>,
+    /// The latest occurrence of each Kubernetes Event, by its name in the Katalog's `emit.events`.
+    #[serde(rename = "announcements")]
+    pub events: BTreeMap<String, EventOccurrence>,
 }
 
-impl Dossier {
+impl CronJobState {
     pub fn stats_over(&self, days: u32) -> Option<&Stats> {
         self.stats.iter().find(|stats| stats.days == days)
     }
 
     pub fn last_run(&self) -> Option<LastRun> {
         self.last_failure.into_iter().chain(self.last_success).max_by_key(|run| run.ended)
-    }
-
-    pub fn alerts_of<'a>(&'a self, monitor: &'a Ref) -> impl Iterator<Item = &'a Alert> {
-        self.alerts.iter().map(|open| &open.alert).filter(move |alert| alert.monitor == *monitor)
     }
 }
 
@@ -70,7 +70,7 @@ pub struct LastCause {
     pub suggested_fix: Option<String>,
 }
 
-/// The runs that started in the last `days`. The durations are those of successes, in seconds.
+/// Statistics of the runs that started in the last `days`. Durations are in seconds, and cover only successes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Stats {
@@ -85,7 +85,7 @@ pub struct Stats {
 }
 
 impl Stats {
-    /// In percent; none without a run.
+    /// The rate in percent, or `None` if there is no run.
     pub fn success_rate(&self) -> Option<f64> {
         (self.runs > 0).then(|| 100.0 * f64::from(self.successes) / f64::from(self.runs))
     }
@@ -105,33 +105,35 @@ impl Stats {
     }
 }
 
-/// What its monitors asked for, which must outlast them and the CronJob. None stands for the settings.
+/// The retention that the monitors requested. It is stored because it still applies after they and the CronJob
+/// are deleted. `None` means the default from the settings.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Retention {
     pub days: Option<u32>,
     pub log_days: Option<u32>,
-    /// How long after the CronJob's deletion all is dropped.
+    /// How long after the CronJob's deletion its state and runs are deleted.
     pub purge_after_days: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OpenAlert {
     pub alert: Alert,
-    /// When it last occurred: only a later success ends a failure.
+    /// When it last occurred. Only a success after this time resolves a failure.
     pub latest: Timestamp,
-    /// When its delay ends.
+    /// When its `alertDelay` ends.
     pub due: Timestamp,
-    /// From when a repeat of it counts as a duplicate.
-    pub told: Timestamp,
-    /// Those that it was put into the outbox for, and that are therefore owed its end.
+    /// When it was last sent. Duplicates are suppressed for a while from this time.
+    #[serde(rename = "told")]
+    pub notified_at: Timestamp,
+    /// The channels for which it was put into the outbox. Each must also get the resolution.
     pub channels: Vec<String>,
-    /// Those that it leaves to another monitor's alert.
+    /// The channels that it skipped, because another monitor's alert notified them.
     pub covered: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Announcement {
+pub struct EventOccurrence {
     pub at: Timestamp,
     pub message: String,
 }

@@ -1,4 +1,4 @@
-//! Dossiers, and commits that are all or nothing.
+//! CronJob states, and commits that are all or nothing.
 
 use cronjob_guardian::model::*;
 use cronjob_guardian::store::*;
@@ -11,18 +11,18 @@ crate::on_every_engine!(
     a_job_that_is_recorded_already_stores_nothing,
     rival_replicas_record_each_run_once_and_lose_no_change,
     a_commit_that_is_given_up_leaves_all_or_nothing,
-    dossiers_are_listed_in_pages_and_found_by_exact_name,
-    a_purge_takes_only_an_unchanged_dossier_and_its_runs,
-    an_unreadable_dossier_is_named,
+    states_are_listed_in_pages_and_found_by_exact_name,
+    a_purge_takes_only_an_unchanged_state_and_its_runs,
+    an_unreadable_state_is_named,
 );
 
-fn of_uid(uid: &str, revision: i64) -> Dossier {
-    Dossier { uid: uid.into(), revision, ..Dossier::default() }
+fn of_uid(uid: &str, revision: i64) -> CronJobState {
+    CronJobState { uid: uid.into(), revision, ..CronJobState::default() }
 }
 
 fn failure(job_name: &str) -> [Effect; 3] {
-    let message = parcel(&backup(), job_name, "slack", 0, "failed");
-    [Effect::Note(alert(job_name, 0)), Effect::Send(message), record(run(&backup(), job_name, 0))]
+    let message = outbox_message(&backup(), job_name, "slack", 0, "failed");
+    [Effect::SaveAlert(alert(job_name, 0)), Effect::Send(message), record(run(&backup(), job_name, 0))]
 }
 
 async fn counts(db: &Db) -> [u64; 3] {
@@ -31,12 +31,12 @@ async fn counts(db: &Db) -> [u64; 3] {
 }
 
 async fn a_write_from_an_older_revision_stores_nothing(db: &Db) {
-    assert_eq!(db.dossier(&backup()).await.unwrap(), Dossier::default());
+    assert_eq!(db.state(&backup()).await.unwrap(), CronJobState::default());
     for revision in 0..2 {
         assert_eq!(db.commit(&backup(), &of_uid("won", revision), &[]).await.unwrap(), Committed::Done);
         let late = db.commit(&backup(), &of_uid("lost", revision), &failure("a")).await;
         assert_eq!(late.unwrap(), Committed::Conflict);
-        assert_eq!(db.replica().dossier(&backup()).await.unwrap(), of_uid("won", revision + 1));
+        assert_eq!(db.replica().state(&backup()).await.unwrap(), of_uid("won", revision + 1));
     }
     assert_eq!(db.totals().await.unwrap(), Totals::default());
 }
@@ -49,7 +49,7 @@ async fn a_job_that_is_recorded_already_stores_nothing(db: &Db) {
 
     let again = db.replica().commit(&backup(), &of_uid("changed", 1), &failure("a")).await;
     assert_eq!(again.unwrap(), Committed::AlreadyRecorded);
-    assert_eq!(db.dossier(&backup()).await.unwrap(), of_uid("", 1));
+    assert_eq!(db.state(&backup()).await.unwrap(), of_uid("", 1));
     assert_eq!(counts(db).await, [0, 0, 1]);
 }
 
@@ -63,9 +63,9 @@ async fn rival_replicas_record_each_run_once_and_lose_no_change(db: &Db) {
                 let cronjob = Ref::new("shop", format!("c{}", (job + number) % 4));
                 let effects = [record(run(&cronjob, &format!("j{}", job / 4), 0))];
                 recorded += loop {
-                    let mut dossier = store.dossier(&cronjob).await.unwrap();
-                    dossier.schedule.push('*');
-                    match store.commit(&cronjob, &dossier, &effects).await.unwrap() {
+                    let mut state = store.state(&cronjob).await.unwrap();
+                    state.schedule.push('*');
+                    match store.commit(&cronjob, &state, &effects).await.unwrap() {
                         Committed::Done => break 1,
                         Committed::AlreadyRecorded => break 0,
                         Committed::Conflict => {}
@@ -77,18 +77,18 @@ async fn rival_replicas_record_each_run_once_and_lose_no_change(db: &Db) {
     };
     let recorded: u32 = join_all((0..16).map(worker)).await.into_iter().map(|count| count.unwrap()).sum();
     assert_eq!((recorded, db.totals().await.unwrap().runs), (20, 20));
-    let dossiers = db.dossiers(None, None, 10).await.unwrap();
-    assert_eq!(dossiers.iter().map(|(_, dossier)| &dossier.schedule).collect::<Vec<_>>(), ["*****"; 4]);
+    let states = db.states(None, None, 10).await.unwrap();
+    assert_eq!(states.iter().map(|(_, state)| &state.schedule).collect::<Vec<_>>(), ["*****"; 4]);
 }
 
 async fn a_commit_that_is_given_up_leaves_all_or_nothing(db: &Db) {
     // Each commit is dropped after one more of its waits than the last, until one gets to its end.
-    for patience in 0.. {
-        let dossier = db.dossier(&backup()).await.unwrap();
-        let (cronjob, effects) = (backup(), failure(&format!("j{patience}")));
-        let (mut commit, mut waits) = (Box::pin(db.commit(&cronjob, &dossier, &effects)), 0);
+    for max_waits in 0.. {
+        let state = db.state(&backup()).await.unwrap();
+        let (cronjob, effects) = (backup(), failure(&format!("j{max_waits}")));
+        let (mut commit, mut waits) = (Box::pin(db.commit(&cronjob, &state, &effects)), 0);
         let outcome = std::future::poll_fn(|context| match commit.as_mut().poll(context) {
-            std::task::Poll::Pending if waits == patience => std::task::Poll::Ready(None),
+            std::task::Poll::Pending if waits == max_waits => std::task::Poll::Ready(None),
             polled => {
                 waits += 1;
                 polled.map(Some)
@@ -98,11 +98,11 @@ async fn a_commit_that_is_given_up_leaves_all_or_nothing(db: &Db) {
             break;
         }
     }
-    let revision = db.dossier(&backup()).await.unwrap().revision;
+    let revision = db.state(&backup()).await.unwrap().revision;
     assert_eq!(counts(db).await, [revision.unsigned_abs(); 3]);
 }
 
-async fn dossiers_are_listed_in_pages_and_found_by_exact_name(db: &Db) {
+async fn states_are_listed_in_pages_and_found_by_exact_name(db: &Db) {
     let mut all: Vec<_> =
         (0..70).map(|number| Ref::new(["a", "a-b", "ab"][number % 3], format!("n{number}"))).collect();
     all.extend([
@@ -117,7 +117,7 @@ async fn dossiers_are_listed_in_pages_and_found_by_exact_name(db: &Db) {
     all.sort();
     for namespace in [None, Some("a-b")] {
         let mut listed = Vec::new();
-        while let page @ [_, ..] = &db.dossiers(namespace, listed.last(), 7).await.unwrap()[..] {
+        while let page @ [_, ..] = &db.states(namespace, listed.last(), 7).await.unwrap()[..] {
             assert!(page.len() <= 7);
             listed.extend(page.iter().map(|(cronjob, _)| cronjob.clone()));
         }
@@ -127,11 +127,11 @@ async fn dossiers_are_listed_in_pages_and_found_by_exact_name(db: &Db) {
 
     let asked = [&all[5..], &[Ref::new("a", "n1"), Ref::new("a\0", "' OR ''='")]].concat();
     let wanted = all[5..].iter().map(|cronjob| (cronjob.clone(), of_uid(&cronjob.to_string(), 1)));
-    assert_eq!(db.dossiers_of(&asked).await.unwrap(), wanted.collect());
-    assert!(db.dossiers_of(&[]).await.unwrap().is_empty());
+    assert_eq!(db.states_of(&asked).await.unwrap(), wanted.collect());
+    assert!(db.states_of(&[]).await.unwrap().is_empty());
 }
 
-async fn a_purge_takes_only_an_unchanged_dossier_and_its_runs(db: &Db) {
+async fn a_purge_takes_only_an_unchanged_state_and_its_runs(db: &Db) {
     db.apply(&report(), &[record(run(&report(), "kept", 0))]).await;
     db.apply(&backup(), &failure("a")).await;
     db.apply(&backup(), &[]).await;
@@ -142,15 +142,15 @@ async fn a_purge_takes_only_an_unchanged_dossier_and_its_runs(db: &Db) {
 
     assert_eq!(db.purge(&backup(), &of_uid("", 2)).await.unwrap(), Committed::Done);
     assert_eq!(counts(db).await, [1, 1, 1]);
-    assert_eq!(db.dossier(&backup()).await.unwrap(), Dossier::default());
+    assert_eq!(db.state(&backup()).await.unwrap(), CronJobState::default());
     assert_eq!(db.commit(&backup(), &of_uid("", 2), &[]).await.unwrap(), Committed::Conflict);
-    assert_eq!(db.purge(&backup(), &Dossier::default()).await.unwrap(), Committed::Done);
+    assert_eq!(db.purge(&backup(), &CronJobState::default()).await.unwrap(), Committed::Done);
     assert_eq!(db.job_names(&report(), &RunFilter::default(), ALL).await, ["kept"]);
 }
 
-async fn an_unreadable_dossier_is_named(db: &Db) {
+async fn an_unreadable_state_is_named(db: &Db) {
     db.apply(&backup(), &[]).await;
     db.sql("UPDATE dossiers SET body = '{'").await;
-    let error = db.dossier(&backup()).await.unwrap_err().to_string();
+    let error = db.state(&backup()).await.unwrap_err().to_string();
     assert!(error.contains("unreadable dossier of shop/backup"), "{error}");
 }

@@ -1,4 +1,4 @@
-//! What the user wrote, and where: the flags and the variables.
+//! Unvalidated settings with their sources, and reading them from flags and environment variables.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -12,21 +12,21 @@ use super::kind::Kind;
 
 pub const CONFIG_VARIABLE: &str = "GUARDIAN_CONFIG";
 
-/// The runtime would obey these without the rest of the program knowing.
+/// The runtime would obey these variables while the rest of Guardian ignored them, so they are rejected.
 const FOREIGN_VARIABLES: [(&str, &str); 2] = [
     ("ORKESTRA_NAMESPACE", "use GUARDIAN_NAMESPACES"),
     ("ORKESTRA_SELECTOR", "there are no shards; give each install its own GUARDIAN_NAMESPACES"),
 ];
 
 #[derive(Debug, Clone)]
-pub enum Place {
+pub enum Source {
     File(PathBuf, u64),
     Variable(String),
     Flag,
 }
 
-impl Place {
-    /// The higher wins.
+impl Source {
+    /// The source with the higher rank wins.
     pub fn rank(&self) -> u8 {
         match self {
             Self::File(..) => 1,
@@ -36,21 +36,21 @@ impl Place {
     }
 }
 
-/// One setting as it was written. Its name need not be that of a key.
+/// One setting as the user wrote it. Its name may be unknown and its value invalid.
 #[derive(Clone)]
-pub struct Given {
+pub struct RawSetting {
     pub name: String,
     pub text: String,
-    pub place: Place,
+    pub source: Source,
 }
 
-/// Where it was written, without the value.
-impl fmt::Display for Given {
+/// Shows where it was set, and never the value.
+impl fmt::Display for RawSetting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.place {
-            Place::File(path, line) => write!(f, "{}:{line}: {}", path.display(), self.name.escape_debug()),
-            Place::Variable(name) => write!(f, "variable {name}"),
-            Place::Flag => write!(f, "flag --{}", self.name),
+        match &self.source {
+            Source::File(path, line) => write!(f, "{}:{line}: {}", path.display(), self.name.escape_debug()),
+            Source::Variable(name) => write!(f, "variable {name}"),
+            Source::Flag => write!(f, "flag --{}", self.name),
         }
     }
 }
@@ -88,17 +88,17 @@ fn flag(key: &Key) -> Arg {
     }
 }
 
-pub fn from_flags(matches: &ArgMatches) -> Vec<Given> {
-    let given = |name: &str| {
+pub fn from_flags(matches: &ArgMatches) -> Vec<RawSetting> {
+    let raw = |name: &str| {
         let texts: Vec<_> = matches.get_many::<String>(name)?.map(String::as_str).collect();
-        Some(Given { name: name.into(), text: texts.join(","), place: Place::Flag })
+        Some(RawSetting { name: name.into(), text: texts.join(","), source: Source::Flag })
     };
-    keys::names().filter_map(given).collect()
+    keys::names().filter_map(raw).collect()
 }
 
 /// An empty variable counts as unset.
-pub fn from_variables(variables: &[(OsString, OsString)], problems: &mut Vec<String>) -> Vec<Given> {
-    let mut given = Vec::new();
+pub fn from_variables(variables: &[(OsString, OsString)], problems: &mut Vec<String>) -> Vec<RawSetting> {
+    let mut raw = Vec::new();
     for (variable, text) in variables.iter().filter(|(_, text)| !text.is_empty()) {
         let variable = variable.to_string_lossy();
         if let Some((_, advice)) = FOREIGN_VARIABLES.iter().find(|(name, _)| *name == variable) {
@@ -112,15 +112,15 @@ pub fn from_variables(variables: &[(OsString, OsString)], problems: &mut Vec<Str
             problems.push(format!("variable {variable}: its value is not UTF-8"));
             continue;
         };
-        // In upper case, an unknown name cannot pass for a key.
+        // An unknown name is kept in upper case, so that it cannot match a key.
         let name = keys::names().find(|name| keys::variable(name) == variable);
         let name = name.map_or_else(|| rest.to_uppercase(), str::to_owned);
-        given.push(Given { name, text: text.into(), place: Place::Variable(variable.into()) });
+        raw.push(RawSetting { name, text: text.into(), source: Source::Variable(variable.into()) });
     }
-    given
+    raw
 }
 
-/// Whether Kubernetes made this variable, for a Service whose name begins with `guardian`.
+/// Whether Kubernetes injected this variable for a Service whose name begins with `guardian`.
 fn is_service_link(variable: &str, text: &str) -> bool {
     let link = "(_SERVICE_(HOST|PORT(_[A-Z0-9_]+)?)|_PORT_[0-9]+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)$";
     let is_endpoint = ["tcp://", "udp://", "sctp://"].iter().any(|scheme| text.starts_with(scheme));

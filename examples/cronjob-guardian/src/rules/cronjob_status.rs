@@ -1,25 +1,33 @@
-//! How one CronJob is shown.
+//! Builds one CronJob's item in a monitor's status.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::stats::shown_days;
-use crate::cluster::RunningJob;
-use crate::crd::Span;
+use crate::cluster::{CronJob, Monitor, RunningJob};
 use crate::crd::monitor_status::{ActiveAlert, ActiveJob, CronJobStatus, Health};
-use crate::model::{Alert, Severity};
-use crate::overview::Watched;
+use crate::crd::{Severity, Span};
+use crate::model::{Alert, CronJobState, Ref};
 
-const MOST_ACTIVE_JOBS: usize = 10;
+const MAX_ACTIVE_JOBS: usize = 10;
 
-pub fn status_of(watched: &Watched, running: &[RunningJob], now: Timestamp) -> CronJobStatus {
-    let Watched { id, cronjob, monitors, dossier } = watched;
+/// A CronJob that at least one monitor selects.
+pub struct Monitored {
+    pub id: Ref,
+    pub cronjob: Arc<CronJob>,
+    pub monitors: Vec<Arc<Monitor>>,
+    pub state: CronJobState,
+}
+
+pub fn status_of(monitored: &Monitored, running: &[RunningJob], now: Timestamp) -> CronJobStatus {
+    let Monitored { id, cronjob, monitors, state } = monitored;
     let is_shown = |alert: &&Alert| monitors.iter().any(|monitor| monitor.metadata.id() == alert.monitor);
-    let mut alerts: Vec<_> = dossier.alerts.iter().map(|open| &open.alert).filter(is_shown).collect();
+    let mut alerts: Vec<_> = state.alerts.iter().map(|open| &open.alert).filter(is_shown).collect();
     alerts.sort_by_key(|alert| (alert.kind, Reverse(alert.severity)));
     alerts.dedup_by_key(|alert| alert.kind);
-    let stats = monitors.first().and_then(|monitor| dossier.stats_over(shown_days(&monitor.spec)));
+    let stats = monitors.first().and_then(|monitor| state.stats_over(shown_days(&monitor.spec)));
     CronJobStatus {
         name: id.name.clone(),
         namespace: id.namespace.clone(),
@@ -29,12 +37,12 @@ pub fn status_of(watched: &Watched, running: &[RunningJob], now: Timestamp) -> C
             None => Health::Healthy,
         },
         suspended: cronjob.spec.suspend,
-        last_successful_time: super::last_success(cronjob, dossier).map(Into::into),
-        last_failed_time: dossier.last_failure.map(|run| run.ended.into()),
-        last_run_duration: dossier.last_run().map(|run| run.duration),
+        last_successful_time: cronjob.last_success(state).map(Into::into),
+        last_failed_time: state.last_failure.map(|run| run.ended.into()),
+        last_run_duration: state.last_run().map(|run| run.duration),
         next_scheduled_time: cronjob.next_run(now).map(Into::into),
         metrics: stats.and_then(|stats| stats.metrics()),
-        active_jobs: running.iter().rev().take(MOST_ACTIVE_JOBS).map(|one| active_job(one, now)).collect(),
+        active_jobs: running.iter().rev().take(MAX_ACTIVE_JOBS).map(|one| active_job(one, now)).collect(),
         active_alerts: alerts.into_iter().map(active_alert).collect(),
     }
 }

@@ -1,4 +1,4 @@
-//! Who may do what.
+//! The permissions that callers need.
 
 use orkestra_tests::{Account, Value, account_token, eventually, json, yaml};
 
@@ -8,7 +8,7 @@ use crate::fixture::{Stage, ago};
 /// Only beyond loopback is a token asked for.
 pub const GUARDED: &str = "--listen=0.0.0.0:0";
 
-/// Replaces the rules of the account `operator`, which then hold in the test's namespace, and returns its token.
+/// Replaces the rules of the account `operator`, which apply in the test's namespace, and returns its token.
 pub fn grant(stage: &Stage<'_>, verbs_on_routes: &[&str], rules: Value) -> String {
     let (verbs, subjects) =
         (json!(verbs_on_routes), "[{kind: ServiceAccount, name: operator, namespace: $NS}]");
@@ -31,7 +31,7 @@ pub fn grant(stage: &Stage<'_>, verbs_on_routes: &[&str], rules: Value) -> Strin
 }
 
 #[test]
-fn each_change_and_each_log_needs_the_callers_own_right() {
+fn each_change_and_each_log_needs_the_callers_own_permission() {
     let stage = Stage::new();
     remember(&stage, "backup", [record_with_log(past_run("old", ago(90), 5, true), "private words")]);
     let test_channel = format!("/channels/{}/test", stage.webhook_channel("ops"));
@@ -73,7 +73,7 @@ fn each_change_and_each_log_needs_the_callers_own_right() {
         (&["DELETE CJ/history"], "delete cronjobs", on_backup("delete")),
         (&["POST /admin/prune"], "delete cronjobs", on_all("delete", "batch", "cronjobs")),
     ];
-    // Each right is added to those before it, none of which may stand in for it.
+    // Each permission is added to the earlier ones, which must not be enough.
     let mut rules = Vec::new();
     for (requests, lacked, rule) in steps {
         for request in requests {

@@ -1,12 +1,12 @@
-//! What the default messages say besides title and text.
+//! The labelled fields that the default messages show below the title and text.
 
-use crate::model::Notice;
+use crate::model::Notification;
 
-/// Those that are known, each with its label.
-pub fn facts(notice: &Notice) -> Vec<(&'static str, String)> {
-    let context = &notice.context;
+/// Returns the label and value of each field that is set.
+pub fn fields(notification: &Notification) -> Vec<(&'static str, String)> {
+    let context = &notification.context;
     let all = [
-        ("Monitor", Some(notice.monitor.to_string())),
+        ("Monitor", Some(notification.monitor.to_string())),
         ("Exit code", context.exit_code.map(|code| code.to_string())),
         ("Reason", context.reason.clone()),
         ("Success rate", context.success_rate.map(|rate| format!("{rate:.1}%"))),

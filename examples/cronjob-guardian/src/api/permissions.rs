@@ -1,0 +1,73 @@
+//! The RBAC permissions that a caller needs before Guardian acts for them with its own ServiceAccount.
+
+use std::fmt;
+
+use super::call::Call;
+use super::problem::{Problem, Result};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Permission {
+    verb: &'static str,
+    group: &'static str,
+    resource: &'static str,
+    scope: Scope,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Scope {
+    /// The object that the path names.
+    Object,
+    /// The path's namespace.
+    Namespace,
+    /// Each namespace that is watched.
+    Everywhere,
+}
+
+impl Permission {
+    pub const READ_LOGS: Self = Self::new("get", "", "pods/log", Scope::Namespace);
+    pub const CREATE_JOBS: Self = Self::new("create", "batch", "jobs", Scope::Namespace);
+    pub const PATCH_CRONJOB: Self = Self::new("patch", "batch", "cronjobs", Scope::Object);
+    pub const DELETE_CRONJOB: Self = Self::new("delete", "batch", "cronjobs", Scope::Object);
+    pub const DELETE_ALL_CRONJOBS: Self = Self::new("delete", "batch", "cronjobs", Scope::Everywhere);
+    /// Whoever has this permission can already send a test alert, by setting `testOnSave`.
+    pub const PATCH_CHANNEL: Self =
+        Self::new("patch", "guardian.illenium.net", "alertchannels", Scope::Object);
+
+    const fn new(verb: &'static str, group: &'static str, resource: &'static str, scope: Scope) -> Self {
+        Self { verb, group, resource, scope }
+    }
+
+    pub async fn is_granted(self, call: &Call) -> Result<bool> {
+        let (watched, all) = (&call.guardian.settings.namespaces, [String::new()]);
+        let namespaces = match self.scope {
+            Scope::Everywhere if watched.is_empty() => &all[..],
+            Scope::Everywhere => watched,
+            Scope::Object | Scope::Namespace => std::slice::from_ref(&call.id.namespace),
+        };
+        let name = if self.scope == Scope::Object { &call.id.name } else { "" };
+        for namespace in namespaces {
+            if !call.caller.may(self.verb, self.group, self.resource, namespace, name).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    pub async fn require(self, call: &Call) -> Result<()> {
+        if self.is_granted(call).await? {
+            return Ok(());
+        }
+        Err(Problem::forbidden(format!("{} lacks the right to {self}", call.who())))
+    }
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let scope = match self.scope {
+            Scope::Object => "of this name",
+            Scope::Namespace => "in this namespace",
+            Scope::Everywhere => "in every watched namespace",
+        };
+        write!(f, "{} {} {scope}", self.verb, self.resource)
+    }
+}

@@ -1,0 +1,12 @@
+//! The error of every operation that needs the database or the cluster.
+
+use crate::store::StoreError;
+
+/// The database or the cluster cannot be used right now. The caller retries later.
+#[derive(Debug, thiserror::Error)]
+pub enum Unavailable {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Cluster(#[from] orkestra::Error),
+}
