@@ -10,7 +10,7 @@ use orkestra::internal::{Files, Outcome, System, katalogs, terminal};
 use orkestra_compiler::Program;
 use orkestra_core::reconcile::{Ending, Report};
 use orkestra_core::{ObjectRef, Operator, Reply};
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 use orkestra_katalog::Sources;
 use orkestra_simulator::sandbox::{Rendering, Rule, Sandbox};
 use serde_json::{Value, json};

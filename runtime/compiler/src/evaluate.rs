@@ -1,8 +1,7 @@
 //! One template on its own, for trying things out.
 
 use orkestra_core::expr::{Definitions, Scope};
-use orkestra_functions::notes;
-use orkestra_functions::notes::{Builtin, Host};
+use orkestra_functions::{Builtin, Host};
 use orkestra_katalog::{Diagnostic, Sources, Span};
 use orkestra_template::Template;
 use serde_json::Value;
@@ -23,7 +22,7 @@ pub fn evaluate(
             let [start, end] =
                 [error.span.start, error.span.end].map(|offset| u32::try_from(offset).unwrap_or(u32::MAX));
             let mut diagnostic = Diagnostic::error("template", Span { file, start, end }, error.message);
-            diagnostic.help = notes::advice(source, error.span).or(error.help);
+            diagnostic.help = orkestra_functions::advice(source, error.span).or(error.help);
             Box::new(diagnostic)
         },
     )

@@ -1,7 +1,9 @@
 //! Small operations on JSON values.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
+use orkestra_template::to_text;
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
@@ -42,6 +44,17 @@ pub fn dotted(path: &str) -> Option<Vec<String>> {
     let plain =
         |key: &String| !key.is_empty() && !key.contains(|c: char| c.is_whitespace() || "[]{}".contains(c));
     (keys.len() <= orkestra_template::MAX_NESTING && keys.iter().all(plain)).then_some(keys)
+}
+
+/// The distinct, non-empty strings in a value, in which a list stands for its items.
+pub fn strings(value: &Value) -> Vec<String> {
+    let mut all = match value {
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        value => vec![to_text(value).into_owned()],
+    };
+    let mut seen = HashSet::new();
+    all.retain(|text| !text.is_empty() && seen.insert(text.clone()));
+    all
 }
 
 /// Takes out the value at a path.

@@ -1,18 +1,17 @@
 //! The outside world, as a reconcile sees it. A cluster answers it in `run`; files can answer it as well.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 use serde_json::Value;
 
 use crate::events::Interest;
-use crate::reconciler::Code;
-use crate::schema::{Kind, TypeRef};
-use crate::{Object, Operator, Reads};
+use crate::reconciler::TypedReconciler;
+use crate::schema::Kind;
+use crate::{KindName, Object, ObjectRef, Operator, Reads};
 
 /// What a reconcile may ask. Reads subscribe the CR to what they read, and see the reconcile's own writes.
 pub trait World: Host + Sync {
@@ -114,7 +113,7 @@ pub trait World: Host + Sync {
     fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + Send;
 
     /// The operator's typed reconciler, if this world has one.
-    fn code(&self) -> Option<&dyn Code> {
+    fn code(&self) -> Option<&dyn TypedReconciler> {
         None
     }
 
@@ -158,56 +157,6 @@ pub struct Figures {
     pub health: Value,
 }
 
-/// A kind as a Katalog names it, perhaps only in part.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct KindName {
-    /// Any group if absent; the core group is empty.
-    pub group: Option<String>,
-    /// The preferred version if absent.
-    pub version: Option<String>,
-    /// The kind, its singular or its plural.
-    pub name: String,
-}
-
-impl KindName {
-    /// Whether this may be the name of a type that is not installed, whose plural is thus unknown.
-    pub fn may_mean(&self, type_ref: &TypeRef) -> bool {
-        let (name, kind) = (self.name.to_lowercase(), type_ref.kind.to_lowercase());
-        self.group.as_ref().is_none_or(|group| group == type_ref.group())
-            && self.version.as_ref().is_none_or(|version| version == type_ref.version())
-            && name
-                .strip_prefix(kind.trim_end_matches('y'))
-                .is_some_and(|ending| ["", "y", "s", "es", "ys", "ies"].contains(&ending))
-    }
-
-    /// The exact type, if group and version are both given.
-    pub fn exact(&self) -> Option<TypeRef> {
-        let (group, version) = (self.group.as_ref()?, self.version.as_ref()?);
-        let api_version = if group.is_empty() { version.clone() } else { format!("{group}/{version}") };
-        Some(TypeRef { api_version, kind: self.name.clone() })
-    }
-}
-
-impl From<&TypeRef> for KindName {
-    fn from(type_ref: &TypeRef) -> Self {
-        Self {
-            group: Some(type_ref.group().to_owned()),
-            version: Some(type_ref.version().to_owned()),
-            name: type_ref.kind.clone(),
-        }
-    }
-}
-
-impl fmt::Display for KindName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.exact(), &self.group) {
-            (Some(exact), _) => exact.fmt(f),
-            (None, Some(group)) if !group.is_empty() => write!(f, "{} ({group})", self.name),
-            (None, _) => f.write_str(&self.name),
-        }
-    }
-}
-
 /// A CR's children of one kind.
 #[derive(Debug)]
 pub struct Children {
@@ -215,47 +164,6 @@ pub struct Children {
     pub kind: Arc<Kind>,
     /// The objects.
     pub objects: Vec<Arc<Object>>,
-}
-
-/// Where an object is or would be.
-#[derive(Clone)]
-pub struct ObjectRef {
-    /// Its kind.
-    pub kind: Arc<Kind>,
-    /// Empty if the kind is cluster-scoped.
-    pub namespace: String,
-    /// Its name.
-    pub name: String,
-}
-
-impl ObjectRef {
-    /// The place of an object.
-    pub fn of(object: &Object) -> Self {
-        Self::new(object.kind(), object.namespace(), object.name())
-    }
-
-    /// A place; the namespace is dropped for a cluster-scoped kind.
-    pub fn new(kind: &Arc<Kind>, namespace: &str, name: &str) -> Self {
-        let namespace = if kind.namespaced { namespace } else { "" };
-        Self { kind: kind.clone(), namespace: namespace.to_owned(), name: name.to_owned() }
-    }
-
-    /// The [`Object::key`] of what is here.
-    pub fn key(&self) -> String {
-        crate::object::key(&self.namespace, &self.name)
-    }
-}
-
-impl fmt::Debug for ObjectRef {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, formatter)
-    }
-}
-
-impl fmt::Display for ObjectRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind.type_ref.kind, self.key().escape_debug())
-    }
 }
 
 /// A read of objects that are not children.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use orkestra_compiler::Program;
 use orkestra_core::schema::{Kind, TypeRef};
-use orkestra_core::{ApiError, Operator, Replica, marks, schema};
+use orkestra_core::{ApiError, Operator, Replica, schema, well_known};
 use parking_lot::RwLock;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -159,7 +159,7 @@ impl Engine {
             predecessors: settings.predecessors,
             namespaces,
             replica: Replica {
-                installation: marks::short_hash(&settings.installation),
+                installation: well_known::short_hash(&settings.installation),
                 shard: settings.shard.as_ref().map(|shard| shard.id.to_string()),
             },
             shard: settings.shard,

@@ -1,7 +1,7 @@
 //! The real clock and randomness.
 
 use jiff::Timestamp;
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 
 /// The operating system's clock and randomness, with no operator loaded.
 #[derive(Debug, Clone, Copy)]

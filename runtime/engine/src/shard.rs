@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use orkestra_core::marks;
+use orkestra_core::well_known;
 use serde_json::Value;
 
 /// The selector of `--selector`.
@@ -29,7 +29,7 @@ impl FromStr for Shard {
             ));
         }
         let selector = terms.join(",");
-        Ok(Self { id: marks::shard_id(&selector), selector })
+        Ok(Self { id: well_known::shard_id(&selector), selector })
     }
 }
 

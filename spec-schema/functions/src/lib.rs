@@ -1,5 +1,7 @@
 //! The functions that Orkestra's templates can call, with readiness and cron. Internal: no stable API.
 
 pub mod cron;
-pub mod notes;
+mod notes;
 pub mod readiness;
+
+pub use notes::*;

@@ -113,7 +113,8 @@ fn long_reasons_and_urls_are_cut() {
     assert_eq!(reason, format!("phase={}…", "é".repeat(114)));
     let mut tally = Tally::new("Broker", &TypeRef::new("example.com/v1", "Queue"), None);
     tally.add("{}", &System);
-    let refusal = ApiError::new("Post \"https://me:planted@hook.test:443/convert?key=planted\": EOF\nplanted");
+    let refusal =
+        ApiError::new("Post \"https://me:planted@hook.test:443/convert?key=planted\": EOF\nplanted");
     let report = json!(tally.finish(Err(&refusal)));
     assert_eq!(
         (&report["error"], &report["counts"]),

@@ -1,6 +1,6 @@
 //! Compiles `runtime.rules`, and notes what files say of the kinds that an entry names.
 
-use orkestra_core::access::{Access, OwnRule, Resource};
+use orkestra_core::operator::{Access, OwnRule, Resource};
 use orkestra_core::schema::TypeRef;
 use orkestra_core::{KindName, Operator};
 use orkestra_katalog::model::AccessRule;

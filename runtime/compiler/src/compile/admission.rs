@@ -1,7 +1,7 @@
 //! Compiles what comes before the reconciler: gates, `normalize`, validation and mutation.
 
-use orkestra_core::condition::{Comparison, Number};
-use orkestra_core::steps::{Admission, Gate, Gates, Mutation, Normalization, Rule};
+use orkestra_core::expr::condition::{Comparison, Number};
+use orkestra_core::operator::steps::{Admission, Gate, Gates, Mutation, Normalization, Rule};
 use orkestra_katalog::model::{
     self, FailPolicy, MutationRule, Normalize, Operator, PreReconcile, RuleAction, ValidationRule,
 };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use orkestra_core::Backoff;
 use orkestra_core::expr::Text;
-use orkestra_core::steps::{Call, Credential};
+use orkestra_core::operator::steps::{Call, Credential};
 use orkestra_katalog::model::{Auth, ExternalCall};
 use orkestra_katalog::{Diagnostic, Spanned};
 use orkestra_template::Step;
@@ -63,7 +63,7 @@ impl Compiler<'_> {
             for_each,
             per_event,
             method: self.optional(call.method.as_ref()).unwrap_or(Text::Literal("GET".into())),
-            trusted_start: url.is_steered().then(|| self.trusted_start(&call.url)),
+            trusted_start: url.is_untrusted().then(|| self.trusted_start(&call.url)),
             url,
             headers: self.pairs(&call.headers),
             body: self.optional(call.body.as_ref()),
@@ -112,7 +112,7 @@ impl Compiler<'_> {
         for (end, _) in url.match_indices("{{").take(MOST_ACTIONS) {
             if self.try_parse(&url[..end]).is_ok() {
                 let start = self.text(&orkestra_katalog::Text::new(&url[..end], url.span));
-                if start.is_steered() {
+                if start.is_untrusted() {
                     break;
                 }
                 longest = start;

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use orkestra_core::Operator;
+use orkestra_core::operator::steps::StatusField;
 use orkestra_core::schema::Kind;
-use orkestra_core::steps::Field;
 use orkestra_katalog::Diagnostic;
 use orkestra_template::Step;
 
@@ -45,7 +45,7 @@ fn declared_names<'a>(declared: &Declared<'a>, operator: &'a Operator) -> Vec<Na
         ("external", steps.all_calls().map(|call| &*call.name).collect(), "any `external` list"),
     ];
     if steps.reconciler.is_none() {
-        all.push(("children", steps.family.context_keys(), "the children"));
+        all.push(("children", steps.children.context_keys(), "the children"));
     }
     all
 }
@@ -76,7 +76,7 @@ fn check_status(kind: &Kind, operator: &Operator) -> Vec<Diagnostic> {
     let emit = &operator.steps.emit;
     let name = &kind.type_ref.kind;
     if emit.status && !emit.writes_status(kind) {
-        let warn = |field: &Field| {
+        let warn = |field: &StatusField| {
             let warning =
                 Diagnostic::warning("no-status", field.span, format!("no status is written to a {name}"));
             warning.with_help(match kind.built_in {
@@ -86,7 +86,7 @@ fn check_status(kind: &Kind, operator: &Operator) -> Vec<Diagnostic> {
         };
         return emit.fields.first().map(warn).into_iter().collect();
     }
-    let check = |field: &Field| {
+    let check = |field: &StatusField| {
         let mut keys = ["status"].into_iter().chain(field.path.iter().map(String::as_str));
         let (parent, key) =
             keys.try_fold(&*kind.schema, |schema, key| schema.field(key).ok_or((schema, key))).err()?;

@@ -3,7 +3,7 @@
 use jiff::civil::{Time, Weekday};
 use jsonpath_rust::parser::model::{Segment, Selector as Pick};
 use jsonpath_rust::parser::parse_json_path;
-use orkestra_core::condition::{Clock, Comparison, Condition, Conditions, Operand, Test};
+use orkestra_core::expr::condition::{Clock, Comparison, Condition, Conditions, Operand, Test};
 use orkestra_core::expr::{ForEach, Selector, Text};
 use orkestra_functions::cron::Schedule;
 use orkestra_katalog::model::{self, Day, DayOfWeek, Operator};

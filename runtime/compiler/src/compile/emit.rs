@@ -1,9 +1,9 @@
 //! Compiles `emit`.
 
 use orkestra_core::events::WORD_LIMIT;
-use orkestra_core::steps::{Emit, Event, Field};
+use orkestra_core::operator::steps::{Emit, Event, StatusField};
 use orkestra_katalog::Diagnostic;
-use orkestra_katalog::model::{self, EventType, Runtime, StatusField};
+use orkestra_katalog::model::{self, EventType, Runtime};
 use orkestra_template::is_template;
 
 use super::expressions::Compiler;
@@ -29,7 +29,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn field(&mut self, field: &StatusField) -> Option<Field> {
+    fn field(&mut self, field: &model::StatusField) -> Option<StatusField> {
         let (when, value) = (self.conditions(&field.when, &field.or), self.text(&field.value));
         if is_template(&field.path) {
             self.fixed(&field.path);
@@ -43,14 +43,14 @@ impl Compiler<'_> {
             self.report(warning.with_help(format!("write `path: {}`", path[1..].join("."))));
         }
         if let (Some(text), Some(to)) = (value.literal().filter(|text| !is_template(text)), field.r#type)
-            && let Err(problem) = orkestra_core::cast::cast(text.into(), to)
+            && let Err(problem) = orkestra_core::expr::cast::cast(text.into(), to)
         {
             self.report(
                 Diagnostic::error("status-type", field.value.span, problem)
                     .with_help("change the `value`, or its `type`"),
             );
         }
-        Some(Field {
+        Some(StatusField {
             path,
             on: field.on.clone(),
             when,

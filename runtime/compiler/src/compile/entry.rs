@@ -2,14 +2,12 @@
 
 use std::sync::Arc;
 
-use orkestra_core::access::Access;
+use orkestra_core::analysis::inventory_of;
 use orkestra_core::events::Subscription;
 use orkestra_core::expr::Definitions;
-use orkestra_core::guard::Guard;
-use orkestra_core::steps::{Steps, Upkeep};
-use orkestra_core::{
-    Description, Installation, Operator, Primary, Reads, Sentinels, inventory, marks, shorthand,
-};
+use orkestra_core::operator::steps::{Lifecycle, Steps};
+use orkestra_core::operator::{Access, Restrictions};
+use orkestra_core::{Description, Installation, Operator, Primary, Reads, Sentinels, shorthand, well_known};
 use orkestra_katalog::model::{self, Profiles};
 use orkestra_katalog::shorthand::ProfileClass;
 use orkestra_katalog::{Diagnostic, Node, Sources};
@@ -44,7 +42,7 @@ pub(super) fn compile(
     let mut cross = c.cross_reads(&observe.cross, others);
     let gates = c.gates(pre_reconcile);
     let admission = c.admission(&entry.admission);
-    let upkeep = c.upkeep(declared);
+    let lifecycle = c.lifecycle(declared);
     let reconciler = c.reconciler(reconcile, name.span);
     let blocks = [&reconcile.on_reconcile, &reconcile.on_create].into_iter().filter(|_| reconciler.is_none());
     let calls = blocks.flat_map(|block| c.calls(&block.external)).collect();
@@ -52,7 +50,7 @@ pub(super) fn compile(
     let profiles = profiles_node(&katalog.profiles);
     let mut read_by_all = c.reads_since(0);
     let mut nursery = Nursery::new(c, reconcile, profiles.to_json(), katalog.input_values.clone().into());
-    let mut family = nursery.family(runtime.max_children);
+    let mut children = nursery.children(runtime.max_children);
     let on_delete = nursery.on_delete();
     read_by_all.merge(&nursery.read_by_blocks);
     let mut child_kinds = nursery.kinds;
@@ -73,13 +71,13 @@ pub(super) fn compile(
         read_by_others: Reads::default(),
     };
     let approved = runtime.approve.as_ref().map(|text| c.fixed(text));
-    family.profiles = c.tree(&profiles, true);
+    children.profiles = c.tree(&profiles, true);
 
     let status_start = c.uses.len();
     let mut emit_steps = c.status(&emit.status, runtime);
     let read_by_status = c.reads_since(status_start);
     let revisions =
-        revision::link(declared, &primary, &mut family, [&read_by_all, &read_by_status], approved);
+        revision::link(declared, &primary, &mut children, [&read_by_all, &read_by_status], approved);
     let status_reads = c.reads_since(0).at("status").cloned().unwrap_or_default();
     emit_steps.events = c.events(&emit.events);
     let requeue = reconcile.requeue.after.as_ref();
@@ -88,14 +86,14 @@ pub(super) fn compile(
 
     let mut reads = c.reads_since(0);
     let reads_figures = !reads.is_whole() && ["metrics", "health"].iter().any(|key| reads.at(key).is_some());
-    link_family(&mut family, &mut child_kinds, &reads, &c.uses);
+    link_family(&mut children, &mut child_kinds, &reads, &c.uses);
     let read_by_templates = reads.clone();
     if reconciler.is_some() {
         // What the user's code reads cannot be followed; only of the CR can the Katalog say it.
         reads = Reads::whole();
         for kind in &mut child_kinds {
             kind.read_by_templates = Reads::whole();
-            kind.roams |= runtime.target_namespaces.is_some();
+            kind.has_dynamic_namespace |= runtime.target_namespaces.is_some();
         }
         subscriptions.iter_mut().for_each(|subscription| subscription.reads_pending = true);
     }
@@ -111,14 +109,14 @@ pub(super) fn compile(
     }
 
     let steps = Steps {
-        guard: c.guard(runtime),
+        restrictions: c.restrictions(runtime),
         normalize,
         cross,
         gates,
         admission,
-        upkeep,
+        lifecycle,
         calls,
-        family,
+        children,
         reconciler,
         emit: emit_steps,
         requeue,
@@ -137,7 +135,7 @@ pub(super) fn compile(
         }
     }
     if !c.unique_paths.is_empty() {
-        cr_reads.merge(&orkestra_core::unique::reads());
+        cr_reads.merge(&orkestra_core::object::unique::reads());
     }
     sentinels.iter().for_each(|sentinel| cr_reads.merge(&Sentinels::reads(*sentinel)));
     primary.reads = cr_reads;
@@ -157,12 +155,12 @@ pub(super) fn compile(
         subscriptions,
         watches,
         access: Access::default(),
-        definitions: Definitions { sources: sources.clone(), notes, imports, constants },
+        definitions: Definitions { sources: sources.clone(), functions: notes, imports, constants },
         sentinels,
         unique_paths: std::mem::take(&mut c.unique_paths),
         steps,
     };
-    operator.steps.family.inventory = inventory::of(&operator).into();
+    operator.steps.children.inventory = inventory_of(&operator).into();
     operator.access = access::compile(c, declared, &operator, others.catalog);
     literals::check(c, declared);
     checks::check(c, declared, &operator);
@@ -176,9 +174,9 @@ fn cr_reads(mut reads: Reads, steps: &Steps, subscriptions: &[Subscription]) -> 
     reads.merge(&Reads::of(&[
         &["metadata", "generation"],
         &["metadata", "finalizers"],
-        &["metadata", "annotations", marks::RECORD],
-        &["metadata", "annotations", marks::APPROVE],
-        &["metadata", "annotations", marks::RETRY],
+        &["metadata", "annotations", well_known::RECORD],
+        &["metadata", "annotations", well_known::APPROVE],
+        &["metadata", "annotations", well_known::RETRY],
         &["status", "conditions"],
         &["status", "lastError"],
         &["status", "observedGeneration"],
@@ -188,19 +186,22 @@ fn cr_reads(mut reads: Reads, steps: &Steps, subscriptions: &[Subscription]) -> 
         reads.add(&keys.map(|key| Step::Key(key.into())).collect::<Vec<_>>());
     }
     if steps.emit.events.iter().any(|event| event.occurred_at.is_some()) {
-        reads.merge(&Reads::of(&[&["status", marks::EMITTED_EVENTS]]));
+        reads.merge(&Reads::of(&[&["status", well_known::EMITTED_EVENTS]]));
     }
-    for (key, _) in &steps.upkeep.labels {
+    for (key, _) in &steps.lifecycle.labels {
         reads.merge(&Reads::of(&[&["metadata", "labels", key]]));
     }
-    if steps.upkeep.cleanup.is_some() {
+    if steps.lifecycle.cleanup.is_some() {
         reads.merge(&Reads::of(&[
-            &["metadata", "annotations", marks::CLEANUP_SINCE],
+            &["metadata", "annotations", well_known::CLEANUP_SINCE],
             &["metadata", "creationTimestamp"],
         ]));
     }
     if subscriptions.iter().any(|subscription| subscription.reads_pending) {
-        reads.merge(&Reads::of(&[&["metadata", "creationTimestamp"], &["status", marks::EVENT_POSITIONS]]));
+        reads.merge(&Reads::of(&[
+            &["metadata", "creationTimestamp"],
+            &["status", well_known::EVENT_POSITIONS],
+        ]));
     }
     reads
 }
@@ -237,7 +238,7 @@ fn profiles_by_name(profiles: &Profiles) -> serde_json::Value {
 }
 
 impl Compiler<'_> {
-    fn upkeep(&mut self, declared: &Declared<'_>) -> Upkeep {
+    fn lifecycle(&mut self, declared: &Declared<'_>) -> Lifecycle {
         let runtime = &declared.entry.operator_box.runtime;
         let finalizers = if runtime.finalizers.is_empty() {
             &declared.katalog.spec.finalizers
@@ -255,7 +256,7 @@ impl Compiler<'_> {
             }
             (self.conditions(&cleanup.when, &cleanup.or), cleanup.delete_after.map(|wait| wait.0))
         });
-        Upkeep {
+        Lifecycle {
             labels: self.pairs(&declared.entry.labels),
             finalizers: self.all_fixed(finalizers),
             removes_finalizers: runtime.remove_finalizers,
@@ -263,8 +264,8 @@ impl Compiler<'_> {
         }
     }
 
-    fn guard(&mut self, runtime: &model::Runtime) -> Guard {
-        Guard {
+    fn restrictions(&mut self, runtime: &model::Runtime) -> Restrictions {
+        Restrictions {
             restricted_namespaces: self.all_fixed(&runtime.restricted_namespaces),
             allowed_namespaces: self.all_fixed(&runtime.allowed_namespaces),
             target_namespaces: runtime.target_namespaces.as_ref().map(|list| self.all_fixed(list)),

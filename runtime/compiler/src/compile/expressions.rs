@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use orkestra_core::Reads;
-use orkestra_core::expr::{FIRST_SENTINEL, Needs, Text, Tree, first_user_note};
-use orkestra_functions::notes;
-use orkestra_functions::notes::Source;
+use orkestra_core::expr::{FIRST_SENTINEL, Needs, Text, Tree, first_user_function};
+use orkestra_functions::Source;
 use orkestra_katalog::model::Note;
 use orkestra_katalog::{Diagnostic, Node, NodeKind, Sources, Span};
 use orkestra_template::{Step, Template, is_template};
@@ -217,7 +216,8 @@ impl<'a> Compiler<'a> {
             is_sentinel.then(|| "a sentinel must be listed in `preReconcile.sentinels`".to_owned());
         let giving = (is_unknown_note && matches!(word, "return" | "yield"))
             .then(|| format!("`{word}` can be used only in a note of `notes.functions`"));
-        let help = notes::advice(text, error.span.clone()).or(sentinel).or(giving).or(error.help);
+        let help =
+            orkestra_functions::advice(text, error.span.clone()).or(sentinel).or(giving).or(error.help);
         let span = self.sources.narrow(text.span, text, error.span);
         let diagnostic = Diagnostic { help, ..Diagnostic::error("template", span, error.message) };
         // A Motif that could not be loaded may have had the note.
@@ -246,7 +246,7 @@ impl<'a> Compiler<'a> {
             self.read(Use { path: read.path, span, spelled: spelled.unwrap_or(false) });
         }
         for call in template.calls() {
-            if let Some(note) = call.id.checked_sub(first_user_note()) {
+            if let Some(note) = call.id.checked_sub(first_user_function()) {
                 self.include(&self.note_footprints[note].clone());
             } else if call.id >= FIRST_SENTINEL && !self.in_gate {
                 let message = format!("the sentinel `{}` can be used only in a preReconcile gate", call.name);
@@ -254,7 +254,7 @@ impl<'a> Compiler<'a> {
                     Diagnostic::error("sentinel", self.sources.narrow(text.span, text, call.span), message)
                         .with_help("move this test to `preReconcile.enqueueGate` or `reconcileGate`"),
                 );
-            } else if let Some(note) = notes::all().get(call.id) {
+            } else if let Some(note) = orkestra_functions::all().get(call.id) {
                 self.needs |= match note.source {
                     Source::Pure => Needs::default(),
                     Source::Clock => Needs::CLOCK,

@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use orkestra_core::expr::{FIRST_SENTINEL, Input, Needs, Output, RETURN, UserNote, YIELD, first_user_note};
-use orkestra_functions::notes::Builtin;
+use orkestra_core::expr::{
+    FIRST_SENTINEL, Input, Needs, RETURN, ResultMode, UserFunction, YIELD, first_user_function,
+};
+use orkestra_functions::Builtin;
 use orkestra_katalog::model::{Import, Note, OperatorBox, Sentinel};
 use orkestra_katalog::{Diagnostic, Node, NodeKind, Text};
 use orkestra_template::{Library, Signature, Subject, Template, is_template};
@@ -56,7 +58,7 @@ impl Library for Visible<'_> {
         let user = || {
             let named = self.notes.by_name.get(name)?;
             let nearest = named.iter().find(|at| self.notes.user[**at].1 == self.import).or(named.first())?;
-            Some((first_user_note() + nearest, self.notes.user[*nearest].0.params.len()))
+            Some((first_user_function() + nearest, self.notes.user[*nearest].0.params.len()))
         };
         let sentinel = || {
             let (_, sentinel) = self.notes.sentinels.iter().find(|(known, _)| known == name)?;
@@ -84,7 +86,7 @@ impl Library for Visible<'_> {
 
 impl Compiler<'_> {
     /// Compiles the user's notes and the `with` of each import, each behind what it uses.
-    pub fn define(&mut self, imports: &[Import]) -> (Vec<UserNote>, Vec<Vec<Input>>) {
+    pub fn define(&mut self, imports: &[Import]) -> (Vec<UserFunction>, Vec<Vec<Input>>) {
         let declared = self.library.user.clone();
         let mut notes = Vec::new();
         // The graph has a node for each note, then one for the `with` of each import.
@@ -98,7 +100,7 @@ impl Compiler<'_> {
             let output = self.output_of(note, template.as_ref());
             let inputs = import.map(|at| declared.len() + at);
             dependencies.push(template.iter().flat_map(notes_called).chain(inputs).collect());
-            notes.push(UserNote { template, import, is_random: false, output });
+            notes.push(UserFunction { template, import, is_random: false, output });
         }
         for import in imports {
             let is_templated = |name| import.with.get(name).and_then(Node::as_str).is_some_and(is_template);
@@ -197,18 +199,18 @@ impl Compiler<'_> {
         }
     }
 
-    fn output_of(&mut self, note: &Note, template: Option<&Template>) -> Output {
+    fn output_of(&mut self, note: &Note, template: Option<&Template>) -> ResultMode {
         let calls = template.map(Template::calls).unwrap_or_default();
         match [RETURN, YIELD].map(|id| calls.iter().any(|call| call.id == id)) {
-            [false, false] => Output::Printed,
-            [true, false] => Output::Returned,
+            [false, false] => ResultMode::Printed,
+            [true, false] => ResultMode::Returned,
             [returns, true] => {
                 if returns {
                     let message = format!("the note `{}` has both `return` and `yield`", note.name.value);
                     let help = "`return` gives one value and `yield` builds a list: keep one of them";
                     self.report(Diagnostic::error("template", note.name.span, message).with_help(help));
                 }
-                Output::Yielded
+                ResultMode::Yielded
             }
         }
     }
@@ -239,5 +241,5 @@ impl Compiler<'_> {
 }
 
 fn notes_called(template: &Template) -> impl Iterator<Item = usize> + use<> {
-    template.calls().into_iter().filter_map(|call| call.id.checked_sub(first_user_note()))
+    template.calls().into_iter().filter_map(|call| call.id.checked_sub(first_user_function()))
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use orkestra_core::events::{ANY_NAMESPACE, Filter, Routing, Subscription, Trigger, is_namespace};
 use orkestra_core::expr::Needs;
+use orkestra_core::operator::steps::Cross;
 use orkestra_core::schema::TypeRef;
-use orkestra_core::steps::Cross;
 use orkestra_core::{KindName, Reads, Watch};
 use orkestra_katalog::model::{self, Change, EventFilter, FailPolicy, KeyFrom};
 use orkestra_katalog::{Diagnostic, Span, Spanned};

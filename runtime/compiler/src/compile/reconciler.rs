@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use orkestra_core::Reads;
-use orkestra_core::steps::{Reconciler, Remote};
+use orkestra_core::operator::steps::{Reconciler, Remote};
 use orkestra_katalog::model::{self, ExternalCall, Reconcile};
 use orkestra_katalog::{Diagnostic, Map, Node, Span};
 

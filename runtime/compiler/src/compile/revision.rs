@@ -5,8 +5,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use orkestra_core::steps::{Entry, Family, Revisions};
-use orkestra_core::{Operator, Primary, Reads, json, marks};
+use orkestra_core::operator::steps::{ChildSteps, Entry, Revisions};
+use orkestra_core::{Operator, Primary, Reads, json, well_known};
 use orkestra_katalog::model::Child;
 use serde_json::{Value, json};
 
@@ -77,7 +77,7 @@ pub(super) fn has_own_writes(reads: &Reads) -> bool {
 pub(super) fn link(
     declared: &Declared<'_>,
     primary: &Primary,
-    family: &mut Family,
+    children: &mut ChildSteps,
     [shared, read_by_status]: [&Reads; 2],
     approved: Option<String>,
 ) -> Revisions {
@@ -92,9 +92,9 @@ pub(super) fn link(
     let all_inputs = katalog.input_values.clone().into();
     let inputs = read_inputs(shared, &all_inputs);
     let follows_own_writes =
-        has_own_writes(shared) || family.entries.iter().any(|entry| entry.follows_own_writes);
+        has_own_writes(shared) || children.entries.iter().any(|entry| entry.follows_own_writes);
     let own_writes = follows_own_writes.then(|| {
-        let contents: BTreeSet<_> = family.entries.iter().map(|entry| &entry.content).collect();
+        let contents: BTreeSet<_> = children.entries.iter().map(|entry| &entry.content).collect();
         json!([folded["operatorBox"]["emit"]["status"], read_inputs(read_by_status, &all_inputs), contents])
     });
     // Which labels a child's CR had stays legible, to tell later whether it has lost them.
@@ -103,15 +103,15 @@ pub(super) fn link(
     let of_child = |value: &Value| Arc::from(format!("{}{selection}", hash(value)));
     let context =
         of_child(&json!([pick(&folded, OF_OPERATOR), notes, Vec::from_iter(imports), inputs, own_writes]));
-    for entry in &mut family.entries {
+    for entry in &mut children.entries {
         entry.revision = of_child(&json!([context, entry.revision]));
     }
     let cleanup = hash(&json!([context, folded["operatorBox"]["runtime"]["cleanup"]]));
     Revisions { context, cleanup, approved, follows_own_writes, ..Revisions::default() }
 }
 
-fn whole(cleanup: &str, family: &Family) -> Arc<str> {
-    let entries: BTreeSet<_> = family.entries.iter().map(|entry| &entry.revision).collect();
+fn whole(cleanup: &str, children: &ChildSteps) -> Arc<str> {
+    let entries: BTreeSet<_> = children.entries.iter().map(|entry| &entry.revision).collect();
     // It starts with a letter, so that YAML never reads it as a number.
     format!("r{}", hash(&json!([cleanup, entries]))).into()
 }
@@ -122,26 +122,26 @@ pub(super) fn link_parents(operators: &mut [Operator]) {
     let parents: Vec<_> = operators.iter().map(|operator| parents_of(operator, operators)).collect();
     let inherited: Vec<_> = (0..operators.len()).map(|at| inherited(at, &parents, operators)).collect();
     for &(parent, entry) in parents.iter().flatten() {
-        let entry = &mut operators[parent].steps.family.entries[entry];
+        let entry = &mut operators[parent].steps.children.entries[entry];
         if !std::mem::replace(&mut entry.makes_crs, true) {
             extend(&mut entry.revision, &entry.content);
         }
     }
     for (operator, inherited) in operators.iter_mut().zip(inherited) {
-        let (revisions, family) = (&mut operator.steps.revisions, &mut operator.steps.family);
+        let (revisions, children) = (&mut operator.steps.revisions, &mut operator.steps.children);
         if let Some(inherited) = inherited {
-            let entries = family.entries.iter_mut().map(|entry| &mut entry.revision);
+            let entries = children.entries.iter_mut().map(|entry| &mut entry.revision);
             for revision in entries.chain([&mut revisions.context, &mut revisions.cleanup]) {
                 extend(revision, &inherited);
             }
-            operator.primary.reads.merge(&Reads::of(&[&["metadata", "labels", marks::REVISION]]));
+            operator.primary.reads.merge(&Reads::of(&[&["metadata", "labels", well_known::REVISION]]));
         }
-        revisions.whole = whole(&revisions.cleanup, family);
+        revisions.whole = whole(&revisions.cleanup, children);
     }
     for (at, parents) in parents.into_iter().enumerate() {
         for (parent, _) in parents {
             let Operator { label, steps, .. } = &operators[parent];
-            let revisions = steps.family.entries.iter().map(|entry| entry.revision.clone()).collect();
+            let revisions = steps.children.entries.iter().map(|entry| entry.revision.clone()).collect();
             let label = label.clone();
             operators[at].steps.revisions.of_parents.insert(label, revisions);
         }
@@ -158,7 +158,7 @@ fn parents_of(child: &Operator, operators: &[Operator]) -> Vec<(usize, usize)> {
                     && kind.name.exact().is_some_and(|kind| child.primary.kind.may_mean(&kind))
             })
         };
-        let entries = parent.steps.family.entries.iter().enumerate();
+        let entries = parent.steps.children.entries.iter().enumerate();
         parents.extend(
             entries.filter(|(_, entry)| entry.managed && makes_it(entry)).map(|(entry, _)| (at, entry)),
         );
@@ -174,7 +174,7 @@ fn inherited(of: usize, parents: &[Vec<(usize, usize)>], operators: &[Operator])
             next.extend(&parents[ancestor.0]);
         }
     }
-    let entries = ancestors.into_iter().map(|(at, entry)| &operators[at].steps.family.entries[entry]);
+    let entries = ancestors.into_iter().map(|(at, entry)| &operators[at].steps.children.entries[entry]);
     let hashes: BTreeSet<_> = entries.map(|entry| [&entry.revision, &entry.content]).collect();
     (!hashes.is_empty()).then(|| hash(&json!(hashes)))
 }

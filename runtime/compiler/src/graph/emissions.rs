@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use orkestra_core::analysis::event_dependencies;
 use orkestra_core::events::{Filter, Subscription};
 use orkestra_core::expr::Text;
-use orkestra_core::read_paths::echoes;
-use orkestra_core::steps::Event;
-use orkestra_core::{Operator, marks};
+use orkestra_core::operator::steps::Event;
+use orkestra_core::{Operator, well_known};
 
 use super::kinds::{ByKind, same_name};
 
@@ -68,7 +68,7 @@ impl Emission<'_> {
     pub fn passes(&self, filter: Filter, wanted: &str) -> bool {
         let kind = &self.operator.primary.kind.name;
         match (filter, &self.origin) {
-            (["reportingController"], _) => wanted == marks::MANAGER,
+            (["reportingController"], _) => wanted == well_known::MANAGER,
             (["regarding", "kind"], _) => same_name(kind, wanted),
             (["reason" | "action"], Origin::Automatic(suffix)) => {
                 wanted.strip_suffix(suffix).is_some_and(|named| same_name(kind, named))
@@ -118,7 +118,7 @@ impl<'a> Emissions<'a> {
         for (producer, &operator) in operators.iter().enumerate() {
             let start = all.len();
             let emission = |origin, echoes| Emission { producer, operator, echoes, origin };
-            for (event, echoes) in operator.steps.emit.events.iter().zip(echoes(operator)) {
+            for (event, echoes) in operator.steps.emit.events.iter().zip(event_dependencies(operator)) {
                 match event.reason.literal() {
                     Some(reason) => {
                         for word in [reason].into_iter().chain((event.name != reason).then_some(&*event.name))
@@ -151,7 +151,7 @@ impl<'a> Emissions<'a> {
         let controller = filter(subscription, &["reportingController"]);
         let candidates: Box<dyn Iterator<Item = _>> =
             match (filter(subscription, &["regarding", "kind"]), word) {
-                _ if controller.is_some_and(|controller| controller != marks::MANAGER) => {
+                _ if controller.is_some_and(|controller| controller != well_known::MANAGER) => {
                     Box::new([].into_iter())
                 }
                 (Some(kind), _) => Box::new(self.about(kind)),

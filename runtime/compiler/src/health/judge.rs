@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use orkestra_core::condition::{Comparison, Condition, Conditions, Test};
+use orkestra_core::expr::condition::{Comparison, Condition, Conditions, Test};
 use orkestra_core::expr::{Definitions, Scope};
 use orkestra_core::json;
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 use orkestra_katalog::model::Operator;
 use orkestra_katalog::{Location, Span};
 use serde_json::Value;
@@ -144,7 +144,7 @@ fn surely_holds(condition: &Condition, scope: &Scope<'_>) -> Result<bool, String
     {
         return Ok(false);
     }
-    condition.holds(scope, false)
+    condition.is_true(scope, false)
 }
 
 fn field_text(status: &Value, keys: &[String]) -> Option<String> {

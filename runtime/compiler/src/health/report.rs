@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use orkestra_core::schema::TypeRef;
 use orkestra_core::{ApiError, json};
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 use orkestra_katalog::Location;
 use serde::Serialize;
 use serde_json::Value;

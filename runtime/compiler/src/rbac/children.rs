@@ -1,9 +1,9 @@
 //! What an operator asks of the API server for its children.
 
-use orkestra_core::expr::{Needs, Text};
+use orkestra_core::expr::{Needs, Text, cast};
+use orkestra_core::operator::steps::Entry;
 use orkestra_core::reconcile::holds_data;
-use orkestra_core::steps::Entry;
-use orkestra_core::{ChildKind, KindName, cast};
+use orkestra_core::{ChildKind, KindName};
 
 use super::survey::{Places, READ, Survey, built_in, is_own_namespace, or_else};
 
@@ -29,7 +29,7 @@ impl<'a> Survey<'a> {
                 // It is listed so that what an earlier Katalog made is pruned.
                 self.add(&kind.name, "", &watched, &["delete"]);
             }
-            for entry in steps.family.entries.iter().filter(|entry| entry.may_be(index)) {
+            for entry in steps.children.entries.iter().filter(|entry| entry.may_be(index)) {
                 self.declared(entry, kind);
             }
             for job in steps.on_delete.jobs.iter().filter(|entry| entry.may_be(index)) {
@@ -113,7 +113,7 @@ impl<'a> Survey<'a> {
     }
 
     fn endpoint_slices(&mut self, kind: &KindName, places: &[String]) {
-        if self.operator.steps.family.slice_reads.is_some() && *kind == built_in("v1", "Service") {
+        if self.operator.steps.children.slice_reads.is_some() && *kind == built_in("v1", "Service") {
             self.add(&built_in("discovery.k8s.io/v1", "EndpointSlice"), "", places, READ);
         }
     }
@@ -142,7 +142,7 @@ impl<'a> Survey<'a> {
     }
 
     fn has_targets(&self) -> bool {
-        self.operator.steps.guard.target_namespaces.as_ref().is_some_and(|targets| !targets.is_empty())
+        self.operator.steps.restrictions.target_namespaces.as_ref().is_some_and(|targets| !targets.is_empty())
     }
 
     /// A child is written only where its kind is watched.

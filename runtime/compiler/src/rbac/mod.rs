@@ -13,7 +13,7 @@ use std::collections::HashSet;
 pub use grants::{Account, Grants, Rule, namespace};
 pub use need::{Need, Subject};
 use orkestra_core::KindName;
-use orkestra_core::access::Resource;
+use orkestra_core::operator::Resource;
 
 use self::survey::Survey;
 use crate::Program;

@@ -3,8 +3,8 @@
 
 use orkestra_core::KindName;
 use orkestra_core::expr::{Text, Tree};
-use orkestra_core::reconcile::strings;
-use orkestra_core::steps::{Entry, EntryKind};
+use orkestra_core::json::strings;
+use orkestra_core::operator::steps::{Entry, EntryKind};
 use serde_json::Value;
 
 use super::survey::{Survey, built_in};
@@ -73,12 +73,12 @@ impl<'a> Survey<'a> {
 
     /// Whether the role is sure to have been made just before, from rules that the account holds.
     fn binds_own_role(&self, binding: &'a Entry, role_kind: &str) -> bool {
-        let family = &self.operator.steps.family;
+        let children = &self.operator.steps.children;
         let Some(Tree::Text(name)) = binding.body.field("roleRef").and_then(|to| to.field("name")) else {
             return false;
         };
         let role_kind = built_in(&format!("{GROUP}/v1"), role_kind);
-        let in_order = family.order.iter().map(|at| &family.entries[*at]);
+        let in_order = children.order.iter().map(|at| &children.entries[*at]);
         in_order.take_while(|entry| !std::ptr::eq(*entry, binding)).any(|role| {
             let is_beside = role.namespace.as_ref().map(source) == binding.namespace.as_ref().map(source);
             matches!(role.kind, EntryKind::Fixed(at) if self.operator.child_kinds[at].name == role_kind)

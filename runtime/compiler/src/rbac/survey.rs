@@ -1,9 +1,10 @@
 //! What one operator asks of the API server, apart from its children.
 
-use orkestra_core::access::{Constants, Resource, Scope};
+use orkestra_core::analysis::{Constants, WatchNamespaces};
 use orkestra_core::expr::{Needs, Text};
+use orkestra_core::operator::Resource;
+use orkestra_core::operator::steps::{Call, Credential, Cross};
 use orkestra_core::schema::TypeRef;
-use orkestra_core::steps::{Call, Credential, Cross};
 use orkestra_core::{ChildKind, KindName, Operator};
 
 use super::{Need, Subject};
@@ -18,7 +19,7 @@ pub(super) type Places = Vec<String>;
 pub(super) struct Survey<'a> {
     program: &'a Program,
     pub operator: &'a Operator,
-    pub scope: Scope<'a>,
+    pub scope: WatchNamespaces<'a>,
     pub constants: Constants<'a>,
     home_namespace: &'a str,
     /// Whether its CRs are.
@@ -33,7 +34,7 @@ impl<'a> Survey<'a> {
         Self {
             program,
             operator,
-            scope: Scope::new(operator, allowed, is_namespaced),
+            scope: WatchNamespaces::new(operator, allowed, is_namespaced),
             constants: Constants::new(operator, Some(home)),
             home_namespace: home,
             is_namespaced,
@@ -63,23 +64,28 @@ impl<'a> Survey<'a> {
 
     fn crs(&mut self) {
         let steps = &self.operator.steps;
-        let upkeep = &steps.upkeep;
+        let lifecycle = &steps.lifecycle;
         self.on_crs("", READ);
         if steps.emit.status && !self.has_built_in_crs() {
             self.on_crs("status", &["patch"]);
         }
-        let has_finalizer = self.may_clean_up() || !upkeep.finalizers.is_empty() || upkeep.removes_finalizers;
-        let has_record = upkeep.cleanup.is_some()
+        let has_finalizer =
+            self.may_clean_up() || !lifecycle.finalizers.is_empty() || lifecycle.removes_finalizers;
+        let has_record = lifecycle.cleanup.is_some()
             || self.operator.compares_crs()
             || self
                 .operator
                 .child_kinds
                 .iter()
                 .any(|kind| kind.name.may_mean(&TypeRef::new("batch/v1", "Job")));
-        if has_finalizer || has_record || !upkeep.labels.is_empty() || !steps.admission.mutations.is_empty() {
+        if has_finalizer
+            || has_record
+            || !lifecycle.labels.is_empty()
+            || !steps.admission.mutations.is_empty()
+        {
             self.on_crs("", &["patch"]);
         }
-        if upkeep.cleanup.is_some() {
+        if lifecycle.cleanup.is_some() {
             self.on_crs("", &["delete"]);
         }
     }
@@ -137,12 +143,12 @@ impl<'a> Survey<'a> {
 
     /// Leaves out what `allowedNamespaces` and `restrictedNamespaces` keep the operator out of.
     pub fn unbarred(&self, mut places: Places) -> Places {
-        let guard = &self.operator.steps.guard;
-        let allowed = &guard.allowed_namespaces;
+        let restrictions = &self.operator.steps.restrictions;
+        let allowed = &restrictions.allowed_namespaces;
         if places.iter().any(String::is_empty) && !allowed.is_empty() && !has_pattern(allowed) {
             places.clone_from(allowed);
         }
-        places.retain(|namespace| !guard.bars(namespace));
+        places.retain(|namespace| !restrictions.excludes_namespace(namespace));
         places
     }
 
@@ -158,7 +164,7 @@ impl<'a> Survey<'a> {
                     fallback
                 }
             }
-            None if text.is_steered() => self.computed(text.needs()),
+            None if text.is_untrusted() => self.computed(text.needs()),
             None => [self.computed(text.needs()), fallback].concat(),
         }
     }
@@ -166,7 +172,7 @@ impl<'a> Survey<'a> {
     /// Where a namespace that is computed from these may be.
     pub fn computed(&self, chosen_by: Needs) -> Places {
         let homes = if self.is_namespaced { self.homes() } else { Vec::new() };
-        match &self.operator.steps.guard.target_namespaces {
+        match &self.operator.steps.restrictions.target_namespaces {
             _ if !chosen_by.any_of(Needs::UNTRUSTED) => self.scope.observed(None),
             None if self.is_namespaced => homes,
             Some(targets) if !has_pattern(targets) => [&homes[..], targets].concat(),

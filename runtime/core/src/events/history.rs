@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Holding;
 use super::manifest::WORD_LIMIT;
-use crate::{Reads, json, marks};
+use crate::{Reads, json, well_known};
 
 /// The newest Event of each name about one CR.
 #[derive(Debug, Clone, Default)]
@@ -51,9 +51,9 @@ impl History {
             version: text(&["metadata", "resourceVersion"]).parse().unwrap_or(0),
             reason: text(&["reason"]),
             message: text(&["note"]),
-            generation: annotation(marks::GENERATION).parse().unwrap_or(-1),
-            others_holding: annotation(marks::HOLDING),
-            episode: annotation(marks::EPISODE),
+            generation: annotation(well_known::GENERATION).parse().unwrap_or(-1),
+            others_holding: annotation(well_known::HOLDING),
+            episode: annotation(well_known::EPISODE),
             instance: text(&["reportingInstance"]),
         };
         match self.0.iter_mut().find(|known| known.name == past.name) {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::{Object, json, marks};
+use crate::{Object, json, well_known};
 
 /// The server's limit on an Event's `note`, in bytes.
 const NOTE_LIMIT: usize = 1024;
@@ -81,12 +81,12 @@ impl Draft {
         if !cr.namespace().is_empty() {
             regarding["namespace"] = cr.namespace().into();
         }
-        let mut annotations = json!({marks::GENERATION: self.generation.to_string()});
+        let mut annotations = json!({well_known::GENERATION: self.generation.to_string()});
         if !self.others_holding.is_empty() {
-            annotations[marks::HOLDING] = self.others_holding.clone().into();
+            annotations[well_known::HOLDING] = self.others_holding.clone().into();
         }
         if let Some(episode) = &self.event.episode {
-            annotations[marks::EPISODE] = episode.clone().into();
+            annotations[well_known::EPISODE] = episode.clone().into();
         }
         let mut event = json!({
             "apiVersion": "events.k8s.io/v1",
@@ -94,7 +94,7 @@ impl Draft {
             "metadata": {
                 "name": self.object_name,
                 "namespace": namespace_for(cr),
-                "labels": {marks::OPERATOR: sender.operator},
+                "labels": {well_known::OPERATOR: sender.operator},
                 "annotations": annotations,
             },
             "eventTime": micro_time(self.event.occurred.unwrap_or(self.time)),
@@ -103,11 +103,11 @@ impl Draft {
             "action": self.event.name,
             "note": self.event.message,
             "regarding": regarding,
-            "reportingController": marks::MANAGER,
+            "reportingController": well_known::MANAGER,
             "reportingInstance": json::shorten(sender.instance, WORD_LIMIT),
         });
         if self.repeat {
-            event["metadata"]["annotations"][marks::REPEAT] = "true".into();
+            event["metadata"]["annotations"][well_known::REPEAT] = "true".into();
             event["series"] = series(2, self.time);
         }
         event

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Reads, json, marks};
+use crate::{Reads, json, well_known};
 
 /// An `events.k8s.io/v1` Event as the cache holds it.
 #[derive(Debug, Clone, Copy)]
@@ -32,7 +32,7 @@ impl<'a> Observed<'a> {
             &["metadata", "creationTimestamp"],
             &["metadata", "labels"],
             &["metadata", "ownerReferences"],
-            &["metadata", "annotations", marks::REPEAT],
+            &["metadata", "annotations", well_known::REPEAT],
             &["action"],
             &["reason"],
             &["type"],
@@ -79,7 +79,7 @@ impl<'a> Observed<'a> {
 
     /// Whether it only stands in for an expired Event.
     pub(crate) fn is_repeat(self) -> bool {
-        json::text(self.0, &["metadata", "annotations", marks::REPEAT]) == "true"
+        json::text(self.0, &["metadata", "annotations", well_known::REPEAT]) == "true"
     }
 
     /// Its reason and what it regards, for the log.

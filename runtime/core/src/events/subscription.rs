@@ -4,7 +4,7 @@ pub use orkestra_katalog::model::Change;
 use serde_json::Value;
 
 use super::Observed;
-use crate::condition::Conditions;
+use crate::expr::condition::Conditions;
 use crate::expr::{Scope, Text};
 use crate::schema::Kind;
 use crate::{Object, json, object};
@@ -174,9 +174,9 @@ impl Subscription {
             let mut value = text.render(scope)?;
             if is_namespace(filter) && value.is_empty() {
                 cr.namespace().clone_into(&mut value);
-            } else if is_namespace(filter) && text.is_steered() {
+            } else if is_namespace(filter) && text.is_untrusted() {
                 if value == ANY_NAMESPACE {
-                    return Err(text.blame(scope, "a CR cannot choose all namespaces; only the Katalog can"));
+                    return Err(text.error(scope, "a CR cannot choose all namespaces; only the Katalog can"));
                 }
                 may_read(&value)?;
             }

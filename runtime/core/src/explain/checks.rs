@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::Check;
 use super::discreet::WITHHELD;
-use crate::condition::{Clock, Comparison, Condition, Conditions, Operand, Test};
 use crate::expr::Scope;
+use crate::expr::condition::{Clock, Comparison, Condition, Conditions, Operand, Test};
 
 /// Every condition of both lists, also those that a reconcile would not get to.
 pub fn checks(clause: &str, conditions: &Conditions, scope: &Scope<'_>) -> Vec<Check> {
@@ -19,7 +19,7 @@ pub fn checks(clause: &str, conditions: &Conditions, scope: &Scope<'_>) -> Vec<C
 
 /// It is judged by the real values, and shown with those that people may see.
 pub fn check(clause: &str, condition: &Condition, scope: &Scope<'_>, strict: bool) -> Check {
-    let holds = condition.holds(scope, strict);
+    let holds = condition.is_true(scope, strict);
     let public = scope.without_secrets();
     let value = condition.field.as_ref().and_then(|field| field.select(&public).ok());
     let [test, discreet_test] = [Some(&public), None].map(|values| {

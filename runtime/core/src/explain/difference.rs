@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use crate::drift::is_secret;
 use crate::expr::Secrets;
-use crate::{Object, ObjectRef, Reads, json, marks};
+use crate::object::drift::is_secret;
+use crate::{Object, ObjectRef, Reads, json, well_known};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// What the server keeps for itself.
@@ -78,7 +78,7 @@ impl Edit {
         let mut object = Object::decode(&place.kind, text, &Reads::whole())?;
         if let Some(earlier) = earlier {
             object.version = earlier.version + u64::from(object.differs(earlier, &Reads::whole()));
-            object.custody.fields = object.custody.fields.or_else(|| earlier.custody.fields.clone());
+            object.ownership.fields = object.ownership.fields.or_else(|| earlier.ownership.fields.clone());
         }
         Ok(Arc::new(object))
     }
@@ -128,9 +128,9 @@ fn tidy(mut object: Value) -> Value {
         json::remove(&mut object, &["metadata", key]);
     }
     if let Some(labels) = object.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
-        labels.retain(|key, _| !marks::is_unhashed(key));
+        labels.retain(|key, _| !well_known::is_unhashed(key));
     }
-    for key in [marks::HASH, LAST_APPLIED] {
+    for key in [well_known::HASH, LAST_APPLIED] {
         json::remove(&mut object, &["metadata", "annotations", key]);
     }
     if object["metadata"]["annotations"].as_object().is_some_and(Map::is_empty) {

@@ -178,7 +178,7 @@ fn widens(tree: &Tree, path: &str, scope: &Scope<'_>) -> String {
     let problem =
         format!("`{path}` rendered empty or with a value missing, which would allow more than is written");
     let first = if let Tree::List(items) = tree { items.iter().find_map(template) } else { template(tree) };
-    first.map_or_else(|| problem.clone(), |text| text.blame(scope, &problem))
+    first.map_or_else(|| problem.clone(), |text| text.error(scope, &problem))
 }
 
 fn template(tree: &Tree) -> Option<&Text> {

@@ -1,6 +1,8 @@
 //! Compiled templates, and the context that they are evaluated in.
 
 mod access;
+pub mod cast;
+pub mod condition;
 mod derived;
 mod input;
 mod scope;
@@ -18,4 +20,4 @@ pub(crate) use secrets::{without_quotes, without_values};
 pub(crate) use selector::FLAGS;
 pub use selector::{ForEach, Selector, leads_to_flag};
 pub use text::{Needs, Text, Tree};
-pub use view::{FIRST_SENTINEL, Output, RETURN, UserNote, YIELD, first_user_note};
+pub use view::{FIRST_SENTINEL, RETURN, ResultMode, UserFunction, YIELD, first_user_function};

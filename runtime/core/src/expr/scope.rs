@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use jiff::Timestamp;
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 use orkestra_katalog::{Sources, Span};
 use orkestra_template::{Step, Template};
 use serde_json::{Map, Value};
 
 use super::input::is_blank;
 use super::secrets::conceal_texts;
-use super::view::{UserNote, View};
+use super::view::{UserFunction, View};
 use super::{Input, Needs, Secrets, without_quotes};
 use crate::{Sentinels, json};
 
@@ -23,7 +23,7 @@ pub type Bindings = Vec<(String, Value)>;
 #[derive(Debug, Default)]
 pub struct Definitions {
     pub sources: Arc<Sources>,
-    pub notes: Vec<UserNote>,
+    pub functions: Vec<UserFunction>,
     /// The `with` of each imported Motif.
     pub imports: Vec<Vec<Input>>,
     /// `.inputs`, `.profiles` and `.ork`, as far as they are read.
@@ -295,7 +295,7 @@ impl<'a> Scope<'a> {
     }
 
     /// When the next reconcile is wanted, and whether something was read that cannot be watched.
-    pub fn wishes(&self) -> (Option<Timestamp>, bool) {
+    pub fn requeue_request(&self) -> (Option<Timestamp>, bool) {
         let wake_at = Timestamp::from_millisecond(self.wake_at.load(Ordering::Relaxed)).ok();
         (wake_at, self.polls.load(Ordering::Relaxed))
     }

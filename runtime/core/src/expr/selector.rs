@@ -8,7 +8,7 @@ use orkestra_katalog::Span;
 use orkestra_template::{Call, Read, Step};
 use serde_json::Value;
 
-use super::{Bindings, FIRST_SENTINEL, Needs, Scope, Text, first_user_note};
+use super::{Bindings, FIRST_SENTINEL, Needs, Scope, Text, first_user_function};
 use crate::json;
 
 /// The booleans that the runtime adds to each item of a key of the context.
@@ -51,7 +51,7 @@ impl Selector {
             Self::Query { is_flag, .. } => *is_flag,
             Self::Template(Text::Template { template, .. }) => {
                 let is_flag = |read: &Read| leads_to_flag(&read.path);
-                let is_sentinel = |call: &Call| (FIRST_SENTINEL..first_user_note()).contains(&call.id);
+                let is_sentinel = |call: &Call| (FIRST_SENTINEL..first_user_function()).contains(&call.id);
                 template.reads().iter().any(is_flag) || template.calls().iter().any(is_sentinel)
             }
             _ => false,

@@ -66,12 +66,12 @@ impl Text {
     }
 
     /// Whether someone other than the Katalog's author can choose its value.
-    pub fn is_steered(&self) -> bool {
+    pub fn is_untrusted(&self) -> bool {
         self.needs().any_of(Needs::UNTRUSTED)
     }
 
     /// An error about its value, with its place if it is a template.
-    pub fn blame(&self, scope: &Scope<'_>, problem: &str) -> String {
+    pub fn error(&self, scope: &Scope<'_>, problem: &str) -> String {
         match self {
             Self::Literal(_) => problem.to_owned(),
             Self::Template { span, .. } => scope.error(*span, problem),
@@ -112,7 +112,7 @@ impl Text {
     fn refuse_secrets(&self, scope: &Scope<'_>) -> Result<(), String> {
         const PROBLEM: &str = "this depends on a Secret's value, and anyone who can read the CR would see it; \
                                to follow the Secret's changes, use its metadata.resourceVersion";
-        if self.depends_on_secret(scope) { Err(self.blame(scope, PROBLEM)) } else { Ok(()) }
+        if self.depends_on_secret(scope) { Err(self.error(scope, PROBLEM)) } else { Ok(()) }
     }
 
     /// Whether it comes out differently when Secrets' values are hidden.

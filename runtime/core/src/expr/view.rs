@@ -5,7 +5,6 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use orkestra_functions::notes;
 use orkestra_template::{Functions, MAX_STEPS, Template};
 use serde_json::Value;
 
@@ -17,24 +16,24 @@ pub const RETURN: usize = FIRST_SENTINEL - 2;
 pub const YIELD: usize = FIRST_SENTINEL - 1;
 pub const FIRST_SENTINEL: usize = 10_000;
 
-pub fn first_user_note() -> usize {
+pub fn first_user_function() -> usize {
     FIRST_SENTINEL + Sentinels::COUNT
 }
 
 /// A note of `notes.functions`.
 #[derive(Debug)]
-pub struct UserNote {
+pub struct UserFunction {
     /// Absent if it has an error, and then the Katalog does not run.
     pub template: Option<Template>,
     pub import: Option<usize>,
     /// Whether each call gives another value.
     pub is_random: bool,
-    pub output: Output,
+    pub output: ResultMode,
 }
 
 /// What the value of a user's note is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Output {
+pub enum ResultMode {
     Printed,
     Returned,
     Yielded,
@@ -65,7 +64,8 @@ impl<'a> View<'a> {
     }
 
     fn call_user_note(&self, index: usize, arguments: &[Cow<'_, Value>]) -> Result<Value, String> {
-        let Some(note @ UserNote { template: Some(template), .. }) = self.scope.definitions.notes.get(index)
+        let Some(note @ UserFunction { template: Some(template), .. }) =
+            self.scope.definitions.functions.get(index)
         else {
             return Err("this note has an error".into());
         };
@@ -92,7 +92,12 @@ impl<'a> View<'a> {
         Ok(value)
     }
 
-    fn run(self, template: &Template, output: Output, arguments: &[Cow<'_, Value>]) -> Result<Value, String> {
+    fn run(
+        self,
+        template: &Template,
+        output: ResultMode,
+        arguments: &[Cow<'_, Value>],
+    ) -> Result<Value, String> {
         let (printed, steps) = template.evaluate_with(self.data, &self, arguments);
         if !arguments.is_empty() {
             self.calls.steps.update(|taken| taken + steps);
@@ -101,22 +106,22 @@ impl<'a> View<'a> {
             }
         }
         let mut given = self.given.into_inner();
-        if let Some(returned) = given.pop_if(|_| output == Output::Returned) {
+        if let Some(returned) = given.pop_if(|_| output == ResultMode::Returned) {
             return Ok(returned);
         }
         let text = match printed.map_err(|error| error.message)? {
             Value::String(text) => text,
-            collection if output == Output::Printed => return Ok(collection),
+            collection if output == ResultMode::Printed => return Ok(collection),
             collection => collection.to_string(),
         };
         match output {
-            Output::Printed => Ok(text.parse::<bool>().map_or_else(|_| text.into(), Value::Bool)),
+            ResultMode::Printed => Ok(text.parse::<bool>().map_or_else(|_| text.into(), Value::Bool)),
             _ if !text.is_empty() => Err(format!(
                 "it prints {:?}, but gives only what is passed to `return` or `yield`",
                 json::shorten(&text, 80)
             )),
-            Output::Returned => Ok(Value::Null),
-            Output::Yielded => Ok(given.into()),
+            ResultMode::Returned => Ok(Value::Null),
+            ResultMode::Yielded => Ok(given.into()),
         }
     }
 }
@@ -129,9 +134,9 @@ impl Functions for View<'_> {
             return if id == RETURN { Err(String::new()) } else { Ok(Value::Null) };
         }
         if id < FIRST_SENTINEL {
-            return notes::call(id, args, self.scope);
+            return orkestra_functions::call(id, args, self.scope);
         }
-        match id.checked_sub(first_user_note()) {
+        match id.checked_sub(first_user_function()) {
             Some(index) => self.call_user_note(index, args),
             None => Ok(self.scope.sentinels.has_index(id - FIRST_SENTINEL).into()),
         }

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{Failure, Halt, Pass};
-use crate::expr::Scope;
+use crate::expr::{Scope, cast};
+use crate::operator::steps::{Mutation, Rule};
 use crate::schema::Schema;
-use crate::steps::{Mutation, Rule};
-use crate::{World, cast, json};
+use crate::{World, json};
 
 const DEEPEST_PATH: usize = 100;
 
@@ -87,7 +87,7 @@ impl<W: World> Pass<'_, W> {
 }
 
 pub(super) fn violation(rule: &Rule, scope: &Scope<'_>) -> Result<Option<String>, String> {
-    if !rule.when.hold(scope)? || rule.must.holds(scope, true)? {
+    if !rule.when.are_true(scope)? || rule.must.is_true(scope, true)? {
         return Ok(None);
     }
     let message = match &rule.message {
@@ -106,7 +106,7 @@ fn new_value(
     scope: &Scope<'_>,
 ) -> Result<Option<Assignment>, String> {
     let blame = |problem: &str| scope.error(mutation.span, problem);
-    if !mutation.when.hold(scope)? {
+    if !mutation.when.are_true(scope)? {
         return Ok(None);
     }
     let path = mutation.path.render_nonsecret(scope)?;

@@ -4,8 +4,8 @@ use super::children::Standing;
 use super::emit::Fate;
 use super::report::Deletions;
 use super::{Failure, Pass, Progress, status};
-use crate::steps::Entry;
-use crate::{Count, Object, World, json, marks};
+use crate::operator::steps::Entry;
+use crate::{Count, Object, World, json, well_known};
 
 const REASON: &str = "ApprovalRequired";
 /// After this many reconciles, a CR that keeps changing what it reads is waited for no longer.
@@ -20,7 +20,7 @@ impl<W: World> Pass<'_, W> {
 
     /// Whether a child must not take its entry's revision yet.
     pub(super) fn keeps_revision(&mut self, entry: &Entry, child: &Object) -> bool {
-        child.custody.revision.as_ref() != Some(&entry.revision) && self.waits_for_cr(None)
+        child.ownership.revision.as_ref() != Some(&entry.revision) && self.waits_for_cr(None)
     }
 
     /// Whether a deletion that follows from a changed Katalog may be made. `what` is such as `delete Service a/b`.
@@ -48,8 +48,8 @@ impl<W: World> Pass<'_, W> {
     pub(super) fn waits_for_cr(&mut self, deletion: Option<&str>) -> bool {
         let (revisions, cr) = (&self.steps.revisions, self.cr().clone());
         let parent =
-            cr.custody.operator.as_deref().and_then(|parent| revisions.of_parents.get_key_value(parent));
-        if let Some(((parent, current), own)) = parent.zip(cr.custody.revision.as_ref())
+            cr.ownership.operator.as_deref().and_then(|parent| revisions.of_parents.get_key_value(parent));
+        if let Some(((parent, current), own)) = parent.zip(cr.ownership.revision.as_ref())
             && !current.contains(own)
             && !self.is_revision_approved()
         {
@@ -80,7 +80,7 @@ impl<W: World> Pass<'_, W> {
     pub(super) fn is_revision_approved(&self) -> bool {
         let revisions = &self.steps.revisions;
         revisions.is_approved()
-            || self.scope.data()["metadata"]["annotations"][marks::APPROVE] == *revisions.whole
+            || self.scope.data()["metadata"]["annotations"][well_known::APPROVE] == *revisions.whole
     }
 
     /// Adds what is held to the outcome of a reconcile.
@@ -122,7 +122,7 @@ impl<W: World> Pass<'_, W> {
 
     /// The same for a reconcile that has not got as far as the children.
     pub(super) fn settle_deletions_early(&mut self) {
-        if self.cr().terminating || self.steps.guard.bars(self.cr().namespace()) {
+        if self.cr().terminating || self.steps.restrictions.excludes_namespace(self.cr().namespace()) {
             self.report.deletions = Deletions::None;
         } else {
             let roster = self.bare_roster();

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::memory::Cached;
 use super::{Pass, duration};
 use crate::expr::{Bindings, ForEach, Needs, Secrets};
-use crate::steps::Call;
+use crate::operator::steps::Call;
 use crate::{Reply, Request, World, json};
 
 /// The most of a `Retry-After` that is honoured, so that one wrong header does not stop a CR for good.
@@ -72,7 +72,7 @@ impl<W: World> Pass<'_, W> {
 
     /// The result of one call; none if its conditions do not hold.
     async fn call(&mut self, call: &Call, bindings: &Bindings) -> Result<Option<Value>, String> {
-        if !self.scope.within(call.import, bindings, |scope| call.when.hold(scope))? {
+        if !self.scope.within(call.import, bindings, |scope| call.when.are_true(scope))? {
             return Ok(None);
         }
         let when = if call.per_event { " for a pending Event" } else { "" };

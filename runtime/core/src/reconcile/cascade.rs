@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::children::Roster;
 use super::{Halt, Pass, Verb};
 use crate::schema::{self, TypeRef};
-use crate::{ApiError, Object, ObjectRef, Propagation, World, Write, json, marks};
+use crate::{ApiError, Object, ObjectRef, Propagation, World, Write, json, well_known};
 
 /// Why one of the two objects cannot be had.
 fn blame(refusal: &ApiError) -> String {
@@ -24,7 +24,7 @@ impl<W: World> Pass<'_, W> {
     /// Whether something runs at the CR's deletion that may need its children.
     pub(super) fn cleans_up(&self) -> bool {
         let cleans_up = || self.steps.on_delete.has_work() || self.code_cleans_up();
-        !self.steps.upkeep.removes_finalizers && *self.cleans_up.get_or_init(cleans_up)
+        !self.steps.lifecycle.removes_finalizers && *self.cleans_up.get_or_init(cleans_up)
     }
 
     /// The owner reference to the second owner, if the CR's children need one.
@@ -33,16 +33,16 @@ impl<W: World> Pass<'_, W> {
             return Ok(None);
         }
         // The marker comes first, since the second owner hides the other sign of an orphaning deletion.
-        let Some(_) = self.ensure(marks::ORPHAN_MARKER_PREFIX).await? else { return Ok(None) };
+        let Some(_) = self.ensure(well_known::ORPHAN_MARKER_PREFIX).await? else { return Ok(None) };
         let reference = |owner: Arc<Object>| {
             let TypeRef { api_version, kind } = owner.type_ref();
             json!({"apiVersion": api_version, "kind": kind, "name": owner.name(), "uid": *owner.uid})
         };
-        Ok(self.ensure(marks::SECOND_OWNER_PREFIX).await?.map(reference))
+        Ok(self.ensure(well_known::SECOND_OWNER_PREFIX).await?.map(reference))
     }
 
     pub(super) async fn ensure_orphan_marker(&mut self) -> Result<(), Halt> {
-        self.ensure(marks::ORPHAN_MARKER_PREFIX).await.map(drop)
+        self.ensure(well_known::ORPHAN_MARKER_PREFIX).await.map(drop)
     }
 
     /// Whether the CR was deleted with `--cascade=orphan`.
@@ -52,8 +52,8 @@ impl<W: World> Pass<'_, W> {
             cr["metadata"]["finalizers"].as_array().is_some_and(|all| all.contains(&json!("orphan")));
         // Without a second owner, nothing else leaves a child without its controller.
         let is_orphan = |child: &Arc<Object>| {
-            let custody = &child.custody;
-            custody.controller.is_none() && custody.second_owner.is_none() && !custody.is_detached()
+            let ownership = &child.ownership;
+            ownership.controller.is_none() && ownership.second_owner.is_none() && !ownership.is_detached()
         };
         if self.memory.rare().orphans.is_none() && (has_finalizer || roster.owned.values().any(is_orphan)) {
             self.memory.rare().orphans = Some(true);
@@ -65,14 +65,14 @@ impl<W: World> Pass<'_, W> {
         if roster
             .owned
             .values()
-            .any(|child| child.custody.is_detached() || child.custody.second_owner.is_some())
+            .any(|child| child.ownership.is_detached() || child.ownership.second_owner.is_some())
         {
             // Starts the watch by which the marker is found and deleted once the CR is gone.
             self.world.cascade_objects().await.ok();
             // Past the cache, whose news of the marker may lag behind its news of the CR.
-            let place = self.place_of(marks::ORPHAN_MARKER_PREFIX)?;
+            let place = self.place_of(well_known::ORPHAN_MARKER_PREFIX)?;
             orphans = match self.world.fetch(&place).await {
-                Ok(marker) => marker.is_some_and(|marker| marker.custody.controller.is_none()),
+                Ok(marker) => marker.is_some_and(|marker| marker.ownership.controller.is_none()),
                 Err(ApiError { code: 403, .. }) => false,
                 Err(refusal) => return Err(format!("cannot read {place}: {refusal}").into()),
             };
@@ -83,7 +83,7 @@ impl<W: World> Pass<'_, W> {
 
     /// Deletes the second owner, if there is one.
     pub(super) async fn delete_second_owner(&mut self, propagation: Propagation) -> Result<(), Halt> {
-        let place = self.place_of(marks::SECOND_OWNER_PREFIX)?;
+        let place = self.place_of(well_known::SECOND_OWNER_PREFIX)?;
         let objects = self
             .world
             .cascade_objects()
@@ -99,24 +99,23 @@ impl<W: World> Pass<'_, W> {
     /// children all the same.
     async fn ensure(&mut self, prefix: &str) -> Result<Option<Arc<Object>>, Halt> {
         let place = self.place_of(prefix)?;
-        let is_marker = prefix == marks::ORPHAN_MARKER_PREFIX;
+        let is_marker = prefix == well_known::ORPHAN_MARKER_PREFIX;
         let existing = match self.world.cascade_objects().await {
             Ok(None) => return Ok(None),
             Ok(Some(objects)) => objects.into_iter().find(|object| object.name() == place.name),
             Err(refusal) => return self.do_without(&refusal),
         };
         if let Some(object) =
-            existing.as_ref().filter(|object| !is_marker || object.custody.controller.is_some())
+            existing.as_ref().filter(|object| !is_marker || object.ownership.controller.is_some())
         {
             return Ok(Some(object.clone()));
         }
         let (cr, TypeRef { api_version, kind }) = (self.cr().clone(), &place.kind.type_ref);
-        let labels =
-            json!({marks::MANAGED: "true", marks::OWNER_UID: *cr.uid, marks::OPERATOR: self.operator.label});
+        let labels = json!({well_known::MANAGED: "true", well_known::OWNER_UID: *cr.uid, well_known::OPERATOR: self.operator.label});
         let metadata = json!({"name": place.name, "namespace": place.namespace, "labels": labels});
         let mut body =
             json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "revision": 0, "data": {}});
-        body["metadata"]["annotations"] = json!({marks::OWNER: self.owner_annotation()});
+        body["metadata"]["annotations"] = json!({well_known::OWNER: self.owner_annotation()});
         if is_marker {
             // To block the CR's deletion would take a permission of its own.
             let mut reference = self.owner_reference();

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::children::Roster;
 use super::{Failure, Halt, Pass, Progress};
 use crate::expr::{FLAGS, Secrets};
-use crate::reconciler::wire::{self, Gvk, Reply};
-use crate::reconciler::{Briefing, Decision, Declared, Phase, Setback};
-use crate::record::Record;
+use crate::object::record::Record;
+use crate::operator::steps::{Reconciler, Remote};
+use crate::reconciler::wire::{self, Gvk, RemoteReply};
+use crate::reconciler::{Decision, DeclaredNames, Phase, ReconcilerError, ReconcilerInput};
 use crate::schema::Schema;
-use crate::steps::{Reconciler, Remote};
 use crate::{World, json};
 
 impl<W: World> Pass<'_, W> {
@@ -59,9 +59,9 @@ impl<W: World> Pass<'_, W> {
         Ok(roster)
     }
 
-    fn declared(&self, roster: &Roster) -> Declared {
+    fn declared(&self, roster: &Roster) -> DeclaredNames {
         let kinds = self.operator.child_kinds.iter().zip(roster.kinds());
-        Declared {
+        DeclaredNames {
             kinds: kinds
                 .map(|(listed, kind)| kind.map_or(&listed.name.name, |kind| &kind.type_ref.kind).clone())
                 .collect(),
@@ -117,12 +117,12 @@ impl<W: World> Pass<'_, W> {
         let verdict =
             self.memory.rare_if_any().and_then(|rare| rare.terminal.clone()).filter(|(of, _)| *of == version);
         let result = match verdict {
-            Some((_, message)) => Err(Setback { message, terminal: true }),
+            Some((_, message)) => Err(ReconcilerError { message, terminal: true }),
             None => {
                 let of_context = |key: &str| -> BTreeMap<_, _> {
                     self.scope.data()[key].as_object().cloned().into_iter().flatten().collect()
                 };
-                let briefing = Briefing {
+                let input = ReconcilerInput {
                     uid: self.cr().uid.clone(),
                     key: self.cr().key().clone(),
                     declared: self.declared(roster),
@@ -135,10 +135,10 @@ impl<W: World> Pass<'_, W> {
                     args: reconciler.args.evaluate(&self.scope, Schema::any())?,
                     cr,
                 };
-                code.run(phase, briefing, reconciler.timeout).await
+                code.run(phase, input, reconciler.timeout).await
             }
         };
-        result.map_err(|Setback { message, terminal }| {
+        result.map_err(|ReconcilerError { message, terminal }| {
             // Now, since a Secret may have another value by the time that this is said again.
             let message = self.scope.secrets.redact(&message);
             if terminal {
@@ -176,7 +176,7 @@ impl<W: World> Pass<'_, W> {
             let cause = body["error"].as_str().map(|error| format!(": {error}")).unwrap_or_default();
             return Err(blame(format!("answered with status {}{cause}", reply.status)).into());
         }
-        let (decision, error) = Reply::read(&reply.body)
+        let (decision, error) = RemoteReply::read(&reply.body)
             .map_err(|problem| blame(format!("sent a malformed reply: {problem}")))?;
         let Some(error) = error else { return Ok(decision) };
         self.decided_status = decision.status;
@@ -190,7 +190,7 @@ impl<W: World> Pass<'_, W> {
         remote: &Remote,
         roster: &Roster,
         trusted: bool,
-    ) -> Result<wire::Request, String> {
+    ) -> Result<wire::RemoteRequest, String> {
         let strip = |object: &mut Value, hidden: &[Vec<String>]| {
             if !trusted {
                 Secrets::default().conceal(object, 0);
@@ -225,7 +225,7 @@ impl<W: World> Pass<'_, W> {
             version: type_ref.version().into(),
             kind: type_ref.kind.clone(),
         };
-        Ok(wire::Request { key: self.cr().key().to_string(), gvk, object, prepared, args })
+        Ok(wire::RemoteRequest { key: self.cr().key().to_string(), gvk, object, prepared, args })
     }
 }
 

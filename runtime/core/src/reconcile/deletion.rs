@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::children::Roster;
 use super::emit::{Fate, ending};
 use super::{Ending, Halt, Pass, Progress};
-use crate::record::Record;
+use crate::object::record::Record;
 use crate::{Keep, Object, Propagation, World, Write, json};
 
 impl<W: World> Pass<'_, W> {
@@ -97,7 +97,7 @@ impl<W: World> Pass<'_, W> {
         for child in roster.owned.values().filter(|child| !orphans && goes_by_our_hand(child)) {
             self.delete(child, Propagation::Background).await?;
         }
-        if roster.owned.values().any(|child| child.custody.second_owner.is_some()) {
+        if roster.owned.values().any(|child| child.ownership.second_owner.is_some()) {
             self.delete_second_owner(if orphans { Propagation::Orphan } else { Propagation::Background })
                 .await?;
         }
@@ -111,7 +111,7 @@ impl<W: World> Pass<'_, W> {
         // The operator that the CR has moved to may not have finished.
         if self.world.has_left()
             && !self.kind.built_in
-            && Record::has_other_holder(&stored, &self.operator.name)
+            && Record::has_other_finalizer_owner(&stored, &self.operator.name)
         {
             released["metadata"]["finalizers"] = stored["metadata"]["finalizers"].clone();
         }
@@ -138,7 +138,7 @@ fn obstacle(fate: &Fate) -> Option<String> {
 }
 
 fn goes_by_our_hand(child: &Object) -> bool {
-    child.custody.is_detached() && child.custody.keep != Keep::Forever && !child.terminating
+    child.ownership.is_detached() && child.ownership.keep != Keep::Forever && !child.terminating
 }
 
 /// A Pod that cannot be scheduled, or pull its image, counts as active and not as ready.

@@ -6,9 +6,10 @@ use serde_json::Value;
 use super::status::{self, Condition, MESSAGE_LIMIT, Verdict};
 use super::{Ending, Failure, Halt, Pass, Progress};
 use crate::events::Holding;
+use crate::expr::cast;
+use crate::operator::steps::Event;
 use crate::schema::Schema;
-use crate::steps::Event;
-use crate::{World, Write, cast, json, marks};
+use crate::{World, Write, json, well_known};
 
 /// How the reconciler fared.
 pub(super) type Fate = Result<Progress, Failure>;
@@ -21,9 +22,9 @@ const AUTOMATIC: [&str; 6] = [
     "conditions",
     "observedGeneration",
     "lastError",
-    marks::EVENT_POSITIONS,
-    marks::EMITTED_EVENTS,
-    marks::UNIQUE_VALUES,
+    well_known::EVENT_POSITIONS,
+    well_known::EMITTED_EVENTS,
+    well_known::UNIQUE_VALUES,
 ];
 
 impl<'a, W: World> Pass<'a, W> {
@@ -283,13 +284,13 @@ impl<'a, W: World> Pass<'a, W> {
 
     /// The event, if its gates hold.
     pub(super) fn holding(&self, event: &Event, verdict: Verdict) -> Result<Option<Holding>, String> {
-        if !verdict.meets(&event.on) || !event.when.hold(&self.scope)? {
+        if !verdict.meets(&event.on) || !event.when.are_true(&self.scope)? {
             return Ok(None);
         }
         let occurred = match &event.occurred_at {
             Some(text) => match &*text.render_public(&self.scope)? {
                 "" => return Ok(None),
-                time => Some(super::parse_time(time).map_err(|problem| text.blame(&self.scope, &problem))?),
+                time => Some(super::parse_time(time).map_err(|problem| text.error(&self.scope, &problem))?),
             },
             None => None,
         };
@@ -310,7 +311,7 @@ impl<'a, W: World> Pass<'a, W> {
     fn set_event_positions(&self, status: &mut Value) {
         for (name, shown) in &self.shown {
             let Some(latest) = shown.last() else { continue };
-            let position = json::slot(status, &[marks::EVENT_POSITIONS, name]);
+            let position = json::slot(status, &[well_known::EVENT_POSITIONS, name]);
             if position
                 .as_str()
                 .and_then(|stored| stored.parse().ok())

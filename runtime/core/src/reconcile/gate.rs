@@ -1,7 +1,7 @@
 //! The gates of `preReconcile`.
 
 use super::{Cause, Ending, Pass};
-use crate::steps::Gate;
+use crate::operator::steps::Gate;
 use crate::{Sentinels, World};
 
 /// What let a CR's last change in. The work that the change began is finished on the same terms.
@@ -64,7 +64,7 @@ impl<W: World> Pass<'_, W> {
             Ok(()) => self.call_all(&gate.calls).await,
             Err(error) => Err(error.clone()),
         };
-        called.and_then(|()| gate.when.hold(&self.scope)).unwrap_or_else(|error| {
+        called.and_then(|()| gate.when.are_true(&self.scope)).unwrap_or_else(|error| {
             let effect = if gate.fails_closed { "is held back" } else { "is let through" };
             self.skip_gate(format!("the CR {effect}, because its {name} cannot be evaluated: {error}"));
             self.scope.poll();

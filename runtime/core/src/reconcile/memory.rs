@@ -10,7 +10,7 @@ use super::children::{Repairs, Shortfall};
 use super::gate::Ticket;
 use crate::events::Ledger;
 use crate::explain::Trace;
-use crate::record::Record;
+use crate::object::record::Record;
 use crate::{Object, Uid};
 
 /// What one CR's reconciles remember.

@@ -27,7 +27,7 @@ use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-pub use children::{holds_data, strings};
+pub use children::holds_data;
 pub use memory::Memory;
 pub use occurrences::parse_time;
 pub use report::{Cause, Changed, Deletions, Ending, Report, Verb};
@@ -35,9 +35,9 @@ pub use request::{parse_status, parse_url};
 
 use self::admission::Findings;
 use crate::expr::{Needs, Scope, Text};
-use crate::record::Record;
+use crate::object::record::Record;
+use crate::operator::steps::Steps;
 use crate::schema::Kind;
-use crate::steps::Steps;
 use crate::{ApiError, Count, Object, ObjectRef, Operator, World, Write};
 
 /// How often a CR has a reconcile if it reads something that cannot be watched.
@@ -108,7 +108,7 @@ struct Pass<'a, W> {
     /// What the reconcile has gone on without.
     skipped: skipped::Skipped,
     /// What ties the Services and budgets among the children to their Pods.
-    ties: crate::shorthand::Ties,
+    ties: crate::shorthand::SelectorChanges,
 }
 
 /// Reconciles one CR once.
@@ -151,7 +151,7 @@ pub async fn run<W: World>(
         pass.settle_deletions_early();
     }
     pass.memory.ticket.punch(&pass.report.ending);
-    let (wake_at, polls) = pass.scope.wishes();
+    let (wake_at, polls) = pass.scope.requeue_request();
     pass.report.wake_at = wake_at;
     pass.report.resync = operator.tuning.resync.or(polls.then_some(POLL_INTERVAL));
     pass.trace_secrets();
@@ -164,7 +164,7 @@ impl<W: World> Pass<'_, W> {
     }
 
     async fn converge(&mut self, cause: Cause) -> Result<Ending, Halt> {
-        if self.steps.guard.bars(self.cr().namespace()) {
+        if self.steps.restrictions.excludes_namespace(self.cr().namespace()) {
             return Ok(Ending::Done);
         }
         let recalled = self.load_record();
@@ -209,7 +209,7 @@ impl<W: World> Pass<'_, W> {
         if let Some(message) = self.world.staged_failure() {
             return Err(message.to_owned().into());
         }
-        if self.take_up_restored().await? && self.steps.family.reads.is_some() {
+        if self.take_up_restored().await? && self.steps.children.reads.is_some() {
             self.roster().await;
         }
         self.call_all(&self.steps.calls).await?;
@@ -222,7 +222,7 @@ impl<W: World> Pass<'_, W> {
     fn requeue(&mut self) {
         let Some((when, after)) = &self.steps.requeue else { return };
         match when
-            .hold(&self.scope)
+            .are_true(&self.scope)
             .and_then(|holds| if holds { duration(after, &self.scope) } else { Ok(None) })
         {
             Ok(Some(wait)) => self.scope.wake_after(wait),
@@ -257,7 +257,11 @@ impl<W: World> Pass<'_, W> {
 }
 
 fn may_reach(steps: &Steps, cr: &Object, chosen_by: Needs, namespace: &str) -> Result<(), String> {
-    if chosen_by.any_of(Needs::UNTRUSTED) { steps.guard.may_steer(cr.namespace(), namespace) } else { Ok(()) }
+    if chosen_by.any_of(Needs::UNTRUSTED) {
+        steps.restrictions.check_target_namespace(cr.namespace(), namespace)
+    } else {
+        Ok(())
+    }
 }
 
 /// The duration that a text gives; none if it is empty or zero.
@@ -267,7 +271,7 @@ fn duration(text: &Text, scope: &Scope<'_>) -> Result<Option<Duration>, String> 
         return Ok(None);
     }
     let duration =
-        orkestra_katalog::parse_duration(&rendered).map_err(|problem| text.blame(scope, &problem))?;
+        orkestra_katalog::parse_duration(&rendered).map_err(|problem| text.error(scope, &problem))?;
     Ok(Some(duration).filter(|duration| !duration.is_zero()))
 }
 

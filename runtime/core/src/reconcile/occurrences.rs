@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Pass;
 use crate::events::Holding;
-use crate::{World, json, marks};
+use crate::{World, json, well_known};
 
 /// How long the record may wait for a write of status to go with. It is well within an Event's life.
 const RECORD_WITHIN: Duration = Duration::from_mins(10);
@@ -20,7 +20,7 @@ pub fn parse_time(text: &str) -> Result<Timestamp, String> {
 }
 
 fn is_recorded(status: &Value, name: &str, time: Timestamp) -> bool {
-    parse_time(json::text(status, &[marks::EMITTED_EVENTS, name])) == Ok(time)
+    parse_time(json::text(status, &[well_known::EMITTED_EVENTS, name])) == Ok(time)
 }
 
 impl<W: World> Pass<'_, W> {
@@ -43,7 +43,7 @@ impl<W: World> Pass<'_, W> {
             |time: Timestamp| time.checked_add(RECORD_WITHIN).is_ok_and(|due| due <= self.world.now());
         if owed.iter().any(|(_, time)| is_overdue(*time) || json::merge_patch(stored, status).is_some()) {
             for (name, time) in owed {
-                *json::slot(status, &[marks::EMITTED_EVENTS, name]) = time.to_string().into();
+                *json::slot(status, &[well_known::EMITTED_EVENTS, name]) = time.to_string().into();
             }
         }
     }

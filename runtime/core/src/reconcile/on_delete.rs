@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::children::{Roster, Standing, Target, is_running_job, progress};
 use super::{Halt, Pass, Progress};
-use crate::steps::Entry;
+use crate::operator::steps::Entry;
 use crate::{Keep, Object, Propagation, World};
 
 /// What the server says of any creation in a Namespace that is being deleted.
@@ -37,7 +37,7 @@ impl<W: World> Pass<'_, W> {
         }
         // What cannot be prepared is withheld, and fails only those steps that read it.
         let _ = self.prepare().await;
-        if !on_delete.when.hold(&self.scope)? {
+        if !on_delete.when.are_true(&self.scope)? {
             return Ok(Progress::Ready);
         }
         match self.memory.rare().on_delete_results.clone() {
@@ -60,7 +60,7 @@ impl<W: World> Pass<'_, W> {
             Err(halt) => return Err(halt),
         }
         for (conditions, entries) in on_delete.groups.iter().filter(|_| !orphans) {
-            let standings = if conditions.hold(&self.scope)? {
+            let standings = if conditions.are_true(&self.scope)? {
                 self.delete_group(entries, roster).await?
             } else {
                 Vec::new()
@@ -90,7 +90,7 @@ impl<W: World> Pass<'_, W> {
     }
 
     fn wanted_targets(&mut self, entry: &Entry, roster: &Roster) -> Result<Vec<Target>, String> {
-        let named = self.name_all(entry, &Ok(true), &mut self.steps.family.max_children.clone(), roster);
+        let named = self.name_all(entry, &Ok(true), &mut self.steps.children.max_children.clone(), roster);
         match named.obstacle {
             Some(Standing::Error(error)) => Err(error),
             _ => Ok(named.targets.into_iter().filter(|target| target.wanted).collect()),
@@ -104,8 +104,9 @@ impl<W: World> Pass<'_, W> {
         target: &Target,
         roster: &mut Roster,
     ) -> Result<Standing, Halt> {
-        let (place, made_by) =
-            (&target.place, |entry: &Entry, job: &Object| job.custody.entry.as_deref() == Some(&entry.label));
+        let (place, made_by) = (&target.place, |entry: &Entry, job: &Object| {
+            job.ownership.entry.as_deref() == Some(&entry.label)
+        });
         if let Some(job) = roster.owned.get(&target.id).filter(|job| !made_by(entry, job)).cloned() {
             if self.steps.on_delete.jobs.iter().any(|other| made_by(other, &job)) {
                 return Err(self
@@ -132,7 +133,7 @@ impl<W: World> Pass<'_, W> {
                 return Err(Halt::Stale);
             }
             let left_by_namesake = made_by(entry, &found)
-                && found.custody.operator.as_deref() == Some(&self.operator.label)
+                && found.ownership.operator.as_deref() == Some(&self.operator.label)
                 && !is_running_job(&found)
                 && self.living_owner(&found).await?.is_none();
             if !left_by_namesake {
@@ -158,8 +159,11 @@ impl<W: World> Pass<'_, W> {
         let mut left = Vec::new();
         for entry in entries {
             for target in self.wanted_targets(entry, roster)? {
-                let Some(child) =
-                    roster.owned.get(&target.id).filter(|child| child.custody.keep != Keep::Forever).cloned()
+                let Some(child) = roster
+                    .owned
+                    .get(&target.id)
+                    .filter(|child| child.ownership.keep != Keep::Forever)
+                    .cloned()
                 else {
                     continue;
                 };

@@ -10,10 +10,10 @@ use serde_json::{Map, Value, json};
 
 use super::{Pass, may_reach, needs_of, rendered_or};
 use crate::events::{Interest, Interests, Observed, Subscription};
-use crate::expr::{Needs, Text};
+use crate::expr::{Needs, Text, cast};
+use crate::operator::steps::{Cross, Normalization};
 use crate::schema::{Shape, TypeRef};
-use crate::steps::{Cross, Normalization};
-use crate::{Lookup, Object, Pick, World, cast, json, marks, shorthand};
+use crate::{Lookup, Object, Pick, World, json, shorthand, well_known};
 
 impl<'a, W: World> Pass<'a, W> {
     /// Goes on after an error, so that status can show whatever is known.
@@ -26,7 +26,7 @@ impl<'a, W: World> Pass<'a, W> {
         }
         let events = self.show_events().inspect_err(|error| self.scope.withhold(Needs::EVENTS, error));
         let cross = self.show_cross().await.inspect_err(|error| self.scope.withhold(Needs::CROSS, error));
-        if self.steps.family.reads.is_some() {
+        if self.steps.children.reads.is_some() {
             let roster = self.roster().await;
             self.find_binding_modes(roster.owned.values()).await;
         }
@@ -146,7 +146,8 @@ impl<'a, W: World> Pass<'a, W> {
         let created =
             |object: &Value| json::text(object, &["metadata", "creationTimestamp"]).parse::<Timestamp>().ok();
         let cr = self.scope.data();
-        let position: u64 = json::text(cr, &["status", marks::EVENT_POSITIONS, name]).parse().unwrap_or(0);
+        let position: u64 =
+            json::text(cr, &["status", well_known::EVENT_POSITIONS, name]).parse().unwrap_or(0);
         let handled = self.memory.rare().handled.entry(name.to_owned()).or_insert_with(|| {
             matches.iter().filter(|event| event.version <= position).map(|event| event.uid.clone()).collect()
         });
@@ -174,7 +175,7 @@ impl<'a, W: World> Pass<'a, W> {
 
     async fn read_cross(&mut self, cross: &Cross) -> Result<Option<Arc<Object>>, String> {
         let Some(name) = &cross.kind else { return Ok(None) };
-        if !cross.when.hold(&self.scope)? {
+        if !cross.when.are_true(&self.scope)? {
             return Ok(None);
         }
         let Some(kind) = self.world.kind(name).await.map_err(|refusal| refusal.message)? else {
@@ -212,7 +213,7 @@ impl<'a, W: World> Pass<'a, W> {
         }
         // Namespaces are small, and CRs that each read their own would need a watch for every one.
         let whole_kind = kind.type_ref == TypeRef::new("v1", "Namespace")
-            && cross.name.as_ref().is_some_and(Text::is_steered);
+            && cross.name.as_ref().is_some_and(Text::is_untrusted);
         let lookup = Lookup { kind, namespace, pick, reads: cross.reads.clone(), whole_kind };
         let found = self.world.look_up(lookup).await.map_err(|refusal| refusal.message)?.into_iter().next();
         found.map(Object::readable).transpose()

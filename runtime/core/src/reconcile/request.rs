@@ -8,9 +8,9 @@ use url::Url;
 
 use super::{Pass, needs_of, rendered_or};
 use crate::expr::{Bindings, Scope, Text};
-use crate::guard::Guard;
+use crate::operator::Restrictions;
+use crate::operator::steps::{Call, Credential};
 use crate::schema::TypeRef;
-use crate::steps::{Call, Credential};
 use crate::{Lookup, ObjectRef, Reads, Request, World, json};
 
 static SECRET_DATA: LazyLock<Arc<Reads>> = LazyLock::new(|| Arc::new(Reads::of(&[&["data"]])));
@@ -34,7 +34,7 @@ pub fn parse_status(text: &str) -> Result<u16, String> {
 impl<W: World> Pass<'_, W> {
     pub(super) async fn request(&mut self, call: &Call, bindings: &Bindings) -> Result<Request, String> {
         let Draft { mut request, mut credentials, has_login, embeds_secret } =
-            self.scope.within(call.import, bindings, |scope| draft(call, &self.steps.guard, scope))?;
+            self.scope.within(call.import, bindings, |scope| draft(call, &self.steps.restrictions, scope))?;
         if !self.may_send_secrets(&request) {
             let why = "the CR chose its host, which runtime.allowedHosts does not list";
             if embeds_secret || has_login {
@@ -81,7 +81,7 @@ impl<W: World> Pass<'_, W> {
             Credential::Token(text) => {
                 let token = self.scope.within(call.import, bindings, |scope| text.render(scope))?;
                 // A CR must not be able to name a variable of ours.
-                if text.is_steered() {
+                if text.is_untrusted() {
                     token
                 } else {
                     expand_variables(&token, |name| self.world.variable(name))
@@ -139,9 +139,9 @@ struct Draft {
     embeds_secret: bool,
 }
 
-fn draft(call: &Call, guard: &Guard, scope: &Scope<'_>) -> Result<Draft, String> {
+fn draft(call: &Call, restrictions: &Restrictions, scope: &Scope<'_>) -> Result<Draft, String> {
     let text = call.url.render(scope)?;
-    let url = parse_url(&text).map_err(|problem| call.url.blame(scope, &problem))?;
+    let url = parse_url(&text).map_err(|problem| call.url.error(scope, &problem))?;
     let trusted_start = call.trusted_start.as_ref().map(|start| start.render(scope)).transpose()?;
     let (mut headers, mut credentials) = (Vec::new(), Vec::new());
     for (name, value) in &call.headers {
@@ -160,7 +160,7 @@ fn draft(call: &Call, guard: &Guard, scope: &Scope<'_>) -> Result<Draft, String>
     let request = Request {
         method: rendered_or(Some(&call.method), "GET", scope)?.to_uppercase(),
         untrusted_host: trusted_start.as_ref().is_some_and(|start| !fixes_host(start, &text)),
-        allowed_host: guard
+        allowed_host: restrictions
             .trusts_host(url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0)),
         url: url.to_string(),
         headers,
@@ -182,7 +182,7 @@ fn expected_status(call: &Call, scope: &Scope<'_>) -> Result<Vec<u16>, String> {
             one => vec![one],
         };
         for item in items.iter().map(orkestra_template::to_text).filter(|item| !item.is_empty()) {
-            statuses.push(parse_status(&item).map_err(|problem| text.blame(scope, &problem))?);
+            statuses.push(parse_status(&item).map_err(|problem| text.error(scope, &problem))?);
         }
     }
     Ok(statuses)

@@ -5,10 +5,10 @@ use orkestra_katalog::model::{Outcome, ValueType};
 use serde_json::{Value, json};
 
 use super::admission::Findings;
-use crate::expr::Scope;
+use crate::expr::{Scope, cast};
+use crate::json;
+use crate::operator::steps::StatusField;
 use crate::schema::{Schema, Shape};
-use crate::steps::Field;
-use crate::{cast, json};
 
 /// The most bytes of an error in `lastError` or a condition.
 pub(super) const MESSAGE_LIMIT: usize = 1024;
@@ -35,7 +35,7 @@ impl Verdict {
 
 /// The new value of a field: none leaves it as it was, and null removes it.
 pub(super) fn field_value(
-    field: &Field,
+    field: &StatusField,
     verdict: Verdict,
     status: &Schema,
     scope: &Scope<'_>,
@@ -43,7 +43,7 @@ pub(super) fn field_value(
     if !verdict.meets(&field.on) {
         return Ok(None);
     }
-    let value = match field.when.hold(scope)? {
+    let value = match field.when.are_true(scope)? {
         true => field.value.evaluate_public(scope)?,
         false if field.clear_on_false => "".into(),
         false => return Ok(None),

@@ -12,8 +12,8 @@ use super::{Pass, admission};
 use crate::events::{Observed, Subscription};
 use crate::explain::{Check, ChildState, Explanation, Item, On, Trace, check, checks, word};
 use crate::expr::{Needs, Scope, derived_from_secrets};
+use crate::operator::steps::{Entry, Gate};
 use crate::schema::Schema;
-use crate::steps::{Entry, Gate};
 use crate::{Object, World};
 
 impl<W: World> Pass<'_, W> {
@@ -135,7 +135,9 @@ impl<W: World> Pass<'_, W> {
         for rule in &self.steps.admission.rules {
             let explain = |scope: &Scope<'_>| {
                 let (holds, verdict) = match admission::violation(rule, scope) {
-                    Ok(None) if rule.when.hold(scope) == Ok(false) => (Some(true), "does not apply".into()),
+                    Ok(None) if rule.when.are_true(scope) == Ok(false) => {
+                        (Some(true), "does not apply".into())
+                    }
                     Ok(None) => (Some(true), "is met".into()),
                     Ok(Some(message)) => {
                         (Some(false), format!("{}: {message}", if rule.denies { "denies" } else { "warns" }))
@@ -158,7 +160,7 @@ impl<W: World> Pass<'_, W> {
         if !self.wants_details() || self.is_unevaluated() {
             return;
         }
-        for (index, (entry, named)) in self.steps.family.entries.iter().zip(&roster.entries).enumerate() {
+        for (index, (entry, named)) in self.steps.children.entries.iter().zip(&roster.entries).enumerate() {
             let mut items = Vec::new();
             if named.targets.is_empty() || named.obstacle.is_some() {
                 let (holds, verdict) = match &named.obstacle {
@@ -192,7 +194,7 @@ impl<W: World> Pass<'_, W> {
     }
 
     fn entry_checks(&mut self, entry: &Entry, bindings: &[(String, Value)]) -> Vec<Check> {
-        let mut all = checks("block when", &self.steps.family.blocks[entry.block], &self.scope);
+        let mut all = checks("block when", &self.steps.children.blocks[entry.block], &self.scope);
         let own = self.scope.within(entry.import, bindings, |scope| Ok(checks("when", &entry.when, scope)));
         all.extend(own.unwrap_or_default());
         all
@@ -208,7 +210,7 @@ impl<W: World> Pass<'_, W> {
     ) {
         let Some(standing) = standing.filter(|_| target.wanted && self.wants_details()) else { return };
         // What a reconciler returns has no entry in the Katalog.
-        let Some(entry) = self.steps.family.entries.get(index) else { return };
+        let Some(entry) = self.steps.children.entries.get(index) else { return };
         let ready_when = live.map(|live| {
             let bindings: Vec<_> =
                 target.bindings.iter().cloned().chain([("child".into(), live.value())]).collect();
@@ -242,7 +244,7 @@ impl<W: World> Pass<'_, W> {
         for field in &self.steps.emit.fields {
             let subject = format!("status.{}", field.path.join("."));
             let explain = |scope: &Scope<'_>| {
-                let holds = verdict.meets(&field.on) && field.when.hold(scope) == Ok(true);
+                let holds = verdict.meets(&field.on) && field.when.are_true(scope) == Ok(true);
                 let (holds, text) = match status::field_value(field, verdict, schema, scope) {
                     Ok(Some(Value::Null)) => (Some(holds), "is removed".into()),
                     Ok(Some(value)) => (Some(holds), format!("is set to {value}")),
@@ -269,7 +271,7 @@ impl<W: World> Pass<'_, W> {
         let emit = &self.steps.emit;
         let conditions = checks("readyWhen", &emit.ready_when, &self.scope);
         if let Some(location) = conditions.first().map(|first| first.location.clone()) {
-            let holds = emit.ready_when.hold(&self.scope).ok();
+            let holds = emit.ready_when.are_true(&self.scope).ok();
             let text = if holds == Some(true) { "allows Ready" } else { "keeps Ready from being true" };
             let item = Item { location: Some(location), conditions, ..Item::new("readyWhen", holds, text) };
             self.record(|all| all.status.push(item));

@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::{Halt, Pass};
-use crate::unique::{self, Contender, Records};
-use crate::{World, json, marks};
+use crate::object::record::UniqueRecords;
+use crate::object::unique::{self, Candidate};
+use crate::{World, json, well_known};
 
 impl<W: World> Pass<'_, W> {
     /// Decides which of the CR's `unique` values another CR holds.
@@ -14,12 +15,12 @@ impl<W: World> Pass<'_, W> {
         }
         // Rivals are compared as they are stored, without `normalize`.
         let (stored, operator) = (self.cr().value(), &self.operator.name);
-        let (mut taken, mut records) = (Vec::new(), Records::new());
+        let (mut taken, mut records) = (Vec::new(), UniqueRecords::new());
         for (index, path) in self.operator.unique_paths.iter().enumerate() {
             let Some(key) = unique::key(index, json::get(&stored, path)) else { continue };
-            let own = Contender::new(self.cr(), operator, path);
+            let own = Candidate::new(self.cr(), operator, path);
             let rivals: Vec<_> =
-                self.world.rivals(&key).iter().map(|rival| Contender::new(rival, operator, path)).collect();
+                self.world.rivals(&key).iter().map(|rival| Candidate::new(rival, operator, path)).collect();
             let record = own.record(&rivals);
             taken.extend((!record.holds).then_some(index));
             records.insert(path.join("."), record);
@@ -46,11 +47,11 @@ impl<W: World> Pass<'_, W> {
         if !self.operator.compares_crs() {
             return;
         }
-        json::map(status).remove(marks::UNIQUE_VALUES);
-        let schema = self.status_schema().and_then(|status| status.field(marks::UNIQUE_VALUES));
+        json::map(status).remove(well_known::UNIQUE_VALUES);
+        let schema = self.status_schema().and_then(|status| status.field(well_known::UNIQUE_VALUES));
         for (path, record) in &self.record.unique {
             if record.holds && schema.is_some_and(|schema| schema.field(path).is_some()) {
-                *json::slot(status, &[marks::UNIQUE_VALUES, path]) = record.digest.clone().into();
+                *json::slot(status, &[well_known::UNIQUE_VALUES, path]) = record.digest.clone().into();
             }
         }
     }

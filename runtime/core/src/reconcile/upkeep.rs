@@ -4,17 +4,17 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Changed, Halt, Pass, Verb};
-use crate::record::{Holder, Record};
-use crate::{ObjectRef, Propagation, World, Write, json, marks};
+use crate::object::record::{FinalizerOwner, Record};
+use crate::{ObjectRef, Propagation, World, Write, json, well_known};
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn tend_cr(&mut self) -> Result<(), Halt> {
-        let upkeep = &self.steps.upkeep;
-        let needs_finalizer = self.cleans_up() || !upkeep.finalizers.is_empty();
-        if upkeep.labels.is_empty()
-            && upkeep.cleanup.is_none()
+        let lifecycle = &self.steps.lifecycle;
+        let needs_finalizer = self.cleans_up() || !lifecycle.finalizers.is_empty();
+        if lifecycle.labels.is_empty()
+            && lifecycle.cleanup.is_none()
             && !needs_finalizer
-            && !upkeep.removes_finalizers
+            && !lifecycle.removes_finalizers
         {
             return Ok(());
         }
@@ -26,11 +26,11 @@ impl<W: World> Pass<'_, W> {
             self.report.again = self.delete(&cr, Propagation::Background).await?.is_some();
             return Err(Halt::Gone);
         }
-        for (key, value) in &upkeep.labels {
+        for (key, value) in &lifecycle.labels {
             *json::slot(&mut wanted, &["metadata", "labels", key]) =
                 value.render_nonsecret(&self.scope)?.into();
         }
-        if upkeep.removes_finalizers {
+        if lifecycle.removes_finalizers {
             self.set_finalizers(&mut wanted, false);
         } else if needs_finalizer {
             self.set_finalizers(&mut wanted, true);
@@ -40,9 +40,9 @@ impl<W: World> Pass<'_, W> {
 
     /// Whether to delete the CR now. Keeps the annotation that times `deleteAfter` in step.
     fn is_due_for_cleanup(&mut self, cr: &mut Value) -> Result<bool, String> {
-        const SINCE: [&str; 3] = ["metadata", "annotations", marks::CLEANUP_SINCE];
-        let Some((conditions, wait)) = &self.steps.upkeep.cleanup else { return Ok(false) };
-        let holds = conditions.hold(&self.scope)?;
+        const SINCE: [&str; 3] = ["metadata", "annotations", well_known::CLEANUP_SINCE];
+        let Some((conditions, wait)) = &self.steps.lifecycle.cleanup else { return Ok(false) };
+        let holds = conditions.are_true(&self.scope)?;
         // A CR that no earlier Katalog has seen, or that was already waiting, is not deleted by a change.
         let is_as_before =
             self.record.cleanup.is_none() && (self.is_new() || !json::get(cr, &SINCE).is_null());
@@ -74,7 +74,7 @@ impl<W: World> Pass<'_, W> {
 
     /// Whether the Katalog's `cleanup` has changed since it last found no reason to delete the CR.
     pub(super) fn is_cleanup_from_earlier_revision(&self) -> bool {
-        self.steps.upkeep.cleanup.is_some()
+        self.steps.lifecycle.cleanup.is_some()
             && self.record.cleanup.as_deref() != Some(&self.steps.revisions.cleanup)
     }
 
@@ -106,7 +106,7 @@ impl<W: World> Pass<'_, W> {
             self.record.write(&mut wanted, &self.operator.name);
         }
         if has_retried {
-            json::remove(&mut wanted, &["metadata", "annotations", marks::RETRY]);
+            json::remove(&mut wanted, &["metadata", "annotations", well_known::RETRY]);
         }
         self.update_cr(&stored, &wanted).await?;
         self.remember_record();
@@ -127,7 +127,7 @@ impl<W: World> Pass<'_, W> {
     pub(super) async fn ensure_finalizer(&mut self) -> Result<(), Halt> {
         let stored = self.cr().value();
         let mut wanted = stored.clone();
-        self.set_finalizers(&mut wanted, !self.steps.upkeep.removes_finalizers);
+        self.set_finalizers(&mut wanted, !self.steps.lifecycle.removes_finalizers);
         self.update_cr(&stored, &wanted).await
     }
 
@@ -136,9 +136,9 @@ impl<W: World> Pass<'_, W> {
         let own = self.operator.finalizer(self.kind);
         let mut stored =
             cr["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let declared = &self.steps.upkeep.finalizers;
+        let declared = &self.steps.lifecycle.finalizers;
         stored.any(|one| {
-            one == own || marks::OLD_FINALIZERS.contains(&one) || declared.iter().any(|it| it == one)
+            one == own || well_known::OLD_FINALIZERS.contains(&one) || declared.iter().any(|it| it == one)
         })
     }
 
@@ -148,7 +148,7 @@ impl<W: World> Pass<'_, W> {
         self.record.finalizer = if present { Some(self.holder()) } else { None };
         self.record.write(cr, &self.operator.name);
         let ours =
-            || [own.as_str()].into_iter().chain(self.steps.upkeep.finalizers.iter().map(String::as_str));
+            || [own.as_str()].into_iter().chain(self.steps.lifecycle.finalizers.iter().map(String::as_str));
         let stored = cr["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
         let mut finalizers = stored.clone();
         if present {
@@ -158,8 +158,9 @@ impl<W: World> Pass<'_, W> {
                 }
             }
         } else {
-            finalizers
-                .retain(|stored| !ours().chain(marks::OLD_FINALIZERS).any(|finalizer| stored == finalizer));
+            finalizers.retain(|stored| {
+                !ours().chain(well_known::OLD_FINALIZERS).any(|finalizer| stored == finalizer)
+            });
         }
         if finalizers != stored {
             cr["metadata"]["finalizers"] = json!(finalizers);
@@ -167,9 +168,9 @@ impl<W: World> Pass<'_, W> {
     }
 
     /// Who answers for the finalizer from now on.
-    fn holder(&mut self) -> Holder {
+    fn holder(&mut self) -> FinalizerOwner {
         // What only looks at a reconcile is no replica, and must not find one to be a difference.
-        let own = self.world.replica().map(|replica| self.operator.holder(replica));
+        let own = self.world.replica().map(|replica| self.operator.finalizer_owner(replica));
         match (self.record.finalizer.take(), own) {
             // Only once, or two installations that select one CR would take turns for ever.
             (Some(stored), Some(own)) if stored != own => {
@@ -201,7 +202,7 @@ fn describe(path: &str, stored: &Value, patch: &Value) -> Vec<String> {
         ("metadata.finalizers", _) if count(patch) > count(stored) => "added the finalizer".to_owned(),
         ("metadata.finalizers", _) => "removed the finalizer".to_owned(),
         ("metadata.labels", _) => "set labels".to_owned(),
-        (_, _) if path.ends_with(marks::RECORD) => "updated the record".to_owned(),
+        (_, _) if path.ends_with(well_known::RECORD) => "updated the record".to_owned(),
         (_, Value::Object(keys)) if !keys.is_empty() => {
             let dot = if path.is_empty() { "" } else { "." };
             let under = |(key, patch): (&String, _)| {

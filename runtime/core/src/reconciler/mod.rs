@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::Uid;
 
 /// A typed reconciler.
-pub trait Code: Sync {
+pub trait TypedReconciler: Sync {
     /// Whether this CR needs the finalizer for the reconciler's sake.
     fn cleans_up(&self, cr: &Value) -> bool;
 
@@ -20,9 +20,9 @@ pub trait Code: Sync {
     fn run(
         &self,
         phase: Phase,
-        briefing: Briefing,
+        input: ReconcilerInput,
         deadline: Duration,
-    ) -> Pin<Box<dyn Future<Output = Result<Decision, Setback>> + Send + '_>>;
+    ) -> Pin<Box<dyn Future<Output = Result<Decision, ReconcilerError>> + Send + '_>>;
 }
 
 /// What a reconciler is asked to do.
@@ -35,13 +35,13 @@ pub enum Phase {
 }
 
 /// What a typed reconciler is told. It has no `Debug`, since it may hold Secrets.
-pub struct Briefing {
+pub struct ReconcilerInput {
     /// The CR's uid.
     pub uid: Uid,
     /// The CR's namespace and name.
     pub key: std::sync::Arc<str>,
     /// The names that it may ask for.
-    pub declared: Declared,
+    pub declared: DeclaredNames,
     /// The CR, normalized.
     pub cr: Value,
     /// Its children.
@@ -56,7 +56,7 @@ pub struct Briefing {
 
 /// The names in a reconciler's entry.
 #[derive(Debug, Clone)]
-pub struct Declared {
+pub struct DeclaredNames {
     /// The kinds of `managedResources`.
     pub kinds: Vec<String>,
     /// The keys of `.cross`.
@@ -69,7 +69,7 @@ pub struct Declared {
 #[derive(Default)]
 pub struct Decision {
     /// All the children that should exist; `None` leaves them as they are.
-    pub children: Option<Vec<Wanted>>,
+    pub children: Option<Vec<DesiredChild>>,
     /// To be merged into status, or null.
     pub status: Value,
     /// When it wants another reconcile.
@@ -79,7 +79,7 @@ pub struct Decision {
 }
 
 /// A child that a reconciler wants.
-pub enum Wanted {
+pub enum DesiredChild {
     /// Written out.
     Manifest(Value),
     /// As the fields of a shorthand.
@@ -88,7 +88,7 @@ pub enum Wanted {
 
 /// Why a reconciler has not decided.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Setback {
+pub struct ReconcilerError {
     /// The cause.
     pub message: String,
     /// Whether asking again is pointless until the CR changes.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Decision, Wanted};
+use super::{Decision, DesiredChild};
 
 /// The wait after `"result": "requeue"` without `requeueAfter`.
 const REQUEUE_AFTER: Duration = Duration::from_secs(5);
@@ -17,7 +17,7 @@ type Object = Map<String, Value>;
 /// The body of the POST that a remote reconciler gets in each reconcile. Later releases may add keys.
 #[derive(Serialize, JsonSchema)]
 #[schemars(title = "Orkestra remote reconciler request")]
-pub struct Request {
+pub struct RemoteRequest {
     /// `namespace/name` of the CR, or its bare name if it is cluster-scoped.
     pub key: String,
     /// The type of the CR.
@@ -50,7 +50,7 @@ pub struct Gvk {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(title = "Orkestra remote reconciler reply")]
-pub struct Reply {
+pub struct RemoteReply {
     /// How the reconcile went.
     result: Verdict,
     /// A duration such as `30s`, after which there is another reconcile. With `requeue`, the default is `5s`.
@@ -97,7 +97,7 @@ struct Short {
     fields: Object,
 }
 
-impl Reply {
+impl RemoteReply {
     /// What a body decides, and its error if it reports one.
     pub fn read(body: &str) -> Result<(Decision, Option<String>), String> {
         // A list would pass for the fields in their order.
@@ -135,20 +135,20 @@ impl Reply {
     }
 }
 
-fn wanted(resource: Object) -> Result<Wanted, String> {
+fn wanted(resource: Object) -> Result<DesiredChild, String> {
     // A Secret's manifest has a `type` too.
     if resource.contains_key("kind") || !resource.contains_key("type") {
-        return Ok(Wanted::Manifest(resource.into()));
+        return Ok(DesiredChild::Manifest(resource.into()));
     }
     let Short { r#type, fields } =
         serde_path_to_error::deserialize(Value::Object(resource)).map_err(without_values)?;
     let is_named = |shorthand: &&Shorthand| {
-        let (singular, _) = crate::steps::context_keys(shorthand.kind());
+        let (singular, _) = crate::operator::steps::context_keys(shorthand.kind());
         [shorthand.kind(), shorthand.key(), &singular].iter().any(|name| name.eq_ignore_ascii_case(&r#type))
     };
     let shorthand =
         Shorthand::ALL.iter().find(is_named).ok_or_else(|| format!("there is no shorthand {type:?}"))?;
-    Ok(Wanted::Shorthand(*shorthand, fields.into()))
+    Ok(DesiredChild::Shorthand(*shorthand, fields.into()))
 }
 
 /// The parser quotes a string that is in the wrong place, and a reply may hold Secrets.
@@ -158,5 +158,5 @@ fn without_values(error: serde_path_to_error::Error<serde_json::Error>) -> Strin
 
 /// The JSON Schemas of the request and the reply.
 pub fn schemas() -> [Value; 2] {
-    [schemars::schema_for!(Request).to_value(), schemars::schema_for!(Reply).to_value()]
+    [schemars::schema_for!(RemoteRequest).to_value(), schemars::schema_for!(RemoteReply).to_value()]
 }

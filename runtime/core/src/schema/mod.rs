@@ -4,6 +4,7 @@
 //! cluster's discovery and OpenAPI documents ([`from_openapi`]).
 
 mod coerce;
+mod kind_name;
 mod openapi;
 mod prune;
 mod table;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 pub use coerce::Mismatch;
 pub(crate) use coerce::int_or_text;
+pub use kind_name::KindName;
 pub use openapi::{from_crd, from_openapi};
 use serde_json::Value;
 pub use table::{built_in, built_in_named, built_in_types, object_meta};

@@ -3,8 +3,8 @@
 use orkestra_katalog::shorthand::Shorthand;
 use sha2::{Digest, Sha256};
 
-use super::{Entry, Labels, Scope};
-use crate::marks::{MANAGED, OWNER_NAME, SERVING, WORKLOAD};
+use super::{Context, Entry, Labels};
+use crate::well_known::{MANAGED, OWNER_NAME, SERVING, WORKLOAD};
 
 const MAX_LABEL_VALUE: usize = 63;
 const HASH_BYTES: usize = 5;
@@ -47,7 +47,7 @@ pub(super) fn pod_labels(entry: &Entry<'_>) -> Labels {
 }
 
 /// Selects the resource's Pods that have the `chosen` labels, or without any, those that keep running.
-pub(super) fn owned_selector(scope: &Scope<'_>, mut chosen: Labels) -> Labels {
+pub(super) fn owned_selector(scope: &Context<'_>, mut chosen: Labels) -> Labels {
     if chosen.is_empty() {
         chosen.insert(SERVING.to_owned(), "true".to_owned());
     }

@@ -25,7 +25,9 @@ pub use names::default_name;
 pub(crate) use network::inherit_directions;
 use orkestra_katalog::shorthand::{Copying, Fields, Metadata, Shorthand};
 pub use profiles::{profile_fields, profile_names};
-pub use selection::{Labels, Selecting, Survey, Tie, Ties, Workload, pod_labels_path};
+pub use selection::{
+    Labels, PodSelection, Selecting, SelectorChange, SelectorChanges, Workload, pod_labels_path,
+};
 use serde_json::{Value, json};
 use values::{drop_nulls, unless_empty};
 
@@ -33,7 +35,7 @@ use crate::schema::{TypeRef, built_in};
 
 /// What an expansion knows beyond the entry's own fields.
 #[derive(Debug, Clone, Copy)]
-pub struct Scope<'a> {
+pub struct Context<'a> {
     /// The name of the resource being reconciled.
     pub cr_name: &'a str,
     /// Labels that only this resource's Pods carry.
@@ -45,7 +47,7 @@ pub struct Scope<'a> {
 /// An entry on its way to a manifest.
 struct Entry<'a> {
     shorthand: Shorthand,
-    scope: &'a Scope<'a>,
+    scope: &'a Context<'a>,
     name: String,
     labels: BTreeMap<String, String>,
     fields: Fields,
@@ -54,7 +56,7 @@ struct Entry<'a> {
 /// The manifest that `fields` stand for. It has a namespace only if they give one.
 ///
 /// An error names the field at fault, and never shows a Secret's data.
-pub fn expand(shorthand: Shorthand, mut fields: Value, scope: &Scope<'_>) -> Result<Value, String> {
+pub fn expand(shorthand: Shorthand, mut fields: Value, scope: &Context<'_>) -> Result<Value, String> {
     profiles::apply(shorthand, &mut fields, scope.profiles)?;
     let holds_certificate = shorthand == Shorthand::Secrets && fields["tls"].is_object();
     let Value::Object(fields) = fields else {

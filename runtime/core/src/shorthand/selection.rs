@@ -5,16 +5,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::marks::{OWNER_NAME, SERVING};
 use crate::schema::Kind;
+use crate::well_known::{OWNER_NAME, SERVING};
 
 pub type Labels = BTreeMap<String, String>;
 
 /// What is changed in a child's manifest, by the child's id.
-pub type Ties = HashMap<String, Tie>;
+pub type SelectorChanges = HashMap<String, SelectorChange>;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Tie {
+pub enum SelectorChange {
     /// The Service selects by these labels alone.
     AsWritten(Labels),
     /// The workload's Pods get the labels of their CR, and with `serving`, that of Pods that keep running.
@@ -45,7 +45,7 @@ pub struct Workload {
 
 /// The children of one CR that select or run Pods, wanted or not, so that a `when` moves no traffic.
 #[derive(Default)]
-pub struct Survey {
+pub struct PodSelection {
     pub selecting: Vec<Selecting>,
     pub workloads: Vec<Workload>,
     /// Whether an entry is a shorthand for Pods that keep running, even if it names no child now.
@@ -79,9 +79,9 @@ impl Workload {
     }
 }
 
-impl Survey {
-    pub fn ties(&self, cr_name: &str) -> Ties {
-        let mut ties = Ties::new();
+impl PodSelection {
+    pub fn changes(&self, cr_name: &str) -> SelectorChanges {
+        let mut ties = SelectorChanges::new();
         for Selecting { id, namespace, chosen, reads_name } in &self.selecting {
             let mut meant: Vec<_> =
                 self.workloads.iter().filter(|one| one.namespace == *namespace && one.has(chosen)).collect();
@@ -91,7 +91,9 @@ impl Survey {
             if chosen.is_empty() {
                 // Beside Pods that it selects already, the others may be workers that serve nothing.
                 if !self.has_shorthand_servers && meant.iter().all(|one| !one.labels.contains_key(SERVING)) {
-                    ties.extend(meant.iter().map(|one| (one.id.clone(), Tie::Labelled { serving: true })));
+                    ties.extend(
+                        meant.iter().map(|one| (one.id.clone(), SelectorChange::Labelled { serving: true })),
+                    );
                 }
                 continue;
             }
@@ -104,7 +106,7 @@ impl Survey {
                 }
             };
             if needs_no_labels {
-                ties.insert(id.clone(), Tie::AsWritten(chosen.clone()));
+                ties.insert(id.clone(), SelectorChange::AsWritten(chosen.clone()));
                 continue;
             }
             if meant.is_empty() {
@@ -115,7 +117,7 @@ impl Survey {
                 meant.extend(self.workloads.iter().filter(may_be_meant));
             }
             for workload in meant.iter().filter(|one| !one.is_shorthand) {
-                ties.entry(workload.id.clone()).or_insert(Tie::Labelled { serving: false });
+                ties.entry(workload.id.clone()).or_insert(SelectorChange::Labelled { serving: false });
             }
         }
         ties

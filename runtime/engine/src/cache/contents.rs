@@ -130,9 +130,9 @@ impl Contents {
 }
 
 fn owner_keys(object: &Object) -> impl Iterator<Item = Uid> + use<> {
-    let custody = &object.custody;
-    let name = custody.owner_name.as_deref().filter(|_| custody.controller.is_none()).map(name_key);
-    custody.labelled.clone().into_iter().chain(name.map(Uid::from))
+    let ownership = &object.ownership;
+    let name = ownership.owner_name.as_deref().filter(|_| ownership.controller.is_none()).map(name_key);
+    ownership.owner_uid.clone().into_iter().chain(name.map(Uid::from))
 }
 
 /// No uid has a slash.
@@ -143,14 +143,14 @@ fn name_key(owner: &str) -> String {
 #[cfg(test)]
 mod tests {
     use orkestra_core::schema::TypeRef;
-    use orkestra_core::{Reads, marks, schema};
+    use orkestra_core::{Reads, schema, well_known};
     use serde_json::json;
 
     use super::*;
 
     fn object(name: &str, uid: &str, version: u64) -> Arc<Object> {
         let kind = schema::built_in(&TypeRef::new("v1", "ConfigMap")).unwrap();
-        let metadata = json!({"name": name, "uid": uid, "resourceVersion": version.to_string(), "labels": {marks::OWNER_UID: "cr"}});
+        let metadata = json!({"name": name, "uid": uid, "resourceVersion": version.to_string(), "labels": {well_known::OWNER_UID: "cr"}});
         Arc::new(
             Object::decode(&kind, &json!({"metadata": metadata}).to_string(), &Reads::default()).unwrap(),
         )

@@ -15,7 +15,7 @@ use http_body_util::BodyExt;
 pub use kinds::Kinds;
 use kube::client::Body;
 use orkestra_core::schema::Kind;
-use orkestra_core::{ApiError, ObjectRef, Write, marks};
+use orkestra_core::{ApiError, ObjectRef, Write, well_known};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use reading::{News, Selection, selector, version_of};
 pub use refusal::{Access, describe};
@@ -70,7 +70,7 @@ impl Cluster {
     }
 
     pub async fn replace(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
-        let url = format!("{}?fieldManager={}", path(place), marks::MANAGER);
+        let url = format!("{}?fieldManager={}", path(place), well_known::MANAGER);
         self.change(Method::PUT, url, JSON, encode(body), Access::to(place, "", "update")).await
     }
 
@@ -84,10 +84,11 @@ impl Cluster {
         match write {
             // No object has this version: the server creates an absent one, and refuses to touch another.
             Write::Create(body) => {
-                self.apply(place, &amended(body, "resourceVersion", "1", shard), marks::MANAGER, false).await
+                self.apply(place, &amended(body, "resourceVersion", "1", shard), well_known::MANAGER, false)
+                    .await
             }
             Write::Apply { body, uid, force } => {
-                self.apply(place, &amended(body, "uid", uid, shard), marks::MANAGER, force).await
+                self.apply(place, &amended(body, "uid", uid, shard), well_known::MANAGER, force).await
             }
             Write::Patch(patch, base) => {
                 self.merge(place, "", &amended(patch, "resourceVersion", &base.version.to_string(), None))
@@ -126,7 +127,7 @@ impl Cluster {
         subresource: &str,
         patch: &impl Serialize,
     ) -> Result<String, ApiError> {
-        let url = format!("{}{subresource}?fieldManager={}", path(place), marks::MANAGER);
+        let url = format!("{}{subresource}?fieldManager={}", path(place), well_known::MANAGER);
         self.change(Method::PATCH, url, MERGE, encode(patch), Access::to(place, subresource, "patch")).await
     }
 
@@ -134,7 +135,7 @@ impl Cluster {
         let url = format!(
             "{}?fieldManager={}&fieldValidation=Strict",
             collection(&place.kind, &place.namespace),
-            marks::MANAGER
+            well_known::MANAGER
         );
         self.change(Method::POST, url, JSON, encode(body), Access::to(place, "", "create")).await
     }
@@ -219,7 +220,7 @@ fn amended<'a>(
         metadata[key] = value.into();
     }
     if let Some(shard) = shard {
-        metadata["labels"][marks::SHARD] = shard.id.as_str().into();
+        metadata["labels"][well_known::SHARD] = shard.id.as_str().into();
     }
     parts
 }

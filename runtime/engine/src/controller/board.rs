@@ -79,7 +79,7 @@ impl Board {
         self.observed.inc();
         let mut heard = self.heard.lock();
         let has_room = |label: &&str| heard.len() < MOST_PRODUCERS_COUNTED || heard.contains_key(*label);
-        let label = event.custody.operator.as_deref().filter(has_room).unwrap_or_default();
+        let label = event.ownership.operator.as_deref().filter(has_room).unwrap_or_default();
         *heard.entry(label.into()).or_default() += 1;
     }
 

@@ -108,12 +108,12 @@ impl Departures {
             && self.shard.as_ref().is_none_or(|shard| shard.selects(&cr["metadata"]["labels"]))
     }
 
-    fn owes_clean_up(&self, cr: &Object, has_children: bool) -> bool {
-        self.operator.owes_clean_up(cr, &self.replica, has_children)
+    fn has_pending_cleanup(&self, cr: &Object, has_children: bool) -> bool {
+        self.operator.has_pending_cleanup(cr, &self.replica, has_children)
     }
 
     fn owes_anything(&self, cr: &Object, has_children: bool) -> bool {
-        self.owes_clean_up(cr, has_children) || (has_children && self.has_opted_out(cr))
+        self.has_pending_cleanup(cr, has_children) || (has_children && self.has_opted_out(cr))
     }
 
     /// Gives a followed CR a reconcile if there is something to do now, and lets go of it if there never will be.
@@ -123,7 +123,7 @@ impl Departures {
             return self.forget(cr);
         }
         let has_work = match cr.terminating {
-            true => self.owes_clean_up(cr, has_children),
+            true => self.has_pending_cleanup(cr, has_children),
             false => has_children && self.has_opted_out(cr),
         };
         if !has_work {
@@ -173,11 +173,11 @@ impl Controller {
         for store in self.child_sources().iter().flat_map(|source| source.feed.stores()) {
             // An object that another selector has chosen has not opted out.
             let own = |child: &&Arc<Object>| {
-                child.custody.operator.as_deref() == Some(&self.operator.label)
+                child.ownership.operator.as_deref() == Some(&self.operator.label)
                     && (!kind.built_in || self.operator.has_selected_owner_of(child))
             };
             store.read(|all| {
-                owners.extend(all.all().filter(own).filter_map(|child| child.custody.labelled.clone()))
+                owners.extend(all.all().filter(own).filter_map(|child| child.ownership.owner_uid.clone()))
             });
         }
         owners.retain(|owner| !self.desk.has(owner));
@@ -204,7 +204,7 @@ impl Controller {
             let mut suspects: Vec<_> = self.departures.suspects.take().await.into_iter().flatten().collect();
             suspects.retain(|cr| {
                 let has_children = !self.children_of(cr).is_empty();
-                (has_children && cr.kind().built_in) || self.departures.owes_clean_up(cr, has_children)
+                (has_children && cr.kind().built_in) || self.departures.has_pending_cleanup(cr, has_children)
             });
             if self.shared.shard.is_some() && !suspects.is_empty() {
                 tokio::time::sleep(HANDOVER).await;

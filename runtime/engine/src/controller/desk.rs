@@ -191,7 +191,7 @@ impl Desk {
     pub fn note_deleted_job(&self, job: &Arc<Object>) {
         let State { slots, is_open, .. } = &mut *self.state.lock();
         if let Some(slot) =
-            job.custody.labelled.as_ref().and_then(|cr| slots.get_mut(cr)).filter(|_| *is_open)
+            job.ownership.owner_uid.as_ref().and_then(|cr| slots.get_mut(cr)).filter(|_| *is_open)
         {
             slot.deleted_jobs.push(job.clone());
         }

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use orkestra_core::schema::{Kind, TypeRef};
-use orkestra_core::{ApiError, ChildKind, Object, Reads, Uid, marks};
+use orkestra_core::{ApiError, ChildKind, Object, Reads, Uid, well_known};
 use parking_lot::RwLock;
 
 use super::{Controller, routes};
@@ -97,7 +97,7 @@ impl Controller {
     async fn watch_former_in(&self, kind: &Arc<Kind>, namespaces: &[String]) -> Result<(), ApiError> {
         for namespace in namespaces {
             let is_unseen = |child: Object| {
-                child.custody.labelled.as_ref().is_some_and(|owner| self.desk.has(owner))
+                child.ownership.owner_uid.as_ref().is_some_and(|owner| self.desk.has(owner))
                     && self.declared_store(&kind.type_ref, child.namespace()).is_none()
             };
             let mut has_any = false;
@@ -132,7 +132,7 @@ impl Controller {
         let store = self.watch_extra(kind, if is_everywhere { "" } else { namespace }).await?;
         if is_new {
             let owners: Vec<_> = store
-                .read(|contents| contents.all().filter_map(|one| one.custody.labelled.clone()).collect());
+                .read(|contents| contents.all().filter_map(|one| one.ownership.owner_uid.clone()).collect());
             owners.into_iter().for_each(|owner| self.to_sweep.push(owner));
         }
         Ok(store)
@@ -151,8 +151,8 @@ impl Controller {
         }
         let mut reads = ChildKind::least_reads(kind);
         reads.merge(&Reads::of(&[
-            &["metadata", "annotations", marks::OWNER],
-            &["metadata", "labels", marks::SHARD],
+            &["metadata", "annotations", well_known::OWNER],
+            &["metadata", "labels", well_known::SHARD],
         ]));
         let mut declared = self.operator.child_kinds.iter();
         declared
@@ -174,7 +174,7 @@ impl Controller {
     }
 
     fn own_objects(&self, namespace: &str) -> Selection {
-        let labels = selector([(marks::OPERATOR, &self.operator.label)]);
+        let labels = selector([(well_known::OPERATOR, &self.operator.label)]);
         Selection { namespace: namespace.to_owned(), labels, fields: String::new() }
     }
 }

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use orkestra_core::events::Ledger;
-use orkestra_core::{ApiError, Object, ObjectRef, Reads, Uid, events, marks};
+use orkestra_core::{ApiError, Object, ObjectRef, Reads, Uid, events, well_known};
 use serde_json::json;
 
 use super::Controller;
@@ -23,7 +23,7 @@ impl Controller {
         for source in self.child_sources() {
             for store in source.feed.stores() {
                 let mut note =
-                    |stray: Object| owners.extend(stray.custody.labelled.filter(|uid| self.desk.has(uid)));
+                    |stray: Object| owners.extend(stray.ownership.owner_uid.filter(|uid| self.desk.has(uid)));
                 let mut failures = 0;
                 while let Err(refusal) = self.strays(shard, store, None, &mut note).await {
                     // The watch is refused as well, which every reconcile reports.
@@ -82,7 +82,7 @@ impl Controller {
         store: &Store,
         child: &Object,
     ) -> Result<Option<Echo>, ApiError> {
-        let patch = json!({"metadata": {"uid": *child.uid, "labels": {marks::SHARD: shard.id}}});
+        let patch = json!({"metadata": {"uid": *child.uid, "labels": {well_known::SHARD: shard.id}}});
         let listing = store.read(|contents| contents.listing());
         let claimed = match self.shared.cluster.merge(&ObjectRef::of(child), "", &patch).await {
             Err(ApiError { code: 404, .. }) => return Ok(None),
@@ -103,8 +103,8 @@ impl Controller {
         mut each: impl FnMut(Object),
     ) -> Result<(), ApiError> {
         let mut labels =
-            format!("{}={},{}!={}", marks::OPERATOR, self.operator.label, marks::SHARD, shard.id);
-        labels.extend(owner.map(|uid| format!(",{}={uid}", marks::OWNER_UID)));
+            format!("{}={},{}!={}", well_known::OPERATOR, self.operator.label, well_known::SHARD, shard.id);
+        labels.extend(owner.map(|uid| format!(",{}={uid}", well_known::OWNER_UID)));
         let selection = Selection { labels, ..store.selection.clone() };
         let decode =
             |text: &str| Object::decode(&store.kind, text, &Reads::default()).into_iter().for_each(&mut each);

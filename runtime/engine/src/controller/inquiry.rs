@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_core::events::{Interest, Observed};
-use orkestra_core::explain::{Edit, Explanation, Inspection, Options, State};
+use orkestra_core::events::{self, Interest, Observed};
+use orkestra_core::explain::{self, Edit, Explanation, Inspection, Options, State};
 use orkestra_core::schema::Kind;
 use orkestra_core::{
     ApiError, Children, Count, Figures, KindName, Lookup, Object, ObjectRef, Reply, Request, World, Write,
-    events, explain,
 };
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -128,7 +127,7 @@ impl World for Rehearsal<'_> {
         {
             objects.retain(|object| **object.key() != place.key());
             objects.extend(
-                after.clone().filter(|child| child.custody.labelled.as_ref() == Some(&self.live.cr.uid)),
+                after.clone().filter(|child| child.ownership.owner_uid.as_ref() == Some(&self.live.cr.uid)),
             );
         }
         Ok(Some(Children { kind, objects }))

@@ -30,7 +30,7 @@ use std::sync::{Arc, OnceLock};
 pub use deletions::HeldDeletions;
 use jiff::Timestamp;
 pub use journal::Announcer;
-pub(crate) use orkestra_core::access::Scope;
+pub(crate) use orkestra_core::analysis::WatchNamespaces;
 use orkestra_core::events::Observed;
 use orkestra_core::schema::Kind;
 use orkestra_core::{ApiError, Object, Operator, Uid, events};
@@ -125,7 +125,7 @@ impl Controller {
     fn new(operator: Arc<Operator>, shared: Arc<Shared>, kind: &Arc<Kind>) -> Self {
         let vitals = shared.vitals(&operator.name).clone();
         let (desk, unique) = (Arc::new(Desk::new(vitals)), Arc::<Audience<String>>::default());
-        let scope = Scope::new(&operator, &shared.namespaces, kind.namespaced);
+        let scope = WatchNamespaces::new(&operator, &shared.namespaces, kind.namespaced);
         shared.register(&operator, kind);
 
         let mut reads = operator.primary.reads.clone();
@@ -203,8 +203,8 @@ impl Controller {
         }
     }
 
-    pub fn scope(&self) -> Scope<'_> {
-        Scope::new(&self.operator, &self.shared.namespaces, self.primary.kind().namespaced)
+    pub fn scope(&self) -> WatchNamespaces<'_> {
+        WatchNamespaces::new(&self.operator, &self.shared.namespaces, self.primary.kind().namespaced)
     }
 
     /// The program wants a reconcile of the CR with this key.

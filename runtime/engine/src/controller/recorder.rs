@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use orkestra_core::events::{Delivery, Dispatch, History, Sender};
-use orkestra_core::{ApiError, Backoff, ObjectRef, Uid, marks};
+use orkestra_core::{ApiError, Backoff, ObjectRef, Uid, well_known};
 
 use super::Controller;
 use super::journal::Announcement;
@@ -152,7 +152,7 @@ impl Controller {
     pub(super) fn own_events(&self, namespace: &str, uid: Option<&str>) -> Selection {
         Selection {
             namespace: namespace.to_owned(),
-            labels: selector([(marks::OPERATOR, &self.operator.label)]),
+            labels: selector([(well_known::OPERATOR, &self.operator.label)]),
             fields: selector(uid.map(|uid| ("regarding.uid", uid))),
         }
     }

@@ -125,12 +125,15 @@ impl Listener for Children {
     fn changed(&self, change: &Change, initial: bool) {
         if let (Some(to_sweep), None, Some(new), false) = (&self.to_sweep, &change.old, &change.new, initial)
         {
-            new.custody.labelled.iter().for_each(|owner| to_sweep.push(owner.clone()));
+            new.ownership.owner_uid.iter().for_each(|owner| to_sweep.push(owner.clone()));
         }
-        let drifted =
-            change.old.as_ref().zip(change.new.as_ref()).is_some_and(|(old, new)| old.custody != new.custody);
+        let drifted = change
+            .old
+            .as_ref()
+            .zip(change.new.as_ref())
+            .is_some_and(|(old, new)| old.ownership != new.ownership);
         if !initial && (drifted || change.shows_in(&self.reads)) {
-            let owners = change.objects().filter_map(|child| child.custody.labelled.clone());
+            let owners = change.objects().filter_map(|child| child.ownership.owner_uid.clone());
             let sharers =
                 change.objects().next().map(|child| (child.type_ref().clone(), child.key().to_string()));
             let owners = owners.chain(sharers.map(|place| self.sharers.of(&place)).unwrap_or_default());

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use orkestra_core::schema::Kind;
-use orkestra_core::{ApiError, Backoff, KindName, Operator, marks};
+use orkestra_core::{ApiError, Backoff, KindName, Operator, well_known};
 use parking_lot::RwLock;
 use tokio::time::sleep;
 
@@ -163,8 +163,8 @@ impl Controller {
             to_sweep: None,
         });
         // The same for every operator of the process, so that they share the watch.
-        let mut labels = format!("{} in ({})", marks::OPERATOR, self.shared.labels);
-        labels.extend(self.shared.shard.iter().map(|shard| format!(",{}={}", marks::SHARD, shard.id)));
+        let mut labels = format!("{} in ({})", well_known::OPERATOR, self.shared.labels);
+        labels.extend(self.shared.shard.iter().map(|shard| format!(",{}={}", well_known::SHARD, shard.id)));
         let selection = Selection { labels, ..Selection::default() };
         let feed = self.shared.cache.feed(
             &kind,

@@ -131,7 +131,7 @@ impl Spur {
             view["object"] = event["regarding"].take();
             view["event"] =
                 ["type", "reason", "message"].into_iter().map(|key| (key, event[key].take())).collect();
-            view["event"]["operator"] = stored.custody.operator.as_deref().into();
+            view["event"]["operator"] = stored.ownership.operator.as_deref().into();
         }
         view
     }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use orkestra_core::{ApiError, Object, ObjectRef, Propagation, Reads, Write, marks};
+use orkestra_core::{ApiError, Object, ObjectRef, Propagation, Reads, Write, well_known};
 use serde_json::Value;
 
 use super::Controller;
@@ -40,9 +40,9 @@ impl Controller {
         let mut left: Vec<_> =
             stores.iter().flat_map(|store| store.read(|it| it.labelled_with(cr).to_vec())).collect();
         left.retain(|object| self.is_in_own_shard(object));
-        let is_ownerless = |object: &&Arc<Object>| object.custody.controller.is_none();
+        let is_ownerless = |object: &&Arc<Object>| object.ownership.controller.is_none();
         let Some(any) = left.iter().find(is_ownerless) else { return Ok(()) };
-        let owner = any.value()["metadata"]["annotations"][marks::OWNER].take();
+        let owner = any.value()["metadata"]["annotations"][well_known::OWNER].take();
         let owner: Value = serde_json::from_str(owner.as_str().unwrap_or_default()).unwrap_or_default();
         let [kind, namespace, name] =
             ["kind", "namespace", "name"].map(|key| owner[key].as_str().unwrap_or_default());
@@ -56,13 +56,15 @@ impl Controller {
         }
         let named = |prefix| left.iter().find(|object| object.name().starts_with(prefix));
         let mut orphaned_marker = None;
-        if let Some(marker) = named(marks::ORPHAN_MARKER_PREFIX) {
-            orphaned_marker =
-                self.read(&ObjectRef::of(marker)).await?.filter(|marker| marker.custody.controller.is_none());
+        if let Some(marker) = named(well_known::ORPHAN_MARKER_PREFIX) {
+            orphaned_marker = self
+                .read(&ObjectRef::of(marker))
+                .await?
+                .filter(|marker| marker.ownership.controller.is_none());
         }
         let propagation =
             if orphaned_marker.is_some() { Propagation::Orphan } else { Propagation::Background };
-        let doomed = named(marks::SECOND_OWNER_PREFIX).map(|owner| (&**owner, propagation));
+        let doomed = named(well_known::SECOND_OWNER_PREFIX).map(|owner| (&**owner, propagation));
         for (object, propagation) in
             doomed.into_iter().chain(orphaned_marker.iter().map(|it| (it, Propagation::Background)))
         {
@@ -82,7 +84,11 @@ impl Controller {
     /// Each shard would otherwise read the CRs of all the others. One that has moved is still found to exist.
     fn is_in_own_shard(&self, object: &Object) -> bool {
         let labels = &object.value()["metadata"]["labels"];
-        self.shared.shard.as_ref().zip(labels[marks::SHARD].as_str()).is_none_or(|(own, id)| own.id == id)
+        self.shared
+            .shard
+            .as_ref()
+            .zip(labels[well_known::SHARD].as_str())
+            .is_none_or(|(own, id)| own.id == id)
     }
 
     async fn read(&self, place: &ObjectRef) -> Result<Option<Object>, ApiError> {

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use orkestra_core::events::{Interest, namespace_for};
-use orkestra_core::reconciler::Code;
+use orkestra_core::reconciler::TypedReconciler;
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
     ApiError, Children, Count, Figures, KindName, Lookup, Object, ObjectRef, Operator, Reads, Reply, Request,
-    World, Write, marks,
+    World, Write, well_known,
 };
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
@@ -119,7 +119,10 @@ impl World for Live<'_> {
         let kind = source.kind();
         let (declared, home) = (&self.controller.operator.child_kinds[child_kind], self.cr.namespace());
         let may_hold_one = |namespace: &str| {
-            declared.roams || home.is_empty() || namespace == home || declared.namespaces.contains(namespace)
+            declared.has_dynamic_namespace
+                || home.is_empty()
+                || namespace == home
+                || declared.namespaces.contains(namespace)
         };
         if !is_readable(source.feed.health(may_hold_one), &kind)? {
             return Ok(None);
@@ -129,7 +132,7 @@ impl World for Live<'_> {
         for store in source.feed.stores() {
             store.read(|contents| {
                 let is_of_other_uid =
-                    |child: &&Arc<Object>| child.custody.labelled.as_ref() != Some(&self.cr.uid);
+                    |child: &&Arc<Object>| child.ownership.owner_uid.as_ref() != Some(&self.cr.uid);
                 let restored = contents.ownerless_named(&name).iter().filter(is_of_other_uid);
                 objects.extend(contents.labelled_with(&self.cr.uid).iter().chain(restored).cloned());
             });
@@ -191,7 +194,7 @@ impl World for Live<'_> {
         let seat = self.controller.sharers.join((place.kind.type_ref.clone(), key.clone()), &self.cr.uid);
         let found = store.read(|contents| contents.get(&key).cloned());
         found
-            .filter(|child| child.custody.operator.as_deref() == Some(&self.controller.operator.label))
+            .filter(|child| child.ownership.operator.as_deref() == Some(&self.controller.operator.label))
             .inspect(|_| self.held.lock().push(seat))
     }
 
@@ -227,8 +230,8 @@ impl World for Live<'_> {
         // The CR's last shard may have made a child after this one had gathered them.
         if let Some((shard, child)) = self.controller.shared.shard.as_ref().zip(found.as_ref())
             && child.belongs_to(&self.cr.uid)
-            && child.custody.operator.as_deref() == Some(&self.controller.operator.label)
-            && !child.has_labels(&[(marks::SHARD.to_owned(), shard.id.clone())].into())
+            && child.ownership.operator.as_deref() == Some(&self.controller.operator.label)
+            && !child.has_labels(&[(well_known::SHARD.to_owned(), shard.id.clone())].into())
         {
             self.controller.claim(shard, &*self.store_for(place)?, child).await?;
             return self.read(place).await;
@@ -254,7 +257,7 @@ impl World for Live<'_> {
         self.written.lock().push(Echo::Written(object.uid.clone(), object.version));
         // What the watch does not select would never be taken out again.
         if object.uid == self.cr.uid
-            || object.custody.operator.as_deref() == Some(&self.controller.operator.label)
+            || object.ownership.operator.as_deref() == Some(&self.controller.operator.label)
         {
             store.update(|contents| contents.written(object.clone(), listing));
         }
@@ -277,8 +280,8 @@ impl World for Live<'_> {
         self.without_worker(tokio::time::sleep(duration)).await;
     }
 
-    fn code(&self) -> Option<&dyn Code> {
-        self.controller.code.as_ref().map(|code| code as &dyn Code)
+    fn code(&self) -> Option<&dyn TypedReconciler> {
+        self.controller.code.as_ref().map(|code| code as &dyn TypedReconciler)
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::sync::LazyLock;
 
 use orkestra_core::Request;
-use orkestra_core::guard::{is_link_local, is_loopback};
+use orkestra_core::operator::restrictions::{is_link_local, is_loopback};
 
 const LINK_LOCAL: &str = "a host that a CR chose cannot be a link-local address";
 const LOOPBACK: &str =

@@ -2,7 +2,7 @@
 
 use orkestra_core::reconcile::Deletions;
 use orkestra_core::schema::Kind;
-use orkestra_core::{Count, Object, Operator, marks};
+use orkestra_core::{Count, Object, Operator, well_known};
 
 /// One operator's deletions, which would not be made without approval.
 pub struct Approval {
@@ -30,7 +30,8 @@ pub struct Tally {
 impl Tally {
     pub fn add(&mut self, operator: &Operator, cr: &Object, deletions: &Deletions, was_held: bool) {
         self.was_held |= was_held;
-        let is_approved = || cr.value()["metadata"]["annotations"][marks::APPROVE] == operator.revision();
+        let is_approved =
+            || cr.value()["metadata"]["annotations"][well_known::APPROVE] == operator.revision();
         match deletions {
             Deletions::None => {}
             Deletions::Unknown => self.unknown += 1,

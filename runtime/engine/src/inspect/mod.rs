@@ -15,7 +15,7 @@ use orkestra_compiler::Program;
 use orkestra_core::events::History;
 use orkestra_core::explain::{Difference, Explanation, Options, Summary};
 use orkestra_core::schema::Kind;
-use orkestra_core::{ApiError, Object, ObjectRef, Operator, explain, marks};
+use orkestra_core::{ApiError, Object, ObjectRef, Operator, explain, well_known};
 use parking_lot::Mutex;
 
 pub use self::approval::Approval;
@@ -282,7 +282,7 @@ impl<'a> Inspector<'a> {
     async fn history(&self, operator: &Operator, cr: &Object) -> Result<History, ApiError> {
         let selection = Selection {
             namespace: if cr.namespace().is_empty() { "default" } else { cr.namespace() }.to_owned(),
-            labels: selector([(marks::OPERATOR, &operator.label)]),
+            labels: selector([(well_known::OPERATOR, &operator.label)]),
             fields: selector([("regarding.uid", &cr.uid)]),
         };
         let mut history = History::default();

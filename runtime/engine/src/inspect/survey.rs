@@ -6,11 +6,11 @@ use std::sync::Arc;
 use orkestra_core::events::{Observed, Topic};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::shorthand::label_value;
-use orkestra_core::{ApiError, Object, Operator, Uid, marks};
+use orkestra_core::{ApiError, Object, Operator, Uid, well_known};
 
 use super::Inspector;
 use crate::cluster::{Selection, selector};
-use crate::controller::Scope;
+use crate::controller::WatchNamespaces;
 
 /// Our objects of one kind.
 pub struct Brood {
@@ -25,7 +25,7 @@ impl Brood {
     /// Those that are labelled with the CR's uid, or have no controller and are labelled with its name.
     pub fn of<'a>(&'a self, cr: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
         let named = self.ownerless.get(&label_value(cr.name())).into_iter().flatten();
-        let restored = named.filter(|child| child.custody.labelled.as_ref() != Some(&cr.uid));
+        let restored = named.filter(|child| child.ownership.owner_uid.as_ref() != Some(&cr.uid));
         self.labelled.get(&cr.uid).into_iter().flatten().chain(restored)
     }
 }
@@ -53,7 +53,7 @@ impl Inspector<'_> {
         operator: &Operator,
         kind: &Arc<Kind>,
     ) -> Result<Vec<Arc<Object>>, ApiError> {
-        let namespaces = Scope::new(operator, &self.namespaces, kind.namespaced).crs();
+        let namespaces = WatchNamespaces::new(operator, &self.namespaces, kind.namespaced).crs();
         self.list(kind, &namespaces, &selection_of(operator)).await
     }
 
@@ -65,17 +65,20 @@ impl Inspector<'_> {
         crs: &[Arc<Object>],
     ) -> Result<Survey, ApiError> {
         let (scope, mut survey) =
-            (Scope::new(operator, &self.namespaces, kind.namespaced), Survey::default());
+            (WatchNamespaces::new(operator, &self.namespaces, kind.namespaced), Survey::default());
         survey.namespaces = scope.crs();
         survey.selectors = match (&self.focus, crs) {
             (Some(_), [cr]) => vec![
-                selector([(marks::OWNER_UID, &*cr.uid)]),
-                selector([(marks::OPERATOR, &operator.label), (marks::OWNER_NAME, &label_value(cr.name()))]),
+                selector([(well_known::OWNER_UID, &*cr.uid)]),
+                selector([
+                    (well_known::OPERATOR, &operator.label),
+                    (well_known::OWNER_NAME, &label_value(cr.name())),
+                ]),
             ],
             // The same for every operator, so that they share the list.
             _ => {
                 let all: Vec<_> = self.program.operators.iter().map(|operator| &*operator.label).collect();
-                vec![format!("{} in ({})", marks::OPERATOR, all.join(","))]
+                vec![format!("{} in ({})", well_known::OPERATOR, all.join(","))]
             }
         };
         for child_kind in &operator.child_kinds {
@@ -138,7 +141,7 @@ impl Inspector<'_> {
             if let Some(name) = ownerless_name(&child) {
                 brood.ownerless.entry(name.to_owned()).or_default().push(child.clone());
             }
-            if let Some(owner) = child.custody.labelled.clone() {
+            if let Some(owner) = child.ownership.owner_uid.clone() {
                 brood.labelled.entry(owner).or_default().push(child);
             }
         }
@@ -169,7 +172,7 @@ impl Inspector<'_> {
 
 /// The name of the CR that an object without a controller is labelled with.
 pub fn ownerless_name(child: &Object) -> Option<&str> {
-    child.custody.owner_name.as_deref().filter(|_| child.custody.controller.is_none())
+    child.ownership.owner_name.as_deref().filter(|_| child.ownership.controller.is_none())
 }
 
 /// The operator's own selectors.

@@ -11,9 +11,9 @@ use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::shorthand::label_value;
 use orkestra_core::{
     ApiError, Children, Count, Figures, KindName, Lookup, Object, ObjectRef, Pick, Reply, Request, World,
-    Write, marks,
+    Write, well_known,
 };
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -132,7 +132,7 @@ impl World for Preview<'_> {
     fn children(&self, child_kind: usize) -> Result<Option<Children>, ApiError> {
         let name = label_value(self.cr.name());
         let is_own = |child: &Object| {
-            child.custody.labelled.as_ref() == Some(&self.cr.uid) || ownerless_name(child) == Some(&name)
+            child.ownership.owner_uid.as_ref() == Some(&self.cr.uid) || ownerless_name(child) == Some(&name)
         };
         Ok(self.survey.children[child_kind].as_ref().map(|brood| Children {
             kind: brood.kind.clone(),
@@ -150,7 +150,7 @@ impl World for Preview<'_> {
             found => self.noting(found)?,
         };
         let is_elsewhere = |child: &&Arc<Object>| {
-            child.custody.labelled.as_ref() == Some(&self.cr.uid)
+            child.ownership.owner_uid.as_ref() == Some(&self.cr.uid)
                 && self.surveyed().all(|known| known.uid != child.uid)
         };
         let found: Vec<_> = brood.of(self.cr).filter(is_elsewhere).cloned().collect();
@@ -165,7 +165,7 @@ impl World for Preview<'_> {
     }
 
     async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, ApiError> {
-        let labels = [(marks::OWNER_UID.to_owned(), self.cr.uid.to_string())].into();
+        let labels = [(well_known::OWNER_UID.to_owned(), self.cr.uid.to_string())].into();
         let (namespace, reads) = (namespace_for(self.cr).to_owned(), Arc::default());
         let kind =
             built_in("apps/v1", "ControllerRevision").map_err(|error| ApiError::new(error.to_string()))?;

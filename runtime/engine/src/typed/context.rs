@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use orkestra_core::reconciler::{Briefing, Declared};
+use orkestra_core::reconciler::{DeclaredNames, ReconcilerInput};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -31,7 +31,7 @@ pub struct Context {
     cross: BTreeMap<String, Value>,
     events: BTreeMap<String, Heard>,
     /// Absent in a test, where any name goes.
-    declared: Option<Declared>,
+    declared: Option<DeclaredNames>,
 }
 
 #[derive(Clone)]
@@ -41,20 +41,20 @@ struct Heard {
 }
 
 impl Context {
-    pub(super) fn new(briefing: Briefing, client: kube::Client) -> Result<Self, Failure> {
+    pub(super) fn new(input: ReconcilerInput, client: kube::Client) -> Result<Self, Failure> {
         let mut events = BTreeMap::new();
-        for (name, view) in briefing.events {
+        for (name, view) in input.events {
             let pending = read::<Option<_>>(&view["pending"], "an Event")?.unwrap_or_default();
             events.insert(name, Heard { latest: read(&view, "an Event")?, pending });
         }
         Ok(Self {
             client: Some(client),
-            args: briefing.args,
-            namespace: briefing.key.split_once('/').map_or("default", |(namespace, _)| namespace).to_owned(),
-            children: briefing.children,
-            cross: briefing.cross,
+            args: input.args,
+            namespace: input.key.split_once('/').map_or("default", |(namespace, _)| namespace).to_owned(),
+            children: input.children,
+            cross: input.cross,
             events,
-            declared: Some(briefing.declared),
+            declared: Some(input.declared),
         })
     }
 
@@ -195,7 +195,7 @@ impl Context {
     }
 
     /// A typo must not pass for something that is absent, which could prune a child.
-    fn check(&self, names: fn(&Declared) -> &Vec<String>, name: &str, key: &str) -> Result<(), Failure> {
+    fn check(&self, names: fn(&DeclaredNames) -> &Vec<String>, name: &str, key: &str) -> Result<(), Failure> {
         match self.declared.as_ref().map(names).filter(|names| names.iter().all(|known| known != name)) {
             Some(names) => {
                 Err(Failure::retry(format!("the reconciler asks for `{name}`, and {key} has only {names:?}")))

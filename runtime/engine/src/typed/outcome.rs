@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use orkestra_core::reconciler::{Decision, Wanted};
+use orkestra_core::reconciler::{Decision, DesiredChild};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -162,7 +162,7 @@ impl Outcome {
             return Err(Failure::retry(problem));
         }
         Ok(Decision {
-            children: Some(self.children.into_iter().map(Wanted::Manifest).collect()),
+            children: Some(self.children.into_iter().map(DesiredChild::Manifest).collect()),
             status: self.status,
             requeue_after: self.requeue,
             waiting_for: self.waiting_for,

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use orkestra_core::Uid;
-use orkestra_core::reconciler::{Briefing, Code, Decision, Phase, Setback};
+use orkestra_core::reconciler::{Decision, Phase, ReconcilerError, ReconcilerInput, TypedReconciler};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::runtime::Handle;
@@ -59,7 +59,7 @@ impl Runner {
     async fn call(
         &self,
         phase: Phase,
-        mut briefing: Briefing,
+        mut input: ReconcilerInput,
         deadline: Duration,
     ) -> Result<Decision, Failure> {
         let late = || {
@@ -67,13 +67,13 @@ impl Runner {
                 "the reconciler did not return within {deadline:?}, its reconcile.timeout"
             ))
         };
-        if !self.registered.busy.lock().insert(briefing.uid.clone()) {
+        if !self.registered.busy.lock().insert(input.uid.clone()) {
             return Err(late());
         }
-        let claim = Claim(self.registered.busy.clone(), briefing.uid.clone());
-        let span = tracing::error_span!("reconciler", operator = self.operator, cr = &*briefing.key);
-        let cr = briefing.cr.take();
-        let context = Context::new(briefing, self.client.clone())?;
+        let claim = Claim(self.registered.busy.clone(), input.uid.clone());
+        let span = tracing::error_span!("reconciler", operator = self.operator, cr = &*input.key);
+        let cr = input.cr.take();
+        let context = Context::new(input, self.client.clone())?;
         let (reconciler, runtime, (mut answer, answered)) =
             (self.registered.reconciler.clone(), Handle::current(), oneshot::channel());
         let mandate = self.mandate.clone();
@@ -97,7 +97,7 @@ impl Runner {
     }
 }
 
-impl Code for Runner {
+impl TypedReconciler for Runner {
     fn cleans_up(&self, cr: &Value) -> bool {
         // Deserializing is the user's code too; the reconcile reports its panic.
         catch_unwind(AssertUnwindSafe(|| self.registered.reconciler.cleans_up(cr))).unwrap_or(false)
@@ -106,13 +106,15 @@ impl Code for Runner {
     fn run(
         &self,
         phase: Phase,
-        briefing: Briefing,
+        input: ReconcilerInput,
         deadline: Duration,
-    ) -> BoxFuture<'_, Result<Decision, Setback>> {
+    ) -> BoxFuture<'_, Result<Decision, ReconcilerError>> {
         Box::pin(async move {
-            let result = self.call(phase, briefing, deadline).await;
-            result
-                .map_err(|failure| Setback { message: failure.to_string(), terminal: failure.is_terminal() })
+            let result = self.call(phase, input, deadline).await;
+            result.map_err(|failure| ReconcilerError {
+                message: failure.to_string(),
+                terminal: failure.is_terminal(),
+            })
         })
     }
 }

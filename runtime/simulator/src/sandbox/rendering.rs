@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use orkestra_core::reconcile::Report;
-use orkestra_core::{ObjectRef, Operator, json, marks};
+use orkestra_core::{ObjectRef, Operator, json, well_known};
 use serde_json::Value;
 
 use super::Sandbox;
@@ -27,9 +27,9 @@ impl Rendering {
     pub fn disown(&mut self) {
         for child in &mut self.children {
             json::remove(child, &["metadata", "ownerReferences"]);
-            json::remove(child, &["metadata", "labels", marks::OWNER_UID]);
-            json::remove(child, &["metadata", "annotations", marks::OWNER]);
-            json::remove(child, &["metadata", "annotations", marks::HASH]);
+            json::remove(child, &["metadata", "labels", well_known::OWNER_UID]);
+            json::remove(child, &["metadata", "annotations", well_known::OWNER]);
+            json::remove(child, &["metadata", "annotations", well_known::HASH]);
             if child["metadata"]["annotations"].as_object().is_some_and(|left| left.is_empty()) {
                 json::remove(child, &["metadata", "annotations"]);
             }
@@ -74,7 +74,7 @@ impl Sandbox {
             }
             let after = std::mem::replace(&mut *store, before);
             let is_child =
-                |one: &&Arc<Stored>| one.value["metadata"]["labels"][marks::OWNER_UID] == *report.cr.uid;
+                |one: &&Arc<Stored>| one.value["metadata"]["labels"][well_known::OWNER_UID] == *report.cr.uid;
             let mut children: Vec<_> = after.all().filter(is_child).collect();
             children.sort_by_cached_key(|child| ranks.get(&child.place.to_string()));
             let emitted = after.events().into_iter().filter(|event| event.born > store.version);

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
+use orkestra_core::object::{self, drift};
 use orkestra_core::schema::{Kind, TypeRef};
-use orkestra_core::{ApiError, ObjectRef, drift, json, object};
+use orkestra_core::{ApiError, ObjectRef, json};
 use serde_json::{Value, json};
 
 use super::Written;

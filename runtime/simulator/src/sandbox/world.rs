@@ -8,9 +8,9 @@ use orkestra_core::events::{Interest, Observed};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
     ApiError, Children, Figures, KindName, Lookup, Object, ObjectRef, Operator, OperatorHealth, Pick, Reads,
-    Reply, Request, World, Write, marks,
+    Reply, Request, World, Write, well_known,
 };
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -55,7 +55,7 @@ impl Sandbox {
     ) -> Result<Arc<Object>, ApiError> {
         let mut value = stored.value.clone();
         if let Some((_, fields)) = &stored.ours {
-            let ours = json!({"manager": marks::MANAGER, "operation": "Apply", "fieldsV1": fields});
+            let ours = json!({"manager": well_known::MANAGER, "operation": "Apply", "fieldsV1": fields});
             value["metadata"]["managedFields"] = json!([ours]);
         }
         let reads = if self.reads_whole { &Reads::whole() } else { reads };
@@ -116,7 +116,7 @@ impl World for View<'_> {
         let declared = &self.operator.child_kinds[child_kind];
         let kind = self.sandbox.kind(&declared.name);
         let is_child = |one: &Stored| {
-            !one.unclaimed && one.value["metadata"]["labels"][marks::OWNER_UID] == *self.cr.uid
+            !one.unclaimed && one.value["metadata"]["labels"][well_known::OWNER_UID] == *self.cr.uid
         };
         Ok(Some(Children { objects: self.list(&kind, &declared.reads(&kind), is_child)?, kind }))
     }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use orkestra_core::events::{Delivery, Dispatch};
-use orkestra_core::{ApiError, Object, ObjectRef, Write, drift, json, marks};
+use orkestra_core::object::drift;
+use orkestra_core::{ApiError, Object, ObjectRef, Write, json, well_known};
 use serde_json::{Map, Value, json};
 
 use super::Written;
@@ -74,8 +75,8 @@ impl Store {
                 }
                 // One that we wrote for this very CR shows by its hash whether it is to be updated.
                 let metadata = &observed.value["metadata"];
-                if metadata["labels"][marks::OWNER_UID] != *cr.uid
-                    || metadata["annotations"][marks::HASH].is_null()
+                if metadata["labels"][well_known::OWNER_UID] != *cr.uid
+                    || metadata["annotations"][well_known::HASH].is_null()
                 {
                     merge(&mut stored.value, &body);
                 }
@@ -123,7 +124,7 @@ pub(super) fn check_fields(place: &ObjectRef, body: &Value) -> Result<(), ApiErr
 /// Generated values are made only once. The reconcile itself puts right any others.
 fn keep_values(observed: &Value, secret: &mut Value) {
     let values = observed["data"].as_object().into_iter().flatten().map(|(key, _)| vec!["data", key]);
-    for path in values.chain([vec!["metadata", "annotations", marks::GENERATED_AT]]) {
+    for path in values.chain([vec!["metadata", "annotations", well_known::GENERATED_AT]]) {
         if !json::get(observed, &path).is_null() && !json::get(secret, &path).is_null() {
             *json::slot(secret, &path) = json::get(observed, &path).clone();
         }

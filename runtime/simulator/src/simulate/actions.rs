@@ -125,7 +125,7 @@ fn check_fields(place: &ObjectRef, object: &Value, span: Span) -> Result<(), Fai
         return Err(Failure::new(span, format!("{place} has no field .{path}")));
     }
     match place.kind.schema.coerce(&mut object) {
-        Err(mismatch) if !orkestra_core::drift::is_secret(&place.kind) => {
+        Err(mismatch) if !orkestra_core::object::drift::is_secret(&place.kind) => {
             Err(Failure::new(span, format!("{place}: {mismatch}")))
         }
         _ => Ok(()),

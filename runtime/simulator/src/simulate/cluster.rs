@@ -10,7 +10,7 @@ use orkestra_compiler::Program;
 use orkestra_core::events::Observed;
 use orkestra_core::expr::Secrets;
 use orkestra_core::reconcile::{Ending, Report};
-use orkestra_core::{Lookup, ObjectRef, Operator, Pick, Reply, Request, json, marks, schema};
+use orkestra_core::{Lookup, ObjectRef, Operator, Pick, Reply, Request, json, schema, well_known};
 use orkestra_katalog::Text;
 use orkestra_katalog::model::simulation::{Answer, Scenario, Verb};
 use serde_json::Value;
@@ -151,7 +151,7 @@ impl<'a> Cluster<'a> {
         let sandbox = &self.sandbox;
         let own = sandbox.get(cr).unwrap_or_default();
         let children = (operator.child_kinds.iter().flat_map(|kind| sandbox.list(&sandbox.kind(&kind.name))))
-            .filter(|child| child["metadata"]["labels"][marks::OWNER_UID] == own["metadata"]["uid"]);
+            .filter(|child| child["metadata"]["labels"][well_known::OWNER_UID] == own["metadata"]["uid"]);
         let watched = operator.watches.iter().flat_map(|watch| sandbox.list(&sandbox.kind(&watch.kind)));
         let looked_up = lookups.iter().flat_map(|lookup| match &lookup.pick {
             Pick::Name(name) if !lookup.namespace.is_empty() => {

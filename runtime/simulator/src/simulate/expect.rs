@@ -2,7 +2,8 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use orkestra_core::{Request, drift};
+use orkestra_core::Request;
+use orkestra_core::object::drift;
 use orkestra_katalog::model::simulation::{Absent, Expect, ExpectedCall, ExpectedEvent, Operation};
 use orkestra_katalog::{Node, Span, Spanned, Text};
 use serde_json::Value;

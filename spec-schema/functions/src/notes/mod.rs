@@ -39,7 +39,7 @@ use orkestra_template::{Library, Signature, Subject};
 pub use quantity::billionths;
 pub use refusals::{advice, refusal};
 use serde_json::Value;
-pub use typing::{Gives, refused_argument};
+pub use typing::{ResultType, refused_argument};
 
 type Outcome = Result<Value, String>;
 type Paths = &'static [&'static [&'static str]];

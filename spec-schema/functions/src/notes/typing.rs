@@ -8,7 +8,7 @@ use super::{Host, Note};
 
 /// The type of a note's result.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Gives {
+pub enum ResultType {
     Text,
     Integer,
     Number,
@@ -17,35 +17,35 @@ pub enum Gives {
     Map,
 }
 
-const RESULTS: [(Gives, &str); 6] = [
+const RESULTS: [(ResultType, &str); 6] = [
     (
-        Gives::Text,
+        ResultType::Text,
         "toLower toUpper trimSpace trim trimPrefix trimSuffix replace repeat join concat truncate \
          truncateName quote indent nindent camelToKebab slugify repoSlug domainHost domainBare regexFind \
          regexReplace toString typeOf asString toJson toJSON toYaml toBase64 fromBase64 sha256sum \
          randomAlphanumeric randomHex randomBase64 uuidv4",
     ),
     (
-        Gives::Integer,
+        ResultType::Integer,
         "len listLen toInt desiredReplicas readyReplicas availableReplicas updatedReplicas semverCompare",
     ),
-    (Gives::Number, "add sub mul div mod min max abs clamp toFloat"),
+    (ResultType::Number, "add sub mul div mod min max abs clamp toFloat"),
     (
-        Gives::Boolean,
+        ResultType::Boolean,
         "empty notEmpty contains hasPrefix hasSuffix regexMatch toBool typeMap typeList typeString typeNumber \
          typeBool typeNull listHas semverValid semverConstraint cidrContains ipValid ipIsPrivate isExpired \
          ready resourceExists isTerminating hasLabel hasAnnotation hasCondition allReplicasReady \
          rolloutComplete jobSucceeded jobFailed pvcBound",
     ),
-    (Gives::List, "split regexFindAll list append uniqBy asList mapKeys mapValues"),
-    (Gives::Map, "dict asMap"),
+    (ResultType::List, "split regexFindAll list append uniqBy asList mapKeys mapValues"),
+    (ResultType::Map, "dict asMap"),
 ];
 
 impl Note {
     /// The type of its result, if that does not depend on its arguments.
-    pub fn gives(&self) -> Option<Gives> {
+    pub fn gives(&self) -> Option<ResultType> {
         let listed = RESULTS.iter().find(|(_, names)| names.split(' ').any(|name| name == self.name));
-        listed.map(|(gives, _)| *gives).or((self.family == "Checks").then_some(Gives::Boolean))
+        listed.map(|(gives, _)| *gives).or((self.family == "Checks").then_some(ResultType::Boolean))
     }
 }
 
@@ -95,12 +95,12 @@ mod tests {
                 let arguments = vec![Cow::Borrowed(&sample); note.parameters.len()];
                 let Ok(result) = call(id, &arguments, &Still) else { continue };
                 let fits = match gives {
-                    Gives::Text => result.is_string(),
-                    Gives::Integer => result.is_i64(),
-                    Gives::Number => result.is_number(),
-                    Gives::Boolean => result.is_boolean(),
-                    Gives::List => result.is_array(),
-                    Gives::Map => result.is_object(),
+                    ResultType::Text => result.is_string(),
+                    ResultType::Integer => result.is_i64(),
+                    ResultType::Number => result.is_number(),
+                    ResultType::Boolean => result.is_boolean(),
+                    ResultType::List => result.is_array(),
+                    ResultType::Map => result.is_object(),
                 };
                 assert!(fits, "{} of {sample} gives {result}", note.name);
             }

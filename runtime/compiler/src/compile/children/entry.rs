@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use orkestra_core::expr::{Needs, Text, Tree};
+use orkestra_core::operator::steps::{Entry, EntryKind, Source, context_keys};
 use orkestra_core::schema::TypeRef;
-use orkestra_core::steps::{Entry, EntryKind, Source, context_keys};
 use orkestra_core::{Reads, shorthand};
 use orkestra_katalog::model::{self, Child, ChildForm};
 use orkestra_katalog::shorthand::Shorthand;
@@ -96,7 +96,8 @@ impl Nursery<'_, '_> {
             let adopt = compiler.switch(child.adopt.as_ref());
             let keep_start = compiler.uses.len();
             let [prune, retain] = [&child.prune, &child.retain].map(|text| compiler.switch(text.as_ref()));
-            let judges_leftovers = child.id.is_some() && compiler.follow_cr([&prune, &retain], keep_start);
+            let evaluates_prune_policy =
+                child.id.is_some() && compiler.follow_cr([&prune, &retain], keep_start);
             let child_reads = compiler.child_reads_since(body_start);
             deciding.merge(&compiler.reads_since(if may_hash_body { body_start } else { keep_start }));
             Entry {
@@ -137,7 +138,7 @@ impl Nursery<'_, '_> {
                 adopt,
                 prune,
                 retain,
-                judges_leftovers,
+                evaluates_prune_policy,
                 shared: child.shared,
                 child_reads,
                 after: Vec::new(),
@@ -149,11 +150,12 @@ impl Nursery<'_, '_> {
     }
 
     fn note_namespaces(&mut self, entry: &Entry) {
-        let roams = entry.to_namespaces.is_some() || matches!(entry.namespace, Some(Text::Template { .. }));
+        let has_dynamic_namespace =
+            entry.to_namespaces.is_some() || matches!(entry.namespace, Some(Text::Template { .. }));
         for kind in
             self.kinds.iter_mut().enumerate().filter(|(at, _)| entry.may_be(*at)).map(|(_, kind)| kind)
         {
-            kind.roams |= roams;
+            kind.has_dynamic_namespace |= has_dynamic_namespace;
             kind.namespaces.extend(
                 entry
                     .namespace
@@ -207,7 +209,7 @@ impl Compiler<'_> {
     /// `true`, `false`, or a template that gives one.
     fn switch(&mut self, text: Option<&orkestra_katalog::Text>) -> Option<Text> {
         let text = text?;
-        if !is_template(text) && orkestra_core::cast::boolean(text).is_none() {
+        if !is_template(text) && orkestra_core::expr::cast::boolean(text).is_none() {
             self.report(Diagnostic::error(
                 "wrong-type",
                 text.span,
@@ -248,7 +250,7 @@ impl Compiler<'_> {
     }
 
     /// A child's `readyWhen`, in which `.child` is that child.
-    fn ready_when(&mut self, conditions: &model::Conditions) -> orkestra_core::condition::Conditions {
+    fn ready_when(&mut self, conditions: &model::Conditions) -> orkestra_core::expr::condition::Conditions {
         self.bound.push(("child".into(), Needs::CHILDREN));
         let (compiled, needs) = self.tracking(|compiler| compiler.conditions(conditions, &[]));
         if let Some(first) = conditions

@@ -11,7 +11,7 @@ pub(super) fn ingress_certificate(ingress: &Child) -> Option<Child> {
     let create = tls
         .get("create")
         .and_then(Node::as_text)
-        .filter(|create| orkestra_core::cast::boolean(create) != Some(false))?;
+        .filter(|create| orkestra_core::expr::cast::boolean(create) != Some(false))?;
     let span = tls.span;
     let map = |entries: Vec<(&str, Option<Node>)>| {
         Node::map(

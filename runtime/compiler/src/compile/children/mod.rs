@@ -10,8 +10,8 @@ mod view;
 use std::collections::{BTreeSet, HashMap};
 
 use orkestra_core::expr::Tree;
+use orkestra_core::operator::steps::ChildSteps;
 use orkestra_core::schema::TypeRef;
-use orkestra_core::steps::Family;
 use orkestra_core::{ChildKind, KindName, Reads};
 use orkestra_katalog::model::{Child, ManagedResource, Reconcile};
 use orkestra_katalog::{Diagnostic, Spanned};
@@ -76,7 +76,7 @@ impl<'a, 'c> Nursery<'a, 'c> {
             self.kinds.push(ChildKind {
                 name,
                 namespaces: BTreeSet::new(),
-                roams: false,
+                has_dynamic_namespace: false,
                 read_by_templates: Reads::default(),
             });
             self.kinds.len() - 1
@@ -84,7 +84,7 @@ impl<'a, 'c> Nursery<'a, 'c> {
     }
 
     /// Compiles `onCreate` and `onReconcile`; [`link_family`] completes them.
-    pub fn family(&mut self, max_children: Option<u32>) -> Family {
+    pub fn children(&mut self, max_children: Option<u32>) -> ChildSteps {
         let start = self.compiler.uses.len();
         let mut declared = Vec::new();
         let mut blocks = Vec::new();
@@ -110,7 +110,7 @@ impl<'a, 'c> Nursery<'a, 'c> {
             }
         }
         let order = self.order(&mut declared);
-        Family {
+        ChildSteps {
             blocks,
             entries: declared.into_iter().map(|(_, entry)| entry).collect(),
             order,

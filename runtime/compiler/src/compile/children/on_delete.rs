@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use orkestra_core::steps::{Entry, OnDelete};
+use orkestra_core::operator::steps::{Entry, OnDelete};
 use orkestra_katalog::Diagnostic;
 use orkestra_katalog::model::{self, Child, Timeout};
 

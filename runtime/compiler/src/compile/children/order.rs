@@ -1,6 +1,6 @@
 //! The `id` of each child, and the order that `after` puts them in.
 
-use orkestra_core::steps::Entry;
+use orkestra_core::operator::steps::Entry;
 use orkestra_katalog::Diagnostic;
 use orkestra_katalog::model::Child;
 

@@ -26,7 +26,7 @@ impl Nursery<'_, '_> {
             return;
         }
         let scope =
-            shorthand::Scope { cr_name: STAND_IN, pod_owner: &BTreeMap::new(), profiles: &self.profiles };
+            shorthand::Context { cr_name: STAND_IN, pod_owner: &BTreeMap::new(), profiles: &self.profiles };
         let mut fields = with_stand_ins(&child.body);
         // Blocks that have lost a key, whose default the template may not give.
         let mut altered: Vec<String> = Vec::new();

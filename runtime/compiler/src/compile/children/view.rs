@@ -2,34 +2,34 @@
 
 use std::sync::Arc;
 
-use orkestra_core::steps::Family;
-use orkestra_core::{ChildKind, Reads, marks};
+use orkestra_core::operator::steps::ChildSteps;
+use orkestra_core::{ChildKind, Reads, well_known};
 use orkestra_template::Step;
 
 use crate::compile::expressions::Use;
 
 /// Tells the family and its kinds what is read of `.children`, once all else is compiled.
 pub(in crate::compile) fn link_family(
-    family: &mut Family,
+    children: &mut ChildSteps,
     kinds: &mut [ChildKind],
     reads: &Reads,
     uses: &[Use],
 ) {
-    family.reads = reads.at("children").cloned();
-    let children = family.reads.clone().unwrap_or_default();
-    let mut slices = children.at("endpointslice").cloned();
-    if let Some(many) = children.at("endpointslices") {
+    children.reads = reads.at("children").cloned();
+    let children_reads = children.reads.clone().unwrap_or_default();
+    let mut slices = children_reads.at("endpointslice").cloned();
+    if let Some(many) = children_reads.at("endpointslices") {
         slices.get_or_insert_default().merge(&many.under_any());
     }
-    slices = slices.filter(|_| !children.is_whole());
-    for entry in &family.entries {
+    slices = slices.filter(|_| !children_reads.is_whole());
+    for entry in &children.entries {
         // What `readyWhen` reads of `.child` is not followed.
         let mut read = if entry.ready_when.is_empty() { Reads::default() } else { Reads::whole() };
         entry.child_reads.iter().for_each(|own| read.merge(own));
         if entry.shared {
             read.merge(&Reads::of(&[
                 &["metadata", "ownerReferences"],
-                &["metadata", "annotations", marks::OWNER],
+                &["metadata", "annotations", well_known::OWNER],
             ]));
         }
         let singular = entry
@@ -44,27 +44,27 @@ pub(in crate::compile) fn link_family(
             .chain(entry.id.as_deref().filter(|_| entry.is_repeated()));
         let is_service =
             kinds.iter().enumerate().any(|(at, kind)| entry.may_be(at) && kind.name.name == "Service");
-        family.reads_endpoints |= is_service
+        children.reads_endpoints |= is_service
             && uses.iter().any(|read| {
                 singular.clone().any(|key| asks_for_endpoints(&read.path, key, 2))
                     || plural.clone().any(|key| asks_for_endpoints(&read.path, key, 3))
             });
         // Whatever is asked of a plural key, such as `resourceExists`, depends on who is in it.
-        if let Some(by_entries) = &mut family.read_by_entries {
-            for key in plural.clone().filter(|key| children.at(key).is_some()) {
+        if let Some(by_entries) = &mut children.read_by_entries {
+            for key in plural.clone().filter(|key| children_reads.at(key).is_some()) {
                 by_entries.merge(&Reads::default().behind(&Step::Each).behind(&Step::Key(key.to_owned())));
             }
         }
-        singular.filter_map(|key| children.at(key)).for_each(|one| read.merge(one));
-        plural.filter_map(|key| children.at(key)).for_each(|many| read.merge(&many.under_any()));
+        singular.filter_map(|key| children_reads.at(key)).for_each(|one| read.merge(one));
+        plural.filter_map(|key| children_reads.at(key)).for_each(|many| read.merge(&many.under_any()));
         for (_, kind) in kinds.iter_mut().enumerate().filter(|(at, _)| entry.may_be(*at)) {
             kind.read_by_templates.merge(&read);
         }
     }
-    if family.reads_endpoints {
+    if children.reads_endpoints {
         slices.get_or_insert_default().merge(&Reads::of(&[&["endpoints"]]));
     }
-    family.slice_reads = slices.map(Arc::new);
+    children.slice_reads = slices.map(Arc::new);
 }
 
 /// Whether a path leads through `.children.<key>`, and has `endpoints` at this depth.

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use orkestra_core::expr::first_user_note;
+use orkestra_core::expr::first_user_function;
 use orkestra_core::schema::Shape;
-use orkestra_functions::notes;
-use orkestra_functions::notes::{Gives, Note};
+use orkestra_functions::{Note, ResultType};
 use orkestra_katalog::Diagnostic;
 use orkestra_template::ast::{Builtin, Function};
 use orkestra_template::{Subject, is_truthy};
@@ -64,8 +63,8 @@ impl Walk<'_> {
             Function::Builtin(builtin) => return self.builtin(*builtin, arguments, span),
             Function::Library(_, signature) => signature.id,
         };
-        self.called.extend(id.checked_sub(first_user_note()));
-        let Some(note) = notes::all().get(id) else { return Ty::Unknown };
+        self.called.extend(id.checked_sub(first_user_function()));
+        let Some(note) = orkestra_functions::all().get(id) else { return Ty::Unknown };
         if let Some(warning) = self.order(note, arguments, is_piped) {
             self.report(span, warning);
             return Ty::Unknown;
@@ -83,12 +82,12 @@ impl Walk<'_> {
                 return a.ty.either(&b.ty, written);
             }
             (_, _, None) => Shape::Any,
-            (_, _, Some(Gives::Text)) => Shape::String,
-            (_, _, Some(Gives::Integer)) => Shape::Integer,
-            (_, _, Some(Gives::Number)) => Shape::Number,
-            (_, _, Some(Gives::Boolean)) => Shape::Boolean,
-            (_, _, Some(Gives::List)) => Shape::List(plain(Shape::Any)),
-            (_, _, Some(Gives::Map)) => object([], true),
+            (_, _, Some(ResultType::Text)) => Shape::String,
+            (_, _, Some(ResultType::Integer)) => Shape::Integer,
+            (_, _, Some(ResultType::Number)) => Shape::Number,
+            (_, _, Some(ResultType::Boolean)) => Shape::Boolean,
+            (_, _, Some(ResultType::List)) => Shape::List(plain(Shape::Any)),
+            (_, _, Some(ResultType::Map)) => object([], true),
         };
         Ty::of(shape, written)
     }
@@ -192,7 +191,7 @@ fn wrong_argument(id: usize, note: &Note, arguments: &[Argument]) -> Option<(usi
     arguments.iter().find(|argument| argument.ty.known().is_some())?;
     let refusal = |unknown: Value| {
         let stand_ins = arguments.iter().map(|one| one.ty.known().map_or_else(|| unknown.clone(), stand_in));
-        notes::refused_argument(id, stand_ins.collect())
+        orkestra_functions::refused_argument(id, stand_ins.collect())
     };
     let (at, wanted) = refusal(Value::Null)?;
     let known = arguments.get(at)?.ty.known()?;

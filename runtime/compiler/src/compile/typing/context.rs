@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use orkestra_core::events::Observed;
-use orkestra_core::schema::{Kind, Schema, Shape, TypeRef};
-use orkestra_core::steps::EntryKind;
-use orkestra_core::{KindName, Operator, schema};
+use orkestra_core::operator::steps::EntryKind;
+use orkestra_core::schema::{self, Kind, Schema, Shape, TypeRef};
+use orkestra_core::{KindName, Operator};
 
 use super::ty::{Ty, object, plain};
 use crate::compile::catalog::Catalog;
@@ -42,7 +42,7 @@ impl<'a> Context<'a> {
             let is_mixed = named.get(&(root, name)).is_some_and(|earlier| *earlier != meaning);
             named.insert((root, name), if is_mixed { Named::Mixed } else { meaning });
         };
-        for entry in &steps.family.entries {
+        for entry in &steps.children.entries {
             let kind = match entry.kind {
                 EntryKind::Fixed(at) => Some(operator.child_kinds[at].name.clone()),
                 EntryKind::Templated { .. } => None,

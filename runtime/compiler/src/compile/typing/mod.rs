@@ -91,7 +91,7 @@ pub(super) fn check(
     checker.frame.bound = ever_bound.into_iter().map(|key| (key, Ty::Unknown)).collect();
     let mut checked = HashSet::new();
     while let Some(at) = checker.called.pop() {
-        let note = &operator.definitions.notes[at];
+        let note = &operator.definitions.functions[at];
         if let Some(template) = note.template.as_ref().filter(|_| checked.insert(at)) {
             checker.frame.import = note.import;
             checker.template(template, compiler.library.user[at].0.expression.span);

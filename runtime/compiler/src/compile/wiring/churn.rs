@@ -1,12 +1,11 @@
 //! Values that are new on every reconcile, in places where that makes every reconcile write.
 
-use orkestra_core::condition::Conditions;
-use orkestra_core::expr::{Needs, Text, first_user_note};
-use orkestra_core::read_paths::{Trace, leaves};
-use orkestra_core::steps::{Entry, EntryKind};
+use orkestra_core::analysis::{ReadPaths, leaves};
+use orkestra_core::expr::condition::Conditions;
+use orkestra_core::expr::{Needs, Text, first_user_function};
+use orkestra_core::operator::steps::{Entry, EntryKind};
 use orkestra_core::{Operator, json};
-use orkestra_functions::notes;
-use orkestra_functions::notes::Source;
+use orkestra_functions::Source;
 use orkestra_katalog::{Diagnostic, Span};
 
 use super::probe;
@@ -21,12 +20,14 @@ struct Churn<'a> {
 pub(super) fn check(operator: &Operator) -> Vec<Diagnostic> {
     let mut churn = Churn { operator, warnings: Vec::new() };
     let steps = &operator.steps;
-    steps.family.entries.iter().for_each(|entry| churn.child(entry));
-    let is_staged =
-        |when: &Conditions, import| Trace::new(operator).conditions(when, import).touches("status", ANYWHERE);
+    steps.children.entries.iter().for_each(|entry| churn.child(entry));
+    let is_staged = |when: &Conditions, import| {
+        ReadPaths::new(operator).conditions(when, import).touches("status", ANYWHERE)
+    };
     for field in steps.emit.fields.iter().filter(|_| steps.emit.status) {
-        let is_kept =
-            |value: &Trace<'_>| value.touches("status", &field.path) || is_staged(&field.when, field.import);
+        let is_kept = |value: &ReadPaths<'_>| {
+            value.touches("status", &field.path) || is_staged(&field.when, field.import)
+        };
         let help =
             format!("set it once, with `when: [{{field: status.{}, exists: false}}]`", field.path.join("."));
         churn.text(&field.value, field.import, is_kept, "writes the status", &help);
@@ -42,17 +43,17 @@ pub(super) fn check(operator: &Operator) -> Vec<Diagnostic> {
             churn.text(text, None, |_| is_staged(&event.when, None), "emits a new Event", help);
         }
     }
-    for (key, text) in &steps.upkeep.labels {
-        let is_kept = |value: &Trace<'_>| value.touches("metadata", &["labels", key]);
+    for (key, text) in &steps.lifecycle.labels {
+        let is_kept = |value: &ReadPaths<'_>| value.touches("metadata", &["labels", key]);
         let help = "use what stays the same, such as `.metadata.uid`";
         churn.text(text, None, is_kept, "changes the CR's label", help);
     }
     for mutation in steps.admission.mutations.iter().filter(|mutation| mutation.overrides) {
         let path = mutation.path.literal().and_then(json::dotted).unwrap_or_default();
         let reads_it =
-            |trace: &Trace<'_>| path.split_first().is_some_and(|(root, rest)| trace.touches(root, rest));
-        let is_kept = |value: &Trace<'_>| {
-            let gate = Trace::new(operator).conditions(&mutation.when, mutation.import);
+            |trace: &ReadPaths<'_>| path.split_first().is_some_and(|(root, rest)| trace.touches(root, rest));
+        let is_kept = |value: &ReadPaths<'_>| {
+            let gate = ReadPaths::new(operator).conditions(&mutation.when, mutation.import);
             reads_it(value) || reads_it(&gate) || gate.touches("status", ANYWHERE)
         };
         for text in leaves(&mutation.value) {
@@ -66,7 +67,7 @@ pub(super) fn check(operator: &Operator) -> Vec<Diagnostic> {
 impl<'a> Churn<'a> {
     fn child(&mut self, entry: &'a Entry) {
         // A value that is taken from the child, once that exists, stays.
-        let is_kept = |value: &Trace<'_>| value.touches("children", ANYWHERE);
+        let is_kept = |value: &ReadPaths<'_>| value.touches("children", ANYWHERE);
         for text in entry.name.iter().chain(&entry.namespace) {
             let help = "build the name from what stays the same, such as `.metadata.uid`";
             self.text(text, entry.import, is_kept, "makes another child", help);
@@ -96,13 +97,13 @@ impl<'a> Churn<'a> {
         &mut self,
         text: &'a Text,
         import: Option<usize>,
-        is_kept: impl Fn(&Trace<'_>) -> bool,
+        is_kept: impl Fn(&ReadPaths<'_>) -> bool,
         effect: &str,
         help: &str,
     ) {
         let operator = self.operator;
         if !text.needs().any_of(Needs::RANDOM | Needs::CLOCK)
-            || is_kept(&Trace::new(operator).text(text, import))
+            || is_kept(&ReadPaths::new(operator).text(text, import))
         {
             return;
         }
@@ -123,9 +124,9 @@ impl<'a> Churn<'a> {
     fn place(&self, text: &Text, source: Source) -> Option<Span> {
         let Text::Template { template, span, .. } = text else { return None };
         let definitions = &self.operator.definitions;
-        let draws = |id: usize| match id.checked_sub(first_user_note()) {
-            Some(own) => source == Source::Random && definitions.notes[own].is_random,
-            None => notes::all().get(id).is_some_and(|note| note.source == source),
+        let draws = |id: usize| match id.checked_sub(first_user_function()) {
+            Some(own) => source == Source::Random && definitions.functions[own].is_random,
+            None => orkestra_functions::all().get(id).is_some_and(|note| note.source == source),
         };
         let call = template.calls().into_iter().find(|call| draws(call.id));
         Some(call.map_or(*span, |call| definitions.sources.narrow(*span, template.source(), call.span)))

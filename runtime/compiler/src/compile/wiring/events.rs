@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use orkestra_core::events::{Filter, Subscription};
 use orkestra_core::expr::Needs;
-use orkestra_core::{Operator, marks};
+use orkestra_core::{Operator, well_known};
 use orkestra_katalog::model::EventFilter;
 use orkestra_katalog::{Diagnostic, Span, Text, did_you_mean};
 
@@ -19,7 +19,7 @@ const KUBERNETES_REASONS: &str = "BackOff Completed Created Evicted Failed Faile
     SuccessfulCreate SuccessfulDelete Suspended Unhealthy";
 
 pub(super) fn as_state(operator: &Operator) -> impl Iterator<Item = Diagnostic> {
-    let entries = operator.steps.family.entries.iter();
+    let entries = operator.steps.children.entries.iter();
     entries.filter(|entry| entry.identity_needs.any_of(Needs::EVENTS)).map(|entry| {
         Diagnostic::warning("event-as-state", entry.span, "whether this child exists depends on an Event")
             .with_help("Events expire after an hour; read the producer's status with `observe.cross` instead")
@@ -36,8 +36,10 @@ pub(super) fn check(declared: &[Declared<'_>], operators: &[Operator]) -> Vec<Di
             one.entry.operator_box.observe.events.iter().zip(&operator.subscriptions)
         {
             let controller = filter(subscription, &["reportingController"]);
-            let may_be_ours = controller
-                .map_or_else(|| may_be_misspelt(subscription, &emissions), |name| name == marks::MANAGER);
+            let may_be_ours = controller.map_or_else(
+                || may_be_misspelt(subscription, &emissions),
+                |name| name == well_known::MANAGER,
+            );
             if !may_be_ours || emissions.heard_by(subscription).next().is_some() {
                 continue;
             }

@@ -67,7 +67,7 @@ fn share_status(a: &Operator, b: &Operator) -> bool {
     let apart = one.namespace.as_ref().zip(other.namespace.as_ref()).is_some_and(|(a, b)| a != b)
         || conflict(&one.labels, &other.labels)
         || conflict(&one.fields, &other.fields)
-        || [a, b].iter().all(|operator| !operator.steps.guard.allowed_namespaces.is_empty());
+        || [a, b].iter().all(|operator| !operator.steps.restrictions.allowed_namespaces.is_empty());
     a.steps.emit.status && b.steps.emit.status && !apart
 }
 

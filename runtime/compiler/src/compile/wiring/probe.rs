@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use orkestra_core::Operator;
 use orkestra_core::expr::{Scope, Text};
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 use serde_json::json;
 
 /// The namespace of that CR.

@@ -1,9 +1,9 @@
 //! Places where a CR picks a namespace or a host, and the Katalog has not said how far it may go.
 
 use orkestra_core::Operator;
+use orkestra_core::analysis::{ReadPaths, leaves};
 use orkestra_core::expr::Text;
-use orkestra_core::read_paths::{Trace, leaves};
-use orkestra_core::steps::{Call, Credential};
+use orkestra_core::operator::steps::{Call, Credential};
 use orkestra_katalog::{Diagnostic, Span};
 
 use super::probe;
@@ -14,10 +14,10 @@ pub(super) fn check(declared: &Declared<'_>, operator: &Operator) -> Vec<Diagnos
     let remote = steps.reconciler.iter().filter_map(|reconciler| Some(&reconciler.remote.as_ref()?.call));
     let calls: Vec<_> = steps.all_calls().chain(remote).collect();
     let mut warnings = Vec::new();
-    if steps.guard.target_namespaces.is_none() {
+    if steps.restrictions.target_namespaces.is_none() {
         warnings.extend(namespaces(declared, operator, &calls));
     }
-    if steps.guard.allowed_hosts.is_empty() {
+    if steps.restrictions.allowed_hosts.is_empty() {
         warnings.extend(calls.iter().filter_map(|call| host(operator, call)));
     }
     warnings
@@ -29,7 +29,7 @@ fn namespaces(declared: &Declared<'_>, operator: &Operator, calls: &[&Call]) -> 
     let is_namespace = kind.is_some_and(|kind| kind.built_in && kind.type_ref.kind == "Namespace");
     let mut warnings = Vec::new();
     let mut check = |texts: Vec<&Text>, import, what: &str| {
-        let span = texts.iter().find(|text| text.is_steered()).and_then(|text| span(text));
+        let span = texts.iter().find(|text| text.is_untrusted()).and_then(|text| span(text));
         let is_own = |text| is_home(operator, text, import) || (is_namespace && is_own_name(text));
         if span.is_none() || texts.iter().copied().all(is_own) {
             return;
@@ -46,7 +46,7 @@ fn namespaces(declared: &Declared<'_>, operator: &Operator, calls: &[&Call]) -> 
     };
     let on_delete =
         steps.on_delete.jobs.iter().chain(steps.on_delete.groups.iter().flat_map(|(_, group)| group));
-    for entry in steps.family.entries.iter().chain(on_delete) {
+    for entry in steps.children.entries.iter().chain(on_delete) {
         check(entry.namespace.iter().collect(), entry.import, "this child");
         check(entry.to_namespaces.iter().flat_map(leaves).collect(), entry.import, "these copies");
         let original = entry.source.iter().flat_map(|source| &source.namespace);
@@ -66,7 +66,7 @@ fn namespaces(declared: &Declared<'_>, operator: &Operator, calls: &[&Call]) -> 
             Some((_, Credential::Secret { namespace: Some(namespace), .. })) => {
                 check(vec![namespace], call.import, "this Secret");
             }
-            Some((_, Credential::Secret { name, .. })) if name.is_steered() => picked.push(name),
+            Some((_, Credential::Secret { name, .. })) if name.is_untrusted() => picked.push(name),
             _ => {}
         }
     }
@@ -88,7 +88,7 @@ fn is_home(operator: &Operator, text: &Text, import: Option<usize>) -> bool {
         *path == ["metadata", "namespace"]
             || path.first().is_some_and(|root| matches!(root.as_str(), "inputs" | "profiles" | "ork"))
     };
-    Trace::new(operator).text(text, import).paths.iter().all(is_settled)
+    ReadPaths::new(operator).text(text, import).paths.iter().all(is_settled)
         && probe::render(operator, text, import, 0).is_none_or(|namespace| namespace == probe::HOME)
 }
 

@@ -1,6 +1,6 @@
 use super::*;
 use crate::schema::{self, TypeRef};
-use crate::{Reads, marks};
+use crate::{Reads, well_known};
 
 const SENDER: Sender<'_> = Sender { operator: "db", instance: "test" };
 
@@ -160,7 +160,7 @@ fn an_expired_event_comes_back_marked_as_a_repeat() {
     books.pass(&[("Failed", "a")], true);
     books.now += FIRST_REPEAT_GAP;
     books.flush(Delivery::Expired);
-    assert_eq!(books.sent[1].body["metadata"]["annotations"][marks::REPEAT], "true");
+    assert_eq!(books.sent[1].body["metadata"]["annotations"][well_known::REPEAT], "true");
     assert_ne!(books.sent[0].name, books.sent[1].name);
 }
 

@@ -4,11 +4,12 @@ use orkestra_functions::readiness::{is_pending_claim, references};
 use serde_json::Value;
 
 use super::{Roster, Standing, Target};
-use crate::read_paths::Trace;
+use crate::analysis::ReadPaths;
+use crate::object::drift;
+use crate::operator::steps::Entry;
 use crate::reconcile::Pass;
 use crate::shorthand::pod_labels_path;
-use crate::steps::Entry;
-use crate::{ObjectRef, World, drift, json};
+use crate::{ObjectRef, World, json};
 
 impl<'a, W: World> Pass<'a, W> {
     /// The label of the entry that this one has to wait for.
@@ -18,7 +19,7 @@ impl<'a, W: World> Pass<'a, W> {
         standings: &[Vec<Standing>],
         roster: &Roster,
     ) -> Option<&'a str> {
-        let entries = &self.steps.family.entries;
+        let entries = &self.steps.children.entries;
         for &other in &entries[waiting].after {
             if is_unready(&standings[other]) && !self.is_circular(waiting, other, standings, roster).await {
                 return Some(&entries[other].label);
@@ -48,7 +49,7 @@ impl<'a, W: World> Pass<'a, W> {
                 return true;
             }
             if standings[next].iter().any(|standing| matches!(standing, Standing::Held(_))) {
-                open.extend(&self.steps.family.entries[next].after);
+                open.extend(&self.steps.children.entries[next].after);
             }
         }
         false
@@ -74,9 +75,9 @@ impl<'a, W: World> Pass<'a, W> {
         if wanted(roster, entry).all(|target| roster.live(target).is_none()) {
             return false;
         }
-        let entries = &self.steps.family.entries;
+        let entries = &self.steps.children.entries;
         let judged_by =
-            Trace::new(self.operator).conditions(&entries[entry].ready_when, entries[entry].import);
+            ReadPaths::new(self.operator).conditions(&entries[entry].ready_when, entries[entry].import);
         if own_keys(&entries[other], entries).any(|key| judged_by.touches("children", &[key])) {
             return true;
         }
@@ -97,7 +98,9 @@ impl<'a, W: World> Pass<'a, W> {
         !selectors.is_empty()
             && self.manifests(other, roster).await.iter().any(|(place, manifest)| {
                 let labels = pod_labels_path(&place.kind).map(|path| json::get(manifest, path));
-                labels.is_some_and(|labels| selectors.iter().any(|selector| drift::holds(labels, selector)))
+                labels.is_some_and(|labels| {
+                    selectors.iter().any(|selector| drift::has_entries(labels, selector))
+                })
             })
     }
 
@@ -107,7 +110,7 @@ impl<'a, W: World> Pass<'a, W> {
         for target in wanted(roster, index) {
             // A Secret names nothing, and may take a key pair to render.
             if !drift::is_secret(&target.place.kind)
-                && let Ok(body) = self.render(&self.steps.family.entries[index], target).await
+                && let Ok(body) = self.render(&self.steps.children.entries[index], target).await
             {
                 all.push((target.place.clone(), body.manifest));
             }

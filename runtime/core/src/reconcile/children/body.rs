@@ -9,11 +9,11 @@ use serde_json::Value;
 
 use super::selection::pod_owner;
 use super::{Target, checked_place};
-use crate::drift::is_secret;
 use crate::expr::{Part, Scope, Tree, without_quotes};
+use crate::object::drift::is_secret;
+use crate::operator::steps::{Entry, Source};
 use crate::reconcile::{Pass, needs_of, rendered_or};
 use crate::schema::Schema;
-use crate::steps::{Entry, Source};
 use crate::{Object, ObjectRef, Reads, World, json, shorthand};
 
 /// How long a Job of `onDelete` stays after it has finished, for its logs.
@@ -38,7 +38,7 @@ impl<W: World> Pass<'_, W> {
         // The error of a template may show the value that it was about to make a secret of.
         let blame =
             |error: String| format!("{place}: {}", if secret { without_quotes(&error) } else { error });
-        let (cr, profiles) = (self.cr().clone(), &self.steps.family.profiles);
+        let (cr, profiles) = (self.cr().clone(), &self.steps.children.profiles);
         let mut manifest = self
             .scope
             .within(entry.import, &target.bindings, |scope| draft(entry, place, &cr, profiles, scope))
@@ -106,8 +106,12 @@ fn draft(
     let pod_owner = pod_owner(cr, place);
     let presets = if whole == Part::PolicyShorthand { Part::Profiles } else { Part::Other };
     let profiles = &presets.evaluate(profiles, scope, Schema::any())?;
-    shorthand::expand(form, fields, &shorthand::Scope { cr_name: cr.name(), pod_owner: &pod_owner, profiles })
-        .map_err(|problem| scope.error(entry.span, &problem))
+    shorthand::expand(
+        form,
+        fields,
+        &shorthand::Context { cr_name: cr.name(), pod_owner: &pod_owner, profiles },
+    )
+    .map_err(|problem| scope.error(entry.span, &problem))
 }
 
 /// What the entry itself says lies over the copy, except a Secret's values.

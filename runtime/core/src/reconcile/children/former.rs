@@ -7,15 +7,16 @@ use orkestra_katalog::shorthand::Shorthand;
 
 use super::roster::id_of;
 use super::{Roster, Standing};
+use crate::object::inventory;
 use crate::reconcile::Pass;
 use crate::schema::Kind;
-use crate::{ApiError, World, inventory};
+use crate::{ApiError, World};
 
 impl<W: World> Pass<'_, W> {
     /// Adds such children to the roster, and returns the errors.
     pub(in crate::reconcile) async fn find_former_children(&mut self, roster: &mut Roster) -> Vec<Standing> {
-        let current = &*self.steps.family.inventory;
-        let predecessor = self.world.predecessor().map(|operator| &*operator.steps.family.inventory);
+        let current = &*self.steps.children.inventory;
+        let predecessor = self.world.predecessor().map(|operator| &*operator.steps.children.inventory);
         let listed = [&*roster.inventory].into_iter().chain(predecessor).filter(|value| *value != current);
         let is_former = |item: &&str| inventory::items(current).all(|own| own != *item);
         let known: BTreeSet<_> =
@@ -65,7 +66,7 @@ impl<W: World> Pass<'_, W> {
 
     /// Leaves in the label of kinds only what still leads to a child, or may.
     pub(super) fn trim_inventory(&self, roster: &mut Roster) {
-        let current = &self.steps.family.inventory;
+        let current = &self.steps.children.inventory;
         let left =
             roster.former.iter().filter(|(id, _)| roster.owned.contains_key(*id)).map(|(_, item)| item);
         let left: Vec<_> = left.chain(&roster.unread).cloned().collect();

@@ -7,13 +7,13 @@ use orkestra_template::to_text;
 use serde_json::Value;
 
 use super::Target;
-use super::roster::strings;
 use super::siblings::follows;
 use crate::expr::Scope;
+use crate::json::strings;
+use crate::operator::steps::Entry;
 use crate::reconcile::{Pass, certificate, duration};
 use crate::schema::Schema;
-use crate::steps::Entry;
-use crate::{Object, World, json, marks};
+use crate::{Object, World, json, well_known};
 
 const CERTIFICATE_LIFE: Duration = Duration::from_hours(365 * 24);
 
@@ -81,14 +81,14 @@ impl<W: World> Pass<'_, W> {
         }
         let now = self.world.now();
         if let Some(order) = self.order(entry, target)? {
-            *json::slot(secret, &["metadata", "annotations", marks::CERTIFIES]) = order.names().into();
+            *json::slot(secret, &["metadata", "annotations", well_known::CERTIFIES]) = order.names().into();
             secret["data"] = certificate::issue(&order.common_name, order.hosts, now, order.valid_for)
                 .map_err(|error| {
                     self.scope.error(entry.span, &format!("cannot make the certificate: {error}"))
                 })?;
         }
         if entry.rotate_after.is_some() || entry.certificate.is_some() {
-            *json::slot(secret, &["metadata", "annotations", marks::GENERATED_AT]) =
+            *json::slot(secret, &["metadata", "annotations", well_known::GENERATED_AT]) =
                 format!("{now:.0}").into();
         }
         Ok(())
@@ -113,11 +113,11 @@ impl<W: World> Pass<'_, W> {
         }
         let Some(lifetime) = self.lifetime(entry, target)? else { return Ok(false) };
         let metadata = &live.value()["metadata"];
-        let certified = metadata["annotations"][marks::CERTIFIES].as_str();
+        let certified = metadata["annotations"][well_known::CERTIFIES].as_str();
         if self.order(entry, target)?.zip(certified).is_some_and(|(order, names)| order.names() != names) {
             return Ok(true);
         }
-        let made = [&["annotations", marks::GENERATED_AT][..], &["creationTimestamp"]]
+        let made = [&["annotations", well_known::GENERATED_AT][..], &["creationTimestamp"]]
             .map(|path| json::text(metadata, path).parse::<Timestamp>());
         let Some(due) = made.into_iter().flatten().next().and_then(|made| made.checked_add(lifetime).ok())
         else {
@@ -136,7 +136,7 @@ pub(super) fn keep_generated_values(live: &Value, manifest: &mut Value) {
     if let Some(data) = live["data"].as_object() {
         json::map_at(manifest, "data").extend(data.clone());
     }
-    for mark in [marks::GENERATED_AT, marks::CERTIFIES] {
+    for mark in [well_known::GENERATED_AT, well_known::CERTIFIES] {
         let path = ["metadata", "annotations", mark];
         match json::get(live, &path) {
             Value::Null => drop(json::remove(manifest, &path)),

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::rejection::{cause, would_not_pass_once_deleted};
 use crate::expr::without_values;
 use crate::reconcile::{Halt, Pass, Verb};
-use crate::{ApiError, Object, ObjectRef, World, Write, json, marks};
+use crate::{ApiError, Object, ObjectRef, World, Write, json, well_known};
 
 /// Keys from the top of an object. A list on the way stands for each of its items.
 type Path = Vec<String>;
@@ -60,7 +60,7 @@ impl<W: World> Pass<'_, W> {
             .managed_fields(&place)
             .await
             .map_err(|refusal| format!("cannot read {place}: {refusal}"))?;
-        managers.retain(|entry| entry["manager"] != marks::MANAGER || entry["operation"] != "Update");
+        managers.retain(|entry| entry["manager"] != well_known::MANAGER || entry["operation"] != "Update");
         let patch = json!({"metadata": {"uid": *child.uid, "managedFields": managers}});
         // Its own controller is busy with it now, and a conflict would leave the fields held for good.
         let mut any_version = child.clone();

@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 
 use super::roster::id_of;
 use super::{Roster, Standing, Target};
+use crate::object::record::JobState;
+use crate::operator::steps::Entry;
 use crate::reconcile::{Halt, Pass, Verb};
-use crate::record::Run;
-use crate::steps::Entry;
-use crate::{Object, ObjectRef, Propagation, Reads, World, json, marks, schema};
+use crate::{Object, ObjectRef, Propagation, Reads, World, json, schema, well_known};
 
 /// A Job of `onDelete` may have the name of an ordinary one.
 const ON_DELETE: &str = "onDelete:";
 const TTL: [&str; 2] = ["spec", "ttlSecondsAfterFinished"];
-const WITHHELD_TTL: [&str; 3] = ["metadata", "annotations", marks::TTL];
+const WITHHELD_TTL: [&str; 3] = ["metadata", "annotations", well_known::TTL];
 
 impl<W: World> Pass<'_, W> {
     /// Brings the record of this reconcile up to date with the Jobs that exist and those that have gone.
@@ -32,16 +32,16 @@ impl<W: World> Pass<'_, W> {
         // One that has finished and is being deleted is as good as gone.
         let (going, live): (Vec<_>, _) = jobs.partition(|job| job.terminating && !is_running_job(job));
         let [deleted, live] = [deleted.iter().chain(going).collect(), live].map(|jobs: Vec<_>| {
-            Vec::from_iter(jobs.into_iter().map(|job| (self.key_of(job), Run::of(&job.value()))))
+            Vec::from_iter(jobs.into_iter().map(|job| (self.key_of(job), JobState::of(&job.value()))))
         });
         for (key, run) in deleted.iter().chain(&live) {
             // A success is final, even if a copy of the Job is restored without its status.
-            if !matches!(self.record.jobs.get(key), Some(Run::Succeeded { .. })) {
+            if !matches!(self.record.jobs.get(key), Some(JobState::Succeeded { .. })) {
                 self.record.jobs.insert(key.clone(), run.clone());
             }
         }
         let retried = self.retried_job().to_owned();
-        let has = |jobs: &[(String, Run)], key: &str| jobs.iter().any(|(own, _)| own == key);
+        let has = |jobs: &[(String, JobState)], key: &str| jobs.iter().any(|(own, _)| own == key);
         roster.removed_jobs.clear();
         for (key, run) in std::mem::take(&mut self.record.jobs) {
             if has(&live, &key) {
@@ -49,7 +49,7 @@ impl<W: World> Pass<'_, W> {
                 continue;
             }
             let Some(place) = self.place_of_job(&key) else { continue };
-            let is_retried = place.name == retried && !matches!(run, Run::Succeeded { .. });
+            let is_retried = place.name == retried && !matches!(run, JobState::Succeeded { .. });
             let was_watched = sees_every_state || has(&deleted, &key);
             let Some(run) = run.after_removal(was_watched, self.world.now()).filter(|_| !is_retried) else {
                 continue;
@@ -79,8 +79,8 @@ impl<W: World> Pass<'_, W> {
             self.report.again = true;
         }
         // It may only have left our watch.
-        let is_in_doubt =
-            roster.removed_jobs.contains_key(&target.id) && self.record.jobs.get(&key) == Some(&Run::Started);
+        let is_in_doubt = roster.removed_jobs.contains_key(&target.id)
+            && self.record.jobs.get(&key) == Some(&JobState::Started);
         if is_in_doubt && self.fetch(&target.place).await?.is_some() {
             self.record.jobs.remove(&key);
             roster.removed_jobs.remove(&target.id);
@@ -94,8 +94,9 @@ impl<W: World> Pass<'_, W> {
             return Ok(());
         }
         let retried = self.retried_job().to_owned();
-        let has_failed =
-            |job: &Object| job.kind().is_job() && matches!(Run::of(&job.value()), Run::Failed { .. });
+        let has_failed = |job: &Object| {
+            job.kind().is_job() && matches!(JobState::of(&job.value()), JobState::Failed { .. })
+        };
         let failed = roster.owned.iter().find(|(_, job)| job.name() == retried && has_failed(job));
         if let Some((id, job)) = failed.map(|(id, job)| (id.clone(), job.clone())) {
             roster.update(&id, self.delete(&job, Propagation::Background).await?);
@@ -144,7 +145,7 @@ impl<W: World> Pass<'_, W> {
         let unnamed = roster.removed_jobs.iter().filter(|(id, _)| !roster.names(id));
         for key in Vec::from_iter(unnamed.map(|(_, job)| self.key(&ObjectRef::of(job), false))) {
             // One whose end is not known may be wanted again, and must not run a second time then.
-            if self.record.jobs.get(&key) != Some(&Run::Started) {
+            if self.record.jobs.get(&key) != Some(&JobState::Started) {
                 self.record.retire(&key);
             }
         }
@@ -152,7 +153,7 @@ impl<W: World> Pass<'_, W> {
 
     /// The name of the Job that a person wants to be run again, or nothing.
     fn retried_job(&self) -> &str {
-        json::text(self.scope.data(), &["metadata", "annotations", marks::RETRY])
+        json::text(self.scope.data(), &["metadata", "annotations", well_known::RETRY])
     }
 
     fn key_of(&self, job: &Object) -> String {
@@ -179,21 +180,21 @@ impl Roster {
 }
 
 /// A Job with the status that the removed one had.
-fn stand_in(place: &ObjectRef, run: &Run) -> Option<Arc<Object>> {
+fn stand_in(place: &ObjectRef, run: &JobState) -> Option<Arc<Object>> {
     let condition = |name: &str, message: &str| json!([{"type": name, "status": "True", "message": message}]);
     let failed = |what: &str| {
         let message =
-            format!("{what}; to run it again, annotate the CR with {}={}", marks::RETRY, place.name);
+            format!("{what}; to run it again, annotate the CR with {}={}", well_known::RETRY, place.name);
         json!({"failed": 1, "conditions": condition("Failed", &message)})
     };
     let status = match run {
-        Run::Succeeded { status } => {
+        JobState::Succeeded { status } => {
             let mut all = json!({"succeeded": 1, "conditions": condition("Complete", "")});
             json::map(&mut all).extend(status.clone());
             all
         }
-        Run::Failed { reason, .. } => failed(&format!("{reason}, and its TTL has removed it")),
-        Run::Started => {
+        JobState::Failed { reason, .. } => failed(&format!("{reason}, and its TTL has removed it")),
+        JobState::Started => {
             failed("it was removed while the runtime was not watching, so its outcome is unknown")
         }
     };
@@ -222,12 +223,12 @@ fn release_ttl(job: &mut Value) {
 /// An entry's next Job waits for its last, which is neither pruned nor run beside it.
 pub(super) fn previous_job(entry: &Entry, target: &Target, roster: &Roster) -> Option<Standing> {
     let is_previous = |(id, child): &(&String, &Arc<Object>)| {
-        child.custody.entry.as_deref() == Some(&entry.label) && !roster.names(id) && is_running_job(child)
+        child.ownership.entry.as_deref() == Some(&entry.label) && !roster.names(id) && is_running_job(child)
     };
     let (_, running) = roster.owned.iter().filter(|_| target.place.kind.is_job()).find(is_previous)?;
     Some(Standing::Held(format!("{} waits for {running} to finish", target.place)))
 }
 
 pub(in crate::reconcile) fn is_running_job(child: &Object) -> bool {
-    child.kind().is_job() && Run::of(&child.value()) == Run::Started
+    child.kind().is_job() && JobState::of(&child.value()) == JobState::Started
 }

@@ -30,13 +30,12 @@ use orkestra_functions::readiness::Readiness;
 pub use ownership::holds_data;
 pub(super) use replacement::Shortfall;
 pub(super) use rivals::Repairs;
-pub use roster::strings;
 pub(super) use roster::{Roster, Target, checked_place};
 
 use super::{Changed, Failure, Halt, Pass, Progress, Verb};
 use crate::expr::Needs;
+use crate::operator::steps::Entry;
 use crate::schema::TypeRef;
-use crate::steps::Entry;
 use crate::{ApiError, Keep, Object, ObjectRef, Propagation, World, Write};
 
 /// Where one child stands after a reconcile has dealt with it. Each message names the child.
@@ -55,7 +54,7 @@ pub(super) enum Standing {
 
 impl<'a, W: World> Pass<'a, W> {
     pub(super) async fn reconcile_children(&mut self) -> Result<Progress, Halt> {
-        let family = &self.steps.family;
+        let children = &self.steps.children;
         let mut roster = self.roster().await;
         self.trace_roster(&roster);
         self.record_jobs(&mut roster).await?;
@@ -63,11 +62,11 @@ impl<'a, W: World> Pass<'a, W> {
         let wants_child = roster.entries.iter().flat_map(|named| &named.targets).any(|target| target.wanted);
         roster.has_lost_every_child =
             !self.memory.met_children && is_unchanged && wants_child && roster.children().next().is_none();
-        self.find_ties(&family.entries, &roster);
-        let first_view = family.read_by_entries.as_ref().map(|_| self.scope.data()["children"].clone());
-        let mut standings: Vec<Vec<Standing>> = vec![Vec::new(); family.entries.len()];
-        for &index in &family.order {
-            let entry = &family.entries[index];
+        self.find_ties(&children.entries, &roster);
+        let first_view = children.read_by_entries.as_ref().map(|_| self.scope.data()["children"].clone());
+        let mut standings: Vec<Vec<Standing>> = vec![Vec::new(); children.entries.len()];
+        for &index in &children.order {
+            let entry = &children.entries[index];
             let hold = self.awaited(index, &standings, &roster).await;
             standings[index] = self.reconcile_entry(entry, index, hold, &mut roster).await?;
         }
@@ -76,15 +75,15 @@ impl<'a, W: World> Pass<'a, W> {
             entry.id.is_some() && named.targets.iter().any(|target| target.yields && target.wanted)
         };
         self.report.again |=
-            self.report.wrote && family.entries.iter().zip(&roster.entries).any(judges_for_another);
+            self.report.wrote && children.entries.iter().zip(&roster.entries).any(judges_for_another);
 
         // In the order of work, so that the cause is named ahead of what waits for it.
         let mut standings: Vec<_> =
-            family.order.iter().flat_map(|index| std::mem::take(&mut standings[*index])).collect();
+            children.order.iter().flat_map(|index| std::mem::take(&mut standings[*index])).collect();
         // A Service that this reconcile made has not had its slices looked up, nor subscribed to.
         standings.extend(self.find_endpoint_slices(&mut roster).await.err().map(Standing::Error));
-        self.finish_children(Some(&family.entries), &mut standings, &mut roster).await?;
-        if let Some((reads, first_view)) = family.read_by_entries.as_ref().zip(first_view) {
+        self.finish_children(Some(&children.entries), &mut standings, &mut roster).await?;
+        if let Some((reads, first_view)) = children.read_by_entries.as_ref().zip(first_view) {
             self.report.again |=
                 self.report.wrote && reads.differ(&first_view, &self.scope.data()["children"]);
         }
@@ -114,7 +113,7 @@ impl<'a, W: World> Pass<'a, W> {
         standings.extend(self.fights());
         let may_go = |(id, child): (&String, &Arc<Object>)| {
             let may_be_replaced = roster.unwritten.iter().any(|(_, target)| target.id == *id);
-            (child.custody.keep == Keep::WhileNamed || may_be_replaced)
+            (child.ownership.keep == Keep::WhileNamed || may_be_replaced)
                 && !child.terminating
                 && self.steps.is_from_earlier_revision(child)
         };
@@ -129,7 +128,7 @@ impl<'a, W: World> Pass<'a, W> {
 
     /// Prunes as if no entry's conditions held.
     pub(super) async fn prune_all(&mut self) -> Result<(Progress, Roster), Halt> {
-        let entries = &self.steps.family.entries;
+        let entries = &self.steps.children.entries;
         let mut roster = self.roster().await;
         for (entry, named) in entries.iter().zip(&mut roster.entries) {
             named.is_partial &= !entry.managed;
@@ -151,10 +150,10 @@ impl<'a, W: World> Pass<'a, W> {
 
     /// Leaves the children that hold data behind when their CR goes, and returns them.
     pub(super) async fn retain_data(&mut self, roster: &mut Roster) -> Result<Vec<String>, Halt> {
-        let may_go = |child: &Object| child.custody.keep != Keep::Forever && !child.terminating;
+        let may_go = |child: &Object| child.ownership.keep != Keep::Forever && !child.terminating;
         let children: Vec<_> = roster.owned.clone().into_iter().filter(|(_, child)| may_go(child)).collect();
         for (id, child) in children {
-            let mut holds_data = child.custody.keep == Keep::WithOwner;
+            let mut holds_data = child.ownership.keep == Keep::WithOwner;
             if *child.type_ref() == TypeRef::new("apps/v1", "StatefulSet")
                 && let Some(set) = self.fetch(&ObjectRef::of(&child)).await?.map(|set| set.value())
                 && !set["spec"]["volumeClaimTemplates"][0].is_null()

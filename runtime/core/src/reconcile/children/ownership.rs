@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::expr::{Bindings, Scope, Text};
+use crate::expr::{Bindings, Scope, Text, cast};
+use crate::operator::steps::Entry;
 use crate::reconcile::{Halt, Pass};
 use crate::schema::TypeRef;
-use crate::steps::Entry;
-use crate::{Keep, Object, ObjectRef, World, cast, json, marks};
+use crate::{Keep, Object, ObjectRef, World, json, well_known};
 
 /// Whether deleting one loses data, so that it is not pruned unless an entry says so.
 pub fn holds_data(type_ref: &TypeRef) -> bool {
@@ -35,7 +35,7 @@ impl<W: World> Pass<'_, W> {
             "" => Ok(None),
             word => cast::boolean(word)
                 .map(Some)
-                .ok_or_else(|| text.blame(scope, &format!("{word:?} is not true or false"))),
+                .ok_or_else(|| text.error(scope, &format!("{word:?} is not true or false"))),
         };
         self.scope.within(entry.import, bindings, evaluate)
     }
@@ -63,7 +63,8 @@ impl<W: World> Pass<'_, W> {
     pub(super) fn is_ours(&self, object: &Object) -> bool {
         let uid = &*self.cr().uid;
         object.belongs_to(uid)
-            || (object.custody.fields.is_some() && owner_of(object).is_some_and(|owner| owner["uid"] == uid))
+            || (object.ownership.fields.is_some()
+                && owner_of(object).is_some_and(|owner| owner["uid"] == uid))
     }
 
     /// Whether a child at this place has the CR as its controller. Kubernetes allows that only within the CR's
@@ -145,7 +146,8 @@ pub(super) fn owner_of(object: &Object) -> Option<Value> {
         .flatten()
         .find(|owner| owner["controller"] == true);
     let Some(mut controller) = controller.cloned() else {
-        return serde_json::from_str(json::text(&value, &["metadata", "annotations", marks::OWNER])).ok();
+        return serde_json::from_str(json::text(&value, &["metadata", "annotations", well_known::OWNER]))
+            .ok();
     };
     controller["namespace"] = object.namespace().into();
     Some(controller)

@@ -9,8 +9,8 @@ use super::replacement::{Shortfall, Unwanted, refers_to};
 use super::stamp::Marks;
 use super::{Roster, Standing};
 use crate::object::Share;
+use crate::operator::steps::Entry;
 use crate::reconcile::{Halt, Pass};
-use crate::steps::Entry;
 use crate::{Keep, ObjectRef, Propagation, World};
 
 impl<W: World> Pass<'_, W> {
@@ -104,8 +104,8 @@ impl<W: World> Pass<'_, W> {
         let Unwanted { id, child, .. } = *unwanted;
         let mut marks = roster.marks.get(id).cloned().unwrap_or_else(|| Marks::found_on(child));
         let judge = entries.iter().find(|entry| {
-            entry.judges_leftovers
-                && child.custody.entry.as_deref() == Some(&entry.label)
+            entry.evaluates_prune_policy
+                && child.ownership.entry.as_deref() == Some(&entry.label)
                 && roster.may_come_from(child, entry)
         });
         // One that is still named has had its entry's say in this reconcile.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::roster::Named;
 use super::{Roster, Standing, Target};
-use crate::steps::Entry;
+use crate::operator::steps::Entry;
 use crate::{Object, ObjectRef};
 
 /// A child that no entry wants.
@@ -28,7 +28,7 @@ pub(in crate::reconcile) struct Shortfall {
 
 impl Unwanted<'_> {
     fn may_come_from(&self, entry: &Entry) -> bool {
-        self.is_of_unknown_entry || self.child.custody.revision.as_ref() == Some(&entry.revision)
+        self.is_of_unknown_entry || self.child.ownership.revision.as_ref() == Some(&entry.revision)
     }
 
     /// Entries with conditions may be variants of each other, one of which is wanted at a time.

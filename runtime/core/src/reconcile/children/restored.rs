@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::stamp::Marks;
-use crate::drift::is_secret;
+use crate::object::drift::is_secret;
 use crate::reconcile::{Halt, Pass};
-use crate::{Custody, Object, World, marks, shorthand};
+use crate::{Object, Ownership, World, shorthand, well_known};
 
 impl<W: World> Pass<'_, W> {
     /// Comes before anything reads the children, so that no password is taken for missing and made anew.
@@ -20,7 +20,7 @@ impl<W: World> Pass<'_, W> {
             for child in children.unwrap_or_default() {
                 // Controllers copy our labels to their own objects, as a Service's go to its Endpoints. In a
                 // backup of version 1, only the hash tells, and a Secret has none.
-                let Custody { is_original, hash, .. } = &child.custody;
+                let Ownership { is_original, hash, .. } = &child.ownership;
                 let is_written_by_us = is_original.unwrap_or(hash.is_some() || is_secret(child.kind()));
                 if is_written_by_us && self.is_restored(&child) {
                     self.take_up(&child).await?;
@@ -33,22 +33,22 @@ impl<W: World> Pass<'_, W> {
 
     /// Whether an object has no owner, and marks that name this CR but for its uid.
     pub(super) fn is_restored(&self, object: &Object) -> bool {
-        let (cr, custody) = (self.cr(), &object.custody);
-        let is_at_home = || match &custody.home {
-            Some(home) => **home == Custody::home_of(&cr.type_ref().kind, cr.namespace()),
+        let (cr, ownership) = (self.cr(), &object.ownership);
+        let is_at_home = || match &ownership.owner_location {
+            Some(home) => **home == Ownership::owner_location_of(&cr.type_ref().kind, cr.namespace()),
             None => cr.namespace().is_empty() || cr.namespace() == object.namespace(),
         };
-        custody.controller.is_none()
-            && custody.labelled.as_ref().is_some_and(|uid| *uid != cr.uid)
-            && custody.operator.as_deref() == Some(&self.operator.label)
-            && custody.owner_name.as_deref() == Some(&shorthand::label_value(cr.name()))
+        ownership.controller.is_none()
+            && ownership.owner_uid.as_ref().is_some_and(|uid| *uid != cr.uid)
+            && ownership.operator.as_deref() == Some(&self.operator.label)
+            && ownership.owner_name.as_deref() == Some(&shorthand::label_value(cr.name()))
             && is_at_home()
             && !object.terminating
             && !self.steps.on_delete.has_made(object)
     }
 
     pub(super) async fn take_up(&mut self, child: &Arc<Object>) -> Result<Arc<Object>, Halt> {
-        let kinds = child.custody.kinds.clone().unwrap_or_default();
+        let kinds = child.ownership.kinds.clone().unwrap_or_default();
         self.stamp(child, &Marks::found_on(child), &kinds).await
     }
 }
@@ -57,17 +57,17 @@ impl<W: World> Pass<'_, W> {
 /// ever remove one. So the patch that takes up a child leaves its fields to nobody, until we apply them.
 pub(super) fn reset_field_managers(child: &Object, metadata: &mut Value) {
     // The hash covers the old uid. A child that is never applied again has none that means anything.
-    metadata["annotations"][marks::HASH] = UNKNOWN_HASH.into();
+    metadata["annotations"][well_known::HASH] = UNKNOWN_HASH.into();
     if is_secret(child.kind()) {
-        metadata["annotations"][marks::HASH] = Value::Null;
+        metadata["annotations"][well_known::HASH] = Value::Null;
     }
-    if child.custody.fields.is_none() {
+    if child.ownership.fields.is_none() {
         metadata["managedFields"] = json!([{
-            "manager": marks::MANAGER,
+            "manager": well_known::MANAGER,
             "operation": "Apply",
             "apiVersion": child.type_ref().api_version,
             "fieldsType": "FieldsV1",
-            "fieldsV1": {"f:metadata": {"f:labels": {format!("f:{}", marks::MANAGED): {}}}},
+            "fieldsV1": {"f:metadata": {"f:labels": {format!("f:{}", well_known::MANAGED): {}}}},
         }]);
     }
 }

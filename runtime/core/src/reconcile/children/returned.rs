@@ -11,19 +11,19 @@ use serde_json::{Value, json};
 
 use super::view::{placeholder, with_status};
 use super::{Roster, Standing, progress};
-use crate::condition::Conditions;
+use crate::expr::condition::Conditions;
 use crate::expr::{Needs, Text, Tree};
+use crate::operator::steps::{Entry, EntryKind, Source, Steps, context_keys};
 use crate::reconcile::{Halt, Pass, Progress};
-use crate::reconciler::Wanted;
+use crate::reconciler::DesiredChild;
 use crate::schema::{Kind, TypeRef};
-use crate::steps::{Entry, EntryKind, Source, Steps, context_keys};
-use crate::{Keep, World, json, marks};
+use crate::{Keep, World, json, well_known};
 
 impl<W: World> Pass<'_, W> {
     /// Nothing is written unless all of the children are in order.
     pub(in crate::reconcile) async fn apply_returned(
         &mut self,
-        children: Option<Vec<Wanted>>,
+        children: Option<Vec<DesiredChild>>,
         waiting_for: Option<String>,
         span: Span,
         roster: &mut Roster,
@@ -51,12 +51,13 @@ impl<W: World> Pass<'_, W> {
     /// Makes an entry of each child and adds its targets to the roster.
     async fn enlist(
         &mut self,
-        children: Vec<Wanted>,
+        children: Vec<DesiredChild>,
         span: Span,
         roster: &mut Roster,
         standings: &mut Vec<Standing>,
     ) -> Result<Vec<Entry>, String> {
-        let (mut entries, mut seen, mut room) = (Vec::new(), HashSet::new(), self.steps.family.max_children);
+        let (mut entries, mut seen, mut room) =
+            (Vec::new(), HashSet::new(), self.steps.children.max_children);
         for (at, child) in children.into_iter().enumerate() {
             let blame =
                 |problem: String| format!("the reconciler's child at index {at} cannot be used: {problem}");
@@ -99,13 +100,13 @@ impl<W: World> Pass<'_, W> {
     /// The inner error says that the kind is listed and not installed.
     fn entry_for(
         &self,
-        child: Wanted,
+        child: DesiredChild,
         span: Span,
         roster: &Roster,
     ) -> Result<Result<Entry, Standing>, String> {
         let (shorthand, body) = match child {
-            Wanted::Manifest(manifest) => (None, manifest),
-            Wanted::Shorthand(shorthand, fields) => (Some(shorthand), fields),
+            DesiredChild::Manifest(manifest) => (None, manifest),
+            DesiredChild::Shorthand(shorthand, fields) => (Some(shorthand), fields),
         };
         let type_ref = match shorthand {
             Some(shorthand) => TypeRef::new(shorthand.api_version(), shorthand.kind()),
@@ -159,7 +160,7 @@ fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span,
     let once = of_secret("once").is_some_and(|once| to_text(once) == "true")
         || certificate.is_some()
         || rotate_after.is_some();
-    let says = |keep: Keep| metadata["annotations"][marks::KEEP].as_str() == keep.annotation();
+    let says = |keep: Keep| metadata["annotations"][well_known::KEEP].as_str() == keep.annotation();
     let source = literal(shorthand.and_then(Shorthand::source_key).and_then(field));
     Entry {
         // Each Job is an entry of its own, so none waits for another.
@@ -188,14 +189,14 @@ fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span,
         once,
         managed: !once,
         outlives_cr: false,
-        force: steps.family.force,
+        force: steps.children.force,
         recreate: false,
         writes_status: true,
         sleep: None,
         adopt: None,
         prune: says(Keep::WithOwner).then(|| Text::Literal("false".into())),
         retain: says(Keep::Forever).then(|| Text::Literal("true".into())),
-        judges_leftovers: false,
+        evaluates_prune_policy: false,
         shared: false,
         child_reads: None,
         after: Vec::new(),

@@ -4,9 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::Standing;
-use crate::drift::{self, Field};
+use crate::object::drift::{self, FieldPath};
 use crate::reconcile::Pass;
-use crate::{Object, ObjectRef, World, json, marks};
+use crate::{Object, ObjectRef, World, json, well_known};
 
 /// How often one field is repaired before that counts as a fight.
 const REPAIRS_IN_A_FIGHT: u32 = 4;
@@ -16,7 +16,7 @@ const SHORTEST_TRUCE: SignedDuration = SignedDuration::from_secs(10);
 /// The recent repairs of the same fields of a child.
 #[derive(Debug)]
 pub(in crate::reconcile) struct Repairs {
-    fields: Vec<Field>,
+    fields: Vec<FieldPath>,
     count: u32,
     last: Timestamp,
     /// When it is over, unless the field changes again.
@@ -33,14 +33,14 @@ impl<W: World> Pass<'_, W> {
         live: &Object,
         manifest: &mut Value,
     ) -> Result<bool, String> {
-        let is_placeholder = |field: &Field| is_placeholder(manifest, field);
+        let is_placeholder = |field: &FieldPath| is_placeholder(manifest, field);
         let placeholders: Vec<_> =
             drift::possibly_lost_fields(live, manifest).into_iter().filter(is_placeholder).collect();
         if placeholders.is_empty() {
             return Ok(false);
         }
         let managers = self.other_managers(live).await?;
-        let is_filled = |field: &&Field| {
+        let is_filled = |field: &&FieldPath| {
             // What a person has edited is drift.
             holders(&managers, manifest, field).iter().any(|manager| !manager.starts_with("kubectl"))
         };
@@ -112,20 +112,20 @@ impl<W: World> Pass<'_, W> {
             .managed_fields(&place)
             .await
             .map_err(|refusal| format!("cannot read {place}: {refusal}"))?;
-        managers.retain(|entry| entry["manager"] != marks::MANAGER && entry["subresource"] != "status");
+        managers.retain(|entry| entry["manager"] != well_known::MANAGER && entry["subresource"] != "status");
         self.memory.rare().managers.insert(live.uid.clone(), (live.version, managers.clone()));
         Ok(managers)
     }
 }
 
 /// The managers that hold a field of our manifest, or else something beside it, as an edited list item is.
-fn holders(managers: &[Value], manifest: &Value, field: &Field) -> Vec<String> {
+fn holders(managers: &[Value], manifest: &Value, field: &FieldPath) -> Vec<String> {
     let holds = |entry: &&Value| field.is_touched_by(&entry["fieldsV1"], manifest);
     managers.iter().filter(holds).map(|entry| json::text(entry, &["manager"]).to_owned()).collect()
 }
 
 /// Whether a field is empty only to be filled. In the kinds that grant access, empty means "none".
-fn is_placeholder(manifest: &Value, field: &Field) -> bool {
+fn is_placeholder(manifest: &Value, field: &FieldPath) -> bool {
     let value = field.value_in(manifest);
     let is_empty = value == "" || value.as_array().is_some_and(Vec::is_empty);
     let grants_access = json::text(manifest, &["apiVersion"]).starts_with("rbac.authorization.k8s.io/")

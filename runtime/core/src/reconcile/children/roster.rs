@@ -3,16 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use orkestra_template::to_text;
-use serde_json::Value;
-
 use super::Standing;
 use super::stamp::Marks;
 use crate::expr::{Bindings, ForEach, Needs, Scope};
+use crate::object::{self, inventory};
+use crate::operator::steps::{Entry, EntryKind};
 use crate::reconcile::{Pass, may_reach, needs_of, rendered_or};
 use crate::schema::{Kind, Schema, TypeRef};
-use crate::steps::{Entry, EntryKind};
-use crate::{Object, ObjectRef, World, inventory, object, shorthand};
+use crate::{Object, ObjectRef, World, shorthand};
 
 /// One object that an entry names.
 #[derive(Clone)]
@@ -174,8 +172,8 @@ impl<W: World> Pass<'_, W> {
             Ok(children.kind)
         });
         let kinds = kinds.collect();
-        let mut inventory = self.steps.family.inventory.clone();
-        for other in owned.values().filter_map(|child| child.custody.kinds.as_ref()) {
+        let mut inventory = self.steps.children.inventory.clone();
+        for other in owned.values().filter_map(|child| child.ownership.kinds.as_ref()) {
             if *other != inventory {
                 let items = inventory::items(&inventory).chain(inventory::items(other));
                 inventory = inventory::join(items.map(str::to_owned)).into();
@@ -188,12 +186,12 @@ impl<W: World> Pass<'_, W> {
 
     /// Whether this operator has made an object for this CR.
     pub(super) fn is_own_child(&self, child: &Object) -> bool {
-        child.belongs_to(&self.cr().uid) && child.custody.operator.as_deref() == Some(&self.operator.label)
+        child.belongs_to(&self.cr().uid) && child.ownership.operator.as_deref() == Some(&self.operator.label)
     }
 
     /// Names the children of every entry, and leaves `.children` in the context.
     pub(in crate::reconcile) async fn roster(&mut self) -> Roster {
-        let family = &self.steps.family;
+        let children = &self.steps.children;
         let mut roster = self.bare_roster();
         if let Some(why) = roster.blindness() {
             self.scope.withhold(Needs::CHILDREN, why);
@@ -202,15 +200,15 @@ impl<W: World> Pass<'_, W> {
         }
         // Names and conditions may read `.children`, which in turn needs the names: first those that
         // do not, then those that read such children, then the conditions that read any.
-        let rounds = if family.entries.iter().any(|entry| entry.identity_needs.any_of(Needs::CHILDREN)) {
+        let rounds = if children.entries.iter().any(|entry| entry.identity_needs.any_of(Needs::CHILDREN)) {
             3
         } else {
             1
         };
         for _ in 0..rounds {
-            let open: Vec<_> = family.blocks.iter().map(|block| block.hold(&self.scope)).collect();
-            let mut room = family.max_children;
-            roster.entries = family
+            let open: Vec<_> = children.blocks.iter().map(|block| block.are_true(&self.scope)).collect();
+            let mut room = children.max_children;
+            roster.entries = children
                 .entries
                 .iter()
                 .map(|entry| self.name_all(entry, &open[entry.block], &mut room, &roster))
@@ -225,7 +223,7 @@ impl<W: World> Pass<'_, W> {
     /// Reads again the places where earlier reconciles found an object that the watch of our children
     /// does not show.
     pub(super) async fn recall_unlabelled(&mut self, roster: &mut Roster) {
-        let mut declared = self.steps.family.entries.iter();
+        let mut declared = self.steps.children.entries.iter();
         for named in &mut roster.entries {
             let entry = declared.next();
             for target in named.targets.iter().filter(|target| !roster.owned.contains_key(&target.id)) {
@@ -282,7 +280,7 @@ impl<W: World> Pass<'_, W> {
         let mut seen = HashSet::new();
         for bindings in repetitions.map_err(Standing::Error)? {
             let name = |scope: &Scope<'_>| {
-                let wanted = open && entry.when.hold(scope)?;
+                let wanted = open && entry.when.are_true(scope)?;
                 Ok((wanted, places(entry, &cr, roster, scope)))
             };
             let (wanted, places) =
@@ -297,7 +295,8 @@ impl<W: World> Pass<'_, W> {
             };
             // A CR whose namespace has been barred since it got the finalizer is still cleaned up.
             let is_barred = |place: &ObjectRef| {
-                steps.guard.bars(&place.namespace) && !(cr.terminating && place.namespace == cr.namespace())
+                steps.restrictions.excludes_namespace(&place.namespace)
+                    && !(cr.terminating && place.namespace == cr.namespace())
             };
             for place in places.into_iter().filter(|place| !is_barred(place)) {
                 let id = id_of(&place.kind.type_ref, &place.key());
@@ -315,7 +314,7 @@ impl<W: World> Pass<'_, W> {
                     if !seen.insert(id.clone()) {
                         return Err(fail(format!("this entry names {place} twice")));
                     }
-                    let limit = steps.family.max_children;
+                    let limit = steps.children.max_children;
                     let over = || {
                         fail(format!(
                             "this is over the limit of {limit} children per CR, which runtime.maxChildren raises"
@@ -369,19 +368,10 @@ fn places(
         .map_err(Standing::Error)?;
     let home = if cr.namespace().is_empty() { "default" } else { cr.namespace() };
     let namespaces = match &entry.to_namespaces {
-        Some(list) => strings(&list.evaluate_nonsecret(scope, Schema::any()).map_err(Standing::Error)?),
+        Some(list) => {
+            crate::json::strings(&list.evaluate_nonsecret(scope, Schema::any()).map_err(Standing::Error)?)
+        }
         None => vec![rendered_or(entry.namespace.as_ref(), home, scope).map_err(Standing::Error)?],
     };
     namespaces.iter().map(|namespace| checked_place(&kind, namespace, &name).map_err(fail)).collect()
-}
-
-/// The distinct, non-empty strings in a value, in which a list stands for its items.
-pub fn strings(value: &Value) -> Vec<String> {
-    let mut all = match value {
-        Value::Array(items) => items.iter().flat_map(strings).collect(),
-        value => vec![to_text(value).into_owned()],
-    };
-    let mut seen = HashSet::new();
-    all.retain(|text| !text.is_empty() && seen.insert(text.clone()));
-    all
 }

@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 
 use super::{Roster, Target};
 use crate::expr::{Scope, Text, Tree};
+use crate::operator::steps::Entry;
 use crate::reconcile::Pass;
 use crate::schema::{Schema, Shape};
-use crate::shorthand::{Labels, Selecting, Survey, Tie, Workload, label_value, pod_labels_path};
-use crate::steps::Entry;
-use crate::{Object, ObjectRef, World, json, marks};
+use crate::shorthand::{
+    Labels, PodSelection, Selecting, SelectorChange, Workload, label_value, pod_labels_path,
+};
+use crate::{Object, ObjectRef, World, json, well_known};
 
 static LABELS: LazyLock<Schema> = LazyLock::new(|| {
     Shape::Object { fields: Default::default(), others: Some(Schema::from(Shape::String).into()) }.into()
@@ -24,11 +26,11 @@ pub(super) fn pod_owner(cr: &Object, place: &ObjectRef) -> Labels {
     let kind = format!("{}.{}", cr.type_ref().kind.to_lowercase(), cr.type_ref().group());
     // Not the uid: a selector cannot change, and a workload may be retained and then adopted.
     let mut labels = Labels::from([
-        (marks::OWNER_KIND.to_owned(), label_value(kind.trim_end_matches('.'))),
-        (marks::OWNER_NAME.to_owned(), label_value(cr.name())),
+        (well_known::OWNER_KIND.to_owned(), label_value(kind.trim_end_matches('.'))),
+        (well_known::OWNER_NAME.to_owned(), label_value(cr.name())),
     ]);
     if !cr.namespace().is_empty() && cr.namespace() != place.namespace {
-        labels.insert(marks::OWNER_NAMESPACE.to_owned(), cr.namespace().to_owned());
+        labels.insert(well_known::OWNER_NAMESPACE.to_owned(), cr.namespace().to_owned());
     }
     labels
 }
@@ -45,7 +47,7 @@ impl<W: World> Pass<'_, W> {
         if !has(&[Services, Pdb]) || (has_shorthand_servers && !has_manifests) {
             return;
         }
-        let mut survey = Survey { has_shorthand_servers, ..Survey::default() };
+        let mut survey = PodSelection { has_shorthand_servers, ..PodSelection::default() };
         let (mut error, mut existing, mut has_custom_kinds) = (None, Vec::new(), false);
         for (entry, named) in entries.iter().zip(&roster.entries) {
             for target in &named.targets {
@@ -93,21 +95,22 @@ impl<W: World> Pass<'_, W> {
             && !has(&[Jobs, CronJobs])
             && survey.workloads.is_empty();
         survey.expects_other_pods = has_custom_kinds || runs_no_pods;
-        self.ties = survey.ties(self.cr().name());
+        self.ties = survey.changes(self.cr().name());
         if let Some(error) = error {
-            self.ties.extend(existing.into_iter().map(|id| (id.clone(), Tie::Unknown(error.clone()))));
+            self.ties
+                .extend(existing.into_iter().map(|id| (id.clone(), SelectorChange::Unknown(error.clone()))));
         }
     }
 
     /// Changes a Service's selector, or the labels of a workload's Pods, so that the two meet.
     pub(super) fn tie(&self, target: &Target, manifest: &mut Value) -> Result<(), String> {
         match (self.ties.get(&target.id), pod_labels_path(&target.place.kind)) {
-            (Some(Tie::Unknown(error)), _) => return Err(error.clone()),
-            (Some(Tie::AsWritten(selector)), _) => {
+            (Some(SelectorChange::Unknown(error)), _) => return Err(error.clone()),
+            (Some(SelectorChange::AsWritten(selector)), _) => {
                 *json::slot(manifest, &["spec", "selector"]) = json!(selector)
             }
-            (Some(Tie::Labelled { serving }), Some(path)) => {
-                let serving = serving.then(|| (marks::SERVING.to_owned(), "true".to_owned()));
+            (Some(SelectorChange::Labelled { serving }), Some(path)) => {
+                let serving = serving.then(|| (well_known::SERVING.to_owned(), "true".to_owned()));
                 let labels = json::map(json::slot(manifest, path));
                 for (key, value) in pod_owner(self.cr(), &target.place).into_iter().chain(serving) {
                     // The manifest's own selector may depend on the value that it has.

@@ -8,9 +8,9 @@ use serde_json::json;
 use super::ownership::owner_of;
 use super::{Target, checked_place};
 use crate::object::{Share, is_second_owner};
+use crate::operator::steps::Entry;
 use crate::reconcile::{Halt, Pass, Verb};
 use crate::schema::TypeRef;
-use crate::steps::Entry;
 use crate::{Object, Reads, World, json};
 
 /// Of a holder, only its existence matters.
@@ -31,7 +31,7 @@ impl<W: World> Pass<'_, W> {
     /// Whether another CR of our kind holds this child; nothing if it is not a shared child of such a CR.
     /// The holder's end changes nothing in a retained child, so the holder itself is watched.
     pub(super) async fn is_held(&mut self, child: &Object) -> Result<Option<bool>, String> {
-        let Some((share, owner)) = child.custody.share.zip(owner_of(child)) else { return Ok(None) };
+        let Some((share, owner)) = child.ownership.share.zip(owner_of(child)) else { return Ok(None) };
         let text = |key| json::text(&owner, &[key]);
         let owner_type = TypeRef::new(text("apiVersion"), text("kind"));
         let own_type = &self.kind.type_ref;
@@ -46,7 +46,7 @@ impl<W: World> Pass<'_, W> {
 
     /// Takes off the last holder's owner reference, which an apply would leave beside ours if a patch wrote it.
     pub(super) async fn disown(&mut self, child: &Arc<Object>) -> Result<Arc<Object>, Halt> {
-        if child.custody.controller.is_none() || child.custody.share != Some(Share::Released) {
+        if child.ownership.controller.is_none() || child.ownership.share != Some(Share::Released) {
             return Ok(child.clone());
         }
         let mut references =

@@ -8,9 +8,10 @@ use serde_json::Value;
 
 use super::{Roster, Target};
 use crate::expr::Needs;
+use crate::object::drift;
+use crate::operator::steps::Entry;
 use crate::reconcile::Pass;
-use crate::steps::Entry;
-use crate::{Object, World, drift, json, marks};
+use crate::{Object, World, json, well_known};
 
 /// Whether rendering this entry once for each namespace would give each its own values.
 pub(super) fn shares_values(entry: &Entry) -> bool {
@@ -52,7 +53,7 @@ fn rank(copy: &Object) -> impl Ord + use<> {
     let time = |path: &[&str]| json::text(&value["metadata"], path).parse::<Timestamp>().ok();
     (
         !drift::holds_only_our_data(copy),
-        Reverse(time(&["annotations", marks::GENERATED_AT])),
+        Reverse(time(&["annotations", well_known::GENERATED_AT])),
         Reverse(value["data"].as_object().map(serde_json::Map::len)),
         time(&["creationTimestamp"]),
     )
@@ -61,6 +62,6 @@ fn rank(copy: &Object) -> impl Ord + use<> {
 /// Whether a copy has the values of the original, and their age.
 pub(super) fn follows(copy: &Value, original: &Value) -> bool {
     let same_mark = |mark| copy["metadata"]["annotations"][mark] == original["metadata"]["annotations"][mark];
-    drift::holds(&copy["data"], &original["data"])
-        && [marks::GENERATED_AT, marks::CERTIFIES].into_iter().all(same_mark)
+    drift::has_entries(&copy["data"], &original["data"])
+        && [well_known::GENERATED_AT, well_known::CERTIFIES].into_iter().all(same_mark)
 }

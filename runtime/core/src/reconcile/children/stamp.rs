@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::{Roster, Standing};
-use crate::drift::is_secret;
-use crate::object::{Share, is_second_owner};
+use crate::object::drift::is_secret;
+use crate::object::{Share, inventory, is_second_owner};
+use crate::operator::steps::Entry;
 use crate::reconcile::{Halt, Pass, Verb};
-use crate::steps::Entry;
-use crate::{ApiError, Custody, Keep, Object, ObjectRef, World, Write, inventory, json, marks, shorthand};
+use crate::{ApiError, Keep, Object, ObjectRef, Ownership, World, Write, json, shorthand, well_known};
 
 /// The marks that differ among the children of one CR.
 #[derive(Clone)]
@@ -24,14 +24,14 @@ impl Marks {
     pub fn of(entry: &Entry, place: &ObjectRef, keep: Keep) -> Self {
         Self {
             keep,
-            entry: (place.kind.is_job() || entry.judges_leftovers).then(|| entry.label.as_str().into()),
+            entry: (place.kind.is_job() || entry.evaluates_prune_policy).then(|| entry.label.as_str().into()),
             share: entry.shared.then_some(Share::Held),
             revision: Some(entry.revision.clone()),
         }
     }
 
     pub fn found_on(child: &Object) -> Self {
-        let Custody { keep, entry, share, revision, .. } = child.custody.clone();
+        let Ownership { keep, entry, share, revision, .. } = child.ownership.clone();
         Self { keep, entry, share, revision }
     }
 }
@@ -42,10 +42,10 @@ impl<W: World> Pass<'_, W> {
         let metadata = json::slot(manifest, &["metadata"]);
         // Labels and annotations may be copied from a CR, and must not pass for ours.
         let labels = json::map_at(metadata, "labels");
-        labels.retain(|key, _| !marks::is_unhashed(key));
+        labels.retain(|key, _| !well_known::is_unhashed(key));
         labels.extend(self.own_labels());
-        let never_copied =
-            [marks::HASH, marks::APPROVE, marks::RETRY].map(|key| (key.to_owned(), Value::Null));
+        let never_copied = [well_known::HASH, well_known::APPROVE, well_known::RETRY]
+            .map(|key| (key.to_owned(), Value::Null));
         for (key, value) in self.own_annotations(place, marks).into_iter().chain(never_copied) {
             match value {
                 Value::Null => drop(json::remove(metadata, &["annotations", &key])),
@@ -57,7 +57,7 @@ impl<W: World> Pass<'_, W> {
         }
         if !is_secret(&place.kind) {
             let hash = json::hash(manifest);
-            *json::slot(manifest, &["metadata", "annotations", marks::HASH]) = hash.into();
+            *json::slot(manifest, &["metadata", "annotations", well_known::HASH]) = hash.into();
         }
     }
 
@@ -68,8 +68,10 @@ impl<W: World> Pass<'_, W> {
         revision: Option<&str>,
         kinds: &str,
     ) -> Result<(), Halt> {
-        let id =
-            marks::child_id(json::text(manifest, &["kind"]), json::text(manifest, &["metadata", "name"]));
+        let id = well_known::child_id(
+            json::text(manifest, &["kind"]),
+            json::text(manifest, &["metadata", "name"]),
+        );
         json::map_at(&mut manifest["metadata"], "labels").extend(unhashed_labels(id, revision, kinds));
         if let Some(references) =
             manifest["metadata"].get_mut("ownerReferences").and_then(Value::as_array_mut)
@@ -81,7 +83,7 @@ impl<W: World> Pass<'_, W> {
 
     /// Brings the marks of each child up to date, whether or not its body is ever written again.
     pub(super) async fn stamp_all(&mut self, roster: &mut Roster) -> Result<Vec<Standing>, Halt> {
-        let had_second_owner = roster.owned.values().any(|child| child.custody.second_owner.is_some());
+        let had_second_owner = roster.owned.values().any(|child| child.ownership.second_owner.is_some());
         let is_tended =
             |(id, child): &(&String, &Arc<Object>)| !child.terminating && !roster.former.contains_key(*id);
         let children: Vec<_> =
@@ -108,28 +110,28 @@ impl<W: World> Pass<'_, W> {
         marks: &Marks,
         kinds: &str,
     ) -> Result<Arc<Object>, Halt> {
-        let (place, cr, custody) = (ObjectRef::of(child), self.cr().clone(), &child.custody);
+        let (place, cr, ownership) = (ObjectRef::of(child), self.cr().clone(), &child.ownership);
         self.prepare_to_own(&place, marks.keep).await?;
         let is_controlled = self.is_controller_of(&place, marks.keep);
         let second_owner = if is_controlled { self.second_owner().await? } else { None };
-        let has_owners = custody.controller.as_ref() == is_controlled.then_some(&cr.uid)
-            && custody.second_owner.as_deref()
+        let has_owners = ownership.controller.as_ref() == is_controlled.then_some(&cr.uid)
+            && ownership.second_owner.as_deref()
                 == second_owner.as_ref().and_then(|owner| owner["uid"].as_str());
-        let has_labels = custody.labelled.as_ref() == Some(&cr.uid)
-            && custody.operator.as_deref() == Some(&self.operator.label)
-            && custody.owner_name.as_deref() == Some(&shorthand::label_value(cr.name()))
-            && custody.is_original == Some(true)
-            && custody.revision == marks.revision
-            && custody.kinds.as_deref().unwrap_or_default() == kinds;
-        let has_annotations = custody.is_detached() != is_controlled
-            && (custody.keep, &custody.entry, custody.share) == (marks.keep, &marks.entry, marks.share);
+        let has_labels = ownership.owner_uid.as_ref() == Some(&cr.uid)
+            && ownership.operator.as_deref() == Some(&self.operator.label)
+            && ownership.owner_name.as_deref() == Some(&shorthand::label_value(cr.name()))
+            && ownership.is_original == Some(true)
+            && ownership.revision == marks.revision
+            && ownership.kinds.as_deref().unwrap_or_default() == kinds;
+        let has_annotations = ownership.is_detached() != is_controlled
+            && (ownership.keep, &ownership.entry, ownership.share) == (marks.keep, &marks.entry, marks.share);
         if has_owners && has_labels && has_annotations {
             return Ok(child.clone());
         }
 
-        let outdated = inventory::labels(custody.kinds.as_deref().unwrap_or_default())
+        let outdated = inventory::labels(ownership.kinds.as_deref().unwrap_or_default())
             .map(|(key, _)| (key, Value::Null));
-        let id = marks::child_id(&child.type_ref().kind, child.name());
+        let id = well_known::child_id(&child.type_ref().kind, child.name());
         let labels: Map<_, _> = outdated
             .chain(self.own_labels())
             .chain(unhashed_labels(id, marks.revision.as_deref(), kinds))
@@ -137,14 +139,14 @@ impl<W: World> Pass<'_, W> {
         let mut metadata = json!({"labels": labels, "annotations": self.own_annotations(&place, marks)});
         let mut base = child.clone();
         if !has_owners {
-            if is_controlled && custody.controller.is_none() {
+            if is_controlled && ownership.controller.is_none() {
                 self.confirm_cr().await?;
             }
             // Another CR may have adopted it since, with or without an owner reference.
             let is_unchanged = |now: &Arc<Object>| {
                 now.uid == child.uid
-                    && (&now.custody.controller, &now.custody.labelled)
-                        == (&custody.controller, &custody.labelled)
+                    && (&now.ownership.controller, &now.ownership.owner_uid)
+                        == (&ownership.controller, &ownership.owner_uid)
             };
             base = self.fetch(&place).await?.filter(is_unchanged).ok_or(Halt::Stale)?;
             let mut owners =
@@ -157,7 +159,7 @@ impl<W: World> Pass<'_, W> {
             metadata["ownerReferences"] = owners.into();
         }
         let is_restored =
-            custody.controller.is_none() && custody.labelled.as_ref().is_some_and(|uid| *uid != cr.uid);
+            ownership.controller.is_none() && ownership.owner_uid.as_ref().is_some_and(|uid| *uid != cr.uid);
         if is_restored {
             super::restored::reset_field_managers(child, &mut metadata);
         }
@@ -188,10 +190,10 @@ impl<W: World> Pass<'_, W> {
 
     fn own_labels(&self) -> [(String, Value); 4] {
         [
-            (marks::MANAGED, "true".to_owned()),
-            (marks::OWNER_NAME, shorthand::label_value(self.cr().name())),
-            (marks::OWNER_UID, self.cr().uid.to_string()),
-            (marks::OPERATOR, self.operator.label.clone()),
+            (well_known::MANAGED, "true".to_owned()),
+            (well_known::OWNER_NAME, shorthand::label_value(self.cr().name())),
+            (well_known::OWNER_UID, self.cr().uid.to_string()),
+            (well_known::OPERATOR, self.operator.label.clone()),
         ]
         .map(|(key, value)| (key.to_owned(), value.into()))
     }
@@ -200,10 +202,10 @@ impl<W: World> Pass<'_, W> {
     fn own_annotations(&self, place: &ObjectRef, marks: &Marks) -> Map<String, Value> {
         let owner = (!self.is_controller_of(place, marks.keep)).then(|| self.owner_annotation());
         let annotations = [
-            (marks::OWNER, owner.as_deref()),
-            (marks::KEEP, marks.keep.annotation()),
-            (marks::ENTRY, marks.entry.as_deref()),
-            (marks::SHARED, marks.share.map(Share::annotation)),
+            (well_known::OWNER, owner.as_deref()),
+            (well_known::KEEP, marks.keep.annotation()),
+            (well_known::ENTRY, marks.entry.as_deref()),
+            (well_known::SHARED, marks.share.map(Share::annotation)),
         ];
         annotations.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect()
     }
@@ -214,7 +216,7 @@ fn unhashed_labels(
     revision: Option<&str>,
     kinds: &str,
 ) -> impl Iterator<Item = (String, Value)> + use<> {
-    let revision = revision.map(|revision| (marks::REVISION.to_owned(), revision.to_owned()));
-    let labels = [(marks::CHILD.to_owned(), id)].into_iter().chain(revision);
+    let revision = revision.map(|revision| (well_known::REVISION.to_owned(), revision.to_owned()));
+    let labels = [(well_known::CHILD.to_owned(), id)].into_iter().chain(revision);
     labels.chain(inventory::labels(kinds)).map(|(key, value)| (key, value.into()))
 }

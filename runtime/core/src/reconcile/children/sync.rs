@@ -12,9 +12,10 @@ use super::restored::UNKNOWN_HASH;
 use super::stamp::Marks;
 use super::{Roster, Standing, Target};
 use crate::expr::Needs;
+use crate::object::drift;
+use crate::operator::steps::Entry;
 use crate::reconcile::{Halt, Pass, Verb};
-use crate::steps::Entry;
-use crate::{ApiError, Keep, Object, ObjectRef, Reads, World, Write, drift, json};
+use crate::{ApiError, Keep, Object, ObjectRef, Reads, World, Write, json};
 
 /// What is read of an object that stands at a child's place without being ours.
 pub(super) static EVERYTHING: LazyLock<Arc<Reads>> = LazyLock::new(|| Arc::new(Reads::whole()));
@@ -224,7 +225,7 @@ impl<W: World> Pass<'_, W> {
         if ours
             && entry.generates_anew()
             && target.original.is_none()
-            && live.custody.revision.is_some()
+            && live.ownership.revision.is_some()
             && !self.may_destroy(live, format!("replace the values of {place}"))
         {
             return Ok(Some(Standing::Held(format!("{place} waits for new values"))));
@@ -297,7 +298,7 @@ impl<W: World> Pass<'_, W> {
     /// Says so if a child that is never updated is no longer what the Katalog renders.
     async fn tell_if_outdated(&mut self, task: Task<'_>, live: &Object) {
         let Task { entry, target, .. } = task;
-        let is_restored = live.custody.hash.as_deref() == Some(UNKNOWN_HASH);
+        let is_restored = live.ownership.hash.as_deref() == Some(UNKNOWN_HASH);
         if entry.once || is_restored || entry.body.needs().any_of(Needs::RANDOM | Needs::CLOCK) {
             return;
         }

@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::rejection::{Rejection, cause, classify, name_frozen_fields, would_not_pass_once_deleted};
 use super::sync::{Synced, Task};
 use super::{Roster, Standing};
-use crate::object::Share;
+use crate::object::{Share, drift};
 use crate::reconcile::{Halt, Pass, Verb};
-use crate::{ApiError, Object, Propagation, World, Write, drift, json};
+use crate::{ApiError, Object, Propagation, World, Write, json};
 
 impl<W: World> Pass<'_, W> {
     pub(super) async fn update(
@@ -27,7 +27,7 @@ impl<W: World> Pass<'_, W> {
         if verb == Verb::Adopted || entry.child_reads.is_some() {
             manifest["metadata"]["resourceVersion"] = live.version.to_string().into();
         }
-        if verb != Verb::Adopted && live.custody.controller.is_none() && !live.custody.is_detached() {
+        if verb != Verb::Adopted && live.ownership.controller.is_none() && !live.ownership.is_detached() {
             self.confirm_cr().await?;
         }
         if drift::would_reset_replicas(live, &manifest) {
@@ -37,8 +37,8 @@ impl<W: World> Pass<'_, W> {
         }
         self.before_write(entry, place, keep).await?;
         // To the server, our patches are another writer's: the one that released it, and those of its labels.
-        let force = entry.force || live.custody.share == Some(Share::Released);
-        match &live.custody {
+        let force = entry.force || live.ownership.share == Some(Share::Released);
+        match &live.ownership {
             found if found.revision.is_some() && (!force || self.keeps_revision(entry, live)) => {
                 self.seal(
                     &mut manifest,

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 
 use super::{Roster, Target};
-use crate::drift::is_secret;
 use crate::expr::{Needs, Scope, derived_from_secrets};
+use crate::object::drift::is_secret;
+use crate::operator::steps::Entry;
 use crate::reconcile::Pass;
 use crate::schema::{self, TypeRef};
-use crate::steps::Entry;
 use crate::{Lookup, Object, Pick, World, json};
 
 pub(super) fn placeholder() -> Value {
@@ -26,21 +26,21 @@ impl<W: World> Pass<'_, W> {
     /// With `expecting`, a child that is wanted and does not exist yet takes the singular key, so that
     /// an earlier one cannot be taken for it.
     pub(super) fn show_children(&mut self, roster: &Roster, expecting: bool) {
-        let family = &self.steps.family;
-        let Some(reads) = &family.reads else { return };
+        let children = &self.steps.children;
+        let Some(reads) = &children.reads else { return };
         if self.steps.reconciler.is_some() {
             return self.scope.set_objects("children", roster.view_by_kind(|_| true, |_| {}));
         }
         let shown = |target: &Target| {
             let live = roster.live(target)?;
             let mut child = with_status(live.value());
-            if family.reads_endpoints && *live.type_ref() == TypeRef::new("v1", "Service") {
+            if children.reads_endpoints && *live.type_ref() == TypeRef::new("v1", "Service") {
                 child["endpoints"] = endpoints(roster.slices.get(&target.id).map_or(&[], Vec::as_slice));
             }
             Some(child)
         };
         let (mut view, mut visible) = (json!({}), Vec::new());
-        for (entry, named) in family.entries.iter().zip(&roster.entries) {
+        for (entry, named) in children.entries.iter().zip(&roster.entries) {
             let (one, many) = entry.keys.as_ref().map(|(one, many)| (one, many)).unzip();
             let is_read = |key: &&String| reads.at(key).is_some();
             let singular: Vec<_> = one
@@ -76,7 +76,7 @@ impl<W: World> Pass<'_, W> {
                 }
             }
         }
-        if family.slice_reads.is_some() {
+        if children.slice_reads.is_some() {
             show_slices(roster, &mut view);
         }
         self.scope.set_objects("children", view);
@@ -102,7 +102,7 @@ impl<W: World> Pass<'_, W> {
 
     /// Looks up the EndpointSlices of each Service, if anything reads them.
     pub(super) async fn find_endpoint_slices(&mut self, roster: &mut Roster) -> Result<(), String> {
-        let Some(reads) = &self.steps.family.slice_reads else { return Ok(()) };
+        let Some(reads) = &self.steps.children.slice_reads else { return Ok(()) };
         let Some(kind) = schema::built_in(&TypeRef::new("discovery.k8s.io/v1", "EndpointSlice")) else {
             return Ok(());
         };

@@ -16,7 +16,7 @@ fn try_expand(key: &str, fields: Value) -> Result<Value, String> {
         "limitRanges": [{"name": "modest", "limits": [{"default": {"cpu": "1"}}]}],
     });
     let pod_owner = BTreeMap::from([("owner".to_owned(), "uid".to_owned())]);
-    let scope = Scope { cr_name: "shop", pod_owner: &pod_owner, profiles: &profiles };
+    let scope = Context { cr_name: "shop", pod_owner: &pod_owner, profiles: &profiles };
     expand(Shorthand::from_key(key).unwrap(), fields, &scope)
 }
 

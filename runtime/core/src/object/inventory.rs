@@ -6,24 +6,11 @@
 
 use std::collections::BTreeSet;
 
-use crate::access::Scope;
-use crate::{KindName, Operator, json, marks, schema};
+use crate::{KindName, schema, well_known};
 
 pub(crate) const SEPARATOR: &str = "_";
-const NAMESPACES: &str = "in-";
+pub(crate) const NAMESPACES: &str = "in-";
 const LONGEST_VALUE: usize = 63;
-
-/// The value for an operator's children.
-pub fn of(operator: &Operator) -> String {
-    let homes = ["*".to_owned()];
-    let scope = Scope::new(operator, &homes, true);
-    let mut named: BTreeSet<_> = operator.child_kinds.iter().flat_map(|kind| scope.children(kind)).collect();
-    named.remove("*");
-    let roams = operator.child_kinds.iter().any(|kind| kind.roams);
-    let namespaces = (roams || !named.is_empty())
-        .then(|| format!("{NAMESPACES}{}", &json::hash(&serde_json::json!([named, roams]))[..6]));
-    join(operator.child_kinds.iter().map(|kind| item(&kind.name)).chain(namespaces))
-}
 
 pub fn join(items: impl IntoIterator<Item = String>) -> String {
     Vec::from_iter(BTreeSet::from_iter(items)).join(SEPARATOR)
@@ -59,7 +46,9 @@ pub fn kind(item: &str) -> Option<KindName> {
 }
 
 pub(crate) fn label_keys() -> impl Iterator<Item = std::borrow::Cow<'static, str>> {
-    [marks::KINDS.into()].into_iter().chain((2..).map(|number| format!("{}-{number}", marks::KINDS).into()))
+    [well_known::KINDS.into()]
+        .into_iter()
+        .chain((2..).map(|number| format!("{}-{number}", well_known::KINDS).into()))
 }
 
 /// The labels that hold a value, which is cut between its items.
@@ -90,7 +79,7 @@ mod tests {
         ];
         let value = join(types.map(|(version, kind)| item(&(&TypeRef::new(version, kind)).into())));
         let (keys, parts): (Vec<_>, Vec<_>) = labels(&value).unzip();
-        assert_eq!(keys, [marks::KINDS.to_owned(), format!("{}-2", marks::KINDS)]);
+        assert_eq!(keys, [well_known::KINDS.to_owned(), format!("{}-2", well_known::KINDS)]);
         assert!(parts.iter().all(|part| part.len() <= 63) && parts.join(SEPARATOR) == value);
         let found: BTreeSet<_> =
             items(&value).filter_map(kind).map(|kind| (kind.group.unwrap(), kind.name)).collect();

@@ -8,23 +8,23 @@ use orkestra_katalog::Span;
 use orkestra_katalog::model::{Outcome, Sentinel, ValueType};
 use orkestra_katalog::shorthand::Shorthand;
 
-use crate::condition::{Condition, Conditions};
+use crate::expr::condition::{Condition, Conditions};
 use crate::expr::{ForEach, Needs, Text, Tree};
-use crate::guard::Guard;
+use crate::operator::Restrictions;
 use crate::schema::Kind;
 use crate::{Backoff, KindName, Object, Reads};
 
 /// The steps of a reconcile, in order.
 #[derive(Debug)]
 pub struct Steps {
-    pub guard: Guard,
+    pub restrictions: Restrictions,
     pub normalize: Vec<Normalization>,
     pub cross: Vec<Cross>,
     pub gates: Gates,
     pub admission: Admission,
-    pub upkeep: Upkeep,
+    pub lifecycle: Lifecycle,
     pub calls: Vec<Call>,
-    pub family: Family,
+    pub children: ChildSteps,
     /// Decides in place of the family's entries.
     pub reconciler: Option<Reconciler>,
     pub emit: Emit,
@@ -62,14 +62,14 @@ impl Revisions {
 impl Steps {
     pub fn all_entries(&self) -> impl Iterator<Item = &Entry> {
         let grouped = self.on_delete.groups.iter().flat_map(|(_, entries)| entries);
-        self.family.entries.iter().chain(&self.on_delete.jobs).chain(grouped)
+        self.children.entries.iter().chain(&self.on_delete.jobs).chain(grouped)
     }
 
     /// Whether no reconcile has wanted this child since the Katalog last changed in a way that concerns it.
     pub fn is_from_earlier_revision(&self, child: &Object) -> bool {
-        child.custody.revision.as_ref().is_none_or(|revision| match self.reconciler {
+        child.ownership.revision.as_ref().is_none_or(|revision| match self.reconciler {
             Some(_) => *revision != self.revisions.context,
-            None => self.family.entries.iter().all(|entry| entry.revision != *revision),
+            None => self.children.entries.iter().all(|entry| entry.revision != *revision),
         })
     }
 
@@ -155,7 +155,7 @@ pub struct Mutation {
 
 /// What the runtime does to the CR itself.
 #[derive(Debug)]
-pub struct Upkeep {
+pub struct Lifecycle {
     pub labels: Vec<(String, Text)>,
     pub finalizers: Vec<String>,
     pub removes_finalizers: bool,
@@ -217,7 +217,7 @@ pub struct Remote {
 
 /// The children of `onCreate` and `onReconcile`.
 #[derive(Debug)]
-pub struct Family {
+pub struct ChildSteps {
     /// The conditions of each block.
     pub blocks: Vec<Conditions>,
     /// As declared.
@@ -241,7 +241,7 @@ pub struct Family {
     pub profiles: Tree,
 }
 
-impl Family {
+impl ChildSteps {
     /// The keys of `.children`.
     pub fn context_keys(&self) -> Vec<&str> {
         let kinds =
@@ -304,7 +304,7 @@ pub struct Entry {
     pub prune: Option<Text>,
     pub retain: Option<Text>,
     /// Whether `prune` and `retain` are evaluated also for the children that it no longer names.
-    pub judges_leftovers: bool,
+    pub evaluates_prune_policy: bool,
     pub shared: bool,
     /// What its body and switches read of `.child`.
     pub child_reads: Option<Reads>,
@@ -381,7 +381,7 @@ impl OnDelete {
     pub fn has_made(&self, job: &Object) -> bool {
         let is_own =
             |label: &str| label.starts_with("onDelete.") || self.jobs.iter().any(|one| one.label == label);
-        job.custody.entry.as_deref().is_some_and(is_own)
+        job.ownership.entry.as_deref().is_some_and(is_own)
     }
 
     pub fn has_work(&self) -> bool {
@@ -396,7 +396,7 @@ pub struct Emit {
     pub observed_generation: bool,
     /// Whether a gate, child or call reads `lastError`, and so sees that of the reconcile before.
     pub last_error_feeds_back: bool,
-    pub fields: Vec<Field>,
+    pub fields: Vec<StatusField>,
     pub ready_when: Conditions,
     pub events: Vec<Event>,
 }
@@ -408,7 +408,7 @@ impl Emit {
 }
 
 #[derive(Debug)]
-pub struct Field {
+pub struct StatusField {
     pub path: Vec<String>,
     pub on: Vec<Outcome>,
     pub when: Conditions,

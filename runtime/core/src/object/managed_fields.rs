@@ -11,7 +11,7 @@ static SHARED: LazyLock<Mutex<HashSet<Arc<str>>>> = LazyLock::new(Mutex::default
 
 /// The fields that we hold of one object.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Claims(Arc<str>);
+pub struct ManagedFields(Arc<str>);
 
 /// The object's name and its owners' uids, as each stands in the key of a list's item.
 fn peculiar<'a>(
@@ -39,7 +39,7 @@ pub fn shared(text: &str) -> Arc<str> {
     text
 }
 
-impl Claims {
+impl ManagedFields {
     pub fn new(json: &str, name: &str, owners: [&str; 2]) -> Self {
         Self(shared(
             &peculiar(name, owners).fold(json.to_owned(), |json, (key, mark)| json.replace(&key, mark)),
@@ -63,7 +63,7 @@ mod tests {
             )
         };
         let [a, b] =
-            [("a", "1"), ("b", "2")].map(|(name, uid)| Claims::new(&json(name, uid), name, [uid, ""]));
+            [("a", "1"), ("b", "2")].map(|(name, uid)| ManagedFields::new(&json(name, uid), name, [uid, ""]));
         assert!(Arc::ptr_eq(&a.0, &b.0));
         assert_eq!([a.json("a", ["1", ""]), b.json("b", ["2", ""])], [json("a", "1"), json("b", "2")]);
     }

@@ -7,9 +7,9 @@ mod fields;
 
 use serde_json::{Map, Value, json};
 
-pub use self::fields::Field;
+pub use self::fields::FieldPath;
 use crate::schema::Kind;
-use crate::{Object, Reads, json, marks};
+use crate::{Object, Reads, json, well_known};
 
 /// Whether applying `body` would change nothing.
 pub fn is_current(live: &Object, body: &Value, kind: &Kind) -> bool {
@@ -18,22 +18,22 @@ pub fn is_current(live: &Object, body: &Value, kind: &Kind) -> bool {
     };
     let same_body =
         if is_secret(kind) { same_secret(&live.value(), body, &fields) } else { same_hash(live, body) };
-    same_body && Field::all_outside(&fields, body, &kind.schema).is_empty()
+    same_body && FieldPath::all_outside(&fields, body, &kind.schema).is_empty()
 }
 
 /// The fields of `body` that we do not hold in the live object.
-pub(crate) fn lost_fields(live: &Object, body: &Value) -> Vec<Field> {
-    Field::all_outside(&live.our_fields().unwrap_or_default(), body, &live.kind().schema)
+pub(crate) fn lost_fields(live: &Object, body: &Value) -> Vec<FieldPath> {
+    FieldPath::all_outside(&live.our_fields().unwrap_or_default(), body, &live.kind().schema)
 }
 
 /// The fields of `body` that others may have filled. Without a schema, an atomic list looks like one that merges.
-pub(crate) fn possibly_lost_fields(live: &Object, body: &Value) -> Vec<Field> {
-    Field::all_outside_or_empty(&live.our_fields().unwrap_or_default(), body, &live.kind().schema)
+pub(crate) fn possibly_lost_fields(live: &Object, body: &Value) -> Vec<FieldPath> {
+    FieldPath::all_outside_or_empty(&live.our_fields().unwrap_or_default(), body, &live.kind().schema)
 }
 
 /// Whether the child was made from another body than this, whatever others have done to it since.
 pub fn is_outdated(live: &Object, body: &Value, kind: &Kind) -> bool {
-    if is_secret(kind) { !holds(&live.value()["data"], &body["data"]) } else { !same_hash(live, body) }
+    if is_secret(kind) { !has_entries(&live.value()["data"], &body["data"]) } else { !same_hash(live, body) }
 }
 
 /// Whether `body` gives up a workload's `replicas`, which we still hold. The server would put it back to 1,
@@ -47,7 +47,7 @@ pub fn would_reset_replicas(live: &Object, body: &Value) -> bool {
 
 /// Whether each value of a Secret is as we last wrote it.
 pub(crate) fn holds_only_our_data(secret: &Object) -> bool {
-    secret.custody.fields.is_some()
+    secret.ownership.fields.is_some()
         && lost_fields(secret, &json!({"data": secret.value()["data"]})).is_empty()
 }
 
@@ -57,7 +57,7 @@ pub fn is_secret(kind: &Kind) -> bool {
 }
 
 fn same_hash(live: &Object, body: &Value) -> bool {
-    live.custody.hash.as_deref() == Some(json::text(body, &["metadata", "annotations", marks::HASH]))
+    live.ownership.hash.as_deref() == Some(json::text(body, &["metadata", "annotations", well_known::HASH]))
 }
 
 /// A Secret has no hash, since one would let a reader of metadata guess a weak value.
@@ -68,15 +68,15 @@ fn same_secret(live: &Value, body: &Value, fields: &Value) -> bool {
         let owned = path.iter().fold(fields, |fields, key| &fields[format!("f:{key}")]);
         let mut owned_keys =
             owned.as_object().into_iter().flat_map(Map::keys).filter_map(|key| key.strip_prefix("f:"));
-        holds(json::get(live, path), wanted)
-            && owned_keys.all(|key| wanted.get(key).is_some() || marks::is_unhashed(key))
+        has_entries(json::get(live, path), wanted)
+            && owned_keys.all(|key| wanted.get(key).is_some() || well_known::is_unhashed(key))
     };
     maps.iter().all(same_map)
         && ["type", "immutable"].iter().all(|key| body[key].is_null() || body[key] == live[key])
 }
 
 /// Whether a map has all the entries of `wanted`.
-pub fn holds(live: &Value, wanted: &Value) -> bool {
+pub fn has_entries(live: &Value, wanted: &Value) -> bool {
     wanted.as_object().into_iter().flatten().all(|(key, value)| live[key] == *value)
 }
 

@@ -8,7 +8,7 @@ use crate::schema::Schema;
 
 /// The way to one value of a manifest.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Field(Vec<Step<String>>);
+pub struct FieldPath(Vec<Step<String>>);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Step<K> {
@@ -16,7 +16,7 @@ enum Step<K> {
     Item(usize),
 }
 
-impl Field {
+impl FieldPath {
     /// The fields of a manifest that a set does not have.
     pub(super) fn all_outside(set: &Value, manifest: &Value, schema: &Schema) -> Vec<Self> {
         let mut walk = Walk::default();
@@ -64,7 +64,7 @@ impl Field {
     }
 }
 
-impl fmt::Display for Field {
+impl fmt::Display for FieldPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().enumerate().try_for_each(|(at, step)| match step {
             Step::Key(key) => write!(f, "{}{}", if at == 0 { "" } else { "." }, key.escape_debug()),
@@ -76,7 +76,7 @@ impl fmt::Display for Field {
 #[derive(Default)]
 struct Walk<'a> {
     path: Vec<Step<&'a str>>,
-    outside: Vec<Field>,
+    outside: Vec<FieldPath>,
     notes_doubtful: bool,
 }
 
@@ -139,7 +139,7 @@ impl<'a> Walk<'a> {
             Step::Key(key) => Step::Key(key.to_owned()),
             Step::Item(at) => Step::Item(at),
         };
-        self.outside.push(Field(self.path.iter().map(own).collect()));
+        self.outside.push(FieldPath(self.path.iter().map(own).collect()));
     }
 }
 

@@ -1,14 +1,14 @@
 //! The values of texts that are the same for every CR, such as `{{ .inputs.namespace }}`.
 
 use jiff::Timestamp;
-use orkestra_functions::notes::Host;
+use orkestra_functions::Host;
 use serde_json::{Value, json};
 
 use crate::Operator;
-use crate::condition::Conditions;
+use crate::expr::condition::Conditions;
 use crate::expr::{ForEach, Needs, Scope, Text, Tree};
+use crate::operator::steps::Entry;
 use crate::schema::Schema;
-use crate::steps::Entry;
 
 /// Evaluates what an entry or a call holds.
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ impl<'a> Constants<'a> {
     /// The namespaces of an entry's children, if the Katalog decides them; empty for the CR's own.
     pub fn namespaces(self, entry: &'a Entry) -> Option<Vec<String>> {
         match (&entry.to_namespaces, &entry.namespace) {
-            (Some(list), _) => Some(crate::reconcile::strings(&self.within(entry).values(list)?.into())),
+            (Some(list), _) => Some(crate::json::strings(&self.within(entry).values(list)?.into())),
             (None, Some(text)) => self.within(entry).texts(text),
             (None, None) => Some(vec![String::new()]),
         }
@@ -54,7 +54,7 @@ impl<'a> Constants<'a> {
     /// Whether conditions that depend on this fail for every CR, at any time.
     pub fn rule_out(self, when: &Conditions, needs: Needs) -> bool {
         when.all.iter().chain(&when.any).all(|condition| condition.clock.is_empty())
-            && self.each(needs, |scope| when.hold(scope)).is_some_and(|holds| !holds.contains(&true))
+            && self.each(needs, |scope| when.are_true(scope)).is_some_and(|holds| !holds.contains(&true))
     }
 
     fn each<T>(self, needs: Needs, evaluate: impl Fn(&Scope<'_>) -> Result<T, String>) -> Option<Vec<T>> {

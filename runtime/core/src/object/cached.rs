@@ -1,22 +1,17 @@
 //! A Kubernetes object as the cache holds it: what is read, and what detects drift.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::claims::{Claims, shared};
-use crate::reads::Key;
+use super::metadata::Metadata;
+use super::{Ownership, Reads, Uid};
+use crate::json;
 use crate::schema::{Kind, TypeRef};
-use crate::{Reads, inventory, json, marks};
-
-/// An object's `metadata.uid`.
-pub type Uid = Arc<str>;
 
 /// One version of an object.
 #[derive(Clone)]
@@ -32,95 +27,13 @@ pub struct Object {
     /// Whether its deletion has begun.
     pub terminating: bool,
     /// What it says of its owner and of our last write.
-    pub custody: Custody,
+    pub ownership: Ownership,
     /// When we last changed its status.
     pub status_written: Option<Timestamp>,
     /// Why the parts that are read could not be kept.
     pub unreadable: Option<Box<str>>,
     /// Text, since a tree of the same data takes about ten times the memory.
     json: Box<str>,
-}
-
-/// Who holds an object.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Custody {
-    /// The uid in our owner label.
-    pub labelled: Option<Uid>,
-    /// The uid in its controlling owner reference.
-    pub controller: Option<Uid>,
-    /// The value of our operator label.
-    pub operator: Option<Arc<str>>,
-    /// The uid of the owner that keeps it through a foreground deletion of its CR.
-    pub second_owner: Option<Uid>,
-    /// The name in our owner label, if it also has the `managed` label.
-    pub owner_name: Option<Box<str>>,
-    /// If it was made without an owner reference: its CR's kind and namespace, as [`Custody::home_of`] gives them.
-    pub home: Option<Arc<str>>,
-    /// The revision of the entry that last wanted it.
-    pub revision: Option<Arc<str>>,
-    /// Our labels of kinds, joined.
-    pub kinds: Option<Arc<str>>,
-    /// Whether our labels were made for this object, and not copied from another. `None` if they do not say.
-    pub(crate) is_original: Option<bool>,
-    /// The hash of the body that we applied.
-    pub hash: Option<Box<str>>,
-    /// Our entry in `managedFields`.
-    pub fields: Option<Claims>,
-    /// How long it stays once no entry names it.
-    pub keep: Keep,
-    /// The entry that made it, if a later reconcile needs to know.
-    pub entry: Option<Box<str>>,
-    /// Present if it is `shared`.
-    pub share: Option<Share>,
-}
-
-impl Custody {
-    /// Whether it was made without an owner reference.
-    pub fn is_detached(&self) -> bool {
-        self.home.is_some()
-    }
-
-    pub(crate) fn home_of(kind: &str, namespace: &str) -> String {
-        format!("{kind}/{namespace}")
-    }
-}
-
-/// Whether the CR of a `shared` child still wants it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Share {
-    Held,
-    Released,
-}
-
-impl Share {
-    pub fn annotation(self) -> &'static str {
-        match self {
-            Self::Held => "held",
-            Self::Released => "released",
-        }
-    }
-}
-
-/// How long a child stays once no entry names it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Keep {
-    /// It is pruned.
-    #[default]
-    WhileNamed,
-    /// It goes with its CR.
-    WithOwner,
-    /// It outlives its CR.
-    Forever,
-}
-
-impl Keep {
-    pub(crate) fn annotation(self) -> Option<&'static str> {
-        match self {
-            Self::WhileNamed => None,
-            Self::WithOwner => Some("prune"),
-            Self::Forever => Some("retain"),
-        }
-    }
 }
 
 /// Enough to report in status that the rest cannot be read.
@@ -161,7 +74,7 @@ impl Object {
             version: metadata.resource_version.parse().unwrap_or(0),
             generation: metadata.generation,
             terminating: metadata.deletion_timestamp.is_some(),
-            custody: metadata.custody(&kind.type_ref.kind),
+            ownership: metadata.ownership(&kind.type_ref.kind),
             status_written: metadata.ours("status").and_then(|entry| entry.time?.parse().ok()),
             unreadable,
             json: serde_json::to_string(&value).unwrap_or_default().into(),
@@ -175,7 +88,7 @@ impl Object {
 
     /// Our entry in `managedFields`.
     pub(crate) fn our_fields(&self) -> Option<Value> {
-        let Custody { controller, second_owner, fields, .. } = &self.custody;
+        let Ownership { controller, second_owner, fields, .. } = &self.ownership;
         let owners = [controller, second_owner].map(|uid| uid.as_deref().unwrap_or_default());
         serde_json::from_str(&fields.as_ref()?.json(self.name(), owners)).ok()
     }
@@ -203,9 +116,9 @@ impl Object {
     /// Whether it is a child of the CR with this uid. The label alone proves nothing, because other
     /// controllers copy labels from our children to theirs.
     pub fn belongs_to(&self, owner: &str) -> bool {
-        match &self.custody.controller {
+        match &self.ownership.controller {
             Some(controller) => **controller == *owner,
-            None => self.custody.labelled.as_deref() == Some(owner) && self.custody.fields.is_some(),
+            None => self.ownership.owner_uid.as_deref() == Some(owner) && self.ownership.fields.is_some(),
         }
     }
 
@@ -260,11 +173,6 @@ pub fn key(namespace: &str, name: &str) -> String {
     if namespace.is_empty() { name.to_owned() } else { [namespace, name].join("/") }
 }
 
-/// Whether an owner reference is to the second owner that we give a child.
-pub(crate) fn is_second_owner(kind: &str, name: &str) -> bool {
-    kind == "ControllerRevision" && name.starts_with(marks::SECOND_OWNER_PREFIX)
-}
-
 /// Whether any kind could have an object of this name. The server checks the rest.
 pub fn is_name(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && name.len() <= 253 && !name.contains(['/', '%'])
@@ -309,104 +217,5 @@ impl<'a> Header<'a> {
     /// Keeps the `keep` parts of the text that it was read from.
     pub fn decode(&self, kind: &Arc<Kind>, text: &str, keep: &Reads) -> Object {
         Object::new(kind, &self.metadata, text, keep)
-    }
-}
-
-type Strings<'a> = Option<BTreeMap<Key<'a>, &'a RawValue>>;
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata<'a> {
-    #[serde(borrow)]
-    name: Cow<'a, str>,
-    namespace: &'a str,
-    #[serde(borrow)]
-    uid: Cow<'a, str>,
-    resource_version: &'a str,
-    generation: i64,
-    deletion_timestamp: Option<&'a str>,
-    #[serde(borrow)]
-    labels: Strings<'a>,
-    #[serde(borrow)]
-    annotations: Strings<'a>,
-    owner_references: Vec<OwnerReference>,
-    managed_fields: Vec<ManagedFields<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct OwnerReference {
-    kind: String,
-    name: String,
-    /// Only in our annotation.
-    namespace: String,
-    uid: String,
-    controller: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ManagedFields<'a> {
-    #[serde(borrow)]
-    manager: Cow<'a, str>,
-    operation: &'a str,
-    subresource: &'a str,
-    time: Option<&'a str>,
-    #[serde(borrow)]
-    fields_v1: Option<&'a RawValue>,
-}
-
-impl Metadata<'_> {
-    fn ours(&self, subresource: &str) -> Option<&ManagedFields<'_>> {
-        // Children are applied; status is patched.
-        let operation = if subresource.is_empty() { "Apply" } else { "Update" };
-        self.managed_fields.iter().find(|entry| {
-            entry.manager == marks::MANAGER
-                && entry.subresource == subresource
-                && entry.operation == operation
-        })
-    }
-
-    fn custody(&self, kind: &str) -> Custody {
-        let text = |map: &Strings<'_>, key: &str| -> Option<Box<str>> {
-            serde_json::from_str(map.as_ref()?.iter().find(|(own, _)| own.0 == key)?.1.get()).ok()
-        };
-        let keep = text(&self.annotations, marks::KEEP);
-        let share = text(&self.annotations, marks::SHARED);
-        let labelled = text(&self.labels, marks::OWNER_UID).map(Uid::from);
-        let controller = self.owner_references.iter().find(|owner| owner.controller).map(|owner| &*owner.uid);
-        let second_owner =
-            self.owner_references.iter().find(|owner| is_second_owner(&owner.kind, &owner.name));
-        let second_owner = second_owner.map(|owner| &*owner.uid);
-        let owners = [controller, second_owner].map(Option::unwrap_or_default);
-        let claims = |fields: &RawValue| Claims::new(fields.get(), &self.name, owners);
-        let home = |owner: Box<str>| {
-            let owner: OwnerReference = serde_json::from_str(&owner).unwrap_or_default();
-            shared(&Custody::home_of(&owner.kind, &owner.namespace))
-        };
-        let kinds: Vec<_> = inventory::label_keys().map_while(|key| text(&self.labels, &key)).collect();
-        let is_managed = text(&self.labels, marks::MANAGED).is_some_and(|managed| *managed == *"true");
-        Custody {
-            controller: controller
-                .map(|uid| labelled.clone().filter(|same| **same == *uid).unwrap_or_else(|| uid.into())),
-            labelled,
-            operator: text(&self.labels, marks::OPERATOR).as_deref().map(shared),
-            second_owner: second_owner.map(Uid::from),
-            owner_name: text(&self.labels, marks::OWNER_NAME).filter(|_| is_managed),
-            home: text(&self.annotations, marks::OWNER).map(home),
-            revision: text(&self.labels, marks::REVISION).as_deref().map(shared),
-            kinds: (!kinds.is_empty()).then(|| shared(&kinds.join(inventory::SEPARATOR))),
-            is_original: text(&self.labels, marks::CHILD).map(|id| *id == marks::child_id(kind, &self.name)),
-            hash: text(&self.annotations, marks::HASH),
-            fields: self.ours("").and_then(|entry| entry.fields_v1).map(claims),
-            keep: [Keep::WithOwner, Keep::Forever]
-                .into_iter()
-                .find(|policy| policy.annotation() == keep.as_deref())
-                .unwrap_or_default(),
-            entry: text(&self.annotations, marks::ENTRY),
-            share: [Share::Held, Share::Released]
-                .into_iter()
-                .find(|one| Some(one.annotation()) == share.as_deref()),
-        }
     }
 }

@@ -23,7 +23,7 @@ pub enum Clock {
 }
 
 impl Clock {
-    pub fn holds(&self, scope: &Scope<'_>) -> bool {
+    pub fn is_true(&self, scope: &Scope<'_>) -> bool {
         let (holds, edge) = self.at(&scope.host.now().to_zoned(TimeZone::system()));
         if let Some(edge) = edge {
             scope.wake_at(edge);

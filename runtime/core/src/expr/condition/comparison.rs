@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
-use orkestra_functions::notes::billionths;
+use orkestra_functions::billionths;
 use orkestra_katalog::model::Operator;
 use orkestra_katalog::parse_duration;
 use orkestra_template::to_text;
@@ -88,7 +88,7 @@ impl Comparison {
         })
     }
 
-    pub fn holds(self, value: &Value, operand: &Operand, strict: bool) -> bool {
+    pub fn is_true(self, value: &Value, operand: &Operand, strict: bool) -> bool {
         // These need no text, which for a long list takes long to print.
         match (self.0, operand) {
             (Operator::Exists, _) => return !value.is_null() && value != "",

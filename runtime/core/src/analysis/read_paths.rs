@@ -5,18 +5,18 @@ use std::collections::HashSet;
 use orkestra_template::{Step, Template};
 
 use crate::Operator;
-use crate::condition::{Conditions, Test};
-use crate::expr::{Needs, Selector, Text, Tree, first_user_note};
+use crate::expr::condition::{Conditions, Test};
+use crate::expr::{Needs, Selector, Text, Tree, first_user_function};
 
 /// The paths that some expressions of one operator read, each as far as it has names.
-pub struct Trace<'a> {
+pub struct ReadPaths<'a> {
     operator: &'a Operator,
     pub paths: Vec<Vec<String>>,
     /// The templates that were followed, by the address of their text.
     seen: HashSet<usize>,
 }
 
-impl<'a> Trace<'a> {
+impl<'a> ReadPaths<'a> {
     pub fn new(operator: &'a Operator) -> Self {
         Self { operator, paths: Vec::new(), seen: HashSet::new() }
     }
@@ -33,8 +33,9 @@ impl<'a> Trace<'a> {
                 let key = |step| if let Step::Key(key) = step { Some(key) } else { None };
                 open.extend(self.read(read.path.into_iter().map_while(key).collect(), import));
             }
-            let called = next.calls().into_iter().filter_map(|call| call.id.checked_sub(first_user_note()));
-            let notes = called.filter_map(|at| definitions.notes.get(at));
+            let called =
+                next.calls().into_iter().filter_map(|call| call.id.checked_sub(first_user_function()));
+            let notes = called.filter_map(|at| definitions.functions.get(at));
             open.extend(notes.filter_map(|note| Some((note.template.as_ref()?, note.import))));
         }
         self
@@ -97,13 +98,13 @@ pub fn leaves(tree: &Tree) -> Vec<&Text> {
 }
 
 /// For each event of an operator, the subscriptions that it depends on: directly, or through status fields.
-pub fn echoes(operator: &Operator) -> Vec<Vec<usize>> {
+pub fn event_dependencies(operator: &Operator) -> Vec<Vec<usize>> {
     let emit = &operator.steps.emit;
     let mut echoes = vec![Vec::new(); emit.events.len()];
     if emit.events.is_empty() || !operator.subscriptions.iter().any(|subscription| subscription.is_read) {
         return echoes;
     }
-    let trace = || Trace::new(operator);
+    let trace = || ReadPaths::new(operator);
     let fields: Vec<_> = (emit.fields.iter())
         .map(|field| {
             (&field.path, trace().text(&field.value, field.import).conditions(&field.when, field.import))
@@ -116,7 +117,7 @@ pub fn echoes(operator: &Operator) -> Vec<Vec<usize>> {
         })
         .collect();
     for (at, subscription) in operator.subscriptions.iter().enumerate() {
-        let hears = |trace: &Trace<'_>| trace.touches("events", &[&subscription.name]);
+        let hears = |trace: &ReadPaths<'_>| trace.touches("events", &[&subscription.name]);
         let (mut fed, mut others): (Vec<_>, Vec<_>) = fields.iter().partition(|(_, trace)| hears(trace));
         let mut followed = 0;
         while let Some(&(path, _)) = fed.get(followed) {

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use orkestra_functions::notes::Host;
-use orkestra_functions::readiness;
+use orkestra_functions::{Host, readiness};
 use orkestra_katalog::model::{Dependency, Sentinel};
 use serde_json::{Value, json};
 
-use crate::access::Access;
+use super::Access;
+use super::steps::Steps;
 use crate::events::{Observed, Subscription, Trigger};
 use crate::expr::{Definitions, Scope};
-use crate::record::{Holder, Record};
+use crate::object::record::{FinalizerOwner, Record};
+use crate::object::{drift, unique};
 use crate::schema::Kind;
-use crate::steps::Steps;
-use crate::{Description, KindName, Object, Reads, Sentinels, drift, json, marks, shorthand, unique};
+use crate::{Backoff, Description, KindName, Object, Reads, Sentinels, json, shorthand, well_known};
 
 /// One operator.
 #[derive(Debug)]
@@ -88,7 +88,7 @@ impl Primary {
 
     /// A hash of what [`Self::selects`] asks for.
     pub fn selection(&self) -> String {
-        marks::short_hash(&json!([self.namespace, self.labels, self.fields]).to_string())
+        well_known::short_hash(&json!([self.namespace, self.labels, self.fields]).to_string())
     }
 
     /// What [`Self::selects`] reads, and any label.
@@ -158,34 +158,6 @@ pub struct Tuning {
     pub failure_threshold: u32,
 }
 
-/// Waits that grow.
-#[derive(Debug, Clone, Copy)]
-pub struct Backoff {
-    pub initial: Duration,
-    pub max: Duration,
-    pub multiplier: f64,
-    pub max_attempts: Option<u32>,
-}
-
-impl Backoff {
-    /// Doubles from `initial` to `max`, for ever.
-    pub const fn doubling(initial: Duration, max: Duration) -> Self {
-        Self { initial, max, multiplier: 2.0, max_attempts: None }
-    }
-
-    /// The wait after this many failures in a row.
-    pub fn wait(&self, failures: u32) -> Duration {
-        let growth = self.multiplier.powf(f64::from(failures.saturating_sub(1)));
-        Duration::try_from_secs_f64(self.initial.as_secs_f64() * growth)
-            .map_or(self.max, |wait| wait.min(self.max))
-    }
-
-    /// Whether to try again after this many failures in a row.
-    pub fn allows(&self, failures: u32) -> bool {
-        self.max_attempts.is_none_or(|most| failures < most)
-    }
-}
-
 /// A kind of child.
 #[derive(Debug)]
 pub struct ChildKind {
@@ -194,7 +166,7 @@ pub struct ChildKind {
     /// The namespaces that its entries name outright.
     pub namespaces: BTreeSet<String>,
     /// Whether an entry computes its namespace.
-    pub roams: bool,
+    pub has_dynamic_namespace: bool,
     pub read_by_templates: Reads,
 }
 
@@ -212,7 +184,7 @@ impl ChildKind {
         if kind.is_job() {
             reads.merge(&Reads::of(&[
                 &["metadata", "creationTimestamp"],
-                &["metadata", "annotations", marks::TTL],
+                &["metadata", "annotations", well_known::TTL],
                 &["spec", "ttlSecondsAfterFinished"],
                 &["status", "active"],
                 &["status", "ready"],
@@ -298,7 +270,7 @@ impl Operator {
              `kubectl annotate {} {crs}{scope} --overwrite {}={revision}`",
             self.name,
             resource.trim_end_matches('.'),
-            marks::APPROVE
+            well_known::APPROVE
         )
     }
 
@@ -308,45 +280,50 @@ impl Operator {
             true => {
                 format!("orkestra.orkspace.io/{}", shorthand::label_value(&format!("cleanup-{}", self.name)))
             }
-            false => marks::FINALIZER.to_owned(),
+            false => well_known::FINALIZER.to_owned(),
         }
     }
 
     /// Whether a CR that it no longer watches still waits for its clean-up. Other operators and shards use the
     /// same finalizer, so it takes the CR's record, or else children, to tell.
-    pub fn owes_clean_up(&self, cr: &Object, replica: &Replica, has_children: bool) -> bool {
+    pub fn has_pending_cleanup(&self, cr: &Object, replica: &Replica, has_children: bool) -> bool {
         let (value, finalizer) = (cr.value(), self.finalizer(cr.kind()));
         let is_own = |stored: &Value| *stored == finalizer;
         value["metadata"]["finalizers"].as_array().is_some_and(|finalizers| finalizers.iter().any(is_own))
             && match Record::read(&value, &self.name).ok().and_then(|record| record.finalizer) {
-                Some(holder) => holder.is_succeeded_by(&self.holder(replica)),
+                Some(holder) => holder.is_succeeded_by(&self.finalizer_owner(replica)),
                 None => has_children || (cr.kind().built_in && replica.shard.is_none()),
             }
     }
 
-    pub(crate) fn holder(&self, replica: &Replica) -> Holder {
+    pub(crate) fn finalizer_owner(&self, replica: &Replica) -> FinalizerOwner {
         let Replica { installation, shard } = replica.clone();
-        Holder { installation, selection: self.primary.selection(), shard }
+        FinalizerOwner { installation, selection: self.primary.selection(), shard }
     }
 
     /// Whether a child was last wanted under the present label selector, so that its CR had the labels then.
     pub fn has_selected_owner_of(&self, child: &Object) -> bool {
-        child.custody.revision.as_ref().is_some_and(|revision| revision.ends_with(&self.primary.selection()))
+        child
+            .ownership
+            .revision
+            .as_ref()
+            .is_some_and(|revision| revision.ends_with(&self.primary.selection()))
     }
 
     /// Whether some CR of this kind may need its finalizer, given the kinds of its children.
     pub fn may_hold_finalizer(&self, kind: &Kind, children: &[Arc<Kind>]) -> bool {
-        let strays = self.child_kinds.iter().any(|child| child.roams || !child.namespaces.is_empty())
-            || children.iter().any(|child| !child.namespaced);
+        let strays =
+            self.child_kinds.iter().any(|child| child.has_dynamic_namespace || !child.namespaces.is_empty())
+                || children.iter().any(|child| !child.namespaced);
         self.has_on_delete()
             || self.needs_code().is_some()
-            || !self.steps.upkeep.finalizers.is_empty()
+            || !self.steps.lifecycle.finalizers.is_empty()
             || (kind.namespaced && strays)
     }
 
     /// Whether it makes children before a CR is deleted.
     pub fn has_children(&self) -> bool {
-        !self.steps.family.entries.is_empty()
+        !self.steps.children.entries.is_empty()
             || (self.steps.reconciler.is_some() && !self.child_kinds.is_empty())
     }
 
@@ -411,6 +388,6 @@ impl Operator {
         if let Some(name) = event {
             scope.set("events", json!({name: Observed(observed).view()}));
         }
-        trigger.gate.hold(&scope)
+        trigger.gate.are_true(&scope)
     }
 }

@@ -1,10 +1,4 @@
-//! Where in a cluster an operator reads and writes. The engine's watches and the RBAC rules both follow from it.
-
-mod constants;
-mod scope;
-
-pub use constants::Constants;
-pub use scope::Scope;
+//! The parts of an entry that matter only to its RBAC rules.
 
 use crate::KindName;
 use crate::schema::Kind;

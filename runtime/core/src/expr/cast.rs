@@ -6,7 +6,7 @@ use orkestra_katalog::model::ValueType;
 use orkestra_template::to_text;
 use serde_json::{Number, Value};
 
-use crate::condition::type_name;
+use crate::expr::condition::type_name;
 
 /// Converts a value. Null stays null, and so does empty text that is to be no string.
 pub fn cast(value: Value, to: ValueType) -> Result<Value, String> {

@@ -4,22 +4,22 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 /// The limits of `operatorBox.runtime`. Each list holds names, `prefix*` and `*suffix`.
 #[derive(Debug, Default)]
-pub struct Guard {
+pub struct Restrictions {
     pub restricted_namespaces: Vec<String>,
     pub allowed_namespaces: Vec<String>,
     pub target_namespaces: Option<Vec<String>>,
     pub allowed_hosts: Vec<String>,
 }
 
-impl Guard {
+impl Restrictions {
     /// Whether the operator keeps out of this namespace altogether.
-    pub fn bars(&self, namespace: &str) -> bool {
+    pub fn excludes_namespace(&self, namespace: &str) -> bool {
         let not_allowed = !self.allowed_namespaces.is_empty() && !covers(&self.allowed_namespaces, namespace);
         !namespace.is_empty() && (not_allowed || covers(&self.restricted_namespaces, namespace))
     }
 
     /// Checks a namespace that a CR in `home` has chosen. A cluster-scoped CR has no home.
-    pub fn may_steer(&self, home: &str, namespace: &str) -> Result<(), String> {
+    pub fn check_target_namespace(&self, home: &str, namespace: &str) -> Result<(), String> {
         let allowed = self.target_namespaces.as_ref().map_or(home.is_empty(), |list| covers(list, namespace));
         if allowed || namespace == home {
             return Ok(());
@@ -133,8 +133,12 @@ mod tests {
             (list(&["*"]), "a", "b", true),
             (list(&[]), "a", "a", true),
         ] {
-            let guard = Guard { target_namespaces: targets, ..Guard::default() };
-            assert_eq!(guard.may_steer(home, namespace).is_ok(), allowed, "{guard:?} {home} {namespace}");
+            let restrictions = Restrictions { target_namespaces: targets, ..Restrictions::default() };
+            assert_eq!(
+                restrictions.check_target_namespace(home, namespace).is_ok(),
+                allowed,
+                "{restrictions:?} {home} {namespace}"
+            );
         }
     }
 }

@@ -6,14 +6,14 @@ use super::constants::Constants;
 use crate::{ChildKind, Operator};
 
 /// The namespaces of one operator.
-pub struct Scope<'a> {
+pub struct WatchNamespaces<'a> {
     operator: &'a Operator,
     /// Those of `--namespace`.
     allowed: &'a [String],
     is_namespaced: bool,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> WatchNamespaces<'a> {
     /// `is_namespaced` is said of the kind of its CRs.
     pub fn new(operator: &'a Operator, allowed: &'a [String], is_namespaced: bool) -> Self {
         Self { operator, allowed, is_namespaced }
@@ -42,7 +42,7 @@ impl<'a> Scope<'a> {
             return fixed.into_iter().collect();
         }
         let mut namespaces: BTreeSet<_> =
-            if kind.roams { self.observed(None) } else { self.crs() }.into_iter().collect();
+            if kind.has_dynamic_namespace { self.observed(None) } else { self.crs() }.into_iter().collect();
         if namespaces.contains("") {
             return vec![String::new()];
         }

@@ -8,9 +8,9 @@ use orkestra_functions::readiness::{Readiness, readiness};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{json, marks, unique};
+use crate::{json, well_known};
 
-const PATH: [&str; 3] = ["metadata", "annotations", marks::RECORD];
+const PATH: [&str; 3] = ["metadata", "annotations", well_known::RECORD];
 /// All annotations of an object may take 256 kB.
 const PAST_JOBS_BYTES: usize = 100_000;
 /// The TTL controller has another clock than we do.
@@ -22,19 +22,19 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
 pub(crate) struct Record {
     /// Present if this operator has put the finalizer on the CR.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub finalizer: Option<Holder>,
+    pub finalizer: Option<FinalizerOwner>,
     /// The revision of `runtime.cleanup` that last found no reason to delete the CR.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cleanup: Option<String>,
     /// The Jobs that exist or are wanted.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub jobs: BTreeMap<String, Run>,
+    pub jobs: BTreeMap<String, JobState>,
     /// The other Jobs that have succeeded, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub past_jobs: Vec<String>,
     /// Which of its `unique` values the CR holds.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub unique: unique::Records,
+    pub unique: UniqueRecords,
     /// What a later release has written.
     #[serde(flatten)]
     other: Map<String, Value>,
@@ -44,7 +44,7 @@ pub(crate) struct Record {
 /// CRs among them, so the name does not tell.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Holder {
+pub(crate) struct FinalizerOwner {
     pub installation: String,
     /// A hash of the entry's namespace and selectors.
     pub selection: String,
@@ -52,7 +52,7 @@ pub(crate) struct Holder {
     pub shard: Option<String>,
 }
 
-impl Holder {
+impl FinalizerOwner {
     /// Whether it is the other, perhaps since moved or given another selector.
     pub fn is_succeeded_by(&self, other: &Self) -> bool {
         let shards = self.shard.as_ref().zip(other.shard.as_ref());
@@ -61,10 +61,25 @@ impl Holder {
     }
 }
 
+/// What a CR's record holds of them, by dotted path.
+pub type UniqueRecords = BTreeMap<String, UniqueRecord>;
+
+/// What a CR's last reconcile found for one path.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UniqueRecord {
+    /// Covers the CR's name, so that a copy of the CR does not take the record along.
+    pub digest: String,
+    pub holds: bool,
+    /// The digest of the CR that it waits or has waited for, which may be another tenant's. It outlasts the
+    /// wait, since a restore may bring back this CR first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after: Option<String>,
+}
+
 /// How far a Job has got.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "state", rename_all = "camelCase")]
-pub(crate) enum Run {
+pub(crate) enum JobState {
     Started,
     Succeeded {
         /// The counts and times in its status that templates read.
@@ -90,7 +105,7 @@ impl Record {
         Ok(all.remove(operator).unwrap_or_else(|| Self {
             past_jobs: all.values().flat_map(Self::successes).cloned().collect(),
             jobs: (all.into_values().flat_map(|record| record.jobs))
-                .filter(|(_, run)| matches!(run, Run::Failed { expired: true, .. }))
+                .filter(|(_, run)| matches!(run, JobState::Failed { expired: true, .. }))
                 .collect(),
             ..Self::default()
         }))
@@ -117,13 +132,13 @@ impl Record {
     pub fn hidden_in(mut cr: Value) -> Value {
         json::remove(&mut cr, &PATH);
         if let Some(labels) = cr.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
-            labels.retain(|key, _| key == marks::SHARD || !marks::is_unhashed(key));
+            labels.retain(|key, _| key == well_known::SHARD || !well_known::is_unhashed(key));
         }
         cr
     }
 
     /// Whether another operator has put the finalizer on a CR too.
-    pub fn has_other_holder(cr: &Value, operator: &str) -> bool {
+    pub fn has_other_finalizer_owner(cr: &Value, operator: &str) -> bool {
         all(cr)
             .unwrap_or_default()
             .iter()
@@ -132,7 +147,7 @@ impl Record {
 
     /// Forgets a Job that is gone and is not wanted, but for its success.
     pub fn retire(&mut self, job: &str) {
-        if let Some(Run::Succeeded { .. }) = self.jobs.remove(job) {
+        if let Some(JobState::Succeeded { .. }) = self.jobs.remove(job) {
             self.past_jobs.push(job.to_owned());
         }
         while self.past_jobs.iter().map(|name| name.len() + 3).sum::<usize>() > PAST_JOBS_BYTES {
@@ -143,12 +158,12 @@ impl Record {
     /// Notes that a Job is wanted; true if it has succeeded long ago.
     pub fn recall(&mut self, job: &str) -> bool {
         let Some(at) = self.past_jobs.iter().position(|past| past == job) else { return false };
-        self.jobs.insert(self.past_jobs.remove(at), Run::Succeeded { status: Map::new() });
+        self.jobs.insert(self.past_jobs.remove(at), JobState::Succeeded { status: Map::new() });
         true
     }
 
     fn successes(&self) -> impl Iterator<Item = &String> {
-        let current = self.jobs.iter().filter(|(_, run)| matches!(run, Run::Succeeded { .. }));
+        let current = self.jobs.iter().filter(|(_, run)| matches!(run, JobState::Succeeded { .. }));
         self.past_jobs.iter().chain(current.map(|(name, _)| name))
     }
 }
@@ -156,11 +171,11 @@ impl Record {
 fn all(cr: &Value) -> Result<BTreeMap<String, Record>, String> {
     let Some(text) = json::get(cr, &PATH).as_str() else { return Ok(BTreeMap::new()) };
     serde_json::from_str(text).map_err(|error| {
-        format!("the annotation {} cannot be read ({error}); correct or remove it", marks::RECORD)
+        format!("the annotation {} cannot be read ({error}); correct or remove it", well_known::RECORD)
     })
 }
 
-impl Run {
+impl JobState {
     /// What a Job shows.
     pub fn of(job: &Value) -> Self {
         // One that is being deleted has ended as it has.
@@ -198,7 +213,7 @@ impl Run {
 }
 
 fn expiry(job: &Value) -> Option<Timestamp> {
-    let withheld = || json::text(job, &["metadata", "annotations", marks::TTL]).parse().ok();
+    let withheld = || json::text(job, &["metadata", "annotations", well_known::TTL]).parse().ok();
     let seconds = job["spec"]["ttlSecondsAfterFinished"].as_i64().or_else(withheld)?;
     let conditions = job["status"]["conditions"].as_array()?.iter();
     let times =
@@ -216,7 +231,7 @@ mod tests {
     #[test]
     fn the_stored_form_is_pinned_and_keeps_what_it_does_not_know() {
         let text = r#"{"a":{"finalizer":{"installation":"i","selection":"l","shard":"s"},"cleanup":"r","jobs":{"x":{"state":"started"},"y":{"state":"succeeded"}},"pastJobs":["z"],"later":1},"b":{"cleanup":"r"}}"#;
-        let mut cr = json!({"metadata": {"annotations": {marks::RECORD: text}}});
+        let mut cr = json!({"metadata": {"annotations": {well_known::RECORD: text}}});
         Record::read(&cr, "a").unwrap().write(&mut cr, "a");
         assert_eq!(json::text(&cr, &PATH), text);
         assert_eq!(Record::read(&cr, "renamed").unwrap().past_jobs, ["z", "y"]);
@@ -226,7 +241,8 @@ mod tests {
 
     #[test]
     fn templates_do_not_see_the_labels_that_change_with_a_parents_katalog() {
-        let labels = json!({marks::REVISION: "r", marks::KINDS: "k", marks::CHILD: "c", "team": "a"});
+        let labels =
+            json!({well_known::REVISION: "r", well_known::KINDS: "k", well_known::CHILD: "c", "team": "a"});
         let seen = Record::hidden_in(json!({"metadata": {"labels": labels}}));
         assert_eq!(seen["metadata"]["labels"], json!({"team": "a"}));
     }
@@ -235,7 +251,7 @@ mod tests {
     fn a_renamed_entry_knows_the_failed_job_that_its_ttl_removed() {
         let text =
             r#"{"a":{"jobs":{"x":{"state":"failed","reason":"r","expired":true},"y":{"state":"started"}}}}"#;
-        let cr = json!({"metadata": {"annotations": {marks::RECORD: text}}});
+        let cr = json!({"metadata": {"annotations": {well_known::RECORD: text}}});
         assert_eq!(Vec::from_iter(Record::read(&cr, "renamed").unwrap().jobs.into_keys()), ["x"]);
     }
 
@@ -246,7 +262,7 @@ mod tests {
             let conditions =
                 [json!({"type": ending, "status": "True", "lastTransitionTime": at("10:00:00")})];
             let spec = json!({"ttlSecondsAfterFinished": 60});
-            Run::of(
+            JobState::of(
                 &json!({"apiVersion": "batch/v1", "kind": "Job", "spec": spec, "status": {"conditions": conditions}}),
             )
         };
@@ -268,7 +284,7 @@ mod tests {
         let mut record = Record::default();
         for number in 0..2000 {
             let name = format!("{number:063}");
-            record.jobs.insert(name.clone(), Run::Succeeded { status: Map::new() });
+            record.jobs.insert(name.clone(), JobState::Succeeded { status: Map::new() });
             record.retire(&name);
         }
         assert_eq!(record.past_jobs.len(), 1515);

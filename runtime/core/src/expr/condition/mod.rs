@@ -43,19 +43,19 @@ impl Conditions {
         self.all.is_empty() && self.any.is_empty()
     }
 
-    pub fn hold(&self, scope: &Scope<'_>) -> Result<bool, String> {
+    pub fn are_true(&self, scope: &Scope<'_>) -> Result<bool, String> {
         Ok(self.unmet(scope)?.is_none())
     }
 
     /// The condition that keeps these from holding.
     pub fn unmet(&self, scope: &Scope<'_>) -> Result<Option<&Condition>, String> {
         for condition in &self.all {
-            if !condition.holds(scope, false)? {
+            if !condition.is_true(scope, false)? {
                 return Ok(Some(condition));
             }
         }
         for condition in &self.any {
-            if condition.holds(scope, false)? {
+            if condition.is_true(scope, false)? {
                 return Ok(None);
             }
         }
@@ -65,11 +65,11 @@ impl Conditions {
 
 impl Condition {
     /// `strict` is for validation rules: there, a missing value is not 0, nor `10Gi` 10.
-    pub fn holds(&self, scope: &Scope<'_>, strict: bool) -> Result<bool, String> {
+    pub fn is_true(&self, scope: &Scope<'_>, strict: bool) -> Result<bool, String> {
         let value = self.field.as_ref().map(|field| field.peek(scope)).transpose()?.unwrap_or_default();
         let mut holds = true;
         for clock in &self.clock {
-            holds &= clock.holds(scope);
+            holds &= clock.is_true(scope);
         }
         for test in &self.tests {
             holds &= match test {
@@ -78,10 +78,10 @@ impl Condition {
                 {
                     *asked == Operator::NotExists
                 }
-                Test::Fixed(comparison, operand) => comparison.holds(&value, operand, strict),
+                Test::Fixed(comparison, operand) => comparison.is_true(&value, operand, strict),
                 Test::Templated(comparison, text) => {
                     let operand = comparison.computed_operand(&text.evaluate(scope)?);
-                    comparison.holds(
+                    comparison.is_true(
                         &value,
                         &operand.map_err(|error| scope.error(self.span, &error))?,
                         strict,

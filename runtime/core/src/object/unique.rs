@@ -3,13 +3,11 @@
 //! Each CR says so in its record, which a backup keeps. Its author can write that too, so a
 //! record alone takes nothing from a CR whose status confirms its own, unless that CR had waited for this one.
 
-use std::collections::BTreeMap;
-
 use orkestra_template::to_text;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Object, Reads, json, marks};
+use super::record::{Record, UniqueRecord};
+use crate::{Object, Reads, json, well_known};
 
 /// What two CRs have in common if they have this value at the same `unique` path.
 pub fn key(index: usize, value: &Value) -> Option<String> {
@@ -17,28 +15,13 @@ pub fn key(index: usize, value: &Value) -> Option<String> {
     (!text.is_empty()).then(|| format!("{index}={text}"))
 }
 
-/// What a [`Contender`] is made of, beside the value.
+/// What a [`Candidate`] is made of, beside the value.
 pub fn reads() -> Reads {
     Reads::of(&[
         &["metadata", "creationTimestamp"],
-        &["metadata", "annotations", marks::RECORD],
-        &["status", marks::UNIQUE_VALUES],
+        &["metadata", "annotations", well_known::RECORD],
+        &["status", well_known::UNIQUE_VALUES],
     ])
-}
-
-/// What a CR's record holds of them, by dotted path.
-pub type Records = BTreeMap<String, Record>;
-
-/// What a CR's last reconcile found for one path.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Record {
-    /// Covers the CR's name, so that a copy of the CR does not take the record along.
-    pub digest: String,
-    pub holds: bool,
-    /// The digest of the CR that it waits or has waited for, which may be another tenant's. It outlasts the
-    /// wait, since a restore may bring back this CR first.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub after: Option<String>,
 }
 
 /// How good a CR's claim is, the best first.
@@ -56,7 +39,7 @@ enum Claim {
 
 /// One CR that has the value.
 #[derive(Debug)]
-pub struct Contender {
+pub struct Candidate {
     digest: String,
     claim: Claim,
     after: Option<String>,
@@ -64,13 +47,12 @@ pub struct Contender {
     age: (String, u64),
 }
 
-impl Contender {
+impl Candidate {
     pub fn new(cr: &Object, operator: &str, path: &[String]) -> Self {
         let (value, dotted) = (cr.value(), path.join("."));
         let digest = json::hash(&json!([&**cr.key(), to_text(json::get(&value, path))]));
-        let record =
-            crate::record::Record::read(&value, operator).ok().and_then(|mut all| all.unique.remove(&dotted));
-        let is_confirmed = value["status"][marks::UNIQUE_VALUES][&dotted] == digest;
+        let record = Record::read(&value, operator).ok().and_then(|mut all| all.unique.remove(&dotted));
+        let is_confirmed = value["status"][well_known::UNIQUE_VALUES][&dotted] == digest;
         let claim = match &record {
             Some(record) if record.digest == digest && !record.holds => Claim::Late,
             _ if is_confirmed => Claim::Confirmed,
@@ -108,9 +90,9 @@ impl Contender {
     }
 
     /// What to record of this CR.
-    pub fn record(&self, rivals: &[Self]) -> Record {
+    pub fn record(&self, rivals: &[Self]) -> UniqueRecord {
         let holder = self.holder(rivals).map(|holder| holder.digest.clone());
         let absent = || self.after.clone().filter(|after| rivals.iter().all(|rival| rival.digest != *after));
-        Record { digest: self.digest.clone(), holds: holder.is_none(), after: holder.or_else(absent) }
+        UniqueRecord { digest: self.digest.clone(), holds: holder.is_none(), after: holder.or_else(absent) }
     }
 }

@@ -1,0 +1,96 @@
+//! What an object's labels, annotations and owner references say about who manages it.
+
+use std::sync::Arc;
+
+use super::managed_fields::ManagedFields;
+use crate::well_known;
+
+/// An object's `metadata.uid`.
+pub type Uid = Arc<str>;
+
+/// Who holds an object.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Ownership {
+    /// The uid in our owner label.
+    pub owner_uid: Option<Uid>,
+    /// The uid in its controlling owner reference.
+    pub controller: Option<Uid>,
+    /// The value of our operator label.
+    pub operator: Option<Arc<str>>,
+    /// The uid of the owner that keeps it through a foreground deletion of its CR.
+    pub second_owner: Option<Uid>,
+    /// The name in our owner label, if it also has the `managed` label.
+    pub owner_name: Option<Box<str>>,
+    /// If it was made without an owner reference: its CR's kind and namespace, as [`Ownership::owner_location_of`] gives them.
+    pub owner_location: Option<Arc<str>>,
+    /// The revision of the entry that last wanted it.
+    pub revision: Option<Arc<str>>,
+    /// Our labels of kinds, joined.
+    pub kinds: Option<Arc<str>>,
+    /// Whether our labels were made for this object, and not copied from another. `None` if they do not say.
+    pub(crate) is_original: Option<bool>,
+    /// The hash of the body that we applied.
+    pub hash: Option<Box<str>>,
+    /// Our entry in `managedFields`.
+    pub fields: Option<ManagedFields>,
+    /// How long it stays once no entry names it.
+    pub keep: Keep,
+    /// The entry that made it, if a later reconcile needs to know.
+    pub entry: Option<Box<str>>,
+    /// Present if it is `shared`.
+    pub share: Option<Share>,
+}
+
+impl Ownership {
+    /// Whether it was made without an owner reference.
+    pub fn is_detached(&self) -> bool {
+        self.owner_location.is_some()
+    }
+
+    pub(crate) fn owner_location_of(kind: &str, namespace: &str) -> String {
+        format!("{kind}/{namespace}")
+    }
+}
+
+/// Whether the CR of a `shared` child still wants it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Share {
+    Held,
+    Released,
+}
+
+impl Share {
+    pub fn annotation(self) -> &'static str {
+        match self {
+            Self::Held => "held",
+            Self::Released => "released",
+        }
+    }
+}
+
+/// How long a child stays once no entry names it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Keep {
+    /// It is pruned.
+    #[default]
+    WhileNamed,
+    /// It goes with its CR.
+    WithOwner,
+    /// It outlives its CR.
+    Forever,
+}
+
+impl Keep {
+    pub(crate) fn annotation(self) -> Option<&'static str> {
+        match self {
+            Self::WhileNamed => None,
+            Self::WithOwner => Some("prune"),
+            Self::Forever => Some("retain"),
+        }
+    }
+}
+
+/// Whether an owner reference is to the second owner that we give a child.
+pub(crate) fn is_second_owner(kind: &str, name: &str) -> bool {
+    kind == "ControllerRevision" && name.starts_with(well_known::SECOND_OWNER_PREFIX)
+}

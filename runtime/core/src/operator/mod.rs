@@ -1,0 +1,12 @@
+//! The compiled operator: one entry of a Katalog, checked and immutable.
+
+mod access;
+mod compiled;
+mod description;
+pub mod restrictions;
+pub mod steps;
+
+pub use access::{Access, OwnRule, Resource};
+pub use compiled::{Awaited, ChildKind, Installation, Manifest, Operator, Primary, Replica, Tuning, Watch};
+pub use description::Description;
+pub use restrictions::Restrictions;
