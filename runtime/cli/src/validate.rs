@@ -79,7 +79,7 @@ fn ends(diagnostic: &Diagnostic, sources: &Sources) -> Option<(Location, Locatio
 fn finding(diagnostic: &Diagnostic, sources: &Sources) -> Value {
     let (start, end) = ends(diagnostic, sources).unzip();
     json!({
-        "code": diagnostic.code,
+        "code": diagnostic.code.name(),
         "severity": severity(diagnostic),
         "message": diagnostic.message,
         "help": diagnostic.help,

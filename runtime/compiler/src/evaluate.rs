@@ -2,7 +2,7 @@
 
 use orkestra_core::expr::{Definitions, Scope};
 use orkestra_functions::{Builtin, Host};
-use orkestra_katalog::{Diagnostic, Sources, Span};
+use orkestra_katalog::{Code, Diagnostic, Sources, Span};
 use orkestra_template::Template;
 use serde_json::Value;
 
@@ -21,7 +21,7 @@ pub fn evaluate(
         |error| {
             let [start, end] =
                 [error.span.start, error.span.end].map(|offset| u32::try_from(offset).unwrap_or(u32::MAX));
-            let mut diagnostic = Diagnostic::error("template", Span { file, start, end }, error.message);
+            let mut diagnostic = Diagnostic::new(Code::Template, Span { file, start, end }, error.message);
             diagnostic.help = orkestra_functions::advice(source, error.span).or(error.help);
             Box::new(diagnostic)
         },

@@ -1,41 +1,33 @@
 //! Problems found in a Katalog, and the search for the word that was meant.
 
-use crate::Span;
+use crate::{Code, Severity, Span};
 
-/// Whether a problem stops the Katalog from running.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Severity {
-    /// The Katalog does not run.
-    Error,
-    /// The Katalog runs, though perhaps not as meant.
-    Warning,
-}
-
-/// One problem: its place, its cause and its fix.
+/// One finding: what is wrong, where, and how to fix it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Diagnostic {
     /// Whether it stops the Katalog from running.
     pub severity: Severity,
-    /// A stable kebab-case word for this sort of problem.
-    pub code: &'static str,
-    /// The cause.
+    /// The kind of finding.
+    pub code: Code,
+    /// What is wrong.
     pub message: String,
-    /// The place, if there is one.
+    /// Its position, if it has one.
     pub span: Option<Span>,
     /// The fix.
     pub help: Option<String>,
 }
 
 impl Diagnostic {
-    /// An error. `span` is a [`Span`] or an `Option` of one.
-    pub fn error(code: &'static str, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+    /// A finding with the default severity of its code. `span` is a [`Span`] or an `Option` of one.
+    pub fn new(code: Code, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
         let span = span.into().filter(|span| *span != Span::default());
-        Self { severity: Severity::Error, code, message: message.into(), span, help: None }
+        Self { severity: code.severities()[0], code, message: message.into(), span, help: None }
     }
 
-    /// A warning. `span` is a [`Span`] or an `Option` of one.
-    pub fn warning(code: &'static str, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(code, span, message) }
+    /// A warning, with a code that may also be used for errors.
+    pub fn warning(code: Code, span: impl Into<Option<Span>>, message: impl Into<String>) -> Self {
+        debug_assert!(code.can_warn(), "`{code}` is declared as an error only");
+        Self { severity: Severity::Warning, ..Self::new(code, span, message) }
     }
 
     /// Adds the fix.

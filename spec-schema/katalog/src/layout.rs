@@ -2,7 +2,7 @@
 
 use crate::diagnostic::excerpt;
 use crate::report::Report;
-use crate::{Diagnostic, Map, Node, NodeKind, Span, Text};
+use crate::{Code, Diagnostic, Map, Node, NodeKind, Span, Text};
 
 /// Keys of an entry, and the block below the entry that they move to.
 const ENTRY_MOVES: &[(&[&str], &[&str])] = &[
@@ -136,7 +136,7 @@ fn insert(map: &mut Map<Node>, key: Text, value: Node, report: &mut Report) {
         Some((other, existing)) if !existing.is_null() => report.add_with(|sources| {
             let message = format!("`{}` is set twice, in two layouts", excerpt(&key));
             let help = format!("it is also set at {}; keep one of the two", sources.location(other.span));
-            Diagnostic::error("layout-conflict", key.span, message).with_help(help)
+            Diagnostic::new(Code::LayoutConflict, key.span, message).with_help(help)
         }),
         _ => {
             map.insert(key, value);

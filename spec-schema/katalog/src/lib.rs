@@ -1,6 +1,7 @@
 //! The Katalog format for Orkestra: model, loading, diagnostics. Internal: no stable API.
 
 mod check;
+mod code;
 mod decode;
 mod diagnostic;
 mod duration;
@@ -19,7 +20,8 @@ mod sources;
 mod span;
 mod yaml;
 
-pub use diagnostic::{Diagnostic, Severity, did_you_mean};
+pub use code::{Code, Severity};
+pub use diagnostic::{Diagnostic, did_you_mean};
 pub use duration::parse_duration;
 pub use editor::for_editors;
 pub use embedded::Embedded;

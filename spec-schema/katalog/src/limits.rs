@@ -1,6 +1,6 @@
 //! Bounds on input, so that no file can exhaust the memory or the stack.
 
-use crate::{Diagnostic, Node, NodeKind, Span};
+use crate::{Code, Diagnostic, Node, NodeKind, Span};
 
 /// The most bytes in a Katalog, with all that it includes and imports.
 pub const MAX_BYTES: usize = 8 << 20;
@@ -45,7 +45,7 @@ impl Budget {
         if self.copied_values > MAX_ALIASED_VALUES || self.copied_bytes > MAX_BYTES {
             let message =
                 format!("aliases expand past the alias limit of {MAX_ALIASED_VALUES} values or 8 MiB");
-            return Err(Diagnostic::error("limit", span, message).with_help("use fewer or smaller anchors"));
+            return Err(Diagnostic::new(Code::Limit, span, message).with_help("use fewer or smaller anchors"));
         }
         Ok(node.clone())
     }
@@ -69,6 +69,10 @@ impl Budget {
 }
 
 pub(crate) fn too_deep(span: Span) -> Diagnostic {
-    Diagnostic::error("limit", span, format!("this is deeper than the nesting limit of {MAX_NESTING} levels"))
-        .with_help("flatten the lists and maps that lead here")
+    Diagnostic::new(
+        Code::Limit,
+        span,
+        format!("this is deeper than the nesting limit of {MAX_NESTING} levels"),
+    )
+    .with_help("flatten the lists and maps that lead here")
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexSet;
 
 use crate::limits::{Budget, MAX_DIAGNOSTICS};
-use crate::{Diagnostic, Sources, Span};
+use crate::{Code, Diagnostic, Sources, Span};
 
 #[derive(Default)]
 pub(crate) struct Report {
@@ -58,7 +58,7 @@ impl Report {
         if is_full {
             let message = format!("only the first {MAX_DIAGNOSTICS} problems are shown");
             diagnostics
-                .push(Diagnostic::error("limit", None, message).with_help("mend these to see the rest"));
+                .push(Diagnostic::new(Code::Limit, None, message).with_help("mend these to see the rest"));
         }
         (self.sources, diagnostics)
     }

@@ -165,7 +165,8 @@ impl Sources {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
         };
-        let mut group = Group::with_title(level.primary_title(&diagnostic.message).id(diagnostic.code));
+        let mut group =
+            Group::with_title(level.primary_title(&diagnostic.message).id(diagnostic.code.name()));
         if let Some((span, file)) = diagnostic.span.and_then(|span| Some((span, self.file(span.file)?))) {
             let marked = file.range(span);
             let (index, line) = file.line(marked.start);

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use orkestra_compiler::Program;
-use orkestra_katalog::{LoadOptions, load_str};
+use orkestra_katalog::{Code, LoadOptions, load_str};
 use orkestra_tests::{indent, repository};
 
 /// Each page's path and text.
@@ -35,7 +35,7 @@ fn every_katalog_in_the_manual_is_valid() {
                 Program::compile(load_str(&path.to_string_lossy(), &katalog, &LoadOptions::default()));
             // The files that an example names are the reader's.
             let errors =
-                program.diagnostics.iter().filter(|one| one.is_error() && one.code != "missing-file");
+                program.diagnostics.iter().filter(|one| one.is_error() && one.code != Code::MissingFile);
             problems.extend(errors.map(|error| program.sources.render(error, false)));
             checked += 1;
         }

@@ -175,7 +175,7 @@ fn published_katalogs_get_only_these_warnings_about_types() {
     for path in katalogs_under(&folder) {
         let mut program = Program::compile(load(&[path], &LoadOptions::default()));
         assert_eq!(program.errors(), 0);
-        program.diagnostics.retain(|finding| CODES.contains(&finding.code));
+        program.diagnostics.retain(|finding| CODES.contains(&finding.code.name()));
         found.extend(findings(&program, &folder));
     }
     // Its CRD declares no `port`, so the API server prunes it.

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use orkestra_katalog::{Code, Severity};
 use orkestra_tests::{Output, Value, json, orkestra, repository};
 
 const WARNED: &str = "spec:\n  crds:\n    app:\n      labels: {a: 'é {{ uuidv4 }}'}\n";
@@ -109,22 +110,30 @@ fn every_example_passes_strictly() {
     }
 }
 
-/// The codes that the Rust files under a path give to a function of this name.
-fn codes_in(path: &Path, constructor: &str) -> BTreeSet<String> {
+/// The variants that the Rust files under a path name as `Code::Variant`.
+fn variants_in(path: &Path) -> BTreeSet<String> {
     if let Ok(entries) = std::fs::read_dir(path) {
-        return entries.flat_map(|entry| codes_in(&entry.unwrap().path(), constructor)).collect();
+        return entries.flat_map(|entry| variants_in(&entry.unwrap().path())).collect();
     }
     let source = std::fs::read_to_string(path).unwrap_or_default();
-    let call = format!("{constructor}(");
-    let code = |rest: &str| Some(rest.trim_start().strip_prefix('"')?.split('"').next()?.to_owned());
-    source.split(&call).skip(1).filter_map(code).filter(|code| !code.contains(' ')).collect()
+    let variant = |rest: &str| rest.chars().take_while(char::is_ascii_alphanumeric).collect();
+    source.split("Code::").skip(1).map(variant).collect()
+}
+
+/// The compiler does not warn of an unused variant of a public enum.
+#[test]
+fn every_code_is_used() {
+    let folders = ["spec-schema/katalog/src", "runtime/compiler/src", "runtime/cli/src"];
+    let used: BTreeSet<_> =
+        folders.iter().flat_map(|folder| variants_in(&repository().join(folder))).collect();
+    let unused: Vec<_> = Code::ALL.iter().filter(|code| !used.contains(&format!("{code:?}"))).collect();
+    assert!(unused.is_empty(), "nothing reports {unused:?}");
 }
 
 #[test]
 fn the_manual_lists_every_code_and_each_warning_is_known_to_allow() {
-    let codes = |constructor| -> BTreeSet<_> {
-        let folders = ["spec-schema/katalog/src", "runtime/compiler/src/compile"];
-        folders.iter().flat_map(|folder| codes_in(&repository().join(folder), constructor)).collect()
+    let codes = |severity| -> BTreeSet<_> {
+        Code::ALL.iter().filter(|code| code.severities().contains(&severity)).map(Code::to_string).collect()
     };
     let manual = std::fs::read_to_string(repository().join("docs/reference/validate.md")).unwrap();
     let listed = |letter: char| -> BTreeSet<_> {
@@ -133,8 +142,8 @@ fn the_manual_lists_every_code_and_each_warning_is_known_to_allow() {
             rows.map(|row| row.split('|').collect::<Vec<_>>()).filter(|cells| cells[2].contains(letter));
         rows.map(|cells| cells[1].trim_matches([' ', '`']).to_owned()).collect()
     };
-    let mut warnings = &codes("warning") | &codes("finding");
-    for (in_source, in_manual) in [(&codes("error"), listed('E')), (&warnings, listed('W'))] {
+    let mut warnings = codes(Severity::Warning);
+    for (in_source, in_manual) in [(&codes(Severity::Error), listed('E')), (&warnings, listed('W'))] {
         let unmatched: Vec<_> = in_source.symmetric_difference(&in_manual).collect();
         assert!(
             unmatched.is_empty(),

@@ -4,7 +4,7 @@ use orkestra_core::operator::{Access, OwnRule, Resource};
 use orkestra_core::schema::TypeRef;
 use orkestra_core::{KindName, Operator};
 use orkestra_katalog::model::AccessRule;
-use orkestra_katalog::{Diagnostic, Spanned, Text};
+use orkestra_katalog::{Code, Diagnostic, Spanned, Text};
 
 use super::catalog::Catalog;
 use super::expressions::Compiler;
@@ -90,7 +90,7 @@ impl Compiler<'_> {
         for (key, list) in [("resources", &rule.resources), ("verbs", &rule.verbs)] {
             if list.is_empty() {
                 let message = format!("this rule needs at least one of `{key}`");
-                self.report_dangling(Diagnostic::error("rule", rule.span, message));
+                self.report_dangling(Diagnostic::new(Code::Rule, rule.span, message));
             }
         }
         let mut groups = self.spelled_out(&rule.api_groups, literals::GROUP);
@@ -102,7 +102,7 @@ impl Compiler<'_> {
         // An aggregated API may have verbs of its own.
         for verb in rule.verbs.iter().filter(|verb| verbs.contains(verb) && !VERBS.contains(&verb.as_str())) {
             let message = format!("Kubernetes itself has no verb `{}`", verb.value);
-            self.report(suggest(Diagnostic::warning("rule", verb.span, message), verb, VERBS));
+            self.report(suggest(Diagnostic::warning(Code::Rule, verb.span, message), verb, VERBS));
         }
         let own_rule = |group: &String, resource: &String| {
             let plural = resource.split('/').next().unwrap_or_default();
@@ -124,7 +124,7 @@ impl Compiler<'_> {
         let mut sound = Vec::new();
         for text in texts {
             if text.contains('*') {
-                let error = Diagnostic::error("rule", text.span, "a rule cannot have a wildcard");
+                let error = Diagnostic::new(Code::Rule, text.span, "a rule cannot have a wildcard");
                 self.report(error.with_help("list each one that is needed"));
                 continue;
             }

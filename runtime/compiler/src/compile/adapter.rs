@@ -5,7 +5,7 @@ use std::sync::Arc;
 use orkestra_core::KindName;
 use orkestra_katalog::model::adapter::{self as model, Health, HealthRule};
 use orkestra_katalog::model::{Operator, OperatorBox};
-use orkestra_katalog::{Diagnostic, Sources, Spanned, Text, did_you_mean};
+use orkestra_katalog::{Code, Diagnostic, Sources, Spanned, Text, did_you_mean};
 use orkestra_template::Step;
 
 use super::expressions::{CONTEXT_KEYS, Compiler};
@@ -42,16 +42,16 @@ pub(crate) fn adapter(
 impl Compiler<'_> {
     fn health_rule(&mut self, rule: &Spanned<HealthRule>) -> Rule {
         if rule.when.is_empty() && rule.or.is_empty() {
-            let error = Diagnostic::error("missing-key", rule.span, "this rule has no `when` and no `or`");
+            let error = Diagnostic::new(Code::MissingKey, rule.span, "this rule has no `when` and no `or`");
             self.report_dangling(error.with_help("say when it holds; what no rule covers is `unknown`"));
         }
         let operators = rule.when.iter().chain(&rule.or).filter_map(|one| one.operator.as_ref());
         for unique in operators.filter(|operator| operator.value == Operator::Unique) {
             let message = "`unique` compares objects, and a rule sees only one";
-            self.report(Diagnostic::error("condition", unique.span, message));
+            self.report(Diagnostic::new(Code::Condition, unique.span, message));
         }
         if let Some(reason) = rule.reason.as_ref().or(rule.reason_field.as_ref()) {
-            let mut refuse = |message| self.report(Diagnostic::error("bad-value", reason.span, message));
+            let mut refuse = |message| self.report(Diagnostic::new(Code::BadValue, reason.span, message));
             if rule.state != Health::Unhealthy {
                 refuse("only unhealthy objects are listed, so this reason would never be shown");
             } else if rule.reason.is_some() && rule.reason_field.is_some() {
@@ -77,13 +77,13 @@ impl Compiler<'_> {
             _ => "`reasonField` takes a dotted path under `status`",
         };
         let help = "name a field that holds one word, such as `status.phase`, or write a fixed `reason`";
-        self.report(Diagnostic::error("bad-value", path.span, message).with_help(help));
+        self.report(Diagnostic::new(Code::BadValue, path.span, message).with_help(help));
         None
     }
 
     fn condition_type(&mut self, name: &Text) -> String {
         if name.is_empty() || name.contains([' ', '=', '{', '$']) || name.starts_with("status.") {
-            let error = Diagnostic::error("bad-value", name.span, "this is not the type of a condition");
+            let error = Diagnostic::new(Code::BadValue, name.span, "this is not the type of a condition");
             self.report(
                 error.with_help("write only the type, as in `condition: Ready`; tests go under `rules`"),
             );
@@ -96,11 +96,11 @@ impl Compiler<'_> {
             let Some(Step::Key(root)) = read.path.first() else { continue };
             if CONTEXT_KEYS.iter().any(|(key, _)| key == root) {
                 let message = format!("an adapter sees only the object, which has no `{root}`");
-                self.report(Diagnostic::error("path", read.span, message));
+                self.report(Diagnostic::new(Code::Path, read.span, message));
             } else if !OBJECT_KEYS.contains(&root.as_str()) {
                 let meant = did_you_mean(root, OBJECT_KEYS).map_or(format!("status.{root}"), str::to_owned);
                 let message = format!("few objects have `{root}` at the top");
-                let warning = Diagnostic::warning("path", read.span, message);
+                let warning = Diagnostic::warning(Code::Path, read.span, message);
                 self.report(warning.with_help(format!("did you mean `{meant}`?")));
             }
         }

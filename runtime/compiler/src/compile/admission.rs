@@ -5,7 +5,7 @@ use orkestra_core::operator::steps::{Admission, Gate, Gates, Mutation, Normaliza
 use orkestra_katalog::model::{
     self, FailPolicy, MutationRule, Normalize, Operator, PreReconcile, RuleAction, ValidationRule,
 };
-use orkestra_katalog::{Diagnostic, Span, Text};
+use orkestra_katalog::{Code, Diagnostic, Span, Text};
 use orkestra_template::{Step, is_template};
 
 use super::expressions::{Compiler, Use};
@@ -19,7 +19,7 @@ impl Compiler<'_> {
             for sentinel in gate.sentinels.iter().filter(|used| !gates.sentinels.contains(used)) {
                 let message = format!("`{}` is not among `preReconcile.sentinels`", sentinel.name());
                 self.report_dangling(
-                    Diagnostic::error("sentinel", sentinel.span, message).with_help("declare it there"),
+                    Diagnostic::new(Code::Sentinel, sentinel.span, message).with_help("declare it there"),
                 );
             }
             Gate {
@@ -36,8 +36,8 @@ impl Compiler<'_> {
 
     pub fn normalize(&mut self, normalize: &Normalize) -> Vec<Normalization> {
         for key in normalize.types.keys().filter(|key| !normalize.spec.contains_key(*key)) {
-            let error = Diagnostic::error(
-                "undeclared",
+            let error = Diagnostic::new(
+                Code::Undeclared,
                 key.span,
                 format!("`{}` is not in `normalize.spec`", key.value),
             );
@@ -112,7 +112,7 @@ impl Compiler<'_> {
             if let Some(bound) = ends.find(|end| !Number::is_whole(end)) {
                 let message = format!("`{bound}` is not a number, a quantity or a duration");
                 let help = "write it as in `10`, `10Gi` or `90s`";
-                self.report(Diagnostic::error("condition", operand.span, message).with_help(help));
+                self.report(Diagnostic::new(Code::Condition, operand.span, message).with_help(help));
             }
         }
     }
@@ -127,8 +127,8 @@ impl Compiler<'_> {
         let path = if is_template(&rule.field) { Vec::new() } else { self.dotted(&rule.field)? };
         self.read(Use { path: path.into_iter().map(Step::Key).collect(), span, spelled: true });
         let Some(value) = rule.r#override.as_ref().or(rule.default.as_ref()) else {
-            self.report_dangling(Diagnostic::error(
-                "mutation",
+            self.report_dangling(Diagnostic::new(
+                Code::Mutation,
                 span,
                 "this rule needs `default` or `override`",
             ));
@@ -149,6 +149,6 @@ impl Compiler<'_> {
 pub(super) fn webhook_only(span: Span) -> Diagnostic {
     let message =
         "this never runs: `fires.reconcile: false` leaves it to an admission webhook, and Orkestra has none";
-    Diagnostic::warning("webhook-only", span, message)
+    Diagnostic::new(Code::WebhookOnly, span, message)
         .with_help("remove `fires`, or set `fires.reconcile: true`")
 }

@@ -6,7 +6,7 @@ use orkestra_core::Backoff;
 use orkestra_core::expr::Text;
 use orkestra_core::operator::steps::{Call, Credential};
 use orkestra_katalog::model::{Auth, ExternalCall};
-use orkestra_katalog::{Diagnostic, Spanned};
+use orkestra_katalog::{Code, Diagnostic, Spanned};
 use orkestra_template::Step;
 
 use super::expressions::{Compiler, Use};
@@ -25,7 +25,7 @@ impl Compiler<'_> {
             if calls[..at].iter().any(|earlier| earlier.name == call.name) {
                 let message = format!("two calls are named `{}`", call.name.value);
                 self.report_dangling(
-                    Diagnostic::error("duplicate-name", call.name.span, message)
+                    Diagnostic::new(Code::DuplicateName, call.name.span, message)
                         .with_help("give one another `name`"),
                 );
             }
@@ -47,7 +47,8 @@ impl Compiler<'_> {
             url.literal().filter(|url| !url.contains("{{")).map(orkestra_core::reconcile::parse_url)
         {
             self.report_dangling(
-                Diagnostic::error("url", call.url.span, problem).with_help("write it as `https://host/path`"),
+                Diagnostic::new(Code::Url, call.url.span, problem)
+                    .with_help("write it as `https://host/path`"),
             );
         }
         let token = call
@@ -55,7 +56,7 @@ impl Compiler<'_> {
             .as_ref()
             .map(|token| ("Authorization".to_owned(), Credential::Token(self.text(token))));
         if let (Some(token), Some(_)) = (&call.token, &call.auth) {
-            self.report(Diagnostic::error("auth", token.span, "give `auth` or `token`, not both"));
+            self.report(Diagnostic::new(Code::Auth, token.span, "give `auth` or `token`, not both"));
         }
         Call {
             name: self.fixed(&call.name),
@@ -84,7 +85,7 @@ impl Compiler<'_> {
             && let Err(problem) = orkestra_core::reconcile::parse_status(text)
         {
             self.report(
-                Diagnostic::error("bad-value", text.span, problem)
+                Diagnostic::new(Code::BadValue, text.span, problem)
                     .with_help("write a status such as `200`, a list such as `[200, 204]`, or a template"),
             );
         }
@@ -98,7 +99,7 @@ impl Compiler<'_> {
             && let Err(problem) = orkestra_katalog::parse_duration(text)
         {
             self.report(
-                Diagnostic::error("duration", text.span, problem)
+                Diagnostic::new(Code::Duration, text.span, problem)
                     .with_help("write a duration such as `30s`, `1h30m` or `7d`"),
             );
         }
@@ -132,8 +133,8 @@ impl Compiler<'_> {
             },
             (None, Some(variable)) => Credential::Variable(self.fixed(variable)),
             _ => {
-                self.report_dangling(Diagnostic::error(
-                    "auth",
+                self.report_dangling(Diagnostic::new(
+                    Code::Auth,
                     auth.span,
                     "`auth` needs either `secretRef` or `env`",
                 ));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use orkestra_core::schema::Kind;
 use orkestra_core::{KindName, schema};
-use orkestra_katalog::{Diagnostic, Node, Sources, read_documents};
+use orkestra_katalog::{Code, Diagnostic, Node, Sources, read_documents};
 use serde_json::Value;
 
 /// One version of a CRD.
@@ -71,13 +71,13 @@ impl Catalog {
             .collect();
         if crds.is_empty() {
             let message = format!("{} holds no CustomResourceDefinition", path.display());
-            diagnostics.push(Diagnostic::error("manifest", None, message));
+            diagnostics.push(Diagnostic::new(Code::Manifest, None, message));
         }
         for crd in crds {
             let manifest = crd.to_json();
             match self.add(&manifest) {
                 Ok(()) => self.given.push(manifest),
-                Err(message) => diagnostics.push(Diagnostic::error("manifest", crd.span, message)),
+                Err(message) => diagnostics.push(Diagnostic::new(Code::Manifest, crd.span, message)),
             }
         }
     }

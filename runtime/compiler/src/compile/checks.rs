@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use orkestra_core::Operator;
 use orkestra_core::operator::steps::StatusField;
 use orkestra_core::schema::Kind;
-use orkestra_katalog::Diagnostic;
+use orkestra_katalog::{Code, Diagnostic};
 use orkestra_template::Step;
 
 use super::expressions::{Compiler, Use};
@@ -57,7 +57,7 @@ fn check_read(read: &Use, declared: &[Names<'_>]) -> Option<Diagnostic> {
         return None;
     }
     let message = format!("`.{root}.{name}` is always empty: there is no `{name}` in {place}");
-    Some(suggest(Diagnostic::warning("undeclared", read.span, message), name, names.iter().copied()))
+    Some(suggest(Diagnostic::warning(Code::Undeclared, read.span, message), name, names.iter().copied()))
 }
 
 fn check_discarded(read: &Use, operator: &Operator) -> Option<Diagnostic> {
@@ -68,7 +68,7 @@ fn check_discarded(read: &Use, operator: &Operator) -> Option<Diagnostic> {
     let is_discarded = root == "external" && calls.all(|call| call.discard_body);
     (is_discarded && !BESIDE_THE_BODY.contains(&key.as_str())).then(|| {
         let message = format!("`.external.{name}.{key}` is always empty: the call has `discardBody: true`");
-        suggest(Diagnostic::warning("undeclared", read.span, message), key, BESIDE_THE_BODY)
+        suggest(Diagnostic::warning(Code::Undeclared, read.span, message), key, BESIDE_THE_BODY)
     })
 }
 
@@ -78,7 +78,7 @@ fn check_status(kind: &Kind, operator: &Operator) -> Vec<Diagnostic> {
     if emit.status && !emit.writes_status(kind) {
         let warn = |field: &StatusField| {
             let warning =
-                Diagnostic::warning("no-status", field.span, format!("no status is written to a {name}"));
+                Diagnostic::new(Code::NoStatus, field.span, format!("no status is written to a {name}"));
             warning.with_help(match kind.built_in {
                 true => "the status of a built-in kind belongs to its own controller",
                 false => "add `subresources: {status: {}}` to the version in its CRD",
@@ -94,7 +94,7 @@ fn check_status(kind: &Kind, operator: &Operator) -> Vec<Diagnostic> {
             "`status.{}` is never stored: the schema of {name} has no such field",
             field.path.join(".")
         );
-        Some(suggest(Diagnostic::warning("unknown-field", field.span, message), key, parent.field_names()))
+        Some(suggest(Diagnostic::new(Code::UnknownField, field.span, message), key, parent.field_names()))
     };
     emit.fields.iter().filter(|_| emit.status).filter_map(check).collect()
 }

@@ -7,7 +7,7 @@ use orkestra_core::expr::condition::{Clock, Comparison, Condition, Conditions, O
 use orkestra_core::expr::{ForEach, Selector, Text};
 use orkestra_functions::cron::Schedule;
 use orkestra_katalog::model::{self, Day, DayOfWeek, Operator};
-use orkestra_katalog::{Diagnostic, Span, Spanned};
+use orkestra_katalog::{Code, Diagnostic, Span, Spanned};
 use orkestra_template::{Step, is_template};
 
 use super::expressions::{CONTEXT_KEYS, Compiler, Use};
@@ -37,7 +37,7 @@ impl Compiler<'_> {
         let clock = self.clock(condition);
         let is_timed = !clock.is_empty() || condition.cron.is_some() || condition.duration.is_some();
         if field.is_none() && (!is_timed || !tests.is_empty()) {
-            let error = Diagnostic::error("condition", condition.span, "this condition has no `field`");
+            let error = Diagnostic::new(Code::Condition, condition.span, "this condition has no `field`");
             self.report_dangling(error.with_help("say what to test, as in `field: spec.size`"));
         } else if field.is_some() && tests.is_empty() {
             tests.push(flag(Operator::Exists));
@@ -77,8 +77,8 @@ impl Compiler<'_> {
         match (value, stands_alone) {
             (Some(value), false) => self.comparison(**operator, value),
             (None, false) => {
-                self.report_dangling(Diagnostic::error(
-                    "condition",
+                self.report_dangling(Diagnostic::new(
+                    Code::Condition,
                     operator.span,
                     "this operator needs a `value`",
                 ));
@@ -87,7 +87,7 @@ impl Compiler<'_> {
             (value, true) => {
                 if let Some(value) = value.filter(|value| !matches!(value.as_str(), "" | "true")) {
                     let warning =
-                        Diagnostic::warning("condition", value.span, "this operator takes no `value`");
+                        Diagnostic::warning(Code::Condition, value.span, "this operator takes no `value`");
                     self.report(warning.with_help("remove it; `negate: true` inverts a condition"));
                 }
                 if **operator == Unique { self.unique(operator.span, field) } else { Some(flag(**operator)) }
@@ -102,8 +102,8 @@ impl Compiler<'_> {
                 Some(Test::Unique(self.unique_paths.len() - 1))
             }
             _ => {
-                self.report(Diagnostic::error(
-                    "condition",
+                self.report(Diagnostic::new(
+                    Code::Condition,
                     span,
                     "`unique` needs a plain path into the CR, such as `spec.host`",
                 ));
@@ -122,7 +122,7 @@ impl Compiler<'_> {
     }
 
     fn checked<T>(&mut self, span: Span, result: Result<T, String>) -> Option<T> {
-        result.map_err(|message| self.report(Diagnostic::error("condition", span, message))).ok()
+        result.map_err(|message| self.report(Diagnostic::new(Code::Condition, span, message))).ok()
     }
 
     fn clock(&mut self, condition: &Spanned<model::Condition>) -> Vec<Clock> {
@@ -148,7 +148,7 @@ impl Compiler<'_> {
             (Some(cron), duration) => {
                 if duration.is_none() {
                     let warning = Diagnostic::warning(
-                        "condition",
+                        Code::Condition,
                         cron.span,
                         "without `duration`, a `cron` condition always holds",
                     );
@@ -164,8 +164,8 @@ impl Compiler<'_> {
                     }),
                 );
             }
-            (None, Some(_)) => self.report_dangling(Diagnostic::error(
-                "condition",
+            (None, Some(_)) => self.report_dangling(Diagnostic::new(
+                Code::Condition,
                 condition.span,
                 "`duration` needs `cron`",
             )),
@@ -188,7 +188,7 @@ impl Compiler<'_> {
             let message = format!("`{}` is an expression, and `field` takes a path", field.value);
             let help =
                 "put the test beside the path, as in `{field: spec.size, min: 3}`, or write a template";
-            self.report(Diagnostic::error("path", field.span, message).with_help(help));
+            self.report(Diagnostic::new(Code::Path, field.span, message).with_help(help));
             return None;
         }
         let keys = self.dotted(field)?;
@@ -202,8 +202,8 @@ impl Compiler<'_> {
     pub fn dotted(&mut self, path: &Source) -> Option<Vec<String>> {
         let keys = orkestra_core::json::dotted(path);
         if keys.is_none() {
-            let error = Diagnostic::error(
-                "path",
+            let error = Diagnostic::new(
+                Code::Path,
                 path.span,
                 format!("`{}` is not a path of keys with dots between them", path.value),
             )
@@ -219,7 +219,7 @@ impl Compiler<'_> {
         if nesting(field) > QUERY_NESTING {
             let message = format!("this JSONPath goes past the nesting limit of {QUERY_NESTING} brackets");
             self.report(
-                Diagnostic::error("limit", field.span, message)
+                Diagnostic::new(Code::Limit, field.span, message)
                     .with_help("write it with fewer brackets, or as a template"),
             );
             return None;
@@ -257,8 +257,8 @@ impl Compiler<'_> {
             && (CONTEXT_KEYS.iter().any(|(key, _)| *key == alias.value)
                 || ["metadata", "spec", "status"].contains(&alias.as_str()))
         {
-            self.report(Diagnostic::error(
-                "for-each",
+            self.report(Diagnostic::new(
+                Code::ForEach,
                 alias.span,
                 format!("`as: {0}` would hide `.{0}`: choose another name", alias.value),
             ));

@@ -2,8 +2,8 @@
 
 use orkestra_core::events::WORD_LIMIT;
 use orkestra_core::operator::steps::{Emit, Event, StatusField};
-use orkestra_katalog::Diagnostic;
 use orkestra_katalog::model::{self, EventType, Runtime};
+use orkestra_katalog::{Code, Diagnostic};
 use orkestra_template::is_template;
 
 use super::expressions::Compiler;
@@ -39,14 +39,14 @@ impl Compiler<'_> {
         if path.len() > 1 && path[0] == "status" {
             let message =
                 format!("this writes `status.{}`, because the path starts inside status", path.join("."));
-            let warning = Diagnostic::warning("status-path", field.path.span, message);
+            let warning = Diagnostic::new(Code::StatusPath, field.path.span, message);
             self.report(warning.with_help(format!("write `path: {}`", path[1..].join("."))));
         }
         if let (Some(text), Some(to)) = (value.literal().filter(|text| !is_template(text)), field.r#type)
             && let Err(problem) = orkestra_core::expr::cast::cast(text.into(), to)
         {
             self.report(
-                Diagnostic::error("status-type", field.value.span, problem)
+                Diagnostic::new(Code::StatusType, field.value.span, problem)
                     .with_help("change the `value`, or its `type`"),
             );
         }
@@ -66,19 +66,19 @@ impl Compiler<'_> {
         let compile = |(name, event): (&orkestra_katalog::Text, &model::Event)| {
             if name.is_empty() || name.len() > WORD_LIMIT || name.contains(',') {
                 let message = format!("an event's name must be 1 to {WORD_LIMIT} characters, with no comma");
-                self.report(Diagnostic::error("event-name", name.span, message));
+                self.report(Diagnostic::new(Code::EventName, name.span, message));
             }
             if event.reason.trim().is_empty()
                 || (event.reason.len() > WORD_LIMIT && !is_template(&event.reason))
             {
                 let message = format!("an event's reason must be 1 to {WORD_LIMIT} characters");
-                self.report_dangling(Diagnostic::error("event-reason", event.reason.span, message));
+                self.report_dangling(Diagnostic::new(Code::EventReason, event.reason.span, message));
             }
             if let Some(text) = event.occurred_at.as_ref().filter(|text| !is_template(text))
                 && let Err(problem) = orkestra_core::reconcile::parse_time(text)
             {
                 self.report(
-                    Diagnostic::error("bad-value", text.span, problem)
+                    Diagnostic::new(Code::BadValue, text.span, problem)
                         .with_help("read it from status, as in \"{{ .status.failedAt }}\""),
                 );
             }

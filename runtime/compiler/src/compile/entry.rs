@@ -10,7 +10,7 @@ use orkestra_core::operator::{Access, Restrictions};
 use orkestra_core::{Description, Installation, Operator, Primary, Reads, Sentinels, shorthand, well_known};
 use orkestra_katalog::model::{self, Profiles};
 use orkestra_katalog::shorthand::ProfileClass;
-use orkestra_katalog::{Diagnostic, Node, Sources};
+use orkestra_katalog::{Code, Diagnostic, Node, Sources};
 use orkestra_template::Step;
 use serde_json::{Map, json};
 
@@ -247,8 +247,8 @@ impl Compiler<'_> {
         };
         let cleanup = runtime.cleanup.as_ref().map(|cleanup| {
             if cleanup.when.is_empty() && cleanup.or.is_empty() {
-                let error = Diagnostic::error(
-                    "cleanup",
+                let error = Diagnostic::new(
+                    Code::Cleanup,
                     cleanup.span,
                     "without conditions, `cleanup` would delete every CR",
                 );

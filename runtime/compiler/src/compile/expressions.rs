@@ -6,7 +6,7 @@ use orkestra_core::Reads;
 use orkestra_core::expr::{FIRST_SENTINEL, Needs, Text, Tree, first_user_function};
 use orkestra_functions::Source;
 use orkestra_katalog::model::Note;
-use orkestra_katalog::{Diagnostic, Node, NodeKind, Sources, Span};
+use orkestra_katalog::{Code, Diagnostic, Node, NodeKind, Sources, Span};
 use orkestra_template::{Step, Template, is_template};
 
 use super::library::Notes;
@@ -160,7 +160,7 @@ impl<'a> Compiler<'a> {
     /// A string that cannot be a template.
     pub fn fixed(&mut self, text: &orkestra_katalog::Text) -> String {
         if is_template(text) {
-            let error = Diagnostic::error("not-a-template", text.span, "a template cannot be used here");
+            let error = Diagnostic::new(Code::NotATemplate, text.span, "a template cannot be used here");
             self.report(error.with_help(
                 "write the text itself; keys, and what is needed before there is a CR, are fixed",
             ));
@@ -219,7 +219,7 @@ impl<'a> Compiler<'a> {
         let help =
             orkestra_functions::advice(text, error.span.clone()).or(sentinel).or(giving).or(error.help);
         let span = self.sources.narrow(text.span, text, error.span);
-        let diagnostic = Diagnostic { help, ..Diagnostic::error("template", span, error.message) };
+        let diagnostic = Diagnostic { help, ..Diagnostic::new(Code::Template, span, error.message) };
         // A Motif that could not be loaded may have had the note.
         if is_unknown_note && self.library.has_imports {
             self.report_dangling(diagnostic);
@@ -251,7 +251,7 @@ impl<'a> Compiler<'a> {
             } else if call.id >= FIRST_SENTINEL && !self.in_gate {
                 let message = format!("the sentinel `{}` can be used only in a preReconcile gate", call.name);
                 self.report(
-                    Diagnostic::error("sentinel", self.sources.narrow(text.span, text, call.span), message)
+                    Diagnostic::new(Code::Sentinel, self.sources.narrow(text.span, text, call.span), message)
                         .with_help("move this test to `preReconcile.enqueueGate` or `reconcileGate`"),
                 );
             } else if let Some(note) = orkestra_functions::all().get(call.id) {

@@ -7,7 +7,7 @@ use orkestra_core::expr::{
 };
 use orkestra_functions::Builtin;
 use orkestra_katalog::model::{Import, Note, OperatorBox, Sentinel};
-use orkestra_katalog::{Diagnostic, Node, NodeKind, Text};
+use orkestra_katalog::{Code, Diagnostic, Node, NodeKind, Text};
 use orkestra_template::{Library, Signature, Subject, Template, is_template};
 
 use super::checks::is_identifier;
@@ -155,7 +155,8 @@ impl Compiler<'_> {
                 let Some((span, what)) = too_deep.map(describe) else { return order };
                 let message =
                     format!("{what} goes past the limit of {LONGEST_CHAIN} notes that call each other");
-                Diagnostic::error("limit", span, message).with_help("write some of them out in their callers")
+                Diagnostic::new(Code::Limit, span, message)
+                    .with_help("write some of them out in their callers")
             }
             Err(at) => {
                 let (span, what) = describe(at);
@@ -165,7 +166,7 @@ impl Compiler<'_> {
                         "a note cannot call itself, and `with` cannot call a note of the Motif that it is for"
                     }
                 };
-                Diagnostic::error("note-cycle", span, format!("{what} depends on itself")).with_help(help)
+                Diagnostic::new(Code::NoteCycle, span, format!("{what} depends on itself")).with_help(help)
             }
         };
         self.report(error);
@@ -182,7 +183,7 @@ impl Compiler<'_> {
             return;
         };
         let message = format!("the note name `{}` {problem}", name.value);
-        self.report(Diagnostic::error("note-name", name.span, message).with_help("give it another name"));
+        self.report(Diagnostic::new(Code::NoteName, name.span, message).with_help("give it another name"));
     }
 
     fn check_params(&mut self, note: &Note) {
@@ -195,7 +196,7 @@ impl Compiler<'_> {
             };
             let message = format!("the parameter `{}` {problem}", name.value);
             let help = "give each a name of its own, such as `host`, and read it as `$host`";
-            self.report(Diagnostic::error("note-name", name.span, message).with_help(help));
+            self.report(Diagnostic::new(Code::NoteName, name.span, message).with_help(help));
         }
     }
 
@@ -208,7 +209,7 @@ impl Compiler<'_> {
                 if returns {
                     let message = format!("the note `{}` has both `return` and `yield`", note.name.value);
                     let help = "`return` gives one value and `yield` builds a list: keep one of them";
-                    self.report(Diagnostic::error("template", note.name.span, message).with_help(help));
+                    self.report(Diagnostic::new(Code::Template, note.name.span, message).with_help(help));
                 }
                 ResultMode::Yielded
             }

@@ -1,6 +1,6 @@
 //! Refuses the fixed texts of an entry that no API server would take.
 
-use orkestra_katalog::{Diagnostic, Text};
+use orkestra_katalog::{Code, Diagnostic, Text};
 use orkestra_template::is_template;
 
 use super::Declared;
@@ -86,7 +86,7 @@ pub(super) fn check(compiler: &mut Compiler<'_>, declared: &Declared<'_>) {
     if let Some(kind) = kind.filter(|kind| UNWATCHABLE.contains(&kind.as_str())) {
         let message = format!("a {} cannot be watched: the API server does not store it", kind.value);
         let help = "if you mean a custom kind of that name, give its `group`";
-        compiler.report(Diagnostic::error("unwatchable", kind.span, message).with_help(help));
+        compiler.report(Diagnostic::new(Code::Unwatchable, kind.span, message).with_help(help));
     }
 }
 
@@ -97,7 +97,7 @@ pub(super) fn expect<'a>(
 ) {
     for text in texts.into_iter().filter(|text| !is_template(text) && !fits(text)) {
         let message = format!("`{}` is not {what}", orkestra_core::json::shorten(text, 80));
-        compiler.report(Diagnostic::error("bad-value", text.span, message).with_help(help));
+        compiler.report(Diagnostic::new(Code::BadValue, text.span, message).with_help(help));
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use orkestra_core::schema::Kind;
 use orkestra_core::{Awaited, Installation, KindName, Manifest, json, schema};
 use orkestra_katalog::model::{ApiTypes, Entry, FilePath};
-use orkestra_katalog::{Diagnostic, Node, Sources, Span, Text, read_documents};
+use orkestra_katalog::{Code, Diagnostic, Node, Sources, Span, Text, read_documents};
 
 const SETUP_WAIT: Duration = Duration::from_mins(2);
 
@@ -47,7 +47,7 @@ pub(super) fn read(
         );
         reader
             .diagnostics
-            .push(Diagnostic::warning("scope", name.span, message).with_help("remove `namespaced`"));
+            .push(Diagnostic::new(Code::Scope, name.span, message).with_help("remove `namespaced`"));
     }
     let awaited = entry.setup.wait.iter().map(|wait| Awaited {
         kind: kind_named(None, None, &wait.kind),
@@ -105,7 +105,7 @@ impl Reader<'_> {
     }
 
     fn error(&mut self, span: Span, message: String) {
-        self.diagnostics.push(Diagnostic::error("manifest", span, message));
+        self.diagnostics.push(Diagnostic::new(Code::Manifest, span, message));
     }
 
     fn manifest(&self, node: &Node) -> Manifest {

@@ -8,7 +8,7 @@ use orkestra_core::operator::steps::Cross;
 use orkestra_core::schema::TypeRef;
 use orkestra_core::{KindName, Reads, Watch};
 use orkestra_katalog::model::{self, Change, EventFilter, FailPolicy, KeyFrom};
-use orkestra_katalog::{Diagnostic, Span, Spanned};
+use orkestra_katalog::{Code, Diagnostic, Span, Spanned};
 use orkestra_template::{Step, is_template};
 
 use super::calls::pending_of;
@@ -32,16 +32,16 @@ impl Compiler<'_> {
                 self.allow_only_cr(text.needs(), value.span, "an Event filter");
                 templated.push((path, text));
             } else if path == ["type"] && !matches!(value.as_str(), "Normal" | "Warning") {
-                let error = Diagnostic::error(
-                    "event-type",
+                let error = Diagnostic::new(
+                    Code::EventType,
                     value.span,
                     format!("no Event has the type `{}`", value.value),
                 );
                 self.report(suggest(error, value, ["Normal", "Warning"]));
             } else {
                 if path.ends_with(&["kind"]) && value.starts_with(char::is_lowercase) {
-                    let warning = Diagnostic::warning(
-                        "event-kind",
+                    let warning = Diagnostic::new(
+                        Code::EventKind,
                         value.span,
                         format!("no Event names the kind `{}`", value.value),
                     );
@@ -53,8 +53,8 @@ impl Compiler<'_> {
             }
         }
         if narrowing.count() == 0 {
-            let error = Diagnostic::error(
-                "empty-filter",
+            let error = Diagnostic::new(
+                Code::EmptyFilter,
                 name.span,
                 format!("`{}` would match every Event in the cluster", name.value),
             );
@@ -94,7 +94,7 @@ impl Compiler<'_> {
                 "{what} can read only the CR: it is evaluated before children, Events, `cross` and calls"
             );
             self.report(
-                Diagnostic::error("too-early", span, message)
+                Diagnostic::new(Code::TooEarly, span, message)
                     .with_help("read only `.spec`, `.metadata`, `.status` and `.inputs` here"),
             );
         }
@@ -120,8 +120,12 @@ impl Compiler<'_> {
                 .any(|other| (&other.kind, &other.namespace, &other.name) == (&kind, &namespace, &name))
             {
                 self.report(
-                    Diagnostic::error("duplicate-watch", watch.kind.span, format!("{kind} is watched twice"))
-                        .with_help("remove one, or tell them apart by `name` or `namespace`"),
+                    Diagnostic::new(
+                        Code::DuplicateWatch,
+                        watch.kind.span,
+                        format!("{kind} is watched twice"),
+                    )
+                    .with_help("remove one, or tell them apart by `name` or `namespace`"),
                 );
             }
             compiled.push(Watch { kind, namespace, name, trigger, reads });
@@ -143,8 +147,8 @@ impl Compiler<'_> {
             .map(|call| call.name.span)
             .chain(gate.sentinels.iter().map(|sentinel| sentinel.span));
         for span in unusable {
-            let error = Diagnostic::error(
-                "unsupported",
+            let error = Diagnostic::new(
+                Code::Unsupported,
                 span,
                 "the gate of an observed object takes only `when`, `or` and `failPolicy`",
             );
@@ -173,7 +177,7 @@ impl Compiler<'_> {
             }
             _ => {
                 let message = "`keyFrom` takes either `label`, or `name` with an optional `namespace`";
-                self.report_dangling(Diagnostic::error("key-from", key_from.span, message));
+                self.report_dangling(Diagnostic::new(Code::KeyFrom, key_from.span, message));
                 Routing::Default
             }
         }
@@ -186,7 +190,7 @@ impl Compiler<'_> {
             let cross = self.cross(read, others);
             if !cross.alias.is_empty() && compiled.iter().any(|earlier| earlier.alias == cross.alias) {
                 let message = format!("two reads are both `.cross.{}`", cross.alias);
-                let error = Diagnostic::error("duplicate-name", read.span, message);
+                let error = Diagnostic::new(Code::DuplicateName, read.span, message);
                 self.report_dangling(error.with_help("give one another key with `as`"));
             }
             compiled.push(cross);
@@ -198,8 +202,8 @@ impl Compiler<'_> {
         let kind = self.cross_target(cross, others);
         let alias = cross.r#as.as_ref().or(cross.crd.as_ref()).map(|alias| self.fixed(alias));
         if alias.is_none() {
-            self.report_dangling(Diagnostic::error(
-                "cross",
+            self.report_dangling(Diagnostic::new(
+                Code::Cross,
                 cross.span,
                 "this read needs `as`, its key under `.cross`",
             ));
@@ -236,8 +240,8 @@ impl Compiler<'_> {
                 if let Some(target) = others.enabled.iter().find(|other| other.name == name) {
                     return self.accessible(target, cross.span);
                 }
-                let error = Diagnostic::error(
-                    "undeclared",
+                let error = Diagnostic::new(
+                    Code::Undeclared,
                     name.span,
                     format!("no enabled entry is named `{}`", name.value),
                 );
@@ -245,13 +249,13 @@ impl Compiler<'_> {
             }
             (None, false, None) => (
                 others.enabled.iter().find(|other| has_labels(other.entry)),
-                Diagnostic::error("undeclared", cross.span, "no enabled entry has these `labels`")
+                Diagnostic::new(Code::Undeclared, cross.span, "no enabled entry has these `labels`")
                     .with_help("add them to the `labels` of the entry to read, or name it with `crd`"),
             ),
             _ => (
                 None,
-                Diagnostic::error(
-                    "cross",
+                Diagnostic::new(
+                    Code::Cross,
                     cross.span,
                     "name what to read by one of `crd`, `labelSelector`, or `apiVersion` with `kind`",
                 ),
@@ -262,10 +266,10 @@ impl Compiler<'_> {
                 Some(wanted) => wanted == *name,
                 None => has_labels(entry),
             };
-            match others.disabled.iter().find(is_meant).filter(|_| error.code == "undeclared") {
+            match others.disabled.iter().find(is_meant).filter(|_| error.code == Code::Undeclared) {
                 Some((name, _)) => {
                     let message = format!("`{}` is disabled, so this never finds anything", name.value);
-                    self.report(Diagnostic::warning("cross", cross.span, message));
+                    self.report(Diagnostic::warning(Code::Cross, cross.span, message));
                 }
                 None => self.report_dangling(error),
             }
@@ -279,7 +283,7 @@ impl Compiler<'_> {
             let message =
                 format!("`{}` has `crossAccess: false`, so this never finds anything", target.name.value);
             self.report(
-                Diagnostic::warning("cross", span, message)
+                Diagnostic::warning(Code::Cross, span, message)
                     .with_help("remove this read, or that `crossAccess`"),
             );
             return None;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use orkestra_core::Reads;
 use orkestra_core::operator::steps::{Reconciler, Remote};
 use orkestra_katalog::model::{self, ExternalCall, Reconcile};
-use orkestra_katalog::{Diagnostic, Map, Node, Span};
+use orkestra_katalog::{Code, Diagnostic, Map, Node, Span};
 
 use super::expressions::Compiler;
 
@@ -15,19 +15,19 @@ impl Compiler<'_> {
     /// The user's reconciler, if the entry has one. `entry` is the place of its name.
     pub fn reconciler(&mut self, reconcile: &Reconcile, entry: Span) -> Option<Reconciler> {
         if let (Some(remote), Some(true)) = (&reconcile.remote, reconcile.default) {
-            self.report(Diagnostic::error("reconciler", remote.span, "`remote` needs `default: false`"));
+            self.report(Diagnostic::new(Code::Reconciler, remote.span, "`remote` needs `default: false`"));
         }
         if !reconcile.is_delegated() {
             if let Some(reads) = &reconcile.reads {
                 let message = "`reconcile.reads` is for a reconciler of your own";
                 let help = "set `default: false` beside it, or remove it: what templates read is known";
-                self.report_dangling(Diagnostic::error("reconciler", reads.span, message).with_help(help));
+                self.report_dangling(Diagnostic::new(Code::Reconciler, reads.span, message).with_help(help));
             }
             if let Some(span) =
                 reconcile.args.keys().map(|key| key.span).chain(reconcile.timeout.map(|_| entry)).next()
             {
-                let error = Diagnostic::error(
-                    "reconciler",
+                let error = Diagnostic::new(
+                    Code::Reconciler,
                     span,
                     "`reconcile.args` and `reconcile.timeout` are for a reconciler of your own",
                 );
@@ -43,8 +43,8 @@ impl Compiler<'_> {
                 .chain(block.external.iter().map(|call| call.name.span))
                 .next();
             if let Some(span) = first {
-                let warning = Diagnostic::warning(
-                    "no-effect",
+                let warning = Diagnostic::new(
+                    Code::NoEffect,
                     span,
                     "this block has no effect, because the entry's own reconciler decides",
                 );
@@ -81,7 +81,7 @@ impl Compiler<'_> {
                 None => {
                     let message = format!("`{}` is not a path of keys with dots between them", path.value);
                     let help = "write it as in `spec.ports.*.name`, where `*` stands for each element";
-                    self.report(Diagnostic::error("path", path.span, message).with_help(help));
+                    self.report(Diagnostic::new(Code::Path, path.span, message).with_help(help));
                 }
             }
         }

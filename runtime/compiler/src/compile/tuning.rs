@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use orkestra_core::{Backoff, Tuning};
-use orkestra_katalog::Diagnostic;
 use orkestra_katalog::model::{self, Reconcile, ReconcilerProfile};
+use orkestra_katalog::{Code, Diagnostic};
 
 use super::expressions::Compiler;
 use super::suggest;
@@ -60,8 +60,8 @@ impl Compiler<'_> {
                 .iter()
                 .map(|profile| profile.name.as_str())
                 .chain(BUILT_IN_PROFILES.map(|(name, ..)| name));
-            let error = Diagnostic::error(
-                "unknown-profile",
+            let error = Diagnostic::new(
+                Code::UnknownProfile,
                 name.span,
                 format!("there is no reconciler profile `{}`", name.value),
             );

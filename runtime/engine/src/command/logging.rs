@@ -58,6 +58,7 @@ pub fn diagnostic(diagnostic: &Diagnostic, sources: &Sources) {
         ));
     }
     let Diagnostic { code, message, span, help, .. } = diagnostic;
+    let code = code.name();
     let location = span.map(|span| sources.location(span).to_string());
     if diagnostic.is_error() {
         tracing::error!(code, location, help, "{message}");

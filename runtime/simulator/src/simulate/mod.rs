@@ -10,7 +10,7 @@ mod trace;
 
 use orkestra_compiler::Program;
 use orkestra_katalog::model::simulation::{Expect, Scenario};
-use orkestra_katalog::{Diagnostic, Span};
+use orkestra_katalog::{Code, Diagnostic, Span};
 
 use self::cluster::Cluster;
 use self::expect::Judge;
@@ -53,7 +53,7 @@ pub fn run(program: &Program, scenario: &Scenario) -> Result<Verdict, Diagnostic
     if let Some((name, place)) = program.operators.iter().find_map(|one| Some((&one.name, one.needs_code()?)))
     {
         let message = format!("`{name}` has a typed reconciler ({place}), which cannot be simulated");
-        return Err(Diagnostic::error("unsupported", scenario.start(), message)
+        return Err(Diagnostic::new(Code::Unsupported, scenario.start(), message)
             .with_help("test it in Rust, or simulate a Komposer in which it has `enabled: false`"));
     }
     let is_silent = scenario.expect.is_none() && scenario.steps.iter().all(|step| step.expect.is_none());

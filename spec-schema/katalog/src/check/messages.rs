@@ -3,7 +3,7 @@
 use super::shape::{Block, Shape};
 use super::{Place, is_template};
 use crate::diagnostic::excerpt;
-use crate::{Diagnostic, Node, NodeKind};
+use crate::{Code, Diagnostic, Node, NodeKind};
 
 pub(super) const NO_TEMPLATE: &str = "this key is read when the Katalog loads, so it takes no template";
 
@@ -58,7 +58,7 @@ pub(super) fn wrong_type(node: &Node, shape: &Shape, place: Place<'_>) -> Diagno
         (Shape::Map(_), _) => "write `key: value` lines, indented under it".to_owned(),
         _ => format!("write {expected}"),
     };
-    Diagnostic::error("wrong-type", span, format!("{} must be {expected}, but it is {found}", place.name()))
+    Diagnostic::new(Code::WrongType, span, format!("{} must be {expected}, but it is {found}", place.name()))
         .with_help(help)
 }
 
@@ -71,6 +71,6 @@ pub(super) fn missing_key(key: &str, block: &Block, place: Place<'_>) -> Diagnos
         Some(shape @ Shape::Word { .. }) => format!("add `{key}` with {}", shape.describe()),
         _ => format!("add `{key}` and its value"),
     };
-    Diagnostic::error("missing-key", place.key_span, format!("{} has no `{key}`", place.name()))
+    Diagnostic::new(Code::MissingKey, place.key_span, format!("{} has no `{key}`", place.name()))
         .with_help(help)
 }

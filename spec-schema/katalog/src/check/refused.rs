@@ -1,7 +1,7 @@
 //! Keys of the format that this runtime does not implement, and keys that do nothing.
 
 use crate::diagnostic::excerpt;
-use crate::{Diagnostic, Node, NodeKind, Span, Text};
+use crate::{Code, Diagnostic, Node, NodeKind, Span, Text};
 
 const REMOVE: &str = "remove it";
 const NO_GO_CODE: &str = "Go code cannot be loaded: use templates, `remote`, or a reconciler in Rust";
@@ -54,7 +54,7 @@ const INERT: &[(&str, &str, &str)] = &[
 ];
 
 pub(crate) fn unsupported(what: &str, span: Span, help: &str) -> Diagnostic {
-    Diagnostic::error("unsupported", span, format!("{what} is not supported")).with_help(help)
+    Diagnostic::new(Code::Unsupported, span, format!("{what} is not supported")).with_help(help)
 }
 
 /// The error or warning for a key that the format has and the model does not.
@@ -65,7 +65,7 @@ pub(super) fn key(block: &str, key: &Text) -> Option<Diagnostic> {
         table.iter().find(|(blocks, keys, _)| has(blocks, block) && has(keys, key)).map(|(.., help)| *help)
     };
     let inert =
-        |help| Diagnostic::warning("no-effect", key.span, format!("`{key}` has no effect")).with_help(help);
+        |help| Diagnostic::new(Code::NoEffect, key.span, format!("`{key}` has no effect")).with_help(help);
     help(UNSUPPORTED)
         .map(|help| unsupported(&format!("`{key}`"), key.span, help))
         .or_else(|| help(INERT).map(inert))

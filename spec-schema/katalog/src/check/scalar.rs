@@ -6,7 +6,7 @@ use super::shape::Shape;
 use super::{Place, is_template, messages};
 use crate::diagnostic::excerpt;
 use crate::report::Report;
-use crate::{Diagnostic, Node, did_you_mean, parse_duration};
+use crate::{Code, Diagnostic, Node, did_you_mean, parse_duration};
 
 /// Checks a scalar, and tells whether it can stay.
 pub(super) fn check(node: &mut Node, shape: &Shape, place: Place<'_>, report: &mut Report) -> bool {
@@ -18,7 +18,7 @@ pub(super) fn check(node: &mut Node, shape: &Shape, place: Place<'_>, report: &m
             let value = number.as_f64().unwrap_or_default();
             let bound = if value < min { format!("at least {min}") } else { format!("at most {max}") };
             (value < min || value > max).then(|| {
-                Diagnostic::error("bad-value", node.span, format!("{} cannot be {number}", place.name()))
+                Diagnostic::new(Code::BadValue, node.span, format!("{} cannot be {number}", place.name()))
                     .with_help(format!("write a number that is {bound}"))
             })
         }
@@ -63,7 +63,7 @@ fn text(node: &mut Node, format: &str, place: Place<'_>) -> Option<Diagnostic> {
             };
             parse_duration(written)
                 .err()
-                .map(|why| Diagnostic::error("bad-duration", node.span, why).with_help(help))
+                .map(|why| Diagnostic::new(Code::BadDuration, node.span, why).with_help(help))
         }
         _ => None,
     }
@@ -84,7 +84,7 @@ fn word(node: &mut Node, words: &[String], any_case: bool, place: Place<'_>, rep
             None => format!("write {}", messages::one_of(words())),
         };
         let message = format!("`{}` is not a value of `{}`", excerpt(written), excerpt(place.key));
-        report.add(Diagnostic::error("bad-value", node.span, message).with_help(help));
+        report.add(Diagnostic::new(Code::BadValue, node.span, message).with_help(help));
     }
     meant.map(|meant| *node = Node::string(meant, node.span)).is_some()
 }

@@ -3,7 +3,7 @@
 use super::shape::{Block, Shape};
 use super::{Checker, messages, refused};
 use crate::diagnostic::excerpt;
-use crate::{Diagnostic, Node, Text, did_you_mean};
+use crate::{Code, Diagnostic, Node, Text, did_you_mean};
 
 /// How many levels below a block a stray key is looked for.
 const SEARCH_DEPTH: usize = 3;
@@ -38,7 +38,7 @@ impl Checker<'_> {
             return verdict;
         }
         if block.name == "Katalog" && key.as_str() == "sources" {
-            let error = Diagnostic::error("unknown-key", key.span, "unknown key `sources` at the top level");
+            let error = Diagnostic::new(Code::UnknownKey, key.span, "unknown key `sources` at the top level");
             self.report.add(
                 error.with_help("it is `imports` now: list a Komposer's Katalogs under `imports.files`"),
             );
@@ -75,7 +75,7 @@ impl Checker<'_> {
             _ => "at the top level".to_owned(),
         };
         let message = format!("unknown key `{}` {here}", excerpt(key));
-        self.report.add(Diagnostic::error("unknown-key", key.span, message).with_help(help));
+        self.report.add(Diagnostic::new(Code::UnknownKey, key.span, message).with_help(help));
         match similar.filter(|similar| !written.contains(similar)) {
             Some(similar) => {
                 written.push(similar);

@@ -11,7 +11,7 @@ use crate::diagnostic::excerpt;
 use crate::limits::Budget;
 use crate::model::adapter::{AdaptedKind, Adapter};
 use crate::report::Report;
-use crate::{Diagnostic, Node, Sources, Text, check, yaml};
+use crate::{Code, Diagnostic, Node, Sources, Text, check, yaml};
 
 /// The outcome of loading adapters. With errors, they are fit to check, not to use.
 #[derive(Clone, Debug)]
@@ -48,7 +48,7 @@ pub fn load_adapters(texts: &[(&str, &str)], paths: &[PathBuf]) -> Adapters {
         if let Some(first) = names.replace(name) {
             let message = format!("two adapters are named `{}`", excerpt(name));
             let help = format!("the other is at {}; rename one", report.sources.location(first.span));
-            report.add(Diagnostic::error("duplicate-entry", name.span, message).with_help(help));
+            report.add(Diagnostic::new(Code::DuplicateEntry, name.span, message).with_help(help));
         }
     }
     let (sources, diagnostics) = report.finish();
@@ -63,7 +63,7 @@ fn build(mut document: Node, report: &mut Report) -> Option<Adapter> {
     if report.errors() == errors {
         let lacks = |key: &str, what: &str| {
             let span = document.get(key).map_or(document.span, |node| node.span);
-            Diagnostic::error("missing-key", span, format!("this adapter has no {what}"))
+            Diagnostic::new(Code::MissingKey, span, format!("this adapter has no {what}"))
         };
         if adapter.metadata.name.as_ref().is_none_or(|name| name.trim().is_empty()) {
             report.add(lacks("metadata", "name").with_help("put the operator's name in `metadata.name`"));
@@ -77,7 +77,7 @@ fn build(mut document: Node, report: &mut Report) -> Option<Adapter> {
         check_names(kind, report);
         if !seen.insert((&kind.group, &kind.plural)) {
             let message = format!("this adapter lists `{}` twice", excerpt(&kind.plural));
-            let twice = Diagnostic::error("duplicate-entry", kind.plural.span, message);
+            let twice = Diagnostic::new(Code::DuplicateEntry, kind.plural.span, message);
             report.add(twice.with_help("put all its rules in one item"));
         }
     }
@@ -91,7 +91,7 @@ fn check_names(AdaptedKind { group, version, kind, plural, .. }: &AdaptedKind, r
     let mut check = |name: &Text, is_valid: bool, what: &str, help: &str| {
         if !is_valid {
             let message = format!("`{}` is not {what}", excerpt(name));
-            report.add(Diagnostic::error("bad-name", name.span, message).with_help(help));
+            report.add(Diagnostic::new(Code::BadName, name.span, message).with_help(help));
         }
     };
     let is_group = group.is_empty() || is_host_name(group);

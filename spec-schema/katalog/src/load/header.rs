@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::diagnostic::excerpt;
 use crate::report::Report;
-use crate::{Diagnostic, Node, Span, did_you_mean};
+use crate::{Code, Diagnostic, Node, Span, did_you_mean};
 
 const API_VERSION: &str = "orkestra.orkspace.io/v1";
 const OLD_API_GROUPS: [&str; 2] = ["orkestra.orkspace.io/v1alpha", "orkestra.konductor.io/"];
@@ -41,7 +41,7 @@ pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) ->
         let key = if usual == Kind::Motif { "resources" } else { "spec" };
         let message = format!("this is not {}: it has no keys", usual.with_article());
         let help = format!("write `key: value` lines, such as `{key}:`");
-        report.add(Diagnostic::error("wrong-kind", document.span, message).with_help(help));
+        report.add(Diagnostic::new(Code::WrongKind, document.span, message).with_help(help));
         return None;
     }
     drop_anchor_keys(document);
@@ -59,7 +59,7 @@ pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) ->
                     || advice(&written, usual).into(),
                     |meant| format!("did you mean `{meant}`?"),
                 );
-                report.add(Diagnostic::error("wrong-kind", written.span, message).with_help(help));
+                report.add(Diagnostic::new(Code::WrongKind, written.span, message).with_help(help));
             }
             *wanted.iter().find(|kind| Some(kind.name()) == meant)?
         }
@@ -70,14 +70,15 @@ pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) ->
     {
         let message = format!("`{}` is not the `apiVersion` of {}", excerpt(&version), kind.with_article());
         report.add(
-            Diagnostic::error("bad-value", version.span, message).with_help(format!("write `{API_VERSION}`")),
+            Diagnostic::new(Code::BadValue, version.span, message)
+                .with_help(format!("write `{API_VERSION}`")),
         );
     }
     if kind == Kind::Katalog
         && let Some((key, _)) = document.take("imports")
     {
         report.add(
-            Diagnostic::error("unknown-key", key.span, "a Katalog has no top-level `imports`").with_help(
+            Diagnostic::new(Code::UnknownKey, key.span, "a Katalog has no top-level `imports`").with_help(
                 "a Komposer imports Katalogs; an entry imports Motifs under `operatorBox.reconcile`",
             ),
         );
@@ -115,5 +116,5 @@ pub(super) fn empty_file(path: &Path, wanted_at: Option<Span>) -> Diagnostic {
         Some(_) => "fill it in, or stop naming it here",
         None => "a Katalog declares its operators under `spec.crds`",
     };
-    Diagnostic::error("empty-file", wanted_at, format!("`{}` is empty", path.display())).with_help(help)
+    Diagnostic::new(Code::EmptyFile, wanted_at, format!("`{}` is empty", path.display())).with_help(help)
 }

@@ -6,7 +6,7 @@ use super::header;
 use crate::diagnostic::excerpt;
 use crate::limits::MAX_NESTING;
 use crate::report::Report;
-use crate::{Diagnostic, Map, Node, NodeKind, Span, layout, yaml};
+use crate::{Code, Diagnostic, Map, Node, NodeKind, Span, layout, yaml};
 
 /// How an included file joins the block that names it.
 #[derive(Clone, Copy)]
@@ -78,7 +78,7 @@ pub(super) fn read_one(path: &Path, wanted_at: Span, report: &mut Report) -> Opt
     }
     if let Some(second) = documents.next() {
         report.add(
-            Diagnostic::error("bad-include", second.span, "an included file or a Motif holds one document")
+            Diagnostic::new(Code::BadInclude, second.span, "an included file or a Motif holds one document")
                 .with_help("join this document to the first, or move it to a file of its own"),
         );
     }
@@ -135,7 +135,7 @@ impl Includer<'_> {
             if let Some(other) = call.as_map().and_then(|map| map.keys().next()) {
                 let message = format!("an item with `include` cannot also have `{}`", excerpt(other));
                 let help = "start another item with `- `";
-                self.report.add(Diagnostic::error("bad-include", other.span, message).with_help(help));
+                self.report.add(Diagnostic::new(Code::BadInclude, other.span, message).with_help(help));
             }
             self.with_file(&path, &["calls"], false, |this, mut file| {
                 let Some((_, mut included)) = file.take("calls") else { return };
@@ -159,13 +159,13 @@ impl Includer<'_> {
         if self.chain.contains(&identity) {
             let message = format!("`{}` includes itself", resolved.display());
             let help = "remove this `include`, which closes the circle";
-            return self.report.add(Diagnostic::error("include-cycle", path.span, message).with_help(help));
+            return self.report.add(Diagnostic::new(Code::IncludeCycle, path.span, message).with_help(help));
         }
         if self.chain.len() == MAX_NESTING {
             let message = format!("includes go deeper than the nesting limit of {MAX_NESTING} levels");
             return self
                 .report
-                .add(Diagnostic::error("limit", path.span, message).with_help("join some of the files"));
+                .add(Diagnostic::new(Code::Limit, path.span, message).with_help("join some of the files"));
         }
         let Some(mut file) = read_one(&resolved, path.span, self.report) else { return };
         header::drop_anchor_keys(&mut file);
@@ -174,14 +174,14 @@ impl Includer<'_> {
         let Some(map) = file.as_map_mut() else {
             let help = format!("{expected}; put what it holds under that key");
             return self.report.add(
-                Diagnostic::error("bad-include", span, "an included file must be a map").with_help(help),
+                Diagnostic::new(Code::BadInclude, span, "an included file must be a map").with_help(help),
             );
         };
         map.retain(|key, _| {
             let is_known = keys.contains(&key.as_str()) || (chains && key.as_str() == "include");
             if !is_known {
                 let message = format!("unknown key `{}` in an included file", excerpt(key));
-                self.report.add(Diagnostic::error("unknown-key", key.span, message).with_help(&expected));
+                self.report.add(Diagnostic::new(Code::UnknownKey, key.span, message).with_help(&expected));
             }
             is_known
         });
@@ -192,7 +192,7 @@ impl Includer<'_> {
 }
 
 fn wrong_shape(span: Span, key: &str, shape: &str) -> Diagnostic {
-    Diagnostic::error("wrong-type", span, format!("`{}` must be {shape}", excerpt(key)))
+    Diagnostic::new(Code::WrongType, span, format!("`{}` must be {shape}", excerpt(key)))
         .with_help(format!("write {shape} here"))
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::diagnostic::excerpt;
 use crate::model::{Input, InputType};
 use crate::report::Report;
-use crate::{Diagnostic, Span, parse_duration};
+use crate::{Code, Diagnostic, Span, parse_duration};
 
 /// Reports a `min` or `max` that no value could be compared with.
 pub(super) fn check_bounds(input: &Input, report: &mut Report) {
@@ -18,7 +18,7 @@ pub(super) fn check_bounds(input: &Input, report: &mut Report) {
             };
             let message =
                 format!("`{}` is no bound for the input `{}`", excerpt(bound), excerpt(&input.name));
-            report.add(Diagnostic::error("bad-value", bound.span, message).with_help(help));
+            report.add(Diagnostic::new(Code::BadValue, bound.span, message).with_help(help));
         }
     }
 }
@@ -27,7 +27,7 @@ pub(super) fn check_value(input: &Input, value: &Value, span: Span, report: &mut
     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     if let Some(wanted) = broken_limit(input, &text).filter(|_| !value.is_null()) {
         let message = format!("`{}` is not a value of the input `{}`", excerpt(&text), excerpt(&input.name));
-        report.add(Diagnostic::error("bad-value", span, message).with_help(format!("give it {wanted}")));
+        report.add(Diagnostic::new(Code::BadValue, span, message).with_help(format!("give it {wanted}")));
     }
 }
 

@@ -10,7 +10,9 @@ use crate::diagnostic::excerpt;
 use crate::model::{Import, Input, InputType, Katalog};
 use crate::node::prints_as;
 use crate::report::Report;
-use crate::{Diagnostic, Node, NodeKind, Scalar, Sources, Span, check, did_you_mean, parse_duration, yaml};
+use crate::{
+    Code, Diagnostic, Node, NodeKind, Scalar, Sources, Span, check, did_you_mean, parse_duration, yaml,
+};
 
 /// Fills in each Katalog's `input_values`. An input with no value and no default is null.
 pub(super) fn set(katalogs: &mut [Katalog], given: &IndexMap<String, Value>, report: &mut Report) {
@@ -88,7 +90,7 @@ fn unknown(name: &str, span: Option<Span>, declared: &IndexSet<&str>, owner: &st
         Some(similar) => format!("did you mean `{similar}`?"),
         None => format!("declare it under the {owner}'s `inputs`, or leave it out"),
     };
-    Diagnostic::error("unknown-input", span, format!("the {owner} has no input `{}`", excerpt(name)))
+    Diagnostic::new(Code::UnknownInput, span, format!("the {owner} has no input `{}`", excerpt(name)))
         .with_help(help)
 }
 
@@ -96,7 +98,7 @@ fn unknown(name: &str, span: Option<Span>, declared: &IndexSet<&str>, owner: &st
 fn default(input: &Input, span: Span, help: &str, report: &mut Report) -> Node {
     if input.required && input.default.is_none() {
         let message = format!("the input `{}` needs a value", excerpt(&input.name));
-        report.add(Diagnostic::error("missing-input", span, message).with_help(help));
+        report.add(Diagnostic::new(Code::MissingInput, span, message).with_help(help));
     }
     let mut node = input.default.clone().unwrap_or_default();
     convert_node(input, &mut node, report);
@@ -164,7 +166,7 @@ fn convert(input: &Input, value: Value, written: Option<&str>, span: Span, repor
             InputType::Duration => "a duration, such as `30s` or `1h30m`",
         };
         let message = format!("the value of the input `{}` has the wrong type", excerpt(&input.name));
-        report.add(Diagnostic::error("wrong-type", span, message).with_help(format!("give it {expected}")));
+        report.add(Diagnostic::new(Code::WrongType, span, message).with_help(format!("give it {expected}")));
         value
     })
 }

@@ -7,7 +7,7 @@ use super::{build, build_katalog, include};
 use crate::check::unsupported;
 use crate::model::{Katalog, Profiles};
 use crate::report::Report;
-use crate::{Diagnostic, Node, NodeKind, Text, did_you_mean, yaml};
+use crate::{Code, Diagnostic, Node, NodeKind, Text, did_you_mean, yaml};
 
 /// Lists that an override adds to, where it replaces any other.
 const ADDED_UP: [&str; 2] = ["restrictedNamespaces", "allowedNamespaces"];
@@ -107,8 +107,8 @@ fn warn_of_near_misses(own: &Katalog, imported: &[Katalog], report: &mut Report)
         let names = imported.iter().flat_map(|katalog| katalog.spec.crds.keys()).map(|name| name.as_str());
         if let Some(similar) = did_you_mean(name, names.take(MOST_COMPARED)) {
             report.add(
-                Diagnostic::warning(
-                    "unknown-entry",
+                Diagnostic::new(
+                    Code::UnknownEntry,
                     name.span,
                     format!("`{name}` overrides no imported entry"),
                 )

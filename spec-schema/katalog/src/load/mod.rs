@@ -23,7 +23,7 @@ use crate::diagnostic::excerpt;
 use crate::limits::Budget;
 use crate::model::{Entry, Katalog};
 use crate::report::Report;
-use crate::{Diagnostic, Embedded, Node, Sources, Span, Text, check, decode, yaml};
+use crate::{Code, Diagnostic, Embedded, Node, Sources, Span, Text, check, decode, yaml};
 
 /// What the person who loads a Katalog adds to it.
 #[derive(Clone, Debug, Default)]
@@ -100,7 +100,7 @@ fn build_katalog(document: Node, errors: usize, report: &mut Report) -> Option<K
     let katalog = build(document, report)?;
     if katalog.spec.crds.is_empty() && report.errors() == errors {
         report.add(
-            Diagnostic::error("missing-key", katalog.span, "this Katalog declares no operator")
+            Diagnostic::new(Code::MissingKey, katalog.span, "this Katalog declares no operator")
                 .with_help("add an entry under `spec.crds`"),
         );
     }
@@ -132,7 +132,7 @@ fn build(mut document: Node, report: &mut Report) -> Option<Katalog> {
 
 fn decode_checked<T: DeserializeOwned>(document: &Node, report: &mut Report) -> Option<T> {
     decode::decode::<T, serde::de::value::Error>(document)
-        .map_err(|why| report.add(Diagnostic::error("undecodable", document.span, why.to_string())))
+        .map_err(|why| report.add(Diagnostic::new(Code::Undecodable, document.span, why.to_string())))
         .ok()
 }
 
@@ -178,8 +178,8 @@ fn drop_overridden_notes(katalog: &mut Katalog) {
 fn claim_name(name: &Text, seen: &mut HashMap<String, Span>, report: &mut Report) -> bool {
     if let Some(&first) = seen.get(name.as_str()) {
         report.add_with(|sources| {
-            Diagnostic::error(
-                "duplicate-entry",
+            Diagnostic::new(
+                Code::DuplicateEntry,
                 name.span,
                 format!("two entries are named `{}`", excerpt(name)),
             )
@@ -197,7 +197,7 @@ fn claim_name(name: &Text, seen: &mut HashMap<String, Span>, report: &mut Report
                 .into()
         };
         let message = format!("`{}` is not a valid entry name", excerpt(name));
-        report.add(Diagnostic::error("bad-name", name.span, message).with_help(help));
+        report.add(Diagnostic::new(Code::BadName, name.span, message).with_help(help));
     }
     true
 }

@@ -6,10 +6,10 @@
 use super::header::{self, Kind};
 use super::komposer::share_profiles;
 use super::{decode_checked, include, inputs};
-use crate::Diagnostic;
 use crate::check::{check_motif, unsupported};
 use crate::model::{Block, ChildForm, Entry, Folded, Import, Katalog, Motif, MotifBlock, Profiles};
 use crate::report::Report;
+use crate::{Code, Diagnostic};
 
 /// Puts `$added`, marked with the import `$index`, before the items of `$own`.
 macro_rules! prepend {
@@ -70,7 +70,7 @@ fn load(import: &mut Import, needs_inputs: bool, report: &mut Report) -> Option<
     for key in ["conditions", "readyWhen"] {
         if let Some((key, _)) = document.get_mut("status").and_then(|status| status.take(key)) {
             report.add(
-                Diagnostic::error("unknown-key", key.span, format!("a Motif's `status` has no `{key}`"))
+                Diagnostic::new(Code::UnknownKey, key.span, format!("a Motif's `status` has no `{key}`"))
                     .with_help("set it under `emit.status` in the entry that imports the Motif"),
             );
         }

@@ -9,7 +9,7 @@ use crate::limits::Budget;
 use crate::model::FilePath;
 use crate::model::simulation::{Absent, Expect, Operation, Operations, Scenario, Simulate};
 use crate::report::Report;
-use crate::{Diagnostic, Map, Node, Sources, Span, Spanned, Text, check, yaml};
+use crate::{Code, Diagnostic, Map, Node, Sources, Span, Spanned, Text, check, yaml};
 
 const DEFAULT_FILE: &str = "simulate.yaml";
 
@@ -49,7 +49,7 @@ pub fn load_simulations(paths: &[PathBuf]) -> Simulations {
         }
     }
     if scenarios.is_empty() && report.errors() == 0 {
-        report.add(Diagnostic::error("missing-key", None, "these files only import each other"));
+        report.add(Diagnostic::new(Code::MissingKey, None, "these files only import each other"));
     }
     let (sources, diagnostics) = report.finish();
     Simulations { scenarios, sources, diagnostics }
@@ -58,7 +58,7 @@ pub fn load_simulations(paths: &[PathBuf]) -> Simulations {
 fn documents(path: &Path, wanted_at: Option<Span>, report: &mut Report) -> Vec<Node> {
     let Some(documents) = yaml::read(path, wanted_at, report) else { return Vec::new() };
     if documents.is_empty() {
-        report.add(Diagnostic::error("empty-file", wanted_at, format!("`{}` is empty", path.display())));
+        report.add(Diagnostic::new(Code::EmptyFile, wanted_at, format!("`{}` is empty", path.display())));
     }
     documents
 }
@@ -74,7 +74,7 @@ fn build(mut document: Node, report: &mut Report) -> Option<Simulate> {
     let mut simulate: Simulate = decode_checked(&document, report)?;
     let is_idle = simulate.spec.as_ref().map_or(simulate.imports.is_empty(), |spec| spec.katalog.is_empty());
     if is_idle && report.errors() == errors {
-        let problem = Diagnostic::error("missing-key", document.span, "this simulation runs nothing");
+        let problem = Diagnostic::new(Code::MissingKey, document.span, "this simulation runs nothing");
         report.add(problem.with_help("name a Katalog under `spec.katalog`"));
     }
     if let Some(scenario) = &mut simulate.spec {
@@ -116,7 +116,7 @@ fn objects(items: &[Node], report: &mut Report) -> Vec<Node> {
         let lacks = |path: &&str| text_at(object, path).is_none();
         if let Some(key) = ["apiVersion", "kind", "metadata.name"].into_iter().find(lacks) {
             let problem =
-                Diagnostic::error("missing-key", object.span, format!("this object has no `{key}`"));
+                Diagnostic::new(Code::MissingKey, object.span, format!("this object has no `{key}`"));
             report.add(problem.with_help("write a whole manifest; `patch` changes some fields of an object"));
         }
     }
@@ -162,7 +162,7 @@ fn included(item: &Operation, report: &mut Report) -> Option<Vec<Spanned<Operati
     let Operation { include, cycle, verb, resource, name, count } = item;
     let file = include.as_ref()?;
     if cycle.is_some() || verb.is_some() || resource.is_some() || name.is_some() || count.is_some() {
-        let problem = Diagnostic::error("bad-value", file.span, "`include` has other keys beside it");
+        let problem = Diagnostic::new(Code::BadValue, file.span, "`include` has other keys beside it");
         report.add(problem.with_help("make them an item of their own"));
     }
     let mut operations = Vec::new();
@@ -179,7 +179,7 @@ fn included(item: &Operation, report: &mut Report) -> Option<Vec<Spanned<Operati
         }
     }
     for nested in operations.iter().filter_map(|operation| operation.include.as_ref()) {
-        let problem = Diagnostic::error("bad-value", nested.span, "an included file cannot include another");
+        let problem = Diagnostic::new(Code::BadValue, nested.span, "an included file cannot include another");
         report.add(problem.with_help("include both from the simulation"));
     }
     Some(operations)

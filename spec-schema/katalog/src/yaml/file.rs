@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use crate::limits::MAX_BYTES;
-use crate::{Diagnostic, Sources, Span, did_you_mean};
+use crate::{Code, Diagnostic, Sources, Span, did_you_mean};
 
 /// The text of a file. One that cannot be read still joins `sources`, so that it can be watched.
 pub(super) fn read(
@@ -25,7 +25,7 @@ pub(super) fn read(
     };
     text(bytes).map_err(|(shown, at)| {
         let span = Span::new(sources.add(path, shown), at, at + char::REPLACEMENT_CHARACTER.len_utf8());
-        Diagnostic::error("encoding", span, "this is not UTF-8 text").with_help("save the file as UTF-8")
+        Diagnostic::new(Code::Encoding, span, "this is not UTF-8 text").with_help("save the file as UTF-8")
     })
 }
 
@@ -56,7 +56,7 @@ fn text(bytes: Vec<u8>) -> Result<String, (String, usize)> {
 }
 
 pub(super) fn too_large(path: &Path, wanted_at: Option<Span>) -> Diagnostic {
-    Diagnostic::error("limit", wanted_at, format!("`{}` goes past the size limit of 8 MiB", path.display()))
+    Diagnostic::new(Code::Limit, wanted_at, format!("`{}` goes past the size limit of 8 MiB", path.display()))
         .with_help("split it up; a Katalog counts together with the files that it includes and imports")
 }
 
@@ -69,11 +69,15 @@ fn unreadable(path: &Path, wanted_at: Option<Span>, why: &io::Error) -> Diagnost
             Some(name) => format!("name a file in it, such as `{}`", path.join(name).display()),
             None => "name a YAML file; this folder has none".into(),
         };
-        return Diagnostic::error("unreadable-file", wanted_at, format!("`{shown}` is a folder, not a file"))
-            .with_help(help);
+        return Diagnostic::new(
+            Code::UnreadableFile,
+            wanted_at,
+            format!("`{shown}` is a folder, not a file"),
+        )
+        .with_help(help);
     }
     if why.kind() != ErrorKind::NotFound {
-        return Diagnostic::error("unreadable-file", wanted_at, format!("cannot read `{shown}`: {why}"))
+        return Diagnostic::new(Code::UnreadableFile, wanted_at, format!("cannot read `{shown}`: {why}"))
             .with_help("check the path and the file's permissions");
     }
     let help = match (similar_file(path), wanted_at) {
@@ -81,7 +85,7 @@ fn unreadable(path: &Path, wanted_at: Option<Span>, why: &io::Error) -> Diagnost
         (None, Some(_)) => "a relative path starts at the folder of the file that it is written in".into(),
         (None, None) => "check the path; a relative one starts at the current folder".into(),
     };
-    Diagnostic::error("missing-file", wanted_at, format!("there is no file `{shown}`")).with_help(help)
+    Diagnostic::new(Code::MissingFile, wanted_at, format!("there is no file `{shown}`")).with_help(help)
 }
 
 fn similar_file(path: &Path) -> Option<String> {

@@ -13,7 +13,7 @@ pub(crate) use scalar::typed;
 pub(crate) use syntax::duplicate_key;
 
 use crate::report::Report;
-use crate::{Diagnostic, Node, Sources, Span};
+use crate::{Code, Diagnostic, Node, Sources, Span};
 
 /// Reads plain manifests or data: YAML or JSON, in any number of documents. Empty documents are left out.
 ///
@@ -64,7 +64,7 @@ pub(crate) fn parse(
     let file = report.sources.add(path, text);
     let budget = report.budget;
     let mut parsed = tree::build(file, text, text, &[], &mut report.budget);
-    if parsed.as_ref().is_err_and(|error| error.code != "limit") {
+    if parsed.as_ref().is_err_and(|error| error.code != Code::Limit) {
         let templates = unquoted::find(text);
         if !templates.is_empty() {
             templates.iter().for_each(|range| report.add(unquoted::diagnostic(file, text, range.clone())));

@@ -4,7 +4,7 @@ use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 
 use crate::diagnostic::excerpt;
 use crate::limits::too_deep;
-use crate::{Diagnostic, FileId, Sources, Span, Text};
+use crate::{Code, Diagnostic, FileId, Sources, Span, Text};
 
 pub(super) fn explain(error: &ScanError, file: FileId, text: &str) -> Diagnostic {
     let at = text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
@@ -13,7 +13,7 @@ pub(super) fn explain(error: &ScanError, file: FileId, text: &str) -> Diagnostic
     let indent = &line[..line.len() - line.trim_start().len()];
     if let Some(tab) = indent.find('\t') {
         let span = Span::new(file, line_start + tab, line_start + tab + 1);
-        return Diagnostic::error("tab-indent", span, "this line is indented with a tab")
+        return Diagnostic::new(Code::TabIndent, span, "this line is indented with a tab")
             .with_help("indent with spaces; YAML does not allow tabs");
     }
     let above = text[..line_start].lines().next_back().unwrap_or_default();
@@ -53,7 +53,7 @@ pub(super) fn explain(error: &ScanError, file: FileId, text: &str) -> Diagnostic
         ErrorKind::UnexpectedCharacter { .. } => "put the value in quotes, or remove the character",
         _ => "check the indentation and the quotes on this line and the one above",
     };
-    Diagnostic::error("syntax", span, format!("this is not valid YAML: {}", error.info())).with_help(help)
+    Diagnostic::new(Code::Syntax, span, format!("this is not valid YAML: {}", error.info())).with_help(help)
 }
 
 /// The line that holds the byte `at`, and where it starts.
@@ -67,18 +67,18 @@ pub(super) fn key_is_not_text(key: Span, text: &str) -> Diagnostic {
     if line.contains("{{") {
         return stray_template(key);
     }
-    Diagnostic::error("syntax", key, "a key must be text, not a list or a map")
+    Diagnostic::new(Code::Syntax, key, "a key must be text, not a list or a map")
         .with_help("put the key in quotes")
 }
 
 fn stray_template(span: Span) -> Diagnostic {
-    Diagnostic::error("unquoted-template", span, "a template must be inside one quoted value")
+    Diagnostic::new(Code::UnquotedTemplate, span, "a template must be inside one quoted value")
         .with_help("quote the whole value; to leave children out or repeat them, use `when` or `forEach`")
 }
 
 pub(super) fn unknown_tag(tag: &str, span: Span) -> Diagnostic {
-    Diagnostic::error(
-        "syntax",
+    Diagnostic::new(
+        Code::Syntax,
         span,
         format!("`{}` is read as a YAML tag, and means nothing here", excerpt(tag)),
     )
@@ -86,6 +86,6 @@ pub(super) fn unknown_tag(tag: &str, span: Span) -> Diagnostic {
 }
 
 pub(crate) fn duplicate_key(first: Span, second: &Text, sources: &Sources) -> Diagnostic {
-    Diagnostic::error("duplicate-key", second.span, format!("`{}` is written twice", excerpt(second)))
+    Diagnostic::new(Code::DuplicateKey, second.span, format!("`{}` is written twice", excerpt(second)))
         .with_help(format!("the first is at {}; remove one, or join the two", sources.location(first)))
 }

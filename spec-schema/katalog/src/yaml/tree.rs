@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{self, Event, Options, Parser, ScalarStyle, Str
 use super::{scalar, syntax};
 use crate::diagnostic::excerpt;
 use crate::limits::{Budget, MAX_NESTING, too_deep};
-use crate::{Diagnostic, FileId, Map, Node, NodeKind, Scalar, Span, Text};
+use crate::{Code, Diagnostic, FileId, Map, Node, NodeKind, Scalar, Span, Text};
 
 #[derive(Default)]
 pub(super) struct Parsed {
@@ -112,7 +112,7 @@ impl Builder<'_> {
 
     fn alias(&mut self, anchor: usize, span: Span) -> Result<(), Diagnostic> {
         let node = self.anchors.get(&anchor).ok_or_else(|| {
-            Diagnostic::error("syntax", span, "this alias is inside the value that it stands for")
+            Diagnostic::new(Code::Syntax, span, "this alias is inside the value that it stands for")
                 .with_help("an alias can only repeat a value that has ended")
         })?;
         let copy = self.budget.copy(node, self.open.len(), span)?;
@@ -176,7 +176,7 @@ fn merge_sources(value: Node, key: Span) -> Result<Vec<Map<Node>>, Diagnostic> {
         NodeKind::Map(map) => Ok(map),
         _ => {
             let found = node.as_str().map(|text| format!(", not `{}`", excerpt(text))).unwrap_or_default();
-            Err(Diagnostic::error("syntax", key, format!("`<<` merges maps{found}"))
+            Err(Diagnostic::new(Code::Syntax, key, format!("`<<` merges maps{found}"))
                 .with_help("write `<<: *name`, where `&name` marks a map"))
         }
     };

@@ -8,7 +8,7 @@ use std::ops::Range;
 use serde_saphyr::granit_parser::{Event, ScalarStyle, StructureStyle};
 
 use super::tree::{bytes, parser};
-use crate::{Diagnostic, FileId, Span};
+use crate::{Code, Diagnostic, FileId, Span};
 
 /// The unquoted values whose templates YAML misreads, in file order.
 pub(super) fn find(text: &str) -> Vec<Range<usize>> {
@@ -83,6 +83,6 @@ pub(super) fn diagnostic(file: FileId, text: &str, range: Range<usize>) -> Diagn
         format!("write \"{written}\"")
     };
     let span = Span::new(file, range.start, range.end);
-    Diagnostic::error("unquoted-template", span, "this template needs quotes, or YAML reads it as a map")
+    Diagnostic::new(Code::UnquotedTemplate, span, "this template needs quotes, or YAML reads it as a map")
         .with_help(help)
 }

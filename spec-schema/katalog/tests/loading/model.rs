@@ -4,7 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use orkestra_katalog::model::{Day, Dependency, EventType, Outcome, RuleAction, Timeout, ValueType};
-use orkestra_katalog::{LoadOptions, Sources, katalog_schema, load_str, parse_documents, parse_duration};
+use orkestra_katalog::{
+    Code, LoadOptions, Sources, katalog_schema, load_str, parse_documents, parse_duration,
+};
 use serde_json::json;
 
 use crate::{FULL, clean, first_entry, load_text, with_entry};
@@ -102,7 +104,7 @@ fn data_files_may_be_json_or_several_documents() {
         json!({"a": {"b": [1, "é"]}})
     );
     assert_eq!(read("---\na: 1\n---\n# nothing\n---\nb: 2\n").unwrap().len(), 2);
-    assert_eq!(read("a: {{ .x }}").unwrap_err()[0].code, "unquoted-template");
+    assert_eq!(read("a: {{ .x }}").unwrap_err()[0].code, Code::UnquotedTemplate);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! However a Katalog is damaged, loading ends in a model or in messages that can be shown.
 
 use fastrand::Rng;
-use orkestra_katalog::{Sources, parse_documents};
+use orkestra_katalog::{Code, Sources, parse_documents};
 use serde_json::{Value, json};
 
 use crate::{FULL, load_text};
@@ -15,9 +15,9 @@ fn check(text: &str) {
     let loaded = load_text(text);
     assert!(loaded.has_errors() || !loaded.katalogs.is_empty(), "{text}");
     for problem in &loaded.diagnostics {
-        assert_ne!(problem.code, "undecodable", "{}\n{text}", problem.message);
+        assert_ne!(problem.code, Code::Undecodable, "{}\n{text}", problem.message);
         assert!(problem.help.is_some(), "{}", problem.message);
-        assert!(loaded.sources.render(problem, false).contains(problem.code));
+        assert!(loaded.sources.render(problem, false).contains(problem.code.name()));
     }
 }
 

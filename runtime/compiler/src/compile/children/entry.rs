@@ -8,7 +8,7 @@ use orkestra_core::schema::TypeRef;
 use orkestra_core::{Reads, shorthand};
 use orkestra_katalog::model::{self, Child, ChildForm};
 use orkestra_katalog::shorthand::Shorthand;
-use orkestra_katalog::{Diagnostic, Node, NodeKind};
+use orkestra_katalog::{Code, Diagnostic, Node, NodeKind};
 use orkestra_template::{Step, is_template};
 
 use super::Nursery;
@@ -175,8 +175,8 @@ impl Nursery<'_, '_> {
             if let Some(name) =
                 written.filter(|name| !is_template(name) && !name.is_empty() && !known.contains(name))
             {
-                let error = Diagnostic::error(
-                    "unknown-profile",
+                let error = Diagnostic::new(
+                    Code::UnknownProfile,
                     name.span,
                     format!("`profiles.{}` has no `{}`", class.key(), name.value),
                 );
@@ -194,8 +194,8 @@ impl Compiler<'_> {
     ) -> EntryKind {
         if !has_managed_kinds {
             let span = if is_template(kind) { kind.span } else { api_version.span };
-            let error = Diagnostic::error(
-                "templated-kind",
+            let error = Diagnostic::new(
+                Code::TemplatedKind,
                 span,
                 "the kinds of children must be known before the first pass",
             );
@@ -210,8 +210,8 @@ impl Compiler<'_> {
     fn switch(&mut self, text: Option<&orkestra_katalog::Text>) -> Option<Text> {
         let text = text?;
         if !is_template(text) && orkestra_core::expr::cast::boolean(text).is_none() {
-            self.report(Diagnostic::error(
-                "wrong-type",
+            self.report(Diagnostic::new(
+                Code::WrongType,
                 text.span,
                 format!("`{}` is not true, false or a template", text.value),
             ));
@@ -257,8 +257,8 @@ impl Compiler<'_> {
             .first()
             .filter(|_| !needs.any_of(Needs::CHILDREN | Needs::CROSS | Needs::EXTERNAL | Needs::EVENTS))
         {
-            let warning = Diagnostic::warning(
-                "ready-when",
+            let warning = Diagnostic::new(
+                Code::ReadyWhen,
                 first.span,
                 "this `readyWhen` reads only the CR, not the child",
             );

@@ -14,7 +14,7 @@ use orkestra_core::operator::steps::ChildSteps;
 use orkestra_core::schema::TypeRef;
 use orkestra_core::{ChildKind, KindName, Reads};
 use orkestra_katalog::model::{Child, ManagedResource, Reconcile};
-use orkestra_katalog::{Diagnostic, Spanned};
+use orkestra_katalog::{Code, Diagnostic, Spanned};
 use serde_json::Value;
 pub(super) use view::link_family;
 
@@ -55,8 +55,8 @@ impl<'a, 'c> Nursery<'a, 'c> {
 
     fn managed_kind(&mut self, resource: &Spanned<ManagedResource>) -> Option<KindName> {
         let Some(name) = resource.kind.as_ref().or(resource.plural.as_ref()) else {
-            self.compiler.report_dangling(Diagnostic::error(
-                "managed-resource",
+            self.compiler.report_dangling(Diagnostic::new(
+                Code::ManagedResource,
                 resource.span,
                 "this needs `kind` or `plural`",
             ));

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use orkestra_core::operator::steps::{Entry, OnDelete};
-use orkestra_katalog::Diagnostic;
 use orkestra_katalog::model::{self, Child, Timeout};
+use orkestra_katalog::{Code, Diagnostic};
 
 use super::{Nursery, labelled};
 
@@ -62,12 +62,12 @@ impl Nursery<'_, '_> {
         }
         for (child, why) in unused {
             self.compiler.report(
-                Diagnostic::warning("no-effect", child.span, "this entry has no effect").with_help(why),
+                Diagnostic::new(Code::NoEffect, child.span, "this entry has no effect").with_help(why),
             );
         }
         for call in groups.iter().flat_map(|group| &group.block.external) {
-            self.compiler.report(Diagnostic::error(
-                "unsupported",
+            self.compiler.report(Diagnostic::new(
+                Code::Unsupported,
                 call.name.span,
                 "a group cannot make calls: move this to `onDelete.external`",
             ));

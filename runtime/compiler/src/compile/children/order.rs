@@ -1,8 +1,8 @@
 //! The `id` of each child, and the order that `after` puts them in.
 
 use orkestra_core::operator::steps::Entry;
-use orkestra_katalog::Diagnostic;
 use orkestra_katalog::model::Child;
+use orkestra_katalog::{Code, Diagnostic};
 
 use super::Nursery;
 use crate::compile::{dependency_order, suggest};
@@ -24,15 +24,15 @@ impl Nursery<'_, '_> {
                 if (0..ids.len()).any(is_taken) {
                     let message =
                         format!("`.children.{}` already means something else: choose another `id`", id.value);
-                    self.compiler.report(Diagnostic::error("duplicate-name", id.span, message));
+                    self.compiler.report(Diagnostic::new(Code::DuplicateName, id.span, message));
                 }
             }
             for id in &child.after {
                 match ids.iter().position(|known| known.as_ref() == Some(id)) {
                     Some(dependency) => entry.after.push(dependency),
                     None => {
-                        let error = Diagnostic::error(
-                            "undeclared",
+                        let error = Diagnostic::new(
+                            Code::Undeclared,
                             id.span,
                             format!("no child has `id: {}`", id.value),
                         );
@@ -52,7 +52,7 @@ impl Nursery<'_, '_> {
                 let (child, _) = &declared[cycle[0]];
                 let next = child.after.iter().find(|id| id.value == *ids[1 % ids.len()]);
                 let message = format!("`{}` comes `after` itself: {}", ids[0], circle(&ids));
-                let error = Diagnostic::error("cycle", next.map_or(child.span, |id| id.span), message);
+                let error = Diagnostic::new(Code::Cycle, next.map_or(child.span, |id| id.span), message);
                 self.compiler.report(error.with_help("remove one of these from an `after`"));
             }
             Vec::new()

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use orkestra_core::shorthand;
 use orkestra_katalog::model::{Child, ChildForm};
-use orkestra_katalog::{Diagnostic, Node, NodeKind};
+use orkestra_katalog::{Code, Diagnostic, Node, NodeKind};
 use orkestra_template::is_template;
 use serde_json::Value;
 
@@ -41,7 +41,7 @@ impl Nursery<'_, '_> {
                     Some(follow(&child.body, first).0).filter(|node| !std::ptr::eq(*node, &child.body));
                 let message = problem.replace(" or rendered empty", " or empty");
                 let error =
-                    Diagnostic::error("shorthand", span.map_or(child.span, |node| node.span), message);
+                    Diagnostic::new(Code::Shorthand, span.map_or(child.span, |node| node.span), message);
                 return self.compiler.report_dangling(error);
             }
             // The stand-in may be at fault. Without it, the fields behind it get their turn.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use orkestra_core::expr::first_user_function;
 use orkestra_core::schema::Shape;
 use orkestra_functions::{Note, ResultType};
-use orkestra_katalog::Diagnostic;
+use orkestra_katalog::{Code, Diagnostic};
 use orkestra_template::ast::{Builtin, Function};
 use orkestra_template::{Subject, is_truthy};
 use serde_json::{Value, json};
@@ -154,7 +154,7 @@ impl Walk<'_> {
         let turned = [last].into_iter().chain(&arguments[..arguments.len() - 1]).map(shown);
         let fixed =
             orkestra_core::json::shorten(&turned.collect::<Vec<_>>().join(" "), 200).replace('\n', " ");
-        Some(finding("argument-order", message).with_help(format!("write `{} {fixed}`", note.name)))
+        Some(finding(Code::ArgumentOrder, message).with_help(format!("write `{} {fixed}`", note.name)))
     }
 }
 
@@ -211,7 +211,7 @@ fn wrong_argument(id: usize, note: &Note, arguments: &[Argument]) -> Option<(usi
         ("contains", Shape::List(_)) if at == 0 => "to look in a list, use `listHas list v`".to_owned(),
         _ => format!("write `{}`, as in `{}`", note.usage(), note.example),
     };
-    Some((at, finding("argument-type", message).with_help(help)))
+    Some((at, finding(Code::ArgumentType, message).with_help(help)))
 }
 
 fn exact(known: &Known) -> Option<&Value> {

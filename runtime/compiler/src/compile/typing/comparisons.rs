@@ -3,7 +3,7 @@
 use orkestra_core::json;
 use orkestra_core::schema::{Schema, Shape};
 use orkestra_katalog::model::{Condition, Operator};
-use orkestra_katalog::{Diagnostic, Text};
+use orkestra_katalog::{Code, Diagnostic, Text};
 use orkestra_template::ast::Builtin;
 use orkestra_template::{is_template, to_text};
 
@@ -56,7 +56,7 @@ pub(super) fn compare(builtin: Builtin, left: &Ty, right: &Ty) -> Option<Diagnos
             left.described(),
             right.described()
         );
-        return Some(finding("comparison", message).with_help(help));
+        return Some(finding(Code::Comparison, message).with_help(help));
     }
     let (field, value) = if left.literal.is_some() { (right, left) } else { (left, right) };
     let value = value.literal.as_ref().filter(|_| matches!(builtin, Builtin::Eq | Builtin::Ne))?;
@@ -65,7 +65,8 @@ pub(super) fn compare(builtin: Builtin, left: &Ty, right: &Ty) -> Option<Diagnos
 
 /// Says so if no value of this type prints as `text`. A missing one prints as nothing.
 fn never_is(known: &Known, text: &str) -> Option<Diagnostic> {
-    let warning = finding("comparison", format!("`{}` is never `{}`", known.shown, json::shorten(text, 80)));
+    let warning =
+        finding(Code::Comparison, format!("`{}` is never `{}`", known.shown, json::shorten(text, 80)));
     match known.schema.shape {
         _ if text.is_empty() => None,
         Shape::Boolean if !matches!(text, "true" | "false") => {
@@ -119,7 +120,7 @@ impl Checker<'_> {
                         _ => format!("to test its size, write `field: \"{{{{ len {} }}}}\"`", known.shown),
                     };
                     let message = format!("this test needs a number, but {}", known.described());
-                    Some(finding("comparison", message).with_help(help))
+                    Some(finding(Code::Comparison, message).with_help(help))
                 }
                 _ => None,
             };
@@ -154,7 +155,7 @@ impl Checker<'_> {
                 let message =
                     format!("no number lies between the lower bound {low} and the upper bound {high}");
                 let help = "swap the bounds; for a value outside a range, use `notBetween`";
-                self.report(span, finding("comparison", message).with_help(help));
+                self.report(span, finding(Code::Comparison, message).with_help(help));
             }
         }
     }

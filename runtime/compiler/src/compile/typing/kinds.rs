@@ -2,7 +2,7 @@
 
 use orkestra_core::KindName;
 use orkestra_core::schema::{TypeRef, built_in_named, built_in_types};
-use orkestra_katalog::{Diagnostic, did_you_mean};
+use orkestra_katalog::{Code, Diagnostic, did_you_mean};
 
 use super::values::{custom_manifests, kind_of};
 use super::{Checker, finding};
@@ -44,5 +44,5 @@ fn misnamed(written: &TypeRef) -> Option<Diagnostic> {
         Some(found) => format!("{} is in `{}`", found.type_ref.kind, found.type_ref.api_version),
         None => format!("did you mean `{}`?", did_you_mean(kind, beside())?),
     };
-    Some(finding("unknown-kind", format!("Kubernetes has no `{kind}` in `{api_version}`")).with_help(help))
+    Some(finding(Code::UnknownKind, format!("Kubernetes has no `{kind}` in `{api_version}`")).with_help(help))
 }

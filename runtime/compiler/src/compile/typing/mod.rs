@@ -19,7 +19,7 @@ use std::collections::{HashMap, HashSet};
 use orkestra_core::Operator;
 use orkestra_core::expr::Selector;
 use orkestra_core::schema::TypeRef;
-use orkestra_katalog::{Diagnostic, Sources, Span, Spanned, model};
+use orkestra_katalog::{Code, Diagnostic, Sources, Span, Spanned, model};
 use orkestra_template::Template;
 
 use self::context::Context;
@@ -144,6 +144,6 @@ impl Checker<'_> {
 }
 
 /// A warning that has yet to be given its place.
-fn finding(code: &'static str, message: String) -> Diagnostic {
+fn finding(code: Code, message: String) -> Diagnostic {
     Diagnostic::warning(code, None, message)
 }

@@ -3,7 +3,7 @@
 use jsonpath_rust::parser::model::{Segment, Selector as Pick};
 use orkestra_core::expr::Selector;
 use orkestra_core::schema::Shape;
-use orkestra_katalog::{Diagnostic, Span, did_you_mean};
+use orkestra_katalog::{Code, Diagnostic, Span, did_you_mean};
 use orkestra_template::is_truthy;
 
 use super::context::EVENT;
@@ -67,7 +67,7 @@ impl Checker<'_> {
                 Shape::List(_) => "go through it with `range` or `forEach`, or take one element".to_owned(),
                 _ => "only a map has keys".to_owned(),
             };
-            return Err(finding("unknown-field", message).with_help(help));
+            return Err(finding(Code::UnknownField, message).with_help(help));
         };
         match (fields.get(key), others) {
             (Some(field), _) => Ok(known.part(field, &step)),
@@ -85,7 +85,7 @@ impl Checker<'_> {
             true => format!("this is always empty: an Event has no `{key}`"),
             false => format!("`{shown}.{key}` is always empty: the schema of {owner} has no such field"),
         };
-        let warning = finding("unknown-field", message);
+        let warning = finding(Code::UnknownField, message);
         let bound = self.frame.bound.iter().map(|(key, _)| key.as_str());
         let beside = CONTEXT_KEYS.iter().map(|(key, _)| *key).chain(bound).filter(|_| shown.is_empty());
         match key {
@@ -106,7 +106,7 @@ impl Checker<'_> {
             known.schema.field_names().filter(|name| is_status && name.len().abs_diff(key.len()) <= 1);
         let near = did_you_mean(key, alike)?;
         let message = format!("no item of `emit.status.fields` writes `{}.{key}`", known.shown);
-        Some(finding("unknown-field", message).with_help(format!("did you mean `{near}`?")))
+        Some(finding(Code::UnknownField, message).with_help(format!("did you mean `{near}`?")))
     }
 
     pub(super) fn path(&mut self, from: Ty, keys: &[String], span: Span) -> Ty {
@@ -151,7 +151,7 @@ impl Checker<'_> {
         if let Some(known) = items.known().filter(|known| is_scalar(&known.schema.shape)) {
             let message = format!("`forEach` needs a list or a map, but {}", known.described());
             let help = "name a list or a map, or make one with a note such as `split`";
-            self.report(span, finding("wrong-type", message).with_help(help));
+            self.report(span, finding(Code::WrongType, message).with_help(help));
         }
         let bound = &mut self.frame.bound;
         bound.extend([("index".into(), Ty::of(Shape::Integer, ".index")), ("item".into(), item.clone())]);

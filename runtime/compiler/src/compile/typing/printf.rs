@@ -2,7 +2,7 @@
 
 use orkestra_core::json;
 use orkestra_core::schema::Shape;
-use orkestra_katalog::Diagnostic;
+use orkestra_katalog::{Code, Diagnostic};
 use serde_json::{Value, json};
 
 use super::calls::Argument;
@@ -32,5 +32,5 @@ pub(super) fn check(format: &str, arguments: &[Argument]) -> Option<Diagnostic> 
         })
     })?;
     let message = format!("`printf {:?}` {problem}, and so prints `%!…`", json::shorten(format, 60));
-    Some(finding("argument-type", message).with_help(help))
+    Some(finding(Code::ArgumentType, message).with_help(help))
 }

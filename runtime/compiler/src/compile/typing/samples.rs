@@ -1,7 +1,7 @@
 //! Checks the objects of `crFiles` against their CRDs, as the API server would: nothing is converted.
 
 use orkestra_core::schema::{Kind, Schema, Shape};
-use orkestra_katalog::{Diagnostic, Node, NodeKind, Span};
+use orkestra_katalog::{Code, Diagnostic, Node, NodeKind, Span};
 use serde_json::Value;
 
 use super::finding;
@@ -75,7 +75,10 @@ impl Sample<'_> {
             if node.get(key).is_none() && written["properties"][key].get("default").is_none() {
                 let message =
                     format!("the schema of {} requires `{}`", self.kind.type_ref.kind, below(path, key));
-                self.report(node.span, finding("missing-field", message).with_help(format!("add `{key}`")));
+                self.report(
+                    node.span,
+                    finding(Code::MissingField, message).with_help(format!("add `{key}`")),
+                );
             }
         }
     }

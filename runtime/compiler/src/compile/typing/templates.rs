@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use orkestra_core::schema::Shape;
-use orkestra_katalog::{Diagnostic, Span};
+use orkestra_katalog::{Code, Diagnostic, Span};
 use orkestra_template::Template;
 use orkestra_template::ast::{Choice, Expr, ExprKind, Loop, Node, Pipeline, Tree};
 
@@ -140,7 +140,7 @@ impl<'a> Walk<'a> {
             shape => matches!(shape, Shape::Object { .. }),
         };
         if is_among_text && holds_map(self.printed.shape()) {
-            let warning = finding("wrong-type", "among other text, this prints as `map[…]`".to_owned());
+            let warning = finding(Code::WrongType, "among other text, this prints as `map[…]`".to_owned());
             self.report(&pipeline.span, warning.with_help("make text of it with `toJson`"));
         }
     }
@@ -165,7 +165,7 @@ impl<'a> Walk<'a> {
         if let (Some(known), Shape::String | Shape::Boolean) = (collection.known(), collection.shape()) {
             let message = format!("`range` needs a list, a map or a count, but {}", known.described());
             let help = "name a list or a map, or make one with a note such as `split`";
-            self.report(&pipeline.span, finding("wrong-type", message).with_help(help));
+            self.report(&pipeline.span, finding(Code::WrongType, message).with_help(help));
         }
         let element = collection.element();
         for (slot, ty) in pipeline.variables.iter().rev().zip([element.clone(), key]) {

@@ -3,7 +3,7 @@
 use orkestra_core::schema::{Kind, Schema, Shape, TypeRef};
 use orkestra_core::{KindName, Operator, json};
 use orkestra_katalog::model::{ChildForm, Entry, StatusField, ValueType};
-use orkestra_katalog::{Diagnostic, Node, NodeKind, Span};
+use orkestra_katalog::{Code, Diagnostic, Node, NodeKind, Span};
 use orkestra_template::is_template;
 use serde_json::Value;
 
@@ -178,17 +178,18 @@ pub(super) fn below(path: &str, key: &str) -> String {
 }
 
 pub(super) fn no_such_field(kind: &Kind, path: &str, key: &str, parent: &Schema) -> Diagnostic {
-    let warning = finding("unknown-field", format!("the schema of {} has no `{path}`", kind.type_ref.kind));
+    let warning =
+        finding(Code::UnknownField, format!("the schema of {} has no `{path}`", kind.type_ref.kind));
     suggest(warning.with_help("remove it, or check its indentation"), key, parent.field_names())
 }
 
 pub(super) fn misfit(path: &str, wanted: &Shape, found: &str) -> Diagnostic {
     let wanted = wanted.described();
-    finding("wrong-type", format!("`{path}` must be {wanted}, but {found}"))
+    finding(Code::WrongType, format!("`{path}` must be {wanted}, but {found}"))
         .with_help(format!("give it {wanted}"))
 }
 
 pub(super) fn unlisted(schema: &Schema, path: &str, text: &str) -> Option<Diagnostic> {
     let message = format!("`{}` is not a value of `{path}`", json::shorten(text, 60));
-    outside_enum(schema, text, finding("bad-value", message))
+    outside_enum(schema, text, finding(Code::BadValue, message))
 }

@@ -1,16 +1,10 @@
 //! `# orkestra:allow CODE`: drops the warnings that a comment allows, and warns of a comment that is of no use.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use orkestra_katalog::{Comment, Diagnostic, Sources, Span, did_you_mean};
+use orkestra_katalog::{Code, Comment, Diagnostic, Sources, Span, did_you_mean};
 
 const MARK: &str = "orkestra:";
-
-/// The code of every warning.
-const WARNINGS: &str = "argument-order argument-type bad-value chosen-host chosen-namespace clock-value \
-    comparison condition cross event-as-state event-cycle event-kind missing-field no-effect no-producer \
-    no-status path random-value ready-when rule scope similar-reason status-path undeclared unknown-entry \
-    unknown-field unknown-kind webhook-only wrong-type";
 
 /// `several` says whether more than one Katalog is loaded.
 pub(in crate::compile) fn apply(sources: &Sources, several: bool, diagnostics: &mut Vec<Diagnostic>) {
@@ -30,42 +24,49 @@ pub(in crate::compile) fn apply(sources: &Sources, several: bool, diagnostics: &
     for comment in &comments {
         let Some(codes) = codes(comment) else { continue };
         if codes.is_empty() {
-            let warning = Diagnostic::warning("allow", comment.span, "this comment names no code");
+            let warning = Diagnostic::new(Code::Allow, comment.span, "this comment names no code");
             warnings
                 .push(warning.with_help("write the code of a warning, as in `# orkestra:allow no-effect`"));
         }
-        for (code, span) in codes {
+        for (name, span) in codes {
+            let code = Code::from_name(name);
             let Span { file, start, end } = comment.subject;
-            let places = places.get(code).map_or(&[][..], Vec::as_slice);
+            let places = code.and_then(|code| places.get(&code)).map_or(&[][..], Vec::as_slice);
             let before =
                 |offset| places.partition_point(|(span, _)| (span.file, span.start) < (file, offset));
             let covered = &places[before(start)..before(end)];
             covered.iter().for_each(|(_, at)| allowed[*at] = !diagnostics[*at].is_error());
             let warn =
-                |message: String, help: &str| Diagnostic::warning("allow", span, message).with_help(help);
+                |message: String, help: &str| Diagnostic::new(Code::Allow, span, message).with_help(help);
             if covered.iter().any(|(_, at)| allowed[*at]) {
                 continue;
             } else if !covered.is_empty() {
                 warnings.push(warn(
-                    format!("`{code}` is an error here, which cannot be allowed"),
+                    format!("`{name}` is an error here, which cannot be allowed"),
                     "mend the error",
                 ));
-            } else if !WARNINGS.split_whitespace().any(|known| known == code) {
-                let help = match did_you_mean(code, WARNINGS.split_whitespace()) {
+            } else if !allowable().any(|known| known == name) {
+                let help = match did_you_mean(name, allowable()) {
                     Some(near) => format!("did you mean `{near}`?"),
                     None => "write the code in a warning's brackets; a reason goes after ` -- `".to_owned(),
                 };
-                warnings.push(warn(format!("no warning has the code `{code}`"), &help));
+                warnings.push(warn(format!("no warning has the code `{name}`"), &help));
             // A file that needs this when it runs alone must still pass beside its producer.
-            } else if is_complete && !(several && code == "no-producer") {
+            } else if is_complete && !(several && code == Some(Code::NoProducer)) {
                 let help = "remove the comment, or move it to the line of the warning";
-                warnings.push(warn(format!("there is no `{code}` warning to allow here"), help));
+                warnings.push(warn(format!("there is no `{name}` warning to allow here"), help));
             }
         }
     }
     let mut allowed = allowed.into_iter();
     diagnostics.retain(|_| allowed.next() != Some(true));
     diagnostics.extend(warnings);
+}
+
+/// The names of the codes that a comment can allow, in alphabetical order.
+fn allowable() -> impl Iterator<Item = &'static str> {
+    let codes = Code::ALL.iter().filter(|code| code.can_warn() && **code != Code::Allow);
+    codes.map(|code| code.name()).collect::<BTreeSet<_>>().into_iter()
 }
 
 /// The codes of a comment and their places; nothing if it only mentions the mark.

@@ -6,7 +6,7 @@ use orkestra_core::expr::{Needs, Text, first_user_function};
 use orkestra_core::operator::steps::{Entry, EntryKind};
 use orkestra_core::{Operator, json};
 use orkestra_functions::Source;
-use orkestra_katalog::{Diagnostic, Span};
+use orkestra_katalog::{Code, Diagnostic, Span};
 
 use super::probe;
 
@@ -110,10 +110,10 @@ impl<'a> Churn<'a> {
         let at = |seconds| probe::render(operator, text, import, seconds);
         let warning = if text.needs().any_of(Needs::RANDOM) {
             let message = format!("this random value is drawn anew each time, so every pass {effect}");
-            Diagnostic::warning("random-value", self.place(text, Source::Random), message)
+            Diagnostic::new(Code::RandomValue, self.place(text, Source::Random), message)
         } else if at(0) != at(1) {
             let message = format!("this value changes every second, so every pass {effect}");
-            Diagnostic::warning("clock-value", self.place(text, Source::Clock), message)
+            Diagnostic::new(Code::ClockValue, self.place(text, Source::Clock), message)
         } else {
             return;
         };

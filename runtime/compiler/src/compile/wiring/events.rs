@@ -6,7 +6,7 @@ use orkestra_core::events::{Filter, Subscription};
 use orkestra_core::expr::Needs;
 use orkestra_core::{Operator, well_known};
 use orkestra_katalog::model::EventFilter;
-use orkestra_katalog::{Diagnostic, Span, Text, did_you_mean};
+use orkestra_katalog::{Code, Diagnostic, Span, Text, did_you_mean};
 
 use crate::compile::Declared;
 use crate::graph::emissions::{Emission, Emissions, filter};
@@ -21,7 +21,7 @@ const KUBERNETES_REASONS: &str = "BackOff Completed Created Evicted Failed Faile
 pub(super) fn as_state(operator: &Operator) -> impl Iterator<Item = Diagnostic> {
     let entries = operator.steps.children.entries.iter();
     entries.filter(|entry| entry.identity_needs.any_of(Needs::EVENTS)).map(|entry| {
-        Diagnostic::warning("event-as-state", entry.span, "whether this child exists depends on an Event")
+        Diagnostic::new(Code::EventAsState, entry.span, "whether this child exists depends on an Event")
             .with_help("Events expire after an hour; read the producer's status with `observe.cross` instead")
     })
 }
@@ -145,7 +145,7 @@ fn no_producer(written: Written<'_>, subscription: &Subscription, nearest: Optio
     };
     let nearest = nearest.map(|miss| format!("{}; ", miss.describe())).unwrap_or_default();
     let message = format!("no loaded operator emits an Event with {}", asked.join(" and "));
-    Diagnostic::warning("no-producer", place(written, blamed), message).with_help(format!(
+    Diagnostic::new(Code::NoProducer, place(written, blamed), message).with_help(format!(
         "{nearest}if the producer runs elsewhere, validate both files together, or add `# orkestra:allow no-producer`"
     ))
 }
@@ -164,7 +164,7 @@ fn similar_reason(written: Written<'_>, miss: &Miss<'_>) -> Option<Diagnostic> {
     let message = format!("no loaded operator emits the reason `{reason}`, but `{producer}` emits `{near}`");
     let help =
         format!("did you mean `{near}`? If another controller emits it, name that in `reportingController`");
-    Some(Diagnostic::warning("similar-reason", reason.span, message).with_help(help))
+    Some(Diagnostic::new(Code::SimilarReason, reason.span, message).with_help(help))
 }
 
 /// The warning is at the first of the cycle's subscriptions.
@@ -177,7 +177,7 @@ fn event_cycle(cycle: &[&Link], declared: &[Declared<'_>]) -> Option<Diagnostic>
         .filter_map(|link| Some(format!("{} ({})", declared[link.from?].name.value, link.label)))
         .collect();
     let message = format!("these Events can cause each other without end: {}", circle(&steps));
-    Some(Diagnostic::warning("event-cycle", name.span, message).with_help(format!(
+    Some(Diagnostic::new(Code::EventCycle, name.span, message).with_help(format!(
         "narrow this filter, or keep `.events.{}` out of the events that `{}` emits",
         name.value, declared[link.to].name.value
     )))

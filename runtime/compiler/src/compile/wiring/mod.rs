@@ -9,8 +9,8 @@ mod reach;
 use std::collections::HashMap;
 
 use orkestra_core::{Operator, Reads};
-use orkestra_katalog::Diagnostic;
 use orkestra_katalog::model::Katalog;
+use orkestra_katalog::{Code, Diagnostic};
 
 use super::{Declared, suggest};
 use crate::graph::{circle, cycles};
@@ -23,7 +23,7 @@ pub(super) fn check(
 ) {
     if declared.is_empty() && !diagnostics.iter().any(Diagnostic::is_error) {
         let span = katalogs.first().map(|katalog| katalog.span);
-        let error = Diagnostic::error("no-operators", span, "no entry of `spec.crds` is enabled");
+        let error = Diagnostic::new(Code::NoOperators, span, "no entry of `spec.crds` is enabled");
         diagnostics.push(error.with_help("remove `enabled: false` from one"));
     }
     if katalogs.iter().all(|katalog| !katalog.incomplete) {
@@ -53,7 +53,7 @@ fn check_kinds(declared: &[Declared<'_>], operators: &[Operator], diagnostics: &
                 earlier.name, operator.name, operator.primary.kind.name
             );
             let help = "merge them, keep them apart with `namespace` or `labelSelector`, or set `runtime.ignoreStatusPatch` on one";
-            diagnostics.push(Diagnostic::error("same-kind", later.name.span, message).with_help(help));
+            diagnostics.push(Diagnostic::new(Code::SameKind, later.name.span, message).with_help(help));
         }
         peers.push(operator);
     }
@@ -76,8 +76,8 @@ fn check_dependencies(declared: &[Declared<'_>], diagnostics: &mut Vec<Diagnosti
     let mut find = |name: &orkestra_katalog::Text| {
         let found = by_name.get(name).copied();
         if found.is_none() {
-            let error = Diagnostic::error(
-                "undeclared",
+            let error = Diagnostic::new(
+                Code::Undeclared,
                 name.span,
                 format!("no enabled entry is named `{}`", name.value),
             );
@@ -90,7 +90,7 @@ fn check_dependencies(declared: &[Declared<'_>], diagnostics: &mut Vec<Diagnosti
     for cycle in cycles(&dependencies) {
         let names: Vec<_> = cycle.iter().map(|at| declared[*at].name.as_str()).collect();
         let message = format!("`{}` depends on itself: {}", names[0], circle(&names));
-        let error = Diagnostic::error("cycle", declared[cycle[0]].name.span, message);
+        let error = Diagnostic::new(Code::Cycle, declared[cycle[0]].name.span, message);
         diagnostics.push(error.with_help("remove one of these from a `dependsOn`"));
     }
 }

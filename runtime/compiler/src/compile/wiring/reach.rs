@@ -4,7 +4,7 @@ use orkestra_core::Operator;
 use orkestra_core::analysis::{ReadPaths, leaves};
 use orkestra_core::expr::Text;
 use orkestra_core::operator::steps::{Call, Credential};
-use orkestra_katalog::{Diagnostic, Span};
+use orkestra_katalog::{Code, Diagnostic, Span};
 
 use super::probe;
 use crate::compile::Declared;
@@ -40,7 +40,7 @@ fn namespaces(declared: &Declared<'_>, operator: &Operator, calls: &[&Call]) -> 
             None => "any but its own fails the pass, unless it is cluster-scoped and so may choose any",
         };
         let message = format!("a CR chooses the namespace of {what}: {outcome}");
-        warnings.push(Diagnostic::warning("chosen-namespace", span, message).with_help(
+        warnings.push(Diagnostic::new(Code::ChosenNamespace, span, message).with_help(
             "list those that it may choose in `runtime.targetNamespaces`; `[]` means only its own",
         ));
     };
@@ -76,7 +76,7 @@ fn namespaces(declared: &Declared<'_>, operator: &Operator, calls: &[&Call]) -> 
             _ => "that fails the pass of a CR in another namespace",
         };
         let message = format!("a CR chooses among the Secrets of the runtime's own namespace: {outcome}");
-        Diagnostic::warning("chosen-namespace", span(name), message)
+        Diagnostic::new(Code::ChosenNamespace, span(name), message)
             .with_help("give `secretRef` a `namespace`, such as \"{{ .metadata.namespace }}\"")
     }));
     warnings
@@ -108,7 +108,7 @@ fn host(operator: &Operator, call: &Call) -> Option<Diagnostic> {
         None => "it can reach whatever the runtime can, though with no credentials",
     };
     let message = format!("a CR chooses the host of this call: {outcome}");
-    Some(Diagnostic::warning("chosen-host", span(&call.url), message).with_help(
+    Some(Diagnostic::new(Code::ChosenHost, span(&call.url), message).with_help(
         "write the host out, up to its `/`, or list those that may get credentials in `runtime.allowedHosts`",
     ))
 }
