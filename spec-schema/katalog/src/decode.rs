@@ -1,7 +1,8 @@
 //! Builds the model from a [`Node`] through serde, keeping positions.
 //!
-//! Serde's own `flatten` and `untagged` buffer their input and lose positions. A field renamed to `$self`
-//! is given its struct's whole map instead, and a type with several spellings starts from a [`Node`].
+//! Serde's own `flatten` and `untagged` buffer their input, which loses positions. Instead, a field that is
+//! renamed to `$self` receives the whole map of its struct, and a type with several spellings is read as a
+//! [`Node`] first.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -94,10 +95,11 @@ impl<'de> Deserializer<'de> for Source<'_> {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &str, visitor: V) -> Result<V::Value, Error> {
         let Span { file, start, end } = self.span();
-        let place = [file.0, start, end].map(Source::Number).into_iter();
+        let position = [file.0, start, end].map(Source::Number).into_iter();
         match name {
-            SPANNED => visitor.visit_seq(SeqDeserializer::new(place.chain([self]))),
-            // A node is sent as its shape, then what it holds; a scalar as its text, then its value.
+            SPANNED => visitor.visit_seq(SeqDeserializer::new(position.chain([self]))),
+            // A node is passed as its position, a tag for its kind, and its contents. A scalar's contents are
+            // its text and then its value.
             NODE => {
                 let shape = match self {
                     Self::Node(Node { kind: NodeKind::Null, .. }) => 0,
@@ -105,7 +107,7 @@ impl<'de> Deserializer<'de> for Source<'_> {
                     Self::Node(Node { kind: NodeKind::Map(_), .. }) => 2,
                     _ => 3,
                 };
-                visitor.visit_seq(SeqDeserializer::new(place.chain([Source::Number(shape), self, self])))
+                visitor.visit_seq(SeqDeserializer::new(position.chain([Source::Number(shape), self, self])))
             }
             _ => visitor.visit_newtype_struct(self),
         }

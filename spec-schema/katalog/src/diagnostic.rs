@@ -1,4 +1,4 @@
-//! Problems found in a Katalog, and the search for the word that was meant.
+//! Findings, and helpers for writing their messages.
 
 use crate::{Code, Severity, Span};
 
@@ -77,7 +77,7 @@ fn plain(word: &str) -> String {
     word.chars().filter(|c| !matches!(c, '_' | '-')).flat_map(char::to_lowercase).collect()
 }
 
-/// The start of a user's text, short enough and on one line, to quote in a message.
+/// Shortens a user's text to one line that can be quoted in a message.
 pub(crate) fn excerpt(text: &str) -> String {
     const LONGEST: usize = 60;
     let mut shown: String =
@@ -86,4 +86,11 @@ pub(crate) fn excerpt(text: &str) -> String {
         shown.push('…');
     }
     shown
+}
+
+/// Lists words for a message, as in "`a`, `b` or `c`".
+pub(crate) fn one_of<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    let mut words: Vec<_> = words.into_iter().map(|word| format!("`{word}`")).collect();
+    let last = words.pop().unwrap_or_default();
+    if words.is_empty() { last } else { format!("{} or {last}", words.join(", ")) }
 }

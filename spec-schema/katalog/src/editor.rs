@@ -1,11 +1,13 @@
-//! Widens a schema to what the loader takes beyond it, so that an editor does not mark a valid file.
+//! Extends a schema with the spellings that the loader also accepts, so that an editor does not mark a valid
+//! file.
 
 use schemars::Schema;
 use serde_json::{Value, json};
 
 const TEMPLATE: &str = r"\{\{";
 
-/// The schema, in which a template may stand for any value of a child, and one scalar for a list of them.
+/// Changes the schema to allow a template for any value of a child, and a single scalar for a list of
+/// scalars.
 pub fn for_editors(schema: Schema) -> Value {
     let mut root = schema.to_value();
     let definitions = root["$defs"].clone();
@@ -16,7 +18,7 @@ pub fn for_editors(schema: Schema) -> Value {
 fn widen(schema: &mut Value, definitions: &Value, inside_child: bool) {
     let Some(keywords) = schema.as_object_mut() else { return };
     let templates = keywords.remove("x-templates").is_some() || inside_child;
-    // What a child refers to is widened in place, since the definition may serve others as it is.
+    // A definition that a child refers to is inlined first, because other blocks need it unchanged.
     if let Some(Value::Object(target)) =
         keywords.get("$ref").filter(|_| templates).map(|name| resolve(name, definitions))
     {
@@ -31,7 +33,8 @@ fn widen(schema: &mut Value, definitions: &Value, inside_child: bool) {
                 named.values_mut().for_each(|one| widen(one, definitions, templates))
             }
             ("anyOf" | "oneOf", Value::Array(choices)) => {
-                // Of `oneOf`, only one choice may take a template; it is added around them all.
+                // A template must not match several choices of a `oneOf`, so it is allowed once, around them
+                // all.
                 let each = templates && keyword == "anyOf";
                 choices.iter_mut().for_each(|one| widen(one, definitions, each));
             }
@@ -41,8 +44,8 @@ fn widen(schema: &mut Value, definitions: &Value, inside_child: bool) {
     }
     let lone_item = Some(schema["items"].clone()).filter(|item| is_scalar(item, definitions));
     let is_closed = ["enum", "oneOf"].iter().any(|keyword| schema.get(keyword).is_some());
-    let refuses_text = is_closed || (schema.get("type").is_some() && !has_type(schema, "string"));
-    let template = (templates && refuses_text).then(|| json!({"type": "string", "pattern": TEMPLATE}));
+    let rejects_text = is_closed || (schema.get("type").is_some() && !has_type(schema, "string"));
+    let template = (templates && rejects_text).then(|| json!({"type": "string", "pattern": TEMPLATE}));
     let others: Vec<_> = lone_item.into_iter().chain(template).collect();
     if !others.is_empty() {
         let description = schema.as_object_mut().and_then(|keywords| keywords.remove("description"));

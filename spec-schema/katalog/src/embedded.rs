@@ -1,11 +1,11 @@
-//! Files that a program carries within itself.
+//! Files that are compiled into a program.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-/// Texts that are found under their paths ahead of the disk. Cloning shares them.
+/// Texts by path, which are used in preference to files on disk. Cloning shares them.
 #[derive(Clone, Default)]
 pub struct Embedded(BTreeMap<PathBuf, Arc<str>>);
 
@@ -15,7 +15,7 @@ impl Embedded {
         self.0.insert(plain(path), text.into());
     }
 
-    /// The one spelling of a file's path, and its text.
+    /// The normalized path of a file, and its text.
     pub fn find(&self, path: &Path) -> Option<(&Path, &str)> {
         self.0.get_key_value(&plain(path)).map(|(path, text)| (path.as_path(), &**text))
     }
@@ -26,7 +26,7 @@ impl Embedded {
     }
 }
 
-/// Without `.` and `..`, which no link can give another meaning here.
+/// Removes `.` and `..` from a path. That is safe here, because embedded files have no symbolic links.
 fn plain(path: &Path) -> PathBuf {
     let mut parts = Vec::new();
     for part in path.components() {

@@ -1,4 +1,4 @@
-//! Folds the two older layouts of a Katalog into the newest.
+//! Converts ("folds") the two older layouts of a Katalog into the newest.
 
 use crate::diagnostic::excerpt;
 use crate::report::Report;
@@ -79,10 +79,10 @@ pub(crate) fn fold_old_status(status: &mut Node) {
     });
 }
 
-/// Folds the older spellings inside a block of the format, which has the keys that `takes` accepts.
+/// Converts the older spellings inside a block of the format. `takes` says whether the block has a given key.
 ///
 /// The checker calls this, because only it can tell such a block from a free-form manifest.
-pub(crate) fn respell(block: &mut Map<Node>, takes: impl Fn(&str) -> bool, report: &mut Report) {
+pub(crate) fn fold_spellings(block: &mut Map<Node>, takes: impl Fn(&str) -> bool, report: &mut Report) {
     if takes("or")
         && let Some((key, value)) = block.shift_remove_entry("anyOf")
     {
@@ -93,7 +93,7 @@ pub(crate) fn respell(block: &mut Map<Node>, takes: impl Fn(&str) -> bool, repor
             pairs_to_map(node, report);
         }
     }
-    // Written out, this means no restriction; only a list that renders empty is a mistake.
+    // A literal empty list means no restriction. Only a template that renders an empty list is a mistake.
     if takes("resourceNames") && block.get("resourceNames").and_then(Node::as_list) == Some(&[]) {
         block.shift_remove("resourceNames");
     }
@@ -116,7 +116,8 @@ fn apply(block: &mut Node, moves: &[(&[&str], &[&str])], report: &mut Report) {
     }
 }
 
-/// Sets a key in the block at `path`, making the blocks on the way. One that is no map is left to the checker.
+/// Sets a key in the block at `path`, and creates the blocks on the way. A block that is not a map is left
+/// for the checker to report.
 fn put(block: &mut Node, path: &[&str], key: Text, value: Node, report: &mut Report) {
     if block.is_null() {
         *block = Node::map(Map::new(), key.span);

@@ -9,7 +9,7 @@ pub const MAX_BYTES: usize = 8 << 20;
 pub const MAX_NESTING: usize = 100;
 
 /// The most values that anchors and aliases may copy.
-pub const MAX_ALIASED_VALUES: usize = 250_000;
+const MAX_ALIASED_VALUES: usize = 250_000;
 
 /// The most problems that one load reports.
 pub const MAX_DIAGNOSTICS: usize = 1000;
@@ -26,18 +26,18 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    /// Counts a file, and tells whether it fits.
+    /// Counts a file, and returns whether the total is within the limit.
     pub fn read(&mut self, bytes: usize) -> bool {
         self.read_bytes = self.read_bytes.saturating_add(bytes.max(SMALLEST_FILE));
         !self.is_spent()
     }
 
-    /// Whether a file has been refused for its size.
+    /// Whether the files so far exceed the size limit.
     pub fn is_spent(&self) -> bool {
         self.read_bytes > MAX_BYTES
     }
 
-    /// Copies `node`, for an anchor or alias written at `span`, to a place `depth` levels down.
+    /// Copies `node` for the anchor or alias at `span`, which is nested `depth` levels deep.
     pub fn copy(&mut self, node: &Node, depth: usize, span: Span) -> Result<Node, Diagnostic> {
         if depth + self.count(node) > MAX_NESTING {
             return Err(too_deep(span));
@@ -50,7 +50,7 @@ impl Budget {
         Ok(node.clone())
     }
 
-    /// Adds up a node, and returns how deep it nests.
+    /// Counts the values and bytes of a node, and returns how deeply it nests.
     fn count(&mut self, node: &Node) -> usize {
         self.copied_values += 1;
         match &node.kind {

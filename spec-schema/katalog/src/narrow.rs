@@ -4,24 +4,24 @@
 
 use std::ops::Range;
 
-/// The bytes of `written` that stand for `range` of `decoded`.
+/// The range of `written` that corresponds to `range` of `decoded`.
 pub(crate) fn narrow(written: &str, decoded: &str, range: Range<usize>) -> Option<Range<usize>> {
     let visible = |text: &str| text.chars().filter(|c| !c.is_whitespace()).count();
     let before = visible(decoded.get(..range.start)?);
     let inside = visible(decoded.get(range)?);
     // The first line of a block scalar may itself start with a quote.
     let quote = written.chars().next().filter(|c| matches!(c, '"' | '\''));
-    let places = [quote, None]
+    let ranges = [quote, None]
         .into_iter()
-        .map(|quote| visible_places(written, quote))
-        .find(|places| places.len() == visible(decoded))?;
-    let start = places.get(before).or(places.last())?;
-    Some(start.start..places.get(before + inside.saturating_sub(1)).unwrap_or(start).end)
+        .map(|quote| visible_ranges(written, quote))
+        .find(|ranges| ranges.len() == visible(decoded))?;
+    let start = ranges.get(before).or(ranges.last())?;
+    Some(start.start..ranges.get(before + inside.saturating_sub(1)).unwrap_or(start).end)
 }
 
 /// Where each character that is not white space was written.
-fn visible_places(written: &str, quote: Option<char>) -> Vec<Range<usize>> {
-    let mut places = Vec::new();
+fn visible_ranges(written: &str, quote: Option<char>) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
     let mut at = usize::from(quote.is_some());
     while let Some(first) = written.get(at..).and_then(|rest| rest.chars().next()) {
         let rest = &written[at..];
@@ -32,11 +32,11 @@ fn visible_places(written: &str, quote: Option<char>) -> Vec<Range<usize>> {
             _ => (first.len_utf8(), first.is_whitespace()),
         };
         if !is_space {
-            places.push(at..at + length);
+            ranges.push(at..at + length);
         }
         at += length;
     }
-    places
+    ranges
 }
 
 /// The length of the escape that `rest` starts with, and whether it stands for white space.

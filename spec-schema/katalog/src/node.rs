@@ -1,4 +1,4 @@
-//! A YAML document as a tree in which every key and value knows its place.
+//! A YAML document as a tree in which every key and value has its position.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,16 +8,16 @@ use serde_json::Value;
 
 use crate::{Map, Span, Text};
 
-/// A YAML value. Two nodes are equal if they hold the same, wherever they were written.
+/// A YAML value. Two nodes are equal if their contents are, wherever they were written.
 #[derive(Clone, Default)]
 pub struct Node {
-    /// What it holds.
+    /// Its contents.
     pub kind: NodeKind,
     /// Where it was written.
     pub span: Span,
 }
 
-/// What a [`Node`] holds.
+/// The contents of a [`Node`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum NodeKind {
     /// `null`, `~` or nothing.
@@ -40,7 +40,7 @@ pub struct Scalar {
     pub value: Value,
 }
 
-/// Whether a template would print a number as `text`. Other values have no spelling to lose.
+/// Whether a template would print this number as `text`. It is true of any value that is not a number.
 pub(crate) fn prints_as(value: &serde_json::Value, text: &str) -> bool {
     match value.as_f64() {
         Some(float) if value.is_f64() => float.to_string() == text,
@@ -89,7 +89,7 @@ impl Node {
         self.as_map()?.get(key)
     }
 
-    /// The text of a scalar, with its place.
+    /// The text of a scalar, with its position.
     pub fn as_text(&self) -> Option<Text> {
         self.as_str().map(|text| Text::new(text, self.span))
     }
@@ -158,6 +158,11 @@ impl Node {
                 }
             }
         }
+    }
+
+    /// Whether this is a scalar that contains a template.
+    pub fn is_template(&self) -> bool {
+        self.as_str().is_some_and(|text| text.contains("{{"))
     }
 
     /// Whether this is `null`.

@@ -32,7 +32,7 @@ impl Report {
         }
     }
 
-    /// Adds an error that is costly to word, unless there is no room for it.
+    /// Adds an error whose message is expensive to build. If the report is full, the error is only counted.
     pub fn add_with(&mut self, word: impl FnOnce(&Sources) -> Diagnostic) {
         if self.is_full() {
             self.errors += 1;

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use indexmap::IndexMap;
 
-use crate::yaml::comments::{self, Comment};
 use crate::{Diagnostic, Embedded, FileId, Severity, Span};
 
 /// Longer lines are not quoted, so that a one-line file of megabytes stays cheap to report on.
@@ -52,7 +51,7 @@ impl fmt::Debug for Sources {
 }
 
 impl File {
-    /// The line that holds `offset`: its index, and its bytes without the line break.
+    /// The index of the line that contains `offset`, and its byte range without the line break.
     fn line(&self, offset: usize) -> (usize, Range<usize>) {
         let index = self.line_starts.partition_point(|start| *start <= offset) - 1;
         let start = self.line_starts[index];
@@ -67,7 +66,7 @@ impl File {
 }
 
 impl Sources {
-    /// No file yet; these will be read in place of the disk's.
+    /// An empty set, which reads `embedded` files in preference to those on disk.
     pub(crate) fn with(embedded: &Embedded) -> Self {
         Self { embedded: embedded.clone(), ..Self::default() }
     }
@@ -125,9 +124,9 @@ impl Sources {
         self.file(file).map_or("", |file| &file.text)
     }
 
-    /// The comments that hold `mark`, of every file.
-    pub fn comments_with(&self, mark: &str) -> Vec<Comment<'_>> {
-        self.latest.values().flat_map(|file| comments::containing(*file, self.text(*file), mark)).collect()
+    /// The latest version of each file that was read.
+    pub(crate) fn files(&self) -> impl Iterator<Item = FileId> {
+        self.latest.values().copied()
     }
 
     /// The line on which `span` starts, unless it is too long to quote.
@@ -147,9 +146,9 @@ impl Sources {
         Location { path: self.path(span.file).to_owned(), line: line + 1, column: column + 1 }
     }
 
-    /// The place of `range`, a part of the text `decoded` of the scalar at `scalar`.
+    /// The position in the file of `range`, which is a part of `decoded`, the text of the scalar at `scalar`.
     ///
-    /// It sees through quotes, escapes and folded lines, and gives the whole scalar where it cannot.
+    /// It accounts for quotes, escapes and folded lines. Where that fails, it returns the whole scalar.
     pub fn narrow(&self, scalar: Span, decoded: &str, range: Range<usize>) -> Span {
         let narrowed = self.file(scalar.file).and_then(|file| {
             let written = file.range(scalar);

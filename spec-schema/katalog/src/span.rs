@@ -48,7 +48,7 @@ pub struct Spanned<T> {
 /// Text from a Katalog. A bare YAML number or boolean is kept as it was written.
 pub type Text = Spanned<String>;
 
-/// A map in file order, whose keys know their place. Look a key up with a `&str`.
+/// A map in file order, whose keys have their positions. Look a key up with a `&str`.
 pub type Map<V> = IndexMap<Text, V>;
 
 impl<T> Spanned<T> {

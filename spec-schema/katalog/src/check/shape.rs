@@ -1,5 +1,6 @@
-//! The format's JSON Schema, boiled down to what the checker asks of it.
+//! The format's JSON Schema, reduced to what the checker needs.
 
+use crate::diagnostic::one_of;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use crate::{Node, NodeKind};
 
-/// What may be written at one place.
+/// What may be written at one position of a document.
 #[derive(Clone)]
 pub(crate) enum Shape {
     Any,
@@ -27,12 +28,12 @@ pub(crate) enum Shape {
         max: f64,
     },
     List(Box<Shape>),
-    /// Keys of the author's choosing.
+    /// A map with any keys.
     Map(Box<Shape>),
-    /// Keys of the format.
+    /// A map with the keys that the format defines.
     Block(Arc<Block>),
     Either(Vec<Shape>),
-    /// A template may stand for this, or for anything inside it.
+    /// This value, or any value inside it, may be a template.
     Templated(Box<Shape>),
 }
 
@@ -48,16 +49,16 @@ pub(crate) struct Block {
 impl Shape {
     pub fn of(schema: &Schema) -> Self {
         let root = schema.as_value();
-        Compiler { root, named: HashMap::new() }.shape(root, root["title"].as_str().unwrap_or_default())
+        Reader { root, named: HashMap::new() }.shape(root, root["title"].as_str().unwrap_or_default())
     }
 
-    /// Whether `node` is the right sort of thing, whatever is inside it.
+    /// Whether `node` is a scalar, list or map as this shape requires. Its contents are not checked.
     pub fn fits(&self, node: &Node) -> bool {
         match (self, &node.kind) {
             (Self::Any, _) | (Self::List(_), NodeKind::List(_)) => true,
             (Self::Map(_) | Self::Block(_), NodeKind::Map(_)) => true,
             (Self::Either(shapes), _) => shapes.iter().any(|shape| shape.fits(node)),
-            (Self::Templated(shape), _) => shape.fits(node) || super::is_template(node),
+            (Self::Templated(shape), _) => shape.fits(node) || node.is_template(),
             (Self::List(item), NodeKind::Scalar(_)) => item.is_scalar(),
             (_, NodeKind::Scalar(_)) => self.is_scalar(),
             _ => false,
@@ -83,7 +84,7 @@ impl Shape {
         match self {
             Self::Text { format } if format.starts_with("go-duration") => "a duration".into(),
             Self::Any | Self::Text { .. } => "text".into(),
-            Self::Word { words, .. } => super::messages::one_of(words.iter().map(String::as_str)),
+            Self::Word { words, .. } => one_of(words.iter().map(String::as_str)),
             Self::Bool => "`true` or `false`".into(),
             Self::Number { whole: true, .. } => "a whole number".into(),
             Self::Number { .. } => "a number".into(),
@@ -95,7 +96,7 @@ impl Shape {
     }
 }
 
-struct Compiler<'a> {
+struct Reader<'a> {
     root: &'a Value,
     named: HashMap<&'a str, Shape>,
 }
@@ -105,7 +106,7 @@ fn strings(value: &Value) -> Vec<String> {
     items.iter().filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
-impl<'a> Compiler<'a> {
+impl<'a> Reader<'a> {
     fn shape(&mut self, schema: &'a Value, name: &str) -> Shape {
         let shape = self.plain_shape(schema, name);
         if schema["x-templates"] == true { Shape::Templated(Box::new(shape)) } else { shape }
@@ -155,7 +156,7 @@ impl<'a> Compiler<'a> {
             ("object", Some(keys)) => Shape::Block(Arc::new(Block {
                 name: name.to_owned(),
                 keys: keys.iter().map(|(key, schema)| (key.clone(), self.shape(schema, ""))).collect(),
-                // `else` holds what a call requires once its `include` has been replaced.
+                // `else` lists what a call requires once its `include` has been replaced.
                 required: [strings(&schema["required"]), strings(&schema["else"]["required"])].concat(),
                 open: schema["additionalProperties"] == true,
             })),

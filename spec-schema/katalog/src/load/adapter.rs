@@ -6,19 +6,20 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexSet;
 
 use super::header::{self, Kind};
-use super::{decode_checked, is_host_name};
+use crate::check::decode_checked;
 use crate::diagnostic::excerpt;
 use crate::limits::Budget;
 use crate::model::adapter::{AdaptedKind, Adapter};
 use crate::report::Report;
-use crate::{Code, Diagnostic, Node, Sources, Text, check, yaml};
+use crate::{Code, Diagnostic, Node, Sources, Text, check, is_dns_subdomain, yaml};
 
-/// The outcome of loading adapters. With errors, they are fit to check, not to use.
+/// The result of loading adapters. If there are errors, the adapters can be checked further but must not be
+/// used.
 #[derive(Clone, Debug)]
 pub struct Adapters {
-    /// Those that were given as text.
+    /// The adapters that were given as text.
     pub embedded: Vec<Adapter>,
-    /// Those of the files.
+    /// The adapters that were read from files.
     pub given: Vec<Adapter>,
     /// The files that were read.
     pub sources: Sources,
@@ -84,9 +85,9 @@ fn build(mut document: Node, report: &mut Report) -> Option<Adapter> {
     Some(adapter)
 }
 
-/// A name that no server can have would pass for "not installed", and a `*` would widen the printed role.
+/// An invalid name would be reported as "not installed", and a `*` would widen the printed role.
 fn check_names(AdaptedKind { group, version, kind, plural, .. }: &AdaptedKind, report: &mut Report) {
-    let is_label = |name: &str| is_host_name(name) && !name.contains('.');
+    let is_label = |name: &str| is_dns_subdomain(name) && !name.contains('.');
     let is_kind = is_label(&kind.to_ascii_lowercase());
     let mut check = |name: &Text, is_valid: bool, what: &str, help: &str| {
         if !is_valid {
@@ -94,7 +95,7 @@ fn check_names(AdaptedKind { group, version, kind, plural, .. }: &AdaptedKind, r
             report.add(Diagnostic::new(Code::BadName, name.span, message).with_help(help));
         }
     };
-    let is_group = group.is_empty() || is_host_name(group);
+    let is_group = group.is_empty() || is_dns_subdomain(group);
     check(group, is_group, "an API group", "write it as in `cert-manager.io`, without the version");
     check(kind, is_kind, "a kind", "write it as in `Certificate`");
     check(plural, is_label(plural), "a plural", "write it in lower case, as in `certificates`");

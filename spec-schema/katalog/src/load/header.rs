@@ -1,4 +1,4 @@
-//! Tells what a document is from its `apiVersion` and `kind`, both of which may be left out.
+//! Identifies a document by its `apiVersion` and `kind`, both of which are optional.
 
 use std::path::Path;
 
@@ -34,7 +34,7 @@ impl Kind {
     }
 }
 
-/// The kind of `document`, if it is one of those `wanted` here. The first of them is the usual one.
+/// The kind of `document`, if it is one of `wanted`. The first of those is the default.
 pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) -> Option<Kind> {
     let usual = wanted[0];
     if document.as_map().is_none() {
@@ -104,7 +104,7 @@ fn advice(written: &str, wanted: Kind) -> &'static str {
     }
 }
 
-/// Top-level keys that start with `x-` or `.` only hold anchors.
+/// Top-level keys that start with `x-` or `.` exist only to define YAML anchors.
 pub(super) fn drop_anchor_keys(document: &mut Node) {
     if let Some(map) = document.as_map_mut() {
         map.retain(|key, _| !key.starts_with("x-") && !key.starts_with('.'));

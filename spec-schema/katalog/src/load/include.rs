@@ -1,4 +1,4 @@
-//! Replaces each `include` with what its file holds, and folds older layouts on the way.
+//! Replaces each `include` with the contents of its file, and converts older layouts at the same time.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use crate::limits::MAX_NESTING;
 use crate::report::Report;
 use crate::{Code, Diagnostic, Map, Node, NodeKind, Span, layout, yaml};
 
-/// How an included file joins the block that names it.
+/// How an included file is merged into the block that includes it.
 #[derive(Clone, Copy)]
 enum Join {
     /// Its items under these keys come first.
@@ -24,7 +24,7 @@ const FIELDS: Join = Join::Before(&["fields"]);
 const NOTES: Join = Join::Before(&["functions"]);
 
 /// The blocks of an entry that have an `external` list.
-const CALLERS: &[&str] = &[
+const BLOCKS_WITH_CALLS: &[&str] = &[
     "admission.*",
     "operatorBox.preReconcile",
     "operatorBox.preReconcile.*",
@@ -48,11 +48,11 @@ pub(super) fn fold_katalog(document: &mut Node, report: &mut Report) {
         includer.join_at(entry, "operatorBox.emit.status", FIELDS);
         includer.join_at(entry, "operatorBox.observe", Join::Before(&["watch", "events"]));
         includer.join_at(entry, "operatorBox.reconcile", Join::Reconcile);
-        CALLERS.iter().for_each(|path| includer.splice_at(entry, path));
+        BLOCKS_WITH_CALLS.iter().for_each(|path| includer.splice_at(entry, path));
     });
 }
 
-/// The same for a Motif, whose `status` is that of the older layouts.
+/// Does the same for a Motif, whose `status` follows the rules of the older layouts.
 pub(super) fn fold_motif(document: &mut Node, report: &mut Report) {
     let mut includer = Includer { report, chain: Vec::new() };
     layout::fold_document(document);
@@ -66,7 +66,7 @@ pub(super) fn fold_motif(document: &mut Node, report: &mut Report) {
         .for_each(|path| includer.splice_at(document, path));
 }
 
-/// Reads a file that must hold one document.
+/// Reads a file that must contain one document.
 pub(super) fn read_one(path: &Path, wanted_at: Span, report: &mut Report) -> Option<Node> {
     if report.budget.is_spent() {
         return None;
@@ -148,7 +148,8 @@ impl Includer<'_> {
         }
     }
 
-    /// Hands `then` the file that `path` names, holding only `keys` and, if it `chains`, its own `include`.
+    /// Reads the file that `path` names, and calls `then` with it. The file may have only `keys` and, if
+    /// `chains` is set, an `include` of its own.
     fn with_file(&mut self, path: &Node, keys: &[&str], chains: bool, then: impl FnOnce(&mut Self, Node)) {
         let Some(written) = path.as_str() else {
             return self.report.add(wrong_shape(path.span, "include", "the path of one file"));

@@ -10,13 +10,11 @@ use crate::diagnostic::excerpt;
 use crate::model::{Import, Input, InputType, Katalog};
 use crate::node::prints_as;
 use crate::report::Report;
-use crate::{
-    Code, Diagnostic, Node, NodeKind, Scalar, Sources, Span, check, did_you_mean, parse_duration, yaml,
-};
+use crate::{Code, Diagnostic, Node, NodeKind, Scalar, Sources, Span, did_you_mean, parse_duration, yaml};
 
 /// Fills in each Katalog's `input_values`. An input with no value and no default is null.
 pub(super) fn set(katalogs: &mut [Katalog], given: &IndexMap<String, Value>, report: &mut Report) {
-    // After an error the declaration may be in the part that was lost.
+    // After an error, the declaration may have been in a part that was removed.
     if report.errors() == 0 {
         let inputs = katalogs.iter().flat_map(|katalog| &katalog.inputs);
         let declared: IndexSet<&str> = inputs.map(|input| input.name.as_str()).collect();
@@ -42,11 +40,11 @@ pub(super) fn set(katalogs: &mut [Katalog], given: &IndexMap<String, Value>, rep
 }
 
 /// Checks an import's `with` against the Motif's inputs, and adds the defaults.
-pub(super) fn bind(import: &mut Import, inputs: &[Input], is_whole: bool, report: &mut Report) {
+pub(super) fn bind(import: &mut Import, inputs: &[Input], is_complete: bool, report: &mut Report) {
     check_declarations(inputs, report);
     let declared: IndexSet<&str> = inputs.iter().map(|input| input.name.as_str()).collect();
     let mut misspelt = Vec::new();
-    for name in import.with.keys().filter(|name| is_whole && !declared.contains(name.as_str())) {
+    for name in import.with.keys().filter(|name| is_complete && !declared.contains(name.as_str())) {
         report.add_with(|_| {
             misspelt.extend(did_you_mean(name, declared.iter().copied()));
             unknown(name, Some(name.span), &declared, "Motif")
@@ -61,11 +59,11 @@ pub(super) fn bind(import: &mut Import, inputs: &[Input], is_whole: bool, report
             let node = default(input, import.motif.span, "give it a value under `with`", report);
             import.with.insert(input.name.clone(), node);
         }
-        if let Some(node) = import.with.get(&input.name).filter(|node| !check::is_template(node)) {
+        if let Some(node) = import.with.get(&input.name).filter(|node| !node.is_template()) {
             input_limits::check_value(input, &node.to_json(), node.span, report);
         }
-        // The default also stands in for a template that gives nothing.
-        let is_templated = import.with.get(&input.name).is_some_and(check::is_template);
+        // The default is also used when a template renders nothing.
+        let is_templated = import.with.get(&input.name).is_some_and(Node::is_template);
         let mut input = input.clone();
         if let Some(mut default) = input.default.clone().filter(|_| is_templated) {
             convert_node(&input, &mut default, report);
@@ -94,7 +92,7 @@ fn unknown(name: &str, span: Option<Span>, declared: &IndexSet<&str>, owner: &st
         .with_help(help)
 }
 
-/// The value of an input that was given none. `span` and `help` are for the error if it needs one.
+/// The value of an input that was not set. If it is required, the error has this `span` and `help`.
 fn default(input: &Input, span: Span, help: &str, report: &mut Report) -> Node {
     if input.required && input.default.is_none() {
         let message = format!("the input `{}` needs a value", excerpt(&input.name));
@@ -115,7 +113,7 @@ fn convert_node(input: &Input, node: &mut Node, report: &mut Report) {
         }
         return node.keep_spelling();
     }
-    if node.is_null() || check::is_template(node) {
+    if node.is_null() || node.is_template() {
         return;
     }
     let value = convert(input, node.to_json(), node.as_str(), node.span, report);
@@ -130,7 +128,7 @@ fn convert_node(input: &Input, node: &mut Node, report: &mut Report) {
     }
 }
 
-/// `node`, with everything in it placed at `span`.
+/// Sets the position of `node`, and of everything in it, to `span`.
 fn at(node: Node, span: Span) -> Node {
     match node.kind {
         NodeKind::List(items) => Node::list(items.into_iter().map(|item| at(item, span)).collect(), span),
@@ -152,8 +150,8 @@ fn convert(input: &Input, value: Value, written: Option<&str>, span: Span, repor
         let like_default = input.default.as_ref().and_then(|default| type_of(&default.to_json()));
         let like_default = like_default.filter(|_| value.is_string());
         let converted = like_default.and_then(|wanted| cast(&value, None, wanted));
-        let is_faithful = |new: &Value| value.as_str().is_some_and(|text| prints_as(new, text));
-        return converted.filter(is_faithful).unwrap_or(value);
+        let is_lossless = |new: &Value| value.as_str().is_some_and(|text| prints_as(new, text));
+        return converted.filter(is_lossless).unwrap_or(value);
     };
     cast(&value, written, wanted).unwrap_or_else(|| {
         let expected = match wanted {

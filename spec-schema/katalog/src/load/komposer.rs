@@ -1,18 +1,20 @@
-//! A Komposer: imported Katalogs, with its own entries laid over theirs.
+//! Loads a Komposer, which imports Katalogs and can override their entries.
 
 use std::collections::HashSet;
 
+use super::build::{build, build_katalog};
 use super::header::{self, Kind};
-use super::{build, build_katalog, include};
+use super::include;
 use crate::check::unsupported;
-use crate::model::{Katalog, Profiles};
+use crate::model::{Katalog, override_by_name};
 use crate::report::Report;
 use crate::{Code, Diagnostic, Node, NodeKind, Text, did_you_mean, yaml};
 
-/// Lists that an override adds to, where it replaces any other.
-const ADDED_UP: [&str; 2] = ["restrictedNamespaces", "allowedNamespaces"];
+/// An override appends to these lists. It replaces any other list.
+const APPENDED_LISTS: [&str; 2] = ["restrictedNamespaces", "allowedNamespaces"];
 
-/// The imported Katalogs, then one of the Komposer's entries that override nothing, if there are any.
+/// Returns the imported Katalogs. If the Komposer has entries that override nothing, a Katalog of those
+/// follows.
 pub(super) fn compose(mut document: Node, report: &mut Report) -> Vec<Katalog> {
     let errors = report.errors();
     let mut katalogs = Vec::new();
@@ -26,7 +28,7 @@ pub(super) fn compose(mut document: Node, report: &mut Report) -> Vec<Katalog> {
             include::fold_katalog(&mut imported, report);
             for (name, entry) in entries(&mut imported).into_iter().flatten() {
                 if let Some(own) = entries(&mut document).and_then(|own| own.get_mut(name)) {
-                    lay_over(entry, std::mem::take(own), name);
+                    apply_override(entry, std::mem::take(own), name);
                     overridden.insert(name.clone());
                 }
             }
@@ -39,7 +41,7 @@ pub(super) fn compose(mut document: Node, report: &mut Report) -> Vec<Katalog> {
     let own =
         if katalogs.is_empty() { build_katalog(document, errors, report) } else { build(document, report) };
     let Some(own) = own else { return katalogs };
-    warn_of_near_misses(&own, &katalogs, report);
+    warn_of_misspelt_overrides(&own, &katalogs, report);
     katalogs.iter_mut().for_each(|katalog| share(&own, katalog));
     katalogs.extend(Some(own).filter(|own| !own.spec.crds.is_empty()));
     katalogs
@@ -78,15 +80,15 @@ fn read(written: &Text, report: &mut Report) -> Vec<Node> {
 }
 
 /// Maps merge key by key; anything else is replaced.
-fn lay_over(base: &mut Node, over: Node, key: &str) {
+fn apply_override(base: &mut Node, over: Node, key: &str) {
     match (&mut base.kind, over.kind) {
         (_, NodeKind::Null) => {}
         (NodeKind::Map(base), NodeKind::Map(over)) => {
             for (key, value) in over {
-                lay_over(base.entry(key.clone()).or_default(), value, &key);
+                apply_override(base.entry(key.clone()).or_default(), value, &key);
             }
         }
-        (NodeKind::List(_) | NodeKind::Scalar(_), kind) if ADDED_UP.contains(&key) => {
+        (NodeKind::List(_) | NodeKind::Scalar(_), kind) if APPENDED_LISTS.contains(&key) => {
             let items = |node: Node| match node.kind {
                 NodeKind::List(items) => items,
                 _ => vec![node],
@@ -98,8 +100,8 @@ fn lay_over(base: &mut Node, over: Node, key: &str) {
     }
 }
 
-/// An override with a misspelt name would otherwise pass for an operator of its own.
-fn warn_of_near_misses(own: &Katalog, imported: &[Katalog], report: &mut Report) {
+/// An override with a misspelt name would otherwise silently become an operator of its own.
+fn warn_of_misspelt_overrides(own: &Katalog, imported: &[Katalog], report: &mut Report) {
     const MOST_COMPARED: usize = 200;
     let typeless =
         own.spec.crds.iter().filter(|(_, entry)| entry.crd_file.is_none() && entry.api_types.kind.is_none());
@@ -118,29 +120,13 @@ fn warn_of_near_misses(own: &Katalog, imported: &[Katalog], report: &mut Report)
     }
 }
 
-/// Overrides may use what the Komposer declares, so each imported Katalog gets that too. Its names win.
+/// Overrides may use the Komposer's inputs, functions and profiles, so each imported Katalog receives them.
+/// Where names clash, the Komposer's win.
 fn share(own: &Katalog, katalog: &mut Katalog) {
-    shadow(&mut katalog.inputs, &own.inputs, |input| &input.name);
-    shadow(&mut katalog.notes.functions, &own.notes.functions, |note| &note.name);
-    share_profiles(&own.profiles, &mut katalog.profiles);
+    override_by_name(&mut katalog.inputs, &own.inputs, |input| &input.name);
+    override_by_name(&mut katalog.notes.functions, &own.notes.functions, |note| &note.name);
+    katalog.profiles.override_with(&own.profiles);
     if katalog.spec.finalizers.is_empty() {
         katalog.spec.finalizers.clone_from(&own.spec.finalizers);
     }
-}
-
-/// Adds `own` to `profiles`, in place of any of the same name.
-pub(super) fn share_profiles(own: &Profiles, profiles: &mut Profiles) {
-    macro_rules! classes {
-        ($($class:ident)*) => { $(shadow(&mut profiles.$class, &own.$class, |profile| &profile.name);)* };
-    }
-    classes! {
-        reconciler resources probes container_security pod_security rolling_update hpa pdb network_policies
-        resource_quotas limit_ranges
-    }
-}
-
-fn shadow<T: Clone>(items: &mut Vec<T>, over: &[T], name: impl Fn(&T) -> &Text) {
-    let names: HashSet<&Text> = over.iter().map(&name).collect();
-    items.retain(|item| !names.contains(name(item)));
-    items.extend_from_slice(over);
 }

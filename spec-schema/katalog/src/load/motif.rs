@@ -4,9 +4,8 @@
 //! as `.inputs`, so a value that is itself a template is never spliced into other text.
 
 use super::header::{self, Kind};
-use super::komposer::share_profiles;
-use super::{decode_checked, include, inputs};
-use crate::check::{check_motif, unsupported};
+use super::{include, inputs};
+use crate::check::{check_motif, decode_checked, unsupported};
 use crate::model::{Block, ChildForm, Entry, Folded, Import, Katalog, Motif, MotifBlock, Profiles};
 use crate::report::Report;
 use crate::{Code, Diagnostic};
@@ -20,28 +19,29 @@ macro_rules! prepend {
     }};
 }
 
-/// Joins each entry's Motifs to it, and the notes and profiles of those in `spec.imports` to every entry.
+/// Merges each entry's Motifs into it. The functions and profiles of `spec.imports` go to every entry.
 pub(super) fn join_all(katalog: &mut Katalog, report: &mut Report) {
     let mut profiles = Profiles::default();
     for import in &mut katalog.spec.imports {
         import.motif.value = report.sources.resolve(&import.motif.value, import.motif.span);
         // The inputs that it requires may be for parts that are not read here.
-        load(import, false, report).inspect(|motif| share_profiles(&motif.profiles, &mut profiles));
+        load(import, false, report).inspect(|motif| profiles.override_with(&motif.profiles));
     }
     for entry in katalog.spec.crds.values_mut() {
         join_imports(entry, &mut profiles, report);
         let with_notes = katalog.spec.imports.iter().filter(|import| !import.notes.is_empty());
         entry.operator_box.reconcile.imports.extend(with_notes.cloned());
     }
-    share_profiles(&katalog.profiles, &mut profiles);
+    profiles.override_with(&katalog.profiles);
     katalog.profiles = profiles;
 }
 
-/// The Motifs' parts come before the entry's own, in the order of the imports, so the entry has the last word.
+/// The Motifs' parts come before the entry's own, in the order of the imports, so that the entry overrides
+/// them.
 fn join_imports(entry: &mut Entry, profiles: &mut Profiles, report: &mut Report) {
     let imports = &mut entry.operator_box.reconcile.imports;
     let motifs: Vec<_> = imports.iter_mut().map(|import| load(import, true, report)).collect();
-    motifs.iter().flatten().for_each(|motif| share_profiles(&motif.profiles, profiles));
+    motifs.iter().flatten().for_each(|motif| profiles.override_with(&motif.profiles));
     for (index, motif) in motifs.into_iter().enumerate().rev() {
         if let Some(motif) = motif {
             join(entry, motif, index);

@@ -3,8 +3,8 @@
 use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 
-use super::decode_checked;
 use super::header::{self, Kind};
+use crate::check::decode_checked;
 use crate::limits::Budget;
 use crate::model::FilePath;
 use crate::model::simulation::{Absent, Expect, Operation, Operations, Scenario, Simulate};
@@ -13,11 +13,11 @@ use crate::{Code, Diagnostic, Map, Node, Sources, Span, Spanned, Text, check, ya
 
 const DEFAULT_FILE: &str = "simulate.yaml";
 
-/// The outcome of loading simulations. With errors, they are not fit to run.
+/// The result of loading simulations. If there are errors, they must not be run.
 #[derive(Clone, Debug)]
 pub struct Simulations {
-    /// The name and `spec` of each document. Files under `cr`, `apply`, `delete` and `include` have been
-    /// replaced by what they hold.
+    /// The name and `spec` of each document. File names under `cr`, `apply`, `delete` and `include` have been
+    /// replaced by the files' contents.
     pub scenarios: Vec<(String, Scenario)>,
     /// The files that were read.
     pub sources: Sources,
@@ -25,8 +25,8 @@ pub struct Simulations {
     pub diagnostics: Vec<Diagnostic>,
 }
 
-/// Loads `kind: Simulate` files, each once. A folder stands for its `simulate.yaml`, and no path for this
-/// folder's.
+/// Loads `kind: Simulate` files, each once. A folder means its `simulate.yaml`, and no path at all means that
+/// of the current folder.
 pub fn load_simulations(paths: &[PathBuf]) -> Simulations {
     let mut report = Report::default();
     let mut waiting: VecDeque<_> = paths.iter().map(|path| (path.clone(), None)).collect();
@@ -44,8 +44,8 @@ pub fn load_simulations(paths: &[PathBuf]) -> Simulations {
             let Some(simulate) = build(document, &mut report) else { continue };
             let name = simulate.metadata.name.map_or_else(|| path.display().to_string(), |name| name.value);
             scenarios.extend(simulate.spec.map(|scenario| (name, scenario)));
-            let place = |file: &FilePath| (report.sources.resolve(&file.value, file.span), Some(file.span));
-            waiting.extend(simulate.imports.iter().map(place));
+            let resolve = |file: &FilePath| (report.sources.resolve(&file.value, file.span), Some(file.span));
+            waiting.extend(simulate.imports.iter().map(resolve));
         }
     }
     if scenarios.is_empty() && report.errors() == 0 {
@@ -72,8 +72,9 @@ fn build(mut document: Node, report: &mut Report) -> Option<Simulate> {
     header::read(&mut document, &[Kind::Simulate], report)?;
     check::check_simulation(&mut document, report);
     let mut simulate: Simulate = decode_checked(&document, report)?;
-    let is_idle = simulate.spec.as_ref().map_or(simulate.imports.is_empty(), |spec| spec.katalog.is_empty());
-    if is_idle && report.errors() == errors {
+    let runs_nothing =
+        simulate.spec.as_ref().map_or(simulate.imports.is_empty(), |spec| spec.katalog.is_empty());
+    if runs_nothing && report.errors() == errors {
         let problem = Diagnostic::new(Code::MissingKey, document.span, "this simulation runs nothing");
         report.add(problem.with_help("name a Katalog under `spec.katalog`"));
     }
@@ -87,7 +88,7 @@ fn read_files(scenario: &mut Scenario, report: &mut Report) {
     for path in &mut scenario.katalog {
         path.value = report.sources.resolve(&path.value, path.span);
         if !path.exists() {
-            // Reading it is what words the error.
+            // Trying to read it reports the error.
             yaml::read(path, Some(path.span), report);
         }
     }
@@ -127,7 +128,7 @@ fn text_at<'a>(object: &'a Node, path: &str) -> Option<&'a str> {
     path.split('.').try_fold(object, Node::get)?.as_str()
 }
 
-/// A `Kind/name` as it is, or those of the objects in a file.
+/// Returns `target` if it is a `Kind/name`. If it is a file, returns the `Kind/name` of each object in it.
 fn names(target: &Text, report: &mut Report) -> Vec<Text> {
     if ![".yaml", ".yml", ".json"].iter().any(|ending| target.ends_with(ending)) {
         return vec![target.clone()];
@@ -157,7 +158,7 @@ fn include_operations(expect: &mut Expect, report: &mut Report) {
     }
 }
 
-/// The operations that an `include` stands for. Its file holds a list, or one under `ops`.
+/// The operations in the file of an `include`. The file is a list, or a map with a list under `ops`.
 fn included(item: &Operation, report: &mut Report) -> Option<Vec<Spanned<Operation>>> {
     let Operation { include, cycle, verb, resource, name, count } = item;
     let file = include.as_ref()?;

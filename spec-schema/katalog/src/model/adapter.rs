@@ -35,10 +35,10 @@ blocks! {
         pub kind: Text,
         /// Its name in URLs and roles, such as `certificates`.
         pub plural: Text,
-        /// The first rule that holds decides.
+        /// The first rule whose conditions are true decides the object's state.
         pub rules: Vec<Spanned<HealthRule>>,
-        /// The type in `status.conditions` that decides if no rule does: `True` is healthy, `Unknown`
-        /// progressing and `False` unhealthy.
+        /// If no rule applies, the condition of this type in `status.conditions` decides: `True` is healthy,
+        /// `Unknown` is progressing and `False` is unhealthy.
         pub condition: Option<Text>,
     }
 
@@ -47,11 +47,11 @@ blocks! {
     pub struct HealthRule {
         /// The state.
         pub state: Health,
-        /// All of these must hold.
+        /// All of these conditions must be true.
         pub when: Conditions,
-        /// One of these must hold.
+        /// At least one of these conditions must be true.
         pub or: Conditions,
-        /// Fixed words to show beside an unhealthy object.
+        /// Fixed text to show beside an unhealthy object.
         pub reason: Option<Text>,
         /// A path under `status` to show, with its value, beside an unhealthy object.
         pub reason_field: Option<Text>,
@@ -59,18 +59,18 @@ blocks! {
 }
 
 words! {
-    /// What an operator says of an object.
+    /// The health of an object, as its operator reports it.
     #[derive(Default, PartialOrd, Ord, serde::Serialize)]
     pub enum Health {
         /// It works.
         Healthy,
-        /// It is on its way.
+        /// It is not ready yet.
         Progressing,
         /// It has failed.
         Unhealthy,
-        /// Someone has parked it.
+        /// It has been paused on purpose.
         Suspended,
-        /// It cannot be told.
+        /// Its status does not show its health.
         #[default]
         Unknown,
     }

@@ -8,7 +8,7 @@ blocks! {
     pub struct Admission {
         /// What must be true of a CR.
         pub validation: Validation,
-        /// Values written to a CR.
+        /// Rules that set fields of a CR.
         pub mutation: Mutation,
     }
 
@@ -29,24 +29,24 @@ blocks! {
         #[serde(rename = "$self")]
         #[schemars(flatten, with = "Condition")]
         pub condition: Spanned<Condition>,
-        /// A template for what the CR's author is told.
+        /// A template for the message that is shown when the rule is violated.
         pub message: Option<Text>,
         /// What a violation does.
         pub action: RuleAction,
-        /// The rule applies only if all of these hold.
+        /// The rule applies only if all of these conditions are true.
         pub when: Conditions,
-        /// The rule applies only if one of these holds.
+        /// The rule applies only if at least one of these conditions is true.
         pub or: Conditions,
         /// The field to name in a violation, when `field` is a template.
         pub link: Option<Text>,
-        /// Where the rule applies.
+        /// Whether the rule runs during a reconcile.
         pub fires: Fires,
         /// The index in `reconcile.imports` of the Motif that it came from.
         #[serde(skip)]
         pub import: Option<usize>,
     }
 
-    /// Values written to a CR.
+    /// Rules that set fields of a CR.
     pub struct Mutation {
         /// The rules.
         pub rules: Vec<MutationRule>,
@@ -58,7 +58,7 @@ blocks! {
         pub include: Option<FilePath>,
     }
 
-    /// One value written to a CR.
+    /// A rule that sets one field of a CR.
     #[schemars(extend("required" = ["field"]))]
     pub struct MutationRule {
         /// A dot path from the CR's root, or a template that gives one.
@@ -69,11 +69,11 @@ blocks! {
         pub r#override: Option<Node>,
         /// The type to write.
         pub value_type: Option<ValueType>,
-        /// The rule applies only if all of these hold.
+        /// The rule applies only if all of these conditions are true.
         pub when: Conditions,
-        /// The rule applies only if one of these holds.
+        /// The rule applies only if at least one of these conditions is true.
         pub or: Conditions,
-        /// Where the rule applies.
+        /// Whether the rule runs during a reconcile.
         pub fires: Fires,
         /// The index in `reconcile.imports` of the Motif that it came from.
         #[serde(skip)]

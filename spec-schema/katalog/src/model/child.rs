@@ -1,6 +1,7 @@
 //! One entry in a block: a shorthand or a `custom` manifest, with the keys that control it.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
@@ -11,24 +12,11 @@ use crate::decode::decode;
 use crate::shorthand::Shorthand;
 use crate::{Map, Node, Span, Text};
 
-/// The keys of a child that say how it is managed, as opposed to what it is.
-pub(crate) const CONTROL_KEYS: [&str; 15] = [
-    "id",
-    "after",
-    "when",
-    "or",
-    "readyWhen",
-    "forEach",
-    "reconcile",
-    "forceConflict",
-    "sleep",
-    "adopt",
-    "shared",
-    "prune",
-    "retain",
-    "recreate",
-    "hasStatus",
-];
+/// The keys that say how a child is managed, as opposed to what it contains. They are the fields of [`Child`].
+static CONTROL_KEYS: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let schema = Child::json_schema(&mut SchemaGenerator::default()).to_value();
+    schema["properties"].as_object().into_iter().flat_map(|keys| keys.keys().cloned()).collect()
+});
 
 /// How a child is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,7 +32,7 @@ impl ChildForm {
     /// Every form, in the order in which a block writes them.
     pub fn all() -> impl Iterator<Item = Self> {
         Shorthand::ALL.iter().flat_map(|shorthand| {
-            let custom = (shorthand.key() == "replicaSets").then_some(Self::Custom);
+            let custom = (*shorthand == Shorthand::ReplicaSets).then_some(Self::Custom);
             custom.into_iter().chain([Self::Shorthand(*shorthand)])
         })
     }
@@ -63,26 +51,31 @@ blocks! {
     pub struct Child {
         /// A name for this entry, for `after` and `.children.<id>`.
         pub id: Option<Text>,
-        /// The ids of children that must be ready before this one is created or updated.
+        /// The ids of the children that this one waits for. It is not created or updated until they are
+        /// ready.
         pub after: Vec<Text>,
-        /// The child is wanted only if all of these hold.
+        /// The child is wanted only if all of these conditions are true.
         pub when: Conditions,
-        /// The child is wanted only if one of these holds.
+        /// The child is wanted only if at least one of these conditions is true.
         pub or: Conditions,
-        /// The child is ready when all of these hold, in place of the usual rules for its kind.
+        /// The child is ready when all of these conditions are true. They replace the built-in rules for its
+        /// kind.
         pub ready_when: Conditions,
         /// Makes one child per item of a list or map.
         pub for_each: Option<ForEach>,
-        /// In `onCreate`, also keep the child as declared.
+        /// In `onCreate`, also update the child whenever it differs from its declaration, as `onReconcile`
+        /// does.
         pub reconcile: bool,
         /// Whether a write takes over fields that another manager owns.
         pub force_conflict: Option<bool>,
-        /// A wait before the write.
+        /// How long to wait before writing the child.
         pub sleep: Option<Duration>,
-        /// Take over an existing object that has no living owner. A boolean or a template.
+        /// Take over an existing object that has no owner, or whose owner has been deleted. A boolean or a
+        /// template.
         #[schemars(extend("format" = "boolean-or-template"))]
         pub adopt: Option<Text>,
-        /// Several CRs may name this child: one holds it, and another takes over when that one lets go.
+        /// Several CRs may declare this child. One of them manages it, and another takes over when that one
+        /// no longer wants it.
         pub shared: bool,
         /// Whether the child is deleted once it is no longer wanted. A boolean or a template.
         #[schemars(extend("format" = "boolean-or-template"))]
@@ -90,7 +83,7 @@ blocks! {
         /// Keep the child when its CR is deleted. A boolean or a template.
         #[schemars(extend("format" = "boolean-or-template"))]
         pub retain: Option<Text>,
-        /// Delete the child and make it anew when an immutable field has to change.
+        /// Delete and recreate the child when an immutable field has to change.
         pub recreate: bool,
         /// `false`: never write the child's status, and keep it out of `.children`.
         pub has_status: Option<bool>,
@@ -136,7 +129,7 @@ blocks! {
         annotations: Map<Text>,
         /// Its finalizers.
         finalizers: Vec<Text>,
-        /// Whether its kind lives in namespaces. The default is what the cluster says.
+        /// Whether its kind is namespaced. By default the API server's discovery decides.
         namespaced: Option<bool>,
     }
 }
@@ -148,7 +141,7 @@ pub(super) fn children<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec
     for form in ChildForm::all() {
         for node in block.get(form.key()).and_then(Node::as_list).unwrap_or_default() {
             let mut body = node.as_map().cloned().unwrap_or_default();
-            body.retain(|key, _| !CONTROL_KEYS.contains(&key.as_str()));
+            body.retain(|key, _| !CONTROL_KEYS.contains(&key.value));
             let (body, folded) = (Node::map(body, node.span), Folded::of(node));
             children.push(Child { span: node.span, form, body, folded, ..decode(node)? });
         }

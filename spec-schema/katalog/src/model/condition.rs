@@ -7,7 +7,7 @@ use crate::{Spanned, Text};
 pub type Conditions = Vec<Spanned<Condition>>;
 
 blocks! {
-    /// A test of one value, or of the time. Every test that it names must hold.
+    /// A test of one value, or of the time. If it has several tests, all of them must be true.
     pub struct Condition {
         /// The value to test: a path such as `spec.size`, a JSONPath that starts with `$`, or a template.
         pub field: Option<Text>,
@@ -15,7 +15,7 @@ blocks! {
         pub operator: Option<Spanned<Operator>>,
         /// The operand of `operator`. Alone, it means `equals`.
         pub value: Option<Text>,
-        /// Whether the value is there and not empty.
+        /// Whether the value is present and not empty.
         pub exists: Option<bool>,
         /// Whether the value is missing or empty.
         pub not_exists: Option<bool>,
@@ -63,11 +63,11 @@ blocks! {
         pub day_of_week: Option<DayOfWeek>,
         /// This five-field schedule fired within the last `duration`.
         pub cron: Option<Text>,
-        /// How long `cron` holds after it fires.
+        /// How long the condition stays true each time `cron` fires.
         pub duration: Option<Duration>,
-        /// Turns the result around.
+        /// Inverts the result.
         pub negate: bool,
-        /// The type of the value, as a remark. It does not change the test.
+        /// The type of the value, as documentation only. It does not change the test.
         pub value_type: Option<ValueType>,
     }
 
@@ -114,7 +114,7 @@ words! {
 
     /// A test of a value.
     pub enum Operator {
-        /// It is there and not empty.
+        /// It is present and not empty.
         Exists,
         /// It is missing or empty.
         NotExists,

@@ -18,7 +18,7 @@ blocks! {
         pub conditions: Option<bool>,
         /// The fields to write. The last one for a path wins.
         pub fields: Vec<StatusField>,
-        /// `Ready` is true only if all of these hold too.
+        /// Further conditions that must all be true for the CR to be `Ready`.
         pub ready_when: Conditions,
         /// A file whose `fields` come before these.
         pub include: Option<FilePath>,
@@ -33,13 +33,13 @@ blocks! {
         pub value: Text,
         /// The type to write. The default is what the CRD declares, else `string`.
         pub r#type: Option<ValueType>,
-        /// The outcomes after which it is written. The default is `always`.
+        /// The outcomes of a reconcile after which it is written. The default is `always`.
         pub on: Vec<Outcome>,
-        /// All of these must hold.
+        /// All of these conditions must be true.
         pub when: Conditions,
-        /// One of these must hold.
+        /// At least one of these conditions must be true.
         pub or: Conditions,
-        /// Clear the field when the conditions fail, instead of leaving it as it was.
+        /// Clear the field when the conditions are false, instead of leaving it as it was.
         pub clear_on_false: bool,
         /// The index in `reconcile.imports` of the Motif that it came from.
         #[serde(skip)]
@@ -55,13 +55,13 @@ blocks! {
         pub reason: Text,
         /// A template for the text that people read.
         pub message: Text,
-        /// A template for the time at which it happened. One Event is written for each time.
+        /// A template for the time of the occurrence. One Event is recorded for each distinct time.
         pub occurred_at: Option<Text>,
-        /// The outcomes after which it is emitted. The default is `always`.
+        /// The outcomes of a reconcile after which it is emitted. The default is `always`.
         pub on: Vec<Outcome>,
-        /// All of these must hold.
+        /// All of these conditions must be true.
         pub when: Conditions,
-        /// One of these must hold.
+        /// At least one of these conditions must be true.
         pub or: Conditions,
     }
 }
@@ -76,13 +76,13 @@ impl Status {
 words! {
     /// How a reconcile ended.
     pub enum Outcome {
-        /// In any way.
+        /// With any outcome.
         Always,
-        /// Without an error, and with no child held back.
+        /// Without an error, and with no child waiting for another.
         Success,
         /// With an error, or with a child that has failed.
         Failure,
-        /// In a success, with the `Ready` condition true.
+        /// Successfully, and with the `Ready` condition true.
         Ready,
     }
 
@@ -100,7 +100,7 @@ words! {
 }
 
 impl EventType {
-    /// The word for it in an Event.
+    /// The value of an Event's `type` field.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Normal => "Normal",

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Admission, Duration, Either, FilePath, OperatorBox, blocks, words};
+use super::{Admission, Duration, Either, FilePath, Folded, OperatorBox, blocks, words};
 use crate::decode::decode;
 use crate::{Map, Node, NodeKind, Text};
 
@@ -25,7 +25,7 @@ blocks! {
         #[serde(deserialize_with = "setup")]
         #[schemars(with = "Either<Vec<FilePath>, Setup>")]
         pub setup: Setup,
-        /// Whether the watched type lives in namespaces. The default is what its CRD says.
+        /// Whether the watched type is namespaced. By default its CRD decides.
         pub namespaced: Option<bool>,
         /// Watch only this namespace.
         pub namespace: Option<Text>,
@@ -85,7 +85,7 @@ blocks! {
         pub timeout: Option<Duration>,
     }
 
-    /// What another entry must reach first.
+    /// The state that another entry must reach first.
     struct DependencyBlock {
         /// `started` or `healthy`.
         condition: Dependency,
@@ -102,27 +102,6 @@ blocks! {
     }
 }
 
-/// A part of a file as JSON text. It is no part of what that part means, so `Debug` leaves it out.
-#[derive(Clone, Default)]
-pub struct Folded(pub std::sync::Arc<str>);
-
-impl Folded {
-    pub(crate) fn of(node: &Node) -> Self {
-        Self(node.to_json().to_string().into())
-    }
-
-    /// What was written; null for a part that no file holds.
-    pub fn to_json(&self) -> serde_json::Value {
-        serde_json::from_str(&self.0).unwrap_or_default()
-    }
-}
-
-impl std::fmt::Debug for Folded {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Folded").finish_non_exhaustive()
-    }
-}
-
 words! {
     /// How a watched type is handled.
     #[derive(Default)]
@@ -132,7 +111,7 @@ words! {
         Dynamic,
     }
 
-    /// What another entry must reach before this one starts.
+    /// The state that another entry must reach before this one starts.
     #[derive(Default)]
     pub enum Dependency {
         /// Its workers run.

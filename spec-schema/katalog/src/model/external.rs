@@ -21,17 +21,17 @@ blocks! {
         pub auth: Option<Spanned<Auth>>,
         /// A bearer token: a template, in which `$VAR` reads the environment. Prefer `auth`.
         pub token: Option<Text>,
-        /// How long one try may take. The default is `10s`.
+        /// The timeout of each attempt. The default is `10s`.
         pub timeout: Option<Duration>,
         /// The statuses that count as success; a template may give one, or a list. The default is any 2xx.
         pub expected_status: Vec<Text>,
-        /// End the call at the reply's headers, so that a body of any size is no failure.
+        /// Read only the headers of the response, so that the size of its body does not matter.
         pub discard_body: bool,
         /// Record a failure in the result instead of failing the reconcile.
         pub continue_on_error: bool,
-        /// The call is made only if all of these hold.
+        /// The call is made only if all of these conditions are true.
         pub when: Conditions,
-        /// The call is made only if one of these holds.
+        /// The call is made only if at least one of these conditions is true.
         pub or: Conditions,
         /// Makes one call per item of a list or map.
         pub for_each: Option<ForEach>,
@@ -42,13 +42,13 @@ blocks! {
         #[serde(deserialize_with = "backoff")]
         #[schemars(with = "Either<Duration, Backoff>")]
         pub retry_backoff: Option<Backoff>,
-        /// A wait before the call.
+        /// How long to wait before making the call.
         pub sleep: Option<Duration>,
-        /// Where a call under `validation` or `mutation` applies.
+        /// Whether a call under `validation` or `mutation` is made during a reconcile.
         pub fires: Fires,
         /// The protocol.
         pub protocol: Protocol,
-        /// A file whose `calls` take the place of this item.
+        /// A file whose `calls` replace this item.
         pub include: Option<FilePath>,
         /// The index in `reconcile.imports` of the Motif that it came from.
         #[serde(skip)]

@@ -10,6 +10,9 @@ mod document;
 mod emit;
 mod entry;
 mod external;
+mod gate;
+mod import;
+mod macros;
 mod observe;
 mod operator_box;
 mod profile;
@@ -25,6 +28,8 @@ pub use document::*;
 pub use emit::*;
 pub use entry::*;
 pub use external::*;
+pub use gate::*;
+pub use import::*;
 pub use observe::*;
 pub use operator_box::*;
 pub use profile::*;
@@ -32,24 +37,4 @@ pub use reconcile::*;
 pub use remote::*;
 pub use values::*;
 
-/// Declares blocks of the format. Every key is camelCase and may be left out, unless the block lists it
-/// under `required`; the loader reports those, so building the model from a checked tree cannot fail.
-macro_rules! blocks {
-    ($($block:item)*) => {$(
-        #[derive(Clone, Debug, Default, serde::Deserialize, schemars::JsonSchema)]
-        #[serde(default, rename_all = "camelCase")]
-        $block
-    )*};
-}
-
-/// Declares closed sets of camelCase words.
-macro_rules! words {
-    ($($set:item)*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Deserialize, schemars::JsonSchema)]
-        #[serde(rename_all = "camelCase")]
-        $set
-    )*};
-}
-
-pub(crate) use blocks;
-pub(crate) use words;
+use macros::{blocks, words};

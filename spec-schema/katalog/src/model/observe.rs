@@ -4,7 +4,7 @@ use super::{Conditions, FilePath, Gate, blocks, words};
 use crate::{Map, Spanned, Text};
 
 blocks! {
-    /// What an operator follows besides its own CRs and their children.
+    /// What an operator watches or reads besides its own CRs and their children.
     pub struct Observe {
         /// Kubernetes Events that wake CRs, each read as `.events.<name>`.
         pub events: Map<EventFilter>,
@@ -16,7 +16,8 @@ blocks! {
         pub include: Option<FilePath>,
     }
 
-    /// Which Events to follow. Every key given must match, and a value may be a template over the CR.
+    /// Which Events to subscribe to. Every key that is given must match, and a value may be a template that
+    /// reads the CR.
     pub struct EventFilter {
         /// The Event's reason.
         pub reason: Option<Text>,
@@ -39,7 +40,7 @@ blocks! {
         pub on: Vec<Change>,
         /// Which CR to wake. The default is every CR that the filter matches for.
         pub key_from: Option<Spanned<KeyFrom>>,
-        /// A gate on the Event.
+        /// Conditions that the Event must meet to wake a CR.
         pub enqueue_gate: Gate,
     }
 
@@ -70,7 +71,7 @@ blocks! {
         pub on: Vec<Change>,
         /// Which CR to wake. The default is the object's owner, else every CR.
         pub key_from: Option<Spanned<KeyFrom>>,
-        /// A gate on the watched object.
+        /// Conditions that the watched object must meet to wake a CR.
         pub enqueue_gate: Gate,
     }
 
@@ -98,9 +99,9 @@ blocks! {
         pub selector: CrossSelector,
         /// The key under `.cross`. The default is `crd`.
         pub r#as: Option<Text>,
-        /// The object is read only if all of these hold.
+        /// The object is read only if all of these conditions are true.
         pub when: Conditions,
-        /// The object is read only if one of these holds.
+        /// The object is read only if at least one of these conditions is true.
         pub or: Conditions,
     }
 
@@ -118,11 +119,11 @@ blocks! {
 words! {
     /// What happened to an observed object.
     pub enum Change {
-        /// It appeared.
+        /// It was created.
         Create,
         /// It changed.
         Update,
-        /// It went away.
+        /// It was deleted.
         Delete,
     }
 }

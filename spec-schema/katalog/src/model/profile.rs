@@ -1,10 +1,10 @@
-//! `profiles`: named presets, which shadow the built-in ones of the same name.
+//! `profiles`: named presets, which override built-in ones of the same name.
 
 use schemars::{Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer};
 use serde_json::json;
 
-use super::{Duration, FilePath, Queue, blocks};
+use super::{Duration, FilePath, Queue, blocks, override_by_name};
 use crate::shorthand::ProfileClass;
 use crate::{Node, Text};
 
@@ -48,10 +48,10 @@ blocks! {
         pub include: Option<FilePath>,
     }
 
-    /// A preset for how passes are run.
+    /// A preset for how reconciles are scheduled.
     #[schemars(extend("required" = ["name"]))]
     pub struct ReconcilerProfile {
-        /// What `profile` calls it.
+        /// The name by which `profile` refers to it.
         pub name: Text,
         /// What it is for.
         pub description: Option<Text>,
@@ -66,7 +66,7 @@ blocks! {
 
     /// A preset for a part of a shorthand.
     pub struct Profile {
-        /// What `profile` calls it.
+        /// The name by which `profile` refers to it.
         pub name: Text,
         /// What it is for.
         pub description: Option<Text>,
@@ -78,6 +78,17 @@ blocks! {
 }
 
 impl Profiles {
+    /// Adds the profiles of `other`, which replace any of the same class and name.
+    pub(crate) fn override_with(&mut self, other: &Self) {
+        macro_rules! classes {
+            ($($class:ident)*) => { $(override_by_name(&mut self.$class, &other.$class, |one| &one.name);)* };
+        }
+        classes! {
+            reconciler resources probes container_security pod_security rolling_update hpa pdb network_policies
+            resource_quotas limit_ranges
+        }
+    }
+
     /// The profiles of one class.
     pub fn of(&self, class: ProfileClass) -> &[Profile] {
         match class {

@@ -1,10 +1,10 @@
 //! `reconcile.remote`: a reconciler behind a URL.
 
-use super::{Auth, Duration, Protocol, blocks};
+use super::{Auth, Duration, ManagedResource, Protocol, blocks};
 use crate::{Map, Node, Spanned, Text};
 
 blocks! {
-    /// A reconciler in any language, which is sent each CR and answers with children and status.
+    /// A reconciler in any language. It receives each CR over HTTP, and responds with children and status.
     #[schemars(extend("required" = ["endpoint"]))]
     pub struct Remote {
         /// The URL to POST to; a template.
@@ -15,10 +15,10 @@ blocks! {
         pub auth: Option<Spanned<Auth>>,
         /// The protocol.
         pub r#type: Protocol,
-        /// Values to send along, whose strings may be templates.
+        /// Values to include in the request. Their strings may be templates.
         pub args: Map<Node>,
         /// The kinds of the children that it may return.
-        pub managed_resources: Vec<Spanned<super::ManagedResource>>,
+        pub managed_resources: Vec<Spanned<ManagedResource>>,
         /// What to leave out of the request.
         pub payload: Payload,
     }
@@ -33,7 +33,7 @@ blocks! {
 
     /// What to leave out of the CR.
     pub struct ObjectPayload {
-        /// Dot paths into it.
+        /// Dot paths of the fields to leave out.
         pub exclude: Vec<Text>,
     }
 
@@ -43,7 +43,7 @@ blocks! {
         pub enabled: Option<bool>,
         /// Send only the children of these kinds, each by its name or plural.
         pub resources: Vec<Text>,
-        /// Dot paths into each child.
+        /// Dot paths of the fields to leave out of each child.
         pub exclude: Vec<Text>,
     }
 }

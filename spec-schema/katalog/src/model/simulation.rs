@@ -46,15 +46,16 @@ blocks! {
         /// The most rounds of reconciles at the start and after each action. The default is 10.
         #[schemars(range(min = 1, max = 1000))]
         pub cycles: Option<u32>,
-        /// Answer with an empty 200 every call that no step has answered.
+        /// Respond with an empty 200 to every call that no step has an `answer` for.
         pub skip_external: bool,
-        /// What holds after the start.
+        /// What must be true after the start.
         pub expect: Option<Expect>,
-        /// What happens then, in order.
+        /// The steps that follow, in order.
         pub steps: Vec<Spanned<Step>>,
     }
 
-    /// Things that happen, in the order of these keys, and what holds once the operators have settled.
+    /// Actions, which happen in the order of these keys, and what must be true once the operators have
+    /// settled.
     pub struct Step {
         /// What this step shows.
         pub name: Option<Text>,
@@ -84,7 +85,7 @@ blocks! {
         pub fail: Vec<Text>,
         /// How far the clock moves.
         pub advance: Option<Spanned<Duration>>,
-        /// What holds afterwards.
+        /// What must be true afterwards.
         pub expect: Option<Expect>,
     }
 
@@ -99,11 +100,11 @@ blocks! {
         pub status: Option<u16>,
         /// Text, or data to send as JSON.
         pub body: Option<Node>,
-        /// Why there is no reply at all.
+        /// Makes the call fail without a response, with this error message.
         pub error: Option<Text>,
     }
 
-    /// What must hold.
+    /// What must be true.
     pub struct Expect {
         /// Fields of objects, by `Kind/name`. Other fields do not matter.
         pub objects: Map<Fields>,
@@ -124,12 +125,12 @@ blocks! {
         pub steady: Option<Spanned<bool>>,
         /// The cycle by which they have settled.
         pub steady_at: Option<Spanned<u32>>,
-        /// What holds of the work of single operators, by the names of their entries.
+        /// Expectations for individual operators, by the names of their entries.
         #[schemars(with = "Map<OperatorExpect>")]
         pub crds: Map<Expect>,
     }
 
-    /// What must hold of the work of one operator.
+    /// Expectations for one operator.
     pub struct OperatorExpect {
         /// Operations that did not happen.
         pub absent: Vec<Operation>,
@@ -160,7 +161,7 @@ blocks! {
         pub name: Option<Text>,
         /// How many times. The default is at least once.
         pub count: Option<u32>,
-        /// A file with a list of operations, which takes the place of this item.
+        /// A file with a list of operations, which replace this item.
         pub include: Option<FilePath>,
     }
 
@@ -246,7 +247,7 @@ impl JsonSchema for Fields {
 }
 
 impl Scenario {
-    /// The place that stands for the start, which has no key of its own.
+    /// The position to report for the start of the simulation, which has no key of its own.
     pub fn start(&self) -> Span {
         self.katalog.first().map(|path| path.span).unwrap_or_default()
     }

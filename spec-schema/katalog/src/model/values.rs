@@ -1,6 +1,7 @@
 //! Small values that several blocks share.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::path::PathBuf;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::blocks;
 use crate::decode::decode;
-use crate::{Node, Spanned, parse_duration};
+use crate::{Node, Spanned, Text, parse_duration};
 
 /// A file, resolved against the folder of the file that names it.
 pub type FilePath = Spanned<PathBuf>;
@@ -81,7 +82,7 @@ pub enum ValueType {
 }
 
 blocks! {
-    /// How long to wait between tries.
+    /// How long to wait between attempts.
     pub struct Backoff {
         /// The wait after the first failure.
         pub initial: Option<Duration>,
@@ -90,11 +91,25 @@ blocks! {
         /// What each wait is multiplied by.
         #[schemars(range(min = 1))]
         pub multiplier: Option<f64>,
-        /// The most tries.
+        /// The maximum number of attempts.
         pub max_attempts: Option<u32>,
     }
 
-    /// Where a rule or call applies.
+    /// A kind of child: `apiVersion` and `kind`, or `group` and `plural`, or a built-in `kind` alone.
+    pub struct ManagedResource {
+        /// The group and version, such as `apps/v1`.
+        pub api_version: Option<Text>,
+        /// The kind.
+        pub kind: Option<Text>,
+        /// The API group.
+        pub group: Option<Text>,
+        /// The API version, without the group.
+        pub version: Option<Text>,
+        /// The lower-case plural.
+        pub plural: Option<Text>,
+    }
+
+    /// Whether a rule or call runs during a reconcile.
     pub struct Fires {
         /// `false` keeps it out of every reconcile, leaving it to an admission webhook.
         pub reconcile: Option<bool>,
@@ -108,7 +123,29 @@ impl Fires {
     }
 }
 
-/// Reads a backoff, or a lone duration as its first wait.
+/// A part of a file as JSON text, in the newest layout and with its includes. It repeats what the model has,
+/// so `Debug` leaves it out.
+#[derive(Clone, Default)]
+pub struct Folded(pub std::sync::Arc<str>);
+
+impl Folded {
+    pub(crate) fn of(node: &Node) -> Self {
+        Self(node.to_json().to_string().into())
+    }
+
+    /// The part as JSON. It is null for a part that did not come from a file.
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.0).unwrap_or_default()
+    }
+}
+
+impl std::fmt::Debug for Folded {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Folded").finish_non_exhaustive()
+    }
+}
+
+/// Reads a backoff. A single duration is taken as its initial wait.
 pub(super) fn backoff<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Backoff>, D::Error> {
     let node = Node::deserialize(deserializer)?;
     match node.as_str() {
@@ -135,4 +172,11 @@ impl<A: JsonSchema, B: JsonSchema> JsonSchema for Either<A, B> {
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         json_schema!({"anyOf": [generator.subschema_for::<A>(), generator.subschema_for::<B>()]})
     }
+}
+
+/// Appends `overrides` to `items`, and removes the items that have the same name as one of them.
+pub(crate) fn override_by_name<T: Clone>(items: &mut Vec<T>, overrides: &[T], name: impl Fn(&T) -> &Text) {
+    let names: HashSet<&Text> = overrides.iter().map(&name).collect();
+    items.retain(|item| !names.contains(name(item)));
+    items.extend_from_slice(overrides);
 }

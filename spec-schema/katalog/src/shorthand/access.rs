@@ -58,7 +58,7 @@ pub struct RoleRef {
     pub api_group: Option<String>,
 }
 
-/// One who is granted a role.
+/// A ServiceAccount, user or group that is granted a role.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Subject {

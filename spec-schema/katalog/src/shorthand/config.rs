@@ -5,11 +5,11 @@ use serde::Deserialize;
 
 use super::TextMap;
 
-/// The keys of the shorthands that can copy an object, beside the one that names it.
+/// The keys of the shorthands that can copy an object, apart from the key that names the original.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Copying {
-    /// The namespace of the object to copy. Defaults to that of the resource being reconciled.
+    /// The namespace of the object to copy. Defaults to that of the CR.
     pub from_namespace: Option<String>,
     /// Makes one object in each of these namespaces, instead of one in `namespace`.
     pub to_namespaces: Option<Vec<String>>,
@@ -19,7 +19,7 @@ pub struct Copying {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ConfigMap {
-    /// The keys and values. They are laid over a copy's.
+    /// The keys and values. They override those of a copied ConfigMap.
     pub data: Option<TextMap>,
     /// The name of a ConfigMap to copy.
     pub from_config_map: Option<String>,
@@ -35,9 +35,9 @@ pub struct Secret {
     pub r#type: Option<String>,
     /// The name of a Secret to copy.
     pub from_secret: Option<String>,
-    /// Whether it is left alone once it exists, which keeps random values stable.
+    /// Whether it is never updated once it exists, which keeps random values stable.
     pub once: Option<bool>,
-    /// The age at which a `once` or `tls` Secret is made anew, such as `90d`.
+    /// The age at which a `once` or `tls` Secret is regenerated, such as `90d`.
     pub rotate_after: Option<String>,
     /// Fills the Secret with a self-signed certificate.
     pub tls: Option<Certificate>,

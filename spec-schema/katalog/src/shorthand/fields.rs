@@ -1,4 +1,5 @@
-//! Reads a rendered entry into the shorthand structs, forgiving what templates do to types.
+//! Reads a rendered entry into the shorthand structs. Templates often change a value's type, so types are
+//! converted where possible.
 //!
 //! A scalar is converted to the type that the field has. A field that is null or `""` counts as absent.
 //! In a list, null is dropped and a nested list is spliced in; a lone value stands for a list of one.

@@ -29,9 +29,9 @@ pub use text::{Text, TextMap, scalar_text};
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Metadata {
-    /// The object's name. Most kinds default to the resource's name and a suffix.
+    /// The object's name. Most kinds default to the CR's name and a suffix.
     pub name: Option<String>,
-    /// The object's namespace. Defaults to that of the resource being reconciled.
+    /// The object's namespace. Defaults to that of the CR.
     pub namespace: Option<String>,
     /// Labels of the object, and of its Pods if it has any.
     pub labels: Option<TextMap>,
@@ -106,11 +106,6 @@ impl Shorthand {
     /// The shorthand that a Katalog writes as `key`.
     pub fn from_key(key: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|shorthand| shorthand.key() == key)
-    }
-
-    /// Whether its children are written before the block's `custom` ones.
-    pub fn runs_before_custom(self) -> bool {
-        self <= Self::RoleBindings
     }
 
     /// The key that names an object to copy, for the shorthands that can copy one.

@@ -19,7 +19,7 @@ pub struct Service {
     pub protocol: Option<String>,
     /// Whether the Service has no cluster IP, so that its name resolves to the Pods.
     pub headless: Option<bool>,
-    /// Labels that pick among the resource's Pods. Defaults to all but those of Jobs.
+    /// Labels that pick among the CR's Pods. Defaults to all but those of Jobs.
     pub selector: Option<TextMap>,
 }
 
@@ -49,7 +49,7 @@ pub struct Ingress {
 pub struct IngressTls {
     /// Whether a self-signed certificate is made for it.
     pub create: Option<bool>,
-    /// The Secret that holds it. Defaults to the resource's name and `-tls`.
+    /// The Secret that holds it. Defaults to the CR's name and `-tls`.
     pub secret_name: Option<String>,
     /// The names that it covers. Defaults to `host`.
     #[serde(default)]

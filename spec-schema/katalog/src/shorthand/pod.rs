@@ -93,7 +93,7 @@ pub struct Resources {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Probes {
-    /// Holds back the other probes until it passes.
+    /// The other probes do not start until this one succeeds.
     pub startup: Option<Probe>,
     /// Restarts the container when it fails.
     pub liveness: Option<Probe>,
@@ -119,7 +119,7 @@ pub struct Probe {
     pub period_seconds: Option<i64>,
     /// How many failures in a row fail the probe.
     pub failure_threshold: Option<i64>,
-    /// How many successes in a row pass it again.
+    /// How many consecutive successes make a failed probe succeed again.
     pub success_threshold: Option<i64>,
     /// How long one check may take.
     pub timeout_seconds: Option<i64>,

@@ -51,7 +51,7 @@ pub struct Behavior {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ScalingRules {
-    /// How long a recommendation must hold.
+    /// How far back the autoscaler looks at its earlier recommendations before it scales.
     pub stabilization_window_seconds: Option<i64>,
     /// Which of the policies applies: `Max`, `Min` or `Disabled`.
     pub select_policy: Option<String>,
@@ -79,7 +79,7 @@ pub struct DisruptionBudget {
     pub min_available: Option<String>,
     /// How many Pods may be down: a number or a percentage.
     pub max_unavailable: Option<String>,
-    /// Labels of the Pods to protect. Defaults to the resource's Pods, except those of Jobs.
+    /// Labels of the Pods to protect. Defaults to the CR's Pods, except those of Jobs.
     pub selector: Option<TextMap>,
     /// The budget, as a profile.
     pub behavior: Option<Budget>,

@@ -16,7 +16,7 @@ pub enum ProfileClass {
     ContainerSecurity,
     /// A Pod's security context.
     PodSecurity,
-    /// The pace of a rollout.
+    /// The limits of a rolling update.
     RollingUpdate,
     /// An autoscaler's bounds, target and behaviour.
     Hpa,

@@ -31,7 +31,7 @@ pub struct Volume {
     /// Defaults to `ReadWriteOnce`.
     #[serde(default)]
     pub access_modes: Vec<String>,
-    /// What happens when its claim goes: `Retain` (default), `Delete` or `Recycle`.
+    /// What happens when its claim is deleted: `Retain` (default), `Delete` or `Recycle`.
     pub reclaim_policy: Option<String>,
     /// The path on the node that holds the data.
     pub host_path: Option<String>,

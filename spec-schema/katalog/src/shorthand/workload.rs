@@ -66,11 +66,11 @@ pub struct Replicated {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Rollout {
-    /// The pace at which Pods are replaced.
+    /// How many Pods are replaced at a time.
     pub rolling_update: Option<RollingUpdate>,
 }
 
-/// The pace at which Pods are replaced.
+/// How many Pods are replaced at a time.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct RollingUpdate {
@@ -126,7 +126,7 @@ pub struct Job {
 pub struct CronJob {
     /// When it runs, as a cron expression.
     pub schedule: String,
-    /// Whether new runs are held back. Defaults to false.
+    /// Whether new runs are suspended. Defaults to false.
     pub suspend: Option<bool>,
     /// What happens when runs overlap: `Allow` (default), `Forbid` or `Replace`.
     pub concurrency_policy: Option<String>,

@@ -1,11 +1,11 @@
-//! Finds the comments of a file, and the lines that each is about.
+//! Finds the comments of a file, and the lines that each applies to.
 
 use std::ops::Range;
 
 use serde_saphyr::granit_parser::{Event, ScalarStyle};
 
 use super::tree::{bytes, parser};
-use crate::{FileId, Span};
+use crate::{FileId, Sources, Span};
 
 /// A YAML comment.
 #[derive(Debug, Clone, Copy)]
@@ -14,13 +14,18 @@ pub struct Comment<'a> {
     pub text: &'a str,
     /// Where that is.
     pub span: Span,
-    /// Its line; or, if it stands alone, the next with more than a comment. A string that starts there is
-    /// included to its end.
-    pub subject: Span,
+    /// The line that the comment ends or, for a comment on a line of its own, the next line of YAML. If a
+    /// multi-line string starts on that line, this includes the whole string.
+    pub applies_to: Span,
 }
 
-/// The comments that hold `mark`; none if the file is not YAML.
-pub(crate) fn containing<'a>(file: FileId, text: &'a str, mark: &str) -> Vec<Comment<'a>> {
+/// The comments that contain `mark`, in every file that was read.
+pub fn comments_with<'a>(sources: &'a Sources, mark: &str) -> Vec<Comment<'a>> {
+    sources.files().flat_map(|file| containing(file, sources.text(file), mark)).collect()
+}
+
+/// The comments of one file that contain `mark`. A file that is not valid YAML has none.
+fn containing<'a>(file: FileId, text: &'a str, mark: &str) -> Vec<Comment<'a>> {
     let Some(scalars) = text.contains(mark).then(|| scalars(text)).flatten() else { return Vec::new() };
     let in_scalar = |at: usize| {
         scalars
@@ -36,12 +41,12 @@ pub(crate) fn containing<'a>(file: FileId, text: &'a str, mark: &str) -> Vec<Com
         if comment.contains(mark) {
             let (at, text) = (start + content.len(), comment.trim_end());
             let span = Span::new(file, at, at + text.len());
-            waiting.push(Comment { text, span, subject: span });
+            waiting.push(Comment { text, span, applies_to: span });
         }
         if !content.trim().is_empty() && !waiting.is_empty() {
             let last = scalars[..scalars.partition_point(|(opening, _)| *opening < end)].last();
-            let subject = Span::new(file, start, last.map_or(end, |(_, range)| range.end.max(end)));
-            comments.extend(waiting.drain(..).map(|comment| Comment { subject, ..comment }));
+            let applies_to = Span::new(file, start, last.map_or(end, |(_, range)| range.end.max(end)));
+            comments.extend(waiting.drain(..).map(|comment| Comment { applies_to, ..comment }));
         }
         start = end;
     }
@@ -49,12 +54,13 @@ pub(crate) fn containing<'a>(file: FileId, text: &'a str, mark: &str) -> Vec<Com
     comments
 }
 
-/// Where each scalar opens, which for a block is on the line of its `|` or `>`, and where its text is.
+/// For each scalar, the offset at which it opens and the range of its text. A block scalar opens at its `|`
+/// or `>`.
 fn scalars(text: &str) -> Option<Vec<(usize, Range<usize>)>> {
     let mut scalars = Vec::new();
     for event in parser(text) {
-        let (Event::Scalar(value, style, ..), place) = event.ok()? else { continue };
-        let range = bytes(&place);
+        let (Event::Scalar(value, style, ..), location) = event.ok()? else { continue };
+        let range = bytes(&location);
         let range = range.start..range.start + text.get(range)?.trim_end().len();
         let is_block = matches!(style, ScalarStyle::Literal | ScalarStyle::Folded);
         if !value.is_empty() && !range.is_empty() {

@@ -7,7 +7,8 @@ use std::path::Path;
 use crate::limits::MAX_BYTES;
 use crate::{Code, Diagnostic, Sources, Span, did_you_mean};
 
-/// The text of a file. One that cannot be read still joins `sources`, so that it can be watched.
+/// The text of a file. A file that cannot be read is still added to `sources`, so that it is watched for
+/// changes.
 pub(super) fn read(
     path: &Path,
     wanted_at: Option<Span>,

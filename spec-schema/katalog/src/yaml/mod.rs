@@ -1,6 +1,6 @@
-//! From a file to positioned nodes.
+//! Parses YAML files into nodes that have positions.
 
-pub(crate) mod comments;
+mod comments;
 mod file;
 mod scalar;
 mod syntax;
@@ -9,6 +9,7 @@ mod unquoted;
 
 use std::path::Path;
 
+pub use comments::{Comment, comments_with};
 pub(crate) use scalar::typed;
 pub(crate) use syntax::duplicate_key;
 
@@ -48,7 +49,7 @@ pub(crate) fn read(path: &Path, wanted_at: Option<Span>, report: &mut Report) ->
     parse(path, &text, wanted_at, report)
 }
 
-/// The documents in `text`. Mistakes whose meaning is plain are reported and read as they were meant.
+/// The documents in `text`. A mistake whose intent is clear is reported, and then read as it was intended.
 pub(crate) fn parse(
     path: &Path,
     text: &str,

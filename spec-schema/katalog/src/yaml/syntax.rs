@@ -1,4 +1,4 @@
-//! Words the parser's complaints for people who do not think in YAML's terms.
+//! Explains the parser's errors without YAML's jargon.
 
 use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 
@@ -56,7 +56,7 @@ pub(super) fn explain(error: &ScanError, file: FileId, text: &str) -> Diagnostic
     Diagnostic::new(Code::Syntax, span, format!("this is not valid YAML: {}", error.info())).with_help(help)
 }
 
-/// The line that holds the byte `at`, and where it starts.
+/// The start and the text of the line that contains the byte `at`.
 fn line_at(text: &str, at: usize) -> (usize, &str) {
     let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
     (start, text[start..].lines().next().unwrap_or_default())

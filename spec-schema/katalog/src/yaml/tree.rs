@@ -44,7 +44,8 @@ pub(super) fn bytes(span: &granit_parser::Span) -> Range<usize> {
     span.byte_range().unwrap_or_default()
 }
 
-/// Parses `masked`, which is `text` with the `templates` painted over; those are read back from `text`.
+/// Parses `masked`, which is `text` with letters in place of the `templates`. Their values are taken from
+/// `text`.
 pub(super) fn build(
     file: FileId,
     text: &str,
@@ -55,11 +56,11 @@ pub(super) fn build(
     let mut builder =
         Builder { text, budget, open: Vec::new(), anchors: HashMap::new(), parsed: Parsed::default() };
     for event in parser(masked) {
-        let (event, place) = event.map_err(|error| syntax::explain(&error, file, text))?;
-        let range = bytes(&place);
+        let (event, location) = event.map_err(|error| syntax::explain(&error, file, text))?;
+        let range = bytes(&location);
         let span = Span::new(file, range.start, range.end);
         if let Some(tag) = event.tag().filter(|tag| !tag.is_yaml_core_schema() && tag.original() != "!") {
-            let start = place.tag_span().map_or(range.start, |tag| bytes(&tag).start);
+            let start = location.tag_span().map_or(range.start, |tag| bytes(&tag).start);
             return Err(syntax::unknown_tag(&tag.original(), Span::new(file, start, range.end)));
         }
         match event {

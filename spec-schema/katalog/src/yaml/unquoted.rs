@@ -1,7 +1,7 @@
 //! Finds templates that need quotes, in a file that did not parse.
 //!
-//! YAML takes `{{` for the start of two maps. With every action painted over the file parses as its author
-//! meant it, which shows where each value begins and ends.
+//! YAML reads `{{` as the start of two maps. If every template action is replaced by letters, the file parses
+//! as its author intended, which shows where each value begins and ends.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let masked = mask(text, &actions(text));
     let mut in_flow = Vec::new();
     let mut found = Vec::new();
-    for (event, place) in parser(&masked).map_while(Result::ok) {
+    for (event, location) in parser(&masked).map_while(Result::ok) {
         match event {
             Event::SequenceStart(style, ..) | Event::MappingStart(style, ..) => {
                 in_flow.push(style == StructureStyle::Flow);
@@ -24,11 +24,11 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
                 in_flow.pop();
             }
             Event::Scalar(_, ScalarStyle::Plain, ..) => {
-                let written = text.get(bytes(&place)).unwrap_or_default();
+                let written = text.get(bytes(&location)).unwrap_or_default();
                 let misread =
                     written.starts_with("{{") || written.contains(": ") || in_flow.last() == Some(&true);
-                if misread && written.contains("{{") && !spans_keys(text, bytes(&place)) {
-                    found.push(bytes(&place));
+                if misread && written.contains("{{") && !spans_keys(text, bytes(&location)) {
+                    found.push(bytes(&location));
                 }
             }
             _ => {}
@@ -62,7 +62,7 @@ fn actions(text: &str) -> Vec<Range<usize>> {
     actions
 }
 
-/// `text` with letters in place of `ranges`, so that every position stays the same.
+/// `text` with letters in location of `ranges`, so that every position stays the same.
 pub(super) fn mask(text: &str, ranges: &[Range<usize>]) -> String {
     let mut masked = String::with_capacity(text.len());
     for range in ranges {

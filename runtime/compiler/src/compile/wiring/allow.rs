@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use orkestra_katalog::{Code, Comment, Diagnostic, Sources, Span, did_you_mean};
+use orkestra_katalog::{Code, Comment, Diagnostic, Sources, Span, comments_with, did_you_mean};
 
 const MARK: &str = "orkestra:";
 
 /// `several` says whether more than one Katalog is loaded.
 pub(in crate::compile) fn apply(sources: &Sources, several: bool, diagnostics: &mut Vec<Diagnostic>) {
-    let comments = sources.comments_with(MARK);
+    let comments = comments_with(sources, MARK);
     if comments.is_empty() {
         return;
     }
@@ -30,7 +30,7 @@ pub(in crate::compile) fn apply(sources: &Sources, several: bool, diagnostics: &
         }
         for (name, span) in codes {
             let code = Code::from_name(name);
-            let Span { file, start, end } = comment.subject;
+            let Span { file, start, end } = comment.applies_to;
             let places = code.and_then(|code| places.get(&code)).map_or(&[][..], Vec::as_slice);
             let before =
                 |offset| places.partition_point(|(span, _)| (span.file, span.start) < (file, offset));

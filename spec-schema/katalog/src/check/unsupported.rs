@@ -10,7 +10,7 @@ const WITH_CUSTOM: &str = "declare such objects under `custom`";
 /// The blocks that list children.
 const CHILD_LISTS: &str = "Block OnDelete DeleteGroup MotifResources MotifBlock";
 
-/// Blocks by their names in the model, keys, and what to do instead.
+/// Each row has names of blocks in the model, keys that they do not support, and what to do instead.
 const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("Katalog", "security gateway notification providers lifecycle policy publish", REMOVE),
     ("KomposerImports", "registry helm", "download the Katalogs, and list them under `imports.files`"),
@@ -36,8 +36,8 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("Child", "autoscale", "remove it, and declare an `hpa`"),
 ];
 
-/// As above, for keys that published files have and that change nothing.
-const INERT: &[(&str, &str, &str)] = &[
+/// Rows as in [`UNSUPPORTED`], for keys that occur in published Katalogs and have no effect.
+const NO_EFFECT: &[(&str, &str, &str)] = &[
     (
         CHILD_LISTS,
         "daemonSets serviceMonitors podSecurityPolicies priorityClasses runtimeClasses podTemplates \
@@ -64,14 +64,14 @@ pub(super) fn key(block: &str, key: &Text) -> Option<Diagnostic> {
     let help = |table: &[(&str, &str, &'static str)]| {
         table.iter().find(|(blocks, keys, _)| has(blocks, block) && has(keys, key)).map(|(.., help)| *help)
     };
-    let inert =
+    let no_effect =
         |help| Diagnostic::new(Code::NoEffect, key.span, format!("`{key}` has no effect")).with_help(help);
     help(UNSUPPORTED)
         .map(|help| unsupported(&format!("`{key}`"), key.span, help))
-        .or_else(|| help(INERT).map(inert))
+        .or_else(|| help(NO_EFFECT).map(no_effect))
 }
 
-/// Whether such a key is switched off or empty, and so asks for what happens anyway.
+/// Whether an unsupported key is `false` or empty. It then asks for the default behaviour, and is accepted.
 pub(super) fn asks_for_nothing(key: &str, value: &Node) -> bool {
     match &value.kind {
         NodeKind::Null => true,

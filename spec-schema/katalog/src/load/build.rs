@@ -1,0 +1,51 @@
+//! Builds the model of one Katalog from its document, once that is in the newest layout.
+
+use super::motif;
+use crate::model::{Entry, Katalog};
+use crate::report::Report;
+use crate::{Code, Diagnostic, Node, Sources, check};
+
+/// Builds a Katalog, and reports it if it has no entry. `errors` is the count before this document was read:
+/// a later error may be why the entries are missing.
+pub(super) fn build_katalog(document: Node, errors: usize, report: &mut Report) -> Option<Katalog> {
+    let katalog = build(document, report)?;
+    if katalog.spec.crds.is_empty() && report.errors() == errors {
+        report.add(
+            Diagnostic::new(Code::MissingKey, katalog.span, "this Katalog declares no operator")
+                .with_help("add an entry under `spec.crds`"),
+        );
+    }
+    Some(katalog)
+}
+
+pub(super) fn build(mut document: Node, report: &mut Report) -> Option<Katalog> {
+    check::check_katalog(&mut document, report);
+    let mut katalog: Katalog = check::decode_checked(&document, report)?;
+    katalog.span = document.span;
+    katalog.name = match &katalog.metadata.name {
+        Some(name) => name.value.clone(),
+        None => report.sources.path(document.span.file).file_stem().unwrap_or_default().display().to_string(),
+    };
+    let written = document.get("spec").and_then(|spec| spec.get("crds"));
+    for (name, entry) in &mut katalog.spec.crds {
+        let folded = written.and_then(|entries| entries.get(name)).map(Node::to_json).unwrap_or_default();
+        entry.folded.0 = folded.to_string().into();
+        resolve_paths(entry, &report.sources);
+        let reconcile = &mut entry.operator_box.reconcile;
+        for child in reconcile.on_create.children.iter_mut().chain(&mut reconcile.on_reconcile.children) {
+            child.keeps_data_keys =
+                child.body.get("data").is_some_and(|data| report.older_data.contains(&data.span));
+        }
+    }
+    motif::join_all(&mut katalog, report);
+    Some(katalog)
+}
+
+fn resolve_paths(entry: &mut Entry, sources: &Sources) {
+    let motifs = entry.operator_box.reconcile.imports.iter_mut().map(|import| &mut import.motif);
+    for path in
+        entry.crd_file.iter_mut().chain(&mut entry.cr_files).chain(&mut entry.setup.apply).chain(motifs)
+    {
+        path.value = sources.resolve(&path.value, path.span);
+    }
+}
