@@ -1,4 +1,4 @@
-//! Reads a file as text, whatever editor saved it.
+//! Reads a file as text, and explains why one cannot be read.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
@@ -17,43 +17,28 @@ pub(super) fn read(
     let embedded = sources.embedded().find(path).map(|(_, text)| Ok(text.into()));
     let bytes = match embedded.unwrap_or_else(|| bytes(path)) {
         Ok(bytes) if bytes.len() <= MAX_BYTES => bytes,
-        refused => {
+        failed => {
             sources.add(path, "");
             return Err(
-                refused.map_or_else(|why| unreadable(path, wanted_at, &why), |_| too_large(path, wanted_at))
+                failed.map_or_else(|why| unreadable(path, wanted_at, &why), |_| too_large(path, wanted_at))
             );
         }
     };
-    text(bytes).map_err(|(shown, at)| {
-        let span = Span::new(sources.add(path, shown), at, at + char::REPLACEMENT_CHARACTER.len_utf8());
-        Diagnostic::new(Code::Encoding, span, "this is not UTF-8 text").with_help("save the file as UTF-8")
-    })
+    // This also decodes UTF-16, if the file starts with its byte order mark.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
+        let span = Span::new(sources.add(path, text), at, at + char::REPLACEMENT_CHARACTER.len_utf8());
+        let error = Diagnostic::new(Code::Encoding, span, "this is not UTF-8 text");
+        return Err(error.with_help("save the file as UTF-8"));
+    }
+    Ok(text.into_owned())
 }
 
 fn bytes(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Decodes UTF-8 or UTF-16. The error is the text as far as it can be shown, and where it first goes wrong.
-fn text(bytes: Vec<u8>) -> Result<String, (String, usize)> {
-    let unit: fn([u8; 2]) -> u16 = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..0x80, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..0x80, ..] => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes).map_err(|error| {
-                (String::from_utf8_lossy(error.as_bytes()).into_owned(), error.utf8_error().valid_up_to())
-            });
-        }
-    };
-    let (pairs, odd_byte) = bytes.as_chunks();
-    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-    String::from_utf16(&units).ok().filter(|_| odd_byte.is_empty()).ok_or_else(|| {
-        let shown = String::from_utf16_lossy(&units);
-        let at = shown.find(char::REPLACEMENT_CHARACTER).unwrap_or(shown.len());
-        (shown, at)
-    })
 }
 
 pub(super) fn too_large(path: &Path, wanted_at: Option<Span>) -> Diagnostic {

@@ -14,7 +14,6 @@ fn how_a_file_was_saved_does_not_matter() {
         FULL.trim_end().into(),
         utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes),
         utf16(&format!("\u{feff}{FULL}"), u16::to_be_bytes),
-        utf16(FULL, u16::to_le_bytes),
     ];
     let folder = Folder::with(&[("k.yaml", FULL)]);
     let expected = meaning(folder.load(&["k.yaml"]));
