@@ -4,9 +4,9 @@
 //! [`reconcile::run`] reconciles one CR against a [`World`]. Nothing here has a client, an async runtime or a clock.
 
 // Building blocks.
-mod allowance;
 mod backoff;
 pub mod json;
+mod rate_limit;
 pub mod well_known;
 
 // Kinds and objects.
@@ -27,13 +27,13 @@ pub mod reconcile;
 pub mod reconciler;
 mod world;
 
-pub use allowance::Allowance;
 pub use backoff::Backoff;
 pub use object::{Header, Keep, Object, ObjectRef, Ownership, Reads, Sentinels, Uid, key};
 pub use operator::{
     Awaited, ChildKind, Description, Installation, Manifest, Operator, Primary, Replica, Tuning, Watch,
 };
 pub use operator_health::OperatorHealth;
+pub use rate_limit::RateLimit;
 pub use schema::KindName;
 pub use world::{
     ApiError, Children, Count, Figures, Lookup, Pick, Propagation, Reply, Request, World, Write,

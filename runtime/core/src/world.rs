@@ -54,7 +54,7 @@ pub trait World: Host + Sync {
     }
 
     /// Whether the operator's watch no longer selects the CR.
-    fn has_left(&self) -> bool {
+    fn is_deselected(&self) -> bool {
         false
     }
 
@@ -88,7 +88,7 @@ pub trait World: Host + Sync {
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError>;
 
     /// The operator's other CRs that have this [`crate::Operator::unique_keys`] key.
-    fn rivals(&self, unique_key: &str) -> Vec<Arc<Object>>;
+    fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>>;
 
     /// Reads objects that are not children, sorted by name.
     fn look_up(&self, lookup: Lookup) -> impl Future<Output = Result<Vec<Arc<Object>>, ApiError>> + Send;
@@ -104,7 +104,11 @@ pub trait World: Host + Sync {
     ) -> impl Future<Output = Result<Option<Arc<Object>>, ApiError>> + Send;
 
     /// Asks whether this body could be created, and changes nothing.
-    fn rehearse(&self, place: &ObjectRef, body: &Value) -> impl Future<Output = Result<(), ApiError>> + Send;
+    fn dry_run_create(
+        &self,
+        place: &ObjectRef,
+        body: &Value,
+    ) -> impl Future<Output = Result<(), ApiError>> + Send;
 
     /// Makes an HTTP call. The error says why there is no reply.
     fn call(&self, request: &Request) -> impl Future<Output = Result<Reply, String>> + Send;
@@ -118,7 +122,7 @@ pub trait World: Host + Sync {
     }
 
     /// An error that the reconcile is to meet, to show what its operator does on a failure.
-    fn staged_failure(&self) -> Option<&str> {
+    fn injected_failure(&self) -> Option<&str> {
         None
     }
 

@@ -2,16 +2,16 @@
 
 use serde_json::Value;
 
-use super::Holding;
+use super::ActiveEvent;
 use super::manifest::WORD_LIMIT;
 use crate::{Reads, json, well_known};
 
 /// The newest Event of each name about one CR.
 #[derive(Debug, Clone, Default)]
-pub struct History(Vec<Past>);
+pub struct History(Vec<RecordedEvent>);
 
 #[derive(Debug, Clone)]
-pub struct Past {
+pub struct RecordedEvent {
     name: String,
     pub object_name: String,
     pub count: u32,
@@ -19,7 +19,7 @@ pub struct Past {
     reason: String,
     message: String,
     generation: i64,
-    others_holding: String,
+    others_active: String,
     episode: String,
     instance: String,
 }
@@ -44,7 +44,7 @@ impl History {
     pub fn record(&mut self, event: &Value) {
         let text = |path: &[&str]| json::text(event, path).to_owned();
         let annotation = |key: &str| text(&["metadata", "annotations", key]);
-        let past = Past {
+        let recorded = RecordedEvent {
             name: text(&["action"]),
             object_name: text(&["metadata", "name"]),
             count: event["series"]["count"].as_u64().and_then(|count| count.try_into().ok()).unwrap_or(1),
@@ -52,57 +52,64 @@ impl History {
             reason: text(&["reason"]),
             message: text(&["note"]),
             generation: annotation(well_known::GENERATION).parse().unwrap_or(-1),
-            others_holding: annotation(well_known::HOLDING),
+            others_active: annotation(well_known::HOLDING),
             episode: annotation(well_known::EPISODE),
             instance: text(&["reportingInstance"]),
         };
-        match self.0.iter_mut().find(|known| known.name == past.name) {
-            Some(known) if known.version < past.version => *known = past,
+        match self.0.iter_mut().find(|known| known.name == recorded.name) {
+            Some(known) if known.version < recorded.version => *known = recorded,
             Some(_) => {}
             None => {
                 self.0.reserve_exact(1);
-                self.0.push(past);
+                self.0.push(recorded);
             }
         }
     }
 
     /// Whether an Event of another process than `instance` has become the newest of its name since `earlier`.
-    pub fn has_straggler(&self, earlier: &Self, instance: &str) -> bool {
+    pub fn has_late_event(&self, earlier: &Self, instance: &str) -> bool {
         let instance = json::shorten(instance, WORD_LIMIT);
-        self.0.iter().filter(|past| past.instance != instance).any(|past| {
+        self.0.iter().filter(|recorded| recorded.instance != instance).any(|recorded| {
             // Raising the count of a predecessor's Event gives it a new version, and expiry uncovers old ones.
-            let known = earlier.latest(&past.name);
-            known.is_none_or(|known| known.object_name != past.object_name && known.version < past.version)
+            let known = earlier.latest(&recorded.name);
+            known.is_none_or(|known| {
+                known.object_name != recorded.object_name && known.version < recorded.version
+            })
         })
     }
 
     /// The newest Event of this name.
-    pub(crate) fn latest(&self, name: &str) -> Option<&Past> {
-        self.0.iter().find(|past| past.name == name)
+    pub(crate) fn latest(&self, name: &str) -> Option<&RecordedEvent> {
+        self.0.iter().find(|recorded| recorded.name == name)
     }
 
     /// Whether no Event of this name is left.
-    pub(super) fn lacks(&self, event: &Holding) -> bool {
-        self.0.iter().all(|past| past.name != event.name)
+    pub(super) fn lacks(&self, event: &ActiveEvent) -> bool {
+        self.0.iter().all(|recorded| recorded.name != event.name)
     }
 
     /// The Event that already says this, unless a later one shows that it had ceased to hold.
-    pub fn told(&self, event: &Holding, holding: &[Holding], generation: i64) -> Option<&Past> {
-        let past = self.0.iter().find(|past| past.name == event.name)?;
-        let is_same_episode = past.episode == event.episode.as_deref().unwrap_or_default();
+    pub fn recorded(
+        &self,
+        event: &ActiveEvent,
+        active: &[ActiveEvent],
+        generation: i64,
+    ) -> Option<&RecordedEvent> {
+        let recorded = self.0.iter().find(|recorded| recorded.name == event.name)?;
+        let is_same_episode = recorded.episode == event.episode.as_deref().unwrap_or_default();
         if event.occurred.is_some() {
-            return is_same_episode.then_some(past);
+            return is_same_episode.then_some(recorded);
         }
-        let says_the_same = past.message == event.message
-            && past.reason == event.reason
-            && past.generation == generation
+        let says_the_same = recorded.message == event.message
+            && recorded.reason == event.reason
+            && recorded.generation == generation
             && is_same_episode;
         let overtaken = self.0.iter().any(|other| {
-            other.version > past.version
-                && holding.iter().all(|held| held.name != other.name)
-                && other.others_holding.split(',').all(|name| name != event.name)
+            other.version > recorded.version
+                && active.iter().all(|one| one.name != other.name)
+                && other.others_active.split(',').all(|name| name != event.name)
         });
-        (says_the_same && !overtaken).then_some(past)
+        (says_the_same && !overtaken).then_some(recorded)
     }
 }
 
@@ -128,7 +135,7 @@ mod tests {
             (history("Up", "known", "6", "old"), false),
             (history("Up", "uncovered", "4", "old"), false),
         ] {
-            assert_eq!(now.has_straggler(&earlier, "new"), is_straggler, "{now:?}");
+            assert_eq!(now.has_late_event(&earlier, "new"), is_straggler, "{now:?}");
         }
     }
 }

@@ -15,7 +15,7 @@ pub const SKIPPED: &str = "Skipped";
 
 /// An event whose gates a reconcile has passed.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Holding {
+pub struct ActiveEvent {
     /// Its name in `emit.events`, which is the Event's `action`.
     pub name: String,
     /// Whether it is a Warning.
@@ -33,7 +33,7 @@ pub struct Holding {
     pub is_summary: bool,
 }
 
-impl Holding {
+impl ActiveEvent {
     pub fn new(name: &str, warning: bool, reason: &str, message: &str) -> Self {
         Self {
             name: json::shorten(name, WORD_LIMIT),
@@ -54,7 +54,7 @@ impl Holding {
 
 /// Who writes an Event.
 #[derive(Debug, Clone, Copy)]
-pub struct Sender<'a> {
+pub struct Reporter<'a> {
     /// The operator's label value.
     pub operator: &'a str,
     /// This process, as `reportingInstance`.
@@ -63,18 +63,18 @@ pub struct Sender<'a> {
 
 /// An Event that is yet to be written.
 #[derive(Debug, Clone)]
-pub(super) struct Draft {
-    pub event: Holding,
+pub(super) struct EventObject {
+    pub event: ActiveEvent,
     /// Fixed beforehand, so that sending it twice makes one Event.
     pub object_name: String,
     pub time: Timestamp,
     pub generation: i64,
-    pub others_holding: String,
+    pub others_active: String,
     pub repeat: bool,
 }
 
-impl Draft {
-    pub fn manifest(&self, cr: &Object, sender: Sender<'_>) -> Value {
+impl EventObject {
+    pub fn manifest(&self, cr: &Object, reporter: Reporter<'_>) -> Value {
         let mut regarding = json!({
             "apiVersion": cr.type_ref().api_version, "kind": cr.type_ref().kind, "name": cr.name(), "uid": *cr.uid,
         });
@@ -82,8 +82,8 @@ impl Draft {
             regarding["namespace"] = cr.namespace().into();
         }
         let mut annotations = json!({well_known::GENERATION: self.generation.to_string()});
-        if !self.others_holding.is_empty() {
-            annotations[well_known::HOLDING] = self.others_holding.clone().into();
+        if !self.others_active.is_empty() {
+            annotations[well_known::HOLDING] = self.others_active.clone().into();
         }
         if let Some(episode) = &self.event.episode {
             annotations[well_known::EPISODE] = episode.clone().into();
@@ -94,7 +94,7 @@ impl Draft {
             "metadata": {
                 "name": self.object_name,
                 "namespace": namespace_for(cr),
-                "labels": {well_known::OPERATOR: sender.operator},
+                "labels": {well_known::OPERATOR: reporter.operator},
                 "annotations": annotations,
             },
             "eventTime": micro_time(self.event.occurred.unwrap_or(self.time)),
@@ -104,7 +104,7 @@ impl Draft {
             "note": self.event.message,
             "regarding": regarding,
             "reportingController": well_known::MANAGER,
-            "reportingInstance": json::shorten(sender.instance, WORD_LIMIT),
+            "reportingInstance": json::shorten(reporter.instance, WORD_LIMIT),
         });
         if self.repeat {
             event["metadata"]["annotations"][well_known::REPEAT] = "true".into();

@@ -65,7 +65,7 @@ impl<'a> Observed<'a> {
 
     /// Whether it lies where the object that it regards does. Anyone may write an Event in their own
     /// namespace about an object in another.
-    pub(super) fn is_in_place(self) -> bool {
+    pub(super) fn is_in_regarded_namespace(self) -> bool {
         match (self.field(&["regarding", "namespace"]), self.field(&["namespace"])) {
             ("", home) => matches!(home, "default" | "kube-system"),
             (regarded, home) => regarded == home,

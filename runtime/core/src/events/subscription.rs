@@ -142,7 +142,8 @@ impl Subscription {
 
     /// Whether the Event passes the filters that are the same for every CR.
     pub fn matches(&self, event: Observed<'_>) -> bool {
-        event.is_in_place() && self.fixed.iter().all(|(filter, value)| event.field(filter) == value)
+        event.is_in_regarded_namespace()
+            && self.fixed.iter().all(|(filter, value)| event.field(filter) == value)
     }
 
     /// The topics of an Event, if it matches: that of its namespace, then that of all namespaces.
@@ -150,7 +151,7 @@ impl Subscription {
         if !self.matches(event) {
             return Vec::new();
         }
-        let home = self.stays_at_home(primary).then_some::<Filter>(&["regarding", "namespace"]);
+        let home = self.is_namespace_local(primary).then_some::<Filter>(&["regarding", "namespace"]);
         let route = self.trigger.route(event.0, primary);
         let mut topics = Vec::from([false, true].map(|is_wide| {
             let filters = self.templated.iter().map(|(filter, _)| *filter).chain(home);
@@ -197,7 +198,7 @@ impl Subscription {
             });
             Interest { topics: topics.collect(), every }
         };
-        Ok(match self.stays_at_home(cr.kind()) {
+        Ok(match self.is_namespace_local(cr.kind()) {
             // A cluster-scoped producer is in no namespace, and so is within every CR's reach.
             true => Interests {
                 shown: interest(&[Some(cr.namespace()), Some("")], self.reads_pending),
@@ -209,10 +210,10 @@ impl Subscription {
 
     /// Whether a matching Event is of a namespace that this CR may not see.
     pub fn hides(&self, event: Observed<'_>, cr: &Object) -> bool {
-        self.stays_at_home(cr.kind()) && !["", cr.namespace()].contains(&event.regarded_namespace())
+        self.is_namespace_local(cr.kind()) && !["", cr.namespace()].contains(&event.regarded_namespace())
     }
 
-    fn stays_at_home(&self, primary: &Kind) -> bool {
+    fn is_namespace_local(&self, primary: &Kind) -> bool {
         primary.namespaced && !self.names_namespace
     }
 }

@@ -14,9 +14,9 @@ pub use checks::{check, checks, word};
 pub use difference::{Action, Difference, Edit};
 pub use model::{Check, ChildState, Explanation, Item, On, State, Summary};
 
-use crate::events::{History, Holding};
+use crate::events::{ActiveEvent, History};
 use crate::expr::Secrets;
-use crate::reconcile::{Cause, Deletions, Ending, Memory, Report};
+use crate::reconcile::{Deletions, Ending, GateInput, Memory, Report};
 use crate::{Object, Operator, World, json, reconcile};
 
 /// The most bytes of a value or a message that are shown.
@@ -66,7 +66,7 @@ pub async fn inspect<W: World>(
     };
     let mut memory = Memory::tracing(Trace { options, unevaluated, ..Trace::default() });
     let (kind, cause) =
-        (cr.kind().clone(), Cause { sentinels: operator.sentinels(None, &cr), ..Cause::NONE });
+        (cr.kind().clone(), GateInput { sentinels: operator.sentinels(None, &cr), ..GateInput::NONE });
     let report = reconcile::run(operator, &kind, cr.clone(), cause, &mut memory, world).await;
     let mut trace = memory.into_trace();
     trace.explanation.operator.clone_from(&operator.name);
@@ -125,7 +125,7 @@ impl Inspection {
             explanation.changes.extend(fields.map(|key| self.safe(&format!("changed status.{key}"))));
             explanation.children.iter_mut().for_each(|item| self.add_change(item));
         }
-        let holding = self.report.holding.as_deref().unwrap_or_default();
+        let holding = self.report.active_events.as_deref().unwrap_or_default();
         for event in holding {
             if !explanation.events.iter().any(|item| item.subject == event.name) {
                 let verdict = format!("the runtime's own {}: {}", event.type_name(), event.message);
@@ -145,13 +145,13 @@ impl Inspection {
         }
     }
 
-    fn add_history(&self, item: &mut Item, holding: &[Holding], history: Result<&History, &str>) {
+    fn add_history(&self, item: &mut Item, holding: &[ActiveEvent], history: Result<&History, &str>) {
         let history = match history {
             Ok(history) => history,
             Err(why) => return item.history = Some(format!("its Events cannot be read: {why}")),
         };
         let event = holding.iter().find(|event| event.name == item.subject);
-        let told = event.and_then(|event| history.told(event, holding, self.report.cr.generation));
+        let told = event.and_then(|event| history.recorded(event, holding, self.report.cr.generation));
         item.told = event.map(|_| told.is_some());
         item.history = match (told, history.latest(&item.subject), event) {
             (Some(past), ..) => Some(format!(

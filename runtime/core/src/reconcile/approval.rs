@@ -35,8 +35,8 @@ impl<W: World> Pass<'_, W> {
         let count = *self.count.get_or_insert_with(|| self.world.count_deletion(was_held));
         let is_approved = count == Count::Few || self.is_revision_approved();
         match (is_approved, &mut self.report.deletions) {
-            (false, Deletions::Held(held)) => held.push(what),
-            (false, deletions) => *deletions = Deletions::Held(vec![what]),
+            (false, Deletions::AwaitingApproval(held)) => held.push(what),
+            (false, deletions) => *deletions = Deletions::AwaitingApproval(vec![what]),
             (true, deletions) => *deletions = Deletions::Made,
         }
         is_approved
@@ -86,7 +86,7 @@ impl<W: World> Pass<'_, W> {
     /// Adds what is held to the outcome of a reconcile.
     pub(super) fn with_held_deletions(&self, fate: Fate) -> Fate {
         const MOST_NAMED: usize = 3;
-        let Deletions::Held(held) = &self.report.deletions else { return fate };
+        let Deletions::AwaitingApproval(held) = &self.report.deletions else { return fate };
         let more = held.len().saturating_sub(MOST_NAMED);
         let what = held[..held.len() - more].join(", ")
             + &if more > 0 { format!(" and {more} more") } else { String::new() };

@@ -43,14 +43,14 @@ impl<W: World> Pass<'_, W> {
             let fate = fate.map(|_| Progress::Held(format!("deleting: {why}")));
             let (fate, unready) = self.settle_status(fate, false).await?;
             let warning = fate.as_ref().err().map(|failure| self.warning("DeleteError", &failure.message));
-            self.report.holding = Some(warning.into_iter().collect());
+            self.report.active_events = Some(warning.into_iter().collect());
             return Ok(ending(fate, unready));
         }
         if let Some(why) = obstacle.or(skipped) {
             let kept =
                 if retained.is_empty() { String::new() } else { format!(" (kept: {})", retained.join(", ")) };
             let message = format!("clean-up was given up, and the CR is deleted without it{kept}: {why}");
-            self.report.holding = Some(vec![self.warning("CleanupAbandoned", &message)]);
+            self.report.active_events = Some(vec![self.warning("CleanupAbandoned", &message)]);
         }
         self.remove_finalizer().await.map(|()| Ending::Done)
     }
@@ -71,7 +71,7 @@ impl<W: World> Pass<'_, W> {
         let fate = as_fate(withdraw.await)?;
         let fate = self.with_held_deletions(fate);
         let warning = fate.as_ref().err().map(|failure| self.warning("ReconcileError", &failure.message));
-        self.report.holding = Some(warning.into_iter().collect());
+        self.report.active_events = Some(warning.into_iter().collect());
         Ok(if matches!(fate, Ok(Progress::Ready)) { Ending::Done } else { ending(fate, None) })
     }
 
@@ -109,7 +109,7 @@ impl<W: World> Pass<'_, W> {
         let mut released = stored.clone();
         self.set_finalizers(&mut released, false);
         // The operator that the CR has moved to may not have finished.
-        if self.world.has_left()
+        if self.world.is_deselected()
             && !self.kind.built_in
             && Record::has_other_finalizer_owner(&stored, &self.operator.name)
         {

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::status::{self, Condition, MESSAGE_LIMIT, Verdict};
 use super::{Ending, Failure, Halt, Pass, Progress};
-use crate::events::Holding;
+use crate::events::ActiveEvent;
 use crate::expr::cast;
 use crate::operator::steps::Event;
 use crate::schema::Schema;
@@ -32,8 +32,8 @@ impl<'a, W: World> Pass<'a, W> {
         let (fate, unready) = self.settle_status(fate, true).await?;
         let verdict = verdict(&fate, &unready);
         self.trace_events(verdict);
-        let mut holding = self.report.holding.take().unwrap_or_default();
-        let is_tied_to_ready = |held: &Holding| {
+        let mut holding = self.report.active_events.take().unwrap_or_default();
+        let is_tied_to_ready = |held: &ActiveEvent| {
             let mut declared = self.steps.emit.events.iter();
             declared.any(|event| {
                 event.name == held.name && matches!(event.on[..], [Outcome::Failure | Outcome::Ready])
@@ -47,13 +47,13 @@ impl<'a, W: World> Pass<'a, W> {
         if let Err(failure) = &fate
             && holding.iter().all(|event| event.occurred.is_some())
         {
-            holding.push(Holding {
+            holding.push(ActiveEvent {
                 episode: self.episode(),
                 ..self.warning("ReconcileError", &failure.message)
             });
         }
         holding.extend(self.skipped_warning());
-        self.report.holding = Some(holding);
+        self.report.active_events = Some(holding);
         if verdict.success {
             self.mark_events_handled();
             self.forget_unused_results();
@@ -70,16 +70,16 @@ impl<'a, W: World> Pass<'a, W> {
                 Err(error) => self.skip_output(&format!("the event {}", event.name), &error),
             }
         }
-        self.report.holding = Some(holding);
+        self.report.active_events = Some(holding);
         if verdict.success {
             self.requeue();
         }
     }
 
     /// A Warning of the runtime's own, named after the CR's kind.
-    pub(super) fn warning(&self, suffix: &str, message: &str) -> Holding {
+    pub(super) fn warning(&self, suffix: &str, message: &str) -> ActiveEvent {
         let name = format!("{}{suffix}", self.kind.type_ref.kind);
-        Holding::new(&name, true, &name, message)
+        ActiveEvent::new(&name, true, &name, message)
     }
 
     /// Computes and stores status, and leaves it in the context. A refused write fails the reconcile.
@@ -98,7 +98,7 @@ impl<'a, W: World> Pass<'a, W> {
             return Ok((fate, unready));
         };
 
-        self.report.doubts_schema = true;
+        self.report.schema_may_be_stale = true;
         let earlier = fate.err().map(|failure| format!("{}; ", failure.message)).unwrap_or_default();
         let message = format!("{earlier}cannot write status: {refusal}");
         let fate = Err(self.tidy(Failure { reason: "ReconcileError", message, retry: true }));
@@ -263,7 +263,7 @@ impl<'a, W: World> Pass<'a, W> {
     fn status_patch(&mut self, stored: &Value, status: Value, shows_skipped: bool) -> Option<Value> {
         let [(stored, gained), (mut status, dropped)] =
             [stored.clone(), status].map(|status| status::pruned(status, self.status_schema()));
-        self.report.doubts_schema |= !dropped.is_empty() || !gained.is_empty();
+        self.report.schema_may_be_stale |= !dropped.is_empty() || !gained.is_empty();
         for path in dropped.iter().filter(|path| !gained.contains(path)) {
             let kind = &self.kind.type_ref.kind;
             let text = format!("status.{path} is left out, because the schema of {kind} does not have it");
@@ -283,7 +283,7 @@ impl<'a, W: World> Pass<'a, W> {
     }
 
     /// The event, if its gates hold.
-    pub(super) fn holding(&self, event: &Event, verdict: Verdict) -> Result<Option<Holding>, String> {
+    pub(super) fn holding(&self, event: &Event, verdict: Verdict) -> Result<Option<ActiveEvent>, String> {
         if !verdict.meets(&event.on) || !event.when.are_true(&self.scope)? {
             return Ok(None);
         }
@@ -296,7 +296,7 @@ impl<'a, W: World> Pass<'a, W> {
         };
         let reason = super::rendered_or(Some(&event.reason), &event.name, &self.scope)?;
         let message = event.message.evaluate_public(&self.scope)?;
-        let mut holding = Holding::new(&event.name, event.warning, &reason, &cast::as_text(&message));
+        let mut holding = ActiveEvent::new(&event.name, event.warning, &reason, &cast::as_text(&message));
         if let Some(time) = occurred {
             (holding.occurred, holding.episode) = (occurred, Some(time.to_string()));
         }

@@ -1,6 +1,6 @@
 //! The gates of `preReconcile`.
 
-use super::{Cause, Ending, Pass};
+use super::{Ending, GateInput, Pass};
 use crate::operator::steps::Gate;
 use crate::{Sentinels, World};
 
@@ -28,7 +28,7 @@ impl Gate {
 }
 
 impl<W: World> Pass<'_, W> {
-    pub(super) async fn passes_gates(&mut self, cause: Cause) -> bool {
+    pub(super) async fn passes_gates(&mut self, cause: GateInput) -> bool {
         let (gates, last) = (&self.steps.gates, self.memory.ticket);
         let carried = if cause.continues || last.waiting { last } else { Ticket::default() };
         let (sentinels, admitted) =

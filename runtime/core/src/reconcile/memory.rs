@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::children::{Repairs, Shortfall};
 use super::gate::Ticket;
-use crate::events::Ledger;
+use crate::events::Recorder;
 use crate::explain::Trace;
 use crate::object::record::Record;
 use crate::{Object, Uid};
@@ -78,8 +78,8 @@ pub(super) struct Cached {
 
 impl Memory {
     /// Learns which Events have been written since the last reconcile.
-    pub fn catch_up(&mut self, ledger: &Ledger) {
-        let told = ledger.told_occurrences();
+    pub fn catch_up(&mut self, recorder: &Recorder) {
+        let told = recorder.recorded_occurrences();
         if self.rare.is_some() || !told.is_empty() {
             self.rare().told = told;
         }

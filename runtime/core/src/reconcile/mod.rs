@@ -30,7 +30,7 @@ use std::time::Duration;
 pub use children::holds_data;
 pub use memory::Memory;
 pub use occurrences::parse_time;
-pub use report::{Cause, Changed, Deletions, Ending, Report, Verb};
+pub use report::{Changed, Deletions, Ending, GateInput, Report, Verb};
 pub use request::{parse_status, parse_url};
 
 use self::admission::Findings;
@@ -116,7 +116,7 @@ pub async fn run<W: World>(
     operator: &Operator,
     kind: &Arc<Kind>,
     cr: Arc<Object>,
-    cause: Cause,
+    cause: GateInput,
     memory: &mut Memory,
     world: &W,
 ) -> Report {
@@ -163,7 +163,7 @@ impl<W: World> Pass<'_, W> {
         &self.report.cr
     }
 
-    async fn converge(&mut self, cause: Cause) -> Result<Ending, Halt> {
+    async fn converge(&mut self, cause: GateInput) -> Result<Ending, Halt> {
         if self.steps.restrictions.excludes_namespace(self.cr().namespace()) {
             return Ok(Ending::Done);
         }
@@ -206,7 +206,7 @@ impl<W: World> Pass<'_, W> {
     async fn reconcile(&mut self) -> Result<Progress, Halt> {
         self.admit().await?;
         self.tend_cr().await?;
-        if let Some(message) = self.world.staged_failure() {
+        if let Some(message) = self.world.injected_failure() {
             return Err(message.to_owned().into());
         }
         if self.take_up_restored().await? && self.steps.children.reads.is_some() {

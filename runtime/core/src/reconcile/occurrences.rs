@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Pass;
-use crate::events::Holding;
+use crate::events::ActiveEvent;
 use crate::{World, json, well_known};
 
 /// How long the record may wait for a write of status to go with. It is well within an Event's life.
@@ -25,7 +25,7 @@ fn is_recorded(status: &Value, name: &str, time: Timestamp) -> bool {
 
 impl<W: World> Pass<'_, W> {
     /// Leaves out the occurrences that status has a record of, and puts the others in the order of time.
-    pub(super) fn keep_unrecorded(&self, holding: &mut Vec<Holding>) {
+    pub(super) fn keep_unrecorded(&self, holding: &mut Vec<ActiveEvent>) {
         let status = &self.scope.data()["status"];
         holding.retain(|event| event.occurred.is_none_or(|time| !is_recorded(status, &event.name, time)));
         holding.sort_by_key(|event| event.occurred);

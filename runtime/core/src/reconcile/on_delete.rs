@@ -146,7 +146,8 @@ impl<W: World> Pass<'_, W> {
         // It may have gone with its Namespace, and then no retry can follow.
         if has_run
             && standing != Standing::Ready
-            && let Err(refusal) = self.world.rehearse(place, &json!({"metadata": {"name": place.name}})).await
+            && let Err(refusal) =
+                self.world.dry_run_create(place, &json!({"metadata": {"name": place.name}})).await
             && refusal.message.contains(NAMESPACE_IS_GOING)
         {
             return Err(format!("cannot create {place}: {refusal}").into());

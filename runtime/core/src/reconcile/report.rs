@@ -1,4 +1,4 @@
-//! Why a reconcile runs, and what came of it.
+//! What the scheduler gives a reconcile, and what it gets back.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::events::Holding;
+use crate::events::ActiveEvent;
 use crate::{Object, ObjectRef, Sentinels};
 
-/// What has happened since a CR's last reconcile, as far as its gates care.
+/// What a CR's gates need to know of the reasons for its reconcile.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Cause {
+pub struct GateInput {
     /// The sentinels that were true of a change to the CR.
     pub sentinels: Sentinels,
     /// Whether something carries on the work of the last reconcile: a child, an observed object, a retry.
@@ -20,8 +20,8 @@ pub struct Cause {
     pub admitted: bool,
 }
 
-impl Cause {
-    /// Nothing but time.
+impl GateInput {
+    /// That of a resync.
     pub const NONE: Self = Self { sentinels: Sentinels::NONE, continues: false, admitted: false };
 
     /// Both together.
@@ -43,15 +43,15 @@ pub struct Report {
     pub ending: Ending,
     /// The objects that it changed, status aside.
     pub changes: Vec<Changed>,
-    /// The children whose write the server refused.
+    /// The children whose write the API server refused.
     pub refused: Vec<ObjectRef>,
     /// What a changed Katalog deletes from the CR.
     pub deletions: Deletions,
     /// The keys of status that it changed, the runtime's own aside.
     pub status_changes: Vec<String>,
-    /// The events that hold, if it got as far as `emit`.
-    pub holding: Option<Vec<Holding>>,
-    /// What the user should hear once.
+    /// The events whose conditions are true, if it got as far as `emit`.
+    pub active_events: Option<Vec<ActiveEvent>>,
+    /// What the user should be warned of, once.
     pub notices: Vec<String>,
     /// Whether it changed anything.
     pub wrote: bool,
@@ -61,8 +61,8 @@ pub struct Report {
     pub wake_at: Option<Timestamp>,
     /// About how long until the next reconcile if nothing else happens.
     pub resync: Option<Duration>,
-    /// Whether a schema stood in its way, which may since have changed.
-    pub doubts_schema: bool,
+    /// Whether a field was dropped or refused by a schema that may since have changed.
+    pub schema_may_be_stale: bool,
 }
 
 impl Report {
@@ -75,13 +75,13 @@ impl Report {
             refused: Vec::new(),
             deletions: Deletions::Unknown,
             status_changes: Vec::new(),
-            holding: None,
+            active_events: None,
             notices: Vec::new(),
             wrote: false,
             again: false,
             wake_at: None,
             resync: None,
-            doubts_schema: false,
+            schema_may_be_stale: false,
         }
     }
 }
@@ -96,7 +96,7 @@ pub enum Deletions {
     /// Something, which it may.
     Made,
     /// These wait for approval, each such as `delete Service a/b`.
-    Held(Vec<String>),
+    AwaitingApproval(Vec<String>),
 }
 
 /// How a reconcile ended.
@@ -113,14 +113,14 @@ pub enum Ending {
     Failure {
         /// What went wrong.
         error: String,
-        /// False if only a change that is watched can mend it.
+        /// False if only a change that is watched can fix it.
         retry: bool,
     },
-    /// A gate held it back.
+    /// A gate stopped it.
     Gated,
     /// It acted on a version that is no longer the latest, and must run again on that.
     Stale,
-    /// There is nothing to do for this CR: it is gone, going, or in a barred namespace.
+    /// There is nothing to do for this CR: it is deleted, being deleted, or in a restricted namespace.
     Done,
 }
 

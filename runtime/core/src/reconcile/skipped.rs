@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::status::{self, Condition};
 use super::{Ending, Halt, Pass};
 use crate::World;
-use crate::events::{Holding, SKIPPED};
+use crate::events::{ActiveEvent, SKIPPED};
 
 const OF_A_GATE: &str = "GateNotEvaluated";
 const OF_OTHER_ITEMS: &str = "ItemsSkipped";
@@ -46,8 +46,9 @@ impl<W: World> Pass<'_, W> {
         (!items.is_empty()).then(|| self.scope.secrets.redact(&items.join("; ")))
     }
 
-    pub(super) fn skipped_warning(&self) -> Option<Holding> {
-        self.skipped_message().map(|message| Holding { is_summary: true, ..self.warning(SKIPPED, &message) })
+    pub(super) fn skipped_warning(&self) -> Option<ActiveEvent> {
+        self.skipped_message()
+            .map(|message| ActiveEvent { is_summary: true, ..self.warning(SKIPPED, &message) })
     }
 
     /// Sets the condition, or removes it, so that a CR without a fault has none to be written.
@@ -70,7 +71,7 @@ impl<W: World> Pass<'_, W> {
         if !self.skipped.has_gate {
             self.skipped = Skipped::default();
         }
-        self.report.holding = Some(self.skipped_warning().into_iter().collect());
+        self.report.active_events = Some(self.skipped_warning().into_iter().collect());
         let stored = self.scope.data()["status"].clone();
         if self.skipped.has_gate
             || status::find(&stored, SKIPPED).is_some_and(|old| old["reason"] == OF_A_GATE)

@@ -19,8 +19,12 @@ impl<W: World> Pass<'_, W> {
         for (index, path) in self.operator.unique_paths.iter().enumerate() {
             let Some(key) = unique::key(index, json::get(&stored, path)) else { continue };
             let own = Candidate::new(self.cr(), operator, path);
-            let rivals: Vec<_> =
-                self.world.rivals(&key).iter().map(|rival| Candidate::new(rival, operator, path)).collect();
+            let rivals: Vec<_> = self
+                .world
+                .crs_with_unique_key(&key)
+                .iter()
+                .map(|rival| Candidate::new(rival, operator, path))
+                .collect();
             let record = own.record(&rivals);
             taken.extend((!record.holds).then_some(index));
             records.insert(path.join("."), record);

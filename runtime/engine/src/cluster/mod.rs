@@ -141,7 +141,7 @@ impl Cluster {
     }
 
     /// Has the server check a creation, and store nothing.
-    pub async fn rehearse(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
+    pub async fn dry_run_create(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
         let url = format!("{}?{DRY_RUN}", collection(&place.kind, &place.namespace));
         self.change(Method::POST, url, JSON, encode(body), Access::to(place, "", "create")).await
     }

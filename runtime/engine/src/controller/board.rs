@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use orkestra_core::events::{Interest, Observed, Subscription, Topic};
-use orkestra_core::reconcile::Cause;
+use orkestra_core::reconcile::GateInput;
 use orkestra_core::schema::Kind;
 use orkestra_core::{Object, Operator, Uid, events};
 use parking_lot::Mutex;
@@ -135,7 +135,7 @@ impl Listener for Board {
         if trigger.fires_on(how) && self.operator.admits(trigger, &value, Some(name), &System) {
             self.count(event);
             self.announcer.settle(event.name(), true);
-            let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
+            let cause = GateInput { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
             let woken = self.desk.wake(
                 self.followers(&topics),
                 Wake { cause, prompted: true, ..Wake::default() },

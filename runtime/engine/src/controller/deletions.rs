@@ -79,7 +79,7 @@ impl Tally {
         match deletions {
             Deletions::Unknown if !self.allowed.contains(uid) => drop(self.unknown.insert(uid.clone())),
             Deletions::Made => drop(self.allowed.insert(uid.clone())),
-            Deletions::Held(what) => {
+            Deletions::AwaitingApproval(what) => {
                 self.allowed.remove(uid);
                 self.waiting.insert(uid.clone(), (key.clone(), what.clone()));
             }
@@ -94,7 +94,7 @@ impl Controller {
         self.recount(|tally| {
             tally.is_many |= was_held;
             if !tally.allowed.contains(&cr.uid) && !tally.waiting.contains_key(&cr.uid) {
-                tally.record(&cr.uid, cr.key(), &Deletions::Held(Vec::new()));
+                tally.record(&cr.uid, cr.key(), &Deletions::AwaitingApproval(Vec::new()));
             }
         })
     }
@@ -174,7 +174,7 @@ mod tests {
 
     #[test]
     fn nothing_is_allowed_until_the_rest_cannot_make_it_many() {
-        let (mut tally, held) = (Tally::default(), Deletions::Held(Vec::new()));
+        let (mut tally, held) = (Tally::default(), Deletions::AwaitingApproval(Vec::new()));
         assert_eq!(record(&mut tally, 0..9, &Deletions::Unknown), Count::Unfinished);
         assert_eq!(record(&mut tally, 0..4, &held), Count::Unfinished);
         assert_eq!(record(&mut tally, 4..7, &Deletions::None), Count::Unfinished);

@@ -65,7 +65,7 @@ impl Departures {
         }
     }
 
-    pub fn has_left(&self, cr: &Object) -> bool {
+    pub fn is_deselected(&self, cr: &Object) -> bool {
         self.store_of(cr).is_some()
     }
 
@@ -83,7 +83,7 @@ impl Departures {
 
     /// A CR whose children are pruned gets no more passes, until it is deleted.
     pub fn after_pass(&self, report: &Report) {
-        if report.ending == Ending::Done && !report.cr.terminating && self.has_left(&report.cr) {
+        if report.ending == Ending::Done && !report.cr.terminating && self.is_deselected(&report.cr) {
             self.followed
                 .lock()
                 .entry(report.cr.uid.clone())
@@ -241,8 +241,9 @@ impl Controller {
         let Some(text) = self.shared.cluster.fetch(&ObjectRef::of(cr)).await? else { return Ok(None) };
         let now = Object::decode(cr.kind(), &text, &self.reads_of_departed()).map_err(unreadable)?;
         let has_children = !self.children_of(cr).is_empty();
-        let has_left = now.uid == cr.uid && !self.departures.is_selected(&now);
-        Ok((has_left && self.departures.owes_anything(&now, has_children)).then_some((now, has_children)))
+        let is_deselected = now.uid == cr.uid && !self.departures.is_selected(&now);
+        Ok((is_deselected && self.departures.owes_anything(&now, has_children))
+            .then_some((now, has_children)))
     }
 
     /// Starts the watches that show these CRs too, and ends those that are no longer needed.

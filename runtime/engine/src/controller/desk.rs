@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_core::events::{History, Ledger};
+use orkestra_core::events::{History, Recorder};
 use orkestra_core::{Object, Uid};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -283,7 +283,7 @@ impl Desk {
         slots.sort_by_cached_key(|slot| (!is_behind(&slot.cr), slot.cr.key().clone()));
         for Slot { cr, file, .. } in slots {
             if let Some(file) = file {
-                file.ledger = Ledger::resume(histories.remove(&cr.uid).unwrap_or_default());
+                file.recorder = Recorder::resume(histories.remove(&cr.uid).unwrap_or_default());
                 file.knows_history = true;
             }
             queue.push(&cr.uid, Priority::Routine);
@@ -324,8 +324,8 @@ impl Desk {
         let State { slots, queue, running, .. } = &mut *guard;
         running.remove(uid);
         let Some(slot) = slots.get_mut(uid) else { return };
-        let keeps_trying =
-            turn.file.ledger.owes_news() && slot.gone_since.is_some_and(|since| since.elapsed() < AFTERLIFE);
+        let keeps_trying = turn.file.recorder.has_new_events()
+            && slot.gone_since.is_some_and(|since| since.elapsed() < AFTERLIFE);
         if slot.gone_since.is_some() && turn.is_gone && !keeps_trying {
             let gone = slots.remove(uid);
             queue.done(uid);
@@ -357,7 +357,7 @@ impl Desk {
         if leftover.deferred {
             queue.push(uid, Priority::Last);
         }
-        let events_due = turn.file.ledger.next_due().filter(|_| !leftover.deferred);
+        let events_due = turn.file.recorder.next_due().filter(|_| !leftover.deferred);
         if let Some(time) =
             [slowed, slot.next.carry_on, slot.next.resync, events_due].into_iter().flatten().min()
         {

@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use orkestra_core::events::Ledger;
+use orkestra_core::events::Recorder;
 use orkestra_core::{ApiError, Object, ObjectRef, Reads, Uid, events, well_known};
 use serde_json::json;
 
@@ -69,7 +69,7 @@ impl Controller {
         if !file.knows_history {
             let mut histories = HashMap::new();
             self.read_histories(events::namespace_for(cr), Some(&cr.uid), &mut histories).await?;
-            file.ledger = Ledger::resume(histories.remove(&cr.uid).unwrap_or_default());
+            file.recorder = Recorder::resume(histories.remove(&cr.uid).unwrap_or_default());
         }
         file.must_gather = !is_complete;
         Ok(())

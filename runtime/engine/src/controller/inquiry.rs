@@ -165,8 +165,8 @@ impl World for Rehearsal<'_> {
         Ok(events)
     }
 
-    fn rivals(&self, unique_key: &str) -> Vec<Arc<Object>> {
-        self.live.rivals(unique_key)
+    fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {
+        self.live.crs_with_unique_key(unique_key)
     }
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, ApiError> {
@@ -197,7 +197,7 @@ impl World for Rehearsal<'_> {
         Ok(after)
     }
 
-    async fn rehearse(&self, _: &ObjectRef, _: &Value) -> Result<(), ApiError> {
+    async fn dry_run_create(&self, _: &ObjectRef, _: &Value) -> Result<(), ApiError> {
         Ok(())
     }
 
@@ -207,7 +207,7 @@ impl World for Rehearsal<'_> {
 
     async fn sleep(&self, _: Duration) {}
 
-    fn staged_failure(&self) -> Option<&str> {
+    fn injected_failure(&self) -> Option<&str> {
         self.failure
     }
 

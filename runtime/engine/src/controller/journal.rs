@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use orkestra_core::Operator;
-use orkestra_core::events::{Change, Holding, Observed};
+use orkestra_core::events::{ActiveEvent, Change, Observed};
 use orkestra_core::reconcile::{Ending, Report};
 use parking_lot::Mutex;
 use tracing::{debug, error, info, warn};
@@ -70,7 +70,7 @@ pub struct Announcer(Mutex<HashMap<String, Announcement>>);
 pub struct Announcement {
     pub operator: String,
     pub cr: String,
-    pub event: Holding,
+    pub event: ActiveEvent,
 }
 
 impl Announcer {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use orkestra_core::reconcile::{Ending, Report};
-use orkestra_core::{Allowance, Backoff};
+use orkestra_core::{Backoff, RateLimit};
 
 use crate::queue::jittered;
 
@@ -24,7 +24,7 @@ pub struct Pace {
     generation: i64,
     /// Bounds passes that keep writing with no news from outside: a status that feeds on itself, or a
     /// fight with another controller.
-    writing: Allowance,
+    writing: RateLimit,
     /// When the last reconcile asked for the next. What that one writes is expected.
     timer: Option<Timestamp>,
     unsettled_until: Option<Timestamp>,
@@ -51,7 +51,7 @@ impl Pace {
         let after = |wait: Duration| now.checked_add(jittered(wait)).ok();
         let is_timed = std::mem::replace(&mut self.timer, report.wake_at).is_some_and(|timer| timer <= now);
         if std::mem::replace(&mut self.generation, report.cr.generation) != report.cr.generation {
-            (self.failures, self.writing, self.unsettled_until) = (0, Allowance::default(), None);
+            (self.failures, self.writing, self.unsettled_until) = (0, RateLimit::default(), None);
         } else if report.wrote && !prompted && !is_timed {
             self.writing.spend(WRITING_PASSES_AT_ONCE, WRITING_PASS_INTERVAL, now);
         }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use orkestra_core::events::Ledger;
-use orkestra_core::reconcile::{Cause, Ending, Memory, Report};
+use orkestra_core::events::Recorder;
+use orkestra_core::reconcile::{Ending, GateInput, Memory, Report};
 use orkestra_core::{Object, ObjectRef, Uid};
 
 use super::audience::Held;
@@ -22,7 +22,7 @@ pub enum Echo {
 /// A reason for a reconcile.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Wake {
-    pub cause: Cause,
+    pub cause: GateInput,
     /// Whether an Event, a new spec or the program is among the reasons, which nothing slows down.
     pub prompted: bool,
     /// Whether another shard may have children of the CR.
@@ -34,7 +34,7 @@ pub struct Wake {
 impl Wake {
     /// Something that the last reconcile read has changed.
     pub const CARRY_ON: Self = Self {
-        cause: Cause { continues: true, ..Cause::NONE },
+        cause: GateInput { continues: true, ..GateInput::NONE },
         prompted: false,
         gathers: false,
         retells: false,
@@ -57,7 +57,7 @@ impl Wake {
 #[derive(Default)]
 pub struct File {
     pub memory: Memory,
-    pub ledger: Ledger,
+    pub recorder: Recorder,
     pub pace: Pace,
     /// Its places in the indexes of what its last reconcile read.
     pub held: Vec<Held>,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_core::events::{Delivery, Dispatch, History, Sender};
+use orkestra_core::events::{EventWrite, History, Reporter, WriteResult};
 use orkestra_core::{ApiError, Backoff, ObjectRef, Uid, well_known};
 
 use super::Controller;
@@ -22,15 +22,15 @@ const STRAGGLER_PAUSES: [Duration; 3] =
 impl Controller {
     /// Writes what is due; true if something is left for when there is no other work.
     pub(super) async fn write_events(&self, turn: &mut Turn) -> bool {
-        let sender = Sender { operator: &self.operator.label, instance: &self.shared.instance };
-        while let Some(dispatch) = turn.file.ledger.dispatch(&turn.cr, sender, Timestamp::now()) {
-            if dispatch.restores && turn.priority != Priority::Last && !turn.file.ledger.owes_news() {
+        let reporter = Reporter { operator: &self.operator.label, instance: &self.shared.instance };
+        while let Some(dispatch) = turn.file.recorder.dispatch(&turn.cr, reporter, Timestamp::now()) {
+            if dispatch.restores && turn.priority != Priority::Last && !turn.file.recorder.has_new_events() {
                 return true;
             }
             let delivery = self.deliver(&dispatch, turn.cr.key()).await;
-            turn.file.ledger.settle(&dispatch, delivery, &turn.cr, Timestamp::now());
+            turn.file.recorder.settle(&dispatch, delivery, &turn.cr, Timestamp::now());
         }
-        if let Some(event) = turn.file.ledger.slowed(Timestamp::now()) {
+        if let Some(event) = turn.file.recorder.slowed(Timestamp::now()) {
             let notice = format!(
                 "{} has news for {event} too often, and that is slowed down; the newest is always emitted",
                 turn.cr
@@ -40,8 +40,8 @@ impl Controller {
         false
     }
 
-    async fn deliver(&self, dispatch: &Dispatch, cr: &str) -> Delivery {
-        let Dispatch { namespace, name, body, raises, event, restores } = dispatch;
+    async fn deliver(&self, dispatch: &EventWrite, cr: &str) -> WriteResult {
+        let EventWrite { namespace, name, body, raises, event, restores } = dispatch;
         let (cluster, place) =
             (&self.shared.cluster, ObjectRef::new(&self.shared.event_kind, namespace, name));
         let (operator, announcer) = (&self.operator.name, &self.shared.announcer);
@@ -66,7 +66,7 @@ impl Controller {
                 tracing::debug!(operator, cr, "repeated {} {}", event.type_name(), event.reason)
             }
             Ok(_) => {}
-            Err(ApiError { code: 404, .. }) if raises.is_some() => return Delivery::Expired,
+            Err(ApiError { code: 404, .. }) if raises.is_some() => return WriteResult::Expired,
             // An earlier try got through, or the Namespace is gone or going.
             Err(ApiError { code: 404 | 409, .. }) => {}
             Err(ApiError { code: 403, message }) if message.contains("because it is being terminated") => {}
@@ -78,10 +78,10 @@ impl Controller {
                     &self.operator,
                     &format!("An Event cannot be written, and {next}: {}", message.replace(name, "…")),
                 );
-                return if is_final { Delivery::Settled } else { Delivery::Failed };
+                return if is_final { WriteResult::Done } else { WriteResult::Failed };
             }
         }
-        Delivery::Settled
+        WriteResult::Done
     }
 
     /// The Events that this operator has written about its CRs, by their uid.
@@ -108,7 +108,7 @@ impl Controller {
             tokio::time::sleep(pause).await;
             for (uid, history) in self.histories().await {
                 let Some(earlier) = known.get_mut(&uid) else { continue };
-                if history.has_straggler(earlier, &self.shared.instance) {
+                if history.has_late_event(earlier, &self.shared.instance) {
                     *earlier = history;
                     self.desk.wake([uid], Wake { retells: true, ..Wake::CARRY_ON }, &Spur::FollowUp, None);
                 }

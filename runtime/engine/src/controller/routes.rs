@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use orkestra_core::events::Route;
-use orkestra_core::reconcile::Cause;
+use orkestra_core::reconcile::GateInput;
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{Object, Operator, Reads, Uid, events};
 
@@ -78,7 +78,7 @@ impl Listener for Primaries {
             let is_untouched = *marks_status && cr.status_written.is_none() && !cr.terminating;
             let gathers = *is_shard && old.is_none() && !initial && !is_untouched;
             let wake = wakes.then_some(Wake {
-                cause: Cause { sentinels, ..Cause::NONE },
+                cause: GateInput { sentinels, ..GateInput::NONE },
                 prompted,
                 gathers,
                 retells: false,
@@ -192,7 +192,7 @@ impl Listener for Watched {
             });
             // Collected first, since finding them takes the lock that waking holds.
             let crs: Vec<_> = crs.collect();
-            let cause = Cause { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
+            let cause = GateInput { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
             self.desk.wake(
                 crs,
                 Wake { cause, ..Wake::CARRY_ON },

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use jiff::Timestamp;
-use orkestra_core::events::Occasion;
+use orkestra_core::events::Reconciled;
 use orkestra_core::reconcile;
 use orkestra_core::reconcile::{Ending, Memory, Report};
 use parking_lot::Mutex;
@@ -62,7 +62,7 @@ impl Controller {
             |error| Report { ending: Ending::Failure { error, retry: true }, ..Report::new(turn.cr.clone()) };
         file.must_gather |= wake.gathers;
         if wake.retells {
-            file.ledger.retell();
+            file.recorder.record_again();
         }
         let pass = async {
             let mut claimed = Vec::new();
@@ -75,7 +75,7 @@ impl Controller {
                 return failed(format!("cannot read its children: {refusal}"));
             }
             file.knows_history = true;
-            file.memory.catch_up(&file.ledger);
+            file.memory.catch_up(&file.recorder);
             file.memory.is_unsettled = file.pace.is_unsettled(turn.cr.generation, Timestamp::now());
             reconcile::run(operator, &kind, turn.cr.clone(), wake.cause, &mut file.memory, &world).await
         };
@@ -97,10 +97,10 @@ impl Controller {
         vitals.send_modify(|vitals| vitals.record(&report, &operator.tuning, began.elapsed(), now));
         let error = vitals.borrow().health.error_of(&report.cr.uid);
         let eventful = report.wrote || matches!(report.ending, Ending::Failure { .. });
-        if let Some(holding) = &report.holding {
-            self.meters.coalesced.inc_by(file.ledger.record(Occasion {
+        if let Some(active) = &report.active_events {
+            self.meters.coalesced.inc_by(file.recorder.record(Reconciled {
                 cr: &report.cr,
-                holding,
+                active,
                 eventful,
                 succeeded: matches!(report.ending, Ending::Success { .. }),
                 gated: report.ending == Ending::Gated,
@@ -108,7 +108,7 @@ impl Controller {
                 now,
             }));
         }
-        if report.doubts_schema && eventful {
+        if report.schema_may_be_stale && eventful {
             self.doubt.notify_one();
         }
         let next = file.pace.after(&report, wake.prompted, &operator.tuning.retry, now);

@@ -163,12 +163,12 @@ impl World for Live<'_> {
         self.controller.count_deletion(self.cr, was_held)
     }
 
-    fn has_left(&self) -> bool {
-        self.controller.departures.has_left(self.cr)
+    fn is_deselected(&self) -> bool {
+        self.controller.departures.is_deselected(self.cr)
     }
 
     fn has_opted_out(&self) -> bool {
-        self.has_left() && self.controller.departures.has_opted_out(self.cr)
+        self.is_deselected() && self.controller.departures.has_opted_out(self.cr)
     }
 
     fn replica(&self) -> Option<&orkestra_core::Replica> {
@@ -204,7 +204,7 @@ impl World for Live<'_> {
         is_readable(feed.health(|_| true), &self.controller.shared.event_kind).map(|_| matches)
     }
 
-    fn rivals(&self, unique_key: &str) -> Vec<Arc<Object>> {
+    fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {
         let all = self.controller.unique.of(&unique_key.to_owned());
         all.iter().filter(|uid| **uid != self.cr.uid).filter_map(|uid| self.controller.desk.cr(uid)).collect()
     }
@@ -264,8 +264,8 @@ impl World for Live<'_> {
         Ok(Some(object))
     }
 
-    async fn rehearse(&self, place: &ObjectRef, body: &Value) -> Result<(), ApiError> {
-        self.controller.shared.cluster.rehearse(place, body).await.map(drop)
+    async fn dry_run_create(&self, place: &ObjectRef, body: &Value) -> Result<(), ApiError> {
+        self.controller.shared.cluster.dry_run_create(place, body).await.map(drop)
     }
 
     async fn call(&self, request: &Request) -> Result<Reply, String> {

@@ -36,7 +36,7 @@ impl Tally {
             Deletions::None => {}
             Deletions::Unknown => self.unknown += 1,
             Deletions::Made if is_approved() => self.approved += 1,
-            Deletions::Made | Deletions::Held(_) => self.held += 1,
+            Deletions::Made | Deletions::AwaitingApproval(_) => self.held += 1,
         }
     }
 

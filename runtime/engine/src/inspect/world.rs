@@ -190,7 +190,7 @@ impl World for Preview<'_> {
         Ok(matches)
     }
 
-    fn rivals(&self, unique_key: &str) -> Vec<Arc<Object>> {
+    fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {
         let all = self.survey.unique.get(unique_key).into_iter().flatten();
         all.filter(|other| other.uid != self.cr.uid).cloned().collect()
     }
@@ -226,8 +226,8 @@ impl World for Preview<'_> {
         self.pretend(place, write).await
     }
 
-    async fn rehearse(&self, place: &ObjectRef, body: &Value) -> Result<(), ApiError> {
-        self.inspector.cluster.rehearse(place, body).await.map(drop)
+    async fn dry_run_create(&self, place: &ObjectRef, body: &Value) -> Result<(), ApiError> {
+        self.inspector.cluster.dry_run_create(place, body).await.map(drop)
     }
 
     async fn call(&self, request: &Request) -> Result<Reply, String> {

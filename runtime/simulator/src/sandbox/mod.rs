@@ -17,8 +17,8 @@ use std::task::{Context, Poll, Waker};
 
 use jiff::Timestamp;
 use orkestra_compiler::Program;
-use orkestra_core::events::{Ledger, Occasion, Sender};
-use orkestra_core::reconcile::{Cause, Ending, Memory, Report};
+use orkestra_core::events::{Reconciled, Recorder, Reporter};
+use orkestra_core::reconcile::{Ending, GateInput, Memory, Report};
 use orkestra_core::schema::Kind;
 use orkestra_core::{
     KindName, Lookup, Object, ObjectRef, Operator, OperatorHealth, Reply, Request, Uid, reconcile,
@@ -58,7 +58,7 @@ pub struct Sandbox {
 #[derive(Default)]
 struct File {
     memory: Memory,
-    ledger: Ledger,
+    recorder: Recorder,
     /// The CR as its last reconcile left it.
     seen: Option<Arc<Object>>,
 }
@@ -200,22 +200,22 @@ impl Sandbox {
 
     /// Gives a CR one reconcile, and stores the Events that are due. `None` if the CR does not exist.
     pub fn pass(&mut self, operator: &Operator, cr: &ObjectRef) -> Option<Report> {
-        self.pass_for(operator, cr, Cause::NONE)
+        self.pass_for(operator, cr, GateInput::NONE)
     }
 
     /// The same, with a cause besides the changes to the CR since its last reconcile.
-    pub fn pass_for(&mut self, operator: &Operator, cr: &ObjectRef, cause: Cause) -> Option<Report> {
+    pub fn pass_for(&mut self, operator: &Operator, cr: &ObjectRef, cause: GateInput) -> Option<Report> {
         let kind = &cr.kind;
         let stored = self.store().get(cr).cloned()?;
         let cr = self.decode(&stored, kind, &operator.primary.reads).ok()?;
         let key = (operator.name.clone(), cr.uid.clone());
         let mut file = self.files.remove(&key).unwrap_or_default();
-        let cause = cause.and(Cause {
+        let cause = cause.and(GateInput {
             sentinels: operator.sentinels(file.seen.as_deref(), &cr),
             continues: file.seen.as_ref().is_some_and(|seen| seen.version == cr.version),
             admitted: false,
         });
-        file.memory.catch_up(&file.ledger);
+        file.memory.catch_up(&file.recorder);
         if file.seen.is_none() {
             let health = self.health.entry(operator.name.clone()).or_default();
             health.admit(&cr.uid);
@@ -226,7 +226,7 @@ impl Sandbox {
         }
         let view = View { sandbox: self, operator, cr: &cr };
         let report = finish(reconcile::run(operator, kind, cr.clone(), cause, &mut file.memory, &view));
-        self.emit(operator, &report, &mut file.ledger);
+        self.emit(operator, &report, &mut file.recorder);
         let health = self.health.entry(operator.name.clone()).or_default();
         health.admit(&cr.uid);
         health.record(&report.cr, &report.ending, &operator.tuning.retry);
@@ -252,19 +252,19 @@ impl Sandbox {
             .is_some_and(|health| health.is_degraded(operator.tuning.failure_threshold))
     }
 
-    fn emit(&self, operator: &Operator, report: &Report, ledger: &mut Ledger) {
+    fn emit(&self, operator: &Operator, report: &Report, recorder: &mut Recorder) {
         let (cr, now) = (&*report.cr, self.now);
-        if let Some(holding) = &report.holding {
+        if let Some(active) = &report.active_events {
             let eventful = report.wrote || matches!(report.ending, Ending::Failure { .. });
             let succeeded = matches!(report.ending, Ending::Success { .. });
             let has_record = operator.writes_status(cr.kind());
             let gated = report.ending == Ending::Gated;
-            ledger.record(Occasion { cr, holding, eventful, succeeded, gated, has_record, now });
+            recorder.record(Reconciled { cr, active, eventful, succeeded, gated, has_record, now });
         }
-        let sender = Sender { operator: &operator.label, instance: "sandbox" };
-        while let Some(dispatch) = ledger.dispatch(cr, sender, now) {
+        let reporter = Reporter { operator: &operator.label, instance: "sandbox" };
+        while let Some(dispatch) = recorder.dispatch(cr, reporter, now) {
             let delivery = self.store().deliver(&dispatch, now);
-            ledger.settle(&dispatch, delivery, cr, now);
+            recorder.settle(&dispatch, delivery, cr, now);
         }
     }
 

@@ -133,7 +133,7 @@ impl World for View<'_> {
         Ok(events)
     }
 
-    fn rivals(&self, unique_key: &str) -> Vec<Arc<Object>> {
+    fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {
         let is_other = |one: &Stored| one.uid() != &*self.cr.uid && self.operator.primary.selects(&one.value);
         let mut others =
             self.list(self.cr.kind(), &self.operator.primary.reads, is_other).unwrap_or_default();
@@ -164,7 +164,7 @@ impl World for View<'_> {
         stored.map(|stored| self.sandbox.decode(&stored, &place.kind, &self.reads_at(place))).transpose()
     }
 
-    async fn rehearse(&self, place: &ObjectRef, body: &Value) -> Result<(), ApiError> {
+    async fn dry_run_create(&self, place: &ObjectRef, body: &Value) -> Result<(), ApiError> {
         check_fields(place, body)
     }
 
@@ -174,7 +174,7 @@ impl World for View<'_> {
 
     async fn sleep(&self, _: Duration) {}
 
-    fn staged_failure(&self) -> Option<&str> {
+    fn injected_failure(&self) -> Option<&str> {
         self.sandbox.failure.as_deref()
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use orkestra_core::events::{Delivery, Dispatch};
+use orkestra_core::events::{EventWrite, WriteResult};
 use orkestra_core::object::drift;
 use orkestra_core::{ApiError, Object, ObjectRef, Write, json, well_known};
 use serde_json::{Map, Value, json};
@@ -89,10 +89,12 @@ impl Store {
     }
 
     /// Creates an Event, or raises its count.
-    pub fn deliver(&mut self, dispatch: &Dispatch, now: Timestamp) -> Delivery {
+    pub fn deliver(&mut self, dispatch: &EventWrite, now: Timestamp) -> WriteResult {
         let mut place = ObjectRef::new(&self.event_kind(), &dispatch.namespace, &dispatch.name);
         if dispatch.raises.is_some() {
-            return self.patch(&place, &dispatch.body, now).map_or(Delivery::Expired, |_| Delivery::Settled);
+            return self
+                .patch(&place, &dispatch.body, now)
+                .map_or(WriteResult::Expired, |_| WriteResult::Done);
         }
         let mut event = dispatch.body.clone();
         // A name is made from the time, which here stands still.
@@ -101,7 +103,7 @@ impl Store {
             event["metadata"]["name"] = place.name.clone().into();
         }
         self.insert(self.newborn(&place, event, now));
-        Delivery::Settled
+        WriteResult::Done
     }
 }
 

@@ -127,7 +127,7 @@ fn cached_and_whole_objects_give_the_same_pass_and_the_next_writes_nothing() {
                 let writes = world.take_writes();
                 assert_eq!(world.pass().ending, report.ending, "{case}");
                 assert_eq!(world.take_writes(), [(); 0].map(|()| Value::Null), "{case}");
-                (report.ending, writes, format!("{:?}", report.holding), report.notices)
+                (report.ending, writes, format!("{:?}", report.active_events), report.notices)
             });
             assert_eq!(cached, whole, "{case}");
             successes += usize::from(matches!(cached.0, Ending::Success { .. }));

@@ -63,7 +63,7 @@ impl<W: World> Pass<'_, W> {
         metadata
             .extend(place.kind.namespaced.then(|| ("namespace".to_owned(), place.namespace.clone().into())));
         if let Err(mismatch) = place.kind.schema.coerce(&mut manifest) {
-            self.report.doubts_schema = true;
+            self.report.schema_may_be_stale = true;
             return Err(blame(self.scope.error(entry.span, &mismatch.to_string())));
         }
         if secret {

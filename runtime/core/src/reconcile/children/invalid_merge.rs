@@ -34,7 +34,7 @@ impl<W: World> Pass<'_, W> {
         json::remove(&mut alone, &["metadata", "resourceVersion"]);
         if self
             .world
-            .rehearse(&place, &alone)
+            .dry_run_create(&place, &alone)
             .await
             .is_err_and(|refusal| would_not_pass_once_deleted(&refusal))
         {

@@ -254,7 +254,7 @@ impl<W: World> Pass<'_, W> {
     }
 
     pub(super) fn refused(&mut self, verb: &str, place: &ObjectRef, refusal: &ApiError) -> Halt {
-        self.report.doubts_schema |= !place.kind.built_in;
+        self.report.schema_may_be_stale |= !place.kind.built_in;
         self.report.refused.push(place.clone());
         // The server shows a value as it got it, which a template may have made of a secret.
         let cause = cause(refusal);

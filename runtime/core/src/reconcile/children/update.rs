@@ -109,7 +109,7 @@ impl<W: World> Pass<'_, W> {
     ) -> Synced {
         let Task { entry, target, keep, .. } = task;
         let place = &target.place;
-        if let Err(refusal) = self.world.rehearse(place, manifest).await
+        if let Err(refusal) = self.world.dry_run_create(place, manifest).await
             && would_not_pass_once_deleted(&refusal)
         {
             return Err(self.refused("replace", place, &refusal));

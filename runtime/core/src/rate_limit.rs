@@ -4,12 +4,12 @@ use jiff::{SignedDuration, Timestamp};
 
 /// How much of a burst has been used.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Allowance {
+pub struct RateLimit {
     /// When it is whole again.
     restored: Timestamp,
 }
 
-impl Allowance {
+impl RateLimit {
     /// When the next use is allowed, given `burst` at once and then one per `interval`.
     pub fn next(&self, burst: u32, interval: SignedDuration, now: Timestamp) -> Timestamp {
         (self.restored.max(now) - interval * (burst.cast_signed() - 1)).max(now)
