@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand};
 use orkestra::internal::Run;
 
 /// Runs Kubernetes operators that are declared in YAML.
@@ -57,11 +57,4 @@ pub enum Command {
         /// Show only the notes that mention this, with examples
         word: Option<String>,
     },
-}
-
-/// How to print a report.
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
 }

@@ -3,16 +3,16 @@
 use std::process::ExitCode;
 
 use clap::Args;
-use orkestra::internal::inspect::{self, Approval, CrDiff, Diff};
-use orkestra::internal::terminal::{self, count};
-use orkestra::internal::{self, Files, Target, katalogs};
+use orkestra::internal::{self, Files, Target};
 use orkestra_core::Count;
 use orkestra_core::explain::{Action, Difference, State, printable};
 use serde_json::Value;
 use similar::TextDiff;
 
-use crate::block_on;
+use crate::block_on::block_on;
 use crate::explain::describe;
+use crate::inspect::{self, Approval, CrDiff, Diff};
+use crate::terminal::{self, count};
 
 /// The exit codes of `kubectl diff`.
 const DIFFERENCES: u8 = 1;
@@ -37,7 +37,7 @@ pub fn diff(arguments: &Arguments) -> ExitCode {
 }
 
 fn show(arguments: &Arguments) -> Result<ExitCode, String> {
-    let program = katalogs::usable(arguments.files.compile()?)?;
+    let program = arguments.files.load()?;
     let diff = block_on(inspect::diff(&program, &arguments.target, arguments.call))?;
     for cr in &diff.crs {
         print(&section(cr)?);

@@ -2,21 +2,24 @@
 
 use std::path::Path;
 
-use orkestra::internal::{Outcome, System, katalogs, terminal};
+use orkestra::internal::{read_document, report};
 use orkestra_katalog::Sources;
 
-pub fn eval(template: &str, data: Option<&Path>) -> Outcome {
-    let data = data.map(katalogs::read_data).transpose()?.unwrap_or_default();
+use crate::evaluate::evaluate;
+use crate::terminal;
+
+pub fn eval(template: &str, data: Option<&Path>) -> Result<(), String> {
+    let data = data.map(read_document).transpose()?.unwrap_or_default().to_json();
     let mut sources = Sources::default();
-    let text = orkestra_compiler::evaluate(template, &data, &System, &mut sources).map_err(|error| {
-        katalogs::show(&[*error], &sources);
+    let text = evaluate(template, &data, &mut sources).map_err(|error| {
+        drop(report(&[*error], &sources));
         "the template has an error".to_owned()
     })?;
     terminal::print(&text);
     Ok(())
 }
 
-pub fn notes(word: Option<&str>) -> Outcome {
+pub fn notes(word: Option<&str>) -> Result<(), String> {
     let unknown = || {
         let word = word.unwrap_or_default();
         let help =

@@ -1,11 +1,13 @@
 //! `orkestra explain`.
 
 use clap::Args;
-use orkestra::internal::{Files, Outcome, Target, inspect, katalogs, terminal};
+use orkestra::internal::{Files, Target};
 use orkestra_core::explain::{Check, Explanation, Item, State, Summary};
 
-use crate::arguments::Format;
-use crate::block_on;
+use crate::block_on::block_on;
+use crate::inspect;
+use crate::terminal;
+use crate::terminal::Format;
 
 #[derive(Args)]
 #[command(mut_arg("namespace", |flag| flag.help("The CR's namespace [default: that of the kubeconfig]")))]
@@ -32,8 +34,8 @@ fn kind_and_name(text: &str) -> Result<(String, String), String> {
     }
 }
 
-pub fn explain(arguments: &Arguments) -> Outcome {
-    let program = katalogs::usable(arguments.files.compile()?)?;
+pub fn explain(arguments: &Arguments) -> Result<(), String> {
+    let program = arguments.files.load()?;
     let (kind, name) = &arguments.cr;
     let explanation = block_on(inspect::explain(&program, &arguments.target, (kind, name), arguments.call))?;
     terminal::print(&match arguments.output {

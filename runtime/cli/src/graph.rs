@@ -1,7 +1,9 @@
 //! `orkestra graph`.
 
 use clap::{Args, ValueEnum};
-use orkestra::internal::{Files, Outcome, katalogs, terminal};
+use orkestra::internal::Files;
+
+use crate::terminal;
 
 /// The arguments of `orkestra graph`.
 #[derive(Args)]
@@ -23,8 +25,8 @@ enum Format {
     Dot,
 }
 
-pub fn graph(arguments: &Graph) -> Outcome {
-    let program = katalogs::usable(arguments.files.compile()?)?;
+pub fn graph(arguments: &Graph) -> Result<(), String> {
+    let program = arguments.files.load()?;
     let graph = orkestra_compiler::graph::Graph::of(program.operators.iter().map(|operator| &**operator));
     terminal::print(&match arguments.output {
         Format::Text => graph.text(),

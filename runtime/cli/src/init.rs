@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, context};
-use orkestra::internal::{Outcome, terminal};
 
 use crate::schema::Format;
+use crate::terminal;
 
 const SCAFFOLD: [(&str, &str); 4] = [
     ("katalog.yaml", include_str!("../scaffold/katalog.yaml.j2")),
@@ -31,7 +31,7 @@ pub struct Init {
     group: String,
 }
 
-pub fn init(Init { name: folder, group }: &Init) -> Outcome {
+pub fn init(Init { name: folder, group }: &Init) -> Result<(), String> {
     let whole =
         std::path::absolute(folder).map_err(|error| format!("cannot use {}: {error}", folder.display()))?;
     let name = whole.file_name().unwrap_or_default().to_string_lossy();

@@ -1,32 +1,39 @@
 //! The orkestra program. Its library is internal: no stable API.
 
 mod arguments;
+mod block_on;
 mod diff;
 mod eval;
+mod evaluate;
 mod explain;
 mod generate;
 mod graph;
 mod init;
+mod inspect;
 mod render;
-mod scan;
+pub mod scan;
 mod schema;
 mod simulate;
+mod terminal;
 mod validate;
 
 use std::process::ExitCode;
 
-use orkestra::internal::{self, Registry};
+use clap::CommandFactory;
+use orkestra::internal;
 
 use self::arguments::{Arguments, Command};
+use self::block_on::block_on;
+pub use self::evaluate::evaluate;
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
-    let arguments: Arguments = match internal::variables::parse(std::env::args_os()) {
+    let arguments: Arguments = match internal::parse_arguments(std::env::args_os()) {
         Ok(arguments) => arguments,
         Err(code) => return code,
     };
     internal::exit_code(match arguments.command {
-        Command::Run(arguments) => block_on(internal::run(&arguments, &Registry::default())),
+        Command::Run(arguments) => block_on(internal::run(&arguments)),
         Command::Validate(arguments) => validate::validate(&arguments),
         Command::Simulate(arguments) => simulate::simulate(&arguments),
         Command::Graph(arguments) => graph::graph(&arguments),
@@ -38,18 +45,7 @@ pub fn main() -> ExitCode {
         Command::Eval { template, data } => eval::eval(&template, data.as_deref()),
         Command::Init(arguments) => init::init(&arguments),
         Command::Schema { format } => schema::print_schema(format),
-        Command::Completions { shell } => schema::print_completions(shell),
+        Command::Completions { shell } => schema::print_completions(shell, Arguments::command()),
         Command::Notes { word } => eval::notes(word.as_deref()),
     })
-}
-
-/// Waits for work that talks to a cluster.
-fn block_on<T>(work: impl Future<Output = Result<T, String>>) -> Result<T, String> {
-    // One thread keeps up with any API server, and handing work between several costs more than the work.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| format!("cannot start the runtime: {error}"))?;
-    let outcome = runtime.block_on(work);
-    // A download or a name look-up that is still blocking must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Args, ValueEnum};
 use jiff::Timestamp;
-use orkestra::internal::{Files, Outcome, System, katalogs, terminal};
+use orkestra::internal::{Files, System};
 use orkestra_compiler::Program;
 use orkestra_core::reconcile::{Ending, Report};
 use orkestra_core::{ObjectRef, Operator, Reply};
@@ -14,6 +14,8 @@ use orkestra_functions::Host;
 use orkestra_katalog::Sources;
 use orkestra_simulator::sandbox::{Rendering, Rule, Sandbox};
 use serde_json::{Value, json};
+
+use crate::terminal;
 
 #[derive(Args)]
 pub struct Render {
@@ -64,8 +66,8 @@ struct Job<'a> {
     has_uid: bool,
 }
 
-pub fn render(arguments: &Render) -> Outcome {
-    let program = katalogs::usable(arguments.files.compile()?)?;
+pub fn render(arguments: &Render) -> Result<(), String> {
+    let program = arguments.files.load()?;
     let unanswered = Arc::new(AtomicBool::new(false));
     let mut sandbox = arguments.sandbox(&program)?;
     sandbox.answer = replies(&arguments.reply, unanswered.clone())?;
@@ -150,7 +152,7 @@ impl Render {
     fn read(&self, path: &Path) -> Result<Vec<Document>, String> {
         let mut sources = Sources::default();
         let mut documents = Vec::new();
-        for node in katalogs::read_documents(path, &mut sources)? {
+        for node in orkestra::internal::read_documents(path, &mut sources)? {
             let (location, mut body) = (sources.location(node.span).to_string(), node.to_json());
             let is_list = body["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
             let bodies = match body.get_mut("items") {

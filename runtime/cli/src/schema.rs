@@ -1,11 +1,10 @@
 //! `orkestra schema` and `orkestra completions`: what editors and shells need.
 
-use clap::{CommandFactory, ValueEnum};
+use clap::{Command, ValueEnum};
 use clap_complete::Shell;
-use orkestra::internal::{Outcome, terminal};
 use orkestra_katalog::{adapter_schema, for_editors, katalog_schema, motif_schema, simulate_schema};
 
-use crate::arguments::Arguments;
+use crate::terminal;
 
 /// A kind of file that users write.
 #[derive(Clone, Copy, ValueEnum)]
@@ -31,14 +30,14 @@ impl Format {
     }
 }
 
-pub fn print_schema(format: Format) -> Outcome {
+pub fn print_schema(format: Format) -> Result<(), String> {
     terminal::print(&format.schema());
     Ok(())
 }
 
-pub fn print_completions(shell: Shell) -> Outcome {
+pub fn print_completions(shell: Shell, mut command: Command) -> Result<(), String> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), "orkestra", &mut script);
+    clap_complete::generate(shell, &mut command, "orkestra", &mut script);
     terminal::print(String::from_utf8_lossy(&script).trim_end());
     Ok(())
 }

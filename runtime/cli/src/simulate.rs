@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use orkestra::internal::terminal::{self, count};
-use orkestra::internal::{Files, Outcome, assignment, katalogs};
+use orkestra::internal::{Files, assignment, report};
 use orkestra_compiler::Program;
 use orkestra_katalog::model::simulation::Scenario;
 use orkestra_katalog::{Simulations, Sources};
 use orkestra_simulator::simulate;
 use orkestra_simulator::simulate::Verdict;
+
+use crate::terminal::{self, count};
 
 /// Test operators against a cluster in memory
 #[derive(Args)]
@@ -28,19 +29,15 @@ pub struct Simulate {
     values: Vec<PathBuf>,
 }
 
-pub fn simulate(arguments: &Simulate) -> Outcome {
+pub fn simulate(arguments: &Simulate) -> Result<(), String> {
     let Simulations { scenarios, sources, diagnostics } =
         orkestra_katalog::load_simulations(&[&arguments.positional[..], &arguments.file].concat());
-    katalogs::show(&diagnostics, &sources);
-    match diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count() {
-        0 => {}
-        errors => return Err(format!("found {}", count(errors, "error"))),
-    }
+    report(&diagnostics, &sources)?;
     let mut failed = 0;
     for (name, scenario) in &scenarios {
         let verdict = compile(arguments, scenario).and_then(|program| {
             simulate::run(&program, scenario).map_err(|refusal| {
-                katalogs::show(&[refusal], &sources);
+                drop(report(&[refusal], &sources));
                 "it cannot be run".to_owned()
             })
         });
@@ -74,8 +71,8 @@ fn compile(arguments: &Simulate, scenario: &Scenario) -> Result<Program, String>
         options.inputs.entry(name.value.clone()).or_insert_with(|| value.to_json());
     }
     let program = Program::compile(orkestra_katalog::load(&files.paths()?, &options));
-    katalogs::show(&program.diagnostics, &program.sources);
-    katalogs::usable(program)
+    report(&program.diagnostics, &program.sources)?;
+    Ok(program)
 }
 
 fn show(name: &str, verdict: &Verdict, sources: &Sources) {

@@ -1,11 +1,12 @@
 //! `orkestra validate`.
 
 use clap::{Args, ValueEnum};
-use orkestra::internal::terminal::{self, count};
-use orkestra::internal::{Files, Outcome, katalogs};
+use orkestra::internal::{Files, report};
 use orkestra_compiler::Program;
 use orkestra_katalog::{Diagnostic, Location, Sources, Span};
 use serde_json::{Value, json};
+
+use crate::terminal::{self, count};
 
 /// The arguments of `orkestra validate`.
 #[derive(Args)]
@@ -30,8 +31,8 @@ enum Format {
     Github,
 }
 
-pub fn validate(arguments: &Validate) -> Outcome {
-    let program = arguments.files.compile_quietly()?;
+pub fn validate(arguments: &Validate) -> Result<(), String> {
+    let program = arguments.files.compile()?;
     let Program { diagnostics, sources, .. } = &program;
     let (errors, warnings) = (program.errors(), diagnostics.len() - program.errors());
     let outcome = match (errors, warnings) {
@@ -42,7 +43,7 @@ pub fn validate(arguments: &Validate) -> Outcome {
         _ => Ok(()),
     };
     match arguments.output {
-        Format::Text => katalogs::show(diagnostics, sources),
+        Format::Text => drop(report(diagnostics, sources)),
         Format::Github => diagnostics.iter().for_each(|one| terminal::print(&annotation(one, sources))),
         Format::Json => {
             let findings: Vec<_> = diagnostics.iter().map(|one| finding(one, sources)).collect();

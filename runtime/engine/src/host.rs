@@ -21,3 +21,11 @@ impl Host for System {
         false
     }
 }
+
+/// The name of this host, which in a Pod is the Pod's name.
+pub fn instance_name() -> String {
+    let host = std::env::var("HOSTNAME").ok().or_else(|| std::fs::read_to_string("/etc/hostname").ok());
+    host.map(|host| host.trim().to_owned())
+        .filter(|host| !host.is_empty())
+        .unwrap_or_else(|| "orkestra".to_owned())
+}

@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 use tracing::{error, info, warn};
 
-use crate::Error;
-use crate::engine::{Crds, Shared, built_in};
+use crate::cluster::built_in;
+use crate::error::{Error, ErrorKind};
+use crate::shared::Shared;
 
 /// Not the runtime's own manager: what is applied here is the user's, and no child.
 const MANAGER: &str = "orkestra-apply";
@@ -19,10 +20,21 @@ const MANAGER: &str = "orkestra-apply";
 const PUBLICATION: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(100);
 
+/// What to do with a `crdFile`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum CrdPolicy {
+    /// Nothing.
+    Leave,
+    /// Install it if the cluster lacks it.
+    InstallMissing,
+    /// Apply it: the cluster is a throwaway of our own.
+    Apply,
+}
+
 pub struct Installer<'a>(pub &'a Shared);
 
 impl Installer<'_> {
-    pub async fn install_crds(&self, policy: Crds) -> Result<(), Error> {
+    pub async fn install_crds(&self, policy: CrdPolicy) -> Result<(), Error> {
         let mut written = Vec::new();
         for (operator, crd) in self
             .0
@@ -31,10 +43,12 @@ impl Installer<'_> {
             .filter_map(|operator| Some((operator, operator.installation.crd.as_ref()?)))
         {
             let name = &operator.primary.kind;
-            let wanted = schema::from_crd(&crd.body, name.version.as_deref()).map_err(Error::new)?;
-            let installed = self.0.kinds.find(name).await.ok().flatten();
+            let wanted = schema::from_crd(&crd.body, name.version.as_deref())
+                .map_err(|error| Error::new(ErrorKind::InvalidKatalog, error))?;
+            let installed = self.0.cluster.find_kind(name).await.ok().flatten();
             let is_current = installed.as_ref().is_some_and(|installed| is_alike(installed, &wanted));
-            let installs = policy == Crds::Apply || (policy == Crds::InstallMissing && installed.is_none());
+            let installs =
+                policy == CrdPolicy::Apply || (policy == CrdPolicy::InstallMissing && installed.is_none());
             if installs && self.install_crd(operator, crd, policy).await? && !is_current {
                 let verb = if installed.is_some() { "updated" } else { "installed" };
                 info!(operator = operator.name, "{verb} the CRD {}", text(&crd.body["metadata"]["name"]));
@@ -54,14 +68,19 @@ impl Installer<'_> {
     }
 
     /// False if it has to be left to someone else, which costs only that operator.
-    async fn install_crd(&self, operator: &Operator, crd: &Manifest, policy: Crds) -> Result<bool, Error> {
+    async fn install_crd(
+        &self,
+        operator: &Operator,
+        crd: &Manifest,
+        policy: CrdPolicy,
+    ) -> Result<bool, Error> {
         let place = ObjectRef::new(
-            &built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition")?,
+            &built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
             "",
             text(&crd.body["metadata"]["name"]),
         );
         let cluster = &self.0.cluster;
-        let result = if policy == Crds::Apply {
+        let result = if policy == CrdPolicy::Apply {
             cluster.apply(&place, &crd.body, MANAGER, true).await
         } else {
             cluster.create(&place, &crd.body).await
@@ -77,10 +96,8 @@ impl Installer<'_> {
                 );
             }
             Err(refusal) => {
-                return Err(Error::new(format!(
-                    "{}: the API server refuses this CRD: {refusal}",
-                    crd.location
-                )));
+                let message = format!("{}: the API server refuses this CRD: {refusal}", crd.location);
+                return Err(Error::from_api(message, refusal));
             }
         }
         Ok(false)
@@ -90,7 +107,7 @@ impl Installer<'_> {
     async fn published(&self, name: &KindName, is_current: impl Fn(&Kind) -> bool) -> Option<Arc<Kind>> {
         let (deadline, mut age) = (Instant::now() + PUBLICATION, Duration::MAX);
         loop {
-            let kind = self.0.kinds.find_within(name, age).await.ok().flatten();
+            let kind = self.0.cluster.find_kind_within(name, age).await.ok().flatten();
             if kind.as_deref().is_some_and(&is_current) || Instant::now() > deadline {
                 return kind;
             }
@@ -101,7 +118,7 @@ impl Installer<'_> {
 
     /// Applies `setup` and `crFiles`, and deletes those of `applied` that are no longer among them. It goes
     /// on after an error, and returns them all.
-    pub async fn apply_samples(&self, applied: &mut Vec<Manifest>) -> Result<(), Error> {
+    pub async fn apply_samples(&self, applied: &mut Vec<Manifest>) -> Result<(), Vec<String>> {
         let (operators, mut errors) = (&self.0.operators, Vec::new());
         for operator in operators {
             for manifest in &operator.installation.setup {
@@ -124,7 +141,7 @@ impl Installer<'_> {
                 errors.extend(self.delete(manifest).await.err());
             }
         }
-        if errors.is_empty() { Ok(()) } else { Err(Error::new(errors.join("\n"))) }
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 
     /// Applies a manifest, unless that was done before and the object is still there: an edit by hand

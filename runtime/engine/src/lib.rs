@@ -32,10 +32,10 @@
 
 #![warn(missing_docs)]
 
-mod cache;
 mod cluster;
 mod command;
 mod controller;
+mod controllers;
 mod cryptography;
 mod election;
 mod engine;
@@ -43,18 +43,20 @@ mod error;
 mod extend;
 mod host;
 mod http;
-mod inspect;
+mod informer;
 mod install;
 mod metrics;
+mod panic;
 mod permissions;
 mod queue;
+mod registrations;
 mod runtime;
-mod scan;
 mod serve;
 mod shard;
+mod shared;
 mod typed;
 
-pub use error::Error;
+pub use error::{Error, ErrorKind};
 pub use extend::{Cache, Handle};
 /// The version of `k8s-openapi` that this crate uses.
 ///
@@ -83,14 +85,13 @@ struct Manual;
 /// any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::command::arguments::{Files, Run, Target, assignment};
-    pub use crate::command::{Outcome, exit_code, katalogs, run, terminal, variables};
-    pub use crate::host::System;
-    pub use crate::scan::{Scan, scan};
-    pub use crate::typed::Registry;
-
-    /// Passes that write nothing.
-    pub mod inspect {
-        pub use crate::inspect::{Approval, CrDiff, Diff, diff, explain};
-    }
+    // The `run` command, and the arguments and loading that the other commands share with it.
+    pub use crate::command::{
+        Files, Run, Target, assignment, exit_code, parse_arguments, read_document, read_documents, report,
+        run,
+    };
+    // The client of the API server.
+    pub use crate::cluster::{Cluster, Connection, Selection, selector, unreadable};
+    // The real clock and HTTP client, for a reconcile that runs outside the engine.
+    pub use crate::{host::System, http::HttpClient};
 }

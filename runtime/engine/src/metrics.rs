@@ -18,7 +18,7 @@ const FIXED: &str = "the names and labels of the metrics are valid and distinct"
 pub struct Metrics {
     registry: Registry,
     passes: IntCounterVec,
-    pass_seconds: HistogramVec,
+    reconcile_seconds: HistogramVec,
     activations: IntCounterVec,
     activation_seconds: HistogramVec,
     requeues: IntCounterVec,
@@ -33,10 +33,10 @@ pub struct Metrics {
 }
 
 /// One operator's series. All exist from its start, so that a rate sees the first increment.
-pub struct Meters {
+pub struct OperatorMetrics {
     pub successes: IntCounter,
     pub errors: IntCounter,
-    pub pass_seconds: Histogram,
+    pub reconcile_seconds: Histogram,
     pub activations: IntCounter,
     pub activation_seconds: Histogram,
     pub retries: IntCounter,
@@ -85,7 +85,7 @@ impl Metrics {
         }
         Self {
             passes: by_operator("controller_reconcile_total", "Passes.", &["result"]),
-            pass_seconds: seconds("controller_reconcile_duration_seconds", "How long a pass took."),
+            reconcile_seconds: seconds("controller_reconcile_duration_seconds", "How long a pass took."),
             activations: by_operator("controller_crd_activation_total", "Starts of an operator.", &[]),
             activation_seconds: seconds(
                 "controller_crd_activation_latency_seconds",
@@ -126,14 +126,14 @@ impl Metrics {
         }
     }
 
-    pub fn of(&self, operator: &str, type_ref: &TypeRef) -> Meters {
+    pub fn of(&self, operator: &str, type_ref: &TypeRef) -> OperatorMetrics {
         let crd = crd_label(type_ref);
         let own = [crd.as_str(), operator];
         let with = |counters: &IntCounterVec, value| counters.with_label_values(&[&crd, operator, value]);
-        Meters {
+        OperatorMetrics {
             successes: with(&self.passes, "success"),
             errors: with(&self.passes, "error"),
-            pass_seconds: self.pass_seconds.with_label_values(&own),
+            reconcile_seconds: self.reconcile_seconds.with_label_values(&own),
             activations: self.activations.with_label_values(&own),
             activation_seconds: self.activation_seconds.with_label_values(&own),
             retries: with(&self.requeues, "error"),

@@ -7,7 +7,7 @@ use orkestra_compiler::{Program, rbac};
 use orkestra_core::ApiError;
 use serde_json::json;
 
-use crate::cluster::{Cluster, Kinds};
+use crate::cluster::Cluster;
 
 /// The permissions that `next` needs and the account lacks, in words. What `running` needs too does not
 /// count, since holding on to that version would mend nothing.
@@ -18,12 +18,12 @@ pub async fn newly_lacking(
     next: &Program,
 ) -> Result<Vec<String>, ApiError> {
     let needs = |program| rbac::needs(program, namespaces, cluster.client().default_namespace());
-    let (known, kinds): (HashSet<_>, _) = (needs(running).into_iter().collect(), Kinds::new(cluster.clone()));
+    let known: HashSet<_> = needs(running).into_iter().collect();
     let mut lacking = Vec::new();
     for need in needs(next).into_iter().filter(|need| !known.contains(need)) {
         // A kind that is not installed has no plural to ask about; its operator will wait for it.
         let need = match &need.subject {
-            Subject::Kind(name) => kinds.find(name).await?.and_then(|kind| need.resolved(&kind)),
+            Subject::Kind(name) => cluster.find_kind(name).await?.and_then(|kind| need.resolved(&kind)),
             Subject::Resource { .. } => Some(need),
         };
         // Few clusters ask for `finalizers`, and no review tells whether this one does.

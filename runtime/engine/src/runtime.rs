@@ -11,13 +11,16 @@ use orkestra_compiler::Program;
 use orkestra_katalog::{Embedded, LoadOptions};
 use serde::de::DeserializeOwned;
 
-use crate::command::arguments::Run;
-use crate::command::{self};
-use crate::engine::{Crds, Engine, Settings, make_contact};
-use crate::extend::Task;
-use crate::install::Installer;
-use crate::typed::Registry;
-use crate::{Cache, Error, Failure, Handle, Reconciler, Routes};
+use crate::cluster::{Cluster, check_connection};
+use crate::command::{self, Run};
+use crate::engine::Engine;
+use crate::error::{Error, ErrorKind};
+use crate::extend::{Cache, Handle, Task};
+use crate::install::{CrdPolicy, Installer};
+use crate::registrations::Registrations;
+use crate::serve::Routes;
+use crate::shared::Settings;
+use crate::typed::{Failure, Reconciler};
 
 /// Runs the operators of a Katalog: declarative and remote ones as they are, and the others with the
 /// reconcilers that are registered here.
@@ -31,7 +34,7 @@ use crate::{Cache, Error, Failure, Handle, Reconciler, Routes};
 #[derive(Debug, Default)]
 #[must_use = "it does nothing until `main` or `run` is awaited"]
 pub struct Runtime {
-    reconcilers: Registry,
+    registrations: Registrations,
     embedded: Embedded,
 }
 
@@ -68,7 +71,7 @@ impl Runtime {
     /// let runtime = Runtime::new().register("database", Databases);
     /// ```
     pub fn register(mut self, entry: impl Into<String>, reconciler: impl Reconciler) -> Self {
-        self.reconcilers.add(entry.into(), reconciler);
+        self.registrations.reconcilers.add(entry.into(), reconciler);
         self
     }
 
@@ -79,7 +82,7 @@ impl Runtime {
     /// let handle = runtime.handle();
     /// ```
     pub fn handle(&self) -> Handle {
-        self.reconcilers.extensions.handle.clone()
+        self.registrations.extensions.handle.clone()
     }
 
     /// Keeps a cache filled, on standbys too. It shares a watch with whatever else reads the same objects.
@@ -90,7 +93,7 @@ impl Runtime {
     /// let runtime = orkestra::Runtime::new().cache(&nodes);
     /// ```
     pub fn cache<T: DeserializeOwned + Send + Sync + 'static>(mut self, cache: &Cache<T>) -> Self {
-        self.reconcilers.extensions.add_cache(cache, None);
+        self.registrations.extensions.add_cache(cache, None);
         self
     }
 
@@ -119,7 +122,7 @@ impl Runtime {
         cache: &Cache<T>,
         on_change: impl Fn(Option<&T>, Option<&T>) + Send + Sync + 'static,
     ) -> Self {
-        self.reconcilers.extensions.add_cache(cache, Some(Cache::listener(on_change)));
+        self.registrations.extensions.add_cache(cache, Some(Cache::listener(on_change)));
         self
     }
 
@@ -148,7 +151,7 @@ impl Runtime {
         start: impl Fn() -> F + Send + Sync + 'static,
     ) -> Self {
         let task = Task { name: name.to_owned(), start: Arc::new(move || start().boxed()) };
-        self.reconcilers.extensions.tasks.push(task);
+        self.registrations.extensions.tasks.push(task);
         self
     }
 
@@ -162,7 +165,7 @@ impl Runtime {
         mut self,
         text: impl Fn() -> F + Send + Sync + 'static,
     ) -> Self {
-        self.reconcilers.extensions.metrics.push(Arc::new(move || text().boxed()));
+        self.registrations.endpoints.metrics.push(Arc::new(move || text().boxed()));
         self
     }
 
@@ -173,7 +176,7 @@ impl Runtime {
     /// let runtime = orkestra::Runtime::new().serve(orkestra::Routes::new("greeter", router));
     /// ```
     pub fn serve(mut self, routes: Routes) -> Self {
-        self.reconcilers.extensions.routes.push(routes);
+        self.registrations.endpoints.routes.push(routes);
         self
     }
 
@@ -218,13 +221,13 @@ impl Runtime {
             words.remove(0);
         }
         words.insert(0, std::env::args_os().next().unwrap_or_default());
-        let mut run = match command::variables::parse::<CommandLine>(words) {
+        let mut run = match command::parse_arguments::<CommandLine>(words) {
             Ok(CommandLine { run }) => run,
             Err(code) => return code,
         };
         run.files.embedded = self.embedded;
-        let _attachment = self.reconcilers.extensions.handle.attachment();
-        command::exit_code(command::run(&run, &self.reconcilers).await)
+        let _detach = self.registrations.extensions.handle.detach_on_drop();
+        command::exit_code(command::run_with(&run, &self.registrations).await)
     }
 
     /// Runs these Katalog files in all namespaces until `shutdown` resolves, for a program with a
@@ -255,15 +258,20 @@ impl Runtime {
         let options = LoadOptions { embedded: self.embedded, ..LoadOptions::default() };
         let program = Program::compile(orkestra_katalog::load(&files, &options));
         if program.errors() > 0 {
-            return Err(Error::new(program.report(false).collect::<Vec<_>>().join("\n\n")));
+            return Err(Error::new(
+                ErrorKind::InvalidKatalog,
+                program.report(false).collect::<Vec<_>>().join("\n\n"),
+            ));
         }
         program.report(false).for_each(|warning| tracing::warn!("{warning}"));
-        let _attachment = self.reconcilers.extensions.handle.attachment();
+        let _detach = self.registrations.extensions.handle.detach_on_drop();
         let installation = Settings::installation_of(client.default_namespace(), &files);
-        let settings = Settings { installation, reconcilers: self.reconcilers, ..Settings::default() };
-        let engine = Engine::new(&program, client, settings)?;
-        make_contact(&engine.shared().cluster, "the cluster").await?;
-        Installer(engine.shared()).install_crds(Crds::Leave).await?;
+        self.registrations.check(&program)?;
+        let Registrations { reconcilers, extensions, .. } = self.registrations;
+        let settings = Settings { installation, reconcilers, ..Settings::default() };
+        let engine = Engine::new(&program, Cluster::new(client), settings, extensions);
+        check_connection(&engine.shared.cluster, "the cluster").await?;
+        Installer(&engine.shared).install_crds(CrdPolicy::Leave).await?;
         engine.find_kinds().await?;
         engine.run(|| {}, shutdown).await;
         Ok(())

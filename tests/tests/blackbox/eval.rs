@@ -57,13 +57,7 @@ fn agrees_with_go_through_the_notes() {
     for line in std::fs::read_to_string(path).unwrap().lines() {
         let case: Value = line.parse().unwrap();
         let source = case["template"].as_str().unwrap();
-        let ours = orkestra_compiler::evaluate(
-            source,
-            &case["data"],
-            &orkestra::internal::System,
-            &mut Sources::default(),
-        )
-        .ok();
+        let ours = orkestra_cli::evaluate(source, &case["data"], &mut Sources::default()).ok();
         let go = case["output"].as_str();
         let listed = MISSING_VALUES.iter().find(|(listed, _)| *listed == source).map(|(_, ours)| *ours);
         let class = match ours.as_deref() {

@@ -1,9 +1,11 @@
 //! The adapters of `orkestra scan`: their mistakes and their verdicts, without a cluster.
 
-use orkestra::internal::System;
-use orkestra_compiler::health::{Adapters, Health, Tally, Verdict};
+use orkestra_cli::scan::adapter::Adapters;
+use orkestra_cli::scan::health::Assessment;
+use orkestra_cli::scan::report::KindCounter;
 use orkestra_core::ApiError;
 use orkestra_core::schema::TypeRef;
+use orkestra_katalog::model::adapter::Health;
 use orkestra_tests::{Output, Value, json, orkestra, repository, yaml};
 
 const QUEUE: &str = "metadata: {name: Broker}
@@ -24,13 +26,13 @@ fn print_role(adapters: &str) -> Output {
     orkestra(folder.path(), &["scan", "--print-rbac", "--adapters", "a.yaml"])
 }
 
-fn verdict(adapters: &str, kind: &str, object: Value) -> Verdict {
+fn verdict(adapters: &str, kind: &str, object: Value) -> Assessment {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, adapters).unwrap();
     let Adapters { all, diagnostics, .. } = Adapters::load(&[file.path().to_owned()]);
     assert_eq!(diagnostics, []);
     let kind = all.iter().flat_map(|adapter| &adapter.kinds).find(|one| one.name.name == kind).unwrap();
-    kind.judge.as_ref().unwrap().verdict(object, &System)
+    kind.check.as_ref().unwrap().assess(object)
 }
 
 #[test]
@@ -111,8 +113,8 @@ fn a_transient_is_progressing_and_an_outage_beside_one_is_not() {
 fn long_reasons_and_urls_are_cut() {
     let reason = verdict(QUEUE, "Queue", json!({"status": {"phase": "é".repeat(200)}})).reason;
     assert_eq!(reason, format!("phase={}…", "é".repeat(114)));
-    let mut tally = Tally::new("Broker", &TypeRef::new("example.com/v1", "Queue"), None);
-    tally.add("{}", &System);
+    let mut tally = KindCounter::new("Broker", &TypeRef::new("example.com/v1", "Queue"), None);
+    tally.add("{}");
     let refusal =
         ApiError::new("Post \"https://me:planted@hook.test:443/convert?key=planted\": EOF\nplanted");
     let report = json!(tally.finish(Err(&refusal)));

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use clap::Args;
-use orkestra::internal::{Outcome, terminal};
 use orkestra_compiler::rbac::{Account, Grants, Rule};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -11,6 +10,7 @@ use sha2::{Digest, Sha256};
 use super::values::Values;
 use super::values_files::{INPUTS, Packed, texts_as_yaml};
 use crate::render::yaml;
+use crate::terminal;
 
 const PORT: u16 = 8080;
 const USER: u32 = 65532;
@@ -50,7 +50,7 @@ fn image(text: &str) -> Result<String, String> {
     Ok(text.to_owned())
 }
 
-pub fn bundle(arguments: &Bundle) -> Outcome {
+pub fn bundle(arguments: &Bundle) -> Result<(), String> {
     let packed = Packed::of(&arguments.values.files)?;
     let home = &arguments.release.namespace;
     let grants = arguments.values.grants(&packed, home)?;

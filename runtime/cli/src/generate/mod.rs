@@ -6,7 +6,6 @@ mod values;
 mod values_files;
 
 use clap::Subcommand;
-use orkestra::internal::Outcome;
 
 /// What to print.
 #[derive(Subcommand)]
@@ -19,7 +18,7 @@ pub enum Generate {
     Bundle(bundle::Bundle),
 }
 
-pub fn generate(what: &Generate) -> Outcome {
+pub fn generate(what: &Generate) -> Result<(), String> {
     match what {
         Generate::Rbac(arguments) => rbac::rbac(arguments),
         Generate::Values(arguments) => values::values(arguments),

@@ -1,8 +1,10 @@
 //! `orkestra generate rbac`.
 
 use clap::Args;
-use orkestra::internal::{Files, Outcome, katalogs, terminal};
+use orkestra::internal::Files;
 use orkestra_compiler::rbac::{Account, Grants, namespace};
+
+use crate::terminal;
 
 /// The arguments of `orkestra generate rbac`.
 #[derive(Args)]
@@ -17,9 +19,9 @@ pub struct Rbac {
     namespace: Vec<String>,
 }
 
-pub fn rbac(arguments: &Rbac) -> Outcome {
+pub fn rbac(arguments: &Rbac) -> Result<(), String> {
     let Rbac { files, service_account: account, namespace: namespaces } = arguments;
-    let program = katalogs::usable(files.compile()?)?;
+    let program = files.load()?;
     let grants = Grants::of(&program, namespaces, &account.namespace)?;
     terminal::print(crate::render::yaml(&grants.manifests(account))?.trim_end());
     for remark in grants.remarks(account, !namespaces.is_empty()) {

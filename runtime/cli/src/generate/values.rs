@@ -1,11 +1,12 @@
 //! `orkestra generate values`.
 
 use clap::Args;
-use orkestra::internal::{Files, Outcome, terminal};
+use orkestra::internal::Files;
 use orkestra_compiler::rbac::{Account, Grants, namespace};
 use serde_json::{Value, json};
 
 use super::values_files::{Packed, texts_as_yaml};
+use crate::terminal;
 
 /// The chart puts the release's namespace in its place.
 const RELEASE_NAMESPACE: &str = "(release)";
@@ -32,7 +33,7 @@ impl Values {
     }
 }
 
-pub fn values(arguments: &Values) -> Outcome {
+pub fn values(arguments: &Values) -> Result<(), String> {
     let packed = Packed::of(&arguments.files)?;
     let mut inputs = packed.inputs.as_object().into_iter().flatten();
     if let Some((name, _)) = inputs.find(|(_, value)| would_be_rounded(value)) {

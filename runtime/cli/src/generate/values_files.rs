@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 
-use orkestra::internal::{Files, katalogs, terminal};
+use orkestra::internal::Files;
 use orkestra_compiler::Program;
 use orkestra_katalog::LoadOptions;
 use serde_json::Value;
+
+use crate::terminal;
 
 /// The file that holds the inputs, beside the Katalog's own.
 pub const INPUTS: &str = ".inputs.json";
@@ -26,7 +28,7 @@ pub struct Packed {
 
 impl Packed {
     pub fn of(arguments: &Files) -> Result<Self, String> {
-        let program = katalogs::usable(arguments.compile()?)?;
+        let program = arguments.load()?;
         let (paths, options) = (arguments.paths()?, arguments.options()?);
         let loaded = orkestra_katalog::load(&paths, &options);
         let entries = || loaded.katalogs.iter().flat_map(|katalog| katalog.spec.crds.values());

@@ -3,40 +3,84 @@
 use std::sync::Arc;
 
 use orkestra_core::KindName;
+use orkestra_core::expr::condition::Conditions;
 use orkestra_katalog::model::adapter::{self as model, Health, HealthRule};
 use orkestra_katalog::model::{Operator, OperatorBox};
-use orkestra_katalog::{Code, Diagnostic, Sources, Spanned, Text, did_you_mean};
+use orkestra_katalog::{Code, Diagnostic, Sources, Span, Spanned, Text, did_you_mean};
 use orkestra_template::Step;
 
 use super::expressions::{CONTEXT_KEYS, Compiler};
 use super::library::Notes;
-use crate::health::{AdaptedKind, Adapter, Judge, Origin, Reason, Rule};
 
 const OBJECT_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
-pub(crate) fn adapter(
+/// A compiled adapter: the kinds of one operator, and how to read their health.
+#[derive(Debug)]
+pub struct CompiledAdapter {
+    /// The operator's name.
+    pub name: String,
+    /// The kinds, in the order in which they are written.
+    pub kinds: Vec<CompiledKind>,
+}
+
+/// One kind of an adapter.
+#[derive(Debug)]
+pub struct CompiledKind {
+    /// The kind, with the version that the adapter prefers.
+    pub name: KindName,
+    /// The name of its resource.
+    pub plural: String,
+    /// The first rule that is true for an object gives its health.
+    pub rules: Vec<Rule>,
+    /// The type of the status condition that gives the health if no rule does.
+    pub condition: Option<String>,
+}
+
+/// One item of a kind's `rules`.
+#[derive(Debug)]
+pub struct Rule {
+    /// The health of the objects for which `when` is true.
+    pub state: Health,
+    /// The rule's `when` and `or`.
+    pub when: Conditions,
+    /// What the report shows beside an unhealthy object.
+    pub reason: Option<Reason>,
+    /// Where the rule is written.
+    pub span: Span,
+}
+
+/// Where the reason for an unhealthy object comes from.
+#[derive(Debug)]
+pub enum Reason {
+    /// The text of `reason`.
+    Fixed(String),
+    /// The field of `reasonField`, as the keys below `status`.
+    Field(Vec<String>),
+}
+
+/// Compiles an adapter, and adds its errors and warnings to `diagnostics`.
+pub fn compile(
     written: &model::Adapter,
-    origin: Origin,
     sources: &Arc<Sources>,
     diagnostics: &mut Vec<Diagnostic>,
-) -> Adapter {
+) -> CompiledAdapter {
     let (no_entry, incomplete) = (OperatorBox::default(), diagnostics.iter().any(Diagnostic::is_error));
     let mut compiler = Compiler::new(sources, diagnostics, Notes::new(&[], &no_entry), incomplete);
     let mut kinds = Vec::new();
     for kind in &written.spec.kinds {
         let rules: Vec<_> = kind.rules.iter().map(|rule| compiler.health_rule(rule)).collect();
         let condition = kind.condition.as_ref().map(|name| compiler.condition_type(name));
-        let is_judged = !rules.is_empty() || condition.is_some();
         let version = kind.version.as_ref().map(|version| version.value.clone());
-        kinds.push(AdaptedKind {
+        kinds.push(CompiledKind {
             name: KindName { group: Some(kind.group.value.clone()), version, name: kind.kind.value.clone() },
-            plural: Some(kind.plural.value.clone()),
-            judge: is_judged.then(|| Judge::new(rules, condition, sources.clone())),
+            plural: kind.plural.value.clone(),
+            rules,
+            condition,
         });
     }
     compiler.check_object_reads();
     let name = written.metadata.name.as_ref().map(|name| compiler.fixed(name)).unwrap_or_default();
-    Adapter { name, origin, kinds }
+    CompiledAdapter { name, kinds }
 }
 
 impl Compiler<'_> {
@@ -64,7 +108,8 @@ impl Compiler<'_> {
         Rule { state: rule.state, when, reason: fixed.or(field), span: rule.span }
     }
 
-    /// A report holds no spec and no free text, whoever wrote the adapter.
+    /// Accepts only a field under `status` that is not a message. A report must show no spec and no free
+    /// text, whoever wrote the adapter.
     fn reason_field(&mut self, path: &Text) -> Option<Reason> {
         let is_free_text =
             |key: &String| ["message", "error"].iter().any(|it| key.to_lowercase().ends_with(it));

@@ -1,7 +1,7 @@
 //! Turns loaded Katalogs into operators, and reports all that is wrong with them.
 
 mod access;
-mod adapter;
+pub mod adapter;
 mod admission;
 mod calls;
 mod catalog;
@@ -29,7 +29,6 @@ use orkestra_core::Operator;
 use orkestra_katalog::model::{Entry, Katalog};
 use orkestra_katalog::{Diagnostic, Loaded, Sources, Text};
 
-pub(crate) use self::adapter::adapter;
 use self::catalog::Catalog;
 use self::manifests::Subject;
 

@@ -6,25 +6,26 @@ use orkestra_core::schema::{Kind, Shape, TypeRef};
 use orkestra_core::{ApiError, ObjectRef};
 use serde_json::{Value, json};
 
-use super::{Cluster, unreadable};
+use super::client::Cluster;
+use super::errors::unreadable;
 
 const AUTHORIZATION: &str = "authorization.k8s.io/v1";
 
 impl Cluster {
     /// The user whose token this is, if it is anyone's.
-    pub async fn bearer_of(&self, token: &str) -> Result<Option<Value>, ApiError> {
+    pub(crate) async fn bearer_of(&self, token: &str) -> Result<Option<Value>, ApiError> {
         let mut status =
             self.review("authentication.k8s.io/v1", "TokenReview", json!({"token": token})).await?;
         Ok((status["authenticated"] == true).then(|| status["user"].take()))
     }
 
     /// Whether that user may use this verb on a path that is no resource.
-    pub async fn lets(&self, user: &Value, verb: &str, path: &str) -> Result<bool, ApiError> {
+    pub(crate) async fn lets(&self, user: &Value, verb: &str, path: &str) -> Result<bool, ApiError> {
         self.review_user(user, "nonResourceAttributes", json!({"verb": verb, "path": path})).await
     }
 
     /// Whether that user may do what these `resourceAttributes` say.
-    pub async fn lets_use(&self, user: &Value, attributes: Value) -> Result<bool, ApiError> {
+    pub(crate) async fn lets_use(&self, user: &Value, attributes: Value) -> Result<bool, ApiError> {
         self.review_user(user, "resourceAttributes", attributes).await
     }
 
@@ -40,7 +41,7 @@ impl Cluster {
     }
 
     /// Whether we may do what these `resourceAttributes` say. Every account may ask.
-    pub async fn lets_us(&self, attributes: Value) -> Result<bool, ApiError> {
+    pub(crate) async fn lets_us(&self, attributes: Value) -> Result<bool, ApiError> {
         let spec = json!({"resourceAttributes": attributes});
         Ok(self.review(AUTHORIZATION, "SelfSubjectAccessReview", spec).await?["allowed"] == true)
     }

@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 use orkestra_compiler::rbac::namespace;
 use orkestra_katalog::Embedded;
 
+use crate::cluster::Connection;
 use crate::shard::{Shard, is_subdomain};
 
 /// Which Katalogs, with which inputs.
@@ -45,6 +46,13 @@ pub struct Target {
     /// Work only in this namespace; may be repeated [default: all]
     #[arg(short, long, value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
     pub namespace: Vec<String>,
+}
+
+impl Target {
+    /// Reads the kubeconfig that the arguments choose.
+    pub async fn connect(&self) -> Result<Connection, String> {
+        Connection::open(self.kubeconfig.as_deref(), self.context.as_deref()).await
+    }
 }
 
 /// Run the operators of a Katalog

@@ -5,14 +5,14 @@ use std::path::Path;
 use orkestra_local::{ControlPlane, Options};
 use tracing::info;
 
-use super::Outcome;
-use super::connect::Connection;
-use super::run::Invocation;
-use super::supervise::{Loaded, supervise};
+use super::invocation::Invocation;
+use super::reload::Loaded;
+use super::supervise::supervise;
+use crate::cluster::Connection;
 
 const FOLDER: &str = ".orkestra";
 
-pub(super) async fn run(invocation: &Invocation<'_>, loaded: Loaded) -> Outcome {
+pub(super) async fn run(invocation: &Invocation<'_>, loaded: Loaded) -> Result<(), String> {
     let options = Options { kubeconfig: Some(Path::new(FOLDER).join("kubeconfig")), ..Options::default() };
     let Some(plane) = invocation.stop.run_until_cancelled(ControlPlane::start(options)).await else {
         return Ok(());
@@ -25,11 +25,11 @@ pub(super) async fn run(invocation: &Invocation<'_>, loaded: Loaded) -> Outcome 
     if let Some(url) = invocation.process.url.get() {
         info!("Watch the operators at {url}/");
     }
-    let serve = async { supervise(invocation, &Connection::to(plane.config(), None, false)?, loaded).await };
-    let outcome = tokio::select! {
-        outcome = serve => outcome,
+    let serve = async { supervise(invocation, &Connection::from_config(plane.config())?, loaded).await };
+    let result = tokio::select! {
+        result = serve => result,
         error = plane.failed() => Err(error.to_string()),
     };
     plane.stop().await;
-    outcome
+    result
 }

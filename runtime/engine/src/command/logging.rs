@@ -1,6 +1,8 @@
 //! The log: a line for people, or a JSON object for machines.
 
 use std::fmt;
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use orkestra_katalog::{Diagnostic, Sources};
@@ -18,7 +20,6 @@ use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
 use super::arguments::LogFormat;
-use super::terminal;
 
 /// The client and what is below it. It logs whole replies when it cannot read them, Secrets included.
 const UNHEARD: [&str; 7] = ["kube_client", "kube_runtime", "hyper", "h2", "tower", "rustls", "reqwest"];
@@ -32,9 +33,9 @@ pub fn start(format: LogFormat, level: Level) {
     let filtered = tracing_subscriber::registry().with(filter);
     // A program that has set up its own logging keeps it.
     let _ = match format {
-        LogFormat::Text => set_global_default(
-            filtered.with(Whose).with(layer().event_format(Line { color: terminal::has_color() })),
-        ),
+        LogFormat::Text => {
+            set_global_default(filtered.with(Whose).with(layer().event_format(Line { color: has_color() })))
+        }
         LogFormat::Json => set_global_default(
             filtered.with(layer().json().with_span_list(false).flatten_event(true).with_target(false)),
         ),
@@ -45,6 +46,16 @@ fn layer<S>() -> tracing_subscriber::fmt::Layer<S, DefaultFields, Format, fn() -
     tracing_subscriber::fmt::layer().log_internal_errors(false).with_writer(std::io::stderr)
 }
 
+/// Whether to colour what goes to standard error.
+fn has_color() -> bool {
+    std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Writes a line to standard error. A closed pipe is ignored.
+pub fn print_error(text: &str) {
+    let _ = writeln!(std::io::stderr().lock(), "{text}");
+}
+
 pub fn is_json() -> bool {
     FORMAT.get() == Some(&LogFormat::Json)
 }
@@ -52,10 +63,7 @@ pub fn is_json() -> bool {
 /// Shows a finding about a file.
 pub fn diagnostic(diagnostic: &Diagnostic, sources: &Sources) {
     if !is_json() {
-        return terminal::complain(&format!(
-            "{}\n",
-            sources.render(diagnostic, terminal::has_color()).trim_end()
-        ));
+        return print_error(&format!("{}\n", sources.render(diagnostic, has_color()).trim_end()));
     }
     let Diagnostic { code, message, span, help, .. } = diagnostic;
     let code = code.name();
@@ -67,9 +75,15 @@ pub fn diagnostic(diagnostic: &Diagnostic, sources: &Sources) {
     }
 }
 
-/// Shows why the program ends.
-pub fn fatal(message: &str) {
-    if is_json() { tracing::error!("{message}") } else { terminal::complain(&format!("error: {message}")) }
+/// The exit code for a command's result. It logs the error, if there is one.
+pub fn exit_code(result: Result<(), String>) -> ExitCode {
+    let Err(message) = result else { return ExitCode::SUCCESS };
+    if is_json() {
+        tracing::error!("{message}");
+    } else {
+        print_error(&format!("error: {message}"));
+    }
+    ExitCode::FAILURE
 }
 
 /// `12:00:01 database shop/orders  created Deployment shop/orders`

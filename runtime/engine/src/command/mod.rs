@@ -1,33 +1,22 @@
-//! The `run` command line, which the `orkestra` program and users' own programs share.
+//! The `run` command, which the `orkestra` program and users' own programs share.
+//!
+//! Its errors are messages for the user. Nothing decides by them.
 
-pub mod arguments;
-pub(crate) mod connect;
+mod arguments;
 #[cfg(feature = "dev")]
 mod dev;
-pub mod katalogs;
+mod invocation;
+mod load;
 mod logging;
 mod panics;
 mod reload;
 mod run;
 mod snapshot;
 mod supervise;
-pub mod terminal;
-pub mod variables;
+mod variables;
 
-use std::process::ExitCode;
-
-pub use run::run;
-
-/// How a command ended; an error is a message for the user.
-pub type Outcome = Result<(), String>;
-
-/// Shows the error, if there is one.
-pub fn exit_code(outcome: Outcome) -> ExitCode {
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(message) => {
-            logging::fatal(&message);
-            ExitCode::FAILURE
-        }
-    }
-}
+pub use self::arguments::{Files, Run, Target, assignment};
+pub use self::load::{read_document, read_documents, report};
+pub use self::logging::exit_code;
+pub use self::run::{run, run_with};
+pub use self::variables::parse_arguments;

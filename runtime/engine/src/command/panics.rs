@@ -5,7 +5,8 @@ use std::panic::{PanicHookInfo, set_hook, take_hook};
 use std::sync::Once;
 
 use super::logging;
-use crate::typed::{is_reconciler_thread, panic_text};
+use crate::panic::panic_text;
+use crate::typed::is_reconciler_thread;
 
 /// Takes the place of Rust's own hook, which writes in many small pieces: a line that another thread logs
 /// meanwhile would land inside one of its lines.

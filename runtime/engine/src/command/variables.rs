@@ -6,13 +6,13 @@ use std::process::ExitCode;
 use clap::builder::BoolishValueParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, Parser};
 
-use super::terminal;
+use super::logging;
 
 const PREFIX: &str = "ORKESTRA_";
 const OFF: [&str; 6] = ["0", "f", "false", "n", "no", "off"];
 
 /// Reads a command line and the environment. If there is nothing to run, it has said why.
-pub fn parse<T: Parser>(words: impl IntoIterator<Item = OsString>) -> Result<T, ExitCode> {
+pub fn parse_arguments<T: Parser>(words: impl IntoIterator<Item = OsString>) -> Result<T, ExitCode> {
     let (command, words) = (with_variables(T::command(), None), Vec::from_iter(words));
     let matches = match command.clone().try_get_matches_from(&words) {
         // They are `--file` in another spelling, so they too win over its variable.
@@ -32,7 +32,7 @@ pub fn parse<T: Parser>(words: impl IntoIterator<Item = OsString>) -> Result<T, 
             |flag: &&str| [" ", "'"].iter().any(|end| first_line.contains(&format!("--{flag}{end}")));
         for name in flags(&command).into_iter().filter(is_blamed).map(name_of) {
             if std::env::var_os(&name).is_some() {
-                terminal::complain(&format!("note: {name} is set, and stands for that flag"));
+                logging::print_error(&format!("note: {name} is set, and stands for that flag"));
             }
         }
         ExitCode::from(2)

@@ -12,11 +12,12 @@ use prometheus::IntCounter;
 
 use super::audience::{Audience, Held};
 use super::desk::Desk;
-use super::journal::{self, Announcer};
+use super::journal;
 use super::papers::Wake;
 use super::spur::Spur;
-use crate::cache::{Change, Listener};
 use crate::host::System;
+use crate::informer::{Change, Listener};
+use crate::shared::EventLogger;
 
 /// Anyone can put an operator's label on an Event.
 const MOST_PRODUCERS_COUNTED: usize = 256;
@@ -26,7 +27,7 @@ pub struct Board {
     index: usize,
     primary: Arc<Kind>,
     desk: Arc<Desk>,
-    announcer: Arc<Announcer>,
+    event_logger: Arc<EventLogger>,
     observed: IntCounter,
     /// How many Events were heard, by the label of their operator; empty for all others.
     heard: Mutex<HashMap<Box<str>, u64>>,
@@ -41,7 +42,7 @@ impl Board {
         index: usize,
         primary: Arc<Kind>,
         desk: Arc<Desk>,
-        announcer: Arc<Announcer>,
+        event_logger: Arc<EventLogger>,
         observed: IntCounter,
     ) -> Self {
         Self {
@@ -49,7 +50,7 @@ impl Board {
             index,
             primary,
             desk,
-            announcer,
+            event_logger,
             observed,
             heard: Mutex::default(),
             events: Mutex::default(),
@@ -134,7 +135,7 @@ impl Listener for Board {
         }
         if trigger.fires_on(how) && self.operator.admits(trigger, &value, Some(name), &System) {
             self.count(event);
-            self.announcer.settle(event.name(), true);
+            self.event_logger.settle(event.name(), true);
             let cause = GateInput { admitted: trigger.has_gate(), ..Wake::CARRY_ON.cause };
             let woken = self.desk.wake(
                 self.followers(&topics),
@@ -148,7 +149,7 @@ impl Listener for Board {
         }
     }
 
-    fn health_changed(&self) {
+    fn sync_state_changed(&self) {
         self.desk.wake_all();
     }
 

@@ -15,11 +15,11 @@ use super::desk::Desk;
 use super::papers::Wake;
 use super::recorder::LIST_RETRY;
 use super::spur::Spur;
-use crate::cache::{Change, Demand, Health, Listener, Store, Subscription};
 use crate::cluster::{Selection, unreadable};
-use crate::engine::Shared;
+use crate::informer::{Change, InformerHandle, Listener, ListenerConfig, Store, SyncState};
 use crate::queue::{Backlog, Priority};
 use crate::shard::Shard;
+use crate::shared::Shared;
 
 /// Time for the shard that a CR has moved to to say so in its record.
 const HANDOVER: Duration = Duration::from_secs(2);
@@ -33,7 +33,7 @@ pub struct Departures {
     followed: Mutex<HashMap<Uid, bool>>,
     /// The CRs that have gone from the watch, and may still exist; nothing where a watch may have become needless.
     suspects: Backlog<Option<Arc<Object>>>,
-    watches: Mutex<Vec<Arc<Subscription>>>,
+    watches: Mutex<Vec<Arc<InformerHandle>>>,
     to_sweep: Arc<Backlog<Uid>>,
 }
 
@@ -260,25 +260,28 @@ impl Controller {
             return departures.clear();
         }
         for namespace in namespaces.drain() {
-            let demand =
-                Demand { listener: departures.clone(), reads: self.reads_of_departed(), choosy: true };
+            let demand = ListenerConfig {
+                listener: departures.clone(),
+                reads: self.reads_of_departed(),
+                filters: true,
+            };
             let selection = Selection { namespace: namespace.to_owned(), ..Selection::default() };
             let known =
                 departures.watches.lock().iter().find(|watch| watch.store().selection == selection).cloned();
             let watch = match known {
                 // It has dropped these CRs so far.
                 Some(watch) => {
-                    watch.store().list_again();
+                    watch.store().relist();
                     watch
                 }
                 None => {
                     let watch =
-                        Arc::new(self.shared.cache.subscribe(&self.primary.kind(), selection, demand));
+                        Arc::new(self.shared.informers.register(&self.primary.kind(), selection, demand));
                     departures.watches.lock().push(watch.clone());
                     watch
                 }
             };
-            watch.until(|health| *health != Health::Syncing).await;
+            watch.until(|health| *health != SyncState::Syncing).await;
         }
     }
 

@@ -15,8 +15,8 @@ use super::audience::Held;
 use super::pace::Next;
 use super::papers::{Echo, File, Leftover, Turn, Verdict, Wake};
 use super::spur::Spur;
-use super::vitals::Vitals;
 use crate::queue::{Priority, Queue};
+use crate::shared::OperatorState;
 
 /// For how long the Events of a CR that is gone are still tried.
 const AFTERLIFE: Duration = Duration::from_mins(5);
@@ -56,7 +56,7 @@ pub struct Desk {
     state: Mutex<State>,
     work: Notify,
     /// Told of each CR that comes or goes.
-    vitals: watch::Sender<Vitals>,
+    vitals: watch::Sender<OperatorState>,
 }
 
 /// A desk in numbers.
@@ -120,7 +120,7 @@ impl State {
 }
 
 impl Desk {
-    pub fn new(vitals: watch::Sender<Vitals>) -> Self {
+    pub fn new(vitals: watch::Sender<OperatorState>) -> Self {
         Self { state: Mutex::default(), work: Notify::new(), vitals }
     }
 

@@ -10,12 +10,12 @@ use orkestra_core::{ApiError, ChildKind, Object, Reads, Uid, well_known};
 use parking_lot::RwLock;
 
 use super::{Controller, routes};
-use crate::cache::{Demand, Health, Store, Subscription};
 use crate::cluster::{Selection, selector};
+use crate::informer::{InformerHandle, ListenerConfig, Store, SyncState};
 
 #[derive(Default)]
 pub struct ExtraWatches {
-    running: RwLock<Vec<Arc<Subscription>>>,
+    running: RwLock<Vec<Arc<InformerHandle>>>,
     /// What came of looking for an earlier Katalog's children of each kind, which is done once.
     searched: tokio::sync::Mutex<HashMap<TypeRef, Result<(), ApiError>>>,
 }
@@ -36,10 +36,10 @@ impl ExtraWatches {
 }
 
 fn find<'a>(
-    running: &'a [Arc<Subscription>],
+    running: &'a [Arc<InformerHandle>],
     type_ref: &TypeRef,
     namespace: &str,
-) -> Option<&'a Arc<Subscription>> {
+) -> Option<&'a Arc<InformerHandle>> {
     let covers = |store: &Store| {
         store.kind.type_ref == *type_ref && ["", namespace].contains(&store.selection.namespace.as_str())
     };
@@ -140,11 +140,11 @@ impl Controller {
 
     async fn watch_extra(&self, kind: &Arc<Kind>, namespace: &str) -> Result<Arc<Store>, ApiError> {
         let watch = self.start_extra(kind, namespace);
-        let health = watch.until(|health| *health != Health::Syncing).await;
-        if let Health::Failed(refusal) = health { Err(refusal) } else { Ok(watch.store().clone()) }
+        let health = watch.until(|health| *health != SyncState::Syncing).await;
+        if let SyncState::Failed(refusal) = health { Err(refusal) } else { Ok(watch.store().clone()) }
     }
 
-    fn start_extra(&self, kind: &Arc<Kind>, namespace: &str) -> Arc<Subscription> {
+    fn start_extra(&self, kind: &Arc<Kind>, namespace: &str) -> Arc<InformerHandle> {
         let mut running = self.extra_watches.running.write();
         if let Some(watch) = find(&running, &kind.type_ref, namespace) {
             return watch.clone();
@@ -167,8 +167,8 @@ impl Controller {
             wakes_all: false,
             to_sweep: (kind.type_ref == self.shared.revision_kind.type_ref).then(|| self.to_sweep.clone()),
         });
-        let demand = Demand { listener, reads, choosy: false };
-        let watch = Arc::new(self.shared.cache.subscribe(kind, self.own_objects(namespace), demand));
+        let demand = ListenerConfig { listener, reads, filters: false };
+        let watch = Arc::new(self.shared.informers.register(kind, self.own_objects(namespace), demand));
         running.push(watch.clone());
         watch
     }

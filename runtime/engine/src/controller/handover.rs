@@ -11,8 +11,8 @@ use super::Controller;
 use super::papers::{Echo, File, Wake};
 use super::recorder::LIST_RETRY;
 use super::spur::Spur;
-use crate::cache::{Health, Store};
 use crate::cluster::{Selection, unreadable};
+use crate::informer::{Store, SyncState};
 use crate::shard::Shard;
 
 impl Controller {
@@ -55,7 +55,9 @@ impl Controller {
         let mut is_complete = true;
         for source in self.child_sources() {
             for store in source.feed.stores() {
-                if source.feed.health(|namespace| namespace == store.selection.namespace) != Health::Ready {
+                if source.feed.sync_state(|namespace| namespace == store.selection.namespace)
+                    != SyncState::Synced
+                {
                     is_complete = false;
                     continue;
                 }

@@ -131,13 +131,12 @@ mod tests {
     use orkestra_core::Reads;
 
     use super::*;
-    use crate::engine::built_in;
+    use crate::cluster::built_in;
 
     #[test]
     fn passes_that_change_nothing_push_out_only_each_other() {
         let text = r#"{"metadata": {"name": "a", "uid": "1"}}"#;
-        let cr =
-            Arc::new(Object::decode(&built_in("v1", "ConfigMap").unwrap(), text, &Reads::default()).unwrap());
+        let cr = Arc::new(Object::decode(&built_in("v1", "ConfigMap"), text, &Reads::default()).unwrap());
         let history = History::default();
         let pass = |spur| {
             let timing = (Timestamp::UNIX_EPOCH, Duration::ZERO);

@@ -1,11 +1,11 @@
 //! What an operator logs, so that a person can follow it: each change once, and nothing at rest.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::Arc;
 
 use orkestra_core::Operator;
-use orkestra_core::events::{ActiveEvent, Change, Observed};
+use orkestra_core::events::{Change, Observed};
 use orkestra_core::reconcile::{Ending, Report};
 use parking_lot::Mutex;
 use tracing::{debug, error, info, warn};
@@ -58,40 +58,6 @@ impl Journal {
             // A restart finds most CRs as it left them.
             Ending::Success { unready: None } if before.is_none() && !report.wrote => {}
             _ => info!(operator, cr, "{state}"),
-        }
-    }
-}
-
-/// Logs each of our Events once it is stored, and before whom it woke: the watch can be quicker than
-/// the reply to the write.
-#[derive(Default)]
-pub struct Announcer(Mutex<HashMap<String, Announcement>>);
-
-pub struct Announcement {
-    pub operator: String,
-    pub cr: String,
-    pub event: ActiveEvent,
-}
-
-impl Announcer {
-    /// An Event of this name is about to be written.
-    pub fn expect(&self, name: &str, announcement: Announcement) {
-        self.0.lock().insert(name.to_owned(), announcement);
-    }
-
-    /// It has been stored, or has not.
-    pub fn settle(&self, name: &str, is_stored: bool) {
-        let mut expected = self.0.lock();
-        if let Some(Announcement { operator, cr, event }) = expected.remove(name).filter(|_| is_stored) {
-            let message = if event.is_summary { String::new() } else { format!(": {}", event.message) };
-            info!(
-                operator,
-                cr,
-                event = event.name,
-                "emitted {} {}{message}",
-                event.type_name(),
-                event.reason
-            );
         }
     }
 }

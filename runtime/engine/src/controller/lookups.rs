@@ -13,9 +13,9 @@ use super::audience::{Audience, Held};
 use super::desk::Desk;
 use super::papers::Wake;
 use super::spur::Spur;
-use crate::cache::{Change, Demand, Health, Listener, Subscription};
 use crate::cluster::{Selection, selector};
-use crate::engine::Shared;
+use crate::informer::{Change, InformerHandle, Listener, ListenerConfig, SyncState};
+use crate::shared::Shared;
 
 const SYNC_DEADLINE: Duration = Duration::from_secs(30);
 /// Each watch is a connection. Past this many, a shard reads the CRs of other shards through one.
@@ -33,7 +33,7 @@ pub struct Lookups {
 
 struct Reading {
     readers: Arc<Readers>,
-    subscription: Subscription,
+    subscription: InformerHandle,
 }
 
 struct Readers {
@@ -60,7 +60,7 @@ impl Lookups {
         hold(Box::new(reading.clone()));
         let Reading { readers, subscription } = &*reading;
         let settled =
-            tokio::time::timeout(SYNC_DEADLINE, subscription.until(|health| *health != Health::Syncing))
+            tokio::time::timeout(SYNC_DEADLINE, subscription.until(|health| *health != SyncState::Syncing))
                 .await;
         let Lookup { kind, namespace, pick, .. } = lookup;
         // Joining before reading misses nothing between the two.
@@ -79,9 +79,9 @@ impl Lookups {
             }
         };
         match settled {
-            Ok(Health::Ready) => Ok(found),
-            Ok(Health::Failed(refusal)) => Err(refusal),
-            Ok(Health::Syncing) | Err(_) => {
+            Ok(SyncState::Synced) => Ok(found),
+            Ok(SyncState::Failed(refusal)) => Err(refusal),
+            Ok(SyncState::Syncing) | Err(_) => {
                 Err(ApiError::new(format!("{} has not been listed yet", kind.type_ref)))
             }
         }
@@ -97,7 +97,7 @@ impl Lookups {
                 Selection { namespace: namespace.clone(), labels: selector(labels), fields: String::new() }
             }
         };
-        let cache = &shared.cache;
+        let cache = &shared.informers;
         let selection = cache.covering(kind, namespace, &reads).unwrap_or_else(|| {
             match shared.shard_of(&kind.type_ref) {
                 Some(watched) if cache.watches_of(&kind.type_ref) > MOST_WATCHES_BY_NAME => {
@@ -125,10 +125,10 @@ impl Lookups {
                     by_key: Arc::default(),
                     by_labels: Arc::default(),
                 });
-                let subscription = cache.subscribe(
+                let subscription = cache.register(
                     kind,
                     selection,
-                    Demand { listener: readers.clone(), reads, choosy: false },
+                    ListenerConfig { listener: readers.clone(), reads, filters: false },
                 );
                 let reading = Arc::new(Reading { readers, subscription });
                 readings.insert(key, Arc::downgrade(&reading));
@@ -152,7 +152,7 @@ impl Listener for Readers {
         self.desk.wake(by_key.chain(by_labels), Wake::CARRY_ON, &Spur::of(change, Spur::Read), None);
     }
 
-    fn health_changed(&self) {
+    fn sync_state_changed(&self) {
         self.desk.wake(
             self.by_key.of_any(|_| true).into_iter().chain(self.by_labels.of_any(|_| true)),
             Wake::CARRY_ON,

@@ -20,7 +20,6 @@ mod sources;
 mod spur;
 mod sweep;
 mod turn;
-mod vitals;
 mod world;
 
 use std::collections::HashMap;
@@ -29,19 +28,16 @@ use std::sync::{Arc, OnceLock};
 
 pub use deletions::HeldDeletions;
 use jiff::Timestamp;
-pub use journal::Announcer;
-pub(crate) use orkestra_core::analysis::WatchNamespaces;
+use orkestra_core::analysis::WatchNamespaces;
 use orkestra_core::events::Observed;
 use orkestra_core::schema::Kind;
 use orkestra_core::{ApiError, Object, Operator, Uid, events};
 pub use papers::Verdict;
 use parking_lot::{Mutex, RwLock};
-pub use sources::KIND_POLL;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
-pub use vitals::{Load, Vitals};
 
 use self::audience::Audience;
 use self::board::Board;
@@ -55,11 +51,11 @@ use self::lookups::Lookups;
 use self::papers::Wake;
 use self::sources::Source;
 use self::spur::Spur;
-use crate::cache::{Demand, Feed};
 use crate::cluster::{Selection, selector};
-use crate::engine::Shared;
-use crate::metrics::{METRICS, Meters};
+use crate::informer::{InformerSet, ListenerConfig};
+use crate::metrics::{METRICS, OperatorMetrics};
 use crate::queue::Backlog;
+use crate::shared::{Shared, StartupTokens};
 use crate::typed::Runner;
 
 /// The children of one kind: `None` while it is not installed, an error while that cannot be told.
@@ -71,9 +67,9 @@ pub struct Controller {
     desk: Arc<Desk>,
     primary: Source,
     children: Vec<ChildSource>,
-    boards: Vec<(Arc<Board>, Feed)>,
+    boards: Vec<(Arc<Board>, InformerSet)>,
     /// For each entry of `observe.watch`, once its kind is installed.
-    watched: Vec<OnceLock<Feed>>,
+    watched: Vec<OnceLock<InformerSet>>,
     lookups: Lookups,
     extra_watches: ExtraWatches,
     departures: Arc<Departures>,
@@ -90,26 +86,24 @@ pub struct Controller {
     code: Option<Runner>,
     /// Signalled when a reconcile suspects that a schema has changed.
     doubt: Notify,
-    meters: Meters,
+    meters: OperatorMetrics,
     is_warm: AtomicBool,
     /// When a turn last began or ended, or the API server last answered one.
     progress: Mutex<Instant>,
 }
 
-/// What an operator lets go of as it starts, or as soon as it has to wait for its kind.
-pub struct Holds {
-    /// Once it has asked for the watches that it can.
-    pub watches: Option<TaskTrackerToken>,
-    /// Once its caches are warm.
-    pub election: Option<TaskTrackerToken>,
-}
-
 /// Runs an operator until it is dropped; the turns under way are in `turns`, and finish by themselves.
-pub async fn run(operator: Arc<Operator>, shared: Arc<Shared>, turns: TaskTracker, holds: Holds) {
-    let (Holds { mut watches, mut election }, began) = (holds, Instant::now());
+pub async fn run(
+    operator: Arc<Operator>,
+    shared: Arc<Shared>,
+    turns: TaskTracker,
+    holds: StartupTokens,
+    on_created: impl FnOnce(&Arc<Controller>),
+) {
+    let (StartupTokens { mut watches, mut election }, began) = (holds, Instant::now());
     let kind = sources::await_primary(&operator, &shared, || drop((watches.take(), election.take()))).await;
     let controller = Arc::new(Controller::new(operator, shared, &kind));
-    controller.shared.enlist(&controller);
+    on_created(&controller);
     controller.connect_missing(|| drop(watches.take())).await;
     let work = async {
         controller.warm_up(election).await;
@@ -123,10 +117,10 @@ pub async fn run(operator: Arc<Operator>, shared: Arc<Shared>, turns: TaskTracke
 
 impl Controller {
     fn new(operator: Arc<Operator>, shared: Arc<Shared>, kind: &Arc<Kind>) -> Self {
-        let vitals = shared.vitals(&operator.name).clone();
+        let vitals = shared.state_of(&operator.name).clone();
         let (desk, unique) = (Arc::new(Desk::new(vitals)), Arc::<Audience<String>>::default());
         let scope = WatchNamespaces::new(&operator, &shared.namespaces, kind.namespaced);
-        shared.register(&operator, kind);
+        shared.register_kind(&operator, kind);
 
         let mut reads = operator.primary.reads.clone();
         reads.merge(&operator.primary.read_by_others);
@@ -151,7 +145,12 @@ impl Controller {
         };
         let primary = Source::new(
             kind.clone(),
-            shared.cache.feed(kind, &scope.crs(), &selection, &Demand { listener, reads, choosy: false }),
+            shared.informers.register_in(
+                kind,
+                &scope.crs(),
+                &selection,
+                &ListenerConfig { listener, reads, filters: false },
+            ),
         );
 
         let boards = operator.subscriptions.iter().enumerate().map(|(index, subscription)| {
@@ -160,15 +159,15 @@ impl Controller {
                 index,
                 kind.clone(),
                 desk.clone(),
-                shared.announcer.clone(),
+                shared.event_logger.clone(),
                 meters.observed.clone(),
             ));
             let selection =
                 Selection { fields: selector(subscription.server_side()), ..Selection::default() };
-            let demand = Demand { listener: board.clone(), reads: Observed::reads(), choosy: true };
+            let demand = ListenerConfig { listener: board.clone(), reads: Observed::reads(), filters: true };
             (
                 board,
-                shared.cache.feed(
+                shared.informers.register_in(
                     &shared.event_kind,
                     &scope.observed(subscription.namespace()),
                     &selection,
@@ -191,7 +190,7 @@ impl Controller {
             calls: Semaphore::new(operator.tuning.max_calls),
             journal: Journal::default(),
             history: History::default(),
-            code: shared.reconcilers.runner(&operator.name, shared.cluster.client(), &shared.mandate),
+            code: shared.reconcilers.runner(&operator.name, shared.cluster.client(), &shared.leadership),
             doubt: Notify::new(),
             progress: Mutex::new(Instant::now()),
             meters,
@@ -227,27 +226,27 @@ impl Controller {
             };
             let controller = self.clone();
             let turn = async move {
-                let mandate = controller.shared.mandate.clone();
+                let leadership = controller.shared.leadership.clone();
                 // A reconcile is a large future, which each wrapper would otherwise copy.
-                mandate.guard(Box::pin(controller.take_turn(turn, worker))).await;
+                leadership.run_while_leader(Box::pin(controller.take_turn(turn, worker))).await;
             };
-            turns.spawn(self.shared.abandon.clone().run_until_cancelled_owned(turn));
+            turns.spawn(self.shared.abort.clone().run_until_cancelled_owned(turn));
         }
     }
 
     /// Waits until a reconcile would see the whole truth, or know what it cannot see.
     async fn warm_up(&self, election: Option<TaskTrackerToken>) {
-        self.primary.feed.settled().await;
+        self.primary.feed.synced_or_failed().await;
         // A kind that is forbidden must not keep the other operators from being elected.
-        let election = election.filter(|_| self.primary.feed.lags().next().is_none());
-        self.primary.feed.any_ready().await;
+        let election = election.filter(|_| self.primary.feed.stale_reasons().next().is_none());
+        self.primary.feed.any_synced().await;
         for source in self.child_sources() {
-            source.feed.settled().await;
+            source.feed.synced_or_failed().await;
         }
         for (_, feed) in &self.boards {
-            feed.settled().await;
+            feed.synced_or_failed().await;
         }
-        self.shared.caches_settled.cancelled().await;
+        self.shared.caches_synced.cancelled().await;
         self.find_strays().await;
         self.find_departed().await;
         drop(election);
@@ -256,15 +255,15 @@ impl Controller {
     /// Waits for the right to write, and for the operators that come first. After an election, returns what
     /// earlier leaders told of each CR.
     async fn open(&self) -> HashMap<Uid, events::History> {
-        let (operator, stands_by) = (&self.operator.name, !self.shared.mandate.holds());
+        let (operator, stands_by) = (&self.operator.name, !self.shared.leadership.is_leader());
         // Ready means that an edit is served at once, unless someone else has to act first.
         self.is_warm.store(stands_by || !self.operator.depends_on.is_empty(), Ordering::Relaxed);
         if stands_by {
             self.say_started();
-            self.shared.mandate.held().await;
+            self.shared.leadership.wait_until_leader().await;
         }
         for (name, dependency) in &self.operator.depends_on {
-            let mut vitals = self.shared.vitals(name).subscribe();
+            let mut vitals = self.shared.state_of(name).subscribe();
             if !vitals.borrow().meets(*dependency) {
                 tracing::info!(operator, "waiting for the operator {name}");
             }
@@ -272,7 +271,7 @@ impl Controller {
         }
         let is_behind = |cr: &Object| cr.value()["status"]["observedGeneration"] != cr.generation;
         let histories = self.histories().await;
-        let crs = if self.shared.mandate.is_elected() { self.desk.uids() } else { Vec::new() };
+        let crs = if self.shared.leadership.has_election() { self.desk.uids() } else { Vec::new() };
         let inherited = crs
             .into_iter()
             .map(|uid| (uid.clone(), histories.get(&uid).cloned().unwrap_or_default()))
@@ -280,7 +279,7 @@ impl Controller {
         *self.deletions.lock() = Tally::of(self.desk.uids());
         self.desk.open(histories, is_behind);
         let present = self.desk.survey(|cr, _| Some(cr.clone()));
-        self.shared.vitals(operator).send_modify(|vitals| vitals.start(&present, Timestamp::now()));
+        self.shared.state_of(operator).send_modify(|vitals| vitals.start(&present, Timestamp::now()));
         self.is_warm.store(true, Ordering::Relaxed);
         if !stands_by {
             self.say_started();

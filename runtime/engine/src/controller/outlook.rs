@@ -10,7 +10,8 @@ use orkestra_core::schema::Kind;
 use orkestra_core::{ApiError, Figures, Object, Operator, events};
 use serde_json::Value;
 
-use super::{Controller, Load, Verdict};
+use super::{Controller, Verdict};
+use crate::shared::Load;
 
 impl Controller {
     pub fn operator(&self) -> &Operator {
@@ -25,7 +26,7 @@ impl Controller {
         let (counts, operator) = (self.desk.counts(), &self.operator);
         let is_healthy = |name: &str| {
             let dependency = self.shared.operators.iter().find(|other| other.name == name);
-            dependency.is_some_and(|other| self.shared.vitals(name).borrow().is_healthy(&other.tuning))
+            dependency.is_some_and(|other| self.shared.state_of(name).borrow().is_healthy(&other.tuning))
         };
         Load {
             crs: counts.crs,
@@ -37,7 +38,7 @@ impl Controller {
 
     pub fn figures(&self) -> Figures {
         let load = self.load();
-        self.shared.vitals(&self.operator.name).borrow().figures(
+        self.shared.state_of(&self.operator.name).borrow().figures(
             &self.operator.tuning,
             &load,
             Timestamp::now(),
@@ -46,7 +47,7 @@ impl Controller {
 
     /// How many CRs fail, and whether that degrades the operator.
     pub fn failing(&self) -> (usize, bool) {
-        let health = &self.shared.vitals(&self.operator.name).borrow().health;
+        let health = &self.shared.state_of(&self.operator.name).borrow().health;
         (health.failing(), health.is_degraded(self.operator.tuning.failure_threshold))
     }
 
@@ -57,7 +58,7 @@ impl Controller {
     /// Whether every worker is held, and none has got on for longer than any of them should need.
     pub fn is_stalled(&self) -> bool {
         self.workers.available_permits() == 0
-            && self.shared.mandate.holds()
+            && self.shared.leadership.is_leader()
             && self.progress.lock().elapsed()
                 > self.shared.stall_after.saturating_add(self.operator.code_timeout())
     }
@@ -69,10 +70,10 @@ impl Controller {
         let others = (children.iter().map(|source| &source.feed))
             .chain(self.boards.iter().map(|(_, feed)| feed))
             .chain(self.watched.iter().filter_map(OnceLock::get));
-        let others = others.flat_map(|feed| feed.lags()).filter(|lag| lag.code != 404);
+        let others = others.flat_map(|feed| feed.stale_reasons()).filter(|lag| lag.code != 404);
         let unfound = self.children.iter().filter_map(|source| source.read().as_ref().err().cloned());
         let mut lags: Vec<_> =
-            self.primary.feed.lags().chain(others).chain(unfound).map(|lag| lag.message).collect();
+            self.primary.feed.stale_reasons().chain(others).chain(unfound).map(|lag| lag.message).collect();
         if lags.is_empty() && !self.is_warm.load(Ordering::Relaxed) {
             lags.push("its caches are being filled".into());
         }

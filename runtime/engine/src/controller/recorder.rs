@@ -8,11 +8,11 @@ use orkestra_core::events::{EventWrite, History, Reporter, WriteResult};
 use orkestra_core::{ApiError, Backoff, ObjectRef, Uid, well_known};
 
 use super::Controller;
-use super::journal::Announcement;
 use super::papers::{Turn, Wake};
 use super::spur::Spur;
 use crate::cluster::{Selection, selector};
 use crate::queue::Priority;
+use crate::shared::ExpectedEvent;
 
 pub(super) const LIST_RETRY: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_secs(10));
 /// The pauses between a new leader's looks. They outlast the minute that the server allows a request.
@@ -44,12 +44,12 @@ impl Controller {
         let EventWrite { namespace, name, body, raises, event, restores } = dispatch;
         let (cluster, place) =
             (&self.shared.cluster, ObjectRef::new(&self.shared.event_kind, namespace, name));
-        let (operator, announcer) = (&self.operator.name, &self.shared.announcer);
+        let (operator, event_logger) = (&self.operator.name, &self.shared.event_logger);
         let is_repeat = raises.is_some() || *restores;
         if !is_repeat {
-            announcer.expect(
+            event_logger.expect(
                 name,
-                Announcement { operator: operator.clone(), cr: cr.to_owned(), event: event.clone() },
+                ExpectedEvent { operator: operator.clone(), cr: cr.to_owned(), event: event.clone() },
             );
         }
         let result = if raises.is_some() {
@@ -57,7 +57,7 @@ impl Controller {
         } else {
             cluster.create(&place, body).await
         };
-        announcer.settle(name, result.is_ok());
+        event_logger.settle(name, result.is_ok());
         if result.is_ok() && raises.is_none() {
             (if event.warning { &self.meters.emitted_warnings } else { &self.meters.emitted_normal }).inc();
         }

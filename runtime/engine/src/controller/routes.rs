@@ -13,8 +13,8 @@ use super::desk::Desk;
 use super::journal::Journal;
 use super::papers::{Echo, Wake};
 use super::spur::Spur;
-use crate::cache::{Change, Listener};
 use crate::host::System;
+use crate::informer::{Change, Listener};
 use crate::queue::{Backlog, Priority};
 
 impl Change {
@@ -149,7 +149,7 @@ impl Listener for Children {
         }
     }
 
-    fn health_changed(&self) {
+    fn sync_state_changed(&self) {
         if self.wakes_all {
             self.desk.wake_all();
         }
@@ -203,7 +203,7 @@ impl Listener for Watched {
     }
 
     /// Whatever happened while it could not be watched has gone unseen.
-    fn health_changed(&self) {
+    fn sync_state_changed(&self) {
         self.desk.wake_all();
     }
 }

@@ -5,17 +5,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use orkestra_core::schema::Kind;
-use orkestra_core::{ApiError, Backoff, KindName, Operator, well_known};
+use orkestra_core::{ApiError, KindName, Operator, well_known};
 use parking_lot::RwLock;
 use tokio::time::sleep;
 
 use super::{Controller, routes};
-use crate::cache::{Demand, Feed};
-use crate::cluster::{Selection, selector};
-use crate::engine::Shared;
+use crate::cluster::{KIND_POLL, Selection, selector};
+use crate::informer::{InformerSet, ListenerConfig};
+use crate::shared::Shared;
 
-/// How often a kind that is missing is looked for.
-pub const KIND_POLL: Backoff = Backoff::doubling(Duration::from_secs(1), Duration::from_secs(5));
 /// Schemas cannot be watched without a permission that we do not otherwise need. They are read again
 /// this long after a reconcile stumbles over one: time for a CRD that was just changed to be published.
 const SCHEMA_PAUSE: Duration = Duration::from_secs(5);
@@ -23,11 +21,11 @@ const SCHEMA_PAUSE: Duration = Duration::from_secs(5);
 /// A kind and its objects.
 pub struct Source {
     kind: RwLock<Arc<Kind>>,
-    pub feed: Feed,
+    pub feed: InformerSet,
 }
 
 impl Source {
-    pub fn new(kind: Arc<Kind>, feed: Feed) -> Self {
+    pub fn new(kind: Arc<Kind>, feed: InformerSet) -> Self {
         Self { kind: RwLock::new(kind), feed }
     }
 
@@ -38,7 +36,8 @@ impl Source {
     /// Reads the schema again; true if it has changed.
     async fn refresh(&self, shared: &Shared) -> bool {
         let known = self.kind();
-        let found = shared.kinds.find_within(&(&known.type_ref).into(), Duration::ZERO).await.ok().flatten();
+        let found =
+            shared.cluster.find_kind_within(&(&known.type_ref).into(), Duration::ZERO).await.ok().flatten();
         let changed =
             found.filter(|found| found.schema != known.schema || found.has_status != known.has_status);
         changed.map(|changed| *self.kind.write() = changed).is_some()
@@ -54,7 +53,7 @@ pub async fn await_primary(
 ) -> Arc<Kind> {
     let (mut said, mut tries) = (String::new(), 0);
     loop {
-        let obstacle = match shared.kinds.find(&operator.primary.kind).await {
+        let obstacle = match shared.cluster.find_kind(&operator.primary.kind).await {
             Ok(Some(kind)) => return kind,
             Ok(None) => format!(
                 "the cluster has no kind {}; install its CRD, or name it with `crdFile` or `apiTypes`",
@@ -65,7 +64,7 @@ pub async fn await_primary(
         before_waiting();
         if said != obstacle {
             tracing::warn!(operator = operator.name, "waiting to start: {obstacle}");
-            shared.vitals(&operator.name).send_modify(|vitals| vitals.obstacle = Some(obstacle.clone()));
+            shared.state_of(&operator.name).send_modify(|vitals| vitals.obstacle = Some(obstacle.clone()));
             said = obstacle;
         }
         tries += 1;
@@ -93,7 +92,7 @@ impl Controller {
         for (slot, arrival) in arrivals {
             // Until it is listed it stays "not installed", for which a reconcile waits instead of failing.
             if let Ok(Some(source)) = &arrival {
-                source.feed.settled().await;
+                source.feed.synced_or_failed().await;
             }
             let is_news = !matches!((&*slot.read(), &arrival), (Ok(None), Ok(None)) | (Err(_), Err(_)));
             *slot.write() = arrival;
@@ -102,7 +101,7 @@ impl Controller {
             }
         }
         for feed in self.watched.iter().filter_map(OnceLock::get) {
-            feed.settled().await;
+            feed.synced_or_failed().await;
         }
         self.child_sources().len() < self.children.len()
             || self.watched.iter().any(|feed| feed.get().is_none())
@@ -126,7 +125,7 @@ impl Controller {
                 }
                 if changed {
                     tracing::info!(operator = self.operator.name, "a schema has changed");
-                    self.shared.register(&self.operator, &self.primary.kind());
+                    self.shared.register_kind(&self.operator, &self.primary.kind());
                     self.desk.wake_all();
                 }
             }
@@ -135,7 +134,7 @@ impl Controller {
     }
 
     async fn find(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
-        let found = self.shared.kinds.find(name).await;
+        let found = self.shared.cluster.find_kind(name).await;
         let found = found.map_err(|refusal| ApiError {
             message: format!("cannot look up the kind {name}: {refusal}"),
             ..refusal
@@ -166,16 +165,16 @@ impl Controller {
         let mut labels = format!("{} in ({})", well_known::OPERATOR, self.shared.labels);
         labels.extend(self.shared.shard.iter().map(|shard| format!(",{}={}", well_known::SHARD, shard.id)));
         let selection = Selection { labels, ..Selection::default() };
-        let feed = self.shared.cache.feed(
+        let feed = self.shared.informers.register_in(
             &kind,
             &self.scope().children(child_kind),
             &selection,
-            &Demand { listener, reads, choosy: false },
+            &ListenerConfig { listener, reads, filters: false },
         );
         Source::new(kind, feed)
     }
 
-    fn watch_feed(&self, index: usize, kind: &Arc<Kind>) -> Feed {
+    fn watch_feed(&self, index: usize, kind: &Arc<Kind>) -> InformerSet {
         let watch = &self.operator.watches[index];
         let listener = Arc::new(routes::Watched {
             operator: self.operator.clone(),
@@ -188,7 +187,12 @@ impl Controller {
             fields: selector(watch.name.iter().map(|name| ("metadata.name", name))),
             ..Selection::default()
         };
-        let demand = Demand { listener, reads: watch.reads.clone(), choosy: false };
-        self.shared.cache.feed(kind, &self.scope().observed(watch.namespace.as_deref()), &selection, &demand)
+        let demand = ListenerConfig { listener, reads: watch.reads.clone(), filters: false };
+        self.shared.informers.register_in(
+            kind,
+            &self.scope().observed(watch.namespace.as_deref()),
+            &selection,
+            &demand,
+        )
     }
 }

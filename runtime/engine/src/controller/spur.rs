@@ -7,7 +7,7 @@ use orkestra_core::schema::TypeRef;
 use orkestra_core::{Object, events};
 use serde_json::{Value, json};
 
-use crate::cache::Change;
+use crate::informer::Change;
 
 const MOST_KEPT: usize = 4;
 

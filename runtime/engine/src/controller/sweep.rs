@@ -20,7 +20,8 @@ impl Controller {
         loop {
             for cr in self.to_sweep.take().await {
                 let mut failures = 0;
-                while let Err(refusal) = self.shared.mandate.guard(self.sweep_after(&cr)).await {
+                while let Err(refusal) = self.shared.leadership.run_while_leader(self.sweep_after(&cr)).await
+                {
                     self.journal.notice(
                         &self.operator,
                         &format!("What a deleted CR has left cannot be removed: {refusal}"),

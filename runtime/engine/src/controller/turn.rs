@@ -93,7 +93,7 @@ impl Controller {
         let now = Timestamp::now();
         let logged = file.logged;
         self.journal.pass(operator, &report, &mut file.logged);
-        let vitals = self.shared.vitals(&operator.name);
+        let vitals = self.shared.state_of(&operator.name);
         vitals.send_modify(|vitals| vitals.record(&report, &operator.tuning, began.elapsed(), now));
         let error = vitals.borrow().health.error_of(&report.cr.uid);
         let eventful = report.wrote || matches!(report.ending, Ending::Failure { .. });
@@ -141,6 +141,6 @@ impl Controller {
         };
         result.inc();
         requeues.inc_by(next.carry_on.is_some().into());
-        meters.pass_seconds.observe(took.as_secs_f64());
+        meters.reconcile_seconds.observe(took.as_secs_f64());
     }
 }

@@ -20,10 +20,10 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::Controller;
 use super::audience::Held;
 use super::papers::Echo;
-use crate::cache::{Health, Store};
 use crate::cluster::unreadable;
-use crate::engine::Shared;
 use crate::host::System;
+use crate::informer::{Store, SyncState};
+use crate::shared::Shared;
 
 pub struct Live<'a> {
     pub controller: &'a Controller,
@@ -72,12 +72,12 @@ impl Live<'_> {
 }
 
 /// Whether a kind can be read; false if it is not installed.
-fn is_readable(health: Health, kind: &Kind) -> Result<bool, ApiError> {
+fn is_readable(health: SyncState, kind: &Kind) -> Result<bool, ApiError> {
     match health {
-        Health::Ready => Ok(true),
-        Health::Failed(ApiError { code: 404, .. }) => Ok(false),
-        Health::Failed(refusal) => Err(refusal),
-        Health::Syncing => Err(ApiError::new(format!("{} has not been listed yet", kind.type_ref))),
+        SyncState::Synced => Ok(true),
+        SyncState::Failed(ApiError { code: 404, .. }) => Ok(false),
+        SyncState::Failed(refusal) => Err(refusal),
+        SyncState::Syncing => Err(ApiError::new(format!("{} has not been listed yet", kind.type_ref))),
     }
 }
 
@@ -111,7 +111,7 @@ impl Host for Live<'_> {
 
 impl World for Live<'_> {
     async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
-        self.controller.shared.kinds.find(name).await
+        self.controller.shared.cluster.find_kind(name).await
     }
 
     fn children(&self, child_kind: usize) -> Result<Option<Children>, ApiError> {
@@ -124,7 +124,7 @@ impl World for Live<'_> {
                 || namespace == home
                 || declared.namespaces.contains(namespace)
         };
-        if !is_readable(source.feed.health(may_hold_one), &kind)? {
+        if !is_readable(source.feed.sync_state(may_hold_one), &kind)? {
             return Ok(None);
         }
         let name = orkestra_core::shorthand::label_value(self.cr.name());
@@ -178,7 +178,7 @@ impl World for Live<'_> {
     fn started(&self) -> Timestamp {
         self.controller
             .shared
-            .vitals(&self.controller.operator.name)
+            .state_of(&self.controller.operator.name)
             .borrow()
             .started
             .unwrap_or_else(Timestamp::now)
@@ -201,7 +201,7 @@ impl World for Live<'_> {
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError> {
         let (board, feed) = &self.controller.boards[subscription];
         let matches = board.follow(&interest, &self.cr.uid, &mut self.held.lock());
-        is_readable(feed.health(|_| true), &self.controller.shared.event_kind).map(|_| matches)
+        is_readable(feed.sync_state(|_| true), &self.controller.shared.event_kind).map(|_| matches)
     }
 
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {
@@ -216,7 +216,7 @@ impl World for Live<'_> {
         let Err(ApiError { code: 404, .. }) = found else { return found };
         // "Not found" may prune a child, so it must not stand for a version that is no longer served.
         let any_version = KindName { version: None, ..(&type_ref).into() };
-        match shared.kinds.find_within(&any_version, Duration::from_secs(10)).await? {
+        match shared.cluster.find_kind_within(&any_version, Duration::from_secs(10)).await? {
             Some(served) if served.type_ref != type_ref => Err(ApiError::new(format!(
                 "{type_ref} is now served as {}: name that, or restart",
                 served.type_ref
@@ -250,7 +250,7 @@ impl World for Live<'_> {
             && !lingers(&reply)
         {
             self.written.lock().push(Echo::Deleted(deleted.uid.clone()));
-            store.update(|contents| contents.erased(deleted));
+            store.update(|contents| contents.we_deleted(deleted));
             return Ok(None);
         }
         let object = store.decode(&reply).map_err(unreadable)?;
@@ -271,7 +271,7 @@ impl World for Live<'_> {
     async fn call(&self, request: &Request) -> Result<Reply, String> {
         self.without_worker(async {
             let _slot = self.controller.calls.acquire().await;
-            self.controller.shared.caller.call(request).await
+            self.controller.shared.http.call(request).await
         })
         .await
     }

@@ -12,7 +12,7 @@ pub struct Timing(pub Duration);
 
 impl Timing {
     /// The rest of the duration is for writes that are on their way, and for clocks that run apart.
-    pub fn mandate(self) -> Duration {
+    pub fn renew_deadline(self) -> Duration {
         self.0 * 2 / 3
     }
 

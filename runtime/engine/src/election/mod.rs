@@ -1,7 +1,7 @@
 //! Leader election on a Lease.
 
+mod leadership;
 mod lease;
-mod mandate;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,10 +15,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
+use self::leadership::Grant;
+pub use self::leadership::Leadership;
 pub use self::lease::Timing;
 use self::lease::{Sighting, claimed, holder};
-use self::mandate::Grant;
-pub use self::mandate::Mandate;
 use crate::cluster::{Cluster, unreadable};
 use crate::metrics::METRICS;
 
@@ -37,21 +37,21 @@ pub struct Election {
 }
 
 /// Standing by, and then at most one time as the leader.
-pub struct Candidacy {
-    pub mandate: Mandate,
+pub struct Elector {
+    pub leadership: Leadership,
     /// To be cancelled once the caches are warm.
-    pub warm: CancellationToken,
+    pub synced: CancellationToken,
     task: AbortOnDropHandle<()>,
 }
 
-impl Candidacy {
+impl Elector {
     /// Resolves when another process has taken the Lease from this one.
-    pub async fn deposed(&mut self) {
+    pub async fn lost(&mut self) {
         drop((&mut self.task).await);
     }
 
     /// Ends the mandate, and every request about the Lease.
-    pub async fn withdraw(self) {
+    pub async fn stop(self) {
         self.task.abort();
         drop(self.task.await);
     }
@@ -88,14 +88,14 @@ impl Election {
     }
 
     /// One that is not ready still leads if no other will, since its other operators may work.
-    pub fn stand(self: &Arc<Self>, is_ready: impl Fn() -> bool + Send + Sync + 'static) -> Candidacy {
-        let ((grant, mandate), warm, election) = (Grant::new(), CancellationToken::new(), self.clone());
-        let is_warm = warm.clone();
+    pub fn start(self: &Arc<Self>, is_ready: impl Fn() -> bool + Send + Sync + 'static) -> Elector {
+        let ((grant, leadership), synced, election) = (Grant::new(), CancellationToken::new(), self.clone());
+        let is_synced = synced.clone();
         let task = tokio::spawn(async move {
-            let (lease, claimed_at) = election.campaign(&is_warm, is_ready).await;
+            let (lease, claimed_at) = election.campaign(&is_synced, is_ready).await;
             election.hold(lease, claimed_at, grant).await;
         });
-        Candidacy { mandate, warm, task: AbortOnDropHandle::new(task) }
+        Elector { leadership, synced, task: AbortOnDropHandle::new(task) }
     }
 
     /// Lets a standby take over at once, if the Lease is ours.
@@ -115,7 +115,7 @@ impl Election {
     }
 
     /// Waits for the Lease, and returns it with the time at which the claim was sent.
-    async fn campaign(&self, warm: &CancellationToken, is_ready: impl Fn() -> bool) -> (Value, Instant) {
+    async fn campaign(&self, synced: &CancellationToken, is_ready: impl Fn() -> bool) -> (Value, Instant) {
         let (began, mut sighting, mut free_since) = (Instant::now(), Sighting::default(), None);
         loop {
             let asked_at = Instant::now();
@@ -133,7 +133,7 @@ impl Election {
                 *self.leader.lock() = None;
                 let has_deferred = free_since.get_or_insert(asked_at).elapsed() > self.timing.deference();
                 let is_eligible =
-                    (warm.is_cancelled() || began.elapsed() > WARM_UP) && (has_deferred || is_ready());
+                    (synced.is_cancelled() || began.elapsed() > WARM_UP) && (has_deferred || is_ready());
                 if is_eligible { self.claim(lease).await.map(Some) } else { Ok(None) }
             };
             if let Some(Some(lease)) = self.noting(attempt.await) {
@@ -151,7 +151,7 @@ impl Election {
         let (mut known, mut is_paused) = (Some(lease), false);
         loop {
             if known.is_some() {
-                grant.extend(asked_at + self.timing.mandate());
+                grant.extend(asked_at + self.timing.renew_deadline());
             }
             match (is_paused, grant.holds()) {
                 (false, false) => warn!("The {} was not renewed in time, so nothing is written", self.place),

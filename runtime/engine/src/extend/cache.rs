@@ -7,10 +7,10 @@ use std::sync::Arc;
 use orkestra_core::Object;
 use serde::de::DeserializeOwned;
 
-use super::OnChange;
 use super::mirror::{Held, Mirror};
 use super::query::Query;
-use crate::Error;
+use super::sync::OnChange;
+use crate::error::{Error, ErrorKind};
 
 /// The objects of one kind, kept in memory by a watch, so that reading them costs no request. It is filled
 /// once it is given to [`Runtime::cache`](crate::Runtime::cache) or [`Runtime::watch`](crate::Runtime::watch),
@@ -93,8 +93,8 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
     /// # }
     /// ```
     pub fn get(&self, namespace: &str, name: &str) -> Result<Option<Arc<T>>, Error> {
-        let held = self.mirror.get(namespace, name).map_err(Error::new)?;
-        held.map(|held| self.typed(&held)).transpose().map_err(Error::new)
+        let held = self.mirror.get(namespace, name).map_err(|why| Error::new(ErrorKind::NotSynced, why))?;
+        held.map(|held| self.typed(&held)).transpose().map_err(|why| Error::new(ErrorKind::NotSynced, why))
     }
 
     /// The objects of one namespace or of all, sorted by `namespace/name`. One that does not fit `T` is left
@@ -112,7 +112,10 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
     /// # }
     /// ```
     pub fn list(&self, namespace: Option<&str>) -> Result<Vec<Arc<T>>, Error> {
-        let all = self.mirror.list(namespace.unwrap_or_default()).map_err(Error::new)?;
+        let all = self
+            .mirror
+            .list(namespace.unwrap_or_default())
+            .map_err(|why| Error::new(ErrorKind::NotSynced, why))?;
         let fitting = |held: Held| {
             let typed =
                 self.typed(&held).map_err(|misfit| self.mirror.warn_once(&held.object, &misfit)).ok()?;

@@ -6,10 +6,10 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, RwLock};
 
-use crate::Error;
 use crate::controller::Controller;
-use crate::election::Mandate;
-use crate::engine::Shared;
+use crate::controllers::Controllers;
+use crate::election::Leadership;
+use crate::error::{Error, ErrorKind};
 
 /// Asks a [`Runtime`](crate::Runtime) for reconciles, and for its client. It can be taken before the runtime
 /// starts, and stays valid across reloads and changes of leader. Clones are cheap, and no method waits.
@@ -30,13 +30,13 @@ struct Link {
 
 /// The client and the mandate also serve between one engine and the next.
 struct Running {
-    engine: Weak<Shared>,
+    controllers: Weak<Controllers>,
     client: kube::Client,
-    mandate: Mandate,
+    leadership: Leadership,
 }
 
 /// Tells the handles that the runtime has stopped, when it is dropped.
-pub(crate) struct Attachment(Handle);
+pub(crate) struct DetachGuard(Handle);
 
 impl Handle {
     /// Asks for a reconcile of one CR of this Katalog entry, soon. Requests before that pass begins become one.
@@ -81,7 +81,7 @@ impl Handle {
     /// ```
     pub fn client(&self) -> Result<kube::Client, Error> {
         let client = self.0.running.read().as_ref().map(|running| running.client.clone());
-        client.ok_or_else(|| Error::new("the runtime is not connected to a cluster"))
+        client.ok_or_else(|| Error::new(ErrorKind::NotRunning, "the runtime is not connected to a cluster"))
     }
 
     /// Whether the runtime is running and may write: it holds the Lease, or was started without
@@ -92,35 +92,37 @@ impl Handle {
     /// let role = if handle.is_leader() { "leader" } else { "standby" };
     /// ```
     pub fn is_leader(&self) -> bool {
-        self.0.running.read().as_ref().is_some_and(|running| running.mandate.holds())
+        self.0.running.read().as_ref().is_some_and(|running| running.leadership.is_leader())
     }
 
     pub(super) fn new() -> Self {
         Self(Arc::default())
     }
 
-    pub(crate) fn attachment(&self) -> Attachment {
-        Attachment(self.clone())
+    pub(crate) fn detach_on_drop(&self) -> DetachGuard {
+        DetachGuard(self.clone())
     }
 
-    pub(crate) fn point_at(&self, engine: &Arc<Shared>) {
-        let (client, mandate) = (engine.cluster.client().clone(), engine.mandate.clone());
-        *self.0.running.write() = Some(Running { engine: Arc::downgrade(engine), client, mandate });
+    pub(crate) fn attach(&self, controllers: &Arc<Controllers>) {
+        let shared = &controllers.shared;
+        let (client, leadership) = (shared.cluster.client().clone(), shared.leadership.clone());
+        *self.0.running.write() =
+            Some(Running { controllers: Arc::downgrade(controllers), client, leadership });
     }
 
     fn controller(&self, entry: &str) -> Option<Arc<Controller>> {
-        let engine = self.0.running.read().as_ref()?.engine.upgrade()?;
-        let is_unknown = engine.operators.iter().all(|operator| operator.name != entry);
+        let controllers = self.0.running.read().as_ref()?.controllers.upgrade()?;
+        let is_unknown = controllers.shared.operators.iter().all(|operator| operator.name != entry);
         if is_unknown && self.0.unknown_entries.lock().insert(entry.to_owned()) {
             tracing::warn!(
                 "The program asks for passes of `{entry}`, and the Katalog has no such entry enabled"
             );
         }
-        engine.controller(entry)
+        controllers.get(entry)
     }
 }
 
-impl Drop for Attachment {
+impl Drop for DetachGuard {
     fn drop(&mut self) {
         *self.0.0.running.write() = None;
     }

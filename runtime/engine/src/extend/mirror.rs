@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::query::Query;
-use crate::cache::Change;
+use crate::informer::Change;
 
 type Memo = Arc<dyn Any + Send + Sync>;
 

@@ -10,10 +10,10 @@ use orkestra_core::Backoff;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
-use crate::Failure;
-use crate::engine::Shared;
+use crate::panic::panic_text;
 use crate::queue::jittered;
-use crate::typed::panic_text;
+use crate::shared::Shared;
+use crate::typed::Failure;
 
 const RESTART: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_mins(1));
 /// A task that has run for this long starts its waits afresh.
@@ -28,9 +28,9 @@ pub struct Task {
 impl Task {
     /// Runs until it succeeds or is dropped.
     pub async fn run(self, shared: Arc<Shared>) {
-        shared.caches_settled.cancelled().await;
+        shared.caches_synced.cancelled().await;
         let span = tracing::error_span!("task", task = self.name);
-        shared.mandate.guard(self.persist()).instrument(span).await;
+        shared.leadership.run_while_leader(self.persist()).instrument(span).await;
     }
 
     async fn persist(&self) {

@@ -15,7 +15,7 @@ use reqwest::redirect::{Attempt, Policy};
 use reqwest::{Client, Method, Response, Url};
 
 use self::reach::Reach;
-use crate::cluster::describe;
+use crate::cluster::root_cause;
 
 const REPLY_LIMIT: usize = 4 << 20;
 const MOST_REDIRECTS: usize = 5;
@@ -35,12 +35,12 @@ struct Terms {
 
 /// Its clients are made on first use: loading the system's certificates takes time and memory.
 #[derive(Default)]
-pub struct Caller {
+pub struct HttpClient {
     /// One for each [`Reach`], so that no call gets a connection that it could not have opened.
     clients: [OnceLock<Result<Client, String>>; 3],
 }
 
-impl Caller {
+impl HttpClient {
     /// No error shows the URL or a header's value, either of which may hold a credential.
     pub async fn call(&self, request: &Request) -> Result<Reply, String> {
         let late = || format!("there was no reply within {:?}", request.timeout);
@@ -102,7 +102,7 @@ async fn read_body(mut response: Response) -> Result<String, String> {
 }
 
 fn explain(error: reqwest::Error) -> String {
-    describe(&error.without_url())
+    root_cause(&error.without_url())
 }
 
 /// The wait that a `Retry-After` header asks for, in seconds or by a date.
@@ -118,7 +118,7 @@ fn client(reach: Reach) -> Result<Client, String> {
         .redirect(Policy::custom(redirect));
     let builder =
         if reach == Reach::Anywhere { builder } else { builder.dns_resolver(GuardedResolver(reach)) };
-    builder.build().map_err(|error| format!("cannot set up HTTP: {}", describe(&error)))
+    builder.build().map_err(|error| format!("cannot set up HTTP: {}", root_cause(&error)))
 }
 
 fn redirect(attempt: Attempt<'_>) -> reqwest::redirect::Action {

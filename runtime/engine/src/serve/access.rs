@@ -16,7 +16,11 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use super::{Caller, PROBES, Problem, Process, Routes, origin, page};
+use super::caller::Caller;
+use super::problem::Problem;
+use super::process::Process;
+use super::routes::{PROBES, Routes};
+use super::{files, origin};
 
 /// How long a right that was withdrawn can still be used.
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);
@@ -37,7 +41,7 @@ pub struct Gate {
 }
 
 pub async fn check(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
-    let routes = gate.process.extensions.routes.iter().find(|routes| routes.takes(request.uri().path()));
+    let routes = gate.process.endpoints.routes.iter().find(|routes| routes.takes(request.uri().path()));
     let answer = match routes {
         _ if gate.is_misaddressed(request.headers()) => {
             Err(Problem(StatusCode::FORBIDDEN, "the Host must be localhost or a loopback address".into()))
@@ -70,14 +74,14 @@ impl Gate {
     /// Answers for the runtime's routes.
     async fn pass(&self, request: Request, next: Next) -> Result<Response, Problem> {
         let path = request.uri().path();
-        if PROBES.contains(&path) || page::is_file(path) || (self.public_metrics && path == "/metrics") {
+        if PROBES.contains(&path) || files::is_file(path) || (self.public_metrics && path == "/metrics") {
             return Ok(next.run(request).await);
         }
         let rule = if path.starts_with("/katalog") { "/katalog, /katalog/*" } else { path };
         match self.admit(request.headers(), "get", path, rule).await {
             Ok(_) => Ok(next.run(request).await),
-            Err(Problem(status @ StatusCode::UNAUTHORIZED, _)) if ["/", page::PATH].contains(&path) => {
-                Ok((status, page::shell()).into_response())
+            Err(Problem(status @ StatusCode::UNAUTHORIZED, _)) if ["/", files::PATH].contains(&path) => {
+                Ok((status, files::shell()).into_response())
             }
             Err(problem) => Err(problem),
         }
@@ -131,7 +135,7 @@ impl Gate {
     }
 
     async fn review(&self, [token, verb, url]: &Question, rule: &str) -> Result<Caller, Problem> {
-        let cluster = self.process.shared()?.cluster.clone();
+        let cluster = self.process.engine()?.shared.cluster.clone();
         let _slot = self.reviews.acquire().await;
         let user = cluster.bearer_of(token).await.map_err(|refusal| self.cannot_tell(&refusal))?;
         let user = user.ok_or_else(|| {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::Error;
 use crate::cluster::Cluster;
+use crate::error::Error;
 
 /// Who has sent a request. It is among the extensions of each one that reaches the service of
 /// [`Routes`](crate::Routes). A route that shows or changes objects with the runtime's account should ask
@@ -64,7 +64,9 @@ impl Caller {
             "namespace": namespace, "name": name,
         });
         let answer = cluster.lets_use(user, attributes).await;
-        answer.map_err(|refusal| Error::new(format!("cannot check what the caller may do: {refusal}")))
+        answer.map_err(|refusal| {
+            Error::from_api(format!("cannot check what the caller may do: {refusal}"), refusal)
+        })
     }
 
     /// The caller's user name in the cluster; none if the runtime listens on loopback, where no token is

@@ -15,9 +15,11 @@ use orkestra_functions::readiness::{Readiness, readiness};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Problem, Process};
-use crate::controller::{Controller, HeldDeletions, Load, Verdict};
-use crate::engine::Shared;
+use super::problem::Problem;
+use super::process::Process;
+use crate::controller::{Controller, HeldDeletions, Verdict};
+use crate::engine::Engine;
+use crate::shared::Load;
 
 const PAGE_SIZE: usize = 500;
 const PASSES_SHOWN: usize = 15;
@@ -27,7 +29,7 @@ pub type Now = State<Arc<Process>>;
 
 /// An operator that a route names.
 pub struct Named {
-    pub shared: Arc<Shared>,
+    pub engine: Arc<Engine>,
     pub operator: Arc<Operator>,
 }
 
@@ -61,8 +63,8 @@ pub fn routes() -> Router<Arc<Process>> {
         .route("/katalog/{crd}/cr/{*key}", get(cr))
 }
 
-pub fn answer(shared: &Shared, mut body: Value) -> Answer {
-    body["isKonductor"] = shared.mandate.holds().into();
+pub fn answer(engine: &Engine, mut body: Value) -> Answer {
+    body["isKonductor"] = engine.shared.leadership.is_leader().into();
     Ok(Json(body))
 }
 
@@ -70,49 +72,49 @@ pub fn not_found(message: String) -> Problem {
     Problem(StatusCode::NOT_FOUND, message)
 }
 
-pub fn shown(shared: &Arc<Shared>) -> impl Iterator<Item = Named> {
-    let operators = shared.operators.iter().filter(|operator| operator.description.serves_info);
-    operators.map(|operator| Named { shared: shared.clone(), operator: operator.clone() })
+pub fn shown(engine: &Arc<Engine>) -> impl Iterator<Item = Named> {
+    let operators = engine.shared.operators.iter().filter(|operator| operator.description.serves_info);
+    operators.map(|operator| Named { engine: engine.clone(), operator: operator.clone() })
 }
 
 async fn overview(State(process): Now) -> Answer {
-    let shared = process.shared()?;
+    let engine = process.engine()?;
     let body = json!({
         "version": env!("CARGO_PKG_VERSION"),
-        "instance": shared.instance,
-        "selector": shared.shard.as_ref().map(|shard| &shard.selector),
-        "obstacles": process.obstacles(),
+        "instance": engine.shared.instance,
+        "selector": engine.shared.shard.as_ref().map(|shard| &shard.selector),
+        "obstacles": process.readiness_problems(),
         "reloadError": *process.reload_failure.read(),
-        "crds": shown(&shared).map(|named| named.info()).collect::<Vec<_>>(),
+        "crds": shown(&engine).map(|named| named.info()).collect::<Vec<_>>(),
     });
-    answer(&shared, body)
+    answer(&engine, body)
 }
 
 async fn files(State(process): Now) -> Answer {
-    let (shared, mut files) = (process.shared()?, serde_json::Map::new());
-    let descriptions = || shared.operators.iter().map(|operator| &operator.description);
+    let (engine, mut files) = (process.engine()?, serde_json::Map::new());
+    let descriptions = || engine.shared.operators.iter().map(|operator| &operator.description);
     for description in descriptions() {
         let file = description.file();
         if descriptions().all(|other| other.serves_info || other.file() != file) {
             files.entry(file).or_insert_with(|| description.documents().into());
         }
     }
-    answer(&shared, json!({"files": files}))
+    answer(&engine, json!({"files": files}))
 }
 
 async fn entries(State(process): Now) -> Answer {
-    let shared = process.shared()?;
-    answer(&shared, json!({"crds": shown(&shared).map(|named| named.enriched()).collect::<Vec<_>>()}))
+    let engine = process.engine()?;
+    answer(&engine, json!({"crds": shown(&engine).map(|named| named.enriched()).collect::<Vec<_>>()}))
 }
 
 fn about(process: &Process, crd: &str, view: fn(&Named) -> Value) -> Answer {
     let named = Named::find(process, crd, |description| description.serves_info)?;
-    answer(&named.shared, view(&named))
+    answer(&named.engine, view(&named))
 }
 
 async fn health(State(process): Now, Path(crd): Path<String>) -> Answer {
     let named = Named::find(&process, &crd, |description| description.serves_health)?;
-    answer(&named.shared, named.figures().health)
+    answer(&named.engine, named.figures().health)
 }
 
 async fn crs(
@@ -132,7 +134,7 @@ async fn crs(
     crs.sort_unstable_by(|(a, _), (b, _)| a.key().cmp(b.key()));
     let next = crs.get(limit).map(|_| crs[limit - 1].0.key());
     let items: Vec<_> = crs.iter().take(limit).map(|(cr, verdict)| summary(cr, verdict)).collect();
-    answer(&named.shared, json!({"total": total, "items": items, "continue": next}))
+    answer(&named.engine, json!({"total": total, "items": items, "continue": next}))
 }
 
 async fn cr(State(process): Now, Path((crd, rest)): Path<(String, String)>) -> Answer {
@@ -148,12 +150,12 @@ async fn cr(State(process): Now, Path((crd, rest)): Path<(String, String)>) -> A
     if wants_events {
         let events = controller.events_about(&cr).await;
         let events = events.map_err(|refusal| Problem(StatusCode::BAD_GATEWAY, refusal.message))?;
-        return answer(&named.shared, json!({"items": events}));
+        return answer(&named.engine, json!({"items": events}));
     }
-    answer(&named.shared, details(&controller, &cr, &verdict, &named.shared))
+    answer(&named.engine, details(&controller, &cr, &verdict, &named.engine))
 }
 
-pub fn details(controller: &Controller, cr: &Object, verdict: &Verdict, shared: &Shared) -> Value {
+pub fn details(controller: &Controller, cr: &Object, verdict: &Verdict, engine: &Engine) -> Value {
     let mut body = summary(cr, verdict);
     body["status"] = cr.value()["status"].take();
     let (live, refused) = (controller.children_of(cr), verdict.refused());
@@ -166,7 +168,7 @@ pub fn details(controller: &Controller, cr: &Object, verdict: &Verdict, shared: 
         let message = format!("the API server refused it, so it {fate}");
         child_view(&place.kind.type_ref, (&place.namespace, &place.name), "failed", Some(&message))
     });
-    body["children"] = refused.chain(others.map(|one| child(one, shared))).collect();
+    body["children"] = refused.chain(others.map(|one| child(one, engine))).collect();
     let passes = controller.history.latest(PASSES_SHOWN, |pass| pass.is_of(cr));
     body["passes"] = passes.iter().map(|pass| pass.view()).collect();
     body
@@ -189,9 +191,9 @@ pub fn summary(cr: &Object, verdict: &Verdict) -> Value {
     })
 }
 
-fn child(child: &Object, shared: &Shared) -> Value {
+fn child(child: &Object, engine: &Engine) -> Value {
     let type_ref = child.type_ref();
-    let (state, message) = match readiness(&child.value(), shared.operates(type_ref)) {
+    let (state, message) = match readiness(&child.value(), engine.shared.operates(type_ref)) {
         Readiness::Ready => ("ready", None),
         Readiness::Waiting(why) => ("waiting", Some(why)),
         Readiness::Failed(why) => ("failed", Some(why)),
@@ -218,9 +220,9 @@ fn child_view(
 
 impl Named {
     pub fn find(process: &Process, name: &str, is_served: fn(&Description) -> bool) -> Result<Self, Problem> {
-        let shared = process.shared()?;
-        match shared.operators.iter().find(|operator| operator.name == name).cloned() {
-            Some(operator) if is_served(&operator.description) => Ok(Self { shared, operator }),
+        let engine = process.engine()?;
+        match engine.shared.operators.iter().find(|operator| operator.name == name).cloned() {
+            Some(operator) if is_served(&operator.description) => Ok(Self { engine, operator }),
             Some(_) => Err(not_found(format!("the `endpoints` of {name} turn this off"))),
             None => Err(not_found(format!("there is no operator {name}; /katalog lists them"))),
         }
@@ -229,13 +231,14 @@ impl Named {
     pub fn controller(&self) -> Result<Arc<Controller>, Problem> {
         let name = &self.operator.name;
         let waiting = || Problem(StatusCode::SERVICE_UNAVAILABLE, format!("{name} is waiting for its kind"));
-        self.shared.controller(name).ok_or_else(waiting)
+        self.engine.controllers.get(name).ok_or_else(waiting)
     }
 
     pub fn figures(&self) -> Figures {
         let Operator { name, tuning, .. } = &*self.operator;
-        let unstarted =
-            |_| self.shared.vitals(name).borrow().figures(tuning, &Load::default(), Timestamp::now());
+        let unstarted = |_| {
+            self.engine.shared.state_of(name).borrow().figures(tuning, &Load::default(), Timestamp::now())
+        };
         self.controller().map_or_else(unstarted, |controller| controller.figures())
     }
 

@@ -3,28 +3,29 @@
 
 mod access;
 mod caller;
+mod endpoints;
+mod files;
 mod katalog;
 mod origin;
 mod page;
 mod probes;
+mod problem;
+mod process;
 mod routes;
 mod self_signed;
 mod tls;
 
 use std::io::ErrorKind;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use parking_lot::RwLock;
-use serde_json::json;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
@@ -32,59 +33,18 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::access::Gate;
 pub use self::caller::Caller;
+pub use self::endpoints::Endpoints;
+use self::problem::Problem;
+pub use self::process::Process;
 pub use self::routes::Routes;
 pub use self::tls::Tls;
-use crate::election::Election;
-use crate::engine::Shared;
-use crate::extend::Extensions;
 
-const PROBES: [&str; 4] = ["/health", "/healthz", "/ready", "/readyz"];
 const DEFAULT_PORT: u16 = 8080;
 /// For a handshake, and for the head of a request.
 const PATIENCE: Duration = Duration::from_secs(10);
 const LARGEST_HEAD: usize = 64 << 10;
 /// The first byte that a TLS client sends.
 const HANDSHAKE_RECORD: u8 = 22;
-
-/// What the process is doing now.
-#[derive(Default)]
-pub struct Process {
-    /// Where it serves.
-    pub url: OnceLock<String>,
-    pub engine: RwLock<Option<Arc<Shared>>>,
-    pub election: RwLock<Option<Arc<Election>>>,
-    /// Why the files as they are now are not the ones that run.
-    pub reload_failure: RwLock<Option<String>>,
-    pub extensions: Extensions,
-}
-
-impl Process {
-    fn shared(&self) -> Result<Arc<Shared>, Problem> {
-        let starting =
-            || Problem(StatusCode::SERVICE_UNAVAILABLE, "the operators have not started yet".into());
-        self.engine.read().clone().ok_or_else(starting)
-    }
-}
-
-/// Whether a path is the runtime's, whatever routes the program has.
-fn is_reserved(path: &str) -> bool {
-    let is_under =
-        |root: &str| path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-    PROBES.contains(&path)
-        || ["/metrics", page::PATH].contains(&path)
-        || is_under("/katalog")
-        || is_under("/_page")
-}
-
-/// An answer that is no success.
-#[derive(Clone)]
-pub struct Problem(StatusCode, String);
-
-impl IntoResponse for Problem {
-    fn into_response(self) -> Response {
-        (self.0, Json(json!({"error": self.1}))).into_response()
-    }
-}
 
 /// Where and how to listen.
 pub struct Listen<'a> {
@@ -119,6 +79,7 @@ pub async fn start(listen: Listen<'_>, process: Arc<Process>) -> Result<AbortOnD
         .route("/metrics", get(probes::metrics))
         .merge(katalog::routes())
         .merge(page::routes())
+        .merge(files::routes())
         .fallback(async || Problem(StatusCode::NOT_FOUND, "there is no such route; see /katalog".into()))
         .layer(middleware::from_fn_with_state(Arc::new(gate), access::check))
         .with_state(process);

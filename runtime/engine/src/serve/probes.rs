@@ -7,50 +7,10 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 
-use super::Process;
-use crate::controller::Controller;
-use crate::engine::Shared;
+use super::process::Process;
 use crate::metrics::{Gauges, METRICS, crd_label};
 
-impl Process {
-    /// What a restart might mend. An API server that is away is not among that.
-    fn ailments(&self) -> Vec<String> {
-        let controllers = self.shared().map(|shared| controllers(&shared)).unwrap_or_default();
-        let stalled = controllers.iter().filter(|controller| controller.is_stalled());
-        stalled
-            .map(|controller| format!("{}: every worker has stalled", controller.operator().name))
-            .collect()
-    }
-
-    /// Why the process cannot be relied on to work, or to take over.
-    pub fn obstacles(&self) -> Vec<String> {
-        let shared = match self.shared() {
-            Ok(shared) => shared,
-            Err(problem) => return vec![problem.1],
-        };
-        let mut obstacles = self.ailments();
-        for name in shared.operators.iter().map(|operator| &operator.name) {
-            obstacles.extend(shared.obstacles_of(name).iter().map(|lag| format!("{name}: {lag}")));
-        }
-        obstacles.extend(shared.cache_lags.all().iter().map(|lag| format!("the program's cache: {lag}")));
-        obstacles.extend(self.election.read().as_ref().and_then(|election| election.obstacle()));
-        obstacles
-    }
-}
-
-impl Shared {
-    pub(super) fn obstacles_of(&self, operator: &str) -> Vec<String> {
-        let unstarted =
-            || vec![self.vitals(operator).borrow().obstacle.clone().unwrap_or_else(|| "starting".into())];
-        self.controller(operator).map_or_else(unstarted, |controller| controller.lags())
-    }
-}
-
-fn controllers(shared: &Shared) -> Vec<Arc<Controller>> {
-    shared.operators.iter().filter_map(|operator| shared.controller(&operator.name)).collect()
-}
-
-fn verdict(problems: &[String]) -> (StatusCode, String) {
+fn probe_reply(problems: &[String]) -> (StatusCode, String) {
     match problems {
         [] => (StatusCode::OK, "ok\n".into()),
         _ => (StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n"),
@@ -58,24 +18,24 @@ fn verdict(problems: &[String]) -> (StatusCode, String) {
 }
 
 pub async fn health(State(process): State<Arc<Process>>) -> impl IntoResponse {
-    verdict(&process.ailments())
+    probe_reply(&process.liveness_problems())
 }
 
 pub async fn ready(State(process): State<Arc<Process>>) -> impl IntoResponse {
-    verdict(&process.obstacles())
+    probe_reply(&process.readiness_problems())
 }
 
 pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
-    let mut text = process.extensions.metrics_text().await;
-    let (mut gauges, shared) = (Gauges::default(), process.shared().ok());
+    let mut text = process.endpoints.metrics_text().await;
+    let (mut gauges, engine) = (Gauges::default(), process.engine().ok());
     let lease = process.election.read().as_ref().map(|election| election.lease()).unwrap_or_default();
-    let leads = shared.as_ref().is_some_and(|shared| shared.mandate.holds());
+    let leads = engine.as_ref().is_some_and(|engine| engine.shared.leadership.is_leader());
     let is_stale = process.reload_failure.read().is_some();
     gauges.set("orkestra_build_info", "The version.", &[("version", env!("CARGO_PKG_VERSION"))], true);
-    gauges.set("orkestra_ready", "Whether /readyz succeeds.", &[], process.obstacles().is_empty());
+    gauges.set("orkestra_ready", "Whether /readyz succeeds.", &[], process.readiness_problems().is_empty());
     gauges.set("orkestra_leader", "Whether this process may write.", &[("lease", &lease)], leads);
     gauges.set("orkestra_reload_failing", "Whether the files differ from what runs.", &[], is_stale);
-    for controller in shared.iter().flat_map(|shared| controllers(shared)) {
+    for controller in engine.iter().flat_map(|engine| engine.controllers.all()) {
         let (crd, load) = (crd_label(&controller.kind().type_ref), controller.load());
         let (failing, is_degraded) = controller.failing();
         for (name, help, value) in [

@@ -16,9 +16,12 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::{Body, Bytes};
 use tower::{Service, ServiceExt};
 
-use super::{Caller, Problem, is_reserved, page};
-use crate::typed::panic_text;
+use super::caller::Caller;
+use super::files;
+use super::problem::Problem;
+use crate::panic::panic_text;
 
+pub const PROBES: [&str; 4] = ["/health", "/healthz", "/ready", "/readyz"];
 const LARGEST_BODY: usize = 1 << 20;
 const BODY_DEADLINE: Duration = Duration::from_secs(30);
 /// The first segments of URLs that Kubernetes or the runtime has, and so that roles already grant.
@@ -125,7 +128,7 @@ impl Routes {
     }
 
     pub(super) fn file(&self, path: &str) -> Option<Response> {
-        self.files.get(path).map(|text| page::file(path, text))
+        self.files.get(path).map(|text| files::file(path, text))
     }
 
     /// Hands an admitted request to the service.
@@ -148,6 +151,16 @@ impl Routes {
             )
         })
     }
+}
+
+/// Whether a path is the runtime's, whatever routes the program has.
+fn is_reserved(path: &str) -> bool {
+    let is_under =
+        |root: &str| path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    PROBES.contains(&path)
+        || ["/metrics", files::PATH].contains(&path)
+        || is_under("/katalog")
+        || is_under("/_page")
 }
 
 async fn collect(body: axum::body::Body) -> Result<Bytes, Problem> {

@@ -11,7 +11,7 @@ use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use sha2::{Digest, Sha256};
 
-use crate::engine::instance_name;
+use crate::host::instance_name;
 use crate::shard::is_subdomain;
 
 /// Allows for a client whose clock is behind ours.

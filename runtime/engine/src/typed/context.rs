@@ -8,7 +8,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Event, Failure, read};
+use super::deserialize::read;
+use super::event::Event;
+use super::failure::Failure;
 
 /// A CR's surroundings in one reconcile. All but the client comes from the cache, and a change to any of it
 /// causes another reconcile.

@@ -6,7 +6,8 @@ use orkestra_core::reconciler::{Decision, DesiredChild};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Failure;
+use super::context::title;
+use super::failure::Failure;
 
 /// What should exist for a CR. The runtime writes only what differs.
 ///
@@ -174,7 +175,7 @@ impl Outcome {
 impl std::fmt::Debug for Outcome {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Outcome")
-            .field("children", &self.children.iter().map(super::context::title).collect::<Vec<_>>())
+            .field("children", &self.children.iter().map(title).collect::<Vec<_>>())
             .field("status", &self.status)
             .field("requeue", &self.requeue)
             .field("waiting_for", &self.waiting_for)

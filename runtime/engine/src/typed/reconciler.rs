@@ -5,7 +5,9 @@ use std::task::Poll;
 
 use serde::de::DeserializeOwned;
 
-use super::{Context, Failure, Outcome};
+use super::context::Context;
+use super::failure::Failure;
+use super::outcome::Outcome;
 
 /// Decides what should exist for one CR.
 ///

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, LocalBoxFuture};
 use orkestra_core::Uid;
 use orkestra_core::reconciler::{Decision, Phase, ReconcilerError, ReconcilerInput, TypedReconciler};
 use parking_lot::Mutex;
@@ -15,9 +15,12 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::registry::Registered;
-use super::{Context, Failure};
-use crate::election::Mandate;
+use super::context::Context;
+use super::deserialize::read;
+use super::failure::Failure;
+use super::reconciler::Reconciler;
+use crate::election::Leadership;
+use crate::panic::panic_text;
 
 /// As much as a main thread has, since unoptimised futures are large.
 const STACK_SIZE: usize = 8 << 20;
@@ -28,11 +31,56 @@ pub fn is_reconciler_thread() -> bool {
     std::thread::current().name() == Some(THREAD)
 }
 
+pub(super) trait Erased: Send + Sync {
+    /// A CR that cannot be read is never reconciled, and so needs no finalizer.
+    fn cleans_up(&self, cr: &Value) -> bool;
+
+    fn run<'a>(
+        &'a self,
+        phase: Phase,
+        cr: &'a Value,
+        context: &'a Context,
+    ) -> LocalBoxFuture<'a, Result<Decision, Failure>>;
+}
+
+impl<R: Reconciler> Erased for R {
+    fn cleans_up(&self, cr: &Value) -> bool {
+        read(cr, "the CR").is_ok_and(|cr| self.needs_cleanup(&cr))
+    }
+
+    fn run<'a>(
+        &'a self,
+        phase: Phase,
+        cr: &'a Value,
+        context: &'a Context,
+    ) -> LocalBoxFuture<'a, Result<Decision, Failure>> {
+        Box::pin(async move {
+            let cr = read(cr, "the CR").map_err(Failure::terminal)?;
+            match phase {
+                Phase::Reconcile => self.reconcile(&cr, context).await?.into_decision(),
+                Phase::CleanUp if self.needs_cleanup(&cr) => {
+                    // Nobody edits a CR that is being deleted, so waiting for that would be waiting for ever.
+                    self.cleanup(&cr, context).await.map(|()| Decision::default()).map_err(Failure::retry)
+                }
+                Phase::CleanUp => Ok(Decision::default()),
+            }
+        })
+    }
+}
+
+/// A reconciler, and the CRs whose call of it has not returned. One that blocks cannot be cancelled, only
+/// left behind, and may outlast a reload.
+#[derive(Clone)]
+pub(super) struct Registered {
+    pub reconciler: Arc<dyn Erased>,
+    pub busy: Arc<Mutex<HashSet<Uid>>>,
+}
+
 pub struct Runner {
     operator: String,
     registered: Registered,
     client: kube::Client,
-    mandate: Mandate,
+    leadership: Leadership,
 }
 
 /// A CR's place among the busy ones.
@@ -49,9 +97,9 @@ impl Runner {
         operator: &str,
         registered: Registered,
         client: kube::Client,
-        mandate: Mandate,
+        leadership: Leadership,
     ) -> Self {
-        Self { operator: operator.to_owned(), registered, client, mandate }
+        Self { operator: operator.to_owned(), registered, client, leadership }
     }
 
     /// On a thread of its own: on one of the runtime's, code that blocks would stop other CRs, and in
@@ -76,12 +124,12 @@ impl Runner {
         let context = Context::new(input, self.client.clone())?;
         let (reconciler, runtime, (mut answer, answered)) =
             (self.registered.reconciler.clone(), Handle::current(), oneshot::channel());
-        let mandate = self.mandate.clone();
+        let leadership = self.leadership.clone();
         let work = move || {
             let _entered = span.enter();
             let run = async {
                 tokio::select! {
-                    result = mandate.guard(reconciler.run(phase, &cr, &context)) => Some(result),
+                    result = leadership.run_while_leader(reconciler.run(phase, &cr, &context)) => Some(result),
                     () = answer.closed() => None,
                 }
             };
@@ -121,9 +169,4 @@ impl TypedReconciler for Runner {
 
 fn panicked(payload: &(dyn Any + Send)) -> Failure {
     Failure::retry(format!("the reconciler panicked: {}", panic_text(payload)))
-}
-
-pub fn panic_text(payload: &(dyn Any + Send)) -> &str {
-    let text = payload.downcast_ref::<String>().map(String::as_str);
-    text.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

@@ -1,0 +1,45 @@
+//! Lists from the cluster, each asked for once.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use orkestra::internal::{Cluster, Selection, unreadable};
+use orkestra_core::schema::{self, Kind, TypeRef};
+use orkestra_core::{ApiError, Object, Reads};
+
+/// Whole objects, by their key.
+pub type Listing = Arc<BTreeMap<Arc<str>, Arc<Object>>>;
+type Answer = Arc<tokio::sync::OnceCell<Result<Listing, ApiError>>>;
+
+pub struct Lists {
+    cluster: Cluster,
+    answers: parking_lot::Mutex<HashMap<(TypeRef, Selection), Answer>>,
+}
+
+impl Lists {
+    pub fn new(cluster: Cluster) -> Self {
+        Self { cluster, answers: parking_lot::Mutex::default() }
+    }
+
+    pub async fn get(&self, kind: &Arc<Kind>, mut selection: Selection) -> Result<Listing, ApiError> {
+        if !kind.namespaced {
+            selection.namespace.clear();
+        }
+        let answer =
+            self.answers.lock().entry((kind.type_ref.clone(), selection.clone())).or_default().clone();
+        answer.get_or_init(|| self.ask(kind, &selection)).await.clone()
+    }
+
+    async fn ask(&self, kind: &Arc<Kind>, selection: &Selection) -> Result<Listing, ApiError> {
+        let (mut objects, reads) = (Vec::new(), Reads::whole());
+        self.cluster.list(kind, selection, |text| objects.push(Object::decode(kind, text, &reads))).await?;
+        let keyed =
+            objects.into_iter().map(|object| object.map(|object| (object.key().clone(), Arc::new(object))));
+        keyed.collect::<Result<_, _>>().map(Arc::new).map_err(unreadable)
+    }
+}
+
+/// A kind of Kubernetes that the runtime itself uses.
+pub fn built_in(api_version: &str, kind: &str) -> Arc<Kind> {
+    schema::built_in(&TypeRef::new(api_version, kind)).expect("the table of built-in kinds has this kind")
+}

@@ -1,0 +1,185 @@
+//! What all the reconciles of one operator read, listed beforehand and indexed.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use orkestra::internal::{Selection, selector};
+use orkestra_core::analysis::WatchNamespaces;
+use orkestra_core::events::{Observed, Topic};
+use orkestra_core::schema::{Kind, TypeRef};
+use orkestra_core::shorthand::label_value;
+use orkestra_core::{ApiError, Object, Operator, Uid, well_known};
+
+use super::Inspector;
+
+/// Our objects of one kind.
+pub struct Brood {
+    pub kind: Arc<Kind>,
+    /// By the uid of their CR.
+    labelled: HashMap<Uid, Vec<Arc<Object>>>,
+    /// Those without a controller, as after a restore, by the name of their CR.
+    ownerless: HashMap<String, Vec<Arc<Object>>>,
+}
+
+impl Brood {
+    /// Those that are labelled with the CR's uid, or have no controller and are labelled with its name.
+    pub fn of<'a>(&'a self, cr: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
+        let named = self.ownerless.get(&label_value(cr.name())).into_iter().flatten();
+        let restored = named.filter(|child| child.ownership.owner_uid.as_ref() != Some(&cr.uid));
+        self.labelled.get(&cr.uid).into_iter().flatten().chain(restored)
+    }
+}
+
+#[derive(Default)]
+pub struct Survey {
+    /// For each kind of child; absent if it is not installed.
+    pub children: Vec<Option<Brood>>,
+    /// The labels by which children are listed.
+    selectors: Vec<String>,
+    /// Where the operator's CRs are.
+    namespaces: Vec<String>,
+    /// The kinds in which a reconcile has looked for an earlier Katalog's children.
+    former: tokio::sync::Mutex<HashMap<TypeRef, Result<Arc<Brood>, ApiError>>>,
+    /// For each subscription.
+    pub events: Vec<HashMap<Topic, Vec<Arc<Object>>>>,
+    /// The CRs that have each `unique` key.
+    pub unique: HashMap<String, Vec<Arc<Object>>>,
+}
+
+impl Inspector<'_> {
+    /// The CRs that an operator selects.
+    pub(super) async fn crs(
+        &self,
+        operator: &Operator,
+        kind: &Arc<Kind>,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        let namespaces = WatchNamespaces::new(operator, &self.namespaces, kind.namespaced).crs();
+        self.list(kind, &namespaces, &selection_of(operator)).await
+    }
+
+    /// For the reconciles of `crs`.
+    pub(super) async fn survey(
+        &self,
+        operator: &Operator,
+        kind: &Arc<Kind>,
+        crs: &[Arc<Object>],
+    ) -> Result<Survey, ApiError> {
+        let (scope, mut survey) =
+            (WatchNamespaces::new(operator, &self.namespaces, kind.namespaced), Survey::default());
+        survey.namespaces = scope.crs();
+        survey.selectors = match (&self.focus, crs) {
+            (Some(_), [cr]) => vec![
+                selector([(well_known::OWNER_UID, &*cr.uid)]),
+                selector([
+                    (well_known::OPERATOR, &operator.label),
+                    (well_known::OWNER_NAME, &label_value(cr.name())),
+                ]),
+            ],
+            // The same for every operator, so that they share the list.
+            _ => {
+                let all: Vec<_> = self.program.operators.iter().map(|operator| &*operator.label).collect();
+                vec![format!("{} in ({})", well_known::OPERATOR, all.join(","))]
+            }
+        };
+        for child_kind in &operator.child_kinds {
+            let brood = match self.cluster.find_kind(&child_kind.name).await? {
+                Some(kind) => Some(self.brood(&survey, &kind, &scope.children(child_kind)).await?),
+                None => None,
+            };
+            survey.children.push(brood);
+        }
+        for subscription in &operator.subscriptions {
+            let selection =
+                Selection { fields: selector(subscription.server_side()), ..Selection::default() };
+            let mut by_topic = HashMap::<_, Vec<_>>::new();
+            for event in
+                self.list(&self.event_kind, &scope.observed(subscription.namespace()), &selection).await?
+            {
+                for topic in subscription.topics(Observed(&event.value()), kind) {
+                    by_topic.entry(topic).or_default().push(event.clone());
+                }
+            }
+            survey.events.push(by_topic);
+        }
+        if crs.iter().any(|cr| !operator.unique_keys(cr).is_empty()) {
+            for cr in self.crs(operator, kind).await? {
+                for key in operator.unique_keys(&cr) {
+                    survey.unique.entry(key).or_default().push(cr.clone());
+                }
+            }
+        }
+        Ok(survey)
+    }
+
+    /// Our objects of a kind, wherever an earlier Katalog may have put them and this account may look.
+    pub(super) async fn former(&self, survey: &Survey, kind: &Arc<Kind>) -> Result<Arc<Brood>, ApiError> {
+        let mut searched = survey.former.lock().await;
+        if let Some(found) = searched.get(&kind.type_ref) {
+            return found.clone();
+        }
+        let mut found = self.brood(survey, kind, &[String::new()]).await;
+        if matches!(found, Err(ApiError { code: 403, .. })) {
+            let own: BTreeSet<_> = survey.namespaces.iter().chain(&self.namespaces).cloned().collect();
+            found = self.brood(survey, kind, &Vec::from_iter(own)).await;
+        }
+        searched.entry(kind.type_ref.clone()).or_insert(found.map(Arc::new)).clone()
+    }
+
+    async fn brood(
+        &self,
+        survey: &Survey,
+        kind: &Arc<Kind>,
+        namespaces: &[String],
+    ) -> Result<Brood, ApiError> {
+        let mut all = BTreeMap::new();
+        for labels in survey.selectors.iter().cloned() {
+            let listed = self.list(kind, namespaces, &Selection { labels, ..Selection::default() }).await?;
+            all.extend(listed.into_iter().map(|child| (child.key().clone(), child)));
+        }
+        let mut brood = Brood { kind: kind.clone(), labelled: HashMap::new(), ownerless: HashMap::new() };
+        for child in all.into_values() {
+            if let Some(name) = ownerless_name(&child) {
+                brood.ownerless.entry(name.to_owned()).or_default().push(child.clone());
+            }
+            if let Some(owner) = child.ownership.owner_uid.clone() {
+                brood.labelled.entry(owner).or_default().push(child);
+            }
+        }
+        Ok(brood)
+    }
+
+    async fn list(
+        &self,
+        kind: &Arc<Kind>,
+        namespaces: &[String],
+        selection: &Selection,
+    ) -> Result<Vec<Arc<Object>>, ApiError> {
+        let within = |namespace: &str| Selection { namespace: namespace.to_owned(), ..selection.clone() };
+        let mut objects = Vec::new();
+        for namespace in namespaces.iter().take(if kind.namespaced { usize::MAX } else { 1 }) {
+            let listing = match (self.lists.get(kind, within(namespace)).await, &self.focus) {
+                // Whoever may read only their own namespace can still ask about a CR in it.
+                (Err(ApiError { code: 403, .. }), Some(home)) if namespace.is_empty() => {
+                    self.lists.get(kind, within(home)).await
+                }
+                (listing, _) => listing,
+            };
+            objects.extend(listing?.values().cloned());
+        }
+        Ok(objects)
+    }
+}
+
+/// The name of the CR that an object without a controller is labelled with.
+pub fn ownerless_name(child: &Object) -> Option<&str> {
+    child.ownership.owner_name.as_deref().filter(|_| child.ownership.controller.is_none())
+}
+
+/// The operator's own selectors.
+pub fn selection_of(operator: &Operator) -> Selection {
+    Selection {
+        labels: selector(operator.primary.labels.clone()),
+        fields: selector(operator.primary.fields.clone()),
+        ..Selection::default()
+    }
+}

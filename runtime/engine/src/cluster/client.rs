@@ -1,0 +1,291 @@
+//! The client type, its writes, and the sending of every request.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use ::http::header::{ACCEPT, CONTENT_TYPE};
+use ::http::{Method, Request};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use orkestra_core::schema::Kind;
+use orkestra_core::{ApiError, KindName, ObjectRef, Write, well_known};
+use parking_lot::Mutex;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::errors::{Access, api_error, root_cause};
+use crate::metrics::METRICS;
+use crate::shard::Shard;
+
+const DEADLINE: Duration = Duration::from_secs(30);
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+const DRY_RUN: &str = "dryRun=All";
+pub(super) const JSON: &str = "application/json";
+const APPLY: &str = "application/apply-patch+yaml";
+const MERGE: &str = "application/merge-patch+json";
+
+/// The last result of discovery for one name, and its time. The lock makes concurrent callers share a request.
+type Discovered = Arc<tokio::sync::Mutex<Option<(Option<Arc<Kind>>, Instant)>>>;
+
+/// A client of the API server. Objects come back as JSON text, so that a caller parses only what it needs.
+/// Clones share the kinds that have been discovered.
+#[derive(Clone)]
+pub struct Cluster {
+    client: kube::Client,
+    /// Whether every change is only a dry run.
+    is_dry: bool,
+    deadline: Duration,
+    pub(super) discovered: Arc<Mutex<HashMap<KindName, Discovered>>>,
+}
+
+impl Cluster {
+    /// Wraps a client of `kube`.
+    pub fn new(client: kube::Client) -> Self {
+        Self { client, is_dry: false, deadline: DEADLINE, discovered: Arc::default() }
+    }
+
+    /// Sets how long each request may take.
+    pub fn with_deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
+    /// The same cluster, to which every change is sent as a dry run.
+    pub fn dry_run(self) -> Self {
+        Self { is_dry: true, ..self }
+    }
+
+    /// The underlying client.
+    pub fn client(&self) -> &kube::Client {
+        &self.client
+    }
+
+    /// Reads a document that every account may read, such as those of discovery.
+    pub async fn document(&self, path: &str, accept: Option<&str>) -> Result<String, ApiError> {
+        self.send("get", Request::get(path).header(ACCEPT, accept.unwrap_or(JSON)), Vec::new(), None).await
+    }
+
+    /// Reads one object. A missing one is an error with the code 404.
+    pub async fn get(&self, place: &ObjectRef) -> Result<String, ApiError> {
+        self.send("get", Request::get(path(place)), Vec::new(), Some(Access::to(place, "", "get"))).await
+    }
+
+    pub(crate) async fn replace(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
+        let url = format!("{}?fieldManager={}", path(place), well_known::MANAGER);
+        self.change(Method::PUT, url, JSON, encode(body), Access::to(place, "", "update")).await
+    }
+
+    /// Carries out a reconcile's write, and returns the server's reply. A child gets the label of its shard.
+    pub async fn write(
+        &self,
+        place: &ObjectRef,
+        write: Write<'_>,
+        shard: Option<&Shard>,
+    ) -> Result<String, ApiError> {
+        match write {
+            // No object has this version: the server creates an absent one, and refuses to touch another.
+            Write::Create(body) => {
+                self.apply(place, &amended(body, "resourceVersion", "1", shard), well_known::MANAGER, false)
+                    .await
+            }
+            Write::Apply { body, uid, force } => {
+                self.apply(place, &amended(body, "uid", uid, shard), well_known::MANAGER, force).await
+            }
+            Write::Patch(patch, base) => {
+                self.merge(place, "", &amended(patch, "resourceVersion", &base.version.to_string(), None))
+                    .await
+            }
+            Write::PatchStatus(status, base) => {
+                let mut patch = amended(&Value::Null, "resourceVersion", &base.version.to_string(), None);
+                patch.insert("status", Cow::Borrowed(status));
+                self.merge(place, "/status", &patch).await
+            }
+            // Without a policy, a Job's Pods would be left behind.
+            Write::Delete(object, policy) => {
+                self.delete(
+                    place,
+                    &json!({"preconditions": {"uid": *object.uid}, "propagationPolicy": policy}),
+                )
+                .await
+            }
+        }
+    }
+
+    /// Sends a server-side apply.
+    pub async fn apply(
+        &self,
+        place: &ObjectRef,
+        body: &impl Serialize,
+        manager: &str,
+        force: bool,
+    ) -> Result<String, ApiError> {
+        let url = format!("{}?fieldManager={manager}&force={force}", path(place));
+        self.change(Method::PATCH, url, APPLY, encode(body), Access::to(place, "", "create, patch")).await
+    }
+
+    /// Sends a JSON merge patch. `subresource` is empty, or starts with a slash.
+    pub async fn merge(
+        &self,
+        place: &ObjectRef,
+        subresource: &str,
+        patch: &impl Serialize,
+    ) -> Result<String, ApiError> {
+        let url = format!("{}{subresource}?fieldManager={}", path(place), well_known::MANAGER);
+        self.change(Method::PATCH, url, MERGE, encode(patch), Access::to(place, subresource, "patch")).await
+    }
+
+    /// Creates an object, with strict field validation.
+    pub async fn create(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
+        let url = format!(
+            "{}?fieldManager={}&fieldValidation=Strict",
+            collection(&place.kind, &place.namespace),
+            well_known::MANAGER
+        );
+        self.change(Method::POST, url, JSON, encode(body), Access::to(place, "", "create")).await
+    }
+
+    /// Has the server check a creation, and store nothing.
+    pub async fn dry_run_create(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
+        let url = format!("{}?{DRY_RUN}", collection(&place.kind, &place.namespace));
+        self.change(Method::POST, url, JSON, encode(body), Access::to(place, "", "create")).await
+    }
+
+    /// Deletes an object with these `DeleteOptions`.
+    pub async fn delete(&self, place: &ObjectRef, options: &Value) -> Result<String, ApiError> {
+        self.change(Method::DELETE, path(place), JSON, encode(options), Access::to(place, "", "delete")).await
+    }
+
+    async fn change(
+        &self,
+        method: Method,
+        url: String,
+        content_type: &str,
+        body: String,
+        access: Access<'_>,
+    ) -> Result<String, ApiError> {
+        // A deletion takes its options from its body, and would not heed the query.
+        if self.is_dry && method == Method::DELETE {
+            return Err(ApiError::new("nothing is deleted in a dry run"));
+        }
+        let url = if self.is_dry && !url.ends_with(DRY_RUN) { format!("{url}&{DRY_RUN}") } else { url };
+        let verb = match method {
+            Method::POST => "create",
+            Method::PUT => "update",
+            Method::DELETE => "delete",
+            _ => "patch",
+        };
+        let request = Request::builder().method(method).uri(url).header(CONTENT_TYPE, content_type);
+        self.send(verb, request, body.into_bytes(), Some(access)).await
+    }
+
+    pub(super) async fn send(
+        &self,
+        verb: &str,
+        request: ::http::request::Builder,
+        body: Vec<u8>,
+        access: Option<Access<'_>>,
+    ) -> Result<String, ApiError> {
+        let exchange = async {
+            let (code, body) = self.open(request, body, access).await?;
+            Ok((code, text_of(body).await?))
+        };
+        counted(verb, self.deadline, exchange).await
+    }
+
+    /// Sends a request, and returns the code and the body of a success.
+    pub(super) async fn open(
+        &self,
+        request: ::http::request::Builder,
+        body: Vec<u8>,
+        access: Option<Access<'_>>,
+    ) -> Result<(u16, Body), ApiError> {
+        let request = request.body(body.into());
+        let request = request.map_err(|error| ApiError::new(format!("cannot build the request: {error}")))?;
+        let reply = self.client.send(request).await.map_err(|error| ApiError::new(root_cause(&error)))?;
+        let (status, body) = (reply.status(), reply.into_body());
+        if status.is_success() {
+            return Ok((status.as_u16(), body));
+        }
+        Err(api_error(status.as_u16(), &text_of(body).await?, access))
+    }
+}
+
+/// A body with a precondition, which a server without versions does not get, and the label of its shard.
+/// Only its metadata is copied.
+fn amended<'a>(
+    body: &'a Value,
+    key: &str,
+    value: &str,
+    shard: Option<&Shard>,
+) -> BTreeMap<&'a str, Cow<'a, Value>> {
+    let parts = body.as_object().into_iter().flatten();
+    let mut parts: BTreeMap<_, _> = parts.map(|(key, part)| (key.as_str(), Cow::Borrowed(part))).collect();
+    let metadata = parts.entry("metadata").or_insert_with(|| Cow::Owned(json!({}))).to_mut();
+    if value != "0" {
+        metadata[key] = value.into();
+    }
+    if let Some(shard) = shard {
+        metadata["labels"][well_known::SHARD] = shard.id.as_str().into();
+    }
+    parts
+}
+
+async fn text_of(body: Body) -> Result<String, ApiError> {
+    let bytes = body.collect().await.map_err(|error| ApiError::new(root_cause(&error)))?.to_bytes();
+    String::from_utf8(bytes.into()).map_err(|_| ApiError::new("the API server's reply is not text"))
+}
+
+/// Gives an exchange its deadline, and counts it.
+pub(super) async fn counted<T>(
+    verb: &str,
+    deadline: Duration,
+    exchange: impl Future<Output = Result<(u16, T), ApiError>>,
+) -> Result<T, ApiError> {
+    let late =
+        |_| Err(ApiError::new(format!("the API server did not answer within {} s", deadline.as_secs_f32())));
+    let result = tokio::time::timeout(deadline, exchange).await.unwrap_or_else(late);
+    let code = result.as_ref().map_or_else(|refusal| refusal.code, |(code, _)| *code);
+    METRICS.requests.with_label_values(&[verb, &code.to_string()]).inc();
+    result.map(|(_, reply)| reply)
+}
+
+/// JSON that also means the same as YAML, which is how the server reads an apply: there, these
+/// characters are line breaks or not allowed.
+fn encode(body: &impl Serialize) -> String {
+    let is_special = |c: char| {
+        matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    };
+    let text = serde_json::to_string(body).unwrap_or_default();
+    if (text.is_ascii() && !text.contains('\u{7f}')) || !text.contains(is_special) {
+        return text;
+    }
+    text.chars()
+        .map(|c| if is_special(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() })
+        .collect()
+}
+
+/// The path of an API group's version.
+pub fn group_path(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+        None => format!("/api/{}", escape(api_version)),
+    }
+}
+
+pub(super) fn collection(kind: &Kind, namespace: &str) -> String {
+    let scope =
+        if namespace.is_empty() { String::new() } else { format!("/namespaces/{}", escape(namespace)) };
+    format!("{}{scope}/{}", group_path(&kind.type_ref.api_version), kind.plural)
+}
+
+fn path(place: &ObjectRef) -> String {
+    format!("{}/{}", collection(&place.kind, &place.namespace), escape(&place.name))
+}
+
+pub fn escape(text: &str) -> impl std::fmt::Display {
+    utf8_percent_encode(text, RESERVED)
+}

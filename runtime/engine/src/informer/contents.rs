@@ -1,0 +1,203 @@
+//! The objects of one watch, fed by the watch and by our own writes, in whichever order those arrive.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use orkestra_core::{Object, Uid};
+
+/// One object before and after.
+#[derive(Debug, Clone)]
+pub struct Change {
+    pub old: Option<Arc<Object>>,
+    pub new: Option<Arc<Object>>,
+}
+
+#[derive(Default)]
+pub struct Contents {
+    /// Each with the listing during or after which it was last seen.
+    objects: BTreeMap<Arc<str>, (Arc<Object>, u64)>,
+    /// By the uid in their owner label, and those without a controller also by the name in the other.
+    by_owner: HashMap<Uid, Vec<Arc<Object>>>,
+    /// Deleted by us, and not yet by the watch, whose older news must not bring them back.
+    deleted: HashSet<Uid>,
+    /// How many listings have begun.
+    listing: u64,
+    /// The watch has delivered everything up to this version.
+    watched: u64,
+}
+
+impl Contents {
+    pub fn get(&self, key: &str) -> Option<&Arc<Object>> {
+        self.objects.get(key).map(|(object, _)| object)
+    }
+
+    /// Sorted by key.
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Object>> + Clone {
+        self.objects.values().map(|(object, _)| object)
+    }
+
+    pub fn labelled_with(&self, owner: &str) -> &[Arc<Object>] {
+        self.by_owner.get(owner).map_or(&[], Vec::as_slice)
+    }
+
+    /// Those without a controller whose label names an owner of this name, as after a restore.
+    pub fn ownerless_named(&self, owner: &str) -> &[Arc<Object>] {
+        self.labelled_with(&name_key(owner))
+    }
+
+    pub fn listing(&self) -> u64 {
+        self.listing
+    }
+
+    pub fn begin_listing(&mut self) {
+        self.listing += 1;
+        self.watched = 0;
+        self.deleted.clear();
+    }
+
+    /// A listing overrides all but our writes since it began, even with a lower version: the server may
+    /// have been restored from a backup.
+    pub fn listed(&mut self, object: Arc<Object>) -> Option<Change> {
+        let written_since = self
+            .objects
+            .get(object.key())
+            .is_some_and(|(known, listing)| *listing == self.listing && known.version > object.version);
+        (!written_since && !self.deleted.contains(&object.uid)).then(|| self.insert(object))
+    }
+
+    /// Removes what the listing did not have.
+    pub fn end_listing(&mut self) -> Vec<Change> {
+        let gone: Vec<_> = self
+            .objects
+            .iter()
+            .filter(|(_, (_, listing))| *listing != self.listing)
+            .map(|(key, _)| key.clone())
+            .collect();
+        gone.iter().filter_map(|key| self.remove(key)).collect()
+    }
+
+    pub fn watched(&mut self, object: Arc<Object>) -> Option<Change> {
+        self.watched = object.version;
+        (self.is_news(&object) && !self.deleted.contains(&object.uid)).then(|| self.insert(object))
+    }
+
+    /// The watch says that an object is gone, or is no longer selected.
+    pub fn watched_go(&mut self, object: &Object) -> Option<Change> {
+        self.watched = object.version;
+        self.deleted.remove(&object.uid);
+        self.get(object.key()).filter(|known| known.version <= object.version)?;
+        self.remove(object.key())
+    }
+
+    /// The reply to a write that was sent during `listing`. Once the watch is past it, or a new listing
+    /// has begun, the object may be gone already.
+    pub fn written(&mut self, object: Arc<Object>, listing: u64) -> Option<Change> {
+        (listing == self.listing && object.version > self.watched && self.is_news(&object))
+            .then(|| self.insert(object))
+    }
+
+    /// We have deleted an object.
+    pub fn we_deleted(&mut self, object: &Object) -> Option<Change> {
+        self.get(object.key()).filter(|known| known.uid == object.uid)?;
+        self.deleted.insert(object.uid.clone());
+        self.remove(object.key())
+    }
+
+    fn is_news(&self, object: &Object) -> bool {
+        object.version == 0 || self.get(object.key()).is_none_or(|known| known.version < object.version)
+    }
+
+    fn insert(&mut self, object: Arc<Object>) -> Change {
+        let old = self.remove(object.key()).and_then(|change| change.old);
+        for owner in owner_keys(&object) {
+            self.by_owner.entry(owner).or_insert_with(|| Vec::with_capacity(1)).push(object.clone());
+        }
+        self.objects.insert(object.key().clone(), (object.clone(), self.listing));
+        Change { old, new: Some(object) }
+    }
+
+    fn remove(&mut self, key: &str) -> Option<Change> {
+        let (old, _) = self.objects.remove(key)?;
+        for owner in owner_keys(&old) {
+            let Some(siblings) = self.by_owner.get_mut(&owner) else { continue };
+            siblings.retain(|sibling| !Arc::ptr_eq(sibling, &old));
+            if siblings.is_empty() {
+                self.by_owner.remove(&owner);
+            }
+        }
+        Some(Change { old: Some(old), new: None })
+    }
+}
+
+fn owner_keys(object: &Object) -> impl Iterator<Item = Uid> + use<> {
+    let ownership = &object.ownership;
+    let name = ownership.owner_name.as_deref().filter(|_| ownership.controller.is_none()).map(name_key);
+    ownership.owner_uid.clone().into_iter().chain(name.map(Uid::from))
+}
+
+/// No uid has a slash.
+fn name_key(owner: &str) -> String {
+    format!("/{owner}")
+}
+
+#[cfg(test)]
+mod tests {
+    use orkestra_core::schema::TypeRef;
+    use orkestra_core::{Reads, schema, well_known};
+    use serde_json::json;
+
+    use super::*;
+
+    fn object(name: &str, uid: &str, version: u64) -> Arc<Object> {
+        let kind = schema::built_in(&TypeRef::new("v1", "ConfigMap")).unwrap();
+        let metadata = json!({"name": name, "uid": uid, "resourceVersion": version.to_string(), "labels": {well_known::OWNER_UID: "cr"}});
+        Arc::new(
+            Object::decode(&kind, &json!({"metadata": metadata}).to_string(), &Reads::default()).unwrap(),
+        )
+    }
+
+    fn versions(contents: &Contents) -> Vec<u64> {
+        assert_eq!(contents.labelled_with("cr").len(), contents.all().count());
+        contents.all().map(|object| object.version).collect()
+    }
+
+    #[test]
+    fn a_lagging_watch_does_not_undo_our_writes() {
+        let mut contents = Contents::default();
+        contents.written(object("a", "1", 5), 0);
+        assert!(contents.watched(object("a", "1", 4)).is_none());
+        assert!(contents.watched(object("a", "1", 5)).is_none());
+
+        contents.we_deleted(&object("a", "1", 5));
+        contents.watched(object("a", "1", 6));
+        assert!(versions(&contents).is_empty());
+
+        contents.written(object("a", "2", 8), 0);
+        contents.watched_go(&object("a", "1", 7));
+        assert_eq!(versions(&contents), [8]);
+    }
+
+    #[test]
+    fn a_late_reply_does_not_bring_back_what_is_gone() {
+        let mut contents = Contents::default();
+        contents.watched(object("a", "1", 5));
+        contents.watched_go(&object("a", "1", 6));
+        contents.written(object("a", "1", 5), 0);
+        contents.begin_listing();
+        contents.written(object("b", "2", 7), 0);
+        assert!(versions(&contents).is_empty());
+    }
+
+    #[test]
+    fn a_listing_removes_what_it_lacks_but_not_what_we_wrote_meanwhile() {
+        let mut contents = Contents::default();
+        contents.watched(object("gone", "1", 1));
+        contents.watched(object("restored", "2", 9));
+        contents.begin_listing();
+        contents.written(object("written", "3", 12), 1);
+        contents.listed(object("restored", "2", 2));
+        contents.listed(object("written", "3", 3));
+        assert_eq!(contents.end_listing().len(), 1);
+        assert_eq!(versions(&contents), [2, 12]);
+    }
+}
