@@ -81,7 +81,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, operator: app}
             exp_annotations:
-              summary: The operator app holds deletions for 200 of its CRs.
+              summary: The operator app has deletions that wait for approval, for 200 of its CRs.
               description: >-
                 A changed Katalog would delete or replace their objects. If that is a mistake, undo the change.
                 Otherwise approve it as their Ready condition and /katalog/app say.
@@ -99,7 +99,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, operator: app}
             exp_annotations:
-              summary: Work waits for the operator app, and no worker gets on.
+              summary: Work waits for the operator app, and no worker makes progress.
               description: Look for a slow API server, or a reconciler that does not return.
   - name: a slow queue, and not a busy one
     interval: 1m

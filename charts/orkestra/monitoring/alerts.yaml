@@ -28,7 +28,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The operator {{ $labels.operator }} holds deletions for {{ $value }} of its CRs.
+          summary: The operator {{ $labels.operator }} has deletions that wait for approval, for {{ $value }} of its CRs.
           description: >-
             A changed Katalog would delete or replace their objects. If that is a mistake, undo the change.
             Otherwise approve it as their Ready condition and /katalog/{{ $labels.operator }} say.
@@ -38,7 +38,7 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Work waits for the operator {{ $labels.operator }}, and no worker gets on.
+          summary: Work waits for the operator {{ $labels.operator }}, and no worker makes progress.
           description: Look for a slow API server, or a reconciler that does not return.
       - alert: OrkestraQueueSlow
         expr: >-
