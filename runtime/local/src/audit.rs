@@ -19,8 +19,8 @@ pub const LOG: &str = "audit.jsonl";
 /// The user for benchmarks. Its requests cost the server one entry and not two, and so are not waited for.
 pub const MEASURED: &str = "orkestra:measured";
 
-/// A request that takes longer than this is held up, and is listed once it is answered.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// A request that takes longer than this is not waited for, and is listed once it is answered.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(2);
 const ARRIVAL: &str = "RequestReceived";
 
@@ -64,7 +64,7 @@ pub fn requests(log: &Mutex<Log>, user: &str) -> Result<Vec<Request>, Error> {
     log.catch_up()?;
     let own = log.unanswered.iter().filter(|(_, sender)| *sender == user);
     let awaited: Vec<_> = own.map(|(id, _)| id.clone()).collect();
-    while awaited.iter().any(|id| log.unanswered.contains_key(id)) && began.elapsed() < PATIENCE {
+    while awaited.iter().any(|id| log.unanswered.contains_key(id)) && began.elapsed() < ANSWER_TIMEOUT {
         MutexGuard::unlocked(&mut log, || std::thread::sleep(POLL));
         log.catch_up()?;
     }
@@ -155,7 +155,7 @@ struct Entry {
     stage: String,
     verb: String,
     user: User,
-    object_ref: Target,
+    object_ref: ObjectRef,
     response_status: Status,
 }
 
@@ -167,7 +167,7 @@ struct User {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Target {
+struct ObjectRef {
     resource: String,
     subresource: String,
     namespace: String,

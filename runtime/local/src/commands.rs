@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::credentials::{Authority, CONTROLLER_MANAGER};
-use crate::kubeconfig::{self, write_private};
-use crate::{Error, Options, audit};
+use crate::files::write_private;
+use crate::{Error, Options, audit, kubeconfig};
 
 /// Unix sockets in the private folder, which keeps other users out. etcd insists on a "port".
 const ETCD_CLIENTS: &str = "unix://etcd-clients:0";
@@ -83,7 +83,7 @@ pub fn api_server(program: &Path, address: SocketAddr, options: &Options) -> Com
             "--allow-privileged=true",
             "--profiling=false",
             "--service-cluster-ip-range=10.96.0.0/16",
-            // Endpoints may not hold a loopback address.
+            // Endpoints may not contain a loopback address.
             "--endpoint-reconciler-type=none",
             // Pods would wait for a ServiceAccount that only the controller manager makes.
             "--disable-admission-plugins=ServiceAccount",

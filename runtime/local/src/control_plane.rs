@@ -15,43 +15,13 @@ use tracing::{debug, info};
 use crate::credentials::{ADMIN, Authority, Identity};
 use crate::programs::{self, API_SERVER, CONTROLLER_MANAGER, ETCD, Programs};
 use crate::supervisor::Supervisor;
-use crate::{Error, Request, Source, audit, commands, kubeconfig, kubelet};
+use crate::{Error, Options, Request, Source, audit, commands, files, kubeconfig, kubelet};
 
 const READY_DEADLINE: Duration = Duration::from_secs(180);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 const PORT_ATTEMPTS: u32 = 5;
 
-/// What to start.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// Run kube-controller-manager where it can be had. On by default.
-    pub controller_manager: bool,
-    /// Run the stand-in for the kubelet. On by default.
-    pub kubelet: bool,
-    /// Keep the log that [`ControlPlane::audit`] reads. Off by default.
-    pub audit: bool,
-    /// Check permissions on owner references, as OpenShift does. Off by default.
-    pub enforce_owner_references: bool,
-    /// How often the API server compacts etcd, which expires older versions; by default, every 5 minutes.
-    pub compaction: Option<Duration>,
-    /// Where to write the admin's kubeconfig; by default, in the temporary folder.
-    pub kubeconfig: Option<PathBuf>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self {
-            controller_manager: true,
-            kubelet: true,
-            audit: false,
-            enforce_owner_references: false,
-            compaction: None,
-            kubeconfig: None,
-        }
-    }
-}
-
-/// A running control plane. Its processes and files go when it is dropped or this process ends.
+/// A running control plane. Its processes and files are removed when it is dropped or this process ends.
 pub struct ControlPlane {
     // First, so that it stops before the server that it talks to.
     _kubelet: Option<AbortOnDropHandle<()>>,
@@ -71,11 +41,11 @@ impl ControlPlane {
     ///
     /// The kubelet stand-in is a task on the calling runtime; the programs do not depend on it.
     pub async fn start(options: Options) -> Result<Self, Error> {
-        let claim = match &options.kubeconfig {
-            Some(path) => Some(kubeconfig::claim(path).await?),
+        let lock = match &options.kubeconfig {
+            Some(path) => Some(kubeconfig::lock(path).await?),
             None => None,
         };
-        let supervisor = Supervisor::new(&std::env::temp_dir(), claim)?;
+        let supervisor = Supervisor::new(&std::env::temp_dir(), lock)?;
         let folder = supervisor.folder();
         let mut programs = programs::find().await?;
         programs.controller_manager.take_if(|_| !options.controller_manager);
@@ -93,7 +63,7 @@ impl ControlPlane {
         }
 
         let kubeconfig = options.kubeconfig.clone().unwrap_or_else(|| folder.join("kubeconfig"));
-        kubeconfig::write_private(&kubeconfig, &kubeconfig::text(address, &authority, &admin))?;
+        files::write_private(&kubeconfig, &kubeconfig::text(address, &authority, &admin))?;
         let kubelet = if options.kubelet {
             let task = kubelet::run(client(&config)?, programs.controller_manager.is_some());
             Some(AbortOnDropHandle::new(tokio::spawn(task)))
@@ -165,7 +135,7 @@ impl ControlPlane {
     /// Kills the API server, starts it again at the same address, and returns once it is ready. etcd keeps
     /// the objects; every connection and the server's own caches are lost.
     pub async fn restart_api_server(&self) -> Result<(), Error> {
-        self.supervisor.forget(API_SERVER);
+        self.supervisor.stop(API_SERVER);
         if let Some(audit) = &self.audit {
             audit.lock().drop_unfinished()?;
         }
@@ -217,13 +187,13 @@ async fn serve(
             ready = until_ready(supervisor, &config) => return ready.map(|()| (address, config.clone())),
             exit = supervisor.exit() => exit,
         };
-        // Someone else can take the port between our look and the server's bind.
-        let lost_port = exit.program == API_SERVER && exit.log.contains("address already in use");
-        if !lost_port || attempt == PORT_ATTEMPTS {
+        // Someone else can take the port between our check and the server's bind.
+        let port_taken = exit.program == API_SERVER && exit.log.contains("address already in use");
+        if !port_taken || attempt == PORT_ATTEMPTS {
             return Err(exit.into());
         }
         debug!("{address} was taken; trying another port");
-        supervisor.forget(API_SERVER);
+        supervisor.stop(API_SERVER);
         attempt += 1;
     }
 }
@@ -249,7 +219,7 @@ async fn until_ready(supervisor: &Supervisor, config: &kube::Config) -> Result<(
 
 async fn probe(client: &Client, server: &http::Uri) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     // kube logs an error for each refused connection and a warning for each failed check, which
-    // are expected here; so knock first, and keep the readiness check out of its error handling.
+    // are expected here; so connect first, and keep the readiness check out of its error handling.
     tokio::net::TcpStream::connect(server.authority().map_or("", |host| host.as_str())).await?;
     let reply = client.send(http::Request::get("/readyz").body(Vec::new().into())?).await?;
     if !reply.status().is_success() {

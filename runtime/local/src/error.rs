@@ -19,7 +19,7 @@ pub enum Error {
     )]
     IncompleteAssets { folder: PathBuf, missing: String },
 
-    /// There is no place to install the programs.
+    /// There is no folder in which to install the programs.
     #[error("there is no cache folder for the control plane's programs; set ORKESTRA_CACHE_DIR")]
     NoCache,
 

@@ -1,22 +1,21 @@
-//! How clients are told about the control plane: kubeconfig text, its file, and a kubectl line.
+//! How clients reach the control plane: kubeconfig text, its file, and a kubectl line.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
 use std::net::SocketAddr;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::Error;
 use crate::credentials::{Authority, Identity};
-use crate::supervisor::Claim;
+use crate::files::try_lock;
+use crate::supervisor::LockedFiles;
 
 const CONTEXT: &str = "orkestra-dev";
-/// A control plane that was just killed holds its claim until its files are removed.
-const CLAIM_PATIENCE: Duration = Duration::from_secs(2);
+/// A control plane that was just killed keeps its lock until its files are removed.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A kubeconfig that needs no other file.
 pub fn text(server: SocketAddr, authority: &Authority, identity: &Identity) -> String {
@@ -54,8 +53,8 @@ fn user(identity: &Identity) -> Value {
     })
 }
 
-/// Takes the sole right to write the kubeconfig at `path`, and makes its folder.
-pub async fn claim(path: &Path) -> Result<Claim, Error> {
+/// Locks the kubeconfig at `path` against other control planes, and makes its folder.
+pub async fn lock(path: &Path) -> Result<LockedFiles, Error> {
     let file = std::path::absolute(path).map_err(Error::at("write", path))?;
     if file.is_dir() {
         return Err(Error::at("write", path)(io::ErrorKind::IsADirectory.into()));
@@ -65,41 +64,16 @@ pub async fn claim(path: &Path) -> Result<Claim, Error> {
     }
     // kubectl takes `.lock` for itself when it edits a kubeconfig.
     let lock_path = file.with_added_extension("in-use");
-    let deadline = Instant::now() + CLAIM_PATIENCE;
+    let deadline = Instant::now() + LOCK_TIMEOUT;
     loop {
         if let Some(lock) = try_lock(&lock_path).map_err(Error::at("lock", &lock_path))? {
-            return Ok(Claim { files: vec![file, lock_path], lock });
+            return Ok(LockedFiles { files: vec![file, lock_path], lock });
         }
         if Instant::now() > deadline {
             return Err(Error::KubeconfigInUse(path.to_owned()));
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
-}
-
-/// Locks the file at `path`, making it if need be, unless someone else holds it.
-pub fn try_lock(path: &Path) -> io::Result<Option<File>> {
-    let file = File::options().create(true).append(true).open(path)?;
-    match file.try_lock() {
-        Ok(()) => {}
-        Err(TryLockError::WouldBlock) => return Ok(None),
-        Err(TryLockError::Error(cause)) => return Err(cause),
-    }
-    // The last holder may have removed the file between our open and our lock.
-    let locked = file.metadata()?.ino();
-    Ok(fs::metadata(path).is_ok_and(|current| current.ino() == locked).then_some(file))
-}
-
-/// Puts a file that only this user can read at `path`, whole or not at all.
-pub fn write_private(path: &Path, text: &str) -> Result<(), Error> {
-    let write = || {
-        let path = std::path::absolute(path)?;
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-        file.write_all(text.as_bytes())?;
-        file.persist(&path)?;
-        Ok(())
-    };
-    write().map_err(Error::at("write", path))
 }
 
 /// The start of a kubectl command, fit to paste into a shell.

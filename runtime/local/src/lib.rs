@@ -8,13 +8,16 @@ mod commands;
 mod control_plane;
 mod credentials;
 mod error;
+mod files;
 mod kubeconfig;
 mod kubelet;
+mod options;
 mod programs;
 mod supervisor;
 
 pub use audit::{MEASURED, Request};
-pub use control_plane::{ControlPlane, Options};
+pub use control_plane::ControlPlane;
 pub use error::Error;
 pub use kubelet::ANNOTATION;
+pub use options::Options;
 pub use programs::Source;

@@ -1,6 +1,6 @@
 //! Runs programs in a private folder so that neither outlives this process, however it ends.
 //!
-//! Two small shells outlive us just long enough, each woken by the end of a pipe:
+//! Two small shells outlive us just long enough, and each acts when its pipe is closed:
 //! - the *killer* leads the programs' process group, and kills that group once we are gone;
 //! - the *cleaner* removes our files once we and all the programs are gone.
 //!
@@ -25,8 +25,8 @@ const POLL: Duration = Duration::from_millis(100);
 const TAIL_BYTES: u64 = 4096;
 const TAIL_LINES: usize = 12;
 
-/// Files outside the private folder that go with it, and the lock that is held until they have.
-pub struct Claim {
+/// Files outside the private folder that are removed with it, and the lock that is kept until then.
+pub struct LockedFiles {
     pub files: Vec<PathBuf>,
     pub lock: File,
 }
@@ -55,7 +55,7 @@ impl From<Exit> for Error {
 
 impl Supervisor {
     /// Makes a folder in `parent` that only this user can enter.
-    pub fn new(parent: &Path, claim: Option<Claim>) -> Result<Self, Error> {
+    pub fn new(parent: &Path, locked: Option<LockedFiles>) -> Result<Self, Error> {
         let folder = tempfile::Builder::new()
             .prefix("orkestra-")
             .permissions(Permissions::from_mode(0o700))
@@ -63,8 +63,8 @@ impl Supervisor {
             .map_err(Error::at("make a folder in", parent))?;
         let mut cleaner = Shell::command(CLEANER, "orkestra-cleaner");
         cleaner.arg(folder.path());
-        if let Some(claim) = claim {
-            cleaner.args(claim.files).stdout(claim.lock);
+        if let Some(locked) = locked {
+            cleaner.args(locked.files).stdout(locked.lock);
         }
         Ok(Self {
             programs: Mutex::default(),
@@ -87,7 +87,7 @@ impl Supervisor {
                 .current_dir(self.folder())
                 .process_group(self.killer.child.id().cast_signed())
                 // Never read: holding it is what makes the cleaner wait for this program.
-                .stdin(self.cleaner.wake.try_clone()?)
+                .stdin(self.cleaner.trigger.try_clone()?)
                 .stdout(log.try_clone()?)
                 .stderr(log)
                 .spawn()
@@ -112,7 +112,7 @@ impl Supervisor {
     }
 
     /// Ends the program called `name` and stops watching it.
-    pub fn forget(&self, name: &str) {
+    pub fn stop(&self, name: &str) {
         self.programs.lock().retain(|program| program.name != name);
     }
 
@@ -152,7 +152,7 @@ impl Drop for Program {
 /// A shell that waits for a line on a pipe, or for the pipe's end.
 struct Shell {
     child: Child,
-    wake: PipeWriter,
+    trigger: PipeWriter,
 }
 
 impl Shell {
@@ -164,15 +164,15 @@ impl Shell {
     }
 
     fn spawn(mut command: Command) -> Result<Self, Error> {
-        let (reader, wake) = io::pipe().map_err(Error::doing("make a pipe"))?;
+        let (reader, trigger) = io::pipe().map_err(Error::doing("make a pipe"))?;
         let child = command.stdin(reader).spawn().map_err(Error::doing("run /bin/sh"))?;
-        Ok(Self { child, wake })
+        Ok(Self { child, trigger })
     }
 }
 
 impl Drop for Shell {
     fn drop(&mut self) {
-        let _ = self.wake.write_all(b"\n");
+        let _ = self.trigger.write_all(b"\n");
         let _ = self.child.wait();
     }
 }

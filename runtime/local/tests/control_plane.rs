@@ -13,7 +13,7 @@ use orkestra_local::{ANNOTATION, ControlPlane, Error, Options};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const DEADLINE: Duration = Duration::from_secs(120);
 
 /// Runs the advertised kubectl line through a shell.
 async fn kubectl(plane: &ControlPlane, arguments: &str, input: &str) -> String {
@@ -38,7 +38,7 @@ async fn create(plane: &ControlPlane, objects: &[Value]) {
 
 /// Waits until the JSONPath `path` of `object` reads `wanted`.
 async fn until(plane: &ControlPlane, object: &str, path: &str, wanted: &str) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + DEADLINE;
     loop {
         let found =
             kubectl(plane, &format!("get {object} --ignore-not-found -o 'jsonpath={{{path}}}'"), "").await;
@@ -204,11 +204,12 @@ async fn with_the_controller_manager() {
     assert!(matches!(plane.audit("ann"), Err(Error::AuditOff)));
     let folder = plane.kubeconfig().parent().unwrap().to_owned();
     assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
-    if plane.has_controller_manager() {
-        tokio::join!(workloads_follow_the_annotation(&plane), children_of_a_new_kind_are_collected(&plane));
-    } else {
-        eprintln!("skipped: {} has no kube-controller-manager", plane.source());
-    }
+    assert!(
+        plane.has_controller_manager(),
+        "{} has no kube-controller-manager, which this test and the black-box tests need",
+        plane.source()
+    );
+    tokio::join!(workloads_follow_the_annotation(&plane), children_of_a_new_kind_are_collected(&plane));
     drop(plane);
     assert!(!folder.exists());
 }

@@ -1,6 +1,6 @@
-//! However the holder of a control plane ends, no process and no file stays.
+//! However the process that owns a control plane ends, no process and no file stays.
 //!
-//! Each test runs itself again as that holder, with a temporary folder of its own.
+//! Each test runs itself again as that owner, with a temporary folder of its own.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -13,10 +13,10 @@ use std::time::{Duration, Instant};
 use orkestra_local::{ControlPlane, Options};
 use tempfile::TempDir;
 
-const HOLDER: &str = "ORKESTRA_TEST_HOLDER";
+const OWNER: &str = "ORKESTRA_TEST_OWNER";
 
-fn is_holder() -> bool {
-    std::env::var_os(HOLDER).is_some()
+fn is_owner() -> bool {
+    std::env::var_os(OWNER).is_some()
 }
 
 async fn start() -> Result<ControlPlane, orkestra_local::Error> {
@@ -25,8 +25,8 @@ async fn start() -> Result<ControlPlane, orkestra_local::Error> {
     tokio::spawn(ControlPlane::start(Options { kubeconfig, ..Options::default() })).await.unwrap()
 }
 
-/// Resolves when the test closes the holder's standard input.
-async fn told() {
+/// Resolves when the test closes the owner's standard input.
+async fn input_closed() {
     tokio::task::spawn_blocking(|| std::io::stdin().read_line(&mut String::new())).await.unwrap().unwrap();
 }
 
@@ -51,9 +51,9 @@ fn processes() -> Vec<Process> {
     rows.collect()
 }
 
-fn eventually(what: &str, holds: impl Fn() -> bool) {
+fn eventually(what: &str, is_true: impl Fn() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds() {
+    while !is_true() {
         assert!(Instant::now() < deadline, "timed out waiting until {what}");
         std::thread::sleep(Duration::from_millis(50));
     }
@@ -74,18 +74,18 @@ fn scripted_programs(script: &str) -> TempDir {
     folder
 }
 
-struct Holder {
+struct Owner {
     child: Child,
     output: BufReader<ChildStdout>,
     temp: TempDir,
 }
 
-impl Holder {
+impl Owner {
     fn spawn(test: &str, assets: Option<&Path>) -> Self {
         let temp = tempfile::tempdir().unwrap();
         let mut child = Command::new(std::env::current_exe().unwrap())
             .args(["--exact", test, "--nocapture"])
-            .env(HOLDER, "1")
+            .env(OWNER, "1")
             .env("TMPDIR", temp.path())
             // Any of these would stop the start if it were heeded.
             .envs([("ETCD_NAME", "other"), ("ETCD_DATA_DIR", "other")])
@@ -100,7 +100,7 @@ impl Holder {
 
     fn expect(&mut self, text: &str) {
         let mut lines = (&mut self.output).lines().map_while(Result::ok);
-        assert!(lines.any(|line| line.contains(text)), "the holder never said {text:?}");
+        assert!(lines.any(|line| line.contains(text)), "the owner never printed {text:?}");
     }
 
     fn children(&self) -> Vec<Process> {
@@ -115,7 +115,7 @@ impl Holder {
     }
 }
 
-impl Drop for Holder {
+impl Drop for Owner {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
@@ -124,71 +124,71 @@ impl Drop for Holder {
 
 #[tokio::test]
 async fn sigkill() {
-    if is_holder() {
+    if is_owner() {
         let _plane = start().await.unwrap();
         println!("started");
-        return told().await;
+        return input_closed().await;
     }
-    let mut holder = Holder::spawn("sigkill", None);
-    holder.expect("started");
-    let children = holder.children();
+    let mut owner = Owner::spawn("sigkill", None);
+    owner.expect("started");
+    let children = owner.children();
     assert!(children.iter().any(|child| child.command.contains("kube-apiserver")));
-    // Ctrl-C goes to the holder's group.
-    assert!(children.iter().all(|child| child.group != holder.child.id()));
-    assert!(holder.temp.path().join("kubeconfig").exists());
-    holder.child.kill().unwrap();
-    holder.assert_all_gone(&children);
+    // Ctrl-C goes to the owner's group.
+    assert!(children.iter().all(|child| child.group != owner.child.id()));
+    assert!(owner.temp.path().join("kubeconfig").exists());
+    owner.child.kill().unwrap();
+    owner.assert_all_gone(&children);
 }
 
 #[tokio::test]
 async fn a_crash_is_reported_and_an_exit_needs_no_drop() {
     static PLANE: OnceLock<ControlPlane> = OnceLock::new();
-    if is_holder() {
+    if is_owner() {
         PLANE.set(start().await.unwrap()).unwrap();
         println!("started");
         return println!("{}", PLANE.get().unwrap().failed().await);
     }
-    let mut holder = Holder::spawn("a_crash_is_reported_and_an_exit_needs_no_drop", None);
-    holder.expect("started");
-    let children = holder.children();
+    let mut owner = Owner::spawn("a_crash_is_reported_and_an_exit_needs_no_drop", None);
+    owner.expect("started");
+    let children = owner.children();
     let etcd = children.iter().find(|child| child.command.contains("--data-dir")).unwrap();
     shell(&format!("kill -s KILL {}", etcd.id));
-    holder.expect("etcd ended (signal: 9");
-    holder.assert_all_gone(&children);
+    owner.expect("etcd ended (signal: 9");
+    owner.assert_all_gone(&children);
 }
 
 #[tokio::test]
 async fn a_cancelled_start() {
-    if is_holder() {
+    if is_owner() {
         tokio::select! {
             result = ControlPlane::start(Options::default()) => panic!("{result:?}"),
-            () = told() => println!("cancelled"),
+            () = input_closed() => println!("cancelled"),
         }
         // Stays alive, so that it is the cancellation that cleans up.
         return tokio::time::sleep(Duration::from_secs(120)).await;
     }
     // The API server has a child of its own, as a wrapper script would.
     let assets = scripted_programs("sleep 600; exit");
-    let mut holder = Holder::spawn("a_cancelled_start", Some(assets.path()));
+    let mut owner = Owner::spawn("a_cancelled_start", Some(assets.path()));
     eventually("the API server runs", || {
-        holder.children().iter().any(|child| child.command.contains("kube-apiserver"))
+        owner.children().iter().any(|child| child.command.contains("kube-apiserver"))
     });
-    let children = holder.children();
-    holder.child.stdin.take();
-    holder.expect("cancelled");
-    holder.assert_all_gone(&children);
+    let children = owner.children();
+    owner.child.stdin.take();
+    owner.expect("cancelled");
+    owner.assert_all_gone(&children);
 }
 
 #[tokio::test]
-async fn only_a_lost_port_is_tried_again() {
-    if is_holder() {
+async fn only_a_taken_port_is_tried_again() {
+    if is_owner() {
         return println!("{}", start().await.unwrap_err());
     }
     let assets = scripted_programs(
         r#"[ -e "$0.runs" ] && echo bad flag || echo bind: address already in use; echo >> "$0.runs"; exit 1"#,
     );
-    let mut holder = Holder::spawn("only_a_lost_port_is_tried_again", Some(assets.path()));
-    holder.expect("bad flag");
+    let mut owner = Owner::spawn("only_a_taken_port_is_tried_again", Some(assets.path()));
+    owner.expect("bad flag");
     assert_eq!(fs::read_to_string(assets.path().join("kube-apiserver.runs")).unwrap(), "\n\n");
-    assert_eq!(holder.temp.path().read_dir().unwrap().count(), 0);
+    assert_eq!(owner.temp.path().read_dir().unwrap().count(), 0);
 }

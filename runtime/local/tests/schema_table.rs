@@ -37,11 +37,17 @@ async fn the_table_of_built_in_kinds_matches_the_server() {
     let stored = std::fs::read_to_string(TABLE).unwrap();
     let stored_server =
         stored.lines().find(|line| line.starts_with("server ")).expect("the table names its server");
-    if stored_server != server {
-        println!("skipped: the table is from {stored_server}, and this is {server}");
-        return;
-    }
-    assert!(stored.lines().eq(table.lines()), "the table is stale; run `{UPDATE}`");
+    assert_eq!(
+        minor_version(stored_server),
+        minor_version(&server),
+        "the table is for another version of Kubernetes; test with that version, or run `{UPDATE}`"
+    );
+    assert!(stored.lines().skip(2).eq(table.lines().skip(2)), "the table is stale; run `{UPDATE}`");
+}
+
+/// A version without its patch number, since a patch release changes no schema.
+fn minor_version(version: &str) -> &str {
+    version.rsplit_once('.').map_or(version, |(minor, _)| minor)
 }
 
 #[derive(Default)]

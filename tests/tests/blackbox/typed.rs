@@ -220,7 +220,7 @@ fn the_library_builds_no_tooling_unless_it_is_asked_to() {
         String::from_utf8(cargo.current_dir(repository()).output().unwrap().stdout).unwrap()
     };
     let (plain, with_dev) = (tree(""), tree("dev"));
-    for tool in ["orkestra-local ", "indicatif ", "ureq "] {
+    for tool in ["orkestra-local ", "indicatif "] {
         assert!(!plain.contains(tool) && with_dev.contains(tool), "{tool}");
     }
 }

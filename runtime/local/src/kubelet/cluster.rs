@@ -11,8 +11,8 @@ use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::watcher::Event;
 use tracing::warn;
 
-use super::ANNOTATION;
-
+/// The annotation that makes the stand-in `fail` or `skip` an object.
+pub const ANNOTATION: &str = "orkestra.orkspace.io/dev";
 /// Longer than any real chain of owners; it ends a cycle.
 const MAX_OWNERS: usize = 8;
 
@@ -92,7 +92,7 @@ pub struct Object {
     /// The uid of its owner, if that is of a kind we watch.
     owner: Option<String>,
     /// The mode in which this version of it needs nothing more.
-    settled: Option<Mode>,
+    reconciled: Option<Mode>,
 }
 
 impl Object {
@@ -110,7 +110,7 @@ impl Object {
             own: body.annotations().get(ANNOTATION).filter(|_| !copied).cloned(),
             template: template.as_str().map(String::from),
             owner: owner.map(|(_, uid)| uid),
-            settled: None,
+            reconciled: None,
             body,
         }
     }
@@ -163,18 +163,18 @@ impl Cluster {
         self.objects.insert(uid, object);
     }
 
-    /// The objects that have changed, or whose mode has, since they were settled.
-    pub fn unsettled(&self) -> impl Iterator<Item = (&Object, Mode)> {
+    /// The objects that have changed, or whose mode has, since they were last reconciled.
+    pub fn pending(&self) -> impl Iterator<Item = (&Object, Mode)> {
         self.objects.values().filter_map(|object| {
             let mode = self.mode(object)?;
-            (object.settled != Some(mode)).then_some((object, mode))
+            (object.reconciled != Some(mode)).then_some((object, mode))
         })
     }
 
     /// Notes that an object needs nothing more until it or its mode changes.
-    pub fn settle(&mut self, uid: &str, mode: Mode) {
+    pub fn mark_reconciled(&mut self, uid: &str, mode: Mode) {
         if let Some(object) = self.objects.get_mut(uid) {
-            object.settled = Some(mode);
+            object.reconciled = Some(mode);
         }
     }
 
@@ -186,15 +186,15 @@ impl Cluster {
         }
         let deleting = object.body.metadata.deletion_timestamp.is_some();
         let mut value = object.template.as_ref().or(object.own.as_ref());
-        let mut holder = object;
+        let mut current = object;
         for _ in 0..MAX_OWNERS {
-            let (None, Some(uid)) = (value, &holder.owner) else { break };
-            holder = match self.objects.get(uid) {
+            let (None, Some(uid)) = (value, &current.owner) else { break };
+            current = match self.objects.get(uid) {
                 Some(owner) => owner,
                 None if deleting => break,
                 None => return None,
             };
-            value = holder.own.as_ref();
+            value = current.own.as_ref();
         }
         Some(value.map_or(Mode::Succeed, |value| Mode::parse(value).unwrap_or(Mode::Skip)))
     }
@@ -243,7 +243,7 @@ mod tests {
     fn a_pod_waits_for_its_namespace_and_owner_and_wakes_when_its_mode_changes() {
         let mut cluster = Cluster::default();
         let due = |cluster: &Cluster| {
-            cluster.unsettled().find(|(object, _)| object.kind == Kind::Pod).map(|(_, mode)| mode)
+            cluster.pending().find(|(object, _)| object.kind == Kind::Pod).map(|(_, mode)| mode)
         };
         add(&mut cluster, Kind::Pod, Some(Kind::Job), "");
         assert_eq!(due(&cluster), None);
@@ -251,7 +251,7 @@ mod tests {
         assert_eq!(due(&cluster), None);
         add(&mut cluster, Kind::Job, None, "skip");
         assert_eq!(due(&cluster), Some(Mode::Skip));
-        cluster.settle("Pod", Mode::Skip);
+        cluster.mark_reconciled("Pod", Mode::Skip);
         assert_eq!(due(&cluster), None);
         // Owners that own each other must not trap the search.
         add(&mut cluster, Kind::Job, Some(Kind::Pod), "");

@@ -26,7 +26,7 @@ pub fn decide(kind: Kind, object: &DynamicObject, mode: Mode, managed: bool, now
         let waiting = kind == Kind::Pod && meta.deletion_grace_period_seconds > Some(0);
         return waiting.then_some(Action::FinishDeletion);
     }
-    let subject = Subject {
+    let builder = StatusBuilder {
         spec: &object.data["spec"],
         status: &object.data["status"],
         generation: meta.generation.unwrap_or_default(),
@@ -34,17 +34,17 @@ pub fn decide(kind: Kind, object: &DynamicObject, mode: Mode, managed: bool, now
         now,
     };
     let wanted = match (kind, managed) {
-        (Kind::Pod, _) => subject.pod()?,
-        (Kind::Deployment, true) => subject.hasten_deployment_failure()?,
-        (Kind::Job, true) => subject.hasten_job_failure()?,
-        (Kind::Deployment, false) => subject.deployment(),
-        (Kind::ReplicaSet, false) => subject.replicas(),
-        (Kind::StatefulSet, false) => subject.stateful_set(),
-        (Kind::DaemonSet, false) => subject.daemon_set(),
-        (Kind::Job, false) => subject.job()?,
+        (Kind::Pod, _) => builder.pod()?,
+        (Kind::Deployment, true) => builder.fail_deployment_early()?,
+        (Kind::Job, true) => builder.fail_job_early()?,
+        (Kind::Deployment, false) => builder.deployment(),
+        (Kind::ReplicaSet, false) => builder.replicas(),
+        (Kind::StatefulSet, false) => builder.stateful_set(),
+        (Kind::DaemonSet, false) => builder.daemon_set(),
+        (Kind::Job, false) => builder.job()?,
         _ => return None,
     };
-    (!covers(subject.status, &wanted)).then_some(Action::Status(wanted))
+    (!covers(builder.status, &wanted)).then_some(Action::Status(wanted))
 }
 
 /// Whether `current` already says all that `wanted` does, times aside.
@@ -63,7 +63,7 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-struct Subject<'a> {
+struct StatusBuilder<'a> {
     spec: &'a Value,
     status: &'a Value,
     generation: i64,
@@ -71,7 +71,7 @@ struct Subject<'a> {
     now: &'a str,
 }
 
-impl Subject<'_> {
+impl StatusBuilder<'_> {
     fn pod(&self) -> Option<Value> {
         let ended = self.status["phase"] == "Succeeded" || self.status["phase"] == "Failed";
         if ended || items(&self.spec["schedulingGates"]).next().is_some() {
@@ -112,8 +112,8 @@ impl Subject<'_> {
     }
 
     /// The real controller would give up only after `progressDeadlineSeconds`. It keeps this
-    /// verdict until Pods become ready.
-    fn hasten_deployment_failure(&self) -> Option<Value> {
+    /// condition until Pods become ready.
+    fn fail_deployment_early(&self) -> Option<Value> {
         let stuck = self.status["observedGeneration"] == self.generation
             && self.status["unavailableReplicas"].as_i64() > Some(0)
             // With no deadline, the controller removes the condition each time it sees it.
@@ -122,7 +122,7 @@ impl Subject<'_> {
     }
 
     /// The real controller would retry for minutes. It ends a Job that has this condition.
-    fn hasten_job_failure(&self) -> Option<Value> {
+    fn fail_job_early(&self) -> Option<Value> {
         let due = !self.healthy && self.job_is_open() && self.status["failed"].as_i64() > Some(0);
         due.then(|| json!({"conditions": [self.failure("FailureTarget", true, "BackoffLimitExceeded")]}))
     }
@@ -224,13 +224,13 @@ impl Subject<'_> {
     }
 
     /// Its null message removes the one that a failure left.
-    fn condition(&self, name: &str, holds: bool, reason: &str) -> Value {
-        let status = if holds { "True" } else { "False" };
+    fn condition(&self, name: &str, is_true: bool, reason: &str) -> Value {
+        let status = if is_true { "True" } else { "False" };
         json!({"type": name, "status": status, "reason": reason, "message": null, "lastTransitionTime": self.now})
     }
 
-    fn failure(&self, name: &str, holds: bool, reason: &str) -> Value {
-        let mut condition = self.condition(name, holds, reason);
+    fn failure(&self, name: &str, is_true: bool, reason: &str) -> Value {
+        let mut condition = self.condition(name, is_true, reason);
         condition["message"] = FAILURE.into();
         condition
     }

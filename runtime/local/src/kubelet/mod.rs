@@ -15,11 +15,10 @@ use kube::{Api, Client, ResourceExt};
 use serde_json::json;
 use tracing::{debug, warn};
 
+pub use self::cluster::ANNOTATION;
 use self::cluster::{Cluster, Kind, Mode, Object};
 use self::decide::{Action, decide};
 
-/// The annotation that makes the stand-in `fail` or `skip` an object.
-pub const ANNOTATION: &str = "orkestra.orkspace.io/dev";
 const CONCURRENT_WRITES: usize = 16;
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -46,22 +45,22 @@ pub async fn run(client: Client, managed: bool) {
             }
         }
         let work: Vec<_> =
-            cluster.unsettled().map(|(object, mode)| settle(&client, object, mode, managed)).collect();
+            cluster.pending().map(|(object, mode)| reconcile(&client, object, mode, managed)).collect();
         let results: Vec<_> = stream::iter(work).buffer_unordered(CONCURRENT_WRITES).collect().await;
         retry = results.contains(&None);
         for (uid, mode) in results.into_iter().flatten() {
-            cluster.settle(&uid, mode);
+            cluster.mark_reconciled(&uid, mode);
         }
     }
 }
 
 /// Brings one object in line with `mode`. `None` asks for another try.
-async fn settle(client: &Client, object: &Object, mode: Mode, managed: bool) -> Option<(String, Mode)> {
+async fn reconcile(client: &Client, object: &Object, mode: Mode, managed: bool) -> Option<(String, Mode)> {
     let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
     if let Some(action) = decide(object.kind, &object.body, mode, managed, &now) {
         match write(client, object, action).await {
             Ok(()) => {}
-            // It has changed or gone, and the watch is about to say so.
+            // It was changed or deleted, and a watch event will follow.
             Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => {}
             Err(kube::Error::Api(status)) if status.code == 422 => {
                 warn!("The kubelet stand-in cannot update {object}: {}", status.message);

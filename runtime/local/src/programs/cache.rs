@@ -8,7 +8,7 @@ use std::time::Duration;
 use tracing::info;
 
 use crate::Error;
-use crate::kubeconfig::try_lock;
+use crate::files::try_lock;
 use crate::supervisor::Supervisor;
 
 /// Our cache folder, which need not exist yet.
@@ -25,26 +25,26 @@ impl Cache {
         self.entry(entry).join("bin")
     }
 
-    /// Waits for the sole right to install, which lasts as long as the returned file.
+    /// Waits for the lock on installing, which is released when the returned file is dropped.
     pub async fn lock(&self) -> Result<File, Error> {
         fs::create_dir_all(&self.0).map_err(Error::doing(format!(
             "make the cache folder {} (ORKESTRA_CACHE_DIR names another)",
             self.0.display()
         )))?;
         let path = self.0.join("install.lock");
-        let mut told = false;
+        let mut logged = false;
         loop {
             if let Some(lock) = try_lock(&path).map_err(Error::at("lock", &path))? {
                 return Ok(lock);
             }
-            if !std::mem::replace(&mut told, true) {
+            if !std::mem::replace(&mut logged, true) {
                 info!("Waiting for another run to install the control plane's programs");
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     }
 
-    /// A place to prepare an entry, on the cache's own file system, that cleans up after itself.
+    /// A temporary folder to prepare an entry, on the cache's own file system, that cleans up after itself.
     pub fn staging(&self) -> Result<Supervisor, Error> {
         Supervisor::new(&self.0, None)
     }

@@ -5,7 +5,8 @@ use std::process::Command;
 
 use tracing::info;
 
-use super::{Cache, executable};
+use super::cache::Cache;
+use super::executables::executable;
 use crate::Error;
 
 /// The name of this source's entry in the cache.
@@ -21,7 +22,7 @@ pub async fn install(path: &[PathBuf], cache: &Cache) -> Result<&'static str, Er
         .ok_or_else(|| Error::Install("none of micromamba, mamba and conda is on PATH".into()))?;
     info!("Installing etcd and Kubernetes from conda-forge with {name}; this happens once");
     let staging = cache.staging()?;
-    // Go programs hold no path to their prefix, so it can be moved afterwards.
+    // Go programs contain no path to their prefix, so it can be moved afterwards.
     let prefix = staging.folder().join("prefix");
     let mut command = Command::new(program);
     command

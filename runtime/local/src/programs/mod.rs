@@ -2,24 +2,22 @@
 
 mod cache;
 mod conda;
+mod download;
 mod envtest;
+mod executables;
 #[cfg(test)]
 mod tests;
 
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use tracing::info;
 
 use self::cache::Cache;
+pub use self::executables::{API_SERVER, CONTROLLER_MANAGER, ETCD};
+use self::executables::{KUBECTL, executable};
 use crate::Error;
-
-pub const ETCD: &str = "etcd";
-pub const API_SERVER: &str = "kube-apiserver";
-pub const CONTROLLER_MANAGER: &str = "kube-controller-manager";
-const KUBECTL: &str = "kubectl";
 
 /// Where the programs came from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,18 +59,18 @@ pub struct Programs {
 
 /// Finds or installs the programs as this process's environment directs.
 pub async fn find() -> Result<Programs, Error> {
-    Places::from_variables(|name| env::var_os(name)).find().await
+    Locator::from_variables(|name| env::var_os(name)).find().await
 }
 
-/// Everywhere the programs can come from.
-struct Places {
+/// Searches the sources of the programs, in order.
+struct Locator {
     assets: Option<PathBuf>,
     path: Vec<PathBuf>,
     cache: Option<Cache>,
     envtest_index: String,
 }
 
-impl Places {
+impl Locator {
     fn from_variables(get: impl Fn(&str) -> Option<OsString>) -> Self {
         // The programs run in another folder, and `absolute` also refuses an empty value.
         let folder = |name| std::path::absolute(get(name)?).ok();
@@ -148,10 +146,4 @@ impl Places {
             },
         })
     }
-}
-
-fn executable(folders: &[impl AsRef<Path>], name: &str) -> Option<PathBuf> {
-    folders.iter().map(|folder| folder.as_ref().join(name)).find(|path| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    })
 }

@@ -18,7 +18,7 @@ const ALL: [&str; 3] = [ETCD, API_SERVER, KUBECTL];
 /// A machine with nothing installed, whose release index is on a local server.
 struct Machine {
     root: TempDir,
-    places: Places,
+    locator: Locator,
     downloads: Arc<AtomicUsize>,
 }
 
@@ -50,13 +50,13 @@ impl Machine {
             }
         });
         let root = tempfile::tempdir().unwrap();
-        let places = Places {
+        let locator = Locator {
             assets: None,
             path: vec![root.path().join("path")],
             cache: Some(Cache::new(root.path().join("cache"))),
             envtest_index: format!("{url}/index"),
         };
-        Self { root, places, downloads }
+        Self { root, locator, downloads }
     }
 
     fn new() -> Self {
@@ -76,11 +76,11 @@ impl Machine {
     }
 
     async fn source(&self) -> Source {
-        self.places.find().await.unwrap().source
+        self.locator.find().await.unwrap().source
     }
 
     async fn error(&self) -> String {
-        self.places.find().await.unwrap_err().to_string()
+        self.locator.find().await.unwrap_err().to_string()
     }
 }
 
@@ -107,7 +107,7 @@ fn listing(folder: &Path) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn each_source_outranks_the_next() {
+async fn each_source_is_preferred_to_the_next() {
     let mut machine = Machine::new();
     assert_eq!(machine.source().await, Source::Envtest);
     machine.put("path", &[ETCD], "");
@@ -116,11 +116,11 @@ async fn each_source_outranks_the_next() {
     assert_eq!(machine.source().await, Source::Path);
 
     let assets = machine.root.path().join("assets");
-    machine.places.assets = Some(assets.clone());
+    machine.locator.assets = Some(assets.clone());
     machine.put("assets", &[ETCD], "");
     assert!(machine.error().await.contains("has no executable kube-apiserver"));
     machine.put("assets", &[API_SERVER], "");
-    let programs = machine.places.find().await.unwrap();
+    let programs = machine.locator.find().await.unwrap();
     assert_eq!((programs.source, programs.kubectl), (Source::Assets(assets), KUBECTL.into()));
 }
 
@@ -132,16 +132,16 @@ fn the_cache_follows_the_environment() {
         (["", "", "/home"], "/home/.cache/orkestra"),
     ] {
         let names = ["ORKESTRA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"];
-        let places =
-            Places::from_variables(|name| Some(variables[names.iter().position(|n| *n == name)?].into()));
-        assert_eq!(places.cache.unwrap().bin("entry").ancestors().nth(2), Some(Path::new(root)));
+        let locator =
+            Locator::from_variables(|name| Some(variables[names.iter().position(|n| *n == name)?].into()));
+        assert_eq!(locator.cache.unwrap().bin("entry").ancestors().nth(2), Some(Path::new(root)));
     }
 }
 
 #[tokio::test]
 async fn concurrent_starts_download_once_and_unpack_only_the_programs() {
     let machine = Machine::new();
-    let (first, second) = tokio::join!(machine.places.find(), machine.places.find());
+    let (first, second) = tokio::join!(machine.locator.find(), machine.locator.find());
     let (first, second) = (first.unwrap(), second.unwrap());
     assert_eq!(first.etcd, second.etcd);
     assert_eq!(machine.downloads.load(Ordering::SeqCst), 1);
@@ -172,7 +172,7 @@ async fn a_bad_download_names_both_causes_and_leaves_nothing() {
 async fn a_server_that_speaks_no_tls_is_an_error() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let mut machine = Machine::new();
-    machine.places.envtest_index = format!("https://{}/index", listener.local_addr().unwrap());
+    machine.locator.envtest_index = format!("https://{}/index", listener.local_addr().unwrap());
     std::thread::spawn(move || listener.accept().unwrap().0.write_all(b"HTTP/1.1 400 No\r\n\r\n"));
     let error = machine.error().await;
     assert!(error.contains("cannot download https://"), "{error}");
