@@ -10,7 +10,7 @@ const CRS: usize = 300;
 const RUNS: u32 = 5;
 /// Each run signals at another point between two renewals.
 const RENEWAL: Duration = Duration::from_secs(2);
-const PATIENCE: Duration = Duration::from_mins(1);
+const TIMEOUT: Duration = Duration::from_mins(1);
 const REPLICAS: [&str; 2] = ["first", "second"];
 const SHARDS: [&str; 3] = ["a", "b", "c"];
 
@@ -42,7 +42,7 @@ fn time_failover(t: &Test<'_>, leader: &mut Running<'_>, successor: &Running<'_>
     leader.send(signal);
     let mut spec = edit();
     while writes() == before {
-        assert!(began.elapsed() < PATIENCE, "no takeover after SIG{signal}");
+        assert!(began.elapsed() < TIMEOUT, "no takeover after SIG{signal}");
         // A leader that is stopping may still have served the edit.
         if t.exists("ConfigMap", "w0")["data"] == spec {
             spec = edit();

@@ -101,7 +101,7 @@ impl Account {
         Self::with(test, &grants.expect("every kind is known").manifests(&account))
     }
 
-    /// Applies roles and bindings, and waits until they hold.
+    /// Applies roles and bindings, and waits until they take effect.
     pub fn with(test: &Test<'_>, manifests: &[Value]) -> Self {
         test.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: operator}}");
         manifests.iter().for_each(|manifest| drop(test.put(manifest).expect("the manifest is accepted")));
@@ -112,7 +112,7 @@ impl Account {
         let (user, permissions) = (test.expand("system:serviceaccount:$NS:operator"), permissions(manifests));
         for Permission { verb, group, resource, subresource, name, namespace } in &permissions {
             let asked = json!({"verb": verb, "group": group, "resource": resource, "subresource": subresource, "name": name, "namespace": namespace});
-            until("the rules to hold", || {
+            until("the rules to take effect", || {
                 let review = json!({"user": user, "resourceAttributes": asked});
                 post("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["allowed"] == true
             });

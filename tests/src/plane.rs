@@ -1,4 +1,4 @@
-//! A real control plane, and an administrator's hand on it.
+//! A real control plane, and an administrator's client for it.
 
 use std::collections::HashMap;
 use std::sync::{LazyLock, Mutex};

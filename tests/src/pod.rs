@@ -119,7 +119,7 @@ impl Pod {
         Self::running(ORKESTRA, test, deployment)
     }
 
-    /// The same, where the image holds one of the programs of the test's own package. A claim is a new folder.
+    /// The same, where the image contains one of the programs of the test's own package. A PersistentVolumeClaim is a new folder.
     #[track_caller]
     pub fn running(program: &str, test: &Test<'_>, deployment: &str) -> Self {
         let mut pod = test.exists("Deployment", deployment)["spec"]["template"].clone();
@@ -132,12 +132,12 @@ impl Pod {
         let mut arguments: Vec<_> =
             items(&container["args"]).map(|one| text(one).replace("$$", "$")).collect();
         let mut moved = vec![(format!(":{}", container["ports"][0]["containerPort"]), ":0".to_owned())];
-        for place in items(&container["volumeMounts"]) {
-            let volume = items(&spec["volumes"]).find(|volume| volume["name"] == place["name"]);
-            mount(test, volume.expect("the volume is declared"), inside(&place["mountPath"]).as_ref());
+        for volume_mount in items(&container["volumeMounts"]) {
+            let volume = items(&spec["volumes"]).find(|volume| volume["name"] == volume_mount["name"]);
+            mount(test, volume.expect("the volume is declared"), inside(&volume_mount["mountPath"]).as_ref());
             moved.push((
-                format!("={}/", text(&place["mountPath"])),
-                format!("={}/", inside(&place["mountPath"])),
+                format!("={}/", text(&volume_mount["mountPath"])),
+                format!("={}/", inside(&volume_mount["mountPath"])),
             ));
         }
         assert!(arguments.iter().any(|one| one.ends_with(&moved[0].0)), "it listens on another port");

@@ -177,7 +177,7 @@ impl<'a> Running<'a> {
         })
     }
 
-    /// How many passes the CRs of this name have had since the last start.
+    /// How many reconciles the CRs of this name have had since the last start.
     pub fn passes(&self, name: &str) -> usize {
         let is_it = |line: &&Value| {
             line["message"] == "pass"
@@ -215,8 +215,8 @@ impl<'a> Running<'a> {
     #[track_caller]
     pub fn nudge(&self, test: &Test<'_>, kind: &str, name: &str) {
         let short_name = name.rsplit('/').next().unwrap_or(name);
-        let before = eventually("a first pass", || {
-            Some(self.passes(short_name)).filter(|passes| *passes > 0).ok_or_else(|| "none".into())
+        let before = eventually("a first reconcile", || {
+            Some(self.passes(short_name)).filter(|count| *count > 0).ok_or_else(|| "none".into())
         });
         eventually("the nudge to be stored", || {
             let cr = test.exists(kind, name);
@@ -230,7 +230,7 @@ impl<'a> Running<'a> {
                 .request(http::Method::PATCH, &path, "application/merge-patch+json", &patch)
                 .map_err(|error| error.1)
         });
-        until("the nudged pass", || self.passes(short_name) > before);
+        until("the nudged reconcile", || self.passes(short_name) > before);
     }
 
     /// Checks that a settled CR costs no write: not in another reconcile, and not after a restart.

@@ -35,7 +35,7 @@ pub struct Asked {
     pub method: http::Method,
     /// Its path and query.
     pub uri: String,
-    /// When it arrived, by which a rule tells the open watches from later ones.
+    /// When it arrived, by which a rule distinguishes the open watches from later ones.
     pub at: std::time::Instant,
 }
 
@@ -191,7 +191,7 @@ async fn handle(
     let mut exchange = Exchange { asked, rules };
     match exchange.unstalled().await {
         Treatment::Cut => Err("cut by the rule".into()),
-        Treatment::Answer(code) => refusal(code),
+        Treatment::Answer(code) => error_reply(code),
         _ => {
             let reply = client.send(onward(head, body.collect().await?.to_bytes())).await?;
             Ok(reply.map(|body| exchange.relay(body)))
@@ -204,7 +204,7 @@ fn onward(mut head: Parts, body: Bytes) -> Request<Body> {
     Request::from_parts(head, body.into())
 }
 
-fn refusal(code: u16) -> Result<Reply, Failure> {
+fn error_reply(code: u16) -> Result<Reply, Failure> {
     let status = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": "refused by the proxy"});
     let body = Full::from(status.to_string()).map_err(Failure::from).boxed_unsync();
     Ok(Response::builder().status(code).header("content-type", "application/json").body(body)?)

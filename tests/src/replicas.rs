@@ -19,7 +19,7 @@ impl Launch {
 }
 
 impl<'a> Test<'a> {
-    /// Starts the program, and waits until its caches are warm and it has said this.
+    /// Starts the program, and waits until its caches are warm and it has logged this.
     #[track_caller]
     pub fn launch_until(&self, launch: &Launch, message: &str) -> Running<'a> {
         let running = self.launch(launch);

@@ -1,4 +1,4 @@
-//! One test's corner of a control plane: a namespace, an API group, an account and a folder.
+//! One test's share of a control plane: a namespace, an API group, an account and a folder.
 
 use std::path::{Path, PathBuf};
 
@@ -30,7 +30,7 @@ pub fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
     conditions.find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
 }
 
-/// One test's corner. In every text that it is given, `$NS` and `$GROUP` stand for its own.
+/// One test's environment. In every text that it is given, `$NS` and `$GROUP` stand for its own.
 ///
 /// A kind is written `Deployment`, `Widget`, or with its version, `$GROUP/v1/Thing`. A name is written
 /// `a`, or `other-namespace/a`.
@@ -206,7 +206,7 @@ impl<'a> Test<'a> {
     /// Waits until an object does not exist.
     #[track_caller]
     pub fn gone(&self, kind: &str, name: &str) {
-        eventually(&format!("{kind} {name} to go"), || {
+        eventually(&format!("{kind} {name} to be deleted"), || {
             self.get(kind, name).map_or(Ok(()), |object| Err(object.to_string()))
         });
     }

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use crate::{Output, repository};
 
-/// The first folder on `PATH`, or among `others`, that holds a program.
+/// The first folder on `PATH`, or among `others`, that contains a program.
 pub fn folder_with(program: &str, others: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).chain(others).find(|folder| folder.join(program).exists())
@@ -63,7 +63,7 @@ pub fn helm(folder: &Path, arguments: &[&str]) -> Output {
     Output::of(command.env_remove("KUBERNETES_SERVICE_HOST").current_dir(folder).args(arguments))
 }
 
-/// Runs promtool with this standard input, and checks that it is content.
+/// Runs promtool with this standard input, and checks that it succeeds.
 #[track_caller]
 pub fn promtool(arguments: &[&str], input: &str) {
     let file = tempfile::NamedTempFile::new().expect("a temporary file can be made");

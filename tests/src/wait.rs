@@ -21,19 +21,19 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Result<T, String>) ->
     }
 }
 
-/// Waits until something holds.
+/// Waits until something is true.
 #[track_caller]
-pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
-    eventually(what, || if holds() { Ok(()) } else { Err("that it does not hold".into()) });
+pub fn until(what: &str, mut is_true: impl FnMut() -> bool) {
+    eventually(what, || if is_true() { Ok(()) } else { Err("that it is false".into()) });
 }
 
-/// Checks that something keeps holding. What does not happen can only be watched for, so first wait for
+/// Checks that something stays true. What does not happen can only be watched for, so first wait for
 /// the reconcile that would have made it happen.
 #[track_caller]
-pub fn stays(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn stays(what: &str, mut is_true: impl FnMut() -> bool) {
     let began = Instant::now();
     while began.elapsed() < OBSERVATION {
-        assert!(holds(), "it did not stay true that {what}");
+        assert!(is_true(), "it did not stay true that {what}");
         std::thread::sleep(POLL * 3);
     }
 }

@@ -1,11 +1,11 @@
 //! Compares what one operator costs under Orkestra, kube-rs and Kopf, each on a new real control plane.
 
+mod cluster;
 mod discovery;
 mod report;
 mod runner;
 mod scenarios;
 mod sites;
-mod stage;
 
 pub use discovery::discovery;
 pub use report::{Results, chart, tables};

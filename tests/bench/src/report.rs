@@ -90,8 +90,10 @@ impl Results {
         if let [small, .., large] = sizes[..] {
             let at_start: Vec<_> =
                 self.runs(large, ours).flat_map(|run| &run.edits_at_start).copied().collect();
-            let what =
-                format!("{large} Sites: p50 of {} edits during the start-up pass ÷ idle p50", at_start.len());
+            let what = format!(
+                "{large} Sites: p50 of {} edits during the start-up reconciles ÷ idle p50",
+                at_start.len()
+            );
             targets.push((what, median(at_start) * 1e3 / self.edit(large, ours, 0.5), 3.0));
             let per_site = |sites| self.median(sites, ours, CPU) / sites as f64;
             targets.push((
@@ -104,7 +106,7 @@ impl Results {
             sizes: scale,
             hop,
             events,
-            consumer_passes,
+            consumer_reconciles,
             crowded_rss: [alone, crowded],
             idle_rss,
         }) = scenarios
@@ -113,8 +115,8 @@ impl Results {
             targets.extend([
                 (format!("A hop in a chain of five ({:.1} ms) ÷ edit p50", hop * 1e3), hop * 1e3 / edit, 1.5),
                 (
-                    format!("{} producers and consumers: consumer passes per Event", scale.crs),
-                    consumer_passes / events,
+                    format!("{} producers and consumers: consumer reconciles per Event", scale.crs),
+                    consumer_reconciles / events,
                     1.0,
                 ),
                 (

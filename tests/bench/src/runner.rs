@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use orkestra_tests::{Served, eventually};
 
-use crate::stage::Stage;
+use crate::cluster::Cluster;
 
 /// One way to run the operator.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -90,9 +90,9 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub fn start(mut command: Command, stage: &Stage<'_>) -> Self {
-        let log = stage.test.folder().join("log");
-        command.env("KUBECONFIG", &stage.kubeconfig).env_remove("HTTPS_PROXY").env_remove("https_proxy");
+    pub fn start(mut command: Command, cluster: &Cluster<'_>) -> Self {
+        let log = cluster.test.folder().join("log");
+        command.env("KUBECONFIG", &cluster.kubeconfig).env_remove("HTTPS_PROXY").env_remove("https_proxy");
         let output = File::create(&log).expect("the log can be written");
         Self { child: command.stdin(Stdio::null()).stderr(output).spawn().expect("the runner starts"), log }
     }

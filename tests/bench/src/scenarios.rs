@@ -5,17 +5,17 @@ use std::time::{Duration, Instant};
 
 use orkestra_tests::{Value, crd, json, until};
 
+use crate::cluster::{Cluster, on_a_new_plane};
 use crate::median;
 use crate::runner::{Process, Programs, files, metric};
 use crate::sites::{EVENT, converge, create_sites};
-use crate::stage::{Stage, on_a_new_plane};
 
 const GROUP: &str = "bench.example.com";
-const STAGES: usize = 5;
+const CHAIN_LENGTH: usize = 5;
 const IDLE_OPERATORS: usize = 10;
 
-/// Passes on what it hears from the CR of its name in the stage before, or else what its spec says.
-const STAGE: &str = r#"
+/// Copies the message of the previous operator's CR of the same name, or else the value in its own spec.
+const CHAINED_OPERATOR: &str = r#"
     stageTHIS:
       apiTypes: {group: bench.example.com, version: v1, kind: StageTHIS}
       operatorBox:
@@ -28,7 +28,7 @@ const STAGE: &str = r#"
             Passed: {type: Normal, reason: Passed, message: "{{ .status.value }}"}"#;
 
 /// Watches Events and Secrets, of which the Sites' operator watches neither.
-const BYSTANDER: &str = r#"
+const OTHER_WATCHES: &str = r#"
 spec:
   crds:
     widget:
@@ -53,12 +53,12 @@ pub struct Sizes {
 pub struct Scenarios {
     /// How large they were.
     pub sizes: Sizes,
-    /// From one stage's status to the next's, the median.
+    /// From one operator's status to the next's, the median.
     pub hop: f64,
-    /// Events that the consumers heard.
+    /// Events that the consumers received.
     pub events: f64,
     /// The reconciles that those caused.
-    pub consumer_passes: f64,
+    pub consumer_reconciles: f64,
     /// Peak RSS, without and with the unrelated objects.
     pub crowded_rss: [f64; 2],
     /// Peak RSS with ten operators and no CR.
@@ -68,12 +68,13 @@ pub struct Scenarios {
 impl Scenarios {
     /// Runs each on a new control plane.
     pub fn measure(programs: &Programs, sizes: Sizes) -> Self {
-        let (events, consumer_passes) = on_a_new_plane(|stage| subscriptions(programs, stage, sizes.crs));
+        let (events, consumer_reconciles) =
+            on_a_new_plane(|cluster| subscriptions(programs, cluster, sizes.crs));
         let (idle_rss, hop) =
-            on_a_new_plane(|stage| (idle(programs, stage), chain(programs, stage, sizes.chains)));
+            on_a_new_plane(|cluster| (idle(programs, cluster), chain(programs, cluster, sizes.chains)));
         let crowded_rss = [0, sizes.unrelated]
-            .map(|unrelated| on_a_new_plane(|stage| crowded(programs, stage, sizes.crs, unrelated)));
-        Self { sizes, hop, events, consumer_passes, crowded_rss, idle_rss }
+            .map(|unrelated| on_a_new_plane(|cluster| crowded(programs, cluster, sizes.crs, unrelated)));
+        Self { sizes, hop, events, consumer_reconciles, crowded_rss, idle_rss }
     }
 }
 
@@ -81,91 +82,96 @@ fn kind(number: usize) -> String {
     format!("{GROUP}/v1/Stage{number}")
 }
 
-/// Starts a chain of so many stages, with so many CRs in each, and waits until it has settled.
-fn start_chain(programs: &Programs, stage: &Stage<'_>, stages: usize, crs: usize) -> (Process, String) {
+/// Starts a chain of so many operators, with so many CRs in each, and waits until it has settled.
+fn start_chain(programs: &Programs, cluster: &Cluster<'_>, length: usize, crs: usize) -> (Process, String) {
     let mut katalog = "spec:\n  crds:".to_owned();
-    for number in 1..=stages {
-        stage.test.plane.install(&crd(
+    for number in 1..=length {
+        cluster.test.plane.install(&crd(
             GROUP,
             &format!("Stage{number}"),
             "Namespaced",
             Value::Null,
             Value::Null,
         ));
-        stage.create(&kind(number), "cr", crs, |_| json!({"spec": {"value": "first"}}));
-        katalog += &STAGE.replace("THIS", &number.to_string()).replace("BEFORE", &(number - 1).to_string());
+        cluster.create(&kind(number), "cr", crs, |_| json!({"spec": {"value": "first"}}));
+        katalog += &CHAINED_OPERATOR
+            .replace("THIS", &number.to_string())
+            .replace("BEFORE", &(number - 1).to_string());
     }
-    let events = stage.watch(EVENT);
-    let process = Process::start(programs.orkestra(&[&stage.test.write("chain.yaml", &katalog)]), stage);
+    let events = cluster.watch(EVENT);
+    let process = Process::start(programs.orkestra(&[&cluster.test.write("chain.yaml", &katalog)]), cluster);
     let url = process.ready();
-    events.nth(stages * crs, "Passed");
-    stage.quiet();
+    events.nth(length * crs, "Passed");
+    cluster.quiet();
     (process, url)
 }
 
-fn chain(programs: &Programs, stage: &Stage<'_>, chains: usize) -> f64 {
-    let _running = start_chain(programs, stage, STAGES, chains);
-    let ends = [1, STAGES].map(|number| stage.watch(&kind(number)));
+fn chain(programs: &Programs, cluster: &Cluster<'_>, chains: usize) -> f64 {
+    let _running = start_chain(programs, cluster, CHAIN_LENGTH, chains);
+    let ends = [1, CHAIN_LENGTH].map(|number| cluster.watch(&kind(number)));
     median((0..chains).map(|index| {
         let value = format!("edit-{index}");
-        stage.test.patch(&kind(1), &format!("cr-{index}"), json!({"spec": {"value": value}}));
+        cluster.test.patch(&kind(1), &format!("cr-{index}"), json!({"spec": {"value": value}}));
         let [first, last]: [Instant; 2] =
             ends.each_ref().map(|changes| changes.until(|cr| cr["status"]["value"] == value));
-        (last - first).as_secs_f64() / (STAGES - 1) as f64
+        (last - first).as_secs_f64() / (CHAIN_LENGTH - 1) as f64
     }))
 }
 
-fn subscriptions(programs: &Programs, stage: &Stage<'_>, crs: usize) -> (f64, f64) {
-    let (_process, url) = start_chain(programs, stage, 2, crs);
+fn subscriptions(programs: &Programs, cluster: &Cluster<'_>, crs: usize) -> (f64, f64) {
+    let (_process, url) = start_chain(programs, cluster, 2, crs);
     let counts = || {
         ["controller_events_observed_total", "controller_reconcile_total"]
             .map(|name| metric(&url, name, &[r#"operator="stage2""#]))
     };
-    let (before, consumers) = (counts(), stage.watch(&kind(2)));
+    let (before, consumers) = (counts(), cluster.watch(&kind(2)));
     for index in 0..crs {
-        stage.test.patch(&kind(1), &format!("cr-{index}"), json!({"spec": {"value": "second"}}));
+        cluster.test.patch(&kind(1), &format!("cr-{index}"), json!({"spec": {"value": "second"}}));
     }
     consumers.nth(crs, r#""value":"second""#);
-    stage.quiet();
+    cluster.quiet();
     let after = counts();
     (after[0] - before[0], after[1] - before[1])
 }
 
-fn crowded(programs: &Programs, stage: &Stage<'_>, sites: usize, unrelated: usize) -> f64 {
+fn crowded(programs: &Programs, cluster: &Cluster<'_>, sites: usize, unrelated: usize) -> f64 {
     let data = |_| json!({"data": {"filling": "A".repeat(256)}});
-    stage.create("v1/ConfigMap", "other", unrelated / 3, data);
-    stage.create("v1/Secret", "other", unrelated / 3, data);
-    stage.create(EVENT, "other", unrelated - unrelated / 3 * 2, |index| {
+    cluster.create("v1/ConfigMap", "other", unrelated / 3, data);
+    cluster.create("v1/Secret", "other", unrelated / 3, data);
+    cluster.create(EVENT, "other", unrelated - unrelated / 3 * 2, |index| {
         json!({
             "eventTime": "2026-01-01T00:00:00.000000Z",
             "type": "Normal",
             "reason": "Pulled",
             "action": "Pull",
             "note": "A".repeat(256),
-            "regarding": {"kind": "Pod", "namespace": stage.test.namespace, "name": format!("pod-{index}")},
+            "regarding": {"kind": "Pod", "namespace": cluster.test.namespace, "name": format!("pod-{index}")},
             "reportingController": "kubelet",
             "reportingInstance": "node",
         })
     });
-    create_sites(stage, sites);
-    let katalogs: [PathBuf; 2] = [files().join("spec.yaml"), stage.test.write("bystander.yaml", BYSTANDER)];
-    let (process, _) = converge(stage, programs.orkestra(&[&katalogs[0], &katalogs[1]]), sites);
+    create_sites(cluster, sites);
+    let katalogs: [PathBuf; 2] =
+        [files().join("spec.yaml"), cluster.test.write("bystander.yaml", OTHER_WATCHES)];
+    let (process, _) = converge(cluster, programs.orkestra(&[&katalogs[0], &katalogs[1]]), sites);
     process.ready();
     process.peak_rss()
 }
 
 /// Ten copies of the Sites' operator, each with a kind of its own.
-fn idle(programs: &Programs, stage: &Stage<'_>) -> f64 {
+fn idle(programs: &Programs, cluster: &Cluster<'_>) -> f64 {
     let copy = |number: usize, file: &str| {
         let text = std::fs::read_to_string(files().join(file)).expect("the file can be read");
         let text = text.replace("site", &format!("site{number}")).replace("Site", &format!("Site{number}"));
-        stage.test.write(&format!("{number}/{file}"), &text)
+        cluster.test.write(&format!("{number}/{file}"), &text)
     };
     let katalogs: Vec<_> = (0..IDLE_OPERATORS)
         .map(|number| [copy(number, "crd.yaml"), copy(number, "spec.yaml")][1].clone())
         .collect();
-    let process =
-        Process::start(programs.orkestra(&katalogs.iter().map(PathBuf::as_path).collect::<Vec<_>>()), stage);
+    let process = Process::start(
+        programs.orkestra(&katalogs.iter().map(PathBuf::as_path).collect::<Vec<_>>()),
+        cluster,
+    );
     let url = process.ready();
     until("all to start", || metric(&url, "controller_crd_activation_total", &[]) == IDLE_OPERATORS as f64);
     std::thread::sleep(Duration::from_secs(2));

@@ -31,5 +31,5 @@ fn every_runner_does_the_work_and_orkestra_no_more_than_the_floor() {
 #[test]
 fn an_event_wakes_one_consumer_once() {
     let scenarios = Scenarios::measure(&programs(), Sizes { chains: 2, crs: SITES, unrelated: 30 });
-    assert_eq!([scenarios.events, scenarios.consumer_passes], [SITES as f64; 2]);
+    assert_eq!([scenarios.events, scenarios.consumer_reconciles], [SITES as f64; 2]);
 }

@@ -29,20 +29,20 @@ pub fn mark<'a>(event: &'a Value, name: &str) -> &'a str {
     text(&event["metadata"]["annotations"][format!("orkestra.orkspace.io/{name}")])
 }
 
-/// Whether the Katalog declares it. The others tell of a request that a fault made fail.
+/// Whether the Katalog declares it. The others report a request that a fault made fail.
 pub fn is_declared(event: &&Value) -> bool {
     matches!(text(&event["reason"]), "Published" | "Failed" | "Relayed")
 }
 
 /// The Events that say just what the one before them said.
 pub fn duplicates(events: &Events) -> Vec<String> {
-    fn news(event: &Value) -> [&str; 5] {
+    fn content(event: &Value) -> [&str; 5] {
         let [uid, reason, note] = [&event["regarding"]["uid"], &event["reason"], &event["note"]].map(text);
         [uid, reason, note, mark(event, "generation"), mark(event, "episode")]
     }
     let pairs = events.values().flat_map(|events| events.windows(2));
-    let twins = pairs.filter(|pair| is_declared(&&pair[0]) && news(&pair[0]) == news(&pair[1]));
-    twins.map(|pair| format!("{} and {}", pair[0], pair[1])).collect()
+    let repeats = pairs.filter(|pair| is_declared(&&pair[0]) && content(&pair[0]) == content(&pair[1]));
+    repeats.map(|pair| format!("{} and {}", pair[0], pair[1])).collect()
 }
 
 /// Deletes each CR's Events before its newest, as the server would after an hour; without that, a

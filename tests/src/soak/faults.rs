@@ -56,7 +56,7 @@ impl<'a> Replicas<'a> {
     }
 
     /// Injects a fault and lifts it. The pause after it is short, so the next may hit the recovery.
-    pub fn suffer(&mut self, fault: Fault, random: &mut Rng) {
+    pub fn inject(&mut self, fault: Fault, random: &mut Rng) {
         let [length, pause] = [(); 2].map(|()| Duration::from_millis(random.u64(300..1500)));
         match fault {
             Fault::KillLeader => self.replace_leader("KILL"),

@@ -1,6 +1,6 @@
 //! Whether memory grows in replicas that outlive many faults.
 
-/// Samples, one a second, below which a leak cannot be told from warming up.
+/// Samples, one a second, below which a leak cannot be distinguished from warming up.
 const ENOUGH: usize = 120;
 const ALLOWED_GROWTH: f64 = 1.1;
 
@@ -14,10 +14,10 @@ impl Samples {
     }
 
     /// Compares the medians of the second and the last third; the first is for warming up.
-    pub fn judge(mut self) {
+    pub fn check_growth(mut self) {
         let count = self.0.len();
         if count < ENOUGH {
-            return println!("memory is not judged: that takes {ENOUGH} samples from /proc, not {count}");
+            return println!("memory is not checked: that takes {ENOUGH} samples from /proc, not {count}");
         }
         let [first, second, last] = [0, 1, 2].map(|third| {
             let samples = &mut self.0[third * count / 3..(third + 1) * count / 3];

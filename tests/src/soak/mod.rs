@@ -6,7 +6,7 @@ mod edits;
 mod events;
 mod faults;
 mod memory;
-mod verdict;
+mod oracle;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -24,7 +24,7 @@ use crate::{Plane, Test};
 const EDIT_PAUSE: Duration = Duration::from_millis(50);
 const EXPIRY_PAUSE: Duration = Duration::from_secs(10);
 /// Replicas are ended only in this share of the time, so that the last two live long enough to show a leak.
-const MORTAL_SHARE: f64 = 0.4;
+const KILLING_SHARE: f64 = 0.4;
 
 /// Injects every fault once, and goes on until this much time has passed. Panics if anything is wrong.
 pub fn run(seed: u64, length: Duration) {
@@ -36,15 +36,15 @@ pub fn run(seed: u64, length: Duration) {
     let mut random = Rng::with_seed(seed);
     edits::create_missing(&t, &mut random, &edits::KINDS);
     let mut replicas = Replicas::start(&t);
-    verdict::wait_until_right(&t);
+    oracle::wait_until_right(&t);
     println!("the CRs are made and right after {} s", launched.elapsed().as_secs());
-    let secrets = verdict::secrets(&t);
+    let secrets = oracle::secrets(&t);
 
     let (began, over) = (Instant::now(), AtomicBool::new(false));
     let (mut edit_count, mut fault_count, mut duplicates) = (0, 0, Vec::new());
     let (survivors, mut samples) = (Mutex::new(Vec::new()), Samples::default());
     thread::scope(|scope| {
-        let _end = RaiseOnDrop(&over);
+        let _end = SetOnDrop(&over);
         let mut editor = random.fork();
         let (t, over, edit_count) = (&t, &over, &mut edit_count);
         scope.spawn(move || {
@@ -54,40 +54,40 @@ pub fn run(seed: u64, length: Duration) {
         scope.spawn(|| repeat(over, Duration::from_secs(1), || samples.take(&lock(&survivors))));
         while fault_count == 0 || began.elapsed() < length {
             let mut round = Fault::ALL.to_vec();
-            if fault_count > 0 && began.elapsed() > length.mul_f64(MORTAL_SHARE) {
+            if fault_count > 0 && began.elapsed() > length.mul_f64(KILLING_SHARE) {
                 round.retain(|fault| !fault.ends_a_replica());
                 *lock(&survivors) = replicas.ids();
             }
             random.shuffle(&mut round);
             for fault in round {
                 println!("{:4} s  {fault:?}", began.elapsed().as_secs());
-                replicas.suffer(fault, &mut random);
+                replicas.inject(fault, &mut random);
                 fault_count += 1;
             }
         }
     });
-    let calm = Instant::now();
+    let faults_ended = Instant::now();
     // A Gizmo whose Gadget is gone would have no right answer.
     edits::create_missing(&t, &mut random, &edits::KINDS[..2]);
-    verdict::wait_until_right(&t);
+    oracle::wait_until_right(&t);
     println!(
         "seed {seed}: {edit_count} edits and {fault_count} faults in {} s; all was right {:.1} s later",
-        (calm - began).as_secs(),
-        calm.elapsed().as_secs_f64()
+        (faults_ended - began).as_secs(),
+        faults_ended.elapsed().as_secs_f64()
     );
     duplicates.extend(events::duplicates(&events::by_subject(&t).expect("Events can be listed")));
     assert_eq!(duplicates, [""; 0], "these Events were written twice");
-    assert!(verdict::secrets(&t) == secrets, "a Secret was generated again");
+    assert!(oracle::secrets(&t) == secrets, "a Secret was generated again");
     replicas.stop();
     if !length.is_zero() {
-        samples.judge();
+        samples.check_growth();
     }
 }
 
 /// Ends the other threads, also when a fault panics.
-struct RaiseOnDrop<'a>(&'a AtomicBool);
+struct SetOnDrop<'a>(&'a AtomicBool);
 
-impl Drop for RaiseOnDrop<'_> {
+impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {
         self.0.store(true, Ordering::Relaxed);
     }

@@ -15,7 +15,7 @@ fn seen(t: &Test<'_>, name: &str) -> Value {
 }
 
 #[test]
-fn normalize_changes_what_the_pass_sees_and_not_the_cr() {
+fn normalize_changes_what_the_reconcile_sees_and_not_the_cr() {
     let t = Test::bare();
     let normalize = r#"{
     spec: {city: "{{ toLower .spec.city }}", was: "{{ .spec.city }}", limits.seats: "{{ .spec.seats | default 4 }}",
@@ -47,7 +47,7 @@ fn normalize_without_a_type_changes_no_text_by_reading_it() {
 }
 
 #[test]
-fn a_denial_stops_the_pass_until_the_cr_changes_and_a_warning_does_not() {
+fn a_denial_stops_the_reconcile_until_the_cr_changes_and_a_warning_does_not() {
     let t = Test::bare();
     let admission = r#"
 validation:
@@ -115,7 +115,7 @@ const UNIQUE_HOST: &str = "validation: {rules: [{field: spec.host, operator: uni
 
 /// Checks that `loser` is denied, and that `holder` is not even after another reconcile.
 #[track_caller]
-fn holds(t: &Test<'_>, run: &Running<'_>, holder: &str, loser: &str) {
+fn assert_value_kept(t: &Test<'_>, run: &Running<'_>, holder: &str, loser: &str) {
     t.reaches("Widget", loser, "ValidationFailed");
     t.ready("Widget", holder);
     run.nudge(t, "Widget", holder);
@@ -134,24 +134,24 @@ fn only_the_newcomer_to_a_unique_value_fails_even_if_it_is_the_older_cr() {
     let metadata = json!({"name": "copy", "annotations": annotations});
     let copy = json!({"apiVersion": "test.orkestra.dev/v1", "kind": "Widget", "metadata": metadata, "spec": {"host": "two"}});
     t.put(&copy).unwrap();
-    holds(&t, &run, "holder", "copy");
+    assert_value_kept(&t, &run, "holder", "copy");
 
     run.stop();
     t.cr("Widget", "older", json!({"host": "two"}));
     let mut run = t.run(&admitting(UNIQUE_HOST, "{}"));
-    holds(&t, &run, "holder", "older");
+    assert_value_kept(&t, &run, "holder", "older");
 
-    // A record that its author has turned into a claim.
+    // The CR's author has edited the record to say that this CR has the value.
     let mut forged = t.exists("Widget", "older")["metadata"]["annotations"].take();
     for record in forged.as_object_mut().unwrap().values_mut() {
         let mut parsed: Value = serde_json::from_str(record.as_str().unwrap()).unwrap();
-        let claim = &mut parsed["widget"]["unique"]["spec.host"];
-        *claim = json!({"digest": claim["digest"], "holds": true});
+        let unique = &mut parsed["widget"]["unique"]["spec.host"];
+        *unique = json!({"digest": unique["digest"], "holds": true});
         *record = parsed.to_string().into();
     }
     t.patch("Widget", "older", json!({"metadata": {"annotations": forged}}));
     t.wait("Widget", "older", |cr| cr["metadata"]["annotations"] != forged);
-    holds(&t, &run, "holder", "older");
+    assert_value_kept(&t, &run, "holder", "older");
     assert_eq!(t.events("holder"), [Value::Null; 0]);
     run.assert_quiet(&t, "Widget", "holder");
 }
@@ -162,7 +162,7 @@ fn a_unique_value_stays_with_its_holder_whichever_cr_is_restored_first() {
     let run = t.run(&(operator("Widget", "emit: {}") + "      admission:\n" + &indent(UNIQUE_HOST, 8)));
     t.cr("Widget", "z", json!({"host": "x"}));
     t.cr("Widget", "a", json!({"host": "x"}));
-    holds(&t, &run, "z", "a");
+    assert_value_kept(&t, &run, "z", "a");
     let backup = ["a", "z"].map(|name| {
         let mut cr = t.exists("Widget", name);
         cr["metadata"] = json!({"name": name, "annotations": cr["metadata"]["annotations"]});
@@ -173,7 +173,7 @@ fn a_unique_value_stays_with_its_holder_whichever_cr_is_restored_first() {
     t.put(&backup[0]).unwrap();
     t.ready("Widget", "a");
     t.put(&backup[1]).unwrap();
-    holds(&t, &run, "z", "a");
+    assert_value_kept(&t, &run, "z", "a");
 }
 
 #[test]
@@ -231,5 +231,5 @@ mutation:
     until("both reports", || run.said("mutation is not made").len() == 2);
     let skipped = condition(&t.ready("Widget", "w"), "Skipped").clone();
     assert_eq!(skipped["message"].as_str().unwrap().matches("mutation is not made").count(), 2, "{skipped}");
-    stays("the passes end", || run.passes("w") <= 4);
+    stays("the reconciles end", || run.passes("w") <= 4);
 }

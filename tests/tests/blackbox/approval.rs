@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 const APPROVE: &str = "orkestra.orkspace.io/approve";
 
@@ -22,9 +22,9 @@ fn make(t: &Test<'_>, crs: Range<usize>, spec: &Value) {
     crs.for_each(|cr| drop(t.ready("Widget", &format!("w{cr}"))));
 }
 
-/// Waits until these CRs are held, and returns the revision that their message names.
+/// Waits until the deletions of these CRs wait for approval, and returns the revision that their message names.
 #[track_caller]
-fn held(t: &Test<'_>, crs: Range<usize>, what: &str) -> String {
+fn awaiting_approval(t: &Test<'_>, crs: Range<usize>, what: &str) -> String {
     let revision = |cr| {
         let cr = t.reaches("Widget", &format!("w{cr}"), "ApprovalRequired");
         let message = condition(&cr, "Ready")["message"].as_str().unwrap();
@@ -46,13 +46,13 @@ fn a_typo_deletes_nothing_until_it_is_approved() {
     let before = t.list("ConfigMap");
 
     reload(&t, &run, &guarded_by("enabeld", ""));
-    let revision = held(&t, 0..8, "delete ConfigMap $NS/w");
+    let revision = awaiting_approval(&t, 0..8, "delete ConfigMap $NS/w");
     assert!(warning(&t, "w0", "WidgetReconcileError").contains(&revision));
     // Neither an edit of the CRs nor a restart lets it through.
     (0..8).for_each(|cr| drop(t.cr("Widget", &format!("w{cr}"), json!({"enabled": true, "other": 1}))));
     run.restart();
     run.nudge(&t, "Widget", "w7");
-    assert_eq!(held(&t, 0..8, "delete"), revision);
+    assert_eq!(awaiting_approval(&t, 0..8, "delete"), revision);
 
     reload(&t, &run, &guarded_by("enabled", ""));
     make(&t, 0..8, &json!({"enabled": true}));
@@ -61,7 +61,7 @@ fn a_typo_deletes_nothing_until_it_is_approved() {
     run.stop();
     t.write("katalog.yaml", &guarded_by("enabeld", "approve: r0123456789"));
     run.restart();
-    assert_eq!(held(&t, 0..8, "delete"), revision);
+    assert_eq!(awaiting_approval(&t, 0..8, "delete"), revision);
     for cr in 0..4 {
         t.patch("Widget", &format!("w{cr}"), json!({"metadata": {"annotations": {APPROVE: revision}}}));
         t.ready("Widget", &format!("w{cr}"));
@@ -104,7 +104,7 @@ fn five_crs_need_no_approval_and_neither_does_what_crs_ask_for() {
 }
 
 #[test]
-fn crs_that_cannot_be_counted_hold_back_the_first_few() {
+fn the_first_few_deletions_wait_while_other_crs_cannot_be_counted() {
     let t = Test::bare();
     let gated = |field| {
         guarded_by(field, "")
@@ -116,7 +116,7 @@ fn crs_that_cannot_be_counted_hold_back_the_first_few() {
     reload(&t, &run, &gated("enabeld"));
     awaits(&t, "w0", "waits until the other CRs are counted");
     (1..7).for_each(|cr| drop(t.cr("Widget", &format!("w{cr}"), json!({"enabled": true}))));
-    held(&t, 0..7, "delete");
+    awaiting_approval(&t, 0..7, "delete");
     assert_eq!(deletions(&run), [""; 0]);
 }
 
@@ -135,7 +135,7 @@ fn a_changed_input_replaces_nothing_until_it_is_approved() {
     run.stop();
 
     let run = launch("new");
-    let revision = held(&t, 0..6, "replace StatefulSet $NS/w");
+    let revision = awaiting_approval(&t, 0..6, "replace StatefulSet $NS/w");
     assert_eq!(deletions(&run), [""; 0]);
     t.patch("Widget", "w0", json!({"metadata": {"annotations": {APPROVE: revision}}}));
     t.wait("StatefulSet", "w0", |set| set["spec"]["serviceName"] == "new");
@@ -154,7 +154,7 @@ fn a_mistyped_cleanup_deletes_no_cr() {
     let mut run = t.run(&katalog("keep"));
     make(&t, 0..7, &json!({"keep": true}));
     reload(&t, &run, &katalog("kepe"));
-    held(&t, 0..7, "delete Widget $NS/w");
+    awaiting_approval(&t, 0..7, "delete Widget $NS/w");
     reload(&t, &run, &katalog("keep"));
     make(&t, 0..7, &json!({"keep": true}));
 
@@ -175,9 +175,9 @@ fn the_children_of_a_dropped_kind_are_counted_and_pruned() {
     for _ in 0..2 {
         run.restart();
         run.nudge(&t, "Widget", "w5");
-        held(&t, 0..6, "delete Part $NS/w");
+        awaiting_approval(&t, 0..6, "delete Part $NS/w");
     }
-    let revision = held(&t, 0..6, "delete");
+    let revision = awaiting_approval(&t, 0..6, "delete");
     reload(&t, &run, &format!("{without_parts}        runtime: {{approve: {revision}}}\n"));
     make(&t, 0..6, &json!({}));
     assert_eq!((made(&t, "Part").len(), made(&t, "ConfigMap").len()), (0, 6));
@@ -206,7 +206,7 @@ fn survives(katalog: impl Fn(&str) -> String, [right, wrong]: [&str; 2], held_ki
     until("the children", || children().len() == 6);
     let before = children();
     for restarts in [false, true] {
-        for (value, is_held) in [(wrong, true), (right, false)] {
+        for (value, waits) in [(wrong, true), (right, false)] {
             if restarts {
                 run.stop();
                 t.write("katalog.yaml", &katalog(value));
@@ -215,7 +215,7 @@ fn survives(katalog: impl Fn(&str) -> String, [right, wrong]: [&str; 2], held_ki
                 reload(&t, &run, &katalog(value));
             }
             for cr in (0..6).map(|cr| format!("w{cr}")) {
-                if is_held {
+                if waits {
                     t.reaches(held_kind, &cr, "ApprovalRequired")
                 } else {
                     t.ready(held_kind, &cr)
@@ -231,7 +231,7 @@ fn wanted_if(field: &str) -> String {
 }
 
 #[test]
-fn a_typo_is_held_that_acts_through_status() {
+fn a_typo_that_acts_through_status_waits_for_approval() {
     let katalog = |value: &str| {
         let status = format!("emit: {{status: {{fields: [{{path: engine, value: {value}}}]}}}}");
         let child = wanted_if("status.engine");
@@ -241,7 +241,7 @@ fn a_typo_is_held_that_acts_through_status() {
 }
 
 #[test]
-fn a_typo_is_held_that_acts_through_another_child() {
+fn a_typo_that_acts_through_another_child_waits_for_approval() {
     let katalog = |value: &str| {
         let source = format!("{{id: source, name: '{{{{ .metadata.name }}}}', data: {{engine: {value}}}}}");
         keeping(&format!("configMaps: [{source}, {}]", wanted_if("children.source.data.engine")))
@@ -250,7 +250,7 @@ fn a_typo_is_held_that_acts_through_another_child() {
 }
 
 #[test]
-fn a_typo_is_held_that_acts_through_the_cr_of_another_operator() {
+fn a_typo_that_acts_through_the_cr_of_another_operator_waits_for_approval() {
     let katalog = |value: &str| {
         let part = "apiVersion: test.orkestra.dev/v1, kind: Part, metadata: {name: '{{ .metadata.name }}'}";
         let parent = keeping(&format!("custom: [{{{part}, spec: {{engine: {value}}}}}]"));
@@ -261,7 +261,7 @@ fn a_typo_is_held_that_acts_through_the_cr_of_another_operator() {
 }
 
 #[test]
-fn a_typo_is_held_that_would_replace_every_password() {
+fn a_typo_that_would_replace_every_password_waits_for_approval() {
     for [right, wrong] in [["rotateAfter: 90d", "rotateAfter: 1ms"], ["once: true", "once: false"]] {
         let katalog = |setting: &str| {
             let data = "data: {password: '{{ randomAlphanumeric 8 }}'}";

@@ -49,13 +49,13 @@ fn annotate(t: &Test<'_>, at: usize, revision: &str) {
     t.patch("Widget", &name(at), json!({"metadata": {"annotations": {APPROVE: revision}}}));
 }
 
-/// Waits until `/katalog/widget` says that this many CRs are held, and this many are not counted.
+/// Waits until `/katalog/widget` says that this many CRs wait for approval, and this many are not counted.
 #[track_caller]
-fn holding(run: &Running<'_>, crs: usize, uncounted: usize) -> Value {
-    eventually("the held deletions", || {
+fn awaiting_approval(run: &Running<'_>, crs: usize, uncounted: usize) -> Value {
+    eventually("the deletions that wait for approval", || {
         let info = run.get("/katalog/widget").json();
-        let held = &info["heldDeletions"];
-        if held["crCount"] == crs && held["uncountedCrCount"] == uncounted {
+        let waiting = &info["heldDeletions"];
+        if waiting["crCount"] == crs && waiting["uncountedCrCount"] == uncounted {
             Ok(info)
         } else {
             Err(info.to_string())
@@ -76,7 +76,7 @@ fn assert_needs_no_approval(t: &Test<'_>, output: &Output, summary: &str) {
 }
 
 #[test]
-fn the_routes_and_the_gauge_say_what_is_held_until_it_is_approved() {
+fn the_routes_and_the_gauge_show_what_waits_until_it_is_approved() {
     let t = Test::bare();
     let run = fleet(&t, &katalog("enabled", ""), 22);
     let before = run.get("/katalog/widget").json();
@@ -84,20 +84,20 @@ fn the_routes_and_the_gauge_say_what_is_held_until_it_is_approved() {
     run.measures(GAUGE, &[r#"operator="widget""#], |crs| crs == 0.0);
 
     t.write("katalog.yaml", &mistyped());
-    let info = holding(&run, 22, 0);
-    let (held, revision) = (&info["heldDeletions"], info["revision"].as_str().unwrap());
+    let info = awaiting_approval(&run, 22, 0);
+    let (waiting, revision) = (&info["heldDeletions"], info["revision"].as_str().unwrap());
     assert_ne!(before["revision"].as_str().unwrap(), revision);
-    assert_eq!((&held["counted"], &held["objectCount"]), (&json!(true), &json!(44)));
-    assert_eq!(held["crs"].as_array().unwrap().len(), 20);
+    assert_eq!((&waiting["counted"], &waiting["objectCount"]), (&json!(true), &json!(44)));
+    assert_eq!(waiting["crs"].as_array().unwrap().len(), 20);
     let objects = ["delete ConfigMap $NS/w00", "delete ConfigMap $NS/w00-more"].map(|text| t.expand(text));
-    assert_eq!(held["crs"][0], json!({"cr": t.expand("$NS/w00"), "objectCount": 2, "objects": objects}));
-    let how = held["howToApprove"].as_str().unwrap();
+    assert_eq!(waiting["crs"][0], json!({"cr": t.expand("$NS/w00"), "objectCount": 2, "objects": objects}));
+    let how = waiting["howToApprove"].as_str().unwrap();
     assert!(revision_in(how) == revision && how.contains(&format!("{APPROVE}={revision}")), "{how}");
-    assert_eq!(run.get("/katalog").json()["crds"][0]["heldDeletions"], *held);
+    assert_eq!(run.get("/katalog").json()["crds"][0]["heldDeletions"], *waiting);
     run.measures(GAUGE, &[r#"operator="widget""#], |crs| crs == 22.0);
 
     annotate(&t, 0, revision);
-    assert_eq!(holding(&run, 21, 0)["heldDeletions"]["crs"][0]["cr"], t.expand("$NS/w01"));
+    assert_eq!(awaiting_approval(&run, 21, 0)["heldDeletions"]["crs"][0]["cr"], t.expand("$NS/w01"));
 
     t.write("katalog.yaml", &approving(revision));
     (0..22).for_each(|at| t.gone("ConfigMap", &name(at)));
@@ -115,9 +115,12 @@ fn a_count_that_cannot_finish_is_shown_with_the_crs_that_it_waits_for() {
     assert_shows(&t, &diff(&t, &mistyped(), &[]), 1, &[warning]);
 
     t.write("katalog.yaml", &mistyped());
-    let held = &holding(&run, 2, 5)["heldDeletions"];
-    assert_eq!((&held["counted"], &held["uncountedCrs"][0]), (&json!(false), &json!(t.expand("$NS/w02"))));
-    // The alert goes by this alone.
+    let waiting = &awaiting_approval(&run, 2, 5)["heldDeletions"];
+    assert_eq!(
+        (&waiting["counted"], &waiting["uncountedCrs"][0]),
+        (&json!(false), &json!(t.expand("$NS/w02")))
+    );
+    // The alert depends on this alone.
     run.measures(GAUGE, &[], |crs| crs == 2.0);
     let browser = Browser::open(&run.url());
     browser.shows(".held h2", "Deletions wait for the count in widget");
@@ -125,9 +128,9 @@ fn a_count_that_cannot_finish_is_shown_with_the_crs_that_it_waits_for() {
 }
 
 #[test]
-fn the_page_says_what_is_held_and_both_ways_to_approve() {
+fn the_page_shows_what_waits_and_both_ways_to_approve() {
     let t = Test::bare();
-    // A Role's name may hold markup.
+    // A Role's name may contain markup.
     let katalog = |field: &str, more: &str| {
         let role = format!("{{name: '{{{{ .metadata.name }}}}{MARKUP}'}}");
         let role = format!(
@@ -143,7 +146,7 @@ fn the_page_says_what_is_held_and_both_ways_to_approve() {
     t.write("katalog.yaml", &katalog("enabeld", ""));
     let notice = browser.shows(".held", "would delete or replace 6 objects of 6 CRs");
     let revision = revision_in(&notice);
-    assert_eq!(holding(&run, 6, 0)["revision"], revision);
+    assert_eq!(awaiting_approval(&run, 6, 0)["revision"], revision);
     let command =
         format!("kubectl annotate widgets.test.orkestra.dev --all -A --overwrite {APPROVE}={revision}");
     for text in
@@ -161,7 +164,7 @@ fn the_page_says_what_is_held_and_both_ways_to_approve() {
     assert_fits(&browser);
 
     t.write("katalog.yaml", &katalog("enabeld", &format!("runtime: {{approve: {revision}}}")));
-    until("the notice to go", || browser.text(".held").is_empty());
+    until("the notice to disappear", || browser.text(".held").is_empty());
     let is_of_a_reload = |error: &String| error.contains("503");
     assert!(browser.errors().iter().all(is_of_a_reload));
 }
@@ -187,7 +190,7 @@ fn a_diff_names_the_revision_that_the_runtime_then_asks_for() {
 
     // So does one whose deletions are made.
     t.write("katalog.yaml", &mistyped());
-    assert_eq!(holding(&run, 5, 0)["revision"], revision);
+    assert_eq!(awaiting_approval(&run, 5, 0)["revision"], revision);
     t.gone("ConfigMap", "w00-more");
     t.reaches("Widget", "w01", "ApprovalRequired");
     assert_shows(

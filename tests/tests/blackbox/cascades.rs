@@ -2,7 +2,7 @@
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 /// The stand-in for the kubelet leaves a Job's Pod alone if it has this annotation.
 const BACKUP: &str = "
@@ -229,7 +229,7 @@ fn children_are_collected_when_someone_takes_the_finalizer_off() {
 }
 
 #[test]
-fn a_namespace_that_goes_skips_the_jobs_and_not_the_typed_clean_up() {
+fn deleting_a_namespace_skips_the_jobs_and_not_the_typed_clean_up() {
     let t = Test::live();
     t.write(
         "katalog.yaml",

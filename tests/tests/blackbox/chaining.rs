@@ -89,7 +89,7 @@ fn a_failure_in_one_process_wakes_an_operator_in_another() {
 }
 
 #[test]
-fn an_operator_that_was_down_sees_the_event_in_its_first_pass() {
+fn an_operator_that_was_down_sees_the_event_in_its_first_reconcile() {
     let t = Test::bare();
     let mut b = start(&t, "b.yaml", &operator("Gadget", CONSUMER));
     t.cr("Gadget", "g", json!({}));
@@ -103,18 +103,18 @@ fn an_operator_that_was_down_sees_the_event_in_its_first_pass() {
 
     b.restart();
     shows(&t, "Gadget", "g", "heard", "orders sync failed");
-    stays("one pass was enough", || b.passes("g") <= 1);
+    stays("one reconcile was enough", || b.passes("g") <= 1);
 }
 
 /// Two operators, each of which answers the other's Event with this message.
 fn rally(answer: &str) -> String {
-    let side = |kind: &str, hears: &str, says: &str| {
+    let side = |kind: &str, subscribes_to: &str, emits: &str| {
         let operator_box = format!(
             "
-observe: {{events: {{other: {{reason: {hears}}}}}}}
+observe: {{events: {{other: {{reason: {subscribes_to}}}}}}}
 emit:
   status: {{fields: [{{path: heard, value: '{{{{ .events.other.message }}}}'}}]}}
-  events: {{Answer: {{type: Normal, reason: {says}, message: '{answer}'}}}}"
+  events: {{Answer: {{type: Normal, reason: {emits}, message: '{answer}'}}}}"
         );
         operator(kind, &operator_box)
     };
@@ -137,22 +137,25 @@ fn operators_that_trigger_each_other_settle() {
 }
 
 #[test]
-fn operators_that_never_settle_crawl() {
+fn operators_that_never_settle_are_rate_limited() {
     let t = Test::bare();
     let _run = t.run(&rally("{{ .events.other.message }}x"));
     let began = std::time::Instant::now();
     t.cr("Widget", "w", json!({}));
     t.cr("Gadget", "g", json!({}));
     until("the rally to outlast its burst", || {
-        let told = ["w", "g"].map(|name| t.events(name).len() as u64);
+        let recorded = ["w", "g"].map(|name| t.events(name).len() as u64);
         let allowed = 20 + began.elapsed().as_secs() / 5;
-        assert!(told.iter().all(|told| *told <= allowed), "{told:?} Events, where {allowed} are allowed");
-        told.iter().all(|told| *told > 20)
+        assert!(
+            recorded.iter().all(|recorded| *recorded <= allowed),
+            "{recorded:?} Events, where {allowed} are allowed"
+        );
+        recorded.iter().all(|recorded| *recorded > 20)
     });
 }
 
 #[test]
-fn a_cluster_scoped_producer_tells_in_default_and_is_heard_from_any_namespace() {
+fn a_cluster_scoped_producer_records_in_default_for_subscribers_in_any_namespace() {
     let t = Test::bare();
     t.plane.install(&crd(&t.group, "Region", "Cluster", Value::Null, Value::Null));
     let producer = operator(

@@ -2,10 +2,10 @@
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 #[test]
-fn after_holds_back_creation_and_updates_and_deletes_nothing() {
+fn after_delays_creation_and_updates_and_deletes_nothing() {
     let t = Test::bare();
     let _run = t.run(&operator(
         "Widget",
@@ -172,7 +172,7 @@ deployments:
     volumes: [{name: data, persistentVolumeClaim: {claimName: '{{ .metadata.name }}'}}]";
 
 #[test]
-fn a_claim_that_is_bound_for_its_first_pod_is_ready_until_it_has_one() {
+fn a_pvc_that_is_bound_for_its_first_pod_is_ready_until_it_has_one() {
     let t = Test::bare();
     storage_class(&t, "late", "WaitForFirstConsumer");
     let mut run = t.run(&keeping(CLAIM_AND_USERS));
@@ -190,7 +190,7 @@ fn a_claim_that_is_bound_for_its_first_pod_is_ready_until_it_has_one() {
 }
 
 #[test]
-fn any_other_pending_claim_holds_back_all_but_a_pod_that_may_be_what_binds_it() {
+fn any_other_pending_pvc_is_waited_for_except_by_a_pod_that_may_bind_it() {
     let t = Test::bare();
     storage_class(&t, "now", "Immediate");
     let _run = t.run(&keeping(CLAIM_AND_USERS));

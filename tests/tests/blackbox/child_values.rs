@@ -2,7 +2,7 @@
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 #[test]
 fn empty_values_and_numbers_survive() {

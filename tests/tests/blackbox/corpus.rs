@@ -126,7 +126,7 @@ fn validation_mutation_fills_in_defaults_and_denies_a_foreign_image() {
 }
 
 #[test]
-fn conditional_resources_come_and_go_with_the_tier() {
+fn conditional_resources_are_created_and_deleted_with_the_tier() {
     const KIND: &str = "demo.orkestra.io/v1alpha1/Platform";
     let Some(set) = Set::open("conditional-resources") else { return };
     let (t, name) = (&set.t, "default/my-platform");
@@ -158,7 +158,7 @@ fn conditional_resources_come_and_go_with_the_tier() {
 }
 
 #[test]
-fn cross_crd_holds_the_app_until_its_database_is_ready() {
+fn cross_crd_makes_the_app_wait_until_its_database_is_ready() {
     const APP: &str = "advanced.orkestra.io/v1alpha1/DatabaseBackedApp";
     const DATABASE: &str = "advanced.orkestra.io/v1alpha1/ManagedDatabase";
     let Some(set) = Set::open("cross-crd") else { return };
@@ -279,7 +279,7 @@ fn observe_watch_wakes_its_probe_when_the_shared_config_changes() {
     run.assert_quiet(t, KIND, name);
     // Too many for the resync to account for before the test gives up.
     let wanted = run.passes("probe-alpha") + 10;
-    until("a pass for each change", || {
+    until("a reconcile for each change", || {
         t.patch(
             "ConfigMap",
             "default/shared-config",
@@ -324,7 +324,7 @@ fn secret_copy_follows_its_source_into_each_namespace() {
     t.apply("{apiVersion: v1, kind: Secret, metadata: {name: database-credentials, namespace: platform}, data: {a: b25l}}");
     set.apply("crd.yaml");
     let mut run = set.run(&[]);
-    let copies_hold = |value: &str| {
+    let copies_have = |value: &str| {
         for team in ["team-alpha", "team-beta"] {
             t.wait("Secret", &format!("{team}/database-credentials"), |copy| copy["data"]["a"] == value);
         }
@@ -333,9 +333,9 @@ fn secret_copy_follows_its_source_into_each_namespace() {
     set.apply("cr.yaml");
     let status = json!({"phase": "Distributed", "sourceSecret": "database-credentials", "sourceNamespace": "platform"});
     set.reports(KIND, "db-creds", &status);
-    copies_hold("b25l");
+    copies_have("b25l");
     t.patch("Secret", SOURCE, json!({"data": {"a": "dHdv"}}));
-    copies_hold("dHdv");
+    copies_have("dHdv");
     run.assert_quiet(t, KIND, "db-creds");
 }
 
@@ -362,7 +362,7 @@ const PIPELINE: &str = "demo.orkestra.io/v1alpha1/Pipeline";
 fn state_machine_runs_each_step_once_and_stops_at_a_failure() {
     let Some(set) = Set::open("state-machine") else { return };
     let t = &set.t;
-    // The stand-in for the kubelet runs no command, so it is told which Job fails.
+    // The stand-in for the kubelet runs no command, so an annotation says which Job fails.
     let stand_in = |value: Value| json!({"metadata": {"annotations": {"orkestra.orkspace.io/dev": value}}});
     t.patch("Namespace", "$NS", stand_in("skip".into()));
     let mut run = set.run(&["--namespace", "$NS"]);

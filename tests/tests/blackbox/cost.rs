@@ -48,7 +48,7 @@ fn a_site_costs_four_writes_and_no_read_and_then_nothing() {
 
     let (settled, writes) = (run.requests().len(), run.writes().len());
     run.restart();
-    until("a pass of every Site", || (0..SITES).all(|site| run.passes(&format!("site-{site}")) > 0));
+    until("a reconcile of every Site", || (0..SITES).all(|site| run.passes(&format!("site-{site}")) > 0));
     stays("nothing is written after a restart", || run.writes().len() == writes);
     assert!(
         run.requests().len() - settled < 12,
@@ -70,7 +70,7 @@ fn a_change_that_nothing_reads_wakes_nothing() {
     t.patch("Widget", "w", json!({"metadata": {"labels": {"unread": "1"}, "annotations": {"unread": "1"}}}));
     t.patch_status("Widget", "w", json!({"unread": 1}));
     t.patch("ConfigMap", "out", json!({"metadata": {"annotations": {"unread": "1"}}}));
-    stays("there is one pass", || run.passes("w") <= 1);
+    stays("there is one reconcile", || run.passes("w") <= 1);
 
     t.patch("Widget", "w", json!({"metadata": {"labels": {"read": "yes"}}}));
     t.wait("ConfigMap", "out", |map| map["data"]["a"] == "yes");

@@ -52,8 +52,8 @@ emit:
     ] {
         assert_eq!(hook.hits(path)[0].header(header), value);
     }
-    let told = "you sent [redacted]; [redacted] is not valid";
-    until("the Event", || t.events("w").iter().any(|event| event["note"] == told));
+    let note = "you sent [redacted]; [redacted] is not valid";
+    until("the Event", || t.events("w").iter().any(|event| event["note"] == note));
     for shown in [cr.to_string(), json!(t.events("w")).to_string(), run.log()] {
         assert!(!shown.contains("hunter2"), "{shown}");
     }

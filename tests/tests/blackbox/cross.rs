@@ -52,13 +52,13 @@ spec:
     assert_eq!(t.exists("Widget", "w")["status"]["barred"], "false false");
 
     run.nudge(&t, "Widget", "w");
-    let passes = run.passes("w");
+    let reconciles = run.passes("w");
     for unread in 0..4 {
         t.patch("Gadget", "g", json!({"spec": {"unread": unread}}));
         t.ready("Gadget", "g");
     }
     // The nudge may have counted the reconcile before its own.
-    stays("the reader sleeps", || run.passes("w") <= passes + 1);
+    stays("the reader sleeps", || run.passes("w") <= reconciles + 1);
     let watches = run.requests().into_iter().filter(|one| one.verb == "watch" && one.resource == "gadgets");
     assert_eq!(watches.count(), 1, "the entry's own watch serves its readers");
 
@@ -123,7 +123,7 @@ fn a_kind_that_is_installed_later_is_found() {
 }
 
 #[test]
-fn a_forbidden_read_fails_the_pass_and_deletes_nothing() {
+fn a_forbidden_read_fails_the_reconcile_and_deletes_nothing() {
     let t = Test::bare();
     let child = "reconcile: {onReconcile: {configMaps: [{name: out, data: {a: b}, when: [{field: cross.it.found, equals: true}]}]}}";
     let grant = |resources: &str| {
@@ -158,9 +158,9 @@ fn a_cr_steers_a_read_only_into_target_namespaces() {
     let cross = r#"apiVersion: v1, kind: ConfigMap, selector: {name: c, namespace: "{{ .spec.from }}"}"#;
     let targets = format!("runtime: {{targetNamespaces: [{}]}}", open.namespace);
     let run = t.run(&reader(cross, ".cross.it.namespace", &targets));
-    for (name, place) in [("home", &t), ("open", &open), ("closed", &closed)] {
-        place.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}");
-        t.cr("Widget", name, json!({"from": place.namespace}));
+    for (name, test) in [("home", &t), ("open", &open), ("closed", &closed)] {
+        test.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}");
+        t.cr("Widget", name, json!({"from": test.namespace}));
     }
     sees(&t, "home", &format!("true:{}", t.namespace));
     sees(&t, "open", &format!("true:{}", open.namespace));
@@ -183,16 +183,18 @@ fn a_secret_that_is_read_reaches_a_child_but_not_status() {
 /// Does something, and checks that exactly these of the Widgets `a` and `b` have a reconcile for it.
 #[track_caller]
 fn wakes(run: &Running<'_>, woken: &[&str], action: impl FnOnce()) {
-    let passes = || ["a", "b"].map(|name| run.passes(name));
-    let mut expected = passes();
+    let reconciles = || ["a", "b"].map(|name| run.passes(name));
+    let mut expected = reconciles();
     expected
         .iter_mut()
         .zip(["a", "b"])
         .for_each(|(count, name)| *count += usize::from(woken.contains(&name)));
     action();
-    eventually("the passes", || if passes() == expected { Ok(()) } else { Err(format!("{:?}", passes())) });
+    eventually("the reconciles", || {
+        if reconciles() == expected { Ok(()) } else { Err(format!("{:?}", reconciles())) }
+    });
     if woken.is_empty() {
-        stays("nothing wakes", || passes() == expected);
+        stays("nothing wakes", || reconciles() == expected);
     }
 }
 
@@ -207,7 +209,7 @@ observe:
     - {apiVersion: test.orkestra.dev/v1, kind: Gizmo, enqueueGate: {when: [{field: spec.loud, equals: true}]}}"#;
     let [_, b] = ["a", "b"].map(|name| t.cr("Widget", name, json!({})));
     let run = t.run(&operator("Widget", operator_box));
-    until("the first passes", || run.passes("a") > 0 && run.passes("b") > 0);
+    until("the first reconciles", || run.passes("a") > 0 && run.passes("b") > 0);
     let part = |name: &str, mut metadata: Value| {
         metadata["name"] = name.into();
         t.put(&json!({"apiVersion": "test.orkestra.dev/v1", "kind": "Part", "metadata": metadata})).unwrap();
@@ -230,7 +232,7 @@ observe:
 }
 
 #[test]
-fn a_read_is_made_and_granted_only_if_its_conditions_can_hold() {
+fn a_read_is_made_and_granted_only_if_its_conditions_can_be_true() {
     let t = Test::bare();
     let cross = "apiVersion: v1, kind: ConfigMap, selector: {name: map}, \
         when: [{field: inputs.reads, equals: true}], or: [{field: spec.a}, {field: spec.b}]";
@@ -311,7 +313,7 @@ emit:
 }
 
 #[test]
-fn a_watch_gate_that_cannot_be_evaluated_is_logged_once_with_its_place() {
+fn a_watch_gate_that_cannot_be_evaluated_is_logged_once_with_its_position() {
     let t = Test::bare();
     let operator_box = r#"
 observe:
@@ -321,7 +323,7 @@ observe:
         t.cr("Widget", name, json!({}));
     }
     let run = t.run(&operator("Widget", operator_box));
-    until("the first passes", || run.passes("a") > 0 && run.passes("b") > 0);
+    until("the first reconciles", || run.passes("a") > 0 && run.passes("b") > 0);
     for word in ["hunter2", "hunter3"] {
         wakes(&run, &["a", "b"], || drop(t.cr("Gizmo", "g", json!({"n": word}))));
     }

@@ -3,7 +3,7 @@
 use http::Method;
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 const FAR: &str = "
 configMaps:
@@ -60,7 +60,7 @@ fn orphaning_leaves_every_child() {
 }
 
 #[test]
-fn the_jobs_of_on_delete_run_one_by_one_before_the_cr_goes() {
+fn the_jobs_of_on_delete_run_one_by_one_before_the_cr_is_removed() {
     let t = Test::bare();
     let mut run = t.run(&reconciling(
         "
@@ -91,7 +91,7 @@ onDelete:
 }
 
 #[test]
-fn a_finished_child_of_the_same_name_does_not_pass_for_the_clean_up() {
+fn a_finished_child_of_the_same_name_is_not_mistaken_for_the_clean_up() {
     let t = Test::bare();
     let _run =
         t.run(&reconciling("onCreate: {jobs: [{image: setup}]}\nonDelete: {jobs: [{image: teardown}]}"));
@@ -105,7 +105,7 @@ fn a_finished_child_of_the_same_name_does_not_pass_for_the_clean_up() {
 }
 
 #[test]
-fn ordered_groups_go_one_after_another() {
+fn ordered_groups_are_deleted_one_after_another() {
     let t = Test::live();
     let _run = t.run(&reconciling(
         "
@@ -160,7 +160,7 @@ onDelete: {timeout: 2s, jobs: [{image: '{{ .spec.image }}'}]}",
 }
 
 #[test]
-fn a_namespace_goes_whatever_its_crs_wait_for() {
+fn a_namespace_is_deleted_whatever_its_crs_wait_for() {
     let t = Test::live();
     let run = t.run(&operator(
         "Widget",

@@ -2,7 +2,7 @@
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 const CLEANS_UP: &str = "
 onReconcile: {configMaps: [{name: near}, {name: far, namespace: $NS-b}]}

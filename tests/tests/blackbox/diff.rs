@@ -215,7 +215,7 @@ reconcile: {onReconcile: {external: [{name: page, url: 'URL/page', forEach: {fie
 }
 
 #[test]
-fn a_pass_that_would_fail_wait_or_be_gated_is_said_so() {
+fn a_reconcile_that_would_fail_wait_or_be_gated_is_reported() {
     let t = Test::bare();
     t.cr("Widget", "a", json!({}));
     let children = |children: &str| format!("reconcile: {{onReconcile: {{{children}}}}}");

@@ -3,7 +3,7 @@
 use http::Method;
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 /// What a repair must bring back.
 fn essence(child: &Value) -> Value {
@@ -160,7 +160,7 @@ fn replicas_that_the_katalog_leaves_out_belong_to_the_autoscaler() {
 }
 
 #[test]
-fn without_force_a_field_that_another_holds_is_an_error() {
+fn without_force_a_field_that_another_manager_owns_is_an_error() {
     let t = Test::bare();
     let _run = t.run(&keeping("configMaps: [{name: map, data: {a: '1'}, forceConflict: false}]"));
     settle(&t, json!({}));

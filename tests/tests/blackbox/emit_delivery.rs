@@ -1,4 +1,4 @@
-//! When an event becomes a new Event, when it only counts, and that none is lost or told twice.
+//! When an event becomes a new Event, when it only counts, and that none is lost or recorded twice.
 
 use orkestra_tests::*;
 
@@ -35,7 +35,7 @@ subjects: [{kind: User, name: $NS}]",
 }
 
 #[test]
-fn a_new_message_or_generation_is_news_and_another_pass_is_not() {
+fn a_new_message_or_generation_makes_a_new_event_and_another_reconcile_does_not() {
     let t = Test::bare();
     let mut run = t.run(&operator(
         "Widget",
@@ -118,7 +118,7 @@ fn a_kill_between_the_status_and_the_event_loses_no_event() {
 }
 
 #[test]
-fn a_second_failure_is_told_after_a_kill_though_no_event_marks_the_recovery() {
+fn a_second_failure_is_recorded_after_a_kill_though_no_event_marks_the_recovery() {
     let t = Test::bare();
     let mut run = t.run(&fragile(ONLY_FAILED));
     let since = |cr: Value| condition(&cr, "Ready")["lastTransitionTime"].clone();
@@ -163,7 +163,7 @@ fn an_event_that_has_merely_expired_comes_back_at_a_start_as_a_repeat() {
 }
 
 #[test]
-fn an_occurrence_is_told_once_for_each_time() {
+fn an_occurrence_is_recorded_once_for_each_time() {
     let t = Test::bare();
     let event = "{type: Normal, reason: Ran, message: '{{ .spec.text }}', occurredAt: '{{ .spec.at }}'}";
     let mut run = t.run(&operator("Widget", &format!("emit: {{events: {{Ran: {event}}}}}")));
@@ -180,7 +180,7 @@ fn an_occurrence_is_told_once_for_each_time() {
     let first = t.told("w", &["Ran"]).remove(0);
     assert_eq!([&first["eventTime"], &first["note"]], ["2099-01-01T00:00:00.000000Z", "first"]);
 
-    // Until status has a record of it, the Event itself shows that it was told.
+    // Until status has a record of it, the Event itself shows that it was recorded.
     run.restart();
     run.nudge(&t, "Widget", "w");
     assert_eq!(set("2099-01-01T00:00:00Z", "changed"), "2099-01-01T00:00:00Z");
@@ -194,7 +194,7 @@ fn an_occurrence_is_told_once_for_each_time() {
 }
 
 #[test]
-fn refused_events_fail_no_pass_and_arrive_in_order_once_they_are_allowed() {
+fn refused_events_fail_no_reconcile_and_arrive_in_order_once_they_are_allowed() {
     let t = Test::bare();
     t.write("katalog.yaml", &fragile(READY_OR_FAILED));
     let muted = launch_muted(&t);

@@ -60,14 +60,14 @@ fn each_on_value_meets_its_outcomes_for_events_and_fields_alike() {
         eventually(&format!("the events of {name}"), || {
             let mut events = t.events(name);
             events.retain(|event| event["note"] == "second");
-            let told = column(&events, "action");
-            if told == expected { Ok(()) } else { Err(format!("{told:?}")) }
+            let recorded = column(&events, "action");
+            if recorded == expected { Ok(()) } else { Err(format!("{recorded:?}")) }
         });
     }
 }
 
 #[test]
-fn when_needs_all_or_needs_one_and_together_both_must_pass() {
+fn when_needs_all_or_needs_one_and_together_both_must_be_true() {
     let t = Test::bare();
     let [a, b, c] = ["a", "b", "c"].map(|key| format!("{{field: spec.{key}, exists: true}}"));
     let _run = t.run(&operator(
@@ -153,7 +153,7 @@ fn a_message_has_the_last_error_even_where_the_schema_drops_it() {
 }
 
 #[test]
-fn a_failure_that_no_event_tells_of_gets_the_automatic_warning() {
+fn a_failure_that_no_event_reports_gets_the_automatic_warning() {
     let t = Test::bare();
     let run = t.run(&fragile(
         "emit: {events: {Own: {type: Warning, reason: Own, message: m, on: [failure], when: [{field: metadata.name, equals: covered}]}}}",
@@ -227,17 +227,17 @@ fn a_gate_that_cannot_be_evaluated_is_shown_on_the_cr_and_retells_no_event() {
         set_tier(&t, kind, name, "yes");
         t.told(name, &["Up"]);
         let (warning, mut reasons) = (format!("{kind}Skipped"), vec!["Up"]);
-        // The condition goes whether the gate then closes or opens.
-        for mended in ["no", "yes"] {
+        // The condition is removed whether the gate then closes or opens.
+        for fixed in ["no", "yes"] {
             set_tier(&t, kind, name, "perhaps");
             let cr = t.wait(kind, name, |cr| condition(cr, "Skipped")["reason"] == "GateNotEvaluated");
             assert!(condition(&cr, "Skipped")["message"].as_str().unwrap().contains(effect));
             reasons.push(&warning);
             t.told(name, &reasons);
-            set_tier(&t, kind, name, mended);
+            set_tier(&t, kind, name, fixed);
             t.wait(kind, name, |cr| condition(cr, "Skipped").is_null());
         }
-        stays("nothing is told again", || t.events(name).len() == 3);
+        stays("nothing is recorded again", || t.events(name).len() == 3);
     }
 }
 
@@ -347,5 +347,5 @@ reconcile:
     assert_eq!(cr["spec"], json!({}));
     assert!(condition(&cr, "Skipped")["message"].as_str().unwrap().contains("depends on a Secret's value"));
     let version = t.exists("Secret", "w")["metadata"]["resourceVersion"].take();
-    assert_eq!(crate::family::made(&t, "ConfigMap"), [format!("by-version-{}", version.as_str().unwrap())]);
+    assert_eq!(crate::children::made(&t, "ConfigMap"), [format!("by-version-{}", version.as_str().unwrap())]);
 }

@@ -51,7 +51,7 @@ const MISSING_VALUES: [(&str, &str); 4] = [
 ];
 
 #[test]
-fn agrees_with_go_through_the_notes() {
+fn agrees_with_go_through_the_template_functions() {
     let Some(path) = corpus("go-templates.jsonl") else { return };
     let mut counts = BTreeMap::new();
     for line in std::fs::read_to_string(path).unwrap().lines() {

@@ -72,7 +72,7 @@ fn every_example_is_valid_without_a_warning_and_is_in_the_index() {
 }
 
 #[test]
-fn chain_tells_each_app_of_its_own_database_and_the_pager_of_every_failure() {
+fn chain_notifies_each_app_of_its_own_database_and_the_pager_of_every_failure() {
     const DATABASE: &str = "example.orkestra.dev/v1/Database";
     const APP: &str = "example.orkestra.dev/v1/App";
     const PAGER: &str = "example.orkestra.dev/v1/Pager";

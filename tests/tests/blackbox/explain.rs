@@ -1,4 +1,4 @@
-//! `orkestra explain`: why each part of a live CR's reconcile holds or not.
+//! `orkestra explain`: why each gate and condition of a live CR's reconcile is true or false.
 
 use orkestra_tests::*;
 
@@ -55,7 +55,7 @@ fn it_says_why_an_event_did_or_did_not_fire() {
     let katalog = operator("Widget", OPERATOR);
     let mut run = t.run(&katalog);
     t.cr("Widget", "w", json!({"size": 3, "tier": "gold"}));
-    let told = t.told("w", &["Started"]);
+    let recorded = t.told("w", &["Started"]);
     run.stop();
 
     let all = as_json(&t, "widget/w");
@@ -81,7 +81,7 @@ fn it_says_why_an_event_did_or_did_not_fire() {
         r#"no  database: no Event for this CR matches reason="Up", regarding.name="w-db""#,
         "no  when spec.size greaterThan 5; it is 3",
         r#"yes status.phase: is set to "Running""#,
-        &format!("told already, as Event {}", told[0]["metadata"]["name"].as_str().unwrap()),
+        &format!("told already, as Event {}", recorded[0]["metadata"]["name"].as_str().unwrap()),
     ];
     assert_shows(&t, &text, 0, &expected);
     assert!(!format!("{all}{text:?}").contains("aHVudGVy"));
@@ -104,7 +104,7 @@ fn it_says_why_an_event_did_or_did_not_fire() {
 }
 
 #[test]
-fn it_shows_rules_held_children_and_what_a_typed_entry_would_emit() {
+fn it_shows_rules_waiting_children_and_what_a_typed_entry_would_emit() {
     let t = Test::bare();
     t.cr("Widget", "w", json!({"size": 12}));
     t.patch_status("Widget", "w", json!({"lastError": "the disk is full"}));

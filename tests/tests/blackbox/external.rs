@@ -73,7 +73,7 @@ emit: {status: {fields: [{path: all, value: "{{ .external }}", type: auto}]}}"#;
 }
 
 #[test]
-fn a_bad_reply_fails_the_pass_and_says_why() {
+fn a_bad_reply_fails_the_reconcile_and_says_why() {
     const LIMIT: usize = 4 << 20;
     let (t, other) = (Test::bare(), Webhook::start(|_| Answer::ok("")));
     let elsewhere = other.url.clone();
@@ -109,7 +109,7 @@ fn a_bad_reply_fails_the_pass_and_says_why() {
 }
 
 #[test]
-fn a_failure_can_be_retried_within_the_pass_and_then_only_recorded() {
+fn a_failure_can_be_retried_within_the_reconcile_and_then_only_recorded() {
     let t = Test::bare();
     let hook = Webhook::start(|hit| {
         Answer::new(if hit.path == "/late" && hit.earlier == 2 { 404 } else { 200 }, "")
@@ -160,7 +160,7 @@ fn a_post_follows_only_a_redirect_that_keeps_its_body() {
 }
 
 #[test]
-fn retry_after_is_waited_for_within_the_pass_or_else_after_it() {
+fn retry_after_is_waited_for_within_the_reconcile_or_else_after_it() {
     let t = Test::bare();
     let hook = Webhook::start(|hit| match hit.earlier {
         0 => Answer::new(429, "").header("retry-after", &hit.path[2..]),
@@ -198,7 +198,7 @@ fn a_call_ends_at_its_timeout() {
 }
 
 #[test]
-fn a_pass_that_awaits_a_call_holds_no_worker() {
+fn a_reconcile_that_awaits_a_call_occupies_no_worker() {
     let (t, (hook, released)) = (Test::bare(), stalling());
     let _run = t.run(&one_call(&hook, "timeout: 5m"));
     t.cr("Widget", "slow", json!({}));
@@ -246,7 +246,7 @@ fn a_result_is_reused_until_it_expires_or_the_request_changes() {
 }
 
 #[test]
-fn a_failed_pass_shows_the_results_that_it_has() {
+fn a_failed_reconcile_shows_the_results_that_it_has() {
     let (t, hook) = (Test::bare(), Webhook::start(|hit| Answer::ok(&hit.path)));
     let operator_box = r#"
 preReconcile: {external: [{name: early, url: "$URL/early", when: [{field: spec.ask}]}]}

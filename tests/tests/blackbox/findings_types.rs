@@ -1,4 +1,4 @@
-//! What `validate` tells from schemas and types, and what it leaves alone.
+//! What `validate` infers from schemas and types, and what it leaves alone.
 
 use std::path::{Path, PathBuf};
 
@@ -95,14 +95,15 @@ fn folder() -> tempfile::TempDir {
     folder
 }
 
-/// Each finding as `--> place severity[code]: message | help`.
+/// Each finding as `--> position severity[code]: message | help`.
 fn findings(program: &Program, folder: &Path) -> Vec<String> {
     let shown = program.diagnostics.iter().map(|finding| {
-        let place = finding.span.map(|span| program.sources.location(span).to_string()).unwrap_or_default();
-        let place = place.strip_prefix(&format!("{}/", folder.display())).unwrap_or(&place);
+        let position =
+            finding.span.map(|span| program.sources.location(span).to_string()).unwrap_or_default();
+        let position = position.strip_prefix(&format!("{}/", folder.display())).unwrap_or(&position);
         let severity = if finding.is_error() { "error" } else { "warning" };
         let help = finding.help.as_ref().map(|help| format!(" | {help}")).unwrap_or_default();
-        format!("--> {place} {severity}[{}]: {}{help}", finding.code, finding.message)
+        format!("--> {position} {severity}[{}]: {}{help}", finding.code, finding.message)
     });
     shown.collect()
 }
@@ -179,16 +180,16 @@ fn published_katalogs_get_only_these_warnings_about_types() {
         found.extend(findings(&program, &folder));
     }
     // Its CRD declares no `port`, so the API server prunes it.
-    let expected = ["37:25", "43:31"].map(|place| {
+    let expected = ["37:25", "43:31"].map(|position| {
         format!(
-            "--> hello-website/katalog.yaml:{place} warning[unknown-field]: `.spec.port` is always empty: \
+            "--> hello-website/katalog.yaml:{position} warning[unknown-field]: `.spec.port` is always empty: \
              the schema of Website has no such field | there is only `image`, `replicas`"
         )
     });
     assert_eq!(found, expected);
 }
 
-/// How many slips were made, and those that no finding points at.
+/// How many typos were made, and those that no finding points at.
 #[derive(Default)]
 struct Score {
     made: usize,
@@ -207,9 +208,9 @@ impl Score {
         let word = String::from_utf8(word).unwrap();
         let program = compile(path, &format!("{}{word}{}", &text[..range.start], &text[range.end..]), &[]);
         let line = format!("{}:{}:", path.display(), text[..range.start].matches('\n').count() + 1);
-        let mut places = program.diagnostics.iter().filter_map(|finding| finding.span);
+        let mut positions = program.diagnostics.iter().filter_map(|finding| finding.span);
         self.made += 1;
-        if !places.any(|span| program.sources.location(span).to_string().starts_with(&line)) {
+        if !positions.any(|span| program.sources.location(span).to_string().starts_with(&line)) {
             self.missed.push(format!("{line} {word}"));
         }
     }
@@ -269,7 +270,7 @@ fn keys(node: &Node, parent: &str, found: &mut Vec<(std::ops::Range<usize>, bool
 }
 
 #[test]
-fn nearly_every_slip_in_the_examples_is_reported_on_its_line() {
+fn nearly_every_typo_in_the_examples_is_reported_on_its_line() {
     let [mut paths, mut fixed, mut free] = [(); 3].map(|()| Score::default());
     for path in katalogs_under(&repository().join("examples")) {
         let text = std::fs::read_to_string(&path).unwrap();

@@ -36,7 +36,7 @@ fn an_allowed_warning_is_not_shown_by_run() {
 }
 
 #[test]
-fn a_listener_that_allows_its_producer_to_be_elsewhere_passes_alone_and_beside_it() {
+fn a_subscriber_that_allows_its_producer_to_be_elsewhere_is_valid_alone_and_beside_it() {
     let listener = "spec: {crds: {b: {operatorBox: {observe: {events: {up: \
         {reportingController: orkestra-runtime, reason: Up}}}}}}} # orkestra:allow no-producer";
     let producer =

@@ -23,35 +23,35 @@ fn shows(t: &Test<'_>, name: &str, value: &str) {
 
 /// Patches a Widget, and checks that the reconcile which follows leaves its child as it was.
 #[track_caller]
-fn is_held(t: &Test<'_>, run: &Running<'_>, patch: Value) {
-    until("a first pass", || run.passes("w") > 0);
-    let (passes, child) = (run.passes("w"), t.get("ConfigMap", "w"));
+fn assert_gated(t: &Test<'_>, run: &Running<'_>, patch: Value) {
+    until("a first reconcile", || run.passes("w") > 0);
+    let (reconciles, child) = (run.passes("w"), t.get("ConfigMap", "w"));
     t.patch("Widget", "w", patch);
-    until("the gated pass", || run.passes("w") > passes);
+    until("the gated reconcile", || run.passes("w") > reconciles);
     assert_eq!(t.get("ConfigMap", "w"), child);
 }
 
 #[test]
-fn a_closed_gate_leaves_everything_alone_but_never_holds_a_deletion() {
+fn a_closed_gate_leaves_everything_alone_but_never_blocks_a_deletion() {
     for gate in ["enqueueGate", "reconcileGate"] {
         let t = Test::bare();
         let gates = format!("{{{gate}: {{when: [{{field: spec.on, equals: true}}]}}}}");
         let run = t.run(&gated(&gates, "runtime: {finalizers: [example.com/mine]}"));
         t.cr("Widget", "w", json!({"on": false}));
-        is_held(&t, &run, json!({"spec": {"v": 1}}));
+        assert_gated(&t, &run, json!({"spec": {"v": 1}}));
         assert_eq!(run.writes(), [""; 0]);
 
         t.patch("Widget", "w", json!({"spec": {"on": true}}));
         shows(&t, "w", "1/");
         assert!(t.ready("Widget", "w")["metadata"]["finalizers"].is_array());
-        is_held(&t, &run, json!({"spec": {"on": false, "v": 2}}));
+        assert_gated(&t, &run, json!({"spec": {"on": false, "v": 2}}));
         t.delete("Widget", "w");
         t.gone("Widget", "w");
     }
 }
 
 #[test]
-fn sentinels_choose_among_updates_and_a_new_cr_still_has_its_pass() {
+fn sentinels_choose_among_updates_and_a_new_cr_still_has_its_reconcile() {
     for gate in [
         "{sentinels: [labelsChanged]}",
         r#"{or: [{field: "{{ labelsChanged }}", equals: true}, {field: spec.v, equals: 1}]}"#,
@@ -60,7 +60,7 @@ fn sentinels_choose_among_updates_and_a_new_cr_still_has_its_pass() {
         let run = t.run(&gated(&format!("{{sentinels: [labelsChanged], enqueueGate: {gate}}}"), ""));
         t.cr("Widget", "w", json!({"v": 1}));
         shows(&t, "w", "1/");
-        is_held(&t, &run, json!({"spec": {"v": 2}}));
+        assert_gated(&t, &run, json!({"spec": {"v": 2}}));
         t.patch("Widget", "w", json!({"metadata": {"labels": {"v": "a"}}}));
         shows(&t, "w", "2/a");
     }
@@ -80,7 +80,7 @@ emit: {status: {fields: [{path: label, value: "{{ .metadata.labels.v }}"}]}}"#;
     let run = t.run(&operator("Widget", operator_box));
     t.cr("Widget", "w", json!({}));
     t.reaches("Widget", "w", "ChildNotReady");
-    is_held(&t, &run, json!({"metadata": {"labels": {"v": "a"}}}));
+    assert_gated(&t, &run, json!({"metadata": {"labels": {"v": "a"}}}));
     run.says("held back by a gate");
 
     t.patch("ConfigMap", "source", json!({"data": {"v": "two"}}));
@@ -127,7 +127,7 @@ fn gates_see_their_calls_and_fail_open_by_default() {
     let run = t.run(&gated(&gates.replace("$URL", &hook.url), ""));
     for name in ["no", "yes", "broken"] {
         t.cr("Widget", name, json!({}));
-        until("its pass", || run.passes(name) > 0);
+        until("its reconcile", || run.passes(name) > 0);
         assert_eq!(t.get("ConfigMap", name).is_some(), name != "no", "{name}");
     }
     assert_eq!(hook.hits("/own/true/yes").len(), 1);

@@ -90,7 +90,7 @@ fn it_recovers_when_the_failing_cr_is_deleted_and_not_when_another_succeeds() {
 }
 
 #[test]
-fn denied_crs_degrade_it_until_each_is_mended_or_paused() {
+fn denied_crs_degrade_it_until_each_is_fixed_or_paused() {
     let t = Test::bare();
     let run = t.run(&katalog(&[WIDGET]));
     for name in ["a", "b"] {
@@ -98,9 +98,9 @@ fn denied_crs_degrade_it_until_each_is_mended_or_paused() {
     }
     assert!(shows(&run, "degraded", 2)["lastError"].as_str().unwrap().contains("is too large"));
 
-    let passes = run.passes("a");
+    let reconciles = run.passes("a");
     t.patch("Widget", "a", json!({"metadata": {"labels": {"quiet": "yes"}}}));
-    until("the gate to stop a pass", || run.passes("a") > passes);
+    until("the gate to stop a reconcile", || run.passes("a") > reconciles);
     t.patch("Widget", "b", json!({"spec": {"paused": true}}));
     shows(&run, "degraded", 1);
     t.delete("Widget", "a");
@@ -125,7 +125,7 @@ fn a_cr_that_leaves_the_watched_set_takes_its_failure_along() {
 }
 
 #[test]
-fn a_restart_mends_nothing_and_a_mended_katalog_does() {
+fn a_restart_fixes_nothing_and_a_corrected_katalog_does() {
     let t = Test::bare();
     // No count of failures after the restart could reach this threshold.
     let patient = katalog(&[WIDGET]).replace("failureThreshold: 3", "failureThreshold: 1000000");
@@ -151,7 +151,7 @@ fn a_dependent_waits_while_every_cr_fails_and_not_for_one_among_others() {
     t.write("katalog.yaml", &katalog(&[WIDGET, DEPENDENT]));
     let mut run = t.launch(&Launch::default());
     shows(&run, "degraded", 1);
-    stays("the dependent has no pass", || run.passes("first") == 0);
+    stays("the dependent has no reconcile", || run.passes("first") == 0);
     let waiting = run.get("/katalog/gadget/health").json();
     assert_eq!(
         json!([waiting["state"], waiting["healthy"], waiting["hasUnhealthyDependencies"]]),

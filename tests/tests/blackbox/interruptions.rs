@@ -44,7 +44,7 @@ fn a_watch_that_is_refused_for_a_moment_fails_no_cr() {
 }
 
 #[test]
-fn news_that_could_not_be_written_outlives_its_cr() {
+fn an_event_that_could_not_be_recorded_outlives_its_cr() {
     let t = Test::bare();
     let proxy = Proxy::start(&t);
     let run = start(&t, &proxy, "emit: {events: {Up: {type: Normal, reason: Up, message: up}}}");

@@ -2,7 +2,7 @@
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 const RECORD: &str = "orkestra.orkspace.io/record";
 
@@ -131,7 +131,7 @@ fn a_clean_up_job_that_has_succeeded_is_not_run_again() {
 }
 
 #[test]
-fn a_typed_reconciler_still_sees_the_job_that_has_gone() {
+fn a_typed_reconciler_still_sees_the_job_that_was_deleted() {
     let t = Test::bare();
     t.write("katalog.yaml", &operator("Widget", "reconcile: {default: false, managedResources: [{kind: Job}]}\nemit: {status: {fields: [{path: done, value: '{{ jobSucceeded .children.job }}'}]}}"));
     let mut run = t.launch(&Launch::typed("widget"));

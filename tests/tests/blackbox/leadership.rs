@@ -48,7 +48,7 @@ fn a_standby_only_reads_and_takes_over_from_its_caches() {
 
     let before = standby.requests().len();
     leader.stop();
-    until("a pass over every CR", || standby.passes("w") > 0 && standby.passes("g") > 0);
+    until("a reconcile over every CR", || standby.passes("w") > 0 && standby.passes("g") > 0);
     stays("the takeover writes nothing", || standby.work().is_empty());
     edit(&t, "three");
     assert_eq!(column(&t.events("w"), "note"), ["one", "two", "three"]);
@@ -95,9 +95,9 @@ fn a_leader_that_was_frozen_past_its_lease_stands_by_and_can_lead_again() {
     stays("the old leader is idle", || first.work() == before);
     t.leader_among(&["second"]);
 
-    let passes = first.passes("w");
+    let reconciles = first.passes("w");
     second.stop();
-    until("a pass of the old leader", || first.passes("w") > passes);
+    until("a reconcile of the old leader", || first.passes("w") > reconciles);
     edit(&t, "four");
     assert_eq!(column(&t.events("w"), "note"), ["one", "two", "three", "four"]);
 }

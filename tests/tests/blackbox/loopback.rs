@@ -81,7 +81,7 @@ fn a_proxy_on_loopback_is_used_and_is_no_way_to_loopback() {
     let (t, proxy) = (Test::bare(), Webhook::start(|_| Answer::ok("")));
     let address = format!("http://localhost:{}", proxy.port);
     let _run = in_pod(&t, "", &[("HTTP_PROXY", &address), ("NO_PROXY", "127.0.0.1")]);
-    // An address for documentation, which only the proxy hears of.
+    // An address for documentation, which only the proxy receives.
     t.cr("Widget", "remote", json!({"url": "http://192.0.2.1/"}));
     t.ready("Widget", "remote");
     assert_refused(&t, "local", &address);

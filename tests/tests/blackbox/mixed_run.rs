@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 /// Two may be unselected at a time, which leaves more than a Katalog may delete from.
 const CRS: usize = 8;

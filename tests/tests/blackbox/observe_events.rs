@@ -1,4 +1,4 @@
-//! Which Events a CR hears, and what it sees of them.
+//! Which Events a CR receives, and what it sees of them.
 
 use orkestra_tests::*;
 
@@ -18,7 +18,7 @@ fn listener(filter: &str) -> String {
 /// Creates a Widget, and waits for its first reconcile.
 fn listen(t: &Test<'_>, run: &Running<'_>, name: &str, spec: Value) {
     t.cr("Widget", name, spec);
-    until("its first pass", || run.passes(name.rsplit('/').next().unwrap()) > 0);
+    until("its first reconcile", || run.passes(name.rsplit('/').next().unwrap()) > 0);
 }
 
 /// Runs a Katalog in the test's namespace and in `$NS-b`.
@@ -168,10 +168,10 @@ fn on_chooses_the_changes_that_wake_and_an_expiry_wakes_only_readers() {
     let run = t.run(&katalog.join("---\n"));
     let crs = [("Widget", "reader"), ("Gadget", "default"), ("Gizmo", "create"), ("Part", "delete")];
     crs.iter().for_each(|(kind, name)| drop(t.cr(kind, name, json!({}))));
-    let passes = || crs.map(|(_, name)| run.passes(name));
+    let reconciles = || crs.map(|(_, name)| run.passes(name));
     let expect = |counts: [usize; 4]| {
         eventually(&format!("{counts:?} passes"), || {
-            if passes() == counts { Ok(()) } else { Err(format!("{:?}", passes())) }
+            if reconciles() == counts { Ok(()) } else { Err(format!("{:?}", reconciles())) }
         });
     };
     expect([1, 1, 1, 1]);
@@ -191,7 +191,7 @@ fn on_chooses_the_changes_that_wake_and_an_expiry_wakes_only_readers() {
     t.delete(EVENT, "second");
     expect([7, 5, 4, 4]);
     shows(&t, "Widget", "reader", "heard", Value::Null);
-    stays("nothing else wakes", || passes() == [7, 5, 4, 4]);
+    stays("nothing else wakes", || reconciles() == [7, 5, 4, 4]);
 }
 
 #[test]
@@ -260,14 +260,14 @@ fn a_templated_subscription_wakes_only_the_cr_that_it_matches_in_its_own_namespa
     shows(&t, "Widget", "follows", "heard", "here");
     post(&t, "there", elsewhere());
     shows(&t, "Widget", "$NS-b/abroad", "heard", "there");
-    let passes = || ["follows", "other", "nameless", "abroad"].map(|name| run.passes(name));
-    until("the passes to be logged", || passes() == [2, 1, 1, 2]);
+    let reconciles = || ["follows", "other", "nameless", "abroad"].map(|name| run.passes(name));
+    until("the reconciles to be logged", || reconciles() == [2, 1, 1, 2]);
 
     t.cr("Widget", "other", json!({"database": "db"}));
     shows(&t, "Widget", "other", "heard", "here");
     t.cr("Widget", "follows", json!({"database": "db3"}));
     shows(&t, "Widget", "follows", "heard", Value::Null);
-    until("the passes to be logged", || passes() == [3, 2, 1, 2]);
+    until("the reconciles to be logged", || reconciles() == [3, 2, 1, 2]);
     post(&t, "again", json!({}));
     shows(&t, "Widget", "other", "heard", "again");
     stays("a CR that has moved on is left alone", || run.passes("follows") == 3);
@@ -311,7 +311,7 @@ emit: {status: {fields: [{path: heard, value: '{{ .status.heard }}{{ range .even
         run.said(&t.expand("about Database $NS-b/db, which woke $NS/g")).len() == 1
     });
     run.restart();
-    until("its first pass", || run.passes("g") > 0);
+    until("its first reconcile", || run.passes("g") > 0);
     assert_eq!(t.exists("Gadget", "g")["status"]["heard"], "here");
 
     let explained = crate::diff::inspect_as(&t, true, &["explain", "-n", "$NS", "gadget/g"]).stdout;
@@ -341,7 +341,7 @@ fn a_cr_cannot_steer_a_subscription_into_another_namespace() {
 }
 
 #[test]
-fn pending_keeps_each_event_until_a_pass_succeeds_across_restarts_too() {
+fn pending_keeps_each_event_until_a_reconcile_succeeds_across_restarts_too() {
     let t = Test::bare();
     let mut run = t.run(&fragile(
         "

@@ -2,7 +2,7 @@
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 fn container(t: &Test<'_>, name: &str) -> Value {
     t.exists("Deployment", name)["spec"]["template"]["spec"]["containers"][0].take()

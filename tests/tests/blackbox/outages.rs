@@ -27,7 +27,7 @@ fn watching(run: &Running<'_>, resources: &[&str]) {
 }
 
 #[test]
-fn a_dead_aggregated_api_is_never_asked_and_holds_nothing_up() {
+fn a_dead_aggregated_api_is_never_asked_and_delays_nothing() {
     let t = Test::on(&PLANE);
     t.apply(
         "
@@ -70,7 +70,7 @@ emit: {status: {fields: [{path: heard, value: '{{ .events.news.message }}'}]}}"
     post(&t, "old", json!({}));
     shows(&t, "Gadget", "g", "heard", "old");
     watching(&run, &["widgets", "configmaps", "events"]);
-    let idle_passes = run.passes("idle");
+    let idle_reconciles = run.passes("idle");
 
     proxy.treat(|_| Treatment::Cut);
     run.says("cannot watch");
@@ -85,7 +85,7 @@ emit: {status: {fields: [{path: heard, value: '{{ .events.news.message }}'}]}}"
     copied(&t, "edited", "two");
     shows(&t, "Gadget", "g", "heard", "new");
     assert_eq!(hook.hits("/").iter().map(|hit| &*hit.path).collect::<Vec<_>>(), ["/old", "/new"]);
-    assert_eq!(run.passes("idle"), idle_passes);
+    assert_eq!(run.passes("idle"), idle_reconciles);
     let listed = run.requests()[before..].iter().any(|it| it.verb == "list" && it.resource == "events");
     assert!(listed, "the watch of Events resumed, so its history had not expired");
 }
@@ -145,7 +145,7 @@ fn a_server_that_refuses_everything_is_spared_and_then_caught_up_with() {
 }
 
 #[test]
-fn a_message_that_differs_in_every_pass_costs_few_events_and_hides_no_new_cause() {
+fn a_message_that_differs_in_every_reconcile_costs_few_events_and_hides_no_new_cause() {
     let t = Test::bare();
     let failed = "
 emit:
@@ -158,7 +158,7 @@ emit:
     for attempt in 0..60 {
         let before = run.passes("w");
         t.patch("Widget", "w", json!({"metadata": {"annotations": {"try": attempt.to_string()}}}));
-        until("another pass", || run.passes("w") > before);
+        until("another reconcile", || run.passes("w") > before);
     }
     set_tier(&t, "Widget", "w", "another cause");
     until("the new cause", || {

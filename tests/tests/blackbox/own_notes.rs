@@ -31,7 +31,7 @@ fn render(template: &str) -> Output {
 }
 
 #[test]
-fn a_note_takes_arguments_and_gives_a_value_of_any_type() {
+fn a_function_takes_arguments_and_gives_a_value_of_any_type() {
     for (template, value) in [
         (r#"{{ address "a" 1 }} {{ 2 | address "b" }}"#, json!("a.w:1 b.w:2")),
         ("{{ firstOver 1 }}", json!(5)),
@@ -47,7 +47,7 @@ fn a_note_takes_arguments_and_gives_a_value_of_any_type() {
 }
 
 #[test]
-fn a_note_that_goes_wrong_fails_its_caller() {
+fn a_function_that_fails_also_fails_its_caller() {
     for (template, words) in [
         ("{{ forgetful }}", r#"it prints "159""#),
         ("{{ failing }}", "toInt"),

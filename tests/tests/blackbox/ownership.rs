@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 #[test]
 fn a_late_watch_makes_no_child_twice() {
@@ -49,7 +49,7 @@ emit: {status: {fields: [{path: phase, value: made}]}}";
 }
 
 #[test]
-fn the_first_holder_of_a_name_keeps_it() {
+fn the_first_owner_of_a_name_keeps_it() {
     let t = Test::live();
     let _run =
         t.run(&keeping("configMaps: [{name: '{{ .spec.name }}', data: {by: '{{ .metadata.name }}'}}]"));

@@ -18,7 +18,7 @@ fn within(path: &Path) -> Option<PathBuf> {
 }
 
 #[test]
-fn every_package_holds_its_licences_and_the_files_that_it_includes() {
+fn every_package_contains_its_licences_and_the_files_that_it_includes() {
     let metadata: Value =
         serde_json::from_str(&cargo(&["metadata", "--no-deps", "--format-version=1"])).unwrap();
     let mut includes = 0;
@@ -28,9 +28,9 @@ fn every_package_holds_its_licences_and_the_files_that_it_includes() {
         let name = package["name"].as_str().unwrap();
         let folder = Path::new(package["manifest_path"].as_str().unwrap()).parent().unwrap();
         let listed = cargo(&["package", "--list", "--allow-dirty", "--offline", "--package", name]);
-        let holds = |path: &Path| listed.lines().any(|file| Path::new(file) == path);
+        let contains = |path: &Path| listed.lines().any(|file| Path::new(file) == path);
         for file in ["LICENSE-MIT", "LICENSE-APACHE", "README.md"] {
-            assert!(holds(file.as_ref()), "{name} lacks {file}");
+            assert!(contains(file.as_ref()), "{name} lacks {file}");
         }
         for file in listed.lines().filter(|file| file.ends_with(".rs")) {
             let source = std::fs::read_to_string(folder.join(file)).unwrap();
@@ -41,7 +41,7 @@ fn every_package_holds_its_licences_and_the_files_that_it_includes() {
                 ["include_str!(", "include_bytes!("].into_iter().flat_map(|call| source.split(call).skip(1));
             for included in calls.filter_map(|rest| rest.split('"').nth(1)) {
                 let path = within(&Path::new(file).with_file_name(included));
-                assert!(path.is_some_and(|path| holds(&path)), "{file} of {name} includes {included}");
+                assert!(path.is_some_and(|path| contains(&path)), "{file} of {name} includes {included}");
                 includes += 1;
             }
         }

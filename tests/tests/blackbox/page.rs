@@ -135,11 +135,11 @@ fn crs_are_paged_failing_first_and_searched_by_keyboard_on_a_dark_phone() {
 
     let (focused, row) = ("document.activeElement.textContent", format!("{} li", panel("CRs")));
     browser.eval(r#"document.querySelector("[aria-label=CRs] a[href$='/w20']").focus()"#);
-    let place = || browser.eval("Math.round(document.activeElement.getBoundingClientRect().top)");
-    let before = place();
+    let position = || browser.eval("Math.round(document.activeElement.getBoundingClientRect().top)");
+    let before = position();
     t.cr("Widget", "w29", json!({"size": "large"}));
     browser.shows(&format!("{row}:first-child"), &t.expand("failing $NS/w29"));
-    assert_eq!((browser.eval(focused), place()), (t.expand("$NS/w20").into(), before));
+    assert_eq!((browser.eval(focused), position()), (t.expand("$NS/w20").into(), before));
     assert_fits(&browser);
 
     browser.click(".pager a:last-child");

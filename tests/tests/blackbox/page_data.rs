@@ -1,4 +1,4 @@
-//! What the page is told, and what it is not.
+//! What the page is sent, and what it is not.
 
 use orkestra_tests::*;
 
@@ -7,7 +7,7 @@ fn about(t: &Test<'_>, run: &Running<'_>, route: &str, operator: &str) -> Served
 }
 
 #[test]
-fn each_pass_says_what_woke_it() {
+fn each_reconcile_says_what_woke_it() {
     let t = Test::bare();
     t.cr("Widget", "a", json!({"size": 1}));
     t.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {mode: a}}");
@@ -23,12 +23,12 @@ reconcile:
     ));
     let woken_by = |cause: &str, name: Option<&str>| {
         eventually(&format!("a pass for {cause}"), || {
-            let passes = about(&t, &run, "cr", "widget").json()["passes"].take();
+            let reconciles = about(&t, &run, "cr", "widget").json()["passes"].take();
             let is_it = |spur: &Value| spur["cause"] == cause && spur["object"]["name"].as_str() == name;
-            let mut all = passes.as_array().into_iter().flatten();
+            let mut all = reconciles.as_array().into_iter().flatten();
             all.find(|pass| pass["wokenBy"].as_array().unwrap().iter().any(is_it))
                 .cloned()
-                .ok_or(passes.to_string())
+                .ok_or(reconciles.to_string())
         })
     };
     assert_eq!(
@@ -126,7 +126,7 @@ emit:
 }
 
 #[test]
-fn a_standby_explains_a_pass_that_would_write_and_writes_nothing() {
+fn a_standby_explains_a_reconcile_that_would_write_and_writes_nothing() {
     let t = Test::bare();
     t.apply("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: taken}, spec: {holderIdentity: other, leaseDurationSeconds: 3600}}");
     t.write("katalog.yaml", &operator("Widget", "reconcile: {onReconcile: {configMaps: [{name: own}]}}"));

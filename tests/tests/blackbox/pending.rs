@@ -27,7 +27,7 @@ reconcile:
     operator("Gadget", &operator_box.replace("$URL", &hook.url))
 }
 
-fn tell(t: &Test<'_>, name: &str, annotations: Value) -> Value {
+fn record(t: &Test<'_>, name: &str, annotations: Value) -> Value {
     let event = json!({
         "apiVersion": "v1", "kind": "Event", "metadata": {"name": name, "annotations": annotations},
         "reason": "DatabaseFailed", "type": "Warning", "count": 1,
@@ -95,7 +95,7 @@ fn fifty_databases_that_fail_twice_give_a_hundred_keys_across_a_500_and_a_restar
 #[test]
 fn only_what_is_new_since_the_cr_and_not_yet_handled_is_pending() {
     let (t, hook) = (Test::bare(), Webhook::start(|_| Answer::ok("")));
-    let old = tell(&t, "old", json!({}));
+    let old = record(&t, "old", json!({}));
     // Creation times are whole seconds.
     let mut probes = 0..;
     until("the next second", || {
@@ -106,12 +106,12 @@ fn only_what_is_new_since_the_cr_and_not_yet_handled_is_pending() {
     t.cr("Gadget", "notifier", json!({}));
     t.ready("Gadget", "notifier");
 
-    await_position(&t, &tell(&t, "first", json!({})));
+    await_position(&t, &record(&t, "first", json!({})));
     await_position(&t, &t.patch("v1/Event", "first", json!({"count": 2})));
-    await_position(&t, &tell(&t, "stand-in", json!({"orkestra.orkspace.io/repeat": "true"})));
+    await_position(&t, &record(&t, "stand-in", json!({"orkestra.orkspace.io/repeat": "true"})));
     run.stop();
-    tell(&t, "missed", json!({}));
-    let last = tell(&t, "also-missed", json!({}));
+    record(&t, "missed", json!({}));
+    let last = record(&t, "also-missed", json!({}));
     run.restart();
     await_position(&t, &last);
     run.assert_quiet(&t, "Gadget", "notifier");
@@ -128,7 +128,7 @@ observe: {events: {failed: {reason: DatabaseFailed}}}
 emit: {status: {fields: [{path: latest, value: "{{ .events.failed.regarding.name }}"}]}}"#;
     let _run = t.run(&operator("Gadget", operator_box));
     t.cr("Gadget", "g", json!({}));
-    tell(&t, "first", json!({}));
+    record(&t, "first", json!({}));
     let cr = t.wait("Gadget", "g", |cr| cr["status"]["latest"] == "first");
     assert_eq!(cr["status"].get("observedEvents"), None);
 }

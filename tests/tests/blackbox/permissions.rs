@@ -16,7 +16,7 @@ fn definition(kind: &str) -> Value {
 pub fn strict() -> Test<'static> {
     static PLANE: LazyLock<Plane> = LazyLock::new(|| {
         let plane = Plane::start(Options { enforce_owner_references: true, ..Options::default() });
-        // The check of owner references takes 30 s to hear of a kind that comes after its first use.
+        // The check of owner references takes 30 s to discover a kind that comes after its first use.
         let examples =
             std::fs::read_dir(repository().join("examples")).unwrap().map(|entry| entry.unwrap().path());
         for folder in examples.filter(|folder| folder.join("katalog.yaml").exists()) {
@@ -29,7 +29,7 @@ pub fn strict() -> Test<'static> {
     Test::on(&PLANE)
 }
 
-/// Waits until the audit log shows all of the account's permissions in use but these, and no refusal.
+/// Waits until the audit log shows all of the account's permissions in use but these, and no forbidden request.
 #[track_caller]
 pub fn assert_unused(account: &Account, run: &Running<'_>, expected: &[&str]) {
     assert_unused_among(account, run, expected, |_| true);

@@ -2,7 +2,7 @@
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 #[test]
 fn conditions_and_names_decide_which_children_exist() {
@@ -53,7 +53,7 @@ onReconcile: {configMaps: [{name: second, when: [{field: spec.on, equals: true}]
 }
 
 #[test]
-fn what_holds_data_is_pruned_only_on_request() {
+fn what_stores_data_is_pruned_only_on_request() {
     let t = Test::bare();
     let _run = t.run(&keeping(
         "
@@ -198,7 +198,7 @@ fn a_running_job_stays_and_its_successor_waits() {
 }
 
 #[test]
-fn a_jobs_pods_go_with_it() {
+fn a_jobs_pods_are_deleted_with_it() {
     let t = Test::live();
     let _run = t.run(&keeping("jobs: [{name: 'job-{{ .spec.n }}', image: a}]"));
     settle(&t, json!({"n": 1}));
@@ -245,7 +245,7 @@ configMaps: [{name: map, data: {a: '{{ .spec.fixed }}'}}]",
 }
 
 #[test]
-fn a_failing_item_holds_back_only_what_it_may_replace() {
+fn a_failing_item_stops_the_pruning_only_of_what_it_may_replace() {
     let t = Test::bare();
     t.apply("{apiVersion: v1, kind: Secret, metadata: {name: source}, stringData: {a: b}}");
     let _run = run_wide(
@@ -301,7 +301,7 @@ deployments:
 }
 
 #[test]
-fn children_go_when_the_katalog_drops_their_namespace_or_every_kind() {
+fn children_are_deleted_when_the_katalog_drops_their_namespace_or_every_kind() {
     let t = Test::bare();
     let copies = |namespaces: &str| {
         keeping(&format!("secrets: [{{name: s, data: {{a: b}}, toNamespaces: [{namespaces}]}}]"))

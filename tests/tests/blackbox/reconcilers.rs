@@ -142,15 +142,15 @@ fn every_outcome_gives_the_same_status_and_events() {
             eventually(&format!("the events {expected:?} of {name}"), || {
                 let mut events = t.events(name);
                 events.retain(|event| event["note"] == "second");
-                let told = column(&events, "action");
-                if told == expected { Ok(()) } else { Err(format!("{told:?}")) }
+                let recorded = column(&events, "action");
+                if recorded == expected { Ok(()) } else { Err(format!("{recorded:?}")) }
             });
         }
     });
 }
 
 #[test]
-fn failing_recovering_and_failing_again_is_told_each_time() {
+fn failing_recovering_and_failing_again_is_recorded_each_time() {
     with_each_reconciler(|t, _| {
         for act in ["retry", "", "retry"] {
             t.cr("Widget", "w", json!({"round": "same", "act": act, "children": []}));
@@ -159,8 +159,8 @@ fn failing_recovering_and_failing_again_is_told_each_time() {
         eventually("three Events", || {
             let mut events = t.events("w");
             events.retain(|event| event["action"] == "failure" || event["action"] == "success");
-            let told = column(&events, "action");
-            if told == ["failure", "success", "failure"] { Ok(()) } else { Err(format!("{told:?}")) }
+            let recorded = column(&events, "action");
+            if recorded == ["failure", "success", "failure"] { Ok(()) } else { Err(format!("{recorded:?}")) }
         });
     });
 }

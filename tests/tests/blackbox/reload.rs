@@ -27,7 +27,7 @@ fn mount(t: &Test<'_>, katalog: &str) {
 }
 
 #[track_caller]
-fn holds(t: &Test<'_>, value: &str) -> Value {
+fn has_value(t: &Test<'_>, value: &str) -> Value {
     t.wait("ConfigMap", "map", |map| map["data"]["a"] == value)
 }
 
@@ -37,10 +37,10 @@ fn a_mounted_file_is_reloaded_and_a_broken_one_is_not() {
     mount(&t, &with_map("one"));
     let run = t.launch(&Launch::with(&["-n", "$NS", "--leader-elect", "--lease-namespace=$NS"]));
     t.cr("Widget", "w", json!({"a": "edited"}));
-    let first = holds(&t, "one");
+    let first = has_value(&t, "one");
 
     mount(&t, &with_map("two"));
-    assert_eq!(holds(&t, "two")["metadata"]["uid"], first["metadata"]["uid"]);
+    assert_eq!(has_value(&t, "two")["metadata"]["uid"], first["metadata"]["uid"]);
     run.measures("orkestra_reloads_total", &[r#"result="success""#], |count| count == 1.0);
 
     mount(&t, &with_map("three").replace("configMaps", "configMpas"));
@@ -50,10 +50,10 @@ fn a_mounted_file_is_reloaded_and_a_broken_one_is_not() {
     assert!(run.get("/katalog").json()["reloadError"].as_str().unwrap().contains("`configMpas`"));
     run.answers("/readyz", 200);
     t.patch("ConfigMap", "map", json!({"data": {"a": "drifted"}}));
-    holds(&t, "two");
+    has_value(&t, "two");
 
     mount(&t, &with_map("{{ .spec.a }}"));
-    holds(&t, "edited");
+    has_value(&t, "edited");
     run.measures("orkestra_reload_failing", &[], |failing| failing == 0.0);
     run.measures("orkestra_leader_transitions_total", &[], |count| count == 1.0);
     t.told("w", &["Up"]);
@@ -79,7 +79,7 @@ subjects: [{{apiGroup: rbac.authorization.k8s.io, kind: User, name: $NS}}]"));
     t.write("katalog.yaml", &with_map("one"));
     let run = t.launch(&Launch { admin: false, ..Launch::default() });
     t.cr("Widget", "w", json!({}));
-    holds(&t, "one");
+    has_value(&t, "one");
 
     t.write(
         "katalog.yaml",
@@ -88,10 +88,10 @@ subjects: [{{apiGroup: rbac.authorization.k8s.io, kind: User, name: $NS}}]"));
     assert!(run.says("Not reloaded").contains(&t.expand("list secrets in namespace $NS")));
     run.measures("orkestra_reloads_total", &[r#"result="forbidden""#], |count| count == 1.0);
     t.patch("ConfigMap", "map", json!({"data": {"a": "drifted"}}));
-    holds(&t, "one");
+    has_value(&t, "one");
 
     grant(", secrets");
-    holds(&t, "two");
+    has_value(&t, "two");
     t.exists("Secret", "s");
 }
 
@@ -107,6 +107,6 @@ fn no_reload_keeps_the_first_version() {
     t.write("katalog.yaml", &with_map("two"));
     witness.says("Reloaded");
     t.cr("Widget", "w", json!({}));
-    holds(&t, "one");
+    has_value(&t, "one");
     stays("the file is not read again", || fixed.said("has changed").is_empty());
 }

@@ -8,7 +8,7 @@ use orkestra_tests::*;
 
 use crate::reconcilers::config_map;
 
-/// Answers with what the CR's spec holds as `reply`, or as `raw` text with a `code`.
+/// Answers with what the CR's spec has as `reply`, or as `raw` text with a `code`.
 fn scripted() -> Webhook {
     let never = Arc::new(Barrier::new(usize::MAX));
     Webhook::start(move |hit| {
@@ -39,7 +39,7 @@ fn ok(resources: Value) -> Value {
 }
 
 #[test]
-fn with_reads_the_request_holds_no_more_even_if_another_entry_caches_more() {
+fn with_reads_the_request_contains_no_more_even_if_another_entry_caches_more() {
     let (t, server) = (Test::bare(), scripted());
     let narrow = remote(&server.url, "").replace("default: false", "default: false, reads: [spec.reply]");
     let other = "runtime: {ignoreStatusPatch: true}\nemit: {events: {E: {type: Normal, reason: E, message: '{{ .spec.size }}'}}}";
@@ -52,7 +52,7 @@ fn with_reads_the_request_holds_no_more_even_if_another_entry_caches_more() {
 }
 
 #[test]
-fn the_request_holds_the_cr_its_context_and_the_credential() {
+fn the_request_contains_the_cr_its_context_and_the_credential() {
     let (t, server) = (Test::bare(), scripted());
     t.apply("{apiVersion: v1, kind: Secret, metadata: {name: token}, stringData: {key: sesame}}");
     let more = "args: {size: '{{ .spec.size }}'}, auth: {secretRef: {name: token, namespace: $NS, key: key}}, \
@@ -136,7 +136,7 @@ fn a_reply_can_use_shorthands_merge_status_requeue_and_leave_the_children_alone(
 }
 
 #[test]
-fn a_bad_reply_fails_the_pass_and_changes_no_child() {
+fn a_bad_reply_fails_the_reconcile_and_changes_no_child() {
     let (t, server) = (Test::bare(), scripted());
     let run = t.run(&remote(&server.url, "timeout: 5s"));
     t.cr("Widget", "w", ok(json!([config_map("kept", "first"), config_map("other", "first")])));

@@ -9,7 +9,7 @@ use orkestra_tests::*;
 const OWNER_UID: &str = "orkestra.orkspace.io/owner-uid";
 const WIDGET: &str = "{apiVersion: test.orkestra.dev/v1, kind: Widget, metadata: {name: w}, spec: {size: 2}}";
 
-const STAGED: &str = r#"
+const ORDERED: &str = r#"
 reconcile:
   onReconcile:
     secrets:
@@ -57,7 +57,7 @@ fn texts<'a>(list: &'a Value, pointer: &str) -> Vec<&'a str> {
 
 #[test]
 fn a_child_waits_until_what_it_comes_after_is_observed_to_be_ready() {
-    let katalog = operator("Widget", STAGED);
+    let katalog = operator("Widget", ORDERED);
     let output = render(&katalog, &[], &["-o", "json"]);
     let first = parsed(&output, 0);
     assert_eq!(first.as_object().unwrap().keys().collect::<Vec<_>>(), ["children", "events", "status"]);
@@ -77,10 +77,10 @@ fn a_child_waits_until_what_it_comes_after_is_observed_to_be_ready() {
 
 #[test]
 fn a_failure_is_an_error_unless_it_was_asked_for() {
-    let katalog = operator("Widget", STAGED);
-    let staged = parsed(&render(&katalog, &[], &["-o", "json", "--fail", "disk full"]), 0);
-    assert_eq!((&staged["status"]["phase"], &staged["children"]), (&json!("Failed"), &json!([])));
-    assert_eq!(texts(&staged["events"], "/note"), ["disk full"]);
+    let katalog = operator("Widget", ORDERED);
+    let failed = parsed(&render(&katalog, &[], &["-o", "json", "--fail", "disk full"]), 0);
+    assert_eq!((&failed["status"]["phase"], &failed["children"]), (&json!("Failed"), &json!([])));
+    assert_eq!(texts(&failed["events"], "/note"), ["disk full"]);
 
     let foreign = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: app,
       ownerReferences: [{apiVersion: a/v1, kind: Other, name: o, uid: u, controller: true}]}}";
@@ -166,8 +166,8 @@ fn each_cr_of_a_file_is_rendered_with_the_defaults_of_its_crd() {
 }
 
 #[test]
-fn what_cannot_be_rendered_is_refused_with_its_place_and_cause() {
-    let katalog = operator("Widget", STAGED);
+fn what_cannot_be_rendered_is_refused_with_its_position_and_cause() {
+    let katalog = operator("Widget", ORDERED);
     for (cr, cause) in [
         (WIDGET.replace("Widget", "Gizmo"), "cr.yaml:1:1: no enabled entry reconciles Gizmo"),
         (WIDGET.replace("name: w", "name: a/b"), "\"a/b\" is not a valid name"),
@@ -222,7 +222,7 @@ fn kubectl_applies_the_stream_and_every_text_stays_text() {
     let mut data: Value = words.iter().enumerate().map(|(at, word)| (format!("k{at}"), *word)).collect();
     (data["no"], data["010"]) = ("a".into(), "b".into());
     let entry = "configMaps:\n      - {name: words, data: '{{ .spec.data }}'}";
-    let katalog = operator("Widget", &STAGED.replace("configMaps:", entry));
+    let katalog = operator("Widget", &ORDERED.replace("configMaps:", entry));
     let mut cr = yaml(WIDGET).remove(0);
     cr["spec"]["data"] = data.clone();
     let cr = cr.to_string().replace('\u{85}', "\\u0085").replace('\u{2028}', "\\u2028");
@@ -304,13 +304,15 @@ fn compare(t: &Test<'_>, example: &Path, live: &Value) -> Result<(), String> {
         return Err(format!("the status is {}, not {}", live["status"], rendered["status"]));
     }
     let gist = |event: &Value| ["type", "reason", "action", "note"].map(|key| event[key].to_string());
-    let told: Vec<_> = events.iter().filter(|event| event["regarding"]["uid"] == *uid).collect();
+    let recorded: Vec<_> = events.iter().filter(|event| event["regarding"]["uid"] == *uid).collect();
     let shown: BTreeSet<_> = items(&rendered["events"]).map(gist).collect();
     // A Warning may be about a state that has passed.
     let is_shown = |event: &&Value| event["type"] == "Warning" || shown.contains(&gist(event));
-    match told.iter().all(is_shown) && shown.is_subset(&told.iter().map(|event| gist(event)).collect()) {
+    match recorded.iter().all(is_shown)
+        && shown.is_subset(&recorded.iter().map(|event| gist(event)).collect())
+    {
         true => Ok(()),
-        false => Err(format!("the Events are {}, not {shown:?}", json!(told))),
+        false => Err(format!("the Events are {}, not {shown:?}", json!(recorded))),
     }
 }
 

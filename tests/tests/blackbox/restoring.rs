@@ -2,7 +2,7 @@
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 const APP: &str = "
 onCreate:
@@ -58,7 +58,7 @@ fn a_restored_cr_takes_up_its_children() {
 }
 
 #[test]
-fn a_reconciler_is_shown_its_restored_children_from_its_first_pass() {
+fn a_reconciler_is_shown_its_restored_children_from_its_first_reconcile() {
     let t = Test::bare();
     let katalog = "
 observe: {cross: [{apiVersion: v1, kind: ConfigMap, as: settings}], events: {ping: {reason: Ping}}}

@@ -192,7 +192,7 @@ fn a_crd_that_exists_is_never_overwritten() {
 }
 
 #[test]
-fn a_sample_that_the_server_refuses_is_named_by_its_place() {
+fn a_sample_that_the_server_refuses_is_named_by_its_position() {
     let t = Test::bare();
     write_things(&t);
     t.write("cr.yaml", "# a comment\n{apiVersion: $GROUP/v1, kind: Thing, metadata: {name: Not_Valid}}");

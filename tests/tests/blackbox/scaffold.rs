@@ -139,7 +139,7 @@ fn the_schemas_accept_every_example_and_the_scaffold() {
 }
 
 #[test]
-fn the_schema_takes_what_the_loader_takes_and_refuses_slips() {
+fn the_schema_takes_what_the_loader_takes_and_refuses_typos() {
     let event = |keys: &str| format!("emit: {{events: {{Up: {{reason: Up, message: m, {keys}}}}}}}");
     let workload =
         |keys: &str| format!("reconcile: {{onReconcile: {{deployments: [{{image: a, {keys}}}]}}}}");

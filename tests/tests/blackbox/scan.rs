@@ -106,7 +106,7 @@ fn a_cluster_with_no_operator_costs_one_request() {
 }
 
 #[test]
-fn the_corpus_gets_the_documented_verdicts() {
+fn the_corpus_gets_the_documented_states() {
     let Some(folder) = corpus("health") else { return };
     let test = Test::on(&CLUSTER.0);
     let expected = std::fs::read_to_string(folder.join("EXPECTED.tsv")).unwrap();
@@ -206,7 +206,7 @@ fn no_spec_message_or_control_character_is_printed() {
     let mut status = ready("False", "Bad\u{1b}[2J\u{9b}\u{202e}Key\nplanted");
     status["conditions"][0]["message"] = "the token is planted".into();
     put(&test, "Certificate", "web", json!({"token": "planted"}), json!({}));
-    // An apply is read as YAML, which cannot hold these characters.
+    // An apply is read as YAML, which cannot contain these characters.
     test.patch("cert-manager.io/v1/Certificate", "web", json!({"status": status}));
     let status = json!({"health": {"status": "Degraded", "message": "planted"}});
     put(&test, "Application", "web", json!({"source": {"repoURL": "https://planted@git.test/a"}}), status);
@@ -218,7 +218,7 @@ fn no_spec_message_or_control_character_is_printed() {
 }
 
 #[test]
-fn a_restricted_account_is_told_what_is_forbidden_and_the_printed_role_mends_it() {
+fn a_restricted_account_is_shown_what_is_forbidden_and_the_printed_role_fixes_it() {
     let test = Test::on(&CLUSTER.0);
     put(&test, "Volume", "data", json!({}), json!({"robustness": "healthy"}));
     let mut role = yaml(&orkestra(test.folder(), &["scan", "--print-rbac"]).success()).remove(0);

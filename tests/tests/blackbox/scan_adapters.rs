@@ -36,8 +36,8 @@ fn verdict(adapters: &str, kind: &str, object: Value) -> Assessment {
 }
 
 #[test]
-fn a_mistake_is_an_error_with_its_place() {
-    for (right, wrong, place, words) in [
+fn a_mistake_is_an_error_with_its_position() {
+    for (right, wrong, position, words) in [
         ("when:", "wen:", "9:11", "did you mean `when`"),
         ("unhealthy", "unhelthy", "8:18", "did you mean `unhealthy`"),
         ("notEquals: Up", "regex: '('", "9:47", "not a regular expression"),
@@ -53,8 +53,8 @@ fn a_mistake_is_an_error_with_its_place() {
         ("metadata:", "kind: Katalog\nmetadata:", "1:7", "not an Adapter"),
     ] {
         let Output { code, stdout, stderr } = print_role(&QUEUE.replace(right, wrong));
-        let is_told = stderr.contains(&format!("a.yaml:{place}")) && stderr.contains(words);
-        assert!(is_told && code == Some(1) && stdout.is_empty(), "{wrong}: {stderr}");
+        let is_reported = stderr.contains(&format!("a.yaml:{position}")) && stderr.contains(words);
+        assert!(is_reported && code == Some(1) && stdout.is_empty(), "{wrong}: {stderr}");
     }
     assert!(print_role(&format!("{QUEUE}---\n{QUEUE}")).stderr.contains("two adapters are named `Broker`"));
     assert!(print_role("").stderr.contains("is empty"));
@@ -79,7 +79,7 @@ fn the_manuals_adapter_is_valid_and_the_schema_describes_it() {
 }
 
 #[test]
-fn what_cannot_be_told_is_unknown() {
+fn what_cannot_be_determined_is_unknown() {
     let queue = |status: Value| verdict(QUEUE, "Queue", json!({"status": status}));
     assert_eq!(queue(json!({"phase": "Down"})).reason, "phase=Down");
     assert_eq!(queue(json!({"stage": "Up"})).state, Health::Unknown);
@@ -115,9 +115,8 @@ fn long_reasons_and_urls_are_cut() {
     assert_eq!(reason, format!("phase={}…", "é".repeat(114)));
     let mut tally = KindCounter::new("Broker", &TypeRef::new("example.com/v1", "Queue"), None);
     tally.add("{}");
-    let refusal =
-        ApiError::new("Post \"https://me:planted@hook.test:443/convert?key=planted\": EOF\nplanted");
-    let report = json!(tally.finish(Err(&refusal)));
+    let error = ApiError::new("Post \"https://me:planted@hook.test:443/convert?key=planted\": EOF\nplanted");
+    let report = json!(tally.finish(Err(&error)));
     assert_eq!(
         (&report["error"], &report["counts"]),
         (&json!("Post \"https://hook.test:443\": EOF"), &json!({}))

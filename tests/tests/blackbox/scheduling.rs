@@ -1,4 +1,4 @@
-//! When passes run with no change to prompt them: time windows, `requeue`, `resync`, retries, `dependsOn`.
+//! When reconciles run with no change to prompt them: time windows, `requeue`, `resync`, retries, `dependsOn`.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -29,7 +29,7 @@ emit:
 }
 
 #[test]
-fn requeue_follows_a_success_while_its_conditions_hold() {
+fn requeue_follows_a_success_while_its_conditions_are_true() {
     let t = Test::bare();
     let run = t.run(&operator(
         "Widget",
@@ -46,17 +46,17 @@ fn requeue_follows_a_success_while_its_conditions_hold() {
         t.ready("Widget", name);
     }
     t.cr("Widget", "on", json!({"on": true, "after": "50ms"}));
-    until("several passes", || run.passes("on") >= 6);
+    until("several reconciles", || run.passes("on") >= 6);
     assert!(idle.iter().all(|(name, _)| run.passes(name) == 1));
     run.says("is not requeued");
 }
 
 #[test]
-fn resync_repeats_passes_that_write_nothing() {
+fn resync_repeats_reconciles_that_write_nothing() {
     let t = Test::bare();
     let run = t.run(&operator("Widget", "reconcile: {resync: 100ms}"));
     t.cr("Widget", "w", json!({}));
-    until("several passes", || run.passes("w") >= 6);
+    until("several reconciles", || run.passes("w") >= 6);
     assert_eq!(run.writes(), ["patch widgets/status w"]);
 }
 
@@ -101,7 +101,7 @@ spec:
     t.cr("Widget", "w", json!({}));
     let run = t.launch(&Launch::default());
     run.says("waiting for the operator base");
-    stays("it has no pass", || run.passes("w") == 0);
+    stays("it has no reconcile", || run.passes("w") == 0);
     t.plane.install(&crd(&t.group, "Base", "Namespaced", Value::Null, Value::Null));
     t.ready("Widget", "w");
 }

@@ -164,7 +164,7 @@ emit: {events: {Up: {type: Normal, reason: Up, message: "<b>up</b>"}}}
     );
     let rest = get(&format!("/katalog/widget/cr?continue={}", page["continue"].as_str().unwrap()));
     assert_eq!((&rest["items"][0]["name"], &rest["continue"]), (&json!("events"), &Value::Null));
-    until("the pass to be booked", || get("/katalog/widget/cr/$NS/events")["state"] == "ready");
+    until("the reconcile to be booked", || get("/katalog/widget/cr/$NS/events")["state"] == "ready");
     assert_eq!(get("/katalog/widget/cr/$NS/a")["children"][0]["kind"], "Secret");
     let events = get("/katalog/widget/cr/$NS/a/events")["items"].take();
     assert_eq!((events.as_array().map(Vec::len), &events[0]["message"]), (Some(1), &json!("<b>up</b>")));

@@ -2,7 +2,7 @@
 
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 #[track_caller]
 fn is_by(t: &Test<'_>, holder: &str) -> Value {
@@ -10,7 +10,7 @@ fn is_by(t: &Test<'_>, holder: &str) -> Value {
 }
 
 #[test]
-fn a_shared_child_passes_on_when_its_holder_lets_go() {
+fn a_shared_child_moves_to_another_cr_when_its_owner_releases_it() {
     let t = Test::bare();
     let mut run = t.run(&keeping(
         "
@@ -30,7 +30,7 @@ configMaps:
     run.assert_quiet(&t, "Widget", "second");
     is_by(&t, "w");
 
-    // Here the holder gains its owner reference by a patch, as it lets go.
+    // Here the owner gains its owner reference by a patch, as it releases the child.
     settle(&t, json!({"off": true}));
     assert_eq!(is_by(&t, "second")["metadata"]["ownerReferences"], Value::Null);
     settle(&t, json!({"keep": true}));
@@ -38,7 +38,7 @@ configMaps:
     t.delete("Widget", "second");
     assert_eq!(is_by(&t, "w")["metadata"]["uid"], before);
 
-    // With nobody waiting, it is released and then held again.
+    // With nobody waiting, it is released and then owned again.
     for (spec, share) in [(json!({"keep": true, "off": true}), "released"), (json!({"keep": true}), "held")] {
         settle(&t, spec);
         assert_eq!(is_by(&t, "w")["metadata"]["annotations"]["orkestra.orkspace.io/shared"], share);

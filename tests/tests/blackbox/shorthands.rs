@@ -3,7 +3,7 @@
 use orkestra_katalog::shorthand::Shorthand;
 use orkestra_tests::*;
 
-use crate::family::*;
+use crate::children::*;
 
 const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
 
@@ -171,7 +171,7 @@ secrets:
 }
 
 #[test]
-fn the_copies_of_a_generated_secret_hold_the_same_values() {
+fn the_copies_of_a_generated_secret_have_the_same_values() {
     let t = Test::bare();
     let secrets = "
 secrets:
@@ -314,7 +314,7 @@ fn a_service_selects_the_pods_of_its_own_crs_manifests() {
     let t = Test::bare();
     let named = manifest_of("named", "{app: '{{ .metadata.name }}-named'}");
     let (web, worker) = (manifest_of("web", "{tier: web}"), manifest_of("worker", "{tier: worker}"));
-    let mut run = t.run(&crate::family::keeping(&format!(
+    let mut run = t.run(&crate::children::keeping(&format!(
         "
 custom: [{named}, {web}, {worker}]
 deployments: [{{name: '{{{{ .metadata.name }}}}-short', image: a, labels: {{tier: web}}}}]
@@ -345,7 +345,7 @@ fn a_fixed_selector_stays_with_its_cr_whatever_that_is_called() {
     let t = Test::bare();
     let service = "{name: '{{ .metadata.name }}', port: 80, selector: {app: web}}";
     let children = format!("{{custom: [{}], services: [{service}]}}", manifest_of("pods", "{app: web}"));
-    let _run = t.run(&crate::family::keeping(&children));
+    let _run = t.run(&crate::children::keeping(&children));
     for name in ["shop", "web"] {
         t.cr("Widget", name, json!({}));
         t.reaches("Widget", name, "ChildNotReady");
@@ -358,7 +358,7 @@ fn a_selector_reaches_pods_that_get_one_of_its_labels_later() {
     let t = Test::bare();
     let (db, web) = (manifest_of("db", "{app: db}"), manifest_of("web", "{app: web}"));
     let service = "{name: db, port: 80, selector: {app: db, role: primary}}";
-    let _run = t.run(&crate::family::keeping(&format!("{{custom: [{db}, {web}], services: [{service}]}}")));
+    let _run = t.run(&crate::children::keeping(&format!("{{custom: [{db}, {web}], services: [{service}]}}")));
     t.cr("Widget", "w", json!({}));
     t.reaches("Widget", "w", "ChildNotReady");
     let mut selector = t.exists("Service", "db")["spec"]["selector"].take();
@@ -374,15 +374,15 @@ fn a_selector_reaches_pods_that_get_one_of_its_labels_later() {
 fn what_has_no_selector_reaches_a_manifests_pods_without_replacing_it() {
     let t = Test::bare();
     let workload = format!("custom: [{}]", manifest_of("web", "{tier: web}"));
-    let mut run = t.run(&crate::family::keeping(&workload));
+    let mut run = t.run(&crate::children::keeping(&workload));
     t.cr("Widget", "w", json!({}));
-    let before = crate::family::uid(&t, "Deployment", "w-web");
+    let before = crate::children::uid(&t, "Deployment", "w-web");
     run.stop();
     let more = "
 services: [{port: 80}]
 pdb: [{minAvailable: 1}]
 networkPolicies: [{podSelector: {tier: web}, ingress: []}]";
-    let _run = t.run(&crate::family::keeping(&(workload + more)));
+    let _run = t.run(&crate::children::keeping(&(workload + more)));
     t.wait("Deployment", "w-web", |web| web["metadata"]["generation"] == 2);
     for (kind, name, path) in [
         ("Service", "w-svc", "/spec/selector"),
@@ -391,13 +391,13 @@ networkPolicies: [{podSelector: {tier: web}, ingress: []}]";
     ] {
         assert_eq!(reached_by(&t, t.exists(kind, name).pointer(path).unwrap()), ["w-web"], "{kind}");
     }
-    assert_eq!(crate::family::uid(&t, "Deployment", "w-web"), before);
+    assert_eq!(crate::children::uid(&t, "Deployment", "w-web"), before);
 }
 
 #[test]
 fn a_selector_for_the_pods_of_another_operator_is_left_as_written() {
     let t = Test::bare();
-    let _run = t.run(&crate::family::keeping(
+    let _run = t.run(&crate::children::keeping(
         "
 custom: [{apiVersion: test.orkestra.dev/v1, kind: Part, metadata: {name: db}}]
 deployments: [{image: a, labels: {role: web}}]
@@ -410,7 +410,7 @@ services: [{name: db, port: 5432, selector: {role: primary}}]",
 #[test]
 fn taking_the_last_peer_off_a_list_closes_the_policy() {
     let t = Test::bare();
-    let run = t.run(&crate::family::keeping(
+    let run = t.run(&crate::children::keeping(
         r#"
 networkPolicies: [{name: short, egress: [{to: "{{ .spec.peers }}"}]}]
 custom:

@@ -176,8 +176,8 @@ fn a_suite_runs_each_document_once_even_after_a_failure() {
     let both = format!("{}---\n{}", named("bad", false), named("good", true));
     let files = [("simulate.yaml", "imports: [both.yaml, ./both.yaml, simulate.yaml]"), ("both.yaml", &both)];
     let output = run(&files, &["."]);
-    let verdicts: Vec<_> = output.stdout.lines().filter(|line| !line.starts_with(' ')).collect();
-    assert_eq!((output.code, verdicts), (Some(1), vec!["FAIL bad, at the start", "ok   good"]));
+    let results: Vec<_> = output.stdout.lines().filter(|line| !line.starts_with(' ')).collect();
+    assert_eq!((output.code, results), (Some(1), vec!["FAIL bad, at the start", "ok   good"]));
     assert!(output.stderr.contains("1 of 2 simulations failed"), "{output:?}");
 }
 

@@ -277,7 +277,7 @@ fn a_field_that_the_crd_has_gained_since_the_start_stays_with_its_writer() {
 }
 
 #[test]
-fn a_refused_status_fails_the_pass_and_does_not_flap() {
+fn a_refused_status_fails_the_reconcile_and_does_not_flap() {
     let t = Test::bare();
     t.plane.install(&thing_crd(
         &t,
@@ -321,7 +321,7 @@ fn events_see_a_status_that_is_stored_nowhere() {
     }
     until("the audit log to catch up", || run.writes().len() >= 3);
     run.restart();
-    until("a pass of each", || names.iter().all(|name| run.passes(name) > 0));
+    until("a reconcile of each", || names.iter().all(|name| run.passes(name) > 0));
     stays("only the three Events were written", || run.writes().len() == 3);
 }
 
@@ -346,7 +346,7 @@ fn the_automatic_part_can_be_turned_off() {
 }
 
 #[test]
-fn ready_when_sees_the_new_status_and_holds_back_what_is_on_ready() {
+fn ready_when_sees_the_new_status_and_delays_what_is_on_ready() {
     let t = Test::bare();
     let _run = t.run(&operator(
         "Widget",

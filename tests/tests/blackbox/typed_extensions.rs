@@ -23,7 +23,7 @@ fn setting(t: &Test<'_>, name: &str, data: &str) {
 }
 
 #[test]
-fn a_cache_tells_only_real_changes_and_its_wakes_never_slow_a_cr() {
+fn a_cache_reports_only_real_changes_and_its_wakes_never_slow_a_cr() {
     let t = Test::bare();
     setting(&t, "w", "{n: first, unread: a}");
     t.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: unlabelled}, data: {n: x}}");
@@ -66,7 +66,7 @@ fn a_cache_tells_only_real_changes_and_its_wakes_never_slow_a_cr() {
     t.cr("Widget", "other", json!({}));
     t.ready("Widget", "other");
     setting(&t, "all", "{n: x}");
-    until("its pass", || {
+    until("its reconcile", || {
         run.get(&t.expand("/katalog/widget/cr/$NS/other")).text.contains(r#""cause":"asked""#)
     });
 }
@@ -96,7 +96,7 @@ fn a_panic_is_one_object_of_the_log_and_tears_no_other() {
 }
 
 #[test]
-fn what_changed_unseen_before_a_reload_is_told_and_nothing_else() {
+fn what_changed_unseen_before_a_reload_is_reported_and_nothing_else() {
     let t = Test::bare();
     ["edited", "gone", "remade", "same"].iter().for_each(|name| setting(&t, name, "{n: a}"));
     t.write("katalog.yaml", &operator("Widget", TYPED));
@@ -146,7 +146,7 @@ fn a_cache_that_cannot_know_says_why_and_never_absent() {
 }
 
 #[test]
-fn a_task_runs_only_on_the_leader_and_a_standby_is_still_told() {
+fn a_task_runs_only_on_the_leader_and_a_standby_still_receives_changes() {
     let t = Test::bare();
     t.write("katalog.yaml", &operator("Widget", TYPED));
     let replica = |name| extended(&t, "widget", Launch::replica(name, &[]));
@@ -202,14 +202,14 @@ emit: {status: {conditions: false}}";
     assert_eq!(condition(&cr, "Ready")["status"], "False");
     run.says("waiting: its own");
 
-    until("its pass", || run.passes("g") == 1);
+    until("its reconcile", || run.passes("g") == 1);
     t.patch("Gadget", "g", json!({"metadata": {"labels": {"unread": "x"}}}));
-    stays("a label causes no pass", || run.passes("g") == 1);
+    stays("a label causes no reconcile", || run.passes("g") == 1);
     run.assert_quiet(&t, "Gadget", "g");
 }
 
 #[test]
-fn an_occurrence_on_a_built_in_kind_reads_the_returned_status_and_is_told_once() {
+fn an_occurrence_on_a_built_in_kind_reads_the_returned_status_and_is_recorded_once() {
     let t = Test::bare();
     let katalog = "spec:
   crds:
@@ -234,7 +234,7 @@ fn an_occurrence_on_a_built_in_kind_reads_the_returned_status_and_is_told_once()
     t.delete("events.k8s.io/v1/Event", expired["metadata"]["name"].as_str().unwrap());
 
     run.restart();
-    until("their passes", || run.passes("recent") > 0 && run.passes("old") > 0);
+    until("their reconciles", || run.passes("recent") > 0 && run.passes("old") > 0);
     fail("old", "2021-01-01T00:00:00Z");
     assert_eq!(t.told("old", &["Failed"])[0]["note"], "at 2021-01-01T00:00:00Z");
     let writes = eventually("the audit log", || {

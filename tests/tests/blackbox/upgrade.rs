@@ -3,7 +3,7 @@
 use orkestra_tests::*;
 use sha2::{Digest, Sha256};
 
-use crate::family::*;
+use crate::children::*;
 
 const KATALOG: &str = "
 onCreate:
@@ -65,12 +65,12 @@ fn leave(t: &Test<'_>, cr: &Value, mut child: Value) -> Value {
         let hash: String = digest[..12].iter().map(|byte| format!("{byte:02x}")).collect();
         child["metadata"]["annotations"]["orkestra.orkspace.io/hash"] = hash.into();
     }
-    let (kind, name) = place(&child);
+    let (kind, name) = identity(&child);
     let path = format!("{}?fieldManager=orkestra-runtime", t.path(&kind, &name));
     t.plane.request(http::Method::PATCH, &path, "application/apply-patch+yaml", &child).unwrap()
 }
 
-fn place(child: &Value) -> (String, String) {
+fn identity(child: &Value) -> (String, String) {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let metadata = &child["metadata"];
     (text(&child["kind"]), format!("{}/{}", text(&metadata["namespace"]), text(&metadata["name"])))
@@ -89,7 +89,7 @@ fn the_children_of_version_1_are_taken_over_in_place() {
     run.restart();
     t.ready("Widget", "w");
     for then in &left {
-        let (kind, name) = place(then);
+        let (kind, name) = identity(then);
         let now = t
             .wait(&kind, &name, |now| now["metadata"]["labels"]["orkestra.orkspace.io/revision"].is_string());
         for path in ["/metadata/uid", "/metadata/generation", "/metadata/annotations", "/data", "/spec"] {

@@ -18,9 +18,9 @@ fn selectors_and_namespace_narrow_the_watch() {
     run.started();
     let label = json!({"metadata": {"labels": {"mine": "yes"}}});
     t.cr("Widget", "w", json!({}));
-    for (place, name) in [(&t, "x"), (&other, "w")] {
-        place.cr("Widget", name, json!({}));
-        place.patch("Widget", name, label.clone());
+    for (test, name) in [(&t, "x"), (&other, "w")] {
+        test.cr("Widget", name, json!({}));
+        test.patch("Widget", name, label.clone());
     }
     stays("none is taken", || run.passes("w") + run.passes("x") == 0);
     t.patch("Widget", "w", label);
@@ -28,22 +28,22 @@ fn selectors_and_namespace_narrow_the_watch() {
 }
 
 #[test]
-fn a_barred_namespace_gets_no_pass_and_no_child() {
+fn a_barred_namespace_gets_no_reconcile_and_no_child() {
     let [t, restricted, unlisted] = [(); 3].map(|()| Test::bare());
     let operator_box = r#"
 runtime: {allowedNamespaces: ["$NS*", $BARRED], restrictedNamespaces: ["*$BARRED"]}
 reconcile: {onReconcile: {configMaps: [{name: near, data: {a: b}}, {name: far, namespace: $BARRED, data: {a: b}}]}}"#;
     t.write("katalog.yaml", &operator("Widget", &operator_box.replace("$BARRED", &restricted.namespace)));
     let all = [&t, &restricted, &unlisted];
-    let run = t.launch(&Launch::with(&all.map(|place| ["--namespace", &place.namespace]).concat()));
-    for place in all {
-        place.cr("Widget", "w", json!({}));
+    let run = t.launch(&Launch::with(&all.map(|test| ["--namespace", &test.namespace]).concat()));
+    for test in all {
+        test.cr("Widget", "w", json!({}));
     }
     t.ready("Widget", "w");
     t.exists("ConfigMap", "near");
     until("all three to be looked at", || run.passes("w") >= 3);
-    for place in [restricted, unlisted] {
-        assert!(place.exists("Widget", "w")["status"].is_null() && place.list("ConfigMap").is_empty());
+    for test in [restricted, unlisted] {
+        assert!(test.exists("Widget", "w")["status"].is_null() && test.list("ConfigMap").is_empty());
     }
 }
 
@@ -73,7 +73,7 @@ fn remove_finalizers_strips_only_ours() {
 }
 
 #[test]
-fn cleanup_deletes_the_cr_once_its_conditions_hold() {
+fn cleanup_deletes_the_cr_once_its_conditions_are_true() {
     let t = Test::bare();
     let operator_box = r#"
 runtime: {finalizers: [example.com/mine], cleanup: {when: [{field: status.phase, equals: Done}]}}
@@ -86,7 +86,7 @@ emit: {status: {fields: [{path: phase, value: "{{ .spec.phase }}"}]}}"#;
 }
 
 #[test]
-fn delete_after_is_timed_by_an_annotation_that_goes_when_the_conditions_do() {
+fn delete_after_is_timed_by_an_annotation_that_is_removed_when_the_conditions_turn_false() {
     let t = Test::bare();
     let cleanup = |kind, wait| {
         operator(

@@ -98,22 +98,22 @@ pub fn check(t: &Test<'_>, url: &str, fields: Value) -> Value {
 
 /// Waits until an Ingress has had a whole reconcile since now.
 #[track_caller]
-pub fn pass(t: &Test<'_>, run: &Running<'_>, name: &str) {
+pub fn reconcile(t: &Test<'_>, run: &Running<'_>, name: &str) {
     for _ in 0..2 {
-        let passes = || run.passes(name.rsplit('/').next().unwrap());
-        let before = passes();
+        let reconciles = || run.passes(name.rsplit('/').next().unwrap());
+        let before = reconciles();
         t.patch(
             "Ingress",
             name,
             json!({"metadata": {"annotations": {"nudge": fastrand::u64(..).to_string()}}}),
         );
-        until("a pass", || passes() > before);
+        until("a reconcile", || reconciles() > before);
     }
 }
 
 /// Waits for an Event about an Ingress that has all these words.
 #[track_caller]
-pub fn tells(t: &Test<'_>, name: &str, reason: &str, words: &[&str]) -> Value {
+pub fn records(t: &Test<'_>, name: &str, reason: &str, words: &[&str]) -> Value {
     eventually(&format!("{reason} with {words:?}"), || {
         let events = t.events(name);
         let fits = |event: &&Value| {
@@ -237,7 +237,7 @@ fn what_has_no_url_gets_no_check_and_an_event_says_why() {
         r#""a.example/v[0-9]+": its path is a pattern"#,
         r#""a.example/a#b": its path cannot be part of a URL"#,
     ];
-    tells(&t, "web", "EndpointSkipped", &reasons);
+    records(&t, "web", "EndpointSkipped", &reasons);
     has_checks(&t, &["http://a.example/c++"]);
 
     annotate(&t, "Ingress", "web", json!({"path": "/healthz?deep=1"}));
@@ -246,7 +246,7 @@ fn what_has_no_url_gets_no_check_and_an_event_says_why() {
     let mut fallback = manifest(&t, "fallback", json!({}), &[]);
     fallback["spec"] = json!({"defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}});
     t.put(&fallback).unwrap();
-    tells(&t, "fallback", "EndpointSkipped", &["default backend"]);
+    records(&t, "fallback", "EndpointSkipped", &["default backend"]);
     assert_no_failure(&t, &run);
 }
 
@@ -258,13 +258,13 @@ fn by_default_an_ingress_opts_in_and_in_the_mode_all_it_opts_out() {
     }
     ingress(&t, "silent", json!({}), &["silent.example/", "*.silent.example/"]);
     let mut run = start(&t, &[]);
-    ["no", "silent"].iter().for_each(|name| pass(&t, &run, name));
+    ["no", "silent"].iter().for_each(|name| reconcile(&t, &run, name));
     has_checks(&t, &["http://yes.example/"]);
     assert_eq!(t.events("silent"), [Value::Null; 0]);
     run.stop();
 
     let run = start(&t, ALL);
-    pass(&t, &run, "no");
+    reconcile(&t, &run, "no");
     has_checks(&t, &["http://yes.example/", "http://silent.example/"]);
 }
 
@@ -288,7 +288,7 @@ fn classes_are_allowed_and_denied_by_the_field_or_the_old_annotation() {
     let mut urls = vec!["http://public.example/", "http://old-public.example/"];
     for allow in ["classAllow=[public, internal]", "classAllow=[]"] {
         let run = start(&t, &["--set", allow, "--set", "classDeny=[internal]"]);
-        until("every first pass", || classes.iter().all(|(name, ..)| run.passes(name) > 0));
+        until("every first reconcile", || classes.iter().all(|(name, ..)| run.passes(name) > 0));
         has_checks(&t, &urls);
         urls.extend(["http://other.example/", "http://classless.example/"]);
     }
@@ -303,7 +303,7 @@ fn the_challenges_of_cert_manager_leave_no_check_behind() {
     solver["metadata"]["labels"] = json!({"acme.cert-manager.io/http01-solver": "true"});
     t.put(&solver).unwrap();
     ingress(&t, "edited-in-place", json!({}), &[challenge, "a.example/"]);
-    ["cm-acme-http-solver-x", "edited-in-place"].iter().for_each(|name| pass(&t, &run, name));
+    ["cm-acme-http-solver-x", "edited-in-place"].iter().for_each(|name| reconcile(&t, &run, name));
     has_checks(&t, &["http://a.example/"]);
     assert_eq!(t.list("events.k8s.io/v1/Event"), [Value::Null; 0]);
 }
@@ -318,7 +318,7 @@ fn names_are_valid_and_stable_and_differ_where_slugs_are_alike() {
     ingress(&t, "web", json!({}), &routes.iter().map(String::as_str).collect::<Vec<_>>());
     let urls: Vec<_> = routes.iter().map(|route| format!("http://{route}")).collect();
     has_checks(&t, &urls.iter().map(String::as_str).collect::<Vec<_>>());
-    // Clusters hold these names, so a change here would orphan every Check.
+    // Clusters store these names, so a change here would orphan every Check.
     assert_eq!(name_of(&check(&t, "http://a.example/a/b", json!({}))), "a-example-a-b-a7c03eb1");
     assert_no_failure(&t, &run);
 }
@@ -330,8 +330,8 @@ fn an_ingress_with_many_paths_gets_all_its_checks_once() {
     let routes: Vec<_> = (0..PATHS).map(|at| format!("a.example/{at}")).collect();
     ingress(&t, "web", json!({"name": "Many"}), &routes.iter().map(String::as_str).collect::<Vec<_>>());
     let mut run = start(&t, ALL);
-    until("the pass", || run.passes("web") > 0);
+    until("the reconcile", || run.passes("web") > 0);
     run.restart();
-    until("the pass after the restart", || run.passes("web") > 0);
+    until("the reconcile after the restart", || run.passes("web") > 0);
     assert_eq!((t.list(CHECK).len(), run.writes().len()), (PATHS, PATHS));
 }

@@ -56,7 +56,7 @@ fn expect_status_is_a_list_for_every_path_or_a_map_by_path() {
     }
     let skipped =
         [r#""/hook=abc""#, r#""health=201""#, r#""/=99""#, r#""=203""#, r#""204,x""#, r#""600""#, r#""/=""#];
-    let event = tells(&t, "web", "InvalidAnnotation", &skipped);
+    let event = records(&t, "web", "InvalidAnnotation", &skipped);
     assert!(event["type"] == "Warning" && !event["note"].to_string().contains("202"), "{event}");
     assert_no_failure(&t, &run);
 }
@@ -90,12 +90,12 @@ fn a_malformed_annotation_is_reported_and_the_rest_apply() {
             json!({key: value, "project": "kept"}),
             &[&format!("h{at}.example/")],
         );
-        tells(&t, &format!("web-{at}"), "InvalidAnnotation", &[&format!("/{key} of the Ingress"), problem]);
+        records(&t, &format!("web-{at}"), "InvalidAnnotation", &[&format!("/{key} of the Ingress"), problem]);
         let fallbacks = json!({"project": "kept", "interval": "2m", "method": "GET", "expectStatus": [200]});
         check(&t, &format!("http://h{at}.example/"), fallbacks);
     }
     annotate(&t, "Namespace", "$NS", json!({"interval": "never"}));
-    tells(&t, "web-0", "InvalidAnnotation", &[r#"/interval of the Namespace: "never""#]);
+    records(&t, "web-0", "InvalidAnnotation", &[r#"/interval of the Namespace: "never""#]);
     check(&t, "http://h0.example/", json!({"interval": "60s"}));
     assert_no_failure(&t, &run);
 }
@@ -116,7 +116,7 @@ fn the_text_of_an_annotation_stays_text() {
     ingress(&t, "web", json!({"path": "/{{.kind}}"}), &["a.example/"]);
     has_checks(&t, &["http://a.example/", "http://a.example/{{.kind}}"]);
     annotate(&t, "Ingress", "web", json!({"path": "@b.example/"}));
-    tells(&t, "web", "InvalidAnnotation", &["@b.example/"]);
+    records(&t, "web", "InvalidAnnotation", &["@b.example/"]);
     has_checks(&t, &["http://a.example/", "http://a.example/{{.kind}}"]);
     assert_no_failure(&t, &run);
 }
@@ -221,7 +221,7 @@ fn the_scope_namespace_needs_only_roles_and_a_list_of_namespaces_narrows_either_
 
     let mut run = launch(&t, &with_roles);
     for namespace in ["$NS-a", "$NS-b"] {
-        pass(&t, &run, &format!("{namespace}/inherits"));
+        reconcile(&t, &run, &format!("{namespace}/inherits"));
         intervals_are(&t, namespace, &["60s"]);
     }
     assert_eq!(run.requests().into_iter().find(|request| request.resource == "namespaces"), None);

@@ -1,4 +1,4 @@
-//! The uptime example's discovery: who holds a Check, when it goes, and what its user may change.
+//! The uptime example's discovery: who owns a Check, when it is deleted, and what its user may change.
 
 use orkestra_tests::*;
 
@@ -6,7 +6,7 @@ use crate::uptime_discovery::*;
 
 const HOME: &str = "http://a.example/";
 
-fn held_by(uid: &str) -> Value {
+fn owned_by(uid: &str) -> Value {
     json!({"externalId": format!("{uid}|a.example|/")})
 }
 
@@ -21,16 +21,16 @@ fn is_owned(t: &Test<'_>, url: &str, owned: bool) {
     t.wait(CHECK, name_of(&check), |check| check["metadata"]["ownerReferences"].is_array() == owned);
 }
 
-/// Checks that passes of these Ingresses cost no request, and write nothing after a restart either.
+/// Checks that reconciles of these Ingresses cost no request, and write nothing after a restart either.
 #[track_caller]
 fn assert_silent(t: &Test<'_>, run: &mut Running<'_>, names: &[&str]) {
-    let pass_all = |run: &Running<'_>| names.iter().for_each(|name| pass(t, run, name));
-    pass_all(run);
+    let reconcile_all = |run: &Running<'_>| names.iter().for_each(|name| reconcile(t, run, name));
+    reconcile_all(run);
     let (requests, writes) = (run.reads_and_writes(), run.writes());
-    pass_all(run);
+    reconcile_all(run);
     assert_eq!(run.reads_and_writes()[requests.len()..], []);
     run.restart();
-    pass_all(run);
+    reconcile_all(run);
     stays("nothing is written", || {
         assert_eq!(run.writes()[writes.len()..], [""; 0]);
         true
@@ -45,7 +45,7 @@ fn a_recreated_ingress_re_keys_the_same_check_which_stays_paused_and_keeps_its_h
     let first = edit(&t, HOME, json!({"paused": true, "icon": "mine"}));
     let status = t.patch_status(CHECK, name_of(&first), json!({"state": "Down"}))["status"].take();
     let is_the_same = |uid: &str| {
-        let check = check(&t, HOME, held_by(uid));
+        let check = check(&t, HOME, owned_by(uid));
         assert_eq!((&check["metadata"]["uid"], &check["status"]), (&first["metadata"]["uid"], &status));
         assert_eq!((&check["spec"]["paused"], &check["spec"]["icon"]), (&json!(true), &json!("mine")));
         has_checks(&t, &[HOME]);
@@ -63,13 +63,13 @@ fn a_recreated_ingress_re_keys_the_same_check_which_stays_paused_and_keeps_its_h
 }
 
 #[test]
-fn of_two_ingresses_with_one_endpoint_the_first_holds_the_check_until_it_lets_go() {
+fn of_two_ingresses_with_one_endpoint_the_first_owns_the_check_until_it_releases_it() {
     let t = corner();
     let mut run = start(&t, ALL);
     let stable = ingress(&t, "stable", json!({"interval": "1m"}), &["a.example/"]);
-    let first = check(&t, HOME, held_by(&stable));
+    let first = check(&t, HOME, owned_by(&stable));
     let canary = ingress(&t, "canary", json!({"interval": "2m"}), &["a.example/", "a.example/new"]);
-    assert_eq!(tells(&t, "canary", "EndpointShared", &[HOME])["type"], "Normal");
+    assert_eq!(records(&t, "canary", "EndpointShared", &[HOME])["type"], "Normal");
     check(&t, "http://a.example/new", json!({"interval": "2m"}));
     assert_silent(&t, &mut run, &["stable", "canary"]);
     assert_eq!(check(&t, HOME, json!({})), first);
@@ -77,26 +77,26 @@ fn of_two_ingresses_with_one_endpoint_the_first_holds_the_check_until_it_lets_go
 
     // It moves to the canary with the path, and does not move back.
     ingress(&t, "stable", json!({}), &["b.example/"]);
-    check(&t, HOME, held_by(&canary));
+    check(&t, HOME, owned_by(&canary));
     ingress(&t, "stable", json!({}), &["a.example/"]);
-    tells(&t, "stable", "EndpointShared", &[HOME]);
+    records(&t, "stable", "EndpointShared", &[HOME]);
     check(&t, HOME, json!({"interval": "2m"}));
 
     t.delete("Ingress", "canary");
-    assert_eq!(check(&t, HOME, held_by(&stable))["metadata"]["uid"], first["metadata"]["uid"]);
+    assert_eq!(check(&t, HOME, owned_by(&stable))["metadata"]["uid"], first["metadata"]["uid"]);
     assert_no_failure(&t, &run);
 }
 
 #[test]
-fn an_endpoint_stays_checked_when_a_holder_that_allows_removal_drops_it() {
+fn an_endpoint_stays_checked_when_an_owner_that_allows_removal_drops_it() {
     let t = corner();
     let run = start(&t, ALL);
     let first = ingress(&t, "first", json!({"allow-removal": "true"}), &["a.example/"]);
-    check(&t, HOME, held_by(&first));
+    check(&t, HOME, owned_by(&first));
     let second = ingress(&t, "second", json!({}), &["a.example/"]);
-    tells(&t, "second", "EndpointShared", &[HOME]);
+    records(&t, "second", "EndpointShared", &[HOME]);
     annotate(&t, "Ingress", "first", json!({"enabled": "false"}));
-    assert_eq!(check(&t, HOME, held_by(&second))["metadata"]["ownerReferences"], Value::Null);
+    assert_eq!(check(&t, HOME, owned_by(&second))["metadata"]["ownerReferences"], Value::Null);
     assert_no_failure(&t, &run);
 }
 
@@ -107,11 +107,11 @@ fn ingresses_that_arrive_together_agree_on_one_check() {
     names.iter().for_each(|name| drop(ingress(&t, name, json!({"project": name}), &["a.example/"])));
     let run = start(&t, ALL);
     while !names.is_empty() {
-        let holder = eventually("a living holder", || {
+        let owner = eventually("an owner that exists", || {
             let project = check(&t, HOME, json!({}))["spec"]["project"].take();
             names.iter().position(|name| project == *name).ok_or(project.to_string())
         });
-        t.delete("Ingress", names.remove(holder));
+        t.delete("Ingress", names.remove(owner));
     }
     // The creation, and one for each change of hands.
     assert_eq!(check(&t, HOME, json!({}))["metadata"]["generation"], 4);
@@ -127,7 +127,7 @@ fn a_check_is_removed_only_while_allow_removal_is_true() {
     has_checks(&t, &[HOME, old, other]);
     let removes = |annotations: Value, routes: &[&str], left: &[&str]| {
         ingress(&t, "web", annotations, routes);
-        pass(&t, &run, "web");
+        reconcile(&t, &run, "web");
         has_checks(&t, left);
     };
     removes(json!({}), &["a.example/", "a.example/other"], &[HOME, old, other]);
@@ -179,10 +179,10 @@ fn an_ignored_check_is_neither_removed_nor_enabled_again() {
     ingress(&t, "web", json!({}), &["a.example/"]);
     let first = edit(&t, HOME, json!({"ignored": true}));
     ingress(&t, "web", removal(), &["b.example/"]);
-    pass(&t, &run, "web");
+    reconcile(&t, &run, "web");
     t.delete("Ingress", "web");
     let uid = ingress(&t, "web", removal(), &["a.example/"]);
-    let check = check(&t, HOME, held_by(&uid));
+    let check = check(&t, HOME, owned_by(&uid));
     assert_eq!(
         (&check["metadata"]["uid"], &check["spec"]["ignored"]),
         (&first["metadata"]["uid"], &json!(true))
@@ -201,7 +201,7 @@ fn a_users_icon_wins_until_the_user_removes_it() {
     let run = start(&t, ALL);
     let shows = |annotation: Option<&str>, icon: Option<&str>| {
         ingress(&t, "web", annotation.map_or(json!({}), |icon| json!({"icon": icon})), &["a.example/"]);
-        pass(&t, &run, "web");
+        reconcile(&t, &run, "web");
         check(&t, HOME, json!({"icon": icon}));
     };
     for icon in [Some("one"), Some("two"), None, Some("three")] {
@@ -232,9 +232,9 @@ fn drift_is_repaired_and_a_resync_writes_nothing() {
     t.delete(CHECK, name_of(&drifted));
     check(&t, HOME, json!({"paused": false}));
 
-    pass(&t, &run, "web");
-    let (passes, requests) = (run.passes("web"), run.reads_and_writes().len());
-    until("three resyncs", || run.passes("web") >= passes + 3);
+    reconcile(&t, &run, "web");
+    let (reconciles, requests) = (run.passes("web"), run.reads_and_writes().len());
+    until("three resyncs", || run.passes("web") >= reconciles + 3);
     assert_eq!(run.reads_and_writes()[requests..], []);
 }
 
@@ -254,7 +254,7 @@ fn checks_that_cannot_be_listed_are_not_taken_for_absent() {
         .filter(|rule| rule["resources"] == json!(["checks"]))
         .for_each(|rule| rule["verbs"] = json!(["create", "patch", "delete"]));
     let run = t.launch(&Account::with(&t, &manifests).launch(&arguments));
-    tells(&t, "web", "IngressReconcileError", &["checks"]);
+    records(&t, "web", "IngressReconcileError", &["checks"]);
     assert_eq!(run.writes()[writes..].iter().find(|write| write.contains("checks")), None);
     assert_eq!(t.list(CHECK), [before]);
 }

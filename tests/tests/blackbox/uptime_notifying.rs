@@ -29,7 +29,7 @@ fn start_alone<'a>(t: &Test<'a>, inputs: &[&str]) -> Running<'a> {
 }
 
 /// Writes an Event about a Check that does not exist.
-fn tell(t: &Test<'_>, name: &str, reason: &str) -> Value {
+fn record(t: &Test<'_>, name: &str, reason: &str) -> Value {
     let event = json!({
         "apiVersion": "v1", "kind": "Event", "metadata": {"name": name},
         "reason": reason, "message": "a \"quoted\"\nline", "lastTimestamp": "2030-01-07T12:00:00Z",
@@ -54,8 +54,8 @@ fn the_url_and_token_come_from_a_secret_and_show_nowhere() {
     let hook = Webhook::start(|hit| Answer::new(if hit.earlier == 0 { 500 } else { 200 }, &hit.path));
     let run = start_alone(&t, &[]);
     assert!(t.failed(NOTIFIER, "webhook").contains(&t.expand("the Secret $NS/uptime-webhook")));
-    tell(&t, "other", "CheckReconcileError");
-    let event = tell(&t, "shop", "CheckDown");
+    record(&t, "other", "CheckReconcileError");
+    let event = record(&t, "shop", "CheckDown");
 
     let data = json!({"url": format!("{}/hunter2\n", hook.url), "token": "sesame"});
     t.put(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "uptime-webhook"}, "stringData": data}))
@@ -86,8 +86,8 @@ fn a_webhook_that_is_down_or_limits_the_rate_loses_nothing() {
     let address = deaf.local_addr().unwrap();
     let mut run = start_alone(&t, &["--set", &format!("webhookUrl=http://{address}/hook")]);
     t.ready(NOTIFIER, "webhook");
-    tell(&t, "a", "CheckDown");
-    tell(&t, "b", "CheckUp");
+    record(&t, "a", "CheckDown");
+    record(&t, "b", "CheckUp");
     assert!(t.failed(NOTIFIER, "webhook").contains("refused"));
     run.signal("KILL");
 
@@ -99,7 +99,7 @@ fn a_webhook_that_is_down_or_limits_the_rate_loses_nothing() {
     run.restart();
     hook.wait("/", 2);
     // Neither a retry nor the reconcile for a new Event may cut the pause short.
-    await_delivery(&t, &tell(&t, "c", "CheckDown"));
+    await_delivery(&t, &record(&t, "c", "CheckDown"));
     let hits = hook.hits("/");
     assert_eq!(checks(&hits), ["a", "b", "b", "c"]);
     assert!(hits[2].at - hits[1].at >= Duration::from_secs(3));
@@ -126,8 +126,8 @@ fn a_post_that_is_always_refused_is_named_and_deleting_its_event_frees_the_rest(
     let hook = Webhook::start(|hit| Answer::new(if hit.json()["check"] == "poison" { 400 } else { 200 }, ""));
     let _run = start_alone(&t, &["--set", &format!("webhookUrl={}", hook.url)]);
     t.ready(NOTIFIER, "webhook");
-    tell(&t, "other", "CheckReconcileError");
-    let [.., last] = ["a", "poison", "b"].map(|name| tell(&t, name, "CheckDown"));
+    record(&t, "other", "CheckReconcileError");
+    let [.., last] = ["a", "poison", "b"].map(|name| record(&t, name, "CheckDown"));
     t.wait(NOTIFIER, "webhook", |notifier| notifier["status"]["stuckAt"] == t.expand("$NS/poison"));
 
     t.delete("v1/Event", "poison");

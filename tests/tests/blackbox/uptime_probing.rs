@@ -164,7 +164,7 @@ fn only_the_interval_or_a_changed_request_brings_another_probe() {
 }
 
 #[test]
-fn an_outage_is_told_once_whatever_happens_while_it_lasts() {
+fn an_outage_is_notified_once_whatever_happens_while_it_lasts() {
     let (t, (server, answer)) = (Test::bare(), endpoint(200));
     let probes = || server.hits("/").len();
     let mut run = start(&t, |launch| launch);

@@ -46,7 +46,7 @@ fn validate(text: &str) -> Output {
     run(&[("k.yaml", &if is_whole { text.to_owned() } else { entry() })], &["k.yaml"])
 }
 
-/// Each diagnostic as `--> place severity[code]: message | help`.
+/// Each diagnostic as `--> position severity[code]: message | help`.
 fn diagnostics(output: &Output) -> Vec<String> {
     let mut found: Vec<String> = Vec::new();
     for line in output.stderr.lines() {
@@ -63,7 +63,7 @@ fn diagnostics(output: &Output) -> Vec<String> {
 }
 
 #[test]
-fn each_mistake_is_reported_once_with_its_place_and_fix() {
+fn each_mistake_is_reported_once_with_its_position_and_fix() {
     check_cases("diagnostics.txt");
 }
 
@@ -160,7 +160,7 @@ fn inputs_come_from_set_and_values() {
 #[test]
 fn what_is_not_implemented_is_refused_by_name() {
     // `@` stands for each key in turn.
-    for (place, keys) in [
+    for (template, keys) in [
         (
             "@: {a: b}\nspec: {crds: {app: {}}}",
             "security gateway notification providers lifecycle policy publish",
@@ -182,9 +182,9 @@ fn what_is_not_implemented_is_refused_by_name() {
         ),
     ] {
         for key in keys.split(' ') {
-            let found = diagnostics(&validate(&place.replace('@', key)));
+            let found = diagnostics(&validate(&template.replace('@', key)));
             let is_named = |line: &String| line.contains("error[unsupported]") && line.contains(key);
-            assert!(matches!(&found[..], [only] if is_named(only)), "{key} in {place}: {found:#?}");
+            assert!(matches!(&found[..], [only] if is_named(only)), "{key} in {template}: {found:#?}");
         }
     }
 }

@@ -74,8 +74,8 @@ fn on_change(handle: &Handle, old: Option<&Setting>, new: Option<&Setting>) {
 /// Fails, then panics, and from then on runs.
 async fn stumble(handle: Handle, settings: Cache<Setting>) -> Result<(), Failure> {
     static STARTS: AtomicUsize = AtomicUsize::new(0);
-    struct Farewell;
-    impl Drop for Farewell {
+    struct LogOnDrop;
+    impl Drop for LogOnDrop {
         fn drop(&mut self) {
             tracing::info!("task dropped");
         }
@@ -85,7 +85,7 @@ async fn stumble(handle: Handle, settings: Cache<Setting>) -> Result<(), Failure
         1 => panic!("it is asked to panic"),
         _ => handle.client()?.apiserver_version().await?,
     };
-    let _farewell = Farewell;
+    let _farewell = LogOnDrop;
     tracing::info!("task runs with {} settings", settings.list(None)?.len());
     std::future::pending().await
 }
@@ -127,7 +127,7 @@ pub fn runtime(entries: &str) -> Runtime {
         Routes::new(&variable("ROUTES"), router).with_file("/", "<p>Ours").with_file("/ours.js", "1");
 
     let mut runtime = Runtime::new();
-    let [told, busy, measured] = [(); 3].map(|()| runtime.handle());
+    let [watching, busy, measured] = [(); 3].map(|()| runtime.handle());
     for entry in entries.split(',') {
         runtime = match entry {
             "widget" => runtime.register(entry, Copies(settings.clone())),
@@ -144,7 +144,7 @@ pub fn runtime(entries: &str) -> Runtime {
         .cache(&Cache::<Value>::new("v1", "ConfigMap").with_labels("told"))
         .cache(&Cache::<Value>::new("test.orkestra.dev/v1", "Gadget"))
         .cache(&things)
-        .watch(&settings, move |old, new| on_change(&told, old, new))
+        .watch(&settings, move |old, new| on_change(&watching, old, new))
         .task("stumbler", move || stumble(busy.clone(), settings.clone()))
         .task("once", || async {
             tracing::info!("task done");

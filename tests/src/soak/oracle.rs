@@ -1,4 +1,4 @@
-//! What the cluster must hold, worked out from nothing but the CRs' specs.
+//! What the cluster must contain, worked out from nothing but the CRs' specs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{edits, events, text};
 use crate::{Test, condition, eventually};
 
-/// What is so, or should be, by what it is about.
+/// The actual or the expected state, by a description of each part.
 type Facts = BTreeMap<String, Value>;
 
 /// Gives up only when the errors stop getting fewer, since a busy machine needs long for this much work.

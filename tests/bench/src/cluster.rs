@@ -1,4 +1,4 @@
-//! A new control plane, and the benchmark's hand on it.
+//! A new control plane, and the benchmark's client for it.
 
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, channel};
@@ -12,9 +12,9 @@ use orkestra_tests::{Plane, Test, Value, block_on, json};
 use tokio::task::JoinHandle;
 
 /// The longest wait for the next sign of progress.
-const PATIENCE: Duration = Duration::from_mins(2);
+const TIMEOUT: Duration = Duration::from_mins(2);
 
-pub(crate) struct Stage<'a> {
+pub(crate) struct Cluster<'a> {
     pub test: Test<'a>,
     pub kubeconfig: PathBuf,
     client: Client,
@@ -23,17 +23,17 @@ pub(crate) struct Stage<'a> {
 /// The changes to one kind, each with the time at which it arrived.
 pub(crate) struct Changes(Receiver<(Instant, String)>, JoinHandle<()>);
 
-/// Runs `play` on an API server that nothing else has used, and that no controller works on.
-pub(crate) fn on_a_new_plane<T>(play: impl FnOnce(&Stage<'_>) -> T) -> T {
+/// Runs `scenario` on an API server that nothing else has used, and that no controller works on.
+pub(crate) fn on_a_new_plane<T>(scenario: impl FnOnce(&Cluster<'_>) -> T) -> T {
     let plane = Plane::start(Options { controller_manager: false, kubelet: false, ..Options::default() });
     let test = Test::on(&plane);
     let account = plane.control.kubeconfig_for(MEASURED, true, None).expect("an account can be made");
     let client =
         block_on(async { Client::try_from(plane.control.config()) }).expect("the configuration is usable");
-    play(&Stage { kubeconfig: test.write("kubeconfig", &account), test, client })
+    scenario(&Cluster { kubeconfig: test.write("kubeconfig", &account), test, client })
 }
 
-impl Stage<'_> {
+impl Cluster<'_> {
     /// Creates objects that are named `prefix-0` and so on, 16 at a time. `body` has all but the name.
     pub fn create(&self, kind: &str, prefix: &str, count: usize, body: impl Fn(usize) -> Value) {
         let path = self.test.path(kind, "");
@@ -110,7 +110,7 @@ impl Changes {
     }
 
     fn all(&self) -> impl Iterator<Item = (Instant, String)> {
-        std::iter::repeat_with(|| self.0.recv_timeout(PATIENCE).expect("the runner makes progress"))
+        std::iter::repeat_with(|| self.0.recv_timeout(TIMEOUT).expect("the runner makes progress"))
     }
 }
 

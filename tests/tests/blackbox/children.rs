@@ -1,4 +1,4 @@
-//! What the tests of children share.
+//! Helpers for the tests of children.
 
 use orkestra_tests::*;
 
