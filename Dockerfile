@@ -10,7 +10,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
     cargo build --release --locked --package "$PACKAGE" --bin "$PROGRAM" \
     && cp "target/release/$PROGRAM" /orkestra
 
-# The same Debian release as above. It holds glibc, libgcc, CA roots and time zones, and no shell.
+# The same Debian release as above. It has glibc, libgcc, CA roots and time zones, and no shell.
 FROM gcr.io/distroless/cc-debian12:nonroot
 LABEL org.opencontainers.image.title="Orkestra" org.opencontainers.image.licenses="MIT OR Apache-2.0"
 COPY --from=build /orkestra /usr/local/bin/orkestra

@@ -2,10 +2,10 @@
 
 use crate::repository;
 
-/// Checks a file of `tests/blackbox`. A case is `=== TITLE`, its YAML, and a `--> ` line for each finding.
+/// Checks a file of `tests/offline`. A case is `=== TITLE`, its YAML, and a `--> ` line for each finding.
 /// `find` is given the title and the YAML. `UPDATE_DIAGNOSTICS=1` writes what it finds into the file instead.
 pub fn check_findings(file: &str, find: impl Fn(&str, &str) -> Vec<String>) {
-    let path = repository().join("tests/tests/blackbox").join(file);
+    let path = repository().join("tests/tests/offline").join(file);
     let expected = std::fs::read_to_string(&path).expect("the cases can be read");
     let mut cases = Vec::new();
     for case in expected.split("=== ").skip(1) {

@@ -9,6 +9,7 @@ mod plane;
 mod pod;
 mod program;
 mod proxy;
+pub mod rendering;
 mod replicas;
 mod served;
 pub mod soak;
@@ -24,7 +25,7 @@ pub use browser::Browser;
 pub use cases::check_findings;
 pub use plane::{Plane, block_on, crd};
 pub use pod::{Pod, account_token};
-pub use program::{Launch, Output, Running, command, orkestra};
+pub use program::{Launch, Output, Running, command, orkestra, succeed};
 pub use proxy::{Asked, Proxy, Treatment};
 pub use serde_json::{Value, json};
 pub use served::{Served, assert_scheme, http_client};
@@ -38,13 +39,27 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are in a folder of the repository")
 }
 
-/// A folder or file of the outside corpus; if that is absent, says that the test is skipped.
-pub fn corpus(path: &str) -> Option<PathBuf> {
-    let path = repository().join("../shared/corpus").join(path);
-    if !path.exists() {
-        eprintln!("skipped: {} is absent", path.display());
+/// A folder or file of the corpus, which is kept outside the repository. `build.rs` sets `cfg(corpus)` where it
+/// is present, so mark a test that calls this with `#[cfg_attr(not(corpus), ignore = "needs the corpus")]`.
+#[track_caller]
+pub fn corpus(path: &str) -> PathBuf {
+    let path = Path::new(env!("CORPUS")).join(path);
+    assert!(path.exists(), "{} is absent", path.display());
+    path
+}
+
+/// Every `katalog.yaml` in a folder or below it, sorted.
+pub fn katalogs_under(folder: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            found.extend(katalogs_under(&path));
+        } else if path.ends_with("katalog.yaml") {
+            found.push(path);
+        }
     }
-    path.exists().then_some(path)
+    found.sort();
+    found
 }
 
 /// The documents of a YAML text.

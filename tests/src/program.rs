@@ -62,6 +62,12 @@ pub fn orkestra(folder: &Path, arguments: &[&str]) -> Output {
     Output::of(command(folder).args(arguments))
 }
 
+/// Runs the program to its end, checks that it succeeded, and returns its standard output.
+#[track_caller]
+pub fn succeed(folder: &Path, arguments: &[&str]) -> String {
+    orkestra(folder, arguments).success()
+}
+
 /// How to start `orkestra run`.
 #[derive(Debug, Clone)]
 pub struct Launch {

@@ -19,8 +19,8 @@ struct Set {
 }
 
 impl Set {
-    fn open(name: &str) -> Option<Self> {
-        corpus(&format!("katalogs/{name}")).map(|folder| Self { folder, t: Test::live() })
+    fn open(name: &str) -> Self {
+        Self { folder: corpus(&format!("katalogs/{name}")), t: Test::live() }
     }
 
     fn apply(&self, file: &str) {
@@ -62,10 +62,11 @@ fn ports(service: &Value) -> Value {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn hello_website_runs_although_its_crd_has_no_port() {
     const KIND: &str = "demo.orkestra.io/v1alpha1/Website";
     let _alone = WEBSITES.lock();
-    let Some(set) = Set::open("hello-website") else { return };
+    let set = Set::open("hello-website");
     let (t, name) = (&set.t, "default/hello-website");
     set.apply("crd.yaml");
     let mut run = set.run(&["--apply-cr"]);
@@ -89,10 +90,11 @@ fn hello_website_runs_although_its_crd_has_no_port() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn validation_mutation_fills_in_defaults_and_denies_a_foreign_image() {
     const KIND: &str = "demo.orkestra.io/v1alpha1/Website";
     let _alone = WEBSITES.lock();
-    let Some(set) = Set::open("validation-mutation") else { return };
+    let set = Set::open("validation-mutation");
     let t = &set.t;
     set.apply("crd.yaml");
     // The server takes a moment to change over from the other set's schema.
@@ -126,9 +128,10 @@ fn validation_mutation_fills_in_defaults_and_denies_a_foreign_image() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn conditional_resources_are_created_and_deleted_with_the_tier() {
     const KIND: &str = "demo.orkestra.io/v1alpha1/Platform";
-    let Some(set) = Set::open("conditional-resources") else { return };
+    let set = Set::open("conditional-resources");
     let (t, name) = (&set.t, "default/my-platform");
     let mut run = set.run_in_default();
     let extras = || {
@@ -158,10 +161,11 @@ fn conditional_resources_are_created_and_deleted_with_the_tier() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn cross_crd_makes_the_app_wait_until_its_database_is_ready() {
     const APP: &str = "advanced.orkestra.io/v1alpha1/DatabaseBackedApp";
     const DATABASE: &str = "advanced.orkestra.io/v1alpha1/ManagedDatabase";
-    let Some(set) = Set::open("cross-crd") else { return };
+    let set = Set::open("cross-crd");
     let t = &set.t;
     let mut run = set.run_in_default();
 
@@ -182,9 +186,10 @@ fn cross_crd_makes_the_app_wait_until_its_database_is_ready() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn enqueue_gate_leaves_an_inactive_cr_untouched() {
     const KIND: &str = "filter.orkestra.io/v1alpha1/FilterProbe";
-    let Some(set) = Set::open("enqueue-gate") else { return };
+    let set = Set::open("enqueue-gate");
     let t = &set.t;
     set.apply("crd.yaml");
     let mut run = set.run_in_default();
@@ -202,10 +207,11 @@ fn enqueue_gate_leaves_an_inactive_cr_untouched() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn external_config_is_injected_while_its_server_answers() {
     const KIND: &str = "demo.orkestra.io/v1/WebApp";
     const CONFIG: &str = r#"{"theme": "dark"}"#;
-    let Some(set) = Set::open("external-config/02-config-inject") else { return };
+    let set = Set::open("external-config/02-config-inject");
     let t = &set.t;
     let server = Webhook::start(|hit| match &*hit.path {
         "/config/my-app" => Answer::ok(CONFIG),
@@ -235,10 +241,11 @@ fn external_config_is_injected_while_its_server_answers() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn foreach_sharding_makes_a_shard_for_each_item_and_prunes_the_rest() {
     const STORE: &str = "storage.example.io/v1alpha1/ShardedStore";
     const SHARD: &str = "storage.example.io/v1alpha1/Shard";
-    let Some(set) = Set::open("foreach-sharding") else { return };
+    let set = Set::open("foreach-sharding");
     let (t, name) = (&set.t, "default/global-store");
     let mut run = set.run_in_default();
 
@@ -263,9 +270,10 @@ fn foreach_sharding_makes_a_shard_for_each_item_and_prunes_the_rest() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn observe_watch_wakes_its_probe_when_the_shared_config_changes() {
     const KIND: &str = "watch.orkestra.io/v1alpha1/WatchProbe";
-    let Some(set) = Set::open("observe-watch") else { return };
+    let set = Set::open("observe-watch");
     let (t, name) = (&set.t, "default/probe-alpha");
     let mut run = set.run(&["--apply-cr"]);
 
@@ -290,9 +298,10 @@ fn observe_watch_wakes_its_probe_when_the_shared_config_changes() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn once_secret_is_generated_once() {
     const KIND: &str = "advanced.orkestra.io/v1alpha1/SecureApp";
-    let Some(set) = Set::open("once-secret") else { return };
+    let set = Set::open("once-secret");
     let (t, name) = (&set.t, "default/my-secure-app");
     set.apply("crd.yaml");
     let mut run = set.run_in_default();
@@ -313,10 +322,11 @@ fn once_secret_is_generated_once() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn secret_copy_follows_its_source_into_each_namespace() {
     const KIND: &str = "demo.orkestra.io/v1alpha1/SecretDistribution";
     const SOURCE: &str = "platform/database-credentials";
-    let Some(set) = Set::open("secret-copy") else { return };
+    let set = Set::open("secret-copy");
     let t = &set.t;
     for name in ["platform", "team-alpha", "team-beta"] {
         t.apply(&format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}"));
@@ -340,9 +350,10 @@ fn secret_copy_follows_its_source_into_each_namespace() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn user_notes_can_be_called() {
     const KIND: &str = "demo.orkestra.io/v1/Workload";
-    let Some(set) = Set::open("user-notes") else { return };
+    let set = Set::open("user-notes");
     let mut run = set.run_in_default();
 
     for (file, name, image) in
@@ -359,8 +370,9 @@ fn user_notes_can_be_called() {
 const PIPELINE: &str = "demo.orkestra.io/v1alpha1/Pipeline";
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn state_machine_runs_each_step_once_and_stops_at_a_failure() {
-    let Some(set) = Set::open("state-machine") else { return };
+    let set = Set::open("state-machine");
     let t = &set.t;
     // The stand-in for the kubelet runs no command, so an annotation says which Job fails.
     let stand_in = |value: Value| json!({"metadata": {"annotations": {"orkestra.orkspace.io/dev": value}}});
@@ -390,6 +402,7 @@ fn state_machine_runs_each_step_once_and_stops_at_a_failure() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn state_machine_succeeds_under_dev() {
     /// Its control plane ends with it.
     struct Dev(std::process::Child);
@@ -400,7 +413,7 @@ fn state_machine_succeeds_under_dev() {
     }
     const PIPELINES: &str = "/apis/demo.orkestra.io/v1alpha1/namespaces/default/pipelines";
 
-    let Some(set) = corpus("katalogs/state-machine") else { return };
+    let set = corpus("katalogs/state-machine");
     let folder = tempfile::tempdir().unwrap();
     let log = Stdio::from(std::fs::File::create(folder.path().join("log")).unwrap());
     let _dev = Dev(command(folder.path()).args(["run", "--dev"]).arg(&set).stderr(log).spawn().unwrap());

@@ -106,8 +106,9 @@ fn a_cluster_with_no_operator_costs_one_request() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn the_corpus_gets_the_documented_states() {
-    let Some(folder) = corpus("health") else { return };
+    let folder = corpus("health");
     let test = Test::on(&CLUSTER.0);
     let expected = std::fs::read_to_string(folder.join("EXPECTED.tsv")).unwrap();
     let rows: Vec<_> = expected.lines().skip(1).filter_map(|row| row.split_once('\t')).collect();

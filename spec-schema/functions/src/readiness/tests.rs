@@ -233,21 +233,3 @@ fn a_long_message_is_cut() {
     let object = json!({"status": {"conditions": [ready]}});
     assert_eq!(readiness(&object, false), Readiness::Waiting("é".repeat(MAX_MESSAGE) + "…"));
 }
-
-#[test]
-fn agrees_with_argo_cd_on_objects_that_have_a_ready_condition() {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/corpus/health");
-    let Ok(expected) = std::fs::read_to_string(format!("{folder}/EXPECTED.tsv")) else {
-        return println!("skipped: there is no corpus at {folder}");
-    };
-    let mut compared = 0;
-    for (file, health) in expected.lines().skip(1).filter_map(|line| line.split_once('\t')) {
-        let object =
-            serde_saphyr::from_str(&std::fs::read_to_string(format!("{folder}/{file}")).unwrap()).unwrap();
-        if health != "Suspended" && condition(&object, "Ready").is_some() {
-            assert_eq!(verdict(&object, false) == "ready", health == "Healthy", "{file}");
-            compared += 1;
-        }
-    }
-    assert!(compared > 10);
-}

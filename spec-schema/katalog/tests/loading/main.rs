@@ -6,7 +6,6 @@ mod limits;
 mod messages;
 mod model;
 mod never_panics;
-mod published;
 mod spellings;
 
 use std::path::PathBuf;

@@ -1,6 +1,5 @@
 //! Tests of the template language, through its public API.
 
-mod corpus;
 mod errors;
 mod generate;
 mod language;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use orkestra_compiler::Program;
 use orkestra_katalog::{LoadOptions, Node, NodeKind, Sources, load, load_str, parse_documents};
-use orkestra_tests::{check_findings, corpus, indent, orkestra, repository};
+use orkestra_tests::{check_findings, corpus, indent, katalogs_under, orkestra, repository};
 
 const CRDS: &str = "
 apiVersion: apiextensions.k8s.io/v1
@@ -146,20 +146,8 @@ fn the_crd_flag_gives_an_entry_its_schema() {
     }
 }
 
-fn katalogs_under(folder: &Path) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        if path.is_dir() {
-            found.extend(katalogs_under(&path));
-        } else if path.ends_with("katalog.yaml") {
-            found.push(path);
-        }
-    }
-    found.sort();
-    found
-}
-
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn published_katalogs_get_only_these_warnings_about_types() {
     const CODES: [&str; 8] = [
         "unknown-kind",
@@ -171,7 +159,7 @@ fn published_katalogs_get_only_these_warnings_about_types() {
         "argument-type",
         "argument-order",
     ];
-    let Some(folder) = corpus("katalogs") else { return };
+    let folder = corpus("katalogs");
     let mut found = Vec::new();
     for path in katalogs_under(&folder) {
         let mut program = Program::compile(load(&[path], &LoadOptions::default()));

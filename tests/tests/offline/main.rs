@@ -1,0 +1,19 @@
+//! The black-box tests that need no control plane and no other tool, a module for each behaviour.
+//!
+//! `cargo test-quick` runs them, and fails one that starts a control plane. Such a test belongs in `blackbox`.
+
+mod corpus;
+mod docs;
+mod eval;
+mod findings_types;
+mod findings_wiring;
+mod graph;
+mod own_notes;
+mod packaging;
+mod permissions_printed;
+mod render;
+mod scan_adapters;
+mod schema;
+mod simulate;
+mod validate;
+mod variables;
