@@ -91,15 +91,15 @@ fn item_lines(item: &Item) -> Vec<String> {
     }
     details.extend(item.on.iter().map(|on| {
         let (wanted, actual) = (on.wanted.join(", "), on.actual.join(", "));
-        format!("{:3} on [{wanted}]; the outcome is {actual}", mark(Some(on.holds)))
+        format!("{:3} on [{wanted}]; the outcome is {actual}", mark(Some(on.is_true)))
     }));
     details.extend(item.conditions.iter().map(check_line));
     details.extend(item.history.clone());
-    let head = format!("  {:3} {}: {}{location}", mark(item.holds), item.subject, item.verdict);
+    let head = format!("  {:3} {}: {}{location}", mark(item.is_true), item.subject, item.result);
     [head].into_iter().chain(details.iter().map(|detail| format!("        {detail}"))).collect()
 }
 
-fn check_line(Check { clause, location, field, value, test, holds, error, .. }: &Check) -> String {
+fn check_line(Check { clause, location, field, value, test, is_true, error, .. }: &Check) -> String {
     let found = match (error, value) {
         (Some(error), _) => format!("; it cannot be evaluated: {error}"),
         _ if field.is_empty() => String::new(),
@@ -107,9 +107,9 @@ fn check_line(Check { clause, location, field, value, test, holds, error, .. }: 
         (None, None) => "; it is missing".into(),
     };
     let asked = format!("{field} {test}");
-    format!("{:3} {clause} {}{found}  ({location})", mark(*holds), asked.trim_start())
+    format!("{:3} {clause} {}{found}  ({location})", mark(*is_true), asked.trim_start())
 }
 
-fn mark(holds: Option<bool>) -> &'static str {
-    holds.map_or("?", |holds| if holds { "yes" } else { "no" })
+fn mark(is_true: Option<bool>) -> &'static str {
+    is_true.map_or("?", |is_true| if is_true { "yes" } else { "no" })
 }

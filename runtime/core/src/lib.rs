@@ -20,6 +20,7 @@ pub mod operator;
 pub mod shorthand;
 
 // Running it.
+mod dry_run;
 pub mod events;
 pub mod explain;
 mod operator_health;

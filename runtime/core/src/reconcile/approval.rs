@@ -1,41 +1,70 @@
-//! Holds back what a changed Katalog would delete from many CRs, until a person approves.
+//! Makes the deletions that follow from a changed Katalog wait for a person's approval, if they affect many CRs.
+//!
+//! Each child carries the revision of the entry that last wanted it. A child of an earlier revision is deleted
+//! because the Katalog changed, and that deletion is counted. A child of the current revision is deleted because
+//! its CR asks for that, which needs no approval.
 
-use super::children::Standing;
-use super::emit::Fate;
-use super::report::Deletions;
-use super::{Failure, Pass, Progress, status};
+use super::children::{self, ChildStatus};
+use super::conditions;
+use super::context::Context;
+use super::memory::Memory;
+use super::outcome::{ErrorKind, Progress, ReadyReason, ReconcileError, ReconcileResult};
+use super::report::{Deletions, Report};
 use crate::operator::steps::Entry;
 use crate::{Count, Object, World, json, well_known};
 
-const REASON: &str = "ApprovalRequired";
-/// After this many reconciles, a CR that keeps changing what it reads is waited for no longer.
-const MOST_PASSES_TO_SETTLE: u8 = 5;
+/// After this many reconciles, a CR that keeps changing what it reads counts as settled.
+const MOST_RECONCILES_TO_SETTLE: u8 = 5;
 
-impl<W: World> Pass<'_, W> {
-    /// Whether a child may be deleted or replaced now, or have its values replaced.
-    pub(super) fn may_destroy(&mut self, child: &Object, what: String) -> bool {
-        !self.waits_for_cr(Some(&what))
-            && (!self.steps.is_from_earlier_revision(child) || self.is_approved(what))
+/// What one reconcile has found out about deletions. The deletions themselves are in [`Report::deletions`].
+pub(crate) struct Approval {
+    /// Whether the CR's reconciles may still be reacting to their own writes.
+    is_settling: bool,
+    /// Whether something was postponed until they no longer are.
+    waits_to_settle: bool,
+    /// From how many CRs the changed Katalog deletes, once this reconcile has had to ask.
+    count: Option<Count>,
+    /// The deletions that wait for the operator whose child this CR is.
+    waiting_for_parent: Vec<ChildStatus>,
+}
+
+impl Approval {
+    pub fn new(memory: &Memory) -> Self {
+        Self {
+            is_settling: memory.unsettled_reconciles < MOST_RECONCILES_TO_SETTLE,
+            waits_to_settle: false,
+            count: None,
+            waiting_for_parent: Vec::new(),
+        }
     }
 
-    /// Whether a child must not take its entry's revision yet.
-    pub(super) fn keeps_revision(&mut self, entry: &Entry, child: &Object) -> bool {
-        child.ownership.revision.as_ref() != Some(&entry.revision) && self.waits_for_cr(None)
+    /// Whether a child may be deleted or replaced now, or have its generated values replaced. `what` describes
+    /// that, as in `delete Service a/b`.
+    pub fn may_destroy(&mut self, ctx: &mut Context<'_, impl World>, child: &Object, what: String) -> bool {
+        !self.waits_for_cr(ctx, Some(&what))
+            && (!ctx.steps.is_from_earlier_revision(child) || self.is_approved(ctx, what))
     }
 
-    /// Whether a deletion that follows from a changed Katalog may be made. `what` is such as `delete Service a/b`.
-    pub(super) fn is_approved(&mut self, what: String) -> bool {
-        let (revisions, cr) = (&self.steps.revisions, self.scope.data());
+    /// Whether a child must not get its entry's current revision yet.
+    pub fn keeps_revision(&mut self, ctx: &Context<'_, impl World>, entry: &Entry, child: &Object) -> bool {
+        child.ownership.revision.as_ref() != Some(&entry.revision) && self.waits_for_cr(ctx, None)
+    }
+
+    /// Counts a deletion that follows from a changed Katalog, and returns whether it may be made.
+    pub fn is_approved(&mut self, ctx: &mut Context<'_, impl World>, what: String) -> bool {
+        let (revisions, cr) = (&ctx.steps.revisions, ctx.scope.data());
         if revisions.is_approved() {
             return true;
         }
-        let was_held = status::find(&cr["status"], "Ready").is_some_and(|ready| {
-            ready["reason"] == REASON && json::text(ready, &["message"]).contains(&*revisions.whole)
+        // The stored condition is all that remains of the count of an earlier process.
+        let was_waiting = conditions::find(&cr["status"], "Ready").is_some_and(|ready| {
+            ready["reason"] == ReadyReason::Failed(ErrorKind::ApprovalRequired).as_str()
+                && json::text(ready, &["message"]).contains(&*revisions.whole)
         });
-        let count = *self.count.get_or_insert_with(|| self.world.count_deletion(was_held));
-        let is_approved = count == Count::Few || self.is_revision_approved();
-        match (is_approved, &mut self.report.deletions) {
-            (false, Deletions::AwaitingApproval(held)) => held.push(what),
+        let count = *self.count.get_or_insert_with(|| ctx.world.count_deletion(was_waiting));
+        let is_approved = count == Count::Few || is_revision_approved(ctx);
+        match (is_approved, &mut ctx.report.deletions) {
+            (false, Deletions::AwaitingApproval(waiting)) => waiting.push(what),
             (false, deletions) => *deletions = Deletions::AwaitingApproval(vec![what]),
             (true, deletions) => *deletions = Deletions::Made,
         }
@@ -43,91 +72,133 @@ impl<W: World> Pass<'_, W> {
     }
 
     /// Whether the CR may still show the effects of an earlier Katalog, in what another operator or an earlier
-    /// pass has written. Until it does not, a `deletion` waits and nothing takes the new revision, or a mistake
-    /// would pass for the CR's own wish.
-    pub(super) fn waits_for_cr(&mut self, deletion: Option<&str>) -> bool {
-        let (revisions, cr) = (&self.steps.revisions, self.cr().clone());
+    /// reconcile has written. While it does, a `deletion` waits and no child gets the new revision. Otherwise a
+    /// mistake in the Katalog would later look like something that the CR asks for.
+    pub fn waits_for_cr(&mut self, ctx: &Context<'_, impl World>, deletion: Option<&str>) -> bool {
+        let (revisions, ownership) = (&ctx.steps.revisions, &ctx.cr().ownership);
         let parent =
-            cr.ownership.operator.as_deref().and_then(|parent| revisions.of_parents.get_key_value(parent));
-        if let Some(((parent, current), own)) = parent.zip(cr.ownership.revision.as_ref())
+            ownership.operator.as_deref().and_then(|parent| revisions.of_parents.get_key_value(parent));
+        if let Some(((parent, current), own)) = parent.zip(ownership.revision.as_ref())
             && !current.contains(own)
-            && !self.is_revision_approved()
+            && !is_revision_approved(ctx)
         {
             if let Some(what) = deletion {
-                let how = self.operator.how_to_approve(self.kind);
-                self.defer(Standing::Held(format!(
+                let how = ctx.operator.how_to_approve(ctx.kind);
+                let status = ChildStatus::Waiting(format!(
                     "the runtime will {what} only once {parent} has brought this CR up to date; to go ahead, {how}"
-                )));
+                ));
+                if !self.waiting_for_parent.contains(&status) {
+                    self.waiting_for_parent.push(status);
+                }
             }
             return true;
         }
-        // A reconcile that is only looked at has no other after it.
+        // No reconcile follows a dry run, so a dry run cannot wait for one.
         self.waits_to_settle = revisions.follows_own_writes
-            && self.memory.unsettled_passes < MOST_PASSES_TO_SETTLE
-            && !self.world.has_opted_out()
-            && self.memory.rare_if_any().is_none_or(|rare| rare.trace.is_none());
+            && self.is_settling
+            && !ctx.world.has_opted_out()
+            && ctx.dry_run.is_none();
         self.waits_to_settle
     }
 
-    /// Notes whether a reconcile has left what it reads as it found it.
-    pub(super) fn note_settling(&mut self) {
-        let passes = &mut self.memory.unsettled_passes;
-        *passes = if self.report.again { passes.saturating_add(1) } else { MOST_PASSES_TO_SETTLE };
-        self.report.again |= self.waits_to_settle;
+    pub fn take_waiting_for_parent(&mut self) -> Vec<ChildStatus> {
+        std::mem::take(&mut self.waiting_for_parent)
     }
 
-    /// Whether the Katalog or the CR names this revision as approved.
-    pub(super) fn is_revision_approved(&self) -> bool {
-        let revisions = &self.steps.revisions;
-        revisions.is_approved()
-            || self.scope.data()["metadata"]["annotations"][well_known::APPROVE] == *revisions.whole
+    /// Adds the deletions that wait for approval to the result of a reconcile.
+    pub fn add_to_result(&self, ctx: &Context<'_, impl World>, result: ReconcileResult) -> ReconcileResult {
+        let Deletions::AwaitingApproval(waiting) = &ctx.report.deletions else { return result };
+        with_waiting_deletions(result, waiting, self.count, &ctx.operator.how_to_approve(ctx.kind))
     }
 
-    /// Adds what is held to the outcome of a reconcile.
-    pub(super) fn with_held_deletions(&self, fate: Fate) -> Fate {
-        const MOST_NAMED: usize = 3;
-        let Deletions::AwaitingApproval(held) = &self.report.deletions else { return fate };
-        let more = held.len().saturating_sub(MOST_NAMED);
-        let what = held[..held.len() - more].join(", ")
-            + &if more > 0 { format!(" and {more} more") } else { String::new() };
-        let how = self.operator.how_to_approve(self.kind);
-        if self.count == Some(Count::Unfinished) {
-            let waiting = format!(
-                "the changed Katalog would {what}, which waits until the other CRs are counted; to go ahead, {how}"
-            );
-            return fate.map(|_| Progress::Held(waiting));
-        }
-        let limit = Count::LIMIT;
-        let message = format!(
-            "the changed Katalog would {what}, which is held because it deletes from more than {limit} CRs; \
-             to approve, {how}"
+    /// Remembers whether the reconcile changed what it reads, and asks for another if something was postponed.
+    pub fn end(self, report: &mut Report, memory: &mut Memory) {
+        let reconciles = &mut memory.unsettled_reconciles;
+        *reconciles = if report.again { reconciles.saturating_add(1) } else { MOST_RECONCILES_TO_SETTLE };
+        report.again |= self.waits_to_settle;
+    }
+}
+
+fn with_waiting_deletions(
+    result: ReconcileResult,
+    waiting: &[String],
+    count: Option<Count>,
+    how: &str,
+) -> ReconcileResult {
+    const MOST_NAMED: usize = 3;
+    let more = waiting.len().saturating_sub(MOST_NAMED);
+    let what = waiting[..waiting.len() - more].join(", ")
+        + &if more > 0 { format!(" and {more} more") } else { String::new() };
+    if count == Some(Count::Unfinished) {
+        let why = format!(
+            "the changed Katalog would {what}, which waits until the other CRs are counted; to go ahead, {how}"
         );
-        Err(match fate {
-            Ok(_) => Failure { reason: REASON, message, retry: false },
-            Err(other) => {
-                Failure { reason: REASON, message: format!("{message}; {}", other.message), ..other }
-            }
-        })
+        return result.map(|_| Progress::Waiting(why));
+    }
+    let (kind, limit) = (ErrorKind::ApprovalRequired, Count::LIMIT);
+    let message = format!(
+        "the changed Katalog would {what}, which is held because it deletes from more than {limit} CRs; \
+         to approve, {how}"
+    );
+    Err(match result {
+        Ok(_) => ReconcileError::terminal(kind, message),
+        Err(other) => ReconcileError { kind, message: format!("{message}; {}", other.message), ..other },
+    })
+}
+
+/// Whether the Katalog or the CR names the current revision as approved.
+pub(crate) fn is_revision_approved(ctx: &Context<'_, impl World>) -> bool {
+    let revisions = &ctx.steps.revisions;
+    revisions.is_approved()
+        || ctx.scope.data()["metadata"]["annotations"][well_known::APPROVE] == *revisions.whole
+}
+
+/// Whether the Katalog's `cleanup` has changed since it last found no reason to delete the CR.
+pub(crate) fn is_cleanup_from_earlier_revision(ctx: &Context<'_, impl World>) -> bool {
+    ctx.steps.lifecycle.cleanup.is_some()
+        && ctx.record.cleanup.as_deref() != Some(&ctx.steps.revisions.cleanup)
+}
+
+/// Reports that the changed Katalog deletes nothing from this CR, unless a deletion has been reported or
+/// `cleanup` may yet cause one. The caller has checked that no child can be deleted.
+pub(crate) fn report_no_deletions(ctx: &mut Context<'_, impl World>) {
+    if ctx.report.deletions == Deletions::Unknown && !is_cleanup_from_earlier_revision(ctx) {
+        ctx.report.deletions = Deletions::None;
+    }
+}
+
+/// Does the same for a reconcile that has not got as far as pruning, so that other CRs need not wait for it.
+pub(crate) fn report_no_deletions_early(ctx: &mut Context<'_, impl World>, memory: &mut Memory) {
+    if ctx.cr().terminating || ctx.is_in_excluded_namespace() {
+        ctx.report.deletions = Deletions::None;
+        return;
+    }
+    let children = children::read_existing(ctx, memory);
+    let are_current = children.owned.values().all(|child| !ctx.steps.is_from_earlier_revision(child));
+    if are_current && children.read_error().is_none() {
+        report_no_deletions(ctx);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unfinished_count_waits_and_hides_no_error() {
+        let add = |result| with_waiting_deletions(result, &["delete A".into()], Some(Count::Unfinished), "");
+        assert!(matches!(add(Ok(Progress::Ready)), Ok(Progress::Waiting(_))));
+        assert_eq!(add(Err(ReconcileError::new("other".into()))).unwrap_err().message, "other");
     }
 
-    /// Ends the count for this CR, unless something that an earlier Katalog made has yet to be decided on.
-    pub(super) fn settle_deletions(&mut self, is_decided: bool) {
-        if self.report.deletions == Deletions::Unknown
-            && is_decided
-            && !self.is_cleanup_from_earlier_revision()
-        {
-            self.report.deletions = Deletions::None;
-        }
-    }
-
-    /// The same for a reconcile that has not got as far as the children.
-    pub(super) fn settle_deletions_early(&mut self) {
-        if self.cr().terminating || self.steps.restrictions.excludes_namespace(self.cr().namespace()) {
-            self.report.deletions = Deletions::None;
-        } else {
-            let roster = self.bare_roster();
-            let is_current = roster.owned.values().all(|child| !self.steps.is_from_earlier_revision(child));
-            self.settle_deletions(is_current && roster.blindness().is_none());
-        }
+    #[test]
+    fn many_deletions_need_approval_and_another_error_is_still_retried() {
+        let waiting = ["a", "b", "c", "d", "e"].map(String::from);
+        let add =
+            |result| with_waiting_deletions(result, &waiting, Some(Count::Many), "approve").unwrap_err();
+        let (alone, both) = (add(Ok(Progress::Ready)), add(Err(ReconcileError::new("other".into()))));
+        assert!(alone.message.contains("would a, b, c and 2 more,") && !alone.retry);
+        assert!(both.message.ends_with("approve; other") && both.retry);
+        assert_eq!([alone.kind, both.kind], [ErrorKind::ApprovalRequired; 2]);
     }
 }

@@ -1,4 +1,5 @@
-//! What one CR's reconciles remember. Losing it costs a few requests, never correctness.
+//! What the process remembers of a CR from one reconcile to the next. Losing it costs a few requests, but
+//! never correctness: what must survive a restart is in the CR's [`Record`].
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -6,51 +7,61 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::children::{Repairs, Shortfall};
-use super::gate::Ticket;
 use crate::events::Recorder;
-use crate::explain::Trace;
+use crate::object::drift::FieldPath;
 use crate::object::record::Record;
-use crate::{Object, Uid};
+use crate::{Object, Sentinels, Uid};
 
-/// What one CR's reconciles remember.
+/// What the process remembers of one CR.
 #[derive(Debug, Default)]
 pub struct Memory {
-    /// Whether a reconcile has looked for the children since the process started.
-    pub(super) met_children: bool,
-    /// Rises with each reconcile that changes what it has read, and is at its limit from the first that does not.
-    pub(super) unsettled_passes: u8,
-    pub(super) ticket: Ticket,
-    /// Whether the scheduler has lately slowed the CR, which the reconcile then reports.
+    /// Whether a reconcile has applied the children since the process started.
+    pub(super) has_seen_children: bool,
+    /// How many reconciles have changed something that they read. The first that does not sets it to its limit.
+    pub(super) unsettled_reconciles: u8,
+    pub(super) gate: GateState,
+    /// Whether the scheduler has recently rate-limited the CR, which the reconcile then reports.
     pub is_unsettled: bool,
-    rare: Option<Box<Rare>>,
+    extended: Option<Box<Extended>>,
 }
 
-/// What most CRs never need.
+/// Why the gates let the CR's last change through. The reconciles that continue the work of that change are
+/// gated by the same values.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct GateState {
+    pub sentinels: Sentinels,
+    /// An observed object passed its own gate, which replaces `enqueueGate`.
+    pub admitted: bool,
+    /// The change has passed `enqueueGate`, and waits at `reconcileGate`.
+    pub waiting: bool,
+}
+
+/// The part of the memory that most CRs never need, and that is allocated on first use.
 #[derive(Debug, Default)]
-pub(super) struct Rare {
-    /// The places of entries that hold an object which the watch of our children does not show.
+pub(crate) struct Extended {
+    /// The ids of the targets whose object lacks our labels, so that the watch of our children misses it.
     pub unlabelled: HashSet<String>,
     /// The Events that a successful reconcile has handled, by subscription.
-    pub handled: HashMap<String, HashSet<Uid>>,
+    pub handled_events: HashMap<String, HashSet<Uid>>,
     /// The results of calls with `cacheFor`, by request.
-    pub cache: HashMap<String, Cached>,
-    /// The results of calls for pending Events, so that one failure does not repeat those for the others.
-    pub delivered: HashMap<String, Value>,
-    /// Failed calls whose server has asked for a pause, and when that ends.
-    pub put_off: HashMap<String, (Value, Timestamp)>,
-    /// For each event with `occurredAt`, the latest time whose Event is written.
-    pub told: Vec<(String, Timestamp)>,
+    pub cached_calls: HashMap<String, CachedResult>,
+    /// The results of calls for pending Events, so that one failure does not repeat the calls for the others.
+    pub delivered_calls: HashMap<String, Value>,
+    /// The results of failed calls whose server sent `Retry-After`, and when that time is over.
+    pub retry_after: HashMap<String, (Value, Timestamp)>,
+    /// For each event with `occurredAt`, the latest time whose Event is recorded.
+    pub recorded_occurrences: Vec<(String, Timestamp)>,
     /// How many reconciles in a row have mutated the CR.
     pub mutations_in_a_row: usize,
-    /// A hash of the CR that the typed reconciler has given up on, and why it has.
-    pub terminal: Option<(String, String)>,
-    /// Whether we have replaced another holder of the finalizer in the CR's record.
-    pub has_taken_over: bool,
+    /// A hash of the CR for which the typed reconciler returned a terminal error, and that error.
+    pub terminal_error: Option<(String, String)>,
+    /// Whether we have replaced another installation as the owner of the finalizer in the CR's record.
+    pub has_taken_over_finalizer: bool,
+    /// When the timeout of `onDelete` started.
     pub deleting_since: Option<Timestamp>,
-    /// Whether the last reconcile found the Pod of a clean-up Job at work.
+    /// Whether the last reconcile found a running Pod of a clean-up Job.
     pub was_cleaning_up: bool,
-    /// Whether the CR is being deleted without its children, once that is known.
+    /// Whether the CR is being deleted with `--cascade=orphan`, once that is known.
     pub orphans: Option<bool>,
     /// The children that stay because the clean-up was given up.
     pub retained: Vec<String>,
@@ -58,49 +69,75 @@ pub(super) struct Rare {
     pub record: Record,
     /// The last state of the Jobs that were deleted, until the record has it.
     pub deleted_jobs: Vec<Arc<Object>>,
-    pub shortfall: Option<Shortfall>,
-    /// By child.
+    pub missing_children: Option<MissingChildren>,
+    /// By the id of the child.
     pub repairs: BTreeMap<String, Repairs>,
-    /// The other field managers of a child, at a version of it.
+    /// The other field managers of a child, and the version of it that they were read from.
     pub managers: HashMap<Uid, (u64, Vec<Value>)>,
     /// The results of the calls of `onDelete`, which are not made again while its Jobs run.
     pub on_delete_results: Option<Value>,
-    /// Present if the reconcile is only looked at.
-    pub trace: Option<Box<Trace>>,
 }
 
 #[derive(Debug)]
-pub(super) struct Cached {
+pub(crate) struct CachedResult {
     pub result: Value,
     pub made: Timestamp,
     pub expires: Timestamp,
 }
 
+/// The ids of the children that the last reconcile wanted, and of those among them that it could not create.
+#[derive(Debug, Default)]
+pub(crate) struct MissingChildren {
+    pub wanted: HashSet<String>,
+    pub missing: HashSet<String>,
+}
+
+/// The recent repairs of the same fields of a child.
+#[derive(Debug)]
+pub(crate) struct Repairs {
+    pub fields: Vec<FieldPath>,
+    pub count: u32,
+    pub last: Timestamp,
+    /// When the count is forgotten, unless the fields change again.
+    pub until: Timestamp,
+    /// Who is changing what, once there are enough repairs to call it a conflict.
+    pub conflict: Option<String>,
+}
+
+/// The Events that matched a subscription whose `pending` is read, oldest first.
+pub(crate) struct MatchedEvents<'a> {
+    pub subscription: &'a str,
+    pub events: Vec<Arc<Object>>,
+}
+
 impl Memory {
-    /// Learns which Events have been written since the last reconcile.
+    /// Learns which Events have been recorded since the last reconcile.
     pub fn catch_up(&mut self, recorder: &Recorder) {
-        let told = recorder.recorded_occurrences();
-        if self.rare.is_some() || !told.is_empty() {
-            self.rare().told = told;
+        let recorded = recorder.recorded_occurrences();
+        if self.extended.is_some() || !recorded.is_empty() {
+            self.extend().recorded_occurrences = recorded;
         }
     }
 
-    /// A fresh memory, whose reconcile records what it does.
-    pub(crate) fn tracing(trace: Trace) -> Self {
-        let mut memory = Self::default();
-        memory.rare().trace = Some(Box::new(trace));
-        memory
+    /// Takes these Events out of `pending` for later reconciles.
+    pub(super) fn mark_handled(&mut self, matched: &[MatchedEvents<'_>]) {
+        let Some(extended) = self.extended_mut() else { return };
+        for MatchedEvents { subscription, events } in matched {
+            let uids = events.iter().map(|event| event.uid.clone()).collect();
+            extended.handled_events.insert((*subscription).to_owned(), uids);
+        }
     }
 
-    pub(crate) fn into_trace(self) -> Trace {
-        *self.rare.and_then(|rare| rare.trace).unwrap_or_default()
+    /// The extended part, which is allocated now if it has not been.
+    pub(super) fn extend(&mut self) -> &mut Extended {
+        self.extended.get_or_insert_default()
     }
 
-    pub(super) fn rare(&mut self) -> &mut Rare {
-        self.rare.get_or_insert_default()
+    pub(super) fn extended(&self) -> Option<&Extended> {
+        self.extended.as_deref()
     }
 
-    pub(super) fn rare_if_any(&mut self) -> Option<&mut Rare> {
-        self.rare.as_deref_mut()
+    pub(super) fn extended_mut(&mut self) -> Option<&mut Extended> {
+        self.extended.as_deref_mut()
     }
 }

@@ -63,7 +63,7 @@ impl Controller {
         }
         let emitted = self.events_about(cr).await;
         Inquiry {
-            explanation: explanation.discreet(),
+            explanation: explanation.without_private_values(),
             assumes_failure: failure.is_some(),
             observed,
             emitted_error: emitted.as_ref().err().map(|refusal| format!("They cannot be read: {refusal}")),

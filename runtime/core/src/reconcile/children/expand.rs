@@ -1,0 +1,146 @@
+//! Expands an entry into its targets, by its conditions, `forEach`, name and namespaces.
+
+use std::collections::HashSet;
+
+use super::set::{ChildSet, EntryTargets, Target, id_of};
+use super::status::ChildStatus;
+use crate::expr::{ForEach, Scope};
+use crate::json::strings;
+use crate::operator::steps::{Entry, EntryKind};
+use crate::reconcile::context::Context;
+use crate::reconcile::render::{checked_ref, default_namespace, needs_of, rendered_or};
+use crate::schema::{Schema, TypeRef};
+use crate::{Object, ObjectRef, World, shorthand};
+
+/// `block` is the value of the conditions of the entry's block. `quota` is how many more children the CR may have.
+pub(crate) fn expand(
+    ctx: &mut Context<'_, impl World>,
+    entry: &Entry,
+    block: &Result<bool, String>,
+    quota: &mut usize,
+    children: &ChildSet,
+) -> EntryTargets {
+    let mut named = EntryTargets::default();
+    let result = match block {
+        Ok(is_enabled) => add_targets(ctx, entry, *is_enabled, quota, children, &mut named),
+        Err(error) => Err(ChildStatus::Error(error.clone())),
+    };
+    match result {
+        // Its names may have changed since its block was last enabled.
+        _ if *block == Ok(false) => named.is_partial = true,
+        Err(blocker) => (named.blocker, named.is_partial) = (Some(blocker), true),
+        Ok(()) => {}
+    }
+    // No part of a list is written if the rest cannot be, but its children stay in `.children`.
+    for target in named.targets.iter_mut().filter(|target| named.blocker.is_some() && target.wanted) {
+        (target.wanted, target.managed, target.is_blocked) = (false, false, true);
+    }
+    named
+}
+
+fn add_targets(
+    ctx: &mut Context<'_, impl World>,
+    entry: &Entry,
+    is_enabled: bool,
+    quota: &mut usize,
+    children: &ChildSet,
+    named: &mut EntryTargets,
+) -> Result<(), ChildStatus> {
+    let (steps, cr) = (ctx.steps, ctx.cr().clone());
+    let repetitions =
+        ctx.scope.within(entry.import, &[], |scope| ForEach::expand(entry.for_each.as_ref(), scope));
+    let mut seen = HashSet::new();
+    for bindings in repetitions.map_err(ChildStatus::Error)? {
+        let evaluate = |scope: &Scope<'_>| {
+            let wanted = is_enabled && entry.when.are_true(scope)?;
+            Ok((wanted, object_refs(entry, &cr, children, scope)))
+        };
+        let (wanted, object_refs) =
+            ctx.scope.within(entry.import, &bindings, evaluate).map_err(ChildStatus::Error)?;
+        let object_refs = match object_refs {
+            Ok(object_refs) => object_refs,
+            Err(blocker) if wanted => return Err(blocker),
+            Err(_) => {
+                named.is_partial |= !entry.managed;
+                continue;
+            }
+        };
+        // A CR whose namespace was excluded after it got the finalizer is still cleaned up.
+        let is_excluded = |namespace: &str| {
+            steps.restrictions.excludes_namespace(namespace)
+                && !(cr.terminating && namespace == cr.namespace())
+        };
+        for object_ref in object_refs.into_iter().filter(|object_ref| !is_excluded(&object_ref.namespace)) {
+            let id = id_of(&object_ref.kind.type_ref, &object_ref.key());
+            if wanted {
+                let fail = |problem: String| ChildStatus::Error(ctx.scope.error(entry.span, &problem));
+                let chosen_by = needs_of(entry.namespace.as_ref())
+                    | entry.to_namespaces.as_ref().map(|list| list.needs()).unwrap_or_default();
+                if object_ref.kind.namespaced
+                    && let Err(problem) = ctx.check_namespace(chosen_by, &object_ref.namespace)
+                {
+                    named
+                        .blocker
+                        .get_or_insert(ChildStatus::Error(format!("{object_ref} is barred: {problem}")));
+                }
+                if !seen.insert(id.clone()) {
+                    return Err(fail(format!("this entry names {object_ref} twice")));
+                }
+                let limit = steps.children.max_children;
+                *quota = quota.checked_sub(1).ok_or_else(|| {
+                    fail(format!(
+                        "this is over the limit of {limit} children per CR, which runtime.maxChildren raises"
+                    ))
+                })?;
+            }
+            let managed = is_enabled && entry.managed && !object_ref.kind.is_job();
+            named.targets.push(Target {
+                object_ref,
+                id,
+                bindings: bindings.clone(),
+                wanted,
+                managed,
+                is_blocked: false,
+                is_overridden: false,
+                original: None,
+                selector_change: None,
+            });
+        }
+    }
+    Ok(())
+}
+
+/// The objects that one repetition of an entry names.
+fn object_refs(
+    entry: &Entry,
+    cr: &Object,
+    children: &ChildSet,
+    scope: &Scope<'_>,
+) -> Result<Vec<ObjectRef>, ChildStatus> {
+    let fail = |problem: String| ChildStatus::Error(scope.error(entry.span, &problem));
+    let kind = match &entry.kind {
+        EntryKind::Fixed(at) => children.kinds[*at].clone()?,
+        EntryKind::Templated { api_version, kind } => {
+            let [api_version, kind] =
+                [api_version, kind].map(|text| text.render_public(scope).map_err(ChildStatus::Error));
+            let wanted = TypeRef::new(api_version?, kind?);
+            let listed = children.kinds.iter().flatten().find(|kind| kind.type_ref == wanted).cloned();
+            let unusable = || children.kinds.iter().find_map(|kind| kind.clone().err());
+            listed.ok_or_else(|| {
+                unusable().unwrap_or_else(|| fail(format!("{wanted} is not in reconcile.managedResources")))
+            })?
+        }
+    };
+    let default_name = match entry.shorthand {
+        Some(_) if entry.certificate.is_some() => Some(format!("{}-orkestra-tls", cr.name())),
+        shorthand => shorthand.and_then(|shorthand| shorthand::default_name(shorthand, cr.name())),
+    };
+    let name = rendered_or(entry.name.as_ref(), &default_name.unwrap_or_default(), scope)
+        .map_err(ChildStatus::Error)?;
+    let home = default_namespace(cr);
+    let namespaces = match &entry.to_namespaces {
+        Some(list) => strings(&list.evaluate_nonsecret(scope, Schema::any()).map_err(ChildStatus::Error)?),
+        None => vec![rendered_or(entry.namespace.as_ref(), home, scope).map_err(ChildStatus::Error)?],
+    };
+    namespaces.iter().map(|namespace| checked_ref(&kind, namespace, &name).map_err(fail)).collect()
+}

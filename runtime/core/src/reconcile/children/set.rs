@@ -1,0 +1,225 @@
+//! The data that a reconcile keeps about a CR's children: those that exist, and the targets that entries name.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::status::ChildStatus;
+use crate::expr::Bindings;
+use crate::object::Share;
+use crate::operator::steps::Entry;
+use crate::schema::{Kind, TypeRef};
+use crate::shorthand::{SelectorChange, SelectorChanges};
+use crate::{Keep, Object, ObjectRef, Ownership};
+
+/// One object that an entry names.
+#[derive(Clone)]
+pub(crate) struct Target {
+    pub object_ref: ObjectRef,
+    /// Its group, kind, namespace and name. It is the same for every version of the kind.
+    pub id: String,
+    pub bindings: Bindings,
+    /// Whether its conditions are true.
+    pub wanted: bool,
+    /// Whether it is kept up to date, and deleted when it is not wanted. If not, it is only created.
+    pub managed: bool,
+    /// Whether it would be wanted if its entry had no [`EntryTargets::blocker`].
+    pub is_blocked: bool,
+    /// Whether another target names the same object, and takes precedence.
+    pub is_overridden: bool,
+    /// The Secret in another of `toNamespaces` whose generated values it takes.
+    pub original: Option<Arc<Object>>,
+    /// How its selector or Pod labels are changed, so that the CR's Services and budgets select its Pods.
+    pub selector_change: Option<SelectorChange>,
+}
+
+/// The targets of one entry.
+#[derive(Default)]
+pub(crate) struct EntryTargets {
+    pub targets: Vec<Target>,
+    /// What kept the entry from naming all of them.
+    pub blocker: Option<ChildStatus>,
+    /// Whether it may have other children too, because it has a blocker, or is switched off and keeps them.
+    pub is_partial: bool,
+}
+
+/// The values of those labels and annotations of ours that differ among the children of one CR.
+#[derive(Clone)]
+pub(crate) struct ChildMarks {
+    pub keep: Keep,
+    pub entry: Option<Box<str>>,
+    pub share: Option<Share>,
+    pub revision: Option<Arc<str>>,
+}
+
+impl ChildMarks {
+    /// The marks that an entry gives a child.
+    pub fn of(entry: &Entry, object_ref: &ObjectRef, keep: Keep) -> Self {
+        Self {
+            keep,
+            entry: (object_ref.kind.is_job() || entry.evaluates_prune_policy)
+                .then(|| entry.label.as_str().into()),
+            share: entry.shared.then_some(Share::Held),
+            revision: Some(entry.revision.clone()),
+        }
+    }
+
+    pub fn found_on(child: &Object) -> Self {
+        let Ownership { keep, entry, share, revision, .. } = child.ownership.clone();
+        Self { keep, entry, share, revision }
+    }
+}
+
+/// The children of one CR. Every map is keyed by [`Target::id`].
+#[derive(Default)]
+pub(crate) struct ChildSet {
+    /// For each of the operator's child kinds: the kind, or why it cannot be used.
+    pub kinds: Vec<Result<Arc<Kind>, ChildStatus>>,
+    /// The children that we own.
+    pub owned: BTreeMap<String, Arc<Object>>,
+    /// The objects that have a target's name, and that the watch of this CR's children does not show.
+    pub found: HashMap<String, Arc<Object>>,
+    /// The EndpointSlices of each Service, if anything reads them.
+    pub slices: HashMap<String, Vec<Arc<Object>>>,
+    /// A stand-in for each Job that has run and no longer exists.
+    pub removed_jobs: BTreeMap<String, Arc<Object>>,
+    /// The targets of each entry, in the order of the entries.
+    pub entries: Vec<EntryTargets>,
+    /// The marks that this reconcile has chosen for a child. Other children keep theirs.
+    pub marks: HashMap<String, ChildMarks>,
+    /// The wanted children that could not be written, each with the index of its entry.
+    pub unwritten: Vec<(usize, Target)>,
+    /// The value of the inventory label.
+    pub inventory: Arc<str>,
+    /// The children that only an earlier Katalog names, each with the item of the inventory that led to it.
+    pub former: HashMap<String, String>,
+    /// The items of the inventory whose children cannot be read.
+    pub unread: Vec<String>,
+    /// Whether the CR's current generation was reconciled before, and yet none of its wanted children exists.
+    pub has_lost_every_child: bool,
+    /// The ids of all targets.
+    pub(super) named: HashSet<String>,
+}
+
+impl ChildSet {
+    /// The object that has a target's name, whether or not we own it.
+    pub fn live(&self, target: &Target) -> Option<&Arc<Object>> {
+        let id = &target.id;
+        self.removed_jobs.get(id).or_else(|| self.owned.get(id)).or_else(|| self.found.get(id))
+    }
+
+    /// The children that we own and the stand-ins for removed Jobs, in the order of their ids.
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Object>> {
+        BTreeMap::from_iter(self.owned.iter().chain(&self.removed_jobs)).into_values()
+    }
+
+    /// Copies the owned children that match, so that the set can be updated while they are visited.
+    pub fn owned_where(&self, matches: impl Fn(&String, &Object) -> bool) -> Vec<(String, Arc<Object>)> {
+        let selected = self.owned.iter().filter(|(id, child)| matches(id, child));
+        selected.map(|(id, child)| (id.clone(), child.clone())).collect()
+    }
+
+    pub fn targets(&self) -> impl Iterator<Item = &Target> {
+        self.entries.iter().flat_map(|entry| &entry.targets)
+    }
+
+    /// Whether an entry names this object, wanted or not.
+    pub fn is_named(&self, id: &str) -> bool {
+        self.named.contains(id)
+    }
+
+    /// Why the children of some kind cannot be read.
+    pub fn read_error(&self) -> Option<&String> {
+        self.kinds
+            .iter()
+            .find_map(|kind| if let Err(ChildStatus::Error(error)) = kind { Some(error) } else { None })
+    }
+
+    pub fn can_read_jobs(&self) -> bool {
+        self.kinds.iter().flatten().any(|kind| kind.is_job())
+    }
+
+    /// Whether an entry can have children of this child's kind.
+    pub fn may_come_from(&self, child: &Object, entry: &Entry) -> bool {
+        let mut kinds =
+            self.kinds.iter().enumerate().filter(|(at, _)| entry.may_be(*at)).flat_map(|(_, kind)| kind);
+        kinds.any(|kind| kind.type_ref == *child.type_ref())
+    }
+
+    /// UniqueRecords the child as the API server now has it, or that it no longer exists.
+    pub fn update(&mut self, id: &str, object: Option<Arc<Object>>) {
+        self.found.remove(id);
+        match object {
+            Some(object) => self.owned.insert(id.to_owned(), object),
+            None => self.owned.remove(id),
+        };
+    }
+
+    pub fn set_selector_changes(&mut self, changes: &SelectorChanges) {
+        for target in self.entries.iter_mut().flat_map(|entry| &mut entry.targets) {
+            target.selector_change = changes.get(&target.id).cloned();
+        }
+    }
+
+    /// Where several targets name one object, marks all but one as overridden. A wanted target wins over an
+    /// unwanted one. Among the wanted, the last that manages the object wins, or else the first that creates it.
+    /// Among the unwanted, one that keeps the object wins over one that would delete it.
+    pub fn resolve_duplicates(&mut self) {
+        let mut best: HashMap<&str, (u8, usize, usize)> = HashMap::new();
+        for (entry, named) in self.entries.iter().enumerate() {
+            for (at, target) in named.targets.iter().enumerate() {
+                let rank = 2 * u8::from(target.wanted) + u8::from(target.wanted == target.managed);
+                let winner = best.entry(&target.id).or_insert((rank, entry, at));
+                if rank > winner.0 || (rank == winner.0 && target.managed) {
+                    *winner = (rank, entry, at);
+                }
+            }
+        }
+        self.named = best.keys().map(|id| (*id).to_owned()).collect();
+        let winners: HashSet<_> = best.into_values().map(|(_, entry, at)| (entry, at)).collect();
+        for (entry, named) in self.entries.iter_mut().enumerate() {
+            for (at, target) in named.targets.iter_mut().enumerate() {
+                target.is_overridden = !winners.contains(&(entry, at));
+            }
+        }
+    }
+}
+
+pub(crate) fn id_of(type_ref: &TypeRef, key: &str) -> String {
+    format!("{}/{}/{key}", type_ref.group(), type_ref.kind)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The index of the winner among entries that name one object, each given as `(wanted, managed)`.
+    fn winner(entries: &[(bool, bool)]) -> Option<usize> {
+        let kind = crate::schema::built_in_named("ConfigMap").unwrap();
+        let entry = |&(wanted, managed)| EntryTargets {
+            targets: vec![Target {
+                object_ref: ObjectRef::new(&kind, "a", "b"),
+                id: "b".into(),
+                bindings: Vec::new(),
+                wanted,
+                managed,
+                is_blocked: false,
+                is_overridden: false,
+                original: None,
+                selector_change: None,
+            }],
+            ..EntryTargets::default()
+        };
+        let mut children = ChildSet { entries: entries.iter().map(entry).collect(), ..ChildSet::default() };
+        children.resolve_duplicates();
+        assert_eq!(children.targets().filter(|target| !target.is_overridden).count(), 1);
+        children.targets().position(|target| !target.is_overridden)
+    }
+
+    #[test]
+    fn one_target_wins_each_object() {
+        assert_eq!(winner(&[(true, false), (false, true)]), Some(0));
+        assert_eq!(winner(&[(true, true), (true, true), (true, false)]), Some(1));
+        assert_eq!(winner(&[(true, false), (true, false)]), Some(0));
+        assert_eq!(winner(&[(false, false), (false, true)]), Some(0));
+    }
+}

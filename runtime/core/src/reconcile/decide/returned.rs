@@ -1,0 +1,196 @@
+//! Plans the children that a user's reconciler has returned. Each becomes an entry without templates, and from
+//! there takes the same path as a declared one.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use orkestra_katalog::Span;
+use orkestra_katalog::shorthand::Shorthand;
+use orkestra_template::to_text;
+use serde_json::Value;
+
+use super::plan::{Entries, Plan};
+use crate::expr::condition::Conditions;
+use crate::expr::{Needs, Text, Tree};
+use crate::operator::steps::{Entry, EntryKind, Source, Steps};
+use crate::reconcile::children::{self, ChildSet, ChildStatus, Target};
+use crate::reconcile::context::Context;
+use crate::reconcile::manifest;
+use crate::reconcile::memory::Memory;
+use crate::reconciler::DesiredChild;
+use crate::schema::TypeRef;
+use crate::{Keep, Operator, World, json, well_known};
+
+/// Fails if any returned child is invalid, so that none of them is written.
+pub(super) async fn plan(
+    ctx: &mut Context<'_, impl World>,
+    memory: &Memory,
+    mut children: ChildSet,
+    returned: Option<Vec<DesiredChild>>,
+    waiting_for: Option<String>,
+    span: Span,
+) -> Result<Plan, String> {
+    let mut waiting =
+        Vec::from_iter(waiting_for.map(|why| ChildStatus::Waiting(ctx.scope.secrets.redact(&why))));
+    let Some(returned) = returned else { return Ok(Plan { entries: Entries::Unchanged, children, waiting }) };
+    let (mut entries, mut seen, mut quota) = (Vec::new(), HashSet::new(), ctx.steps.children.max_children);
+    for (at, child) in returned.into_iter().enumerate() {
+        let describe =
+            |problem: String| format!("the reconciler's child at index {at} cannot be used: {problem}");
+        let entry = match entry_for(ctx.operator, child, span, &children) {
+            Ok(entry) => entry,
+            Err(UnusableChild::Invalid(problem)) => return Err(describe(problem)),
+            Err(UnusableChild::NotInstalled(status)) => {
+                waiting.push(status);
+                continue;
+            }
+        };
+        let named = children::expand(ctx, &entry, &Ok(true), &mut quota, &children);
+        if let Some(ChildStatus::Error(problem)) = &named.blocker {
+            return Err(describe(problem.clone()));
+        }
+        for target in &named.targets {
+            check_namespaces(ctx, &entry, target)?;
+            if !seen.insert(target.id.clone()) {
+                return Err(format!("the reconciler returned {} twice", target.object_ref));
+            }
+            if !entry.once {
+                manifest::render(ctx, &entry, target).await?;
+            }
+        }
+        children.entries.push(named);
+        entries.push(entry);
+    }
+    children::read_unlabelled(ctx, memory, &mut children).await;
+    children.resolve_duplicates();
+    children.set_selector_changes(&manifest::find_selector_changes(ctx, &entries, &children));
+    Ok(Plan { entries: Entries::Returned(entries), children, waiting })
+}
+
+/// The reconciler may have taken any namespace from the CR, so each is checked as if the CR had chosen it.
+fn check_namespaces(ctx: &Context<'_, impl World>, entry: &Entry, target: &Target) -> Result<(), String> {
+    let child = &target.object_ref;
+    let source = entry.source.as_ref().and_then(|source| source.namespace.as_ref()?.literal());
+    for namespace in source.into_iter().chain([child.namespace.as_str()]).filter(|name| !name.is_empty()) {
+        ctx.check_namespace(Needs::CR, namespace).map_err(|_| {
+            format!(
+                "{child} is barred: a reconciler reaches namespace {namespace:?} only if \
+                 runtime.targetNamespaces lists it"
+            )
+        })?;
+    }
+    Ok(())
+}
+
+/// Why a returned child has no entry.
+enum UnusableChild {
+    /// Its kind is in `managedResources`, and is not installed in the cluster.
+    NotInstalled(ChildStatus),
+    Invalid(String),
+}
+
+fn entry_for(
+    operator: &Operator,
+    child: DesiredChild,
+    span: Span,
+    children: &ChildSet,
+) -> Result<Entry, UnusableChild> {
+    let (shorthand, body) = match child {
+        DesiredChild::Manifest(manifest) => (None, manifest),
+        DesiredChild::Shorthand(shorthand, fields) => (Some(shorthand), fields),
+    };
+    let type_ref = match shorthand {
+        Some(shorthand) => TypeRef::new(shorthand.api_version(), shorthand.kind()),
+        None => TypeRef::new(json::text(&body, &["apiVersion"]), json::text(&body, &["kind"])),
+    };
+    if type_ref.api_version.is_empty() || type_ref.kind.is_empty() {
+        return Err(UnusableChild::Invalid("it needs `apiVersion` and `kind`".into()));
+    }
+    for (index, (declared, kind)) in operator.child_kinds.iter().zip(&children.kinds).enumerate() {
+        match kind {
+            Ok(kind) if kind.type_ref == type_ref => {
+                return Ok(entry(index, shorthand, body, span, &operator.steps));
+            }
+            Err(status) if declared.name.may_mean(&type_ref) => {
+                return Err(UnusableChild::NotInstalled(status.clone()));
+            }
+            _ => {}
+        }
+    }
+    Err(UnusableChild::Invalid(format!("{} is not in managedResources", type_ref.to_string().escape_debug())))
+}
+
+fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span, steps: &Steps) -> Entry {
+    /// The fields that the API server sets. It would reject or act on them if an object came back as it was read.
+    const SERVER_SET: [&str; 7] = [
+        "uid",
+        "resourceVersion",
+        "generation",
+        "creationTimestamp",
+        "deletionTimestamp",
+        "managedFields",
+        "ownerReferences",
+    ];
+    let literal = |value: Option<&Value>| {
+        value.filter(|value| !value.is_null()).map(|value| Text::Literal(to_text(value).into_owned()))
+    };
+    let bare = |value: Option<&Value>| {
+        value.filter(|value| !value.is_null()).map(|value| Tree::Bare(value.clone(), String::new()))
+    };
+    match shorthand {
+        // Everything that a reconciler returns is kept up to date.
+        Some(_) => drop(json::remove(&mut body, &["reconcile"])),
+        None => SERVER_SET.iter().for_each(|key| drop(json::remove(&mut body, &["metadata", key]))),
+    }
+    let metadata = if shorthand.is_some() { &body } else { &body["metadata"] };
+    let field = |key: &str| shorthand.and_then(|_| body.get(key));
+    let of_secret =
+        |key: &str| field(key).filter(|_| shorthand.is_some_and(|shorthand| shorthand.kind() == "Secret"));
+    let (certificate, rotate_after) = (bare(of_secret("tls")), literal(of_secret("rotateAfter")));
+    let once = of_secret("once").is_some_and(|once| to_text(once) == "true")
+        || certificate.is_some()
+        || rotate_after.is_some();
+    let asks_for = |keep: Keep| metadata["annotations"][well_known::KEEP].as_str() == keep.annotation();
+    let source = literal(shorthand.and_then(Shorthand::source_key).and_then(field));
+    Entry {
+        // Each Job is an entry of its own, so none waits for another.
+        label: json::text(metadata, &["name"]).to_owned(),
+        id: None,
+        revision: steps.revisions.context.clone(),
+        content: Arc::default(),
+        makes_crs: false,
+        keys: None,
+        span,
+        import: None,
+        block: 0,
+        when: Conditions::default(),
+        for_each: None,
+        kind: EntryKind::Fixed(kind),
+        namespace: literal(metadata.get("namespace")),
+        to_namespaces: bare(field("toNamespaces")),
+        name: literal(metadata.get("name")),
+        identity_needs: Needs::default(),
+        follows_own_writes: false,
+        is_declared: false,
+        shorthand,
+        source: source.map(|name| Source { name, namespace: literal(field("fromNamespace")) }),
+        certificate,
+        rotate_after,
+        once,
+        managed: !once,
+        outlives_cr: false,
+        force: steps.children.force,
+        recreate: false,
+        writes_status: true,
+        sleep: None,
+        adopt: None,
+        prune: asks_for(Keep::WithOwner).then(|| Text::Literal("false".into())),
+        retain: asks_for(Keep::Forever).then(|| Text::Literal("true".into())),
+        evaluates_prune_policy: false,
+        shared: false,
+        child_reads: None,
+        after: Vec::new(),
+        ready_when: Conditions::default(),
+        body: Tree::Bare(body, String::new()),
+    }
+}

@@ -1,0 +1,155 @@
+//! Renders the manifest of one child, without our labels and owner references.
+
+mod certificate;
+mod generated;
+mod selectors;
+
+use std::sync::{Arc, LazyLock};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+pub(crate) use generated::{is_due_for_renewal, keep_generated_values, wake_for_renewal};
+use orkestra_template::to_text;
+pub(crate) use selectors::find_selector_changes;
+use serde_json::Value;
+
+use super::children::Target;
+use super::context::Context;
+use super::render::{checked_ref, default_namespace, needs_of, rendered_or};
+use crate::expr::{Part, Scope, Tree, derived_from_secrets, without_quotes};
+use crate::object::drift::is_secret;
+use crate::operator::steps::{Entry, Source};
+use crate::schema::Schema;
+use crate::{Object, ObjectRef, Reads, World, json, shorthand};
+
+/// How long a Job of `onDelete` stays after it has finished, for its logs.
+const CLEANUP_JOB_SECONDS: u32 = 3600;
+const COPIED: [&str; 4] = ["data", "binaryData", "type", "spec"];
+static COPY_READS: LazyLock<Arc<Reads>> =
+    LazyLock::new(|| Arc::new(Reads::of(&[&["data"], &["binaryData"], &["type"], &["spec"]])));
+
+/// What to write of a child.
+pub(crate) struct RenderedChild {
+    pub manifest: Value,
+    /// The status to give it when it is created.
+    pub status: Option<Value>,
+}
+
+/// Renders a child as its entry describes it.
+pub(crate) async fn render(
+    ctx: &mut Context<'_, impl World>,
+    entry: &Entry,
+    target: &Target,
+) -> Result<RenderedChild, String> {
+    record_derived_secrets(ctx, entry, target);
+    let (object_ref, kind) = (&target.object_ref, &target.object_ref.kind);
+    let secret = is_secret(kind);
+    // The error of a template may quote the value that was about to go into the Secret.
+    let describe =
+        |error: String| format!("{object_ref}: {}", if secret { without_quotes(&error) } else { error });
+    let (cr, profiles) = (ctx.cr().clone(), &ctx.steps.children.profiles);
+    let evaluate = |scope: &Scope<'_>| evaluate_body(entry, object_ref, &cr, profiles, scope);
+    let mut manifest = ctx.scope.within(entry.import, &target.bindings, evaluate).map_err(describe)?;
+    if let Some(source) = source_of(ctx, entry, target).map_err(describe)? {
+        let original = ctx.look_up(&source, &COPY_READS).await.map_err(describe)?;
+        let original = original.ok_or_else(|| describe(format!("its source, {source}, does not exist")))?;
+        copy(&original.value(), &mut manifest, secret);
+    }
+    selectors::apply_change(&cr, target, &mut manifest).map_err(describe)?;
+    generated::generate(ctx, entry, target, &mut manifest).map_err(describe)?;
+    if entry.outlives_cr {
+        manifest["spec"]["ttlSecondsAfterFinished"] = CLEANUP_JOB_SECONDS.into();
+    }
+    manifest["apiVersion"] = kind.type_ref.api_version.clone().into();
+    manifest["kind"] = kind.type_ref.kind.clone().into();
+    let metadata = json::map_at(&mut manifest, "metadata");
+    metadata.insert("name".into(), object_ref.name.clone().into());
+    metadata.extend(kind.namespaced.then(|| ("namespace".to_owned(), object_ref.namespace.clone().into())));
+    if let Err(mismatch) = kind.schema.coerce(&mut manifest) {
+        ctx.report.schema_may_be_stale = true;
+        return Err(describe(ctx.scope.error(entry.span, &mismatch.to_string())));
+    }
+    if secret {
+        encode_string_data(&mut manifest);
+        ctx.scope.secrets.add_data(&manifest["data"]);
+    }
+    let status = if kind.has_status || !entry.writes_status {
+        json::map(&mut manifest).remove("status")
+    } else {
+        None
+    };
+    Ok(RenderedChild { manifest, status: status.filter(|_| entry.writes_status) })
+}
+
+/// The object that an entry copies, if it copies one.
+pub(crate) fn source_of(
+    ctx: &mut Context<'_, impl World>,
+    entry: &Entry,
+    target: &Target,
+) -> Result<Option<ObjectRef>, String> {
+    let Some(Source { name, namespace }) = &entry.source else { return Ok(None) };
+    let cr = ctx.cr().clone();
+    let render = |scope: &Scope<'_>| {
+        Ok((rendered_or(namespace.as_ref(), default_namespace(&cr), scope)?, name.render_nonsecret(scope)?))
+    };
+    let (source_namespace, source_name) = ctx.scope.within(entry.import, &target.bindings, render)?;
+    ctx.check_namespace(needs_of(namespace.as_ref()), &source_namespace)?;
+    checked_ref(&target.object_ref.kind, &source_namespace, &source_name).map(Some)
+}
+
+/// Tells a dry run which texts of a child are computed from a Secret's value, so that a diff can hide them.
+fn record_derived_secrets(ctx: &mut Context<'_, impl World>, entry: &Entry, target: &Target) {
+    if let Some(dry_run) = ctx.dry_run.as_mut().filter(|_| !ctx.scope.secrets.is_empty()) {
+        let find = |scope: &Scope<'_>| Ok(derived_from_secrets(&entry.body, scope));
+        dry_run.derived.extend(ctx.scope.within(entry.import, &target.bindings, find).unwrap_or_default());
+    }
+}
+
+/// Evaluates the entry's templates, and expands its shorthand if it is one.
+fn evaluate_body(
+    entry: &Entry,
+    object_ref: &ObjectRef,
+    cr: &Object,
+    profiles: &Tree,
+    scope: &Scope<'_>,
+) -> Result<Value, String> {
+    let whole = Part::of(&object_ref.kind.type_ref, entry.shorthand.is_some());
+    let Some(form) = entry.shorthand else {
+        return whole.evaluate(&entry.body, scope, &object_ref.kind.schema);
+    };
+    let mut fields = whole.evaluate(&entry.body, scope, Schema::any())?;
+    json::map(&mut fields).insert("name".into(), object_ref.name.clone().into());
+    let pod_owner = selectors::pod_owner(cr, object_ref);
+    let presets = if whole == Part::PolicyShorthand { Part::Profiles } else { Part::Other };
+    let profiles = &presets.evaluate(profiles, scope, Schema::any())?;
+    shorthand::expand(
+        form,
+        fields,
+        &shorthand::Context { cr_name: cr.name(), pod_owner: &pod_owner, profiles },
+    )
+    .map_err(|problem| scope.error(entry.span, &problem))
+}
+
+/// Copies the original into a manifest. The entry's own values win, except in a Secret's data.
+fn copy(original: &Value, manifest: &mut Value, secret: bool) {
+    if let Some(spec) = manifest.get_mut("spec") {
+        shorthand::inherit_directions(&original["spec"], spec);
+    }
+    for key in COPIED.into_iter().filter(|key| !original[key].is_null()) {
+        let own = std::mem::replace(&mut manifest[key], original[key].clone());
+        match own {
+            Value::Object(mut own) if !secret => json::map(&mut manifest[key]).append(&mut own),
+            Value::String(own) => manifest[key] = own.into(),
+            _ => {}
+        }
+    }
+}
+
+/// `managedFields` does not follow `stringData` into `data`, so drift would go unseen.
+fn encode_string_data(secret: &mut Value) {
+    if let Some(Value::Object(plain)) = json::map(secret).remove("stringData") {
+        let encoded =
+            plain.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(&*to_text(&value)).into()));
+        json::map_at(secret, "data").extend(encoded);
+    }
+}

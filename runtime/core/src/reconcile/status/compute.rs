@@ -1,0 +1,166 @@
+//! Computes the new status: what a reconciler has returned, the declared fields, and the runtime's own keys.
+
+use jiff::Timestamp;
+use orkestra_katalog::model::Outcome;
+use serde_json::Value;
+
+use super::fields;
+use crate::reconcile::admit::Violations;
+use crate::reconcile::conditions::{self, MESSAGE_LIMIT, StatusCondition};
+use crate::reconcile::context::Context;
+use crate::reconcile::memory::MatchedEvents;
+use crate::reconcile::outcome::{MetOutcomes, NotReady, Progress, ReadyReason, ReconcileResult};
+use crate::{World, json, well_known};
+
+/// What the earlier phases contribute to status, besides their result.
+pub(crate) struct Inputs<'a> {
+    pub violations: Option<Violations>,
+    /// What the user's reconciler wants merged into status, or null.
+    pub reconciler_status: Value,
+    pub matched_events: Vec<MatchedEvents<'a>>,
+}
+
+pub(super) struct Computed {
+    pub status: Value,
+    pub not_ready: Option<NotReady>,
+}
+
+/// Leaves the status in the scope too. Without `inputs`, only `Ready`, `lastError` and `observedGeneration` change.
+pub(super) fn compute(
+    ctx: &mut Context<'_, impl World>,
+    stored: &Value,
+    result: &ReconcileResult,
+    inputs: Option<&Inputs<'_>>,
+) -> Computed {
+    let emit = &ctx.steps.emit;
+    let reconciler_status = inputs.map_or(&Value::Null, |inputs| &inputs.reconciler_status);
+    let mut status = stored.clone();
+    merge_reconciler_status(&mut status, reconciler_status, ctx.world.now());
+    match result {
+        Err(error) => json::map(&mut status).insert("lastError".into(), error.message.clone().into()),
+        Ok(_) => json::map(&mut status).remove("lastError"),
+    };
+    ctx.scope.set("status", status.clone());
+    if inputs.is_some() {
+        status = with_fields(ctx, &status, result, reconciler_status);
+        set_unique_values(ctx, &mut status);
+    }
+    let not_ready = why_not_ready(ctx, result, reconciler_status);
+    let (now, generation) = (ctx.world.now(), emit.observed_generation.then_some(ctx.cr().generation));
+    if let Some(generation) = generation.filter(|_| !ctx.kind.built_in) {
+        status["observedGeneration"] = generation.into();
+    }
+    // The conditions of a built-in kind belong to its controller, and templates must see those.
+    if emit.conditions && !ctx.kind.built_in {
+        let (reason, message) =
+            not_ready.as_ref().map_or((ReadyReason::Succeeded, ""), |why| (why.reason, &why.message));
+        let ready =
+            StatusCondition { name: "Ready", is_true: not_ready.is_none(), reason: reason.as_str(), message };
+        ready.set(&mut status, stored, generation, now);
+        if let Some(violations) = inputs.and_then(|inputs| inputs.violations.as_ref()) {
+            set_violations(&mut status, stored, violations, now);
+        }
+    }
+    if let Some(inputs) = inputs.filter(|_| MetOutcomes::new(result, not_ready.is_none()).success) {
+        set_event_positions(&mut status, &inputs.matched_events);
+    }
+    ctx.scope.set("status", status.clone());
+    Computed { status, not_ready }
+}
+
+/// Conditions are merged by their type, so that those of other controllers survive.
+fn merge_reconciler_status(status: &mut Value, returned: &Value, now: Timestamp) {
+    for (key, value) in returned.as_object().into_iter().flatten() {
+        if key == "conditions" {
+            conditions::merge(status, value, now);
+        } else {
+            json::merge_into(status, key, value);
+        }
+    }
+}
+
+/// Adds the declared fields. `readyWhen` reads the new fields, so those with `on: [ready]` need a second round.
+fn with_fields(
+    ctx: &mut Context<'_, impl World>,
+    base: &Value,
+    result: &ReconcileResult,
+    reconciler_status: &Value,
+) -> Value {
+    let status = fields::evaluate(ctx, base, MetOutcomes::new(result, false));
+    let awaits_ready = ctx.steps.emit.fields.iter().any(|field| field.on.contains(&Outcome::Ready));
+    if !awaits_ready || why_not_ready(ctx, result, reconciler_status).is_some() {
+        return status;
+    }
+    ctx.scope.set("status", base.clone());
+    fields::evaluate(ctx, base, MetOutcomes::new(result, true))
+}
+
+fn why_not_ready(
+    ctx: &Context<'_, impl World>,
+    result: &ReconcileResult,
+    reconciler_status: &Value,
+) -> Option<NotReady> {
+    let (reason, message) = match result {
+        Err(error) => (ReadyReason::Failed(error.kind), error.message.clone()),
+        Ok(Progress::Waiting(why)) => (ReadyReason::Waiting, why.clone()),
+        Ok(Progress::NotReady(why)) => (ReadyReason::ChildNotReady, why.clone()),
+        Ok(Progress::Ready) if let Some(why) = reconciler_not_ready(ctx, reconciler_status) => {
+            (ReadyReason::Waiting, why)
+        }
+        Ok(Progress::Ready) => {
+            let message = match ctx.steps.emit.ready_when.unmet(&ctx.scope).transpose()? {
+                Ok(condition) => format!("readyWhen does not hold for {}", condition.label),
+                Err(error) => format!("readyWhen cannot be evaluated: {error}"),
+            };
+            (ReadyReason::ReadyWhenNotMet, message)
+        }
+    };
+    Some(NotReady { reason, message })
+}
+
+/// The message of a reconciler that writes `Ready` itself, if that is not true.
+fn reconciler_not_ready(ctx: &Context<'_, impl World>, reconciler_status: &Value) -> Option<String> {
+    let conditions = reconciler_status["conditions"].as_array().filter(|_| !ctx.steps.emit.conditions)?;
+    let ready = conditions.iter().find(|one| one["type"] == "Ready" && one["status"] != "True")?;
+    let why = ready["message"].as_str().filter(|text| !text.is_empty()).unwrap_or("Ready is not true");
+    Some(json::shorten(&ctx.scope.secrets.redact(why), MESSAGE_LIMIT))
+}
+
+fn set_violations(status: &mut Value, stored: &Value, violations: &Violations, now: Timestamp) {
+    for (name, messages, if_none, if_any) in [
+        ("ValidationFailed", &violations.denials, "ValidationPassed", "DenyRuleViolation"),
+        ("ValidationWarning", &violations.warnings, "NoWarnings", "WarnRuleViolation"),
+    ] {
+        let is_true = !messages.is_empty();
+        let reason = if is_true { if_any } else { if_none };
+        StatusCondition { name, is_true, reason, message: &messages.join("; ") }
+            .set(status, stored, None, now);
+    }
+}
+
+/// Confirms which `unique` values belong to the CR, if the schema has a field for that. The CR's author can edit
+/// the record, but not status.
+fn set_unique_values(ctx: &Context<'_, impl World>, status: &mut Value) {
+    if !ctx.operator.compares_crs() {
+        return;
+    }
+    json::map(status).remove(well_known::UNIQUE_VALUES);
+    let schema = ctx.status_schema().and_then(|status| status.field(well_known::UNIQUE_VALUES));
+    for (path, record) in &ctx.record.unique {
+        if record.holds && schema.is_some_and(|schema| schema.field(path).is_some()) {
+            *json::slot(status, &[well_known::UNIQUE_VALUES, path]) = record.digest.clone().into();
+        }
+    }
+}
+
+/// Moves each subscription's position forward to the latest Event that this reconcile has handled.
+fn set_event_positions(status: &mut Value, matched: &[MatchedEvents<'_>]) {
+    for MatchedEvents { subscription, events } in matched {
+        let Some(latest) = events.last() else { continue };
+        let position = json::slot(status, &[well_known::EVENT_POSITIONS, subscription]);
+        let stored = position.as_str().and_then(|stored| stored.parse::<u64>().ok());
+        if stored.is_none_or(|stored| stored < latest.version) {
+            *position = latest.version.to_string().into();
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Evaluates `emit.events` and `requeue`. They read the new status, and that status must show if one of them is
+//! skipped. So they are evaluated after it is computed and before it is written.
+
+use super::fields::{explain_on, skip_output};
+use crate::World;
+use crate::dry_run::{Item, checks};
+use crate::events::ActiveEvent;
+use crate::expr::Scope;
+use crate::expr::cast;
+use crate::operator::steps::Event;
+use crate::reconcile::context::Context;
+use crate::reconcile::outcome::MetOutcomes;
+use crate::reconcile::render::{duration, location, parse_time, rendered_or};
+
+/// Puts the events that are true into the report, and after a success asks for the requeue.
+pub(super) fn evaluate(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes) {
+    let mut events = Vec::new();
+    for event in &ctx.steps.emit.events {
+        match render_event(event, outcomes, &ctx.scope) {
+            Ok(event) => events.extend(event),
+            Err(error) => skip_output(ctx, &format!("the event {}", event.name), &error),
+        }
+    }
+    ctx.report.active_events = Some(events);
+    if outcomes.success {
+        requeue(ctx);
+    }
+}
+
+/// Renders an event, if its `on` and its conditions are true.
+fn render_event(
+    event: &Event,
+    outcomes: MetOutcomes,
+    scope: &Scope<'_>,
+) -> Result<Option<ActiveEvent>, String> {
+    if !outcomes.meets(&event.on) || !event.when.are_true(scope)? {
+        return Ok(None);
+    }
+    let occurred = match &event.occurred_at {
+        Some(text) => match &*text.render_public(scope)? {
+            "" => return Ok(None),
+            time => Some(parse_time(time).map_err(|problem| text.error(scope, &problem))?),
+        },
+        None => None,
+    };
+    let reason = rendered_or(Some(&event.reason), &event.name, scope)?;
+    let message = event.message.evaluate_public(scope)?;
+    let mut rendered = ActiveEvent::new(&event.name, event.warning, &reason, &cast::as_text(&message));
+    if let Some(time) = occurred {
+        (rendered.occurred, rendered.episode) = (occurred, Some(time.to_string()));
+    }
+    Ok(Some(rendered))
+}
+
+fn requeue(ctx: &mut Context<'_, impl World>) {
+    let Some((when, after)) = &ctx.steps.requeue else { return };
+    match when
+        .are_true(&ctx.scope)
+        .and_then(|is_true| if is_true { duration(after, &ctx.scope) } else { Ok(None) })
+    {
+        Ok(Some(wait)) => ctx.scope.wake_after(wait),
+        Ok(None) => {}
+        Err(error) => ctx.skip(format!("the CR is not requeued: {error}")),
+    }
+}
+
+/// Explains `readyWhen` and the events, which both read the new status.
+pub(crate) fn explain_events(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes) {
+    if !ctx.explains() {
+        return;
+    }
+    let emit = &ctx.steps.emit;
+    let conditions = checks("readyWhen", &emit.ready_when, &ctx.scope);
+    if let Some(location) = conditions.first().map(|first| first.location.clone()) {
+        let is_true = emit.ready_when.are_true(&ctx.scope).ok();
+        let result = if is_true == Some(true) { "allows Ready" } else { "keeps Ready from being true" };
+        let item = Item { location: Some(location), conditions, ..Item::new("readyWhen", is_true, result) };
+        ctx.explain(|all| all.status.push(item));
+    }
+    for event in &emit.events {
+        let (is_true, result) = match render_event(event, outcomes, &ctx.scope) {
+            Ok(Some(event)) => {
+                (Some(true), format!("{} {}: {}", event.type_name(), event.reason, event.message))
+            }
+            Ok(None) => (Some(false), "does not fire".into()),
+            Err(error) => (None, format!("is skipped: {error}")),
+        };
+        let item = Item {
+            location: Some(location(&ctx.scope, event.span)),
+            on: explain_on(&event.on, outcomes),
+            conditions: checks("when", &event.when, &ctx.scope),
+            ..Item::new(&event.name, is_true, result)
+        };
+        ctx.explain(|all| all.events.push(item));
+    }
+}
