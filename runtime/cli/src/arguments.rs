@@ -24,8 +24,8 @@ pub enum Command {
     /// Show the operators, their children, and who wakes whom
     Graph(crate::graph::Graph),
     /// Show what a Katalog would create, change and prune in a cluster
-    Diff(crate::diff::Arguments),
-    /// Show why a live CR's gates, children, status fields and events hold or not
+    Diff(crate::inspect::InspectArguments),
+    /// Show why the conditions of a live CR's gates, children, status fields and events are true or false
     Explain(crate::explain::Arguments),
     /// Report on the health of the operators in a cluster, writing nothing
     Scan(crate::scan::Arguments),
@@ -52,9 +52,9 @@ pub enum Command {
     },
     /// Print the completions of a shell
     Completions { shell: clap_complete::Shell },
-    /// List the notes, which are the functions of templates
+    /// List the template functions, which Katalogs call notes
     Notes {
-        /// Show only the notes that mention this, with examples
+        /// Show only the functions that mention this, with examples
         word: Option<String>,
     },
 }

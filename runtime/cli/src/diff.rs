@@ -2,8 +2,7 @@
 
 use std::process::ExitCode;
 
-use clap::Args;
-use orkestra::internal::{self, Files, Target};
+use orkestra::internal::{self};
 use orkestra_core::Count;
 use orkestra_core::explain::{Action, Difference, State, printable};
 use serde_json::Value;
@@ -11,34 +10,22 @@ use similar::TextDiff;
 
 use crate::block_on::block_on;
 use crate::explain::describe;
-use crate::inspect::{self, Approval, CrDiff, Diff};
+use crate::inspect::{self, Approval, CrDiff, Diff, InspectArguments};
 use crate::terminal::{self, count};
 
 /// The exit codes of `kubectl diff`.
 const DIFFERENCES: u8 = 1;
 const ERROR: u8 = 2;
 
-#[derive(Args)]
-pub struct Arguments {
-    #[command(flatten)]
-    files: Files,
-    #[command(flatten)]
-    target: Target,
-    /// Make `external` calls and ask remote reconcilers, which may have side effects
-    #[arg(long)]
-    call: bool,
-}
-
-pub fn diff(arguments: &Arguments) -> ExitCode {
+pub fn diff(arguments: &InspectArguments) -> ExitCode {
     show(arguments).unwrap_or_else(|message| {
         internal::exit_code(Err(message));
         ERROR.into()
     })
 }
 
-fn show(arguments: &Arguments) -> Result<ExitCode, String> {
-    let program = arguments.files.load()?;
-    let diff = block_on(inspect::diff(&program, &arguments.target, arguments.call))?;
+fn show(arguments: &InspectArguments) -> Result<ExitCode, String> {
+    let diff = block_on(inspect::diff(arguments))?;
     for cr in &diff.crs {
         print(&section(cr)?);
     }
@@ -81,7 +68,7 @@ fn section(cr: &CrDiff) -> Result<String, String> {
         text += &unified(difference)?;
     }
     if cr.outcome.again {
-        text += "another pass would follow, and may change more\n";
+        text += "another reconcile would follow, and may change more\n";
     }
     Ok(text + "\n")
 }

@@ -1,11 +1,10 @@
 //! `orkestra explain`.
 
 use clap::Args;
-use orkestra::internal::{Files, Target};
 use orkestra_core::explain::{Check, Explanation, Item, State, Summary};
 
 use crate::block_on::block_on;
-use crate::inspect;
+use crate::inspect::{self, InspectArguments};
 use crate::terminal;
 use crate::terminal::Format;
 
@@ -16,12 +15,7 @@ pub struct Arguments {
     #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
     cr: (String, String),
     #[command(flatten)]
-    files: Files,
-    #[command(flatten)]
-    target: Target,
-    /// Make `external` calls and ask remote reconcilers, which may have side effects
-    #[arg(long)]
-    call: bool,
+    inspect: InspectArguments,
     /// How to print the explanation
     #[arg(short, long, value_enum, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -35,9 +29,8 @@ fn kind_and_name(text: &str) -> Result<(String, String), String> {
 }
 
 pub fn explain(arguments: &Arguments) -> Result<(), String> {
-    let program = arguments.files.load()?;
     let (kind, name) = &arguments.cr;
-    let explanation = block_on(inspect::explain(&program, &arguments.target, (kind, name), arguments.call))?;
+    let explanation = block_on(inspect::explain(&arguments.inspect, kind, name))?;
     terminal::print(&match arguments.output {
         Format::Text => lines(&explanation).join("\n"),
         Format::Json => serde_json::to_string_pretty(&explanation).map_err(|error| error.to_string())?,
@@ -63,7 +56,7 @@ fn lines(all: &Explanation) -> Vec<String> {
     let mut lines = vec![format!("{} ({}): {}", all.cr, all.operator, describe(&all.outcome))];
     lines.extend(all.outcome.notices.iter().map(|notice| format!("warning: {notice}")));
     if !all.changes.is_empty() {
-        lines.push(format!("A pass now would have {}", all.changes.join(", ")));
+        lines.push(format!("A reconcile now would have {}", all.changes.join(", ")));
     }
     let sections = [
         ("Subscriptions", &all.subscriptions),

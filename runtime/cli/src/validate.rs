@@ -35,7 +35,7 @@ pub fn validate(arguments: &Validate) -> Result<(), String> {
     let program = arguments.files.compile()?;
     let Program { diagnostics, sources, .. } = &program;
     let (errors, warnings) = (program.errors(), diagnostics.len() - program.errors());
-    let outcome = match (errors, warnings) {
+    let result = match (errors, warnings) {
         (1.., _) => Err(format!("found {}", count(errors, "error"))),
         (0, 1..) if arguments.strict => {
             Err(format!("found {}, and --strict allows none", count(warnings, "warning")))
@@ -47,12 +47,12 @@ pub fn validate(arguments: &Validate) -> Result<(), String> {
         Format::Github => diagnostics.iter().for_each(|one| terminal::print(&annotation(one, sources))),
         Format::Json => {
             let findings: Vec<_> = diagnostics.iter().map(|one| finding(one, sources)).collect();
-            let report = json!({"valid": outcome.is_ok(), "errors": errors, "warnings": warnings, "findings": findings});
+            let report = json!({"valid": result.is_ok(), "errors": errors, "warnings": warnings, "findings": findings});
             terminal::print(&format!("{report:#}"));
-            return outcome;
+            return result;
         }
     }
-    outcome?;
+    result?;
     let names: Vec<_> = program.operators.iter().map(|operator| operator.name.as_str()).collect();
     let warnings =
         if warnings == 0 { String::new() } else { format!(", with {}", count(warnings, "warning")) };
@@ -68,7 +68,7 @@ fn severity(diagnostic: &Diagnostic) -> &'static str {
     if diagnostic.is_error() { "error" } else { "warning" }
 }
 
-/// Where a finding starts, and the place just past its end.
+/// Where a finding starts, and the position just past its end.
 fn ends(diagnostic: &Diagnostic, sources: &Sources) -> Option<(Location, Location)> {
     let span = diagnostic.span?;
     // The span of a block runs on to the indentation of whatever follows it.
@@ -95,7 +95,7 @@ fn finding(diagnostic: &Diagnostic, sources: &Sources) -> Value {
 /// A workflow command.
 fn annotation(diagnostic: &Diagnostic, sources: &Sources) -> String {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
-    let place = ends(diagnostic, sources).map(|(start, end)| {
+    let location = ends(diagnostic, sources).map(|(start, end)| {
         let file = data(&start.path.to_string_lossy()).replace(':', "%3A").replace(',', "%2C");
         // GitHub takes columns only within one line, and counts the last one in.
         let extent = match start.line == end.line {
@@ -106,5 +106,5 @@ fn annotation(diagnostic: &Diagnostic, sources: &Sources) -> String {
     });
     let help = diagnostic.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
     let message = data(&format!("{}{help}", diagnostic.message));
-    format!("::{} {}title={}::{message}", severity(diagnostic), place.unwrap_or_default(), diagnostic.code)
+    format!("::{} {}title={}::{message}", severity(diagnostic), location.unwrap_or_default(), diagnostic.code)
 }

@@ -1,17 +1,17 @@
-// One CR: where it stands, how it got there, and why.
+// One CR: its state, its recent reconciles, and their explanation.
 
 /** @import { Condition, Cr, Inquiry, KubeEvent, Operator, Overview } from "./types.js" */
 import { Refusal, ask } from "./api.js";
 import { h } from "./dom.js";
 import { explanationParts } from "./explain.js";
 import { ago, badge, empty, heading, list, mention, message, panel, row } from "./parts.js";
-import { passList } from "./passes.js";
+import { reconcileList } from "./reconciles.js";
 import { keyOf, toOperator } from "./route.js";
 
-/** The runtime's own, which are shown elsewhere or say nothing to people. */
+/** The status fields of the runtime, which are shown elsewhere or mean nothing to people. */
 const OWN_STATUS = ["conditions", "lastError", "observedGeneration", "observedEvents"];
 const INQUIRY_LASTS_MS = 20000;
-/** A pass's Events are written after it, so one more inquiry follows this soon. */
+/** Events are recorded after their reconcile, so the explanation is requested again after this delay. */
 const SECOND_LOOK_MS = 1000;
 
 /** @type {{ uid: string, stamp: string, due: number, isBusy: boolean, answer: Inquiry | Error | null }} */
@@ -48,7 +48,7 @@ function conditions({ status, error }, overview) {
   /** @type {Condition[]} */
   const all = Array.isArray(status?.conditions) ? status.conditions.filter(Boolean) : [];
   const rows = all.map((one) => {
-    // Whether another type is good when it is true, only its author knows.
+    // For any other type of condition, only its author knows whether true is good.
     const head = [
       badge(one.type === "Ready" ? one.status : "", one.status),
       h("strong", {}, one.type),
@@ -137,7 +137,7 @@ export async function crView(overview, { name, kind }, key, refresh) {
       answer === null
         ? empty("Loading…")
         : answer instanceof Error
-          ? empty(`This cannot be told: ${answer.message}`)
+          ? empty(`This cannot be determined: ${answer.message}`)
           : parts(answer),
     );
   /** @type {(events: KubeEvent[], otherwise: string) => Element} */
@@ -165,7 +165,7 @@ export async function crView(overview, { name, kind }, key, refresh) {
           events(emitted, emittedError ?? "None, or none that still exists."),
         ),
       ),
-      panel("Recent passes", passList(cr.passes, overview, true)),
+      panel("Recent passes", reconcileList(cr.passes, overview, true)),
     ),
     inquired("Explanation", explanationParts),
   ];

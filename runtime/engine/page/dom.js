@@ -45,7 +45,7 @@ function set(element, name, value) {
 }
 
 /**
- * Makes an element hold this content. What is there already stays, and with it focus, selection and scrolling.
+ * Updates an element to this content. Nodes that exist are reused, which keeps focus, selection and scrolling.
  * @param {Element} parent
  * @param {Content[]} content
  */
@@ -79,7 +79,7 @@ function patchChildren(parent, wanted) {
   });
   for (const node of [...spare.values()].flat()) node.remove();
   kept.forEach((node, at) => {
-    // One row that sinks must not make all the others move, or the browser loses its anchor for scrolling.
+    // One row that moves down must not make all the others move, or the browser loses its anchor for scrolling.
     if (parent.childNodes[at + 1] === node) parent.childNodes[at].remove();
     if (parent.childNodes[at] !== node) parent.insertBefore(node, parent.childNodes[at] ?? null);
   });
@@ -94,7 +94,7 @@ function patch(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  // A busy feed would push out the row that the keyboard is on.
+  // A busy list would push out the row that the keyboard is on.
   if (old.matches(".feed:has(:focus-visible)")) return;
   // Whether a section is unfolded is the reader's choice.
   const names = new Set(

@@ -16,13 +16,13 @@ const SECTIONS = [
 
 /** @type {Record<string, string>} */
 const OUTCOMES = {
-  ready: "A pass now would succeed, and the CR is ready.",
-  notReady: "A pass now would succeed, and the CR is not ready.",
-  waiting: "A pass now would wait.",
+  ready: "A reconcile now would succeed, and the CR is ready.",
+  notReady: "A reconcile now would succeed, and the CR is not ready.",
+  waiting: "A reconcile now would wait.",
   failed: "A pass now would fail.",
-  gated: "A pass now would be gated.",
+  gated: "A reconcile now would be gated.",
   idle: "There is nothing to reconcile.",
-  notEvaluated: "The pass is not evaluated here.",
+  notEvaluated: "The reconcile is not evaluated here.",
 };
 
 /** @param {boolean | null} holds */
@@ -70,7 +70,7 @@ function itemLine({ subject, location, holds, verdict, on, conditions, history }
 export function explanationParts({ explanation, assumesFailure }) {
   const { outcome, changes } = explanation;
   const summary = assumesFailure
-    ? "The Katalog lets the pass through, but the last one failed. Children are shown as if the server accepted them; status and Events as if the failure recurs."
+    ? "The Katalog lets the reconcile through, but the last one failed. Children are shown as if the server accepted them; status and Events as if the failure recurs."
     : OUTCOMES[outcome.state];
   const sections = SECTIONS.filter(([key]) => explanation[key].length > 0).map(([key, title]) =>
     h(

@@ -163,7 +163,7 @@ export function graph(overview, room) {
   const linked = [...new Set(links.flatMap(({ from, to }) => [from ?? -1, to]))].sort((a, b) => a - b);
   const alone = operators.filter((_, index) => !linked.includes(index));
   const legend = [
-    links.some(({ heard }) => heard !== null) && h("span.events", {}, "Events, and how many were heard"),
+    links.some(({ heard }) => heard !== null) && h("span.events", {}, "Events, and how many were received"),
     links.some(({ heard }) => heard === null) &&
       h("span.other", {}, "Reads, watches, children and start order"),
   ];

@@ -1,12 +1,12 @@
-// One operator: its load, its CRs and its passes.
+// One operator: its load, its CRs and its reconciles.
 
 /** @import { Filter } from "./route.js" */
-/** @import { Listing, Operator, Overview, Pass } from "./types.js" */
+/** @import { Listing, Operator, Overview, Reconcile } from "./types.js" */
 import { ask } from "./api.js";
 import { h } from "./dom.js";
 import { heldNotice } from "./held.js";
 import { STATES, badge, counted, crRow, heading, list, number, panel, standing, total } from "./parts.js";
-import { passList } from "./passes.js";
+import { reconcileList } from "./reconciles.js";
 import { toOperator } from "./route.js";
 
 /** @param {Operator} operator */
@@ -18,10 +18,10 @@ function figures({ counts, metrics, health, busy }) {
       "Error rate",
       // The rate is in whole percent, which a few failing CRs among thousands do not reach.
       counts.failing && !metrics.errorRatePercent ? "<1%" : `${metrics.errorRatePercent}%`,
-      health ? `of ${counted(health.totalReconciles, "pass", "passes")}` : "since the start",
+      health ? `of ${counted(health.totalReconciles, "reconcile")}` : "since the start",
     ],
     [
-      "Pass time",
+      "Reconcile time",
       `${number(metrics.reconcileDurationP95Ms).replace(/^0$/, "< 1")} ms`,
       "95th percentile of the last 100",
     ],
@@ -106,8 +106,8 @@ function pager(operator, filter, { matching, page, pageSize, items }) {
  */
 export async function operatorView(overview, operator, filter) {
   const { name, kind, group, counts } = operator;
-  /** @type {[Listing, { items: Pass[] }]} */
-  const [listing, passes] = await Promise.all([
+  /** @type {[Listing, { items: Reconcile[] }]} */
+  const [listing, reconciles] = await Promise.all([
     ask("crs", { operator: name, ...filter }),
     ask("passes", { operator: name }),
   ]);
@@ -130,7 +130,7 @@ export async function operatorView(overview, operator, filter) {
         list(rows, total(counts) > 0 ? "No CR matches." : `There is no ${kind} yet.`),
         listing.matching > listing.pageSize && pager(name, filter, listing),
       ),
-      panel("Recent passes", passList(passes.items, overview, false)),
+      panel("Recent passes", reconcileList(reconciles.items, overview, false)),
     ),
   ];
 }

@@ -1,12 +1,12 @@
 // The first view: the graph, what fails, and what has just happened.
 
-/** @import { Listing, Overview, Pass } from "./types.js" */
+/** @import { Listing, Overview, Reconcile } from "./types.js" */
 import { ask } from "./api.js";
 import { h } from "./dom.js";
 import { graph } from "./graph.js";
 import { heldNotice } from "./held.js";
 import { counted, crRow, heading, list, number, panel, total } from "./parts.js";
-import { passList } from "./passes.js";
+import { reconcileList } from "./reconciles.js";
 import { toOperator } from "./route.js";
 
 const MOST_FAILING = 8;
@@ -16,8 +16,8 @@ const MOST_FAILING = 8;
  * @param {number} room
  */
 export async function overviewView(overview, room) {
-  /** @type {[Listing, { items: Pass[] }]} */
-  const [failing, passes] = await Promise.all([
+  /** @type {[Listing, { items: Reconcile[] }]} */
+  const [failing, reconciles] = await Promise.all([
     ask("crs", { state: "failing", limit: MOST_FAILING }),
     ask("passes"),
   ]);
@@ -55,7 +55,7 @@ export async function overviewView(overview, room) {
         list(rows, isKonductor ? "No CR is failing." : "Only the leader knows."),
         failing.matching > rows.length && h("p.foot", {}, more),
       ),
-      panel("Recent passes", passList(passes.items, overview, false)),
+      panel("Recent passes", reconcileList(reconciles.items, overview, false)),
     ),
   ];
 }

@@ -56,20 +56,20 @@ export interface Reference {
   name?: string;
 }
 
-export interface Spur {
+export interface ReconcileReason {
   cause: string;
   object?: Reference | null;
   change?: string;
   event?: { type: string; reason: string; message: string; operator: string | null };
 }
 
-export interface Pass {
+export interface Reconcile {
   operator: string;
   number: number;
   time: string;
   milliseconds: number;
   cr: string;
-  wokenBy: Spur[];
+  wokenBy: ReconcileReason[];
   state: string;
   message: string | null;
   changes: { verb: string; object: string }[];
@@ -107,7 +107,7 @@ export interface Listing {
 export interface Cr extends Summary {
   status: Record<string, unknown> | null;
   children: (Reference & { state: string; message: string | null })[];
-  passes: Pass[];
+  passes: Reconcile[];
 }
 
 export interface KubeEvent {

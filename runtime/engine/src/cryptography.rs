@@ -3,8 +3,8 @@
 use rustls::NamedGroup;
 use rustls::crypto::CryptoProvider;
 
-/// kube's provider, but with X25519 as its first offer. P-384, which comes first otherwise, takes over ten
-/// million instructions for each connection.
+/// The provider that `kube` uses, but with X25519 as the first key exchange. Otherwise P-384 comes first, and
+/// costs over ten million instructions for each connection.
 pub fn provider() -> CryptoProvider {
     #[allow(deprecated, reason = "kube uses ring too, and a second library is slow to build")]
     let mut provider = rustls::crypto::ring::default_provider();
@@ -12,7 +12,7 @@ pub fn provider() -> CryptoProvider {
     provider
 }
 
-/// Has the clients that are made from now on use [`provider`], unless the program has chosen its own.
+/// Makes [`provider`] the default for new clients, unless the program has installed its own.
 pub fn install() {
     drop(provider().install_default());
 }

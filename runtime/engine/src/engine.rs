@@ -58,8 +58,10 @@ impl Engine {
         let _abort = shared.abort.drop_guard_ref();
         tracing::debug!(operators = shared.operators.len(), "starting");
         extensions.handle.attach(&self.controllers);
-        let tokens =
-            || StartupTokens { watches: Some(shared.informers.hold()), election: Some(syncing.token()) };
+        let tokens = || StartupTokens {
+            watches: Some(shared.informers.delay_start()),
+            election: Some(syncing.token()),
+        };
         // These are taken first and handed over last, so that no watch starts before all are registered.
         let tokens_of_caches = tokens();
         for operator in &shared.operators {

@@ -14,20 +14,21 @@ use crate::cluster::built_in;
 use crate::error::{Error, ErrorKind};
 use crate::shared::Shared;
 
-/// Not the runtime's own manager: what is applied here is the user's, and no child.
+/// The field manager for these manifests. It differs from the runtime's, because they are the user's objects
+/// and not children.
 const MANAGER: &str = "orkestra-apply";
 /// How long the server may take to serve a CRD that it has stored.
-const PUBLICATION: Duration = Duration::from_secs(10);
+const DISCOVERY_DEADLINE: Duration = Duration::from_secs(10);
 const POLL: Duration = Duration::from_millis(100);
 
 /// What to do with a `crdFile`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CrdPolicy {
-    /// Nothing.
+    /// Never write it.
     Leave,
     /// Install it if the cluster lacks it.
     InstallMissing,
-    /// Apply it: the cluster is a throwaway of our own.
+    /// Always apply it. This is for the local control plane of `--dev`.
     Apply,
 }
 
@@ -62,50 +63,51 @@ impl Installer<'_> {
             }
         }
         for (name, wanted) in written {
-            self.published(name, |kind| is_alike(kind, &wanted)).await;
+            self.wait_for_kind(name, |kind| is_alike(kind, &wanted)).await;
         }
         Ok(())
     }
 
-    /// False if it has to be left to someone else, which costs only that operator.
+    /// Returns false if someone else has to install the CRD. Only its own operator then waits.
     async fn install_crd(
         &self,
         operator: &Operator,
         crd: &Manifest,
         policy: CrdPolicy,
     ) -> Result<bool, Error> {
-        let place = ObjectRef::new(
+        let target = ObjectRef::new(
             &built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
             "",
             text(&crd.body["metadata"]["name"]),
         );
         let cluster = &self.0.cluster;
         let result = if policy == CrdPolicy::Apply {
-            cluster.apply(&place, &crd.body, MANAGER, true).await
+            cluster.apply(&target, &crd.body, MANAGER, true).await
         } else {
-            cluster.create(&place, &crd.body).await
+            cluster.create(&target, &crd.body).await
         };
         match result {
             Ok(_) => return Ok(true),
-            // Another process was quicker, or it lacks this version; the operator waits and says so.
+            // The CRD exists: another process created it first, or it lacks this version. The operator waits,
+            // and logs why.
             Err(ApiError { code: 409, .. }) => {}
-            Err(refusal @ ApiError { code: 403, .. }) => {
+            Err(error @ ApiError { code: 403, .. }) => {
                 error!(
                     operator = operator.name,
-                    "cannot install the CRD of {}; install it with kubectl, or else: {refusal}", crd.location
+                    "cannot install the CRD of {}; install it with kubectl, or else: {error}", crd.location
                 );
             }
-            Err(refusal) => {
-                let message = format!("{}: the API server refuses this CRD: {refusal}", crd.location);
-                return Err(Error::from_api(message, refusal));
+            Err(error) => {
+                let message = format!("{}: the API server refuses this CRD: {error}", crd.location);
+                return Err(Error::from_api(message, error));
             }
         }
         Ok(false)
     }
 
-    /// Waits a while for the server to serve a kind as `is_current` wants it.
-    async fn published(&self, name: &KindName, is_current: impl Fn(&Kind) -> bool) -> Option<Arc<Kind>> {
-        let (deadline, mut age) = (Instant::now() + PUBLICATION, Duration::MAX);
+    /// Waits, up to a deadline, until the server serves a kind for which `is_current` is true.
+    async fn wait_for_kind(&self, name: &KindName, is_current: impl Fn(&Kind) -> bool) -> Option<Arc<Kind>> {
+        let (deadline, mut age) = (Instant::now() + DISCOVERY_DEADLINE, Duration::MAX);
         loop {
             let kind = self.0.cluster.find_kind_within(name, age).await.ok().flatten();
             if kind.as_deref().is_some_and(&is_current) || Instant::now() > deadline {
@@ -131,7 +133,8 @@ impl Installer<'_> {
         for manifest in operators.iter().flat_map(|operator| &operator.installation.samples) {
             errors.extend(self.ensure(manifest, applied).await.err());
         }
-        // What seems to be gone from the files may be just what has a typo in it.
+        // After an error nothing is deleted, because a manifest that seems to be removed may only have a
+        // typo.
         if errors.is_empty() {
             let present: Vec<_> =
                 manifests(operators).into_iter().map(|manifest| self.identity(manifest)).collect();
@@ -144,16 +147,16 @@ impl Installer<'_> {
         if errors.is_empty() { Ok(()) } else { Err(errors) }
     }
 
-    /// Applies a manifest, unless that was done before and the object is still there: an edit by hand
-    /// outlasts the saving of another file.
+    /// Applies a manifest, unless it is unchanged and its object still exists. That way, saving another file
+    /// does not undo a user's edit in the cluster.
     async fn ensure(&self, manifest: &Manifest, applied: &mut Vec<Manifest>) -> Result<(), String> {
-        let place = self.place(manifest).await?;
+        let target = self.object_ref(manifest).await?;
         if applied.iter().any(|old| old.body == manifest.body)
-            && matches!(self.0.cluster.fetch(&place).await, Ok(Some(_)))
+            && matches!(self.0.cluster.fetch(&target).await, Ok(Some(_)))
         {
             return Ok(());
         }
-        self.apply(manifest, &place).await?;
+        self.apply(manifest, &target).await?;
         applied.retain(|old| self.identity(old) != self.identity(manifest));
         applied.push(manifest.clone());
         Ok(())
@@ -164,41 +167,42 @@ impl Installer<'_> {
         [text(&body["kind"]), namespace, text(&body["metadata"]["name"])].map(str::to_owned)
     }
 
-    async fn apply(&self, manifest: &Manifest, place: &ObjectRef) -> Result<(), String> {
-        let applied = self.0.cluster.apply(place, &manifest.body, MANAGER, true).await;
-        applied.map_err(|refusal| {
-            let shows_values = place.kind.type_ref.kind == "Secret" && refusal.code != 403;
+    async fn apply(&self, manifest: &Manifest, target: &ObjectRef) -> Result<(), String> {
+        let applied = self.0.cluster.apply(target, &manifest.body, MANAGER, true).await;
+        applied.map_err(|error| {
+            let shows_values = target.kind.type_ref.kind == "Secret" && error.code != 403;
             let cause = if shows_values {
-                format!("the API server refuses it (status {})", refusal.code)
+                format!("the API server refuses it (status {})", error.code)
             } else {
-                // The server prefixes a misfit with the schema by the inner step that met it.
-                let misfit = refusal.message.strip_prefix("failed to create typed patch object");
-                misfit
+                // The server starts a schema error with the name of an internal step, which means nothing to
+                // users.
+                let schema_error = error.message.strip_prefix("failed to create typed patch object");
+                schema_error
                     .and_then(|rest| rest.split_once("): "))
-                    .map_or(&*refusal.message, |(_, cause)| cause)
+                    .map_or(&*error.message, |(_, cause)| cause)
                     .to_owned()
             };
-            format!("{}: cannot apply {place}: {cause}", manifest.location)
+            format!("{}: cannot apply {target}: {cause}", manifest.location)
         })?;
-        info!("Applied {place}");
+        info!("Applied {target}");
         Ok(())
     }
 
     async fn delete(&self, manifest: &Manifest) -> Result<(), String> {
-        let place = self.place(manifest).await?;
-        match self.0.cluster.delete(&place, &json!({"propagationPolicy": "Background"})).await {
-            Ok(_) => info!("Deleted {place}, which is no longer in the files"),
+        let target = self.object_ref(manifest).await?;
+        match self.0.cluster.delete(&target, &json!({"propagationPolicy": "Background"})).await {
+            Ok(_) => info!("Deleted {target}, which is no longer in the files"),
             Err(ApiError { code: 404, .. }) => {}
-            Err(refusal) => return Err(format!("cannot delete {place}: {refusal}")),
+            Err(error) => return Err(format!("cannot delete {target}: {error}")),
         }
         Ok(())
     }
 
-    async fn place(&self, manifest: &Manifest) -> Result<ObjectRef, String> {
+    async fn object_ref(&self, manifest: &Manifest) -> Result<ObjectRef, String> {
         let Manifest { body, location } = manifest;
         let type_ref = TypeRef::new(text(&body["apiVersion"]), text(&body["kind"]));
         let kind = self
-            .published(&(&type_ref).into(), |_| true)
+            .wait_for_kind(&(&type_ref).into(), |_| true)
             .await
             .ok_or_else(|| format!("{location}: the cluster has no kind {type_ref}"))?;
         Ok(ObjectRef::new(
@@ -211,19 +215,19 @@ impl Installer<'_> {
     async fn wait_for(&self, awaited: &Awaited) -> Result<(), String> {
         let began = Instant::now();
         let kind = self
-            .published(&awaited.kind, |_| true)
+            .wait_for_kind(&awaited.kind, |_| true)
             .await
             .ok_or_else(|| format!("setup.wait: the cluster has no kind {}", awaited.kind))?;
-        let place =
+        let target =
             ObjectRef::new(&kind, awaited.namespace.as_deref().unwrap_or(self.namespace()), &awaited.name);
-        info!("Waiting for {place}");
+        info!("Waiting for {target}");
         loop {
             let found = self
                 .0
                 .cluster
-                .fetch(&place)
+                .fetch(&target)
                 .await
-                .map_err(|refusal| format!("setup.wait: cannot read {place}: {refusal}"))?;
+                .map_err(|error| format!("setup.wait: cannot read {target}: {error}"))?;
             let why = match found.and_then(|text| serde_json::from_str::<Value>(&text).ok()) {
                 None => "it does not exist".to_owned(),
                 Some(mut object) => {
@@ -236,13 +240,14 @@ impl Installer<'_> {
                 }
             };
             if began.elapsed() > awaited.timeout {
-                return Err(format!("setup.wait: {place} is not ready after {:?}: {why}", awaited.timeout));
+                return Err(format!("setup.wait: {target} is not ready after {:?}: {why}", awaited.timeout));
             }
             sleep(POLL * 5).await;
         }
     }
 
-    /// Where a manifest without a namespace goes: where it will be seen.
+    /// The namespace for a manifest that has none: the default one if it is watched, and else the first that
+    /// is.
     fn namespace(&self) -> &str {
         let default = self.0.cluster.client().default_namespace();
         let is_watched = self.0.namespaces.iter().any(|namespace| namespace == default);

@@ -2,7 +2,7 @@
 //!
 //! A [`Reconciler`] only decides: it is given a CR and returns children and status. The Katalog and
 //! the runtime do the rest: watches, ownership, pruning, retries, conditions, `emit` and `observe`.
-//! A program that needs more adds a [`Cache`] of another kind, asks for passes through a [`Handle`], and
+//! A program that needs more adds a [`Cache`] of another kind, asks for reconciles through a [`Handle`], and
 //! gives the [`Runtime`] tasks, metrics and [`Routes`] of its own.
 //!
 //! ```no_run

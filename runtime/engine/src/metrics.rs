@@ -8,16 +8,16 @@ use prometheus::{
     GaugeVec, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts, Registry, TextEncoder,
 };
 
-/// They outlast a reload, so that no counter falls.
+/// The metrics are global, so that a reload resets no counter.
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
 const OPERATOR: [&str; 2] = ["crd", "operator"];
 const SECONDS: [f64; 13] = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 120.0];
-const FIXED: &str = "the names and labels of the metrics are valid and distinct";
+const VALID: &str = "the names and labels of the metrics are valid and distinct";
 
 pub struct Metrics {
     registry: Registry,
-    passes: IntCounterVec,
+    reconciles: IntCounterVec,
     reconcile_seconds: HistogramVec,
     activations: IntCounterVec,
     activation_seconds: HistogramVec,
@@ -32,7 +32,7 @@ pub struct Metrics {
     pub reloads: IntCounterVec,
 }
 
-/// One operator's series. All exist from its start, so that a rate sees the first increment.
+/// One operator's series. All are created at its start, or `rate()` would miss their first increment.
 pub struct OperatorMetrics {
     pub successes: IntCounter,
     pub errors: IntCounter,
@@ -59,8 +59,8 @@ pub fn crd_label(type_ref: &TypeRef) -> String {
 }
 
 fn registered<M: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<M>) -> M {
-    let metric = metric.expect(FIXED);
-    registry.register(Box::new(metric.clone())).expect(FIXED);
+    let metric = metric.expect(VALID);
+    registry.register(Box::new(metric.clone())).expect(VALID);
     metric
 }
 
@@ -70,7 +70,7 @@ impl Metrics {
         #[cfg(target_os = "linux")]
         registry
             .register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))
-            .expect(FIXED);
+            .expect(VALID);
         let counter = |name: &str, help: &str, labels: &[&str]| {
             registered(&registry, IntCounterVec::new(Opts::new(name, help), labels))
         };
@@ -84,19 +84,23 @@ impl Metrics {
             reloads.with_label_values(&[result]);
         }
         Self {
-            passes: by_operator("controller_reconcile_total", "Passes.", &["result"]),
-            reconcile_seconds: seconds("controller_reconcile_duration_seconds", "How long a pass took."),
+            reconciles: by_operator("controller_reconcile_total", "Reconciles.", &["result"]),
+            reconcile_seconds: seconds("controller_reconcile_duration_seconds", "How long a reconcile took."),
             activations: by_operator("controller_crd_activation_total", "Starts of an operator.", &[]),
             activation_seconds: seconds(
                 "controller_crd_activation_latency_seconds",
                 "How long an operator waited for its kind and its caches.",
             ),
-            requeues: by_operator("controller_requeue_total", "Passes that asked for another.", &["reason"]),
+            requeues: by_operator(
+                "controller_requeue_total",
+                "Reconciles that asked for another.",
+                &["reason"],
+            ),
             queue_seconds: seconds("controller_queue_wait_seconds", "How long a CR waited for a worker."),
             emitted: by_operator("controller_events_emitted_total", "Events that were created.", &["type"]),
             coalesced: by_operator(
                 "controller_events_coalesced_total",
-                "Repeats that were counted on an Event, and news that newer news replaced.",
+                "Repeats that were counted on an Event, and queued Events that a newer one replaced.",
                 &[],
             ),
             observed: by_operator(
@@ -131,8 +135,8 @@ impl Metrics {
         let own = [crd.as_str(), operator];
         let with = |counters: &IntCounterVec, value| counters.with_label_values(&[&crd, operator, value]);
         OperatorMetrics {
-            successes: with(&self.passes, "success"),
-            errors: with(&self.passes, "error"),
+            successes: with(&self.reconciles, "success"),
+            errors: with(&self.reconciles, "error"),
             reconcile_seconds: self.reconcile_seconds.with_label_values(&own),
             activations: self.activations.with_label_values(&own),
             activation_seconds: self.activation_seconds.with_label_values(&own),
@@ -159,7 +163,7 @@ impl Gauges {
     pub fn set(&mut self, name: &'static str, help: &str, labels: &[(&str, &str)], value: impl Into<f64>) {
         let (keys, values): (Vec<_>, Vec<_>) = labels.iter().copied().unzip();
         let at = self.0.iter().position(|(known, _)| *known == name).unwrap_or_else(|| {
-            self.0.push((name, GaugeVec::new(Opts::new(name, help), &keys).expect(FIXED)));
+            self.0.push((name, GaugeVec::new(Opts::new(name, help), &keys).expect(VALID)));
             self.0.len() - 1
         });
         self.0[at].1.with_label_values(&values).set(value.into());

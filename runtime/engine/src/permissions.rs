@@ -9,8 +9,8 @@ use serde_json::json;
 
 use crate::cluster::Cluster;
 
-/// The permissions that `next` needs and the account lacks, in words. What `running` needs too does not
-/// count, since holding on to that version would mend nothing.
+/// Describes the permissions that `next` needs and the account lacks. Those that `running` needs too are left
+/// out, since keeping that version would not help.
 pub async fn newly_lacking(
     cluster: &Cluster,
     namespaces: &[String],
@@ -26,7 +26,7 @@ pub async fn newly_lacking(
             Subject::Kind(name) => cluster.find_kind(name).await?.and_then(|kind| need.resolved(&kind)),
             Subject::Resource { .. } => Some(need),
         };
-        // Few clusters ask for `finalizers`, and no review tells whether this one does.
+        // Few clusters enforce the `finalizers` subresource, and no review reveals whether this one does.
         if let Some(need) = need.filter(|need| need.subresource != "finalizers")
             && !is_allowed(cluster, &need).await?
         {
@@ -49,5 +49,5 @@ async fn is_allowed(cluster: &Cluster, need: &Need) -> Result<bool, ApiError> {
         "verb": verb,
         "name": name,
     });
-    cluster.lets_us(attributes).await
+    cluster.we_may(attributes).await
 }

@@ -100,16 +100,16 @@ impl Runtime {
     /// As [`Self::cache`], and calls `on_change` with the old and the new object for each change in what the
     /// cache reads: in order, on standbys too, and once the cache shows that change or a later one.
     ///
-    /// What the first listing finds is told as new, before any reconciler or task starts. After a reload or a
-    /// lost watch, only what differs is told. An object that was deleted and made again is told as those two
-    /// changes, and a version that does not fit `T` as `None`. The function must not block; a panic in it is
-    /// logged, and costs that call only.
+    /// Each object of the first list is reported as new, before any reconciler or task starts. After a reload
+    /// or a relist, only differences are reported. An object that was deleted and created again is reported
+    /// as those two changes, and a version that does not fit `T` as `None`. The function must not block. A
+    /// panic in it is logged, and affects only that call.
     ///
     /// ```
     /// use orkestra::k8s_openapi::api::batch::v1::Job;
     /// use orkestra::{Cache, Runtime};
     ///
-    /// let (runtime, jobs) = (Runtime::new(), Cache::<Job>::new("batch/v1", "Job").reading(["status"]));
+    /// let (runtime, jobs) = (Runtime::new(), Cache::<Job>::all().reading(["status"]));
     /// let handle = runtime.handle();
     /// let runtime = runtime.watch(&jobs, move |old, new| {
     ///     if let Some(job) = new.or(old) {
@@ -180,8 +180,8 @@ impl Runtime {
         self
     }
 
-    /// Carries a file within the program. It is found under this relative path, ahead of the disk: as a
-    /// Katalog, or as a file that one names. With a `katalog.yaml`, the program needs no argument.
+    /// Embeds a file in the program. A Katalog, or a file that one names, is looked up under this relative
+    /// path before the disk is. With an embedded `katalog.yaml`, the program needs no argument.
     ///
     /// ```
     /// # macro_rules! include_str { ($path:literal) => { "" } }
@@ -194,8 +194,8 @@ impl Runtime {
         self
     }
 
-    /// Is `orkestra run`: takes the same arguments from the process's command line, with or without the
-    /// word `run` before them, logs in the same way, and stops on SIGINT or SIGTERM. A `tracing`
+    /// Does what `orkestra run` does. It takes the same arguments from the process's command line, with or
+    /// without the word `run` before them, logs in the same way, and stops on SIGINT or SIGTERM. A `tracing`
     /// subscriber that is already set stays.
     ///
     /// ```no_run
@@ -237,8 +237,9 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// If a file has errors, which the message lists with their places; if entries and reconcilers do
-    /// not match; or if the cluster cannot be reached.
+    /// [`ErrorKind::InvalidKatalog`] if a file has errors, which the message lists with their locations.
+    /// [`ErrorKind::InvalidSetup`] if entries and reconcilers do not match. [`ErrorKind::Connection`],
+    /// [`ErrorKind::Unauthorized`] or [`ErrorKind::Forbidden`] if the cluster cannot be used.
     ///
     /// ```no_run
     /// # async fn example() -> Result<(), Box<dyn std::error::Error>> {

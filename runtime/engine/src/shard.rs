@@ -8,9 +8,9 @@ use serde_json::Value;
 /// The selector of `--selector`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Shard {
-    /// In one spelling, whichever was given.
+    /// The selector in canonical form, so that equivalent spellings give the same shard.
     pub selector: String,
-    /// Names its Lease and marks its children.
+    /// A hash of the selector. It is part of the shard's Lease name, and a label on its children.
     pub id: String,
 }
 
@@ -36,7 +36,7 @@ impl FromStr for Shard {
 impl Shard {
     /// Whether it picks an object with these labels.
     pub fn selects(&self, labels: &Value) -> bool {
-        let holds = |term: &str| {
+        let matches = |term: &str| {
             let is_among =
                 |key: &str, list: &str| list.trim_end_matches(')').split(',').any(|one| labels[key] == one);
             let tests = [(" notin (", false), (" in (", true), ("!=", false), ("=", true)];
@@ -48,7 +48,7 @@ impl Shard {
                 (None, None) => !labels[term].is_null(),
             }
         };
-        terms(&self.selector).all(holds)
+        terms(&self.selector).all(matches)
     }
 }
 

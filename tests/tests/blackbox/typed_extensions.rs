@@ -1,5 +1,12 @@
 //! What a typed program adds besides reconcilers: caches, triggers, tasks, metrics and embedded files.
 
+use std::error::Error as _;
+use std::time::Duration;
+
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use orkestra::k8s_openapi::api::core::v1::{ConfigMap, Namespace};
+use orkestra::{Cache, Error, ErrorKind, Runtime};
 use orkestra_tests::*;
 
 pub const TYPED: &str = "reconcile: {default: false}";
@@ -241,4 +248,94 @@ fn an_occurrence_on_a_built_in_kind_reads_the_returned_status_and_is_recorded_on
         Some(run.writes()).filter(|all| all.len() >= 3).ok_or_else(String::new)
     });
     assert!(writes.len() == 3 && writes.iter().all(|write| write.starts_with("create events")), "{writes:?}");
+}
+
+/// An operator of a kind that only this test could install, so that it touches no other test's CRs.
+const OWN_KIND: &str = "spec: {crds: {thing: {apiTypes: {group: $GROUP, version: v1, kind: Thing}}}}";
+
+/// Runs a Katalog in this process, until the runtime's caches have synced or failed.
+fn sync_caches(t: &Test<'_>, runtime: Runtime, katalog: &str, config: kube::Config) -> Result<(), Error> {
+    let (katalog, (synced, mut has_synced)) =
+        (t.write("katalog.yaml", katalog), tokio::sync::mpsc::unbounded_channel());
+    let runtime = runtime.task("report", move || std::future::ready(synced.send(()).map_err(Into::into)));
+    block_on(async {
+        let shutdown = async {
+            tokio::time::timeout(Duration::from_mins(1), has_synced.recv()).await.expect("the caches sync");
+        };
+        runtime.run([katalog], config.try_into().unwrap(), shutdown).await
+    })
+}
+
+#[test]
+fn a_cache_takes_its_kind_from_a_resource_type() {
+    let t = Test::bare();
+    setting(&t, "a", "{n: x}");
+    t.put(&crd(&t.group, "Part", "Namespaced", Value::Null, Value::Null)).unwrap();
+    t.cr("$GROUP/v1/Part", "b", json!({"size": 3}));
+    let maps = Cache::<ConfigMap>::all().with_labels("told");
+    let namespaces = Cache::<Value>::of::<Namespace>().reading(["status"]);
+    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(&t.group, "v1", "Part"));
+    let custom = Cache::<DynamicObject>::all_with(&resource);
+    let runtime = Runtime::new().cache(&maps).cache(&namespaces).cache(&custom);
+    sync_caches(&t, runtime, OWN_KIND, t.plane.control.config()).unwrap();
+
+    assert_eq!(maps.get(&t.namespace, "a").unwrap().unwrap().data.as_ref().unwrap()["n"], "x");
+    assert_eq!(namespaces.get("", &t.namespace).unwrap().unwrap()["status"]["phase"], "Active");
+    assert_eq!(custom.get(&t.namespace, "b").unwrap().unwrap().data["spec"]["size"], 3);
+}
+
+#[test]
+fn a_filled_cache_gives_what_a_watched_one_does() {
+    let t = Test::bare();
+    setting(&t, "a", "{n: x, unread: z}");
+    let cache = || Cache::<Value>::of::<ConfigMap>().with_labels("told").reading(["data.n"]);
+    let (watched, filled) = (cache(), cache().with_objects(t.get("ConfigMap", "a")));
+    sync_caches(&t, Runtime::new().cache(&watched), OWN_KIND, t.plane.control.config()).unwrap();
+    let list = |cache: &Cache<Value>| cache.list(Some(&t.namespace)).unwrap();
+    assert_eq!((list(&filled).len(), list(&filled)), (1, list(&watched)));
+
+    let error =
+        sync_caches(&t, Runtime::new().cache(&filled), OWN_KIND, t.plane.control.config()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidSetup);
+}
+
+#[test]
+fn a_failed_start_has_a_kind_and_keeps_its_source() {
+    let t = Test::bare();
+    let start = |katalog: &str, config| sync_caches(&t, Runtime::new(), katalog, config).unwrap_err();
+    let admin = || t.plane.control.config();
+    assert_eq!(start("spec: {crds: 3}", admin()).kind(), ErrorKind::InvalidKatalog);
+    assert_eq!(start(&operator("Widget", TYPED), admin()).kind(), ErrorKind::InvalidSetup);
+
+    let mut stranger = admin();
+    stranger.auth_info = serde_json::from_value(json!({"token": "unknown"})).unwrap();
+    // The socket is bound and does not listen, so it refuses connections and no other test gets its port.
+    let (mut unreachable, socket) = (admin(), tokio::net::TcpSocket::new_v4().unwrap());
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    unreachable.cluster_url = format!("https://{}", socket.local_addr().unwrap()).parse().unwrap();
+    for (config, kind) in [(stranger, ErrorKind::Unauthorized), (unreachable, ErrorKind::Connection)] {
+        let error = start(OWN_KIND, config);
+        assert_eq!(error.kind(), kind, "{error}");
+        assert!(error.to_string().contains(&error.source().unwrap().to_string()), "{error}");
+    }
+}
+
+#[test]
+fn a_cache_that_cannot_answer_has_an_error_kind() {
+    let t = Test::bare();
+    let account = Kubeconfig::from_yaml(&t.plane.control.kubeconfig_for(&t.namespace, false, None).unwrap());
+    let config =
+        block_on(kube::Config::from_custom_kubeconfig(account.unwrap(), &KubeConfigOptions::default()));
+    let mut config = config.unwrap();
+    config.proxy_url = None;
+    let (forbidden, missing) =
+        (Cache::<ConfigMap>::all(), Cache::<Value>::new(&t.expand("$GROUP/v1"), "Thing"));
+    let runtime = Runtime::new().cache(&forbidden).cache(&missing);
+    let handle = runtime.handle();
+    sync_caches(&t, runtime, OWN_KIND, config).unwrap();
+
+    let error = forbidden.list(None).unwrap_err();
+    assert_eq!((error.kind(), error.source().is_some()), (ErrorKind::Forbidden, true));
+    assert_eq!(missing.get(&t.namespace, "a").unwrap_err().kind(), ErrorKind::KindNotInstalled);
+    assert_eq!(handle.client().err().map(|error| error.kind()), Some(ErrorKind::NotRunning));
 }

@@ -3,7 +3,8 @@
 use orkestra::Cache;
 use serde::Deserialize;
 
-use crate::crd::{API_VERSION, Condition};
+use crate::crd::Condition;
+use crate::crd::channel::AlertChannel;
 use crate::settings::Settings;
 
 /// The part of an AlertChannel's status that reports readiness.
@@ -22,7 +23,7 @@ pub struct Readiness {
 
 impl ChannelStatusView {
     pub fn cache(settings: &Settings) -> Cache<Self> {
-        let channels = Cache::new(API_VERSION, "AlertChannel").with_labels(&settings.channel_selector);
+        let channels = Cache::of::<AlertChannel>().with_labels(&settings.channel_selector);
         channels.reading(["status.ready", "status.conditions"])
     }
 }

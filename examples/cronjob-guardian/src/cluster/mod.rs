@@ -7,6 +7,8 @@ mod views;
 
 use std::sync::Arc;
 
+use k8s_openapi::api::batch::v1 as batch;
+use k8s_openapi::api::core::v1 as core;
 use orkestra::{Cache, Error};
 pub use running::{Running, RunningJob};
 pub use views::{
@@ -14,8 +16,8 @@ pub use views::{
 };
 
 use self::selection::selects;
-use crate::crd::API_VERSION;
 use crate::crd::channel::AlertChannel;
+use crate::crd::monitor::CronJobMonitor;
 use crate::settings::Settings;
 
 pub struct Cluster {
@@ -36,19 +38,20 @@ impl Cluster {
         let status_fields =
             ["status.phase", "status.summary", "status.conditions", "status.lastReconcileTime"];
         Self {
-            cronjobs: Cache::new("batch/v1", "CronJob").reading(CronJob::READS),
-            jobs: Cache::new("batch/v1", "Job").reading(Job::READS),
-            pods: Cache::new("v1", "Pod")
+            cronjobs: Cache::of::<batch::CronJob>().reading(CronJob::READS),
+            jobs: Cache::of::<batch::Job>().reading(Job::READS),
+            pods: Cache::of::<core::Pod>()
                 .with_labels("job-name")
                 .with_fields("status.phase!=Succeeded,status.phase!=Failed")
                 .reading(Pod::READS),
-            namespaces: Cache::new("v1", "Namespace").reading(["metadata.labels"]),
-            monitors: Cache::new(API_VERSION, "CronJobMonitor")
-                .reading(["metadata.creationTimestamp", "spec"]),
-            monitor_statuses: Cache::new(API_VERSION, "CronJobMonitor").reading(status_fields),
-            channels: Cache::new(API_VERSION, "AlertChannel")
-                .with_labels(&settings.channel_selector)
-                .reading(["metadata.generation", "spec", "status.conditions"]),
+            namespaces: Cache::of::<core::Namespace>().reading(["metadata.labels"]),
+            monitors: Cache::of::<CronJobMonitor>().reading(["metadata.creationTimestamp", "spec"]),
+            monitor_statuses: Cache::of::<CronJobMonitor>().reading(status_fields),
+            channels: Cache::all().with_labels(&settings.channel_selector).reading([
+                "metadata.generation",
+                "spec",
+                "status.conditions",
+            ]),
             running: Running::default(),
         }
     }

@@ -50,9 +50,9 @@ impl Packed {
             }
         }
         // `../a/b.yaml`, written in `a`, needs the folder above `a`.
-        let is_turn =
+        let is_parent_step =
             |part: &&Path| part.ends_with("..") && !paths.iter().any(|given| given.starts_with(part));
-        let visited = sources.paths().flat_map(Path::ancestors).filter(is_turn);
+        let visited = sources.paths().flat_map(Path::ancestors).filter(is_parent_step);
         let root = common_folder(
             texts.keys().filter_map(|path| path.parent()).map(Into::into).chain(visited.map(tidy)),
         );

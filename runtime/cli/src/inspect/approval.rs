@@ -1,4 +1,4 @@
-//! Foretells whether the runtime would hold the deletions that a diff shows.
+//! Predicts whether the deletions that a diff shows would wait for approval.
 
 use orkestra_core::reconcile::Deletions;
 use orkestra_core::schema::Kind;
@@ -10,24 +10,25 @@ pub struct Approval {
     pub operator: String,
     /// How many CRs would wait.
     pub held: usize,
-    /// If the CRs are not known to be many, how many of them could not be counted.
+    /// How many CRs could not be counted. `None` if the limit is exceeded anyway.
     pub uncounted: Option<usize>,
-    /// What to set or run.
+    /// How to approve the deletions.
     pub how: String,
 }
 
-/// What the reconciles of one operator have found.
+/// Counts the CRs of one operator from which objects would be deleted.
 #[derive(Default)]
-pub struct Tally {
+pub struct DeletionCount {
     held: usize,
-    /// The CRs whose annotation approves the revision, which count all the same.
+    /// The CRs whose annotation approves the revision. They still count towards the limit.
     approved: usize,
     unknown: usize,
-    /// Whether a runtime has found the CRs to be many, which then holds for the last of them too.
+    /// Whether a running operator has already found the limit exceeded. The remaining CRs then wait too,
+    /// however few they are.
     was_held: bool,
 }
 
-impl Tally {
+impl DeletionCount {
     pub fn add(&mut self, operator: &Operator, cr: &Object, deletions: &Deletions, was_held: bool) {
         self.was_held |= was_held;
         let is_approved =
@@ -40,7 +41,7 @@ impl Tally {
         }
     }
 
-    /// A Katalog that approves its revision has no CR counted, and so needs none.
+    /// The approval that is needed, if any. A Katalog that approves its own revision has no CRs counted.
     pub fn approval(&self, operator: &Operator, kind: &Kind) -> Option<Approval> {
         let counted = self.held + self.approved;
         let is_many = self.was_held || counted > Count::LIMIT;

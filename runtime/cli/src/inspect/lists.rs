@@ -1,4 +1,4 @@
-//! Lists from the cluster, each asked for once.
+//! Lists from the cluster, each requested only once.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -9,28 +9,27 @@ use orkestra_core::{ApiError, Object, Reads};
 
 /// Whole objects, by their key.
 pub type Listing = Arc<BTreeMap<Arc<str>, Arc<Object>>>;
-type Answer = Arc<tokio::sync::OnceCell<Result<Listing, ApiError>>>;
+type CachedList = Arc<tokio::sync::OnceCell<Result<Listing, ApiError>>>;
 
 pub struct Lists {
     cluster: Cluster,
-    answers: parking_lot::Mutex<HashMap<(TypeRef, Selection), Answer>>,
+    cached: parking_lot::Mutex<HashMap<(TypeRef, Selection), CachedList>>,
 }
 
 impl Lists {
     pub fn new(cluster: Cluster) -> Self {
-        Self { cluster, answers: parking_lot::Mutex::default() }
+        Self { cluster, cached: parking_lot::Mutex::default() }
     }
 
     pub async fn get(&self, kind: &Arc<Kind>, mut selection: Selection) -> Result<Listing, ApiError> {
         if !kind.namespaced {
             selection.namespace.clear();
         }
-        let answer =
-            self.answers.lock().entry((kind.type_ref.clone(), selection.clone())).or_default().clone();
-        answer.get_or_init(|| self.ask(kind, &selection)).await.clone()
+        let cell = self.cached.lock().entry((kind.type_ref.clone(), selection.clone())).or_default().clone();
+        cell.get_or_init(|| self.request(kind, &selection)).await.clone()
     }
 
-    async fn ask(&self, kind: &Arc<Kind>, selection: &Selection) -> Result<Listing, ApiError> {
+    async fn request(&self, kind: &Arc<Kind>, selection: &Selection) -> Result<Listing, ApiError> {
         let (mut objects, reads) = (Vec::new(), Reads::whole());
         self.cluster.list(kind, selection, |text| objects.push(Object::decode(kind, text, &reads))).await?;
         let keyed =

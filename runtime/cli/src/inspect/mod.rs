@@ -1,20 +1,20 @@
-//! Runs passes against a live cluster without writing to it, for `diff` and `explain`. Lists stand in for
-//! the watches, and dry runs for the writes.
+//! Runs reconciles against a live cluster without writing to it, for `diff` and `explain`. It uses lists in
+//! place of watches, and dry runs in place of writes.
 
 mod approval;
+mod inspector;
 mod lists;
-mod survey;
+mod preview;
+mod snapshot;
 mod world;
 mod writes;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use clap::Args;
 use futures::{StreamExt, stream};
-use orkestra::internal::HttpClient;
-use orkestra::internal::Target;
-use orkestra::internal::{Cluster, Selection, selector};
-use orkestra_compiler::Program;
+use orkestra::internal::{Files, Selection, Target, selector};
 use orkestra_core::events::History;
 use orkestra_core::explain::{Difference, Explanation, Options, Summary};
 use orkestra_core::schema::Kind;
@@ -22,19 +22,31 @@ use orkestra_core::{ApiError, Object, ObjectRef, Operator, explain, well_known};
 use parking_lot::Mutex;
 
 pub use self::approval::Approval;
-use self::approval::Tally;
-use self::lists::{Lists, built_in};
-use self::survey::{Survey, selection_of};
-use self::world::Preview;
+use self::approval::DeletionCount;
+use self::inspector::Inspector;
+use self::preview::Preview;
+use self::snapshot::{Snapshot, selection_of};
 
-const PASSES_AT_ONCE: usize = 8;
+const RECONCILES_AT_ONCE: usize = 8;
+
+// The arguments that `diff` and `explain` share.
+#[derive(Args)]
+pub struct InspectArguments {
+    #[command(flatten)]
+    files: Files,
+    #[command(flatten)]
+    target: Target,
+    /// Make `external` calls and ask remote reconcilers, which may have side effects
+    #[arg(long)]
+    call: bool,
+}
 
 /// What a Katalog would change in a cluster.
 #[derive(Default)]
 pub struct Diff {
     /// By operator, and then by key.
     pub crs: Vec<CrDiff>,
-    /// The operators whose deletions would be held.
+    /// The operators whose deletions would wait for approval.
     pub approvals: Vec<Approval>,
     /// What limits the result.
     pub notes: Vec<String>,
@@ -54,35 +66,17 @@ pub struct CrDiff {
     pub differences: Vec<Difference>,
 }
 
-struct Inspector<'a> {
-    program: &'a Program,
-    /// For each operator, its kind if that is installed.
-    primaries: Vec<Option<Arc<Kind>>>,
-    /// It sends only dry runs.
-    cluster: Cluster,
-    lists: Lists,
-    http: HttpClient,
-    event_kind: Arc<Kind>,
-    /// Those of `--namespace`.
-    namespaces: Vec<String>,
-    /// The namespace of the one CR that is looked at, if there is only one.
-    focus: Option<String>,
-    /// The resources, each in a namespace, for which a dry run was refused.
-    without_dry_run: Mutex<BTreeSet<(String, String)>>,
-    /// The resources in which an earlier Katalog's children could not be looked for.
-    unsearched: Mutex<BTreeSet<String>>,
-}
-
 /// Runs the reconcile of every CR.
-pub async fn diff(program: &Program, target: &Target, calls: bool) -> Result<Diff, String> {
+pub async fn diff(arguments: &InspectArguments) -> Result<Diff, String> {
+    let (program, target, calls) = (&arguments.files.load()?, &arguments.target, arguments.call);
     let mut inspector = Inspector::connect(program, target).await?;
     inspector.namespaces = target.namespace.iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
     let mut diff = Diff::default();
     for (operator, kind) in program.operators.iter().zip(&inspector.primaries) {
         match kind {
             Some(kind) => {
-                if let Err(refusal) = inspector.diff(operator, kind, calls, &mut diff).await {
-                    diff.errors.push(format!("{}: {refusal}", operator.name));
+                if let Err(error) = inspector.diff(operator, kind, calls, &mut diff).await {
+                    diff.errors.push(format!("{}: {error}", operator.name));
                 }
             }
             None => diff.notes.push(format!("{} is not installed, so it has no CRs", operator.primary.kind)),
@@ -107,69 +101,39 @@ pub async fn diff(program: &Program, target: &Target, calls: bool) -> Result<Dif
 }
 
 /// Runs the reconcile of one CR. `kind` is a kind, its plural, or the name of an entry.
-pub async fn explain(
-    program: &Program,
-    target: &Target,
-    (kind, name): (&str, &str),
-    calls: bool,
-) -> Result<Explanation, String> {
+pub async fn explain(arguments: &InspectArguments, kind: &str, name: &str) -> Result<Explanation, String> {
+    let (program, target, calls) = (&arguments.files.load()?, &arguments.target, arguments.call);
     let mut inspector = Inspector::connect(program, target).await?;
     let namespace = match &target.namespace[..] {
         [] => inspector.cluster.client().default_namespace().to_owned(),
         [namespace] => namespace.clone(),
         _ => return Err("a CR is in one namespace: give only one with --namespace".into()),
     };
-    inspector.focus = Some(namespace.clone());
+    inspector.single_namespace = Some(namespace.clone());
     let (operator, kind) = inspector.operator_named(kind)?;
     let cr = inspector
         .find(operator, &ObjectRef::new(kind, &namespace, name))
         .await
-        .map_err(|refusal| refusal.message)?;
-    inspector.explain(operator, kind, &cr, calls).await.map_err(|refusal| refusal.message)
+        .map_err(|error| error.message)?;
+    inspector.explain(operator, kind, &cr, calls).await.map_err(|error| error.message)
 }
 
-impl<'a> Inspector<'a> {
-    async fn connect(program: &'a Program, target: &Target) -> Result<Self, String> {
-        let connection = target.connect().await?;
-        connection.check().await?;
-        let (cluster, mut primaries) = (connection.cluster().dry_run(), Vec::new());
-        for operator in &program.operators {
-            let kind = cluster.find_kind(&operator.primary.kind).await;
-            primaries.push(kind.map_err(|refusal| format!("{}: {refusal}", operator.name))?);
-        }
-        Ok(Self {
-            program,
-            primaries,
-            lists: Lists::new(cluster.clone()),
-            cluster,
-            http: HttpClient::default(),
-            event_kind: built_in("events.k8s.io/v1", "Event"),
-            namespaces: Vec::new(),
-            focus: None,
-            without_dry_run: Mutex::default(),
-            unsearched: Mutex::default(),
-        })
-    }
-
-    /// The operators whose kind is installed.
-    fn operators(&self) -> impl Iterator<Item = (&Operator, &Arc<Kind>)> {
-        let all = self.program.operators.iter().zip(&self.primaries);
-        all.filter_map(|(operator, kind)| Some((&**operator, kind.as_ref()?)))
-    }
-
+impl Inspector<'_> {
     fn operator_named(&self, name: &str) -> Result<(&Operator, &Arc<Kind>), String> {
-        let is_it = |own: &String| own.eq_ignore_ascii_case(name);
+        let matches_name = |own: &String| own.eq_ignore_ascii_case(name);
         if let Some(entry) = self.operators().find(|(operator, _)| operator.name == name) {
             return Ok(entry);
         }
         let found: Vec<_> = (self.operators())
             .filter(|(operator, kind)| {
                 let qualified = format!("{}.{}", kind.plural, kind.type_ref.group());
-                [&operator.name, &kind.type_ref.kind, &kind.plural, &qualified].into_iter().any(is_it)
+                [&operator.name, &kind.type_ref.kind, &kind.plural, &qualified].into_iter().any(matches_name)
             })
             .collect();
         let all = &self.program.operators;
-        let absent = all.iter().find(|operator| is_it(&operator.name) || is_it(&operator.primary.kind.name));
+        let absent = all
+            .iter()
+            .find(|operator| matches_name(&operator.name) || matches_name(&operator.primary.kind.name));
         match (&found[..], absent) {
             ([one], _) => Ok(*one),
             ([], Some(operator)) => Err(format!("{} is not installed in the cluster", operator.primary.kind)),
@@ -190,22 +154,22 @@ impl<'a> Inspector<'a> {
         }
     }
 
-    /// The CR at a place, if the operator would see it.
-    async fn find(&self, operator: &Operator, place: &ObjectRef) -> Result<Arc<Object>, ApiError> {
-        let named = Selection::named(&place.namespace, &place.name);
-        let Some(cr) = self.lists.get(&place.kind, named.clone()).await?.values().next().cloned() else {
+    /// Reads a CR, and checks that the operator selects it.
+    async fn find(&self, operator: &Operator, target: &ObjectRef) -> Result<Arc<Object>, ApiError> {
+        let named = Selection::named(&target.namespace, &target.name);
+        let Some(cr) = self.lists.get(&target.kind, named.clone()).await?.values().next().cloned() else {
             let help =
-                if place.kind.namespaced { "\nhelp: choose its namespace with --namespace" } else { "" };
-            return Err(ApiError::new(format!("there is no {place}{help}")));
+                if target.kind.namespaced { "\nhelp: choose its namespace with --namespace" } else { "" };
+            return Err(ApiError::new(format!("there is no {target}{help}")));
         };
         let Selection { labels, fields, .. } = selection_of(operator);
         let fields = if fields.is_empty() { named.fields } else { format!("{fields},{}", named.fields) };
         let selected =
-            self.lists.get(&place.kind, Selection { labels, fields, namespace: named.namespace }).await?;
-        let elsewhere = operator.primary.namespace.as_ref().is_some_and(|only| *only != place.namespace);
-        if selected.is_empty() || (elsewhere && place.kind.namespaced) {
+            self.lists.get(&target.kind, Selection { labels, fields, namespace: named.namespace }).await?;
+        let elsewhere = operator.primary.namespace.as_ref().is_some_and(|only| *only != target.namespace);
+        if selected.is_empty() || (elsewhere && target.kind.namespaced) {
             let why = "it is outside the entry's namespace, label selector or field selector";
-            return Err(ApiError::new(format!("{} never reconciles {place}: {why}", operator.name)));
+            return Err(ApiError::new(format!("{} never reconciles {target}: {why}", operator.name)));
         }
         Ok(cr)
     }
@@ -221,34 +185,35 @@ impl<'a> Inspector<'a> {
         if crs.is_empty() {
             return Ok(());
         }
-        let survey = self.survey(operator, kind, &crs).await?;
-        let tally = Mutex::default();
-        let passes = stream::iter(&crs).map(|cr| self.diff_one(operator, &survey, cr, calls, &tally));
-        for result in passes.buffered(PASSES_AT_ONCE).collect::<Vec<_>>().await {
+        let snapshot = self.snapshot(operator, kind, &crs).await?;
+        let deletions = Mutex::default();
+        let reconciles =
+            stream::iter(&crs).map(|cr| self.diff_one(operator, &snapshot, cr, calls, &deletions));
+        for result in reconciles.buffered(RECONCILES_AT_ONCE).collect::<Vec<_>>().await {
             match result {
                 Ok(one) => diff.crs.push(one),
                 Err(error) => diff.errors.push(error),
             }
         }
-        diff.approvals.extend(tally.into_inner().approval(operator, kind));
+        diff.approvals.extend(deletions.into_inner().approval(operator, kind));
         Ok(())
     }
 
     async fn diff_one(
         &self,
         operator: &Operator,
-        survey: &Survey,
+        snapshot: &Snapshot,
         cr: &Arc<Object>,
         calls: bool,
-        tally: &Mutex<Tally>,
+        deletions: &Mutex<DeletionCount>,
     ) -> Result<CrDiff, String> {
-        let world = Preview::new(self, survey, cr);
+        let world = Preview::new(self, snapshot, cr);
         let inspection =
             explain::inspect(operator, cr.clone(), Options { calls, details: false }, &world).await;
-        if let Some(refusal) = world.trouble.into_inner() {
-            return Err(format!("{cr}: {refusal}"));
+        if let Some(error) = world.own_error.into_inner() {
+            return Err(format!("{cr}: {error}"));
         }
-        tally.lock().add(operator, cr, inspection.deletions(), world.was_held.into_inner());
+        deletions.lock().add(operator, cr, inspection.deletions(), world.was_held.into_inner());
         Ok(CrDiff {
             operator: operator.name.clone(),
             cr: ObjectRef::of(cr).to_string(),
@@ -264,13 +229,13 @@ impl<'a> Inspector<'a> {
         cr: &Arc<Object>,
         calls: bool,
     ) -> Result<Explanation, ApiError> {
-        let survey = self.survey(operator, kind, std::slice::from_ref(cr)).await?;
-        let world = Preview::new(self, &survey, cr);
+        let snapshot = self.snapshot(operator, kind, std::slice::from_ref(cr)).await?;
+        let world = Preview::new(self, &snapshot, cr);
         let inspection =
             explain::inspect(operator, cr.clone(), Options { calls, details: true }, &world).await;
-        world.trouble.into_inner().map_or(Ok(()), Err)?;
+        world.own_error.into_inner().map_or(Ok(()), Err)?;
         let history = self.history(operator, cr).await;
-        Ok(inspection.explanation(history.as_ref().map_err(|refusal| &*refusal.message)))
+        Ok(inspection.explanation(history.as_ref().map_err(|error| &*error.message)))
     }
 
     /// The operator's Events about a CR.

@@ -7,23 +7,23 @@ use orkestra_core::explain::Edit;
 use orkestra_core::{ApiError, Object, ObjectRef, Write};
 use serde_json::{Value, json};
 
-use super::world::{Preview, is_same};
+use super::preview::{Preview, is_same};
 
 impl Preview<'_> {
     /// Records a write, and returns what the server would then hold.
-    pub(super) async fn pretend(
+    pub(super) async fn preview_write(
         &self,
-        place: &ObjectRef,
+        target: &ObjectRef,
         write: Write<'_>,
     ) -> Result<Option<Arc<Object>>, ApiError> {
-        let earlier = self.edit_at(place);
+        let earlier = self.edit_at(target);
         // The server knows nothing of an earlier write, and so cannot say what one on top of it does.
         let is_first = earlier.is_none();
         let mut edit = match earlier {
             Some(edit) => edit,
             None => {
-                let before = self.stored(place).await?;
-                Edit { place: place.clone(), after: before.clone(), before, sent: None, replaces: false }
+                let before = self.stored(target).await?;
+                Edit { place: target.clone(), after: before.clone(), before, sent: None, replaces: false }
             }
         };
         let current = edit.after.clone();
@@ -32,29 +32,29 @@ impl Preview<'_> {
         let text = match write {
             Write::Delete(..) => None,
             Write::Create(_) if current.is_some() => {
-                return Err(ApiError { code: 409, message: format!("{place} already exists") });
+                return Err(ApiError { code: 409, message: format!("{target} already exists") });
             }
             Write::Create(body) => {
-                let reply = if is_first { self.dry_run(place, write).await? } else { None };
+                let reply = if is_first { self.dry_run(target, write).await? } else { None };
                 (edit.sent, edit.replaces) = (Some(body.clone()), edit.before.is_some());
                 Some(reply.unwrap_or_else(|| guess(body)))
             }
             Write::Apply { body, .. } => {
-                let reply = if is_first { self.dry_run(place, write).await? } else { None };
+                let reply = if is_first { self.dry_run(target, write).await? } else { None };
                 edit.sent = reply.is_none().then(|| body.clone());
                 Some(reply.unwrap_or_else(|| guess(body)))
             }
             Write::Patch(patch, base) => {
                 let base = unconditional(base);
                 let reply =
-                    if is_first { self.dry_run(place, Write::Patch(patch, &base)).await? } else { None };
+                    if is_first { self.dry_run(target, Write::Patch(patch, &base)).await? } else { None };
                 Some(reply.unwrap_or_else(|| guess(patch)))
             }
             Write::PatchStatus(status, base) => {
                 let base = unconditional(base);
                 let write = Write::PatchStatus(status, &base);
                 let reply = if edit.before.is_some() && !edit.replaces {
-                    self.dry_run(place, write).await?
+                    self.dry_run(target, write).await?
                 } else {
                     None
                 };
@@ -69,31 +69,31 @@ impl Preview<'_> {
                 })
             }
         };
-        let after = text.map(|text| Edit::version_of(place, &text, current.as_deref()));
+        let after = text.map(|text| Edit::version_of(target, &text, current.as_deref()));
         edit.after = after.transpose().map_err(unreadable)?;
         let (after, mut edits) = (edit.after.clone(), self.edits.lock());
-        edits.retain(|other| !is_same(&other.place, place));
+        edits.retain(|other| !is_same(&other.place, target));
         edits.push(edit);
         Ok(after)
     }
 
     /// The server's reply; none if it cannot be asked.
-    async fn dry_run(&self, place: &ObjectRef, write: Write<'_>) -> Result<Option<String>, ApiError> {
+    async fn dry_run(&self, target: &ObjectRef, write: Write<'_>) -> Result<Option<String>, ApiError> {
         let subresource = if matches!(write, Write::PatchStatus(..)) { "/status" } else { "" };
-        let resource = (format!("{}{subresource}", place.kind.plural), place.namespace.clone());
+        let resource = (format!("{}{subresource}", target.kind.plural), target.namespace.clone());
         if self.inspector.without_dry_run.lock().contains(&resource) {
             return Ok(None);
         }
-        match self.inspector.cluster.write(place, write, None).await {
+        match self.inspector.cluster.write(target, write, None).await {
             Ok(reply) => Ok(Some(reply)),
-            Err(refusal) if forbids_dry_run(&refusal) => {
+            Err(error) if forbids_dry_run(&error) => {
                 self.inspector.without_dry_run.lock().insert(resource);
                 Ok(None)
             }
             // It needs a Namespace, a Role or an account that this reconcile would have made by now.
             Err(ApiError { code: 403 | 404, message }) if self.has_made_one_named_in(&message) => Ok(None),
-            Err(refusal @ ApiError { code: 0 | 401 | 429, .. }) => self.noting(Err(refusal)),
-            Err(refusal) => Err(refusal),
+            Err(error @ ApiError { code: 0 | 401 | 429, .. }) => self.record_error(Err(error)),
+            Err(error) => Err(error),
         }
     }
 
@@ -110,7 +110,8 @@ fn unconditional(object: &Object) -> Object {
     object
 }
 
-/// Whether the refusal is about this account or about dry runs, and not about the object.
+/// Whether the error is about this account or about dry runs, and not about the object. The API server gives
+/// no code for that, so this reads its message.
 fn forbids_dry_run(ApiError { code, message }: &ApiError) -> bool {
     match code {
         403 => ["\" cannot ", "cannot set ", "attempting to grant RBAC"]

@@ -90,8 +90,8 @@ impl Adapters {
 impl Adapter {
     fn new(compiled: CompiledAdapter, origin: Origin, sources: &Arc<Sources>) -> Self {
         let adapt = |CompiledKind { name, plural, rules, condition }| {
-            let is_judged = !rules.is_empty() || condition.is_some();
-            let check = is_judged.then(|| HealthCheck::new(rules, condition, sources.clone()));
+            let has_check = !rules.is_empty() || condition.is_some();
+            let check = has_check.then(|| HealthCheck::new(rules, condition, sources.clone()));
             AdaptedKind { name, plural: Some(plural), check }
         };
         Self { name: compiled.name, origin, kinds: compiled.kinds.into_iter().map(adapt).collect() }
@@ -109,7 +109,7 @@ impl Adapter {
         let kind = AdaptedKind {
             name: KindName { group, ..name.clone() },
             plural: resource.map(|it| it.plural.clone()).or(built_in.map(|kind| kind.plural.clone())),
-            check: writes_ready.then_some(HealthCheck::Own),
+            check: writes_ready.then_some(HealthCheck::ReadyCondition),
         };
         Self { name: operator.name.clone(), origin: Origin::Katalog(operator.clone()), kinds: vec![kind] }
     }

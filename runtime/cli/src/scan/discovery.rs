@@ -47,14 +47,14 @@ impl Discovery {
             let list = match resources.get_or_init(|| self.cluster.api_resources(api_version)).await {
                 Ok(Some(list)) => list,
                 Ok(None) => continue,
-                Err(refusal) => return Err((TypeRef::new(api_version, &name.name), refusal.clone())),
+                Err(error) => return Err((TypeRef::new(api_version, &name.name), error.clone())),
             };
             if let Some(resource) = list.resources.iter().find(|resource| resource.name == plural) {
                 return Ok(Some(Arc::new(Kind {
                     type_ref: TypeRef::new(api_version, &resource.kind),
                     plural: plural.to_owned(),
                     namespaced: resource.namespaced,
-                    // A list needs none of these.
+                    // Listing needs none of the remaining fields.
                     has_status: false,
                     built_in: false,
                     schema: Arc::new(Shape::Any.into()),
@@ -70,6 +70,6 @@ impl Discovery {
             return Ok(None);
         }
         let wanted = || name.exact().unwrap_or_else(|| TypeRef::new("unknown version", &name.name));
-        self.cluster.find_kind(name).await.map_err(|refusal| (wanted(), refusal))
+        self.cluster.find_kind(name).await.map_err(|error| (wanted(), error))
     }
 }

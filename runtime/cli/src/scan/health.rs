@@ -1,4 +1,4 @@
-//! The verdict on one object.
+//! Decides the health of one object.
 
 use std::sync::Arc;
 
@@ -14,16 +14,16 @@ use serde_json::Value;
 
 use super::sanitize::one_line;
 
-/// The reasons of our own `Ready=False` that are no failure.
-const UNDER_WAY: [&str; 3] = ["Waiting", "ChildNotReady", "ReadyWhenNotMet"];
+/// The reasons of our own `Ready=False` that mean progress and not failure.
+const IN_PROGRESS_REASONS: [&str; 3] = ["Waiting", "ChildNotReady", "ReadyWhenNotMet"];
 
-/// How to tell the state of a kind's objects.
+/// How to read the health of a kind's objects.
 #[derive(Debug)]
 pub enum HealthCheck {
     /// By an adapter's rules.
     Rules(Rules),
     /// By the `Ready` condition that a reconcile writes.
-    Own,
+    ReadyCondition,
 }
 
 /// The compiled `rules` and `condition` of a kind.
@@ -65,11 +65,11 @@ impl HealthCheck {
         })
     }
 
-    /// The verdict on an object.
+    /// Reads the health of an object.
     pub fn assess(&self, object: Value) -> Assessment {
         match self {
             Self::Rules(rules) => rules.assess(object),
-            Self::Own => own(&object),
+            Self::ReadyCondition => own(&object),
         }
     }
 }
@@ -101,21 +101,21 @@ impl Rules {
 
 fn is_true(when: &Conditions, scope: &Scope<'_>) -> Result<bool, String> {
     for condition in &when.all {
-        if !surely_holds(condition, scope)? {
+        if !is_true_of_present_value(condition, scope)? {
             return Ok(false);
         }
     }
     for condition in &when.any {
-        if surely_holds(condition, scope)? {
+        if is_true_of_present_value(condition, scope)? {
             return Ok(true);
         }
     }
     Ok(when.any.is_empty())
 }
 
-/// A missing value passes only a test for being missing, or a renamed field would turn `notEquals: Up`
-/// into an outage.
-fn surely_holds(condition: &Condition, scope: &Scope<'_>) -> Result<bool, String> {
+/// Evaluates a condition, but a missing field makes every test false except those for presence. Otherwise a
+/// renamed field would turn `notEquals: Up` into an outage.
+fn is_true_of_present_value(condition: &Condition, scope: &Scope<'_>) -> Result<bool, String> {
     let is_of_presence = |test: &Test| {
         matches!(
             test,
@@ -161,12 +161,12 @@ fn by_condition(object: &Value, name: &str) -> Assessment {
 }
 
 fn own(object: &Value) -> Assessment {
-    let (verdict, ready) = (by_condition(object, "Ready"), condition(object, "Ready"));
+    let (assessment, ready) = (by_condition(object, "Ready"), condition(object, "Ready"));
     let generations = ready["observedGeneration"].as_i64().zip(object["metadata"]["generation"].as_i64());
-    let is_under_way = match verdict.state {
+    let is_in_progress = match assessment.state {
         Health::Healthy => generations.is_some_and(|(observed, wanted)| observed < wanted),
-        Health::Unhealthy => UNDER_WAY.iter().any(|reason| ready["reason"] == *reason),
+        Health::Unhealthy => IN_PROGRESS_REASONS.iter().any(|reason| ready["reason"] == *reason),
         _ => false,
     };
-    if is_under_way { Assessment::new(Health::Progressing, || None) } else { verdict }
+    if is_in_progress { Assessment::new(Health::Progressing, || None) } else { assessment }
 }

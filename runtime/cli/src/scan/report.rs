@@ -1,4 +1,4 @@
-//! Adds verdicts up, and words the report.
+//! Counts objects by their health, and formats the report.
 
 use std::collections::BTreeMap;
 
@@ -40,7 +40,7 @@ pub struct KindReport {
     api_version: String,
     judged: bool,
     counts: BTreeMap<Health, usize>,
-    /// The first by namespace and name.
+    /// The first few unhealthy objects, sorted by namespace and name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     unhealthy: Vec<Finding>,
     #[serde(skip_serializing_if = "is_default")]
@@ -78,7 +78,7 @@ pub struct KindCounter<'a> {
 }
 
 impl<'a> KindCounter<'a> {
-    /// With nothing counted.
+    /// A counter with no objects.
     pub fn new(operator: &'a str, kind: &TypeRef, check: Option<&'a HealthCheck>) -> Self {
         let (api_version, kind) = (printable(&kind.api_version), printable(&kind.kind));
         let report = KindReport { kind, api_version, judged: check.is_some(), ..KindReport::default() };
@@ -106,18 +106,19 @@ impl<'a> KindCounter<'a> {
         }
     }
 
-    /// The counts; or, since part of a list would pass for all of it, only why it could not be read.
+    /// The report of the kind. If the list failed, it has only the error, since partial counts would look
+    /// complete.
     pub fn finish(self, listed: Result<(), &ApiError>) -> KindReport {
-        let Err(refusal) = listed else { return self.report };
+        let Err(error) = listed else { return self.report };
         let KindReport { kind, api_version, judged, .. } = self.report;
-        let forbidden = refusal.code == 403;
-        let error = if forbidden { String::new() } else { error_line(&refusal.message) };
+        let forbidden = error.code == 403;
+        let error = if forbidden { String::new() } else { error_line(&error.message) };
         KindReport { kind, api_version, judged, forbidden, error, ..KindReport::default() }
     }
 }
 
 impl OperatorReport {
-    /// None if no kind is served. A kind that has nothing to say is left out.
+    /// Returns `None` if no kind is served. A kind with no objects and no error is left out.
     pub fn new(operator: &str, mut kinds: Vec<KindReport>) -> Option<Self> {
         let mut api_versions = Vec::new();
         for kind in &kinds {

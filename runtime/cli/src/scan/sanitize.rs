@@ -30,7 +30,7 @@ pub fn error_line(text: &str) -> String {
     first_line(text, LONGEST_ERROR)
 }
 
-/// All of a URL but its scheme and host may be a credential.
+/// The first line, shortened. A URL is cut to its scheme and host, since the rest may contain a credential.
 fn first_line(text: &str, longest: usize) -> String {
     let line = printable(text.split(['\r', '\n']).next().unwrap_or_default());
     let line = URL.replace_all(line.trim(), "$1$2");

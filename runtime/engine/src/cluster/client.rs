@@ -37,8 +37,8 @@ type Discovered = Arc<tokio::sync::Mutex<Option<(Option<Arc<Kind>>, Instant)>>>;
 #[derive(Clone)]
 pub struct Cluster {
     client: kube::Client,
-    /// Whether every change is only a dry run.
-    is_dry: bool,
+    /// Whether every write is sent as a dry run.
+    is_dry_run: bool,
     deadline: Duration,
     pub(super) discovered: Arc<Mutex<HashMap<KindName, Discovered>>>,
 }
@@ -46,7 +46,7 @@ pub struct Cluster {
 impl Cluster {
     /// Wraps a client of `kube`.
     pub fn new(client: kube::Client) -> Self {
-        Self { client, is_dry: false, deadline: DEADLINE, discovered: Arc::default() }
+        Self { client, is_dry_run: false, deadline: DEADLINE, discovered: Arc::default() }
     }
 
     /// Sets how long each request may take.
@@ -54,9 +54,9 @@ impl Cluster {
         Self { deadline, ..self }
     }
 
-    /// The same cluster, to which every change is sent as a dry run.
+    /// Returns a client that sends every write as a dry run, and deletes nothing.
     pub fn dry_run(self) -> Self {
-        Self { is_dry: true, ..self }
+        Self { is_dry_run: true, ..self }
     }
 
     /// The underlying client.
@@ -70,44 +70,57 @@ impl Cluster {
     }
 
     /// Reads one object. A missing one is an error with the code 404.
-    pub async fn get(&self, place: &ObjectRef) -> Result<String, ApiError> {
-        self.send("get", Request::get(path(place)), Vec::new(), Some(Access::to(place, "", "get"))).await
+    pub async fn get(&self, target: &ObjectRef) -> Result<String, ApiError> {
+        self.send("get", Request::get(path(target)), Vec::new(), Some(Access::to(target, "", "get"))).await
     }
 
-    pub(crate) async fn replace(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
-        let url = format!("{}?fieldManager={}", path(place), well_known::MANAGER);
-        self.change(Method::PUT, url, JSON, encode(body), Access::to(place, "", "update")).await
+    pub(crate) async fn replace(&self, target: &ObjectRef, body: &Value) -> Result<String, ApiError> {
+        let url = format!("{}?fieldManager={}", path(target), well_known::MANAGER);
+        self.send_write(Method::PUT, url, JSON, encode(body), Access::to(target, "", "update")).await
     }
 
-    /// Carries out a reconcile's write, and returns the server's reply. A child gets the label of its shard.
+    /// Sends one write of a reconcile, and returns the server's reply. In a shard, a child also gets the
+    /// shard's label.
     pub async fn write(
         &self,
-        place: &ObjectRef,
+        target: &ObjectRef,
         write: Write<'_>,
         shard: Option<&Shard>,
     ) -> Result<String, ApiError> {
         match write {
-            // No object has this version: the server creates an absent one, and refuses to touch another.
+            // No real object has resourceVersion 1. So the server creates the object if it is absent, and
+            // rejects the apply if one exists.
             Write::Create(body) => {
-                self.apply(place, &amended(body, "resourceVersion", "1", shard), well_known::MANAGER, false)
-                    .await
+                self.apply(
+                    target,
+                    &with_precondition(body, "resourceVersion", "1", shard),
+                    well_known::MANAGER,
+                    false,
+                )
+                .await
             }
             Write::Apply { body, uid, force } => {
-                self.apply(place, &amended(body, "uid", uid, shard), well_known::MANAGER, force).await
-            }
-            Write::Patch(patch, base) => {
-                self.merge(place, "", &amended(patch, "resourceVersion", &base.version.to_string(), None))
+                self.apply(target, &with_precondition(body, "uid", uid, shard), well_known::MANAGER, force)
                     .await
             }
-            Write::PatchStatus(status, base) => {
-                let mut patch = amended(&Value::Null, "resourceVersion", &base.version.to_string(), None);
-                patch.insert("status", Cow::Borrowed(status));
-                self.merge(place, "/status", &patch).await
+            Write::Patch(patch, base) => {
+                self.merge(
+                    target,
+                    "",
+                    &with_precondition(patch, "resourceVersion", &base.version.to_string(), None),
+                )
+                .await
             }
-            // Without a policy, a Job's Pods would be left behind.
+            Write::PatchStatus(status, base) => {
+                let mut patch =
+                    with_precondition(&Value::Null, "resourceVersion", &base.version.to_string(), None);
+                patch.insert("status", Cow::Borrowed(status));
+                self.merge(target, "/status", &patch).await
+            }
+            // Without a propagation policy, a Job's Pods would be left behind.
             Write::Delete(object, policy) => {
                 self.delete(
-                    place,
+                    target,
                     &json!({"preconditions": {"uid": *object.uid}, "propagationPolicy": policy}),
                 )
                 .await
@@ -118,48 +131,51 @@ impl Cluster {
     /// Sends a server-side apply.
     pub async fn apply(
         &self,
-        place: &ObjectRef,
+        target: &ObjectRef,
         body: &impl Serialize,
         manager: &str,
         force: bool,
     ) -> Result<String, ApiError> {
-        let url = format!("{}?fieldManager={manager}&force={force}", path(place));
-        self.change(Method::PATCH, url, APPLY, encode(body), Access::to(place, "", "create, patch")).await
+        let url = format!("{}?fieldManager={manager}&force={force}", path(target));
+        self.send_write(Method::PATCH, url, APPLY, encode(body), Access::to(target, "", "create, patch"))
+            .await
     }
 
     /// Sends a JSON merge patch. `subresource` is empty, or starts with a slash.
     pub async fn merge(
         &self,
-        place: &ObjectRef,
+        target: &ObjectRef,
         subresource: &str,
         patch: &impl Serialize,
     ) -> Result<String, ApiError> {
-        let url = format!("{}{subresource}?fieldManager={}", path(place), well_known::MANAGER);
-        self.change(Method::PATCH, url, MERGE, encode(patch), Access::to(place, subresource, "patch")).await
+        let url = format!("{}{subresource}?fieldManager={}", path(target), well_known::MANAGER);
+        self.send_write(Method::PATCH, url, MERGE, encode(patch), Access::to(target, subresource, "patch"))
+            .await
     }
 
     /// Creates an object, with strict field validation.
-    pub async fn create(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
+    pub async fn create(&self, target: &ObjectRef, body: &Value) -> Result<String, ApiError> {
         let url = format!(
             "{}?fieldManager={}&fieldValidation=Strict",
-            collection(&place.kind, &place.namespace),
+            collection(&target.kind, &target.namespace),
             well_known::MANAGER
         );
-        self.change(Method::POST, url, JSON, encode(body), Access::to(place, "", "create")).await
+        self.send_write(Method::POST, url, JSON, encode(body), Access::to(target, "", "create")).await
     }
 
-    /// Has the server check a creation, and store nothing.
-    pub async fn dry_run_create(&self, place: &ObjectRef, body: &Value) -> Result<String, ApiError> {
-        let url = format!("{}?{DRY_RUN}", collection(&place.kind, &place.namespace));
-        self.change(Method::POST, url, JSON, encode(body), Access::to(place, "", "create")).await
+    /// Asks the server to validate a creation without storing it.
+    pub async fn dry_run_create(&self, target: &ObjectRef, body: &Value) -> Result<String, ApiError> {
+        let url = format!("{}?{DRY_RUN}", collection(&target.kind, &target.namespace));
+        self.send_write(Method::POST, url, JSON, encode(body), Access::to(target, "", "create")).await
     }
 
     /// Deletes an object with these `DeleteOptions`.
-    pub async fn delete(&self, place: &ObjectRef, options: &Value) -> Result<String, ApiError> {
-        self.change(Method::DELETE, path(place), JSON, encode(options), Access::to(place, "", "delete")).await
+    pub async fn delete(&self, target: &ObjectRef, options: &Value) -> Result<String, ApiError> {
+        self.send_write(Method::DELETE, path(target), JSON, encode(options), Access::to(target, "", "delete"))
+            .await
     }
 
-    async fn change(
+    async fn send_write(
         &self,
         method: Method,
         url: String,
@@ -167,11 +183,11 @@ impl Cluster {
         body: String,
         access: Access<'_>,
     ) -> Result<String, ApiError> {
-        // A deletion takes its options from its body, and would not heed the query.
-        if self.is_dry && method == Method::DELETE {
+        // A deletion takes its options from the body and ignores the query, so it would really delete.
+        if self.is_dry_run && method == Method::DELETE {
             return Err(ApiError::new("nothing is deleted in a dry run"));
         }
-        let url = if self.is_dry && !url.ends_with(DRY_RUN) { format!("{url}&{DRY_RUN}") } else { url };
+        let url = if self.is_dry_run && !url.ends_with(DRY_RUN) { format!("{url}&{DRY_RUN}") } else { url };
         let verb = match method {
             Method::POST => "create",
             Method::PUT => "update",
@@ -214,9 +230,9 @@ impl Cluster {
     }
 }
 
-/// A body with a precondition, which a server without versions does not get, and the label of its shard.
-/// Only its metadata is copied.
-fn amended<'a>(
+/// Adds a precondition and the shard's label to the metadata of a body, without copying the rest. The value
+/// `0` stands for an unknown version, and adds no precondition.
+fn with_precondition<'a>(
     body: &'a Value,
     key: &str,
     value: &str,
@@ -239,7 +255,7 @@ async fn text_of(body: Body) -> Result<String, ApiError> {
     String::from_utf8(bytes.into()).map_err(|_| ApiError::new("the API server's reply is not text"))
 }
 
-/// Gives an exchange its deadline, and counts it.
+/// Runs a request under its deadline, and counts it in the metrics.
 pub(super) async fn counted<T>(
     verb: &str,
     deadline: Duration,
@@ -248,13 +264,13 @@ pub(super) async fn counted<T>(
     let late =
         |_| Err(ApiError::new(format!("the API server did not answer within {} s", deadline.as_secs_f32())));
     let result = tokio::time::timeout(deadline, exchange).await.unwrap_or_else(late);
-    let code = result.as_ref().map_or_else(|refusal| refusal.code, |(code, _)| *code);
+    let code = result.as_ref().map_or_else(|error| error.code, |(code, _)| *code);
     METRICS.requests.with_label_values(&[verb, &code.to_string()]).inc();
     result.map(|(_, reply)| reply)
 }
 
-/// JSON that also means the same as YAML, which is how the server reads an apply: there, these
-/// characters are line breaks or not allowed.
+/// Serializes to JSON that is also valid YAML, because the server parses an apply as YAML. The characters
+/// that YAML forbids or treats as line breaks are escaped.
 fn encode(body: &impl Serialize) -> String {
     let is_special = |c: char| {
         matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
@@ -269,7 +285,7 @@ fn encode(body: &impl Serialize) -> String {
 }
 
 /// The path of an API group's version.
-pub fn group_path(api_version: &str) -> String {
+pub(super) fn group_path(api_version: &str) -> String {
     match api_version.split_once('/') {
         Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
         None => format!("/api/{}", escape(api_version)),
@@ -282,10 +298,10 @@ pub(super) fn collection(kind: &Kind, namespace: &str) -> String {
     format!("{}{scope}/{}", group_path(&kind.type_ref.api_version), kind.plural)
 }
 
-fn path(place: &ObjectRef) -> String {
-    format!("{}/{}", collection(&place.kind, &place.namespace), escape(&place.name))
+fn path(target: &ObjectRef) -> String {
+    format!("{}/{}", collection(&target.kind, &target.namespace), escape(&target.name))
 }
 
-pub fn escape(text: &str) -> impl std::fmt::Display {
+pub(super) fn escape(text: &str) -> impl std::fmt::Display {
     utf8_percent_encode(text, RESERVED)
 }

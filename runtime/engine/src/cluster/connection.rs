@@ -1,4 +1,4 @@
-//! Finds the cluster that the command line means.
+//! Reads a kubeconfig, and makes clients from it.
 
 use std::path::Path;
 use std::time::Duration;
@@ -35,7 +35,7 @@ impl Connection {
                     && std::env::var_os("KUBECONFIG").is_none_or(|path| path.is_empty());
                 return match Config::incluster().ok().filter(|_| nothing_asked) {
                     Some(config) => Self::new(config, None, true),
-                    None => Err(format!("{}\n{HELP}", unreadable(&error, file))),
+                    None => Err(format!("{}\n{HELP}", kubeconfig_error(&error, file))),
                 };
             }
         };
@@ -68,7 +68,7 @@ impl Connection {
     }
 
     fn new(mut config: Config, context: Option<&str>, is_in_cluster: bool) -> Result<Self, String> {
-        // As kubectl does: a proxy cannot reach this machine's loopback.
+        // Like kubectl, use no proxy for loopback, since a proxy cannot reach this machine's.
         if matches!(config.cluster_url.host(), Some("127.0.0.1" | "localhost" | "[::1]")) {
             config.proxy_url = None;
         }
@@ -121,7 +121,7 @@ pub async fn check_connection(cluster: &Cluster, name: &str) -> Result<(), Error
     Err(Error::from_api(message, error))
 }
 
-fn unreadable(error: &KubeconfigError, file: Option<&Path>) -> String {
+fn kubeconfig_error(error: &KubeconfigError, file: Option<&Path>) -> String {
     match error {
         KubeconfigError::ReadConfig(cause, path) => {
             format!("cannot read the kubeconfig {}: {cause}", path.display())

@@ -1,5 +1,5 @@
-//! Finds kinds and their schemas. It asks only about the group that it needs, so a dead aggregated API
-//! costs nothing.
+//! Discovery of kinds and their schemas. It asks only about the group that it needs, so an unavailable
+//! aggregated API does not affect it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,9 +14,10 @@ use super::client::{Cluster, group_path};
 use super::errors::unreadable;
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
-/// For how long "not installed" is believed.
-const ABSENCE: Duration = Duration::from_millis(900);
-/// A new CRD is in discovery a moment before its schema is published.
+/// How long the result "not installed" is cached.
+const NOT_INSTALLED_TTL: Duration = Duration::from_millis(900);
+/// Milliseconds to wait before each request for a schema. A new CRD appears in discovery a moment before its
+/// schema is published.
 const SCHEMA_WAITS: [u64; 6] = [0, 50, 100, 200, 400, 800];
 
 /// How often to look again for a kind that is not installed.
@@ -35,7 +36,7 @@ impl Cluster {
         self.find_kind_within(name, Duration::MAX).await
     }
 
-    /// As [`Self::find_kind`], with an answer of at most this age.
+    /// As [`Self::find_kind`], but a cached result is used only if it is younger than `age`.
     pub(crate) async fn find_kind_within(
         &self,
         name: &KindName,
@@ -44,15 +45,15 @@ impl Cluster {
         if let Some(kind) = name.exact().as_ref().and_then(schema::built_in) {
             return Ok(Some(kind));
         }
-        let answer = self.discovered.lock().entry(name.clone()).or_default().clone();
-        let mut answer = answer.lock().await;
-        if let Some((kind, at)) = &*answer
-            && at.elapsed() < if kind.is_some() { age } else { age.min(ABSENCE) }
+        let cached = self.discovered.lock().entry(name.clone()).or_default().clone();
+        let mut cached = cached.lock().await;
+        if let Some((kind, at)) = &*cached
+            && at.elapsed() < if kind.is_some() { age } else { age.min(NOT_INSTALLED_TTL) }
         {
             return Ok(kind.clone());
         }
         let kind = self.discover(name).await?;
-        *answer = Some((kind.clone(), Instant::now()));
+        *cached = Some((kind.clone(), Instant::now()));
         Ok(kind)
     }
 
@@ -74,11 +75,11 @@ impl Cluster {
         }
         let Some(list) = self.api_resources::<Value>(&type_ref.api_version).await? else { return Ok(None) };
         let resources = items(&list["resources"]);
-        let is_it = |resource: &&Value| {
+        let matches_name = |resource: &&Value| {
             !text(&resource["name"]).contains('/')
                 && is_named(&type_ref.kind, [&resource["kind"], &resource["name"], &resource["singularName"]])
         };
-        let Some(resource) = resources.iter().find(is_it) else { return Ok(None) };
+        let Some(resource) = resources.iter().find(matches_name) else { return Ok(None) };
         let type_ref = TypeRef::new(type_ref.api_version, text(&resource["kind"]));
         let plural = text(&resource["name"]).to_owned();
         Ok(Some(Arc::new(Kind {
@@ -91,7 +92,7 @@ impl Cluster {
         })))
     }
 
-    /// Looks through every group for a kind that is named in part.
+    /// Searches every group for a kind whose group or version is not given.
     async fn search(&self, name: &KindName) -> Result<Option<TypeRef>, ApiError> {
         let mut matches = Vec::new();
         for root in ["/api", "/apis"] {
@@ -118,7 +119,7 @@ impl Cluster {
         Ok(matches.pop())
     }
 
-    /// Anything goes for a kind that publishes no schema.
+    /// Reads the OpenAPI schema of a kind. If it publishes none, the schema accepts any value.
     async fn schema(&self, type_ref: &TypeRef) -> Result<Arc<Schema>, ApiError> {
         let path = format!("/openapi/v3{}", group_path(&type_ref.api_version));
         for wait in SCHEMA_WAITS {
@@ -131,7 +132,7 @@ impl Cluster {
                 },
                 Err(ApiError { code: 404, .. }) => {}
                 Err(ApiError { code: 403, .. }) => break,
-                Err(refusal) => return Err(refusal),
+                Err(error) => return Err(error),
             }
         }
         tracing::warn!(
@@ -148,7 +149,7 @@ impl Cluster {
         match self.document(path, accept).await {
             Ok(text) => serde_json::from_str(&text).map(Some).map_err(unreadable),
             Err(ApiError { code: 404, .. }) => Ok(None),
-            Err(refusal) => Err(refusal),
+            Err(error) => Err(error),
         }
     }
 }
@@ -161,13 +162,13 @@ fn find_in(group: &Value, name: &KindName) -> Option<TypeRef> {
         .iter()
         .filter(|version| name.version.as_ref().is_none_or(|wanted| version["version"] == *wanted));
     versions.find_map(|version| {
-        let is_it = |resource: &&Value| {
+        let matches_name = |resource: &&Value| {
             is_named(
                 &name.name,
                 [&resource["responseKind"]["kind"], &resource["resource"], &resource["singularResource"]],
             ) && items(&resource["verbs"]).iter().any(|verb| verb == "watch")
         };
-        let kind = text(&items(&version["resources"]).iter().find(is_it)?["responseKind"]["kind"]);
+        let kind = text(&items(&version["resources"]).iter().find(matches_name)?["responseKind"]["kind"]);
         KindName {
             group: Some(group_name.into()),
             version: Some(text(&version["version"]).into()),
@@ -177,7 +178,8 @@ fn find_in(group: &Value, name: &KindName) -> Option<TypeRef> {
     })
 }
 
-/// An entry's name is lower case, and may have hyphens between the words of a kind.
+/// Compares without case or hyphens, because the name may be that of an entry, such as `web-site` for
+/// `WebSite`.
 fn is_named(wanted: &str, names: [&Value; 3]) -> bool {
     names.iter().any(|name| text(name).replace('-', "").eq_ignore_ascii_case(&wanted.replace('-', "")))
 }

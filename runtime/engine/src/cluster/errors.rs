@@ -1,4 +1,4 @@
-//! Turns the client's errors into words that name the cause and the fix.
+//! Builds `ApiError`s whose messages name the cause and the fix.
 
 use orkestra_core::schema::Kind;
 use orkestra_core::{ApiError, ObjectRef};
@@ -9,17 +9,17 @@ use serde::Deserialize;
 pub struct Access<'a> {
     pub kind: &'a Kind,
     pub namespace: &'a str,
-    /// With its slash, or empty.
+    /// The subresource with its leading slash, or empty.
     pub subresource: &'a str,
     pub verbs: &'a str,
 }
 
 impl<'a> Access<'a> {
-    pub fn to(place: &'a ObjectRef, subresource: &'a str, verbs: &'a str) -> Self {
-        Self { kind: &place.kind, namespace: &place.namespace, subresource, verbs }
+    pub fn to(target: &'a ObjectRef, subresource: &'a str, verbs: &'a str) -> Self {
+        Self { kind: &target.kind, namespace: &target.namespace, subresource, verbs }
     }
 
-    fn remedy(self) -> String {
+    fn missing_rule(self) -> String {
         let Self { kind, namespace, subresource, verbs } = self;
         let rule = format!(
             "{{apiGroups: [{:?}], resources: [{}{subresource}], verbs: [{verbs}]}}",
@@ -34,7 +34,7 @@ impl<'a> Access<'a> {
     }
 }
 
-/// The refusal in a reply with this code. Its body is a `Status`, unless a proxy has answered.
+/// The error for a reply with this status code. The body is a `Status` object, unless a proxy has answered.
 pub fn api_error(code: u16, body: &str, access: Option<Access<'_>>) -> ApiError {
     #[derive(Deserialize)]
     struct Status {
@@ -47,7 +47,7 @@ pub fn api_error(code: u16, body: &str, access: Option<Access<'_>>) -> ApiError 
     let lacks_permission =
         code == 403 && status.message.contains(" cannot ") && status.message.contains(" resource \"");
     let message = match access.filter(|_| lacks_permission) {
-        Some(access) => format!("{}; {}", status.message, access.remedy()),
+        Some(access) => format!("{}; {}", status.message, access.missing_rule()),
         None if code == 401 => {
             "the API server does not accept our credentials; they may have expired".to_owned()
         }
@@ -57,7 +57,8 @@ pub fn api_error(code: u16, body: &str, access: Option<Access<'_>>) -> ApiError 
     ApiError { code, message }
 }
 
-/// The innermost cause of an error; the layers around it only name libraries.
+/// The message of the innermost cause of an error. The outer layers only name the libraries that it went
+/// through.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
     match innermost.downcast_ref::<serde_json::Error>() {
@@ -67,7 +68,7 @@ pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     }
 }
 
-/// The error for a reply that is not what it should be. It quotes none of it, which may be a Secret.
+/// The error for a reply that cannot be parsed. It quotes none of the reply, which may contain a Secret.
 pub fn unreadable(error: serde_json::Error) -> ApiError {
     ApiError::new(format!(
         "the API server's reply cannot be read ({:?} error at column {})",

@@ -20,10 +20,10 @@ const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 /// The server ends a watch after this long, which spreads the watches over its replicas again.
 const WATCH_SECONDS: std::ops::Range<u32> = 300..600;
-/// The server starts its reply to a watch at once.
-const OPENING: Duration = Duration::from_secs(10);
+/// The server sends the headers of a watch at once, so a longer wait means that it is stuck.
+const OPEN_DEADLINE: Duration = Duration::from_secs(10);
 
-/// Which objects of a kind.
+/// The namespace and the selectors of a list or a watch.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Selection {
     /// Empty for all namespaces, or a cluster-scoped kind.
@@ -52,7 +52,7 @@ impl Selection {
     }
 }
 
-/// A label or field selector that asks for each pair. A value cannot add a term of its own.
+/// Builds a label or field selector that requires each pair. Values are escaped, so none can add a term.
 pub fn selector(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> String {
     let escape = |value: &str| value.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
     let terms: Vec<_> = pairs
@@ -64,7 +64,7 @@ pub fn selector(pairs: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Position {
+struct ListMeta {
     r#continue: String,
     resource_version: String,
 }
@@ -73,14 +73,15 @@ struct Position {
 pub fn version_of(text: &str) -> Option<String> {
     #[derive(Deserialize)]
     struct Header {
-        metadata: Position,
+        metadata: ListMeta,
     }
     let header: Header = serde_json::from_str(text).ok()?;
     Some(header.metadata.resource_version).filter(|version| !version.is_empty())
 }
 
 impl Cluster {
-    /// Hands each selected object to `each`, a page at a time, and returns the version of the list.
+    /// Calls `each` for every selected object, reading a page at a time. Returns the `resourceVersion` of the
+    /// list.
     pub async fn list(
         &self,
         kind: &Kind,
@@ -90,7 +91,7 @@ impl Cluster {
         self.list_as(JSON, "list", kind, selection, each).await
     }
 
-    /// As [`Self::list`], where a refusal should also ask for the right to watch.
+    /// As [`Self::list`], but an error about permissions also asks for `watch`.
     pub(crate) async fn list_to_watch(
         &self,
         kind: &Kind,
@@ -120,7 +121,7 @@ impl Cluster {
     ) -> Result<String, ApiError> {
         #[derive(Deserialize)]
         struct Page<'a> {
-            metadata: Position,
+            metadata: ListMeta,
             #[serde(borrow)]
             items: Option<Vec<&'a RawValue>>,
         }
@@ -139,39 +140,40 @@ impl Cluster {
         }
     }
 
-    /// Reads one object. A list by name needs no permission that watching does not.
-    pub async fn fetch(&self, place: &ObjectRef) -> Result<Option<String>, ApiError> {
-        let (mut found, selection) = (None, Selection::named(&place.namespace, &place.name));
-        self.list(&place.kind, &selection, |text| found = Some(text.to_owned())).await?;
+    /// Reads one object, if it exists. It lists by name, so that it needs only the permissions of a watch,
+    /// and not `get`.
+    pub async fn fetch(&self, target: &ObjectRef) -> Result<Option<String>, ApiError> {
+        let (mut found, selection) = (None, Selection::named(&target.namespace, &target.name));
+        self.list(&target.kind, &selection, |text| found = Some(text.to_owned())).await?;
         Ok(found)
     }
 
     /// The `managedFields` of one object, which no cache keeps.
-    pub async fn managed_fields(&self, place: &ObjectRef) -> Result<Vec<Value>, ApiError> {
-        let (mut object, selection) = (Ok(Value::Null), Selection::named(&place.namespace, &place.name));
-        self.list_metadata(&place.kind, &selection, |text| object = serde_json::from_str(text)).await?;
+    pub async fn managed_fields(&self, target: &ObjectRef) -> Result<Vec<Value>, ApiError> {
+        let (mut object, selection) = (Ok(Value::Null), Selection::named(&target.namespace, &target.name));
+        self.list_metadata(&target.kind, &selection, |text| object = serde_json::from_str(text)).await?;
         Ok(object.map_err(unreadable)?["metadata"]["managedFields"].as_array().cloned().unwrap_or_default())
     }
 
-    /// Opens a watch for what follows `version`, and waits no longer than `patience` for that.
+    /// Opens a watch for the changes after `version`. Opening may take no longer than `deadline`.
     pub(crate) async fn watch(
         &self,
         kind: &Kind,
         selection: &Selection,
         version: &str,
-        patience: Duration,
-    ) -> Result<Stream, ApiError> {
+        deadline: Duration,
+    ) -> Result<WatchStream, ApiError> {
         let access = Access { kind, namespace: &selection.namespace, subresource: "", verbs: "list, watch" };
         let start =
             format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={}", fastrand::u32(WATCH_SECONDS));
         let request = Request::get(selection.url(kind, &start, ("resourceVersion", version)));
         let open = self.open(request, Vec::new(), Some(access));
-        let body = counted("watch", patience.min(OPENING), open).await?;
-        Ok(Stream { body, lines: Lines::default() })
+        let body = counted("watch", deadline.min(OPEN_DEADLINE), open).await?;
+        Ok(WatchStream { body, lines: Lines::default() })
     }
 }
 
-/// What a watch says, each with an object as text.
+/// A watch event, with its object as JSON text.
 #[derive(Debug, PartialEq, Eq)]
 pub enum WatchEvent<'a> {
     /// Added or modified.
@@ -183,13 +185,13 @@ pub enum WatchEvent<'a> {
 }
 
 /// An open watch.
-pub struct Stream {
+pub struct WatchStream {
     body: Body,
     lines: Lines,
 }
 
-impl Stream {
-    /// None once the server has ended the watch. Nothing is lost if this is cancelled.
+impl WatchStream {
+    /// The next event, or `None` once the server has ended the watch. It is safe to cancel.
     pub async fn next(&mut self) -> Result<Option<WatchEvent<'_>>, ApiError> {
         while !self.lines.has_one() {
             let Some(frame) = self.body.frame().await else { return Ok(None) };
@@ -197,18 +199,18 @@ impl Stream {
                 self.lines.append(&bytes);
             }
         }
-        news(self.lines.take()).map(Some)
+        parse_watch_event(self.lines.take()).map(Some)
     }
 }
 
-fn news(line: &[u8]) -> Result<WatchEvent<'_>, ApiError> {
+fn parse_watch_event(line: &[u8]) -> Result<WatchEvent<'_>, ApiError> {
     #[derive(Deserialize)]
     struct Line<'a> {
         r#type: &'a str,
         #[serde(borrow)]
         object: &'a RawValue,
     }
-    // Watching from the same version would meet the same line again; this code calls for a new list.
+    // Resuming from the same version would receive the same line again. The code 410 causes a relist instead.
     let garbled = |error| ApiError { code: 410, ..unreadable(error) };
     let Line { r#type, object } = serde_json::from_slice(line).map_err(garbled)?;
     match r#type {
@@ -219,11 +221,11 @@ fn news(line: &[u8]) -> Result<WatchEvent<'_>, ApiError> {
     }
 }
 
-/// Bytes that arrive in any pieces, and leave as lines.
+/// A buffer that splits the chunks of a stream into lines.
 #[derive(Default)]
 struct Lines {
     bytes: Vec<u8>,
-    /// Where the next line starts, and up to where it is known to have no end.
+    /// The offset of the next line, and the offset up to which it has been searched for a line break.
     start: usize,
     searched: usize,
 }
@@ -269,8 +271,13 @@ mod tests {
 
     #[test]
     fn an_error_in_a_watch_keeps_its_code_and_a_garbled_line_is_not_quoted() {
-        let expired = news(br#"{"type":"ERROR","object":{"code":410,"message":"too old"}}"#);
+        let expired = parse_watch_event(br#"{"type":"ERROR","object":{"code":410,"message":"too old"}}"#);
         assert_eq!(expired, Err(ApiError { code: 410, message: "too old".into() }));
-        assert!(!news(br#"{"type":"ADDED","object":{"data":secret"#).unwrap_err().message.contains("secret"));
+        assert!(
+            !parse_watch_event(br#"{"type":"ADDED","object":{"data":secret"#)
+                .unwrap_err()
+                .message
+                .contains("secret")
+        );
     }
 }

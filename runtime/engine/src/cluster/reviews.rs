@@ -1,4 +1,4 @@
-//! Asks the API server who someone is, and what they may do.
+//! TokenReviews and SubjectAccessReviews.
 
 use std::sync::Arc;
 
@@ -12,20 +12,25 @@ use super::errors::unreadable;
 const AUTHORIZATION: &str = "authorization.k8s.io/v1";
 
 impl Cluster {
-    /// The user whose token this is, if it is anyone's.
-    pub(crate) async fn bearer_of(&self, token: &str) -> Result<Option<Value>, ApiError> {
+    /// The user that a token belongs to, or `None` if the cluster does not accept it.
+    pub(crate) async fn review_token(&self, token: &str) -> Result<Option<Value>, ApiError> {
         let mut status =
             self.review("authentication.k8s.io/v1", "TokenReview", json!({"token": token})).await?;
         Ok((status["authenticated"] == true).then(|| status["user"].take()))
     }
 
-    /// Whether that user may use this verb on a path that is no resource.
-    pub(crate) async fn lets(&self, user: &Value, verb: &str, path: &str) -> Result<bool, ApiError> {
+    /// Whether a user may use this verb on a non-resource URL.
+    pub(crate) async fn user_may_use_url(
+        &self,
+        user: &Value,
+        verb: &str,
+        path: &str,
+    ) -> Result<bool, ApiError> {
         self.review_user(user, "nonResourceAttributes", json!({"verb": verb, "path": path})).await
     }
 
-    /// Whether that user may do what these `resourceAttributes` say.
-    pub(crate) async fn lets_use(&self, user: &Value, attributes: Value) -> Result<bool, ApiError> {
+    /// Whether a user may do what these `resourceAttributes` describe.
+    pub(crate) async fn user_may(&self, user: &Value, attributes: Value) -> Result<bool, ApiError> {
         self.review_user(user, "resourceAttributes", attributes).await
     }
 
@@ -40,8 +45,8 @@ impl Cluster {
         Ok(self.review(AUTHORIZATION, "SubjectAccessReview", spec).await?["allowed"] == true)
     }
 
-    /// Whether we may do what these `resourceAttributes` say. Every account may ask.
-    pub(crate) async fn lets_us(&self, attributes: Value) -> Result<bool, ApiError> {
+    /// Whether our own account may do what these `resourceAttributes` describe. Asking needs no permission.
+    pub(crate) async fn we_may(&self, attributes: Value) -> Result<bool, ApiError> {
         let spec = json!({"resourceAttributes": attributes});
         Ok(self.review(AUTHORIZATION, "SelfSubjectAccessReview", spec).await?["allowed"] == true)
     }

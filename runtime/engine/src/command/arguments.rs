@@ -70,16 +70,16 @@ pub struct Run {
     /// Where to run it.
     #[command(flatten)]
     pub target: Target,
-    /// Keep running the files as they were at the start, whatever becomes of them
+    /// Do not reload the Katalog when its files change
     #[arg(long)]
     pub no_reload: bool,
-    /// Replace a watch that is silent for this long, and report workers that are [default: 75s]
+    /// Restart a watch that is silent for this long, and report workers that are stuck for as long [default: 75s]
     #[arg(long, value_name = "DURATION", value_parser = seconds::<1, 3600>)]
     pub stall_after: Option<Duration>,
     /// How to write the log, which goes to standard error
     #[arg(long, value_enum, value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
-    /// The least that is logged; `debug` shows every reconcile
+    /// The lowest level that is logged; `debug` shows every reconcile
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     pub log_level: tracing::Level,
     /// How to serve.
@@ -124,7 +124,7 @@ pub struct Replicas {
     /// The Lease's namespace [default: the Pod's, or the context's]
     #[arg(long, value_name = "NAME", requires = "leader_elect", value_parser = namespace)]
     pub lease_namespace: Option<String>,
-    /// How long a standby waits for a leader that has fallen silent
+    /// How long a standby waits before taking a Lease that is not renewed
     #[arg(long, value_name = "DURATION", default_value = "12s", requires = "leader_elect", value_parser = seconds::<2, 3600>)]
     pub lease_duration: Duration,
     /// Be a shard: reconcile only the CRs with these labels, as in 'shard=a' or '!shard'

@@ -12,7 +12,7 @@ use super::logging;
 const DEFAULT_FILES: [&str; 4] = ["katalog.yaml", "katalog.yml", "komposer.yaml", "komposer.yml"];
 
 impl Files {
-    /// A folder stands for the Katalog in it.
+    /// The paths of the Katalogs. A folder stands for the Katalog in it.
     pub fn paths(&self) -> Result<Vec<PathBuf>, String> {
         let default_in = |folder: &Path| {
             let candidates = DEFAULT_FILES.map(|name| folder.join(name));

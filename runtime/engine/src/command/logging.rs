@@ -21,21 +21,24 @@ use tracing_subscriber::registry::LookupSpan;
 
 use super::arguments::LogFormat;
 
-/// The client and what is below it. It logs whole replies when it cannot read them, Secrets included.
-const UNHEARD: [&str; 7] = ["kube_client", "kube_runtime", "hyper", "h2", "tower", "rustls", "reqwest"];
+/// The logs of the client and its dependencies are off, because it logs whole replies that it cannot parse,
+/// Secrets included.
+const SILENCED_TARGETS: [&str; 7] =
+    ["kube_client", "kube_runtime", "hyper", "h2", "tower", "rustls", "reqwest"];
 
 static FORMAT: OnceLock<LogFormat> = OnceLock::new();
 
 pub fn start(format: LogFormat, level: Level) {
     FORMAT.get_or_init(|| format);
-    let filter =
-        Targets::new().with_default(level).with_targets(UNHEARD.map(|target| (target, LevelFilter::OFF)));
+    let filter = Targets::new()
+        .with_default(level)
+        .with_targets(SILENCED_TARGETS.map(|target| (target, LevelFilter::OFF)));
     let filtered = tracing_subscriber::registry().with(filter);
     // A program that has set up its own logging keeps it.
     let _ = match format {
-        LogFormat::Text => {
-            set_global_default(filtered.with(Whose).with(layer().event_format(Line { color: has_color() })))
-        }
+        LogFormat::Text => set_global_default(
+            filtered.with(SpanFields).with(layer().event_format(TextFormat { color: has_color() })),
+        ),
         LogFormat::Json => set_global_default(
             filtered.with(layer().json().with_span_list(false).flatten_event(true).with_target(false)),
         ),
@@ -87,19 +90,19 @@ pub fn exit_code(result: Result<(), String>) -> ExitCode {
 }
 
 /// `12:00:01 database shop/orders  created Deployment shop/orders`
-struct Line {
+struct TextFormat {
     color: bool,
 }
 
 #[derive(Clone, Default)]
-struct Parts {
+struct Fields {
     operator: String,
     cr: String,
     message: String,
     others: String,
 }
 
-impl Visit for Parts {
+impl Visit for Fields {
     fn record_str(&mut self, field: &Field, value: &str) {
         // A CR's text must not be able to forge a line or steer the terminal.
         let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.to_string() };
@@ -121,20 +124,20 @@ impl Visit for Parts {
     }
 }
 
-/// Remembers the operator and the CR of a span, for what a user's reconciler logs inside it.
-struct Whose;
+/// Stores the operator and the CR of a span, so that what a user's reconciler logs inside it names them.
+struct SpanFields;
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Whose {
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for SpanFields {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        let mut parts = Parts::default();
-        attributes.record(&mut parts);
-        if let Some(span) = context.span(id).filter(|_| !parts.operator.is_empty()) {
-            span.extensions_mut().insert(parts);
+        let mut fields = Fields::default();
+        attributes.record(&mut fields);
+        if let Some(span) = context.span(id).filter(|_| !fields.operator.is_empty()) {
+            span.extensions_mut().insert(fields);
         }
     }
 }
 
-impl<S, N> FormatEvent<S, N> for Line
+impl<S, N> FormatEvent<S, N> for TextFormat
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
     N: for<'a> FormatFields<'a> + 'static,
@@ -146,13 +149,13 @@ where
         event: &Event<'_>,
     ) -> fmt::Result {
         let spans = context.event_scope().into_iter().flatten();
-        let mut parts =
-            spans.filter_map(|span| span.extensions().get::<Parts>().cloned()).next().unwrap_or_default();
-        event.record(&mut parts);
-        // Our own messages say all; their other fields are for machines.
+        let mut fields =
+            spans.filter_map(|span| span.extensions().get::<Fields>().cloned()).next().unwrap_or_default();
+        event.record(&mut fields);
+        // Our own messages are complete without their other fields, which are there for the JSON format.
         let target = event.metadata().target();
         if !target.starts_with("orkestra::") && !target.starts_with("orkestra_") {
-            parts.message += &parts.others;
+            fields.message += &fields.others;
         }
         let paint = |style: &str, text: &str| {
             if self.color { format!("\x1b[{style}m{text}\x1b[0m") } else { text.to_owned() }
@@ -167,9 +170,9 @@ where
             format!("{:5}", event.metadata().level().as_str()),
         );
         write!(line, "{} {} ", paint("2", &time), paint(style, &level))?;
-        if !parts.operator.is_empty() {
-            write!(line, "{}: ", paint("1", format!("{} {}", parts.operator, parts.cr).trim_end()))?;
+        if !fields.operator.is_empty() {
+            write!(line, "{}: ", paint("1", format!("{} {}", fields.operator, fields.cr).trim_end()))?;
         }
-        writeln!(line, "{}", parts.message)
+        writeln!(line, "{}", fields.message)
     }
 }

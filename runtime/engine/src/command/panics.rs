@@ -1,4 +1,4 @@
-//! Shows a panic without harm to the log.
+//! Logs panics without garbling the log.
 
 use std::backtrace::{Backtrace, BacktraceStatus};
 use std::panic::{PanicHookInfo, set_hook, take_hook};
@@ -8,8 +8,8 @@ use super::logging;
 use crate::panic::panic_text;
 use crate::typed::is_reconciler_thread;
 
-/// Takes the place of Rust's own hook, which writes in many small pieces: a line that another thread logs
-/// meanwhile would land inside one of its lines.
+/// Replaces Rust's panic hook. That one writes in many small pieces, between which another thread's log line
+/// could land.
 pub fn log() {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
@@ -19,16 +19,17 @@ pub fn log() {
 }
 
 fn show(panic: &PanicHookInfo<'_>, usual: &dyn Fn(&PanicHookInfo<'_>)) {
-    let place = panic.location().map_or_else(|| "an unknown place".into(), ToString::to_string);
+    let location = panic.location().map_or_else(|| "an unknown place".into(), ToString::to_string);
     if is_reconciler_thread() {
-        // The message may hold a Secret's value. It is logged with the failed reconcile, cleared of those.
-        tracing::error!("A reconciler panicked at {place}");
+        // The message may contain a Secret's value. It is logged later with the failed reconcile, with such
+        // values redacted.
+        tracing::error!("A reconciler panicked at {location}");
     } else if logging::is_json() {
         let frames = Backtrace::capture();
         let backtrace = (frames.status() == BacktraceStatus::Captured).then(|| frames.to_string());
-        tracing::error!(backtrace, "The program panicked at {place}: {}", panic_text(panic.payload()));
+        tracing::error!(backtrace, "The program panicked at {location}: {}", panic_text(panic.payload()));
     } else {
-        let _log_waits = std::io::stderr().lock();
+        let _stderr_lock = std::io::stderr().lock();
         usual(panic);
     }
 }

@@ -65,7 +65,7 @@ async fn run_in_cluster(invocation: &Invocation<'_>, loaded: Loaded) -> Result<(
     supervise(invocation, &connection, loaded).await
 }
 
-/// The first signal asks for a clean stop, and a second does not wait for it.
+/// The first signal asks for a clean stop. A second one exits at once.
 fn stop_on_signal() -> std::io::Result<CancellationToken> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let stop = CancellationToken::new();

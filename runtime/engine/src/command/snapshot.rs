@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// A file has been written once it has stayed the same for this long.
+/// A file counts as completely written once it has stayed the same for this long.
 const SETTLING: Duration = Duration::from_millis(150);
 
-/// The contents of some files; none for one that cannot be read. Reading a few small files works wherever
-/// notifications do not: a mounted ConfigMap, editors that replace the file, shared folders.
+/// The contents of some files, with `None` for one that cannot be read. They are polled, because change
+/// notifications fail for a mounted ConfigMap, for editors that replace the file, and for shared folders.
 #[derive(Default, PartialEq)]
 pub struct Snapshot(BTreeMap<PathBuf, Option<Vec<u8>>>);
 

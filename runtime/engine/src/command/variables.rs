@@ -11,11 +11,12 @@ use super::logging;
 const PREFIX: &str = "ORKESTRA_";
 const OFF: [&str; 6] = ["0", "f", "false", "n", "no", "off"];
 
-/// Reads a command line and the environment. If there is nothing to run, it has said why.
+/// Parses a command line and the environment. After printing help or a usage error, it returns the exit code
+/// as the error.
 pub fn parse_arguments<T: Parser>(words: impl IntoIterator<Item = OsString>) -> Result<T, ExitCode> {
     let (command, words) = (with_variables(T::command(), None), Vec::from_iter(words));
     let matches = match command.clone().try_get_matches_from(&words) {
-        // They are `--file` in another spelling, so they too win over its variable.
+        // Positional files are another spelling of `--file`, so they too override its variable.
         Ok(matches) if names_files(&matches) => {
             with_variables(T::command(), Some("file")).try_get_matches_from(&words)
         }
@@ -39,8 +40,8 @@ pub fn parse_arguments<T: Parser>(words: impl IntoIterator<Item = OsString>) -> 
     })
 }
 
-/// The variables that are set and are nearly those of a flag, each with the one that was meant. Other
-/// names with our prefix are not ours to judge: Kubernetes makes some for a Service named `orkestra`.
+/// Finds variables that look like a misspelling of a flag's, and returns each with the likely name. Other
+/// names with our prefix are ignored, because Kubernetes sets some for a Service named `orkestra`.
 pub(super) fn misspelt(command: &Command) -> Vec<(String, String)> {
     let known: Vec<_> =
         flags(command).into_iter().map(|flag| name_of(flag)[PREFIX.len()..].to_owned()).collect();
@@ -80,7 +81,7 @@ fn with_variable(argument: Arg) -> Arg {
     let Some(name) = argument.get_long().map(name_of) else { return argument };
     let value = std::env::var_os(&name).map(|value| value.to_string_lossy().to_lowercase());
     let argument = match (argument.get_action(), value.as_deref()) {
-        // As if it were not set, so that it conflicts with nothing.
+        // An empty or false variable counts as unset, so that it conflicts with no other flag.
         (_, Some("")) => return argument,
         (ArgAction::SetTrue, Some(value)) if OFF.contains(&value) => return argument,
         (ArgAction::SetTrue, Some(_)) => argument.value_parser(BoolishValueParser::new()),

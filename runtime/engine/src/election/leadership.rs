@@ -1,4 +1,4 @@
-//! The right to write, which runs out by itself.
+//! Whether this process is the leader. Leadership expires by itself unless it is renewed.
 
 use std::future::{pending, poll_fn};
 use std::pin::pin;
@@ -7,14 +7,15 @@ use std::task::Poll;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-/// Until when this process may write. The default, for a process that needs no election, is for ever.
+/// The time until which this process may write. The default is for a process without leader election, and
+/// never expires.
 #[derive(Clone, Default)]
 pub struct Leadership(Option<watch::Receiver<Option<Instant>>>);
 
-/// Extends a mandate, and ends it for good when dropped.
-pub(super) struct Grant(watch::Sender<Option<Instant>>);
+/// Extends a [`Leadership`]. Dropping it ends that leadership for good.
+pub(super) struct LeadershipSender(watch::Sender<Option<Instant>>);
 
-impl Grant {
+impl LeadershipSender {
     pub fn new() -> (Self, Leadership) {
         let (sender, receiver) = watch::channel(None);
         (Self(sender), Leadership(Some(receiver)))
@@ -24,18 +25,18 @@ impl Grant {
         self.0.send_replace(Some(until));
     }
 
-    pub fn holds(&self) -> bool {
-        is_ahead(&self.0.borrow())
+    pub fn is_leader(&self) -> bool {
+        is_in_future(&self.0.borrow())
     }
 }
 
-impl Drop for Grant {
+impl Drop for LeadershipSender {
     fn drop(&mut self) {
         self.0.send_replace(None);
     }
 }
 
-fn is_ahead(until: &Option<Instant>) -> bool {
+fn is_in_future(until: &Option<Instant>) -> bool {
     until.is_some_and(|until| Instant::now() < until)
 }
 
@@ -44,20 +45,20 @@ impl Leadership {
         self.0.is_some()
     }
 
-    /// It asks the clock, so it is right even in the first moment after the process was frozen.
+    /// This reads the clock, so it is correct even just after the process was suspended.
     pub fn is_leader(&self) -> bool {
-        self.0.as_ref().is_none_or(|until| is_ahead(&until.borrow()))
+        self.0.as_ref().is_none_or(|until| is_in_future(&until.borrow()))
     }
 
     pub async fn wait_until_leader(&self) {
         if let Some(mut until) = self.0.clone()
-            && until.wait_for(is_ahead).await.is_err()
+            && until.wait_for(is_in_future).await.is_err()
         {
             pending::<()>().await;
         }
     }
 
-    /// Runs `work`, but only while the mandate holds. In between, it stands still.
+    /// Polls `work` only while this process is the leader. At other times, `work` is paused.
     pub async fn run_while_leader<T>(&self, work: impl Future<Output = T>) -> T {
         let mut work = pin!(work);
         loop {
@@ -83,19 +84,19 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn guarded_work_stands_still_from_the_end_of_a_mandate_to_its_renewal() {
-        let ((grant, leadership), (go, waiting)) = (Grant::new(), oneshot::channel());
+    async fn work_is_paused_from_the_end_of_the_leadership_to_its_renewal() {
+        let ((sender, leadership), (go, waiting)) = (LeadershipSender::new(), oneshot::channel());
         let mut work = pin!(leadership.run_while_leader(waiting));
-        grant.extend(Instant::now() + Duration::from_hours(1));
+        sender.extend(Instant::now() + Duration::from_hours(1));
         assert!(work.as_mut().now_or_never().is_none());
 
-        grant.extend(Instant::now());
+        sender.extend(Instant::now());
         go.send(()).unwrap();
         assert!(work.as_mut().now_or_never().is_none());
 
-        grant.extend(Instant::now() + Duration::from_hours(1));
+        sender.extend(Instant::now() + Duration::from_hours(1));
         assert_eq!(work.as_mut().now_or_never(), Some(Ok(())));
-        drop(grant);
+        drop(sender);
         assert!(!leadership.is_leader());
     }
 }

@@ -1,4 +1,5 @@
-//! What a Lease says, and who may take it. No time in it is believed: another machine's clock wrote it.
+//! Decides when a Lease may be taken. Its timestamps are not trusted, because another machine's clock wrote
+//! them.
 
 use std::time::Duration;
 
@@ -6,12 +7,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
 
-/// The times of an election, all in proportion to the Lease's duration.
+/// The intervals of an election, each a fraction of the Lease's duration.
 #[derive(Debug, Clone, Copy)]
 pub struct Timing(pub Duration);
 
 impl Timing {
-    /// The rest of the duration is for writes that are on their way, and for clocks that run apart.
+    /// How long a renewal lets the leader write. The last third of the duration allows for writes in flight
+    /// and for clock drift.
     pub fn renew_deadline(self) -> Duration {
         self.0 * 2 / 3
     }
@@ -20,17 +22,18 @@ impl Timing {
         self.0 / 6
     }
 
-    /// Between a standby's looks, and between a leader's tries.
+    /// The interval between a standby's reads, and between a leader's retries.
     pub fn poll(self) -> Duration {
         self.0 / 24
     }
 
-    /// For how long a replica that is not ready leaves a free Lease to one that is.
-    pub fn deference(self) -> Duration {
+    /// How long a replica that is not ready waits before taking a free Lease, so that a ready one gets it
+    /// first.
+    pub fn unready_delay(self) -> Duration {
         self.poll() * 4
     }
 
-    /// Short enough for a second try before the mandate ends.
+    /// The deadline of one request. It leaves time for a retry before the leadership expires.
     pub fn deadline(self) -> Duration {
         self.0 / 4
     }
@@ -40,34 +43,34 @@ pub fn holder(lease: &Value) -> Option<&str> {
     lease["spec"]["holderIdentity"].as_str().filter(|holder| !holder.is_empty())
 }
 
-/// Another's claim, and when we first saw it as it is.
+/// The spec of another holder's Lease, and when we first saw that spec.
 #[derive(Default)]
-pub struct Sighting(Option<(Value, Instant)>);
+pub struct ObservedLease(Option<(Value, Instant)>);
 
-impl Sighting {
+impl ObservedLease {
     /// Whether `me` may take the Lease, which is null if it does not exist.
     pub fn is_free(&mut self, lease: &Value, me: &str, timing: Timing, now: Instant) -> bool {
         match holder(lease) {
             // Deleting a Lease does not stop its holder.
             None if lease.is_null() => {}
             Some(other) if other != me => {
-                if self.0.as_ref().is_none_or(|(claim, _)| *claim != lease["spec"]) {
+                if self.0.as_ref().is_none_or(|(spec, _)| *spec != lease["spec"]) {
                     self.0 = Some((lease["spec"].clone(), now));
                 }
             }
             _ => self.0 = None,
         }
-        self.0.as_ref().is_none_or(|(claim, since)| {
-            now - *since >= claim["leaseDurationSeconds"].as_u64().map_or(timing.0, Duration::from_secs)
+        self.0.as_ref().is_none_or(|(spec, since)| {
+            now - *since >= spec["leaseDurationSeconds"].as_u64().map_or(timing.0, Duration::from_secs)
         })
     }
 }
 
-/// The Lease as `me` holds it from now on.
-pub fn claimed(mut lease: Value, me: &str, timing: Timing, now: Timestamp) -> Value {
-    let (is_new, changes_hands) = (lease["spec"].is_null(), holder(&lease) != Some(me));
+/// The Lease, acquired or renewed by `me`.
+pub fn held_by(mut lease: Value, me: &str, timing: Timing, now: Timestamp) -> Value {
+    let (is_new, is_new_holder) = (lease["spec"].is_null(), holder(&lease) != Some(me));
     let (spec, now) = (&mut lease["spec"], format!("{now:.6}"));
-    if changes_hands {
+    if is_new_holder {
         let transitions = spec["leaseTransitions"].as_i64().unwrap_or(0) + i64::from(!is_new);
         spec["leaseTransitions"] = i32::try_from(transitions).unwrap_or(0).into();
         spec["holderIdentity"] = me.into();
@@ -91,8 +94,8 @@ mod tests {
     }
 
     #[test]
-    fn a_claim_ends_after_its_own_duration_on_our_clock() {
-        let (mut sighting, start) = (Sighting::default(), Instant::now());
+    fn a_lease_expires_after_its_own_duration_on_our_clock() {
+        let (mut observed, start) = (ObservedLease::default(), Instant::now());
         for (second, lease, is_free) in [
             (0, lease("other", "1990"), false),
             (19, lease("other", "2990"), false),
@@ -104,15 +107,15 @@ mod tests {
             (42, lease("me", "2990"), true),
         ] {
             let now = start + Duration::from_secs(second);
-            assert_eq!(sighting.is_free(&lease, "me", TIMING, now), is_free, "{lease} at {second}");
+            assert_eq!(observed.is_free(&lease, "me", TIMING, now), is_free, "{lease} at {second}");
         }
     }
 
     #[test]
-    fn only_a_change_of_hands_is_a_transition() {
+    fn only_a_new_holder_is_a_transition() {
         let mut lease = json!({"metadata": {"labels": {"kept": "yes"}}});
         for (me, transitions) in [("a", 0), ("a", 0), ("b", 1)] {
-            lease = claimed(lease, me, TIMING, Timestamp::UNIX_EPOCH);
+            lease = held_by(lease, me, TIMING, Timestamp::UNIX_EPOCH);
             assert_eq!((holder(&lease), &lease["spec"]["leaseTransitions"]), (Some(me), &json!(transitions)));
         }
         assert_eq!(lease["spec"]["renewTime"], "1970-01-01T00:00:00.000000Z");

@@ -15,31 +15,31 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{info, warn};
 
-use self::leadership::Grant;
 pub use self::leadership::Leadership;
+use self::leadership::LeadershipSender;
 pub use self::lease::Timing;
-use self::lease::{Sighting, claimed, holder};
+use self::lease::{ObservedLease, held_by, holder};
 use crate::cluster::{Cluster, unreadable};
 use crate::metrics::METRICS;
 
-/// A replica whose caches are cold leaves the Lease to a warm one for this long.
-const WARM_UP: Duration = Duration::from_secs(10);
+/// How long a replica whose caches have not synced waits before it takes the Lease anyway.
+const SYNC_WAIT: Duration = Duration::from_secs(10);
 
 /// One process's part in the election for one Lease.
 pub struct Election {
     cluster: Cluster,
-    place: ObjectRef,
+    lease: ObjectRef,
     identity: String,
     timing: Timing,
-    obstacle: Mutex<Option<String>>,
+    error: Mutex<Option<String>>,
     /// The other process that held the Lease when it was last read.
     leader: Mutex<Option<String>>,
 }
 
-/// Standing by, and then at most one time as the leader.
+/// The task that waits for the Lease, and then renews it until it is lost.
 pub struct Elector {
     pub leadership: Leadership,
-    /// To be cancelled once the caches are warm.
+    /// The caller cancels this once the caches have synced.
     pub synced: CancellationToken,
     task: AbortOnDropHandle<()>,
 }
@@ -50,7 +50,7 @@ impl Elector {
         drop((&mut self.task).await);
     }
 
-    /// Ends the mandate, and every request about the Lease.
+    /// Ends the leadership, and every request about the Lease.
     pub async fn stop(self) {
         self.task.abort();
         drop(self.task.await);
@@ -59,27 +59,27 @@ impl Elector {
 
 impl Election {
     /// The cluster's client must not retry by itself, since each try is timed.
-    pub fn new(cluster: Cluster, place: ObjectRef, instance: &str, timing: Timing) -> Self {
-        // Two processes on one host, or a container and the one that it replaces, must differ.
+    pub fn new(cluster: Cluster, lease: ObjectRef, instance: &str, timing: Timing) -> Self {
+        // The suffix distinguishes two processes on one host, and a container from the one that it replaces.
         let identity = format!("{instance}_{:08x}", fastrand::u32(..));
         Self {
             cluster: cluster.with_deadline(timing.deadline()),
-            place,
+            lease,
             identity,
             timing,
-            obstacle: Mutex::default(),
+            error: Mutex::default(),
             leader: Mutex::default(),
         }
     }
 
     /// The Lease's namespace and name.
     pub fn lease(&self) -> String {
-        self.place.key()
+        self.lease.key()
     }
 
     /// Why the last request about the Lease failed, if it did.
-    pub fn obstacle(&self) -> Option<String> {
-        self.obstacle.lock().clone()
+    pub fn error(&self) -> Option<String> {
+        self.error.lock().clone()
     }
 
     /// Who leads, if that is another process.
@@ -87,13 +87,15 @@ impl Election {
         self.leader.lock().clone()
     }
 
-    /// One that is not ready still leads if no other will, since its other operators may work.
+    /// Starts competing for the Lease. A process that is not ready still takes it if no other does, since
+    /// some of its operators may work.
     pub fn start(self: &Arc<Self>, is_ready: impl Fn() -> bool + Send + Sync + 'static) -> Elector {
-        let ((grant, leadership), synced, election) = (Grant::new(), CancellationToken::new(), self.clone());
+        let ((sender, leadership), synced, election) =
+            (LeadershipSender::new(), CancellationToken::new(), self.clone());
         let is_synced = synced.clone();
         let task = tokio::spawn(async move {
-            let (lease, claimed_at) = election.campaign(&is_synced, is_ready).await;
-            election.hold(lease, claimed_at, grant).await;
+            let (lease, acquired_at) = election.acquire(&is_synced, is_ready).await;
+            election.renew(lease, acquired_at, sender).await;
         });
         Elector { leadership, synced, task: AbortOnDropHandle::new(task) }
     }
@@ -104,105 +106,107 @@ impl Election {
             let mut lease = self.read().await?;
             if holder(&lease) == Some(&self.identity) {
                 lease["spec"]["holderIdentity"] = Value::Null;
-                self.cluster.replace(&self.place, &lease).await?;
-                info!("Released the {}", self.place);
+                self.cluster.replace(&self.lease, &lease).await?;
+                info!("Released the {}", self.lease);
             }
             Ok::<_, ApiError>(())
         };
-        if let Err(refusal) = release.await {
-            warn!("cannot release the {}, so a standby waits for it to run out: {refusal}", self.place);
+        if let Err(error) = release.await {
+            warn!("cannot release the {}, so a standby waits for it to run out: {error}", self.lease);
         }
     }
 
-    /// Waits for the Lease, and returns it with the time at which the claim was sent.
-    async fn campaign(&self, synced: &CancellationToken, is_ready: impl Fn() -> bool) -> (Value, Instant) {
-        let (began, mut sighting, mut free_since) = (Instant::now(), Sighting::default(), None);
+    /// Waits for the Lease, and returns it with the time at which the successful attempt began.
+    async fn acquire(&self, synced: &CancellationToken, is_ready: impl Fn() -> bool) -> (Value, Instant) {
+        let (began, mut observed, mut free_since) = (Instant::now(), ObservedLease::default(), None);
         loop {
-            let asked_at = Instant::now();
+            let sent_at = Instant::now();
             let attempt = async {
                 let lease = self.read().await?;
-                if !sighting.is_free(&lease, &self.identity, self.timing, Instant::now()) {
+                if !observed.is_free(&lease, &self.identity, self.timing, Instant::now()) {
                     let before =
                         std::mem::replace(&mut *self.leader.lock(), holder(&lease).map(str::to_owned));
                     if let Some(other) = holder(&lease).filter(|other| before.as_deref() != Some(*other)) {
-                        info!("Standing by: {other} holds the {}", self.place);
+                        info!("Standing by: {other} holds the {}", self.lease);
                     }
                     free_since = None;
                     return Ok(None);
                 }
                 *self.leader.lock() = None;
-                let has_deferred = free_since.get_or_insert(asked_at).elapsed() > self.timing.deference();
+                let has_waited = free_since.get_or_insert(sent_at).elapsed() > self.timing.unready_delay();
                 let is_eligible =
-                    (synced.is_cancelled() || began.elapsed() > WARM_UP) && (has_deferred || is_ready());
-                if is_eligible { self.claim(lease).await.map(Some) } else { Ok(None) }
+                    (synced.is_cancelled() || began.elapsed() > SYNC_WAIT) && (has_waited || is_ready());
+                if is_eligible { self.write(lease).await.map(Some) } else { Ok(None) }
             };
-            if let Some(Some(lease)) = self.noting(attempt.await) {
-                return (lease, asked_at);
+            if let Some(Some(lease)) = self.record_error(attempt.await) {
+                return (lease, sent_at);
             }
-            sleep_until(asked_at + self.timing.poll()).await;
+            sleep_until(sent_at + self.timing.poll()).await;
         }
     }
 
-    /// Renews until the Lease is another's. While that cannot be told, the mandate runs out, and it
-    /// resumes only if nobody has led in between.
-    async fn hold(&self, lease: Value, mut asked_at: Instant, grant: Grant) {
+    /// Renews the Lease until another process has it. While requests fail, the leadership expires. It resumes
+    /// only if nobody else has led in between.
+    async fn renew(&self, lease: Value, mut sent_at: Instant, sender: LeadershipSender) {
         METRICS.leader_transitions.inc();
-        info!("Leading as {}, by the {}", self.identity, self.place);
+        info!("Leading as {}, by the {}", self.identity, self.lease);
         let (mut known, mut is_paused) = (Some(lease), false);
         loop {
             if known.is_some() {
-                grant.extend(asked_at + self.timing.renew_deadline());
+                sender.extend(sent_at + self.timing.renew_deadline());
             }
-            match (is_paused, grant.holds()) {
-                (false, false) => warn!("The {} was not renewed in time, so nothing is written", self.place),
-                (true, true) => info!("The {} is renewed, so work goes on", self.place),
+            match (is_paused, sender.is_leader()) {
+                (false, false) => warn!("The {} was not renewed in time, so nothing is written", self.lease),
+                (true, true) => info!("The {} is renewed, so work goes on", self.lease),
                 _ => {}
             }
-            is_paused = !grant.holds();
-            sleep_until(asked_at + if known.is_some() { self.timing.renewal() } else { self.timing.poll() })
+            is_paused = !sender.is_leader();
+            sleep_until(sent_at + if known.is_some() { self.timing.renewal() } else { self.timing.poll() })
                 .await;
-            asked_at = Instant::now();
+            sent_at = Instant::now();
             let lease = match known.take() {
                 Some(lease) => lease,
-                None => match self.noting(self.read().await) {
+                None => match self.record_error(self.read().await) {
                     Some(lease) => lease,
                     None => continue,
                 },
             };
-            let was_only_deleted = lease.is_null() && grant.holds();
+            let was_only_deleted = lease.is_null() && sender.is_leader();
             if holder(&lease) != Some(&self.identity) && !was_only_deleted {
-                return warn!("No longer leading: the {} was taken over", self.place);
+                return warn!("No longer leading: the {} was taken over", self.lease);
             }
-            known = self.noting(self.claim(lease).await);
+            known = self.record_error(self.write(lease).await);
         }
     }
 
-    /// Null if it does not exist.
+    /// Reads the Lease, which is null if it does not exist.
     async fn read(&self) -> Result<Value, ApiError> {
-        match self.cluster.get(&self.place).await {
+        match self.cluster.get(&self.lease).await {
             Err(ApiError { code: 404, .. }) => Ok(Value::Null),
             reply => serde_json::from_str(&reply?).map_err(unreadable),
         }
     }
 
-    /// Writes at the version that was read, so of two claims one fails.
-    async fn claim(&self, lease: Value) -> Result<Value, ApiError> {
-        let claim = |lease| claimed(lease, &self.identity, self.timing, Timestamp::now());
+    /// Acquires or renews the Lease. The write carries the version that was read, so only one of two
+    /// competitors succeeds.
+    async fn write(&self, lease: Value) -> Result<Value, ApiError> {
+        let take = |lease| held_by(lease, &self.identity, self.timing, Timestamp::now());
         let reply = if lease.is_null() {
-            self.cluster.create(&self.place, &claim(json!({"metadata": {"name": self.place.name}}))).await
+            self.cluster.create(&self.lease, &take(json!({"metadata": {"name": self.lease.name}}))).await
         } else {
-            self.cluster.replace(&self.place, &claim(lease)).await
+            self.cluster.replace(&self.lease, &take(lease)).await
         };
         serde_json::from_str(&reply?).map_err(unreadable)
     }
 
-    /// Says each new obstacle once. Losing a race is none.
-    fn noting<T>(&self, result: Result<T, ApiError>) -> Option<T> {
-        let refusal = result.as_ref().err().filter(|refusal| refusal.code != 409);
-        let obstacle = refusal.map(|refusal| format!("cannot use the {}: {refusal}", self.place));
-        let before = std::mem::replace(&mut *self.obstacle.lock(), obstacle.clone());
-        if let Some(obstacle) = obstacle.filter(|obstacle| Some(obstacle) != before.as_ref()) {
-            warn!("{obstacle}");
+    /// Records the error of a request, and logs it if it is new. A conflict only means that another process
+    /// was first.
+    fn record_error<T>(&self, result: Result<T, ApiError>) -> Option<T> {
+        let failure = result.as_ref().err().filter(|error| error.code != 409);
+        let error = failure.map(|error| format!("cannot use the {}: {error}", self.lease));
+        let before = std::mem::replace(&mut *self.error.lock(), error.clone());
+        if let Some(error) = error.filter(|error| Some(error) != before.as_ref()) {
+            warn!("{error}");
         }
         result.ok()
     }

@@ -1,13 +1,16 @@
-//! The public cache: a mirror, read as a Rust type.
+//! The public cache, which reads objects as a Rust type.
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use kube::Resource;
 use orkestra_core::Object;
+use orkestra_core::schema::{Kind, Shape};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::mirror::{Held, Mirror};
+use super::contents::{CacheContents, Entry};
 use super::query::Query;
 use super::sync::OnChange;
 use crate::error::{Error, ErrorKind};
@@ -16,19 +19,19 @@ use crate::error::{Error, ErrorKind};
 /// once it is given to [`Runtime::cache`](crate::Runtime::cache) or [`Runtime::watch`](crate::Runtime::watch),
 /// in the namespaces of `--namespace`. The account needs `list` and `watch` on the kind.
 ///
-/// Clones share the contents. The methods that take `self` make another cache, which shares nothing, so
-/// call them first. Objects are held as compact text. What [`list`](Self::list) returns is kept as a `T` too,
-/// until it changes; of other objects, [`get`](Self::get) makes one each time.
+/// Clones share the contents. The methods that take `self` return a new cache that shares nothing, so call
+/// them before you clone or register it. Objects are stored as compact text. [`list`](Self::list) also keeps
+/// each decoded `T` until its object changes; [`get`](Self::get) reuses that, or else decodes on each call.
 ///
 /// ```
 /// use orkestra::k8s_openapi::api::batch::v1::Job;
 /// use orkestra::{Cache, Runtime};
 ///
-/// let jobs = Cache::<Job>::new("batch/v1", "Job").reading(["metadata.ownerReferences", "status"]);
+/// let jobs = Cache::<Job>::all().reading(["metadata.ownerReferences", "status"]);
 /// let runtime = Runtime::new().cache(&jobs);
 /// ```
 pub struct Cache<T> {
-    mirror: Arc<Mirror>,
+    contents: Arc<CacheContents>,
     object: PhantomData<fn() -> T>,
 }
 
@@ -40,7 +43,53 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
     /// let nodes = orkestra::Cache::<serde_json::Value>::new("v1", "Node");
     /// ```
     pub fn new(api_version: &str, kind: &str) -> Self {
-        Self::of(Query::new(api_version, kind))
+        Self::from_query(Query::new(api_version, kind))
+    }
+
+    /// As [`Self::new`], for the kind that `T` is: a type of `k8s-openapi`, or one that derives
+    /// `kube::CustomResource`.
+    ///
+    /// ```
+    /// use orkestra::k8s_openapi::api::batch::v1::Job;
+    ///
+    /// let jobs = orkestra::Cache::<Job>::all();
+    /// ```
+    pub fn all() -> Self
+    where
+        T: Resource<DynamicType = ()>,
+    {
+        Self::all_with(&())
+    }
+
+    /// As [`Self::all`], for a type whose kind is known only at run time, such as `DynamicObject`.
+    ///
+    /// ```
+    /// use orkestra::kube::api::{ApiResource, DynamicObject, GroupVersionKind};
+    ///
+    /// let resource = ApiResource::from_gvk(&GroupVersionKind::gvk("cert-manager.io", "v1", "Certificate"));
+    /// let certificates = orkestra::Cache::<DynamicObject>::all_with(&resource);
+    /// ```
+    pub fn all_with(dynamic_type: &T::DynamicType) -> Self
+    where
+        T: Resource,
+    {
+        Self::new(&T::api_version(dynamic_type), &T::kind(dynamic_type))
+    }
+
+    /// As [`Self::new`], for the kind that `K` is. The objects are still read as `T`, which can be a small
+    /// struct with only the fields that you need.
+    ///
+    /// ```
+    /// use orkestra::k8s_openapi::api::core::v1::Pod;
+    ///
+    /// #[derive(serde::Deserialize)]
+    /// struct Labelled {
+    ///     metadata: orkestra::kube::api::ObjectMeta,
+    /// }
+    /// let pods = orkestra::Cache::<Labelled>::of::<Pod>().reading(["metadata.labels"]);
+    /// ```
+    pub fn of<K: Resource<DynamicType = ()>>() -> Self {
+        Self::new(&K::api_version(&()), &K::kind(&()))
     }
 
     /// Only the objects that this label selector matches, in place of an earlier one. The API server
@@ -51,7 +100,7 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
     /// ```
     #[must_use]
     pub fn with_labels(self, selector: &str) -> Self {
-        Self::of(Query { labels: selector.to_owned(), ..self.mirror.query.clone() })
+        Self::from_query(Query { labels: selector.to_owned(), ..self.contents.query.clone() })
     }
 
     /// Only the objects that this field selector matches, in place of an earlier one. The API server
@@ -62,13 +111,13 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
     /// ```
     #[must_use]
     pub fn with_fields(self, selector: &str) -> Self {
-        Self::of(Query { fields: selector.to_owned(), ..self.mirror.query.clone() })
+        Self::from_query(Query { fields: selector.to_owned(), ..self.contents.query.clone() })
     }
 
-    /// Only what is under these paths, in place of earlier ones: the rest takes no memory, and a change to it
-    /// is none. A path is keys with dots between them, and `*` stands for each element of a list or map. A
-    /// malformed one is an error at the start. `apiVersion`, `kind`, and the name, namespace and uid are
-    /// always there.
+    /// Keeps only the fields under these paths, in place of earlier ones. The others take no memory, and a
+    /// change to them calls no `on_change`. A path is keys separated by dots, in which `*` stands for each
+    /// element of a list or map. A malformed path is an error at the start. `apiVersion`, `kind`, and the
+    /// name, namespace and uid are always kept.
     ///
     /// ```
     /// let pods = orkestra::Cache::<serde_json::Value>::new("v1", "Pod")
@@ -76,15 +125,61 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
     /// ```
     #[must_use]
     pub fn reading(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        Self::of(self.mirror.query.clone().reading(paths))
+        Self::from_query(self.contents.query.clone().reading(paths))
+    }
+
+    /// A cache that has exactly these objects and needs no runtime, for a unit test. Each object is a Rust
+    /// value or JSON, and is found under the namespace and name in its metadata.
+    ///
+    /// Call it last. The paths of [`reading`](Self::reading) apply as they do in a cluster, so a test notices
+    /// a field that the cache does not keep. Selectors do not apply: give only objects that they would match.
+    /// Giving such a cache to a [`Runtime`](crate::Runtime) is an error at the start.
+    ///
+    /// # Panics
+    ///
+    /// If an object cannot be written as JSON or has no name, or a path of `reading` is malformed.
+    ///
+    /// ```
+    /// use orkestra::k8s_openapi::api::batch::v1::Job;
+    /// use serde_json::json;
+    ///
+    /// let job = json!({"metadata": {"namespace": "shop", "name": "backup"}, "status": {"failed": 2}});
+    /// let jobs = orkestra::Cache::<Job>::all().reading(["status"]).with_objects([job]);
+    /// assert_eq!(jobs.list(Some("shop"))?.len(), 1);
+    /// assert!(jobs.get("shop", "report")?.is_none());
+    /// # Ok::<(), orkestra::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_objects(self, objects: impl IntoIterator<Item = impl Serialize>) -> Self {
+        let query = self.contents.query.clone();
+        if let Some(problem) = query.problem() {
+            panic!("{problem}");
+        }
+        // Decoding uses only the `apiVersion` and `kind`. The rest would come from discovery.
+        let kind = Arc::new(Kind {
+            type_ref: query.type_ref.clone(),
+            plural: String::new(),
+            namespaced: true,
+            has_status: false,
+            built_in: false,
+            schema: Arc::new(Shape::Any.into()),
+        });
+        let decode = |object| {
+            let object =
+                serde_json::to_string(&object).and_then(|text| Object::decode(&kind, &text, &query.reads));
+            let object = object.expect("a test's object is JSON with valid metadata");
+            assert!(!object.name().is_empty(), "a test's object needs a metadata.name");
+            Arc::new(object)
+        };
+        let objects: Vec<_> = objects.into_iter().map(decode).collect();
+        Self { contents: Arc::new(CacheContents::fixed(query, &objects)), object: PhantomData }
     }
 
     /// The object of this name, if there is one. The namespace of a cluster-scoped object is `""`.
     ///
     /// # Errors
     ///
-    /// If that cannot be told: the cache is not registered or not filled yet, its kind is forbidden or not
-    /// installed, or the namespace is not watched. Also if the object does not fit `T`.
+    /// As for [`Self::list`], and [`ErrorKind::Deserialize`] if the object does not fit `T`.
     ///
     /// ```
     /// # fn example(maps: &orkestra::Cache<serde_json::Value>) -> Result<(), orkestra::Error> {
@@ -93,8 +188,8 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
     /// # }
     /// ```
     pub fn get(&self, namespace: &str, name: &str) -> Result<Option<Arc<T>>, Error> {
-        let held = self.mirror.get(namespace, name).map_err(|why| Error::new(ErrorKind::NotSynced, why))?;
-        held.map(|held| self.typed(&held)).transpose().map_err(|why| Error::new(ErrorKind::NotSynced, why))
+        let entry = self.contents.get(namespace, name)?;
+        entry.map(|entry| self.typed(&entry)).transpose()
     }
 
     /// The objects of one namespace or of all, sorted by `namespace/name`. One that does not fit `T` is left
@@ -102,8 +197,11 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
     ///
     /// # Errors
     ///
-    /// If the cache is not registered or not filled yet, its kind is forbidden or not installed, or the
-    /// namespace is not watched.
+    /// If the cache cannot know the answer. The kind says why: [`InvalidSetup`](ErrorKind::InvalidSetup) if
+    /// it was never given to the runtime, [`NotSynced`](ErrorKind::NotSynced),
+    /// [`KindNotInstalled`](ErrorKind::KindNotInstalled),
+    /// [`NamespaceNotWatched`](ErrorKind::NamespaceNotWatched), or that of the failed request, such as
+    /// [`Forbidden`](ErrorKind::Forbidden).
     ///
     /// ```
     /// # fn example(jobs: &orkestra::Cache<serde_json::Value>) -> Result<(), orkestra::Error> {
@@ -112,72 +210,133 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
     /// # }
     /// ```
     pub fn list(&self, namespace: Option<&str>) -> Result<Vec<Arc<T>>, Error> {
-        let all = self
-            .mirror
-            .list(namespace.unwrap_or_default())
-            .map_err(|why| Error::new(ErrorKind::NotSynced, why))?;
-        let fitting = |held: Held| {
+        let all = self.contents.list(namespace.unwrap_or_default())?;
+        let fitting = |entry: Entry| {
             let typed =
-                self.typed(&held).map_err(|misfit| self.mirror.warn_once(&held.object, &misfit)).ok()?;
-            if held.memo.is_none() {
-                self.mirror.memoize(&held.object, typed.clone());
+                self.typed(&entry).map_err(|error| self.contents.warn_once(&entry.object, &error)).ok()?;
+            if entry.typed.is_none() {
+                self.contents.store_typed(&entry.object, typed.clone());
             }
             Some(typed)
         };
         Ok(all.into_iter().filter_map(fitting).collect())
     }
 
-    /// Decodes for the length of the call, so that what nobody reads stays text.
+    /// Wraps an `on_change`. The objects are decoded only for the call, so that the cache keeps them as text.
     pub(crate) fn listener(on_change: impl Fn(Option<&T>, Option<&T>) + Send + Sync + 'static) -> OnChange {
-        Arc::new(move |mirror, change| {
-            let old = change.old.as_ref().and_then(|old| decode(mirror, old).ok());
+        Arc::new(move |contents, change| {
+            let old = change.old.as_ref().and_then(|old| decode(contents, old).ok());
             let new = change
                 .new
                 .as_ref()
-                .and_then(|new| decode(mirror, new).map_err(|misfit| mirror.warn_once(new, &misfit)).ok());
+                .and_then(|new| decode(contents, new).map_err(|error| contents.warn_once(new, &error)).ok());
             if old.is_some() || new.is_some() {
                 on_change(old.as_ref(), new.as_ref());
             }
         })
     }
 
-    fn of(query: Query) -> Self {
-        Self { mirror: Arc::new(Mirror::new(query)), object: PhantomData }
+    fn from_query(query: Query) -> Self {
+        Self { contents: Arc::new(CacheContents::new(query)), object: PhantomData }
     }
 
-    fn typed(&self, held: &Held) -> Result<Arc<T>, String> {
-        let known = held.memo.clone().and_then(|memo| memo.downcast().ok());
-        known.map_or_else(|| decode(&self.mirror, &held.object).map(Arc::new), Ok)
+    fn typed(&self, entry: &Entry) -> Result<Arc<T>, Error> {
+        let known = entry.typed.clone().and_then(|typed| typed.downcast().ok());
+        known.map_or_else(|| decode(&self.contents, &entry.object).map(Arc::new), Ok)
     }
 }
 
-fn decode<T: DeserializeOwned>(mirror: &Mirror, object: &Object) -> Result<T, String> {
+fn decode<T: DeserializeOwned>(contents: &CacheContents, object: &Object) -> Result<T, Error> {
     match &object.unreadable {
-        Some(cause) => Err(format!("{object} cannot be read: {cause}")),
-        None => crate::typed::read(&mirror.query.view(object), &object.to_string()),
+        Some(cause) => Err(Error::new(ErrorKind::Deserialize, format!("{object} cannot be read: {cause}"))),
+        None => crate::typed::read(&contents.query.view(object), &object.to_string()),
     }
 }
 
 impl<T> Cache<T> {
-    pub(super) fn mirror(&self) -> &Arc<Mirror> {
-        &self.mirror
+    pub(super) fn contents(&self) -> &Arc<CacheContents> {
+        &self.contents
     }
 }
 
 impl<T> Clone for Cache<T> {
     fn clone(&self) -> Self {
-        Self { mirror: self.mirror.clone(), object: PhantomData }
+        Self { contents: self.contents.clone(), object: PhantomData }
     }
 }
 
 /// Shows no content, which may be a Secret's.
 impl<T> fmt::Debug for Cache<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Query { type_ref, labels, fields, .. } = &self.mirror.query;
+        let Query { type_ref, labels, fields, .. } = &self.contents.query;
         f.debug_struct("Cache")
             .field("kind", &format_args!("{type_ref}"))
             .field("labels", labels)
             .field("fields", fields)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn object(namespace: &str, name: &str, data: Value) -> Value {
+        json!({"metadata": {"namespace": namespace, "name": name, "labels": {"a": "b"}}, "data": data})
+    }
+
+    #[test]
+    fn a_filled_cache_is_read_by_namespace_and_name() {
+        let maps = [("b", "x"), ("a", "y"), ("ab", "z"), ("a", "x")]
+            .map(|(namespace, name)| object(namespace, name, json!({})));
+        let maps = Cache::<ConfigMap>::all().with_objects(maps);
+        let names = |namespace| {
+            maps.list(namespace).unwrap().iter().flat_map(|map| map.metadata.name.clone()).collect::<String>()
+        };
+        assert_eq!([names(None), names(Some("a")), names(Some("c"))], ["xyzx", "xy", ""]);
+        assert!(maps.get("a", "y").unwrap().is_some() && maps.get("b", "y").unwrap().is_none());
+
+        let namespaces = Cache::<Namespace>::all().with_objects([json!({"metadata": {"name": "shop"}})]);
+        assert!(namespaces.get("", "shop").unwrap().is_some());
+    }
+
+    #[test]
+    fn a_filled_cache_keeps_only_what_it_reads() {
+        let map = object("a", "x", json!({"read": "1", "unread": "2"}));
+        let maps = Cache::<Value>::of::<ConfigMap>().reading(["data.read"]).with_objects([map]);
+        let map = maps.get("a", "x").unwrap().unwrap();
+        assert_eq!((&map["kind"], &map["data"]), (&json!("ConfigMap"), &json!({"read": "1"})));
+        assert!(map["metadata"]["labels"].is_null());
+    }
+
+    #[test]
+    fn an_object_that_does_not_fit_keeps_its_source_unless_it_is_a_secret() {
+        let objects = [object("a", "x", json!("hunter2"))];
+        let error = Cache::<ConfigMap>::all().with_objects(&objects).get("a", "x").unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Deserialize);
+        assert!(error.source().unwrap().is::<serde_json::Error>());
+
+        let error = Cache::<Secret>::all().with_objects(&objects).get("a", "x").unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Deserialize);
+        assert!(!format!("{error:?}").contains("hunter2"));
+    }
+
+    #[test]
+    fn an_unfilled_cache_is_an_error_and_not_empty() {
+        let maps = Cache::<ConfigMap>::all();
+        assert_eq!(maps.list(None).unwrap_err().kind(), ErrorKind::InvalidSetup);
+        maps.contents.register();
+        assert_eq!(maps.list(None).unwrap_err().kind(), ErrorKind::NotSynced);
+    }
+
+    #[test]
+    #[should_panic(expected = "needs a metadata.name")]
+    fn an_object_without_a_name_is_rejected() {
+        drop(Cache::<ConfigMap>::all().with_objects([ConfigMap::default()]));
     }
 }

@@ -1,4 +1,4 @@
-//! A program's way into the runtime that is running it.
+//! The handle through which a program calls the running runtime.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -20,31 +20,31 @@ use crate::error::{Error, ErrorKind};
 /// assert!(!handle.is_leader());
 /// ```
 #[derive(Clone)]
-pub struct Handle(Arc<Link>);
+pub struct Handle(Arc<Inner>);
 
 #[derive(Default)]
-struct Link {
+struct Inner {
     running: RwLock<Option<Running>>,
     unknown_entries: Mutex<HashSet<String>>,
 }
 
-/// The client and the mandate also serve between one engine and the next.
+/// The client and the leadership are kept here, so that they also work between one engine and the next.
 struct Running {
     controllers: Weak<Controllers>,
     client: kube::Client,
     leadership: Leadership,
 }
 
-/// Tells the handles that the runtime has stopped, when it is dropped.
+/// Marks the runtime as stopped when it is dropped.
 pub(crate) struct DetachGuard(Handle);
 
 impl Handle {
-    /// Asks for a reconcile of one CR of this Katalog entry, soon. Requests before that pass begins become one.
-    /// The namespace of a cluster-scoped CR is `""`.
+    /// Queues one CR of this Katalog entry for a reconcile. Several requests before it begins cause one
+    /// reconcile. The namespace of a cluster-scoped CR is `""`.
     ///
-    /// A CR that does not exist, or is another shard's, is passed over; an entry that does not exist is
-    /// warned of once. Nothing is lost on a standby or before the start, since every CR gets a reconcile when its
-    /// operator starts.
+    /// A CR that does not exist, or belongs to another shard, is ignored. An entry that does not exist is
+    /// logged once. Calls on a standby or before the start lose nothing, because every CR is reconciled when
+    /// its operator starts.
     ///
     /// ```
     /// # let handle = orkestra::Runtime::new().handle();
@@ -56,8 +56,8 @@ impl Handle {
         }
     }
 
-    /// As [`Self::wake`], for each CR of one namespace or of all. These passes give way to those for
-    /// fresh changes.
+    /// As [`Self::wake`], for each CR of one namespace or of all. These reconciles have a lower priority than
+    /// those for changes in the cluster.
     ///
     /// ```
     /// # let handle = orkestra::Runtime::new().handle();
@@ -74,7 +74,7 @@ impl Handle {
     ///
     /// # Errors
     ///
-    /// Until the runtime has connected to the cluster, and once it has stopped.
+    /// [`ErrorKind::NotRunning`], until the runtime has connected to the cluster and once it has stopped.
     ///
     /// ```
     /// assert!(orkestra::Runtime::new().handle().client().is_err());
@@ -115,7 +115,7 @@ impl Handle {
         let is_unknown = controllers.shared.operators.iter().all(|operator| operator.name != entry);
         if is_unknown && self.0.unknown_entries.lock().insert(entry.to_owned()) {
             tracing::warn!(
-                "The program asks for passes of `{entry}`, and the Katalog has no such entry enabled"
+                "The program asks for reconciles of `{entry}`, and the Katalog has no such entry enabled"
             );
         }
         controllers.get(entry)

@@ -2,8 +2,8 @@
 //! reconciles.
 
 mod cache;
+mod contents;
 mod handle;
-mod mirror;
 mod query;
 mod sync;
 mod task;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use self::cache::Cache;
 pub use self::handle::Handle;
 pub use self::sync::{CacheStatus, sync_caches};
-use self::sync::{OnChange, Watched};
+use self::sync::{OnChange, RegisteredCache};
 pub use self::task::Task;
 
 /// The program's caches, tasks and handle. They outlast each engine.
@@ -21,7 +21,7 @@ pub use self::task::Task;
 pub struct Extensions {
     pub handle: Handle,
     pub tasks: Vec<Task>,
-    pub caches: Vec<Watched>,
+    pub caches: Vec<RegisteredCache>,
 }
 
 impl Default for Extensions {
@@ -31,20 +31,20 @@ impl Default for Extensions {
 }
 
 impl Extensions {
-    /// A cache is fed once, however often it is added.
+    /// Registers a cache. Adding the same one again only adds its listener.
     pub fn add_cache<T>(&mut self, cache: &Cache<T>, on_change: Option<OnChange>) {
-        let mirror = cache.mirror();
-        mirror.register();
-        match self.caches.iter_mut().find(|known| Arc::ptr_eq(&known.mirror, mirror)) {
+        let contents = cache.contents();
+        contents.register();
+        match self.caches.iter_mut().find(|known| Arc::ptr_eq(&known.contents, contents)) {
             Some(known) => known.listeners.extend(on_change),
-            None => {
-                self.caches.push(Watched { mirror: mirror.clone(), listeners: Vec::from_iter(on_change) })
-            }
+            None => self
+                .caches
+                .push(RegisteredCache { contents: contents.clone(), listeners: Vec::from_iter(on_change) }),
         }
     }
 
     /// The mistakes in the caches that keep the program from starting.
     pub fn problems(&self) -> Vec<String> {
-        self.caches.iter().filter_map(|cache| cache.mirror.query.problem()).collect()
+        self.caches.iter().filter_map(|cache| cache.contents.problem()).collect()
     }
 }

@@ -10,7 +10,7 @@ pub struct Query {
     pub labels: String,
     pub fields: String,
     pub reads: Reads,
-    /// The first path that is none.
+    /// The first path given to `reading` that is not valid.
     pub malformed: Option<String>,
 }
 
@@ -44,14 +44,15 @@ impl Query {
         ))
     }
 
-    /// What is read of an object. The watch may be shared with a reader of more.
+    /// The fields of an object that this cache reads. The informer may store more, for another listener.
     pub fn view(&self, object: &Object) -> Value {
         if self.reads.is_whole() { object.value() } else { self.reads.project(&object.value()) }
     }
 
     /// Whether two versions of one object differ in what is read.
-    pub fn tells_apart(&self, old: &Object, new: &Object) -> bool {
-        // To a reconcile the start of a deletion always shows; here, only if it is read.
+    pub fn differs(&self, old: &Object, new: &Object) -> bool {
+        // `Object::differs` always reports the start of a deletion. Here that counts only if the cache reads
+        // it.
         old.differs(new, &self.reads)
             && (old.terminating == new.terminating || self.view(old) != self.view(new))
     }

@@ -1,149 +1,158 @@
-//! Feeds a program's caches from one engine's watches, and tells the program of their changes.
+//! Fills a program's caches from one engine's informers, and calls their `on_change` functions.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use futures::future::join_all;
+use orkestra_core::ApiError;
 use orkestra_core::schema::Kind;
 use parking_lot::Mutex;
 use tokio::time::sleep;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::mirror::Mirror;
+use super::contents::CacheContents;
 use crate::cluster::{KIND_POLL, Selection};
+use crate::error::{Error, ErrorKind};
 use crate::informer::{Change, InformerHandle, Listener, ListenerConfig, SyncState};
 use crate::panic::panic_text;
 use crate::shared::{Shared, StartupTokens};
 
-pub type OnChange = Arc<dyn Fn(&Mirror, &Change) + Send + Sync>;
+pub type OnChange = Arc<dyn Fn(&CacheContents, &Change) + Send + Sync>;
 
-/// A registered cache.
+/// A cache that was given to the runtime, and its `on_change` functions.
 #[derive(Clone)]
-pub struct Watched {
-    pub mirror: Arc<Mirror>,
+pub struct RegisteredCache {
+    pub contents: Arc<CacheContents>,
     pub listeners: Vec<OnChange>,
 }
 
-/// Why an engine's caches may be behind the cluster.
+/// The state of the informers behind the program's caches, for the readiness probe.
 #[derive(Default)]
-pub struct CacheStatus(Mutex<Vec<Weak<Source>>>);
+pub struct CacheStatus(Mutex<Vec<Weak<Upstream>>>);
 
-/// What feeds a cache, or a namespace of one.
-enum Source {
-    /// Why its kind cannot be looked up.
-    Unknown(String),
-    Watch(InformerHandle),
+/// What one cache, or one namespace of it, is filled from.
+enum Upstream {
+    /// Nothing yet, because the discovery of its kind fails with this message.
+    DiscoveryFailed(String),
+    Informer(InformerHandle),
 }
 
-/// Passes on one store's changes, once the mirror has taken what came before them.
-struct Relay {
-    mirror: Arc<Mirror>,
-    is_live: AtomicBool,
+/// Forwards an informer's changes to a cache, once the cache has copied the informer's store.
+struct Forwarder {
+    contents: Arc<CacheContents>,
+    is_active: AtomicBool,
 }
 
-impl Listener for Relay {
+impl Listener for Forwarder {
     fn changed(&self, change: &Change, _: bool) {
-        if self.is_live.load(Ordering::Relaxed) {
-            self.mirror.apply(change);
+        if self.is_active.load(Ordering::Relaxed) {
+            self.contents.apply(change);
         }
     }
 }
 
 impl CacheStatus {
-    /// A kind that is not installed is no lag: the program may be meant to run without it.
-    pub fn all(&self) -> Vec<String> {
-        let sources: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
-        let lag = |source: &Arc<Source>| match &**source {
-            Source::Unknown(cause) => Some(cause.clone()),
-            Source::Watch(subscription) => {
-                subscription.lag().filter(|lag| lag.code != 404).map(|lag| lag.message)
+    /// Why caches may be stale. A kind that is not installed does not count, since the program may be meant to
+    /// run without it.
+    pub fn stale_reasons(&self) -> Vec<String> {
+        let upstreams: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
+        let reason = |upstream: &Arc<Upstream>| match &**upstream {
+            Upstream::DiscoveryFailed(message) => Some(message.clone()),
+            Upstream::Informer(informer) => {
+                informer.stale_reason().filter(|error| error.code != 404).map(|error| error.message)
             }
         };
-        sources.iter().filter_map(lag).collect()
+        upstreams.iter().filter_map(reason).collect()
     }
 
-    /// Counts a source for as long as it is kept.
-    fn track(&self, source: Source) -> Arc<Source> {
-        let (source, mut known) = (Arc::new(source), self.0.lock());
-        known.retain(|source| source.strong_count() > 0);
-        known.push(Arc::downgrade(&source));
-        source
+    /// Includes an upstream in the status for as long as the caller keeps the result.
+    fn track(&self, upstream: Upstream) -> Arc<Upstream> {
+        let (upstream, mut tracked) = (Arc::new(upstream), self.0.lock());
+        tracked.retain(|upstream| upstream.strong_count() > 0);
+        tracked.push(Arc::downgrade(&upstream));
+        upstream
     }
 }
 
-/// Runs until it is dropped.
+/// Keeps the caches current until the future is dropped.
 pub async fn sync_caches(
-    caches: Vec<Watched>,
+    caches: Vec<RegisteredCache>,
     shared: Arc<Shared>,
     status: Arc<CacheStatus>,
-    holds: StartupTokens,
+    tokens: StartupTokens,
 ) {
-    let unsettled = TaskTracker::new();
-    let StartupTokens { watches, election } = holds;
-    let feeds =
-        caches.iter().map(|cache| feed(&cache.mirror, &shared, &status, watches.clone(), unsettled.token()));
-    let feeds = join_all(feeds.collect::<Vec<_>>());
+    let (StartupTokens { watches, election }, unsynced) = (tokens, TaskTracker::new());
+    let syncs = caches
+        .iter()
+        .map(|cache| sync_cache(&cache.contents, &shared, &status, watches.clone(), unsynced.token()));
+    let syncs = join_all(syncs.collect::<Vec<_>>());
     drop(watches);
-    unsettled.close();
-    let tell = async {
-        // A listener of one cache may well read another.
-        unsettled.wait().await;
+    unsynced.close();
+    let notify = async {
+        // Wait for every cache, because the `on_change` of one may read another.
+        unsynced.wait().await;
         for cache in &caches {
-            cache.tell_backlog().await;
+            cache.notify_of_backlog().await;
         }
         shared.caches_synced.cancel();
         drop(election);
-        join_all(caches.iter().map(Watched::tell_news).collect::<Vec<_>>()).await;
+        join_all(caches.iter().map(RegisteredCache::notify_of_changes).collect::<Vec<_>>()).await;
     };
-    tokio::join!(feeds, tell);
+    tokio::join!(syncs, notify);
 }
 
-async fn feed(
-    mirror: &Arc<Mirror>,
+/// `unsynced` is dropped once every namespace has synced or failed.
+async fn sync_cache(
+    contents: &Arc<CacheContents>,
     shared: &Shared,
     status: &CacheStatus,
-    watches: Option<TaskTrackerToken>,
-    unsettled: TaskTrackerToken,
+    mut watches: Option<TaskTrackerToken>,
+    unsynced: TaskTrackerToken,
 ) {
-    let (mut watches, mut unsettled) = (watches, Some(unsettled));
-    let kind = await_kind(mirror, shared, status, || drop((watches.take(), unsettled.take()))).await;
+    let mut unsynced = Some(unsynced);
+    let kind = wait_for_kind(contents, shared, status, || drop((watches.take(), unsynced.take()))).await;
     let is_confined = kind.namespaced && !shared.namespaces.is_empty();
     let namespaces = if is_confined { shared.namespaces.clone() } else { vec![String::new()] };
-    mirror.watch_in(&namespaces);
-    let subscribe = |namespace: String| {
-        let query = &mirror.query;
-        let relay = Arc::new(Relay { mirror: mirror.clone(), is_live: AtomicBool::new(false) });
+    contents.watch_in(&namespaces);
+    let register = |namespace: String| {
+        let query = &contents.query;
+        let forwarder = Arc::new(Forwarder { contents: contents.clone(), is_active: AtomicBool::new(false) });
         let selection = Selection { namespace, labels: query.labels.clone(), fields: query.fields.clone() };
-        let demand = ListenerConfig { listener: relay.clone(), reads: query.reads.clone(), filters: false };
-        let source = status.track(Source::Watch(shared.informers.register(&kind, selection, demand)));
-        follow(source, relay, unsettled.clone())
+        let config =
+            ListenerConfig { listener: forwarder.clone(), reads: query.reads.clone(), filters: false };
+        let upstream = status.track(Upstream::Informer(shared.informers.register(&kind, selection, config)));
+        sync_namespace(upstream, forwarder, unsynced.clone())
     };
-    let follows = join_all(namespaces.into_iter().map(subscribe).collect::<Vec<_>>());
-    drop((watches, unsettled));
-    follows.await;
+    let syncs = join_all(namespaces.into_iter().map(register).collect::<Vec<_>>());
+    drop((watches, unsynced));
+    syncs.await;
 }
 
-/// `before_waiting` is called if the kind is not there at once.
-async fn await_kind(
-    mirror: &Mirror,
+/// `before_waiting` is called if the kind is not found at once.
+async fn wait_for_kind(
+    contents: &CacheContents,
     shared: &Shared,
     status: &CacheStatus,
     mut before_waiting: impl FnMut(),
 ) -> Arc<Kind> {
-    let (type_ref, mut said, mut tries, mut _lag) = (&mirror.query.type_ref, String::new(), 0, None);
+    let (type_ref, mut logged, mut tries, mut _tracked) = (&contents.query.type_ref, String::new(), 0, None);
     loop {
-        let (cause, lags) = match shared.cluster.find_kind(&type_ref.into()).await {
+        let error = match shared.cluster.find_kind(&type_ref.into()).await {
             Ok(Some(kind)) => return kind,
-            Ok(None) => (format!("{type_ref} is not installed in the cluster"), false),
-            Err(refusal) => (format!("cannot look up the kind {type_ref}: {refusal}"), true),
+            Ok(None) => {
+                Error::new(ErrorKind::KindNotInstalled, format!("{type_ref} is not installed in the cluster"))
+            }
+            Err(error) => Error::from_api(format!("cannot look up the kind {type_ref}: {error}"), error),
         };
-        if said != cause {
-            tracing::warn!("The program's cache is waiting: {cause}");
-            mirror.fail("", &cause);
-            _lag = lags.then(|| status.track(Source::Unknown(cause.clone())));
-            said = cause;
+        let message = error.to_string();
+        if logged != message {
+            tracing::warn!("The program's cache is waiting: {message}");
+            contents.fail("", &error);
+            let has_failed = error.kind() != ErrorKind::KindNotInstalled;
+            _tracked = has_failed.then(|| status.track(Upstream::DiscoveryFailed(message.clone())));
+            logged = message;
         }
         before_waiting();
         tries += 1;
@@ -151,45 +160,54 @@ async fn await_kind(
     }
 }
 
-/// Keeps one namespace of a mirror as readable as its store is.
-async fn follow(source: Arc<Source>, relay: Arc<Relay>, mut unsettled: Option<TaskTrackerToken>) {
-    let Source::Watch(subscription) = &*source else { return };
-    let (store, mut known) = (subscription.store(), SyncState::Syncing);
+/// Makes one namespace of a cache readable whenever its informer is synced, and unreadable when that fails.
+async fn sync_namespace(
+    upstream: Arc<Upstream>,
+    forwarder: Arc<Forwarder>,
+    mut unsynced: Option<TaskTrackerToken>,
+) {
+    let Upstream::Informer(informer) = &*upstream else { return };
+    let (store, mut known) = (informer.store(), SyncState::Syncing);
     let namespace = &store.selection.namespace;
     loop {
-        known = subscription.until(|health| *health != known && *health != SyncState::Syncing).await;
-        // Under the store's lock, so that no change falls between the copy and the relay.
-        store.read(|contents| {
-            relay.is_live.store(known == SyncState::Synced, Ordering::Relaxed);
+        known = informer.until(|state| *state != known && *state != SyncState::Syncing).await;
+        // The store's lock ensures that no change is lost between the copy and the start of forwarding.
+        store.read(|stored| {
+            forwarder.is_active.store(known == SyncState::Synced, Ordering::Relaxed);
             match &known {
-                SyncState::Failed(refusal) => relay.mirror.fail(namespace, &refusal.message),
-                _ => relay.mirror.replace(namespace, contents.all()),
+                SyncState::Failed(error) => forwarder.contents.fail(namespace, &watch_error(error)),
+                _ => forwarder.contents.replace(namespace, stored.all()),
             }
         });
-        drop(unsettled.take());
+        drop(unsynced.take());
     }
 }
 
-impl Watched {
-    /// Only what is waiting now, so that a busy kind cannot hold up the start.
-    async fn tell_backlog(&self) {
-        let mut untold = self.mirror.untold.lock().await;
-        for _ in 0..untold.len() {
-            untold.recv().await.iter().for_each(|change| self.tell(change));
+fn watch_error(error: &ApiError) -> Error {
+    let kind = if error.code == 404 { ErrorKind::KindNotInstalled } else { ErrorKind::of(error) };
+    Error::new(kind, &error.message).with_source(error.clone())
+}
+
+impl RegisteredCache {
+    /// Delivers only the changes that are queued now, so that a busy kind cannot delay the start.
+    async fn notify_of_backlog(&self) {
+        let mut pending = self.contents.pending.lock().await;
+        for _ in 0..pending.len() {
+            pending.recv().await.iter().for_each(|change| self.notify(change));
         }
     }
 
-    async fn tell_news(&self) {
-        let mut untold = self.mirror.untold.lock().await;
-        while let Some(change) = untold.recv().await {
-            self.tell(&change);
+    async fn notify_of_changes(&self) {
+        let mut pending = self.contents.pending.lock().await;
+        while let Some(change) = pending.recv().await {
+            self.notify(&change);
         }
     }
 
-    fn tell(&self, change: &Change) {
+    fn notify(&self, change: &Change) {
         for listener in &self.listeners {
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| listener(&self.mirror, change)))
-                && let Some(object) = change.objects().last()
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| listener(&self.contents, change)))
+                && let Some(object) = change.new.as_ref().or(change.old.as_ref())
             {
                 tracing::error!("The program's `on_change` panicked on {object}: {}", panic_text(&*panic));
             }

@@ -16,8 +16,8 @@ use crate::shared::Shared;
 use crate::typed::Failure;
 
 const RESTART: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_mins(1));
-/// A task that has run for this long starts its waits afresh.
-const FORGIVEN: Duration = Duration::from_mins(1);
+/// The backoff starts over after a task has run for this long.
+const BACKOFF_RESET: Duration = Duration::from_mins(1);
 
 #[derive(Clone)]
 pub struct Task {
@@ -30,10 +30,10 @@ impl Task {
     pub async fn run(self, shared: Arc<Shared>) {
         shared.caches_synced.cancelled().await;
         let span = tracing::error_span!("task", task = self.name);
-        shared.leadership.run_while_leader(self.persist()).instrument(span).await;
+        shared.leadership.run_while_leader(self.run_with_retries()).instrument(span).await;
     }
 
-    async fn persist(&self) {
+    async fn run_with_retries(&self) {
         let mut failures = 0_u32;
         loop {
             let began = Instant::now();
@@ -42,7 +42,7 @@ impl Task {
                 Ok(Err(failure)) => format!("failed: {failure}"),
                 Err(panic) => format!("panicked: {}", panic_text(&*panic)),
             };
-            failures = if began.elapsed() > FORGIVEN { 1 } else { failures.saturating_add(1) };
+            failures = if began.elapsed() > BACKOFF_RESET { 1 } else { failures.saturating_add(1) };
             tracing::error!("The task `{}` {cause}; it will be started again", self.name);
             sleep(jittered(RESTART.wait(failures))).await;
         }

@@ -1,6 +1,6 @@
 //! Makes the HTTP calls of `external`.
 
-mod reach;
+mod address_policy;
 
 use std::net::SocketAddr;
 use std::sync::OnceLock;
@@ -14,34 +14,37 @@ use reqwest::header::{CONTENT_LENGTH, HeaderName, HeaderValue, RETRY_AFTER};
 use reqwest::redirect::{Attempt, Policy};
 use reqwest::{Client, Method, Response, Url};
 
-use self::reach::Reach;
+use self::address_policy::AddressPolicy;
 use crate::cluster::root_cause;
 
 const REPLY_LIMIT: usize = 4 << 20;
 const MOST_REDIRECTS: usize = 5;
 
 tokio::task_local! {
-    /// Those of the call in hand, since a client has one resolver and one policy on redirects for all its calls.
-    static TERMS: Terms;
+    /// The call that this task is making. A client has one resolver and one redirect policy for all its
+    /// calls, so they read it from here.
+    static CURRENT_CALL: CallInfo;
 }
 
-/// What decides where a call connects, and whether it follows a redirect.
+/// What the resolver and the redirect policy need to know about a call.
 #[derive(Clone, Default)]
-struct Terms {
+struct CallInfo {
     host: String,
     expected: Vec<u16>,
     posts_body: bool,
 }
 
-/// Its clients are made on first use: loading the system's certificates takes time and memory.
+/// Makes the HTTP calls of Katalogs. Its clients are created on first use, because loading the system's
+/// certificates takes time and memory.
 #[derive(Default)]
 pub struct HttpClient {
-    /// One for each [`Reach`], so that no call gets a connection that it could not have opened.
+    /// One client for each [`AddressPolicy`], so that no call reuses a connection that it could not have
+    /// opened.
     clients: [OnceLock<Result<Client, String>>; 3],
 }
 
 impl HttpClient {
-    /// No error shows the URL or a header's value, either of which may hold a credential.
+    /// Makes a call. No error shows the URL or a header's value, since either may contain a credential.
     pub async fn call(&self, request: &Request) -> Result<Reply, String> {
         let late = || format!("there was no reply within {:?}", request.timeout);
         tokio::time::timeout(request.timeout, self.send(request)).await.unwrap_or_else(|_| Err(late()))
@@ -49,10 +52,10 @@ impl HttpClient {
 
     async fn send(&self, request: &Request) -> Result<Reply, String> {
         let url = Url::parse(&request.url).map_err(|error| format!("the URL is not valid: {error}"))?;
-        let (reach, host) = (Reach::of(request), url.host_str().unwrap_or_default().to_owned());
+        let (policy, host) = (AddressPolicy::of(request), url.host_str().unwrap_or_default().to_owned());
         // The resolver never sees a literal address, nor a name that a proxy resolves.
-        reach.check(&host).await?;
-        let client = self.clients[reach as usize].get_or_init(|| client(reach)).as_ref()?;
+        policy.check(&host).await?;
+        let client = self.clients[policy as usize].get_or_init(|| client(policy)).as_ref()?;
         let method = Method::from_bytes(request.method.as_bytes())
             .map_err(|_| format!("{:?} is not an HTTP method", request.method))?;
         // Without a length, some servers refuse these with 411.
@@ -77,12 +80,12 @@ impl HttpClient {
         }
         let began = Instant::now();
         let posts_body = request.method == "POST" && request.body.is_some();
-        let terms = Terms { host, expected: request.expected_status.clone(), posts_body };
-        let response = TERMS.scope(terms, builder.send()).await.map_err(explain)?;
+        let call = CallInfo { host, expected: request.expected_status.clone(), posts_body };
+        let response = CURRENT_CALL.scope(call, builder.send()).await.map_err(error_message)?;
         let header = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
         Ok(Reply {
             status: response.status().as_u16(),
-            retry_after: header.and_then(|header| wait_asked(header, Timestamp::now())),
+            retry_after: header.and_then(|header| parse_retry_after(header, Timestamp::now())),
             body: if request.discard_body { String::new() } else { read_body(response).await? },
             elapsed: began.elapsed(),
         })
@@ -91,9 +94,9 @@ impl HttpClient {
 
 async fn read_body(mut response: Response) -> Result<String, String> {
     let mut body = Vec::new();
-    let announced = response.content_length().and_then(|length| usize::try_from(length).ok()).unwrap_or(0);
-    while announced.max(body.len()) <= REPLY_LIMIT {
-        let Some(chunk) = response.chunk().await.map_err(explain)? else {
+    let declared = response.content_length().and_then(|length| usize::try_from(length).ok()).unwrap_or(0);
+    while declared.max(body.len()) <= REPLY_LIMIT {
+        let Some(chunk) = response.chunk().await.map_err(error_message)? else {
             return Ok(String::from_utf8_lossy(&body).into_owned());
         };
         body.extend_from_slice(&chunk);
@@ -101,32 +104,36 @@ async fn read_body(mut response: Response) -> Result<String, String> {
     Err(format!("the reply is over the limit of {} MiB", REPLY_LIMIT >> 20))
 }
 
-fn explain(error: reqwest::Error) -> String {
+fn error_message(error: reqwest::Error) -> String {
     root_cause(&error.without_url())
 }
 
 /// The wait that a `Retry-After` header asks for, in seconds or by a date.
-fn wait_asked(header: &str, now: Timestamp) -> Option<Duration> {
+fn parse_retry_after(header: &str, now: Timestamp) -> Option<Duration> {
     let by_date = || DateTimeParser::new().parse_timestamp(header).ok()?.duration_since(now).try_into().ok();
     header.parse().ok().map(Duration::from_secs).or_else(by_date)
 }
 
-fn client(reach: Reach) -> Result<Client, String> {
+fn client(policy: AddressPolicy) -> Result<Client, String> {
     crate::cryptography::install();
     let builder = Client::builder()
         .user_agent(concat!("orkestra/", env!("CARGO_PKG_VERSION")))
         .redirect(Policy::custom(redirect));
-    let builder =
-        if reach == Reach::Anywhere { builder } else { builder.dns_resolver(GuardedResolver(reach)) };
+    let builder = if policy == AddressPolicy::Anywhere {
+        builder
+    } else {
+        builder.dns_resolver(GuardedResolver(policy))
+    };
     builder.build().map_err(|error| format!("cannot set up HTTP: {}", root_cause(&error)))
 }
 
 fn redirect(attempt: Attempt<'_>) -> reqwest::redirect::Action {
-    let (terms, status) = (TERMS.try_with(Terms::clone).unwrap_or_default(), attempt.status().as_u16());
-    if terms.expected.contains(&status) {
+    let (call, status) =
+        (CURRENT_CALL.try_with(CallInfo::clone).unwrap_or_default(), attempt.status().as_u16());
+    if call.expected.contains(&status) {
         attempt.stop()
-    } else if terms.posts_body && matches!(status, 301 | 302) {
-        // The GET that would follow could succeed, and pass for a delivery.
+    } else if call.posts_body && matches!(status, 301 | 302) {
+        // The redirect would turn the POST into a GET, whose success would look like a delivery.
         attempt.error(format!("it was redirected with {status}, which would drop its body"))
     } else if attempt.previous().len() > MOST_REDIRECTS {
         attempt.error(format!("there were more than {MOST_REDIRECTS} redirects"))
@@ -144,17 +151,17 @@ fn stays_on_host(from: &Url, to: &Url) -> bool {
     from.origin() == to.origin() || is_upgrade
 }
 
-/// Checks the very addresses that are connected to, since a name may answer differently each time.
-struct GuardedResolver(Reach);
+/// Checks the addresses that are actually connected to, since a name may resolve differently each time.
+struct GuardedResolver(AddressPolicy);
 
 impl Resolve for GuardedResolver {
     fn resolve(&self, name: Name) -> Resolving {
         // No redirect leaves the call's host, so another name is that of a proxy, which no CR chose.
-        let is_proxy = TERMS.try_with(|terms| !terms.host.eq_ignore_ascii_case(name.as_str()));
-        let reach = if is_proxy.unwrap_or(false) { Reach::Anywhere } else { self.0 };
+        let is_proxy = CURRENT_CALL.try_with(|call| !call.host.eq_ignore_ascii_case(name.as_str()));
+        let policy = if is_proxy.unwrap_or(false) { AddressPolicy::Anywhere } else { self.0 };
         Box::pin(async move {
             let addresses: Vec<_> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
-            reach.admit(addresses.iter().map(SocketAddr::ip))?;
+            policy.check_addresses(addresses.iter().map(SocketAddr::ip))?;
             Ok(Box::new(addresses.into_iter()) as Addrs)
         })
     }
@@ -179,11 +186,12 @@ mod tests {
 
     #[tokio::test]
     async fn the_resolver_refuses_the_host_of_a_call_and_not_its_proxy() {
-        let resolve =
-            async || GuardedResolver(Reach::Remote).resolve("localhost".parse().unwrap()).await.is_ok();
-        let calling = |host: &str| Terms { host: host.into(), ..Terms::default() };
-        assert!(!resolve().await && !TERMS.scope(calling("localhost"), resolve()).await);
-        assert!(TERMS.scope(calling("a.test"), resolve()).await);
+        let resolve = async || {
+            GuardedResolver(AddressPolicy::Remote).resolve("localhost".parse().unwrap()).await.is_ok()
+        };
+        let calling = |host: &str| CallInfo { host: host.into(), ..CallInfo::default() };
+        assert!(!resolve().await && !CURRENT_CALL.scope(calling("localhost"), resolve()).await);
+        assert!(CURRENT_CALL.scope(calling("a.test"), resolve()).await);
     }
 
     #[test]
@@ -196,7 +204,7 @@ mod tests {
             ("-1", None),
             ("soon", None),
         ] {
-            assert_eq!(wait_asked(header, now), seconds.map(Duration::from_secs), "{header}");
+            assert_eq!(parse_retry_after(header, now), seconds.map(Duration::from_secs), "{header}");
         }
     }
 }

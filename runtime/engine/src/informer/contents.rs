@@ -1,4 +1,4 @@
-//! The objects of one watch, fed by the watch and by our own writes, in whichever order those arrive.
+//! The objects of one store. Both the watch and the replies to our own writes update them, in either order.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -14,13 +14,14 @@ pub struct Change {
 
 #[derive(Default)]
 pub struct Contents {
-    /// Each with the listing during or after which it was last seen.
+    /// Each object, with the number of the list during or after which it was last seen.
     objects: BTreeMap<Arc<str>, (Arc<Object>, u64)>,
-    /// By the uid in their owner label, and those without a controller also by the name in the other.
+    /// An index by the uid in the owner label. Objects without a controller are also indexed by the name in
+    /// the owner-name label.
     by_owner: HashMap<Uid, Vec<Arc<Object>>>,
-    /// Deleted by us, and not yet by the watch, whose older news must not bring them back.
+    /// Objects that we have deleted, until the watch reports it. Older watch events must not bring them back.
     deleted: HashSet<Uid>,
-    /// How many listings have begun.
+    /// The number of the current list, counting from 1.
     listing: u64,
     /// The watch has delivered everything up to this version.
     watched: u64,
@@ -40,7 +41,8 @@ impl Contents {
         self.by_owner.get(owner).map_or(&[], Vec::as_slice)
     }
 
-    /// Those without a controller whose label names an owner of this name, as after a restore.
+    /// The objects without a controller whose label names this owner. A restore from backup leaves such
+    /// objects.
     pub fn ownerless_named(&self, owner: &str) -> &[Arc<Object>] {
         self.labelled_with(&name_key(owner))
     }
@@ -55,8 +57,8 @@ impl Contents {
         self.deleted.clear();
     }
 
-    /// A listing overrides all but our writes since it began, even with a lower version: the server may
-    /// have been restored from a backup.
+    /// Stores an object of a list. It replaces even a higher version, because the server may have been
+    /// restored from a backup. The exception is an object that we have written since the list began.
     pub fn listed(&mut self, object: Arc<Object>) -> Option<Change> {
         let written_since = self
             .objects
@@ -65,34 +67,34 @@ impl Contents {
         (!written_since && !self.deleted.contains(&object.uid)).then(|| self.insert(object))
     }
 
-    /// Removes what the listing did not have.
+    /// Removes the objects that the list did not have.
     pub fn end_listing(&mut self) -> Vec<Change> {
-        let gone: Vec<_> = self
+        let removed: Vec<_> = self
             .objects
             .iter()
             .filter(|(_, (_, listing))| *listing != self.listing)
             .map(|(key, _)| key.clone())
             .collect();
-        gone.iter().filter_map(|key| self.remove(key)).collect()
+        removed.iter().filter_map(|key| self.remove(key)).collect()
     }
 
     pub fn watched(&mut self, object: Arc<Object>) -> Option<Change> {
         self.watched = object.version;
-        (self.is_news(&object) && !self.deleted.contains(&object.uid)).then(|| self.insert(object))
+        (self.is_new(&object) && !self.deleted.contains(&object.uid)).then(|| self.insert(object))
     }
 
-    /// The watch says that an object is gone, or is no longer selected.
-    pub fn watched_go(&mut self, object: &Object) -> Option<Change> {
+    /// The watch reports that an object is deleted, or is no longer selected.
+    pub fn watched_deletion(&mut self, object: &Object) -> Option<Change> {
         self.watched = object.version;
         self.deleted.remove(&object.uid);
         self.get(object.key()).filter(|known| known.version <= object.version)?;
         self.remove(object.key())
     }
 
-    /// The reply to a write that was sent during `listing`. Once the watch is past it, or a new listing
-    /// has begun, the object may be gone already.
+    /// Stores the reply to a write that was sent during the list number `listing`. It is ignored if the watch
+    /// is already past its version or a new list has begun, because the object may have been deleted since.
     pub fn written(&mut self, object: Arc<Object>, listing: u64) -> Option<Change> {
-        (listing == self.listing && object.version > self.watched && self.is_news(&object))
+        (listing == self.listing && object.version > self.watched && self.is_new(&object))
             .then(|| self.insert(object))
     }
 
@@ -103,7 +105,7 @@ impl Contents {
         self.remove(object.key())
     }
 
-    fn is_news(&self, object: &Object) -> bool {
+    fn is_new(&self, object: &Object) -> bool {
         object.version == 0 || self.get(object.key()).is_none_or(|known| known.version < object.version)
     }
 
@@ -135,7 +137,7 @@ fn owner_keys(object: &Object) -> impl Iterator<Item = Uid> + use<> {
     ownership.owner_uid.clone().into_iter().chain(name.map(Uid::from))
 }
 
-/// No uid has a slash.
+/// The index key for an owner's name. It cannot collide with a uid, which has no slash.
 fn name_key(owner: &str) -> String {
     format!("/{owner}")
 }
@@ -173,7 +175,7 @@ mod tests {
         assert!(versions(&contents).is_empty());
 
         contents.written(object("a", "2", 8), 0);
-        contents.watched_go(&object("a", "1", 7));
+        contents.watched_deletion(&object("a", "1", 7));
         assert_eq!(versions(&contents), [8]);
     }
 
@@ -181,7 +183,7 @@ mod tests {
     fn a_late_reply_does_not_bring_back_what_is_gone() {
         let mut contents = Contents::default();
         contents.watched(object("a", "1", 5));
-        contents.watched_go(&object("a", "1", 6));
+        contents.watched_deletion(&object("a", "1", 6));
         contents.written(object("a", "1", 5), 0);
         contents.begin_listing();
         contents.written(object("b", "2", 7), 0);

@@ -1,8 +1,10 @@
-//! The shared cache: one watch for each kind, namespace and selector that anything reads.
+//! Shared informers, as in client-go. There is one for each kind, namespace and selector that anything reads.
+//! Its reflector lists and watches, its store keeps the objects, and its listeners are called for each
+//! change.
 
 mod contents;
+mod reflector;
 mod store;
-mod watch;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -18,138 +20,141 @@ use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
 use crate::cluster::{Cluster, Selection};
 
+/// The informers of one engine.
 pub struct Informers {
     cluster: Cluster,
-    watches: Mutex<HashMap<(TypeRef, Selection), Weak<Running>>>,
-    holds: TaskTracker,
-    silence: Duration,
+    informers: Mutex<HashMap<(TypeRef, Selection), Weak<Informer>>>,
+    start_tokens: TaskTracker,
+    stall_after: Duration,
 }
 
-/// A store and its watch, which ends with the last subscription.
-struct Running {
+/// A store and the reflector that fills it. It stops when its last handle is dropped.
+struct Informer {
     store: Arc<Store>,
-    _watch: AbortOnDropHandle<()>,
+    _reflector: AbortOnDropHandle<()>,
 }
 
-/// What a listener needs of a store.
+/// A listener, and what it needs the store to keep.
 #[derive(Clone)]
 pub struct ListenerConfig {
     pub listener: Arc<dyn Listener>,
     pub reads: Reads,
-    /// Whether the listener turns some objects down.
+    /// Whether [`Listener::wants`] rejects some objects.
     pub filters: bool,
 }
 
-/// One listener's hold on a store.
+/// Keeps a listener registered and its informer running, until it is dropped.
 pub struct InformerHandle {
-    running: Arc<Running>,
+    informer: Arc<Informer>,
     listener: Arc<dyn Listener>,
     since: u64,
 }
 
-/// One kind in several namespaces.
+/// The informers of one kind, one for each namespace.
 #[derive(Default)]
 pub struct InformerSet(Vec<InformerHandle>);
 
 impl Informers {
-    /// A watch that says nothing for `silence` is replaced.
-    pub fn new(cluster: Cluster, silence: Duration) -> Self {
-        let holds = TaskTracker::new();
-        holds.close();
-        Self { cluster, watches: Mutex::default(), holds, silence }
+    /// A watch that is silent for `stall_after` is replaced.
+    pub fn new(cluster: Cluster, stall_after: Duration) -> Self {
+        let start_tokens = TaskTracker::new();
+        start_tokens.close();
+        Self { cluster, informers: Mutex::default(), start_tokens, stall_after }
     }
 
-    /// Keeps new watches from starting until it is dropped, so that operators which start together
-    /// need one list between them.
-    pub fn hold(&self) -> TaskTrackerToken {
-        self.holds.token()
+    /// New informers do not list until this token is dropped, so that operators which start together share
+    /// one list.
+    pub fn delay_start(&self) -> TaskTrackerToken {
+        self.start_tokens.token()
     }
 
-    pub fn register(&self, kind: &Arc<Kind>, selection: Selection, demand: ListenerConfig) -> InformerHandle {
-        let mut watches = self.watches.lock();
+    /// Adds a listener to the informer of this kind and selection, which is started if there is none.
+    pub fn register(&self, kind: &Arc<Kind>, selection: Selection, config: ListenerConfig) -> InformerHandle {
+        let mut informers = self.informers.lock();
         let key = (kind.type_ref.clone(), selection.clone());
-        let running = watches.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
-            if watches.len() == watches.capacity() {
-                watches.retain(|_, running| running.strong_count() > 0);
+        let informer = informers.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            if informers.len() == informers.capacity() {
+                informers.retain(|_, informer| informer.strong_count() > 0);
             }
             let store = Arc::new(Store::new(kind.clone(), selection));
-            let (fed, cluster, holds) = (store.clone(), self.cluster.clone(), self.holds.clone());
-            let silence = self.silence;
-            let watch = tokio::spawn(async move {
-                holds.wait().await;
-                watch::feed(fed, cluster, silence).await;
+            let (filled, cluster, start_tokens) =
+                (store.clone(), self.cluster.clone(), self.start_tokens.clone());
+            let stall_after = self.stall_after;
+            let task = tokio::spawn(async move {
+                start_tokens.wait().await;
+                reflector::run(filled, cluster, stall_after).await;
             });
-            let running = Arc::new(Running { store, _watch: AbortOnDropHandle::new(watch) });
-            watches.insert(key, Arc::downgrade(&running));
-            running
+            let informer = Arc::new(Informer { store, _reflector: AbortOnDropHandle::new(task) });
+            informers.insert(key, Arc::downgrade(&informer));
+            informer
         });
-        let since = running.store.listen(demand.listener.clone(), &demand.reads, demand.filters);
-        InformerHandle { running, listener: demand.listener, since }
+        let since = informer.store.add_listener(config.listener.clone(), &config.reads, config.filters);
+        InformerHandle { informer, listener: config.listener, since }
     }
 
-    /// Subscribes in each of these namespaces; an empty name stands for all.
+    /// Registers the listener in each of these namespaces. The empty name stands for all.
     pub fn register_in(
         &self,
         kind: &Arc<Kind>,
         namespaces: &[String],
         selection: &Selection,
-        demand: &ListenerConfig,
+        config: &ListenerConfig,
     ) -> InformerSet {
         let everywhere = [String::new()];
         let namespaces = if kind.namespaced { namespaces } else { &everywhere };
-        let subscribe = |namespace: &String| {
+        let register = |namespace: &String| {
             self.register(
                 kind,
                 Selection { namespace: namespace.clone(), ..selection.clone() },
-                demand.clone(),
+                config.clone(),
             )
         };
-        InformerSet(namespaces.iter().map(subscribe).collect())
+        InformerSet(namespaces.iter().map(register).collect())
     }
 
     pub fn watches_of(&self, type_ref: &TypeRef) -> usize {
-        self.watches
+        self.informers
             .lock()
             .iter()
-            .filter(|((kind, _), running)| kind == type_ref && running.strong_count() > 0)
+            .filter(|((kind, _), informer)| kind == type_ref && informer.strong_count() > 0)
             .count()
     }
 
-    /// A watch that is running anyway and has this much of every object of a namespace.
+    /// The selection of a running informer that already has these fields of every object in a namespace.
     pub fn covering(&self, kind: &Kind, namespace: &str, reads: &Reads) -> Option<Selection> {
-        let watches = self.watches.lock();
+        let informers = self.informers.lock();
         ["", namespace]
             .into_iter()
             .map(|namespace| Selection { namespace: namespace.to_owned(), ..Selection::default() })
             .find(|selection| {
-                let running =
-                    watches.get(&(kind.type_ref.clone(), selection.clone())).and_then(Weak::upgrade);
-                running.is_some_and(|running| running.store.keeps_all(reads))
+                let informer =
+                    informers.get(&(kind.type_ref.clone(), selection.clone())).and_then(Weak::upgrade);
+                informer.is_some_and(|informer| informer.store.keeps_all(reads))
             })
     }
 }
 
 impl InformerHandle {
     pub fn store(&self) -> &Arc<Store> {
-        &self.running.store
+        &self.informer.store
     }
 
     pub fn sync_state(&self) -> SyncState {
-        self.store().health(self.since)
+        self.store().sync_state(self.since)
     }
 
-    /// Why its store may be behind the cluster.
-    pub fn lag(&self) -> Option<ApiError> {
-        self.store().lag(self.since)
+    /// Why the store may be stale, if it may be.
+    pub fn stale_reason(&self) -> Option<ApiError> {
+        self.store().stale_reason(self.since)
     }
 
-    /// Waits until its health is one that `is_enough` accepts.
+    /// Waits for a state that `is_enough` accepts.
     pub async fn until(&self, is_enough: impl Fn(&SyncState) -> bool) -> SyncState {
-        let mut changes = self.store().health_changes();
+        let mut changes = self.store().sync_state_changes();
         loop {
-            let health = self.sync_state();
-            if is_enough(&health) || changes.changed().await.is_err() {
-                return health;
+            let state = self.sync_state();
+            if is_enough(&state) || changes.changed().await.is_err() {
+                return state;
             }
         }
     }
@@ -157,7 +162,7 @@ impl InformerHandle {
 
 impl Drop for InformerHandle {
     fn drop(&mut self) {
-        self.running.store.ignore(&self.listener);
+        self.informer.store.remove_listener(&self.listener);
     }
 }
 
@@ -171,34 +176,31 @@ impl InformerSet {
             .find(|store| store.selection.namespace.is_empty() || store.selection.namespace == namespace)
     }
 
-    /// That of the first store which is not ready, among those of the namespaces that matter.
+    /// The state of the first store that is not synced, among the namespaces for which `matters` is true.
     pub fn sync_state(&self, matters: impl Fn(&str) -> bool) -> SyncState {
-        let matters = |subscription: &&InformerHandle| {
-            let namespace = &subscription.store().selection.namespace;
+        let matters = |handle: &&InformerHandle| {
+            let namespace = &handle.store().selection.namespace;
             namespace.is_empty() || matters(namespace)
         };
-        let mut healths = self.0.iter().filter(matters).map(InformerHandle::sync_state);
-        healths.find(|health| *health != SyncState::Synced).unwrap_or(SyncState::Synced)
+        let mut states = self.0.iter().filter(matters).map(InformerHandle::sync_state);
+        states.find(|state| *state != SyncState::Synced).unwrap_or(SyncState::Synced)
     }
 
-    /// Why each store that may be behind the cluster is.
+    /// The reason for each store that may be stale.
     pub fn stale_reasons(&self) -> impl Iterator<Item = ApiError> {
-        self.0.iter().filter_map(InformerHandle::lag)
+        self.0.iter().filter_map(InformerHandle::stale_reason)
     }
 
     /// Waits until each store has been listed or has failed.
     pub async fn synced_or_failed(&self) {
-        for subscription in &self.0 {
-            subscription.until(|health| *health != SyncState::Syncing).await;
+        for handle in &self.0 {
+            handle.until(|state| *state != SyncState::Syncing).await;
         }
     }
 
-    /// Waits until some store is ready: a namespace that cannot be read costs only its own CRs.
+    /// Waits until one store is synced. A namespace that cannot be read then affects only its own CRs.
     pub async fn any_synced(&self) {
-        let waits = self
-            .0
-            .iter()
-            .map(|subscription| Box::pin(subscription.until(|health| *health == SyncState::Synced)));
+        let waits = self.0.iter().map(|handle| Box::pin(handle.until(|state| *state == SyncState::Synced)));
         if !self.0.is_empty() {
             futures::future::select_all(waits).await;
         }

@@ -1,4 +1,4 @@
-//! One watch's objects, and those who listen to it.
+//! An informer's objects and listeners.
 
 use std::sync::Arc;
 
@@ -10,19 +10,20 @@ use tokio::sync::{Notify, watch};
 use super::contents::{Change, Contents};
 use crate::cluster::Selection;
 
-/// Hears of a store's changes, in order. It is called under the store's lock, so it must not wait or
-/// use a store.
+/// Receives a store's changes, in order. It is called under the store's lock, so it must not block or use a
+/// store.
 pub trait Listener: Send + Sync {
-    /// `initial` is true of what was there before the subscription was ready.
+    /// `initial` is true for the objects of the listener's first list.
     fn changed(&self, change: &Change, initial: bool);
 
-    /// The watch has shown the last state of an object that goes; `changed` follows. A list shows none.
+    /// The watch has delivered the final state of a deleted object, and `changed` is called next. A deletion
+    /// that only a relist reveals has no final state.
     fn saw_last_state(&self, _: &Arc<Object>) {}
 
     /// The store has become readable, or has ceased to be.
     fn sync_state_changed(&self) {}
 
-    /// Whether to keep this object; what no listener wants is dropped on arrival.
+    /// Whether the store should keep this object. It drops those that no listener wants.
     fn wants(&self, _: &Object) -> bool {
         true
     }
@@ -41,30 +42,31 @@ pub struct Store {
     pub kind: Arc<Kind>,
     pub selection: Selection,
     state: Mutex<State>,
-    /// Signalled when the watch must list again, to keep more of each object.
-    pub(super) widened: Notify,
-    health_changes: watch::Sender<()>,
+    /// Signalled when the reflector must list again, because a listener needs more fields or objects.
+    pub(super) relist_needed: Notify,
+    sync_state_changes: watch::Sender<()>,
 }
 
 #[derive(Default)]
 struct State {
     contents: Contents,
+    /// The fields that any listener reads. The others are not stored.
     keep: Arc<Reads>,
     /// Whether some objects are dropped on arrival.
     drops: bool,
-    /// Each with the first listing that serves it.
+    /// Each listener, with the number of the first list that has all that it reads.
     listeners: Vec<(Arc<dyn Listener>, u64)>,
-    /// The first listing with the present `keep`.
+    /// The number of the first list that was made with the current `keep`.
     kept_since: u64,
-    /// The last listing that was completed.
+    /// The number of the last list that completed.
     listed: u64,
     failure: Option<ApiError>,
-    /// Why the watch is not running, even if what it has brought can still be read.
+    /// Why the watch is not running. The stored objects may still be readable.
     interruption: Option<ApiError>,
 }
 
 impl State {
-    fn announce(&self, changes: impl IntoIterator<Item = Change>) {
+    fn notify(&self, changes: impl IntoIterator<Item = Change>) {
         for change in changes {
             self.listeners
                 .iter()
@@ -83,20 +85,20 @@ impl Store {
             kind,
             selection,
             state: Mutex::default(),
-            widened: Notify::new(),
-            health_changes: watch::Sender::new(()),
+            relist_needed: Notify::new(),
+            sync_state_changes: watch::Sender::new(()),
         }
     }
 
-    /// Adds a listener, and returns the first listing that serves it. If any is `filters`, a new one
-    /// may want what was dropped before it came.
-    pub(super) fn listen(&self, listener: Arc<dyn Listener>, reads: &Reads, filters: bool) -> u64 {
+    /// Adds a listener, and returns the number of the first list that has all that it reads. If any listener
+    /// filters, the store relists, because the new one may want objects that were dropped.
+    pub(super) fn add_listener(&self, listener: Arc<dyn Listener>, reads: &Reads, filters: bool) -> u64 {
         let mut state = self.state.lock();
         state.drops |= filters;
         if state.drops || state.kept_since == 0 || !state.keep.includes(reads) {
             Arc::make_mut(&mut state.keep).merge(reads);
             state.kept_since = state.contents.listing() + 1;
-            self.widened.notify_waiters();
+            self.relist_needed.notify_waiters();
         }
         for object in state.contents.all() {
             listener.changed(&Change { old: None, new: Some(object.clone()) }, true);
@@ -106,22 +108,22 @@ impl Store {
         since
     }
 
-    /// Has the watch start over, for a listener that now wants objects which it has turned down.
+    /// Lists again, for a listener that now wants objects which it rejected before.
     pub fn relist(&self) {
-        self.widened.notify_one();
+        self.relist_needed.notify_one();
     }
 
-    pub(super) fn ignore(&self, listener: &Arc<dyn Listener>) {
+    pub(super) fn remove_listener(&self, listener: &Arc<dyn Listener>) {
         self.state.lock().listeners.retain(|(known, _)| !Arc::ptr_eq(known, listener));
     }
 
-    /// Whether it has this much of every object that it watches.
+    /// Whether the store has these fields of every selected object.
     pub(super) fn keeps_all(&self, reads: &Reads) -> bool {
         let state = self.state.lock();
         !state.drops && state.keep.includes(reads)
     }
 
-    pub(super) fn health(&self, since: u64) -> SyncState {
+    pub(super) fn sync_state(&self, since: u64) -> SyncState {
         let state = self.state.lock();
         match &state.failure {
             Some(failure) => SyncState::Failed(failure.clone()),
@@ -130,20 +132,20 @@ impl Store {
         }
     }
 
-    pub(super) fn health_changes(&self) -> watch::Receiver<()> {
-        self.health_changes.subscribe()
+    pub(super) fn sync_state_changes(&self) -> watch::Receiver<()> {
+        self.sync_state_changes.subscribe()
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&Contents) -> T) -> T {
         read(&self.state.lock().contents)
     }
 
-    /// Keeps what the listeners read of an object. Each of our writes comes back twice, as a reply and by
-    /// the watch, and only the first is decoded.
+    /// Decodes the fields that the listeners read. Each of our writes arrives twice, as the reply and as a
+    /// watch event, and only the first is decoded.
     pub fn decode(&self, text: &str) -> serde_json::Result<Arc<Object>> {
         let header = Header::parse(text)?;
         let state = self.state.lock();
-        // Until the listing that follows a widening has ended, what is held may lack some of what is read.
+        // After `keep` has grown, a stored object may lack fields until the next list completes.
         let known = state.contents.get(&header.key()).filter(|_| state.listed >= state.kept_since);
         if let Some(known) = known.filter(|known| header.is_of(known)) {
             return Ok(known.clone());
@@ -153,11 +155,11 @@ impl Store {
         Ok(Arc::new(header.decode(&self.kind, text, &keep)))
     }
 
-    /// Changes the contents, and tells the listeners.
+    /// Changes the contents, and notifies the listeners.
     pub fn update(&self, update: impl FnOnce(&mut Contents) -> Option<Change>) {
         let mut state = self.state.lock();
         let change = update(&mut state.contents);
-        state.announce(change);
+        state.notify(change);
     }
 
     pub(super) fn receive(&self, object: Arc<Object>, in_listing: bool) {
@@ -166,26 +168,26 @@ impl Store {
             (true, true) => state.contents.listed(object),
             (true, false) => state.contents.watched(object),
             (false, true) => None,
-            (false, false) => state.contents.watched_go(&object),
+            (false, false) => state.contents.watched_deletion(&object),
         };
-        state.announce(change);
+        state.notify(change);
     }
 
     pub(super) fn receive_deletion(&self, object: &Arc<Object>) {
         let mut state = self.state.lock();
-        // What we have deleted ourselves is gone from the contents already, and is no news.
+        // An object that we deleted ourselves has been removed already, and is not reported again.
         if state.contents.get(object.key()).is_some_and(|known| known.uid == object.uid) {
             state.listeners.iter().for_each(|(listener, _)| listener.saw_last_state(object));
         }
-        let change = state.contents.watched_go(object);
-        state.announce(change);
+        let change = state.contents.watched_deletion(object);
+        state.notify(change);
     }
 
-    /// Ends a listing. A failure stands until the watch, too, has been seen to work.
+    /// Completes a list. It does not clear a failure, because the watch may still be forbidden.
     pub(super) fn end_listing(&self) {
         let mut state = self.state.lock();
-        let gone = state.contents.end_listing();
-        state.announce(gone);
+        let removed = state.contents.end_listing();
+        state.notify(removed);
         let (before, listing) = (state.listed, state.contents.listing());
         state.listed = listing;
         state
@@ -193,36 +195,36 @@ impl Store {
             .iter()
             .filter(|(_, since)| before < *since)
             .for_each(|(listener, _)| listener.sync_state_changed());
-        self.health_changes.send_replace(());
+        self.sync_state_changes.send_replace(());
     }
 
-    /// Records why the store cannot be read, or that it can; true if that is news.
+    /// Sets or clears the reason why the store cannot be read. Returns whether it changed.
     pub(super) fn set_failure(&self, failure: Option<ApiError>) -> bool {
         let mut state = self.state.lock();
-        let is_news = state.failure != failure;
-        if is_news {
+        let is_new = state.failure != failure;
+        if is_new {
             state.failure = failure;
             state.listeners.iter().for_each(|(listener, _)| listener.sync_state_changed());
-            self.health_changes.send_replace(());
+            self.sync_state_changes.send_replace(());
         }
-        is_news
+        is_new
     }
 
     pub(super) fn set_interruption(&self, interruption: Option<ApiError>) {
         self.state.lock().interruption = interruption;
     }
 
-    /// Why it may be behind the cluster.
-    pub(super) fn lag(&self, since: u64) -> Option<ApiError> {
+    /// Why the store may be stale, if it may be.
+    pub(super) fn stale_reason(&self, since: u64) -> Option<ApiError> {
         let state = self.state.lock();
         let is_unlisted = state.listed < since;
         let unlisted =
-            || is_unlisted.then(|| ApiError::new(format!("{} has not been listed yet", self.subject())));
+            || is_unlisted.then(|| ApiError::new(format!("{} has not been listed yet", self.description())));
         state.interruption.clone().or_else(unlisted)
     }
 
-    /// What it holds, for messages.
-    pub(super) fn subject(&self) -> String {
+    /// The kind and the namespace, for messages.
+    pub(super) fn description(&self) -> String {
         match self.selection.namespace.as_str() {
             "" => self.kind.type_ref.to_string(),
             namespace => format!("{} in {namespace}", self.kind.type_ref),

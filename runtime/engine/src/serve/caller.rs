@@ -27,7 +27,7 @@ use crate::error::Error;
 pub struct Caller(Option<Arc<(Value, Cluster)>>);
 
 impl Caller {
-    /// Whoever is on this machine.
+    /// The caller of a runtime that listens on loopback, where no token is checked.
     pub(super) const LOCAL: Self = Self(None);
 
     /// `user` is as a TokenReview gives it.
@@ -41,7 +41,9 @@ impl Caller {
     ///
     /// # Errors
     ///
-    /// If the API server does not answer the question.
+    /// If the review fails. The kind is [`Forbidden`](crate::ErrorKind::Forbidden) if the runtime may not
+    /// create SubjectAccessReviews, and [`Connection`](crate::ErrorKind::Connection) if the API server does
+    /// not answer.
     ///
     /// ```
     /// # async fn example(caller: orkestra::Caller) -> Result<(), orkestra::Error> {
@@ -63,10 +65,9 @@ impl Caller {
             "verb": verb, "group": group, "resource": resource, "subresource": subresource,
             "namespace": namespace, "name": name,
         });
-        let answer = cluster.lets_use(user, attributes).await;
-        answer.map_err(|refusal| {
-            Error::from_api(format!("cannot check what the caller may do: {refusal}"), refusal)
-        })
+        let answer = cluster.user_may(user, attributes).await;
+        answer
+            .map_err(|error| Error::from_api(format!("cannot check what the caller may do: {error}"), error))
     }
 
     /// The caller's user name in the cluster; none if the runtime listens on loopback, where no token is

@@ -30,7 +30,8 @@ impl Endpoints {
         self.routes.iter().flat_map(Routes::problems).chain(twice).collect()
     }
 
-    /// The program's own metrics. A source that panics or hangs costs only its own.
+    /// The program's own metrics. A function that panics or hangs is left out, and the others are still
+    /// served.
     pub async fn metrics_text(&self) -> String {
         let gather = async |source: &MetricsFn| {
             let text = AssertUnwindSafe(async { source().await }).catch_unwind();

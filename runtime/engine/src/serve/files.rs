@@ -5,7 +5,7 @@ use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY}
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
-/// Nothing inline, nothing from elsewhere, and no way for a string to become markup.
+/// The content security policy: no inline code, no other origin, and no way for a string to become markup.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
@@ -27,7 +27,7 @@ const FILES: [(&str, &str); 17] = [
     ("/_page/operator.js", include_str!("../../page/operator.js")),
     ("/_page/overview.js", include_str!("../../page/overview.js")),
     ("/_page/parts.js", include_str!("../../page/parts.js")),
-    ("/_page/passes.js", include_str!("../../page/passes.js")),
+    ("/_page/reconciles.js", include_str!("../../page/reconciles.js")),
     ("/_page/route.js", include_str!("../../page/route.js")),
     ("/_page/views.css", include_str!("../../page/views.css")),
 ];
@@ -44,7 +44,7 @@ pub fn is_file(path: &str) -> bool {
     FILES.iter().any(|(own, _)| *own == path)
 }
 
-/// The HTML, which also tells how to get a token.
+/// The page's HTML. It is also the body of a 401, since it explains how to get a token.
 pub fn shell() -> Response {
     file("index.html", include_str!("../../page/index.html"))
 }

@@ -22,13 +22,13 @@ use crate::engine::Engine;
 use crate::shared::Load;
 
 const PAGE_SIZE: usize = 500;
-const PASSES_SHOWN: usize = 15;
+const RECONCILES_SHOWN: usize = 15;
 
-pub type Answer = Result<Json<Value>, Problem>;
-pub type Now = State<Arc<Process>>;
+pub type JsonReply = Result<Json<Value>, Problem>;
+pub type ProcessState = State<Arc<Process>>;
 
-/// An operator that a route names.
-pub struct Named {
+/// One operator, as the routes show it.
+pub struct OperatorView {
     pub engine: Arc<Engine>,
     pub operator: Arc<Operator>,
 }
@@ -48,22 +48,22 @@ pub fn routes() -> Router<Arc<Process>> {
         .route("/katalog/enriched", get(entries))
         .route(
             "/katalog/{crd}",
-            get(async |now: Now, Path(crd): Path<String>| about(&now, &crd, Named::info)),
+            get(async |now: ProcessState, Path(crd): Path<String>| about(&now, &crd, OperatorView::info)),
         )
         .route(
             "/katalog/{crd}/raw",
-            get(async |now: Now, Path(crd): Path<String>| about(&now, &crd, Named::raw)),
+            get(async |now: ProcessState, Path(crd): Path<String>| about(&now, &crd, OperatorView::raw)),
         )
         .route(
             "/katalog/{crd}/enriched",
-            get(async |now: Now, Path(crd): Path<String>| about(&now, &crd, Named::enriched)),
+            get(async |now: ProcessState, Path(crd): Path<String>| about(&now, &crd, OperatorView::enriched)),
         )
         .route("/katalog/{crd}/health", get(health))
         .route("/katalog/{crd}/cr", get(crs))
         .route("/katalog/{crd}/cr/{*key}", get(cr))
 }
 
-pub fn answer(engine: &Engine, mut body: Value) -> Answer {
+pub fn reply(engine: &Engine, mut body: Value) -> JsonReply {
     body["isKonductor"] = engine.shared.leadership.is_leader().into();
     Ok(Json(body))
 }
@@ -72,12 +72,12 @@ pub fn not_found(message: String) -> Problem {
     Problem(StatusCode::NOT_FOUND, message)
 }
 
-pub fn shown(engine: &Arc<Engine>) -> impl Iterator<Item = Named> {
+pub fn visible_operators(engine: &Arc<Engine>) -> impl Iterator<Item = OperatorView> {
     let operators = engine.shared.operators.iter().filter(|operator| operator.description.serves_info);
-    operators.map(|operator| Named { engine: engine.clone(), operator: operator.clone() })
+    operators.map(|operator| OperatorView { engine: engine.clone(), operator: operator.clone() })
 }
 
-async fn overview(State(process): Now) -> Answer {
+async fn overview(State(process): ProcessState) -> JsonReply {
     let engine = process.engine()?;
     let body = json!({
         "version": env!("CARGO_PKG_VERSION"),
@@ -85,12 +85,12 @@ async fn overview(State(process): Now) -> Answer {
         "selector": engine.shared.shard.as_ref().map(|shard| &shard.selector),
         "obstacles": process.readiness_problems(),
         "reloadError": *process.reload_failure.read(),
-        "crds": shown(&engine).map(|named| named.info()).collect::<Vec<_>>(),
+        "crds": visible_operators(&engine).map(|view| view.info()).collect::<Vec<_>>(),
     });
-    answer(&engine, body)
+    reply(&engine, body)
 }
 
-async fn files(State(process): Now) -> Answer {
+async fn files(State(process): ProcessState) -> JsonReply {
     let (engine, mut files) = (process.engine()?, serde_json::Map::new());
     let descriptions = || engine.shared.operators.iter().map(|operator| &operator.description);
     for description in descriptions() {
@@ -99,47 +99,50 @@ async fn files(State(process): Now) -> Answer {
             files.entry(file).or_insert_with(|| description.documents().into());
         }
     }
-    answer(&engine, json!({"files": files}))
+    reply(&engine, json!({"files": files}))
 }
 
-async fn entries(State(process): Now) -> Answer {
+async fn entries(State(process): ProcessState) -> JsonReply {
     let engine = process.engine()?;
-    answer(&engine, json!({"crds": shown(&engine).map(|named| named.enriched()).collect::<Vec<_>>()}))
+    reply(
+        &engine,
+        json!({"crds": visible_operators(&engine).map(|view| view.enriched()).collect::<Vec<_>>()}),
+    )
 }
 
-fn about(process: &Process, crd: &str, view: fn(&Named) -> Value) -> Answer {
-    let named = Named::find(process, crd, |description| description.serves_info)?;
-    answer(&named.engine, view(&named))
+fn about(process: &Process, crd: &str, render: fn(&OperatorView) -> Value) -> JsonReply {
+    let view = OperatorView::find(process, crd, |description| description.serves_info)?;
+    reply(&view.engine, render(&view))
 }
 
-async fn health(State(process): Now, Path(crd): Path<String>) -> Answer {
-    let named = Named::find(&process, &crd, |description| description.serves_health)?;
-    answer(&named.engine, named.figures().health)
+async fn health(State(process): ProcessState, Path(crd): Path<String>) -> JsonReply {
+    let view = OperatorView::find(&process, &crd, |description| description.serves_health)?;
+    reply(&view.engine, view.figures().health)
 }
 
 async fn crs(
-    State(process): Now,
+    State(process): ProcessState,
     Path(crd): Path<String>,
     page: Result<Query<Page>, QueryRejection>,
-) -> Answer {
+) -> JsonReply {
     let Query(page) = page.map_err(|wrong| Problem(wrong.status(), wrong.body_text()))?;
-    let named = Named::find(&process, &crd, |description| description.serves_info)?;
+    let view = OperatorView::find(&process, &crd, |description| description.serves_info)?;
     let (after, limit) = (
         page.r#continue.unwrap_or_default(),
         page.limit.map_or(PAGE_SIZE, |limit| limit.get().min(PAGE_SIZE)),
     );
-    let mut crs = named.controller()?.survey(|cr, verdict| Some((cr.clone(), verdict.clone())));
+    let mut crs = view.controller()?.survey(|cr, verdict| Some((cr.clone(), verdict.clone())));
     let total = crs.len();
     crs.retain(|(cr, _)| **cr.key() > *after);
     crs.sort_unstable_by(|(a, _), (b, _)| a.key().cmp(b.key()));
     let next = crs.get(limit).map(|_| crs[limit - 1].0.key());
     let items: Vec<_> = crs.iter().take(limit).map(|(cr, verdict)| summary(cr, verdict)).collect();
-    answer(&named.engine, json!({"total": total, "items": items, "continue": next}))
+    reply(&view.engine, json!({"total": total, "items": items, "continue": next}))
 }
 
-async fn cr(State(process): Now, Path((crd, rest)): Path<(String, String)>) -> Answer {
-    let named = Named::find(&process, &crd, |description| description.serves_info)?;
-    let controller = named.controller()?;
+async fn cr(State(process): ProcessState, Path((crd, rest)): Path<(String, String)>) -> JsonReply {
+    let view = OperatorView::find(&process, &crd, |description| description.serves_info)?;
+    let controller = view.controller()?;
     let (key, wants_events) = match (controller.kind().namespaced, &rest.split('/').collect::<Vec<_>>()[..]) {
         (true, [namespace, name, "events"]) => (key(namespace, name), true),
         (false, [name, "events"]) => (key("", name), true),
@@ -149,32 +152,32 @@ async fn cr(State(process): Now, Path((crd, rest)): Path<(String, String)>) -> A
         controller.cr(&key).ok_or_else(|| not_found(format!("{crd} has no CR {key} here")))?;
     if wants_events {
         let events = controller.events_about(&cr).await;
-        let events = events.map_err(|refusal| Problem(StatusCode::BAD_GATEWAY, refusal.message))?;
-        return answer(&named.engine, json!({"items": events}));
+        let events = events.map_err(|error| Problem(StatusCode::BAD_GATEWAY, error.message))?;
+        return reply(&view.engine, json!({"items": events}));
     }
-    answer(&named.engine, details(&controller, &cr, &verdict, &named.engine))
+    reply(&view.engine, details(&controller, &cr, &verdict, &view.engine))
 }
 
 pub fn details(controller: &Controller, cr: &Object, verdict: &Verdict, engine: &Engine) -> Value {
     let mut body = summary(cr, verdict);
     body["status"] = cr.value()["status"].take();
     let (live, refused) = (controller.children_of(cr), verdict.refused());
-    let is_at = |child: &Object, place: &ObjectRef| {
-        *child.type_ref() == place.kind.type_ref && **child.key() == place.key()
+    let is_at = |child: &Object, target: &ObjectRef| {
+        *child.type_ref() == target.kind.type_ref && **child.key() == target.key()
     };
-    let others = live.iter().filter(|one| !refused.iter().any(|place| is_at(one, place)));
-    let refused = refused.iter().map(|place| {
-        let fate = if live.iter().any(|one| is_at(one, place)) { "is as it was" } else { "was not made" };
+    let others = live.iter().filter(|one| !refused.iter().any(|target| is_at(one, target)));
+    let refused = refused.iter().map(|target| {
+        let fate = if live.iter().any(|one| is_at(one, target)) { "is as it was" } else { "was not made" };
         let message = format!("the API server refused it, so it {fate}");
-        child_view(&place.kind.type_ref, (&place.namespace, &place.name), "failed", Some(&message))
+        child_view(&target.kind.type_ref, (&target.namespace, &target.name), "failed", Some(&message))
     });
     body["children"] = refused.chain(others.map(|one| child(one, engine))).collect();
-    let passes = controller.history.latest(PASSES_SHOWN, |pass| pass.is_of(cr));
-    body["passes"] = passes.iter().map(|pass| pass.view()).collect();
+    let reconciles = controller.history.latest(RECONCILES_SHOWN, |reconcile| reconcile.is_of(cr));
+    body["passes"] = reconciles.iter().map(|reconcile| reconcile.view()).collect();
     body
 }
 
-/// No spec, in which a CR's author may have put anything.
+/// The summary of a CR. It leaves out the spec, which may contain anything.
 pub fn summary(cr: &Object, verdict: &Verdict) -> Value {
     let value = cr.value();
     let ready =
@@ -201,7 +204,7 @@ fn child(child: &Object, engine: &Engine) -> Value {
     child_view(type_ref, (child.namespace(), child.name()), state, message.as_deref())
 }
 
-/// No content, since it may be a Secret.
+/// The summary of a child. It leaves out the content, since the child may be a Secret.
 fn child_view(
     type_ref: &TypeRef,
     (namespace, name): (&str, &str),
@@ -218,7 +221,7 @@ fn child_view(
     })
 }
 
-impl Named {
+impl OperatorView {
     pub fn find(process: &Process, name: &str, is_served: fn(&Description) -> bool) -> Result<Self, Problem> {
         let engine = process.engine()?;
         match engine.shared.operators.iter().find(|operator| operator.name == name).cloned() {
@@ -256,7 +259,7 @@ impl Named {
         info
     }
 
-    /// What runs, with defaults filled in.
+    /// The operator's effective settings, with the defaults filled in.
     fn settings(&self) -> Value {
         let Operator { name, description, tuning, depends_on, .. } = &*self.operator;
         let kind = self.controller().ok().map(|controller| controller.kind());
@@ -280,7 +283,8 @@ impl Named {
         let Operator { name, description, .. } = &*self.operator;
         let mut entries =
             description.documents().into_iter().map(|document| document["spec"]["crds"][name].clone());
-        // An entry that is only included has no other spelling in its Katalog's file.
+        // An entry that comes from an `include` is not in the Katalog's own file, so the resolved one is
+        // shown.
         let entry = entries.find(|entry| !entry.is_null()).unwrap_or_else(|| description.folded());
         json!({"name": name, "file": description.file(), "entry": entry})
     }

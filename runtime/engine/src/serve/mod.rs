@@ -1,7 +1,7 @@
-//! The process's HTTP: probes, metrics, the page, what each operator is doing, and the program's own routes.
-//! Each of the runtime's only reads.
+//! The HTTP server: probes, metrics, the live page, the `/katalog` routes, and the program's own routes. The
+//! runtime's routes only read.
 
-mod access;
+mod auth;
 mod caller;
 mod endpoints;
 mod files;
@@ -31,7 +31,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::access::Gate;
+use self::auth::Authorizer;
 pub use self::caller::Caller;
 pub use self::endpoints::Endpoints;
 use self::problem::Problem;
@@ -40,8 +40,8 @@ pub use self::routes::Routes;
 pub use self::tls::Tls;
 
 const DEFAULT_PORT: u16 = 8080;
-/// For a handshake, and for the head of a request.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// The deadline for a TLS handshake, and for the headers of a request.
+const HEADER_DEADLINE: Duration = Duration::from_secs(10);
 const LARGEST_HEAD: usize = 64 << 10;
 /// The first byte that a TLS client sends.
 const HANDSHAKE_RECORD: u8 = 22;
@@ -70,7 +70,8 @@ pub async fn start(listen: Listen<'_>, process: Arc<Process>) -> Result<AbortOnD
     let scheme = if tls.is_some() { "https" } else { "http" };
     tracing::info!("Listening on {}", process.url.get_or_init(|| format!("{scheme}://{address}")));
 
-    let gate = Gate::new(process.clone(), address.ip().to_canonical().is_loopback(), listen.public_metrics);
+    let authorizer =
+        Authorizer::new(process.clone(), address.ip().to_canonical().is_loopback(), listen.public_metrics);
     let router = Router::new()
         .route("/health", get(probes::health))
         .route("/healthz", get(probes::health))
@@ -81,7 +82,7 @@ pub async fn start(listen: Listen<'_>, process: Arc<Process>) -> Result<AbortOnD
         .merge(page::routes())
         .merge(files::routes())
         .fallback(async || Problem(StatusCode::NOT_FOUND, "there is no such route; see /katalog".into()))
-        .layer(middleware::from_fn_with_state(Arc::new(gate), access::check))
+        .layer(middleware::from_fn_with_state(Arc::new(authorizer), auth::check))
         .with_state(process);
     Ok(AbortOnDropHandle::new(tokio::spawn(accept(listener, tls, router))))
 }
@@ -89,35 +90,36 @@ pub async fn start(listen: Listen<'_>, process: Arc<Process>) -> Result<AbortOnD
 async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router) {
     loop {
         let Ok((stream, _)) = listener.accept().await else {
-            // Out of file descriptors, most likely.
+            // The process has most likely run out of file descriptors.
             tokio::time::sleep(Duration::from_millis(100)).await;
             continue;
         };
         let (tls, router) = (tls.clone(), router.clone());
         tokio::spawn(async move {
             match tls {
-                Some(tls) => converse_over_tls(stream, &tls, router).await,
-                None => converse(stream, router).await,
+                Some(tls) => serve_https(stream, &tls, router).await,
+                None => serve_http(stream, router).await,
             }
         });
     }
 }
 
-/// A client that speaks plain HTTP is told what is wrong, and reaches no route.
-async fn converse_over_tls(stream: TcpStream, tls: &TlsAcceptor, router: Router) {
+/// Serves one TLS connection. A client that sends plain HTTP gets an error that says so, and reaches no
+/// route.
+async fn serve_https(stream: TcpStream, tls: &TlsAcceptor, router: Router) {
     let mut first = [0];
-    let Ok(Ok(1)) = tokio::time::timeout(PATIENCE, stream.peek(&mut first)).await else { return };
+    let Ok(Ok(1)) = tokio::time::timeout(HEADER_DEADLINE, stream.peek(&mut first)).await else { return };
     if first != [HANDSHAKE_RECORD] {
         let problem = Problem(StatusCode::BAD_REQUEST, "this port serves HTTPS; use https://".into());
-        converse(stream, Router::new().fallback(problem)).await;
-    } else if let Ok(Ok(stream)) = tokio::time::timeout(PATIENCE, tls.accept(stream)).await {
-        converse(stream, router).await;
+        serve_http(stream, Router::new().fallback(problem)).await;
+    } else if let Ok(Ok(stream)) = tokio::time::timeout(HEADER_DEADLINE, tls.accept(stream)).await {
+        serve_http(stream, router).await;
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+async fn serve_http(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
     let mut server = http1::Builder::new();
-    server.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_HEAD);
-    // A client that hangs up or talks nonsense is no news.
+    server.timer(TokioTimer::new()).header_read_timeout(HEADER_DEADLINE).max_buf_size(LARGEST_HEAD);
+    // A client that disconnects or sends a malformed request is not worth a log line.
     drop(server.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await);
 }

@@ -1,9 +1,10 @@
-//! Tells a request that another site has made a browser send.
+//! Detects cross-site request forgery.
 
 use http::HeaderMap;
 use http::header::{HOST, ORIGIN};
 
-/// A request with neither header is no browser's.
+/// Whether another site made a browser send this request. One with neither `Sec-Fetch-Site` nor `Origin` does
+/// not come from a browser.
 pub fn is_foreign(headers: &HeaderMap) -> bool {
     if let Some(site) = headers.get("sec-fetch-site") {
         return site != "same-origin" && site != "none";
@@ -21,7 +22,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_browsers_own_verdict_counts_and_else_the_origin() {
+    fn sec_fetch_site_decides_and_else_the_origin() {
         for (site, origin, foreign) in [
             ("", "", false),
             ("same-origin", "https://proxy.test", false),

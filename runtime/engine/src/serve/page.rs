@@ -1,4 +1,5 @@
-//! What the page asks. It lies under `/katalog`, so that one rule grants both; no entry's name starts with `_`.
+//! The JSON routes of the live page. They are under `/katalog`, so that one RBAC rule grants both. They
+//! cannot collide with an entry, whose name never starts with `_`.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -14,17 +15,19 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::katalog::{Answer, Named, Now, answer, details, not_found, shown, summary};
+use super::katalog::{
+    JsonReply, OperatorView, ProcessState, details, not_found, reply, summary, visible_operators,
+};
 use super::problem::Problem;
 use super::process::Process;
 use crate::controller::{Controller, Verdict};
 
 const PAGE_SIZE: usize = 25;
-const PASSES_SHOWN: usize = 12;
+const RECONCILES_SHOWN: usize = 12;
 const WORST_FIRST: [&str; 5] = ["failing", "waiting", "gated", "pending", "ready"];
 
-/// Readers must not take the API server, or the processor, from the operators.
-static INQUIRIES: Semaphore = Semaphore::const_new(2);
+/// Limits concurrent explanations, so that viewers of the page cannot slow the operators down.
+static EXPLAIN_SLOTS: Semaphore = Semaphore::const_new(2);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,13 +41,13 @@ struct Filter {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Whose {
+struct OperatorQuery {
     operator: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Which {
+struct CrQuery {
     operator: String,
     cr: String,
 }
@@ -53,17 +56,17 @@ pub fn routes() -> Router<Arc<Process>> {
     Router::new()
         .route("/katalog/_page/overview", get(overview))
         .route("/katalog/_page/crs", get(crs))
-        .route("/katalog/_page/passes", get(passes))
+        .route("/katalog/_page/passes", get(reconciles))
         .route("/katalog/_page/cr", get(cr))
         .route("/katalog/_page/explain", get(explain))
 }
 
-async fn overview(State(process): Now) -> Answer {
+async fn overview(State(process): ProcessState) -> JsonReply {
     let engine = process.engine()?;
-    let all: Vec<_> = shown(&engine).collect();
-    let graph = Graph::of(all.iter().map(|named| &*named.operator));
+    let all: Vec<_> = visible_operators(&engine).collect();
+    let graph = Graph::of(all.iter().map(|view| &*view.operator));
     let election = process.election.read().as_ref().map(|election| {
-        json!({"lease": election.lease(), "leader": election.leader(), "obstacle": election.obstacle()})
+        json!({"lease": election.lease(), "leader": election.leader(), "obstacle": election.error()})
     });
     let body = json!({
         "now": format!("{:.3}", Timestamp::now()),
@@ -72,15 +75,15 @@ async fn overview(State(process): Now) -> Answer {
         "selector": engine.shared.shard.as_ref().map(|shard| &shard.selector),
         "election": election,
         "reloadError": *process.reload_failure.read(),
-        "operators": all.iter().zip(&graph.operators).map(|(named, node)| operator(named, node)).collect::<Vec<_>>(),
+        "operators": all.iter().zip(&graph.operators).map(|(view, node)| operator(view, node)).collect::<Vec<_>>(),
         "links": graph.links.iter().map(|one| link(one, &graph, &all)).collect::<Vec<_>>(),
     });
-    answer(&engine, body)
+    reply(&engine, body)
 }
 
-fn operator(named: &Named, node: &Node) -> Value {
-    let Figures { metrics, health } = named.figures();
-    let (controller, mut counts) = (named.controller().ok(), BTreeMap::<_, usize>::new());
+fn operator(view: &OperatorView, node: &Node) -> Value {
+    let Figures { metrics, health } = view.figures();
+    let (controller, mut counts) = (view.controller().ok(), BTreeMap::<_, usize>::new());
     if let Some(controller) = &controller {
         controller.survey(|_, verdict| {
             *counts.entry(verdict.name()).or_default() += 1;
@@ -90,28 +93,28 @@ fn operator(named: &Named, node: &Node) -> Value {
     let kind = controller.as_ref().map(|controller| controller.kind());
     json!({
         "name": node.name,
-        "label": named.operator.label,
+        "label": view.operator.label,
         "kind": kind.as_ref().map_or(&node.kind, |kind| &kind.type_ref.kind),
         "group": kind.as_ref().map(|kind| kind.type_ref.group()),
         "children": node.children,
         "counts": counts,
-        "obstacles": named.engine.controllers.readiness_problems(&node.name),
-        "heldDeletions": named.held_deletions(),
-        "health": named.operator.description.serves_health.then_some(health),
+        "obstacles": view.engine.controllers.readiness_problems(&node.name),
+        "heldDeletions": view.held_deletions(),
+        "health": view.operator.description.serves_health.then_some(health),
         "metrics": metrics,
         "busy": controller.map_or(0, |controller| controller.load().busy),
     })
 }
 
-fn link(link: &Link, graph: &Graph, all: &[Named]) -> Value {
+fn link(link: &Link, graph: &Graph, all: &[OperatorView]) -> Value {
     let mut view = json!(link);
     if let Cause::Events { subscription, .. } = link.cause {
-        let is_same_ear = |other: &&Link| {
+        let is_same_subscription = |other: &&Link| {
             other.to == link.to
                 && matches!(other.cause, Cause::Events { subscription: own, .. } if own == subscription)
         };
-        // Where a subscription has one producer, what others say to it has no other edge to count on.
-        let is_shared = graph.links.iter().filter(is_same_ear).count() > 1;
+        // If a subscription has only one edge, that edge counts all its Events, whoever recorded them.
+        let is_shared = graph.links.iter().filter(is_same_subscription).count() > 1;
         let producer = link.from.filter(|_| is_shared).map(|from| &*all[from].operator.label);
         let heard =
             all[link.to].controller().map_or(0, |controller| controller.heard(subscription, producer));
@@ -122,16 +125,16 @@ fn link(link: &Link, graph: &Graph, all: &[Named]) -> Value {
     view
 }
 
-/// That of one operator or of all, as far as they have found their kind.
+/// The running controller of one operator, or those of all.
 fn controllers(process: &Process, operator: Option<&str>) -> Result<Vec<Arc<Controller>>, Problem> {
     let all = match operator {
-        Some(name) => vec![Named::find(process, name, |description| description.serves_info)?],
-        None => shown(&process.engine()?).collect(),
+        Some(name) => vec![OperatorView::find(process, name, |description| description.serves_info)?],
+        None => visible_operators(&process.engine()?).collect(),
     };
-    Ok(all.iter().filter_map(|named| named.controller().ok()).collect())
+    Ok(all.iter().filter_map(|view| view.controller().ok()).collect())
 }
 
-async fn crs(State(process): Now, Query(filter): Query<Filter>) -> Answer {
+async fn crs(State(process): ProcessState, Query(filter): Query<Filter>) -> JsonReply {
     let (controllers, search) =
         (controllers(&process, filter.operator.as_deref())?, filter.search.to_lowercase());
     let has_words = |cr: &Object, error: &str| {
@@ -151,46 +154,50 @@ async fn crs(State(process): Now, Query(filter): Query<Filter>) -> Answer {
     let size = filter.limit.unwrap_or(PAGE_SIZE).clamp(1, PAGE_SIZE);
     let page = filter.page.min(found.len().saturating_sub(1) / size);
     let items = found.iter().skip(page * size).take(size);
-    let items: Vec<_> =
-        items.map(|((_, at, _), cr, verdict)| of(&controllers[*at], summary(cr, verdict))).collect();
-    answer(
+    let items: Vec<_> = items
+        .map(|((_, at, _), cr, verdict)| with_operator(&controllers[*at], summary(cr, verdict)))
+        .collect();
+    reply(
         &*process.engine()?,
         json!({"matching": found.len(), "page": page, "pageSize": size, "items": items}),
     )
 }
 
-async fn passes(State(process): Now, Query(whose): Query<Whose>) -> Answer {
-    let (controllers, mut passes) = (controllers(&process, whose.operator.as_deref())?, Vec::new());
+async fn reconciles(State(process): ProcessState, Query(query): Query<OperatorQuery>) -> JsonReply {
+    let (controllers, mut reconciles) = (controllers(&process, query.operator.as_deref())?, Vec::new());
     for controller in &controllers {
-        let latest = controller.history.latest(PASSES_SHOWN, |pass| pass.is_notable);
-        passes.extend(latest.into_iter().map(|pass| (controller, pass)));
+        let latest = controller.history.latest(RECONCILES_SHOWN, |reconcile| reconcile.is_notable);
+        reconciles.extend(latest.into_iter().map(|reconcile| (controller, reconcile)));
     }
-    passes.sort_by_key(|(_, pass)| Reverse(pass.ended));
-    let items: Vec<_> =
-        passes.iter().take(PASSES_SHOWN).map(|(controller, pass)| of(controller, pass.view())).collect();
-    answer(&*process.engine()?, json!({"items": items}))
+    reconciles.sort_by_key(|(_, reconcile)| Reverse(reconcile.ended));
+    let items: Vec<_> = reconciles
+        .iter()
+        .take(RECONCILES_SHOWN)
+        .map(|(controller, reconcile)| with_operator(controller, reconcile.view()))
+        .collect();
+    reply(&*process.engine()?, json!({"items": items}))
 }
 
-async fn cr(State(process): Now, Query(which): Query<Which>) -> Answer {
-    let (controller, cr, verdict) = which.find(&process)?;
+async fn cr(State(process): ProcessState, Query(query): Query<CrQuery>) -> JsonReply {
+    let (controller, cr, verdict) = query.find(&process)?;
     let engine = process.engine()?;
-    answer(&engine, of(&controller, details(&controller, &cr, &verdict, &engine)))
+    reply(&engine, with_operator(&controller, details(&controller, &cr, &verdict, &engine)))
 }
 
-async fn explain(State(process): Now, Query(which): Query<Which>) -> Answer {
-    let _turn = INQUIRIES.acquire().await;
-    let (controller, cr, verdict) = which.find(&process)?;
+async fn explain(State(process): ProcessState, Query(query): Query<CrQuery>) -> JsonReply {
+    let _slot = EXPLAIN_SLOTS.acquire().await;
+    let (controller, cr, verdict) = query.find(&process)?;
     let inquiry = controller.inquire(&cr, &verdict).await;
-    answer(&*process.engine()?, json!(inquiry))
+    reply(&*process.engine()?, json!(inquiry))
 }
 
-/// Names the operator in a view.
-fn of(controller: &Controller, mut view: Value) -> Value {
+/// Adds the operator's name to a view.
+fn with_operator(controller: &Controller, mut view: Value) -> Value {
     view["operator"] = controller.operator().name.as_str().into();
     view
 }
 
-impl Which {
+impl CrQuery {
     fn find(&self, process: &Process) -> Result<(Arc<Controller>, Arc<Object>, Verdict), Problem> {
         let Self { operator, cr: key } = self;
         let found = controllers(process, Some(operator))?.pop().and_then(|controller| {

@@ -1,4 +1,4 @@
-//! What a kubelet and a Prometheus ask.
+//! The liveness and readiness probes, and `/metrics`.
 
 use std::sync::Arc;
 
@@ -39,27 +39,27 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
         let (crd, load) = (crd_label(&controller.kind().type_ref), controller.load());
         let (failing, is_degraded) = controller.failing();
         for (name, help, value) in [
-            ("controller_resource_count", "CRs.", load.crs as f64),
-            ("controller_failing_resource_count", "CRs whose last pass failed.", failing as f64),
+            ("controller_resource_count", "CRs that are watched.", load.crs as f64),
+            ("controller_failing_resource_count", "CRs whose last reconcile failed.", failing as f64),
             ("controller_degraded", "Whether failing CRs degrade the operator.", is_degraded.into()),
             (
                 "controller_held_deletion_resources",
-                "CRs from which a changed Katalog would delete something that is held.",
+                "CRs from which a changed Katalog would delete something that waits for approval.",
                 controller.held_cr_count() as f64,
             ),
             ("controller_queue_depth", "CRs that wait for a worker.", load.queued as f64),
-            ("controller_workers_active", "Workers that are in a pass.", load.busy as f64),
+            ("controller_workers_active", "Workers that are in a reconcile.", load.busy as f64),
             ("controller_stalled", "Whether every worker has stalled.", controller.is_stalled().into()),
             (
                 "controller_longest_running_reconcile_seconds",
-                "The age of the oldest pass that is under way.",
+                "The age of the oldest reconcile that is under way.",
                 controller.longest_turn().as_secs_f64(),
             ),
         ] {
             gauges.set(name, help, &[("crd", &crd), ("operator", &controller.operator().name)], value);
         }
     }
-    // In place, since the program's part may be many megabytes.
+    // Insert in place, since the program's metrics may be many megabytes.
     text.insert_str(0, &METRICS.text(&gauges));
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text)
 }

@@ -50,8 +50,10 @@ impl Process {
                 engine.controllers.readiness_problems(name).iter().map(|why| format!("{name}: {why}")),
             );
         }
-        problems.extend(engine.cache_status.all().iter().map(|why| format!("the program's cache: {why}")));
-        problems.extend(self.election.read().as_ref().and_then(|election| election.obstacle()));
+        problems.extend(
+            engine.cache_status.stale_reasons().iter().map(|why| format!("the program's cache: {why}")),
+        );
+        problems.extend(self.election.read().as_ref().and_then(|election| election.error()));
         problems
     }
 }

@@ -24,7 +24,8 @@ use crate::panic::panic_text;
 pub const PROBES: [&str; 4] = ["/health", "/healthz", "/ready", "/readyz"];
 const LARGEST_BODY: usize = 1 << 20;
 const BODY_DEADLINE: Duration = Duration::from_secs(30);
-/// The first segments of URLs that Kubernetes or the runtime has, and so that roles already grant.
+/// The first segments of the non-resource URLs of Kubernetes and of the runtime. Existing roles already grant
+/// these.
 const TAKEN_NAMES: [&str; 15] = [
     "api", "apis", "configz", "debug", "flagz", "healthz", "katalog", "livez", "logs", "metrics", "openapi",
     "openid", "readyz", "statusz", "version",
@@ -110,7 +111,7 @@ impl Routes {
             (true, false) => None,
         };
         let of_name = of_name.map(|problem| format!("the name of the routes, `{name}`, {problem}"));
-        let of_files = self.files.keys().filter(|path| !self.takes(path)).map(|path| {
+        let of_files = self.files.keys().filter(|path| !self.matches(path)).map(|path| {
             format!(
                 "the routes have a file at `{path}`, which is the runtime's path or does not start with `/`"
             )
@@ -123,7 +124,7 @@ impl Routes {
     }
 
     /// Whether a path is for these routes and not for the runtime's.
-    pub(super) fn takes(&self, path: &str) -> bool {
+    pub(super) fn matches(&self, path: &str) -> bool {
         if path == "/" { self.files.contains_key(path) } else { path.starts_with('/') && !is_reserved(path) }
     }
 
@@ -131,15 +132,15 @@ impl Routes {
         self.files.get(path).map(|text| files::file(path, text))
     }
 
-    /// Hands an admitted request to the service.
-    pub(super) async fn answer(
+    /// Calls the service with an authorized request.
+    pub(super) async fn call(
         &self,
         request: axum::extract::Request,
         caller: Caller,
     ) -> Result<Response, Problem> {
         let (mut head, body) = request.into_parts();
         let (body, path) = (collect(body).await?, head.uri.path().to_owned());
-        // What our router has noted would mislead the program's.
+        // The extensions that our router has added would mislead the program's router.
         head.extensions.clear();
         head.extensions.insert(caller);
         let reply = async { (self.serve)(Request::from_parts(head, body.into())).await };

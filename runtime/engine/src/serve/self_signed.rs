@@ -23,13 +23,13 @@ const RENEWED_AFTER: Duration = Duration::from_hours(330 * 24);
 #[derive(Debug)]
 pub struct SelfSigned {
     names: Vec<String>,
-    /// With the time of its issue.
+    /// The certificate, and when it was issued.
     current: Mutex<(Arc<CertifiedKey>, SystemTime)>,
 }
 
 impl SelfSigned {
     pub fn new(address: IpAddr) -> Result<Self, String> {
-        // A port-forward arrives under the first three.
+        // A client that uses `kubectl port-forward` connects under one of these names.
         let mut names = ["localhost", "127.0.0.1", "::1"].map(String::from).to_vec();
         names.extend(Some(instance_name().to_lowercase()).filter(|name| is_subdomain(name)));
         names.extend((!address.is_unspecified()).then(|| address.to_string()));

@@ -51,7 +51,7 @@ struct State {
     failure: Option<String>,
 }
 
-/// None for plain HTTP.
+/// The TLS acceptor, or `None` for plain HTTP.
 pub fn acceptor(tls: Tls<'_>, address: IpAddr) -> Result<Option<TlsAcceptor>, String> {
     let provider = Arc::new(crate::cryptography::provider());
     let resolver: Arc<dyn ResolvesServerCert> = match tls {

@@ -12,8 +12,8 @@ use super::deserialize::read;
 use super::event::Event;
 use super::failure::Failure;
 
-/// A CR's surroundings in one reconcile. All but the client comes from the cache, and a change to any of it
-/// causes another reconcile.
+/// What a reconciler is given besides the CR. Everything but the client comes from the cache, and a change to
+/// any of it causes another reconcile.
 ///
 /// A test starts from the default, which needs no cluster:
 ///
@@ -27,17 +27,17 @@ use super::failure::Failure;
 pub struct Context {
     client: Option<kube::Client>,
     args: Value,
-    /// Where a child is that names no namespace.
+    /// The namespace of a child that names none.
     namespace: String,
     children: Vec<Value>,
     cross: BTreeMap<String, Value>,
-    events: BTreeMap<String, Heard>,
-    /// Absent in a test, where any name goes.
+    events: BTreeMap<String, ObservedEvents>,
+    /// The kinds and names that the entry declares. In a test it is `None`, and any name is accepted.
     declared: Option<DeclaredNames>,
 }
 
 #[derive(Clone)]
-struct Heard {
+struct ObservedEvents {
     latest: Event,
     pending: Vec<Event>,
 }
@@ -47,7 +47,7 @@ impl Context {
         let mut events = BTreeMap::new();
         for (name, view) in input.events {
             let pending = read::<Option<_>>(&view["pending"], "an Event")?.unwrap_or_default();
-            events.insert(name, Heard { latest: read(&view, "an Event")?, pending });
+            events.insert(name, ObservedEvents { latest: read(&view, "an Event")?, pending });
         }
         Ok(Self {
             client: Some(client),
@@ -170,7 +170,7 @@ impl Context {
     /// # Ok::<(), orkestra::Failure>(())
     /// ```
     pub fn event(&self, name: &str) -> Result<Option<&Event>, Failure> {
-        Ok(self.heard(name)?.map(|heard| &heard.latest))
+        Ok(self.observed(name)?.map(|observed| &observed.latest))
     }
 
     /// The matches of that entry that no successful reconcile of this CR has seen, oldest first. Each comes
@@ -188,15 +188,16 @@ impl Context {
     /// # Ok::<(), orkestra::Failure>(())
     /// ```
     pub fn pending(&self, name: &str) -> Result<&[Event], Failure> {
-        Ok(self.heard(name)?.map_or(&[], |heard| &heard.pending))
+        Ok(self.observed(name)?.map_or(&[], |observed| &observed.pending))
     }
 
-    fn heard(&self, name: &str) -> Result<Option<&Heard>, Failure> {
+    fn observed(&self, name: &str) -> Result<Option<&ObservedEvents>, Failure> {
         self.check(|declared| &declared.events, name, "observe.events")?;
         Ok(self.events.get(name))
     }
 
-    /// A typo must not pass for something that is absent, which could prune a child.
+    /// Rejects a name that the entry does not declare. A typo would otherwise look like an absent object,
+    /// which could prune a child.
     fn check(&self, names: fn(&DeclaredNames) -> &Vec<String>, name: &str, key: &str) -> Result<(), Failure> {
         match self.declared.as_ref().map(names).filter(|names| names.iter().all(|known| known != name)) {
             Some(names) => {
@@ -244,7 +245,8 @@ impl Context {
         Self { args: as_json(args), ..self }
     }
 
-    /// Adds an existing child, for a test. Those of an [`Outcome`](super::Outcome) make a second reconcile.
+    /// Adds an existing child, for a test. Pass the children of an [`Outcome`](crate::Outcome) to test a
+    /// second reconcile.
     ///
     /// # Panics
     ///
@@ -284,9 +286,9 @@ impl Context {
     #[must_use]
     pub fn with_event(mut self, name: impl Into<String>, event: Event) -> Self {
         let name = name.into();
-        let mut pending = self.events.remove(&name).map(|heard| heard.pending).unwrap_or_default();
+        let mut pending = self.events.remove(&name).map(|observed| observed.pending).unwrap_or_default();
         pending.push(event.clone());
-        self.events.insert(name, Heard { latest: event, pending });
+        self.events.insert(name, ObservedEvents { latest: event, pending });
         self
     }
 

@@ -15,7 +15,7 @@ use serde::Deserialize;
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Event {
-    /// The Event's uid: the key by which to tell one that is delivered twice.
+    /// The Event's uid. Use it to recognize an Event that is delivered twice.
     pub uid: String,
     /// The Event's own name.
     pub name: String,
@@ -32,11 +32,11 @@ pub struct Event {
     pub message: String,
     /// How often it has happened.
     pub count: i64,
-    /// When it last happened, by its writer's word, in RFC 3339.
+    /// When it last happened according to its writer, in RFC 3339.
     pub time: String,
-    /// Who says that they wrote it.
+    /// The controller that it names as its writer. Kubernetes does not verify this.
     pub reporting_controller: String,
-    /// Which of their processes did.
+    /// The instance of that controller.
     pub reporting_instance: String,
     /// The object that it is about.
     pub regarding: ObjectReference,

@@ -22,8 +22,7 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// A failure that may pass by itself. It is retried with a growing wait. The cause is a text or
-    /// an error.
+    /// A failure that may go away by itself, and is retried with backoff. The cause is a text or an error.
     ///
     /// ```
     /// let failure = orkestra::Failure::retry("the server is starting");
@@ -33,7 +32,7 @@ impl Failure {
         Self { terminal: false, ..cause.into() }
     }
 
-    /// A failure that only the CR's author can mend. The reconciler is not called again until the CR's
+    /// A failure that only the CR's author can fix. The reconciler is not called again until the CR's
     /// spec, labels or annotations change, or the program starts again.
     ///
     /// ```
@@ -59,17 +58,17 @@ impl<E: Into<Box<dyn Error + Send + Sync>>> From<E> for Failure {
         let error: Box<dyn Error> = error.into();
         let mut message = String::new();
         for cause in std::iter::successors(Some(&*error), |cause| (*cause).source()) {
-            // The text of a refusal by the API server is a dump of the whole reply.
-            let refusal = match cause.downcast_ref() {
+            // The `Display` of an API error dumps the whole reply, so use only its message.
+            let api_message = match cause.downcast_ref() {
                 Some(kube::Error::Api(status)) => Some(status.message.clone()),
                 _ => None,
             };
-            let text = refusal.clone().unwrap_or_else(|| cause.to_string());
+            let text = api_message.clone().unwrap_or_else(|| cause.to_string());
             // Many errors repeat their cause in their own text.
             if !message.contains(&text) {
                 message = if message.is_empty() { text } else { format!("{message}: {text}") };
             }
-            if refusal.is_some() {
+            if api_message.is_some() {
                 break;
             }
         }
@@ -92,9 +91,9 @@ mod tests {
     struct Outer(#[source] kube::Error);
 
     #[test]
-    fn causes_are_kept_and_a_refusal_is_told_by_its_message() {
-        let refusal = kube::Error::Api(kube::core::Status::failure("it is not there", "NotFound").boxed());
-        let failure = Failure::terminal(Outer(refusal));
+    fn causes_are_kept_and_an_api_error_gives_only_its_message() {
+        let error = kube::Error::Api(kube::core::Status::failure("it is not there", "NotFound").boxed());
+        let failure = Failure::terminal(Outer(error));
         assert_eq!(
             (&*failure.to_string(), failure.is_terminal()),
             ("reading the settings: it is not there", true)

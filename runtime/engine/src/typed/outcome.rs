@@ -27,7 +27,8 @@ pub struct Outcome {
     status: Value,
     requeue: Option<Duration>,
     waiting_for: Option<String>,
-    /// Reported with the reconcile, so that building needs no `?`.
+    /// The first value that could not be serialized. It fails the reconcile later, so that the builder
+    /// methods need no `?`.
     unserializable: Option<String>,
 }
 

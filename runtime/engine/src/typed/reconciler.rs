@@ -136,8 +136,8 @@ impl Future for NothingToCleanUp {
     }
 }
 
-/// Whether `cleanup` is implemented, told without calling it, by the type of its future. A flag beside the method could be forgotten, and the clean-up
-/// would then silently never run.
+/// Detects whether `cleanup` is implemented by the type of its future, without calling it. A separate flag
+/// could be forgotten, and the clean-up would then silently never run.
 fn has_cleanup<R: Reconciler + ?Sized>() -> bool {
     // A `TypeId` would need a future that borrows nothing.
     fn name_of_result<A, B, C, T>(_: impl FnOnce(A, B, C) -> T) -> &'static str {
@@ -185,7 +185,7 @@ mod tests {
     });
 
     #[test]
-    fn any_clean_up_is_told_from_none() {
+    fn any_implementation_of_cleanup_is_detected() {
         assert_eq!(
             [
                 has_cleanup::<Without>(),

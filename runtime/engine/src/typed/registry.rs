@@ -17,7 +17,8 @@ pub struct Registry {
 
 impl Registry {
     pub fn add(&mut self, entry: String, reconciler: impl Reconciler) {
-        self.entries.push((entry, Registered { reconciler: Arc::new(reconciler), busy: Arc::default() }));
+        self.entries
+            .push((entry, Registered { reconciler: Arc::new(reconciler), in_flight: Arc::default() }));
     }
 
     pub fn runner(&self, entry: &str, client: &kube::Client, leadership: &Leadership) -> Option<Runner> {
@@ -28,13 +29,13 @@ impl Registry {
     /// One message for each entry that lacks its reconciler, and for each reconciler that lacks its entry.
     pub fn problems(&self, program: &Program) -> Vec<String> {
         let mut problems = Vec::new();
-        for (operator, place) in
+        for (operator, location) in
             program.operators.iter().filter_map(|operator| Some((operator, operator.needs_code()?)))
         {
             let name = &operator.name;
             if self.entries.iter().all(|(registered, _)| registered != name) {
                 problems.push(format!(
-                    "{place}: `{name}` says `default: false`, and this program has no reconciler for it\n\
+                    "{location}: `{name}` says `default: false`, and this program has no reconciler for it\n\
                      help: run the program that registers one with `Runtime::register({name:?}, …)`, or add `remote`"
                 ));
             }

@@ -1,4 +1,4 @@
-//! Runs users' code so that a panic or a hang costs only its CR.
+//! Runs a user's reconciler so that a panic or a hang affects only one CR.
 
 use std::any::Any;
 use std::collections::HashSet;
@@ -31,7 +31,8 @@ pub fn is_reconciler_thread() -> bool {
     std::thread::current().name() == Some(THREAD)
 }
 
-pub(super) trait Erased: Send + Sync {
+/// A [`Reconciler`] without its type parameters, so that several can be stored together.
+pub(super) trait DynReconciler: Send + Sync {
     /// A CR that cannot be read is never reconciled, and so needs no finalizer.
     fn cleans_up(&self, cr: &Value) -> bool;
 
@@ -43,7 +44,7 @@ pub(super) trait Erased: Send + Sync {
     ) -> LocalBoxFuture<'a, Result<Decision, Failure>>;
 }
 
-impl<R: Reconciler> Erased for R {
+impl<R: Reconciler> DynReconciler for R {
     fn cleans_up(&self, cr: &Value) -> bool {
         read(cr, "the CR").is_ok_and(|cr| self.needs_cleanup(&cr))
     }
@@ -59,7 +60,8 @@ impl<R: Reconciler> Erased for R {
             match phase {
                 Phase::Reconcile => self.reconcile(&cr, context).await?.into_decision(),
                 Phase::CleanUp if self.needs_cleanup(&cr) => {
-                    // Nobody edits a CR that is being deleted, so waiting for that would be waiting for ever.
+                    // Even a terminal failure is retried, because no edit will come to a CR that is being
+                    // deleted.
                     self.cleanup(&cr, context).await.map(|()| Decision::default()).map_err(Failure::retry)
                 }
                 Phase::CleanUp => Ok(Decision::default()),
@@ -68,12 +70,12 @@ impl<R: Reconciler> Erased for R {
     }
 }
 
-/// A reconciler, and the CRs whose call of it has not returned. One that blocks cannot be cancelled, only
-/// left behind, and may outlast a reload.
+/// A reconciler, and the CRs for which a call is in flight. A call that blocks cannot be cancelled, so it may
+/// outlast its timeout and even a reload.
 #[derive(Clone)]
 pub(super) struct Registered {
-    pub reconciler: Arc<dyn Erased>,
-    pub busy: Arc<Mutex<HashSet<Uid>>>,
+    pub reconciler: Arc<dyn DynReconciler>,
+    pub in_flight: Arc<Mutex<HashSet<Uid>>>,
 }
 
 pub struct Runner {
@@ -83,10 +85,10 @@ pub struct Runner {
     leadership: Leadership,
 }
 
-/// A CR's place among the busy ones.
-struct Claim(Arc<Mutex<HashSet<Uid>>>, Uid);
+/// Marks a CR as having a call in flight, until it is dropped.
+struct InFlightGuard(Arc<Mutex<HashSet<Uid>>>, Uid);
 
-impl Drop for Claim {
+impl Drop for InFlightGuard {
     fn drop(&mut self) {
         self.0.lock().remove(&self.1);
     }
@@ -102,8 +104,8 @@ impl Runner {
         Self { operator: operator.to_owned(), registered, client, leadership }
     }
 
-    /// On a thread of its own: on one of the runtime's, code that blocks would stop other CRs, and in
-    /// its pool for blocking work it would hold up the program's exit.
+    /// Calls the reconciler on a new thread. On a Tokio worker, blocking code would stall other CRs; in
+    /// Tokio's blocking pool, it would delay the program's exit.
     async fn call(
         &self,
         phase: Phase,
@@ -115,10 +117,10 @@ impl Runner {
                 "the reconciler did not return within {deadline:?}, its reconcile.timeout"
             ))
         };
-        if !self.registered.busy.lock().insert(input.uid.clone()) {
+        if !self.registered.in_flight.lock().insert(input.uid.clone()) {
             return Err(late());
         }
-        let claim = Claim(self.registered.busy.clone(), input.uid.clone());
+        let guard = InFlightGuard(self.registered.in_flight.clone(), input.uid.clone());
         let span = tracing::error_span!("reconciler", operator = self.operator, cr = &*input.key);
         let cr = input.cr.take();
         let context = Context::new(input, self.client.clone())?;
@@ -135,7 +137,7 @@ impl Runner {
             };
             let result = catch_unwind(AssertUnwindSafe(|| runtime.block_on(run)))
                 .unwrap_or_else(|panic| Some(Err(panicked(&*panic))));
-            drop(claim);
+            drop(guard);
             if let Some(result) = result {
                 let _ = answer.send(result);
             }
@@ -147,7 +149,7 @@ impl Runner {
 
 impl TypedReconciler for Runner {
     fn cleans_up(&self, cr: &Value) -> bool {
-        // Deserializing is the user's code too; the reconcile reports its panic.
+        // Deserializing runs the user's code too. If that panics, the reconcile reports it.
         catch_unwind(AssertUnwindSafe(|| self.registered.reconciler.cleans_up(cr))).unwrap_or(false)
     }
 

@@ -8,6 +8,7 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Extension, Json, Router};
+use orkestra::k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use orkestra::kube::api::ObjectMeta;
 use orkestra::{Cache, Caller, Context, Error, Failure, Handle, Outcome, Reconciler, Routes, Runtime};
 use serde::{Deserialize, Serialize};
@@ -116,12 +117,12 @@ async fn who(
 
 pub fn runtime(entries: &str) -> Runtime {
     let variable = |name| std::env::var(name).unwrap_or_default();
-    let settings = Cache::<Setting>::new("v1", "ConfigMap").with_labels("told").reading(["data.n"]);
+    let settings = Cache::<Setting>::of::<ConfigMap>().with_labels("told").reading(["data.n"]);
     let things = Cache::<Value>::new(&format!("{}/v1", variable("GROUP")), "Thing");
     let router = Router::new()
         .nest("/api/settings", reader(&settings))
         .nest("/api/things", reader(&things))
-        .nest("/api/forgotten", reader(&Cache::<Value>::new("v1", "Pod")))
+        .nest("/api/forgotten", reader(&Cache::<Pod>::all()))
         .route("/api/who/{namespace}", get(who).post(who));
     let routes =
         Routes::new(&variable("ROUTES"), router).with_file("/", "<p>Ours").with_file("/ours.js", "1");
@@ -141,7 +142,7 @@ pub fn runtime(entries: &str) -> Runtime {
     }
     runtime
         // These two make the watches that they share keep more than the others read.
-        .cache(&Cache::<Value>::new("v1", "ConfigMap").with_labels("told"))
+        .cache(&Cache::<ConfigMap>::all().with_labels("told"))
         .cache(&Cache::<Value>::new("test.orkestra.dev/v1", "Gadget"))
         .cache(&things)
         .watch(&settings, move |old, new| on_change(&watching, old, new))

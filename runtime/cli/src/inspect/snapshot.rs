@@ -1,4 +1,4 @@
-//! What all the reconciles of one operator read, listed beforehand and indexed.
+//! The objects that the reconciles of one operator read, listed beforehand and indexed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -10,10 +10,10 @@ use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::shorthand::label_value;
 use orkestra_core::{ApiError, Object, Operator, Uid, well_known};
 
-use super::Inspector;
+use super::inspector::Inspector;
 
-/// Our objects of one kind.
-pub struct Brood {
+/// The children of one kind, indexed by their CR.
+pub struct ChildIndex {
     pub kind: Arc<Kind>,
     /// By the uid of their CR.
     labelled: HashMap<Uid, Vec<Arc<Object>>>,
@@ -21,7 +21,7 @@ pub struct Brood {
     ownerless: HashMap<String, Vec<Arc<Object>>>,
 }
 
-impl Brood {
+impl ChildIndex {
     /// Those that are labelled with the CR's uid, or have no controller and are labelled with its name.
     pub fn of<'a>(&'a self, cr: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
         let named = self.ownerless.get(&label_value(cr.name())).into_iter().flatten();
@@ -31,15 +31,15 @@ impl Brood {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Snapshot {
     /// For each kind of child; absent if it is not installed.
-    pub children: Vec<Option<Brood>>,
+    pub children: Vec<Option<ChildIndex>>,
     /// The labels by which children are listed.
     selectors: Vec<String>,
     /// Where the operator's CRs are.
     namespaces: Vec<String>,
     /// The kinds in which a reconcile has looked for an earlier Katalog's children.
-    former: tokio::sync::Mutex<HashMap<TypeRef, Result<Arc<Brood>, ApiError>>>,
+    earlier_children: tokio::sync::Mutex<HashMap<TypeRef, Result<Arc<ChildIndex>, ApiError>>>,
     /// For each subscription.
     pub events: Vec<HashMap<Topic, Vec<Arc<Object>>>>,
     /// The CRs that have each `unique` key.
@@ -57,17 +57,17 @@ impl Inspector<'_> {
         self.list(kind, &namespaces, &selection_of(operator)).await
     }
 
-    /// For the reconciles of `crs`.
-    pub(super) async fn survey(
+    /// Lists what the reconciles of `crs` will read.
+    pub(super) async fn snapshot(
         &self,
         operator: &Operator,
         kind: &Arc<Kind>,
         crs: &[Arc<Object>],
-    ) -> Result<Survey, ApiError> {
-        let (scope, mut survey) =
-            (WatchNamespaces::new(operator, &self.namespaces, kind.namespaced), Survey::default());
-        survey.namespaces = scope.crs();
-        survey.selectors = match (&self.focus, crs) {
+    ) -> Result<Snapshot, ApiError> {
+        let (scope, mut snapshot) =
+            (WatchNamespaces::new(operator, &self.namespaces, kind.namespaced), Snapshot::default());
+        snapshot.namespaces = scope.crs();
+        snapshot.selectors = match (&self.single_namespace, crs) {
             (Some(_), [cr]) => vec![
                 selector([(well_known::OWNER_UID, &*cr.uid)]),
                 selector([
@@ -82,11 +82,11 @@ impl Inspector<'_> {
             }
         };
         for child_kind in &operator.child_kinds {
-            let brood = match self.cluster.find_kind(&child_kind.name).await? {
-                Some(kind) => Some(self.brood(&survey, &kind, &scope.children(child_kind)).await?),
+            let index = match self.cluster.find_kind(&child_kind.name).await? {
+                Some(kind) => Some(self.index_children(&snapshot, &kind, &scope.children(child_kind)).await?),
                 None => None,
             };
-            survey.children.push(brood);
+            snapshot.children.push(index);
         }
         for subscription in &operator.subscriptions {
             let selection =
@@ -99,53 +99,59 @@ impl Inspector<'_> {
                     by_topic.entry(topic).or_default().push(event.clone());
                 }
             }
-            survey.events.push(by_topic);
+            snapshot.events.push(by_topic);
         }
         if crs.iter().any(|cr| !operator.unique_keys(cr).is_empty()) {
             for cr in self.crs(operator, kind).await? {
                 for key in operator.unique_keys(&cr) {
-                    survey.unique.entry(key).or_default().push(cr.clone());
+                    snapshot.unique.entry(key).or_default().push(cr.clone());
                 }
             }
         }
-        Ok(survey)
+        Ok(snapshot)
     }
 
-    /// Our objects of a kind, wherever an earlier Katalog may have put them and this account may look.
-    pub(super) async fn former(&self, survey: &Survey, kind: &Arc<Kind>) -> Result<Arc<Brood>, ApiError> {
-        let mut searched = survey.former.lock().await;
+    /// The children of a kind in every namespace that this account may read, since an earlier Katalog may
+    /// have put them anywhere.
+    pub(super) async fn earlier_children(
+        &self,
+        snapshot: &Snapshot,
+        kind: &Arc<Kind>,
+    ) -> Result<Arc<ChildIndex>, ApiError> {
+        let mut searched = snapshot.earlier_children.lock().await;
         if let Some(found) = searched.get(&kind.type_ref) {
             return found.clone();
         }
-        let mut found = self.brood(survey, kind, &[String::new()]).await;
+        let mut found = self.index_children(snapshot, kind, &[String::new()]).await;
         if matches!(found, Err(ApiError { code: 403, .. })) {
-            let own: BTreeSet<_> = survey.namespaces.iter().chain(&self.namespaces).cloned().collect();
-            found = self.brood(survey, kind, &Vec::from_iter(own)).await;
+            let own: BTreeSet<_> = snapshot.namespaces.iter().chain(&self.namespaces).cloned().collect();
+            found = self.index_children(snapshot, kind, &Vec::from_iter(own)).await;
         }
         searched.entry(kind.type_ref.clone()).or_insert(found.map(Arc::new)).clone()
     }
 
-    async fn brood(
+    async fn index_children(
         &self,
-        survey: &Survey,
+        snapshot: &Snapshot,
         kind: &Arc<Kind>,
         namespaces: &[String],
-    ) -> Result<Brood, ApiError> {
+    ) -> Result<ChildIndex, ApiError> {
         let mut all = BTreeMap::new();
-        for labels in survey.selectors.iter().cloned() {
+        for labels in snapshot.selectors.iter().cloned() {
             let listed = self.list(kind, namespaces, &Selection { labels, ..Selection::default() }).await?;
             all.extend(listed.into_iter().map(|child| (child.key().clone(), child)));
         }
-        let mut brood = Brood { kind: kind.clone(), labelled: HashMap::new(), ownerless: HashMap::new() };
+        let mut index =
+            ChildIndex { kind: kind.clone(), labelled: HashMap::new(), ownerless: HashMap::new() };
         for child in all.into_values() {
             if let Some(name) = ownerless_name(&child) {
-                brood.ownerless.entry(name.to_owned()).or_default().push(child.clone());
+                index.ownerless.entry(name.to_owned()).or_default().push(child.clone());
             }
             if let Some(owner) = child.ownership.owner_uid.clone() {
-                brood.labelled.entry(owner).or_default().push(child);
+                index.labelled.entry(owner).or_default().push(child);
             }
         }
-        Ok(brood)
+        Ok(index)
     }
 
     async fn list(
@@ -157,8 +163,8 @@ impl Inspector<'_> {
         let within = |namespace: &str| Selection { namespace: namespace.to_owned(), ..selection.clone() };
         let mut objects = Vec::new();
         for namespace in namespaces.iter().take(if kind.namespaced { usize::MAX } else { 1 }) {
-            let listing = match (self.lists.get(kind, within(namespace)).await, &self.focus) {
-                // Whoever may read only their own namespace can still ask about a CR in it.
+            let listing = match (self.lists.get(kind, within(namespace)).await, &self.single_namespace) {
+                // A user who may read only their own namespace can still explain a CR in it.
                 (Err(ApiError { code: 403, .. }), Some(home)) if namespace.is_empty() => {
                     self.lists.get(kind, within(home)).await
                 }

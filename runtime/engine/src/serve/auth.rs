@@ -1,4 +1,5 @@
-//! Who may ask. On loopback, whoever is on this machine; elsewhere, whoever the API server allows.
+//! Authentication and authorization. On loopback every request is allowed. On any other address, the API
+//! server reviews the bearer token.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -22,32 +23,33 @@ use super::process::Process;
 use super::routes::{PROBES, Routes};
 use super::{files, origin};
 
-/// How long a right that was withdrawn can still be used.
-const REMEMBERED_FOR: Duration = Duration::from_secs(10);
-const MOST_REMEMBERED: usize = 256;
-/// Strangers must not be able to use us to flood the API server.
+/// How long a successful review is cached, and so how long a revoked permission can still be used.
+const CACHE_TTL: Duration = Duration::from_secs(10);
+const CACHE_SIZE: usize = 256;
+/// Limits concurrent reviews, so that unauthenticated clients cannot flood the API server through us.
 const REVIEWS_AT_ONCE: usize = 4;
 
 /// A token, a verb and a URL.
-type Question = [String; 3];
+type AccessKey = [String; 3];
 
-pub struct Gate {
+pub struct Authorizer {
     process: Arc<Process>,
     is_local: bool,
     public_metrics: bool,
-    allowed: Mutex<HashMap<Question, (Instant, Caller)>>,
+    allowed: Mutex<HashMap<AccessKey, (Instant, Caller)>>,
     reviews: Semaphore,
     last_failure: Mutex<String>,
 }
 
-pub async fn check(State(gate): State<Arc<Gate>>, request: Request, next: Next) -> Response {
-    let routes = gate.process.endpoints.routes.iter().find(|routes| routes.takes(request.uri().path()));
+pub async fn check(State(authorizer): State<Arc<Authorizer>>, request: Request, next: Next) -> Response {
+    let routes =
+        authorizer.process.endpoints.routes.iter().find(|routes| routes.matches(request.uri().path()));
     let answer = match routes {
-        _ if gate.is_misaddressed(request.headers()) => {
+        _ if authorizer.has_foreign_host(request.headers()) => {
             Err(Problem(StatusCode::FORBIDDEN, "the Host must be localhost or a loopback address".into()))
         }
-        Some(routes) => gate.pass_to(routes, request).await,
-        None => gate.pass(request, next).await,
+        Some(routes) => authorizer.serve_program_route(routes, request).await,
+        None => authorizer.serve_runtime_route(request, next).await,
     };
     let mut response = answer.into_response();
     if response.status() == StatusCode::UNAUTHORIZED {
@@ -58,7 +60,7 @@ pub async fn check(State(gate): State<Arc<Gate>>, request: Request, next: Next) 
     response
 }
 
-impl Gate {
+impl Authorizer {
     pub fn new(process: Arc<Process>, is_local: bool, public_metrics: bool) -> Self {
         let reviews = Semaphore::new(REVIEWS_AT_ONCE);
         Self {
@@ -71,14 +73,14 @@ impl Gate {
         }
     }
 
-    /// Answers for the runtime's routes.
-    async fn pass(&self, request: Request, next: Next) -> Result<Response, Problem> {
+    /// Authorizes and serves a request for one of the runtime's routes.
+    async fn serve_runtime_route(&self, request: Request, next: Next) -> Result<Response, Problem> {
         let path = request.uri().path();
         if PROBES.contains(&path) || files::is_file(path) || (self.public_metrics && path == "/metrics") {
             return Ok(next.run(request).await);
         }
         let rule = if path.starts_with("/katalog") { "/katalog, /katalog/*" } else { path };
-        match self.admit(request.headers(), "get", path, rule).await {
+        match self.authorize(request.headers(), "get", path, rule).await {
             Ok(_) => Ok(next.run(request).await),
             Err(Problem(status @ StatusCode::UNAUTHORIZED, _)) if ["/", files::PATH].contains(&path) => {
                 Ok((status, files::shell()).into_response())
@@ -87,8 +89,8 @@ impl Gate {
         }
     }
 
-    /// Answers for the program's routes.
-    async fn pass_to(&self, routes: &Routes, request: Request) -> Result<Response, Problem> {
+    /// Authorizes and serves a request for one of the program's routes.
+    async fn serve_program_route(&self, routes: &Routes, request: Request) -> Result<Response, Problem> {
         let (path, only_reads) =
             (request.uri().path(), matches!(*request.method(), Method::GET | Method::HEAD));
         if only_reads && let Some(file) = routes.file(path) {
@@ -102,46 +104,54 @@ impl Gate {
             ));
         }
         let verb = if only_reads { "get".to_owned() } else { request.method().as_str().to_ascii_lowercase() };
-        // Under a name of its own, because Kubernetes lets every user get `/api/*`.
+        // The URL that is checked starts with the routes' name, because Kubernetes lets every user get
+        // `/api/*`.
         let (url, rule) = (format!("/{}{path}", routes.name()), format!("/{}/*", routes.name()));
-        let caller = self.admit(request.headers(), &verb, &url, &rule).await?;
-        routes.answer(request, caller).await
+        let caller = self.authorize(request.headers(), &verb, &url, &rule).await?;
+        routes.call(request, caller).await
     }
 
-    /// A web page can point a name of its own at loopback, but cannot choose the header.
-    fn is_misaddressed(&self, headers: &HeaderMap) -> bool {
+    /// Guards against DNS rebinding: a web page can make its own name resolve to loopback, but cannot set the
+    /// `Host` header.
+    fn has_foreign_host(&self, headers: &HeaderMap) -> bool {
         self.is_local && !headers.get_all(HOST).iter().all(|host| host.to_str().is_ok_and(names_loopback))
     }
 
-    /// `rule` is the URLs that a refusal says to grant.
-    async fn admit(&self, headers: &HeaderMap, verb: &str, url: &str, rule: &str) -> Result<Caller, Problem> {
+    /// `rule` is the URL pattern that the message of a 403 suggests granting.
+    async fn authorize(
+        &self,
+        headers: &HeaderMap,
+        verb: &str,
+        url: &str,
+        rule: &str,
+    ) -> Result<Caller, Problem> {
         if self.is_local {
             return Ok(Caller::LOCAL);
         }
         let missing = || Problem(StatusCode::UNAUTHORIZED, "this needs a bearer token of the cluster".into());
-        let question = [bearer_token(headers).ok_or_else(missing)?, verb, url].map(str::to_owned);
-        if let Some((since, caller)) = self.allowed.lock().get(&question)
-            && since.elapsed() < REMEMBERED_FOR
+        let key = [bearer_token(headers).ok_or_else(missing)?, verb, url].map(str::to_owned);
+        if let Some((since, caller)) = self.allowed.lock().get(&key)
+            && since.elapsed() < CACHE_TTL
         {
             return Ok(caller.clone());
         }
-        let caller = self.review(&question, rule).await?;
+        let caller = self.review(&key, rule).await?;
         let mut allowed = self.allowed.lock();
-        allowed.retain(|_, (since, _)| since.elapsed() < REMEMBERED_FOR);
-        if allowed.len() < MOST_REMEMBERED {
-            allowed.insert(question, (Instant::now(), caller.clone()));
+        allowed.retain(|_, (since, _)| since.elapsed() < CACHE_TTL);
+        if allowed.len() < CACHE_SIZE {
+            allowed.insert(key, (Instant::now(), caller.clone()));
         }
         Ok(caller)
     }
 
-    async fn review(&self, [token, verb, url]: &Question, rule: &str) -> Result<Caller, Problem> {
+    async fn review(&self, [token, verb, url]: &AccessKey, rule: &str) -> Result<Caller, Problem> {
         let cluster = self.process.engine()?.shared.cluster.clone();
         let _slot = self.reviews.acquire().await;
-        let user = cluster.bearer_of(token).await.map_err(|refusal| self.cannot_tell(&refusal))?;
+        let user = cluster.review_token(token).await.map_err(|error| self.review_failed(&error))?;
         let user = user.ok_or_else(|| {
             Problem(StatusCode::UNAUTHORIZED, "the cluster does not accept this token".into())
         })?;
-        if cluster.lets(&user, verb, url).await.map_err(|refusal| self.cannot_tell(&refusal))? {
+        if cluster.user_may_use_url(&user, verb, url).await.map_err(|error| self.review_failed(&error))? {
             return Ok(Caller::new(user, cluster));
         }
         let (name, rule) = (&user["username"], format!("{{nonResourceURLs: [{rule}], verbs: [{verb}]}}"));
@@ -151,10 +161,10 @@ impl Gate {
         ))
     }
 
-    /// The cause is for the log, since the caller may be anyone.
-    fn cannot_tell(&self, refusal: &ApiError) -> Problem {
-        if std::mem::replace(&mut *self.last_failure.lock(), refusal.message.clone()) != refusal.message {
-            tracing::warn!("cannot check a caller's token, so the request is refused: {refusal}");
+    /// The cause goes only to the log, because the caller is not authenticated.
+    fn review_failed(&self, error: &ApiError) -> Problem {
+        if std::mem::replace(&mut *self.last_failure.lock(), error.message.clone()) != error.message {
+            tracing::warn!("cannot check a caller's token, so the request is refused: {error}");
         }
         Problem(
             StatusCode::SERVICE_UNAVAILABLE,

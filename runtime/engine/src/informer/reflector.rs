@@ -1,4 +1,4 @@
-//! Feeds a store from the API server, through every kind of interruption.
+//! Lists and watches to keep a store current, and recovers from every interruption.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,69 +6,71 @@ use std::time::Duration;
 use orkestra_core::{ApiError, Backoff, Object};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Store;
+use super::store::Store;
 use crate::cluster::{Cluster, WatchEvent, unreadable, version_of};
 use crate::metrics::{METRICS, crd_label};
 
 const RETRY: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_secs(10));
-/// A watch that has not failed for this long is taken to work.
-const PROBATION: Duration = Duration::from_secs(1);
-/// A blip should not fail every CR, nor a dead API hold them up for ever: this many tries take about 8 s.
-const PATIENCE: u32 = 6;
+/// A watch that has been open for this long without an error counts as working.
+const STABLE_AFTER: Duration = Duration::from_secs(1);
+/// After this many failures in a row, which take about 8 s, a store may become unreadable. A brief outage
+/// should not fail every CR, and a long one should not block them silently.
+const MOST_FAILURES: u32 = 6;
 
-/// Runs until it is dropped. A watch that says nothing for `silence` may have stalled, and is replaced.
-pub(super) async fn feed(store: Arc<Store>, cluster: Cluster, silence: Duration) {
-    // A rate sees the first increment only of a series that was there before.
+/// Runs until it is dropped. A watch that is silent for `stall_after` may have stalled, and is replaced.
+pub(super) async fn run(store: Arc<Store>, cluster: Cluster, stall_after: Duration) {
+    // Create the series now, or `rate()` would miss their first increment.
     for reason in ["expired", "silent", "failed"] {
         METRICS.watch_restarts.with_label_values(&[&crd_label(&store.kind.type_ref), reason]);
     }
-    let mut watch = Watch {
+    let mut reflector = Reflector {
         store,
         cluster,
-        silence,
+        stall_after,
         failures: 0,
         last_failure: Instant::now(),
-        is_refused: false,
+        is_watch_denied: false,
         is_interrupted: false,
     };
     loop {
-        let store = watch.store.clone();
+        let store = reflector.store.clone();
         tokio::select! {
             biased;
-            () = store.widened.notified() => {}
-            () = watch.follow() => {}
+            () = store.relist_needed.notified() => {}
+            () = reflector.list_and_watch() => {}
         }
     }
 }
 
-struct Watch {
+struct Reflector {
     store: Arc<Store>,
     cluster: Cluster,
-    silence: Duration,
+    stall_after: Duration,
     failures: u32,
     last_failure: Instant,
-    /// The list worked and the watch did not, so the next list proves nothing.
-    is_refused: bool,
+    /// Listing is allowed and watching is not, so a successful list does not mean recovery.
+    is_watch_denied: bool,
     is_interrupted: bool,
 }
 
-impl Watch {
+impl Reflector {
     /// Lists and watches until it has to start over.
-    async fn follow(&mut self) {
+    async fn list_and_watch(&mut self) {
         let mut version = match self.list().await {
             Ok(version) => version,
             Err(failure) => return self.fail(failure).await,
         };
         loop {
             let Err(failure) = self.watch(&mut version).await else { continue };
-            // A quiet watch outlives its version; that is routine, and only calls for a new list.
-            if failure.code == 410 && self.last_failure.elapsed() > PROBATION {
+            // The version of a quiet watch expires in time. That is routine, and only needs a relist.
+            if failure.code == 410 && self.last_failure.elapsed() > STABLE_AFTER {
                 self.last_failure = Instant::now();
                 return self.count_restart("expired");
             }
-            // A server that is struggling must not be asked for every object again.
+            // Resume without a relist after these errors, which would add load to a server that is already
+            // struggling.
             let resumes = matches!(failure.code, 0 | 429 | 500 | 502 | 503);
-            self.is_refused |= matches!(failure.code, 403 | 405);
+            self.is_watch_denied |= matches!(failure.code, 403 | 405);
             self.fail(failure).await;
             if !resumes {
                 return;
@@ -87,27 +89,27 @@ impl Watch {
             |text: &str| self.decode(text).into_iter().for_each(|object| store.receive(object, true));
         let version = self.cluster.list_to_watch(&store.kind, &store.selection, receive).await?;
         store.end_listing();
-        if !self.is_refused {
+        if !self.is_watch_denied {
             self.recover();
         }
         Ok(version)
     }
 
-    /// Follows one connection to its end, and keeps `version` at the last that was seen.
+    /// Reads one watch to its end, and keeps `version` at the latest that it has seen.
     async fn watch(&mut self, version: &mut String) -> Result<(), ApiError> {
         let store = self.store.clone();
-        let mut stream = self.cluster.watch(&store.kind, &store.selection, version, self.silence).await?;
+        let mut stream = self.cluster.watch(&store.kind, &store.selection, version, self.stall_after).await?;
         let opened = Instant::now();
         loop {
-            let patience = if self.is_interrupted { PROBATION } else { self.silence };
-            let (text, is_gone) = match timeout(patience, stream.next()).await {
+            let deadline = if self.is_interrupted { STABLE_AFTER } else { self.stall_after };
+            let (text, is_deleted) = match timeout(deadline, stream.next()).await {
                 Ok(Ok(Some(WatchEvent::Applied(text)))) => (text, false),
                 Ok(Ok(Some(WatchEvent::Deleted(text)))) => (text, true),
                 Ok(Ok(Some(WatchEvent::Bookmark(text)))) => {
                     version_of(text).into_iter().for_each(|latest| *version = latest);
                     continue;
                 }
-                Ok(Ok(None)) if opened.elapsed() > PROBATION => return Ok(()),
+                Ok(Ok(None)) if opened.elapsed() > STABLE_AFTER => return Ok(()),
                 Ok(Ok(None)) => return Err(ApiError::new("the API server closed the watch at once")),
                 Ok(Err(failure)) => return Err(failure),
                 Err(_) if self.is_interrupted => {
@@ -126,7 +128,7 @@ impl Watch {
                 *version = latest;
             }
             match object {
-                Some(object) if is_gone => store.receive_deletion(&object),
+                Some(object) if is_deleted => store.receive_deletion(&object),
                 Some(object) => store.receive(object, false),
                 None => {}
             }
@@ -145,32 +147,33 @@ impl Watch {
         if !self.is_interrupted {
             return;
         }
-        (self.is_refused, self.is_interrupted, self.failures) = (false, false, 0);
+        (self.is_watch_denied, self.is_interrupted, self.failures) = (false, false, 0);
         self.store.set_failure(None);
         self.store.set_interruption(None);
-        tracing::info!("Watching {} again", self.store.subject());
+        tracing::info!("Watching {} again", self.store.description());
     }
 
-    /// A refusal makes the store unreadable. An interruption does not: what it holds was true a moment
-    /// ago, and every write has a precondition.
+    /// Records a failure, and waits for the backoff. After the first list, only a denial makes the store
+    /// unreadable. Through an outage its objects stay usable, because every write that relies on them has a
+    /// precondition.
     async fn fail(&mut self, failure: ApiError) {
-        const FORGIVEN: Duration = Duration::from_mins(1);
+        const BACKOFF_RESET: Duration = Duration::from_mins(1);
         self.count_restart("failed");
-        self.failures = if self.last_failure.elapsed() > FORGIVEN { 1 } else { self.failures + 1 };
-        let is_refusal = matches!(failure.code, 400 | 403 | 404 | 405);
-        // An API server that is starting refuses for a moment what it allowed before.
-        let is_out_of_patience = self.failures >= PATIENCE;
+        self.failures = if self.last_failure.elapsed() > BACKOFF_RESET { 1 } else { self.failures + 1 };
+        let is_denied = matches!(failure.code, 400 | 403 | 404 | 405);
+        // An API server that is starting briefly denies what it allowed before.
+        let has_failed_too_often = self.failures >= MOST_FAILURES;
         let is_lasting = if self.store.has_listed() {
-            is_refusal && is_out_of_patience
+            is_denied && has_failed_too_often
         } else {
-            is_refusal || is_out_of_patience
+            is_denied || has_failed_too_often
         };
         let cause = if failure.code == 404 { "the kind is not installed" } else { &failure.message };
-        let message = format!("cannot watch {}: {cause}", self.store.subject());
-        let refusal = ApiError { code: failure.code, message: message.clone() };
-        self.store.set_interruption(Some(refusal.clone()));
-        let is_news = if is_lasting { self.store.set_failure(Some(refusal)) } else { !self.is_interrupted };
-        match is_news {
+        let message = format!("cannot watch {}: {cause}", self.store.description());
+        let error = ApiError { code: failure.code, message: message.clone() };
+        self.store.set_interruption(Some(error.clone()));
+        let is_new = if is_lasting { self.store.set_failure(Some(error)) } else { !self.is_interrupted };
+        match is_new {
             true if is_lasting && failure.code != 404 => tracing::error!("{message}"),
             true => tracing::warn!("{message}; trying again"),
             false => {}

@@ -15,15 +15,15 @@ static IS_IN_POD: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty()));
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
+pub enum AddressPolicy {
     Anywhere,
     /// No link-local address.
     RemoteOrLoopback,
-    /// Nor loopback, where a Pod's sidecars trust whoever calls.
+    /// Neither link-local nor loopback addresses. A Pod's sidecars trust any caller on loopback.
     Remote,
 }
 
-impl Reach {
+impl AddressPolicy {
     pub fn of(request: &Request) -> Self {
         if !request.untrusted_host {
             Self::Anywhere
@@ -34,20 +34,20 @@ impl Reach {
         }
     }
 
-    /// Checks the host of a URL. A name that does not resolve here passes, since a proxy may know it.
+    /// Checks the host of a URL. A name that does not resolve here is allowed, since a proxy may resolve it.
     pub async fn check(self, host: &str) -> Result<(), String> {
         if self == Self::Anywhere {
             return Ok(());
         }
         if let Some(address) = fixed_address(host) {
-            return self.admit([address]);
+            return self.check_addresses([address]);
         }
         let found = tokio::net::lookup_host((host, 0)).await;
-        self.admit(found.into_iter().flatten().map(|address| address.ip()))
+        self.check_addresses(found.into_iter().flatten().map(|address| address.ip()))
     }
 
-    /// One barred address bars the host.
-    pub fn admit(self, addresses: impl IntoIterator<Item = IpAddr>) -> Result<(), String> {
+    /// Rejects the host if any one of its addresses is not allowed.
+    pub fn check_addresses(self, addresses: impl IntoIterator<Item = IpAddr>) -> Result<(), String> {
         addresses.into_iter().try_for_each(|address| match self {
             Self::RemoteOrLoopback | Self::Remote if is_link_local(address) => Err(LINK_LOCAL.into()),
             Self::Remote if is_loopback(address) => Err(LOOPBACK.into()),
@@ -69,14 +69,15 @@ mod tests {
 
     #[test]
     fn one_barred_address_among_many_bars_a_host() {
-        let admit =
-            |reach: Reach, last: &str| reach.admit(["10.0.0.1", last].map(|one| one.parse().unwrap()));
-        assert_eq!(admit(Reach::Anywhere, "fe80::1"), Ok(()));
-        assert_eq!(admit(Reach::RemoteOrLoopback, "::1"), Ok(()));
-        assert_eq!(admit(Reach::RemoteOrLoopback, "fe80::1"), Err(LINK_LOCAL.into()));
-        assert_eq!(admit(Reach::Remote, "fe80::1"), Err(LINK_LOCAL.into()));
-        assert_eq!(admit(Reach::Remote, "::1"), Err(LOOPBACK.into()));
-        assert_eq!(admit(Reach::Remote, "10.0.0.2"), Ok(()));
+        let check_addresses = |policy: AddressPolicy, last: &str| {
+            policy.check_addresses(["10.0.0.1", last].map(|one| one.parse().unwrap()))
+        };
+        assert_eq!(check_addresses(AddressPolicy::Anywhere, "fe80::1"), Ok(()));
+        assert_eq!(check_addresses(AddressPolicy::RemoteOrLoopback, "::1"), Ok(()));
+        assert_eq!(check_addresses(AddressPolicy::RemoteOrLoopback, "fe80::1"), Err(LINK_LOCAL.into()));
+        assert_eq!(check_addresses(AddressPolicy::Remote, "fe80::1"), Err(LINK_LOCAL.into()));
+        assert_eq!(check_addresses(AddressPolicy::Remote, "::1"), Err(LOOPBACK.into()));
+        assert_eq!(check_addresses(AddressPolicy::Remote, "10.0.0.2"), Ok(()));
     }
 
     #[test]
