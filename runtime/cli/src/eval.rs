@@ -22,8 +22,8 @@ pub fn eval(template: &str, data: Option<&Path>) -> Result<(), String> {
 pub fn notes(word: Option<&str>) -> Result<(), String> {
     let unknown = || {
         let word = word.unwrap_or_default();
-        let help =
-            orkestra_functions::refusal(word).unwrap_or_else(|| "`orkestra notes` lists them all".to_owned());
+        let help = orkestra_functions::why_unsupported(word)
+            .unwrap_or_else(|| "`orkestra notes` lists them all".to_owned());
         format!("no note mentions {word:?}\nhelp: {help}")
     };
     terminal::print(orkestra_functions::describe(word).ok_or_else(unknown)?.trim_end());

@@ -2,7 +2,7 @@
 
 use orkestra::internal::System;
 use orkestra_core::expr::{Definitions, Scope};
-use orkestra_functions::Builtin;
+use orkestra_functions::StandardLibrary;
 use orkestra_katalog::{Code, Diagnostic, Sources, Span};
 use orkestra_template::Template;
 use serde_json::Value;
@@ -13,13 +13,13 @@ pub fn evaluate(source: &str, data: &Value, sources: &mut Sources) -> Result<Str
     let file = sources.add("template", source);
     let definitions = Definitions::default();
     let scope = Scope::new(&definitions, &System, Value::Null);
-    Template::parse(source, &Builtin).and_then(|template| template.render(data, &scope.view(false))).map_err(
-        |error| {
+    Template::parse(source, &StandardLibrary)
+        .and_then(|template| template.render(data, &scope.view(false)))
+        .map_err(|error| {
             let [start, end] =
                 [error.span.start, error.span.end].map(|offset| u32::try_from(offset).unwrap_or(u32::MAX));
             let mut diagnostic = Diagnostic::new(Code::Template, Span { file, start, end }, error.message);
             diagnostic.help = orkestra_functions::advice(source, error.span).or(error.help);
             Box::new(diagnostic)
-        },
-    )
+        })
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Waits that grow.
+/// A wait that grows with each failure in a row.
 #[derive(Debug, Clone, Copy)]
 pub struct Backoff {
     pub initial: Duration,

@@ -23,7 +23,7 @@ pub fn map_at<'a>(value: &'a mut Value, key: &str) -> &'a mut Map<String, Value>
     map(slot(value, &[key]))
 }
 
-/// The place at a path, with maps made on the way.
+/// The value at a path, creating maps on the way.
 pub fn slot<'a>(value: &'a mut Value, path: &[impl AsRef<str>]) -> &'a mut Value {
     path.iter().fold(value, |value, key| map(value).entry(key.as_ref()).or_insert(Value::Null))
 }
@@ -33,9 +33,14 @@ pub fn get<'a>(value: &'a Value, path: &[impl AsRef<str>]) -> &'a Value {
     path.iter().fold(value, |value, key| &value[key.as_ref()])
 }
 
-/// The text at a path, or nothing.
+/// The text at a path, or `""`.
 pub fn text<'a>(value: &'a Value, path: &[&str]) -> &'a str {
     get(value, path).as_str().unwrap_or_default()
+}
+
+/// Whether a value is null or `""`.
+pub(crate) fn is_blank(value: &Value) -> bool {
+    value.is_null() || value == ""
 }
 
 /// The keys of a path such as `spec.size` or `.spec.size`, if it is one.
@@ -82,9 +87,9 @@ pub fn merge_into(target: &mut Value, key: &str, patch: &Value) {
     match patch {
         Value::Null => drop(map(target).remove(key)),
         Value::Object(inner) => {
-            let place = slot(target, &[key]);
-            map(place);
-            inner.iter().for_each(|(key, patch)| merge_into(place, key, patch));
+            let inner_target = slot(target, &[key]);
+            map(inner_target);
+            inner.iter().for_each(|(key, patch)| merge_into(inner_target, key, patch));
         }
         _ => *slot(target, &[key]) = patch.clone(),
     }
@@ -114,7 +119,7 @@ pub fn hash(value: &Value) -> String {
     })
 }
 
-/// Keys are, unless some crate of a typed operator has turned on serde_json's `preserve_order`.
+/// Keys are always sorted, unless some crate of a typed operator has turned on serde_json's `preserve_order`.
 fn is_sorted(value: &Value) -> bool {
     match value {
         Value::Object(map) => map.keys().is_sorted() && map.values().all(is_sorted),

@@ -1,5 +1,5 @@
-//! The names of everything that the runtime stores in a cluster. Users' clusters hold these, so a
-//! change here needs a migration.
+//! The well-known names: the labels, annotations, finalizers and status keys that the runtime stores in a
+//! cluster. Changing one needs a migration.
 
 use sha2::{Digest, Sha256};
 
@@ -8,7 +8,7 @@ pub const MANAGER: &str = "orkestra-runtime";
 
 /// Label on every child, always `"true"`.
 pub const MANAGED: &str = "orkestra.orkspace.io/managed";
-/// Label on every child: its CR's name, by which a restored CR knows it.
+/// Label on every child: its CR's name, by which a CR that was restored with a new uid finds it.
 pub const OWNER_NAME: &str = "orkestra-owner";
 /// Label on every child: its CR's uid.
 pub const OWNER_UID: &str = "orkestra.orkspace.io/owner-uid";
@@ -26,8 +26,9 @@ pub const OPERATOR: &str = "orkestra.orkspace.io/operator";
 pub const SHARD: &str = "orkestra.orkspace.io/shard";
 /// Label on every child: the revision of the entry that last wanted it. The hash does not cover it.
 pub const REVISION: &str = "orkestra.orkspace.io/revision";
-/// Label on every child: the kinds that its CR's children may have, and a hash of the namespaces that the
-/// Katalog names for them. A long list goes on in `kinds-2` and so on. The hash does not cover it.
+/// The inventory label, on every child: the kinds that its CR's children may have, and a hash of the
+/// namespaces that the Katalog names for them. A long list continues in `kinds-2` and so on. The hash does
+/// not cover it.
 pub const KINDS: &str = "orkestra.orkspace.io/kinds";
 /// Label on every child: its [`child_id`], which tells it from an object that another controller has copied
 /// its labels to. The hash does not cover it.
@@ -37,7 +38,8 @@ pub const CHILD: &str = "orkestra.orkspace.io/child";
 pub const HASH: &str = "orkestra.orkspace.io/hash";
 /// Annotation on a child without an owner reference: its CR, as JSON.
 pub const OWNER: &str = "orkestra.orkspace.io/owner";
-/// Annotation on a child that is not pruned: `prune` (it goes with its CR) or `retain` (it outlives it).
+/// Annotation on a child that is not pruned: `prune` (it is deleted with its CR) or `retain` (it outlives
+/// it).
 pub const KEEP: &str = "orkestra.orkspace.io/keep";
 /// Annotation on a Job, and on a child whose `prune` or `retain` follows its CR: the entry that made it.
 pub const ENTRY: &str = "orkestra.orkspace.io/entry";
@@ -53,24 +55,27 @@ pub const TTL: &str = "orkestra.orkspace.io/ttl-seconds-after-finished";
 pub const RECORD: &str = "orkestra.orkspace.io/record";
 /// Annotation that a person puts on a CR: the revision whose deletions are approved for it.
 pub const APPROVE: &str = "orkestra.orkspace.io/approve";
-/// Annotation that a person puts on a CR: the name of a Job that is gone without success, to run it again.
+/// Annotation that a person puts on a CR: the name of a Job that was deleted without succeeding, to run it
+/// again.
 pub const RETRY: &str = "orkestra.orkspace.io/retry";
-/// Annotation on a CR: since when its `cleanup` conditions have held.
+/// Annotation on a CR: since when its `cleanup` conditions have been true.
 pub const CLEANUP_SINCE: &str = "orkestra.orkspace.io/cleanup-pending-since";
 
 /// Annotation on an Event: the generation of its CR.
 pub const GENERATION: &str = "orkestra.orkspace.io/generation";
-/// Annotation on an Event: the other events of its CR that held at the time, comma-separated.
+/// Annotation on an Event: the other events of its CR whose conditions were true at the time,
+/// comma-separated.
 pub const HOLDING: &str = "orkestra.orkspace.io/holding";
 /// Annotation on an Event that is tied to the `Ready` condition: that condition's last transition.
 /// On one with `occurredAt`: that time.
 pub const EPISODE: &str = "orkestra.orkspace.io/episode";
-/// Annotation on an Event that only stands in for an expired one, always `"true"`.
+/// Annotation on an Event that only repeats an expired one, always `"true"`.
 pub const REPEAT: &str = "orkestra.orkspace.io/repeat";
 
-/// How the name of the ControllerRevision starts that is the second owner of a CR's children.
+/// The name prefix of the ControllerRevision that is the second owner of a CR's children.
 pub const SECOND_OWNER_PREFIX: &str = "orkestra-owner-";
-/// How the name of the ControllerRevision starts that loses its owner reference when its CR is orphaning.
+/// The name prefix of the ControllerRevision that detects a deletion with `--cascade=orphan`, by losing its
+/// owner reference.
 pub const ORPHAN_MARKER_PREFIX: &str = "orkestra-cascade-";
 
 /// Our finalizer.
@@ -81,9 +86,9 @@ pub const OLD_FINALIZERS: [&str; 2] =
 
 /// Status key under which an operator that reads `pending` keeps its position per subscription.
 pub const EVENT_POSITIONS: &str = "observedEvents";
-/// Status key for the latest time that was told of each event with `occurredAt`.
+/// Status key for the latest recorded time of each event that has `occurredAt`.
 pub const EMITTED_EVENTS: &str = "emittedEvents";
-/// Status key for a digest of each `unique` value that the CR holds.
+/// Status key for a digest of each `unique` value that belongs to the CR.
 pub const UNIQUE_VALUES: &str = "uniqueValues";
 
 /// Whether a label of ours may change without a new apply of its child.

@@ -23,7 +23,7 @@ const FIELDS: [&str; 5] = [
 pub struct Schedule(Box<Cron>);
 
 impl Schedule {
-    /// Parses five fields, or `@daily` and its kin. An error shows the text only in double quotes.
+    /// Parses five fields, or a macro such as `@daily`. An error shows the text only in double quotes.
     pub fn parse(text: &str) -> Result<Schedule, String> {
         let fields = fields(text)?;
         parse_fields(fields).map(|cron| Schedule(Box::new(cron))).ok_or_else(|| {
@@ -53,7 +53,7 @@ impl Schedule {
     }
 }
 
-/// Splits an expression into its five fields, expanding `@daily` and its kin. Values are not checked.
+/// Splits an expression into its five fields, expanding a macro such as `@daily`. Values are not checked.
 pub fn fields(text: &str) -> Result<[&str; 5], String> {
     if text.len() > MAX_LENGTH {
         return Err(format!("a cron schedule may be at most {MAX_LENGTH} bytes long"));
@@ -75,7 +75,7 @@ pub fn fields(text: &str) -> Result<[&str; 5], String> {
 }
 
 fn parse_fields(fields: [&str; 5]) -> Option<Cron> {
-    // The parser also knows `L`, `W`, `#` and `+`, which a CronJob would refuse.
+    // The parser also knows `L`, `W`, `#` and `+`, which Kubernetes rejects in a CronJob.
     let is_standard = |word: &str| {
         word.bytes().all(|b| b.is_ascii_digit())
             || word.len() == 3 && word.bytes().all(|b| b.is_ascii_alphabetic())

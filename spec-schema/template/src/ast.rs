@@ -12,10 +12,25 @@ pub type Span = std::ops::Range<usize>;
 /// A whole template.
 #[derive(Debug)]
 pub struct Document {
+    /// The text that was parsed, which every span points into.
+    pub source: String,
     /// What is rendered.
     pub main: Tree,
     /// What `define` and `block` declare, by name.
     pub definitions: BTreeMap<String, Tree>,
+    /// Every call of a library function, in source order.
+    pub calls: Vec<Call>,
+}
+
+/// A call of a library function.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Call {
+    /// The function's [`Signature::id`].
+    pub id: usize,
+    /// The function's name.
+    pub name: String,
+    /// The name and the arguments written after it.
+    pub span: Span,
 }
 
 /// A body with variables of its own.
@@ -40,7 +55,7 @@ pub enum Node {
     With(Choice),
     /// `range`.
     Range(Loop),
-    /// `template`, or the place of a `block`.
+    /// `template`, or the call that a `block` implies.
     Invoke(Invocation),
     /// `break`.
     Break(Span),
@@ -126,7 +141,7 @@ pub enum ExprKind {
     /// Keys looked up in turn, as in `.a.b`, `$x.a` and `(f).a`.
     Fields(Box<Expr>, Vec<Field>),
     /// A function and the arguments written after it.
-    Call(Function, Vec<Expr>),
+    Call(Callee, Vec<Expr>),
     /// A pipeline in parentheses.
     Group(Pipeline),
     /// A value followed by arguments. As in Go, that is an error only when it is reached.
@@ -144,19 +159,19 @@ pub struct Field {
 
 /// What a call calls.
 #[derive(Debug)]
-pub enum Function {
+pub enum Callee {
     /// One of Go's.
     Builtin(Builtin),
     /// One of the host's, with its name.
     Library(String, Signature),
 }
 
-impl Function {
+impl Callee {
     /// The name that it is called by.
     pub fn name(&self) -> &str {
         match self {
-            Function::Builtin(builtin) => builtin.name(),
-            Function::Library(name, _) => name,
+            Callee::Builtin(builtin) => builtin.name(),
+            Callee::Library(name, _) => name,
         }
     }
 }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+use crate::error::BareError;
+
 /// The functions that exist, as the parser needs to know them.
 pub trait Library {
     /// Looks a function up. It shadows a built-in of the same name.
@@ -18,7 +20,7 @@ pub trait Functions {
     /// Calls the function with this [`Signature::id`]. A missing value arrives as null.
     ///
     /// An error that shows an argument must put it in double quotes, so that a caller who handles
-    /// secrets can take it out.
+    /// secrets can redact it.
     fn call(&self, id: usize, args: &[Cow<'_, Value>]) -> Result<Value, String>;
 }
 
@@ -44,4 +46,30 @@ pub enum Subject {
     Paths(&'static [&'static [&'static str]]),
     /// The other arguments are keys into it, and the result is what lies there, as with `index`.
     Indexed,
+}
+
+/// Checks the `written` arguments, and the one that a pipe adds, against the fewest and the most.
+pub(crate) fn check_arity(
+    arity: (usize, Option<usize>),
+    written: usize,
+    piped: bool,
+) -> Result<(), BareError> {
+    let given = written + usize::from(piped);
+    let (min, max) = arity;
+    let too_many = max.is_some_and(|max| given > max);
+    if given >= min && !too_many {
+        return Ok(());
+    }
+    let wanted = match max {
+        None => format!("at least {min}"),
+        Some(max) if max == min => min.to_string(),
+        Some(max) => format!("{min} to {max}"),
+    };
+    let noun = if max.unwrap_or(min) == 1 { "argument" } else { "arguments" };
+    let error = BareError::new(format!("takes {wanted} {noun}, but got {given}"));
+    Err(if too_many && piped {
+        error.help("the value before `|` counts as the last argument")
+    } else {
+        error.help("a call inside another needs parentheses, as in `not (eq .a .b)`")
+    })
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::error::Fault;
+use crate::error::BareError;
 
 /// The most bytes that one render, or one function, may produce.
 pub const MAX_OUTPUT: usize = 1 << 20;
@@ -16,13 +16,13 @@ const BYTES_PER_STEP: usize = 64;
 /// What visiting or copying one element costs, in bytes.
 const ELEMENT_COST: usize = 16;
 
-pub(crate) fn too_deep(what: &str) -> Fault {
-    Fault::new(format!("{what} exceeds the nesting limit of {MAX_NESTING}"))
+pub(crate) fn too_deep(what: &str) -> BareError {
+    BareError::new(format!("{what} exceeds the nesting limit of {MAX_NESTING}"))
 }
 
-pub(crate) fn check_size(what: &str, bytes: usize) -> Result<(), Fault> {
+pub(crate) fn check_size(what: &str, bytes: usize) -> Result<(), BareError> {
     if bytes > MAX_OUTPUT {
-        return Err(Fault::new(format!("{what} exceeds the size limit of {} MiB", MAX_OUTPUT >> 20)));
+        return Err(BareError::new(format!("{what} exceeds the size limit of {} MiB", MAX_OUTPUT >> 20)));
     }
     Ok(())
 }
@@ -39,30 +39,30 @@ impl Budget {
         MAX_STEPS - self.0 / BYTES_PER_STEP
     }
 
-    pub fn steps(&mut self, count: usize) -> Result<(), Fault> {
+    pub fn steps(&mut self, count: usize) -> Result<(), BareError> {
         self.bytes(count.saturating_mul(BYTES_PER_STEP))
     }
 
-    pub fn bytes(&mut self, count: usize) -> Result<(), Fault> {
+    pub fn bytes(&mut self, count: usize) -> Result<(), BareError> {
         self.0 = self.0.checked_sub(count).ok_or_else(|| {
-            Fault::new(format!("the template exceeds the limit of {MAX_STEPS} steps"))
+            BareError::new(format!("the template exceeds the limit of {MAX_STEPS} steps"))
                 .help("look for a loop that runs too often, or that handles a large value each time")
         })?;
         Ok(())
     }
 
-    /// Pays for escaping `text`, which is far slower than copying it.
-    pub fn escape(&mut self, text: &str) -> Result<(), Fault> {
+    /// Charges for escaping `text`, which is far slower than copying it.
+    pub fn escape(&mut self, text: &str) -> Result<(), BareError> {
         self.bytes(text.len() * ELEMENT_COST)
     }
 
-    /// Pays for one walk over, or one copy of, `value`.
-    pub fn visit(&mut self, value: &Value) -> Result<(), Fault> {
+    /// Charges for one walk over, or one copy of, `value`.
+    pub fn visit(&mut self, value: &Value) -> Result<(), BareError> {
         self.bytes(Size::of(value).cost)
     }
 
-    /// Pays for a value that was just made, and checks that it is not too large or too deep.
-    pub fn admit(&mut self, value: &Value) -> Result<(), Fault> {
+    /// Charges for a value that was just made, and checks that it is not too large or too deep.
+    pub fn charge_result(&mut self, value: &Value) -> Result<(), BareError> {
         let size = Size::of(value);
         check_size("the result", size.bytes)?;
         if size.depth > MAX_NESTING {

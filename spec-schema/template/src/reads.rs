@@ -1,8 +1,8 @@
 //! Finds the paths of the data that a template depends on, without running it.
 //!
-//! Each expression is traced to the places in the data that its value may be. A value that is
-//! traced nowhere is a constant, or was computed from places already recorded as read whole; so
-//! recording a value's places and forgetting them is always a safe way to stop following it.
+//! Each expression is traced to its origins: the paths in the data that its value may have come from. A value
+//! without origins is a constant, or was computed from paths that are already recorded as read. So it is always
+//! safe to stop following a value by recording its origins as read.
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -10,9 +10,9 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::ast::{Builtin, Choice, Expr, ExprKind, Function, Invocation, Loop, Node, Pipeline, Span};
+use crate::Subject;
+use crate::ast::{Builtin, Callee, Choice, Document, Expr, ExprKind, Invocation, Loop, Node, Pipeline, Span};
 use crate::limits::MAX_NESTING;
-use crate::{Subject, Template};
 
 /// A path that a template reads. The whole subtree at the path counts as read.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,33 +35,33 @@ pub enum Step {
 
 /// Past this much work the analysis gives up, and reports all of the data as read.
 const MAX_WORK: usize = 1_000_000;
-/// The most places that one variable is traced to.
-const MAX_PLACES: usize = 64;
+/// The most origins that one variable is traced to.
+const MAX_ORIGINS: usize = 64;
 /// How often a loop's body is traced before its assignments are no longer followed.
-const MAX_PASSES: usize = 3;
+const MAX_ITERATIONS: usize = 3;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct Origin {
     path: Vec<Step>,
     /// `None` for the top, and for a loop's element, until an expression names them.
     span: Option<(usize, usize)>,
 }
 
-type Places = BTreeSet<Place>;
+type Origins = BTreeSet<Origin>;
 
-pub(crate) fn reads(template: &Template) -> Vec<Read> {
+pub(crate) fn reads(document: &Document) -> Vec<Read> {
     let mut tracer = Tracer {
-        template,
+        document,
         variables: Vec::new(),
-        read: Places::new(),
-        reached: Places::new(),
+        read: Origins::new(),
+        reached: Origins::new(),
         invoked: Vec::new(),
         depth: 0,
         work: 0,
-        settling: false,
+        converging: false,
     };
-    let main = &template.document().main;
-    let top = Places::from([Place { path: Vec::new(), span: None }]);
+    let main = &document.main;
+    let top = Origins::from([Origin { path: Vec::new(), span: None }]);
     tracer.tree(&main.nodes, main.slots, top.clone());
     if tracer.work > MAX_WORK {
         tracer.read.extend(top);
@@ -70,39 +70,39 @@ pub(crate) fn reads(template: &Template) -> Vec<Read> {
 }
 
 struct Tracer<'a> {
-    template: &'a Template,
+    document: &'a Document,
     /// Everything that each slot may have held so far.
-    variables: Vec<Places>,
-    read: Places,
-    /// Places whose existence matters even if their content does not: the way to one can fail,
-    /// and a loop runs once for each.
-    reached: Places,
+    variables: Vec<Origins>,
+    read: Origins,
+    /// Origins whose existence matters even if their content does not: looking one up can fail,
+    /// and a loop runs once for each element.
+    reached: Origins,
     invoked: Vec<&'a str>,
     depth: usize,
     work: usize,
-    /// Whether a loop is being made to converge.
-    settling: bool,
+    /// Whether assignments are no longer followed, so that the tracing of a loop ends.
+    converging: bool,
 }
 
 impl<'a> Tracer<'a> {
-    /// Accounts for handling `places`, and says whether the analysis goes on.
-    fn spend(&mut self, places: &Places) -> bool {
-        self.work += 1 + places.iter().map(|place| 1 + place.path.len()).sum::<usize>();
+    /// Accounts for handling `origins`, and says whether the analysis goes on.
+    fn spend(&mut self, origins: &Origins) -> bool {
+        self.work += 1 + origins.iter().map(|origin| 1 + origin.path.len()).sum::<usize>();
         self.work <= MAX_WORK
     }
 
-    fn tree(&mut self, nodes: &'a [Node], slots: usize, dot: Places) {
+    fn tree(&mut self, nodes: &'a [Node], slots: usize, dot: Origins) {
         self.work += slots;
-        let outer = mem::replace(&mut self.variables, vec![Places::new(); slots]);
+        let outer = mem::replace(&mut self.variables, vec![Origins::new(); slots]);
         self.variables[0] = dot.clone();
         self.nodes(nodes, &dot);
         self.variables = outer;
     }
 
-    fn nodes(&mut self, nodes: &'a [Node], dot: &Places) {
+    fn nodes(&mut self, nodes: &'a [Node], dot: &Origins) {
         self.depth += 1;
         for node in nodes {
-            if !self.spend(&Places::new()) {
+            if !self.spend(&Origins::new()) {
                 break;
             }
             match node {
@@ -122,7 +122,7 @@ impl<'a> Tracer<'a> {
         self.depth -= 1;
     }
 
-    fn choice(&mut self, choice: &'a Choice, dot: &Places, moves_dot: bool) {
+    fn choice(&mut self, choice: &'a Choice, dot: &Origins, moves_dot: bool) {
         for arm in &choice.arms {
             let value = self.pipeline(&arm.pipeline, dot);
             self.nodes(&arm.body, if moves_dot { &value } else { dot });
@@ -131,16 +131,16 @@ impl<'a> Tracer<'a> {
         self.nodes(&choice.otherwise, dot);
     }
 
-    fn range(&mut self, range: &'a Loop, dot: &Places) {
+    fn range(&mut self, range: &'a Loop, dot: &Origins) {
         let pipeline = &range.each.pipeline;
         let collection = self.pipeline(pipeline, dot);
         self.nodes(&range.otherwise, dot);
         self.reach_elements(&collection);
         let element = below(&collection, &[Step::Each], None);
-        let was_settling = self.settling;
-        for pass in 1.. {
+        let was_converging = self.converging;
+        for iteration in 1.. {
             let before = self.variables.clone();
-            for (slot, value) in pipeline.variables.iter().rev().zip([element.clone(), Places::new()]) {
+            for (slot, value) in pipeline.variables.iter().rev().zip([element.clone(), Origins::new()]) {
                 if pipeline.assigns {
                     self.assign(*slot, value);
                 } else {
@@ -148,19 +148,19 @@ impl<'a> Tracer<'a> {
                 }
             }
             self.nodes(&range.each.body, &element);
-            if !before.iter().all(|places| self.spend(places)) || self.variables == before {
+            if !before.iter().all(|origins| self.spend(origins)) || self.variables == before {
                 break;
             }
-            self.settling |= pass >= MAX_PASSES;
+            self.converging |= iteration >= MAX_ITERATIONS;
         }
-        self.settling = was_settling;
+        self.converging = was_converging;
     }
 
-    fn invoke(&mut self, invocation: &'a Invocation, dot: &Places) {
+    fn invoke(&mut self, invocation: &'a Invocation, dot: &Origins) {
         let Some(pipeline) = &invocation.argument else { return };
         let argument = self.pipeline(pipeline, dot);
         let name = invocation.name.as_str();
-        let Some(tree) = self.template.document().definitions.get(name) else { return };
+        let Some(tree) = self.document.definitions.get(name) else { return };
         if argument.is_empty() || self.invoked.contains(&name) || self.depth > MAX_NESTING {
             self.read.extend(argument);
             return;
@@ -171,18 +171,18 @@ impl<'a> Tracer<'a> {
     }
 
     /// Adds to a variable and never replaces, since the assignment may be skipped at run time.
-    fn assign(&mut self, slot: usize, value: Places) {
+    fn assign(&mut self, slot: usize, value: Origins) {
         let variable = &mut self.variables[slot];
-        for place in value {
-            if !self.settling && variable.len() < MAX_PLACES {
-                variable.insert(place);
-            } else if !variable.contains(&place) {
-                self.read.insert(place);
+        for origin in value {
+            if !self.converging && variable.len() < MAX_ORIGINS {
+                variable.insert(origin);
+            } else if !variable.contains(&origin) {
+                self.read.insert(origin);
             }
         }
     }
 
-    fn pipeline(&mut self, pipeline: &'a Pipeline, dot: &Places) -> Places {
+    fn pipeline(&mut self, pipeline: &'a Pipeline, dot: &Origins) -> Origins {
         let mut piped = None;
         for command in &pipeline.commands {
             piped = Some(self.expr(command, dot, piped));
@@ -194,9 +194,9 @@ impl<'a> Tracer<'a> {
         value
     }
 
-    fn expr(&mut self, expr: &'a Expr, dot: &Places, piped: Option<Places>) -> Places {
+    fn expr(&mut self, expr: &'a Expr, dot: &Origins, piped: Option<Origins>) -> Origins {
         let value = match &expr.kind {
-            ExprKind::Literal(_) => Places::new(),
+            ExprKind::Literal(_) => Origins::new(),
             ExprKind::Misapplied(head) => self.expr(head, dot, None),
             ExprKind::Dot => named(dot, &expr.span),
             ExprKind::Variable(slot) => named(&self.variables[*slot], &expr.span),
@@ -212,11 +212,11 @@ impl<'a> Tracer<'a> {
                 self.call(function, args, values, &expr.span)
             }
         };
-        if self.spend(&value) { value } else { Places::new() }
+        if self.spend(&value) { value } else { Origins::new() }
     }
 
-    fn call(&mut self, function: &Function, args: &[Expr], mut values: Vec<Places>, span: &Span) -> Places {
-        if let Function::Builtin(Builtin::And | Builtin::Or) = function {
+    fn call(&mut self, function: &Callee, args: &[Expr], mut values: Vec<Origins>, span: &Span) -> Origins {
+        if let Callee::Builtin(Builtin::And | Builtin::Or) = function {
             let mut result = values.pop().unwrap_or_default();
             self.read.extend(values.iter().flatten().cloned());
             result.extend(values.into_iter().flatten());
@@ -227,13 +227,13 @@ impl<'a> Tracer<'a> {
         let first = values.next().unwrap_or_default();
         self.read.extend(values.flatten());
         let subject = match function {
-            Function::Library(_, signature) => signature.subject,
-            Function::Builtin(Builtin::Index) => Subject::Indexed,
-            Function::Builtin(builtin @ (Builtin::Len | Builtin::Slice)) => {
+            Callee::Library(_, signature) => signature.subject,
+            Callee::Builtin(Builtin::Index) => Subject::Indexed,
+            Callee::Builtin(builtin @ (Builtin::Len | Builtin::Slice)) => {
                 self.reach_elements(&first);
-                return if *builtin == Builtin::Slice { first } else { Places::new() };
+                return if *builtin == Builtin::Slice { first } else { Origins::new() };
             }
-            Function::Builtin(_) => Subject::Whole,
+            Callee::Builtin(_) => Subject::Whole,
         };
         match subject {
             Subject::Whole => self.read.extend(first),
@@ -252,39 +252,39 @@ impl<'a> Tracer<'a> {
                 self.read.extend(found);
             }
         }
-        Places::new()
+        Origins::new()
     }
 
-    fn reach(&mut self, places: &Places, steps: &[Step], span: &Span) -> Places {
-        let found = below(places, steps, Some(span));
+    fn reach(&mut self, origins: &Origins, steps: &[Step], span: &Span) -> Origins {
+        let found = below(origins, steps, Some(span));
         self.reached.extend(found.iter().cloned());
         found
     }
 
-    fn reach_elements(&mut self, places: &Places) {
-        self.reached.extend(places.iter().cloned().map(|mut place| {
-            place.path.push(Step::Each);
-            place
+    fn reach_elements(&mut self, origins: &Origins) {
+        self.reached.extend(origins.iter().cloned().map(|mut origin| {
+            origin.path.push(Step::Each);
+            origin
         }));
     }
 
-    /// A place that was reached becomes a read, unless a read above or below it keeps it already.
+    /// An origin that was reached becomes a read, unless a read above or below it keeps it already.
     fn finish(mut self) -> Vec<Read> {
-        let mut paths: BTreeSet<Vec<Step>> = self.read.iter().map(|place| place.path.clone()).collect();
+        let mut paths: BTreeSet<Vec<Step>> = self.read.iter().map(|origin| origin.path.clone()).collect();
         // In reverse order, a path comes before those that lead to it.
-        for mut place in self.reached.into_iter().rev() {
-            let path = &place.path;
+        for mut origin in self.reached.into_iter().rev() {
+            let path = &origin.path;
             let leads_to_read = paths.range(path.clone()..).next().is_some_and(|next| next.starts_with(path));
             if leads_to_read || (0..path.len()).any(|length| paths.contains(&path[..length])) {
                 continue;
             }
-            place.path.pop_if(|last| *last == Step::Each);
-            paths.insert(place.path.clone());
-            self.read.insert(place);
+            origin.path.pop_if(|last| *last == Step::Each);
+            paths.insert(origin.path.clone());
+            self.read.insert(origin);
         }
-        let whole = 0..self.template.source().len();
+        let whole = 0..self.document.source.len();
         let mut reads: Vec<_> = (self.read.into_iter())
-            .map(|Place { path, span }| Read {
+            .map(|Origin { path, span }| Read {
                 path,
                 span: span.map_or(whole.clone(), |(from, to)| from..to),
             })
@@ -294,14 +294,14 @@ impl<'a> Tracer<'a> {
     }
 }
 
-fn below(places: &Places, steps: &[Step], span: Option<&Span>) -> Places {
+fn below(origins: &Origins, steps: &[Step], span: Option<&Span>) -> Origins {
     let span = span.map(|span| (span.start, span.end));
-    places.iter().map(|place| Place { path: [&place.path, steps].concat(), span }).collect()
+    origins.iter().map(|origin| Origin { path: [&origin.path, steps].concat(), span }).collect()
 }
 
-fn named(places: &Places, span: &Span) -> Places {
+fn named(origins: &Origins, span: &Span) -> Origins {
     let span = Some((span.start, span.end));
-    places.iter().map(|place| Place { path: place.path.clone(), span: place.span.or(span) }).collect()
+    origins.iter().map(|origin| Origin { path: origin.path.clone(), span: origin.span.or(span) }).collect()
 }
 
 fn literal_step(key: &Expr) -> Option<Step> {

@@ -1,11 +1,11 @@
-//! How a JSON value behaves in a template: its truth, its text and its order.
+//! How a JSON value behaves in a template: whether it is true, and how it prints.
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
 use serde_json::{Map, Number, Value};
 
-use crate::format::float;
+use crate::float;
 
 /// Whether `if` takes a value as true: anything but null, `false`, zero and what is empty.
 pub fn is_truthy(value: &Value) -> bool {

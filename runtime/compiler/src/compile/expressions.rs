@@ -210,7 +210,7 @@ impl<'a> Compiler<'a> {
             Err(error) => error,
         };
         let word = text.get(error.span.clone()).unwrap_or_default();
-        let is_unknown_note = error.message.starts_with("unknown function");
+        let is_unknown_note = error.kind == orkestra_template::ErrorKind::UnknownFunction;
         let is_sentinel = is_unknown_note && (word.ends_with("Changed") || word == "deletionStarted");
         let sentinel =
             is_sentinel.then(|| "a sentinel must be listed in `preReconcile.sentinels`".to_owned());

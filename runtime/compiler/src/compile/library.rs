@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use orkestra_core::expr::{
     FIRST_SENTINEL, Input, Needs, RETURN, ResultMode, UserFunction, YIELD, first_user_function,
 };
-use orkestra_functions::Builtin;
+use orkestra_functions::StandardLibrary;
 use orkestra_katalog::model::{Import, Note, OperatorBox, Sentinel};
 use orkestra_katalog::{Code, Diagnostic, Node, NodeKind, Text};
 use orkestra_template::{Library, Signature, Subject, Template, is_template};
@@ -73,14 +73,14 @@ impl Library for Visible<'_> {
             Some((id, count)) => {
                 Some(Signature { id, min_args: count, max_args: Some(count), subject: Subject::Whole })
             }
-            None => Builtin.signature(name),
+            None => StandardLibrary.signature(name),
         }
     }
 
     fn names(&self) -> Vec<&str> {
         let user = self.notes.user.iter().map(|(note, _)| note.name.as_str());
         let sentinels = self.notes.sentinels.iter().map(|(name, _)| name.as_str());
-        user.chain(sentinels).chain(Builtin.names()).collect()
+        user.chain(sentinels).chain(StandardLibrary.names()).collect()
     }
 }
 

@@ -1,7 +1,6 @@
 //! The values of texts that are the same for every CR, such as `{{ .inputs.namespace }}`.
 
-use jiff::Timestamp;
-use orkestra_functions::Host;
+use orkestra_functions::NullHost;
 use serde_json::{Value, json};
 
 use crate::Operator;
@@ -10,7 +9,7 @@ use crate::expr::{ForEach, Needs, Scope, Text, Tree};
 use crate::operator::steps::Entry;
 use crate::schema::Schema;
 
-/// Evaluates what an entry or a call holds.
+/// Evaluates the templates of an entry or a call at compile time, where they depend on no CR.
 #[derive(Clone, Copy)]
 pub struct Constants<'a> {
     pub operator: &'a Operator,
@@ -51,39 +50,25 @@ impl<'a> Constants<'a> {
         }
     }
 
-    /// Whether conditions that depend on this fail for every CR, at any time.
+    /// Whether these conditions, which depend on `needs`, are false for every CR at all times.
     pub fn rule_out(self, when: &Conditions, needs: Needs) -> bool {
         when.all.iter().chain(&when.any).all(|condition| condition.clock.is_empty())
-            && self.each(needs, |scope| when.are_true(scope)).is_some_and(|holds| !holds.contains(&true))
+            && self.each(needs, |scope| when.are_true(scope)).is_some_and(|results| !results.contains(&true))
     }
 
     fn each<T>(self, needs: Needs, evaluate: impl Fn(&Scope<'_>) -> Result<T, String>) -> Option<Vec<T>> {
         if needs != Needs::default() || self.operator.steps.reads_figures {
             return None;
         }
-        let mut scope = Scope::new(&self.operator.definitions, &Nowhere, json!({}));
+        let mut scope = Scope::new(&self.operator.definitions, &NullHost, json!({}));
         if let Some(mut ork) = scope.data().get("ork").cloned() {
             ork["namespace"] = self.home?.into();
             scope.set("ork", ork);
         }
-        // A list from the CR is empty here; what read its items would need the CR, so they do not matter.
+        // A `forEach` over a list in the CR finds no items here. That is harmless: a text that reads an item
+        // depends on the CR, and was rejected above.
         let repetitions = scope.within(self.import, &[], |scope| ForEach::expand(self.for_each, scope));
         let repetitions = repetitions.ok().filter(|all| !all.is_empty()).unwrap_or_else(|| vec![Vec::new()]);
         repetitions.iter().map(|bindings| scope.within(self.import, bindings, &evaluate).ok()).collect()
-    }
-}
-
-/// Nothing that reads the clock or chance is evaluated.
-struct Nowhere;
-
-impl Host for Nowhere {
-    fn now(&self) -> Timestamp {
-        Timestamp::UNIX_EPOCH
-    }
-
-    fn fill_random(&self, _: &mut [u8]) {}
-
-    fn operates(&self, _: &str, _: &str) -> bool {
-        false
     }
 }

@@ -6,7 +6,7 @@ use super::WatchNamespaces;
 use crate::object::inventory::{NAMESPACES, item, join};
 use crate::{Operator, json};
 
-/// The value for an operator's children.
+/// The value of the inventory label on an operator's children.
 pub fn inventory_of(operator: &Operator) -> String {
     let homes = ["*".to_owned()];
     let scope = WatchNamespaces::new(operator, &homes, true);

@@ -5,21 +5,22 @@ use std::collections::BTreeSet;
 use super::constants::Constants;
 use crate::{ChildKind, Operator};
 
-/// The namespaces of one operator.
+/// The namespaces that one operator watches.
 pub struct WatchNamespaces<'a> {
     operator: &'a Operator,
-    /// Those of `--namespace`.
+    /// The values of `--namespace`.
     allowed: &'a [String],
     is_namespaced: bool,
 }
 
 impl<'a> WatchNamespaces<'a> {
-    /// `is_namespaced` is said of the kind of its CRs.
+    /// `is_namespaced` says whether the kind of the operator's CRs is namespaced.
     pub fn new(operator: &'a Operator, allowed: &'a [String], is_namespaced: bool) -> Self {
         Self { operator, allowed, is_namespaced }
     }
 
-    /// For what may be anywhere that the process looks, unless the Katalog names a namespace.
+    /// Where to watch an observed kind: in the namespace that the Katalog names, or else wherever the process
+    /// may look.
     pub fn observed(&self, named: Option<&str>) -> Vec<String> {
         match (named, self.allowed) {
             (Some(named), _) => vec![named.to_owned()],
@@ -28,7 +29,7 @@ impl<'a> WatchNamespaces<'a> {
         }
     }
 
-    /// For its CRs.
+    /// Where to watch its CRs.
     pub fn crs(&self) -> Vec<String> {
         let mut namespaces =
             self.observed(self.operator.primary.namespace.as_deref().filter(|_| self.is_namespaced));
@@ -36,7 +37,7 @@ impl<'a> WatchNamespaces<'a> {
         namespaces
     }
 
-    /// For its children of one kind.
+    /// Where to watch its children of one kind.
     pub fn children(&self, kind: &ChildKind) -> Vec<String> {
         if let Some(fixed) = self.fixed(kind) {
             return fixed.into_iter().collect();

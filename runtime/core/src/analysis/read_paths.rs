@@ -1,4 +1,4 @@
-//! What a compiled expression reads, through the user's notes and the inputs of Motifs.
+//! What a compiled expression reads, including through the Katalog's functions and the inputs of Motifs.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use crate::Operator;
 use crate::expr::condition::{Conditions, Test};
 use crate::expr::{Needs, Selector, Text, Tree, first_user_function};
 
-/// The paths that some expressions of one operator read, each as far as it has names.
+/// The paths that some expressions of one operator read. Each path ends before its first list index.
 pub struct ReadPaths<'a> {
     operator: &'a Operator,
     pub paths: Vec<Vec<String>>,
@@ -21,7 +21,7 @@ impl<'a> ReadPaths<'a> {
         Self { operator, paths: Vec::new(), seen: HashSet::new() }
     }
 
-    /// Adds the reads of a text, which may have come with an import.
+    /// Adds the reads of a text. `import` is the Motif that the text comes from, if any.
     pub fn text(mut self, text: &'a Text, import: Option<usize>) -> Self {
         let mut open: Vec<_> = template(text).map(|template| (template, import)).into_iter().collect();
         let definitions = &self.operator.definitions;
@@ -35,8 +35,10 @@ impl<'a> ReadPaths<'a> {
             }
             let called =
                 next.calls().into_iter().filter_map(|call| call.id.checked_sub(first_user_function()));
-            let notes = called.filter_map(|at| definitions.functions.get(at));
-            open.extend(notes.filter_map(|note| Some((note.template.as_ref()?, note.import))));
+            let functions = called.filter_map(|at| definitions.functions.get(at));
+            open.extend(
+                functions.filter_map(|function| Some((function.template.as_ref()?, function.import))),
+            );
         }
         self
     }
@@ -100,35 +102,36 @@ pub fn leaves(tree: &Tree) -> Vec<&Text> {
 /// For each event of an operator, the subscriptions that it depends on: directly, or through status fields.
 pub fn event_dependencies(operator: &Operator) -> Vec<Vec<usize>> {
     let emit = &operator.steps.emit;
-    let mut echoes = vec![Vec::new(); emit.events.len()];
+    let mut dependencies = vec![Vec::new(); emit.events.len()];
     if emit.events.is_empty() || !operator.subscriptions.iter().any(|subscription| subscription.is_read) {
-        return echoes;
+        return dependencies;
     }
-    let trace = || ReadPaths::new(operator);
+    let paths = || ReadPaths::new(operator);
     let fields: Vec<_> = (emit.fields.iter())
         .map(|field| {
-            (&field.path, trace().text(&field.value, field.import).conditions(&field.when, field.import))
+            (&field.path, paths().text(&field.value, field.import).conditions(&field.when, field.import))
         })
         .collect();
     let events: Vec<_> = (emit.events.iter())
         .map(|event| {
             let texts = [&event.reason, &event.message].into_iter().chain(&event.occurred_at);
-            texts.fold(trace(), |trace, text| trace.text(text, None)).conditions(&event.when, None)
+            texts.fold(paths(), |paths, text| paths.text(text, None)).conditions(&event.when, None)
         })
         .collect();
     for (at, subscription) in operator.subscriptions.iter().enumerate() {
-        let hears = |trace: &ReadPaths<'_>| trace.touches("events", &[&subscription.name]);
-        let (mut fed, mut others): (Vec<_>, Vec<_>) = fields.iter().partition(|(_, trace)| hears(trace));
+        let reads_it = |paths: &ReadPaths<'_>| paths.touches("events", &[&subscription.name]);
+        let (mut dependent, mut others): (Vec<_>, Vec<_>) =
+            fields.iter().partition(|(_, paths)| reads_it(paths));
         let mut followed = 0;
-        while let Some(&(path, _)) = fed.get(followed) {
-            fed.extend(others.extract_if(.., |(_, trace)| trace.touches("status", path)));
+        while let Some(&(path, _)) = dependent.get(followed) {
+            dependent.extend(others.extract_if(.., |(_, paths)| paths.touches("status", path)));
             followed += 1;
         }
-        for (event, echoes) in events.iter().zip(&mut echoes) {
-            if hears(event) || fed.iter().any(|(path, _)| event.touches("status", path)) {
-                echoes.push(at);
+        for (event, dependencies) in events.iter().zip(&mut dependencies) {
+            if reads_it(event) || dependent.iter().any(|(path, _)| event.touches("status", path)) {
+                dependencies.push(at);
             }
         }
     }
-    echoes
+    dependencies
 }

@@ -1,32 +1,35 @@
-//! Renders network policies, roles and bindings. To Kubernetes, what they leave out is unrestricted, so here a
-//! template that gives nothing must not merely lose its key.
+//! Renders network policies, roles and bindings without ever widening them.
+//!
+//! Elsewhere, a key whose template gives no value is left out. In these kinds Kubernetes reads a missing
+//! selector or list as "everything", so leaving it out would grant more than the Katalog says.
 
 use serde_json::{Map, Value, json};
 
 use super::{Scope, Text, Tree};
 use crate::schema::{Schema, TypeRef};
 
-/// What a value is to the object that holds it. The items of a list are the same part as the list.
+/// The role of a value in its object, which decides what happens if it renders empty. The items of a list
+/// have the same role as the list.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Part {
-    /// Its absence allows no more.
+    /// Leaving it out allows nothing more.
     Other,
     Profiles,
     PolicyManifest,
     PolicySpec,
     PolicyShorthand,
-    /// Each adds traffic, so one that matches nothing is dropped.
+    /// The `ingress` or `egress` rules. Each allows more traffic, so one that matches nothing is dropped.
     Traffic,
     /// The peers or the ports of a rule, which matches nothing if none is left.
     Choices,
     Rbac,
     Grants,
     Subjects,
-    /// One of them must be left.
+    /// `resourceNames`, of which at least one must remain.
     Names,
     /// As [`Self::Names`], but `""` is the core group.
     Groups,
-    /// All of it must be there.
+    /// A selector or another restriction, of which no part may be missing.
     Limit,
     /// As [`Self::Limit`], but `""` is a value.
     Label,
@@ -65,7 +68,7 @@ impl Part {
         }
     }
 
-    /// As [`Tree::evaluate`], but never to more access than the tree spells out.
+    /// As [`Tree::evaluate`], but the result never grants more access than the tree spells out.
     pub fn evaluate(self, tree: &Tree, scope: &Scope<'_>, schema: &Schema) -> Result<Value, String> {
         Ok(self.build(tree, "", scope, schema)?.unwrap_or_default())
     }
@@ -94,7 +97,7 @@ impl Part {
                 if template(tree).is_none() {
                     return Ok(Some(value));
                 }
-                self.admit(value).map_err(|Widens| widens(tree, path, scope))
+                self.check_rendered(value).map_err(|AllowsMore| allows_more(tree, path, scope))
             }
         }
     }
@@ -129,21 +132,21 @@ impl Part {
                     json!([])
                 }
                 None if matches!(part, Self::Grants | Self::Subjects) => json!([]),
-                None => return Err(widens(inner, &path, scope)),
+                None => return Err(allows_more(inner, &path, scope)),
             };
             if !value.is_null() || matches!(inner, Tree::Bare(..)) {
                 map.insert(key.clone(), value);
             }
         }
-        // Unless it is told to, Kubernetes governs egress only while there is a rule for it.
+        // Without `policyTypes`, Kubernetes restricts egress only if the policy has an egress rule.
         if self == Self::PolicySpec && has_lost_egress && map.get("policyTypes").is_none_or(is_blank) {
             map.insert("policyTypes".into(), json!(["Ingress", "Egress"]));
         }
         Ok((self != Self::Choices || fields.is_empty() || !map.is_empty()).then(|| map.into()))
     }
 
-    /// What a template gave, or none if that is nothing.
-    fn admit(self, mut value: Value) -> Result<Option<Value>, Widens> {
+    /// Checks the value of a template. It returns `None` if the value is empty and can be dropped.
+    fn check_rendered(self, mut value: Value) -> Result<Option<Value>, AllowsMore> {
         let is_nothing = |value: &Value| is_blank(value) && !(self == Self::Groups && value == "");
         match self {
             Self::Traffic | Self::Choices | Self::Names | Self::Groups => {
@@ -158,8 +161,11 @@ impl Part {
             Self::Label if value == "" => {}
             Self::Limit | Self::Label | Self::PolicySpec => {
                 let has_gap = value.as_array().is_some_and(|items| items.iter().any(is_blank));
-                if has_gap || is_blank(&value) || (self != Self::PolicySpec && !holds(&value, is_scalar)) {
-                    return Err(Widens);
+                if has_gap
+                    || is_blank(&value)
+                    || (self != Self::PolicySpec && !any_at_depth(&value, is_scalar))
+                {
+                    return Err(AllowsMore);
                 }
             }
             Self::Grants if value.is_null() => return Ok(Some(value)),
@@ -167,13 +173,13 @@ impl Part {
             _ => return Ok(Some(value)),
         }
         // A null is what `dict` makes of a missing value.
-        if holds(&value, Value::is_null) { Err(Widens) } else { Ok(Some(value)) }
+        if any_at_depth(&value, Value::is_null) { Err(AllowsMore) } else { Ok(Some(value)) }
     }
 }
 
-struct Widens;
+struct AllowsMore;
 
-fn widens(tree: &Tree, path: &str, scope: &Scope<'_>) -> String {
+fn allows_more(tree: &Tree, path: &str, scope: &Scope<'_>) -> String {
     let path = path.trim_start_matches('.');
     let problem =
         format!("`{path}` rendered empty or with a value missing, which would allow more than is written");
@@ -202,12 +208,12 @@ fn is_scalar(value: &Value) -> bool {
     !value.is_array() && !value.is_object()
 }
 
-/// Whether the test holds for the value, or for one at any depth in it.
-fn holds(value: &Value, test: fn(&Value) -> bool) -> bool {
+/// Whether the test is true of the value, or of any value inside it.
+fn any_at_depth(value: &Value, test: fn(&Value) -> bool) -> bool {
     test(value)
         || match value {
-            Value::Array(items) => items.iter().any(|item| holds(item, test)),
-            Value::Object(map) => map.values().any(|item| holds(item, test)),
+            Value::Array(items) => items.iter().any(|item| any_at_depth(item, test)),
+            Value::Object(map) => map.values().any(|item| any_at_depth(item, test)),
             _ => false,
         }
 }

@@ -2,13 +2,12 @@
 
 use std::borrow::Cow;
 
+use orkestra_functions::type_name;
 use orkestra_katalog::model::ValueType;
 use orkestra_template::to_text;
 use serde_json::{Number, Value};
 
-use crate::expr::condition::type_name;
-
-/// Converts a value. Null stays null, and so does empty text that is to be no string.
+/// Converts a value. Null stays null, and `""` becomes null for a number or a boolean.
 pub fn cast(value: Value, to: ValueType) -> Result<Value, String> {
     let text = match &value {
         Value::Null => return Ok(value),
@@ -57,7 +56,8 @@ fn number(text: &str) -> Option<Value> {
     text.parse::<i64>().ok().map(Value::from).or_else(float)
 }
 
-/// Only text that would print the same again, so `0123` and `1.10` stay as they are.
+/// Converts text to a number or a boolean only if that prints as the same text, so `0123` and `1.10` stay
+/// text.
 fn guess(text: String) -> Value {
     let typed = number(&text).or_else(|| text.parse::<bool>().ok().map(Value::from));
     typed

@@ -1,4 +1,5 @@
-//! Finds what templates have made of Secrets' values, which a search for those values would miss.
+//! Finds the texts that templates have computed from Secrets' values, such as a hash or a URL. A search for
+//! the values themselves would miss them.
 
 use serde_json::Value;
 

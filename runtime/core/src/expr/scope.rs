@@ -1,34 +1,21 @@
 //! The context of one reconcile: the data that templates see.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use jiff::Timestamp;
 use orkestra_functions::Host;
-use orkestra_katalog::{Sources, Span};
+use orkestra_katalog::Span;
 use orkestra_template::{Step, Template};
 use serde_json::{Map, Value};
 
-use super::input::is_blank;
 use super::secrets::conceal_texts;
-use super::view::{UserFunction, View};
-use super::{Input, Needs, Secrets, without_quotes};
-use crate::{Sentinels, json};
+use super::{Definitions, Input, Needs, Secrets, without_quotes};
+use crate::Sentinels;
+use crate::json::{self, is_blank};
 
 /// Keys that are in the context for one entry only.
 pub type Bindings = Vec<(String, Value)>;
-
-/// What a Katalog defines for all the templates of an entry.
-#[derive(Debug, Default)]
-pub struct Definitions {
-    pub sources: Arc<Sources>,
-    pub functions: Vec<UserFunction>,
-    /// The `with` of each imported Motif.
-    pub imports: Vec<Vec<Input>>,
-    /// `.inputs`, `.profiles` and `.ork`, as far as they are read.
-    pub constants: Map<String, Value>,
-}
 
 /// The context of one reconcile.
 pub struct Scope<'a> {
@@ -36,13 +23,13 @@ pub struct Scope<'a> {
     pub host: &'a (dyn Host + Sync),
     pub secrets: Secrets,
     pub sentinels: Sentinels,
-    /// The indexes of the `unique` paths whose value another CR holds.
+    /// The indexes of the `unique` paths whose value belongs to another CR.
     pub taken: Vec<usize>,
-    /// Whether each StorageClass that the reconcile has found binds a claim only for its first Pod.
+    /// For each StorageClass that the reconcile has read, whether it has `WaitForFirstConsumer`.
     pub binding_modes: BTreeMap<String, bool>,
-    data: Value,
-    /// A twin of `data` without Secrets' values, from the moment that it holds a Secret.
-    public: Option<Value>,
+    pub(super) data: Value,
+    /// A copy of `data` with Secrets' values redacted. It exists only once `data` contains a Secret.
+    pub(super) public: Option<Value>,
     /// The import whose inputs are in the context.
     pub(super) import: Option<usize>,
     unavailable: Vec<(Needs, String)>,
@@ -114,7 +101,7 @@ impl<'a> Scope<'a> {
         self.data[key] = value;
     }
 
-    /// As [`Self::set`], for a map that may hold Secrets, directly or in a map of their own.
+    /// As [`Self::set`], for a map that may contain Secrets, directly or one level further down.
     pub fn set_objects(&mut self, key: &str, objects: Value) {
         let mut concealed = objects.clone();
         if self.secrets.conceal(&mut concealed, 2) {
@@ -126,12 +113,13 @@ impl<'a> Scope<'a> {
         self.data[key] = objects;
     }
 
-    /// Whether it holds a Secret.
+    /// Whether it contains a Secret.
     pub fn has_secrets(&self) -> bool {
         self.public.is_some()
     }
 
-    /// Hides from people what templates have made of Secrets' values in `.children`, by each child's uid.
+    /// Redacts, in the public copy of `.children`, the texts that were computed from Secrets' values.
+    /// `derived` has them by each child's uid.
     pub fn conceal_in_children(&mut self, derived: &HashMap<&str, Vec<String>>) {
         fn visit(value: &mut Value, depth: usize, derived: &HashMap<&str, Vec<String>>) {
             if let Some(texts) = derived.get(json::text(value, &["metadata", "uid"])) {
@@ -145,64 +133,8 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Evaluates an entry with the inputs of its Motif, if it has one, and its own bindings.
-    pub fn within<T>(
-        &mut self,
-        import: Option<usize>,
-        bindings: &[(String, Value)],
-        evaluate: impl FnOnce(&Self) -> Result<T, String>,
-    ) -> Result<T, String> {
-        let mut bound = Vec::new();
-        if bindings.iter().any(|(key, value)| key == "child" && value["kind"] == "Secret") {
-            self.public.get_or_insert_with(|| self.data.clone());
-        }
-        for (key, value) in bindings {
-            let mut concealed = self.public.is_some().then(|| value.clone());
-            if let Some(value) = &mut concealed {
-                self.secrets.conceal(value, 0);
-            }
-            bound.push((key.as_str(), value.clone(), concealed));
-        }
-        if let Some(inputs) = self.inputs_of(import, false)? {
-            bound.push(("inputs", inputs, self.inputs_of(import.filter(|_| self.public.is_some()), true)?));
-        }
-        let mut shadowed = Vec::new();
-        for (key, open, concealed) in bound {
-            let public = self
-                .public
-                .as_mut()
-                .zip(concealed)
-                .and_then(|(side, value)| json::map(side).insert(key.into(), value));
-            shadowed.push((key, json::map(&mut self.data).insert(key.into(), open), public));
-        }
-        let outer = std::mem::replace(&mut self.import, import);
-        let result = evaluate(self);
-        self.import = outer;
-        for (key, open, public) in shadowed.into_iter().rev() {
-            for (side, old) in [(Some(&mut self.data), open), (self.public.as_mut(), public)] {
-                match (side.map(json::map), old) {
-                    (Some(side), Some(old)) => side.insert(key.into(), old),
-                    (Some(side), None) => side.remove(key),
-                    (None, _) => None,
-                };
-            }
-        }
-        result
-    }
-
-    /// The inputs of an import, on one side of the context. An input that cannot be had must not fail
-    /// the entries that do not read it; those that do need what it needs, and fail by that.
-    fn inputs_of(&self, import: Option<usize>, public: bool) -> Result<Option<Value>, String> {
-        let Some(inputs) = import.and_then(|import| self.definitions.imports.get(import)) else {
-            return Ok(None);
-        };
-        let available = inputs.iter().filter(|input| self.require(input.needs()).is_ok());
-        let values = available.map(|input| Ok((input.name.clone(), input.evaluate(self, public)?)));
-        values.collect::<Result<Map<_, _>, String>>().map(|inputs| Some(inputs.into()))
-    }
-
-    /// Fails a template that reads a required input with no value. The Motif's other parts go on, since
-    /// one of them may be what supplies it.
+    /// Fails if the template reads a required input that has no value. The Motif's other templates still run,
+    /// since one of them may create what supplies the value.
     pub(super) fn require_inputs(&self, template: &Template) -> Result<(), String> {
         for Input { name, required_at, .. } in
             self.import.and_then(|import| self.definitions.imports.get(import)).into_iter().flatten()
@@ -218,7 +150,8 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    /// Makes every read of a part of the context an error, so that it cannot pass for an empty one.
+    /// Makes every read of a part of the context fail with `reason`, so that it is not mistaken for an empty
+    /// value.
     pub fn withhold(&mut self, part: Needs, reason: &str) {
         self.unavailable.push((part, reason.to_owned()));
     }
@@ -238,15 +171,10 @@ impl<'a> Scope<'a> {
             .map_or(Ok(()), |(_, reason)| Err(reason.clone()))
     }
 
-    pub fn view(&self, public: bool) -> View<'_> {
-        let data = self.public.as_ref().filter(|_| public).unwrap_or(&self.data);
-        View::new(self, data, public)
-    }
-
     /// A copy that has only what people may see.
     pub fn without_secrets(&self) -> Self {
         Self {
-            data: self.view(true).data.clone(),
+            data: self.public.as_ref().unwrap_or(&self.data).clone(),
             sentinels: self.sentinels,
             taken: self.taken.clone(),
             binding_modes: self.binding_modes.clone(),
@@ -269,13 +197,14 @@ impl<'a> Scope<'a> {
         copy
     }
 
-    /// An error message that names its place in the Katalog.
+    /// An error message that starts with its position in the Katalog.
     pub fn error(&self, span: Span, message: &str) -> String {
         let message = if self.public.is_some() { without_quotes(message) } else { message.to_owned() };
         format!("{}: {message}", self.definitions.sources.location(span))
     }
 
-    /// Asks for another reconcile at this time, but never so soon that a past time or a tiny wait would spin.
+    /// Requests a reconcile at this time. There is a minimum delay, so that a time in the past cannot cause a
+    /// busy loop.
     pub fn wake_at(&self, time: Timestamp) {
         const SOONEST: jiff::SignedDuration = jiff::SignedDuration::from_millis(250);
         let time = time.max(self.host.now().checked_add(SOONEST).unwrap_or(time));
@@ -289,7 +218,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Notes that something was read that cannot be watched.
+    /// Records that something was read that cannot be watched, and so must be polled.
     pub fn poll(&self) {
         self.polls.store(true, Ordering::Relaxed);
     }

@@ -32,7 +32,8 @@ impl Secrets {
         let value = value.trim();
         if !value.is_empty() && !self.0.iter().any(|known| known == value) {
             self.0.push(value.to_owned());
-            // The longest first, so that none is left in part.
+            // The longest is replaced first, so that a value that contains another is not left partly
+            // visible.
             self.0.sort_by_key(|known| std::cmp::Reverse(known.len()));
         }
     }
@@ -97,7 +98,7 @@ pub(super) fn conceal_texts(object: &mut Value, texts: &[String]) {
     }
 }
 
-/// The text with whatever stands in double quotes hidden, which is how our errors show values.
+/// Redacts whatever is in double quotes, which is where our errors show values.
 pub(crate) fn without_quotes(text: &str) -> String {
     match (text.find('"'), text.rfind('"')) {
         (Some(first), Some(last)) if first < last => {
@@ -108,7 +109,7 @@ pub(crate) fn without_quotes(text: &str) -> String {
     }
 }
 
-/// A message of the API server, without the values that it shows of the fields that it refuses.
+/// A message of the API server, without the values that it quotes from invalid fields.
 pub(crate) fn without_values(text: &str) -> String {
     static SHOWN: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r#"(alue: |Str:|Value:)"(?:[^"\\]|\\.)*""#).ok());

@@ -41,8 +41,8 @@ impl Selector {
         Ok(Cow::Borrowed(json::get(scope.data(), keys)))
     }
 
-    /// Whether it is one of [`FLAGS`] or a sentinel. Those are always there, so to ask whether one exists
-    /// is to ask whether it is true.
+    /// Whether it is one of [`FLAGS`] or a sentinel. These always exist, so `exists` tests whether one is
+    /// true.
     pub fn is_flag(&self) -> bool {
         match self {
             Self::Path { keys, .. } => {

@@ -1,4 +1,5 @@
-//! A Kubernetes object as the cache holds it: what is read, and what detects drift.
+//! A Kubernetes object as the cache stores it: only the parts that are read, and what is needed to detect
+//! drift.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -26,18 +27,18 @@ pub struct Object {
     pub generation: i64,
     /// Whether its deletion has begun.
     pub terminating: bool,
-    /// What it says of its owner and of our last write.
+    /// Who owns it, and what we last applied to it.
     pub ownership: Ownership,
     /// When we last changed its status.
     pub status_written: Option<Timestamp>,
-    /// Why the parts that are read could not be kept.
+    /// Why the parts that are read could not be parsed, if they could not.
     pub unreadable: Option<Box<str>>,
-    /// Text, since a tree of the same data takes about ten times the memory.
+    /// The kept parts, as text. A parsed tree of the same data takes about ten times the memory.
     json: Box<str>,
 }
 
-/// Enough to report in status that the rest cannot be read.
-static LAST_RESORT: LazyLock<Reads> = LazyLock::new(|| {
+/// What is kept of an object that cannot be parsed: enough to report that in its status.
+static FALLBACK_READS: LazyLock<Reads> = LazyLock::new(|| {
     Reads::of(&[
         &["metadata", "finalizers"],
         &["status", "conditions"],
@@ -55,14 +56,14 @@ impl Object {
     fn new(kind: &Arc<Kind>, metadata: &Metadata<'_>, text: &str, keep: &Reads) -> Self {
         let (mut value, unreadable) = match keep.parse(text) {
             Ok(value) => (value, None),
-            Err(error) => (LAST_RESORT.parse(text).unwrap_or_default(), Some(error.to_string().into())),
+            Err(error) => (FALLBACK_READS.parse(text).unwrap_or_default(), Some(error.to_string().into())),
         };
         if let Some(stored) = value.get_mut("metadata").and_then(Value::as_object_mut) {
-            for held_apart in ["managedFields", "resourceVersion", "name", "namespace", "uid"] {
-                stored.remove(held_apart);
+            for stored_in_a_field in ["managedFields", "resourceVersion", "name", "namespace", "uid"] {
+                stored.remove(stored_in_a_field);
             }
         }
-        // Lists leave these out of built-in objects, and watches do not.
+        // The API server omits these from built-in objects in a list, but not in a watch event.
         if let Some(top) = value.as_object_mut() {
             top.remove("apiVersion");
             top.remove("kind");
@@ -209,7 +210,7 @@ impl<'a> Header<'a> {
         key(self.metadata.namespace, &self.metadata.name)
     }
 
-    /// Whether it is that of this very version.
+    /// Whether it has the uid and `resourceVersion` of `object`.
     pub fn is_of(&self, object: &Object) -> bool {
         *object.uid == *self.metadata.uid && self.metadata.resource_version.parse() == Ok(object.version)
     }

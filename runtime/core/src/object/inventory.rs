@@ -1,5 +1,6 @@
-//! The label by which each child tells where the other children of its CR may be. A Katalog that drops a kind
-//! or a namespace no longer watches it, so only this label can lead to what was left there.
+//! The inventory label, by which each child says where the other children of its CR may be. Once a Katalog
+//! drops a kind or a namespace, the operator no longer watches it, and only this label leads to the children
+//! that remain there.
 //!
 //! Its value is a list of items: each a kind, as `Service` or `Certificate.cert-manager.io`, or a hash of the
 //! namespaces that the Katalog names.
@@ -51,7 +52,7 @@ pub(crate) fn label_keys() -> impl Iterator<Item = std::borrow::Cow<'static, str
         .chain((2..).map(|number| format!("{}-{number}", well_known::KINDS).into()))
 }
 
-/// The labels that hold a value, which is cut between its items.
+/// The labels that store a value. A value too long for one label is split between its items.
 pub fn labels(value: &str) -> impl Iterator<Item = (String, String)> + use<> {
     let mut parts: Vec<String> = Vec::new();
     for item in items(value) {

@@ -1,53 +1,58 @@
-//! Our entry in a child's `managedFields`. It is most of what is kept of a child, and differs between the
-//! children of one entry only in their name and their owners' uids; so those are cut out, and the rest is shared.
+//! Our entry in a child's `managedFields`, stored compactly.
+//!
+//! The entry is the largest part of a cached child. Among children made from one template, it differs only in
+//! the child's name and its owners' uids. Those are replaced by placeholders, and the rest is interned.
 
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-/// JSON text holds no control character, so these cannot be confused with it.
-const MARKS: [&str; 3] = ["\u{1}", "\u{2}", "\u{3}"];
+/// JSON text contains no control characters, so these cannot occur in it.
+const PLACEHOLDERS: [&str; 3] = ["\u{1}", "\u{2}", "\u{3}"];
 
-static SHARED: LazyLock<Mutex<HashSet<Arc<str>>>> = LazyLock::new(Mutex::default);
+static INTERNED: LazyLock<Mutex<HashSet<Arc<str>>>> = LazyLock::new(Mutex::default);
 
-/// The fields that we hold of one object.
+/// The fields that we own in one object.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ManagedFields(Arc<str>);
 
-/// The object's name and its owners' uids, as each stands in the key of a list's item.
-fn peculiar<'a>(
+/// The object's name and its owners' uids as they appear in the keys of list items, each with its
+/// placeholder.
+fn per_object_keys<'a>(
     name: &'a str,
     [controller, second]: [&'a str; 2],
 ) -> impl Iterator<Item = (String, &'static str)> {
-    let keys = [("name", name), ("uid", controller), ("uid", second)].into_iter().zip(MARKS);
+    let keys = [("name", name), ("uid", controller), ("uid", second)].into_iter().zip(PLACEHOLDERS);
     let keys = keys.filter(|((_, value), _)| !value.is_empty());
-    keys.map(|((key, value), mark)| (format!("\\\"{key}\\\":\\\"{value}\\\""), mark))
+    keys.map(|((key, value), placeholder)| (format!("\\\"{key}\\\":\\\"{value}\\\""), placeholder))
 }
 
-/// The one copy of a text that many objects have.
-pub fn shared(text: &str) -> Arc<str> {
-    let mut shared = SHARED.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(known) = shared.get(text) {
+/// A shared copy of a text that many objects have.
+pub fn intern(text: &str) -> Arc<str> {
+    let mut interned = INTERNED.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(known) = interned.get(text) {
         return known.clone();
     }
-    if shared.len() == shared.capacity() {
-        shared.retain(|text| Arc::strong_count(text) > 1);
-        let in_use = shared.len();
-        shared.reserve(in_use);
+    if interned.len() == interned.capacity() {
+        interned.retain(|text| Arc::strong_count(text) > 1);
+        let in_use = interned.len();
+        interned.reserve(in_use);
     }
     let text = Arc::<str>::from(text);
-    shared.insert(text.clone());
+    interned.insert(text.clone());
     text
 }
 
 impl ManagedFields {
     pub fn new(json: &str, name: &str, owners: [&str; 2]) -> Self {
-        Self(shared(
-            &peculiar(name, owners).fold(json.to_owned(), |json, (key, mark)| json.replace(&key, mark)),
+        Self(intern(
+            &per_object_keys(name, owners)
+                .fold(json.to_owned(), |json, (key, placeholder)| json.replace(&key, placeholder)),
         ))
     }
 
     pub fn json(&self, name: &str, owners: [&str; 2]) -> String {
-        peculiar(name, owners).fold(self.0.to_string(), |json, (key, mark)| json.replace(mark, &key))
+        per_object_keys(name, owners)
+            .fold(self.0.to_string(), |json, (key, placeholder)| json.replace(placeholder, &key))
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::inventory;
-use super::managed_fields::{ManagedFields, shared};
+use super::managed_fields::{ManagedFields, intern};
 use super::ownership::{Keep, Ownership, Share, Uid, is_second_owner};
 use super::reads::Key;
 use crate::well_known;
@@ -73,33 +73,33 @@ impl Metadata<'_> {
         };
         let keep = text(&self.annotations, well_known::KEEP);
         let share = text(&self.annotations, well_known::SHARED);
-        let labelled = text(&self.labels, well_known::OWNER_UID).map(Uid::from);
+        let owner_uid = text(&self.labels, well_known::OWNER_UID).map(Uid::from);
         let controller = self.owner_references.iter().find(|owner| owner.controller).map(|owner| &*owner.uid);
         let second_owner =
             self.owner_references.iter().find(|owner| is_second_owner(&owner.kind, &owner.name));
         let second_owner = second_owner.map(|owner| &*owner.uid);
         let owners = [controller, second_owner].map(Option::unwrap_or_default);
-        let claims = |fields: &RawValue| ManagedFields::new(fields.get(), &self.name, owners);
-        let home = |owner: Box<str>| {
+        let managed_fields = |fields: &RawValue| ManagedFields::new(fields.get(), &self.name, owners);
+        let location = |owner: Box<str>| {
             let owner: OwnerReference = serde_json::from_str(&owner).unwrap_or_default();
-            shared(&Ownership::owner_location_of(&owner.kind, &owner.namespace))
+            intern(&Ownership::owner_location_of(&owner.kind, &owner.namespace))
         };
         let kinds: Vec<_> = inventory::label_keys().map_while(|key| text(&self.labels, &key)).collect();
         let is_managed = text(&self.labels, well_known::MANAGED).is_some_and(|managed| *managed == *"true");
         Ownership {
             controller: controller
-                .map(|uid| labelled.clone().filter(|same| **same == *uid).unwrap_or_else(|| uid.into())),
-            owner_uid: labelled,
-            operator: text(&self.labels, well_known::OPERATOR).as_deref().map(shared),
+                .map(|uid| owner_uid.clone().filter(|same| **same == *uid).unwrap_or_else(|| uid.into())),
+            owner_uid,
+            operator: text(&self.labels, well_known::OPERATOR).as_deref().map(intern),
             second_owner: second_owner.map(Uid::from),
             owner_name: text(&self.labels, well_known::OWNER_NAME).filter(|_| is_managed),
-            owner_location: text(&self.annotations, well_known::OWNER).map(home),
-            revision: text(&self.labels, well_known::REVISION).as_deref().map(shared),
-            kinds: (!kinds.is_empty()).then(|| shared(&kinds.join(inventory::SEPARATOR))),
+            owner_location: text(&self.annotations, well_known::OWNER).map(location),
+            revision: text(&self.labels, well_known::REVISION).as_deref().map(intern),
+            kinds: (!kinds.is_empty()).then(|| intern(&kinds.join(inventory::SEPARATOR))),
             is_original: text(&self.labels, well_known::CHILD)
                 .map(|id| *id == well_known::child_id(kind, &self.name)),
             hash: text(&self.annotations, well_known::HASH),
-            fields: self.ours("").and_then(|entry| entry.fields_v1).map(claims),
+            fields: self.ours("").and_then(|entry| entry.fields_v1).map(managed_fields),
             keep: [Keep::WithOwner, Keep::Forever]
                 .into_iter()
                 .find(|policy| policy.annotation() == keep.as_deref())

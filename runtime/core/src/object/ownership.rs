@@ -8,7 +8,7 @@ use crate::well_known;
 /// An object's `metadata.uid`.
 pub type Uid = Arc<str>;
 
-/// Who holds an object.
+/// Who owns an object, and what we last applied to it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Ownership {
     /// The uid in our owner label.
@@ -17,17 +17,19 @@ pub struct Ownership {
     pub controller: Option<Uid>,
     /// The value of our operator label.
     pub operator: Option<Arc<str>>,
-    /// The uid of the owner that keeps it through a foreground deletion of its CR.
+    /// The uid of the ControllerRevision that we add as a second owner, so that a foreground deletion of the
+    /// CR does not delete the object before `onDelete` has run.
     pub second_owner: Option<Uid>,
     /// The name in our owner label, if it also has the `managed` label.
     pub owner_name: Option<Box<str>>,
     /// If it was made without an owner reference: its CR's kind and namespace, as [`Ownership::owner_location_of`] gives them.
     pub owner_location: Option<Arc<str>>,
-    /// The revision of the entry that last wanted it.
+    /// The revision of the entry that last produced it.
     pub revision: Option<Arc<str>>,
-    /// Our labels of kinds, joined.
+    /// The values of its inventory labels, joined.
     pub kinds: Option<Arc<str>>,
-    /// Whether our labels were made for this object, and not copied from another. `None` if they do not say.
+    /// Whether we put our labels on this object, rather than a controller that copied them from another.
+    /// `None` if the labels cannot tell.
     pub(crate) is_original: Option<bool>,
     /// The hash of the body that we applied.
     pub hash: Option<Box<str>>,
@@ -52,7 +54,7 @@ impl Ownership {
     }
 }
 
-/// Whether the CR of a `shared` child still wants it.
+/// Whether the CR of a `shared` child still uses it. The names are the values of the annotation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Share {
     Held,
@@ -74,7 +76,7 @@ pub enum Keep {
     /// It is pruned.
     #[default]
     WhileNamed,
-    /// It goes with its CR.
+    /// It is deleted with its CR.
     WithOwner,
     /// It outlives its CR.
     Forever,

@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Reads {
     whole: bool,
-    /// Each of these includes `each`, so one lookup answers for a key.
+    /// What is read under each named key. Each value also includes `each`, so one lookup is enough.
     keys: BTreeMap<String, Reads>,
     each: Option<Box<Reads>>,
 }
@@ -42,7 +42,7 @@ impl Reads {
         keys.iter().all(is_plain).then(|| Self::of(&[&keys.iter().map(String::as_str).collect::<Vec<_>>()]))
     }
 
-    /// What says which object it is.
+    /// The fields that identify an object.
     pub fn identity() -> Self {
         Self::of(&[
             &["apiVersion"],
@@ -55,11 +55,11 @@ impl Reads {
 
     /// Adds everything under a path.
     pub fn add(&mut self, path: &[Step]) {
-        // All that lies deeper counts as read, so that no path is too long for the stack.
+        // A longer path is cut, and everything below the cut counts as read. That bounds the recursion.
         self.merge(&path.iter().take(MAX_NESTING).rev().fold(Self::whole(), Self::behind));
     }
 
-    /// The same reads, one step further down.
+    /// The same reads, nested under one more step.
     pub fn behind(self, step: &Step) -> Self {
         match step {
             Step::Key(key) => Self { keys: BTreeMap::from([(key.clone(), self)]), ..Self::default() },
@@ -107,7 +107,7 @@ impl Reads {
         all
     }
 
-    /// Forgets a key that was named.
+    /// Removes what is read under a named key.
     pub fn remove(&mut self, key: &str) {
         self.keys.remove(key);
     }

@@ -13,7 +13,7 @@ use crate::{json, well_known};
 const PATH: [&str; 3] = ["metadata", "annotations", well_known::RECORD];
 /// All annotations of an object may take 256 kB.
 const PAST_JOBS_BYTES: usize = 100_000;
-/// The TTL controller has another clock than we do.
+/// The TTL controller's clock may differ from ours.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(5);
 
 /// One operator's part of the annotation.
@@ -32,16 +32,16 @@ pub(crate) struct Record {
     /// The other Jobs that have succeeded, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub past_jobs: Vec<String>,
-    /// Which of its `unique` values the CR holds.
+    /// Which of its `unique` values belong to the CR.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unique: UniqueRecords,
-    /// What a later release has written.
+    /// Keys that a later release has written, which must be preserved.
     #[serde(flatten)]
     other: Map<String, Value>,
 }
 
-/// Which process answers for the finalizer. Installations may give their entries one name and divide a kind's
-/// CRs among them, so the name does not tell.
+/// The process that is responsible for the finalizer. The entry's name is not enough: several installations
+/// may use the same name and divide the CRs of a kind among them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct FinalizerOwner {
@@ -53,7 +53,7 @@ pub(crate) struct FinalizerOwner {
 }
 
 impl FinalizerOwner {
-    /// Whether it is the other, perhaps since moved or given another selector.
+    /// Whether `other` is the same process, even if it has since been moved or given another selector.
     pub fn is_succeeded_by(&self, other: &Self) -> bool {
         let shards = self.shard.as_ref().zip(other.shard.as_ref());
         shards.is_none_or(|(then, now)| then == now)
@@ -61,17 +61,17 @@ impl FinalizerOwner {
     }
 }
 
-/// What a CR's record holds of them, by dotted path.
+/// The state of each of a CR's `unique` values, by dotted path.
 pub type UniqueRecords = BTreeMap<String, UniqueRecord>;
 
 /// What a CR's last reconcile found for one path.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UniqueRecord {
-    /// Covers the CR's name, so that a copy of the CR does not take the record along.
+    /// A hash of the value and the CR's name, so that the record does not apply to a copy of the CR.
     pub digest: String,
     pub holds: bool,
-    /// The digest of the CR that it waits or has waited for, which may be another tenant's. It outlasts the
-    /// wait, since a restore may bring back this CR first.
+    /// The digest of the CR that this one waits or has waited for. It is a digest because that CR may be
+    /// another tenant's. It stays after the wait, since a restore may recreate this CR before the other.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub after: Option<String>,
 }
@@ -127,8 +127,9 @@ impl Record {
         !json::get(cr, &PATH).is_null()
     }
 
-    /// The CR as templates and reconcilers see it. One that copied its annotations into a Pod would otherwise
-    /// have that Pod replaced whenever we record something. The same goes for the labels that it has as a child.
+    /// The CR as templates and reconcilers see it: without the record, and without the labels that change
+    /// with a parent's Katalog. A template that copies the CR's metadata into a Pod would otherwise restart
+    /// that Pod whenever those change.
     pub fn hidden_in(mut cr: Value) -> Value {
         json::remove(&mut cr, &PATH);
         if let Some(labels) = cr.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
@@ -145,7 +146,7 @@ impl Record {
             .any(|(name, record)| name != operator && record.finalizer.is_some())
     }
 
-    /// Forgets a Job that is gone and is not wanted, but for its success.
+    /// Forgets a Job that is deleted and no longer desired. If it had succeeded, only its name is remembered.
     pub fn retire(&mut self, job: &str) {
         if let Some(JobState::Succeeded { .. }) = self.jobs.remove(job) {
             self.past_jobs.push(job.to_owned());
@@ -155,7 +156,7 @@ impl Record {
         }
     }
 
-    /// Notes that a Job is wanted; true if it has succeeded long ago.
+    /// Records that a Job is desired again, and returns whether it succeeded in the past.
     pub fn recall(&mut self, job: &str) -> bool {
         let Some(at) = self.past_jobs.iter().position(|past| past == job) else { return false };
         self.jobs.insert(self.past_jobs.remove(at), JobState::Succeeded { status: Map::new() });
@@ -176,9 +177,9 @@ fn all(cr: &Value) -> Result<BTreeMap<String, Record>, String> {
 }
 
 impl JobState {
-    /// What a Job shows.
+    /// The state of a live Job.
     pub fn of(job: &Value) -> Self {
-        // One that is being deleted has ended as it has.
+        // A Job that is being deleted keeps its result, but `readiness` would report it as waiting.
         let mut job = job.clone();
         json::remove(&mut job, &["metadata", "deletionTimestamp"]);
         match readiness(&job, false) {
@@ -196,8 +197,8 @@ impl JobState {
         }
     }
 
-    /// What stays known once the Job is gone; nothing if it is to run again. `was_watched` says that this is
-    /// the state in which it went.
+    /// The state to keep once the Job is deleted, or `None` if it must run again. `was_watched` says that a
+    /// watch showed this to be the Job's final state.
     pub fn after_removal(self, was_watched: bool, now: Timestamp) -> Option<Self> {
         match self {
             Self::Started => (!was_watched).then_some(self),
@@ -213,8 +214,8 @@ impl JobState {
 }
 
 fn expiry(job: &Value) -> Option<Timestamp> {
-    let withheld = || json::text(job, &["metadata", "annotations", well_known::TTL]).parse().ok();
-    let seconds = job["spec"]["ttlSecondsAfterFinished"].as_i64().or_else(withheld)?;
+    let from_annotation = || json::text(job, &["metadata", "annotations", well_known::TTL]).parse().ok();
+    let seconds = job["spec"]["ttlSecondsAfterFinished"].as_i64().or_else(from_annotation)?;
     let conditions = job["status"]["conditions"].as_array()?.iter();
     let times =
         conditions.map(|one| &one["lastTransitionTime"]).chain([&job["metadata"]["creationTimestamp"]]);

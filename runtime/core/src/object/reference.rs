@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Object, key};
 use crate::schema::Kind;
 
-/// Where an object is or would be.
+/// The kind, namespace and name of an object.
 #[derive(Clone)]
 pub struct ObjectRef {
     /// Its kind.
@@ -18,18 +18,18 @@ pub struct ObjectRef {
 }
 
 impl ObjectRef {
-    /// The place of an object.
+    /// A reference to this object.
     pub fn of(object: &Object) -> Self {
         Self::new(object.kind(), object.namespace(), object.name())
     }
 
-    /// A place; the namespace is dropped for a cluster-scoped kind.
+    /// The namespace is dropped for a cluster-scoped kind.
     pub fn new(kind: &Arc<Kind>, namespace: &str, name: &str) -> Self {
         let namespace = if kind.namespaced { namespace } else { "" };
         Self { kind: kind.clone(), namespace: namespace.to_owned(), name: name.to_owned() }
     }
 
-    /// The [`Object::key`] of what is here.
+    /// The [`Object::key`] of the object.
     pub fn key(&self) -> String {
         key(&self.namespace, &self.name)
     }

@@ -1,4 +1,4 @@
-//! The change detectors that gates can ask about.
+//! Sentinels: the functions, such as `generationChanged`, by which a gate asks what has changed in a CR.
 
 use orkestra_katalog::model::Sentinel;
 use orkestra_template::Step;
@@ -13,25 +13,26 @@ impl Sentinels {
     pub const NONE: Self = Self(0);
     pub(crate) const COUNT: usize = 16;
     /// A bit that no sentinel has.
-    const FIRST_SIGHT: u16 = 1 << (Self::COUNT - 1);
+    const FIRST_SEEN: u16 = 1 << (Self::COUNT - 1);
 
-    /// Compares two versions of a CR. A CR that is new to us has a generation that we have not seen.
+    /// Compares two versions of a CR. For a CR that we see for the first time, only `generationChanged` is
+    /// true.
     pub fn between(declared: &[Sentinel], old: Option<&Object>, new: &Object) -> Self {
         let is_true = |sentinel: &&Sentinel| match (old, **sentinel) {
             (None, sentinel) => sentinel == Sentinel::GenerationChanged,
             (Some(old), Sentinel::GenerationChanged) => old.generation != new.generation,
             (Some(old), Sentinel::DeletionStarted) => !old.terminating && new.terminating,
-            // Every write but a no-op touches both.
+            // Every write that changes the object changes both.
             (Some(old), Sentinel::ResourceVersionChanged | Sentinel::ManagedFieldsChanged) => {
                 old.version != new.version
             }
             (Some(old), sentinel) => old.differs(new, &Self::reads(sentinel)),
         };
-        let first_sight = if old.is_none() { Self::FIRST_SIGHT } else { 0 };
-        Self(declared.iter().filter(is_true).fold(first_sight, |bits, sentinel| bits | 1 << *sentinel as u16))
+        let first_seen = if old.is_none() { Self::FIRST_SEEN } else { 0 };
+        Self(declared.iter().filter(is_true).fold(first_seen, |bits, sentinel| bits | 1 << *sentinel as u16))
     }
 
-    /// What a sentinel compares. Those of a CR's identity compare nothing: it cannot change.
+    /// The fields that a sentinel compares. There are none for a CR's identity, which cannot change.
     pub fn reads(sentinel: Sentinel) -> Reads {
         let key = match sentinel {
             Sentinel::LabelsChanged => "labels",
@@ -57,7 +58,7 @@ impl Sentinels {
 
     /// Whether the CR is new, or was there when the process started.
     pub(crate) fn is_first_sight(self) -> bool {
-        self.0 & Self::FIRST_SIGHT != 0
+        self.0 & Self::FIRST_SEEN != 0
     }
 
     pub(crate) fn has_index(self, index: usize) -> bool {

@@ -1,7 +1,8 @@
-//! Which of the CRs that have the same `unique` value holds it.
+//! Decides which of several CRs with the same `unique` value gets to use it.
 //!
-//! Each CR says so in its record, which a backup keeps. Its author can write that too, so a
-//! record alone takes nothing from a CR whose status confirms its own, unless that CR had waited for this one.
+//! The decision is stored in each CR's status, and also in its record because backups keep annotations. A
+//! CR's author can write the record, though. So a record alone never takes the value from a CR whose status
+//! confirms it, unless that CR had itself waited for the other.
 
 use orkestra_template::to_text;
 use serde_json::{Value, json};
@@ -15,7 +16,7 @@ pub fn key(index: usize, value: &Value) -> Option<String> {
     (!text.is_empty()).then(|| format!("{index}={text}"))
 }
 
-/// What a [`Candidate`] is made of, beside the value.
+/// What a [`Candidate`] reads of a CR, besides the value.
 pub fn reads() -> Reads {
     Reads::of(&[
         &["metadata", "creationTimestamp"],
@@ -24,10 +25,10 @@ pub fn reads() -> Reads {
     ])
 }
 
-/// How good a CR's claim is, the best first.
+/// A CR's priority for a value, the highest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Claim {
-    /// Its status says that it holds the value.
+enum Priority {
+    /// Its status says that it has the value.
     Confirmed,
     /// Only its record does, as after a restore.
     Recorded,
@@ -41,9 +42,9 @@ enum Claim {
 #[derive(Debug)]
 pub struct Candidate {
     digest: String,
-    claim: Claim,
+    priority: Priority,
     after: Option<String>,
-    /// Creation times are whole seconds, so the version tells apart those of the same one.
+    /// Creation times are whole seconds, so the `resourceVersion` breaks ties.
     age: (String, u64),
 }
 
@@ -53,15 +54,15 @@ impl Candidate {
         let digest = json::hash(&json!([&**cr.key(), to_text(json::get(&value, path))]));
         let record = Record::read(&value, operator).ok().and_then(|mut all| all.unique.remove(&dotted));
         let is_confirmed = value["status"][well_known::UNIQUE_VALUES][&dotted] == digest;
-        let claim = match &record {
-            Some(record) if record.digest == digest && !record.holds => Claim::Late,
-            _ if is_confirmed => Claim::Confirmed,
-            Some(record) if record.digest == digest => Claim::Recorded,
-            Some(_) => Claim::Late,
-            None => Claim::New,
+        let priority = match &record {
+            Some(record) if record.digest == digest && !record.holds => Priority::Late,
+            _ if is_confirmed => Priority::Confirmed,
+            Some(record) if record.digest == digest => Priority::Recorded,
+            Some(_) => Priority::Late,
+            None => Priority::New,
         };
         Self {
-            claim,
+            priority,
             after: record.filter(|record| record.digest == digest).and_then(|record| record.after),
             age: (json::text(&value, &["metadata", "creationTimestamp"]).to_owned(), cr.version),
             digest,
@@ -69,11 +70,11 @@ impl Candidate {
     }
 
     fn rank(&self) -> impl Ord {
-        (self.claim, &self.age, &self.digest)
+        (self.priority, &self.age, &self.digest)
     }
 
     fn has_waited_for(&self, other: &Self) -> bool {
-        other.claim <= Claim::Recorded && self.after.as_deref() == Some(&other.digest)
+        other.priority <= Priority::Recorded && self.after.as_deref() == Some(&other.digest)
     }
 
     fn yields_to(&self, other: &Self) -> bool {
@@ -84,15 +85,15 @@ impl Candidate {
         }
     }
 
-    /// The rival that holds the value, unless this CR does.
-    fn holder<'r>(&self, rivals: &'r [Self]) -> Option<&'r Self> {
-        rivals.iter().filter(|rival| self.yields_to(rival)).min_by_key(|rival| rival.rank())
+    /// The other CR that gets the value, or `None` if this one does.
+    fn holder<'r>(&self, others: &'r [Self]) -> Option<&'r Self> {
+        others.iter().filter(|other| self.yields_to(other)).min_by_key(|other| other.rank())
     }
 
     /// What to record of this CR.
-    pub fn record(&self, rivals: &[Self]) -> UniqueRecord {
-        let holder = self.holder(rivals).map(|holder| holder.digest.clone());
-        let absent = || self.after.clone().filter(|after| rivals.iter().all(|rival| rival.digest != *after));
+    pub fn record(&self, others: &[Self]) -> UniqueRecord {
+        let holder = self.holder(others).map(|holder| holder.digest.clone());
+        let absent = || self.after.clone().filter(|after| others.iter().all(|other| other.digest != *after));
         UniqueRecord { digest: self.digest.clone(), holds: holder.is_none(), after: holder.or_else(absent) }
     }
 }

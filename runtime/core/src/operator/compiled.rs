@@ -1,4 +1,4 @@
-//! A Katalog entry, compiled: checked, immutable, and aware of what it reads and writes.
+//! An operator, and the settings of its watches and its scheduling.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -102,7 +102,8 @@ impl Primary {
 /// Which of the processes that may run an operator this is.
 #[derive(Debug, Clone, Default)]
 pub struct Replica {
-    /// What an installation's replicas and shards have in common, and keep through a change of the Katalog.
+    /// An id that all replicas and shards of an installation share, and that a change of the Katalog does not
+    /// affect.
     pub installation: String,
     /// The id of its shard.
     pub shard: Option<String>,
@@ -146,11 +147,11 @@ pub struct Awaited {
 /// How an operator's reconciles are scheduled.
 #[derive(Debug, Clone)]
 pub struct Tuning {
-    /// How many run at once.
+    /// How many reconciles run at once.
     pub workers: usize,
     /// How many HTTP calls they have under way at once.
     pub max_calls: usize,
-    /// How often every CR has one, whether or not anything changed.
+    /// How often every CR is reconciled, whether or not anything changed.
     pub resync: Option<Duration>,
     /// The waits between failed reconciles.
     pub retry: Backoff,
@@ -163,7 +164,7 @@ pub struct Tuning {
 pub struct ChildKind {
     /// The kind.
     pub name: KindName,
-    /// The namespaces that its entries name outright.
+    /// The namespaces that its entries name literally.
     pub namespaces: BTreeSet<String>,
     /// Whether an entry computes its namespace.
     pub has_dynamic_namespace: bool,
@@ -218,7 +219,7 @@ impl Operator {
         Sentinels::between(&self.sentinels, old, new)
     }
 
-    /// What this CR must not have in common with another, by the `unique` conditions.
+    /// The CR's values for the `unique` conditions, as keys that no other CR may share.
     pub fn unique_keys(&self, cr: &Object) -> Vec<String> {
         if self.unique_paths.is_empty() {
             return Vec::new();
@@ -228,24 +229,24 @@ impl Operator {
         paths.filter_map(|(index, path)| unique::key(index, json::get(&value, path))).collect()
     }
 
-    /// What decides which of several CRs holds a `unique` value.
+    /// The fields that decide which of several CRs gets a `unique` value.
     pub fn unique_reads(&self) -> Reads {
         unique::reads()
     }
 
-    /// The entry's place in its file, if the program has to supply its reconciler.
+    /// The entry's position in its file, if it needs a typed reconciler from the program.
     pub fn needs_code(&self) -> Option<String> {
         let typed = self.steps.reconciler.as_ref().filter(|reconciler| reconciler.remote.is_none())?;
         Some(self.definitions.sources.location(typed.span).to_string())
     }
 
-    /// For how long its typed reconciler may hold a worker.
+    /// How long its typed reconciler may occupy a worker.
     pub fn code_timeout(&self) -> Duration {
         let typed = self.steps.reconciler.as_ref().filter(|reconciler| reconciler.remote.is_none());
         typed.map_or(Duration::ZERO, |typed| typed.timeout)
     }
 
-    /// What a person approves, when a changed Katalog would delete much.
+    /// The revision that a person must approve when a changed Katalog would delete from many CRs.
     pub fn revision(&self) -> &str {
         &self.steps.revisions.whole
     }
@@ -284,14 +285,14 @@ impl Operator {
         }
     }
 
-    /// Whether a CR that it no longer watches still waits for its clean-up. Other operators and shards use the
-    /// same finalizer, so it takes the CR's record, or else children, to tell.
+    /// Whether a CR that it no longer watches still waits for its clean-up. Other operators and shards use
+    /// the same finalizer, so the CR's record decides, or without one, whether the CR has children.
     pub fn has_pending_cleanup(&self, cr: &Object, replica: &Replica, has_children: bool) -> bool {
         let (value, finalizer) = (cr.value(), self.finalizer(cr.kind()));
         let is_own = |stored: &Value| *stored == finalizer;
         value["metadata"]["finalizers"].as_array().is_some_and(|finalizers| finalizers.iter().any(is_own))
             && match Record::read(&value, &self.name).ok().and_then(|record| record.finalizer) {
-                Some(holder) => holder.is_succeeded_by(&self.finalizer_owner(replica)),
+                Some(owner) => owner.is_succeeded_by(&self.finalizer_owner(replica)),
                 None => has_children || (cr.kind().built_in && replica.shard.is_none()),
             }
     }
@@ -301,7 +302,8 @@ impl Operator {
         FinalizerOwner { installation, selection: self.primary.selection(), shard }
     }
 
-    /// Whether a child was last wanted under the present label selector, so that its CR had the labels then.
+    /// Whether a child was last applied under the current label selector, which shows that its CR matched
+    /// that selector then.
     pub fn has_selected_owner_of(&self, child: &Object) -> bool {
         child
             .ownership
@@ -312,13 +314,13 @@ impl Operator {
 
     /// Whether some CR of this kind may need its finalizer, given the kinds of its children.
     pub fn may_hold_finalizer(&self, kind: &Kind, children: &[Arc<Kind>]) -> bool {
-        let strays =
+        let has_children_elsewhere =
             self.child_kinds.iter().any(|child| child.has_dynamic_namespace || !child.namespaces.is_empty())
                 || children.iter().any(|child| !child.namespaced);
         self.has_on_delete()
             || self.needs_code().is_some()
             || !self.steps.lifecycle.finalizers.is_empty()
-            || (kind.namespaced && strays)
+            || (kind.namespaced && has_children_elsewhere)
     }
 
     /// Whether it makes children before a CR is deleted.

@@ -60,7 +60,8 @@ fn redacted(value: Value, is_sensitive: bool) -> Value {
         Value::Array(items) => items.into_iter().map(|item| redacted(item, is_sensitive)).collect(),
         Value::Object(map) => {
             let entry = |(key, value): (String, Value)| {
-                // What is under such a key is there to be used elsewhere, by a YAML anchor.
+                // Such a key exists only to carry a YAML anchor, whose value may be used under a sensitive
+                // key.
                 let is_anchor = key.starts_with("x-") || key.starts_with('.');
                 let value = redacted(value, is_sensitive || is_anchor || SENSITIVE.contains(&&*key));
                 (key, value)

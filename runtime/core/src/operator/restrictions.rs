@@ -1,8 +1,8 @@
-//! Where a CR, whose author is not trusted, may send the runtime.
+//! The namespaces and hosts that a CR may make the runtime reach. A CR's author is not trusted.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-/// The limits of `operatorBox.runtime`. Each list holds names, `prefix*` and `*suffix`.
+/// The restrictions of `operatorBox.runtime`. Each list has names, `prefix*` patterns and `*suffix` patterns.
 #[derive(Debug, Default)]
 pub struct Restrictions {
     pub restricted_namespaces: Vec<String>,
@@ -18,7 +18,8 @@ impl Restrictions {
         !namespace.is_empty() && (not_allowed || covers(&self.restricted_namespaces, namespace))
     }
 
-    /// Checks a namespace that a CR in `home` has chosen. A cluster-scoped CR has no home.
+    /// Checks a namespace that a CR has chosen. `home` is the CR's own namespace, or empty if it is
+    /// cluster-scoped.
     pub fn check_target_namespace(&self, home: &str, namespace: &str) -> Result<(), String> {
         let allowed = self.target_namespaces.as_ref().map_or(home.is_empty(), |list| covers(list, namespace));
         if allowed || namespace == home {
@@ -44,7 +45,7 @@ fn covers(patterns: &[String], name: &str) -> bool {
     })
 }
 
-/// Whether an address is link-local in any spelling, or another home of a cloud's metadata service.
+/// Whether an address is link-local in any spelling, or is another address of a cloud's metadata service.
 pub fn is_link_local(address: IpAddr) -> bool {
     const METADATA_V4: Ipv4Addr = Ipv4Addr::new(100, 100, 100, 200);
     const METADATA_V6: [Ipv6Addr; 2] = [
@@ -84,7 +85,7 @@ mod tests {
 
     #[test]
     fn link_local_addresses_are_known_in_every_spelling() {
-        for (address, barred) in [
+        for (address, expected) in [
             ("169.254.0.1", true),
             ("::ffff:169.254.10.1", true),
             ("::169.254.10.1", true),
@@ -96,7 +97,7 @@ mod tests {
             ("127.0.0.1", false),
             ("fd00::1", false),
         ] {
-            assert_eq!(is_link_local(address.parse().unwrap()), barred, "{address}");
+            assert_eq!(is_link_local(address.parse().unwrap()), expected, "{address}");
         }
     }
 
@@ -121,7 +122,7 @@ mod tests {
     }
 
     #[test]
-    fn a_cr_steers_only_where_the_katalog_allows() {
+    fn a_cr_chooses_only_the_namespaces_that_the_katalog_allows() {
         let list = |names: &[&str]| Some(names.iter().map(|name| (*name).to_owned()).collect());
         for (targets, home, namespace, allowed) in [
             (None, "a", "a", true),

@@ -1,4 +1,5 @@
-//! What a reconcile does, in the form that compiling leaves and the reconcile follows.
+//! The compiled form of everything that a reconcile does. The compiler builds it, and the reconcile follows
+//! it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,12 +26,12 @@ pub struct Steps {
     pub lifecycle: Lifecycle,
     pub calls: Vec<Call>,
     pub children: ChildSteps,
-    /// Decides in place of the family's entries.
+    /// A reconciler that decides the children, in place of the entries of `children`.
     pub reconciler: Option<Reconciler>,
     pub emit: Emit,
     pub requeue: Option<(Conditions, Text)>,
     pub on_delete: OnDelete,
-    /// What steps before `emit.events` read of status: a change there calls for another reconcile.
+    /// What the steps before `emit.events` read of the status. A change there needs another reconcile.
     pub status_reads: Reads,
     pub reads_figures: bool,
     pub revisions: Revisions,
@@ -39,11 +40,11 @@ pub struct Steps {
 /// Hashes of the parts of a Katalog that decide what is deleted.
 #[derive(Debug, Default)]
 pub struct Revisions {
-    /// What all entries share. It is the revision of each child that a reconciler returns.
+    /// The hash of what all entries share. It is also the revision of each child that a reconciler returns.
     pub context: Arc<str>,
-    /// That of `runtime.cleanup`.
+    /// The hash of `runtime.cleanup`.
     pub cleanup: Arc<str>,
-    /// Of all the others, and what a person approves.
+    /// The hash of all the other revisions. This is the one that a person approves.
     pub whole: Arc<str>,
     /// The value of `runtime.approve`.
     pub approved: Option<String>,
@@ -65,7 +66,7 @@ impl Steps {
         self.children.entries.iter().chain(&self.on_delete.jobs).chain(grouped)
     }
 
-    /// Whether no reconcile has wanted this child since the Katalog last changed in a way that concerns it.
+    /// Whether this child was last applied before a change of the Katalog that affects it.
     pub fn is_from_earlier_revision(&self, child: &Object) -> bool {
         child.ownership.revision.as_ref().is_none_or(|revision| match self.reconciler {
             Some(_) => *revision != self.revisions.context,
@@ -172,7 +173,7 @@ pub struct Call {
     pub per_event: bool,
     pub method: Text,
     pub url: Text,
-    /// The start of `url` that only the Katalog's author decides, if that is not all of it.
+    /// The prefix of `url` that only the Katalog's author decides, if a CR can influence the rest.
     pub trusted_start: Option<Text>,
     pub headers: Vec<(String, Text)>,
     pub body: Option<Text>,
@@ -222,7 +223,7 @@ pub struct ChildSteps {
     pub blocks: Vec<Conditions>,
     /// As declared.
     pub entries: Vec<Entry>,
-    /// Indexes into `entries`, each behind those that it comes `after`.
+    /// Indexes into `entries`, sorted so that each comes later than those in its `after`.
     pub order: Vec<usize>,
     /// What anything reads of `.children`.
     pub reads: Option<Reads>,
@@ -233,9 +234,9 @@ pub struct ChildSteps {
     /// Whether a Service is asked for `endpoints`, which only its slices have.
     pub reads_endpoints: bool,
     pub max_children: usize,
-    /// Whether a write takes fields that others hold, where no entry says.
+    /// Whether an apply takes over fields that others own, unless the entry sets this itself.
     pub force: bool,
-    /// The value of the label of kinds.
+    /// The value of the inventory label.
     pub inventory: Arc<str>,
     /// The Katalog's `profiles`.
     pub profiles: Tree,
@@ -257,13 +258,13 @@ impl ChildSteps {
     }
 }
 
-/// An entry that makes children.
+/// One item of `onCreate`, `onReconcile` or `onDelete`, which produces children.
 #[derive(Debug)]
 pub struct Entry {
-    /// Its `id`, or its place in its block.
+    /// Its `id`, or else its position in its block.
     pub label: String,
     pub id: Option<String>,
-    /// A hash of all in the Katalog that decides which children it has, or has them replaced.
+    /// A hash of everything in the Katalog that decides which children it has, or causes them to be replaced.
     pub revision: Arc<str>,
     /// A hash of all that it writes, unless that is a Secret.
     pub content: Arc<str>,
@@ -280,9 +281,9 @@ pub struct Entry {
     pub namespace: Option<Text>,
     pub to_namespaces: Option<Tree>,
     pub name: Option<Text>,
-    /// What decides whether it is wanted and which objects it names.
+    /// What its conditions and its children's names and namespaces depend on.
     pub identity_needs: Needs,
-    /// Whether that, or what has a child replaced, is partly the CR's status or `.children`.
+    /// Whether the CR's status or `.children` helps to decide which children it has, or when one is replaced.
     pub follows_own_writes: bool,
     /// False if a reconciler has returned it.
     pub is_declared: bool,
@@ -292,7 +293,7 @@ pub struct Entry {
     pub certificate: Option<Tree>,
     pub rotate_after: Option<Text>,
     pub once: bool,
-    /// Whether an existing child is brought up to date, and deleted when the conditions fail.
+    /// Whether an existing child is updated, and is deleted when the conditions are false.
     pub managed: bool,
     /// Whether it is a Job of `onDelete`.
     pub outlives_cr: bool,
@@ -323,7 +324,7 @@ impl Entry {
         self.recreate || self.makes_crs || self.generates_anew()
     }
 
-    /// Whether it overwrites a Secret with values that it makes up, and that cannot be had again.
+    /// Whether it overwrites a Secret with generated values, so that the old ones cannot be recovered.
     pub fn generates_anew(&self) -> bool {
         let is_secret = self.shorthand == Some(Shorthand::Secrets);
         (self.rotate_after.is_some() && self.certificate.is_none())
@@ -372,7 +373,8 @@ pub struct OnDelete {
     pub groups: Vec<(Conditions, Vec<Entry>)>,
     /// `None` is for ever.
     pub timeout: Option<Duration>,
-    /// Whether the Katalog sets no timeout. Ours does not run while a Job's Pod does.
+    /// Whether `timeout` is the default. The default does not count the time during which a Job's Pod is
+    /// running.
     pub has_default_timeout: bool,
 }
 
@@ -394,7 +396,7 @@ pub struct Emit {
     pub status: bool,
     pub conditions: bool,
     pub observed_generation: bool,
-    /// Whether a gate, child or call reads `lastError`, and so sees that of the reconcile before.
+    /// Whether a gate, child or call reads `lastError`, and so sees the error of the previous reconcile.
     pub last_error_feeds_back: bool,
     pub fields: Vec<StatusField>,
     pub ready_when: Conditions,

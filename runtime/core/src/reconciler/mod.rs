@@ -1,4 +1,4 @@
-//! What passes between the runtime and a reconciler that a user has written, in Rust or behind a URL.
+//! The interface between the runtime and a reconciler that a user has written, in Rust or behind a URL.
 
 pub mod wire;
 
@@ -13,7 +13,7 @@ use crate::Uid;
 
 /// A typed reconciler.
 pub trait TypedReconciler: Sync {
-    /// Whether this CR needs the finalizer for the reconciler's sake.
+    /// Whether the reconciler has clean-up to do for this CR, which then needs the finalizer.
     fn cleans_up(&self, cr: &Value) -> bool;
 
     /// Runs it, for at most `deadline`.
@@ -34,7 +34,7 @@ pub enum Phase {
     CleanUp,
 }
 
-/// What a typed reconciler is told. It has no `Debug`, since it may hold Secrets.
+/// The input of a typed reconciler. It has no `Debug`, since it may contain Secrets.
 pub struct ReconcilerInput {
     /// The CR's uid.
     pub uid: Uid,
@@ -80,17 +80,17 @@ pub struct Decision {
 
 /// A child that a reconciler wants.
 pub enum DesiredChild {
-    /// Written out.
+    /// As a whole manifest.
     Manifest(Value),
     /// As the fields of a shorthand.
     Shorthand(Shorthand, Value),
 }
 
-/// Why a reconciler has not decided.
+/// Why a reconciler failed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ReconcilerError {
     /// The cause.
     pub message: String,
-    /// Whether asking again is pointless until the CR changes.
+    /// Whether a retry is pointless until the CR changes.
     pub terminal: bool,
 }

@@ -52,7 +52,7 @@ pub struct Gvk {
 #[schemars(title = "Orkestra remote reconciler reply")]
 pub struct RemoteReply {
     /// How the reconcile went.
-    result: Verdict,
+    result: ReplyResult,
     /// A duration such as `30s`, after which there is another reconcile. With `requeue`, the default is `5s`.
     #[schemars(regex(pattern = r"^(0|([0-9.]+[a-zµ]+)*)$"))]
     requeue_after: Option<String>,
@@ -68,7 +68,7 @@ pub struct RemoteReply {
 
 #[derive(Deserialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "lowercase")]
-enum Verdict {
+enum ReplyResult {
     /// A success.
     Ok,
     /// A success that wants another reconcile soon.
@@ -86,12 +86,12 @@ enum Resource {
     #[schemars(rename_all = "camelCase")]
     Manifest { api_version: String, kind: String, metadata: Object },
     /// A shorthand, such as `deployment`, and its fields.
-    Shorthand(Short),
+    Shorthand(ShorthandChild),
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Short {
+struct ShorthandChild {
     r#type: String,
     #[serde(default)]
     fields: Object,
@@ -100,7 +100,7 @@ struct Short {
 impl RemoteReply {
     /// What a body decides, and its error if it reports one.
     pub fn read(body: &str) -> Result<(Decision, Option<String>), String> {
-        // A list would pass for the fields in their order.
+        // serde would accept a list as the fields in their order.
         if !body.trim_start().starts_with('{') {
             return Err("it is not a JSON object".into());
         }
@@ -114,33 +114,33 @@ impl RemoteReply {
             .filter(|wait| !wait.is_zero());
         let error = reply.error.filter(|error| !error.is_empty());
         let error = match (&reply.result, error) {
-            (Verdict::Error, error) => {
+            (ReplyResult::Error, error) => {
                 Some(error.unwrap_or_else(|| "the remote reconciler failed, and gave no `error`".into()))
             }
             (_, Some(_)) => return Err("it has an `error`, and its `result` is not \"error\"".into()),
             (_, None) => None,
         };
-        let wanted =
-            |(at, resource)| wanted(resource).map_err(|problem| format!("resources[{at}]: {problem}"));
+        let desired_child =
+            |(at, resource)| desired_child(resource).map_err(|problem| format!("resources[{at}]: {problem}"));
         let decision = Decision {
             children: reply
                 .resources
-                .map(|all| all.into_iter().enumerate().map(wanted).collect())
+                .map(|all| all.into_iter().enumerate().map(desired_child).collect())
                 .transpose()?,
             status: reply.status.map(Value::Object).unwrap_or_default(),
-            requeue_after: requeue_after.or((reply.result == Verdict::Requeue).then_some(REQUEUE_AFTER)),
+            requeue_after: requeue_after.or((reply.result == ReplyResult::Requeue).then_some(REQUEUE_AFTER)),
             waiting_for: None,
         };
         Ok((decision, error))
     }
 }
 
-fn wanted(resource: Object) -> Result<DesiredChild, String> {
+fn desired_child(resource: Object) -> Result<DesiredChild, String> {
     // A Secret's manifest has a `type` too.
     if resource.contains_key("kind") || !resource.contains_key("type") {
         return Ok(DesiredChild::Manifest(resource.into()));
     }
-    let Short { r#type, fields } =
+    let ShorthandChild { r#type, fields } =
         serde_path_to_error::deserialize(Value::Object(resource)).map_err(without_values)?;
     let is_named = |shorthand: &&Shorthand| {
         let (singular, _) = crate::operator::steps::context_keys(shorthand.kind());
@@ -151,7 +151,7 @@ fn wanted(resource: Object) -> Result<DesiredChild, String> {
     Ok(DesiredChild::Shorthand(*shorthand, fields.into()))
 }
 
-/// The parser quotes a string that is in the wrong place, and a reply may hold Secrets.
+/// The parser's error quotes a string of the wrong type, and a reply may contain Secrets.
 fn without_values(error: serde_path_to_error::Error<serde_json::Error>) -> String {
     crate::expr::without_quotes(&error.to_string())
 }

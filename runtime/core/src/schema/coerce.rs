@@ -10,12 +10,12 @@ use super::{Schema, Shape};
 /// How much of an unfit value an error shows.
 const SHOWN_CHARS: usize = 60;
 
-/// A value that cannot be given the type that its place has.
+/// A value that cannot be converted to the type that its schema asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mismatch {
     /// Where it is, such as `spec.ports[0].port`. Empty for the whole value.
     pub path: String,
-    /// What the place takes, such as `a whole number`.
+    /// What the schema asks for, such as `a whole number`.
     pub wanted: &'static str,
     /// What was there. The value itself appears only between double quotes.
     pub found: String,

@@ -16,7 +16,7 @@ pub struct KindName {
 }
 
 impl KindName {
-    /// Whether this may be the name of a type that is not installed, whose plural is thus unknown.
+    /// Whether this may name the given type. The plural is guessed, since the type may not be installed.
     pub fn may_mean(&self, type_ref: &TypeRef) -> bool {
         let (name, kind) = (self.name.to_lowercase(), type_ref.kind.to_lowercase());
         self.group.as_ref().is_none_or(|group| group == type_ref.group())

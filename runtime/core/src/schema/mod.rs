@@ -7,6 +7,7 @@ mod coerce;
 mod kind_name;
 mod openapi;
 mod prune;
+mod reader;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::openapi::Reader;
+use super::reader::Reader;
 use super::{Kind, Schema, TypeRef};
 
 const TABLE: &str = include_str!("built_in.txt");
@@ -47,7 +47,7 @@ fn lines(prefix: &'static str) -> impl Iterator<Item = &'static str> {
 }
 
 fn schema(type_name: &str) -> Arc<Schema> {
-    Reader::new(&|name| TYPES.get(name).copied()).named(type_name, 0)
+    Reader::new(&|name| TYPES.get(name).copied(), object_meta).named(type_name, 0)
 }
 
 struct Row {

@@ -4,18 +4,18 @@ use orkestra_katalog::shorthand::Shorthand;
 use orkestra_katalog::shorthand::access::{Binding, Namespace, Role};
 use serde_json::{Value, json};
 
-use super::Entry;
+use super::Expansion;
 use super::values::{choice, each, filled, missing, unless_empty};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
-pub(super) fn namespace(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let namespace: Namespace = entry.fields.take()?;
+pub(super) fn namespace(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let namespace: Namespace = expansion.fields.take()?;
     Ok(unless_empty(json!({"finalizers": unless_empty(filled(namespace.finalizers))})))
 }
 
-pub(super) fn role(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let role: Role = entry.fields.take()?;
+pub(super) fn role(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let role: Role = expansion.fields.take()?;
     let rules = each("rules", required("rules", role.rules)?, |rule| {
         let names = rule.resource_names.map(filled);
         if names.as_ref().is_some_and(Vec::is_empty) {
@@ -34,9 +34,9 @@ pub(super) fn role(entry: &mut Entry<'_>) -> Result<Value, String> {
     Ok(json!({"rules": rules}))
 }
 
-pub(super) fn binding(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let Binding { role_ref, subjects } = entry.fields.take()?;
-    let is_cluster_wide = entry.shorthand == Shorthand::ClusterRoleBindings;
+pub(super) fn binding(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let Binding { role_ref, subjects } = expansion.fields.take()?;
+    let is_cluster_wide = expansion.shorthand == Shorthand::ClusterRoleBindings;
     let role_kinds: &[_] = if is_cluster_wide { &["ClusterRole"] } else { &["Role", "ClusterRole"] };
     let subjects = each("subjects", required("subjects", subjects)?, |subject| {
         let kind = choice("kind", subject.kind.as_deref(), &["ServiceAccount", "User", "Group"])?;

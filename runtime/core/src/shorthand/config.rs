@@ -5,16 +5,16 @@ use base64::engine::general_purpose::STANDARD;
 use orkestra_katalog::shorthand::config::{ConfigMap, Secret};
 use serde_json::{Value, json};
 
-use super::Entry;
+use super::Expansion;
 use super::values::unless_empty;
 
-pub(super) fn config_map(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let config_map: ConfigMap = entry.fields.take()?;
+pub(super) fn config_map(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let config_map: ConfigMap = expansion.fields.take()?;
     Ok(json!({"data": unless_empty(config_map.data)}))
 }
 
-pub(super) fn secret(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let secret: Secret = entry.fields.take()?;
+pub(super) fn secret(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let secret: Secret = expansion.fields.take()?;
     if secret.tls.is_some() {
         return Ok(json!({"type": secret.r#type.as_deref().unwrap_or("kubernetes.io/tls")}));
     }

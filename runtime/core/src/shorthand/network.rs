@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::labels::owned_selector;
 use super::values::{choice, each, filled, missing, protocol, unless_empty};
-use super::{Entry, default_name};
+use super::{Expansion, default_name};
 use crate::schema::int_or_text;
 
-pub(super) fn service(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let service: Service = entry.fields.take()?;
+pub(super) fn service(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let service: Service = expansion.fields.take()?;
     let exposure = choice("type", service.r#type.as_deref(), &["ClusterIP", "NodePort", "LoadBalancer"])?;
     let headless = service.headless == Some(true);
     if headless && exposure != "ClusterIP" {
@@ -19,7 +19,7 @@ pub(super) fn service(entry: &mut Entry<'_>) -> Result<Value, String> {
     Ok(json!({
         "type": exposure,
         "clusterIP": headless.then_some("None"),
-        "selector": owned_selector(entry.scope, service.selector.unwrap_or_default().0),
+        "selector": owned_selector(expansion.context, service.selector.unwrap_or_default().0),
         "ports": [{
             "port": service.port,
             "targetPort": service.target_port.as_deref().map_or(service.port.into(), int_or_text),
@@ -28,9 +28,9 @@ pub(super) fn service(entry: &mut Entry<'_>) -> Result<Value, String> {
     }))
 }
 
-pub(super) fn ingress(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let ingress: Ingress = entry.fields.take()?;
-    let cr_name = entry.scope.cr_name;
+pub(super) fn ingress(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let ingress: Ingress = expansion.fields.take()?;
+    let cr_name = expansion.context.cr_name;
     let port = match int_or_text(ingress.service_port.as_deref().unwrap_or("80")) {
         Value::String(name) => json!({"name": name}),
         number => json!({"number": number}),
@@ -56,8 +56,8 @@ pub(super) fn ingress(entry: &mut Entry<'_>) -> Result<Value, String> {
     }))
 }
 
-pub(super) fn policy(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let policy: NetworkPolicy = entry.fields.take()?;
+pub(super) fn policy(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let policy: NetworkPolicy = expansion.fields.take()?;
     let direction = |given: &String| choice("policyTypes", Some(given), &["Ingress", "Egress"]);
     let mut directions = filled(policy.policy_types).iter().map(direction).collect::<Result<Vec<_>, _>>()?;
     let is_copy = policy.from_network_policy.is_some();
@@ -83,7 +83,7 @@ pub(super) fn policy(entry: &mut Entry<'_>) -> Result<Value, String> {
     })))
 }
 
-/// A copied policy that names no `policyTypes` governs its source's directions, and those that it has rules for.
+/// A copied policy without `policyTypes` gets those of its source, plus the directions that it has rules for.
 pub(crate) fn inherit_directions(source: &Value, own: &mut Value) {
     let governs = |(key, direction): &(&str, &str)| {
         own[*key].is_array()

@@ -6,14 +6,14 @@ use orkestra_katalog::shorthand::TextMap;
 use orkestra_katalog::shorthand::policy::{Autoscaler, DisruptionBudget, LimitRange, ResourceQuota};
 use serde_json::{Value, json};
 
-use super::Entry;
+use super::Expansion;
 use super::labels::owned_selector;
 use super::network::label_selector;
 use super::values::{missing, quantities, unless_empty};
 use crate::schema::int_or_text;
 
-pub(super) fn autoscaler(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let autoscaler: Autoscaler = entry.fields.take()?;
+pub(super) fn autoscaler(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let autoscaler: Autoscaler = expansion.fields.take()?;
     let target = autoscaler.scale_target_ref;
     let metrics = autoscaler.target_cpu.map(|percent| {
         let cpu = json!({"name": "cpu", "target": {"type": "Utilization", "averageUtilization": percent}});
@@ -32,8 +32,8 @@ pub(super) fn autoscaler(entry: &mut Entry<'_>) -> Result<Value, String> {
     }))
 }
 
-pub(super) fn disruption_budget(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let budget: DisruptionBudget = entry.fields.take()?;
+pub(super) fn disruption_budget(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let budget: DisruptionBudget = expansion.fields.take()?;
     let bound = |min: Option<String>, max: Option<String>| {
         min.map(|count| ("minAvailable", count)).or(max.map(|count| ("maxUnavailable", count)))
     };
@@ -41,20 +41,20 @@ pub(super) fn disruption_budget(entry: &mut Entry<'_>) -> Result<Value, String> 
         .or_else(|| budget.behavior.and_then(|behavior| bound(behavior.min_available, behavior.max_unavailable)))
         .ok_or("one of `minAvailable`, `maxUnavailable` and `behavior.profile` is required, but all are missing or rendered empty")?;
     // Without a selector the budget would cover the whole namespace, and a Pod with two budgets cannot be evicted.
-    let pods = budget.selector.unwrap_or_else(|| TextMap(owned_selector(entry.scope, BTreeMap::new())));
+    let pods = budget.selector.unwrap_or_else(|| TextMap(owned_selector(expansion.context, BTreeMap::new())));
     Ok(json!({key: int_or_text(&count), "selector": label_selector(pods)}))
 }
 
-pub(super) fn quota(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let quota: ResourceQuota = entry.fields.take()?;
+pub(super) fn quota(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let quota: ResourceQuota = expansion.fields.take()?;
     if quota.hard.is_none() && quota.from_resource_quota.is_none() {
         return Err("one of `hard`, `profile` and `fromResourceQuota` is required".to_owned());
     }
     Ok(unless_empty(json!({"hard": quantities(quota.hard)})))
 }
 
-pub(super) fn limit_range(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let range: LimitRange = entry.fields.take()?;
+pub(super) fn limit_range(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let range: LimitRange = expansion.fields.take()?;
     let limits = range.limits.into_iter().flatten().map(|limit| {
         json!({
             "type": limit.r#type.as_deref().unwrap_or("Container"),

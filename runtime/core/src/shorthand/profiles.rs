@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use orkestra_katalog::shorthand::{ProfileClass, Shorthand, scalar_text};
 use serde_json::Value;
 
+use crate::json::is_blank;
+
 /// The built-in profiles, in the form of a Katalog's `profiles` block.
 static BUILT_IN: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_str(include_str!("profiles.json")).unwrap_or_default());
@@ -80,10 +82,6 @@ pub(super) fn apply(shorthand: Shorthand, fields: &mut Value, profiles: &Value) 
         }
     }
     Ok(())
-}
-
-fn is_blank(value: &Value) -> bool {
-    value.is_null() || value == ""
 }
 
 fn fill(own: &mut Value, preset: Value) {

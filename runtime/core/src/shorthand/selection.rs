@@ -1,7 +1,9 @@
-//! How a shorthand Service or budget reaches Pods that no shorthand has labelled.
+//! Makes a shorthand Service or PodDisruptionBudget select the Pods of workloads that are written as
+//! manifests.
 //!
-//! Its selector has the labels of its CR, which keep two CRs apart. Either a manifest's Pods get those labels
-//! too, or the selector goes without them. A workload's own selector, which cannot change, is left alone.
+//! A shorthand's selector includes its CR's labels, so that it never selects another CR's Pods. The Pods of a
+//! manifest lack those labels. So either we add them to the Pods, or we leave them out of the selector. A
+//! workload's own selector is immutable, and is never changed.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -17,7 +19,8 @@ pub type SelectorChanges = HashMap<String, SelectorChange>;
 pub enum SelectorChange {
     /// The Service selects by these labels alone.
     AsWritten(Labels),
-    /// The workload's Pods get the labels of their CR, and with `serving`, that of Pods that keep running.
+    /// The workload's Pods get their CR's labels. With `serving`, they also get the label of long-running
+    /// Pods.
     Labelled { serving: bool },
     /// It depends on labels that cannot be evaluated, so the child must stay as it is.
     Unknown(String),
@@ -29,7 +32,8 @@ pub struct Selecting {
     pub namespace: String,
     /// Its `selector`.
     pub chosen: Labels,
-    /// Whether that is made from the CR's name, which a fixed value may hold by chance.
+    /// Whether the selector's template reads the CR's name. A literal value could contain that name by
+    /// chance.
     pub reads_name: bool,
 }
 
@@ -43,12 +47,13 @@ pub struct Workload {
     pub keeps_running: bool,
 }
 
-/// The children of one CR that select or run Pods, wanted or not, so that a `when` moves no traffic.
+/// The children of one CR that select or run Pods. Those whose `when` is false are included, so that a change
+/// of a condition never redirects traffic.
 #[derive(Default)]
 pub struct PodSelection {
     pub selecting: Vec<Selecting>,
     pub workloads: Vec<Workload>,
-    /// Whether an entry is a shorthand for Pods that keep running, even if it names no child now.
+    /// Whether some entry is a shorthand for long-running Pods, even if it produces no child now.
     pub has_shorthand_servers: bool,
     /// Whether the Pods that a selector means may be made by someone else.
     pub expects_other_pods: bool,
@@ -81,46 +86,50 @@ impl Workload {
 
 impl PodSelection {
     pub fn changes(&self, cr_name: &str) -> SelectorChanges {
-        let mut ties = SelectorChanges::new();
+        let mut changes = SelectorChanges::new();
         for Selecting { id, namespace, chosen, reads_name } in &self.selecting {
-            let mut meant: Vec<_> =
+            let mut selected: Vec<_> =
                 self.workloads.iter().filter(|one| one.namespace == *namespace && one.has(chosen)).collect();
-            if chosen.is_empty() || meant.iter().any(|one| one.keeps_running) {
-                meant.retain(|one| one.keeps_running);
+            if chosen.is_empty() || selected.iter().any(|one| one.keeps_running) {
+                selected.retain(|one| one.keeps_running);
             }
             if chosen.is_empty() {
-                // Beside Pods that it selects already, the others may be workers that serve nothing.
-                if !self.has_shorthand_servers && meant.iter().all(|one| !one.labels.contains_key(SERVING)) {
-                    ties.extend(
-                        meant.iter().map(|one| (one.id.clone(), SelectorChange::Labelled { serving: true })),
+                // If the Service selects some Pods already, the others may be workers that must get no
+                // traffic.
+                if !self.has_shorthand_servers && selected.iter().all(|one| !one.labels.contains_key(SERVING))
+                {
+                    changes.extend(
+                        selected
+                            .iter()
+                            .map(|one| (one.id.clone(), SelectorChange::Labelled { serving: true })),
                     );
                 }
                 continue;
             }
-            let needs_no_labels = match meant.is_empty() {
+            let needs_no_labels = match selected.is_empty() {
                 true => self.expects_other_pods,
                 false => {
-                    meant.iter().all(|one| !one.is_shorthand)
+                    selected.iter().all(|one| !one.is_shorthand)
                         && *reads_name
                         && chosen.values().any(|value| has_name(value, cr_name))
                 }
             };
             if needs_no_labels {
-                ties.insert(id.clone(), SelectorChange::AsWritten(chosen.clone()));
+                changes.insert(id.clone(), SelectorChange::AsWritten(chosen.clone()));
                 continue;
             }
-            if meant.is_empty() {
+            if selected.is_empty() {
                 // The other labels may come later, as a StatefulSet's `pod-name` or a database's `role` does.
-                let may_be_meant = |one: &&Workload| {
+                let may_be_selected = |one: &&Workload| {
                     one.namespace == *namespace && one.keeps_running && !one.contradicts(chosen)
                 };
-                meant.extend(self.workloads.iter().filter(may_be_meant));
+                selected.extend(self.workloads.iter().filter(may_be_selected));
             }
-            for workload in meant.iter().filter(|one| !one.is_shorthand) {
-                ties.entry(workload.id.clone()).or_insert(SelectorChange::Labelled { serving: false });
+            for workload in selected.iter().filter(|one| !one.is_shorthand) {
+                changes.entry(workload.id.clone()).or_insert(SelectorChange::Labelled { serving: false });
             }
         }
-        ties
+        changes
     }
 }
 

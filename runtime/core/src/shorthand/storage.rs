@@ -3,11 +3,11 @@
 use orkestra_katalog::shorthand::storage::{Claim, Volume};
 use serde_json::{Value, json};
 
-use super::Entry;
+use super::Expansion;
 use super::values::{choice, filled};
 
-pub(super) fn claim(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let claim: Claim = entry.fields.take()?;
+pub(super) fn claim(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let claim: Claim = expansion.fields.take()?;
     Ok(json!({
         "resources": {"requests": {"storage": claim.storage}},
         "storageClassName": claim.storage_class_name,
@@ -17,8 +17,8 @@ pub(super) fn claim(entry: &mut Entry<'_>) -> Result<Value, String> {
     }))
 }
 
-pub(super) fn volume(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let volume: Volume = entry.fields.take()?;
+pub(super) fn volume(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let volume: Volume = expansion.fields.take()?;
     let (source_key, source) = match (volume.host_path, volume.csi_driver, volume.csi_volume_handle) {
         (Some(path), None, None) => ("hostPath", json!({"path": path})),
         (None, Some(driver), Some(handle)) => ("csi", json!({"driver": driver, "volumeHandle": handle})),

@@ -4,26 +4,26 @@ use orkestra_katalog::shorthand::pod::VolumeMount;
 use orkestra_katalog::shorthand::workload::{CronJob, Job, Pod, Replicated, Rollout, StatefulSet};
 use serde_json::{Value, json};
 
-use super::Entry;
+use super::Expansion;
 use super::container::pod_spec;
 use super::labels::{pod_labels, workload_selector};
 use super::storage::access_modes;
 use super::values::{choice, unless_empty};
 use crate::schema::int_or_text;
 
-pub(super) fn pod(entry: &mut Entry<'_>) -> Result<Value, String> {
-    entry.labels = pod_labels(entry);
-    pod_spec(&entry.name, entry.fields.take()?)
+pub(super) fn pod(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    expansion.labels = pod_labels(expansion);
+    pod_spec(&expansion.name, expansion.fields.take()?)
 }
 
-pub(super) fn replica_set(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let pod = entry.fields.take()?;
-    replicated(entry, pod)
+pub(super) fn replica_set(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let pod = expansion.fields.take()?;
+    replicated(expansion, pod)
 }
 
-pub(super) fn deployment(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let mut spec = replica_set(entry)?;
-    if let Some(pace) = entry.fields.take::<Rollout>()?.rolling_update {
+pub(super) fn deployment(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let mut spec = replica_set(expansion)?;
+    if let Some(pace) = expansion.fields.take::<Rollout>()?.rolling_update {
         let bounds = json!({
             "maxSurge": pace.max_surge.as_deref().map(int_or_text),
             "maxUnavailable": pace.max_unavailable.as_deref().map(int_or_text),
@@ -33,9 +33,9 @@ pub(super) fn deployment(entry: &mut Entry<'_>) -> Result<Value, String> {
     Ok(spec)
 }
 
-pub(super) fn stateful_set(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let mut pod: Pod = entry.fields.take()?;
-    let set: StatefulSet = entry.fields.take()?;
+pub(super) fn stateful_set(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let mut pod: Pod = expansion.fields.take()?;
+    let set: StatefulSet = expansion.fields.take()?;
     if let Some(tag) = set.tag {
         pod.image = format!("{}:{tag}", pod.image);
     }
@@ -59,11 +59,11 @@ pub(super) fn stateful_set(entry: &mut Entry<'_>) -> Result<Value, String> {
         }
     }
 
-    let mut spec = replicated(entry, pod)?;
-    spec["serviceName"] = set.service_name.unwrap_or_else(|| entry.name.clone()).into();
+    let mut spec = replicated(expansion, pod)?;
+    spec["serviceName"] = set.service_name.unwrap_or_else(|| expansion.name.clone()).into();
     spec["podManagementPolicy"] = "Parallel".into();
     spec["volumeClaimTemplates"] = unless_empty(claims);
-    spec["updateStrategy"] = match entry.fields.take::<Rollout>()?.rolling_update {
+    spec["updateStrategy"] = match expansion.fields.take::<Rollout>()?.rolling_update {
         None => json!({"type": "OnDelete"}),
         Some(pace) => {
             // A StatefulSet cannot surge, so it must be allowed to take at least one Pod down.
@@ -75,16 +75,18 @@ pub(super) fn stateful_set(entry: &mut Entry<'_>) -> Result<Value, String> {
     Ok(spec)
 }
 
-pub(super) fn job(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let pod = entry.fields.take()?;
-    let mut template = template(entry, pod)?;
+pub(super) fn job(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let pod = expansion.fields.take()?;
+    let mut template = template(expansion, pod)?;
     template["spec"]["restartPolicy"] = "OnFailure".into();
-    Ok(json!({"backoffLimit": entry.fields.take::<Job>()?.backoff_limit.unwrap_or(3), "template": template}))
+    Ok(
+        json!({"backoffLimit": expansion.fields.take::<Job>()?.backoff_limit.unwrap_or(3), "template": template}),
+    )
 }
 
-pub(super) fn cron_job(entry: &mut Entry<'_>) -> Result<Value, String> {
-    let job = job(entry)?;
-    let cron: CronJob = entry.fields.take()?;
+pub(super) fn cron_job(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+    let job = job(expansion)?;
+    let cron: CronJob = expansion.fields.take()?;
     let overlap =
         choice("concurrencyPolicy", cron.concurrency_policy.as_deref(), &["Allow", "Forbid", "Replace"])?;
     Ok(json!({
@@ -94,18 +96,18 @@ pub(super) fn cron_job(entry: &mut Entry<'_>) -> Result<Value, String> {
         "startingDeadlineSeconds": cron.starting_deadline_seconds,
         "successfulJobsHistoryLimit": cron.successful_jobs_history_limit,
         "failedJobsHistoryLimit": cron.failed_jobs_history_limit,
-        "jobTemplate": {"metadata": unless_empty(json!({"labels": unless_empty(&entry.labels)})), "spec": job},
+        "jobTemplate": {"metadata": unless_empty(json!({"labels": unless_empty(&expansion.labels)})), "spec": job},
     }))
 }
 
-fn replicated(entry: &mut Entry<'_>, pod: Pod) -> Result<Value, String> {
+fn replicated(expansion: &mut Expansion<'_>, pod: Pod) -> Result<Value, String> {
     Ok(json!({
-        "replicas": entry.fields.take::<Replicated>()?.replicas,
-        "selector": {"matchLabels": workload_selector(entry)},
-        "template": template(entry, pod)?,
+        "replicas": expansion.fields.take::<Replicated>()?.replicas,
+        "selector": {"matchLabels": workload_selector(expansion)},
+        "template": template(expansion, pod)?,
     }))
 }
 
-fn template(entry: &Entry<'_>, pod: Pod) -> Result<Value, String> {
-    Ok(json!({"metadata": {"labels": pod_labels(entry)}, "spec": pod_spec(&entry.name, pod)?}))
+fn template(expansion: &Expansion<'_>, pod: Pod) -> Result<Value, String> {
+    Ok(json!({"metadata": {"labels": pod_labels(expansion)}, "spec": pod_spec(&expansion.name, pod)?}))
 }

@@ -1,38 +1,28 @@
-//! Whether an object is ready, judged from the object alone and without a clock.
+//! Whether an object is ready, decided from the object alone and without a clock.
 //!
 //! The rules are those of kstatus, except that a Job must be complete, a failed Pod has failed, an
 //! unschedulable Pod waits, a StatefulSet needs its replicas under any strategy, and a workload that no
 //! controller has seen is not ready.
 
+mod conditions;
 pub mod references;
 mod rules;
+mod state;
 #[cfg(test)]
-pub mod tests;
+pub(crate) mod tests;
 mod workloads;
 
+pub use conditions::{condition, is_true};
+use conditions::{conditions, text, why};
 use rules::Rule;
 pub use rules::is_pending_claim;
 use serde_json::Value;
+pub use state::Readiness;
+use state::{NOT_OBSERVED, waiting};
 
-use crate::notes::Host;
+use crate::Host;
 
-/// A condition's message is cut to this many characters.
-const MAX_MESSAGE: usize = 300;
-
-const NOT_OBSERVED: &str = "its controller has not seen the latest spec yet";
-
-/// The verdict on one object. The text says why; it changes only when the cause does.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Readiness {
-    /// It does what its spec asks.
-    Ready,
-    /// It may get there by itself.
-    Waiting(String),
-    /// It is not expected to get there without help.
-    Failed(String),
-}
-
-/// Judges an object.
+/// Checks whether an object is ready.
 ///
 /// `operated` says that a loaded operator reconciles its kind, so that it needs `Ready=True` at its
 /// generation. That does not apply to Kubernetes' own kinds, on which no operator writes a status.
@@ -42,15 +32,15 @@ pub fn readiness(object: &Value, operated: bool) -> Readiness {
         return waiting("it is being deleted");
     }
     let rule = rules::of(group, text(&object["kind"]));
-    let Some(judge) = rule.judge else { return Readiness::Ready };
-    if let Some(verdict) = common(object) {
-        return verdict;
+    let Some(check) = rule.check else { return Readiness::Ready };
+    if let Some(state) = common(object) {
+        return state;
     }
-    if operated && !rules::is_built_in(group) { by_operator(object) } else { judge(object) }
+    if operated && !rules::is_built_in(group) { by_operator(object) } else { check(object) }
 }
 
-/// As [`readiness`], with what the host knows of the cluster. A claim that is bound only for its first Pod
-/// has done all that it can until there is one.
+/// As [`readiness`], with what the host knows of the cluster. A PersistentVolumeClaim whose StorageClass has
+/// `WaitForFirstConsumer` counts as ready until a Pod uses it, because it cannot be bound before that.
 pub fn in_cluster(object: &Value, host: &dyn Host) -> Readiness {
     let class = text(&object["spec"]["storageClassName"]);
     if rules::is_unconsumed_claim(object) && host.waits_for_first_consumer(class) {
@@ -69,7 +59,7 @@ pub(crate) fn paths_of_any_kind() -> impl Iterator<Item = &'static [&'static str
     rules::all().flat_map(|rule: &Rule| rule.paths).copied()
 }
 
-/// The tests that come before a kind's own.
+/// The checks that apply to every kind, before its own.
 fn common(object: &Value) -> Option<Readiness> {
     if is_behind(object, &object["status"]["observedGeneration"]) {
         return Some(waiting(NOT_OBSERVED));
@@ -81,7 +71,7 @@ fn common(object: &Value) -> Option<Readiness> {
     })
 }
 
-/// A CRD's schema may drop both records of the observed generation; `Ready` is then taken at its word.
+/// A CRD's schema may drop both `observedGeneration` fields. The `Ready` condition is then trusted as it is.
 fn by_operator(object: &Value) -> Readiness {
     match condition(object, "Ready") {
         None => waiting("it has no Ready condition yet"),
@@ -94,40 +84,4 @@ fn by_operator(object: &Value) -> Readiness {
 fn is_behind(object: &Value, observed: &Value) -> bool {
     let generations = object["metadata"]["generation"].as_i64().zip(observed.as_i64());
     generations.is_some_and(|(generation, observed)| generation != observed)
-}
-
-fn conditions(object: &Value) -> impl Iterator<Item = &Value> {
-    object["status"]["conditions"].as_array().into_iter().flatten()
-}
-
-/// The first of an object's conditions that has this type.
-pub fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a Value> {
-    conditions(object).find(|found| found["type"] == kind)
-}
-
-/// Whether a condition's status is `True`.
-pub fn is_true(condition: &Value) -> bool {
-    condition["status"] == "True"
-}
-
-/// The first line of a condition's message, or else its type, status and reason.
-fn why(condition: &Value) -> String {
-    let line = text(&condition["message"]).trim().lines().next().unwrap_or_default();
-    if let Some((cut, _)) = line.char_indices().nth(MAX_MESSAGE) {
-        return format!("{}…", &line[..cut]);
-    }
-    let [kind, status, reason] = ["type", "status", "reason"].map(|key| text(&condition[key]));
-    match (line, reason) {
-        ("", "") => format!("{kind} is {status}"),
-        ("", _) => format!("{kind} is {status}: {reason}"),
-        _ => line.to_owned(),
-    }
-}
-
-fn waiting(why: &str) -> Readiness {
-    Readiness::Waiting(why.to_owned())
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -1,21 +1,23 @@
-//! Which rule judges which kind, and what each rule reads.
+//! The readiness rule of each kind, and what each rule reads.
 
 use serde_json::Value;
 
-use super::{Readiness, condition, conditions, is_true, text, waiting, why, workloads};
+use super::conditions::{condition, conditions, is_true, text, why};
+use super::state::{Readiness, waiting};
+use super::workloads;
 
-/// How one kind is judged.
+/// How one kind is checked.
 pub(super) struct Rule {
     /// `None` if an object of the kind is ready as soon as it exists.
-    pub judge: Option<fn(&Value) -> Readiness>,
+    pub check: Option<fn(&Value) -> Readiness>,
     pub paths: &'static [&'static [&'static str]],
 }
 
 /// A rule that reads these paths, and those of the tests common to all kinds.
 macro_rules! rule {
-    ($judge:expr $(, [$($step:literal),+])* $(,)?) => {
+    ($check:expr $(, [$($step:literal),+])* $(,)?) => {
         Rule {
-            judge: Some($judge),
+            check: Some($check),
             paths: &[
                 &["metadata", "deletionTimestamp"],
                 &["metadata", "generation"],
@@ -30,7 +32,7 @@ macro_rules! rule {
     };
 }
 
-const EXISTS: Rule = Rule { judge: None, paths: &[&["metadata", "deletionTimestamp"]] };
+const EXISTS: Rule = Rule { check: None, paths: &[&["metadata", "deletionTimestamp"]] };
 
 static ANY_OTHER: Rule = rule!(ready_condition, ["status", "conditions", "*", "observedGeneration"]);
 
@@ -189,11 +191,11 @@ fn service(object: &Value) -> Readiness {
 }
 
 fn definition(object: &Value) -> Readiness {
-    let verdict = conditions(object).find_map(|found| match (text(&found["type"]), text(&found["status"])) {
+    let state = conditions(object).find_map(|found| match (text(&found["type"]), text(&found["status"])) {
         ("NamesAccepted", "False") => Some(Readiness::Failed(why(found))),
         ("Established", "False") if found["reason"] != "Installing" => Some(Readiness::Failed(why(found))),
         ("Established", _) if is_true(found) => Some(Readiness::Ready),
         _ => None,
     });
-    verdict.unwrap_or_else(|| waiting("it is not established yet"))
+    state.unwrap_or_else(|| waiting("it is not established yet"))
 }

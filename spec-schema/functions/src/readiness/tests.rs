@@ -1,7 +1,8 @@
-//! Verdicts on objects of each kind, whole and cut down to the paths that their rule declares.
+//! The readiness of objects of each kind, whole and cut down to the paths that their rule declares.
 
 use serde_json::{Value, json};
 
+use super::conditions::MAX_MESSAGE;
 use super::*;
 
 /// Only what lies under these paths.
@@ -20,13 +21,13 @@ pub fn pruned(value: &Value, paths: &[&[&str]]) -> Value {
     }
 }
 
-/// The verdict as `ready`, `waiting: why` or `failed: why`.
-fn verdict(object: &Value, operated: bool) -> String {
+/// The state as `ready`, `waiting: why` or `failed: why`.
+fn state(object: &Value, operated: bool) -> String {
     let group = text(&object["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
     let read = [paths(group, text(&object["kind"])), &[&["apiVersion"], &["kind"]]].concat();
-    let verdict = readiness(object, operated);
-    assert_eq!(readiness(&pruned(object, &read), operated), verdict, "a path is not declared: {object}");
-    match verdict {
+    let state = readiness(object, operated);
+    assert_eq!(readiness(&pruned(object, &read), operated), state, "a path is not declared: {object}");
+    match state {
         Readiness::Ready => "ready".to_owned(),
         Readiness::Waiting(why) => format!("waiting: {why}"),
         Readiness::Failed(why) => format!("failed: {why}"),
@@ -42,14 +43,14 @@ fn merge(object: &mut Value, changes: &Value) {
     }
 }
 
-/// Applies each change to the base object, and compares the start of the verdict.
+/// Applies each change to the base object, and compares the start of the state.
 fn check(base: &str, operated: bool, cases: &[(&str, &str)]) {
     for (changes, wanted) in cases {
         let mut object = json!({"metadata": {"generation": 2}});
         for yaml in [base, changes] {
             merge(&mut object, &serde_saphyr::from_str(&format!("{{{yaml}}}")).unwrap());
         }
-        let found = verdict(&object, operated);
+        let found = state(&object, operated);
         assert!(found.starts_with(wanted), "{} with {changes}: {found}", object["kind"]);
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{NOT_OBSERVED, Readiness, condition, conditions, is_true, text, waiting, why};
+use super::conditions::{condition, conditions, is_true, text, why};
+use super::state::{NOT_OBSERVED, Readiness, waiting};
 
 pub(super) fn deployment(object: &Value) -> Readiness {
     let progressing = condition(object, "Progressing");
@@ -35,7 +36,9 @@ pub(super) fn stateful_set(object: &Value) -> Readiness {
     let (strategy, status) = (&object["spec"]["updateStrategy"], &object["status"]);
     let rollout = || match strategy["rollingUpdate"]["partition"].as_i64() {
         _ if strategy["type"] == "OnDelete" => None,
-        Some(held) => short(object, "updatedReplicas", want.saturating_sub(held), "replicas are up to date"),
+        Some(partition) => {
+            short(object, "updatedReplicas", want.saturating_sub(partition), "replicas are up to date")
+        }
         None if status["currentRevision"] != status["updateRevision"] => {
             Some(waiting("its rollout has not finished"))
         }

@@ -6,15 +6,19 @@ use std::convert::identity;
 use serde_json::Value;
 
 use super::compare;
-use super::held::Held;
+use super::value_ref::ValueRef;
 use crate::ast::Builtin;
-use crate::error::Fault;
-use crate::format::{escape, printf};
+use crate::error::BareError;
+use crate::format::{escape, printf_within};
 use crate::limits::{Budget, check_size};
 use crate::value::{as_integer, describe, is_truthy, to_text};
 
 /// The caller has checked the number of arguments, and has cut `and` and `or` short.
-pub(super) fn call<'a>(builtin: Builtin, args: &[Held<'a>], budget: &mut Budget) -> Result<Held<'a>, Fault> {
+pub(super) fn call<'a>(
+    builtin: Builtin,
+    args: &[ValueRef<'a>],
+    budget: &mut Budget,
+) -> Result<ValueRef<'a>, BareError> {
     let result: Value = match builtin {
         Builtin::And | Builtin::Or => return Ok(args[args.len() - 1].clone()),
         Builtin::Index => {
@@ -36,21 +40,21 @@ pub(super) fn call<'a>(builtin: Builtin, args: &[Held<'a>], budget: &mut Budget)
         Builtin::UrlQuery => escaped(escape::url_query, args, budget)?.into(),
         Builtin::Printf => {
             let format = args[0].as_str().ok_or_else(|| {
-                Fault::new(format!("the format must be a string, not {}", describe(&args[0])))
+                BareError::new(format!("the format must be a string, not {}", describe(&args[0])))
             })?;
             let args: Vec<&Value> = args[1..].iter().map(|arg| &**arg).collect();
-            printf(format, &args, budget)?.into()
+            printf_within(format, &args, budget)?.into()
         }
     };
-    budget.admit(&result)?;
-    Ok(Held::new(result))
+    budget.charge_result(&result)?;
+    Ok(ValueRef::new(result))
 }
 
 fn text_length(value: &Value) -> usize {
     value.as_str().map_or(0, str::len)
 }
 
-fn equals_any(args: &[Held], budget: &mut Budget) -> Result<bool, Fault> {
+fn equals_any(args: &[ValueRef], budget: &mut Budget) -> Result<bool, BareError> {
     for other in &args[1..] {
         budget.bytes(text_length(&args[0]).min(text_length(other)))?;
         if compare::equal(&args[0], other)? {
@@ -60,21 +64,21 @@ fn equals_any(args: &[Held], budget: &mut Budget) -> Result<bool, Fault> {
     Ok(false)
 }
 
-fn order(args: &[Held], budget: &mut Budget) -> Result<Ordering, Fault> {
+fn order(args: &[ValueRef], budget: &mut Budget) -> Result<Ordering, BareError> {
     budget.bytes(text_length(&args[0]).min(text_length(&args[1])))?;
     compare::order(&args[0], &args[1])
 }
 
-fn unsuitable(action: &str, value: &Value) -> Fault {
-    let fault = Fault::new(format!("cannot {action} {}", describe(value)));
+fn unsuitable(action: &str, value: &Value) -> BareError {
+    let error = BareError::new(format!("cannot {action} {}", describe(value)));
     if value.is_null() {
-        fault.help("guard it with `if` or `with`, or give it a fallback with `or`")
+        error.help("guard it with `if` or `with`, or give it a fallback with `or`")
     } else {
-        fault
+        error
     }
 }
 
-fn length(value: &Value) -> Result<usize, Fault> {
+fn length(value: &Value) -> Result<usize, BareError> {
     match value {
         Value::String(text) => Ok(text.len()),
         Value::Array(items) => Ok(items.len()),
@@ -84,24 +88,24 @@ fn length(value: &Value) -> Result<usize, Fault> {
 }
 
 /// An integer from zero up to, but not including, `limit`.
-fn position(key: &Value, limit: usize) -> Result<usize, Fault> {
+fn position(key: &Value, limit: usize) -> Result<usize, BareError> {
     let integer = as_integer(key)
-        .ok_or_else(|| Fault::new(format!("a position must be an integer, not {}", describe(key))))?;
+        .ok_or_else(|| BareError::new(format!("a position must be an integer, not {}", describe(key))))?;
     usize::try_from(integer).ok().filter(|position| *position < limit).ok_or_else(|| {
-        Fault::new(format!("position \"{integer}\" is out of range"))
+        BareError::new(format!("position \"{integer}\" is out of range"))
             .help("check the length with `len` first")
     })
 }
 
-fn index<'a>(value: &Held<'a>, key: &Value, budget: &mut Budget) -> Result<Held<'a>, Fault> {
+fn index<'a>(value: &ValueRef<'a>, key: &Value, budget: &mut Budget) -> Result<ValueRef<'a>, BareError> {
     if let Value::String(text) = &**value {
-        return Ok(Held::new(text.as_bytes()[position(key, text.len())?]));
+        return Ok(ValueRef::new(text.as_bytes()[position(key, text.len())?]));
     }
     budget.bytes(text_length(key))?;
     value.part(budget, |value| element(value, key), identity)
 }
 
-fn element<'v>(value: &'v Value, key: &Value) -> Result<&'v Value, Fault> {
+fn element<'v>(value: &'v Value, key: &Value) -> Result<&'v Value, BareError> {
     match (value, key) {
         (Value::Null, _) => Ok(value),
         (Value::Array(items), _) => Ok(&items[position(key, items.len())?]),
@@ -111,7 +115,7 @@ fn element<'v>(value: &'v Value, key: &Value) -> Result<&'v Value, Fault> {
     }
 }
 
-fn slice(value: &Value, bounds: &[Held]) -> Result<Value, Fault> {
+fn slice(value: &Value, bounds: &[ValueRef]) -> Result<Value, BareError> {
     let within = |length: usize| {
         let mut ends = [0, length, length];
         for (end, bound) in ends.iter_mut().zip(bounds) {
@@ -120,25 +124,25 @@ fn slice(value: &Value, bounds: &[Held]) -> Result<Value, Fault> {
         if ends.is_sorted() {
             Ok(ends[0]..ends[1])
         } else {
-            Err(Fault::new("the positions must not decrease"))
+            Err(BareError::new("the positions must not decrease"))
         }
     };
     match value {
         Value::Array(items) => Ok(items[within(items.len())?].into()),
-        Value::String(_) if bounds.len() == 3 => Err(Fault::new("a string takes at most two positions")),
+        Value::String(_) if bounds.len() == 3 => Err(BareError::new("a string takes at most two positions")),
         Value::String(text) => Ok(String::from_utf8_lossy(&text.as_bytes()[within(text.len())?]).into()),
         other => Err(unsuitable("slice", other)),
     }
 }
 
-fn escaped(escape: fn(&str) -> String, args: &[Held], budget: &mut Budget) -> Result<String, Fault> {
+fn escaped(escape: fn(&str) -> String, args: &[ValueRef], budget: &mut Budget) -> Result<String, BareError> {
     let text = print(args, false, budget)?;
     budget.escape(&text)?;
     Ok(escape(&text))
 }
 
 /// Unless `always_spaced`, a space goes only between two values of which neither is text.
-fn print(args: &[Held], always_spaced: bool, budget: &mut Budget) -> Result<String, Fault> {
+fn print(args: &[ValueRef], always_spaced: bool, budget: &mut Budget) -> Result<String, BareError> {
     let is_text = |value: &Value| value.is_string() || value.is_null();
     let mut out = String::new();
     for (at, arg) in args.iter().enumerate() {

@@ -1,16 +1,17 @@
-//! Go's comparisons, which convert only a number that a library function gave, and `"true"` and `"false"`.
+//! Go's comparisons. Both sides need the same type, except for a number that a library function returned and
+//! the texts `"true"` and `"false"`.
 
 use std::cmp::Ordering;
 
 use serde_json::Value;
 
-use super::held::Held;
-use crate::error::Fault;
+use super::value_ref::ValueRef;
+use crate::error::BareError;
 use crate::value::{Numeric, describe};
 
 /// A missing value equals only another missing value. A boolean equals its text, which is how a label or
 /// a status field holds it.
-pub(super) fn equal(left: &Held, right: &Held) -> Result<bool, Fault> {
+pub(super) fn equal(left: &ValueRef, right: &ValueRef) -> Result<bool, BareError> {
     match (&**left, &**right) {
         (Value::Null, other) | (other, Value::Null) => Ok(other.is_null()),
         (Value::Bool(left), Value::Bool(right)) => Ok(left == right),
@@ -24,8 +25,8 @@ pub(super) fn equal(left: &Held, right: &Held) -> Result<bool, Fault> {
 }
 
 /// A missing value is ordered as the other operand's zero value.
-pub(super) fn order(left: &Held, right: &Held) -> Result<Ordering, Fault> {
-    let mixes = matches!(left, Held::Amount(_)) || matches!(right, Held::Amount(_));
+pub(super) fn order(left: &ValueRef, right: &ValueRef) -> Result<Ordering, BareError> {
+    let mixes = matches!(left, ValueRef::FunctionNumber(_)) || matches!(right, ValueRef::FunctionNumber(_));
     let ordering = match (&**left, &**right) {
         (Value::Null, Value::Null) => Some(Ordering::Equal),
         (Value::Null, other) => against_zero(other).map(Ordering::reverse),
@@ -49,7 +50,7 @@ fn against_zero(value: &Value) -> Option<Ordering> {
     }
 }
 
-fn incomparable(left: &Value, right: &Value) -> Fault {
+fn incomparable(left: &Value, right: &Value) -> BareError {
     let either = |test: fn(&Value) -> bool| test(left) || test(right);
     let help = if either(Value::is_array) || either(Value::is_object) {
         "compare an element or the `len`; to test for empty, use `if` or `not`"
@@ -60,5 +61,5 @@ fn incomparable(left: &Value, right: &Value) -> Fault {
     } else {
         "both sides need the same type: `2` is an integer and `2.0` is a float"
     };
-    Fault::new(format!("cannot compare {} with {}", describe(left), describe(right))).help(help)
+    BareError::new(format!("cannot compare {} with {}", describe(left), describe(right))).help(help)
 }

@@ -4,34 +4,44 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::held::Held;
-use super::{Machine, builtins};
-use crate::ast::{Builtin, Expr, ExprKind, Field, Function, Pipeline, Span};
-use crate::error::Fault;
-use crate::parse::check_arity;
+use super::builtins;
+use super::evaluator::Evaluator;
+use super::value_ref::ValueRef;
+use crate::ast::{Builtin, Callee, Expr, ExprKind, Field, Pipeline, Span};
+use crate::error::BareError;
+use crate::functions::check_arity;
 use crate::value::{describe, is_truthy};
 use crate::{Error, Signature, Subject};
 
-impl<'a> Machine<'a> {
-    pub(super) fn pipeline(&mut self, pipeline: &'a Pipeline, dot: &Held<'a>) -> Result<Held<'a>, Error> {
+impl<'a> Evaluator<'a> {
+    pub(super) fn pipeline(
+        &mut self,
+        pipeline: &'a Pipeline,
+        dot: &ValueRef<'a>,
+    ) -> Result<ValueRef<'a>, Error> {
         let mut piped = None;
         for command in &pipeline.commands {
             if matches!(command.kind, ExprKind::Literal(Value::Null)) {
-                return Err(Fault::new("`nil` can only be an argument").at(&command.span));
+                return Err(BareError::new("`nil` can only be an argument").at(&command.span));
             }
             piped = Some(self.expr(command, dot, piped)?);
         }
-        let value = piped.unwrap_or(Held::MISSING);
+        let value = piped.unwrap_or(ValueRef::MISSING);
         for slot in &pipeline.variables {
             self.variables[*slot] = value.clone();
         }
         Ok(value)
     }
 
-    fn expr(&mut self, expr: &'a Expr, dot: &Held<'a>, piped: Option<Held<'a>>) -> Result<Held<'a>, Error> {
+    fn expr(
+        &mut self,
+        expr: &'a Expr,
+        dot: &ValueRef<'a>,
+        piped: Option<ValueRef<'a>>,
+    ) -> Result<ValueRef<'a>, Error> {
         self.step(&expr.span)?;
         match &expr.kind {
-            ExprKind::Literal(value) => Ok(Held::Borrowed(value)),
+            ExprKind::Literal(value) => Ok(ValueRef::Borrowed(value)),
             ExprKind::Dot => Ok(dot.clone()),
             ExprKind::Variable(slot) => Ok(self.variables[*slot].clone()),
             ExprKind::Fields(base, fields) => {
@@ -45,28 +55,28 @@ impl<'a> Machine<'a> {
                 self.depth -= 1;
                 value
             }
-            ExprKind::Misapplied(_) => Err(Fault::new("only a function takes arguments")
+            ExprKind::Misapplied(_) => Err(BareError::new("only a function takes arguments")
                 .help("the function comes first, as in `eq .a .b`; to join values, write `print .a .b`")
                 .at(&expr.span)),
         }
     }
 
-    fn fields(&mut self, base: &Held<'a>, fields: &[Field], span: &Span) -> Result<Held<'a>, Error> {
-        self.budget.bytes(span.len()).map_err(|fault| fault.at(span))?;
-        base.part(&mut self.budget, |base| fields.iter().try_fold(base, field), |fault| fault.at(span))
+    fn fields(&mut self, base: &ValueRef<'a>, fields: &[Field], span: &Span) -> Result<ValueRef<'a>, Error> {
+        self.budget.bytes(span.len()).map_err(|error| error.at(span))?;
+        base.part(&mut self.budget, |base| fields.iter().try_fold(base, field), |error| error.at(span))
     }
 
     fn call(
         &mut self,
-        function: &Function,
+        function: &Callee,
         args: &'a [Expr],
-        dot: &Held<'a>,
-        piped: Option<Held<'a>>,
+        dot: &ValueRef<'a>,
+        piped: Option<ValueRef<'a>>,
         span: &Span,
-    ) -> Result<Held<'a>, Error> {
-        let locate = |fault: Fault| fault.within(function.name()).at(span);
+    ) -> Result<ValueRef<'a>, Error> {
+        let locate = |error: BareError| error.within(function.name()).at(span);
         let mut stops_at = None;
-        if let Function::Builtin(builtin) = function {
+        if let Callee::Builtin(builtin) = function {
             check_arity(builtin.arity(), args.len(), piped.is_some()).map_err(locate)?;
             stops_at = matches!(builtin, Builtin::And | Builtin::Or).then_some(*builtin == Builtin::Or);
         }
@@ -80,13 +90,17 @@ impl<'a> Machine<'a> {
         }
         values.extend(piped);
         match function {
-            Function::Builtin(builtin) => builtins::call(*builtin, &values, &mut self.budget),
-            Function::Library(_, signature) => self.call_library(signature, &values),
+            Callee::Builtin(builtin) => builtins::call(*builtin, &values, &mut self.budget),
+            Callee::Library(_, signature) => self.call_library(signature, &values),
         }
         .map_err(locate)
     }
 
-    fn call_library(&mut self, signature: &Signature, args: &[Held<'a>]) -> Result<Held<'a>, Fault> {
+    fn call_library(
+        &mut self,
+        signature: &Signature,
+        args: &[ValueRef<'a>],
+    ) -> Result<ValueRef<'a>, BareError> {
         // The function's work is unknown, so it is taken to walk over whatever it may look at.
         for arg in args.iter().skip(usize::from(signature.subject != Subject::Whole)) {
             self.budget.visit(arg)?;
@@ -97,9 +111,9 @@ impl<'a> Machine<'a> {
             }
         }
         let args: Vec<_> = args.iter().map(|arg| Cow::Borrowed(&**arg)).collect();
-        let result = self.functions.call(signature.id, &args).map_err(Fault::new)?;
-        self.budget.admit(&result)?;
-        Ok(if result.is_number() { Held::Amount(result) } else { Held::new(result) })
+        let result = self.functions.call(signature.id, &args).map_err(BareError::new)?;
+        self.budget.charge_result(&result)?;
+        Ok(if result.is_number() { ValueRef::FunctionNumber(result) } else { ValueRef::new(result) })
     }
 }
 
@@ -107,10 +121,10 @@ fn field<'v>(value: &'v Value, field: &Field) -> Result<&'v Value, Error> {
     if value.is_object() || value.is_null() {
         return Ok(&value[&field.name]);
     }
-    let fault = Fault::new(format!("cannot read `.{}` of {}", field.name, describe(value)));
+    let error = BareError::new(format!("cannot read `.{}` of {}", field.name, describe(value)));
     let help = match value {
         Value::Array(_) => "use `range`, or take one element, as in `(index .items 0).name`",
         _ => "only a map has keys; inside `range` and `with` the dot moves, and `$` is the top",
     };
-    Err(fault.help(help).at(&field.span))
+    Err(error.help(help).at(&field.span))
 }

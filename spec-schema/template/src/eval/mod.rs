@@ -2,20 +2,22 @@
 
 mod builtins;
 mod compare;
+mod evaluator;
 mod expression;
-mod held;
+mod value_ref;
 
 use std::borrow::Cow;
 use std::mem;
 
 use serde_json::Value;
 
-use self::held::Held;
-use crate::ast::{Arm, Choice, Invocation, Loop, Node, Pipeline, Span};
-use crate::error::Fault;
-use crate::limits::{Budget, MAX_NESTING, check_size, too_deep};
+use self::evaluator::{Evaluator, frame};
+use self::value_ref::ValueRef;
+use crate::ast::{Arm, Choice, Document, Invocation, Loop, Node, Pipeline, Span};
+use crate::error::BareError;
+use crate::limits::{Budget, check_size};
 use crate::value::{as_integer, describe, is_truthy, sorted, to_text};
-use crate::{Error, Functions, Template};
+use crate::{Error, Functions};
 
 /// What a render has printed.
 pub(crate) struct Printed {
@@ -26,47 +28,33 @@ pub(crate) struct Printed {
 
 /// What is printed, and the steps that it took.
 pub(crate) fn render(
-    template: &Template,
+    document: &Document,
     data: &Value,
     functions: &dyn Functions,
     arguments: &[Cow<'_, Value>],
 ) -> (Result<Printed, Error>, usize) {
-    let mut machine = Machine::new(template, data, functions);
-    for (variable, argument) in machine.variables.iter_mut().skip(1).zip(arguments) {
-        *variable = Held::Borrowed(argument);
+    let mut evaluator = Evaluator::new(document, data, functions);
+    for (variable, argument) in evaluator.variables.iter_mut().skip(1).zip(arguments) {
+        *variable = ValueRef::Borrowed(argument);
     }
-    let ended = machine.nodes(&template.document().main.nodes, &Held::Borrowed(data));
-    let steps = machine.budget.steps_taken();
-    let first = machine.first.filter(|(_, end)| machine.out[*end..].trim().is_empty());
+    let ended = evaluator.nodes(&document.main.nodes, &ValueRef::Borrowed(data));
+    let steps = evaluator.budget.steps_taken();
+    let first = evaluator.first.filter(|(_, end)| evaluator.out[*end..].trim().is_empty());
     let collection = first.map(|(value, _)| value.into_value());
-    (ended.map(|_| Printed { text: machine.out, collection }), steps)
+    (ended.map(|_| Printed { text: evaluator.out, collection }), steps)
 }
 
 /// The value of one pipeline of the main body.
 pub(crate) fn evaluate(
-    template: &Template,
+    document: &Document,
     pipeline: &Pipeline,
     data: &Value,
     functions: &dyn Functions,
 ) -> Result<Value, Error> {
-    let mut machine = Machine::new(template, data, functions);
-    let value = machine.pipeline(pipeline, &Held::Borrowed(data))?;
-    machine.budget.admit(&value).map_err(|fault| fault.at(&pipeline.span))?;
+    let mut evaluator = Evaluator::new(document, data, functions);
+    let value = evaluator.pipeline(pipeline, &ValueRef::Borrowed(data))?;
+    evaluator.budget.charge_result(&value).map_err(|error| error.at(&pipeline.span))?;
     Ok(value.into_value())
-}
-
-struct Machine<'a> {
-    template: &'a Template,
-    functions: &'a dyn Functions,
-    /// The slots of the tree that is running.
-    variables: Vec<Held<'a>>,
-    out: String,
-    /// The list or map that the output starts with, and where its text ends.
-    first: Option<(Held<'a>, usize)>,
-    /// How many loops are running. What they print is text, however many elements they have.
-    loops: usize,
-    budget: Budget,
-    depth: usize,
 }
 
 /// How a body ended.
@@ -77,46 +65,18 @@ enum Flow {
     Continue,
 }
 
-impl<'a> Machine<'a> {
-    fn new(template: &'a Template, data: &'a Value, functions: &'a dyn Functions) -> Self {
-        let variables = frame(template.document().main.slots, Held::Borrowed(data));
-        Self {
-            template,
-            functions,
-            variables,
-            out: String::new(),
-            first: None,
-            loops: 0,
-            budget: Budget::new(),
-            depth: 0,
-        }
-    }
-
-    fn step(&mut self, span: &Span) -> Result<(), Error> {
-        self.budget.steps(1).map_err(|fault| fault.at(span))
-    }
-
-    /// One counter covers every kind of nesting, since they all share the stack.
-    fn descend(&mut self, span: &Span) -> Result<(), Error> {
-        self.depth += 1;
-        if self.depth > MAX_NESTING {
-            let help = "blocks, parentheses and `template` calls all count; look for endless recursion";
-            return Err(too_deep("the template").help(help).at(span));
-        }
-        Ok(())
-    }
-
+impl<'a> Evaluator<'a> {
     fn write(&mut self, text: &str, span: &Span) -> Result<(), Error> {
-        check_size("the output", self.out.len() + text.len()).map_err(|fault| fault.at(span))?;
+        check_size("the output", self.out.len() + text.len()).map_err(|error| error.at(span))?;
         self.out.push_str(text);
         Ok(())
     }
 
-    fn nodes(&mut self, nodes: &'a [Node], dot: &Held<'a>) -> Result<Flow, Error> {
+    fn nodes(&mut self, nodes: &'a [Node], dot: &ValueRef<'a>) -> Result<Flow, Error> {
         for node in nodes {
             let flow = match node {
                 Node::Text(span) => {
-                    self.write(&self.template.source()[span.clone()], span).map(|()| Flow::Done)
+                    self.write(&self.document.source[span.clone()], span).map(|()| Flow::Done)
                 }
                 Node::Action(pipeline) => self.action(pipeline, dot),
                 Node::If(choice) => self.choice(choice, dot, false),
@@ -133,28 +93,28 @@ impl<'a> Machine<'a> {
         Ok(Flow::Done)
     }
 
-    fn body(&mut self, nodes: &'a [Node], dot: &Held<'a>, span: &Span) -> Result<Flow, Error> {
+    fn body(&mut self, nodes: &'a [Node], dot: &ValueRef<'a>, span: &Span) -> Result<Flow, Error> {
         self.descend(span)?;
         let flow = self.nodes(nodes, dot)?;
         self.depth -= 1;
         Ok(flow)
     }
 
-    fn action(&mut self, pipeline: &'a Pipeline, dot: &Held<'a>) -> Result<Flow, Error> {
+    fn action(&mut self, pipeline: &'a Pipeline, dot: &ValueRef<'a>) -> Result<Flow, Error> {
         let value = self.pipeline(pipeline, dot)?;
         if pipeline.variables.is_empty() {
             let is_first =
                 (value.is_array() || value.is_object()) && self.loops == 0 && self.out.trim_end().is_empty();
             self.write(&to_text(&value), &pipeline.span)?;
             if is_first {
-                self.budget.admit(&value).map_err(|fault| fault.at(&pipeline.span))?;
+                self.budget.charge_result(&value).map_err(|error| error.at(&pipeline.span))?;
                 self.first = Some((value, self.out.len()));
             }
         }
         Ok(Flow::Done)
     }
 
-    fn choice(&mut self, choice: &'a Choice, dot: &Held<'a>, moves_dot: bool) -> Result<Flow, Error> {
+    fn choice(&mut self, choice: &'a Choice, dot: &ValueRef<'a>, moves_dot: bool) -> Result<Flow, Error> {
         for Arm { pipeline, body } in &choice.arms {
             let value = self.pipeline(pipeline, dot)?;
             if is_truthy(&value) {
@@ -164,11 +124,11 @@ impl<'a> Machine<'a> {
         self.body(&choice.otherwise, dot, &choice.arms[0].pipeline.span)
     }
 
-    fn range(&mut self, range: &'a Loop, dot: &Held<'a>) -> Result<Flow, Error> {
+    fn range(&mut self, range: &'a Loop, dot: &ValueRef<'a>) -> Result<Flow, Error> {
         let Arm { pipeline, body } = &range.each;
         let collection = self.pipeline(pipeline, dot)?;
         let elements = elements(collection, pipeline.variables.len() == 2, &mut self.budget)
-            .map_err(|fault| fault.at(&pipeline.span))?;
+            .map_err(|error| error.at(&pipeline.span))?;
         let mut is_empty = true;
         for (key, element) in elements {
             is_empty = false;
@@ -190,17 +150,17 @@ impl<'a> Machine<'a> {
         Ok(Flow::Done)
     }
 
-    fn invoke(&mut self, invocation: &'a Invocation, dot: &Held<'a>) -> Result<Flow, Error> {
+    fn invoke(&mut self, invocation: &'a Invocation, dot: &ValueRef<'a>) -> Result<Flow, Error> {
         let Invocation { name, argument, span } = invocation;
-        let Some(tree) = self.template.document().definitions.get(name) else {
-            return Err(Fault::new(format!("the template `{name}` is not defined"))
+        let Some(tree) = self.document.definitions.get(name) else {
+            return Err(BareError::new(format!("the template `{name}` is not defined"))
                 .help("a `define` is visible only in the string that holds it")
                 .at(span));
         };
         self.budget.steps(tree.slots).and_then(|()| self.budget.bytes(name.len())).map_err(|f| f.at(span))?;
         let dot = match argument {
             Some(pipeline) => self.pipeline(pipeline, dot)?,
-            None => Held::MISSING,
+            None => ValueRef::MISSING,
         };
         let outer = mem::replace(&mut self.variables, frame(tree.slots, dot.clone()));
         self.body(&tree.nodes, &dot, span)?;
@@ -209,44 +169,44 @@ impl<'a> Machine<'a> {
     }
 }
 
-fn frame(slots: usize, root: Held<'_>) -> Vec<Held<'_>> {
-    let mut variables = vec![Held::MISSING; slots];
-    variables[0] = root;
-    variables
-}
-
-type Elements<'a> = Box<dyn Iterator<Item = (Held<'a>, Held<'a>)> + 'a>;
+type Elements<'a> = Box<dyn Iterator<Item = (ValueRef<'a>, ValueRef<'a>)> + 'a>;
 
 /// The keys and elements that a `range` visits.
-fn elements<'a>(collection: Held<'a>, keyed: bool, budget: &mut Budget) -> Result<Elements<'a>, Fault> {
-    let key = move |key: &str| if keyed { Held::new(key) } else { Held::MISSING };
+fn elements<'a>(
+    collection: ValueRef<'a>,
+    keyed: bool,
+    budget: &mut Budget,
+) -> Result<Elements<'a>, BareError> {
+    let key = move |key: &str| if keyed { ValueRef::new(key) } else { ValueRef::MISSING };
     match collection {
-        Held::Borrowed(Value::Array(items)) => {
-            return Ok(Box::new(items.iter().enumerate().map(|(at, v)| (Held::new(at), Held::Borrowed(v)))));
+        ValueRef::Borrowed(Value::Array(items)) => {
+            return Ok(Box::new(
+                items.iter().enumerate().map(|(at, v)| (ValueRef::new(at), ValueRef::Borrowed(v))),
+            ));
         }
-        Held::Borrowed(Value::Object(map)) => {
+        ValueRef::Borrowed(Value::Object(map)) => {
             budget.steps(map.len())?;
             budget.bytes(map.keys().map(String::len).sum())?;
-            return Ok(Box::new(sorted(map).into_iter().map(move |(k, v)| (key(k), Held::Borrowed(v)))));
+            return Ok(Box::new(sorted(map).into_iter().map(move |(k, v)| (key(k), ValueRef::Borrowed(v)))));
         }
         _ => budget.visit(&collection)?,
     }
     match collection.into_value() {
         Value::Null => Ok(Box::new(std::iter::empty())),
         Value::Array(items) => {
-            Ok(Box::new(items.into_iter().enumerate().map(|(at, v)| (Held::new(at), Held::new(v)))))
+            Ok(Box::new(items.into_iter().enumerate().map(|(at, v)| (ValueRef::new(at), ValueRef::new(v)))))
         }
         Value::Object(mut map) => {
             map.sort_keys();
-            Ok(Box::new(map.into_iter().map(move |(k, v)| (key(&k), Held::new(v)))))
+            Ok(Box::new(map.into_iter().map(move |(k, v)| (key(&k), ValueRef::new(v)))))
         }
         other => match as_integer(&other) {
-            Some(_) if keyed => Err(Fault::new("a range over an integer sets one variable, not two")),
+            Some(_) if keyed => Err(BareError::new("a range over an integer sets one variable, not two")),
             Some(count) => {
                 let count = u64::try_from(count).unwrap_or(0);
-                Ok(Box::new((0..count).map(|at| (Held::MISSING, Held::new(at)))))
+                Ok(Box::new((0..count).map(|at| (ValueRef::MISSING, ValueRef::new(at)))))
             }
-            None => Err(Fault::new(format!("cannot range over {}", describe(&other)))
+            None => Err(BareError::new(format!("cannot range over {}", describe(&other)))
                 .help("`range` takes a list, a map or an integer")),
         },
     }

@@ -1,18 +1,22 @@
 //! Go's `fmt.Sprintf`: reading the format here, applying one verb in [`verb`].
 
 pub(crate) mod escape;
-pub(crate) mod float;
 mod verb;
 
 use serde_json::Value;
 
 use self::verb::{Spec, Writer, type_name};
-use crate::error::Fault;
+use crate::error::BareError;
 use crate::limits::{Budget, check_size};
 use crate::value::as_integer;
 
+/// What the built-in `printf` prints; nothing if that would exceed a limit.
+pub fn printf(format: &str, arguments: &[Value]) -> Option<String> {
+    printf_within(format, &arguments.iter().collect::<Vec<_>>(), &mut Budget::new()).ok()
+}
+
 /// As in Go, a mistake in the format is no error: it shows in the text, as `%!d(string=a)` does.
-pub(crate) fn printf(format: &str, args: &[&Value], budget: &mut Budget) -> Result<String, Fault> {
+pub(crate) fn printf_within(format: &str, args: &[&Value], budget: &mut Budget) -> Result<String, BareError> {
     budget.bytes(format.len())?;
     let writer = Writer { out: String::new(), budget };
     let mut printf = Printf { rest: format, args, next: 0, reordered: false, bad_index: false, writer };
@@ -44,7 +48,7 @@ impl<'a> Printf<'a> {
     }
 
     /// What follows a `%`.
-    fn directive(&mut self) -> Result<(), Fault> {
+    fn directive(&mut self) -> Result<(), BareError> {
         self.writer.budget.steps(1)?;
         self.bad_index = false;
         let mut spec = self.flags();
@@ -83,7 +87,7 @@ impl<'a> Printf<'a> {
         self.verb(spec)
     }
 
-    fn verb(&mut self, spec: Spec) -> Result<(), Fault> {
+    fn verb(&mut self, spec: Spec) -> Result<(), BareError> {
         let Some(verb) = self.rest.chars().next() else {
             return self.writer.push("%!(NOVERB)");
         };
@@ -121,7 +125,7 @@ impl<'a> Printf<'a> {
     }
 
     /// Reads an argument number such as `[2]`, and says whether there was a well-formed one.
-    fn index(&mut self) -> Result<bool, Fault> {
+    fn index(&mut self) -> Result<bool, BareError> {
         if !self.eat('[') {
             return Ok(false);
         }
@@ -139,7 +143,7 @@ impl<'a> Printf<'a> {
         Ok(number.is_some())
     }
 
-    fn finish(mut self) -> Result<String, Fault> {
+    fn finish(mut self) -> Result<String, BareError> {
         self.writer.push(self.rest)?;
         if !self.reordered && self.next < self.args.len() {
             for (at, value) in self.args[self.next..].iter().enumerate() {

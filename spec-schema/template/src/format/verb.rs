@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::{escape, float};
-use crate::error::Fault;
+use super::escape;
+use crate::error::BareError;
+use crate::float;
 use crate::limits::{Budget, check_size};
 use crate::value::{Numeric, sorted};
 
@@ -60,13 +61,13 @@ pub(super) struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    pub fn push(&mut self, text: &str) -> Result<(), Fault> {
+    pub fn push(&mut self, text: &str) -> Result<(), BareError> {
         check_size("the result", self.out.len() + text.len())?;
         self.out.push_str(text);
         Ok(())
     }
 
-    fn pad(&mut self, text: &str, spec: Spec) -> Result<(), Fault> {
+    fn pad(&mut self, text: &str, spec: Spec) -> Result<(), BareError> {
         let fill = if spec.zeros && !spec.left { "0" } else { " " };
         let padding = fill.repeat(spec.width.saturating_sub(text.chars().count()));
         let (first, second) = if spec.left { (text, &*padding) } else { (&*padding, text) };
@@ -74,7 +75,7 @@ impl Writer<'_> {
         self.push(second)
     }
 
-    pub fn argument(&mut self, value: &Value, verb: char, spec: Spec) -> Result<(), Fault> {
+    pub fn argument(&mut self, value: &Value, verb: char, spec: Spec) -> Result<(), BareError> {
         let spec = match verb {
             'v' => Spec { go_syntax: spec.alternate, alternate: false, plus: false, ..spec },
             _ => spec,
@@ -88,7 +89,7 @@ impl Writer<'_> {
     }
 
     /// The verb applies to each element of a list, and to each key and value of a map.
-    pub fn value(&mut self, value: &Value, verb: char, spec: Spec) -> Result<(), Fault> {
+    pub fn value(&mut self, value: &Value, verb: char, spec: Spec) -> Result<(), BareError> {
         self.budget.steps(1)?;
         let (separator, close) = if spec.go_syntax { (", ", "}") } else { (" ", "]") };
         match value {
@@ -116,7 +117,7 @@ impl Writer<'_> {
         }
     }
 
-    fn scalar(&mut self, value: &Value, verb: char, spec: Spec) -> Result<(), Fault> {
+    fn scalar(&mut self, value: &Value, verb: char, spec: Spec) -> Result<(), BareError> {
         let text = match value {
             Value::Bool(flag) if matches!(verb, 's' | 'q') => string(&flag.to_string(), verb, spec),
             Value::Bool(flag) => matches!(verb, 't' | 'v').then(|| flag.to_string()),

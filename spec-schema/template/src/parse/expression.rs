@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use super::lexer::Kind;
-use super::{Parser, hints, literal};
-use crate::ast::{Builtin, Expr, ExprKind, Field, Function, Pipeline, Span};
-use crate::error::Fault;
+use super::parser::Parser;
+use super::token::Kind;
+use super::{hints, literal};
+use crate::ast::{Builtin, Callee, Expr, ExprKind, Field, Pipeline, Span};
+use crate::error::BareError;
+use crate::functions::check_arity;
 use crate::{Call, Error};
 
 impl Parser<'_> {
@@ -58,28 +60,28 @@ impl Parser<'_> {
     }
 
     fn declare(&mut self, name: &Span) -> usize {
-        let slot = self.scope.slots;
-        self.scope.slots += 1;
-        self.scope.variables.push((self.text(name), slot));
+        let slot = self.frame.slots;
+        self.frame.slots += 1;
+        self.frame.variables.push((self.text(name), slot));
         slot
     }
 
     fn variable(&self, span: &Span) -> Result<usize, Error> {
         let name = self.text(span);
-        let visible = &self.scope.variables;
+        let visible = &self.frame.variables;
         visible.iter().rfind(|(known, _)| *known == name).map(|(_, slot)| *slot).ok_or_else(|| {
             let help = match hints::closest(name, visible[1..].iter().map(|(known, _)| *known)) {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => format!("declare it with `{name} := …`; it lasts until the `end` of its block"),
             };
-            Fault::new(format!("undefined variable `{name}`")).help(help).at(span)
+            BareError::new(format!("undefined variable `{name}`")).help(help).at(span)
         })
     }
 
     fn command(&mut self, piped: bool) -> Result<Expr, Error> {
         let head = self.operand()?;
         if piped && matches!(head.kind, ExprKind::Literal(_) | ExprKind::Dot) {
-            return Err(Fault::new("only a function can follow `|`")
+            return Err(BareError::new("only a function can follow `|`")
                 .help("for a fallback, write `or .a \"fallback\"`")
                 .at(&head.span));
         }
@@ -90,7 +92,7 @@ impl Parser<'_> {
                 return Err(self.unspaced());
             }
             let arg = self.operand()?;
-            self.note_call(&arg, false)?;
+            self.record_call(&arg, false)?;
             span.end = arg.span.end;
             args.push(arg);
         }
@@ -100,7 +102,7 @@ impl Parser<'_> {
             kind => kind,
         };
         let command = Expr { kind, span };
-        self.note_call(&command, piped).map(|()| command)
+        self.record_call(&command, piped).map(|()| command)
     }
 
     fn unspaced(&self) -> Error {
@@ -112,10 +114,10 @@ impl Parser<'_> {
     }
 
     /// Checks and records `expr` if it calls a library function.
-    fn note_call(&mut self, expr: &Expr, piped: bool) -> Result<(), Error> {
-        if let ExprKind::Call(Function::Library(name, signature), args) = &expr.kind {
+    fn record_call(&mut self, expr: &Expr, piped: bool) -> Result<(), Error> {
+        if let ExprKind::Call(Callee::Library(name, signature), args) = &expr.kind {
             check_arity((signature.min_args, signature.max_args), args.len(), piped)
-                .map_err(|fault| fault.within(name).at(&expr.span))?;
+                .map_err(|error| error.within(name).at(&expr.span))?;
             self.calls.push(Call { id: signature.id, name: name.clone(), span: expr.span.clone() });
         }
         Ok(())
@@ -137,7 +139,7 @@ impl Parser<'_> {
         if fields.is_empty() {
             return Ok(term);
         }
-        self.note_call(&term, false)?;
+        self.record_call(&term, false)?;
         Ok(Expr { kind: ExprKind::Fields(Box::new(term), fields), span })
     }
 
@@ -147,7 +149,7 @@ impl Parser<'_> {
         let pipeline = self.pipeline(1)?;
         self.depth -= 1;
         if self.peek().kind != Kind::RightParen {
-            return Err(Fault::new("unclosed `(`").help("add `)`").at(&open));
+            return Err(BareError::new("unclosed `(`").help("add `)`").at(&open));
         }
         Ok(Expr { kind: ExprKind::Group(pipeline), span: open.start..self.next().end })
     }
@@ -160,8 +162,8 @@ impl Parser<'_> {
             Kind::Field => return Ok(Expr { kind: ExprKind::Dot, span: span.start..span.start }),
             Kind::Dot => ExprKind::Dot,
             Kind::Variable => ExprKind::Variable(self.variable(&span)?),
-            Kind::Number => ExprKind::Literal(literal::number(text).map_err(|fault| fault.at(&span))?),
-            Kind::Quoted => ExprKind::Literal(literal::quoted(text).map_err(|fault| fault.at(&span))?),
+            Kind::Number => ExprKind::Literal(literal::number(text).map_err(|error| error.at(&span))?),
+            Kind::Quoted => ExprKind::Literal(literal::quoted(text).map_err(|error| error.at(&span))?),
             Kind::Word => match text {
                 "true" | "false" => ExprKind::Literal(Value::Bool(text == "true")),
                 "nil" => ExprKind::Literal(Value::Null),
@@ -170,41 +172,19 @@ impl Parser<'_> {
             Kind::Assign | Kind::Declare => {
                 return Err(self.unexpected("compare with `eq .a .b`; set a variable with `$name := .a`"));
             }
-            _ => return Err(Fault::new(format!("expected a value before `{text}`")).at(&span)),
+            _ => return Err(BareError::new(format!("expected a value before `{text}`")).at(&span)),
         };
         Ok(Expr { kind, span: self.next() })
     }
 
-    fn function(&self, span: &Span) -> Result<Function, Error> {
+    fn function(&self, span: &Span) -> Result<Callee, Error> {
         let name = self.text(span);
         if let Some(signature) = self.library.signature(name) {
-            return Ok(Function::Library(name.to_owned(), signature));
+            return Ok(Callee::Library(name.to_owned(), signature));
         }
         let builtin = Builtin::ALL.iter().find(|builtin| builtin.name() == name);
-        builtin.copied().map(Function::Builtin).ok_or_else(|| {
+        builtin.copied().map(Callee::Builtin).ok_or_else(|| {
             hints::unknown_function(name, self.source[span.end..].starts_with('.'), self.library).at(span)
         })
     }
-}
-
-/// Checks the `written` arguments, and the one that a pipe adds, against the fewest and the most.
-pub(crate) fn check_arity(arity: (usize, Option<usize>), written: usize, piped: bool) -> Result<(), Fault> {
-    let given = written + usize::from(piped);
-    let (min, max) = arity;
-    let too_many = max.is_some_and(|max| given > max);
-    if given >= min && !too_many {
-        return Ok(());
-    }
-    let wanted = match max {
-        None => format!("at least {min}"),
-        Some(max) if max == min => min.to_string(),
-        Some(max) => format!("{min} to {max}"),
-    };
-    let noun = if max.unwrap_or(min) == 1 { "argument" } else { "arguments" };
-    let fault = Fault::new(format!("takes {wanted} {noun}, but got {given}"));
-    Err(if too_many && piped {
-        fault.help("the value before `|` counts as the last argument")
-    } else {
-        fault.help("a call inside another needs parentheses, as in `not (eq .a .b)`")
-    })
 }

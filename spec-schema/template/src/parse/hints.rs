@@ -1,9 +1,9 @@
 //! Explains the mistakes that people bring from other languages.
 
-use super::lexer::{Kind, Token, is_word};
+use super::token::{Kind, Token, is_word};
 use crate::ast::Builtin;
-use crate::error::Fault;
-use crate::{Error, Library};
+use crate::error::BareError;
+use crate::{Error, ErrorKind, Library};
 
 pub(super) const COMMENT: &str = "write `{{/* text */}}` or `{{- /* text */ -}}`, with no other spaces";
 pub(super) const ELEMENT: &str = "take an element with `index`, as in `index .items 0`";
@@ -25,20 +25,20 @@ const OPERATORS: [(&str, &str); 9] = [
 ];
 
 /// The error for a character that cannot stand at `at`, which comes after `tokens`.
-pub(super) fn stray(source: &str, at: usize, tokens: &[Token]) -> Error {
+pub(super) fn unexpected_character(source: &str, at: usize, tokens: &[Token]) -> Error {
     let rest = &source[at..];
     if let Some((operator, call)) = OPERATORS.iter().find(|(operator, _)| rest.starts_with(operator)) {
-        return Fault::new(format!("unexpected `{operator}`"))
+        return BareError::new(format!("unexpected `{operator}`"))
             .help(format!("templates have no operators: write `{call}`"))
             .at(&(at..at + operator.len()));
     }
     let found = rest.chars().next().unwrap_or_default();
     let span = at..at + found.len_utf8();
-    let fault = match found {
-        '"' => Fault::new("unexpected quote"),
-        _ if found.is_whitespace() => Fault::new(format!("unexpected U+{:04X}", u32::from(found)))
+    let error = match found {
+        '"' => BareError::new("unexpected quote"),
+        _ if found.is_whitespace() => BareError::new(format!("unexpected U+{:04X}", u32::from(found)))
             .help("it looks like a space, and is not: type a plain one"),
-        _ => Fault::new(format!("unexpected `{found}`")),
+        _ => BareError::new(format!("unexpected `{found}`")),
     };
     let help = match found {
         '-' | '/' if let Some(help) = awkward_key(source, at, tokens) => help,
@@ -54,9 +54,9 @@ pub(super) fn stray(source: &str, at: usize, tokens: &[Token]) -> Error {
         '}' => "an action ends with `}}`".into(),
         '\\' => "quotes inside an action need no backslash".into(),
         '?' => "choose with `{{ if .a }}…{{ else }}…{{ end }}`".into(),
-        _ => return fault.at(&span),
+        _ => return error.at(&span),
     };
-    fault.help(help).at(&span)
+    error.help(help).at(&span)
 }
 
 /// Rewrites a chain such as `.labels.app-name`, whose last key goes on at `at`.
@@ -81,9 +81,9 @@ fn awkward_key(source: &str, at: usize, tokens: &[Token]) -> Option<String> {
     ))
 }
 
-pub(super) fn unknown_function(name: &str, has_fields: bool, library: &dyn Library) -> Fault {
+pub(super) fn unknown_function(name: &str, has_fields: bool, library: &dyn Library) -> BareError {
     if KEYWORDS.contains(&name) {
-        return Fault::new(format!("unexpected `{name}`"))
+        return BareError::new(format!("unexpected `{name}`"))
             .help(format!("`{name}` must start its own action"));
     }
     let builtins = Builtin::ALL.iter().map(|builtin| builtin.name());
@@ -96,7 +96,7 @@ pub(super) fn unknown_function(name: &str, has_fields: bool, library: &dyn Libra
         _ if has_fields => None,
         _ => closest(name, known),
     };
-    Fault::new(format!("unknown function `{name}`")).help(match meant {
+    BareError::new(format!("unknown function `{name}`")).kind(ErrorKind::UnknownFunction).help(match meant {
         Some(meant) => format!("did you mean `{meant}`?"),
         None => format!("if this is a key of the data, it starts with a dot: `.{name}`"),
     })

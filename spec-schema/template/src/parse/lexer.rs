@@ -1,43 +1,12 @@
 //! Splits a source into tokens, applying trim markers and dropping comments.
 
 use super::hints;
+use super::token::{Kind, Token, is_word};
 use crate::Error;
 use crate::ast::Span;
-use crate::error::Fault;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    Text,
-    Open,
-    Close,
-    /// A keyword or a function's name.
-    Word,
-    Field,
-    Variable,
-    Dot,
-    Number,
-    /// A string or a character, quotes included.
-    Quoted,
-    Pipe,
-    Comma,
-    Declare,
-    Assign,
-    LeftParen,
-    RightParen,
-    End,
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Token {
-    pub kind: Kind,
-    pub span: Span,
-}
+use crate::error::BareError;
 
 const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
-
-pub(super) fn is_word(c: char) -> bool {
-    c == '_' || c.is_alphanumeric()
-}
 
 /// The last token is always [`Kind::End`].
 pub(super) fn tokenize(source: &str) -> Result<Vec<Token>, Error> {
@@ -81,7 +50,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// Moves past a closing delimiter and what it trims, and gives the place of its braces.
+    /// Moves past a closing delimiter and what it trims, and returns the span of its braces.
     fn close(&mut self) -> Option<Span> {
         let rest = self.rest();
         let trimming = rest.strip_prefix(SPACE).and_then(|rest| rest.strip_prefix("-}}"));
@@ -93,11 +62,13 @@ impl<'a> Lexer<'a> {
 
     fn comment(&mut self, open: usize) -> Result<(), Error> {
         let Some(length) = self.rest()[2..].find("*/") else {
-            return Err(Fault::new("unclosed comment").help("end it with `*/}}`").at(&(open..self.at + 2)));
+            return Err(BareError::new("unclosed comment")
+                .help("end it with `*/}}`")
+                .at(&(open..self.at + 2)));
         };
         self.at += length + 4;
         self.close().map(drop).ok_or_else(|| {
-            Fault::new("a comment must fill its action").help(hints::COMMENT).at(&(open..self.at))
+            BareError::new("a comment must fill its action").help(hints::COMMENT).at(&(open..self.at))
         })
     }
 
@@ -109,7 +80,7 @@ impl<'a> Lexer<'a> {
                 return Ok(());
             }
             match self.rest().chars().next() {
-                None => return Err(Fault::new("unclosed action").help("add `}}`").at(&(open..self.at))),
+                None => return Err(BareError::new("unclosed action").help("add `}}`").at(&(open..self.at))),
                 Some(c) if SPACE.contains(&c) => self.at += 1,
                 Some(c) => self.token(c)?,
             }
@@ -134,7 +105,7 @@ impl<'a> Lexer<'a> {
             '.' => return self.word(Kind::Dot, 1),
             '$' => return self.word(Kind::Variable, 1),
             _ if is_word(first) => return self.word(Kind::Word, 0),
-            _ => return Err(hints::stray(self.source, self.at, &self.tokens)),
+            _ => return Err(hints::unexpected_character(self.source, self.at, &self.tokens)),
         }
         Ok(())
     }
@@ -146,7 +117,7 @@ impl<'a> Lexer<'a> {
             || after.starts_with(SPACE)
             || after.starts_with(['.', ',', '|', ':', '(', ')'])
             || after.starts_with("}}");
-        if ends { Ok(()) } else { Err(hints::stray(self.source, self.at, &self.tokens)) }
+        if ends { Ok(()) } else { Err(hints::unexpected_character(self.source, self.at, &self.tokens)) }
     }
 
     /// Takes whatever could belong to a number; the parser decides whether it is one.
@@ -174,6 +145,6 @@ impl<'a> Lexer<'a> {
             }
             escaped = c == '\\' && !escaped && quote != '`';
         }
-        Err(Fault::new("unclosed string").help("add the closing quote").at(&(self.at..end)))
+        Err(BareError::new("unclosed string").help("add the closing quote").at(&(self.at..end)))
     }
 }

@@ -4,13 +4,14 @@ use std::str::Chars;
 
 use serde_json::{Number, Value};
 
-use crate::error::Fault;
+use crate::error::BareError;
 
-pub(super) fn number(text: &str) -> Result<Value, Fault> {
+pub(super) fn number(text: &str) -> Result<Value, BareError> {
     let invalid = || {
-        Fault::new(format!("`{text}` is not a number")).help(format!("if it is text, quote it: `\"{text}\"`"))
+        BareError::new(format!("`{text}` is not a number"))
+            .help(format!("if it is text, quote it: `\"{text}\"`"))
     };
-    let too_large = || Fault::new(format!("`{text}` does not fit in 64 bits"));
+    let too_large = || BareError::new(format!("`{text}` does not fit in 64 bits"));
     let sign: i8 = if text.starts_with('-') { -1 } else { 1 };
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text).to_ascii_lowercase();
     let (radix, body) = match unsigned.split_at_checked(2) {
@@ -58,7 +59,7 @@ fn hexadecimal_float(body: &str) -> Option<f64> {
 }
 
 /// The value of a literal in any of the three kinds of quotes.
-pub(super) fn quoted(text: &str) -> Result<Value, Fault> {
+pub(super) fn quoted(text: &str) -> Result<Value, BareError> {
     let body = &text[1..text.len() - 1];
     if text.starts_with('`') {
         return Ok(body.replace('\r', "").into());
@@ -68,7 +69,7 @@ pub(super) fn quoted(text: &str) -> Result<Value, Fault> {
         return match (unit(&mut chars, '\''), chars.next()) {
             (Some(Ok(Unit::Char(c))), None) => Ok(u32::from(c).into()),
             (Some(Ok(Unit::Byte(byte))), None) => Ok(byte.into()),
-            _ => Err(Fault::new("single quotes must hold exactly one character")
+            _ => Err(BareError::new("single quotes must hold exactly one character")
                 .help(format!("a string takes double quotes: `\"{body}\"`"))),
         };
     }
@@ -87,10 +88,10 @@ enum Unit {
     Byte(u8),
 }
 
-fn unit(chars: &mut Chars, quote: char) -> Option<Result<Unit, Fault>> {
+fn unit(chars: &mut Chars, quote: char) -> Option<Result<Unit, BareError>> {
     Some(match chars.next()? {
         '\\' => escape(chars, quote).ok_or_else(|| {
-            Fault::new("invalid escape in a string")
+            BareError::new("invalid escape in a string")
                 .help("double the backslash, or put the string in backquotes, where nothing is escaped")
         }),
         c => Ok(Unit::Char(c)),

@@ -4,123 +4,48 @@ mod expression;
 mod hints;
 mod lexer;
 mod literal;
+mod parser;
+mod token;
 
 use std::collections::BTreeMap;
 use std::mem;
 
 use serde_json::Value;
 
-pub(crate) use self::expression::check_arity;
-use self::lexer::{Kind, Token};
+use self::parser::{Frame, Parser};
+use self::token::{Kind, Token};
 use crate::ast::{Arm, Choice, Document, Invocation, Loop, Node, Span, Tree};
-use crate::error::Fault;
-use crate::limits::{MAX_NESTING, too_deep};
-use crate::{Call, Error, Library};
+use crate::error::BareError;
+use crate::{Error, Library};
 
 /// `variables` are declared from the start, in the slots that follow that of `$`.
-pub(crate) fn parse(
-    source: &str,
-    library: &dyn Library,
-    variables: &[String],
-) -> Result<(Document, Vec<Call>), Error> {
-    let mut scope = Scope::new();
-    scope.variables.extend(variables.iter().map(String::as_str).zip(1..));
-    scope.slots += variables.len();
+pub(crate) fn parse(source: &str, library: &dyn Library, variables: &[String]) -> Result<Document, Error> {
+    let mut frame = Frame::new();
+    frame.variables.extend(variables.iter().map(String::as_str).zip(1..));
+    frame.slots += variables.len();
     let mut parser = Parser {
         source,
         library,
         tokens: lexer::tokenize(source)?,
         at: 0,
         depth: 0,
-        scope,
+        frame,
         definitions: BTreeMap::new(),
         calls: Vec::new(),
     };
     let nodes = parser.nodes()?;
     if parser.peek().kind != Kind::End {
         let keyword = parser.peek();
-        return Err(Fault::new(format!("unexpected `{}`", parser.text(&keyword.span)))
+        return Err(BareError::new(format!("unexpected `{}`", parser.text(&keyword.span)))
             .help("no `if`, `with` or `range` is open here")
             .at(&keyword.span));
     }
     parser.calls.sort_by_key(|call| call.span.start);
-    let main = Tree { nodes, slots: parser.scope.slots };
-    Ok((Document { main, definitions: parser.definitions }, parser.calls))
+    let main = Tree { nodes, slots: parser.frame.slots };
+    Ok(Document { source: source.to_owned(), main, definitions: parser.definitions, calls: parser.calls })
 }
 
-struct Parser<'a> {
-    source: &'a str,
-    library: &'a dyn Library,
-    tokens: Vec<Token>,
-    at: usize,
-    depth: usize,
-    scope: Scope<'a>,
-    definitions: BTreeMap<String, Tree>,
-    calls: Vec<Call>,
-}
-
-/// What is visible in the [`Tree`] being parsed.
-struct Scope<'a> {
-    /// Names and their slots, innermost last.
-    variables: Vec<(&'a str, usize)>,
-    slots: usize,
-    loops: usize,
-}
-
-impl Scope<'_> {
-    fn new() -> Self {
-        Self { variables: vec![("$", 0)], slots: 1, loops: 0 }
-    }
-}
-
-impl<'a> Parser<'a> {
-    fn text(&self, span: &Span) -> &'a str {
-        &self.source[span.clone()]
-    }
-
-    fn ahead(&self, count: usize) -> &Token {
-        &self.tokens[(self.at + count).min(self.tokens.len() - 1)]
-    }
-
-    fn peek(&self) -> &Token {
-        self.ahead(0)
-    }
-
-    fn next(&mut self) -> Span {
-        let span = self.peek().span.clone();
-        self.at += 1;
-        span
-    }
-
-    fn word(&self) -> Option<&'a str> {
-        (self.peek().kind == Kind::Word).then(|| self.text(&self.peek().span))
-    }
-
-    fn eat_word(&mut self, word: &str) -> bool {
-        let found = self.word() == Some(word);
-        self.at += usize::from(found);
-        found
-    }
-
-    fn unexpected(&self, help: &str) -> Error {
-        let span = &self.peek().span;
-        Fault::new(format!("unexpected `{}`", self.text(span))).help(help).at(span)
-    }
-
-    fn close(&mut self) -> Result<(), Error> {
-        match self.peek().kind {
-            Kind::Close => self.at += 1,
-            Kind::RightParen => return Err(self.unexpected("no `(` is open here")),
-            _ => return Err(self.unexpected("expected `}}`")),
-        }
-        Ok(())
-    }
-
-    fn descend(&mut self, span: &Span) -> Result<(), Error> {
-        self.depth += 1;
-        if self.depth > MAX_NESTING { Err(too_deep("the template").at(span)) } else { Ok(()) }
-    }
-
+impl Parser<'_> {
     /// Parses up to the end of the source, or up to the keyword of an `else` or `end`.
     fn nodes(&mut self) -> Result<Vec<Node>, Error> {
         let mut nodes = Vec::new();
@@ -159,9 +84,9 @@ impl<'a> Parser<'a> {
     fn body(&mut self, keyword: &Span) -> Result<Vec<Node>, Error> {
         self.close()?;
         self.descend(keyword)?;
-        let visible = self.scope.variables.len();
+        let visible = self.frame.variables.len();
         let nodes = self.nodes()?;
-        self.scope.variables.truncate(visible);
+        self.frame.variables.truncate(visible);
         self.depth -= 1;
         Ok(nodes)
     }
@@ -170,7 +95,9 @@ impl<'a> Parser<'a> {
         if self.eat_word("end") {
             self.close()
         } else if self.peek().kind == Kind::End {
-            Err(Fault::new(format!("unclosed `{}`", self.text(keyword))).help("add `{{ end }}`").at(keyword))
+            Err(BareError::new(format!("unclosed `{}`", self.text(keyword)))
+                .help("add `{{ end }}`")
+                .at(keyword))
         } else {
             Err(self.unexpected("expected `{{ end }}`"))
         }
@@ -179,7 +106,7 @@ impl<'a> Parser<'a> {
     /// An `else if` chain is kept flat, so that its length does not count as nesting.
     fn choice(&mut self) -> Result<Choice, Error> {
         let keyword = self.next();
-        let visible = self.scope.variables.len();
+        let visible = self.frame.variables.len();
         let mut choice = Choice { arms: Vec::new(), otherwise: Vec::new() };
         loop {
             let pipeline = self.pipeline(1)?;
@@ -192,26 +119,26 @@ impl<'a> Parser<'a> {
                 break;
             }
         }
-        self.scope.variables.truncate(visible);
+        self.frame.variables.truncate(visible);
         self.end(&keyword).map(|()| choice)
     }
 
     fn range(&mut self) -> Result<Loop, Error> {
         let keyword = self.next();
-        let visible = self.scope.variables.len();
+        let visible = self.frame.variables.len();
         let pipeline = self.pipeline(2)?;
-        self.scope.loops += 1;
+        self.frame.loops += 1;
         let body = self.body(&keyword)?;
-        self.scope.loops -= 1;
+        self.frame.loops -= 1;
         let otherwise = if self.eat_word("else") { self.body(&keyword)? } else { Vec::new() };
-        self.scope.variables.truncate(visible);
+        self.frame.variables.truncate(visible);
         self.end(&keyword).map(|()| Loop { each: Arm { pipeline, body }, otherwise })
     }
 
     fn jump(&mut self) -> Result<Span, Error> {
         let keyword = self.next();
-        if self.scope.loops == 0 {
-            return Err(Fault::new(format!("`{}` outside a `range`", self.text(&keyword))).at(&keyword));
+        if self.frame.loops == 0 {
+            return Err(BareError::new(format!("`{}` outside a `range`", self.text(&keyword))).at(&keyword));
         }
         self.close().map(|()| keyword)
     }
@@ -242,7 +169,7 @@ impl<'a> Parser<'a> {
     fn name(&mut self) -> Result<(String, Span), Error> {
         let Token { kind, span } = self.peek();
         if *kind == Kind::Quoted
-            && let Value::String(name) = literal::quoted(self.text(span)).map_err(|fault| fault.at(span))?
+            && let Value::String(name) = literal::quoted(self.text(span)).map_err(|error| error.at(span))?
         {
             return Ok((name, self.next()));
         }
@@ -251,15 +178,15 @@ impl<'a> Parser<'a> {
 
     /// As in Go, a blank definition gives way to another of its name.
     fn definition(&mut self, keyword: &Span, name: &str, span: &Span) -> Result<(), Error> {
-        let outer = mem::replace(&mut self.scope, Scope::new());
+        let outer = mem::replace(&mut self.frame, Frame::new());
         let nodes = self.body(keyword)?;
         self.end(keyword)?;
-        let tree = Tree { nodes, slots: mem::replace(&mut self.scope, outer).slots };
+        let tree = Tree { nodes, slots: mem::replace(&mut self.frame, outer).slots };
         let is_blank = |tree: &Tree| tree.nodes.iter().all(|node| node.is_blank(self.source));
         if self.definitions.get(name).is_none_or(is_blank) {
             self.definitions.insert(name.to_owned(), tree);
         } else if !is_blank(&tree) {
-            return Err(Fault::new(format!("the template `{name}` is defined twice")).at(span));
+            return Err(BareError::new(format!("the template `{name}` is defined twice")).at(span));
         }
         Ok(())
     }

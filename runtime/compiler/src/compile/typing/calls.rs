@@ -1,18 +1,19 @@
 //! Checks the order and the types of a call's arguments, and infers its result.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use orkestra_core::expr::first_user_function;
 use orkestra_core::schema::Shape;
-use orkestra_functions::{Note, ResultType};
+use orkestra_functions::{Error, Expected, Function, NullHost, ResultType};
 use orkestra_katalog::{Code, Diagnostic};
-use orkestra_template::ast::{Builtin, Function};
+use orkestra_template::ast::{Builtin, Callee};
 use orkestra_template::{Subject, is_truthy};
 use serde_json::{Value, json};
 
 use super::comparisons::compare;
 use super::templates::Walk;
-use super::ty::{Known, Ty, is_collection, object, plain};
+use super::ty::{Known, Ty, object, plain};
 use super::{finding, printf};
 
 /// The notes whose namesakes in Sprig take their subject last.
@@ -54,14 +55,14 @@ impl Argument {
 impl Walk<'_> {
     pub fn call(
         &mut self,
-        function: &Function,
+        function: &Callee,
         arguments: &[Argument],
         is_piped: bool,
         span: &Range<usize>,
     ) -> Ty {
         let id = match function {
-            Function::Builtin(builtin) => return self.builtin(*builtin, arguments, span),
-            Function::Library(_, signature) => signature.id,
+            Callee::Builtin(builtin) => return self.builtin(*builtin, arguments, span),
+            Callee::Library(_, signature) => signature.id,
         };
         self.called.extend(id.checked_sub(first_user_function()));
         let Some(note) = orkestra_functions::all().get(id) else { return Ty::Unknown };
@@ -69,25 +70,25 @@ impl Walk<'_> {
             self.report(span, warning);
             return Ty::Unknown;
         }
-        if let Some((at, warning)) = wrong_argument(id, note, arguments) {
+        if let Some((at, warning)) = wrong_argument(note, arguments) {
             self.report(&arguments[at].span, warning);
             return Ty::Unknown;
         }
         let start = arguments.last().filter(|_| is_piped).map_or(span.start, |piped| piped.span.start);
         let written = self.written(&(start..span.end));
-        let shape = match (note.name, arguments, note.gives()) {
+        let shape = match (note.name, arguments, note.result_type) {
             _ if matches!(note.subject, Subject::Indexed) => return self.index(arguments, span),
             ("required", [_, value], _) => return value.ty.clone(),
             ("default" | "getOr", [a, b], _) | ("ternary" | "boolTernary", [_, a, b], _) => {
                 return a.ty.either(&b.ty, written);
             }
-            (_, _, None) => Shape::Any,
-            (_, _, Some(ResultType::Text)) => Shape::String,
-            (_, _, Some(ResultType::Integer)) => Shape::Integer,
-            (_, _, Some(ResultType::Number)) => Shape::Number,
-            (_, _, Some(ResultType::Boolean)) => Shape::Boolean,
-            (_, _, Some(ResultType::List)) => Shape::List(plain(Shape::Any)),
-            (_, _, Some(ResultType::Map)) => object([], true),
+            (_, _, ResultType::Any) => Shape::Any,
+            (_, _, ResultType::Text) => Shape::String,
+            (_, _, ResultType::Integer) => Shape::Integer,
+            (_, _, ResultType::Number) => Shape::Number,
+            (_, _, ResultType::Boolean) => Shape::Boolean,
+            (_, _, ResultType::List) => Shape::List(plain(Shape::Any)),
+            (_, _, ResultType::Map) => object([], true),
         };
         Ty::of(shape, written)
     }
@@ -131,7 +132,7 @@ impl Walk<'_> {
         })
     }
 
-    fn order(&self, note: &Note, arguments: &[Argument], is_piped: bool) -> Option<Diagnostic> {
+    fn order(&self, note: &Function, arguments: &[Argument], is_piped: bool) -> Option<Diagnostic> {
         let [first, .., last] = arguments else { return None };
         let message = if note.name == "default" {
             let is_backwards = !first.is_literal && last.is_literal && last.value().is_some_and(is_truthy);
@@ -163,7 +164,7 @@ fn is_group(written: &str) -> bool {
 }
 
 /// Whether what the note is to work on was evidently given last.
-fn is_subject_last(note: &Note, arguments: &[Argument], is_piped: bool) -> bool {
+fn is_subject_last(note: &Function, arguments: &[Argument], is_piped: bool) -> bool {
     let [first, .., last] = arguments else { return false };
     let has_subject = note.parameters.first().is_some_and(|name| SUBJECTS.contains(name));
     if last.is_literal || !(UNLIKE_SPRIG.contains(&note.name) || (is_piped && has_subject)) {
@@ -187,20 +188,24 @@ fn is_subject_last(note: &Note, arguments: &[Argument], is_piped: bool) -> bool 
 }
 
 /// Tries the note with a stand-in for each argument, and keeps a refusal that any value would meet.
-fn wrong_argument(id: usize, note: &Note, arguments: &[Argument]) -> Option<(usize, Diagnostic)> {
+fn wrong_argument(note: &Function, arguments: &[Argument]) -> Option<(usize, Diagnostic)> {
     arguments.iter().find(|argument| argument.ty.known().is_some())?;
     let refusal = |unknown: Value| {
         let stand_ins = arguments.iter().map(|one| one.ty.known().map_or_else(|| unknown.clone(), stand_in));
-        orkestra_functions::refused_argument(id, stand_ins.collect())
+        match note.call(&stand_ins.map(Cow::Owned).collect::<Vec<_>>(), &NullHost) {
+            Err(Error::WrongArgument { index, expected, .. }) => Some((index, expected)),
+            _ => None,
+        }
     };
     let (at, wanted) = refusal(Value::Null)?;
     let known = arguments.get(at)?.ty.known()?;
     let shape = &known.schema.shape;
     let is_certain = match shape {
         _ if exact(known).is_some() => true,
-        _ if is_collection(shape) => !wanted.contains(shape.described()),
+        Shape::List(_) => wanted != Expected::List,
+        Shape::Object { .. } => wanted != Expected::Map,
         Shape::Boolean => true,
-        _ => matches!(&*wanted, "a list" | "a map"),
+        _ => matches!(wanted, Expected::List | Expected::Map),
     };
     if !is_certain || refusal(json!(1)).is_none_or(|(again, _)| again != at) {
         return None;

@@ -24,11 +24,11 @@ pub enum Clock {
 
 impl Clock {
     pub fn is_true(&self, scope: &Scope<'_>) -> bool {
-        let (holds, edge) = self.at(&scope.host.now().to_zoned(TimeZone::system()));
+        let (is_true, edge) = self.at(&scope.host.now().to_zoned(TimeZone::system()));
         if let Some(edge) = edge {
             scope.wake_at(edge);
         }
-        holds
+        is_true
     }
 
     /// The answer, and when it may next change.
@@ -78,7 +78,7 @@ mod tests {
         let night = Clock::Window { first: time(22, 0, 0, 0), last: time(5, 59, 0, 0) };
         let hourly =
             Clock::Fired(Box::new(Schedule::parse("0 * * * *").unwrap()), Some(Duration::from_mins(10)));
-        for (clock, now, holds, edge) in [
+        for (clock, now, is_true, edge) in [
             (&office, "07T08:59:59", false, "07T09:00:00"),
             (&office, "07T17:00:30", true, "07T17:01:00"),
             (&office, "07T17:01:00", false, "08T09:00:00"),
@@ -91,7 +91,7 @@ mod tests {
             let moment = |text: &str| format!("2030-01-{text}Z").parse::<Timestamp>().unwrap();
             assert_eq!(
                 clock.at(&moment(now).to_zoned(TimeZone::UTC)),
-                (holds, Some(moment(edge))),
+                (is_true, Some(moment(edge))),
                 "{clock:?} at {now}"
             );
         }

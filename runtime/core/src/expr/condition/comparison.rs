@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
-use orkestra_functions::billionths;
+use orkestra_functions::{billionths, type_name};
 use orkestra_katalog::model::Operator;
 use orkestra_katalog::parse_duration;
 use orkestra_template::to_text;
@@ -27,7 +27,7 @@ pub enum Operand {
     Range(Box<[Number; 2]>),
 }
 
-/// Integers are kept whole, since a float cannot tell large ones apart.
+/// A number in a comparison. An integer is also kept exactly, since a float cannot tell large ones apart.
 #[derive(Debug, Clone)]
 pub struct Number {
     text: Box<str>,
@@ -127,11 +127,11 @@ impl Comparison {
                     .is_some_and(|(low, high)| (low.is_ge() && high.is_le()) == (self.0 == Operator::Between))
             }
             Operand::List(items) => items.iter().any(|item| *item == text) == (self.0 == Operator::In),
-            Operand::Text(operand) => self.holds_as_text(&text, operand),
+            Operand::Text(operand) => self.compare_text(&text, operand),
         }
     }
 
-    fn holds_as_text(self, text: &str, operand: &str) -> bool {
+    fn compare_text(self, text: &str, operand: &str) -> bool {
         match self.0 {
             Operator::NotEquals => text != operand,
             Operator::Prefix => text.starts_with(operand),
@@ -142,18 +142,6 @@ impl Comparison {
             Operator::NotContains => !text.contains(operand),
             _ => text == operand,
         }
-    }
-}
-
-/// The format's name for the type of a value.
-pub(crate) fn type_name(value: &Value) -> &'static str {
-    match value {
-        Value::Object(_) => "map",
-        Value::Array(_) => "slice",
-        Value::String(_) => "string",
-        Value::Number(_) => "number",
-        Value::Bool(_) => "bool",
-        Value::Null => "null",
     }
 }
 
@@ -191,7 +179,8 @@ impl Number {
         Self::read(text).is_some_and(|number| number.is_bare || number.has_unit)
     }
 
-    /// A rule (`strict`) never ignores a unit. If one of its bounds has one, a bare number is a quantity too.
+    /// A validation rule (`strict`) never ignores a unit. If one of its bounds has a unit, a bare number is
+    /// read as a quantity too.
     fn compare(&self, bound: &Self, strict: bool, bounds_have_unit: bool) -> Option<Ordering> {
         let by_size = || {
             let quantities = self.quantity.zip(bound.quantity).map(|(a, b)| a.cmp(&b));

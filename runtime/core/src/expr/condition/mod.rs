@@ -4,21 +4,20 @@ mod clock;
 mod comparison;
 
 pub use clock::Clock;
-pub(crate) use comparison::type_name;
 pub use comparison::{Comparison, Number, Operand};
 use orkestra_katalog::Span;
 use orkestra_katalog::model::Operator;
 
 use crate::expr::{Scope, Selector, Text};
 
-/// Conditions of which all of one list and one of the other must hold.
+/// A `when` and its `or`. They are true if every condition of `all` is, and one of `any` if there are any.
 #[derive(Debug, Clone, Default)]
 pub struct Conditions {
     pub all: Vec<Condition>,
     pub any: Vec<Condition>,
 }
 
-/// One condition. Every test in it must hold.
+/// One condition, which is true if all of its tests are.
 #[derive(Debug, Clone)]
 pub struct Condition {
     pub field: Option<Selector>,
@@ -47,7 +46,7 @@ impl Conditions {
         Ok(self.unmet(scope)?.is_none())
     }
 
-    /// The condition that keeps these from holding.
+    /// The condition that makes these false, if they are.
     pub fn unmet(&self, scope: &Scope<'_>) -> Result<Option<&Condition>, String> {
         for condition in &self.all {
             if !condition.is_true(scope, false)? {
@@ -64,15 +63,15 @@ impl Conditions {
 }
 
 impl Condition {
-    /// `strict` is for validation rules: there, a missing value is not 0, nor `10Gi` 10.
+    /// `strict` is for validation rules. With it, a missing value does not count as 0, nor `10Gi` as 10.
     pub fn is_true(&self, scope: &Scope<'_>, strict: bool) -> Result<bool, String> {
         let value = self.field.as_ref().map(|field| field.peek(scope)).transpose()?.unwrap_or_default();
-        let mut holds = true;
+        let mut is_true = true;
         for clock in &self.clock {
-            holds &= clock.is_true(scope);
+            is_true &= clock.is_true(scope);
         }
         for test in &self.tests {
-            holds &= match test {
+            is_true &= match test {
                 Test::Fixed(Comparison(asked @ (Operator::Exists | Operator::NotExists)), _)
                     if *value == false && self.field.as_ref().is_some_and(Selector::is_flag) =>
                 {
@@ -90,6 +89,6 @@ impl Condition {
                 Test::Unique(index) => !scope.taken.contains(index),
             };
         }
-        Ok(holds != self.negate)
+        Ok(is_true != self.negate)
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::schema::Schema;
 
-/// The way to one value of a manifest.
+/// The path to one value of a manifest.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct FieldPath(Vec<Step<String>>);
 
@@ -17,16 +17,17 @@ enum Step<K> {
 }
 
 impl FieldPath {
-    /// The fields of a manifest that a set does not have.
+    /// The fields of a manifest that are not in `set`, which is the `fieldsV1` of one field manager.
     pub(super) fn all_outside(set: &Value, manifest: &Value, schema: &Schema) -> Vec<Self> {
         let mut walk = Walk::default();
         walk.map(set, manifest, schema);
         walk.outside
     }
 
-    /// The same, and those of which a set cannot tell: empty lists, and the keys of a map that it has without parts.
+    /// As [`Self::all_outside`], plus the fields for which the set cannot tell: empty lists, and the keys of
+    /// a map that is in the set without any keys.
     pub(super) fn all_outside_or_empty(set: &Value, manifest: &Value, schema: &Schema) -> Vec<Self> {
-        let mut walk = Walk { notes_doubtful: true, ..Walk::default() };
+        let mut walk = Walk { includes_uncertain: true, ..Walk::default() };
         walk.map(set, manifest, schema);
         walk.outside
     }
@@ -38,7 +39,8 @@ impl FieldPath {
         })
     }
 
-    /// The item of a list stays, since the other fields count on its place.
+    /// Removes this field. An item of a list is not removed, since that would shift the indexes in other
+    /// paths.
     pub fn remove_from(&self, manifest: &mut Value) {
         let Some((Step::Key(last), parents)) = self.0.split_last() else { return };
         let parent = parents.iter().try_fold(manifest, |value, step| match step {
@@ -77,7 +79,7 @@ impl fmt::Display for FieldPath {
 struct Walk<'a> {
     path: Vec<Step<&'a str>>,
     outside: Vec<FieldPath>,
-    notes_doubtful: bool,
+    includes_uncertain: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -91,7 +93,7 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The server does not track what says which object it is.
+    /// The server does not track the fields that identify an object.
     fn is_identity(&self) -> bool {
         const IN_METADATA: [&str; 6] =
             ["name", "namespace", "uid", "resourceVersion", "creationTimestamp", "generation"];
@@ -106,17 +108,20 @@ impl<'a> Walk<'a> {
         let schema = parent.field(key).unwrap_or(Schema::any());
         match (set.as_object(), value) {
             (_, Value::Null) => {}
-            // Without parts it is either atomic, or a free-form map all of whose keys were taken from us.
+            // A map with no keys in the set is either atomic, or a free-form map whose keys all have other
+            // owners now.
             (Some(parts), Value::Object(_))
-                if parts.is_empty() && (schema.atomic || (parent.declares(key) && !self.notes_doubtful)) => {}
-            (None, Value::Object(map)) if map.is_empty() || schema.atomic => self.note(),
+                if parts.is_empty()
+                    && (schema.atomic || (parent.declares(key) && !self.includes_uncertain)) => {}
+            (None, Value::Object(map)) if map.is_empty() || schema.atomic => self.record(),
             (_, Value::Object(_)) => self.map(set, value, schema),
             (Some(parts), Value::Array(items)) if !parts.is_empty() => {
                 self.items(parts, items, schema.item().unwrap_or(Schema::any()));
             }
-            // An empty list that merges by key holds no path.
-            (None, Value::Array(items)) if items.is_empty() && !schema.atomic && !self.notes_doubtful => {}
-            (None, _) => self.note(),
+            // An empty list that merges by key never appears in the set.
+            (None, Value::Array(items)) if items.is_empty() && !schema.atomic && !self.includes_uncertain => {
+            }
+            (None, _) => self.record(),
             (Some(_), _) => {}
         }
     }
@@ -128,13 +133,13 @@ impl<'a> Walk<'a> {
             match member(&members, item) {
                 Some(inner) if inner.as_object().is_some_and(Map::is_empty) => {}
                 Some(inner) => self.map(inner, item, schema),
-                None => self.note(),
+                None => self.record(),
             }
             self.path.pop();
         }
     }
 
-    fn note(&mut self) {
+    fn record(&mut self) {
         let own = |step: &Step<&str>| match *step {
             Step::Key(key) => Step::Key(key.to_owned()),
             Step::Item(at) => Step::Item(at),
@@ -143,7 +148,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// One item of a list in a set: whether it is known by its keys, those keys or its value, and its own set.
+/// One item of a list in a set: whether keys identify it, those keys or else its value, and its own set.
 type Member<'a> = (bool, Value, &'a Value);
 
 fn members(set: &Map<String, Value>) -> Vec<Member<'_>> {
@@ -161,10 +166,11 @@ fn member<'a>(members: &[Member<'a>], item: &Value) -> Option<&'a Value> {
         Some(keys) => keys.iter().all(|(key, value)| item.get(key).is_none_or(|ours| ours == value)),
         None => identity == item,
     };
-    // A key that we left out was defaulted, as a port's protocol is; so we hold just the keys that we gave.
-    let misfits = |(_, identity, inner): &&Member<'a>| {
+    // The server defaults a key that we left out, such as a port's protocol, so several members may match.
+    // Ours is the one in which we own only the keys that we sent.
+    let mismatches = |(_, identity, inner): &&Member<'a>| {
         let keys = identity.as_object().into_iter().flat_map(Map::keys);
         keys.filter(|key| item.get(key).is_none() && !inner[format!("f:{key}")].is_null()).count()
     };
-    members.iter().filter(is_it).min_by_key(misfits).map(|(.., inner)| *inner)
+    members.iter().filter(is_it).min_by_key(mismatches).map(|(.., inner)| *inner)
 }

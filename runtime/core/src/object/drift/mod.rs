@@ -1,7 +1,7 @@
 //! Whether a live child is still what we applied.
 //!
-//! Values are not compared, because the server normalises and defaults them. Instead, whoever changes
-//! a field takes it out of our `managedFields` entry.
+//! Values are not compared, because the server normalises and defaults them. Instead we look at
+//! `managedFields`: when someone else changes a field, the server removes it from our entry.
 
 mod fields;
 
@@ -21,28 +21,29 @@ pub fn is_current(live: &Object, body: &Value, kind: &Kind) -> bool {
     same_body && FieldPath::all_outside(&fields, body, &kind.schema).is_empty()
 }
 
-/// The fields of `body` that we do not hold in the live object.
+/// The fields of `body` that we no longer own in the live object.
 pub(crate) fn lost_fields(live: &Object, body: &Value) -> Vec<FieldPath> {
     FieldPath::all_outside(&live.our_fields().unwrap_or_default(), body, &live.kind().schema)
 }
 
-/// The fields of `body` that others may have filled. Without a schema, an atomic list looks like one that merges.
+/// As [`lost_fields`], plus the fields for which `managedFields` cannot tell. Without a schema, an atomic
+/// list looks the same there as one that merges by key.
 pub(crate) fn possibly_lost_fields(live: &Object, body: &Value) -> Vec<FieldPath> {
     FieldPath::all_outside_or_empty(&live.our_fields().unwrap_or_default(), body, &live.kind().schema)
 }
 
-/// Whether the child was made from another body than this, whatever others have done to it since.
+/// Whether the body that we last applied differs from this one, regardless of what others have changed since.
 pub fn is_outdated(live: &Object, body: &Value, kind: &Kind) -> bool {
     if is_secret(kind) { !has_entries(&live.value()["data"], &body["data"]) } else { !same_hash(live, body) }
 }
 
-/// Whether `body` gives up a workload's `replicas`, which we still hold. The server would put it back to 1,
-/// so the count is sent along until whoever scales the workload has taken it over.
+/// Whether `body` omits a workload's `replicas` while we still own that field. The server would reset it to
+/// 1, so the caller keeps sending the count until an autoscaler has taken the field over.
 pub fn would_reset_replicas(live: &Object, body: &Value) -> bool {
-    let holds_replicas = |fields: Value| !fields["f:spec"]["f:replicas"].is_null();
+    let owns_replicas = |fields: Value| !fields["f:spec"]["f:replicas"].is_null();
     live.type_ref().group() == "apps"
         && body["spec"].as_object().is_some_and(|spec| spec.get("replicas").is_none_or(Value::is_null))
-        && live.our_fields().is_some_and(holds_replicas)
+        && live.our_fields().is_some_and(owns_replicas)
 }
 
 /// Whether each value of a Secret is as we last wrote it.

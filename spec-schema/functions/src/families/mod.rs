@@ -1,0 +1,59 @@
+//! The functions themselves, one file for each family.
+
+mod autoscalers;
+mod checks;
+mod choice;
+mod claims;
+mod collections;
+mod cron;
+mod data;
+mod jobs;
+mod math;
+mod network;
+mod nodes;
+mod objects;
+mod patterns;
+mod quantity;
+mod random;
+mod readers;
+mod services;
+mod strings;
+mod time;
+mod time_layout;
+mod types;
+mod versions;
+mod workloads;
+
+#[cfg(test)]
+pub(crate) use data::parse as parse_yaml;
+pub use quantity::billionths;
+pub use types::type_name;
+
+use crate::Function;
+
+/// Each family's heading and functions, in the order of the manual.
+pub(crate) fn all() -> Vec<(&'static str, Vec<Function>)> {
+    vec![
+        ("Choice", choice::functions()),
+        ("Strings", strings::functions()),
+        ("Regular expressions", patterns::functions()),
+        ("Math", math::functions()),
+        ("Types", types::functions()),
+        ("Collections", collections::functions()),
+        ("Data", data::functions()),
+        ("Random", random::functions()),
+        ("Quantities", quantity::functions()),
+        ("Versions", versions::functions()),
+        ("Network", network::functions()),
+        ("Checks", checks::functions()),
+        ("Time", time::functions()),
+        ("Cron", cron::functions()),
+        ("Any object", objects::functions()),
+        ("Workloads", workloads::functions()),
+        ("Jobs", jobs::functions()),
+        ("Services and Ingresses", services::functions()),
+        ("Claims", claims::functions()),
+        ("Autoscalers", autoscalers::functions()),
+        ("Nodes", nodes::functions()),
+    ]
+}

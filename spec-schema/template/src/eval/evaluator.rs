@@ -1,0 +1,58 @@
+//! The state of one render.
+
+use serde_json::Value;
+
+use super::value_ref::ValueRef;
+use crate::ast::{Document, Span};
+use crate::limits::{Budget, MAX_NESTING, too_deep};
+use crate::{Error, Functions};
+
+pub(super) struct Evaluator<'a> {
+    pub document: &'a Document,
+    pub functions: &'a dyn Functions,
+    /// The slots of the tree that is running.
+    pub variables: Vec<ValueRef<'a>>,
+    pub out: String,
+    /// The list or map that the output starts with, and where its text ends.
+    pub first: Option<(ValueRef<'a>, usize)>,
+    /// How many loops are running. What they print is text, however many elements they have.
+    pub loops: usize,
+    pub budget: Budget,
+    pub depth: usize,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(document: &'a Document, data: &'a Value, functions: &'a dyn Functions) -> Self {
+        let variables = frame(document.main.slots, ValueRef::Borrowed(data));
+        Self {
+            document,
+            functions,
+            variables,
+            out: String::new(),
+            first: None,
+            loops: 0,
+            budget: Budget::new(),
+            depth: 0,
+        }
+    }
+
+    pub fn step(&mut self, span: &Span) -> Result<(), Error> {
+        self.budget.steps(1).map_err(|error| error.at(span))
+    }
+
+    /// One counter covers every kind of nesting, since they all share the stack.
+    pub fn descend(&mut self, span: &Span) -> Result<(), Error> {
+        self.depth += 1;
+        if self.depth > MAX_NESTING {
+            let help = "blocks, parentheses and `template` calls all count; look for endless recursion";
+            return Err(too_deep("the template").help(help).at(span));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn frame(slots: usize, root: ValueRef<'_>) -> Vec<ValueRef<'_>> {
+    let mut variables = vec![ValueRef::MISSING; slots];
+    variables[0] = root;
+    variables
+}
