@@ -1,6 +1,13 @@
-//! Files of cases that pin the checker's findings.
+//! Files of cases that pin the checker's findings, and the CRDs that those cases use.
 
-use crate::repository;
+use crate::{crd, repository, yaml};
+
+/// The text of a CRD for a namespaced kind of the group `example.test`. `schemas` is YAML with the schemas of
+/// `spec` and `status` under those keys.
+pub fn example_crd(kind: &str, schemas: &str) -> String {
+    let mut schemas = yaml(schemas).remove(0);
+    crd("example.test", kind, "Namespaced", schemas["spec"].take(), schemas["status"].take()).to_string()
+}
 
 /// Checks a file of `tests/offline`. A case is `=== TITLE`, its YAML, and a `--> ` line for each finding.
 /// `find` is given the title and the YAML. `UPDATE_DIAGNOSTICS=1` writes what it finds into the file instead.

@@ -22,10 +22,10 @@ use std::path::{Path, PathBuf};
 
 pub use account::{Account, compiled};
 pub use browser::Browser;
-pub use cases::check_findings;
+pub use cases::{check_findings, example_crd};
 pub use plane::{Plane, block_on, crd};
 pub use pod::{Pod, account_token};
-pub use program::{Launch, Output, Running, command, orkestra, succeed};
+pub use program::{KillOnDrop, Launch, Output, Running, command, orkestra, succeed};
 pub use proxy::{Asked, Proxy, Treatment};
 pub use serde_json::{Value, json};
 pub use served::{Served, assert_scheme, http_client};

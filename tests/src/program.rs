@@ -68,6 +68,15 @@ pub fn succeed(folder: &Path, arguments: &[&str]) -> String {
     orkestra(folder, arguments).success()
 }
 
+/// A process that is killed when this is dropped.
+pub struct KillOnDrop(pub Child);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
 /// How to start `orkestra run`.
 #[derive(Debug, Clone)]
 pub struct Launch {

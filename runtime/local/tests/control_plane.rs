@@ -180,7 +180,7 @@ async fn a_write_that_can_be_seen_is_audited(plane: &ControlPlane) {
         (config_maps_as(plane, "cy", true).await, config_maps_as(plane, "di", true).await);
     let now = watcher.list(&ListParams::default()).await.unwrap().metadata.resource_version.unwrap();
     let raced = WatchParams::default().labels("raced").disable_bookmarks();
-    let mut news = Box::pin(watcher.watch(&raced, &now).await.unwrap());
+    let mut watch_events = Box::pin(watcher.watch(&raced, &now).await.unwrap());
     let metadata = ObjectMeta {
         generate_name: Some("raced-".into()),
         labels: Some([("raced".into(), String::new())].into()),
@@ -189,7 +189,7 @@ async fn a_write_that_can_be_seen_is_audited(plane: &ControlPlane) {
     let (map, parameters) = (ConfigMap { metadata, ..ConfigMap::default() }, PostParams::default());
     for written in 1..=200 {
         let audit = async {
-            assert!(matches!(news.try_next().await, Ok(Some(WatchEvent::Added(_)))));
+            assert!(matches!(watch_events.try_next().await, Ok(Some(WatchEvent::Added(_)))));
             plane.audit("cy").unwrap().len()
         };
         let (created, audited) = tokio::join!(writer.create(&parameters, &map), audit);

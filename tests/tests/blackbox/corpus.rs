@@ -405,18 +405,13 @@ fn state_machine_runs_each_step_once_and_stops_at_a_failure() {
 #[cfg_attr(not(corpus), ignore = "needs the corpus")]
 fn state_machine_succeeds_under_dev() {
     /// Its control plane ends with it.
-    struct Dev(std::process::Child);
-    impl Drop for Dev {
-        fn drop(&mut self) {
-            let _ = self.0.kill().and_then(|()| self.0.wait());
-        }
-    }
     const PIPELINES: &str = "/apis/demo.orkestra.io/v1alpha1/namespaces/default/pipelines";
 
     let set = corpus("katalogs/state-machine");
     let folder = tempfile::tempdir().unwrap();
     let log = Stdio::from(std::fs::File::create(folder.path().join("log")).unwrap());
-    let _dev = Dev(command(folder.path()).args(["run", "--dev"]).arg(&set).stderr(log).spawn().unwrap());
+    let _dev =
+        KillOnDrop(command(folder.path()).args(["run", "--dev"]).arg(&set).stderr(log).spawn().unwrap());
     eventually("the operator to start", || {
         let log = read(folder.path(), "log");
         if log.contains("started:") { Ok(()) } else { Err(log) }

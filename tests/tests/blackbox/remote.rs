@@ -1,7 +1,7 @@
 //! Remote reconcilers: the request, the reply, and every way in which a reply can be wrong.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::{Arc, Barrier};
 
 use orkestra_tests::*;
@@ -199,23 +199,15 @@ fn the_published_schemas_are_current() {
     }
 }
 
-pub struct Python(Child);
-
-impl Drop for Python {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
-
 /// Starts the example's reconciler, and returns its URL.
-pub fn python_example() -> (Python, String) {
+pub fn python_example() -> (KillOnDrop, String) {
     let python = Command::new("python3")
         .arg(repository().join("examples/remote/reconciler.py"))
         .arg("0")
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn();
-    let mut python = Python(python.expect("python3 is installed"));
+    let mut python = KillOnDrop(python.expect("python3 is installed"));
     let url = BufReader::new(python.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     (python, url)
 }

@@ -1,17 +1,8 @@
 //! `orkestra init`, and the tutorial that starts from it.
 
 use std::fs::{self, File};
-use std::process::Child;
 
 use orkestra_tests::*;
-
-struct Background(Child);
-
-impl Drop for Background {
-    fn drop(&mut self) {
-        let _ = self.0.kill().and_then(|()| self.0.wait());
-    }
-}
 
 /// The words of a command, some of which may be in double quotes.
 fn words(line: &str) -> Vec<&str> {
@@ -38,7 +29,7 @@ fn the_tutorial_works_as_written() {
             match words(line)[..] {
                 ["cd", name] => folder.push(name),
                 ["orkestra", "run", "--dev"] => {
-                    running = Some(Background(
+                    running = Some(KillOnDrop(
                         command(&folder)
                             .args(["run", "--dev"])
                             .stderr(File::create(&log).unwrap())

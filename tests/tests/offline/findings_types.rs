@@ -4,62 +4,34 @@ use std::path::{Path, PathBuf};
 
 use orkestra_compiler::Program;
 use orkestra_katalog::{LoadOptions, Node, NodeKind, Sources, load, load_str, parse_documents};
-use orkestra_tests::{check_findings, corpus, indent, katalogs_under, orkestra, repository};
+use orkestra_tests::{check_findings, corpus, example_crd, indent, katalogs_under, orkestra, repository};
 
-const CRDS: &str = "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: apps.example.test}
+const APP: &str = "
+status:
+  type: object
+  properties:
+    phase: {type: string, enum: [Pending, Ready]}
+    copies: {type: integer}
+    hosts: {type: array, items: {type: string}}
 spec:
-  group: example.test
-  scope: Namespaced
-  names: {kind: App, plural: apps}
-  versions:
-    - name: v1
-      storage: true
-      subresources: {status: {}}
-      schema:
-        openAPIV3Schema:
-          type: object
-          properties:
-            status:
-              type: object
-              properties:
-                phase: {type: string, enum: [Pending, Ready]}
-                copies: {type: integer}
-                hosts: {type: array, items: {type: string}}
-            spec:
-              type: object
-              required: [image, tier]
-              properties:
-                image: {type: string}
-                tier: {type: string, enum: [free, gold], default: free}
-                replicas: {type: integer}
-                public: {type: boolean}
-                ratio: {type: number}
-                extra: {type: object, x-kubernetes-preserve-unknown-fields: true}
-                db: {type: object, properties: {host: {type: string}}}
-                hosts: {type: array, items: {type: string}}
-                zones: {type: object, additionalProperties: {type: object, properties: {size: {type: integer}}}}
-                ports: {type: array, items: {type: object, properties: {name: {type: string}, port: {type: integer}}}}
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: stores.example.test}
-spec:
-  group: example.test
-  scope: Namespaced
-  names: {kind: Store, plural: stores}
-  versions:
-    - name: v1
-      storage: true
-      subresources: {status: {}}
-      schema:
-        openAPIV3Schema:
-          type: object
-          properties:
-            spec: {type: object, properties: {size: {type: integer}}}
-            status: {type: object, x-kubernetes-preserve-unknown-fields: true}
+  type: object
+  required: [image, tier]
+  properties:
+    image: {type: string}
+    tier: {type: string, enum: [free, gold], default: free}
+    replicas: {type: integer}
+    public: {type: boolean}
+    ratio: {type: number}
+    extra: {type: object, x-kubernetes-preserve-unknown-fields: true}
+    db: {type: object, properties: {host: {type: string}}}
+    hosts: {type: array, items: {type: string}}
+    zones: {type: object, additionalProperties: {type: object, properties: {size: {type: integer}}}}
+    ports: {type: array, items: {type: object, properties: {name: {type: string}, port: {type: integer}}}}
+";
+
+const STORE: &str = "
+spec: {type: object, properties: {size: {type: integer}}}
+status: {type: object, x-kubernetes-preserve-unknown-fields: true}
 ";
 
 const MOTIF: &str = "
@@ -89,7 +61,8 @@ spec: {tier: glod, hosts: a}
 
 fn folder() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
-    for (name, text) in [("crds.yaml", CRDS), ("motif.yaml", MOTIF), ("samples.yaml", SAMPLES)] {
+    let crds = [example_crd("App", APP), example_crd("Store", STORE)].join("\n---\n");
+    for (name, text) in [("crds.yaml", &*crds), ("motif.yaml", MOTIF), ("samples.yaml", SAMPLES)] {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
     folder

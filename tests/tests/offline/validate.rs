@@ -1,38 +1,23 @@
 //! `orkestra validate`: what it accepts, and how it explains the rest.
 
-use orkestra_tests::{Output, check_findings, indent, orkestra};
+use orkestra_tests::{Output, check_findings, example_crd, indent, orkestra};
 
-const CRD: &str = "
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: apps.example.test}
+const APP: &str = "
+status: {type: object, properties: {phase: {type: string}}}
 spec:
-  group: example.test
-  scope: Namespaced
-  names: {kind: App, plural: apps}
-  versions:
-    - name: v1
-      served: true
-      storage: true
-      subresources: {status: {}}
-      schema:
-        openAPIV3Schema:
-          type: object
-          properties:
-            status: {type: object, properties: {phase: {type: string}}}
-            spec:
-              type: object
-              properties:
-                image: {type: string}
-                db: {type: object, properties: {host: {type: string}}}
-                env: {type: object, additionalProperties: {type: string}}
-                ports: {type: array, items: {type: object, properties: {name: {type: string}, port: {type: integer}}}}
+  type: object
+  properties:
+    image: {type: string}
+    db: {type: object, properties: {host: {type: string}}}
+    env: {type: object, additionalProperties: {type: string}}
+    ports: {type: array, items: {type: object, properties: {name: {type: string}, port: {type: integer}}}}
 ";
 
 fn run(files: &[(&str, &str)], arguments: &[&str]) -> Output {
     let folder = tempfile::tempdir().unwrap();
+    let crd = example_crd("App", APP);
     for (name, text) in
-        files.iter().chain(&[("crd.yaml", CRD), ("nameless.yaml", "{apiVersion: v1, kind: Pod}")])
+        files.iter().chain(&[("crd.yaml", &*crd), ("nameless.yaml", "{apiVersion: v1, kind: Pod}")])
     {
         std::fs::write(folder.path().join(name), text).unwrap();
     }

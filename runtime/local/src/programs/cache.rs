@@ -20,7 +20,7 @@ impl Cache {
         Self(root)
     }
 
-    /// The folder that holds the programs of `entry`.
+    /// The folder that contains the programs of `entry`.
     pub fn bin(&self, entry: &str) -> PathBuf {
         self.entry(entry).join("bin")
     }
