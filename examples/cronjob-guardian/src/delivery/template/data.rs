@@ -1,7 +1,7 @@
 //! The data that a channel template can read.
 
 use jiff::Timestamp;
-use orkestra_template::{Error, Step, Template};
+use orkestra_template::{Error, ErrorKind, Step, Template};
 use serde_json::{Value, json};
 
 use crate::crd::Time;
@@ -47,7 +47,8 @@ pub fn check_fields(template: &Template) -> Result<(), Error> {
                     value.as_object().map(|fields| fields.keys().cloned().collect::<Vec<_>>().join(", "));
                 let no_methods = || "a value has no methods; for a time, there is formatTime".into();
                 let help = Some(known.map_or_else(no_methods, |known| format!("there are {known}")));
-                return Err(Error { message: format!("there is no field {path}"), help, span: read.span });
+                let message = format!("there is no field {path}");
+                return Err(Error { kind: ErrorKind::Other, message, help, span: read.span });
             };
             value = inner;
         }
