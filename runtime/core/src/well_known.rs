@@ -13,18 +13,18 @@ pub const OWNER_NAME: &str = "orkestra-owner";
 /// Label on every child: its CR's uid.
 pub const OWNER_UID: &str = "orkestra.orkspace.io/owner-uid";
 /// Label on Pods: their CR's kind, since CRs of two kinds may share a name.
-pub const OWNER_KIND: &str = "orkestra.orkspace.io/owner-kind";
+pub(crate) const OWNER_KIND: &str = "orkestra.orkspace.io/owner-kind";
 /// Label on Pods outside their CR's namespace: that namespace.
-pub const OWNER_NAMESPACE: &str = "orkestra.orkspace.io/owner-namespace";
+pub(crate) const OWNER_NAMESPACE: &str = "orkestra.orkspace.io/owner-namespace";
 /// Label on Pods: their workload's kind and name, which tells the workloads of one CR apart.
-pub const WORKLOAD: &str = "orkestra.orkspace.io/workload";
+pub(crate) const WORKLOAD: &str = "orkestra.orkspace.io/workload";
 /// Label on the Pods that keep running, and not on those of Jobs; always `"true"`.
-pub const SERVING: &str = "orkestra.orkspace.io/serving";
+pub(crate) const SERVING: &str = "orkestra.orkspace.io/serving";
 /// Label on every child and Event: the name of the Katalog entry that made it. Watches select by it.
 pub const OPERATOR: &str = "orkestra.orkspace.io/operator";
 /// Label on every child that a shard keeps: its [`shard_id`]. The hash does not cover it.
 pub const SHARD: &str = "orkestra.orkspace.io/shard";
-/// Label on every child: the revision of the entry that last wanted it. The hash does not cover it.
+/// Label on every child: the revision of the entry that last produced it. The hash does not cover it.
 pub const REVISION: &str = "orkestra.orkspace.io/revision";
 /// The inventory label, on every child: the kinds that its CR's children may have, and a hash of the
 /// namespaces that the Katalog names for them. A long list continues in `kinds-2` and so on. The hash does
@@ -40,17 +40,17 @@ pub const HASH: &str = "orkestra.orkspace.io/hash";
 pub const OWNER: &str = "orkestra.orkspace.io/owner";
 /// Annotation on a child that is not pruned: `prune` (it is deleted with its CR) or `retain` (it outlives
 /// it).
-pub const KEEP: &str = "orkestra.orkspace.io/keep";
+pub(crate) const KEEP: &str = "orkestra.orkspace.io/keep";
 /// Annotation on a Job, and on a child whose `prune` or `retain` follows its CR: the entry that made it.
 pub const ENTRY: &str = "orkestra.orkspace.io/entry";
-/// Annotation on a `shared` child: `held` while its CR wants it, then `released`.
+/// Annotation on a `shared` child: `held` while its CR uses it, then `released`.
 pub const SHARED: &str = "orkestra.orkspace.io/shared";
 /// Annotation on a rotating Secret: when its values were made.
 pub const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
 /// Annotation on a Secret with a certificate: the names that it was issued for.
-pub const CERTIFIES: &str = "orkestra.orkspace.io/certifies";
+pub(crate) const CERTIFIES: &str = "orkestra.orkspace.io/certifies";
 /// Annotation on a Job: its `ttlSecondsAfterFinished`, until its CR has recorded how it ended.
-pub const TTL: &str = "orkestra.orkspace.io/ttl-seconds-after-finished";
+pub(crate) const TTL: &str = "orkestra.orkspace.io/ttl-seconds-after-finished";
 /// Annotation on a CR: what each operator must remember of it, as JSON.
 pub const RECORD: &str = "orkestra.orkspace.io/record";
 /// Annotation that a person puts on a CR: the revision whose deletions are approved for it.
@@ -62,15 +62,15 @@ pub const RETRY: &str = "orkestra.orkspace.io/retry";
 pub const CLEANUP_SINCE: &str = "orkestra.orkspace.io/cleanup-pending-since";
 
 /// Annotation on an Event: the generation of its CR.
-pub const GENERATION: &str = "orkestra.orkspace.io/generation";
+pub(crate) const GENERATION: &str = "orkestra.orkspace.io/generation";
 /// Annotation on an Event: the other events of its CR whose conditions were true at the time,
 /// comma-separated.
-pub const HOLDING: &str = "orkestra.orkspace.io/holding";
+pub(crate) const HOLDING: &str = "orkestra.orkspace.io/holding";
 /// Annotation on an Event that is tied to the `Ready` condition: that condition's last transition.
 /// On one with `occurredAt`: that time.
-pub const EPISODE: &str = "orkestra.orkspace.io/episode";
+pub(crate) const EPISODE: &str = "orkestra.orkspace.io/episode";
 /// Annotation on an Event that only repeats an expired one, always `"true"`.
-pub const REPEAT: &str = "orkestra.orkspace.io/repeat";
+pub(crate) const REPEAT: &str = "orkestra.orkspace.io/repeat";
 
 /// The name prefix of the ControllerRevision that is the second owner of a CR's children.
 pub const SECOND_OWNER_PREFIX: &str = "orkestra-owner-";
@@ -81,7 +81,7 @@ pub const ORPHAN_MARKER_PREFIX: &str = "orkestra-cascade-";
 /// Our finalizer.
 pub const FINALIZER: &str = "orkestra.orkspace.io/cleanup";
 /// Finalizers that the Go runtime may have left on a CR; they are removed with ours.
-pub const OLD_FINALIZERS: [&str; 2] =
+pub(crate) const OLD_FINALIZERS: [&str; 2] =
     ["orkestra.orkspace.io/finalizer", "orkestra.orkspace.io/namespace-cleanup"];
 
 /// Status key under which an operator that reads `pending` keeps its position per subscription.
@@ -89,7 +89,7 @@ pub const EVENT_POSITIONS: &str = "observedEvents";
 /// Status key for the latest recorded time of each event that has `occurredAt`.
 pub const EMITTED_EVENTS: &str = "emittedEvents";
 /// Status key for a digest of each `unique` value that belongs to the CR.
-pub const UNIQUE_VALUES: &str = "uniqueValues";
+pub(crate) const UNIQUE_VALUES: &str = "uniqueValues";
 
 /// Whether a label of ours may change without a new apply of its child.
 pub(crate) fn is_unhashed(label: &str) -> bool {
@@ -97,7 +97,7 @@ pub(crate) fn is_unhashed(label: &str) -> bool {
 }
 
 /// The value of [`CHILD`]. It leaves out the namespace, which a restore may change.
-pub fn child_id(kind: &str, name: &str) -> String {
+pub(crate) fn child_id(kind: &str, name: &str) -> String {
     short_hash(&format!("{kind}/{name}"))
 }
 

@@ -39,18 +39,18 @@ impl Text {
     }
 
     /// As [`Self::render`], for text that people will see: Secrets' values are hidden from it.
-    pub fn render_public(&self, scope: &Scope<'_>) -> Result<String, String> {
+    pub(crate) fn render_public(&self, scope: &Scope<'_>) -> Result<String, String> {
         self.run(scope, true, Template::render)
     }
 
     /// As [`Self::evaluate`], for a value that people will see.
-    pub fn evaluate_public(&self, scope: &Scope<'_>) -> Result<Value, String> {
+    pub(crate) fn evaluate_public(&self, scope: &Scope<'_>) -> Result<Value, String> {
         self.run(scope, true, Template::evaluate)
     }
 
     /// As [`Self::render`], for a name or other text that people see and the runtime acts on. It is an error
     /// if the text depends on a Secret: the value would leak, and its placeholder would be wrong.
-    pub fn render_nonsecret(&self, scope: &Scope<'_>) -> Result<String, String> {
+    pub(crate) fn render_nonsecret(&self, scope: &Scope<'_>) -> Result<String, String> {
         self.reject_secrets(scope)?;
         self.render_public(scope)
     }
@@ -67,7 +67,7 @@ impl Text {
     }
 
     /// Whether it comes out differently when Secrets' values are hidden.
-    pub fn depends_on_secret(&self, scope: &Scope<'_>) -> bool {
+    pub(crate) fn depends_on_secret(&self, scope: &Scope<'_>) -> bool {
         scope.has_secrets()
             && !self.needs().any_of(Needs::CLOCK | Needs::RANDOM)
             && self.render(scope).ok() != self.render_public(scope).ok()
@@ -109,12 +109,12 @@ impl Tree {
     }
 
     /// As [`Self::evaluate`], for a value that people will see.
-    pub fn evaluate_public(&self, scope: &Scope<'_>, schema: &Schema) -> Result<Value, String> {
+    pub(crate) fn evaluate_public(&self, scope: &Scope<'_>, schema: &Schema) -> Result<Value, String> {
         self.build(scope, schema, Text::evaluate_public)
     }
 
     /// As [`Text::render_nonsecret`].
-    pub fn evaluate_nonsecret(&self, scope: &Scope<'_>, schema: &Schema) -> Result<Value, String> {
+    pub(crate) fn evaluate_nonsecret(&self, scope: &Scope<'_>, schema: &Schema) -> Result<Value, String> {
         self.build(scope, schema, Text::evaluate_nonsecret)
     }
 

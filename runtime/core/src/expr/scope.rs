@@ -83,7 +83,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Puts an object's keys at the top of the context.
-    pub fn set_object(&mut self, mut object: Value) {
+    pub(crate) fn set_object(&mut self, mut object: Value) {
         let mut concealed = (object["kind"] == "Secret").then(|| object.clone());
         if concealed.as_mut().is_some_and(|secret| self.secrets.conceal(secret, 0)) {
             self.public.get_or_insert_with(|| self.data.clone());
@@ -102,7 +102,7 @@ impl<'a> Scope<'a> {
     }
 
     /// As [`Self::set`], for a map that may contain Secrets, directly or one level further down.
-    pub fn set_objects(&mut self, key: &str, objects: Value) {
+    pub(crate) fn set_objects(&mut self, key: &str, objects: Value) {
         let mut concealed = objects.clone();
         if self.secrets.conceal(&mut concealed, 2) {
             self.public.get_or_insert_with(|| self.data.clone());
@@ -114,13 +114,13 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether it contains a Secret.
-    pub fn has_secrets(&self) -> bool {
+    pub(crate) fn has_secrets(&self) -> bool {
         self.public.is_some()
     }
 
     /// Redacts, in the public copy of `.children`, the texts that were computed from Secrets' values.
     /// `derived` has them by each child's uid.
-    pub fn conceal_in_children(&mut self, derived: &HashMap<&str, Vec<String>>) {
+    pub(crate) fn conceal_in_children(&mut self, derived: &HashMap<&str, Vec<String>>) {
         fn visit(value: &mut Value, depth: usize, derived: &HashMap<&str, Vec<String>>) {
             if let Some(texts) = derived.get(json::text(value, &["metadata", "uid"])) {
                 conceal_texts(value, texts);
@@ -152,12 +152,12 @@ impl<'a> Scope<'a> {
 
     /// Makes every read of a part of the context fail with `reason`, so that it is not mistaken for an empty
     /// value.
-    pub fn withhold(&mut self, part: Needs, reason: &str) {
+    pub(crate) fn withhold(&mut self, part: Needs, reason: &str) {
         self.unavailable.push((part, reason.to_owned()));
     }
 
     /// Whether an error only says that a part of the context was withheld.
-    pub fn is_withheld(&self, error: &str) -> bool {
+    pub(crate) fn is_withheld(&self, error: &str) -> bool {
         self.unavailable.iter().any(|(_, reason)| reason == error)
     }
 
@@ -172,7 +172,7 @@ impl<'a> Scope<'a> {
     }
 
     /// A copy that has only what people may see.
-    pub fn without_secrets(&self) -> Self {
+    pub(crate) fn without_secrets(&self) -> Self {
         Self {
             data: self.public.as_ref().unwrap_or(&self.data).clone(),
             sentinels: self.sentinels,
@@ -212,7 +212,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Asks for another reconcile after this long, or sooner.
-    pub fn wake_after(&self, wait: std::time::Duration) {
+    pub(crate) fn wake_after(&self, wait: std::time::Duration) {
         if let Ok(time) = self.host.now().checked_add(wait) {
             self.wake_at(time);
         }
@@ -224,7 +224,7 @@ impl<'a> Scope<'a> {
     }
 
     /// When the next reconcile is wanted, and whether something was read that cannot be watched.
-    pub fn requeue_request(&self) -> (Option<Timestamp>, bool) {
+    pub(crate) fn requeue_request(&self) -> (Option<Timestamp>, bool) {
         let wake_at = Timestamp::from_millisecond(self.wake_at.load(Ordering::Relaxed)).ok();
         (wake_at, self.polls.load(Ordering::Relaxed))
     }

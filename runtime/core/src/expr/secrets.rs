@@ -47,7 +47,7 @@ impl Secrets {
     }
 
     /// Hides the values of every Secret within `depth` levels, and remembers them. True if there was one.
-    pub fn conceal(&mut self, value: &mut Value, depth: usize) -> bool {
+    pub(crate) fn conceal(&mut self, value: &mut Value, depth: usize) -> bool {
         if value["kind"] == "Secret" && value["apiVersion"] == "v1" {
             self.add_data(&value["data"]);
             // `kubectl apply` keeps a copy of the values in this annotation.
@@ -63,7 +63,7 @@ impl Secrets {
         inner.fold(false, |found, value| self.conceal(value, depth - 1) | found)
     }
 
-    pub fn appear_in(&self, text: &str) -> bool {
+    pub(crate) fn appear_in(&self, text: &str) -> bool {
         self.0.iter().any(|value| value.len() >= SHORTEST_DISTINCTIVE && text.contains(value))
     }
 

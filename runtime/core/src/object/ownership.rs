@@ -45,7 +45,7 @@ pub struct Ownership {
 
 impl Ownership {
     /// Whether it was made without an owner reference.
-    pub fn is_detached(&self) -> bool {
+    pub(crate) fn is_detached(&self) -> bool {
         self.owner_location.is_some()
     }
 

@@ -26,7 +26,7 @@ pub(crate) struct Record {
     /// The revision of `runtime.cleanup` that last found no reason to delete the CR.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cleanup: Option<String>,
-    /// The Jobs that exist or are wanted.
+    /// The Jobs that exist or are desired.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub jobs: BTreeMap<String, JobState>,
     /// The other Jobs that have succeeded, oldest first.
@@ -69,6 +69,7 @@ pub type UniqueRecords = BTreeMap<String, UniqueRecord>;
 pub struct UniqueRecord {
     /// A hash of the value and the CR's name, so that the record does not apply to a copy of the CR.
     pub digest: String,
+    /// Whether the value belongs to this CR.
     pub holds: bool,
     /// The digest of the CR that this one waits or has waited for. It is a digest because that CR may be
     /// another tenant's. It stays after the wait, since a restore may recreate this CR before the other.

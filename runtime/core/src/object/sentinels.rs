@@ -52,12 +52,12 @@ impl Sentinels {
     }
 
     /// Those that are true of either change.
-    pub fn union(self, other: Self) -> Self {
+    pub(crate) fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 
     /// Whether the CR is new, or was there when the process started.
-    pub(crate) fn is_first_sight(self) -> bool {
+    pub(crate) fn is_first_seen(self) -> bool {
         self.0 & Self::FIRST_SEEN != 0
     }
 

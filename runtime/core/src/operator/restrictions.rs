@@ -20,7 +20,7 @@ impl Restrictions {
 
     /// Checks a namespace that a CR has chosen. `home` is the CR's own namespace, or empty if it is
     /// cluster-scoped.
-    pub fn check_target_namespace(&self, home: &str, namespace: &str) -> Result<(), String> {
+    pub(crate) fn check_target_namespace(&self, home: &str, namespace: &str) -> Result<(), String> {
         let allowed = self.target_namespaces.as_ref().map_or(home.is_empty(), |list| covers(list, namespace));
         if allowed || namespace == home {
             return Ok(());
@@ -32,7 +32,7 @@ impl Restrictions {
     }
 
     /// Whether a host that a CR has chosen may be sent credentials, and may be on loopback.
-    pub fn trusts_host(&self, host: &str, port: u16) -> bool {
+    pub(crate) fn trusts_host(&self, host: &str, port: u16) -> bool {
         covers(&self.allowed_hosts, host) || covers(&self.allowed_hosts, &format!("{host}:{port}"))
     }
 }

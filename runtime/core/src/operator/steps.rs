@@ -67,7 +67,7 @@ impl Steps {
     }
 
     /// Whether this child was last applied before a change of the Katalog that affects it.
-    pub fn is_from_earlier_revision(&self, child: &Object) -> bool {
+    pub(crate) fn is_from_earlier_revision(&self, child: &Object) -> bool {
         child.ownership.revision.as_ref().is_none_or(|revision| match self.reconciler {
             Some(_) => *revision != self.revisions.context,
             None => self.children.entries.iter().all(|entry| entry.revision != *revision),
@@ -320,19 +320,19 @@ impl Entry {
     }
 
     /// Whether a change in it can delete something, even while it still wants its children.
-    pub fn has_side_effects(&self) -> bool {
+    pub(crate) fn has_side_effects(&self) -> bool {
         self.recreate || self.makes_crs || self.generates_anew()
     }
 
     /// Whether it overwrites a Secret with generated values, so that the old ones cannot be recovered.
-    pub fn generates_anew(&self) -> bool {
+    pub(crate) fn generates_anew(&self) -> bool {
         let is_secret = self.shorthand == Some(Shorthand::Secrets);
         (self.rotate_after.is_some() && self.certificate.is_none())
             || (is_secret && self.managed && self.body.needs().any_of(Needs::RANDOM))
     }
 
     /// What the manifests of its children depend on.
-    pub fn body_needs(&self) -> Needs {
+    pub(crate) fn body_needs(&self) -> Needs {
         let source =
             self.source.iter().flat_map(|source| [&source.name].into_iter().chain(&source.namespace));
         let texts =
@@ -380,7 +380,7 @@ pub struct OnDelete {
 
 impl OnDelete {
     /// Whether a Job was made by `onDelete`, of this Katalog or an earlier one.
-    pub fn has_made(&self, job: &Object) -> bool {
+    pub(crate) fn has_made(&self, job: &Object) -> bool {
         let is_own =
             |label: &str| label.starts_with("onDelete.") || self.jobs.iter().any(|one| one.label == label);
         job.ownership.entry.as_deref().is_some_and(is_own)

@@ -53,7 +53,7 @@ fn decide_by_sentinels(gate: &Gate, sentinels: Sentinels) -> Option<bool> {
         return Some(true);
     }
     // A gate with only sentinels filters updates. A CR must still get its first reconcile.
-    (gate.when.is_empty() && !gate.sentinels.is_empty()).then(|| sentinels.is_first_sight())
+    (gate.when.is_empty() && !gate.sentinels.is_empty()).then(|| sentinels.is_first_seen())
 }
 
 /// Evaluates one gate. If that fails, its `failPolicy` decides, and the CR is polled.

@@ -81,7 +81,7 @@ fn environment(variables: Vec<EnvVar>, from: Option<EnvFrom>) -> Result<(Vec<Val
     Ok((last_of_each_name(env), env_from))
 }
 
-/// Server-side apply refuses a list in which a name repeats; in a container the last would win.
+/// Server-side apply rejects a list in which a name repeats; in a container the last would win.
 fn last_of_each_name(items: Vec<Value>) -> Vec<Value> {
     let mut seen = HashSet::new();
     let mut kept: Vec<_> =

@@ -22,11 +22,11 @@ mod workload;
 pub use expansion::Context;
 use expansion::Expansion;
 pub use labels::label_value;
-pub use names::default_name;
+pub(crate) use names::default_name;
 pub(crate) use network::inherit_directions;
 use orkestra_katalog::shorthand::{Copying, Fields, Metadata, Shorthand};
 pub use profiles::{profile_fields, profile_names};
-pub use selection::{
+pub(crate) use selection::{
     Labels, PodSelection, Selecting, SelectorChange, SelectorChanges, Workload, pod_labels_path,
 };
 use serde_json::{Value, json};

@@ -10,7 +10,7 @@ pub(super) fn deployment(object: &Value) -> Readiness {
     if progressing.is_some_and(|found| found["reason"] == "ProgressDeadlineExceeded") {
         return Readiness::Failed("its rollout exceeded the progress deadline".to_owned());
     }
-    let want = wanted(object);
+    let want = desired_replicas(object);
     // Without a deadline the controller writes no Progressing condition.
     let has_deadline =
         object["spec"]["progressDeadlineSeconds"].as_i64().is_some_and(|s| s != i64::from(i32::MAX));
@@ -32,7 +32,7 @@ pub(super) fn deployment(object: &Value) -> Readiness {
 }
 
 pub(super) fn stateful_set(object: &Value) -> Readiness {
-    let want = wanted(object);
+    let want = desired_replicas(object);
     let (strategy, status) = (&object["spec"]["updateStrategy"], &object["status"]);
     let rollout = || match strategy["rollingUpdate"]["partition"].as_i64() {
         _ if strategy["type"] == "OnDelete" => None,
@@ -65,7 +65,7 @@ pub(super) fn daemon_set(object: &Value) -> Readiness {
 }
 
 pub(super) fn replica_set(object: &Value) -> Readiness {
-    let want = wanted(object);
+    let want = desired_replicas(object);
     // The message names a Pod that differs on every try.
     let failing = condition(object, "ReplicaFailure").is_some_and(is_true);
     unobserved(object)
@@ -113,7 +113,7 @@ pub(super) fn pod(object: &Value) -> Readiness {
     }
 }
 
-fn wanted(object: &Value) -> i64 {
+fn desired_replicas(object: &Value) -> i64 {
     object["spec"]["replicas"].as_i64().unwrap_or(1)
 }
 

@@ -42,7 +42,7 @@ pub struct Number {
 
 impl Comparison {
     /// The operand that a template gave. A list serves for `in`, item by item, and as a range.
-    pub fn computed_operand(self, value: &Value) -> Result<Operand, String> {
+    pub(crate) fn computed_operand(self, value: &Value) -> Result<Operand, String> {
         let texts = |items: &[Value]| items.iter().map(|item| to_text(item).into_owned()).collect::<Vec<_>>();
         match (self.0, value) {
             (Operator::In | Operator::NotIn, Value::Array(items)) => Ok(Operand::List(texts(items))),

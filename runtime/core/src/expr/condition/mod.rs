@@ -33,7 +33,7 @@ pub struct Condition {
 pub enum Test {
     Fixed(Comparison, Operand),
     Templated(Comparison, Text),
-    /// No other CR holds the same value at the operator's `unique` path of this index.
+    /// No other CR has the same value at the operator's `unique` path of this index.
     Unique(usize),
 }
 
@@ -42,7 +42,7 @@ impl Conditions {
         self.all.is_empty() && self.any.is_empty()
     }
 
-    pub fn are_true(&self, scope: &Scope<'_>) -> Result<bool, String> {
+    pub(crate) fn are_true(&self, scope: &Scope<'_>) -> Result<bool, String> {
         Ok(self.unmet(scope)?.is_none())
     }
 

@@ -32,7 +32,7 @@ impl FieldPath {
         walk.outside
     }
 
-    pub fn value_in<'a>(&self, manifest: &'a Value) -> &'a Value {
+    pub(crate) fn value_in<'a>(&self, manifest: &'a Value) -> &'a Value {
         self.0.iter().fold(manifest, |value, step| match step {
             Step::Key(key) => &value[key],
             Step::Item(at) => &value[at],
@@ -41,7 +41,7 @@ impl FieldPath {
 
     /// Removes this field. An item of a list is not removed, since that would shift the indexes in other
     /// paths.
-    pub fn remove_from(&self, manifest: &mut Value) {
+    pub(crate) fn remove_from(&self, manifest: &mut Value) {
         let Some((Step::Key(last), parents)) = self.0.split_last() else { return };
         let parent = parents.iter().try_fold(manifest, |value, step| match step {
             Step::Key(key) => value.get_mut(key),
@@ -51,7 +51,7 @@ impl FieldPath {
     }
 
     /// Whether a set has this field of a manifest or, if the field is a list's item, any item of that list.
-    pub fn is_touched_by(&self, mut set: &Value, mut manifest: &Value) -> bool {
+    pub(crate) fn is_touched_by(&self, mut set: &Value, mut manifest: &Value) -> bool {
         for (at, step) in self.0.iter().enumerate() {
             (set, manifest) = match step {
                 Step::Key(key) => (&set[format!("f:{key}")], &manifest[key]),

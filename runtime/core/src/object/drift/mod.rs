@@ -7,7 +7,7 @@ mod fields;
 
 use serde_json::{Map, Value, json};
 
-pub use self::fields::FieldPath;
+pub(crate) use self::fields::FieldPath;
 use crate::schema::Kind;
 use crate::{Object, Reads, json, well_known};
 
@@ -39,7 +39,7 @@ pub fn is_outdated(live: &Object, body: &Value, kind: &Kind) -> bool {
 
 /// Whether `body` omits a workload's `replicas` while we still own that field. The server would reset it to
 /// 1, so the caller keeps sending the count until an autoscaler has taken the field over.
-pub fn would_reset_replicas(live: &Object, body: &Value) -> bool {
+pub(crate) fn would_reset_replicas(live: &Object, body: &Value) -> bool {
     let owns_replicas = |fields: Value| !fields["f:spec"]["f:replicas"].is_null();
     live.type_ref().group() == "apps"
         && body["spec"].as_object().is_some_and(|spec| spec.get("replicas").is_none_or(Value::is_null))
@@ -47,7 +47,7 @@ pub fn would_reset_replicas(live: &Object, body: &Value) -> bool {
 }
 
 /// Whether each value of a Secret is as we last wrote it.
-pub(crate) fn holds_only_our_data(secret: &Object) -> bool {
+pub(crate) fn has_only_our_data(secret: &Object) -> bool {
     secret.ownership.fields.is_some()
         && lost_fields(secret, &json!({"data": secret.value()["data"]})).is_empty()
 }
@@ -65,24 +65,24 @@ fn same_hash(live: &Object, body: &Value) -> bool {
 fn same_secret(live: &Value, body: &Value, fields: &Value) -> bool {
     let maps: [&[&str]; 3] = [&["data"], &["metadata", "labels"], &["metadata", "annotations"]];
     let same_map = |path: &&[&str]| {
-        let wanted = json::get(body, path);
+        let desired = json::get(body, path);
         let owned = path.iter().fold(fields, |fields, key| &fields[format!("f:{key}")]);
         let mut owned_keys =
             owned.as_object().into_iter().flat_map(Map::keys).filter_map(|key| key.strip_prefix("f:"));
-        has_entries(json::get(live, path), wanted)
-            && owned_keys.all(|key| wanted.get(key).is_some() || well_known::is_unhashed(key))
+        has_entries(json::get(live, path), desired)
+            && owned_keys.all(|key| desired.get(key).is_some() || well_known::is_unhashed(key))
     };
     maps.iter().all(same_map)
         && ["type", "immutable"].iter().all(|key| body[key].is_null() || body[key] == live[key])
 }
 
-/// Whether a map has all the entries of `wanted`.
-pub fn has_entries(live: &Value, wanted: &Value) -> bool {
-    wanted.as_object().into_iter().flatten().all(|(key, value)| live[key] == *value)
+/// Whether a map has all the entries of `desired`.
+pub(crate) fn has_entries(live: &Value, desired: &Value) -> bool {
+    desired.as_object().into_iter().flatten().all(|(key, value)| live[key] == *value)
 }
 
 /// What is read of a Secret, to compare it and to tell its age.
-pub fn secret_reads() -> Reads {
+pub(crate) fn secret_reads() -> Reads {
     Reads::of(&[
         &["data"],
         &["type"],

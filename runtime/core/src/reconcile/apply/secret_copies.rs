@@ -52,7 +52,7 @@ fn rank(copy: &Object) -> impl Ord + use<> {
     let value = copy.value();
     let time = |path: &[&str]| json::text(&value["metadata"], path).parse::<Timestamp>().ok();
     (
-        !drift::holds_only_our_data(copy),
+        !drift::has_only_our_data(copy),
         Reverse(time(&["annotations", well_known::GENERATED_AT])),
         Reverse(value["data"].as_object().map(serde_json::Map::len)),
         time(&["creationTimestamp"]),
