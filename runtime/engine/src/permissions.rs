@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use orkestra_compiler::rbac::{Need, Subject};
+use orkestra_compiler::rbac::{Permission, Target};
 use orkestra_compiler::{Program, rbac};
 use orkestra_core::ApiError;
 use serde_json::json;
@@ -17,27 +17,28 @@ pub async fn newly_lacking(
     running: &Program,
     next: &Program,
 ) -> Result<Vec<String>, ApiError> {
-    let needs = |program| rbac::needs(program, namespaces, cluster.client().default_namespace());
+    let needs = |program| rbac::permissions(program, namespaces, cluster.client().default_namespace());
     let known: HashSet<_> = needs(running).into_iter().collect();
     let mut lacking = Vec::new();
-    for need in needs(next).into_iter().filter(|need| !known.contains(need)) {
+    for permission in needs(next).into_iter().filter(|permission| !known.contains(permission)) {
         // A kind that is not installed has no plural to ask about; its operator will wait for it.
-        let need = match &need.subject {
-            Subject::Kind(name) => cluster.find_kind(name).await?.and_then(|kind| need.resolved(&kind)),
-            Subject::Resource { .. } => Some(need),
+        let permission = match &permission.target {
+            Target::Kind(name) => cluster.find_kind(name).await?.and_then(|kind| permission.resolved(&kind)),
+            Target::Resource { .. } => Some(permission),
         };
         // Few clusters enforce the `finalizers` subresource, and no review reveals whether this one does.
-        if let Some(need) = need.filter(|need| need.subresource != "finalizers")
-            && !is_allowed(cluster, &need).await?
+        if let Some(permission) = permission.filter(|permission| permission.subresource != "finalizers")
+            && !is_allowed(cluster, &permission).await?
         {
-            lacking.push(need.to_string());
+            lacking.push(permission.to_string());
         }
     }
     Ok(lacking)
 }
 
-async fn is_allowed(cluster: &Cluster, need: &Need) -> Result<bool, ApiError> {
-    let Need { subject: Subject::Resource { group, resource }, subresource, namespace, verb, name } = need
+async fn is_allowed(cluster: &Cluster, permission: &Permission) -> Result<bool, ApiError> {
+    let Permission { target: Target::Resource { group, resource }, subresource, namespace, verb, name } =
+        permission
     else {
         return Ok(true);
     };

@@ -58,7 +58,7 @@ impl Report {
         if is_full {
             let message = format!("only the first {MAX_DIAGNOSTICS} problems are shown");
             diagnostics
-                .push(Diagnostic::new(Code::Limit, None, message).with_help("mend these to see the rest"));
+                .push(Diagnostic::new(Code::Limit, None, message).with_help("fix these to see the rest"));
         }
         (self.sources, diagnostics)
     }

@@ -1,17 +1,17 @@
 //! Shows a graph as text, Mermaid or DOT.
 
-use super::{Cause, Graph, Link};
+use super::{Graph, Link, LinkKind};
 
 impl Link {
     /// What goes on its arrow.
     fn caption(&self) -> String {
         let label = &self.label;
-        match self.cause {
-            Cause::Events { .. } => label.clone(),
-            Cause::Cross => format!("cross: {label}"),
-            Cause::Watch => format!("watch: {label}"),
-            Cause::Child => format!("child: {label}"),
-            Cause::DependsOn => "dependsOn".to_owned(),
+        match self.kind {
+            LinkKind::Events { .. } => label.clone(),
+            LinkKind::Cross => format!("cross: {label}"),
+            LinkKind::Watch => format!("watch: {label}"),
+            LinkKind::Child => format!("child: {label}"),
+            LinkKind::DependsOn => "dependsOn".to_owned(),
         }
     }
 
@@ -21,7 +21,7 @@ impl Link {
 }
 
 impl Graph {
-    /// Each operator, with what it makes and what reaches it.
+    /// Lists each operator with its children and its incoming links.
     pub fn text(&self) -> String {
         let mut blocks: Vec<_> = (self.operators.iter())
             .map(|node| {
@@ -30,14 +30,14 @@ impl Graph {
                 [format!("{} ({})", node.name, node.kind)].into_iter().chain(makes).collect::<Vec<_>>()
             })
             .collect();
-        for Link { from, to, cause, label } in &self.links {
+        for Link { from, to, kind, label } in &self.links {
             let from = from.map_or("(outside)", |from| &self.operators[from].name);
-            blocks[*to].push(match cause {
-                Cause::Events { .. } => format!("  hears {label} from {from}"),
-                Cause::Cross => format!("  reads {label} from {from}"),
-                Cause::Watch => format!("  watches {label} from {from}"),
-                Cause::Child => format!("  gets {label} as a child of {from}"),
-                Cause::DependsOn => format!("  starts after {from}"),
+            blocks[*to].push(match kind {
+                LinkKind::Events { .. } => format!("  hears {label} from {from}"),
+                LinkKind::Cross => format!("  reads {label} from {from}"),
+                LinkKind::Watch => format!("  watches {label} from {from}"),
+                LinkKind::Child => format!("  gets {label} as a child of {from}"),
+                LinkKind::DependsOn => format!("  starts after {from}"),
             });
         }
         blocks.iter().flatten().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
@@ -56,7 +56,7 @@ impl Graph {
         lines.extend(self.has_outside().then(|| "  outside{{\"outside\"}}".to_owned()));
         for link in &self.links {
             let (from, to) = link.ends();
-            let arrow = if matches!(link.cause, Cause::Events { .. }) { "-->" } else { "-.->" };
+            let arrow = if matches!(link.kind, LinkKind::Events { .. }) { "-->" } else { "-.->" };
             lines.push(format!("  {from} {arrow}|\"{}\"| {to}", mermaid(&link.caption())));
         }
         lines.join("\n")
@@ -76,7 +76,7 @@ impl Graph {
         lines.extend(self.has_outside().then(|| "  outside [shape=hexagon];".to_owned()));
         for link in &self.links {
             let (from, to) = link.ends();
-            let style = if matches!(link.cause, Cause::Events { .. }) { "" } else { ", style=dashed" };
+            let style = if matches!(link.kind, LinkKind::Events { .. }) { "" } else { ", style=dashed" };
             lines.push(format!("  {from} -> {to} [label=\"{}\"{style}];", dot(&link.caption())));
         }
         lines.join("\n") + "\n}"
@@ -91,7 +91,8 @@ fn one_line(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-/// Mermaid reads HTML and Markdown in a label, so all but plain characters go by number. It has no empty label.
+/// Mermaid interprets HTML and Markdown in a label, so all but plain characters are written as entity codes.
+/// It does not accept an empty label.
 fn mermaid(text: &str) -> String {
     let escape = |c: char| match c.is_alphanumeric() || " ,.:-/".contains(c) {
         true => c.to_string(),

@@ -1,4 +1,4 @@
-//! The Events that operators can write, and the subscriptions that can hear them.
+//! The Events that operators can emit, and the subscriptions that can match them.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -15,13 +15,13 @@ use super::kinds::{ByKind, same_name};
 const AUTOMATIC: [&str; 4] =
     ["ReconcileError", "DeleteError", "CleanupAbandoned", orkestra_core::events::SKIPPED];
 
-/// One sort of Event that an operator can write.
+/// An Event that an operator can emit, as far as it is known at compile time.
 pub(crate) struct Emission<'a> {
     /// The operator's index.
     pub producer: usize,
     pub operator: &'a Operator,
-    /// Those of the operator's subscriptions that it depends on.
-    pub echoes: Vec<usize>,
+    /// The indexes of the operator's own subscriptions that this Event depends on.
+    pub depends_on: Vec<usize>,
     origin: Origin<'a>,
 }
 
@@ -49,7 +49,7 @@ impl Emission<'_> {
         }
     }
 
-    /// What it has for a filter, where that is known and is not empty.
+    /// Its value for the field that a filter tests, if that is known and not empty.
     pub fn value(&self, filter: Filter) -> Option<String> {
         let kind = &self.operator.primary.kind;
         match (filter, &self.origin) {
@@ -64,8 +64,8 @@ impl Emission<'_> {
         }
     }
 
-    /// Whether it can pass a filter.
-    pub fn passes(&self, filter: Filter, wanted: &str) -> bool {
+    /// Whether it can match a filter.
+    pub fn matches(&self, filter: Filter, wanted: &str) -> bool {
         let kind = &self.operator.primary.kind.name;
         match (filter, &self.origin) {
             (["reportingController"], _) => wanted == well_known::MANAGER,
@@ -83,7 +83,7 @@ impl Emission<'_> {
     }
 }
 
-/// All of a literal; or the text that a template starts and ends with.
+/// For a literal, its text. For a template, the literal text at its start and at its end.
 fn fixed_ends(text: &Text) -> (&str, Option<&str>) {
     match text {
         Text::Literal(text) => (text, None),
@@ -100,7 +100,7 @@ pub(crate) fn filter(subscription: &Subscription, filter: Filter) -> Option<&str
     subscription.fixed.iter().find(|(known, _)| *known == filter).map(|(_, value)| value.as_str())
 }
 
-/// All that some operators can write, indexed so that a subscription need not be tried on each.
+/// The emissions of some operators, indexed so that a subscription need not be compared with each one.
 pub(crate) struct Emissions<'a> {
     pub all: Vec<Emission<'a>>,
     of_operator: Vec<Range<usize>>,
@@ -117,8 +117,8 @@ impl<'a> Emissions<'a> {
         let mut by_word = HashMap::<_, Vec<_>>::new();
         for (producer, &operator) in operators.iter().enumerate() {
             let start = all.len();
-            let emission = |origin, echoes| Emission { producer, operator, echoes, origin };
-            for (event, echoes) in operator.steps.emit.events.iter().zip(event_dependencies(operator)) {
+            let emission = |origin, depends_on| Emission { producer, operator, depends_on, origin };
+            for (event, depends_on) in operator.steps.emit.events.iter().zip(event_dependencies(operator)) {
                 match event.reason.literal() {
                     Some(reason) => {
                         for word in [reason].into_iter().chain((event.name != reason).then_some(&*event.name))
@@ -128,7 +128,7 @@ impl<'a> Emissions<'a> {
                     }
                     None => open.push(all.len()),
                 }
-                all.push(emission(Origin::Declared(event), echoes));
+                all.push(emission(Origin::Declared(event), depends_on));
             }
             if operator.steps.reconciler.as_ref().is_some_and(|reconciler| reconciler.remote.is_none()) {
                 open.push(all.len());
@@ -140,13 +140,13 @@ impl<'a> Emissions<'a> {
         Self { all, of_operator, by_kind: ByKind::of(operators), by_word, open }
     }
 
-    /// What the operators of a kind can write.
+    /// The emissions of the operators of a kind.
     pub fn about(&self, kind: &str) -> impl Iterator<Item = &Emission<'a>> {
         self.by_kind.named(kind).flat_map(|(at, _)| &self.all[self.of_operator[at].clone()])
     }
 
-    /// Those that can pass every filter that is the same for all CRs.
-    pub fn heard_by<'s>(&'s self, subscription: &'s Subscription) -> impl Iterator<Item = &'s Emission<'a>> {
+    /// The emissions that can match all of a subscription's literal filters.
+    pub fn matching<'s>(&'s self, subscription: &'s Subscription) -> impl Iterator<Item = &'s Emission<'a>> {
         let word = filter(subscription, &["reason"]).or(filter(subscription, &["action"]));
         let controller = filter(subscription, &["reportingController"]);
         let candidates: Box<dyn Iterator<Item = _>> =
@@ -159,7 +159,8 @@ impl<'a> Emissions<'a> {
                     let declared = self.by_word.get(word).into_iter().flatten().chain(&self.open);
                     let kinds = AUTOMATIC.into_iter().filter_map(move |suffix| word.strip_suffix(suffix));
                     let automatic = kinds.flat_map(|kind| self.about(kind)).filter(|one| one.is_automatic());
-                    // That code could emit any reason is no sign that a subscription to any controller means it.
+                    // A typed reconciler could emit any reason, so it counts only if the subscription names
+                    // this controller.
                     let is_meant = move |one: &&Emission<'_>| {
                         controller.is_some() || !matches!(one.origin, Origin::Code)
                     };
@@ -167,6 +168,6 @@ impl<'a> Emissions<'a> {
                 }
                 (None, None) => Box::new(self.all.iter()),
             };
-        candidates.filter(|one| subscription.fixed.iter().all(|(filter, wanted)| one.passes(filter, wanted)))
+        candidates.filter(|one| subscription.fixed.iter().all(|(filter, wanted)| one.matches(filter, wanted)))
     }
 }

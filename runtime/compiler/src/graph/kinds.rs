@@ -35,7 +35,7 @@ fn stem(name: &str) -> String {
     name.to_lowercase().trim_end_matches(['s', 'e', 'i', 'y']).to_owned()
 }
 
-/// Whether two names may be of one kind. A name with capitals is the kind itself, and so no plural.
+/// Whether two names may refer to the same kind. A name with capitals is never a plural.
 pub(super) fn same_name(a: &str, b: &str) -> bool {
     let is_plural = |plural: &str, singular: &str| {
         let singular = singular.to_lowercase();

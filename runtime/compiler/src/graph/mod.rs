@@ -1,6 +1,5 @@
 //! The operators, their children, and who wakes whom, as a plain value.
 
-mod cycles;
 mod draw;
 pub(crate) mod emissions;
 mod kinds;
@@ -10,16 +9,16 @@ use std::collections::{BTreeMap, HashMap};
 use orkestra_core::{KindName, Operator};
 use serde::Serialize;
 
-pub(crate) use self::cycles::{circle, cycles};
 use self::emissions::{Emission, Emissions, filter};
 use self::kinds::ByKind;
+use crate::digraph::cycles;
 
 /// How a set of operators is wired.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Graph {
     /// The operators, in the order of their entries.
     pub operators: Vec<Node>,
-    /// What reaches each of them, in the same order.
+    /// The links between them, sorted by the operator that they lead to.
     pub links: Vec<Link>,
 }
 
@@ -37,32 +36,35 @@ pub struct Node {
 /// One way in which something wakes an operator, or lets it start.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Link {
-    /// Who acts, as an index into the operators; absent if it is none of them.
+    /// The index of the operator that the link starts at. It is absent if the source is not a loaded
+    /// operator.
     pub from: Option<usize>,
-    /// Who is woken.
+    /// The index of the operator that is woken.
     pub to: usize,
-    /// By what means.
-    pub cause: Cause,
+    /// What connects the two.
+    #[serde(rename = "cause")]
+    pub kind: LinkKind,
     /// The reasons of the Events, or the kind of the objects.
     pub label: String,
 }
 
-/// The means of a [`Link`].
+/// What connects the two ends of a [`Link`].
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(tag = "type", rename_all = "camelCase")]
-pub enum Cause {
+pub enum LinkKind {
     /// An entry of `observe.events`.
     Events {
         /// Which of the listener's subscriptions, by index.
         subscription: usize,
         /// Those of the producer's own subscriptions that these Events depend on.
-        echoes: Vec<usize>,
+        #[serde(rename = "echoes")]
+        depends_on: Vec<usize>,
     },
     /// An entry of `observe.cross`.
     Cross,
     /// An entry of `observe.watch`.
     Watch,
-    /// A child of the one is a CR of the other.
+    /// A child of the first operator is a CR of the second.
     Child,
     /// An entry of `dependsOn`.
     DependsOn,
@@ -79,25 +81,30 @@ impl Graph {
         for (at, operator) in operators.iter().enumerate() {
             links.extend(event_links(at, operator, &emissions));
             let read =
-                operator.steps.cross.iter().filter_map(|cross| Some((cross.kind.as_ref()?, Cause::Cross)));
-            let mut observed: Vec<(&KindName, Cause)> = Vec::new();
-            for one in read.chain(operator.watches.iter().map(|watch| (&watch.kind, Cause::Watch))) {
+                operator.steps.cross.iter().filter_map(|cross| Some((cross.kind.as_ref()?, LinkKind::Cross)));
+            let mut observed: Vec<(&KindName, LinkKind)> = Vec::new();
+            for one in read.chain(operator.watches.iter().map(|watch| (&watch.kind, LinkKind::Watch))) {
                 if !observed.contains(&one) {
                     observed.push(one);
                 }
             }
-            for (kind, cause) in observed {
-                let link = |from| Link { from, to: at, cause: cause.clone(), label: kind.name.clone() };
-                let mut owners = by_kind.reconciling(kind).peekable();
+            for (observed, kind) in observed {
+                let link = |from| Link { from, to: at, kind: kind.clone(), label: observed.name.clone() };
+                let mut owners = by_kind.reconciling(observed).peekable();
                 links.extend(owners.peek().is_none().then(|| link(None)));
                 links.extend(owners.map(Some).map(link));
             }
             for kind in operator.child_kinds.iter().map(|child| &child.name) {
-                let link = |to| Link { from: Some(at), to, cause: Cause::Child, label: kind.name.clone() };
+                let link = |to| Link { from: Some(at), to, kind: LinkKind::Child, label: kind.name.clone() };
                 links.extend(by_kind.reconciling(kind).map(link));
             }
             for from in operator.depends_on.iter().filter_map(|(name, _)| by_name.get(name)) {
-                links.push(Link { from: Some(*from), to: at, cause: Cause::DependsOn, label: String::new() });
+                links.push(Link {
+                    from: Some(*from),
+                    to: at,
+                    kind: LinkKind::DependsOn,
+                    label: String::new(),
+                });
             }
         }
         links.sort_by_key(|link| link.to);
@@ -109,9 +116,10 @@ impl Graph {
         Self { operators: operators.iter().map(node).collect(), links }
     }
 
-    /// Circles of Events in which each depends on the one before it. Each link leads to the `from` of the next.
+    /// Cycles of Events in which each depends on the previous one. Each link leads to the `from` of the next.
     pub fn event_cycles(&self) -> Vec<Vec<&Link>> {
-        // A vertex is a subscription, and leads to those that hear what it feeds.
+        // A vertex is a subscription. It has an edge to each subscription that matches an Event that depends
+        // on it.
         let mut vertices = HashMap::new();
         let mut vertex = |key: (usize, usize)| {
             let next = vertices.len();
@@ -119,9 +127,9 @@ impl Graph {
         };
         let mut edges = BTreeMap::new();
         for link in &self.links {
-            if let (Some(from), Cause::Events { subscription, echoes }) = (link.from, &link.cause) {
-                for echo in echoes {
-                    edges.insert((vertex((from, *echo)), vertex((link.to, *subscription))), link);
+            if let (Some(from), LinkKind::Events { subscription, depends_on }) = (link.from, &link.kind) {
+                for dependency in depends_on {
+                    edges.insert((vertex((from, *dependency)), vertex((link.to, *subscription))), link);
                 }
             }
         }
@@ -138,35 +146,35 @@ fn event_links(to: usize, operator: &Operator, emissions: &Emissions<'_>) -> Vec
     let mut links = Vec::new();
     for (index, subscription) in operator.subscriptions.iter().enumerate() {
         let mut by_producer = BTreeMap::<_, Vec<&Emission<'_>>>::new();
-        for emission in emissions.heard_by(subscription) {
+        for emission in emissions.matching(subscription) {
             by_producer.entry(emission.producer).or_default().push(emission);
         }
         if by_producer.is_empty() {
             let about = filter(subscription, &["regarding", "kind"]).map(|kind| format!(" about {kind}"));
             let reason = filter(subscription, &["reason"]).unwrap_or("Events");
-            let cause = Cause::Events { subscription: index, echoes: Vec::new() };
+            let kind = LinkKind::Events { subscription: index, depends_on: Vec::new() };
             links.push(Link {
                 from: None,
                 to,
-                cause,
+                kind,
                 label: format!("{reason}{}", about.unwrap_or_default()),
             });
         }
-        for (producer, mut heard) in by_producer {
+        for (producer, mut matched) in by_producer {
             // Every operator has the runtime's own Warnings, which would crowd out those that it declares.
-            if heard.iter().any(|emission| !emission.is_automatic()) {
-                heard.retain(|emission| !emission.is_automatic());
+            if matched.iter().any(|emission| !emission.is_automatic()) {
+                matched.retain(|emission| !emission.is_automatic());
             }
-            let (mut reasons, mut echoes) = (Vec::new(), Vec::new());
-            for emission in heard {
+            let (mut reasons, mut depends_on) = (Vec::new(), Vec::new());
+            for emission in matched {
                 let reason = emission.reason();
                 reasons.extend((!reasons.contains(&reason)).then_some(reason));
-                echoes.extend(&emission.echoes);
+                depends_on.extend(&emission.depends_on);
             }
-            echoes.sort_unstable();
-            echoes.dedup();
-            let cause = Cause::Events { subscription: index, echoes };
-            links.push(Link { from: Some(producer), to, cause, label: reasons.join(", ") });
+            depends_on.sort_unstable();
+            depends_on.dedup();
+            let kind = LinkKind::Events { subscription: index, depends_on };
+            links.push(Link { from: Some(producer), to, kind, label: reasons.join(", ") });
         }
     }
     links

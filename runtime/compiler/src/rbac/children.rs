@@ -1,168 +1,201 @@
-//! What an operator asks of the API server for its children.
+//! The permissions that an operator needs for its children.
 
 use orkestra_core::expr::{Needs, Text, cast};
 use orkestra_core::operator::steps::Entry;
 use orkestra_core::reconcile::holds_data;
 use orkestra_core::{ChildKind, KindName};
 
-use super::survey::{Places, READ, Survey, built_in, is_own_namespace, or_else};
+use super::collector::{Collector, Namespaces, READ, built_in, is_own_namespace, or_else};
+use super::roles::add_granted;
 
 /// An apply is a `patch`, which also takes `create` if nothing is there yet.
 const APPLY: &[&str] = &["create", "patch"];
 
 /// Where the children of an entry may be.
-struct Reach {
-    places: Places,
-    /// Whether one may be where its CR cannot own it.
-    strays: bool,
+struct Placement {
+    namespaces: Namespaces,
+    /// Whether a child may be in another namespace or cluster-scoped, where its CR cannot be its owner.
+    may_be_unowned: bool,
 }
 
-impl<'a> Survey<'a> {
-    pub(super) fn children(&mut self) {
-        let steps = &self.operator.steps;
-        for (index, kind) in self.operator.child_kinds.iter().enumerate() {
-            let watched = self.scope.children(kind);
-            self.add(&kind.name, "", &watched, READ);
-            if steps.reconciler.is_some() {
-                self.returned(kind);
-            } else if !steps.all_entries().any(|entry| entry.may_be(index)) {
-                // It is listed so that what an earlier Katalog made is pruned.
-                self.add(&kind.name, "", &watched, &["delete"]);
-            }
-            for entry in steps.children.entries.iter().filter(|entry| entry.may_be(index)) {
-                self.declared(entry, kind);
-            }
-            for job in steps.on_delete.jobs.iter().filter(|entry| entry.may_be(index)) {
-                // A Job that is left from a CR of the same name is deleted first.
-                self.add(&kind.name, "", &self.reach(job, kind).places, &["create", "patch", "delete"]);
-            }
-            let grouped = steps.on_delete.groups.iter().flat_map(|(_, entries)| entries);
-            for entry in grouped.filter(|entry| entry.may_be(index)) {
-                self.add(&kind.name, "", &self.reach(entry, kind).places, &["delete"]);
-            }
+pub(super) fn add_children(collector: &mut Collector<'_>) {
+    let steps = &collector.operator.steps;
+    for (index, kind) in collector.operator.child_kinds.iter().enumerate() {
+        let watched = collector.scope.children(kind);
+        collector.add(&kind.name, "", &watched, READ);
+        if steps.reconciler.is_some() {
+            add_returned(collector, kind);
+        } else if !steps.all_entries().any(|entry| entry.may_be(index)) {
+            // It is listed so that what an earlier Katalog made is pruned.
+            collector.add(&kind.name, "", &watched, &["delete"]);
+        }
+        for entry in steps.children.entries.iter().filter(|entry| entry.may_be(index)) {
+            add_declared(collector, entry, kind);
+        }
+        for job in steps.on_delete.jobs.iter().filter(|entry| entry.may_be(index)) {
+            // A Job that is left from a CR of the same name is deleted first.
+            collector.add(
+                &kind.name,
+                "",
+                &placement(collector, job, kind).namespaces,
+                &["create", "patch", "delete"],
+            );
+        }
+        let grouped = steps.on_delete.groups.iter().flat_map(|(_, entries)| entries);
+        for entry in grouped.filter(|entry| entry.may_be(index)) {
+            collector.add(&kind.name, "", &placement(collector, entry, kind).namespaces, &["delete"]);
         }
     }
+}
 
-    fn declared(&mut self, entry: &'a Entry, kind: &ChildKind) {
-        let (Reach { places, strays }, name) = (self.reach(entry, kind), &kind.name);
-        self.add(name, "", &places, APPLY);
-        if entry.writes_status && entry.body.field("status").is_some() {
-            self.add(name, "status", &places, &["patch"]);
-        }
-
-        let may = |text: &Option<Text>, value, default| self.may_be(entry, text.as_ref(), value, default);
-        let is_precious = entry.once || name.exact().is_some_and(|type_ref| holds_data(&type_ref));
-        let goes_with_cr = may(&entry.retain, false, false);
-        let is_pruned = goes_with_cr && may(&entry.prune, true, !is_precious);
-        // Where the cluster enforces permissions on owner references, changing one takes `delete`.
-        let changes_owner = goes_with_cr
-            && (entry.shared || may(&entry.adopt, true, false) || may(&entry.retain, true, false));
-        if is_pruned || changes_owner || entry.recreate || (goes_with_cr && strays) {
-            self.add(name, "", &places, &["delete"]);
-        }
-        if goes_with_cr {
-            self.owning(name, &places, strays);
-        }
-
-        if let Some(source) = &entry.source {
-            let constants = self.constants.within(entry);
-            let from = self.places(constants, source.namespace.as_ref(), self.homes());
-            self.read(name, &from, constants.texts(&source.name));
-        }
-        self.endpoint_slices(name, &places);
-        self.granting(name, Some(entry), &places);
+fn add_declared<'a>(collector: &mut Collector<'a>, entry: &'a Entry, kind: &ChildKind) {
+    let (Placement { namespaces, may_be_unowned }, name) = (placement(collector, entry, kind), &kind.name);
+    collector.add(name, "", &namespaces, APPLY);
+    if entry.writes_status && entry.body.field("status").is_some() {
+        collector.add(name, "status", &namespaces, &["patch"]);
     }
 
-    /// The user's reconciler may return any child of the kind, wherever a CR may steer it.
-    fn returned(&mut self, kind: &ChildKind) {
-        let (places, name) = (self.writable(self.computed(Needs::CR), kind), &kind.name);
-        self.add(name, "", &places, &["create", "patch", "delete"]);
-        self.add(name, "status", &places, &["patch"]);
-        self.owning(
-            name,
-            &places,
-            self.is_namespaced && (self.has_targets() || self.is_cluster_scoped(name)),
-        );
-        self.endpoint_slices(name, &places);
-        self.granting(name, None, &places);
+    let may =
+        |text: &Option<Text>, value, default| flag_may_be(collector, entry, text.as_ref(), value, default);
+    let is_kept_by_default = entry.once || name.exact().is_some_and(|type_ref| holds_data(&type_ref));
+    let is_deleted_with_cr = may(&entry.retain, false, false);
+    let is_pruned = is_deleted_with_cr && may(&entry.prune, true, !is_kept_by_default);
+    // Where the cluster enforces permissions on owner references, changing one takes `delete`.
+    let changes_owner = is_deleted_with_cr
+        && (entry.shared || may(&entry.adopt, true, false) || may(&entry.retain, true, false));
+    if is_pruned || changes_owner || entry.recreate || (is_deleted_with_cr && may_be_unowned) {
+        collector.add(name, "", &namespaces, &["delete"]);
+    }
+    if is_deleted_with_cr {
+        add_ownership(collector, name, &namespaces, may_be_unowned);
     }
 
-    /// What it takes for children to go with their CR.
-    fn owning(&mut self, kind: &KindName, places: &[String], strays: bool) {
-        if strays {
-            self.on_crs("", &["patch"]);
-        }
-        if strays || self.may_clean_up() {
-            let (revisions, homes) = (built_in("apps/v1", "ControllerRevision"), self.scope.own_events());
-            self.add(&revisions, "", &homes, &["list", "watch", "create", "patch", "delete"]);
-        }
-        // The owners of a child change when a second one joins, or when its data is left behind.
-        if self.may_clean_up() {
-            self.add(kind, "", places, &["delete"]);
-        }
-        if self.has_built_in_crs() {
-            return;
-        }
-        let owners = match self.is_namespaced {
-            true if self.is_cluster_scoped(kind) => Vec::new(),
-            true => common(places.to_vec(), &self.homes()),
-            false => vec![String::new()],
-        };
-        // For `blockOwnerDeletion`, where the cluster enforces permissions on owner references.
-        self.add(&self.operator.primary.kind, "finalizers", &owners, &["update"]);
+    if let Some(source) = &entry.source {
+        let constants = collector.constants.within(entry);
+        let from = collector.namespaces_of(constants, source.namespace.as_ref(), collector.cr_namespaces());
+        collector.read(name, &from, constants.texts(&source.name));
     }
+    add_endpoint_slices(collector, name, &namespaces);
+    add_granted(collector, name, Some(entry), &namespaces);
+}
 
-    fn endpoint_slices(&mut self, kind: &KindName, places: &[String]) {
-        if self.operator.steps.children.slice_reads.is_some() && *kind == built_in("v1", "Service") {
-            self.add(&built_in("discovery.k8s.io/v1", "EndpointSlice"), "", places, READ);
-        }
+/// The user's reconciler may return any child of the kind, in any namespace that a CR may choose.
+fn add_returned(collector: &mut Collector<'_>, kind: &ChildKind) {
+    let (namespaces, name) = (writable(collector, collector.computed(Needs::CR), kind), &kind.name);
+    collector.add(name, "", &namespaces, &["create", "patch", "delete"]);
+    collector.add(name, "status", &namespaces, &["patch"]);
+    add_ownership(
+        collector,
+        name,
+        &namespaces,
+        collector.is_namespaced && (has_targets(collector) || collector.is_cluster_scoped(name)),
+    );
+    add_endpoint_slices(collector, name, &namespaces);
+    add_granted(collector, name, None, &namespaces);
+}
+
+/// Adds the permissions for deleting children when their CR is deleted.
+fn add_ownership(
+    collector: &mut Collector<'_>,
+    kind: &KindName,
+    namespaces: &[String],
+    may_be_unowned: bool,
+) {
+    if may_be_unowned {
+        collector.on_crs("", &["patch"]);
     }
+    if may_be_unowned || collector.may_clean_up() {
+        let (revisions, cr_namespaces) =
+            (built_in("apps/v1", "ControllerRevision"), collector.scope.own_events());
+        collector.add(&revisions, "", &cr_namespaces, &["list", "watch", "create", "patch", "delete"]);
+    }
+    // The owners of a child change when a second one joins, or when its data is left behind.
+    if collector.may_clean_up() {
+        collector.add(kind, "", namespaces, &["delete"]);
+    }
+    if collector.has_built_in_crs() {
+        return;
+    }
+    let owners = match collector.is_namespaced {
+        true if collector.is_cluster_scoped(kind) => Vec::new(),
+        true => common(namespaces.to_vec(), &collector.cr_namespaces()),
+        false => vec![String::new()],
+    };
+    // For `blockOwnerDeletion`, where the cluster enforces permissions on owner references.
+    collector.add(&collector.operator.primary.kind, "finalizers", &owners, &["update"]);
+}
 
-    fn reach(&self, entry: &'a Entry, kind: &ChildKind) -> Reach {
-        let homes = self.homes();
-        let (places, leaves_home) = match (self.constants.namespaces(entry), &entry.to_namespaces) {
+fn add_endpoint_slices(collector: &mut Collector<'_>, kind: &KindName, namespaces: &[String]) {
+    if collector.operator.steps.children.slice_reads.is_some() && *kind == built_in("v1", "Service") {
+        collector.add(&built_in("discovery.k8s.io/v1", "EndpointSlice"), "", namespaces, READ);
+    }
+}
+
+fn placement<'a>(collector: &Collector<'a>, entry: &'a Entry, kind: &ChildKind) -> Placement {
+    let cr_namespaces = collector.cr_namespaces();
+    let (namespaces, leaves_cr_namespace) =
+        match (collector.constants.namespaces(entry), &entry.to_namespaces) {
             (Some(names), _) => {
-                let leaves_home = names.iter().any(|name| !name.is_empty() && homes != [name.clone()]);
-                (or_else(names, &homes), leaves_home)
+                let leaves_cr_namespace =
+                    names.iter().any(|name| !name.is_empty() && cr_namespaces != [name.clone()]);
+                (or_else(names, &cr_namespaces), leaves_cr_namespace)
             }
-            (None, Some(list)) => (self.computed(list.needs()), self.may_leave_home(list.needs())),
+            (None, Some(list)) => {
+                (collector.computed(list.needs()), may_leave_cr_namespace(collector, list.needs()))
+            }
             (None, None) => {
                 let text = entry.namespace.as_ref();
-                let leaves_home =
-                    text.is_some_and(|text| !is_own_namespace(text) && self.may_leave_home(text.needs()));
-                (self.places(self.constants.within(entry), text, homes), leaves_home)
+                let leaves_cr_namespace = text.is_some_and(|text| {
+                    !is_own_namespace(text) && may_leave_cr_namespace(collector, text.needs())
+                });
+                (
+                    collector.namespaces_of(collector.constants.within(entry), text, cr_namespaces),
+                    leaves_cr_namespace,
+                )
             }
         };
-        let strays = self.is_namespaced && (leaves_home || self.is_cluster_scoped(&kind.name));
-        Reach { places: self.writable(places, kind), strays }
-    }
+    let may_be_unowned =
+        collector.is_namespaced && (leaves_cr_namespace || collector.is_cluster_scoped(&kind.name));
+    Placement { namespaces: writable(collector, namespaces, kind), may_be_unowned }
+}
 
-    fn may_leave_home(&self, chosen_by: Needs) -> bool {
-        self.has_targets() || !chosen_by.any_of(Needs::UNTRUSTED)
-    }
+fn may_leave_cr_namespace(collector: &Collector<'_>, chosen_by: Needs) -> bool {
+    has_targets(collector) || !chosen_by.any_of(Needs::UNTRUSTED)
+}
 
-    fn has_targets(&self) -> bool {
-        self.operator.steps.restrictions.target_namespaces.as_ref().is_some_and(|targets| !targets.is_empty())
-    }
+fn has_targets(collector: &Collector<'_>) -> bool {
+    collector
+        .operator
+        .steps
+        .restrictions
+        .target_namespaces
+        .as_ref()
+        .is_some_and(|targets| !targets.is_empty())
+}
 
-    /// A child is written only where its kind is watched.
-    fn writable(&self, places: Places, kind: &ChildKind) -> Places {
-        if self.is_cluster_scoped(&kind.name) {
-            return vec![String::new()];
-        }
-        self.unbarred(common(places, &self.scope.children(kind)))
+/// A child is written only where its kind is watched.
+fn writable(collector: &Collector<'_>, namespaces: Namespaces, kind: &ChildKind) -> Namespaces {
+    if collector.is_cluster_scoped(&kind.name) {
+        return vec![String::new()];
     }
+    collector.permitted(common(namespaces, &collector.scope.children(kind)))
+}
 
-    /// Whether `adopt`, `prune` or `retain` can have this value.
-    fn may_be(&self, entry: &'a Entry, switch: Option<&Text>, value: bool, default: bool) -> bool {
-        let words = switch.map_or(Some(vec![String::new()]), |text| self.constants.within(entry).texts(text));
-        words.is_none_or(|words| words.iter().any(|word| cast::boolean(word).unwrap_or(default) == value))
-    }
+/// Whether `adopt`, `prune` or `retain` can have this value.
+fn flag_may_be<'a>(
+    collector: &Collector<'a>,
+    entry: &'a Entry,
+    flag: Option<&Text>,
+    value: bool,
+    default: bool,
+) -> bool {
+    let words = flag.map_or(Some(vec![String::new()]), |text| collector.constants.within(entry).texts(text));
+    words.is_none_or(|words| words.iter().any(|word| cast::boolean(word).unwrap_or(default) == value))
 }
 
 /// The namespaces that are among both.
-fn common(places: Places, others: &[String]) -> Places {
-    let mut places = or_else(places, others);
-    places.retain(|place| others.iter().any(|other| other.is_empty() || other == place));
-    places
+fn common(namespaces: Namespaces, others: &[String]) -> Namespaces {
+    let mut namespaces = or_else(namespaces, others);
+    namespaces.retain(|namespace| others.iter().any(|other| other.is_empty() || other == namespace));
+    namespaces
 }

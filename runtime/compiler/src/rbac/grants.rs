@@ -1,13 +1,16 @@
-//! Folds needs into RBAC rules, without a cluster.
+//! Merges permissions into RBAC rules, without a cluster.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::str::FromStr;
 
+use orkestra_katalog::is_dns_subdomain;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::collector::find_resource;
+use super::operator::permissions;
+use super::permission::{Permission, Target};
 use super::roles::GROUP;
-use super::{Need, Subject};
 use crate::Program;
 
 /// The rules of one account, in a stable order.
@@ -49,7 +52,7 @@ impl FromStr for Account {
     fn from_str(text: &str) -> Result<Self, String> {
         let (namespace, name) = text.split_once('/').ok_or("write NAMESPACE/NAME")?;
         let namespace = self::namespace(namespace)?;
-        if !name.split('.').all(is_label) || name.len() > 253 {
+        if !is_dns_subdomain(name) {
             return Err("an account's name is up to 253 lower-case letters, digits, hyphens and dots".into());
         }
         Ok(Self { namespace, name: name.to_owned() })
@@ -58,27 +61,22 @@ impl FromStr for Account {
 
 /// Reads the name of a namespace from a command line.
 pub fn namespace(text: &str) -> Result<String, String> {
-    if is_label(text) && text.len() <= 63 {
+    if is_dns_subdomain(text) && !text.contains('.') && text.len() <= 63 {
         return Ok(text.to_owned());
     }
     Err("a namespace is up to 63 lower-case letters, digits and hyphens".into())
 }
 
-fn is_label(text: &str) -> bool {
-    let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
-    !text.is_empty() && text.trim_matches('-') == text && text.bytes().all(is_plain)
-}
-
 impl Grants {
-    /// What a process needs: its operators' [`super::needs`], its Lease and, unless `namespaces` limits
-    /// it, the reviews that guard its HTTP routes. The error names the kinds whose plural no file gives.
-    pub fn of(program: &Program, namespaces: &[String], home_namespace: &str) -> Result<Self, String> {
-        let (mut needs, mut unknown) = (HashSet::new(), BTreeSet::new());
-        for need in super::needs(program, namespaces, home_namespace) {
-            match &need.subject {
-                Subject::Resource { .. } => drop(needs.insert(need)),
-                Subject::Kind(kind) => match super::resource(program, kind) {
-                    Some(resource) => needs.extend(need.on(resource)),
+    /// What a process needs: the [`permissions`] of its operators, its Lease and, unless `namespaces` limits
+    /// it, the reviews that protect its HTTP routes. The error names the kinds whose plural is in no file.
+    pub fn of(program: &Program, namespaces: &[String], runtime_namespace: &str) -> Result<Self, String> {
+        let (mut required, mut unknown) = (HashSet::new(), BTreeSet::new());
+        for permission in permissions(program, namespaces, runtime_namespace) {
+            match &permission.target {
+                Target::Resource { .. } => drop(required.insert(permission)),
+                Target::Kind(kind) => match find_resource(program, kind) {
+                    Some(resource) => required.extend(permission.on(resource)),
                     None => drop(unknown.insert(kind.to_string())),
                 },
             }
@@ -91,32 +89,37 @@ impl Grants {
                 Vec::from_iter(unknown).join(", ")
             ));
         }
-        let lease = |verb| Need::literal("coordination.k8s.io", "leases", home_namespace, verb);
-        needs.extend(["get", "create", "update"].map(lease));
+        let lease = |verb| Permission::literal("coordination.k8s.io", "leases", runtime_namespace, verb);
+        required.extend(["get", "create", "update"].map(lease));
         if namespaces.is_empty() {
-            needs.insert(Need::literal("authentication.k8s.io", "tokenreviews", "", "create"));
-            needs.insert(Need::literal("authorization.k8s.io", "subjectaccessreviews", "", "create"));
+            required.insert(Permission::literal("authentication.k8s.io", "tokenreviews", "", "create"));
+            required.insert(Permission::literal(
+                "authorization.k8s.io",
+                "subjectaccessreviews",
+                "",
+                "create",
+            ));
         }
-        Ok(Self::fold(&needs))
+        Ok(Self::fold(&required))
     }
 
-    fn fold(needs: &HashSet<Need>) -> Self {
-        let is_covered = |need: &Need| {
+    fn fold(required: &HashSet<Permission>) -> Self {
+        let is_covered = |permission: &Permission| {
             let wider = [
-                Need { namespace: String::new(), ..need.clone() },
-                Need { name: None, ..need.clone() },
-                Need { namespace: String::new(), name: None, ..need.clone() },
+                Permission { namespace: String::new(), ..permission.clone() },
+                Permission { name: None, ..permission.clone() },
+                Permission { namespace: String::new(), name: None, ..permission.clone() },
             ];
-            wider.iter().any(|wider| wider != need && needs.contains(wider))
+            wider.iter().any(|wider| wider != permission && required.contains(wider))
         };
         let mut verbs = BTreeMap::<_, BTreeSet<_>>::new();
-        for need in needs.iter().filter(|need| !is_covered(need)) {
-            let Subject::Resource { group, resource } = &need.subject else { continue };
-            let resource = format!("{resource}/{}", need.subresource).trim_end_matches('/').to_owned();
+        for permission in required.iter().filter(|permission| !is_covered(permission)) {
+            let Target::Resource { group, resource } = &permission.target else { continue };
+            let resource = format!("{resource}/{}", permission.subresource).trim_end_matches('/').to_owned();
             verbs
-                .entry((&need.namespace, group, resource, &need.name))
+                .entry((&permission.namespace, group, resource, &permission.name))
                 .or_default()
-                .insert(need.verb.clone());
+                .insert(permission.verb.clone());
         }
         // Resources with the same verbs share a rule, and so do the named objects of one resource.
         let mut rules = BTreeMap::new();
@@ -141,7 +144,7 @@ impl Grants {
 
     /// The roles, each followed by its binding to the account.
     pub fn manifests(&self, account: &Account) -> Vec<Value> {
-        // Neither part can hold a colon, so no two accounts share a name.
+        // Neither part can contain a colon, so no two accounts share a name.
         let name = format!("orkestra:{}:{}", account.namespace, account.name);
         let api_version = format!("{GROUP}/v1");
         let cluster = Some(&self.cluster).filter(|rules| !rules.is_empty());
@@ -163,7 +166,7 @@ impl Grants {
         cluster.into_iter().chain(roles).flat_map(pair).collect()
     }
 
-    /// What whoever applies the rules should know. `is_limited` says that `--namespace` was given.
+    /// Notes for the person who applies the rules. `is_limited` says whether `--namespace` was given.
     pub fn remarks(&self, account: &Account, is_limited: bool) -> Vec<String> {
         let mut remarks = Vec::new();
         if is_limited && !self.cluster.is_empty() {

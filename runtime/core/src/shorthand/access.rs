@@ -1,28 +1,26 @@
 //! Namespaces, roles and bindings.
 
-use orkestra_katalog::shorthand::Shorthand;
 use orkestra_katalog::shorthand::access::{Binding, Namespace, Role};
+use orkestra_katalog::shorthand::{FieldError, Shorthand};
 use serde_json::{Value, json};
 
 use super::Expansion;
-use super::values::{choice, each, filled, missing, unless_empty};
+use super::values::{choice, each, filled, unless_empty};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
-pub(super) fn namespace(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn namespace(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let namespace: Namespace = expansion.fields.take()?;
     Ok(unless_empty(json!({"finalizers": unless_empty(filled(namespace.finalizers))})))
 }
 
-pub(super) fn role(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn role(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let role: Role = expansion.fields.take()?;
     let rules = each("rules", required("rules", role.rules)?, |rule| {
         let names = rule.resource_names.map(filled);
         if names.as_ref().is_some_and(Vec::is_empty) {
-            return Err(
-                "`resourceNames` is empty, which would allow every object; remove it if that is meant"
-                    .to_owned(),
-            );
+            let problem = "is empty, which would allow every object; remove it if that is meant";
+            return Err(FieldError::new("resourceNames", problem));
         }
         Ok(json!({
             "apiGroups": if rule.api_groups.is_empty() { vec![String::new()] } else { rule.api_groups },
@@ -34,7 +32,7 @@ pub(super) fn role(expansion: &mut Expansion<'_>) -> Result<Value, String> {
     Ok(json!({"rules": rules}))
 }
 
-pub(super) fn binding(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn binding(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let Binding { role_ref, subjects } = expansion.fields.take()?;
     let is_cluster_wide = expansion.shorthand == Shorthand::ClusterRoleBindings;
     let role_kinds: &[_] = if is_cluster_wide { &["ClusterRole"] } else { &["Role", "ClusterRole"] };
@@ -42,7 +40,7 @@ pub(super) fn binding(expansion: &mut Expansion<'_>) -> Result<Value, String> {
         let kind = choice("kind", subject.kind.as_deref(), &["ServiceAccount", "User", "Group"])?;
         let is_account = kind == "ServiceAccount";
         if is_account && is_cluster_wide && subject.namespace.is_none() {
-            return Err(missing("namespace"));
+            return Err(FieldError::missing("namespace"));
         }
         Ok(json!({
             "kind": kind,
@@ -61,6 +59,6 @@ pub(super) fn binding(expansion: &mut Expansion<'_>) -> Result<Value, String> {
     }))
 }
 
-fn required<T>(field: &str, items: Vec<T>) -> Result<Vec<T>, String> {
-    if items.is_empty() { Err(missing(field)) } else { Ok(items) }
+fn required<T>(field: &str, items: Vec<T>) -> Result<Vec<T>, FieldError> {
+    if items.is_empty() { Err(FieldError::missing(field)) } else { Ok(items) }
 }

@@ -1,5 +1,6 @@
 //! The spec of a Pod with one container, which every workload shares.
 
+use orkestra_katalog::shorthand::FieldError;
 use std::collections::HashSet;
 
 use orkestra_katalog::shorthand::pod::{EnvFrom, EnvVar, Probe, Volume};
@@ -10,7 +11,7 @@ use super::names::container_name;
 use super::values::{choice, each, filled, protocol, quantities, unless_empty};
 use crate::schema::int_or_text;
 
-pub(super) fn pod_spec(object_name: &str, pod: Pod) -> Result<Value, String> {
+pub(super) fn pod_spec(object_name: &str, pod: Pod) -> Result<Value, FieldError> {
     let protocol = protocol("protocol", pod.protocol.as_deref())?;
     let (env, env_from) = environment(pod.env, pod.env_from)?;
     let resources = pod.resources.map(|resources| {
@@ -52,9 +53,12 @@ pub(super) fn pod_spec(object_name: &str, pod: Pod) -> Result<Value, String> {
 }
 
 /// A container's `env` and `envFrom`.
-fn environment(variables: Vec<EnvVar>, from: Option<EnvFrom>) -> Result<(Vec<Value>, Vec<Value>), String> {
+fn environment(
+    variables: Vec<EnvVar>,
+    from: Option<EnvFrom>,
+) -> Result<(Vec<Value>, Vec<Value>), FieldError> {
     let mut env = each("env", variables, |variable| match (&variable.value, &variable.value_from) {
-        (Some(_), Some(_)) => Err("`value` and `valueFrom` are both given; keep one".to_owned()),
+        (Some(_), Some(_)) => Err(both_given("value", "valueFrom")),
         // Unless we set it, a value that someone enters by hand would stay.
         (None, None) => Ok(json!({"name": variable.name, "value": ""})),
         _ => Ok(json!(variable)),
@@ -67,7 +71,9 @@ fn environment(variables: Vec<EnvVar>, from: Option<EnvFrom>) -> Result<(Vec<Val
             let mut reference = json!({"name": source.name, "optional": source.optional});
             let Some(keys) = source.keys else {
                 env_from.push(json!({format!("{kind}Ref"): reference, "prefix": source.prefix}));
-                return source.suffix.map_or(Ok(()), |_| Err("`suffix` needs `keys`".to_owned()));
+                return source.suffix.map_or(Ok(()), |_| {
+                    Err(FieldError::new("suffix", "needs `keys`").with_related(&["keys"]))
+                });
             };
             let (prefix, suffix) = (source.prefix.unwrap_or_default(), source.suffix.unwrap_or_default());
             for key in filled(keys) {
@@ -90,13 +96,15 @@ fn last_of_each_name(items: Vec<Value>) -> Vec<Value> {
     kept
 }
 
-fn probe(key: &str, probe: Probe, container_port: Option<i64>) -> Result<Value, String> {
+fn probe(key: &str, probe: Probe, container_port: Option<i64>) -> Result<Value, FieldError> {
     if probe.r#type.is_none() && probe.path.is_none() {
         return Ok(Value::Null);
     }
     let port = probe.port.as_deref().map(int_or_text).or(container_port.map(Value::from));
-    let port =
-        port.ok_or_else(|| format!("`probes.{key}.port` is required, since the container has no `port`"))?;
+    let port = port.ok_or_else(|| {
+        FieldError::new(format!("probes.{key}.port"), "is required, since the container has no `port`")
+            .with_related(&["port"])
+    })?;
     let (action, target) =
         match choice(&format!("probes.{key}.type"), probe.r#type.as_deref(), &["http", "tcp"])? {
             "http" => ("httpGet", json!({"path": probe.path.as_deref().unwrap_or("/"), "port": port})),
@@ -112,7 +120,7 @@ fn probe(key: &str, probe: Probe, container_port: Option<i64>) -> Result<Value, 
     }))
 }
 
-fn volume(volume: Volume) -> Result<Value, String> {
+fn volume(volume: Volume) -> Result<Value, FieldError> {
     let sources = [
         ("configMap", json!(volume.config_map)),
         ("secret", json!(volume.secret.map(|secret| json!({"secretName": secret.name})))),
@@ -123,12 +131,14 @@ fn volume(volume: Volume) -> Result<Value, String> {
     let mut given = sources.iter().filter(|(_, source)| !source.is_null());
     match (given.next(), given.next()) {
         (Some((key, source)), None) => Ok(json!({"name": volume.name, *key: source})),
-        (Some((first, _)), Some((second, _))) => {
-            Err(format!("`{first}` and `{second}` are both given; keep one"))
-        }
+        (Some((first, _)), Some((second, _))) => Err(both_given(first, second)),
         (None, _) => {
-            Err("`configMap`, `secret`, `emptyDir`, `persistentVolumeClaim` or `hostPath` is required"
-                .to_owned())
+            let problem = ", `secret`, `emptyDir`, `persistentVolumeClaim` or `hostPath` is required";
+            Err(FieldError::new("configMap", problem).with_related(&sources.map(|(key, _)| key)[1..]))
         }
     }
+}
+
+fn both_given(first: &str, second: &'static str) -> FieldError {
+    FieldError::new(first, format!("and `{second}` are both given; keep one")).with_related(&[second])
 }

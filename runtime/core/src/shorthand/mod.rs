@@ -24,7 +24,7 @@ use expansion::Expansion;
 pub use labels::label_value;
 pub(crate) use names::default_name;
 pub(crate) use network::inherit_directions;
-use orkestra_katalog::shorthand::{Copying, Fields, Metadata, Shorthand};
+use orkestra_katalog::shorthand::{Copying, FieldError, Fields, Metadata, Shorthand};
 pub use profiles::{profile_fields, profile_names};
 pub(crate) use selection::{
     Labels, PodSelection, Selecting, SelectorChange, SelectorChanges, Workload, pod_labels_path,
@@ -37,11 +37,11 @@ use crate::schema::{TypeRef, built_in};
 /// The manifest that `fields` stand for. It has a namespace only if they give one.
 ///
 /// An error names the field at fault, and never shows a Secret's data.
-pub fn expand(shorthand: Shorthand, mut fields: Value, context: &Context<'_>) -> Result<Value, String> {
+pub fn expand(shorthand: Shorthand, mut fields: Value, context: &Context<'_>) -> Result<Value, FieldError> {
     profiles::apply(shorthand, &mut fields, context.profiles)?;
     let has_certificate = shorthand == Shorthand::Secrets && fields["tls"].is_object();
     let Value::Object(fields) = fields else {
-        return Err(format!("an entry of `{}` must be a map", shorthand.key()));
+        return Err(FieldError::new(shorthand.key(), "must be a map").with_prefix("an entry of "));
     };
     let mut fields = Fields::new(fields);
     let metadata: Metadata = fields.take()?;
@@ -52,7 +52,7 @@ pub fn expand(shorthand: Shorthand, mut fields: Value, context: &Context<'_>) ->
         .name
         .or_else(|| has_certificate.then(|| format!("{}-orkestra-tls", context.cr_name)))
         .or_else(|| default_name(shorthand, context.cr_name))
-        .ok_or_else(|| values::missing("name"))?;
+        .ok_or_else(|| FieldError::missing("name"))?;
     let mut expansion =
         Expansion { shorthand, context, name, labels: metadata.labels.unwrap_or_default().0, fields };
 
@@ -73,7 +73,7 @@ pub fn expand(shorthand: Shorthand, mut fields: Value, context: &Context<'_>) ->
 }
 
 /// The manifest without its type and metadata. Null stands for a key that is left out.
-fn body(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+fn body(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let spec = match expansion.shorthand {
         Shorthand::ConfigMaps => return config::config_map(expansion),
         Shorthand::Secrets => return config::secret(expansion),

@@ -1,20 +1,21 @@
 //! The specs of Services, Ingresses and NetworkPolicies.
 
 use orkestra_katalog::shorthand::network::{Ingress, NetworkPolicy, Peer, PolicyPort, Service};
-use orkestra_katalog::shorthand::{Shorthand, TextMap};
+use orkestra_katalog::shorthand::{FieldError, Shorthand, TextMap};
 use serde_json::{Value, json};
 
 use super::labels::owned_selector;
-use super::values::{choice, each, filled, missing, protocol, unless_empty};
+use super::values::{choice, each, filled, protocol, unless_empty};
 use super::{Expansion, default_name};
 use crate::schema::int_or_text;
 
-pub(super) fn service(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn service(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let service: Service = expansion.fields.take()?;
     let exposure = choice("type", service.r#type.as_deref(), &["ClusterIP", "NodePort", "LoadBalancer"])?;
     let headless = service.headless == Some(true);
     if headless && exposure != "ClusterIP" {
-        return Err(format!("`headless` needs `type: ClusterIP`, but the type is {exposure}"));
+        let problem = format!("needs `type: ClusterIP`, but the type is {exposure}");
+        return Err(FieldError::new("headless", problem).with_related(&["type"]));
     }
     Ok(json!({
         "type": exposure,
@@ -28,7 +29,7 @@ pub(super) fn service(expansion: &mut Expansion<'_>) -> Result<Value, String> {
     }))
 }
 
-pub(super) fn ingress(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn ingress(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let ingress: Ingress = expansion.fields.take()?;
     let cr_name = expansion.context.cr_name;
     let port = match int_or_text(ingress.service_port.as_deref().unwrap_or("80")) {
@@ -56,7 +57,7 @@ pub(super) fn ingress(expansion: &mut Expansion<'_>) -> Result<Value, String> {
     }))
 }
 
-pub(super) fn policy(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn policy(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let policy: NetworkPolicy = expansion.fields.take()?;
     let direction = |given: &String| choice("policyTypes", Some(given), &["Ingress", "Egress"]);
     let mut directions = filled(policy.policy_types).iter().map(direction).collect::<Result<Vec<_>, _>>()?;
@@ -101,7 +102,7 @@ pub(super) fn label_selector(labels: TextMap) -> Value {
 }
 
 /// An item that rendered empty is an error, since to Kubernetes it would allow everything.
-fn rule(peers_key: &str, peers: Vec<Peer>, ports: Vec<PolicyPort>) -> Result<Value, String> {
+fn rule(peers_key: &str, peers: Vec<Peer>, ports: Vec<PolicyPort>) -> Result<Value, FieldError> {
     let peers = each(peers_key, peers, |peer| {
         let block = peer
             .ip_block
@@ -112,13 +113,14 @@ fn rule(peers_key: &str, peers: Vec<Peer>, ports: Vec<PolicyPort>) -> Result<Val
             "ipBlock": block,
         }));
         if peer.is_null() {
-            return Err("`podSelector`, `namespaceSelector` or `ipBlock` is required".to_owned());
+            let error = FieldError::new("podSelector", ", `namespaceSelector` or `ipBlock` is required");
+            return Err(error.with_related(&["namespaceSelector", "ipBlock"]));
         }
         Ok(peer)
     })?;
     let ports = each("ports", ports, |PolicyPort { protocol: given, port }| {
         if given.is_none() && port.is_none() {
-            return Err(missing("port"));
+            return Err(FieldError::missing("port"));
         }
         Ok(
             json!({"protocol": protocol("protocol", given.as_deref())?, "port": port.as_deref().map(int_or_text)}),

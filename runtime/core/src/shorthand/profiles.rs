@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use orkestra_katalog::shorthand::{ProfileClass, Shorthand, scalar_text};
+use orkestra_katalog::shorthand::{FieldError, ProfileClass, Shorthand, scalar_text};
 use serde_json::Value;
 
 use crate::json::is_blank;
@@ -49,7 +49,7 @@ fn members<'a>(class: &str, profiles: &'a Value) -> impl Iterator<Item = &'a Val
     [&profiles[class], &BUILT_IN[class]].into_iter().filter_map(Value::as_array).flatten()
 }
 
-pub(super) fn apply(shorthand: Shorthand, fields: &mut Value, profiles: &Value) -> Result<(), String> {
+pub(super) fn apply(shorthand: Shorthand, fields: &mut Value, profiles: &Value) -> Result<(), FieldError> {
     for &(path, class) in profile_fields(shorthand) {
         let mut steps = path.split('.').take_while(|step| *step != "profile");
         let Some(block) = steps.try_fold(&mut *fields, |value, step| value.get_mut(step)) else { continue };
@@ -64,9 +64,9 @@ pub(super) fn apply(shorthand: Shorthand, fields: &mut Value, profiles: &Value) 
                 known if known.is_empty() => String::new(),
                 known => format!(", or use one of: {known}"),
             };
-            format!(
-                "`{path}` names the unknown profile {name:?}; declare it in `profiles.{}`{hint}",
-                class.key()
+            FieldError::new(
+                path,
+                format!("names the unknown profile {name:?}; declare it in `profiles.{}`{hint}", class.key()),
             )
         })?;
         if let Some(profile) = profile.as_object_mut() {

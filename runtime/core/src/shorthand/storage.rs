@@ -1,12 +1,13 @@
 //! The specs of PersistentVolumes and their claims.
 
+use orkestra_katalog::shorthand::FieldError;
 use orkestra_katalog::shorthand::storage::{Claim, Volume};
 use serde_json::{Value, json};
 
 use super::Expansion;
 use super::values::{choice, filled};
 
-pub(super) fn claim(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn claim(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let claim: Claim = expansion.fields.take()?;
     Ok(json!({
         "resources": {"requests": {"storage": claim.storage}},
@@ -17,12 +18,15 @@ pub(super) fn claim(expansion: &mut Expansion<'_>) -> Result<Value, String> {
     }))
 }
 
-pub(super) fn volume(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn volume(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let volume: Volume = expansion.fields.take()?;
     let (source_key, source) = match (volume.host_path, volume.csi_driver, volume.csi_volume_handle) {
         (Some(path), None, None) => ("hostPath", json!({"path": path})),
         (None, Some(driver), Some(handle)) => ("csi", json!({"driver": driver, "volumeHandle": handle})),
-        _ => return Err("give either `hostPath`, or `csiDriver` and `csiVolumeHandle`".to_owned()),
+        _ => {
+            let error = FieldError::new("hostPath", ", or `csiDriver` and `csiVolumeHandle`");
+            return Err(error.with_prefix("give either ").with_related(&["csiDriver", "csiVolumeHandle"]));
+        }
     };
     let reclaim =
         choice("reclaimPolicy", volume.reclaim_policy.as_deref(), &["Retain", "Delete", "Recycle"])?;

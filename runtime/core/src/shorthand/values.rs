@@ -1,28 +1,26 @@
 //! Small steps that many expansions share.
 
-use orkestra_katalog::shorthand::TextMap;
+use orkestra_katalog::shorthand::{FieldError, TextMap};
 use serde::Serialize;
 use serde_json::{Value, json};
-
-/// The error for a required field that has no value.
-pub(super) fn missing(field: &str) -> String {
-    format!("`{field}` is required, but is missing or rendered empty")
-}
 
 /// The one of `choices` that `given` spells in any case; the first if nothing is given.
 pub(super) fn choice(
     field: &str,
     given: Option<&str>,
     choices: &[&'static str],
-) -> Result<&'static str, String> {
+) -> Result<&'static str, FieldError> {
     let found = choices.iter().find(|choice| given.is_none_or(|given| choice.eq_ignore_ascii_case(given)));
     found.copied().ok_or_else(|| {
-        format!("`{field}` must be one of {}, but is {:?}", choices.join(", "), given.unwrap_or_default())
+        FieldError::new(
+            field,
+            format!("must be one of {}, but is {:?}", choices.join(", "), given.unwrap_or_default()),
+        )
     })
 }
 
 /// A port's protocol. The default is spelled out because server-side apply keys ports by it.
-pub(super) fn protocol(field: &str, given: Option<&str>) -> Result<&'static str, String> {
+pub(super) fn protocol(field: &str, given: Option<&str>) -> Result<&'static str, FieldError> {
     choice(field, given, &["TCP", "UDP", "SCTP"])
 }
 
@@ -54,10 +52,9 @@ pub(super) fn unless_empty(value: impl Serialize) -> Value {
 pub(super) fn each<T, U>(
     list: &str,
     items: Vec<T>,
-    mut convert: impl FnMut(T) -> Result<U, String>,
-) -> Result<Vec<U>, String> {
-    let located =
-        |(index, item)| convert(item).map_err(|error| error.replacen('`', &format!("`{list}[{index}]."), 1));
+    mut convert: impl FnMut(T) -> Result<U, FieldError>,
+) -> Result<Vec<U>, FieldError> {
+    let located = |(index, item)| convert(item).map_err(|error| error.under(&format!("{list}[{index}]")));
     items.into_iter().enumerate().map(located).collect()
 }
 

@@ -1,5 +1,6 @@
 //! The specs of the kinds that run Pods.
 
+use orkestra_katalog::shorthand::FieldError;
 use orkestra_katalog::shorthand::pod::VolumeMount;
 use orkestra_katalog::shorthand::workload::{CronJob, Job, Pod, Replicated, Rollout, StatefulSet};
 use serde_json::{Value, json};
@@ -11,17 +12,17 @@ use super::storage::access_modes;
 use super::values::{choice, unless_empty};
 use crate::schema::int_or_text;
 
-pub(super) fn pod(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn pod(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     expansion.labels = pod_labels(expansion);
     pod_spec(&expansion.name, expansion.fields.take()?)
 }
 
-pub(super) fn replica_set(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn replica_set(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let pod = expansion.fields.take()?;
     replicated(expansion, pod)
 }
 
-pub(super) fn deployment(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn deployment(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let mut spec = replica_set(expansion)?;
     if let Some(pace) = expansion.fields.take::<Rollout>()?.rolling_update {
         let bounds = json!({
@@ -33,7 +34,7 @@ pub(super) fn deployment(expansion: &mut Expansion<'_>) -> Result<Value, String>
     Ok(spec)
 }
 
-pub(super) fn stateful_set(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn stateful_set(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let mut pod: Pod = expansion.fields.take()?;
     let set: StatefulSet = expansion.fields.take()?;
     if let Some(tag) = set.tag {
@@ -75,7 +76,7 @@ pub(super) fn stateful_set(expansion: &mut Expansion<'_>) -> Result<Value, Strin
     Ok(spec)
 }
 
-pub(super) fn job(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn job(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let pod = expansion.fields.take()?;
     let mut template = template(expansion, pod)?;
     template["spec"]["restartPolicy"] = "OnFailure".into();
@@ -84,7 +85,7 @@ pub(super) fn job(expansion: &mut Expansion<'_>) -> Result<Value, String> {
     )
 }
 
-pub(super) fn cron_job(expansion: &mut Expansion<'_>) -> Result<Value, String> {
+pub(super) fn cron_job(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let job = job(expansion)?;
     let cron: CronJob = expansion.fields.take()?;
     let overlap =
@@ -100,7 +101,7 @@ pub(super) fn cron_job(expansion: &mut Expansion<'_>) -> Result<Value, String> {
     }))
 }
 
-fn replicated(expansion: &mut Expansion<'_>, pod: Pod) -> Result<Value, String> {
+fn replicated(expansion: &mut Expansion<'_>, pod: Pod) -> Result<Value, FieldError> {
     Ok(json!({
         "replicas": expansion.fields.take::<Replicated>()?.replicas,
         "selector": {"matchLabels": workload_selector(expansion)},
@@ -108,6 +109,6 @@ fn replicated(expansion: &mut Expansion<'_>, pod: Pod) -> Result<Value, String> 
     }))
 }
 
-fn template(expansion: &Expansion<'_>, pod: Pod) -> Result<Value, String> {
+fn template(expansion: &Expansion<'_>, pod: Pod) -> Result<Value, FieldError> {
     Ok(json!({"metadata": {"labels": pod_labels(expansion)}, "spec": pod_spec(&expansion.name, pod)?}))
 }

@@ -9,7 +9,7 @@ use axum::Router;
 use axum::extract::{Query, State};
 use axum::routing::get;
 use jiff::Timestamp;
-use orkestra_compiler::graph::{Cause, Graph, Link, Node};
+use orkestra_compiler::graph::{Graph, Link, LinkKind, Node};
 use orkestra_core::{Figures, Object};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -108,10 +108,10 @@ fn operator(view: &OperatorView, node: &Node) -> Value {
 
 fn link(link: &Link, graph: &Graph, all: &[OperatorView]) -> Value {
     let mut view = json!(link);
-    if let Cause::Events { subscription, .. } = link.cause {
+    if let LinkKind::Events { subscription, .. } = link.kind {
         let is_same_subscription = |other: &&Link| {
             other.to == link.to
-                && matches!(other.cause, Cause::Events { subscription: own, .. } if own == subscription)
+                && matches!(other.kind, LinkKind::Events { subscription: own, .. } if own == subscription)
         };
         // If a subscription has only one edge, that edge counts all its Events, whoever recorded them.
         let is_shared = graph.links.iter().filter(is_same_subscription).count() > 1;

@@ -15,7 +15,11 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("Katalog", "security gateway notification providers lifecycle policy publish", REMOVE),
     ("KomposerImports", "registry helm", "download the Katalogs, and list them under `imports.files`"),
     ("Entry", "enrich enrichAll", "remove it, and read other objects with `observe.cross`"),
-    ("Entry Admission", "conversion webhooks", "remove it; `validation` and `mutation` run in every pass"),
+    (
+        "Entry Admission",
+        "conversion webhooks",
+        "remove it; `validation` and `mutation` run in every reconcile",
+    ),
     ("Entry", "serve", REMOVE),
     ("Entry Runtime", "deletionProtection", REMOVE),
     ("ApiTypes", "location", "remove it; the type is then handled as plain data"),
@@ -49,7 +53,7 @@ const NO_EFFECT: &[(&str, &str, &str)] = &[
     ("ApiTypes", "object objectList alias apiPath", REMOVE),
     ("Condition ValidationRule", "notify source", REMOVE),
     ("Watch", "index", REMOVE),
-    ("Note", "shadow", "remove it; your own note always takes the place of a built-in one"),
+    ("Note", "shadow", "remove it; your own function always replaces a built-in one"),
     ("Normalize", "audit", REMOVE),
 ];
 

@@ -78,8 +78,12 @@ pub(super) fn read_one(path: &Path, wanted_at: Span, report: &mut Report) -> Opt
     }
     if let Some(second) = documents.next() {
         report.add(
-            Diagnostic::new(Code::BadInclude, second.span, "an included file or a Motif holds one document")
-                .with_help("join this document to the first, or move it to a file of its own"),
+            Diagnostic::new(
+                Code::BadInclude,
+                second.span,
+                "an included file or a Motif must have exactly one document",
+            )
+            .with_help("join this document to the first, or move it to a file of its own"),
         );
     }
     first
@@ -159,7 +163,7 @@ impl Includer<'_> {
         let identity = embedded.or_else(|| resolved.canonicalize().ok()).unwrap_or_else(|| resolved.clone());
         if self.chain.contains(&identity) {
             let message = format!("`{}` includes itself", resolved.display());
-            let help = "remove this `include`, which closes the circle";
+            let help = "remove this `include`, which closes the cycle";
             return self.report.add(Diagnostic::new(Code::IncludeCycle, path.span, message).with_help(help));
         }
         if self.chain.len() == MAX_NESTING {
@@ -173,7 +177,7 @@ impl Includer<'_> {
         let expected = format!("this file is included for its `{}`", keys.join("` or `"));
         let span = file.span;
         let Some(map) = file.as_map_mut() else {
-            let help = format!("{expected}; put what it holds under that key");
+            let help = format!("{expected}; put its contents under that key");
             return self.report.add(
                 Diagnostic::new(Code::BadInclude, span, "an included file must be a map").with_help(help),
             );

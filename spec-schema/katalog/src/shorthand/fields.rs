@@ -4,13 +4,11 @@
 //! A scalar is converted to the type that the field has. A field that is null or `""` counts as absent.
 //! In a list, null is dropped and a nested list is spliced in; a lone value stands for a list of one.
 
-use std::fmt;
-
 use serde::de::value::StringDeserializer;
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::scalar_text;
+use super::{FieldError, scalar_text};
 
 /// The keys of a rendered entry that have not been read yet.
 pub struct Fields(Map<String, Value>);
@@ -21,51 +19,14 @@ impl Fields {
         Self(entry)
     }
 
-    /// Removes the keys that the struct `T` has, and reads them. The error names the field.
-    pub fn take<T: DeserializeOwned>(&mut self) -> Result<T, String> {
-        T::deserialize(Group(&mut self.0)).map_err(|error| error.to_string())
+    /// Removes the keys that the struct `T` has, and reads them.
+    pub fn take<T: DeserializeOwned>(&mut self) -> Result<T, FieldError> {
+        T::deserialize(Group(&mut self.0))
     }
 
     /// Fails if a key was never taken.
-    pub fn finish(self) -> Result<(), String> {
-        self.0.keys().next().map_or(Ok(()), |key| Err(format!("`{key}` is not a known field")))
-    }
-}
-
-#[derive(Debug)]
-struct Error {
-    /// Starts with `.` or `[`, unless empty.
-    path: String,
-    problem: String,
-}
-
-impl Error {
-    fn under(mut self, step: &str) -> Self {
-        self.path.insert_str(0, step);
-        self
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` {}", self.path.trim_start_matches('.'), self.problem)
-    }
-}
-
-impl std::error::Error for Error {}
-
-impl de::Error for Error {
-    fn custom<T: fmt::Display>(problem: T) -> Self {
-        Self { path: String::new(), problem: problem.to_string() }
-    }
-
-    fn missing_field(field: &'static str) -> Self {
-        Self::custom("is required, but is missing or rendered empty").under(&format!(".{field}"))
-    }
-
-    fn unknown_field(field: &str, known: &'static [&'static str]) -> Self {
-        Self::custom(format!("is not a known field; use one of: {}", known.join(", ")))
-            .under(&format!(".{field}"))
+    pub fn finish(self) -> Result<(), FieldError> {
+        self.0.keys().next().map_or(Ok(()), |key| Err(FieldError::new(key, "is not a known field")))
     }
 }
 
@@ -73,9 +34,9 @@ impl de::Error for Error {
 struct Group<'a>(&'a mut Map<String, Value>);
 
 impl<'de> Deserializer<'de> for Group<'_> {
-    type Error = Error;
+    type Error = FieldError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         Lenient(Value::Object(std::mem::take(self.0))).deserialize_any(visitor)
     }
 
@@ -84,7 +45,7 @@ impl<'de> Deserializer<'de> for Group<'_> {
         name: &'static str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Error> {
+    ) -> Result<V::Value, FieldError> {
         let own = fields.iter().filter_map(|field| self.0.remove_entry(*field)).collect();
         Lenient(Value::Object(own)).deserialize_struct(name, fields, visitor)
     }
@@ -98,7 +59,7 @@ impl<'de> Deserializer<'de> for Group<'_> {
 struct Lenient(Value);
 
 impl Lenient {
-    fn wanted(&self, wanted: &str) -> Error {
+    fn wanted(&self, wanted: &str) -> FieldError {
         let found = match scalar_text(&self.0) {
             Some(text) => format!("{:?}", text.chars().take(60).collect::<String>()),
             None if self.0.is_array() => "a list".to_owned(),
@@ -109,26 +70,26 @@ impl Lenient {
 }
 
 impl<'de> Deserializer<'de> for Lenient {
-    type Error = Error;
+    type Error = FieldError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         self.0.deserialize_any(visitor).map_err(de::Error::custom)
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         visitor.visit_some(self)
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         visitor.visit_str(&scalar_text(&self.0).ok_or_else(|| self.wanted("text"))?)
     }
 
-    fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         let integer = scalar_text(&self.0).and_then(|text| text.parse().ok());
         visitor.visit_i64(integer.ok_or_else(|| self.wanted("a whole number"))?)
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         match scalar_text(&self.0).map(|text| text.to_ascii_lowercase()).as_deref() {
             Some("true" | "yes" | "1") => visitor.visit_bool(true),
             Some("false" | "no" | "0") => visitor.visit_bool(false),
@@ -136,7 +97,7 @@ impl<'de> Deserializer<'de> for Lenient {
         }
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FieldError> {
         let listed = |value| match value {
             Value::Array(items) => items,
             lone => vec![lone],
@@ -151,7 +112,7 @@ impl<'de> Deserializer<'de> for Lenient {
         _: &'static str,
         _: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Error> {
+    ) -> Result<V::Value, FieldError> {
         let Value::Object(mut map) = self.0 else { return Err(self.wanted("a map")) };
         map.retain(|_, value| !value.is_null() && *value != "");
         visitor.visit_map(Entries { rest: map.into_iter(), current: Default::default() })
@@ -166,9 +127,12 @@ impl<'de> Deserializer<'de> for Lenient {
 struct Items(std::iter::Enumerate<std::vec::IntoIter<Value>>);
 
 impl<'de> SeqAccess<'de> for Items {
-    type Error = Error;
+    type Error = FieldError;
 
-    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Error> {
+    fn next_element_seed<T: DeserializeSeed<'de>>(
+        &mut self,
+        seed: T,
+    ) -> Result<Option<T::Value>, FieldError> {
         let Some((index, item)) = self.0.next() else { return Ok(None) };
         seed.deserialize(Lenient(item)).map(Some).map_err(|error| error.under(&format!("[{index}]")))
     }
@@ -180,16 +144,16 @@ struct Entries {
 }
 
 impl<'de> MapAccess<'de> for Entries {
-    type Error = Error;
+    type Error = FieldError;
 
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Error> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, FieldError> {
         let Some(entry) = self.rest.next() else { return Ok(None) };
         self.current = entry;
         seed.deserialize(StringDeserializer::new(self.current.0.clone())).map(Some)
     }
 
-    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Error> {
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, FieldError> {
         let (key, value) = std::mem::take(&mut self.current);
-        seed.deserialize(Lenient(value)).map_err(|error| error.under(&format!(".{key}")))
+        seed.deserialize(Lenient(value)).map_err(|error| error.under(&key))
     }
 }

@@ -6,6 +6,7 @@
 
 pub mod access;
 pub mod config;
+mod error;
 mod fields;
 mod json_schema;
 pub mod network;
@@ -19,6 +20,7 @@ mod text;
 pub mod workload;
 
 pub use config::Copying;
+pub use error::FieldError;
 pub use fields::Fields;
 pub use profiles::ProfileClass;
 use schemars::{JsonSchema, Schema, SchemaGenerator};

@@ -127,6 +127,7 @@ fn evaluate_body(
         fields,
         &shorthand::Context { cr_name: cr.name(), pod_owner: &pod_owner, profiles },
     )
+    .map_err(|error| error.to_string())
     .map_err(|problem| scope.error(entry.span, &problem))
 }
 

@@ -17,7 +17,7 @@ fn try_expand(key: &str, fields: Value) -> Result<Value, String> {
     });
     let pod_owner = BTreeMap::from([("owner".to_owned(), "uid".to_owned())]);
     let scope = Context { cr_name: "shop", pod_owner: &pod_owner, profiles: &profiles };
-    expand(Shorthand::from_key(key).unwrap(), fields, &scope)
+    expand(Shorthand::from_key(key).unwrap(), fields, &scope).map_err(|error| error.to_string())
 }
 
 /// The manifest, which must already have the fields and types that its kind has.

@@ -1,0 +1,59 @@
+//! The `id` of each child, and the order that `after` puts them in.
+
+use orkestra_core::operator::steps::Entry;
+use orkestra_katalog::model::Child;
+use orkestra_katalog::{Code, Diagnostic};
+
+use crate::digraph::{cycles, dependency_order, format_cycle};
+use crate::expr::Compiler;
+use crate::suggest::suggest;
+
+/// Resolves each `after`, and sorts the entries by it.
+pub(super) fn order_entries(compiler: &mut Compiler<'_>, declared: &mut [(Child, Entry)]) -> Vec<usize> {
+    let ids: Vec<_> = declared.iter().map(|(child, _)| child.id.clone()).collect();
+    let own_keys: Vec<_> = declared.iter().map(|(_, entry)| entry.keys.clone()).collect();
+    for (at, (child, entry)) in declared.iter_mut().enumerate() {
+        if let Some(id) = &child.id {
+            let is_taken = |other: usize| {
+                let names_kind = own_keys[other]
+                    .as_ref()
+                    .is_some_and(|(one, many)| *many == id.value || (other != at && *one == id.value));
+                names_kind || (other < at && ids[other].as_ref() == Some(id))
+            };
+            if (0..ids.len()).any(is_taken) {
+                let message =
+                    format!("`.children.{}` already means something else: choose another `id`", id.value);
+                compiler.report(Diagnostic::new(Code::DuplicateName, id.span, message));
+            }
+        }
+        for id in &child.after {
+            match ids.iter().position(|known| known.as_ref() == Some(id)) {
+                Some(dependency) => entry.after.push(dependency),
+                None => {
+                    let error = Diagnostic::new(
+                        Code::Undeclared,
+                        id.span,
+                        format!("no child has `id: {}`", id.value),
+                    );
+                    compiler.report_if_complete(suggest(
+                        error,
+                        id,
+                        ids.iter().flatten().map(|id| id.as_str()),
+                    ));
+                }
+            }
+        }
+    }
+    let dependencies: Vec<_> = declared.iter().map(|(_, entry)| entry.after.clone()).collect();
+    dependency_order(&dependencies).unwrap_or_else(|_| {
+        for cycle in cycles(&dependencies) {
+            let ids: Vec<_> = cycle.iter().map(|at| &declared[*at].1.label).collect();
+            let (child, _) = &declared[cycle[0]];
+            let next = child.after.iter().find(|id| id.value == *ids[1 % ids.len()]);
+            let message = format!("`{}` comes `after` itself: {}", ids[0], format_cycle(&ids));
+            let error = Diagnostic::new(Code::Cycle, next.map_or(child.span, |id| id.span), message);
+            compiler.report(error.with_help("remove one of these from an `after`"));
+        }
+        Vec::new()
+    })
+}

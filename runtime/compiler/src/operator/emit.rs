@@ -1,0 +1,98 @@
+//! Compiles `emit`.
+
+use orkestra_core::events::WORD_LIMIT;
+use orkestra_core::operator::steps::{Emit, Event, StatusField};
+use orkestra_katalog::model::{self, EventType, Runtime};
+use orkestra_katalog::{Code, Diagnostic};
+use orkestra_template::is_template;
+
+use crate::expr::Compiler;
+
+/// Compiles `emit` except for its events, which [`compile_events`] adds. Everything that comes earlier in a
+/// reconcile must be compiled first.
+pub(super) fn compile_status(compiler: &mut Compiler<'_>, status: &model::Status, runtime: &Runtime) -> Emit {
+    let last_error_feeds_back =
+        compiler.reads_since(0).at("status").is_some_and(|status| status.at("lastError").is_some());
+    Emit {
+        last_error_feeds_back,
+        status: !runtime.ignore_status_patch,
+        conditions: status.writes_conditions(),
+        observed_generation: status.writes_conditions() && !runtime.ignore_observed_generation,
+        fields: status
+            .fields
+            .iter()
+            .filter_map(|field| compiler.within(field.import, |compiler| compile_field(compiler, field)))
+            .collect(),
+        ready_when: compiler.conditions(&status.ready_when, &[]),
+        events: Vec::new(),
+    }
+}
+
+fn compile_field(compiler: &mut Compiler<'_>, field: &model::StatusField) -> Option<StatusField> {
+    let (when, value) = (compiler.conditions(&field.when, &field.or), compiler.text(&field.value));
+    if is_template(&field.path) {
+        compiler.fixed(&field.path);
+        return None;
+    }
+    let path = compiler.dotted(&field.path)?;
+    if path.len() > 1 && path[0] == "status" {
+        let message =
+            format!("this writes `status.{}`, because the path starts inside status", path.join("."));
+        let warning = Diagnostic::new(Code::StatusPath, field.path.span, message);
+        compiler.report(warning.with_help(format!("write `path: {}`", path[1..].join("."))));
+    }
+    if let (Some(text), Some(to)) = (value.literal().filter(|text| !is_template(text)), field.r#type)
+        && let Err(problem) = orkestra_core::expr::cast::cast(text.into(), to)
+    {
+        compiler.report(
+            Diagnostic::new(Code::StatusType, field.value.span, problem)
+                .with_help("change the `value`, or its `type`"),
+        );
+    }
+    Some(StatusField {
+        path,
+        on: field.on.clone(),
+        when,
+        value,
+        cast: field.r#type,
+        clear_on_false: field.clear_on_false,
+        import: field.import,
+        span: field.path.span,
+    })
+}
+
+pub(super) fn compile_events(
+    compiler: &mut Compiler<'_>,
+    events: &orkestra_katalog::Map<model::Event>,
+) -> Vec<Event> {
+    let compile = |(name, event): (&orkestra_katalog::Text, &model::Event)| {
+        if name.is_empty() || name.len() > WORD_LIMIT || name.contains(',') {
+            let message = format!("an event's name must be 1 to {WORD_LIMIT} characters, with no comma");
+            compiler.report(Diagnostic::new(Code::EventName, name.span, message));
+        }
+        if event.reason.trim().is_empty() || (event.reason.len() > WORD_LIMIT && !is_template(&event.reason))
+        {
+            let message = format!("an event's reason must be 1 to {WORD_LIMIT} characters");
+            compiler.report_if_complete(Diagnostic::new(Code::EventReason, event.reason.span, message));
+        }
+        if let Some(text) = event.occurred_at.as_ref().filter(|text| !is_template(text))
+            && let Err(problem) = orkestra_core::reconcile::parse_time(text)
+        {
+            compiler.report(
+                Diagnostic::new(Code::BadValue, text.span, problem)
+                    .with_help("read it from status, as in \"{{ .status.failedAt }}\""),
+            );
+        }
+        Event {
+            name: compiler.fixed(name),
+            on: event.on.clone(),
+            when: compiler.conditions(&event.when, &event.or),
+            warning: event.r#type == EventType::Warning,
+            reason: compiler.text(&event.reason),
+            message: compiler.text(&event.message),
+            occurred_at: compiler.optional(event.occurred_at.as_ref()),
+            span: name.span,
+        }
+    };
+    events.iter().map(compile).collect()
+}

@@ -1,0 +1,22 @@
+//! Compiles an entry of `spec.crds` to an operator. `entry` calls the module of each block in turn.
+
+mod access;
+mod admission;
+mod calls;
+mod children;
+mod emit;
+mod entry;
+mod literals;
+mod observe;
+mod reconciler;
+mod revision;
+mod tuning;
+
+pub(crate) use entry::compile;
+use orkestra_core::Operator;
+
+/// Completes the parts of each operator that depend on the other operators.
+pub(crate) fn link(operators: &mut [Operator]) {
+    observe::share_cross_reads(operators);
+    revision::link_parents(operators);
+}

@@ -1,0 +1,102 @@
+//! Compiles loaded Katalogs to operators, and collects all findings about them.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use orkestra_core::Operator;
+use orkestra_katalog::{Diagnostic, Loaded, Sources};
+
+use crate::resolve::{DeclaredEntry, Entries, KnownKinds, read_manifests};
+use crate::{lints, operator};
+
+/// Compiled Katalogs.
+#[derive(Debug)]
+pub struct Program {
+    /// The enabled operators; none if there is an error.
+    pub operators: Vec<Arc<Operator>>,
+    /// The names of the entries with `enabled: false`.
+    pub disabled: Vec<String>,
+    /// The names of the enabled entries whose kind has no known schema.
+    pub unchecked: Vec<String>,
+    /// The CRDs that were given besides those of the entries. They are never installed.
+    pub crds: Vec<serde_json::Value>,
+    /// Errors and warnings, in file order.
+    pub diagnostics: Vec<Diagnostic>,
+    /// Every file that was read.
+    pub sources: Arc<Sources>,
+}
+
+impl Program {
+    /// Compiles what was loaded, and reads the manifests that it names.
+    pub fn compile(loaded: Loaded) -> Self {
+        Self::compile_with(loaded, &[])
+    }
+
+    /// As [`Self::compile`], with files of CRDs for the kinds that have no `crdFile`.
+    pub fn compile_with(loaded: Loaded, crd_files: &[PathBuf]) -> Self {
+        let Loaded { katalogs, mut sources, mut diagnostics } = loaded;
+        let mut declared = Vec::new();
+        let mut installations = Vec::new();
+        let mut known_kinds = KnownKinds::default();
+        for katalog in &katalogs {
+            for (name, entry) in katalog.spec.crds.iter().filter(|(_, entry)| entry.is_enabled()) {
+                let (primary, installation) = read_manifests(name, entry, &mut sources, &mut diagnostics);
+                if let (Some(crd), Some(kind)) = (&installation.crd, &primary.kind) {
+                    known_kinds.add_own(&crd.body, kind);
+                }
+                declared.push(DeclaredEntry { katalog, name, entry, primary });
+                installations.push(installation);
+            }
+        }
+        crd_files.iter().for_each(|path| known_kinds.read(path, &mut sources, &mut diagnostics));
+        for DeclaredEntry { primary, .. } in &mut declared {
+            let defined = known_kinds.crd(&primary.name).map(|defined| defined.kind.clone());
+            primary.kind = primary.kind.take().or(defined);
+            lints::check_samples(&primary.samples, &known_kinds, &mut diagnostics);
+        }
+        let entries = katalogs.iter().flat_map(|katalog| &katalog.spec.crds);
+        let disabled: Vec<_> = entries.filter(|(_, entry)| !entry.is_enabled()).collect();
+        let entries = Entries { enabled: &declared, disabled: &disabled, known_kinds: &known_kinds };
+        let sources = Arc::new(sources);
+        let mut operators = Vec::new();
+        for (one, installation) in declared.iter().zip(installations) {
+            let (operator, expressions) =
+                operator::compile(one, entries, installation, &sources, &mut diagnostics);
+            diagnostics.extend(lints::check_entry(one, &operator, expressions, &known_kinds));
+            operators.push(operator);
+        }
+        lints::check_wiring(&katalogs, &declared, &operators, &mut diagnostics);
+        operator::link(&mut operators);
+
+        // Functions and Motifs are compiled once for each entry that has them, so their findings repeat.
+        let mut seen = HashSet::new();
+        diagnostics.retain(|diagnostic| seen.insert((diagnostic.span, diagnostic.message.clone())));
+        lints::apply_allow_comments(&sources, katalogs.len() > 1, &mut diagnostics);
+        diagnostics
+            .sort_by_key(|diagnostic| diagnostic.span.map(|span| (sources.path(span.file), span.start)));
+        if diagnostics.iter().any(Diagnostic::is_error) {
+            operators.clear();
+        }
+        let disabled = disabled.iter().map(|(name, _)| name.value.clone()).collect();
+        let unchecked = declared.iter().filter(|one| one.primary.kind.is_none());
+        Self {
+            operators: operators.into_iter().map(Arc::new).collect(),
+            disabled,
+            unchecked: unchecked.map(|one| one.name.value.clone()).collect(),
+            crds: known_kinds.given,
+            diagnostics,
+            sources,
+        }
+    }
+
+    /// How many of the diagnostics are errors.
+    pub fn errors(&self) -> usize {
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count()
+    }
+
+    /// Each diagnostic, with its source line.
+    pub fn report(&self, color: bool) -> impl Iterator<Item = String> {
+        self.diagnostics.iter().map(move |diagnostic| self.sources.render(diagnostic, color))
+    }
+}

@@ -1,0 +1,118 @@
+//! The permissions that one operator needs. Those for its children are in `children`.
+
+use std::collections::HashSet;
+
+use orkestra_core::analysis::Constants;
+use orkestra_core::operator::steps::{Call, Credential, Cross};
+use orkestra_core::schema::TypeRef;
+use orkestra_core::{ChildKind, Operator};
+
+use super::children::add_children;
+use super::collector::{Collector, READ, built_in};
+use super::permission::Permission;
+use crate::Program;
+
+/// Every permission that the operators can use, each once. `namespaces` are those of `--namespace`.
+///
+/// A kind that no file describes is assumed to be namespaced and to have a status. [`Permission::resolved`]
+/// corrects that.
+pub fn permissions(program: &Program, namespaces: &[String], runtime_namespace: &str) -> Vec<Permission> {
+    let mut all = Vec::new();
+    for operator in &program.operators {
+        let mut collector = Collector::new(program, operator, namespaces, runtime_namespace);
+        add_all(&mut collector);
+        all.append(&mut collector.found);
+    }
+    let mut seen = HashSet::new();
+    all.retain(|permission| seen.insert(permission.clone()));
+    all
+}
+
+fn add_all(collector: &mut Collector<'_>) {
+    let Operator { steps, watches, .. } = collector.operator;
+    add_crs(collector);
+    add_events(collector);
+    add_children(collector);
+    let is_claim = |kind: &ChildKind| kind.name.may_mean(&TypeRef::new("v1", "PersistentVolumeClaim"));
+    if collector.operator.child_kinds.iter().any(is_claim) {
+        collector.read(&built_in("storage.k8s.io/v1", "StorageClass"), &[], None);
+    }
+    for watch in watches {
+        let namespaces = collector.scope.observed(watch.namespace.as_deref());
+        collector.read(&watch.kind, &namespaces, watch.name.clone().map(|name| vec![name]));
+    }
+    steps.cross.iter().for_each(|cross| add_cross(collector, cross));
+    let remote = steps.reconciler.iter().filter_map(|reconciler| reconciler.remote.as_ref());
+    steps
+        .all_calls()
+        .chain(remote.map(|remote| &remote.call))
+        .for_each(|call| add_credential(collector, call));
+    add_own_rules(collector);
+}
+
+fn add_crs(collector: &mut Collector<'_>) {
+    let steps = &collector.operator.steps;
+    let lifecycle = &steps.lifecycle;
+    collector.on_crs("", READ);
+    if steps.emit.status && !collector.has_built_in_crs() {
+        collector.on_crs("status", &["patch"]);
+    }
+    let has_finalizer =
+        collector.may_clean_up() || !lifecycle.finalizers.is_empty() || lifecycle.removes_finalizers;
+    let has_record = lifecycle.cleanup.is_some()
+        || collector.operator.compares_crs()
+        || collector
+            .operator
+            .child_kinds
+            .iter()
+            .any(|kind| kind.name.may_mean(&TypeRef::new("batch/v1", "Job")));
+    if has_finalizer || has_record || !lifecycle.labels.is_empty() || !steps.admission.mutations.is_empty() {
+        collector.on_crs("", &["patch"]);
+    }
+    if lifecycle.cleanup.is_some() {
+        collector.on_crs("", &["delete"]);
+    }
+}
+
+fn add_events(collector: &mut Collector<'_>) {
+    let kind = built_in("events.k8s.io/v1", "Event");
+    collector.add(&kind, "", &collector.scope.own_events(), &["list", "create", "patch"]);
+    for subscription in &collector.operator.subscriptions {
+        collector.add(&kind, "", &collector.scope.observed(subscription.namespace()), READ);
+    }
+}
+
+fn add_cross(collector: &mut Collector<'_>, cross: &Cross) {
+    let Some(kind) = &cross.kind else { return };
+    if collector.constants.rule_out(&cross.when, cross.when_needs) {
+        return;
+    }
+    let own = match collector.is_namespaced {
+        true => collector.cr_namespaces(),
+        false if cross.namespace.is_none() && !cross.labels.is_empty() => collector.scope.observed(None),
+        false => Vec::new(),
+    };
+    let namespaces = match collector.is_cluster_scoped(kind) {
+        true => vec![String::new()],
+        false => collector.namespaces_of(collector.constants, cross.namespace.as_ref(), own),
+    };
+    let name = cross.name.as_ref().filter(|_| cross.labels.is_empty());
+    collector.read(kind, &namespaces, name.and_then(|name| collector.constants.texts(name)));
+}
+
+fn add_credential<'a>(collector: &mut Collector<'a>, call: &'a Call) {
+    let Some((_, Credential::Secret { name, namespace, .. })) = &call.auth else { return };
+    let constants =
+        Constants { import: call.import, for_each: call.for_each.as_ref(), ..collector.constants };
+    let namespaces =
+        collector.namespaces_of(constants, namespace.as_ref(), vec![collector.runtime_namespace.to_owned()]);
+    collector.read(&built_in("v1", "Secret"), &namespaces, constants.texts(name));
+}
+
+fn add_own_rules(collector: &mut Collector<'_>) {
+    for rule in &collector.operator.access.rules {
+        let namespaces = rule.namespace.clone().map_or_else(|| collector.scope.crs(), |named| vec![named]);
+        let names = Some(rule.names.clone()).filter(|names| !names.is_empty());
+        collector.add_rule(&rule.group, &rule.resource, &namespaces, &rule.verbs, names);
+    }
+}

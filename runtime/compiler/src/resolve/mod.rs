@@ -1,0 +1,9 @@
+//! Reads the CRDs and manifests that a Katalog names, and finds the kind that each entry reconciles.
+
+mod entries;
+mod known_kinds;
+mod manifests;
+
+pub(crate) use entries::{DeclaredEntry, Entries};
+pub(crate) use known_kinds::KnownKinds;
+pub(crate) use manifests::{kind_named, read_manifests};
