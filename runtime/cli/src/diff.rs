@@ -4,13 +4,13 @@ use std::process::ExitCode;
 
 use orkestra::internal::{self};
 use orkestra_core::Count;
-use orkestra_core::explain::{Action, Difference, State, printable};
+use orkestra_core::explain::{State, printable};
 use serde_json::Value;
 use similar::TextDiff;
 
 use crate::block_on::block_on;
 use crate::explain::describe;
-use crate::inspect::{self, Approval, CrDiff, Diff, InspectArguments};
+use crate::inspect::{self, Action, Approval, CrDiff, Diff, Difference, InspectArguments};
 use crate::terminal::{self, count};
 
 /// The exit codes of `kubectl diff`.

@@ -92,7 +92,7 @@ pub const EMITTED_EVENTS: &str = "emittedEvents";
 pub(crate) const UNIQUE_VALUES: &str = "uniqueValues";
 
 /// Whether a label of ours may change without a new apply of its child.
-pub(crate) fn is_unhashed(label: &str) -> bool {
+pub fn is_unhashed(label: &str) -> bool {
     [SHARD, REVISION, CHILD].contains(&label) || label.starts_with(KINDS)
 }
 

@@ -2,6 +2,7 @@
 //! place of watches, and dry runs in place of writes.
 
 mod approval;
+mod difference;
 mod inspector;
 mod lists;
 mod preview;
@@ -16,13 +17,14 @@ use clap::Args;
 use futures::{StreamExt, stream};
 use orkestra::internal::{Files, Selection, Target, selector};
 use orkestra_core::events::History;
-use orkestra_core::explain::{Difference, Explanation, Options, Summary};
+use orkestra_core::explain::{Explanation, Options, Summary};
 use orkestra_core::schema::Kind;
 use orkestra_core::{ApiError, Object, ObjectRef, Operator, explain, well_known};
 use parking_lot::Mutex;
 
 pub use self::approval::Approval;
 use self::approval::DeletionCount;
+pub use self::difference::{Action, Difference};
 use self::inspector::Inspector;
 use self::preview::Preview;
 use self::snapshot::{Snapshot, selection_of};
@@ -218,7 +220,7 @@ impl Inspector<'_> {
             operator: operator.name.clone(),
             cr: ObjectRef::of(cr).to_string(),
             outcome: inspection.summary(),
-            differences: inspection.differences(world.edits.into_inner()),
+            differences: difference::of(&inspection, world.edits.into_inner()),
         })
     }
 

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use orkestra::internal::Selection;
-use orkestra_core::explain::Edit;
 use orkestra_core::schema::Kind;
 use orkestra_core::{ApiError, Object, ObjectRef};
 use parking_lot::Mutex;
 
+use super::difference::Edit;
 use super::inspector::Inspector;
 use super::lists::Listing;
 use super::snapshot::Snapshot;
@@ -46,7 +46,7 @@ impl<'a> Preview<'a> {
     }
 
     pub fn edit_at(&self, target: &ObjectRef) -> Option<Edit> {
-        self.edits.lock().iter().find(|edit| is_same(&edit.place, target)).cloned()
+        self.edits.lock().iter().find(|edit| is_same(&edit.target, target)).cloned()
     }
 
     pub fn record_error<T>(&self, result: Result<T, ApiError>) -> Result<T, ApiError> {
@@ -84,8 +84,8 @@ impl<'a> Preview<'a> {
         mut objects: Vec<Arc<Object>>,
         is_picked: impl Fn(&Object) -> bool,
     ) -> Vec<Arc<Object>> {
-        for edit in self.edits.lock().iter().filter(|edit| edit.place.kind.type_ref == kind.type_ref) {
-            objects.retain(|object| **object.key() != edit.place.key());
+        for edit in self.edits.lock().iter().filter(|edit| edit.target.kind.type_ref == kind.type_ref) {
+            objects.retain(|object| **object.key() != edit.target.key());
             objects.extend(edit.after.clone());
         }
         objects.retain(|object| is_picked(object));

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use orkestra::internal::unreadable;
-use orkestra_core::explain::Edit;
+use orkestra_core::explain;
 use orkestra_core::{ApiError, Object, ObjectRef, Write};
 use serde_json::{Value, json};
 
+use super::difference::Edit;
 use super::preview::{Preview, is_same};
 
 impl Preview<'_> {
@@ -23,12 +24,12 @@ impl Preview<'_> {
             Some(edit) => edit,
             None => {
                 let before = self.stored(target).await?;
-                Edit { place: target.clone(), after: before.clone(), before, sent: None, replaces: false }
+                Edit { target: target.clone(), after: before.clone(), before, sent: None, replaces: false }
             }
         };
         let current = edit.after.clone();
         let base = || current.as_ref().map_or_else(|| json!({}), |object| object.value());
-        let guess = |patch: &Value| Edit::merged(base(), patch).to_string();
+        let guess = |patch: &Value| explain::patched(base(), patch).to_string();
         let text = match write {
             Write::Delete(..) => None,
             Write::Create(_) if current.is_some() => {
@@ -69,10 +70,10 @@ impl Preview<'_> {
                 })
             }
         };
-        let after = text.map(|text| Edit::version_of(target, &text, current.as_deref()));
+        let after = text.map(|text| explain::next_version(target, &text, current.as_deref()));
         edit.after = after.transpose().map_err(unreadable)?;
         let (after, mut edits) = (edit.after.clone(), self.edits.lock());
-        edits.retain(|other| !is_same(&other.place, target));
+        edits.retain(|other| !is_same(&other.target, target));
         edits.push(edit);
         Ok(after)
     }
@@ -98,7 +99,7 @@ impl Preview<'_> {
     }
 
     fn has_made_one_named_in(&self, message: &str) -> bool {
-        let is_missed = |edit: &Edit| message.contains(&format!("{:?} not found", edit.place.name));
+        let is_missed = |edit: &Edit| message.contains(&format!("{:?} not found", edit.target.name));
         self.edits.lock().iter().any(|edit| edit.before.is_none() && is_missed(edit))
     }
 }

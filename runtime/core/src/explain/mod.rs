@@ -2,15 +2,16 @@
 //!
 //! The reconcile is the ordinary one. The caller gives it a [`World`] that stores nothing.
 
-mod difference;
+mod simulated_write;
 
 use std::sync::Arc;
 
-pub use difference::{Action, Difference, Edit};
+pub use simulated_write::{next_version, patched};
 
 pub use crate::dry_run::{Check, ChildState, Explanation, Item, On, Options, State, Summary};
 use crate::dry_run::{DryRun, camel_case};
 use crate::events::{ActiveEvent, History};
+use crate::expr::Secrets;
 use crate::reconcile::{Changed, Deletions, Ending, GateInput, Report};
 use crate::{Object, Operator, World, json, reconcile};
 
@@ -69,14 +70,11 @@ impl Inspection {
         }
     }
 
-    /// What the reconcile's writes would change, without Secrets' values; nothing if it was not evaluated.
-    pub fn differences(&self, edits: Vec<Edit>) -> Vec<Difference> {
-        if self.summary().state == State::NotEvaluated {
-            return Vec::new();
-        }
+    /// The secret values that the reconcile has read, and the texts that it has computed from them.
+    pub fn secrets(&self) -> Secrets {
         let mut secrets = self.dry_run.secrets.clone();
         self.dry_run.derived.iter().for_each(|text| secrets.add(text));
-        difference::of(edits, secrets)
+        secrets
     }
 
     /// What a changed Katalog would delete from the CR.

@@ -88,7 +88,7 @@ impl Object {
     }
 
     /// Our entry in `managedFields`.
-    pub(crate) fn our_fields(&self) -> Option<Value> {
+    pub fn our_fields(&self) -> Option<Value> {
         let Ownership { controller, second_owner, fields, .. } = &self.ownership;
         let owners = [controller, second_owner].map(|uid| uid.as_deref().unwrap_or_default());
         serde_json::from_str(&fields.as_ref()?.json(self.name(), owners)).ok()

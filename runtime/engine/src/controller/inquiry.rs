@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use orkestra_core::events::{self, Interest, Observed};
-use orkestra_core::explain::{self, Edit, Explanation, Inspection, Options, State};
+use orkestra_core::explain::{self, Explanation, Inspection, Options, State};
 use orkestra_core::schema::Kind;
 use orkestra_core::{
     ApiError, Children, Count, Figures, KindName, Lookup, Object, ObjectRef, Reply, Request, World, Write,
@@ -190,7 +190,7 @@ impl World for Rehearsal<'_> {
         };
         let after = patch.map(|patch| {
             let base = before.as_ref().map_or_else(|| json!({}), |object| object.value());
-            Edit::version_of(place, &Edit::merged(base, &patch).to_string(), before.as_deref())
+            explain::next_version(place, &explain::patched(base, &patch).to_string(), before.as_deref())
         });
         let after = after.transpose().map_err(unreadable)?;
         self.edits.lock().push((place.clone(), after.clone()));

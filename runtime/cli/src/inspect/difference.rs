@@ -1,29 +1,30 @@
-//! What a reconcile's writes would change, as pairs of objects without noise and without Secrets' values.
+//! Turns the writes of a dry run into pairs of objects for `diff`, without the API server's bookkeeping and
+//! without Secrets' values.
 
 use std::sync::Arc;
 
+use orkestra_core::explain::{Inspection, State};
+use orkestra_core::expr::Secrets;
+use orkestra_core::object::drift::is_secret;
+use orkestra_core::{Object, ObjectRef, json, well_known};
 use serde_json::{Map, Value};
 
-use crate::expr::Secrets;
-use crate::object::drift::is_secret;
-use crate::{Object, ObjectRef, Reads, json, well_known};
-
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-/// What the server keeps for itself.
+/// The metadata that the API server maintains.
 const BOOKKEEPING: [&str; 5] = ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"];
 
 /// The sum of a reconcile's writes to one object.
 #[derive(Clone)]
 pub struct Edit {
-    /// Where it is.
-    pub place: ObjectRef,
+    /// The object that is written.
+    pub target: ObjectRef,
     /// What is there now.
     pub before: Option<Arc<Object>>,
     /// What would be there.
     pub after: Option<Arc<Object>>,
     /// The body that was applied, if that is shown instead of `after`.
     pub sent: Option<Value>,
-    /// Whether the object would be deleted and made anew.
+    /// Whether the object would be deleted and created again.
     pub replaces: bool,
 }
 
@@ -32,9 +33,9 @@ pub struct Edit {
 pub enum Action {
     /// It does not exist.
     Create,
-    /// It is changed in place.
+    /// It is changed in target.
     Change,
-    /// It is deleted and made anew.
+    /// It is deleted and created again.
     Replace,
     /// It is deleted.
     Prune,
@@ -54,35 +55,6 @@ pub struct Difference {
 }
 
 impl Edit {
-    /// A guess at what the server would make of a merge patch, for where it cannot be asked.
-    pub fn merged(mut object: Value, patch: &Value) -> Value {
-        let spec = object["spec"].clone();
-        patch
-            .as_object()
-            .into_iter()
-            .flatten()
-            .for_each(|(key, value)| json::merge_into(&mut object, key, value));
-        if let Some(generation) = object["metadata"]["generation"].as_i64().filter(|_| object["spec"] != spec)
-        {
-            object["metadata"]["generation"] = (generation + 1).into();
-        }
-        object
-    }
-
-    /// An object as a later version of `earlier`, since a dry run gives it no new `resourceVersion`.
-    pub fn version_of(
-        place: &ObjectRef,
-        text: &str,
-        earlier: Option<&Object>,
-    ) -> serde_json::Result<Arc<Object>> {
-        let mut object = Object::decode(&place.kind, text, &Reads::whole())?;
-        if let Some(earlier) = earlier {
-            object.version = earlier.version + u64::from(object.differs(earlier, &Reads::whole()));
-            object.ownership.fields = object.ownership.fields.or_else(|| earlier.ownership.fields.clone());
-        }
-        Ok(Arc::new(object))
-    }
-
     fn sides(&self) -> [Value; 2] {
         let [mut before, after] = [&self.before, &self.after]
             .map(|side| side.as_ref().map(|object| object.value()).unwrap_or_default());
@@ -98,9 +70,14 @@ impl Edit {
     }
 }
 
-pub(super) fn of(edits: Vec<Edit>, mut secrets: Secrets) -> Vec<Difference> {
+/// What the edits of a dry run would change. There is nothing to show if it left out a step.
+pub(super) fn of(inspection: &Inspection, edits: Vec<Edit>) -> Vec<Difference> {
+    if inspection.summary().state == State::NotEvaluated {
+        return Vec::new();
+    }
+    let mut secrets = inspection.secrets();
     let sides: Vec<_> = edits.iter().map(Edit::sides).collect();
-    for (_, sides) in edits.iter().zip(&sides).filter(|(edit, _)| is_secret(&edit.place.kind)) {
+    for (_, sides) in edits.iter().zip(&sides).filter(|(edit, _)| is_secret(&edit.target.kind)) {
         sides.iter().for_each(|side| secrets.add_data(&side["data"]));
     }
     let difference = |(edit, sides): (&Edit, [Value; 2])| {
@@ -112,13 +89,13 @@ pub(super) fn of(edits: Vec<Edit>, mut secrets: Secrets) -> Vec<Difference> {
             (_, Value::Null) => Action::Prune,
             _ => Action::Change,
         };
-        if is_secret(&edit.place.kind) {
+        if is_secret(&edit.target.kind) {
             for key in ["data", "stringData"] {
                 mask_values(before.get_mut(key), after.get_mut(key));
             }
         }
         redact(Some(&mut before), Some(&mut after), &secrets);
-        Some(Difference { object: edit.place.to_string(), action, before, after })
+        Some(Difference { object: edit.target.to_string(), action, before, after })
     };
     edits.iter().zip(sides).filter_map(difference).collect()
 }
@@ -164,7 +141,7 @@ fn ours(live: &Value, sent: &Value, fields: &Value) -> Value {
     }
 }
 
-/// Hides every value of two maps, and leaves it to be seen which of them differ.
+/// Hides every value of two maps, and still shows which of them differ.
 fn mask_values<'a>(mut before: Option<&'a mut Value>, mut after: Option<&'a mut Value>) {
     let [old, new] = [&before, &after].map(|side| side.as_deref().cloned().unwrap_or_default());
     for (side, other, when) in [(&mut before, &new, "before"), (&mut after, &old, "after")] {
@@ -175,8 +152,8 @@ fn mask_values<'a>(mut before: Option<&'a mut Value>, mut after: Option<&'a mut 
     }
 }
 
-/// Hides Secrets' values that have been rendered into other places. What such a place held before is
-/// hidden whole: it may be the Secret's earlier value, which is not known any more.
+/// Hides Secrets' values that have been rendered into other fields. The earlier value of such a field is
+/// hidden entirely, because it may be the Secret's earlier value, which is not known any more.
 fn redact(before: Option<&mut Value>, after: Option<&mut Value>, secrets: &Secrets) {
     let hide = |text: &str| {
         // In quotes, a short value is found as well.
