@@ -50,6 +50,9 @@ pub(super) fn explain(error: &ScanError, file: FileId, text: &str) -> Diagnostic
             "line this key up with its neighbours, or quote the value if it holds `: `"
         }
         ErrorKind::SimpleKeyExpected => "a key needs `:` and a space after it",
+        ErrorKind::UnexpectedCharacter { .. } if line.contains('\0') => {
+            "this file is binary, or UTF-16 without a byte order mark: save it as UTF-8"
+        }
         ErrorKind::UnexpectedCharacter { .. } => "put the value in quotes, or remove the character",
         _ => "check the indentation and the quotes on this line and the one above",
     };

@@ -68,6 +68,7 @@ fn files_that_cannot_be_used() {
     let app = with_entry("");
     let folder = Folder::with(&[("katalog.yaml", &app), ("ops/other.yaml", &app)]);
     folder.write("latin.yaml", b"spec:\n  a: caf\xe9\n");
+    folder.write("wide.yaml", b"a\0:\0 \0b\0");
     let cases = [
         (&["katalog.yml"][..], "missing-file: there is no file `katalog.yml` | did you mean `katalog.yaml`?"),
         (
@@ -75,6 +76,10 @@ fn files_that_cannot_be_used() {
             "unreadable-file: `ops` is a folder, not a file | name a file in it, such as `ops/other.yaml`",
         ),
         (&["latin.yaml"], "latin.yaml:2:9 encoding: this is not UTF-8 text | save the file as UTF-8"),
+        (
+            &["wide.yaml"],
+            "wide.yaml:1:2 syntax: this is not valid YAML: unexpected character: `\\u{0}' | this file is binary, or UTF-16 without a byte order mark: save it as UTF-8",
+        ),
         (
             &["katalog.yaml", "ops/other.yaml"],
             "ops/other.yaml:3:5 duplicate-entry: two entries are named `app` | the first is at katalog.yaml:3:5; rename one",
