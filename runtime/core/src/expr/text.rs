@@ -50,6 +50,12 @@ pub enum Tree {
     Map(Vec<(String, Tree)>),
 }
 
+impl Default for Tree {
+    fn default() -> Self {
+        Self::Bare(Value::Null, String::new())
+    }
+}
+
 impl Tree {
     /// The tree under a key of a map.
     pub fn field(&self, key: &str) -> Option<&Self> {

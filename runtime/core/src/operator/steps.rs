@@ -259,7 +259,7 @@ impl ChildSteps {
 }
 
 /// One item of `onCreate`, `onReconcile` or `onDelete`, which produces children.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Entry {
     /// Its `id`, or else its position in its block.
     pub label: String,
@@ -354,6 +354,12 @@ pub enum EntryKind {
         api_version: Text,
         kind: Text,
     },
+}
+
+impl Default for EntryKind {
+    fn default() -> Self {
+        Self::Fixed(0)
+    }
 }
 
 /// The object that an entry copies.

@@ -2,7 +2,6 @@
 //! there takes the same path as a declared one.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use orkestra_katalog::Span;
 use orkestra_katalog::shorthand::Shorthand;
@@ -10,7 +9,6 @@ use orkestra_template::to_text;
 use serde_json::Value;
 
 use super::plan::{Entries, Plan};
-use crate::expr::condition::Conditions;
 use crate::expr::{Needs, Text, Tree};
 use crate::operator::steps::{Entry, EntryKind, Source, Steps};
 use crate::reconcile::children::{self, ChildSet, ChildStatus, Target};
@@ -155,42 +153,23 @@ fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span,
     Entry {
         // Each Job is an entry of its own, so none waits for another.
         label: json::text(metadata, &["name"]).to_owned(),
-        id: None,
         revision: steps.revisions.context.clone(),
-        content: Arc::default(),
-        makes_crs: false,
-        keys: None,
         span,
-        import: None,
-        block: 0,
-        when: Conditions::default(),
-        for_each: None,
         kind: EntryKind::Fixed(kind),
         namespace: literal(metadata.get("namespace")),
         to_namespaces: bare(field("toNamespaces")),
         name: literal(metadata.get("name")),
-        identity_needs: Needs::default(),
-        follows_own_writes: false,
-        is_declared: false,
         shorthand,
         source: source.map(|name| Source { name, namespace: literal(field("fromNamespace")) }),
         certificate,
         rotate_after,
         once,
         managed: !once,
-        outlives_cr: false,
         force: steps.children.force,
-        recreate: false,
         writes_status: true,
-        sleep: None,
-        adopt: None,
         prune: asks_for(Keep::WithOwner).then(|| Text::Literal("false".into())),
         retain: asks_for(Keep::Forever).then(|| Text::Literal("true".into())),
-        evaluates_prune_policy: false,
-        shared: false,
-        child_reads: None,
-        after: Vec::new(),
-        ready_when: Conditions::default(),
         body: Tree::Bare(body, String::new()),
+        ..Entry::default()
     }
 }
