@@ -94,8 +94,7 @@ fn order_definitions(
                 depths[at] > LONGEST_CHAIN
             });
             let Some((span, what)) = too_deep.map(describe) else { return order };
-            let message =
-                format!("{what} goes past the limit of {LONGEST_CHAIN} functions that call each other");
+            let message = format!("{what} goes past the limit of {LONGEST_CHAIN} notes that call each other");
             Diagnostic::new(Code::Limit, span, message).with_help("write some of them out in their callers")
         }
         Err(at) => {
