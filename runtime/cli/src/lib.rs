@@ -3,6 +3,7 @@
 mod arguments;
 mod block_on;
 mod diff;
+mod envtest;
 mod eval;
 mod evaluate;
 mod explain;

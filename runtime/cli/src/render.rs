@@ -12,7 +12,7 @@ use orkestra_core::reconcile::{Ending, Report};
 use orkestra_core::{ObjectRef, Operator, Reply};
 use orkestra_functions::Host;
 use orkestra_katalog::Sources;
-use orkestra_simulator::sandbox::{Rendering, Rule, Sandbox};
+use orkestra_simulator::{Rendering, Responder, Sandbox};
 use serde_json::{Value, json};
 
 use crate::terminal;
@@ -59,7 +59,7 @@ struct Document {
 }
 
 /// One reconcile to show.
-struct Job<'a> {
+struct Task<'a> {
     operator: &'a Operator,
     cr: ObjectRef,
     /// Whether the CR came from a cluster, so that its children can refer to it.
@@ -70,9 +70,9 @@ pub fn render(arguments: &Render) -> Result<(), String> {
     let program = arguments.files.load()?;
     let unanswered = Arc::new(AtomicBool::new(false));
     let mut sandbox = arguments.sandbox(&program)?;
-    sandbox.answer = replies(&arguments.reply, unanswered.clone())?;
+    sandbox.responder = replies(&arguments.reply, unanswered.clone())?;
     let mut failures = Vec::new();
-    for Job { operator, cr, has_uid } in arguments.load_crs(&program, &mut sandbox)? {
+    for Task { operator, cr, has_uid } in arguments.load_crs(&program, &mut sandbox)? {
         let Some(mut rendering) = sandbox.render(operator, &cr) else {
             return Err(format!("the metadata of {cr} cannot be read"));
         };
@@ -101,7 +101,7 @@ impl Render {
         let (mut sandbox, mut seed) = (Sandbox::new(program), [0; 32]);
         System.fill_random(&mut seed);
         sandbox.seed(&seed);
-        sandbox.now = self.now.unwrap_or_else(|| System.now());
+        sandbox.set_now(self.now.unwrap_or_else(|| System.now()));
         sandbox.failure.clone_from(&self.fail);
         sandbox.variables = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
@@ -123,17 +123,18 @@ impl Render {
     }
 
     /// Stores all CRs before any has its reconcile, so that `cross` and `unique` see the others.
-    fn load_crs<'a>(&self, program: &'a Program, sandbox: &mut Sandbox) -> Result<Vec<Job<'a>>, String> {
-        let mut jobs: Vec<Job<'a>> = Vec::new();
+    fn load_crs<'a>(&self, program: &'a Program, sandbox: &mut Sandbox) -> Result<Vec<Task<'a>>, String> {
+        let mut tasks: Vec<Task<'a>> = Vec::new();
         for Document { location, mut body } in self.read(&self.cr)? {
-            let blame = |error: String| format!("{location}: {error}");
-            sandbox.place(&body).map_err(blame)?;
+            let locate = |error: String| format!("{location}: {error}");
+            sandbox.target_of(&body).map_err(locate)?;
             if body["metadata"]["generation"].is_null() {
                 body["metadata"]["generation"] = 1.into();
             }
-            let cr = sandbox.load(&body).map_err(blame)?;
-            if jobs.iter().any(|job| job.cr.kind.type_ref == cr.kind.type_ref && job.cr.key() == cr.key()) {
-                return Err(blame(format!("{cr} is in this file twice")));
+            let cr = sandbox.load(&body).map_err(locate)?;
+            if tasks.iter().any(|task| task.cr.kind.type_ref == cr.kind.type_ref && task.cr.key() == cr.key())
+            {
+                return Err(locate(format!("{cr} is in this file twice")));
             }
             for path in cr.kind.schema.prune(&mut body) {
                 let kind = &cr.kind.type_ref.kind;
@@ -142,10 +143,10 @@ impl Render {
                 ));
             }
             let has_uid = !body["metadata"]["uid"].is_null();
-            let operators = operators_of(&cr, program, sandbox).map_err(blame)?;
-            jobs.extend(operators.into_iter().map(|operator| Job { operator, cr: cr.clone(), has_uid }));
+            let operators = operators_of(&cr, program, sandbox).map_err(locate)?;
+            tasks.extend(operators.into_iter().map(|operator| Task { operator, cr: cr.clone(), has_uid }));
         }
-        if jobs.is_empty() { Err(format!("{} holds no CR", self.cr.display())) } else { Ok(jobs) }
+        if tasks.is_empty() { Err(format!("{} holds no CR", self.cr.display())) } else { Ok(tasks) }
     }
 
     /// The objects of a file, with those of a `List` each by itself.
@@ -195,14 +196,14 @@ fn operators_of<'a>(
         ));
     }
     match operators.iter().find_map(|operator| Some((&operator.name, operator.needs_code()?))) {
-        Some((name, place)) => Err(format!(
-            "the entry {name} has a typed reconciler ({place}), which is Rust code and cannot be rendered"
+        Some((name, location)) => Err(format!(
+            "the entry {name} has a typed reconciler ({location}), which is Rust code and cannot be rendered"
         )),
         None => Ok(operators),
     }
 }
 
-fn replies(arguments: &[String], unanswered: Arc<AtomicBool>) -> Result<Rule, String> {
+fn replies(arguments: &[String], unanswered: Arc<AtomicBool>) -> Result<Responder, String> {
     let mut replies = Vec::new();
     for argument in arguments {
         let (part, path) = argument.rsplit_once('=').unwrap_or(("", argument));

@@ -8,11 +8,12 @@ use orkestra_compiler::Program;
 use orkestra_katalog::model::simulation::Scenario;
 use orkestra_katalog::{Simulations, Sources};
 use orkestra_simulator::simulate;
-use orkestra_simulator::simulate::Verdict;
+use orkestra_simulator::simulate::SimulationResult;
 
+use crate::envtest::Envtest;
 use crate::terminal::{self, count};
 
-/// Test operators against a cluster in memory
+/// Test operators against a cluster in memory, or a real API server
 #[derive(Args)]
 pub struct Simulate {
     /// Simulation files, or folders that have a simulate.yaml [default: simulate.yaml]
@@ -27,6 +28,9 @@ pub struct Simulate {
     /// A YAML file of inputs; may be repeated, and wins over the simulation's own
     #[arg(long, value_name = "FILE")]
     values: Vec<PathBuf>,
+    /// Run each simulation against a real API server, on a new local control plane
+    #[arg(long)]
+    envtest: bool,
 }
 
 pub fn simulate(arguments: &Simulate) -> Result<(), String> {
@@ -35,15 +39,18 @@ pub fn simulate(arguments: &Simulate) -> Result<(), String> {
     report(&diagnostics, &sources)?;
     let mut failed = 0;
     for (name, scenario) in &scenarios {
-        let verdict = compile(arguments, scenario).and_then(|program| {
-            simulate::run(&program, scenario).map_err(|refusal| {
-                drop(report(&[refusal], &sources));
-                "it cannot be run".to_owned()
-            })
+        let result = compile(arguments, scenario).and_then(|program| {
+            let server = arguments.envtest.then(Envtest::start).transpose()?;
+            simulate::run(&program, scenario, server.map(|server| Box::new(server) as _)).map_err(
+                |diagnostic| {
+                    drop(report(&[diagnostic], &sources));
+                    "it cannot be run".to_owned()
+                },
+            )
         });
-        failed += usize::from(!verdict.as_ref().is_ok_and(|verdict| verdict.failed_step.is_none()));
-        match verdict {
-            Ok(verdict) => show(name, &verdict, &sources),
+        failed += usize::from(!result.as_ref().is_ok_and(|result| result.failed_step.is_none()));
+        match result {
+            Ok(result) => show(name, &result, &sources),
             Err(why) => terminal::print(&format!("FAIL {name}: {why}")),
         }
     }
@@ -75,13 +82,13 @@ fn compile(arguments: &Simulate, scenario: &Scenario) -> Result<Program, String>
     Ok(program)
 }
 
-fn show(name: &str, verdict: &Verdict, sources: &Sources) {
-    match &verdict.failed_step {
+fn show(name: &str, result: &SimulationResult, sources: &Sources) {
+    match &result.failed_step {
         None => terminal::print(&format!("ok   {name}")),
         Some(step) => terminal::print(&format!("FAIL {name}, at {step}")),
     }
-    verdict.operations.iter().for_each(|line| terminal::print(&format!("  {line}")));
-    for failure in &verdict.failures {
+    result.operations.iter().for_each(|line| terminal::print(&format!("  {line}")));
+    for failure in &result.failures {
         terminal::print(&format!("  {}: {}", sources.location(failure.span), failure.message));
         failure.details.iter().for_each(|line| terminal::print(&format!("    {line}")));
     }

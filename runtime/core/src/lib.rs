@@ -23,9 +23,9 @@ pub mod shorthand;
 mod dry_run;
 pub mod events;
 pub mod explain;
-mod operator_health;
 pub mod reconcile;
 pub mod reconciler;
+pub mod scheduler;
 mod world;
 
 pub use backoff::Backoff;
@@ -33,8 +33,6 @@ pub use object::{Header, Keep, Object, ObjectRef, Ownership, Reads, Sentinels, U
 pub use operator::{
     Awaited, ChildKind, Description, Installation, Manifest, Operator, Primary, Replica, Tuning, Watch,
 };
-pub use operator_health::OperatorHealth;
-pub use rate_limit::RateLimit;
 pub use schema::KindName;
 pub use world::{
     ApiError, Children, Count, Figures, Lookup, Pick, Propagation, Reply, Request, World, Write,

@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 /// How much of a burst has been used.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct RateLimit {
-    /// When it is whole again.
+    /// When the whole burst is available again.
     restored: Timestamp,
 }
 
@@ -16,7 +16,7 @@ impl RateLimit {
     }
 
     /// Reserves the next use, and returns its time.
-    pub fn spend(&mut self, burst: u32, interval: SignedDuration, now: Timestamp) -> Timestamp {
+    pub fn reserve(&mut self, burst: u32, interval: SignedDuration, now: Timestamp) -> Timestamp {
         let allowed = self.next(burst, interval, now);
         self.restored = self.restored.max(now) + interval;
         allowed

@@ -31,10 +31,10 @@ impl Controllers {
     pub fn readiness_problems(&self, operator: &str) -> Vec<String> {
         let Some(controller) = self.get(operator) else {
             return vec![
-                self.shared.state_of(operator).borrow().obstacle.clone().unwrap_or_else(|| "starting".into()),
+                self.shared.stats_of(operator).borrow().obstacle.clone().unwrap_or_else(|| "starting".into()),
             ];
         };
-        controller.lags()
+        controller.stale_reasons()
     }
 
     /// The running controllers, in the order of the Katalog.

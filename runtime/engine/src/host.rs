@@ -1,5 +1,7 @@
 //! The real clock and randomness.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use orkestra_functions::Host;
 
@@ -20,6 +22,21 @@ impl Host for System {
     fn operates(&self, _: &str, _: &str) -> bool {
         false
     }
+}
+
+impl orkestra_core::scheduler::Clock for System {
+    fn now(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn jitter(&self, wait: Duration) -> Duration {
+        jittered(wait)
+    }
+}
+
+/// Up to a tenth longer, so that what began together does not stay together.
+pub fn jittered(wait: Duration) -> Duration {
+    wait.saturating_add(wait.mul_f64(fastrand::f64() / 10.0))
 }
 
 /// The name of this host, which in a Pod is the Pod's name.

@@ -48,7 +48,6 @@ mod install;
 mod metrics;
 mod panic;
 mod permissions;
-mod queue;
 mod registrations;
 mod runtime;
 mod serve;
@@ -86,12 +85,12 @@ struct Manual;
 #[doc(hidden)]
 pub mod internal {
     // The `run` command, and the arguments and loading that the other commands share with it.
+    // The client of the API server.
+    pub use crate::cluster::{Cluster, Connection, Selection, selector, unreadable};
     pub use crate::command::{
         Files, Run, Target, assignment, exit_code, parse_arguments, read_document, read_documents, report,
         run,
     };
-    // The client of the API server.
-    pub use crate::cluster::{Cluster, Connection, Selection, selector, unreadable};
     // The real clock and HTTP client, for a reconcile that runs outside the engine.
     pub use crate::{host::System, http::HttpClient};
 }

@@ -152,7 +152,7 @@ fn a_note_names_the_setup_that_is_left_out_but_no_crd_that_is_installed() {
 #[test]
 fn a_katalog_in_utf_16_arrives_as_its_text() {
     let folder = folder(&[]);
-    let bytes: Vec<_> = PODS.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let bytes: Vec<_> = format!("\u{feff}{PODS}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     std::fs::write(folder.path().join("katalog.yaml"), bytes).unwrap();
     assert_eq!(agreed(folder.path(), &[])["ConfigMap/home/orkestra"]["data"]["katalog.yaml"], PODS);
 }

@@ -23,6 +23,7 @@ mod diff;
 mod drift;
 mod emit_delivery;
 mod emit_gates;
+mod envtest;
 mod examples;
 mod explain;
 mod external;

@@ -5,8 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra::internal::System;
-use orkestra::internal::{Selection, selector};
+use orkestra::internal::{Selection, System, selector};
 use orkestra_core::events::{Interest, namespace_for};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::shorthand::label_value;

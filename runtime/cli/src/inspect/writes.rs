@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use orkestra::internal::unreadable;
-use orkestra_core::explain;
-use orkestra_core::{ApiError, Object, ObjectRef, Write};
+use orkestra_core::{ApiError, Object, ObjectRef, Write, explain};
 use serde_json::{Value, json};
 
 use super::difference::Edit;

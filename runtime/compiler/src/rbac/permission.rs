@@ -1,9 +1,9 @@
 //! One permission.
 
-use orkestra_core::operator::Resource;
 use std::fmt;
 
 use orkestra_core::KindName;
+use orkestra_core::operator::Resource;
 use orkestra_core::schema::Kind;
 
 /// One verb on one kind, in one namespace or in the whole cluster.

@@ -1,4 +1,4 @@
-//! What an earlier run told about a CR, read back from its Events.
+//! What earlier processes have recorded about a CR, read back from the API server.
 
 use serde_json::Value;
 
@@ -88,7 +88,7 @@ impl History {
         self.0.iter().all(|recorded| recorded.name != event.name)
     }
 
-    /// The Event that already says this, unless a later one shows that it had ceased to hold.
+    /// The Event that already says this, unless a later one shows that it had ceased to be true.
     pub fn recorded(
         &self,
         event: &ActiveEvent,
@@ -126,16 +126,16 @@ mod tests {
     }
 
     #[test]
-    fn only_a_new_event_of_another_process_is_a_straggler() {
+    fn only_a_new_event_of_another_process_is_late() {
         let earlier = history("Up", "known", "5", "old");
-        for (now, is_straggler) in [
+        for (now, is_late) in [
             (history("Up", "late", "6", "old"), true),
             (history("Down", "late", "6", "old"), true),
             (history("Up", "ours", "6", "new"), false),
             (history("Up", "known", "6", "old"), false),
             (history("Up", "uncovered", "4", "old"), false),
         ] {
-            assert_eq!(now.has_late_event(&earlier, "new"), is_straggler, "{now:?}");
+            assert_eq!(now.has_late_event(&earlier, "new"), is_late, "{now:?}");
         }
     }
 }

@@ -10,10 +10,10 @@ const NOTE_LIMIT: usize = 1024;
 /// The server's limit on `reason`, `action` and `reportingInstance`.
 pub const WORD_LIMIT: usize = 128;
 
-/// The condition that says what a reconcile has skipped. Behind the CR's kind, it names the Warning too.
+/// The condition that says what a reconcile has skipped. With the CR's kind in front, it is also the name of the Warning.
 pub const SKIPPED: &str = "Skipped";
 
-/// An event whose gates a reconcile has passed.
+/// An event of `emit.events` whose conditions are true.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ActiveEvent {
     /// Its name in `emit.events`, which is the Event's `action`.
@@ -24,12 +24,12 @@ pub struct ActiveEvent {
     pub reason: String,
     /// Its message, within the server's limit.
     pub message: String,
-    /// The last transition of `Ready`, for an event that must have ceased to hold at each transition.
+    /// The last transition of `Ready`, for an event that must have ceased to be true at each transition.
     /// For an occurrence, its time.
     pub episode: Option<String>,
-    /// Its `occurredAt`, which makes it an occurrence: only another time is news.
+    /// Its `occurredAt`, which makes it an occurrence: only another time makes a new Event.
     pub occurred: Option<Timestamp>,
-    /// Whether its message only gathers what the log has had already.
+    /// Whether its message only sums up what has been logged already.
     pub is_summary: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Kubernetes Events: deciding which of ours to write, and which of anyone's a CR hears.
+//! Kubernetes Events: deciding which of ours to write, and which of anyone's a CR receives.
 
 mod history;
 mod manifest;

@@ -63,7 +63,7 @@ impl<'a> Observed<'a> {
         paths.iter().map(|path| json::text(self.0, path)).find(|text| !text.is_empty()).unwrap_or_default()
     }
 
-    /// Whether it lies where the object that it regards does. Anyone may write an Event in their own
+    /// Whether it is in the namespace of the object that it regards. Anyone may write an Event in their own
     /// namespace about an object in another.
     pub(super) fn is_in_regarded_namespace(self) -> bool {
         match (self.field(&["regarding", "namespace"]), self.field(&["namespace"])) {
@@ -77,7 +77,7 @@ impl<'a> Observed<'a> {
         self.field(&["regarding", "namespace"])
     }
 
-    /// Whether it only stands in for an expired Event.
+    /// Whether it only replaces an expired Event.
     pub(crate) fn is_repeat(self) -> bool {
         json::text(self.0, &["metadata", "annotations", well_known::REPEAT]) == "true"
     }

@@ -1,14 +1,16 @@
-//! Which Events one CR is owed: news at once and in order, repeats as a slowly rising count.
+//! Decides which Events to write about one CR. A new Event is written at once and in order; a repeat raises the
+//! count of its series, less and less often.
 
 use std::collections::VecDeque;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::History;
 use super::manifest::{self, ActiveEvent, EventObject, Reporter, SKIPPED};
-use crate::Object;
 use crate::rate_limit::RateLimit;
+use crate::{ApiError, Object};
 
 const BURST: u32 = 20;
 const INTERVAL: SignedDuration = SignedDuration::from_secs(5);
@@ -19,20 +21,23 @@ const EXPIRY: SignedDuration = SignedDuration::from_hours(1);
 const FIRST_RETRY: SignedDuration = SignedDuration::from_millis(250);
 const LAST_RETRY: SignedDuration = SignedDuration::from_mins(1);
 
-/// The Events of one CR, told and owed.
+/// The Events about one CR: those that are recorded, and those that are yet to be written.
 #[derive(Debug, Default)]
 pub struct Recorder {
     series: Vec<Series>,
     /// In order, so that the newest Event in the cluster is also the latest truth.
     unwritten: VecDeque<(EventObject, Timestamp)>,
-    /// Until the first reconcile.
+    /// What earlier processes have recorded. It is kept until the first reconcile that passes its gates.
     history: Option<History>,
     /// From a start until a reconcile has succeeded, and so has shown every occurrence that there is.
     is_resuming: bool,
     retry: Option<(Timestamp, SignedDuration)>,
+    /// Added to the time in the names of Events.
+    salt: u32,
     last_unique: u64,
 }
 
+/// The latest Event of one name, and its repeats.
 #[derive(Debug)]
 struct Series {
     object: EventObject,
@@ -44,21 +49,23 @@ struct Series {
     next_raise: Timestamp,
 }
 
-/// A finished pass, as far as Events are concerned.
+/// A finished reconcile, as far as Events are concerned.
 #[derive(Debug, Clone, Copy)]
 pub struct Reconciled<'a> {
+    /// The label value of the operator.
+    pub operator: &'a str,
     /// The CR as the reconcile left it.
     pub cr: &'a Object,
-    /// The events whose gates held.
+    /// The events whose conditions are true.
     pub active: &'a [ActiveEvent],
     /// Whether the reconcile failed or wrote something; only then does a repeat count.
-    pub eventful: bool,
+    pub counts_as_repeat: bool,
     /// Whether the reconcile succeeded.
     pub succeeded: bool,
-    /// Whether a gate held it back, so that it says nothing of the declared events.
+    /// Whether a gate stopped it, so that the declared events were not evaluated.
     pub gated: bool,
-    /// Whether status is written, and so records the occurrences that were told.
-    pub has_record: bool,
+    /// Whether status is written, and so records the occurrences whose Events are written.
+    pub writes_status: bool,
     /// The time.
     pub now: Timestamp,
 }
@@ -70,21 +77,25 @@ pub struct EventWrite {
     pub namespace: String,
     /// The Event's name.
     pub name: String,
-    /// A whole Event, or a merge patch if `raises` is set.
+    /// A whole Event, or a merge patch if `raised_count` is set.
     pub body: Value,
     /// The count that a patch raises the Event to.
-    pub raises: Option<u32>,
+    pub raised_count: Option<u32>,
     /// What it says.
     pub event: ActiveEvent,
     /// Whether it only replaces an expired Event, and so goes behind all other work.
-    pub restores: bool,
+    pub replaces_expired: bool,
 }
 
-/// What became of a [`EventWrite`].
+/// The result of an [`EventWrite`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WriteResult {
-    /// It was stored, or never can be.
-    Done,
+    /// It was stored.
+    Stored,
+    /// An earlier try has stored it, or its Namespace is deleted or being deleted.
+    Needless,
+    /// It can never be stored.
+    Invalid,
     /// The Event to patch is gone.
     Expired,
     /// It may succeed later.
@@ -92,15 +103,17 @@ pub enum WriteResult {
 }
 
 impl Recorder {
-    /// A ledger that goes on from an earlier run.
+    /// A recorder that continues where an earlier process stopped.
     pub fn resume(history: History) -> Self {
         Self { history: Some(history), is_resuming: true, ..Self::default() }
     }
 
-    /// Sorts a reconcile's events into news and repeats, and returns how many Events that has saved.
+    /// Sorts a reconcile's events into new Events and repeats, and returns how many were merged into others.
     pub fn record(&mut self, reconciled: Reconciled<'_>) -> u64 {
-        let Reconciled { cr, active, eventful, succeeded, gated, has_record, now } = reconciled;
-        let may_have_forgotten = self.is_resuming && !has_record;
+        let Reconciled { operator, cr, active, counts_as_repeat, succeeded, gated, writes_status, now } =
+            reconciled;
+        self.salt = salt(operator, cr);
+        let may_have_forgotten = self.is_resuming && !writes_status;
         self.is_resuming &= !succeeded;
         let (history, mut saved) = (self.history.take(), 0);
         for series in &mut self.series {
@@ -111,7 +124,7 @@ impl Recorder {
         for event in active {
             let known = self.series.iter_mut().find(|series| series.object.event.name == event.name);
             if let Some(series) = known.filter(|series| series.is_repeated_by(event, cr.generation)) {
-                let repeats = eventful && event.occurred.is_none();
+                let repeats = counts_as_repeat && event.occurred.is_none();
                 series.count = series.count.saturating_add(repeats.into());
                 saved += u64::from(repeats);
                 continue;
@@ -139,7 +152,7 @@ impl Recorder {
                 self.begin_series(object, recorded.count);
                 continue;
             }
-            // Its Event would have expired, so nothing shows that it was told. Every start would tell it again.
+            // Its Event would have expired, so nothing shows that it was recorded, and every start would record it again.
             if may_have_forgotten && event.occurred.is_some_and(|time| now.duration_since(time) > EXPIRY) {
                 self.begin_series(object, 1);
                 continue;
@@ -155,13 +168,13 @@ impl Recorder {
         saved
     }
 
-    /// Makes news of every event that holds in the next reconcile, because something else was the last word.
+    /// Records every active event of the next reconcile anew, because an outdated Event has become the latest.
     pub fn record_again(&mut self) {
         self.history = None;
         self.series.iter_mut().for_each(|series| series.is_active = false);
     }
 
-    /// The name and the latest time of each occurrence whose Event is no longer owed.
+    /// The name and the latest time of each occurrence whose Event has been written.
     pub(crate) fn recorded_occurrences(&self) -> Vec<(String, Timestamp)> {
         let is_unwritten = |object: &EventObject| {
             self.unwritten.iter().any(|(queued, _)| queued.object_name == object.object_name)
@@ -181,20 +194,20 @@ impl Recorder {
         Some(self.retry.map_or(due, |(retry, _)| retry.max(due)))
     }
 
-    /// Whether news is yet to be written.
+    /// Whether a new Event is yet to be written.
     pub fn has_new_events(&self) -> bool {
         self.unwritten.iter().any(|(object, _)| !object.repeat)
     }
 
-    /// The name of an event whose news has to wait for its turn.
-    pub fn slowed(&self, now: Timestamp) -> Option<&str> {
+    /// The name of an event whose new Event the rate limit delays.
+    pub fn delayed(&self, now: Timestamp) -> Option<&str> {
         self.unwritten.iter().find(|(_, due)| *due > now).map(|(object, _)| &*object.event.name)
     }
 
     /// The next request to send, if one is due.
-    pub fn dispatch(&self, cr: &Object, reporter: Reporter<'_>, now: Timestamp) -> Option<EventWrite> {
+    pub fn next_write(&self, cr: &Object, reporter: Reporter<'_>, now: Timestamp) -> Option<EventWrite> {
         self.next_due().filter(|due| *due <= now)?;
-        let (object, raises) = match self.writable().find(|(_, due)| *due <= now) {
+        let (object, raised_count) = match self.writable().find(|(_, due)| *due <= now) {
             Some((object, _)) => (object, None),
             None => {
                 let series =
@@ -205,29 +218,29 @@ impl Recorder {
         Some(EventWrite {
             namespace: manifest::namespace_for(cr).to_owned(),
             name: object.object_name.clone(),
-            body: match raises {
+            body: match raised_count {
                 Some(count) => json!({"series": manifest::series(count, now)}),
                 None => object.manifest(cr, reporter),
             },
-            raises,
+            raised_count,
             event: object.event.clone(),
-            restores: object.repeat && raises.is_none(),
+            replaces_expired: object.repeat && raised_count.is_none(),
         })
     }
 
-    /// Books the result of a request.
-    pub fn settle(&mut self, dispatch: &EventWrite, result: WriteResult, cr: &Object, now: Timestamp) {
+    /// Takes note of the result of a request.
+    pub fn written(&mut self, write: &EventWrite, result: WriteResult, cr: &Object, now: Timestamp) {
         if result == WriteResult::Failed {
             let wait = self.retry.map_or(FIRST_RETRY, |(_, wait)| (wait * 2).min(LAST_RETRY));
             self.retry = Some((now + wait, wait));
             return;
         }
         self.retry = None;
-        self.unwritten.retain(|(object, _)| object.object_name != dispatch.name);
+        self.unwritten.retain(|(object, _)| object.object_name != write.name);
         self.unwritten.shrink_to_fit();
-        let Some(count) = dispatch.raises else { return };
+        let Some(count) = write.raised_count else { return };
         let object_name = self.unique_name(cr, now);
-        let Some(series) = self.series.iter_mut().find(|series| series.object.object_name == dispatch.name)
+        let Some(series) = self.series.iter_mut().find(|series| series.object.object_name == write.name)
         else {
             return;
         };
@@ -240,7 +253,7 @@ impl Recorder {
         }
     }
 
-    /// News may overtake a delayed Event only while that one is still true, and never an occurrence.
+    /// A new Event may overtake a delayed Event only while that one is still true, and never an occurrence.
     fn writable(&self) -> impl Iterator<Item = &(EventObject, Timestamp)> {
         let still_true = |object: &EventObject| {
             object.event.occurred.is_none()
@@ -256,7 +269,7 @@ impl Recorder {
     fn enqueue(&mut self, object: EventObject) {
         let now = object.time;
         let same_event = |(queued, _): &(EventObject, Timestamp)| queued.event.name == object.event.name;
-        // Newer news takes the place in time of news that is waiting for its turn.
+        // A newer Event replaces one that the rate limit delays, and inherits its time.
         let waiting = self.unwritten.iter().position(|queued| same_event(queued) && queued.1 > now);
         let reserved = waiting.and_then(|at| self.unwritten.remove(at)).map(|(_, due)| due);
         if self.unwritten.iter().filter(|queued| same_event(queued)).count() >= BURST as usize
@@ -265,7 +278,7 @@ impl Recorder {
             self.unwritten.remove(oldest);
         }
         let series = self.begin_series(object.clone(), if object.repeat { 2 } else { 1 });
-        let due = reserved.unwrap_or_else(|| series.rate_limit.spend(BURST, INTERVAL, now));
+        let due = reserved.unwrap_or_else(|| series.rate_limit.reserve(BURST, INTERVAL, now));
         self.unwritten.push_back((object, due));
     }
 
@@ -285,12 +298,34 @@ impl Recorder {
         })
     }
 
-    /// Rises with time, so names sort as they were made; the uid keeps CRs of one name apart.
+    /// Rises with time, so that the names sort in the order of the Events.
     fn unique_name(&mut self, cr: &Object, now: Timestamp) -> String {
-        let salt = cr.uid.bytes().fold(0_u64, |salt, byte| (salt * 31 + u64::from(byte)) % 997);
         let nanoseconds = u64::try_from(now.as_nanosecond()).unwrap_or(0);
-        self.last_unique = (nanoseconds + salt).max(self.last_unique + 1);
+        self.last_unique = (nanoseconds + u64::from(self.salt)).max(self.last_unique + 1);
         manifest::object_name(cr.name(), self.last_unique)
+    }
+}
+
+/// Up to a second, in nanoseconds. It keeps apart the Events that two operators, or two CRs of one name, record
+/// at the same instant, as they do in a simulation.
+fn salt(operator: &str, cr: &Object) -> u32 {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((operator, &cr.uid));
+    (hash % 1_000_000_000) as u32
+}
+
+impl WriteResult {
+    /// Classifies the API server's answer to a write.
+    pub fn of(write: &EventWrite, answer: &Result<(), ApiError>) -> Self {
+        match answer {
+            Ok(()) => Self::Stored,
+            Err(ApiError { code: 404, .. }) if write.raised_count.is_some() => Self::Expired,
+            Err(ApiError { code: 404 | 409, .. }) => Self::Needless,
+            Err(ApiError { code: 403, message }) if message.contains("because it is being terminated") => {
+                Self::Needless
+            }
+            Err(ApiError { code: 400 | 413 | 422, .. }) => Self::Invalid,
+            Err(_) => Self::Failed,
+        }
     }
 }
 

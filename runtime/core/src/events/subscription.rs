@@ -63,14 +63,14 @@ pub enum Route {
     One(String),
 }
 
-/// Where Events and CRs meet: an Event wakes the CRs that are interested in one of its topics.
+/// The key by which Events and their subscribers are indexed. An Event wakes the CRs that subscribe to one of its topics.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Topic {
     values: Vec<String>,
     route: Route,
 }
 
-/// What one CR hears of one subscription.
+/// What one CR receives of one subscription.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Interest {
     /// Its topics.
@@ -93,7 +93,7 @@ impl Trigger {
         self.on.contains(&change)
     }
 
-    /// Whether it has an `enqueueGate`, which then stands in for the operator's.
+    /// Whether it has an `enqueueGate`, which then replaces the operator's.
     pub fn has_gate(&self) -> bool {
         !self.gate.is_empty()
     }
@@ -163,7 +163,7 @@ impl Subscription {
         topics
     }
 
-    /// What this CR hears. `may_read` is asked about each namespace that the CR chose.
+    /// What this CR receives. `may_read` is asked about each namespace that the CR chose.
     pub(crate) fn interests(
         &self,
         scope: &Scope<'_>,

@@ -66,6 +66,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// Whether it did more than find everything in order.
+    pub fn wrote_or_failed(&self) -> bool {
+        self.wrote || matches!(self.ending, Ending::Failure { .. })
+    }
+
     /// A reconcile that has done nothing.
     pub fn new(cr: Arc<Object>) -> Self {
         Self {

@@ -1,8 +1,8 @@
 //! The spec of a Pod with one container, which every workload shares.
 
-use orkestra_katalog::shorthand::FieldError;
 use std::collections::HashSet;
 
+use orkestra_katalog::shorthand::FieldError;
 use orkestra_katalog::shorthand::pod::{EnvFrom, EnvVar, Probe, Volume};
 use orkestra_katalog::shorthand::workload::Pod;
 use serde_json::{Value, json};

@@ -5,37 +5,36 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use orkestra_core::reconcile::Deletions;
+use orkestra_core::scheduler::ReconcileReason;
 use orkestra_core::{Count, Object, Uid};
 use serde::Serialize;
 
 use super::Controller;
-use super::papers::Wake;
-use super::spur::Spur;
 
 const CRS_LISTED: usize = 20;
 const OBJECTS_LISTED: usize = 10;
 
 #[derive(Default)]
-pub struct Tally {
+pub struct DeletionCounter {
     /// The CRs that no reconcile has decided on.
     unknown: HashSet<Uid>,
     /// The CRs that have been allowed to delete.
     allowed: HashSet<Uid>,
     /// The CRs that wait, each with its key and what it would delete.
     waiting: HashMap<Uid, (Arc<str>, Vec<String>)>,
-    /// It stays true while CRs are mended or approved one by one, or the last five would go unapproved.
+    /// It stays true while CRs are fixed or approved one by one, or the last five would go unapproved.
     is_many: bool,
 }
 
 /// What waits for approval. The numbers are whole, and the lists are cut short.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct HeldDeletions {
+pub struct PendingDeletions {
     /// Whether the CRs are known to be many. Until then, the deletions wait for the count.
     counted: bool,
     cr_count: usize,
     object_count: usize,
-    crs: Vec<HeldCr>,
+    crs: Vec<PendingCr>,
     /// The CRs that no reconcile has decided on.
     uncounted_cr_count: usize,
     uncounted_crs: Vec<Arc<str>>,
@@ -44,20 +43,20 @@ pub struct HeldDeletions {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct HeldCr {
+struct PendingCr {
     cr: Arc<str>,
     object_count: usize,
     /// Each such as `delete Service a/b`.
     objects: Vec<String>,
 }
 
-impl Tally {
+impl DeletionCounter {
     pub fn of(crs: impl IntoIterator<Item = Uid>) -> Self {
         Self { unknown: crs.into_iter().collect(), ..Self::default() }
     }
 
     /// A CR whose reconcile is still under way has yet to say what it would delete.
-    fn held(&self) -> impl Iterator<Item = &(Arc<str>, Vec<String>)> {
+    fn pending(&self) -> impl Iterator<Item = &(Arc<str>, Vec<String>)> {
         self.waiting.values().filter(|(_, what)| !what.is_empty())
     }
 
@@ -91,65 +90,69 @@ impl Tally {
 
 impl Controller {
     pub(super) fn count_deletion(&self, cr: &Object, was_held: bool) -> Count {
-        self.recount(|tally| {
-            tally.is_many |= was_held;
-            if !tally.allowed.contains(&cr.uid) && !tally.waiting.contains_key(&cr.uid) {
-                tally.record(&cr.uid, cr.key(), &Deletions::AwaitingApproval(Vec::new()));
+        self.recount(|counter| {
+            counter.is_many |= was_held;
+            if !counter.allowed.contains(&cr.uid) && !counter.waiting.contains_key(&cr.uid) {
+                counter.record(&cr.uid, cr.key(), &Deletions::AwaitingApproval(Vec::new()));
             }
         })
     }
 
     /// Takes in what a reconcile has found.
-    pub(super) fn tally(&self, cr: &Object, deletions: &Deletions) {
-        self.recount(|tally| tally.record(&cr.uid, cr.key(), deletions));
+    pub(super) fn count_deletions(&self, cr: &Object, deletions: &Deletions) {
+        self.recount(|counter| counter.record(&cr.uid, cr.key(), deletions));
     }
 
     /// How many CRs have deletions that wait, for approval or for the count.
-    pub fn held_cr_count(&self) -> usize {
-        self.deletions.lock().held().count()
+    pub fn crs_awaiting_approval(&self) -> usize {
+        self.deletions.lock().pending().count()
     }
 
     /// None unless something waits.
-    pub fn held_deletions(&self) -> Option<HeldDeletions> {
+    pub fn pending_deletions(&self) -> Option<PendingDeletions> {
         let how_to_approve = self.operator.how_to_approve(&self.primary.kind());
-        let tally = self.deletions.lock();
-        let mut all: Vec<_> = tally.held().collect();
+        let counter = self.deletions.lock();
+        let mut all: Vec<_> = counter.pending().collect();
         if all.is_empty() {
             return None;
         }
         all.sort_unstable_by_key(|(key, _)| key);
-        let listed = all.iter().take(CRS_LISTED).map(|(key, what)| HeldCr {
+        let listed = all.iter().take(CRS_LISTED).map(|(key, what)| PendingCr {
             cr: key.clone(),
             object_count: what.len(),
             objects: what.iter().take(OBJECTS_LISTED).cloned().collect(),
         });
-        let mut held = HeldDeletions {
-            counted: tally.is_many,
+        let mut pending = PendingDeletions {
+            counted: counter.is_many,
             cr_count: all.len(),
             object_count: all.iter().map(|(_, what)| what.len()).sum(),
             crs: listed.collect(),
-            uncounted_cr_count: tally.unknown.len(),
+            uncounted_cr_count: counter.unknown.len(),
             uncounted_crs: Vec::new(),
             how_to_approve,
         };
-        let unknown: Vec<_> = tally.unknown.iter().cloned().collect();
-        // The desk has a lock of its own.
-        drop(tally);
-        held.uncounted_crs.extend(unknown.iter().filter_map(|uid| Some(self.desk.cr(uid)?.key().clone())));
-        held.uncounted_crs.sort_unstable();
-        held.uncounted_crs.truncate(CRS_LISTED);
-        Some(held)
+        let unknown: Vec<_> = counter.unknown.iter().cloned().collect();
+        // The scheduler has a lock of its own.
+        drop(counter);
+        pending.uncounted_crs.extend(
+            unknown
+                .iter()
+                .filter_map(|uid| self.scheduler.read(|scheduler| Some(scheduler.cr(uid)?.key().clone()))),
+        );
+        pending.uncounted_crs.sort_unstable();
+        pending.uncounted_crs.truncate(CRS_LISTED);
+        Some(pending)
     }
 
-    /// Changes the tally, and wakes the CRs that wait if that changes the answer.
-    fn recount(&self, change: impl FnOnce(&mut Tally)) -> Count {
-        let mut tally = self.deletions.lock();
-        let before = tally.count();
-        change(&mut tally);
-        let count = tally.count();
+    /// Changes the counter, and wakes the CRs that wait if that changes the answer.
+    fn recount(&self, change: impl FnOnce(&mut DeletionCounter)) -> Count {
+        let mut counter = self.deletions.lock();
+        let before = counter.count();
+        change(&mut counter);
+        let count = counter.count();
         if count != before {
-            let waiting: Vec<_> = tally.waiting.keys().cloned().collect();
-            drop(tally);
+            let waiting: Vec<_> = counter.waiting.keys().cloned().collect();
+            drop(counter);
             if count == Count::Many {
                 let (limit, how) = (Count::LIMIT, self.operator.how_to_approve(&self.primary.kind()));
                 tracing::warn!(
@@ -157,7 +160,7 @@ impl Controller {
                     "The changed Katalog would delete from more than {limit} CRs, which is held; to approve, {how}"
                 );
             }
-            self.desk.wake(waiting, Wake::CARRY_ON, &Spur::FollowUp, None);
+            self.scheduler.wake(waiting, &ReconcileReason::FollowUp);
         }
         count
     }
@@ -167,22 +170,22 @@ impl Controller {
 mod tests {
     use super::*;
 
-    fn record(tally: &mut Tally, crs: std::ops::Range<u8>, deletions: &Deletions) -> Count {
-        crs.map(|cr| Uid::from(cr.to_string())).for_each(|uid| tally.record(&uid, &uid, deletions));
-        tally.count()
+    fn record(counter: &mut DeletionCounter, crs: std::ops::Range<u8>, deletions: &Deletions) -> Count {
+        crs.map(|cr| Uid::from(cr.to_string())).for_each(|uid| counter.record(&uid, &uid, deletions));
+        counter.count()
     }
 
     #[test]
     fn nothing_is_allowed_until_the_rest_cannot_make_it_many() {
-        let (mut tally, held) = (Tally::default(), Deletions::AwaitingApproval(Vec::new()));
-        assert_eq!(record(&mut tally, 0..9, &Deletions::Unknown), Count::Unfinished);
-        assert_eq!(record(&mut tally, 0..4, &held), Count::Unfinished);
-        assert_eq!(record(&mut tally, 4..7, &Deletions::None), Count::Unfinished);
-        assert_eq!(record(&mut tally, 7..8, &Deletions::None), Count::Few);
-        assert_eq!(record(&mut tally, 0..4, &Deletions::Made), Count::Few);
+        let (mut counter, pending) = (DeletionCounter::default(), Deletions::AwaitingApproval(Vec::new()));
+        assert_eq!(record(&mut counter, 0..9, &Deletions::Unknown), Count::Unfinished);
+        assert_eq!(record(&mut counter, 0..4, &pending), Count::Unfinished);
+        assert_eq!(record(&mut counter, 4..7, &Deletions::None), Count::Unfinished);
+        assert_eq!(record(&mut counter, 7..8, &Deletions::None), Count::Few);
+        assert_eq!(record(&mut counter, 0..4, &Deletions::Made), Count::Few);
         // Those that have had their deletions still count.
-        assert_eq!(record(&mut tally, 0..4, &Deletions::None), Count::Few);
-        assert_eq!(record(&mut tally, 8..10, &held), Count::Many);
-        assert_eq!(record(&mut tally, 8..10, &Deletions::None), Count::Many);
+        assert_eq!(record(&mut counter, 0..4, &Deletions::None), Count::Few);
+        assert_eq!(record(&mut counter, 8..10, &pending), Count::Many);
+        assert_eq!(record(&mut counter, 8..10, &Deletions::None), Count::Many);
     }
 }

@@ -1,4 +1,4 @@
-//! Watches of our own objects that only some passes need, and that the first of those starts: of the children
+//! Watches of our own objects that only some reconciles need, and that the first of those starts: of the children
 //! that an earlier Katalog left, of those of a CR in a namespace that is no longer watched, and of the
 //! ControllerRevisions that deal with a deletion's cascade.
 
@@ -9,7 +9,7 @@ use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{ApiError, ChildKind, Object, Reads, Uid, well_known};
 use parking_lot::RwLock;
 
-use super::{Controller, routes};
+use super::{Controller, listeners};
 use crate::cluster::{Selection, selector};
 use crate::informer::{InformerHandle, ListenerConfig, Store, SyncState};
 
@@ -49,15 +49,16 @@ fn find<'a>(
 impl Controller {
     /// The store of the watch that the Katalog itself asks for.
     pub(super) fn declared_store(&self, type_ref: &TypeRef, namespace: &str) -> Option<Arc<Store>> {
-        let source = self.child_sources().into_iter().find(|source| source.kind().type_ref == *type_ref)?;
-        source.feed.store_for(namespace).cloned()
+        let watched =
+            self.child_watches().into_iter().find(|watched| watched.kind().type_ref == *type_ref)?;
+        watched.informers.store_for(namespace).cloned()
     }
 
     /// A CR's children of one kind that only an extra watch shows.
     pub(super) fn extra_children(&self, type_ref: &TypeRef, cr: &Uid) -> Vec<Arc<Object>> {
         let mut children = Vec::new();
         for store in self.extra_watches.stores(type_ref) {
-            // Of two stores that hold an object, only the first hears of our writes at once.
+            // Of two stores that hold an object, only the first receives our writes at once.
             let is_first = |child: &Arc<Object>| {
                 self.declared_store(type_ref, child.namespace()).is_none()
                     && self
@@ -73,20 +74,20 @@ impl Controller {
     }
 
     /// Watches a kind wherever it has children of this operator that no other watch shows.
-    pub(super) async fn watch_former(&self, kind: &Arc<Kind>) -> Result<(), ApiError> {
+    pub(super) async fn watch_undeclared(&self, kind: &Arc<Kind>) -> Result<(), ApiError> {
         let mut searched = self.extra_watches.searched.lock().await;
         if let Some(result) = searched.get(&kind.type_ref) {
             return result.clone();
         }
         let everywhere = [String::new()];
-        let mut result = self.watch_former_in(kind, &everywhere).await;
+        let mut result = self.watch_undeclared_in(kind, &everywhere).await;
         if kind.namespaced
             && matches!(result, Err(ApiError { code: 403, .. }))
             && self.scope().crs() != everywhere
         {
             let own: BTreeSet<_> =
                 self.scope().crs().into_iter().chain(self.shared.namespaces.clone()).collect();
-            result = self.watch_former_in(kind, &Vec::from_iter(own)).await;
+            result = self.watch_undeclared_in(kind, &Vec::from_iter(own)).await;
         }
         if matches!(result, Ok(()) | Err(ApiError { code: 403, .. })) {
             searched.insert(kind.type_ref.clone(), result.clone());
@@ -94,10 +95,10 @@ impl Controller {
         result
     }
 
-    async fn watch_former_in(&self, kind: &Arc<Kind>, namespaces: &[String]) -> Result<(), ApiError> {
+    async fn watch_undeclared_in(&self, kind: &Arc<Kind>, namespaces: &[String]) -> Result<(), ApiError> {
         for namespace in namespaces {
             let is_unseen = |child: Object| {
-                child.ownership.owner_uid.as_ref().is_some_and(|owner| self.desk.has(owner))
+                child.ownership.owner_uid.as_ref().is_some_and(|owner| self.scheduler.contains(owner))
                     && self.declared_store(&kind.type_ref, child.namespace()).is_none()
             };
             let mut has_any = false;
@@ -112,11 +113,11 @@ impl Controller {
     }
 
     /// A CR whose namespace the entry no longer names needs its children for its clean-up.
-    pub(super) async fn watch_children_of_departed(&self, cr: &Object) -> Result<(), ApiError> {
-        if self.primary.feed.store_for(cr.namespace()).is_some() {
+    pub(super) async fn watch_children_of_deselected(&self, cr: &Object) -> Result<(), ApiError> {
+        if self.primary.informers.store_for(cr.namespace()).is_some() {
             return Ok(());
         }
-        for kind in self.child_sources().iter().map(|source| source.kind()) {
+        for kind in self.child_watches().iter().map(|watched| watched.kind()) {
             if self.declared_store(&kind.type_ref, cr.namespace()).is_none() {
                 self.watch_extra(&kind, cr.namespace()).await?;
             }
@@ -133,7 +134,7 @@ impl Controller {
         if is_new {
             let owners: Vec<_> = store
                 .read(|contents| contents.all().filter_map(|one| one.ownership.owner_uid.clone()).collect());
-            owners.into_iter().for_each(|owner| self.to_sweep.push(owner));
+            owners.into_iter().for_each(|owner| self.removed_crs.push(owner));
         }
         Ok(store)
     }
@@ -141,7 +142,7 @@ impl Controller {
     async fn watch_extra(&self, kind: &Arc<Kind>, namespace: &str) -> Result<Arc<Store>, ApiError> {
         let watch = self.start_extra(kind, namespace);
         let health = watch.until(|health| *health != SyncState::Syncing).await;
-        if let SyncState::Failed(refusal) = health { Err(refusal) } else { Ok(watch.store().clone()) }
+        if let SyncState::Failed(error) = health { Err(error) } else { Ok(watch.store().clone()) }
     }
 
     fn start_extra(&self, kind: &Arc<Kind>, namespace: &str) -> Arc<InformerHandle> {
@@ -159,16 +160,16 @@ impl Controller {
             .find(|it| it.name.may_mean(&kind.type_ref))
             .into_iter()
             .for_each(|it| reads.merge(&it.reads(kind)));
-        let listener = Arc::new(routes::Children {
-            desk: self.desk.clone(),
+        let listener = Arc::new(listeners::ChildListener {
+            scheduler: self.scheduler.clone(),
             reads: reads.clone(),
-            sharers: self.sharers.clone(),
             is_shard: false,
             wakes_all: false,
-            to_sweep: (kind.type_ref == self.shared.revision_kind.type_ref).then(|| self.to_sweep.clone()),
+            removed_crs: (kind.type_ref == self.shared.revision_kind.type_ref)
+                .then(|| self.removed_crs.clone()),
         });
-        let demand = ListenerConfig { listener, reads, filters: false };
-        let watch = Arc::new(self.shared.informers.register(kind, self.own_objects(namespace), demand));
+        let config = ListenerConfig { listener, reads, filters: false };
+        let watch = Arc::new(self.shared.informers.register(kind, self.own_objects(namespace), config));
         running.push(watch.clone());
         watch
     }

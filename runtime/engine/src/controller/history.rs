@@ -1,4 +1,4 @@
-//! An operator's latest passes. Their number is fixed, however many CRs there are, and they are put into
+//! An operator's latest reconciles. Their number is fixed, however many CRs there are, and they are put into
 //! words only when someone asks.
 
 use std::collections::VecDeque;
@@ -6,37 +6,36 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use orkestra_core::events::{Change, Observed};
 use orkestra_core::reconcile::{Ending, Report, Verb};
+use orkestra_core::scheduler::{ChangedObject, CrState, ReconcileReason};
 use orkestra_core::{Object, Uid};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::papers::Verdict;
-use super::spur::Spur;
-
 const NOTABLE_KEPT: usize = 800;
-/// Passes that changed nothing are kept apart, so that a start or a resync pushes out no other.
+/// Reconciles that changed nothing are kept apart, so that a start or a resync pushes out no other.
 const QUIET_KEPT: usize = 200;
 const CHANGES_KEPT: usize = 8;
 
 #[derive(Default)]
-pub struct History(Mutex<Lanes>);
+pub struct History(Mutex<Lists>);
 
 #[derive(Default)]
-struct Lanes {
-    notable: VecDeque<Arc<Record>>,
-    quiet: VecDeque<Arc<Record>>,
+struct Lists {
+    notable: VecDeque<Arc<PastReconcile>>,
+    quiet: VecDeque<Arc<PastReconcile>>,
     recorded: u64,
 }
 
 /// One reconcile.
-pub struct Record {
+pub struct PastReconcile {
     number: u64,
     pub ended: Timestamp,
     took: Duration,
     key: Arc<str>,
     uid: Uid,
-    spurs: Box<[Spur]>,
+    reasons: Box<[ReconcileReason]>,
     outcome: &'static str,
     message: Option<Arc<str>>,
     changes: Box<[(Verb, String)]>,
@@ -45,18 +44,18 @@ pub struct Record {
     pub is_notable: bool,
 }
 
-impl Record {
-    /// `has_moved` says that the CR's state is not what its last reconcile left.
+impl PastReconcile {
+    /// `has_new_state` says that the CR's state is not what its last reconcile left.
     pub fn new(
         mut report: Report,
-        verdict: Option<&Verdict>,
-        spurs: Vec<Spur>,
-        has_moved: bool,
+        reasons: &[ReconcileReason],
+        has_new_state: bool,
         (ended, took): (Timestamp, Duration),
     ) -> Self {
-        let unjudged = if report.ending == Ending::Stale { "superseded" } else { "skipped" };
-        let message = match (verdict, report.ending) {
-            (Some(Verdict::Failing(failure)), _) => Some(failure.error.clone()),
+        let state = CrState::of(&report);
+        let without_state = if report.ending == Ending::Stale { "superseded" } else { "skipped" };
+        let message = match (&state, report.ending) {
+            (Some(CrState::Failing(failure)), _) => Some(failure.error.clone()),
             (_, Ending::Success { unready: Some(why) } | Ending::Waiting(why)) => Some(why.into()),
             _ => None,
         };
@@ -71,9 +70,9 @@ impl Record {
             took,
             key: report.cr.key().clone(),
             uid: report.cr.uid.clone(),
-            is_notable: report.wrote || has_moved || spurs.iter().any(Spur::is_news),
-            spurs: spurs.into(),
-            outcome: verdict.map_or(unjudged, Verdict::name),
+            is_notable: report.wrote || has_new_state || reasons.iter().any(ReconcileReason::is_notable),
+            reasons: reasons.into(),
+            outcome: state.as_ref().map_or(without_state, CrState::name),
             message,
             changes: changes.collect(),
             more_changes,
@@ -95,7 +94,7 @@ impl Record {
             "time": format!("{:.3}", self.ended),
             "milliseconds": self.took.as_secs_f64() * 1000.0,
             "cr": *self.key,
-            "wokenBy": self.spurs.iter().map(Spur::view).collect::<Vec<_>>(),
+            "wokenBy": self.reasons.iter().map(view).collect::<Vec<_>>(),
             "state": self.outcome,
             "message": self.message.as_deref(),
             "changes": changes.collect::<Vec<_>>(),
@@ -105,21 +104,66 @@ impl Record {
     }
 }
 
+/// A reason as the HTTP API shows it.
+fn view(reason: &ReconcileReason) -> Value {
+    use ReconcileReason as R;
+    let mut view = json!({"cause": match reason {
+        R::Start => "start",
+        R::Created(_) => "created",
+        R::Edited(_) => "edited",
+        R::Touched(_) | R::Deselected => "touched",
+        R::Deleting(_) => "deleting",
+        R::MovedIn(_) | R::ChildrenInOtherShard => "handover",
+        R::Resync => "resync",
+        R::Retry => "retry",
+        R::Timer => "timer",
+        R::FollowUp | R::LateEvent => "followUp",
+        R::WatchesChanged => "sources",
+        R::Requested => "asked",
+        R::UniqueValue(_) => "rival",
+        R::Child { .. } => "child",
+        R::Read(_) => "read",
+        R::Watched { .. } => "watched",
+        R::Event { .. } => "event",
+        R::Expired(_) => "expired",
+    }});
+    if let Some(ChangedObject { type_ref, key, how }) = reason.object() {
+        let (namespace, name) = key.split_once('/').unwrap_or(("", key));
+        view["object"] = json!({
+            "apiVersion": type_ref.api_version, "kind": type_ref.kind, "namespace": namespace, "name": name,
+        });
+        view["change"] = match how {
+            Change::Create => "created",
+            Change::Update => "changed",
+            Change::Delete => "deleted",
+        }
+        .into();
+    }
+    if let Some(stored) = reason.event() {
+        let mut event = Observed(&stored.value()).view();
+        view["object"] = event["regarding"].take();
+        view["event"] =
+            ["type", "reason", "message"].into_iter().map(|key| (key, event[key].take())).collect();
+        view["event"]["operator"] = stored.ownership.operator.as_deref().into();
+    }
+    view
+}
+
 impl History {
-    pub fn add(&self, record: Record) {
-        let Lanes { notable, quiet, recorded } = &mut *self.0.lock();
-        let (lane, most) = if record.is_notable { (notable, NOTABLE_KEPT) } else { (quiet, QUIET_KEPT) };
+    pub fn add(&self, record: PastReconcile) {
+        let Lists { notable, quiet, recorded } = &mut *self.0.lock();
+        let (list, most) = if record.is_notable { (notable, NOTABLE_KEPT) } else { (quiet, QUIET_KEPT) };
         *recorded += 1;
-        lane.truncate(most - 1);
-        lane.push_front(Arc::new(Record { number: *recorded, ..record }));
+        list.truncate(most - 1);
+        list.push_front(Arc::new(PastReconcile { number: *recorded, ..record }));
     }
 
     /// Those that are wanted, newest first: at most `most` that are notable, and as many that are not.
-    pub fn latest(&self, most: usize, is_wanted: impl Fn(&Record) -> bool) -> Vec<Arc<Record>> {
-        let lanes = self.0.lock();
+    pub fn latest(&self, most: usize, is_wanted: impl Fn(&PastReconcile) -> bool) -> Vec<Arc<PastReconcile>> {
+        let lists = self.0.lock();
         let mut found = Vec::new();
-        for lane in [&lanes.notable, &lanes.quiet] {
-            found.extend(lane.iter().filter(|record| is_wanted(record)).take(most).cloned());
+        for list in [&lists.notable, &lists.quiet] {
+            found.extend(list.iter().filter(|record| is_wanted(record)).take(most).cloned());
         }
         found.sort_unstable_by_key(|record| std::cmp::Reverse(record.number));
         found
@@ -128,26 +172,29 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use orkestra_core::Reads;
+    use orkestra_core::{Reads, Sentinels};
 
     use super::*;
     use crate::cluster::built_in;
 
     #[test]
-    fn passes_that_change_nothing_push_out_only_each_other() {
+    fn reconciles_that_change_nothing_push_out_only_each_other() {
         let text = r#"{"metadata": {"name": "a", "uid": "1"}}"#;
         let cr = Arc::new(Object::decode(&built_in("v1", "ConfigMap"), text, &Reads::default()).unwrap());
         let history = History::default();
-        let pass = |spur| {
+        let reconcile = |reason| {
             let timing = (Timestamp::UNIX_EPOCH, Duration::ZERO);
-            history.add(Record::new(Report::new(cr.clone()), None, vec![spur], false, timing));
+            history.add(PastReconcile::new(Report::new(cr.clone()), &[reason], false, timing));
         };
-        pass(Spur::Edited);
-        (0..5000).for_each(|_| pass(Spur::Resync));
+        reconcile(ReconcileReason::Edited(Sentinels::NONE));
+        (0..5000).for_each(|_| reconcile(ReconcileReason::Resync));
         let kept = history.latest(usize::MAX, |_| true);
         assert_eq!((kept.len(), kept[0].number, kept[QUIET_KEPT].number), (QUIET_KEPT + 1, 5001, 1));
-        assert_eq!(history.latest(1, |_| true).iter().map(|pass| pass.number).collect::<Vec<_>>(), [5001, 1]);
-        (0..5000).for_each(|_| pass(Spur::Edited));
+        assert_eq!(
+            history.latest(1, |_| true).iter().map(|reconcile| reconcile.number).collect::<Vec<_>>(),
+            [5001, 1]
+        );
+        (0..5000).for_each(|_| reconcile(ReconcileReason::Edited(Sentinels::NONE)));
         assert_eq!(history.latest(usize::MAX, |_| true).len(), QUIET_KEPT + NOTABLE_KEPT);
     }
 }

@@ -1,163 +1,138 @@
 //! Reads of objects that are not children. Each is watched for as long as some CR reads it, by name or
 //! label unless its whole kind is cached anyway.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use orkestra_core::scheduler::{Dependency, ObjectChange, WatchId, has_labels_in};
 use orkestra_core::schema::TypeRef;
-use orkestra_core::{ApiError, Lookup, Object, Pick, Reads, Uid, key};
+use orkestra_core::{ApiError, Lookup, Object, Pick, Reads, key};
 use parking_lot::Mutex;
 
-use super::audience::{Audience, Held};
-use super::desk::Desk;
-use super::papers::Wake;
-use super::spur::Spur;
+use super::scheduling::SharedScheduler;
 use crate::cluster::{Selection, selector};
-use crate::informer::{Change, InformerHandle, Listener, ListenerConfig, SyncState};
+use crate::informer::{InformerHandle, Listener, ListenerConfig, SyncState};
 use crate::shared::Shared;
 
 const SYNC_DEADLINE: Duration = Duration::from_secs(30);
 /// Each watch is a connection. Past this many, a shard reads the CRs of other shards through one.
 const MOST_WATCHES_BY_NAME: usize = 100;
 
-/// A kind, a watch of it, and the address of the `Reads`, which the operator keeps for its lifetime.
-type ReadingKey = (TypeRef, Selection, usize);
-/// A namespace, or none for all, and labels.
-type LabelPick = (String, BTreeMap<String, String>);
+/// A kind, a selection of it, and the address of the `Reads`, which the operator keeps for its lifetime.
+type WatchKey = (TypeRef, Selection, usize);
 
 pub struct Lookups {
-    desk: Arc<Desk>,
-    readings: Mutex<HashMap<ReadingKey, Weak<Reading>>>,
+    scheduler: Arc<SharedScheduler>,
+    /// The CRs that read through a watch keep it alive.
+    watches: Mutex<HashMap<WatchKey, (Weak<LookupListener>, Weak<InformerHandle>)>>,
+    next_id: AtomicUsize,
 }
 
-struct Reading {
-    readers: Arc<Readers>,
-    subscription: InformerHandle,
+/// A watch through which reconciles look objects up.
+pub struct LookupWatch {
+    id: WatchId,
+    pub informer: Arc<InformerHandle>,
 }
 
-struct Readers {
-    desk: Arc<Desk>,
+struct LookupListener {
+    id: WatchId,
+    scheduler: Arc<SharedScheduler>,
     reads: Reads,
-    by_key: Arc<Audience<String>>,
-    by_labels: Arc<Audience<LabelPick>>,
 }
 
 impl Lookups {
-    pub fn new(desk: Arc<Desk>) -> Self {
-        Self { desk, readings: Mutex::default() }
+    pub fn new(scheduler: Arc<SharedScheduler>) -> Self {
+        Self { scheduler, watches: Mutex::default(), next_id: AtomicUsize::new(0) }
     }
 
-    /// `hold` is given what keeps the CR subscribed, whether or not the read succeeds.
+    /// The watch that serves a lookup, which is started if there is none.
+    pub fn watch(&self, shared: &Shared, lookup: &Lookup) -> LookupWatch {
+        let (selection, reads) = selection_for(shared, lookup);
+        let key = (lookup.kind.type_ref.clone(), selection.clone(), Arc::as_ptr(&lookup.reads).addr());
+        let mut watches = self.watches.lock();
+        // Readers by label read more, and must not share with those by name.
+        if let Some((listener, informer)) = watches.get(&key)
+            && let Some(listener) = listener.upgrade().filter(|listener| listener.reads.includes(&reads))
+            && let Some(informer) = informer.upgrade()
+        {
+            return LookupWatch { id: listener.id, informer };
+        }
+        if watches.len() == watches.capacity() {
+            watches.retain(|_, (_, informer)| informer.strong_count() > 0);
+        }
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let listener =
+            Arc::new(LookupListener { id, scheduler: self.scheduler.clone(), reads: reads.clone() });
+        let config = ListenerConfig { listener: listener.clone(), reads, filters: false };
+        let informer = Arc::new(shared.informers.register(&lookup.kind, selection, config));
+        watches.insert(key, (Arc::downgrade(&listener), Arc::downgrade(&informer)));
+        LookupWatch { id, informer }
+    }
+}
+
+/// What to watch for a lookup, and what to keep of each object.
+fn selection_for(shared: &Shared, lookup: &Lookup) -> (Selection, Reads) {
+    let Lookup { kind, namespace, pick, .. } = lookup;
+    let mut reads = (*lookup.reads).clone();
+    let narrow = match pick {
+        Pick::Name(name) => Selection::named(namespace, name),
+        Pick::Labels(labels) => {
+            reads.merge(&Reads::of(&[&["metadata", "labels"]]));
+            Selection { namespace: namespace.clone(), labels: selector(labels), fields: String::new() }
+        }
+    };
+    let informers = &shared.informers;
+    let selection = informers.covering(kind, namespace, &reads).unwrap_or_else(|| {
+        match shared.shard_of(&kind.type_ref) {
+            Some(watched) if informers.watches_of(&kind.type_ref) > MOST_WATCHES_BY_NAME => {
+                let namespace = if watched == [""] { "" } else { namespace };
+                Selection { namespace: namespace.to_owned(), ..Selection::default() }
+            }
+            _ if lookup.whole_kind => Selection::default(),
+            _ => narrow,
+        }
+    });
+    (selection, reads)
+}
+
+impl LookupWatch {
+    /// `depend_on` is called whether or not the read succeeds.
     pub async fn read(
         &self,
-        shared: &Shared,
         lookup: Lookup,
-        cr: &Uid,
-        hold: impl Fn(Held),
+        depend_on: impl FnOnce(Dependency),
     ) -> Result<Vec<Arc<Object>>, ApiError> {
-        let reading = self.reading(shared, &lookup);
-        hold(Box::new(reading.clone()));
-        let Reading { readers, subscription } = &*reading;
-        let settled =
-            tokio::time::timeout(SYNC_DEADLINE, subscription.until(|health| *health != SyncState::Syncing))
+        let state =
+            tokio::time::timeout(SYNC_DEADLINE, self.informer.until(|state| *state != SyncState::Syncing))
                 .await;
         let Lookup { kind, namespace, pick, .. } = lookup;
-        // Joining before reading misses nothing between the two.
-        let found = match pick {
-            Pick::Name(name) => {
-                let key = key(&namespace, &name);
-                hold(readers.by_key.join(key.clone(), cr));
-                subscription.store().read(|contents| contents.get(&key).cloned().into_iter().collect())
-            }
+        depend_on(Dependency::Lookup(self.id, namespace.clone(), pick.clone()));
+        let found = self.informer.store().read(|contents| match &pick {
+            Pick::Name(name) => contents.get(&key(&namespace, name)).cloned().into_iter().collect(),
             Pick::Labels(labels) => {
-                let pick = (namespace, labels);
-                hold(readers.by_labels.join(pick.clone(), cr));
-                subscription.store().read(|contents| {
-                    contents.all().filter(|object| is_picked(object, &pick)).cloned().collect()
-                })
+                contents.all().filter(|object| has_labels_in(object, &namespace, labels)).cloned().collect()
             }
-        };
-        match settled {
+        });
+        match state {
             Ok(SyncState::Synced) => Ok(found),
-            Ok(SyncState::Failed(refusal)) => Err(refusal),
+            Ok(SyncState::Failed(error)) => Err(error),
             Ok(SyncState::Syncing) | Err(_) => {
                 Err(ApiError::new(format!("{} has not been listed yet", kind.type_ref)))
             }
         }
     }
-
-    fn reading(&self, shared: &Shared, lookup: &Lookup) -> Arc<Reading> {
-        let Lookup { kind, namespace, pick, .. } = lookup;
-        let mut reads = (*lookup.reads).clone();
-        let narrow = match pick {
-            Pick::Name(name) => Selection::named(namespace, name),
-            Pick::Labels(labels) => {
-                reads.merge(&Reads::of(&[&["metadata", "labels"]]));
-                Selection { namespace: namespace.clone(), labels: selector(labels), fields: String::new() }
-            }
-        };
-        let cache = &shared.informers;
-        let selection = cache.covering(kind, namespace, &reads).unwrap_or_else(|| {
-            match shared.shard_of(&kind.type_ref) {
-                Some(watched) if cache.watches_of(&kind.type_ref) > MOST_WATCHES_BY_NAME => {
-                    let namespace = if watched == [""] { "" } else { namespace };
-                    Selection { namespace: namespace.to_owned(), ..Selection::default() }
-                }
-                _ if lookup.whole_kind => Selection::default(),
-                _ => narrow,
-            }
-        });
-        let mut readings = self.readings.lock();
-        let key = (kind.type_ref.clone(), selection.clone(), Arc::as_ptr(&lookup.reads).addr());
-        // Readers by label read more, and must not share with those by name.
-        readings
-            .get(&key)
-            .and_then(Weak::upgrade)
-            .filter(|reading| reading.readers.reads.includes(&reads))
-            .unwrap_or_else(|| {
-                if readings.len() == readings.capacity() {
-                    readings.retain(|_, reading| reading.strong_count() > 0);
-                }
-                let readers = Arc::new(Readers {
-                    desk: self.desk.clone(),
-                    reads: reads.clone(),
-                    by_key: Arc::default(),
-                    by_labels: Arc::default(),
-                });
-                let subscription = cache.register(
-                    kind,
-                    selection,
-                    ListenerConfig { listener: readers.clone(), reads, filters: false },
-                );
-                let reading = Arc::new(Reading { readers, subscription });
-                readings.insert(key, Arc::downgrade(&reading));
-                reading
-            })
-    }
 }
 
-fn is_picked(object: &Object, (namespace, labels): &LabelPick) -> bool {
-    (namespace.is_empty() || object.namespace() == namespace) && object.has_labels(labels)
-}
-
-impl Listener for Readers {
-    fn changed(&self, change: &Change, initial: bool) {
-        if initial || !change.shows_in(&self.reads) {
-            return;
+impl Listener for LookupListener {
+    fn changed(&self, change: &ObjectChange, is_initial: bool) {
+        if !is_initial {
+            self.scheduler.update(|scheduler| scheduler.looked_up_changed(self.id, change, &self.reads));
         }
-        let by_key = change.objects().take(1).flat_map(|object| self.by_key.of(&object.key().to_string()));
-        let by_labels = self.by_labels.of_any(|pick| change.objects().any(|object| is_picked(object, pick)));
-        // No echo: even the reconcile that made this change has read the object as it was before.
-        self.desk.wake(by_key.chain(by_labels), Wake::CARRY_ON, &Spur::of(change, Spur::Read), None);
     }
 
     fn sync_state_changed(&self) {
-        self.desk.wake(
-            self.by_key.of_any(|_| true).into_iter().chain(self.by_labels.of_any(|_| true)),
-            Wake::CARRY_ON,
-            &Spur::Sources,
-            None,
-        );
+        self.scheduler.update(|scheduler| scheduler.lookup_watch_changed(self.id));
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use orkestra_core::events::{Interest, namespace_for};
 use orkestra_core::reconciler::TypedReconciler;
+use orkestra_core::scheduler::{ChangeId, Dependency};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
     ApiError, Children, Count, Figures, KindName, Lookup, Object, ObjectRef, Operator, Reads, Reply, Request,
@@ -18,55 +19,75 @@ use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::Controller;
-use super::audience::Held;
-use super::papers::Echo;
 use crate::cluster::unreadable;
 use crate::host::System;
-use crate::informer::{Store, SyncState};
+use crate::informer::{InformerHandle, Store, SyncState};
 use crate::shared::Shared;
 
-pub struct Live<'a> {
+pub struct ClusterWorld<'a> {
     pub controller: &'a Controller,
     pub cr: &'a Object,
-    pub worker: &'a Mutex<Option<OwnedSemaphorePermit>>,
-    pub written: Mutex<Vec<Echo>>,
-    pub held: Mutex<Vec<Held>>,
+    /// Absent if the reconcile is only explained, so that what it reads must not wake the CR.
+    worker: Option<&'a Mutex<Option<OwnedSemaphorePermit>>>,
+    pub writes: Mutex<Vec<ChangeId>>,
+    pub lookup_watches: Mutex<Vec<Arc<InformerHandle>>>,
 }
 
-impl Live<'_> {
+impl<'a> ClusterWorld<'a> {
+    pub fn new(
+        controller: &'a Controller,
+        cr: &'a Object,
+        worker: Option<&'a Mutex<Option<OwnedSemaphorePermit>>>,
+    ) -> Self {
+        Self { controller, cr, worker, writes: Mutex::default(), lookup_watches: Mutex::default() }
+    }
+
+    fn depend_on(&self, dependency: Dependency) {
+        if self.worker.is_some() {
+            self.controller.scheduler.update(|scheduler| scheduler.depend_on(&self.cr.uid, dependency));
+        }
+    }
+
     /// Lets another CR have the worker while this one waits.
     async fn without_worker<T>(&self, wait: impl Future<Output = T>) -> T {
-        drop(self.worker.lock().take());
+        let Some(worker) = self.worker else { return wait.await };
+        drop(worker.lock().take());
         let result = wait.await;
         let permit = self.controller.workers.clone().acquire_owned().await.ok();
-        *self.worker.lock() = permit;
+        *worker.lock() = permit;
         result
     }
 
-    pub(super) async fn read(&self, place: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
-        let text = self.controller.shared.cluster.fetch(place).await;
+    pub(super) async fn read(&self, object_ref: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
+        let text = self.controller.shared.cluster.fetch(object_ref).await;
         self.controller.note_progress();
         text?
-            .map(|text| Object::decode(&place.kind, &text, &Reads::whole()).map(Arc::new).map_err(unreadable))
+            .map(|text| {
+                Object::decode(&object_ref.kind, &text, &Reads::whole()).map(Arc::new).map_err(unreadable)
+            })
             .transpose()
     }
 
-    /// The store in which the next reconcile will look for what is written to this place.
-    pub(super) fn store_for(&self, place: &ObjectRef) -> Result<Arc<Store>, ApiError> {
+    /// The store in which the next reconcile will look for what is written to this object.
+    pub(super) fn store_for(&self, object_ref: &ObjectRef) -> Result<Arc<Store>, ApiError> {
         let controller = self.controller;
-        let store = if place.kind.type_ref == *self.cr.type_ref() && place.key() == **self.cr.key() {
+        let store = if object_ref.kind.type_ref == *self.cr.type_ref() && object_ref.key() == **self.cr.key()
+        {
             controller
-                .departures
+                .deselected
                 .store_of(self.cr)
-                .or_else(|| controller.primary.feed.store_for(&place.namespace).cloned())
+                .or_else(|| controller.primary.informers.store_for(&object_ref.namespace).cloned())
         } else {
-            let (type_ref, namespace) = (&place.kind.type_ref, &place.namespace);
+            let (type_ref, namespace) = (&object_ref.kind.type_ref, &object_ref.namespace);
             controller
                 .declared_store(type_ref, namespace)
                 .or_else(|| controller.extra_watches.store(type_ref, namespace))
         };
         store.ok_or_else(|| {
-            ApiError::new(format!("namespace {:?} is not watched: add it with --namespace", place.namespace))
+            ApiError::new(format!(
+                "namespace {:?} is not watched: add it with --namespace",
+                object_ref.namespace
+            ))
         })
     }
 }
@@ -76,13 +97,13 @@ fn is_readable(health: SyncState, kind: &Kind) -> Result<bool, ApiError> {
     match health {
         SyncState::Synced => Ok(true),
         SyncState::Failed(ApiError { code: 404, .. }) => Ok(false),
-        SyncState::Failed(refusal) => Err(refusal),
+        SyncState::Failed(error) => Err(error),
         SyncState::Syncing => Err(ApiError::new(format!("{} has not been listed yet", kind.type_ref))),
     }
 }
 
 /// Whether the reply to a deletion shows an object that is still there.
-fn lingers(reply: &str) -> bool {
+fn still_exists(reply: &str) -> bool {
     #[derive(Deserialize)]
     struct Reply {
         metadata: Metadata,
@@ -95,7 +116,7 @@ fn lingers(reply: &str) -> bool {
     serde_json::from_str(reply).is_ok_and(|reply: Reply| reply.metadata.deletion_timestamp.is_some())
 }
 
-impl Host for Live<'_> {
+impl Host for ClusterWorld<'_> {
     fn now(&self) -> Timestamp {
         System.now()
     }
@@ -109,14 +130,14 @@ impl Host for Live<'_> {
     }
 }
 
-impl World for Live<'_> {
+impl World for ClusterWorld<'_> {
     async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         self.controller.shared.cluster.find_kind(name).await
     }
 
     fn children(&self, child_kind: usize) -> Result<Option<Children>, ApiError> {
-        let Some(source) = self.controller.children[child_kind].read().clone()? else { return Ok(None) };
-        let kind = source.kind();
+        let Some(watched) = self.controller.children[child_kind].read().clone()? else { return Ok(None) };
+        let kind = watched.kind();
         let (declared, home) = (&self.controller.operator.child_kinds[child_kind], self.cr.namespace());
         let may_hold_one = |namespace: &str| {
             declared.has_dynamic_namespace
@@ -124,12 +145,12 @@ impl World for Live<'_> {
                 || namespace == home
                 || declared.namespaces.contains(namespace)
         };
-        if !is_readable(source.feed.sync_state(may_hold_one), &kind)? {
+        if !is_readable(watched.informers.sync_state(may_hold_one), &kind)? {
             return Ok(None);
         }
         let name = orkestra_core::shorthand::label_value(self.cr.name());
         let mut objects = self.controller.extra_children(&kind.type_ref, &self.cr.uid);
-        for store in source.feed.stores() {
+        for store in watched.informers.stores() {
             store.read(|contents| {
                 let is_of_other_uid =
                     |child: &&Arc<Object>| child.ownership.owner_uid.as_ref() != Some(&self.cr.uid);
@@ -141,7 +162,7 @@ impl World for Live<'_> {
     }
 
     async fn children_elsewhere(&self, kind: &Arc<Kind>) -> Result<Vec<Arc<Object>>, ApiError> {
-        self.controller.watch_former(kind).await?;
+        self.controller.watch_undeclared(kind).await?;
         Ok(self.controller.extra_children(&kind.type_ref, &self.cr.uid))
     }
 
@@ -156,7 +177,7 @@ impl World for Live<'_> {
     }
 
     fn take_deleted_jobs(&self) -> Option<Vec<Arc<Object>>> {
-        Some(self.controller.desk.take_deleted_jobs(&self.cr.uid))
+        Some(self.controller.scheduler.update(|scheduler| scheduler.take_deleted_jobs(&self.cr.uid)))
     }
 
     fn count_deletion(&self, was_held: bool) -> Count {
@@ -164,11 +185,11 @@ impl World for Live<'_> {
     }
 
     fn is_deselected(&self) -> bool {
-        self.controller.departures.is_deselected(self.cr)
+        self.controller.deselected.is_deselected(self.cr)
     }
 
     fn has_opted_out(&self) -> bool {
-        self.is_deselected() && self.controller.departures.has_opted_out(self.cr)
+        self.is_deselected() && self.controller.deselected.has_opted_out(self.cr)
     }
 
     fn replica(&self) -> Option<&orkestra_core::Replica> {
@@ -178,41 +199,45 @@ impl World for Live<'_> {
     fn started(&self) -> Timestamp {
         self.controller
             .shared
-            .state_of(&self.controller.operator.name)
+            .stats_of(&self.controller.operator.name)
             .borrow()
             .started
             .unwrap_or_else(Timestamp::now)
     }
 
-    async fn managed_fields(&self, place: &ObjectRef) -> Result<Vec<Value>, ApiError> {
-        self.controller.shared.cluster.managed_fields(place).await
+    async fn managed_fields(&self, object_ref: &ObjectRef) -> Result<Vec<Value>, ApiError> {
+        self.controller.shared.cluster.managed_fields(object_ref).await
     }
 
-    fn child_of_another(&self, place: &ObjectRef) -> Option<Arc<Object>> {
-        let (store, key) = (self.store_for(place).ok()?, place.key());
-        // Joining before reading misses nothing between the two.
-        let seat = self.controller.sharers.join((place.kind.type_ref.clone(), key.clone()), &self.cr.uid);
-        let found = store.read(|contents| contents.get(&key).cloned());
-        found
-            .filter(|child| child.ownership.operator.as_deref() == Some(&self.controller.operator.label))
-            .inspect(|_| self.held.lock().push(seat))
+    fn child_of_another(&self, object_ref: &ObjectRef) -> Option<Arc<Object>> {
+        let (store, key) = (self.store_for(object_ref).ok()?, object_ref.key());
+        let find = || {
+            let found = store.read(|contents| contents.get(&key).cloned());
+            found.filter(|child| child.ownership.operator.as_deref() == Some(&self.controller.operator.label))
+        };
+        // Most children are not shared, and cost no dependency. The second read misses no change before it.
+        find()?;
+        self.depend_on(Dependency::SharedChild(object_ref.kind.type_ref.clone(), key.clone()));
+        find()
     }
 
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError> {
-        let (board, feed) = &self.controller.boards[subscription];
-        let matches = board.follow(&interest, &self.cr.uid, &mut self.held.lock());
-        is_readable(feed.sync_state(|_| true), &self.controller.shared.event_kind).map(|_| matches)
+        let Controller { scheduler, subscriptions, shared, .. } = self.controller;
+        let subscriber = self.worker.map(|_| &self.cr.uid);
+        let matches = scheduler.update(|scheduler| scheduler.events(subscription, &interest, subscriber));
+        is_readable(subscriptions[subscription].1.sync_state(|_| true), &shared.event_kind).map(|_| matches)
     }
 
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {
-        let all = self.controller.unique.of(&unique_key.to_owned());
-        all.iter().filter(|uid| **uid != self.cr.uid).filter_map(|uid| self.controller.desk.cr(uid)).collect()
+        self.controller.scheduler.read(|scheduler| scheduler.others_with_unique_key(unique_key, &self.cr.uid))
     }
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, ApiError> {
         let Controller { lookups, shared, .. } = self.controller;
         let type_ref = lookup.kind.type_ref.clone();
-        let found = lookups.read(shared, lookup, &self.cr.uid, |held| self.held.lock().push(held)).await;
+        let watch = lookups.watch(shared, &lookup);
+        self.lookup_watches.lock().push(watch.informer.clone());
+        let found = watch.read(lookup, |dependency| self.depend_on(dependency)).await;
         let Err(ApiError { code: 404, .. }) = found else { return found };
         // "Not found" may prune a child, so it must not stand for a version that is no longer served.
         let any_version = KindName { version: None, ..(&type_ref).into() };
@@ -225,36 +250,36 @@ impl World for Live<'_> {
         }
     }
 
-    async fn fetch(&self, place: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
-        let found = self.read(place).await?;
-        // The CR's last shard may have made a child after this one had gathered them.
+    async fn fetch(&self, object_ref: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
+        let found = self.read(object_ref).await?;
+        // The CR's last shard may have made a child after this one had taken them over.
         if let Some((shard, child)) = self.controller.shared.shard.as_ref().zip(found.as_ref())
             && child.belongs_to(&self.cr.uid)
             && child.ownership.operator.as_deref() == Some(&self.controller.operator.label)
             && !child.has_labels(&[(well_known::SHARD.to_owned(), shard.id.clone())].into())
         {
-            self.controller.claim(shard, &*self.store_for(place)?, child).await?;
-            return self.read(place).await;
+            self.controller.relabel(shard, &*self.store_for(object_ref)?, child).await?;
+            return self.read(object_ref).await;
         }
         Ok(found)
     }
 
-    async fn write(&self, place: &ObjectRef, write: Write<'_>) -> Result<Option<Arc<Object>>, ApiError> {
-        let store = self.store_for(place)?;
+    async fn write(&self, object_ref: &ObjectRef, write: Write<'_>) -> Result<Option<Arc<Object>>, ApiError> {
+        let store = self.store_for(object_ref)?;
         let listing = store.read(|contents| contents.listing());
         let Shared { cluster, shard, .. } = &*self.controller.shared;
-        let reply = cluster.write(place, write, shard.as_ref()).await;
+        let reply = cluster.write(object_ref, write, shard.as_ref()).await;
         self.controller.note_progress();
         let reply = reply?;
         if let Write::Delete(deleted, _) = write
-            && !lingers(&reply)
+            && !still_exists(&reply)
         {
-            self.written.lock().push(Echo::Deleted(deleted.uid.clone()));
+            self.writes.lock().push(ChangeId::Deleted(deleted.uid.clone()));
             store.update(|contents| contents.we_deleted(deleted));
             return Ok(None);
         }
         let object = store.decode(&reply).map_err(unreadable)?;
-        self.written.lock().push(Echo::Written(object.uid.clone(), object.version));
+        self.writes.lock().push(ChangeId::Written(object.uid.clone(), object.version));
         // What the watch does not select would never be taken out again.
         if object.uid == self.cr.uid
             || object.ownership.operator.as_deref() == Some(&self.controller.operator.label)
@@ -264,8 +289,8 @@ impl World for Live<'_> {
         Ok(Some(object))
     }
 
-    async fn dry_run_create(&self, place: &ObjectRef, body: &Value) -> Result<(), ApiError> {
-        self.controller.shared.cluster.dry_run_create(place, body).await.map(drop)
+    async fn dry_run_create(&self, object_ref: &ObjectRef, body: &Value) -> Result<(), ApiError> {
+        self.controller.shared.cluster.dry_run_create(object_ref, body).await.map(drop)
     }
 
     async fn call(&self, request: &Request) -> Result<Reply, String> {

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
+use orkestra_core::scheduler::ObjectChange;
 use orkestra_core::{Object, key};
 use parking_lot::RwLock;
 use tokio::sync::Mutex;
@@ -13,7 +14,6 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::query::Query;
 use crate::error::{Error, ErrorKind};
-use crate::informer::Change;
 
 type Typed = Arc<dyn Any + Send + Sync>;
 
@@ -23,9 +23,9 @@ pub struct CacheContents {
     /// Whether the objects were given by a test, and no informer fills them.
     is_fixed: bool,
     state: RwLock<State>,
-    changes: UnboundedSender<Change>,
+    changes: UnboundedSender<ObjectChange>,
     /// The changes that have been applied, and that `on_change` has not received yet.
-    pub pending: Mutex<UnboundedReceiver<Change>>,
+    pub pending: Mutex<UnboundedReceiver<ObjectChange>>,
 }
 
 struct State {
@@ -130,7 +130,7 @@ impl CacheContents {
         state.namespaces.insert(namespace.to_owned(), None);
     }
 
-    pub fn apply(&self, change: &Change) {
+    pub fn apply(&self, change: &ObjectChange) {
         let mut state = self.state.write();
         match (&change.old, &change.new) {
             (_, Some(new)) => self.put(&mut state, new),
@@ -150,7 +150,7 @@ impl CacheContents {
         let entry = match known {
             Some(known) if !has_changed => Entry { object, ..known },
             known => {
-                self.queue(Change { old: known.map(|known| known.object), new: Some(object.clone()) });
+                self.queue(ObjectChange { old: known.map(|known| known.object), new: Some(object.clone()) });
                 Entry { object, typed: None, has_warned: false }
             }
         };
@@ -159,12 +159,12 @@ impl CacheContents {
 
     fn remove(&self, state: &mut State, key: &str) {
         if let Some(removed) = state.objects.remove(key) {
-            self.queue(Change { old: Some(removed.object), new: None });
+            self.queue(ObjectChange { old: Some(removed.object), new: None });
         }
     }
 
     /// Called under the lock, so that an `on_change` which reads the cache finds the change applied.
-    fn queue(&self, change: Change) {
+    fn queue(&self, change: ObjectChange) {
         // The receiver lives as long as the sender.
         drop(self.changes.send(change));
     }

@@ -52,7 +52,7 @@ impl Handle {
     /// ```
     pub fn wake(&self, entry: &str, namespace: &str, name: &str) {
         if let Some(controller) = self.controller(entry) {
-            controller.ask_for(&orkestra_core::key(namespace, name));
+            controller.request(&orkestra_core::key(namespace, name));
         }
     }
 
@@ -65,7 +65,7 @@ impl Handle {
     /// ```
     pub fn wake_all(&self, entry: &str, namespace: Option<&str>) {
         if let Some(controller) = self.controller(entry) {
-            controller.ask_for_all(namespace.unwrap_or_default());
+            controller.request_namespace(namespace.unwrap_or_default());
         }
     }
 

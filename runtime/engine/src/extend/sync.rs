@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use futures::future::join_all;
 use orkestra_core::ApiError;
+use orkestra_core::scheduler::ObjectChange;
 use orkestra_core::schema::Kind;
 use parking_lot::Mutex;
 use tokio::time::sleep;
@@ -15,11 +16,11 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::contents::CacheContents;
 use crate::cluster::{KIND_POLL, Selection};
 use crate::error::{Error, ErrorKind};
-use crate::informer::{Change, InformerHandle, Listener, ListenerConfig, SyncState};
+use crate::informer::{InformerHandle, Listener, ListenerConfig, SyncState};
 use crate::panic::panic_text;
 use crate::shared::{Shared, StartupTokens};
 
-pub type OnChange = Arc<dyn Fn(&CacheContents, &Change) + Send + Sync>;
+pub type OnChange = Arc<dyn Fn(&CacheContents, &ObjectChange) + Send + Sync>;
 
 /// A cache that was given to the runtime, and its `on_change` functions.
 #[derive(Clone)]
@@ -46,7 +47,7 @@ struct Forwarder {
 }
 
 impl Listener for Forwarder {
-    fn changed(&self, change: &Change, _: bool) {
+    fn changed(&self, change: &ObjectChange, _: bool) {
         if self.is_active.load(Ordering::Relaxed) {
             self.contents.apply(change);
         }
@@ -204,7 +205,7 @@ impl RegisteredCache {
         }
     }
 
-    fn notify(&self, change: &Change) {
+    fn notify(&self, change: &ObjectChange) {
         for listener in &self.listeners {
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| listener(&self.contents, change)))
                 && let Some(object) = change.new.as_ref().or(change.old.as_ref())

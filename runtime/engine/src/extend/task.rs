@@ -10,8 +10,8 @@ use orkestra_core::Backoff;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
+use crate::host::jittered;
 use crate::panic::panic_text;
-use crate::queue::jittered;
 use crate::shared::Shared;
 use crate::typed::Failure;
 

@@ -3,14 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
+use orkestra_core::scheduler::ObjectChange;
 use orkestra_core::{Object, Uid};
-
-/// One object before and after.
-#[derive(Debug, Clone)]
-pub struct Change {
-    pub old: Option<Arc<Object>>,
-    pub new: Option<Arc<Object>>,
-}
 
 #[derive(Default)]
 pub struct Contents {
@@ -59,7 +53,7 @@ impl Contents {
 
     /// Stores an object of a list. It replaces even a higher version, because the server may have been
     /// restored from a backup. The exception is an object that we have written since the list began.
-    pub fn listed(&mut self, object: Arc<Object>) -> Option<Change> {
+    pub fn listed(&mut self, object: Arc<Object>) -> Option<ObjectChange> {
         let written_since = self
             .objects
             .get(object.key())
@@ -68,7 +62,7 @@ impl Contents {
     }
 
     /// Removes the objects that the list did not have.
-    pub fn end_listing(&mut self) -> Vec<Change> {
+    pub fn end_listing(&mut self) -> Vec<ObjectChange> {
         let removed: Vec<_> = self
             .objects
             .iter()
@@ -78,13 +72,13 @@ impl Contents {
         removed.iter().filter_map(|key| self.remove(key)).collect()
     }
 
-    pub fn watched(&mut self, object: Arc<Object>) -> Option<Change> {
+    pub fn watched(&mut self, object: Arc<Object>) -> Option<ObjectChange> {
         self.watched = object.version;
         (self.is_new(&object) && !self.deleted.contains(&object.uid)).then(|| self.insert(object))
     }
 
     /// The watch reports that an object is deleted, or is no longer selected.
-    pub fn watched_deletion(&mut self, object: &Object) -> Option<Change> {
+    pub fn watched_deletion(&mut self, object: &Object) -> Option<ObjectChange> {
         self.watched = object.version;
         self.deleted.remove(&object.uid);
         self.get(object.key()).filter(|known| known.version <= object.version)?;
@@ -93,13 +87,13 @@ impl Contents {
 
     /// Stores the reply to a write that was sent during the list number `listing`. It is ignored if the watch
     /// is already past its version or a new list has begun, because the object may have been deleted since.
-    pub fn written(&mut self, object: Arc<Object>, listing: u64) -> Option<Change> {
+    pub fn written(&mut self, object: Arc<Object>, listing: u64) -> Option<ObjectChange> {
         (listing == self.listing && object.version > self.watched && self.is_new(&object))
             .then(|| self.insert(object))
     }
 
     /// We have deleted an object.
-    pub fn we_deleted(&mut self, object: &Object) -> Option<Change> {
+    pub fn we_deleted(&mut self, object: &Object) -> Option<ObjectChange> {
         self.get(object.key()).filter(|known| known.uid == object.uid)?;
         self.deleted.insert(object.uid.clone());
         self.remove(object.key())
@@ -109,16 +103,16 @@ impl Contents {
         object.version == 0 || self.get(object.key()).is_none_or(|known| known.version < object.version)
     }
 
-    fn insert(&mut self, object: Arc<Object>) -> Change {
+    fn insert(&mut self, object: Arc<Object>) -> ObjectChange {
         let old = self.remove(object.key()).and_then(|change| change.old);
         for owner in owner_keys(&object) {
             self.by_owner.entry(owner).or_insert_with(|| Vec::with_capacity(1)).push(object.clone());
         }
         self.objects.insert(object.key().clone(), (object.clone(), self.listing));
-        Change { old, new: Some(object) }
+        ObjectChange { old, new: Some(object) }
     }
 
-    fn remove(&mut self, key: &str) -> Option<Change> {
+    fn remove(&mut self, key: &str) -> Option<ObjectChange> {
         let (old, _) = self.objects.remove(key)?;
         for owner in owner_keys(&old) {
             let Some(siblings) = self.by_owner.get_mut(&owner) else { continue };
@@ -127,7 +121,7 @@ impl Contents {
                 self.by_owner.remove(&owner);
             }
         }
-        Some(Change { old: Some(old), new: None })
+        Some(ObjectChange { old: Some(old), new: None })
     }
 }
 

@@ -10,7 +10,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-pub use contents::Change;
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{ApiError, Reads};
 use parking_lot::Mutex;

@@ -179,7 +179,7 @@ impl Reflector {
             false => {}
         }
         self.is_interrupted = true;
-        sleep(crate::queue::jittered(RETRY.wait(self.failures))).await;
+        sleep(crate::host::jittered(RETRY.wait(self.failures))).await;
         self.last_failure = Instant::now();
     }
 

@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
+use orkestra_core::scheduler::ObjectChange;
 use orkestra_core::schema::Kind;
 use orkestra_core::{ApiError, Header, Object, Reads};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 
-use super::contents::{Change, Contents};
+use super::contents::Contents;
 use crate::cluster::Selection;
 
 /// Receives a store's changes, in order. It is called under the store's lock, so it must not block or use a
 /// store.
 pub trait Listener: Send + Sync {
     /// `initial` is true for the objects of the listener's first list.
-    fn changed(&self, change: &Change, initial: bool);
+    fn changed(&self, change: &ObjectChange, initial: bool);
 
     /// The watch has delivered the final state of a deleted object, and `changed` is called next. A deletion
     /// that only a relist reveals has no final state.
@@ -66,7 +67,7 @@ struct State {
 }
 
 impl State {
-    fn notify(&self, changes: impl IntoIterator<Item = Change>) {
+    fn notify(&self, changes: impl IntoIterator<Item = ObjectChange>) {
         for change in changes {
             self.listeners
                 .iter()
@@ -101,7 +102,7 @@ impl Store {
             self.relist_needed.notify_waiters();
         }
         for object in state.contents.all() {
-            listener.changed(&Change { old: None, new: Some(object.clone()) }, true);
+            listener.changed(&ObjectChange { old: None, new: Some(object.clone()) }, true);
         }
         let since = state.kept_since;
         state.listeners.push((listener, since));
@@ -156,7 +157,7 @@ impl Store {
     }
 
     /// Changes the contents, and notifies the listeners.
-    pub fn update(&self, update: impl FnOnce(&mut Contents) -> Option<Change>) {
+    pub fn update(&self, update: impl FnOnce(&mut Contents) -> Option<ObjectChange>) {
         let mut state = self.state.lock();
         let change = update(&mut state.contents);
         state.notify(change);

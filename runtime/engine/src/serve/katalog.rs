@@ -9,6 +9,7 @@ use axum::http::StatusCode;
 use axum::routing::get;
 use axum::{Json, Router};
 use jiff::Timestamp;
+use orkestra_core::scheduler::{CrState, Load};
 use orkestra_core::schema::TypeRef;
 use orkestra_core::{Description, Figures, Object, ObjectRef, Operator, key};
 use orkestra_functions::readiness::{Readiness, readiness};
@@ -17,9 +18,8 @@ use serde_json::{Value, json};
 
 use super::problem::Problem;
 use super::process::Process;
-use crate::controller::{Controller, HeldDeletions, Verdict};
+use crate::controller::{Controller, PendingDeletions};
 use crate::engine::Engine;
-use crate::shared::Load;
 
 const PAGE_SIZE: usize = 500;
 const RECONCILES_SHOWN: usize = 15;
@@ -131,12 +131,12 @@ async fn crs(
         page.r#continue.unwrap_or_default(),
         page.limit.map_or(PAGE_SIZE, |limit| limit.get().min(PAGE_SIZE)),
     );
-    let mut crs = view.controller()?.survey(|cr, verdict| Some((cr.clone(), verdict.clone())));
+    let mut crs = view.controller()?.map_crs(|cr, cr_state| Some((cr.clone(), cr_state.clone())));
     let total = crs.len();
     crs.retain(|(cr, _)| **cr.key() > *after);
     crs.sort_unstable_by(|(a, _), (b, _)| a.key().cmp(b.key()));
     let next = crs.get(limit).map(|_| crs[limit - 1].0.key());
-    let items: Vec<_> = crs.iter().take(limit).map(|(cr, verdict)| summary(cr, verdict)).collect();
+    let items: Vec<_> = crs.iter().take(limit).map(|(cr, cr_state)| summary(cr, cr_state)).collect();
     reply(&view.engine, json!({"total": total, "items": items, "continue": next}))
 }
 
@@ -148,20 +148,20 @@ async fn cr(State(process): ProcessState, Path((crd, rest)): Path<(String, Strin
         (false, [name, "events"]) => (key("", name), true),
         _ => (rest.clone(), false),
     };
-    let (cr, verdict) =
+    let (cr, cr_state) =
         controller.cr(&key).ok_or_else(|| not_found(format!("{crd} has no CR {key} here")))?;
     if wants_events {
         let events = controller.events_about(&cr).await;
         let events = events.map_err(|error| Problem(StatusCode::BAD_GATEWAY, error.message))?;
         return reply(&view.engine, json!({"items": events}));
     }
-    reply(&view.engine, details(&controller, &cr, &verdict, &view.engine))
+    reply(&view.engine, details(&controller, &cr, &cr_state, &view.engine))
 }
 
-pub fn details(controller: &Controller, cr: &Object, verdict: &Verdict, engine: &Engine) -> Value {
-    let mut body = summary(cr, verdict);
+pub fn details(controller: &Controller, cr: &Object, cr_state: &CrState, engine: &Engine) -> Value {
+    let mut body = summary(cr, cr_state);
     body["status"] = cr.value()["status"].take();
-    let (live, refused) = (controller.children_of(cr), verdict.refused());
+    let (live, refused) = (controller.children_of(cr), cr_state.refused());
     let is_at = |child: &Object, target: &ObjectRef| {
         *child.type_ref() == target.kind.type_ref && **child.key() == target.key()
     };
@@ -178,7 +178,7 @@ pub fn details(controller: &Controller, cr: &Object, verdict: &Verdict, engine: 
 }
 
 /// The summary of a CR. It leaves out the spec, which may contain anything.
-pub fn summary(cr: &Object, verdict: &Verdict) -> Value {
+pub fn summary(cr: &Object, cr_state: &CrState) -> Value {
     let value = cr.value();
     let ready =
         value["status"]["conditions"].as_array().into_iter().flatten().find(|one| one["type"] == "Ready");
@@ -188,8 +188,8 @@ pub fn summary(cr: &Object, verdict: &Verdict) -> Value {
         "uid": *cr.uid,
         "generation": cr.generation,
         "deleting": cr.terminating,
-        "state": verdict.name(),
-        "error": verdict.error(),
+        "state": cr_state.name(),
+        "error": cr_state.error(),
         "ready": ready,
     })
 }
@@ -240,13 +240,13 @@ impl OperatorView {
     pub fn figures(&self) -> Figures {
         let Operator { name, tuning, .. } = &*self.operator;
         let unstarted = |_| {
-            self.engine.shared.state_of(name).borrow().figures(tuning, &Load::default(), Timestamp::now())
+            self.engine.shared.stats_of(name).borrow().figures(tuning, &Load::default(), Timestamp::now())
         };
         self.controller().map_or_else(unstarted, |controller| controller.figures())
     }
 
-    pub fn held_deletions(&self) -> Option<HeldDeletions> {
-        self.controller().ok()?.held_deletions()
+    pub fn pending_deletions(&self) -> Option<PendingDeletions> {
+        self.controller().ok()?.pending_deletions()
     }
 
     fn info(&self) -> Value {
@@ -255,7 +255,7 @@ impl OperatorView {
         info["health"] = if self.operator.description.serves_health { health } else { Value::Null };
         info["metrics"] = metrics;
         info["revision"] = self.operator.revision().into();
-        info["heldDeletions"] = json!(self.held_deletions());
+        info["heldDeletions"] = json!(self.pending_deletions());
         info
     }
 

@@ -10,6 +10,7 @@ use axum::extract::{Query, State};
 use axum::routing::get;
 use jiff::Timestamp;
 use orkestra_compiler::graph::{Graph, Link, LinkKind, Node};
+use orkestra_core::scheduler::CrState;
 use orkestra_core::{Figures, Object};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -20,7 +21,7 @@ use super::katalog::{
 };
 use super::problem::Problem;
 use super::process::Process;
-use crate::controller::{Controller, Verdict};
+use crate::controller::Controller;
 
 const PAGE_SIZE: usize = 25;
 const RECONCILES_SHOWN: usize = 12;
@@ -85,8 +86,8 @@ fn operator(view: &OperatorView, node: &Node) -> Value {
     let Figures { metrics, health } = view.figures();
     let (controller, mut counts) = (view.controller().ok(), BTreeMap::<_, usize>::new());
     if let Some(controller) = &controller {
-        controller.survey(|_, verdict| {
-            *counts.entry(verdict.name()).or_default() += 1;
+        controller.map_crs(|_, cr_state| {
+            *counts.entry(cr_state.name()).or_default() += 1;
             None::<()>
         });
     }
@@ -99,7 +100,7 @@ fn operator(view: &OperatorView, node: &Node) -> Value {
         "children": node.children,
         "counts": counts,
         "obstacles": view.engine.controllers.readiness_problems(&node.name),
-        "heldDeletions": view.held_deletions(),
+        "heldDeletions": view.pending_deletions(),
         "health": view.operator.description.serves_health.then_some(health),
         "metrics": metrics,
         "busy": controller.map_or(0, |controller| controller.load().busy),
@@ -116,9 +117,10 @@ fn link(link: &Link, graph: &Graph, all: &[OperatorView]) -> Value {
         // If a subscription has only one edge, that edge counts all its Events, whoever recorded them.
         let is_shared = graph.links.iter().filter(is_same_subscription).count() > 1;
         let producer = link.from.filter(|_| is_shared).map(|from| &*all[from].operator.label);
-        let heard =
-            all[link.to].controller().map_or(0, |controller| controller.heard(subscription, producer));
-        view["heard"] = heard.into();
+        let events_received = all[link.to]
+            .controller()
+            .map_or(0, |controller| controller.events_received(subscription, producer));
+        view["heard"] = events_received.into();
     } else {
         view["heard"] = Value::Null;
     }
@@ -142,12 +144,15 @@ async fn crs(State(process): ProcessState, Query(filter): Query<Filter>) -> Json
     };
     let mut found = Vec::new();
     for (at, controller) in controllers.iter().enumerate() {
-        let is_wanted = |verdict: &Verdict| filter.state.as_ref().is_none_or(|state| state == verdict.name());
-        let crs = controller.survey(|cr, verdict| is_wanted(verdict).then(|| (cr.clone(), verdict.clone())));
-        let crs = crs.into_iter().filter(|(cr, verdict)| has_words(cr, verdict.error().unwrap_or_default()));
-        found.extend(crs.map(|(cr, verdict)| {
-            let rank = WORST_FIRST.iter().position(|state| *state == verdict.name());
-            ((rank, at, cr.key().clone()), cr, verdict)
+        let is_wanted =
+            |cr_state: &CrState| filter.state.as_ref().is_none_or(|state| state == cr_state.name());
+        let crs =
+            controller.map_crs(|cr, cr_state| is_wanted(cr_state).then(|| (cr.clone(), cr_state.clone())));
+        let crs =
+            crs.into_iter().filter(|(cr, cr_state)| has_words(cr, cr_state.error().unwrap_or_default()));
+        found.extend(crs.map(|(cr, cr_state)| {
+            let rank = WORST_FIRST.iter().position(|state| *state == cr_state.name());
+            ((rank, at, cr.key().clone()), cr, cr_state)
         }));
     }
     found.sort_unstable_by(|a, b| a.0.cmp(&b.0));
@@ -155,7 +160,7 @@ async fn crs(State(process): ProcessState, Query(filter): Query<Filter>) -> Json
     let page = filter.page.min(found.len().saturating_sub(1) / size);
     let items = found.iter().skip(page * size).take(size);
     let items: Vec<_> = items
-        .map(|((_, at, _), cr, verdict)| with_operator(&controllers[*at], summary(cr, verdict)))
+        .map(|((_, at, _), cr, cr_state)| with_operator(&controllers[*at], summary(cr, cr_state)))
         .collect();
     reply(
         &*process.engine()?,
@@ -179,16 +184,16 @@ async fn reconciles(State(process): ProcessState, Query(query): Query<OperatorQu
 }
 
 async fn cr(State(process): ProcessState, Query(query): Query<CrQuery>) -> JsonReply {
-    let (controller, cr, verdict) = query.find(&process)?;
+    let (controller, cr, cr_state) = query.find(&process)?;
     let engine = process.engine()?;
-    reply(&engine, with_operator(&controller, details(&controller, &cr, &verdict, &engine)))
+    reply(&engine, with_operator(&controller, details(&controller, &cr, &cr_state, &engine)))
 }
 
 async fn explain(State(process): ProcessState, Query(query): Query<CrQuery>) -> JsonReply {
     let _slot = EXPLAIN_SLOTS.acquire().await;
-    let (controller, cr, verdict) = query.find(&process)?;
-    let inquiry = controller.inquire(&cr, &verdict).await;
-    reply(&*process.engine()?, json!(inquiry))
+    let (controller, cr, cr_state) = query.find(&process)?;
+    let explained = controller.explain(&cr, &cr_state).await;
+    reply(&*process.engine()?, json!(explained))
 }
 
 /// Adds the operator's name to a view.
@@ -198,11 +203,11 @@ fn with_operator(controller: &Controller, mut view: Value) -> Value {
 }
 
 impl CrQuery {
-    fn find(&self, process: &Process) -> Result<(Arc<Controller>, Arc<Object>, Verdict), Problem> {
+    fn find(&self, process: &Process) -> Result<(Arc<Controller>, Arc<Object>, CrState), Problem> {
         let Self { operator, cr: key } = self;
         let found = controllers(process, Some(operator))?.pop().and_then(|controller| {
-            let (cr, verdict) = controller.cr(key)?;
-            Some((controller, cr, verdict))
+            let (cr, cr_state) = controller.cr(key)?;
+            Some((controller, cr, cr_state))
         });
         found.ok_or_else(|| not_found(format!("{operator} has no CR {key} here")))
     }

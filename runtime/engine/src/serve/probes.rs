@@ -45,7 +45,7 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
             (
                 "controller_held_deletion_resources",
                 "CRs from which a changed Katalog would delete something that waits for approval.",
-                controller.held_cr_count() as f64,
+                controller.crs_awaiting_approval() as f64,
             ),
             ("controller_queue_depth", "CRs that wait for a worker.", load.queued as f64),
             ("controller_workers_active", "Workers that are in a reconcile.", load.busy as f64),
@@ -53,7 +53,7 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
             (
                 "controller_longest_running_reconcile_seconds",
                 "The age of the oldest reconcile that is under way.",
-                controller.longest_turn().as_secs_f64(),
+                controller.longest_running().as_secs_f64(),
             ),
         ] {
             gauges.set(name, help, &[("crd", &crd), ("operator", &controller.operator().name)], value);

@@ -1,7 +1,6 @@
 //! What the controllers of one process share.
 
 mod event_logger;
-mod operator_state;
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -9,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use orkestra_core::analysis::WatchNamespaces;
+use orkestra_core::scheduler::OperatorStats;
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{Operator, Replica, well_known};
 use parking_lot::RwLock;
@@ -17,7 +17,6 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 pub use self::event_logger::{EventLogger, ExpectedEvent};
-pub use self::operator_state::{Load, OperatorState};
 use crate::cluster::{Cluster, built_in};
 use crate::election::Leadership;
 use crate::host::instance_name;
@@ -89,7 +88,7 @@ pub struct Shared {
     /// Cancelled once each of the program's caches has synced or failed, and its `on_change` has been called
     /// for the first list.
     pub caches_synced: CancellationToken,
-    states: HashMap<String, watch::Sender<OperatorState>>,
+    stats: HashMap<String, watch::Sender<OperatorStats>>,
     /// The group and kind of the CRs to which we write a `Ready` condition.
     operated: RwLock<HashSet<(String, String)>>,
     /// For each kind that is reconciled, the namespaces in which its CRs are watched.
@@ -120,7 +119,7 @@ impl Shared {
             stall_after,
             labels: operators.iter().map(|operator| &*operator.label).collect::<Vec<_>>().join(","),
             instance: instance_name(),
-            states: operators
+            stats: operators
                 .iter()
                 .map(|operator| (operator.name.clone(), watch::Sender::default()))
                 .collect(),
@@ -133,9 +132,9 @@ impl Shared {
         }
     }
 
-    /// The state of an operator. The name must be that of a loaded one, which the compiler has checked.
-    pub fn state_of(&self, operator: &str) -> &watch::Sender<OperatorState> {
-        &self.states[operator]
+    /// The health and counters of an operator. The name must be that of a loaded one, which the compiler has checked.
+    pub fn stats_of(&self, operator: &str) -> &watch::Sender<OperatorStats> {
+        &self.stats[operator]
     }
 
     /// Records the kind that discovery has found for an operator's CRs.

@@ -1,84 +1,67 @@
-//! A cluster of plain values, which answers the one reconcile without an API server.
-//!
-//! It keeps identities, versions, a CRD's defaults and pruning, field ownership, finalizers and the
-//! collection of dependents. It has no controllers, no defaults for built-in kinds and no validation
-//! beyond names and types. Nothing runs by itself: the caller decides which CR has a reconcile, and when.
+//! Operators, the objects that they work on, and a clock. Nothing runs by itself: the caller changes objects, moves
+//! the clock, and asks for the work that is due.
 
-mod kinds;
+mod random;
 mod rendering;
-mod store;
 mod world;
-mod writes;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use orkestra_compiler::Program;
-use orkestra_core::events::{Reconciled, Recorder, Reporter};
-use orkestra_core::reconcile::{Ending, GateInput, Memory, Report};
+use orkestra_core::events::{EventWrite, WriteResult};
+use orkestra_core::reconcile::{Ending, Report};
+use orkestra_core::scheduler::{Clock, ManualClock, ReconcileReason, Scheduler, WorkItem};
 use orkestra_core::schema::Kind;
-use orkestra_core::{
-    KindName, Lookup, Object, ObjectRef, Operator, OperatorHealth, Reply, Request, Uid, reconcile,
-};
+use orkestra_core::{KindName, Object, ObjectRef, Operator, Reply, Request};
+use orkestra_functions::Host;
+use parking_lot::Mutex;
 use serde_json::Value;
 
+use self::random::Random;
 pub use self::rendering::Rendering;
-use self::store::Store;
-use self::world::{Random, View};
+use self::world::SandboxWorld;
+use crate::action::Action;
+use crate::backend::{ApiServer, Backend, MemoryBackend, RealBackend};
+use crate::controller::{Controller, Environment};
+use crate::store::Store;
+
+/// Noon UTC on Monday, 2030-01-07.
+const START: Timestamp = Timestamp::constant(1_894_017_600, 0);
 
 /// Answers a call, or says why there is no reply.
-pub type Rule = Box<dyn Fn(&Request) -> Result<Reply, String> + Send + Sync>;
+pub type Responder = Box<dyn Fn(&Request) -> Result<Reply, String> + Send + Sync>;
 
-/// The objects of a cluster, and what the runtime remembers of each CR.
+/// Operators and their cluster.
 pub struct Sandbox {
-    /// The clock, which only the caller moves. It starts at noon UTC on Monday, 2030-01-07.
-    pub now: Timestamp,
     /// The runtime's environment variables; none at first.
     pub variables: BTreeMap<String, String>,
     /// Answers `external` calls and remote reconcilers; at first, with an error.
-    pub answer: Rule,
+    pub responder: Responder,
     /// If set, every reconcile that is admitted fails with this message, ahead of its calls and children.
     pub failure: Option<String>,
-    /// Whether a reconcile gets whole objects, instead of only what its operator says that it reads.
-    pub reads_whole: bool,
     operators: Vec<Arc<Operator>>,
+    clock: Arc<ManualClock>,
     store: Mutex<Store>,
+    backend: Mutex<Box<dyn Backend>>,
+    /// One for each operator, from the time that its kind is known.
+    controllers: Mutex<Vec<Option<Controller>>>,
+    /// The operator's index and the CR's key, while only one CR is reconciled.
+    only: Option<(usize, String)>,
     random: Mutex<Random>,
-    lookups: Mutex<Vec<Lookup>>,
-    /// By the operator's name and the CR's uid.
-    files: HashMap<(String, Uid), File>,
-    /// By the operator's name.
-    health: HashMap<String, OperatorHealth>,
+    actions: Mutex<Vec<Action>>,
 }
 
-/// What the runtime keeps about one CR.
-#[derive(Default)]
-struct File {
-    memory: Memory,
-    recorder: Recorder,
-    /// The CR as its last reconcile left it.
-    seen: Option<Arc<Object>>,
-}
-
-/// One write of a reconcile.
-#[derive(Clone)]
-pub struct Written {
-    /// `create`, `update`, `patch`, `status` or `delete`.
-    pub verb: &'static str,
-    /// The object; `place.kind.plural` is its resource.
-    pub place: ObjectRef,
-    /// The manifest or the patch; null for a deletion. It may be a Secret's.
-    pub body: Value,
-}
-
+/// Setting it up.
 impl Sandbox {
-    /// An empty cluster that serves the built-in kinds and those of the program's CRDs.
+    /// An empty cluster in memory that serves the built-in kinds and those of the program's CRDs.
     pub fn new(program: &Program) -> Self {
         let sandbox = Self::of(program.operators.clone());
-        program.crds.iter().for_each(|crd| lock(&sandbox.store).kinds.learn(crd));
+        program.crds.iter().for_each(|crd| sandbox.store.lock().kinds.learn(crd));
         sandbox
     }
 
@@ -89,196 +72,257 @@ impl Sandbox {
             installation.crd.iter().chain(&installation.setup).for_each(|one| store.kinds.learn(&one.body));
         }
         Self {
-            now: Timestamp::constant(1_894_017_600, 0),
             variables: BTreeMap::new(),
-            answer: Box::new(|_| Err("nothing answers it".into())),
+            responder: Box::new(|_| Err("nothing answers it".into())),
             failure: None,
-            reads_whole: false,
-            operators,
+            clock: Arc::new(ManualClock::new(START)),
             store: Mutex::new(store),
+            backend: Mutex::new(Box::new(MemoryBackend)),
+            controllers: Mutex::new(operators.iter().map(|_| None).collect()),
+            only: None,
             random: Mutex::default(),
-            lookups: Mutex::default(),
-            files: HashMap::new(),
-            health: HashMap::new(),
+            actions: Mutex::default(),
+            operators,
         }
+    }
+
+    /// Sends every write to this server from now on.
+    pub(crate) fn use_api_server(&mut self, server: Box<dyn ApiServer>) {
+        *self.backend.get_mut() = Box::new(RealBackend::new(server));
+    }
+
+    /// Why the API server cannot do something that was asked of it.
+    pub(crate) fn obstacle(&self) -> Option<String> {
+        self.backend.lock().obstacle().map(str::to_owned)
     }
 
     /// Starts the random values anew. They are as hard to guess as the seed is.
     pub fn seed(&mut self, seed: &[u8]) {
-        *lock(&self.random) = Random::from_seed(seed);
+        *self.random.get_mut() = Random::from_seed(seed);
     }
 
-    /// Forgets what a restart of the runtime would, and which Events were told.
-    pub fn restart(&mut self) {
-        self.files.clear();
-        self.health.clear();
+    /// Gives reconciles whole objects, instead of only what their operators say that they read.
+    pub fn keep_whole_objects(&mut self) {
+        self.store.get_mut().keeps_whole = true;
     }
 
+    /// The time.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    /// Moves the clock.
+    pub fn set_now(&mut self, now: Timestamp) {
+        self.clock.set(now);
+    }
+}
+
+/// What users and other controllers do.
+impl Sandbox {
     /// The kind of this name, if it is built in, has a CRD, or an object of it has been stored.
-    pub fn known_kind(&self, name: &KindName) -> Option<Arc<Kind>> {
-        self.store().kinds.find(name)
+    pub(crate) fn known_kind(&self, name: &KindName) -> Option<Arc<Kind>> {
+        self.store.lock().kinds.find(name)
     }
 
     /// The kind of this name. An unknown one is namespaced and free-form, and has a status.
     pub fn kind(&self, name: &KindName) -> Arc<Kind> {
-        self.store().kinds.find_or_assume(name)
+        self.store.lock().kinds.find_or_assume(name)
     }
 
-    /// Where a manifest belongs; without a namespace, in `default`.
-    pub fn place(&self, manifest: &Value) -> Result<ObjectRef, String> {
-        self.store().place(manifest)
+    /// The object that a manifest describes; without a namespace, in `default`.
+    pub fn target_of(&self, manifest: &Value) -> Result<ObjectRef, String> {
+        self.store.lock().target_of(manifest)
     }
 
     /// Creates or updates an object as `kubectl apply` would: what an earlier `apply` set and this one
     /// does not is removed, and `status` is ignored where it is a subresource.
     pub fn apply(&mut self, manifest: &Value) -> Result<ObjectRef, String> {
-        self.store().apply(manifest, self.now)
+        self.backend.get_mut().apply(self.store.get_mut(), manifest, self.clock.now())
     }
 
     /// Stores an object as if it had been read from a cluster: with its status, uid and generation.
     pub fn load(&mut self, object: &Value) -> Result<ObjectRef, String> {
-        self.store().load(object, self.now)
+        self.store.get_mut().load(object, self.clock.now())
     }
 
     /// Merges into an object's status, as its controller would; a null removes a key.
-    pub fn set_status(&mut self, place: &ObjectRef, status: &Value) -> Result<(), String> {
-        self.patch(place, &serde_json::json!({"status": status}))
+    pub fn set_status(&mut self, target: &ObjectRef, status: &Value) -> Result<(), String> {
+        self.patch(target, &serde_json::json!({"status": status}))
     }
 
     /// Merges into an object; a null removes a key.
-    pub fn patch(&mut self, place: &ObjectRef, patch: &Value) -> Result<(), String> {
-        self.store().patch(place, patch, self.now).map(drop).map_err(|refusal| refusal.message)
+    pub(crate) fn patch(&mut self, target: &ObjectRef, patch: &Value) -> Result<(), String> {
+        self.backend
+            .get_mut()
+            .patch(self.store.get_mut(), target, patch, self.clock.now())
+            .map_err(|error| error.message)
     }
 
-    /// Deletes an object, once it has no finalizers, and then what it owns. False if there is none.
-    pub fn delete(&mut self, place: &ObjectRef) -> bool {
-        self.store().delete(place, self.now)
+    /// Deletes an object, once it has no finalizers, and then what it owns.
+    pub fn delete(&mut self, target: &ObjectRef) -> Result<(), String> {
+        self.backend
+            .get_mut()
+            .delete(self.store.get_mut(), target, self.clock.now())
+            .map_err(|error| error.message)
     }
 
     /// One object.
-    pub fn get(&self, place: &ObjectRef) -> Option<Value> {
-        self.store().get(place).map(|stored| stored.value.clone())
+    pub fn get(&self, target: &ObjectRef) -> Option<Value> {
+        self.store.lock().get(target).map(|stored| stored.value.clone())
     }
 
-    /// The objects of a kind, by namespace and name.
-    pub fn list(&self, kind: &Kind) -> Vec<Value> {
-        self.store().list(kind).map(|stored| stored.value.clone()).collect()
+    /// The objects of a kind, oldest first.
+    pub(crate) fn list(&self, kind: &Kind) -> Vec<Value> {
+        let store = self.store.lock();
+        let mut objects: Vec<_> = store.list(kind).collect();
+        objects.sort_by_key(|stored| stored.born);
+        objects.into_iter().map(|stored| stored.value.clone()).collect()
     }
 
-    /// Every Event, as `events.k8s.io/v1`, in the order in which they were made.
+    /// Every Event, as `events.k8s.io/v1`, oldest first.
     pub fn events(&self) -> Vec<Value> {
-        self.store().events().into_iter().map(|stored| stored.value.clone()).collect()
+        self.store.lock().events().into_iter().map(|stored| stored.value.clone()).collect()
     }
 
-    /// A number that rises whenever any object changes.
-    pub fn version(&self) -> u64 {
-        self.store().version
-    }
-
-    /// The writes of reconciles since this was last called, Events aside.
-    pub fn take_writes(&mut self) -> Vec<Written> {
-        std::mem::take(&mut self.store().writes)
-    }
-
-    /// What passes have looked up since this was last called.
-    pub fn take_lookups(&mut self) -> Vec<Lookup> {
-        std::mem::take(&mut lock(&self.lookups))
-    }
-
-    /// The CRs that an operator watches: those of its kind, in its namespace, that its selectors match.
-    pub fn crs(&self, operator: &Operator) -> Vec<ObjectRef> {
-        let kind = self.kind(&operator.primary.kind);
-        let store = self.store();
-        let watched = store.list(&kind).filter(|stored| operator.primary.selects(&stored.value));
-        watched.map(|stored| ObjectRef { kind: kind.clone(), ..stored.place.clone() }).collect()
-    }
-
-    /// Whether a CR of the operator's kind is among [`Self::crs`].
+    /// Whether an object of the operator's kind is in its namespace, and matches its selectors.
     pub fn watches(&self, operator: &Operator, cr: &ObjectRef) -> bool {
-        self.store().get(cr).is_some_and(|stored| operator.primary.selects(&stored.value))
+        self.store.lock().get(cr).is_some_and(|stored| operator.primary.selects(&stored.value))
+    }
+}
+
+/// Running the operators.
+impl Sandbox {
+    /// Forgets what a restart of the runtime would, and which Events were recorded.
+    pub fn restart(&mut self) {
+        self.controllers.get_mut().fill_with(|| None);
+        self.store.get_mut().changes.clear();
+        self.only = None;
     }
 
-    /// Gives a CR one reconcile, and stores the Events that are due. `None` if the CR does not exist.
-    pub fn pass(&mut self, operator: &Operator, cr: &ObjectRef) -> Option<Report> {
-        self.pass_for(operator, cr, GateInput::NONE)
+    /// What the operators have done since this was last called.
+    pub fn take_actions(&mut self) -> Vec<Action> {
+        std::mem::take(self.actions.get_mut())
     }
 
-    /// The same, with a cause besides the changes to the CR since its last reconcile.
-    pub fn pass_for(&mut self, operator: &Operator, cr: &ObjectRef, cause: GateInput) -> Option<Report> {
-        let kind = &cr.kind;
-        let stored = self.store().get(cr).cloned()?;
-        let cr = self.decode(&stored, kind, &operator.primary.reads).ok()?;
-        let key = (operator.name.clone(), cr.uid.clone());
-        let mut file = self.files.remove(&key).unwrap_or_default();
-        let cause = cause.and(GateInput {
-            sentinels: operator.sentinels(file.seen.as_deref(), &cr),
-            continues: file.seen.as_ref().is_some_and(|seen| seen.version == cr.version),
-            admitted: false,
+    /// Calls `each` with the scheduler of every operator that runs, and the operator's index.
+    pub(crate) fn schedulers<T>(&self, mut each: impl FnMut(usize, &mut Scheduler<()>) -> T) -> Vec<T> {
+        self.dispatch();
+        let mut controllers = self.controllers.lock();
+        let running = controllers.iter_mut().enumerate();
+        running.filter_map(|(index, one)| Some(each(index, &mut one.as_mut()?.scheduler))).collect()
+    }
+
+    /// Does as much work of one operator as is due now; what that causes waits for the next call. True if any CR
+    /// was reconciled.
+    pub(crate) fn run_due(&self, operator: usize) -> bool {
+        self.dispatch();
+        let due = self.with_controller(operator, |controller| {
+            controller.scheduler.fire_timers();
+            controller.scheduler.queue_depth()
         });
-        file.memory.catch_up(&file.recorder);
-        if file.seen.is_none() {
-            let health = self.health.entry(operator.name.clone()).or_default();
-            health.admit(&cr.uid);
-            health.resume(&cr);
-        }
-        if operator.steps.reads_figures {
-            self.dismiss_departed();
-        }
-        let view = View { sandbox: self, operator, cr: &cr };
-        let report = finish(reconcile::run(operator, kind, cr.clone(), cause, &mut file.memory, &view));
-        self.emit(operator, &report, &mut file.recorder);
-        let health = self.health.entry(operator.name.clone()).or_default();
-        health.admit(&cr.uid);
-        health.record(&report.cr, &report.ending, &operator.tuning.retry);
-        file.seen = Some(report.cr.clone());
-        self.files.insert(key, file);
-        Some(report)
+        (0..due.unwrap_or(0)).filter_map(|_| self.run_next(operator)).count() > 0
     }
 
-    /// Takes the CRs that are no longer watched out of each operator's health.
-    fn dismiss_departed(&mut self) {
-        for operator in &self.operators {
-            let uid = |cr: &ObjectRef| self.store().get(cr).map(|stored| stored.uid().to_owned());
-            let present: HashSet<_> = self.crs(operator).iter().filter_map(uid).collect();
-            if let Some(health) = self.health.get_mut(&operator.name) {
-                health.retain(|uid| present.contains(uid));
+    /// Reconciles one CR whether or not that is due, and stores its Events. All other CRs stand still. `None` if
+    /// the operator does not watch it.
+    pub fn reconcile(&mut self, operator: &Operator, cr: &ObjectRef) -> Option<Report> {
+        let index = self.operators.iter().position(|known| known.name == operator.name)?;
+        if self.only != Some((index, cr.key())) {
+            self.restart();
+            self.only = Some((index, cr.key()));
+        }
+        self.dispatch();
+        self.with_controller(index, |controller| {
+            controller.scheduler.wake_namespace("", &ReconcileReason::Requested)
+        });
+        self.run_next(index)
+    }
+
+    /// Carries out an operator's next work item, as a worker of the engine does.
+    fn run_next(&self, index: usize) -> Option<Report> {
+        let mut item = self.with_controller(index, |controller| controller.scheduler.next())??;
+        let report = item.reasons().is_some().then(|| self.run_reconcile(index, &mut item));
+        while let Some(write) = item.next_event("sandbox") {
+            let result = self.write_event(&write, &item.cr);
+            item.event_written(&write, result);
+        }
+        self.dispatch();
+        self.with_controller(index, |controller| controller.scheduler.finish(item));
+        report
+    }
+
+    fn run_reconcile(&self, index: usize, item: &mut WorkItem<()>) -> Report {
+        let (operator, cr) = (&*self.operators[index], item.cr.clone());
+        let kind = self.kind(&operator.primary.kind);
+        let world = SandboxWorld { sandbox: self, index, operator, cr: &cr, writes: Mutex::default() };
+        let report = block_on(item.reconcile(&kind, &world));
+        if let Ending::Failure { error, .. } = &report.ending {
+            self.actions.lock().push(Action::Failed(ObjectRef::of(&cr), error.clone()));
+        }
+        let error = self.with_controller(index, |Controller { stats, .. }| {
+            stats.record(&report, &operator.tuning, Duration::ZERO, self.now());
+            stats.health.error_of(&cr.uid)
+        });
+        item.complete(&kind, &report, world.writes.into_inner(), error.flatten());
+        report
+    }
+
+    fn write_event(&self, write: &EventWrite, cr: &Object) -> WriteResult {
+        let (mut backend, mut store) = (self.backend.lock(), self.store.lock());
+        let target = ObjectRef::new(&store.event_kind(), &write.namespace, &write.name);
+        let answer = match write.raised_count {
+            Some(_) => backend.patch(&mut store, &target, &write.body, self.now()),
+            None => backend.create(&mut store, &target, &write.body, self.now()),
+        };
+        if answer.is_ok() && write.raised_count.is_none() {
+            self.actions.lock().push(Action::emitted(ObjectRef::of(cr), &write.body));
+        }
+        WriteResult::of(write, &answer)
+    }
+
+    fn with_controller<T>(&self, index: usize, act: impl FnOnce(&mut Controller) -> T) -> Option<T> {
+        self.controllers.lock()[index].as_mut().map(act)
+    }
+
+    /// Passes the store's changes to the controllers, and starts those whose kind has become known.
+    fn dispatch(&self) {
+        let mut store = self.store.lock();
+        let changes = std::mem::take(&mut store.changes);
+        let environment = Environment { store: &store, host: &GateHost(self) };
+        for (index, (controller, operator)) in
+            self.controllers.lock().iter_mut().zip(&self.operators).enumerate()
+        {
+            if let Some(controller) = controller {
+                changes.iter().for_each(|change| controller.changed(change, environment));
+            } else if self.only.as_ref().is_none_or(|(only, _)| *only == index)
+                && let Some(kind) = store.kinds.find(&operator.primary.kind)
+            {
+                let only = self.only.as_ref().map(|(_, key)| key.clone());
+                *controller = Some(Controller::start(operator, kind, only, self.clock.clone(), environment));
             }
         }
     }
-
-    fn is_degraded(&self, operator: &Operator) -> bool {
-        self.health
-            .get(&operator.name)
-            .is_some_and(|health| health.is_degraded(operator.tuning.failure_threshold))
-    }
-
-    fn emit(&self, operator: &Operator, report: &Report, recorder: &mut Recorder) {
-        let (cr, now) = (&*report.cr, self.now);
-        if let Some(active) = &report.active_events {
-            let eventful = report.wrote || matches!(report.ending, Ending::Failure { .. });
-            let succeeded = matches!(report.ending, Ending::Success { .. });
-            let has_record = operator.writes_status(cr.kind());
-            let gated = report.ending == Ending::Gated;
-            recorder.record(Reconciled { cr, active, eventful, succeeded, gated, has_record, now });
-        }
-        let reporter = Reporter { operator: &operator.label, instance: "sandbox" };
-        while let Some(dispatch) = recorder.dispatch(cr, reporter, now) {
-            let delivery = self.store().deliver(&dispatch, now);
-            recorder.settle(&dispatch, delivery, cr, now);
-        }
-    }
-
-    fn store(&self) -> MutexGuard<'_, Store> {
-        lock(&self.store)
-    }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// What the gates of watches and subscriptions see. As in the engine, they know of no operator.
+struct GateHost<'a>(&'a Sandbox);
+
+impl Host for GateHost<'_> {
+    fn now(&self) -> Timestamp {
+        self.0.now()
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) {
+        self.0.random.lock().fill(bytes);
+    }
+
+    fn operates(&self, _: &str, _: &str) -> bool {
+        false
+    }
 }
 
 /// Nothing in a sandbox waits, so a future needs no runtime.
-fn finish<T>(future: impl Future<Output = T>) -> T {
+fn block_on<T>(future: impl Future<Output = T>) -> T {
     let mut future = pin!(future);
     loop {
         if let Poll::Ready(result) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {

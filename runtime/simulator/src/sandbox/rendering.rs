@@ -8,7 +8,8 @@ use orkestra_core::{ObjectRef, Operator, json, well_known};
 use serde_json::Value;
 
 use super::Sandbox;
-use super::store::{SERVER_OWNED, Stored};
+use crate::action::Action;
+use crate::store::{SERVER_OWNED, Stored};
 
 /// What one reconcile leaves behind, without what a server would add.
 pub struct Rendering {
@@ -41,12 +42,12 @@ impl Rendering {
 impl Sandbox {
     /// Like [`Self::load`], but if a CR would create an object of this name, this one is its child.
     pub fn observe(&mut self, object: &Value) -> Result<ObjectRef, String> {
-        let place = self.load(object)?;
-        let mut store = self.store();
-        if let Some(loaded) = store.get(&place).cloned() {
+        let target = self.load(object)?;
+        let store = self.store.get_mut();
+        if let Some(loaded) = store.get(&target).cloned() {
             store.insert(Stored { unclaimed: true, ..Stored::clone(&loaded) });
         }
-        Ok(place)
+        Ok(target)
     }
 
     /// Shows a CR's first reconcile, and leaves nothing of it but the claims on observed children.
@@ -55,15 +56,17 @@ impl Sandbox {
         // Only a reconcile can name the children, and it must see them from its start. So it is run
         // again until it claims no more of them.
         loop {
-            let mut before = self.store().clone();
             self.restart();
-            let report = self.pass(operator, cr)?;
-            let mut store = self.store();
-            for write in &store.writes {
-                let next = ranks.len();
-                ranks.entry(write.place.to_string()).or_insert(next);
+            let mut before = self.store.get_mut().clone();
+            let report = self.reconcile(operator, cr)?;
+            for action in self.take_actions() {
+                if let Action::Wrote { target, .. } = action {
+                    let next = ranks.len();
+                    ranks.entry(target.to_string()).or_insert(next);
+                }
             }
-            let was_unclaimed = |one: &Stored| before.get(&one.place).is_some_and(|old| old.unclaimed);
+            let store = self.store.get_mut();
+            let was_unclaimed = |one: &Stored| before.get(&one.target).is_some_and(|old| old.unclaimed);
             let claimed: Vec<_> =
                 store.all().filter(|one| !one.unclaimed && was_unclaimed(one)).cloned().collect();
             if !claimed.is_empty() {
@@ -72,11 +75,11 @@ impl Sandbox {
                 *store = before;
                 continue;
             }
-            let after = std::mem::replace(&mut *store, before);
+            let after = std::mem::replace(store, before);
             let is_child =
                 |one: &&Arc<Stored>| one.value["metadata"]["labels"][well_known::OWNER_UID] == *report.cr.uid;
             let mut children: Vec<_> = after.all().filter(is_child).collect();
-            children.sort_by_cached_key(|child| ranks.get(&child.place.to_string()));
+            children.sort_by_cached_key(|child| ranks.get(&child.target.to_string()));
             let emitted = after.events().into_iter().filter(|event| event.born > store.version);
             return Some(Rendering {
                 cr: after.get(cr).map(|cr| manifest(cr)),

@@ -4,98 +4,57 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_core::events::{Interest, Observed};
+use orkestra_core::events::Interest;
+use orkestra_core::scheduler::{ChangeId, Dependency, Load};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
-    ApiError, Children, Figures, KindName, Lookup, Object, ObjectRef, Operator, OperatorHealth, Pick, Reads,
-    Reply, Request, World, Write, well_known,
+    ApiError, Children, Figures, KindName, Lookup, Object, ObjectRef, Operator, Pick, Reads, Reply, Request,
+    World, Write, well_known,
 };
 use orkestra_functions::Host;
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use parking_lot::Mutex;
+use serde_json::Value;
 
-use super::store::Stored;
-use super::writes::check_fields;
-use super::{Sandbox, lock};
+use super::Sandbox;
+use crate::action::Action;
+use crate::store::Stored;
 
-/// SHA-256 over a seed and a counter, since what is rendered may end up as a real password.
-#[derive(Default)]
-pub(super) struct Random {
-    seed: Vec<u8>,
-    counter: u64,
-}
-
-impl Random {
-    pub fn from_seed(seed: &[u8]) -> Self {
-        Self { seed: seed.to_vec(), counter: 0 }
-    }
-
-    fn fill(&mut self, bytes: &mut [u8]) {
-        for chunk in bytes.chunks_mut(32) {
-            self.counter += 1;
-            let block = Sha256::digest([&self.seed[..], &self.counter.to_le_bytes()].concat());
-            chunk.copy_from_slice(&block[..chunk.len()]);
-        }
-    }
-}
-
-pub(super) struct View<'a> {
+pub(super) struct SandboxWorld<'a> {
     pub sandbox: &'a Sandbox,
+    /// That of the operator.
+    pub index: usize,
     pub operator: &'a Operator,
     pub cr: &'a Object,
+    pub writes: Mutex<Vec<ChangeId>>,
 }
 
-impl Sandbox {
-    /// An object as the cache would hold it.
-    pub(super) fn decode(
-        &self,
-        stored: &Stored,
-        kind: &Arc<Kind>,
-        reads: &Reads,
-    ) -> Result<Arc<Object>, ApiError> {
-        let mut value = stored.value.clone();
-        if let Some((_, fields)) = &stored.ours {
-            let ours = json!({"manager": well_known::MANAGER, "operation": "Apply", "fieldsV1": fields});
-            value["metadata"]["managedFields"] = json!([ours]);
-        }
-        let reads = if self.reads_whole { &Reads::whole() } else { reads };
-        Object::decode(kind, &value.to_string(), reads)
-            .map(Arc::new)
-            .map_err(|_| ApiError::new(format!("the metadata of {} cannot be read", stored.place)))
-    }
-}
-
-impl View<'_> {
+impl SandboxWorld<'_> {
     fn list(
         &self,
         kind: &Arc<Kind>,
         reads: &Reads,
         is_wanted: impl Fn(&Stored) -> bool,
     ) -> Result<Vec<Arc<Object>>, ApiError> {
-        let store = self.sandbox.store();
-        store
-            .list(kind)
-            .filter(|one| is_wanted(one))
-            .map(|one| self.sandbox.decode(one, kind, reads))
-            .collect()
+        let store = self.sandbox.store.lock();
+        store.list(kind).filter(|one| is_wanted(one)).map(|one| store.decode(one, kind, reads)).collect()
     }
 
-    /// What the cache keeps of the object at a place that the reconcile writes to.
-    fn reads_at(&self, place: &ObjectRef) -> Reads {
-        let is_cr = place.kind.type_ref == *self.cr.type_ref() && place.key() == **self.cr.key();
+    /// What the engine's cache keeps of an object that the reconcile writes to.
+    fn reads_of(&self, target: &ObjectRef) -> Reads {
+        let is_cr = target.kind.type_ref == *self.cr.type_ref() && target.key() == **self.cr.key();
         let mut kinds = self.operator.child_kinds.iter().filter(|_| !is_cr);
-        let child = kinds.find(|child| self.sandbox.kind(&child.name).type_ref == place.kind.type_ref);
-        child.map_or_else(|| self.operator.primary.reads.clone(), |child| child.reads(&place.kind))
+        let child = kinds.find(|child| self.sandbox.kind(&child.name).type_ref == target.kind.type_ref);
+        child.map_or_else(|| self.operator.primary.reads.clone(), |child| child.reads(&target.kind))
     }
 }
 
-impl Host for View<'_> {
+impl Host for SandboxWorld<'_> {
     fn now(&self) -> Timestamp {
-        self.sandbox.now
+        self.sandbox.now()
     }
 
     fn fill_random(&self, bytes: &mut [u8]) {
-        lock(&self.sandbox.random).fill(bytes);
+        self.sandbox.random.lock().fill(bytes);
     }
 
     fn operates(&self, api_version: &str, kind: &str) -> bool {
@@ -107,7 +66,7 @@ impl Host for View<'_> {
     }
 }
 
-impl World for View<'_> {
+impl World for SandboxWorld<'_> {
     async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         Ok(Some(self.sandbox.kind(name)))
     }
@@ -121,18 +80,26 @@ impl World for View<'_> {
         Ok(Some(Children { objects: self.list(&kind, &declared.reads(&kind), is_child)?, kind }))
     }
 
-    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError> {
-        let subscription = &self.operator.subscriptions[subscription];
-        let is_heard = |event: &Stored| {
-            let topics = subscription.topics(Observed(&event.value), self.cr.kind());
-            topics.iter().any(|topic| interest.topics.contains(topic))
-        };
-        let kind = self.sandbox.store().event_kind();
-        let mut events = self.list(&kind, &Observed::reads(), is_heard)?;
-        events.sort_by_key(|event| event.version);
-        Ok(events)
+    fn child_of_another(&self, target: &ObjectRef) -> Option<Arc<Object>> {
+        let (reads, store) = (self.reads_of(target), self.sandbox.store.lock());
+        let child = store.decode(store.get(target).filter(|one| !one.unclaimed)?, &target.kind, &reads).ok();
+        let child =
+            child.filter(|child| child.ownership.operator.as_deref() == Some(&self.operator.label))?;
+        let dependency = Dependency::SharedChild(target.kind.type_ref.clone(), target.key());
+        self.sandbox.with_controller(self.index, |controller| {
+            controller.scheduler.depend_on(&self.cr.uid, dependency)
+        });
+        Some(child)
     }
 
+    fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError> {
+        let events = self.sandbox.with_controller(self.index, |controller| {
+            controller.scheduler.events(subscription, &interest, Some(&self.cr.uid))
+        });
+        Ok(events.unwrap_or_default())
+    }
+
+    /// It asks the store, since the scheduler of a `render` has only the one CR.
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {
         let is_other = |one: &Stored| one.uid() != &*self.cr.uid && self.operator.primary.selects(&one.value);
         let mut others =
@@ -142,34 +109,54 @@ impl World for View<'_> {
     }
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, ApiError> {
-        lock(&self.sandbox.lookups).push(lookup.clone());
+        self.sandbox.with_controller(self.index, |controller| {
+            let dependency = Dependency::Lookup(
+                controller.watch_for(&lookup),
+                lookup.namespace.clone(),
+                lookup.pick.clone(),
+            );
+            controller.scheduler.depend_on(&self.cr.uid, dependency);
+        });
         self.list(&lookup.kind, &lookup.reads, |one| {
             let has_label = |(key, value): (&String, &String)| one.value["metadata"]["labels"][key] == *value;
-            (lookup.namespace.is_empty() || lookup.namespace == one.place.namespace)
+            (lookup.namespace.is_empty() || lookup.namespace == one.target.namespace)
                 && match &lookup.pick {
-                    Pick::Name(name) => one.place.name == *name,
+                    Pick::Name(name) => one.target.name == *name,
                     Pick::Labels(labels) => labels.iter().all(has_label),
                 }
         })
     }
 
-    async fn fetch(&self, place: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
+    async fn fetch(&self, target: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
+        let mut store = self.sandbox.store.lock();
+        self.sandbox.backend.lock().refresh(&mut store, target, self.now())?;
         // What may be claimed is hidden, so that the reconcile goes on to create it.
-        let found = self.sandbox.store().get(place).filter(|one| !one.may_be_claimed_by(self.cr)).cloned();
-        found.map(|found| self.sandbox.decode(&found, &place.kind, &Reads::whole())).transpose()
+        let found = store.get(target).filter(|one| !one.may_be_claimed_by(self.cr));
+        found.map(|found| store.decode(found, &target.kind, &Reads::whole())).transpose()
     }
 
-    async fn write(&self, place: &ObjectRef, write: Write<'_>) -> Result<Option<Arc<Object>>, ApiError> {
-        let stored = self.sandbox.store().write(place, write, self.cr, self.sandbox.now)?;
-        stored.map(|stored| self.sandbox.decode(&stored, &place.kind, &self.reads_at(place))).transpose()
+    async fn write(&self, target: &ObjectRef, write: Write<'_>) -> Result<Option<Arc<Object>>, ApiError> {
+        let (reads, mut store) = (self.reads_of(target), self.sandbox.store.lock());
+        let stored = self.sandbox.backend.lock().write(&mut store, target, write, self.cr, self.now())?;
+        let written = stored.map(|stored| store.decode(&stored, &target.kind, &reads)).transpose()?;
+        drop(store);
+        self.sandbox.actions.lock().push(Action::wrote(target, write));
+        self.writes.lock().extend(match (&written, write) {
+            (Some(object), _) => Some(ChangeId::Written(object.uid.clone(), object.version)),
+            (None, Write::Delete(object, _)) => Some(ChangeId::Deleted(object.uid.clone())),
+            (None, _) => None,
+        });
+        self.sandbox.dispatch();
+        Ok(written)
     }
 
-    async fn dry_run_create(&self, place: &ObjectRef, body: &Value) -> Result<(), ApiError> {
-        check_fields(place, body)
+    async fn dry_run_create(&self, target: &ObjectRef, body: &Value) -> Result<(), ApiError> {
+        self.sandbox.backend.lock().dry_run_create(&self.sandbox.store.lock(), target, body)
     }
 
     async fn call(&self, request: &Request) -> Result<Reply, String> {
-        (self.sandbox.answer)(request)
+        self.sandbox.actions.lock().push(Action::Called(request.clone()));
+        (self.sandbox.responder)(request)
     }
 
     async fn sleep(&self, _: Duration) {}
@@ -186,34 +173,18 @@ impl World for View<'_> {
         "default"
     }
 
-    /// Those of an operator that is idle, and whose health follows its CRs.
+    /// Those of an operator whose queue is empty and whose workers are idle.
     fn figures(&self) -> Figures {
-        let (health, healthy) =
-            (self.sandbox.health.get(&self.operator.name), !self.sandbox.is_degraded(self.operator));
-        let state = match health {
-            _ if !healthy => "degraded",
-            Some(health) if health.is_gated() => "gated",
-            _ => "healthy",
-        };
-        let has_unhealthy_dependencies = self.sandbox.operators.iter().any(|other| {
+        let Sandbox { operators, store, controllers, .. } = self.sandbox;
+        let crs =
+            store.lock().list(self.cr.kind()).filter(|cr| self.operator.primary.selects(&cr.value)).count();
+        let controllers = controllers.lock();
+        let has_unhealthy_dependencies = operators.iter().zip(&*controllers).any(|(other, controller)| {
             self.operator.depends_on.iter().any(|(name, _)| *name == other.name)
-                && self.sandbox.is_degraded(other)
+                && controller.as_ref().is_some_and(|controller| !controller.stats.is_healthy(&other.tuning))
         });
-        let now = format!("{:.0}", self.sandbox.now);
-        Figures {
-            metrics: json!({
-                "queueDepth": 0, "workers": self.operator.tuning.workers, "autoscaleActive": false,
-                "workersBusyPercent": 0, "workersIdlePercent": 100, "errorRatePercent": 0,
-                "reconcileDurationP95Ms": 0,
-            }),
-            health: json!({
-                "healthy": healthy, "state": state, "started": true, "pending": false, "startedAt": now,
-                "uptime": "0s", "queueDepth": 0, "errorRate": 0, "totalReconciles": 0,
-                "resourceCount": self.sandbox.crs(self.operator).len(), "lastReconcile": now,
-                "consecutiveFails": health.map_or(0, OperatorHealth::failures_in_a_row),
-                "lastError": health.and_then(OperatorHealth::last_error).unwrap_or_default(),
-                "hasUnhealthyDependencies": has_unhealthy_dependencies,
-            }),
-        }
+        let (load, own) =
+            (Load { crs, has_unhealthy_dependencies, ..Load::default() }, controllers[self.index].as_ref());
+        own.map(|own| own.stats.figures(&self.operator.tuning, &load, self.now())).unwrap_or_default()
     }
 }

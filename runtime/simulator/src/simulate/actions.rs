@@ -1,16 +1,17 @@
 //! What the steps of a simulation do to the cluster.
 
+use jiff::Timestamp;
 use orkestra_core::ObjectRef;
 use orkestra_functions::readiness::{Readiness, readiness};
 use orkestra_katalog::Span;
 use orkestra_katalog::model::simulation::{Scenario, Step};
 use serde_json::{Value, json};
 
-use super::cluster::Cluster;
 use super::names::suggestion;
+use super::runner::Runner;
 use super::{Failure, statuses};
 
-impl Cluster<'_> {
+impl Runner<'_> {
     pub fn start(&mut self, scenario: &Scenario) -> Result<(), Failure> {
         for manifest in self.operators.iter().flat_map(|operator| &operator.installation.setup) {
             self.apply(&manifest.body, scenario.start())
@@ -30,9 +31,13 @@ impl Cluster<'_> {
             self.settle();
         }
         // All are found first, since one may take another with it.
-        let doomed = step.delete.iter().map(|name| self.one(name)).collect::<Result<Vec<_>, _>>()?;
-        for (place, _) in doomed {
-            self.sandbox.delete(&place);
+        let to_delete = step
+            .delete
+            .iter()
+            .map(|name| self.one(name).map(|(target, _)| (target, name.span)))
+            .collect::<Result<Vec<_>, _>>()?;
+        for (target, span) in to_delete {
+            self.sandbox.delete(&target).map_err(|why| Failure::new(span, why))?;
             self.settle();
         }
         for (name, fields) in &step.set_status {
@@ -49,17 +54,17 @@ impl Cluster<'_> {
             self.mark(&self.one(name)?, statuses::failed, name.span)?;
         }
         if let Some(wait) = step.advance {
-            let end = self.sandbox.now.checked_add(wait.0);
+            let end = self.sandbox.now().checked_add(wait.0);
             self.advance(wait.0, end.map_err(|_| Failure::new(wait.span, "the clock cannot go that far"))?);
         }
         Ok(())
     }
 
     fn apply(&mut self, object: &Value, span: Span) -> Result<(), Failure> {
-        let refusal = |why| Failure::new(span, why);
-        let place = self.sandbox.place(object).map_err(refusal)?;
-        let own = &place.kind.type_ref;
-        // Any kind may be applied, but one that is nearly an operator's is a slip.
+        let failure = |why| Failure::new(span, why);
+        let target = self.sandbox.target_of(object).map_err(failure)?;
+        let own = &target.kind.type_ref;
+        // Any kind may be applied, but one that is nearly an operator's is a mistake.
         if self.sandbox.known_kind(&own.into()).is_none() {
             let kinds = self.kinds();
             let known = || kinds.iter().map(|kind| &kind.type_ref);
@@ -70,44 +75,46 @@ impl Cluster<'_> {
         }
         // A core Event is stored under the newer API, whose fields have other names.
         if object["apiVersion"] == own.api_version {
-            check_fields(&place, object, span)?;
+            check_fields(&target, object, span)?;
         }
-        self.sandbox.apply(object).map_err(refusal)?;
+        self.sandbox.apply(object).map_err(failure)?;
         if object["status"].is_null() {
             return Ok(());
         }
-        self.sandbox.set_status(&place, &object["status"]).map_err(refusal)
+        self.sandbox.set_status(&target, &object["status"]).map_err(failure)
     }
 
-    fn patch(&mut self, place: &ObjectRef, patch: &Value, span: Span) -> Result<(), Failure> {
-        check_fields(place, patch, span)?;
+    fn patch(&mut self, target: &ObjectRef, patch: &Value, span: Span) -> Result<(), Failure> {
+        check_fields(target, patch, span)?;
         let moves = |key| patch["metadata"].get(key).is_some();
         let replaces_metadata = patch.get("metadata").is_some_and(|metadata| !metadata.is_object());
         if replaces_metadata || ["name", "namespace", "uid"].into_iter().any(moves) {
-            return Err(Failure::new(span, format!("a patch cannot change which object {place} is")));
+            return Err(Failure::new(span, format!("a patch cannot change which object {target} is")));
         }
-        self.sandbox.patch(place, patch).map_err(|why| Failure::new(span, why))
+        self.sandbox.patch(target, patch).map_err(|why| Failure::new(span, why))
     }
 
     fn mark(
         &mut self,
-        (place, object): &(ObjectRef, Value),
-        status: fn(&Value) -> Value,
+        (target, object): &(ObjectRef, Value),
+        status: fn(&Value, Timestamp) -> Value,
         span: Span,
     ) -> Result<(), Failure> {
-        self.sandbox.set_status(place, &status(object)).map_err(|why| Failure::new(span, why))?;
+        self.sandbox
+            .set_status(target, &status(object, self.sandbox.now()))
+            .map_err(|why| Failure::new(span, why))?;
         self.settle();
         Ok(())
     }
 
     fn ready_all(&mut self, span: Span) -> Result<(), Failure> {
-        for _ in 0..self.most_cycles {
+        for _ in 0..self.max_cycles {
             let mut waiting: Vec<_> = self.kinds().iter().flat_map(|kind| self.objects(kind)).collect();
             waiting
                 .retain(|(_, one)| statuses::is_workload(one) && readiness(one, false) != Readiness::Ready);
-            for (place, object) in &waiting {
+            for (target, object) in &waiting {
                 self.sandbox
-                    .set_status(place, &statuses::ready(object))
+                    .set_status(target, &statuses::ready(object, self.sandbox.now()))
                     .map_err(|why| Failure::new(span, why))?;
             }
             if waiting.is_empty() || !self.settle() {
@@ -119,14 +126,14 @@ impl Cluster<'_> {
 }
 
 /// Refuses a field that would be dropped, as `kubectl` does, and a value of the wrong type.
-fn check_fields(place: &ObjectRef, object: &Value, span: Span) -> Result<(), Failure> {
+fn check_fields(target: &ObjectRef, object: &Value, span: Span) -> Result<(), Failure> {
     let mut object = object.clone();
-    if let Some(path) = place.kind.schema.prune(&mut object).first() {
-        return Err(Failure::new(span, format!("{place} has no field .{path}")));
+    if let Some(path) = target.kind.schema.prune(&mut object).first() {
+        return Err(Failure::new(span, format!("{target} has no field .{path}")));
     }
-    match place.kind.schema.coerce(&mut object) {
-        Err(mismatch) if !orkestra_core::object::drift::is_secret(&place.kind) => {
-            Err(Failure::new(span, format!("{place}: {mismatch}")))
+    match target.kind.schema.coerce(&mut object) {
+        Err(mismatch) if !orkestra_core::object::drift::is_secret(&target.kind) => {
+            Err(Failure::new(span, format!("{target}: {mismatch}")))
         }
         _ => Ok(()),
     }

@@ -1,4 +1,4 @@
-//! Judges an `expect` against the cluster, and against what the operators did in its step.
+//! Checks an `expect` against the cluster, and against what the operators did in its step.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -9,39 +9,40 @@ use orkestra_katalog::{Node, Span, Spanned, Text};
 use serde_json::Value;
 
 use super::Failure;
-use super::cluster::{Cluster, is_call};
 use super::difference::{Difference, differences, impossible};
-use super::names::{fits, suggestion};
-use super::trace::{Deed, What, word};
+use super::log::{LoggedAction, verb_of, word};
+use super::names::{matches, suggestion};
+use super::runner::{Runner, is_call};
+use crate::action::Action;
 
-/// How many deeds a failure lists.
+/// How many actions a failure lists.
 const MOST_SHOWN: usize = 20;
 
 type Check = Result<(), Failure>;
 
-pub struct Judge<'a> {
-    cluster: &'a Cluster<'a>,
-    deeds: Vec<&'a Deed>,
+pub struct Expectations<'a> {
+    runner: &'a Runner<'a>,
+    actions: Vec<&'a LoggedAction>,
 }
 
-impl<'a> Judge<'a> {
-    /// All that does not hold of the step at `step`, in file order.
+impl<'a> Expectations<'a> {
+    /// All that is not met by the step at `step`, in file order.
     pub fn failures(
-        cluster: &'a Cluster<'a>,
-        deeds: &'a [Deed],
+        runner: &'a Runner<'a>,
+        actions: &'a [LoggedAction],
         expect: &Expect,
         step: Span,
     ) -> Vec<Failure> {
-        let judge = Self { cluster, deeds: deeds.iter().collect() };
-        let mut checks = judge.checks(expect);
+        let expectations = Self { runner, actions: actions.iter().collect() };
+        let mut checks = expectations.checks(expect);
         if expect.crds.values().chain([expect]).all(|expect| expect.steady.is_none()) {
-            checks.push(judge.steady(Spanned::new(true, step)));
+            checks.push(expectations.steady(Spanned::new(true, step)));
         }
         for (name, expect) in &expect.crds {
-            let names = || cluster.operators.iter().map(|operator| operator.name.as_str());
+            let names = || runner.operators.iter().map(|operator| operator.name.as_str());
             if names().any(|known| known == name.as_str()) {
-                let deeds = deeds.iter().filter(|deed| deed.operator == name.value).collect();
-                checks.extend(Self { cluster, deeds }.checks(expect));
+                let actions = actions.iter().filter(|logged| logged.operator == name.value).collect();
+                checks.extend(Self { runner, actions }.checks(expect));
             } else {
                 let failure = Failure::new(name.span, format!("there is no operator `{name}`"));
                 checks.push(Err(failure.with(suggestion(name, names()))));
@@ -51,8 +52,8 @@ impl<'a> Judge<'a> {
         failures.sort_by_key(|failure| failure.span);
         // A failed reconcile is the likeliest cause of anything else, so it is shown even if it is allowed.
         if let Some(last) = failures.last_mut().filter(|_| expect.no_errors.is_none()) {
-            let error = deeds.iter().rfind(|deed| matches!(deed.what, What::Failed(..)));
-            last.details.extend(error.map(|deed| format!("note: {deed}")));
+            let error = actions.iter().rfind(|logged| matches!(logged.action, Action::Failed(..)));
+            last.details.extend(error.map(|logged| format!("note: {logged}")));
         }
         failures
     }
@@ -71,19 +72,19 @@ impl<'a> Judge<'a> {
             .collect()
     }
 
-    fn those(&self, is_wanted: impl Fn(&What) -> bool) -> Vec<&'a Deed> {
-        self.deeds.iter().copied().filter(|deed| is_wanted(&deed.what)).collect()
+    fn filter(&self, is_wanted: impl Fn(&Action) -> bool) -> Vec<&'a LoggedAction> {
+        self.actions.iter().copied().filter(|logged| is_wanted(&logged.action)).collect()
     }
 
     fn fields(&self, name: &Text, wanted: &Node, of_status: bool) -> Check {
-        let (place, mut object) = self.cluster.one(name)?;
+        let (target, mut object) = self.runner.one(name)?;
         // To expect `null` of a misspelt key would be a check that cannot fail.
-        let schema = if of_status { place.kind.schema.field("status") } else { Some(&*place.kind.schema) };
+        let schema = if of_status { target.kind.schema.field("status") } else { Some(&*target.kind.schema) };
         if let Some((key, parent)) = schema.and_then(|schema| impossible(wanted, schema)) {
-            let message = format!("the schema of {} has no `{key}` here", place.kind.type_ref.kind);
+            let message = format!("the schema of {} has no `{key}` here", target.kind.type_ref.kind);
             return Err(Failure::new(key.span, message).with(suggestion(key, parent.field_names())));
         }
-        let is_secret = drift::is_secret(&place.kind);
+        let is_secret = drift::is_secret(&target.kind);
         if is_secret {
             object["stringData"] = decoded(&object["data"]);
         }
@@ -99,8 +100,8 @@ impl<'a> Judge<'a> {
     fn absent(&self, absent: &Spanned<Absent>) -> Check {
         match &absent.value {
             Absent::Operation(operation) => self.operation(operation, Some(0), absent.span),
-            Absent::Object(name) => match self.cluster.all(name)?.first() {
-                Some((place, _)) => Err(Failure::new(name.span, format!("{place} exists, and should not"))),
+            Absent::Object(name) => match self.runner.all(name)?.first() {
+                Some((target, _)) => Err(Failure::new(name.span, format!("{target} exists, and should not"))),
                 None => Ok(()),
             },
         }
@@ -108,19 +109,19 @@ impl<'a> Judge<'a> {
 
     fn operation(&self, wanted: &Operation, count: Option<u32>, span: Span) -> Check {
         let kind =
-            wanted.resource.as_ref().map(|plural| self.cluster.kind(plural, plural.span)).transpose()?;
-        let is_meant = |deed: &&Deed| {
-            let What::Wrote(verb, place) = &deed.what else { return false };
-            wanted.cycle.is_none_or(|cycle| cycle == deed.cycle)
-                && wanted.verb.is_none_or(|wanted| wanted == *verb)
-                && kind.as_ref().is_none_or(|kind| kind.type_ref == place.kind.type_ref)
-                && wanted.name.as_ref().is_none_or(|name| fits(name, &place.name))
+            wanted.resource.as_ref().map(|plural| self.runner.kind(plural, plural.span)).transpose()?;
+        let is_meant = |logged: &&LoggedAction| {
+            let Action::Wrote { verb, target, .. } = &logged.action else { return false };
+            wanted.cycle.is_none_or(|cycle| cycle == logged.cycle)
+                && wanted.verb.is_none_or(|wanted| wanted == verb_of(*verb))
+                && kind.as_ref().is_none_or(|kind| kind.type_ref == target.kind.type_ref)
+                && wanted.name.as_ref().is_none_or(|name| matches(name, &target.name))
         };
-        let found: Vec<_> = self.deeds.iter().copied().filter(is_meant).collect();
+        let found: Vec<_> = self.actions.iter().copied().filter(is_meant).collect();
         if count.map_or(!found.is_empty(), |count| found.len() == count as usize) {
             return Ok(());
         }
-        let what = words([
+        let wanted = words([
             wanted.cycle.map(|cycle| format!("cycle {cycle}:")),
             Some(wanted.verb.map_or("write".into(), word)),
             wanted.resource.as_ref().map(Text::to_string),
@@ -128,16 +129,20 @@ impl<'a> Judge<'a> {
         ]);
         let times = count.map_or("at least 1".into(), |count| count.to_string());
         let message = format!("expected {times} of this operation, and found {}", found.len());
-        let shown = if found.is_empty() { self.those(|what| matches!(what, What::Wrote(..))) } else { found };
-        Err(Failure::new(span, message).with(versus(&what, &shown)))
+        let shown = if found.is_empty() {
+            self.filter(|action| matches!(action, Action::Wrote { .. }))
+        } else {
+            found
+        };
+        Err(Failure::new(span, message).with(expected_and_actual(&wanted, &shown)))
     }
 
     fn events(&self, wanted: &Spanned<Vec<Spanned<ExpectedEvent>>>) -> Check {
         let mut names = wanted.iter().filter_map(|event| event.regarding.as_ref());
-        names.try_for_each(|name| self.cluster.name(name).map(drop))?;
-        let is_meant = |wanted: &ExpectedEvent, what: &What| {
-            let What::Emitted(event) = what else { return false };
-            let is_about = |name| self.cluster.name(name).is_ok_and(|name| name.fits(&event.regarding));
+        names.try_for_each(|name| self.runner.name(name).map(drop))?;
+        let is_meant = |wanted: &ExpectedEvent, action: &Action| {
+            let Action::Emitted(event) = action else { return false };
+            let is_about = |name| self.runner.name(name).is_ok_and(|name| name.matches(&event.regarding));
             wanted.regarding.as_ref().is_none_or(is_about)
                 && wanted.r#type.as_ref().is_none_or(|wanted| wanted.value == event.severity)
                 && wanted.reason.as_ref().is_none_or(|wanted| wanted.value == event.reason)
@@ -151,26 +156,33 @@ impl<'a> Judge<'a> {
                 event.message.as_ref().map(|part| format!("saying {part:?}")),
             ])
         };
-        in_order("Event", wanted, &self.those(|what| matches!(what, What::Emitted(_))), is_meant, describe)
+        in_order(
+            "Event",
+            wanted,
+            &self.filter(|action| matches!(action, Action::Emitted(_))),
+            is_meant,
+            describe,
+        )
     }
 
     fn calls(&self, wanted: &Spanned<Vec<Spanned<ExpectedCall>>>) -> Check {
-        let compare = |wanted: &ExpectedCall, what: &What| match what {
-            What::Called(request) if is_call(request, wanted.method.as_ref(), wanted.url.as_ref()) => {
+        let compare = |wanted: &ExpectedCall, action: &Action| match action {
+            Action::Called(request) if is_call(request, wanted.method.as_ref(), wanted.url.as_ref()) => {
                 Some(call_differences(wanted, request))
             }
             _ => None,
         };
-        let is_meant =
-            |wanted: &ExpectedCall, what: &What| compare(wanted, what).is_some_and(|found| found.is_empty());
+        let is_meant = |wanted: &ExpectedCall, action: &Action| {
+            compare(wanted, action).is_some_and(|found| found.is_empty())
+        };
         let describe = |call: &ExpectedCall| {
             words([&call.method, &call.url].map(|part| part.as_ref().map(Text::to_string)))
         };
-        let made = self.those(|what| matches!(what, What::Called(_)));
+        let made = self.filter(|action| matches!(action, Action::Called(_)));
         in_order("call", wanted, &made, is_meant, describe).map_err(|failure| {
             let missed = wanted.iter().find(|call| call.span == failure.span);
             let nearest = missed.and_then(|call| {
-                made.iter().filter_map(|deed| compare(call, &deed.what)).min_by_key(Vec::len)
+                made.iter().filter_map(|logged| compare(call, &logged.action)).min_by_key(Vec::len)
             });
             // A header is where a credential goes.
             failure.with(nearest.iter().flatten().flat_map(|one| one.lines(one.path.starts_with("headers"))))
@@ -178,30 +190,30 @@ impl<'a> Judge<'a> {
     }
 
     fn no_errors(&self, wanted: Spanned<bool>) -> Check {
-        let errors = self.those(|what| matches!(what, What::Failed(..)));
+        let errors = self.filter(|action| matches!(action, Action::Failed(..)));
         match (wanted.value, errors.is_empty()) {
             (true, false) => {
-                Err(Failure::new(wanted.span, "a pass failed").with(versus("no error", &errors)))
+                Err(Failure::new(wanted.span, "a pass failed").with(expected_and_actual("no error", &errors)))
             }
             (false, true) => Err(Failure::new(wanted.span, "no pass failed, and one should have")),
             _ => Ok(()),
         }
     }
 
-    fn changes_from(&self, cycle: u32) -> Vec<&'a Deed> {
-        let mut changes =
-            self.those(|what| matches!(what, What::Wrote(..) | What::Emitted(_) | What::Unsettled));
-        changes.retain(|deed| deed.cycle >= cycle || matches!(deed.what, What::Unsettled));
+    fn changes_from(&self, cycle: u32) -> Vec<&'a LoggedAction> {
+        let mut changes = self
+            .filter(|action| matches!(action, Action::Wrote { .. } | Action::Emitted(_) | Action::Unsettled));
+        changes.retain(|logged| logged.cycle >= cycle || matches!(logged.action, Action::Unsettled));
         changes
     }
 
     fn steady(&self, wanted: Spanned<bool>) -> Check {
-        match (wanted.value, self.those(|what| matches!(what, What::Unsettled)).last()) {
+        match (wanted.value, self.filter(|action| matches!(action, Action::Unsettled)).last()) {
             (true, Some(last)) => {
                 let message =
-                    format!("the operators did not settle within `cycles: {}`", self.cluster.most_cycles);
+                    format!("the operators did not settle within `cycles: {}`", self.runner.max_cycles);
                 Err(Failure::new(wanted.span, message)
-                    .with(versus("no more work", &self.changes_from(last.cycle))))
+                    .with(expected_and_actual("no more work", &self.changes_from(last.cycle))))
             }
             (false, None) => Err(Failure::new(wanted.span, "the operators settled, and should not have")),
             _ => Ok(()),
@@ -212,7 +224,7 @@ impl<'a> Judge<'a> {
         match &self.changes_from(cycle.value)[..] {
             [] => Ok(()),
             late => Err(Failure::new(cycle.span, format!("the operators had not settled by cycle {cycle}"))
-                .with(versus("no more work", late))),
+                .with(expected_and_actual("no more work", late))),
         }
     }
 }
@@ -221,25 +233,24 @@ impl<'a> Judge<'a> {
 fn in_order<T>(
     noun: &str,
     wanted: &Spanned<Vec<Spanned<T>>>,
-    deeds: &[&Deed],
-    is_meant: impl Fn(&T, &What) -> bool,
+    actions: &[&LoggedAction],
+    is_meant: impl Fn(&T, &Action) -> bool,
     describe: impl Fn(&T) -> String,
 ) -> Check {
-    if wanted.is_empty() && !deeds.is_empty() {
-        return Err(
-            Failure::new(wanted.span, format!("there should be no {noun}")).with(versus("(none)", deeds))
-        );
+    if wanted.is_empty() && !actions.is_empty() {
+        return Err(Failure::new(wanted.span, format!("there should be no {noun}"))
+            .with(expected_and_actual("(none)", actions)));
     }
-    let mut rest = deeds.iter();
-    let Some(missed) = wanted.iter().find(|one| !rest.any(|deed| is_meant(one, &deed.what))) else {
+    let mut rest = actions.iter();
+    let Some(missed) = wanted.iter().find(|one| !rest.any(|logged| is_meant(one, &logged.action))) else {
         return Ok(());
     };
-    let message = if deeds.iter().any(|deed| is_meant(missed, &deed.what)) {
+    let message = if actions.iter().any(|logged| is_meant(missed, &logged.action)) {
         format!("this {noun} did not come after the one above it")
     } else {
         format!("there was no such {noun}")
     };
-    Err(Failure::new(missed.span, message).with(versus(&describe(missed), deeds)))
+    Err(Failure::new(missed.span, message).with(expected_and_actual(&describe(missed), actions)))
 }
 
 fn call_differences(wanted: &ExpectedCall, request: &Request) -> Vec<Difference> {
@@ -283,10 +294,10 @@ fn words(parts: impl IntoIterator<Item = Option<String>>) -> String {
 }
 
 /// The lines that set what was expected against what was done.
-fn versus(expected: &str, deeds: &[&Deed]) -> Vec<String> {
+fn expected_and_actual(expected: &str, actions: &[&LoggedAction]) -> Vec<String> {
     let mut lines = vec![format!("- expected: {expected}")];
-    lines.extend(deeds.iter().take(MOST_SHOWN).map(|deed| format!("+ actual:   {deed}")));
-    match deeds.len() {
+    lines.extend(actions.iter().take(MOST_SHOWN).map(|logged| format!("+ actual:   {logged}")));
+    match actions.len() {
         0 => lines.push("+ actual:   (none)".into()),
         all if all > MOST_SHOWN => lines.push(format!("  and {} more", all - MOST_SHOWN)),
         _ => {}

@@ -1,23 +1,26 @@
-//! Runs a `kind: Simulate` document in a [`crate::sandbox`], and judges its expectations.
+//! Runs a `kind: Simulate` document in a [`crate::Sandbox`], and checks its expectations.
 
 mod actions;
-mod cluster;
 mod difference;
 mod expect;
+mod failure;
+mod log;
 mod names;
+mod runner;
 mod statuses;
-mod trace;
 
 use orkestra_compiler::Program;
 use orkestra_katalog::model::simulation::{Expect, Scenario};
-use orkestra_katalog::{Code, Diagnostic, Span};
+use orkestra_katalog::{Code, Diagnostic};
 
-use self::cluster::Cluster;
-use self::expect::Judge;
+use self::expect::Expectations;
+pub use self::failure::Failure;
+use self::runner::Runner;
+use crate::backend::ApiServer;
 
-/// What came of a simulation. No text in it holds a Secret's value.
+/// The result of a simulation. No text in it holds a Secret's value.
 #[derive(Debug, Default)]
-pub struct Verdict {
+pub struct SimulationResult {
     /// The title of the step that failed, if one did.
     pub failed_step: Option<String>,
     /// All that is wrong with that step.
@@ -26,65 +29,58 @@ pub struct Verdict {
     pub operations: Vec<String>,
 }
 
-/// An expectation that does not hold, or an action that cannot be done.
-#[derive(Debug)]
-pub struct Failure {
-    /// Where it is written.
-    pub span: Span,
-    /// What is wrong.
-    pub message: String,
-    /// The lines of the difference, or advice.
-    pub details: Vec<String>,
-}
-
-impl Failure {
-    fn new(span: Span, message: impl Into<String>) -> Self {
-        Self { span, message: message.into(), details: Vec::new() }
-    }
-
-    fn with(mut self, details: impl IntoIterator<Item = String>) -> Self {
-        self.details.extend(details);
-        self
-    }
-}
-
 /// Runs a simulation up to the first step that fails. It is an error if it cannot be run at all.
-pub fn run(program: &Program, scenario: &Scenario) -> Result<Verdict, Diagnostic> {
-    if let Some((name, place)) = program.operators.iter().find_map(|one| Some((&one.name, one.needs_code()?)))
+///
+/// Without a `server`, the cluster is in memory.
+pub fn run(
+    program: &Program,
+    scenario: &Scenario,
+    server: Option<Box<dyn ApiServer>>,
+) -> Result<SimulationResult, Diagnostic> {
+    if let Some((name, location)) =
+        program.operators.iter().find_map(|one| Some((&one.name, one.needs_code()?)))
     {
-        let message = format!("`{name}` has a typed reconciler ({place}), which cannot be simulated");
+        let message = format!("`{name}` has a typed reconciler ({location}), which cannot be simulated");
         return Err(Diagnostic::new(Code::Unsupported, scenario.start(), message)
             .with_help("test it in Rust, or simulate a Komposer in which it has `enabled: false`"));
     }
     let is_silent = scenario.expect.is_none() && scenario.steps.iter().all(|step| step.expect.is_none());
-    let (mut cluster, mut verdict) = (Cluster::new(program, scenario), Verdict::default());
+    let (mut runner, mut result) = (Runner::new(program, scenario), SimulationResult::default());
+    if let Some(server) = server {
+        runner.sandbox.use_api_server(server);
+    }
     let nothing = Expect::default();
     for (number, step) in [None].into_iter().chain(scenario.steps.iter().map(Some)).enumerate() {
         let (title, span, expect, done) = match step {
-            None => ("the start".to_owned(), scenario.start(), &scenario.expect, cluster.start(scenario)),
+            None => ("the start".to_owned(), scenario.start(), &scenario.expect, runner.start(scenario)),
             Some(step) => {
                 let name = step.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-                (format!("step {number}{name}"), step.span, &step.expect, cluster.act(step))
+                (format!("step {number}{name}"), step.span, &step.expect, runner.act(step))
             }
         };
-        let deeds = cluster.end_step();
-        if is_silent && !deeds.is_empty() {
-            verdict.operations.push(format!("{title}:"));
-            verdict.operations.extend(deeds.iter().map(|deed| cluster.redact(&format!("  {deed}"))));
+        let actions = runner.end_step();
+        if is_silent && !actions.is_empty() {
+            result.operations.push(format!("{title}:"));
+            result.operations.extend(actions.iter().map(|logged| runner.redact(&format!("  {logged}"))));
         }
-        verdict.failures = match done {
-            Ok(()) => Judge::failures(&cluster, &deeds, expect.as_ref().unwrap_or(&nothing), span),
+        let obstacle = runner.sandbox.obstacle();
+        result.failures = match done {
+            _ if let Some(obstacle) = obstacle => {
+                let failure = Failure::new(span, format!("this cannot run on a real API server: {obstacle}"));
+                vec![failure.with(["help: run this simulation without --envtest".to_owned()])]
+            }
+            Ok(()) => Expectations::failures(&runner, &actions, expect.as_ref().unwrap_or(&nothing), span),
             Err(failure) => vec![failure],
         };
-        for failure in &mut verdict.failures {
+        for failure in &mut result.failures {
             for text in failure.details.iter_mut().chain([&mut failure.message]) {
-                *text = cluster.redact(text);
+                *text = runner.redact(text);
             }
         }
-        if !verdict.failures.is_empty() {
-            verdict.failed_step = Some(title);
+        if !result.failures.is_empty() {
+            result.failed_step = Some(title);
             break;
         }
     }
-    Ok(verdict)
+    Ok(result)
 }

@@ -8,7 +8,7 @@ use orkestra_katalog::{Span, Text, did_you_mean};
 use serde_json::Value;
 
 use super::Failure;
-use super::cluster::Cluster;
+use super::runner::Runner;
 
 /// A name, with its kind resolved.
 pub struct Name<'a> {
@@ -18,15 +18,15 @@ pub struct Name<'a> {
 }
 
 impl Name<'_> {
-    pub fn fits(&self, place: &ObjectRef) -> bool {
-        place.kind.type_ref == self.kind.type_ref
-            && self.namespace.is_none_or(|namespace| namespace == place.namespace)
-            && fits(self.name, &place.name)
+    pub fn matches(&self, target: &ObjectRef) -> bool {
+        target.kind.type_ref == self.kind.type_ref
+            && self.namespace.is_none_or(|namespace| namespace == target.namespace)
+            && matches(self.name, &target.name)
     }
 }
 
 /// Whether this is the name, or starts with what comes before a final `*`.
-pub fn fits(pattern: &str, name: &str) -> bool {
+pub fn matches(pattern: &str, name: &str) -> bool {
     pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
 }
 
@@ -35,7 +35,7 @@ pub fn suggestion<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>)
     did_you_mean(word, candidates).map(|meant| format!("help: did you mean `{meant}`?"))
 }
 
-impl Cluster<'_> {
+impl Runner<'_> {
     /// The kinds of the operators' CRs and children.
     pub fn kinds(&self) -> Vec<Arc<Kind>> {
         let primaries = self.operators.iter().map(|operator| &operator.primary.kind);
@@ -70,29 +70,26 @@ impl Cluster<'_> {
     }
 
     pub fn objects(&self, kind: &Arc<Kind>) -> Vec<(ObjectRef, Value)> {
-        let place = |object: &Value| {
+        let target = |object: &Value| {
             let [namespace, name] = ["namespace", "name"].map(|key| json::text(object, &["metadata", key]));
             ObjectRef::new(kind, namespace, name)
         };
-        self.sandbox.list(kind).into_iter().map(|object| (place(&object), object)).collect()
+        self.sandbox.list(kind).into_iter().map(|object| (target(&object), object)).collect()
     }
 
     /// The objects that have this name.
     pub fn all(&self, text: &Text) -> Result<Vec<(ObjectRef, Value)>, Failure> {
         let name = self.name(text)?;
-        Ok(self.objects(&name.kind).into_iter().filter(|(place, _)| name.fits(place)).collect())
+        Ok(self.objects(&name.kind).into_iter().filter(|(target, _)| name.matches(target)).collect())
     }
 
     /// The one object that has this name, or the newest that a `*` fits.
     pub fn one(&self, text: &Text) -> Result<(ObjectRef, Value), Failure> {
-        let line = |(place, _): &(ObjectRef, Value)| {
-            format!("there is {}/{}", place.kind.type_ref.kind, place.key())
+        let line = |(target, _): &(ObjectRef, Value)| {
+            format!("there is {}/{}", target.kind.type_ref.kind, target.key())
         };
         let mut found = self.all(text)?;
-        if text.ends_with('*') {
-            // A sandbox hands out uids in rising order.
-            found.sort_by_key(|(_, object)| json::text(object, &["metadata", "uid"]).to_owned());
-        } else if found.len() > 1 {
+        if !text.ends_with('*') && found.len() > 1 {
             return Err(
                 Failure::new(text.span, format!("{text} fits several objects")).with(found.iter().map(line))
             );

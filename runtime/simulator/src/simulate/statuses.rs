@@ -1,5 +1,6 @@
 //! The status that an object's own controller would give it.
 
+use jiff::Timestamp;
 use orkestra_core::json;
 use serde_json::{Value, json};
 
@@ -35,8 +36,20 @@ fn failure(name: &str, status: &str, reason: &str) -> Value {
     json!({"type": name, "status": status, "reason": reason, "message": CAUSE})
 }
 
+/// With all the fields that a CRD usually requires of a condition.
+fn standard(mut condition: Value, now: &str) -> Value {
+    json::map(&mut condition).entry("message").or_insert("".into());
+    condition["lastTransitionTime"] = now.into();
+    condition
+}
+
+fn start_time<'a>(job: &'a Value, now: &'a str) -> &'a str {
+    job["status"]["startTime"].as_str().unwrap_or(now)
+}
+
 /// The fields of status that make it ready.
-pub fn ready(object: &Value) -> Value {
+pub fn ready(object: &Value, now: Timestamp) -> Value {
+    let now = format!("{now:.0}");
     let replicas = object["spec"]["replicas"].as_i64().unwrap_or(1);
     let mut status = json!({
         "observedGeneration": object["metadata"]["generation"],
@@ -65,15 +78,20 @@ pub fn ready(object: &Value) -> Value {
             });
         }
         "Job" => {
-            let complete = condition("Complete", "True", "CompletionsReached");
-            return json!({"succeeded": 1, "failed": null, "conditions": [complete]});
+            // The API server accepts a finished Job only with both conditions and both times.
+            let conditions =
+                ["SuccessCriteriaMet", "Complete"].map(|name| condition(name, "True", "CompletionsReached"));
+            return json!({
+                "succeeded": 1, "failed": null, "active": null, "ready": null, "conditions": conditions,
+                "startTime": start_time(object, &now), "completionTime": now,
+            });
         }
         "Pod" => return json!({"phase": "Running", "conditions": [condition("Ready", "True", "Ready")]}),
         "PersistentVolumeClaim" => return json!({"phase": "Bound"}),
         _ => {
             return json!({
                 "observedGeneration": object["metadata"]["generation"],
-                "conditions": [condition("Ready", "True", "Ready")],
+                "conditions": [standard(condition("Ready", "True", "Ready"), &now)],
             });
         }
     };
@@ -82,7 +100,8 @@ pub fn ready(object: &Value) -> Value {
 }
 
 /// The fields of status that make it failed, or at least not ready.
-pub fn failed(object: &Value) -> Value {
+pub fn failed(object: &Value, now: Timestamp) -> Value {
+    let now = format!("{now:.0}");
     let generation = &object["metadata"]["generation"];
     match built_in_kind(object) {
         "Deployment" => json!({
@@ -92,14 +111,18 @@ pub fn failed(object: &Value) -> Value {
             "conditions": [failure("Progressing", "False", "ProgressDeadlineExceeded")],
         }),
         "Job" => {
-            let failed = failure("Failed", "True", "BackoffLimitExceeded");
-            json!({"succeeded": null, "failed": 1, "conditions": [failed]})
+            let conditions =
+                ["FailureTarget", "Failed"].map(|name| failure(name, "True", "BackoffLimitExceeded"));
+            json!({
+                "succeeded": null, "failed": 1, "active": null, "ready": null, "conditions": conditions,
+                "startTime": start_time(object, &now), "completionTime": null,
+            })
         }
         "Pod" => json!({"phase": "Failed", "conditions": null}),
         "PersistentVolumeClaim" => json!({"phase": "Lost"}),
         _ => json!({
             "observedGeneration": generation,
-            "conditions": [failure("Ready", "False", "Failed"), failure("Stalled", "True", "Failed")],
+            "conditions": ([failure("Ready", "False", "Failed"), failure("Stalled", "True", "Failed")].map(|one| standard(one, &now))),
         }),
     }
 }

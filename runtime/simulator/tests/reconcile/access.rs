@@ -3,7 +3,7 @@
 use orkestra_core::reconcile::Ending;
 use serde_json::{Value, json};
 
-use crate::world::Values;
+use crate::world::Widgets;
 use crate::{failure, katalog, load, only_operator, operator, yaml};
 
 const NOTHING: [&str; 4] = [".spec.absent", ".spec.text", ".spec.list", ".spec.map"];
@@ -15,8 +15,8 @@ fn child(kind: &str, entries: &str, action: &str) -> Result<Value, String> {
     let entry = format!("operatorBox: {{reconcile: {{onReconcile: {{{entries}}}}}}}");
     let operator = operator(&entry);
     let spec = json!({"text": "", "list": [], "map": {}, "peers": [{"podSelector": {}}]});
-    let mut world = Values::new(&operator, spec);
-    match world.pass().ending {
+    let mut world = Widgets::new(&operator, spec);
+    match world.reconcile().ending {
         Ending::Failure { error, .. } => {
             assert_eq!(world.get(kind, "c"), Value::Null);
             Err(error)
@@ -66,7 +66,7 @@ fn a_profile_is_held_to_the_same() {
     let profile = "{name: ours, ingress: [{ports: [{protocol: TCP, port: '{{ .spec.port }}'}]}]}";
     let entry = "operatorBox: {reconcile: {onReconcile: {networkPolicies: [{profile: ours}]}}}";
     let text = format!("{}profiles: {{networkPolicies: [{profile}]}}\n", katalog(entry));
-    let error = failure(Values::new(&only_operator(load(&text)), json!({})).pass());
+    let error = failure(Widgets::new(&only_operator(load(&text)), json!({})).reconcile());
     assert!(error.contains("ingress[0].ports[0].port` rendered empty"), "{error}");
 }
 
@@ -75,12 +75,12 @@ fn a_copy_with_rules_of_its_own_still_governs_what_its_source_does() {
     let entry = "{name: c, fromNetworkPolicy: source, ingress: [{from: '{{ .spec.peers }}'}]}";
     let operator =
         operator(&format!("operatorBox: {{reconcile: {{onReconcile: {{networkPolicies: [{entry}]}}}}}}"));
-    let mut world = Values::new(&operator, json!({}));
+    let mut world = Widgets::new(&operator, json!({}));
     let source =
         "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: source, namespace: home},
         spec: {podSelector: {}, policyTypes: [Ingress, Egress], ingress: [{}]}}";
     world.sandbox.apply(&yaml(source)).unwrap();
-    world.pass();
+    world.reconcile();
     let expected = yaml("{podSelector: {}, policyTypes: [Ingress, Egress], ingress: []}");
     assert_eq!(world.get(POLICY, "c")["spec"], expected);
 }

@@ -3,7 +3,7 @@
 use orkestra_katalog::{LoadOptions, Loaded};
 use serde_json::{Value, json};
 
-use crate::world::Values;
+use crate::world::Widgets;
 use crate::{errors, failure, katalog, load, only_operator, operator, yaml};
 
 /// A Katalog with these top-level keys, whose child `c` has this `data`.
@@ -15,8 +15,8 @@ fn with_data(top: &str, data: &str) -> String {
 /// The `data` of these ConfigMaps after one reconcile.
 fn data<const N: usize>(loaded: Loaded, spec: Value, names: [&str; N]) -> [Value; N] {
     let operator = only_operator(loaded);
-    let mut world = Values::new(&operator, spec);
-    world.pass();
+    let mut world = Widgets::new(&operator, spec);
+    world.reconcile();
     assert_eq!(world.status()["lastError"], Value::Null);
     names.map(|name| world.get("ConfigMap", name)["data"].take())
 }
@@ -47,10 +47,10 @@ notes:
 }
 
 #[test]
-fn an_error_in_a_note_fails_the_pass() {
+fn an_error_in_a_note_fails_the_reconcile() {
     let notes = "notes: {functions: [{name: head, expression: '{{ index .spec.list 3 }}'}]}";
     let operator = only_operator(load(&with_data(notes, "{a: '{{ head }}'}")));
-    let error = failure(Values::new(&operator, json!({"list": []})).pass());
+    let error = failure(Widgets::new(&operator, json!({"list": []})).reconcile());
     assert!(error.contains("head") && error.contains("range"), "{error}");
 }
 
@@ -111,7 +111,7 @@ fn an_input_cannot_come_from_a_note_that_sees_it() {
 }
 
 #[test]
-fn the_three_layouts_give_the_same_pass() {
+fn the_three_layouts_give_the_same_reconcile() {
     let parts = yaml(
         r#"
         RULES: {rules: [{field: spec.size, max: 1, action: warn, message: large}]}
@@ -138,8 +138,8 @@ operatorBox:
         let operator = operator(
             &parts.fold(layout.to_owned(), |text, (key, part)| text.replace(key, &part.to_string())),
         );
-        let mut world = Values::new(&operator, json!({"size": 2, "city": "OSLO"}));
-        world.pass();
+        let mut world = Widgets::new(&operator, json!({"size": 2, "city": "OSLO"}));
+        world.reconcile();
         assert_eq!((operator.tuning.workers, &world.status()["city"]), (2, &json!("oslo false")));
         assert_eq!(world.get("ConfigMap", "c")["metadata"]["labels"]["a"], "b");
         world.take_writes()
@@ -160,8 +160,8 @@ fn a_missing_value_in_data_keeps_its_key_only_in_the_older_layouts() {
         ("{reconcile: {@}}", "[{b: '', c: '', d: '[1]'}, null, {b: ''}]"),
     ] {
         let operator = operator(&format!("operatorBox: {}", layout.replace('@', block)));
-        let mut world = Values::new(&operator, json!({"list": [1]}));
-        world.pass();
+        let mut world = Widgets::new(&operator, json!({"list": [1]}));
+        world.reconcile();
         let children = [("ConfigMap", "c"), ("ConfigMap", "pairs"), ("Secret", "s")];
         assert_eq!(json!(children.map(|(kind, name)| world.get(kind, name)["data"].take())), yaml(expected));
     }
@@ -197,8 +197,8 @@ resources:
     for (read, spec) in [(".inputs.image", json!({})), ("image", json!({"image": ""}))] {
         let imports = "[{motif: m.yaml, with: {image: '{{ .spec.image }}'}}]";
         let operator = only_operator(with_motif("", imports, &motif.replace("READ", read)));
-        let mut world = Values::new(&operator, spec);
-        let error = failure(world.pass());
+        let mut world = Widgets::new(&operator, spec);
+        let error = failure(world.reconcile());
         assert!(error.contains("the input `image` is required"), "{error}");
         assert!(world.get("ConfigMap", "reader").is_null() && !world.get("ConfigMap", "other").is_null());
     }
@@ -211,8 +211,8 @@ operatorBox:
   observe: {cross: [{crd: db, selector: {name: a}}]}
   emit: {status: {fields: [{path: found, value: '{{ print .cross.db.found }}'}]}}";
     let operator = only_operator(load(&(katalog(entry) + "    db: {enabled: false}\n")));
-    let mut world = Values::new(&operator, json!({}));
-    world.pass();
+    let mut world = Widgets::new(&operator, json!({}));
+    world.reconcile();
     assert_eq!(world.status()["found"], "false");
 }
 
@@ -224,8 +224,8 @@ labels: {a: b}
 admission: {mutation: {rules: [{field: spec.replicas, default: 2}]}}
 operatorBox: {runtime: {finalizers: [a.test/b]}}",
     );
-    let said = Values::new(&operator, json!({}))
-        .pass()
+    let said = Widgets::new(&operator, json!({}))
+        .reconcile()
         .changes
         .iter()
         .map(|one| format!("{one}\n"))
@@ -240,8 +240,8 @@ fn a_quantity_is_bounded_by_parsing_both_sides() {
     let rule = r#"{field: '{{ parseQuantity .spec.size }}', max: '{{ parseQuantity "10Gi" }}'}"#;
     let operator = operator(&format!("admission: {{validation: {{rules: [{rule}]}}}}"));
     for (size, is_valid) in [("500Mi", true), ("10Gi", true), ("1Ti", false)] {
-        let mut world = Values::new(&operator, json!({"size": size}));
-        world.pass();
+        let mut world = Widgets::new(&operator, json!({"size": size}));
+        world.reconcile();
         assert_eq!(world.status()["lastError"].is_null(), is_valid, "{size}");
     }
 }

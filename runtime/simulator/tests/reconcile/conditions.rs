@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use orkestra_core::reconcile::Ending;
 use serde_json::{Value, json};
 
-use crate::world::Values;
+use crate::world::Widgets;
 use crate::{failure, operator, yaml};
 
 fn spec() -> Value {
@@ -25,15 +25,15 @@ fn guarded(conditions: &str) -> String {
 #[track_caller]
 fn holds(conditions: &str) -> bool {
     let operator = operator(&guarded(conditions));
-    let mut world = Values::new(&operator, spec());
-    assert_eq!(world.pass().ending, Ending::Success { unready: None }, "{conditions}");
+    let mut world = Widgets::new(&operator, spec());
+    assert_eq!(world.reconcile().ending, Ending::Success { unready: None }, "{conditions}");
     !world.get("ConfigMap", "c").is_null()
 }
 
 #[track_caller]
 fn is_valid(rule: &str) -> bool {
     let operator = operator(&format!("admission: {{validation: {{rules: [{{{rule}}}]}}}}"));
-    let report = Values::new(&operator, spec()).pass();
+    let report = Widgets::new(&operator, spec()).reconcile();
     matches!(report.ending, Ending::Success { .. }) || {
         assert!(failure(report).starts_with("validation failed"), "{rule}");
         false
@@ -221,16 +221,16 @@ fn units_are_compared_by_their_size() {
 fn unique_fails_only_for_a_value_that_another_cr_had_first() {
     for (field, crowded, expected) in [("name", false, true), ("name", true, false), ("absent", true, true)] {
         let operator = operator(&guarded(&format!("when: [{{field: spec.{field}, operator: unique}}]")));
-        let mut world = Values::new(&operator, json!({}));
+        let mut world = Widgets::new(&operator, json!({}));
         world.put("other", if crowded { spec() } else { json!({"name": "another"}) });
         world.put("w", spec());
-        world.pass();
+        world.reconcile();
         assert_eq!(!world.get("ConfigMap", "c").is_null(), expected, "{field} {crowded}");
     }
 }
 
 #[test]
-fn an_error_fails_the_pass_and_deletes_nothing() {
+fn an_error_fails_the_reconcile_and_deletes_nothing() {
     for (conditions, good, bad, cause) in [
         ("when: [{field: '{{ index .spec.x 0 }}'}]", json!([1]), json!([]), "range"),
         ("or: [{field: '{{ index .spec.x 0 }}', negate: true}]", json!([""]), json!([]), "range"),
@@ -245,17 +245,17 @@ fn an_error_fails_the_pass_and_deletes_nothing() {
         ("forEach: {field: spec.x}", json!([1]), json!("a"), "a list or a map"),
     ] {
         let operator = operator(&guarded(conditions));
-        let mut world = Values::new(&operator, json!({"x": good}));
-        world.pass();
+        let mut world = Widgets::new(&operator, json!({"x": good}));
+        world.reconcile();
         world.put("w", json!({"x": bad}));
-        let error = failure(world.pass());
+        let error = failure(world.reconcile());
         assert!(error.contains("k.yaml:4:") && error.contains(cause), "{conditions}: {error}");
         assert!(!world.get("ConfigMap", "c").is_null(), "{conditions}");
     }
 }
 
 #[test]
-fn a_time_condition_asks_for_a_pass_at_its_edge() {
+fn a_time_condition_asks_for_a_reconcile_at_its_edge() {
     // The 7th is a Monday.
     let local = |text: &str| -> Timestamp {
         let time: jiff::civil::DateTime = format!("2030-01-{text}").parse().unwrap();
@@ -278,9 +278,9 @@ fn a_time_condition_asks_for_a_pass_at_its_edge() {
         ("cron: '0 2 * * *', duration: 1h", "07T03:00", false, "08T02:00"),
     ] {
         let operator = operator(&guarded(&format!("when: [{{{condition}}}]")));
-        let mut world = Values::new(&operator, json!({}));
-        world.sandbox.now = local(now);
-        let wake_at = world.pass().wake_at.map(Timestamp::as_second);
+        let mut world = Widgets::new(&operator, json!({}));
+        world.sandbox.set_now(local(now));
+        let wake_at = world.reconcile().wake_at.map(Timestamp::as_second);
         let seen = (!world.get("ConfigMap", "c").is_null(), wake_at);
         assert_eq!(seen, (expected, Some(local(edge).as_second())), "{condition} at {now}");
     }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::Values;
+use crate::world::Widgets;
 use crate::{errors, failure, katalog, load, only_operator, operator};
 
 fn with_child(child: &str) -> String {
@@ -42,14 +42,14 @@ fn a_katalog_past_a_limit_does_not_load() {
 }
 
 #[test]
-fn a_render_past_a_limit_fails_the_pass() {
+fn a_render_past_a_limit_fails_the_reconcile() {
     for (template, limit) in [
         ("{{ range 2000 }}{{ $.spec.text }}{{ end }}", "1 MiB"),
         ("{{ range .spec.count }}{{ end }}", "steps"),
     ] {
         let operator = operator(&with_value(template));
-        let mut world = Values::new(&operator, json!({"text": "a".repeat(1000), "count": i64::MAX}));
-        let error = failure(world.pass());
+        let mut world = Widgets::new(&operator, json!({"text": "a".repeat(1000), "count": i64::MAX}));
+        let error = failure(world.reconcile());
         assert!(error.contains("limit") && error.contains(limit), "{error}");
     }
 }
@@ -57,8 +57,8 @@ fn a_render_past_a_limit_fails_the_pass() {
 #[test]
 fn notes_in_loops_do_not_multiply_the_steps_of_a_render() {
     let operator = only_operator(load(&chain(19, "{{ range 100 }}{{ $x := N }}{{ end }}{{ N }}")));
-    let mut world = Values::new(&operator, json!({}));
-    world.pass();
+    let mut world = Widgets::new(&operator, json!({}));
+    world.reconcile();
     assert_eq!(world.get("ConfigMap", "c")["data"]["a"], "end");
 }
 
@@ -71,8 +71,8 @@ fn a_cr_with_too_many_children_gets_none_of_that_entry() {
         [(&entry, 1000, 1000), (&entry, 1001, 0), (&entry, 100_000, 0), (&raised, 1001, 1001)]
     {
         let operator = operator(entry);
-        let mut world = Values::new(&operator, json!({"items": (0..count).collect::<Value>()}));
-        let report = world.pass();
+        let mut world = Widgets::new(&operator, json!({"items": (0..count).collect::<Value>()}));
+        let report = world.reconcile();
         assert_eq!(report.changes.len(), made, "{count}");
         if made == 0 {
             assert!(failure(report).contains("limit of 1000 children"));
@@ -85,7 +85,7 @@ fn a_very_long_path_reads_as_missing() {
     let path = ".a".repeat(20_000);
     let child = format!("{{name: 'c{{{{ {path} }}}}', when: [{{field: '${path}', exists: false}}]}}");
     let operator = operator(&with_child(&child));
-    let mut world = Values::new(&operator, json!({}));
-    world.pass();
+    let mut world = Widgets::new(&operator, json!({}));
+    world.reconcile();
     assert!(!world.get("ConfigMap", "c").is_null());
 }

@@ -50,7 +50,7 @@ fn errors(loaded: Loaded) -> String {
 fn failure(report: Report) -> String {
     match report.ending {
         Ending::Failure { error, .. } => error,
-        other => panic!("the pass did not fail: {other:?}"),
+        other => panic!("the reconcile did not fail: {other:?}"),
     }
 }
 

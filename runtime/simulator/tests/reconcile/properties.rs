@@ -6,7 +6,7 @@ use orkestra_core::Reads;
 use orkestra_core::reconcile::Ending;
 use serde_json::{Value, json};
 
-use crate::world::Values;
+use crate::world::Widgets;
 use crate::{load, only_operator};
 
 const KEYS: [&str; 3] = ["a", "b", "c"];
@@ -108,14 +108,14 @@ fn generated(rng: &mut Rng) -> Value {
 }
 
 #[test]
-fn cached_and_whole_objects_give_the_same_pass_and_the_next_writes_nothing() {
+fn cached_and_whole_objects_give_the_same_reconcile_and_the_next_writes_nothing() {
     let mut successes = 0;
     for seed in 0..150 {
         let rng = &mut Rng::with_seed(seed);
         let katalog = generated(rng);
         let operator = only_operator(load(&katalog.to_string()));
-        let mut worlds = [(); 2].map(|()| Values::new(&operator, Value::Null));
-        worlds[1].sandbox.reads_whole = true;
+        let mut worlds = [(); 2].map(|()| Widgets::new(&operator, Value::Null));
+        worlds[1].sandbox.keep_whole_objects();
         // Each new spec meets the children and the status of the one before.
         for _ in 0..3 {
             let (spec, other) = (map(rng, 3), map(rng, 3));
@@ -123,9 +123,9 @@ fn cached_and_whole_objects_give_the_same_pass_and_the_next_writes_nothing() {
             let [cached, whole] = worlds.each_mut().map(|world| {
                 world.put("w", spec.clone());
                 world.put("other", other.clone());
-                let report = world.pass();
+                let report = world.reconcile();
                 let writes = world.take_writes();
-                assert_eq!(world.pass().ending, report.ending, "{case}");
+                assert_eq!(world.reconcile().ending, report.ending, "{case}");
                 assert_eq!(world.take_writes(), [(); 0].map(|()| Value::Null), "{case}");
                 (report.ending, writes, format!("{:?}", report.active_events), report.notices)
             });
@@ -133,7 +133,7 @@ fn cached_and_whole_objects_give_the_same_pass_and_the_next_writes_nothing() {
             successes += usize::from(matches!(cached.0, Ending::Success { .. }));
         }
     }
-    assert!(successes > 100, "only {successes} passes got through");
+    assert!(successes > 100, "only {successes} reconciles got through");
 }
 
 #[test]
@@ -231,7 +231,7 @@ fn no_damaged_katalog_causes_a_panic() {
         let program = Program::compile(load(&format!("{katalog:#}")));
         program.report(false).for_each(|text| assert!(text.contains("k.yaml"), "seed {seed}: {text}"));
         for operator in &program.operators {
-            Values::new(operator, map(rng, 3)).pass();
+            Widgets::new(operator, map(rng, 3)).reconcile();
             ran += 1;
         }
     }

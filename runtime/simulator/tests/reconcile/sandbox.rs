@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::Values;
+use crate::world::Widgets;
 use crate::{operator, yaml};
 
 const ENTRY: &str = "operatorBox:
@@ -13,9 +13,9 @@ const ENTRY: &str = "operatorBox:
     events:
       Sized: {type: Normal, reason: Sized, message: '{{ .spec.size }}'}";
 
-fn settled() -> Values {
-    let mut world = Values::new(&operator(ENTRY), json!({"size": 1, "note": "a"}));
-    world.pass();
+fn settled() -> Widgets {
+    let mut world = Widgets::new(&operator(ENTRY), json!({"size": 1, "note": "a"}));
+    world.reconcile();
     world.take_writes();
     world
 }
@@ -23,17 +23,18 @@ fn settled() -> Values {
 #[test]
 fn only_a_changed_spec_raises_the_generation_and_what_is_no_longer_applied_goes() {
     let mut world = settled();
-    let version = world.sandbox.version();
+    let version = world.get("Widget", "w")["metadata"]["resourceVersion"].take();
     world.put("w", json!({"size": 1, "note": "a"}));
-    assert_eq!(world.sandbox.version(), version);
-    world.sandbox.set_status(&world.place("Widget", "w"), &json!({"seen": true})).unwrap();
+    assert_eq!(world.get("Widget", "w")["metadata"]["resourceVersion"].take(), version);
+    world.sandbox.set_status(&world.target("Widget", "w"), &json!({"seen": true})).unwrap();
     world.put("w", json!({"size": 2}));
     let cr = world.get("Widget", "w");
     assert_eq!(
         json!([cr["metadata"]["generation"], cr["spec"], cr["status"]["seen"]]),
         json!([2, {"size": 2}, true])
     );
-    world.pass();
+    world.sandbox.set_now(world.sandbox.now() + jiff::SignedDuration::from_secs(1));
+    world.reconcile();
     let notes: Vec<_> = world.sandbox.events().iter().map(|event| event["note"].clone()).collect();
     assert_eq!(notes, ["1", "2"]);
 }
@@ -45,7 +46,7 @@ fn a_field_that_someone_else_changes_is_repaired_and_one_that_they_add_stays() {
         let mut edit = yaml("{apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: home}}");
         edit["data"] = data;
         world.sandbox.apply(&edit).unwrap();
-        world.pass();
+        world.reconcile();
         assert_eq!(world.take_writes().len(), writes);
         assert_eq!(world.get("ConfigMap", "c")["data"], json!({"size": "1", "more": "a"}));
     }
@@ -56,8 +57,8 @@ fn children_are_collected_once_the_last_finalizer_of_their_owner_is_gone() {
     let mut world = settled();
     let mut cr = world.get("Widget", "w");
     cr["metadata"]["finalizers"] = json!(["example.test/hold"]);
-    let place = world.sandbox.apply(&cr).unwrap();
-    assert!(world.sandbox.delete(&place));
+    let target = world.sandbox.apply(&cr).unwrap();
+    world.sandbox.delete(&target).unwrap();
     assert_eq!(world.get("Widget", "w")["metadata"]["deletionTimestamp"], "2030-01-07T12:00:00Z");
     assert!(!world.get("ConfigMap", "c").is_null());
     world.put("w", json!({"size": 1}));

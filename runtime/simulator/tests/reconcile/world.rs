@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use orkestra_core::reconcile::Report;
 use orkestra_core::{KindName, ObjectRef, Operator};
-use orkestra_simulator::sandbox::Sandbox;
+use orkestra_simulator::{Action, Sandbox};
 use serde_json::{Value, json};
 
-pub struct Values {
+pub struct Widgets {
     operator: Arc<Operator>,
     pub sandbox: Sandbox,
 }
 
-impl Values {
+impl Widgets {
     pub fn new(operator: &Arc<Operator>, spec: Value) -> Self {
         let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
         let names = json!({"kind": "Widget", "plural": "widgets"});
@@ -41,7 +41,7 @@ impl Values {
         self.sandbox.apply(&widget).unwrap();
     }
 
-    pub fn place(&self, kind: &str, name: &str) -> ObjectRef {
+    pub fn target(&self, kind: &str, name: &str) -> ObjectRef {
         ObjectRef::new(
             &self.sandbox.kind(&KindName { group: None, version: None, name: kind.into() }),
             "home",
@@ -50,7 +50,7 @@ impl Values {
     }
 
     pub fn get(&self, kind: &str, name: &str) -> Value {
-        self.sandbox.get(&self.place(kind, name)).unwrap_or_default()
+        self.sandbox.get(&self.target(kind, name)).unwrap_or_default()
     }
 
     pub fn status(&self) -> Value {
@@ -58,14 +58,19 @@ impl Values {
     }
 
     /// One reconcile, as the first after a start.
-    pub fn pass(&mut self) -> Report {
+    pub fn reconcile(&mut self) -> Report {
         self.sandbox.restart();
-        self.sandbox.pass(&self.operator, &self.place("Widget", "w")).unwrap()
+        self.sandbox.reconcile(&self.operator, &self.target("Widget", "w")).unwrap()
     }
 
     /// The writes since this was last called.
     pub fn take_writes(&mut self) -> Vec<Value> {
-        let writes = self.sandbox.take_writes().into_iter();
-        writes.map(|write| json!([write.verb, write.place.to_string(), write.body])).collect()
+        let writes = self.sandbox.take_actions().into_iter().filter_map(|action| match action {
+            Action::Wrote { verb, target, body } => {
+                Some(json!([format!("{verb:?}"), target.to_string(), body]))
+            }
+            _ => None,
+        });
+        writes.collect()
     }
 }

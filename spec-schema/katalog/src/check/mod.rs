@@ -13,14 +13,13 @@ mod unsupported;
 use std::sync::LazyLock;
 
 use position::Position;
+use serde::de::DeserializeOwned;
 use shape::{Block, Shape};
 use unknown::{Ancestor, Recovery};
 pub(crate) use unsupported::unsupported;
 
 use crate::layout::fold_spellings;
 use crate::report::Report;
-use serde::de::DeserializeOwned;
-
 use crate::{Code, Diagnostic, Map, Node, NodeKind, decode, schema};
 
 static KATALOG: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::katalog_schema()));

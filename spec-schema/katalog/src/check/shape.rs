@@ -1,6 +1,5 @@
 //! The format's JSON Schema, reduced to what the checker needs.
 
-use crate::diagnostic::one_of;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -8,6 +7,7 @@ use indexmap::IndexMap;
 use schemars::Schema;
 use serde_json::Value;
 
+use crate::diagnostic::one_of;
 use crate::{Node, NodeKind};
 
 /// What may be written at one position of a document.

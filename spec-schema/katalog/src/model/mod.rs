@@ -30,11 +30,10 @@ pub use entry::*;
 pub use external::*;
 pub use gate::*;
 pub use import::*;
+use macros::{blocks, words};
 pub use observe::*;
 pub use operator_box::*;
 pub use profile::*;
 pub use reconcile::*;
 pub use remote::*;
 pub use values::*;
-
-use macros::{blocks, words};

@@ -8,8 +8,7 @@ use serde_json::json;
 
 use super::fields::fields;
 use super::http::{Cause, Endpoint};
-use crate::crd::Severity;
-use crate::crd::channel;
+use crate::crd::{Severity, channel};
 use crate::delivery::attempt::{Attempt, Sent};
 use crate::delivery::error::ChannelError;
 use crate::delivery::secrets::SecretData;

@@ -20,12 +20,11 @@ use std::collections::{HashMap, HashSet};
 use orkestra_core::Operator;
 use orkestra_katalog::Diagnostic;
 
-pub(crate) use self::samples::check_samples;
-
 use self::checker::{Checker, LocalScope};
 use self::comparisons::check_condition;
 use self::context::Context;
 use self::kinds::check_kind_names;
+pub(crate) use self::samples::check_samples;
 use self::templates::check_template;
 use self::ty::Ty;
 use self::values::check_written_values;

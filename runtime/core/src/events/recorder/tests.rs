@@ -4,7 +4,7 @@ use crate::{Reads, well_known};
 
 const REPORTER: Reporter<'_> = Reporter { operator: "db", instance: "test" };
 
-/// A ledger, a clock, and the requests that it has sent.
+/// A recorder, a clock, and the requests that it has sent.
 struct Fixture {
     recorder: Recorder,
     cr: Object,
@@ -20,82 +20,83 @@ impl Fixture {
         Self { recorder, cr, now: "2030-01-01T00:00:00Z".parse().unwrap(), sent: Vec::new() }
     }
 
-    /// A new ledger that has read back all that this one sent.
+    /// A new recorder that has read back all that this one sent.
     fn restarted(&self) -> Self {
         let mut history = History::default();
-        for (version, dispatch) in self.sent.iter().enumerate() {
-            let mut event = dispatch.body.clone();
+        for (version, write) in self.sent.iter().enumerate() {
+            let mut event = write.body.clone();
             event["metadata"]["resourceVersion"] = (version + 1).to_string().into();
             history.record(&event);
         }
         Self::new(Recorder::resume(history))
     }
 
-    fn record(&mut self, events: &[(&str, &str)], eventful: bool) {
+    fn record(&mut self, events: &[(&str, &str)], counts_as_repeat: bool) {
         let active: Vec<_> =
             events.iter().map(|(name, message)| ActiveEvent::new(name, false, name, message)).collect();
         let (cr, now) = (&self.cr, self.now);
         self.recorder.record(Reconciled {
+            operator: "db",
             gated: false,
             cr,
             active: &active,
-            eventful,
+            counts_as_repeat,
             succeeded: true,
-            has_record: true,
+            writes_status: true,
             now,
         });
     }
 
-    fn pass(&mut self, events: &[(&str, &str)], eventful: bool) {
-        self.record(events, eventful);
-        self.flush(WriteResult::Done);
+    fn reconcile(&mut self, events: &[(&str, &str)], counts_as_repeat: bool) {
+        self.record(events, counts_as_repeat);
+        self.flush(WriteResult::Stored);
     }
 
     fn flush(&mut self, first: WriteResult) {
         let mut result = first;
-        while let Some(dispatch) = self.recorder.dispatch(&self.cr, REPORTER, self.now) {
-            self.recorder.settle(&dispatch, result, &self.cr, self.now);
-            if result == WriteResult::Done {
-                self.sent.push(dispatch);
+        while let Some(write) = self.recorder.next_write(&self.cr, REPORTER, self.now) {
+            self.recorder.written(&write, result, &self.cr, self.now);
+            if result == WriteResult::Stored {
+                self.sent.push(write);
             }
-            result = WriteResult::Done;
+            result = WriteResult::Stored;
         }
     }
 
     fn wait(&mut self, seconds: i64) {
         self.now += SignedDuration::from_secs(seconds);
-        self.flush(WriteResult::Done);
+        self.flush(WriteResult::Stored);
     }
 
     fn messages(&self) -> Vec<&str> {
-        self.sent.iter().filter(|sent| sent.raises.is_none()).map(|sent| &*sent.event.message).collect()
+        self.sent.iter().filter(|sent| sent.raised_count.is_none()).map(|sent| &*sent.event.message).collect()
     }
 
     fn counts(&self) -> Vec<u32> {
-        self.sent.iter().filter_map(|sent| sent.raises).collect()
+        self.sent.iter().filter_map(|sent| sent.raised_count).collect()
     }
 }
 
 #[test]
-fn a_new_message_generation_or_spell_is_news() {
+fn a_new_message_generation_or_episode_is_a_new_event() {
     let mut fixture = Fixture::new(Recorder::default());
-    fixture.pass(&[("Failed", "a")], true);
-    fixture.pass(&[("Failed", "a")], true);
-    fixture.pass(&[("Failed", "b")], true);
-    fixture.pass(&[], true);
-    fixture.pass(&[("Failed", "b")], true);
+    fixture.reconcile(&[("Failed", "a")], true);
+    fixture.reconcile(&[("Failed", "a")], true);
+    fixture.reconcile(&[("Failed", "b")], true);
+    fixture.reconcile(&[], true);
+    fixture.reconcile(&[("Failed", "b")], true);
     fixture.cr.generation += 1;
-    fixture.pass(&[("Failed", "b")], true);
+    fixture.reconcile(&[("Failed", "b")], true);
     assert_eq!(fixture.messages(), ["a", "b", "b", "b"]);
 }
 
 #[test]
 fn repeats_raise_the_count_after_a_gap_that_grows_to_half_an_hour() {
     let mut fixture = Fixture::new(Recorder::default());
-    fixture.pass(&[("Failed", "a")], true);
+    fixture.reconcile(&[("Failed", "a")], true);
     let mut gaps = Vec::new();
     for _ in 0..10 {
-        fixture.pass(&[("Failed", "a")], true);
+        fixture.reconcile(&[("Failed", "a")], true);
         let gap = fixture.recorder.next_due().unwrap().duration_since(fixture.now).as_secs();
         gaps.push(gap);
         fixture.wait(gap);
@@ -105,13 +106,13 @@ fn repeats_raise_the_count_after_a_gap_that_grows_to_half_an_hour() {
 }
 
 #[test]
-fn quiet_passes_and_ceased_events_raise_nothing() {
+fn quiet_reconciles_and_ceased_events_raise_nothing() {
     let mut fixture = Fixture::new(Recorder::default());
-    fixture.pass(&[("Ready", "r"), ("Failed", "f")], true);
-    fixture.pass(&[("Ready", "r"), ("Failed", "f")], false);
+    fixture.reconcile(&[("Ready", "r"), ("Failed", "f")], true);
+    fixture.reconcile(&[("Ready", "r"), ("Failed", "f")], false);
     assert_eq!(fixture.recorder.next_due(), None);
-    fixture.pass(&[("Failed", "f")], true);
-    fixture.pass(&[], true);
+    fixture.reconcile(&[("Failed", "f")], true);
+    fixture.reconcile(&[], true);
     assert_eq!(fixture.recorder.next_due(), None);
 }
 
@@ -119,10 +120,10 @@ fn quiet_passes_and_ceased_events_raise_nothing() {
 fn a_burst_is_bounded_and_ends_with_the_newest() {
     let mut fixture = Fixture::new(Recorder::default());
     for n in 1..=100 {
-        fixture.pass(&[("Tick", &n.to_string())], true);
+        fixture.reconcile(&[("Tick", &n.to_string())], true);
     }
     assert_eq!(fixture.messages().len(), 20);
-    assert_eq!(fixture.recorder.slowed(fixture.now), Some("Tick"));
+    assert_eq!(fixture.recorder.delayed(fixture.now), Some("Tick"));
     fixture.wait(4);
     assert_eq!(fixture.messages().len(), 20);
     fixture.wait(1);
@@ -131,12 +132,12 @@ fn a_burst_is_bounded_and_ends_with_the_newest() {
 }
 
 #[test]
-fn delayed_news_that_ceased_is_not_written_after_its_successor() {
+fn a_delayed_event_that_ceased_is_not_written_after_its_successor() {
     let mut fixture = Fixture::new(Recorder::default());
     for n in 0..21 {
-        fixture.pass(&[("Failed", &format!("f{n}"))], true);
+        fixture.reconcile(&[("Failed", &format!("f{n}"))], true);
     }
-    fixture.pass(&[("Ready", "ready")], true);
+    fixture.reconcile(&[("Ready", "ready")], true);
     fixture.wait(5);
     assert_eq!(fixture.messages()[20..], ["f20", "ready"]);
 }
@@ -145,7 +146,7 @@ fn delayed_news_that_ceased_is_not_written_after_its_successor() {
 fn a_failed_write_is_retried_under_the_same_name() {
     let mut fixture = Fixture::new(Recorder::default());
     fixture.record(&[("Failed", "a")], true);
-    let first = fixture.recorder.dispatch(&fixture.cr, REPORTER, fixture.now).unwrap().name;
+    let first = fixture.recorder.next_write(&fixture.cr, REPORTER, fixture.now).unwrap().name;
     fixture.flush(WriteResult::Failed);
     fixture.record(&[("Ready", "b")], true);
     fixture.wait(1);
@@ -156,8 +157,8 @@ fn a_failed_write_is_retried_under_the_same_name() {
 #[test]
 fn an_expired_event_comes_back_marked_as_a_repeat() {
     let mut fixture = Fixture::new(Recorder::default());
-    fixture.pass(&[("Failed", "a")], true);
-    fixture.pass(&[("Failed", "a")], true);
+    fixture.reconcile(&[("Failed", "a")], true);
+    fixture.reconcile(&[("Failed", "a")], true);
     fixture.now += FIRST_REPEAT_GAP;
     fixture.flush(WriteResult::Expired);
     assert_eq!(fixture.sent[1].body["metadata"]["annotations"][well_known::REPEAT], "true");
@@ -165,25 +166,28 @@ fn an_expired_event_comes_back_marked_as_a_repeat() {
 }
 
 #[test]
-fn after_a_restart_only_what_was_overtaken_is_told_again() {
+fn after_a_restart_only_what_was_overtaken_is_recorded_again() {
     let mut fixture = Fixture::new(Recorder::default());
-    fixture.pass(&[("Always", "always"), ("Ready", "ready")], true);
+    fixture.reconcile(&[("Always", "always"), ("Ready", "ready")], true);
     let mut quiet = fixture.restarted();
-    quiet.pass(&[("Always", "always"), ("Ready", "ready")], false);
+    quiet.reconcile(&[("Always", "always"), ("Ready", "ready")], false);
     assert!(quiet.sent.is_empty());
 
-    fixture.pass(&[("Always", "always"), ("Failed", "failed")], true);
+    fixture.reconcile(&[("Always", "always"), ("Failed", "failed")], true);
     let mut recovered = fixture.restarted();
-    recovered.pass(&[("Always", "always"), ("Ready", "ready")], false);
+    recovered.reconcile(&[("Always", "always"), ("Ready", "ready")], false);
     assert_eq!(recovered.messages(), ["ready"]);
 }
 
 #[test]
-fn a_missing_event_is_news_unless_the_status_is_older_than_an_events_life() {
-    for (minutes, restores) in [(59, false), (61, true)] {
+fn a_missing_event_is_new_unless_the_status_is_older_than_an_events_life() {
+    for (minutes, replaces_expired) in [(59, false), (61, true)] {
         let mut fixture = Fixture::new(Recorder::resume(History::default()));
         fixture.cr.status_written = Some(fixture.now - SignedDuration::from_mins(minutes));
-        fixture.pass(&[("Ready", "ready")], false);
-        assert_eq!(fixture.sent.iter().map(|sent| sent.restores).collect::<Vec<_>>(), [restores]);
+        fixture.reconcile(&[("Ready", "ready")], false);
+        assert_eq!(
+            fixture.sent.iter().map(|sent| sent.replaces_expired).collect::<Vec<_>>(),
+            [replaces_expired]
+        );
     }
 }

@@ -2,8 +2,7 @@
 
 use serde_json::Value;
 
-use crate::expr::Scope;
-use crate::expr::cast;
+use crate::expr::{Scope, cast};
 use crate::operator::steps::Mutation;
 use crate::reconcile::context::Context;
 use crate::reconcile::cr;

@@ -4,8 +4,7 @@ use orkestra_katalog::Sources;
 use orkestra_template::to_text;
 use serde_json::Value;
 
-use crate::expr::cast;
-use crate::expr::{Scope, Text};
+use crate::expr::{Scope, Text, cast};
 use crate::object::record::Record;
 use crate::operator::steps::Normalization;
 use crate::reconcile::context::Context;

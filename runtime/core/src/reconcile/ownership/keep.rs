@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::expr::cast;
-use crate::expr::{Bindings, Scope, Text};
+use crate::expr::{Bindings, Scope, Text, cast};
 use crate::operator::steps::Entry;
 use crate::schema::TypeRef;
 use crate::{Keep, Object, ObjectRef};

@@ -4,8 +4,7 @@ use orkestra_katalog::model::{Outcome, ValueType};
 use serde_json::Value;
 
 use crate::dry_run::{Item, On, camel_case, checks};
-use crate::expr::Scope;
-use crate::expr::cast;
+use crate::expr::{Scope, cast};
 use crate::operator::steps::StatusField;
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::MetOutcomes;

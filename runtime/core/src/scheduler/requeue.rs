@@ -1,0 +1,150 @@
+//! When a CR's next reconcile is due, given how its last ones went.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::clock::Clock;
+use crate::Backoff;
+use crate::rate_limit::RateLimit;
+use crate::reconcile::{Ending, Report};
+
+/// The newer version normally arrives by the watch, well before this.
+const STALE_RETRY: Backoff = Backoff::doubling(Duration::from_millis(200), Duration::from_secs(10));
+const WRITE_BURST: u32 = 50;
+const WRITE_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
+/// For how long after it was last slowed a CR says so. The limit allows several writes in that time, so those that set
+/// and remove the condition cannot keep it slowed.
+const UNSETTLED_FOR: SignedDuration = SignedDuration::from_secs(10);
+
+/// What decides how soon one CR is reconciled again.
+#[derive(Debug, Default)]
+pub struct RequeuePolicy {
+    failures: u32,
+    stale: u32,
+    generation: i64,
+    /// Limits reconciles that keep writing with no change from outside, as when a status field depends on itself
+    /// or another controller undoes our writes.
+    writing: RateLimit,
+    /// When the last reconcile asked for the next. What that one writes is expected.
+    timer: Option<Timestamp>,
+    unsettled_until: Option<Timestamp>,
+}
+
+/// When to run again.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Timers {
+    /// For a retry, a timer, or what the reconcile itself has changed.
+    pub requeue: Option<Timestamp>,
+    pub resync: Option<Timestamp>,
+    /// Not before this, unless the spec changes, an Event arrives or the program asks.
+    pub slowed_until: Option<Timestamp>,
+}
+
+impl RequeuePolicy {
+    /// Whether this generation of the CR has lately been slowed.
+    pub fn is_unsettled(&self, generation: i64, now: Timestamp) -> bool {
+        generation == self.generation && self.unsettled_until.is_some_and(|until| now < until)
+    }
+
+    pub fn reset_write_limit(&mut self) {
+        self.writing = RateLimit::default();
+    }
+
+    /// `is_external` says that an Event or a program caused the reconcile; Events are limited where they are written.
+    pub fn after(
+        &mut self,
+        report: &Report,
+        is_external: bool,
+        retry: &Backoff,
+        clock: &dyn Clock,
+    ) -> Timers {
+        let now = clock.now();
+        let after = |wait: Duration| now.checked_add(clock.jitter(wait)).ok();
+        let is_timed = std::mem::replace(&mut self.timer, report.wake_at).is_some_and(|timer| timer <= now);
+        if std::mem::replace(&mut self.generation, report.cr.generation) != report.cr.generation {
+            (self.failures, self.writing, self.unsettled_until) = (0, RateLimit::default(), None);
+        } else if report.wrote && !is_external && !is_timed {
+            self.writing.reserve(WRITE_BURST, WRITE_INTERVAL, now);
+        }
+        self.stale = if report.ending == Ending::Stale { self.stale.saturating_add(1) } else { 0 };
+        let retry_at = match report.ending {
+            Ending::Stale => after(STALE_RETRY.wait(self.stale)),
+            Ending::Failure { retry: true, .. } => {
+                self.failures = self.failures.saturating_add(1);
+                after(retry.wait(self.failures)).filter(|_| retry.allows(self.failures))
+            }
+            Ending::Gated => None,
+            _ => {
+                self.failures = 0;
+                None
+            }
+        };
+        let slowed_until =
+            Some(self.writing.next(WRITE_BURST, WRITE_INTERVAL, now)).filter(|time| *time > now);
+        if slowed_until.is_some() {
+            self.unsettled_until = now.checked_add(UNSETTLED_FOR).ok();
+        }
+        // A reconcile must follow, to take the condition off a CR that has settled.
+        let settled_at = self.unsettled_until;
+        self.unsettled_until.take_if(|until| *until <= now);
+        let again = report.again.then_some(now);
+        Timers {
+            requeue: [retry_at, report.wake_at, again, settled_at].into_iter().flatten().min(),
+            resync: report.resync.and_then(after),
+            slowed_until,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scheduler::clock::ManualClock;
+    use crate::schema::TypeRef;
+    use crate::{Object, Reads, schema};
+
+    fn writing_reconcile() -> Report {
+        let kind = schema::built_in(&TypeRef::new("v1", "ConfigMap")).unwrap();
+        let cr = Object::decode(&kind, r#"{"metadata":{"name":"a","uid":"u"}}"#, &Reads::default()).unwrap();
+        Report { wrote: true, ..Report::new(cr.into()) }
+    }
+
+    /// Whether a CR that writes every second, and asks for each reconcile this much ahead, is ever slowed.
+    fn is_slowed(timer: Option<SignedDuration>) -> bool {
+        let (mut policy, mut report) = (RequeuePolicy::default(), writing_reconcile());
+        (0..300).any(|second| {
+            let now = Timestamp::from_second(second).unwrap();
+            report.wake_at = timer.map(|timer| now + timer);
+            policy.after(&report, false, &STALE_RETRY, &ManualClock::new(now)).slowed_until.is_some()
+        })
+    }
+
+    #[test]
+    fn saying_that_a_cr_is_slowed_does_not_keep_it_so() {
+        let (mut policy, mut report, mut now) =
+            (RequeuePolicy::default(), writing_reconcile(), Timestamp::UNIX_EPOCH);
+        let mut next = Timers::default();
+        while next.slowed_until.is_none() {
+            next = policy.after(&report, false, &STALE_RETRY, &ManualClock::new(now));
+        }
+        // From here on, only the condition is written.
+        let mut shown = vec![false];
+        while let Some(due) = next.slowed_until.or(next.requeue).filter(|_| shown.len() < 20) {
+            now = due;
+            let shows = policy.is_unsettled(report.cr.generation, now);
+            report.wrote = shown.last() != Some(&shows);
+            shown.push(shows);
+            next = policy.after(&report, false, &STALE_RETRY, &ManualClock::new(now));
+        }
+        assert_eq!((next.requeue, next.slowed_until), (None, None));
+        shown.dedup();
+        assert_eq!(shown, [false, true, false]);
+    }
+
+    #[test]
+    fn only_writes_that_no_timer_asked_for_slow_a_cr() {
+        assert!(is_slowed(None) && is_slowed(Some(SignedDuration::from_mins(1))));
+        assert!(!is_slowed(Some(SignedDuration::from_secs(1))));
+    }
+}

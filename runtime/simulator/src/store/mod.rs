@@ -1,0 +1,278 @@
+//! The objects of a sandbox's cluster, and the changes to them that its controllers have yet to see.
+
+mod kinds;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
+use orkestra_core::object::{self, drift};
+use orkestra_core::schema::{Kind, TypeRef};
+use orkestra_core::{ApiError, Object, ObjectRef, Reads, json, well_known};
+use serde_json::{Value, json};
+
+use self::kinds::Kinds;
+
+/// What only the server sets in `metadata`.
+pub const SERVER_OWNED: [&str; 6] =
+    ["uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "managedFields"];
+
+/// Group, kind and key: the versions of a kind share their objects.
+type Id = (String, String, String);
+
+#[derive(Clone, Default)]
+pub struct Store {
+    pub kinds: Kinds,
+    pub version: u64,
+    pub changes: Vec<StoreChange>,
+    /// Whether to ignore what a reader says that it reads.
+    pub keeps_whole: bool,
+    objects: BTreeMap<Id, Arc<Stored>>,
+}
+
+/// One object before and after a write.
+#[derive(Clone)]
+pub struct StoreChange {
+    pub old: Option<Arc<Stored>>,
+    pub new: Option<Arc<Stored>>,
+}
+
+impl StoreChange {
+    /// Whether the object is of this kind, in any version.
+    pub fn is_of(&self, kind: &Kind) -> bool {
+        self.old
+            .iter()
+            .chain(&self.new)
+            .map(|stored| &stored.target.kind.type_ref)
+            .any(|own| own.kind == kind.type_ref.kind && own.group() == kind.type_ref.group())
+    }
+}
+
+#[derive(Clone)]
+pub struct Stored {
+    pub target: ObjectRef,
+    pub value: Value,
+    /// The store's version when it was made.
+    pub born: u64,
+    /// What a reconcile last applied, and the paths of that which nobody has changed since.
+    pub ours: Option<(Value, Value)>,
+    /// What a user last applied.
+    pub users: Value,
+    /// Whether it is to count as the child of the first CR that would create it.
+    pub unclaimed: bool,
+}
+
+impl Stored {
+    pub fn new(target: &ObjectRef, value: Value, born: u64) -> Self {
+        Self { target: target.clone(), value, born, ours: None, users: Value::Null, unclaimed: false }
+    }
+
+    pub fn version(&self) -> &str {
+        json::text(&self.value, &["metadata", "resourceVersion"])
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        !self.value["metadata"]["deletionTimestamp"].is_null()
+    }
+
+    pub fn is_namespace(&self) -> bool {
+        self.target.kind.type_ref == TypeRef::new("v1", "Namespace")
+    }
+
+    /// Owners are compared by name, since the CR may have had another uid where this was observed.
+    pub fn may_be_claimed_by(&self, cr: &Object) -> bool {
+        let is_cr = |owner: &Value| owner["kind"] == cr.type_ref().kind && owner["name"] == cr.name();
+        self.unclaimed && self.owners().filter(|owner| owner["controller"] == true).all(is_cr)
+    }
+
+    pub fn uid(&self) -> &str {
+        json::text(&self.value, &["metadata", "uid"])
+    }
+
+    pub fn owners(&self) -> impl Iterator<Item = &Value> {
+        self.value["metadata"]["ownerReferences"].as_array().into_iter().flatten()
+    }
+
+    pub fn has_finalizers(&self) -> bool {
+        self.value["metadata"]["finalizers"].as_array().is_some_and(|finalizers| !finalizers.is_empty())
+    }
+}
+
+fn id(kind: &Kind, key: String) -> Id {
+    (kind.type_ref.group().to_owned(), kind.type_ref.kind.clone(), key)
+}
+
+impl Store {
+    pub fn get(&self, target: &ObjectRef) -> Option<&Arc<Stored>> {
+        self.objects.get(&id(&target.kind, target.key()))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Stored>> {
+        self.objects.values()
+    }
+
+    pub fn list(&self, kind: &Kind) -> impl Iterator<Item = &Arc<Stored>> {
+        let first = id(kind, String::new());
+        let from_first = self.objects.range(first.clone()..);
+        from_first.take_while(move |(id, _)| id.0 == first.0 && id.1 == first.1).map(|(_, stored)| stored)
+    }
+
+    pub fn event_kind(&self) -> Arc<Kind> {
+        self.kinds.find_or_assume(&(&TypeRef::new("events.k8s.io/v1", "Event")).into())
+    }
+
+    pub fn events(&self) -> Vec<&Arc<Stored>> {
+        let kind = self.event_kind();
+        let mut events: Vec<_> = self.all().filter(|one| one.target.kind.type_ref == kind.type_ref).collect();
+        events.sort_by_key(|event| event.born);
+        events
+    }
+
+    pub fn target_of(&self, manifest: &Value) -> Result<ObjectRef, String> {
+        let required = |path: &[&str]| match json::text(manifest, path) {
+            "" => Err(format!("the object has no `{}`, or it is not text", path.join("."))),
+            text => Ok(text),
+        };
+        let type_ref = TypeRef::new(required(&["apiVersion"])?, required(&["kind"])?);
+        let name = required(&["metadata", "name"])?;
+        let namespace = match &manifest["metadata"]["namespace"] {
+            Value::Null => "default",
+            _ => required(&["metadata", "namespace"])?,
+        };
+        if let Some(bad) = [name, namespace].into_iter().find(|name| !object::is_name(name)) {
+            return Err(format!("{:?} is not a valid name", json::shorten(bad, 80)));
+        }
+        let is_event = type_ref == TypeRef::new("v1", "Event");
+        let kind = if is_event { self.event_kind() } else { self.kinds.find_or_assume(&(&type_ref).into()) };
+        Ok(ObjectRef::new(&kind, namespace, name))
+    }
+
+    /// A user's manifest as the server would take it.
+    pub fn admit(&mut self, manifest: &Value) -> Result<(ObjectRef, Value), String> {
+        let (target, mut body) = (self.target_of(manifest)?, manifest.clone());
+        if body["apiVersion"] == "v1" && body["kind"] == "Event" {
+            convert_event(&mut body);
+        }
+        let is_secret = drift::is_secret(&target.kind);
+        if is_secret && let Some(Value::Object(plain)) = json::remove(&mut body, &["stringData"]) {
+            let encode = |value: &Value| BASE64_STANDARD.encode(&*orkestra_template::to_text(value)).into();
+            json::map_at(&mut body, "data")
+                .extend(plain.iter().map(|(key, value)| (key.clone(), encode(value))));
+        }
+        json::remove(&mut body, &["metadata", "managedFields"]);
+        match target.kind.schema.coerce(&mut body.clone()) {
+            Err(_) if is_secret => return Err(format!("{target} has a value of the wrong type")),
+            Err(mismatch) => return Err(format!("{target}: {mismatch}")),
+            Ok(()) => {}
+        }
+        self.kinds.remember(&target.kind);
+        Ok((target, body))
+    }
+
+    pub fn load(&mut self, object: &Value, now: Timestamp) -> Result<ObjectRef, String> {
+        let (target, body) = self.admit(object)?;
+        let mut stored = self.new_object(&target, body, now);
+        // A status that is written by hand is meant to be the current one.
+        if object["metadata"]["generation"].is_null() && !object["status"].is_null() {
+            let observed = &object["status"]["observedGeneration"];
+            json::merge_into(&mut stored.value["metadata"], "generation", observed);
+        }
+        self.kinds.conform(&target.kind, &mut stored.value);
+        self.insert(stored);
+        Ok(target)
+    }
+
+    /// An object with what the server gives a new one, where it does not have that yet.
+    pub fn new_object(&self, target: &ObjectRef, mut value: Value, now: Timestamp) -> Stored {
+        let born = self.version + 1;
+        let metadata = json::map_at(&mut value, "metadata");
+        metadata.retain(|key, value| !value.is_null() && key != "namespace");
+        metadata
+            .extend(target.kind.namespaced.then(|| ("namespace".into(), target.namespace.clone().into())));
+        metadata.entry("uid").or_insert_with(|| format!("00000000-0000-4000-8000-{born:012x}").into());
+        metadata.entry("creationTimestamp").or_insert_with(|| format!("{now:.0}").into());
+        if !target.kind.built_in || target.kind.schema.declares("spec") {
+            metadata.entry("generation").or_insert(1.into());
+        }
+        Stored::new(target, value, born)
+    }
+
+    /// Stores an object at a new version.
+    pub fn insert(&mut self, mut stored: Stored) -> Arc<Stored> {
+        *json::slot(&mut stored.value, &["metadata", "resourceVersion"]) =
+            (self.version + 1).to_string().into();
+        self.put(stored)
+    }
+
+    /// Stores an object as it is. That is a change only if its `resourceVersion` is new.
+    pub fn put(&mut self, stored: Stored) -> Arc<Stored> {
+        let stored = Arc::new(stored);
+        let old = self.objects.insert(id(&stored.target.kind, stored.target.key()), stored.clone());
+        if old.as_ref().is_none_or(|old| old.version() != stored.version()) {
+            self.version += 1;
+            self.kinds.learn(&stored.value);
+            self.changes.push(StoreChange { old, new: Some(stored.clone()) });
+        }
+        stored
+    }
+
+    pub fn remove(&mut self, target: &ObjectRef) -> Option<Arc<Stored>> {
+        let old = self.objects.remove(&id(&target.kind, target.key()))?;
+        self.version += 1;
+        self.changes.push(StoreChange { old: Some(old.clone()), new: None });
+        Some(old)
+    }
+
+    /// An object as the engine's cache would hold it.
+    pub fn decode(&self, stored: &Stored, kind: &Arc<Kind>, reads: &Reads) -> Result<Arc<Object>, ApiError> {
+        let mut value = stored.value.clone();
+        if let Some((_, fields)) = &stored.ours {
+            let ours = json!({"manager": well_known::MANAGER, "operation": "Apply", "fieldsV1": fields});
+            value["metadata"]["managedFields"] = json!([ours]);
+        }
+        let reads = if self.keeps_whole { &Reads::whole() } else { reads };
+        Object::decode(kind, &value.to_string(), reads)
+            .map(Arc::new)
+            .map_err(|_| ApiError::new(format!("the metadata of {} cannot be read", stored.target)))
+    }
+
+    /// What is deleted with this object: what it alone owns, and the contents of a Namespace.
+    pub fn dependents(&self, owner: &Stored) -> Vec<ObjectRef> {
+        let is_owner = |reference: &Value| reference["uid"] == owner.uid();
+        let is_gone = |reference: &Value| self.all().all(|other| reference["uid"] != other.uid());
+        let depends = |one: &&Arc<Stored>| {
+            (owner.is_namespace() && one.target.namespace == owner.target.name)
+                || (one.owners().any(is_owner) && one.owners().all(|other| is_owner(other) || is_gone(other)))
+        };
+        self.all().filter(depends).map(|one| one.target.clone()).collect()
+    }
+}
+
+/// A user's manifest without what an apply cannot set.
+pub fn without_server_fields(mut body: Value, has_status: bool) -> Value {
+    SERVER_OWNED.iter().for_each(|key| drop(json::remove(&mut body, &["metadata", key])));
+    if has_status {
+        json::remove(&mut body, &["status"]);
+    }
+    body
+}
+
+/// Renames the fields of a core Event to those of `events.k8s.io/v1`.
+fn convert_event(event: &mut Value) {
+    event["apiVersion"] = "events.k8s.io/v1".into();
+    for (old, new) in [
+        ("involvedObject", "regarding"),
+        ("message", "note"),
+        ("reportingComponent", "reportingController"),
+        ("source", "deprecatedSource"),
+        ("count", "deprecatedCount"),
+        ("firstTimestamp", "deprecatedFirstTimestamp"),
+        ("lastTimestamp", "deprecatedLastTimestamp"),
+    ] {
+        if let Some(value) = json::remove(event, &[old]) {
+            event[new] = value;
+        }
+    }
+}
