@@ -44,7 +44,7 @@ spec:
         emit:
           status:
             fields:
-              # The last field for a path wins. A pass in which a child is held back is no success.
+              # The last field for a path wins. A reconcile in which a child has to wait is no success.
               - {path: phase, value: Migrating}
               - {path: phase, value: RollingOut, on: [success]}
               - {path: phase, value: Serving, on: [ready]}

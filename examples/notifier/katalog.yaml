@@ -23,8 +23,8 @@ spec:
         reconcile:
           onReconcile:
             external:
-              # `pending` is every match that no successful pass has handled. A failed post fails
-              # the pass, so the Event stays pending and is tried again, after a restart too.
+              # `pending` is every match that no successful reconcile has handled. A failed post fails
+              # the reconcile, so the Event stays pending and is tried again, after a restart too.
               - name: post
                 forEach: {field: .events.failure.pending, as: failure}
                 when:

@@ -61,7 +61,7 @@ spec:
         reconcile:
           onReconcile:
             external:
-              # A failed post fails the pass, so its Event stays pending and is tried again.
+              # A failed post fails the reconcile, so its Event stays pending and is tried again.
               - name: post
                 forEach: {field: .events.check.pending, as: event}
                 when: [{field: "{{ isPosted .event }}", equals: true}]

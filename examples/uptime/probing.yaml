@@ -5,7 +5,7 @@ metadata:
   name: probing
 notes:
   functions:
-    # What this pass has learned. All are false while a Check is paused or ignored.
+    # What this reconcile has learned. All are false while a Check is paused or ignored.
     - name: probed
       expression: '{{ eq .external.probe.called true }}'
     - name: failing
@@ -55,7 +55,7 @@ spec:
                 url: "{{ .spec.url }}"
                 method: "{{ .spec.method }}"
                 expectedStatus: "{{ .spec.expectStatus }}"
-                # This is the schedule: passes reuse the result until it expires, or the request changes.
+                # This is the schedule: reconciles reuse the result until it expires, or the request changes.
                 cacheFor: "{{ .spec.interval }}"
                 timeout: 10s
                 # A connection that was kept would hide a broken DNS record or certificate.
@@ -97,7 +97,7 @@ spec:
                 value: "{{ incidentsWithThisOne }}"
                 when: *ends
           events:
-            # With `occurredAt`, each time is told once, and there is no Event while there is no time.
+            # With `occurredAt`, each time is recorded once, and there is no Event while there is no time.
             CheckDown:
               type: Warning
               reason: CheckDown

@@ -7,7 +7,7 @@ spec:
   inputs: {webhookUrl: "https://alerts.example.com/hook"}
   cr: samples/notifier.yaml
   steps:
-    - name: a healthy endpoint is no news
+    - name: a healthy endpoint emits no Event
       answer: {status: 200}
       apply:
         - apiVersion: v1

@@ -222,15 +222,16 @@ fn replies(arguments: &[String], unanswered: Arc<AtomicBool>) -> Result<Responde
 /// What the manifests do not show.
 fn remarks(report: &Report, still_exists: bool) -> Vec<String> {
     let ending = match &report.ending {
-        _ if !still_exists => Some("the pass deletes it".to_owned()),
+        _ if !still_exists => Some("the reconcile deletes it".to_owned()),
         Ending::Waiting(why) => Some(format!(
             "some children are held back: {why}\nhelp: give what they wait for, with a ready status, in --observed"
         )),
         Ending::Gated => Some("a gate of `preReconcile` holds it back".to_owned()),
-        Ending::Done => Some("it is being deleted, or its namespace is barred".to_owned()),
+        Ending::Done => Some("it is being deleted, or its namespace is restricted".to_owned()),
         _ => None,
     };
-    let again = report.again.then(|| "the pass changed what it had read, so another would follow".to_owned());
+    let again =
+        report.again.then(|| "the reconcile changed what it had read, so another would follow".to_owned());
     report.notices.iter().cloned().chain(ending).chain(again).collect()
 }
 

@@ -22,7 +22,7 @@ pub trait World: Host + Sync {
     /// not installed.
     fn children(&self, child_kind: usize) -> Result<Option<Children>, ApiError>;
 
-    /// The CR's children of a kind in the places that no watch of the operator covers, and so where only an
+    /// The CR's children of a kind in the namespaces that no watch of the operator covers, and so where only an
     /// earlier Katalog can have put them. They are watched from then on.
     fn children_elsewhere(
         &self,
@@ -78,9 +78,9 @@ pub trait World: Host + Sync {
         async { Ok(Vec::new()) }
     }
 
-    /// Another CR's child at this place, if the watch of our children shows one. With none, the reconcile finds
+    /// Another CR's child of this name, if the watch of our children shows one. With none, the reconcile finds
     /// out by trying to create it.
-    fn child_of_another(&self, _place: &ObjectRef) -> Option<Arc<Object>> {
+    fn child_of_another(&self, _target: &ObjectRef) -> Option<Arc<Object>> {
         None
     }
 
@@ -94,19 +94,20 @@ pub trait World: Host + Sync {
     fn look_up(&self, lookup: Lookup) -> impl Future<Output = Result<Vec<Arc<Object>>, ApiError>> + Send;
 
     /// Reads one whole object as it is now, past every cache, without subscribing to it.
-    fn fetch(&self, place: &ObjectRef) -> impl Future<Output = Result<Option<Arc<Object>>, ApiError>> + Send;
+    fn fetch(&self, target: &ObjectRef)
+    -> impl Future<Output = Result<Option<Arc<Object>>, ApiError>> + Send;
 
-    /// Changes an object, and returns what the server then holds of it.
+    /// Changes an object, and returns what the server has stored.
     fn write(
         &self,
-        place: &ObjectRef,
+        target: &ObjectRef,
         write: Write<'_>,
     ) -> impl Future<Output = Result<Option<Arc<Object>>, ApiError>> + Send;
 
     /// Asks whether this body could be created, and changes nothing.
     fn dry_run_create(
         &self,
-        place: &ObjectRef,
+        target: &ObjectRef,
         body: &Value,
     ) -> impl Future<Output = Result<(), ApiError>> + Send;
 
@@ -187,8 +188,8 @@ pub struct Lookup {
 
 impl Lookup {
     /// A read of one object.
-    pub fn of(place: &ObjectRef, reads: &Arc<Reads>) -> Self {
-        let ObjectRef { kind, namespace, name } = place.clone();
+    pub fn of(target: &ObjectRef, reads: &Arc<Reads>) -> Self {
+        let ObjectRef { kind, namespace, name } = target.clone();
         Self { kind, namespace, pick: Pick::Name(name), reads: reads.clone(), whole_kind: false }
     }
 }
@@ -202,7 +203,7 @@ pub enum Pick {
     Labels(BTreeMap<String, String>),
 }
 
-/// A change to an object. Each carries a precondition, so none can land on a stranger.
+/// A change to an object. Each carries a precondition, so none can change another object of the same name.
 #[derive(Debug, Clone, Copy)]
 pub enum Write<'a> {
     /// Applies the body if nothing is there, and is refused with 409 otherwise.
@@ -235,7 +236,7 @@ pub enum Propagation {
     Orphan,
 }
 
-/// Why the world did not answer.
+/// Why a request to the API server failed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct ApiError {
@@ -246,7 +247,7 @@ pub struct ApiError {
 }
 
 impl ApiError {
-    /// A refusal that did not come from the server.
+    /// An error that did not come from the server.
     pub fn new(message: impl Into<String>) -> Self {
         Self { code: 0, message: message.into() }
     }

@@ -224,7 +224,7 @@ spec:
                 nullable: true
                 type: string
               lastError:
-                description: Why the last pass failed.
+                description: Why the last reconcile failed.
                 nullable: true
                 type: string
               lastFailedError:

@@ -56,7 +56,7 @@ spec:
                     - message: write it as in 90s, 15m or 1h30m; a day is 24h
                       rule: "!self.contains('d')"
                   channelRefs:
-                    description: The AlertChannels that are told.
+                    description: The AlertChannels that are notified.
                     items:
                       properties:
                         name:
@@ -676,7 +676,7 @@ spec:
                   type: object
                 type: array
               lastError:
-                description: Why the last pass failed.
+                description: Why the last reconcile failed.
                 nullable: true
                 type: string
               lastReconcileTime:

@@ -157,7 +157,7 @@ pub struct ChannelStatus {
     pub last_failed_error: Option<String>,
     pub consecutive_failures: u32,
     pub conditions: Vec<Condition>,
-    /// Why the last pass failed.
+    /// Why the last reconcile failed.
     pub last_error: Option<String>,
 }
 

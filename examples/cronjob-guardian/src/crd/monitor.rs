@@ -187,7 +187,7 @@ pub struct MaintenanceWindow {
 pub struct Alerting {
     /// Default: true.
     pub enabled: Option<bool>,
-    /// The AlertChannels that are told.
+    /// The AlertChannels that are notified.
     pub channel_refs: Vec<ChannelRef>,
     /// How long the same alert is not sent again. Default: the program's setting, 1h.
     pub suppress_duplicates_for: Option<Span>,

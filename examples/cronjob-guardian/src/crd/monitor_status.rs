@@ -17,7 +17,7 @@ pub struct MonitorStatus {
     pub summary: Summary,
     /// The 500 that are worst off; the summary counts all.
     pub cron_jobs: Vec<CronJobStatus>,
-    /// Why the last pass failed.
+    /// Why the last reconcile failed.
     pub last_error: Option<String>,
 }
 

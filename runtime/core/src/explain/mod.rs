@@ -127,16 +127,16 @@ impl Inspection {
         item.is_recorded = event.map(|_| recorded.is_some());
         item.history = match (recorded, history.latest(&item.subject), event) {
             (Some(past), ..) => Some(format!(
-                "told already, as Event {}; it is not told again while it holds unchanged",
+                "told already, as Event {}; it is not recorded again while it stays the same",
                 past.object_name
             )),
             (None, Some(past), Some(_)) => {
-                Some(format!("not told yet; Event {} is of an earlier time", past.object_name))
+                Some(format!("not recorded yet; Event {} is of an earlier time", past.object_name))
             }
-            (None, Some(past), None) => Some(format!("last told as Event {}", past.object_name)),
-            (None, None, Some(_)) => {
-                Some("no Event tells it: the operator has not had this pass, or the Event has expired".into())
-            }
+            (None, Some(past), None) => Some(format!("last recorded as Event {}", past.object_name)),
+            (None, None, Some(_)) => Some(
+                "there is no Event: the operator has not had this reconcile, or the Event has expired".into(),
+            ),
             (None, None, None) => None,
         };
     }

@@ -350,42 +350,18 @@ impl Operator {
         self.steps.emit.writes_status(kind) && self.steps.emit.conditions && conditions.is_some()
     }
 
-    /// Whether a trigger's `enqueueGate` lets an observed object through. An Event is also at
+    /// Whether the conditions of a trigger's `enqueueGate` are true of an observed object. An Event is also at
     /// `.events.<name>`.
-    pub fn admits(
-        &self,
-        trigger: &Trigger,
-        observed: &Value,
-        event: Option<&str>,
-        host: &(dyn Host + Sync),
-    ) -> bool {
-        !trigger.has_gate()
-            || self.judge(trigger, observed, event, host).unwrap_or(!trigger.gate_fails_closed)
-    }
-
-    /// As [`Self::admits`], for an object of `observe.watch`, with the reason if `failPolicy` has decided. That
-    /// quotes no value, since the object may be a Secret.
-    pub fn admits_watched(
-        &self,
-        trigger: &Trigger,
-        observed: &Value,
-        host: &(dyn Host + Sync),
-    ) -> (bool, Option<String>) {
-        let verdict = if trigger.has_gate() { self.judge(trigger, observed, None, host) } else { Ok(true) };
-        match verdict {
-            Ok(admits) => (admits, None),
-            Err(error) => (!trigger.gate_fails_closed, Some(crate::expr::without_quotes(&error))),
-        }
-    }
-
-    /// Whether the conditions of a trigger's `enqueueGate` hold.
-    pub fn judge(
+    pub fn evaluate_gate(
         &self,
         trigger: &Trigger,
         observed: &Value,
         event: Option<&str>,
         host: &(dyn Host + Sync),
     ) -> Result<bool, String> {
+        if !trigger.has_gate() {
+            return Ok(true);
+        }
         let mut scope = Scope::new(&self.definitions, host, observed.clone());
         if let Some(name) = event {
             scope.set("events", json!({name: Observed(observed).view()}));

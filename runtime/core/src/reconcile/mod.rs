@@ -142,7 +142,7 @@ async fn run_phases(
 fn report_if_slowed(ctx: &mut Context<'_, impl World>, memory: &Memory) {
     if memory.is_unsettled {
         let why = "a status field may depend on itself, or another controller may be undoing its writes";
-        ctx.skip(format!("the CR does not settle, so its passes are slowed: {why}"));
+        ctx.skip(format!("the CR does not settle, so its reconciles are slowed: {why}"));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Which CRs wake when an object changes: the predicates and the mapping to keys, for each kind of watch.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use orkestra_functions::Host;
@@ -9,6 +10,7 @@ use super::dependencies::WatchId;
 use super::queue::Priority;
 use super::{ReconcileReason, Scheduler};
 use crate::events::{Change, Observed, Route, Subscription};
+use crate::expr::without_quotes;
 use crate::{Object, Reads};
 
 /// Where a change comes from.
@@ -146,7 +148,8 @@ impl<D: Default> Scheduler<D> {
         let operator = self.operator.clone();
         let trigger = &operator.watches[index].trigger;
         let (_, object) = change.as_observed().filter(|(how, _)| trigger.fires_on(*how))?;
-        let (passed, error) = operator.admits_watched(trigger, &object.value(), host);
+        let gate = operator.evaluate_gate(trigger, &object.value(), None, host);
+        let passed = *gate.as_ref().unwrap_or(&!trigger.gate_fails_closed);
         if passed {
             // An object that moves to another CR concerns the one that it leaves, too.
             let mut routes: Vec<_> =
@@ -161,7 +164,7 @@ impl<D: Default> Scheduler<D> {
                 ReconcileReason::about(change, |object| ReconcileReason::Watched { object, passed_gate });
             self.wake_for(crs.collect::<Vec<_>>(), &reason, change.id().as_ref());
         }
-        error.map(|error| GateFailure { object: object.clone(), passed, error })
+        gate.err().map(|error| GateFailure { object: object.clone(), passed, error: without_quotes(&error) })
     }
 
     /// An Event has changed that the subscription with this index may match.
@@ -189,9 +192,10 @@ impl<D: Default> Scheduler<D> {
         let (how, event) = change.as_observed().filter(|_| !origin.is_initial && !topics.is_empty())?;
         let subscribers = |topics: Vec<_>| {
             let crs = topics.into_iter().flat_map(|topic| self.dependencies.events.get(&(index, topic)));
-            crs.cloned().collect::<std::collections::BTreeSet<_>>()
+            crs.cloned().collect::<BTreeSet<_>>()
         };
-        if trigger.fires_on(how) && operator.admits(trigger, &event.value(), Some(name), host) {
+        let gate = || operator.evaluate_gate(trigger, &event.value(), Some(name), host);
+        if trigger.fires_on(how) && gate().unwrap_or(!trigger.gate_fails_closed) {
             let reason = ReconcileReason::Event { event: event.clone(), passed_gate: trigger.has_gate() };
             let woken = self.wake_for(subscribers(topics), &reason, None);
             return Some(ReceivedEvent { event: event.clone(), how, woken });

@@ -26,7 +26,7 @@ impl Controller {
         }
         if let Some(event) = item.delayed_event() {
             let warning = format!(
-                "{} has news for {event} too often, and that is slowed down; the newest is always emitted",
+                "{} has a new Event for {event} too often, and that is slowed down; the newest is always emitted",
                 item.cr
             );
             self.log.warn_once(&self.operator, &warning);

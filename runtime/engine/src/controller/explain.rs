@@ -109,7 +109,7 @@ impl DryRunWorld<'_> {
         self.edits.lock().iter().rfind(|(other, _)| is_there(other)).map(|(_, after)| after.clone())
     }
 
-    /// What a write to this place lands on, as far as the caches know.
+    /// What a write to this object would change, as far as the caches know.
     fn cached(&self, object_ref: &ObjectRef) -> Option<Arc<Object>> {
         let store = self.cluster.store_for(object_ref).ok()?;
         store.read(|contents| contents.get(&object_ref.key()).cloned())

@@ -22,11 +22,12 @@ const MOST_WATCHES_BY_NAME: usize = 100;
 
 /// A kind, a selection of it, and the address of the `Reads`, which the operator keeps for its lifetime.
 type WatchKey = (TypeRef, Selection, usize);
+/// Only the CRs that read through a watch keep it alive.
+type WeakWatch = (Weak<LookupListener>, Weak<InformerHandle>);
 
 pub struct Lookups {
     scheduler: Arc<SharedScheduler>,
-    /// The CRs that read through a watch keep it alive.
-    watches: Mutex<HashMap<WatchKey, (Weak<LookupListener>, Weak<InformerHandle>)>>,
+    watches: Mutex<HashMap<WatchKey, WeakWatch>>,
     next_id: AtomicUsize,
 }
 

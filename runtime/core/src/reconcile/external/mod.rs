@@ -178,7 +178,7 @@ pub(crate) fn show_unreached_calls(ctx: &mut Context<'_, impl World>) {
         }
         ctx.scope.set("external", external);
     } else if calls.iter().any(|calls| !calls.is_empty()) {
-        ctx.scope.withhold(Needs::EXTERNAL, "the pass failed before its calls were made");
+        ctx.scope.withhold(Needs::EXTERNAL, "the reconcile failed before its calls were made");
     }
 }
 

@@ -78,7 +78,7 @@ fn report_gate_error(
 ) {
     let Subscription { name, trigger, .. } = subscription;
     let Some(latest) = latest.filter(|_| trigger.has_gate()) else { return };
-    if let Err(error) = ctx.operator.judge(trigger, &latest.value(), Some(name), ctx.world) {
+    if let Err(error) = ctx.operator.evaluate_gate(trigger, &latest.value(), Some(name), ctx.world) {
         ctx.skip(format!("the enqueueGate of observe.events.{name} cannot be evaluated: {error}"));
     }
 }

@@ -125,7 +125,7 @@ pub(crate) fn explain_stored(ctx: &mut Context<'_, impl World>) {
         return;
     }
     let outcomes = stored_outcomes(&ctx.scope.data()["status"]);
-    ctx.scope.withhold(Needs::EXTERNAL, "the pass did not get to its calls");
+    ctx.scope.withhold(Needs::EXTERNAL, "the reconcile did not get to its calls");
     fields::explain(ctx, outcomes);
     explain_events(ctx, outcomes);
     let is_gated = !ctx.is_unevaluated();
