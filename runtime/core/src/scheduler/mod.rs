@@ -15,6 +15,7 @@ mod queue;
 mod reason;
 mod requeue;
 mod stats;
+mod tracked;
 mod work_item;
 
 use std::collections::{BTreeMap, HashMap};
@@ -36,7 +37,7 @@ use self::queue::{Priority, WorkQueue};
 pub use self::reason::{ChangedObject, Reasons, ReconcileReason};
 use self::requeue::Timers;
 pub use self::stats::{Load, OperatorStats};
-use self::work_item::{Carried, Completion};
+use self::tracked::Tracked;
 pub use self::work_item::{Completed, WorkItem};
 use crate::events::{History, Interest, Recorder};
 use crate::schema::Kind;
@@ -65,27 +66,6 @@ pub struct Scheduler<D> {
     is_started: bool,
 }
 
-/// What the scheduler knows of one CR.
-struct Tracked<D> {
-    cr: Arc<Object>,
-    removed_at: Option<Timestamp>,
-    /// Present if a reconcile is due.
-    reasons: Option<Reasons>,
-    timers: Timers,
-    state: CrState,
-    /// Whether any newer version wakes it, because its last reconcile met a conflict.
-    awaits_version: bool,
-    /// Absent while its work item is out.
-    carried: Option<Box<Carried<D>>>,
-    /// What its last reconcile that passed the gates has read, and then what a later, gated one has.
-    dependencies: Vec<Dependency>,
-    /// How many of `dependencies` are of the first kind.
-    ungated_dependencies: usize,
-    unique_keys: Vec<String>,
-    /// The last state of its Jobs that were deleted since its last reconcile.
-    deleted_jobs: Vec<Arc<Object>>,
-}
-
 /// A work item that is out.
 struct Running {
     since: Timestamp,
@@ -93,12 +73,6 @@ struct Running {
     /// Changes that may be the reconcile's own. A watch can be quicker than the reply to a write, so only the end
     /// of the reconcile shows which are.
     changes: Vec<(ChangeId, ReconcileReason)>,
-}
-
-impl<D> Tracked<D> {
-    fn add_reason(&mut self, reason: ReconcileReason) {
-        self.reasons.get_or_insert_default().add(reason);
-    }
 }
 
 /// Waking CRs.
@@ -189,21 +163,7 @@ impl<D: Default> Scheduler<D> {
         priority: Priority,
     ) {
         self.by_key.insert(cr.key().clone(), cr.uid.clone());
-        let tracked = self.crs.entry(cr.uid.clone()).or_insert_with(|| {
-            Box::new(Tracked {
-                cr: cr.clone(),
-                removed_at: None,
-                reasons: None,
-                timers: Timers::default(),
-                state: CrState::Pending,
-                awaits_version: false,
-                carried: Some(Box::default()),
-                dependencies: Vec::new(),
-                ungated_dependencies: 0,
-                unique_keys: Vec::new(),
-                deleted_jobs: Vec::new(),
-            })
-        });
+        let tracked = self.crs.entry(cr.uid.clone()).or_insert_with(|| Box::new(Tracked::new(cr.clone())));
         (tracked.cr, tracked.removed_at) = (cr.clone(), None);
         let follow_up = std::mem::take(&mut tracked.awaits_version).then_some(ReconcileReason::FollowUp);
         self.set_unique_keys(&cr.uid, unique_keys);
@@ -377,52 +337,6 @@ impl<D: Default> Scheduler<D> {
         let old =
             std::mem::replace(self, Self::new(self.operator.clone(), self.kind.clone(), self.clock.clone()));
         old.crs.into_values().filter_map(|tracked| Some(tracked.carried?.driver)).collect()
-    }
-}
-
-impl<D> Tracked<D> {
-    /// Takes in what a reconcile has read, and returns what no longer counts. One that a gate stopped, or that
-    /// did not complete, has not read all that the CR depends on.
-    fn replace_dependencies(
-        &mut self,
-        read: Vec<Dependency>,
-        completion: Option<&Completion>,
-    ) -> Vec<Dependency> {
-        let Some(Completion { is_gated, .. }) = completion else { return read };
-        let outdated = self.dependencies.split_off(if *is_gated { self.ungated_dependencies } else { 0 });
-        self.dependencies.extend(read);
-        self.dependencies.shrink_to_fit();
-        if !is_gated {
-            self.ungated_dependencies = self.dependencies.len();
-        }
-        outdated
-    }
-
-    /// Takes in the result of a work item, and the changes that came while it was out.
-    fn take_in(
-        &mut self,
-        completion: Option<Completion>,
-        changes: Vec<(ChangeId, ReconcileReason)>,
-        now: Timestamp,
-    ) {
-        let (mut own_writes, mut has_newer_version) = (Vec::new(), false);
-        if let Some(Completion { timers, state, writes, stale_version, is_gated }) = completion {
-            // A gate does not cancel the retry or the timer of the last reconcile that passed it.
-            let earlier = self.timers.requeue.filter(|_| is_gated);
-            self.timers = Timers { requeue: timers.requeue.into_iter().chain(earlier).min(), ..timers };
-            self.awaits_version = stale_version.is_some_and(|version| self.cr.version <= version);
-            has_newer_version = stale_version.is_some() && !self.awaits_version;
-            if let Some(state) = state {
-                self.state = state;
-            }
-            own_writes = writes;
-        }
-        for (_, reason) in changes.into_iter().filter(|(change, _)| !own_writes.contains(change)) {
-            self.add_reason(reason);
-        }
-        if has_newer_version || self.timers.requeue.take_if(|time| *time <= now).is_some() {
-            self.add_reason(ReconcileReason::FollowUp);
-        }
     }
 }
 

@@ -337,3 +337,27 @@ fn a_cr_that_a_shard_first_sees_after_its_start_may_have_moved() {
         assert_eq!(driver.next().reasons().unwrap().may_have_moved(), has_moved, "{origin:?}");
     }
 }
+
+#[test]
+fn many_changes_make_one_reconcile_and_its_timer_replaces_the_earlier_one() {
+    let (mut driver, item) = Driver::with_cr("{}");
+    let with_timer = |item: &WorkItem<()>, seconds| {
+        let wake_at = Timestamp::from_second(seconds).ok();
+        Report { ending: SUCCESS, wake_at, ..Report::new(item.cr.clone()) }
+    };
+    let report = with_timer(&item, 10);
+    driver.end_with(item, &report, Vec::new());
+    for number in 0..10 {
+        driver.scheduler.child_changed(
+            &created(config_map(&format!("c{number}"), 1, "a")),
+            &Reads::whole(),
+            LIVE,
+        );
+    }
+    let item = driver.next();
+    let report = with_timer(&item, 60);
+    driver.end_with(item, &report, Vec::new());
+    assert!(driver.is_idle());
+    assert_eq!(driver.advance(), 60.0);
+    assert!(matches!(reasons(&driver.next()), [R::Timer]));
+}

@@ -26,7 +26,7 @@ pub struct DeletionCounter {
     is_many: bool,
 }
 
-/// What waits for approval. The numbers are whole, and the lists are cut short.
+/// What waits for approval. The counts are complete, and the lists are cut short.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PendingDeletions {
@@ -89,9 +89,9 @@ impl DeletionCounter {
 }
 
 impl Controller {
-    pub(super) fn count_deletion(&self, cr: &Object, was_held: bool) -> Count {
+    pub(super) fn count_deletion(&self, cr: &Object, was_waiting: bool) -> Count {
         self.recount(|counter| {
-            counter.is_many |= was_held;
+            counter.is_many |= was_waiting;
             if !counter.allowed.contains(&cr.uid) && !counter.waiting.contains_key(&cr.uid) {
                 counter.record(&cr.uid, cr.key(), &Deletions::AwaitingApproval(Vec::new()));
             }
@@ -99,7 +99,7 @@ impl Controller {
     }
 
     /// Takes in what a reconcile has found.
-    pub(super) fn count_deletions(&self, cr: &Object, deletions: &Deletions) {
+    pub(super) fn record_deletions(&self, cr: &Object, deletions: &Deletions) {
         self.recount(|counter| counter.record(&cr.uid, cr.key(), deletions));
     }
 

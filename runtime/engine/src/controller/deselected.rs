@@ -11,10 +11,9 @@ use orkestra_core::scheduler::ObjectChange;
 use orkestra_core::{ApiError, Object, ObjectRef, Operator, Reads, Replica, Uid};
 use parking_lot::Mutex;
 
-use super::Controller;
-use super::event_writer::LIST_RETRY;
 use super::inbox::Inbox;
 use super::scheduling::SharedScheduler;
+use super::{Controller, LIST_RETRY};
 use crate::cluster::{Selection, unreadable};
 use crate::informer::{InformerHandle, Listener, ListenerConfig, Store, SyncState};
 use crate::shard::Shard;
@@ -28,7 +27,7 @@ pub struct Deselected {
     shard: Option<Shard>,
     replica: Replica,
     scheduler: Arc<SharedScheduler>,
-    /// Each with whether it had children when it was found.
+    /// The deselected CRs, each with whether it had children when it was found.
     followed: Mutex<HashMap<Uid, bool>>,
     /// The CRs that the watch has lost, and that may still exist. `None` only says that a watch may now be needless.
     to_check: Inbox<Option<Arc<Object>>>,
@@ -59,7 +58,7 @@ impl Deselected {
 
     /// To a watch with selectors, a CR that leaves looks like one that is deleted.
     pub fn check(&self, cr: &Arc<Object>) {
-        if self.is_possible() {
+        if self.has_selectors() {
             self.to_check.push(Some(cr.clone()));
         }
     }
@@ -91,13 +90,13 @@ impl Deselected {
         }
     }
 
-    /// Its watches hold it as their listener.
+    /// Ends the watches. They refer to it as their listener, so it would never be dropped otherwise.
     pub fn clear(&self) {
         let watches = std::mem::take(&mut *self.watches.lock());
         drop(watches);
     }
 
-    fn is_possible(&self) -> bool {
+    fn has_selectors(&self) -> bool {
         self.operator.primary.is_selective() || self.shard.is_some()
     }
 
@@ -125,10 +124,10 @@ impl Deselected {
             true => self.has_pending_cleanup(cr, has_children),
             false => has_children && self.has_opted_out(cr),
         };
-        if !has_work {
-            self.scheduler.remove(cr);
-        } else {
+        if has_work {
             self.scheduler.add_deselected(cr);
+        } else {
+            self.scheduler.remove(cr);
         }
         if !self.has_work_left(cr, has_children) {
             self.forget(cr);
@@ -165,7 +164,7 @@ impl Listener for Deselected {
 impl Controller {
     /// Finds the CRs that left while we were down.
     pub(super) async fn find_deselected(&self) {
-        if !self.deselected.is_possible() {
+        if !self.deselected.has_selectors() {
             return;
         }
         let (kind, mut owners) = (self.primary.kind(), HashSet::new());
@@ -184,7 +183,7 @@ impl Controller {
         if owners.is_empty() && !self.operator.may_hold_finalizer(&kind, &kinds) {
             return;
         }
-        // The entry's own namespace may have been another. `--namespace` is not ours to look past.
+        // The entry's own namespace may have been another. But nothing outside `--namespace` is read.
         let wide = if kind.namespaced { self.scope().observed(None) } else { vec![String::new()] };
         let mut found = Vec::new();
         for namespaces in [wide, self.scope().crs()] {
@@ -280,7 +279,7 @@ impl Controller {
                     watch
                 }
             };
-            watch.until(|health| *health != SyncState::Syncing).await;
+            watch.until(|state| *state != SyncState::Syncing).await;
         }
     }
 

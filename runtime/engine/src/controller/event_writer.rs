@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use orkestra_core::events::{EventWrite, History, WriteResult};
 use orkestra_core::scheduler::{ReconcileReason, WorkItem};
-use orkestra_core::{ApiError, Backoff, ObjectRef, Uid, well_known};
+use orkestra_core::{ApiError, ObjectRef, Uid, well_known};
 
-use super::Controller;
 use super::scheduling::CrContext;
+use super::{Controller, LIST_RETRY};
 use crate::cluster::{Selection, selector};
 use crate::shared::{ExpectedEvent, Shared};
 
-pub(super) const LIST_RETRY: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_secs(10));
 /// The pauses between a new leader's checks. They outlast the minute that the server allows a request.
 const LATE_EVENT_CHECKS: [Duration; 3] =
     [Duration::from_secs(3), Duration::from_secs(12), Duration::from_secs(55)];

@@ -71,15 +71,17 @@ impl Controller {
         let others = (children.iter().map(|watched| &watched.informers))
             .chain(self.subscriptions.iter().map(|(_, informers)| informers))
             .chain(self.watched.iter().filter_map(OnceLock::get));
-        let others = others.flat_map(|informers| informers.stale_reasons()).filter(|lag| lag.code != 404);
-        let unfound = self.children.iter().filter_map(|watched| watched.read().as_ref().err().cloned());
+        let others =
+            others.flat_map(|informers| informers.stale_reasons()).filter(|reason| reason.code != 404);
+        let failed_lookups =
+            self.children.iter().filter_map(|watched| watched.read().as_ref().err().cloned());
         let mut stale_reasons: Vec<_> = self
             .primary
             .informers
             .stale_reasons()
             .chain(others)
-            .chain(unfound)
-            .map(|lag| lag.message)
+            .chain(failed_lookups)
+            .map(|reason| reason.message)
             .collect();
         if stale_reasons.is_empty() && !self.is_ready.load(Ordering::Relaxed) {
             stale_reasons.push("its caches are being filled".into());

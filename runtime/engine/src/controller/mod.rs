@@ -21,6 +21,7 @@ mod world;
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 pub use deletions::PendingDeletions;
 use jiff::Timestamp;
@@ -28,7 +29,7 @@ use orkestra_core::analysis::WatchNamespaces;
 use orkestra_core::events::Observed;
 use orkestra_core::scheduler::ReconcileReason;
 use orkestra_core::schema::Kind;
-use orkestra_core::{ApiError, Operator, Uid, events};
+use orkestra_core::{ApiError, Backoff, Operator, Uid, events};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::Instant;
@@ -50,6 +51,9 @@ use crate::informer::{InformerSet, ListenerConfig};
 use crate::metrics::{METRICS, OperatorMetrics};
 use crate::shared::{Shared, StartupTokens};
 use crate::typed::Runner;
+
+/// The waits between the tries of a request that the controller cannot do without.
+const LIST_RETRY: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_secs(10));
 
 /// The children of one kind: `None` while it is not installed, an error while that is unknown.
 type ChildWatch = RwLock<Result<Option<Arc<WatchedKind>>, ApiError>>;

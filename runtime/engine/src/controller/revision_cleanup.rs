@@ -1,4 +1,4 @@
-//! Deletes the ControllerRevisions of a CR that has gone: an orphan marker that has lost its owner, and a
+//! Deletes the ControllerRevisions of a deleted CR: an orphan marker that has lost its owner, and a
 //! second owner that is left because someone took the finalizer off, or because a restore brought it.
 
 use std::sync::Arc;
@@ -6,12 +6,11 @@ use std::sync::Arc;
 use orkestra_core::{ApiError, Object, ObjectRef, Propagation, Reads, Write, well_known};
 use serde_json::Value;
 
-use super::Controller;
-use super::event_writer::LIST_RETRY;
+use super::{Controller, LIST_RETRY};
 
 impl Controller {
     pub(super) async fn clean_up_revisions(&self) {
-        // Its last CR may have gone while we were down, and then no reconcile would start the watch.
+        // Its last CR may have been deleted while we were down, and then no reconcile would start the watch.
         if self.operator.has_on_delete() && self.operator.has_children() {
             for namespace in self.scope().own_events() {
                 drop(self.cascade_store(&namespace).await);

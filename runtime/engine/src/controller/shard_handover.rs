@@ -8,9 +8,8 @@ use orkestra_core::{ApiError, Object, ObjectRef, Reads, Uid, events, well_known}
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::Controller;
-use super::event_writer::LIST_RETRY;
 use super::scheduling::CrContext;
+use super::{Controller, LIST_RETRY};
 use crate::cluster::{Selection, unreadable};
 use crate::informer::{Store, SyncState};
 use crate::shard::Shard;

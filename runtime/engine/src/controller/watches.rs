@@ -51,7 +51,7 @@ pub async fn await_primary(
     shared: &Shared,
     mut before_waiting: impl FnMut(),
 ) -> Arc<Kind> {
-    let (mut said, mut tries) = (String::new(), 0);
+    let (mut logged, mut tries) = (String::new(), 0);
     loop {
         let obstacle = match shared.cluster.find_kind(&operator.primary.kind).await {
             Ok(Some(kind)) => return kind,
@@ -62,10 +62,10 @@ pub async fn await_primary(
             Err(error) => error.message,
         };
         before_waiting();
-        if said != obstacle {
+        if logged != obstacle {
             tracing::warn!(operator = operator.name, "waiting to start: {obstacle}");
             shared.stats_of(&operator.name).send_modify(|stats| stats.obstacle = Some(obstacle.clone()));
-            said = obstacle;
+            logged = obstacle;
         }
         tries += 1;
         sleep(KIND_POLL.wait(tries)).await;

@@ -31,7 +31,7 @@ impl Controller {
                 self.reconcile(&mut item, &worker).await;
             }
             if item.is_removed {
-                self.count_deletions(&item.cr, &Deletions::None);
+                self.record_deletions(&item.cr, &Deletions::None);
             }
             self.write_events(&mut item).await;
         };
@@ -63,7 +63,7 @@ impl Controller {
         if report.ending != Ending::Gated {
             context.lookup_watches = std::mem::take(&mut context.gated_lookup_watches);
         }
-        self.count_deletions(&report.cr, &report.deletions);
+        self.record_deletions(&report.cr, &report.deletions);
         self.deselected.after_reconcile(&report);
         let has_new_state = self.log.reconciled(operator, &report, &mut context.logged);
         if report.schema_may_be_stale && report.wrote_or_failed() {

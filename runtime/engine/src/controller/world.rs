@@ -180,8 +180,8 @@ impl World for ClusterWorld<'_> {
         Some(self.controller.scheduler.update(|scheduler| scheduler.take_deleted_jobs(&self.cr.uid)))
     }
 
-    fn count_deletion(&self, was_held: bool) -> Count {
-        self.controller.count_deletion(self.cr, was_held)
+    fn count_deletion(&self, was_waiting: bool) -> Count {
+        self.controller.count_deletion(self.cr, was_waiting)
     }
 
     fn is_deselected(&self) -> bool {
