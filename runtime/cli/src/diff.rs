@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use orkestra::internal::{self};
-use orkestra_core::Count;
+use orkestra_core::DeletionCount;
 use orkestra_core::explain::{State, printable};
 use serde_json::Value;
 use similar::TextDiff;
@@ -85,7 +85,7 @@ fn unified(Difference { object, action, before, after }: &Difference) -> Result<
 }
 
 fn warning(Approval { operator, held, uncounted, how }: &Approval) -> String {
-    let limit = Count::LIMIT;
+    let limit = DeletionCount::LIMIT;
     let fate = match uncounted {
         None => format!("That would be held, because the change deletes from more than {limit} CRs."),
         Some(uncounted) => format!(

@@ -43,10 +43,9 @@ pub(crate) fn cycles(successors: &[Vec<usize>]) -> Vec<Vec<usize>> {
 
 /// Formats a cycle as `a -> b -> a`. A long one is shortened.
 pub(crate) fn format_cycle(steps: &[impl AsRef<str>]) -> String {
-    const MOST_SHOWN: usize = 12;
-    let more =
-        steps.len().checked_sub(MOST_SHOWN).filter(|more| *more > 0).map(|more| format!("{more} more"));
-    let shown = steps.iter().take(MOST_SHOWN).map(AsRef::as_ref).chain(more.as_deref());
+    const MAX_SHOWN: usize = 12;
+    let more = steps.len().checked_sub(MAX_SHOWN).filter(|more| *more > 0).map(|more| format!("{more} more"));
+    let shown = steps.iter().take(MAX_SHOWN).map(AsRef::as_ref).chain(more.as_deref());
     shown.chain(steps.first().map(AsRef::as_ref)).collect::<Vec<_>>().join(" -> ")
 }
 

@@ -10,12 +10,12 @@ pub(crate) fn suggest<'a>(
     word: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Diagnostic {
-    const MOST_LISTED: usize = 12;
+    const MAX_LISTED: usize = 12;
     let mut seen = HashSet::new();
     let candidates: Vec<_> = candidates.into_iter().filter(|candidate| seen.insert(*candidate)).collect();
     match orkestra_katalog::did_you_mean(word, candidates.iter().copied()) {
         Some(near) => diagnostic.with_help(format!("did you mean `{near}`?")),
-        None if (1..=MOST_LISTED).contains(&candidates.len()) => {
+        None if (1..=MAX_LISTED).contains(&candidates.len()) => {
             diagnostic.with_help(format!("there is only `{}`", candidates.join("`, `")))
         }
         None => diagnostic,

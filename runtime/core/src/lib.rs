@@ -4,6 +4,7 @@
 //! [`reconcile::run`] reconciles one CR against a [`World`]. Nothing here has a client, an async runtime or a clock.
 
 // Building blocks.
+mod api_error;
 mod backoff;
 pub mod json;
 mod rate_limit;
@@ -28,6 +29,7 @@ pub mod reconciler;
 pub mod scheduler;
 mod world;
 
+pub use api_error::ApiError;
 pub use backoff::Backoff;
 pub use object::{Header, Keep, Object, ObjectRef, Ownership, Reads, Sentinels, Uid, key};
 pub use operator::{
@@ -35,5 +37,5 @@ pub use operator::{
 };
 pub use schema::KindName;
 pub use world::{
-    ApiError, Children, Count, Figures, Lookup, Pick, Propagation, Reply, Request, World, Write,
+    Children, DeletionCount, HealthAndMetrics, Lookup, Pick, Propagation, Reply, Request, World, Write,
 };

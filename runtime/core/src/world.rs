@@ -1,4 +1,4 @@
-//! The outside world, as a reconcile sees it. A cluster answers it in `run`; files can answer it as well.
+//! The outside world, as a reconcile sees it. The engine implements it with a cluster, and the simulator with its store.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::events::Interest;
 use crate::reconciler::TypedReconciler;
 use crate::schema::Kind;
-use crate::{KindName, Object, ObjectRef, Operator, Reads};
+use crate::{ApiError, KindName, Object, ObjectRef, Operator, Reads};
 
 /// What a reconcile may ask. Reads subscribe the CR to what they read, and see the reconcile's own writes.
 pub trait World: Host + Sync {
@@ -36,7 +36,8 @@ pub trait World: Host + Sync {
         None
     }
 
-    /// The ControllerRevisions that were made for the CR's deletion; `None` where no deletion has a cascade.
+    /// The ControllerRevisions that were made for the CR's deletion; they keep its children through a
+    /// foreground deletion. `None` in a world whose deletions are all in the background.
     fn cascade_objects(&self) -> impl Future<Output = Result<Option<Vec<Arc<Object>>>, ApiError>> + Send {
         async { Ok(None) }
     }
@@ -47,10 +48,10 @@ pub trait World: Host + Sync {
         None
     }
 
-    /// Counts this CR among those from which a changed Katalog deletes something. `was_held` says that an
+    /// Counts this CR among those from which a changed Katalog deletes something. `was_waiting` says that an
     /// earlier process found them to be many.
-    fn count_deletion(&self, _was_held: bool) -> Count {
-        Count::Few
+    fn count_deletion(&self, _was_waiting: bool) -> DeletionCount {
+        DeletionCount::Few
     }
 
     /// Whether the operator's watch no longer selects the CR.
@@ -63,7 +64,7 @@ pub trait World: Host + Sync {
         false
     }
 
-    /// The process that the reconcile runs in, unless the reconcile is only looked at.
+    /// The process that the reconcile runs in; `None` in a dry run or a simulation.
     fn replica(&self) -> Option<&crate::Replica> {
         None
     }
@@ -118,7 +119,7 @@ pub trait World: Host + Sync {
     fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + Send;
 
     /// The operator's typed reconciler, if this world has one.
-    fn code(&self) -> Option<&dyn TypedReconciler> {
+    fn typed_reconciler(&self) -> Option<&dyn TypedReconciler> {
         None
     }
 
@@ -133,14 +134,14 @@ pub trait World: Host + Sync {
     /// The namespace that the runtime calls its own.
     fn home_namespace(&self) -> &str;
 
-    /// The operator's figures, as `.metrics` and `.health` show them.
-    fn figures(&self) -> Figures;
+    /// The values of `.health` and `.metrics`.
+    fn health_and_metrics(&self) -> HealthAndMetrics;
 }
 
-/// From how many CRs a changed Katalog deletes something.
+/// From how many CRs a changed Katalog deletes something. That decides whether it needs approval.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Count {
-    /// From at most [`Count::LIMIT`].
+pub enum DeletionCount {
+    /// From at most [`DeletionCount::LIMIT`].
     Few,
     /// That depends on CRs whose reconcile has not got that far.
     Unfinished,
@@ -148,14 +149,14 @@ pub enum Count {
     Many,
 }
 
-impl Count {
+impl DeletionCount {
     /// The most CRs from which a changed Katalog deletes without approval.
     pub const LIMIT: usize = 5;
 }
 
 /// The values of `.metrics` and `.health`.
 #[derive(Debug, Default)]
-pub struct Figures {
+pub struct HealthAndMetrics {
     /// Load.
     pub metrics: Value,
     /// State and counts.
@@ -234,23 +235,6 @@ pub enum Propagation {
     Foreground,
     /// They stay.
     Orphan,
-}
-
-/// Why a request to the API server failed.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct ApiError {
-    /// The HTTP status, or 0 if there was none.
-    pub code: u16,
-    /// The cause, in words.
-    pub message: String,
-}
-
-impl ApiError {
-    /// An error that did not come from the server.
-    pub fn new(message: impl Into<String>) -> Self {
-        Self { code: 0, message: message.into() }
-    }
 }
 
 /// An HTTP request of an `external` call. It has no `Debug`, since it holds credentials.

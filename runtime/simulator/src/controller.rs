@@ -96,12 +96,12 @@ impl Controller {
             if let Some(change) =
                 seen(change, store, &store.kinds.find_or_assume(&watch.kind), &watch.reads, is_watched)
             {
-                self.scheduler.watched_changed(index, &change, environment.host);
+                self.scheduler.observed_object_changed(index, &change, environment.host);
             }
         }
         for (watch, (kind, reads)) in self.lookups.iter().enumerate() {
             if let Some(change) = seen(change, store, kind, reads, |_| true) {
-                self.scheduler.looked_up_changed(watch, &change, reads);
+                self.scheduler.lookup_changed(watch, &change, reads);
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use orkestra_core::reconcile::Deletions;
 use orkestra_core::schema::Kind;
-use orkestra_core::{Count, Object, Operator, well_known};
+use orkestra_core::{DeletionCount, Object, Operator, well_known};
 
 /// One operator's deletions, which would not be made without approval.
 pub struct Approval {
@@ -25,12 +25,12 @@ pub struct DeletionCount {
     unknown: usize,
     /// Whether a running operator has already found the limit exceeded. The remaining CRs then wait too,
     /// however few they are.
-    was_held: bool,
+    was_waiting: bool,
 }
 
 impl DeletionCount {
-    pub fn add(&mut self, operator: &Operator, cr: &Object, deletions: &Deletions, was_held: bool) {
-        self.was_held |= was_held;
+    pub fn add(&mut self, operator: &Operator, cr: &Object, deletions: &Deletions, was_waiting: bool) {
+        self.was_waiting |= was_waiting;
         let is_approved =
             || cr.value()["metadata"]["annotations"][well_known::APPROVE] == operator.revision();
         match deletions {
@@ -44,8 +44,8 @@ impl DeletionCount {
     /// The approval that is needed, if any. A Katalog that approves its own revision has no CRs counted.
     pub fn approval(&self, operator: &Operator, kind: &Kind) -> Option<Approval> {
         let counted = self.held + self.approved;
-        let is_many = self.was_held || counted > Count::LIMIT;
-        (self.held > 0 && (is_many || counted + self.unknown > Count::LIMIT)).then(|| Approval {
+        let is_many = self.was_waiting || counted > DeletionCount::LIMIT;
+        (self.held > 0 && (is_many || counted + self.unknown > DeletionCount::LIMIT)).then(|| Approval {
             operator: operator.name.clone(),
             held: self.held,
             uncounted: (!is_many).then_some(self.unknown),

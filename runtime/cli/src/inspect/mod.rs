@@ -215,7 +215,7 @@ impl Inspector<'_> {
         if let Some(error) = world.own_error.into_inner() {
             return Err(format!("{cr}: {error}"));
         }
-        deletions.lock().add(operator, cr, inspection.deletions(), world.was_held.into_inner());
+        deletions.lock().add(operator, cr, inspection.deletions(), world.was_waiting.into_inner());
         Ok(CrDiff {
             operator: operator.name.clone(),
             cr: ObjectRef::of(cr).to_string(),

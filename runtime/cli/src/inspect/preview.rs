@@ -22,7 +22,7 @@ pub struct Preview<'a> {
     /// unreliable.
     pub own_error: Mutex<Option<ApiError>>,
     /// Whether the CR's status says that its deletions wait for approval.
-    pub was_held: AtomicBool,
+    pub was_waiting: AtomicBool,
     /// The children that were found where only an earlier Katalog puts them.
     pub earlier_children: Mutex<Vec<Arc<Object>>>,
 }
@@ -35,7 +35,7 @@ impl<'a> Preview<'a> {
             cr,
             edits: Mutex::default(),
             own_error: Mutex::default(),
-            was_held: AtomicBool::new(false),
+            was_waiting: AtomicBool::new(false),
             earlier_children: Mutex::default(),
         }
     }

@@ -10,8 +10,8 @@ use orkestra_core::events::{Interest, namespace_for};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::shorthand::label_value;
 use orkestra_core::{
-    ApiError, Children, Count, Figures, KindName, Lookup, Object, ObjectRef, Pick, Reply, Request, World,
-    Write, well_known,
+    ApiError, Children, DeletionCount, HealthAndMetrics, KindName, Lookup, Object, ObjectRef, Pick, Reply,
+    Request, World, Write, well_known,
 };
 use orkestra_functions::Host;
 use serde_json::Value;
@@ -73,9 +73,13 @@ impl World for Preview<'_> {
 
     /// A diff shows the deletions, and counts them afterwards. An explanation sees only one CR, so it relies
     /// on its status.
-    fn count_deletion(&self, was_held: bool) -> Count {
-        self.was_held.fetch_or(was_held, Ordering::Relaxed);
-        if was_held && self.inspector.single_namespace.is_some() { Count::Many } else { Count::Few }
+    fn count_deletion(&self, was_waiting: bool) -> DeletionCount {
+        self.was_waiting.fetch_or(was_waiting, Ordering::Relaxed);
+        if was_waiting && self.inspector.single_namespace.is_some() {
+            DeletionCount::Many
+        } else {
+            DeletionCount::Few
+        }
     }
 
     async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, ApiError> {
@@ -158,7 +162,7 @@ impl World for Preview<'_> {
         self.inspector.cluster.client().default_namespace()
     }
 
-    fn figures(&self) -> Figures {
-        Figures::default()
+    fn health_and_metrics(&self) -> HealthAndMetrics {
+        HealthAndMetrics::default()
     }
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::health::{Assessment, HealthCheck};
 use super::sanitize::{error_line, printable};
 
-const MOST_LISTED: usize = 20;
+const MAX_LISTED: usize = 20;
 
 /// What the installed operators say of their objects.
 #[derive(Debug, Default, Serialize)]
@@ -101,7 +101,7 @@ impl<'a> KindCounter<'a> {
                 report.unhealthy.partition_point(|one| (&one.namespace, &one.name) < (&namespace, &name));
             let (operator, kind) = (printable(self.operator), report.kind.clone());
             report.unhealthy.insert(at, Finding { operator, kind, namespace, name, state, reason });
-            report.unhealthy.truncate(MOST_LISTED);
+            report.unhealthy.truncate(MAX_LISTED);
             report.truncated = report.counts[&state] - report.unhealthy.len();
         }
     }

@@ -259,9 +259,9 @@ impl<'a> Compiler<'a> {
     pub fn record(&mut self, template: &Template, text: &orkestra_katalog::Text) {
         // Finding the position of a read scans the whole text, so the reads of a huge template all point at
         // its start.
-        const MOST_SCANNED: usize = 1 << 18;
+        const MAX_SCANNED: usize = 1 << 18;
         let reads = template.reads();
-        let is_huge = reads.len().saturating_mul(text.len()) > MOST_SCANNED;
+        let is_huge = reads.len().saturating_mul(text.len()) > MAX_SCANNED;
         for read in reads {
             let written = text.get(read.span.clone()).unwrap_or_default();
             let is_explicit = read.path.iter().rev().find_map(|step| match step {

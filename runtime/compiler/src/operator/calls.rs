@@ -91,9 +91,9 @@ fn expected_status(compiler: &mut Compiler<'_>, text: &orkestra_katalog::Text) -
 
 /// The longest prefix of a URL's template that parses and reads nothing untrusted.
 fn trusted_start(compiler: &mut Compiler<'_>, url: &orkestra_katalog::Text) -> Text {
-    const MOST_ACTIONS: usize = 32;
+    const MAX_ACTIONS: usize = 32;
     let (mut longest, steps) = (Text::Literal(String::new()), compiler.type_check_steps.len());
-    for (end, _) in url.match_indices("{{").take(MOST_ACTIONS) {
+    for (end, _) in url.match_indices("{{").take(MAX_ACTIONS) {
         if compiler.try_parse(&url[..end]).is_ok() {
             let start = compiler.text(&orkestra_katalog::Text::new(&url[..end], url.span));
             if start.is_untrusted() {

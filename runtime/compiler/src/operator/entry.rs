@@ -120,7 +120,8 @@ pub(crate) fn compile(
         .map(|after| (c.conditions(&reconcile.requeue.when, &reconcile.requeue.or), c.duration(after)));
 
     let mut reads = c.reads_since(0);
-    let reads_figures = !reads.is_whole() && ["metrics", "health"].iter().any(|key| reads.at(key).is_some());
+    let reads_health_or_metrics =
+        !reads.is_whole() && ["metrics", "health"].iter().any(|key| reads.at(key).is_some());
     link_reads(&mut children, &mut child_kinds, &reads, &c.reads);
     let read_by_templates = reads.clone();
     if reconciler.is_some() {
@@ -158,7 +159,7 @@ pub(crate) fn compile(
         requeue,
         on_delete,
         status_reads,
-        reads_figures,
+        reads_health_or_metrics,
         revisions,
     };
     let sentinels: Vec<_> = pre_reconcile.sentinels.iter().map(|sentinel| sentinel.value).collect();

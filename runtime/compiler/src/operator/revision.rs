@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use orkestra_core::operator::steps::{ChildSteps, Entry, Revisions};
+use orkestra_core::operator::steps::{ChildSteps, Declaration, Revisions};
 use orkestra_core::{Operator, Primary, Reads, json, well_known};
 use orkestra_katalog::model::Child;
 use serde_json::{Value, json};
@@ -18,7 +18,7 @@ const MOTIF_DELETION_KEYS: &[&str] =
 
 /// The part of a child's revision that comes from its own entry. `deciding` is what its conditions, names and
 /// flags read.
-pub(super) fn of_entry(
+pub(super) fn of_declaration(
     child: &Child,
     keys: &[&str],
     block: usize,
@@ -62,9 +62,9 @@ pub(super) fn link(
     let all_inputs = katalog.input_values.clone().into();
     let inputs = read_inputs(shared, &all_inputs);
     let follows_own_writes =
-        has_own_writes(shared) || children.entries.iter().any(|entry| entry.follows_own_writes);
+        has_own_writes(shared) || children.declarations.iter().any(|entry| entry.follows_own_writes);
     let own_writes = follows_own_writes.then(|| {
-        let contents: BTreeSet<_> = children.entries.iter().map(|entry| &entry.content).collect();
+        let contents: BTreeSet<_> = children.declarations.iter().map(|entry| &entry.content).collect();
         json!([folded["operatorBox"]["emit"]["status"], read_inputs(read_by_status, &all_inputs), contents])
     });
     // The hash of the selector is kept as a suffix, so that a reconcile can tell whether a CR has lost its
@@ -74,7 +74,7 @@ pub(super) fn link(
     let of_child = |value: &Value| Arc::from(format!("{}{selection}", hash(value)));
     let context =
         of_child(&json!([pick(&folded, keys), functions, Vec::from_iter(imports), inputs, own_writes]));
-    for entry in &mut children.entries {
+    for entry in &mut children.declarations {
         entry.revision = of_child(&json!([context, entry.revision]));
     }
     let cleanup = hash(&json!([context, folded["operatorBox"]["runtime"]["cleanup"]]));
@@ -82,7 +82,7 @@ pub(super) fn link(
 }
 
 fn whole(cleanup: &str, children: &ChildSteps) -> Arc<str> {
-    let entries: BTreeSet<_> = children.entries.iter().map(|entry| &entry.revision).collect();
+    let entries: BTreeSet<_> = children.declarations.iter().map(|entry| &entry.revision).collect();
     // It starts with a letter, so that YAML never reads it as a number.
     format!("r{}", hash(&json!([cleanup, entries]))).into()
 }
@@ -93,7 +93,7 @@ pub(super) fn link_parents(operators: &mut [Operator]) {
     let parents: Vec<_> = operators.iter().map(|operator| parents_of(operator, operators)).collect();
     let inherited: Vec<_> = (0..operators.len()).map(|at| inherited(at, &parents, operators)).collect();
     for &(parent, entry) in parents.iter().flatten() {
-        let entry = &mut operators[parent].steps.children.entries[entry];
+        let entry = &mut operators[parent].steps.children.declarations[entry];
         if !std::mem::replace(&mut entry.makes_crs, true) {
             extend(&mut entry.revision, &entry.content);
         }
@@ -101,7 +101,7 @@ pub(super) fn link_parents(operators: &mut [Operator]) {
     for (operator, inherited) in operators.iter_mut().zip(inherited) {
         let (revisions, children) = (&mut operator.steps.revisions, &mut operator.steps.children);
         if let Some(inherited) = inherited {
-            let entries = children.entries.iter_mut().map(|entry| &mut entry.revision);
+            let entries = children.declarations.iter_mut().map(|entry| &mut entry.revision);
             for revision in entries.chain([&mut revisions.context, &mut revisions.cleanup]) {
                 extend(revision, &inherited);
             }
@@ -112,7 +112,7 @@ pub(super) fn link_parents(operators: &mut [Operator]) {
     for (at, parents) in parents.into_iter().enumerate() {
         for (parent, _) in parents {
             let Operator { label, steps, .. } = &operators[parent];
-            let revisions = steps.children.entries.iter().map(|entry| entry.revision.clone()).collect();
+            let revisions = steps.children.declarations.iter().map(|entry| entry.revision.clone()).collect();
             let label = label.clone();
             operators[at].steps.revisions.of_parents.insert(label, revisions);
         }
@@ -123,13 +123,13 @@ pub(super) fn link_parents(operators: &mut [Operator]) {
 fn parents_of(child: &Operator, operators: &[Operator]) -> Vec<(usize, usize)> {
     let mut parents = Vec::new();
     for (at, parent) in operators.iter().enumerate() {
-        let makes_it = |entry: &Entry| {
+        let makes_it = |entry: &Declaration| {
             parent.child_kinds.iter().enumerate().any(|(index, kind)| {
                 entry.may_be(index)
                     && kind.name.exact().is_some_and(|kind| child.primary.kind.may_mean(&kind))
             })
         };
-        let entries = parent.steps.children.entries.iter().enumerate();
+        let entries = parent.steps.children.declarations.iter().enumerate();
         parents.extend(
             entries.filter(|(_, entry)| entry.managed && makes_it(entry)).map(|(entry, _)| (at, entry)),
         );
@@ -145,7 +145,7 @@ fn inherited(of: usize, parents: &[Vec<(usize, usize)>], operators: &[Operator])
             next.extend(&parents[ancestor.0]);
         }
     }
-    let entries = ancestors.into_iter().map(|(at, entry)| &operators[at].steps.children.entries[entry]);
+    let entries = ancestors.into_iter().map(|(at, entry)| &operators[at].steps.children.declarations[entry]);
     let hashes: BTreeSet<_> = entries.map(|entry| [&entry.revision, &entry.content]).collect();
     (!hashes.is_empty()).then(|| hash(&json!(hashes)))
 }

@@ -1,7 +1,7 @@
 //! The permissions that an operator needs for its children.
 
 use orkestra_core::expr::{Needs, Text, cast};
-use orkestra_core::operator::steps::Entry;
+use orkestra_core::operator::steps::Declaration;
 use orkestra_core::reconcile::holds_data;
 use orkestra_core::{ChildKind, KindName};
 
@@ -11,7 +11,7 @@ use super::roles::add_granted;
 /// An apply is a `patch`, which also takes `create` if nothing is there yet.
 const APPLY: &[&str] = &["create", "patch"];
 
-/// Where the children of an entry may be.
+/// Where the children of a declaration may be.
 struct Placement {
     namespaces: Namespaces,
     /// Whether a child may be in another namespace or cluster-scoped, where its CR cannot be its owner.
@@ -25,14 +25,15 @@ pub(super) fn add_children(collector: &mut Collector<'_>) {
         collector.add(&kind.name, "", &watched, READ);
         if steps.reconciler.is_some() {
             add_returned(collector, kind);
-        } else if !steps.all_entries().any(|entry| entry.may_be(index)) {
+        } else if !steps.all_declarations().any(|declaration| declaration.may_be(index)) {
             // It is listed so that what an earlier Katalog made is pruned.
             collector.add(&kind.name, "", &watched, &["delete"]);
         }
-        for entry in steps.children.entries.iter().filter(|entry| entry.may_be(index)) {
-            add_declared(collector, entry, kind);
+        for declaration in steps.children.declarations.iter().filter(|declaration| declaration.may_be(index))
+        {
+            add_declared(collector, declaration, kind);
         }
-        for job in steps.on_delete.jobs.iter().filter(|entry| entry.may_be(index)) {
+        for job in steps.on_delete.jobs.iter().filter(|declaration| declaration.may_be(index)) {
             // A Job that is left from a CR of the same name is deleted first.
             collector.add(
                 &kind.name,
@@ -41,42 +42,46 @@ pub(super) fn add_children(collector: &mut Collector<'_>) {
                 &["create", "patch", "delete"],
             );
         }
-        let grouped = steps.on_delete.groups.iter().flat_map(|(_, entries)| entries);
-        for entry in grouped.filter(|entry| entry.may_be(index)) {
-            collector.add(&kind.name, "", &placement(collector, entry, kind).namespaces, &["delete"]);
+        let grouped = steps.on_delete.groups.iter().flat_map(|(_, declarations)| declarations);
+        for declaration in grouped.filter(|declaration| declaration.may_be(index)) {
+            collector.add(&kind.name, "", &placement(collector, declaration, kind).namespaces, &["delete"]);
         }
     }
 }
 
-fn add_declared<'a>(collector: &mut Collector<'a>, entry: &'a Entry, kind: &ChildKind) {
-    let (Placement { namespaces, may_be_unowned }, name) = (placement(collector, entry, kind), &kind.name);
+fn add_declared<'a>(collector: &mut Collector<'a>, declaration: &'a Declaration, kind: &ChildKind) {
+    let (Placement { namespaces, may_be_unowned }, name) =
+        (placement(collector, declaration, kind), &kind.name);
     collector.add(name, "", &namespaces, APPLY);
-    if entry.writes_status && entry.body.field("status").is_some() {
+    if declaration.writes_status && declaration.body.field("status").is_some() {
         collector.add(name, "status", &namespaces, &["patch"]);
     }
 
-    let may =
-        |text: &Option<Text>, value, default| flag_may_be(collector, entry, text.as_ref(), value, default);
-    let is_kept_by_default = entry.once || name.exact().is_some_and(|type_ref| holds_data(&type_ref));
-    let is_deleted_with_cr = may(&entry.retain, false, false);
-    let is_pruned = is_deleted_with_cr && may(&entry.prune, true, !is_kept_by_default);
+    let may = |text: &Option<Text>, value, default| {
+        flag_may_be(collector, declaration, text.as_ref(), value, default)
+    };
+    let is_kept_by_default = declaration.once || name.exact().is_some_and(|type_ref| holds_data(&type_ref));
+    let is_deleted_with_cr = may(&declaration.retain, false, false);
+    let is_pruned = is_deleted_with_cr && may(&declaration.prune, true, !is_kept_by_default);
     // Where the cluster enforces permissions on owner references, changing one takes `delete`.
     let changes_owner = is_deleted_with_cr
-        && (entry.shared || may(&entry.adopt, true, false) || may(&entry.retain, true, false));
-    if is_pruned || changes_owner || entry.recreate || (is_deleted_with_cr && may_be_unowned) {
+        && (declaration.shared
+            || may(&declaration.adopt, true, false)
+            || may(&declaration.retain, true, false));
+    if is_pruned || changes_owner || declaration.recreate || (is_deleted_with_cr && may_be_unowned) {
         collector.add(name, "", &namespaces, &["delete"]);
     }
     if is_deleted_with_cr {
         add_ownership(collector, name, &namespaces, may_be_unowned);
     }
 
-    if let Some(source) = &entry.source {
-        let constants = collector.constants.within(entry);
+    if let Some(source) = &declaration.source {
+        let constants = collector.constants.within(declaration);
         let from = collector.namespaces_of(constants, source.namespace.as_ref(), collector.cr_namespaces());
         collector.read(name, &from, constants.texts(&source.name));
     }
     add_endpoint_slices(collector, name, &namespaces);
-    add_granted(collector, name, Some(entry), &namespaces);
+    add_granted(collector, name, Some(declaration), &namespaces);
 }
 
 /// The user's reconciler may return any child of the kind, in any namespace that a CR may choose.
@@ -131,10 +136,10 @@ fn add_endpoint_slices(collector: &mut Collector<'_>, kind: &KindName, namespace
     }
 }
 
-fn placement<'a>(collector: &Collector<'a>, entry: &'a Entry, kind: &ChildKind) -> Placement {
+fn placement<'a>(collector: &Collector<'a>, declaration: &'a Declaration, kind: &ChildKind) -> Placement {
     let cr_namespaces = collector.cr_namespaces();
     let (namespaces, leaves_cr_namespace) =
-        match (collector.constants.namespaces(entry), &entry.to_namespaces) {
+        match (collector.constants.namespaces(declaration), &declaration.to_namespaces) {
             (Some(names), _) => {
                 let leaves_cr_namespace =
                     names.iter().any(|name| !name.is_empty() && cr_namespaces != [name.clone()]);
@@ -144,12 +149,12 @@ fn placement<'a>(collector: &Collector<'a>, entry: &'a Entry, kind: &ChildKind) 
                 (collector.computed(list.needs()), may_leave_cr_namespace(collector, list.needs()))
             }
             (None, None) => {
-                let text = entry.namespace.as_ref();
+                let text = declaration.namespace.as_ref();
                 let leaves_cr_namespace = text.is_some_and(|text| {
                     !is_own_namespace(text) && may_leave_cr_namespace(collector, text.needs())
                 });
                 (
-                    collector.namespaces_of(collector.constants.within(entry), text, cr_namespaces),
+                    collector.namespaces_of(collector.constants.within(declaration), text, cr_namespaces),
                     leaves_cr_namespace,
                 )
             }
@@ -184,12 +189,13 @@ fn writable(collector: &Collector<'_>, namespaces: Namespaces, kind: &ChildKind)
 /// Whether `adopt`, `prune` or `retain` can have this value.
 fn flag_may_be<'a>(
     collector: &Collector<'a>,
-    entry: &'a Entry,
+    declaration: &'a Declaration,
     flag: Option<&Text>,
     value: bool,
     default: bool,
 ) -> bool {
-    let words = flag.map_or(Some(vec![String::new()]), |text| collector.constants.within(entry).texts(text));
+    let words =
+        flag.map_or(Some(vec![String::new()]), |text| collector.constants.within(declaration).texts(text));
     words.is_none_or(|words| words.iter().any(|word| cast::boolean(word).unwrap_or(default) == value))
 }
 

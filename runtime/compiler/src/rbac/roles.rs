@@ -5,26 +5,26 @@
 use orkestra_core::KindName;
 use orkestra_core::expr::{Text, Tree};
 use orkestra_core::json::strings;
-use orkestra_core::operator::steps::{Entry, EntryKind};
+use orkestra_core::operator::steps::{Declaration, DeclarationKind};
 use serde_json::Value;
 
 use super::collector::{Collector, built_in};
 
 pub(super) const GROUP: &str = "rbac.authorization.k8s.io";
 
-/// Without an entry, the user's reconciler decides what is granted.
+/// Without a declaration, the user's reconciler decides what is granted.
 pub(super) fn add_granted<'a>(
     collector: &mut Collector<'a>,
     kind: &KindName,
-    entry: Option<&'a Entry>,
+    declaration: Option<&'a Declaration>,
     namespaces: &[String],
 ) {
     match kind.name.as_str() {
         _ if kind.group.as_deref() != Some(GROUP) => {}
-        "Role" => add_role(collector, "roles", entry, namespaces),
-        "ClusterRole" => add_role(collector, "clusterroles", entry, namespaces),
-        "RoleBinding" => add_binding(collector, &["Role", "ClusterRole"], entry, namespaces),
-        "ClusterRoleBinding" => add_binding(collector, &["ClusterRole"], entry, namespaces),
+        "Role" => add_role(collector, "roles", declaration, namespaces),
+        "ClusterRole" => add_role(collector, "clusterroles", declaration, namespaces),
+        "RoleBinding" => add_binding(collector, &["Role", "ClusterRole"], declaration, namespaces),
+        "ClusterRoleBinding" => add_binding(collector, &["ClusterRole"], declaration, namespaces),
         _ => {}
     }
 }
@@ -32,11 +32,13 @@ pub(super) fn add_granted<'a>(
 fn add_role<'a>(
     collector: &mut Collector<'a>,
     resource: &str,
-    entry: Option<&'a Entry>,
+    declaration: Option<&'a Declaration>,
     namespaces: &[String],
 ) {
-    let Some(rules) = entry.and_then(|entry| plain_rules(collector, entry)) else {
-        let names = entry.and_then(|entry| collector.constants.within(entry).texts(entry.name.as_ref()?));
+    let Some(rules) = declaration.and_then(|declaration| plain_rules(collector, declaration)) else {
+        let names = declaration.and_then(|declaration| {
+            collector.constants.within(declaration).texts(declaration.name.as_ref()?)
+        });
         return collector.add_rule(GROUP, resource, namespaces, &["escalate"], names);
     };
     for rule in rules {
@@ -53,32 +55,32 @@ fn add_role<'a>(
 }
 
 /// The rules of a role, if they are the same for every CR and can be held without a wildcard.
-fn plain_rules<'a>(collector: &Collector<'a>, entry: &'a Entry) -> Option<Vec<Value>> {
-    let lists = collector.constants.within(entry).values(entry.body.field("rules")?)?;
+fn plain_rules<'a>(collector: &Collector<'a>, declaration: &'a Declaration) -> Option<Vec<Value>> {
+    let lists = collector.constants.within(declaration).values(declaration.body.field("rules")?)?;
     let rules: Vec<_> = lists.iter().filter_map(Value::as_array).flatten().cloned().collect();
     let is_plain = |rule: &Value| {
         rule["nonResourceURLs"].is_null() && !rule["apiGroups"].is_string() && !rule.to_string().contains('*')
     };
-    (entry.body.field("aggregationRule").is_none() && rules.iter().all(is_plain)).then_some(rules)
+    (declaration.body.field("aggregationRule").is_none() && rules.iter().all(is_plain)).then_some(rules)
 }
 
 /// The first of `role_kinds` is the default.
 fn add_binding<'a>(
     collector: &mut Collector<'a>,
     role_kinds: &[&str],
-    entry: Option<&'a Entry>,
+    declaration: Option<&'a Declaration>,
     namespaces: &[String],
 ) {
     let known = |key| {
-        let Some(tree) = entry?.body.field("roleRef")?.field(key) else { return Some(Vec::new()) };
-        Some(strings(&collector.constants.within(entry?).values(tree)?.into()))
+        let Some(tree) = declaration?.body.field("roleRef")?.field(key) else { return Some(Vec::new()) };
+        Some(strings(&collector.constants.within(declaration?).values(tree)?.into()))
     };
     let (kinds, names) = (known("kind"), known("name"));
     for (at, kind) in role_kinds.iter().enumerate() {
         let is_meant = kinds.as_ref().is_none_or(|kinds| {
             kinds.iter().any(|named| named.eq_ignore_ascii_case(kind)) || (kinds.is_empty() && at == 0)
         });
-        if is_meant && !entry.is_some_and(|entry| binds_own_role(collector, entry, kind)) {
+        if is_meant && !declaration.is_some_and(|declaration| binds_own_role(collector, declaration, kind)) {
             collector.add_rule(
                 GROUP,
                 &format!("{}s", kind.to_lowercase()),
@@ -92,16 +94,16 @@ fn add_binding<'a>(
 
 /// Whether the role is certain to have been created just before the binding, from permissions that the
 /// account has.
-fn binds_own_role<'a>(collector: &Collector<'a>, binding: &'a Entry, role_kind: &str) -> bool {
+fn binds_own_role<'a>(collector: &Collector<'a>, binding: &'a Declaration, role_kind: &str) -> bool {
     let children = &collector.operator.steps.children;
     let Some(Tree::Text(name)) = binding.body.field("roleRef").and_then(|to| to.field("name")) else {
         return false;
     };
     let role_kind = built_in(&format!("{GROUP}/v1"), role_kind);
-    let in_order = children.order.iter().map(|at| &children.entries[*at]);
-    in_order.take_while(|entry| !std::ptr::eq(*entry, binding)).any(|role| {
+    let in_order = children.order.iter().map(|at| &children.declarations[*at]);
+    in_order.take_while(|declaration| !std::ptr::eq(*declaration, binding)).any(|role| {
         let is_beside = role.namespace.as_ref().map(source) == binding.namespace.as_ref().map(source);
-        matches!(role.kind, EntryKind::Fixed(at) if collector.operator.child_kinds[at].name == role_kind)
+        matches!(role.kind, DeclarationKind::Fixed(at) if collector.operator.child_kinds[at].name == role_kind)
             && role.name.as_ref().map(source) == Some(source(name))
             && (is_beside || role_kind.name == "ClusterRole")
             && (role.block, role.import) == (binding.block, binding.import)

@@ -6,10 +6,10 @@ use serde_json::{Value, json};
 use crate::Operator;
 use crate::expr::condition::Conditions;
 use crate::expr::{ForEach, Needs, Scope, Text, Tree};
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::schema::Schema;
 
-/// Evaluates the templates of an entry or a call at compile time, where they depend on no CR.
+/// Evaluates the templates of a declaration or a call at compile time, where they depend on no CR.
 #[derive(Clone, Copy)]
 pub struct Constants<'a> {
     pub operator: &'a Operator,
@@ -24,8 +24,8 @@ impl<'a> Constants<'a> {
         Self { operator, home, import: None, for_each: None }
     }
 
-    pub fn within(self, entry: &'a Entry) -> Self {
-        Self { import: entry.import, for_each: entry.for_each.as_ref(), ..self }
+    pub fn within(self, declaration: &'a Declaration) -> Self {
+        Self { import: declaration.import, for_each: declaration.for_each.as_ref(), ..self }
     }
 
     /// Every value that a text can have, if they are known.
@@ -41,11 +41,11 @@ impl<'a> Constants<'a> {
         self.each(tree.needs(), |scope| tree.evaluate_public(scope, Schema::any()))
     }
 
-    /// The namespaces of an entry's children, if the Katalog decides them; empty for the CR's own.
-    pub fn namespaces(self, entry: &'a Entry) -> Option<Vec<String>> {
-        match (&entry.to_namespaces, &entry.namespace) {
-            (Some(list), _) => Some(crate::json::strings(&self.within(entry).values(list)?.into())),
-            (None, Some(text)) => self.within(entry).texts(text),
+    /// The namespaces of a declaration's children, if the Katalog decides them; empty for the CR's own.
+    pub fn namespaces(self, declaration: &'a Declaration) -> Option<Vec<String>> {
+        match (&declaration.to_namespaces, &declaration.namespace) {
+            (Some(list), _) => Some(crate::json::strings(&self.within(declaration).values(list)?.into())),
+            (None, Some(text)) => self.within(declaration).texts(text),
             (None, None) => Some(vec![String::new()]),
         }
     }
@@ -57,7 +57,7 @@ impl<'a> Constants<'a> {
     }
 
     fn each<T>(self, needs: Needs, evaluate: impl Fn(&Scope<'_>) -> Result<T, String>) -> Option<Vec<T>> {
-        if needs != Needs::default() || self.operator.steps.reads_figures {
+        if needs != Needs::default() || self.operator.steps.reads_health_or_metrics {
             return None;
         }
         let mut scope = Scope::new(&self.operator.definitions, &NullHost, json!({}));

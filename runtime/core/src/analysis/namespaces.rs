@@ -56,8 +56,8 @@ impl<'a> WatchNamespaces<'a> {
         let Operator { steps, child_kinds, .. } = self.operator;
         let index = child_kinds.iter().position(|other| other.name == kind.name)?;
         let mut namespaces = BTreeSet::new();
-        for entry in steps.all_entries().filter(|entry| entry.may_be(index)) {
-            namespaces.extend(Constants::new(self.operator, None).namespaces(entry)?);
+        for declaration in steps.all_declarations().filter(|declaration| declaration.may_be(index)) {
+            namespaces.extend(Constants::new(self.operator, None).namespaces(declaration)?);
         }
         (steps.reconciler.is_none() && !namespaces.is_empty() && !namespaces.contains(""))
             .then_some(namespaces)

@@ -29,7 +29,7 @@ pub struct Recorder {
     unwritten: VecDeque<(EventObject, Timestamp)>,
     /// What earlier processes have recorded. It is kept until the first reconcile that passes its gates.
     history: Option<History>,
-    /// From a start until a reconcile has succeeded, and so has shown every occurrence that there is.
+    /// True after a start until the first successful reconcile, which is the first to see every occurrence.
     is_resuming: bool,
     retry: Option<(Timestamp, SignedDuration)>,
     /// Added to the time in the names of Events.

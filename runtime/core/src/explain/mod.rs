@@ -35,7 +35,7 @@ pub async fn inspect<W: World>(
         Some("it is being deleted, and its typed reconciler is not run".into())
     } else {
         let why = "it reads .metrics or .health, which only the running operator knows";
-        operator.steps.reads_figures.then(|| why.to_owned())
+        operator.steps.reads_health_or_metrics.then(|| why.to_owned())
     };
     let mut dry_run = DryRun { options, unevaluated, ..DryRun::default() };
     let gate_input = GateInput { sentinels: operator.sentinels(None, &cr), ..GateInput::NONE };

@@ -104,7 +104,7 @@ impl Metadata<'_> {
                 .into_iter()
                 .find(|policy| policy.annotation() == keep.as_deref())
                 .unwrap_or_default(),
-            entry: text(&self.annotations, well_known::ENTRY),
+            declaration: text(&self.annotations, well_known::ENTRY),
             share: [Share::Held, Share::Released]
                 .into_iter()
                 .find(|one| Some(one.annotation()) == share.as_deref()),

@@ -24,7 +24,7 @@ pub struct Ownership {
     pub owner_name: Option<Box<str>>,
     /// If it was made without an owner reference: its CR's kind and namespace, as [`Ownership::owner_location_of`] gives them.
     pub owner_location: Option<Arc<str>>,
-    /// The revision of the entry that last produced it.
+    /// The revision of the declaration that last produced it.
     pub revision: Option<Arc<str>>,
     /// The values of its inventory labels, joined.
     pub kinds: Option<Arc<str>>,
@@ -35,10 +35,10 @@ pub struct Ownership {
     pub hash: Option<Box<str>>,
     /// Our entry in `managedFields`.
     pub fields: Option<ManagedFields>,
-    /// How long it stays once no entry names it.
+    /// How long it stays once no declaration names it.
     pub keep: Keep,
-    /// The entry that made it, if a later reconcile needs to know.
-    pub entry: Option<Box<str>>,
+    /// The declaration that made it, if a later reconcile needs to know.
+    pub declaration: Option<Box<str>>,
     /// Present if it is `shared`.
     pub share: Option<Share>,
 }
@@ -70,7 +70,7 @@ impl Share {
     }
 }
 
-/// How long a child stays once no entry names it.
+/// How long a child stays once no declaration names it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Keep {
     /// It is pruned.

@@ -325,7 +325,7 @@ impl Operator {
 
     /// Whether it makes children before a CR is deleted.
     pub fn has_children(&self) -> bool {
-        !self.steps.children.entries.is_empty()
+        !self.steps.children.declarations.is_empty()
             || (self.steps.reconciler.is_some() && !self.child_kinds.is_empty())
     }
 

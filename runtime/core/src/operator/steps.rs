@@ -26,21 +26,21 @@ pub struct Steps {
     pub lifecycle: Lifecycle,
     pub calls: Vec<Call>,
     pub children: ChildSteps,
-    /// A reconciler that decides the children, in place of the entries of `children`.
+    /// A reconciler that decides the children, in place of the declarations of `children`.
     pub reconciler: Option<Reconciler>,
     pub emit: Emit,
     pub requeue: Option<(Conditions, Text)>,
     pub on_delete: OnDelete,
     /// What the steps before `emit.events` read of the status. A change there needs another reconcile.
     pub status_reads: Reads,
-    pub reads_figures: bool,
+    pub reads_health_or_metrics: bool,
     pub revisions: Revisions,
 }
 
 /// Hashes of the parts of a Katalog that decide what is deleted.
 #[derive(Debug, Default)]
 pub struct Revisions {
-    /// The hash of what all entries share. It is also the revision of each child that a reconciler returns.
+    /// The hash of what all declarations share. It is also the revision of each child that a reconciler returns.
     pub context: Arc<str>,
     /// The hash of `runtime.cleanup`.
     pub cleanup: Arc<str>,
@@ -61,16 +61,16 @@ impl Revisions {
 }
 
 impl Steps {
-    pub fn all_entries(&self) -> impl Iterator<Item = &Entry> {
-        let grouped = self.on_delete.groups.iter().flat_map(|(_, entries)| entries);
-        self.children.entries.iter().chain(&self.on_delete.jobs).chain(grouped)
+    pub fn all_declarations(&self) -> impl Iterator<Item = &Declaration> {
+        let grouped = self.on_delete.groups.iter().flat_map(|(_, declarations)| declarations);
+        self.children.declarations.iter().chain(&self.on_delete.jobs).chain(grouped)
     }
 
     /// Whether this child was last applied before a change of the Katalog that affects it.
     pub(crate) fn is_from_earlier_revision(&self, child: &Object) -> bool {
         child.ownership.revision.as_ref().is_none_or(|revision| match self.reconciler {
             Some(_) => *revision != self.revisions.context,
-            None => self.children.entries.iter().all(|entry| entry.revision != *revision),
+            None => self.children.declarations.iter().all(|declaration| declaration.revision != *revision),
         })
     }
 
@@ -222,19 +222,19 @@ pub struct ChildSteps {
     /// The conditions of each block.
     pub blocks: Vec<Conditions>,
     /// As declared.
-    pub entries: Vec<Entry>,
-    /// Indexes into `entries`, sorted so that each comes later than those in its `after`.
+    pub declarations: Vec<Declaration>,
+    /// Indexes into `declarations`, sorted so that each comes later than those in its `after`.
     pub order: Vec<usize>,
     /// What anything reads of `.children`.
     pub reads: Option<Reads>,
-    /// What the entries themselves read of it.
-    pub read_by_entries: Option<Reads>,
+    /// What the declarations themselves read of it.
+    pub read_by_declarations: Option<Reads>,
     /// What is read of each Service's EndpointSlices.
     pub slice_reads: Option<Arc<Reads>>,
     /// Whether a Service is asked for `endpoints`, which only its slices have.
     pub reads_endpoints: bool,
     pub max_children: usize,
-    /// Whether an apply takes over fields that others own, unless the entry sets this itself.
+    /// Whether an apply takes over fields that others own, unless the declaration sets this itself.
     pub force: bool,
     /// The value of the inventory label.
     pub inventory: Arc<str>,
@@ -245,10 +245,14 @@ pub struct ChildSteps {
 impl ChildSteps {
     /// The keys of `.children`.
     pub fn context_keys(&self) -> Vec<&str> {
-        let kinds =
-            self.entries.iter().flat_map(|entry| &entry.keys).flat_map(|(one, many)| [&**one, &**many]);
-        let mut keys: Vec<_> =
-            kinds.chain(self.entries.iter().filter_map(|entry| entry.id.as_deref())).collect();
+        let kinds = self
+            .declarations
+            .iter()
+            .flat_map(|declaration| &declaration.keys)
+            .flat_map(|(one, many)| [&**one, &**many]);
+        let mut keys: Vec<_> = kinds
+            .chain(self.declarations.iter().filter_map(|declaration| declaration.id.as_deref()))
+            .collect();
         if keys.contains(&"service") {
             keys.extend(["endpointslice", "endpointslices"]);
         }
@@ -260,7 +264,7 @@ impl ChildSteps {
 
 /// One item of `onCreate`, `onReconcile` or `onDelete`, which produces children.
 #[derive(Debug, Default)]
-pub struct Entry {
+pub struct Declaration {
     /// Its `id`, or else its position in its block.
     pub label: String,
     pub id: Option<String>,
@@ -277,7 +281,7 @@ pub struct Entry {
     pub block: usize,
     pub when: Conditions,
     pub for_each: Option<ForEach>,
-    pub kind: EntryKind,
+    pub kind: DeclarationKind,
     pub namespace: Option<Text>,
     pub to_namespaces: Option<Tree>,
     pub name: Option<Text>,
@@ -313,7 +317,7 @@ pub struct Entry {
     pub ready_when: Conditions,
 }
 
-impl Entry {
+impl Declaration {
     /// Whether it can make more than one child.
     pub fn is_repeated(&self) -> bool {
         self.for_each.is_some() || self.to_namespaces.is_some()
@@ -342,12 +346,12 @@ impl Entry {
 
     /// Whether its children can be of the operator's child kind of this index.
     pub fn may_be(&self, child_kind: usize) -> bool {
-        !matches!(self.kind, EntryKind::Fixed(fixed) if fixed != child_kind)
+        !matches!(self.kind, DeclarationKind::Fixed(fixed) if fixed != child_kind)
     }
 }
 
 #[derive(Debug)]
-pub enum EntryKind {
+pub enum DeclarationKind {
     /// An index into the operator's child kinds.
     Fixed(usize),
     Templated {
@@ -356,13 +360,13 @@ pub enum EntryKind {
     },
 }
 
-impl Default for EntryKind {
+impl Default for DeclarationKind {
     fn default() -> Self {
         Self::Fixed(0)
     }
 }
 
-/// The object that an entry copies.
+/// The object that a declaration copies.
 #[derive(Debug)]
 pub struct Source {
     pub name: Text,
@@ -374,9 +378,9 @@ pub struct OnDelete {
     pub when: Conditions,
     pub calls: Vec<Call>,
     /// Run one after another.
-    pub jobs: Vec<Entry>,
+    pub jobs: Vec<Declaration>,
     /// Deleted one group after another.
-    pub groups: Vec<(Conditions, Vec<Entry>)>,
+    pub groups: Vec<(Conditions, Vec<Declaration>)>,
     /// `None` is for ever.
     pub timeout: Option<Duration>,
     /// Whether `timeout` is the default. The default does not count the time during which a Job's Pod is
@@ -389,7 +393,7 @@ impl OnDelete {
     pub(crate) fn has_made(&self, job: &Object) -> bool {
         let is_own =
             |label: &str| label.starts_with("onDelete.") || self.jobs.iter().any(|one| one.label == label);
-        job.ownership.entry.as_deref().is_some_and(is_own)
+        job.ownership.declaration.as_deref().is_some_and(is_own)
     }
 
     pub fn has_work(&self) -> bool {
@@ -399,7 +403,9 @@ impl OnDelete {
 
 #[derive(Debug)]
 pub struct Emit {
+    /// Whether status is written at all.
     pub status: bool,
+    /// Whether the automatic conditions are written.
     pub conditions: bool,
     pub observed_generation: bool,
     /// Whether a gate, child or call reads `lastError`, and so sees the error of the previous reconcile.

@@ -1,6 +1,6 @@
 //! Makes the deletions that follow from a changed Katalog wait for a person's approval, if they affect many CRs.
 //!
-//! Each child carries the revision of the entry that last wanted it. A child of an earlier revision is deleted
+//! Each child carries the revision of the declaration that last wanted it. A child of an earlier revision is deleted
 //! because the Katalog changed, and that deletion is counted. A child of the current revision is deleted because
 //! its CR asks for that, which needs no approval.
 
@@ -10,11 +10,11 @@ use super::context::Context;
 use super::memory::Memory;
 use super::outcome::{ErrorKind, Progress, ReadyReason, ReconcileError, ReconcileResult};
 use super::report::{Deletions, Report};
-use crate::operator::steps::Entry;
-use crate::{Count, Object, World, json, well_known};
+use crate::operator::steps::Declaration;
+use crate::{DeletionCount, Object, World, json, well_known};
 
 /// After this many reconciles, a CR that keeps changing what it reads counts as settled.
-const MOST_RECONCILES_TO_SETTLE: u8 = 5;
+const MAX_RECONCILES_TO_SETTLE: u8 = 5;
 
 /// What one reconcile has found out about deletions. The deletions themselves are in [`Report::deletions`].
 pub(crate) struct Approval {
@@ -23,7 +23,7 @@ pub(crate) struct Approval {
     /// Whether something was postponed until they no longer are.
     waits_to_settle: bool,
     /// From how many CRs the changed Katalog deletes, once this reconcile has had to ask.
-    count: Option<Count>,
+    count: Option<DeletionCount>,
     /// The deletions that wait for the operator whose child this CR is.
     waiting_for_parent: Vec<ChildStatus>,
 }
@@ -31,7 +31,7 @@ pub(crate) struct Approval {
 impl Approval {
     pub fn new(memory: &Memory) -> Self {
         Self {
-            is_settling: memory.unsettled_reconciles < MOST_RECONCILES_TO_SETTLE,
+            is_settling: memory.unsettled_reconciles < MAX_RECONCILES_TO_SETTLE,
             waits_to_settle: false,
             count: None,
             waiting_for_parent: Vec::new(),
@@ -45,9 +45,14 @@ impl Approval {
             && (!ctx.steps.is_from_earlier_revision(child) || self.is_approved(ctx, what))
     }
 
-    /// Whether a child must not get its entry's current revision yet.
-    pub fn keeps_revision(&mut self, ctx: &Context<'_, impl World>, entry: &Entry, child: &Object) -> bool {
-        child.ownership.revision.as_ref() != Some(&entry.revision) && self.waits_for_cr(ctx, None)
+    /// Whether a child must not get its declaration's current revision yet.
+    pub fn keeps_revision(
+        &mut self,
+        ctx: &Context<'_, impl World>,
+        declaration: &Declaration,
+        child: &Object,
+    ) -> bool {
+        child.ownership.revision.as_ref() != Some(&declaration.revision) && self.waits_for_cr(ctx, None)
     }
 
     /// Counts a deletion that follows from a changed Katalog, and returns whether it may be made.
@@ -62,7 +67,7 @@ impl Approval {
                 && json::text(ready, &["message"]).contains(&*revisions.whole)
         });
         let count = *self.count.get_or_insert_with(|| ctx.world.count_deletion(was_waiting));
-        let is_approved = count == Count::Few || is_revision_approved(ctx);
+        let is_approved = count == DeletionCount::Few || is_revision_approved(ctx);
         match (is_approved, &mut ctx.report.deletions) {
             (false, Deletions::AwaitingApproval(waiting)) => waiting.push(what),
             (false, deletions) => *deletions = Deletions::AwaitingApproval(vec![what]),
@@ -114,7 +119,7 @@ impl Approval {
     /// Remembers whether the reconcile changed what it reads, and asks for another if something was postponed.
     pub fn end(self, report: &mut Report, memory: &mut Memory) {
         let reconciles = &mut memory.unsettled_reconciles;
-        *reconciles = if report.again { reconciles.saturating_add(1) } else { MOST_RECONCILES_TO_SETTLE };
+        *reconciles = if report.again { reconciles.saturating_add(1) } else { MAX_RECONCILES_TO_SETTLE };
         report.again |= self.waits_to_settle;
     }
 }
@@ -122,20 +127,20 @@ impl Approval {
 fn with_waiting_deletions(
     result: ReconcileResult,
     waiting: &[String],
-    count: Option<Count>,
+    count: Option<DeletionCount>,
     how: &str,
 ) -> ReconcileResult {
-    const MOST_NAMED: usize = 3;
-    let more = waiting.len().saturating_sub(MOST_NAMED);
+    const MAX_NAMED: usize = 3;
+    let more = waiting.len().saturating_sub(MAX_NAMED);
     let what = waiting[..waiting.len() - more].join(", ")
         + &if more > 0 { format!(" and {more} more") } else { String::new() };
-    if count == Some(Count::Unfinished) {
+    if count == Some(DeletionCount::Unfinished) {
         let why = format!(
             "the changed Katalog would {what}, which waits until the other CRs are counted; to go ahead, {how}"
         );
         return result.map(|_| Progress::Waiting(why));
     }
-    let (kind, limit) = (ErrorKind::ApprovalRequired, Count::LIMIT);
+    let (kind, limit) = (ErrorKind::ApprovalRequired, DeletionCount::LIMIT);
     let message = format!(
         "the changed Katalog would {what}, which is held because it deletes from more than {limit} CRs; \
          to approve, {how}"
@@ -168,7 +173,7 @@ pub(crate) fn report_no_deletions(ctx: &mut Context<'_, impl World>) {
 }
 
 /// Does the same for a reconcile that has not got as far as pruning, so that other CRs need not wait for it.
-pub(crate) fn report_no_deletions_early(ctx: &mut Context<'_, impl World>, memory: &mut Memory) {
+pub(crate) fn report_without_pruning(ctx: &mut Context<'_, impl World>, memory: &mut Memory) {
     if ctx.cr().terminating || ctx.is_in_excluded_namespace() {
         ctx.report.deletions = Deletions::None;
         return;
@@ -186,7 +191,9 @@ mod tests {
 
     #[test]
     fn an_unfinished_count_waits_and_hides_no_error() {
-        let add = |result| with_waiting_deletions(result, &["delete A".into()], Some(Count::Unfinished), "");
+        let add = |result| {
+            with_waiting_deletions(result, &["delete A".into()], Some(DeletionCount::Unfinished), "")
+        };
         assert!(matches!(add(Ok(Progress::Ready)), Ok(Progress::Waiting(_))));
         assert_eq!(add(Err(ReconcileError::new("other".into()))).unwrap_err().message, "other");
     }
@@ -194,8 +201,9 @@ mod tests {
     #[test]
     fn many_deletions_need_approval_and_another_error_is_still_retried() {
         let waiting = ["a", "b", "c", "d", "e"].map(String::from);
-        let add =
-            |result| with_waiting_deletions(result, &waiting, Some(Count::Many), "approve").unwrap_err();
+        let add = |result| {
+            with_waiting_deletions(result, &waiting, Some(DeletionCount::Many), "approve").unwrap_err()
+        };
         let (alone, both) = (add(Ok(Progress::Ready)), add(Err(ReconcileError::new("other".into()))));
         assert!(alone.message.contains("would a, b, c and 2 more,") && !alone.retry);
         assert!(both.message.ends_with("approve; other") && both.retry);

@@ -203,7 +203,7 @@ impl<'a, W: World> Context<'a, W> {
     }
 
     /// Whether a dry run has left out a step, without which the rest of the reconcile would be a guess.
-    pub fn is_unevaluated(&self) -> bool {
+    pub fn is_incomplete_dry_run(&self) -> bool {
         self.dry_run.as_ref().is_some_and(|dry_run| dry_run.unevaluated.is_some())
     }
 

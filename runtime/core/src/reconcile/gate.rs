@@ -89,7 +89,7 @@ fn explain(ctx: &mut Context<'_, impl World>, gate: &Gate, name: &str, passes: b
     }
     let conditions = checks("when", &gate.when, &ctx.scope);
     let (is_true, mut result) = match passes {
-        _ if ctx.is_unevaluated() => (None, "not evaluated".to_owned()),
+        _ if ctx.is_incomplete_dry_run() => (None, "not evaluated".to_owned()),
         true => (Some(true), "lets the pass through".to_owned()),
         false => (Some(false), "holds the pass back".to_owned()),
     };

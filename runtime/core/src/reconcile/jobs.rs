@@ -10,7 +10,7 @@ use super::outcome::{Abort, catch_failure};
 use super::ownership::WriteState;
 use super::report::Verb;
 use crate::object::record::JobState;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::{Object, ObjectRef, Propagation, World, json, well_known};
 
 const TTL: [&str; 2] = ["spec", "ttlSecondsAfterFinished"];
@@ -21,13 +21,13 @@ pub(crate) async fn has_run(
     ctx: &mut Context<'_, impl World>,
     memory: &mut Memory,
     children: &mut ChildSet,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
 ) -> Result<bool, String> {
     if !target.object_ref.kind.is_job() {
         return Ok(false);
     }
-    let key = job_key(ctx.cr(), &target.object_ref, entry.outlives_cr);
+    let key = job_key(ctx.cr(), &target.object_ref, declaration.outlives_cr);
     if ctx.record.recall(&key) {
         review_jobs(ctx, memory, children);
         // The templates that read `.children` have not seen its stand-in yet.
@@ -88,7 +88,7 @@ pub(crate) async fn record(
     Ok(())
 }
 
-/// Shortens the record of the Jobs that no longer exist and that no entry names.
+/// Shortens the record of the Jobs that no longer exist and that no declaration names.
 pub(crate) fn retire(ctx: &mut Context<'_, impl World>, memory: &mut Memory, children: &mut ChildSet) {
     review_jobs(ctx, memory, children);
     for (_, job) in children.removed_jobs.iter().filter(|(id, _)| !children.is_named(id)) {
@@ -100,11 +100,15 @@ pub(crate) fn retire(ctx: &mut Context<'_, impl World>, memory: &mut Memory, chi
     }
 }
 
-/// An entry's next Job waits until its previous Job has finished. That one is not pruned while it runs.
-pub(crate) fn wait_for_previous(entry: &Entry, target: &Target, children: &ChildSet) -> Option<ChildStatus> {
+/// A declaration's next Job waits until its previous Job has finished. That one is not pruned while it runs.
+pub(crate) fn wait_for_previous(
+    declaration: &Declaration,
+    target: &Target,
+    children: &ChildSet,
+) -> Option<ChildStatus> {
     let (_, running) =
         children.owned.iter().filter(|_| target.object_ref.kind.is_job()).find(|(id, child)| {
-            child.ownership.entry.as_deref() == Some(&entry.label)
+            child.ownership.declaration.as_deref() == Some(&declaration.label)
                 && !children.is_named(id)
                 && is_running_job(child)
         })?;

@@ -123,7 +123,7 @@ async fn run_phases(
     };
     let result = catch_failure(applied.await)?;
     let result = approval.add_to_result(ctx, result);
-    if ctx.is_unevaluated() {
+    if ctx.is_incomplete_dry_run() {
         status::explain_stored(ctx);
         return Ok(Ending::Done);
     }
@@ -150,7 +150,7 @@ fn report_if_slowed(ctx: &mut Context<'_, impl World>, memory: &Memory) {
 fn finish(mut ctx: Context<'_, impl World>, memory: &mut Memory, ending: Result<Ending, Abort>) -> Report {
     ctx.report.ending = ending.unwrap_or_else(Abort::into_ending);
     if ctx.report.deletions == Deletions::Unknown {
-        approval::report_no_deletions_early(&mut ctx, memory);
+        approval::report_without_pruning(&mut ctx, memory);
     }
     gate::end(&mut memory.gate, &ctx.report.ending);
     let (wake_at, polls) = ctx.scope.requeue_request();

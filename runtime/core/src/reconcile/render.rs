@@ -41,7 +41,7 @@ pub(crate) fn location(scope: &Scope<'_>, span: Span) -> String {
     scope.definitions.sources.location(span).to_string()
 }
 
-/// The namespace of a CR's children where their entry names none.
+/// The namespace of a CR's children where their declaration names none.
 pub(crate) fn default_namespace(cr: &Object) -> &str {
     if cr.namespace().is_empty() { "default" } else { cr.namespace() }
 }

@@ -25,7 +25,7 @@ pub enum ChangeId {
 
 impl ObjectChange {
     /// Whether a reader of `reads` could notice it.
-    pub fn shows_in(&self, reads: &Reads) -> bool {
+    pub fn affects(&self, reads: &Reads) -> bool {
         self.old.as_ref().zip(self.new.as_ref()).is_none_or(|(old, new)| old.differs(new, reads))
     }
 
@@ -34,8 +34,8 @@ impl ObjectChange {
         self.old.iter().chain(&self.new)
     }
 
-    /// What it is in the terms of `on`, and the object that filters see. An object that is only listed again
-    /// has not changed.
+    /// Whether it is a creation, an update or a deletion, and the object that filters see. `None` if the same
+    /// version was only listed again.
     pub fn as_observed(&self) -> Option<(Change, &Arc<Object>)> {
         match (&self.old, &self.new) {
             (Some(old), Some(new)) if old.uid == new.uid => {

@@ -52,11 +52,10 @@ impl<D: Default> Scheduler<D> {
             .map(|cr| cr.as_ref().map(|cr| self.operator.unique_keys(cr)).unwrap_or_default());
         if let Some(cr) = &change.new {
             let priority = if origin.is_initial { Priority::Routine } else { Priority::Fresh };
-            self.upsert(cr, new_keys.clone(), self.reason_of_own_change(change, cr, origin), priority);
+            self.upsert(cr, new_keys.clone(), self.reason_for_cr_change(change, cr, origin), priority);
         }
         if !origin.is_initial
-            && (old_keys != new_keys
-                || !new_keys.is_empty() && change.shows_in(&self.operator.unique_reads()))
+            && (old_keys != new_keys || !new_keys.is_empty() && change.affects(&self.operator.unique_reads()))
         {
             let crs: Vec<_> = old_keys
                 .iter()
@@ -72,7 +71,7 @@ impl<D: Default> Scheduler<D> {
         }
     }
 
-    fn reason_of_own_change(
+    fn reason_for_cr_change(
         &self,
         change: &ObjectChange,
         cr: &Object,
@@ -90,20 +89,21 @@ impl<D: Default> Scheduler<D> {
             None => ReconcileReason::Created(sentinels),
             Some(old) if old.terminating != cr.terminating => ReconcileReason::Deleting(sentinels),
             Some(old) if old.generation != cr.generation => ReconcileReason::Edited(sentinels),
-            Some(_) if sentinels.is_empty() && !change.shows_in(&self.operator.primary.reads) => return None,
+            Some(_) if sentinels.is_empty() && !change.affects(&self.operator.primary.reads) => return None,
             Some(_) => ReconcileReason::Touched(sentinels),
         })
     }
 
     /// A child has changed, of which reconciles read `reads`. That wakes its CR, and the CRs that share it.
     pub fn child_changed(&mut self, change: &ObjectChange, reads: &Reads, origin: Origin) {
+        // When someone changes a field that we set, it leaves our `managedFields` entry, which is part of this.
         let has_drifted = change
             .old
             .as_ref()
             .zip(change.new.as_ref())
             .is_some_and(|(old, new)| old.ownership != new.ownership);
         let Some(child) = change.objects().next().filter(|_| !origin.is_initial) else { return };
-        if !has_drifted && !change.shows_in(reads) {
+        if !has_drifted && !change.affects(reads) {
             return;
         }
         let owners = change.objects().filter_map(|child| child.ownership.owner_uid.as_ref());
@@ -125,9 +125,9 @@ impl<D: Default> Scheduler<D> {
     }
 
     /// An object has changed that reconciles look up through this watch, and of which they read `reads`.
-    pub fn looked_up_changed(&mut self, watch: WatchId, change: &ObjectChange, reads: &Reads) {
+    pub fn lookup_changed(&mut self, watch: WatchId, change: &ObjectChange, reads: &Reads) {
         let readers = self.dependencies.readers(watch, Some(change));
-        if !readers.is_empty() && change.shows_in(reads) {
+        if !readers.is_empty() && change.affects(reads) {
             // Even the reconcile that made this change has read the object as it was before.
             self.wake(readers, &ReconcileReason::about(change, ReconcileReason::Read));
         }
@@ -139,7 +139,7 @@ impl<D: Default> Scheduler<D> {
     }
 
     /// An object of the entry of `observe.watch` with this index has changed.
-    pub fn watched_changed(
+    pub fn observed_object_changed(
         &mut self,
         index: usize,
         change: &ObjectChange,

@@ -38,7 +38,7 @@ pub use self::reason::{ChangedObject, Reasons, ReconcileReason};
 use self::requeue::Timers;
 pub use self::stats::{Load, OperatorStats};
 use self::tracked::Tracked;
-pub use self::work_item::{Completed, WorkItem};
+pub use self::work_item::{Scheduled, WorkItem};
 use crate::events::{History, Interest, Recorder};
 use crate::schema::Kind;
 use crate::{Object, Operator, Uid};
@@ -241,7 +241,7 @@ impl<D: Default> Scheduler<D> {
         let (is_removed, is_slowed) = (tracked.removed_at.is_some(), tracked.timers.slowed_until.is_some());
         let mut carried = tracked.carried.take()?;
         let reasons =
-            tracked.reasons.take_if(|reasons| !is_slowed || reasons.is_external).filter(|_| !is_removed);
+            tracked.reasons.take_if(|reasons| !is_slowed || reasons.is_from_outside).filter(|_| !is_removed);
         if reasons.as_ref().is_some_and(|reasons| reasons.has_late_event) {
             carried.recorder.record_again();
         }
@@ -280,10 +280,10 @@ impl<D: Default> Scheduler<D> {
 
         let outdated = tracked.replace_dependencies(running.dependencies, completion.as_ref());
         outdated.into_iter().for_each(|dependency| self.dependencies.remove(dependency, uid));
-        tracked.take_in(completion, running.changes, now);
+        tracked.apply_result(completion, running.changes, now);
         let Timers { requeue, resync, slowed_until } = tracked.timers;
         let slowed_until =
-            slowed_until.filter(|_| tracked.reasons.as_ref().is_some_and(|it| !it.is_external));
+            slowed_until.filter(|_| tracked.reasons.as_ref().is_some_and(|it| !it.is_from_outside));
         if tracked.reasons.is_some() && slowed_until.is_none() && tracked.removed_at.is_none() {
             self.queue.push(uid, Priority::Fresh, now);
         }

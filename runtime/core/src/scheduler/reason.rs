@@ -9,7 +9,7 @@ use crate::reconcile::GateInput;
 use crate::schema::TypeRef;
 use crate::{Object, Sentinels};
 
-const MOST_LISTED: usize = 4;
+const MAX_LISTED: usize = 4;
 
 /// Why a CR is reconciled. A change to the CR itself comes with the sentinels that are true of it.
 #[derive(Debug, Clone)]
@@ -146,7 +146,7 @@ pub struct Reasons {
     pub(super) gate_input: GateInput,
     /// Whether a new spec, an Event or a program's request is among them. Those are never rate limited, and what
     /// the reconcile then writes is no sign of a CR that does not settle.
-    pub(super) is_external: bool,
+    pub(super) is_from_outside: bool,
     pub(super) has_late_event: bool,
     may_have_moved: bool,
 }
@@ -155,13 +155,13 @@ impl Reasons {
     pub(super) fn add(&mut self, reason: ReconcileReason) {
         use ReconcileReason as R;
         self.gate_input = self.gate_input.and(reason.gate_input());
-        self.is_external |= reason.is_notable() || matches!(reason, R::MovedIn(_) | R::Requested);
+        self.is_from_outside |= reason.is_notable() || matches!(reason, R::MovedIn(_) | R::Requested);
         self.has_late_event |= matches!(reason, R::LateEvent);
         self.may_have_moved |=
             matches!(reason, R::MovedIn(_) | R::ChildrenInOtherShard | R::Child { may_have_moved: true, .. });
 
         self.listed.retain(|known| !known.repeats(&reason));
-        if self.listed.len() == MOST_LISTED {
+        if self.listed.len() == MAX_LISTED {
             self.listed.remove(self.listed.iter().position(|known| !known.is_notable()).unwrap_or(0));
         }
         self.listed.reserve_exact(1);
@@ -196,6 +196,6 @@ mod tests {
             reasons.add(reason);
         }
         assert!(matches!(reasons.listed(), [Edited(_), Retry, Resync, WatchesChanged]));
-        assert!(reasons.has_late_event && reasons.is_external && !reasons.may_have_moved());
+        assert!(reasons.has_late_event && reasons.is_from_outside && !reasons.may_have_moved());
     }
 }

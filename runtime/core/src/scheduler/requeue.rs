@@ -51,11 +51,11 @@ impl RequeuePolicy {
         self.writing = RateLimit::default();
     }
 
-    /// `is_external` says that an Event or a program caused the reconcile; Events are limited where they are written.
+    /// `is_from_outside` says that an Event or a program caused the reconcile; Events are limited where they are written.
     pub fn after(
         &mut self,
         report: &Report,
-        is_external: bool,
+        is_from_outside: bool,
         retry: &Backoff,
         clock: &dyn Clock,
     ) -> Timers {
@@ -64,7 +64,7 @@ impl RequeuePolicy {
         let is_timed = std::mem::replace(&mut self.timer, report.wake_at).is_some_and(|timer| timer <= now);
         if std::mem::replace(&mut self.generation, report.cr.generation) != report.cr.generation {
             (self.failures, self.writing, self.unsettled_until) = (0, RateLimit::default(), None);
-        } else if report.wrote && !is_external && !is_timed {
+        } else if report.wrote && !is_from_outside && !is_timed {
             self.writing.reserve(WRITE_BURST, WRITE_INTERVAL, now);
         }
         self.stale = if report.ending == Ending::Stale { self.stale.saturating_add(1) } else { 0 };

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::health::OperatorHealth;
 use crate::reconcile::{Ending, Report};
-use crate::{Figures, Object, Tuning};
+use crate::{HealthAndMetrics, Object, Tuning};
 
 const DURATIONS_KEPT: usize = 100;
 
@@ -72,7 +72,7 @@ impl OperatorStats {
     }
 
     /// The values of `.health` and `.metrics`.
-    pub fn figures(&self, tuning: &Tuning, load: &Load, now: Timestamp) -> Figures {
+    pub fn health_and_metrics(&self, tuning: &Tuning, load: &Load, now: Timestamp) -> HealthAndMetrics {
         let healthy = self.is_healthy(tuning);
         let state = match self.last_reconcile {
             _ if self.started.is_none() => "pending",
@@ -87,7 +87,7 @@ impl OperatorStats {
         durations.sort_unstable();
         let p95 = durations.get(durations.len() * 95 / 100).map_or(0, Duration::as_millis);
         let time = |time: Option<Timestamp>| time.map(|time| format!("{time:.0}"));
-        Figures {
+        HealthAndMetrics {
             metrics: json!({
                 "queueDepth": load.queued,
                 "workers": tuning.workers,

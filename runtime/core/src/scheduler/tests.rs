@@ -244,7 +244,7 @@ fn a_cr_follows_what_its_last_reconcile_read_and_a_gated_one_only_adds_to_that()
         driver.scheduler.depend_on(&"a".into(), Dependency::Lookup(0, "n".into(), Pick::Name(name.into())));
         driver.end(item, ending);
         for name in ["x", "y", "z"] {
-            driver.scheduler.looked_up_changed(0, &created(config_map(name, 1, "")), &Reads::whole());
+            driver.scheduler.lookup_changed(0, &created(config_map(name, 1, "")), &Reads::whole());
         }
         item = driver.next();
         followed

@@ -70,8 +70,8 @@ impl<D: Default> Tracked<D> {
         outdated
     }
 
-    /// Takes in the result of a work item, and the changes that came while it was out.
-    pub fn take_in(
+    /// Stores the result of a work item. Of the changes that came while it was out, all but its own writes wake the CR.
+    pub fn apply_result(
         &mut self,
         completion: Option<Completion>,
         changes: Vec<(ChangeId, ReconcileReason)>,

@@ -15,7 +15,8 @@ use crate::reconcile::{self, Ending, Memory, Report};
 use crate::schema::Kind;
 use crate::{Object, Operator, World};
 
-/// What each of a CR's work items hands on to the next.
+/// What each of a CR's work items hands on to the next. `D` belongs to the scheduler's driver, which is the engine
+/// or the simulator.
 #[derive(Default)]
 pub(super) struct Carried<D> {
     pub memory: Memory,
@@ -36,8 +37,8 @@ pub(super) struct Completion {
     pub is_gated: bool,
 }
 
-/// What has followed from a reconcile, for metrics.
-pub struct Completed {
+/// What was scheduled after a reconcile, for metrics.
+pub struct Scheduled {
     /// Whether a retry or a timer is set.
     pub is_requeued: bool,
     /// How many Events were merged into others.
@@ -102,7 +103,7 @@ impl<D: Default> WorkItem<D> {
         report: &Report,
         writes: Vec<ChangeId>,
         error: Option<Arc<str>>,
-    ) -> Completed {
+    ) -> Scheduled {
         let Carried { recorder, policy, .. } = &mut *self.carried;
         let is_gated = report.ending == Ending::Gated;
         let merged_events = report.active_events.as_ref().map_or(0, |active| {
@@ -117,8 +118,8 @@ impl<D: Default> WorkItem<D> {
                 now: self.clock.now(),
             })
         });
-        let is_external = self.reasons.as_ref().is_some_and(|reasons| reasons.is_external);
-        let timers = policy.after(report, is_external, &self.operator.tuning.retry, &*self.clock);
+        let is_from_outside = self.reasons.as_ref().is_some_and(|reasons| reasons.is_from_outside);
+        let timers = policy.after(report, is_from_outside, &self.operator.tuning.retry, &*self.clock);
         self.completion = Some(Completion {
             timers,
             state: CrState::after(report, error),
@@ -126,7 +127,7 @@ impl<D: Default> WorkItem<D> {
             stale_version: (report.ending == Ending::Stale).then_some(report.cr.version),
             is_gated,
         });
-        Completed { is_requeued: timers.requeue.is_some(), merged_events }
+        Scheduled { is_requeued: timers.requeue.is_some(), merged_events }
     }
 
     /// The next Event to write now. `instance` names this process.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use orkestra_core::reconcile::Deletions;
 use orkestra_core::scheduler::ReconcileReason;
-use orkestra_core::{Count, Object, Uid};
+use orkestra_core::{DeletionCount, Object, Uid};
 use serde::Serialize;
 
 use super::Controller;
@@ -60,11 +60,11 @@ impl DeletionCounter {
         self.waiting.values().filter(|(_, what)| !what.is_empty())
     }
 
-    pub fn count(&self) -> Count {
+    pub fn count(&self) -> DeletionCount {
         match self.allowed.len() + self.waiting.len() + self.unknown.len() {
-            _ if self.is_many => Count::Many,
-            at_most if at_most > Count::LIMIT => Count::Unfinished,
-            _ => Count::Few,
+            _ if self.is_many => DeletionCount::Many,
+            at_most if at_most > DeletionCount::LIMIT => DeletionCount::Unfinished,
+            _ => DeletionCount::Few,
         }
     }
 
@@ -84,12 +84,12 @@ impl DeletionCounter {
             }
             Deletions::Unknown | Deletions::None => {}
         }
-        self.is_many |= self.allowed.len() + self.waiting.len() > Count::LIMIT;
+        self.is_many |= self.allowed.len() + self.waiting.len() > DeletionCount::LIMIT;
     }
 }
 
 impl Controller {
-    pub(super) fn count_deletion(&self, cr: &Object, was_waiting: bool) -> Count {
+    pub(super) fn count_deletion(&self, cr: &Object, was_waiting: bool) -> DeletionCount {
         self.recount(|counter| {
             counter.is_many |= was_waiting;
             if !counter.allowed.contains(&cr.uid) && !counter.waiting.contains_key(&cr.uid) {
@@ -145,7 +145,7 @@ impl Controller {
     }
 
     /// Changes the counter, and wakes the CRs that wait if that changes the answer.
-    fn recount(&self, change: impl FnOnce(&mut DeletionCounter)) -> Count {
+    fn recount(&self, change: impl FnOnce(&mut DeletionCounter)) -> DeletionCount {
         let mut counter = self.deletions.lock();
         let before = counter.count();
         change(&mut counter);
@@ -153,8 +153,8 @@ impl Controller {
         if count != before {
             let waiting: Vec<_> = counter.waiting.keys().cloned().collect();
             drop(counter);
-            if count == Count::Many {
-                let (limit, how) = (Count::LIMIT, self.operator.how_to_approve(&self.primary.kind()));
+            if count == DeletionCount::Many {
+                let (limit, how) = (DeletionCount::LIMIT, self.operator.how_to_approve(&self.primary.kind()));
                 tracing::warn!(
                     operator = self.operator.name,
                     "The changed Katalog would delete from more than {limit} CRs, which is held; to approve, {how}"
@@ -170,7 +170,11 @@ impl Controller {
 mod tests {
     use super::*;
 
-    fn record(counter: &mut DeletionCounter, crs: std::ops::Range<u8>, deletions: &Deletions) -> Count {
+    fn record(
+        counter: &mut DeletionCounter,
+        crs: std::ops::Range<u8>,
+        deletions: &Deletions,
+    ) -> DeletionCount {
         crs.map(|cr| Uid::from(cr.to_string())).for_each(|uid| counter.record(&uid, &uid, deletions));
         counter.count()
     }
@@ -178,14 +182,14 @@ mod tests {
     #[test]
     fn nothing_is_allowed_until_the_rest_cannot_make_it_many() {
         let (mut counter, pending) = (DeletionCounter::default(), Deletions::AwaitingApproval(Vec::new()));
-        assert_eq!(record(&mut counter, 0..9, &Deletions::Unknown), Count::Unfinished);
-        assert_eq!(record(&mut counter, 0..4, &pending), Count::Unfinished);
-        assert_eq!(record(&mut counter, 4..7, &Deletions::None), Count::Unfinished);
-        assert_eq!(record(&mut counter, 7..8, &Deletions::None), Count::Few);
-        assert_eq!(record(&mut counter, 0..4, &Deletions::Made), Count::Few);
+        assert_eq!(record(&mut counter, 0..9, &Deletions::Unknown), DeletionCount::Unfinished);
+        assert_eq!(record(&mut counter, 0..4, &pending), DeletionCount::Unfinished);
+        assert_eq!(record(&mut counter, 4..7, &Deletions::None), DeletionCount::Unfinished);
+        assert_eq!(record(&mut counter, 7..8, &Deletions::None), DeletionCount::Few);
+        assert_eq!(record(&mut counter, 0..4, &Deletions::Made), DeletionCount::Few);
         // Those that have had their deletions still count.
-        assert_eq!(record(&mut counter, 0..4, &Deletions::None), Count::Few);
-        assert_eq!(record(&mut counter, 8..10, &pending), Count::Many);
-        assert_eq!(record(&mut counter, 8..10, &Deletions::None), Count::Many);
+        assert_eq!(record(&mut counter, 0..4, &Deletions::None), DeletionCount::Few);
+        assert_eq!(record(&mut counter, 8..10, &pending), DeletionCount::Many);
+        assert_eq!(record(&mut counter, 8..10, &Deletions::None), DeletionCount::Many);
     }
 }

@@ -32,7 +32,7 @@ pub struct Deselected {
     /// The CRs that the watch has lost, and that may still exist. `None` only says that a watch may now be needless.
     to_check: Inbox<Option<Arc<Object>>>,
     watches: Mutex<Vec<Arc<InformerHandle>>>,
-    removed_crs: Arc<Inbox<Uid>>,
+    revision_owners: Arc<Inbox<Uid>>,
 }
 
 impl Deselected {
@@ -40,7 +40,7 @@ impl Deselected {
         operator: &Arc<Operator>,
         shared: &Shared,
         scheduler: &Arc<SharedScheduler>,
-        removed_crs: Arc<Inbox<Uid>>,
+        revision_owners: Arc<Inbox<Uid>>,
     ) -> Arc<Self> {
         let (operator, shard, scheduler) = (operator.clone(), shared.shard.clone(), scheduler.clone());
         let (followed, to_check, watches) = Default::default();
@@ -52,7 +52,7 @@ impl Deselected {
             followed,
             to_check,
             watches,
-            removed_crs,
+            revision_owners,
         })
     }
 
@@ -146,7 +146,7 @@ impl Listener for Deselected {
             (_, Some(cr)) if self.followed.lock().contains_key(&cr.uid) => self.route(cr),
             (Some(gone), None) if !self.is_selected(gone) => {
                 self.scheduler.remove(gone);
-                self.removed_crs.push(gone.uid.clone());
+                self.revision_owners.push(gone.uid.clone());
             }
             _ => {}
         }

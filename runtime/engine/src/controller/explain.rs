@@ -11,7 +11,8 @@ use orkestra_core::explain::{self, Explanation, Inspection, Options, State};
 use orkestra_core::scheduler::CrState;
 use orkestra_core::schema::Kind;
 use orkestra_core::{
-    ApiError, Children, Count, Figures, KindName, Lookup, Object, ObjectRef, Reply, Request, World, Write,
+    ApiError, Children, DeletionCount, HealthAndMetrics, KindName, Lookup, Object, ObjectRef, Reply, Request,
+    World, Write,
 };
 use orkestra_functions::Host;
 use parking_lot::Mutex;
@@ -142,7 +143,7 @@ impl World for DryRunWorld<'_> {
         Ok(self.cluster.controller.extra_children(&kind.type_ref, &self.cluster.cr.uid))
     }
 
-    fn count_deletion(&self, _: bool) -> Count {
+    fn count_deletion(&self, _: bool) -> DeletionCount {
         self.cluster.controller.deletions.lock().count()
     }
 
@@ -224,7 +225,7 @@ impl World for DryRunWorld<'_> {
         self.cluster.home_namespace()
     }
 
-    fn figures(&self) -> Figures {
-        self.cluster.figures()
+    fn health_and_metrics(&self) -> HealthAndMetrics {
+        self.cluster.health_and_metrics()
     }
 }

@@ -134,7 +134,7 @@ impl Controller {
         if is_new {
             let owners: Vec<_> = store
                 .read(|contents| contents.all().filter_map(|one| one.ownership.owner_uid.clone()).collect());
-            owners.into_iter().for_each(|owner| self.removed_crs.push(owner));
+            owners.into_iter().for_each(|owner| self.revision_owners.push(owner));
         }
         Ok(store)
     }
@@ -165,8 +165,8 @@ impl Controller {
             reads: reads.clone(),
             is_shard: false,
             wakes_all: false,
-            removed_crs: (kind.type_ref == self.shared.revision_kind.type_ref)
-                .then(|| self.removed_crs.clone()),
+            revision_owners: (kind.type_ref == self.shared.revision_kind.type_ref)
+                .then(|| self.revision_owners.clone()),
         });
         let config = ListenerConfig { listener, reads, filters: false };
         let watch = Arc::new(self.shared.informers.register(kind, self.own_objects(namespace), config));

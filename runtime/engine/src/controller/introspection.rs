@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use orkestra_core::events::Observed;
 use orkestra_core::scheduler::{CrState, Load, Scheduler};
 use orkestra_core::schema::Kind;
-use orkestra_core::{ApiError, Figures, Object, Operator, events};
+use orkestra_core::{ApiError, HealthAndMetrics, Object, Operator, events};
 use serde_json::Value;
 
 use super::Controller;
@@ -37,9 +37,9 @@ impl Controller {
         }
     }
 
-    pub fn figures(&self) -> Figures {
+    pub fn health_and_metrics(&self) -> HealthAndMetrics {
         let load = self.load();
-        self.shared.stats_of(&self.operator.name).borrow().figures(
+        self.shared.stats_of(&self.operator.name).borrow().health_and_metrics(
             &self.operator.tuning,
             &load,
             Timestamp::now(),

@@ -17,14 +17,14 @@ use crate::host::System;
 use crate::informer::Listener;
 use crate::shared::EventLogger;
 
-/// Anyone can put an operator's label on an Event.
-const MOST_PRODUCERS_COUNTED: usize = 256;
+/// Bounds a map whose keys anyone can choose, by putting an operator's label on an Event.
+const MAX_PRODUCERS_COUNTED: usize = 256;
 
 /// Listens to the operator's own CRs.
 pub struct CrListener {
     pub scheduler: Arc<SharedScheduler>,
     pub deselected: Arc<Deselected>,
-    pub removed_crs: Arc<Inbox<Uid>>,
+    pub revision_owners: Arc<Inbox<Uid>>,
     pub is_shard: bool,
 }
 
@@ -33,7 +33,7 @@ impl Listener for CrListener {
         self.scheduler.cr_changed(change, Origin { is_initial, is_shard: self.is_shard });
         if let Some(removed) = change.removed() {
             self.deselected.check(removed);
-            self.removed_crs.push(removed.uid.clone());
+            self.revision_owners.push(removed.uid.clone());
         }
     }
 }
@@ -43,18 +43,20 @@ pub struct ChildListener {
     pub scheduler: Arc<SharedScheduler>,
     pub reads: Reads,
     pub is_shard: bool,
-    /// Whether every CR depends on the watch. That is false of one that a reconcile starts, and waits for.
+    /// Whether to wake every CR when the watch is lost or regained. A watch that one reconcile starts for itself
+    /// does not.
     pub wakes_all: bool,
-    /// Receives the owner of each new object, for a kind that a restore can bring back without its CR.
-    pub removed_crs: Option<Arc<Inbox<Uid>>>,
+    /// Only for ControllerRevisions, which a restore can bring back without their CR. It receives the owner of each
+    /// new one, to be checked.
+    pub revision_owners: Option<Arc<Inbox<Uid>>>,
 }
 
 impl Listener for ChildListener {
     fn changed(&self, change: &ObjectChange, is_initial: bool) {
-        if let (Some(removed_crs), None, Some(new), false) =
-            (&self.removed_crs, &change.old, &change.new, is_initial)
+        if let (Some(revision_owners), None, Some(new), false) =
+            (&self.revision_owners, &change.old, &change.new, is_initial)
         {
-            new.ownership.owner_uid.iter().for_each(|owner| removed_crs.push(owner.clone()));
+            new.ownership.owner_uid.iter().for_each(|owner| revision_owners.push(owner.clone()));
         }
         let origin = Origin { is_initial, is_shard: self.is_shard };
         self.scheduler.update(|scheduler| scheduler.child_changed(change, &self.reads, origin));
@@ -87,7 +89,7 @@ impl Listener for WatchListener {
             return;
         }
         let failure =
-            self.scheduler.update(|scheduler| scheduler.watched_changed(self.index, change, &System));
+            self.scheduler.update(|scheduler| scheduler.observed_object_changed(self.index, change, &System));
         if let Some(GateFailure { object, passed, error }) = failure {
             let effect = if passed { "is let through" } else { "wakes no CR" };
             let warning = format!(
@@ -123,8 +125,7 @@ impl EventListener {
     fn count(&self, event: &Object) {
         self.observed.inc();
         let mut received = self.received.lock();
-        let has_room =
-            |label: &&str| received.len() < MOST_PRODUCERS_COUNTED || received.contains_key(*label);
+        let has_room = |label: &&str| received.len() < MAX_PRODUCERS_COUNTED || received.contains_key(*label);
         let label = event.ownership.operator.as_deref().filter(has_room).unwrap_or_default();
         *received.entry(label.into()).or_default() += 1;
     }

@@ -70,18 +70,18 @@ pub fn event_received(
     subscription: &str,
     ReceivedEvent { event, how, mut woken }: ReceivedEvent,
 ) {
-    const MOST_NAMED: usize = 5;
+    const MAX_NAMED: usize = 5;
     if woken.is_empty() {
         return;
     }
     woken.sort();
     let more = woken
         .len()
-        .checked_sub(MOST_NAMED)
+        .checked_sub(MAX_NAMED)
         .filter(|more| *more > 0)
         .map(|more| format!(" and {more} more"))
         .unwrap_or_default();
-    woken.truncate(MOST_NAMED);
+    woken.truncate(MAX_NAMED);
     let (operator, summary, woken) = (&operator.name, Observed(&event.value()).summary(), woken.join(", "));
     match how {
         Change::Create => info!(operator, subscription, "heard {summary}, which woke {woken}{more}"),

@@ -18,7 +18,7 @@ use crate::shared::Shared;
 
 const SYNC_DEADLINE: Duration = Duration::from_secs(30);
 /// Each watch is a connection. Past this many, a shard reads the CRs of other shards through one.
-const MOST_WATCHES_BY_NAME: usize = 100;
+const MAX_WATCHES_BY_NAME: usize = 100;
 
 /// A kind, a selection of it, and the address of the `Reads`, which the operator keeps for its lifetime.
 type WatchKey = (TypeRef, Selection, usize);
@@ -87,7 +87,7 @@ fn selection_for(shared: &Shared, lookup: &Lookup) -> (Selection, Reads) {
     let informers = &shared.informers;
     let selection = informers.covering(kind, namespace, &reads).unwrap_or_else(|| {
         match shared.shard_of(&kind.type_ref) {
-            Some(watched) if informers.watches_of(&kind.type_ref) > MOST_WATCHES_BY_NAME => {
+            Some(watched) if informers.watches_of(&kind.type_ref) > MAX_WATCHES_BY_NAME => {
                 let namespace = if watched == [""] { "" } else { namespace };
                 Selection { namespace: namespace.to_owned(), ..Selection::default() }
             }
@@ -129,7 +129,7 @@ impl LookupWatch {
 impl Listener for LookupListener {
     fn changed(&self, change: &ObjectChange, is_initial: bool) {
         if !is_initial {
-            self.scheduler.update(|scheduler| scheduler.looked_up_changed(self.id, change, &self.reads));
+            self.scheduler.update(|scheduler| scheduler.lookup_changed(self.id, change, &self.reads));
         }
     }
 

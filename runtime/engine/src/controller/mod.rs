@@ -71,8 +71,8 @@ pub struct Controller {
     extra_watches: ExtraWatches,
     deselected: Arc<Deselected>,
     deletions: Mutex<DeletionCounter>,
-    /// The uids of CRs that may have left something behind that has no other owner.
-    removed_crs: Arc<Inbox<Uid>>,
+    /// The uids of CRs that may be deleted, and may have left ControllerRevisions behind.
+    revision_owners: Arc<Inbox<Uid>>,
     workers: Arc<Semaphore>,
     calls: Semaphore,
     log: OperatorLog,
@@ -123,12 +123,12 @@ impl Controller {
 
         let mut reads = operator.primary.reads.clone();
         reads.merge(&operator.primary.read_by_others);
-        let removed_crs = Arc::<Inbox<Uid>>::default();
-        let deselected = Deselected::new(&operator, &shared, &scheduler, removed_crs.clone());
+        let revision_owners = Arc::<Inbox<Uid>>::default();
+        let deselected = Deselected::new(&operator, &shared, &scheduler, revision_owners.clone());
         let listener = Arc::new(CrListener {
             scheduler: scheduler.clone(),
             deselected: deselected.clone(),
-            removed_crs: removed_crs.clone(),
+            revision_owners: revision_owners.clone(),
             is_shard: shared.shard.is_some(),
         });
         let metrics = METRICS.of(&operator.name, &kind.type_ref);
@@ -181,7 +181,7 @@ impl Controller {
             extra_watches: ExtraWatches::default(),
             deletions: Mutex::default(),
             deselected,
-            removed_crs,
+            revision_owners,
             workers: Arc::new(Semaphore::new(operator.tuning.workers)),
             calls: Semaphore::new(operator.tuning.max_calls),
             log: OperatorLog::default(),
@@ -212,10 +212,10 @@ impl Controller {
     }
 
     async fn work(self: &Arc<Self>, tasks: &TaskTracker) {
-        while let Ok(worker) = self.workers.clone().acquire_owned().await {
+        while let Ok(permit) = self.workers.clone().acquire_owned().await {
             // A reconcile that comes back from a call needs a worker, so none is held while there is no work.
             let Some(item) = self.scheduler.next() else {
-                drop(worker);
+                drop(permit);
                 self.scheduler.wait_for_work().await;
                 continue;
             };
@@ -223,7 +223,7 @@ impl Controller {
             let task = async move {
                 let leadership = controller.shared.leadership.clone();
                 // A reconcile is a large future, which each wrapper would otherwise copy.
-                leadership.run_while_leader(Box::pin(controller.process(item, worker))).await;
+                leadership.run_while_leader(Box::pin(controller.process(item, permit))).await;
             };
             tasks.spawn(self.shared.abort.clone().run_until_cancelled_owned(task));
         }

@@ -17,7 +17,7 @@ impl Controller {
             }
         }
         loop {
-            for cr in self.removed_crs.take().await {
+            for cr in self.revision_owners.take().await {
                 let mut failures = 0;
                 while let Err(error) =
                     self.shared.leadership.run_while_leader(self.clean_up_revisions_of(&cr)).await

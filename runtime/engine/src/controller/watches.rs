@@ -160,7 +160,7 @@ impl Controller {
             reads: reads.clone(),
             is_shard: self.shared.shard.is_some(),
             wakes_all: true,
-            removed_crs: None,
+            revision_owners: None,
         });
         // The same for every operator of the process, so that they share the watch.
         let mut labels = format!("{} in ({})", well_known::OPERATOR, self.shared.labels);

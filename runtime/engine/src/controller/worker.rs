@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use jiff::Timestamp;
 use orkestra_core::reconcile::{Deletions, Ending, Report};
-use orkestra_core::scheduler::{Completed, Reasons, WorkItem};
+use orkestra_core::scheduler::{Reasons, Scheduled, WorkItem};
 use orkestra_core::schema::Kind;
 use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
@@ -21,21 +21,21 @@ impl Controller {
     pub(super) async fn process(
         self: Arc<Self>,
         mut item: WorkItem<CrContext>,
-        worker: OwnedSemaphorePermit,
+        permit: OwnedSemaphorePermit,
     ) {
-        let worker = Mutex::new(Some(worker));
+        let permit = Mutex::new(Some(permit));
         self.note_progress();
         self.metrics.queue_seconds.observe(item.waited.as_secs_f64());
         let work = async {
             if item.reasons().is_some() {
-                self.reconcile(&mut item, &worker).await;
+                self.reconcile(&mut item, &permit).await;
             }
             if item.is_removed {
                 self.record_deletions(&item.cr, &Deletions::None);
             }
             self.write_events(&mut item).await;
         };
-        // An item that is never handed back would keep its CR from any other.
+        // An item that is never handed back would block every later reconcile of its CR.
         if AssertUnwindSafe(work).catch_unwind().await.is_err() {
             item.reset();
         }
@@ -43,10 +43,10 @@ impl Controller {
         self.scheduler.finish(item);
     }
 
-    async fn reconcile(&self, item: &mut WorkItem<CrContext>, worker: &Mutex<Option<OwnedSemaphorePermit>>) {
+    async fn reconcile(&self, item: &mut WorkItem<CrContext>, permit: &Mutex<Option<OwnedSemaphorePermit>>) {
         let (operator, cr, kind, began) =
             (&self.operator, item.cr.clone(), self.primary.kind(), Instant::now());
-        let world = ClusterWorld::new(self, &cr, Some(worker));
+        let world = ClusterWorld::new(self, &cr, Some(permit));
         let result = AssertUnwindSafe(self.try_reconcile(item, &kind, &world)).catch_unwind().await;
         let result = result.unwrap_or_else(|_| {
             item.reset_memory();
@@ -73,8 +73,8 @@ impl Controller {
         let (stats, now, took) = (self.shared.stats_of(&operator.name), Timestamp::now(), began.elapsed());
         stats.send_modify(|stats| stats.record(&report, &operator.tuning, took, now));
         let error = stats.borrow().health.error_of(&report.cr.uid);
-        let completed = item.complete(&kind, &report, writes.into_inner(), error);
-        self.measure(&report.ending, took, &completed);
+        let scheduled = item.complete(&kind, &report, writes.into_inner(), error);
+        self.measure(&report.ending, took, &scheduled);
         let reasons = item.reasons().map(Reasons::listed).unwrap_or_default();
         self.history.add(PastReconcile::new(report, reasons, has_new_state, (now, took)));
     }
@@ -95,16 +95,16 @@ impl Controller {
         Ok(item.reconcile(kind, world).await)
     }
 
-    fn measure(&self, ending: &Ending, took: Duration, completed: &Completed) {
+    fn measure(&self, ending: &Ending, took: Duration, scheduled: &Scheduled) {
         let metrics = &self.metrics;
-        metrics.coalesced.inc_by(completed.merged_events);
+        metrics.coalesced.inc_by(scheduled.merged_events);
         let (result, requeues) = match ending {
             Ending::Stale => return metrics.conflicts.inc(),
             Ending::Failure { .. } => (&metrics.errors, &metrics.retries),
             _ => (&metrics.successes, &metrics.scheduled),
         };
         result.inc();
-        requeues.inc_by(completed.is_requeued.into());
+        requeues.inc_by(scheduled.is_requeued.into());
         metrics.reconcile_seconds.observe(took.as_secs_f64());
     }
 }

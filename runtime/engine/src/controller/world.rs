@@ -9,8 +9,8 @@ use orkestra_core::reconciler::TypedReconciler;
 use orkestra_core::scheduler::{ChangeId, Dependency};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
-    ApiError, Children, Count, Figures, KindName, Lookup, Object, ObjectRef, Operator, Reads, Reply, Request,
-    World, Write, well_known,
+    ApiError, Children, DeletionCount, HealthAndMetrics, KindName, Lookup, Object, ObjectRef, Operator,
+    Reads, Reply, Request, World, Write, well_known,
 };
 use orkestra_functions::Host;
 use parking_lot::Mutex;
@@ -28,7 +28,7 @@ pub struct ClusterWorld<'a> {
     pub controller: &'a Controller,
     pub cr: &'a Object,
     /// Absent if the reconcile is only explained, so that what it reads must not wake the CR.
-    worker: Option<&'a Mutex<Option<OwnedSemaphorePermit>>>,
+    permit: Option<&'a Mutex<Option<OwnedSemaphorePermit>>>,
     pub writes: Mutex<Vec<ChangeId>>,
     pub lookup_watches: Mutex<Vec<Arc<InformerHandle>>>,
 }
@@ -37,24 +37,24 @@ impl<'a> ClusterWorld<'a> {
     pub fn new(
         controller: &'a Controller,
         cr: &'a Object,
-        worker: Option<&'a Mutex<Option<OwnedSemaphorePermit>>>,
+        permit: Option<&'a Mutex<Option<OwnedSemaphorePermit>>>,
     ) -> Self {
-        Self { controller, cr, worker, writes: Mutex::default(), lookup_watches: Mutex::default() }
+        Self { controller, cr, permit, writes: Mutex::default(), lookup_watches: Mutex::default() }
     }
 
     fn depend_on(&self, dependency: Dependency) {
-        if self.worker.is_some() {
+        if self.permit.is_some() {
             self.controller.scheduler.update(|scheduler| scheduler.depend_on(&self.cr.uid, dependency));
         }
     }
 
     /// Lets another CR have the worker while this one waits.
     async fn without_worker<T>(&self, wait: impl Future<Output = T>) -> T {
-        let Some(worker) = self.worker else { return wait.await };
-        drop(worker.lock().take());
+        let Some(permit) = self.permit else { return wait.await };
+        drop(permit.lock().take());
         let result = wait.await;
         let permit = self.controller.workers.clone().acquire_owned().await.ok();
-        *worker.lock() = permit;
+        *permit.lock() = permit;
         result
     }
 
@@ -180,7 +180,7 @@ impl World for ClusterWorld<'_> {
         Some(self.controller.scheduler.update(|scheduler| scheduler.take_deleted_jobs(&self.cr.uid)))
     }
 
-    fn count_deletion(&self, was_waiting: bool) -> Count {
+    fn count_deletion(&self, was_waiting: bool) -> DeletionCount {
         self.controller.count_deletion(self.cr, was_waiting)
     }
 
@@ -223,7 +223,7 @@ impl World for ClusterWorld<'_> {
 
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError> {
         let Controller { scheduler, subscriptions, shared, .. } = self.controller;
-        let subscriber = self.worker.map(|_| &self.cr.uid);
+        let subscriber = self.permit.map(|_| &self.cr.uid);
         let matches = scheduler.update(|scheduler| scheduler.events(subscription, &interest, subscriber));
         is_readable(subscriptions[subscription].1.sync_state(|_| true), &shared.event_kind).map(|_| matches)
     }
@@ -305,7 +305,7 @@ impl World for ClusterWorld<'_> {
         self.without_worker(tokio::time::sleep(duration)).await;
     }
 
-    fn code(&self) -> Option<&dyn TypedReconciler> {
+    fn typed_reconciler(&self) -> Option<&dyn TypedReconciler> {
         self.controller.code.as_ref().map(|code| code as &dyn TypedReconciler)
     }
 
@@ -317,7 +317,7 @@ impl World for ClusterWorld<'_> {
         self.controller.shared.cluster.client().default_namespace()
     }
 
-    fn figures(&self) -> Figures {
-        self.controller.figures()
+    fn health_and_metrics(&self) -> HealthAndMetrics {
+        self.controller.health_and_metrics()
     }
 }

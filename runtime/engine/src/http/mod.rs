@@ -18,7 +18,7 @@ use self::address_policy::AddressPolicy;
 use crate::cluster::root_cause;
 
 const REPLY_LIMIT: usize = 4 << 20;
-const MOST_REDIRECTS: usize = 5;
+const MAX_REDIRECTS: usize = 5;
 
 tokio::task_local! {
     /// The call that this task is making. A client has one resolver and one redirect policy for all its
@@ -135,8 +135,8 @@ fn redirect(attempt: Attempt<'_>) -> reqwest::redirect::Action {
     } else if call.posts_body && matches!(status, 301 | 302) {
         // The redirect would turn the POST into a GET, whose success would look like a delivery.
         attempt.error(format!("it was redirected with {status}, which would drop its body"))
-    } else if attempt.previous().len() > MOST_REDIRECTS {
-        attempt.error(format!("there were more than {MOST_REDIRECTS} redirects"))
+    } else if attempt.previous().len() > MAX_REDIRECTS {
+        attempt.error(format!("there were more than {MAX_REDIRECTS} redirects"))
     } else if attempt.previous().last().is_some_and(|from| stays_on_host(from, attempt.url())) {
         attempt.follow()
     } else {

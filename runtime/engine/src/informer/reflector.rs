@@ -15,7 +15,7 @@ const RETRY: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::f
 const STABLE_AFTER: Duration = Duration::from_secs(1);
 /// After this many failures in a row, which take about 8 s, a store may become unreadable. A brief outage
 /// should not fail every CR, and a long one should not block them silently.
-const MOST_FAILURES: u32 = 6;
+const MAX_FAILURES: u32 = 6;
 
 /// Runs until it is dropped. A watch that is silent for `stall_after` may have stalled, and is replaced.
 pub(super) async fn run(store: Arc<Store>, cluster: Cluster, stall_after: Duration) {
@@ -162,7 +162,7 @@ impl Reflector {
         self.failures = if self.last_failure.elapsed() > BACKOFF_RESET { 1 } else { self.failures + 1 };
         let is_denied = matches!(failure.code, 400 | 403 | 404 | 405);
         // An API server that is starting briefly denies what it allowed before.
-        let has_failed_too_often = self.failures >= MOST_FAILURES;
+        let has_failed_too_often = self.failures >= MAX_FAILURES;
         let is_lasting = if self.store.has_listed() {
             is_denied && has_failed_too_often
         } else {

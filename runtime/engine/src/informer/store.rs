@@ -58,9 +58,9 @@ struct State {
     /// Each listener, with the number of the first list that has all that it reads.
     listeners: Vec<(Arc<dyn Listener>, u64)>,
     /// The number of the first list that was made with the current `keep`.
-    kept_since: u64,
+    first_full_list: u64,
     /// The number of the last list that completed.
-    listed: u64,
+    last_list: u64,
     failure: Option<ApiError>,
     /// Why the watch is not running. The stored objects may still be readable.
     interruption: Option<ApiError>,
@@ -71,7 +71,7 @@ impl State {
         for change in changes {
             self.listeners
                 .iter()
-                .for_each(|(listener, since)| listener.changed(&change, self.listed < *since));
+                .for_each(|(listener, first_list)| listener.changed(&change, self.last_list < *first_list));
         }
     }
 
@@ -96,17 +96,17 @@ impl Store {
     pub(super) fn add_listener(&self, listener: Arc<dyn Listener>, reads: &Reads, filters: bool) -> u64 {
         let mut state = self.state.lock();
         state.drops |= filters;
-        if state.drops || state.kept_since == 0 || !state.keep.includes(reads) {
+        if state.drops || state.first_full_list == 0 || !state.keep.includes(reads) {
             Arc::make_mut(&mut state.keep).merge(reads);
-            state.kept_since = state.contents.listing() + 1;
+            state.first_full_list = state.contents.listing() + 1;
             self.relist_needed.notify_waiters();
         }
         for object in state.contents.all() {
             listener.changed(&ObjectChange { old: None, new: Some(object.clone()) }, true);
         }
-        let since = state.kept_since;
-        state.listeners.push((listener, since));
-        since
+        let first_list = state.first_full_list;
+        state.listeners.push((listener, first_list));
+        first_list
     }
 
     /// Lists again, for a listener that now wants objects which it rejected before.
@@ -124,11 +124,11 @@ impl Store {
         !state.drops && state.keep.includes(reads)
     }
 
-    pub(super) fn sync_state(&self, since: u64) -> SyncState {
+    pub(super) fn sync_state(&self, first_list: u64) -> SyncState {
         let state = self.state.lock();
         match &state.failure {
             Some(failure) => SyncState::Failed(failure.clone()),
-            None if state.listed < since => SyncState::Syncing,
+            None if state.last_list < first_list => SyncState::Syncing,
             None => SyncState::Synced,
         }
     }
@@ -147,7 +147,7 @@ impl Store {
         let header = Header::parse(text)?;
         let state = self.state.lock();
         // After `keep` has grown, a stored object may lack fields until the next list completes.
-        let known = state.contents.get(&header.key()).filter(|_| state.listed >= state.kept_since);
+        let known = state.contents.get(&header.key()).filter(|_| state.last_list >= state.first_full_list);
         if let Some(known) = known.filter(|known| header.is_of(known)) {
             return Ok(known.clone());
         }
@@ -189,12 +189,12 @@ impl Store {
         let mut state = self.state.lock();
         let removed = state.contents.end_listing();
         state.notify(removed);
-        let (before, listing) = (state.listed, state.contents.listing());
-        state.listed = listing;
+        let (before, listing) = (state.last_list, state.contents.listing());
+        state.last_list = listing;
         state
             .listeners
             .iter()
-            .filter(|(_, since)| before < *since)
+            .filter(|(_, first_list)| before < *first_list)
             .for_each(|(listener, _)| listener.sync_state_changed());
         self.sync_state_changes.send_replace(());
     }
@@ -216,9 +216,9 @@ impl Store {
     }
 
     /// Why the store may be stale, if it may be.
-    pub(super) fn stale_reason(&self, since: u64) -> Option<ApiError> {
+    pub(super) fn stale_reason(&self, first_list: u64) -> Option<ApiError> {
         let state = self.state.lock();
-        let is_unlisted = state.listed < since;
+        let is_unlisted = state.last_list < first_list;
         let unlisted =
             || is_unlisted.then(|| ApiError::new(format!("{} has not been listed yet", self.description())));
         state.interruption.clone().or_else(unlisted)
@@ -233,6 +233,6 @@ impl Store {
     }
 
     pub(super) fn has_listed(&self) -> bool {
-        self.state.lock().listed > 0
+        self.state.lock().last_list > 0
     }
 }

@@ -11,7 +11,7 @@ use axum::{Json, Router};
 use jiff::Timestamp;
 use orkestra_core::scheduler::{CrState, Load};
 use orkestra_core::schema::TypeRef;
-use orkestra_core::{Description, Figures, Object, ObjectRef, Operator, key};
+use orkestra_core::{Description, HealthAndMetrics, Object, ObjectRef, Operator, key};
 use orkestra_functions::readiness::{Readiness, readiness};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -117,7 +117,7 @@ fn about(process: &Process, crd: &str, render: fn(&OperatorView) -> Value) -> Js
 
 async fn health(State(process): ProcessState, Path(crd): Path<String>) -> JsonReply {
     let view = OperatorView::find(&process, &crd, |description| description.serves_health)?;
-    reply(&view.engine, view.figures().health)
+    reply(&view.engine, view.health_and_metrics().health)
 }
 
 async fn crs(
@@ -237,12 +237,16 @@ impl OperatorView {
         self.engine.controllers.get(name).ok_or_else(waiting)
     }
 
-    pub fn figures(&self) -> Figures {
+    pub fn health_and_metrics(&self) -> HealthAndMetrics {
         let Operator { name, tuning, .. } = &*self.operator;
         let unstarted = |_| {
-            self.engine.shared.stats_of(name).borrow().figures(tuning, &Load::default(), Timestamp::now())
+            self.engine.shared.stats_of(name).borrow().health_and_metrics(
+                tuning,
+                &Load::default(),
+                Timestamp::now(),
+            )
         };
-        self.controller().map_or_else(unstarted, |controller| controller.figures())
+        self.controller().map_or_else(unstarted, |controller| controller.health_and_metrics())
     }
 
     pub fn pending_deletions(&self) -> Option<PendingDeletions> {
@@ -250,7 +254,7 @@ impl OperatorView {
     }
 
     fn info(&self) -> Value {
-        let Figures { metrics, health } = self.figures();
+        let HealthAndMetrics { metrics, health } = self.health_and_metrics();
         let mut info = self.settings();
         info["health"] = if self.operator.description.serves_health { health } else { Value::Null };
         info["metrics"] = metrics;

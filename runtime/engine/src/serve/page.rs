@@ -11,7 +11,7 @@ use axum::routing::get;
 use jiff::Timestamp;
 use orkestra_compiler::graph::{Graph, Link, LinkKind, Node};
 use orkestra_core::scheduler::CrState;
-use orkestra_core::{Figures, Object};
+use orkestra_core::{HealthAndMetrics, Object};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
@@ -83,7 +83,7 @@ async fn overview(State(process): ProcessState) -> JsonReply {
 }
 
 fn operator(view: &OperatorView, node: &Node) -> Value {
-    let Figures { metrics, health } = view.figures();
+    let HealthAndMetrics { metrics, health } = view.health_and_metrics();
     let (controller, mut counts) = (view.controller().ok(), BTreeMap::<_, usize>::new());
     if let Some(controller) = &controller {
         controller.map_crs(|_, cr_state| {

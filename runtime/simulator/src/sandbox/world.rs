@@ -8,8 +8,8 @@ use orkestra_core::events::Interest;
 use orkestra_core::scheduler::{ChangeId, Dependency, Load};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
-    ApiError, Children, Figures, KindName, Lookup, Object, ObjectRef, Operator, Pick, Reads, Reply, Request,
-    World, Write, well_known,
+    ApiError, Children, HealthAndMetrics, KindName, Lookup, Object, ObjectRef, Operator, Pick, Reads, Reply,
+    Request, World, Write, well_known,
 };
 use orkestra_functions::Host;
 use parking_lot::Mutex;
@@ -174,7 +174,7 @@ impl World for SandboxWorld<'_> {
     }
 
     /// Those of an operator whose queue is empty and whose workers are idle.
-    fn figures(&self) -> Figures {
+    fn health_and_metrics(&self) -> HealthAndMetrics {
         let Sandbox { operators, store, controllers, .. } = self.sandbox;
         let crs =
             store.lock().list(self.cr.kind()).filter(|cr| self.operator.primary.selects(&cr.value)).count();
@@ -185,6 +185,7 @@ impl World for SandboxWorld<'_> {
         });
         let (load, own) =
             (Load { crs, has_unhealthy_dependencies, ..Load::default() }, controllers[self.index].as_ref());
-        own.map(|own| own.stats.figures(&self.operator.tuning, &load, self.now())).unwrap_or_default()
+        own.map(|own| own.stats.health_and_metrics(&self.operator.tuning, &load, self.now()))
+            .unwrap_or_default()
     }
 }

@@ -16,7 +16,7 @@ use super::runner::{Runner, is_call};
 use crate::action::Action;
 
 /// How many actions a failure lists.
-const MOST_SHOWN: usize = 20;
+const MAX_SHOWN: usize = 20;
 
 type Check = Result<(), Failure>;
 
@@ -296,10 +296,10 @@ fn words(parts: impl IntoIterator<Item = Option<String>>) -> String {
 /// The lines that set what was expected against what was done.
 fn expected_and_actual(expected: &str, actions: &[&LoggedAction]) -> Vec<String> {
     let mut lines = vec![format!("- expected: {expected}")];
-    lines.extend(actions.iter().take(MOST_SHOWN).map(|logged| format!("+ actual:   {logged}")));
+    lines.extend(actions.iter().take(MAX_SHOWN).map(|logged| format!("+ actual:   {logged}")));
     match actions.len() {
         0 => lines.push("+ actual:   (none)".into()),
-        all if all > MOST_SHOWN => lines.push(format!("  and {} more", all - MOST_SHOWN)),
+        all if all > MAX_SHOWN => lines.push(format!("  and {} more", all - MAX_SHOWN)),
         _ => {}
     }
     lines

@@ -16,7 +16,7 @@ use crate::sandbox::Sandbox;
 
 const DEFAULT_CYCLES: u32 = 10;
 /// The clock stops at most this often in one `advance`; timers that are closer together share a stop.
-const MOST_STOPS: u32 = 1000;
+const MAX_STOPS: u32 = 1000;
 
 pub struct Runner<'a> {
     pub sandbox: Sandbox,
@@ -77,7 +77,7 @@ impl<'a> Runner<'a> {
     pub fn advance(&mut self, wait: Duration, end: Timestamp) {
         while self.sandbox.now() < end {
             let timers = self.sandbox.schedulers(|_, scheduler| scheduler.next_timer());
-            let earliest = self.sandbox.now().checked_add(wait / MOST_STOPS).unwrap_or(end);
+            let earliest = self.sandbox.now().checked_add(wait / MAX_STOPS).unwrap_or(end);
             self.sandbox.set_now(timers.into_iter().flatten().min().unwrap_or(end).max(earliest).min(end));
             if !self.run_cycles() {
                 self.sandbox.set_now(end);

@@ -102,12 +102,12 @@ fn apply_override(base: &mut Node, over: Node, key: &str) {
 
 /// An override with a misspelt name would otherwise silently become an operator of its own.
 fn warn_of_misspelt_overrides(own: &Katalog, imported: &[Katalog], report: &mut Report) {
-    const MOST_COMPARED: usize = 200;
+    const MAX_COMPARED: usize = 200;
     let typeless =
         own.spec.crds.iter().filter(|(_, entry)| entry.crd_file.is_none() && entry.api_types.kind.is_none());
-    for (name, _) in typeless.take(MOST_COMPARED) {
+    for (name, _) in typeless.take(MAX_COMPARED) {
         let names = imported.iter().flat_map(|katalog| katalog.spec.crds.keys()).map(|name| name.as_str());
-        if let Some(similar) = did_you_mean(name, names.take(MOST_COMPARED)) {
+        if let Some(similar) = did_you_mean(name, names.take(MAX_COMPARED)) {
             report.add(
                 Diagnostic::new(
                     Code::UnknownEntry,

@@ -6,9 +6,12 @@
 use super::header::{self, Kind};
 use super::{include, inputs};
 use crate::check::{check_motif, decode_checked, unsupported};
-use crate::model::{Block, ChildForm, Entry, Folded, Import, Katalog, Motif, MotifBlock, Profiles};
+use crate::model::{
+    Admission, Block, ChildForm, Entry, Folded, Import, Katalog, Motif, MotifBlock, Mutation, Profiles,
+    Validation,
+};
 use crate::report::Report;
-use crate::{Code, Diagnostic};
+use crate::{Code, Diagnostic, Node};
 
 /// Puts `$added`, marked with the import `$index`, before the items of `$own`.
 macro_rules! prepend {
@@ -67,8 +70,10 @@ fn load(import: &mut Import, needs_inputs: bool, report: &mut Report) -> Option<
     header::read(&mut document, &[Kind::Motif], report)?;
     include::fold_motif(&mut document, report);
     check_motif(&mut document, report);
-    for key in ["conditions", "readyWhen"] {
-        if let Some((key, _)) = document.get_mut("status").and_then(|status| status.take(key)) {
+    // Only `fields` is joined to the entry, so any other key would be lost.
+    let keys = document.get("status").and_then(Node::as_map).into_iter().flat_map(|status| status.keys());
+    for key in keys.filter(|key| key.value != "fields").map(|key| key.value.clone()).collect::<Vec<_>>() {
+        if let Some((key, _)) = document.get_mut("status").and_then(|status| status.take(&key)) {
             report.add(
                 Diagnostic::new(Code::UnknownKey, key.span, format!("a Motif's `status` has no `{key}`"))
                     .with_help("set it under `emit.status` in the entry that imports the Motif"),
@@ -88,12 +93,15 @@ fn join(entry: &mut Entry, motif: Motif, index: usize) {
     join_block(&mut reconcile.on_create, motif.resources.on_create, index);
     join_block(&mut reconcile.on_reconcile, motif.resources.on_reconcile, index);
     prepend!(entry.operator_box.emit.status.fields, motif.status.fields, index);
-    let (own, added) = (&mut entry.admission, motif.admission);
-    own.mutation.mutate_first |= added.mutation.mutate_first;
-    prepend!(own.validation.rules, added.validation.rules, index);
-    prepend!(own.validation.external, added.validation.external, index);
-    prepend!(own.mutation.rules, added.mutation.rules, index);
-    prepend!(own.mutation.external, added.mutation.external, index);
+    // Every field is named, so that a new key does not compile until it is joined too.
+    let (own, Admission { validation, mutation }) = (&mut entry.admission, motif.admission);
+    let Validation { rules, external, include: _ } = validation;
+    prepend!(own.validation.rules, rules, index);
+    prepend!(own.validation.external, external, index);
+    let Mutation { mutate_first, rules, external, include: _ } = mutation;
+    own.mutation.mutate_first |= mutate_first;
+    prepend!(own.mutation.rules, rules, index);
+    prepend!(own.mutation.external, external, index);
 }
 
 fn join_block(own: &mut Block, added: MotifBlock, index: usize) {

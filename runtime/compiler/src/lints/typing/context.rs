@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use orkestra_core::events::Observed;
-use orkestra_core::operator::steps::EntryKind;
+use orkestra_core::operator::steps::DeclarationKind;
 use orkestra_core::schema::{self, Kind, Schema, Shape, TypeRef};
 use orkestra_core::{KindName, Operator};
 
@@ -42,10 +42,10 @@ impl<'a> Context<'a> {
             let is_mixed = named.get(&(root, name)).is_some_and(|earlier| *earlier != meaning);
             named.insert((root, name), if is_mixed { Named::Mixed } else { meaning });
         };
-        for entry in &steps.children.entries {
+        for entry in &steps.children.declarations {
             let kind = match entry.kind {
-                EntryKind::Fixed(at) => Some(operator.child_kinds[at].name.clone()),
-                EntryKind::Templated { .. } => None,
+                DeclarationKind::Fixed(at) => Some(operator.child_kinds[at].name.clone()),
+                DeclarationKind::Templated { .. } => None,
             };
             if let Some((one, many)) = &entry.keys {
                 declare("children", one, Named::Child(kind.clone()));

@@ -20,9 +20,9 @@ const KUBERNETES_REASONS: &str = "BackOff Completed Created Evicted Failed Faile
     SuccessfulCreate SuccessfulDelete Suspended Unhealthy";
 
 pub(super) fn check_events_as_state(operator: &Operator) -> impl Iterator<Item = Diagnostic> {
-    let entries = operator.steps.children.entries.iter();
-    entries.filter(|entry| entry.identity_needs.any_of(Needs::EVENTS)).map(|entry| {
-        Diagnostic::new(Code::EventAsState, entry.span, "whether this child exists depends on an Event")
+    let declarations = operator.steps.children.declarations.iter();
+    declarations.filter(|declaration| declaration.identity_needs.any_of(Needs::EVENTS)).map(|declaration| {
+        Diagnostic::new(Code::EventAsState, declaration.span, "whether this child exists depends on an Event")
             .with_help("Events expire after an hour; read the producer's status with `observe.cross` instead")
     })
 }

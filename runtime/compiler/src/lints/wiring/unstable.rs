@@ -3,7 +3,7 @@
 use orkestra_core::analysis::{ReadPaths, leaves};
 use orkestra_core::expr::condition::Conditions;
 use orkestra_core::expr::{Needs, Text, first_user_function};
-use orkestra_core::operator::steps::{Entry, EntryKind};
+use orkestra_core::operator::steps::{Declaration, DeclarationKind};
 use orkestra_core::{Operator, json};
 use orkestra_functions::Source;
 use orkestra_katalog::{Code, Diagnostic, Span};
@@ -20,7 +20,7 @@ struct Lint<'a> {
 pub(super) fn check(operator: &Operator) -> Vec<Diagnostic> {
     let mut lint = Lint { operator, warnings: Vec::new() };
     let steps = &operator.steps;
-    steps.children.entries.iter().for_each(|entry| lint.child(entry));
+    steps.children.declarations.iter().for_each(|declaration| lint.child(declaration));
     let tests_status = |when: &Conditions, import| {
         ReadPaths::new(operator).conditions(when, import).touches("status", ANYWHERE)
     };
@@ -65,31 +65,31 @@ pub(super) fn check(operator: &Operator) -> Vec<Diagnostic> {
 }
 
 impl<'a> Lint<'a> {
-    fn child(&mut self, entry: &'a Entry) {
+    fn child(&mut self, declaration: &'a Declaration) {
         // A value that is read back from the existing child is set only once.
         let is_set_once = |value: &ReadPaths<'_>| value.touches("children", ANYWHERE);
-        for text in entry.name.iter().chain(&entry.namespace) {
+        for text in declaration.name.iter().chain(&declaration.namespace) {
             let help = "build the name from what stays the same, such as `.metadata.uid`";
-            self.text(text, entry.import, is_set_once, "makes another child", help);
+            self.text(text, declaration.import, is_set_once, "makes another child", help);
         }
-        let kind = match entry.kind {
-            EntryKind::Fixed(at) => Some(&self.operator.child_kinds[at].name),
-            EntryKind::Templated { .. } => None,
+        let kind = match declaration.kind {
+            DeclarationKind::Fixed(at) => Some(&self.operator.child_kinds[at].name),
+            DeclarationKind::Templated { .. } => None,
         };
         let is = |group: &str, name: &str| {
             kind.is_some_and(|kind| kind.group.as_deref() == Some(group) && kind.name == name)
         };
-        if !entry.managed || is("batch", "Job") {
+        if !declaration.managed || is("batch", "Job") {
             return;
         }
-        let help = match is("", "Secret") && entry.shorthand.is_some() {
+        let help = match is("", "Secret") && declaration.shorthand.is_some() {
             true => "add `once: true` to keep the first value, or `rotateAfter` to renew it",
             false => {
                 "create this child once, in `onCreate`; or keep the value in the status, or a Secret with `once: true`"
             }
         };
-        for text in leaves(&entry.body) {
-            self.text(text, entry.import, is_set_once, "rewrites this child", help);
+        for text in leaves(&declaration.body) {
+            self.text(text, declaration.import, is_set_once, "rewrites this child", help);
         }
     }
 

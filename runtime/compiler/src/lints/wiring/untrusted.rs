@@ -46,11 +46,15 @@ fn namespaces(declared: &DeclaredEntry<'_>, operator: &Operator, calls: &[&Call]
     };
     let on_delete =
         steps.on_delete.jobs.iter().chain(steps.on_delete.groups.iter().flat_map(|(_, group)| group));
-    for entry in steps.children.entries.iter().chain(on_delete) {
-        check(entry.namespace.iter().collect(), entry.import, "this child");
-        check(entry.to_namespaces.iter().flat_map(leaves).collect(), entry.import, "these copies");
-        let original = entry.source.iter().flat_map(|source| &source.namespace);
-        check(original.collect(), entry.import, "what is copied");
+    for declaration in steps.children.declarations.iter().chain(on_delete) {
+        check(declaration.namespace.iter().collect(), declaration.import, "this child");
+        check(
+            declaration.to_namespaces.iter().flat_map(leaves).collect(),
+            declaration.import,
+            "these copies",
+        );
+        let original = declaration.source.iter().flat_map(|source| &source.namespace);
+        check(original.collect(), declaration.import, "what is copied");
     }
     for cross in &steps.cross {
         check(cross.namespace.iter().collect(), None, "this read");

@@ -3,9 +3,9 @@
 use orkestra_core::expr::Tree;
 use orkestra_core::operator::steps::ChildSteps;
 
-use super::entry::{compile_entry, labelled};
+use super::declaration::{compile_declaration, labelled};
 use super::ingress::ingress_certificate;
-use super::order::order_entries;
+use super::order::order_declarations;
 use super::shorthand_errors::check_shorthand;
 use super::state::ChildCompiler;
 
@@ -34,19 +34,19 @@ pub(in crate::operator) fn compile_blocks(
             check_shorthand(state.compiler, child, &state.profiles);
             let certificate = ingress_certificate(child).map(|secret| (secret, format!("{label}.tls")));
             for (child, label) in certificate.into_iter().chain([(child.clone(), label)]) {
-                let mut entry = compile_entry(state, &child, label, block);
-                entry.identity_needs |= needs;
-                declared.push((child, entry));
+                let mut declaration = compile_declaration(state, &child, label, block);
+                declaration.identity_needs |= needs;
+                declared.push((child, declaration));
             }
         }
     }
-    let order = order_entries(state.compiler, &mut declared);
+    let order = order_declarations(state.compiler, &mut declared);
     ChildSteps {
         blocks,
-        entries: declared.into_iter().map(|(_, entry)| entry).collect(),
+        declarations: declared.into_iter().map(|(_, declaration)| declaration).collect(),
         order,
         reads: None,
-        read_by_entries: state.compiler.reads_since(start).at("children").cloned(),
+        read_by_declarations: state.compiler.reads_since(start).at("children").cloned(),
         slice_reads: None,
         reads_endpoints: false,
         max_children: max_children.unwrap_or(MAX_CHILDREN) as usize,

@@ -5,7 +5,7 @@ use orkestra_katalog::shorthand::Shorthand;
 use orkestra_katalog::{Node, Spanned};
 use orkestra_template::is_template;
 
-/// The Secret that an Ingress with `tls.create` asks for, as an entry of its own.
+/// The Secret that an Ingress with `tls.create` asks for, as a declaration of its own.
 pub(super) fn ingress_certificate(ingress: &Child) -> Option<Child> {
     let tls =
         ingress.body.get("tls").filter(|_| ingress.form == ChildForm::Shorthand(Shorthand::Ingresses))?;

@@ -1,7 +1,7 @@
-//! Compiles the entries of `onCreate`, `onReconcile` and `onDelete`.
+//! Compiles the declarations of `onCreate`, `onReconcile` and `onDelete`.
 
 mod blocks;
-mod entry;
+mod declaration;
 mod ingress;
 mod on_delete;
 mod order;

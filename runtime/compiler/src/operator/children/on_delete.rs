@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use orkestra_core::operator::steps::{Entry, OnDelete};
+use orkestra_core::operator::steps::{Declaration, OnDelete};
 use orkestra_katalog::model::{self, Child, Timeout};
 use orkestra_katalog::{Code, Diagnostic};
 
-use super::entry::{compile_entry, labelled};
+use super::declaration::{compile_declaration, labelled};
 use super::shorthand_errors::check_shorthand;
 use super::state::ChildCompiler;
 use crate::operator::calls::compile_calls;
@@ -32,7 +32,9 @@ pub(in crate::operator) fn compile_on_delete(state: &mut ChildCompiler<'_, '_>) 
         for (child, label) in labelled("onDelete", &block.children) {
             if child.form.key() == "jobs" {
                 check_shorthand(state.compiler, child, &state.profiles);
-                compiled.jobs.push(Entry { outlives_cr: true, ..compile_entry(state, child, label, 0) });
+                compiled
+                    .jobs
+                    .push(Declaration { outlives_cr: true, ..compile_declaration(state, child, label, 0) });
             } else {
                 unused.push((
                     child,
@@ -59,10 +61,10 @@ pub(in crate::operator) fn compile_on_delete(state: &mut ChildCompiler<'_, '_>) 
         for group in
             groups.iter().map(|group| &group.block).chain(groups.is_empty().then_some(&unconditional))
         {
-            let entries = labelled("onDelete", &group.children)
-                .map(|(child, label)| compile_entry(state, child, label, 0))
+            let declarations = labelled("onDelete", &group.children)
+                .map(|(child, label)| compile_declaration(state, child, label, 0))
                 .collect();
-            compiled.groups.push((state.compiler.conditions(&group.when, &group.or), entries));
+            compiled.groups.push((state.compiler.conditions(&group.when, &group.or), declarations));
         }
     }
     for (child, why) in unused {

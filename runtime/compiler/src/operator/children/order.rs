@@ -1,6 +1,6 @@
 //! The `id` of each child, and the order that `after` puts them in.
 
-use orkestra_core::operator::steps::Entry;
+use orkestra_core::operator::steps::Declaration;
 use orkestra_katalog::model::Child;
 use orkestra_katalog::{Code, Diagnostic};
 
@@ -8,11 +8,14 @@ use crate::digraph::{cycles, dependency_order, format_cycle};
 use crate::expr::Compiler;
 use crate::suggest::suggest;
 
-/// Resolves each `after`, and sorts the entries by it.
-pub(super) fn order_entries(compiler: &mut Compiler<'_>, declared: &mut [(Child, Entry)]) -> Vec<usize> {
+/// Resolves each `after`, and sorts the declarations by it.
+pub(super) fn order_declarations(
+    compiler: &mut Compiler<'_>,
+    declared: &mut [(Child, Declaration)],
+) -> Vec<usize> {
     let ids: Vec<_> = declared.iter().map(|(child, _)| child.id.clone()).collect();
-    let own_keys: Vec<_> = declared.iter().map(|(_, entry)| entry.keys.clone()).collect();
-    for (at, (child, entry)) in declared.iter_mut().enumerate() {
+    let own_keys: Vec<_> = declared.iter().map(|(_, declaration)| declaration.keys.clone()).collect();
+    for (at, (child, declaration)) in declared.iter_mut().enumerate() {
         if let Some(id) = &child.id {
             let is_taken = |other: usize| {
                 let names_kind = own_keys[other]
@@ -28,7 +31,7 @@ pub(super) fn order_entries(compiler: &mut Compiler<'_>, declared: &mut [(Child,
         }
         for id in &child.after {
             match ids.iter().position(|known| known.as_ref() == Some(id)) {
-                Some(dependency) => entry.after.push(dependency),
+                Some(dependency) => declaration.after.push(dependency),
                 None => {
                     let error = Diagnostic::new(
                         Code::Undeclared,
@@ -44,7 +47,7 @@ pub(super) fn order_entries(compiler: &mut Compiler<'_>, declared: &mut [(Child,
             }
         }
     }
-    let dependencies: Vec<_> = declared.iter().map(|(_, entry)| entry.after.clone()).collect();
+    let dependencies: Vec<_> = declared.iter().map(|(_, declaration)| declaration.after.clone()).collect();
     dependency_order(&dependencies).unwrap_or_else(|_| {
         for cycle in cycles(&dependencies) {
             let ids: Vec<_> = cycle.iter().map(|at| &declared[*at].1.label).collect();

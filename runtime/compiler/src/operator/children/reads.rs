@@ -22,42 +22,43 @@ pub(in crate::operator) fn link_reads(
         slices.get_or_insert_default().merge(&many.under_any());
     }
     slices = slices.filter(|_| !children_reads.is_whole());
-    for entry in &children.entries {
+    for declaration in &children.declarations {
         // The paths that `readyWhen` reads of `.child` are not tracked, so the whole child is cached.
-        let mut read = if entry.ready_when.is_empty() { Reads::default() } else { Reads::whole() };
-        entry.child_reads.iter().for_each(|own| read.merge(own));
-        if entry.shared {
+        let mut read = if declaration.ready_when.is_empty() { Reads::default() } else { Reads::whole() };
+        declaration.child_reads.iter().for_each(|own| read.merge(own));
+        if declaration.shared {
             read.merge(&Reads::of(&[
                 &["metadata", "ownerReferences"],
                 &["metadata", "annotations", well_known::OWNER],
             ]));
         }
-        let singular = entry
+        let singular = declaration
             .keys
             .iter()
             .map(|(one, _)| &**one)
-            .chain(entry.id.as_deref().filter(|_| !entry.is_repeated()));
-        let plural = entry
+            .chain(declaration.id.as_deref().filter(|_| !declaration.is_repeated()));
+        let plural = declaration
             .keys
             .iter()
             .map(|(_, many)| &**many)
-            .chain(entry.id.as_deref().filter(|_| entry.is_repeated()));
+            .chain(declaration.id.as_deref().filter(|_| declaration.is_repeated()));
         let is_service =
-            kinds.iter().enumerate().any(|(at, kind)| entry.may_be(at) && kind.name.name == "Service");
+            kinds.iter().enumerate().any(|(at, kind)| declaration.may_be(at) && kind.name.name == "Service");
         children.reads_endpoints |= is_service
             && context_reads.iter().any(|read| {
                 singular.clone().any(|key| asks_for_endpoints(&read.path, key, 2))
                     || plural.clone().any(|key| asks_for_endpoints(&read.path, key, 3))
             });
         // Any use of a plural key, such as with `resourceExists`, depends on which children it contains.
-        if let Some(by_entries) = &mut children.read_by_entries {
+        if let Some(by_declarations) = &mut children.read_by_declarations {
             for key in plural.clone().filter(|key| children_reads.at(key).is_some()) {
-                by_entries.merge(&Reads::default().behind(&Step::Each).behind(&Step::Key(key.to_owned())));
+                by_declarations
+                    .merge(&Reads::default().behind(&Step::Each).behind(&Step::Key(key.to_owned())));
             }
         }
         singular.filter_map(|key| children_reads.at(key)).for_each(|one| read.merge(one));
         plural.filter_map(|key| children_reads.at(key)).for_each(|many| read.merge(&many.under_any()));
-        for (_, kind) in kinds.iter_mut().enumerate().filter(|(at, _)| entry.may_be(*at)) {
+        for (_, kind) in kinds.iter_mut().enumerate().filter(|(at, _)| declaration.may_be(*at)) {
             kind.read_by_templates.merge(&read);
         }
     }

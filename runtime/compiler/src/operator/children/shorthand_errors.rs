@@ -1,4 +1,4 @@
-//! Finds the shorthand entries that can never work, by expanding them before there is a CR.
+//! Finds the shorthand declarations that can never work, by expanding them before there is a CR.
 //!
 //! Each template is replaced by a placeholder. An error is reported only if none of its fields has a
 //! template.
@@ -19,7 +19,7 @@ const PLACEHOLDER: &str = "1";
 
 pub(super) fn check_shorthand(compiler: &mut Compiler<'_>, child: &Child, profiles: &Value) {
     let ChildForm::Shorthand(form) = child.form else { return };
-    // If a profile has templates, an error could come from the profile instead of the entry.
+    // If a profile has templates, an error could come from the profile instead of the declaration.
     let has_unknown_profile = shorthand::profile_fields(form).iter().any(|(path, class)| {
         follow(&child.body, &steps(path)).1 && profiles[class.key()].to_string().contains("{{")
     });

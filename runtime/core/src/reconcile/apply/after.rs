@@ -1,4 +1,4 @@
-//! Decides whether an entry has to wait for those that it comes `after`. It does not wait for an entry that cannot
+//! Decides whether a declaration has to wait for those that it comes `after`. It does not wait for a declaration that cannot
 //! become ready without it, because that wait would never end.
 
 use orkestra_functions::readiness::{is_pending_claim, references};
@@ -6,30 +6,30 @@ use serde_json::Value;
 
 use crate::analysis::ReadPaths;
 use crate::object::drift;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::children::{ChildSet, ChildStatus, Target};
 use crate::reconcile::context::Context;
 use crate::reconcile::manifest;
 use crate::shorthand::pod_labels_path;
 use crate::{ObjectRef, World, json};
 
-/// The label of the entry that the entry at `waiting` has to wait for. `statuses` is indexed by entry.
-pub(super) async fn awaited_entry<'a>(
+/// The label of the declaration that the declaration at `waiting` has to wait for. `statuses` is indexed by declaration.
+pub(super) async fn awaited_declaration<'a>(
     ctx: &mut Context<'a, impl World>,
     children: &ChildSet,
     statuses: &[Vec<ChildStatus>],
     waiting: usize,
 ) -> Option<&'a str> {
-    let entries = &ctx.steps.children.entries;
-    for &other in &entries[waiting].after {
+    let declarations = &ctx.steps.children.declarations;
+    for &other in &declarations[waiting].after {
         if !is_ready(&statuses[other]) && !is_circular(ctx, children, statuses, waiting, other).await {
-            return Some(&entries[other].label);
+            return Some(&declarations[other].label);
         }
     }
     None
 }
 
-/// Whether `awaited`, or an entry that it waits for in turn, cannot become ready without `waiting`.
+/// Whether `awaited`, or a declaration that it waits for in turn, cannot become ready without `waiting`.
 async fn is_circular(
     ctx: &mut Context<'_, impl World>,
     children: &ChildSet,
@@ -50,7 +50,7 @@ async fn is_circular(
             return true;
         }
         if statuses[next].iter().any(ChildStatus::is_waiting) {
-            open.extend(&ctx.steps.children.entries[next].after);
+            open.extend(&ctx.steps.children.declarations[next].after);
         }
     }
     false
@@ -76,31 +76,31 @@ async fn mounts_pending_claim(
             .any(|(user, manifest)| claims.iter().any(|claim| requires(user, manifest, &claim.object_ref)))
 }
 
-/// Whether the children of `entry` exist and refer to or select those of `other`, or its `readyWhen` reads them.
+/// Whether the children of `declaration` exist and refer to or select those of `other`, or its `readyWhen` reads them.
 async fn depends_on(
     ctx: &mut Context<'_, impl World>,
     children: &ChildSet,
-    entry: usize,
+    declaration: usize,
     other: usize,
 ) -> bool {
-    if wanted(children, entry).all(|target| children.live(target).is_none()) {
+    if wanted(children, declaration).all(|target| children.live(target).is_none()) {
         return false;
     }
-    let entries = &ctx.steps.children.entries;
-    let ready_reads =
-        ReadPaths::new(ctx.operator).conditions(&entries[entry].ready_when, entries[entry].import);
-    if own_keys(&entries[other], entries).any(|key| ready_reads.touches("children", &[key])) {
+    let declarations = &ctx.steps.children.declarations;
+    let ready_reads = ReadPaths::new(ctx.operator)
+        .conditions(&declarations[declaration].ready_when, declarations[declaration].import);
+    if own_keys(&declarations[other], declarations).any(|key| ready_reads.touches("children", &[key])) {
         return true;
     }
     let reads_endpoints = ready_reads.paths.iter().flatten().any(|key| key.starts_with("endpoints"));
     let mut selectors = Vec::new();
-    for (object_ref, mut manifest) in manifests(ctx, children, entry).await {
+    for (object_ref, mut manifest) in manifests(ctx, children, declaration).await {
         if wanted(children, other).any(|target| requires(&object_ref, &manifest, &target.object_ref)) {
             return true;
         }
         match object_ref.kind.type_ref.kind.as_str() {
             "Service" if reads_endpoints => selectors.push(manifest["spec"]["selector"].take()),
-            "PodDisruptionBudget" if !entries[entry].ready_when.is_empty() => {
+            "PodDisruptionBudget" if !declarations[declaration].ready_when.is_empty() => {
                 selectors.push(json::get(&manifest, &["spec", "selector", "matchLabels"]).clone());
             }
             _ => {}
@@ -113,17 +113,17 @@ async fn depends_on(
         })
 }
 
-/// What an entry would write. Errors are reported when the entry itself is applied.
+/// What a declaration would write. Errors are reported when the declaration itself is applied.
 async fn manifests(
     ctx: &mut Context<'_, impl World>,
     children: &ChildSet,
     index: usize,
 ) -> Vec<(ObjectRef, Value)> {
-    let (entry, mut all) = (&ctx.steps.children.entries[index], Vec::new());
+    let (declaration, mut all) = (&ctx.steps.children.declarations[index], Vec::new());
     for target in wanted(children, index) {
         // A Secret refers to nothing, and rendering it may generate a key pair.
         if !drift::is_secret(&target.object_ref.kind)
-            && let Ok(child) = manifest::render(ctx, entry, target).await
+            && let Ok(child) = manifest::render(ctx, declaration, target).await
         {
             all.push((target.object_ref.clone(), child.manifest));
         }
@@ -135,15 +135,15 @@ fn is_ready(statuses: &[ChildStatus]) -> bool {
     statuses.iter().all(|status| *status == ChildStatus::Ready)
 }
 
-fn wanted(children: &ChildSet, entry: usize) -> impl Iterator<Item = &Target> {
-    children.entries[entry].targets.iter().filter(|target| target.wanted)
+fn wanted(children: &ChildSet, declaration: usize) -> impl Iterator<Item = &Target> {
+    children.declarations[declaration].targets.iter().filter(|target| target.wanted)
 }
 
-/// The keys of `.children` that stand for this entry and no other.
-fn own_keys<'e>(entry: &'e Entry, all: &[Entry]) -> impl Iterator<Item = &'e String> {
-    let is_only_one = all.iter().filter(|other| other.keys == entry.keys).count() == 1;
-    let of_kind = entry.keys.iter().filter(move |_| is_only_one).flat_map(|(one, many)| [one, many]);
-    entry.id.iter().chain(of_kind)
+/// The keys of `.children` that stand for this declaration and no other.
+fn own_keys<'e>(declaration: &'e Declaration, all: &[Declaration]) -> impl Iterator<Item = &'e String> {
+    let is_only_one = all.iter().filter(|other| other.keys == declaration.keys).count() == 1;
+    let of_kind = declaration.keys.iter().filter(move |_| is_only_one).flat_map(|(one, many)| [one, many]);
+    declaration.id.iter().chain(of_kind)
 }
 
 /// Whether the manifest for `user` requires the object at `used`.

@@ -19,15 +19,15 @@ pub(crate) async fn create(
     children: &mut ChildSet,
     task: Task<'_>,
 ) -> Result<bool, Abort> {
-    let Task { entry, target, .. } = task;
+    let Task { declaration, target, .. } = task;
     let object_ref = &target.object_ref;
-    let mut child = manifest::render(ctx, entry, target).await?;
+    let mut child = manifest::render(ctx, declaration, target).await?;
     ownership::add_hashed_metadata(ctx, writes, &mut child.manifest, object_ref, &task.marks());
-    if object_ref.kind.is_job() && !entry.outlives_cr {
+    if object_ref.kind.is_job() && !declaration.outlives_cr {
         jobs::withhold_ttl(&mut child.manifest);
     }
     before_write(ctx, memory, writes, task).await?;
-    let revision = Some(&*entry.revision);
+    let revision = Some(&*declaration.revision);
     ownership::add_unhashed_metadata(ctx, writes, &mut child.manifest, revision, &children.inventory).await?;
     let mut created = match ctx.world.write(object_ref, Write::Create(&child.manifest)).await {
         Ok(created) => created,
@@ -43,19 +43,19 @@ pub(crate) async fn create(
             Err(error) => ctx.skip(format!("{object_ref} did not get its initial status: {error}")),
         }
     }
-    manifest::wake_for_renewal(ctx, entry, target)?;
+    manifest::wake_for_renewal(ctx, declaration, target)?;
     children.update(&target.id, created);
     Ok(true)
 }
 
-/// What comes before each creation or update of a child: the entry's `sleep`, and the CR's finalizer if needed.
+/// What comes before each creation or update of a child: the declaration's `sleep`, and the CR's finalizer if needed.
 pub(super) async fn before_write(
     ctx: &mut Context<'_, impl World>,
     memory: &mut Memory,
     writes: &mut WriteState,
     task: Task<'_>,
 ) -> Result<(), Abort> {
-    if let Some(sleep) = task.entry.sleep {
+    if let Some(sleep) = task.declaration.sleep {
         ctx.world.sleep(sleep).await;
     }
     ownership::prepare_to_own(ctx, memory, writes, &task.target.object_ref, task.keep).await

@@ -1,10 +1,10 @@
-//! The steps that follow the writes of the entries, and concern all children together.
+//! The steps that follow the writes of the declarations, and concern all children together.
 
 use std::sync::Arc;
 
 use super::state::ApplyState;
 use super::{field_managers, former, prune};
-use crate::operator::steps::{Entry, Steps};
+use crate::operator::steps::{Declaration, Steps};
 use crate::reconcile::children::{self, ChildMarks, ChildSet, ChildStatus};
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::{Abort, catch_failure};
@@ -12,20 +12,20 @@ use crate::reconcile::{approval, jobs, ownership};
 use crate::{Keep, Object, Propagation, World};
 
 /// Prunes, brings the children's metadata and the CR's record up to date, and sets `.children` for status. Without
-/// `entries` it is not known what is wanted, so nothing is pruned. Returns `statuses` with its own added.
+/// `declarations` it is not known what is wanted, so nothing is pruned. Returns `statuses` with its own added.
 pub(super) async fn finish(
     ctx: &mut Context<'_, impl World>,
     state: &mut ApplyState<'_>,
-    entries: Option<&[Entry]>,
+    declarations: Option<&[Declaration]>,
     mut statuses: Vec<ChildStatus>,
 ) -> Result<Vec<ChildStatus>, Abort> {
     state.memory.has_seen_children = true;
-    if let Some(entries) = entries {
-        // An entry of the unreadable kind has reported the same error already.
+    if let Some(declarations) = declarations {
+        // A declaration of the unreadable kind has reported the same error already.
         let read_error = state.children.read_error().cloned().map(ChildStatus::Error);
         statuses.extend(read_error.filter(|error| !statuses.contains(error)));
         statuses.extend(former::find_former_children(ctx, state.children).await);
-        statuses.extend(prune::prune(ctx, state, entries).await?);
+        statuses.extend(prune::prune(ctx, state, declarations).await?);
         former::trim_inventory(&ctx.steps.children.inventory, state.children);
         jobs::retire(ctx, state.memory, state.children);
     }

@@ -21,7 +21,7 @@ use crate::{ApiError, Object, ObjectRef, World, Write, json, well_known};
 type Path = Vec<String>;
 /// In a [`Path`], stands for the items of a list and not for the list itself.
 const ITEM: &str = "[]";
-const MOST_TRIES: usize = 16;
+const MAX_TRIES: usize = 16;
 
 /// Returns whether the child was changed so that the apply can be tried again.
 pub(super) async fn clear_invalid_merge(
@@ -118,7 +118,7 @@ fn patches(live: &Value, ours: &Value, rejected: &[Path]) -> Vec<Value> {
                 .filter(|patch| !patches.contains(patch)),
         );
     }
-    patches.truncate(MOST_TRIES);
+    patches.truncate(MAX_TRIES);
     patches
 }
 

@@ -4,7 +4,7 @@
 mod after;
 mod api_error;
 mod create;
-mod entry;
+mod declaration;
 mod field_managers;
 mod finish;
 mod former;
@@ -23,14 +23,14 @@ pub(crate) use state::Task;
 
 use self::state::ApplyState;
 use super::approval::Approval;
-use super::children::{self, ChildSet, ChildStatus, EntryTargets, progress};
+use super::children::{self, ChildSet, ChildStatus, DeclarationTargets, progress};
 use super::context::Context;
-use super::decide::{Entries, Plan};
+use super::decide::{Declarations, Plan};
 use super::memory::Memory;
 use super::outcome::{Abort, Progress};
 use super::ownership::WriteState;
 use crate::World;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 
 /// An error in one child does not stop the others. All of them are in the result.
 pub(crate) async fn run(
@@ -40,12 +40,12 @@ pub(crate) async fn run(
     approval: &mut Approval,
     plan: Plan,
 ) -> Result<Progress, Abort> {
-    let Plan { entries, mut children, waiting } = plan;
+    let Plan { declarations, mut children, waiting } = plan;
     let state = &mut ApplyState { memory, writes, approval, children: &mut children };
-    let statuses = match entries {
-        Entries::Declared => apply_declared(ctx, state).await?,
-        Entries::Returned(entries) => apply_returned(ctx, state, &entries, waiting).await?,
-        Entries::Unchanged => {
+    let statuses = match declarations {
+        Declarations::Declared => apply_declared(ctx, state).await?,
+        Declarations::Returned(declarations) => apply_returned(ctx, state, &declarations, waiting).await?,
+        Declarations::Unchanged => {
             let mut statuses = waiting;
             statuses.extend(state.children.all().map(|child| children::status_by_kind(&ctx.scope, child)));
             finish::finish(ctx, state, None, statuses).await?
@@ -54,23 +54,24 @@ pub(crate) async fn run(
     progress(&statuses)
 }
 
-/// Prunes as if the conditions of every entry were false. Returns the children that remain, too.
+/// Prunes as if the conditions of every declaration were false. Returns the children that remain, too.
 pub(crate) async fn prune_all(
     ctx: &mut Context<'_, impl World>,
     memory: &mut Memory,
     writes: &mut WriteState,
     approval: &mut Approval,
 ) -> Result<(Progress, ChildSet), Abort> {
-    let entries = &ctx.steps.children.entries;
+    let declarations = &ctx.steps.children.declarations;
     let mut children = children::read_and_expand(ctx, memory).await;
-    for (entry, named) in entries.iter().zip(&mut children.entries) {
-        named.is_partial &= !entry.managed;
+    for (declaration, named) in declarations.iter().zip(&mut children.declarations) {
+        named.is_partial &= !declaration.managed;
         for target in &mut named.targets {
-            (target.wanted, target.managed) = (false, entry.managed && !target.object_ref.kind.is_job());
+            (target.wanted, target.managed) =
+                (false, declaration.managed && !target.object_ref.kind.is_job());
         }
     }
     let state = &mut ApplyState { memory, writes, approval, children: &mut children };
-    let statuses = finish::finish(ctx, state, Some(entries), Vec::new()).await?;
+    let statuses = finish::finish(ctx, state, Some(declarations), Vec::new()).await?;
     Ok((progress(&statuses)?, children))
 }
 
@@ -79,26 +80,27 @@ async fn apply_declared(
     state: &mut ApplyState<'_>,
 ) -> Result<Vec<ChildStatus>, Abort> {
     let declared = &ctx.steps.children;
-    let first_view = declared.read_by_entries.as_ref().map(|_| ctx.scope.data()["children"].clone());
-    let mut by_entry = vec![Vec::new(); declared.entries.len()];
+    let first_view = declared.read_by_declarations.as_ref().map(|_| ctx.scope.data()["children"].clone());
+    let mut by_declaration = vec![Vec::new(); declared.declarations.len()];
     for &index in &declared.order {
-        let waits_for = after::awaited_entry(ctx, state.children, &by_entry, index).await;
-        by_entry[index] = entry::apply(ctx, state, index, &declared.entries[index], waits_for).await?;
+        let waits_for = after::awaited_declaration(ctx, state.children, &by_declaration, index).await;
+        by_declaration[index] =
+            declaration::apply(ctx, state, index, &declared.declarations[index], waits_for).await?;
     }
-    // An entry may have checked the readiness of an object that another entry wrote later in this reconcile.
-    let checks_for_another = |(entry, named): (&Entry, &EntryTargets)| {
-        entry.id.is_some() && named.targets.iter().any(|target| target.is_overridden && target.wanted)
+    // A declaration may have checked the readiness of an object that another declaration wrote later in this reconcile.
+    let checks_for_another = |(declaration, named): (&Declaration, &DeclarationTargets)| {
+        declaration.id.is_some() && named.targets.iter().any(|target| target.is_overridden && target.wanted)
     };
-    ctx.report.again |=
-        ctx.report.wrote && declared.entries.iter().zip(&state.children.entries).any(checks_for_another);
+    ctx.report.again |= ctx.report.wrote
+        && declared.declarations.iter().zip(&state.children.declarations).any(checks_for_another);
 
     // In the order of the writes, a child is named before those that wait for it.
     let mut statuses: Vec<_> =
-        declared.order.iter().flat_map(|index| std::mem::take(&mut by_entry[*index])).collect();
+        declared.order.iter().flat_map(|index| std::mem::take(&mut by_declaration[*index])).collect();
     // The EndpointSlices of a Service that was just created have not been read or subscribed to yet.
     statuses.extend(children::read_endpoint_slices(ctx, state.children).await.err().map(ChildStatus::Error));
-    let statuses = finish::finish(ctx, state, Some(&declared.entries), statuses).await?;
-    if let Some((reads, first_view)) = declared.read_by_entries.as_ref().zip(first_view) {
+    let statuses = finish::finish(ctx, state, Some(&declared.declarations), statuses).await?;
+    if let Some((reads, first_view)) = declared.read_by_declarations.as_ref().zip(first_view) {
         ctx.report.again |= ctx.report.wrote && reads.differ(&first_view, &ctx.scope.data()["children"]);
     }
     Ok(statuses)
@@ -107,16 +109,16 @@ async fn apply_declared(
 async fn apply_returned(
     ctx: &mut Context<'_, impl World>,
     state: &mut ApplyState<'_>,
-    entries: &[Entry],
+    declarations: &[Declaration],
     waiting: Vec<ChildStatus>,
 ) -> Result<Vec<ChildStatus>, Abort> {
     let uids = |children: &ChildSet| Vec::from_iter(children.owned.values().map(|child| child.uid.clone()));
     let (given, may_prune) = (uids(state.children), waiting.is_empty());
     let mut statuses = waiting;
-    for (index, entry) in entries.iter().enumerate() {
-        statuses.extend(entry::apply(ctx, state, index, entry, None).await?);
+    for (index, declaration) in declarations.iter().enumerate() {
+        statuses.extend(declaration::apply(ctx, state, index, declaration, None).await?);
     }
-    let statuses = finish::finish(ctx, state, may_prune.then_some(entries), statuses).await?;
+    let statuses = finish::finish(ctx, state, may_prune.then_some(declarations), statuses).await?;
     // The reconciler has yet to see what was created or deleted, and our own writes do not wake the CR.
     ctx.report.again |= ctx.report.wrote && uids(state.children) != given;
     Ok(statuses)

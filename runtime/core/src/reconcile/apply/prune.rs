@@ -1,4 +1,4 @@
-//! Deletes the children that no entry wants any more, and chooses the marks of those that stay.
+//! Deletes the children that no declaration wants any more, and chooses the marks of those that stay.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::replacement::{Unwanted, refers_to};
 use super::state::ApplyState;
 use crate::object::Share;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::children::{ChildMarks, ChildSet, ChildStatus, is_running_job};
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::MissingChildren;
@@ -20,7 +20,7 @@ use crate::{Keep, ObjectRef, Propagation, World};
 pub(super) async fn prune(
     ctx: &mut Context<'_, impl World>,
     state: &mut ApplyState<'_>,
-    entries: &[Entry],
+    declarations: &[Declaration],
 ) -> Result<Vec<ChildStatus>, Abort> {
     let children = &*state.children;
     let kept: HashSet<_> = children
@@ -40,16 +40,18 @@ pub(super) async fn prune(
     let (mut errors, mut outdated) = (Vec::new(), HashMap::new());
     for (id, child) in unwanted {
         let children = &*state.children;
-        let is_of_unknown_entry = ctx.steps.is_from_earlier_revision(&child);
+        let is_of_unknown_declaration = ctx.steps.is_from_earlier_revision(&child);
         let unwanted =
-            Unwanted { id: &id, child: &child, is_named: children.is_named(&id), is_of_unknown_entry };
-        let mut expanded = entries.iter().zip(&children.entries);
-        if expanded.any(|(entry, named)| unwanted.may_be_unlisted_by(entry, named, children)) {
+            Unwanted { id: &id, child: &child, is_named: children.is_named(&id), is_of_unknown_declaration };
+        let mut expanded = declarations.iter().zip(&children.declarations);
+        if expanded.any(|(declaration, named)| unwanted.may_be_unlisted_by(declaration, named, children)) {
             continue;
         }
         let pruned =
-            match is_still_needed(ctx, children, entries, &unwanted, before.as_ref(), &mut outdated).await {
-                Ok(is_needed) => prune_one(ctx, state, entries, &unwanted, is_needed).await,
+            match is_still_needed(ctx, children, declarations, &unwanted, before.as_ref(), &mut outdated)
+                .await
+            {
+                Ok(is_needed) => prune_one(ctx, state, declarations, &unwanted, is_needed).await,
                 Err(error) => Err(error.into()),
             };
         if let Err(error) = catch_failure(pruned)? {
@@ -64,14 +66,14 @@ pub(super) async fn prune(
 async fn is_still_needed(
     ctx: &Context<'_, impl World>,
     children: &ChildSet,
-    entries: &[Entry],
+    declarations: &[Declaration],
     unwanted: &Unwanted<'_>,
     before: Option<&MissingChildren>,
     outdated: &mut HashMap<String, Value>,
 ) -> Result<bool, String> {
-    for (entry, target) in &children.unwritten {
+    for (declaration, target) in &children.unwritten {
         if !children.owned.contains_key(&target.id) {
-            if unwanted.may_be_replaced_by(&entries[*entry], target, before) {
+            if unwanted.may_be_replaced_by(&declarations[*declaration], target, before) {
                 return Ok(true);
             }
         } else if !unwanted.is_named && target.object_ref.namespace == unwanted.child.namespace() {
@@ -91,21 +93,21 @@ async fn is_still_needed(
 async fn prune_one(
     ctx: &mut Context<'_, impl World>,
     state: &mut ApplyState<'_>,
-    entries: &[Entry],
+    declarations: &[Declaration],
     unwanted: &Unwanted<'_>,
     is_needed: bool,
 ) -> Result<(), Abort> {
     let (Unwanted { id, child, .. }, children) = (*unwanted, &mut *state.children);
     let mut marks = children.marks.get(id).cloned().unwrap_or_else(|| ChildMarks::found_on(child));
-    let made_by = entries.iter().find(|entry| {
-        entry.evaluates_prune_policy
-            && child.ownership.entry.as_deref() == Some(&entry.label)
-            && children.may_come_from(child, entry)
+    let made_by = declarations.iter().find(|declaration| {
+        declaration.evaluates_prune_policy
+            && child.ownership.declaration.as_deref() == Some(&declaration.label)
+            && children.may_come_from(child, declaration)
     });
-    // For a child that is still named, its entry's `prune` and `retain` have been evaluated already.
-    if let Some(entry) = made_by.filter(|_| !unwanted.is_named) {
-        let bindings = with_child(entry, &Vec::new(), Some(&Arc::new(child.clone())));
-        marks.keep = evaluate_keep(&mut ctx.scope, entry, &ObjectRef::of(child), &bindings)?;
+    // For a child that is still named, its declaration's `prune` and `retain` have been evaluated already.
+    if let Some(declaration) = made_by.filter(|_| !unwanted.is_named) {
+        let bindings = with_child(declaration, &Vec::new(), Some(&Arc::new(child.clone())));
+        marks.keep = evaluate_keep(&mut ctx.scope, declaration, &ObjectRef::of(child), &bindings)?;
     }
     if marks.keep == Keep::WhileNamed {
         // It is counted even if it has to stay for now, so that the count does not keep other CRs waiting.

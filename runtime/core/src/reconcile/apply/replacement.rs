@@ -2,41 +2,47 @@
 
 use serde_json::Value;
 
-use crate::operator::steps::Entry;
-use crate::reconcile::children::{ChildSet, ChildStatus, EntryTargets, Target};
+use crate::operator::steps::Declaration;
+use crate::reconcile::children::{ChildSet, ChildStatus, DeclarationTargets, Target};
 use crate::reconcile::memory::MissingChildren;
 use crate::{Object, ObjectRef};
 
-/// A child that no entry wants.
+/// A child that no declaration wants.
 #[derive(Clone, Copy)]
 pub(super) struct Unwanted<'a> {
     pub id: &'a str,
     pub child: &'a Object,
-    /// Whether an entry still names it, and so has switched it off.
+    /// Whether a declaration still names it, and so has switched it off.
     pub is_named: bool,
-    /// Whether the Katalog has changed since it was wanted, so that any entry may be the one that made it.
-    pub is_of_unknown_entry: bool,
+    /// Whether the Katalog has changed since it was wanted, so that any declaration may be the one that made it.
+    pub is_of_unknown_declaration: bool,
 }
 
 impl Unwanted<'_> {
-    fn may_come_from(&self, entry: &Entry) -> bool {
-        self.is_of_unknown_entry || self.child.ownership.revision.as_ref() == Some(&entry.revision)
+    fn may_come_from(&self, declaration: &Declaration) -> bool {
+        self.is_of_unknown_declaration
+            || self.child.ownership.revision.as_ref() == Some(&declaration.revision)
     }
 
-    /// Entries with conditions may be variants of each other, one of which is wanted at a time.
-    fn may_be_variant_of(&self, entry: &Entry) -> bool {
-        self.is_named && !entry.when.is_empty()
+    /// Declarations with conditions may be variants of each other, one of which is wanted at a time.
+    fn may_be_variant_of(&self, declaration: &Declaration) -> bool {
+        self.is_named && !declaration.when.is_empty()
     }
 
-    /// Whether it may be among the children that an entry cannot list.
-    pub fn may_be_unlisted_by(&self, entry: &Entry, named: &EntryTargets, children: &ChildSet) -> bool {
-        let may_be_own = !self.is_named && self.may_come_from(entry);
-        let has_kind = children.may_come_from(self.child, entry);
+    /// Whether it may be among the children that a declaration cannot list.
+    pub fn may_be_unlisted_by(
+        &self,
+        declaration: &Declaration,
+        named: &DeclarationTargets,
+        children: &ChildSet,
+    ) -> bool {
+        let may_be_own = !self.is_named && self.may_come_from(declaration);
+        let has_kind = children.may_come_from(self.child, declaration);
         match &named.blocker {
             _ if !named.is_partial => false,
             // Its kind is not installed, and may be meant to replace another kind.
             Some(ChildStatus::Waiting(_)) => may_be_own,
-            Some(_) => has_kind && (may_be_own || self.may_be_variant_of(entry)),
+            Some(_) => has_kind && (may_be_own || self.may_be_variant_of(declaration)),
             None => has_kind && may_be_own,
         }
     }
@@ -44,7 +50,7 @@ impl Unwanted<'_> {
     /// Whether a child that could not be created may be meant to replace it.
     pub fn may_be_replaced_by(
         &self,
-        entry: &Entry,
+        declaration: &Declaration,
         missing: &Target,
         before: Option<&MissingChildren>,
     ) -> bool {
@@ -56,12 +62,16 @@ impl Unwanted<'_> {
         {
             false
         } else if new.namespace != old.namespace {
-            // The copies of a repeated entry do not replace each other.
-            same_kind && same_name && entry.is_declared && !entry.is_repeated() && self.may_come_from(entry)
-        } else if self.may_come_from(entry) {
-            same_kind || (same_name && self.is_of_unknown_entry)
+            // The copies of a repeated declaration do not replace each other.
+            same_kind
+                && same_name
+                && declaration.is_declared
+                && !declaration.is_repeated()
+                && self.may_come_from(declaration)
+        } else if self.may_come_from(declaration) {
+            same_kind || (same_name && self.is_of_unknown_declaration)
         } else {
-            same_kind && self.may_be_variant_of(entry)
+            same_kind && self.may_be_variant_of(declaration)
         }
     }
 }

@@ -7,18 +7,18 @@ use jiff::Timestamp;
 
 use crate::expr::Needs;
 use crate::object::drift;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::children::{ChildSet, Target};
 use crate::reconcile::context::Context;
 use crate::reconcile::manifest::is_due_for_renewal;
 use crate::reconcile::ownership::is_ours;
 use crate::{Object, World, json, well_known};
 
-/// Whether rendering this entry once for each namespace would give each its own values.
-pub(super) fn shares_values(entry: &Entry) -> bool {
-    entry.to_namespaces.is_some()
-        && entry.shorthand.is_some_and(|shorthand| shorthand.kind() == "Secret")
-        && (entry.once || entry.body.needs().any_of(Needs::RANDOM))
+/// Whether rendering this declaration once for each namespace would give each its own values.
+pub(super) fn shares_values(declaration: &Declaration) -> bool {
+    declaration.to_namespaces.is_some()
+        && declaration.shorthand.is_some_and(|shorthand| shorthand.kind() == "Secret")
+        && (declaration.once || declaration.body.needs().any_of(Needs::RANDOM))
 }
 
 /// Returns the copy whose values the others take. If there is none, the first that is written becomes the
@@ -26,17 +26,17 @@ pub(super) fn shares_values(entry: &Entry) -> bool {
 pub(super) async fn choose_original(
     ctx: &mut Context<'_, impl World>,
     children: &ChildSet,
-    entry: &Entry,
+    declaration: &Declaration,
     copies: &mut [Target],
 ) -> Result<Option<Arc<Object>>, String> {
     let mut valid = Vec::new();
     for copy in copies.iter().filter(|copy| copy.wanted && !copy.managed) {
         let Some(live) = children.live(copy).filter(|live| is_ours(ctx.cr(), live)) else { continue };
-        if live.unreadable.is_none() && !is_due_for_renewal(ctx, entry, copy, live)? {
+        if live.unreadable.is_none() && !is_due_for_renewal(ctx, declaration, copy, live)? {
             valid.push(live.clone());
         }
     }
-    if valid.is_empty() && entry.adopt.is_some() {
+    if valid.is_empty() && declaration.adopt.is_some() {
         // A Secret to be adopted has its values already, so it is written before those that would get new ones.
         for at in 0..copies.len() {
             if copies[at].wanted && ctx.fetch(&copies[at].object_ref).await?.is_some() {

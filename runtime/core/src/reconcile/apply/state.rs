@@ -1,7 +1,7 @@
 //! The values that the steps of the apply phase pass to each other.
 
 use crate::Keep;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::approval::Approval;
 use crate::reconcile::children::{ChildMarks, ChildSet, ChildStatus, Target};
 use crate::reconcile::memory::Memory;
@@ -19,19 +19,19 @@ pub(super) struct ApplyState<'s> {
 /// One child to be written.
 #[derive(Clone, Copy)]
 pub(crate) struct Task<'a> {
-    pub entry: &'a Entry,
+    pub declaration: &'a Declaration,
     pub target: &'a Target,
     pub keep: Keep,
-    /// The label of an entry that it comes `after` and that is not ready.
+    /// The label of a declaration that it comes `after` and that is not ready.
     pub waits_for: Option<&'a str>,
 }
 
 impl Task<'_> {
     pub(super) fn marks(&self) -> ChildMarks {
-        ChildMarks::of(self.entry, &self.target.object_ref, self.keep)
+        ChildMarks::of(self.declaration, &self.target.object_ref, self.keep)
     }
 
-    /// The child's status if it has to wait for another entry.
+    /// The child's status if it has to wait for another declaration.
     pub(super) fn waiting(&self) -> Option<ChildStatus> {
         self.waits_for
             .map(|other| ChildStatus::Waiting(format!("{} waits for {other}", self.target.object_ref)))

@@ -9,7 +9,7 @@ use super::state::{ApplyState, SyncResult, Synced, Task};
 use super::{field_managers, sharing, update};
 use crate::expr::{Needs, Scope};
 use crate::object::drift;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::children::{self, ChildMarks, Target};
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::Abort;
@@ -18,20 +18,20 @@ use crate::reconcile::report::Verb;
 use crate::reconcile::{jobs, manifest};
 use crate::{Keep, Object, World, json};
 
-/// Brings a wanted child to what its entry says, and chooses the marks of a child whether it is wanted or not.
+/// Brings a wanted child to what its declaration says, and chooses the marks of a child whether it is wanted or not.
 pub(super) async fn sync(
     ctx: &mut Context<'_, impl World>,
     state: &mut ApplyState<'_>,
     index: usize,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
     waits_for: Option<&str>,
 ) -> SyncResult {
     if !target.wanted && !state.children.owned.contains_key(&target.id) {
         return Ok(Synced::Done);
     }
-    let keep = keep_of(&mut ctx.scope, entry, target, state.children.live(target))?;
-    let task = Task { entry, target, keep, waits_for };
+    let keep = keep_of(&mut ctx.scope, declaration, target, state.children.live(target))?;
+    let task = Task { declaration, target, keep, waits_for };
     let synced = if target.wanted { sync_wanted(ctx, state, task).await } else { Ok(Synced::Done) };
     if matches!(synced, Err(Abort::Stale | Abort::CrDeleted)) {
         return synced;
@@ -47,11 +47,16 @@ pub(super) async fn sync(
 
 fn keep_of(
     scope: &mut Scope<'_>,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
     live: Option<&Arc<Object>>,
 ) -> Result<Keep, String> {
-    ownership::evaluate_keep(scope, entry, &target.object_ref, &with_child(entry, &target.bindings, live))
+    ownership::evaluate_keep(
+        scope,
+        declaration,
+        &target.object_ref,
+        &with_child(declaration, &target.bindings, live),
+    )
 }
 
 fn choose_marks(
@@ -60,16 +65,16 @@ fn choose_marks(
     mut task: Task<'_>,
     is_done: bool,
 ) -> Result<(), String> {
-    let Task { entry, target, .. } = task;
+    let Task { declaration, target, .. } = task;
     let Some(child) = state.children.owned.get(&target.id) else { return Ok(()) };
-    if entry.child_reads.is_some() {
-        task.keep = keep_of(&mut ctx.scope, entry, target, Some(child))?;
+    if declaration.child_reads.is_some() {
+        task.keep = keep_of(&mut ctx.scope, declaration, target, Some(child))?;
     }
     let (own, found) = (task.marks(), ChildMarks::found_on(child));
     // A child gets the new revision only once that revision is known to neither delete nor replace it.
-    let only_creates = !entry.managed || target.object_ref.kind.is_job();
-    let survives = if target.wanted { is_done || !entry.has_side_effects() } else { only_creates };
-    let gets_revision = survives && !state.approval.keeps_revision(ctx, entry, child);
+    let only_creates = !declaration.managed || target.object_ref.kind.is_job();
+    let survives = if target.wanted { is_done || !declaration.has_side_effects() } else { only_creates };
+    let gets_revision = survives && !state.approval.keeps_revision(ctx, declaration, child);
     let marks = ChildMarks {
         revision: if gets_revision { own.revision } else { found.revision },
         share: if target.wanted { own.share } else { found.share },
@@ -84,11 +89,11 @@ async fn sync_wanted(
     state: &mut ApplyState<'_>,
     task: Task<'_>,
 ) -> SyncResult {
-    let Task { entry, target, .. } = task;
+    let Task { declaration, target, .. } = task;
     let object_ref = &target.object_ref;
     let is_own_source =
-        manifest::source_of(ctx, entry, target)?.is_some_and(|it| it.key() == object_ref.key());
-    if is_own_source || jobs::has_run(ctx, state.memory, state.children, entry, target).await? {
+        manifest::source_of(ctx, declaration, target)?.is_some_and(|it| it.key() == object_ref.key());
+    if is_own_source || jobs::has_run(ctx, state.memory, state.children, declaration, target).await? {
         return Ok(Synced::Done);
     }
     let mut live = state.children.live(target).cloned();
@@ -101,7 +106,7 @@ async fn sync_wanted(
         Some(live) => live,
         None => {
             if let Some(status) =
-                task.waiting().or_else(|| jobs::wait_for_previous(entry, target, state.children))
+                task.waiting().or_else(|| jobs::wait_for_previous(declaration, target, state.children))
             {
                 return Ok(Synced::Postponed(status));
             }
@@ -114,22 +119,23 @@ async fn sync_wanted(
     if ownership::is_restored(ctx, &live) {
         live = ownership::adopt_restored(ctx, state.memory, state.writes, &live).await?;
         // The reconciler took it for missing, and may have generated new values for it.
-        if !entry.is_declared {
+        if !declaration.is_declared {
             return Err(Abort::Stale);
         }
     }
     if is_ours(ctx.cr(), &live) && !ctx.steps.on_delete.has_made(&live) {
         state.children.update(&target.id, Some(live.clone()));
     }
-    let synced = if entry.child_reads.is_some() {
-        let keep = keep_of(&mut ctx.scope, entry, target, Some(&live))?;
-        let target = &Target { bindings: with_child(entry, &target.bindings, Some(&live)), ..target.clone() };
+    let synced = if declaration.child_reads.is_some() {
+        let keep = keep_of(&mut ctx.scope, declaration, target, Some(&live))?;
+        let target =
+            &Target { bindings: with_child(declaration, &target.bindings, Some(&live)), ..target.clone() };
         sync_existing(ctx, state, Task { target, keep, ..task }, &live).await
     } else {
         sync_existing(ctx, state, task, &live).await
     };
     if !state.children.owned.contains_key(&target.id)
-        && !children::find_shared(ctx.world, entry, target, &mut state.children.found)
+        && !children::find_shared(ctx.world, declaration, target, &mut state.children.found)
     {
         // The watch of our children does not show it, so it is watched by name.
         state.memory.extend().unlabelled.insert(target.id.clone());
@@ -145,7 +151,7 @@ async fn sync_existing(
     task: Task<'_>,
     live: &Arc<Object>,
 ) -> SyncResult {
-    let Task { entry, target, .. } = task;
+    let Task { declaration, target, .. } = task;
     let object_ref = &target.object_ref;
     if live.terminating {
         return Ok(Synced::waiting(format!("{object_ref} is being deleted")));
@@ -154,16 +160,16 @@ async fn sync_existing(
     if !ours && !may_adopt(ctx, task, live).await? {
         return Ok(Synced::Done);
     }
-    if ours && !target.managed && !manifest::is_due_for_renewal(ctx, entry, target, live)? {
+    if ours && !target.managed && !manifest::is_due_for_renewal(ctx, declaration, target, live)? {
         report_if_outdated(ctx, state.writes, task, live).await;
         return Ok(Synced::Done);
     }
-    let mut manifest = match (manifest::render(ctx, entry, target).await, task.waiting()) {
+    let mut manifest = match (manifest::render(ctx, declaration, target).await, task.waiting()) {
         (Ok(child), _) => child.manifest,
         (Err(_), Some(waiting)) => return Ok(Synced::Postponed(waiting)),
         (Err(error), None) => return Err(error.into()),
     };
-    if !ours && entry.once && target.original.is_none() {
+    if !ours && declaration.once && target.original.is_none() {
         manifest::keep_generated_values(&live.value(), &mut manifest);
     }
     ownership::add_hashed_metadata(ctx, state.writes, &mut manifest, object_ref, &task.marks());
@@ -178,7 +184,7 @@ async fn sync_existing(
         return Ok(Synced::Postponed(waiting));
     }
     if ours
-        && entry.generates_anew()
+        && declaration.generates_anew()
         && target.original.is_none()
         && live.ownership.revision.is_some()
         && !state.approval.may_destroy(ctx, live, format!("replace the values of {object_ref}"))
@@ -190,24 +196,25 @@ async fn sync_existing(
         true if drift::is_outdated(live, &manifest, &object_ref.kind) => Verb::Updated,
         true => Verb::Repaired,
     };
-    if verb == Verb::Repaired && entry.force {
+    if verb == Verb::Repaired && declaration.force {
         field_managers::count_repair(ctx.world, state.memory, &target.id, live, &manifest).await?;
     }
     update::update(ctx, state, task, live, manifest, verb).await
 }
 
-/// Whether to adopt an object that is not ours. If it cannot be adopted, that is an error only for an entry that
+/// Whether to adopt an object that is not ours. If it cannot be adopted, that is an error only for a declaration that
 /// keeps its children up to date.
 async fn may_adopt(ctx: &mut Context<'_, impl World>, task: Task<'_>, live: &Object) -> Result<bool, Abort> {
-    let Task { entry, target, .. } = task;
+    let Task { declaration, target, .. } = task;
     let is_job = target.object_ref.kind.is_job();
-    if entry.shared
+    if declaration.shared
         && let Some(is_in_use) = sharing::is_owned_by_another_cr(ctx, live).await?
     {
         return Ok(!is_in_use && !is_job);
     }
-    let adopt = ownership::evaluate_flag(&mut ctx.scope, entry, &target.bindings, entry.adopt.as_ref())?;
-    let problem = match (adopt.unwrap_or(entry.shared) && !is_job, owner_of(live)) {
+    let adopt =
+        ownership::evaluate_flag(&mut ctx.scope, declaration, &target.bindings, declaration.adopt.as_ref())?;
+    let problem = match (adopt.unwrap_or(declaration.shared) && !is_job, owner_of(live)) {
         (true, _) => match ownership::living_owner(ctx.world, live).await? {
             Some(owner) => format!("belongs to {owner}"),
             None => return Ok(true),
@@ -231,13 +238,13 @@ async fn report_if_outdated(
     task: Task<'_>,
     live: &Object,
 ) {
-    let Task { entry, target, .. } = task;
+    let Task { declaration, target, .. } = task;
     let object_ref = &target.object_ref;
     let is_restored = live.ownership.hash.as_deref() == Some(UNKNOWN_HASH);
-    if entry.once || is_restored || entry.body.needs().any_of(Needs::RANDOM | Needs::CLOCK) {
+    if declaration.once || is_restored || declaration.body.needs().any_of(Needs::RANDOM | Needs::CLOCK) {
         return;
     }
-    let Ok(child) = manifest::render(ctx, entry, target).await else { return };
+    let Ok(child) = manifest::render(ctx, declaration, target).await else { return };
     // The hash covers how the child was to be kept when it was created, which may have changed since.
     let differs = |keep| {
         let mut manifest = child.manifest.clone();
@@ -258,7 +265,7 @@ async fn report_if_outdated(
         };
         ctx.notice(format!(
             "{live} differs from what the Katalog now renders, and is left as it is. {}",
-            ctx.scope.error(entry.span, why)
+            ctx.scope.error(declaration.span, why)
         ));
     }
 }

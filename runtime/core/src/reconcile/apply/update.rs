@@ -26,11 +26,11 @@ pub(super) async fn update(
     mut manifest: Value,
     verb: Verb,
 ) -> SyncResult {
-    let Task { entry, target, .. } = task;
+    let Task { declaration, target, .. } = task;
     let (object_ref, adopts) = (&target.object_ref, verb == Verb::Adopted);
     let live = &if adopts { sharing::remove_last_owner(ctx, live).await? } else { live.clone() };
     // Of two CRs that adopt at once, one must fail. And a body that reads `.child` fits only that version.
-    if adopts || entry.child_reads.is_some() {
+    if adopts || declaration.child_reads.is_some() {
         manifest["metadata"]["resourceVersion"] = live.version.to_string().into();
     }
     if !adopts && live.ownership.controller.is_none() && !live.ownership.is_detached() {
@@ -45,12 +45,12 @@ pub(super) async fn update(
     // The API server counts our patches as another manager's, so after the patch that released a shared child
     // only force can apply. For the same reason, an apply without force leaves the patched labels as they are.
     let found = &live.ownership;
-    let force = entry.force || found.share == Some(Share::Released);
+    let force = declaration.force || found.share == Some(Share::Released);
     let (revision, inventory) =
-        if found.revision.is_some() && (!force || state.approval.keeps_revision(ctx, entry, live)) {
+        if found.revision.is_some() && (!force || state.approval.keeps_revision(ctx, declaration, live)) {
             (found.revision.as_deref(), found.kinds.as_deref().unwrap_or_default())
         } else {
-            (Some(&*entry.revision), &*state.children.inventory)
+            (Some(&*declaration.revision), &*state.children.inventory)
         };
     ownership::add_unhashed_metadata(ctx, state.writes, &mut manifest, revision, inventory).await?;
     let mut applied =
@@ -65,7 +65,7 @@ pub(super) async fn update(
     }
     let applied = match applied {
         Ok(applied) => applied,
-        Err(error) if classify(&error) == ApplyError::Immutable && entry.recreate && !adopts => {
+        Err(error) if classify(&error) == ApplyError::Immutable && declaration.recreate && !adopts => {
             return replace(ctx, state, task, live, &manifest).await;
         }
         Err(error) => return fail(ctx, task, &manifest, error).await,
@@ -73,9 +73,9 @@ pub(super) async fn update(
     if applied.as_ref().is_none_or(|applied| applied.version != live.version) {
         ctx.report_change(verb, object_ref);
     }
-    manifest::wake_for_renewal(ctx, entry, target)?;
+    manifest::wake_for_renewal(ctx, declaration, target)?;
     // An adopted Secret may be due for renewal already, which the next reconcile checks.
-    ctx.report.again |= adopts && entry.once;
+    ctx.report.again |= adopts && declaration.once;
     state.children.update(&target.id, applied);
     Ok(Synced::Done)
 }

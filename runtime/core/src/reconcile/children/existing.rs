@@ -7,7 +7,7 @@ use super::job_record::review_jobs;
 use super::set::{ChildSet, Target, id_of};
 use super::status::ChildStatus;
 use crate::object::inventory;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
 use crate::schema::{self, TypeRef};
@@ -49,11 +49,13 @@ pub(crate) fn is_own_child(ctx: &Context<'_, impl World>, child: &Object) -> boo
 /// Reads the objects that have a target's name and are not ours: shared children, and those that an earlier
 /// reconcile has found.
 pub(crate) async fn read_unlabelled(ctx: &Context<'_, impl World>, memory: &Memory, children: &mut ChildSet) {
-    let mut declared = ctx.steps.children.entries.iter();
-    for named in &mut children.entries {
-        let entry = declared.next();
+    let mut declared = ctx.steps.children.declarations.iter();
+    for named in &mut children.declarations {
+        let declaration = declared.next();
         for target in named.targets.iter().filter(|target| !children.owned.contains_key(&target.id)) {
-            if entry.is_some_and(|entry| find_shared(ctx.world, entry, target, &mut children.found)) {
+            if declaration
+                .is_some_and(|declaration| find_shared(ctx.world, declaration, target, &mut children.found))
+            {
                 continue;
             }
             if memory.extended().is_some_and(|extended| extended.unlabelled.contains(&target.id)) {
@@ -70,11 +72,11 @@ pub(crate) async fn read_unlabelled(ctx: &Context<'_, impl World>, memory: &Memo
 /// Returns whether it has added one to `found`.
 pub(crate) fn find_shared(
     world: &impl World,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
     found: &mut HashMap<String, Arc<Object>>,
 ) -> bool {
-    let child = (entry.shared && target.wanted).then(|| world.child_of_another(&target.object_ref));
+    let child = (declaration.shared && target.wanted).then(|| world.child_of_another(&target.object_ref));
     child.flatten().map(|child| found.insert(target.id.clone(), child)).is_some()
 }
 

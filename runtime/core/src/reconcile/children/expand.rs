@@ -1,28 +1,28 @@
-//! Expands an entry into its targets, by its conditions, `forEach`, name and namespaces.
+//! Expands a declaration into its targets, by its conditions, `forEach`, name and namespaces.
 
 use std::collections::HashSet;
 
-use super::set::{ChildSet, EntryTargets, Target, id_of};
+use super::set::{ChildSet, DeclarationTargets, Target, id_of};
 use super::status::ChildStatus;
 use crate::expr::{ForEach, Scope};
 use crate::json::strings;
-use crate::operator::steps::{Entry, EntryKind};
+use crate::operator::steps::{Declaration, DeclarationKind};
 use crate::reconcile::context::Context;
 use crate::reconcile::render::{checked_ref, default_namespace, needs_of, rendered_or};
 use crate::schema::{Schema, TypeRef};
 use crate::{Object, ObjectRef, World, shorthand};
 
-/// `block` is the value of the conditions of the entry's block. `quota` is how many more children the CR may have.
+/// `block` is the value of the conditions of the declaration's block. `quota` is how many more children the CR may have.
 pub(crate) fn expand(
     ctx: &mut Context<'_, impl World>,
-    entry: &Entry,
+    declaration: &Declaration,
     block: &Result<bool, String>,
     quota: &mut usize,
     children: &ChildSet,
-) -> EntryTargets {
-    let mut named = EntryTargets::default();
+) -> DeclarationTargets {
+    let mut named = DeclarationTargets::default();
     let result = match block {
-        Ok(is_enabled) => add_targets(ctx, entry, *is_enabled, quota, children, &mut named),
+        Ok(is_enabled) => add_targets(ctx, declaration, *is_enabled, quota, children, &mut named),
         Err(error) => Err(ChildStatus::Error(error.clone())),
     };
     match result {
@@ -40,28 +40,29 @@ pub(crate) fn expand(
 
 fn add_targets(
     ctx: &mut Context<'_, impl World>,
-    entry: &Entry,
+    declaration: &Declaration,
     is_enabled: bool,
     quota: &mut usize,
     children: &ChildSet,
-    named: &mut EntryTargets,
+    named: &mut DeclarationTargets,
 ) -> Result<(), ChildStatus> {
     let (steps, cr) = (ctx.steps, ctx.cr().clone());
-    let repetitions =
-        ctx.scope.within(entry.import, &[], |scope| ForEach::expand(entry.for_each.as_ref(), scope));
+    let repetitions = ctx
+        .scope
+        .within(declaration.import, &[], |scope| ForEach::expand(declaration.for_each.as_ref(), scope));
     let mut seen = HashSet::new();
     for bindings in repetitions.map_err(ChildStatus::Error)? {
         let evaluate = |scope: &Scope<'_>| {
-            let wanted = is_enabled && entry.when.are_true(scope)?;
-            Ok((wanted, object_refs(entry, &cr, children, scope)))
+            let wanted = is_enabled && declaration.when.are_true(scope)?;
+            Ok((wanted, object_refs(declaration, &cr, children, scope)))
         };
         let (wanted, object_refs) =
-            ctx.scope.within(entry.import, &bindings, evaluate).map_err(ChildStatus::Error)?;
+            ctx.scope.within(declaration.import, &bindings, evaluate).map_err(ChildStatus::Error)?;
         let object_refs = match object_refs {
             Ok(object_refs) => object_refs,
             Err(blocker) if wanted => return Err(blocker),
             Err(_) => {
-                named.is_partial |= !entry.managed;
+                named.is_partial |= !declaration.managed;
                 continue;
             }
         };
@@ -73,9 +74,9 @@ fn add_targets(
         for object_ref in object_refs.into_iter().filter(|object_ref| !is_excluded(&object_ref.namespace)) {
             let id = id_of(&object_ref.kind.type_ref, &object_ref.key());
             if wanted {
-                let fail = |problem: String| ChildStatus::Error(ctx.scope.error(entry.span, &problem));
-                let chosen_by = needs_of(entry.namespace.as_ref())
-                    | entry.to_namespaces.as_ref().map(|list| list.needs()).unwrap_or_default();
+                let fail = |problem: String| ChildStatus::Error(ctx.scope.error(declaration.span, &problem));
+                let chosen_by = needs_of(declaration.namespace.as_ref())
+                    | declaration.to_namespaces.as_ref().map(|list| list.needs()).unwrap_or_default();
                 if object_ref.kind.namespaced
                     && let Err(problem) = ctx.check_namespace(chosen_by, &object_ref.namespace)
                 {
@@ -93,7 +94,7 @@ fn add_targets(
                     ))
                 })?;
             }
-            let managed = is_enabled && entry.managed && !object_ref.kind.is_job();
+            let managed = is_enabled && declaration.managed && !object_ref.kind.is_job();
             named.targets.push(Target {
                 object_ref,
                 id,
@@ -110,17 +111,17 @@ fn add_targets(
     Ok(())
 }
 
-/// The objects that one repetition of an entry names.
+/// The objects that one repetition of a declaration names.
 fn object_refs(
-    entry: &Entry,
+    declaration: &Declaration,
     cr: &Object,
     children: &ChildSet,
     scope: &Scope<'_>,
 ) -> Result<Vec<ObjectRef>, ChildStatus> {
-    let fail = |problem: String| ChildStatus::Error(scope.error(entry.span, &problem));
-    let kind = match &entry.kind {
-        EntryKind::Fixed(at) => children.kinds[*at].clone()?,
-        EntryKind::Templated { api_version, kind } => {
+    let fail = |problem: String| ChildStatus::Error(scope.error(declaration.span, &problem));
+    let kind = match &declaration.kind {
+        DeclarationKind::Fixed(at) => children.kinds[*at].clone()?,
+        DeclarationKind::Templated { api_version, kind } => {
             let [api_version, kind] =
                 [api_version, kind].map(|text| text.render_public(scope).map_err(ChildStatus::Error));
             let wanted = TypeRef::new(api_version?, kind?);
@@ -131,16 +132,16 @@ fn object_refs(
             })?
         }
     };
-    let default_name = match entry.shorthand {
-        Some(_) if entry.certificate.is_some() => Some(format!("{}-orkestra-tls", cr.name())),
+    let default_name = match declaration.shorthand {
+        Some(_) if declaration.certificate.is_some() => Some(format!("{}-orkestra-tls", cr.name())),
         shorthand => shorthand.and_then(|shorthand| shorthand::default_name(shorthand, cr.name())),
     };
-    let name = rendered_or(entry.name.as_ref(), &default_name.unwrap_or_default(), scope)
+    let name = rendered_or(declaration.name.as_ref(), &default_name.unwrap_or_default(), scope)
         .map_err(ChildStatus::Error)?;
     let home = default_namespace(cr);
-    let namespaces = match &entry.to_namespaces {
+    let namespaces = match &declaration.to_namespaces {
         Some(list) => strings(&list.evaluate_nonsecret(scope, Schema::any()).map_err(ChildStatus::Error)?),
-        None => vec![rendered_or(entry.namespace.as_ref(), home, scope).map_err(ChildStatus::Error)?],
+        None => vec![rendered_or(declaration.namespace.as_ref(), home, scope).map_err(ChildStatus::Error)?],
     };
     namespaces.iter().map(|namespace| checked_ref(&kind, namespace, &name).map_err(fail)).collect()
 }

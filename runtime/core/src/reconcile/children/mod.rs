@@ -1,4 +1,4 @@
-//! Which children a CR has, and which ones its entries name. Nothing here writes to the cluster.
+//! Which children a CR has, and which ones its declarations name. Nothing here writes to the cluster.
 
 mod existing;
 mod expand;
@@ -14,7 +14,7 @@ pub(crate) use existing::{
 pub(crate) use expand::expand;
 pub(crate) use job_record::{is_running_job, job_key, retried_job, review_jobs};
 pub(crate) use readiness::{read_binding_modes, status_by_kind, status_of};
-pub(crate) use set::{ChildMarks, ChildSet, EntryTargets, Target, id_of};
+pub(crate) use set::{ChildMarks, ChildSet, DeclarationTargets, Target, id_of};
 pub(crate) use status::{ChildStatus, progress};
 pub(crate) use view::{show, view_by_kind};
 
@@ -23,7 +23,7 @@ use super::memory::Memory;
 use crate::World;
 use crate::expr::Needs;
 
-/// Reads the existing children, expands every entry into its targets, and sets `.children` in the scope.
+/// Reads the existing children, expands every declaration into its targets, and sets `.children` in the scope.
 pub(crate) async fn read_and_expand(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> ChildSet {
     let declared = &ctx.steps.children;
     let mut children = read_existing(ctx, memory);
@@ -34,12 +34,13 @@ pub(crate) async fn read_and_expand(ctx: &mut Context<'_, impl World>, memory: &
     }
     // Names and conditions may read `.children`, which in turn needs the names. The first round gets the names
     // that read no child right, the second those that read such children, and the third the conditions.
-    let reads_children = declared.entries.iter().any(|entry| entry.identity_needs.any_of(Needs::CHILDREN));
+    let reads_children =
+        declared.declarations.iter().any(|declaration| declaration.identity_needs.any_of(Needs::CHILDREN));
     for _ in 0..if reads_children { 3 } else { 1 } {
         let blocks: Vec<_> = declared.blocks.iter().map(|block| block.are_true(&ctx.scope)).collect();
         let mut quota = declared.max_children;
-        children.entries = (declared.entries.iter())
-            .map(|entry| expand(ctx, entry, &blocks[entry.block], &mut quota, &children))
+        children.declarations = (declared.declarations.iter())
+            .map(|declaration| expand(ctx, declaration, &blocks[declaration.block], &mut quota, &children))
             .collect();
         read_unlabelled(ctx, memory, &mut children).await;
         show(ctx, &children, false);

@@ -7,29 +7,29 @@ use orkestra_functions::readiness::{self, Readiness, is_pending_claim};
 use super::set::Target;
 use super::status::ChildStatus;
 use crate::expr::Scope;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::context::Context;
 use crate::schema::{self, TypeRef};
 use crate::{Object, ObjectRef, Reads, World, json, object};
 
 static BINDING_MODE: LazyLock<Arc<Reads>> = LazyLock::new(|| Arc::new(Reads::of(&[&["volumeBindingMode"]])));
 
-/// The status of a child by its entry's `readyWhen`, or else by the rules of its kind.
+/// The status of a child by its declaration's `readyWhen`, or else by the rules of its kind.
 pub(crate) fn status_of(
     scope: &mut Scope<'_>,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
     child: &Object,
 ) -> ChildStatus {
     if let Some(error) = &child.unreadable {
         return ChildStatus::Error(format!("{child} cannot be read: {error}"));
     }
-    if entry.ready_when.is_empty() {
+    if declaration.ready_when.is_empty() {
         return status_by_kind(scope, child);
     }
     let bindings: Vec<_> =
         target.bindings.iter().cloned().chain([("child".to_owned(), child.value())]).collect();
-    match scope.within(entry.import, &bindings, |scope| entry.ready_when.unmet(scope)) {
+    match scope.within(declaration.import, &bindings, |scope| declaration.ready_when.unmet(scope)) {
         Ok(None) => ChildStatus::Ready,
         Ok(Some(unmet)) => ChildStatus::NotReady(format!(
             "{child} is not ready: readyWhen does not hold for {}",

@@ -1,4 +1,4 @@
-//! The data that a reconcile keeps about a CR's children: those that exist, and the targets that entries name.
+//! The data that a reconcile keeps about a CR's children: those that exist, and the targets that declarations name.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::status::ChildStatus;
 use crate::expr::Bindings;
 use crate::object::Share;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::schema::{Kind, TypeRef};
 use crate::shorthand::{SelectorChange, SelectorChanges};
 use crate::{Keep, Object, ObjectRef, Ownership};
 
-/// One object that an entry names.
+/// One object that a declaration names.
 #[derive(Clone)]
 pub(crate) struct Target {
     pub object_ref: ObjectRef,
@@ -22,7 +22,7 @@ pub(crate) struct Target {
     pub wanted: bool,
     /// Whether it is kept up to date, and deleted when it is not wanted. If not, it is only created.
     pub managed: bool,
-    /// Whether it would be wanted if its entry had no [`EntryTargets::blocker`].
+    /// Whether it would be wanted if its declaration had no [`DeclarationTargets::blocker`].
     pub is_blocked: bool,
     /// Whether another target names the same object, and takes precedence.
     pub is_overridden: bool,
@@ -32,11 +32,11 @@ pub(crate) struct Target {
     pub selector_change: Option<SelectorChange>,
 }
 
-/// The targets of one entry.
+/// The targets of one declaration.
 #[derive(Default)]
-pub(crate) struct EntryTargets {
+pub(crate) struct DeclarationTargets {
     pub targets: Vec<Target>,
-    /// What kept the entry from naming all of them.
+    /// What kept the declaration from naming all of them.
     pub blocker: Option<ChildStatus>,
     /// Whether it may have other children too, because it has a blocker, or is switched off and keeps them.
     pub is_partial: bool,
@@ -46,26 +46,26 @@ pub(crate) struct EntryTargets {
 #[derive(Clone)]
 pub(crate) struct ChildMarks {
     pub keep: Keep,
-    pub entry: Option<Box<str>>,
+    pub declaration: Option<Box<str>>,
     pub share: Option<Share>,
     pub revision: Option<Arc<str>>,
 }
 
 impl ChildMarks {
-    /// The marks that an entry gives a child.
-    pub fn of(entry: &Entry, object_ref: &ObjectRef, keep: Keep) -> Self {
+    /// The marks that a declaration gives a child.
+    pub fn of(declaration: &Declaration, object_ref: &ObjectRef, keep: Keep) -> Self {
         Self {
             keep,
-            entry: (object_ref.kind.is_job() || entry.evaluates_prune_policy)
-                .then(|| entry.label.as_str().into()),
-            share: entry.shared.then_some(Share::Held),
-            revision: Some(entry.revision.clone()),
+            declaration: (object_ref.kind.is_job() || declaration.evaluates_prune_policy)
+                .then(|| declaration.label.as_str().into()),
+            share: declaration.shared.then_some(Share::Held),
+            revision: Some(declaration.revision.clone()),
         }
     }
 
     pub fn found_on(child: &Object) -> Self {
-        let Ownership { keep, entry, share, revision, .. } = child.ownership.clone();
-        Self { keep, entry, share, revision }
+        let Ownership { keep, declaration, share, revision, .. } = child.ownership.clone();
+        Self { keep, declaration, share, revision }
     }
 }
 
@@ -82,11 +82,11 @@ pub(crate) struct ChildSet {
     pub slices: HashMap<String, Vec<Arc<Object>>>,
     /// A stand-in for each Job that has run and no longer exists.
     pub removed_jobs: BTreeMap<String, Arc<Object>>,
-    /// The targets of each entry, in the order of the entries.
-    pub entries: Vec<EntryTargets>,
+    /// The targets of each declaration, in the order of the declarations.
+    pub declarations: Vec<DeclarationTargets>,
     /// The marks that this reconcile has chosen for a child. Other children keep theirs.
     pub marks: HashMap<String, ChildMarks>,
-    /// The wanted children that could not be written, each with the index of its entry.
+    /// The wanted children that could not be written, each with the index of its declaration.
     pub unwritten: Vec<(usize, Target)>,
     /// The value of the inventory label.
     pub inventory: Arc<str>,
@@ -119,10 +119,10 @@ impl ChildSet {
     }
 
     pub fn targets(&self) -> impl Iterator<Item = &Target> {
-        self.entries.iter().flat_map(|entry| &entry.targets)
+        self.declarations.iter().flat_map(|declaration| &declaration.targets)
     }
 
-    /// Whether an entry names this object, wanted or not.
+    /// Whether a declaration names this object, wanted or not.
     pub fn is_named(&self, id: &str) -> bool {
         self.named.contains(id)
     }
@@ -138,10 +138,14 @@ impl ChildSet {
         self.kinds.iter().flatten().any(|kind| kind.is_job())
     }
 
-    /// Whether an entry can have children of this child's kind.
-    pub fn may_come_from(&self, child: &Object, entry: &Entry) -> bool {
-        let mut kinds =
-            self.kinds.iter().enumerate().filter(|(at, _)| entry.may_be(*at)).flat_map(|(_, kind)| kind);
+    /// Whether a declaration can have children of this child's kind.
+    pub fn may_come_from(&self, child: &Object, declaration: &Declaration) -> bool {
+        let mut kinds = self
+            .kinds
+            .iter()
+            .enumerate()
+            .filter(|(at, _)| declaration.may_be(*at))
+            .flat_map(|(_, kind)| kind);
         kinds.any(|kind| kind.type_ref == *child.type_ref())
     }
 
@@ -155,7 +159,7 @@ impl ChildSet {
     }
 
     pub fn set_selector_changes(&mut self, changes: &SelectorChanges) {
-        for target in self.entries.iter_mut().flat_map(|entry| &mut entry.targets) {
+        for target in self.declarations.iter_mut().flat_map(|declaration| &mut declaration.targets) {
             target.selector_change = changes.get(&target.id).cloned();
         }
     }
@@ -165,20 +169,20 @@ impl ChildSet {
     /// Among the unwanted, one that keeps the object wins over one that would delete it.
     pub fn resolve_duplicates(&mut self) {
         let mut best: HashMap<&str, (u8, usize, usize)> = HashMap::new();
-        for (entry, named) in self.entries.iter().enumerate() {
+        for (declaration, named) in self.declarations.iter().enumerate() {
             for (at, target) in named.targets.iter().enumerate() {
                 let rank = 2 * u8::from(target.wanted) + u8::from(target.wanted == target.managed);
-                let winner = best.entry(&target.id).or_insert((rank, entry, at));
+                let winner = best.entry(&target.id).or_insert((rank, declaration, at));
                 if rank > winner.0 || (rank == winner.0 && target.managed) {
-                    *winner = (rank, entry, at);
+                    *winner = (rank, declaration, at);
                 }
             }
         }
         self.named = best.keys().map(|id| (*id).to_owned()).collect();
-        let winners: HashSet<_> = best.into_values().map(|(_, entry, at)| (entry, at)).collect();
-        for (entry, named) in self.entries.iter_mut().enumerate() {
+        let winners: HashSet<_> = best.into_values().map(|(_, declaration, at)| (declaration, at)).collect();
+        for (declaration, named) in self.declarations.iter_mut().enumerate() {
             for (at, target) in named.targets.iter_mut().enumerate() {
-                target.is_overridden = !winners.contains(&(entry, at));
+                target.is_overridden = !winners.contains(&(declaration, at));
             }
         }
     }
@@ -192,10 +196,10 @@ pub(crate) fn id_of(type_ref: &TypeRef, key: &str) -> String {
 mod tests {
     use super::*;
 
-    /// The index of the winner among entries that name one object, each given as `(wanted, managed)`.
-    fn winner(entries: &[(bool, bool)]) -> Option<usize> {
+    /// The index of the winner among declarations that name one object, each given as `(wanted, managed)`.
+    fn winner(declarations: &[(bool, bool)]) -> Option<usize> {
         let kind = crate::schema::built_in_named("ConfigMap").unwrap();
-        let entry = |&(wanted, managed)| EntryTargets {
+        let declaration = |&(wanted, managed)| DeclarationTargets {
             targets: vec![Target {
                 object_ref: ObjectRef::new(&kind, "a", "b"),
                 id: "b".into(),
@@ -207,9 +211,10 @@ mod tests {
                 original: None,
                 selector_change: None,
             }],
-            ..EntryTargets::default()
+            ..DeclarationTargets::default()
         };
-        let mut children = ChildSet { entries: entries.iter().map(entry).collect(), ..ChildSet::default() };
+        let mut children =
+            ChildSet { declarations: declarations.iter().map(declaration).collect(), ..ChildSet::default() };
         children.resolve_duplicates();
         assert_eq!(children.targets().filter(|target| !target.is_overridden).count(), 1);
         children.targets().position(|target| !target.is_overridden)

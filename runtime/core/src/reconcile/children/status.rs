@@ -56,14 +56,14 @@ pub(crate) fn progress(statuses: &[ChildStatus]) -> Result<Progress, Abort> {
 
 /// The first few messages of the selected statuses, if there are any.
 fn summary(statuses: &[ChildStatus], selects: fn(&&ChildStatus) -> bool) -> Option<String> {
-    const MOST_NAMED: usize = 3;
+    const MAX_NAMED: usize = 3;
     let mut messages: Vec<_> = statuses.iter().filter(selects).map(ChildStatus::message).collect();
     messages.dedup();
-    let more = match messages.len().saturating_sub(MOST_NAMED) {
+    let more = match messages.len().saturating_sub(MAX_NAMED) {
         0 => String::new(),
         more => format!("; and {more} more"),
     };
-    messages.truncate(MOST_NAMED);
+    messages.truncate(MAX_NAMED);
     (!messages.is_empty()).then(|| messages.join("; ") + &more)
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::set::{ChildSet, Target};
 use crate::expr::{Needs, Scope, derived_from_secrets};
 use crate::object::drift::is_secret;
-use crate::operator::steps::{Entry, context_keys};
+use crate::operator::steps::{Declaration, context_keys};
 use crate::reconcile::context::Context;
 use crate::schema::{Kind, TypeRef};
 use crate::{Object, World, json};
@@ -30,15 +30,21 @@ pub(crate) fn show(ctx: &mut Context<'_, impl World>, children: &ChildSet, inclu
         Some(child)
     };
     let (mut view, mut visible) = (json!({}), Vec::new());
-    for (entry, named) in declared.entries.iter().zip(&children.entries) {
-        let (one, many) = entry.keys.as_ref().map(|(one, many)| (one, many)).unzip();
+    for (declaration, named) in declared.declarations.iter().zip(&children.declarations) {
+        let (one, many) = declaration.keys.as_ref().map(|(one, many)| (one, many)).unzip();
         let is_read = |key: &&String| reads.at(key).is_some();
-        let singular: Vec<_> =
-            one.into_iter().chain(entry.id.iter().filter(|_| !entry.is_repeated())).filter(is_read).collect();
-        let plural: Vec<_> =
-            many.into_iter().chain(entry.id.iter().filter(|_| entry.is_repeated())).filter(is_read).collect();
+        let singular: Vec<_> = one
+            .into_iter()
+            .chain(declaration.id.iter().filter(|_| !declaration.is_repeated()))
+            .filter(is_read)
+            .collect();
+        let plural: Vec<_> = many
+            .into_iter()
+            .chain(declaration.id.iter().filter(|_| declaration.is_repeated()))
+            .filter(is_read)
+            .collect();
         if !singular.is_empty() || !plural.is_empty() {
-            visible.push((entry, &named.targets));
+            visible.push((declaration, &named.targets));
         }
         for key in &singular {
             json::map(&mut view).entry(*key).or_insert_with(placeholder);
@@ -64,12 +70,12 @@ pub(crate) fn show(ctx: &mut Context<'_, impl World>, children: &ChildSet, inclu
         show_slices(children, &mut view);
     }
     ctx.scope.set_objects("children", view);
-    for (entry, targets) in visible {
-        conceal_derived(&mut ctx.scope, entry, targets, children);
+    for (declaration, targets) in visible {
+        conceal_derived(&mut ctx.scope, declaration, targets, children);
     }
 }
 
-/// `.children` for a reconciler, which has no entries: by kind, with the last child by name under the singular key.
+/// `.children` for a reconciler, which has no declarations: by kind, with the last child by name under the singular key.
 pub(crate) fn view_by_kind(
     children: &ChildSet,
     includes: impl Fn(&Kind) -> bool,
@@ -91,15 +97,20 @@ pub(crate) fn view_by_kind(
 }
 
 /// A password is as secret in a Deployment's `env` as in the Secret that the template took it from.
-fn conceal_derived(scope: &mut Scope<'_>, entry: &Entry, targets: &[Target], children: &ChildSet) {
-    if !scope.has_secrets() || !entry.body.needs().any_of(Needs::CHILDREN | Needs::CROSS) {
+fn conceal_derived(
+    scope: &mut Scope<'_>,
+    declaration: &Declaration,
+    targets: &[Target],
+    children: &ChildSet,
+) {
+    if !scope.has_secrets() || !declaration.body.needs().any_of(Needs::CHILDREN | Needs::CROSS) {
         return;
     }
     let mut derived = HashMap::new();
     for target in targets {
         let Some(live) = children.live(target).filter(|live| !is_secret(live.kind())) else { continue };
-        let find = |scope: &Scope<'_>| Ok(derived_from_secrets(&entry.body, scope));
-        let texts = scope.within(entry.import, &target.bindings, find).unwrap_or_default();
+        let find = |scope: &Scope<'_>| Ok(derived_from_secrets(&declaration.body, scope));
+        let texts = scope.within(declaration.import, &target.bindings, find).unwrap_or_default();
         derived.extend((!texts.is_empty()).then_some((&*live.uid, texts)));
     }
     scope.conceal_in_children(&derived);

@@ -53,7 +53,7 @@ pub(crate) fn has_finalizer(ctx: &Context<'_, impl World>) -> bool {
 
 /// Whether the typed reconciler has work to do when this CR is deleted.
 pub(crate) fn has_typed_cleanup(ctx: &Context<'_, impl World>) -> bool {
-    ctx.world.code().is_some_and(|code| code.cleans_up(&normalized(ctx)))
+    ctx.world.typed_reconciler().is_some_and(|code| code.cleans_up(&normalized(ctx)))
 }
 
 /// Adds our finalizers to a copy of the CR, or removes them from it, and updates the record to match.

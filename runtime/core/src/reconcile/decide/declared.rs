@@ -1,11 +1,11 @@
-//! Plans the children that the Katalog's entries declare.
+//! Plans the children that the Katalog's declarations declare.
 
 use serde_json::Value;
 
-use super::plan::{Entries, Plan};
+use super::plan::{Declarations, Plan};
 use crate::World;
 use crate::dry_run::{Check, ChildState, Item, checks};
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::children::{self, ChildSet};
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
@@ -19,7 +19,7 @@ pub(super) async fn plan(
     memory: &mut Memory,
     writes: &mut WriteState,
 ) -> Result<Plan, Abort> {
-    let entries = &ctx.steps.children.entries;
+    let declarations = &ctx.steps.children.declarations;
     let mut children = children::read_and_expand(ctx, memory).await;
     explain(ctx, &children);
     jobs::record(ctx, memory, writes, &mut children).await?;
@@ -27,24 +27,27 @@ pub(super) async fn plan(
     let wants_child = children.targets().any(|target| target.wanted);
     children.has_lost_every_child =
         !memory.has_seen_children && is_unchanged && wants_child && children.all().next().is_none();
-    children.set_selector_changes(&manifest::find_selector_changes(ctx, entries, &children));
-    Ok(Plan { entries: Entries::Declared, children, waiting: Vec::new() })
+    children.set_selector_changes(&manifest::find_selector_changes(ctx, declarations, &children));
+    Ok(Plan { declarations: Declarations::Declared, children, waiting: Vec::new() })
 }
 
-/// Explains what each entry names, while the scope is still as it was when that was decided.
+/// Explains what each declaration names, while the scope is still as it was when that was decided.
 fn explain(ctx: &mut Context<'_, impl World>, children: &ChildSet) {
-    if !ctx.explains() || ctx.is_unevaluated() {
+    if !ctx.explains() || ctx.is_incomplete_dry_run() {
         return;
     }
-    for (index, (entry, named)) in ctx.steps.children.entries.iter().zip(&children.entries).enumerate() {
+    for (index, (declaration, named)) in
+        ctx.steps.children.declarations.iter().zip(&children.declarations).enumerate()
+    {
         let mut items = Vec::new();
         if named.targets.is_empty() || named.blocker.is_some() {
             let (is_true, result) = match &named.blocker {
                 Some(blocker) => (None, blocker.message()),
                 None => (Some(false), "names no child"),
             };
-            let conditions = entry_checks(ctx, entry, &[]);
-            items.push((String::new(), Item { conditions, ..Item::new(&entry.label, is_true, result) }));
+            let conditions = declaration_checks(ctx, declaration, &[]);
+            items
+                .push((String::new(), Item { conditions, ..Item::new(&declaration.label, is_true, result) }));
         }
         for target in named.targets.iter().filter(|_| named.blocker.is_none()) {
             let (wanted, exists) = (target.wanted, children.live(target).is_some());
@@ -54,13 +57,13 @@ fn explain(ctx: &mut Context<'_, impl World>, children: &ChildSet) {
                 (true, false) => "wanted",
             };
             let item = Item {
-                conditions: entry_checks(ctx, entry, &target.bindings),
+                conditions: declaration_checks(ctx, declaration, &target.bindings),
                 child: Some(ChildState { wanted, exists, current: None, ready: None, waiting: None }),
                 ..Item::new(&target.object_ref, Some(wanted), result)
             };
             items.push((target.id.clone(), item));
         }
-        let location = location(&ctx.scope, entry.span);
+        let location = location(&ctx.scope, declaration.span);
         let Some(dry_run) = &mut ctx.dry_run else { return };
         for (id, item) in items {
             dry_run.targets.push((index, id));
@@ -69,13 +72,14 @@ fn explain(ctx: &mut Context<'_, impl World>, children: &ChildSet) {
     }
 }
 
-fn entry_checks(
+fn declaration_checks(
     ctx: &mut Context<'_, impl World>,
-    entry: &Entry,
+    declaration: &Declaration,
     bindings: &[(String, Value)],
 ) -> Vec<Check> {
-    let mut all = checks("block when", &ctx.steps.children.blocks[entry.block], &ctx.scope);
-    let own = ctx.scope.within(entry.import, bindings, |scope| Ok(checks("when", &entry.when, scope)));
+    let mut all = checks("block when", &ctx.steps.children.blocks[declaration.block], &ctx.scope);
+    let own =
+        ctx.scope.within(declaration.import, bindings, |scope| Ok(checks("when", &declaration.when, scope)));
     all.extend(own.unwrap_or_default());
     all
 }

@@ -1,5 +1,5 @@
 //! The decide phase: makes the `external` calls, and works out which children should exist, from the Katalog's
-//! entries or by asking the user's reconciler.
+//! declarations or by asking the user's reconciler.
 //!
 //! It writes only what the decision depends on: it adopts restored children, and records how far the Jobs have got.
 
@@ -10,7 +10,7 @@ mod remote;
 mod returned;
 mod typed;
 
-pub(crate) use plan::{Entries, Plan};
+pub(crate) use plan::{Declarations, Plan};
 pub(crate) use reconciler::run_typed_cleanup;
 use serde_json::Value;
 

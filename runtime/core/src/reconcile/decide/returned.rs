@@ -1,4 +1,4 @@
-//! Plans the children that a user's reconciler has returned. Each becomes an entry without templates, and from
+//! Plans the children that a user's reconciler has returned. Each becomes a declaration without templates, and from
 //! there takes the same path as a declared one.
 
 use std::collections::HashSet;
@@ -8,9 +8,9 @@ use orkestra_katalog::shorthand::Shorthand;
 use orkestra_template::to_text;
 use serde_json::Value;
 
-use super::plan::{Entries, Plan};
+use super::plan::{Declarations, Plan};
 use crate::expr::{Needs, Text, Tree};
-use crate::operator::steps::{Entry, EntryKind, Source, Steps};
+use crate::operator::steps::{Declaration, DeclarationKind, Source, Steps};
 use crate::reconcile::children::{self, ChildSet, ChildStatus, Target};
 use crate::reconcile::context::Context;
 use crate::reconcile::manifest;
@@ -30,45 +30,52 @@ pub(super) async fn plan(
 ) -> Result<Plan, String> {
     let mut waiting =
         Vec::from_iter(waiting_for.map(|why| ChildStatus::Waiting(ctx.scope.secrets.redact(&why))));
-    let Some(returned) = returned else { return Ok(Plan { entries: Entries::Unchanged, children, waiting }) };
-    let (mut entries, mut seen, mut quota) = (Vec::new(), HashSet::new(), ctx.steps.children.max_children);
+    let Some(returned) = returned else {
+        return Ok(Plan { declarations: Declarations::Unchanged, children, waiting });
+    };
+    let (mut declarations, mut seen, mut quota) =
+        (Vec::new(), HashSet::new(), ctx.steps.children.max_children);
     for (at, child) in returned.into_iter().enumerate() {
         let describe =
             |problem: String| format!("the reconciler's child at index {at} cannot be used: {problem}");
-        let entry = match entry_for(ctx.operator, child, span, &children) {
-            Ok(entry) => entry,
+        let declaration = match declaration_for(ctx.operator, child, span, &children) {
+            Ok(declaration) => declaration,
             Err(UnusableChild::Invalid(problem)) => return Err(describe(problem)),
             Err(UnusableChild::NotInstalled(status)) => {
                 waiting.push(status);
                 continue;
             }
         };
-        let named = children::expand(ctx, &entry, &Ok(true), &mut quota, &children);
+        let named = children::expand(ctx, &declaration, &Ok(true), &mut quota, &children);
         if let Some(ChildStatus::Error(problem)) = &named.blocker {
             return Err(describe(problem.clone()));
         }
         for target in &named.targets {
-            check_namespaces(ctx, &entry, target)?;
+            check_namespaces(ctx, &declaration, target)?;
             if !seen.insert(target.id.clone()) {
                 return Err(format!("the reconciler returned {} twice", target.object_ref));
             }
-            if !entry.once {
-                manifest::render(ctx, &entry, target).await?;
+            if !declaration.once {
+                manifest::render(ctx, &declaration, target).await?;
             }
         }
-        children.entries.push(named);
-        entries.push(entry);
+        children.declarations.push(named);
+        declarations.push(declaration);
     }
     children::read_unlabelled(ctx, memory, &mut children).await;
     children.resolve_duplicates();
-    children.set_selector_changes(&manifest::find_selector_changes(ctx, &entries, &children));
-    Ok(Plan { entries: Entries::Returned(entries), children, waiting })
+    children.set_selector_changes(&manifest::find_selector_changes(ctx, &declarations, &children));
+    Ok(Plan { declarations: Declarations::Returned(declarations), children, waiting })
 }
 
 /// The reconciler may have taken any namespace from the CR, so each is checked as if the CR had chosen it.
-fn check_namespaces(ctx: &Context<'_, impl World>, entry: &Entry, target: &Target) -> Result<(), String> {
+fn check_namespaces(
+    ctx: &Context<'_, impl World>,
+    declaration: &Declaration,
+    target: &Target,
+) -> Result<(), String> {
     let child = &target.object_ref;
-    let source = entry.source.as_ref().and_then(|source| source.namespace.as_ref()?.literal());
+    let source = declaration.source.as_ref().and_then(|source| source.namespace.as_ref()?.literal());
     for namespace in source.into_iter().chain([child.namespace.as_str()]).filter(|name| !name.is_empty()) {
         ctx.check_namespace(Needs::CR, namespace).map_err(|_| {
             format!(
@@ -80,19 +87,19 @@ fn check_namespaces(ctx: &Context<'_, impl World>, entry: &Entry, target: &Targe
     Ok(())
 }
 
-/// Why a returned child has no entry.
+/// Why a returned child has no declaration.
 enum UnusableChild {
     /// Its kind is in `managedResources`, and is not installed in the cluster.
     NotInstalled(ChildStatus),
     Invalid(String),
 }
 
-fn entry_for(
+fn declaration_for(
     operator: &Operator,
     child: DesiredChild,
     span: Span,
     children: &ChildSet,
-) -> Result<Entry, UnusableChild> {
+) -> Result<Declaration, UnusableChild> {
     let (shorthand, body) = match child {
         DesiredChild::Manifest(manifest) => (None, manifest),
         DesiredChild::Shorthand(shorthand, fields) => (Some(shorthand), fields),
@@ -107,7 +114,7 @@ fn entry_for(
     for (index, (declared, kind)) in operator.child_kinds.iter().zip(&children.kinds).enumerate() {
         match kind {
             Ok(kind) if kind.type_ref == type_ref => {
-                return Ok(entry(index, shorthand, body, span, &operator.steps));
+                return Ok(declaration(index, shorthand, body, span, &operator.steps));
             }
             Err(status) if declared.name.may_mean(&type_ref) => {
                 return Err(UnusableChild::NotInstalled(status.clone()));
@@ -118,7 +125,13 @@ fn entry_for(
     Err(UnusableChild::Invalid(format!("{} is not in managedResources", type_ref.to_string().escape_debug())))
 }
 
-fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span, steps: &Steps) -> Entry {
+fn declaration(
+    kind: usize,
+    shorthand: Option<Shorthand>,
+    mut body: Value,
+    span: Span,
+    steps: &Steps,
+) -> Declaration {
     /// The fields that the API server sets. It would reject or act on them if an object came back as it was read.
     const SERVER_SET: [&str; 7] = [
         "uid",
@@ -150,12 +163,12 @@ fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span,
         || rotate_after.is_some();
     let asks_for = |keep: Keep| metadata["annotations"][well_known::KEEP].as_str() == keep.annotation();
     let source = literal(shorthand.and_then(Shorthand::source_key).and_then(field));
-    Entry {
-        // Each Job is an entry of its own, so none waits for another.
+    Declaration {
+        // Each Job is a declaration of its own, so none waits for another.
         label: json::text(metadata, &["name"]).to_owned(),
         revision: steps.revisions.context.clone(),
         span,
-        kind: EntryKind::Fixed(kind),
+        kind: DeclarationKind::Fixed(kind),
         namespace: literal(metadata.get("namespace")),
         to_namespaces: bare(field("toNamespaces")),
         name: literal(metadata.get("name")),
@@ -170,6 +183,6 @@ fn entry(kind: usize, shorthand: Option<Shorthand>, mut body: Value, span: Span,
         prune: asks_for(Keep::WithOwner).then(|| Text::Literal("false".into())),
         retain: asks_for(Keep::Forever).then(|| Text::Literal("true".into())),
         body: Tree::Bare(body, String::new()),
-        ..Entry::default()
+        ..Declaration::default()
     }
 }

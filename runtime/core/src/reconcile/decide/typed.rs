@@ -22,7 +22,10 @@ pub(super) async fn call(
     phase: Phase,
     children: &ChildSet,
 ) -> Result<Decision, Abort> {
-    let code = ctx.world.code().ok_or_else(|| "no reconciler is registered for this entry".to_owned())?;
+    let code = ctx
+        .world
+        .typed_reconciler()
+        .ok_or_else(|| "no reconciler is registered for this entry".to_owned())?;
     let cr = cr::normalized(ctx);
     let metadata = &cr["metadata"];
     let version = json::hash(&json!([

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::apply::{self, Task};
 use crate::reconcile::children::{self, ChildSet, ChildStatus, Target, is_running_job, progress};
 use crate::reconcile::context::Context;
@@ -45,9 +45,9 @@ pub(super) async fn clean_up(
                 }
                 Err(abort) => return Err(abort),
             }
-            for (conditions, entries) in steps.on_delete.groups.iter().filter(|_| !orphans) {
+            for (conditions, declarations) in steps.on_delete.groups.iter().filter(|_| !orphans) {
                 if conditions.are_true(&ctx.scope)? {
-                    let terminating = delete_group(ctx, children, entries).await?;
+                    let terminating = delete_group(ctx, children, declarations).await?;
                     if !terminating.is_empty() {
                         return progress(&terminating);
                     }
@@ -58,7 +58,8 @@ pub(super) async fn clean_up(
                 jobs::record(ctx, memory, writes, children).await?;
             }
         }
-        if let Some(reconciler) = steps.reconciler.as_ref().filter(|_| ctx.world.code().is_some()) {
+        if let Some(reconciler) = steps.reconciler.as_ref().filter(|_| ctx.world.typed_reconciler().is_some())
+        {
             prepare::run(ctx, memory).await.result?;
             decide::run_typed_cleanup(ctx, memory, reconciler).await?;
         }
@@ -97,9 +98,9 @@ async fn run_jobs(
     writes: &mut WriteState,
     children: &mut ChildSet,
 ) -> Result<ChildStatus, Abort> {
-    for entry in &ctx.steps.on_delete.jobs {
-        for target in wanted_targets(ctx, children, entry)? {
-            let status = run_job(ctx, memory, writes, children, entry, &target).await?;
+    for declaration in &ctx.steps.on_delete.jobs {
+        for target in wanted_targets(ctx, children, declaration)? {
+            let status = run_job(ctx, memory, writes, children, declaration, &target).await?;
             if status != ChildStatus::Ready {
                 return Ok(status);
             }
@@ -111,18 +112,18 @@ async fn run_jobs(
 fn wanted_targets(
     ctx: &mut Context<'_, impl World>,
     children: &ChildSet,
-    entry: &Entry,
+    declaration: &Declaration,
 ) -> Result<Vec<Target>, String> {
     let mut quota = ctx.steps.children.max_children;
-    let named = children::expand(ctx, entry, &Ok(true), &mut quota, children);
+    let named = children::expand(ctx, declaration, &Ok(true), &mut quota, children);
     match named.blocker {
         Some(ChildStatus::Error(error)) => Err(error),
         _ => Ok(named.targets.into_iter().filter(|target| target.wanted).collect()),
     }
 }
 
-fn is_made_by(entry: &Entry, job: &Object) -> bool {
-    job.ownership.entry.as_deref() == Some(&entry.label)
+fn is_made_by(declaration: &Declaration, job: &Object) -> bool {
+    job.ownership.declaration.as_deref() == Some(&declaration.label)
 }
 
 async fn run_job(
@@ -130,35 +131,41 @@ async fn run_job(
     memory: &mut Memory,
     writes: &mut WriteState,
     children: &mut ChildSet,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
 ) -> Result<ChildStatus, Abort> {
     let object_ref = &target.object_ref;
-    if let Some(job) = children.owned.get(&target.id).filter(|job| !is_made_by(entry, job)).cloned() {
+    if let Some(job) = children.owned.get(&target.id).filter(|job| !is_made_by(declaration, job)).cloned() {
         if ctx.steps.on_delete.jobs.iter().any(|other| is_made_by(other, &job)) {
-            return Err(ctx.scope.error(entry.span, &format!("an earlier entry names {job} too")).into());
+            return Err(ctx
+                .scope
+                .error(declaration.span, &format!("an earlier entry names {job} too"))
+                .into());
         }
         // An ordinary child has the name, and its success says nothing about the clean-up.
         if is_running_job(&job)
             || job.terminating
             || ctx.delete(&job, Propagation::Background).await?.is_some()
         {
-            return Ok(ChildStatus::Waiting(format!("{} waits for {job} to give up its name", entry.label)));
+            return Ok(ChildStatus::Waiting(format!(
+                "{} waits for {job} to give up its name",
+                declaration.label
+            )));
         }
         children.update(&target.id, None);
     }
-    let has_run = jobs::has_run(ctx, memory, children, entry, target).await?;
+    let has_run = jobs::has_run(ctx, memory, children, declaration, target).await?;
     // The Job gets no owner reference, so that no cascade of the CR's deletion can delete it.
-    let task = Task { entry, target, keep: Keep::Forever, waits_for: None };
+    let task = Task { declaration, target, keep: Keep::Forever, waits_for: None };
     if !has_run
         && !children.owned.contains_key(&target.id)
         && !apply::create(ctx, memory, writes, children, task).await?
     {
-        free_name(ctx, entry, target).await?;
+        free_name(ctx, declaration, target).await?;
         return Err(Abort::Stale);
     }
     let status = match children.live(target) {
-        Some(job) => children::status_of(&mut ctx.scope, entry, target, job),
+        Some(job) => children::status_of(&mut ctx.scope, declaration, target, job),
         None => ChildStatus::Ready,
     };
     // The Job may have been deleted with its Namespace, and then it can never be retried.
@@ -176,10 +183,14 @@ async fn run_job(
 
 /// Deals with an object that has a clean-up Job's name and is not in our cache. The finished Job of an earlier CR
 /// with the same name is deleted. Any other object that is not this CR's is an error.
-async fn free_name(ctx: &mut Context<'_, impl World>, entry: &Entry, target: &Target) -> Result<(), Abort> {
+async fn free_name(
+    ctx: &mut Context<'_, impl World>,
+    declaration: &Declaration,
+    target: &Target,
+) -> Result<(), Abort> {
     let found = ctx.fetch(&target.object_ref).await?;
     let Some(found) = found.filter(|found| !found.belongs_to(&ctx.cr().uid)) else { return Ok(()) };
-    let is_of_earlier_cr = is_made_by(entry, &found)
+    let is_of_earlier_cr = is_made_by(declaration, &found)
         && found.ownership.operator.as_deref() == Some(&ctx.operator.label)
         && !is_running_job(&found)
         && living_owner(ctx.world, &found).await?.is_none();
@@ -193,11 +204,11 @@ async fn free_name(ctx: &mut Context<'_, impl World>, entry: &Entry, target: &Ta
 async fn delete_group(
     ctx: &mut Context<'_, impl World>,
     children: &mut ChildSet,
-    entries: &[Entry],
+    declarations: &[Declaration],
 ) -> Result<Vec<ChildStatus>, Abort> {
     let mut terminating = Vec::new();
-    for entry in entries {
-        for target in wanted_targets(ctx, children, entry)? {
+    for declaration in declarations {
+        for target in wanted_targets(ctx, children, declaration)? {
             let child = children.owned.get(&target.id).filter(|child| child.ownership.keep != Keep::Forever);
             let Some(child) = child.cloned() else { continue };
             let now = if child.terminating {

@@ -10,7 +10,7 @@ use super::certificate;
 use crate::expr::Scope;
 use crate::json::strings;
 use crate::object::drift;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::children::Target;
 use crate::reconcile::context::Context;
 use crate::reconcile::render::{default_namespace, duration};
@@ -19,7 +19,7 @@ use crate::{Object, World, json, well_known};
 
 const CERTIFICATE_LIFE: Duration = Duration::from_hours(365 * 24);
 
-/// The certificate that an entry asks for.
+/// The certificate that a declaration asks for.
 struct CertificateSpec {
     common_name: String,
     hosts: Vec<String>,
@@ -27,8 +27,8 @@ struct CertificateSpec {
 }
 
 impl CertificateSpec {
-    fn of(entry: &Entry, default_name: &str, scope: &Scope<'_>) -> Result<Option<Self>, String> {
-        let Some(settings) = &entry.certificate else { return Ok(None) };
+    fn of(declaration: &Declaration, default_name: &str, scope: &Scope<'_>) -> Result<Option<Self>, String> {
+        let Some(settings) = &declaration.certificate else { return Ok(None) };
         let settings = settings.evaluate_public(scope, Schema::any())?;
         let common_name = strings(&settings["commonName"]).pop().unwrap_or_else(|| default_name.to_owned());
         let mut hosts = strings(&settings["dnsNames"]);
@@ -37,12 +37,15 @@ impl CertificateSpec {
             hosts.push(common_name.clone());
         }
         let valid_for = match &*to_text(&settings["validFor"]) {
-            "" => rotation(entry, scope)?.unwrap_or(CERTIFICATE_LIFE),
+            "" => rotation(declaration, scope)?.unwrap_or(CERTIFICATE_LIFE),
             text => orkestra_katalog::parse_duration(text)
                 .ok()
                 .filter(|valid_for| !valid_for.is_zero())
                 .ok_or_else(|| {
-                    scope.error(entry.span, &format!("tls.validFor: {text} is not a duration such as 90d"))
+                    scope.error(
+                        declaration.span,
+                        &format!("tls.validFor: {text} is not a duration such as 90d"),
+                    )
                 })?,
         };
         Ok(Some(Self { common_name, hosts, valid_for }))
@@ -53,28 +56,29 @@ impl CertificateSpec {
     }
 }
 
-fn rotation(entry: &Entry, scope: &Scope<'_>) -> Result<Option<Duration>, String> {
-    entry.rotate_after.as_ref().map_or(Ok(None), |text| duration(text, scope))
+fn rotation(declaration: &Declaration, scope: &Scope<'_>) -> Result<Option<Duration>, String> {
+    declaration.rotate_after.as_ref().map_or(Ok(None), |text| duration(text, scope))
 }
 
 fn certificate_spec(
     ctx: &mut Context<'_, impl World>,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
 ) -> Result<Option<CertificateSpec>, String> {
     // The copies in `toNamespaces` are one certificate, whose name must not change with that list.
-    let namespace = match entry.to_namespaces {
+    let namespace = match declaration.to_namespaces {
         None => &target.object_ref.namespace,
         Some(_) => default_namespace(ctx.cr()),
     };
     let name = format!("{}.{namespace}.svc", target.object_ref.name);
-    ctx.scope.within(entry.import, &target.bindings, |scope| CertificateSpec::of(entry, &name, scope))
+    ctx.scope
+        .within(declaration.import, &target.bindings, |scope| CertificateSpec::of(declaration, &name, scope))
 }
 
 /// Adds the certificate to a Secret's manifest, and the annotations by which later reconciles renew it.
 pub(super) fn generate(
     ctx: &mut Context<'_, impl World>,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
     secret: &mut Value,
 ) -> Result<(), String> {
@@ -84,12 +88,14 @@ pub(super) fn generate(
         return Ok(());
     }
     let now = ctx.world.now();
-    if let Some(spec) = certificate_spec(ctx, entry, target)? {
+    if let Some(spec) = certificate_spec(ctx, declaration, target)? {
         *json::slot(secret, &["metadata", "annotations", well_known::CERTIFIES]) = spec.names().into();
-        secret["data"] = certificate::issue(&spec.common_name, spec.hosts, now, spec.valid_for)
-            .map_err(|error| ctx.scope.error(entry.span, &format!("cannot make the certificate: {error}")))?;
+        secret["data"] =
+            certificate::issue(&spec.common_name, spec.hosts, now, spec.valid_for).map_err(|error| {
+                ctx.scope.error(declaration.span, &format!("cannot make the certificate: {error}"))
+            })?;
     }
-    if entry.rotate_after.is_some() || entry.certificate.is_some() {
+    if declaration.rotate_after.is_some() || declaration.certificate.is_some() {
         *json::slot(secret, &["metadata", "annotations", well_known::GENERATED_AT]) =
             format!("{now:.0}").into();
     }
@@ -99,40 +105,43 @@ pub(super) fn generate(
 /// How long a generated Secret keeps its values. A certificate is renewed before it expires.
 fn lifetime(
     ctx: &mut Context<'_, impl World>,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
 ) -> Result<Option<Duration>, String> {
-    let renewal = certificate_spec(ctx, entry, target)?.map(|spec| spec.valid_for / 10 * 9);
-    let rotation = ctx.scope.within(entry.import, &target.bindings, |scope| rotation(entry, scope))?;
+    let renewal = certificate_spec(ctx, declaration, target)?.map(|spec| spec.valid_for / 10 * 9);
+    let rotation =
+        ctx.scope.within(declaration.import, &target.bindings, |scope| rotation(declaration, scope))?;
     Ok(rotation.into_iter().chain(renewal).min())
 }
 
 /// Asks for a reconcile at the time when a Secret that has just been written is to be renewed.
 pub(crate) fn wake_for_renewal(
     ctx: &mut Context<'_, impl World>,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
 ) -> Result<(), String> {
-    if let Some(lifetime) = lifetime(ctx, entry, target)? {
+    if let Some(lifetime) = lifetime(ctx, declaration, target)? {
         ctx.scope.wake_after(lifetime);
     }
     Ok(())
 }
 
-/// Whether a Secret is too old, certifies other names than its entry now asks for, or differs from its original.
+/// Whether a Secret is too old, certifies other names than its declaration now asks for, or differs from its original.
 pub(crate) fn is_due_for_renewal(
     ctx: &mut Context<'_, impl World>,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
     live: &Object,
 ) -> Result<bool, String> {
     if let Some(original) = &target.original {
         return Ok(!matches_original(&live.value(), &original.value()));
     }
-    let Some(lifetime) = lifetime(ctx, entry, target)? else { return Ok(false) };
+    let Some(lifetime) = lifetime(ctx, declaration, target)? else { return Ok(false) };
     let metadata = &live.value()["metadata"];
     let certified = metadata["annotations"][well_known::CERTIFIES].as_str();
-    if certificate_spec(ctx, entry, target)?.zip(certified).is_some_and(|(spec, names)| spec.names() != names)
+    if certificate_spec(ctx, declaration, target)?
+        .zip(certified)
+        .is_some_and(|(spec, names)| spec.names() != names)
     {
         return Ok(true);
     }

@@ -18,7 +18,7 @@ use super::context::Context;
 use super::render::{checked_ref, default_namespace, needs_of, rendered_or};
 use crate::expr::{Part, Scope, Tree, derived_from_secrets, without_quotes};
 use crate::object::drift::is_secret;
-use crate::operator::steps::{Entry, Source};
+use crate::operator::steps::{Declaration, Source};
 use crate::schema::Schema;
 use crate::{Object, ObjectRef, Reads, World, json, shorthand};
 
@@ -35,29 +35,29 @@ pub(crate) struct RenderedChild {
     pub status: Option<Value>,
 }
 
-/// Renders a child as its entry describes it.
+/// Renders a child as its declaration describes it.
 pub(crate) async fn render(
     ctx: &mut Context<'_, impl World>,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
 ) -> Result<RenderedChild, String> {
-    record_derived_secrets(ctx, entry, target);
+    record_derived_secrets(ctx, declaration, target);
     let (object_ref, kind) = (&target.object_ref, &target.object_ref.kind);
     let secret = is_secret(kind);
     // The error of a template may quote the value that was about to go into the Secret.
     let describe =
         |error: String| format!("{object_ref}: {}", if secret { without_quotes(&error) } else { error });
     let (cr, profiles) = (ctx.cr().clone(), &ctx.steps.children.profiles);
-    let evaluate = |scope: &Scope<'_>| evaluate_body(entry, object_ref, &cr, profiles, scope);
-    let mut manifest = ctx.scope.within(entry.import, &target.bindings, evaluate).map_err(describe)?;
-    if let Some(source) = source_of(ctx, entry, target).map_err(describe)? {
+    let evaluate = |scope: &Scope<'_>| evaluate_body(declaration, object_ref, &cr, profiles, scope);
+    let mut manifest = ctx.scope.within(declaration.import, &target.bindings, evaluate).map_err(describe)?;
+    if let Some(source) = source_of(ctx, declaration, target).map_err(describe)? {
         let original = ctx.look_up(&source, &COPY_READS).await.map_err(describe)?;
         let original = original.ok_or_else(|| describe(format!("its source, {source}, does not exist")))?;
         copy(&original.value(), &mut manifest, secret);
     }
     selectors::apply_change(&cr, target, &mut manifest).map_err(describe)?;
-    generated::generate(ctx, entry, target, &mut manifest).map_err(describe)?;
-    if entry.outlives_cr {
+    generated::generate(ctx, declaration, target, &mut manifest).map_err(describe)?;
+    if declaration.outlives_cr {
         manifest["spec"]["ttlSecondsAfterFinished"] = CLEANUP_JOB_SECONDS.into();
     }
     manifest["apiVersion"] = kind.type_ref.api_version.clone().into();
@@ -67,57 +67,59 @@ pub(crate) async fn render(
     metadata.extend(kind.namespaced.then(|| ("namespace".to_owned(), object_ref.namespace.clone().into())));
     if let Err(mismatch) = kind.schema.coerce(&mut manifest) {
         ctx.report.schema_may_be_stale = true;
-        return Err(describe(ctx.scope.error(entry.span, &mismatch.to_string())));
+        return Err(describe(ctx.scope.error(declaration.span, &mismatch.to_string())));
     }
     if secret {
         encode_string_data(&mut manifest);
         ctx.scope.secrets.add_data(&manifest["data"]);
     }
-    let status = if kind.has_status || !entry.writes_status {
+    let status = if kind.has_status || !declaration.writes_status {
         json::map(&mut manifest).remove("status")
     } else {
         None
     };
-    Ok(RenderedChild { manifest, status: status.filter(|_| entry.writes_status) })
+    Ok(RenderedChild { manifest, status: status.filter(|_| declaration.writes_status) })
 }
 
-/// The object that an entry copies, if it copies one.
+/// The object that a declaration copies, if it copies one.
 pub(crate) fn source_of(
     ctx: &mut Context<'_, impl World>,
-    entry: &Entry,
+    declaration: &Declaration,
     target: &Target,
 ) -> Result<Option<ObjectRef>, String> {
-    let Some(Source { name, namespace }) = &entry.source else { return Ok(None) };
+    let Some(Source { name, namespace }) = &declaration.source else { return Ok(None) };
     let cr = ctx.cr().clone();
     let render = |scope: &Scope<'_>| {
         Ok((rendered_or(namespace.as_ref(), default_namespace(&cr), scope)?, name.render_nonsecret(scope)?))
     };
-    let (source_namespace, source_name) = ctx.scope.within(entry.import, &target.bindings, render)?;
+    let (source_namespace, source_name) = ctx.scope.within(declaration.import, &target.bindings, render)?;
     ctx.check_namespace(needs_of(namespace.as_ref()), &source_namespace)?;
     checked_ref(&target.object_ref.kind, &source_namespace, &source_name).map(Some)
 }
 
 /// Tells a dry run which texts of a child are computed from a Secret's value, so that a diff can hide them.
-fn record_derived_secrets(ctx: &mut Context<'_, impl World>, entry: &Entry, target: &Target) {
+fn record_derived_secrets(ctx: &mut Context<'_, impl World>, declaration: &Declaration, target: &Target) {
     if let Some(dry_run) = ctx.dry_run.as_mut().filter(|_| !ctx.scope.secrets.is_empty()) {
-        let find = |scope: &Scope<'_>| Ok(derived_from_secrets(&entry.body, scope));
-        dry_run.derived.extend(ctx.scope.within(entry.import, &target.bindings, find).unwrap_or_default());
+        let find = |scope: &Scope<'_>| Ok(derived_from_secrets(&declaration.body, scope));
+        dry_run
+            .derived
+            .extend(ctx.scope.within(declaration.import, &target.bindings, find).unwrap_or_default());
     }
 }
 
-/// Evaluates the entry's templates, and expands its shorthand if it is one.
+/// Evaluates the declaration's templates, and expands its shorthand if it is one.
 fn evaluate_body(
-    entry: &Entry,
+    declaration: &Declaration,
     object_ref: &ObjectRef,
     cr: &Object,
     profiles: &Tree,
     scope: &Scope<'_>,
 ) -> Result<Value, String> {
-    let whole = Part::of(&object_ref.kind.type_ref, entry.shorthand.is_some());
-    let Some(form) = entry.shorthand else {
-        return whole.evaluate(&entry.body, scope, &object_ref.kind.schema);
+    let whole = Part::of(&object_ref.kind.type_ref, declaration.shorthand.is_some());
+    let Some(form) = declaration.shorthand else {
+        return whole.evaluate(&declaration.body, scope, &object_ref.kind.schema);
     };
-    let mut fields = whole.evaluate(&entry.body, scope, Schema::any())?;
+    let mut fields = whole.evaluate(&declaration.body, scope, Schema::any())?;
     json::map(&mut fields).insert("name".into(), object_ref.name.clone().into());
     let pod_owner = selectors::pod_owner(cr, object_ref);
     let presets = if whole == Part::PolicyShorthand { Part::Profiles } else { Part::Other };
@@ -128,10 +130,10 @@ fn evaluate_body(
         &shorthand::Context { cr_name: cr.name(), pod_owner: &pod_owner, profiles },
     )
     .map_err(|error| error.to_string())
-    .map_err(|problem| scope.error(entry.span, &problem))
+    .map_err(|problem| scope.error(declaration.span, &problem))
 }
 
-/// Copies the original into a manifest. The entry's own values win, except in a Secret's data.
+/// Copies the original into a manifest. The declaration's own values win, except in a Secret's data.
 fn copy(original: &Value, manifest: &mut Value, secret: bool) {
     if let Some(spec) = manifest.get_mut("spec") {
         shorthand::inherit_directions(&original["spec"], spec);

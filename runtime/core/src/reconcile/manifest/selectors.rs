@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::expr::{Scope, Text, Tree};
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::children::{ChildSet, Target};
 use crate::reconcile::context::Context;
 use crate::schema::{Schema, Shape};
@@ -38,52 +38,53 @@ pub(super) fn pod_owner(cr: &Object, object_ref: &ObjectRef) -> Labels {
 /// Decides, before any child is written, which selectors and Pod labels have to change.
 pub(crate) fn find_selector_changes(
     ctx: &mut Context<'_, impl World>,
-    entries: &[Entry],
+    declarations: &[Declaration],
     children: &ChildSet,
 ) -> SelectorChanges {
     use Shorthand::{CronJobs, Deployments, Jobs, Pdb, Pods, ReplicaSets, Services, StatefulSets};
     let has = |forms: &[Shorthand]| {
-        entries.iter().filter_map(|entry| entry.shorthand).any(|form| forms.contains(&form))
+        declarations.iter().filter_map(|declaration| declaration.shorthand).any(|form| forms.contains(&form))
     };
     let has_shorthand_servers = has(&[Deployments, StatefulSets, ReplicaSets, Pods]);
-    let has_manifests = entries.iter().any(|entry| entry.shorthand.is_none());
+    let has_manifests = declarations.iter().any(|declaration| declaration.shorthand.is_none());
     if !has(&[Services, Pdb]) || (has_shorthand_servers && !has_manifests) {
         return SelectorChanges::new();
     }
     let mut selection = PodSelection { has_shorthand_servers, ..PodSelection::default() };
     let (mut error, mut existing, mut has_custom_kinds) = (None, Vec::new(), false);
-    for (entry, named) in entries.iter().zip(&children.entries) {
+    for (declaration, named) in declarations.iter().zip(&children.declarations) {
         for target in &named.targets {
             has_custom_kinds |= !target.object_ref.kind.built_in;
-            let selects = matches!(entry.shorthand, Some(Services | Pdb));
-            let path = match (pod_labels_path(&target.object_ref.kind), entry.shorthand) {
+            let selects = matches!(declaration.shorthand, Some(Services | Pdb));
+            let path = match (pod_labels_path(&target.object_ref.kind), declaration.shorthand) {
                 _ if selects => &["selector"],
                 (Some(_), Some(_)) => &["labels"],
                 (Some(path), None) => path,
                 (None, _) => continue,
             };
-            if children.live(target).is_some() && matches!(entry.shorthand, None | Some(Services)) {
+            if children.live(target).is_some() && matches!(declaration.shorthand, None | Some(Services)) {
                 existing.push(&target.id);
             }
-            let labels =
-                ctx.scope.within(entry.import, &target.bindings, |scope| labels_at(&entry.body, path, scope));
+            let labels = ctx.scope.within(declaration.import, &target.bindings, |scope| {
+                labels_at(&declaration.body, path, scope)
+            });
             let (id, namespace) = (target.id.clone(), target.object_ref.namespace.clone());
             match labels {
                 // A budget's own selector is never narrowed.
-                Ok(Some(_)) if entry.shorthand == Some(Pdb) => {}
+                Ok(Some(_)) if declaration.shorthand == Some(Pdb) => {}
                 Ok(chosen) if selects => {
                     selection.selecting.push(Selecting {
                         id,
                         namespace,
                         chosen: chosen.unwrap_or_default(),
-                        reads_name: reads_name(&entry.body, path),
+                        reads_name: reads_name(&declaration.body, path),
                     });
                 }
                 Ok(labels) => selection.workloads.push(Workload {
                     id,
                     namespace,
                     labels: labels.unwrap_or_default(),
-                    is_shorthand: entry.shorthand.is_some(),
+                    is_shorthand: declaration.shorthand.is_some(),
                     keeps_running: target.object_ref.kind.type_ref.group() != "batch",
                 }),
                 Err(problem) if target.wanted && children.live(target).is_some() => error = Some(problem),

@@ -107,7 +107,7 @@ pub(crate) async fn patch_metadata(
         && found.revision == marks.revision
         && found.kinds.as_deref().unwrap_or_default() == inventory;
     let has_annotations = found.is_detached() != is_controlled
-        && (found.keep, &found.entry, found.share) == (marks.keep, &marks.entry, marks.share);
+        && (found.keep, &found.declaration, found.share) == (marks.keep, &marks.declaration, marks.share);
     if has_owners && has_labels && has_annotations {
         return Ok(child.clone());
     }
@@ -180,7 +180,7 @@ fn own_annotations(cr: &Object, is_controlled: bool, marks: &ChildMarks) -> Map<
     let annotations = [
         (well_known::OWNER, owner.as_deref()),
         (well_known::KEEP, marks.keep.annotation()),
-        (well_known::ENTRY, marks.entry.as_deref()),
+        (well_known::ENTRY, marks.declaration.as_deref()),
         (well_known::SHARED, marks.share.map(Share::annotation)),
     ];
     annotations.into_iter().map(|(key, value)| (key.to_owned(), value.into())).collect()

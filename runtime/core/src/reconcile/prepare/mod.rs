@@ -43,9 +43,9 @@ fn show_runtime(ctx: &mut Context<'_, impl World>) {
         ork["namespace"] = ctx.world.home_namespace().into();
         ctx.scope.set("ork", ork);
     }
-    if ctx.steps.reads_figures {
-        let figures = ctx.world.figures();
-        ctx.scope.set("metrics", figures.metrics);
-        ctx.scope.set("health", figures.health);
+    if ctx.steps.reads_health_or_metrics {
+        let health_and_metrics = ctx.world.health_and_metrics();
+        ctx.scope.set("metrics", health_and_metrics.metrics);
+        ctx.scope.set("health", health_and_metrics.health);
     }
 }

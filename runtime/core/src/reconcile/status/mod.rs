@@ -99,7 +99,7 @@ fn for_display(scope: &Scope<'_>, error: ReconcileError) -> ReconcileError {
 /// Ends a reconcile that a gate has stopped. Status and Events show only whether a gate could not be evaluated.
 pub(crate) async fn run_gated(ctx: &mut Context<'_, impl World>, memory: &Memory) -> Result<Ending, Abort> {
     explain_stored(ctx);
-    if ctx.is_unevaluated() {
+    if ctx.is_incomplete_dry_run() {
         return Ok(Ending::Gated);
     }
     if !ctx.skipped.has_gate {
@@ -128,7 +128,7 @@ pub(crate) fn explain_stored(ctx: &mut Context<'_, impl World>) {
     ctx.scope.withhold(Needs::EXTERNAL, "the reconcile did not get to its calls");
     fields::explain(ctx, outcomes);
     explain_events(ctx, outcomes);
-    let is_gated = !ctx.is_unevaluated();
+    let is_gated = !ctx.is_incomplete_dry_run();
     let gated = if is_gated { "not reached, since the pass is gated; " } else { "" };
     ctx.explain(|all| {
         for item in all.status.iter_mut().chain(&mut all.events) {

@@ -1,10 +1,10 @@
-//! Compiles one entry that makes children.
+//! Compiles one declaration that makes children.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use orkestra_core::expr::{Needs, Text, Tree};
-use orkestra_core::operator::steps::{Entry, EntryKind, Source, context_keys};
+use orkestra_core::operator::steps::{Declaration, DeclarationKind, Source, context_keys};
 use orkestra_core::schema::TypeRef;
 use orkestra_core::{Reads, shorthand};
 use orkestra_katalog::model::{self, Child, ChildForm};
@@ -17,7 +17,7 @@ use crate::expr::{Compiler, TypeCheckStep};
 use crate::operator::revision;
 use crate::suggest::suggest;
 
-/// The keys that decide which children an entry has, and whether they are kept. They are hashed into its
+/// The keys that decide which children a declaration has, and whether they are kept. They are hashed into its
 /// revision.
 const DELETION_KEYS: &[&str] = &[
     "when",
@@ -39,12 +39,12 @@ const DELETION_KEYS: &[&str] = &[
     "tls.secretName",
 ];
 
-pub(super) fn compile_entry(
+pub(super) fn compile_declaration(
     state: &mut ChildCompiler<'_, '_>,
     child: &Child,
     label: String,
     block: usize,
-) -> Entry {
+) -> Declaration {
     let shorthand = match child.form {
         ChildForm::Shorthand(shorthand) => Some(shorthand),
         ChildForm::Custom => None,
@@ -64,7 +64,7 @@ pub(super) fn compile_entry(
     let kind = kind_name.map(|type_ref| state.kind((&type_ref).into()));
     let (force, has_managed_kinds) =
         (state.reconcile.force_conflict, !state.reconcile.managed_resources.is_empty());
-    let entry = state.compiler.within(child.import, |compiler| {
+    let declaration = state.compiler.within(child.import, |compiler| {
         let start = compiler.reads.len();
         let metadata = |key| if shorthand.is_some() { vec![key] } else { vec!["metadata", key] };
         let ((for_each, when, kind, name, namespace, to_namespaces), identity_needs) =
@@ -72,7 +72,7 @@ pub(super) fn compile_entry(
                 let for_each = compiler.for_each(child.for_each.as_ref());
                 let kind = kind.map_or_else(
                     |written| templated_kind(compiler, &written, has_managed_kinds),
-                    EntryKind::Fixed,
+                    DeclarationKind::Fixed,
                 );
                 let name = compiler.optional(body.text(&metadata("name")).as_ref());
                 let namespace = compiler.optional(body.text(&metadata("namespace")).as_ref());
@@ -116,8 +116,8 @@ pub(super) fn compile_entry(
             child.id.is_some() && depend_only_on_cr(compiler, [&prune, &retain], keep_start);
         let child_reads = child_reads_since(compiler, body_start);
         deciding.merge(&compiler.reads_since(if may_hash_body { body_start } else { keep_start }));
-        Entry {
-            revision: revision::of_entry(child, DELETION_KEYS, block, &deciding, &state.inputs),
+        Declaration {
+            revision: revision::of_declaration(child, DELETION_KEYS, block, &deciding, &state.inputs),
             content: match is_secret {
                 true => Arc::default(),
                 false => revision::of_content(child, &compiler.reads_since(start), &state.inputs),
@@ -161,17 +161,19 @@ pub(super) fn compile_entry(
             ready_when: compile_ready_when(compiler, &child.ready_when),
         }
     });
-    record_namespaces(state, &entry);
-    entry
+    record_namespaces(state, &declaration);
+    declaration
 }
 
-fn record_namespaces(state: &mut ChildCompiler<'_, '_>, entry: &Entry) {
+fn record_namespaces(state: &mut ChildCompiler<'_, '_>, declaration: &Declaration) {
     let has_dynamic_namespace =
-        entry.to_namespaces.is_some() || matches!(entry.namespace, Some(Text::Template { .. }));
-    for kind in state.kinds.iter_mut().enumerate().filter(|(at, _)| entry.may_be(*at)).map(|(_, kind)| kind) {
+        declaration.to_namespaces.is_some() || matches!(declaration.namespace, Some(Text::Template { .. }));
+    for kind in
+        state.kinds.iter_mut().enumerate().filter(|(at, _)| declaration.may_be(*at)).map(|(_, kind)| kind)
+    {
         kind.has_dynamic_namespace |= has_dynamic_namespace;
         kind.namespaces.extend(
-            entry
+            declaration
                 .namespace
                 .iter()
                 .filter_map(Text::literal)
@@ -203,7 +205,7 @@ fn templated_kind(
     compiler: &mut Compiler<'_>,
     [api_version, kind]: &[orkestra_katalog::Text; 2],
     has_managed_kinds: bool,
-) -> EntryKind {
+) -> DeclarationKind {
     if !has_managed_kinds {
         let span = if is_template(kind) { kind.span } else { api_version.span };
         let error = Diagnostic::new(
@@ -215,7 +217,7 @@ fn templated_kind(
             error.with_help("list each kind that this may give in `reconcile.managedResources`"),
         );
     }
-    EntryKind::Templated { api_version: compiler.text(api_version), kind: compiler.text(kind) }
+    DeclarationKind::Templated { api_version: compiler.text(api_version), kind: compiler.text(kind) }
 }
 
 /// `true`, `false`, or a template that gives one.
@@ -283,8 +285,8 @@ fn compile_ready_when(
 fn keep_keys(data: &mut Tree) {
     match data {
         Tree::List(pairs) => pairs.iter_mut().for_each(keep_keys),
-        Tree::Map(entries) => {
-            for (_, value) in entries {
+        Tree::Map(declarations) => {
+            for (_, value) in declarations {
                 if let Tree::Text(text) = value {
                     *value = Tree::OrEmpty(text.clone());
                 }
@@ -294,7 +296,7 @@ fn keep_keys(data: &mut Tree) {
     }
 }
 
-/// An entry's body. The keys that the reconcile handles itself are removed from it as they are compiled.
+/// A declaration's body. The keys that the reconcile handles itself are removed from it as they are compiled.
 struct Body(Node);
 
 impl Body {

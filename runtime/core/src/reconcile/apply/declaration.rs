@@ -1,4 +1,4 @@
-//! Writes the children of one entry, and returns their statuses.
+//! Writes the children of one declaration, and returns their statuses.
 
 use std::sync::Arc;
 
@@ -6,43 +6,43 @@ use super::state::{ApplyState, Synced};
 use super::{secret_copies, sync};
 use crate::dry_run::checks;
 use crate::expr::Needs;
-use crate::operator::steps::Entry;
+use crate::operator::steps::Declaration;
 use crate::reconcile::children::{self, ChildStatus, Target, status_of};
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::{Abort, catch_failure};
 use crate::{Object, World};
 
-/// `index` is the entry's position in the plan. `waits_for` names an entry that it comes `after` and that is not
+/// `index` is the declaration's position in the plan. `waits_for` names a declaration that it comes `after` and that is not
 /// ready, in which case nothing is created or updated.
 pub(super) async fn apply(
     ctx: &mut Context<'_, impl World>,
     state: &mut ApplyState<'_>,
     index: usize,
-    entry: &Entry,
+    declaration: &Declaration,
     waits_for: Option<&str>,
 ) -> Result<Vec<ChildStatus>, Abort> {
     let mut statuses = Vec::new();
-    match (state.children.entries[index].blocker.clone(), waits_for) {
-        // The entry that it waits for may supply just what it lacks.
+    match (state.children.declarations[index].blocker.clone(), waits_for) {
+        // The declaration that it waits for may supply just what it lacks.
         (Some(ChildStatus::Error(_)), Some(other)) => {
-            statuses.push(ChildStatus::Waiting(format!("{} waits for {other}", entry.label)));
+            statuses.push(ChildStatus::Waiting(format!("{} waits for {other}", declaration.label)));
         }
         (blocker, _) => statuses.extend(blocker),
     }
-    let targets = state.children.entries[index].targets.clone();
+    let targets = state.children.declarations[index].targets.clone();
     let blocked = targets.iter().filter(|target| target.is_blocked);
     state.children.unwritten.extend(blocked.map(|target| (index, target.clone())));
-    if entry.body_needs().any_of(Needs::CHILDREN) {
+    if declaration.body_needs().any_of(Needs::CHILDREN) {
         children::show(ctx, state.children, true);
     }
 
     let mut done = Vec::new();
     let mut own: Vec<_> = targets.iter().filter(|target| !target.is_overridden).cloned().collect();
     for repetition in own.chunk_by_mut(|one, next| one.bindings == next.bindings) {
-        let shares_values = secret_copies::shares_values(entry);
+        let shares_values = secret_copies::shares_values(declaration);
         let mut original = None;
         if shares_values {
-            match secret_copies::choose_original(ctx, state.children, entry, repetition).await {
+            match secret_copies::choose_original(ctx, state.children, declaration, repetition).await {
                 Ok(chosen) => original = chosen,
                 Err(error) => {
                     statuses.push(ChildStatus::Error(error));
@@ -53,17 +53,18 @@ pub(super) async fn apply(
         }
         for target in repetition {
             target.original.clone_from(&original);
-            let status = match catch_failure(sync::sync(ctx, state, index, entry, target, waits_for).await)? {
-                Ok(Synced::Postponed(status)) => status,
-                Err(error) => ChildStatus::Error(error.message),
-                Ok(Synced::Done) => {
-                    if shares_values && original.is_none() {
-                        original = state.children.owned.get(&target.id).cloned();
+            let status =
+                match catch_failure(sync::sync(ctx, state, index, declaration, target, waits_for).await)? {
+                    Ok(Synced::Postponed(status)) => status,
+                    Err(error) => ChildStatus::Error(error.message),
+                    Ok(Synced::Done) => {
+                        if shares_values && original.is_none() {
+                            original = state.children.owned.get(&target.id).cloned();
+                        }
+                        done.push(&*target);
+                        continue;
                     }
-                    done.push(&*target);
-                    continue;
-                }
-            };
+                };
             explain(ctx, index, target, &status, None);
             statuses.push(status);
         }
@@ -72,20 +73,21 @@ pub(super) async fn apply(
     let children = &*state.children;
     let live: Vec<_> = targets.iter().filter_map(|target| children.live(target)).collect();
     children::read_binding_modes(ctx, live).await;
-    if !entry.ready_when.is_empty() {
+    if !declaration.ready_when.is_empty() {
         children::show(ctx, children, true);
     }
     for target in done.into_iter().filter(|target| target.wanted || !target.managed) {
         let Some(child) = children.live(target) else { continue };
-        let status = status_of(&mut ctx.scope, entry, target, child);
+        let status = status_of(&mut ctx.scope, declaration, target, child);
         explain(ctx, index, target, &status, Some(child));
         statuses.push(status);
     }
-    // An entry that comes `after` this one waits for its objects, even for those that another entry writes.
-    for target in targets.iter().filter(|target| entry.id.is_some() && target.is_overridden && target.wanted)
+    // A declaration that comes `after` this one waits for its objects, even for those that another declaration writes.
+    for target in
+        targets.iter().filter(|target| declaration.id.is_some() && target.is_overridden && target.wanted)
     {
         statuses.push(match children.live(target) {
-            Some(child) => status_of(&mut ctx.scope, entry, target, child),
+            Some(child) => status_of(&mut ctx.scope, declaration, target, child),
             None => ChildStatus::NotReady(format!("{} does not exist yet", target.object_ref)),
         });
     }
@@ -103,15 +105,17 @@ fn explain(
     if !target.wanted || !ctx.explains() {
         return;
     }
-    // A child that a reconciler returns has no entry in the Katalog.
-    let Some(entry) = ctx.steps.children.entries.get(index) else { return };
+    // A child that a reconciler returns has no declaration in the Katalog.
+    let Some(declaration) = ctx.steps.children.declarations.get(index) else { return };
     let ready_when = live.map(|live| {
         let bindings: Vec<_> =
             target.bindings.iter().cloned().chain([("child".into(), live.value())]).collect();
-        ctx.scope.within(entry.import, &bindings, |scope| Ok(checks("readyWhen", &entry.ready_when, scope)))
+        ctx.scope.within(declaration.import, &bindings, |scope| {
+            Ok(checks("readyWhen", &declaration.ready_when, scope))
+        })
     });
     let Some(dry_run) = &mut ctx.dry_run else { return };
-    let at = dry_run.targets.iter().position(|(entry, id)| *entry == index && *id == target.id);
+    let at = dry_run.targets.iter().position(|(declaration, id)| *declaration == index && *id == target.id);
     let Some(item) = at.and_then(|at| dry_run.explanation.children.get_mut(at)) else { return };
     // The item names the child already.
     let message = status.message();

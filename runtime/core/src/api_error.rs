@@ -1,0 +1,18 @@
+//! The error of a request to the API server.
+
+/// Why a request to the API server failed.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct ApiError {
+    /// The HTTP status, or 0 if there was none.
+    pub code: u16,
+    /// The cause, in words.
+    pub message: String,
+}
+
+impl ApiError {
+    /// An error that did not come from the server.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { code: 0, message: message.into() }
+    }
+}
