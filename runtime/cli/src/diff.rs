@@ -84,7 +84,7 @@ fn unified(Difference { object, action, before, after }: &Difference) -> Result<
     Ok(format!("--- {object} (live)\n+++ {object} ({action})\n{hunks}"))
 }
 
-fn warning(Approval { operator, held, uncounted, how }: &Approval) -> String {
+fn warning(Approval { operator, waiting, uncounted, how }: &Approval) -> String {
     let limit = DeletionCount::LIMIT;
     let fate = match uncounted {
         None => format!("That would be held, because the change deletes from more than {limit} CRs."),
@@ -95,7 +95,7 @@ fn warning(Approval { operator, held, uncounted, how }: &Approval) -> String {
     };
     format!(
         "warning: {operator} would delete or replace objects of {}. {fate}\nhelp: to approve, {how}\n",
-        count(*held, "CR")
+        count(*waiting, "CR")
     )
 }
 

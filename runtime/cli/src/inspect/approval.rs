@@ -9,7 +9,7 @@ pub struct Approval {
     /// The name of its entry.
     pub operator: String,
     /// How many CRs would wait.
-    pub held: usize,
+    pub waiting: usize,
     /// How many CRs could not be counted. `None` if the limit is exceeded anyway.
     pub uncounted: Option<usize>,
     /// How to approve the deletions.
@@ -18,8 +18,8 @@ pub struct Approval {
 
 /// Counts the CRs of one operator from which objects would be deleted.
 #[derive(Default)]
-pub struct DeletionCount {
-    held: usize,
+pub struct DeletionCounter {
+    waiting: usize,
     /// The CRs whose annotation approves the revision. They still count towards the limit.
     approved: usize,
     unknown: usize,
@@ -28,7 +28,7 @@ pub struct DeletionCount {
     was_waiting: bool,
 }
 
-impl DeletionCount {
+impl DeletionCounter {
     pub fn add(&mut self, operator: &Operator, cr: &Object, deletions: &Deletions, was_waiting: bool) {
         self.was_waiting |= was_waiting;
         let is_approved =
@@ -37,17 +37,17 @@ impl DeletionCount {
             Deletions::None => {}
             Deletions::Unknown => self.unknown += 1,
             Deletions::Made if is_approved() => self.approved += 1,
-            Deletions::Made | Deletions::AwaitingApproval(_) => self.held += 1,
+            Deletions::Made | Deletions::AwaitingApproval(_) => self.waiting += 1,
         }
     }
 
     /// The approval that is needed, if any. A Katalog that approves its own revision has no CRs counted.
     pub fn approval(&self, operator: &Operator, kind: &Kind) -> Option<Approval> {
-        let counted = self.held + self.approved;
+        let counted = self.waiting + self.approved;
         let is_many = self.was_waiting || counted > DeletionCount::LIMIT;
-        (self.held > 0 && (is_many || counted + self.unknown > DeletionCount::LIMIT)).then(|| Approval {
+        (self.waiting > 0 && (is_many || counted + self.unknown > DeletionCount::LIMIT)).then(|| Approval {
             operator: operator.name.clone(),
-            held: self.held,
+            waiting: self.waiting,
             uncounted: (!is_many).then_some(self.unknown),
             how: operator.how_to_approve(kind),
         })

@@ -23,7 +23,7 @@ use orkestra_core::{ApiError, Object, ObjectRef, Operator, explain, well_known};
 use parking_lot::Mutex;
 
 pub use self::approval::Approval;
-use self::approval::DeletionCount;
+use self::approval::DeletionCounter;
 pub use self::difference::{Action, Difference};
 use self::inspector::Inspector;
 use self::preview::Preview;
@@ -207,7 +207,7 @@ impl Inspector<'_> {
         snapshot: &Snapshot,
         cr: &Arc<Object>,
         calls: bool,
-        deletions: &Mutex<DeletionCount>,
+        deletions: &Mutex<DeletionCounter>,
     ) -> Result<CrDiff, String> {
         let world = Preview::new(self, snapshot, cr);
         let inspection =

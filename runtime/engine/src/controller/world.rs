@@ -53,8 +53,8 @@ impl<'a> ClusterWorld<'a> {
         let Some(permit) = self.permit else { return wait.await };
         drop(permit.lock().take());
         let result = wait.await;
-        let permit = self.controller.workers.clone().acquire_owned().await.ok();
-        *permit.lock() = permit;
+        let acquired = self.controller.workers.clone().acquire_owned().await.ok();
+        *permit.lock() = acquired;
         result
     }
 
