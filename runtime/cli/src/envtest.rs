@@ -3,10 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use k8s_openapi::api::core::v1::Namespace;
 use orkestra::internal::{Cluster, Connection, unreadable};
-use orkestra::kube::Api;
-use orkestra::kube::api::PostParams;
+use orkestra::kube::api::{Patch, PatchParams, PostParams};
+use orkestra::kube::core::{Request, request};
 use orkestra_core::schema::{self, Kind};
 use orkestra_core::{ApiError, ObjectRef, Write, json};
 use orkestra_local::{ControlPlane, Options};
@@ -14,7 +13,7 @@ use orkestra_simulator::ApiServer;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-/// The field manager of what a simulation's steps apply.
+/// The field manager of a simulation's steps.
 const USER: &str = "orkestra-simulate";
 const CRD_DEADLINE: Duration = Duration::from_secs(30);
 const CRD_POLL: Duration = Duration::from_millis(25);
@@ -40,6 +39,18 @@ impl Envtest {
     fn send(&self, request: impl Future<Output = Result<String, ApiError>>) -> Result<Value, ApiError> {
         serde_json::from_str(&self.runtime.block_on(request)?).map_err(unreadable)
     }
+
+    /// The engine's client writes only as the runtime, and a step's change has to look like someone else's.
+    fn send_as_user(&self, request: Result<http::Request<Vec<u8>>, request::Error>) -> Result<(), ApiError> {
+        let request = request.map_err(|error| ApiError { code: 400, message: error.to_string() })?;
+        match self.runtime.block_on(self.cluster.client().request_text(request)) {
+            Ok(_) => Ok(()),
+            Err(orkestra::kube::Error::Api(status)) => {
+                Err(ApiError { code: status.code, message: status.message })
+            }
+            Err(error) => Err(ApiError::new(error.to_string())),
+        }
+    }
 }
 
 impl ApiServer for Envtest {
@@ -47,9 +58,8 @@ impl ApiServer for Envtest {
         let crds = schema::built_in_named("CustomResourceDefinition")
             .ok_or_else(|| ApiError::new("no such kind"))?;
         let target = ObjectRef::new(&crds, "", json::text(crd, &["metadata", "name"]));
-        self.apply(&target, crd)?;
-        let namespace = if kind.namespaced { "namespaces/default/" } else { "" };
-        let list = format!("/apis/{}/{namespace}{}?limit=1", kind.type_ref.api_version, kind.plural);
+        self.send(self.cluster.apply(&target, crd, USER, true))?;
+        let list = collection(&ObjectRef::new(kind, "default", "")).url_path + "?limit=1";
         let deadline = Instant::now() + CRD_DEADLINE;
         loop {
             match self.send(self.cluster.document(&list, None)) {
@@ -68,19 +78,21 @@ impl ApiServer for Envtest {
     }
 
     fn create(&self, target: &ObjectRef, body: &Value) -> Result<(), ApiError> {
-        self.send(self.cluster.create(target, body)).map(drop)
+        let options = PostParams { field_manager: Some(USER.into()), dry_run: false };
+        self.send_as_user(collection(target).create(&options, body.to_string().into()))
     }
 
     fn dry_run_create(&self, target: &ObjectRef, body: &Value) -> Result<(), ApiError> {
         self.send(self.cluster.dry_run_create(target, body)).map(drop)
     }
 
-    fn apply(&self, target: &ObjectRef, body: &Value) -> Result<(), ApiError> {
-        self.send(self.cluster.apply(target, body, USER, true)).map(drop)
-    }
-
     fn merge(&self, target: &ObjectRef, subresource: &str, patch: &Value) -> Result<(), ApiError> {
-        self.send(self.cluster.merge(target, subresource, patch)).map(drop)
+        let options = PatchParams { field_manager: Some(USER.into()), ..PatchParams::default() };
+        let (collection, patch) = (collection(target), Patch::Merge(patch));
+        self.send_as_user(match subresource.strip_prefix('/') {
+            Some(subresource) => collection.patch_subresource(subresource, &target.name, &options, &patch),
+            None => collection.patch(&target.name, &options, &patch),
+        })
     }
 
     fn delete(&self, target: &ObjectRef) -> Result<(), ApiError> {
@@ -90,11 +102,20 @@ impl ApiServer for Envtest {
     }
 
     fn finalize_namespace(&self, name: &str) -> Result<(), ApiError> {
-        let namespaces = Api::<Namespace>::all(self.cluster.client().clone());
-        let finalize = async {
-            let namespace = Namespace { spec: None, ..namespaces.get(name).await? };
-            namespaces.replace_subresource("finalize", name, &PostParams::default(), &namespace).await
-        };
-        self.runtime.block_on(finalize).map(drop).map_err(|error| ApiError::new(error.to_string()))
+        let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}, "spec": {}});
+        let namespaces = Request::new("/api/v1/namespaces");
+        self.send_as_user(namespaces.replace_subresource(
+            "finalize",
+            name,
+            &PostParams::default(),
+            body.to_string().into(),
+        ))
     }
+}
+
+/// Builds requests for the objects of this one's kind and namespace.
+fn collection(ObjectRef { kind, namespace, .. }: &ObjectRef) -> Request {
+    let root = if kind.type_ref.group().is_empty() { "api" } else { "apis" };
+    let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
+    Request::new(format!("/{root}/{}{scope}/{}", kind.type_ref.api_version, kind.plural))
 }

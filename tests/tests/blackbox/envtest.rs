@@ -140,10 +140,8 @@ fn the_real_server_validates_and_defaults_what_memory_does_not() {
     );
     let [in_memory, real] = simulate(&t, &katalog, &steps);
     assert_fails(&in_memory, "at step 1");
-    assert_fails(
-        &real,
-        "simulate.yaml:5:15: the API server refuses this change to Secret default/s: status 4",
-    );
+    assert_fails(&real, "simulate.yaml:5:15: the API server refuses this change to Secret default/s: ");
+    assert!(real.stdout.contains("illegal base64") && !real.stdout.contains("hunter2"), "{real:?}");
 }
 
 #[test]
@@ -160,16 +158,16 @@ reconcile:
     jobs: [{name: last, image: busybox}]
 emit: {status: {fields: [{path: old, value: 'yes', when: [{field: '{{ isExpired .metadata.creationTimestamp \"1h\" }}', equals: 'true'}]}]}}",
     );
+    let cr = widget("w, namespace: n", "{}");
     let steps = format!(
         "steps:
-  - apply: [{{apiVersion: v1, kind: Namespace, metadata: {{name: n}}}}, {}]
+  - apply: [{{apiVersion: v1, kind: Namespace, metadata: {{name: n}}}}, {cr}]
     expect: {{objects: {{Widget/w: {{metadata: {{creationTimestamp: '2030-01-07T12:00:00Z'}}}}}}, status: {{Widget/w: {{old: null}}}}}}
   - {{fail: Job/work*, expect: {{noErrors: false}}}}
   - {{delete: Widget/w, expect: {{objects: {{Job/last*: {{}}}}}}}}
   - {{ready: Job/last*, expect: {{absent: [Widget/w, PersistentVolumeClaim/data, Job/work*]}}}}
-  - apply: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: c, namespace: n}}}}
-  - {{delete: Namespace/n, expect: {{absent: [Namespace/n, ConfigMap/c]}}}}",
-        widget("w, namespace: n", "{}")
+  - apply: {cr}
+  - {{delete: Namespace/n, expect: {{absent: [Namespace/n, Widget/w, {{verb: create, resource: jobs}}]}}}}",
     );
     assert_pass(&simulate(&t, &katalog, &steps));
 }
@@ -185,4 +183,52 @@ fn a_step_that_cannot_run_on_a_real_server_says_so_and_fails() {
         &real,
         "simulate.yaml:3:11: this cannot run on a real API server: Thing (local/v1) cannot be served",
     );
+}
+
+#[test]
+fn steps_mean_the_same_in_memory_and_on_a_real_server() {
+    let t = Test::bare();
+    let katalog = operator(
+        "Widget",
+        "
+reconcile: {onReconcile: {secrets: [{name: '{{ .metadata.name }}', data: {key: ours}}]}}
+emit: {events: {Seen: {type: Normal, reason: Seen, message: seen}}}",
+    );
+    let [a, b, labelled] = ["a", "b", "a, labels: {x: y}"].map(|name| widget(name, "{}"));
+    let other =
+        |version| format!("{{apiVersion: other.test/{version}, kind: Other, metadata: {{name: {version}}}}}");
+    let steps = format!(
+        "steps:
+  - {{apply: [{b}, {a}], expect: {{events: [{{regarding: Widget/a}}, {{regarding: Widget/b}}]}}}}
+  - patch: {{Widget/a: {{metadata: {{labels: {{x: z, kept: k}}}}}}}}
+  - apply: {labelled}
+  - {{apply: {a}, expect: {{objects: {{Widget/a: {{metadata: {{labels: {{x: null, kept: k}}}}}}}}}}}}
+  - patch: {{Secret/a: {{stringData: {{key: theirs}}}}}}
+    expect: {{ops: [{{verb: update, resource: secrets}}], objects: {{Secret/a: {{stringData: {{key: ours}}}}}}}}
+  - apply: {{apiVersion: v1, kind: Event, metadata: {{name: e}}, message: m, involvedObject: {{namespace: default}}}}
+    expect: {{objects: {{Event/e: {{note: m}}}}}}
+  - {{delete: Event/e, expect: {{absent: [Event/e]}}}}
+  - apply: [{}, {}]",
+        other("v1"),
+        other("v2"),
+    );
+    assert_pass(&simulate(&t, &katalog, &steps));
+}
+
+#[test]
+fn a_version_that_the_crd_lacks_fails_anywhere_and_a_bad_crd_on_a_real_server() {
+    let t = Test::bare();
+    let mut crd = crd("test.orkestra.dev", "Widget", "Namespaced", Value::Null, Value::Null);
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-validations"] =
+        json!([{"rule": "(("}]);
+    t.write("crd.yaml", &crd.to_string());
+    let steps = format!(
+        "steps: [{{apply: {0}}}, {{apply: {1}}}]",
+        widget("w", "{}"),
+        widget("w", "{}").replace("/v1", "/v9")
+    );
+    let [in_memory, real] = simulate(&t, "spec: {crds: {widget: {crdFile: crd.yaml}}}", &steps);
+    assert_fails(&in_memory, "the CRD of Widget has no version v9");
+    assert_fails(&real, "the API server refuses the CRD of Widget");
+    assert!(!real.stdout.contains("without --envtest"), "{real:?}");
 }

@@ -110,7 +110,7 @@ pub(crate) fn without_quotes(text: &str) -> String {
 }
 
 /// A message of the API server, without the values that it quotes from invalid fields.
-pub(crate) fn without_values(text: &str) -> String {
+pub fn without_values(text: &str) -> String {
     static SHOWN: LazyLock<Option<Regex>> =
         LazyLock::new(|| Regex::new(r#"(alue: |Str:|Value:)"(?:[^"\\]|\\.)*""#).ok());
     SHOWN.as_ref().map_or_else(

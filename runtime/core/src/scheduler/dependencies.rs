@@ -22,8 +22,7 @@ pub enum Dependency {
     Lookup(WatchId, String, Pick),
 }
 
-/// For each key, the CRs that depend on it, and how many times each does. They are sorted, so that a simulation
-/// always wakes them in the same order.
+/// For each key, the CRs that depend on it, and how many times each does.
 pub(super) struct Index<K>(HashMap<K, BTreeMap<Uid, u32>>);
 
 impl<K> Default for Index<K> {
@@ -106,7 +105,7 @@ impl Dependencies {
     /// The CRs that have looked the changed object up through this watch; without a change, all that use it.
     pub fn readers(&self, watch: WatchId, change: Option<&ObjectChange>) -> Vec<Uid> {
         let Some(Readers { by_key, by_labels }) = self.lookups.get(&watch) else { return Vec::new() };
-        let mut crs: Vec<_> = match change {
+        match change {
             None => by_key.matching(|_| true).chain(by_labels.matching(|_| true)).cloned().collect(),
             Some(change) => {
                 let named = change.objects().take(1).flat_map(|object| by_key.get(&object.key().to_string()));
@@ -115,9 +114,7 @@ impl Dependencies {
                 });
                 named.chain(labelled).cloned().collect()
             }
-        };
-        crs.sort_unstable();
-        crs
+        }
     }
 }
 

@@ -221,6 +221,17 @@ impl<D: Default> Scheduler<D> {
         }
     }
 
+    /// The work that is due for one CR, for a driver that chooses the order itself.
+    pub fn next_for(&mut self, uid: &Uid) -> Option<WorkItem<D>> {
+        let now = self.clock.now();
+        let (priority, waited) = self.queue.take(uid, now)?;
+        let item = self.begin(uid, priority, waited, now);
+        if item.is_none() {
+            self.queue.done(uid);
+        }
+        item
+    }
+
     fn begin(
         &mut self,
         uid: &Uid,
@@ -309,9 +320,11 @@ impl<D: Default> Scheduler<D> {
         self.queue.depth()
     }
 
-    /// Queues the CRs whose timers are due. [`Self::next`] does so too.
-    pub fn fire_timers(&mut self) {
-        self.queue.fire_timers(self.clock.now());
+    /// The CRs for which [`Self::next_for`] has work now, sorted by namespace and name.
+    pub fn due(&mut self) -> Vec<Uid> {
+        let mut due = self.queue.queued(self.clock.now());
+        due.sort_by_cached_key(|uid| self.cr(uid).map(|cr| (cr.key().clone(), cr.version)));
+        due
     }
 
     /// Forgets how often each CR has lately written. A simulation's steps take no time, so without this a long

@@ -77,7 +77,7 @@ impl<K: Clone + Ord + Hash> WorkQueue<K> {
     }
 
     /// Queues the keys whose timers are due.
-    pub fn fire_timers(&mut self, now: Timestamp) {
+    fn fire_timers(&mut self, now: Timestamp) {
         while let Some((_, key)) = self.timers.first().filter(|(time, _)| *time <= now).cloned() {
             self.clear_timer(&key);
             self.push(&key, Priority::Routine, now);
@@ -95,17 +95,39 @@ impl<K: Clone + Ord + Hash> WorkQueue<K> {
         }
         for priority in order {
             while let Some(key) = self.lanes[priority as usize].pop_front() {
-                if let Some(entry) = self.entries.get_mut(&key).filter(|entry| !entry.running)
-                    && let Some((_, since)) = entry.queued.take_if(|(queued, _)| *queued == priority)
+                if self.priority_of(&key) == Some(priority)
+                    && let Some((_, waited)) = self.take(&key, now)
                 {
-                    entry.running = true;
-                    self.depth -= 1;
-                    self.clear_timer(&key);
-                    return Some((key, priority, elapsed(since, now)));
+                    return Some((key, priority, waited));
                 }
             }
         }
         None
+    }
+
+    /// Hands out this key as [`Self::pop`] would, if it is queued.
+    pub fn take(&mut self, key: &K, now: Timestamp) -> Option<(Priority, Duration)> {
+        let entry = self.entries.get_mut(key).filter(|entry| !entry.running)?;
+        let (priority, since) = entry.queued.take()?;
+        entry.running = true;
+        self.depth -= 1;
+        self.clear_timer(key);
+        Some((priority, elapsed(since, now)))
+    }
+
+    /// The keys that could be handed out now.
+    pub fn queued(&mut self, now: Timestamp) -> Vec<K> {
+        self.fire_timers(now);
+        let mut lanes = std::mem::take(&mut self.lanes);
+        for (index, lane) in lanes.iter_mut().enumerate() {
+            lane.retain(|key| self.priority_of(key).is_some_and(|priority| priority as usize == index));
+        }
+        self.lanes = lanes;
+        BTreeSet::from_iter(self.lanes.iter().flatten()).into_iter().cloned().collect()
+    }
+
+    fn priority_of(&self, key: &K) -> Option<Priority> {
+        Some(self.entries.get(key).filter(|entry| !entry.running)?.queued?.0)
     }
 
     /// The work on a key has ended.

@@ -6,13 +6,14 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use orkestra_core::expr::without_values;
 use orkestra_core::object::drift;
 use orkestra_core::schema::{self, Kind, TypeRef};
 use orkestra_core::{ApiError, Object, ObjectRef, Write, json};
 use serde_json::{Value, json};
 
-use super::Backend;
-use crate::store::{Store, Stored, without_server_fields};
+use super::{Backend, Obstacle};
+use crate::store::{Store, Stored, replacement, without_server_fields};
 
 /// The finalizers that only kube-controller-manager removes.
 const CONTROLLERS_FINALIZERS: [&str; 4] =
@@ -26,13 +27,11 @@ pub trait ApiServer: Send {
     fn get(&self, target: &ObjectRef) -> Result<Value, ApiError>;
     /// Carries out a reconcile's write as the engine does, and returns the answer.
     fn write(&self, target: &ObjectRef, write: Write<'_>) -> Result<Value, ApiError>;
-    /// Creates an object.
+    /// Creates an object as a user.
     fn create(&self, target: &ObjectRef, body: &Value) -> Result<(), ApiError>;
     /// Checks that an object could be created.
     fn dry_run_create(&self, target: &ObjectRef, body: &Value) -> Result<(), ApiError>;
-    /// Applies a manifest as a user, by force.
-    fn apply(&self, target: &ObjectRef, body: &Value) -> Result<(), ApiError>;
-    /// Sends a merge patch. `subresource` is empty or `/status`.
+    /// Sends a merge patch as a user. `subresource` is empty or `/status`.
     fn merge(&self, target: &ObjectRef, subresource: &str, patch: &Value) -> Result<(), ApiError>;
     /// Deletes an object in the background.
     fn delete(&self, target: &ObjectRef) -> Result<(), ApiError>;
@@ -43,7 +42,7 @@ pub trait ApiServer: Send {
 pub struct RealBackend {
     server: Box<dyn ApiServer>,
     installed: Vec<(TypeRef, Arc<Value>)>,
-    obstacle: Option<String>,
+    obstacle: Option<Obstacle>,
 }
 
 impl RealBackend {
@@ -51,8 +50,10 @@ impl RealBackend {
         Self { server, installed: Vec::new(), obstacle: None }
     }
 
-    fn give_up(&mut self, message: String) -> ApiError {
-        ApiError::new(self.obstacle.get_or_insert(message).clone())
+    fn give_up(&mut self, obstacle: Obstacle) -> ApiError {
+        let (Obstacle::Unsupported(message) | Obstacle::Failed(message)) =
+            self.obstacle.get_or_insert(obstacle);
+        ApiError::new(message.clone())
     }
 
     /// A reconcile would take a server that does not answer for an ordinary failure, which a step may expect.
@@ -61,7 +62,7 @@ impl RealBackend {
         request: impl FnOnce(&dyn ApiServer) -> Result<T, ApiError>,
     ) -> Result<T, ApiError> {
         request(&*self.server).map_err(|error| match error.code {
-            0 => self.give_up(format!("the API server does not answer: {error}")),
+            0 => self.give_up(Obstacle::Failed(format!("the API server does not answer: {error}"))),
             _ => error,
         })
     }
@@ -71,16 +72,22 @@ impl RealBackend {
         if kind.built_in {
             return Ok(());
         }
-        let crd = store.kinds.crd(kind).unwrap_or_else(|| Arc::new(open_crd(kind)));
+        let crd =
+            store.kinds.crd(kind).unwrap_or_else(|| Arc::new(open_crd(kind, &store.kinds.versions(kind))));
         if self.installed.iter().any(|(type_ref, known)| *type_ref == kind.type_ref && *known == crd) {
             return Ok(());
         }
         if !kind.type_ref.group().contains('.') {
             let cause = "it is not built in, and a CRD needs a group with a dot";
-            return Err(self.give_up(format!("{} cannot be served: {cause}", kind.type_ref)));
+            return Err(
+                self.give_up(Obstacle::Unsupported(format!("{} cannot be served: {cause}", kind.type_ref)))
+            );
         }
         if let Err(error) = self.server.install(&without_server_fields(Value::clone(&crd), true), kind) {
-            return Err(self.give_up(format!("the CRD of {} cannot be installed: {error}", kind.type_ref)));
+            return Err(self.give_up(Obstacle::Failed(format!(
+                "the API server refuses the CRD of {}: {error}",
+                kind.type_ref
+            ))));
         }
         self.installed.retain(|(type_ref, _)| *type_ref != kind.type_ref);
         self.installed.push((kind.type_ref.clone(), crd));
@@ -125,22 +132,31 @@ impl RealBackend {
 
 impl Backend for RealBackend {
     fn apply(&mut self, store: &mut Store, manifest: &Value, now: Timestamp) -> Result<ObjectRef, String> {
-        let (target, mut body) = store.admit(manifest)?;
-        let mut sent_to = target.clone();
-        // A core Event goes to its own API, which asks for fewer fields.
-        if let Some(core) = schema::built_in(&TypeRef::new("v1", "Event"))
-            .filter(|_| body["apiVersion"] != manifest["apiVersion"])
-        {
-            (sent_to.kind, body) = (core, manifest.clone());
-        }
+        let (target, body) = store.admit(manifest)?;
         let body = without_server_fields(body, target.kind.has_status);
+        // A core Event is created through its own API, which asks for fewer fields.
+        let core_event = schema::built_in(&TypeRef::new("v1", "Event"))
+            .filter(|_| body["apiVersion"] != manifest["apiVersion"]);
+        let (sent_to, sent) = match core_event {
+            Some(kind) => {
+                (ObjectRef { kind, ..target.clone() }, without_server_fields(manifest.clone(), false))
+            }
+            None => (target.clone(), body.clone()),
+        };
         let mut apply = || {
             self.serve(store, &target.kind)?;
             self.ensure_namespace(&target.namespace)?;
-            self.send(|server| server.apply(&sent_to, &body))?;
+            let earlier = store.get(&target).map(|old| old.users.clone()).unwrap_or_default();
+            match self.read(&target)? {
+                Some(_) => self.send(|server| server.merge(&sent_to, "", &replacement(&earlier, &sent)))?,
+                None => self.send(|server| server.create(&sent_to, &sent))?,
+            }
             self.refresh(store, &target, now)
         };
         apply().map_err(|error| refused(&target, error).message)?;
+        if let Some(stored) = store.get(&target) {
+            store.put(Stored { users: sent, ..Stored::clone(stored) });
+        }
         Ok(target)
     }
 
@@ -166,7 +182,7 @@ impl Backend for RealBackend {
     fn delete(&mut self, store: &mut Store, target: &ObjectRef, now: Timestamp) -> Result<(), ApiError> {
         if target.kind.built_in && target.kind.type_ref.kind == "CustomResourceDefinition" {
             let cause = "the server would delete the objects of its kind unseen";
-            return Err(self.give_up(format!("{target} cannot be deleted: {cause}")));
+            return Err(self.give_up(Obstacle::Unsupported(format!("{target} cannot be deleted: {cause}"))));
         }
         match self.send(|server| server.delete(target)) {
             Ok(()) | Err(ApiError { code: 404, .. }) => self.refresh(store, target, now),
@@ -215,25 +231,35 @@ impl Backend for RealBackend {
     fn refresh(&mut self, store: &mut Store, target: &ObjectRef, now: Timestamp) -> Result<(), ApiError> {
         let mut outdated = vec![target.clone()];
         while let Some(target) = outdated.pop() {
+            let mut to_delete = Vec::new();
             if let Some(value) = self.read(&target)? {
                 let stored = keep(store, &target, value, now);
-                if stored.is_terminating() && self.release(&stored)? {
+                if !stored.is_terminating() {
+                    continue;
+                }
+                if store.contents(&stored).next().is_some() {
+                    let untouched = store.contents(&stored).filter(|one| !one.is_terminating());
+                    to_delete.extend(untouched.map(|one| one.target.clone()));
+                } else if self.release(&stored)? {
                     outdated.push(target);
                 }
             } else if let Some(removed) = store.remove(&target) {
-                for dependent in store.dependents(&removed) {
-                    match self.send(|server| server.delete(&dependent)) {
-                        Ok(()) | Err(ApiError { code: 404, .. }) => outdated.push(dependent),
-                        Err(error) => return Err(error),
-                    }
+                // Last, so that it is looked at once the rest has been.
+                outdated.splice(..0, store.terminating_namespace(&target));
+                to_delete = store.dependents(&removed);
+            }
+            for target in to_delete {
+                match self.send(|server| server.delete(&target)) {
+                    Ok(()) | Err(ApiError { code: 404, .. }) => outdated.push(target),
+                    Err(error) => return Err(error),
                 }
             }
         }
         Ok(())
     }
 
-    fn obstacle(&self) -> Option<&str> {
-        self.obstacle.as_deref()
+    fn obstacle(&self) -> Option<&Obstacle> {
+        self.obstacle.as_ref()
     }
 }
 
@@ -254,19 +280,27 @@ fn keep(store: &mut Store, target: &ObjectRef, mut value: Value, now: Timestamp)
     for entry in metadata.get_mut("managedFields").and_then(Value::as_array_mut).into_iter().flatten() {
         entry["time"] = now.clone();
     }
-    let born = known.map_or(store.version + 1, |known| known.born);
-    store.put(Stored::new(target, value, born))
+    let (born, users) =
+        known.map_or((store.version + 1, Value::Null), |known| (known.born, known.users.clone()));
+    store.put(Stored { users, ..Stored::new(target, value, born) })
 }
 
 /// The server's message may quote a Secret's value.
 fn refused(target: &ObjectRef, error: ApiError) -> ApiError {
-    let cause = if drift::is_secret(&target.kind) { format!("status {}", error.code) } else { error.message };
+    let cause = if drift::is_secret(&target.kind) { without_values(&error.message) } else { error.message };
     ApiError { code: error.code, message: format!("the API server refuses this change to {target}: {cause}") }
 }
 
-fn open_crd(kind: &Kind) -> Value {
+/// The first of the `versions` is the one that is stored.
+fn open_crd(kind: &Kind, versions: &[String]) -> Value {
     let (group, schema) =
         (kind.type_ref.group(), json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}));
+    let version = |name: &String| {
+        json!({
+            "name": name, "served": true, "storage": *name == versions[0],
+            "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema},
+        })
+    };
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -279,10 +313,7 @@ fn open_crd(kind: &Kind) -> Value {
             "group": group,
             "scope": if kind.namespaced { "Namespaced" } else { "Cluster" },
             "names": {"kind": kind.type_ref.kind, "plural": kind.plural},
-            "versions": [{
-                "name": kind.type_ref.version(), "served": true, "storage": true,
-                "subresources": {"status": {}}, "schema": {"openAPIV3Schema": schema},
-            }],
+            "versions": versions.iter().map(version).collect::<Vec<_>>(),
         },
     })
 }

@@ -11,7 +11,7 @@ use orkestra_core::{ApiError, Object, ObjectRef, Write, json, well_known};
 use serde_json::{Map, Value, json};
 
 use super::Backend;
-use crate::store::{Store, Stored, without_server_fields};
+use crate::store::{Store, Stored, encode_string_data, replacement, without_server_fields};
 
 pub struct MemoryBackend;
 
@@ -25,7 +25,10 @@ impl Backend for MemoryBackend {
                 change(&mut stored, &replacement(&old.users, &body));
                 stored
             }
-            None => store.new_object(&target, body.clone(), now),
+            None => {
+                check_namespace(store, &target).map_err(|error| error.message)?;
+                store.new_object(&target, body.clone(), now)
+            }
         };
         stored.users = body;
         save(store, stored, now);
@@ -39,7 +42,9 @@ impl Backend for MemoryBackend {
         body: &Value,
         now: Timestamp,
     ) -> Result<(), ApiError> {
-        patch(store, target, body, now).map(drop)
+        let mut body = body.clone();
+        encode_string_data(&target.kind, &mut body);
+        patch(store, target, &body, now).map(drop)
     }
 
     fn delete(&mut self, store: &mut Store, target: &ObjectRef, now: Timestamp) -> Result<(), ApiError> {
@@ -57,6 +62,7 @@ impl Backend for MemoryBackend {
         if store.get(target).is_some() {
             return Err(exists(target));
         }
+        check_namespace(store, target)?;
         store.insert(store.new_object(target, body.clone(), now));
         Ok(())
     }
@@ -119,7 +125,7 @@ fn create_child(
     store.kinds.remember(&target.kind);
     let (mut stored, mut body) = (store.new_object(target, body.clone(), now), body.clone());
     match store.get(target) {
-        None => {}
+        None => check_namespace(store, target)?,
         Some(observed) if observed.may_be_claimed_by(cr) => {
             stored.value = observed.value.clone();
             if drift::is_secret(&target.kind) {
@@ -176,10 +182,12 @@ fn delete(store: &mut Store, target: &ObjectRef, now: Timestamp) {
     let mut to_delete = vec![target.clone()];
     while let Some(target) = to_delete.pop() {
         let Some(stored) = store.get(&target).cloned() else { continue };
-        if !stored.has_finalizers() {
+        if !stored.has_finalizers() && store.contents(&stored).next().is_none() {
             store.remove(&target);
+            to_delete.extend(store.terminating_namespace(&target));
             to_delete.extend(store.dependents(&stored));
         } else if !stored.is_terminating() {
+            to_delete.extend(store.contents(&stored).map(|one| one.target.clone()));
             let mut stored = Stored::clone(&stored);
             let metadata = &mut stored.value["metadata"];
             metadata["deletionTimestamp"] = format!("{now:.0}").into();
@@ -200,6 +208,15 @@ fn change(stored: &mut Stored, patch: &Value) {
     }
 }
 
+/// Nothing can be created in a Namespace that is being deleted. The words are the server's, which a reconcile knows.
+fn check_namespace(store: &Store, target: &ObjectRef) -> Result<(), ApiError> {
+    store.terminating_namespace(target).map_or(Ok(()), |ObjectRef { name, .. }| {
+        let message =
+            format!("unable to create new content in namespace {name} because it is being terminated");
+        Err(ApiError { code: 403, message })
+    })
+}
+
 fn exists(target: &ObjectRef) -> ApiError {
     ApiError { code: 409, message: format!("{target} already exists") }
 }
@@ -211,19 +228,6 @@ fn missing(target: &ObjectRef) -> ApiError {
 /// Applies a merge patch to a map.
 fn merge(target: &mut Value, patch: &Value) {
     patch.as_object().into_iter().flatten().for_each(|(key, value)| json::merge_into(target, key, value));
-}
-
-/// The merge patch that sets all of `new`, and removes what only `old` had.
-fn replacement(old: &Value, new: &Value) -> Value {
-    let Some(map) = new.as_object() else { return new.clone() };
-    let dropped = old.as_object().into_iter().flatten().filter(|(key, _)| !map.contains_key(*key));
-    // Others may have keys in the maps of `metadata`.
-    let removal = |key: &str, value| match key {
-        "labels" | "annotations" => replacement(value, &json!({})),
-        _ => Value::Null,
-    };
-    let set = map.iter().map(|(key, value)| (key.clone(), replacement(&old[key], value)));
-    Value::Object(set.chain(dropped.map(|(key, value)| (key.clone(), removal(key, value)))).collect())
 }
 
 fn disown(fields: &mut Value, changed: &Value) {

@@ -13,6 +13,15 @@ pub use self::api_server::{ApiServer, RealBackend};
 pub use self::memory::MemoryBackend;
 use crate::store::{Store, Stored};
 
+/// Why a simulation cannot go on with a real API server.
+#[derive(Clone)]
+pub enum Obstacle {
+    /// It does something that only the cluster in memory can.
+    Unsupported(String),
+    /// The server refuses a CRD, or does not answer.
+    Failed(String),
+}
+
 /// What users, other controllers and reconciles do to a cluster. `now` is the sandbox's time.
 pub trait Backend: Send {
     /// Creates or updates an object as `kubectl apply` would.
@@ -57,8 +66,8 @@ pub trait Backend: Send {
         Ok(())
     }
 
-    /// Why something that was asked cannot be done with this backend at all, so that no result counts.
-    fn obstacle(&self) -> Option<&str> {
+    /// What keeps the backend from going on, so that no result counts.
+    fn obstacle(&self) -> Option<&Obstacle> {
         None
     }
 }

@@ -17,7 +17,7 @@ use orkestra_core::events::{EventWrite, WriteResult};
 use orkestra_core::reconcile::{Ending, Report};
 use orkestra_core::scheduler::{Clock, ManualClock, ReconcileReason, Scheduler, WorkItem};
 use orkestra_core::schema::Kind;
-use orkestra_core::{KindName, Object, ObjectRef, Operator, Reply, Request};
+use orkestra_core::{KindName, Object, ObjectRef, Operator, Reply, Request, Uid};
 use orkestra_functions::Host;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -26,7 +26,7 @@ use self::random::Random;
 pub use self::rendering::Rendering;
 use self::world::SandboxWorld;
 use crate::action::Action;
-use crate::backend::{ApiServer, Backend, MemoryBackend, RealBackend};
+use crate::backend::{ApiServer, Backend, MemoryBackend, Obstacle, RealBackend};
 use crate::controller::{Controller, Environment};
 use crate::store::Store;
 
@@ -92,8 +92,8 @@ impl Sandbox {
     }
 
     /// Why the API server cannot do something that was asked of it.
-    pub(crate) fn obstacle(&self) -> Option<String> {
-        self.backend.lock().obstacle().map(str::to_owned)
+    pub(crate) fn obstacle(&self) -> Option<Obstacle> {
+        self.backend.lock().obstacle().cloned()
     }
 
     /// Starts the random values anew. They are as hard to guess as the seed is.
@@ -121,7 +121,11 @@ impl Sandbox {
 impl Sandbox {
     /// The kind of this name, if it is built in, has a CRD, or an object of it has been stored.
     pub(crate) fn known_kind(&self, name: &KindName) -> Option<Arc<Kind>> {
-        self.store.lock().kinds.find(name)
+        let store = self.store.lock();
+        // Events of both APIs are stored as those of the newer one.
+        store.kinds.find(name).map(|kind| {
+            if kind.built_in && kind.type_ref.kind == "Event" { store.event_kind() } else { kind }
+        })
     }
 
     /// The kind of this name. An unknown one is namespaced and free-form, and has a status.
@@ -137,6 +141,14 @@ impl Sandbox {
     /// Creates or updates an object as `kubectl apply` would: what an earlier `apply` set and this one
     /// does not is removed, and `status` is ignored where it is a subresource.
     pub fn apply(&mut self, manifest: &Value) -> Result<ObjectRef, String> {
+        let kind = self.target_of(manifest)?.kind;
+        if self.store.get_mut().kinds.lacks_version(&kind) {
+            return Err(format!(
+                "the CRD of {} has no version {}",
+                kind.type_ref.kind,
+                kind.type_ref.version()
+            ));
+        }
         self.backend.get_mut().apply(self.store.get_mut(), manifest, self.clock.now())
     }
 
@@ -212,15 +224,12 @@ impl Sandbox {
         running.filter_map(|(index, one)| Some(each(index, &mut one.as_mut()?.scheduler))).collect()
     }
 
-    /// Does as much work of one operator as is due now; what that causes waits for the next call. True if any CR
-    /// was reconciled.
+    /// Does the work of one operator that is due now; what that causes waits for the next call. A cluster keeps no
+    /// order among CRs, so they go by name here, whatever their uids are. True if any was reconciled.
     pub(crate) fn run_due(&self, operator: usize) -> bool {
         self.dispatch();
-        let due = self.with_controller(operator, |controller| {
-            controller.scheduler.fire_timers();
-            controller.scheduler.queue_depth()
-        });
-        (0..due.unwrap_or(0)).filter_map(|_| self.run_next(operator)).count() > 0
+        let due = self.with_controller(operator, |controller| controller.scheduler.due());
+        due.iter().flatten().filter_map(|cr| self.run_work_item(operator, cr)).count() > 0
     }
 
     /// Reconciles one CR whether or not that is due, and stores its Events. All other CRs stand still. `None` if
@@ -235,12 +244,13 @@ impl Sandbox {
         self.with_controller(index, |controller| {
             controller.scheduler.wake_namespace("", &ReconcileReason::Requested)
         });
-        self.run_next(index)
+        let due = self.with_controller(index, |controller| controller.scheduler.due())?;
+        self.run_work_item(index, due.first()?)
     }
 
-    /// Carries out an operator's next work item, as a worker of the engine does.
-    fn run_next(&self, index: usize) -> Option<Report> {
-        let mut item = self.with_controller(index, |controller| controller.scheduler.next())??;
+    /// Carries out the work that is due for one CR, as a worker of the engine does.
+    fn run_work_item(&self, index: usize, cr: &Uid) -> Option<Report> {
+        let mut item = self.with_controller(index, |controller| controller.scheduler.next_for(cr))??;
         let report = item.reasons().is_some().then(|| self.run_reconcile(index, &mut item));
         while let Some(write) = item.next_event("sandbox") {
             let result = self.write_event(&write, &item.cr);

@@ -16,7 +16,7 @@ use orkestra_katalog::{Code, Diagnostic};
 use self::expect::Expectations;
 pub use self::failure::Failure;
 use self::runner::Runner;
-use crate::backend::ApiServer;
+use crate::backend::{ApiServer, Obstacle};
 
 /// The result of a simulation. No text in it holds a Secret's value.
 #[derive(Debug, Default)]
@@ -63,14 +63,16 @@ pub fn run(
             result.operations.push(format!("{title}:"));
             result.operations.extend(actions.iter().map(|logged| runner.redact(&format!("  {logged}"))));
         }
-        let obstacle = runner.sandbox.obstacle();
-        result.failures = match done {
-            _ if let Some(obstacle) = obstacle => {
-                let failure = Failure::new(span, format!("this cannot run on a real API server: {obstacle}"));
+        result.failures = match (runner.sandbox.obstacle(), done) {
+            (Some(Obstacle::Unsupported(why)), _) => {
+                let failure = Failure::new(span, format!("this cannot run on a real API server: {why}"));
                 vec![failure.with(["help: run this simulation without --envtest".to_owned()])]
             }
-            Ok(()) => Expectations::failures(&runner, &actions, expect.as_ref().unwrap_or(&nothing), span),
-            Err(failure) => vec![failure],
+            (Some(Obstacle::Failed(why)), _) => vec![Failure::new(span, why)],
+            (None, Ok(())) => {
+                Expectations::failures(&runner, &actions, expect.as_ref().unwrap_or(&nothing), span)
+            }
+            (None, Err(failure)) => vec![failure],
         };
         for failure in &mut result.failures {
             for text in failure.details.iter_mut().chain([&mut failure.message]) {

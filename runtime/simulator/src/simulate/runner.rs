@@ -106,11 +106,7 @@ impl<'a> Runner<'a> {
     }
 
     fn has_work(&self) -> bool {
-        let depths = self.sandbox.schedulers(|_, scheduler| {
-            scheduler.fire_timers();
-            scheduler.queue_depth()
-        });
-        depths.into_iter().any(|depth| depth > 0)
+        self.sandbox.schedulers(|_, scheduler| scheduler.due().is_empty()).contains(&false)
     }
 
     /// The operators with a CR that waits for a reconcile.

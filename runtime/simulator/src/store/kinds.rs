@@ -55,6 +55,26 @@ impl Kinds {
             .or_else(|| self.0.iter().map(|custom| custom.kind.clone()).find(is_meant))
     }
 
+    /// The known versions of a custom kind, and then its own if that is not among them.
+    pub fn versions(&self, kind: &Kind) -> Vec<String> {
+        let mut versions: Vec<_> =
+            self.in_any_version(kind).map(|known| known.kind.type_ref.version().to_owned()).collect();
+        if !versions.iter().any(|version| version == kind.type_ref.version()) {
+            versions.push(kind.type_ref.version().to_owned());
+        }
+        versions
+    }
+
+    /// Whether a CRD declares this kind, but not this version of it.
+    pub fn lacks_version(&self, kind: &Kind) -> bool {
+        self.crd(kind).is_none() && self.in_any_version(kind).any(|known| known.crd.is_some())
+    }
+
+    fn in_any_version(&self, kind: &Kind) -> impl Iterator<Item = &Custom> {
+        let is_alike = |own: &TypeRef| own.kind == kind.type_ref.kind && own.group() == kind.type_ref.group();
+        self.0.iter().filter(move |known| is_alike(&known.kind.type_ref))
+    }
+
     /// The CRD that declares a kind.
     pub fn crd(&self, kind: &Kind) -> Option<Arc<Value>> {
         self.0.iter().find(|custom| custom.kind.type_ref == kind.type_ref)?.crd.clone()

@@ -156,11 +156,7 @@ impl Store {
             convert_event(&mut body);
         }
         let is_secret = drift::is_secret(&target.kind);
-        if is_secret && let Some(Value::Object(plain)) = json::remove(&mut body, &["stringData"]) {
-            let encode = |value: &Value| BASE64_STANDARD.encode(&*orkestra_template::to_text(value)).into();
-            json::map_at(&mut body, "data")
-                .extend(plain.iter().map(|(key, value)| (key.clone(), encode(value))));
-        }
+        encode_string_data(&target.kind, &mut body);
         json::remove(&mut body, &["metadata", "managedFields"]);
         match target.kind.schema.coerce(&mut body.clone()) {
             Err(_) if is_secret => return Err(format!("{target} has a value of the wrong type")),
@@ -238,16 +234,51 @@ impl Store {
             .map_err(|_| ApiError::new(format!("the metadata of {} cannot be read", stored.target)))
     }
 
-    /// What is deleted with this object: what it alone owns, and the contents of a Namespace.
+    /// What this object alone owns, and what is therefore deleted after it.
     pub fn dependents(&self, owner: &Stored) -> Vec<ObjectRef> {
         let is_owner = |reference: &Value| reference["uid"] == owner.uid();
         let is_gone = |reference: &Value| self.all().all(|other| reference["uid"] != other.uid());
         let depends = |one: &&Arc<Stored>| {
-            (owner.is_namespace() && one.target.namespace == owner.target.name)
-                || (one.owners().any(is_owner) && one.owners().all(|other| is_owner(other) || is_gone(other)))
+            one.owners().any(is_owner) && one.owners().all(|other| is_owner(other) || is_gone(other))
         };
         self.all().filter(depends).map(|one| one.target.clone()).collect()
     }
+
+    /// If the object is a Namespace, what is in it. That is deleted before it.
+    pub fn contents<'a>(&'a self, namespace: &'a Stored) -> impl Iterator<Item = &'a Arc<Stored>> {
+        let all = namespace.is_namespace().then(|| self.all()).into_iter().flatten();
+        all.filter(|one| one.target.namespace == namespace.target.name)
+    }
+
+    /// The Namespace of this object, if it is being deleted.
+    pub fn terminating_namespace(&self, of: &ObjectRef) -> Option<ObjectRef> {
+        let namespace = self.objects.get(&(String::new(), "Namespace".to_owned(), of.namespace.clone()))?;
+        namespace.is_terminating().then(|| namespace.target.clone())
+    }
+}
+
+/// Moves a Secret's `stringData` into its `data`, as the API server does.
+pub fn encode_string_data(kind: &Kind, body: &mut Value) {
+    if drift::is_secret(kind)
+        && let Some(Value::Object(plain)) = json::remove(body, &["stringData"])
+    {
+        let encode = |value: &Value| BASE64_STANDARD.encode(&*orkestra_template::to_text(value)).into();
+        let values = plain.iter().filter(|(_, value)| !value.is_null());
+        json::map_at(body, "data").extend(values.map(|(key, value)| (key.clone(), encode(value))));
+    }
+}
+
+/// The merge patch that sets all of `new`, and removes what only `old` had.
+pub fn replacement(old: &Value, new: &Value) -> Value {
+    let Some(map) = new.as_object() else { return new.clone() };
+    let dropped = old.as_object().into_iter().flatten().filter(|(key, _)| !map.contains_key(*key));
+    // Others may have keys in the maps of `metadata`.
+    let removal = |key: &str, value| match key {
+        "labels" | "annotations" => replacement(value, &json!({})),
+        _ => Value::Null,
+    };
+    let set = map.iter().map(|(key, value)| (key.clone(), replacement(&old[key], value)));
+    Value::Object(set.chain(dropped.map(|(key, value)| (key.clone(), removal(key, value)))).collect())
 }
 
 /// A user's manifest without what an apply cannot set.
