@@ -11,6 +11,9 @@ pub struct ApiError {
 }
 
 impl ApiError {
+    /// How the API server ends its refusal to create something in a Namespace that is being deleted.
+    pub const NAMESPACE_TERMINATING: &str = "because it is being terminated";
+
     /// An error that did not come from the server.
     pub fn new(message: impl Into<String>) -> Self {
         Self { code: 0, message: message.into() }

@@ -188,6 +188,15 @@ pub struct Lookup {
 }
 
 impl Lookup {
+    /// What a watch has to keep of each object, to find those that are picked and to serve the read.
+    pub fn watched_reads(&self) -> Reads {
+        let mut reads = Reads::clone(&self.reads);
+        if let Pick::Labels(_) = self.pick {
+            reads.merge(&Reads::of(&[&["metadata", "labels"]]));
+        }
+        reads
+    }
+
     /// A read of one object.
     pub fn of(target: &ObjectRef, reads: &Arc<Reads>) -> Self {
         let ObjectRef { kind, namespace, name } = target.clone();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use orkestra_core::events::Observed;
 use orkestra_core::scheduler::{Clock, ObjectChange, OperatorStats, Origin, Scheduler, WatchId};
 use orkestra_core::schema::Kind;
-use orkestra_core::{Lookup, Operator, Pick, Reads};
+use orkestra_core::{Lookup, Operator, Reads};
 use orkestra_functions::Host;
 
 use crate::store::{Store, StoreChange, Stored};
@@ -59,10 +59,7 @@ impl Controller {
 
     /// The watch that a lookup reads through.
     pub fn watch_for(&mut self, lookup: &Lookup) -> WatchId {
-        let mut reads = Reads::clone(&lookup.reads);
-        if let Pick::Labels(_) = lookup.pick {
-            reads.merge(&Reads::of(&[&["metadata", "labels"]]));
-        }
+        let reads = lookup.watched_reads();
         let is_alike = |(kind, known): &(Arc<Kind>, Reads)| {
             kind.type_ref == lookup.kind.type_ref && known.includes(&reads) && reads.includes(known)
         };

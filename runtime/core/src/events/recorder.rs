@@ -320,7 +320,7 @@ impl WriteResult {
             Ok(()) => Self::Stored,
             Err(ApiError { code: 404, .. }) if write.raised_count.is_some() => Self::Expired,
             Err(ApiError { code: 404 | 409, .. }) => Self::Needless,
-            Err(ApiError { code: 403, message }) if message.contains("because it is being terminated") => {
+            Err(ApiError { code: 403, message }) if message.contains(ApiError::NAMESPACE_TERMINATING) => {
                 Self::Needless
             }
             Err(ApiError { code: 400 | 413 | 422, .. }) => Self::Invalid,

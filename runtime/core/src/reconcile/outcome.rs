@@ -84,7 +84,7 @@ pub(crate) enum ErrorKind {
 impl ErrorKind {
     /// The API server answers a creation in a terminating Namespace with a plain 403, so only its words tell.
     pub fn of_server_message(message: &str) -> Self {
-        if message.contains("because it is being terminated") {
+        if message.contains(crate::ApiError::NAMESPACE_TERMINATING) {
             Self::NamespaceTerminating
         } else {
             Self::Other

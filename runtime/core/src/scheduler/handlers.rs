@@ -177,11 +177,10 @@ impl<D: Default> Scheduler<D> {
     ) -> Option<ReceivedEvent> {
         let operator = self.operator.clone();
         let subscription @ Subscription { name, trigger, is_read, .. } = &operator.subscriptions[index];
-        let [old_topics, new_topics] = [&change.old, &change.new].map(|event| {
-            event
-                .as_ref()
-                .map(|event| subscription.topics(Observed(&event.value()), &self.kind))
-                .unwrap_or_default()
+        let [old_value, new_value] =
+            [&change.old, &change.new].map(|event| event.as_ref().map(|event| event.value()));
+        let [old_topics, new_topics] = [&old_value, &new_value].map(|value| {
+            value.as_ref().map(|value| subscription.topics(Observed(value), &self.kind)).unwrap_or_default()
         });
         let lost_latest = change.old.as_ref().map(|old| self.events[index].remove(old_topics.clone(), old));
         if let Some(new) = &change.new {
@@ -190,11 +189,12 @@ impl<D: Default> Scheduler<D> {
 
         let topics = if change.new.is_some() { new_topics } else { old_topics };
         let (how, event) = change.as_observed().filter(|_| !origin.is_initial && !topics.is_empty())?;
+        let value = new_value.or(old_value)?;
         let subscribers = |topics: Vec<_>| {
             let crs = topics.into_iter().flat_map(|topic| self.dependencies.events.get(&(index, topic)));
             crs.cloned().collect::<BTreeSet<_>>()
         };
-        let gate = || operator.evaluate_gate(trigger, &event.value(), Some(name), host);
+        let gate = || operator.evaluate_gate(trigger, &value, Some(name), host);
         if trigger.fires_on(how) && gate().unwrap_or(!trigger.gate_fails_closed) {
             let reason = ReconcileReason::Event { event: event.clone(), passed_gate: trigger.has_gate() };
             let woken = self.wake_for(subscribers(topics), &reason, None);

@@ -76,11 +76,10 @@ impl Lookups {
 /// What to watch for a lookup, and what to keep of each object.
 fn selection_for(shared: &Shared, lookup: &Lookup) -> (Selection, Reads) {
     let Lookup { kind, namespace, pick, .. } = lookup;
-    let mut reads = (*lookup.reads).clone();
+    let reads = lookup.watched_reads();
     let narrow = match pick {
         Pick::Name(name) => Selection::named(namespace, name),
         Pick::Labels(labels) => {
-            reads.merge(&Reads::of(&[&["metadata", "labels"]]));
             Selection { namespace: namespace.clone(), labels: selector(labels), fields: String::new() }
         }
     };

@@ -113,6 +113,13 @@ impl RealBackend {
         }
     }
 
+    fn delete_if_present(&mut self, target: &ObjectRef) -> Result<(), ApiError> {
+        match self.send(|server| server.delete(target)) {
+            Err(ApiError { code: 404, .. }) => Ok(()),
+            other => other,
+        }
+    }
+
     /// Does what kube-controller-manager would to let a deletion end. True if there was anything to do.
     fn release(&mut self, stored: &Stored) -> Result<bool, ApiError> {
         let Stored { target, value, .. } = stored;
@@ -141,7 +148,7 @@ impl Backend for RealBackend {
             Some(kind) => {
                 (ObjectRef { kind, ..target.clone() }, without_server_fields(manifest.clone(), false))
             }
-            None => (target.clone(), body.clone()),
+            None => (target.clone(), body),
         };
         let mut apply = || {
             self.serve(store, &target.kind)?;
@@ -184,10 +191,8 @@ impl Backend for RealBackend {
             let cause = "the server would delete the objects of its kind unseen";
             return Err(self.give_up(Obstacle::Unsupported(format!("{target} cannot be deleted: {cause}"))));
         }
-        match self.send(|server| server.delete(target)) {
-            Ok(()) | Err(ApiError { code: 404, .. }) => self.refresh(store, target, now),
-            Err(error) => Err(refused(target, error)),
-        }
+        self.delete_if_present(target).map_err(|error| refused(target, error))?;
+        self.refresh(store, target, now)
     }
 
     fn create(
@@ -249,10 +254,8 @@ impl Backend for RealBackend {
                 to_delete = store.dependents(&removed);
             }
             for target in to_delete {
-                match self.send(|server| server.delete(&target)) {
-                    Ok(()) | Err(ApiError { code: 404, .. }) => outdated.push(target),
-                    Err(error) => return Err(error),
-                }
+                self.delete_if_present(&target)?;
+                outdated.push(target);
             }
         }
         Ok(())

@@ -212,7 +212,7 @@ fn change(stored: &mut Stored, patch: &Value) {
 fn check_namespace(store: &Store, target: &ObjectRef) -> Result<(), ApiError> {
     store.terminating_namespace(target).map_or(Ok(()), |ObjectRef { name, .. }| {
         let message =
-            format!("unable to create new content in namespace {name} because it is being terminated");
+            format!("unable to create new content in namespace {name} {}", ApiError::NAMESPACE_TERMINATING);
         Err(ApiError { code: 403, message })
     })
 }
