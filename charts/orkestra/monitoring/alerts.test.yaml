@@ -50,6 +50,25 @@ tests:
             exp_annotations:
               summary: No replica holds the Lease x.
               description: Nothing is written. The log says why the Lease cannot be taken or renewed.
+  - name: two processes, whichever notices the other, until the report ends
+    interval: 1m
+    input_series:
+      - series: 'controller_duplicated{job="orkestra", instance="a", operator="app"}'
+        values: 0x4 1x14 0x5
+      - series: 'controller_duplicated{job="orkestra", instance="b", operator="app"}'
+        values: 0x25
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OrkestraOperatorDuplicated, exp_alerts: []}
+      - eval_time: 8m
+        alertname: OrkestraOperatorDuplicated
+        exp_alerts:
+          - exp_labels: {severity: warning, operator: app}
+            exp_annotations:
+              summary: Two processes run the operator app.
+              description: >-
+                Calls and Events may be doubled. Stop one of them, run both with --leader-elect and the same Lease,
+                or give them selectors that do not overlap. The log names a CR that both reconcile.
+      - {eval_time: 22m, alertname: OrkestraOperatorDuplicated, exp_alerts: []}
   - name: only a lasting failure
     interval: 1m
     input_series:

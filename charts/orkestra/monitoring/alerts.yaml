@@ -16,6 +16,15 @@ groups:
         annotations:
           summary: No replica holds the Lease {{ $labels.lease }}.
           description: Nothing is written. The log says why the Lease cannot be taken or renewed.
+      - alert: OrkestraOperatorDuplicated
+        expr: max by (namespace, crd, operator) (controller_duplicated{job="orkestra"}) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Two processes run the operator {{ $labels.operator }}.
+          description: >-
+            Calls and Events may be doubled. Stop one of them, run both with --leader-elect and the same Lease,
+            or give them selectors that do not overlap. The log names a CR that both reconcile.
       - alert: OrkestraResourcesFailing
         expr: max by (namespace, crd, operator) (controller_failing_resource_count{job="orkestra"}) > 0
         for: 15m

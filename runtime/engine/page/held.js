@@ -2,19 +2,13 @@
 
 /** @import { HeldDeletions, Operator } from "./types.js" */
 import { h } from "./dom.js";
-import { counted, number } from "./parts.js";
+import { counted, number, withCode } from "./parts.js";
 import { toCr, toOperator } from "./route.js";
 
 const CRS_IN_OVERVIEW = 3;
 
 /** @param {number} count */
 const andMore = (count) => (count > 0 ? ` and ${number(count)} more` : "");
-
-/**
- * The runtime puts what is to be typed between backticks.
- * @param {string} text
- */
-const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
 /**
  * @param {string} operator
@@ -52,7 +46,7 @@ export function heldNotice({ name, heldDeletions: held }, isInOverview) {
   const more = held.crCount - rows.length;
   const title = held.counted ? "Deletions wait for approval" : "Deletions wait for the count";
   return h(
-    `section.notice.held.${held.counted ? "failing" : "waiting"}`,
+    `section.notice.titled.held.${held.counted ? "failing" : "waiting"}`,
     { "data-key": `held ${name}`, "aria-label": title },
     h("h2", {}, title, isInOverview && [" in ", h("a", { href: toOperator(name) }, name)]),
     h(

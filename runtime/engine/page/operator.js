@@ -4,6 +4,7 @@
 /** @import { Listing, Operator, Overview, Reconcile } from "./types.js" */
 import { ask } from "./api.js";
 import { h } from "./dom.js";
+import { duplicateNotice } from "./duplicate.js";
 import { heldNotice } from "./held.js";
 import { STATES, badge, counted, crRow, heading, list, number, panel, standing, total } from "./parts.js";
 import { reconcileList } from "./reconciles.js";
@@ -119,6 +120,7 @@ export async function operatorView(overview, operator, filter) {
       badge(standing(operator, overview)),
       h("span.quiet", {}, group ? `${kind}.${group}` : kind),
     ),
+    duplicateNotice(operator, overview),
     heldNotice(operator, false),
     figures(operator),
     h(

@@ -3,6 +3,7 @@
 /** @import { Listing, Overview, Reconcile } from "./types.js" */
 import { ask } from "./api.js";
 import { h } from "./dom.js";
+import { duplicateNotice } from "./duplicate.js";
 import { graph } from "./graph.js";
 import { heldNotice } from "./held.js";
 import { counted, crRow, heading, list, number, panel, total } from "./parts.js";
@@ -43,6 +44,7 @@ export async function overviewView(overview, room) {
       h("span.quiet", {}, `${counted(operators.length, "operator")}, ${counted(crs, "CR")}`),
       verdict,
     ),
+    ...operators.map((operator) => duplicateNotice(operator, overview)),
     ...operators.map((operator) => heldNotice(operator, true)),
     operators.length > 0
       ? graph(overview, room)

@@ -11,7 +11,7 @@ export const STATES = ["failing", "waiting", "gated", "pending", "ready"];
 /** @type {Record<string, string>} */
 const TONES = {
   ...{ ready: "ready", healthy: "ready", True: "ready" },
-  ...{ failing: "failing", failed: "failing", degraded: "failing" },
+  ...{ failing: "failing", failed: "failing", degraded: "failing", duplicated: "failing" },
   ...{ waiting: "waiting", Warning: "waiting", False: "waiting", blocked: "waiting" },
 };
 
@@ -57,6 +57,7 @@ export function bar(counts) {
 export function standing({ obstacles, counts, health }, { isKonductor }) {
   if (obstacles.length > 0) return "blocked";
   if (!isKonductor) return "standby";
+  if (health?.duplicate) return "duplicated";
   if (counts.failing) return "failing";
   return health?.state === "started" ? "idle" : (health?.state ?? "running");
 }
@@ -113,6 +114,12 @@ export function row(key, head, aside, ...lines) {
 
 /** @param {string | null | undefined} text */
 export const message = (text) => (text ? h("p.message", {}, text) : null);
+
+/**
+ * The runtime puts what is to be typed between backticks.
+ * @param {string} text
+ */
+export const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
 /**
  * An object's kind and name, as a link if it is a CR of ours.

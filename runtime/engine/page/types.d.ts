@@ -13,6 +13,13 @@ export interface HeldDeletions {
   howToApprove: string;
 }
 
+export interface Duplicate {
+  cr: string;
+  lastSeen: string;
+  instance: string | null;
+  remedy: string;
+}
+
 export interface Operator {
   name: string;
   label: string;
@@ -24,7 +31,12 @@ export interface Operator {
   obstacles: string[];
   heldDeletions: HeldDeletions | null;
   /** Null if the entry's `endpoints` turn it off. */
-  health: { state: string; totalReconciles: number; consecutiveFails: number } | null;
+  health: {
+    state: string;
+    totalReconciles: number;
+    consecutiveFails: number;
+    duplicate: Duplicate | null;
+  } | null;
   metrics: { queueDepth: number; workers: number; errorRatePercent: number; reconcileDurationP95Ms: number };
   busy: number;
 }

@@ -21,6 +21,7 @@ mod departures;
 mod dev;
 mod diff;
 mod drift;
+mod duplicates;
 mod emit_delivery;
 mod emit_gates;
 mod envtest;

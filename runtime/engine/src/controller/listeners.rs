@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use prometheus::IntCounter;
 
 use super::deselected::Deselected;
+use super::duplicates::Duplicates;
 use super::inbox::Inbox;
 use super::log::{self, OperatorLog};
 use super::scheduling::SharedScheduler;
@@ -24,12 +25,18 @@ const MAX_PRODUCERS_COUNTED: usize = 256;
 pub struct CrListener {
     pub scheduler: Arc<SharedScheduler>,
     pub deselected: Arc<Deselected>,
+    pub duplicates: Arc<Duplicates>,
     pub revision_owners: Arc<Inbox<Uid>>,
     pub is_shard: bool,
 }
 
 impl Listener for CrListener {
+    fn saw_next_version(&self, old: &Object, new: &Object) {
+        self.duplicates.watched(old, new);
+    }
+
     fn changed(&self, change: &ObjectChange, is_initial: bool) {
+        self.duplicates.changed(change, is_initial);
         self.scheduler.cr_changed(change, Origin { is_initial, is_shard: self.is_shard });
         if let Some(removed) = change.removed() {
             self.deselected.check(removed);

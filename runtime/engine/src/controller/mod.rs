@@ -2,9 +2,11 @@
 
 mod deletions;
 mod deselected;
+mod duplicates;
 mod event_writer;
 mod explain;
 mod extra_watches;
+mod foreign_writes;
 mod history;
 mod inbox;
 mod introspection;
@@ -38,6 +40,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use self::deletions::DeletionCounter;
 use self::deselected::Deselected;
+use self::duplicates::Duplicates;
 use self::extra_watches::ExtraWatches;
 use self::history::History;
 use self::inbox::Inbox;
@@ -70,6 +73,7 @@ pub struct Controller {
     lookups: Lookups,
     extra_watches: ExtraWatches,
     deselected: Arc<Deselected>,
+    duplicates: Arc<Duplicates>,
     deletions: Mutex<DeletionCounter>,
     /// The uids of CRs that may be deleted, and may have left ControllerRevisions behind.
     revision_owners: Arc<Inbox<Uid>>,
@@ -107,6 +111,7 @@ pub async fn run(
         let inherited = controller.start().await;
         tokio::join!(
             controller.work(&tasks),
+            controller.report_duplicates(),
             controller.check_for_late_events(inherited),
             controller.clean_up_revisions()
         );
@@ -125,7 +130,9 @@ impl Controller {
         reads.merge(&operator.primary.read_by_others);
         let revision_owners = Arc::<Inbox<Uid>>::default();
         let deselected = Deselected::new(&operator, &shared, &scheduler, revision_owners.clone());
+        let duplicates = Duplicates::new(&operator, &shared);
         let listener = Arc::new(CrListener {
+            duplicates: duplicates.clone(),
             scheduler: scheduler.clone(),
             deselected: deselected.clone(),
             revision_owners: revision_owners.clone(),
@@ -181,6 +188,7 @@ impl Controller {
             extra_watches: ExtraWatches::default(),
             deletions: Mutex::default(),
             deselected,
+            duplicates,
             revision_owners,
             workers: Arc::new(Semaphore::new(operator.tuning.workers)),
             calls: Semaphore::new(operator.tuning.max_calls),

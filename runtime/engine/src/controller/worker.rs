@@ -46,6 +46,7 @@ impl Controller {
     async fn reconcile(&self, item: &mut WorkItem<CrContext>, permit: &Mutex<Option<OwnedSemaphorePermit>>) {
         let (operator, cr, kind, began) =
             (&self.operator, item.cr.clone(), self.primary.kind(), Instant::now());
+        let is_foreign = self.duplicates.is_foreign(&cr) && operator.writes_status(&kind);
         let world = ClusterWorld::new(self, &cr, Some(permit));
         let result = AssertUnwindSafe(self.try_reconcile(item, &kind, &world)).catch_unwind().await;
         let result = result.unwrap_or_else(|_| {
@@ -65,6 +66,9 @@ impl Controller {
         }
         self.record_deletions(&report.cr, &report.deletions);
         self.deselected.after_reconcile(&report);
+        if is_foreign {
+            self.duplicates.reconciled(&cr, &report.ending);
+        }
         let has_new_state = self.log.reconciled(operator, &report, &mut context.logged);
         if report.schema_may_be_stale && report.wrote_or_failed() {
             self.stale_schema.notify_one();

@@ -268,7 +268,8 @@ impl World for ClusterWorld<'_> {
         let store = self.store_for(object_ref)?;
         let listing = store.read(|contents| contents.listing());
         let Shared { cluster, shard, .. } = &*self.controller.shared;
-        let reply = cluster.write(object_ref, write, shard.as_ref()).await;
+        let request = cluster.write(object_ref, write, shard.as_ref());
+        let reply = self.controller.duplicates.track(self.cr, write, request).await;
         self.controller.note_progress();
         let reply = reply?;
         if let Write::Delete(deleted, _) = write

@@ -21,6 +21,10 @@ pub trait Listener: Send + Sync {
     /// that only a relist reveals has no final state.
     fn saw_last_state(&self, _: &Arc<Object>) {}
 
+    /// The watch has delivered the version that directly follows `old`, and `changed` is called next. A relist
+    /// may skip versions, and does not call this.
+    fn saw_next_version(&self, _old: &Object, _new: &Object) {}
+
     /// The store has become readable, or has ceased to be.
     fn sync_state_changed(&self) {}
 
@@ -171,6 +175,9 @@ impl Store {
             (false, true) => None,
             (false, false) => state.contents.watched_deletion(&object),
         };
+        if let (Some(ObjectChange { old: Some(old), new: Some(new) }), false) = (&change, in_listing) {
+            state.listeners.iter().for_each(|(listener, _)| listener.saw_next_version(old, new));
+        }
         state.notify(change);
     }
 

@@ -12,11 +12,12 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 /// Where the page is even if the program has its own at `/`.
 pub const PATH: &str = "/operators";
 
-const FILES: [(&str, &str); 17] = [
+const FILES: [(&str, &str); 18] = [
     ("/_page/api.js", include_str!("../../page/api.js")),
     ("/_page/base.css", include_str!("../../page/base.css")),
     ("/_page/cr.js", include_str!("../../page/cr.js")),
     ("/_page/dom.js", include_str!("../../page/dom.js")),
+    ("/_page/duplicate.js", include_str!("../../page/duplicate.js")),
     ("/_page/explain.js", include_str!("../../page/explain.js")),
     ("/_page/graph.css", include_str!("../../page/graph.css")),
     ("/_page/graph.js", include_str!("../../page/graph.js")),

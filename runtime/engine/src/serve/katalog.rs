@@ -246,7 +246,10 @@ impl OperatorView {
                 Timestamp::now(),
             )
         };
-        self.controller().map_or_else(unstarted, |controller| controller.health_and_metrics())
+        let mut both = self.controller().map_or_else(unstarted, |controller| controller.health_and_metrics());
+        both.health["duplicate"] =
+            json!(self.controller().ok().and_then(|controller| controller.duplicate()));
+        both
     }
 
     pub fn pending_deletions(&self) -> Option<PendingDeletions> {

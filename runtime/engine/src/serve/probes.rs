@@ -47,6 +47,11 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
                 "CRs from which a changed Katalog would delete something that waits for approval.",
                 controller.crs_awaiting_approval() as f64,
             ),
+            (
+                "controller_duplicated",
+                "Whether another process has lately run the operator too.",
+                controller.duplicate().is_some().into(),
+            ),
             ("controller_queue_depth", "CRs that wait for a worker.", load.queued as f64),
             ("controller_workers_active", "Workers that are in a reconcile.", load.busy as f64),
             ("controller_stalled", "Whether every worker has stalled.", controller.is_stalled().into()),
