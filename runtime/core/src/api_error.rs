@@ -14,6 +14,11 @@ impl ApiError {
     /// How the API server ends its refusal to create something in a Namespace that is being deleted.
     pub const NAMESPACE_TERMINATING: &str = "because it is being terminated";
 
+    /// Whether the server has understood the request and refused it, so that nothing was stored.
+    pub fn is_final(&self) -> bool {
+        (400..500).contains(&self.code) && !matches!(self.code, 401 | 408 | 429)
+    }
+
     /// An error that did not come from the server.
     pub fn new(message: impl Into<String>) -> Self {
         Self { code: 0, message: message.into() }

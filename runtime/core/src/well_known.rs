@@ -58,6 +58,12 @@ pub const APPROVE: &str = "orkestra.orkspace.io/approve";
 /// Annotation that a person puts on a CR: the name of a Job that was deleted without succeeding, to run it
 /// again.
 pub const RETRY: &str = "orkestra.orkspace.io/retry";
+/// Annotation that a person puts on a CR: `all`, or the ids of the set-aside Events to make pending again.
+pub const REPLAY: &str = "orkestra.orkspace.io/replay";
+/// Annotation that a person puts on a CR: `all`, or the ids of the set-aside Events to drop.
+pub const DISMISS: &str = "orkestra.orkspace.io/dismiss";
+/// Annotation on a Job: the id of the pending Event that it handles.
+pub(crate) const EVENT: &str = "orkestra.orkspace.io/event";
 /// Annotation on a CR: since when its `cleanup` conditions have been true.
 pub const CLEANUP_SINCE: &str = "orkestra.orkspace.io/cleanup-pending-since";
 
@@ -71,6 +77,21 @@ pub(crate) const HOLDING: &str = "orkestra.orkspace.io/holding";
 pub(crate) const EPISODE: &str = "orkestra.orkspace.io/episode";
 /// Annotation on an Event that only repeats an expired one, always `"true"`.
 pub(crate) const REPEAT: &str = "orkestra.orkspace.io/repeat";
+/// Annotation on an Event: the id of its occurrence.
+pub(crate) const ID: &str = "orkestra.orkspace.io/id";
+/// Annotation on an Event: when its occurrence began.
+pub(crate) const FIRST_TIME: &str = "orkestra.orkspace.io/first-time";
+/// Annotation on an Event that stands for several occurrences: how many.
+pub(crate) const OCCURRENCES: &str = "orkestra.orkspace.io/occurrences";
+
+/// Label on the copies of Events and on the heartbeat: the name of the entry that subscribes.
+pub const SUBSCRIBER: &str = "orkestra.orkspace.io/subscriber";
+/// The name prefix of the ControllerRevisions with copies of Events.
+pub(crate) const COPIES_PREFIX: &str = "orkestra-events-";
+/// The name prefix of the Event whose expiry shows that a subscriber has been away.
+pub const HEARTBEAT_PREFIX: &str = "orkestra-heartbeat-";
+/// The `reportingController` of that Event.
+pub const HEARTBEAT_REPORTER: &str = "orkestra.orkspace.io/heartbeat";
 
 /// The name prefix of the ControllerRevision that is the second owner of a CR's children.
 pub const SECOND_OWNER_PREFIX: &str = "orkestra-owner-";
@@ -84,7 +105,7 @@ pub const FINALIZER: &str = "orkestra.orkspace.io/cleanup";
 pub(crate) const OLD_FINALIZERS: [&str; 2] =
     ["orkestra.orkspace.io/finalizer", "orkestra.orkspace.io/namespace-cleanup"];
 
-/// Status key under which an operator that reads `pending` keeps its position per subscription.
+/// Status key under which the first release kept the position of each subscription. It moves into the record.
 pub const EVENT_POSITIONS: &str = "observedEvents";
 /// Status key for the latest recorded time of each event that has `occurredAt`.
 pub const EMITTED_EVENTS: &str = "emittedEvents";

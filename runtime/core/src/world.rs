@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use orkestra_functions::Host;
 use serde_json::Value;
 
-use crate::events::Interest;
+use crate::events::{Interest, Occurrence, Occurrences, Query};
 use crate::reconciler::TypedReconciler;
 use crate::schema::Kind;
 use crate::{ApiError, KindName, Object, ObjectRef, Operator, Reads};
@@ -87,6 +87,25 @@ pub trait World: Host + Sync {
 
     /// The Events that match one of the operator's subscriptions, oldest first.
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError>;
+
+    /// The occurrences of a subscription that reads `pending` or has a window.
+    fn occurrences(&self, subscription: usize, query: &Query<'_>) -> Result<Occurrences, ApiError>;
+
+    /// Copies Events into the CR's namespace, in a world where they expire.
+    fn copy_events(&self, _: &[Arc<Occurrence>]) -> impl Future<Output = Result<(), ApiError>> + Send {
+        async { Ok(()) }
+    }
+
+    /// Whether this reconcile may list many pending Events. Only so many do at once, since each keeps its list
+    /// in memory while it waits for its calls.
+    fn may_list_many_events(&self) -> bool {
+        true
+    }
+
+    /// When the operator last noticed that it had been away for longer than Events last.
+    fn last_absence(&self) -> Option<Timestamp> {
+        None
+    }
 
     /// The operator's other CRs that have this [`crate::Operator::unique_keys`] key.
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>>;

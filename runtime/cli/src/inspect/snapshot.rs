@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use orkestra::internal::{Selection, selector};
 use orkestra_core::analysis::WatchNamespaces;
-use orkestra_core::events::{Observed, Topic};
+use orkestra_core::events::{Observed, Occurrence, OccurrenceIndex, Topic};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::shorthand::label_value;
 use orkestra_core::{ApiError, Object, Operator, Uid, well_known};
@@ -42,6 +42,7 @@ pub struct Snapshot {
     earlier_children: tokio::sync::Mutex<HashMap<TypeRef, Result<Arc<ChildIndex>, ApiError>>>,
     /// For each subscription.
     pub events: Vec<HashMap<Topic, Vec<Arc<Object>>>>,
+    pub occurrences: Vec<OccurrenceIndex>,
     /// The CRs that have each `unique` key.
     pub unique: HashMap<String, Vec<Arc<Object>>>,
 }
@@ -91,15 +92,21 @@ impl Inspector<'_> {
         for subscription in &operator.subscriptions {
             let selection =
                 Selection { fields: selector(subscription.server_side()), ..Selection::default() };
-            let mut by_topic = HashMap::<_, Vec<_>>::new();
+            let (mut by_topic, mut occurrences) = (HashMap::<_, Vec<_>>::new(), OccurrenceIndex::default());
             for event in
                 self.list(&self.event_kind, &scope.observed(subscription.namespace()), &selection).await?
             {
-                for topic in subscription.topics(Observed(&event.value()), kind) {
-                    by_topic.entry(topic).or_default().push(event.clone());
+                let value = event.value();
+                let topics = subscription.topics(Observed(&value), kind);
+                for topic in &topics {
+                    by_topic.entry(topic.clone()).or_default().push(event.clone());
+                }
+                if let Some(occurrence) = Occurrence::of(&event, &value) {
+                    occurrences.add_event(occurrence, topics, false);
                 }
             }
             snapshot.events.push(by_topic);
+            snapshot.occurrences.push(occurrences);
         }
         if crs.iter().any(|cr| !operator.unique_keys(cr).is_empty()) {
             for cr in self.crs(operator, kind).await? {

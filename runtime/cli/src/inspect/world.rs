@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use orkestra::internal::{Selection, System, selector};
-use orkestra_core::events::{Interest, namespace_for};
+use orkestra_core::events::{Interest, Occurrences, Query, namespace_for};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::shorthand::label_value;
 use orkestra_core::{
@@ -105,6 +105,10 @@ impl World for Preview<'_> {
             interest.topics.iter().filter_map(|topic| by_topic.get(topic)).flatten().cloned().collect();
         matches.sort_by_key(|event| event.version);
         Ok(matches)
+    }
+
+    fn occurrences(&self, subscription: usize, query: &Query<'_>) -> Result<Occurrences, ApiError> {
+        Ok(self.snapshot.occurrences[subscription].find(query))
     }
 
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {

@@ -25,6 +25,8 @@ pub(crate) struct Compiler<'a> {
     pub diagnostics: &'a mut Vec<Diagnostic>,
     /// Every read so far, in the order of compiling.
     pub reads: Vec<ContextRead>,
+    /// The names in `observe.events`.
+    pub subscriptions: Vec<String>,
     /// What the type checker will check against the schemas.
     pub type_check_steps: Vec<TypeCheckStep>,
     pub unique_paths: Vec<Vec<String>>,
@@ -54,6 +56,7 @@ impl<'a> Compiler<'a> {
             sources,
             diagnostics,
             reads: Vec::new(),
+            subscriptions: Vec::new(),
             type_check_steps: Vec::new(),
             unique_paths: Vec::new(),
             import: None,

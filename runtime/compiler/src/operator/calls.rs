@@ -8,6 +8,7 @@ use orkestra_core::operator::steps::{Call, Credential};
 use orkestra_katalog::model::{Auth, ExternalCall};
 use orkestra_katalog::{Code, Diagnostic, Span, Spanned};
 
+use super::delivery::handled_since;
 use super::tuning::backoff;
 use crate::expr::Compiler;
 
@@ -17,7 +18,12 @@ const RETRY: Backoff = Backoff {
     ..Backoff::doubling(Duration::from_millis(500), Duration::from_secs(30))
 };
 
+/// Compiles the calls of a gate, of admission or of `onDelete`, none of which handles a pending Event.
 pub(super) fn compile_calls(compiler: &mut Compiler<'_>, calls: &[ExternalCall]) -> Vec<Call> {
+    compile_reconcile_calls(compiler, calls).into_iter().map(|call| Call { handles: None, ..call }).collect()
+}
+
+pub(super) fn compile_reconcile_calls(compiler: &mut Compiler<'_>, calls: &[ExternalCall]) -> Vec<Call> {
     let mut compiled = Vec::new();
     for (at, call) in calls.iter().enumerate() {
         if calls[..at].iter().any(|earlier| earlier.name == call.name) {
@@ -40,6 +46,7 @@ fn compile_call(compiler: &mut Compiler<'_>, call: &ExternalCall) -> Call {
     let start = compiler.reads.len();
     let for_each = compiler.for_each(call.for_each.as_ref());
     let per_event = compiler.reads[start..].iter().any(|read| read.pending_of().is_some());
+    let handles = handled_since(compiler, start);
     let url = compiler.text(&call.url);
     if let Some(Err(problem)) =
         url.literal().filter(|url| !url.contains("{{")).map(orkestra_core::reconcile::parse_url)
@@ -60,6 +67,7 @@ fn compile_call(compiler: &mut Compiler<'_>, call: &ExternalCall) -> Call {
         when: compiler.conditions(&call.when, &call.or),
         for_each,
         per_event,
+        handles,
         method: compiler.optional(call.method.as_ref()).unwrap_or(Text::Literal("GET".into())),
         trusted_start: url.is_untrusted().then(|| trusted_start(compiler, &call.url)),
         url,

@@ -1,12 +1,18 @@
 //! Compiles `emit`.
 
+use orkestra_core::Reads;
 use orkestra_core::events::WORD_LIMIT;
+use orkestra_core::expr::Needs;
 use orkestra_core::operator::steps::{Emit, Event, StatusField};
 use orkestra_katalog::model::{self, EventType, Runtime};
 use orkestra_katalog::{Code, Diagnostic};
 use orkestra_template::is_template;
 
 use crate::expr::Compiler;
+
+/// What is still the same when a later process reads the CR's status.
+const STORED_OR_FIXED: &[&[&str]] =
+    &[&["status"], &["metadata", "name"], &["metadata", "namespace"], &["metadata", "uid"], &["inputs"]];
 
 /// Compiles `emit` except for its events, which [`compile_events`] adds. Everything that comes earlier in a
 /// reconcile must be compiled first.
@@ -83,14 +89,24 @@ pub(super) fn compile_events(
                     .with_help("read it from status, as in \"{{ .status.failedAt }}\""),
             );
         }
+        let start = compiler.reads.len();
+        let (when, when_needs) = compiler.tracking(|compiler| compiler.conditions(&event.when, &event.or));
+        let (reason, occurred_at) =
+            (compiler.text(&event.reason), compiler.optional(event.occurred_at.as_ref()));
+        let reads_only_status = Reads::of(STORED_OR_FIXED).includes(&compiler.reads_since(start));
+        let message = compiler.text(&event.message);
+        let needs =
+            [&reason, &message].into_iter().chain(&occurred_at).fold(when_needs, |all, it| all | it.needs());
         Event {
             name: compiler.fixed(name),
             on: event.on.clone(),
-            when: compiler.conditions(&event.when, &event.or),
+            when,
             warning: event.r#type == EventType::Warning,
-            reason: compiler.text(&event.reason),
-            message: compiler.text(&event.message),
-            occurred_at: compiler.optional(event.occurred_at.as_ref()),
+            reason,
+            message,
+            occurred_at,
+            follows_status: reads_only_status && needs.is_within(Needs::CR),
+            is_volatile: !when_needs.is_within(Needs::CR),
             span: name.span,
         }
     };

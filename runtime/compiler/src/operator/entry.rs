@@ -15,15 +15,13 @@ use orkestra_template::Step;
 use serde_json::{Map, json};
 
 use super::admission::{compile_admission, compile_gates, compile_normalize};
-use super::calls::compile_calls;
+use super::calls::compile_reconcile_calls;
 use super::children::{ChildCompiler, compile_blocks, compile_on_delete, link_reads};
 use super::emit::{compile_events, compile_status};
-use super::observe::{
-    compile_cross_reads, compile_subscription, compile_watches, link_cross, link_subscription,
-};
+use super::observe::{compile_cross_reads, compile_subscription, compile_watches, link_cross};
 use super::reconciler::{compile_reconciler, reconciler_reads};
 use super::tuning::compile_tuning;
-use super::{access, literals, revision};
+use super::{access, delivery, literals, revision};
 use crate::expr::{CONTEXT_KEYS, Compiler, Expressions, FunctionTable, compile_definitions};
 use crate::resolve::{DeclaredEntry, Entries};
 
@@ -73,7 +71,7 @@ pub(crate) fn compile(
     let lifecycle = compile_lifecycle(c, entry);
     let reconciler = compile_reconciler(c, reconcile, name.span);
     let blocks = [&reconcile.on_reconcile, &reconcile.on_create].into_iter().filter(|_| reconciler.is_none());
-    let calls = blocks.flat_map(|block| compile_calls(c, &block.external)).collect();
+    let calls: Vec<_> = blocks.flat_map(|block| compile_reconcile_calls(c, &block.external)).collect();
 
     let profiles = profiles_node(&katalog.profiles);
     let mut read_by_all = c.reads_since(0);
@@ -135,7 +133,9 @@ pub(crate) fn compile(
         subscriptions.iter_mut().for_each(|subscription| subscription.reads_pending = true);
     }
     cross.iter_mut().for_each(|cross| link_cross(cross, &reads));
-    subscriptions.iter_mut().for_each(|subscription| link_subscription(c, subscription, &reads));
+    for (subscription, filter) in subscriptions.iter_mut().enumerate().zip(observe.events.values()) {
+        delivery::link(c, subscription, filter, (&calls, &children.declarations), &reads);
+    }
     let mut constants = Map::new();
     for (key, value) in [
         ("inputs", katalog.input_values.clone().into()),
@@ -236,6 +236,8 @@ fn cr_reads(mut reads: Reads, steps: &Steps, subscriptions: &[Subscription]) -> 
     if subscriptions.iter().any(|subscription| subscription.reads_pending) {
         reads.merge(&Reads::of(&[
             &["metadata", "creationTimestamp"],
+            &["metadata", "annotations", well_known::REPLAY],
+            &["metadata", "annotations", well_known::DISMISS],
             &["status", well_known::EVENT_POSITIONS],
         ]));
     }

@@ -4,6 +4,7 @@ mod access;
 mod admission;
 mod calls;
 mod children;
+mod delivery;
 mod emit;
 mod entry;
 mod literals;

@@ -11,13 +11,14 @@ use orkestra_katalog::model::{self, Change, EventFilter, FailPolicy, KeyFrom};
 use orkestra_katalog::{Code, Diagnostic, Span, Spanned};
 use orkestra_template::{Step, is_template};
 
-use crate::expr::{Compiler, ContextRead, TypeCheckStep};
+use super::delivery::compile_limits;
+use crate::expr::{Compiler, TypeCheckStep};
 use crate::resolve::{DeclaredEntry, Entries, kind_named};
 use crate::suggest::suggest;
 
 type Source = orkestra_katalog::Text;
 
-/// Compiles an entry of `observe.events`; [`link_subscription`] completes it.
+/// Compiles an entry of `observe.events`; `delivery::link` completes it.
 pub(super) fn compile_subscription(
     compiler: &mut Compiler<'_>,
     name: &Source,
@@ -68,22 +69,22 @@ pub(super) fn compile_subscription(
         filter.key_from.as_ref(),
         &filter.enqueue_gate,
     );
+    let (retention, window, job_limits) = compile_limits(compiler, filter);
+    compiler.subscriptions.push(name.value.clone());
     Subscription {
         name: compiler.fixed(name),
         trigger,
         is_read: false,
         reads_pending: false,
+        handlers: 0,
+        has_jobs: false,
+        job_limits,
+        retention,
+        window,
         names_namespace,
         fixed,
         templated,
     }
-}
-
-/// Records what templates read of a subscription. It must run after everything else is compiled.
-pub(super) fn link_subscription(compiler: &Compiler<'_>, subscription: &mut Subscription, reads: &Reads) {
-    let is_named = |step: &Step| matches!(step, Step::Each) || *step == Step::Key(subscription.name.clone());
-    subscription.reads_pending |= compiler.reads.iter().filter_map(ContextRead::pending_of).any(is_named);
-    subscription.is_read = reads.at("events").and_then(|events| events.at(&subscription.name)).is_some();
 }
 
 pub(super) fn compile_watches(compiler: &mut Compiler<'_>, watches: &[model::Watch]) -> Vec<Watch> {

@@ -60,6 +60,7 @@ fn add_crs(collector: &mut Collector<'_>) {
     let has_finalizer =
         collector.may_clean_up() || !lifecycle.finalizers.is_empty() || lifecycle.removes_finalizers;
     let has_record = lifecycle.cleanup.is_some()
+        || collector.operator.stores_events(collector.has_built_in_crs())
         || collector.operator.compares_crs()
         || collector
             .operator
@@ -79,6 +80,13 @@ fn add_events(collector: &mut Collector<'_>) {
     collector.add(&kind, "", &collector.scope.own_events(), &["list", "create", "patch"]);
     for subscription in &collector.operator.subscriptions {
         collector.add(&kind, "", &collector.scope.observed(subscription.namespace()), READ);
+    }
+    if collector.operator.reads_pending() {
+        collector.add(&kind, "", &collector.scope.own_events(), &["watch"]);
+    }
+    if collector.operator.lists_occurrences() {
+        let revisions = built_in("apps/v1", "ControllerRevision");
+        collector.add(&revisions, "", &collector.scope.own_events(), &["list", "watch", "create", "delete"]);
     }
 }
 

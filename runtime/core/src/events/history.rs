@@ -1,9 +1,10 @@
 //! What earlier processes have recorded about a CR, read back from the API server.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
-use super::ActiveEvent;
-use super::manifest::WORD_LIMIT;
+use super::manifest::{EventObject, WORD_LIMIT};
+use super::{ActiveEvent, Identity};
 use crate::{Reads, json, well_known};
 
 /// The newest Event of each name about one CR.
@@ -22,6 +23,13 @@ pub struct RecordedEvent {
     others_active: String,
     episode: String,
     instance: String,
+    /// Absent if an earlier release has written it.
+    pub(super) identity: Option<Identity>,
+    pub(super) occurrences: u32,
+    time: Timestamp,
+    /// Whether only the CR still tells of it.
+    pub(super) is_expired: bool,
+    has_ceased: bool,
 }
 
 impl History {
@@ -35,6 +43,7 @@ impl History {
             &["reason"],
             &["note"],
             &["reportingInstance"],
+            &["eventTime"],
             &["series", "count"],
             &["regarding", "uid"],
         ])
@@ -55,7 +64,57 @@ impl History {
             others_active: annotation(well_known::HOLDING),
             episode: annotation(well_known::EPISODE),
             instance: text(&["reportingInstance"]),
+            identity: Identity::parse(&annotation(well_known::ID), &annotation(well_known::FIRST_TIME)),
+            occurrences: annotation(well_known::OCCURRENCES).parse().unwrap_or(1),
+            time: text(&["eventTime"]).parse().unwrap_or_default(),
+            is_expired: false,
+            has_ceased: false,
         };
+        self.add(recorded);
+    }
+
+    /// Adds an Event that is about to be written, or one that has expired.
+    pub(super) fn assume(&mut self, object: &EventObject, is_expired: bool) {
+        self.add(RecordedEvent {
+            name: object.event.name.clone(),
+            object_name: object.object_name.clone(),
+            count: object.first_count(),
+            version: self.0.iter().map(|known| known.version).max().unwrap_or(0).saturating_add(1),
+            reason: object.event.reason.clone(),
+            message: object.event.message.clone(),
+            generation: object.generation,
+            others_active: object.others_active.clone(),
+            episode: object.event.episode.clone().unwrap_or_default(),
+            instance: String::new(),
+            identity: Some(object.identity.clone()),
+            occurrences: object.occurrences,
+            time: object.time,
+            is_expired,
+            has_ceased: false,
+        });
+    }
+
+    /// Notes that these events have been false since their last Event.
+    pub(super) fn cease(&mut self, names: &[String]) {
+        self.0.iter_mut().for_each(|recorded| recorded.has_ceased |= names.contains(&recorded.name));
+    }
+
+    /// Whether this occurrence has an Event, or a later one of its name has.
+    pub(super) fn covers(&self, event: &ActiveEvent, generation: i64) -> bool {
+        self.latest(&event.name).is_some_and(|recorded| {
+            let is_same_episode = recorded.episode == event.episode.as_deref().unwrap_or_default();
+            match (&event.identity, event.occurred) {
+                (_, Some(_)) => is_same_episode,
+                (Some(identity), None) => {
+                    recorded.identity.as_ref() == Some(identity)
+                        || (recorded.generation >= generation && recorded.time > identity.first_time)
+                }
+                (None, None) => recorded.generation >= generation && is_same_episode,
+            }
+        })
+    }
+
+    fn add(&mut self, recorded: RecordedEvent) {
         match self.0.iter_mut().find(|known| known.name == recorded.name) {
             Some(known) if known.version < recorded.version => *known = recorded,
             Some(_) => {}
@@ -106,10 +165,11 @@ impl History {
             && is_same_episode;
         let overtaken = self.0.iter().any(|other| {
             other.version > recorded.version
+                && !other.is_expired
                 && active.iter().all(|one| one.name != other.name)
                 && other.others_active.split(',').all(|name| name != event.name)
         });
-        (says_the_same && !overtaken).then_some(recorded)
+        (says_the_same && !overtaken && !recorded.has_ceased).then_some(recorded)
     }
 }
 

@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::Identity;
+use crate::object::event_record::StoredEvent;
 use crate::{Object, json, well_known};
 
 /// The server's limit on an Event's `note`, in bytes.
@@ -12,6 +14,10 @@ pub const WORD_LIMIT: usize = 128;
 
 /// The condition that says what a reconcile has skipped. With the CR's kind in front, it is also the name of the Warning.
 pub const SKIPPED: &str = "Skipped";
+
+/// The condition that names the Events that were set aside or missed. With the CR's kind in front, it is also the
+/// name of the Warning.
+pub const UNDELIVERED: &str = "Undelivered";
 
 /// An event of `emit.events` whose conditions are true.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,6 +37,12 @@ pub struct ActiveEvent {
     pub occurred: Option<Timestamp>,
     /// Whether its message only sums up what has been logged already.
     pub is_summary: bool,
+    /// If it is a new occurrence that the CR's record lists: its identity.
+    pub(crate) identity: Option<Identity>,
+    /// Whether it is a new occurrence that the CR's status implies.
+    pub(crate) is_implied: bool,
+    /// Whether it may have become true while the CR's status stayed the same.
+    pub(crate) is_volatile: bool,
 }
 
 impl ActiveEvent {
@@ -43,6 +55,30 @@ impl ActiveEvent {
             episode: None,
             occurred: None,
             is_summary: false,
+            identity: None,
+            is_implied: false,
+            is_volatile: false,
+        }
+    }
+
+    /// The names of the others in `active`, which its Event lists.
+    pub(crate) fn others_in<'a>(&self, active: impl IntoIterator<Item = &'a Self>) -> String {
+        let others = active.into_iter().filter(|other| other.name != self.name);
+        others.map(|other| &*other.name).collect::<Vec<_>>().join(",")
+    }
+
+    /// An occurrence of it, as the CR's record lists it.
+    pub(crate) fn stored(&self, identity: &Identity, generation: i64, others_active: &str) -> StoredEvent {
+        StoredEvent {
+            id: identity.id.to_string(),
+            first_time: identity.first_time,
+            action: self.name.clone(),
+            reason: self.reason.clone(),
+            message: self.message.clone(),
+            generation,
+            episode: self.episode.clone(),
+            others_active: others_active.to_owned(),
+            unwritten: None,
         }
     }
 
@@ -65,6 +101,9 @@ pub struct Reporter<'a> {
 #[derive(Debug, Clone)]
 pub(super) struct EventObject {
     pub event: ActiveEvent,
+    pub identity: Identity,
+    /// How many occurrences it stands for: its own, and the earlier ones that were merged into it.
+    pub occurrences: u32,
     /// Fixed beforehand, so that sending it twice makes one Event.
     pub object_name: String,
     pub time: Timestamp,
@@ -81,7 +120,14 @@ impl EventObject {
         if !cr.namespace().is_empty() {
             regarding["namespace"] = cr.namespace().into();
         }
-        let mut annotations = json!({well_known::GENERATION: self.generation.to_string()});
+        let mut annotations = json!({
+            well_known::GENERATION: self.generation.to_string(),
+            well_known::ID: self.identity.id,
+            well_known::FIRST_TIME: micro_time(self.identity.first_time),
+        });
+        if self.occurrences > 1 {
+            annotations[well_known::OCCURRENCES] = self.occurrences.to_string().into();
+        }
         if !self.others_active.is_empty() {
             annotations[well_known::HOLDING] = self.others_active.clone().into();
         }
@@ -108,9 +154,16 @@ impl EventObject {
         });
         if self.repeat {
             event["metadata"]["annotations"][well_known::REPEAT] = "true".into();
-            event["series"] = series(2, self.time);
+        }
+        if self.first_count() > 1 {
+            event["series"] = series(self.first_count(), self.time);
         }
         event
+    }
+
+    /// The count with which it is created.
+    pub fn first_count(&self) -> u32 {
+        self.occurrences.max(if self.repeat { 2 } else { 1 })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::Identity;
 use crate::{Reads, json, well_known};
 
 /// An `events.k8s.io/v1` Event as the cache holds it.
@@ -10,7 +11,10 @@ pub struct Observed<'a>(pub &'a Value);
 
 impl<'a> Observed<'a> {
     /// The keys of [`Self::view`].
-    pub const KEYS: [&'static str; 13] = [
+    pub const KEYS: [&'static str; 16] = [
+        "id",
+        "firstTime",
+        "occurrences",
         "name",
         "uid",
         "message",
@@ -33,6 +37,9 @@ impl<'a> Observed<'a> {
             &["metadata", "labels"],
             &["metadata", "ownerReferences"],
             &["metadata", "annotations", well_known::REPEAT],
+            &["metadata", "annotations", well_known::ID],
+            &["metadata", "annotations", well_known::FIRST_TIME],
+            &["metadata", "annotations", well_known::OCCURRENCES],
             &["action"],
             &["reason"],
             &["type"],
@@ -45,8 +52,30 @@ impl<'a> Observed<'a> {
             &["series"],
             &["deprecatedSource"],
             &["deprecatedCount"],
+            &["deprecatedFirstTimestamp"],
             &["deprecatedLastTimestamp"],
         ])
+    }
+
+    /// The same, with the metadata that the cache keeps of every object.
+    pub(super) fn reads_with_identity() -> Reads {
+        let mut reads = Reads::identity();
+        reads.merge(&Self::reads());
+        reads
+    }
+
+    fn annotation(self, key: &str) -> &'a str {
+        json::text(self.0, &["metadata", "annotations", key])
+    }
+
+    /// What its annotations say of its occurrence, if it is one of ours.
+    pub(super) fn identity(self) -> Option<Identity> {
+        Identity::parse(self.annotation(well_known::ID), self.annotation(well_known::FIRST_TIME))
+    }
+
+    /// The id of its occurrence. Another writer's Event is an occurrence of its own.
+    pub(super) fn id(self) -> &'a str {
+        self.identity().map_or(self.first(&[&["metadata", "uid"]]), |_| self.annotation(well_known::ID))
     }
 
     /// The field that a filter of this name compares.
@@ -79,7 +108,7 @@ impl<'a> Observed<'a> {
 
     /// Whether it only replaces an expired Event.
     pub(crate) fn is_repeat(self) -> bool {
-        json::text(self.0, &["metadata", "annotations", well_known::REPEAT]) == "true"
+        self.annotation(well_known::REPEAT) == "true"
     }
 
     /// Its reason and what it regards, for the log.
@@ -95,7 +124,18 @@ impl<'a> Observed<'a> {
     pub fn view(self) -> Value {
         let count =
             [&self.0["series"]["count"], &self.0["deprecatedCount"]].into_iter().find_map(Value::as_i64);
+        let first_time = match self.identity() {
+            Some(_) => self.annotation(well_known::FIRST_TIME),
+            None => self.first(&[
+                &["deprecatedFirstTimestamp"],
+                &["eventTime"],
+                &["metadata", "creationTimestamp"],
+            ]),
+        };
         let mut view = json!({
+            "id": self.id(),
+            "firstTime": first_time,
+            "occurrences": self.annotation(well_known::OCCURRENCES).parse::<u32>().unwrap_or(1).max(1),
             "name": self.first(&[&["metadata", "name"]]),
             "uid": self.first(&[&["metadata", "uid"]]),
             "message": self.field(&["note"]),

@@ -1,14 +1,17 @@
 //! Decides which Events to write about one CR. A new Event is written at once and in order; a repeat raises the
 //! count of its series, less and less often.
 
+mod outbox;
+
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use super::History;
-use super::manifest::{self, ActiveEvent, EventObject, Reporter, SKIPPED};
+pub(crate) use self::outbox::Recovered;
+use super::manifest::{self, ActiveEvent, EventObject, Reporter, SKIPPED, UNDELIVERED};
+use super::{History, Identity};
 use crate::rate_limit::RateLimit;
 use crate::{ApiError, Object};
 
@@ -26,7 +29,7 @@ const LAST_RETRY: SignedDuration = SignedDuration::from_mins(1);
 pub struct Recorder {
     series: Vec<Series>,
     /// In order, so that the newest Event in the cluster is also the latest truth.
-    unwritten: VecDeque<(EventObject, Timestamp)>,
+    unwritten: VecDeque<Queued>,
     /// What earlier processes have recorded. It is kept until the first reconcile that passes its gates.
     history: Option<History>,
     /// True after a start until the first successful reconcile, which is the first to see every occurrence.
@@ -35,6 +38,19 @@ pub struct Recorder {
     /// Added to the time in the names of Events.
     salt: u32,
     last_unique: u64,
+    has_recovered: bool,
+    /// Whether the CR's record lists an Event as unwritten that is not.
+    is_record_outdated: bool,
+    was_delayed: bool,
+}
+
+/// An Event that is yet to be written.
+#[derive(Debug)]
+struct Queued {
+    object: EventObject,
+    due: Timestamp,
+    /// Whether the CR's record is to list it.
+    is_stored: bool,
 }
 
 /// The latest Event of one name, and its repeats.
@@ -118,7 +134,8 @@ impl Recorder {
         let (history, mut saved) = (self.history.take(), 0);
         for series in &mut self.series {
             let name = &series.object.event.name;
-            let is_unevaluated = gated && name.strip_suffix(SKIPPED) != Some(&cr.type_ref().kind);
+            let is_summary = matches!(name.strip_prefix(&cr.type_ref().kind), Some(SKIPPED | UNDELIVERED));
+            let is_unevaluated = gated && !is_summary;
             series.is_active &= is_unevaluated || active.iter().any(|event| event.name == *name);
         }
         for event in active {
@@ -130,12 +147,25 @@ impl Recorder {
                 continue;
             }
             let unevaluated = self.series.iter().filter(|series| gated && series.is_active);
-            let others = active.iter().chain(unevaluated.map(|series| &series.object.event));
-            let others: Vec<_> =
-                others.filter(|other| other.name != event.name).map(|other| &*other.name).collect();
-            let others_active = others.join(",");
+            let others_active = event.others_in(active.iter().chain(unevaluated.map(|it| &it.object.event)));
+            let recorded =
+                history.as_ref().and_then(|history| history.recorded(event, active, cr.generation));
+            let has_expired =
+                history.as_ref().is_some_and(|history| has_only_expired(history, event, cr, now));
+            // Nothing else is known of an Event without an id, or of one that has expired.
+            let is_implied = event.is_implied || recorded.is_some() || has_expired;
+            let identity = recorded.and_then(|recorded| recorded.identity.clone()).unwrap_or_else(|| {
+                self.identity_of(
+                    (operator, cr),
+                    &ActiveEvent { is_implied, ..event.clone() },
+                    cr.generation,
+                    now,
+                )
+            });
             let mut object = EventObject {
-                event: event.clone(),
+                event: ActiveEvent { identity: None, ..event.clone() },
+                identity,
+                occurrences: recorded.map_or(1, |recorded| recorded.occurrences),
                 object_name: match event.occurred {
                     Some(time) => manifest::occurrence_name(cr, &event.name, time),
                     None => self.unique_name(cr, now),
@@ -143,11 +173,9 @@ impl Recorder {
                 time: now,
                 generation: cr.generation,
                 others_active,
-                repeat: false,
+                repeat: has_expired || recorded.is_some_and(|recorded| recorded.is_expired),
             };
-            if let Some(recorded) =
-                history.as_ref().and_then(|history| history.recorded(event, active, cr.generation))
-            {
+            if let Some(recorded) = recorded.filter(|recorded| !recorded.is_expired) {
                 object.object_name.clone_from(&recorded.object_name);
                 self.begin_series(object, recorded.count);
                 continue;
@@ -157,11 +185,8 @@ impl Recorder {
                 self.begin_series(object, 1);
                 continue;
             }
-            object.repeat = event.occurred.is_none()
-                && history.as_ref().is_some_and(|history| history.lacks(event))
-                && cr.status_written.is_some_and(|written| now.duration_since(written) > EXPIRY);
             let queued = self.unwritten.len() + 1;
-            self.enqueue(object);
+            self.enqueue(object, now);
             saved += (queued - self.unwritten.len()) as u64;
         }
         self.history = history.filter(|_| gated);
@@ -177,7 +202,7 @@ impl Recorder {
     /// The name and the latest time of each occurrence whose Event has been written.
     pub(crate) fn recorded_occurrences(&self) -> Vec<(String, Timestamp)> {
         let is_unwritten = |object: &EventObject| {
-            self.unwritten.iter().any(|(queued, _)| queued.object_name == object.object_name)
+            self.unwritten.iter().any(|queued| queued.object.object_name == object.object_name)
         };
         let recorded = self.series.iter().map(|series| &series.object).filter(|object| !is_unwritten(object));
         recorded
@@ -189,26 +214,26 @@ impl Recorder {
     pub fn next_due(&self) -> Option<Timestamp> {
         let due = match self.unwritten.is_empty() {
             true => self.series.iter().filter_map(Series::raise_due).min(),
-            false => self.writable().map(|(_, due)| *due).min(),
+            false => self.writable().map(|queued| queued.due).min(),
         }?;
         Some(self.retry.map_or(due, |(retry, _)| retry.max(due)))
     }
 
     /// Whether a new Event is yet to be written.
     pub fn has_new_events(&self) -> bool {
-        self.unwritten.iter().any(|(object, _)| !object.repeat)
+        self.unwritten.iter().any(|queued| !queued.object.repeat)
     }
 
     /// The name of an event whose new Event the rate limit delays.
     pub fn delayed(&self, now: Timestamp) -> Option<&str> {
-        self.unwritten.iter().find(|(_, due)| *due > now).map(|(object, _)| &*object.event.name)
+        self.unwritten.iter().find(|queued| queued.due > now).map(|queued| &*queued.object.event.name)
     }
 
     /// The next request to send, if one is due.
     pub fn next_write(&self, cr: &Object, reporter: Reporter<'_>, now: Timestamp) -> Option<EventWrite> {
         self.next_due().filter(|due| *due <= now)?;
-        let (object, raised_count) = match self.writable().find(|(_, due)| *due <= now) {
-            Some((object, _)) => (object, None),
+        let (object, raised_count) = match self.writable().find(|queued| queued.due <= now) {
+            Some(queued) => (&queued.object, None),
             None => {
                 let series =
                     self.series.iter().find(|series| series.raise_due().is_some_and(|due| due <= now))?;
@@ -236,7 +261,9 @@ impl Recorder {
             return;
         }
         self.retry = None;
-        self.unwritten.retain(|(object, _)| object.object_name != write.name);
+        let is_written = |queued: &Queued| queued.object.object_name == write.name;
+        self.is_record_outdated |= self.unwritten.iter().any(|queued| queued.is_stored && is_written(queued));
+        self.unwritten.retain(|queued| !is_written(queued));
         self.unwritten.shrink_to_fit();
         let Some(count) = write.raised_count else { return };
         let object_name = self.unique_name(cr, now);
@@ -249,12 +276,12 @@ impl Recorder {
         series.next_raise = now + series.gap;
         if result == WriteResult::Expired {
             series.object = EventObject { object_name, time: now, repeat: true, ..series.object.clone() };
-            self.unwritten.push_back((series.object.clone(), now));
+            self.unwritten.push_back(Queued { object: series.object.clone(), due: now, is_stored: false });
         }
     }
 
     /// A new Event may overtake a delayed Event only while that one is still true, and never an occurrence.
-    fn writable(&self) -> impl Iterator<Item = &(EventObject, Timestamp)> {
+    fn writable(&self) -> impl Iterator<Item = &Queued> {
         let still_true = |object: &EventObject| {
             object.event.occurred.is_none()
                 && self
@@ -262,24 +289,48 @@ impl Recorder {
                     .iter()
                     .any(|series| series.is_active && series.object.object_name == object.object_name)
         };
-        let barrier = self.unwritten.iter().position(|(object, _)| !still_true(object));
+        let barrier = self.unwritten.iter().position(|queued| !still_true(&queued.object));
         self.unwritten.iter().take(barrier.map_or(usize::MAX, |at| at + 1))
     }
 
-    fn enqueue(&mut self, object: EventObject) {
-        let now = object.time;
-        let same_event = |(queued, _): &(EventObject, Timestamp)| queued.event.name == object.event.name;
+    fn enqueue(&mut self, mut object: EventObject, now: Timestamp) {
+        let name = object.event.name.clone();
+        let same_event = |queued: &Queued| queued.object.event.name == name;
         // A newer Event replaces one that the rate limit delays, and inherits its time.
-        let waiting = self.unwritten.iter().position(|queued| same_event(queued) && queued.1 > now);
-        let reserved = waiting.and_then(|at| self.unwritten.remove(at)).map(|(_, due)| due);
+        let waiting = self.unwritten.iter().position(|queued| same_event(queued) && queued.due > now);
+        let replaced = waiting.and_then(|at| self.unwritten.remove(at));
+        replaced.iter().for_each(|replaced| replaced.merge_into(&mut object));
         if self.unwritten.iter().filter(|queued| same_event(queued)).count() >= BURST as usize
-            && let Some(oldest) = self.unwritten.iter().position(same_event)
+            && let Some(oldest) =
+                self.unwritten.iter().position(same_event).and_then(|at| self.unwritten.remove(at))
+            && let Some(next) = self.unwritten.iter_mut().find(|queued| same_event(queued))
         {
-            self.unwritten.remove(oldest);
+            oldest.merge_into(&mut next.object);
         }
-        let series = self.begin_series(object.clone(), if object.repeat { 2 } else { 1 });
-        let due = reserved.unwrap_or_else(|| series.rate_limit.reserve(BURST, INTERVAL, now));
-        self.unwritten.push_back((object, due));
+        let series = self.begin_series(object.clone(), object.first_count());
+        let due = replaced.map_or_else(|| series.rate_limit.reserve(BURST, INTERVAL, now), |it| it.due);
+        self.unwritten.push_back(Queued { object, due, is_stored: false });
+    }
+
+    fn series_of(&self, event: &str) -> Option<&Series> {
+        self.series.iter().find(|series| series.object.event.name == event)
+    }
+
+    fn identity_of(
+        &mut self,
+        source: (&str, &Object),
+        event: &ActiveEvent,
+        generation: i64,
+        now: Timestamp,
+    ) -> Identity {
+        let implied =
+            |generation| Identity::implied(source, &event.name, generation, event.episode.as_deref(), now);
+        match &event.identity {
+            Some(identity) => identity.clone(),
+            None if event.occurred.is_some() => implied(None),
+            None if event.is_implied => implied(Some(generation)),
+            None => Identity::unique(source, &event.name, self.next_unique(now), now),
+        }
     }
 
     fn begin_series(&mut self, object: EventObject, count: u32) -> &mut Series {
@@ -300,9 +351,30 @@ impl Recorder {
 
     /// Rises with time, so that the names sort in the order of the Events.
     fn unique_name(&mut self, cr: &Object, now: Timestamp) -> String {
+        manifest::object_name(cr.name(), self.next_unique(now))
+    }
+
+    fn next_unique(&mut self, now: Timestamp) -> u64 {
         let nanoseconds = u64::try_from(now.as_nanosecond()).unwrap_or(0);
         self.last_unique = (nanoseconds + u64::from(self.salt)).max(self.last_unique + 1);
-        manifest::object_name(cr.name(), self.last_unique)
+        self.last_unique
+    }
+}
+
+/// Whether an event that is true at a start has no Event only because that has expired.
+fn has_only_expired(history: &History, event: &ActiveEvent, cr: &Object, now: Timestamp) -> bool {
+    event.occurred.is_none()
+        && !event.is_volatile
+        && history.lacks(event)
+        && cr.status_written.is_some_and(|written| now.duration_since(written) > EXPIRY)
+}
+
+impl Queued {
+    /// Counts its occurrences in the Event that takes its place.
+    fn merge_into(&self, later: &mut EventObject) {
+        if !self.object.repeat {
+            later.occurrences = later.occurrences.saturating_add(self.object.occurrences);
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Which CRs an observed Event or object wakes.
 
+use std::time::Duration;
+
 pub use orkestra_katalog::model::Change;
 use serde_json::Value;
 
@@ -7,7 +9,7 @@ use super::Observed;
 use crate::expr::condition::Conditions;
 use crate::expr::{Scope, Text};
 use crate::schema::Kind;
-use crate::{Object, json, object};
+use crate::{Object, json, object, well_known};
 
 /// The path of a filter in `observe.events`, which is also that of the Event's field.
 pub type Filter = &'static [&'static str];
@@ -28,10 +30,27 @@ pub struct Subscription {
     /// Whether anything reads `.events.<name>`.
     pub is_read: bool,
     pub reads_pending: bool,
+    /// How many calls and declarations of Jobs have a `forEach` over its `pending`.
+    pub handlers: usize,
+    /// Whether Jobs are among them.
+    pub has_jobs: bool,
+    pub job_limits: JobLimits,
+    /// How long an Event stays pending.
+    pub retention: Duration,
+    /// How far back `recent` reaches.
+    pub window: Option<Duration>,
     /// Whether a filter names a namespace, or all of them.
     pub names_namespace: bool,
     pub fixed: Vec<Expected<String>>,
     pub templated: Vec<Expected<Text>>,
+}
+
+/// The limits on the Jobs of one declaration that handle a CR's pending Events.
+#[derive(Debug, Clone, Copy)]
+pub struct JobLimits {
+    pub running: usize,
+    pub succeeded: usize,
+    pub failed: usize,
 }
 
 /// What `observe.events` and `observe.watch` entries share.
@@ -121,6 +140,11 @@ impl Trigger {
 }
 
 impl Subscription {
+    /// Whether CRs need every occurrence, and not only the latest Event.
+    pub fn lists_occurrences(&self) -> bool {
+        self.reads_pending || self.window.is_some()
+    }
+
     /// The one namespace that its Events can be in.
     pub fn namespace(&self) -> Option<&str> {
         self.fixed
@@ -143,6 +167,7 @@ impl Subscription {
     /// Whether the Event passes the filters that are the same for every CR.
     pub fn matches(&self, event: Observed<'_>) -> bool {
         event.is_in_regarded_namespace()
+            && event.field(&["reportingController"]) != well_known::HEARTBEAT_REPORTER
             && self.fixed.iter().all(|(filter, value)| event.field(filter) == value)
     }
 
@@ -190,21 +215,21 @@ impl Subscription {
             }
             values.push(value);
         }
-        let interest = |homes: &[Option<&str>], every| {
+        let interest = |homes: &[Option<&str>]| {
             let topics = homes.iter().flat_map(|home| {
                 let values: Vec<_> = values.iter().cloned().chain(home.map(str::to_owned)).collect();
                 [Route::All, Route::One(cr.key().to_string())]
                     .map(|route| Topic { values: values.clone(), route })
             });
-            Interest { topics: topics.collect(), every }
+            Interest { topics: topics.collect(), every: false }
         };
         Ok(match self.is_namespace_local(cr.kind()) {
             // A cluster-scoped producer is in no namespace, and so is within every CR's reach.
             true => Interests {
-                shown: interest(&[Some(cr.namespace()), Some("")], self.reads_pending),
-                anywhere: Some(interest(&[Some(ANY_NAMESPACE)], false)),
+                shown: interest(&[Some(cr.namespace()), Some("")]),
+                anywhere: Some(interest(&[Some(ANY_NAMESPACE)])),
             },
-            false => Interests { shown: interest(&[None], self.reads_pending), anywhere: None },
+            false => Interests { shown: interest(&[None]), anywhere: None },
         })
     }
 

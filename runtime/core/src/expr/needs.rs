@@ -17,6 +17,10 @@ impl Needs {
     /// All that someone other than the Katalog's author can influence.
     pub const UNTRUSTED: Self = Self(0b1_1111);
 
+    pub fn is_within(self, other: Self) -> bool {
+        self.0 & !other.0 == 0
+    }
+
     pub fn any_of(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }

@@ -101,6 +101,11 @@ impl<'a> Scope<'a> {
         self.data[key] = value;
     }
 
+    /// Changes the value of a key that has no Secret in it.
+    pub(crate) fn update(&mut self, key: &str, change: impl Fn(&mut Value)) {
+        self.public.iter_mut().chain([&mut self.data]).filter_map(|side| side.get_mut(key)).for_each(change);
+    }
+
     /// As [`Self::set`], for a map that may contain Secrets, directly or one level further down.
     pub(crate) fn set_objects(&mut self, key: &str, objects: Value) {
         let mut concealed = objects.clone();

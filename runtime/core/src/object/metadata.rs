@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::event_record::EventKey;
 use super::inventory;
 use super::managed_fields::{ManagedFields, intern};
 use super::ownership::{Keep, Ownership, Share, Uid, is_second_owner};
@@ -105,6 +106,7 @@ impl Metadata<'_> {
                 .find(|policy| policy.annotation() == keep.as_deref())
                 .unwrap_or_default(),
             declaration: text(&self.annotations, well_known::ENTRY),
+            event: text(&self.annotations, well_known::EVENT).as_deref().map(EventKey::of),
             share: [Share::Held, Share::Released]
                 .into_iter()
                 .find(|one| Some(one.annotation()) == share.as_deref()),

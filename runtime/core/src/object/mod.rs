@@ -3,6 +3,7 @@
 
 mod cached;
 pub mod drift;
+pub(crate) mod event_record;
 pub mod inventory;
 mod managed_fields;
 mod metadata;
@@ -14,6 +15,7 @@ mod sentinels;
 pub mod unique;
 
 pub use cached::{Header, Object, is_name, key};
+pub use event_record::EventKey;
 pub(crate) use ownership::is_second_owner;
 pub use ownership::{Keep, Ownership, Share, Uid};
 pub use reads::Reads;

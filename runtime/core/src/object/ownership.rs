@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::event_record::EventKey;
 use super::managed_fields::ManagedFields;
 use crate::well_known;
 
@@ -39,6 +40,8 @@ pub struct Ownership {
     pub keep: Keep,
     /// The declaration that made it, if a later reconcile needs to know.
     pub declaration: Option<Box<str>>,
+    /// For a Job: the Event that it handles.
+    pub event: Option<EventKey>,
     /// Present if it is `shared`.
     pub share: Option<Share>,
 }

@@ -8,6 +8,7 @@ use orkestra_functions::readiness::{Readiness, readiness};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::event_record::{Position, StoredEvent};
 use crate::{json, well_known};
 
 const PATH: [&str; 3] = ["metadata", "annotations", well_known::RECORD];
@@ -35,6 +36,12 @@ pub(crate) struct Record {
     /// Which of its `unique` values belong to the CR.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub unique: UniqueRecords,
+    /// The CR's own occurrences that a later process could not find otherwise, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub events: Vec<StoredEvent>,
+    /// Which Events it has handled, by the name of the subscription.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub subscriptions: BTreeMap<String, Position>,
     /// Keys that a later release has written, which must be preserved.
     #[serde(flatten)]
     other: Map<String, Value>,

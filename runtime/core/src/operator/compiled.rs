@@ -67,7 +67,12 @@ pub struct Primary {
 impl Primary {
     /// Whether the entry watches only some objects of its kind.
     pub fn is_selective(&self) -> bool {
-        self.namespace.is_some() || !self.labels.is_empty() || !self.fields.is_empty()
+        self.namespace.is_some() || self.is_selective_by_content()
+    }
+
+    /// Whether it watches only some objects of a namespace.
+    pub fn is_selective_by_content(&self) -> bool {
+        !self.labels.is_empty() || !self.fields.is_empty()
     }
 
     /// Whether an object is in the entry's namespace, and has its labels and fields.
@@ -337,6 +342,24 @@ impl Operator {
     /// Whether a condition compares a CR with all others.
     pub fn compares_crs(&self) -> bool {
         !self.unique_paths.is_empty()
+    }
+
+    /// Whether a subscription reads `pending` or has a window.
+    pub fn lists_occurrences(&self) -> bool {
+        self.subscriptions.iter().any(Subscription::lists_occurrences)
+    }
+
+    /// Whether a subscription reads `pending`.
+    pub fn reads_pending(&self) -> bool {
+        self.subscriptions.iter().any(|subscription| subscription.reads_pending)
+    }
+
+    /// Whether it may put Events into the record of its CRs. One whose status it does not write is not patched for the
+    /// sake of the runtime's own Warnings, since that permission allows much more.
+    pub fn stores_events(&self, has_built_in_crs: bool) -> bool {
+        (self.steps.emit.status && !has_built_in_crs)
+            || !self.steps.emit.events.is_empty()
+            || self.reads_pending()
     }
 
     /// Whether it writes the status of CRs of this kind.

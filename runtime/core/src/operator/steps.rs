@@ -171,6 +171,8 @@ pub struct Call {
     pub for_each: Option<ForEach>,
     /// Whether it runs once for each pending Event.
     pub per_event: bool,
+    /// The index of the subscription whose pending Events it handles one by one.
+    pub handles: Option<usize>,
     pub method: Text,
     pub url: Text,
     /// The prefix of `url` that only the Katalog's author decides, if a CR can influence the rest.
@@ -281,6 +283,8 @@ pub struct Declaration {
     pub block: usize,
     pub when: Conditions,
     pub for_each: Option<ForEach>,
+    /// For Jobs: the index of the subscription whose pending Events they handle.
+    pub handles: Option<usize>,
     pub kind: DeclarationKind,
     pub namespace: Option<Text>,
     pub to_namespaces: Option<Tree>,
@@ -442,6 +446,10 @@ pub struct Event {
     pub reason: Text,
     pub message: Text,
     pub occurred_at: Option<Text>,
+    /// Whether the stored status decides whether it fires, and its message reads nothing but the CR.
+    pub follows_status: bool,
+    /// Whether its conditions read more than the CR.
+    pub is_volatile: bool,
     pub span: Span,
 }
 

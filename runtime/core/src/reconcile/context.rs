@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use super::deliveries::Deliveries;
 use super::outcome::Abort;
 use super::report::{Changed, Report, Verb};
+use super::undelivered;
 use crate::dry_run::{DryRun, Explanation};
-use crate::events::{ActiveEvent, SKIPPED};
+use crate::events::{ActiveEvent, Occurrence, SKIPPED, UNDELIVERED};
 use crate::expr::{Needs, Scope};
+use crate::object::event_record::Position;
 use crate::object::record::Record;
 use crate::operator::steps::Steps;
 use crate::schema::{Kind, Schema};
@@ -27,6 +30,7 @@ pub(crate) struct Context<'a, W> {
     /// The report so far, which has the latest version of the CR.
     pub report: Report,
     pub skipped: Skipped,
+    pub deliveries: Deliveries<'a>,
     pub dry_run: Option<&'a mut DryRun>,
 }
 
@@ -65,6 +69,7 @@ impl<'a, W: World> Context<'a, W> {
             record: Record::default(),
             report: Report::new(cr),
             skipped: Skipped::default(),
+            deliveries: Deliveries::default(),
             dry_run,
         }
     }
@@ -179,9 +184,29 @@ impl<'a, W: World> Context<'a, W> {
         (!items.is_empty()).then(|| self.scope.secrets.redact(&items.join("; ")))
     }
 
-    pub fn skipped_warning(&self) -> Option<ActiveEvent> {
-        self.skipped_message()
-            .map(|message| ActiveEvent { is_summary: true, ..self.warning(SKIPPED, &message) })
+    /// The Warnings that sum up what was skipped and what was not delivered.
+    pub fn summary_warnings(&self) -> Vec<ActiveEvent> {
+        let messages =
+            [(SKIPPED, self.skipped_message()), (UNDELIVERED, undelivered::warning(&self.deliveries))];
+        let warning = |(suffix, message): (_, Option<String>)| {
+            let event = self.warning(suffix, &message?);
+            Some(ActiveEvent { is_summary: suffix == SKIPPED, is_volatile: true, ..event })
+        };
+        messages.into_iter().filter_map(warning).collect()
+    }
+
+    /// Stops trying to deliver an Event.
+    pub fn set_aside(
+        &mut self,
+        position: &mut Position,
+        event: &Occurrence,
+        error: &str,
+        job: Option<String>,
+    ) {
+        position.put_aside(event.key, error, job);
+        if self.dry_run.is_none() {
+            self.notice(format!("{}: the Event {} is set aside: {error}", self.cr(), event.name()));
+        }
     }
 
     /// A Warning that the Katalog does not declare. Its name is the CR's kind and the suffix.

@@ -24,7 +24,7 @@ pub(crate) async fn has_run(
     declaration: &Declaration,
     target: &Target,
 ) -> Result<bool, String> {
-    if !target.object_ref.kind.is_job() {
+    if !target.object_ref.kind.is_job() || target.event.is_some() {
         return Ok(false);
     }
     let key = job_key(ctx.cr(), &target.object_ref, declaration.outlives_cr);
@@ -57,7 +57,10 @@ pub(crate) async fn record(
     let retried = retried_job(ctx).to_owned();
     let has_failed =
         |job: &Object| job.kind().is_job() && matches!(JobState::of(&job.value()), JobState::Failed { .. });
-    let failed = children.owned.iter().find(|(_, job)| job.name() == retried && has_failed(job));
+    let failed = children
+        .owned
+        .iter()
+        .find(|(_, job)| job.name() == retried && job.ownership.event.is_none() && has_failed(job));
     if let Some((id, job)) = failed.map(|(id, job)| (id.clone(), job.clone())) {
         children.update(&id, ctx.delete(&job, Propagation::Background).await?);
         ctx.report.again = true;
@@ -76,7 +79,7 @@ pub(crate) async fn record(
     {
         let stored = job.value();
         let mut wanted = stored.clone();
-        if is_running_job(&job) {
+        if is_running_job(&job) || job.ownership.event.is_some_and(|key| ctx.deliveries.is_pending(key)) {
             withhold_ttl(&mut wanted)
         } else {
             release_ttl(&mut wanted)
@@ -107,11 +110,13 @@ pub(crate) fn wait_for_previous(
     children: &ChildSet,
 ) -> Option<ChildStatus> {
     let (_, running) =
-        children.owned.iter().filter(|_| target.object_ref.kind.is_job()).find(|(id, child)| {
-            child.ownership.declaration.as_deref() == Some(&declaration.label)
-                && !children.is_named(id)
-                && is_running_job(child)
-        })?;
+        children.owned.iter().filter(|_| target.object_ref.kind.is_job() && target.event.is_none()).find(
+            |(id, child)| {
+                child.ownership.declaration.as_deref() == Some(&declaration.label)
+                    && !children.is_named(id)
+                    && is_running_job(child)
+            },
+        )?;
     Some(ChildStatus::Waiting(format!("{} waits for {running} to finish", target.object_ref)))
 }
 

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::events::Recorder;
+use crate::events::{ActiveEvent, Recorder, Retries};
+use crate::object::EventKey;
 use crate::object::drift::FieldPath;
+use crate::object::event_record::Position;
 use crate::object::record::Record;
 use crate::{Object, Sentinels, Uid};
 
@@ -22,6 +24,7 @@ pub struct Memory {
     pub(super) gate: GateState,
     /// Whether the scheduler has recently rate-limited the CR, which the reconcile then reports.
     pub is_unsettled: bool,
+    pub(crate) recorder: Recorder,
     extended: Option<Box<Extended>>,
 }
 
@@ -41,16 +44,22 @@ pub(crate) struct GateState {
 pub(crate) struct Extended {
     /// The ids of the targets whose object lacks our labels, so that the watch of our children misses it.
     pub unlabelled: HashSet<String>,
-    /// The Events that a successful reconcile has handled, by subscription.
-    pub handled_events: HashMap<String, HashSet<Uid>>,
+    /// The positions of the subscriptions, until the record has them.
+    pub unsaved_positions: Option<BTreeMap<String, Position>>,
+    /// Why they, or the copies of Events, could not be stored.
+    pub store_error: Option<String>,
+    /// By the index of the subscription.
+    retries: HashMap<usize, Retries>,
+    /// The latest result of each call, by its name, for each Event that is still pending.
+    pub event_calls: HashMap<(String, EventKey), Value>,
+    pub reconciler: Answers,
+    pub unconfirmed_statuses: Vec<UnconfirmedStatus>,
     /// The results of calls with `cacheFor`, by request.
     pub cached_calls: HashMap<String, CachedResult>,
-    /// The results of calls for pending Events, so that one failure does not repeat the calls for the others.
+    /// The results of other calls that are made from `pending`, so that one failure does not repeat them all.
     pub delivered_calls: HashMap<String, Value>,
     /// The results of failed calls whose server sent `Retry-After`, and when that time is over.
     pub retry_after: HashMap<String, (Value, Timestamp)>,
-    /// For each event with `occurredAt`, the latest time whose Event is recorded.
-    pub recorded_occurrences: Vec<(String, Timestamp)>,
     /// How many reconciles in a row have mutated the CR.
     pub mutations_in_a_row: usize,
     /// A hash of the CR for which the typed reconciler returned a terminal error, and that error.
@@ -104,28 +113,28 @@ pub(crate) struct Repairs {
     pub conflict: Option<String>,
 }
 
-/// The Events that matched a subscription whose `pending` is read, oldest first.
-pub(crate) struct MatchedEvents<'a> {
-    pub subscription: &'a str,
-    pub events: Vec<Arc<Object>>,
+/// What a reconciler's last answers say about its next failure.
+#[derive(Debug, Default)]
+pub(crate) struct Answers {
+    /// The generation for which it has succeeded, if that was its last answer.
+    pub last_success: Option<i64>,
+    /// Whether it has refused a reconcile, and has not succeeded since.
+    pub is_in_doubt: bool,
+}
+
+/// A write of status that got no clear answer, and so may have been stored.
+#[derive(Debug)]
+pub(crate) struct UnconfirmedStatus {
+    /// The version that was patched.
+    pub cr: Arc<Object>,
+    pub patch: Value,
+    pub events: Vec<ActiveEvent>,
 }
 
 impl Memory {
-    /// Learns which Events have been recorded since the last reconcile.
-    pub fn catch_up(&mut self, recorder: &Recorder) {
-        let recorded = recorder.recorded_occurrences();
-        if self.extended.is_some() || !recorded.is_empty() {
-            self.extend().recorded_occurrences = recorded;
-        }
-    }
-
-    /// Takes these Events out of `pending` for later reconciles.
-    pub(super) fn mark_handled(&mut self, matched: &[MatchedEvents<'_>]) {
-        let Some(extended) = self.extended_mut() else { return };
-        for MatchedEvents { subscription, events } in matched {
-            let uids = events.iter().map(|event| event.uid.clone()).collect();
-            extended.handled_events.insert((*subscription).to_owned(), uids);
-        }
+    /// The failures of the subscription with this index.
+    pub(super) fn retries(&mut self, subscription: usize) -> &mut Retries {
+        self.extend().retries.entry(subscription).or_default()
     }
 
     /// The extended part, which is allocated now if it has not been.

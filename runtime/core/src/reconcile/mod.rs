@@ -9,8 +9,8 @@
 //! | `admit` | Validates and mutates the CR, and sets its labels and finalizers. |
 //! | `decide` | Makes the `external` calls, and works out which children should exist. |
 //! | `apply` | Creates, updates and prunes the children. |
-//! | `status` | Writes the CR's status, also after an error. |
-//! | `events` | Lists the Events that the scheduler is to record. |
+//! | `status` | Writes the CR's status, also after an error, and lists the Events that the scheduler is to record. |
+//! | `settle` | Stores which pending Events were handled or set aside. Its first half comes before `status`. |
 //! | `finalize` | Replaces all of the above for a CR that is being deleted. |
 //!
 //! The other modules are what several phases use. None of them uses a phase.
@@ -23,7 +23,7 @@ mod conditions;
 mod context;
 mod cr;
 mod decide;
-mod events;
+mod deliveries;
 mod external;
 mod finalize;
 mod gate;
@@ -35,7 +35,9 @@ mod ownership;
 mod prepare;
 mod render;
 mod report;
+mod settle;
 mod status;
+mod undelivered;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -53,6 +55,7 @@ use self::external::Calls;
 use self::outcome::{Abort, catch_failure};
 use self::ownership::WriteState;
 use crate::dry_run::DryRun;
+use crate::events::Backlog;
 use crate::schema::Kind;
 use crate::{Object, Operator, World};
 
@@ -92,20 +95,29 @@ async fn run_phases(
     memory: &mut Memory,
     gate_input: GateInput,
 ) -> Result<Ending, Abort> {
-    if ctx.cr().terminating {
-        return finalize::run(ctx, memory).await;
+    let is_excluded = ctx.is_in_excluded_namespace();
+    if ctx.cr().terminating || is_excluded || ctx.world.has_opted_out() {
+        ctx.report.backlog = ctx.operator.lists_occurrences().then(Backlog::default);
     }
-    if ctx.is_in_excluded_namespace() {
+    if is_excluded && !ctx.cr().terminating {
         return Ok(Ending::Done);
     }
+    // An unreadable record must not block the CR's deletion.
     let loaded = cr::load_record(ctx, memory);
-    let prepared = prepare::run(ctx, memory).await;
+    if ctx.cr().terminating {
+        status::recover_events(ctx, memory);
+        return finalize::run(ctx, memory).await;
+    }
+    let prepared = prepare::run(ctx, memory, &loaded).await;
+    status::recover_events(ctx, memory);
     if ctx.world.has_opted_out() {
         return finalize::opt_out(ctx, memory).await;
     }
     let mut calls = Calls::default();
     if !gate::run(ctx, memory, &mut calls, gate_input).await {
-        return status::run_gated(ctx, memory).await;
+        status::run_gated(ctx, memory).await?;
+        settle::after_status(ctx, memory, settle::Success::default()).await?;
+        return Ok(Ending::Gated);
     }
     report_if_slowed(ctx, memory);
 
@@ -113,7 +125,7 @@ async fn run_phases(
     let (mut approval, mut writes) = (Approval::new(memory), WriteState::default());
     let (mut violations, mut reconciler_status) = (None, Value::Null);
     let applied = async {
-        prepared.result.and(loaded)?;
+        loaded.and(prepared)?;
         let admitted = admit::run(ctx, memory, &mut calls, &mut approval, &writes).await;
         violations = admitted.violations;
         admitted.result?;
@@ -128,14 +140,14 @@ async fn run_phases(
         return Ok(Ending::Done);
     }
 
-    let inputs = status::Inputs { violations, reconciler_status, matched_events: prepared.matched_events };
-    let written = status::run(ctx, memory, &inputs, result).await?;
-    events::run(ctx, &written);
+    let (result, success) = settle::before_status(ctx, memory, result);
+    let written = status::run(ctx, memory, &status::Inputs { violations, reconciler_status }, result).await?;
     if written.outcomes().success {
-        memory.mark_handled(&inputs.matched_events);
         calls.forget_unused(memory);
     }
     approval.end(&mut ctx.report, memory);
+    settle::after_status(ctx, memory, if written.is_stored { success } else { settle::Success::default() })
+        .await?;
     Ok(written.ending())
 }
 

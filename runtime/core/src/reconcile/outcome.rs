@@ -117,6 +117,13 @@ pub(crate) enum ReadyReason {
 }
 
 impl ReadyReason {
+    /// Whether a stored reason is that of a failed reconcile.
+    pub fn is_failure(reason: &str) -> bool {
+        use ErrorKind::{ApprovalRequired, ChildFailed, FieldConflict, Other, ValidationFailed};
+        let kinds = [ValidationFailed, ChildFailed, FieldConflict, ApprovalRequired, Other];
+        kinds.into_iter().any(|kind| Self::Failed(kind).as_str() == reason)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Succeeded => "ReconcileSucceeded",

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::events::ActiveEvent;
+use crate::events::{ActiveEvent, Backlog};
 use crate::{Object, ObjectRef, Sentinels};
 
 /// What a CR's gates need to know of the reasons for its reconcile.
@@ -51,6 +51,10 @@ pub struct Report {
     pub status_changes: Vec<String>,
     /// The events whose conditions are true, if it got as far as `emit`.
     pub active_events: Option<Vec<ActiveEvent>>,
+    /// What it has left of its subscriptions' Events, if it has read them all.
+    pub backlog: Option<Backlog>,
+    /// Whether it has handled a pending Event, or set one aside.
+    pub has_handled_events: bool,
     /// What the user should be warned of, once.
     pub notices: Vec<String>,
     /// Whether it changed anything.
@@ -81,6 +85,8 @@ impl Report {
             deletions: Deletions::Unknown,
             status_changes: Vec::new(),
             active_events: None,
+            backlog: None,
+            has_handled_events: false,
             notices: Vec::new(),
             wrote: false,
             again: false,

@@ -1,6 +1,5 @@
 //! Which CRs wake when an object changes: the predicates and the mapping to keys, for each kind of watch.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use orkestra_functions::Host;
@@ -182,6 +181,12 @@ impl<D: Default> Scheduler<D> {
         let [old_topics, new_topics] = [&old_value, &new_value].map(|value| {
             value.as_ref().map(|value| subscription.topics(Observed(value), &self.kind)).unwrap_or_default()
         });
+        if subscription.lists_occurrences() {
+            let sides = [(&change.old, &old_value, &old_topics), (&change.new, &new_value, &new_topics)];
+            let sides =
+                sides.map(|(event, value, topics)| Some((event.as_ref()?, value.as_ref()?, &topics[..])));
+            self.occurrence_changed(index, sides, origin.is_initial);
+        }
         let lost_latest = change.old.as_ref().map(|old| self.events[index].remove(old_topics.clone(), old));
         if let Some(new) = &change.new {
             self.events[index].insert(&new_topics, new);
@@ -190,18 +195,15 @@ impl<D: Default> Scheduler<D> {
         let topics = if change.new.is_some() { new_topics } else { old_topics };
         let (how, event) = change.as_observed().filter(|_| !origin.is_initial && !topics.is_empty())?;
         let value = new_value.or(old_value)?;
-        let subscribers = |topics: Vec<_>| {
-            let crs = topics.into_iter().flat_map(|topic| self.dependencies.events.get(&(index, topic)));
-            crs.cloned().collect::<BTreeSet<_>>()
-        };
         let gate = || operator.evaluate_gate(trigger, &value, Some(name), host);
         if trigger.fires_on(how) && gate().unwrap_or(!trigger.gate_fails_closed) {
             let reason = ReconcileReason::Event { event: event.clone(), passed_gate: trigger.has_gate() };
-            let woken = self.wake_for(subscribers(topics), &reason, None);
+            let woken = self.wake_for(self.subscribers(index, &topics), &reason, None);
             return Some(ReceivedEvent { event: event.clone(), how, woken });
         }
         if how == Change::Delete && *is_read {
-            self.wake(subscribers(lost_latest.unwrap_or_default()), &ReconcileReason::Expired(event.clone()));
+            let readers = self.subscribers(index, &lost_latest.unwrap_or_default());
+            self.wake(readers, &ReconcileReason::Expired(event.clone()));
         }
         None
     }

@@ -14,6 +14,7 @@ mod health;
 mod queue;
 mod reason;
 mod requeue;
+mod retention;
 mod stats;
 mod tracked;
 mod work_item;
@@ -36,6 +37,7 @@ pub use self::health::OperatorHealth;
 use self::queue::{Priority, WorkQueue};
 pub use self::reason::{ChangedObject, Reasons, ReconcileReason};
 use self::requeue::Timers;
+use self::retention::Retention;
 pub use self::stats::{Load, OperatorStats};
 use self::tracked::Tracked;
 pub use self::work_item::{Scheduled, WorkItem};
@@ -60,6 +62,7 @@ pub struct Scheduler<D> {
     dependencies: Dependencies,
     /// One for each subscription.
     events: Vec<EventIndex>,
+    retention: Retention,
     queue: WorkQueue<Uid>,
     running: HashMap<Uid, Running>,
     /// Until then nothing is queued, since a standby may see any number of CRs come and go.
@@ -88,6 +91,7 @@ impl<D: Default> Scheduler<D> {
             by_key: BTreeMap::new(),
             by_unique_key: Index::default(),
             dependencies: Dependencies::default(),
+            retention: Retention::default(),
             queue: WorkQueue::default(),
             running: HashMap::new(),
             is_started: false,
@@ -103,7 +107,7 @@ impl<D: Default> Scheduler<D> {
         crs.sort_by_cached_key(|tracked| (!is_behind(&tracked.cr), tracked.cr.key().clone()));
         for Tracked { cr, carried, reasons, .. } in crs {
             if let Some(carried) = carried {
-                carried.recorder = Recorder::resume(histories.remove(&cr.uid).unwrap_or_default());
+                carried.memory.recorder = Recorder::resume(histories.remove(&cr.uid).unwrap_or_default());
                 carried.has_history = true;
             }
             reasons.get_or_insert_default().list_as_start();
@@ -146,8 +150,11 @@ impl<D: Default> Scheduler<D> {
             Some((running, change)) => running.changes.push((change, reason)),
             None => {
                 tracked.add_reason(reason);
-                if self.is_started {
-                    self.queue.push(uid, priority, self.clock.now());
+                let now = self.clock.now();
+                match tracked.postponed_until(now) {
+                    _ if !self.is_started => {}
+                    Some(time) => self.queue.push_at(uid, time),
+                    None => self.queue.push(uid, priority, now),
                 }
             }
         }
@@ -190,6 +197,7 @@ impl<D: Default> Scheduler<D> {
             self.by_key.remove(cr.key());
         }
         self.set_unique_keys(&cr.uid, Vec::new());
+        self.retention.backlogs.remove(&cr.uid);
         if !self.is_started {
             self.crs.remove(&cr.uid);
         } else if let Some(tracked) = self.crs.get_mut(&cr.uid) {
@@ -254,7 +262,7 @@ impl<D: Default> Scheduler<D> {
         let reasons =
             tracked.reasons.take_if(|reasons| !is_slowed || reasons.is_from_outside).filter(|_| !is_removed);
         if reasons.as_ref().is_some_and(|reasons| reasons.has_late_event) {
-            carried.recorder.record_again();
+            carried.memory.recorder.record_again();
         }
         self.running
             .insert(uid.clone(), Running { since: now, dependencies: Vec::new(), changes: Vec::new() });
@@ -275,13 +283,14 @@ impl<D: Default> Scheduler<D> {
     /// Takes a work item back, and schedules the CR's next. Returns the driver's state if the CR is now forgotten,
     /// so that the driver can choose where that is dropped.
     pub fn finish(&mut self, item: WorkItem<D>) -> Option<D> {
-        let WorkItem { cr, is_removed, carried, completion, has_deferred_event, .. } = item;
+        let WorkItem { cr, is_removed, mut carried, mut completion, has_deferred_event, .. } = item;
         let (uid, now) = (&cr.uid, self.clock.now());
         let (Some(running), Some(tracked)) = (self.running.remove(uid), self.crs.get_mut(uid)) else {
             return Some(carried.driver);
         };
-        let retries_events =
-            |since| carried.recorder.has_new_events() && elapsed(since, now) < EVENT_RETRY_AFTER_DELETION;
+        let retries_events = |since| {
+            carried.memory.recorder.has_new_events() && elapsed(since, now) < EVENT_RETRY_AFTER_DELETION
+        };
         if is_removed && tracked.removed_at.is_some_and(|since| !retries_events(since)) {
             tracked.dependencies.drain(..).for_each(|dependency| self.dependencies.remove(dependency, uid));
             self.crs.remove(uid);
@@ -291,17 +300,25 @@ impl<D: Default> Scheduler<D> {
 
         let outdated = tracked.replace_dependencies(running.dependencies, completion.as_ref());
         outdated.into_iter().for_each(|dependency| self.dependencies.remove(dependency, uid));
+        let backlog = completion.as_mut().and_then(|completion| completion.backlog.take());
+        if let Some(backlog) = backlog.filter(|_| tracked.removed_at.is_none()) {
+            self.retention.backlogs.insert(uid.clone(), backlog);
+        }
         tracked.apply_result(completion, running.changes, now);
-        let Timers { requeue, resync, slowed_until } = tracked.timers;
-        let slowed_until =
-            slowed_until.filter(|_| tracked.reasons.as_ref().is_some_and(|it| !it.is_from_outside));
+        if carried.memory.recorder.take_record_change() {
+            tracked.add_reason(ReconcileReason::FollowUp);
+        }
+        let Timers { requeue, resync, slowed_until, .. } = tracked.timers;
+        let slowed_until = slowed_until
+            .filter(|_| tracked.reasons.as_ref().is_some_and(|it| !it.is_from_outside))
+            .or(tracked.postponed_until(now));
         if tracked.reasons.is_some() && slowed_until.is_none() && tracked.removed_at.is_none() {
             self.queue.push(uid, Priority::Fresh, now);
         }
         if has_deferred_event {
             self.queue.push(uid, Priority::Last, now);
         }
-        let event_due = carried.recorder.next_due().filter(|_| !has_deferred_event);
+        let event_due = carried.memory.recorder.next_due().filter(|_| !has_deferred_event);
         if let Some(time) = [slowed_until, requeue, resync, event_due].into_iter().flatten().min() {
             self.queue.push_at(uid, time);
         }
@@ -415,6 +432,10 @@ impl<D> Scheduler<D> {
         let prefix = crate::key(namespace, "");
         let from_first = self.by_key.range(Arc::from(&*prefix)..);
         from_first.take_while(|(key, _)| key.starts_with(&prefix)).map(|(_, uid)| uid.clone()).collect()
+    }
+
+    fn is_present(&self, uid: &str) -> bool {
+        self.crs.get(uid).is_some_and(|tracked| tracked.removed_at.is_none())
     }
 
     fn present(&self) -> impl Iterator<Item = &Tracked<D>> {

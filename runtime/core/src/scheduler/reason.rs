@@ -69,7 +69,7 @@ pub enum ReconcileReason {
         /// Whether it has passed the subscription's own `enqueueGate`.
         passed_gate: bool,
     },
-    /// The latest Event of a subscription has expired.
+    /// An Event has expired that was the latest of its subscription, or that the CR still needs.
     Expired(Arc<Object>),
 }
 
@@ -148,6 +148,7 @@ pub struct Reasons {
     /// the reconcile then writes is no sign of a CR that does not settle.
     pub(super) is_from_outside: bool,
     pub(super) has_late_event: bool,
+    pub(super) has_more_than_events: bool,
     may_have_moved: bool,
 }
 
@@ -156,6 +157,7 @@ impl Reasons {
         use ReconcileReason as R;
         self.gate_input = self.gate_input.and(reason.gate_input());
         self.is_from_outside |= reason.is_notable() || matches!(reason, R::MovedIn(_) | R::Requested);
+        self.has_more_than_events |= reason.event().is_none();
         self.has_late_event |= matches!(reason, R::LateEvent);
         self.may_have_moved |=
             matches!(reason, R::MovedIn(_) | R::ChildrenInOtherShard | R::Child { may_have_moved: true, .. });

@@ -17,10 +17,17 @@ const WRITE_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
 /// and remove the condition cannot keep it slowed.
 const UNSETTLED_FOR: SignedDuration = SignedDuration::from_secs(10);
 
+/// How many reconciles may fail ahead of their retry before new Events have to wait, and how long they then do.
+const EARLY_FAILURES: u32 = 3;
+const EVENT_WAIT: SignedDuration = SignedDuration::from_secs(1);
+
 /// What decides how soon one CR is reconciled again.
 #[derive(Debug, Default)]
 pub struct RequeuePolicy {
     failures: u32,
+    retry_at: Option<Timestamp>,
+    /// How many reconciles have failed ahead of their retry, since the last that did not fail.
+    early_failures: u32,
     stale: u32,
     generation: i64,
     /// Limits reconciles that keep writing with no change from outside, as when a status field depends on itself
@@ -39,6 +46,8 @@ pub struct Timers {
     pub resync: Option<Timestamp>,
     /// Not before this, unless the spec changes, an Event arrives or the program asks.
     pub slowed_until: Option<Timestamp>,
+    /// Events alone cause no reconcile before this, so that a stream of them does not hammer what is failing.
+    pub events_wait_until: Option<Timestamp>,
 }
 
 impl RequeuePolicy {
@@ -48,7 +57,7 @@ impl RequeuePolicy {
     }
 
     pub fn reset_write_limit(&mut self) {
-        self.writing = RateLimit::default();
+        (self.writing, self.early_failures) = (RateLimit::default(), 0);
     }
 
     /// `is_from_outside` says that an Event or a program caused the reconcile; Events are limited where they are written.
@@ -64,19 +73,28 @@ impl RequeuePolicy {
         let is_timed = std::mem::replace(&mut self.timer, report.wake_at).is_some_and(|timer| timer <= now);
         if std::mem::replace(&mut self.generation, report.cr.generation) != report.cr.generation {
             (self.failures, self.writing, self.unsettled_until) = (0, RateLimit::default(), None);
+            self.retry_at = None;
+        } else if report.has_handled_events {
+            self.writing = RateLimit::default();
         } else if report.wrote && !is_from_outside && !is_timed {
             self.writing.reserve(WRITE_BURST, WRITE_INTERVAL, now);
         }
         self.stale = if report.ending == Ending::Stale { self.stale.saturating_add(1) } else { 0 };
         let retry_at = match report.ending {
             Ending::Stale => after(STALE_RETRY.wait(self.stale)),
+            // Whatever has caused a reconcile ahead of the retry, the failure has not lasted any longer for it.
+            Ending::Failure { retry: true, .. } if self.retry_at.is_some_and(|time| time > now) => {
+                self.early_failures = self.early_failures.saturating_add(1);
+                self.retry_at
+            }
             Ending::Failure { retry: true, .. } => {
                 self.failures = self.failures.saturating_add(1);
-                after(retry.wait(self.failures)).filter(|_| retry.allows(self.failures))
+                self.retry_at = after(retry.wait(self.failures)).filter(|_| retry.allows(self.failures));
+                self.retry_at
             }
             Ending::Gated => None,
             _ => {
-                self.failures = 0;
+                (self.failures, self.early_failures, self.retry_at) = (0, 0, None);
                 None
             }
         };
@@ -93,6 +111,10 @@ impl RequeuePolicy {
             requeue: [retry_at, report.wake_at, again, settled_at].into_iter().flatten().min(),
             resync: report.resync.and_then(after),
             slowed_until,
+            events_wait_until: now.checked_add(EVENT_WAIT).ok().filter(|_| {
+                self.early_failures >= EARLY_FAILURES
+                    && report.backlog.as_ref().is_some_and(|it| it.pending > 0)
+            }),
         }
     }
 }

@@ -53,6 +53,12 @@ impl<D: Default> Tracked<D> {
         self.reasons.get_or_insert_default().add(reason);
     }
 
+    /// If only Events have woken it and its reconciles keep failing: the time that the next one waits for.
+    pub fn postponed_until(&self, now: Timestamp) -> Option<Timestamp> {
+        let has_only_events = self.reasons.as_ref().is_some_and(|reasons| !reasons.has_more_than_events);
+        self.timers.events_wait_until.filter(|time| has_only_events && *time > now)
+    }
+
     /// Takes in what a reconcile has read, and returns what no longer counts. One that a gate stopped, or that
     /// did not complete, has not read all that the CR depends on.
     pub fn replace_dependencies(
@@ -78,7 +84,7 @@ impl<D: Default> Tracked<D> {
         now: Timestamp,
     ) {
         let (mut own_writes, mut has_newer_version) = (Vec::new(), false);
-        if let Some(Completion { timers, state, writes, stale_version, is_gated }) = completion {
+        if let Some(Completion { timers, state, writes, stale_version, is_gated, .. }) = completion {
             // A gate does not cancel the retry or the timer of the last reconcile that passed it.
             let earlier = self.timers.requeue.filter(|_| is_gated);
             self.timers = Timers { requeue: timers.requeue.into_iter().chain(earlier).min(), ..timers };

@@ -10,7 +10,7 @@ use super::cr_state::CrState;
 use super::queue::Priority;
 use super::reason::Reasons;
 use super::requeue::{RequeuePolicy, Timers};
-use crate::events::{EventWrite, History, Reconciled, Recorder, Reporter, WriteResult};
+use crate::events::{Backlog, EventWrite, History, Reconciled, Recorder, Reporter, WriteResult};
 use crate::reconcile::{self, Ending, Memory, Report};
 use crate::schema::Kind;
 use crate::{Object, Operator, World};
@@ -20,7 +20,6 @@ use crate::{Object, Operator, World};
 #[derive(Default)]
 pub(super) struct Carried<D> {
     pub memory: Memory,
-    pub recorder: Recorder,
     /// Whether the recorder knows what has been recorded about the CR before.
     pub has_history: bool,
     pub policy: RequeuePolicy,
@@ -35,6 +34,7 @@ pub(super) struct Completion {
     /// The reconcile acted on this version, and a later one exists.
     pub stale_version: Option<u64>,
     pub is_gated: bool,
+    pub backlog: Option<Backlog>,
 }
 
 /// What was scheduled after a reconcile, for metrics.
@@ -82,15 +82,14 @@ impl<D: Default> WorkItem<D> {
 
     /// Supplies the Events that other processes have recorded about the CR.
     pub fn resume_events(&mut self, history: History) {
-        self.carried.recorder = Recorder::resume(history);
+        self.carried.memory.recorder = Recorder::resume(history);
     }
 
     /// Reconciles the CR.
     pub async fn reconcile<W: World>(&mut self, kind: &Arc<Kind>, world: &W) -> Report {
         self.carried.has_history = true;
-        let Carried { memory, recorder, policy, .. } = &mut *self.carried;
+        let Carried { memory, policy, .. } = &mut *self.carried;
         let gate_input = self.reasons.as_ref().map(|reasons| reasons.gate_input).unwrap_or_default();
-        memory.catch_up(recorder);
         memory.is_unsettled = policy.is_unsettled(self.cr.generation, self.clock.now());
         reconcile::run(&self.operator, kind, self.cr.clone(), gate_input, memory, world).await
     }
@@ -104,7 +103,7 @@ impl<D: Default> WorkItem<D> {
         writes: Vec<ChangeId>,
         error: Option<Arc<str>>,
     ) -> Scheduled {
-        let Carried { recorder, policy, .. } = &mut *self.carried;
+        let Carried { memory: Memory { recorder, .. }, policy, .. } = &mut *self.carried;
         let is_gated = report.ending == Ending::Gated;
         let merged_events = report.active_events.as_ref().map_or(0, |active| {
             recorder.record(Reconciled {
@@ -126,6 +125,7 @@ impl<D: Default> WorkItem<D> {
             writes,
             stale_version: (report.ending == Ending::Stale).then_some(report.cr.version),
             is_gated,
+            backlog: report.backlog.clone(),
         });
         Scheduled { is_requeued: timers.requeue.is_some(), merged_events }
     }
@@ -133,7 +133,7 @@ impl<D: Default> WorkItem<D> {
     /// The next Event to write now. `instance` names this process.
     pub fn next_event(&mut self, instance: &str) -> Option<EventWrite> {
         let (recorder, reporter) =
-            (&self.carried.recorder, Reporter { operator: &self.operator.label, instance });
+            (&self.carried.memory.recorder, Reporter { operator: &self.operator.label, instance });
         let write = recorder.next_write(&self.cr, reporter, self.clock.now())?;
         self.has_deferred_event =
             write.replaces_expired && self.priority != Priority::Last && !recorder.has_new_events();
@@ -142,17 +142,19 @@ impl<D: Default> WorkItem<D> {
 
     /// Takes note of what the API server made of a [`Self::next_event`].
     pub fn event_written(&mut self, write: &EventWrite, result: WriteResult) {
-        self.carried.recorder.written(write, result, &self.cr, self.clock.now());
+        self.carried.memory.recorder.written(write, result, &self.cr, self.clock.now());
     }
 
     /// The name of an event whose new Event the rate limit delays.
     pub fn delayed_event(&self) -> Option<&str> {
-        self.carried.recorder.delayed(self.clock.now())
+        self.carried.memory.recorder.delayed(self.clock.now())
     }
 
     /// Forgets what earlier reconciles remembered, which a panic in this one may have left half changed.
     pub fn reset_memory(&mut self) {
+        let recorder = std::mem::take(&mut self.carried.memory.recorder);
         self.carried.memory = Memory::default();
+        self.carried.memory.recorder = recorder;
     }
 
     /// Forgets all that is kept for the CR, after a panic outside its reconcile.

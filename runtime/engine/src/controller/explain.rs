@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_core::events::{self, Interest, Observed};
+use orkestra_core::events::{self, Interest, Observed, Occurrences, Query};
 use orkestra_core::explain::{self, Explanation, Inspection, Options, State};
 use orkestra_core::scheduler::CrState;
 use orkestra_core::schema::Kind;
@@ -169,6 +169,10 @@ impl World for DryRunWorld<'_> {
         let shown = events.iter().filter(|event| !asked.hides(Observed(&event.value()), cr));
         self.observed.lock().extend(shown.map(|event| ((event.version, subscription), event.clone())));
         Ok(events)
+    }
+
+    fn occurrences(&self, subscription: usize, query: &Query<'_>) -> Result<Occurrences, ApiError> {
+        self.cluster.occurrences(subscription, query)
     }
 
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {

@@ -111,6 +111,19 @@ impl Listener for WatchListener {
     }
 }
 
+/// Listens to the ControllerRevisions with copies of Events.
+pub struct CopyListener(pub Arc<SharedScheduler>);
+
+impl Listener for CopyListener {
+    fn changed(&self, change: &ObjectChange, _: bool) {
+        self.0.update(|scheduler| scheduler.copies_changed(change));
+    }
+
+    fn sync_state_changed(&self) {
+        self.0.watches_changed();
+    }
+}
+
 /// Listens to the Events of an entry of `observe.events`.
 pub struct EventListener {
     pub operator: Arc<Operator>,

@@ -3,10 +3,12 @@
 mod deletions;
 mod deselected;
 mod duplicates;
+mod event_copies;
 mod event_writer;
 mod explain;
 mod extra_watches;
 mod foreign_writes;
+mod heartbeat;
 mod history;
 mod inbox;
 mod introspection;
@@ -31,7 +33,7 @@ use orkestra_core::analysis::WatchNamespaces;
 use orkestra_core::events::Observed;
 use orkestra_core::scheduler::ReconcileReason;
 use orkestra_core::schema::Kind;
-use orkestra_core::{ApiError, Backoff, Operator, Uid, events};
+use orkestra_core::{ApiError, Backoff, Operator, Uid, events, well_known};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::Instant;
@@ -42,9 +44,10 @@ use self::deletions::DeletionCounter;
 use self::deselected::Deselected;
 use self::duplicates::Duplicates;
 use self::extra_watches::ExtraWatches;
+use self::heartbeat::Heartbeat;
 use self::history::History;
 use self::inbox::Inbox;
-use self::listeners::{CrListener, EventListener};
+use self::listeners::{CopyListener, CrListener, EventListener};
 use self::log::OperatorLog;
 use self::lookups::Lookups;
 use self::scheduling::SharedScheduler;
@@ -58,6 +61,9 @@ use crate::typed::Runner;
 /// The waits between the tries of a request that the controller cannot do without.
 const LIST_RETRY: Backoff = Backoff::doubling(Duration::from_millis(250), Duration::from_secs(10));
 
+/// How many reconciles of one operator have a long list of pending Events at once.
+const LONG_LISTS: usize = 16;
+
 /// The children of one kind: `None` while it is not installed, an error while that is unknown.
 type ChildWatch = RwLock<Result<Option<Arc<WatchedKind>>, ApiError>>;
 
@@ -68,6 +74,10 @@ pub struct Controller {
     primary: WatchedKind,
     children: Vec<ChildWatch>,
     subscriptions: Vec<(Arc<EventListener>, InformerSet)>,
+    /// The ControllerRevisions with copies of Events.
+    copies: InformerSet,
+    heartbeat: Option<Heartbeat>,
+    long_lists: Semaphore,
     /// For each entry of `observe.watch`, once its kind is installed.
     watched: Vec<OnceLock<InformerSet>>,
     lookups: Lookups,
@@ -113,10 +123,16 @@ pub async fn run(
             controller.work(&tasks),
             controller.report_duplicates(),
             controller.check_for_late_events(inherited),
-            controller.clean_up_revisions()
+            controller.clean_up_revisions(),
+            controller.keep_heartbeat()
         );
     };
-    tokio::join!(controller.keep_watches_current(), controller.follow_deselected(), work);
+    tokio::join!(
+        controller.keep_watches_current(),
+        controller.follow_deselected(),
+        controller.collect_occurrences(),
+        work
+    );
 }
 
 impl Controller {
@@ -179,8 +195,28 @@ impl Controller {
                 ),
             )
         });
+        let subscriptions = subscriptions.collect();
+        let copies = shared.informers.register_in(
+            &shared.revision_kind,
+            &if operator.lists_occurrences() { scope.own_events() } else { Vec::new() },
+            &Selection {
+                labels: selector([(well_known::SUBSCRIBER, &operator.label)]),
+                ..Selection::default()
+            },
+            &ListenerConfig {
+                listener: Arc::new(CopyListener(scheduler.clone())),
+                reads: events::copies::reads(),
+                filters: false,
+            },
+        );
         Self {
-            subscriptions: subscriptions.collect(),
+            subscriptions,
+            copies,
+            heartbeat: operator
+                .reads_pending()
+                .then(|| Heartbeat::watch(&shared, &operator.label, &scope.own_events()))
+                .flatten(),
+            long_lists: Semaphore::new(LONG_LISTS.max(operator.tuning.workers)),
             primary,
             children: operator.child_kinds.iter().map(|_| RwLock::new(Ok(None))).collect(),
             watched: operator.watches.iter().map(|_| OnceLock::new()).collect(),
@@ -249,6 +285,7 @@ impl Controller {
         for (_, informers) in &self.subscriptions {
             informers.synced_or_failed().await;
         }
+        self.copies.synced_or_failed().await;
         self.shared.caches_synced.cancelled().await;
         self.find_moved_crs().await;
         self.find_deselected().await;
@@ -273,6 +310,9 @@ impl Controller {
             drop(stats.wait_for(|stats| stats.meets(*dependency)).await);
         }
         let histories = self.histories().await;
+        if let Some(heartbeat) = &self.heartbeat {
+            heartbeat.check_at_start().await;
+        }
         let crs = if self.shared.leadership.has_election() { self.scheduler.uids() } else { Vec::new() };
         let inherited = crs
             .into_iter()

@@ -51,9 +51,9 @@ impl SharedScheduler {
     /// Changes the scheduler, and rouses the workers if it then has work.
     pub fn update<T>(&self, update: impl FnOnce(&mut Scheduler<CrContext>) -> T) -> T {
         let mut scheduler = self.scheduler.lock();
-        let depth = scheduler.queue_depth();
+        let (depth, timer) = (scheduler.queue_depth(), scheduler.next_timer());
         let result = update(&mut scheduler);
-        if scheduler.queue_depth() > depth {
+        if scheduler.queue_depth() > depth || scheduler.next_timer() != timer {
             self.has_work.notify_one();
         }
         result

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_core::events::{Interest, namespace_for};
+use orkestra_core::events::{Interest, Occurrence, Occurrences, Query, namespace_for};
 use orkestra_core::reconciler::TypedReconciler;
 use orkestra_core::scheduler::{ChangeId, Dependency};
 use orkestra_core::schema::{Kind, TypeRef};
@@ -16,7 +16,7 @@ use orkestra_functions::Host;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, SemaphorePermit};
 
 use super::Controller;
 use crate::cluster::unreadable;
@@ -31,6 +31,7 @@ pub struct ClusterWorld<'a> {
     permit: Option<&'a Mutex<Option<OwnedSemaphorePermit>>>,
     pub writes: Mutex<Vec<ChangeId>>,
     pub lookup_watches: Mutex<Vec<Arc<InformerHandle>>>,
+    long_list: Mutex<Option<SemaphorePermit<'a>>>,
 }
 
 impl<'a> ClusterWorld<'a> {
@@ -39,7 +40,14 @@ impl<'a> ClusterWorld<'a> {
         cr: &'a Object,
         permit: Option<&'a Mutex<Option<OwnedSemaphorePermit>>>,
     ) -> Self {
-        Self { controller, cr, permit, writes: Mutex::default(), lookup_watches: Mutex::default() }
+        Self {
+            controller,
+            cr,
+            permit,
+            writes: Mutex::default(),
+            lookup_watches: Mutex::default(),
+            long_list: Mutex::default(),
+        }
     }
 
     fn depend_on(&self, dependency: Dependency) {
@@ -226,6 +234,32 @@ impl World for ClusterWorld<'_> {
         let subscriber = self.permit.map(|_| &self.cr.uid);
         let matches = scheduler.update(|scheduler| scheduler.events(subscription, &interest, subscriber));
         is_readable(subscriptions[subscription].1.sync_state(|_| true), &shared.event_kind).map(|_| matches)
+    }
+
+    fn occurrences(&self, subscription: usize, query: &Query<'_>) -> Result<Occurrences, ApiError> {
+        let Controller { scheduler, copies, shared, .. } = self.controller;
+        match is_readable(copies.sync_state(|namespace| namespace == query.namespace), &shared.revision_kind)
+        {
+            // Without the permission no copy is made, which the CR shows. Events are still delivered.
+            Ok(_) | Err(ApiError { code: 403, .. }) => {
+                Ok(scheduler.read(|it| it.occurrences(subscription, query)))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn copy_events(&self, events: &[Arc<Occurrence>]) -> Result<(), ApiError> {
+        self.controller.copy_events(namespace_for(self.cr), events).await
+    }
+
+    fn may_list_many_events(&self) -> bool {
+        let mut permit = self.long_list.lock();
+        *permit = permit.take().or_else(|| self.controller.long_lists.try_acquire().ok());
+        permit.is_some()
+    }
+
+    fn last_absence(&self) -> Option<Timestamp> {
+        self.controller.heartbeat.as_ref()?.last_absence()
     }
 
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {

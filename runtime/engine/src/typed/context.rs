@@ -40,14 +40,16 @@ pub struct Context {
 struct ObservedEvents {
     latest: Event,
     pending: Vec<Event>,
+    recent: Vec<Event>,
 }
 
 impl Context {
     pub(super) fn new(input: ReconcilerInput, client: kube::Client) -> Result<Self, Failure> {
         let mut events = BTreeMap::new();
         for (name, view) in input.events {
-            let pending = read::<Option<_>>(&view["pending"], "an Event")?.unwrap_or_default();
-            events.insert(name, ObservedEvents { latest: read(&view, "an Event")?, pending });
+            let list = |key| read::<Option<_>>(&view[key], "an Event").map(Option::unwrap_or_default);
+            let (pending, recent) = (list("pending")?, list("recent")?);
+            events.insert(name, ObservedEvents { latest: read(&view, "an Event")?, pending, recent });
         }
         Ok(Self {
             client: Some(client),
@@ -173,8 +175,8 @@ impl Context {
         Ok(self.observed(name)?.map(|observed| &observed.latest))
     }
 
-    /// The matches of that entry that no successful reconcile of this CR has seen, oldest first. Each comes
-    /// at least once.
+    /// The matches of that entry that no successful reconcile of this CR has seen, oldest first, up to 100. Each
+    /// comes at least once. After a failure they come one at a time, and [`Failure::terminal`] sets that one aside.
     ///
     /// # Errors
     ///
@@ -183,12 +185,27 @@ impl Context {
     /// ```
     /// # let context = orkestra::Context::default();
     /// for event in context.pending("dbFailed")? {
-    ///     println!("{}: {}", event.uid, event.message);
+    ///     println!("{}: {}", event.id, event.message);
     /// }
     /// # Ok::<(), orkestra::Failure>(())
     /// ```
     pub fn pending(&self, name: &str) -> Result<&[Event], Failure> {
         Ok(self.observed(name)?.map_or(&[], |observed| &observed.pending))
+    }
+
+    /// The occurrences within the `window` of an entry of `observe.events`, oldest first.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such entry.
+    ///
+    /// ```
+    /// # let context = orkestra::Context::default();
+    /// let keeps_failing = context.recent("dbFailed")?.len() >= 3;
+    /// # Ok::<(), orkestra::Failure>(())
+    /// ```
+    pub fn recent(&self, name: &str) -> Result<&[Event], Failure> {
+        Ok(self.observed(name)?.map_or(&[], |observed| &observed.recent))
     }
 
     fn observed(&self, name: &str) -> Result<Option<&ObservedEvents>, Failure> {
@@ -278,7 +295,7 @@ impl Context {
         self
     }
 
-    /// Adds an Event, which is then pending and the latest, for a test.
+    /// Adds an Event, which is then pending, recent and the latest, for a test.
     ///
     /// ```
     /// let context = orkestra::Context::default().with_event("dbFailed", orkestra::Event::default());
@@ -288,7 +305,7 @@ impl Context {
         let name = name.into();
         let mut pending = self.events.remove(&name).map(|observed| observed.pending).unwrap_or_default();
         pending.push(event.clone());
-        self.events.insert(name, ObservedEvents { latest: event, pending });
+        self.events.insert(name, ObservedEvents { latest: event, recent: pending.clone(), pending });
         self
     }
 

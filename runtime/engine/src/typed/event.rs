@@ -15,7 +15,13 @@ use serde::Deserialize;
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Event {
-    /// The Event's uid. Use it to recognize an Event that is delivered twice.
+    /// The id of its occurrence. Use it to recognize an occurrence that is delivered twice.
+    pub id: String,
+    /// When its occurrence began, in RFC 3339. Repeats do not change it.
+    pub first_time: String,
+    /// How many occurrences it stands for. That is 1, unless the producer's rate limit has merged some.
+    pub occurrences: i64,
+    /// The Event's uid.
     pub uid: String,
     /// The Event's own name.
     pub name: String,

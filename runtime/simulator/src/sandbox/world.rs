@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_core::events::Interest;
+use orkestra_core::events::{Interest, Occurrences, Query};
 use orkestra_core::scheduler::{ChangeId, Dependency, Load};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
@@ -46,6 +46,13 @@ impl SandboxWorld<'_> {
         let child = kinds.find(|child| self.sandbox.kind(&child.name).type_ref == target.kind.type_ref);
         child.map_or_else(|| self.operator.primary.reads.clone(), |child| child.reads(&target.kind))
     }
+}
+
+/// The record is the runtime's own business, so a simulation neither shows nor counts its writes.
+fn only_changes_record(write: Write<'_>) -> bool {
+    let Write::Patch(patch, _) = write else { return false };
+    let record = &patch["metadata"]["annotations"][well_known::RECORD];
+    *patch == serde_json::json!({"metadata": {"annotations": {well_known::RECORD: record}}})
 }
 
 impl Host for SandboxWorld<'_> {
@@ -99,6 +106,13 @@ impl World for SandboxWorld<'_> {
         Ok(events.unwrap_or_default())
     }
 
+    fn occurrences(&self, subscription: usize, query: &Query<'_>) -> Result<Occurrences, ApiError> {
+        let found = self
+            .sandbox
+            .with_controller(self.index, |controller| controller.scheduler.occurrences(subscription, query));
+        Ok(found.unwrap_or_default())
+    }
+
     /// It asks the store, since the scheduler of a `render` has only the one CR.
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {
         let is_other = |one: &Stored| one.uid() != &*self.cr.uid && self.operator.primary.selects(&one.value);
@@ -140,7 +154,9 @@ impl World for SandboxWorld<'_> {
         let stored = self.sandbox.backend.lock().write(&mut store, target, write, self.cr, self.now())?;
         let written = stored.map(|stored| store.decode(&stored, &target.kind, &reads)).transpose()?;
         drop(store);
-        self.sandbox.actions.lock().push(Action::wrote(target, write));
+        if !only_changes_record(write) {
+            self.sandbox.actions.lock().push(Action::wrote(target, write));
+        }
         self.writes.lock().extend(match (&written, write) {
             (Some(object), _) => Some(ChangeId::Written(object.uid.clone(), object.version)),
             (None, Write::Delete(object, _)) => Some(ChangeId::Deleted(object.uid.clone())),

@@ -1,6 +1,6 @@
 //! `operatorBox.observe`: Events and objects that wake a CR, or that it reads.
 
-use super::{Conditions, FilePath, Gate, blocks, words};
+use super::{Conditions, Duration, FilePath, Gate, blocks, words};
 use crate::{Map, Spanned, Text};
 
 blocks! {
@@ -42,6 +42,16 @@ blocks! {
         pub key_from: Option<Spanned<KeyFrom>>,
         /// Conditions that the Event must meet to wake a CR.
         pub enqueue_gate: Gate,
+        /// How far back `.events.<name>.recent` lists the occurrences.
+        pub window: Option<Spanned<Duration>>,
+        /// How long an Event stays in `pending` before it is set aside. The default is 24h.
+        pub retention: Option<Spanned<Duration>>,
+        /// How many Jobs of one `forEach` over `pending` run at once for one CR. The default is 5.
+        pub max_running_jobs: Option<Spanned<u32>>,
+        /// How many of those Jobs stay after they have succeeded. The default is 3.
+        pub successful_jobs_history_limit: Option<Spanned<u32>>,
+        /// How many of those Jobs stay after they have failed. The default is 10.
+        pub failed_jobs_history_limit: Option<Spanned<u32>>,
     }
 
     /// A test of the object that an Event refers to.

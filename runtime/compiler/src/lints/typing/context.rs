@@ -174,11 +174,15 @@ fn event() -> Ty {
     let reference = plain(object(keys.map(|key| (key, plain(Shape::String))), false));
     let fields = Observed::KEYS.map(|key| match key {
         "regarding" | "related" => (key, reference.clone()),
-        "count" => (key, plain(Shape::Integer)),
+        "count" | "occurrences" => (key, plain(Shape::Integer)),
         _ => (key, plain(Shape::String)),
     });
-    let pending = ("pending", plain(Shape::List(plain(object(fields.clone(), false)))));
-    Ty::new(plain(object(fields.into_iter().chain([pending]), false)), String::new(), EVENT.into())
+    let list = |more: &[&'static str]| {
+        let more = more.iter().map(|key| (*key, plain(Shape::String)));
+        plain(Shape::List(plain(object(fields.clone().into_iter().chain(more), false))))
+    };
+    let lists = [("pending", list(&["error"])), ("recent", list(&[]))];
+    Ty::new(plain(object(fields.into_iter().chain(lists), false)), String::new(), EVENT.into())
 }
 
 /// The result of a call. The keys of the response are added to these, so any key is allowed.

@@ -14,6 +14,7 @@ use orkestra_template::{Step, is_template};
 
 use super::state::ChildCompiler;
 use crate::expr::{Compiler, TypeCheckStep};
+use crate::operator::delivery::handled_since;
 use crate::operator::revision;
 use crate::suggest::suggest;
 
@@ -64,12 +65,14 @@ pub(super) fn compile_declaration(
     let kind = kind_name.map(|type_ref| state.kind((&type_ref).into()));
     let (force, has_managed_kinds) =
         (state.reconcile.force_conflict, !state.reconcile.managed_resources.is_empty());
-    let declaration = state.compiler.within(child.import, |compiler| {
+    let mut declaration = state.compiler.within(child.import, |compiler| {
         let start = compiler.reads.len();
         let metadata = |key| if shorthand.is_some() { vec![key] } else { vec!["metadata", key] };
+        let mut handles = None;
         let ((for_each, when, kind, name, namespace, to_namespaces), identity_needs) =
             compiler.tracking(|compiler| {
                 let for_each = compiler.for_each(child.for_each.as_ref());
+                handles = handled_since(compiler, start);
                 let kind = kind.map_or_else(
                     |written| templated_kind(compiler, &written, has_managed_kinds),
                     DeclarationKind::Fixed,
@@ -132,6 +135,7 @@ pub(super) fn compile_declaration(
             block,
             when,
             for_each,
+            handles,
             kind,
             namespace,
             to_namespaces,
@@ -161,6 +165,9 @@ pub(super) fn compile_declaration(
             ready_when: compile_ready_when(compiler, &child.ready_when),
         }
     });
+    let job = TypeRef::new("batch/v1", "Job");
+    let is_job = matches!(declaration.kind, DeclarationKind::Fixed(at) if state.kinds.get(at).is_some_and(|kind| kind.name.may_mean(&job)));
+    declaration.handles.take_if(|_| !is_job);
     record_namespaces(state, &declaration);
     declaration
 }

@@ -9,7 +9,7 @@ use crate::reconcile::outcome::Abort;
 use crate::reconcile::ownership::{self, WriteState};
 use crate::reconcile::report::Verb;
 use crate::reconcile::{jobs, manifest};
-use crate::{ApiError, World, Write};
+use crate::{ApiError, World, Write, json, well_known};
 
 /// Returns false if an object of that name exists already.
 pub(crate) async fn create(
@@ -25,6 +25,9 @@ pub(crate) async fn create(
     ownership::add_hashed_metadata(ctx, writes, &mut child.manifest, object_ref, &task.marks());
     if object_ref.kind.is_job() && !declaration.outlives_cr {
         jobs::withhold_ttl(&mut child.manifest);
+    }
+    if let Some(event) = &target.event {
+        *json::slot(&mut child.manifest, &["metadata", "annotations", well_known::EVENT]) = event.id().into();
     }
     before_write(ctx, memory, writes, task).await?;
     let revision = Some(&*declaration.revision);

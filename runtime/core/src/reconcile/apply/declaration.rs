@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::state::{ApplyState, Synced};
-use super::{secret_copies, sync};
+use super::{event_jobs, secret_copies, sync};
 use crate::dry_run::checks;
 use crate::expr::Needs;
 use crate::operator::steps::Declaration;
 use crate::reconcile::children::{self, ChildStatus, Target, status_of};
 use crate::reconcile::context::Context;
+use crate::reconcile::deliveries::State;
 use crate::reconcile::outcome::{Abort, catch_failure};
 use crate::{Object, World};
 
@@ -28,6 +29,19 @@ pub(super) async fn apply(
             statuses.push(ChildStatus::Waiting(format!("{} waits for {other}", declaration.label)));
         }
         (blocker, _) => statuses.extend(blocker),
+    }
+    let is_blocked = !statuses.is_empty();
+    let mut of_events = Vec::new();
+    for (event, error) in state.children.declarations[index].postponed.clone() {
+        match error.map(ChildStatus::Error) {
+            Some(error) => {
+                of_events.extend(event_jobs::settle(ctx, state.memory, declaration, &event, None, error))
+            }
+            None => declaration
+                .handles
+                .into_iter()
+                .for_each(|at| ctx.deliveries.mark(at, event.key, State::Postponed)),
+        }
     }
     let targets = state.children.declarations[index].targets.clone();
     let blocked = targets.iter().filter(|target| target.is_blocked);
@@ -66,7 +80,12 @@ pub(super) async fn apply(
                     }
                 };
             explain(ctx, index, target, &status, None);
-            statuses.push(status);
+            match &target.event {
+                Some(event) => {
+                    of_events.extend(event_jobs::settle(ctx, state.memory, declaration, event, None, status))
+                }
+                None => statuses.push(status),
+            }
         }
     }
 
@@ -80,8 +99,23 @@ pub(super) async fn apply(
         let Some(child) = children.live(target) else { continue };
         let status = status_of(&mut ctx.scope, declaration, target, child);
         explain(ctx, index, target, &status, Some(child));
-        statuses.push(status);
+        match &target.event {
+            Some(event) => of_events.extend(event_jobs::settle(
+                ctx,
+                state.memory,
+                declaration,
+                event,
+                Some(child),
+                status,
+            )),
+            None => statuses.push(status),
+        }
     }
+    // A Job that cannot be traced to one Event may be for any of them.
+    if !is_blocked && statuses.iter().all(|status| *status == ChildStatus::Ready) {
+        ctx.deliveries.handler_ran(declaration.handles);
+    }
+    statuses.append(&mut of_events);
     // A declaration that comes `after` this one waits for its objects, even for those that another declaration writes.
     for target in
         targets.iter().filter(|target| declaration.id.is_some() && target.is_overridden && target.wanted)

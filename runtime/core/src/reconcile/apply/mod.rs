@@ -5,6 +5,7 @@ mod after;
 mod api_error;
 mod create;
 mod declaration;
+mod event_jobs;
 mod field_managers;
 mod finish;
 mod former;

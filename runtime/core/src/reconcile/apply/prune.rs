@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::event_jobs;
 use super::replacement::{Unwanted, refers_to};
 use super::state::ApplyState;
 use crate::object::Share;
@@ -14,7 +15,7 @@ use crate::reconcile::context::Context;
 use crate::reconcile::memory::MissingChildren;
 use crate::reconcile::outcome::{Abort, catch_failure};
 use crate::reconcile::ownership::{evaluate_keep, with_child};
-use crate::{Keep, ObjectRef, Propagation, World};
+use crate::{Keep, Object, ObjectRef, Propagation, World};
 
 /// Returns the errors, each of which affects only its own child.
 pub(super) async fn prune(
@@ -22,13 +23,20 @@ pub(super) async fn prune(
     state: &mut ApplyState<'_>,
     declarations: &[Declaration],
 ) -> Result<Vec<ChildStatus>, Abort> {
+    let mut errors = Vec::new();
+    for declaration in declarations.iter().filter(|declaration| declaration.handles.is_some()) {
+        let pruned = catch_failure(event_jobs::prune(ctx, state, declaration).await)?;
+        errors.extend(pruned.err().map(|error| ChildStatus::Error(error.message)));
+    }
+    let is_for_event = |child: &Object| declarations.iter().any(|it| event_jobs::has_made(it, child));
     let children = &*state.children;
     let kept: HashSet<_> = children
         .targets()
         .filter(|target| target.wanted || !target.managed)
         .map(|target| &target.id)
         .collect();
-    let unwanted = children.owned_where(|id, child| !kept.contains(id) && !child.terminating);
+    let unwanted =
+        children.owned_where(|id, child| !kept.contains(id) && !child.terminating && !is_for_event(child));
     let unwritten = children.unwritten.iter().map(|(_, target)| &target.id);
     let missing: HashSet<_> = unwritten.filter(|id| !children.owned.contains_key(*id)).cloned().collect();
     let before = state.memory.extended_mut().and_then(|extended| extended.missing_children.take());
@@ -37,7 +45,7 @@ pub(super) async fn prune(
         state.memory.extend().missing_children = Some(MissingChildren { wanted, missing });
     }
 
-    let (mut errors, mut outdated) = (Vec::new(), HashMap::new());
+    let mut outdated = HashMap::new();
     for (id, child) in unwanted {
         let children = &*state.children;
         let is_of_unknown_declaration = ctx.steps.is_from_earlier_revision(&child);

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::create::create;
 use super::state::{ApplyState, SyncResult, Synced, Task};
-use super::{field_managers, sharing, update};
+use super::{event_jobs, field_managers, sharing, update};
 use crate::expr::{Needs, Scope};
 use crate::object::drift;
 use crate::operator::steps::Declaration;
@@ -95,6 +95,9 @@ async fn sync_wanted(
         manifest::source_of(ctx, declaration, target)?.is_some_and(|it| it.key() == object_ref.key());
     if is_own_source || jobs::has_run(ctx, state.memory, state.children, declaration, target).await? {
         return Ok(Synced::Done);
+    }
+    if let Some(postponed) = event_jobs::make_room(ctx, state.children, declaration, target).await? {
+        return Ok(postponed);
     }
     let mut live = state.children.live(target).cloned();
     // After a restart, a child that the cache lacks is more likely someone else's object than a deleted one.
@@ -241,7 +244,11 @@ async fn report_if_outdated(
     let Task { declaration, target, .. } = task;
     let object_ref = &target.object_ref;
     let is_restored = live.ownership.hash.as_deref() == Some(UNKNOWN_HASH);
-    if declaration.once || is_restored || declaration.body.needs().any_of(Needs::RANDOM | Needs::CLOCK) {
+    if declaration.once
+        || is_restored
+        || target.event.is_some()
+        || declaration.body.needs().any_of(Needs::RANDOM | Needs::CLOCK)
+    {
         return;
     }
     let Ok(child) = manifest::render(ctx, declaration, target).await else { return };

@@ -56,8 +56,27 @@ fn add_targets(
             let wanted = is_enabled && declaration.when.are_true(scope)?;
             Ok((wanted, object_refs(declaration, &cr, children, scope)))
         };
-        let (wanted, object_refs) =
-            ctx.scope.within(declaration.import, &bindings, evaluate).map_err(ChildStatus::Error)?;
+        let evaluated = ctx.scope.within(declaration.import, &bindings, evaluate);
+        let listed = ctx.deliveries.event_of(declaration.handles, &bindings);
+        let event = listed.map(|listed| listed.occurrence.clone());
+        // What is wrong with one Event must not keep the others from their Jobs.
+        if let Some(listed) = listed {
+            let is_taken = |one: &ObjectRef| seen.contains(&id_of(&one.kind.type_ref, &one.key()));
+            let (has_to_wait, error) = match &evaluated {
+                Ok((false, _)) => continue,
+                _ if !listed.is_first => (true, None),
+                Err(error) | Ok((_, Err(ChildStatus::Error(error)))) => (true, Some(error.clone())),
+                Ok((_, Ok(all))) => {
+                    (all.iter().any(is_taken), all.iter().find_map(|it| why_barred(ctx, declaration, it)))
+                }
+                Ok((_, Err(_))) => (false, None),
+            };
+            if has_to_wait || error.is_some() {
+                named.postponed.push((listed.occurrence.clone(), error));
+                continue;
+            }
+        }
+        let (wanted, object_refs) = evaluated.map_err(ChildStatus::Error)?;
         let object_refs = match object_refs {
             Ok(object_refs) => object_refs,
             Err(blocker) if wanted => return Err(blocker),
@@ -75,14 +94,8 @@ fn add_targets(
             let id = id_of(&object_ref.kind.type_ref, &object_ref.key());
             if wanted {
                 let fail = |problem: String| ChildStatus::Error(ctx.scope.error(declaration.span, &problem));
-                let chosen_by = needs_of(declaration.namespace.as_ref())
-                    | declaration.to_namespaces.as_ref().map(|list| list.needs()).unwrap_or_default();
-                if object_ref.kind.namespaced
-                    && let Err(problem) = ctx.check_namespace(chosen_by, &object_ref.namespace)
-                {
-                    named
-                        .blocker
-                        .get_or_insert(ChildStatus::Error(format!("{object_ref} is barred: {problem}")));
+                if let Some(error) = why_barred(ctx, declaration, &object_ref) {
+                    named.blocker.get_or_insert(ChildStatus::Error(error));
                 }
                 if !seen.insert(id.clone()) {
                     return Err(fail(format!("this entry names {object_ref} twice")));
@@ -99,6 +112,7 @@ fn add_targets(
                 object_ref,
                 id,
                 bindings: bindings.clone(),
+                event: event.clone(),
                 wanted,
                 managed,
                 is_blocked: false,
@@ -109,6 +123,17 @@ fn add_targets(
         }
     }
     Ok(())
+}
+
+fn why_barred(
+    ctx: &Context<'_, impl World>,
+    declaration: &Declaration,
+    object_ref: &ObjectRef,
+) -> Option<String> {
+    let chosen_by = needs_of(declaration.namespace.as_ref())
+        | declaration.to_namespaces.as_ref().map(|list| list.needs()).unwrap_or_default();
+    let problem = ctx.check_namespace(chosen_by, &object_ref.namespace).err()?;
+    object_ref.kind.namespaced.then(|| format!("{object_ref} is barred: {problem}"))
 }
 
 /// The objects that one repetition of a declaration names.

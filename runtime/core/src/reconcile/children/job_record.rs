@@ -26,13 +26,16 @@ pub(crate) fn review_jobs(ctx: &mut Context<'_, impl World>, memory: &mut Memory
         memory.extend().deleted_jobs.extend(deleted);
     }
     let deleted = memory.extended().map_or(&[][..], |extended| &extended.deleted_jobs);
-    let jobs = children.owned.values().filter(|child| child.kind().is_job());
+    // The position in its subscription says whether a Job for an Event has run.
+    let is_listed = |job: &&Arc<Object>| job.kind().is_job() && job.ownership.event.is_none();
+    let jobs = children.owned.values().filter(is_listed);
     // A Job that has finished and is terminating counts as deleted.
     let (terminating, live): (Vec<_>, _) = jobs.partition(|job| job.terminating && !is_running_job(job));
     let key_of = |job: &Object| job_key(ctx.cr(), &ObjectRef::of(job), ctx.steps.on_delete.has_made(job));
-    let [deleted, live] = [deleted.iter().chain(terminating).collect(), live].map(|jobs: Vec<_>| {
-        Vec::from_iter(jobs.into_iter().map(|job| (key_of(job), JobState::of(&job.value()))))
-    });
+    let [deleted, live] =
+        [deleted.iter().filter(is_listed).chain(terminating).collect(), live].map(|jobs: Vec<_>| {
+            Vec::from_iter(jobs.into_iter().map(|job| (key_of(job), JobState::of(&job.value()))))
+        });
     for (key, run) in deleted.iter().chain(&live) {
         // A success is final, even if a copy of the Job is restored without its status.
         if !matches!(ctx.record.jobs.get(key), Some(JobState::Succeeded { .. })) {

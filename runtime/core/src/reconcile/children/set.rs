@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::status::ChildStatus;
+use crate::events::Occurrence;
 use crate::expr::Bindings;
 use crate::object::Share;
 use crate::operator::steps::Declaration;
@@ -18,6 +19,8 @@ pub(crate) struct Target {
     /// Its group, kind, namespace and name. It is the same for every version of the kind.
     pub id: String,
     pub bindings: Bindings,
+    /// For a Job: the pending Event that it is to handle.
+    pub event: Option<Arc<Occurrence>>,
     /// Whether its conditions are true.
     pub wanted: bool,
     /// Whether it is kept up to date, and deleted when it is not wanted. If not, it is only created.
@@ -40,6 +43,8 @@ pub(crate) struct DeclarationTargets {
     pub blocker: Option<ChildStatus>,
     /// Whether it may have other children too, because it has a blocker, or is switched off and keeps them.
     pub is_partial: bool,
+    /// The pending Events that get no Job yet, each with the error that is to blame, if any.
+    pub postponed: Vec<(Arc<Occurrence>, Option<String>)>,
 }
 
 /// The values of those labels and annotations of ours that differ among the children of one CR.
@@ -204,6 +209,7 @@ mod tests {
                 object_ref: ObjectRef::new(&kind, "a", "b"),
                 id: "b".into(),
                 bindings: Vec::new(),
+                event: None,
                 wanted,
                 managed,
                 is_blocked: false,

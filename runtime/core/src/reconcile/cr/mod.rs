@@ -10,4 +10,4 @@ pub(crate) use finalizers::{
 };
 pub(crate) use normalize::{normalize, normalized};
 pub(crate) use unique::compare_unique_values;
-pub(crate) use update::{load_record, save_record, update};
+pub(crate) use update::{load_record, save_event_record, save_record, update};

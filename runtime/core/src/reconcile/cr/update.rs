@@ -7,7 +7,7 @@ use super::unique::compare_unique_values;
 use crate::object::record::Record;
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
-use crate::reconcile::outcome::Abort;
+use crate::reconcile::outcome::{Abort, ReconcileError};
 use crate::reconcile::report::{Changed, Verb};
 use crate::{ObjectRef, World, Write, json, well_known};
 
@@ -59,9 +59,40 @@ pub(crate) async fn save_record(
     Ok(())
 }
 
-/// Only Jobs are worth an allocation, since everything else in a record can be found out again.
+/// Changes what the record says about Events, and removes the annotations in `requests`. Unlike
+/// [`save_record`], it leaves the scope as it is. An error is worth a retry unless the API server has refused.
+pub(crate) async fn save_event_record(
+    ctx: &mut Context<'_, impl World>,
+    memory: &mut Memory,
+    change: impl FnOnce(&mut Record),
+    requests: &[&str],
+) -> Result<(), Abort> {
+    if ctx.dry_run.is_some() {
+        return Ok(());
+    }
+    let failed = |message, retry| Abort::Failed(ReconcileError { retry, ..ReconcileError::new(message) });
+    let (cr, name) = (ctx.cr().clone(), &ctx.operator.name);
+    let (stored, mut wanted) = (cr.value(), cr.value());
+    let old = Record::read(&stored, name).map_err(|error| failed(error, false))?;
+    let mut record = if Record::is_in(&stored) { old.clone() } else { ctx.record.clone() };
+    change(&mut record);
+    if record != old {
+        record.write(&mut wanted, name);
+    }
+    requests.iter().for_each(|key| drop(json::remove(&mut wanted, &["metadata", "annotations", key])));
+    if let Some(patch) = json::merge_patch(&stored, &wanted) {
+        let written = ctx.write_cr(Write::Patch(&patch, &cr)).await?;
+        written.map_err(|error| failed(format!("cannot update the CR: {error}"), !error.is_final()))?;
+    }
+    (ctx.record.events, ctx.record.subscriptions) = (record.events, record.subscriptions);
+    remember_record(memory, &ctx.record);
+    Ok(())
+}
+
+/// Only Jobs and positions are worth an allocation, since the rest of a record can be found out again.
 fn remember_record(memory: &mut Memory, record: &Record) {
-    if !record.jobs.is_empty() || !record.past_jobs.is_empty() || memory.extended().is_some() {
+    let has_jobs = !record.jobs.is_empty() || !record.past_jobs.is_empty();
+    if has_jobs || !record.subscriptions.is_empty() || memory.extended().is_some() {
         memory.extend().record = record.clone();
     }
 }

@@ -4,6 +4,7 @@
 //! It writes only what the decision depends on: it adopts restored children, and records how far the Jobs have got.
 
 mod declared;
+mod given_events;
 mod plan;
 mod reconciler;
 mod remote;

@@ -1,5 +1,6 @@
 //! Asks the user's reconciler, typed or remote, which children should exist.
 
+use super::given_events::{self, Failure};
 use super::{remote, typed};
 use crate::World;
 use crate::operator::steps::Reconciler;
@@ -32,10 +33,26 @@ pub(super) async fn ask(
     let mut children = read_all_children(ctx, memory)?;
     jobs::record(ctx, memory, writes, &mut children).await?;
     children::read_binding_modes(ctx, children.owned.values()).await;
-    let (decision, error) = match &reconciler.remote {
-        Some(remote) => remote::call(ctx, reconciler, remote, &children).await?,
-        None => (typed::call(ctx, memory, reconciler, Phase::Reconcile, &children).await?, None),
+    let (answer, is_refusal) = match &reconciler.remote {
+        Some(remote) => {
+            let answer = remote::call(ctx, reconciler, remote, &children).await;
+            let is_refusal = answer.as_ref().is_err_and(|failure| failure.is_refusal);
+            (answer.map_err(|failure| Abort::from(failure.message)), is_refusal)
+        }
+        None => {
+            let answer = typed::call(ctx, memory, reconciler, Phase::Reconcile, &children).await;
+            let is_terminal = matches!(&answer, Err(Abort::Failed(error)) if !error.retry);
+            (answer.map(|decision| (decision, None)), is_terminal)
+        }
     };
+    let message = match &answer {
+        Ok((_, error)) => error.as_ref(),
+        Err(Abort::Failed(error)) => Some(&error.message),
+        Err(abort) => return Err(abort.clone()),
+    };
+    let failure = message.map(|message| Failure { message: ctx.scope.secrets.redact(message), is_refusal });
+    given_events::answered(ctx, memory, failure);
+    let (decision, error) = answer?;
     Ok(Answer { decision, error, children })
 }
 

@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::given_events::Failure;
+use crate::events::is_refusal;
 use crate::expr::{FLAGS, Secrets};
 use crate::operator::steps::{Reconciler, Remote};
 use crate::reconcile::children::{ChildSet, view_by_kind};
@@ -19,14 +21,15 @@ pub(super) async fn call(
     reconciler: &Reconciler,
     remote: &Remote,
     children: &ChildSet,
-) -> Result<(Decision, Option<String>), String> {
-    let describe = |problem: String| format!("the remote reconciler {problem}");
+) -> Result<(Decision, Option<String>), Failure> {
+    let failure = |message| Failure { message, is_refusal: false };
+    let describe = |problem: String| failure(format!("the remote reconciler {problem}"));
     // What it depends on cannot be watched.
     ctx.scope.poll();
     let mut request = build_request(ctx, &remote.call, &Vec::new())
         .await
         .map_err(|error| describe(format!("cannot be called: {error}")))?;
-    let body = payload(ctx, reconciler, remote, children, may_send_secrets(&request))?;
+    let body = payload(ctx, reconciler, remote, children, may_send_secrets(&request)).map_err(failure)?;
     request.body = Some(json!(body).to_string());
     request.headers.push(("Content-Type".into(), "application/json".into()));
 
@@ -37,7 +40,8 @@ pub(super) async fn call(
         // A reconciler often says why it failed in the body of a 500.
         let body: Value = serde_json::from_str(&reply.body).unwrap_or_default();
         let why = body["error"].as_str().map(|error| format!(": {error}")).unwrap_or_default();
-        return Err(describe(format!("answered with status {}{why}", reply.status)));
+        let failure = describe(format!("answered with status {}{why}", reply.status));
+        return Err(Failure { is_refusal: is_refusal(reply.status.into()), ..failure });
     }
     RemoteReply::read(&reply.body).map_err(|problem| describe(format!("sent a malformed reply: {problem}")))
 }

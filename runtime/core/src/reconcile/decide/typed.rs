@@ -43,7 +43,8 @@ pub(super) async fn call(
     result.map_err(|ReconcilerError { message, terminal }| {
         // It is redacted before it is remembered, since a Secret may have another value when it is repeated.
         let message = ctx.scope.secrets.redact(&message);
-        if terminal {
+        // It may have refused one of the Events that it was given, and not the CR.
+        if terminal && ctx.deliveries.listed() == 0 {
             memory.extend().terminal_error = Some((version, message.clone()));
         }
         Abort::Failed(ReconcileError { kind: ErrorKind::Other, message, retry: !terminal })

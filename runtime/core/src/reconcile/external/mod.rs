@@ -1,5 +1,6 @@
 //! Makes the HTTP calls of `external`, and shows their results to templates as `.external`.
 
+mod per_event;
 mod request;
 mod send;
 
@@ -11,6 +12,7 @@ pub(crate) use request::{build_request, may_send_secrets};
 pub use request::{parse_status, parse_url};
 use serde_json::{Value, json};
 
+use self::per_event::EventCall;
 use self::send::send;
 use super::context::Context;
 use super::memory::{CachedResult, Memory};
@@ -23,6 +25,8 @@ use crate::{Request, World, json};
 #[derive(Default)]
 pub(crate) struct Calls {
     used_cache_keys: HashSet<String>,
+    /// When the first call for a pending Event was made.
+    events_began: Option<Timestamp>,
 }
 
 impl Calls {
@@ -47,6 +51,13 @@ impl Calls {
             let mut results = Vec::new();
             let mut outcome = Ok(());
             for bindings in &repetitions {
+                let event = ctx.deliveries.event_of(call.handles, bindings).map(|it| it.occurrence.clone());
+                if let Some((subscription, occurrence)) = call.handles.zip(event) {
+                    let one =
+                        EventCall { call, bindings, subscription, occurrence, began: &mut self.events_began };
+                    results.extend(one.make(ctx, memory).await.map_err(describe)?);
+                    continue;
+                }
                 let Some(result) = self.call(ctx, memory, call, bindings).await.map_err(describe)? else {
                     continue;
                 };
@@ -59,7 +70,11 @@ impl Calls {
                     break;
                 }
             }
-            let mut shown = results.last().cloned().unwrap_or_else(not_called);
+            // The failure of one Event must not be hidden by the success of a later one.
+            let failed = results
+                .iter()
+                .rfind(|it| call.handles.is_some() && !call.continue_on_error && it["error"] != "");
+            let mut shown = failed.or(results.last()).cloned().unwrap_or_else(not_called);
             if call.for_each.is_some() {
                 shown["results"] = results.into();
             }
@@ -67,6 +82,7 @@ impl Calls {
             json::map(&mut external).insert(call.name.clone(), shown);
             ctx.scope.set("external", external);
             outcome?;
+            ctx.deliveries.handler_ran(call.handles);
         }
         Ok(())
     }
@@ -138,7 +154,7 @@ impl Calls {
     }
 }
 
-/// Makes the call for a pending Event, unless it has succeeded in an earlier reconcile.
+/// Makes a call from `pending` that handles no Event on its own, unless it has succeeded in an earlier reconcile.
 async fn send_once(
     ctx: &Context<'_, impl World>,
     memory: &mut Memory,
@@ -160,7 +176,7 @@ async fn send_once(
 fn cache_key(call: &Call, bindings: &Bindings, request: &Request) -> String {
     let item = bindings.iter().find(|(key, _)| call.per_event && key == "item");
     let Request { method, url, headers, body, expected_status, .. } = request;
-    json::hash(&match item.and_then(|(_, event)| event.get("uid")) {
+    json::hash(&match item.and_then(|(_, event)| event.get("id").or(event.get("uid"))) {
         Some(uid) => json!([call.name, uid]),
         None => json!([call.name, method, url, headers, body, expected_status]),
     })

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::expr::Secrets;
@@ -20,8 +21,9 @@ pub(super) async fn send(
     call: &Call,
     request: &Request,
 ) -> Value {
-    let key = json::hash(&json!([call.name, request.url]));
-    if let Some((result, until)) = memory.extended().and_then(|extended| extended.retry_after.get(&key)) {
+    let key = pause_key(call, request);
+    let paused = memory.extended().and_then(|extended| extended.retry_after.get(&key));
+    if let Some((result, until)) = paused.filter(|(_, until)| *until > ctx.world.now()) {
         ctx.scope.wake_at(*until);
         return result.clone();
     }
@@ -33,6 +35,21 @@ pub(super) async fn send(
         memory.extend().retry_after.insert(key, (result.clone(), until));
     }
     result
+}
+
+/// When the `Retry-After` of the call's server ends, if one is in force.
+pub(super) fn paused_until(
+    memory: &Memory,
+    call: &Call,
+    request: &Request,
+    now: Timestamp,
+) -> Option<Timestamp> {
+    let (_, until) = memory.extended()?.retry_after.get(&pause_key(call, request))?;
+    Some(*until).filter(|until| *until > now)
+}
+
+fn pause_key(call: &Call, request: &Request) -> String {
+    json::hash(&json!([call.name, request.url]))
 }
 
 /// Returns the result of the last attempt and, if that failed, its `Retry-After`.

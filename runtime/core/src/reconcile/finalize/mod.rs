@@ -23,8 +23,6 @@ pub(crate) async fn run(ctx: &mut Context<'_, impl World>, memory: &mut Memory) 
     if !cr::has_finalizer(ctx) {
         return Ok(Ending::Done);
     }
-    // An unreadable record must not block the CR's deletion.
-    let _ = cr::load_record(ctx, memory);
     let (children, writes) = (&mut children::read_existing(ctx, memory), &mut WriteState::default());
     let orphans = ownership::is_orphaning(ctx, memory, children).await?;
     let CleanedUp { result, jobs_given_up } =

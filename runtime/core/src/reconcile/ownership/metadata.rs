@@ -34,8 +34,9 @@ pub(crate) fn add_hashed_metadata(
     let labels = json::map_at(metadata, "labels");
     labels.retain(|key, _| !well_known::is_unhashed(key));
     labels.extend(own_labels(ctx));
+    let requests = [well_known::APPROVE, well_known::RETRY, well_known::REPLAY, well_known::DISMISS];
     let never_copied =
-        [well_known::HASH, well_known::APPROVE, well_known::RETRY].map(|key| (key.to_owned(), Value::Null));
+        requests.into_iter().chain([well_known::HASH]).map(|key| (key.to_owned(), Value::Null));
     for (key, value) in own_annotations(ctx.cr(), is_controlled, marks).into_iter().chain(never_copied) {
         match value {
             Value::Null => drop(json::remove(metadata, &["annotations", &key])),

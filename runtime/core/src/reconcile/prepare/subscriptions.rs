@@ -2,38 +2,47 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use serde_json::{Map, Value};
+use serde_json::Map;
 
+use super::pending;
 use crate::dry_run::Item;
 use crate::events::{Interest, Interests, Observed, Subscription};
 use crate::expr::Needs;
 use crate::reconcile::context::Context;
-use crate::reconcile::memory::{MatchedEvents, Memory};
-use crate::{Object, World, json, well_known};
+use crate::reconcile::memory::Memory;
+use crate::{Object, World};
 
-/// Sets `.events`, and adds the matches of each subscription whose `pending` is read to `matched`.
-pub(super) fn show_events<'a>(
-    ctx: &mut Context<'a, impl World>,
-    memory: &mut Memory,
-    matched: &mut Vec<MatchedEvents<'a>>,
-) -> Result<(), String> {
+/// Sets `.events`.
+pub(super) fn show_events(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<(), String> {
     let mut events = Map::new();
+    // A clean-up prepares the scope more than once.
+    ctx.deliveries.all.clear();
     for (index, subscription) in ctx.operator.subscriptions.iter().enumerate() {
         let describe = |error: String| format!("observe.events.{}: {error}", subscription.name);
         let may_read = |namespace: &str| ctx.check_namespace(Needs::CR, namespace);
         let Interests { shown, anywhere } =
             subscription.interests(&ctx.scope, ctx.cr(), may_read).map_err(describe)?;
+        let topics = shown.topics.clone();
         let matches = ctx.world.events(index, shown).map_err(|error| describe(error.message))?;
         let hidden = anywhere.and_then(|anywhere| report_hidden_event(ctx, index, anywhere));
         explain(ctx, subscription, matches.last(), hidden.as_deref());
         report_gate_error(ctx, subscription, matches.last());
         let latest = matches.last().filter(|_| subscription.is_read);
         let mut view = latest.map(|latest| Observed(&latest.value()).view());
-        if subscription.reads_pending {
-            let pending = pending(ctx.scope.data(), memory, &subscription.name, &matches);
-            view.iter_mut().for_each(|view| view["pending"] = pending.clone());
-            matched.push(MatchedEvents { subscription: &subscription.name, events: matches });
+        if subscription.lists_occurrences() {
+            let [pending, recent] =
+                pending::list(ctx, memory, index, &topics).map_err(|it| describe(it.message))?;
+            // They outlive their Events.
+            view = view.or_else(|| pending.last().or(recent.last()).cloned());
+            let lists = [
+                ("pending", pending, subscription.reads_pending),
+                ("recent", recent, subscription.window.is_some()),
+            ];
+            for (key, list, _) in lists.into_iter().filter(|(.., is_listed)| *is_listed) {
+                if let Some(view) = &mut view {
+                    view[key] = list.into();
+                }
+            }
         }
         events.extend(view.map(|view| (subscription.name.clone(), view)));
     }
@@ -81,20 +90,6 @@ fn report_gate_error(
     if let Err(error) = ctx.operator.evaluate_gate(trigger, &latest.value(), Some(name), ctx.world) {
         ctx.skip(format!("the enqueueGate of observe.events.{name} cannot be evaluated: {error}"));
     }
-}
-
-/// The matches that no successful reconcile has handled. After a restart, the position in status says which.
-fn pending(cr: &Value, memory: &mut Memory, subscription: &str, matches: &[Arc<Object>]) -> Value {
-    let created =
-        |object: &Value| json::text(object, &["metadata", "creationTimestamp"]).parse::<Timestamp>().ok();
-    let position: u64 =
-        json::text(cr, &["status", well_known::EVENT_POSITIONS, subscription]).parse().unwrap_or(0);
-    let handled = memory.extend().handled_events.entry(subscription.to_owned()).or_insert_with(|| {
-        matches.iter().filter(|event| event.version <= position).map(|event| event.uid.clone()).collect()
-    });
-    let unhandled = matches.iter().filter(|event| !handled.contains(&event.uid)).map(|event| event.value());
-    let pending = unhandled.filter(|event| created(event) >= created(cr) && !Observed(event).is_repeat());
-    pending.map(|event| Observed(&event).view()).collect()
 }
 
 fn explain(

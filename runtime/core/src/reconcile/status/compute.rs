@@ -8,16 +8,14 @@ use super::fields;
 use crate::reconcile::admit::Violations;
 use crate::reconcile::conditions::{self, MESSAGE_LIMIT, StatusCondition};
 use crate::reconcile::context::Context;
-use crate::reconcile::memory::MatchedEvents;
 use crate::reconcile::outcome::{MetOutcomes, NotReady, Progress, ReadyReason, ReconcileResult};
 use crate::{World, json, well_known};
 
 /// What the earlier phases contribute to status, besides their result.
-pub(crate) struct Inputs<'a> {
+pub(crate) struct Inputs {
     pub violations: Option<Violations>,
     /// What the user's reconciler wants merged into status, or null.
     pub reconciler_status: Value,
-    pub matched_events: Vec<MatchedEvents<'a>>,
 }
 
 pub(super) struct Computed {
@@ -30,7 +28,7 @@ pub(super) fn compute(
     ctx: &mut Context<'_, impl World>,
     stored: &Value,
     result: &ReconcileResult,
-    inputs: Option<&Inputs<'_>>,
+    inputs: Option<&Inputs>,
 ) -> Computed {
     let emit = &ctx.steps.emit;
     let reconciler_status = inputs.map_or(&Value::Null, |inputs| &inputs.reconciler_status);
@@ -61,8 +59,14 @@ pub(super) fn compute(
             set_violations(&mut status, stored, violations, now);
         }
     }
-    if let Some(inputs) = inputs.filter(|_| MetOutcomes::new(result, not_ready.is_none()).success) {
-        set_event_positions(&mut status, &inputs.matched_events);
+    if ctx
+        .deliveries
+        .all
+        .iter()
+        .all(|it| ctx.record.subscriptions.contains_key(&it.subscription.name) || it.position.is_none())
+        && !ctx.record.subscriptions.is_empty()
+    {
+        json::map(&mut status).remove(well_known::EVENT_POSITIONS);
     }
     ctx.scope.set("status", status.clone());
     Computed { status, not_ready }
@@ -149,18 +153,6 @@ fn set_unique_values(ctx: &Context<'_, impl World>, status: &mut Value) {
     for (path, record) in &ctx.record.unique {
         if record.holds && schema.is_some_and(|schema| schema.field(path).is_some()) {
             *json::slot(status, &[well_known::UNIQUE_VALUES, path]) = record.digest.clone().into();
-        }
-    }
-}
-
-/// Moves each subscription's position forward to the latest Event that this reconcile has handled.
-fn set_event_positions(status: &mut Value, matched: &[MatchedEvents<'_>]) {
-    for MatchedEvents { subscription, events } in matched {
-        let Some(latest) = events.last() else { continue };
-        let position = json::slot(status, &[well_known::EVENT_POSITIONS, subscription]);
-        let stored = position.as_str().and_then(|stored| stored.parse::<u64>().ok());
-        if stored.is_none_or(|stored| stored < latest.version) {
-            *position = latest.version.to_string().into();
         }
     }
 }

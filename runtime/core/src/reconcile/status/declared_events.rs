@@ -1,18 +1,20 @@
 //! Evaluates `emit.events` and `requeue`. They read the new status, and that status must show if one of them is
 //! skipped. So they are evaluated after it is computed and before it is written.
 
+use serde_json::Value;
+
 use super::fields::{explain_on, skip_output};
-use crate::World;
 use crate::dry_run::{Item, checks};
 use crate::events::ActiveEvent;
-use crate::expr::{Scope, cast};
+use crate::expr::{Needs, Scope, Text, cast};
 use crate::operator::steps::Event;
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::MetOutcomes;
 use crate::reconcile::render::{duration, location, parse_time, rendered_or};
+use crate::{World, json};
 
-/// Puts the events that are true into the report, and after a success asks for the requeue.
-pub(super) fn evaluate(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes) {
+/// Returns the events that are true, and after a success asks for the requeue.
+pub(super) fn evaluate(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes) -> Vec<ActiveEvent> {
     let mut events = Vec::new();
     for event in &ctx.steps.emit.events {
         match render_event(event, outcomes, &ctx.scope) {
@@ -20,14 +22,14 @@ pub(super) fn evaluate(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes)
             Err(error) => skip_output(ctx, &format!("the event {}", event.name), &error),
         }
     }
-    ctx.report.active_events = Some(events);
     if outcomes.success {
         requeue(ctx);
     }
+    events
 }
 
 /// Renders an event, if its `on` and its conditions are true.
-fn render_event(
+pub(super) fn render_event(
     event: &Event,
     outcomes: MetOutcomes,
     scope: &Scope<'_>,
@@ -36,7 +38,7 @@ fn render_event(
         return Ok(None);
     }
     let occurred = match &event.occurred_at {
-        Some(text) => match &*text.render_public(scope)? {
+        Some(text) => match &*occurred_at(text, scope)? {
             "" => return Ok(None),
             time => Some(parse_time(time).map_err(|problem| text.error(scope, &problem))?),
         },
@@ -45,10 +47,29 @@ fn render_event(
     let reason = rendered_or(Some(&event.reason), &event.name, scope)?;
     let message = event.message.evaluate_public(scope)?;
     let mut rendered = ActiveEvent::new(&event.name, event.warning, &reason, &cast::as_text(&message));
+    rendered.is_volatile = event.is_volatile;
     if let Some(time) = occurred {
         (rendered.occurred, rendered.episode) = (occurred, Some(time.to_string()));
     }
     Ok(Some(rendered))
+}
+
+/// An observed Event's `time` moves with each repeat, so here it stands for `firstTime`.
+fn occurred_at(text: &Text, scope: &Scope<'_>) -> Result<String, String> {
+    fn pin_times(value: &mut Value) {
+        if let Some(first) = value.get("firstTime").cloned() {
+            value["time"] = first;
+        }
+        for key in ["pending", "recent"] {
+            value.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten().for_each(pin_times);
+        }
+    }
+    if !text.needs().any_of(Needs::EVENTS) {
+        return text.render_public(scope);
+    }
+    let mut pinned = scope.without_secrets();
+    pinned.update("events", |events| json::map(events).values_mut().for_each(pin_times));
+    text.render_public(&pinned)
 }
 
 fn requeue(ctx: &mut Context<'_, impl World>) {
@@ -64,7 +85,7 @@ fn requeue(ctx: &mut Context<'_, impl World>) {
 }
 
 /// Explains `readyWhen` and the events, which both read the new status.
-pub(crate) fn explain_events(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes) {
+pub(super) fn explain_events(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes) {
     if !ctx.explains() {
         return;
     }

@@ -1,33 +1,41 @@
 //! The status phase: computes the CR's status and writes it once, whether the reconcile has succeeded or not.
 
+mod active_events;
 mod compute;
 mod declared_events;
 mod fields;
 mod occurrences;
+mod recovery;
 mod write;
 
 pub(crate) use compute::Inputs;
-pub(crate) use declared_events::explain_events;
-pub(crate) use occurrences::keep_unlisted_occurrences;
+pub(crate) use recovery::recover_events;
 use serde_json::Value;
 
 use self::compute::{Computed, compute};
-use self::write::SkippedReason;
+use self::declared_events::explain_events;
+use self::recovery::stored_outcomes;
+use self::write::{SkippedReason, Update};
 use super::conditions::{self, MESSAGE_LIMIT};
 use super::context::{Context, Skipped};
 use super::external;
-use super::memory::Memory;
-use super::outcome::{Abort, MetOutcomes, NotReady, ReadyReason, ReconcileError, ReconcileResult, ending};
+use super::memory::{Memory, UnconfirmedStatus};
+use super::outcome::{Abort, MetOutcomes, NotReady, ReconcileError, ReconcileResult, ending};
 use super::report::Ending;
 use crate::events::SKIPPED;
 use crate::expr::{Needs, Scope};
-use crate::{World, json};
+use crate::{ApiError, World, json};
+
+/// Of the writes that got no clear answer, at most one was stored.
+const MAX_UNCONFIRMED: usize = 16;
 
 /// The result of a reconcile, as its status shows it.
 pub(crate) struct WrittenStatus {
     /// It is an error also if only the write of status has failed.
     pub result: ReconcileResult,
     not_ready: Option<NotReady>,
+    /// False if the API server has not accepted the fields.
+    pub is_stored: bool,
 }
 
 impl WrittenStatus {
@@ -40,23 +48,25 @@ impl WrittenStatus {
     }
 }
 
-/// Writes the whole status, and leaves it in the scope. The declared events that are true go into the report.
+/// Writes the whole status, and leaves it in the scope. The events that are true go into the report.
 pub(crate) async fn run(
     ctx: &mut Context<'_, impl World>,
-    memory: &Memory,
-    inputs: &Inputs<'_>,
+    memory: &mut Memory,
+    inputs: &Inputs,
     result: ReconcileResult,
 ) -> Result<WrittenStatus, Abort> {
     if result.is_err() {
         external::show_unreached_calls(ctx);
     }
-    compute_and_write(ctx, memory, Some(inputs), result).await
+    let written = compute_and_write(ctx, memory, Some(inputs), result).await?;
+    explain_events(ctx, written.outcomes());
+    Ok(written)
 }
 
 /// Writes only `Ready`, `lastError` and `observedGeneration`, for a CR that is being deleted.
 pub(crate) async fn run_deleting(
     ctx: &mut Context<'_, impl World>,
-    memory: &Memory,
+    memory: &mut Memory,
     result: ReconcileResult,
 ) -> Result<WrittenStatus, Abort> {
     compute_and_write(ctx, memory, None, result).await
@@ -64,18 +74,17 @@ pub(crate) async fn run_deleting(
 
 async fn compute_and_write(
     ctx: &mut Context<'_, impl World>,
-    memory: &Memory,
-    inputs: Option<&Inputs<'_>>,
+    memory: &mut Memory,
+    inputs: Option<&Inputs>,
     result: ReconcileResult,
 ) -> Result<WrittenStatus, Abort> {
     let (stored, is_whole) = (ctx.scope.data()["status"].clone(), inputs.is_some());
     let result = result.map_err(|error| for_display(&ctx.scope, error));
     let Computed { status, not_ready } = compute(ctx, &stored, &result, inputs);
-    let written = WrittenStatus { result, not_ready };
-    if is_whole {
-        declared_events::evaluate(ctx, written.outcomes());
-    }
-    let Err(error) = write::write(ctx, memory, &stored, status, is_whole).await? else { return Ok(written) };
+    let written = WrittenStatus { result, not_ready, is_stored: true };
+    let Err(error) = write_with_events(ctx, memory, &stored, status, &written, is_whole).await? else {
+        return Ok(written);
+    };
 
     // The API server may have rejected one of the fields, so the error is written without them.
     ctx.report.schema_may_be_stale = true;
@@ -83,40 +92,75 @@ async fn compute_and_write(
     let error = ReconcileError::new(format!("{earlier}cannot write status: {error}"));
     let result = Err(for_display(&ctx.scope, error));
     let Computed { status, not_ready } = compute(ctx, &stored, &result, None);
-    let written = WrittenStatus { result, not_ready };
-    if is_whole {
-        declared_events::evaluate(ctx, written.outcomes());
-    }
+    let written = WrittenStatus { result, not_ready, is_stored: false };
     // If this is rejected too, the error still reaches the log and an Event.
-    let _ = write::write(ctx, memory, &stored, status, false).await?;
+    let _ = write_with_events(ctx, memory, &stored, status, &written, is_whole).await?;
     Ok(written)
+}
+
+/// With `has_events`, it evaluates the events, and leaves them in the report once the write has an answer.
+async fn write_with_events(
+    ctx: &mut Context<'_, impl World>,
+    memory: &mut Memory,
+    stored: &Value,
+    status: Value,
+    written: &WrittenStatus,
+    has_events: bool,
+) -> Result<Result<(), ApiError>, Abort> {
+    let declared = has_events.then(|| declared_events::evaluate(ctx, written.outcomes()));
+    let Update { status, patch } = write::plan(ctx, memory, stored, status, has_events && written.is_stored);
+    let mut events =
+        declared.map(|declared| active_events::complete(ctx, declared, &status, &written.result));
+    let changed = patch.as_ref().map(|_| &status);
+    active_events::store_ahead(ctx, memory, events.as_deref_mut().unwrap_or_default(), stored, changed)
+        .await?;
+    let (cr, mut answer) = (ctx.cr().clone(), Ok(()));
+    if let Some(patch) = patch {
+        answer = write::send(ctx, stored, &patch).await?;
+        if let Some(events) = events.clone().filter(|_| answer.as_ref().is_err_and(|error| !error.is_final()))
+        {
+            let unconfirmed = &mut memory.extend().unconfirmed_statuses;
+            unconfirmed.truncate(MAX_UNCONFIRMED - 1);
+            unconfirmed.push(UnconfirmedStatus { cr, patch, events });
+        }
+    }
+    // A first try that fails is followed by a second, whose events count instead.
+    if answer.is_ok() || !written.is_stored {
+        ctx.report.active_events = events;
+    }
+    Ok(answer)
 }
 
 fn for_display(scope: &Scope<'_>, error: ReconcileError) -> ReconcileError {
     ReconcileError { message: json::shorten(&scope.secrets.redact(&error.message), MESSAGE_LIMIT), ..error }
 }
 
-/// Ends a reconcile that a gate has stopped. Status and Events show only whether a gate could not be evaluated.
-pub(crate) async fn run_gated(ctx: &mut Context<'_, impl World>, memory: &Memory) -> Result<Ending, Abort> {
+/// Ends a reconcile that a gate has stopped. Status and Events show only whether a gate could not be evaluated, and
+/// what was not delivered.
+pub(crate) async fn run_gated(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<(), Abort> {
     explain_stored(ctx);
     if ctx.is_incomplete_dry_run() {
-        return Ok(Ending::Gated);
+        return Ok(());
     }
     if !ctx.skipped.has_gate {
         ctx.skipped = Skipped::default();
     }
-    ctx.report.active_events = Some(ctx.skipped_warning().into_iter().collect());
+    ctx.report.active_events = Some(ctx.summary_warnings());
+    active_events::store(ctx, memory, Vec::new(), |_| true).await?;
     let stored = ctx.scope.data()["status"].clone();
     let had_gate =
         conditions::find(&stored, SKIPPED).is_some_and(|old| old["reason"] == SkippedReason::Gate.as_str());
-    if ctx.skipped.has_gate || had_gate {
-        if let Err(error) = write::write(ctx, memory, &stored, stored.clone(), true).await? {
+    let shows_skipped = ctx.skipped.has_gate || had_gate;
+    if (shows_skipped || write::has_delivery_conditions(ctx, memory, &stored))
+        && let Some(patch) = write::plan(ctx, memory, &stored, stored.clone(), shows_skipped).patch
+    {
+        if let Err(error) = write::send(ctx, &stored, &patch).await? {
             ctx.notice(format!("{}: cannot write status: {error}", ctx.cr()));
         }
         // Another reconcile would only stop at the gate again.
         ctx.report.again = false;
     }
-    Ok(Ending::Gated)
+    Ok(())
 }
 
 /// For a dry run that does not reach this phase: explains fields and events by the result in the stored status.
@@ -136,12 +180,4 @@ pub(crate) fn explain_stored(ctx: &mut Context<'_, impl World>) {
             item.is_true = item.is_true.filter(|_| !is_gated);
         }
     });
-}
-
-/// The outcomes of the reconcile that wrote this status.
-fn stored_outcomes(status: &Value) -> MetOutcomes {
-    let ready = conditions::find(status, "Ready").unwrap_or(&Value::Null);
-    let failure = !status["lastError"].is_null();
-    let success = !failure && !ready.is_null() && ready["reason"] != ReadyReason::Waiting.as_str();
-    MetOutcomes { success, failure, ready: ready["status"] == "True" }
 }

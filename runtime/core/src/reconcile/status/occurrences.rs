@@ -16,13 +16,16 @@ use crate::{World, json, well_known};
 /// How long a time may wait for another change of status to be written with. It is well within an Event's life.
 const LIST_WITHIN: Duration = Duration::from_mins(10);
 
-fn is_listed(status: &Value, name: &str, time: Timestamp) -> bool {
+pub(super) fn is_listed(status: &Value, name: &str, time: Timestamp) -> bool {
     parse_time(json::text(status, &[well_known::EMITTED_EVENTS, name])) == Ok(time)
 }
 
 /// Removes the occurrences that status lists, and sorts the others by time. Asks for a reconcile to list those.
-pub(crate) fn keep_unlisted_occurrences(ctx: &Context<'_, impl World>, events: &mut Vec<ActiveEvent>) {
-    let status = &ctx.scope.data()["status"];
+pub(super) fn keep_unlisted_occurrences(
+    ctx: &Context<'_, impl World>,
+    status: &Value,
+    events: &mut Vec<ActiveEvent>,
+) {
     events.retain(|event| event.occurred.is_none_or(|time| !is_listed(status, &event.name, time)));
     events.sort_by_key(|event| event.occurred);
     if events.iter().any(|event| event.occurred.is_some()) && ctx.steps.emit.writes_status(ctx.kind) {

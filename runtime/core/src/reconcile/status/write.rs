@@ -3,13 +3,17 @@
 use serde_json::Value;
 
 use super::occurrences;
-use crate::events::SKIPPED;
+use crate::events::{SKIPPED, UNDELIVERED};
 use crate::reconcile::conditions::{self, StatusCondition};
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
+use crate::reconcile::undelivered;
 use crate::schema::Schema;
 use crate::{ApiError, World, Write, json, well_known};
+
+/// The condition that says that the API server does not accept the CR's Events.
+const EVENTS_DELAYED: &str = "EventsDelayed";
 
 /// The keys of status that are the runtime's own.
 const AUTOMATIC: [&str; 6] = [
@@ -37,23 +41,40 @@ impl SkippedReason {
     }
 }
 
-/// With `shows_skipped`, the `Skipped` condition is set or removed too. The inner error is the API server's.
-pub(super) async fn write(
+/// A status as the server would store it, and the patch that leads to it, unless it is stored already.
+pub(super) struct Update {
+    pub status: Value,
+    pub patch: Option<Value>,
+}
+
+/// With `shows_skipped`, the `Skipped` condition is set or removed too.
+pub(super) fn plan(
     ctx: &mut Context<'_, impl World>,
     memory: &Memory,
     stored: &Value,
     mut status: Value,
     shows_skipped: bool,
-) -> Result<Result<(), ApiError>, Abort> {
+) -> Update {
     if !ctx.steps.emit.writes_status(ctx.kind) {
-        return Ok(Ok(()));
+        return Update { status: stored.clone(), patch: None };
     }
-    if let Some(extended) = memory.extended() {
-        occurrences::list_recorded(&mut status, stored, &extended.recorded_occurrences, ctx.world.now());
+    occurrences::list_recorded(&mut status, stored, &memory.recorder.recorded_occurrences(), ctx.world.now());
+    let (stored, mut status) = within_schema(ctx, stored, status);
+    if let Some(schema) = ctx.status_schema().and_then(|status| status.field("conditions")) {
+        set_conditions(ctx, memory, &mut status, &stored, shows_skipped);
+        status.get_mut("conditions").into_iter().for_each(|conditions| drop(schema.prune(conditions)));
     }
-    let Some(patch) = patch(ctx, stored, status, shows_skipped) else { return Ok(Ok(())) };
+    Update { patch: json::merge_patch(&stored, &status), status }
+}
+
+/// The inner error is the API server's.
+pub(super) async fn send(
+    ctx: &mut Context<'_, impl World>,
+    stored: &Value,
+    patch: &Value,
+) -> Result<Result<(), ApiError>, Abort> {
     let cr = ctx.cr().clone();
-    let written = ctx.write_cr(Write::PatchStatus(&patch, &cr)).await?;
+    let written = ctx.write_cr(Write::PatchStatus(patch, &cr)).await?;
     if written.is_ok() {
         let keys = patch.as_object().into_iter().flat_map(|patch| patch.keys());
         ctx.report.status_changes = keys.filter(|key| !AUTOMATIC.contains(&key.as_str())).cloned().collect();
@@ -69,15 +90,10 @@ pub(super) async fn write(
     Ok(written)
 }
 
-/// The merge patch to send, if any. A stored field that our copy of the schema lacks shows that the CRD has gained
-/// it since. It is left out of both sides, and so stays as it is.
-fn patch(
-    ctx: &mut Context<'_, impl World>,
-    stored: &Value,
-    status: Value,
-    shows_skipped: bool,
-) -> Option<Value> {
-    let [(stored, gained), (mut status, dropped)] =
+/// Both statuses without what the schema lacks. A stored field that our copy of the schema lacks shows that the CRD
+/// has gained it since. It is left out of both sides, and so stays as it is.
+fn within_schema(ctx: &mut Context<'_, impl World>, stored: &Value, status: Value) -> (Value, Value) {
+    let [(stored, gained), (status, dropped)] =
         [stored.clone(), status].map(|status| pruned(status, ctx.status_schema()));
     ctx.report.schema_may_be_stale |= !dropped.is_empty() || !gained.is_empty();
     for path in dropped.iter().filter(|path| !gained.contains(path)) {
@@ -89,26 +105,50 @@ fn patch(
         }
         ctx.notice(text);
     }
-    if let Some(schema) = ctx.status_schema().and_then(|status| status.field("conditions"))
-        && shows_skipped
-    {
-        set_skipped(ctx, &mut status, &stored);
-        status.get_mut("conditions").into_iter().for_each(|conditions| drop(schema.prune(conditions)));
-    }
-    json::merge_patch(&stored, &status)
+    (stored, status)
 }
 
-/// The condition is removed when nothing is skipped, so that a healthy CR needs no write for it.
-fn set_skipped(ctx: &Context<'_, impl World>, status: &mut Value, stored: &Value) {
+/// Each of these conditions is removed when it is not true, so that a healthy CR needs no write for it.
+fn set_conditions(
+    ctx: &Context<'_, impl World>,
+    memory: &Memory,
+    status: &mut Value,
+    stored: &Value,
+    shows_skipped: bool,
+) {
     if !ctx.steps.emit.conditions {
         return;
     }
-    let Some(message) = ctx.skipped_message() else { return conditions::remove(status, SKIPPED) };
-    let reason = if ctx.skipped.has_gate { SkippedReason::Gate } else { SkippedReason::OtherItems };
     let generation = ctx.steps.emit.observed_generation.then_some(ctx.cr().generation);
-    let condition =
-        StatusCondition { name: SKIPPED, is_true: true, reason: reason.as_str(), message: &message };
-    condition.set(status, stored, generation, ctx.world.now());
+    let mut set =
+        |name, content: Option<(&str, String)>| match content {
+            Some((reason, message)) => StatusCondition { name, is_true: true, reason, message: &message }
+                .set(status, stored, generation, ctx.world.now()),
+            None => conditions::remove(status, name),
+        };
+    if shows_skipped {
+        let reason = if ctx.skipped.has_gate { SkippedReason::Gate } else { SkippedReason::OtherItems };
+        set(SKIPPED, ctx.skipped_message().map(|message| (reason.as_str(), message)));
+    }
+    // Only a reconcile that has read the positions knows.
+    if !ctx.deliveries.all.is_empty() || !ctx.operator.reads_pending() {
+        set(UNDELIVERED, undelivered::condition(&ctx.deliveries));
+    }
+    if ctx.dry_run.is_none() {
+        let message = "the API server does not accept this CR's Events, so they wait; the log has the cause";
+        set(EVENTS_DELAYED, memory.recorder.is_delayed().then(|| ("WriteFailed", message.to_owned())));
+    }
+}
+
+/// Whether the status has a condition about Events, or should have one.
+pub(super) fn has_delivery_conditions(
+    ctx: &Context<'_, impl World>,
+    memory: &Memory,
+    stored: &Value,
+) -> bool {
+    memory.recorder.is_delayed()
+        || undelivered::condition(&ctx.deliveries).is_some()
+        || [UNDELIVERED, EVENTS_DELAYED].iter().any(|name| conditions::find(stored, name).is_some())
 }
 
 /// A status as the server would store it, and the paths that it would drop.

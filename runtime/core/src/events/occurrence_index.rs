@@ -1,0 +1,141 @@
+//! The occurrences of one subscription, from the Events that exist and from their copies.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{Found, Occurrence, Topic};
+use crate::object::EventKey;
+
+/// Which occurrences a CR asks for.
+pub struct Query<'a> {
+    /// Those of these topics.
+    pub topics: &'a [Topic],
+    /// Those that arrived at this time or later.
+    pub since: Timestamp,
+    /// And these, whenever they arrived.
+    pub keys: &'a [EventKey],
+    /// The namespace whose copies it may read.
+    pub namespace: &'a str,
+}
+
+/// The answer to a [`Query`].
+#[derive(Debug, Default)]
+pub struct Occurrences {
+    /// In the order of delivery.
+    pub found: Vec<Found>,
+    /// The number of the newest occurrence of any topic.
+    pub(crate) seen: u64,
+}
+
+/// Occurrences by topic and time of arrival.
+#[derive(Default)]
+pub struct OccurrenceIndex {
+    entries: HashMap<EventKey, Entry>,
+    by_topic: HashMap<Topic, BTreeSet<(Timestamp, EventKey)>>,
+    newest: Timestamp,
+    last_number: u64,
+}
+
+pub(crate) struct Entry {
+    pub occurrence: Arc<Occurrence>,
+    pub topics: Vec<Topic>,
+    /// Rises with each entry, so that a CR can say which it has seen.
+    pub number: u64,
+    /// How many Events exist for it.
+    pub events: u32,
+    /// The namespace of each copy.
+    pub copies: Vec<Arc<str>>,
+    /// Whether we have seen its Event. A copy alone counts only in its own namespace, where anyone may have made it.
+    is_confirmed: bool,
+}
+
+impl OccurrenceIndex {
+    /// Adds an Event. If `is_new`, it has just been created, and must not fall behind any CR's position.
+    pub fn add_event(&mut self, mut occurrence: Occurrence, topics: Vec<Topic>, is_new: bool) {
+        if is_new {
+            occurrence.arrived = occurrence.arrived.max(self.newest);
+        }
+        self.newest = self.newest.max(occurrence.arrived);
+        if let Some(Entry { occurrence: known, copies, .. }) = self.entries.get(&occurrence.key) {
+            let is_earlier = copies.is_empty() && occurrence.arrived < known.arrived;
+            occurrence.arrived = if is_earlier { occurrence.arrived } else { known.arrived };
+            occurrence.order = occurrence.order.min(known.order);
+        }
+        let entry = self.put(occurrence, topics);
+        (entry.events, entry.is_confirmed) = (entry.events + 1, true);
+    }
+
+    /// Adds a copy. Its time of arrival is the one that positions were stored with.
+    pub(crate) fn add_copy(&mut self, copy: Occurrence, topics: Vec<Topic>, namespace: &Arc<str>) {
+        let entry = match self.entries.get(&copy.key) {
+            Some(Entry { occurrence, topics, .. }) => {
+                let (arrived, order) =
+                    (copy.arrived.max(occurrence.arrived), copy.order.min(occurrence.order));
+                self.put(Occurrence { arrived, order, ..Occurrence::clone(occurrence) }, topics.clone())
+            }
+            None => self.put(copy, topics),
+        };
+        entry.copies.push(namespace.clone());
+    }
+
+    fn put(&mut self, occurrence: Occurrence, topics: Vec<Topic>) -> &mut Entry {
+        let (key, old) = (occurrence.key, self.remove(occurrence.key));
+        for topic in &topics {
+            self.by_topic.entry(topic.clone()).or_default().insert((occurrence.arrived, key));
+        }
+        let occurrence = Arc::new(occurrence);
+        let entry = match old {
+            Some(old) => Entry { occurrence, topics, ..old },
+            None => {
+                let number = self.next_number();
+                Entry { occurrence, topics, number, events: 0, copies: Vec::new(), is_confirmed: false }
+            }
+        };
+        self.entries.entry(key).or_insert(entry)
+    }
+
+    pub(crate) fn next_number(&mut self) -> u64 {
+        self.last_number += 1;
+        self.last_number
+    }
+
+    pub(crate) fn get(&self, key: EventKey) -> Option<&Entry> {
+        self.entries.get(&key)
+    }
+
+    pub(crate) fn get_mut(&mut self, key: EventKey) -> Option<&mut Entry> {
+        self.entries.get_mut(&key)
+    }
+
+    pub(crate) fn remove(&mut self, key: EventKey) -> Option<Entry> {
+        let entry = self.entries.remove(&key)?;
+        for topic in &entry.topics {
+            let Some(keys) = self.by_topic.get_mut(topic) else { continue };
+            keys.remove(&(entry.occurrence.arrived, key));
+            if keys.is_empty() {
+                self.by_topic.remove(topic);
+            }
+        }
+        Some(entry)
+    }
+
+    /// The work is in proportion to what is found, not to what is indexed.
+    pub fn find(&self, query: &Query<'_>) -> Occurrences {
+        let topics = query.topics.iter().filter_map(|topic| self.by_topic.get(topic));
+        let recent = topics.flat_map(|keys| keys.range((query.since, EventKey::default())..));
+        let named = query.keys.iter().filter_map(|key| self.entries.get(key));
+        let named = named.filter(|entry| entry.topics.iter().any(|topic| query.topics.contains(topic)));
+        let mut found = Vec::new();
+        for entry in recent.filter_map(|(_, key)| self.entries.get(key)).chain(named) {
+            let is_copied = entry.copies.iter().any(|namespace| **namespace == *query.namespace);
+            if is_copied || entry.is_confirmed {
+                found.push(Found { occurrence: entry.occurrence.clone(), is_copied });
+            }
+        }
+        found.sort_unstable_by_key(|one| (one.occurrence.order, one.occurrence.key));
+        found.dedup_by_key(|one| one.occurrence.key);
+        Occurrences { found, seen: self.last_number }
+    }
+}
