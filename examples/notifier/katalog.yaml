@@ -23,8 +23,8 @@ spec:
         reconcile:
           onReconcile:
             external:
-              # `pending` is every match that no successful reconcile has handled. A failed post fails
-              # the reconcile, so the Event stays pending and is tried again, after a restart too.
+              # `pending` is every match that is not handled yet. If its post fails, an Event stays
+              # pending and is tried again, after a restart too.
               - name: post
                 forEach: {field: .events.failure.pending, as: failure}
                 when:
@@ -33,7 +33,7 @@ spec:
                 url: "{{ .inputs.webhookUrl }}"
                 method: POST
                 headers:
-                  Idempotency-Key: "{{ .failure.uid }}"
+                  Idempotency-Key: "{{ .failure.id }}"
                 # `toJson` escapes whatever the message holds.
                 body: |
                   {{ toJson (dict

@@ -1,4 +1,4 @@
-# Posts each CheckDown and CheckUp Event to a webhook, in order and at least once.
+# Posts each CheckDown and CheckUp Event to a webhook, at least once, and each Check's in order.
 apiVersion: orkestra.orkspace.io/v1
 kind: Katalog
 metadata:
@@ -20,14 +20,11 @@ notes:
     - name: isPosted
       params: [event]
       expression: '{{ eq $event.reason "CheckDown" "CheckUp" }}'
-    - name: eventsToPost
+    - name: firstFailing
       expression: |
         {{ range .events.check.pending }}
-          {{ if isPosted . }} {{ yield . }} {{ end }}
+          {{ if .error }} {{ return . }} {{ end }}
         {{ end }}
-    # The calls end at the first that fails.
-    - name: lastTried
-      expression: "{{ return (listGet eventsToPost (sub (len .external.post.results) 1)) }}"
 spec:
   crds:
     notifying:
@@ -61,7 +58,7 @@ spec:
         reconcile:
           onReconcile:
             external:
-              # A failed post fails the reconcile, so its Event stays pending and is tried again.
+              # If its post fails, an Event stays pending and is tried again.
               - name: post
                 forEach: {field: .events.check.pending, as: event}
                 when: [{field: "{{ isPosted .event }}", equals: true}]
@@ -69,10 +66,10 @@ spec:
                 url: "{{ webhook }}"
                 token: "{{ fromBase64 .cross.webhook.data.token }}"
                 headers:
-                  Idempotency-Key: "{{ .event.uid }}"
+                  Idempotency-Key: "{{ .event.id }}"
                 body: |
                   {{ toJson (dict
-                    "id" .event.uid
+                    "id" .event.id
                     "cluster" .spec.cluster
                     "reason" .event.reason
                     "namespace" .event.regarding.namespace
@@ -84,6 +81,6 @@ spec:
           status:
             fields:
               - path: stuckAt
-                value: "{{ lastTried.namespace }}/{{ lastTried.name }}"
-                when: [{field: "{{ notEmpty .external.post.error }}", equals: true}]
+                value: "{{ firstFailing.namespace }}/{{ firstFailing.name }}"
+                when: [{field: "{{ notEmpty firstFailing }}", equals: true}]
                 clearOnFalse: true

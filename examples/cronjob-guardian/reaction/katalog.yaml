@@ -37,9 +37,9 @@ spec:
               type: Warning
               reason: UpdateFailed
               message: "{{ .metadata.name }} may be stale: {{ .events.failed.message }}"
-              occurredAt: "{{ .events.failed.time }}"
+              occurredAt: "{{ .events.failed.firstTime }}"
             UpdateMissed:
               type: Warning
               reason: UpdateMissed
               message: "{{ .metadata.name }} may be stale: {{ .events.missed.message }}"
-              occurredAt: "{{ .events.missed.time }}"
+              occurredAt: "{{ .events.missed.firstTime }}"

@@ -31,6 +31,7 @@ spec:
               type: object
               properties:
                 lastFailure: {type: string}
+                # Only read, to take over the position of the first release.
                 observedEvents:
                   description: How far the runtime has got through the Events.
                   type: object

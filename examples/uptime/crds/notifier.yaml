@@ -31,8 +31,9 @@ spec:
             status:
               type: object
               properties:
-                stuckAt: {type: string, description: The namespace and name of the Event whose post holds back the rest.}
+                stuckAt: {type: string, description: The namespace and name of the oldest Event whose post is failing.}
                 # The runtime writes these.
+                # Only read, to take over the position of the first release.
                 observedEvents: {type: object, additionalProperties: {type: string}}
                 lastError: {type: string}
                 observedGeneration: {type: integer, format: int64}

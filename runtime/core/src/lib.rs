@@ -37,5 +37,6 @@ pub use operator::{
 };
 pub use schema::KindName;
 pub use world::{
-    Children, DeletionCount, HealthAndMetrics, Lookup, Pick, Propagation, Reply, Request, World, Write,
+    Children, DeletionCount, HealthAndMetrics, Lookup, Pick, Presence, Propagation, Reply, Request, World,
+    Write,
 };

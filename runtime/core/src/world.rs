@@ -102,8 +102,8 @@ pub trait World: Host + Sync {
         true
     }
 
-    /// When the operator last noticed that it had been away for longer than Events last.
-    fn last_absence(&self) -> Option<Timestamp> {
+    /// What the operator's heartbeat has shown; `None` in a world that is never away.
+    fn presence(&self) -> Option<Presence> {
         None
     }
 
@@ -171,6 +171,15 @@ pub enum DeletionCount {
 impl DeletionCount {
     /// The most CRs from which a changed Katalog deletes without approval.
     pub const LIMIT: usize = 5;
+}
+
+/// Whether a subscriber has been away for longer than Events last.
+#[derive(Debug, Clone)]
+pub struct Presence {
+    /// Stands for its heartbeat. Each shard and each selector has its own.
+    pub heartbeat: String,
+    /// When this process last noticed that.
+    pub last_absence: Option<Timestamp>,
 }
 
 /// The values of `.metrics` and `.health`.

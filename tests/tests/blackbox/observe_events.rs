@@ -107,6 +107,7 @@ emit: {status: {fields: [{path: seen, value: '{{ .events.it }}', type: auto}]}}"
         "type": "Normal", "reason": "Happened", "action": "Act", "count": 1, "time": "2024-01-01T00:00:00.000000Z",
         "reportingController": "example.com/someone", "reportingInstance": "someone-1",
         "regarding": regarding, "related": {"kind": "Node", "name": "n"},
+        "id": new["metadata"]["uid"], "firstTime": "2024-01-01T00:00:00.000000Z", "occurrences": 1,
     });
     assert_eq!(seen(&new), expected);
 
@@ -114,10 +115,14 @@ emit: {status: {fields: [{path: seen, value: '{{ .events.it }}', type: auto}]}}"
         "apiVersion": "v1", "kind": "Event", "metadata": {"name": "old", "namespace": "$NS"},
         "type": "Normal", "reason": "Happened", "message": "old", "involvedObject": regarding, "count": 7,
         "source": {"component": "example.com/someone", "host": "someone-1"}, "lastTimestamp": "2023-01-01T00:00:00Z",
+        "firstTimestamp": "2022-01-01T00:00:00Z",
     });
     let old = create(&t, &old);
     expected.as_object_mut().unwrap().remove("related");
-    let differences = json!({"name": "old", "message": "old", "uid": old["metadata"]["uid"], "action": "", "count": 7, "time": "2023-01-01T00:00:00Z"});
+    let differences = json!({
+        "name": "old", "message": "old", "uid": old["metadata"]["uid"], "id": old["metadata"]["uid"], "action": "",
+        "count": 7, "time": "2023-01-01T00:00:00Z", "firstTime": "2022-01-01T00:00:00Z",
+    });
     expected.as_object_mut().unwrap().extend(differences.as_object().unwrap().clone());
     assert_eq!(seen(&old), expected);
 }
@@ -357,8 +362,8 @@ emit:
     shows(&t, "Widget", "w", "pending", "a b");
     set_tier(&t, "Widget", "w", GOOD);
     t.ready("Widget", "w");
-    let position = repeat(&t, "a")["metadata"]["resourceVersion"].take();
-    assert_eq!(shows(&t, "Widget", "w", "observedEvents", json!({"it": position}))["pending"], "");
+    handles(&t, "Widget", "w", &repeat(&t, "a"));
+    shows(&t, "Widget", "w", "pending", "");
 
     run.stop();
     set_tier(&t, "Widget", "w", BAD);

@@ -156,9 +156,11 @@ emit:
     set_tier(&t, "Widget", "w", BAD);
     t.failed("Widget", "w");
     for attempt in 0..60 {
-        let before = run.passes("w");
-        t.patch("Widget", "w", json!({"metadata": {"annotations": {"try": attempt.to_string()}}}));
-        until("another reconcile", || run.passes("w") > before);
+        t.patch("Widget", "w", json!({"metadata": {"annotations": {"try": format!("try-{attempt}.")}}}));
+        t.wait("Widget", "w", |cr| {
+            let record = cr["metadata"]["annotations"]["orkestra.orkspace.io/record"].as_str();
+            record.is_some_and(|record| record.contains(&format!("try-{attempt}.")))
+        });
     }
     set_tier(&t, "Widget", "w", "another cause");
     until("the new cause", || {

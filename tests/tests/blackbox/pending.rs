@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use orkestra_tests::*;
 
+use crate::signals::handles;
+
 /// Widgets stand for Databases; one without `spec.size` fails.
 const DATABASE: &str = r#"
 reconcile: {onReconcile: {configMaps: [{name: "{{ .metadata.name }}", data: {size: '{{ required "no size" .spec.size }}'}}]}}
@@ -22,7 +24,7 @@ reconcile:
         forEach: {field: .events.failed.pending, as: event}
         method: POST
         url: "$URL/failures"
-        headers: {Idempotency-Key: "{{ .event.uid }}"}
+        headers: {Idempotency-Key: "{{ .event.id }}"}
         body: '{{ dict "database" .event.regarding.name }}'"#;
     operator("Gadget", &operator_box.replace("$URL", &hook.url))
 }
@@ -34,12 +36,6 @@ fn record(t: &Test<'_>, name: &str, annotations: Value) -> Value {
         "involvedObject": {"kind": "Widget", "name": name, "namespace": t.namespace},
     });
     t.put(&event).expect("the Event is accepted")
-}
-
-fn await_position(t: &Test<'_>, event: &Value) {
-    t.wait("Gadget", "notifier", |cr| {
-        cr["status"]["observedEvents"]["failed"] == event["metadata"]["resourceVersion"]
-    });
 }
 
 #[test]
@@ -106,18 +102,20 @@ fn only_what_is_new_since_the_cr_and_not_yet_handled_is_pending() {
     t.cr("Gadget", "notifier", json!({}));
     t.ready("Gadget", "notifier");
 
-    await_position(&t, &record(&t, "first", json!({})));
-    await_position(&t, &t.patch("v1/Event", "first", json!({"count": 2})));
-    await_position(&t, &record(&t, "stand-in", json!({"orkestra.orkspace.io/repeat": "true"})));
+    handles(&t, "Gadget", "notifier", &record(&t, "first", json!({})));
+    t.patch("v1/Event", "first", json!({"count": 2}));
+    record(&t, "stand-in", json!({"orkestra.orkspace.io/repeat": "true"}));
+    handles(&t, "Gadget", "notifier", &record(&t, "second", json!({})));
     run.stop();
+    t.patch("v1/Event", "second", json!({"count": 2}));
     record(&t, "missed", json!({}));
     let last = record(&t, "also-missed", json!({}));
     run.restart();
-    await_position(&t, &last);
+    handles(&t, "Gadget", "notifier", &last);
     run.assert_quiet(&t, "Gadget", "notifier");
 
     let delivered: Vec<_> = hook.hits("/").iter().map(|hit| hit.json()["database"].take()).collect();
-    assert_eq!(delivered, ["first", "missed", "also-missed"]);
+    assert_eq!(delivered, ["first", "second", "missed", "also-missed"]);
 }
 
 #[test]
@@ -130,5 +128,5 @@ emit: {status: {fields: [{path: latest, value: "{{ .events.failed.regarding.name
     t.cr("Gadget", "g", json!({}));
     record(&t, "first", json!({}));
     let cr = t.wait("Gadget", "g", |cr| cr["status"]["latest"] == "first");
-    assert_eq!(cr["status"].get("observedEvents"), None);
+    assert_eq!(cr["metadata"].get("annotations"), None);
 }

@@ -126,7 +126,7 @@ fn reads_are_granted_only_where_they_look() {
     case.t.ready("Widget", "a");
     case.t.cr("Widget", "a", json!({"from": ""}));
     case.t.ready("Widget", "a");
-    case.leaves_unused(&["update widgets/finalizers in $NS"]);
+    case.leaves_unused(&["patch widgets in $NS", "update widgets/finalizers in $NS"]);
 }
 
 #[test]
@@ -224,7 +224,7 @@ fn children_are_adopted_recreated_retained_and_given_a_status() {
     }
     case.run.says("adopted ServiceAccount");
     case.t.wait("Part", "p", |part| part["status"]["a"] == "b");
-    case.leaves_unused(&["create serviceaccounts", "delete serviceaccounts", OWNS]);
+    case.leaves_unused(&["create serviceaccounts", "delete serviceaccounts", "patch widgets", OWNS]);
 }
 
 const GRANTING: &str = "operatorBox:
@@ -289,7 +289,7 @@ fn a_cluster_scoped_cr_has_its_events_in_default() {
     let case = Case::start(t, &["--namespace", "$NS"]);
     case.t.cr("Region", "$NS", json!({}));
     case.t.told("default/$NS", &["Made"]);
-    case.leaves_unused(&["update regions/finalizers"]);
+    case.leaves_unused(&["patch regions", "update regions/finalizers"]);
 }
 
 #[test]

@@ -57,8 +57,12 @@ fn chain_uses_every_verb_that_it_is_granted() {
     // A failure that goes on raises the count of its Event.
     until("an Event to be repeated", || t.events("invoices").iter().any(|event| event["series"].is_object()));
 
-    // No request names this one; another test shows that it is needed.
-    assert_unused(&account, &run, &["update apps/finalizers", "update databases/finalizers"]);
+    // Other tests show that these are needed: no request names the last two, and no Event has had to wait.
+    assert_unused(
+        &account,
+        &run,
+        &["patch databases", "update apps/finalizers", "update databases/finalizers"],
+    );
 }
 
 #[test]

@@ -74,6 +74,18 @@ pub fn shows(t: &Test<'_>, kind: &str, name: &str, key: &str, value: impl Into<V
     t.wait(kind, name, |cr| cr["status"].is_object() && cr["status"][key] == value)["status"].take()
 }
 
+/// Waits until a CR's record lists someone else's Event as handled.
+#[track_caller]
+pub fn handles(t: &Test<'_>, kind: &str, name: &str, event: &Value) {
+    let key = json!(orkestra_core::object::EventKey::of(event["metadata"]["uid"].as_str().unwrap()));
+    t.wait(kind, name, |cr| {
+        let record = cr["metadata"]["annotations"]["orkestra.orkspace.io/record"].as_str().unwrap_or("{}");
+        let record: serde_json::Map<_, _> = serde_json::from_str(record).unwrap();
+        let positions = record.values().filter_map(|own| own["subscriptions"].as_object()).flatten();
+        positions.filter_map(|(_, position)| position["handled"].as_array()).any(|keys| keys.contains(&key))
+    });
+}
+
 /// The text under one key of each Event.
 pub fn column<'a>(events: &'a [Value], key: &str) -> Vec<&'a str> {
     events.iter().map(|event| event[key].as_str().unwrap_or_default()).collect()

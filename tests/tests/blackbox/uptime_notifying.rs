@@ -7,6 +7,7 @@ use std::time::Duration;
 use orkestra_tests::*;
 
 use crate::chart::example;
+use crate::signals::handles;
 use crate::uptime_probing::{CHECK, endpoint};
 
 pub const NOTIFIER: &str = "uptime.orkestra.dev/v1alpha1/Notifier";
@@ -39,9 +40,7 @@ fn record(t: &Test<'_>, name: &str, reason: &str) -> Value {
 }
 
 fn await_delivery(t: &Test<'_>, event: &Value) {
-    t.wait(NOTIFIER, "webhook", |notifier| {
-        notifier["status"]["observedEvents"]["check"] == event["metadata"]["resourceVersion"]
-    });
+    handles(t, NOTIFIER, "webhook", event);
 }
 
 fn checks(hits: &[Hit]) -> Vec<Value> {
@@ -99,8 +98,8 @@ fn a_webhook_that_is_down_or_limits_the_rate_loses_nothing() {
     run.restart();
     hook.wait("/", 2);
     // Neither a retry nor the reconcile for a new Event may cut the pause short.
-    await_delivery(&t, &record(&t, "c", "CheckDown"));
-    let hits = hook.hits("/");
+    record(&t, "c", "CheckDown");
+    let hits = hook.wait("/", 4);
     assert_eq!(checks(&hits), ["a", "b", "b", "c"]);
     assert!(hits[2].at - hits[1].at >= Duration::from_secs(3));
     assert_eq!(hits[0].header("authorization"), "");
@@ -121,21 +120,22 @@ fn a_url_without_a_scheme_shows_before_the_first_outage() {
 }
 
 #[test]
-fn a_post_that_is_always_refused_is_named_and_deleting_its_event_frees_the_rest() {
+fn a_post_that_always_fails_is_named_blocks_no_other_check_and_can_be_dismissed() {
     let t = Test::bare();
-    let hook = Webhook::start(|hit| Answer::new(if hit.json()["check"] == "poison" { 400 } else { 200 }, ""));
+    let hook = Webhook::start(|hit| Answer::new(if hit.json()["check"] == "poison" { 500 } else { 200 }, ""));
     let _run = start_alone(&t, &["--set", &format!("webhookUrl={}", hook.url)]);
     t.ready(NOTIFIER, "webhook");
     record(&t, "other", "CheckReconcileError");
     let [.., last] = ["a", "poison", "b"].map(|name| record(&t, name, "CheckDown"));
     t.wait(NOTIFIER, "webhook", |notifier| notifier["status"]["stuckAt"] == t.expand("$NS/poison"));
 
-    t.delete("v1/Event", "poison");
     await_delivery(&t, &last);
+    let dismissal = json!({"orkestra.orkspace.io/dismiss": t.expand("$NS/poison")});
+    t.patch(NOTIFIER, "webhook", json!({"metadata": {"annotations": dismissal}}));
     t.wait(NOTIFIER, "webhook", |notifier| notifier["status"]["stuckAt"] == "");
     let mut posted = checks(&hook.hits("/"));
-    posted.dedup();
-    assert_eq!(posted, ["a", "poison", "b"]);
+    posted.retain(|check| check != "poison");
+    assert_eq!(posted, ["a", "b"]);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn the_chain_gets_exactly_these_rules_each_time() {
         - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
         - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
         - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, list, patch, watch]}
-        - {apiGroups: [example.orkestra.dev], resources: [apps, databases, pagers], verbs: [list, watch]}
+        - {apiGroups: [example.orkestra.dev], resources: [apps, databases, pagers], verbs: [list, patch, watch]}
         - {apiGroups: [example.orkestra.dev], resources: [apps/finalizers, databases/finalizers], verbs: [update]}
         - {apiGroups: [example.orkestra.dev], resources: [apps/status, databases/status, pagers/status], verbs: [patch]}";
     assert_eq!(manifests[0]["rules"], yaml(expected)[0]);
@@ -99,7 +99,7 @@ fn a_rule_is_only_where_its_namespace_can_be() {
     }
     let only_in_a = |entry: String| format!("namespace: a\n{entry}");
     for (entry, expected) in [
-        (only_in_a(child(computed, "")), "patch secrets in a, patch widgets/status in a"),
+        (only_in_a(child(computed, "")), "patch secrets in a, patch widgets in a, patch widgets/status in a"),
         (
             only_in_a(child(computed, "targetNamespaces: [b]")),
             "patch secrets in a, patch widgets in a, patch widgets/status in a, patch controllerrevisions in a, \
@@ -111,9 +111,12 @@ fn a_rule_is_only_where_its_namespace_can_be() {
         ),
         (
             child("namespace: '{{ .metadata.namespace }}'", "targetNamespaces: [b]"),
-            "patch secrets, patch widgets/status",
+            "patch secrets, patch widgets, patch widgets/status",
         ),
-        (child(computed, "allowedNamespaces: [c]"), "patch widgets/status, patch secrets in c"),
+        (
+            child(computed, "allowedNamespaces: [c]"),
+            "patch widgets, patch widgets/status, patch secrets in c",
+        ),
     ] {
         let patches = granted(&entry, &[], "patch");
         let patches: Vec<_> = patches.split(", ").filter(|patch| !patch.contains("events")).collect();

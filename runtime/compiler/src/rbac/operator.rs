@@ -54,13 +54,15 @@ fn add_crs(collector: &mut Collector<'_>) {
     let steps = &collector.operator.steps;
     let lifecycle = &steps.lifecycle;
     collector.on_crs("", READ);
-    if steps.emit.status && !collector.has_built_in_crs() {
+    let writes_status = steps.emit.status && !collector.has_built_in_crs();
+    if writes_status {
         collector.on_crs("status", &["patch"]);
     }
     let has_finalizer =
         collector.may_clean_up() || !lifecycle.finalizers.is_empty() || lifecycle.removes_finalizers;
     let has_record = lifecycle.cleanup.is_some()
-        || collector.operator.stores_events(collector.has_built_in_crs())
+        || writes_status
+        || collector.operator.reads_pending()
         || collector.operator.compares_crs()
         || collector
             .operator

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::Observed;
+use super::{Observed, UNDELIVERED};
 use crate::object::EventKey;
 use crate::{Object, json};
 
@@ -25,6 +25,8 @@ pub struct Occurrence {
     pub(crate) time: Timestamp,
     /// A hash of the object that it regards.
     pub(crate) subject: u64,
+    /// Whether it is itself a Warning about undelivered Events.
+    pub(crate) reports_undelivered: bool,
 }
 
 /// An occurrence, as one CR finds it.
@@ -56,6 +58,7 @@ impl Occurrence {
             order: (arrived, event.version),
             time: time.unwrap_or(created),
             subject: BuildHasherDefault::<DefaultHasher>::default().hash_one(subject),
+            reports_undelivered: json::text(value, &["action"]).ends_with(UNDELIVERED),
         })
     }
 
@@ -72,11 +75,6 @@ impl Occurrence {
     /// Its id and its summary, as messages name it.
     pub(crate) fn name(&self) -> String {
         format!("{} ({})", self.id(), json::shorten(&self.summary(), 200))
-    }
-
-    /// Whether the name of its event ends like this.
-    pub(crate) fn is_named_with(&self, suffix: &str) -> bool {
-        json::text(&self.event.value(), &["action"]).ends_with(suffix)
     }
 
     /// What templates see of it.

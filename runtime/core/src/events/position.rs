@@ -87,6 +87,14 @@ impl Position {
         }
     }
 
+    /// Drops occurrences that are pending or set aside.
+    pub(crate) fn dismiss(&mut self, keys: &[EventKey]) {
+        self.set_aside.retain(|one| !keys.contains(&one.key));
+        self.waiting.retain(|key| !keys.contains(key));
+        self.handled.retain(|key| !keys.contains(key));
+        self.handled.extend(keys);
+    }
+
     /// Takes out the listed occurrences that are not among `known`, and reports that.
     pub(crate) fn drop_lost(&mut self, known: &[Arc<Occurrence>], now: Timestamp) {
         let listed = self.waiting.len() + self.set_aside.len();

@@ -56,9 +56,9 @@ pub(crate) struct Position {
     /// When the runtime last noticed that it had been away, so that a dismissed report does not come back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_absence: Option<Timestamp>,
-    /// The shard that has watched the Events for the CR.
+    /// Stands for the heartbeat of the process that has watched the Events for the CR.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub shard: Option<String>,
+    pub heartbeat: Option<String>,
 }
 
 /// An occurrence that is no longer tried.

@@ -354,12 +354,9 @@ impl Operator {
         self.subscriptions.iter().any(|subscription| subscription.reads_pending)
     }
 
-    /// Whether it may put Events into the record of its CRs. One whose status it does not write is not patched for the
-    /// sake of the runtime's own Warnings, since that permission allows much more.
-    pub fn stores_events(&self, has_built_in_crs: bool) -> bool {
-        (self.steps.emit.status && !has_built_in_crs)
-            || !self.steps.emit.events.is_empty()
-            || self.reads_pending()
+    /// Whether a CR's record has a position in one of its subscriptions.
+    pub fn has_position(&self, cr: &Object) -> bool {
+        Record::read(&cr.value(), &self.name).is_ok_and(|record| !record.subscriptions.is_empty())
     }
 
     /// Whether it writes the status of CRs of this kind.

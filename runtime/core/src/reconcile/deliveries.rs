@@ -1,5 +1,6 @@
 //! The pending Events of one reconcile, and what its calls, Jobs or reconciler have made of each.
 
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -7,7 +8,7 @@ use serde_json::Value;
 use crate::events::{Occurrence, Selected, Subscription};
 use crate::expr::Bindings;
 use crate::object::EventKey;
-use crate::object::event_record::Position;
+use crate::object::event_record::{Position, SetAside};
 
 /// One for each subscription that lists occurrences and could be read.
 #[derive(Default)]
@@ -16,7 +17,7 @@ pub(crate) struct Deliveries<'a> {
     /// Whether a reconciler has been given the listed Events, and has succeeded.
     pub is_reconciled: bool,
     /// The annotations whose requests were carried out.
-    pub requests: Vec<&'static str>,
+    pub requests: BTreeSet<&'static str>,
 }
 
 /// The occurrences of one subscription.
@@ -135,7 +136,12 @@ impl Delivery<'_> {
         })
     }
 
-    pub fn find(&self, key: EventKey) -> Option<&Arc<Occurrence>> {
-        self.known.iter().find(|one| one.key == key)
+    /// Those that are set aside, oldest first.
+    pub fn set_aside(&self) -> Vec<(&SetAside, &Arc<Occurrence>)> {
+        let Some(position) = self.position.as_ref().filter(|it| !it.set_aside.is_empty()) else {
+            return Vec::new();
+        };
+        let known: HashMap<_, _> = self.known.iter().map(|one| (one.key, one)).collect();
+        position.set_aside.iter().filter_map(|one| Some((one, *known.get(&one.key)?))).collect()
     }
 }

@@ -73,8 +73,11 @@ fn show_errors(view: &mut serde_json::Value, errors: &[Option<&str>]) {
 }
 
 fn why_a_job_failed(delivery: &Delivery<'_>) -> Option<String> {
-    let newest = delivery.position.as_ref()?.set_aside.iter().rfind(|one| one.job.is_some())?;
-    let id = delivery.find(newest.key)?.id();
+    let (newest, id) = delivery
+        .set_aside()
+        .into_iter()
+        .rfind(|(one, _)| one.job.is_some())
+        .map(|(one, it)| (one, it.id()))?;
     let error = if newest.error.is_empty() { "a Job has failed" } else { &newest.error };
     Some(format!("{error}; to run it again, annotate the CR with {}={id}", well_known::REPLAY))
 }
@@ -100,10 +103,9 @@ pub(crate) async fn after_status(
         let pending = left_pending(ctx, &delivery, success);
         ctx.report.has_handled_events |= pending.len() < delivery.pending.len();
         ctx.report.again |= goes_on(&delivery, pending.len());
-        let mut position = delivery.position.take();
-        position.iter_mut().for_each(|position| position.advance(&delivery.known, &pending));
-        needed.extend(add_to_backlog(&mut backlog, &delivery, position.as_ref(), &pending));
-        positions.extend(position.map(|position| (delivery.subscription.name.clone(), position)));
+        delivery.position.iter_mut().for_each(|position| position.advance(&delivery.known, &pending));
+        needed.extend(add_to_backlog(&mut backlog, &delivery, &pending));
+        positions.extend(delivery.position.map(|position| (delivery.subscription.name.clone(), position)));
         still_pending.extend(pending.iter().map(|one| one.key));
     }
     let extended = memory.extend();
@@ -161,20 +163,18 @@ fn goes_on(delivery: &Delivery<'_>, left: usize) -> bool {
 fn add_to_backlog(
     backlog: &mut Backlog,
     delivery: &Delivery<'_>,
-    position: Option<&Position>,
     pending: &[Arc<Occurrence>],
 ) -> Vec<Arc<Occurrence>> {
     let oldest = |list: &[Arc<Occurrence>]| list.iter().map(|one| one.arrived).min();
-    let set_aside = position.map_or(&[][..], |position| &position.set_aside);
-    let known: BTreeMap<_, _> =
-        delivery.known.iter().filter(|_| !set_aside.is_empty()).map(|it| (it.key, it)).collect();
-    backlog.set_aside.extend(set_aside.iter().filter_map(|one| {
-        let (subscription, error) = (delivery.subscription.name.clone(), one.error.clone());
-        Some(SetAsideEvent { subscription, occurrence: Arc::clone(known.get(&one.key)?), error })
+    let set_aside = delivery.set_aside();
+    backlog.set_aside.extend(set_aside.iter().map(|(one, occurrence)| SetAsideEvent {
+        subscription: delivery.subscription.name.clone(),
+        occurrence: Arc::clone(occurrence),
+        error: one.error.clone(),
     }));
     backlog.pending += pending.len();
     backlog.oldest = backlog.oldest.into_iter().chain(oldest(pending)).min();
-    backlog.has_gap |= position.is_some_and(|position| position.gap.is_some());
+    backlog.has_gap |= delivery.position.as_ref().is_some_and(|position| position.gap.is_some());
     backlog.progress.push(Progress {
         subscription: delivery.index,
         seen: delivery.seen,
@@ -182,7 +182,7 @@ fn add_to_backlog(
         is_copied: false,
     });
     let needed = pending.iter().chain(&delivery.recent).map(|one| one.key);
-    let needed: HashSet<_> = needed.chain(set_aside.iter().map(|one| one.key)).collect();
+    let needed: HashSet<_> = needed.chain(set_aside.iter().map(|(one, _)| one.key)).collect();
     delivery.uncopied.iter().filter(|one| needed.contains(&one.key)).cloned().collect()
 }
 
@@ -192,7 +192,7 @@ async fn save(
     memory: &mut Memory,
     positions: BTreeMap<String, Position>,
 ) -> Result<Result<(), String>, Abort> {
-    let requests = std::mem::take(&mut ctx.deliveries.requests);
+    let requests = Vec::from_iter(ctx.deliveries.requests.iter().copied());
     let saved =
         cr::save_event_record(ctx, memory, |record| record.subscriptions = positions, &requests).await;
     let saved = catch_failure(saved)?;

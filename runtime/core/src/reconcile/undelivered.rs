@@ -2,7 +2,6 @@
 
 use super::conditions::MESSAGE_LIMIT;
 use super::deliveries::Deliveries;
-use crate::events::UNDELIVERED;
 use crate::well_known;
 
 /// What leaves room in a message for its beginning and its end.
@@ -19,32 +18,30 @@ pub(crate) fn warning(deliveries: &Deliveries<'_>) -> Option<String> {
 }
 
 fn describe(deliveries: &Deliveries<'_>, includes_warnings: bool) -> Option<(&'static str, String)> {
-    let (mut parts, mut room, mut count, mut named) = (Vec::new(), NAMES_LIMIT, 0, 0);
+    let (mut parts, mut room, mut count) = (Vec::new(), NAMES_LIMIT, 0);
     let positions =
-        || deliveries.all.iter().filter_map(|delivery| Some((delivery, delivery.position.as_ref()?)));
-    for (delivery, gap) in positions().filter_map(|(delivery, it)| Some((delivery, it.gap.as_ref()?))) {
+        deliveries.all.iter().filter_map(|delivery| Some((delivery, delivery.position.as_ref()?)));
+    for (delivery, gap) in positions.filter_map(|(delivery, it)| Some((delivery, it.gap.as_ref()?))) {
         let (name, noticed, cause) = (&delivery.subscription.name, gap.noticed, &gap.cause);
         let text = format!("Events of {name} may have been missed before {noticed:.0}: {cause}");
         room = room.saturating_sub(text.len() + 2);
         parts.push(text);
     }
     let mut names = Vec::new();
-    for (delivery, position) in positions() {
-        for one in position.set_aside.iter().rev() {
-            let Some(occurrence) = delivery.find(one.key) else { continue };
-            if !includes_warnings && occurrence.is_named_with(UNDELIVERED) {
-                continue;
-            }
-            count += 1;
-            if room > 0 {
-                let text = [occurrence.name(), one.error.clone()].join(": ");
-                room = room.saturating_sub(text.len() + 2);
-                names.extend((room > 0).then(|| text.trim_end_matches([':', ' ']).to_owned()));
-                named = names.len();
-            }
+    for (one, occurrence) in deliveries.all.iter().flat_map(|delivery| delivery.set_aside().into_iter().rev())
+    {
+        if occurrence.reports_undelivered && !includes_warnings {
+            continue;
+        }
+        count += 1;
+        if room > 0 {
+            let text = [occurrence.name(), one.error.clone()].join(": ");
+            room = room.saturating_sub(text.len() + 2);
+            names.extend((room > 0).then(|| text.trim_end_matches([':', ' ']).to_owned()));
         }
     }
     if count > 0 {
+        let named = names.len();
         names.extend((count > named).then(|| format!("and {} more", count - named)));
         let subject = if count == 1 { "1 Event is".to_owned() } else { format!("{count} Events are") };
         let hint = format!("to deliver again, annotate the CR with {}=all", well_known::REPLAY);

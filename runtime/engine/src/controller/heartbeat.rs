@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use orkestra_core::scheduler::{ObjectChange, ReconcileReason};
-use orkestra_core::{ApiError, ObjectRef, Reads, json, well_known};
+use orkestra_core::{ApiError, ObjectRef, Operator, Presence, Reads, json, well_known};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Controller;
 use crate::cluster::Selection;
 use crate::informer::{InformerHandle, Listener, ListenerConfig, SyncState};
+use crate::shared::Shared;
 
 const TICK: Duration = Duration::from_secs(1);
 /// What Events last by default. A heartbeat that expires sooner corrects it.
@@ -33,23 +34,26 @@ pub struct Heartbeat {
 }
 
 /// The store is read on a timer.
-struct Unheard;
+struct NoListener;
 
-impl Listener for Unheard {
+impl Listener for NoListener {
     fn changed(&self, _: &ObjectChange, _: bool) {}
 }
 
 impl Heartbeat {
     /// `namespaces` are those of the operator's own Events.
-    pub fn watch(shared: &crate::shared::Shared, operator: &str, namespaces: &[String]) -> Option<Self> {
+    pub fn watch(shared: &Shared, operator: &Operator, namespaces: &[String]) -> Option<Self> {
         let namespace = Some(&**namespaces.first()?).filter(|it| !it.is_empty()).unwrap_or("default");
         let name = format!(
             "{}{}",
             well_known::HEARTBEAT_PREFIX,
-            json::hash(&json!([operator, shared.replica.shard]))
+            json::hash(&json!([operator.label, operator.primary.selection(), shared.replica.shard]))
         );
-        let config =
-            ListenerConfig { listener: Arc::new(Unheard), reads: Reads::of(&[&["series"]]), filters: false };
+        let config = ListenerConfig {
+            listener: Arc::new(NoListener),
+            reads: Reads::of(&[&["series"]]),
+            filters: false,
+        };
         Some(Self {
             informer: shared.informers.register(
                 &shared.event_kind,
@@ -61,17 +65,10 @@ impl Heartbeat {
         })
     }
 
-    /// When it was last noticed that the operator had been away.
-    pub fn last_absence(&self) -> Option<Timestamp> {
-        *self.last_absence.lock()
-    }
-
-    /// To be called before the first reconcile.
-    pub async fn check_at_start(&self) {
-        if self.informer.until(|state| *state != SyncState::Syncing).await == SyncState::Synced
-            && self.renewed().is_none()
-        {
-            *self.last_absence.lock() = Some(Timestamp::now());
+    pub fn presence(&self) -> Presence {
+        Presence {
+            heartbeat: well_known::short_hash(&self.target.key()),
+            last_absence: *self.last_absence.lock(),
         }
     }
 
@@ -101,6 +98,20 @@ impl Heartbeat {
 }
 
 impl Controller {
+    /// To be called before the first reconcile.
+    pub(super) async fn check_heartbeat(&self) {
+        let Some(heartbeat) = &self.heartbeat else { return };
+        let state = heartbeat.informer.until(|state| *state != SyncState::Syncing).await;
+        if state != SyncState::Synced || heartbeat.renewed().is_some() {
+            return;
+        }
+        if self.map_crs(|cr, _| Some(cr.clone())).iter().any(|cr| self.operator.has_position(cr)) {
+            *heartbeat.last_absence.lock() = Some(Timestamp::now());
+        } else {
+            self.shared.leadership.run_while_leader(self.renew(heartbeat, false)).await;
+        }
+    }
+
     /// Renews the heartbeat for as long as the subscriptions are watched, and notices when they were not.
     pub(super) async fn keep_heartbeat(&self) {
         let Some(heartbeat) = &self.heartbeat else { return };
@@ -121,9 +132,11 @@ impl Controller {
                 self.scheduler
                     .update(|scheduler| scheduler.wake_namespace("", &ReconcileReason::WatchesChanged));
             }
-            let is_storing =
-                heartbeat.last_absence().is_some_and(|noticed| now.duration_since(noticed) < STORE_WITHIN)
-                    && !self.scheduler.read(|scheduler| scheduler.knows_every_backlog());
+            let is_storing = heartbeat
+                .presence()
+                .last_absence
+                .is_some_and(|noticed| now.duration_since(noticed) < STORE_WITHIN)
+                && !self.scheduler.read(|scheduler| scheduler.knows_every_backlog());
             let is_due =
                 renewed.is_none_or(|last| now.duration_since(last) >= lifetime / RENEWALS_PER_LIFETIME);
             if is_due && !is_storing && now >= next_write {

@@ -214,7 +214,7 @@ impl Controller {
             copies,
             heartbeat: operator
                 .reads_pending()
-                .then(|| Heartbeat::watch(&shared, &operator.label, &scope.own_events()))
+                .then(|| Heartbeat::watch(&shared, &operator, &scope.own_events()))
                 .flatten(),
             long_lists: Semaphore::new(LONG_LISTS.max(operator.tuning.workers)),
             primary,
@@ -310,9 +310,7 @@ impl Controller {
             drop(stats.wait_for(|stats| stats.meets(*dependency)).await);
         }
         let histories = self.histories().await;
-        if let Some(heartbeat) = &self.heartbeat {
-            heartbeat.check_at_start().await;
-        }
+        self.check_heartbeat().await;
         let crs = if self.shared.leadership.has_election() { self.scheduler.uids() } else { Vec::new() };
         let inherited = crs
             .into_iter()

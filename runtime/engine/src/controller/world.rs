@@ -10,7 +10,7 @@ use orkestra_core::scheduler::{ChangeId, Dependency};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
     ApiError, Children, DeletionCount, HealthAndMetrics, KindName, Lookup, Object, ObjectRef, Operator,
-    Reads, Reply, Request, World, Write, well_known,
+    Presence, Reads, Reply, Request, World, Write, well_known,
 };
 use orkestra_functions::Host;
 use parking_lot::Mutex;
@@ -19,6 +19,7 @@ use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, SemaphorePermit};
 
 use super::Controller;
+use super::heartbeat::Heartbeat;
 use crate::cluster::unreadable;
 use crate::host::System;
 use crate::informer::{InformerHandle, Store, SyncState};
@@ -258,8 +259,8 @@ impl World for ClusterWorld<'_> {
         permit.is_some()
     }
 
-    fn last_absence(&self) -> Option<Timestamp> {
-        self.controller.heartbeat.as_ref()?.last_absence()
+    fn presence(&self) -> Option<Presence> {
+        self.controller.heartbeat.as_ref().map(Heartbeat::presence)
     }
 
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {

@@ -120,6 +120,9 @@ impl EventCall<'_> {
         };
         let (retries, now) = (memory.retries(self.subscription), ctx.world.now());
         if self.is_retried(&result) {
+            if retries.error(key).is_none() {
+                ctx.notice(format!("{}: the Event {} will be tried again", ctx.cr(), self.occurrence.name()));
+            }
             match result["called"] == true {
                 true => retries.failed(&[key], &self.error(&result), backoff, now),
                 false => retries.failed_alone(key, &self.error(&result), backoff, now),

@@ -2,6 +2,7 @@
 
 mod cross;
 mod pending;
+mod requests;
 mod subscriptions;
 
 use super::context::Context;

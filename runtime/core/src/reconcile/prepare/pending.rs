@@ -6,13 +6,13 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
+use super::requests;
 use crate::events::{Occurrence, Query, Selected, Topic, namespace_for};
-use crate::object::EventKey;
 use crate::object::event_record::Position;
 use crate::reconcile::context::Context;
 use crate::reconcile::deliveries::{Delivery, Listed};
 use crate::reconcile::memory::Memory;
-use crate::{ApiError, World, json, well_known};
+use crate::{ApiError, Presence, World, json, well_known};
 
 const MAX_PENDING: usize = 10_000;
 const MAX_LISTED: usize = 100;
@@ -56,7 +56,7 @@ pub(super) fn list(
             carry_over(ctx, &subscription.name, position, &known);
         }
         report_gaps(ctx, position, &known, subscription.retention);
-        follow_requests(ctx, position);
+        requests::follow(ctx, position, &known);
         pending = position.pending(&known);
         set_aside_overdue(ctx, position, &mut pending, subscription.retention);
     }
@@ -114,7 +114,6 @@ fn recent(
 fn first_position(ctx: &Context<'_, impl World>) -> Position {
     Position {
         since: json::text(ctx.scope.data(), &["metadata", "creationTimestamp"]).parse().unwrap_or_default(),
-        last_absence: ctx.world.last_absence(),
         ..Position::default()
     }
 }
@@ -159,36 +158,19 @@ fn report_gaps(
     if ctx.dry_run.is_some() {
         return;
     }
-    let (now, absence) = (ctx.world.now(), ctx.world.last_absence());
-    let shard = ctx.world.replica().and_then(|replica| replica.shard.clone());
-    // A new shard has no heartbeat yet, which says nothing about the shard that the CR comes from.
-    let is_same_shard = std::mem::replace(&mut position.shard, shard) == position.shard;
-    if absence.is_some() && std::mem::replace(&mut position.last_absence, absence) != absence && is_same_shard
-    {
-        position.report_gap("the runtime was away for about as long as Events last, or longer", now);
+    let now = ctx.world.now();
+    if let Some(Presence { heartbeat, last_absence }) = ctx.world.presence() {
+        // That a new shard has no heartbeat yet says nothing about the one that the CR comes from.
+        let is_same = position.heartbeat.replace(heartbeat) == position.heartbeat;
+        if last_absence.is_some_and(|noticed| position.last_absence.replace(noticed) != last_absence)
+            && is_same
+        {
+            position.report_gap("the runtime was away for about as long as Events last, or longer", now);
+        }
     }
     position.drop_lost(known, now);
     position.gap.take_if(|gap| after(gap.noticed, retention) <= now);
     position.gap.iter().for_each(|gap| ctx.scope.wake_at(after(gap.noticed, retention)));
-}
-
-/// Carries out what the annotations `replay` and `dismiss` ask for.
-fn follow_requests(ctx: &mut Context<'_, impl World>, position: &mut Position) {
-    for annotation in [well_known::REPLAY, well_known::DISMISS] {
-        let Some(request) = ctx.scope.data()["metadata"]["annotations"][annotation].as_str() else {
-            continue;
-        };
-        let (is_all, keys) =
-            (request.trim() == "all", Vec::from_iter(request.split(',').map(|id| EventKey::of(id.trim()))));
-        let is_chosen = |key| is_all || keys.contains(&key);
-        if annotation == well_known::REPLAY {
-            position.replay(is_chosen, ctx.world.now());
-        } else {
-            position.set_aside.retain(|one| !is_chosen(one.key));
-            position.gap.take_if(|_| is_all);
-        }
-        ctx.deliveries.requests.push(annotation);
-    }
 }
 
 /// Sets aside what is past its retention or over the limit, and wakes the CR when the next one is.

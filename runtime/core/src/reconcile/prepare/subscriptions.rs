@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Map;
 
-use super::pending;
+use super::{pending, requests};
 use crate::dry_run::Item;
 use crate::events::{Interest, Interests, Observed, Subscription};
 use crate::expr::Needs;
@@ -46,6 +46,7 @@ pub(super) fn show_events(ctx: &mut Context<'_, impl World>, memory: &mut Memory
         }
         events.extend(view.map(|view| (subscription.name.clone(), view)));
     }
+    requests::report_unknown(ctx);
     if !events.is_empty() {
         ctx.scope.set("events", events.into());
     }

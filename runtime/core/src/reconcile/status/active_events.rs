@@ -139,9 +139,6 @@ pub(super) async fn store(
         stored.iter().enumerate().filter(|(at, it)| goes_on(&it.action) && !is_superseded(*at, &it.action));
     let lasting = lasting.map(|(_, event)| StoredEvent { unwritten: None, ..event.clone() });
     let events: Vec<_> = lasting.chain(unwritten.iter().cloned()).chain(ahead).collect();
-    if !ctx.operator.stores_events(ctx.kind.built_in) {
-        return Ok(());
-    }
     let saved = cr::save_event_record(ctx, memory, |record| record.events = events, &[]).await;
     // The status must not move on without them, unless the API server will never accept the record.
     if let Err(error) = catch_failure(saved)? {

@@ -10,6 +10,7 @@ use super::declared_events::render_event;
 use super::occurrences::is_listed;
 use crate::events::{ActiveEvent, Identity, Reconciled, Recovered, SKIPPED, UNDELIVERED, is_id};
 use crate::object::event_record::StoredEvent;
+use crate::operator::steps::Event;
 use crate::reconcile::conditions;
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::{Memory, UnconfirmedStatus};
@@ -66,8 +67,19 @@ pub(crate) fn recover_events(ctx: &Context<'_, impl World>, memory: &mut Memory)
 /// The events that were true of the reconcile that wrote this status, as far as it tells.
 fn implied_by(ctx: &Context<'_, impl World>, status: &Value, outcomes: MetOutcomes) -> Vec<ActiveEvent> {
     let declared = ctx.steps.emit.events.iter().filter(|declared| declared.follows_status);
-    let mut events: Vec<_> = declared.filter_map(|it| render_event(it, outcomes, &ctx.scope).ok()?).collect();
     let ready = conditions::find(status, "Ready").unwrap_or(&Value::Null);
+    let render = |declared: &Event| match render_event(declared, outcomes, &ctx.scope) {
+        Ok(event) => event,
+        // Its message cannot be rendered from the spec as it is now.
+        Err(_) if status["observedGeneration"] != ctx.cr().generation && declared.occurred_at.is_none() => {
+            let reason = declared.reason.literal().unwrap_or(&declared.name);
+            let event =
+                ActiveEvent::new(&declared.name, declared.warning, reason, json::text(ready, &["message"]));
+            Some(event).filter(|_| declared.when.are_true(&ctx.scope) == Ok(true))
+        }
+        Err(_) => None,
+    };
+    let mut events: Vec<_> = declared.filter_map(render).collect();
     let warning = ctx.warning(RECONCILE_ERROR, json::text(ready, &["message"]));
     if outcomes.failure && follows_status(ctx, &warning.name) && events.iter().all(|it| it.occurred.is_some())
     {
