@@ -106,6 +106,63 @@ tests:
                 Otherwise approve it as their Ready condition and /katalog/app say.
                 If the count is not finished, that route also names the CRs that it waits for.
       - {eval_time: 21m, alertname: OrkestraDeletionsHeld, exp_alerts: []}
+  - name: Events that are set aside, until they are replayed
+    interval: 1m
+    input_series:
+      - series: 'orkestra_events_set_aside{job="orkestra", instance="a", operator="app"}'
+        values: 0x4 3x9 0x5
+      - series: 'orkestra_events_set_aside{job="orkestra", instance="b", operator="app"}'
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 3m, alertname: OrkestraEventsSetAside, exp_alerts: []}
+      - eval_time: 13m
+        alertname: OrkestraEventsSetAside
+        exp_alerts:
+          - exp_labels: {severity: warning, operator: app}
+            exp_annotations:
+              summary: The operator app has set aside 3 of its Events.
+              description: >-
+                They were not delivered, and are no longer tried. /katalog/app names the CRs, and their
+                condition Undelivered gives the cause. Then annotate each with orkestra.orkspace.io/replay=all,
+                or with orkestra.orkspace.io/dismiss=all.
+      - {eval_time: 17m, alertname: OrkestraEventsSetAside, exp_alerts: []}
+  - name: a gap, until it is dismissed
+    interval: 1m
+    input_series:
+      - series: 'orkestra_events_gap_resources{job="orkestra", instance="a", operator="app"}'
+        values: 0x4 2x9 0x5
+      - series: 'orkestra_events_gap_resources{job="orkestra", instance="b", operator="app"}'
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 3m, alertname: OrkestraEventsMissed, exp_alerts: []}
+      - eval_time: 13m
+        alertname: OrkestraEventsMissed
+        exp_alerts:
+          - exp_labels: {severity: warning, operator: app}
+            exp_annotations:
+              summary: The operator app may have missed Events, for 2 of its CRs.
+              description: >-
+                Events expired before they were read, and cannot be replayed. /katalog/app names the CRs.
+                Check their subjects, then annotate each with orkestra.orkspace.io/dismiss=all.
+      - {eval_time: 17m, alertname: OrkestraEventsMissed, exp_alerts: []}
+  - name: an Event that stays pending, and not one that is merely slow
+    interval: 1m
+    input_series:
+      - series: 'orkestra_events_oldest_pending_seconds{job="orkestra", instance="a", operator="app"}'
+        values: 0+60x80 0x5
+      - series: 'orkestra_events_oldest_pending_seconds{job="orkestra", instance="b", operator="app"}'
+        values: 0x86
+    alert_rule_test:
+      - {eval_time: 60m, alertname: OrkestraEventsOverdue, exp_alerts: []}
+      - eval_time: 70m
+        alertname: OrkestraEventsOverdue
+        exp_alerts:
+          - exp_labels: {severity: warning, operator: app}
+            exp_annotations:
+              summary: An Event has been pending for over an hour in the operator app.
+              description: >-
+                A call keeps failing, or a Job does not finish. The Event is set aside when its retention ends.
+      - {eval_time: 83m, alertname: OrkestraEventsOverdue, exp_alerts: []}
   - name: a stuck queue
     interval: 1m
     input_series:

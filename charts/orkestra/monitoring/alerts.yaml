@@ -42,6 +42,33 @@ groups:
             A changed Katalog would delete or replace their objects. If that is a mistake, undo the change.
             Otherwise approve it as their Ready condition and /katalog/{{ $labels.operator }} say.
             If the count is not finished, that route also names the CRs that it waits for.
+      - alert: OrkestraEventsSetAside
+        expr: max by (namespace, crd, operator) (orkestra_events_set_aside{job="orkestra"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The operator {{ $labels.operator }} has set aside {{ $value }} of its Events.
+          description: >-
+            They were not delivered, and are no longer tried. /katalog/{{ $labels.operator }} names the CRs, and their
+            condition Undelivered gives the cause. Then annotate each with orkestra.orkspace.io/replay=all,
+            or with orkestra.orkspace.io/dismiss=all.
+      - alert: OrkestraEventsMissed
+        expr: max by (namespace, crd, operator) (orkestra_events_gap_resources{job="orkestra"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The operator {{ $labels.operator }} may have missed Events, for {{ $value }} of its CRs.
+          description: >-
+            Events expired before they were read, and cannot be replayed. /katalog/{{ $labels.operator }} names the CRs.
+            Check their subjects, then annotate each with orkestra.orkspace.io/dismiss=all.
+      - alert: OrkestraEventsOverdue
+        expr: max by (namespace, crd, operator) (orkestra_events_oldest_pending_seconds{job="orkestra"}) > 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An Event has been pending for over an hour in the operator {{ $labels.operator }}.
+          description: >-
+            A call keeps failing, or a Job does not finish. The Event is set aside when its retention ends.
       - alert: OrkestraQueueStuck
         expr: max by (namespace, crd, operator) (controller_stalled{job="orkestra"}) == 1
         for: 5m

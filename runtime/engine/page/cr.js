@@ -2,6 +2,7 @@
 
 /** @import { Condition, Cr, Inquiry, KubeEvent, Operator, Overview } from "./types.js" */
 import { Refusal, ask } from "./api.js";
+import { backlogPanel } from "./backlog.js";
 import { h } from "./dom.js";
 import { explanationParts } from "./explain.js";
 import { ago, badge, empty, heading, list, mention, message, panel, row } from "./parts.js";
@@ -159,6 +160,7 @@ export async function crView(overview, { name, kind }, key, refresh) {
         "div.stack",
         {},
         conditions(cr, overview),
+        backlogPanel(cr, overview),
         children(cr, overview),
         inquired("Events observed", ({ observed }) => events(observed, "None, or none that still exists.")),
         inquired("Events emitted", ({ emitted, emittedError }) =>

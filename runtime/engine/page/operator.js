@@ -3,6 +3,7 @@
 /** @import { Filter } from "./route.js" */
 /** @import { Listing, Operator, Overview, Reconcile } from "./types.js" */
 import { ask } from "./api.js";
+import { oldest, undeliveredNotice } from "./backlog.js";
 import { h } from "./dom.js";
 import { duplicateNotice } from "./duplicate.js";
 import { heldNotice } from "./held.js";
@@ -11,7 +12,7 @@ import { reconcileList } from "./reconciles.js";
 import { toOperator } from "./route.js";
 
 /** @param {Operator} operator */
-function figures({ counts, metrics, health, busy }) {
+function figures({ counts, metrics, health, busy, backlog }) {
   const all = [
     ["CRs", number(total(counts)), `${number(counts.failing ?? 0)} failing`],
     ["Queue", number(metrics.queueDepth), `${busy} of ${counted(metrics.workers, "worker")} busy`],
@@ -27,6 +28,10 @@ function figures({ counts, metrics, health, busy }) {
       "95th percentile of the last 100",
     ],
   ];
+  if (backlog) {
+    const note = [oldest(backlog), `${number(backlog.setAsideCount)} set aside`];
+    all.push(["Pending Events", number(backlog.pending), note.filter(Boolean).join("; ")]);
+  }
   const tiles = all.map(([name, value, note]) =>
     h("div.panel", {}, h("dt", {}, name), h("dd.value", {}, value), h("dd.quiet", {}, note)),
   );
@@ -122,6 +127,7 @@ export async function operatorView(overview, operator, filter) {
     ),
     duplicateNotice(operator, overview),
     heldNotice(operator, false),
+    undeliveredNotice(operator, false),
     figures(operator),
     h(
       "div.columns",

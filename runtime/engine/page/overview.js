@@ -2,6 +2,7 @@
 
 /** @import { Listing, Overview, Reconcile } from "./types.js" */
 import { ask } from "./api.js";
+import { undeliveredNotice } from "./backlog.js";
 import { h } from "./dom.js";
 import { duplicateNotice } from "./duplicate.js";
 import { graph } from "./graph.js";
@@ -46,6 +47,7 @@ export async function overviewView(overview, room) {
     ),
     ...operators.map((operator) => duplicateNotice(operator, overview)),
     ...operators.map((operator) => heldNotice(operator, true)),
+    ...operators.map((operator) => undeliveredNotice(operator, true)),
     operators.length > 0
       ? graph(overview, room)
       : h("p.notice.neutral", {}, "The endpoints of every entry are turned off."),

@@ -12,7 +12,7 @@ export const STATES = ["failing", "waiting", "gated", "pending", "ready"];
 const TONES = {
   ...{ ready: "ready", healthy: "ready", True: "ready" },
   ...{ failing: "failing", failed: "failing", degraded: "failing", duplicated: "failing" },
-  ...{ waiting: "waiting", Warning: "waiting", False: "waiting", blocked: "waiting" },
+  ...{ waiting: "waiting", Warning: "waiting", False: "waiting", blocked: "waiting", undelivered: "waiting" },
 };
 
 /** @param {string} state */
@@ -54,12 +54,25 @@ export function bar(counts) {
  * @param {Operator} operator
  * @param {Overview} overview
  */
-export function standing({ obstacles, counts, health }, { isKonductor }) {
+export function standing({ obstacles, counts, health, backlog }, { isKonductor }) {
   if (obstacles.length > 0) return "blocked";
   if (!isKonductor) return "standby";
   if (health?.duplicate) return "duplicated";
   if (counts.failing) return "failing";
+  if (backlog?.undeliveredCrCount) return "undelivered";
   return health?.state === "started" ? "idle" : (health?.state ?? "running");
+}
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  /** @type {[number, string][]} */
+  const units = [
+    [86400, "d"],
+    [3600, "h"],
+    [60, "min"],
+  ];
+  const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "s"];
+  return `${Math.floor(seconds / size)} ${unit}`;
 }
 
 /**
@@ -70,14 +83,7 @@ export function standing({ obstacles, counts, health }, { isKonductor }) {
 export function ago(time, { now }) {
   const seconds = (Date.parse(now) - Date.parse(time ?? "")) / 1000;
   if (!time || Number.isNaN(seconds)) return null;
-  /** @type {[number, string][]} */
-  const units = [
-    [86400, "d"],
-    [3600, "h"],
-    [60, "min"],
-  ];
-  const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "s"];
-  const text = seconds < 2 ? "just now" : `${Math.floor(seconds / size)} ${unit} ago`;
+  const text = seconds < 2 ? "just now" : `${duration(seconds)} ago`;
   return h("time", { datetime: time, title: new Date(time).toLocaleString() }, text);
 }
 

@@ -20,6 +20,32 @@ export interface Duplicate {
   remedy: string;
 }
 
+export interface BacklogTotals {
+  pending: number;
+  oldestPendingSeconds: number;
+  setAsideCount: number;
+  gapCrCount: number;
+  undeliveredCrCount: number;
+  undeliveredCrs: { cr: string; setAsideCount: number; hasGap: boolean }[];
+}
+
+export interface SetAside {
+  subscription: string;
+  id: string;
+  summary: string;
+  time: string;
+  error: string | null;
+}
+
+export interface Backlog {
+  pending: number;
+  oldestPendingSeconds: number;
+  setAside: SetAside[];
+  hasGap: boolean;
+  replayCommand: string;
+  dismissCommand: string;
+}
+
 export interface Operator {
   name: string;
   label: string;
@@ -30,6 +56,8 @@ export interface Operator {
   counts: Counts;
   obstacles: string[];
   heldDeletions: HeldDeletions | null;
+  /** Null unless it reads `pending`. */
+  backlog: BacklogTotals | null;
   /** Null if the entry's `endpoints` turn it off. */
   health: {
     state: string;
@@ -120,6 +148,7 @@ export interface Cr extends Summary {
   status: Record<string, unknown> | null;
   children: (Reference & { state: string; message: string | null })[];
   passes: Reconcile[];
+  backlog: Backlog | null;
 }
 
 export interface KubeEvent {

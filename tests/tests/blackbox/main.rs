@@ -68,6 +68,7 @@ mod status;
 mod typed;
 mod typed_extensions;
 mod typed_routes;
+mod undelivered_shown;
 mod upgrade;
 mod upkeep;
 mod uptime_discovery;

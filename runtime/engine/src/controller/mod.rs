@@ -1,5 +1,6 @@
 //! One operator at work. Its informers feed its scheduler, and its workers carry out what the scheduler hands out.
 
+mod backlogs;
 mod deletions;
 mod deselected;
 mod duplicates;
@@ -27,6 +28,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+pub use backlogs::BacklogTotals;
 pub use deletions::PendingDeletions;
 use jiff::Timestamp;
 use orkestra_core::analysis::WatchNamespaces;

@@ -12,8 +12,9 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 /// Where the page is even if the program has its own at `/`.
 pub const PATH: &str = "/operators";
 
-const FILES: [(&str, &str); 18] = [
+const FILES: [(&str, &str); 19] = [
     ("/_page/api.js", include_str!("../../page/api.js")),
+    ("/_page/backlog.js", include_str!("../../page/backlog.js")),
     ("/_page/base.css", include_str!("../../page/base.css")),
     ("/_page/cr.js", include_str!("../../page/cr.js")),
     ("/_page/dom.js", include_str!("../../page/dom.js")),

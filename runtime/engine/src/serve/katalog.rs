@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::problem::Problem;
 use super::process::Process;
-use crate::controller::{Controller, PendingDeletions};
+use crate::controller::{BacklogTotals, Controller, PendingDeletions};
 use crate::engine::Engine;
 
 const PAGE_SIZE: usize = 500;
@@ -172,6 +172,7 @@ pub fn details(controller: &Controller, cr: &Object, cr_state: &CrState, engine:
         child_view(&target.kind.type_ref, (&target.namespace, &target.name), "failed", Some(&message))
     });
     body["children"] = refused.chain(others.map(|one| child(one, engine))).collect();
+    body["backlog"] = controller.backlog_of(cr).into();
     let reconciles = controller.history.latest(RECONCILES_SHOWN, |reconcile| reconcile.is_of(cr));
     body["passes"] = reconciles.iter().map(|reconcile| reconcile.view()).collect();
     body
@@ -256,6 +257,10 @@ impl OperatorView {
         self.controller().ok()?.pending_deletions()
     }
 
+    pub fn backlog(&self) -> Option<BacklogTotals> {
+        self.controller().ok()?.backlog_totals()
+    }
+
     fn info(&self) -> Value {
         let HealthAndMetrics { metrics, health } = self.health_and_metrics();
         let mut info = self.settings();
@@ -263,6 +268,7 @@ impl OperatorView {
         info["metrics"] = metrics;
         info["revision"] = self.operator.revision().into();
         info["heldDeletions"] = json!(self.pending_deletions());
+        info["backlog"] = json!(self.backlog());
         info
     }
 

@@ -101,6 +101,7 @@ fn operator(view: &OperatorView, node: &Node) -> Value {
         "counts": counts,
         "obstacles": view.engine.controllers.readiness_problems(&node.name),
         "heldDeletions": view.pending_deletions(),
+        "backlog": view.backlog(),
         "health": view.operator.description.serves_health.then_some(health),
         "metrics": metrics,
         "busy": controller.map_or(0, |controller| controller.load().busy),

@@ -38,6 +38,7 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
     for controller in engine.iter().flat_map(|engine| engine.controllers.all()) {
         let (crd, load) = (crd_label(&controller.kind().type_ref), controller.load());
         let (failing, is_degraded) = controller.failing();
+        let backlog = controller.backlog_totals().unwrap_or_default();
         for (name, help, value) in [
             ("controller_resource_count", "CRs that are watched.", load.crs as f64),
             ("controller_failing_resource_count", "CRs whose last reconcile failed.", failing as f64),
@@ -59,6 +60,18 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
                 "controller_longest_running_reconcile_seconds",
                 "The age of the oldest reconcile that is under way.",
                 controller.longest_running().as_secs_f64(),
+            ),
+            ("orkestra_events_pending", "Events that CRs have yet to handle.", backlog.pending as f64),
+            (
+                "orkestra_events_oldest_pending_seconds",
+                "The age of the oldest pending Event.",
+                backlog.oldest_pending_seconds as f64,
+            ),
+            ("orkestra_events_set_aside", "Events that CRs no longer try.", backlog.set_aside_count as f64),
+            (
+                "orkestra_events_gap_resources",
+                "CRs that may have missed Events.",
+                backlog.gap_cr_count as f64,
             ),
         ] {
             gauges.set(name, help, &[("crd", &crd), ("operator", &controller.operator().name)], value);
