@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use orkestra::internal::{Selection, selector};
 use orkestra_core::analysis::WatchNamespaces;
+use orkestra_core::events::copies::Copies;
 use orkestra_core::events::{Observed, Occurrence, OccurrenceIndex, Topic};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::shorthand::label_value;
 use orkestra_core::{ApiError, Object, Operator, Uid, well_known};
 
 use super::inspector::Inspector;
+use super::lists::built_in;
 
 /// The children of one kind, indexed by their CR.
 pub struct ChildIndex {
@@ -89,6 +91,7 @@ impl Inspector<'_> {
             };
             snapshot.children.push(index);
         }
+        let copies = self.copies(operator, &scope).await?;
         for subscription in &operator.subscriptions {
             let selection =
                 Selection { fields: selector(subscription.server_side()), ..Selection::default() };
@@ -106,6 +109,7 @@ impl Inspector<'_> {
                 }
             }
             snapshot.events.push(by_topic);
+            copies.iter().for_each(|copies| drop(occurrences.add_copies(copies, subscription, kind)));
             snapshot.occurrences.push(occurrences);
         }
         if crs.iter().any(|cr| !operator.unique_keys(cr).is_empty()) {
@@ -116,6 +120,25 @@ impl Inspector<'_> {
             }
         }
         Ok(snapshot)
+    }
+
+    /// The copies of the operator's pending and recent Events. A person need not be allowed to read them.
+    async fn copies(
+        &self,
+        operator: &Operator,
+        scope: &WatchNamespaces<'_>,
+    ) -> Result<Vec<Copies>, ApiError> {
+        if !operator.lists_occurrences() {
+            return Ok(Vec::new());
+        }
+        let selection = Selection {
+            labels: selector([(well_known::SUBSCRIBER, &operator.label)]),
+            ..Selection::default()
+        };
+        match self.list(&built_in("apps/v1", "ControllerRevision"), &scope.own_events(), &selection).await {
+            Err(ApiError { code: 403, .. }) => Ok(Vec::new()),
+            listed => Ok(listed?.iter().map(|revision| Copies::read(revision)).collect()),
+        }
     }
 
     /// The children of a kind in every namespace that this account may read, since an earlier Katalog may

@@ -56,16 +56,30 @@ pub fn manifests(operator: &str, namespace: &str, occurrences: &[Arc<Occurrence>
     groups.into_iter().map(manifest).collect()
 }
 
-/// The occurrences in one ControllerRevision, each with the value of its Event.
-pub(crate) fn read(revision: &Object) -> Vec<(Occurrence, Value)> {
-    let Some(kind) = schema::built_in(&TypeRef::new("events.k8s.io/v1", "Event")) else { return Vec::new() };
-    let (mut value, reads) = (revision.value(), Observed::reads());
-    let Some(Value::Array(copies)) = json::remove(&mut value, &["data", "events"]) else { return Vec::new() };
-    let read_one = |copy: Value| {
-        let Copy { arrived, version, event } = serde_json::from_value(copy).ok()?;
-        let object = Object::decode(&kind, &event.to_string(), &reads).ok()?;
-        let occurrence = Occurrence::of(&Arc::new(object), &event)?;
-        Some((Occurrence { arrived, order: (occurrence.order.0, version), ..occurrence }, event))
-    };
-    copies.into_iter().filter_map(read_one).collect()
+/// The content of one such ControllerRevision.
+pub struct Copies {
+    pub(super) namespace: Arc<str>,
+    /// Each with the value of its Event.
+    pub(super) occurrences: Vec<(Occurrence, Value)>,
+}
+
+impl Copies {
+    /// What cannot be read is left out, and so counts as lost.
+    pub fn read(revision: &Object) -> Self {
+        let (kind, reads) = (schema::built_in(&TypeRef::new("events.k8s.io/v1", "Event")), Observed::reads());
+        let read_one = |copy: &Value| {
+            let Copy { arrived, version, event } = Copy::deserialize(copy).ok()?;
+            let object = Object::decode(kind.as_ref()?, &event.to_string(), &reads).ok()?;
+            let occurrence = Occurrence::of(&Arc::new(object), &event)?;
+            Some((Occurrence { arrived, order: (occurrence.order.0, version), ..occurrence }, event))
+        };
+        let value = revision.value();
+        let occurrences = value["data"]["events"].as_array().into_iter().flatten().filter_map(read_one);
+        Self { namespace: revision.namespace().into(), occurrences: occurrences.collect() }
+    }
+
+    /// When the newest of them arrived.
+    pub(crate) fn newest(&self) -> Timestamp {
+        self.occurrences.iter().map(|(copy, _)| copy.arrived).max().unwrap_or_default()
+    }
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Found, Occurrence, Topic};
+use super::copies::Copies;
+use super::{Found, Observed, Occurrence, Subscription, Topic};
 use crate::object::EventKey;
+use crate::schema::Kind;
 
 /// Which occurrences a CR asks for.
 pub struct Query<'a> {
@@ -67,8 +69,21 @@ impl OccurrenceIndex {
         (entry.events, entry.is_confirmed) = (entry.events + 1, true);
     }
 
-    /// Adds a copy. Its time of arrival is the one that positions were stored with.
-    pub(crate) fn add_copy(&mut self, copy: Occurrence, topics: Vec<Topic>, namespace: &Arc<str>) {
+    /// Adds the copies that match the subscription of CRs of this kind, and returns their keys.
+    pub fn add_copies(&mut self, copies: &Copies, subscription: &Subscription, kind: &Kind) -> Vec<EventKey> {
+        let mut keys = Vec::new();
+        for (copy, event) in &copies.occurrences {
+            let topics = subscription.topics(Observed(event), kind);
+            if !topics.is_empty() {
+                keys.push(copy.key);
+                self.add_copy(copy.clone(), topics, &copies.namespace);
+            }
+        }
+        keys
+    }
+
+    /// A copy's time of arrival is the one that positions were stored with.
+    fn add_copy(&mut self, copy: Occurrence, topics: Vec<Topic>, namespace: &Arc<str>) {
         let entry = match self.entries.get(&copy.key) {
             Some(Entry { occurrence, topics, .. }) => {
                 let (arrived, order) =

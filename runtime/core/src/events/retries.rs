@@ -144,9 +144,15 @@ impl Retries {
     pub fn answered(&mut self, keys: &[EventKey]) {
         keys.iter().for_each(|key| drop(self.failed.remove(key)));
         if self.is_down() {
-            self.failed.values_mut().for_each(|failure| failure.next = Timestamp::MIN);
+            self.end_backoff();
         }
         (self.failures_in_a_row, self.retries_in_a_row) = (0, 0);
+    }
+
+    /// Makes every retry due, because what made them fail may have changed.
+    pub fn end_backoff(&mut self) {
+        self.failed.values_mut().for_each(|failure| failure.next = Timestamp::MIN);
+        self.next_retry = Timestamp::MIN;
     }
 
     /// One try has failed for these Events.

@@ -120,6 +120,8 @@ pub(crate) struct Answers {
     pub last_success: Option<i64>,
     /// Whether it has refused a reconcile, and has not succeeded since.
     pub is_in_doubt: bool,
+    /// Whether its last answer was a failure although it was given no Event.
+    pub has_failed_without_events: bool,
 }
 
 /// A write of status that got no clear answer, and so may have been stored.
@@ -132,6 +134,11 @@ pub(crate) struct UnconfirmedStatus {
 }
 
 impl Memory {
+    /// Lets the next reconcile retry the Events that have failed.
+    pub(crate) fn end_event_backoff(&mut self) {
+        self.extended_mut().into_iter().flat_map(|it| it.retries.values_mut()).for_each(Retries::end_backoff);
+    }
+
     /// The failures of the subscription with this index.
     pub(super) fn retries(&mut self, subscription: usize) -> &mut Retries {
         self.extend().retries.entry(subscription).or_default()

@@ -149,6 +149,8 @@ pub struct Reasons {
     pub(super) is_from_outside: bool,
     pub(super) has_late_event: bool,
     pub(super) has_more_than_events: bool,
+    /// Whether the spec or an object that is read has changed, such as the Secret with a URL.
+    pub(super) has_new_input: bool,
     may_have_moved: bool,
 }
 
@@ -158,6 +160,7 @@ impl Reasons {
         self.gate_input = self.gate_input.and(reason.gate_input());
         self.is_from_outside |= reason.is_notable() || matches!(reason, R::MovedIn(_) | R::Requested);
         self.has_more_than_events |= reason.event().is_none();
+        self.has_new_input |= matches!(reason, R::Edited(_) | R::Read(_));
         self.has_late_event |= matches!(reason, R::LateEvent);
         self.may_have_moved |=
             matches!(reason, R::MovedIn(_) | R::ChildrenInOtherShard | R::Child { may_have_moved: true, .. });

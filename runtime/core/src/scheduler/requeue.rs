@@ -165,6 +165,20 @@ mod tests {
     }
 
     #[test]
+    fn a_failure_ahead_of_the_retry_neither_raises_nor_postpones_it() {
+        let (mut policy, mut report, start) =
+            (RequeuePolicy::default(), writing_reconcile(), Timestamp::UNIX_EPOCH);
+        report.ending = Ending::Failure { error: String::new(), retry: true };
+        report.backlog = Some(crate::events::Backlog { pending: 1, ..Default::default() });
+        let mut fail = |now| policy.after(&report, true, &STALE_RETRY, &ManualClock::new(now));
+        let timers: Vec<_> = (0..20).map(|_| fail(start)).collect();
+        let retry = start + STALE_RETRY.wait(1);
+        assert!(timers.iter().all(|timers| timers.requeue == Some(retry)));
+        assert_eq!([1, 19].map(|at| timers[at].events_wait_until), [None, Some(start + EVENT_WAIT)]);
+        assert_eq!(fail(retry).requeue, Some(retry + STALE_RETRY.wait(2)));
+    }
+
+    #[test]
     fn only_writes_that_no_timer_asked_for_slow_a_cr() {
         assert!(is_slowed(None) && is_slowed(Some(SignedDuration::from_mins(1))));
         assert!(!is_slowed(Some(SignedDuration::from_secs(1))));

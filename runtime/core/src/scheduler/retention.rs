@@ -9,8 +9,9 @@ use serde_json::Value;
 
 use super::change::ObjectChange;
 use super::{ReconcileReason, Scheduler};
+use crate::events::copies::Copies;
 use crate::events::{
-    Backlog, Entry, Observed, Occurrence, OccurrenceIndex, Occurrences, Query, Topic, copies, namespace_for,
+    Backlog, Entry, Observed, Occurrence, OccurrenceIndex, Occurrences, Query, Topic, namespace_for,
 };
 use crate::object::EventKey;
 use crate::{Object, Uid};
@@ -24,6 +25,9 @@ pub(super) struct Retention {
     revisions: HashMap<Uid, Revision>,
     pub backlogs: HashMap<Uid, Backlog>,
 }
+
+/// An Event before or after a change, with its value and its topics.
+type Side<'a> = Option<(&'a Arc<Object>, &'a Value, &'a [Topic])>;
 
 /// A ControllerRevision with copies.
 struct Revision {
@@ -39,14 +43,14 @@ impl<D: Default> Scheduler<D> {
         self.retention.indexes.get(&subscription).map(|index| index.find(query)).unwrap_or_default()
     }
 
-    /// An Event of a subscription that lists occurrences has changed. Each side has its value and its topics.
+    /// An Event of a subscription that lists occurrences has changed.
     pub(super) fn occurrence_changed(
         &mut self,
         subscription: usize,
-        [old, new]: [Option<(&Arc<Object>, &Value, &[Topic])>; 2],
+        [old, new]: [Side<'_>; 2],
         is_initial: bool,
     ) {
-        let matching = |side: Option<(&Arc<Object>, &Value, &[Topic])>| {
+        let matching = |side: Side<'_>| {
             let (event, value, topics) = side.filter(|(.., topics)| !topics.is_empty())?;
             Some((Occurrence::of(event, value)?, topics.to_vec(), Observed(value).is_repeat()))
         };
@@ -66,22 +70,17 @@ impl<D: Default> Scheduler<D> {
     pub fn copies_changed(&mut self, change: &ObjectChange) {
         let new = change.new.as_ref().filter(|new| !self.retention.revisions.contains_key(&new.uid));
         if let Some(object) = new {
-            let (namespace, mut keys, mut newest) =
-                (Arc::from(object.namespace()), Vec::new(), Timestamp::MIN);
-            for (copy, event) in copies::read(object) {
-                newest = newest.max(copy.arrived);
-                for (at, subscription) in self.operator.subscriptions.iter().enumerate() {
-                    let topics = subscription.topics(Observed(&event), &self.kind);
-                    if subscription.lists_occurrences() && !topics.is_empty() {
-                        keys.push((at, copy.key));
-                        self.retention.indexes.entry(at).or_default().add_copy(
-                            copy.clone(),
-                            topics,
-                            &namespace,
-                        );
-                    }
-                }
+            let (copies, mut keys) = (Copies::read(object), Vec::new());
+            let subscriptions = self.operator.subscriptions.iter().enumerate();
+            for (at, subscription) in subscriptions.filter(|(_, it)| it.lists_occurrences()) {
+                let added = self.retention.indexes.entry(at).or_default().add_copies(
+                    &copies,
+                    subscription,
+                    &self.kind,
+                );
+                keys.extend(added.into_iter().map(|key| (at, key)));
             }
+            let newest = copies.newest();
             self.retention
                 .revisions
                 .insert(object.uid.clone(), Revision { object: object.clone(), keys, newest });

@@ -90,6 +90,9 @@ impl<D: Default> WorkItem<D> {
         self.carried.has_history = true;
         let Carried { memory, policy, .. } = &mut *self.carried;
         let gate_input = self.reasons.as_ref().map(|reasons| reasons.gate_input).unwrap_or_default();
+        if self.reasons.as_ref().is_some_and(|reasons| reasons.has_new_input) {
+            memory.end_event_backoff();
+        }
         memory.is_unsettled = policy.is_unsettled(self.cr.generation, self.clock.now());
         reconcile::run(&self.operator, kind, self.cr.clone(), gate_input, memory, world).await
     }

@@ -191,3 +191,40 @@ fn a_missing_event_is_new_unless_the_status_is_older_than_an_events_life() {
         );
     }
 }
+
+#[test]
+fn the_events_count_every_occurrence_however_they_are_limited_or_delayed() {
+    for seed in 0..20 {
+        let (mut random, mut fixture) = (fastrand::Rng::with_seed(seed), Fixture::new(Recorder::default()));
+        for n in 0..200 {
+            fixture.record(&[("Tick", &n.to_string())], true);
+            fixture.now += SignedDuration::from_secs(random.i64(0..4));
+            if random.u8(..50) == 0 || seed % 2 == 0 {
+                fixture.flush(WriteResult::Stored);
+            }
+        }
+        fixture.wait(3600);
+        let annotations = fixture.sent.iter().map(|sent| &sent.body["metadata"]["annotations"]);
+        let counts =
+            annotations.map(|all| all[well_known::OCCURRENCES].as_str().map_or(1, |n| n.parse().unwrap()));
+        assert!(fixture.sent.len() < 200);
+        assert_eq!(counts.sum::<u32>(), 200, "seed {seed}");
+    }
+}
+
+#[test]
+fn an_occurrence_keeps_its_id_through_a_restart_and_an_expiry() {
+    let identity = |write: &EventWrite| {
+        [well_known::ID, well_known::FIRST_TIME].map(|key| write.body["metadata"]["annotations"][key].clone())
+    };
+    let mut first = Fixture::new(Recorder::default());
+    first.reconcile(&[("Failed", "a")], true);
+    let mut second = first.restarted();
+    (0..2).for_each(|_| second.reconcile(&[("Failed", "a")], true));
+    second.now += FIRST_REPEAT_GAP;
+    second.flush(WriteResult::Expired);
+    second.reconcile(&[], true);
+    second.reconcile(&[("Failed", "a")], true);
+    assert_eq!(identity(&second.sent[0]), identity(&first.sent[0]));
+    assert_ne!(identity(&second.sent[1])[0], identity(&first.sent[0])[0]);
+}

@@ -29,11 +29,18 @@ pub(super) fn answered(ctx: &mut Context<'_, impl World>, memory: &mut Memory, f
     // Reconciles without Events then show whether it refuses those too.
     answers.is_in_doubt = failure.as_ref().is_some_and(|it| it.is_refusal || was_in_doubt);
     let has_new_doubt = answers.is_in_doubt && listed > 0;
+    let has_recovered =
+        std::mem::replace(&mut answers.has_failed_without_events, failure.is_some() && listed == 0)
+            && failure.is_none();
+    if has_recovered {
+        memory.end_event_backoff();
+    }
     ctx.deliveries.is_reconciled = failure.is_none();
     for delivery in &mut ctx.deliveries.all {
         let retries = memory.retries(delivery.index);
         let keys: Vec<_> = delivery.listed.iter().map(|listed| listed.occurrence.key).collect();
-        let has_waited = keys.is_empty() && !delivery.pending.is_empty() && (was_in_doubt || listed > 0);
+        let has_waited =
+            keys.is_empty() && !delivery.pending.is_empty() && (was_in_doubt || has_recovered || listed > 0);
         delivery.can_go_on |= has_new_doubt || (has_waited && (failure.is_none() || listed > 0));
         let state = match &failure {
             _ if keys.is_empty() => continue,
