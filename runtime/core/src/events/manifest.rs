@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Identity;
+use super::identity::{self, Identity};
 use crate::object::event_record::StoredEvent;
 use crate::{Object, json, well_known};
 
@@ -171,9 +171,9 @@ pub(super) fn series(count: u32, time: Timestamp) -> Value {
     json!({"count": count.min(i32::MAX.cast_unsigned()), "lastObservedTime": micro_time(time)})
 }
 
-/// The server keeps Events about cluster-scoped objects in `default`.
+/// The namespace of the Events about a CR.
 pub fn namespace_for(cr: &Object) -> &str {
-    if cr.namespace().is_empty() { "default" } else { cr.namespace() }
+    identity::namespace_for(cr.namespace())
 }
 
 /// A DNS subdomain, which the CR's own name need not be.

@@ -71,6 +71,7 @@ impl<'a> Observed<'a> {
     /// What its annotations say of its occurrence, if it is one of ours.
     pub(super) fn identity(self) -> Option<Identity> {
         Identity::parse(self.annotation(well_known::ID), self.annotation(well_known::FIRST_TIME))
+            .filter(|identity| identity.is_of(self.field(&["namespace"])))
     }
 
     /// The id of its occurrence. Another writer's Event is an occurrence of its own.

@@ -34,12 +34,19 @@ impl Position {
     }
 
     /// Changes it so that exactly `pending` are pending among `known`, with as few keys listed as can be.
-    pub(crate) fn advance(&mut self, known: &[Arc<Occurrence>], pending: &[Arc<Occurrence>]) {
+    /// `last_stored` is the last key that `handled` had when it was stored.
+    pub(crate) fn advance(
+        &mut self,
+        known: &[Arc<Occurrence>],
+        pending: &[Arc<Occurrence>],
+        last_stored: Option<EventKey>,
+    ) {
         let pending_keys: HashSet<_> = pending.iter().map(|one| one.key).collect();
         let mut finished = self.pending(known);
         finished.retain(|one| !pending_keys.contains(&one.key));
-        if !finished.is_empty() {
-            self.handled.extend(finished.iter().map(|one| one.key));
+        self.handled.extend(finished.iter().map(|one| one.key));
+        // Events that merely expire must not change it, since that would cause a write.
+        if self.handled.last() != last_stored.as_ref() {
             let times = known.iter().map(|one| (one.arrived, pending_keys.contains(&one.key)));
             self.since = cheapest_since(self.since, times.collect());
             let needed: HashSet<_> =

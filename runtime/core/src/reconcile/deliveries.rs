@@ -26,6 +26,8 @@ pub(crate) struct Delivery<'a> {
     pub subscription: &'a Subscription,
     /// Absent if nothing reads `pending`.
     pub position: Option<Position>,
+    /// The last Event that the position listed as handled before this reconcile.
+    pub last_handled: Option<EventKey>,
     /// All that the position or the window concerns, in order.
     pub known: Vec<Arc<Occurrence>>,
     /// Those of them that have no copy in the CR's namespace.

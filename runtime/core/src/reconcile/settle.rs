@@ -103,7 +103,10 @@ pub(crate) async fn after_status(
         let pending = left_pending(ctx, &delivery, success);
         ctx.report.has_handled_events |= pending.len() < delivery.pending.len();
         ctx.report.again |= goes_on(&delivery, pending.len());
-        delivery.position.iter_mut().for_each(|position| position.advance(&delivery.known, &pending));
+        delivery
+            .position
+            .iter_mut()
+            .for_each(|position| position.advance(&delivery.known, &pending, delivery.last_handled));
         needed.extend(add_to_backlog(&mut backlog, &delivery, &pending));
         positions.extend(delivery.position.map(|position| (delivery.subscription.name.clone(), position)));
         still_pending.extend(pending.iter().map(|one| one.key));

@@ -22,7 +22,7 @@ fn exactly_what_is_not_handled_stays_pending_whatever_the_order() {
             assert_eq!(keys(&position.pending(&known)), keys(&pending), "seed {seed}");
             let stays = random.u8(..4);
             pending.retain(|_| random.u8(..4) < stays);
-            position.advance(&known, &pending);
+            position.advance(&known, &pending, position.handled.last().copied());
             position = serde_json::from_value(serde_json::json!(position)).unwrap();
         }
     }
@@ -33,17 +33,31 @@ fn neither_a_long_backlog_nor_one_stuck_event_makes_it_long() {
     let known: Vec<_> = (0..2000).map(|number| Occurrence::sample(number, 0, number as i64 / 5)).collect();
     for pending in [&known[500..], &known[..1], &known[..0]] {
         let mut position = Position::default();
-        position.advance(&known, pending);
+        position.advance(&known, pending, None);
         assert_eq!(keys(&position.pending(&known)), keys(pending));
         assert!(position.handled.len() + position.waiting.len() <= REMEMBERED + 1);
     }
 }
 
 #[test]
+fn setting_aside_for_ever_does_not_make_it_grow() {
+    let (mut position, now) = (Position::default(), Timestamp::UNIX_EPOCH);
+    for number in 0..MAX_SET_ASIDE + 50 {
+        let (known, stored) =
+            ([Occurrence::sample(number, 0, number as i64 * 60)], position.handled.last().copied());
+        position.put_aside(known[0].key, "late", None);
+        position.limit_set_aside(now);
+        position.advance(&known, &[], stored);
+    }
+    assert_eq!((position.handled.len(), position.set_aside.len()), (REMEMBERED, MAX_SET_ASIDE));
+    assert!(position.gap.is_some());
+}
+
+#[test]
 fn an_event_that_is_stored_a_little_late_is_still_pending() {
     let (mut position, newer) =
         (Position::default(), [Occurrence::sample(0, 0, 50), Occurrence::sample(1, 0, 100)]);
-    position.advance(&newer, &[]);
+    position.advance(&newer, &[], None);
     assert_eq!(position.pending(&[Occurrence::sample(2, 0, 95)]).len(), 1);
 }
 

@@ -30,7 +30,8 @@ pub(super) fn list(
     let (subscription, now) = (&ctx.operator.subscriptions[index], ctx.world.now());
     let unsaved = memory.extended().and_then(|extended| extended.unsaved_positions.as_ref());
     let stored = unsaved.unwrap_or(&ctx.record.subscriptions).get(&subscription.name).cloned();
-    let is_first = stored.is_none();
+    let (is_first, last_handled) =
+        (stored.is_none(), stored.as_ref().and_then(|it| it.handled.last().copied()));
     let mut position = subscription.reads_pending.then(|| stored.unwrap_or_else(|| first_position(ctx)));
 
     // An Event's arrival is in whole seconds.
@@ -77,6 +78,7 @@ pub(super) fn list(
         index,
         subscription,
         position,
+        last_handled,
         known,
         recent,
         pending,
@@ -145,7 +147,7 @@ fn carry_over(
     };
     let mut pending = position.pending(known);
     pending.retain(|one| !is_handled(one));
-    position.advance(known, &pending);
+    position.advance(known, &pending, None);
 }
 
 fn report_gaps(
