@@ -103,6 +103,8 @@ fn recent(
     let Some(window) = window else { return Vec::new() };
     let start = before(ctx.world.now(), window);
     let mut recent: Vec<_> = known.iter().filter(|one| one.time > start).cloned().collect();
+    // An Event that could not be written for a while arrives after those of later occurrences.
+    recent.sort_by_key(|one| one.time);
     recent.drain(..recent.len().saturating_sub(MAX_RECENT));
     recent
         .iter()
