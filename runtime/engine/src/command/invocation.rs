@@ -46,6 +46,7 @@ impl EngineBuilder<'_> {
             stall_after: arguments.stall_after,
             reconcilers: registrations.reconcilers.clone(),
             predecessors: predecessors.to_vec(),
+            event_cluster: Some(self.connection.cluster_without_retries()?),
         };
         for operator in
             program.operators.iter().filter(|operator| operator.compares_crs() && settings.shard.is_some())

@@ -34,7 +34,7 @@ impl Controller {
 
     async fn write_event(&self, write: &EventWrite, cr: &str) -> WriteResult {
         let EventWrite { namespace, name, body, raised_count, event, replaces_expired } = write;
-        let Shared { cluster, event_kind, event_logger, .. } = &*self.shared;
+        let Shared { event_cluster: cluster, event_kind, event_logger, .. } = &*self.shared;
         let (operator, object_ref) = (&self.operator.name, ObjectRef::new(event_kind, namespace, name));
         let is_repeat = raised_count.is_some() || *replaces_expired;
         if !is_repeat {

@@ -44,6 +44,8 @@ pub struct Settings {
     pub reconcilers: Registry,
     /// The operators as they were before a reload.
     pub predecessors: Vec<Arc<Operator>>,
+    /// A client that sends each request only once. Without it, the engine's own client writes the Events.
+    pub event_cluster: Option<Cluster>,
 }
 
 impl Settings {
@@ -68,6 +70,8 @@ pub struct Shared {
     pub operators: Vec<Arc<Operator>>,
     pub predecessors: Vec<Arc<Operator>>,
     pub cluster: Cluster,
+    /// Writes Events. The recorder retries them, since a client that did so would keep the CR and a worker waiting.
+    pub event_cluster: Cluster,
     pub informers: Informers,
     pub http: HttpClient,
     pub event_logger: Arc<EventLogger>,
@@ -103,6 +107,7 @@ impl Shared {
         namespaces.dedup();
         Self {
             informers: Informers::new(cluster.clone(), stall_after),
+            event_cluster: settings.event_cluster.unwrap_or_else(|| cluster.clone()),
             http: HttpClient::default(),
             event_logger: Arc::default(),
             reconcilers: settings.reconcilers,
