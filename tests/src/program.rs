@@ -259,7 +259,10 @@ impl<'a> Running<'a> {
         self.restart();
         self.nudge(test, kind, name);
         stays("nothing is written", || {
-            assert_eq!(self.writes()[before.len()..], [""; 0], "these were written at rest");
+            let mut writes = self.writes().split_off(before.len());
+            // Copies of Events are deleted on a timer, some seconds after their last use.
+            writes.retain(|write| !write.starts_with("delete controllerrevisions orkestra-events-"));
+            assert_eq!(writes, [""; 0], "these were written at rest");
             true
         });
     }

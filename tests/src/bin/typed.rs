@@ -37,6 +37,19 @@ struct Script {
     act: String,
     /// How to misbehave in the clean-up.
     cleanup: String,
+    /// Where to post the pending Events of `seen`. The answer decides the reconcile.
+    forward_to: Option<String>,
+}
+
+async fn forward(url: &str, context: &Context) -> Result<(), Failure> {
+    let events: Value =
+        context.pending("seen")?.iter().map(|event| json!({"message": event.message})).collect();
+    let reply = orkestra_tests::http_client(None).post(url).body(events.to_string()).send().await?;
+    match reply.status().as_u16() {
+        200 => Ok(()),
+        400 => Err(Failure::terminal("they are refused")),
+        _ => Err("they cannot be forwarded".into()),
+    }
 }
 
 async fn act(how: &str, context: &Context) -> Result<(), Failure> {
@@ -67,6 +80,9 @@ impl Reconciler for Plain {
     ) -> Result<Outcome, Failure> {
         tracing::info!("reconciling {}", metadata.name.as_deref().unwrap_or_default());
         act(&spec.act, context).await?;
+        if let Some(url) = &spec.forward_to {
+            forward(url, context).await?;
+        }
         let mut status = Value::from(spec.status.clone());
         status["decided"] = true.into();
         if spec.act == "echo" {

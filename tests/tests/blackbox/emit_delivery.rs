@@ -12,28 +12,6 @@ emit:
 const ONLY_FAILED: &str =
     "emit: {events: {Failed: {type: Warning, reason: Failed, message: failed, on: [failure]}}}";
 
-/// Starts the program under an account that may do all that it needs but write Events.
-fn launch_muted<'a>(t: &Test<'a>) -> Running<'a> {
-    t.apply(
-        "
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {name: $NS}
-rules:
-  - {apiGroups: [events.k8s.io, apiextensions.k8s.io], resources: ['*'], verbs: [get, list, watch]}
-  - {apiGroups: [test.orkestra.dev, ''], resources: [widgets, widgets/status, configmaps], verbs: ['*']}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: $NS}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $NS}
-subjects: [{kind: User, name: $NS}]",
-    );
-    let run = t.launch(&Launch { admin: false, ..Launch::default() });
-    run.started();
-    run
-}
-
 #[test]
 fn a_new_message_or_generation_makes_a_new_event_and_another_reconcile_does_not() {
     let t = Test::bare();

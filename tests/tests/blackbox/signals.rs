@@ -33,6 +33,28 @@ pub fn set_tier(t: &Test<'_>, kind: &str, name: &str, tier: &str) {
     t.apply(&cr.to_string());
 }
 
+/// Starts the program under an account that may do all that it needs but write Events.
+pub fn launch_muted<'a>(t: &Test<'a>) -> Running<'a> {
+    t.apply(
+        "
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: $NS}
+rules:
+  - {apiGroups: [events.k8s.io, apiextensions.k8s.io], resources: ['*'], verbs: [get, list, watch]}
+  - {apiGroups: [test.orkestra.dev, ''], resources: [widgets, widgets/status, configmaps], verbs: ['*']}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: $NS}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: $NS}
+subjects: [{kind: User, name: $NS}]",
+    );
+    let run = t.launch(&Launch { admin: false, ..Launch::default() });
+    run.started();
+    run
+}
+
 /// Writes someone else's Event, with `changes` merged over a plain one. Its note is its name.
 #[track_caller]
 pub fn post(t: &Test<'_>, name: &str, changes: Value) -> Value {
