@@ -249,3 +249,33 @@ fn notifier_posts_each_failure_even_if_the_webhook_was_down() {
     });
     assert!(t.ready(KIND, "team")["status"]["lastFailure"].is_string());
 }
+
+#[test]
+fn remediation_runs_a_job_for_each_failure_and_posts_a_burst_once() {
+    const KIND: &str = "example.orkestra.dev/v1/Remedy";
+    let (t, hook) = (Test::live(), Webhook::start(|_| Answer::ok("")));
+    let url = format!("webhookUrl={}/bursts", hook.url);
+    t.install_samples(&compiled(example("remediation").as_ref()));
+    let mut run = launch(&t, "remediation", &["--namespace", "$NS", "--set", &url]);
+    let target = std::fs::read_to_string(example("remediation/samples/failing-job.yaml")).unwrap();
+    let fixes = |run: &Running<'_>| {
+        run.requests().iter().filter(|one| one.name.starts_with("import-fix-") && one.code == 201).count()
+    };
+    for (failures, posts) in [(1, 0), (2, 0), (3, 1), (4, 1)] {
+        if failures > 1 {
+            t.delete("Job", "nightly-import");
+            t.apply(&target);
+        }
+        until("the failure's Job", || fixes(&run) == failures);
+        hook.wait("/bursts", posts);
+        t.wait(KIND, "import", |cr| {
+            cr["status"]["recentFailures"] == failures && condition(cr, "Ready")["status"] == "True"
+        });
+        if failures >= 3 {
+            run.assert_quiet(&t, KIND, "import");
+        }
+        assert_eq!((fixes(&run), hook.hits("/").len()), (failures, posts));
+    }
+    assert_eq!(hook.hits("/")[0].json()["text"], "Job nightly-import failed three times in ten minutes");
+    assert_no_diff(&t, "remediation", &["--namespace", "$NS", "--set", &url]);
+}

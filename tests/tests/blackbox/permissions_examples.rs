@@ -4,6 +4,8 @@
 use orkestra_tests::*;
 
 use crate::permissions::{assert_unused, strict};
+use crate::signals::post;
+use crate::subscribers::ago;
 use crate::uptime_notifying::NOTIFIER;
 use crate::uptime_probing::reaches;
 
@@ -127,6 +129,20 @@ fn notifier_is_refused_nothing() {
     let (_, run) = start(&t, "notifier", &["--set", &format!("webhookUrl={}/failures", hook.url)], &[]);
     hook.wait("/failures", 1);
     t.wait(&kind("Notifier"), "team", |cr| cr["status"]["lastFailure"].is_string());
+    assert_eq!(run.forbidden(), [""; 0]);
+}
+
+#[test]
+fn remediation_is_refused_nothing() {
+    let (t, hook) = (strict(), Webhook::start(|_| Answer::ok("")));
+    let (_, run) = start(&t, "remediation", &["--set", &format!("webhookUrl={}", hook.url)], &[]);
+    let regarding = json!({"apiVersion": "batch/v1", "kind": "Job", "name": "nightly-import"});
+    for name in ["one", "two", "three", "four"] {
+        post(&t, name, json!({"type": "Warning", "eventTime": ago(0), "regarding": regarding}));
+    }
+    hook.wait("/", 1);
+    run.says("deleted Job");
+    t.ready(&kind("Remedy"), "import");
     assert_eq!(run.forbidden(), [""; 0]);
 }
 

@@ -1,0 +1,58 @@
+# Each failure of a Remedy's target starts a Job. Three failures in ten minutes call a webhook, once.
+apiVersion: orkestra.orkspace.io/v1
+kind: Katalog
+metadata:
+  name: remediation
+inputs:
+  - {name: webhookUrl, type: string, default: "http://127.0.0.1:9797/bursts"}
+spec:
+  crds:
+    remedy:
+      crdFile: crds/remedy.yaml
+      crFiles: [samples/import.yaml, samples/failing-job.yaml]
+      operatorBox:
+        observe:
+          events:
+            failed:
+              type: Warning
+              regarding: {kind: Job, name: "{{ .spec.target }}"}
+              window: 10m
+            # The Remedy's own Event stays pending until it is posted, even after the burst is over.
+            burst:
+              reason: KeepsFailing
+              regarding: {kind: Remedy, name: "{{ .metadata.name }}"}
+        reconcile:
+          onReconcile:
+            custom:
+              - forEach: {field: .events.failed.pending, as: failure}
+                apiVersion: batch/v1
+                kind: Job
+                metadata: {name: "{{ truncateName .metadata.name 20 }}-fix-{{ .failure.id }}"}
+                spec:
+                  activeDeadlineSeconds: 300
+                  template:
+                    spec:
+                      restartPolicy: Never
+                      containers: [{name: fix, image: "{{ .spec.image }}", command: "{{ .spec.command }}"}]
+            external:
+              - name: page
+                forEach: {field: .events.burst.pending, as: burst}
+                method: POST
+                url: "{{ .inputs.webhookUrl }}"
+                headers: {Idempotency-Key: "{{ .burst.id }}"}
+                body: '{{ dict "text" .burst.message }}'
+        emit:
+          status:
+            fields:
+              - {path: recentFailures, value: "{{ len .events.failed.recent }}"}
+              # A burst begins with the third failure, and keeps that time until the window is empty.
+              - path: burstSince
+                value: "{{ or .status.burstSince (index .events.failed.recent 2).firstTime }}"
+                when: [{field: "{{ len .events.failed.recent }}", min: 3}]
+              - {path: burstSince, value: "", when: [{field: "{{ len .events.failed.recent }}", equals: 0}]}
+          events:
+            KeepsFailing:
+              type: Warning
+              reason: KeepsFailing
+              message: "Job {{ .spec.target }} failed three times in ten minutes"
+              occurredAt: "{{ .status.burstSince }}"
