@@ -1,5 +1,6 @@
 //! `.events.<name>.recent`: the occurrences within a subscription's `window`.
 
+use orkestra_core::well_known::short_hash;
 use orkestra_tests::*;
 
 use crate::signals::{column, post, shows};
@@ -14,7 +15,9 @@ emit: {status: {fields: [{path: recent, value: '[{{ range .events.seen.recent }}
 
 /// Records an Event as a producer does for an occurrence that began this many seconds ago. Returns its id.
 fn occurred(t: &Test<'_>, name: &str, age: i64) -> String {
-    let id = format!("{age:024x}");
+    // The last digits of an id tie it to its namespace.
+    let own = format!("{age:016x}");
+    let id = format!("{own}{:.8}", short_hash(&format!("{}/{own}", t.namespace)));
     let annotations = json!({"orkestra.orkspace.io/id": id, "orkestra.orkspace.io/first-time": ago(age)});
     post(t, name, json!({"metadata": {"annotations": annotations}, "note": name.split('-').next()}));
     id
