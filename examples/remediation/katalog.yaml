@@ -23,17 +23,12 @@ spec:
               regarding: {kind: Remedy, name: "{{ .metadata.name }}"}
         reconcile:
           onReconcile:
-            custom:
+            jobs:
               - forEach: {field: .events.failed.pending, as: failure}
-                apiVersion: batch/v1
-                kind: Job
-                metadata: {name: "{{ truncateName .metadata.name 20 }}-fix-{{ .failure.id }}"}
-                spec:
-                  activeDeadlineSeconds: 300
-                  template:
-                    spec:
-                      restartPolicy: Never
-                      containers: [{name: fix, image: "{{ .spec.image }}", command: "{{ .spec.command }}"}]
+                name: "{{ truncateName .metadata.name 20 }}-fix-{{ .failure.id }}"
+                image: "{{ .spec.image }}"
+                command: "{{ .spec.command }}"
+                activeDeadlineSeconds: 300
             external:
               - name: page
                 forEach: {field: .events.burst.pending, as: burst}

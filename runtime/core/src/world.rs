@@ -91,7 +91,7 @@ pub trait World: Host + Sync {
     /// The occurrences of a subscription that reads `pending` or has a window.
     fn occurrences(&self, subscription: usize, query: &Query<'_>) -> Result<Occurrences, ApiError>;
 
-    /// Copies Events into the CR's namespace, in a world where they expire.
+    /// Copies Events into the CR's namespace. A dry run never asks for that.
     fn copy_events(&self, _: &[Arc<Occurrence>]) -> impl Future<Output = Result<(), ApiError>> + Send {
         async { Ok(()) }
     }
@@ -176,7 +176,7 @@ impl DeletionCount {
 /// Whether a subscriber has been away for longer than Events last.
 #[derive(Debug, Clone)]
 pub struct Presence {
-    /// Stands for its heartbeat. Each shard and each selector has its own.
+    /// The namespace and name of its heartbeat. Each shard and each selector has its own.
     pub heartbeat: String,
     /// When this process last noticed that.
     pub last_absence: Option<Timestamp>,

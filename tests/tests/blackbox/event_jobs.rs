@@ -3,6 +3,7 @@
 use orkestra_tests::*;
 
 use crate::children::{finish_job, runs, uid};
+use crate::signals::post;
 use crate::subscribers::*;
 
 /// A Gadget operator with these keys in its subscription. Each Job has the name of its Event.
@@ -136,4 +137,57 @@ reconcile:
     all_clear(&t);
     run.assert_quiet(&t, "Gadget", "g");
     assert_eq!(["a-1", "a-2"].map(|job| runs(&run, job)), [1, 1]);
+}
+
+#[test]
+fn another_crs_job_of_the_same_name_handles_nothing() {
+    let t = Test::bare();
+    let _run = subscribe(&t, &fixing(""));
+    t.cr("Gadget", "h", json!({}));
+    t.ready("Gadget", "h");
+    happen(&t, &["a-1"]);
+    let owner = t.exists("Job", "a-1")["metadata"]["ownerReferences"][0]["name"].take();
+    finish_job(&t, "a-1", true);
+    let (winner, loser) = if owner == "g" { ("g", "h") } else { ("h", "g") };
+    assert!(t.failed("Gadget", loser).contains("put the CR's name and the Event's id into its name"));
+    t.ready("Gadget", winner);
+
+    // The Event is still pending there.
+    t.delete("Job", "a-1");
+    t.wait("Job", "a-1", |job| job["metadata"]["ownerReferences"][0]["name"] == loser);
+}
+
+#[test]
+fn a_job_whose_name_another_declaration_is_using_waits_for_its_turn() {
+    let t = Test::bare();
+    let operator_box = "
+observe: {events: {first: {reason: Other}, second: {reason: Happened}}}
+reconcile:
+  onReconcile:
+    jobs:
+      - {name: fix, image: first, forEach: {field: .events.first.pending}, activeDeadlineSeconds: 60}
+      - {name: fix, image: second, forEach: {field: .events.second.pending}}";
+    let run = subscribe(&t, &operator("Gadget", operator_box));
+    let image = |job: &Value| job["spec"]["template"]["spec"]["containers"][0]["image"].clone();
+    happen(&t, &["a-1"]);
+    t.exists("Job", "fix");
+    post(&t, "a-2", json!({"reason": "Other"}));
+    t.wait("Gadget", "g", |cr| {
+        json!(condition(cr, "Ready")).to_string().contains("waits for the earlier Job")
+    });
+    assert_eq!(image(&t.exists("Job", "fix")), "second");
+    finish_job(&t, "fix", true);
+    assert_eq!(t.wait("Job", "fix", |job| image(job) == "first")["spec"]["activeDeadlineSeconds"], 60);
+    finish_job(&t, "fix", true);
+    all_clear(&t);
+    assert_eq!(runs(&run, "fix"), 2);
+}
+
+#[test]
+fn a_job_that_succeeds_after_the_retention_ends_the_report() {
+    let t = Test::bare();
+    let _run = subscribe(&t, &fixing("retention: 2s"));
+    undelivered(&t, "SetAside", &happen(&t, &["a-1"]));
+    finish_job(&t, "a-1", true);
+    all_clear(&t);
 }

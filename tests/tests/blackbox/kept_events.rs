@@ -202,3 +202,60 @@ fn a_position_in_status_is_carried_over_and_one_from_another_cluster_drops_nothi
     assert_eq!(receiver.tried("/migrated/"), ["a-1", "b-1", "a-2", "a-3"]);
     all_clear(&t);
 }
+
+#[test]
+fn a_cr_that_leaves_a_shard_reports_a_gap_only_if_that_shard_is_long_gone() {
+    let (t, receiver) = (Test::bare(), Receiver::start(|_| 200));
+    t.write("katalog.yaml", &receiver.katalog(POSTING));
+    let move_to = |name: &str| t.patch("Gadget", "g", json!({"metadata": {"labels": {"shard": name}}}));
+    let mut first = t.launch(&shard("a"));
+    t.cr("Gadget", "g", json!({}));
+    move_to("a");
+    t.ready("Gadget", "g");
+    let heartbeat = heartbeats(&t).remove(0);
+    let _second = t.launch(&shard("b"));
+    until("the second heartbeat", || heartbeats(&t).len() == 2);
+    for (name, is_first) in [("b", false), ("a", true)] {
+        move_to(name);
+        t.wait("Gadget", "g", |cr| {
+            cr["metadata"]["annotations"].to_string().contains(&heartbeat) == is_first
+        });
+    }
+    all_clear(&t);
+
+    first.stop();
+    t.delete(EVENT, &heartbeat);
+    move_to("b");
+    undelivered(&t, "Gap", &[GAP]);
+}
+
+#[test]
+fn a_call_in_a_gate_that_fails_leaves_its_event_pending() {
+    let (t, receiver) = (Test::bare(), Receiver::start(|_| 503));
+    let operator_box = "
+observe: {events: {seen: {reason: Happened}}}
+preReconcile:
+  external:
+    - {name: post, forEach: {field: .events.seen.pending}, method: POST, url: '$URL/', body: '{{ list .item }}'}";
+    let _run = subscribe(&t, &receiver.katalog(operator_box));
+    happen(&t, &["a-1"]);
+    assert_eq!(t.failed("Gadget", "g"), "the call post failed: the status is 503");
+    receiver.answer(|_| 200);
+    receiver.gets(&["a-1"]);
+}
+
+#[test]
+fn a_replay_passes_an_enqueue_gate_and_a_dropped_subscription_is_reported() {
+    let (t, receiver) = (Test::bare(), Receiver::start(|_| 400));
+    let gate =
+        "preReconcile: {sentinels: [generationChanged], enqueueGate: {sentinels: [generationChanged]}}";
+    let run = subscribe(&t, &receiver.katalog(&format!("{POSTING}{gate}")));
+    let ids = happen(&t, &["a-1", "b-1"]);
+    undelivered(&t, "SetAside", &ids);
+    receiver.answer(|_| 200);
+    order(&t, "replay", &ids[0]);
+    receiver.gets(&["a-1"]);
+
+    reload(&t, &run, &operator("Gadget", "observe: {events: {seen: {reason: Happened}}}"));
+    assert!(warning(&t, "g", "GadgetSkipped").contains("the undelivered Events of seen are dropped"));
+}

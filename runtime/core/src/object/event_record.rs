@@ -56,7 +56,7 @@ pub(crate) struct Position {
     /// When the runtime last noticed that it had been away, so that a dismissed report does not come back.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_absence: Option<Timestamp>,
-    /// Stands for the heartbeat of the process that has watched the Events for the CR.
+    /// The namespace and name of the heartbeat of the process that has watched the Events for the CR.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub heartbeat: Option<String>,
 }

@@ -354,9 +354,10 @@ impl Operator {
         self.subscriptions.iter().any(|subscription| subscription.reads_pending)
     }
 
-    /// Whether a CR's record has a position in one of its subscriptions.
-    pub fn has_position(&self, cr: &Object) -> bool {
-        Record::read(&cr.value(), &self.name).is_ok_and(|record| !record.subscriptions.is_empty())
+    /// Whether a CR's record says that the process with this heartbeat has watched its Events.
+    pub fn has_watched(&self, cr: &Object, heartbeat: &str) -> bool {
+        let positions = Record::read(&cr.value(), &self.name).unwrap_or_default().subscriptions;
+        positions.values().any(|position| position.heartbeat.as_deref() == Some(heartbeat))
     }
 
     /// Whether it writes the status of CRs of this kind.

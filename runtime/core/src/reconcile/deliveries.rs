@@ -16,6 +16,8 @@ pub(crate) struct Deliveries<'a> {
     pub all: Vec<Delivery<'a>>,
     /// Whether a reconciler has been given the listed Events, and has succeeded.
     pub is_reconciled: bool,
+    /// The error of a call from `pending` that handles no Event on its own. A gate may have overlooked it.
+    pub call_error: Option<String>,
     /// The annotations whose requests were carried out.
     pub requests: BTreeSet<&'static str>,
 }

@@ -113,6 +113,9 @@ async fn run_phases(
     if ctx.world.has_opted_out() {
         return finalize::opt_out(ctx, memory).await;
     }
+    // A person's request is carried out whatever `enqueueGate` says.
+    let gate_input =
+        gate_input.and(GateInput { admitted: !ctx.deliveries.requests.is_empty(), ..GateInput::NONE });
     let mut calls = Calls::default();
     if !gate::run(ctx, memory, &mut calls, gate_input).await {
         status::run_gated(ctx, memory).await?;

@@ -30,6 +30,10 @@ pub(crate) fn before_status(
     memory: &mut Memory,
     result: ReconcileResult,
 ) -> (ReconcileResult, Success) {
+    let call_error = ctx.deliveries.call_error.take();
+    let result =
+        result.and_then(|progress| call_error.map_or(Ok(progress), |error| Err(ReconcileError::new(error))));
+    report_dropped(ctx);
     let of_the_rest = MetOutcomes::new(&result, false).success;
     let mut deliveries = std::mem::take(&mut ctx.deliveries.all);
     let (mut retried, mut failed_job) = (None, None);
@@ -61,6 +65,20 @@ pub(crate) fn before_status(
     });
     let of_all = MetOutcomes::new(&result, false).success;
     (result, Success { of_the_rest, of_all })
+}
+
+/// Reports the undelivered Events of a subscription whose `pending` the Katalog no longer reads.
+fn report_dropped(ctx: &mut Context<'_, impl World>) {
+    let is_read =
+        |name: &str| ctx.operator.subscriptions.iter().any(|it| it.reads_pending && it.name == name);
+    let has_events = |position: &Position| !(position.waiting.is_empty() && position.set_aside.is_empty());
+    let dropped =
+        ctx.record.subscriptions.iter().filter(|(name, position)| !is_read(name) && has_events(position));
+    for name in Vec::from_iter(dropped.map(|(name, _)| name.clone())) {
+        ctx.skip(format!(
+            "the undelivered Events of {name} are dropped, since nothing reads its `pending` any more"
+        ));
+    }
 }
 
 fn show_errors(view: &mut serde_json::Value, errors: &[Option<&str>]) {

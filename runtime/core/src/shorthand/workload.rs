@@ -80,9 +80,12 @@ pub(super) fn job(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
     let pod = expansion.fields.take()?;
     let mut template = template(expansion, pod)?;
     template["spec"]["restartPolicy"] = "OnFailure".into();
-    Ok(
-        json!({"backoffLimit": expansion.fields.take::<Job>()?.backoff_limit.unwrap_or(3), "template": template}),
-    )
+    let Job { backoff_limit, active_deadline_seconds } = expansion.fields.take()?;
+    let mut spec = json!({"backoffLimit": backoff_limit.unwrap_or(3), "template": template});
+    if let Some(seconds) = active_deadline_seconds {
+        spec["activeDeadlineSeconds"] = seconds.into();
+    }
+    Ok(spec)
 }
 
 pub(super) fn cron_job(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {

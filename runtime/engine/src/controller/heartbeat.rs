@@ -66,10 +66,7 @@ impl Heartbeat {
     }
 
     pub fn presence(&self) -> Presence {
-        Presence {
-            heartbeat: well_known::short_hash(&self.target.key()),
-            last_absence: *self.last_absence.lock(),
-        }
+        Presence { heartbeat: self.target.key(), last_absence: *self.last_absence.lock() }
     }
 
     /// When the Event was last written, if it exists.
@@ -105,7 +102,11 @@ impl Controller {
         if state != SyncState::Synced || heartbeat.renewed().is_some() {
             return;
         }
-        if self.map_crs(|cr, _| Some(cr.clone())).iter().any(|cr| self.operator.has_position(cr)) {
+        if self
+            .map_crs(|cr, _| Some(cr.clone()))
+            .iter()
+            .any(|cr| self.operator.has_watched(cr, &heartbeat.target.key()))
+        {
             *heartbeat.last_absence.lock() = Some(Timestamp::now());
         } else {
             self.shared.leadership.run_while_leader(self.renew(heartbeat, false)).await;

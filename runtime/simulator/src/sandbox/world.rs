@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra_core::events::{Interest, Occurrences, Query};
-use orkestra_core::scheduler::{ChangeId, Dependency, Load};
+use orkestra_core::events::{Interest, Occurrence, Occurrences, Query, copies, namespace_for};
+use orkestra_core::scheduler::{ChangeId, Dependency, Load, ObjectChange};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
     ApiError, Children, HealthAndMetrics, KindName, Lookup, Object, ObjectRef, Operator, Pick, Reads, Reply,
@@ -111,6 +111,19 @@ impl World for SandboxWorld<'_> {
             .sandbox
             .with_controller(self.index, |controller| controller.scheduler.occurrences(subscription, query));
         Ok(found.unwrap_or_default())
+    }
+
+    /// Only the scheduler gets the copies, so that they are not among the objects that a simulation shows.
+    async fn copy_events(&self, events: &[Arc<Occurrence>]) -> Result<(), ApiError> {
+        let kind = self.sandbox.kind(&(&TypeRef::new("apps/v1", "ControllerRevision")).into());
+        for mut body in copies::manifests(&self.operator.label, namespace_for(self.cr), events) {
+            body["metadata"]["uid"] = orkestra_core::json::hash(&body["metadata"]).into();
+            let new = Object::decode(&kind, &body.to_string(), &copies::reads()).ok().map(Arc::new);
+            self.sandbox.with_controller(self.index, |controller| {
+                controller.scheduler.copies_changed(&ObjectChange { old: None, new })
+            });
+        }
+        Ok(())
     }
 
     /// It asks the store, since the scheduler of a `render` has only the one CR.

@@ -118,6 +118,8 @@ pub struct ClaimTemplate {
 pub struct Job {
     /// How often a failed run is retried. Defaults to 3.
     pub backoff_limit: Option<i64>,
+    /// After how many seconds a run that has not finished fails.
+    pub active_deadline_seconds: Option<i64>,
 }
 
 /// The keys that only `cronJobs` takes.

@@ -111,6 +111,12 @@ pub(super) async fn apply(
             None => statuses.push(status),
         }
     }
+    for target in targets.iter().filter(|target| target.is_overridden) {
+        if let Some(event) = &target.event {
+            let status = event_jobs::overridden_status(children, target, event);
+            of_events.extend(event_jobs::settle(ctx, state.memory, declaration, event, None, status));
+        }
+    }
     // A Job that cannot be traced to one Event may be for any of them.
     if !is_blocked && statuses.iter().all(|status| *status == ChildStatus::Ready) {
         ctx.deliveries.handler_ran(declaration.handles);

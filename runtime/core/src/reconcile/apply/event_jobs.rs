@@ -6,7 +6,7 @@ use super::state::{ApplyState, Synced};
 use crate::events::Occurrence;
 use crate::object::record::JobState;
 use crate::operator::steps::Declaration;
-use crate::reconcile::children::{ChildMarks, ChildSet, ChildStatus, Target, is_running_job};
+use crate::reconcile::children::{ChildMarks, ChildSet, ChildStatus, Target, is_own_child, is_running_job};
 use crate::reconcile::context::Context;
 use crate::reconcile::deliveries::State;
 use crate::reconcile::memory::Memory;
@@ -59,6 +59,20 @@ pub(super) async fn make_room(
     }
 }
 
+/// The status of a Job whose name another declaration has taken.
+pub(super) fn overridden_status(children: &ChildSet, target: &Target, event: &Occurrence) -> ChildStatus {
+    let winner = children.targets().find(|other| other.id == target.id && !other.is_overridden);
+    match winner.and_then(|winner| winner.event.as_ref()) {
+        Some(other) if other.key != event.key => {
+            ChildStatus::NotReady(format!("{} waits for the earlier Job of its name", target.object_ref))
+        }
+        _ => ChildStatus::Error(format!(
+            "two declarations name {}; give each Job its own name",
+            target.object_ref
+        )),
+    }
+}
+
 /// Notes what a Job's status means for its Event, and returns the part of it that concerns `Ready`. `job` is
 /// absent if it could not be created yet.
 pub(super) fn settle(
@@ -71,17 +85,18 @@ pub(super) fn settle(
 ) -> Option<ChildStatus> {
     let Some(subscription) = declaration.handles else { return Some(status) };
     let is_for_event =
-        |job: &Object| job.ownership.event.map_or(job.belongs_to(&ctx.cr().uid), |own| own == event.key);
-    let status = match job.filter(|job| !is_for_event(job)) {
+        |job: &Object| is_own_child(ctx, job) && job.ownership.event.is_none_or(|own| own == event.key);
+    let is_for_event = job.map(is_for_event);
+    let status = match job.filter(|_| is_for_event == Some(false)) {
         Some(job) => ChildStatus::Error(format!(
-            "{job} already exists, and was not made for the Event {}",
+            "{job} already exists, and was not made for this CR and the Event {}; put the CR's name and the Event's id \
+             into its name",
             event.name()
         )),
         None => status,
     };
     let (retries, now) = (memory.retries(subscription), ctx.world.now());
-    if job.is_some_and(is_for_event) && ctx.deliveries.state(subscription, event.key) == Some(&State::Passing)
-    {
+    if is_for_event == Some(true) && ctx.deliveries.state(subscription, event.key) == Some(&State::Passing) {
         retries.forget(event.key);
     }
     let (state, shown) = match status {
@@ -124,6 +139,13 @@ pub(super) async fn prune(
         position.replayed_jobs.retain(|uid| children.owned.values().any(|job| *job.uid == **uid));
     }
     let mut jobs = children.owned_where(|_, job| has_made(declaration, job) && !job.terminating);
+    // A Job may succeed after the retention of its Event has ended.
+    if let Some(position) = delivery.position.as_mut().filter(|_| delivery.subscription.handlers == 1) {
+        let succeeded =
+            jobs.iter().filter(|(_, job)| matches!(JobState::of(&job.value()), JobState::Succeeded { .. }));
+        let keys: Vec<_> = succeeded.filter_map(|(_, job)| job.ownership.event).collect();
+        position.set_aside.retain(|one| !keys.contains(&one.key));
+    }
     jobs.sort_by_cached_key(|(_, job)| {
         (job.value()["metadata"]["creationTimestamp"].to_string(), job.version)
     });

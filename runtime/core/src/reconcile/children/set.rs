@@ -171,12 +171,15 @@ impl ChildSet {
 
     /// Where several targets name one object, marks all but one as overridden. A wanted target wins over an
     /// unwanted one. Among the wanted, the last that manages the object wins, or else the first that creates it.
-    /// Among the unwanted, one that keeps the object wins over one that would delete it.
+    /// Among the unwanted, one that keeps the object wins over one that would delete it. A Job for an Event
+    /// stays with that Event.
     pub fn resolve_duplicates(&mut self) {
         let mut best: HashMap<&str, (u8, usize, usize)> = HashMap::new();
         for (declaration, named) in self.declarations.iter().enumerate() {
             for (at, target) in named.targets.iter().enumerate() {
-                let rank = 2 * u8::from(target.wanted) + u8::from(target.wanted == target.managed);
+                let running_for = self.owned.get(&target.id).and_then(|job| job.ownership.event);
+                let has_job = target.event.as_ref().is_some_and(|event| running_for == Some(event.key));
+                let rank = 2 * u8::from(target.wanted) + u8::from(target.wanted == target.managed || has_job);
                 let winner = best.entry(&target.id).or_insert((rank, declaration, at));
                 if rank > winner.0 || (rank == winner.0 && target.managed) {
                     *winner = (rank, declaration, at);

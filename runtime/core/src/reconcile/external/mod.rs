@@ -81,6 +81,9 @@ impl Calls {
             let mut external = ctx.scope.data()["external"].clone();
             json::map(&mut external).insert(call.name.clone(), shown);
             ctx.scope.set("external", external);
+            if call.per_event {
+                ctx.deliveries.call_error = ctx.deliveries.call_error.take().or(outcome.clone().err());
+            }
             outcome?;
             ctx.deliveries.handler_ran(call.handles);
         }

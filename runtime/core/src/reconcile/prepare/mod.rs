@@ -1,6 +1,7 @@
 //! The prepare phase: puts the normalized CR, `.events`, `.cross` and `.children` into the scope. It writes nothing.
 
 mod cross;
+mod gaps;
 mod pending;
 mod requests;
 mod subscriptions;
@@ -23,9 +24,13 @@ pub(crate) async fn run(
     show_runtime(ctx);
     cr::normalize(ctx).inspect_err(|error| ctx.scope.withhold(Needs::UNTRUSTED, error))?;
     // Without its position, every Event would look pending.
-    let position = if ctx.operator.reads_pending() { record.clone() } else { Ok(()) };
-    let events = position
-        .and_then(|()| subscriptions::show_events(ctx, memory))
+    let was_abandoned = if ctx.operator.reads_pending() {
+        record.clone().and(gaps::was_abandoned(ctx).await)
+    } else {
+        Ok(false)
+    };
+    let events = was_abandoned
+        .and_then(|was_abandoned| subscriptions::show_events(ctx, memory, was_abandoned))
         .inspect_err(|error| ctx.scope.withhold(Needs::EVENTS, error));
     let cross = cross::show_cross(ctx).await.inspect_err(|error| ctx.scope.withhold(Needs::CROSS, error));
     if ctx.steps.children.reads.is_some() {

@@ -6,13 +6,13 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::requests;
-use crate::events::{Occurrence, Query, Selected, Topic, namespace_for};
+use super::{gaps, requests};
+use crate::events::{Occurrence, Query, Retries, Selected, Topic, namespace_for};
 use crate::object::event_record::Position;
 use crate::reconcile::context::Context;
 use crate::reconcile::deliveries::{Delivery, Listed};
 use crate::reconcile::memory::Memory;
-use crate::{ApiError, Presence, World, json, well_known};
+use crate::{ApiError, World, json, well_known};
 
 const MAX_PENDING: usize = 10_000;
 const MAX_LISTED: usize = 100;
@@ -26,6 +26,7 @@ pub(super) fn list(
     memory: &mut Memory,
     index: usize,
     topics: &[Topic],
+    was_abandoned: bool,
 ) -> Result<[Vec<Value>; 2], ApiError> {
     let (subscription, now) = (&ctx.operator.subscriptions[index], ctx.world.now());
     let unsaved = memory.extended().and_then(|extended| extended.unsaved_positions.as_ref());
@@ -56,10 +57,10 @@ pub(super) fn list(
         if is_first {
             carry_over(ctx, &subscription.name, position, &known);
         }
-        report_gaps(ctx, position, &known, subscription.retention);
+        gaps::report(ctx, position, &known, subscription.retention, was_abandoned);
         requests::follow(ctx, position, &known);
         pending = position.pending(&known);
-        set_aside_overdue(ctx, position, &mut pending, subscription.retention);
+        set_aside_overdue(ctx, memory.retries(index), position, &mut pending, subscription.retention);
     }
     let selected = select(ctx, memory, index, &pending);
     let retries = memory.retries(index);
@@ -152,34 +153,10 @@ fn carry_over(
     position.advance(known, &pending, None);
 }
 
-fn report_gaps(
-    ctx: &Context<'_, impl World>,
-    position: &mut Position,
-    known: &[Arc<Occurrence>],
-    retention: Duration,
-) {
-    // Only a running operator has the copies.
-    if ctx.dry_run.is_some() {
-        return;
-    }
-    let now = ctx.world.now();
-    if let Some(Presence { heartbeat, last_absence }) = ctx.world.presence() {
-        // That a new shard has no heartbeat yet says nothing about the one that the CR comes from.
-        let is_same = position.heartbeat.replace(heartbeat) == position.heartbeat;
-        if last_absence.is_some_and(|noticed| position.last_absence.replace(noticed) != last_absence)
-            && is_same
-        {
-            position.report_gap("the runtime was away for about as long as Events last, or longer", now);
-        }
-    }
-    position.drop_lost(known, now);
-    position.gap.take_if(|gap| after(gap.noticed, retention) <= now);
-    position.gap.iter().for_each(|gap| ctx.scope.wake_at(after(gap.noticed, retention)));
-}
-
 /// Sets aside what is past its retention or over the limit, and wakes the CR when the next one is.
 fn set_aside_overdue(
     ctx: &mut Context<'_, impl World>,
+    retries: &Retries,
     position: &mut Position,
     pending: &mut Vec<Arc<Occurrence>>,
     retention: Duration,
@@ -199,7 +176,8 @@ fn set_aside_overdue(
             ),
             _ => return true,
         };
-        ctx.set_aside(position, one, &error, None);
+        let last_error = retries.error(one.key).map(|last| format!(", and {last}")).unwrap_or_default();
+        ctx.set_aside(position, one, &(error + &last_error), None);
         false
     });
     pending.iter().map(|one| end(one)).min().into_iter().for_each(|time| ctx.scope.wake_at(time));

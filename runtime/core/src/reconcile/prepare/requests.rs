@@ -59,7 +59,7 @@ pub(super) fn report_unknown(ctx: &mut Context<'_, impl World>) {
         if !ids.is_empty() {
             let ids = json::shorten(&ids.join(", "), 200);
             ctx.skip(format!(
-                "the annotation {annotation} takes `all` or the ids of undelivered Events, not {ids:?}"
+                "the annotation {annotation} takes `all` or the ids or names of undelivered Events, not {ids:?}"
             ));
         }
     }

@@ -6,14 +6,18 @@ use serde_json::Map;
 
 use super::{pending, requests};
 use crate::dry_run::Item;
-use crate::events::{Interest, Interests, Observed, Subscription};
+use crate::events::{Interest, Interests, Observed, Occurrence, Subscription};
 use crate::expr::Needs;
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
 use crate::{Object, World};
 
-/// Sets `.events`.
-pub(super) fn show_events(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<(), String> {
+/// Sets `.events`. `was_abandoned` says that the process which last watched the Events for this CR is long gone.
+pub(super) fn show_events(
+    ctx: &mut Context<'_, impl World>,
+    memory: &mut Memory,
+    was_abandoned: bool,
+) -> Result<(), String> {
     let mut events = Map::new();
     // A clean-up prepares the scope more than once.
     ctx.deliveries.all.clear();
@@ -30,8 +34,9 @@ pub(super) fn show_events(ctx: &mut Context<'_, impl World>, memory: &mut Memory
         let latest = matches.last().filter(|_| subscription.is_read);
         let mut view = latest.map(|latest| Observed(&latest.value()).view());
         if subscription.lists_occurrences() {
-            let [pending, recent] =
-                pending::list(ctx, memory, index, &topics).map_err(|it| describe(it.message))?;
+            let [pending, recent] = pending::list(ctx, memory, index, &topics, was_abandoned)
+                .map_err(|it| describe(it.message))?;
+            explain_lists(ctx);
             // They outlive their Events.
             view = view.or_else(|| pending.last().or(recent.last()).cloned());
             let lists = [
@@ -91,6 +96,18 @@ fn report_gate_error(
     if let Err(error) = ctx.operator.evaluate_gate(trigger, &latest.value(), Some(name), ctx.world) {
         ctx.skip(format!("the enqueueGate of observe.events.{name} cannot be evaluated: {error}"));
     }
+}
+
+/// Adds to the explanation of the subscription that was read last.
+fn explain_lists(ctx: &mut Context<'_, impl World>) {
+    let Some(delivery) = ctx.deliveries.all.last().filter(|_| ctx.explains()) else { return };
+    let set_aside: Vec<_> = delivery.set_aside().into_iter().map(|(_, one)| one.clone()).collect();
+    let lists = [("pending", &delivery.pending), ("set aside", &set_aside), ("recent", &delivery.recent)];
+    let describe = |(what, list): (_, &Vec<Arc<Occurrence>>)| {
+        Some(format!("; {} {what}, the oldest {}", list.len(), list.first()?.name()))
+    };
+    let text: String = lists.into_iter().filter_map(describe).collect();
+    ctx.explain(|all| all.subscriptions.last_mut().into_iter().for_each(|item| item.result += &text));
 }
 
 fn explain(
