@@ -22,6 +22,12 @@ spec:
       expect:
         noErrors: false
 
+    - name: its Event expires
+      delete: Event/nightly-report.1
+      advance: 5m
+      expect:
+        noErrors: false
+
     - name: the post is tried again
       answer: {url: /failures, status: 204}
       advance: 5m
