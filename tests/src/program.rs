@@ -254,6 +254,11 @@ impl<'a> Running<'a> {
         // The first reconcile flushes what the last real one still owed, such as its Event.
         self.nudge(test, kind, name);
         self.nudge(test, kind, name);
+        // A nudge can overtake a reconcile's write, which the next reconcile then makes.
+        until("a reconcile that is not overtaken", || {
+            let lines = self.lines();
+            lines.iter().rfind(|line| line["message"] == "pass").is_some_and(|line| line["stale"] == false)
+        });
         let before = self.writes();
         self.nudge(test, kind, name);
         self.restart();

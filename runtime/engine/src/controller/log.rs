@@ -44,7 +44,7 @@ impl OperatorLog {
         if !report.status_changes.is_empty() {
             info!(operator, cr, "changed status.{}", report.status_changes.join(", status."));
         }
-        debug!(operator, cr, wrote = report.wrote, "pass");
+        debug!(operator, cr, wrote = report.wrote, stale = report.ending == Ending::Stale, "pass");
         let state = match &report.ending {
             Ending::Success { unready: None } => "ready".to_owned(),
             Ending::Success { unready: Some(why) } | Ending::Waiting(why) => format!("waiting: {why}"),
