@@ -143,7 +143,10 @@ impl<'a> Running<'a> {
         let kubeconfig =
             test.write(&format!("kubeconfig-{id}"), &launch.kubeconfig.clone().unwrap_or_else(own));
         let mut command = command_of(launch.program, test.folder());
-        command.args(["run", "--log-format=json", "--log-level=debug", "--kubeconfig"]).arg(kubeconfig);
+        command.args(["run", "--log-format=json", "--kubeconfig"]).arg(kubeconfig);
+        if !launch.arguments.iter().any(|argument| argument.starts_with("--log-level")) {
+            command.arg("--log-level=debug");
+        }
         command
             .args(launch.arguments.iter().map(|argument| test.expand(argument)))
             .envs(launch.variables.clone());

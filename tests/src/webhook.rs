@@ -148,7 +148,7 @@ impl State {
     fn serve(&self, mut stream: &TcpStream) -> io::Result<()> {
         let mut hit = read_request(stream)?;
         let mut hits = self.hits.lock().expect("nothing panics with the lock");
-        hit.earlier = hits.iter().filter(|earlier| earlier.path == hit.path).count();
+        hit.earlier = hits.iter().rfind(|last| last.path == hit.path).map_or(0, |last| last.earlier + 1);
         hits.push(hit.clone());
         drop(hits);
 

@@ -1,7 +1,7 @@
 //! The command lines of the three programs, and the files they name in their working directory.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::credentials::{Authority, CONTROLLER_MANAGER};
@@ -43,11 +43,11 @@ pub fn write_manager_files(folder: &Path, authority: &Authority, server: SocketA
 }
 
 /// A one-member etcd that opens no TCP port.
-pub fn etcd(program: &Path) -> Command {
+pub fn etcd(program: &Path, options: &Options) -> Command {
     let mut command = isolated(program);
     command
         .args(["--name=local", "--data-dir=etcd-data", "--unsafe-no-fsync"])
-        .arg("--enable-grpc-gateway=false")
+        .arg(format!("--enable-grpc-gateway={}", options.readable_etcd))
         .arg(format!("--listen-client-urls={ETCD_CLIENTS}"))
         .arg(format!("--advertise-client-urls={ETCD_CLIENTS}"))
         .arg(format!("--listen-peer-urls={ETCD_PEERS}"))
@@ -60,6 +60,11 @@ pub fn etcd(program: &Path) -> Command {
         command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
     }
     command
+}
+
+/// Where [`etcd`] listens for clients.
+pub fn etcd_socket(folder: &Path) -> PathBuf {
+    folder.join(ETCD_CLIENTS.trim_start_matches("unix://"))
 }
 
 /// An API server with RBAC and no anonymous access.
@@ -93,6 +98,12 @@ pub fn api_server(program: &Path, address: SocketAddr, options: &Options) -> Com
     }
     if let Some(interval) = options.compaction {
         command.arg(format!("--etcd-compaction-interval={}ms", interval.as_millis()));
+    }
+    if let Some(ttl) = options.event_ttl {
+        command.arg(format!("--event-ttl={}s", ttl.as_secs()));
+    }
+    if options.readable_etcd {
+        command.arg("--storage-media-type=application/json");
     }
     if options.audit {
         command

@@ -55,7 +55,7 @@ impl ControlPlane {
         let admin = authority.client(ADMIN, true)?;
         commands::write_server_files(folder, &authority)?;
         let audit = options.audit.then(|| audit::Log::open(folder)).transpose()?;
-        supervisor.spawn(ETCD, commands::etcd(&programs.etcd))?;
+        supervisor.spawn(ETCD, commands::etcd(&programs.etcd, &options))?;
         let (address, config) = serve(&supervisor, &programs, &authority, &admin, &options).await?;
         if let Some(program) = &programs.controller_manager {
             commands::write_manager_files(folder, &authority, address)?;
@@ -97,6 +97,11 @@ impl ControlPlane {
     /// Where the API server listens.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// The Unix socket of etcd.
+    pub fn etcd_socket(&self) -> PathBuf {
+        commands::etcd_socket(self.supervisor.folder())
     }
 
     /// Whether kube-controller-manager runs. Without it nothing collects garbage.

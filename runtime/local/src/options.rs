@@ -16,6 +16,10 @@ pub struct Options {
     pub enforce_owner_references: bool,
     /// How often the API server compacts etcd, which expires older versions; by default, every 5 minutes.
     pub compaction: Option<Duration>,
+    /// How long the API server keeps an Event after its last write; by default, an hour.
+    pub event_ttl: Option<Duration>,
+    /// Store objects as JSON, and serve etcd's JSON API at [`crate::ControlPlane::etcd_socket`]. Off by default.
+    pub readable_etcd: bool,
     /// Where to write the admin's kubeconfig; by default, in the temporary folder.
     pub kubeconfig: Option<PathBuf>,
 }
@@ -28,6 +32,8 @@ impl Default for Options {
             audit: false,
             enforce_owner_references: false,
             compaction: None,
+            event_ttl: None,
+            readable_etcd: false,
             kubeconfig: None,
         }
     }
