@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::copies::Copies;
 use super::{Found, Observed, Occurrence, Subscription, Topic};
+use crate::Object;
 use crate::object::EventKey;
 use crate::schema::Kind;
 
@@ -47,8 +48,8 @@ pub(crate) struct Entry {
     pub number: u64,
     /// How many Events exist for it.
     pub events: u32,
-    /// The namespace of each copy.
-    pub copies: Vec<Arc<str>>,
+    /// The namespace and the Event of each copy.
+    pub copies: Vec<(Arc<str>, Arc<Object>)>,
     /// Whether we have seen its Event. A copy alone counts only in its own namespace, where anyone may have made it.
     is_confirmed: bool,
 }
@@ -84,6 +85,7 @@ impl OccurrenceIndex {
 
     /// A copy's time of arrival is the one that positions were stored with.
     fn add_copy(&mut self, copy: Occurrence, topics: Vec<Topic>, namespace: &Arc<str>) {
+        let mut event = copy.event.clone();
         let entry = match self.entries.get(&copy.key) {
             Some(Entry { occurrence, topics, .. }) => {
                 let (arrived, order) =
@@ -92,7 +94,11 @@ impl OccurrenceIndex {
             }
             None => self.put(copy, topics),
         };
-        entry.copies.push(namespace.clone());
+        // One Event is kept in memory once.
+        if entry.has_seen(&event) {
+            event = entry.occurrence.event.clone();
+        }
+        entry.copies.push((namespace.clone(), event));
     }
 
     fn put(&mut self, occurrence: Occurrence, topics: Vec<Topic>) -> &mut Entry {
@@ -144,13 +150,53 @@ impl OccurrenceIndex {
         let named = named.filter(|entry| entry.topics.iter().any(|topic| query.topics.contains(topic)));
         let mut found = Vec::new();
         for entry in recent.filter_map(|(_, key)| self.entries.get(key)).chain(named) {
-            let is_copied = entry.copies.iter().any(|namespace| **namespace == *query.namespace);
-            if is_copied || entry.is_confirmed {
-                found.push(Found { occurrence: entry.occurrence.clone(), is_copied });
+            let copy = entry.copies.iter().find(|(namespace, _)| **namespace == *query.namespace);
+            if copy.is_some() || entry.is_confirmed {
+                let occurrence = entry.told_by(copy.map(|(_, event)| event));
+                found.push(Found { occurrence, is_copied: copy.is_some() });
             }
         }
         found.sort_unstable_by_key(|one| (one.occurrence.order, one.occurrence.key));
         found.dedup_by_key(|one| one.occurrence.key);
         Occurrences { found, seen: self.last_number }
+    }
+}
+
+impl Entry {
+    fn has_seen(&self, event: &Object) -> bool {
+        self.is_confirmed && event.uid == self.occurrence.event.uid
+    }
+
+    /// A copy goes before a re-emission, whose message is rendered anew and which may lack the count of a merge.
+    fn told_by(&self, copy: Option<&Arc<Object>>) -> Arc<Occurrence> {
+        match copy.filter(|copy| !self.has_seen(copy) && !Arc::ptr_eq(copy, &self.occurrence.event)) {
+            Some(copy) => Arc::new(Occurrence { event: copy.clone(), ..Occurrence::clone(&self.occurrence) }),
+            None => self.occurrence.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_goes_before_a_re_emission_but_only_in_its_namespace() {
+        let (first, topics) = (Occurrence::clone(&Occurrence::sample(1, 0, 10)), vec![Topic::sample()]);
+        let again = Occurrence { key: first.key, ..Occurrence::clone(&Occurrence::sample(2, 0, 20)) };
+        for is_copy_read_first in [true, false] {
+            let mut index = OccurrenceIndex::default();
+            for is_copy in [is_copy_read_first, !is_copy_read_first] {
+                match is_copy {
+                    true => index.add_copy(first.clone(), topics.clone(), &"own".into()),
+                    false => index.add_event(again.clone(), topics.clone(), true),
+                }
+            }
+            let uid_in = |namespace| {
+                let query = Query { topics: &topics, since: Timestamp::MIN, keys: &[], namespace };
+                index.find(&query).found[0].occurrence.event.uid.to_string()
+            };
+            assert_eq!(["own", "other"].map(uid_in), ["1", "2"]);
+        }
     }
 }

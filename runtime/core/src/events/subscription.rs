@@ -246,3 +246,10 @@ impl Subscription {
 pub fn is_namespace(filter: Filter) -> bool {
     matches!(filter, ["namespace"] | ["regarding", "namespace"])
 }
+
+#[cfg(test)]
+impl Topic {
+    pub(super) fn sample() -> Self {
+        Self { values: Vec::new(), route: Route::All }
+    }
+}

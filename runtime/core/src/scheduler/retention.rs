@@ -93,7 +93,7 @@ impl<D: Default> Scheduler<D> {
             let Some(index) = self.retention.indexes.get_mut(&subscription) else { continue };
             let number = index.next_number();
             let Some(entry) = index.get_mut(key) else { continue };
-            if let Some(at) = entry.copies.iter().position(|own| **own == *namespace) {
+            if let Some(at) = entry.copies.iter().position(|(own, _)| **own == *namespace) {
                 entry.copies.swap_remove(at);
             }
             // Someone else has deleted it. As an occurrence that no CR has seen, it is copied again.
