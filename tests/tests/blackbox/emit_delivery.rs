@@ -212,3 +212,24 @@ fn long_names_messages_and_host_names_are_cut_to_what_the_server_takes() {
     }
     run.assert_quiet(&t, "Widget", &names[0]);
 }
+
+#[test]
+fn a_failure_whose_status_is_stored_late_is_not_recorded_again_after_a_restart() {
+    let t = Test::bare();
+    let proxy = Proxy::start(&t);
+    proxy.treat(
+        |asked| if asked.uri.contains("/status") { Treatment::Answer(500) } else { Treatment::Forward },
+    );
+    t.write("katalog.yaml", &fragile(ONLY_FAILED));
+    let mut run = t.launch(&proxy.launch());
+    set_tier(&t, "Widget", "w", BAD);
+    t.told("w", &["Failed"]);
+    // The backoff puts this one in a later second than the first.
+    until("a fourth reconcile", || run.passes("w") >= 4);
+    proxy.treat(|_| Treatment::Forward);
+    t.failed("Widget", "w");
+
+    run.restart();
+    until("a second reconcile", || run.passes("w") >= 2);
+    assert_eq!(column(&t.events("w"), "reason"), ["Failed"]);
+}

@@ -54,6 +54,8 @@ pub(crate) struct Extended {
     pub event_calls: HashMap<(String, EventKey), Value>,
     pub reconciler: Answers,
     pub unconfirmed_statuses: Vec<UnconfirmedStatus>,
+    /// When `Ready` turned false, while status cannot be written. The failure's Events already have that time.
+    pub failing_since: Option<Timestamp>,
     /// The results of calls with `cacheFor`, by request.
     pub cached_calls: HashMap<String, CachedResult>,
     /// The results of other calls that are made from `pending`, so that one failure does not repeat them all.

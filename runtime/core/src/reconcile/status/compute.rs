@@ -8,6 +8,7 @@ use super::fields;
 use crate::reconcile::admit::Violations;
 use crate::reconcile::conditions::{self, MESSAGE_LIMIT, StatusCondition};
 use crate::reconcile::context::Context;
+use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::{MetOutcomes, NotReady, Progress, ReadyReason, ReconcileResult};
 use crate::{World, json, well_known};
 
@@ -26,6 +27,7 @@ pub(super) struct Computed {
 /// Leaves the status in the scope too. Without `inputs`, only `Ready`, `lastError` and `observedGeneration` change.
 pub(super) fn compute(
     ctx: &mut Context<'_, impl World>,
+    memory: &Memory,
     stored: &Value,
     result: &ReconcileResult,
     inputs: Option<&Inputs>,
@@ -54,7 +56,8 @@ pub(super) fn compute(
             not_ready.as_ref().map_or((ReadyReason::Succeeded, ""), |why| (why.reason, &why.message));
         let ready =
             StatusCondition { name: "Ready", is_true: not_ready.is_none(), reason: reason.as_str(), message };
-        ready.set(&mut status, stored, generation, now);
+        let since = memory.extended().and_then(|it| it.failing_since).filter(|_| !ready.is_true);
+        ready.set(&mut status, stored, generation, since.unwrap_or(now));
         if let Some(violations) = inputs.and_then(|inputs| inputs.violations.as_ref()) {
             set_violations(&mut status, stored, violations, now);
         }

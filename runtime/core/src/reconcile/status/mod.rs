@@ -80,7 +80,7 @@ async fn compute_and_write(
 ) -> Result<WrittenStatus, Abort> {
     let (stored, is_whole) = (ctx.scope.data()["status"].clone(), inputs.is_some());
     let result = result.map_err(|error| for_display(&ctx.scope, error));
-    let Computed { status, not_ready } = compute(ctx, &stored, &result, inputs);
+    let Computed { status, not_ready } = compute(ctx, memory, &stored, &result, inputs);
     let written = WrittenStatus { result, not_ready, is_stored: true };
     let Err(error) = write_with_events(ctx, memory, &stored, status, &written, is_whole).await? else {
         return Ok(written);
@@ -91,7 +91,7 @@ async fn compute_and_write(
     let earlier = written.result.err().map(|error| format!("{}; ", error.message)).unwrap_or_default();
     let error = ReconcileError::new(format!("{earlier}cannot write status: {error}"));
     let result = Err(for_display(&ctx.scope, error));
-    let Computed { status, not_ready } = compute(ctx, &stored, &result, None);
+    let Computed { status, not_ready } = compute(ctx, memory, &stored, &result, None);
     let written = WrittenStatus { result, not_ready, is_stored: false };
     // If this is rejected too, the error still reaches the log and an Event.
     let _ = write_with_events(ctx, memory, &stored, status, &written, is_whole).await?;
@@ -124,11 +124,25 @@ async fn write_with_events(
             unconfirmed.push(UnconfirmedStatus { cr, patch, events });
         }
     }
+    note_unstored_failure(memory, stored, answer.is_err().then_some(&status));
     // A first try that fails is followed by a second, whose events count instead.
     if answer.is_ok() || !written.is_stored {
         ctx.report.active_events = events;
     }
     Ok(answer)
+}
+
+/// The id of a failure follows from its transition of `Ready`, so a later write must store the same time.
+fn note_unstored_failure(memory: &mut Memory, stored: &Value, unstored: Option<&Value>) {
+    let is_false = |status| conditions::find(status, "Ready").is_some_and(|ready| ready["status"] == "False");
+    match unstored {
+        Some(status) if is_false(status) && !is_false(stored) => {
+            memory.extend().failing_since =
+                active_events::last_ready_transition(status).and_then(|time| time.parse().ok());
+        }
+        Some(_) => {}
+        None => memory.extended_mut().into_iter().for_each(|it| it.failing_since = None),
+    }
 }
 
 fn for_display(scope: &Scope<'_>, error: ReconcileError) -> ReconcileError {
