@@ -1,63 +1,59 @@
-//! The Events of the run: finding duplicates, and expiring old ones.
+//! The Events that the Katalog declares: expiring them, and finding any that was recorded twice.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use http::Method;
-use serde_json::Value;
 
-use super::{attempt, text};
-use crate::Test;
+use super::attempt;
+use super::history::{Event, History, Past, REASONS};
+use crate::{Test, eventually};
 
-const KIND: &str = "events.k8s.io/v1/Event";
-
-/// By the name of what they regard, in the order in which they were made.
-pub type Events = BTreeMap<String, Vec<Value>>;
-
-/// None if the server is down.
-pub fn by_subject(t: &Test<'_>) -> Option<Events> {
-    let mut list = attempt(t, Method::GET, &t.path(KIND, "")).ok()?;
-    let mut events = Events::new();
-    // A list is sorted by name, and the names of one CR's Events rise with time.
-    for event in std::mem::take(list["items"].as_array_mut()?) {
-        events.entry(text(&event["regarding"]["name"]).to_owned()).or_default().push(event);
+/// Deletes them as their expiry would, once the subscriber has a copy of each failure. The webhook must be down.
+pub fn expire_all(t: &Test<'_>, history: &History) {
+    eventually("a copy of each pending Event", || {
+        let copies = serde_json::to_string(&t.list("ControllerRevision")).unwrap_or_default();
+        let past = history.so_far(t);
+        let uncopied =
+            past.events.iter().find(|event| event.reason == "Failed" && !copies.contains(&event.id));
+        uncopied.map_or(Ok(()), |event| Err(format!("none of {event:?}")))
+    });
+    for reason in REASONS {
+        let path = format!("{}?fieldSelector=reason={reason}", t.path("events.k8s.io/v1/Event", ""));
+        eventually("the Events to be deleted", || attempt(t, Method::DELETE, &path).map_err(|error| error.1));
     }
-    Some(events)
 }
 
-/// An annotation of ours.
-pub fn mark<'a>(event: &'a Value, name: &str) -> &'a str {
-    text(&event["metadata"]["annotations"][format!("orkestra.orkspace.io/{name}")])
-}
-
-/// Whether the Katalog declares it. The others report a request that a fault made fail.
-pub fn is_declared(event: &&Value) -> bool {
-    matches!(text(&event["reason"]), "Published" | "Failed" | "Relayed")
-}
-
-/// The Events that say just what the one before them said.
-pub fn duplicates(events: &Events) -> Vec<String> {
-    fn content(event: &Value) -> [&str; 5] {
-        let [uid, reason, note] = [&event["regarding"]["uid"], &event["reason"], &event["note"]].map(text);
-        [uid, reason, note, mark(event, "generation"), mark(event, "episode")]
+/// By the name of what they regard, in the order in which they were stored. The Events that the Katalog
+/// does not declare report a request that a fault made fail, and are left out.
+pub fn by_subject(past: &Past) -> BTreeMap<&str, Vec<&Event>> {
+    let mut events = BTreeMap::<_, Vec<_>>::new();
+    for event in past.events.iter().filter(|event| REASONS.contains(&&*event.reason)) {
+        events.entry(&*event.subject).or_default().push(event);
     }
-    let pairs = events.values().flat_map(|events| events.windows(2));
-    let repeats = pairs.filter(|pair| is_declared(&&pair[0]) && content(&pair[0]) == content(&pair[1]));
-    repeats.map(|pair| format!("{} and {}", pair[0], pair[1])).collect()
+    events
 }
 
-/// Deletes each CR's Events before its newest, as the server would after an hour; without that, a
-/// subscriber's cache would rightly grow. Returns the duplicates, whose evidence this removes.
-pub fn expire_superseded(t: &Test<'_>) -> Vec<String> {
-    let events = by_subject(t).unwrap_or_default();
-    for events in events.values() {
-        let newest = events.iter().rposition(|event| is_declared(&event)).unwrap_or(0);
-        for event in &events[..newest] {
-            let path = t.path(KIND, text(&event["metadata"]["name"]));
-            // Going on would leave a gap, and make neighbours of Events that were none.
-            if attempt(t, Method::DELETE, &path).is_err() {
-                break;
-            }
+/// Fails if an Event says just what the one before it said, under another id. With the same id, it is a re-emission.
+pub fn check_duplicates(past: &Past) {
+    fn content(event: &Event) -> (u64, [&str; 4]) {
+        (event.generation, [&event.subject_uid, &event.reason, &event.message, &event.episode])
+    }
+    let events = by_subject(past);
+    let (mut latest, mut again, mut early) = (HashMap::new(), 0, 0);
+    for event in events.values().flatten() {
+        if let Some(earlier) = latest.insert(&event.id, event) {
+            again += 1;
+            early += usize::from(earlier.expired.is_none_or(|expired| event.created < expired));
         }
     }
-    duplicates(&events)
+    println!("{} Events of the chain; {again} re-emissions, {early} of them before an expiry", latest.len());
+    let pairs = events.values().flat_map(|events| events.windows(2));
+    let twice: Vec<_> =
+        pairs.filter(|pair| pair[0].id != pair[1].id && content(pair[0]) == content(pair[1])).collect();
+    assert!(
+        twice.is_empty(),
+        "{} Events were recorded twice: {:#?}",
+        twice.len(),
+        &twice[..twice.len().min(5)]
+    );
 }

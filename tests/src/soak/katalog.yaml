@@ -1,5 +1,7 @@
 # Widget --Published, Failed--> Gadget --Relayed--> Gizmo
+#        \--Failed, each one--> Part --> webhook
 #
+# Events expire during the run, so Gadgets and Gizmos keep the last message in status.
 # Gadgets and Gizmos keep their child in another namespace, so that it is the runtime that has to delete it.
 spec:
   crds:
@@ -25,7 +27,7 @@ spec:
             fields: [{path: value, value: "{{ .spec.value }}"}]
           events:
             Published: {type: Normal, reason: Published, message: "{{ .metadata.name }}={{ .spec.value }}", on: [ready]}
-            Failed: {type: Warning, reason: Failed, message: "{{ .metadata.name }} failed", on: [failure]}
+            Failed: {type: Warning, reason: Failed, message: "{{ .metadata.name }}!{{ .spec.value }}", on: [failure]}
 
     gadget:
       apiTypes: {group: test.orkestra.dev, version: v1, kind: Gadget}
@@ -36,10 +38,10 @@ spec:
         reconcile:
           onReconcile:
             configMaps:
-              - {name: "{{ .metadata.name }}", namespace: $NS-far, data: {value: "{{ .events.source.message }}"}}
+              - {name: "{{ .metadata.name }}", namespace: $NS-far, data: {value: "{{ or .events.source.message .status.value }}"}}
         emit:
           status:
-            fields: [{path: value, value: "{{ .events.source.message }}"}]
+            fields: [{path: value, value: "{{ or .events.source.message .status.value }}"}]
           events:
             Relayed: {type: Normal, reason: Relayed, message: "{{ .metadata.name }}<{{ .status.value }}"}
 
@@ -52,7 +54,24 @@ spec:
         reconcile:
           onReconcile:
             configMaps:
-              - {name: "{{ .metadata.name }}", namespace: $NS-far, data: {value: "{{ .events.source.message }}"}}
+              - {name: "{{ .metadata.name }}", namespace: $NS-far, data: {value: "{{ or .events.source.message .status.value }}"}}
         emit:
           status:
-            fields: [{path: value, value: "{{ .events.source.message }}"}]
+            fields: [{path: value, value: "{{ or .events.source.message .status.value }}"}]
+
+    part:
+      apiTypes: {group: test.orkestra.dev, version: v1, kind: Part}
+      operatorBox:
+        observe:
+          events:
+            failed: {reason: Failed}
+        reconcile:
+          queue: {retryBackoff: {initial: 250ms, max: 2s}}
+          onReconcile:
+            external:
+              - name: page
+                forEach: {field: .events.failed.pending, as: event}
+                method: POST
+                url: $WEBHOOK/$REVISION
+                timeout: 500ms
+                body: '{{ dict "id" .event.id "message" .event.message "occurrences" .event.occurrences }}'

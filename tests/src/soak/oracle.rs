@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::history::History;
 use super::{edits, events, text};
 use crate::{Test, condition, eventually};
 
@@ -13,22 +14,22 @@ type Facts = BTreeMap<String, Value>;
 
 /// Gives up only when the errors stop getting fewer, since a busy machine needs long for this much work.
 #[track_caller]
-pub fn wait_until_right(t: &Test<'_>) {
+pub fn wait_until_right(t: &Test<'_>, history: &History) {
     let mut fewest = usize::MAX;
     while fewest > 0 {
         fewest = eventually("every child, status and Event to be right", || {
             // Looking is costly, and takes from the program's share of the machine.
             std::thread::sleep(Duration::from_secs(2));
-            let errors = errors(t);
+            let errors = errors(t, history);
             let first = errors[..errors.len().min(20)].join("\n");
             Some(errors.len()).filter(|count| *count < fewest).ok_or(first)
         });
     }
 }
 
-fn errors(t: &Test<'_>) -> Vec<String> {
+fn errors(t: &Test<'_>, history: &History) -> Vec<String> {
     let crs: Vec<_> = edits::KINDS.iter().flat_map(|(kind, _)| t.list(kind)).collect();
-    let (wanted, found) = (wanted(&crs), found(t, &crs));
+    let (wanted, found) = (wanted(&crs), found(t, &crs, history));
     let subjects: BTreeSet<_> = wanted.keys().chain(found.keys()).collect();
     let show = |facts: &Facts, subject: &str| facts.get(subject).map_or("absent".into(), Value::to_string);
     subjects
@@ -67,21 +68,18 @@ fn wanted(crs: &[Value]) -> Facts {
             json!({"value": value, "generation": generation, "ready": ready, "error": fails, "leaving": false}),
         );
         let (reason, message) = match text(&cr["kind"]) {
-            "Widget" if fails => ("Failed", format!("{name} failed")),
+            "Widget" if fails => ("Failed", format!("{name}!{value}")),
             "Widget" => ("Published", format!("{name}={value}")),
             "Gadget" => ("Relayed", format!("{name}<{value}")),
             _ => continue,
         };
-        facts.insert(
-            format!("the last Event of {name}"),
-            json!([uid, generation.to_string(), reason, message]),
-        );
+        facts.insert(format!("the last Event of {name}"), json!([uid, generation, reason, message]));
         messages.insert(name, message);
     }
     facts
 }
 
-fn found(t: &Test<'_>, crs: &[Value]) -> Facts {
+fn found(t: &Test<'_>, crs: &[Value], history: &History) -> Facts {
     let mut facts = Facts::new();
     let far = t.get("ConfigMap", "$NS-far/").unwrap_or_default();
     let owner = |child: &Value| child["metadata"]["labels"]["orkestra.orkspace.io/owner-uid"].clone();
@@ -105,14 +103,9 @@ fn found(t: &Test<'_>, crs: &[Value]) -> Facts {
         });
         facts.insert(format!("the status of {}", text(&cr["metadata"]["name"])), status);
     }
-    for (name, events) in events::by_subject(t).unwrap_or_default() {
-        if let Some(last) = events.iter().rfind(events::is_declared) {
-            let says = json!([
-                last["regarding"]["uid"],
-                events::mark(last, "generation"),
-                last["reason"],
-                last["note"]
-            ]);
+    for (name, events) in events::by_subject(&history.so_far(t)) {
+        if let Some(last) = events.last() {
+            let says = json!([last.subject_uid, last.generation, last.reason, last.message]);
             facts.insert(format!("the last Event of {name}"), says);
         }
     }

@@ -5,6 +5,6 @@ use std::time::Duration;
 use orkestra_tests::soak;
 
 #[test]
-fn five_hundred_chained_crs_end_up_right_after_every_fault() {
+fn five_hundred_chained_crs_end_up_right_and_lose_no_failure_after_every_fault() {
     soak::run(1, Duration::ZERO);
 }
