@@ -58,6 +58,8 @@ pub struct Scheduler<D> {
     crs: HashMap<Uid, Box<Tracked<D>>>,
     /// The CRs that still exist.
     by_key: BTreeMap<Arc<str>, Uid>,
+    /// The CRs that are gone and may have Events left to write, by their key.
+    removed: Index<Arc<str>>,
     by_unique_key: Index<String>,
     dependencies: Dependencies,
     /// One for each subscription.
@@ -89,6 +91,7 @@ impl<D: Default> Scheduler<D> {
             clock,
             crs: HashMap::new(),
             by_key: BTreeMap::new(),
+            removed: Index::default(),
             by_unique_key: Index::default(),
             dependencies: Dependencies::default(),
             retention: Retention::default(),
@@ -170,6 +173,7 @@ impl<D: Default> Scheduler<D> {
         priority: Priority,
     ) {
         self.by_key.insert(cr.key().clone(), cr.uid.clone());
+        self.removed.remove(cr.key(), &cr.uid);
         let tracked = self.crs.entry(cr.uid.clone()).or_insert_with(|| Box::new(Tracked::new(cr.clone())));
         (tracked.cr, tracked.removed_at) = (cr.clone(), None);
         let follow_up = std::mem::take(&mut tracked.awaits_version).then_some(ReconcileReason::FollowUp);
@@ -201,7 +205,9 @@ impl<D: Default> Scheduler<D> {
         if !self.is_started {
             self.crs.remove(&cr.uid);
         } else if let Some(tracked) = self.crs.get_mut(&cr.uid) {
-            tracked.removed_at = Some(self.clock.now());
+            if tracked.removed_at.replace(self.clock.now()).is_none() {
+                self.removed.add(cr.key().clone(), &cr.uid);
+            }
             self.queue.push(&cr.uid, Priority::Routine, self.clock.now());
         }
     }
@@ -266,8 +272,10 @@ impl<D: Default> Scheduler<D> {
         }
         self.running
             .insert(uid.clone(), Running { since: now, dependencies: Vec::new(), changes: Vec::new() });
+        let cr = tracked.cr.clone();
         Some(WorkItem {
-            cr: tracked.cr.clone(),
+            awaits_predecessor: !is_removed && self.hurry_predecessors(&cr, now),
+            cr,
             waited,
             is_removed,
             reasons,
@@ -280,10 +288,30 @@ impl<D: Default> Scheduler<D> {
         })
     }
 
+    /// Whether a deleted CR of the same name has Events to write. They go first, or a subscriber would take one of
+    /// them for the latest.
+    fn hurry_predecessors(&mut self, cr: &Object, now: Timestamp) -> bool {
+        let may_write = |uid: &&Uid| {
+            let tracked = self.crs.get(*uid);
+            tracked.is_some_and(|it| it.carried.as_ref().is_none_or(|it| it.memory.recorder.has_new_events()))
+        };
+        let predecessors: Vec<_> = self.removed.get(cr.key()).filter(may_write).collect();
+        predecessors.iter().for_each(|uid| self.queue.push(uid, Priority::Fresh, now));
+        !predecessors.is_empty()
+    }
+
     /// Takes a work item back, and schedules the CR's next. Returns the driver's state if the CR is now forgotten,
     /// so that the driver can choose where that is dropped.
     pub fn finish(&mut self, item: WorkItem<D>) -> Option<D> {
-        let WorkItem { cr, is_removed, mut carried, mut completion, has_deferred_event, .. } = item;
+        let WorkItem {
+            cr,
+            is_removed,
+            mut carried,
+            mut completion,
+            has_deferred_event,
+            awaits_predecessor,
+            ..
+        } = item;
         let (uid, now) = (&cr.uid, self.clock.now());
         let (Some(running), Some(tracked)) = (self.running.remove(uid), self.crs.get_mut(uid)) else {
             return Some(carried.driver);
@@ -294,6 +322,10 @@ impl<D: Default> Scheduler<D> {
         if is_removed && tracked.removed_at.is_some_and(|since| !retries_events(since)) {
             tracked.dependencies.drain(..).for_each(|dependency| self.dependencies.remove(dependency, uid));
             self.crs.remove(uid);
+            self.removed.remove(cr.key(), uid);
+            if let Some(successor) = self.by_key.get(cr.key()) {
+                self.queue.push(successor, Priority::Fresh, now);
+            }
             self.queue.done(uid);
             return Some(carried.driver);
         }
@@ -318,7 +350,8 @@ impl<D: Default> Scheduler<D> {
         if has_deferred_event {
             self.queue.push(uid, Priority::Last, now);
         }
-        let event_due = carried.memory.recorder.next_due().filter(|_| !has_deferred_event);
+        let event_due =
+            carried.memory.recorder.next_due().filter(|_| !has_deferred_event && !awaits_predecessor);
         if let Some(time) = [slowed_until, requeue, resync, event_due].into_iter().flatten().min() {
             self.queue.push_at(uid, time);
         }

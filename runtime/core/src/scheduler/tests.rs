@@ -361,3 +361,31 @@ fn many_changes_make_one_reconcile_and_its_timer_replaces_the_earlier_one() {
     assert_eq!(driver.advance(), 60.0);
     assert!(matches!(reasons(&driver.next()), [R::Timer]));
 }
+
+#[test]
+fn the_events_of_a_deleted_cr_go_before_those_of_a_new_one_of_its_name() {
+    let says = |cr: &Arc<Object>, message| Report {
+        active_events: Some(vec![ActiveEvent::new("Said", false, "Said", message)]),
+        ..Report::new(cr.clone())
+    };
+    let (mut driver, mut item) = Driver::with_cr("{}");
+    let old = item.cr.clone();
+    item.complete(old.kind(), &says(&old, "old"), Vec::new(), None);
+    let write = item.next_event("test").unwrap();
+    item.event_written(&write, WriteResult::Failed);
+    driver.scheduler.finish(item);
+
+    let mut value = old.value();
+    value["metadata"]["uid"] = "new".into();
+    let new = Arc::new(Object::decode(old.kind(), &value.to_string(), &Reads::whole()).unwrap());
+    driver.scheduler.remove(&old);
+    driver.scheduler.cr_changed(&created(new.clone()), LIVE);
+    let mut written = Vec::new();
+    while written.len() < 2 {
+        match driver.scheduler.next() {
+            Some(item) => written.extend(driver.end_with(item, &says(&new, "new"), Vec::new())),
+            None => drop(driver.advance()),
+        }
+    }
+    assert_eq!(written.iter().map(|write| &*write.event.message).collect::<Vec<_>>(), ["old", "new"]);
+}

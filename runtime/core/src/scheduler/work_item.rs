@@ -60,6 +60,8 @@ pub struct WorkItem<D> {
     pub(super) completion: Option<Completion>,
     /// Whether an Event waits until the queue is empty.
     pub(super) has_deferred_event: bool,
+    /// Whether its Events wait for those of a deleted CR of the same name.
+    pub(super) awaits_predecessor: bool,
     pub(super) operator: Arc<Operator>,
     pub(super) clock: Arc<dyn Clock>,
 }
@@ -137,7 +139,8 @@ impl<D: Default> WorkItem<D> {
     pub fn next_event(&mut self, instance: &str) -> Option<EventWrite> {
         let (recorder, reporter) =
             (&self.carried.memory.recorder, Reporter { operator: &self.operator.label, instance });
-        let write = recorder.next_write(&self.cr, reporter, self.clock.now())?;
+        let write =
+            recorder.next_write(&self.cr, reporter, self.clock.now()).filter(|_| !self.awaits_predecessor)?;
         self.has_deferred_event =
             write.replaces_expired && self.priority != Priority::Last && !recorder.has_new_events();
         (!self.has_deferred_event).then_some(write)
