@@ -12,6 +12,7 @@ pub const KINDS: [(&str, usize); 3] = [("Widget", 200), ("Gadget", 200), ("Gizmo
 
 /// It is edited and fails so often that the rate limit merges its Events.
 const FLAPPING: &str = "widget0";
+const FLAW: &str = "not a label";
 
 fn name((kind, _): (&str, usize), number: usize) -> String {
     format!("{}{number}", kind.to_lowercase())
@@ -24,7 +25,7 @@ fn any_name(kind: (&str, usize), random: &mut Rng) -> String {
 fn any_widget(name: &str, random: &mut Rng) -> Value {
     // A reconcile that fails prunes nothing, so a flawed Widget names every part that it may have had.
     let (flaw, parts): (_, &[&str]) = match random.usize(..if name == FLAPPING { 4 } else { 20 }) {
-        0..3 => ("not a label", &["a", "b"]),
+        0..3 => (FLAW, &["a", "b"]),
         3..7 => ("", &["a", "b"]),
         7..15 => ("", &["a"]),
         _ => ("", &["b"]),
@@ -96,4 +97,13 @@ pub fn make(t: &Test<'_>, random: &mut Rng) -> bool {
 /// Edits the Widget that fails most of the time, unless the server is down.
 pub fn flap(t: &Test<'_>, random: &mut Rng) {
     drop(rewrite(t, 0, FLAPPING, random));
+}
+
+/// Makes it fail more often than the rate limit's burst allows, so that the first fault meets a merged Event.
+pub fn exhaust_rate_limit(t: &Test<'_>) {
+    for number in 0..30 {
+        let spec = json!({"value": format!("burst{number}"), "parts": ["a", "b"], "flaw": FLAW});
+        t.cr("Widget", FLAPPING, spec);
+        t.failed("Widget", FLAPPING);
+    }
 }

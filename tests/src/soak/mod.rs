@@ -62,6 +62,7 @@ pub fn run(seed: u64, length: Duration) {
     println!("the CRs are made and right after {} s", launched.elapsed().as_secs());
     let secrets = oracle::secrets(&t);
     events::expire_all(&t, &history);
+    edits::exhaust_rate_limit(&t);
 
     let (began, over) = (Instant::now(), AtomicBool::new(false));
     let (mut edit_count, mut fault_count) = (0, 0);
