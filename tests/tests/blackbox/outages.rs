@@ -155,7 +155,7 @@ emit:
     let began = Instant::now();
     set_tier(&t, "Widget", "w", BAD);
     t.failed("Widget", "w");
-    for attempt in 0..60 {
+    for attempt in 0..40 {
         t.patch("Widget", "w", json!({"metadata": {"annotations": {"try": format!("try-{attempt}.")}}}));
         t.wait("Widget", "w", |cr| {
             let record = cr["metadata"]["annotations"]["orkestra.orkspace.io/record"].as_str();

@@ -117,7 +117,8 @@ impl Controller {
     pub(super) async fn keep_heartbeat(&self) {
         let Some(heartbeat) = &self.heartbeat else { return };
         let (mut lifetime, mut watched, mut last_seen) = (LIFETIME, Timestamp::now(), heartbeat.renewed());
-        let (mut next_write, mut failures) = (Timestamp::MIN, 0);
+        let (mut next_write, mut failures, mut interval) =
+            (Timestamp::MIN, 0, LIFETIME / RENEWALS_PER_LIFETIME);
         loop {
             tokio::time::sleep(TICK).await;
             if self.subscriptions.iter().any(|(_, informers)| informers.stale_reasons().next().is_some()) {
@@ -126,6 +127,7 @@ impl Controller {
             let (now, renewed) = (Timestamp::now(), heartbeat.renewed());
             if let (Some(last), None) = (std::mem::replace(&mut last_seen, renewed), renewed) {
                 lifetime = now.duration_since(last).clamp(LEAST_LIFETIME, lifetime);
+                interval = lifetime / RENEWALS_PER_LIFETIME;
             }
             let away = now.duration_since(std::mem::replace(&mut watched, now));
             if away > lifetime - lifetime / RENEWALS_PER_LIFETIME * 2 {
@@ -138,11 +140,12 @@ impl Controller {
                 .last_absence
                 .is_some_and(|noticed| now.duration_since(noticed) < STORE_WITHIN)
                 && !self.scheduler.read(|scheduler| scheduler.knows_every_backlog());
-            let is_due =
-                renewed.is_none_or(|last| now.duration_since(last) >= lifetime / RENEWALS_PER_LIFETIME);
+            let is_due = renewed.is_none_or(|last| now.duration_since(last) >= interval);
             if is_due && !is_storing && now >= next_write {
                 let written =
                     self.shared.leadership.run_while_leader(self.renew(heartbeat, renewed.is_some())).await;
+                // It may have been deleted by hand, which must not cause frequent writes for good.
+                interval = (interval + interval / 20).min(LIFETIME / RENEWALS_PER_LIFETIME);
                 failures = if written { 0 } else { failures + 1 };
                 next_write = now.saturating_add(super::LIST_RETRY.wait(failures) * 6).unwrap_or(now);
             }
