@@ -58,6 +58,8 @@ struct Queued {
 struct Series {
     object: EventObject,
     is_active: bool,
+    /// Whether an outdated Event has been stored after its own.
+    is_overtaken: bool,
     rate_limit: RateLimit,
     count: u32,
     stored_count: u32,
@@ -144,6 +146,11 @@ impl Recorder {
                 let repeats = counts_as_repeat && event.occurred.is_none();
                 series.count = series.count.saturating_add(repeats.into());
                 saved += u64::from(repeats);
+                if std::mem::take(&mut series.is_overtaken) && event.occurred.is_none() {
+                    let object = EventObject { time: now, repeat: false, ..series.object.clone() };
+                    let object_name = self.unique_name(cr, now);
+                    self.enqueue(EventObject { object_name, ..object }, now);
+                }
                 continue;
             }
             let unevaluated = self.series.iter().filter(|series| gated && series.is_active);
@@ -193,10 +200,11 @@ impl Recorder {
         saved
     }
 
-    /// Records every active event of the next reconcile anew, because an outdated Event has become the latest.
+    /// Records each occurrence that the next reconcile finds going on again, under its id, because an outdated Event
+    /// has become the latest.
     pub fn record_again(&mut self) {
         self.history = None;
-        self.series.iter_mut().for_each(|series| series.is_active = false);
+        self.series.iter_mut().for_each(|series| series.is_overtaken = true);
     }
 
     /// The name and the latest time of each occurrence whose Event has been written.
@@ -341,6 +349,7 @@ impl Recorder {
         self.series.push_mut(Series {
             object,
             is_active: true,
+            is_overtaken: false,
             rate_limit,
             count,
             stored_count: count,

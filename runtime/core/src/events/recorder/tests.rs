@@ -228,3 +228,14 @@ fn an_occurrence_keeps_its_id_through_a_restart_and_an_expiry() {
     assert_eq!(identity(&second.sent[0]), identity(&first.sent[0]));
     assert_ne!(identity(&second.sent[1])[0], identity(&first.sent[0])[0]);
 }
+
+#[test]
+fn an_occurrence_that_a_late_event_has_overtaken_is_recorded_again_under_its_id() {
+    let mut fixture = Fixture::new(Recorder::default());
+    fixture.reconcile(&[("Ready", "ready")], true);
+    fixture.recorder.record_again();
+    (0..2).for_each(|_| fixture.reconcile(&[("Ready", "ready")], false));
+    let ids: Vec<_> =
+        fixture.sent.iter().map(|sent| &sent.body["metadata"]["annotations"][well_known::ID]).collect();
+    assert_eq!(ids, [ids[0]; 2]);
+}

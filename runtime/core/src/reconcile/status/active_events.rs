@@ -132,13 +132,22 @@ pub(super) async fn store(
     if ahead.is_empty() && stored.iter().filter(|event| event.unwritten.is_some()).eq(&unwritten) {
         return Ok(());
     }
-    // An occurrence that goes on stays listed, so that it keeps its id after its Event has expired.
-    let is_superseded =
-        |at: usize, name: &str| stored[at + 1..].iter().chain(&unwritten).any(|later| later.action == name);
+    // An occurrence stays listed while it goes on, so that it keeps its id after its Event has expired. So does one
+    // that the stored status shows, since the write that ends it may never arrive.
+    let status = ctx.cr().value()["status"].take();
+    let is_superseded = |at: usize, name: &str| {
+        stored[at + 1..].iter().chain(&unwritten).chain(&ahead).any(|later| later.action == name)
+    };
+    let is_shown = |event: &StoredEvent| {
+        status["observedGeneration"] == event.generation
+            && event.episode.is_some()
+            && event.episode.as_deref() == last_ready_transition(&status)
+    };
+    let lasting = stored.iter().enumerate();
     let lasting =
-        stored.iter().enumerate().filter(|(at, it)| goes_on(&it.action) && !is_superseded(*at, &it.action));
+        lasting.filter(|(at, it)| (goes_on(&it.action) || is_shown(it)) && !is_superseded(*at, &it.action));
     let lasting = lasting.map(|(_, event)| StoredEvent { unwritten: None, ..event.clone() });
-    let events: Vec<_> = lasting.chain(unwritten.iter().cloned()).chain(ahead).collect();
+    let events: Vec<_> = lasting.chain(unwritten.iter().chain(&ahead).cloned()).collect();
     let saved = cr::save_event_record(ctx, memory, |record| record.events = events, &[]).await;
     // The status must not move on without them, unless the API server will never accept the record.
     if let Err(error) = catch_failure(saved)? {
