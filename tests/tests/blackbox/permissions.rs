@@ -30,13 +30,14 @@ pub fn strict() -> Test<'static> {
 }
 
 /// Waits until the audit log shows all of the account's permissions in use but these, and no forbidden request.
+/// Only those for which `counts` is true are looked at.
 #[track_caller]
-pub fn assert_unused(account: &Account, run: &Running<'_>, expected: &[&str]) {
-    assert_unused_among(account, run, expected, |_| true);
-}
-
-#[track_caller]
-fn assert_unused_among(account: &Account, run: &Running<'_>, expected: &[&str], counts: fn(&str) -> bool) {
+pub fn assert_unused_among(
+    account: &Account,
+    run: &Running<'_>,
+    expected: &[&str],
+    counts: fn(&str) -> bool,
+) {
     eventually("every other permission to be used", || {
         assert_eq!(run.forbidden(), [""; 0]);
         let mut unused = account.unused(run);

@@ -3,7 +3,7 @@
 
 use orkestra_tests::*;
 
-use crate::permissions::{assert_unused, strict};
+use crate::permissions::{assert_unused_among, strict};
 use crate::signals::post;
 use crate::subscribers::ago;
 use crate::uptime_notifying::NOTIFIER;
@@ -59,12 +59,10 @@ fn chain_uses_every_verb_that_it_is_granted() {
     // A failure that goes on raises the count of its Event.
     until("an Event to be repeated", || t.events("invoices").iter().any(|event| event["series"].is_object()));
 
-    // Other tests show that these are needed: no request names the last two, and no Event has had to wait.
-    assert_unused(
-        &account,
-        &run,
-        &["patch databases", "update apps/finalizers", "update databases/finalizers"],
-    );
+    // No request names the last two, and another test shows that they are needed. Whether a Database's Event has to
+    // be stored in its record depends on timing.
+    let unused = ["update apps/finalizers", "update databases/finalizers"];
+    assert_unused_among(&account, &run, &unused, |permission| permission != "patch databases");
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub fn start<'a>(t: &Test<'a>, inputs: &[&str]) -> Running<'a> {
     launch(t, &[&[&file("discovery.yaml"), "--namespace", "$NS"], inputs].concat())
 }
 
-fn prefixed(annotations: &Value) -> Value {
+pub fn prefixed(annotations: &Value) -> Value {
     let annotations = annotations.as_object().into_iter().flatten();
     annotations.map(|(key, value)| (format!("monitor.uptimehunt.io/{key}"), value.clone())).collect()
 }

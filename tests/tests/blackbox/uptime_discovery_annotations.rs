@@ -155,8 +155,10 @@ fn an_ingress_that_is_seen_before_its_namespace_waits_for_it() {
     proxy.treat(|asked| {
         if asked.uri.starts_with("/api/v1/namespaces?") { Treatment::Stall } else { Treatment::Forward }
     });
-    t.apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-new}}");
-    annotate(&t, "Namespace", "$NS-new", json!({"enabled": "false", "interval": "5"}));
+    // In one write, or a reconcile could see the Namespace before its annotations.
+    let annotations = prefixed(&json!({"enabled": "false", "interval": "5"}));
+    let metadata = json!({"name": "$NS-new", "annotations": annotations});
+    t.apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}).to_string());
     ingress(&t, "$NS-new/out", json!({}), &["out.example/"]);
     ingress(&t, "$NS-new/in", json!({"enabled": "true"}), &["in.example/"]);
     until("both to be seen", || run.passes("out") > 0 && run.passes("in") > 0);
