@@ -31,8 +31,9 @@ pub fn reads() -> Reads {
 /// copy the same Events at once make one object.
 pub fn manifests(operator: &str, namespace: &str, occurrences: &[Arc<Occurrence>]) -> Vec<Value> {
     let (mut groups, mut bytes) = (Vec::<Vec<_>>::new(), MAX_BYTES);
+    let reads = Observed::reads_with_identity();
     for occurrence in occurrences {
-        let event = Observed::reads_with_identity().project(&occurrence.event.value());
+        let event = reads.project(&occurrence.event.value());
         let size = event.to_string().len();
         if bytes + size > MAX_BYTES {
             groups.push(Vec::new());

@@ -74,7 +74,8 @@ impl Occurrence {
 
     /// Its id and its summary, as messages name it.
     pub(crate) fn name(&self) -> String {
-        format!("{} ({})", self.id(), json::shorten(&self.summary(), 200))
+        let value = self.event.value();
+        format!("{} ({})", Observed(&value).id(), json::shorten(&Observed(&value).summary(), 200))
     }
 
     /// What templates see of it.

@@ -16,7 +16,7 @@ const SLACK: SignedDuration = SignedDuration::from_secs(10);
 const MAX_WITHIN_SLACK: usize = 1000;
 /// How many handled Events stay listed in any case, to recognise an occurrence that is recorded again.
 const REMEMBERED: usize = 100;
-pub(crate) const MAX_SET_ASIDE: usize = 1000;
+const MAX_SET_ASIDE: usize = 1000;
 /// Only the newest keep their error, since the record's size is limited.
 const ERRORS_KEPT: usize = 50;
 const ERROR_LIMIT: usize = 300;

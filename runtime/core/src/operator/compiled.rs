@@ -354,6 +354,11 @@ impl Operator {
         self.subscriptions.iter().any(|subscription| subscription.reads_pending)
     }
 
+    /// Whether the subscription of this name exists and reads `pending`.
+    pub(crate) fn reads_pending_of(&self, name: &str) -> bool {
+        self.subscriptions.iter().any(|subscription| subscription.reads_pending && subscription.name == name)
+    }
+
     /// Whether a CR's record says that the process with this heartbeat has watched its Events.
     pub fn has_watched(&self, cr: &Object, heartbeat: &str) -> bool {
         let positions = Record::read(&cr.value(), &self.name).unwrap_or_default().subscriptions;

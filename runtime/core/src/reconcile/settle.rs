@@ -57,7 +57,9 @@ pub(crate) fn before_status(
         }
     }
     ctx.deliveries.all = deliveries;
-    memory.extended().and_then(|it| it.store_error.clone()).into_iter().for_each(|error| ctx.skip(error));
+    if let Some(error) = memory.extended().and_then(|it| it.store_error.clone()) {
+        ctx.skip(error);
+    }
     let result = result.and_then(|progress| match (retried, failed_job) {
         (Some(error), _) => Err(ReconcileError::new(error)),
         (None, Some(why)) => Err(ReconcileError::terminal(ErrorKind::ChildFailed, why)),
@@ -69,11 +71,12 @@ pub(crate) fn before_status(
 
 /// Reports the undelivered Events of a subscription whose `pending` the Katalog no longer reads.
 fn report_dropped(ctx: &mut Context<'_, impl World>) {
-    let is_read =
-        |name: &str| ctx.operator.subscriptions.iter().any(|it| it.reads_pending && it.name == name);
     let has_events = |position: &Position| !(position.waiting.is_empty() && position.set_aside.is_empty());
-    let dropped =
-        ctx.record.subscriptions.iter().filter(|(name, position)| !is_read(name) && has_events(position));
+    let dropped = ctx
+        .record
+        .subscriptions
+        .iter()
+        .filter(|(name, position)| !ctx.operator.reads_pending_of(name) && has_events(position));
     for name in Vec::from_iter(dropped.map(|(name, _)| name.clone())) {
         ctx.skip(format!(
             "the undelivered Events of {name} are dropped, since nothing reads its `pending` any more"
@@ -111,8 +114,7 @@ pub(crate) async fn after_status(
     }
     let mut positions =
         memory.extend().unsaved_positions.take().unwrap_or_else(|| ctx.record.subscriptions.clone());
-    positions
-        .retain(|name, _| ctx.operator.subscriptions.iter().any(|it| it.reads_pending && it.name == *name));
+    positions.retain(|name, _| ctx.operator.reads_pending_of(name));
     let (mut backlog, mut needed, mut still_pending) = (Backlog::default(), Vec::new(), HashSet::new());
     let deliveries = std::mem::take(&mut ctx.deliveries.all);
     let is_complete =
@@ -121,10 +123,9 @@ pub(crate) async fn after_status(
         let pending = left_pending(ctx, &delivery, success);
         ctx.report.has_handled_events |= pending.len() < delivery.pending.len();
         ctx.report.again |= goes_on(&delivery, pending.len());
-        delivery
-            .position
-            .iter_mut()
-            .for_each(|position| position.advance(&delivery.known, &pending, delivery.last_handled));
+        if let Some(position) = &mut delivery.position {
+            position.advance(&delivery.known, &pending, delivery.last_handled);
+        }
         needed.extend(add_to_backlog(&mut backlog, &delivery, &pending));
         positions.extend(delivery.position.map(|position| (delivery.subscription.name.clone(), position)));
         still_pending.extend(pending.iter().map(|one| one.key));
@@ -143,7 +144,9 @@ pub(crate) async fn after_status(
     let saved = save(ctx, memory, positions).await?;
 
     let error = copied.and(saved).err();
-    error.iter().for_each(|_| ctx.scope.wake_after(STORE_RETRY));
+    if error.is_some() {
+        ctx.scope.wake_after(STORE_RETRY);
+    }
     // Status is written already, so the next reconcile shows it.
     ctx.report.again |= error.is_some() != memory.extend().store_error.is_some();
     memory.extend().store_error = error;

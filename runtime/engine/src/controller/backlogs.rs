@@ -26,13 +26,9 @@ pub struct BacklogTotals {
 }
 
 impl Controller {
-    fn reads_pending(&self) -> bool {
-        self.operator.subscriptions.iter().any(|subscription| subscription.reads_pending)
-    }
-
     /// `None` if the operator does not read `pending`.
     pub fn backlog_totals(&self) -> Option<BacklogTotals> {
-        if !self.reads_pending() {
+        if !self.operator.reads_pending() {
             return None;
         }
         let (mut totals, mut named, now) = (BacklogTotals::default(), BTreeMap::new(), Timestamp::now());
@@ -60,7 +56,7 @@ impl Controller {
     /// `None` also before the CR's first reconcile, as on a standby.
     pub fn backlog_of(&self, cr: &Object) -> Option<Value> {
         let backlog = self.scheduler.read(|scheduler| scheduler.backlog_of(&cr.uid).cloned());
-        let backlog = backlog.filter(|_| self.reads_pending())?;
+        let backlog = backlog.filter(|_| self.operator.reads_pending())?;
         Some(json!({
             "pending": backlog.pending,
             "oldestPendingSeconds": age(backlog.oldest, Timestamp::now()),

@@ -72,7 +72,8 @@ pub(crate) async fn save_event_record(
     }
     let failed = |message, retry| Abort::Failed(ReconcileError { retry, ..ReconcileError::new(message) });
     let (cr, name) = (ctx.cr().clone(), &ctx.operator.name);
-    let (stored, mut wanted) = (cr.value(), cr.value());
+    let stored = cr.value();
+    let mut wanted = stored.clone();
     let old = Record::read(&stored, name).map_err(|error| failed(error, false))?;
     let mut record = if Record::is_in(&stored) { old.clone() } else { ctx.record.clone() };
     change(&mut record);

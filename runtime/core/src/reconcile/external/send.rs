@@ -22,8 +22,7 @@ pub(super) async fn send(
     request: &Request,
 ) -> Value {
     let key = pause_key(call, request);
-    let paused = memory.extended().and_then(|extended| extended.retry_after.get(&key));
-    if let Some((result, until)) = paused.filter(|(_, until)| *until > ctx.world.now()) {
+    if let Some((result, until)) = pause_in_force(memory, &key, ctx.world.now()) {
         ctx.scope.wake_at(*until);
         return result.clone();
     }
@@ -44,8 +43,12 @@ pub(super) fn paused_until(
     request: &Request,
     now: Timestamp,
 ) -> Option<Timestamp> {
-    let (_, until) = memory.extended()?.retry_after.get(&pause_key(call, request))?;
-    Some(*until).filter(|until| *until > now)
+    pause_in_force(memory, &pause_key(call, request), now).map(|(_, until)| *until)
+}
+
+/// The failure that came with a `Retry-After`, and when that ends.
+fn pause_in_force<'a>(memory: &'a Memory, key: &str, now: Timestamp) -> Option<&'a (Value, Timestamp)> {
+    memory.extended()?.retry_after.get(key).filter(|(_, until)| *until > now)
 }
 
 fn pause_key(call: &Call, request: &Request) -> String {

@@ -66,9 +66,13 @@ pub(super) fn list(
     let retries = memory.retries(index);
     let mut views: Vec<_> = selected.iter().map(|one| one.occurrence.view()).collect();
     for (one, view) in selected.iter().zip(&mut views) {
-        retries.error(one.occurrence.key).into_iter().for_each(|error| view["error"] = error.into());
+        if let Some(error) = retries.error(one.occurrence.key) {
+            view["error"] = error.into();
+        }
     }
-    retries.next_due(&pending, now).into_iter().for_each(|due| ctx.scope.wake_at(due));
+    if let Some(due) = retries.next_due(&pending, now) {
+        ctx.scope.wake_at(due);
+    }
     let recent_views = recent.iter().map(|one| one.view()).collect();
     ctx.deliveries.all.push(Delivery {
         listed: selected.into_iter().zip(&views).map(|(one, view)| Listed::new(one, view)).collect(),
@@ -107,12 +111,9 @@ fn recent(
     // An Event that could not be written for a while arrives after those of later occurrences.
     recent.sort_by_key(|one| one.time);
     recent.drain(..recent.len().saturating_sub(MAX_RECENT));
-    recent
-        .iter()
-        .map(|one| after(one.time, window))
-        .min()
-        .into_iter()
-        .for_each(|time| ctx.scope.wake_at(time));
+    if let Some(oldest) = recent.first() {
+        ctx.scope.wake_at(after(oldest.time, window));
+    }
     recent
 }
 
@@ -180,7 +181,9 @@ fn set_aside_overdue(
         ctx.set_aside(position, one, &(error + &last_error), None);
         false
     });
-    pending.iter().map(|one| end(one)).min().into_iter().for_each(|time| ctx.scope.wake_at(time));
+    if let Some(time) = pending.iter().map(|one| end(one)).min() {
+        ctx.scope.wake_at(time);
+    }
 }
 
 fn select(

@@ -117,7 +117,8 @@ async fn write_with_events(
     let (cr, mut answer) = (ctx.cr().clone(), Ok(()));
     if let Some(patch) = patch {
         answer = write::send(ctx, stored, &patch).await?;
-        if let Some(events) = events.clone().filter(|_| answer.as_ref().is_err_and(|error| !error.is_final()))
+        if answer.as_ref().is_err_and(|error| !error.is_final())
+            && let Some(events) = events.clone()
         {
             let unconfirmed = &mut memory.extend().unconfirmed_statuses;
             unconfirmed.truncate(MAX_UNCONFIRMED - 1);

@@ -46,7 +46,8 @@ pub(crate) fn recover_events(ctx: &Context<'_, impl World>, memory: &mut Memory)
         ceased.extend(others.into_iter().map(|declared| declared.name.clone()));
         ceased.extend((!outcomes.failure).then(|| ctx.warning(RECONCILE_ERROR, "").name));
         let has_history = memory.recorder.has_history() && ctx.cr().status_written.is_some();
-        for event in implied_by(ctx, status, outcomes).into_iter().filter(|_| has_history) {
+        let implied = if has_history { implied_by(ctx, status, outcomes) } else { Vec::new() };
+        for event in implied {
             let is_in_record = |stored: &StoredEvent| {
                 stored.action == event.name
                     && stored.generation >= generation
