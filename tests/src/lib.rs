@@ -31,7 +31,7 @@ pub use serde_json::{Value, json};
 pub use served::{Served, assert_scheme, http_client};
 pub use test::{Test, condition, indent, operator};
 pub use tools::{folder_with, from_conda_forge, helm, promtool};
-pub use wait::{eventually, stays, until};
+pub use wait::{eventually, next_second, stays, until};
 pub use webhook::{Answer, Hit, Webhook};
 
 /// The root of the repository.

@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
 /// Generous, for a loaded machine and for garbage collection, which finds a new CRD only every 30 s.
 const DEADLINE: Duration = Duration::from_secs(90);
 const POLL: Duration = Duration::from_millis(40);
@@ -25,6 +27,13 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Result<T, String>) ->
 #[track_caller]
 pub fn until(what: &str, mut is_true: impl FnMut() -> bool) {
     eventually(what, || if is_true() { Ok(()) } else { Err("that it is false".into()) });
+}
+
+/// Waits for the next second to begin. Kubernetes notes the times of writes and transitions in whole seconds.
+#[track_caller]
+pub fn next_second() {
+    let began = Timestamp::now().as_second();
+    until("the next second", || Timestamp::now().as_second() > began);
 }
 
 /// Checks that something stays true. What does not happen can only be watched for, so first wait for

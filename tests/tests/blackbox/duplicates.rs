@@ -32,10 +32,7 @@ fn start<'a>(t: &Test<'a>, launch: &Launch) -> Running<'a> {
 /// Edits the Widget `w`. The server notes the time of a write in seconds, so that waits for a later one.
 #[track_caller]
 fn begin_edit(t: &Test<'_>, value: &str) {
-    let cr = t.get("Widget", "w").unwrap_or_default();
-    let entries = cr["metadata"]["managedFields"].as_array().into_iter().flatten();
-    let written = entries.filter_map(|entry| entry["time"].as_str()?.parse::<Timestamp>().ok()).max();
-    until("a later second", || written.is_none_or(|time| Timestamp::now().as_second() > time.as_second()));
+    next_second();
     t.cr("Widget", "w", json!({"a": value}));
 }
 

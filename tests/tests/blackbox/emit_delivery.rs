@@ -99,19 +99,17 @@ fn a_kill_between_the_status_and_the_event_loses_no_event() {
 fn a_second_failure_is_recorded_after_a_kill_though_no_event_marks_the_recovery() {
     let t = Test::bare();
     let mut run = t.run(&fragile(ONLY_FAILED));
-    let since = |cr: Value| condition(&cr, "Ready")["lastTransitionTime"].clone();
     set_tier(&t, "Widget", "w", BAD);
     t.told("w", &["Failed"]);
-    let first = since(t.exists("Widget", "w"));
     run.stop();
 
     let mut muted = launch_muted(&t);
-    until("a failure that begins in a later second", || {
-        set_tier(&t, "Widget", "w", GOOD);
-        t.ready("Widget", "w");
-        set_tier(&t, "Widget", "w", BAD);
-        since(t.reaches("Widget", "w", "ReconcileError")) != first
-    });
+    // So only the time of the transition tells the two failures apart.
+    next_second();
+    set_tier(&t, "Widget", "w", GOOD);
+    t.ready("Widget", "w");
+    set_tier(&t, "Widget", "w", BAD);
+    t.reaches("Widget", "w", "ReconcileError");
     muted.signal("KILL");
     let _run = t.launch(&Launch::default());
     t.told("w", &["Failed", "Failed"]);
