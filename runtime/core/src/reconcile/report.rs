@@ -49,6 +49,8 @@ pub struct Report {
     pub deletions: Deletions,
     /// The keys of status that it changed, the runtime's own aside.
     pub status_changes: Vec<String>,
+    /// Whether it had anything to say in status, new or not. A gate or a reconciler may leave that to another process.
+    pub has_status: bool,
     /// The events whose conditions are true, if it got as far as `emit`.
     pub active_events: Option<Vec<ActiveEvent>>,
     /// What it has left of its subscriptions' Events, if it has read them all.
@@ -84,6 +86,7 @@ impl Report {
             refused: Vec::new(),
             deletions: Deletions::Unknown,
             status_changes: Vec::new(),
+            has_status: false,
             active_events: None,
             backlog: None,
             has_handled_events: false,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use orkestra_core::events::{WORD_LIMIT, namespace_for};
-use orkestra_core::reconcile::Ending;
+use orkestra_core::reconcile::Report;
 use orkestra_core::scheduler::ObjectChange;
 use orkestra_core::{ApiError, Object, ObjectRef, Operator, Reads, Write, json, well_known};
 use parking_lot::Mutex;
@@ -110,8 +110,8 @@ impl Duplicates {
     }
 
     /// The reconcile of such a version has ended.
-    pub fn reconciled(&self, cr: &Arc<Object>, ending: &Ending) {
-        if self.writes.lock().reconciled(cr, ending, Timestamp::now()) {
+    pub fn reconciled(&self, cr: &Arc<Object>, report: &Report) {
+        if self.writes.lock().reconciled(cr, report, Timestamp::now()) {
             self.has_sighting.notify_one();
         }
     }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use orkestra_core::reconcile::Ending;
+use orkestra_core::reconcile::{Ending, Report};
 use orkestra_core::scheduler::ObjectChange;
 use orkestra_core::{Object, Reads, Uid};
 
@@ -123,9 +123,9 @@ impl ForeignWrites {
     }
 
     /// The reconcile of a version that someone else made has ended. Returns whether that is a sighting. It is not
-    /// if a gate or a restriction leaves the CR to that other process.
-    pub fn reconciled(&mut self, cr: &Arc<Object>, ending: &Ending, now: Timestamp) -> bool {
-        let is_ours_too = !matches!(ending, Ending::Gated | Ending::Done | Ending::Stale);
+    /// if a gate, a restriction or a reconciler leaves the CR's status to that other process.
+    pub fn reconciled(&mut self, cr: &Arc<Object>, report: &Report, now: Timestamp) -> bool {
+        let is_ours_too = report.has_status && !matches!(report.ending, Ending::Done | Ending::Stale);
         if is_ours_too {
             self.latest = Some(Sighting { cr: cr.clone(), time: now });
         }
@@ -280,10 +280,12 @@ mod tests {
     #[test]
     fn a_cr_that_we_leave_alone_is_no_sighting_and_a_report_ends_by_itself() {
         let (mut writes, cr) = (started(true), cr(12, Some(2)));
-        for ending in [Ending::Gated, Ending::Done, Ending::Stale] {
-            assert!(!writes.reconciled(&cr, &ending, at(2)) && writes.sighting(at(2)).is_none());
+        let report = |ending, has_status| Report { ending, has_status, ..Report::new(cr.clone()) };
+        for report in [report(Ending::Gated, false), report(SUCCESS, false), report(Ending::Stale, true)] {
+            assert!(!writes.reconciled(&cr, &report, at(2)) && writes.sighting(at(2)).is_none());
         }
-        assert!(writes.reconciled(&cr, &SUCCESS, at(2)) && writes.reconciled(&cr, &SUCCESS, at(100)));
+        let report = report(SUCCESS, true);
+        assert!(writes.reconciled(&cr, &report, at(2)) && writes.reconciled(&cr, &report, at(100)));
         assert!(writes.sighting(at(999)).is_some() && writes.sighting(at(1000)).is_none());
     }
 }

@@ -67,7 +67,7 @@ impl Controller {
         self.record_deletions(&report.cr, &report.deletions);
         self.deselected.after_reconcile(&report);
         if is_foreign {
-            self.duplicates.reconciled(&cr, &report.ending);
+            self.duplicates.reconciled(&cr, &report);
         }
         let has_new_state = self.log.reconciled(operator, &report, &mut context.logged);
         if report.schema_may_be_stale && report.wrote_or_failed() {

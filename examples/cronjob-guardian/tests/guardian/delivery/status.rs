@@ -1,6 +1,6 @@
 //! The status of an AlertChannel, and its tests.
 
-use orkestra_tests::{Answer, Value, Webhook, json, stays, yaml};
+use orkestra_tests::{Answer, Value, Webhook, json, next_second, stays, until, yaml};
 
 use super::{complaint, notification, post, status, text};
 use crate::fixture::{CHANNEL, Stage};
@@ -116,6 +116,19 @@ fn a_channel_that_is_not_selected_is_left_alone_until_it_is() {
     status(&stage, &channel, |status| {
         status["alertsSentTotal"] == 1 && status["lastTestResult"] == "success"
     });
+}
+
+#[test]
+fn an_install_with_another_selector_is_not_reported_as_a_duplicate() {
+    let (ours, theirs) = (Stage::new(), Stage::new());
+    let (guardian, _other) = (ours.start(&[]), theirs.start(&[]));
+    let channel = theirs.webhook_channel("ops");
+    theirs.reaches(CHANNEL, &channel, "Validated");
+    next_second();
+    theirs.patch(CHANNEL, &channel, json!({"spec": {"testOnSave": true}}));
+    status(&theirs, &channel, |status| status["lastTestResult"] == "success");
+    until("a reconcile of the other's channel", || guardian.passes(&channel) > 0);
+    stays("nothing is reported", || guardian.said("Another process").is_empty());
 }
 
 #[test]
