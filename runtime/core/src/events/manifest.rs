@@ -82,6 +82,29 @@ impl ActiveEvent {
         }
     }
 
+    /// Its Event about this CR, without labels or annotations.
+    pub fn manifest(&self, cr: &Object, object_name: &str, time: Timestamp, instance: &str) -> Value {
+        let mut regarding = json!({
+            "apiVersion": cr.type_ref().api_version, "kind": cr.type_ref().kind, "name": cr.name(), "uid": *cr.uid,
+        });
+        if !cr.namespace().is_empty() {
+            regarding["namespace"] = cr.namespace().into();
+        }
+        json!({
+            "apiVersion": "events.k8s.io/v1",
+            "kind": "Event",
+            "metadata": {"name": object_name, "namespace": namespace_for(cr)},
+            "eventTime": micro_time(time),
+            "type": self.type_name(),
+            "reason": self.reason,
+            "action": self.name,
+            "note": self.message,
+            "regarding": regarding,
+            "reportingController": well_known::MANAGER,
+            "reportingInstance": json::shorten(instance, WORD_LIMIT),
+        })
+    }
+
     /// `Warning` or `Normal`.
     pub fn type_name(&self) -> &'static str {
         if self.warning { "Warning" } else { "Normal" }
@@ -114,12 +137,6 @@ pub(super) struct EventObject {
 
 impl EventObject {
     pub fn manifest(&self, cr: &Object, reporter: Reporter<'_>) -> Value {
-        let mut regarding = json!({
-            "apiVersion": cr.type_ref().api_version, "kind": cr.type_ref().kind, "name": cr.name(), "uid": *cr.uid,
-        });
-        if !cr.namespace().is_empty() {
-            regarding["namespace"] = cr.namespace().into();
-        }
         let mut annotations = json!({
             well_known::GENERATION: self.generation.to_string(),
             well_known::ID: self.identity.id,
@@ -134,24 +151,10 @@ impl EventObject {
         if let Some(episode) = &self.event.episode {
             annotations[well_known::EPISODE] = episode.clone().into();
         }
-        let mut event = json!({
-            "apiVersion": "events.k8s.io/v1",
-            "kind": "Event",
-            "metadata": {
-                "name": self.object_name,
-                "namespace": namespace_for(cr),
-                "labels": {well_known::OPERATOR: reporter.operator},
-                "annotations": annotations,
-            },
-            "eventTime": micro_time(self.event.occurred.unwrap_or(self.time)),
-            "type": self.event.type_name(),
-            "reason": self.event.reason,
-            "action": self.event.name,
-            "note": self.event.message,
-            "regarding": regarding,
-            "reportingController": well_known::MANAGER,
-            "reportingInstance": json::shorten(reporter.instance, WORD_LIMIT),
-        });
+        let time = self.event.occurred.unwrap_or(self.time);
+        let mut event = self.event.manifest(cr, &self.object_name, time, reporter.instance);
+        event["metadata"]["labels"] = json!({well_known::OPERATOR: reporter.operator});
+        event["metadata"]["annotations"] = annotations;
         if self.repeat {
             event["metadata"]["annotations"][well_known::REPEAT] = "true".into();
         }

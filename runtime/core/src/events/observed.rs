@@ -125,16 +125,19 @@ impl<'a> Observed<'a> {
     pub fn view(self) -> Value {
         let count =
             [&self.0["series"]["count"], &self.0["deprecatedCount"]].into_iter().find_map(Value::as_i64);
-        let first_time = match self.identity() {
-            Some(_) => self.annotation(well_known::FIRST_TIME),
-            None => self.first(&[
-                &["deprecatedFirstTimestamp"],
-                &["eventTime"],
-                &["metadata", "creationTimestamp"],
-            ]),
+        let (id, first_time) = match self.identity() {
+            Some(_) => (self.annotation(well_known::ID), self.annotation(well_known::FIRST_TIME)),
+            None => (
+                self.first(&[&["metadata", "uid"]]),
+                self.first(&[
+                    &["deprecatedFirstTimestamp"],
+                    &["eventTime"],
+                    &["metadata", "creationTimestamp"],
+                ]),
+            ),
         };
         let mut view = json!({
-            "id": self.id(),
+            "id": id,
             "firstTime": first_time,
             "occurrences": self.annotation(well_known::OCCURRENCES).parse::<u32>().unwrap_or(1).max(1),
             "name": self.first(&[&["metadata", "name"]]),

@@ -264,7 +264,6 @@ impl Operator {
             None => " -A".to_owned(),
         };
         let revision = self.revision();
-        let resource = format!("{}.{}", kind.plural, kind.type_ref.group());
         let crs = match &self.primary.labels[..] {
             [] => "--all".to_owned(),
             labels => {
@@ -275,7 +274,7 @@ impl Operator {
             "set `runtime.approve: {revision}` in the operatorBox of {}, or run \
              `kubectl annotate {} {crs}{scope} --overwrite {}={revision}`",
             self.name,
-            resource.trim_end_matches('.'),
+            kind.resource(),
             well_known::APPROVE
         )
     }

@@ -73,6 +73,11 @@ pub struct Kind {
 }
 
 impl Kind {
+    /// Its plural and its group, as `kubectl` takes them.
+    pub fn resource(&self) -> String {
+        format!("{}.{}", self.plural, self.type_ref.group()).trim_end_matches('.').to_owned()
+    }
+
     /// Whether it is the Job of `batch`.
     pub fn is_job(&self) -> bool {
         self.type_ref.kind == "Job" && self.type_ref.group() == "batch"

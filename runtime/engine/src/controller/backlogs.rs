@@ -85,8 +85,7 @@ fn set_aside(SetAsideEvent { subscription, occurrence, error }: &SetAsideEvent) 
 
 /// The command that sets an annotation of a CR to `all`.
 fn annotate(cr: &Object, annotation: &str) -> String {
-    let resource = format!("{}.{}", cr.kind().plural, cr.type_ref().group());
-    let target = shell_word(&format!("{}/{}", resource.trim_end_matches('.'), cr.name()));
+    let target = shell_word(&format!("{}/{}", cr.kind().resource(), cr.name()));
     let scope = if cr.namespace().is_empty() { String::new() } else { format!(" -n {}", cr.namespace()) };
     format!("kubectl annotate {target}{scope} --overwrite {annotation}=all")
 }

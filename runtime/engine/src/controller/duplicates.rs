@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use orkestra_core::events::{WORD_LIMIT, namespace_for};
+use orkestra_core::events::{ActiveEvent, WORD_LIMIT, namespace_for};
 use orkestra_core::reconcile::Report;
 use orkestra_core::scheduler::ObjectChange;
-use orkestra_core::{ApiError, Object, ObjectRef, Operator, Reads, Write, json, well_known};
+use orkestra_core::{ApiError, Object, ObjectRef, Operator, Reads, Write, json};
 use parking_lot::Mutex;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::Notify;
 use tracing::{info, warn};
 
@@ -200,22 +200,6 @@ impl Controller {
 /// It lacks the operator's label. With it, the next start would take it for a sign that the CR's other events
 /// had ceased to be true, and record them again.
 fn warning(cr: &Object, name: &str, message: &str, instance: &str) -> Value {
-    let type_ref = cr.type_ref();
-    let reason = format!("{}{REASON}", type_ref.kind);
-    json!({
-        "apiVersion": "events.k8s.io/v1",
-        "kind": "Event",
-        "metadata": {"name": name, "namespace": namespace_for(cr)},
-        "eventTime": format!("{:.6}", Timestamp::now()),
-        "type": "Warning",
-        "reason": reason,
-        "action": reason,
-        "note": message,
-        "regarding": {
-            "apiVersion": type_ref.api_version, "kind": type_ref.kind,
-            "namespace": cr.namespace(), "name": cr.name(), "uid": *cr.uid,
-        },
-        "reportingController": well_known::MANAGER,
-        "reportingInstance": json::shorten(instance, WORD_LIMIT),
-    })
+    let reason = format!("{}{REASON}", cr.type_ref().kind);
+    ActiveEvent::new(&reason, true, &reason, message).manifest(cr, name, Timestamp::now(), instance)
 }

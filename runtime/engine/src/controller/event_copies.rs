@@ -45,7 +45,7 @@ impl Controller {
         let longest =
             subscriptions.map(|it| it.retention.max(it.window.unwrap_or_default())).max().unwrap_or_default();
         let is_shared = self.shared.shard.is_some() || self.operator.primary.is_selective_by_content();
-        let least_age = if is_shared { longest.saturating_add(SHARED_FOR) } else { Duration::ZERO };
+        let least_age = longest.saturating_add(SHARED_FOR);
         while self.operator.lists_occurrences() {
             tokio::time::sleep(COLLECT_EVERY).await;
             for (revision, newest) in self.scheduler.update(|scheduler| scheduler.collect_occurrences()) {

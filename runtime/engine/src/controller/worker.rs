@@ -46,7 +46,7 @@ impl Controller {
     async fn reconcile(&self, item: &mut WorkItem<CrContext>, permit: &Mutex<Option<OwnedSemaphorePermit>>) {
         let (operator, cr, kind, began) =
             (&self.operator, item.cr.clone(), self.primary.kind(), Instant::now());
-        let is_foreign = self.duplicates.is_foreign(&cr) && operator.writes_status(&kind);
+        let is_foreign = self.duplicates.is_foreign(&cr);
         let world = ClusterWorld::new(self, &cr, Some(permit));
         let result = AssertUnwindSafe(self.try_reconcile(item, &kind, &world)).catch_unwind().await;
         let result = result.unwrap_or_else(|_| {

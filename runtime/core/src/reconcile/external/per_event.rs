@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::request::build_request;
 use super::send::{paused_until, send};
-use crate::events::{Occurrence, is_refusal};
+use crate::events::{Occurrence, Retries, is_refusal};
 use crate::expr::Bindings;
 use crate::operator::steps::Call;
 use crate::reconcile::context::Context;
@@ -87,15 +87,18 @@ impl EventCall<'_> {
         }
         let retries = memory.retries(self.subscription);
         if !retries.may_try(key, now) {
-            retries
-                .next_due(std::slice::from_ref(&self.occurrence), now)
-                .into_iter()
-                .for_each(|it| ctx.scope.wake_at(it));
+            self.wake_when_due(ctx, retries, now);
             return false;
         }
         let has_time = now.duration_since(*self.began.get_or_insert(now)) < TIME_LIMIT;
         delivery.can_go_on |= !has_time;
         has_time
+    }
+
+    fn wake_when_due(&self, ctx: &Context<'_, impl World>, retries: &Retries, now: Timestamp) {
+        if let Some(due) = retries.next_due(std::slice::from_ref(&self.occurrence), now) {
+            ctx.scope.wake_at(due);
+        }
     }
 
     /// Returns nothing while the server's `Retry-After` lasts.
@@ -127,10 +130,7 @@ impl EventCall<'_> {
                 true => retries.failed(&[key], &self.error(&result), backoff, now),
                 false => retries.failed_alone(key, &self.error(&result), backoff, now),
             }
-            retries
-                .next_due(std::slice::from_ref(&self.occurrence), now)
-                .into_iter()
-                .for_each(|it| ctx.scope.wake_at(it));
+            self.wake_when_due(ctx, retries, now);
             ctx.deliveries.mark(self.subscription, key, State::Failed);
         } else {
             retries.answered(&[key]);

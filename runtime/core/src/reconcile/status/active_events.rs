@@ -11,7 +11,7 @@ use crate::object::event_record::StoredEvent;
 use crate::operator::steps::Event;
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
-use crate::reconcile::outcome::{Abort, ReconcileResult, catch_failure};
+use crate::reconcile::outcome::{Abort, MetOutcomes, ReconcileResult, catch_failure};
 use crate::reconcile::{conditions, cr};
 
 pub(super) const RECONCILE_ERROR: &str = "ReconcileError";
@@ -65,11 +65,9 @@ pub(super) fn follows_status(ctx: &Context<'_, impl World>, name: &str) -> bool 
     match declaration_of(ctx, name) {
         Some(declared) => declared.follows_status,
         None => {
-            let may_fire_instead = |declared: &&Event| {
-                declared.occurred_at.is_none()
-                    && (declared.on.is_empty()
-                        || declared.on.iter().any(|on| matches!(on, Outcome::Always | Outcome::Failure)))
-            };
+            let failed = MetOutcomes { success: false, failure: true, ready: false };
+            let may_fire_instead =
+                |declared: &&Event| declared.occurred_at.is_none() && failed.meets(&declared.on);
             name.ends_with(RECONCILE_ERROR)
                 && ctx
                     .steps

@@ -35,7 +35,8 @@ pub(super) fn compute(
     let emit = &ctx.steps.emit;
     let reconciler_status = inputs.map_or(&Value::Null, |inputs| &inputs.reconciler_status);
     let has_returned = reconciler_status.as_object().is_some_and(|fields| !fields.is_empty());
-    ctx.report.has_status = emit.conditions || !emit.fields.is_empty() || has_returned;
+    ctx.report.has_status =
+        emit.writes_status(ctx.kind) && (emit.conditions || !emit.fields.is_empty() || has_returned);
     let mut status = stored.clone();
     merge_reconciler_status(&mut status, reconciler_status, ctx.world.now());
     match result {
