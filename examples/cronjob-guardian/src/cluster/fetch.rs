@@ -3,11 +3,11 @@
 use futures::AsyncReadExt;
 use k8s_openapi::api::core::v1;
 use kube::api::{ListParams, LogParams};
-use kube::core::Request;
+use kube::core::{ObjectList, Request, Resource};
 use kube::{Api, Client};
 use serde::Deserialize;
 
-use super::views::{Job, Pod};
+use super::views::{Job, JobEvent, Pod};
 use crate::text::head;
 
 const MAX_EVENTS: usize = 20;
@@ -52,6 +52,19 @@ pub async fn events(client: &Client, job: &Job, pod: Option<&Pod>) -> Result<Vec
         head(&format!("{type_} {reason}: {message}"), 512).to_owned()
     });
     Ok(lines.collect())
+}
+
+/// Returns one page of the Job controller's Events, in one namespace or in all.
+pub async fn job_events(
+    client: &Client,
+    namespace: Option<&str>,
+    continue_token: Option<String>,
+) -> Result<ObjectList<JobEvent>, FetchError> {
+    let params = ListParams { continue_token, ..ListParams::default() };
+    let request = Request::new(v1::Event::url_path(&(), namespace))
+        .list(&params.fields("involvedObject.kind=Job,source=job-controller").limit(500))
+        .map_err(kube::Error::BuildRequest)?;
+    Ok(client.request(request).await?)
 }
 
 /// Returns the last `bytes` of a log. It streams the log, so it never keeps much more than that in memory.

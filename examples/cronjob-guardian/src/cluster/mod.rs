@@ -12,7 +12,8 @@ use k8s_openapi::api::core::v1 as core;
 use orkestra::{Cache, Error};
 pub use running::{Running, RunningJob};
 pub use views::{
-    Condition, Container, CronJob, Job, Labels, Meta, Monitor, MonitorStatusView, Namespace, Pod,
+    Condition, Container, CronJob, Job, JobEvent, Labels, Meta, Monitor, MonitorStatusView, Namespace, Owner,
+    Pod,
 };
 
 use self::selection::selects;

@@ -191,6 +191,15 @@ impl Job {
     }
 }
 
+/// An Event about a Job.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct JobEvent {
+    pub metadata: Meta,
+    pub involved_object: Meta,
+    pub reason: String,
+}
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Pod {

@@ -29,6 +29,13 @@ impl Reconciler for Jobs {
 }
 
 impl Guardian {
+    /// As [`Self::record`], for a Job that a later monitor cannot find any more.
+    pub async fn record_deleted(&self, job: &Job) -> Result<(), Unavailable> {
+        self.record(job).await?;
+        job.cronjob().inspect(|id| self.work_queues.remove_unrecorded(id, &job.metadata.name));
+        Ok(())
+    }
+
     /// Records a Job as a run, if it has finished, is monitored and is not recorded yet.
     pub async fn record(&self, job: &Job) -> Result<(), Unavailable> {
         let Some(run) = run_of(job) else { return Ok(()) };

@@ -11,6 +11,7 @@ pub mod fixes;
 mod maintenance;
 pub mod monitor_status;
 pub mod record;
+pub mod recovery;
 pub mod retention;
 mod routing;
 mod sla;

@@ -22,10 +22,7 @@ async fn handle(guardian: &Guardian, deletion: &Deletion) -> Result<(), Unavaila
         // It has been recreated, so its own reconcile handles it.
         Deletion::CronJob(id) if guardian.selection(id)?.is_some() => {}
         Deletion::CronJob(id) => drop(guardian.evaluate(id, false).await?),
-        Deletion::FinishedJob(job) => {
-            guardian.record(job).await?;
-            job.cronjob().inspect(|id| guardian.work_queues.remove_unrecorded(id, &job.metadata.name));
-        }
+        Deletion::FinishedJob(job) => guardian.record_deleted(job).await?,
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod deletions;
 pub mod prune;
+mod recovery;
 mod refresh;
 mod sweeps;
 
@@ -17,6 +18,7 @@ use crate::guardian::Guardian;
 pub fn install(runtime: Runtime, guardian: &Arc<Guardian>) -> Runtime {
     let intervals = guardian.settings.scheduler.clone();
     let runtime = add(runtime, guardian, "deletions", deletions::run);
+    let runtime = add(runtime, guardian, "recovery", recovery::run);
     let runtime = add(runtime, guardian, "monitor-status", refresh::run);
     let runtime = add(runtime, guardian, "dead-man-switch", move |guardian| {
         every(guardian, intervals.dead_man_switch_interval, sweeps::deadlines)

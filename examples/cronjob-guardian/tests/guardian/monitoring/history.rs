@@ -45,6 +45,48 @@ fn jobs_that_ended_before_their_monitor_are_recorded_and_never_twice() {
 }
 
 #[test]
+fn jobs_that_end_and_are_deleted_while_it_is_down_are_recovered_from_their_events() {
+    // The real Job controller records the Events.
+    let stage = Stage::on(Plane::shared());
+    stage.monitor("all", json!({"alerting": to_ops(&stage)}));
+    let mut names = Vec::new();
+    for (cronjob, annotations) in
+        [("backup", json!({})), ("invoices", json!({"orkestra.orkspace.io/dev": "fail"}))]
+    {
+        let uid = stage.cronjob(cronjob, "@yearly")["metadata"]["uid"].take();
+        let name = format!("{cronjob}-{}", ago(0).as_second() / 60);
+        let owner = json!({"apiVersion": "batch/v1", "kind": "CronJob", "name": cronjob, "uid": uid});
+        let metadata = json!({"name": name, "annotations": annotations, "ownerReferences": [owner]});
+        let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "busybox"}]});
+        let spec = json!({"backoffLimit": 0, "ttlSecondsAfterFinished": 0, "template": {"spec": pod}});
+        stage.apply(
+            &json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}).to_string(),
+        );
+        names.push(name);
+    }
+    for (name, reason) in names.iter().zip(["Completed", "BackoffLimitExceeded"]) {
+        stage.gone("Job", name);
+        let is_end = |event: &Value| event["regarding"]["name"] == *name && event["reason"] == reason;
+        until("the Event of its end", || stage.list("events.k8s.io/v1/Event").iter().any(is_end));
+    }
+
+    let mut guardian = stage.start(&[]);
+    let history = History::of(&stage);
+    assert!(history.wait_for_runs("backup", &[&names[0]])[0].succeeded);
+    let failed = history.wait_for_runs("invoices", &[&names[1]]).remove(0);
+    assert_eq!((failed.succeeded, failed.reason.as_deref()), (false, Some("BackoffLimitExceeded")));
+    assert_eq!(stage.hook.wait("/ops", 1)[0].json()["type"], "JobFailed");
+    stage.status("all", |status| count(status, "healthy") == 1);
+
+    guardian.restart();
+    guardian.started();
+    stays("nothing is recorded or sent again", || {
+        history.wait_for_runs("invoices", &[&names[1]]) == [failed.clone()]
+            && stage.hook.hits("/ops").len() == 1
+    });
+}
+
+#[test]
 fn retention_drops_runs_and_earlier_their_details_within_the_settings_limit() {
     let stage = Stage::new();
     let mut guardian = stage.start(&["--scheduler.prune-interval=250ms"]);
