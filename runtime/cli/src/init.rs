@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, context};
+use orkestra_core::schema::plural_of;
 
 use crate::schema::Format;
 use crate::terminal;
@@ -68,7 +69,7 @@ fn files(name: &str, kind: &str, group: &str) -> Result<Vec<(&'static str, Strin
     templates.set_syntax(
         SyntaxConfig::builder().variable_delimiters("<=", "=>").keep_trailing_newline(true).build()?,
     );
-    let plural = plural_of(&kind.to_lowercase());
+    let plural = plural_of(kind);
     let values = context! { name => name, kind => kind, plural => plural, group => group };
     let scaffold =
         SCAFFOLD.into_iter().map(|(file, source)| Ok((file, templates.render_str(source, values.clone())?)));
@@ -96,16 +97,6 @@ fn kind_of(name: &str) -> Result<String, String> {
             Err(format!("YAML would not read it as a word; try `my-{name}`"))
         }
         None => Ok(kind),
-    }
-}
-
-fn plural_of(singular: &str) -> String {
-    match singular.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'i', 'o', 'u'])) {
-        Some(stem) => format!("{stem}ies"),
-        None if ["s", "x", "z", "ch", "sh"].iter().any(|ending| singular.ends_with(ending)) => {
-            format!("{singular}es")
-        }
-        None => format!("{singular}s"),
     }
 }
 

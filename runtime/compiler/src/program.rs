@@ -8,7 +8,7 @@ use orkestra_core::Operator;
 use orkestra_katalog::{Diagnostic, Loaded, Sources};
 
 use crate::resolve::{DeclaredEntry, Entries, KnownKinds, read_manifests};
-use crate::{lints, operator};
+use crate::{conversion, generated, lints, operator};
 
 /// Compiled Katalogs.
 #[derive(Debug)]
@@ -33,7 +33,7 @@ impl Program {
         Self::compile_with(loaded, &[])
     }
 
-    /// As [`Self::compile`], with files of CRDs for the kinds that have no `crdFile`.
+    /// As [`Self::compile`], with files of CRDs for the kinds that no entry defines.
     pub fn compile_with(loaded: Loaded, crd_files: &[PathBuf]) -> Self {
         let Loaded { katalogs, mut sources, mut diagnostics } = loaded;
         let mut declared = Vec::new();
@@ -50,20 +50,29 @@ impl Program {
             }
         }
         crd_files.iter().for_each(|path| known_kinds.read(path, &mut sources, &mut diagnostics));
+        installations
+            .iter()
+            .flat_map(|one| &one.crd)
+            .for_each(|crd| known_kinds.add_other_versions(&crd.body));
         for DeclaredEntry { primary, .. } in &mut declared {
             let defined = known_kinds.crd(&primary.name).map(|defined| defined.kind.clone());
             primary.kind = primary.kind.take().or(defined);
-            lints::check_samples(&primary.samples, &known_kinds, &mut diagnostics);
         }
         let entries = katalogs.iter().flat_map(|katalog| &katalog.spec.crds);
         let disabled: Vec<_> = entries.filter(|(_, entry)| !entry.is_enabled()).collect();
         let entries = Entries { enabled: &declared, disabled: &disabled, known_kinds: &known_kinds };
         let sources = Arc::new(sources);
+        let compile =
+            |(one, installation)| operator::compile(one, entries, installation, &sources, &mut diagnostics);
+        let mut compiled: Vec<_> = declared.iter().zip(installations).map(compile).collect();
+        generated::infer_statuses(&mut declared, &mut compiled, &mut known_kinds, &sources, &mut diagnostics);
         let mut operators = Vec::new();
-        for (one, installation) in declared.iter().zip(installations) {
-            let (operator, expressions) =
-                operator::compile(one, entries, installation, &sources, &mut diagnostics);
-            diagnostics.extend(lints::check_entry(one, &operator, expressions, &known_kinds));
+        for (one, (mut operator, expressions)) in declared.iter().zip(compiled) {
+            let conversion =
+                conversion::compile(one, operator.installation.crd.as_ref(), &sources, &mut diagnostics);
+            operator.webhooks.conversion = conversion.map(Arc::new);
+            lints::check_samples(&one.primary.samples, &known_kinds, &mut diagnostics);
+            diagnostics.extend(lints::check_entry(one, &operator, &expressions, &known_kinds));
             operators.push(operator);
         }
         lints::check_wiring(&katalogs, &declared, &operators, &mut diagnostics);

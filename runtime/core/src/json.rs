@@ -51,6 +51,16 @@ pub fn dotted(path: &str) -> Option<Vec<String>> {
     (keys.len() <= orkestra_template::MAX_NESTING && keys.iter().all(plain)).then_some(keys)
 }
 
+/// The items of a list; none if it is something else.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The entries of a map; none if it is something else.
+pub fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    map.as_object().into_iter().flatten()
+}
+
 /// The distinct, non-empty strings in a value, in which a list stands for its items.
 pub fn strings(value: &Value) -> Vec<String> {
     let mut all = match value {
@@ -96,7 +106,7 @@ pub fn merge_into(target: &mut Value, key: &str, patch: &Value) {
 }
 
 /// Equality as the server sees it: it stores 1.0 as 1.
-fn same(a: &Value, b: &Value) -> bool {
+pub fn same(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),

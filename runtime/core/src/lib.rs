@@ -6,6 +6,7 @@
 // Building blocks.
 mod api_error;
 mod backoff;
+pub mod certificate;
 pub mod json;
 mod rate_limit;
 pub mod well_known;
@@ -16,6 +17,7 @@ pub mod schema;
 
 // What a Katalog is compiled to.
 pub mod analysis;
+pub mod conversion;
 pub mod expr;
 pub mod operator;
 pub mod shorthand;
@@ -24,6 +26,7 @@ pub mod shorthand;
 mod dry_run;
 pub mod events;
 pub mod explain;
+pub mod protection;
 pub mod reconcile;
 pub mod reconciler;
 pub mod scheduler;

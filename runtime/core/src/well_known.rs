@@ -48,7 +48,7 @@ pub const SHARED: &str = "orkestra.orkspace.io/shared";
 /// Annotation on a rotating Secret: when its values were made.
 pub const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
 /// Annotation on a Secret with a certificate: the names that it was issued for.
-pub(crate) const CERTIFIES: &str = "orkestra.orkspace.io/certifies";
+pub const CERTIFIES: &str = "orkestra.orkspace.io/certifies";
 /// Annotation on a Job: its `ttlSecondsAfterFinished`, until its CR has recorded how it ended.
 pub(crate) const TTL: &str = "orkestra.orkspace.io/ttl-seconds-after-finished";
 /// Annotation on a CR: what each operator must remember of it, as JSON.
@@ -66,6 +66,21 @@ pub const DISMISS: &str = "orkestra.orkspace.io/dismiss";
 pub(crate) const EVENT: &str = "orkestra.orkspace.io/event";
 /// Annotation on a CR: since when its `cleanup` conditions have been true.
 pub const CLEANUP_SINCE: &str = "orkestra.orkspace.io/cleanup-pending-since";
+
+/// Annotation on a CR: by version, what a conversion from that version could not carry, as JSON.
+pub const UNCONVERTED: &str = "orkestra.orkspace.io/unconverted";
+/// Annotation on a CR: why a field of it could not be converted. It is not reconciled meanwhile.
+pub const CONVERSION_ERROR: &str = "orkestra.orkspace.io/conversion-error";
+/// Annotation on a CRD: the installation that converts its CRs.
+pub const CONVERTED_BY: &str = "orkestra.orkspace.io/converted-by";
+/// Annotation on the Secret of the webhooks: when its certificate expires.
+pub const EXPIRES: &str = "orkestra.orkspace.io/expires";
+/// Label that a person puts on an object: `"false"` lifts its deletion protection, and `"true"` adds it.
+pub const DELETION_PROTECTION: &str = "orkestra.io/deletion-protection";
+/// Label that a person puts on an object: with `"true"`, its protection can be lifted in the strict mode.
+pub const STRICT_MODE_EXEMPT: &str = "orkestra.io/strict-mode-exempt";
+/// What the keys of our labels and annotations start with.
+pub const PREFIXES: [&str; 2] = ["orkestra.orkspace.io/", "orkestra.io/"];
 
 /// Annotation on an Event: the generation of its CR.
 pub(crate) const GENERATION: &str = "orkestra.orkspace.io/generation";
@@ -110,7 +125,7 @@ pub const EVENT_POSITIONS: &str = "observedEvents";
 /// Status key for the latest recorded time of each event that has `occurredAt`.
 pub const EMITTED_EVENTS: &str = "emittedEvents";
 /// Status key for a digest of each `unique` value that belongs to the CR.
-pub(crate) const UNIQUE_VALUES: &str = "uniqueValues";
+pub const UNIQUE_VALUES: &str = "uniqueValues";
 
 /// Whether a label of ours may change without a new apply of its child.
 pub fn is_unhashed(label: &str) -> bool {

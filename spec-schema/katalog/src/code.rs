@@ -89,6 +89,10 @@ codes! {
     StatusType "status-type" [Error];
 
     // One entry
+    Schema "schema" [Error];
+    Conversion "conversion" [Error];
+    DroppedField "dropped-field" [Warning, Error];
+    BreakingChange "breaking-change" [Error];
     Scope "scope" [Warning];
     Rule "rule" [Error, Warning];
     Unwatchable "unwatchable" [Error];
@@ -104,7 +108,7 @@ codes! {
     KeyFrom "key-from" [Error];
     Cross "cross" [Error, Warning];
     Mutation "mutation" [Error];
-    WebhookOnly "webhook-only" [Warning];
+    WebhookOnly "webhook-only" [Error];
     Url "url" [Error];
     Auth "auth" [Error];
     Duration "duration" [Error];

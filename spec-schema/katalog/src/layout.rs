@@ -7,11 +7,12 @@ use crate::{Code, Diagnostic, Map, Node, NodeKind, Span, Text};
 /// Keys of an entry, and the block below the entry that they move to.
 const ENTRY_MOVES: &[(&[&str], &[&str])] = &[
     (&["workers", "resync", "queue", "normalize", "imports", "forceConflict"], &["operatorBox", "reconcile"]),
-    (&["validation", "mutation"], &["admission"]),
+    (&["validation", "mutation", "webhooks", "conversion"], &["admission"]),
     (
         &[
             "restrictedNamespaces",
             "allowedNamespaces",
+            "deletionProtection",
             "removeFinalizers",
             "ignoreStatusPatch",
             "ignoreObservedGeneration",

@@ -7,6 +7,7 @@ use orkestra_compiler::rbac::{Account, Grants, Rule};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::crd::crds;
 use super::values::Values;
 use super::values_files::{INPUTS, Packed, texts_as_yaml};
 use crate::render::yaml;
@@ -55,7 +56,7 @@ pub fn bundle(arguments: &Bundle) -> Result<(), String> {
     let home = &arguments.release.namespace;
     let grants = arguments.values.grants(&packed, home)?;
     let mut objects = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}})];
-    objects.extend(packed.crds());
+    objects.extend(crds(&packed.program));
     objects.push(arguments.object("v1", "ServiceAccount", json!({})));
     objects.extend(arguments.roles(&grants));
     // Last, so that its data can follow as blocks.

@@ -1,15 +1,19 @@
 //! `orkestra generate`: what it takes to run a Katalog in a cluster.
 
 mod bundle;
+mod crd;
 mod rbac;
 mod values;
 mod values_files;
 
 use clap::Subcommand;
+use orkestra::internal::Files;
 
 /// What to print.
 #[derive(Subcommand)]
 pub enum Generate {
+    /// Print the CRDs of a Katalog's entries
+    Crd(Files),
     /// Print the roles and bindings that a Katalog needs, and no more
     Rbac(rbac::Rbac),
     /// Print the Helm chart's values: the Katalog, the files that it refers to, its CRDs and rules
@@ -20,6 +24,7 @@ pub enum Generate {
 
 pub fn generate(what: &Generate) -> Result<(), String> {
     match what {
+        Generate::Crd(files) => crd::crd(files),
         Generate::Rbac(arguments) => rbac::rbac(arguments),
         Generate::Values(arguments) => values::values(arguments),
         Generate::Bundle(arguments) => bundle::bundle(arguments),

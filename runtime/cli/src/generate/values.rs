@@ -5,6 +5,7 @@ use orkestra::internal::Files;
 use orkestra_compiler::rbac::{Account, Grants, namespace};
 use serde_json::{Value, json};
 
+use super::crd::crds;
 use super::values_files::{Packed, texts_as_yaml};
 use crate::terminal;
 
@@ -44,7 +45,7 @@ pub fn values(arguments: &Values) -> Result<(), String> {
         "katalogs": packed.katalogs,
         "inputs": packed.inputs,
         "namespaces": arguments.namespace,
-        "crds": {"manifests": packed.crds()},
+        "crds": {"manifests": crds(&packed.program)},
         "rbac": {"clusterRules": grants.cluster, "namespaceRules": grants.namespaces},
     });
     terminal::print(&format!(

@@ -8,6 +8,7 @@ use orkestra_compiler::Program;
 use orkestra_katalog::LoadOptions;
 use serde_json::Value;
 
+use super::crd::{crds, without_server_fields};
 use crate::terminal;
 
 /// The file that holds the inputs, beside the Katalog's own.
@@ -75,18 +76,10 @@ impl Packed {
 
     /// A CRD that is also a `crdFile` is installed, and Helm would refuse it if it were applied by hand.
     fn setup_left_out(&self) -> BTreeSet<&str> {
-        let crds = self.crds();
+        let crds = crds(&self.program);
         let setup = self.program.operators.iter().flat_map(|operator| &operator.installation.setup);
         let left_out = setup.filter(|manifest| !crds.contains(&without_server_fields(manifest.body.clone())));
         left_out.map(|manifest| manifest.location.as_str()).collect()
-    }
-
-    /// The CRDs of the `crdFile`s, each once.
-    pub fn crds(&self) -> Vec<Value> {
-        let crds = self.program.operators.iter().filter_map(|operator| operator.installation.crd.as_ref());
-        let by_name: BTreeMap<_, _> =
-            crds.map(|crd| (crd.body["metadata"]["name"].as_str(), &crd.body)).collect();
-        by_name.into_values().cloned().map(without_server_fields).collect()
     }
 
     fn check_size(&self) -> Result<(), String> {
@@ -147,15 +140,6 @@ fn common_folder(folders: impl Iterator<Item = PathBuf>) -> PathBuf {
         a.components().zip(b.components()).take_while(|(a, b)| a == b).map(|(part, _)| part).collect()
     };
     folders.reduce(common).unwrap_or_default()
-}
-
-/// A CRD that was saved from a cluster has fields that another would refuse.
-fn without_server_fields(mut crd: Value) -> Value {
-    if let Some(metadata) = crd.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.retain(|key, _| ["name", "labels", "annotations"].contains(&key.as_str()));
-    }
-    crd.as_object_mut().map(|crd| crd.remove("status"));
-    crd
 }
 
 /// A top-level YAML key that maps names to texts. Those that a block keeps exactly are blocks, for diffs.

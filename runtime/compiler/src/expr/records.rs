@@ -6,7 +6,8 @@ use orkestra_katalog::{Span, Spanned, model};
 use orkestra_template::{Step, Template};
 
 /// The keys of the context that are not fields of the CR, each with what a read of it depends on.
-pub(crate) const CONTEXT_KEYS: [(&str, Option<Needs>); 9] = [
+pub(crate) const CONTEXT_KEYS: [(&str, Option<Needs>); 10] = [
+    ("request", Some(Needs::CR)),
     ("children", Some(Needs::CHILDREN)),
     ("events", Some(Needs::EVENTS)),
     ("cross", Some(Needs::CROSS)),

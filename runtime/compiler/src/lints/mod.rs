@@ -8,7 +8,7 @@ mod wiring;
 pub(crate) use allow::apply_allow_comments;
 use orkestra_core::Operator;
 use orkestra_katalog::Diagnostic;
-pub(crate) use typing::check_samples;
+pub(crate) use typing::{check_samples, status_types};
 pub(crate) use wiring::check_wiring;
 
 use crate::expr::Expressions;
@@ -18,7 +18,7 @@ use crate::resolve::{DeclaredEntry, KnownKinds};
 pub(crate) fn check_entry(
     declared: &DeclaredEntry<'_>,
     operator: &Operator,
-    expressions: Expressions,
+    expressions: &Expressions,
     known_kinds: &KnownKinds,
 ) -> Vec<Diagnostic> {
     if declared.katalog.incomplete {

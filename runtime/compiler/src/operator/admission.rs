@@ -1,6 +1,7 @@
 //! Compiles what comes before the reconciler: gates, `normalize`, validation and mutation.
 
 use orkestra_core::expr::condition::{Comparison, Number};
+use orkestra_core::json;
 use orkestra_core::operator::steps::{Admission, Gate, Gates, Mutation, Normalization, Rule};
 use orkestra_katalog::model::{
     self, FailPolicy, MutationRule, Normalize, Operator, PreReconcile, RuleAction, ValidationRule,
@@ -8,7 +9,9 @@ use orkestra_katalog::model::{
 use orkestra_katalog::{Code, Diagnostic, Text};
 use orkestra_template::{Step, is_template};
 
-use super::calls::{compile_calls, webhook_only};
+use super::calls::compile_calls;
+use super::stages::Placer;
+use super::webhooks::Served;
 use crate::expr::{Compiler, ContextRead};
 use crate::suggest::suggest;
 
@@ -50,40 +53,60 @@ pub(super) fn compile_normalize(compiler: &mut Compiler<'_>, normalize: &Normali
     normalize.spec.iter().filter_map::<_, _>(compile).collect()
 }
 
-pub(super) fn compile_admission(compiler: &mut Compiler<'_>, admission: &model::Admission) -> Admission {
-    let model::Admission { validation, mutation } = admission;
-    Admission {
-        validation_calls: compile_calls(compiler, &validation.external),
-        rules: validation
-            .rules
-            .iter()
-            .filter_map(|rule| compiler.within(rule.import, |compiler| compile_rule(compiler, rule)))
-            .collect(),
-        mutation_calls: compile_calls(compiler, &mutation.external),
-        mutations: mutation
-            .rules
-            .iter()
-            .filter_map(|rule| compiler.within(rule.import, |compiler| compile_mutation(compiler, rule)))
-            .collect(),
-        mutate_first: mutation.mutate_first,
+/// The rules for a reconcile, and those for admission. `served` says which webhooks may exist.
+pub(super) fn compile_admission(
+    compiler: &mut Compiler<'_>,
+    admission: &model::Admission,
+    served: Served,
+) -> (Admission, Admission) {
+    let model::Admission { validation, mutation, .. } = admission;
+    let empty = || Admission { mutate_first: mutation.mutate_first, ..Admission::default() };
+    let (mut in_reconcile, mut at_admission) = (empty(), empty());
+
+    let mut placer = Placer::new(served.mutation);
+    (in_reconcile.mutation_calls, at_admission.mutation_calls) = placer.calls(compiler, &mutation.external);
+    let mut set_later = Vec::new();
+    for rule in &mutation.rules {
+        let start = compiler.reads.len();
+        let Some(compiled) = compiler.within(rule.import, |compiler| compile_mutation(compiler, rule)) else {
+            continue;
+        };
+        let stages = placer.stages(compiler, start, &rule.fires, rule.field.span);
+        let compiled = Mutation { is_webhook_only: !stages.reconcile, ..compiled };
+        if !stages.admission && (mutation.mutate_first || served.mutation) {
+            set_later.extend(json::dotted(&rule.field));
+        }
+        stages.add(compiled, &mut in_reconcile.mutations, &mut at_admission.mutations);
     }
+
+    let mut placer = Placer { set_later, ..Placer::new(served.validation) };
+    (in_reconcile.validation_calls, at_admission.validation_calls) =
+        placer.calls(compiler, &validation.external);
+    for rule in &validation.rules {
+        let start = compiler.reads.len();
+        let compiled = compiler.within(rule.import, |compiler| compile_rule(compiler, rule));
+        let stages = placer.stages(compiler, start, &rule.fires, rule.condition.span);
+        stages.add(
+            Rule { is_webhook_only: !stages.reconcile, ..compiled },
+            &mut in_reconcile.rules,
+            &mut at_admission.rules,
+        );
+    }
+    (in_reconcile, at_admission)
 }
 
-fn compile_rule(compiler: &mut Compiler<'_>, rule: &ValidationRule) -> Option<Rule> {
-    if !rule.fires.in_reconcile() {
-        compiler.report(webhook_only(rule.condition.span));
-        return None;
-    }
+fn compile_rule(compiler: &mut Compiler<'_>, rule: &ValidationRule) -> Rule {
     let must = compiler.condition(&rule.condition);
     check_bounds(compiler, &rule.condition);
-    Some(Rule {
+    Rule {
+        is_webhook_only: false,
         when: compiler.conditions(&rule.when, &rule.or),
         field: rule.link.as_ref().map_or_else(|| must.label.clone(), |link| link.value.clone()),
         must,
         message: compiler.optional(rule.message.as_ref()),
         denies: rule.action == RuleAction::Deny,
         import: rule.import,
-    })
+    }
 }
 
 /// Reports a bound with an unknown unit, such as `max: 10GB`. A validation rule could never compare with it.
@@ -118,10 +141,6 @@ fn check_bounds(compiler: &mut Compiler<'_>, rule: &model::Condition) {
 
 fn compile_mutation(compiler: &mut Compiler<'_>, rule: &MutationRule) -> Option<Mutation> {
     let span = rule.field.span;
-    if !rule.fires.in_reconcile() {
-        compiler.report(webhook_only(span));
-        return None;
-    }
     // The rule compares the stored value with the new one, so it reads its own field. If the path is a
     // template, that could be any field.
     let path = if is_template(&rule.field) { Vec::new() } else { compiler.dotted(&rule.field)? };
@@ -134,10 +153,13 @@ fn compile_mutation(compiler: &mut Compiler<'_>, rule: &MutationRule) -> Option<
         ));
         return None;
     };
+    let start = compiler.reads.len();
     Some(Mutation {
+        is_webhook_only: false,
         when: compiler.conditions(&rule.when, &rule.or),
         path: compiler.text(&rule.field),
         value: compiler.tree(value, false),
+        metadata_reads: compiler.reads_since(start).at("metadata").cloned().unwrap_or_default(),
         overrides: rule.r#override.is_some(),
         cast: rule.value_type,
         import: rule.import,

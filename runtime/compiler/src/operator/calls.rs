@@ -6,7 +6,7 @@ use orkestra_core::Backoff;
 use orkestra_core::expr::Text;
 use orkestra_core::operator::steps::{Call, Credential};
 use orkestra_katalog::model::{Auth, ExternalCall};
-use orkestra_katalog::{Code, Diagnostic, Span, Spanned};
+use orkestra_katalog::{Code, Diagnostic, Spanned};
 
 use super::delivery::handled_since;
 use super::tuning::backoff;
@@ -18,13 +18,23 @@ const RETRY: Backoff = Backoff {
     ..Backoff::doubling(Duration::from_millis(500), Duration::from_secs(30))
 };
 
-/// Compiles the calls of a gate, of admission or of `onDelete`, none of which handles a pending Event.
+/// Compiles the calls of a gate or of `onDelete`, none of which handles a pending Event.
 pub(super) fn compile_calls(compiler: &mut Compiler<'_>, calls: &[ExternalCall]) -> Vec<Call> {
     compile_reconcile_calls(compiler, calls).into_iter().map(|call| Call { handles: None, ..call }).collect()
 }
 
 pub(super) fn compile_reconcile_calls(compiler: &mut Compiler<'_>, calls: &[ExternalCall]) -> Vec<Call> {
-    let mut compiled = Vec::new();
+    check_call_names(compiler, calls);
+    for call in calls.iter().filter(|call| !call.fires.in_reconcile()) {
+        let message =
+            "this would never run: it has `fires.reconcile: false`, and only a reconcile makes these calls";
+        let help = "remove `fires`, or move the call under `validation` or `mutation`";
+        compiler.report(Diagnostic::new(Code::WebhookOnly, call.name.span, message).with_help(help));
+    }
+    calls.iter().map(|call| compiler.within(call.import, |compiler| compile_call(compiler, call))).collect()
+}
+
+pub(super) fn check_call_names(compiler: &mut Compiler<'_>, calls: &[ExternalCall]) {
     for (at, call) in calls.iter().enumerate() {
         if calls[..at].iter().any(|earlier| earlier.name == call.name) {
             let message = format!("two calls are named `{}`", call.name.value);
@@ -33,16 +43,10 @@ pub(super) fn compile_reconcile_calls(compiler: &mut Compiler<'_>, calls: &[Exte
                     .with_help("give one another `name`"),
             );
         }
-        if call.fires.in_reconcile() {
-            compiled.push(compiler.within(call.import, |compiler| compile_call(compiler, call)));
-        } else {
-            compiler.report(webhook_only(call.name.span));
-        }
     }
-    compiled
 }
 
-fn compile_call(compiler: &mut Compiler<'_>, call: &ExternalCall) -> Call {
+pub(super) fn compile_call(compiler: &mut Compiler<'_>, call: &ExternalCall) -> Call {
     let start = compiler.reads.len();
     let for_each = compiler.for_each(call.for_each.as_ref());
     let per_event = compiler.reads[start..].iter().any(|read| read.pending_of().is_some());
@@ -136,11 +140,4 @@ fn compile_auth(compiler: &mut Compiler<'_>, auth: &Spanned<Auth>) -> Option<(St
         auth.header.as_ref().map_or_else(|| "Authorization".to_owned(), |header| compiler.fixed(header)),
         credential,
     ))
-}
-
-pub(super) fn webhook_only(span: Span) -> Diagnostic {
-    let message =
-        "this never runs: `fires.reconcile: false` leaves it to an admission webhook, and Orkestra has none";
-    Diagnostic::new(Code::WebhookOnly, span, message)
-        .with_help("remove `fires`, or set `fires.reconcile: true`")
 }

@@ -6,6 +6,7 @@ use orkestra_core::analysis::inventory_of;
 use orkestra_core::events::Subscription;
 use orkestra_core::expr::Definitions;
 use orkestra_core::operator::steps::{Lifecycle, Steps};
+use orkestra_core::operator::webhooks::Webhooks;
 use orkestra_core::operator::{Access, Restrictions};
 use orkestra_core::{Description, Installation, Operator, Primary, Reads, Sentinels, shorthand, well_known};
 use orkestra_katalog::model::{self, Profiles};
@@ -21,7 +22,8 @@ use super::emit::{compile_events, compile_status};
 use super::observe::{compile_cross_reads, compile_subscription, compile_watches, link_cross};
 use super::reconciler::{compile_reconciler, reconciler_reads};
 use super::tuning::compile_tuning;
-use super::{access, delivery, literals, revision};
+use super::webhooks::Served;
+use super::{access, delivery, literals, revision, stages, webhooks};
 use crate::expr::{CONTEXT_KEYS, Compiler, Expressions, FunctionTable, compile_definitions};
 use crate::resolve::{DeclaredEntry, Entries};
 
@@ -67,7 +69,9 @@ pub(crate) fn compile(
     let watches = compile_watches(c, &observe.watch);
     let mut cross = compile_cross_reads(c, &observe.cross, entries);
     let gates = compile_gates(c, pre_reconcile);
-    let admission = compile_admission(c, &entry.admission);
+    let (served, admission_start) = (Served::of(c, declared), c.reads.len());
+    let (admission, at_admission) = compile_admission(c, &entry.admission, served);
+    let admission_end = c.reads.len();
     let lifecycle = compile_lifecycle(c, entry);
     let reconciler = compile_reconciler(c, reconcile, name.span);
     let blocks = [&reconcile.on_reconcile, &reconcile.on_create].into_iter().filter(|_| reconciler.is_none());
@@ -151,6 +155,7 @@ pub(crate) fn compile(
         cross,
         gates,
         admission,
+        at_admission,
         lifecycle,
         calls,
         children,
@@ -192,6 +197,7 @@ pub(crate) fn compile(
         child_kinds,
         subscriptions,
         watches,
+        webhooks: Webhooks::default(),
         access: Access::default(),
         definitions: Definitions { sources: sources.clone(), functions, imports, constants },
         sentinels,
@@ -200,6 +206,9 @@ pub(crate) fn compile(
     };
     operator.steps.children.inventory = inventory_of(&operator).into();
     operator.access = access::compile(c, declared, &operator, entries.known_kinds);
+    operator.webhooks = webhooks::compile(c, declared, &operator);
+    let elsewhere = c.reads[..admission_start].iter().chain(&c.reads[admission_end..]);
+    c.diagnostics.extend(stages::warn_of_request(elsewhere));
     literals::check(c, declared);
     (operator, compiler.finish())
 }
@@ -213,6 +222,7 @@ fn cr_reads(mut reads: Reads, steps: &Steps, subscriptions: &[Subscription]) -> 
         &["metadata", "annotations", well_known::RECORD],
         &["metadata", "annotations", well_known::APPROVE],
         &["metadata", "annotations", well_known::RETRY],
+        &["metadata", "annotations", well_known::CONVERSION_ERROR],
         &["status", "conditions"],
         &["status", "lastError"],
         &["status", "observedGeneration"],

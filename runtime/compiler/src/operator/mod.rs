@@ -11,7 +11,9 @@ mod literals;
 mod observe;
 mod reconciler;
 mod revision;
+mod stages;
 mod tuning;
+mod webhooks;
 
 pub(crate) use entry::compile;
 use orkestra_core::Operator;

@@ -16,7 +16,7 @@ pub(crate) struct CrdVersion {
     pub written: Value,
 }
 
-/// The CRDs of `crdFile` and `--crd`.
+/// The CRDs of `schema`, `crdFile` and `--crd`.
 #[derive(Default)]
 pub(crate) struct KnownKinds {
     crds: Vec<CrdVersion>,
@@ -40,13 +40,34 @@ impl KnownKinds {
         Ok(())
     }
 
-    /// Adds the CRD of a `crdFile`. Only the version that the entry uses has to be valid.
+    /// Adds the CRD of an entry. Only the version that the entry uses has to be valid.
     pub fn add_own(&mut self, crd: &Value, kind: &Arc<Kind>) {
         let name = KindName::from(&kind.type_ref);
         if self.crd(&name).is_none() {
             let mut versions = crd["spec"]["versions"].as_array().into_iter().flatten();
             let version = versions.find(|version| version["name"] == kind.type_ref.version());
             self.push(kind.clone(), version.unwrap_or(&Value::Null));
+        }
+    }
+
+    /// Adds the versions of an entry's CRD that no entry has added.
+    pub fn add_other_versions(&mut self, crd: &Value) {
+        for (name, version) in schema::crd::versions(crd) {
+            let kind = schema::from_crd(crd, Some(name)).ok();
+            if let Some(kind) = kind.filter(|kind| self.crd(&(&kind.type_ref).into()).is_none()) {
+                self.push(Arc::new(kind), version);
+            }
+        }
+    }
+
+    /// Puts a newer form of an entry's CRD in place of the one that is known.
+    pub fn replace(&mut self, crd: &Value) {
+        for known in self.crds.iter_mut().filter(|known| known.kind.resource() == schema::crd::name(crd)) {
+            let version = known.kind.type_ref.version();
+            if let Ok(kind) = schema::from_crd(crd, Some(version)) {
+                *known =
+                    CrdVersion { written: schema::crd::schema(crd, version).clone(), kind: Arc::new(kind) };
+            }
         }
     }
 

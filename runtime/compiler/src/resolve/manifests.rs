@@ -8,6 +8,8 @@ use orkestra_core::{Awaited, Installation, KindName, Manifest, json, schema};
 use orkestra_katalog::model::{ApiTypes, Entry, FilePath};
 use orkestra_katalog::{Code, Diagnostic, Node, Sources, Span, Text, read_documents};
 
+use crate::crd::{self, WrittenStatus};
+
 const SETUP_WAIT: Duration = Duration::from_mins(2);
 
 /// The kind that an entry reconciles.
@@ -31,7 +33,7 @@ pub(crate) fn read_manifests(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> (PrimaryKind, Installation) {
     let mut reader = Reader { sources, diagnostics };
-    let crd = entry.crd_file.as_ref().and_then(|path| reader.crd(path, name, &entry.api_types));
+    let crd = reader.definition(name, entry);
     let mut primary = match &crd {
         Some((kind, _)) => {
             PrimaryKind { name: (&kind.type_ref).into(), kind: Some(kind.clone()), samples: Vec::new() }
@@ -58,6 +60,8 @@ pub(crate) fn read_manifests(
     let setup: Vec<_> = entry.setup.apply.iter().flat_map(|path| reader.objects(path)).collect();
     primary.samples = entry.cr_files.iter().flat_map(|path| reader.objects(path)).collect();
     let installation = Installation {
+        is_generated: crd.is_some() && entry.schema.is_some(),
+        approved: entry.approve_crd.as_ref().map(|id| id.value.clone()),
         crd: crd.map(|(_, manifest)| manifest),
         setup: setup.iter().map(|node| reader.manifest(node)).collect(),
         awaited: awaited.collect(),
@@ -132,15 +136,39 @@ impl Reader<'_> {
         manifests
     }
 
-    fn crd(&mut self, path: &FilePath, entry: &Text, types: &ApiTypes) -> Option<(Arc<Kind>, Manifest)> {
-        let documents = self.documents(path)?;
+    /// The entry's CRD, and the kind that it reconciles. A generated CRD has a free-form status so far.
+    fn definition(&mut self, name: &Text, entry: &Entry) -> Option<(Arc<Kind>, Manifest)> {
+        let (kind, mut manifest) = match (&entry.schema, &entry.crd_file) {
+            (Some(_), Some(path)) => {
+                let error = Diagnostic::new(
+                    Code::Schema,
+                    path.span,
+                    "an entry cannot have both `schema` and `crdFile`",
+                );
+                self.diagnostics.push(error.with_help("remove one"));
+                return None;
+            }
+            (Some(written), None) => {
+                let body =
+                    crd::generate(entry, written, &WrittenStatus::UNKNOWN, self.sources, self.diagnostics)?;
+                let location = self.sources.location(written.span).to_string();
+                (Arc::new(schema::from_crd(&body, None).ok()?), Manifest { location, body })
+            }
+            (None, path) => self.crd(path.as_ref()?, name, entry)?,
+        };
+        crd::set_conversion(&mut manifest.body, entry, self.diagnostics);
+        Some((kind, manifest))
+    }
+
+    fn crd(&mut self, path: &FilePath, name: &Text, entry: &Entry) -> Option<(Arc<Kind>, Manifest)> {
+        let (documents, types) = (self.documents(path)?, &entry.api_types);
         let is_crd =
             |node: &&Node| node.get("kind").and_then(Node::as_str) == Some("CustomResourceDefinition");
         let mut crds: Vec<_> =
             documents.iter().filter(is_crd).map(|node| (node.span, self.manifest(node))).collect();
         let found = crds.len();
         if found > 1 {
-            let wanted = types.kind.as_ref().unwrap_or(entry).replace('-', "");
+            let wanted = types.kind.as_ref().unwrap_or(name).replace('-', "");
             let names = |crd: &Manifest| {
                 ["kind", "plural", "singular"]
                     .map(|key| json::text(&crd.body, &["spec", "names", key]).to_owned())

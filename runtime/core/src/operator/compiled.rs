@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::Access;
 use super::steps::Steps;
+use super::webhooks::Webhooks;
 use crate::events::{Observed, Subscription, Trigger};
 use crate::expr::{Definitions, Scope};
 use crate::object::record::{FinalizerOwner, Record};
@@ -40,6 +41,8 @@ pub struct Operator {
     pub subscriptions: Vec<Subscription>,
     /// Its `observe.watch`.
     pub watches: Vec<Watch>,
+    /// What it does when the API server asks.
+    pub webhooks: Webhooks,
     pub access: Access,
     pub definitions: Definitions,
     pub sentinels: Vec<Sentinel>,
@@ -117,8 +120,12 @@ pub struct Replica {
 /// Manifests that come with a Katalog entry.
 #[derive(Debug, Default)]
 pub struct Installation {
-    /// The `crdFile`.
+    /// The CRD of `schema` or `crdFile`.
     pub crd: Option<Manifest>,
+    /// Whether it is generated from `schema`, so that there is no file to apply by hand.
+    pub is_generated: bool,
+    /// The value of `approveCrd`.
+    pub approved: Option<String>,
     /// The `setup` manifests.
     pub setup: Vec<Manifest>,
     /// What to wait for after them.

@@ -5,6 +5,7 @@ mod compiled;
 mod description;
 pub mod restrictions;
 pub mod steps;
+pub mod webhooks;
 
 pub use access::{Access, OwnRule, Resource};
 pub use compiled::{Awaited, ChildKind, Installation, Manifest, Operator, Primary, Replica, Tuning, Watch};

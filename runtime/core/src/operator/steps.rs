@@ -23,6 +23,8 @@ pub struct Steps {
     pub cross: Vec<Cross>,
     pub gates: Gates,
     pub admission: Admission,
+    /// The rules that run when a CR is written. Most are in `admission` too.
+    pub at_admission: Admission,
     pub lifecycle: Lifecycle,
     pub calls: Vec<Call>,
     pub children: ChildSteps,
@@ -75,13 +77,15 @@ impl Steps {
     }
 
     pub fn all_calls(&self) -> impl Iterator<Item = &Call> {
-        let Self { gates, admission, .. } = self;
+        let Self { gates, admission, at_admission, .. } = self;
         let before = [
             &gates.calls,
             &gates.enqueue.calls,
             &gates.reconcile.calls,
             &admission.validation_calls,
             &admission.mutation_calls,
+            &at_admission.validation_calls,
+            &at_admission.mutation_calls,
         ];
         before.into_iter().chain([&self.calls, &self.on_delete.calls]).flatten()
     }
@@ -124,7 +128,7 @@ pub struct Gate {
     pub fails_closed: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Admission {
     pub validation_calls: Vec<Call>,
     pub rules: Vec<Rule>,
@@ -133,8 +137,10 @@ pub struct Admission {
     pub mutate_first: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Rule {
+    /// Whether it runs only at admission, so that no reconcile makes up for it.
+    pub is_webhook_only: bool,
     pub when: Conditions,
     pub must: Condition,
     pub field: String,
@@ -143,8 +149,11 @@ pub struct Rule {
     pub import: Option<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Mutation {
+    pub is_webhook_only: bool,
+    /// What it reads of `metadata`, of which the API server sets some only after admission.
+    pub metadata_reads: Reads,
     pub when: Conditions,
     pub path: Text,
     pub value: Tree,
@@ -164,7 +173,7 @@ pub struct Lifecycle {
 }
 
 /// An entry of `external`.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Call {
     pub name: String,
     pub when: Conditions,
@@ -191,7 +200,7 @@ pub struct Call {
     pub import: Option<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Credential {
     Secret { name: Text, namespace: Option<Text>, key: String },
     Variable(String),

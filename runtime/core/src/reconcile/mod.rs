@@ -42,6 +42,7 @@ mod undelivered;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use admit::review;
 pub use external::{parse_status, parse_url};
 pub use memory::Memory;
 pub use ownership::holds_data;

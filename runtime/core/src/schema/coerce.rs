@@ -106,7 +106,7 @@ impl Schema {
         Ok(())
     }
 
-    fn omits(&self, value: &Value) -> bool {
+    pub(crate) fn omits(&self, value: &Value) -> bool {
         match value {
             Value::Null => !self.nullable,
             Value::String(text) => text.is_empty() && !matches!(self.shape, Shape::Any | Shape::String),

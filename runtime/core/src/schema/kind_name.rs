@@ -53,3 +53,15 @@ impl fmt::Display for KindName {
         }
     }
 }
+
+/// The usual plural of a kind, in lower case.
+pub fn plural_of(kind: &str) -> String {
+    let singular = kind.to_lowercase();
+    match singular.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'i', 'o', 'u'])) {
+        Some(stem) => format!("{stem}ies"),
+        None if ["s", "x", "z", "ch", "sh"].iter().any(|ending| singular.ends_with(ending)) => {
+            singular + "es"
+        }
+        None => singular + "s",
+    }
+}

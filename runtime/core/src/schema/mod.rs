@@ -4,6 +4,8 @@
 //! cluster's discovery and OpenAPI documents ([`from_openapi`]).
 
 mod coerce;
+pub mod compatibility;
+pub mod crd;
 mod kind_name;
 mod openapi;
 mod prune;
@@ -11,6 +13,7 @@ mod reader;
 mod table;
 #[cfg(test)]
 mod tests;
+pub mod validation;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -18,7 +21,7 @@ use std::sync::Arc;
 
 pub use coerce::Mismatch;
 pub(crate) use coerce::int_or_text;
-pub use kind_name::KindName;
+pub use kind_name::{KindName, plural_of};
 pub use openapi::{from_crd, from_openapi};
 use serde_json::Value;
 pub use table::{built_in, built_in_named, built_in_types, object_meta};

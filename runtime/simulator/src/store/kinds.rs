@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use orkestra_core::schema::{Kind, Schema, Shape, TypeRef};
-use orkestra_core::{KindName, json, schema};
+use orkestra_core::{KindName, schema};
 use serde_json::Value;
 
 /// The kinds that are not built in, preferred versions first.
@@ -88,7 +88,7 @@ impl Kinds {
     pub fn conform(&self, kind: &Kind, object: &mut Value) {
         kind.schema.prune(object);
         if let Some(custom) = self.0.iter().find(|custom| custom.kind.type_ref == kind.type_ref) {
-            fill_defaults(&custom.declared, object);
+            schema::crd::fill_defaults(&custom.declared, object);
         }
     }
 }
@@ -99,42 +99,14 @@ fn assume(name: &KindName) -> Kind {
         None | Some("") => version.to_owned(),
         Some(group) => format!("{group}/{version}"),
     };
-    let singular = name.name.to_lowercase();
-    let plural = match singular.strip_suffix('y') {
-        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-        _ if ["s", "x", "ch", "sh"].iter().any(|ending| singular.ends_with(ending)) => singular + "es",
-        _ => singular + "s",
-    };
     let metadata = schema::built_in_named("ConfigMap").and_then(|any| any.schema.field("metadata").cloned());
     let fields = BTreeMap::from_iter(metadata.map(|metadata| ("metadata".to_owned(), Arc::new(metadata))));
     Kind {
         type_ref: TypeRef::new(api_version, &name.name),
-        plural,
+        plural: schema::plural_of(&name.name),
         namespaced: true,
         has_status: true,
         built_in: false,
         schema: Arc::new(Shape::Object { fields, others: Some(Arc::new(Schema::any().clone())) }.into()),
-    }
-}
-
-fn fill_defaults(declared: &Value, value: &mut Value) {
-    match value {
-        _ if !declared.is_object() => {}
-        Value::Array(items) => items.iter_mut().for_each(|item| fill_defaults(&declared["items"], item)),
-        Value::Object(map) => {
-            for (key, field) in declared["properties"].as_object().into_iter().flatten() {
-                if field["nullable"] != true && map.get(key).is_some_and(Value::is_null) {
-                    map.remove(key);
-                }
-                if let Some(default) = field.get("default") {
-                    map.entry(key).or_insert_with(|| default.clone());
-                }
-            }
-            for (key, value) in map {
-                let field = json::get(declared, &["properties", key.as_str()]);
-                fill_defaults(if field.is_null() { &declared["additionalProperties"] } else { field }, value);
-            }
-        }
-        _ => {}
     }
 }

@@ -26,6 +26,7 @@ mod workloads;
 
 #[cfg(test)]
 pub(crate) use data::parse as parse_yaml;
+pub use patterns::compile_pattern;
 pub use quantity::billionths;
 pub use types::type_name;
 

@@ -64,7 +64,7 @@ fn pattern(a: &Arguments) -> Result<Rc<Regex>, Error> {
         if let Some(regex) = recent.get(&*source) {
             return Ok(regex.clone());
         }
-        let regex = Rc::new(compile(&source)?);
+        let regex = Rc::new(compile_pattern(&source)?);
         if recent.len() == MAX_CACHED {
             recent.clear();
         }
@@ -73,7 +73,8 @@ fn pattern(a: &Arguments) -> Result<Rc<Regex>, Error> {
     })
 }
 
-fn compile(source: &str) -> Result<Regex, Error> {
+/// Compiles a pattern as Go reads it.
+pub fn compile_pattern(source: &str) -> Result<Regex, Error> {
     let built =
         RegexBuilder::new(&with_ascii_classes(source)).size_limit(MAX_COMPILED).nest_limit(50).build();
     built.map_err(|error| {

@@ -12,16 +12,11 @@ const CHILD_LISTS: &str = "Block OnDelete DeleteGroup MotifResources MotifBlock"
 
 /// Each row has names of blocks in the model, keys that they do not support, and what to do instead.
 const UNSUPPORTED: &[(&str, &str, &str)] = &[
-    ("Katalog", "security gateway notification providers lifecycle policy publish", REMOVE),
+    ("Katalog", "notification providers lifecycle policy publish", REMOVE),
     ("KomposerImports", "registry helm", "download the Katalogs, and list them under `imports.files`"),
     ("Entry", "enrich enrichAll", "remove it, and read other objects with `observe.cross`"),
-    (
-        "Entry Admission",
-        "conversion webhooks",
-        "remove it; `validation` and `mutation` run in every reconcile",
-    ),
+    ("Gateway", "api applyAPI webhooks clusters standalone", "remove it; CRs are written with `kubectl`"),
     ("Entry", "serve", REMOVE),
-    ("Entry Runtime", "deletionProtection", REMOVE),
     ("ApiTypes", "location", "remove it; the type is then handled as plain data"),
     ("Entry OperatorBox Runtime", "autoscale", "remove it, and set `reconcile.workers`"),
     ("OperatorBox Reconcile", "hooks constructor", NO_GO_CODE),
@@ -55,6 +50,8 @@ const NO_EFFECT: &[(&str, &str, &str)] = &[
     ("Watch", "index", REMOVE),
     ("Note", "shadow", "remove it; your own function always replaces a built-in one"),
     ("Normalize", "audit", REMOVE),
+    ("Conversion", "participant", REMOVE),
+    ("Switch", "conversionWindow", REMOVE),
 ];
 
 pub(crate) fn unsupported(what: &str, span: Span, help: &str) -> Diagnostic {

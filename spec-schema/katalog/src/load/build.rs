@@ -1,7 +1,9 @@
 //! Builds the model of one Katalog from its document, once that is in the newest layout.
 
+use serde_json::Value;
+
 use super::motif;
-use crate::model::{Entry, Katalog};
+use crate::model::{Entry, Katalog, NamespaceProtection, Runtime};
 use crate::report::Report;
 use crate::{Code, Diagnostic, Node, Sources, check};
 
@@ -28,7 +30,10 @@ pub(super) fn build(mut document: Node, report: &mut Report) -> Option<Katalog> 
     };
     let written = document.get("spec").and_then(|spec| spec.get("crds"));
     for (name, entry) in &mut katalog.spec.crds {
-        let folded = written.and_then(|entries| entries.get(name)).map(Node::to_json).unwrap_or_default();
+        let mut folded = written.and_then(|entries| entries.get(name)).map(Node::to_json).unwrap_or_default();
+        if let Some(protection) = katalog.security.namespaces() {
+            inherit_namespaces(&mut entry.operator_box.runtime, protection, &mut folded);
+        }
         entry.folded.0 = folded.to_string().into();
         resolve_paths(entry, &report.sources);
         let reconcile = &mut entry.operator_box.reconcile;
@@ -39,6 +44,22 @@ pub(super) fn build(mut document: Node, report: &mut Report) -> Option<Katalog> 
     }
     motif::join_all(&mut katalog, report);
     Some(katalog)
+}
+
+/// The lists count as written in the entry, so that a change to them changes its revision.
+fn inherit_namespaces(runtime: &mut Runtime, protection: &NamespaceProtection, folded: &mut Value) {
+    runtime.restricted_namespaces.extend_from_slice(&protection.restricted_namespaces);
+    if runtime.allowed_namespaces.is_empty() {
+        runtime.allowed_namespaces.clone_from(&protection.allowed_namespaces);
+    }
+    for (key, list) in [
+        ("restrictedNamespaces", &runtime.restricted_namespaces),
+        ("allowedNamespaces", &runtime.allowed_namespaces),
+    ] {
+        if !list.is_empty() {
+            folded["operatorBox"]["runtime"][key] = list.iter().map(|name| name.as_str()).collect();
+        }
+    }
 }
 
 fn resolve_paths(entry: &mut Entry, sources: &Sources) {

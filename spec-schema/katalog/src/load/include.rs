@@ -45,6 +45,7 @@ pub(super) fn fold_katalog(document: &mut Node, report: &mut Report) {
         layout::fold_entry(entry, includer.report);
         includer.join_at(entry, "admission.validation", RULES);
         includer.join_at(entry, "admission.mutation", RULES);
+        includer.join_at(entry, "admission.conversion", Join::Before(&["paths"]));
         includer.join_at(entry, "operatorBox.emit.status", FIELDS);
         includer.join_at(entry, "operatorBox.observe", Join::Before(&["watch", "events"]));
         includer.join_at(entry, "operatorBox.reconcile", Join::Reconcile);

@@ -19,6 +19,7 @@ pub(super) fn compose(mut document: Node, report: &mut Report) -> Vec<Katalog> {
     let errors = report.errors();
     let mut katalogs = Vec::new();
     let mut overridden = HashSet::new();
+    let (own_security, mut inherited) = (document.get("security").cloned(), Node::default());
     for path in imported_paths(&document) {
         for mut imported in read(&path, report) {
             let errors = report.errors();
@@ -26,6 +27,8 @@ pub(super) fn compose(mut document: Node, report: &mut Report) -> Vec<Katalog> {
                 continue;
             }
             include::fold_katalog(&mut imported, report);
+            apply_override(&mut inherited, imported.get("security").cloned().unwrap_or_default(), "");
+            override_security(&mut imported, own_security.clone());
             for (name, entry) in entries(&mut imported).into_iter().flatten() {
                 if let Some(own) = entries(&mut document).and_then(|own| own.get_mut(name)) {
                     apply_override(entry, std::mem::take(own), name);
@@ -35,6 +38,10 @@ pub(super) fn compose(mut document: Node, report: &mut Report) -> Vec<Katalog> {
             katalogs.extend(build_katalog(imported, errors, report));
         }
     }
+    if let Some(top) = document.as_map_mut() {
+        top.insert(Text::new("security", inherited.span), inherited);
+    }
+    override_security(&mut document, own_security);
     if let Some(own) = entries(&mut document) {
         own.retain(|name, _| !overridden.contains(name));
     }
@@ -49,6 +56,12 @@ pub(super) fn compose(mut document: Node, report: &mut Report) -> Vec<Katalog> {
 
 fn entries(document: &mut Node) -> Option<&mut crate::Map<Node>> {
     document.get_mut("spec")?.get_mut("crds")?.as_map_mut()
+}
+
+fn override_security(document: &mut Node, over: Option<Node>) {
+    if let Some((top, over)) = document.as_map_mut().zip(over) {
+        apply_override(top.entry(Text::new("security", over.span)).or_default(), over, "");
+    }
 }
 
 /// What is not a path here is left for the checker to report.

@@ -7,7 +7,7 @@ use super::header::{self, Kind};
 use super::{include, inputs};
 use crate::check::{check_motif, decode_checked, unsupported};
 use crate::model::{
-    Admission, Block, ChildForm, Entry, Folded, Import, Katalog, Motif, MotifBlock, Mutation, Profiles,
+    Block, ChildForm, Entry, Folded, Import, Katalog, Motif, MotifAdmission, MotifBlock, Mutation, Profiles,
     Validation,
 };
 use crate::report::Report;
@@ -94,7 +94,7 @@ fn join(entry: &mut Entry, motif: Motif, index: usize) {
     join_block(&mut reconcile.on_reconcile, motif.resources.on_reconcile, index);
     prepend!(entry.operator_box.emit.status.fields, motif.status.fields, index);
     // Every field is named, so that a new key does not compile until it is joined too.
-    let (own, Admission { validation, mutation }) = (&mut entry.admission, motif.admission);
+    let (own, MotifAdmission { validation, mutation }) = (&mut entry.admission, motif.admission);
     let Validation { rules, external, include: _ } = validation;
     prepend!(own.validation.rules, rules, index);
     prepend!(own.validation.external, external, index);

@@ -1,6 +1,6 @@
-//! `admission`: rules that check and change a CR at the start of each reconcile.
+//! `admission`: rules that check and change a CR, when it is written and at the start of each reconcile.
 
-use super::{Condition, Conditions, ExternalCall, FilePath, Fires, ValueType, blocks, words};
+use super::{Condition, Conditions, Conversion, ExternalCall, FilePath, Fires, ValueType, blocks, words};
 use crate::{Node, Spanned, Text};
 
 blocks! {
@@ -10,6 +10,28 @@ blocks! {
         pub validation: Validation,
         /// Rules that set fields of a CR.
         pub mutation: Mutation,
+        /// Which of these rules run when a CR is written, if `security.webhooks.admission` is enabled.
+        pub webhooks: Option<Spanned<EntryWebhooks>>,
+        /// How a CR of one version becomes one of another.
+        pub conversion: Option<Spanned<Conversion>>,
+    }
+
+    /// The rules of a Motif.
+    pub struct MotifAdmission {
+        /// What must be true of a CR.
+        pub validation: Validation,
+        /// Rules that set fields of a CR.
+        pub mutation: Mutation,
+    }
+
+    /// Which rules of an entry run when a CR is written.
+    pub struct EntryWebhooks {
+        /// `false` leaves validation to the reconcile.
+        pub validation: Option<bool>,
+        /// `false` leaves mutation to the reconcile.
+        pub mutation: Option<bool>,
+        /// The writes that are checked. The default is both.
+        pub operations: Vec<AdmissionOperation>,
     }
 
     /// What must be true of a CR.
@@ -82,13 +104,24 @@ blocks! {
 }
 
 words! {
+    /// A write that rules can check.
+    #[derive(serde::Serialize)]
+    pub enum AdmissionOperation {
+        /// A new CR.
+        #[serde(rename = "CREATE")]
+        Create,
+        /// A change to one.
+        #[serde(rename = "UPDATE")]
+        Update,
+    }
+
     /// What a violated rule does.
     #[derive(Default)]
     pub enum RuleAction {
-        /// Fails the reconcile before any child is touched.
+        /// Refuses the write, and fails the reconcile before any child is touched.
         #[default]
         Deny,
-        /// Only sets a condition in the status.
+        /// Only warns the writer, and sets a condition in the status.
         Warn,
     }
 }

@@ -1,8 +1,8 @@
 //! The top level of a Katalog, a Komposer and a Motif.
 
 use super::{
-    Admission, Child, ChildLists, Entry, ExternalCall, FilePath, Import, Input, Notes, Profiles, Status,
-    blocks, children,
+    Child, ChildLists, Entry, ExternalCall, FilePath, Gateway, Import, Input, MotifAdmission, Notes,
+    Profiles, Security, Status, blocks, children,
 };
 use crate::{Map, Span, Text};
 
@@ -27,6 +27,10 @@ blocks! {
         pub notes: Notes,
         /// Named presets.
         pub profiles: Profiles,
+        /// The webhooks of its operators.
+        pub security: Security,
+        /// The Go runtime's second process, which Orkestra does not need.
+        pub gateway: Gateway,
         /// `metadata.name`, else the file's name without its extension.
         #[serde(skip)]
         pub name: String,
@@ -91,7 +95,7 @@ blocks! {
         /// Status fields for the importer.
         pub status: Status,
         /// Rules for the importer.
-        pub admission: Admission,
+        pub admission: MotifAdmission,
         /// Template functions for the importer.
         pub notes: Notes,
         /// Presets for the importing Katalog. Its own presets override any of the same name.

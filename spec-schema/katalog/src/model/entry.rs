@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Admission, Duration, Either, FilePath, Folded, OperatorBox, blocks, words};
+use super::{Admission, CrdSchema, Duration, Either, FilePath, Folded, OperatorBox, blocks, words};
 use crate::decode::decode;
-use crate::{Map, Node, NodeKind, Text};
+use crate::{Map, Node, NodeKind, Spanned, Text};
 
 blocks! {
-    /// One operator. With neither `crdFile` nor `apiTypes`, its type is found in the cluster by its name.
+    /// One operator. With neither `apiTypes` nor `crdFile`, its type is found in the cluster by its name.
     pub struct Entry {
         /// `false` leaves this operator out.
         pub enabled: Option<bool>,
@@ -17,8 +17,12 @@ blocks! {
         pub api_types: ApiTypes,
         /// How the type is handled.
         pub mode: Mode,
-        /// A file with the CRD of the watched type.
+        /// The fields of the watched type, from which its CRD is generated.
+        pub schema: Option<Spanned<CrdSchema>>,
+        /// A file with the CRD of the watched type, in place of `schema`.
         pub crd_file: Option<FilePath>,
+        /// Approves changes to the CRD that may break stored CRs. The value is given where they are reported.
+        pub approve_crd: Option<Text>,
         /// Files of sample CRs, applied with `--dev` or `--apply-cr`.
         pub cr_files: Vec<FilePath>,
         /// What must exist before the sample CRs: a list of files, or `apply` and `wait`.

@@ -1,6 +1,6 @@
 //! `operatorBox`, with its `runtime` block.
 
-use super::{Conditions, Duration, Emit, Observe, PreReconcile, Reconcile, blocks};
+use super::{Conditions, Duration, Emit, EntryProtection, Observe, PreReconcile, Reconcile, blocks};
 use crate::{Spanned, Text};
 
 blocks! {
@@ -44,6 +44,8 @@ blocks! {
         pub ignore_observed_generation: bool,
         /// Remove this operator's finalizers from its CRs.
         pub remove_finalizers: bool,
+        /// What `security.deletionProtection` covers of this entry.
+        pub deletion_protection: EntryProtection,
         /// When to delete the CR itself.
         pub cleanup: Option<Spanned<Cleanup>>,
         /// More permissions for `orkestra generate` to grant, such as for a typed reconciler's own calls.

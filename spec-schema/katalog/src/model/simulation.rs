@@ -63,6 +63,8 @@ blocks! {
         #[serde(deserialize_with = "one_or_many")]
         #[schemars(with = "OneOrMany<Answer>")]
         pub answer: Vec<Answer>,
+        /// Who makes the writes of this step, as admission rules see them.
+        pub user: Option<User>,
         /// Objects to create or replace: a file, or an object written in place.
         #[serde(deserialize_with = "one_or_many")]
         #[schemars(with = "OneOrMany<Either<Text, Fields>>")]
@@ -89,6 +91,14 @@ blocks! {
         pub expect: Option<Expect>,
     }
 
+    /// The value of `.request.userInfo`.
+    pub struct User {
+        /// The user's name.
+        pub username: Text,
+        /// The user's groups.
+        pub groups: Vec<Text>,
+    }
+
     /// The reply to some calls.
     pub struct Answer {
         /// A part of the URL. The default is every call.
@@ -106,6 +116,10 @@ blocks! {
 
     /// What must be true.
     pub struct Expect {
+        /// Parts of the message with which the step's `apply`, `patch` or `delete` is refused.
+        #[serde(deserialize_with = "one_or_many")]
+        #[schemars(with = "OneOrMany<Text>")]
+        pub refused: Vec<Text>,
         /// Fields of objects, by `Kind/name`. Other fields do not matter.
         pub objects: Map<Fields>,
         /// Fields of the status of objects, by `Kind/name`.

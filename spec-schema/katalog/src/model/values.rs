@@ -111,7 +111,7 @@ blocks! {
 
     /// Whether a rule or call runs during a reconcile.
     pub struct Fires {
-        /// `false` keeps it out of every reconcile, leaving it to an admission webhook.
+        /// `false` keeps it out of every reconcile, so that it runs only at admission.
         pub reconcile: Option<bool>,
     }
 }

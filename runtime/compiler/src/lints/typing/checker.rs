@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use jsonpath_rust::parser::model::{Segment, Selector as Pick};
+use orkestra_core::Operator;
 use orkestra_core::expr::Selector;
 use orkestra_core::schema::Shape;
 use orkestra_katalog::{Code, Diagnostic, Sources, Span, did_you_mean};
@@ -11,7 +12,7 @@ use orkestra_template::is_truthy;
 use super::context::{Context, EVENT};
 use super::ty::{Known, Ty, is_collection, is_scalar};
 use crate::expr::CONTEXT_KEYS;
-use crate::resolve::DeclaredEntry;
+use crate::resolve::{DeclaredEntry, KnownKinds};
 use crate::suggest::suggest;
 
 const NAMED: [&str; 5] = ["children", "cross", "events", "external", "inputs"];
@@ -39,7 +40,20 @@ pub(super) struct Checker<'a> {
     pub warnings: Vec<Diagnostic>,
 }
 
-impl Checker<'_> {
+impl<'a> Checker<'a> {
+    pub fn new(declared: &'a DeclaredEntry<'a>, operator: &'a Operator, known_kinds: &'a KnownKinds) -> Self {
+        Self {
+            sources: &operator.definitions.sources,
+            declared,
+            context: Context::new(declared.primary.kind.as_deref(), operator, known_kinds),
+            scope: LocalScope::default(),
+            types: HashMap::new(),
+            matches: HashMap::new(),
+            called: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
     pub fn type_at(&self, span: Span) -> Ty {
         self.types.get(&span).cloned().unwrap_or_default()
     }
@@ -65,6 +79,8 @@ impl Checker<'_> {
             Ok(ty.clone())
         } else if let Some(root) = NAMED.into_iter().find(|root| *root == key) {
             Ok(Ty::Names(root))
+        } else if key == "request" {
+            Ok(self.context.request())
         } else if CONTEXT_KEYS.iter().any(|(known, _)| *known == key) {
             Ok(Ty::Unknown)
         } else {

@@ -106,6 +106,27 @@ impl<'a> Context<'a> {
         ty.shown_as(&format!(".{root}.{name}"))
     }
 
+    /// The type of `.request`.
+    pub fn request(&self) -> Ty {
+        let (text, any) = (plain(Shape::String), plain(Shape::Any));
+        let user = [
+            ("username", text.clone()),
+            ("uid", text.clone()),
+            ("groups", plain(Shape::List(text.clone()))),
+            ("extra", any.clone()),
+        ];
+        let fields = [
+            (
+                "operation",
+                Arc::new(Schema { one_of: vec!["CREATE".into(), "UPDATE".into()], ..Shape::String.into() }),
+            ),
+            ("userInfo", plain(object(user, false))),
+            ("oldObject", self.cr.known().map_or(any, |cr| cr.schema.clone())),
+            ("dryRun", plain(Shape::Boolean)),
+        ];
+        Ty::new(plain(object(fields, false)), ".request".into(), "a request".into())
+    }
+
     pub fn child(&self, kind: Option<&KindName>) -> Ty {
         let placeholder = ("_placeholder", plain(Shape::Boolean));
         if kind.is_some_and(|kind| kind.name == "Service") {

@@ -10,19 +10,20 @@ mod context;
 mod kinds;
 mod printf;
 mod samples;
+mod status;
 mod templates;
 mod ty;
 mod values;
 mod walk;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use orkestra_core::Operator;
+use orkestra_core::schema::Schema;
 use orkestra_katalog::Diagnostic;
 
 use self::checker::{Checker, LocalScope};
 use self::comparisons::check_condition;
-use self::context::Context;
 use self::kinds::check_kind_names;
 pub(crate) use self::samples::check_samples;
 use self::templates::check_template;
@@ -31,23 +32,26 @@ use self::values::check_written_values;
 use crate::expr::{Expressions, TypeCheckStep};
 use crate::resolve::{DeclaredEntry, KnownKinds};
 
+/// The type of each of the operator's status fields.
+pub(crate) fn status_types(
+    declared: &DeclaredEntry<'_>,
+    operator: &Operator,
+    expressions: &Expressions,
+    known_kinds: &KnownKinds,
+) -> Vec<Schema> {
+    let mut checker = Checker::new(declared, operator, known_kinds);
+    check_steps(&mut checker, &expressions.type_check_steps);
+    operator.steps.emit.fields.iter().map(|field| status::type_of(&checker, field)).collect()
+}
+
 pub(super) fn check(
     declared: &DeclaredEntry<'_>,
     operator: &Operator,
-    expressions: Expressions,
+    expressions: &Expressions,
     known_kinds: &KnownKinds,
 ) -> Vec<Diagnostic> {
-    let mut checker = Checker {
-        sources: &operator.definitions.sources,
-        declared,
-        context: Context::new(declared.primary.kind.as_deref(), operator, known_kinds),
-        scope: LocalScope::default(),
-        types: HashMap::new(),
-        matches: HashMap::new(),
-        called: Vec::new(),
-        warnings: Vec::new(),
-    };
-    let ever_bound = check_steps(&mut checker, expressions.type_check_steps);
+    let mut checker = Checker::new(declared, operator, known_kinds);
+    let ever_bound = check_steps(&mut checker, &expressions.type_check_steps);
     check_written_values(&mut checker, operator, known_kinds);
     check_kind_names(&mut checker, known_kinds);
 
@@ -65,12 +69,13 @@ pub(super) fn check(
 }
 
 /// Checks each step, and returns every key that any of them binds.
-fn check_steps(checker: &mut Checker<'_>, steps: Vec<TypeCheckStep>) -> HashSet<String> {
+fn check_steps(checker: &mut Checker<'_>, steps: &[TypeCheckStep]) -> HashSet<String> {
     let (mut outer, mut ever_bound) = (Vec::new(), HashSet::new());
     for step in steps {
         match step {
             TypeCheckStep::Enter(import) => {
-                let inner = LocalScope { import, bound: checker.scope.bound.clone(), ..checker.scope };
+                let inner =
+                    LocalScope { import: *import, bound: checker.scope.bound.clone(), ..checker.scope };
                 outer.push(std::mem::replace(&mut checker.scope, inner));
             }
             TypeCheckStep::EnterObserved => {
@@ -82,14 +87,14 @@ fn check_steps(checker: &mut Checker<'_>, steps: Vec<TypeCheckStep>) -> HashSet<
                 ever_bound.extend(inner.bound.into_iter().map(|(key, _)| key));
             }
             TypeCheckStep::Template(template, span) => {
-                let ty = check_template(checker, &template, span);
-                checker.types.insert(span, ty);
+                let ty = check_template(checker, template, *span);
+                checker.types.insert(*span, ty);
             }
-            TypeCheckStep::Selector(selector, span) => checker.selector(&selector, span),
-            TypeCheckStep::Condition(condition) => check_condition(checker, &condition),
-            TypeCheckStep::ForEach(span, alias) => checker.for_each(span, alias),
+            TypeCheckStep::Selector(selector, span) => checker.selector(selector, *span),
+            TypeCheckStep::Condition(condition) => check_condition(checker, condition),
+            TypeCheckStep::ForEach(span, alias) => checker.for_each(*span, alias.clone()),
             TypeCheckStep::Child(type_ref) => {
-                let child = checker.context.child(type_ref.map(|type_ref| (&type_ref).into()).as_ref());
+                let child = checker.context.child(type_ref.as_ref().map(Into::into).as_ref());
                 checker.scope.bound.push(("child".into(), child.shown_as(".child")));
             }
         }

@@ -1,6 +1,6 @@
 //! Checks the objects of `crFiles` against their CRDs, as the API server would: nothing is converted.
 
-use orkestra_core::schema::{Kind, Schema, Shape};
+use orkestra_core::schema::{Kind, Schema, Shape, validation};
 use orkestra_katalog::{Code, Diagnostic, Node, NodeKind, Span};
 use serde_json::Value;
 
@@ -50,6 +50,11 @@ impl Sample<'_> {
             (NodeKind::Scalar(scalar), shape) if fits(&scalar.value, shape) => {
                 if let Some(warning) = not_in_enum(schema, path, &orkestra_template::to_text(&scalar.value)) {
                     self.report(node.span, warning);
+                } else if let Some(problem) = validation::problems(written, &scalar.value).first() {
+                    self.report(
+                        node.span,
+                        Diagnostic::warning(Code::BadValue, None, format!("`{path}` {problem}")),
+                    );
                 }
             }
             (found, shape) => {

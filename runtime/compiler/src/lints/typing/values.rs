@@ -25,7 +25,7 @@ pub(super) fn check_written_values(checker: &mut Checker<'_>, operator: &Operato
     if operator.steps.emit.writes_status(kind) {
         emit.status.fields.iter().for_each(|field| check_status_field(checker, field, kind));
     }
-    for rule in declared.entry.admission.mutation.rules.iter().filter(|rule| rule.fires.in_reconcile()) {
+    for rule in &declared.entry.admission.mutation.rules {
         let Some(keys) = json::dotted(&rule.field).filter(|_| !is_template(&rule.field)) else {
             continue;
         };

@@ -1,8 +1,9 @@
 //! The admit phase: validates and mutates the CR, and then sets its labels and finalizers or deletes it. It
-//! writes only to the CR.
+//! writes only to the CR. [`review`] evaluates the same rules for an admission webhook.
 
 mod lifecycle;
 mod mutation;
+pub mod review;
 mod validation;
 
 pub(crate) use validation::Violations;

@@ -49,7 +49,7 @@ pub(super) async fn mutate(
 /// A path into the CR, and the value for it.
 type Assignment = (Vec<String>, Value);
 
-fn new_value(
+pub(super) fn new_value(
     mutation: &Mutation,
     stored: &Value,
     root: &Schema,

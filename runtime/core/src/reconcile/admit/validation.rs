@@ -43,20 +43,25 @@ pub(super) async fn validate(
     let mut violations = Violations::default();
     for rule in &admission.rules {
         let list = if rule.denies { &mut violations.denials } else { &mut violations.warnings };
-        list.extend(ctx.scope.within(rule.import, &[], |scope| violation(rule, scope))?);
+        let message = ctx.scope.within(rule.import, &[], |scope| violation(rule, scope))?;
+        list.extend(message.map(|message| with_field(rule, &message)));
     }
     Ok(Some(violations))
 }
 
-fn violation(rule: &Rule, scope: &Scope<'_>) -> Result<Option<String>, String> {
+/// The message of a rule, if the CR breaks it.
+pub(super) fn violation(rule: &Rule, scope: &Scope<'_>) -> Result<Option<String>, String> {
     if !rule.when.are_true(scope)? || rule.must.is_true(scope, true)? {
         return Ok(None);
     }
-    let message = match &rule.message {
+    Ok(Some(match &rule.message {
         Some(message) => message.render_public(scope)?,
         None => scope.error(rule.must.span, "this rule does not hold"),
-    };
-    Ok(Some(format!("field {:?}: {message}", rule.field)))
+    }))
+}
+
+pub(super) fn with_field(rule: &Rule, message: &str) -> String {
+    format!("field {:?}: {message}", rule.field)
 }
 
 fn explain(ctx: &mut Context<'_, impl World>) {
@@ -69,7 +74,8 @@ fn explain(ctx: &mut Context<'_, impl World>) {
                 Ok(None) if rule.when.are_true(scope) == Ok(false) => (Some(true), "does not apply".into()),
                 Ok(None) => (Some(true), "is met".into()),
                 Ok(Some(message)) => {
-                    (Some(false), format!("{}: {message}", if rule.denies { "denies" } else { "warns" }))
+                    let verb = if rule.denies { "denies" } else { "warns" };
+                    (Some(false), format!("{verb}: {}", with_field(rule, &message)))
                 }
                 Err(error) => (None, error),
             };

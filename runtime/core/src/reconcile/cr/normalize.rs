@@ -9,12 +9,19 @@ use crate::object::record::Record;
 use crate::operator::steps::Normalization;
 use crate::reconcile::context::Context;
 use crate::schema::{Schema, Shape};
-use crate::{World, json};
+use crate::{World, json, well_known};
 
 /// Replaces `.spec` in the scope. Each template of `normalize` sees the CR as it is stored.
 pub(crate) fn normalize(ctx: &mut Context<'_, impl World>) -> Result<(), String> {
     if let Some(error) = &ctx.cr().unreadable {
         return Err(format!("the CR cannot be read: {error}"));
+    }
+    let annotations = &ctx.scope.data()["metadata"]["annotations"];
+    if let Some(error) = annotations[well_known::CONVERSION_ERROR].as_str() {
+        return Err(format!(
+            "the CR was not fully converted: {error}; correct it, and remove the annotation {}",
+            well_known::CONVERSION_ERROR
+        ));
     }
     if ctx.steps.normalize.is_empty() {
         return Ok(());

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use orkestra_template::to_text;
 use serde_json::Value;
 
-use super::certificate;
 use crate::expr::Scope;
 use crate::json::strings;
 use crate::object::drift;
@@ -15,7 +14,7 @@ use crate::reconcile::children::Target;
 use crate::reconcile::context::Context;
 use crate::reconcile::render::{default_namespace, duration};
 use crate::schema::Schema;
-use crate::{Object, World, json, well_known};
+use crate::{Object, World, certificate, json, well_known};
 
 const CERTIFICATE_LIFE: Duration = Duration::from_hours(365 * 24);
 

@@ -1,6 +1,5 @@
 //! Renders the manifest of one child, without our labels and owner references.
 
-mod certificate;
 mod generated;
 mod selectors;
 

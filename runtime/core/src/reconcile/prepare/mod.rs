@@ -41,7 +41,7 @@ pub(crate) async fn run(
 }
 
 /// Sets `.ork.namespace`, `.metrics` and `.health`, if they are read.
-fn show_runtime(ctx: &mut Context<'_, impl World>) {
+pub(super) fn show_runtime(ctx: &mut Context<'_, impl World>) {
     if let Some(ork) = ctx.scope.data().get("ork") {
         let mut ork = ork.clone();
         ork["namespace"] = ctx.world.home_namespace().into();

@@ -1,4 +1,4 @@
-//! Makes the `data` of a Secret with `tls`: a certificate, signed by a CA whose key is then discarded.
+//! Makes the `data` of a TLS Secret: a certificate, signed by a CA whose key is then discarded.
 
 use std::time::{Duration, SystemTime};
 
@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 const BACKDATING: Duration = Duration::from_mins(5);
 const LONGEST: Duration = Duration::from_hours(100 * 365 * 24);
 
-pub(super) fn issue(
+/// Returns `tls.crt`, `tls.key` and `ca.crt`, each in base64.
+pub fn issue(
     common_name: &str,
     hosts: Vec<String>,
     now: Timestamp,
