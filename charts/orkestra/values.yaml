@@ -12,6 +12,15 @@ crds:
   # They are installed and upgraded with the release, and stay when it is uninstalled.
   install: true
   manifests: []
+webhooks:
+  # Whether the Katalogs have webhooks, and the CRDs that they convert.
+  enabled: false
+  convertedCrds: []
+  # The Pods' port for them. Their Service's is always 9443.
+  port: 9443
+  # A Secret that something else keeps, such as cert-manager, for the name <full name>-webhook.<namespace>.svc.
+  # Without one, the runtime makes a certificate and rotates it.
+  tlsSecret: ""
 rbac:
   create: true
   # What the runtime needs everywhere, and by namespace. "(release)" stands for the release's namespace.
@@ -82,6 +91,8 @@ networkPolicy:
   enabled: false
   # The peers that may reach the HTTP port; empty for none. The kubelet's probes always pass.
   from: []
+  # The peers that may reach the webhooks; empty for all, since the API server's address differs by cluster.
+  webhookFrom: []
   # Egress rules; empty to leave egress open. Allow DNS, the API server, and what the Katalogs call.
   egress: []
 

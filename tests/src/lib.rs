@@ -12,6 +12,7 @@ mod proxy;
 pub mod rendering;
 mod replicas;
 mod served;
+mod service;
 pub mod soak;
 mod test;
 mod tools;
@@ -29,6 +30,7 @@ pub use program::{KillOnDrop, Launch, Output, Running, command, orkestra, succee
 pub use proxy::{Asked, Proxy, Treatment};
 pub use serde_json::{Value, json};
 pub use served::{Served, assert_scheme, http_client};
+pub use service::{Balancer, webhook_address};
 pub use test::{Test, condition, indent, operator};
 pub use tools::{folder_with, from_conda_forge, helm, promtool};
 pub use wait::{eventually, next_second, stays, until};

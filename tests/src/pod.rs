@@ -1,6 +1,7 @@
 //! Runs the program as a kubelet would run the Pod of a Deployment, but with no container.
 
 use std::fs;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::{Child, Command};
@@ -113,7 +114,7 @@ fn signed_in(test: &Test<'_>, program: &str, account: &str, root: &Path) -> Comm
 
 impl Pod {
     /// Creates a Pod from a Deployment's template, so that admission judges it, and runs its container.
-    /// Mount paths move into a temporary folder, and the port to a free one.
+    /// Mount paths move into a temporary folder, and the ports to free ones.
     #[track_caller]
     pub fn of(test: &Test<'_>, deployment: &str) -> Self {
         Self::running(ORKESTRA, test, deployment)
@@ -131,7 +132,8 @@ impl Pod {
         let inside = |path: &Value| format!("{}{}", root.path().display(), text(path));
         let mut arguments: Vec<_> =
             items(&container["args"]).map(|one| text(one).replace("$$", "$")).collect();
-        let mut moved = vec![(format!(":{}", container["ports"][0]["containerPort"]), ":0".to_owned())];
+        let any_port = |port: &Value| (format!(":{}", port["containerPort"]), ":0".to_owned());
+        let mut moved: Vec<_> = items(&container["ports"]).map(any_port).collect();
         for volume_mount in items(&container["volumeMounts"]) {
             let volume = items(&spec["volumes"]).find(|volume| volume["name"] == volume_mount["name"]);
             mount(test, volume.expect("the volume is declared"), inside(&volume_mount["mountPath"]).as_ref());
@@ -160,14 +162,24 @@ impl Pod {
         fs::read_to_string(self.root.path().join("log")).unwrap_or_default()
     }
 
-    /// Where it serves, such as `http://127.0.0.1:4000`.
-    pub fn url(&self) -> String {
-        let port: u16 = eventually("the Pod to listen", || {
+    /// The port in the line of its log that starts with these words.
+    fn port_after(&self, words: &str) -> u16 {
+        eventually("the Pod to listen", || {
             let log = self.log();
-            let address = log.split("Listening on ").nth(1).and_then(|rest| rest.split(':').nth(2));
+            let address = log.split(words).nth(1).and_then(|rest| rest.split(':').nth(2));
             let port = address.and_then(|rest| rest.split(|letter: char| !letter.is_ascii_digit()).next());
             port.and_then(|port| port.parse().ok()).ok_or_else(|| "no such line".into())
-        });
+        })
+    }
+
+    /// Where it serves its webhooks.
+    pub fn webhook_endpoint(&self) -> SocketAddr {
+        (Ipv4Addr::LOCALHOST, self.port_after("Serving webhooks on ")).into()
+    }
+
+    /// Where it serves, such as `http://127.0.0.1:4000`.
+    pub fn url(&self) -> String {
+        let port = self.port_after("Listening on ");
         let scheme = text(&self.container["readinessProbe"]["httpGet"]["scheme"]).to_lowercase();
         format!("{scheme}://127.0.0.1:{port}")
     }
@@ -200,7 +212,18 @@ impl Pod {
     /// Sends SIGTERM, and checks that it ends cleanly.
     #[track_caller]
     pub fn stop(&mut self) {
+        self.terminate();
+        self.ended();
+    }
+
+    /// Sends SIGTERM.
+    pub fn terminate(&self) {
         Command::new("sh").args(["-c", &format!("kill {}", self.child.id())]).status().expect("sh runs");
+    }
+
+    /// Waits until it has ended cleanly.
+    #[track_caller]
+    pub fn ended(&mut self) {
         let ended = || self.child.try_wait().ok().flatten().ok_or_else(|| "it is running".into());
         assert!(eventually("the Pod to end", ended).success(), "it did not stop cleanly");
     }

@@ -225,6 +225,20 @@ tests:
             exp_annotations:
               summary: Watches of App keep breaking.
               description: Changes are seen late. Check what lies between the Pod and the API server.
+  - name: webhooks that stay unregistered
+    interval: 1m
+    input_series:
+      - series: 'orkestra_webhooks_failing{job="orkestra", instance="a"}'
+        values: 1x1 0x2 1x9
+    alert_rule_test:
+      - {eval_time: 6m, alertname: OrkestraWebhooksFailing, exp_alerts: []}
+      - eval_time: 12m
+        alertname: OrkestraWebhooksFailing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The webhooks' certificate or registration cannot be kept current.
+              description: The log says why. Until it is fixed, writes may go unchecked or be refused.
   - name: a refused reload, until it is fixed
     interval: 1m
     input_series:

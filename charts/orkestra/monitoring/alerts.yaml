@@ -101,6 +101,13 @@ groups:
         annotations:
           summary: Watches of {{ $labels.kind }} keep breaking.
           description: Changes are seen late. Check what lies between the Pod and the API server.
+      - alert: OrkestraWebhooksFailing
+        expr: max by (namespace) (orkestra_webhooks_failing{job="orkestra"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The webhooks' certificate or registration cannot be kept current.
+          description: The log says why. Until it is fixed, writes may go unchecked or be refused.
       - alert: OrkestraReloadRefused
         expr: max by (namespace) (orkestra_reload_failing{job="orkestra"}) == 1
         for: 5m

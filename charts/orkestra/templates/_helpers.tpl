@@ -15,6 +15,15 @@
 orkestra:{{ .Release.Namespace }}:{{ include "orkestra.fullname" . }}
 {{- end }}
 
+{{- define "orkestra.webhookService" -}}
+{{ include "orkestra.fullname" . | trunc 55 | trimSuffix "-" }}-webhook
+{{- end }}
+
+{{/* The runtime derives the same name from --webhook-service. */}}
+{{- define "orkestra.webhookConfiguration" -}}
+orkestra.{{ .Release.Namespace }}.{{ include "orkestra.webhookService" . }}
+{{- end }}
+
 {{- define "orkestra.account" -}}
 {{- if .Values.serviceAccount.create }}
 {{- .Values.serviceAccount.name | default (include "orkestra.fullname" .) }}

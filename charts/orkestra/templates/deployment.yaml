@@ -78,6 +78,13 @@ spec:
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
             {{- end }}
+            {{- if $values.webhooks.enabled }}
+            - --webhook-service={{ $.Release.Namespace }}/{{ include "orkestra.webhookService" $ }}
+            - --webhook-listen={{ $values.http.address }}:{{ int $values.webhooks.port }}
+            {{- with $values.webhooks.tlsSecret }}
+            - {{ printf "--webhook-secret=%s" . | toJson }}
+            {{- end }}
+            {{- end }}
             {{- range $values.extraArgs }}
             - {{ toJson . }}
             {{- end }}
@@ -88,7 +95,12 @@ spec:
           {{- end }}
           ports:
             - {name: http, containerPort: {{ int $values.http.port }}}
-          {{- range $probe, $path := dict "startupProbe" "/healthz" "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
+            {{- if $values.webhooks.enabled }}
+            - {name: webhook, containerPort: {{ int $values.webhooks.port }}}
+            {{- end }}
+          {{- /* The caches may need conversions, which only a ready Pod is asked for. */}}
+          {{- $ready := ternary "/readyz" "/readyz/webhooks" (empty $values.webhooks.convertedCrds) }}
+          {{- range $probe, $path := dict "startupProbe" "/healthz" "livenessProbe" "/healthz" "readinessProbe" $ready }}
           {{- $get := dict "path" $path "port" "http" "scheme" (include "orkestra.scheme" $ | upper) }}
           {{ $probe }}: {{ merge (dict "httpGet" $get) (get $values $probe | default dict) | toJson }}
           {{- end }}

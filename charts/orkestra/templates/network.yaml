@@ -18,10 +18,18 @@ spec:
   podSelector:
     matchLabels: {{ include "orkestra.selector" . }}
   policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
-  {{- with .Values.networkPolicy.from }}
+  {{- if or .Values.networkPolicy.from .Values.webhooks.enabled }}
   ingress:
+    {{- with .Values.networkPolicy.from }}
     - from: {{ toJson . }}
       ports: [{port: http, protocol: TCP}]
+    {{- end }}
+    {{- if .Values.webhooks.enabled }}
+    - ports: [{port: webhook, protocol: TCP}]
+      {{- with .Values.networkPolicy.webhookFrom }}
+      from: {{ toJson . }}
+      {{- end }}
+    {{- end }}
   {{- end }}
   {{- with .Values.networkPolicy.egress }}
   egress: {{ toJson . }}

@@ -43,6 +43,24 @@ kind: ServiceAccount
 {{- end }}
 {{- end }}
 
+{{- with .Values.webhooks }}
+{{- if .enabled }}
+{{- /* No `create` of the configurations, or a Pod that is stopping could put them back after an uninstall. */}}
+{{- $verbs := list "list" "patch" "watch" }}
+{{- $rules := list }}
+{{- range list "mutatingwebhookconfigurations" "validatingwebhookconfigurations" }}
+{{- $rules = append $rules (dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list .) "resourceNames" (list (include "orkestra.webhookConfiguration" $)) "verbs" $verbs) }}
+{{- end }}
+{{- with .convertedCrds }}
+{{- $rules = append $rules (dict "apiGroups" (list "apiextensions.k8s.io") "resources" (list "customresourcedefinitions") "resourceNames" . "verbs" $verbs) }}
+{{- end }}
+{{- include "orkestra.role" (dict "root" $ "name" (print $name ":webhooks") "namespace" "" "rules" $rules "subjects" $account) }}
+{{- $secret := .tlsSecret | default (print (include "orkestra.webhookService" $) "-tls") }}
+{{- $rule := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list $secret) "verbs" (ternary (prepend $verbs "create") (list "list" "watch") (empty .tlsSecret)) }}
+{{- include "orkestra.role" (dict "root" $ "name" (print $name ":webhooks") "namespace" $.Release.Namespace "rules" (list $rule) "subjects" $account) }}
+{{- end }}
+{{- end }}
+
 {{- if .Values.rbac.httpAccess }}
 {{- /* Without `namespaces`, the reviews are among the cluster's rules. */}}
 {{- if .Values.namespaces }}

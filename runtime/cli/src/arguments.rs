@@ -27,6 +27,8 @@ pub enum Command {
     Diff(crate::inspect::InspectArguments),
     /// Show why the conditions of a live CR's gates, children, status fields and events are true or false
     Explain(crate::explain::Arguments),
+    /// Rewrite the stored CRs in the storage version, so that older versions can be retired
+    Migrate(crate::migrate::Migrate),
     /// Report on the health of the operators in a cluster, writing nothing
     Scan(crate::scan::Arguments),
     /// Print the children, status and Events of one reconcile, without a cluster

@@ -10,7 +10,7 @@ use similar::TextDiff;
 
 use crate::block_on::block_on;
 use crate::explain::describe;
-use crate::inspect::{self, Action, Approval, CrDiff, Diff, Difference, InspectArguments};
+use crate::inspect::{self, Action, Approval, CrDiff, CrdDiff, Diff, Difference, InspectArguments};
 use crate::terminal::{self, count};
 
 /// The exit codes of `kubectl diff`.
@@ -26,6 +26,9 @@ pub fn diff(arguments: &InspectArguments) -> ExitCode {
 
 fn show(arguments: &InspectArguments) -> Result<ExitCode, String> {
     let diff = block_on(inspect::diff(arguments))?;
+    for crd in &diff.crds {
+        print(&crd_section(crd)?);
+    }
     for cr in &diff.crs {
         print(&section(cr)?);
     }
@@ -36,7 +39,7 @@ fn show(arguments: &InspectArguments) -> Result<ExitCode, String> {
         let errors: Vec<_> = diff.errors.iter().map(|error| printable(error)).collect();
         return Err(format!("the diff is incomplete:\n{}", errors.join("\n")));
     }
-    if diff.crs.iter().any(|cr| !cr.differences.is_empty()) {
+    if !diff.crds.is_empty() || diff.crs.iter().any(|cr| !cr.differences.is_empty()) {
         return Ok(DIFFERENCES.into());
     }
     // Exit code 0 would let any change to such an operator through CI.
@@ -48,6 +51,26 @@ fn show(arguments: &InspectArguments) -> Result<ExitCode, String> {
 
 fn print(text: &str) {
     text.split_terminator('\n').for_each(|line| terminal::print(&printable(line)));
+}
+
+fn crd_section(
+    CrdDiff { operator, name, versions: [before, after], breaking, is_approved }: &CrdDiff,
+) -> Result<String, String> {
+    let object = format!("CustomResourceDefinition {name}");
+    let mut text = format!("=== {object} ({operator})\n");
+    if let Some(breaking) = breaking {
+        let word = if *is_approved { "approved" } else { "breaking" };
+        text.extend(breaking.changes.iter().map(|change| format!("{word}: {change}\n")));
+        text.extend((!is_approved).then(|| format!("help: {}\n", breaking.advice(operator))));
+    }
+    Ok(text
+        + &unified(&Difference {
+            object,
+            action: Action::Change,
+            before: before.clone(),
+            after: after.clone(),
+        })?
+        + "\n")
 }
 
 /// Nothing for a CR whose reconcile would succeed and change nothing.
@@ -123,5 +146,10 @@ fn summary(diff: &Diff) -> String {
     });
     let states = if states.is_empty() { states } else { format!(" ({states})") };
     let actions = if actions.is_empty() { "no differences" } else { &actions };
-    format!("{}{states}: {actions}", count(diff.crs.len(), "CR"))
+    let crds = if diff.crds.is_empty() {
+        String::new()
+    } else {
+        format!("{} to change; ", count(diff.crds.len(), "CRD"))
+    };
+    format!("{crds}{}{states}: {actions}", count(diff.crs.len(), "CR"))
 }

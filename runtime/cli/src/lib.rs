@@ -11,6 +11,7 @@ mod generate;
 mod graph;
 mod init;
 mod inspect;
+mod migrate;
 mod render;
 pub mod scan;
 mod schema;
@@ -40,6 +41,7 @@ pub fn main() -> ExitCode {
         Command::Graph(arguments) => graph::graph(&arguments),
         Command::Diff(arguments) => return diff::diff(&arguments),
         Command::Explain(arguments) => explain::explain(&arguments),
+        Command::Migrate(arguments) => block_on(migrate::migrate(&arguments)),
         Command::Scan(arguments) => scan::scan(&arguments),
         Command::Render(arguments) => render::render(&arguments),
         Command::Generate(what) => generate::generate(&what),

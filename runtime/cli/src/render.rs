@@ -36,6 +36,12 @@ pub struct Render {
     /// The namespace of objects that name none
     #[arg(short, long, value_name = "NAME", default_value = "default")]
     namespace: String,
+    /// The user who writes the CRs, as admission rules see it
+    #[arg(long = "as", value_name = "USER", default_value = "user")]
+    user: String,
+    /// A group of that user; may be repeated
+    #[arg(long, value_name = "GROUP")]
+    as_group: Vec<String>,
     /// The time of the reconcile, such as 2030-01-07T12:00:00Z [default: the present]
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
@@ -72,6 +78,9 @@ pub fn render(arguments: &Render) -> Result<(), String> {
     let mut sandbox = arguments.sandbox(&program)?;
     sandbox.responder = replies(&arguments.reply, unanswered.clone())?;
     let mut failures = Vec::new();
+    for checks in sandbox.unchecked() {
+        terminal::complain(&format!("note: only a real API server checks this of a {checks}"));
+    }
     for Task { operator, cr, has_uid } in arguments.load_crs(&program, &mut sandbox)? {
         let Some(mut rendering) = sandbox.render(operator, &cr) else {
             return Err(format!("the metadata of {cr} cannot be read"));
@@ -103,6 +112,7 @@ impl Render {
         sandbox.seed(&seed);
         sandbox.set_now(self.now.unwrap_or_else(|| System.now()));
         sandbox.failure.clone_from(&self.fail);
+        sandbox.user = json!({"username": self.user, "groups": self.as_group});
         sandbox.variables = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()))
             .collect();
@@ -127,7 +137,21 @@ impl Render {
         let mut tasks: Vec<Task<'a>> = Vec::new();
         for Document { location, mut body } in self.read(&self.cr)? {
             let locate = |error: String| format!("{location}: {error}");
-            sandbox.target_of(&body).map_err(locate)?;
+            let written = sandbox.target_of(&body).map_err(locate)?.kind;
+            for path in written.schema.prune(&mut body) {
+                let kind = &written.type_ref.kind;
+                terminal::complain(&format!(
+                    "warning: {location}: {path} is dropped: the schema of {kind} does not have it"
+                ));
+            }
+            // A CR from a cluster has been admitted already.
+            let has_uid = !body["metadata"]["uid"].is_null();
+            let mut body =
+                if has_uid { sandbox.converted(&body) } else { sandbox.admit(&body) }.map_err(locate)?;
+            sandbox
+                .take_warnings()
+                .iter()
+                .for_each(|warning| terminal::complain(&format!("warning: {location}: {warning}")));
             if body["metadata"]["generation"].is_null() {
                 body["metadata"]["generation"] = 1.into();
             }
@@ -136,13 +160,6 @@ impl Render {
             {
                 return Err(locate(format!("{cr} is in this file twice")));
             }
-            for path in cr.kind.schema.prune(&mut body) {
-                let kind = &cr.kind.type_ref.kind;
-                terminal::complain(&format!(
-                    "warning: {location}: {path} is dropped: the schema of {kind} does not have it"
-                ));
-            }
-            let has_uid = !body["metadata"]["uid"].is_null();
             let operators = operators_of(&cr, program, sandbox).map_err(locate)?;
             tasks.extend(operators.into_iter().map(|operator| Task { operator, cr: cr.clone(), has_uid }));
         }

@@ -87,6 +87,9 @@ fn show(name: &str, result: &SimulationResult, sources: &Sources) {
         None => terminal::print(&format!("ok   {name}")),
         Some(step) => terminal::print(&format!("FAIL {name}, at {step}")),
     }
+    for checks in &result.unchecked {
+        terminal::print(&format!("  note: only --envtest checks this of a {checks}"));
+    }
     result.operations.iter().for_each(|line| terminal::print(&format!("  {line}")));
     for failure in &result.failures {
         terminal::print(&format!("  {}: {}", sources.location(failure.span), failure.message));

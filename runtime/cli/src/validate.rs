@@ -1,9 +1,11 @@
 //! `orkestra validate`.
 
+use std::path::{Path, PathBuf};
+
 use clap::{Args, ValueEnum};
-use orkestra::internal::{Files, report};
+use orkestra::internal::{Files, read_documents, report};
 use orkestra_compiler::Program;
-use orkestra_katalog::{Diagnostic, Location, Sources, Span};
+use orkestra_katalog::{Diagnostic, Location, Node, Sources, Span};
 use serde_json::{Value, json};
 
 use crate::terminal::{self, count};
@@ -16,6 +18,9 @@ pub struct Validate {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+    /// Report the changes that could break stored CRs, since this earlier Katalog or this file of CRDs
+    #[arg(long, value_name = "OLD")]
+    against: Option<PathBuf>,
     /// How to show the findings
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -32,7 +37,10 @@ enum Format {
 }
 
 pub fn validate(arguments: &Validate) -> Result<(), String> {
-    let program = arguments.files.compile()?;
+    let mut program = arguments.files.compile()?;
+    if let Some(path) = &arguments.against {
+        program.check_against(&earlier_crds(path, &arguments.files)?);
+    }
     let Program { diagnostics, sources, .. } = &program;
     let (errors, warnings) = (program.errors(), diagnostics.len() - program.errors());
     let result = match (errors, warnings) {
@@ -59,9 +67,35 @@ pub fn validate(arguments: &Validate) -> Result<(), String> {
     terminal::print(&format!("valid{warnings}: {} ({})", count(names.len(), "operator"), names.join(", ")));
     if !program.unchecked.is_empty() {
         let names = program.unchecked.join(", ");
-        terminal::print(&format!("note: paths were not checked for {names}; give a `crdFile` or `--crd`"));
+        terminal::print(&format!(
+            "note: paths were not checked for {names}; give a `schema`, a `crdFile` or `--crd`"
+        ));
     }
     Ok(())
+}
+
+/// The CRDs in a file, which may be what `kubectl get crds -o yaml` prints, or else those of the Katalog there.
+fn earlier_crds(path: &Path, current: &Files) -> Result<Vec<Value>, String> {
+    let documents = if path.is_dir() { Vec::new() } else { read_documents(path, &mut Sources::default())? };
+    let documents: Vec<_> = documents.iter().map(Node::to_json).collect();
+    let objects = documents
+        .iter()
+        .flat_map(|one| one["items"].as_array().map_or(std::slice::from_ref(one), Vec::as_slice));
+    let crds: Vec<_> =
+        objects.filter(|object| object["kind"] == "CustomResourceDefinition").cloned().collect();
+    if !crds.is_empty() {
+        return Ok(crds);
+    }
+    // No CRD depends on an input, but the earlier Katalog may require the same ones, or not know them.
+    let with_inputs = Files { positional: vec![path.to_owned()], file: Vec::new(), ..current.clone() };
+    let mut earlier = with_inputs.compile()?;
+    if earlier.errors() > 0 {
+        earlier = Files { set: Vec::new(), values: Vec::new(), ..with_inputs }.compile()?;
+    }
+    earlier.diagnostics.retain(Diagnostic::is_error);
+    report(&earlier.diagnostics, &earlier.sources)
+        .map_err(|count| format!("cannot compare with {}: {count} in it", path.display()))?;
+    Ok(crate::generate::crds(&earlier))
 }
 
 fn severity(diagnostic: &Diagnostic) -> &'static str {

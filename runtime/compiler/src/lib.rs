@@ -17,6 +17,7 @@ mod expr;
 mod generated;
 pub mod graph;
 mod lints;
+mod names;
 mod operator;
 mod program;
 pub mod rbac;

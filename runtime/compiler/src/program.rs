@@ -1,13 +1,17 @@
 //! Compiles loaded Katalogs to operators, and collects all findings about them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use orkestra_core::Operator;
-use orkestra_katalog::{Diagnostic, Loaded, Sources};
+use orkestra_core::schema::compatibility::BreakingChanges;
+use orkestra_core::schema::crd;
+use orkestra_core::{Installation, Manifest, Operator};
+use orkestra_katalog::{Code, Diagnostic, Loaded, Sources};
+use serde_json::Value;
 
 use crate::resolve::{DeclaredEntry, Entries, KnownKinds, read_manifests};
+use crate::webhooks::converted_crd;
 use crate::{conversion, generated, lints, operator};
 
 /// Compiled Katalogs.
@@ -20,7 +24,7 @@ pub struct Program {
     /// The names of the enabled entries whose kind has no known schema.
     pub unchecked: Vec<String>,
     /// The CRDs that were given besides those of the entries. They are never installed.
-    pub crds: Vec<serde_json::Value>,
+    pub crds: Vec<Value>,
     /// Errors and warnings, in file order.
     pub diagnostics: Vec<Diagnostic>,
     /// Every file that was read.
@@ -96,6 +100,50 @@ impl Program {
             crds: known_kinds.given,
             diagnostics,
             sources,
+        }
+    }
+
+    pub fn has_webhooks(&self) -> bool {
+        self.operators.iter().any(|operator| operator.webhooks.exist())
+    }
+
+    /// The names of the CRDs in which the runtime keeps its address.
+    pub fn converted_crds(&self) -> BTreeSet<&str> {
+        self.operators.iter().filter_map(|operator| converted_crd(operator)).collect()
+    }
+
+    /// The default name of the Lease. It includes the Katalog's, so that two Katalogs in one namespace do not compete.
+    pub fn lease_name(&self) -> String {
+        let katalog = self
+            .operators
+            .first()
+            .map_or("", |first| first.description.katalog.as_ref().unwrap_or(&first.name));
+        let words = katalog.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        ["orkestra"].into_iter().chain(words).collect::<Vec<_>>().join("-").to_lowercase()
+    }
+
+    /// Reports each unapproved change from these CRDs to the entries' that could break stored CRs.
+    pub fn check_against(&mut self, earlier: &[Value]) {
+        let identity = |crd: &Value| [&crd["spec"]["group"], &crd["spec"]["names"]["kind"]].map(Value::clone);
+        for operator in &self.operators {
+            let Installation { crd: Some(Manifest { body, .. }), approved, span, .. } =
+                &operator.installation
+            else {
+                continue;
+            };
+            let old = earlier
+                .iter()
+                .find(|old| crd::name(old) == crd::name(body) || identity(old) == identity(body));
+            let Some(breaking) =
+                old.and_then(|old| BreakingChanges::unapproved(old, body, approved.as_deref()))
+            else {
+                continue;
+            };
+            let error = |change| {
+                Diagnostic::new(Code::BreakingChange, *span, change)
+                    .with_help(breaking.advice(&operator.name))
+            };
+            self.diagnostics.extend(breaking.changes.iter().map(error));
         }
     }
 

@@ -54,6 +54,7 @@ mod serve;
 mod shard;
 mod shared;
 mod typed;
+mod webhooks;
 
 pub use error::{Error, ErrorKind};
 pub use extend::{Cache, Handle};

@@ -1,6 +1,7 @@
 //! The process's Prometheus metrics. None has a label for a CR, whose number has no bound.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use orkestra_core::schema::TypeRef;
 use prometheus::core::Collector;
@@ -26,6 +27,8 @@ pub struct Metrics {
     emitted: IntCounterVec,
     coalesced: IntCounterVec,
     observed: IntCounterVec,
+    reviews: IntCounterVec,
+    review_seconds: HistogramVec,
     pub requests: IntCounterVec,
     pub watch_restarts: IntCounterVec,
     pub leader_transitions: IntCounter,
@@ -65,6 +68,13 @@ fn registered<M: Collector + Clone + 'static>(registry: &Registry, metric: prome
 }
 
 impl Metrics {
+    pub fn count_review(&self, operator: &str, webhook: &str, is_allowed: bool, took: Duration) {
+        self.reviews
+            .with_label_values(&[operator, webhook, if is_allowed { "allowed" } else { "refused" }])
+            .inc();
+        self.review_seconds.with_label_values(&[operator, webhook]).observe(took.as_secs_f64());
+    }
+
     fn new() -> Self {
         let registry = Registry::new();
         #[cfg(target_os = "linux")]
@@ -107,6 +117,19 @@ impl Metrics {
                 "controller_events_observed_total",
                 "Events that matched a subscription.",
                 &[],
+            ),
+            reviews: counter(
+                "orkestra_webhook_reviews_total",
+                "Answers of the webhooks.",
+                &["operator", "webhook", "result"],
+            ),
+            review_seconds: registered(
+                &registry,
+                HistogramVec::new(
+                    HistogramOpts::new("orkestra_webhook_duration_seconds", "How long a webhook took.")
+                        .buckets(SECONDS.into()),
+                    &["operator", "webhook"],
+                ),
             ),
             requests: counter(
                 "orkestra_requests_total",

@@ -16,11 +16,12 @@ use crate::command::{self, Run};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind};
 use crate::extend::{Cache, Handle, Task};
-use crate::install::{CrdPolicy, Installer};
+use crate::install::{CrdPolicy, install_crds};
 use crate::registrations::Registrations;
 use crate::serve::Routes;
 use crate::shared::Settings;
 use crate::typed::{Failure, Reconciler};
+use crate::webhooks::check_dispensable;
 
 /// Runs the operators of a Katalog: declarative and remote ones as they are, and the others with the
 /// reconcilers that are registered here.
@@ -238,7 +239,7 @@ impl Runtime {
     /// # Errors
     ///
     /// [`ErrorKind::InvalidKatalog`] if a file has errors, which the message lists with their locations.
-    /// [`ErrorKind::InvalidSetup`] if entries and reconcilers do not match. [`ErrorKind::Connection`],
+    /// [`ErrorKind::InvalidSetup`] if entries and reconcilers do not match, or the Katalog needs a webhook. [`ErrorKind::Connection`],
     /// [`ErrorKind::Unauthorized`] or [`ErrorKind::Forbidden`] if the cluster cannot be used.
     ///
     /// ```no_run
@@ -268,11 +269,13 @@ impl Runtime {
         let _detach = self.registrations.extensions.handle.detach_on_drop();
         let installation = Settings::installation_of(client.default_namespace(), &files);
         self.registrations.check(&program)?;
+        check_dispensable(&program.operators, "`Runtime::main` serves webhooks")
+            .map_err(|why| Error::new(ErrorKind::InvalidSetup, why))?;
         let Registrations { reconcilers, extensions, .. } = self.registrations;
         let settings = Settings { installation, reconcilers, ..Settings::default() };
         let engine = Engine::new(&program, Cluster::new(client), settings, extensions);
         check_connection(&engine.shared.cluster, "the cluster").await?;
-        Installer(&engine.shared).install_crds(CrdPolicy::Leave).await?;
+        install_crds(&engine.shared, CrdPolicy::Leave, None).await?;
         engine.find_kinds().await?;
         engine.run(|| {}, shutdown).await;
         Ok(())

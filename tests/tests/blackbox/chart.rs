@@ -56,7 +56,7 @@ fn by_name(documents: &str) -> BTreeMap<String, Value> {
 }
 
 /// The chart's objects, after checking that the bundle has the same.
-fn agreed(folder: &Path, arguments: &[&str]) -> BTreeMap<String, Value> {
+pub fn agreed(folder: &Path, arguments: &[&str]) -> BTreeMap<String, Value> {
     generate_values(folder, arguments);
     let mut charted = by_name(&template(folder, "").success());
     let image = format!("--image=example.com/o:{}", env!("CARGO_PKG_VERSION"));

@@ -23,7 +23,7 @@ pub fn restricted(plane: &Plane) -> Test<'_> {
     t
 }
 
-fn helm_in(t: &Test<'_>, arguments: &[&str]) {
+pub fn helm_in(t: &Test<'_>, arguments: &[&str]) {
     let cluster = ["--kubeconfig", t.plane.control.kubeconfig().to_str().unwrap(), "-n", &t.namespace];
     helm(t.folder(), &[arguments, &cluster].concat()).success();
 }

@@ -17,3 +17,5 @@ mod schema;
 mod simulate;
 mod validate;
 mod variables;
+mod versions;
+mod webhooks;

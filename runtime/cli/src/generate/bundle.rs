@@ -7,6 +7,7 @@ use orkestra_compiler::rbac::{Account, Grants, Rule};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::bundle_webhooks::Webhooks;
 use super::crd::crds;
 use super::values::Values;
 use super::values_files::{INPUTS, Packed, texts_as_yaml};
@@ -56,9 +57,17 @@ pub fn bundle(arguments: &Bundle) -> Result<(), String> {
     let home = &arguments.release.namespace;
     let grants = arguments.values.grants(&packed, home)?;
     let mut objects = vec![json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}})];
-    objects.extend(crds(&packed.program));
+    let (mut crds, webhooks) = (crds(&packed.program), Webhooks::of(&packed.program, &arguments.release));
+    crds.iter_mut().for_each(|crd| webhooks.iter().for_each(|webhooks| webhooks.add_to_crd(crd)));
+    objects.extend(crds);
     objects.push(arguments.object("v1", "ServiceAccount", json!({})));
     objects.extend(arguments.roles(&grants));
+    if let Some(webhooks) = &webhooks {
+        objects.extend(
+            arguments.roles_named("webhooks", &Grants::of_webhooks(&packed.program, &webhooks.names, false)),
+        );
+        objects.extend(webhooks.objects(&arguments.selector()));
+    }
     // Last, so that its data can follow as blocks.
     objects.push(arguments.object("v1", "ConfigMap", json!({})));
     let mut data: BTreeMap<_, _> =
@@ -101,14 +110,7 @@ impl Bundle {
                 create("authentication.k8s.io", "tokenreviews"),
                 create("authorization.k8s.io", "subjectaccessreviews"),
             ];
-            let reviews = format!("orkestra:{namespace}:{name}:reviews");
-            for mut object in (Grants { cluster, ..Grants::default() }).manifests(&self.release) {
-                object["metadata"]["name"] = reviews.as_str().into();
-                if let Some(role) = object.get_mut("roleRef") {
-                    role["name"] = reviews.as_str().into();
-                }
-                roles.push(object);
-            }
+            roles.extend(self.roles_named("reviews", &Grants { cluster, ..Grants::default() }));
         }
         roles.push(json!({
             "apiVersion": "rbac.authorization.k8s.io/v1",
@@ -117,6 +119,18 @@ impl Bundle {
             "rules": [{"nonResourceURLs": ["/", "/katalog", "/katalog/*", "/metrics"], "verbs": ["get"]}],
         }));
         roles.iter_mut().for_each(|role| role["metadata"]["labels"] = self.selector());
+        roles
+    }
+
+    /// More roles of the account, with a suffix to their name.
+    fn roles_named(&self, suffix: &str, grants: &Grants) -> Vec<Value> {
+        let name = format!("orkestra:{}:{}:{suffix}", self.release.namespace, self.release.name);
+        let mut roles = grants.manifests(&self.release);
+        for object in &mut roles {
+            (object["metadata"]["name"], object["metadata"]["labels"]) =
+                (name.as_str().into(), self.selector());
+            object.get_mut("roleRef").into_iter().for_each(|role| role["name"] = name.as_str().into());
+        }
         roles
     }
 
@@ -163,7 +177,7 @@ impl Bundle {
                 "periodSeconds": period, "timeoutSeconds": timeout, "failureThreshold": failures,
             })
         };
-        let container = json!({
+        let mut container = json!({
             "name": "orkestra",
             "image": self.image,
             "imagePullPolicy": "IfNotPresent",
@@ -182,6 +196,8 @@ impl Bundle {
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": [{"name": "katalog", "mountPath": "/katalog", "readOnly": true}],
         });
+        Webhooks::of(&packed.program, &self.release)
+            .inspect(|webhooks| webhooks.add_to_container(&mut container));
         json!({
             "serviceAccountName": self.release.name,
             "automountServiceAccountToken": true,

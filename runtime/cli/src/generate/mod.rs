@@ -1,6 +1,7 @@
 //! `orkestra generate`: what it takes to run a Katalog in a cluster.
 
 mod bundle;
+mod bundle_webhooks;
 mod crd;
 mod rbac;
 mod values;
@@ -8,6 +9,8 @@ mod values_files;
 
 use clap::Subcommand;
 use orkestra::internal::Files;
+
+pub use self::crd::crds;
 
 /// What to print.
 #[derive(Subcommand)]

@@ -46,6 +46,7 @@ pub fn values(arguments: &Values) -> Result<(), String> {
         "inputs": packed.inputs,
         "namespaces": arguments.namespace,
         "crds": {"manifests": crds(&packed.program)},
+        "webhooks": {"enabled": packed.program.has_webhooks(), "convertedCrds": packed.program.converted_crds()},
         "rbac": {"clusterRules": grants.cluster, "namespaceRules": grants.namespaces},
     });
     terminal::print(&format!(

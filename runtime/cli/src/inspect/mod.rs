@@ -2,6 +2,7 @@
 //! place of watches, and dry runs in place of writes.
 
 mod approval;
+mod crds;
 mod difference;
 mod inspector;
 mod lists;
@@ -24,6 +25,7 @@ use parking_lot::Mutex;
 
 pub use self::approval::Approval;
 use self::approval::DeletionCounter;
+pub use self::crds::{CrdDiff, live_crd};
 pub use self::difference::{Action, Difference};
 use self::inspector::Inspector;
 use self::preview::Preview;
@@ -46,6 +48,8 @@ pub struct InspectArguments {
 /// What a Katalog would change in a cluster.
 #[derive(Default)]
 pub struct Diff {
+    /// The CRDs that would change.
+    pub crds: Vec<CrdDiff>,
     /// By operator, and then by key.
     pub crs: Vec<CrDiff>,
     /// The operators whose deletions would wait for approval.
@@ -75,6 +79,16 @@ pub async fn diff(arguments: &InspectArguments) -> Result<Diff, String> {
     inspector.namespaces = target.namespace.iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
     let mut diff = Diff::default();
     for (operator, kind) in program.operators.iter().zip(&inspector.primaries) {
+        match crds::compare(&inspector.cluster, operator).await {
+            Ok(changed) => diff.crds.extend(changed),
+            Err(ApiError { code: 403, .. }) => {
+                diff.notes.push(format!(
+                    "this account may not get CRDs, so that of {} was not compared",
+                    operator.name
+                ));
+            }
+            Err(error) => diff.errors.push(format!("{}: {error}", operator.name)),
+        }
         match kind {
             Some(kind) => {
                 if let Err(error) = inspector.diff(operator, kind, calls, &mut diff).await {

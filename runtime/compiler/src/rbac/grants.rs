@@ -12,6 +12,7 @@ use super::operator::permissions;
 use super::permission::{Permission, Target};
 use super::roles::GROUP;
 use crate::Program;
+use crate::webhooks::Names;
 
 /// The rules of one account, in a stable order.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -51,20 +52,12 @@ impl FromStr for Account {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let (namespace, name) = text.split_once('/').ok_or("write NAMESPACE/NAME")?;
-        let namespace = self::namespace(namespace)?;
+        let namespace = crate::names::namespace(namespace)?;
         if !is_dns_subdomain(name) {
             return Err("an account's name is up to 253 lower-case letters, digits, hyphens and dots".into());
         }
         Ok(Self { namespace, name: name.to_owned() })
     }
-}
-
-/// Reads the name of a namespace from a command line.
-pub fn namespace(text: &str) -> Result<String, String> {
-    if is_dns_subdomain(text) && !text.contains('.') && text.len() <= 63 {
-        return Ok(text.to_owned());
-    }
-    Err("a namespace is up to 63 lower-case letters, digits and hyphens".into())
 }
 
 impl Grants {
@@ -101,6 +94,20 @@ impl Grants {
             ));
         }
         Ok(Self::fold(&required))
+    }
+
+    /// What the webhooks need besides. `creates` says whether the runtime makes its webhook configurations itself.
+    pub fn of_webhooks(program: &Program, names: &Names, creates: bool) -> Self {
+        Self::fold(&super::webhooks::permissions(program, names, creates))
+    }
+
+    /// Adds the rules of `other`.
+    pub fn extend(&mut self, other: Self) {
+        self.cluster.extend(other.cluster);
+        other
+            .namespaces
+            .into_iter()
+            .for_each(|(name, rules)| self.namespaces.entry(name).or_default().extend(rules));
     }
 
     fn fold(required: &HashSet<Permission>) -> Self {

@@ -8,7 +8,10 @@ mod grants;
 mod operator;
 mod permission;
 mod roles;
+mod webhooks;
 
-pub use grants::{Account, Grants, Rule, namespace};
+pub use grants::{Account, Grants, Rule};
 pub use operator::permissions;
 pub use permission::{Permission, Target};
+
+pub use crate::names::namespace;

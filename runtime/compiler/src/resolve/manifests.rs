@@ -61,6 +61,7 @@ pub(crate) fn read_manifests(
     primary.samples = entry.cr_files.iter().flat_map(|path| reader.objects(path)).collect();
     let installation = Installation {
         is_generated: crd.is_some() && entry.schema.is_some(),
+        span: name.span,
         approved: entry.approve_crd.as_ref().map(|id| id.value.clone()),
         crd: crd.map(|(_, manifest)| manifest),
         setup: setup.iter().map(|node| reader.manifest(node)).collect(),

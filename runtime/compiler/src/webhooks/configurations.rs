@@ -222,7 +222,7 @@ impl Registrar<'_> {
     /// The namespace that the runtime needs in order to run.
     fn home(&self) -> Option<&str> {
         match self.address {
-            Address::Service { namespace, .. } => Some(namespace),
+            Address::Service(service) => Some(&service.namespace),
             Address::Url(_) => None,
         }
     }

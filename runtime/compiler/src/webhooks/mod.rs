@@ -4,13 +4,15 @@ mod conditions;
 mod configurations;
 
 use std::collections::BTreeSet;
+use std::str::FromStr;
 
 use orkestra_core::schema::crd;
 use orkestra_core::{Operator, well_known};
 use serde_json::{Value, json};
+use url::Url;
 
 pub use self::configurations::{Configurations, Hook, Registrar, Route};
-use crate::Program;
+use crate::names::namespace;
 
 /// The port of the webhooks' Service, and the default one of the runtime.
 pub const PORT: u16 = 9443;
@@ -19,26 +21,42 @@ pub const CONVERT_PATH: &str = "/convert";
 /// Where the API server finds the webhooks.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Address {
-    Service {
-        namespace: String,
-        name: String,
-    },
-    /// An `https` URL without a slash at its end.
-    Url(String),
+    Service(Service),
+    /// An `https` URL without a path.
+    Url(Url),
+}
+
+/// A Service, written `NAMESPACE/NAME`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Service {
+    pub namespace: String,
+    pub name: String,
+}
+
+impl FromStr for Service {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts =
+            text.split_once('/').and_then(|(within, name)| namespace(within).ok().zip(namespace(name).ok()));
+        let (namespace, name) =
+            parts.ok_or("write NAMESPACE/NAME, each in lower-case letters, digits and hyphens")?;
+        Ok(Self { namespace, name })
+    }
 }
 
 impl Address {
     /// What a CRD names until its address is known.
     pub fn placeholder() -> Self {
-        Self::Service { namespace: "default".into(), name: "orkestra-webhook".into() }
+        Self::Service(Service { namespace: "default".into(), name: "orkestra-webhook".into() })
     }
 
     pub fn client_config(&self, path: &str) -> Value {
         match self {
-            Self::Service { namespace, name } => {
+            Self::Service(Service { namespace, name }) => {
                 json!({"service": {"namespace": namespace, "name": name, "path": path, "port": PORT}})
             }
-            Self::Url(url) => json!({"url": format!("{url}{path}")}),
+            Self::Url(url) => json!({"url": format!("{}{path}", url.origin().ascii_serialization())}),
         }
     }
 
@@ -62,7 +80,7 @@ pub struct Names {
 
 impl Names {
     /// For an installation behind a Service.
-    pub fn of_service(namespace: &str, name: &str) -> Self {
+    pub fn of_service(Service { namespace, name }: &Service) -> Self {
         Self {
             configuration: format!("orkestra.{namespace}.{name}"),
             namespace: namespace.into(),
@@ -75,28 +93,7 @@ impl Names {
         let watched = Vec::from_iter(BTreeSet::from_iter(watched).into_iter().cloned()).join(",");
         let suffix =
             if watched.is_empty() { watched } else { format!("-{}", well_known::short_hash(&watched)) };
-        Self::of_service(namespace, &format!("{lease}{suffix}"))
-    }
-}
-
-impl Program {
-    pub fn has_webhooks(&self) -> bool {
-        self.operators.iter().any(|operator| operator.webhooks.exist())
-    }
-
-    /// The names of the CRDs in which the runtime keeps its address.
-    pub fn converted_crds(&self) -> BTreeSet<&str> {
-        self.operators.iter().filter_map(|operator| converted_crd(operator)).collect()
-    }
-
-    /// The default name of the Lease. It includes the Katalog's, so that two Katalogs in one namespace do not compete.
-    pub fn lease_name(&self) -> String {
-        let katalog = self
-            .operators
-            .first()
-            .map_or("", |first| first.description.katalog.as_ref().unwrap_or(&first.name));
-        let words = katalog.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        ["orkestra"].into_iter().chain(words).collect::<Vec<_>>().join("-").to_lowercase()
+        Self::of_service(&Service { namespace: namespace.into(), name: format!("{lease}{suffix}") })
     }
 }
 

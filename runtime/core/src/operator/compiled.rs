@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use orkestra_functions::{Host, readiness};
+use orkestra_katalog::Span;
 use orkestra_katalog::model::{Dependency, Sentinel};
 use serde_json::{Value, json};
 
@@ -124,6 +125,8 @@ pub struct Installation {
     pub crd: Option<Manifest>,
     /// Whether it is generated from `schema`, so that there is no file to apply by hand.
     pub is_generated: bool,
+    /// Where the entry defines it.
+    pub span: Span,
     /// The value of `approveCrd`.
     pub approved: Option<String>,
     /// The `setup` manifests.

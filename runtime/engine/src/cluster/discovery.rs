@@ -57,6 +57,24 @@ impl Cluster {
         Ok(kind)
     }
 
+    /// Waits, up to a deadline, until the server serves a kind for which `is_current` is true.
+    pub(crate) async fn wait_for_kind(
+        &self,
+        name: &KindName,
+        is_current: impl Fn(&Kind) -> bool,
+    ) -> Option<Arc<Kind>> {
+        // How long the server may take to serve a CRD that it has stored.
+        let (deadline, mut age) = (Instant::now() + Duration::from_secs(10), Duration::MAX);
+        loop {
+            let kind = self.find_kind_within(name, age).await.ok().flatten();
+            if kind.as_deref().is_some_and(&is_current) || Instant::now() > deadline {
+                return kind;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            age = Duration::ZERO;
+        }
+    }
+
     /// The `APIResourceList` of one version of a group, or `None` if that version is not served.
     pub async fn api_resources<T: DeserializeOwned>(&self, api_version: &str) -> Result<Option<T>, ApiError> {
         self.json(&group_path(api_version), None).await

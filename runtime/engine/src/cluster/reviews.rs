@@ -1,4 +1,4 @@
-//! TokenReviews and SubjectAccessReviews.
+//! The reviews that say who a user is, and what a user may do.
 
 use std::sync::Arc;
 
@@ -51,6 +51,12 @@ impl Cluster {
         Ok(self.review(AUTHORIZATION, "SelfSubjectAccessReview", spec).await?["allowed"] == true)
     }
 
+    /// The name of our own account. Asking needs no permission.
+    pub(crate) async fn own_username(&self) -> Result<String, ApiError> {
+        let status = self.review("authentication.k8s.io/v1", "SelfSubjectReview", Value::Null).await?;
+        Ok(status["userInfo"]["username"].as_str().unwrap_or_default().to_owned())
+    }
+
     async fn review(&self, api_version: &str, kind: &str, spec: Value) -> Result<Value, ApiError> {
         let kind = Arc::new(Kind {
             type_ref: TypeRef::new(api_version, kind),
@@ -60,7 +66,8 @@ impl Cluster {
             built_in: true,
             schema: Arc::new(Shape::Any.into()),
         });
-        let reply = self.create(&ObjectRef::new(&kind, "", ""), &json!({"spec": spec})).await?;
+        let body = if spec.is_null() { json!({}) } else { json!({"spec": spec}) };
+        let reply = self.create(&ObjectRef::new(&kind, "", ""), &body).await?;
         Ok(serde_json::from_str::<Value>(&reply).map_err(unreadable)?["status"].take())
     }
 }

@@ -1,18 +1,20 @@
 //! The arguments of `run`.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::{ArgGroup, Args, ValueEnum};
 use orkestra_compiler::rbac::namespace;
+use orkestra_compiler::webhooks::{Address, PORT, Service};
 use orkestra_katalog::Embedded;
+use reqwest::Url;
 
 use crate::cluster::Connection;
 use crate::shard::{Shard, is_subdomain};
 
 /// Which Katalogs, with which inputs.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Files {
     /// Katalog files [default: katalog.yaml, else komposer.yaml]
     #[arg(value_name = "FILE")]
@@ -26,7 +28,7 @@ pub struct Files {
     /// A YAML file of inputs; may be repeated, and the last wins
     #[arg(long, value_name = "FILE")]
     pub values: Vec<PathBuf>,
-    /// CRDs to check against, for kinds that have no `crdFile`; may be repeated. They are not installed
+    /// CRDs to check against, for kinds that no entry defines; may be repeated. They are not installed
     #[arg(long, value_name = "FILE")]
     pub crd: Vec<PathBuf>,
     /// The files that the program carries.
@@ -57,6 +59,7 @@ impl Target {
 
 /// Run the operators of a Katalog
 #[derive(Args)]
+#[command(group = ArgGroup::new("webhook_address").multiple(true).args(["webhook_url", "webhook_service", "dev"]))]
 pub struct Run {
     /// What to run.
     #[command(flatten)]
@@ -85,6 +88,9 @@ pub struct Run {
     /// How to serve.
     #[command(flatten)]
     pub http: Http,
+    /// How the API server reaches the webhooks.
+    #[command(flatten)]
+    pub webhooks: WebhookArguments,
     /// How to share the work.
     #[command(flatten)]
     pub replicas: Replicas,
@@ -109,6 +115,51 @@ pub struct Http {
     /// Serve plain HTTP beyond loopback too, where a mesh or a proxy encrypts the traffic
     #[arg(long, conflicts_with_all = ["tls_cert", "tls_key"])]
     pub plain_http: bool,
+}
+
+/// Where the API server finds the webhooks, if the Katalog has any.
+#[derive(Args)]
+#[command(next_help_heading = "Webhooks")]
+pub struct WebhookArguments {
+    /// Where the API server reaches this process, as in https://10.0.0.5:9443 [default with --dev: loopback]
+    #[arg(long, value_name = "URL", value_parser = webhook_url)]
+    pub webhook_url: Option<Address>,
+    /// The Service that leads to this process, on its port 9443
+    #[arg(long, value_name = "NAMESPACE/NAME", conflicts_with = "webhook_url")]
+    pub webhook_service: Option<Service>,
+    /// Where to serve the webhooks [default: the URL's port, else :9443]
+    #[arg(long, value_name = "ADDR", value_parser = address, requires = "webhook_address")]
+    pub webhook_listen: Option<SocketAddr>,
+    /// A TLS Secret that something else keeps, such as cert-manager [default: make and rotate one]
+    #[arg(long, value_name = "NAME", value_parser = secret_name, requires = "webhook_address")]
+    pub webhook_secret: Option<String>,
+}
+
+impl WebhookArguments {
+    pub fn address(&self) -> Option<Address> {
+        self.webhook_url.clone().or_else(|| self.webhook_service.clone().map(Address::Service))
+    }
+
+    /// Without an address, any free port on loopback.
+    pub fn listen(&self) -> SocketAddr {
+        let usual = match self.address() {
+            None => (Ipv4Addr::LOCALHOST, 0).into(),
+            Some(Address::Service(_)) => (Ipv4Addr::UNSPECIFIED, PORT).into(),
+            Some(Address::Url(url)) => {
+                let (host, port) =
+                    (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(PORT));
+                let loopback =
+                    address(&format!("{host}:{port}")).ok().filter(|named| named.ip().is_loopback());
+                let any = if host.starts_with('[') {
+                    IpAddr::from(Ipv6Addr::UNSPECIFIED)
+                } else {
+                    Ipv4Addr::UNSPECIFIED.into()
+                };
+                loopback.unwrap_or((any, port).into())
+            }
+        };
+        self.webhook_listen.unwrap_or(usual)
+    }
 }
 
 /// Leadership and shards.
@@ -151,6 +202,20 @@ fn lease_name(text: &str) -> Result<String, String> {
         return Ok(text.to_owned());
     }
     Err("a Lease's name is up to 200 lower-case letters, digits, hyphens and dots".into())
+}
+
+fn secret_name(text: &str) -> Result<String, String> {
+    is_subdomain(text)
+        .then(|| text.to_owned())
+        .ok_or_else(|| "write the name of a Secret in the runtime's namespace".into())
+}
+
+fn webhook_url(text: &str) -> Result<Address, String> {
+    let is_origin = |url: &Url| {
+        url.scheme() == "https" && url.as_str() == format!("{}/", url.origin().ascii_serialization())
+    };
+    let url = Url::parse(text).ok().filter(is_origin);
+    url.map(Address::Url).ok_or_else(|| "write https://HOST:PORT, with no path".into())
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {

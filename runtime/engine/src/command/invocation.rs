@@ -1,9 +1,12 @@
 //! One invocation of `run`, and the making of engines from its arguments.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use orkestra_compiler::Program;
+use orkestra_compiler::webhooks::{Address, Names};
 use orkestra_core::{ObjectRef, Operator};
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
@@ -12,10 +15,11 @@ use crate::cluster::{Connection, built_in};
 use crate::election::{Election, Leadership, Timing};
 use crate::engine::Engine;
 use crate::host::instance_name;
-use crate::install::{CrdPolicy, Installer};
+use crate::install::{CrdPolicy, install_crds};
 use crate::registrations::Registrations;
 use crate::serve::Process;
 use crate::shared::Settings;
+use crate::webhooks::{Options, Webhooks, check_dispensable};
 
 /// What stays the same from the start of `run` to its end.
 pub struct Invocation<'a> {
@@ -31,6 +35,8 @@ pub struct EngineBuilder<'a> {
     pub invocation: &'a Invocation<'a>,
     pub connection: &'a Connection,
     pub leadership: Leadership,
+    /// Started for the first version of the Katalog that needs it.
+    pub webhooks: &'a OnceCell<Webhooks>,
 }
 
 impl EngineBuilder<'_> {
@@ -53,6 +59,7 @@ impl EngineBuilder<'_> {
         {
             warn!(operator = operator.name, "`unique` compares a CR only with the others of its shard");
         }
+        self.serve_webhooks(program).await?;
         let engine =
             Engine::new(program, self.connection.cluster(), settings, registrations.extensions.clone());
         if self.leadership.is_leader() {
@@ -66,9 +73,38 @@ impl EngineBuilder<'_> {
         let policy = match (self.invocation.arguments.dev, self.connection.is_in_cluster) {
             (true, _) => CrdPolicy::Apply,
             (false, true) => CrdPolicy::Leave,
-            (false, false) => CrdPolicy::InstallMissing,
+            (false, false) => CrdPolicy::Install,
         };
-        Installer(&engine.shared).install_crds(policy).await.map_err(|error| error.to_string())
+        let address = self.webhooks.get().map(|webhooks| &webhooks.address);
+        install_crds(&engine.shared, policy, address).await.map_err(|error| error.to_string())
+    }
+
+    /// With an address they are served even if the Katalog has none, so that those of an earlier one are removed.
+    async fn serve_webhooks(&self, program: &Program) -> Result<(), String> {
+        let Invocation { arguments, process, .. } = self.invocation;
+        let address = arguments.webhooks.address();
+        if address.is_none() && !(arguments.dev && program.has_webhooks()) {
+            return check_dispensable(
+                &program.operators,
+                "say where the API server reaches this process, with --webhook-url",
+            );
+        }
+        let mut names = match &address {
+            Some(Address::Service(service)) => Names::of_service(service),
+            _ => {
+                let (namespace, lease) = self.lease(program);
+                Names::of_lease(&namespace, &lease, &arguments.target.namespace)
+            }
+        };
+        let given = arguments.webhooks.webhook_secret.as_ref();
+        given.inspect(|name| names.secret.clone_from(name));
+        let options =
+            Options { address, listen: arguments.webhooks.listen(), names, is_secret_given: given.is_some() };
+        self.webhooks
+            .get_or_try_init(|| Webhooks::start(options, self.connection.cluster(), process.clone()))
+            .await?;
+        process.webhooks.has_replicas.store(arguments.replicas.leader_elect, Ordering::Relaxed);
+        Ok(())
     }
 
     /// The election that `--leader-elect` asks for.
@@ -90,7 +126,7 @@ impl EngineBuilder<'_> {
         let default_namespace = || self.connection.cluster().client().default_namespace().to_owned();
         (
             arguments.lease_namespace.clone().unwrap_or_else(default_namespace),
-            arguments.lease_name.clone().unwrap_or_else(|| default_lease_name(program)),
+            arguments.lease_name.clone().unwrap_or_else(|| program.lease_name()),
         )
     }
 
@@ -102,15 +138,4 @@ impl EngineBuilder<'_> {
             false => Settings::installation_of(&namespace, &arguments.files.paths().unwrap_or_default()),
         }
     }
-}
-
-/// The name includes the Katalog's, so that two Katalogs in one namespace do not compete for one Lease.
-fn default_lease_name(program: &Program) -> String {
-    let katalog = program
-        .operators
-        .first()
-        .map_or("", |first| first.description.katalog.as_ref().unwrap_or(&first.name));
-    let words: Vec<_> =
-        katalog.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    ["orkestra"].into_iter().chain(words).collect::<Vec<_>>().join("-").to_lowercase()
 }

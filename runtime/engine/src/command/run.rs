@@ -1,6 +1,8 @@
 //! `orkestra run`.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use clap::{Args, Command};
 use tokio::signal::unix::{SignalKind, signal};
@@ -13,6 +15,9 @@ use super::supervise::supervise;
 use super::{logging, panics, variables};
 use crate::registrations::Registrations;
 use crate::serve::{self, Listen, Process, Tls};
+
+/// How long a replica with webhooks goes on after SIGTERM, while its Service stops sending it requests.
+const DRAIN: Duration = Duration::from_secs(5);
 
 /// Runs the operators of a Katalog until SIGINT or SIGTERM.
 pub async fn run(arguments: &Run) -> Result<(), String> {
@@ -28,8 +33,9 @@ pub async fn run_with(arguments: &Run, registrations: &Registrations) -> Result<
     }
     let loaded = Loaded::new(arguments.files.load()?, &arguments.files);
     registrations.check(&loaded.program).map_err(|error| error.to_string())?;
-    let stop = stop_on_signal().map_err(|error| format!("cannot listen for signals: {error}"))?;
     let process = Arc::new(Process { endpoints: registrations.endpoints.clone(), ..Process::default() });
+    let stop =
+        stop_on_signal(process.clone()).map_err(|error| format!("cannot listen for signals: {error}"))?;
     let invocation = Invocation { arguments, registrations, process, stop };
     let http = &arguments.http;
     let tls = match http.tls_cert.as_deref().zip(http.tls_key.as_deref()) {
@@ -66,22 +72,22 @@ async fn run_in_cluster(invocation: &Invocation<'_>, loaded: Loaded) -> Result<(
 }
 
 /// The first signal asks for a clean stop. A second one exits at once.
-fn stop_on_signal() -> std::io::Result<CancellationToken> {
+fn stop_on_signal(process: Arc<Process>) -> std::io::Result<CancellationToken> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let stop = CancellationToken::new();
     let asked = stop.clone();
     tokio::spawn(async move {
-        loop {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-            if asked.is_cancelled() {
-                std::process::exit(130);
-            }
-            tracing::info!("Stopping");
+        let mut next =
+            async || tokio::select! { _ = interrupt.recv() => false, _ = terminate.recv() => true };
+        let drains = next().await && process.webhooks.has_replicas.load(Ordering::Relaxed);
+        tracing::info!("Stopping");
+        process.webhooks.is_draining.store(drains, Ordering::Relaxed);
+        tokio::spawn(async move {
+            tokio::time::sleep(if drains { DRAIN } else { Duration::ZERO }).await;
             asked.cancel();
-        }
+        });
+        next().await;
+        std::process::exit(130);
     });
     Ok(stop)
 }

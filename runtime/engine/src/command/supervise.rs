@@ -4,6 +4,7 @@ use std::future::pending;
 use std::sync::Arc;
 
 use orkestra_core::Manifest;
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info};
 
@@ -12,7 +13,7 @@ use super::reload::Loaded;
 use crate::cluster::Connection;
 use crate::election::Leadership;
 use crate::engine::Engine;
-use crate::install::Installer;
+use crate::install::SampleInstaller;
 
 /// The manifests of `setup` and `crFiles` that have been applied. `None` until the first attempt.
 type Samples = Option<Vec<Manifest>>;
@@ -21,12 +22,24 @@ type Samples = Option<Vec<Manifest>>;
 pub async fn supervise(
     invocation: &Invocation<'_>,
     connection: &Connection,
-    mut loaded: Loaded,
+    loaded: Loaded,
 ) -> Result<(), String> {
     let Some(checked) = invocation.stop.run_until_cancelled(connection.check()).await else { return Ok(()) };
     checked?;
-    let mut builder = EngineBuilder { invocation, connection, leadership: Leadership::default() };
-    let mut samples = None;
+    let webhooks = &OnceCell::new();
+    let result = run_replica(
+        EngineBuilder { invocation, connection, leadership: Leadership::default(), webhooks },
+        loaded,
+    )
+    .await;
+    if let Some(webhooks) = webhooks.get() {
+        webhooks.stop().await;
+    }
+    result
+}
+
+async fn run_replica(mut builder: EngineBuilder<'_>, mut loaded: Loaded) -> Result<(), String> {
+    let (invocation, mut samples) = (builder.invocation, None);
     let Some(election) = builder.election(&loaded.program)? else {
         return run_engines(&builder, &mut loaded, &mut samples, CancellationToken::new()).await;
     };
@@ -66,7 +79,7 @@ async fn run_engines(
         *process.engine.write() = Some(engine.clone());
         let is_standby = !leadership.is_leader();
         if !is_standby {
-            let Some(applied) = stop.run_until_cancelled(apply_samples(invocation, &engine, samples)).await
+            let Some(applied) = stop.run_until_cancelled(apply_samples(builder, &engine, samples)).await
             else {
                 return Ok(());
             };
@@ -76,7 +89,7 @@ async fn run_engines(
             if is_standby {
                 let install = async {
                     builder.install_crds(&engine).await?;
-                    apply_samples(invocation, &engine, samples).await
+                    apply_samples(builder, &engine, samples).await
                 };
                 leadership.run_while_leader(install).await?;
             }
@@ -98,15 +111,18 @@ async fn run_engines(
 
 /// Applies `setup` and `crFiles`: for each version under `--dev`, and only once under `--apply-cr`.
 async fn apply_samples(
-    invocation: &Invocation<'_>,
-    engine: &Engine,
+    builder: &EngineBuilder<'_>,
+    engine: &Arc<Engine>,
     samples: &mut Samples,
 ) -> Result<(), String> {
-    let arguments = invocation.arguments;
+    let arguments = builder.invocation.arguments;
     if !(arguments.dev || arguments.apply_cr && samples.is_none()) {
         return Ok(());
     }
-    match Installer(&engine.shared).apply_samples(samples.get_or_insert_default()).await {
+    if let Some(webhooks) = builder.webhooks.get() {
+        webhooks.wait_for(engine).await;
+    }
+    match SampleInstaller(&engine.shared).apply_samples(samples.get_or_insert_default()).await {
         Ok(()) => {}
         // The manifests that failed are tried again when a file is next saved.
         Err(errors) if arguments.dev => {

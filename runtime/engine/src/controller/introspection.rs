@@ -37,6 +37,10 @@ impl Controller {
         }
     }
 
+    pub fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {
+        self.scheduler.read(|scheduler| scheduler.others_with_unique_key(unique_key, &"".into()))
+    }
+
     pub fn health_and_metrics(&self) -> HealthAndMetrics {
         let load = self.load();
         self.shared.stats_of(&self.operator.name).borrow().health_and_metrics(

@@ -1,6 +1,7 @@
 //! The liveness and readiness probes, and `/metrics`.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -22,7 +23,12 @@ pub async fn health(State(process): State<Arc<Process>>) -> impl IntoResponse {
 }
 
 pub async fn ready(State(process): State<Arc<Process>>) -> impl IntoResponse {
-    probe_reply(&process.readiness_problems())
+    probe_reply(&[process.readiness_problems(), process.webhook_problems()].concat())
+}
+
+/// For a Katalog with conversions, whose caches cannot be filled until the Pod is ready and gets those requests.
+pub async fn webhooks_ready(State(process): State<Arc<Process>>) -> impl IntoResponse {
+    probe_reply(&process.engine().map_or_else(|starting| vec![starting.1], |_| process.webhook_problems()))
 }
 
 pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
@@ -30,9 +36,17 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
     let (mut gauges, engine) = (Gauges::default(), process.engine().ok());
     let lease = process.election.read().as_ref().map(|election| election.lease()).unwrap_or_default();
     let leads = engine.as_ref().is_some_and(|engine| engine.shared.leadership.is_leader());
+    let is_ready = process.readiness_problems().is_empty() && process.webhook_problems().is_empty();
     let is_stale = process.reload_failure.read().is_some();
     gauges.set("orkestra_build_info", "The version.", &[("version", env!("CARGO_PKG_VERSION"))], true);
-    gauges.set("orkestra_ready", "Whether /readyz succeeds.", &[], process.readiness_problems().is_empty());
+    gauges.set("orkestra_ready", "Whether /readyz succeeds.", &[], is_ready);
+    let is_failing = process.webhooks.is_failing.load(Ordering::Relaxed);
+    gauges.set(
+        "orkestra_webhooks_failing",
+        "Whether the webhooks cannot be kept registered.",
+        &[],
+        is_failing,
+    );
     gauges.set("orkestra_leader", "Whether this process may write.", &[("lease", &lease)], leads);
     gauges.set("orkestra_reload_failing", "Whether the files differ from what runs.", &[], is_stale);
     for controller in engine.iter().flat_map(|engine| engine.controllers.all()) {

@@ -1,5 +1,6 @@
 //! What the routes know about the process, and whether it is live and ready.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use axum::http::StatusCode;
@@ -20,10 +21,24 @@ pub struct Process {
     /// Why the last change to the files could not be loaded.
     pub reload_failure: RwLock<Option<String>>,
     pub endpoints: Endpoints,
+    pub webhooks: WebhookState,
+}
+
+/// How the webhooks are doing, if there are any.
+#[derive(Default)]
+pub struct WebhookState {
+    /// Why they cannot be served.
+    pub unready: RwLock<Option<String>>,
+    /// Whether their certificate or their registration cannot be kept current.
+    pub is_failing: AtomicBool,
+    /// Whether another replica may serve them, so that a stop should let the API server move there first.
+    pub has_replicas: AtomicBool,
+    /// Whether the process is about to stop.
+    pub is_draining: AtomicBool,
 }
 
 impl Process {
-    pub(super) fn engine(&self) -> Result<Arc<Engine>, Problem> {
+    pub fn engine(&self) -> Result<Arc<Engine>, Problem> {
         let starting =
             || Problem(StatusCode::SERVICE_UNAVAILABLE, "the operators have not started yet".into());
         self.engine.read().clone().ok_or_else(starting)
@@ -36,6 +51,12 @@ impl Process {
         stalled
             .map(|controller| format!("{}: every worker has stalled", controller.operator().name))
             .collect()
+    }
+
+    /// Why the API server should send this process no review.
+    pub(super) fn webhook_problems(&self) -> Vec<String> {
+        let stopping = self.webhooks.is_draining.load(Ordering::Relaxed).then(|| "stopping".to_owned());
+        self.webhooks.unready.read().iter().cloned().chain(stopping).collect()
     }
 
     /// Why the process cannot be relied on to reconcile, or to take over from the leader.

@@ -21,7 +21,7 @@ use super::files;
 use super::problem::Problem;
 use crate::panic::panic_text;
 
-pub const PROBES: [&str; 4] = ["/health", "/healthz", "/ready", "/readyz"];
+pub const PROBES: [&str; 5] = ["/health", "/healthz", "/ready", "/readyz", "/readyz/webhooks"];
 const LARGEST_BODY: usize = 1 << 20;
 const BODY_DEADLINE: Duration = Duration::from_secs(30);
 /// The first segments of the non-resource URLs of Kubernetes and of the runtime. Existing roles already grant

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rustls::ServerConfig;
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
@@ -35,7 +34,6 @@ pub enum Tls<'a> {
 struct Files {
     certificate: PathBuf,
     key: PathBuf,
-    provider: Arc<CryptoProvider>,
 }
 
 #[derive(Debug)]
@@ -53,14 +51,9 @@ struct State {
 
 /// The TLS acceptor, or `None` for plain HTTP.
 pub fn acceptor(tls: Tls<'_>, address: IpAddr) -> Result<Option<TlsAcceptor>, String> {
-    let provider = Arc::new(crate::cryptography::provider());
     let resolver: Arc<dyn ResolvesServerCert> = match tls {
         Tls::Given { certificate, key } => {
-            let files = Files {
-                certificate: certificate.to_owned(),
-                key: key.to_owned(),
-                provider: provider.clone(),
-            };
+            let files = Files { certificate: certificate.to_owned(), key: key.to_owned() };
             let state = Mutex::new(State { current: files.read()?, read_at: Instant::now(), failure: None });
             Arc::new(Rotating { files, state })
         }
@@ -73,28 +66,35 @@ pub fn acceptor(tls: Tls<'_>, address: IpAddr) -> Result<Option<TlsAcceptor>, St
             return Ok(None);
         }
     };
-    let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    acceptor_for(resolver).map(Some)
+}
+
+pub fn acceptor_for(resolver: Arc<dyn ResolvesServerCert>) -> Result<TlsAcceptor, String> {
+    let builder = ServerConfig::builder_with_provider(Arc::new(crate::cryptography::provider()));
+    let builder = builder.with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| format!("cannot set up TLS: {error}"))?;
-    Ok(Some(Arc::new(builder.with_no_client_auth().with_cert_resolver(resolver)).into()))
+    Ok(Arc::new(builder.with_no_client_auth().with_cert_resolver(resolver)).into())
+}
+
+/// Reads a certificate and its key, each given as a name and PEM. No error quotes them, since one is a key.
+pub fn key_pair(certificate: (&str, &[u8]), key: (&str, &[u8])) -> Result<Arc<CertifiedKey>, String> {
+    let chain: Option<Vec<_>> = CertificateDer::pem_slice_iter(certificate.1).map(Result::ok).collect();
+    let chain = chain.filter(|chain| !chain.is_empty());
+    let chain = chain.ok_or_else(|| format!("{} holds no PEM certificate", certificate.0))?;
+    let private =
+        PrivateKeyDer::from_pem_slice(key.1).map_err(|_| format!("{} holds no PEM private key", key.0))?;
+    CertifiedKey::from_der(chain, private, &crate::cryptography::provider())
+        .map(Arc::new)
+        .map_err(|error| format!("cannot use {} as the key of {}: {error}", key.0, certificate.0))
 }
 
 impl Files {
-    /// No error quotes a file, since one holds a key.
     fn read(&self) -> Result<Arc<CertifiedKey>, String> {
         let read = |path: &Path| {
             std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
         };
-        let (certificate, key) = (self.certificate.display(), self.key.display());
-        let chain: Option<Vec<_>> =
-            CertificateDer::pem_slice_iter(&read(&self.certificate)?).map(Result::ok).collect();
-        let chain = chain
-            .filter(|chain| !chain.is_empty())
-            .ok_or_else(|| format!("{certificate} holds no PEM certificate"))?;
-        let private = PrivateKeyDer::from_pem_slice(&read(&self.key)?)
-            .map_err(|_| format!("{key} holds no PEM private key"))?;
-        CertifiedKey::from_der(chain, private, &self.provider)
-            .map(Arc::new)
-            .map_err(|error| format!("cannot use {key} as the key of {certificate}: {error}"))
+        let (certificate, key) = (read(&self.certificate)?, read(&self.key)?);
+        key_pair((&self.certificate.to_string_lossy(), &certificate), (&self.key.to_string_lossy(), &key))
     }
 }
 

@@ -26,7 +26,7 @@ use crate::shard::Shard;
 use crate::typed::Registry;
 
 /// A little longer than the minute between the bookmarks that the API server sends on a quiet watch.
-const STALL_AFTER: Duration = Duration::from_secs(75);
+pub const STALL_AFTER: Duration = Duration::from_secs(75);
 
 /// How to run the operators.
 #[derive(Default)]

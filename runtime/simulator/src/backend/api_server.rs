@@ -261,6 +261,10 @@ impl Backend for RealBackend {
         Ok(())
     }
 
+    fn validates(&self) -> bool {
+        true
+    }
+
     fn obstacle(&self) -> Option<&Obstacle> {
         self.obstacle.as_ref()
     }

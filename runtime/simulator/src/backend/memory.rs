@@ -1,7 +1,7 @@
 //! Does in memory what an API server and its garbage collector do to a write.
 //!
 //! It keeps identities, versions, a CRD's defaults and pruning, field ownership and finalizers. It has no defaults
-//! for built-in kinds, and no validation beyond names and types.
+//! for built-in kinds, and checks only their names and types.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use orkestra_core::{ApiError, Object, ObjectRef, Write, json, well_known};
 use serde_json::{Map, Value, json};
 
 use super::Backend;
-use crate::store::{Store, Stored, encode_string_data, replacement, without_server_fields};
+use crate::store::{Store, Stored, encode_string_data, merge, replacement, without_server_fields};
 
 pub struct MemoryBackend;
 
@@ -223,11 +223,6 @@ fn exists(target: &ObjectRef) -> ApiError {
 
 fn missing(target: &ObjectRef) -> ApiError {
     ApiError { code: 404, message: format!("{target} does not exist") }
-}
-
-/// Applies a merge patch to a map.
-fn merge(target: &mut Value, patch: &Value) {
-    patch.as_object().into_iter().flatten().for_each(|(key, value)| json::merge_into(target, key, value));
 }
 
 fn disown(fields: &mut Value, changed: &Value) {

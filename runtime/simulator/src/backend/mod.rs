@@ -66,6 +66,11 @@ pub trait Backend: Send {
         Ok(())
     }
 
+    /// Whether it checks objects against their CRD's schema itself.
+    fn validates(&self) -> bool {
+        false
+    }
+
     /// What keeps the backend from going on, so that no result counts.
     fn obstacle(&self) -> Option<&Obstacle> {
         None

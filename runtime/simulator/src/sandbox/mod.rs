@@ -1,6 +1,7 @@
 //! Operators, the objects that they work on, and a clock. Nothing runs by itself: the caller changes objects, moves
 //! the clock, and asks for the work that is due.
 
+mod admission;
 mod random;
 mod rendering;
 mod world;
@@ -44,6 +45,9 @@ pub struct Sandbox {
     pub responder: Responder,
     /// If set, every reconcile that is admitted fails with this message, ahead of its calls and children.
     pub failure: Option<String>,
+    /// Who writes, as admission rules see it in `.request.userInfo`.
+    pub user: Value,
+    warnings: Mutex<Vec<String>>,
     operators: Vec<Arc<Operator>>,
     clock: Arc<ManualClock>,
     store: Mutex<Store>,
@@ -68,13 +72,16 @@ impl Sandbox {
     /// The same, for these operators.
     pub fn of(operators: Vec<Arc<Operator>>) -> Self {
         let mut store = Store::default();
-        for installation in operators.iter().map(|operator| &operator.installation) {
-            installation.crd.iter().chain(&installation.setup).for_each(|one| store.kinds.learn(&one.body));
+        for operator in &operators {
+            store.kinds.learn_own(operator);
+            operator.installation.setup.iter().for_each(|one| store.kinds.learn(&one.body));
         }
         Self {
             variables: BTreeMap::new(),
             responder: Box::new(|_| Err("nothing answers it".into())),
             failure: None,
+            user: serde_json::json!({"username": "user", "groups": []}),
+            warnings: Mutex::default(),
             clock: Arc::new(ManualClock::new(START)),
             store: Mutex::new(store),
             backend: Mutex::new(Box::new(MemoryBackend)),
@@ -149,7 +156,7 @@ impl Sandbox {
                 kind.type_ref.version()
             ));
         }
-        self.backend.get_mut().apply(self.store.get_mut(), manifest, self.clock.now())
+        self.apply_admitted(manifest)
     }
 
     /// Stores an object as if it had been read from a cluster: with its status, uid and generation.
@@ -164,6 +171,7 @@ impl Sandbox {
 
     /// Merges into an object; a null removes a key.
     pub(crate) fn patch(&mut self, target: &ObjectRef, patch: &Value) -> Result<(), String> {
+        let patch = &self.admitted_change(target, patch, &self.user).map_err(|error| error.message)?;
         self.backend
             .get_mut()
             .patch(self.store.get_mut(), target, patch, self.clock.now())
@@ -172,6 +180,7 @@ impl Sandbox {
 
     /// Deletes an object, once it has no finalizers, and then what it owns.
     pub fn delete(&mut self, target: &ObjectRef) -> Result<(), String> {
+        self.check_deletion(target)?;
         self.backend
             .get_mut()
             .delete(self.store.get_mut(), target, self.clock.now())

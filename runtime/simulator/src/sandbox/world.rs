@@ -13,9 +13,10 @@ use orkestra_core::{
 };
 use orkestra_functions::Host;
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Sandbox;
+use super::admission::RUNTIME_USER;
 use crate::action::Action;
 use crate::store::Stored;
 
@@ -52,7 +53,7 @@ impl SandboxWorld<'_> {
 fn only_changes_record(write: Write<'_>) -> bool {
     let Write::Patch(patch, _) = write else { return false };
     let record = &patch["metadata"]["annotations"][well_known::RECORD];
-    *patch == serde_json::json!({"metadata": {"annotations": {well_known::RECORD: record}}})
+    *patch == json!({"metadata": {"annotations": {well_known::RECORD: record}}})
 }
 
 impl Host for SandboxWorld<'_> {
@@ -163,6 +164,21 @@ impl World for SandboxWorld<'_> {
     }
 
     async fn write(&self, target: &ObjectRef, write: Write<'_>) -> Result<Option<Arc<Object>>, ApiError> {
+        let admit =
+            |change: &Value| self.sandbox.admitted_change(target, change, &json!({"username": RUNTIME_USER}));
+        let admitted = match write {
+            Write::Create(change) | Write::Apply { body: change, .. } | Write::Patch(change, _) => {
+                admit(change)?
+            }
+            Write::PatchStatus(status, _) => admit(&json!({"status": status}))?,
+            Write::Delete(..) => Value::Null,
+        };
+        let write = match write {
+            Write::Create(_) => Write::Create(&admitted),
+            Write::Apply { uid, force, .. } => Write::Apply { body: &admitted, uid, force },
+            Write::Patch(_, object) => Write::Patch(&admitted, object),
+            other => other,
+        };
         let (reads, mut store) = (self.reads_of(target), self.sandbox.store.lock());
         let stored = self.sandbox.backend.lock().write(&mut store, target, write, self.cr, self.now())?;
         let written = stored.map(|stored| store.decode(&stored, &target.kind, &reads)).transpose()?;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use orkestra_core::ObjectRef;
 use orkestra_functions::readiness::{Readiness, readiness};
 use orkestra_katalog::Span;
-use orkestra_katalog::model::simulation::{Scenario, Step};
+use orkestra_katalog::model::simulation::{Expect, Scenario, Step};
 use serde_json::{Value, json};
 
 use super::names::suggestion;
@@ -17,15 +17,28 @@ impl Runner<'_> {
             self.apply(&manifest.body, scenario.start())
                 .map_err(|failure| failure.with([format!("it is at {}", manifest.location)]))?;
         }
-        scenario.cr.iter().try_for_each(|object| self.apply(&object.to_json(), object.span))?;
+        let written = scenario.cr.iter().try_for_each(|object| self.apply(&object.to_json(), object.span));
+        check_refusal(written, scenario.expect.as_ref())?;
         self.settle();
         Ok(())
     }
 
     pub fn act(&mut self, step: &Step) -> Result<(), Failure> {
         self.answer(&step.answer);
-        step.apply.iter().try_for_each(|object| self.apply(&object.to_json(), object.span))?;
+        let (username, groups) =
+            step.user.as_ref().map_or(("user", &[][..]), |user| (&user.username, &user.groups));
+        self.sandbox.user =
+            json!({"username": username, "groups": Vec::from_iter(groups.iter().map(|group| &group.value))});
+        let written = self.write(step);
+        check_refusal(written, step.expect.as_ref())?;
+        self.play_controllers(step)
+    }
+
+    /// The writes of a user, up to the first that is refused.
+    fn write(&mut self, step: &Step) -> Result<(), Failure> {
+        let applied = step.apply.iter().try_for_each(|object| self.apply(&object.to_json(), object.span));
         self.settle();
+        applied?;
         for (name, fields) in &step.patch {
             self.patch(&self.one(name)?.0, &fields.0.to_json(), name.span)?;
             self.settle();
@@ -40,6 +53,10 @@ impl Runner<'_> {
             self.sandbox.delete(&target).map_err(|why| Failure::new(span, why))?;
             self.settle();
         }
+        Ok(())
+    }
+
+    fn play_controllers(&mut self, step: &Step) -> Result<(), Failure> {
         for (name, fields) in &step.set_status {
             self.patch(&self.one(name)?.0, &json!({"status": fields.0.to_json()}), name.span)?;
             self.settle();
@@ -77,7 +94,7 @@ impl Runner<'_> {
         if object["apiVersion"] == own.api_version {
             check_fields(&target, object, span)?;
         }
-        self.sandbox.apply(object).map_err(failure)?;
+        let target = self.sandbox.apply(object).map_err(failure)?;
         if object["status"].is_null() {
             return Ok(());
         }
@@ -122,6 +139,18 @@ impl Runner<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// A refused write is a failure, unless `expect.refused` has parts of its message.
+fn check_refusal(written: Result<(), Failure>, expect: Option<&Expect>) -> Result<(), Failure> {
+    let parts = expect.map_or(&[][..], |expect| &expect.refused);
+    let Some(first) = parts.first() else { return written };
+    let Err(refusal) = written else { return Err(Failure::new(first.span, "no write was refused")) };
+    match parts.iter().find(|part| !refusal.message.contains(part.as_str())) {
+        Some(part) => Err(Failure::new(part.span, format!("the refusal does not say {:?}", part.value))
+            .with([refusal.message])),
+        None => Ok(()),
     }
 }
 

@@ -27,6 +27,8 @@ pub struct SimulationResult {
     pub failures: Vec<Failure>,
     /// What the operators did, if nothing is expected of them.
     pub operations: Vec<String>,
+    /// The checks of each kind that were left out, since only a real API server makes them.
+    pub unchecked: Vec<String>,
 }
 
 /// Runs a simulation up to the first step that fails. It is an error if it cannot be run at all.
@@ -46,8 +48,9 @@ pub fn run(
     }
     let is_silent = scenario.expect.is_none() && scenario.steps.iter().all(|step| step.expect.is_none());
     let (mut runner, mut result) = (Runner::new(program, scenario), SimulationResult::default());
-    if let Some(server) = server {
-        runner.sandbox.use_api_server(server);
+    match server {
+        Some(server) => runner.sandbox.use_api_server(server),
+        None => result.unchecked = runner.sandbox.unchecked(),
     }
     let nothing = Expect::default();
     for (number, step) in [None].into_iter().chain(scenario.steps.iter().map(Some)).enumerate() {

@@ -3,13 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use orkestra_core::conversion::Conversion;
 use orkestra_core::schema::{Kind, Schema, Shape, TypeRef};
-use orkestra_core::{KindName, schema};
+use orkestra_core::{KindName, Operator, json, schema};
 use serde_json::Value;
 
-/// The kinds that are not built in, preferred versions first.
+/// The kinds that are not built in.
 #[derive(Clone, Default)]
-pub struct Kinds(Vec<Custom>);
+pub struct Kinds {
+    /// Preferred versions first.
+    custom: Vec<Custom>,
+    /// Each with the version that its operator reconciles, in which its CRs are stored.
+    conversions: Vec<(Arc<Kind>, Arc<Conversion>)>,
+}
 
 #[derive(Clone)]
 struct Custom {
@@ -30,16 +36,55 @@ impl Kinds {
         versions.sort_by_key(|version| version["storage"] != true);
         for version in versions {
             let Ok(kind) = schema::from_crd(crd, version["name"].as_str()) else { continue };
-            self.0.retain(|known| known.kind.type_ref != kind.type_ref);
+            self.custom.retain(|known| known.kind.type_ref != kind.type_ref);
             let declared = Arc::new(version["schema"]["openAPIV3Schema"].clone());
-            self.0.push(Custom { kind: Arc::new(kind), declared, crd: Some(Arc::new(crd.clone())) });
+            self.custom.push(Custom { kind: Arc::new(kind), declared, crd: Some(Arc::new(crd.clone())) });
         }
+    }
+
+    /// Serves an entry's own kind. If it has a conversion, the sandbox does that, and no server sees another version.
+    pub fn learn_own(&mut self, operator: &Operator) {
+        let Some(mut crd) = operator.installation.crd.as_ref().map(|manifest| manifest.body.clone()) else {
+            return;
+        };
+        let version = operator.primary.kind.version.as_deref().unwrap_or_default();
+        if let Some(conversion) = &operator.webhooks.conversion {
+            json::remove(&mut crd, &["spec", "conversion"]);
+            schema::crd::set_storage_version(&mut crd, version);
+            self.conversions
+                .extend(conversion.versions.get(version).map(|own| (own.kind.clone(), conversion.clone())));
+        }
+        self.learn(&crd);
+    }
+
+    fn conversion(&self, kind: &Kind) -> Option<&(Arc<Kind>, Arc<Conversion>)> {
+        self.conversions.iter().find(|(own, _)| own.resource() == kind.resource())
+    }
+
+    /// The version of a kind in which users' objects are stored.
+    pub fn reconciled(&self, kind: &Arc<Kind>) -> Arc<Kind> {
+        self.conversion(kind).map_or(kind, |(own, _)| own).clone()
+    }
+
+    /// An object in this version of its kind. Without a conversion, the versions share their objects as they are.
+    pub fn convert(&self, object: &Value, to: &Kind) -> Result<Value, String> {
+        let conversion = self.conversion(to).map(|(_, conversion)| conversion);
+        conversion.map_or_else(
+            || Ok(object.clone()),
+            |conversion| conversion.convert(object, to.type_ref.version()),
+        )
+    }
+
+    /// The `openAPIV3Schema` of a kind, or null.
+    pub fn declared(&self, kind: &Kind) -> Arc<Value> {
+        let custom = self.custom.iter().find(|custom| custom.kind.type_ref == kind.type_ref);
+        custom.map(|custom| custom.declared.clone()).unwrap_or_default()
     }
 
     /// Keeps an assumed kind, so that a part of its name finds it from now on.
     pub fn remember(&mut self, kind: &Arc<Kind>) {
-        if !kind.built_in && self.0.iter().all(|known| known.kind.type_ref != kind.type_ref) {
-            self.0.push(Custom { kind: kind.clone(), declared: Arc::default(), crd: None });
+        if !kind.built_in && self.custom.iter().all(|known| known.kind.type_ref != kind.type_ref) {
+            self.custom.push(Custom { kind: kind.clone(), declared: Arc::default(), crd: None });
         }
     }
 
@@ -52,7 +97,7 @@ impl Kinds {
         let built_in = name.exact().and_then(|exact| schema::built_in(&exact));
         built_in
             .or_else(|| schema::built_in_named(&name.name).filter(is_meant))
-            .or_else(|| self.0.iter().map(|custom| custom.kind.clone()).find(is_meant))
+            .or_else(|| self.custom.iter().map(|custom| custom.kind.clone()).find(is_meant))
     }
 
     /// The known versions of a custom kind, and then its own if that is not among them.
@@ -72,12 +117,12 @@ impl Kinds {
 
     fn in_any_version(&self, kind: &Kind) -> impl Iterator<Item = &Custom> {
         let is_alike = |own: &TypeRef| own.kind == kind.type_ref.kind && own.group() == kind.type_ref.group();
-        self.0.iter().filter(move |known| is_alike(&known.kind.type_ref))
+        self.custom.iter().filter(move |known| is_alike(&known.kind.type_ref))
     }
 
     /// The CRD that declares a kind.
     pub fn crd(&self, kind: &Kind) -> Option<Arc<Value>> {
-        self.0.iter().find(|custom| custom.kind.type_ref == kind.type_ref)?.crd.clone()
+        self.custom.iter().find(|custom| custom.kind.type_ref == kind.type_ref)?.crd.clone()
     }
 
     pub fn find_or_assume(&self, name: &KindName) -> Arc<Kind> {
@@ -87,9 +132,7 @@ impl Kinds {
     /// Fills in the CRD's defaults, and drops the fields that the kind does not have.
     pub fn conform(&self, kind: &Kind, object: &mut Value) {
         kind.schema.prune(object);
-        if let Some(custom) = self.0.iter().find(|custom| custom.kind.type_ref == kind.type_ref) {
-            schema::crd::fill_defaults(&custom.declared, object);
-        }
+        schema::crd::fill_defaults(&self.declared(kind), object);
     }
 }
 

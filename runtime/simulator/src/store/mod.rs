@@ -223,7 +223,7 @@ impl Store {
 
     /// An object as the engine's cache would hold it.
     pub fn decode(&self, stored: &Stored, kind: &Arc<Kind>, reads: &Reads) -> Result<Arc<Object>, ApiError> {
-        let mut value = stored.value.clone();
+        let mut value = self.kinds.convert(&stored.value, kind).map_err(ApiError::new)?;
         if let Some((_, fields)) = &stored.ours {
             let ours = json!({"manager": well_known::MANAGER, "operation": "Apply", "fieldsV1": fields});
             value["metadata"]["managedFields"] = json!([ours]);
@@ -266,6 +266,11 @@ pub fn encode_string_data(kind: &Kind, body: &mut Value) {
         let values = plain.iter().filter(|(_, value)| !value.is_null());
         json::map_at(body, "data").extend(values.map(|(key, value)| (key.clone(), encode(value))));
     }
+}
+
+/// Applies a merge patch to a map.
+pub fn merge(target: &mut Value, patch: &Value) {
+    json::entries(patch).for_each(|(key, value)| json::merge_into(target, key, value));
 }
 
 /// The merge patch that sets all of `new`, and removes what only `old` had.

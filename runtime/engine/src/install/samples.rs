@@ -1,123 +1,23 @@
-//! Puts what comes with a Katalog into the cluster: CRDs, `setup` and `crFiles`.
+//! Applies `setup` and `crFiles`.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use orkestra_core::schema::{Kind, TypeRef};
-use orkestra_core::{ApiError, Awaited, KindName, Manifest, ObjectRef, Operator, schema};
+use orkestra_core::schema::TypeRef;
+use orkestra_core::{ApiError, Awaited, Manifest, ObjectRef, Operator};
 use orkestra_functions::readiness::{Readiness, readiness};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
-use tracing::{error, info, warn};
+use tracing::info;
 
-use crate::cluster::built_in;
-use crate::error::{Error, ErrorKind};
+use super::MANAGER;
 use crate::shared::Shared;
 
-/// The field manager for these manifests. It differs from the runtime's, because they are the user's objects
-/// and not children.
-const MANAGER: &str = "orkestra-apply";
-/// How long the server may take to serve a CRD that it has stored.
-const DISCOVERY_DEADLINE: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_millis(100);
+const POLL: Duration = Duration::from_millis(500);
 
-/// What to do with a `crdFile`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum CrdPolicy {
-    /// Never write it.
-    Leave,
-    /// Install it if the cluster lacks it.
-    InstallMissing,
-    /// Always apply it. This is for the local control plane of `--dev`.
-    Apply,
-}
+pub struct SampleInstaller<'a>(pub &'a Shared);
 
-pub struct Installer<'a>(pub &'a Shared);
-
-impl Installer<'_> {
-    pub async fn install_crds(&self, policy: CrdPolicy) -> Result<(), Error> {
-        let mut written = Vec::new();
-        for (operator, crd) in self
-            .0
-            .operators
-            .iter()
-            .filter_map(|operator| Some((operator, operator.installation.crd.as_ref()?)))
-        {
-            let name = &operator.primary.kind;
-            let wanted = schema::from_crd(&crd.body, name.version.as_deref())
-                .map_err(|error| Error::new(ErrorKind::InvalidKatalog, error))?;
-            let installed = self.0.cluster.find_kind(name).await.ok().flatten();
-            let is_current = installed.as_ref().is_some_and(|installed| is_alike(installed, &wanted));
-            let installs =
-                policy == CrdPolicy::Apply || (policy == CrdPolicy::InstallMissing && installed.is_none());
-            if installs && self.install_crd(operator, crd, policy).await? && !is_current {
-                let verb = if installed.is_some() { "updated" } else { "installed" };
-                info!(operator = operator.name, "{verb} the CRD {}", text(&crd.body["metadata"]["name"]));
-                written.push((name, wanted));
-            } else if installed.is_some() && !is_current {
-                let fix = "`kubectl apply -f` updates it";
-                warn!(
-                    operator = operator.name,
-                    "the cluster's CRD differs from {}, and is left as it is; {fix}", crd.location
-                );
-            }
-        }
-        for (name, wanted) in written {
-            self.wait_for_kind(name, |kind| is_alike(kind, &wanted)).await;
-        }
-        Ok(())
-    }
-
-    /// Returns false if someone else has to install the CRD. Only its own operator then waits.
-    async fn install_crd(
-        &self,
-        operator: &Operator,
-        crd: &Manifest,
-        policy: CrdPolicy,
-    ) -> Result<bool, Error> {
-        let target = ObjectRef::new(
-            &built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
-            "",
-            text(&crd.body["metadata"]["name"]),
-        );
-        let cluster = &self.0.cluster;
-        let result = if policy == CrdPolicy::Apply {
-            cluster.apply(&target, &crd.body, MANAGER, true).await
-        } else {
-            cluster.create(&target, &crd.body).await
-        };
-        match result {
-            Ok(_) => return Ok(true),
-            // The CRD exists: another process created it first, or it lacks this version. The operator waits,
-            // and logs why.
-            Err(ApiError { code: 409, .. }) => {}
-            Err(error @ ApiError { code: 403, .. }) => {
-                error!(
-                    operator = operator.name,
-                    "cannot install the CRD of {}; install it with kubectl, or else: {error}", crd.location
-                );
-            }
-            Err(error) => {
-                let message = format!("{}: the API server refuses this CRD: {error}", crd.location);
-                return Err(Error::from_api(message, error));
-            }
-        }
-        Ok(false)
-    }
-
-    /// Waits, up to a deadline, until the server serves a kind for which `is_current` is true.
-    async fn wait_for_kind(&self, name: &KindName, is_current: impl Fn(&Kind) -> bool) -> Option<Arc<Kind>> {
-        let (deadline, mut age) = (Instant::now() + DISCOVERY_DEADLINE, Duration::MAX);
-        loop {
-            let kind = self.0.cluster.find_kind_within(name, age).await.ok().flatten();
-            if kind.as_deref().is_some_and(&is_current) || Instant::now() > deadline {
-                return kind;
-            }
-            sleep(POLL).await;
-            age = Duration::ZERO;
-        }
-    }
-
+impl SampleInstaller<'_> {
     /// Applies `setup` and `crFiles`, and deletes those of `applied` that are no longer among them. It goes
     /// on after an error, and returns them all.
     pub async fn apply_samples(&self, applied: &mut Vec<Manifest>) -> Result<(), Vec<String>> {
@@ -202,6 +102,8 @@ impl Installer<'_> {
         let Manifest { body, location } = manifest;
         let type_ref = TypeRef::new(text(&body["apiVersion"]), text(&body["kind"]));
         let kind = self
+            .0
+            .cluster
             .wait_for_kind(&(&type_ref).into(), |_| true)
             .await
             .ok_or_else(|| format!("{location}: the cluster has no kind {type_ref}"))?;
@@ -215,6 +117,8 @@ impl Installer<'_> {
     async fn wait_for(&self, awaited: &Awaited) -> Result<(), String> {
         let began = Instant::now();
         let kind = self
+            .0
+            .cluster
             .wait_for_kind(&awaited.kind, |_| true)
             .await
             .ok_or_else(|| format!("setup.wait: the cluster has no kind {}", awaited.kind))?;
@@ -242,7 +146,7 @@ impl Installer<'_> {
             if began.elapsed() > awaited.timeout {
                 return Err(format!("setup.wait: {target} is not ready after {:?}: {why}", awaited.timeout));
             }
-            sleep(POLL * 5).await;
+            sleep(POLL).await;
         }
     }
 
@@ -260,12 +164,6 @@ fn manifests(operators: &[Arc<Operator>]) -> Vec<&Manifest> {
         .iter()
         .flat_map(|operator| operator.installation.setup.iter().chain(&operator.installation.samples))
         .collect()
-}
-
-/// Whether a reconcile would treat the two the same.
-fn is_alike(a: &Kind, b: &Kind) -> bool {
-    a.has_status == b.has_status
-        && ["spec", "status"].iter().all(|key| a.schema.field(key) == b.schema.field(key))
 }
 
 fn text(value: &Value) -> &str {

@@ -1,0 +1,64 @@
+//! Compares the entries' CRDs with those in the cluster.
+
+use orkestra::internal::{Cluster, unreadable};
+use orkestra_core::schema::compatibility::BreakingChanges;
+use orkestra_core::schema::crd;
+use orkestra_core::{ApiError, ObjectRef, Operator, json};
+use serde_json::Value;
+
+use super::lists::built_in;
+
+/// How an entry would change its CRD.
+pub struct CrdDiff {
+    pub operator: String,
+    pub name: String,
+    /// The `spec.versions` in the cluster, and in the Katalog.
+    pub versions: [Value; 2],
+    pub breaking: Option<BreakingChanges>,
+    pub is_approved: bool,
+}
+
+pub async fn live_crd(cluster: &Cluster, name: &str) -> Result<(ObjectRef, Value), ApiError> {
+    let target = ObjectRef::new(&built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"), "", name);
+    let live = serde_json::from_str(&cluster.get(&target).await?).map_err(unreadable)?;
+    Ok((target, live))
+}
+
+/// None if the entry has no CRD, or the cluster has the same one or none.
+pub async fn compare(cluster: &Cluster, operator: &Operator) -> Result<Option<CrdDiff>, ApiError> {
+    let Some(wanted) = operator.installation.crd.as_ref().map(|manifest| &manifest.body) else {
+        return Ok(None);
+    };
+    let live = match live_crd(cluster, crd::name(wanted)).await {
+        Err(ApiError { code: 404, .. }) => return Ok(None),
+        other => other?.1,
+    };
+    let (breaking, versions) = (
+        BreakingChanges::between(&live, wanted),
+        [&live, wanted].map(|crd| stored_form(&crd["spec"]["versions"])),
+    );
+    Ok((breaking.is_some() || !json::same(&versions[0], &versions[1])).then(|| CrdDiff {
+        operator: operator.name.clone(),
+        name: crd::name(wanted).to_owned(),
+        is_approved: breaking.as_ref().map(|breaking| &breaking.id)
+            == operator.installation.approved.as_ref(),
+        versions,
+        breaking,
+    }))
+}
+
+/// Without the keys that the API server leaves out because they say nothing.
+fn stored_form(value: &Value) -> Value {
+    let is_kept = |(key, inner): &(&String, &Value)| {
+        let is_empty = **inner == false || **inner == "" || inner.as_array().is_some_and(Vec::is_empty);
+        matches!(key.as_str(), "default" | "served" | "storage")
+            || !(is_empty || (*key == "priority" && **inner == 0))
+    };
+    match value {
+        Value::Array(items) => items.iter().map(stored_form).collect(),
+        Value::Object(map) => {
+            map.iter().filter(is_kept).map(|(key, inner)| (key.clone(), stored_form(inner))).collect()
+        }
+        other => other.clone(),
+    }
+}
