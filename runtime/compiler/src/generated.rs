@@ -59,7 +59,8 @@ fn written_status(
     known_kinds: &KnownKinds,
 ) -> WrittenStatus {
     let resource = |one: &DeclaredEntry<'_>| one.primary.kind.as_ref().map(|kind| kind.resource());
-    let mut written = WrittenStatus { fields: Vec::new(), is_open: false, has_ready: false };
+    let mut written =
+        WrittenStatus { fields: Vec::new(), is_open: false, has_ready: false, is_inferred: true };
     for (one, (operator, expressions)) in declared.iter().zip(compiled) {
         let (emit, has_reconciler) = (&operator.steps.emit, operator.steps.reconciler.is_some());
         if resource(one) != resource(own) {

@@ -69,7 +69,7 @@ fn folder() -> tempfile::TempDir {
 }
 
 /// Each finding as `--> position severity[code]: message | help`.
-fn findings(program: &Program, folder: &Path) -> Vec<String> {
+pub fn findings(program: &Program, folder: &Path) -> Vec<String> {
     let shown = program.diagnostics.iter().map(|finding| {
         let position =
             finding.span.map(|span| program.sources.location(span).to_string()).unwrap_or_default();

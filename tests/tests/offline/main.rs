@@ -5,6 +5,7 @@
 mod corpus;
 mod docs;
 mod eval;
+mod findings_schema;
 mod findings_types;
 mod findings_wiring;
 mod graph;

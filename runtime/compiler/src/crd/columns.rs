@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use super::fields::KEEPS_UNKNOWN;
 use crate::suggest::suggest;
 
+const FORMATS: [&str; 8] = ["int32", "int64", "float", "double", "byte", "date", "date-time", "password"];
+
 /// Ready and Reason, the Katalog's own, and Age. An own column replaces the default one of its name.
 pub(super) fn columns(
     own: &[PrinterColumn],
@@ -39,6 +41,13 @@ fn written(column: &PrinterColumn, schema: &Value, diagnostics: &mut Vec<Diagnos
     if !path.starts_with('.') {
         let error = Diagnostic::new(Code::Schema, path.span, "a `jsonPath` starts with a dot");
         diagnostics.push(error.with_help("write it as in `.spec.replicas`"));
+    }
+    if column.name.is_empty() {
+        diagnostics.push(Diagnostic::new(Code::Schema, column.name.span, "a column needs a name"));
+    }
+    if let Some(format) = column.format.as_ref().filter(|format| !FORMATS.contains(&format.as_str())) {
+        let message = format!("a column cannot have the format `{}`", json::shorten(format, 60));
+        diagnostics.push(suggest(Diagnostic::new(Code::Schema, format.span, message), format, FORMATS));
     }
     let mut field = schema;
     for key in

@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use orkestra_core::json;
 use orkestra_core::schema::{crd, validation};
+use orkestra_katalog::model::CelRule;
 use orkestra_katalog::{Code, Diagnostic, Node, NodeKind, Sources, Span};
 use serde_json::{Value, json};
 
 use super::markers::{self, Field, LIST_KEYS, LIST_TYPE, MARKERS, RULES};
+use super::rules;
 use crate::suggest::suggest;
 
 pub(super) const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
@@ -47,8 +49,32 @@ impl<'a> FieldReader<'a> {
         reader
     }
 
-    /// The schema of `spec` or `status`.
-    pub fn part(&mut self, node: &'a Node) -> Value {
+    /// The schema of `spec`, with its rules.
+    pub fn spec(&mut self, node: &'a Node, rules: &[CelRule]) -> Value {
+        let mut spec = self.part(node);
+        for CelRule { rule, message, message_expression, field_path } in rules {
+            let [message, message_expression, field_path] =
+                [message, message_expression, field_path].map(Option::as_deref);
+            let mut item = json!({"rule": rule.value, "message": message, "messageExpression": message_expression, "fieldPath": field_path});
+            json::map(&mut item).retain(|_, value| !value.is_null());
+            if let Some(problem) = rules::problem(&item, &spec) {
+                self.error(rule.span, problem);
+            }
+            markers::push(&mut spec, RULES, item);
+        }
+        spec
+    }
+
+    /// The schema of the fields that `status` declares.
+    pub fn status(&mut self, node: &'a Node) -> Value {
+        let status = self.part(node);
+        if !status["additionalProperties"].is_null() {
+            self.error(node.span, "`status` must be a map of fields, or `object`");
+        }
+        status
+    }
+
+    fn part(&mut self, node: &'a Node) -> Value {
         self.count = if self.count > MAX_FIELDS { self.count } else { 0 };
         match &node.kind {
             NodeKind::Null => json!({"type": "object"}),
@@ -56,6 +82,10 @@ impl<'a> FieldReader<'a> {
                 let schema = self.field(node, node.span).schema;
                 if schema["type"].as_str().is_some_and(|name| name != "object") {
                     self.error(node.span, "this must be a map of fields");
+                } else if let Some(path) = rules::too_costly(&schema, "", false) {
+                    let message = format!("the API server finds it too costly to keep `{path}` immutable");
+                    let help = "give it a `maxLength`, and put it in a list that has `maxItems`";
+                    self.report(Diagnostic::new(Code::Schema, node.span, message).with_help(help));
                 }
                 schema
             }
@@ -154,7 +184,16 @@ impl<'a> FieldReader<'a> {
     }
 
     fn typed(&mut self, name: &str, span: Span) -> Field {
-        let mut element = |name: &str| self.nested(span, |reader| reader.typed(name.trim(), span)).schema;
+        let mut element = |name: &str| {
+            let element = self.nested(span, |reader| reader.typed(name.trim(), span)).schema;
+            // A list that is written in place has no markers, so nothing else checks it.
+            match contradiction(&element).filter(|_| name.trim().starts_with("[]")) {
+                Some(problem) => {
+                    self.error(span, format!("{problem}; give the inner list a named type")).schema
+                }
+                None => element,
+            }
+        };
         optional(if let Some(item) = name.strip_prefix("[]") {
             json!({"type": "array", "items": element(item)})
         } else if let Some(value) = name.strip_prefix("map[string]") {
@@ -217,6 +256,9 @@ fn contradiction(schema: &Value) -> Option<String> {
     if keys.is_empty() == (schema[LIST_TYPE] == "map") {
         return Some("`listType=map` and `listMapKey` need each other".into());
     }
+    if schema[LIST_TYPE] == "set" && item[LIST_TYPE].as_str().is_some_and(|inner| inner != "atomic") {
+        return Some("the lists in a set cannot be sets or maps themselves".into());
+    }
     for key in keys.iter().filter_map(Value::as_str) {
         let field = &item["properties"][key];
         let is_set = json::items(&item["required"]).contains(&key.into()) || field.get("default").is_some();
@@ -235,18 +277,21 @@ fn contradiction(schema: &Value) -> Option<String> {
         return Some("its items have an immutable field, so it needs `listType=map` and a `listMapKey` to tell them apart".into());
     }
     let default = schema.get("default")?;
-    let unknown = unknown_key(schema, default).map(|key| format!("default: has the unknown key `{key}`"));
     validation::violations(schema, "default", default, None)
         .into_iter()
-        .chain(unknown)
+        .chain(pruned(schema, default).map(|part| format!("default: has {part}")))
         .next()
         .map(|problem| format!("the {}", problem.replacen(':', "", 1)))
 }
 
-fn unknown_key<'a>(schema: &Value, value: &'a Value) -> Option<&'a str> {
+/// A part of a default that would not be stored, which the API server refuses.
+fn pruned(schema: &Value, value: &Value) -> Option<String> {
+    if value.is_null() && !schema.is_null() {
+        return Some("a null".into());
+    }
     let in_map = json::entries(value).find_map(|(key, inner)| match crd::field(schema, key) {
-        Value::Null => (schema[KEEPS_UNKNOWN] != true).then_some(key.as_str()),
-        field => unknown_key(field, inner),
+        Value::Null => (schema[KEEPS_UNKNOWN] != true).then(|| format!("the unknown key `{key}`")),
+        field => pruned(field, inner),
     });
-    in_map.or_else(|| json::items(value).iter().find_map(|item| unknown_key(&schema["items"], item)))
+    in_map.or_else(|| json::items(value).iter().find_map(|item| pruned(&schema["items"], item)))
 }

@@ -6,10 +6,14 @@ use orkestra_core::json;
 use orkestra_core::schema::validation::UNCHANGED;
 use serde_json::{Number, Value, json};
 
+use super::{pattern, rules};
+
 pub(super) const RULES: &str = "x-kubernetes-validations";
 pub(super) const LIST_TYPE: &str = "x-kubernetes-list-type";
 pub(super) const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
 
+/// The API server keeps a bound as a float, which would round a larger one.
+const MAX_BOUND: u64 = 1 << 53;
 const NUMBERS: &[&str] = &["integer", "number"];
 /// Each marker, and the OpenAPI types that it applies to; none stands for all.
 pub(super) const MARKERS: [(&str, &[&str]); 16] = [
@@ -119,7 +123,9 @@ impl Marker<'_> {
             "uniqueItems" if switch()? => set_list_type(schema, "set")?,
             "immutable" | "uniqueItems" => {}
             "validation" => {
-                push(schema, RULES, self.rule().ok_or_else(|| wrong("a CEL rule in double quotes"))?)
+                let rule = self.rule().ok_or_else(|| wrong("a CEL rule in double quotes"))?;
+                rules::problem(&rule, schema).map_or(Ok(()), Err)?;
+                push(schema, RULES, rule);
             }
             "default" => schema[key] = value_of(schema, &text).map_err(wrong)?,
             "enum" => {
@@ -129,9 +135,17 @@ impl Marker<'_> {
                 };
                 schema[key] = text.split(',').map(item).collect::<Result<_, _>>().map_err(wrong)?;
             }
-            "minimum" | "maximum" => schema[key] = value_of(schema, &text).map_err(wrong)?,
+            "minimum" | "maximum" => {
+                let bound = value_of(schema, &text).map_err(wrong)?;
+                if schema["type"] == "integer"
+                    && bound.as_i64().is_some_and(|bound| bound.unsigned_abs() > MAX_BOUND)
+                {
+                    return Err(wrong("within 2^53 of zero"));
+                }
+                schema[key] = bound;
+            }
             "pattern" => {
-                orkestra_functions::compile_pattern(&text).map_err(|error| error.to_string())?;
+                pattern::check(&text)?;
                 schema[key] = text.into();
             }
             "listType" if ["atomic", "set", "map"].contains(&&*text) => set_list_type(schema, &text)?,

@@ -4,6 +4,8 @@ mod columns;
 mod fields;
 mod implied;
 mod markers;
+mod pattern;
+mod rules;
 mod status;
 
 use orkestra_core::json;
@@ -42,9 +44,10 @@ pub(crate) fn generate(
     check_names(entry, schema, &mut reader);
     let has_names = errors == reader.diagnostics.len();
 
-    let status = written.schema(&reader.part(&schema.status));
+    let status = written.schema(&reader.status(&schema.status));
     let mut version = |name: &Text, spec, rules: &[CelRule], own_columns: &[PrinterColumn]| {
-        let root = root_schema(reader.part(spec), rules, &status, entry.description.as_ref());
+        let root =
+            root_schema(reader.spec(spec, rules), !rules.is_empty(), &status, entry.description.as_ref());
         let columns = columns::columns(own_columns, &root, written.has_ready, reader.diagnostics);
         json!({
             "name": name.value, "served": true, "storage": name == own_version, "subresources": {"status": {}},
@@ -86,16 +89,9 @@ pub(crate) fn generate(
     })
 }
 
-fn root_schema(mut spec: Value, rules: &[CelRule], status: &Value, description: Option<&Text>) -> Value {
-    for CelRule { rule, message, message_expression, field_path } in rules {
-        let [message, message_expression, field_path] =
-            [message, message_expression, field_path].map(Option::as_deref);
-        let mut item = json!({"rule": rule.value, "message": message, "messageExpression": message_expression, "fieldPath": field_path});
-        json::map(&mut item).retain(|_, value| !value.is_null());
-        markers::push(&mut spec, markers::RULES, item);
-    }
+fn root_schema(spec: Value, has_rules: bool, status: &Value, description: Option<&Text>) -> Value {
     // Without `spec`, none of its requirements would be checked.
-    let needs_spec = !spec["required"].is_null() || !rules.is_empty();
+    let needs_spec = !spec["required"].is_null() || has_rules;
     let mut root = json!({"type": "object", "properties": {"spec": spec}});
     json::map(&mut root).extend(needs_spec.then(|| ("required".into(), json!(["spec"]))));
     json::map(&mut root).extend(description.map(|text| ("description".into(), text.as_str().into())));
@@ -127,11 +123,16 @@ fn check_names(entry: &Entry, schema: &CrdSchema, reader: &mut FieldReader<'_>) 
             group.contains('.') && !is_reserved,
             "a group is a domain of your own, such as example.com",
         );
+        expect(
+            group,
+            group.len() <= 189,
+            "a group is up to 189 characters, which leaves room for the plural",
+        );
     }
     if let Some(kind) = &types.kind {
         expect(
             kind,
-            is_label(&format!("{}list", kind.to_lowercase())),
+            is_label(&kind.to_lowercase()) && kind.len() <= 59,
             "a kind is up to 59 letters and digits",
         );
     }

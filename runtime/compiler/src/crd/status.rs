@@ -17,11 +17,13 @@ pub(crate) struct WrittenStatus {
     /// Whether there may be any other field, as with a reconciler in code.
     pub is_open: bool,
     pub has_ready: bool,
+    /// Until then, any field may exist beside the declared ones.
+    pub is_inferred: bool,
 }
 
 impl WrittenStatus {
     /// Before anything is known.
-    pub const UNKNOWN: Self = Self { fields: Vec::new(), is_open: true, has_ready: true };
+    pub const UNKNOWN: Self = Self { fields: Vec::new(), is_open: true, has_ready: true, is_inferred: false };
 
     /// `declared` is the schema of `schema.status`, whose fields win over those that are inferred.
     pub(super) fn schema(&self, declared: &Value) -> Value {
@@ -29,7 +31,8 @@ impl WrittenStatus {
         for (path, schema) in &self.fields {
             add(&mut status, path, openapi(schema, TYPED_LEVELS));
         }
-        if declared[KEEPS_UNKNOWN] == true || (self.is_open && declared["properties"].is_null()) {
+        let is_open = !self.is_inferred || (self.is_open && declared["properties"].is_null());
+        if is_open || declared[KEEPS_UNKNOWN] == true {
             status[KEEPS_UNKNOWN] = true.into();
         }
         let own = runtime_fields();
@@ -70,6 +73,12 @@ fn add(schema: &mut Value, path: &[String], field: Value) {
     let Some((key, rest)) = path.split_first() else {
         let types = [&*schema, &field].map(|one| one["type"].as_str().unwrap_or_default());
         let is_scalar = |name: &&str| matches!(*name, "string" | "integer" | "number" | "boolean");
+        let has_fields = |one: &Value| one["type"] == "object" && one["additionalProperties"].is_null();
+        if has_fields(schema) && has_fields(&field) {
+            schema[KEEPS_UNKNOWN] = true.into();
+            let fields = json::entries(&field["properties"]);
+            return fields.for_each(|(key, inner)| add(&mut schema["properties"][key], &[], inner.clone()));
+        }
         *schema = match types {
             _ if schema.is_null() || *schema == field => field,
             ["integer" | "number", "integer" | "number"] => json!({"type": "number"}),

@@ -41,7 +41,7 @@ pub(crate) fn status_types(
 ) -> Vec<Schema> {
     let mut checker = Checker::new(declared, operator, known_kinds);
     check_steps(&mut checker, &expressions.type_check_steps);
-    operator.steps.emit.fields.iter().map(|field| status::type_of(&checker, field)).collect()
+    status::types(&checker, &operator.steps.emit.fields)
 }
 
 pub(super) fn check(

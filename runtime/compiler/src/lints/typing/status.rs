@@ -8,7 +8,21 @@ use serde_json::Value;
 
 use super::checker::Checker;
 
-pub(super) fn type_of(checker: &Checker<'_>, field: &StatusField) -> Schema {
+/// An empty value clears a field of any type, so it takes the type of another item that writes the field.
+pub(super) fn types(checker: &Checker<'_>, fields: &[StatusField]) -> Vec<Schema> {
+    let clears = |field: &StatusField| matches!(&field.value, Text::Literal(text) if text.is_empty());
+    let infer = |field: &StatusField| {
+        let writes_it = |other: &&StatusField| !clears(other) && other.path.starts_with(&field.path);
+        match fields.iter().find(writes_it).filter(|_| clears(field)) {
+            Some(other) if other.path == field.path => type_of(checker, other),
+            Some(_) => Shape::Object { fields: Default::default(), others: None }.into(),
+            None => type_of(checker, field),
+        }
+    };
+    fields.iter().map(infer).collect()
+}
+
+fn type_of(checker: &Checker<'_>, field: &StatusField) -> Schema {
     let shape = match (field.cast, &field.value) {
         (Some(ValueType::String), _) => Shape::String,
         (Some(ValueType::Int), _) => Shape::Integer,
