@@ -9,7 +9,14 @@ metadata:
 spec:
   crds:
     database:
-      crdFile: crds/database.yaml
+      apiTypes: {group: example.orkestra.dev, version: v1, kind: Database}
+      schema:
+        spec:
+          version: string | required=true
+          port: integer | default=5432
+        additionalPrinterColumns:
+          - {name: Endpoint, jsonPath: .status.endpoint}
+          - {name: Error, jsonPath: .status.lastError}
       crFiles: [samples/databases.yaml]
       operatorBox:
         reconcile:
@@ -50,7 +57,13 @@ spec:
               on: [failure]
 
     app:
-      crdFile: crds/app.yaml
+      apiTypes: {group: example.orkestra.dev, version: v1, kind: App}
+      schema:
+        spec:
+          image: string | required=true
+          database: string | required=true description="The name of a Database in the same namespace."
+        additionalPrinterColumns:
+          - {name: Database, jsonPath: .status.database}
       crFiles: [samples/apps.yaml]
       operatorBox:
         observe:
@@ -84,7 +97,12 @@ spec:
                   equals: SyncFailed
 
     pager:
-      crdFile: crds/pager.yaml
+      apiTypes: {group: example.orkestra.dev, version: v1, kind: Pager}
+      schema:
+        spec:
+          team: string | required=true
+        additionalPrinterColumns:
+          - {name: Last failure, jsonPath: .status.lastFailure}
       crFiles: [samples/pager.yaml]
       operatorBox:
         observe:

@@ -12,7 +12,25 @@ notes:
 spec:
   crds:
     release:
-      crdFile: crds/release.yaml
+      apiTypes: {group: example.orkestra.dev, version: v1, kind: Release}
+      schema:
+        spec:
+          image: string | required=true
+          replicas: integer | default=2 minimum=0
+          migration: Migration | required=true
+        types:
+          Migration:
+            command: >-
+              []string | required=true minItems=1
+              description="Runs in the new image, before that image serves. It must be safe to run twice."
+            annotations: map[string]string | description="Annotations for the Job."
+        status:
+          serving: string | description="The last image that was fully rolled out."
+        additionalPrinterColumns:
+          - {name: Phase, jsonPath: .status.phase}
+          - {name: Wanted, jsonPath: .spec.image}
+          - {name: Serving, jsonPath: .status.serving}
+          - {name: Message, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
       crFiles: [samples/orders.yaml]
       operatorBox:
         reconcile:

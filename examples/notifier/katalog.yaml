@@ -12,7 +12,17 @@ inputs:
 spec:
   crds:
     notifier:
-      crdFile: crds/notifier.yaml
+      apiTypes: {group: example.orkestra.dev, version: v1, kind: Notifier}
+      schema:
+        spec:
+          channel: string | required=true description="Tells the receiver where a post belongs."
+        status:
+          # Only read, to take over the position of the first release.
+          observedEvents: object
+        additionalPrinterColumns:
+          - {name: Channel, jsonPath: .spec.channel}
+          - {name: Last failure, jsonPath: .status.lastFailure}
+          - {name: Message, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
       crFiles: [samples/team.yaml, samples/late-job.yaml]
       operatorBox:
         observe:

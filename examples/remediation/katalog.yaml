@@ -8,7 +8,20 @@ inputs:
 spec:
   crds:
     remedy:
-      crdFile: crds/remedy.yaml
+      apiTypes: {group: example.orkestra.dev, version: v1, kind: Remedy}
+      schema:
+        spec:
+          target: string | required=true description="A Job in this namespace. Each Warning about it is a failure."
+          image: string | required=true
+          command: '[]string | required=true minItems=1 description="Runs for each failure. It must be safe to run twice."'
+        status:
+          recentFailures: integer | description="How many failures the last ten minutes had."
+          burstSince: string | description="The time of the failure that began the current burst."
+        additionalPrinterColumns:
+          - {name: Target, jsonPath: .spec.target}
+          - {name: Recent failures, jsonPath: .status.recentFailures}
+          - {name: Burst since, jsonPath: .status.burstSince}
+          - {name: Message, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
       crFiles: [samples/import.yaml, samples/failing-job.yaml]
       operatorBox:
         observe:

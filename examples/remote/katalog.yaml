@@ -8,7 +8,14 @@ inputs:
 spec:
   crds:
     network:
-      crdFile: crds/network.yaml
+      apiTypes: {group: example.orkestra.dev, version: v1, kind: Network}
+      schema:
+        spec:
+          cidr: string | required=true description="The range to divide, such as 10.0.0.0/16."
+          zones: "[]string | required=true minItems=1 maxItems=64"
+        additionalPrinterColumns:
+          - {name: Addresses per zone, jsonPath: .status.addressesPerZone}
+          - {name: Error, jsonPath: .status.lastError}
       crFiles: [samples/office.yaml]
       operatorBox:
         reconcile:

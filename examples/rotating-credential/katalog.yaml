@@ -11,7 +11,19 @@ notes:
 spec:
   crds:
     tokenservice:
-      crdFile: crds/tokenservice.yaml
+      apiTypes: {group: example.orkestra.dev, version: v1, kind: TokenService}
+      schema:
+        spec:
+          image: string | required=true
+          rotateAfter: >-
+            string | default=30d pattern="^[1-9][0-9]*[smhd]$"
+            description="How long a signing key lives, such as 12h or 30d."
+        status:
+          rotatedAt: string
+        additionalPrinterColumns:
+          - {name: Every, jsonPath: .spec.rotateAfter}
+          - {name: Rotated, type: date, jsonPath: .status.rotatedAt}
+          - {name: Message, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
       crFiles: [samples/sessions.yaml]
       operatorBox:
         reconcile:

@@ -11,7 +11,21 @@ notes:
 spec:
   crds:
     tenant:
-      crdFile: crds/tenant.yaml
+      apiTypes: {group: example.orkestra.dev, version: v1, kind: Tenant}
+      schema:
+        scope: Cluster
+        spec:
+          size: string | default=small enum="small,medium,large"
+          editors: Group | required=true description="The group that may deploy in the Namespace."
+          viewers: '[]Group | uniqueItems=true description="Groups that may only look."'
+        status:
+          namespace: string
+        types:
+          Group: string | minLength=1
+        additionalPrinterColumns:
+          - {name: Namespace, jsonPath: .status.namespace}
+          - {name: Size, jsonPath: .spec.size}
+          - {name: Message, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
       setup: [samples/platform.yaml]
       crFiles: [samples/payments.yaml]
       operatorBox:

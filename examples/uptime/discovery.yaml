@@ -44,8 +44,6 @@ spec:
   crds:
     discovery:
       apiTypes: {group: networking.k8s.io, version: v1, kind: Ingress}
-      setup:
-        apply: [crds/check.yaml]
       operatorBox:
         observe:
           cross:

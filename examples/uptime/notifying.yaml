@@ -28,7 +28,18 @@ notes:
 spec:
   crds:
     notifying:
-      crdFile: crds/notifier.yaml
+      description: Turns posting on, and remembers how far it has got. One serves every namespace.
+      apiTypes: {group: uptime.orkestra.dev, version: v1alpha1, kind: Notifier}
+      schema:
+        spec:
+          cluster: string | required=true description="Tells the webhook where a post comes from."
+        status:
+          stuckAt: string | description="The namespace and name of the oldest Event whose post is failing."
+          # Only read, to take over the position of the first release.
+          observedEvents: map[string]string
+        additionalPrinterColumns:
+          - {name: Error, jsonPath: .status.lastError}
+          - {name: Stuck at, jsonPath: .status.stuckAt}
       crFiles: [samples/notifier.yaml]
       admission:
         validation:

@@ -39,7 +39,49 @@ notes:
 spec:
   crds:
     probing:
-      crdFile: crds/check.yaml
+      description: A URL that is requested at an interval.
+      apiTypes: {group: uptime.orkestra.dev, version: v1alpha1, kind: Check}
+      schema:
+        spec:
+          url: string | required=true maxLength=4096 pattern="^https?://[^/?#\s]+([/?]\S*)?$"
+          method: string | default=GET enum="GET,HEAD,POST"
+          expectStatus: >-
+            []StatusCode | default=[200] minItems=1 maxItems=500 description="The status codes that count as healthy."
+          interval: >-
+            string | default=60s maxLength=32 pattern="^([0-9]{1,5}(s|m|h))+$"
+            validation="duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="must be between 1s and 24h"
+            description="The time between two requests, such as 60s or 1h30m."
+          displayName: string
+          project: string
+          icon: string
+          externalId: string | description="Where a discovered Check comes from, as <uid of the Ingress>|<host>|<path>."
+          paused: boolean | default=false description="Yours to set. Stops the requests for a while."
+          ignored: >-
+            boolean | default=false
+            description="Yours to set. Stops the requests for good; discovery does not remove an ignored Check."
+        status:
+          state: >-
+            string | enum="Up,Down,Paused,Ignored,Unknown"
+            description="Unknown means that no request could be made; lastError says why."
+          lastProbe:
+            time: string
+            statusCode: integer | description="Absent if there was no reply."
+            latencyMs: integer | description="The time to the reply's headers."
+            error: string
+          outage: Outage | description="The outage that has not ended, with the error that began it."
+          incidents: '[]Incident | description="The last ten outages that have ended, oldest first."'
+        types:
+          StatusCode: integer | minimum=100 maximum=599
+          Outage: {start: string, error: string}
+          Incident: {start: string, end: string, error: string}
+        additionalPrinterColumns:
+          - {name: URL, jsonPath: .spec.url}
+          - {name: State, jsonPath: .status.state}
+          - {name: Latency (ms), jsonPath: .status.lastProbe.latencyMs}
+          - {name: Probed, type: date, jsonPath: .status.lastProbe.time}
+          - {name: Interval, jsonPath: .spec.interval, priority: 1}
+          - {name: Project, jsonPath: .spec.project, priority: 1}
+          - {name: Error, jsonPath: .status.lastProbe.error, priority: 1}
       crFiles: [samples/check.yaml]
       operatorBox:
         reconcile:

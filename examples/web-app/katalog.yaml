@@ -12,7 +12,20 @@ notes:
 spec:
   crds:
     webapp:
-      crdFile: crds/webapp.yaml
+      apiTypes: {group: example.orkestra.dev, version: v1, kind: WebApp}
+      schema:
+        spec:
+          image: string | required=true
+          port: integer | default=8080 minimum=1 maximum=65535
+          replicas: integer | default=2 minimum=0
+          host: string | description="The public host name. Without it there is no Ingress."
+          database:
+            version: string | default=17 description="The tag of the postgres image."
+            storage: string | default=10Gi validation="self == oldSelf",message="a StatefulSet's storage cannot be changed"
+        additionalPrinterColumns:
+          - {name: Phase, jsonPath: .status.phase}
+          - {name: URL, jsonPath: .status.url}
+          - {name: Message, priority: 1, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
       crFiles: [samples/blog.yaml]
       operatorBox:
         reconcile:

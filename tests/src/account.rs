@@ -71,6 +71,12 @@ pub fn compiled(folder: &Path) -> Program {
     program
 }
 
+/// The CRD that `orkestra generate crd` prints for a file of `examples` that defines one kind.
+pub fn generated_crd(example: &str) -> Value {
+    let printed = crate::succeed(&crate::repository().join("examples"), &["generate", "crd", example]);
+    crate::yaml(&printed).remove(0)
+}
+
 impl Account {
     /// What `orkestra generate rbac` prints for these arguments.
     #[track_caller]

@@ -21,7 +21,7 @@ mod webhook;
 
 use std::path::{Path, PathBuf};
 
-pub use account::{Account, compiled};
+pub use account::{Account, compiled, generated_crd};
 pub use browser::Browser;
 pub use cases::{check_findings, example_crd};
 pub use plane::{Plane, block_on, crd};

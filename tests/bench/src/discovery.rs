@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use orkestra_tests::{json, repository, yaml};
+use orkestra_tests::{compiled, json, repository};
 
 use crate::cluster::{Cluster, on_a_new_plane};
 use crate::runner::Process;
@@ -16,8 +16,9 @@ const PATHS: [&str; 2] = ["/", "/api"];
 pub fn discovery(program: &Path, ingresses: usize, rest: Duration) -> String {
     let example = repository().join("examples/uptime");
     on_a_new_plane(|cluster| {
-        let crd = std::fs::read_to_string(example.join("crds/check.yaml")).expect("the CRD can be read");
-        cluster.test.plane.install(&yaml(&crd)[0]);
+        let katalog = compiled(&example);
+        let crds = katalog.operators.iter().flat_map(|operator| &operator.installation.crd);
+        crds.for_each(|crd| cluster.test.plane.install(&crd.body));
         populate(cluster, ingresses);
         let start = || {
             let mut command = Command::new(program);

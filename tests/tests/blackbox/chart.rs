@@ -143,10 +143,18 @@ fn files_and_inputs_arrive_exactly_and_samples_and_setup_do_not() {
 
 #[test]
 fn a_note_names_the_setup_that_is_left_out_but_no_crd_that_is_installed() {
-    let folder = folder(&[]);
-    let notes = |katalog| orkestra(folder.path(), &["generate", "values", &example(katalog)]).stderr;
-    assert!(notes("uptime/discovery.yaml").contains("crds/check.yaml:1:1 yourself"));
-    assert!(!notes("uptime").contains("`setup`"));
+    let folder = folder(&[
+        ("crd.yaml", &example_crd("App", "{}")),
+        ("user.yaml", "spec: {crds: {user: {apiTypes: {kind: ConfigMap}, setup: [crd.yaml]}}}"),
+        ("owner.yaml", "spec: {crds: {owner: {crdFile: crd.yaml}}}"),
+    ]);
+    let notes = |files: &[&str]| {
+        let output = orkestra(folder.path(), &[&["generate", "values"], files].concat());
+        assert_eq!(output.code, Some(0), "{output:?}");
+        output.stderr
+    };
+    assert!(notes(&["user.yaml"]).contains("crd.yaml:1:1 yourself"));
+    assert!(!notes(&["user.yaml", "owner.yaml"]).contains("`setup`"));
 }
 
 #[test]

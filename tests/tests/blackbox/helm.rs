@@ -70,14 +70,12 @@ fn assert_metrics_fit_the_monitoring(metrics: &str) {
 fn a_release_is_installed_run_upgraded_and_uninstalled() {
     let plane = Plane::start(Options { controller_manager: false, kubelet: false, ..Options::default() });
     let t = restricted(&plane);
-    // The Katalog reaches its CRDs through the folder above it.
+    // The Katalog reaches its samples through the folder above it.
     let read = |file: &str| std::fs::read_to_string(example(&format!("chain/{file}"))).unwrap();
-    for file in
-        ["crds/app", "crds/database", "crds/pager", "samples/apps", "samples/databases", "samples/pager"]
-    {
-        t.write(&format!("{file}.yaml"), &read(&format!("{file}.yaml")));
+    for file in ["samples/apps.yaml", "samples/databases.yaml", "samples/pager.yaml"] {
+        t.write(file, &read(file));
     }
-    let katalog = read("katalog.yaml").replace(" crds/", " ../crds/").replace("[samples/", "[../samples/");
+    let katalog = read("katalog.yaml").replace("[samples/", "[../samples/");
     t.write("team/katalog.yaml", &katalog);
     generate_values(t.folder(), &["team"]);
     assert_eq!(t.get(CRD, "databases.example.orkestra.dev"), None);
@@ -101,10 +99,7 @@ fn a_release_is_installed_run_upgraded_and_uninstalled() {
     assert_metrics_fit_the_monitoring(&old.get("/metrics", Some(&reader)).1);
 
     // A changed CRD and Katalog, and all that is optional and built in.
-    t.write(
-        "crds/database.yaml",
-        &read("crds/database.yaml").replacen("\nmetadata:", "\nmetadata:\n  labels: {edition: second}", 1),
-    );
+    let katalog = katalog.replacen("schema:\n", "schema:\n        shortNames: [db]\n", 1);
     t.write("team/katalog.yaml", &katalog.replace("postgres:", "example.com/postgres:"));
     generate_values(t.folder(), &["team"]);
     let pair = rcgen::generate_simple_self_signed(["orkestra".into()]).unwrap();
@@ -121,7 +116,7 @@ dashboard: {enabled: true}
 env: [{name: ORKESTRA_STALL_AFTER, value: 90s}]
 ",
     );
-    assert_eq!(t.exists(CRD, "databases.example.orkestra.dev")["metadata"]["labels"]["edition"], "second");
+    assert_eq!(t.exists(CRD, "databases.example.orkestra.dev")["spec"]["names"]["shortNames"], json!(["db"]));
     t.exists("NetworkPolicy", "orkestra");
     let image = |deployment: &Value| deployment["spec"]["template"]["spec"]["containers"][0]["image"].clone();
     let mut new = Pod::of(&t, "orkestra").ready();

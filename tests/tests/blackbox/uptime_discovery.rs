@@ -17,7 +17,7 @@ pub fn corner() -> Test<'static> {
     static PLANE: LazyLock<Plane> = LazyLock::new(|| {
         let plane =
             Plane::start(Options { enforce_owner_references: true, kubelet: false, ..Options::default() });
-        plane.install(&yaml(&std::fs::read_to_string(file("crds/check.yaml")).unwrap())[0]);
+        plane.install(&generated_crd("uptime/probing.yaml"));
         plane
     });
     Test::on(&PLANE)
@@ -138,9 +138,10 @@ pub fn assert_no_failure(t: &Test<'_>, run: &Running<'_>) {
 
 #[test]
 fn it_is_valid_alone_and_its_simulation_passes() {
-    let (katalog, crd) = (file("discovery.yaml"), file("crds/check.yaml"));
+    let (katalog, folder) = (file("discovery.yaml"), tempfile::tempdir().unwrap());
+    std::fs::write(folder.path().join("crd.yaml"), generated_crd("uptime/probing.yaml").to_string()).unwrap();
     orkestra(repository(), &["validate", "--strict", &katalog]).success();
-    orkestra(repository(), &["validate", "--strict", &katalog, "--crd", &crd]).success();
+    orkestra(folder.path(), &["validate", "--strict", &katalog, "--crd", "crd.yaml"]).success();
     orkestra(repository(), &["simulate", &file("discovery/simulate.yaml")]).success();
     for (input, words) in [("mode=al", "`annotation-only`, `all`"), ("resync=10", "a duration")] {
         let output = orkestra(repository(), &["validate", &katalog, "--set", input]);

@@ -18,10 +18,10 @@ fn read(file: &str) -> String {
 
 /// Runs it from a folder that has nothing of the other parts, with only the rules that it asks for.
 fn start_alone<'a>(t: &Test<'a>, inputs: &[&str]) -> Running<'a> {
-    for file in ["notifying.yaml", "crds/notifier.yaml", "samples/notifier.yaml"] {
+    for file in ["notifying.yaml", "samples/notifier.yaml"] {
         t.write(file, &read(file));
     }
-    t.apply(&read("crds/notifier.yaml"));
+    t.plane.install(&generated_crd("uptime/notifying.yaml"));
     t.apply(&read("samples/notifier.yaml"));
     let arguments = [&["notifying.yaml", "--namespace", "$NS"], inputs].concat();
     let run = t.launch(&Account::generated(t, &arguments).launch(&arguments));
@@ -141,9 +141,10 @@ fn a_post_that_always_fails_is_named_blocks_no_other_check_and_can_be_dismissed(
 #[test]
 fn fifty_checks_that_fail_together_give_fifty_posts() {
     let (t, (server, answer), hook) = (Test::bare(), endpoint(200), Webhook::start(|_| Answer::ok("")));
-    for file in ["crds/check.yaml", "crds/notifier.yaml", "samples/notifier.yaml"] {
-        t.apply(&read(file));
+    for file in ["uptime/probing.yaml", "uptime/notifying.yaml"] {
+        t.plane.install(&generated_crd(file));
     }
+    t.apply(&read("samples/notifier.yaml"));
     for number in 0..50 {
         t.cr(CHECK, &format!("c{number}"), json!({"url": server.url, "interval": "2s"}));
     }

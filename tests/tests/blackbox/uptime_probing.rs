@@ -14,7 +14,7 @@ const DOWN: &str = "CheckDown";
 const UP: &str = "CheckUp";
 
 fn start<'a>(t: &Test<'a>, carry: impl FnOnce(Launch) -> Launch) -> Running<'a> {
-    t.apply(&std::fs::read_to_string(example("uptime/crds/check.yaml")).unwrap());
+    t.plane.install(&generated_crd("uptime/probing.yaml"));
     let run = t.launch(&carry(Launch::with(&[&example("uptime/probing.yaml"), "--namespace", "$NS"])));
     run.started();
     run
@@ -253,7 +253,7 @@ fn a_hundred_endpoints_that_hang_delay_no_other_and_time_out() {
         drop(waiting.read());
         Answer::ok("")
     });
-    t.apply(&std::fs::read_to_string(example("uptime/crds/check.yaml")).unwrap());
+    t.plane.install(&generated_crd("uptime/probing.yaml"));
     for number in 0..100 {
         t.cr(CHECK, &format!("slow-{number}"), json!({"url": slow.url, "interval": "1h"}));
     }
