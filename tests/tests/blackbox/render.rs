@@ -179,6 +179,11 @@ fn every_declarative_example_renders_as_it_runs() {
                 // Only a server knows that its port is out of range.
                 "invoices" => drop(t.patch(&kind, &name, json!({"spec": {"port": 5432}}))),
                 "sessions" => drop(t.patch(&kind, &name, json!({"spec": {"rotateAfter": "30d"}}))),
+                // A reconcile before its Job has failed leaves an empty `burstSince` behind.
+                "import" => {
+                    t.wait(&kind, &name, |cr| cr["status"]["recentFailures"] == 1);
+                    t.patch_status(&kind, &name, json!({"burstSince": null}));
+                }
                 _ => {}
             }
         }
