@@ -138,6 +138,14 @@ impl Plane {
         }
     }
 
+    /// Reads a path as the Table that `kubectl get` prints.
+    pub fn table(&self, path: &str) -> Value {
+        let request =
+            http::Request::get(path).header("accept", "application/json;as=Table;v=v1;g=meta.k8s.io");
+        let request = request.body(Vec::new()).expect("the path is valid");
+        block_on(self.client.request(request)).expect("the Table can be read")
+    }
+
     /// Applies a CRD, and waits until its kind is served.
     pub fn install(&self, crd: &Value) {
         let path = format!(

@@ -63,6 +63,7 @@ mod running;
 mod scaffold;
 mod scan;
 mod scheduling;
+mod schema;
 mod serving;
 mod serving_access;
 mod shards;
