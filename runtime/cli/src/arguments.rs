@@ -45,7 +45,7 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         data: Option<PathBuf>,
     },
-    /// Write a first operator, with its CRD, a sample and a test
+    /// Write a first operator, with a sample and a test
     Init(crate::init::Init),
     /// Print the JSON Schema of a file format, for editors
     Schema {

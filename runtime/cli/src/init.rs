@@ -1,4 +1,4 @@
-//! `orkestra init`: a first operator, with its CRD, a sample and a test.
+//! `orkestra init`: a first operator, with a sample and a test.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -7,14 +7,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, context};
-use orkestra_core::schema::plural_of;
 
 use crate::schema::Format;
 use crate::terminal;
 
-const SCAFFOLD: [(&str, &str); 4] = [
+const SCAFFOLD: [(&str, &str); 3] = [
     ("katalog.yaml", include_str!("../scaffold/katalog.yaml.j2")),
-    ("crd.yaml", include_str!("../scaffold/crd.yaml.j2")),
     ("cr.yaml", include_str!("../scaffold/cr.yaml.j2")),
     ("simulate.yaml", include_str!("../scaffold/simulate.yaml.j2")),
 ];
@@ -69,8 +67,7 @@ fn files(name: &str, kind: &str, group: &str) -> Result<Vec<(&'static str, Strin
     templates.set_syntax(
         SyntaxConfig::builder().variable_delimiters("<=", "=>").keep_trailing_newline(true).build()?,
     );
-    let plural = plural_of(kind);
-    let values = context! { name => name, kind => kind, plural => plural, group => group };
+    let values = context! { name => name, kind => kind, group => group };
     let scaffold =
         SCAFFOLD.into_iter().map(|(file, source)| Ok((file, templates.render_str(source, values.clone())?)));
     scaffold.chain(SCHEMAS.map(|(file, format)| Ok((file, format!("{}\n", format.schema()))))).collect()
@@ -108,7 +105,7 @@ fn is_label(text: &str) -> bool {
 
 fn group(text: &str) -> Result<String, String> {
     let is_domain = text.contains('.')
-        && text.len() <= 190
+        && text.len() <= 189
         && text.split('.').all(is_label)
         && text.contains(char::is_alphabetic);
     let is_reserved =
@@ -122,6 +119,8 @@ fn group(text: &str) -> Result<String, String> {
 
 #[cfg(test)]
 mod tests {
+    use orkestra_core::schema::plural_of;
+
     use super::*;
 
     #[test]

@@ -72,6 +72,7 @@ fn the_scaffold_works_under_any_name_and_overwrites_nothing() {
     let t = Test::live();
     succeed(t.folder(), &["init", "operators/api-policy", "--group", &t.group]);
     let folder = t.folder().join("operators/api-policy");
+    assert!(!folder.join("crd.yaml").exists());
     succeed(&folder, &["validate", "--strict"]);
     succeed(&folder, &["simulate"]);
     let run = t.launch(&Launch::with(&["operators/api-policy", "--apply-cr", "-n", "$NS"]));
@@ -85,7 +86,7 @@ fn the_scaffold_works_under_any_name_and_overwrites_nothing() {
     fs::write(folder.join("cr.yaml"), "mine").unwrap();
     fs::remove_file(folder.join("katalog.yaml")).unwrap();
     let again = orkestra(&folder, &["init", "."]);
-    assert!(again.code == Some(1) && again.stderr.contains("crd.yaml exists already"), "{again:?}");
+    assert!(again.code == Some(1) && again.stderr.contains("cr.yaml exists already"), "{again:?}");
     assert!(
         fs::read_to_string(folder.join("cr.yaml")).unwrap() == "mine"
             && !folder.join("katalog.yaml").exists()
