@@ -104,7 +104,7 @@ operatorBox: {{observe: {{cross: [{{as: settings, apiVersion: v1, kind: ConfigMa
     let run = serve(&t, &katalog(ENABLED, &entry), &with_url(&[]), is_asked);
 
     let stored = t.cr(SITE, "a", json!({"image": "good", "replicas": 3, "owner": "someone else"}));
-    let wanted = json!({"image": "good", "replicas": 3, "host": "a.example.com", "tls": {"issuer": "for a.example.com"}, "owner": "admin"});
+    let wanted = json!({"image": "good", "replicas": 3, "host": "a.example.com", "tls": {"issuer": "for a.example.com"}, "owner": "orkestra:admin"});
     assert_eq!((&stored["spec"], &stored["metadata"]["generation"]), (&wanted, &json!(1)));
     assert_eq!(registry.wait("/good", 1)[0].header("authorization"), "Bearer hunter2-hunter2");
     assert_eq!(condition(&t.ready(SITE, "a"), "ValidationWarning")["status"], "True");
@@ -173,7 +173,7 @@ fn a_webhook_that_fails_closed_holds_up_no_finalizer_and_no_other_install() {
     let other = Test::bare();
     let mut launch = with_url(&[]);
     launch.arguments[0] = format!("--namespace={}", other.namespace);
-    let elsewhere = |replicas: u8| other.put(&site(&t, "b", json!({"replicas": replicas})));
+    let elsewhere = |replicas: u8| other.put(&site(&t, &format!("b{}", fastrand::u64(..)), json!({"replicas": replicas})));
     other.write("katalog.yaml", &t.expand(&katalog(security, &LIMIT.replace("max: 5", "max: 7"))));
     let _beside = other.launch(&launch);
     until("the second install", || elsewhere(8).is_err_and(|(code, _)| code == 400));

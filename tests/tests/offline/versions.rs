@@ -46,7 +46,7 @@ spec:
               omit: [tier, scale.auto, tags, "ports[].note", "ports[].tls"]
             - from: v1
               to: v2
-              set: {host: '{{ first (split .spec.address ":") }}', port: '{{ if contains .spec.address ":" }}{{ last (split .spec.address ":") }}{{ end }}'}
+              set: {host: '{{ listGet (split .spec.address ":") 0 }}', port: '{{ listGet (split .spec.address ":") 1 }}'}
               omit: [legacy]
             - from: v2
               to: v1

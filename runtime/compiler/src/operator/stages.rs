@@ -78,7 +78,7 @@ impl Placer {
                 "set `security.webhooks.admission.enabled: true`, and leave it on in the entry's `webhooks`",
             ),
             false => (
-                "reads what only a reconcile has",
+                "it reads what only a reconcile has",
                 "read no children, Events, `cross` or field that a reconcile sets",
             ),
         };

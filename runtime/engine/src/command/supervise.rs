@@ -95,10 +95,20 @@ async fn run_engines(
             }
             pending().await
         };
+        // A CR that was read before its conversion works would seem to lack its renamed fields.
+        let watches = engine.shared.informers.delay_start();
+        let start_watches = async {
+            if let Some(webhooks) = builder.webhooks.get() {
+                webhooks.wait_for_conversions(&engine).await;
+            }
+            drop(watches);
+            pending().await
+        };
         let end = async {
             tokio::select! {
                 () = stop.cancelled() => Ok(None),
                 next = loaded.next_version(builder) => Ok(Some(next)),
+                never = start_watches => never,
                 failed = install_once_elected => failed,
             }
         };
@@ -120,7 +130,7 @@ async fn apply_samples(
         return Ok(());
     }
     if let Some(webhooks) = builder.webhooks.get() {
-        webhooks.wait_for(engine).await;
+        webhooks.wait_for_registration(engine).await;
     }
     match SampleInstaller(&engine.shared).apply_samples(samples.get_or_insert_default()).await {
         Ok(()) => {}

@@ -10,7 +10,7 @@ mod routes;
 mod world;
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use orkestra_compiler::webhooks::{Address, Names};
@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::certificate::ServedCertificate;
-use self::registration::Registration;
+use self::registration::{Progress, Registration};
 use crate::cluster::Cluster;
 use crate::engine::Engine;
 use crate::serve::{self, Process};
@@ -45,8 +45,7 @@ pub struct Options {
 /// The running webhook server. It stops when this is dropped.
 pub struct Webhooks {
     pub address: Address,
-    /// The engine that was last registered in full.
-    registered: watch::Receiver<Weak<Engine>>,
+    progress: watch::Receiver<Progress>,
     stop: CancellationToken,
     registration: Mutex<Option<AbortOnDropHandle<()>>>,
     _server: AbortOnDropHandle<()>,
@@ -74,11 +73,11 @@ impl Webhooks {
         let (certificate, stop) = (Arc::<ServedCertificate>::default(), CancellationToken::new());
         let tls = serve::acceptor_for(certificate.clone())?;
         let server = serve::accept(listener, Some(tls), routes::router(process.clone()), IDLE_TIMEOUT);
-        let (sender, registered) = watch::channel(Weak::new());
+        let (sender, progress) = watch::channel(Progress::default());
         let registration = Registration::new(address.clone(), options, cluster, process, certificate);
         Ok(Self {
             address,
-            registered,
+            progress,
             registration: Mutex::new(Some(AbortOnDropHandle::new(tokio::spawn(
                 registration.run(sender, stop.clone()),
             )))),
@@ -88,9 +87,20 @@ impl Webhooks {
     }
 
     /// Waits, up to a deadline, until the API server has been told of this engine's webhooks.
-    pub async fn wait_for(&self, engine: &Arc<Engine>) {
-        let (mut registered, engine) = (self.registered.clone(), Arc::downgrade(engine));
-        drop(tokio::time::timeout(DEADLINE, registered.wait_for(|last| last.ptr_eq(&engine))).await);
+    pub async fn wait_for_registration(&self, engine: &Arc<Engine>) {
+        drop(tokio::time::timeout(DEADLINE, self.wait_for(engine, |progress| progress.is_settled)).await);
+    }
+
+    /// Waits until no CR of this engine can be read unconverted, however long that takes.
+    pub async fn wait_for_conversions(&self, engine: &Arc<Engine>) {
+        if engine.shared.operators.iter().any(|operator| operator.webhooks.conversion.is_some()) {
+            self.wait_for(engine, |progress| progress.is_converting).await;
+        }
+    }
+
+    async fn wait_for(&self, engine: &Arc<Engine>, is_enough: impl Fn(&Progress) -> bool) {
+        let (mut progress, engine) = (self.progress.clone(), Arc::downgrade(engine));
+        drop(progress.wait_for(|progress| progress.engine.ptr_eq(&engine) && is_enough(progress)).await);
     }
 
     /// Removes the webhooks that have `cleanupOnShutdown`.

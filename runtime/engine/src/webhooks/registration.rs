@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use orkestra_compiler::webhooks::{Address, Configurations, Hook, Names, Registrar, converted_crd};
 use orkestra_core::operator::webhooks::Rotation;
-use orkestra_core::schema::Kind;
+use orkestra_core::schema::{Kind, crd};
 use orkestra_core::{KindName, ObjectRef, json, well_known};
 use serde_json::{Value, json};
 use tokio::sync::watch;
@@ -30,6 +30,8 @@ use crate::serve::Process;
 const TICK: Duration = Duration::from_millis(500);
 /// How often to ask again for a kind that is not installed.
 const DISCOVERY: Duration = Duration::from_secs(5);
+/// Time for the API servers to serve a CRD as it has just been changed, which none of them reports.
+const CRD_PROPAGATION: Duration = Duration::from_secs(1);
 const MUTATING: &str = "MutatingWebhookConfiguration";
 const VALIDATING: &str = "ValidatingWebhookConfiguration";
 
@@ -54,9 +56,21 @@ struct Wanted {
     expires: Option<Instant>,
 }
 
+/// How far the registration of an engine has got.
+#[derive(Default)]
+pub struct Progress {
+    pub engine: Weak<Engine>,
+    /// Whether all is written that can be.
+    pub is_settled: bool,
+    /// Whether every converted CRD asks a webhook. Until then, the API server serves CRs unconverted.
+    pub is_converting: bool,
+}
+
 /// What one pass has found.
 #[derive(Default)]
 struct Findings {
+    /// How many of the CRDs ask a webhook.
+    converting: usize,
     /// Every `caBundle` that is stored.
     bundles: Vec<Value>,
     is_outdated: bool,
@@ -84,8 +98,7 @@ impl Registration {
         }
     }
 
-    /// `registered` gets each engine once nothing is left to write for it.
-    pub async fn run(mut self, registered: watch::Sender<Weak<Engine>>, stop: CancellationToken) {
+    pub async fn run(mut self, progress: watch::Sender<Progress>, stop: CancellationToken) {
         let (changed, process) = (self.objects.changed.clone(), self.process.clone());
         let keep = async {
             loop {
@@ -95,10 +108,8 @@ impl Registration {
                     .read()
                     .clone()
                     .filter(|_| !process.webhooks.is_draining.load(Ordering::Relaxed));
-                if let Some(engine) = engine
-                    && self.pass(&engine).await
-                {
-                    registered.send_replace(Arc::downgrade(&engine));
+                if let Some(engine) = engine {
+                    progress.send_replace(self.pass(&engine).await);
                 }
                 let pause =
                     if self.certificates.has_one() || !self.logged.is_empty() { TICK } else { TICK / 10 };
@@ -111,9 +122,10 @@ impl Registration {
         }
     }
 
-    /// Returns whether there is nothing more to wait for.
-    async fn pass(&mut self, engine: &Arc<Engine>) -> bool {
+    async fn pass(&mut self, engine: &Arc<Engine>) -> Progress {
         let mut found = Findings::default();
+        let converted = engine.shared.operators.iter().filter_map(|one| Some((converted_crd(one)?, &one.primary.kind)));
+        let crds: Vec<_> = converted.collect();
         let result = self.keep_secret(engine).await;
         found.errors.extend(result.err());
         if self.certificates.has_one() {
@@ -126,8 +138,8 @@ impl Registration {
                     .await;
                 found.errors.extend(result.err());
             }
-            for name in engine.shared.operators.iter().filter_map(|operator| converted_crd(operator)) {
-                let result = self.keep_crd(name, &mut found).await;
+            for (name, kind) in &crds {
+                let result = self.keep_crd(name, kind, &mut found).await;
                 found.errors.extend(result.err());
             }
             self.certificates.observe_bundles(&found.bundles);
@@ -139,9 +151,9 @@ impl Registration {
         let is_new = |text: &&String| !self.logged.contains(text);
         found.errors.iter().filter(is_new).for_each(|text| error!("The webhooks may not work: {text}"));
         found.notices.iter().filter(is_new).for_each(|text| info!("{text}"));
-        let is_done = !found.errors.is_empty() || (has_one && !found.is_outdated);
+        let is_settled = !found.errors.is_empty() || (has_one && !found.is_outdated);
         self.logged = [found.errors, found.notices].concat();
-        is_done
+        Progress { engine: Arc::downgrade(engine), is_settled, is_converting: found.converting == crds.len() }
     }
 
     async fn keep_secret(&mut self, engine: &Engine) -> Result<(), String> {
@@ -225,10 +237,17 @@ impl Registration {
         Ok(())
     }
 
-    async fn keep_crd(&mut self, name: &str, found: &mut Findings) -> Result<(), String> {
+    async fn keep_crd(&mut self, name: &str, kind: &KindName, found: &mut Findings) -> Result<(), String> {
         let target =
             ObjectRef::new(&built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"), "", name);
         let live = self.objects.get(&target).await?;
+        if crd::version(&live, kind.version.as_deref().unwrap_or_default()).is_null() {
+            found.notices.push(format!("Waiting for a CRD that has {kind}; `orkestra generate crd` prints it"));
+            return Ok(());
+        }
+        // A CRD that has lost its other versions is ahead of this Katalog.
+        let has_others = crd::versions(&live).count() > 1;
+        found.converting += usize::from(crd::has_conversion_webhook(&live) || !has_others);
         let (own, stored) = (&self.names.configuration, &live["spec"]["conversion"]);
         let converter = live["metadata"]["annotations"][well_known::CONVERTED_BY].as_str();
         if let Some(other) = converter.filter(|other| other != own) {
@@ -238,8 +257,7 @@ impl Registration {
             ));
             return Ok(());
         }
-        // A CRD that has lost its other versions is ahead of this Katalog.
-        if json::items(&live["spec"]["versions"]).len() < 2 {
+        if !has_others {
             return Ok(());
         }
         let (mut wanted, bundle) =
@@ -258,6 +276,9 @@ impl Registration {
         if let Some(stored) = self.objects.write(&target, &live, patch).await? {
             info!("Registered the conversion webhook in {target}");
             self.disown(&target, &stored).await;
+            if !crd::has_conversion_webhook(&live) {
+                tokio::time::sleep(CRD_PROPAGATION).await;
+            }
         }
         Ok(())
     }
