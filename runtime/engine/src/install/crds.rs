@@ -4,7 +4,7 @@ use orkestra_compiler::webhooks::Address;
 use orkestra_core::schema::compatibility::BreakingChanges;
 use orkestra_core::schema::{Kind, crd};
 use orkestra_core::{ApiError, Manifest, ObjectRef, Operator, json, schema, well_known};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tracing::{error, info, warn};
 
 use super::MANAGER;
@@ -89,8 +89,12 @@ impl Installer<'_> {
     /// The CRD to replace, which is null to create one; none if nothing is to be written.
     async fn plan(&self, is_installed: bool) -> Result<Option<Value>, Error> {
         let Self { operator, manifest: Manifest { body, location }, policy, .. } = *self;
-        if policy == CrdPolicy::Leave || (policy == CrdPolicy::Install && !operator.installation.is_generated)
-        {
+        let updates = match policy {
+            CrdPolicy::Leave => false,
+            CrdPolicy::Install => operator.installation.is_generated && self.may_update().await,
+            CrdPolicy::Apply => true,
+        };
+        if !updates {
             return Ok((policy == CrdPolicy::Install && !is_installed).then_some(Value::Null));
         }
         let text = self.shared.cluster.get(&self.target()).await;
@@ -126,6 +130,14 @@ impl Installer<'_> {
             )),
             _ => Ok(Some(live)),
         }
+    }
+
+    /// An account with only the generated rules may not, and should leave no refused request in the audit log.
+    async fn may_update(&self) -> bool {
+        let (group, name) = ("apiextensions.k8s.io", crd::name(&self.manifest.body));
+        let attributes =
+            json!({"group": group, "resource": "customresourcedefinitions", "name": name, "verb": "patch"});
+        self.shared.cluster.we_may(attributes).await.unwrap_or(true)
     }
 
     /// Under `--dev`, samples and children do not count, since they are made again from the files.

@@ -124,7 +124,8 @@ impl Registration {
 
     async fn pass(&mut self, engine: &Arc<Engine>) -> Progress {
         let mut found = Findings::default();
-        let converted = engine.shared.operators.iter().filter_map(|one| Some((converted_crd(one)?, &one.primary.kind)));
+        let converted =
+            engine.shared.operators.iter().filter_map(|one| Some((converted_crd(one)?, &one.primary.kind)));
         let crds: Vec<_> = converted.collect();
         let result = self.keep_secret(engine).await;
         found.errors.extend(result.err());
@@ -242,7 +243,9 @@ impl Registration {
             ObjectRef::new(&built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"), "", name);
         let live = self.objects.get(&target).await?;
         if crd::version(&live, kind.version.as_deref().unwrap_or_default()).is_null() {
-            found.notices.push(format!("Waiting for a CRD that has {kind}; `orkestra generate crd` prints it"));
+            found
+                .notices
+                .push(format!("Waiting for a CRD that has {kind}; `orkestra generate crd` prints it"));
             return Ok(());
         }
         // A CRD that has lost its other versions is ahead of this Katalog.
