@@ -38,7 +38,8 @@ fn every_simulation_of_the_examples_has_the_same_verdict_on_a_real_api_server() 
     let files: Vec<_> = files.iter().map(String::as_str).collect();
     let [in_memory, real] = [&["simulate"][..], &["simulate", "--envtest"]]
         .map(|command| orkestra(repository(), &[command, &files].concat()));
-    assert_eq!(real.stdout, in_memory.stdout, "{}", real.stderr);
+    let verdicts = in_memory.stdout.lines().filter(|line| !line.contains("note: only --envtest checks"));
+    assert_eq!(Vec::from_iter(real.stdout.lines()), Vec::from_iter(verdicts), "{}", real.stderr);
     assert!(
         files.len() >= 9 && real.stdout.ends_with(&format!("\n{} simulations passed\n", files.len())),
         "{real:?}"

@@ -173,7 +173,9 @@ fn a_webhook_that_fails_closed_holds_up_no_finalizer_and_no_other_install() {
     let other = Test::bare();
     let mut launch = with_url(&[]);
     launch.arguments[0] = format!("--namespace={}", other.namespace);
-    let elsewhere = |replicas: u8| other.put(&site(&t, &format!("b{}", fastrand::u64(..)), json!({"replicas": replicas})));
+    let elsewhere = |replicas: u8| {
+        other.put(&site(&t, &format!("b{}", fastrand::u64(..)), json!({"replicas": replicas})))
+    };
     other.write("katalog.yaml", &t.expand(&katalog(security, &LIMIT.replace("max: 5", "max: 7"))));
     let _beside = other.launch(&launch);
     until("the second install", || elsewhere(8).is_err_and(|(code, _)| code == 400));

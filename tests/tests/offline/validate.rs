@@ -91,8 +91,7 @@ fn a_katalog_loads_however_it_was_saved() {
         format!("x-event: &a {event}\n{}", clean.replace(event, "*a")),
     ] {
         let Output { code, stdout, stderr } = run(&[("katalog.yaml", &text)], &[]);
-        let said =
-            "valid: 1 operator (app)\nnote: paths were not checked for app; give a `crdFile` or `--crd`\n";
+        let said = "valid: 1 operator (app)\nnote: paths were not checked for app; give a `schema`, a `crdFile` or `--crd`\n";
         assert_eq!((code, &*stdout, &*stderr), (Some(0), said, ""), "{text:?}");
     }
 }
@@ -146,12 +145,10 @@ fn inputs_come_from_set_and_values() {
 fn what_is_not_implemented_is_refused_by_name() {
     // `@` stands for each key in turn.
     for (template, keys) in [
-        (
-            "@: {a: b}\nspec: {crds: {app: {}}}",
-            "security gateway notification providers lifecycle policy publish",
-        ),
+        ("@: {a: b}\nspec: {crds: {app: {}}}", "notification providers lifecycle policy publish"),
         ("kind: Komposer\nimports: {@: [{url: a}]}\nspec: {crds: {app: {}}}", "registry helm"),
-        ("@: [a]", "enrich enrichAll conversion webhooks serve deletionProtection"),
+        ("gateway: {@: {a: b}}\nspec: {crds: {app: {}}}", "api applyAPI webhooks clusters standalone"),
+        ("@: [a]", "enrich enrichAll serve"),
         ("apiTypes: {kind: App, @: a}", "location"),
         ("operatorBox: {@: {a: b}}", "autoscale hooks constructor providers rollback rollBackOnError"),
         ("operatorBox: {runtime: {@: {a: b}}}", "autoscale"),

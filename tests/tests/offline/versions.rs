@@ -28,13 +28,14 @@ spec:
           host: string
           port: integer
           ports: "[]New"
+          named: map[string]New
           left: string
           right: string
           extra: object
           tier: string | default=basic enum="basic,gold"
         versions:
           v2:
-            spec: {size: integer, host: string, port: integer, ports: "[]Old", left: string, right: string, extra: object, tags: "[]string"}
+            spec: {size: integer, host: string, port: integer, ports: "[]Old", named: "map[string]Old", left: string, right: string, extra: object, tags: "[]string"}
           v1:
             spec: {size: string, address: string, ports: "[]Old", legacy: "map[string]string", tags: "[]string"}
       admission:
@@ -42,8 +43,8 @@ spec:
           paths:
             - from: v2
               to: v3
-              rename: {size: scale.replicas, "ports[].num": "ports[].number", left: right, right: left}
-              omit: [tier, scale.auto, tags, "ports[].note", "ports[].tls"]
+              rename: {size: scale.replicas, "ports[].num": "ports[].number", named.*.num: named.*.number, left: right, right: left}
+              omit: [tier, scale.auto, tags, "ports[].note", "ports[].tls", named.*.note, named.*.tls]
             - from: v1
               to: v2
               set: {host: '{{ listGet (split .spec.address ":") 0 }}', port: '{{ listGet (split .spec.address ":") 1 }}'}
@@ -55,7 +56,7 @@ spec:
                 address: "{{ .spec.host }}{{ with .spec.port }}:{{ . }}{{ end }}"
                 ports: "{{ .spec.ports }}"
                 tags: "{{ toJson .spec.tags }}"
-              omit: [left, right, extra]
+              omit: [left, right, extra, named]
 "#;
 
 fn conversion() -> Arc<Conversion> {
@@ -128,9 +129,15 @@ fn an_edit_in_another_version_wins_and_the_rest_is_restored() {
         old["spec"],
         json!({"size": 2, "right": "l", "ports": [{"name": "a", "num": 1}, {"name": "b", "num": 2}]})
     );
-    old["spec"] = json!({"size": 3, "ports": [{"name": "c", "num": 3}, {"name": "b", "num": 4}]});
-    let wanted = json!({"scale": {"replicas": 3, "auto": true}, "tier": "gold", "ports": [port("c", 3, false), port("b", 4, true)]});
+    old["spec"] = json!({"size": 3, "ports": [{"name": "c", "num": 3}, {"name": "b", "num": 4}, {"name": "a", "num": 1}]});
+    let wanted = json!({"scale": {"replicas": 3, "auto": true}, "tier": "gold", "ports": [port("c", 3, false), port("b", 4, true), port("a", 1, true)]});
     assert_eq!(conversion.convert(&old, "v3").unwrap(), site("v3", wanted));
+}
+
+#[test]
+fn a_rename_reaches_into_the_values_of_a_map() {
+    let converted = conversion().convert(&site("v2", json!({"named": {"a": {"num": 1}}})), "v3").unwrap();
+    assert_eq!(converted["spec"]["named"], json!({"a": {"number": 1, "tls": false}}));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Finds the fields that would not get from one version to another.
 
+use std::collections::HashSet;
+
 use orkestra_core::schema::{compatibility, crd};
 use orkestra_core::{Reads, json};
 use orkestra_katalog::model::ConversionPath;
@@ -44,7 +46,16 @@ pub(super) fn check_path(
     let [from, to] = [&path.from, &path.to]
         .map(|name| Spec { version: name, schema: &crd::schema(manifest, name)["properties"]["spec"] });
     let mut errors = Vec::new();
+    let mut targets = HashSet::new();
     for (old, new) in &path.rename {
+        if !targets.insert(new.as_str()) {
+            let finding = Diagnostic::new(
+                Code::Conversion,
+                new.span,
+                format!("two fields are renamed to `{}`", new.value),
+            );
+            errors.push(finding.with_help("rename one, and `omit` the other"));
+        }
         errors.extend(from.expect(old, old.span, Code::Conversion));
         errors.extend(to.expect(new, new.span, Code::Conversion));
     }
@@ -188,11 +199,15 @@ impl Direction<'_> {
     fn copy_of(&self, field: &str, schema: &Value) -> Option<String> {
         let moved =
             self.renames.iter().find_map(|(old, new)| Some(format!("{new}{}", rest_below(field, old)?)));
-        let place = moved.unwrap_or_else(|| field.to_owned());
+        let is_replaced = self.renames.iter().any(|(_, new)| *new == field);
+        let place = moved.or_else(|| (!is_replaced).then(|| field.to_owned()))?;
         let target = self.to.find(&place).ok().filter(|_| self.path.spec.is_null())?;
         let is_collection =
             |schema: &Value| schema["type"].as_str().map(|name| matches!(name, "object" | "array"));
-        is_collection(schema).zip(is_collection(target)).is_none_or(|(was, is)| was == is).then_some(place)
+        let is_free = |schema: &Value| schema["x-kubernetes-preserve-unknown-fields"] == true;
+        let is_narrowed = is_free(schema) && !is_free(target) && target["properties"].is_object();
+        let is_alike = is_collection(schema).zip(is_collection(target)).is_none_or(|(was, is)| was == is);
+        (is_alike && !is_narrowed).then_some(place)
     }
 
     fn is_read(&self, field: &str) -> bool {

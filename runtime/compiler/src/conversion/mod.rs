@@ -156,7 +156,10 @@ fn compile_fields(compiler: &mut Compiler<'_>, node: &Node) -> Tree {
 }
 
 fn compile_rename(compiler: &mut Compiler<'_>, old: &Text, new: &Text) -> Option<Rename> {
-    let parts = |text: &Text| text.split("[].").map(json::dotted).collect::<Option<Vec<_>>>();
+    let keys = |part: &str| {
+        json::dotted(part).filter(|keys| keys.iter().all(|key| key != "*" && !key.ends_with("[]")))
+    };
+    let parts = |text: &Text| text.replace(".*.", "[].").split("[].").map(keys).collect::<Option<Vec<_>>>();
     let rename = parts(old).zip(parts(new)).and_then(|(mut lists, mut other_lists)| {
         let (from, to) = (lists.pop()?, other_lists.pop()?);
         (lists == other_lists).then_some(Rename { lists, from, to })
@@ -165,7 +168,7 @@ fn compile_rename(compiler: &mut Compiler<'_>, old: &Text, new: &Text) -> Option
         let error = Diagnostic::new(
             Code::Conversion,
             old.span,
-            "a rename needs two paths below `spec`, through the same lists",
+            "a rename needs two paths below `spec`, through the same lists and maps",
         );
         compiler.report(error.with_help("write `size: scale.replicas`, or `ports[].num: ports[].number`"));
     }

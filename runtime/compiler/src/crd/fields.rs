@@ -8,8 +8,8 @@ use orkestra_katalog::model::CelRule;
 use orkestra_katalog::{Code, Diagnostic, Node, NodeKind, Sources, Span};
 use serde_json::{Value, json};
 
-use super::markers::{self, Field, LIST_KEYS, LIST_TYPE, MARKERS, RULES};
-use super::rules;
+use super::markers::{self, Field, LIST_KEYS, LIST_TYPE, MARKERS};
+use super::rules::{self, RULES};
 use crate::suggest::suggest;
 
 pub(super) const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";

@@ -6,9 +6,9 @@ use orkestra_core::json;
 use orkestra_core::schema::validation::UNCHANGED;
 use serde_json::{Number, Value, json};
 
-use super::{pattern, rules};
+use super::pattern;
+use super::rules::{self, RULES};
 
-pub(super) const RULES: &str = "x-kubernetes-validations";
 pub(super) const LIST_TYPE: &str = "x-kubernetes-list-type";
 pub(super) const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
 

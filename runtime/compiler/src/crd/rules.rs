@@ -5,7 +5,7 @@ use orkestra_core::schema::crd;
 use orkestra_core::schema::validation::UNCHANGED;
 use serde_json::Value;
 
-use super::markers::RULES;
+pub(super) const RULES: &str = "x-kubernetes-validations";
 
 /// What is wrong with an item of `x-kubernetes-validations` in `schema`.
 pub(super) fn problem(rule: &Value, schema: &Value) -> Option<String> {

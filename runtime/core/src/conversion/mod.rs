@@ -90,6 +90,7 @@ impl Conversion {
     ) -> Value {
         let target = &self.versions[&path.to];
         let (mut converted, mut failures) = path.apply(cr, target, &self.definitions);
+        let had_failed = remainders.get(&path.to).is_some_and(|remainder| remainder.failed);
         if let Some(remainder) = remainders.remove(&path.to) {
             let violations = |cr: &Value| validation::violations(&target.declared, "", &content(cr), None);
             let unrestored = violations(&converted);
@@ -101,18 +102,22 @@ impl Conversion {
             let forged = violations(&converted).into_iter().filter(|one| !unrestored.contains(one));
             errors.extend(forged.map(|violation| format!("{} has {violation}", well_known::UNCONVERTED)));
             // What has been restored did not need converting.
-            failures.retain(|(field, _)| json::get(&converted, field).is_null());
+            failures
+                .retain(|one| json::get(&converted, &one.0).is_null() && !remainder.expected.contains(one));
         }
         let failed = !failures.is_empty();
         errors.extend(
             failures.into_iter().map(|(field, why)| format!("{} of {}: {why}", field.join("."), path.to)),
         );
         let back = self.path(&path.to, &path.from).zip(self.versions.get(&path.from));
-        let back = back.map(|(reverse, source)| reverse.apply(&converted, source, &self.definitions).0);
+        let back = back.map(|(reverse, source)| reverse.apply(&converted, source, &self.definitions));
+        let (back, mut expected) = back.unwrap_or_default();
+        // A bad value that has just been restored must fail again on its next way there.
+        expected.retain(|_| !had_failed);
         remainders.remove(&path.from);
-        let remainder = Remainder::between(&content(&back.unwrap_or_default()), &content(cr));
-        if let Some(mut remainder) = remainder {
-            remainder.failed = failed;
+        let remainder = Remainder::between(&content(&back), &content(cr));
+        if let Some(mut remainder) = remainder.or_else(|| (!expected.is_empty()).then(Remainder::default)) {
+            (remainder.failed, remainder.expected) = (failed, expected);
             remainders.insert(path.from.clone(), remainder);
         }
         converted

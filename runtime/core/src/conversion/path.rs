@@ -19,10 +19,10 @@ pub struct Path {
     pub computed: Option<Tree>,
 }
 
-/// A field that moves within `spec`, or within each item of a list there.
+/// A field that moves within `spec`, or within each item of a list or a map there.
 #[derive(Debug, Clone)]
 pub struct Rename {
-    /// The lists that both paths lead through, each from the item of the one before.
+    /// The lists and maps that both paths lead through, each from the item of the one before.
     pub lists: Vec<Vec<String>>,
     pub from: Vec<String>,
     pub to: Vec<String>,
@@ -104,8 +104,11 @@ fn take(item: &mut Value, path: &[String]) -> Option<Value> {
 
 fn each_item(value: &mut Value, lists: &[Vec<String>], visit: &mut dyn FnMut(&mut Value)) {
     let Some((list, rest)) = lists.split_first() else { return visit(value) };
-    let items = list.iter().try_fold(value, |value, key| value.get_mut(key)).and_then(Value::as_array_mut);
-    items.into_iter().flatten().for_each(|item| each_item(item, rest, visit));
+    match list.iter().try_fold(value, |value, key| value.get_mut(key)) {
+        Some(Value::Array(items)) => items.iter_mut().for_each(|item| each_item(item, rest, visit)),
+        Some(Value::Object(map)) => map.values_mut().for_each(|item| each_item(item, rest, visit)),
+        _ => {}
+    }
 }
 
 /// Evaluates each field by itself, so that an error costs only that one. A field without a value is removed.

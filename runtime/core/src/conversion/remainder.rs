@@ -3,11 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::path::Failure;
 use crate::json;
 
 /// The parts in which a CR differed from the result of converting it there and back. Lists are kept whole. Clusters
 /// store this, so its JSON must stay readable.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Remainder {
     /// What the CR had.
     had: Value,
@@ -16,6 +17,9 @@ pub(super) struct Remainder {
     /// Whether a field was left out because of an error.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
+    /// What already failed on the way back. The CR had its own values there, so that is no error when it returns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub expected: Vec<Failure>,
 }
 
 impl Remainder {
@@ -24,7 +28,7 @@ impl Remainder {
             return None;
         }
         let (Value::Object(got), Value::Object(had)) = (got, had) else {
-            return Some(Self { had: had.clone(), got: got.clone(), failed: false });
+            return Some(Self { had: had.clone(), got: got.clone(), ..Self::default() });
         };
         let (mut got_parts, mut had_parts) = (Map::new(), Map::new());
         for key in had.keys().chain(got.keys().filter(|key| !had.contains_key(*key))) {
@@ -35,7 +39,7 @@ impl Remainder {
             got_parts.extend(parts.0.map(|part| (key.clone(), part)));
             had_parts.extend(parts.1.map(|part| (key.clone(), part)));
         }
-        Some(Self { had: had_parts.into(), got: got_parts.into(), failed: false })
+        Some(Self { had: had_parts.into(), got: got_parts.into(), ..Self::default() })
     }
 
     /// `current` with what the CR had, wherever it still has what came back then.

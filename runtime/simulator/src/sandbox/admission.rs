@@ -7,7 +7,7 @@ use std::sync::Arc;
 use orkestra_core::reconcile::review::{self, Request, Verdict};
 use orkestra_core::scheduler::Clock;
 use orkestra_core::schema::{Kind, validation};
-use orkestra_core::{ApiError, Object, ObjectRef, Operator, Reads, json, protection, well_known};
+use orkestra_core::{ApiError, Object, ObjectRef, Operator, Reads, json, protection};
 use orkestra_katalog::model::AdmissionOperation;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -15,9 +15,6 @@ use serde_json::{Value, json};
 use super::world::SandboxWorld;
 use super::{Sandbox, block_on};
 use crate::store::{Stored, merge, replacement, without_server_fields};
-
-/// The name under which operators write.
-pub(super) const RUNTIME_USER: &str = well_known::MANAGER;
 
 impl Sandbox {
     /// The checks of the operators' CRDs that only a real API server makes.

@@ -16,7 +16,6 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::Sandbox;
-use super::admission::RUNTIME_USER;
 use crate::action::Action;
 use crate::store::Stored;
 
@@ -164,8 +163,9 @@ impl World for SandboxWorld<'_> {
     }
 
     async fn write(&self, target: &ObjectRef, write: Write<'_>) -> Result<Option<Arc<Object>>, ApiError> {
-        let admit =
-            |change: &Value| self.sandbox.admitted_change(target, change, &json!({"username": RUNTIME_USER}));
+        let admit = |change: &Value| {
+            self.sandbox.admitted_change(target, change, &json!({"username": well_known::MANAGER}))
+        };
         let admitted = match write {
             Write::Create(change) | Write::Apply { body: change, .. } | Write::Patch(change, _) => {
                 admit(change)?
