@@ -16,7 +16,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the operators of a Katalog
-    Run(Run),
+    Run(Box<Run>),
     /// Check a Katalog, without a cluster
     Validate(crate::validate::Validate),
     /// Test operators against a cluster in memory

@@ -90,9 +90,8 @@ fn random(schema: &Value, rng: &mut Rng) -> Value {
         }
         _ => {
             let fields = schema["properties"].as_object().unwrap().iter();
-            fields
-                .filter_map(|(key, field)| (rng.u8(..4) > 0).then(|| (key.clone(), random(field, rng))))
-                .collect()
+            let chosen: Vec<_> = fields.filter(|_| rng.u8(..4) > 0).collect();
+            chosen.into_iter().map(|(key, field)| (key.clone(), random(field, rng))).collect()
         }
     }
 }
