@@ -37,6 +37,8 @@ pub(super) struct Metadata<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct OwnerReference {
+    #[serde(rename = "apiVersion")]
+    api_version: String,
     kind: String,
     name: String,
     /// Only in our annotation.
@@ -75,7 +77,8 @@ impl Metadata<'_> {
         let keep = text(&self.annotations, well_known::KEEP);
         let share = text(&self.annotations, well_known::SHARED);
         let owner_uid = text(&self.labels, well_known::OWNER_UID).map(Uid::from);
-        let controller = self.owner_references.iter().find(|owner| owner.controller).map(|owner| &*owner.uid);
+        let reference = self.owner_references.iter().find(|owner| owner.controller);
+        let controller = reference.map(|owner| &*owner.uid);
         let second_owner =
             self.owner_references.iter().find(|owner| is_second_owner(&owner.kind, &owner.name));
         let second_owner = second_owner.map(|owner| &*owner.uid);
@@ -90,6 +93,7 @@ impl Metadata<'_> {
         Ownership {
             controller: controller
                 .map(|uid| owner_uid.clone().filter(|same| **same == *uid).unwrap_or_else(|| uid.into())),
+            controller_api_version: reference.map(|owner| intern(&owner.api_version)),
             owner_uid,
             operator: text(&self.labels, well_known::OPERATOR).as_deref().map(intern),
             second_owner: second_owner.map(Uid::from),

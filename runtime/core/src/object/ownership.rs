@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::schema::TypeRef;
+
 use super::event_record::EventKey;
 use super::managed_fields::ManagedFields;
 use crate::well_known;
@@ -16,6 +18,8 @@ pub struct Ownership {
     pub owner_uid: Option<Uid>,
     /// The uid in its controlling owner reference.
     pub controller: Option<Uid>,
+    /// The `apiVersion` in that reference.
+    pub controller_api_version: Option<Arc<str>>,
     /// The value of our operator label.
     pub operator: Option<Arc<str>>,
     /// The uid of the ControllerRevision that we add as a second owner, so that a foreground deletion of the
@@ -50,6 +54,12 @@ impl Ownership {
     /// Whether it was made without an owner reference.
     pub(crate) fn is_detached(&self) -> bool {
         self.owner_location.is_some()
+    }
+
+    /// Whether its controller is named in another version than this. The garbage collector cannot follow a reference
+    /// to a version that has been retired.
+    pub(crate) fn has_other_api_version(&self, owner: &TypeRef) -> bool {
+        self.controller_api_version.as_deref().is_some_and(|found| found != owner.api_version)
     }
 
     pub(crate) fn owner_location_of(kind: &str, namespace: &str) -> String {

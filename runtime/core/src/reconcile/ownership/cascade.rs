@@ -79,8 +79,11 @@ pub(super) async fn ensure(
         Ok(Some(objects)) => objects.into_iter().find(|object| object.name() == object_ref.name),
         Err(error) => return defer_if_forbidden(writes, &error),
     };
-    let is_intact =
-        |object: &Arc<Object>| which == CascadeObject::SecondOwner || object.ownership.controller.is_some();
+    let is_intact = |object: &Arc<Object>| {
+        let found = &object.ownership;
+        which == CascadeObject::SecondOwner
+            || (found.controller.is_some() && !found.has_other_api_version(ctx.cr().type_ref()))
+    };
     if existing.as_ref().is_some_and(is_intact) {
         return Ok(existing);
     }

@@ -7,7 +7,7 @@ use crate::reconcile::context::Context;
 use crate::reconcile::outcome::Abort;
 use crate::reconcile::render::checked_ref;
 use crate::schema::TypeRef;
-use crate::{ApiError, Object, ObjectRef, World, json, well_known};
+use crate::{ApiError, KindName, Object, ObjectRef, World, json, well_known};
 
 /// Whether an object is a child of this CR. That includes one with no owner reference that has lost our labels.
 pub(crate) fn is_ours(cr: &Object, object: &Object) -> bool {
@@ -63,8 +63,14 @@ pub(crate) async fn living_owner(world: &impl World, object: &Object) -> Result<
     let text = |key| json::text(&owner, &[key]);
     let describe =
         |error: ApiError| format!("cannot tell whether the owner of {object} still exists: {error}");
-    let name = (&TypeRef::new(text("apiVersion"), text("kind"))).into();
-    let Some(kind) = world.kind(&name).await.map_err(describe)? else { return Ok(None) };
+    let mut name: KindName = (&TypeRef::new(text("apiVersion"), text("kind"))).into();
+    let mut kind = world.kind(&name).await.map_err(describe)?;
+    if kind.is_none() {
+        // An owner outlives the version in which it was named.
+        name.version = None;
+        kind = world.kind(&name).await.map_err(describe)?;
+    }
+    let Some(kind) = kind else { return Ok(None) };
     let Ok(owner_ref) = checked_ref(&kind, text("namespace"), text("name")) else { return Ok(None) };
     let found = world.fetch(&owner_ref).await.map_err(describe)?;
     Ok(found.filter(|found| *found.uid == *text("uid")).map(|found| found.to_string()))

@@ -100,6 +100,7 @@ pub(crate) async fn patch_metadata(
     let is_controlled = writes.is_controlled(ctx, &object_ref, marks.keep);
     let second_owner = if is_controlled { cascade::ensure_second_owner(ctx, writes).await? } else { None };
     let has_owners = found.controller.as_ref() == is_controlled.then_some(&cr.uid)
+        && !found.has_other_api_version(cr.type_ref())
         && found.second_owner.as_deref() == second_owner.as_ref().and_then(|owner| owner["uid"].as_str());
     let has_labels = found.owner_uid.as_ref() == Some(&cr.uid)
         && found.operator.as_deref() == Some(&ctx.operator.label)
