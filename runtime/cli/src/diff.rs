@@ -66,7 +66,7 @@ fn crd_section(
     Ok(text
         + &unified(&Difference {
             object,
-            action: Action::Change,
+            action: if before.is_null() { Action::Create } else { Action::Change },
             before: before.clone(),
             after: after.clone(),
         })?
@@ -149,7 +149,7 @@ fn summary(diff: &Diff) -> String {
     let crds = if diff.crds.is_empty() {
         String::new()
     } else {
-        format!("{} to change; ", count(diff.crds.len(), "CRD"))
+        format!("{} to apply; ", count(diff.crds.len(), "CRD"))
     };
     format!("{crds}{}{states}: {actions}", count(diff.crs.len(), "CR"))
 }

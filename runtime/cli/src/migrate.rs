@@ -34,9 +34,9 @@ pub async fn migrate(arguments: &Migrate) -> Result<(), String> {
     let program = arguments.files.load()?;
     let defined =
         program.operators.iter().filter_map(|one| Some((&one.installation.crd.as_ref()?.body, one)));
-    let defined: Vec<_> = defined.filter(|(manifest, _)| crd::versions(manifest).count() > 1).collect();
+    let defined: Vec<_> = defined.collect();
     if defined.is_empty() {
-        return Err("no entry's CRD has more than one version, so there is nothing to migrate".into());
+        return Err("no entry has a `schema` or a `crdFile`, so there is nothing to migrate".into());
     }
     let connection = arguments.target.connect().await?;
     connection.check().await?;
@@ -67,6 +67,11 @@ async fn migrate_crd(
         .await
         .map_err(|error| format!("cannot list its CRs: {error}"))?;
     let total = count(crs.len(), "CR");
+    if crd::versions(&live).count() == 1 {
+        // Only the CRs that a client wrote in a version which has been retired since are left to mend.
+        let is_old = |entry: &Value| entry["apiVersion"] != kind.type_ref.api_version;
+        crs.retain(|cr| json::items(&cr["metadata"]["managedFields"]).iter().any(is_old));
+    }
     let rewrites = stream::iter(crs).map(|cr| rewrite(cluster, &kind, cr, conversion));
     let results: Vec<_> = rewrites.buffered(WRITES_AT_ONCE).collect().await;
     let errors: Vec<_> = results.into_iter().filter_map(Result::err).collect();
@@ -88,7 +93,9 @@ async fn migrate_crd(
         .await
         .map_err(|error| format!("cannot update its storedVersions: {error}"))?;
     let others: Vec<_> = crd::versions(&live).map(|(name, _)| name).filter(|name| *name != storage).collect();
-    Ok(format!("{total} stored as {storage}; {} can be retired", others.join(", ")))
+    let retirable =
+        if others.is_empty() { String::new() } else { format!("; {} can be retired", others.join(", ")) };
+    Ok(format!("{total} stored as {storage}{retirable}"))
 }
 
 /// Checks that a rewrite would store CRs as the Katalog says, and lose nothing.
@@ -156,18 +163,6 @@ fn in_version(entry: &Value, kind: &Kind, conversion: Option<&Conversion>) -> Va
     let route = conversion.and_then(|conversion| conversion.route(from, kind.type_ref.version()));
     let mut entry = entry.clone();
     entry["apiVersion"] = kind.type_ref.api_version.clone().into();
-    let field_set = |path: &[String]| -> Vec<_> {
-        ["fieldsV1".to_owned(), "f:spec".to_owned()]
-            .into_iter()
-            .chain(path.iter().map(|key| format!("f:{key}")))
-            .collect()
-    };
-    for path in route.into_iter().flatten() {
-        let renames = path.renames.iter().filter(|rename| rename.lists.is_empty());
-        let taken: Vec<_> = renames
-            .filter_map(|rename| Some((rename, json::remove(&mut entry, &field_set(&rename.from))?)))
-            .collect();
-        taken.into_iter().for_each(|(rename, owned)| *json::slot(&mut entry, &field_set(&rename.to)) = owned);
-    }
+    route.into_iter().flatten().for_each(|path| path.convert_field_set(&mut entry["fieldsV1"]));
     entry
 }

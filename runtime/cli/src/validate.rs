@@ -74,15 +74,18 @@ pub fn validate(arguments: &Validate) -> Result<(), String> {
     Ok(())
 }
 
-/// The CRDs in a file, which may be what `kubectl get crds -o yaml` prints, or else those of the Katalog there.
-fn earlier_crds(path: &Path, current: &Files) -> Result<Vec<Value>, String> {
+/// The CRDs in a file, which may be what `kubectl get crds -o yaml` prints, or else those of the Katalog there, each
+/// with the name of its entry.
+fn earlier_crds(path: &Path, current: &Files) -> Result<Vec<(Option<String>, Value)>, String> {
     let documents = if path.is_dir() { Vec::new() } else { read_documents(path, &mut Sources::default())? };
     let documents: Vec<_> = documents.iter().map(Node::to_json).collect();
     let objects = documents
         .iter()
         .flat_map(|one| one["items"].as_array().map_or(std::slice::from_ref(one), Vec::as_slice));
-    let crds: Vec<_> =
-        objects.filter(|object| object["kind"] == "CustomResourceDefinition").cloned().collect();
+    let crds: Vec<_> = objects
+        .filter(|object| object["kind"] == "CustomResourceDefinition")
+        .map(|crd| (None, crd.clone()))
+        .collect();
     if !crds.is_empty() {
         return Ok(crds);
     }
@@ -95,7 +98,11 @@ fn earlier_crds(path: &Path, current: &Files) -> Result<Vec<Value>, String> {
     earlier.diagnostics.retain(Diagnostic::is_error);
     report(&earlier.diagnostics, &earlier.sources)
         .map_err(|count| format!("cannot compare with {}: {count} in it", path.display()))?;
-    Ok(crate::generate::crds(&earlier))
+    let defined = earlier
+        .operators
+        .iter()
+        .filter_map(|one| Some((Some(one.name.clone()), one.installation.crd.as_ref()?.body.clone())));
+    Ok(defined.collect())
 }
 
 fn severity(diagnostic: &Diagnostic) -> &'static str {

@@ -122,8 +122,9 @@ impl Program {
         ["orkestra"].into_iter().chain(words).collect::<Vec<_>>().join("-").to_lowercase()
     }
 
-    /// Reports each unapproved change from these CRDs to the entries' that could break stored CRs.
-    pub fn check_against(&mut self, earlier: &[Value]) {
+    /// Reports each unapproved change from these CRDs to the entries' that could break stored CRs. A CRD
+    /// that comes with the name of its entry is found even if the entry's kind has changed.
+    pub fn check_against(&mut self, earlier: &[(Option<String>, Value)]) {
         let identity = |crd: &Value| [&crd["spec"]["group"], &crd["spec"]["names"]["kind"]].map(Value::clone);
         for operator in &self.operators {
             let Installation { crd: Some(Manifest { body, .. }), approved, span, .. } =
@@ -131,9 +132,11 @@ impl Program {
             else {
                 continue;
             };
-            let old = earlier
+            let same_kind = earlier
                 .iter()
-                .find(|old| crd::name(old) == crd::name(body) || identity(old) == identity(body));
+                .find(|(_, old)| crd::name(old) == crd::name(body) || identity(old) == identity(body));
+            let same_entry = || earlier.iter().find(|(entry, _)| entry.as_ref() == Some(&operator.name));
+            let old = same_kind.or_else(same_entry).map(|(_, old)| old);
             let Some(breaking) =
                 old.and_then(|old| BreakingChanges::unapproved(old, body, approved.as_deref()))
             else {

@@ -83,6 +83,9 @@ fn the_guide_takes_the_stored_crs_to_v2_and_retires_v1() {
     let summary = in_cluster(&t, "migrate").success();
     assert!(guide.contains(summary.trim()), "{summary}");
 
+    // A client that has not moved yet.
+    t.cr(SITE, "late", json!({"image": "nginx"}));
+
     check(with_v2).success();
     install().success();
     let _third = Pod::of(&t, "sites").ready();
@@ -90,6 +93,8 @@ fn the_guide_takes_the_stored_crs_to_v2_and_retires_v1() {
     assert_eq!(t.exists(CRD, "sites.$GROUP")["spec"]["conversion"], json!({"strategy": "None"}));
     assert_eq!((by_name(&t, V2, "/spec/replicas"), by_name(&t, V2, "/spec/image")), (sizes, images));
     assert_eq!(children(), before);
+    in_cluster(&t, "migrate").success();
+    t.cr(V2, "late", json!({"image": "nginx:2"}));
     // The manager that applied `size` now owns `replicas`, so leaving it out brings the default back.
     t.cr(V2, "site-7", json!({"image": "nginx:7"}));
     t.wait("Deployment", "site-7", |deployment| deployment["spec"]["replicas"] == 1);
@@ -102,7 +107,8 @@ fn a_crd_file_converts_too_and_a_client_of_the_old_version_loses_no_field() {
     let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
     let mut manifest =
         crd(&t.group, "Site", "Namespaced", object(json!({"seats": text, "legacy": text})), Value::Null);
-    t.put(&manifest).unwrap();
+    t.write("crd.json", &manifest.to_string());
+    t.run("spec: {crds: {site: {crdFile: crd.json}}}").stop();
     t.cr(SITE, "good", json!({"seats": "4", "legacy": "kept"}));
     t.cr(SITE, "bad", json!({"seats": "many"}));
     let mut v2 = crd(
@@ -154,11 +160,50 @@ spec:
     );
     assert_eq!(t.exists(V2, "good")["spec"], json!({"hall": {"seats": 5, "heated": true}}));
 
+    // Otherwise a server-side apply could not take the conversion out again.
+    let managers = t.exists(CRD, "sites.$GROUP")["metadata"]["managedFields"].take();
+    let mut ours = managers.as_array().unwrap().iter().filter(|entry| entry["manager"] == "orkestra-runtime");
+    assert!(ours.all(|entry| entry["fieldsV1"]["f:spec"]["f:conversion"].is_null()), "{managers}");
+
     // A second install leaves the CRD to the first.
     let mut launch = with_url(&[]);
     launch.arguments[0] = "--namespace=elsewhere".into();
     t.launch(&launch).says(&t.expand("converts sites.$GROUP; to have this installation do it"));
     assert_eq!(run.said("Registered the conversion webhook").len(), 1);
+}
+
+#[test]
+fn every_child_names_the_new_version_and_none_is_replaced() {
+    let t = Test::bare();
+    let katalog = |version: &str, more: &str| {
+        format!(
+            "
+spec:
+  crds:
+    site:
+      apiTypes: {{group: $GROUP, version: {version}, kind: Site}}
+      schema: {{spec: {{size: integer}}, {more}}}
+      operatorBox:
+        reconcile:
+          onCreate: {{secrets: [{{name: site-once, data: {{a: '{{{{ randomHex 8 }}}}'}}}}]}}
+          onReconcile: {{jobs: [{{name: site-job, image: a}}]}}
+          onDelete: {{jobs: [{{name: backup, image: a}}]}}"
+        )
+    };
+    let _run = t.run(&katalog("v1", ""));
+    t.cr(SITE, "a", json!({}));
+    let children = || [t.exists("Secret", "site-once"), t.exists("Job", "site-job")];
+    let identities = || children().map(|child| (child["metadata"]["uid"].clone(), child["data"].clone()));
+    let before = identities();
+    t.write("katalog.yaml", &katalog("v2", "versions: {v1: {}}"));
+    until("every reference to name v2", || {
+        let owned = children().into_iter().chain(t.list("apps/v1/ControllerRevision"));
+        let owners = owned.filter_map(|one| one["metadata"]["ownerReferences"].as_array().cloned()).flatten();
+        let versions =
+            owners.filter(|owner| owner["kind"] == "Site").map(|mut owner| owner["apiVersion"].take());
+        Vec::from_iter(versions) == vec![json!(t.expand("$GROUP/v2")); 3]
+    });
+    assert_eq!(identities(), before);
 }
 
 #[test]
@@ -170,7 +215,7 @@ fn the_runtime_applies_a_compatible_change_and_holds_back_a_breaking_one() {
     let fields = || {
         t.exists(CRD, "sites.$GROUP")["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"].take()
     };
-    assert_eq!(in_cluster(&t, "migrate").code, Some(1));
+    assert!(in_cluster(&t, "migrate").success().ends_with("1 CR stored as v1\n"));
 
     let second = first.replace("image: string", "image: string, port: integer");
     t.write("katalog.yaml", &second);

@@ -82,6 +82,12 @@ impl Kubectl<'_> {
 
         let refused = self.run(&format!("delete {site}")).stderr;
         assert!(refused.contains("Site blog is protected from deletion"), "{refused}");
+        self.run(&format!("label namespace {namespace} orkestra.io/deletion-protection=true")).success();
+        for object in [format!("crd sites.{}", self.group), format!("namespace {namespace}")] {
+            let refused = self.run(&format!("delete {object} --wait=false")).stderr;
+            assert!(refused.contains("is protected from deletion"), "{object}: {refused}");
+        }
+        self.run(&format!("label namespace {namespace} orkestra.io/deletion-protection-")).success();
         self.run(&format!("delete namespace {namespace} --wait=false")).success();
         let why = format!("get namespace {namespace} -o jsonpath='{{.status.conditions[*].message}}'");
         until("the Namespace to name the obstacle", || {

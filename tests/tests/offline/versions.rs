@@ -23,19 +23,25 @@ spec:
         types:
           Old: {name: string, num: integer, note: string}
           New: {name: string, number: integer, tls: boolean | default=false}
+          Keyed: {id: string | required=true, weight: integer, tls: boolean}
+          Route: {host: string, path: string, tls: boolean}
+          OldKeyed: {key: string, weight: integer}
+          OldRoute: {host: string, path: string}
         spec:
           scale: {replicas: integer | maximum=1000, auto: boolean}
           host: string
           port: integer
           ports: "[]New"
           named: map[string]New
+          keyed: "[]Keyed | listType=map listMapKey=id"
+          routes: "[]Route"
           left: string
           right: string
           extra: object
           tier: string | default=basic enum="basic,gold"
         versions:
           v2:
-            spec: {size: integer, host: string, port: integer, ports: "[]Old", named: "map[string]Old", left: string, right: string, extra: object, tags: "[]string"}
+            spec: {size: integer, host: string, port: integer, ports: "[]Old", named: "map[string]Old", keyed: "[]OldKeyed", routes: "[]OldRoute", left: string, right: string, extra: object, tags: "[]string"}
           v1:
             spec: {size: string, address: string, ports: "[]Old", legacy: "map[string]string", tags: "[]string"}
       admission:
@@ -43,8 +49,8 @@ spec:
           paths:
             - from: v2
               to: v3
-              rename: {size: scale.replicas, "ports[].num": "ports[].number", named.*.num: named.*.number, left: right, right: left}
-              omit: [tier, scale.auto, tags, "ports[].note", "ports[].tls", named.*.note, named.*.tls]
+              rename: {size: scale.replicas, "ports[].num": "ports[].number", "keyed[].key": "keyed[].id", named.*.num: named.*.number, left: right, right: left}
+              omit: [tier, scale.auto, tags, "ports[].note", "ports[].tls", named.*.note, named.*.tls, "keyed[].tls", "routes[].tls"]
             - from: v1
               to: v2
               set: {host: '{{ listGet (split .spec.address ":") 0 }}', port: '{{ listGet (split .spec.address ":") 1 }}'}
@@ -56,7 +62,7 @@ spec:
                 address: "{{ .spec.host }}{{ with .spec.port }}:{{ . }}{{ end }}"
                 ports: "{{ .spec.ports }}"
                 tags: "{{ toJson .spec.tags }}"
-              omit: [left, right, extra, named]
+              omit: [left, right, extra, named, keyed, routes]
 "#;
 
 fn conversion() -> Arc<Conversion> {
@@ -133,6 +139,83 @@ fn an_edit_in_another_version_wins_and_the_rest_is_restored() {
     assert_eq!(conversion.convert(&old, "v3").unwrap(), site("v3", wanted));
 }
 
+/// The spec in v3, after a client of v2 has replaced it.
+fn edited_in_v2(spec: Value, edited: Value) -> Value {
+    let conversion = conversion();
+    let mut old = conversion.convert(&site("v3", spec), "v2").unwrap();
+    old["spec"] = edited;
+    conversion.convert(&old, "v3").unwrap()["spec"].take()
+}
+
+#[test]
+fn removing_a_field_in_the_old_version_keeps_the_siblings_that_it_has_in_the_new() {
+    assert_eq!(
+        edited_in_v2(json!({"scale": {"replicas": 2, "auto": true}}), json!({}))["scale"],
+        json!({"auto": true})
+    );
+    assert_eq!(
+        edited_in_v2(json!({"scale": {"replicas": 2}, "tier": "gold"}), json!({})),
+        json!({"tier": "gold"})
+    );
+}
+
+#[test]
+fn what_only_one_version_has_of_an_item_follows_that_item_and_no_other() {
+    let keyed = json!({"keyed": [{"id": "a", "weight": 1, "tls": true}, {"id": "b", "tls": false}]});
+    let edited = json!({"keyed": [{"key": "new", "weight": 1}, {"key": "b", "weight": 2}]});
+    assert_eq!(
+        edited_in_v2(keyed, edited)["keyed"],
+        json!([{"id": "new", "weight": 1}, {"id": "b", "weight": 2, "tls": false}])
+    );
+    let named = json!({"ports": [{"name": "a", "number": 1, "tls": true}]});
+    assert_eq!(
+        edited_in_v2(named, json!({"ports": [{"name": "z", "num": 9}]}))["ports"][0]["tls"],
+        json!(false)
+    );
+
+    // Each route is a host and a path, and only "xa" has `tls` to begin with.
+    let route = |text: &&str| json!({"host": text[..1], "path": text[1..]});
+    for (before, after, wanted) in [
+        (["xa", "ya"], &["ya", "xa"][..], Some(1)),
+        (["xa", "ya"], &["ya"], None),
+        (["xa", "yb"], &["zc", "wa", "yb"], Some(1)),
+        (["xa", "yb"], &["wc", "yb"], Some(0)),
+        (["xa", "yb"], &["va", "wa", "yb"], None),
+        (["xa", "xa"], &["xa", "xa", "xa"], Some(0)),
+    ] {
+        let mut spec = json!({"routes": Vec::from_iter(before.iter().map(route))});
+        spec["routes"][0]["tls"] = true.into();
+        let routes =
+            edited_in_v2(spec, json!({"routes": Vec::from_iter(after.iter().map(route))}))["routes"].take();
+        let secure = Vec::from_iter((0..after.len()).filter(|at| routes[at]["tls"] == true));
+        assert_eq!(secure, Vec::from_iter(wanted), "{before:?} to {after:?}");
+    }
+}
+
+#[test]
+fn one_kept_value_in_a_long_list_takes_little_room() {
+    let mut routes = Vec::from_iter((0..3000).map(|at| json!({"host": format!("{at:0100}")})));
+    routes[7]["tls"] = true.into();
+    let old = conversion().convert(&site("v3", json!({"routes": routes})), "v2").unwrap();
+    assert!(old["metadata"].to_string().len() < 64 << 10);
+}
+
+#[test]
+fn a_manager_owns_the_same_values_in_the_new_version() {
+    let keyed = |key: &str| json!({format!(r#"k:{{"{key}":"a"}}"#): {".": {}, format!("f:{key}"): {}}});
+    let mut fields = json!({"f:spec": {"f:size": {}, "f:address": {}}});
+    let conversion = conversion();
+    conversion.path("v1", "v2").unwrap().convert_field_set(&mut fields);
+    assert_eq!(fields["f:spec"], json!({"f:size": {}, "f:address": {}, "f:host": {}, "f:port": {}}));
+    fields["f:spec"] =
+        json!({"f:size": {}, "f:left": {}, "f:keyed": keyed("key"), "f:named": {"f:a": {"f:num": {}}}});
+    conversion.path("v2", "v3").unwrap().convert_field_set(&mut fields);
+    assert_eq!(
+        fields["f:spec"],
+        json!({"f:scale": {"f:replicas": {}}, "f:right": {}, "f:keyed": keyed("id"), "f:named": {"f:a": {"f:number": {}}}})
+    );
+}
+
 #[test]
 fn a_rename_reaches_into_the_values_of_a_map() {
     let converted = conversion().convert(&site("v2", json!({"named": {"a": {"num": 1}}})), "v3").unwrap();
@@ -149,7 +232,7 @@ fn a_value_that_does_not_convert_or_gets_round_the_schema_marks_only_its_cr() {
     }
     let mut forged = site("v2", json!({}));
     forged["metadata"]["annotations"][UNCONVERTED] =
-        json!({"v3": {"had": {"spec": {"tier": "root"}, "metadata": {"name": "b"}}, "got": {"spec": {"tier": "basic"}}}}).to_string().into();
+        json!({"v3": {"fields": {"spec": {"fields": {"tier": {"changed": {"had": "root", "got": "basic"}}}}, "metadata": {"lost": {"name": "b"}}}}}).to_string().into();
     let converted = conversion.convert(&forged, "v3").unwrap();
     assert!(
         error(&converted).contains("spec.tier: must be one of") && converted["metadata"]["name"] == "a",
@@ -222,4 +305,8 @@ fn against_names_each_change_that_could_break_a_stored_cr() {
     ] {
         assert_eq!(changes(old, new), wanted);
     }
+    let renamed = std::fs::read_to_string(folder.path().join("katalog.yaml")).unwrap();
+    std::fs::write(folder.path().join("old.yaml"), renamed.replace("Site", "Page")).unwrap();
+    let output = orkestra(folder.path(), &["validate", "--against=old.yaml"]);
+    assert!(output.stderr.contains("the CRD's kind changes from Page to Site"), "{output:?}");
 }

@@ -10,8 +10,6 @@ mod values_files;
 use clap::Subcommand;
 use orkestra::internal::Files;
 
-pub use self::crd::crds;
-
 /// What to print.
 #[derive(Subcommand)]
 pub enum Generate {

@@ -2,7 +2,7 @@
 
 use orkestra::internal::{Cluster, unreadable};
 use orkestra_core::schema::compatibility::BreakingChanges;
-use orkestra_core::schema::crd;
+use orkestra_core::schema::{Kind, crd};
 use orkestra_core::{ApiError, ObjectRef, Operator, json};
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use super::lists::built_in;
 pub struct CrdDiff {
     pub operator: String,
     pub name: String,
-    /// The `spec.versions` in the cluster, and in the Katalog.
+    /// The `spec.versions` in the cluster, which is null if it lacks the CRD, and in the Katalog.
     pub versions: [Value; 2],
     pub breaking: Option<BreakingChanges>,
     pub is_approved: bool,
@@ -24,17 +24,22 @@ pub async fn live_crd(cluster: &Cluster, name: &str) -> Result<(ObjectRef, Value
     Ok((target, live))
 }
 
-/// None if the entry has no CRD, or the cluster has the same one or none.
-pub async fn compare(cluster: &Cluster, operator: &Operator) -> Result<Option<CrdDiff>, ApiError> {
+/// None if the entry has no CRD, or the cluster has the same one. `installed` is the entry's kind in the cluster.
+pub async fn compare(
+    cluster: &Cluster,
+    operator: &Operator,
+    installed: Option<&Kind>,
+) -> Result<Option<CrdDiff>, ApiError> {
     let Some(wanted) = operator.installation.crd.as_ref().map(|manifest| &manifest.body) else {
         return Ok(None);
     };
-    let live = match live_crd(cluster, crd::name(wanted)).await {
-        Err(ApiError { code: 404, .. }) => return Ok(None),
+    let name = installed.map_or_else(|| crd::name(wanted).to_owned(), Kind::resource);
+    let live = match live_crd(cluster, &name).await {
+        Err(ApiError { code: 404, .. }) => Value::Null,
         other => other?.1,
     };
     let (breaking, versions) = (
-        BreakingChanges::between(&live, wanted),
+        BreakingChanges::between(&live, wanted).filter(|_| !live.is_null()),
         [&live, wanted].map(|crd| stored_form(&crd["spec"]["versions"])),
     );
     Ok((breaking.is_some() || !json::same(&versions[0], &versions[1])).then(|| CrdDiff {

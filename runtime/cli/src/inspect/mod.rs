@@ -79,7 +79,7 @@ pub async fn diff(arguments: &InspectArguments) -> Result<Diff, String> {
     inspector.namespaces = target.namespace.iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
     let mut diff = Diff::default();
     for (operator, kind) in program.operators.iter().zip(&inspector.primaries) {
-        match crds::compare(&inspector.cluster, operator).await {
+        match crds::compare(&inspector.cluster, operator, kind.as_deref()).await {
             Ok(changed) => diff.crds.extend(changed),
             Err(ApiError { code: 403, .. }) => {
                 diff.notes.push(format!(
@@ -95,7 +95,9 @@ pub async fn diff(arguments: &InspectArguments) -> Result<Diff, String> {
                     diff.errors.push(format!("{}: {error}", operator.name));
                 }
             }
-            None => diff.notes.push(format!("{} is not installed, so it has no CRs", operator.primary.kind)),
+            None => diff
+                .notes
+                .push(format!("{} is not installed, so no CR of it is evaluated", operator.primary.kind)),
         }
     }
     let guessed: BTreeSet<_> =

@@ -67,12 +67,7 @@ pub(super) fn check_path(
     let mut read = Reads::default();
     for one in reads {
         read.add(&one.path);
-        let keys: Vec<_> = one
-            .path
-            .iter()
-            .map_while(|step| if let Step::Key(key) = step { Some(&**key) } else { None })
-            .collect();
-        if let Some(keys) = keys.strip_prefix(&["spec"]).filter(|keys| one.is_explicit && !keys.is_empty()) {
+        if let Some(keys) = spec_keys(one).filter(|_| one.is_explicit) {
             errors.extend(from.expect(&keys.join("."), one.span, Code::UnknownField));
         }
     }
@@ -87,6 +82,16 @@ pub(super) fn check_path(
             .extend(Direction { path, from: to, to: from, renames: &renames, computed, read: &read }.check());
     }
     findings
+}
+
+/// The keys below `spec` with which a read starts.
+pub(super) fn spec_keys(read: &ContextRead) -> Option<Vec<String>> {
+    let mut keys = read
+        .path
+        .iter()
+        .map_while(|step| if let Step::Key(key) = step { Some(key.to_string()) } else { None });
+    keys.next().filter(|root| root == "spec")?;
+    Some(Vec::from_iter(keys)).filter(|keys| !keys.is_empty())
 }
 
 fn check_keys(node: &Node, path: &str, to: Spec<'_>, errors: &mut Vec<Diagnostic>) {
@@ -175,9 +180,11 @@ impl Direction<'_> {
                 "converting {from} to {to} drops {}, so {to} does not show the value",
                 listed(&fields)
             );
+            let quoted =
+                |field: &String| if field.contains('[') { format!("\"{field}\"") } else { field.clone() };
             let help = format!(
                 "carry it over; or if {to} is meant to lack it, add `omit: [{}]`, and an annotation keeps it",
-                dropped.join(", ")
+                Vec::from_iter(dropped.iter().map(quoted)).join(", ")
             );
             findings.push(Diagnostic::new(Code::DroppedField, self.path.span, message).with_help(help));
         }

@@ -118,12 +118,14 @@ fn compile_path(
         return Vec::new();
     }
     let (start, errors) = (compiler.reads.len(), compiler.diagnostics.len());
+    let mut derived = Vec::new();
     let path = Path {
         from: from.value.clone(),
         to: to.value.clone(),
         copies: spec.is_null(),
         renames: rename.iter().filter_map(|(old, new)| compile_rename(compiler, old, new)).collect(),
-        computed: computed.map(|node| compile_fields(compiler, node)),
+        computed: computed.map(|node| compile_fields(compiler, node, &mut Vec::new(), &mut derived)),
+        derived,
     };
     let reverse = find(to, from).is_none().then(|| Path {
         from: path.to.clone(),
@@ -131,6 +133,7 @@ fn compile_path(
         copies: true,
         renames: path.renames.iter().map(Rename::reversed).collect(),
         computed: None,
+        derived: Vec::new(),
     });
     if errors == compiler.diagnostics.len() && !compiler.incomplete {
         let findings = fields::check_path(written, reverse.is_some(), &compiler.reads[start..], manifest);
@@ -139,8 +142,30 @@ fn compile_path(
     [path].into_iter().chain(reverse).collect()
 }
 
+/// Compiles the fields below `at`, and adds what each is made from to `derived`.
+fn compile_fields(
+    compiler: &mut Compiler<'_>,
+    node: &Node,
+    at: &mut Vec<String>,
+    derived: &mut Vec<(Vec<String>, Vec<String>)>,
+) -> Tree {
+    let Some(fields) = node.as_map() else {
+        let start = compiler.reads.len();
+        let tree = compile_value(compiler, node);
+        let sources = compiler.reads[start..].iter().filter_map(fields::spec_keys);
+        derived.extend(sources.map(|source| (source, at.clone())));
+        return tree;
+    };
+    let field = |(key, inner): (&Text, &Node)| {
+        at.push(key.value.clone());
+        let tree = compile_fields(compiler, inner, at, derived);
+        (at.pop().unwrap_or_default(), tree)
+    };
+    Tree::Map(fields.iter().map(field).collect())
+}
+
 /// The API server converts a CR at each read, and expects the same answer each time.
-fn compile_fields(compiler: &mut Compiler<'_>, node: &Node) -> Tree {
+fn compile_value(compiler: &mut Compiler<'_>, node: &Node) -> Tree {
     let start = compiler.reads.len();
     let (tree, needs) = compiler.tracking(|compiler| compiler.tree(node, false));
     let is_outside = |read: &&ContextRead| matches!(read.path.first(), Some(Step::Key(root)) if CONTEXT_KEYS.iter().any(|(key, _)| key == root));

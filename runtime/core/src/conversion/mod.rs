@@ -3,6 +3,8 @@
 //! Each step converts the CR, converts the result back, and keeps the difference in an annotation. Whenever a CR
 //! returns to a version, that difference is restored, except where someone has changed the field meanwhile.
 
+mod list_items;
+mod managed_fields;
 mod path;
 mod remainder;
 
@@ -94,7 +96,12 @@ impl Conversion {
         if let Some(remainder) = remainders.remove(&path.to) {
             let violations = |cr: &Value| validation::violations(&target.declared, "", &content(cr), None);
             let unrestored = violations(&converted);
-            let restored = remainder.restore(&content(&converted));
+            let mut restored = content(&converted);
+            remainder.restore(
+                &mut restored,
+                &target.declared,
+                &path.maps_made(&self.versions[&path.from].declared),
+            );
             json::map(&mut converted).retain(|key, _| is_identity(key));
             json::map(&mut converted).append(json::map(&mut content(&restored)));
             target.kind.schema.prune(&mut converted);
@@ -115,10 +122,9 @@ impl Conversion {
         // A bad value that has just been restored must fail again on its next way there.
         expected.retain(|_| !had_failed);
         remainders.remove(&path.from);
-        let remainder = Remainder::between(&content(&back), &content(cr));
-        if let Some(mut remainder) = remainder.or_else(|| (!expected.is_empty()).then(Remainder::default)) {
-            (remainder.failed, remainder.expected) = (failed, expected);
-            remainders.insert(path.from.clone(), remainder);
+        let fields = remainder::between(&content(&back), &content(cr));
+        if !(fields.is_empty() && expected.is_empty()) {
+            remainders.insert(path.from.clone(), Remainder { fields, failed, expected });
         }
         converted
     }

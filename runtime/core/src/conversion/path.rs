@@ -1,5 +1,7 @@
 //! One direction of a conversion between two versions.
 
+use std::collections::BTreeSet;
+
 use orkestra_functions::NullHost;
 use serde_json::Value;
 
@@ -17,6 +19,8 @@ pub struct Path {
     pub renames: Vec<Rename>,
     /// The fields that are computed, as a map.
     pub computed: Option<Tree>,
+    /// Each field of the old `spec` that a template reads, with the field of the new one that it gives.
+    pub derived: Vec<(Vec<String>, Vec<String>)>,
 }
 
 /// A field that moves within `spec`, or within each item of a list or a map there.
@@ -62,6 +66,18 @@ impl Path {
         // The operator writes status anew, and the old one is kept like anything that is not carried.
         failures.retain(|(field, _)| field.first().is_none_or(|top| top != "status"));
         (converted, failures)
+    }
+
+    /// The maps that exist only for fields to move into, parents first. `source` is the old version's schema.
+    pub(super) fn maps_made(&self, source: &Value) -> BTreeSet<Vec<String>> {
+        let renamed = self.renames.iter().filter(|rename| rename.lists.is_empty()).map(|rename| &rename.to);
+        let fields = renamed.chain(self.derived.iter().map(|(_, target)| target));
+        let parents = fields.flat_map(|field| {
+            (1..field.len()).map(|length| [&["spec".to_owned()], &field[..length]].concat())
+        });
+        parents
+            .filter(|map| map.iter().fold(source, |schema, key| crd::field(schema, key)).is_null())
+            .collect()
     }
 }
 

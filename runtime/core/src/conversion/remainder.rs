@@ -1,19 +1,21 @@
 //! What a conversion and its reverse do not give back, and how to put that back later.
+//!
+//! Clusters store these types, so their JSON must stay readable.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::list_items::Items;
 use super::path::Failure;
 use crate::json;
+use crate::schema::crd;
 
-/// The parts in which a CR differed from the result of converting it there and back. Lists are kept whole. Clusters
-/// store this, so its JSON must stay readable.
-#[derive(Debug, Default, Serialize, Deserialize)]
+/// What a CR had in one version, beyond the result of converting it there and back.
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Remainder {
-    /// What the CR had.
-    had: Value,
-    /// What came back in its place.
-    got: Value,
+    pub fields: BTreeMap<String, Difference>,
     /// Whether a field was left out because of an error.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
@@ -22,94 +24,107 @@ pub(super) struct Remainder {
     pub expected: Vec<Failure>,
 }
 
+/// How what a CR `had` differs from what it `got` back.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Difference {
+    /// It had this, and got nothing.
+    Lost(Value),
+    /// It had nothing, and got this.
+    Added(Value),
+    Changed {
+        had: Value,
+        got: Value,
+    },
+    Fields(BTreeMap<String, Difference>),
+    Items {
+        got: Items,
+        differences: BTreeMap<usize, Difference>,
+    },
+}
+
 impl Remainder {
-    pub fn between(got: &Value, had: &Value) -> Option<Self> {
-        if json::same(got, had) && has_same_keys(got, had) {
-            return None;
-        }
-        let (Value::Object(got), Value::Object(had)) = (got, had) else {
-            return Some(Self { had: had.clone(), got: got.clone(), ..Self::default() });
-        };
-        let (mut got_parts, mut had_parts) = (Map::new(), Map::new());
-        for key in had.keys().chain(got.keys().filter(|key| !had.contains_key(*key))) {
-            let parts = match (got.get(key), had.get(key)) {
-                (Some(got), Some(had)) => Self::between(got, had).map(|part| (part.got, part.had)).unzip(),
-                (got, had) => (got.cloned(), had.cloned()),
-            };
-            got_parts.extend(parts.0.map(|part| (key.clone(), part)));
-            had_parts.extend(parts.1.map(|part| (key.clone(), part)));
-        }
-        Some(Self { had: had_parts.into(), got: got_parts.into(), ..Self::default() })
-    }
-
-    /// `current` with what the CR had, wherever it still has what came back then.
-    pub fn restore(&self, current: &Value) -> Value {
-        merge(Some(current), Some(&self.got), Some(&self.had))
-            .filter(Value::is_object)
-            .unwrap_or_else(|| current.clone())
-    }
-}
-
-/// [`json::same`] takes a null for an absent key, but a free-form field can tell them apart.
-fn has_same_keys(a: &Value, b: &Value) -> bool {
-    let in_both =
-        |(key, inner): (&String, &Value)| b.get(key).is_some_and(|other| has_same_keys(inner, other));
-    json::entries(a).count() == json::entries(b).count()
-        && json::entries(a).all(in_both)
-        && json::items(a).iter().zip(json::items(b)).all(|(a, b)| has_same_keys(a, b))
-}
-
-/// A three-way merge, in which an edit since the conversion wins. `None` is an absent key.
-fn merge(current: Option<&Value>, got: Option<&Value>, had: Option<&Value>) -> Option<Value> {
-    match (current, got, had) {
-        (Some(Value::Object(current)), None | Some(Value::Object(_)), Some(Value::Object(had))) => {
-            let mut merged = current.clone();
-            let got = got.unwrap_or(&Value::Null);
-            for key in
-                had.keys().chain(json::entries(got).map(|(key, _)| key).filter(|key| !had.contains_key(*key)))
-            {
-                match merge(current.get(key), got.get(key), had.get(key)) {
-                    Some(value) => merged.insert(key.clone(), value),
-                    None => merged.remove(key),
-                };
+    /// Puts back what the CR had. The version that it comes from lacks the maps in `made`, so if one of those is gone,
+    /// only the fields that move there have been removed.
+    pub fn restore(&self, cr: &mut Value, schema: &Value, made: &BTreeSet<Vec<String>>) {
+        let mut added = Vec::new();
+        for path in made.iter().filter(|path| self.has_parts_of(path)) {
+            if json::get(cr, &path[..path.len() - 1]).is_object() && json::get(cr, path).is_null() {
+                *json::slot(cr, path) = Map::new().into();
+                added.push(path);
             }
-            Some(merged.into())
         }
-        (None, None, _) => had.cloned(),
-        (Some(current), Some(got), _) if json::same(current, got) => had.cloned(),
-        (Some(Value::Array(current)), Some(Value::Array(got)), Some(Value::Array(had)))
-            if got.len() == had.len() =>
-        {
-            let restore = |(item, origin): (&Value, Option<usize>)| match origin {
-                Some(at) => merge(Some(item), Some(&got[at]), Some(&had[at])),
-                None => Some(item.clone()),
-            };
-            Some(current.iter().zip(origins(current, got)).filter_map(restore).collect())
+        restore(&self.fields, json::map(cr), schema);
+        for path in added.into_iter().rev() {
+            if json::entries(json::get(cr, path)).next().is_none() {
+                json::remove(cr, path);
+            }
         }
-        _ => current.cloned(),
+    }
+
+    fn has_parts_of(&self, path: &[String]) -> bool {
+        let parts = path.iter().try_fold(&self.fields, |fields, key| match fields.get(key) {
+            Some(Difference::Fields(inner)) => Some(inner),
+            _ => None,
+        });
+        parts.is_some()
     }
 }
 
-/// For each item of an edited list, the index that it had before: that of an equal item, else of one with the same
-/// `name`, else its own if no item was added or removed.
-fn origins(edited: &[Value], before: &[Value]) -> Vec<Option<usize>> {
-    // The search is quadratic, and a CR's author chooses both lists.
-    const MOST_PAIRS: usize = 1 << 20;
-    if edited.len().saturating_mul(before.len()) > MOST_PAIRS {
-        return Vec::from_iter((0..edited.len()).map(|at| (edited.len() == before.len()).then_some(at)));
-    }
-    let mut origins = vec![None; edited.len()];
-    let mut is_taken = vec![false; before.len()];
-    let tests: [&dyn Fn(usize, usize) -> bool; 3] = [
-        &|now, then| json::same(&edited[now], &before[then]),
-        &|now, then| edited[now]["name"].is_string() && edited[now]["name"] == before[then]["name"],
-        &|now, then| now == then && edited.len() == before.len(),
-    ];
-    for is_origin in tests {
-        for (now, origin) in origins.iter_mut().enumerate().filter(|(_, origin)| origin.is_none()) {
-            *origin = (0..before.len()).find(|then| !is_taken[*then] && is_origin(now, *then));
-            origin.iter().for_each(|then| is_taken[*then] = true);
+/// The differences between two maps.
+pub(super) fn between(got: &Value, had: &Value) -> BTreeMap<String, Difference> {
+    let keys = json::entries(had).chain(json::entries(got).filter(|(key, _)| had.get(key).is_none()));
+    keys.filter_map(|(key, _)| Some((key.clone(), Difference::of(got.get(key), had.get(key))?))).collect()
+}
+
+/// Puts back what a map had, except where it has been edited since.
+fn restore(fields: &BTreeMap<String, Difference>, map: &mut Map<String, Value>, schema: &Value) {
+    for (key, difference) in fields {
+        match (difference, map.get_mut(key)) {
+            (Difference::Lost(had), None) => drop(map.insert(key.clone(), had.clone())),
+            (Difference::Added(got), Some(current)) if json::same(current, got) => drop(map.remove(key)),
+            (_, Some(current)) => difference.restore(current, crd::field(schema, key)),
+            (_, None) => {}
         }
     }
-    origins
+}
+
+impl Difference {
+    /// `None` is an absent key, which a free-form field can tell from a null.
+    fn of(got: Option<&Value>, had: Option<&Value>) -> Option<Self> {
+        match (got, had) {
+            (None, had) => had.cloned().map(Self::Lost),
+            (got, None) => got.cloned().map(Self::Added),
+            (Some(got), Some(had)) if got.is_object() && had.is_object() => {
+                Some(between(got, had)).filter(|fields| !fields.is_empty()).map(Self::Fields)
+            }
+            (Some(Value::Array(got)), Some(Value::Array(had))) if got.len() == had.len() => {
+                let of_item = |at: usize| Some((at, Self::of(got.get(at), had.get(at))?));
+                let differences: BTreeMap<_, _> = (0..got.len()).filter_map(of_item).collect();
+                (!differences.is_empty())
+                    .then(|| Self::Items { got: Items::new(got, differences.keys().copied()), differences })
+            }
+            (Some(got), Some(had)) => {
+                (!json::same(got, had)).then(|| Self::Changed { had: had.clone(), got: got.clone() })
+            }
+        }
+    }
+
+    fn restore(&self, current: &mut Value, schema: &Value) {
+        match (self, current) {
+            (Self::Changed { had, got }, current) if json::same(current, got) => *current = had.clone(),
+            (Self::Fields(fields), Value::Object(map)) => restore(fields, map, schema),
+            // Someone has filled in a part of a map that was lost as a whole.
+            (Self::Lost(Value::Object(had)), Value::Object(map)) => {
+                let lost = had.iter().map(|(key, value)| (key.clone(), Self::Lost(value.clone())));
+                restore(&lost.collect(), map, schema);
+            }
+            (Self::Items { got, differences }, Value::Array(items)) => {
+                for (then, now) in got.find_in(items, schema) {
+                    differences.get(&then).inspect(|one| one.restore(&mut items[now], &schema["items"]));
+                }
+            }
+            _ => {}
+        }
+    }
 }

@@ -55,6 +55,10 @@ pub async fn await_primary(
     loop {
         let obstacle = match shared.cluster.find_kind(&operator.primary.kind).await {
             Ok(Some(kind)) => return kind,
+            Ok(None) if operator.installation.crd.is_some() => format!(
+                "the cluster has no kind {}; install its CRD, which `orkestra generate crd` prints",
+                operator.primary.kind
+            ),
             Ok(None) => format!(
                 "the cluster has no kind {}; install its CRD, or name it with `crdFile` or `apiTypes`",
                 operator.primary.kind

@@ -122,9 +122,9 @@ impl Installer<'_> {
             Some(breaking) if self.may_have_crs(&live).await => Err(Error::new(
                 ErrorKind::InvalidKatalog,
                 format!(
-                    "{location}: the CRD {} is not updated, because that could break stored CRs:\n{}\nhelp: {}",
+                    "{location}: the CRD {} is not updated, because that could break stored CRs: {}\nhelp: {}",
                     crd::name(body),
-                    breaking.changes.join("\n"),
+                    breaking.changes.join("; "),
                     breaking.advice(&operator.name)
                 ),
             )),

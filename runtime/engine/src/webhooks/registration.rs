@@ -233,7 +233,7 @@ impl Registration {
             // On AKS a controller would edit the selectors, and undo each repair.
             let patch = json!({"metadata": {"annotations": {"admissions.enforcer/disabled": "true"}}, "webhooks": wanted});
             let written = self.objects.write(&target, &live, patch).await?;
-            written.inspect(|_| info!("Registered {} webhooks in {target}", hooks.len()));
+            written.inspect(|_| info!("Registered the webhooks in {target}"));
         }
         Ok(())
     }
@@ -292,14 +292,12 @@ impl Registration {
         let mut crd = crd.clone();
         // The server's own controllers write the CRD's status just now.
         for _ in 0..5 {
-            let is_ours = |entry: &&Value| {
-                entry["manager"] == well_known::MANAGER && entry["fieldsV1"]["f:spec"]["f:group"].is_null()
-            };
-            let others: Vec<_> = json::items(&crd["metadata"]["managedFields"])
-                .iter()
-                .filter(|entry| !is_ours(entry))
-                .collect();
-            let patch = json!({"metadata": {"resourceVersion": crd["metadata"]["resourceVersion"], "managedFields": others}});
+            let mut managers = json::items(&crd["metadata"]["managedFields"]).to_vec();
+            for entry in managers.iter_mut().filter(|entry| entry["manager"] == well_known::MANAGER) {
+                json::remove(entry, &["fieldsV1", "f:spec", "f:conversion"]);
+                json::remove(entry, &["fieldsV1", "f:metadata"]);
+            }
+            let patch = json!({"metadata": {"resourceVersion": crd["metadata"]["resourceVersion"], "managedFields": managers}});
             if !self.objects.cluster.merge(target, "", &patch).await.is_err_and(|error| error.code == 409) {
                 return;
             }

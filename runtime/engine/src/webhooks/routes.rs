@@ -93,11 +93,12 @@ fn deny(response: AdmissionResponse, code: StatusCode, why: String) -> Admission
 }
 
 /// Whether a reconcile prunes a child or cleans up a CR. Outside a cluster a person may share the runtime's account,
-/// but only the runtime deletes by uid.
+/// but only the runtime deletes by uid. For two kinds the API server adds the uid itself, so it tells nothing.
 async fn is_own_deletion(engine: &Engine, request: &Request) -> bool {
     let is_by_uid =
         request.options.as_ref().is_some_and(|options| options.0["preconditions"]["uid"].is_string());
     is_by_uid
+        && !matches!(request.kind.kind.as_str(), "Namespace" | "CustomResourceDefinition")
         && engine.shared.cluster.own_username().await.is_ok_and(|own| request.user_info.username == Some(own))
 }
 
