@@ -2,10 +2,11 @@
 //! wanted it, so a deletion that follows from a changed Katalog is known even after a restart. Clusters store
 //! these hashes: changing what they cover relabels every child once.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use orkestra_core::operator::steps::{ChildSteps, Declaration, Revisions};
+use orkestra_core::operator::steps::{ChildSteps, Revisions};
+use orkestra_core::schema::TypeRef;
 use orkestra_core::{Operator, Primary, Reads, json, well_known};
 use orkestra_katalog::model::Child;
 use serde_json::{Value, json};
@@ -90,7 +91,12 @@ fn whole(cleanup: &str, children: &ChildSteps) -> Arc<str> {
 /// Completes the revisions. Where one operator's children are another's CRs, a change of those CRs is a change
 /// of the Katalog too.
 pub(super) fn link_parents(operators: &mut [Operator]) {
-    let parents: Vec<_> = operators.iter().map(|operator| parents_of(operator, operators)).collect();
+    let writers = writers_by_kind(operators);
+    let parents_of = |child: &Operator| {
+        let of_its_kind = writers.iter().filter(|(kind, _)| child.primary.kind.may_mean(kind));
+        Vec::from_iter(BTreeSet::from_iter(of_its_kind.flat_map(|(_, entries)| entries).copied()))
+    };
+    let parents: Vec<_> = operators.iter().map(parents_of).collect();
     let inherited: Vec<_> = (0..operators.len()).map(|at| inherited(at, &parents, operators)).collect();
     for &(parent, entry) in parents.iter().flatten() {
         let entry = &mut operators[parent].steps.children.declarations[entry];
@@ -119,22 +125,18 @@ pub(super) fn link_parents(operators: &mut [Operator]) {
     }
 }
 
-/// The child entries that update an operator's CRs, each as the index of its operator and its own index.
-fn parents_of(child: &Operator, operators: &[Operator]) -> Vec<(usize, usize)> {
-    let mut parents = Vec::new();
+/// The child entries that update objects of each kind, each as the index of its operator and its own index.
+fn writers_by_kind(operators: &[Operator]) -> HashMap<TypeRef, Vec<(usize, usize)>> {
+    let mut writers = HashMap::<_, Vec<_>>::new();
     for (at, parent) in operators.iter().enumerate() {
-        let makes_it = |entry: &Declaration| {
-            parent.child_kinds.iter().enumerate().any(|(index, kind)| {
-                entry.may_be(index)
-                    && kind.name.exact().is_some_and(|kind| child.primary.kind.may_mean(&kind))
-            })
-        };
-        let entries = parent.steps.children.declarations.iter().enumerate();
-        parents.extend(
-            entries.filter(|(_, entry)| entry.managed && makes_it(entry)).map(|(entry, _)| (at, entry)),
-        );
+        for (index, kind) in parent.child_kinds.iter().enumerate() {
+            let Some(kind) = kind.name.exact() else { continue };
+            let entries = parent.steps.children.declarations.iter().enumerate();
+            let own = entries.filter(|(_, entry)| entry.managed && entry.may_be(index));
+            writers.entry(kind).or_default().extend(own.map(|(entry, _)| (at, entry)));
+        }
     }
-    parents
+    writers
 }
 
 /// A hash of the entries that write an operator's CRs, directly or through other CRs. None if there are none.

@@ -1,5 +1,7 @@
 //! A Katalog entry as it may be shown to those who are not its author.
 
+use std::sync::Arc;
+
 use orkestra_katalog::model::{Entry, Folded, Katalog};
 use orkestra_katalog::{FileId, Node, Sources};
 use serde_json::Value;
@@ -18,13 +20,13 @@ pub struct Description {
     pub serves_health: bool,
     /// Whether anything else about it is served.
     pub serves_info: bool,
-    sources: Sources,
+    sources: Arc<Sources>,
     file: FileId,
     folded: Folded,
 }
 
 impl Description {
-    pub fn of(katalog: &Katalog, entry: &Entry, sources: &Sources) -> Self {
+    pub fn of(katalog: &Katalog, entry: &Entry, sources: &Arc<Sources>) -> Self {
         let is_on = |switch: Option<bool>| entry.endpoints.enabled != Some(false) && switch != Some(false);
         Self {
             katalog: katalog.metadata.name.as_ref().map(|name| name.value.clone()),
