@@ -214,10 +214,12 @@ impl<'a> Running<'a> {
         self.requests().into_iter().filter(|request| request.verb != "watch").collect()
     }
 
-    /// The account's writes, refused ones too, each as `verb resource name`.
+    /// The account's writes, refused ones too, each as `verb resource name`. A review only asks.
     pub fn writes(&self) -> Vec<String> {
-        let writes =
-            self.requests().into_iter().filter(|request| !matches!(&*request.verb, "get" | "list" | "watch"));
+        let is_read = |request: &Request| {
+            matches!(&*request.verb, "get" | "list" | "watch") || request.resource.ends_with("reviews")
+        };
+        let writes = self.requests().into_iter().filter(|request| !is_read(request));
         let show = |request: Request| {
             let subresource = if request.subresource.is_empty() {
                 String::new()

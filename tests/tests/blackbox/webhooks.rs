@@ -147,9 +147,7 @@ fn while_it_is_down_writes_go_through_and_the_reconcile_checks_them() {
     assert!(t.failed(SITE, "old").contains("too many"));
     until("the webhook to be back", || refuses_six(&t));
     assert!(
-        run.writes()[before..]
-            .iter()
-            .all(|write| ["sites/status", "events", "reviews"].iter().any(|part| write.contains(part))),
+        run.writes()[before..].iter().all(|write| write.contains("sites/status") || write.contains("events")),
         "{:?}",
         run.writes()
     );
