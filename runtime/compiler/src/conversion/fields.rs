@@ -18,7 +18,10 @@ pub(super) fn check_unconverted(declared: &DeclaredEntry<'_>, manifest: &Value) 
     let storage = crd::storage_version(manifest);
     let served = crd::versions(manifest)
         .filter(|(_, version)| version["served"] == true || declared.entry.schema.is_some());
-    let mut pairs = served.flat_map(|(name, _)| [(name, storage), (storage, name)]);
+    // Even a write to status stores the CR as the entry's version sees it.
+    let by_operator = (storage, declared.primary.name.version.as_deref().unwrap_or(storage));
+    let mut pairs =
+        [by_operator].into_iter().chain(served.flat_map(|(name, _)| [(name, storage), (storage, name)]));
     let (from, to, lost) = pairs.find_map(|(from, to)| {
         let lost = compatibility::dropped_fields(crd::schema(manifest, from), crd::schema(manifest, to));
         (!lost.is_empty() && !crd::has_conversion_webhook(manifest)).then_some((from, to, lost))
@@ -28,8 +31,9 @@ pub(super) fn check_unconverted(declared: &DeclaredEntry<'_>, manifest: &Value) 
     let help = format!(
         "add `admission: {{conversion: {{paths: [{{from: {from}, to: {to}}}]}}}}`, with a `rename` for each field that has moved"
     );
-    // A CRD from a file may be someone else's to change.
-    let severity = if declared.entry.schema.is_some() { Severity::Error } else { Severity::Warning };
+    // A CRD from a file may be someone else's to change, and what its other clients lose is not the operator's doing.
+    let is_own_doing = declared.entry.schema.is_some() || (from, to) == by_operator;
+    let severity = if is_own_doing { Severity::Error } else { Severity::Warning };
     Some(Diagnostic {
         severity,
         ..Diagnostic::new(Code::DroppedField, declared.name.span, message).with_help(help)
@@ -117,7 +121,7 @@ impl<'a> Spec<'a> {
     fn find<'p>(self, path: &'p str) -> Result<&'a Value, (&'p str, &'a Value)> {
         steps(path).try_fold(self.schema, |schema, step| {
             let inner = if step == "[]" { &schema["items"] } else { crd::field(schema, step) };
-            let is_free = !schema.is_object() || schema["x-kubernetes-preserve-unknown-fields"] == true;
+            let is_free = !schema.is_object() || schema[crd::KEEPS_UNKNOWN] == true;
             if inner.is_null() && !is_free { Err((step, schema)) } else { Ok(inner) }
         })
     }
@@ -211,7 +215,7 @@ impl Direction<'_> {
         let target = self.to.find(&place).ok().filter(|_| self.path.spec.is_null())?;
         let is_collection =
             |schema: &Value| schema["type"].as_str().map(|name| matches!(name, "object" | "array"));
-        let is_free = |schema: &Value| schema["x-kubernetes-preserve-unknown-fields"] == true;
+        let is_free = |schema: &Value| schema[crd::KEEPS_UNKNOWN] == true;
         let is_narrowed = is_free(schema) && !is_free(target) && target["properties"].is_object();
         let is_alike = is_collection(schema).zip(is_collection(target)).is_none_or(|(was, is)| was == is);
         (is_alike && !is_narrowed).then_some(place)
