@@ -131,3 +131,17 @@ fn render_converts_and_admits_a_cr_first() {
         "{refused:?}"
     );
 }
+
+#[test]
+fn the_item_of_a_for_each_may_be_called_request() {
+    let child = "{name: '{{ .request.name }}', forEach: {field: spec.requests, as: request}}";
+    let entry = format!(
+        "{{apiTypes: {{group: a.test, version: v1, kind: A}}, operatorBox: {{onReconcile: {{configMaps: [{child}]}}}}}}"
+    );
+    let cr = "{apiVersion: a.test/v1, kind: A, metadata: {name: a}, spec: {requests: [{name: first}]}}";
+    let files = [("katalog.yaml", &*format!("spec: {{crds: {{a: {entry}}}}}")), ("cr.yaml", cr)];
+    run(&files, &["validate", "--strict"]).success();
+    let rendered: Value =
+        serde_json::from_str(&run(&files, &["render", "--cr=cr.yaml", "-ojson"]).success()).unwrap();
+    assert_eq!(rendered["children"][0]["metadata"]["name"], "first");
+}

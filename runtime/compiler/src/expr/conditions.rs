@@ -254,7 +254,8 @@ impl Compiler<'_> {
     pub fn for_each(&mut self, for_each: Option<&model::ForEach>) -> Option<ForEach> {
         let for_each = for_each?;
         let field = self.selector(&for_each.field);
-        if let Some(alias) = &for_each.r#as
+        // Only admission has a `.request` to hide, and it is a natural name for an item.
+        if let Some(alias) = for_each.r#as.as_ref().filter(|alias| alias.value != "request")
             && (CONTEXT_KEYS.iter().any(|(key, _)| *key == alias.value)
                 || ["metadata", "spec", "status"].contains(&alias.as_str()))
         {
