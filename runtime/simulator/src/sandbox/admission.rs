@@ -138,7 +138,7 @@ impl Sandbox {
         };
         let operation = if old.is_some() { AdmissionOperation::Update } else { AdmissionOperation::Create };
         let is_own = |(_, operator): &(usize, &Arc<Operator>)| {
-            self.kind(&operator.primary.kind).type_ref == kind.type_ref
+            operator.webhooks.exist() && self.kind(&operator.primary.kind).type_ref == kind.type_ref
         };
         let own: Vec<_> = self.operators.iter().enumerate().filter(is_own).collect();
         let with_rules =
