@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use clap::Args;
 use futures::{StreamExt, stream};
-use orkestra::internal::{Cluster, Files, Selection, Target, unreadable};
+use orkestra::internal::{Cluster, Files, Selection, Target, crd_ref};
 use orkestra_core::conversion::Conversion;
-use orkestra_core::schema::{self, Kind, compatibility, crd};
+use orkestra_core::schema::{self, Kind, TypeRef, compatibility, crd};
 use orkestra_core::{ApiError, ObjectRef, json, well_known};
 use serde_json::{Value, json};
 
-use crate::inspect::live_crd;
 use crate::terminal::{self, count};
 
 const WRITES_AT_ONCE: usize = 8;
@@ -55,8 +54,9 @@ async fn migrate_crd(
     manifest: &Value,
     conversion: Option<&Conversion>,
 ) -> Result<String, String> {
-    let read = async || live_crd(cluster, crd::name(manifest)).await.map_err(|error| error.message);
-    let (target, live) = read().await?;
+    let target = crd_ref(crd::name(manifest));
+    let read = async || cluster.get_value(&target).await.map_err(|error| error.message);
+    let live = read().await?;
     let storage = crd::storage_version(manifest);
     check(&live, storage)?;
     let kind = Arc::new(schema::from_crd(&live, Some(storage))?);
@@ -83,7 +83,7 @@ async fn migrate_crd(
         ));
     }
     // A CRD that has changed meanwhile may have stored some CRs in another version again.
-    let (_, now) = read().await?;
+    let now = read().await?;
     if now["spec"]["versions"] != live["spec"]["versions"] {
         return Err("the CRD has changed meanwhile; run this again".into());
     }
@@ -144,11 +144,11 @@ async fn rewrite(
         let patch =
             json!({"metadata": {"resourceVersion": metadata["resourceVersion"], "managedFields": managers}});
         let newer = match cluster.merge(&target, "", &patch).await {
-            Err(ApiError { code: 409, .. }) => cluster.get(&target).await,
+            Err(ApiError { code: 409, .. }) => cluster.get_value(&target).await,
             Ok(_) => return Ok(()),
-            other => other,
+            Err(error) => Err(error),
         };
-        match newer.and_then(|text| serde_json::from_str(&text).map_err(unreadable)) {
+        match newer {
             Ok(newer) => cr = newer,
             Err(ApiError { code: 404, .. }) => return Ok(()),
             Err(error) => return Err(format!("{target}: {error}")),
@@ -159,8 +159,8 @@ async fn rewrite(
 
 /// An entry of `managedFields` that still named a retired version would make every server-side apply fail.
 fn in_version(entry: &Value, kind: &Kind, conversion: Option<&Conversion>) -> Value {
-    let from = json::text(entry, &["apiVersion"]).rsplit('/').next().unwrap_or_default();
-    let route = conversion.and_then(|conversion| conversion.route(from, kind.type_ref.version()));
+    let from = TypeRef::new(json::text(entry, &["apiVersion"]), &kind.type_ref.kind);
+    let route = conversion.and_then(|conversion| conversion.route(from.version(), kind.type_ref.version()));
     let mut entry = entry.clone();
     entry["apiVersion"] = kind.type_ref.api_version.clone().into();
     route.into_iter().flatten().for_each(|path| path.convert_field_set(&mut entry["fieldsV1"]));

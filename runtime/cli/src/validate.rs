@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use orkestra::internal::{Files, read_documents, report};
-use orkestra_compiler::Program;
-use orkestra_katalog::{Diagnostic, Location, Node, Sources, Span};
+use orkestra_compiler::{Program, crds_in};
+use orkestra_katalog::{Diagnostic, Location, Sources, Span};
 use serde_json::{Value, json};
 
 use crate::terminal::{self, count};
@@ -78,14 +78,7 @@ pub fn validate(arguments: &Validate) -> Result<(), String> {
 /// with the name of its entry.
 fn earlier_crds(path: &Path, current: &Files) -> Result<Vec<(Option<String>, Value)>, String> {
     let documents = if path.is_dir() { Vec::new() } else { read_documents(path, &mut Sources::default())? };
-    let documents: Vec<_> = documents.iter().map(Node::to_json).collect();
-    let objects = documents
-        .iter()
-        .flat_map(|one| one["items"].as_array().map_or(std::slice::from_ref(one), Vec::as_slice));
-    let crds: Vec<_> = objects
-        .filter(|object| object["kind"] == "CustomResourceDefinition")
-        .map(|crd| (None, crd.clone()))
-        .collect();
+    let crds: Vec<_> = crds_in(&documents).into_iter().map(|crd| (None, crd.to_json())).collect();
     if !crds.is_empty() {
         return Ok(crds);
     }

@@ -26,3 +26,4 @@ mod suggest;
 pub mod webhooks;
 
 pub use program::Program;
+pub use resolve::crds_in;

@@ -87,7 +87,7 @@ struct Manual;
 pub mod internal {
     // The `run` command, and the arguments and loading that the other commands share with it.
     // The client of the API server.
-    pub use crate::cluster::{Cluster, Connection, Selection, selector, unreadable};
+    pub use crate::cluster::{Cluster, Connection, Selection, built_in, crd_ref, selector, unreadable};
     pub use crate::command::{
         Files, Run, Target, assignment, exit_code, parse_arguments, read_document, read_documents, report,
         run,

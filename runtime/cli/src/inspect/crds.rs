@@ -1,12 +1,10 @@
 //! Compares the entries' CRDs with those in the cluster.
 
-use orkestra::internal::{Cluster, unreadable};
+use orkestra::internal::{Cluster, crd_ref};
 use orkestra_core::schema::compatibility::BreakingChanges;
 use orkestra_core::schema::{Kind, crd};
-use orkestra_core::{ApiError, ObjectRef, Operator, json};
+use orkestra_core::{ApiError, Operator, json};
 use serde_json::Value;
-
-use super::lists::built_in;
 
 /// How an entry would change its CRD.
 pub struct CrdDiff {
@@ -16,12 +14,6 @@ pub struct CrdDiff {
     pub versions: [Value; 2],
     pub breaking: Option<BreakingChanges>,
     pub is_approved: bool,
-}
-
-pub async fn live_crd(cluster: &Cluster, name: &str) -> Result<(ObjectRef, Value), ApiError> {
-    let target = ObjectRef::new(&built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"), "", name);
-    let live = serde_json::from_str(&cluster.get(&target).await?).map_err(unreadable)?;
-    Ok((target, live))
 }
 
 /// None if the entry has no CRD, or the cluster has the same one. `installed` is the entry's kind in the cluster.
@@ -34,9 +26,9 @@ pub async fn compare(
         return Ok(None);
     };
     let name = installed.map_or_else(|| crd::name(wanted).to_owned(), Kind::resource);
-    let live = match live_crd(cluster, &name).await {
+    let live = match cluster.get_value(&crd_ref(&name)).await {
         Err(ApiError { code: 404, .. }) => Value::Null,
-        other => other?.1,
+        other => other?,
     };
     let (breaking, versions) = (
         BreakingChanges::between(&live, wanted).filter(|_| !live.is_null()),

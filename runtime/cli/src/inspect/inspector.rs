@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use orkestra::internal::{Cluster, HttpClient, Target};
+use orkestra::internal::{Cluster, HttpClient, Target, built_in};
 use orkestra_compiler::Program;
 use orkestra_core::Operator;
 use orkestra_core::schema::Kind;
 use parking_lot::Mutex;
 
-use super::lists::{Lists, built_in};
+use super::lists::Lists;
 
 /// What the reconciles of one `diff` or `explain` share.
 pub struct Inspector<'a> {

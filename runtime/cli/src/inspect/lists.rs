@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use orkestra::internal::{Cluster, Selection, unreadable};
-use orkestra_core::schema::{self, Kind, TypeRef};
+use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{ApiError, Object, Reads};
 
 /// Whole objects, by their key.
@@ -36,9 +36,4 @@ impl Lists {
             objects.into_iter().map(|object| object.map(|object| (object.key().clone(), Arc::new(object))));
         keyed.collect::<Result<_, _>>().map(Arc::new).map_err(unreadable)
     }
-}
-
-/// A kind of Kubernetes that the runtime itself uses.
-pub fn built_in(api_version: &str, kind: &str) -> Arc<Kind> {
-    schema::built_in(&TypeRef::new(api_version, kind)).expect("the table of built-in kinds has this kind")
 }

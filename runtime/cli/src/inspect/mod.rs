@@ -25,7 +25,7 @@ use parking_lot::Mutex;
 
 pub use self::approval::Approval;
 use self::approval::DeletionCounter;
-pub use self::crds::{CrdDiff, live_crd};
+pub use self::crds::CrdDiff;
 pub use self::difference::{Action, Difference};
 use self::inspector::Inspector;
 use self::preview::Preview;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use orkestra::internal::{Selection, selector};
+use orkestra::internal::{Selection, built_in, selector};
 use orkestra_core::analysis::WatchNamespaces;
 use orkestra_core::events::copies::Copies;
 use orkestra_core::events::{Observed, Occurrence, OccurrenceIndex, Topic};
@@ -12,7 +12,6 @@ use orkestra_core::shorthand::label_value;
 use orkestra_core::{ApiError, Object, Operator, Uid, well_known};
 
 use super::inspector::Inspector;
-use super::lists::built_in;
 
 /// The children of one kind, indexed by their CR.
 pub struct ChildIndex {

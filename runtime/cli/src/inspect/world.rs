@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra::internal::{Selection, System, selector};
+use orkestra::internal::{Selection, System, built_in, selector};
 use orkestra_core::events::{Interest, Occurrences, Query, namespace_for};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::shorthand::label_value;
@@ -16,7 +16,6 @@ use orkestra_core::{
 use orkestra_functions::Host;
 use serde_json::Value;
 
-use super::lists::built_in;
 use super::preview::Preview;
 use super::snapshot::ownerless_name;
 

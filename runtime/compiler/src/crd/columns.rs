@@ -1,12 +1,11 @@
 //! The columns that `kubectl get` shows for a generated CRD.
 
 use orkestra_core::json;
-use orkestra_core::schema::crd;
+use orkestra_core::schema::crd::{self, KEEPS_UNKNOWN};
 use orkestra_katalog::model::PrinterColumn;
 use orkestra_katalog::{Code, Diagnostic};
 use serde_json::{Value, json};
 
-use super::fields::KEEPS_UNKNOWN;
 use crate::suggest::suggest;
 
 const FORMATS: [&str; 8] = ["int32", "int64", "float", "double", "byte", "date", "date-time", "password"];

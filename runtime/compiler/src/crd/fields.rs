@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use orkestra_core::json;
-use orkestra_core::schema::{crd, validation};
+use orkestra_core::schema::crd::{self, KEEPS_UNKNOWN, LIST_KEYS, LIST_TYPE, RULES};
+use orkestra_core::schema::validation;
 use orkestra_katalog::model::CelRule;
 use orkestra_katalog::{Code, Diagnostic, Node, NodeKind, Sources, Span};
 use serde_json::{Value, json};
 
-use super::markers::{self, Field, LIST_KEYS, LIST_TYPE, MARKERS};
-use super::rules::{self, RULES};
+use super::markers::{self, Field, MARKERS};
+use super::rules;
 use crate::suggest::suggest;
 
-pub(super) const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 const BASIC_TYPES: [&str; 5] = ["string", "integer", "float", "boolean", "object"];
 /// A named type is expanded wherever it is used, so a few of them could multiply without bound.
 const MAX_FIELDS: usize = 10_000;

@@ -1,11 +1,11 @@
 //! What markers imply for the maps around their fields.
 
 use orkestra_core::json;
+use orkestra_core::schema::crd::RULES;
 use orkestra_core::schema::validation::{KEEPS_PRESENCE, UNCHANGED};
 use serde_json::{Value, json};
 
 use super::markers::push;
-use super::rules::RULES;
 
 /// The words that a field's name has to be escaped from in CEL.
 const RESERVED: &str = "true false null in as break const continue else for function if import let loop package \

@@ -3,14 +3,11 @@
 use std::ops::Range;
 
 use orkestra_core::json;
+use orkestra_core::schema::crd::{LIST_KEYS, LIST_TYPE, RULES};
 use orkestra_core::schema::validation::UNCHANGED;
 use serde_json::{Number, Value, json};
 
-use super::pattern;
-use super::rules::{self, RULES};
-
-pub(super) const LIST_TYPE: &str = "x-kubernetes-list-type";
-pub(super) const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
+use super::{pattern, rules};
 
 /// The API server keeps a bound as a float, which would round a larger one.
 const MAX_BOUND: u64 = 1 << 53;

@@ -1,11 +1,9 @@
 //! What the API server demands of a CEL rule, apart from its CEL.
 
 use orkestra_core::json;
-use orkestra_core::schema::crd;
+use orkestra_core::schema::crd::{self, RULES};
 use orkestra_core::schema::validation::UNCHANGED;
 use serde_json::Value;
-
-pub(super) const RULES: &str = "x-kubernetes-validations";
 
 /// What is wrong with an item of `x-kubernetes-validations` in `schema`.
 pub(super) fn problem(rule: &Value, schema: &Value) -> Option<String> {

@@ -1,10 +1,9 @@
 //! The schema of a generated CRD's status: what the runtime writes, and what `emit` does.
 
+use orkestra_core::schema::crd::{KEEPS_UNKNOWN, LIST_KEYS, LIST_TYPE};
 use orkestra_core::schema::{Schema, Shape};
 use orkestra_core::{json, well_known};
 use serde_json::{Value, json};
-
-use super::fields::KEEPS_UNKNOWN;
 
 /// How many levels of a copied object get types. Below that, anything is kept.
 const TYPED_LEVELS: usize = 2;
@@ -49,8 +48,8 @@ fn runtime_fields() -> Value {
     json!({
         "conditions": {
             "type": "array",
-            "x-kubernetes-list-type": "map",
-            "x-kubernetes-list-map-keys": ["type"],
+            LIST_TYPE: "map",
+            LIST_KEYS: ["type"],
             "items": {
                 "type": "object",
                 "required": ["type"],

@@ -84,12 +84,7 @@ impl KnownKinds {
             Ok(documents) => documents,
             Err(errors) => return diagnostics.extend(errors),
         };
-        let objects = documents.iter().flat_map(|document| {
-            document.get("items").and_then(Node::as_list).unwrap_or(std::slice::from_ref(document))
-        });
-        let crds: Vec<_> = objects
-            .filter(|node| node.get("kind").and_then(Node::as_str) == Some("CustomResourceDefinition"))
-            .collect();
+        let crds = crds_in(&documents);
         if crds.is_empty() {
             let message = format!("{} holds no CustomResourceDefinition", path.display());
             diagnostics.push(Diagnostic::new(Code::Manifest, None, message));
@@ -126,4 +121,14 @@ impl KnownKinds {
 /// Normalizes a name. As with discovery in a cluster, case and hyphens are ignored.
 fn key(name: &str) -> String {
     name.replace('-', "").to_lowercase()
+}
+
+/// The CRDs among some documents, which may be what `kubectl get crds -o yaml` prints.
+pub fn crds_in(documents: &[Node]) -> Vec<&Node> {
+    let objects = documents.iter().flat_map(|document| {
+        document.get("items").and_then(Node::as_list).unwrap_or(std::slice::from_ref(document))
+    });
+    objects
+        .filter(|node| node.get("kind").and_then(Node::as_str) == Some("CustomResourceDefinition"))
+        .collect()
 }

@@ -6,4 +6,5 @@ mod manifests;
 
 pub(crate) use entries::{DeclaredEntry, Entries};
 pub(crate) use known_kinds::KnownKinds;
+pub use known_kinds::crds_in;
 pub(crate) use manifests::{kind_named, read_manifests};

@@ -77,21 +77,16 @@ pub(super) fn is_protected_deletion(home: Option<&str>) -> Vec<Value> {
 
 /// `by_default` says whether the object is protected without a label.
 pub(super) fn lifts_protection(by_default: bool) -> Value {
-    let has = |key: &str, value: &str| {
-        format!(
-            "(has(object.metadata.labels) && '{key}' in object.metadata.labels && object.metadata.labels['{key}'] == '{value}')"
-        )
+    let has = |cr: &str, key: &str, value: &str| {
+        let labels = format!("{cr}.metadata.labels");
+        format!("(has({labels}) && '{key}' in {labels} && {labels}['{key}'] == '{value}')")
     };
-    let is_open = |cr: &str| {
-        let test = if by_default {
-            has(DELETION_PROTECTION, "false")
-        } else {
-            format!("!{}", has(DELETION_PROTECTION, "true"))
-        };
-        test.replace("object.", &format!("{cr}."))
+    let is_open = |cr: &str| match by_default {
+        true => has(cr, DELETION_PROTECTION, "false"),
+        false => format!("!{}", has(cr, DELETION_PROTECTION, "true")),
     };
     let (was_open, is_open, is_exempt) =
-        (is_open("oldObject"), is_open("object"), has(STRICT_MODE_EXEMPT, "true"));
+        (is_open("oldObject"), is_open("object"), has("object", STRICT_MODE_EXEMPT, "true"));
     condition("lifts-the-protection", format!("!({was_open}) && {is_open} && !{is_exempt}"))
 }
 

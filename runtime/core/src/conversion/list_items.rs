@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::json;
+use crate::schema::crd;
 
 /// The search for similar items is quadratic, and a CR's author chooses both lists.
 const MOST_PAIRS: usize = 1 << 18;
@@ -38,7 +39,7 @@ impl Items {
         pairing.by(|then| Some((then, &self.hashes[then])), |now| Some((now, &hashes[now])));
         pairing.by(|then| Some(&self.hashes[then]), |now| Some(&hashes[now]));
 
-        let declared = json::strings(&schema["x-kubernetes-list-map-keys"]);
+        let declared = json::strings(&schema[crd::LIST_KEYS]);
         let names = if declared.is_empty() { vec!["name".to_owned()] } else { declared.clone() };
         let key =
             |item: &Value| names.iter().map(|name| item.get(name).map(hash)).collect::<Option<Vec<_>>>();

@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 pub use self::path::{Path, Rename};
 use self::remainder::Remainder;
 use crate::expr::Definitions;
-use crate::schema::{Kind, validation};
+use crate::schema::{Kind, TypeRef, validation};
 use crate::{json, well_known};
 
 /// The API server's limit for all annotations of an object.
@@ -50,7 +50,8 @@ impl Conversion {
     /// One failed conversion fails every list of the kind. So a field that cannot be converted is only left out,
     /// and an annotation says why. It is an error only if data would be lost.
     pub fn convert(&self, cr: &Value, to: &str) -> Result<Value, String> {
-        let from = json::text(cr, &["apiVersion"]).rsplit('/').next().unwrap_or_default();
+        let written = TypeRef::new(json::text(cr, &["apiVersion"]), json::text(cr, &["kind"]));
+        let from = written.version();
         let route = self.route(from, to).ok_or_else(|| format!("no path converts {from} to {to}"))?;
         if route.is_empty() {
             return Ok(cr.clone());

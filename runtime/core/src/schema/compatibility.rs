@@ -121,7 +121,7 @@ fn pairs(old: &Value, new: &Value, path: &str, visit: &mut dyn FnMut(&str, &Valu
 }
 
 fn keeps_unknown(schema: &Value) -> bool {
-    schema["x-kubernetes-preserve-unknown-fields"] == true || schema["additionalProperties"] == true
+    schema[crd::KEEPS_UNKNOWN] == true || schema["additionalProperties"] == true
 }
 
 fn type_of(schema: &Value) -> &str {
@@ -179,14 +179,11 @@ fn tightened(old: &Value, new: &Value) -> Vec<String> {
     if old["nullable"] == true && new["nullable"] != true {
         changes.push("may no longer be null".into());
     }
-    let identity = |schema: &Value| {
-        ["x-kubernetes-list-type", "x-kubernetes-list-map-keys"].map(|key| schema[key].clone())
-    };
-    if matches!(new["x-kubernetes-list-type"].as_str(), Some("set" | "map")) && identity(old) != identity(new)
-    {
+    let identity = |schema: &Value| [crd::LIST_TYPE, crd::LIST_KEYS].map(|key| schema[key].clone());
+    if matches!(new[crd::LIST_TYPE].as_str(), Some("set" | "map")) && identity(old) != identity(new) {
         changes.push("must now have distinct items".into());
     }
-    let rules = |schema| json::items(json::get(schema, &["x-kubernetes-validations"])).iter();
+    let rules = |schema| json::items(json::get(schema, &[crd::RULES])).iter();
     for rule in rules(new).filter(|rule| rules(old).all(|known| known["rule"] != rule["rule"])) {
         // A rule that compares with `oldSelf` limits updates, and no stored CR breaks it.
         let rule = json::text(rule, &["rule"]);

@@ -4,6 +4,11 @@ use serde_json::Value;
 
 use crate::json;
 
+pub const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
+pub const RULES: &str = "x-kubernetes-validations";
+pub const LIST_TYPE: &str = "x-kubernetes-list-type";
+pub const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
+
 pub fn name(crd: &Value) -> &str {
     json::text(crd, &["metadata", "name"])
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::crd;
 use super::{Schema, Shape};
 
 /// Below this many levels anything is allowed, which bounds the stack.
@@ -84,7 +85,7 @@ impl<'a> Reader<'a> {
         if node["x-kubernetes-int-or-string"] == true || node["format"] == "int-or-string" {
             return Shape::IntOrString;
         }
-        let keeps_unknown = node["x-kubernetes-preserve-unknown-fields"] == true;
+        let keeps_unknown = node[crd::KEEPS_UNKNOWN] == true;
         match node["type"].as_str() {
             Some("string") => Shape::String,
             Some("integer") => Shape::Integer,
@@ -122,7 +123,7 @@ fn is_atomic(node: &Value) -> bool {
     if node["type"] != "array" {
         return node["x-kubernetes-map-type"] == "atomic";
     }
-    match node["x-kubernetes-list-type"].as_str() {
+    match node[crd::LIST_TYPE].as_str() {
         Some(list_type) => list_type == "atomic",
         None => {
             !node["x-kubernetes-patch-strategy"].as_str().is_some_and(|strategy| strategy.contains("merge"))

@@ -32,7 +32,7 @@ pub fn unchecked(schema: &Value) -> Vec<String> {
     let mut found = Vec::new();
     crd::walk(schema, "", &mut |path, schema| {
         let is_known = |rule: &Value| rule["rule"] == UNCHANGED || rule["message"] == KEEPS_PRESENCE;
-        let has_cel = !json::items(&schema["x-kubernetes-validations"]).iter().all(is_known);
+        let has_cel = !json::items(&schema[crd::RULES]).iter().all(is_known);
         let has_format = schema["type"] == "string" && schema["format"].is_string();
         let has_junctor = schema["x-kubernetes-int-or-string"] != true
             && ["allOf", "anyOf", "oneOf", "not"].iter().any(|key| !schema[key].is_null());
@@ -50,7 +50,7 @@ fn check(schema: &Value, path: &str, value: &Value, old: Option<&Value>, found: 
         return;
     }
     found.extend(problems(schema, value).into_iter().map(|problem| format!("{path}: {problem}")));
-    for rule in json::items(&schema["x-kubernetes-validations"]) {
+    for rule in json::items(&schema[crd::RULES]) {
         let Some(old) = old else { break };
         let keys = json::dotted(json::text(rule, &["fieldPath"])).unwrap_or_default();
         if rule["rule"] == UNCHANGED {
@@ -70,7 +70,7 @@ fn check(schema: &Value, path: &str, value: &Value, old: Option<&Value>, found: 
     for (key, inner) in json::entries(value) {
         check(crd::field(schema, key), &below(path, key), inner, old.and_then(|old| old.get(key)), found);
     }
-    let is_keyed = schema["x-kubernetes-list-type"] == "map";
+    let is_keyed = schema[crd::LIST_TYPE] == "map";
     for (at, item) in json::items(value).iter().enumerate() {
         let mut stored = old.filter(|_| is_keyed).into_iter().flat_map(json::items);
         let old = stored.find(|old| identity(schema, old) == identity(schema, item));
@@ -132,7 +132,7 @@ pub fn problems(schema: &Value, value: &Value) -> Vec<String> {
     {
         found.push(format!("must match {pattern}"));
     }
-    if matches!(schema["x-kubernetes-list-type"].as_str(), Some("set" | "map")) {
+    if matches!(schema[crd::LIST_TYPE].as_str(), Some("set" | "map")) {
         let mut seen = HashSet::new();
         let repeated = json::items(value)
             .iter()
@@ -145,7 +145,7 @@ pub fn problems(schema: &Value, value: &Value) -> Vec<String> {
 
 /// What tells an item of a list from the others.
 fn identity(list: &Value, item: &Value) -> String {
-    let keys = json::items(&list["x-kubernetes-list-map-keys"]).iter().filter_map(Value::as_str);
+    let keys = json::items(&list[crd::LIST_KEYS]).iter().filter_map(Value::as_str);
     let parts: Vec<_> = keys.map(|key| format!("{key}={}", item[key])).collect();
     if parts.is_empty() { item.to_string() } else { parts.join(",") }
 }

@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::errors::{Access, api_error, root_cause};
+use super::errors::{Access, api_error, root_cause, unreadable};
 use crate::metrics::METRICS;
 use crate::shard::Shard;
 
@@ -72,6 +72,11 @@ impl Cluster {
     /// Reads one object. A missing one is an error with the code 404.
     pub async fn get(&self, target: &ObjectRef) -> Result<String, ApiError> {
         self.send("get", Request::get(path(target)), Vec::new(), Some(Access::to(target, "", "get"))).await
+    }
+
+    /// As [`Self::get`], but parsed.
+    pub async fn get_value(&self, target: &ObjectRef) -> Result<Value, ApiError> {
+        serde_json::from_str(&self.get(target).await?).map_err(unreadable)
     }
 
     pub(crate) async fn replace(&self, target: &ObjectRef, body: &Value) -> Result<String, ApiError> {

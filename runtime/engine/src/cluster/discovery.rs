@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use orkestra_core::schema::{Kind, Schema, Shape, TypeRef};
-use orkestra_core::{ApiError, Backoff, KindName, schema};
+use orkestra_core::{ApiError, Backoff, KindName, ObjectRef, schema};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -28,6 +28,11 @@ pub const AMBIGUOUS_KIND: u16 = 300;
 /// A kind of Kubernetes that the runtime itself uses.
 pub fn built_in(api_version: &str, kind: &str) -> Arc<Kind> {
     schema::built_in(&TypeRef::new(api_version, kind)).expect("the table of built-in kinds has this kind")
+}
+
+/// The CustomResourceDefinition of this name.
+pub fn crd_ref(name: &str) -> ObjectRef {
+    ObjectRef::new(&built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"), "", name)
 }
 
 impl Cluster {

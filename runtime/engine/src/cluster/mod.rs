@@ -9,6 +9,6 @@ mod reviews;
 
 pub use client::Cluster;
 pub use connection::{Connection, check_connection};
-pub use discovery::{AMBIGUOUS_KIND, KIND_POLL, built_in};
+pub use discovery::{AMBIGUOUS_KIND, KIND_POLL, built_in, crd_ref};
 pub use errors::{root_cause, unreadable};
 pub use list_watch::{Selection, WatchEvent, selector, version_of};

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tracing::{error, info, warn};
 
 use super::MANAGER;
-use crate::cluster::{Selection, built_in, unreadable};
+use crate::cluster::{Selection, crd_ref};
 use crate::error::{Error, ErrorKind};
 use crate::shared::Shared;
 
@@ -79,11 +79,7 @@ struct Installer<'a> {
 
 impl Installer<'_> {
     fn target(&self) -> ObjectRef {
-        ObjectRef::new(
-            &built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
-            "",
-            crd::name(&self.manifest.body),
-        )
+        crd_ref(crd::name(&self.manifest.body))
     }
 
     /// The CRD to replace, which is null to create one; none if nothing is to be written.
@@ -97,8 +93,7 @@ impl Installer<'_> {
         if !updates {
             return Ok((policy == CrdPolicy::Install && !is_installed).then_some(Value::Null));
         }
-        let text = self.shared.cluster.get(&self.target()).await;
-        let live: Value = match text.and_then(|text| serde_json::from_str(&text).map_err(unreadable)) {
+        let live = match self.shared.cluster.get_value(&self.target()).await {
             Ok(live) => live,
             Err(ApiError { code: 403 | 404, .. }) => return Ok((!is_installed).then_some(Value::Null)),
             Err(error) => {

@@ -22,7 +22,7 @@ use tracing::{error, info};
 use super::Options;
 use super::certificate::{self, Certificates, ServedCertificate};
 use super::objects::Objects;
-use crate::cluster::{Cluster, built_in};
+use crate::cluster::{Cluster, built_in, crd_ref};
 use crate::engine::Engine;
 use crate::serve::Process;
 
@@ -239,8 +239,7 @@ impl Registration {
     }
 
     async fn keep_crd(&mut self, name: &str, kind: &KindName, found: &mut Findings) -> Result<(), String> {
-        let target =
-            ObjectRef::new(&built_in("apiextensions.k8s.io/v1", "CustomResourceDefinition"), "", name);
+        let target = crd_ref(name);
         let live = self.objects.get(&target).await?;
         if crd::version(&live, kind.version.as_deref().unwrap_or_default()).is_null() {
             found
