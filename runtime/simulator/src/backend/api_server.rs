@@ -8,6 +8,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use orkestra_core::expr::without_values;
 use orkestra_core::object::drift;
+use orkestra_core::schema::crd::KEEPS_UNKNOWN;
 use orkestra_core::schema::{self, Kind, TypeRef};
 use orkestra_core::{ApiError, Object, ObjectRef, Write, json};
 use serde_json::{Value, json};
@@ -300,8 +301,7 @@ fn refused(target: &ObjectRef, error: ApiError) -> ApiError {
 
 /// The first of the `versions` is the one that is stored.
 fn open_crd(kind: &Kind, versions: &[String]) -> Value {
-    let (group, schema) =
-        (kind.type_ref.group(), json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}));
+    let (group, schema) = (kind.type_ref.group(), json!({"type": "object", KEEPS_UNKNOWN: true}));
     let version = |name: &String| {
         json!({
             "name": name, "served": true, "storage": *name == versions[0],
