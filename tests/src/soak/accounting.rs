@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
-use serde_json::json;
+use orkestra_core::object::EventKey;
+use serde_json::{Value, json};
 
-use super::SUBSCRIBER;
 use super::history::{Event, Failure, History, Past};
 use super::pager::{Calls, Pager};
+use super::{SUBSCRIBER, text};
 use crate::{Test, condition, eventually};
 
 /// What became of the occurrences, and of the Events for them.
@@ -92,6 +93,7 @@ impl Account {
         let mut ids = HashSet::new();
         for event in past.events.iter().filter(|event| event.reason == "Failed" && ids.insert(&event.id)) {
             let fate = account.follow(event, calls, &reports);
+            account.faults.extend((fate == Fate::Lost).then(|| trace(&event.id, past)));
             widgets.entry(&event.subject).or_default().1.push((event, fate));
         }
         for id in calls.delivered.keys().filter(|id| !ids.contains(id)) {
@@ -158,6 +160,21 @@ impl Account {
             self.faults.push(format!("the failure of {widget} at generation {generation} is in no Event"));
         }
     }
+}
+
+/// What there is to explain a loss, which another run is unlikely to repeat.
+fn trace(id: &str, past: &Past) -> String {
+    let events = past.events.iter().filter(|event| event.id == id);
+    let events = Vec::from_iter(events.map(|it| (&it.stored, it.is_repeat, it.expired.is_some())));
+    let key = json!(EventKey::of(id));
+    let mut positions = Vec::from_iter(past.records.iter().map(|record| {
+        let record: Value = serde_json::from_str(record).unwrap_or_default();
+        let position = &record["part"]["subscriptions"]["failed"];
+        let lists = |name: &&str| position[name].as_array().is_some_and(|keys| keys.contains(&key));
+        (text(&position["since"]).to_owned(), ["handled", "waiting"].into_iter().find(lists))
+    }));
+    positions.dedup();
+    format!("its Events (stored, repeat, expired): {events:?}; the positions (since, list): {positions:?}")
 }
 
 /// Removes the oldest failure within these generations, if there is one.

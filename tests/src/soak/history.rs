@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use orkestra_core::well_known::RECORD;
 use serde_json::{Value, json};
 
 use super::{lock, text};
@@ -36,6 +37,9 @@ pub struct Event {
     pub reason: String,
     pub message: String,
     pub occurrences: u64,
+    /// Its `creationTimestamp`.
+    pub stored: String,
+    pub is_repeat: bool,
     pub created: Instant,
     pub expired: Option<Instant>,
 }
@@ -47,6 +51,8 @@ pub struct Past {
     pub events: Vec<Event>,
     /// Each message that the subscriber's condition `Undelivered` has had.
     pub conditions: Vec<String>,
+    /// Each record that the subscriber has had.
+    pub records: Vec<String>,
     /// The positions in `events` of those that exist, by their key.
     existing: HashMap<String, usize>,
     /// The status of each Widget: the generation at which it shows an error, if it does.
@@ -129,6 +135,8 @@ impl Past {
         } else if key.starts_with("/registry/test.orkestra.dev/parts/") {
             self.conditions.push(text(&condition(&object(), "Undelivered")["message"]).to_owned());
             self.conditions.dedup();
+            self.records.push(text(&object()["metadata"]["annotations"][RECORD]).to_owned());
+            self.records.dedup();
         } else if key.starts_with("/registry/test.orkestra.dev/") {
             let cr = object();
             self.followers
@@ -162,6 +170,8 @@ impl Event {
             reason: text(&stored["reason"]).into(),
             message: text(&stored["message"]).into(),
             occurrences: number(mark("occurrences")).max(1),
+            stored: text(&stored["metadata"]["creationTimestamp"]).into(),
+            is_repeat: mark("repeat") == "true",
             created: Instant::now(),
             expired: None,
         }
