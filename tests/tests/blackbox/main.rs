@@ -52,6 +52,7 @@ mod page_data;
 mod pending;
 mod permissions;
 mod permissions_examples;
+mod positions;
 mod protection;
 mod pruning;
 mod reconcilers;

@@ -72,7 +72,8 @@ impl Copies {
             let Copy { arrived, version, event } = Copy::deserialize(copy).ok()?;
             let object = Object::decode(kind.as_ref()?, &event.to_string(), &reads).ok()?;
             let occurrence = Occurrence::of(&Arc::new(object), &event)?;
-            Some((Occurrence { arrived, order: (occurrence.order.0, version), ..occurrence }, event))
+            let (earliest, order) = (occurrence.earliest.min(arrived), (occurrence.order.0, version));
+            Some((Occurrence { arrived, earliest, order, ..occurrence }, event))
         };
         let value = revision.value();
         let occurrences = value["data"]["events"].as_array().into_iter().flatten().filter_map(read_one);

@@ -19,6 +19,9 @@ pub struct Occurrence {
     pub key: EventKey,
     /// When it arrived, in whole seconds of the API server's clock. Positions and retention go by this.
     pub arrived: Timestamp,
+    /// The earliest arrival that any process can give it. They differ, since each may have seen other Events or
+    /// copies of it, and in another order.
+    pub(crate) earliest: Timestamp,
     /// When its first Event was created, and that Event's first known version. It is delivered in this order.
     pub(crate) order: (Timestamp, u64),
     /// When it counts for a window.
@@ -46,15 +49,14 @@ impl Occurrence {
         // Only our own writers' times count, and no one's may lie in the future.
         let latest = created.saturating_add(SignedDuration::from_secs(1)).ok()?;
         let time = observed.identity().map(|identity| identity.first_time.min(latest));
-        let arrived = match observed.is_repeat() {
-            true => Timestamp::from_second(time?.min(created).as_second()).ok()?,
-            false => created,
-        };
+        let began = time.and_then(|time| Timestamp::from_second(time.min(created).as_second()).ok());
+        let arrived = if observed.is_repeat() { began? } else { created };
         let subject = ["kind", "namespace", "name"].map(|key| json::text(value, &["regarding", key]));
         Some(Self {
             event: event.clone(),
             key: EventKey::of(observed.id()),
             arrived,
+            earliest: began.unwrap_or(created),
             order: (arrived, event.version),
             time: time.unwrap_or(created),
             subject: BuildHasherDefault::<DefaultHasher>::default().hash_one(subject),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -30,6 +31,8 @@ pub struct Occurrences {
     pub found: Vec<Found>,
     /// The number of the newest occurrence of any topic.
     pub(crate) seen: u64,
+    /// Events that were created within this long before now may be missing. Any may be, if it is unknown.
+    pub lag: Option<Duration>,
 }
 
 /// Occurrences by topic and time of arrival.
@@ -64,6 +67,7 @@ impl OccurrenceIndex {
         if let Some(Entry { occurrence: known, copies, .. }) = self.entries.get(&occurrence.key) {
             let is_earlier = copies.is_empty() && occurrence.arrived < known.arrived;
             occurrence.arrived = if is_earlier { occurrence.arrived } else { known.arrived };
+            occurrence.earliest = occurrence.earliest.min(known.earliest);
             occurrence.order = occurrence.order.min(known.order);
         }
         let entry = self.put(occurrence, topics);
@@ -83,14 +87,18 @@ impl OccurrenceIndex {
         keys
     }
 
-    /// A copy's time of arrival is the one that positions were stored with.
+    /// A copy never makes an occurrence arrive earlier, which could put it behind a position.
     fn add_copy(&mut self, copy: Occurrence, topics: Vec<Topic>, namespace: &Arc<str>) {
         let mut event = copy.event.clone();
         let entry = match self.entries.get(&copy.key) {
             Some(Entry { occurrence, topics, .. }) => {
-                let (arrived, order) =
-                    (copy.arrived.max(occurrence.arrived), copy.order.min(occurrence.order));
-                self.put(Occurrence { arrived, order, ..Occurrence::clone(occurrence) }, topics.clone())
+                let merged = Occurrence {
+                    arrived: copy.arrived.max(occurrence.arrived),
+                    earliest: copy.earliest.min(occurrence.earliest),
+                    order: copy.order.min(occurrence.order),
+                    ..Occurrence::clone(occurrence)
+                };
+                self.put(merged, topics.clone())
             }
             None => self.put(copy, topics),
         };
@@ -158,7 +166,7 @@ impl OccurrenceIndex {
         }
         found.sort_unstable_by_key(|one| (one.occurrence.order, one.occurrence.key));
         found.dedup_by_key(|one| one.occurrence.key);
-        Occurrences { found, seen: self.last_number }
+        Occurrences { found, seen: self.last_number, lag: Some(Duration::ZERO) }
     }
 }
 
@@ -179,6 +187,45 @@ impl Entry {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::object::event_record::Position;
+
+    /// A process that has seen some of each occurrence's Events, as such or as copies, and in any order.
+    fn view_of(events: &[[Occurrence; 2]], random: &mut fastrand::Rng) -> Vec<Arc<Occurrence>> {
+        let (mut index, topics) = (OccurrenceIndex::default(), vec![Topic::sample()]);
+        let mut seen = Vec::new();
+        for [first, again] in events {
+            // The first Event is copied before it expires.
+            seen.push((first.clone(), random.bool()));
+            seen.extend(random.bool().then(|| (again.clone(), false)));
+        }
+        random.shuffle(&mut seen);
+        for (occurrence, is_copy) in seen {
+            match is_copy {
+                true => index.add_copy(occurrence, topics.clone(), &"own".into()),
+                false => index.add_event(occurrence, topics.clone(), random.u8(..10) == 0),
+            }
+        }
+        let query = Query { topics: &topics, since: Timestamp::MIN, keys: &[], namespace: "own" };
+        index.find(&query).found.into_iter().map(|found| found.occurrence).collect()
+    }
+
+    #[test]
+    fn what_one_process_leaves_pending_is_pending_for_any_other() {
+        for seed in 0..200 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let events = Vec::from_iter((0..20).map(|number| {
+                let second = random.i64(0..60);
+                let first = Occurrence::clone(&Occurrence::sample(number, 0, second));
+                let again = Occurrence::sample(100 + number, 0, second + random.i64(0..60));
+                [first.clone(), Occurrence { key: first.key, ..Occurrence::clone(&again) }]
+            }));
+            let (mut position, known) = (Position::default(), view_of(&events, &mut random));
+            let left = Vec::from_iter(known.iter().filter(|_| random.u8(..4) == 0).cloned());
+            position.advance(&known, &left, None, Some(Duration::ZERO));
+            let found = position.pending(&view_of(&events, &mut random));
+            assert!(left.iter().all(|one| found.iter().any(|other| other.key == one.key)), "seed {seed}");
+        }
+    }
 
     #[test]
     fn a_copy_goes_before_a_re_emission_but_only_in_its_namespace() {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -9,9 +10,9 @@ use super::Occurrence;
 use crate::json;
 use crate::object::event_record::{EventKey, Gap, Position, SetAside};
 
-/// How far `since` stays behind the newest Event. An API server may store an Event after one that was created
-/// later, and only a running process can see that happen.
-const SLACK: SignedDuration = SignedDuration::from_secs(10);
+/// How far `since` stays behind the newest Event, beyond the lag of the watches. An API server may store an Event
+/// after one that was created later, and only a running process can see that happen.
+const SLACK: Duration = Duration::from_secs(10);
 /// With more handled Events than this within the slack, it is given up.
 const MAX_WITHIN_SLACK: usize = 1000;
 /// How many handled Events stay listed in any case, to recognise an occurrence that is recorded again.
@@ -33,13 +34,15 @@ impl Position {
         known.iter().filter(is_pending).cloned().collect()
     }
 
-    /// Changes it so that exactly `pending` are pending among `known`, with as few keys listed as can be.
-    /// `last_stored` is the last key that `handled` had when it was stored.
+    /// Changes it so that exactly `pending` are pending among `known`, for every process, with as few keys listed as
+    /// can be. `last_stored` is the last key that `handled` had when it was stored.
+    /// `lag` is that of [`super::Occurrences`].
     pub(crate) fn advance(
         &mut self,
         known: &[Arc<Occurrence>],
         pending: &[Arc<Occurrence>],
         last_stored: Option<EventKey>,
+        lag: Option<Duration>,
     ) {
         let pending_keys: HashSet<_> = pending.iter().map(|one| one.key).collect();
         let mut finished = self.pending(known);
@@ -47,8 +50,11 @@ impl Position {
         self.handled.extend(finished.iter().map(|one| one.key));
         // Events that merely expire must not change it, since that would cause a write.
         if self.handled.last() != last_stored.as_ref() {
-            let times = known.iter().map(|one| (one.arrived, pending_keys.contains(&one.key)));
-            self.since = cheapest_since(self.since, times.collect());
+            let times = known.iter().map(|one| match pending_keys.contains(&one.key) {
+                true => (one.earliest, true),
+                false => (one.arrived, false),
+            });
+            self.since = lag.map_or(self.since, |lag| cheapest_since(self.since, times.collect(), lag));
             let needed: HashSet<_> =
                 known.iter().filter(|one| one.arrived >= self.since).map(|one| one.key).collect();
             let (mut listed, mut newest_first) = (HashSet::new(), Vec::new());
@@ -60,7 +66,7 @@ impl Position {
             self.handled = newest_first.into_iter().rev().collect();
         }
         // The oldest is always listed, so that its loss is noticed.
-        let is_listed = |(at, one): &(usize, &Arc<Occurrence>)| *at == 0 || one.arrived < self.since;
+        let is_listed = |(at, one): &(usize, &Arc<Occurrence>)| *at == 0 || one.earliest < self.since;
         self.waiting = pending.iter().enumerate().filter(is_listed).map(|(_, one)| one.key).collect();
     }
 
@@ -122,11 +128,11 @@ impl Position {
 }
 
 /// The `since` that needs the fewest exceptions. `times` has each occurrence's arrival, and whether it is pending.
-fn cheapest_since(current: Timestamp, mut times: Vec<(Timestamp, bool)>) -> Timestamp {
+fn cheapest_since(current: Timestamp, mut times: Vec<(Timestamp, bool)>, lag: Duration) -> Timestamp {
     times.retain(|(time, _)| *time >= current);
     times.sort_unstable();
     let Some(&(newest, _)) = times.last() else { return current };
-    let behind = newest.saturating_sub(SLACK).unwrap_or(current);
+    let behind = newest.saturating_sub(SLACK.saturating_add(lag)).unwrap_or(current);
     let handled_from =
         |since| times.iter().filter(|(time, is_pending)| *time >= since && !is_pending).count();
     let limit = if handled_from(behind) > MAX_WITHIN_SLACK { newest } else { behind };

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -32,6 +33,8 @@ pub(crate) struct Delivery<'a> {
     pub last_handled: Option<EventKey>,
     /// All that the position or the window concerns, in order.
     pub known: Vec<Arc<Occurrence>>,
+    /// How far the watches that have shown them may be behind, if that is known.
+    pub lag: Option<Duration>,
     /// Those of them that have no copy in the CR's namespace.
     pub uncopied: Vec<Arc<Occurrence>>,
     pub recent: Vec<Arc<Occurrence>>,

@@ -124,7 +124,7 @@ pub(crate) async fn after_status(
         ctx.report.has_handled_events |= pending.len() < delivery.pending.len();
         ctx.report.again |= goes_on(&delivery, pending.len());
         if let Some(position) = &mut delivery.position {
-            position.advance(&delivery.known, &pending, delivery.last_handled);
+            position.advance(&delivery.known, &pending, delivery.last_handled, delivery.lag);
         }
         needed.extend(add_to_backlog(&mut backlog, &delivery, &pending));
         positions.extend(delivery.position.map(|position| (delivery.subscription.name.clone(), position)));

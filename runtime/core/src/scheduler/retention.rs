@@ -117,9 +117,12 @@ impl<D: Default> Scheduler<D> {
         }
         let needs = self.needs();
         let is_unneeded = |Revision { object, keys, newest }: &&Revision| {
+            // An occurrence that was recorded again may have arrived later than its copy says.
+            let entries = keys.iter().filter_map(|(subscription, key)| self.entry(*subscription, *key));
+            let newest = entries.map(|entry| entry.occurrence.arrived).fold(*newest, Ord::max);
             needs
                 .get(object.namespace())
-                .is_none_or(|needs| !needs.include(*newest, keys.iter().map(|(_, key)| *key)))
+                .is_none_or(|needs| !needs.include(newest, keys.iter().map(|(_, key)| *key)))
         };
         let unneeded = self.retention.revisions.values().filter(is_unneeded);
         unneeded.map(|revision| (revision.object.clone(), revision.newest)).collect()

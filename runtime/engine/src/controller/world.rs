@@ -238,12 +238,15 @@ impl World for ClusterWorld<'_> {
     }
 
     fn occurrences(&self, subscription: usize, query: &Query<'_>) -> Result<Occurrences, ApiError> {
-        let Controller { scheduler, copies, shared, .. } = self.controller;
+        let Controller { scheduler, subscriptions, copies, shared, .. } = self.controller;
         match is_readable(copies.sync_state(|namespace| namespace == query.namespace), &shared.revision_kind)
         {
             // Without the permission no copy is made, which the CR shows. Events are still delivered.
             Ok(_) | Err(ApiError { code: 403, .. }) => {
-                Ok(scheduler.read(|it| it.occurrences(subscription, query)))
+                let current_at = subscriptions[subscription].1.current_at();
+                let mut occurrences = scheduler.read(|it| it.occurrences(subscription, query));
+                occurrences.lag = current_at.map(|time| time.elapsed());
+                Ok(occurrences)
             }
             Err(error) => Err(error),
         }

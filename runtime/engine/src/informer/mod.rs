@@ -14,6 +14,7 @@ use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{ApiError, Reads};
 use parking_lot::Mutex;
 pub use store::{Listener, Store, SyncState};
+use tokio::time::Instant;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
@@ -188,6 +189,11 @@ impl InformerSet {
     /// The reason for each store that may be stale.
     pub fn stale_reasons(&self) -> impl Iterator<Item = ApiError> {
         self.0.iter().filter_map(InformerHandle::stale_reason)
+    }
+
+    /// When every store last had every change; `None` while one is being listed or is interrupted.
+    pub fn current_at(&self) -> Option<Instant> {
+        self.stores().map(|store| *store.current_at.lock()).min().flatten()
     }
 
     /// Waits until each store has been listed or has failed.

@@ -80,7 +80,8 @@ impl Reflector {
 
     /// Returns the version to watch from.
     async fn list(&mut self) -> Result<String, ApiError> {
-        let store = self.store.clone();
+        let (store, began) = (self.store.clone(), Instant::now());
+        *store.current_at.lock() = None;
         store.update(|contents| {
             contents.begin_listing();
             None
@@ -89,6 +90,7 @@ impl Reflector {
             |text: &str| self.decode(text).into_iter().for_each(|object| store.receive(object, true));
         let version = self.cluster.list_to_watch(&store.kind, &store.selection, receive).await?;
         store.end_listing();
+        self.note_current(began);
         if !self.is_watch_denied {
             self.recover();
         }
@@ -107,6 +109,7 @@ impl Reflector {
                 Ok(Ok(Some(WatchEvent::Deleted(text)))) => (text, true),
                 Ok(Ok(Some(WatchEvent::Bookmark(text)))) => {
                     version_of(text).into_iter().for_each(|latest| *version = latest);
+                    self.note_current(Instant::now());
                     continue;
                 }
                 Ok(Ok(None)) if opened.elapsed() > STABLE_AFTER => return Ok(()),
@@ -114,10 +117,13 @@ impl Reflector {
                 Ok(Err(failure)) => return Err(failure),
                 Err(_) if self.is_interrupted => {
                     self.recover();
+                    self.note_current(opened);
                     continue;
                 }
                 Err(_) => {
                     self.count_restart("silent");
+                    // The watch may have stalled at any time since.
+                    self.note_current(opened);
                     return Ok(());
                 }
             };
@@ -132,6 +138,7 @@ impl Reflector {
                 Some(object) => store.receive(object, false),
                 None => {}
             }
+            self.note_current(Instant::now());
         }
     }
 
@@ -141,6 +148,11 @@ impl Reflector {
             tracing::warn!("An object among {} is skipped: {}", self.store.kind.plural, unreadable(error))
         };
         self.store.decode(text).map_err(skip).ok()
+    }
+
+    fn note_current(&self, time: Instant) {
+        let mut current_at = self.store.current_at.lock();
+        *current_at = Some(time).max(*current_at);
     }
 
     fn recover(&mut self) {
@@ -159,6 +171,7 @@ impl Reflector {
     async fn fail(&mut self, failure: ApiError) {
         const BACKOFF_RESET: Duration = Duration::from_mins(1);
         self.count_restart("failed");
+        *self.store.current_at.lock() = None;
         self.failures = if self.last_failure.elapsed() > BACKOFF_RESET { 1 } else { self.failures + 1 };
         let is_denied = matches!(failure.code, 400 | 403 | 404 | 405);
         // An API server that is starting briefly denies what it allowed before.

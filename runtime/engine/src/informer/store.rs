@@ -7,6 +7,7 @@ use orkestra_core::schema::Kind;
 use orkestra_core::{ApiError, Header, Object, Reads};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
 
 use super::contents::Contents;
 use crate::cluster::Selection;
@@ -50,6 +51,8 @@ pub struct Store {
     /// Signalled when the reflector must list again, because a listener needs more fields or objects.
     pub(super) relist_needed: Notify,
     sync_state_changes: watch::Sender<()>,
+    /// When it last had every change, as far as the reflector can tell. `None` during a list or an interruption.
+    pub(super) current_at: Mutex<Option<Instant>>,
 }
 
 #[derive(Default)]
@@ -92,6 +95,7 @@ impl Store {
             state: Mutex::default(),
             relist_needed: Notify::new(),
             sync_state_changes: watch::Sender::new(()),
+            current_at: Mutex::default(),
         }
     }
 

@@ -1,5 +1,7 @@
 use super::*;
 
+const NO_LAG: Option<Duration> = Some(Duration::ZERO);
+
 fn keys(occurrences: &[Arc<Occurrence>]) -> Vec<EventKey> {
     occurrences.iter().map(|one| one.key).collect()
 }
@@ -22,7 +24,7 @@ fn exactly_what_is_not_handled_stays_pending_whatever_the_order() {
             assert_eq!(keys(&position.pending(&known)), keys(&pending), "seed {seed}");
             let stays = random.u8(..4);
             pending.retain(|_| random.u8(..4) < stays);
-            position.advance(&known, &pending, position.handled.last().copied());
+            position.advance(&known, &pending, position.handled.last().copied(), NO_LAG);
             position = serde_json::from_value(serde_json::json!(position)).unwrap();
         }
     }
@@ -33,7 +35,7 @@ fn neither_a_long_backlog_nor_one_stuck_event_makes_it_long() {
     let known: Vec<_> = (0..2000).map(|number| Occurrence::sample(number, 0, number as i64 / 5)).collect();
     for pending in [&known[500..], &known[..1], &known[..0]] {
         let mut position = Position::default();
-        position.advance(&known, pending, None);
+        position.advance(&known, pending, None, NO_LAG);
         assert_eq!(keys(&position.pending(&known)), keys(pending));
         assert!(position.handled.len() + position.waiting.len() <= REMEMBERED + 1);
     }
@@ -47,7 +49,7 @@ fn setting_aside_for_ever_does_not_make_it_grow() {
             ([Occurrence::sample(number, 0, number as i64 * 60)], position.handled.last().copied());
         position.put_aside(known[0].key, "late", None);
         position.limit_set_aside(now);
-        position.advance(&known, &[], stored);
+        position.advance(&known, &[], stored, NO_LAG);
     }
     assert_eq!((position.handled.len(), position.set_aside.len()), (REMEMBERED, MAX_SET_ASIDE));
     assert!(position.gap.is_some());
@@ -57,8 +59,18 @@ fn setting_aside_for_ever_does_not_make_it_grow() {
 fn an_event_that_is_stored_a_little_late_is_still_pending() {
     let (mut position, newer) =
         (Position::default(), [Occurrence::sample(0, 0, 50), Occurrence::sample(1, 0, 100)]);
-    position.advance(&newer, &[], None);
+    position.advance(&newer, &[], None, NO_LAG);
     assert_eq!(position.pending(&[Occurrence::sample(2, 0, 95)]).len(), 1);
+}
+
+#[test]
+fn an_event_that_a_watch_has_yet_to_show_is_still_pending() {
+    for (lag, count) in [(Some(Duration::from_secs(60)), 2), (None, MAX_WITHIN_SLACK * 2)] {
+        let mut position = Position::default();
+        let newer = Vec::from_iter((0..count).map(|at| Occurrence::sample(at, 0, [50, 100][at % 2])));
+        position.advance(&newer, &[], None, lag);
+        assert_eq!(position.pending(&[Occurrence::sample(count, 0, 40)]).len(), 1, "{lag:?}");
+    }
 }
 
 #[test]

@@ -55,7 +55,7 @@ pub(super) fn list(
     let mut pending = Vec::new();
     if let Some(position) = &mut position {
         if is_first {
-            carry_over(ctx, &subscription.name, position, &known);
+            carry_over(ctx, &subscription.name, position, &known, occurrences.lag);
         }
         gaps::report(ctx, position, &known, subscription.retention, was_abandoned);
         requests::follow(ctx, position, &known);
@@ -78,6 +78,7 @@ pub(super) fn list(
         listed: selected.into_iter().zip(&views).map(|(one, view)| Listed::new(one, view)).collect(),
         uncopied: uncopied.collect(),
         seen: occurrences.seen,
+        lag: occurrences.lag,
         handlers_run: 0,
         can_go_on: false,
         index,
@@ -130,6 +131,7 @@ fn carry_over(
     subscription: &str,
     position: &mut Position,
     known: &[Arc<Occurrence>],
+    lag: Option<Duration>,
 ) {
     let status = &ctx.scope.data()["status"];
     let Ok(version) = json::text(status, &[well_known::EVENT_POSITIONS, subscription]).parse::<u64>() else {
@@ -151,7 +153,7 @@ fn carry_over(
     };
     let mut pending = position.pending(known);
     pending.retain(|one| !is_handled(one));
-    position.advance(known, &pending, None);
+    position.advance(known, &pending, None, lag);
 }
 
 /// Sets aside what is past its retention or over the limit, and wakes the CR when the next one is.
