@@ -133,9 +133,10 @@ impl Past {
         } else if key.starts_with("/registry/test.orkestra.dev/widgets/") {
             self.add_widget(&object());
         } else if key.starts_with("/registry/test.orkestra.dev/parts/") {
-            self.conditions.push(text(&condition(&object(), "Undelivered")["message"]).to_owned());
+            let cr = object();
+            self.conditions.push(text(&condition(&cr, "Undelivered")["message"]).to_owned());
             self.conditions.dedup();
-            self.records.push(text(&object()["metadata"]["annotations"][RECORD]).to_owned());
+            self.records.push(text(&cr["metadata"]["annotations"][RECORD]).to_owned());
             self.records.dedup();
         } else if key.starts_with("/registry/test.orkestra.dev/") {
             let cr = object();

@@ -3,25 +3,16 @@
 use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
-use orkestra_core::object::EventKey;
-use orkestra_core::well_known::{RECORD, short_hash};
+use orkestra_core::well_known::short_hash;
 use orkestra_tests::*;
 
-use crate::signals::post;
+use crate::signals::{handles, post};
 use crate::subscribers::*;
 
 /// A position stays ten seconds behind the newest Event, so only a later one can move it past those that exist.
 fn outlast_the_slack() {
     let end = Timestamp::now() + SignedDuration::from_secs(12);
     until("the slack to pass", || Timestamp::now() > end);
-}
-
-#[track_caller]
-fn await_handled(t: &Test<'_>, ids: &[String]) {
-    t.wait("Gadget", "g", |cr| {
-        let record = cr["metadata"]["annotations"][RECORD].to_string();
-        ids.iter().all(|id| record.contains(&String::from(EventKey::of(id))))
-    });
 }
 
 #[test]
@@ -39,8 +30,8 @@ fn an_occurrence_that_was_recorded_again_stays_pending_for_a_process_that_finds_
     let record = |name| post(&t, name, json!({"metadata": {"annotations": annotations}, "note": "twice"}));
     happen(&t, &["oldest"]);
     record("first");
-    let others = happen(&t, &["a-1", "b-1", "c-1"]);
-    await_copies(&t, &others);
+    let others = ["a-1", "b-1", "c-1"];
+    await_copies(&t, &happen(&t, &others));
     run.stop();
     t.delete(EVENT, "first");
     outlast_the_slack();
@@ -53,7 +44,7 @@ fn an_occurrence_that_was_recorded_again_stays_pending_for_a_process_that_finds_
         false => Treatment::Forward,
     });
     run.restart();
-    await_handled(&t, &others);
+    others.iter().for_each(|name| handles(&t, "Gadget", "g", &t.exists(EVENT, name)));
     run.stop();
 
     t.delete(EVENT, "again");
@@ -80,7 +71,7 @@ fn an_event_that_a_lagging_watch_has_not_shown_is_pending_for_the_next_process()
     post(&t, "unseen", json!({"metadata": {"namespace": far}, "regarding": {"namespace": far}}));
     happen(&t, &["a-1"]);
     outlast_the_slack();
-    await_handled(&t, &happen(&t, &["a-2"]));
+    handles(&t, "Gadget", "g", &post(&t, "a-2", json!({})));
     run.signal("KILL");
     run.restart();
     receiver.gets(&["a-1", "a-2", "unseen"]);
