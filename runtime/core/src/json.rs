@@ -43,12 +43,28 @@ pub(crate) fn is_blank(value: &Value) -> bool {
     value.is_null() || value == ""
 }
 
-/// The keys of a path such as `spec.size` or `.spec.size`, if it is one.
+/// The keys of a path such as `spec.size`, `.spec.size` or `metadata.labels['example.com/tier']`, if it is one.
 pub fn dotted(path: &str) -> Option<Vec<String>> {
-    let keys: Vec<_> = path.strip_prefix('.').unwrap_or(path).split('.').map(str::to_owned).collect();
-    let plain =
-        |key: &String| !key.is_empty() && !key.contains(|c: char| c.is_whitespace() || "[]{}".contains(c));
-    (keys.len() <= orkestra_template::MAX_NESTING && keys.iter().all(plain)).then_some(keys)
+    let (mut rest, mut keys) = (path.strip_prefix('.').unwrap_or(path), Vec::new());
+    loop {
+        let quoted = [("['", "']"), ("[\"", "\"]")].into_iter().find(|(open, _)| rest.starts_with(open));
+        let (key, after) = match quoted {
+            Some((open, close)) => rest[open.len()..].split_once(close)?,
+            None => rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())),
+        };
+        let is_plain = || !key.contains(|c: char| c.is_whitespace() || "]{}".contains(c));
+        if key.is_empty() || !(quoted.is_some() || is_plain()) || keys.len() == orkestra_template::MAX_NESTING
+        {
+            return None;
+        }
+        keys.push(key.to_owned());
+        rest = match after.chars().next() {
+            None => return Some(keys),
+            Some('.') => &after[1..],
+            Some('[') => after,
+            Some(_) => return None,
+        };
+    }
 }
 
 /// The items of a list; none if it is something else.
@@ -169,6 +185,16 @@ mod tests {
             ),
         ] {
             assert_eq!(merge_patch(&old, &new), patch, "{old} to {new}");
+        }
+    }
+
+    #[test]
+    fn a_key_with_dots_is_quoted_in_brackets() {
+        for path in ["a['b.c/d'].e", ".a[\"b.c/d\"].e", "['a'].['b.c/d']['e']"] {
+            assert_eq!(dotted(path).unwrap(), ["a", "b.c/d", "e"], "{path}");
+        }
+        for path in ["", "a.", "a..b", "a[0]", "a['b", "a['']", "a['b']c", "a b", "a[b]"] {
+            assert_eq!(dotted(path), None, "{path}");
         }
     }
 

@@ -26,6 +26,7 @@ pub mod shorthand;
 mod dry_run;
 pub mod events;
 pub mod explain;
+mod lookup;
 pub mod protection;
 pub mod reconcile;
 pub mod reconciler;
@@ -34,12 +35,12 @@ mod world;
 
 pub use api_error::ApiError;
 pub use backoff::Backoff;
-pub use object::{Header, Keep, Object, ObjectRef, Ownership, Reads, Sentinels, Uid, key};
+pub use lookup::{Lookup, Pick, WatchScope, WatchedObjects};
+pub use object::{Header, Keep, LabelSelector, Object, ObjectRef, Ownership, Reads, Sentinels, Uid, key};
 pub use operator::{
     Awaited, ChildKind, Description, Installation, Manifest, Operator, Primary, Replica, Tuning, Watch,
 };
 pub use schema::KindName;
 pub use world::{
-    Children, DeletionCount, HealthAndMetrics, Lookup, Pick, Presence, Propagation, Reply, Request, World,
-    Write,
+    Children, DeletionCount, HealthAndMetrics, Presence, Propagation, Reply, Request, World, Write,
 };

@@ -1,6 +1,5 @@
 //! The outside world, as a reconcile sees it. The engine implements it with a cluster, and the simulator with its store.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use serde_json::Value;
 use crate::events::{Interest, Occurrence, Occurrences, Query};
 use crate::reconciler::TypedReconciler;
 use crate::schema::Kind;
-use crate::{ApiError, KindName, Object, ObjectRef, Operator, Reads};
+use crate::{ApiError, KindName, Lookup, Object, ObjectRef, Operator};
 
 /// What a reconcile may ask. Reads subscribe the CR to what they read, and see the reconcile's own writes.
 pub trait World: Host + Sync {
@@ -110,7 +109,7 @@ pub trait World: Host + Sync {
     /// The operator's other CRs that have this [`crate::Operator::unique_keys`] key.
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>>;
 
-    /// Reads objects that are not children, sorted by name.
+    /// Reads objects that are not children, sorted by namespace and name.
     fn look_up(&self, lookup: Lookup) -> impl Future<Output = Result<Vec<Arc<Object>>, ApiError>> + Send;
 
     /// Reads one whole object as it is now, past every cache, without subscribing to it.
@@ -198,47 +197,6 @@ pub struct Children {
     pub kind: Arc<Kind>,
     /// The objects.
     pub objects: Vec<Arc<Object>>,
-}
-
-/// A read of objects that are not children.
-#[derive(Clone)]
-pub struct Lookup {
-    /// Their kind.
-    pub kind: Arc<Kind>,
-    /// Their namespace; empty for all of them, or for a cluster-scoped kind.
-    pub namespace: String,
-    /// Which of them.
-    pub pick: Pick,
-    /// What is read of them.
-    pub reads: Arc<Reads>,
-    /// Whether one watch of all such objects is better than one of those that are picked.
-    pub whole_kind: bool,
-}
-
-impl Lookup {
-    /// What a watch has to keep of each object, to find those that are picked and to serve the read.
-    pub fn watched_reads(&self) -> Reads {
-        let mut reads = Reads::clone(&self.reads);
-        if let Pick::Labels(_) = self.pick {
-            reads.merge(&Reads::of(&[&["metadata", "labels"]]));
-        }
-        reads
-    }
-
-    /// A read of one object.
-    pub fn of(target: &ObjectRef, reads: &Arc<Reads>) -> Self {
-        let ObjectRef { kind, namespace, name } = target.clone();
-        Self { kind, namespace, pick: Pick::Name(name), reads: reads.clone(), whole_kind: false }
-    }
-}
-
-/// Which objects of a namespace a [`Lookup`] reads.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Pick {
-    /// The one of this name.
-    Name(String),
-    /// Those with all of these labels.
-    Labels(BTreeMap<String, String>),
 }
 
 /// A change to an object. Each carries a precondition, so none can change another object of the same name.

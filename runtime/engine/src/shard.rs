@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use orkestra_core::well_known;
+use orkestra_katalog::{is_label_key, is_label_value};
 use serde_json::Value;
 
 /// The selector of `--selector`.
@@ -86,8 +87,7 @@ fn term(text: &str) -> Result<String, String> {
 
 fn key(text: &str) -> Result<&str, String> {
     let text = text.trim();
-    let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
-    if is_word(name) && prefix.is_none_or(is_subdomain) {
+    if is_label_key(text) {
         return Ok(text);
     }
     Err(format!("{text:?} is not a label's key; write terms such as `shard=a`, `shard in (a,b)` or `!shard`"))
@@ -95,21 +95,14 @@ fn key(text: &str) -> Result<&str, String> {
 
 fn value(text: &str) -> Result<&str, String> {
     Some(text.trim())
-        .filter(|text| text.is_empty() || is_word(text))
+        .filter(|text| is_label_value(text))
         .ok_or_else(|| format!("{text:?} is not a label's value: up to 63 letters, digits, `-`, `_` and `.`"))
-}
-
-fn is_word(text: &str) -> bool {
-    const INNER: [char; 3] = ['-', '_', '.'];
-    (1..=63).contains(&text.len())
-        && text.trim_matches(INNER) == text
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || INNER.contains(&c))
 }
 
 /// Whether it can be the name of most kinds of object.
 pub fn is_subdomain(text: &str) -> bool {
     text.len() <= 253
-        && text.split('.').all(is_word)
+        && text.split('.').all(|part| !part.is_empty() && is_label_value(part))
         && !text.contains(|c: char| c == '_' || c.is_ascii_uppercase())
 }
 

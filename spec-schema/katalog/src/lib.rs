@@ -28,7 +28,7 @@ pub use editor::for_editors;
 pub use embedded::Embedded;
 pub use load::{Adapters, LoadOptions, Loaded, Simulations, load, load_adapters, load_simulations, load_str};
 pub use model::Katalog;
-pub use names::is_dns_subdomain;
+pub use names::{is_dns_subdomain, is_label_key, is_label_value};
 pub use node::{Node, NodeKind, Scalar};
 pub use schema::{adapter_schema, katalog_schema, motif_schema, simulate_schema};
 pub use sources::{Location, Sources};

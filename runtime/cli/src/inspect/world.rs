@@ -5,13 +5,13 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra::internal::{Selection, System, built_in, selector};
+use orkestra::internal::{Selection, System, built_in};
 use orkestra_core::events::{Interest, Occurrences, Query, namespace_for};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::shorthand::label_value;
 use orkestra_core::{
-    ApiError, Children, DeletionCount, HealthAndMetrics, KindName, Lookup, Object, ObjectRef, Pick, Reply,
-    Request, World, Write, well_known,
+    ApiError, Children, DeletionCount, HealthAndMetrics, KindName, LabelSelector, Lookup, Object, ObjectRef,
+    Pick, Reply, Request, World, Write, well_known,
 };
 use orkestra_functions::Host;
 use serde_json::Value;
@@ -82,12 +82,9 @@ impl World for Preview<'_> {
     }
 
     async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, ApiError> {
-        let labels = [(well_known::OWNER_UID.to_owned(), self.cr.uid.to_string())].into();
-        let (namespace, reads) = (namespace_for(self.cr).to_owned(), Arc::default());
+        let pick = Pick::Labels(LabelSelector::of(well_known::OWNER_UID, &self.cr.uid));
         let kind = built_in("apps/v1", "ControllerRevision");
-        self.look_up(Lookup { kind, namespace, pick: Pick::Labels(labels), reads, whole_kind: false })
-            .await
-            .map(Some)
+        self.look_up(Lookup::new(&kind, namespace_for(self.cr), pick, &Arc::default())).await.map(Some)
     }
 
     fn take_deleted_jobs(&self) -> Option<Vec<Arc<Object>>> {
@@ -116,23 +113,17 @@ impl World for Preview<'_> {
     }
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, ApiError> {
-        let Lookup { kind, namespace, pick, .. } = lookup;
-        let labels = match pick {
-            Pick::Name(name) => {
-                return Ok(self
-                    .fetch(&ObjectRef::new(&kind, &namespace, &name))
-                    .await?
-                    .into_iter()
-                    .collect());
-            }
-            Pick::Labels(labels) => labels,
-        };
-        let narrow =
-            Selection { namespace: namespace.clone(), labels: selector(&labels), fields: String::new() };
-        let listed = self.listing(&kind, narrow).await?.values().cloned().collect();
-        Ok(self.overlaid(&kind, listed, |object| {
-            (namespace.is_empty() || object.namespace() == namespace) && object.has_labels(&labels)
-        }))
+        let Lookup { kind, namespace, pick, .. } = &lookup;
+        if let Pick::Name(name) = pick {
+            return self.fetch(&ObjectRef::new(kind, namespace, name)).await.map(Vec::from_iter);
+        }
+        let allowed = &self.inspector.namespaces;
+        let is_everywhere = kind.namespaced && namespace.is_empty() && !allowed.is_empty();
+        let mut listed = Vec::new();
+        for namespace in if is_everywhere { allowed } else { std::slice::from_ref(namespace) } {
+            listed.extend(self.listing(kind, Selection::picked(namespace, pick)).await?.values().cloned());
+        }
+        Ok(self.overlaid(kind, listed, |object| lookup.finds(object)))
     }
 
     async fn fetch(&self, target: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {

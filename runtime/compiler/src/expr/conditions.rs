@@ -209,8 +209,8 @@ impl Compiler<'_> {
                 format!("`{}` is not a path of keys with dots between them", path.value),
             )
             .with_help("write it as in `a.b.c`, with no empty key");
-            let help = "in a condition, reach a list element or a key with dots in it by JSONPath, as in \
-                        `$.spec.ports[0].name` or `$.metadata.labels['example.com/tier']`";
+            let help = "quote a key with dots, as in `metadata.labels['example.com/tier']`; in a condition, reach a \
+                        list element by JSONPath, as in `$.spec.ports[0].name`";
             self.report(if path.contains('[') { error.with_help(help) } else { error });
         }
         keys

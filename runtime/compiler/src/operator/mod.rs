@@ -4,9 +4,11 @@ mod access;
 mod admission;
 mod calls;
 mod children;
+mod cross;
 mod delivery;
 mod emit;
 mod entry;
+mod label_selector;
 mod literals;
 mod observe;
 mod reconciler;
@@ -20,6 +22,6 @@ use orkestra_core::Operator;
 
 /// Completes the parts of each operator that depend on the other operators.
 pub(crate) fn link(operators: &mut [Operator]) {
-    observe::share_cross_reads(operators);
+    cross::share_cross_reads(operators);
     revision::link_parents(operators);
 }

@@ -1,19 +1,14 @@
-//! Compiles `observe`.
-
-use std::collections::HashMap;
-use std::sync::Arc;
+//! Compiles `observe.events` and `observe.watch`.
 
 use orkestra_core::events::{ANY_NAMESPACE, Filter, Routing, Subscription, Trigger, is_namespace};
-use orkestra_core::operator::steps::Cross;
 use orkestra_core::schema::TypeRef;
-use orkestra_core::{KindName, Operator, Reads, Watch};
+use orkestra_core::{Reads, Watch};
 use orkestra_katalog::model::{self, Change, EventFilter, FailPolicy, KeyFrom};
-use orkestra_katalog::{Code, Diagnostic, Span, Spanned};
-use orkestra_template::{Step, is_template};
+use orkestra_katalog::{Code, Diagnostic, Spanned};
+use orkestra_template::is_template;
 
 use super::delivery::compile_limits;
 use crate::expr::{Compiler, TypeCheckStep};
-use crate::resolve::{DeclaredEntry, Entries, kind_named};
 use crate::suggest::suggest;
 
 type Source = orkestra_katalog::Text;
@@ -158,155 +153,6 @@ fn compile_routing(compiler: &mut Compiler<'_>, key_from: &Spanned<KeyFrom>) -> 
             compiler.report_if_complete(Diagnostic::new(Code::KeyFrom, key_from.span, message));
             Routing::Default
         }
-    }
-}
-
-/// Compiles `observe.cross`; [`link_cross`] completes each read.
-pub(super) fn compile_cross_reads(
-    compiler: &mut Compiler<'_>,
-    reads: &[Spanned<model::Cross>],
-    entries: Entries<'_>,
-) -> Vec<Cross> {
-    let mut compiled: Vec<Cross> = Vec::new();
-    for read in reads {
-        let cross = compile_cross(compiler, read, entries);
-        if !cross.alias.is_empty() && compiled.iter().any(|earlier| earlier.alias == cross.alias) {
-            let message = format!("two reads are both `.cross.{}`", cross.alias);
-            let error = Diagnostic::new(Code::DuplicateName, read.span, message);
-            compiler.report_if_complete(error.with_help("give one another key with `as`"));
-        }
-        compiled.push(cross);
-    }
-    compiled
-}
-
-fn compile_cross(compiler: &mut Compiler<'_>, cross: &Spanned<model::Cross>, entries: Entries<'_>) -> Cross {
-    let kind = cross_target(compiler, cross, entries);
-    let alias = cross.r#as.as_ref().or(cross.crd.as_ref()).map(|alias| compiler.fixed(alias));
-    if alias.is_none() {
-        compiler.report_if_complete(Diagnostic::new(
-            Code::Cross,
-            cross.span,
-            "this read needs `as`, its key under `.cross`",
-        ));
-    }
-    let (when, when_needs) = compiler.tracking(|compiler| compiler.conditions(&cross.when, &cross.or));
-    Cross {
-        alias: alias.unwrap_or_default(),
-        when,
-        when_needs,
-        kind,
-        namespace: compiler.optional(cross.selector.namespace.as_ref()),
-        name: compiler.optional(cross.selector.name.as_ref()),
-        labels: compiler.pairs(&cross.selector.match_labels),
-        reads: Arc::default(),
-    }
-}
-
-fn cross_target(
-    compiler: &mut Compiler<'_>,
-    cross: &Spanned<model::Cross>,
-    entries: Entries<'_>,
-) -> Option<KindName> {
-    let has_labels = |entry: &model::Entry| {
-        cross.label_selector.iter().all(|(key, value)| entry.labels.get(key) == Some(value))
-    };
-    let (found, error) = match (&cross.crd, cross.label_selector.is_empty(), &cross.kind) {
-        (None, true, Some(kind)) => {
-            let name = match &cross.api_version {
-                Some(api_version) => {
-                    (&TypeRef::new(compiler.fixed(api_version), compiler.fixed(kind))).into()
-                }
-                None => kind_named(None, None, &compiler.fixed(kind)),
-            };
-            return match entries.enabled.iter().find(|other| other.primary.name == name) {
-                Some(target) => kind_if_accessible(compiler, target, cross.span),
-                None => Some(name),
-            };
-        }
-        (Some(name), true, None) => {
-            if let Some(target) = entries.enabled.iter().find(|other| other.name == name) {
-                return kind_if_accessible(compiler, target, cross.span);
-            }
-            let error = Diagnostic::new(
-                Code::Undeclared,
-                name.span,
-                format!("no enabled entry is named `{}`", name.value),
-            );
-            (None, suggest(error, name, entries.enabled.iter().map(|other| other.name.as_str())))
-        }
-        (None, false, None) => (
-            entries.enabled.iter().find(|other| has_labels(other.entry)),
-            Diagnostic::new(Code::Undeclared, cross.span, "no enabled entry has these `labels`")
-                .with_help("add them to the `labels` of the entry to read, or name it with `crd`"),
-        ),
-        _ => (
-            None,
-            Diagnostic::new(
-                Code::Cross,
-                cross.span,
-                "name what to read by one of `crd`, `labelSelector`, or `apiVersion` with `kind`",
-            ),
-        ),
-    };
-    let Some(target) = found else {
-        let is_meant = |(name, entry): &&(&Source, &model::Entry)| match &cross.crd {
-            Some(wanted) => wanted == *name,
-            None => has_labels(entry),
-        };
-        match entries.disabled.iter().find(is_meant).filter(|_| error.code == Code::Undeclared) {
-            Some((name, _)) => {
-                let message = format!("`{}` is disabled, so this never finds anything", name.value);
-                compiler.report(Diagnostic::warning(Code::Cross, cross.span, message));
-            }
-            None => compiler.report_if_complete(error),
-        }
-        return None;
-    };
-    kind_if_accessible(compiler, target, cross.span)
-}
-
-fn kind_if_accessible(
-    compiler: &mut Compiler<'_>,
-    target: &DeclaredEntry<'_>,
-    span: Span,
-) -> Option<KindName> {
-    if !target.entry.allows_cross_access() {
-        let message =
-            format!("`{}` has `crossAccess: false`, so this never finds anything", target.name.value);
-        compiler.report(
-            Diagnostic::warning(Code::Cross, span, message)
-                .with_help("remove this read, or that `crossAccess`"),
-        );
-        return None;
-    }
-    Some(target.primary.name.clone())
-}
-
-/// Records which fields of its object templates read through a `cross` read.
-pub(super) fn link_cross(cross: &mut Cross, reads: &Reads) {
-    let mut reads = reads.at("cross").and_then(|all| all.at(&cross.alias)).cloned().unwrap_or_default();
-    for key in ["labels", "annotations"] {
-        if let Some(read) = reads.at(key).cloned() {
-            reads.merge(&read.behind(&Step::Key(key.into())).behind(&Step::Key("metadata".into())));
-        }
-    }
-    cross.reads = Arc::new(reads);
-}
-
-/// Lets the cache of an operator's CRs also serve the `cross` reads of others.
-pub(super) fn share_cross_reads(operators: &mut [Operator]) {
-    let mut by_kind = HashMap::<_, Reads>::new();
-    for cross in operators.iter().flat_map(|operator| &operator.steps.cross) {
-        let Some(kind) = &cross.kind else { continue };
-        let reads = by_kind.entry(kind.clone()).or_default();
-        reads.merge(&cross.reads);
-        if !cross.labels.is_empty() {
-            reads.merge(&Reads::of(&[&["metadata", "labels"]]));
-        }
-    }
-    for primary in operators.iter_mut().map(|operator| &mut operator.primary) {
-        primary.read_by_others = by_kind.get(&primary.kind).cloned().unwrap_or_default();
     }
 }
 

@@ -3,9 +3,11 @@
 use std::collections::HashSet;
 
 use orkestra_core::analysis::Constants;
+use orkestra_core::events::ANY_NAMESPACE;
+use orkestra_core::expr::Tree;
 use orkestra_core::operator::steps::{Call, Credential, Cross};
 use orkestra_core::schema::TypeRef;
-use orkestra_core::{ChildKind, Operator};
+use orkestra_core::{ChildKind, Operator, json};
 
 use super::children::add_children;
 use super::collector::{Collector, READ, built_in};
@@ -99,15 +101,23 @@ fn add_cross(collector: &mut Collector<'_>, cross: &Cross) {
     }
     let own = match collector.is_namespaced {
         true => collector.cr_namespaces(),
-        false if cross.namespace.is_none() && !cross.labels.is_empty() => collector.scope.observed(None),
+        false if cross.searches_all_namespaces() => collector.scope.observed(None),
         false => Vec::new(),
     };
-    let namespaces = match collector.is_cluster_scoped(kind) {
-        true => vec![String::new()],
-        false => collector.namespaces_of(collector.constants, cross.namespace.as_ref(), own),
+    let constants = collector.constants;
+    let texts = |tree| constants.values(tree).map(|values| json::strings(&values.into()));
+    let namespaces = match &cross.namespaces {
+        _ if collector.is_cluster_scoped(kind) => vec![String::new()],
+        None => own,
+        Some(tree) => match (texts(tree), tree) {
+            (Some(names), _) if names == [ANY_NAMESPACE] => collector.scope.observed(None),
+            (_, Tree::Text(text)) => collector.namespaces_of(constants, Some(text), own),
+            (Some(names), _) => names,
+            (None, _) => collector.computed(tree.needs()),
+        },
     };
-    let name = cross.name.as_ref().filter(|_| cross.labels.is_empty());
-    collector.read(kind, &namespaces, name.and_then(|name| collector.constants.texts(name)));
+    let names = cross.names.as_ref().filter(|_| cross.is_list || cross.labels.is_none());
+    collector.read(kind, &namespaces, names.and_then(texts));
 }
 
 fn add_credential<'a>(collector: &mut Collector<'a>, call: &'a Call) {

@@ -106,10 +106,14 @@ impl<'a> Scope<'a> {
         self.public.iter_mut().chain([&mut self.data]).filter_map(|side| side.get_mut(key)).for_each(change);
     }
 
-    /// As [`Self::set`], for a map that may contain Secrets, directly or one level further down.
+    /// As [`Self::set`], for a map that may contain Secrets, directly, one level further down, or in `items`.
     pub(crate) fn set_objects(&mut self, key: &str, objects: Value) {
         let mut concealed = objects.clone();
-        if self.secrets.conceal(&mut concealed, 2) {
+        let mut has_secret = self.secrets.conceal(&mut concealed, 2);
+        let lists =
+            json::map(&mut concealed).values_mut().filter_map(|it| it.get_mut("items")?.as_array_mut());
+        lists.flatten().for_each(|item| has_secret |= self.secrets.conceal(item, 0));
+        if has_secret {
             self.public.get_or_insert_with(|| self.data.clone());
         }
         if let Some(public) = &mut self.public {

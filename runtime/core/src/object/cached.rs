@@ -1,7 +1,6 @@
 //! A Kubernetes object as the cache stores it: only the parts that are read, and what is needed to detect
 //! drift.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
@@ -46,6 +45,9 @@ static FALLBACK_READS: LazyLock<Reads> = LazyLock::new(|| {
         &["status", "observedGeneration"],
     ])
 });
+
+static LABELS: LazyLock<Reads> = LazyLock::new(|| Reads::of(&[&["metadata", "labels"]]));
+static REGARDING: LazyLock<Reads> = LazyLock::new(|| Reads::of(&[&["regarding", "uid"]]));
 
 impl Object {
     /// Keeps the `keep` parts of an object as the server sent it.
@@ -139,13 +141,14 @@ impl Object {
         value
     }
 
-    /// Whether it has all of these labels, among those that were kept.
-    pub fn has_labels(&self, labels: &BTreeMap<String, String>) -> bool {
-        // Most objects are ruled out without being parsed; a label has nothing that JSON escapes.
-        labels.values().all(|value| self.json.contains(value.as_str())) && {
-            let kept = self.kept();
-            labels.iter().all(|(key, value)| kept["metadata"]["labels"][key] == *value)
-        }
+    /// Its `metadata.labels`, as far as they were kept.
+    pub fn labels(&self) -> Value {
+        LABELS.parse(&self.json).unwrap_or_default()["metadata"]["labels"].take()
+    }
+
+    /// For an Event: the uid of the object that it is about.
+    pub fn regarding(&self) -> Option<String> {
+        REGARDING.parse(&self.json).ok()?["regarding"]["uid"].as_str().map(str::to_owned)
     }
 
     /// Whether a reader of `reads` could tell this version from `other`.

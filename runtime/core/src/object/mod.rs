@@ -5,6 +5,7 @@ mod cached;
 pub mod drift;
 pub(crate) mod event_record;
 pub mod inventory;
+mod label_selector;
 mod managed_fields;
 mod metadata;
 mod ownership;
@@ -16,6 +17,7 @@ pub mod unique;
 
 pub use cached::{Header, Object, is_name, key};
 pub use event_record::EventKey;
+pub use label_selector::LabelSelector;
 pub(crate) use ownership::is_second_owner;
 pub use ownership::{Keep, Ownership, Share, Uid};
 pub use reads::Reads;

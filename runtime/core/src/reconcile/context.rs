@@ -11,6 +11,7 @@ use crate::events::{ActiveEvent, Occurrence, SKIPPED, UNDELIVERED};
 use crate::expr::{Needs, Scope};
 use crate::object::event_record::Position;
 use crate::object::record::Record;
+use crate::operator::Restrictions;
 use crate::operator::steps::Steps;
 use crate::schema::{Kind, Schema};
 use crate::{ApiError, Lookup, Object, ObjectRef, Operator, Propagation, Reads, World, Write};
@@ -94,6 +95,21 @@ impl<'a, W: World> Context<'a, W> {
             self.steps.restrictions.check_target_namespace(self.cr().namespace(), namespace)
         } else {
             Ok(())
+        }
+    }
+
+    /// Whether the operator's permissions reach every namespace for objects whose `namespace` key depends on
+    /// `chosen_by`, or is absent.
+    pub fn may_watch_all_namespaces(&self, chosen_by: Option<Needs>) -> bool {
+        let Restrictions { allowed_namespaces, target_namespaces, .. } = &self.steps.restrictions;
+        let has_pattern = |names: &Vec<String>| names.iter().any(|name| name.contains('*'));
+        let is_chosen = chosen_by.map(|needs| needs.any_of(Needs::UNTRUSTED));
+        if self.kind.namespaced {
+            is_chosen != Some(false)
+                && self.operator.primary.namespace.is_none()
+                && (allowed_namespaces.is_empty() || has_pattern(allowed_namespaces))
+        } else {
+            is_chosen == Some(true) && target_namespaces.as_ref().is_none_or(has_pattern)
         }
     }
 

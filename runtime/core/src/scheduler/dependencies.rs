@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
+use serde_json::Value;
+
 use super::change::ObjectChange;
 use crate::events::Topic;
 use crate::schema::TypeRef;
-use crate::{Object, Pick, Uid, key};
+use crate::{LabelSelector, Object, Pick, Uid, key};
 
 /// Identifies one watch through which reconciles look objects up. The scheduler's driver chooses it.
 pub type WatchId = usize;
@@ -47,6 +49,10 @@ impl<K: Eq + Hash> Index<K> {
         }
     }
 
+    fn change(&mut self, key: K, cr: &Uid, is_added: bool) {
+        if is_added { self.add(key, cr) } else { self.remove(&key, cr) }
+    }
+
     pub fn get(&self, key: &K) -> impl Iterator<Item = &Uid> + use<'_, K> {
         self.0.get(key).into_iter().flat_map(BTreeMap::keys)
     }
@@ -66,8 +72,61 @@ pub(super) struct Dependencies {
 #[derive(Default)]
 struct Readers {
     by_key: Index<String>,
-    /// By namespace and labels.
-    by_labels: Index<(String, BTreeMap<String, String>)>,
+    by_regarding: Index<String>,
+    /// By the keys of the labels that their selectors require, and then by the namespace and those labels' values.
+    /// A change costs one lookup for each set of keys, however many CRs read.
+    by_labels: HashMap<Vec<String>, HashMap<Vec<String>, Index<LabelSelector>>>,
+}
+
+impl Readers {
+    fn change(&mut self, namespace: String, pick: Pick, cr: &Uid, is_added: bool) {
+        match pick {
+            Pick::Name(name) => self.by_key.change(key(&namespace, &name), cr, is_added),
+            Pick::WarningsAbout(uid) => self.by_regarding.change(uid, cr, is_added),
+            Pick::Labels(selector) => {
+                let (keys, mut values): (Vec<_>, Vec<_>) =
+                    selector.equalities().map(|(key, value)| (key.to_owned(), value.to_owned())).unzip();
+                values.push(namespace);
+                let by_values = self.by_labels.entry(keys.clone()).or_default();
+                let index = by_values.entry(values.clone()).or_default();
+                index.change(selector, cr, is_added);
+                if index.0.is_empty() {
+                    by_values.remove(&values);
+                }
+                if by_values.is_empty() {
+                    self.by_labels.remove(&keys);
+                }
+            }
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.by_key.0.is_empty() && self.by_regarding.0.is_empty() && self.by_labels.is_empty()
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Uid> {
+        let by_selector = self.by_labels.values().flat_map(HashMap::values);
+        let by_text = [&self.by_key, &self.by_regarding].into_iter().flat_map(|it| it.matching(|_| true));
+        by_text.chain(by_selector.flat_map(|index| index.matching(|_| true)))
+    }
+
+    fn of(&self, object: &Object) -> Vec<Uid> {
+        let mut readers = Vec::from_iter(self.by_key.get(&object.key().to_string()).cloned());
+        if !self.by_regarding.0.is_empty() {
+            readers.extend(object.regarding().iter().flat_map(|uid| self.by_regarding.get(uid)).cloned());
+        }
+        let labels = if self.by_labels.is_empty() { Value::Null } else { object.labels() };
+        for (keys, by_values) in &self.by_labels {
+            for namespace in ["", object.namespace()] {
+                let values = keys.iter().map(|key| labels[key].as_str()).chain([Some(namespace)]);
+                let values: Option<Vec<_>> = values.map(|value| value.map(str::to_owned)).collect();
+                if let Some(index) = values.and_then(|values| by_values.get(&values)) {
+                    readers.extend(index.matching(|selector| selector.matches(&labels)).cloned());
+                }
+            }
+        }
+        readers
+    }
 }
 
 impl Dependencies {
@@ -76,11 +135,7 @@ impl Dependencies {
             Dependency::Events(subscription, topic) => self.events.add((subscription, topic), cr),
             Dependency::SharedChild(type_ref, key) => self.shared_children.add((type_ref, key), cr),
             Dependency::Lookup(watch, namespace, pick) => {
-                let readers = self.lookups.entry(watch).or_default();
-                match pick {
-                    Pick::Name(name) => readers.by_key.add(key(&namespace, &name), cr),
-                    Pick::Labels(labels) => readers.by_labels.add((namespace, labels), cr),
-                }
+                self.lookups.entry(watch).or_default().change(namespace, pick, cr, true);
             }
         }
     }
@@ -91,11 +146,8 @@ impl Dependencies {
             Dependency::SharedChild(type_ref, key) => self.shared_children.remove(&(type_ref, key), cr),
             Dependency::Lookup(watch, namespace, pick) => {
                 let Some(readers) = self.lookups.get_mut(&watch) else { return };
-                match pick {
-                    Pick::Name(name) => readers.by_key.remove(&key(&namespace, &name), cr),
-                    Pick::Labels(labels) => readers.by_labels.remove(&(namespace, labels), cr),
-                }
-                if readers.by_key.0.is_empty() && readers.by_labels.0.is_empty() {
+                readers.change(namespace, pick, cr, false);
+                if readers.is_empty() {
                     self.lookups.remove(&watch);
                 }
             }
@@ -104,21 +156,63 @@ impl Dependencies {
 
     /// The CRs that have looked the changed object up through this watch; without a change, all that use it.
     pub fn readers(&self, watch: WatchId, change: Option<&ObjectChange>) -> Vec<Uid> {
-        let Some(Readers { by_key, by_labels }) = self.lookups.get(&watch) else { return Vec::new() };
-        match change {
-            None => by_key.matching(|_| true).chain(by_labels.matching(|_| true)).cloned().collect(),
-            Some(change) => {
-                let named = change.objects().take(1).flat_map(|object| by_key.get(&object.key().to_string()));
-                let labelled = by_labels.matching(|(namespace, labels)| {
-                    change.objects().any(|object| has_labels_in(object, namespace, labels))
-                });
-                named.chain(labelled).cloned().collect()
-            }
-        }
+        let Some(readers) = self.lookups.get(&watch) else { return Vec::new() };
+        let mut woken: Vec<_> = match change {
+            None => readers.all().cloned().collect(),
+            Some(change) => change.objects().flat_map(|object| readers.of(object)).collect(),
+        };
+        woken.sort_unstable();
+        woken.dedup();
+        woken
     }
 }
 
-/// Whether a lookup by labels finds this object. The empty namespace stands for all.
-pub fn has_labels_in(object: &Object, namespace: &str, labels: &BTreeMap<String, String>) -> bool {
-    (namespace.is_empty() || object.namespace() == namespace) && object.has_labels(labels)
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::{Lookup, Reads, schema};
+
+    #[test]
+    fn the_index_finds_exactly_the_readers_whose_lookup_finds_the_object() {
+        let (kind, reads) = (schema::built_in_named("ConfigMap").unwrap(), Arc::new(Reads::whole()));
+        let random = &mut fastrand::Rng::with_seed(1);
+        let word = |random: &mut fastrand::Rng| ["a", "b", "c"][random.usize(..3)];
+        let mut lookups = Vec::new();
+        for _ in 0..200 {
+            let expression = |random: &mut fastrand::Rng| {
+                let (operator, count) =
+                    [("In", 1), ("In", 2), ("NotIn", 1), ("Exists", 0), ("DoesNotExist", 0)]
+                        [random.usize(..5)];
+                let values = Vec::from_iter((0..count).map(|_| word(random)));
+                json!({"key": word(random), "operator": operator, "values": values})
+            };
+            let expressions = Vec::from_iter((0..random.usize(..4)).map(|_| expression(random)));
+            let selector = LabelSelector::parse(&json!({"matchExpressions": expressions})).unwrap();
+            lookups.push(Lookup::new(
+                &kind,
+                ["", "a", "b"][random.usize(..3)],
+                Pick::Labels(selector),
+                &reads,
+            ));
+        }
+        let uid = |at: usize| Uid::from(format!("{at:03}"));
+        let dependency = |it: &Lookup| Dependency::Lookup(0, it.namespace.clone(), it.pick.clone());
+        let mut dependencies = Dependencies::default();
+        lookups.iter().enumerate().for_each(|(at, lookup)| dependencies.add(dependency(lookup), &uid(at)));
+
+        for _ in 0..100 {
+            let labels: Value = (0..random.usize(..4)).map(|_| (word(random), word(random))).collect();
+            let text = json!({"metadata": {"name": "x", "namespace": word(random), "labels": labels}});
+            let object = Arc::new(Object::decode(&kind, &text.to_string(), &reads).unwrap());
+            let expected = (0..lookups.len()).filter(|at| lookups[*at].finds(&object)).map(uid);
+            let change = ObjectChange { old: None, new: Some(object.clone()) };
+            assert_eq!(dependencies.readers(0, Some(&change)), Vec::from_iter(expected), "{text}");
+        }
+        lookups.iter().enumerate().for_each(|(at, lookup)| dependencies.remove(dependency(lookup), &uid(at)));
+        assert!(dependencies.lookups.is_empty());
+    }
 }

@@ -30,7 +30,7 @@ use self::clock::elapsed;
 pub use self::clock::{Clock, ManualClock};
 pub use self::cr_state::{CrFailure, CrState};
 use self::dependencies::{Dependencies, Index};
-pub use self::dependencies::{Dependency, WatchId, has_labels_in};
+pub use self::dependencies::{Dependency, WatchId};
 use self::event_index::EventIndex;
 pub use self::handlers::{GateFailure, Origin, ReceivedEvent};
 pub use self::health::OperatorHealth;

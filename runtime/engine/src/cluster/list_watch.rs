@@ -7,7 +7,7 @@ use ::http::header::ACCEPT;
 use http_body_util::BodyExt;
 use kube::client::Body;
 use orkestra_core::schema::Kind;
-use orkestra_core::{ApiError, ObjectRef};
+use orkestra_core::{ApiError, ObjectRef, Pick};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -41,6 +41,16 @@ impl Selection {
             namespace: namespace.to_owned(),
             fields: selector([("metadata.name", name)]),
             ..Self::default()
+        }
+    }
+
+    /// The objects that a lookup picks. For Warnings it is all of them, since they are few.
+    pub fn picked(namespace: &str, pick: &Pick) -> Self {
+        let all = Self { namespace: namespace.to_owned(), ..Self::default() };
+        match pick {
+            Pick::Name(name) => Self::named(namespace, name),
+            Pick::Labels(labels) => Self { labels: labels.to_string(), ..all },
+            Pick::WarningsAbout(_) => Self { fields: selector([("type", "Warning")]), ..all },
         }
     }
 

@@ -1,24 +1,26 @@
-//! Reads of objects that are not children. Each is watched for as long as some CR reads it, by name or
-//! label unless its whole kind is cached anyway.
+//! Reads of objects that are not children. Each is watched for as long as some CR reads it, as widely as
+//! the read asks for, unless its whole kind is cached anyway.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use orkestra_core::scheduler::{Dependency, ObjectChange, WatchId, has_labels_in};
+use orkestra_core::scheduler::{Dependency, ObjectChange, WatchId};
 use orkestra_core::schema::TypeRef;
-use orkestra_core::{ApiError, Lookup, Object, Pick, Reads, key};
+use orkestra_core::{ApiError, Lookup, Object, Pick, Reads, WatchedObjects, key};
 use parking_lot::Mutex;
 
 use super::scheduling::SharedScheduler;
-use crate::cluster::{Selection, selector};
+use crate::cluster::Selection;
 use crate::informer::{InformerHandle, Listener, ListenerConfig, SyncState};
 use crate::shared::Shared;
 
 const SYNC_DEADLINE: Duration = Duration::from_secs(30);
 /// Each watch is a connection. Past this many, a shard reads the CRs of other shards through one.
 const MAX_WATCHES_BY_NAME: usize = 100;
+/// How many watches of a kind are few, for [`WatchedObjects::PickedWhileFew`].
+const FEW_WATCHES: usize = 20;
 
 /// A kind, a selection of it, and the address of the `Reads`, which the operator keeps for its lifetime.
 type WatchKey = (TypeRef, Selection, usize);
@@ -75,23 +77,23 @@ impl Lookups {
 
 /// What to watch for a lookup, and what to keep of each object.
 fn selection_for(shared: &Shared, lookup: &Lookup) -> (Selection, Reads) {
-    let Lookup { kind, namespace, pick, .. } = lookup;
-    let reads = lookup.watched_reads();
-    let narrow = match pick {
-        Pick::Name(name) => Selection::named(namespace, name),
-        Pick::Labels(labels) => {
-            Selection { namespace: namespace.clone(), labels: selector(labels), fields: String::new() }
-        }
-    };
-    let informers = &shared.informers;
+    let Lookup { kind, namespace, pick, watch, .. } = lookup;
+    let (informers, reads) = (&shared.informers, lookup.watched_reads());
+    let all_in = |namespace: &str| Selection { namespace: namespace.to_owned(), ..Selection::default() };
+    let widest = if watch.all_namespaces && shared.namespaces.is_empty() { "" } else { namespace };
     let selection = informers.covering(kind, namespace, &reads).unwrap_or_else(|| {
-        match shared.shard_of(&kind.type_ref) {
-            Some(watched) if informers.watches_of(&kind.type_ref) > MAX_WATCHES_BY_NAME => {
-                let namespace = if watched == [""] { "" } else { namespace };
-                Selection { namespace: namespace.to_owned(), ..Selection::default() }
+        match (&watch.objects, shared.shard_of(&kind.type_ref)) {
+            (_, Some(watched)) if informers.watches_of(&kind.type_ref) > MAX_WATCHES_BY_NAME => {
+                all_in(if watched == [""] { "" } else { namespace })
             }
-            _ if lookup.whole_kind => Selection::default(),
-            _ => narrow,
+            (WatchedObjects::Picked, _) => Selection::picked(widest, pick),
+            (WatchedObjects::Selected(labels), _) => {
+                Selection { labels: labels.to_string(), ..all_in(widest) }
+            }
+            (WatchedObjects::PickedWhileFew, _) if informers.watches_of(&kind.type_ref) <= FEW_WATCHES => {
+                Selection::picked(namespace, pick)
+            }
+            (WatchedObjects::PickedWhileFew, _) => all_in(widest),
         }
     });
     (selection, reads)
@@ -107,14 +109,17 @@ impl LookupWatch {
         let state =
             tokio::time::timeout(SYNC_DEADLINE, self.informer.until(|state| *state != SyncState::Syncing))
                 .await;
-        let Lookup { kind, namespace, pick, .. } = lookup;
+        let Lookup { kind, namespace, pick, .. } = &lookup;
         depend_on(Dependency::Lookup(self.id, namespace.clone(), pick.clone()));
-        let found = self.informer.store().read(|contents| match &pick {
-            Pick::Name(name) => contents.get(&key(&namespace, name)).cloned().into_iter().collect(),
-            Pick::Labels(labels) => {
-                contents.all().filter(|object| has_labels_in(object, &namespace, labels)).cloned().collect()
+        let store = self.informer.store();
+        let mut found: Vec<_> = match pick {
+            Pick::Name(name) => {
+                store.read(|all| all.get(&key(namespace, name)).cloned()).into_iter().collect()
             }
-        });
+            Pick::Labels(selector) => store.candidates(namespace, Some(selector)),
+            Pick::WarningsAbout(_) => store.candidates(namespace, None),
+        };
+        found.retain(|object| lookup.finds(object));
         match state {
             Ok(SyncState::Synced) => Ok(found),
             Ok(SyncState::Failed(error)) => Err(error),

@@ -1,5 +1,6 @@
 //! The cluster, as one reconcile sees it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -75,6 +76,26 @@ impl<'a> ClusterWorld<'a> {
                 Object::decode(&object_ref.kind, &text, &Reads::whole()).map(Arc::new).map_err(unreadable)
             })
             .transpose()
+    }
+
+    async fn look_up_in_one_watch(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, ApiError> {
+        let Controller { lookups, shared, .. } = self.controller;
+        let type_ref = lookup.kind.type_ref.clone();
+        let watch = lookups.watch(shared, &lookup);
+        if !self.lookup_watches.lock().iter().any(|known| Arc::ptr_eq(known, &watch.informer)) {
+            self.lookup_watches.lock().push(watch.informer.clone());
+        }
+        let found = watch.read(lookup, |dependency| self.depend_on(dependency)).await;
+        let Err(ApiError { code: 404, .. }) = found else { return found };
+        // "Not found" may prune a child, so it must not stand for a version that is no longer served.
+        let any_version = KindName { version: None, ..(&type_ref).into() };
+        match shared.cluster.find_kind_within(&any_version, Duration::from_secs(10)).await? {
+            Some(served) if served.type_ref != type_ref => Err(ApiError::new(format!(
+                "{type_ref} is now served as {}: name that, or restart",
+                served.type_ref
+            ))),
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// The store in which the next reconcile will look for what is written to this object.
@@ -271,21 +292,18 @@ impl World for ClusterWorld<'_> {
     }
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, ApiError> {
-        let Controller { lookups, shared, .. } = self.controller;
-        let type_ref = lookup.kind.type_ref.clone();
-        let watch = lookups.watch(shared, &lookup);
-        self.lookup_watches.lock().push(watch.informer.clone());
-        let found = watch.read(lookup, |dependency| self.depend_on(dependency)).await;
-        let Err(ApiError { code: 404, .. }) = found else { return found };
-        // "Not found" may prune a child, so it must not stand for a version that is no longer served.
-        let any_version = KindName { version: None, ..(&type_ref).into() };
-        match shared.cluster.find_kind_within(&any_version, Duration::from_secs(10)).await? {
-            Some(served) if served.type_ref != type_ref => Err(ApiError::new(format!(
-                "{type_ref} is now served as {}: name that, or restart",
-                served.type_ref
-            ))),
-            _ => Ok(Vec::new()),
+        let allowed = &self.controller.shared.namespaces;
+        if allowed.is_empty() || !lookup.kind.namespaced || !lookup.namespace.is_empty() {
+            return self.look_up_in_one_watch(lookup).await;
         }
+        // With `--namespace`, "all" means those.
+        let mut found = Vec::new();
+        for namespace in BTreeSet::from_iter(allowed) {
+            found.extend(
+                self.look_up_in_one_watch(Lookup { namespace: namespace.clone(), ..lookup.clone() }).await?,
+            );
+        }
+        Ok(found)
     }
 
     async fn fetch(&self, object_ref: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {
@@ -294,7 +312,7 @@ impl World for ClusterWorld<'_> {
         if let Some((shard, child)) = self.controller.shared.shard.as_ref().zip(found.as_ref())
             && child.belongs_to(&self.cr.uid)
             && child.ownership.operator.as_deref() == Some(&self.controller.operator.label)
-            && !child.has_labels(&[(well_known::SHARD.to_owned(), shard.id.clone())].into())
+            && child.labels()[well_known::SHARD] != shard.id
         {
             self.controller.relabel(shard, &*self.store_for(object_ref)?, child).await?;
             return self.read(object_ref).await;

@@ -1,10 +1,10 @@
 //! The objects of one store. Both the watch and the replies to our own writes update them, in either order.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use orkestra_core::scheduler::ObjectChange;
-use orkestra_core::{Object, Uid};
+use orkestra_core::{LabelSelector, Object, Uid, json, key};
 
 #[derive(Default)]
 pub struct Contents {
@@ -13,6 +13,8 @@ pub struct Contents {
     /// An index by the uid in the owner label. Objects without a controller are also indexed by the name in
     /// the owner-name label.
     by_owner: HashMap<Uid, Vec<Arc<Object>>>,
+    /// The keys of the objects with each label. It is built when a selector is first used.
+    by_label: Option<HashMap<(String, String), BTreeSet<Arc<str>>>>,
     /// Objects that we have deleted, until the watch reports it. Older watch events must not bring them back.
     deleted: HashSet<Uid>,
     /// The number of the current list, counting from 1.
@@ -29,6 +31,28 @@ impl Contents {
     /// Sorted by key.
     pub fn all(&self) -> impl Iterator<Item = &Arc<Object>> + Clone {
         self.objects.values().map(|(object, _)| object)
+    }
+
+    /// The objects of a namespace that have the rarest of the labels which a selector requires, sorted by key.
+    /// The empty namespace stands for all.
+    pub fn candidates(&mut self, namespace: &str, selector: Option<&LabelSelector>) -> Vec<Arc<Object>> {
+        let first = Arc::<str>::from(key(namespace, ""));
+        let required = Vec::from_iter(selector.into_iter().flat_map(LabelSelector::equalities));
+        if required.is_empty() {
+            let own = self.objects.range(first.clone()..).take_while(|(key, _)| key.starts_with(&*first));
+            return own.map(|(_, (object, _))| object.clone()).collect();
+        }
+        let by_label = self.by_label.get_or_insert_with(|| {
+            let mut index = HashMap::<_, BTreeSet<_>>::new();
+            for (key, (object, _)) in &self.objects {
+                labels(object).for_each(|label| _ = index.entry(label).or_default().insert(key.clone()));
+            }
+            index
+        });
+        let sets = required.into_iter().map(|(key, value)| by_label.get(&(key.to_owned(), value.to_owned())));
+        let Some(keys) = sets.min_by_key(|keys| keys.map(BTreeSet::len)).flatten() else { return Vec::new() };
+        let own = keys.range(first.clone()..).take_while(|key| key.starts_with(&*first));
+        own.filter_map(|key| Some(self.objects.get(key)?.0.clone())).collect()
     }
 
     pub fn labelled_with(&self, owner: &str) -> &[Arc<Object>] {
@@ -108,6 +132,10 @@ impl Contents {
         for owner in owner_keys(&object) {
             self.by_owner.entry(owner).or_insert_with(|| Vec::with_capacity(1)).push(object.clone());
         }
+        if let Some(index) = &mut self.by_label {
+            labels(&object)
+                .for_each(|label| _ = index.entry(label).or_default().insert(object.key().clone()));
+        }
         self.objects.insert(object.key().clone(), (object.clone(), self.listing));
         ObjectChange { old, new: Some(object) }
     }
@@ -121,8 +149,20 @@ impl Contents {
                 self.by_owner.remove(&owner);
             }
         }
+        if let Some(index) = &mut self.by_label {
+            for label in labels(&old) {
+                if index.get_mut(&label).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+                    index.remove(&label);
+                }
+            }
+        }
         Some(ObjectChange { old: Some(old), new: None })
     }
+}
+
+fn labels(object: &Object) -> impl Iterator<Item = (String, String)> + use<> {
+    let labels = std::mem::take(json::map(&mut object.labels()));
+    labels.into_iter().filter_map(|(key, value)| Some((key, value.as_str()?.to_owned())))
 }
 
 fn owner_keys(object: &Object) -> impl Iterator<Item = Uid> + use<> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use orkestra_core::scheduler::ObjectChange;
 use orkestra_core::schema::Kind;
-use orkestra_core::{ApiError, Header, Object, Reads};
+use orkestra_core::{ApiError, Header, LabelSelector, Object, Reads};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
@@ -147,6 +147,11 @@ impl Store {
 
     pub fn read<T>(&self, read: impl FnOnce(&Contents) -> T) -> T {
         read(&self.state.lock().contents)
+    }
+
+    /// See [`Contents::candidates`].
+    pub fn candidates(&self, namespace: &str, selector: Option<&LabelSelector>) -> Vec<Arc<Object>> {
+        self.state.lock().contents.candidates(namespace, selector)
     }
 
     /// Decodes the fields that the listeners read. Each of our writes arrives twice, as the reply and as a

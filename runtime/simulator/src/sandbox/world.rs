@@ -144,14 +144,12 @@ impl World for SandboxWorld<'_> {
             );
             controller.scheduler.depend_on(&self.cr.uid, dependency);
         });
-        self.list(&lookup.kind, &lookup.reads, |one| {
-            let has_label = |(key, value): (&String, &String)| one.value["metadata"]["labels"][key] == *value;
-            (lookup.namespace.is_empty() || lookup.namespace == one.target.namespace)
-                && match &lookup.pick {
-                    Pick::Name(name) => one.target.name == *name,
-                    Pick::Labels(labels) => labels.iter().all(has_label),
-                }
-        })
+        let mut found = self.list(&lookup.kind, &lookup.watched_reads(), |one| match &lookup.pick {
+            Pick::Name(name) => one.target.name == *name,
+            _ => true,
+        })?;
+        found.retain(|object| lookup.finds(object));
+        Ok(found)
     }
 
     async fn fetch(&self, target: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError> {

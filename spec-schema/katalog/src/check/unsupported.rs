@@ -30,7 +30,6 @@ const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("Queue", "shared", "remove it; each operator has its own queue"),
     ("Gate", "eventAware", REMOVE),
     ("Cross", "source", "remove it; `cross` reads this cluster, and `external` calls other services"),
-    ("Cross CrossSelector", "strategy", "remove it; the first match is read"),
     ("ExternalCall", "query poolSize", "remove it; only HTTP calls are made"),
     ("Child", "autoscale", "remove it, and declare an `hpa`"),
 ];

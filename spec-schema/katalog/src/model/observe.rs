@@ -1,7 +1,10 @@
 //! `operatorBox.observe`: Events and objects that wake a CR, or that it reads.
 
-use super::{Conditions, Duration, FilePath, Gate, blocks, words};
-use crate::{Map, Spanned, Text};
+use serde::{Deserialize, Deserializer};
+
+use super::{Conditions, Duration, Either, FilePath, Gate, blocks, words};
+use crate::decode::decode;
+use crate::{Map, Node, Spanned, Text};
 
 blocks! {
     /// What an operator watches or reads besides its own CRs and their children.
@@ -105,7 +108,11 @@ blocks! {
         pub api_version: Option<Text>,
         /// The kind of any other type.
         pub kind: Option<Text>,
-        /// Which object to read.
+        /// Whether to read the first object that is selected, or all of them as `items`.
+        pub strategy: Option<Strategy>,
+        /// Which objects to read. A template here is taken as `labelSelector`.
+        #[serde(deserialize_with = "cross_selector")]
+        #[schemars(with = "Either<Text, CrossSelector>")]
         pub selector: CrossSelector,
         /// The key under `.cross`. The default is `crd`.
         pub r#as: Option<Text>,
@@ -115,18 +122,59 @@ blocks! {
         pub or: Conditions,
     }
 
-    /// Which object to read. Every value may be a template.
+    /// Which objects to read. Every value may be a template.
     pub struct CrossSelector {
-        /// Its name.
+        /// The object's name.
         pub name: Option<Text>,
-        /// Its namespace. The default is the CR's.
+        /// With `strategy: all`: the objects' names.
+        #[schemars(with = "Either<Text, Vec<Text>>")]
+        pub names: Option<Node>,
+        /// The namespace. The default is the CR's.
         pub namespace: Option<Text>,
-        /// Takes the first object with these labels.
+        /// With `strategy: all`: several namespaces, or `*` for all.
+        #[schemars(with = "Either<Text, Vec<Text>>")]
+        pub namespaces: Option<Node>,
+        /// Labels that an object must have.
         pub match_labels: Map<Text>,
+        /// Tests that an object's labels must pass.
+        pub match_expressions: Vec<Spanned<MatchExpression>>,
+        /// A template that gives a whole label selector.
+        pub label_selector: Option<Text>,
+        /// The same as `strategy` beside `selector`.
+        pub strategy: Option<Strategy>,
+    }
+
+    /// A test of one label.
+    #[schemars(extend("required" = ["key", "operator"]))]
+    pub struct MatchExpression {
+        /// The label's key.
+        pub key: Text,
+        /// How it is tested.
+        #[schemars(extend("enum" = ["In", "NotIn", "Exists", "DoesNotExist"], "x-templates" = true))]
+        pub operator: Text,
+        /// The values for `In` and `NotIn`.
+        #[schemars(with = "Either<Text, Vec<Text>>")]
+        pub values: Option<Node>,
+    }
+}
+
+fn cross_selector<'de, D: Deserializer<'de>>(deserializer: D) -> Result<CrossSelector, D::Error> {
+    let node = Node::deserialize(deserializer)?;
+    match node.as_text() {
+        Some(text) => Ok(CrossSelector { label_selector: Some(text), ..CrossSelector::default() }),
+        None => decode(&node),
     }
 }
 
 words! {
+    /// How many objects a read gives.
+    pub enum Strategy {
+        /// The first by namespace and name.
+        First,
+        /// All of them, as `items`.
+        All,
+    }
+
     /// What happened to an observed object.
     pub enum Change {
         /// It was created.

@@ -28,6 +28,7 @@ enum Named {
     Child(Option<KindName>),
     Children(Option<KindName>),
     Cross(Option<KindName>),
+    CrossList(Option<KindName>),
     Event,
     Call,
     /// The name is declared with more than one type.
@@ -60,7 +61,8 @@ impl<'a> Context<'a> {
         declare("children", "endpointslice", Named::Child(Some(slice.clone())));
         declare("children", "endpointslices", Named::Children(Some(slice)));
         for cross in &steps.cross {
-            declare("cross", &cross.alias, Named::Cross(cross.kind.clone()));
+            let meaning = if cross.is_list { Named::CrossList } else { Named::Cross };
+            declare("cross", &cross.alias, meaning(cross.kind.clone()));
         }
         for subscription in &operator.subscriptions {
             declare("events", &subscription.name, Named::Event);
@@ -100,6 +102,7 @@ impl<'a> Context<'a> {
                 _ => Ty::Unknown,
             },
             Some(Named::Cross(kind)) => self.cross(kind.as_ref()),
+            Some(Named::CrossList(kind)) => self.cross_list(kind.as_ref()),
             Some(Named::Event) => event(),
             Some(Named::Call) => call(),
         };
@@ -145,6 +148,12 @@ impl<'a> Context<'a> {
             ("annotations", texts),
         ];
         self.object(kind, added, &["spec", "status"])
+    }
+
+    fn cross_list(&self, kind: Option<&KindName>) -> Ty {
+        let Ty::Known(item) = self.cross(kind) else { return Ty::Unknown };
+        let fields = [("found", plain(Shape::Boolean)), ("items", plain(Shape::List(item.schema)))];
+        Ty::new(plain(object(fields, false)), String::new(), format!("a list of {}", item.owner).into())
     }
 
     /// An object of a kind, with the `added` keys of the runtime. The `maps` exist even if its schema lacks

@@ -57,7 +57,7 @@ fn namespaces(declared: &DeclaredEntry<'_>, operator: &Operator, calls: &[&Call]
         check(original.collect(), declaration.import, "what is copied");
     }
     for cross in &steps.cross {
-        check(cross.namespace.iter().collect(), None, "this read");
+        check(cross.namespaces.iter().flat_map(leaves).collect(), None, "this read");
     }
     for (filter, text) in operator.subscriptions.iter().flat_map(|subscription| &subscription.templated) {
         if matches!(filter, ["namespace"] | ["regarding", "namespace"]) {

@@ -15,7 +15,7 @@ use crate::expr::condition::{Condition, Conditions};
 use crate::expr::{ForEach, Needs, Text, Tree};
 use crate::operator::Restrictions;
 use crate::schema::Kind;
-use crate::{Backoff, KindName, Object, Reads};
+use crate::{Backoff, KindName, LabelSelector, Object, Reads};
 
 /// The steps of a reconcile, in order.
 #[derive(Debug)]
@@ -107,12 +107,29 @@ pub struct Cross {
     pub alias: String,
     /// Absent if the target's entry is disabled, or forbids `cross` reads.
     pub kind: Option<KindName>,
-    pub namespace: Option<Text>,
-    pub name: Option<Text>,
-    pub labels: Vec<(String, Text)>,
+    /// Whether it gives every selected object, as `items`.
+    pub is_list: bool,
+    /// A namespace, or a list of them.
+    pub namespaces: Option<Tree>,
+    /// A name, or a list of them.
+    pub names: Option<Tree>,
+    /// The part of its label selector that has no template, if it selects by labels.
+    pub labels: Option<LabelSelector>,
+    /// The other parts, each of which gives a selector.
+    pub templated_labels: Vec<(Tree, Span)>,
     pub when: Conditions,
     pub when_needs: Needs,
     pub reads: Arc<Reads>,
+}
+
+impl Cross {
+    pub const WILDCARD_RULE: &str =
+        "`*` must be the only namespace, takes no prefix, and cannot be used with names";
+
+    /// Whether a cluster-scoped CR looks in every namespace.
+    pub fn searches_all_namespaces(&self) -> bool {
+        self.namespaces.is_none() && if self.is_list { self.names.is_none() } else { self.labels.is_some() }
+    }
 }
 
 #[derive(Debug)]

@@ -11,7 +11,7 @@ use crate::operator::steps::Declaration;
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
 use crate::schema::{self, TypeRef};
-use crate::{Lookup, Object, Pick, Reads, World};
+use crate::{LabelSelector, Lookup, Object, Pick, Reads, World};
 
 /// What is read of an object that has a target's name and is not ours.
 pub(crate) static EVERYTHING: LazyLock<Arc<Reads>> = LazyLock::new(|| Arc::new(Reads::whole()));
@@ -93,14 +93,8 @@ pub(crate) async fn read_endpoint_slices(
         if *service.type_ref() != TypeRef::new("v1", "Service") || children.slices.contains_key(id) {
             continue;
         }
-        let label = ("kubernetes.io/service-name".to_owned(), service.name().to_owned());
-        let lookup = Lookup {
-            kind: kind.clone(),
-            namespace: service.namespace().to_owned(),
-            pick: Pick::Labels(BTreeMap::from([label])),
-            reads: reads.clone(),
-            whole_kind: false,
-        };
+        let pick = Pick::Labels(LabelSelector::of("kubernetes.io/service-name", service.name()));
+        let lookup = Lookup::new(&kind, service.namespace(), pick, reads);
         let found = ctx.world.look_up(lookup).await.map_err(|error| error.message)?;
         children.slices.insert(id.clone(), found);
     }
