@@ -111,7 +111,7 @@ impl<'a> Arguments<'a> {
     }
 
     fn mismatch(&self, index: usize, expected: Expected) -> Error {
-        let parameter = self.parameters.get(index).copied().filter(|name| !name.ends_with("..."));
+        let parameter = self.parameters.iter().copied().take_while(|name| !name.ends_with("...")).nth(index);
         let found = match self.value(index) {
             Value::Null => "a missing value".to_owned(),
             Value::Array(_) => "a list".to_owned(),

@@ -16,7 +16,7 @@ pub(crate) type Paths = &'static [&'static [&'static str]];
 pub struct Function {
     /// The name that a template calls it by.
     pub name: &'static str,
-    /// The names of its parameters. A last one that ends in `...` takes any number of arguments.
+    /// The names of its parameters. One that ends in `...` takes any number of arguments.
     pub parameters: Vec<&'static str>,
     /// The type of its result.
     pub result_type: ResultType,
@@ -127,7 +127,7 @@ impl Function {
     /// The fewest and the most arguments that it takes.
     fn arity(&self) -> (usize, Option<usize>) {
         let count = self.parameters.len();
-        let is_variadic = self.parameters.last().is_some_and(|last| last.ends_with("..."));
+        let is_variadic = self.parameters.iter().any(|name| name.ends_with("..."));
         if is_variadic { (count - 1, None) } else { (count, Some(count)) }
     }
 }

@@ -10,56 +10,26 @@ const GATEWAY: &str = "getServeTarget getServeAlias getServeSource hasServeTarge
 const PROMETHEUS: &str = "promValue promSum promMax promSeriesCount promAboveThreshold promBelowThreshold \
     promLabelValues";
 
-const ENRICH: &str = "podCount readyPodCount podMaxRestarts podNames podIPs podPhases podNodes \
-    podContainerReasons hasCrashingPod podByOrdinal podContainerState podCrashLoopDetected \
-    podImagePullBackOffDetected podErrImagePullDetected podErrorDetected podOOMKilledDetected \
-    podRunContainerErrorDetected podCreateContainerErrorDetected podInvalidImageNameDetected \
-    podPreStartHookErrorDetected podPostStartHookErrorDetected jobFirstExitCode jobActivePodNames \
-    jobSucceededPodNames jobFailedPodNames hasWarnings warningCount firstWarning warningMessages \
-    warningReasons hasEndpoints serviceEndpointCount serviceEndpoints serviceFirstEndpoint backingPodCount \
-    backingPodNames cronJobLastJobName cronJobLastJobSucceeded cronJobLastSuccessfulJobName \
-    deploymentReplicaSetCount deploymentReplicaSets oldDeploymentReplicaSets replicaSetOwnerKind \
-    replicaSetOwnerName pvcProvisioner pvcVolumeMode statefulSetPVCCount pvcStorageClassProvisioner \
-    pvcStorageClassReclaimPolicy ingressLoadBalancerIPs ingressTLSSecretCount hpaMetricTypes \
-    hpaScaleTargetKind hpaScaleTargetName podNodeName podNodeZone podNodeRegion podNodeInstanceType";
-
 /// Names from Sprig and Helm, and the call that does the same here.
 pub(crate) const FROM_HELM: &[(&str, &str)] = &[
-    ("lower", "toLower s"),
-    ("upper", "toUpper s"),
-    ("trimAll", "trim s cutset"),
-    ("trunc", "truncateName s n"),
     ("abbrev", "truncate s n"),
     ("kebabcase", "camelToKebab s"),
-    ("splitList", "split s separator"),
-    ("cat", "concat texts..."),
-    ("b64enc", "toBase64 s"),
-    ("b64dec", "fromBase64 s"),
-    ("int int64 atoi", "toInt v"),
-    ("float64", "toFloat v"),
+    ("atoi", "toInt v"),
     ("add1", "add a 1"),
     ("addf", "add a b"),
     ("subf", "sub a b"),
     ("mulf", "mul a b"),
     ("divf", "div a b"),
-    ("toRawJson mustToJson toPrettyJson", "toJson v"),
-    ("fromJson fromYaml", "asMap v"),
+    ("toRawJson mustToJson", "toJson v"),
     ("fromJsonArray fromYamlArray", "asList v"),
-    ("keys", "mapKeys map"),
-    ("values", "mapValues map"),
-    ("hasKey", "listHas (mapKeys map) key"),
-    ("has", "listHas list v"),
-    ("first", "listGet list 0"),
-    ("dig", "get obj keys..."),
+    ("mustMerge", "merge maps..."),
+    ("mustMergeOverwrite", "mergeOverwrite maps..."),
     ("push", "append list values..."),
     ("tuple", "list values..."),
     ("kindOf kindIs typeIs", "typeOf v"),
-    ("randAlphaNum", "randomAlphanumeric n"),
     ("randBytes", "randomBase64 n"),
-    ("regexReplaceAll", "regexReplace s pattern replacement"),
     ("date", "timeFormat t layout"),
     ("ago", "timeAgo t"),
-    ("fail", "required message v"),
 ];
 
 /// Why there is no function of this name, or what to use instead. `None` if we have or do not know the name.
@@ -74,9 +44,9 @@ pub fn why_unsupported(name: &str) -> Option<String> {
     } else if among(PROMETHEUS) {
         "needs the Prometheus protocol, which is not implemented; call its HTTP API \
          and read `.external.<name>.json`"
-    } else if among(ENRICH) {
-        "needs `enrich`, which is not implemented; read the child's own status, \
-         or another object with `observe.cross`"
+    } else if among("set unset") {
+        "is Helm's, and no function changes a map here; write `$map = mergeOverwrite $map (dict key v)` \
+         or `$map = omit $map key`"
     } else if among("tpl include") {
         "is Helm's; declare a function under `notes.functions` instead"
     } else {

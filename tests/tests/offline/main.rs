@@ -9,6 +9,7 @@ mod findings_schema;
 mod findings_types;
 mod findings_wiring;
 mod graph;
+mod overlay;
 mod own_notes;
 mod packaging;
 mod permissions_printed;

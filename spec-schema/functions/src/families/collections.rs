@@ -136,6 +136,6 @@ fn structured(a: &Arguments) -> Result<Value, Error> {
     a.value(0).as_str().map_or_else(|| Ok(a.value(0).clone()), data::parse)
 }
 
-fn sorted(map: &Value) -> BTreeMap<&str, &Value> {
+pub(super) fn sorted(map: &Value) -> BTreeMap<&str, &Value> {
     map.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value)).collect()
 }

@@ -42,11 +42,7 @@ pub(super) fn functions() -> Vec<Function> {
             ResultType::Text,
             "`s` in standard base64.",
             ("{{ toBase64 .metadata.name }}", "c2hvcA=="),
-            |a| {
-                let text = a.text(0)?;
-                check_size(text.len())?;
-                Ok(STANDARD.encode(&*text).into())
-            },
+            to_base64,
         ),
         function(
             "fromBase64 s",
@@ -71,7 +67,7 @@ pub(super) fn hex(bytes: &[u8]) -> String {
 }
 
 /// Whether a map keeps its keys sorted depends on features that any crate of a program can turn on.
-fn with_sorted_keys(value: &Value) -> Result<Value, Error> {
+pub(super) fn with_sorted_keys(value: &Value) -> Result<Value, Error> {
     check_values([value])?;
     let mut value = value.clone();
     value.sort_all_objects();
@@ -91,8 +87,14 @@ fn to_yaml(a: &Arguments) -> Result<Value, Error> {
     Ok(out.finish().trim_end_matches('\n').into())
 }
 
+pub(super) fn to_base64(a: &Arguments) -> Result<Value, Error> {
+    let text = a.text(0)?;
+    check_size(text.len())?;
+    Ok(STANDARD.encode(&*text).into())
+}
+
 /// The input is usually a Secret's value, so the errors show none of it.
-fn from_base64(a: &Arguments) -> Result<Value, Error> {
+pub(super) fn from_base64(a: &Arguments) -> Result<Value, Error> {
     let encoded = a.text(0)?.replace(['\r', '\n'], "");
     let bytes =
         STANDARD.decode(encoded.trim()).map_err(|_| Error::other("the text is not standard base64"))?;

@@ -7,16 +7,22 @@ mod claims;
 mod collections;
 mod cron;
 mod data;
+mod enriched;
+mod enriched_pods;
 mod jobs;
 mod math;
 mod network;
 mod nodes;
 mod objects;
 mod patterns;
+mod pod_references;
 mod quantity;
 mod random;
 mod readers;
 mod services;
+mod sprig_lists;
+mod sprig_maps;
+mod sprig_scalars;
 mod strings;
 mod time;
 mod time_layout;
@@ -42,6 +48,9 @@ pub(crate) fn all() -> Vec<(&'static str, Vec<Function>)> {
         ("Types", types::functions()),
         ("Collections", collections::functions()),
         ("Data", data::functions()),
+        ("Sprig: maps", sprig_maps::functions()),
+        ("Sprig: lists", sprig_lists::functions()),
+        ("Sprig: text and numbers", sprig_scalars::functions()),
         ("Random", random::functions()),
         ("Quantities", quantity::functions()),
         ("Versions", versions::functions()),
@@ -50,11 +59,13 @@ pub(crate) fn all() -> Vec<(&'static str, Vec<Function>)> {
         ("Time", time::functions()),
         ("Cron", cron::functions()),
         ("Any object", objects::functions()),
-        ("Workloads", workloads::functions()),
+        ("Workloads", [workloads::functions(), pod_references::functions()].concat()),
         ("Jobs", jobs::functions()),
         ("Services and Ingresses", services::functions()),
         ("Claims", claims::functions()),
         ("Autoscalers", autoscalers::functions()),
         ("Nodes", nodes::functions()),
+        ("With `enrich`: Pods", enriched_pods::functions()),
+        ("With `enrich`: other objects", enriched::functions()),
     ]
 }

@@ -27,14 +27,14 @@ pub(super) fn functions() -> Vec<Function> {
             ResultType::Boolean,
             "Whether `pattern` matches somewhere in `s`.",
             (r#"{{ regexMatch .spec.version `^v\d+\.` }}"#, "true"),
-            |a| Ok(pattern(a)?.is_match(&a.text(0)?).into()),
+            |a| Ok(pattern(a, 1)?.is_match(&a.text(0)?).into()),
         ),
         function(
             "regexFind s pattern",
             ResultType::Text,
             "The first match, or `\"\"`.",
             (r#"{{ regexFind .spec.image "[0-9.]+$" }}"#, "1.27"),
-            |a| Ok(pattern(a)?.find(&a.text(0)?).map_or("", |found| found.as_str()).into()),
+            |a| Ok(pattern(a, 1)?.find(&a.text(0)?).map_or("", |found| found.as_str()).into()),
         ),
         function(
             "regexFindAll s pattern",
@@ -48,15 +48,15 @@ pub(super) fn functions() -> Vec<Function> {
             ResultType::Text,
             "`s` with every match replaced. `${1}` and `${name}` stand for groups, `$$` for a dollar sign.",
             (r#"{{ regexReplace .spec.image "^(.+):.*" "${1}:stable" }}"#, "nginx:stable"),
-            replace,
+            |a| replace(a, 0, 1),
         ),
     ]
 }
 
-/// Compiles the second argument. Compiling costs far more than matching, so recent patterns are kept.
-fn pattern(a: &Arguments) -> Result<Rc<Regex>, Error> {
+/// Compiles an argument. Compiling costs far more than matching, so recent patterns are kept.
+fn pattern(a: &Arguments, at: usize) -> Result<Rc<Regex>, Error> {
     thread_local!(static RECENT: RefCell<HashMap<String, Rc<Regex>>> = RefCell::default());
-    let source = a.text(1)?;
+    let source = a.text(at)?;
     if source.len() > MAX_PATTERN {
         return Err(Error::other(format!("the pattern exceeds the limit of {MAX_PATTERN} bytes")));
     }
@@ -120,13 +120,13 @@ fn check_matches(matches: usize, bytes: usize) -> Result<(), Error> {
 }
 
 fn find_all(a: &Arguments) -> Result<Value, Error> {
-    let (regex, text) = (pattern(a)?, a.text(0)?);
+    let (regex, text) = (pattern(a, 1)?, a.text(0)?);
     let matches = regex.find_iter(&text).enumerate();
     matches.map(|(seen, found)| check_matches(seen, text.len()).map(|()| found.as_str())).collect()
 }
 
-fn replace(a: &Arguments) -> Result<Value, Error> {
-    let (regex, text, replacement) = (pattern(a)?, a.text(0)?, a.text(2)?);
+pub(super) fn replace(a: &Arguments, text_at: usize, pattern_at: usize) -> Result<Value, Error> {
+    let (regex, text, replacement) = (pattern(a, pattern_at)?, a.text(text_at)?, a.text(2)?);
     check_size(replacement.len())?;
     let references = replacement.matches('$').count();
     let (mut out, mut expanded, mut done) = (Bounded::default(), String::new(), 0);

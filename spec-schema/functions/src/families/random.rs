@@ -56,7 +56,7 @@ fn bytes(a: &Arguments, count: usize) -> Result<Vec<u8>, Error> {
     Ok(bytes)
 }
 
-fn alphanumeric(a: &Arguments) -> Result<Value, Error> {
+pub(super) fn alphanumeric(a: &Arguments) -> Result<Value, Error> {
     let length = a.count(0)?;
     let mut out = String::new();
     for _ in 0..MAX_ROUNDS {

@@ -2,6 +2,8 @@
 //!
 //! A reader takes its value from the paths that its function declares with `reads`, so the two cannot disagree.
 
+use std::collections::HashSet;
+
 use orkestra_template::to_text;
 use serde_json::Value;
 
@@ -37,6 +39,17 @@ pub(super) fn text_of(value: &Value) -> Value {
 /// The values that are set, joined by commas.
 pub(super) fn list_text<'a>(values: impl Iterator<Item = &'a Value>) -> Result<Value, Error> {
     joined(values.filter_map(scalar_text).filter(|text| !text.is_empty()), ", ")
+}
+
+/// As [`list_text`], without the values that repeat.
+pub(super) fn distinct_text<'a>(values: impl Iterator<Item = &'a Value>) -> Result<Value, Error> {
+    let mut seen = HashSet::new();
+    list_text(values.filter(|value| seen.insert(*value)))
+}
+
+/// The number of elements of the declared list.
+pub(super) fn length(a: &Arguments) -> Result<Value, Error> {
+    Ok(items(a.field(0)?).len().into())
 }
 
 /// Reads the first declared path as text.

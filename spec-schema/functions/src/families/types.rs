@@ -116,7 +116,7 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-fn numeric(a: &Arguments) -> Result<Number, Error> {
+pub(super) fn numeric(a: &Arguments) -> Result<Number, Error> {
     a.value(0).as_bool().map_or_else(|| a.number(0), |flag| Ok(Number::Integer(flag.into())))
 }
 

@@ -343,3 +343,95 @@ fn objects() {
     "#,
     );
 }
+
+/// `helm template` gives these results too.
+#[test]
+fn sprig_as_in_helm() {
+    check(
+        r#"
+        merge (dict "d" nil "f" (dict "x" 1) "g" 1) (dict "d" 1 "f" (dict "x" 2 "y" 2) "g" (dict "x" 1)) => map[d:1 f:map[x:1 y:2] g:1]
+        mergeOverwrite (dict "a" true "e" (list 1) "i" (dict "x" 1)) (dict "a" false "e" (list) "i" (dict)) => map[a:false e:[] i:map[x:1]]
+        dig "a" "b" "d" (dict "a" (dict "b" false)) => false
+        pluck "a" (dict "a" nil) (dict "b" 1) (dict "a" 2) | toJson => [null,2]
+        pick (dict "a" nil "b" 1) "a" "c" | toJson => {"a":null}
+        hasKey (dict "a" nil) "a" => true
+        uniq (list 1 "1" 1 (list 1) (list 1)) | toJson => [1,"1",[1]]
+        sortAlpha (list 10 9 "B" "a" nil true) => [10 9 B a true]
+        compact (list 0 "" false nil (list) 1 "a") => [1 a]
+        first (list) | toJson => null
+        initial (list 1) => []
+        without (list 1 "1" 2) 1 | toJson => ["1",2]
+        has "1" (list 1) => false
+        trunc -3 "hello" => llo
+        trunc -9 "hello" => hello
+        splitList "," "" | toJson => [""]
+        splitList "" "ab" => [a b]
+        fromYaml "" | toJson => {}
+        title "hello wORLD-x a_b c'd 1a" => Hello WORLD-X A_b C'D 1a
+        substr 1 -1 "hello" => ello
+        substr -1 2 "hello" => he
+        substr 1 99 "hello" => ello
+        until -2 => [0 -1]
+        ceil -1.5 => -1
+        regexReplaceAll "a(x*)b" "-ab-axxb-" "${1}W" => -W-xxW-
+    "#,
+    );
+}
+
+#[test]
+fn sprig_unlike_in_helm() {
+    check(
+        r#"
+        merge (dict "a" false "b" 0 "c" "") (dict "a" true "b" 1 "c" "c") | toJson => {"a":false,"b":0,"c":""}
+        mergeOverwrite (dict "a" true) (dict "a" .nope) .nope => map[a:true]
+        $a := dict "x" 1 }}{{ $_ := merge $a (dict "y" 2) }}{{ $a => map[x:1]
+        merge .spec.env .spec.regions => !argument 2 must be a map, not a list
+        dig "a" "b" "d" (dict "a" (dict "b" nil)) => d
+        dig "a" "b" "d" .nope => d
+        dig "image" "b" "d" .spec => !key 2 leads into a value that is not a map
+        dig "a" "d" "text" => !argument 3 must be a map
+        trunc 2 "日本語" => 日本
+        substr 4 2 "hello" =>
+        int "many" => !must be a number
+        b64dec "YQ" => !not standard base64
+        fromJson "a: 1" => !cannot be read as JSON
+        fromJson "[1]" => [1]
+        fromJson .nope | toJson => {}
+        fail "no" => !"no"
+    "#,
+    );
+}
+
+#[test]
+fn the_references_of_a_pod_spec() {
+    let spec = "{imagePullSecrets: [{name: pull}], \
+        containers: [{name: c, env: [{valueFrom: {configMapKeyRef: {name: e}}}, {valueFrom: {secretKeyRef: {name: E}}}]}], \
+        initContainers: [{envFrom: [{configMapRef: {name: d}}, {secretRef: {name: D}}, {configMapRef: {name: e}}]}], \
+        volumes: [{configMap: {name: b}}, {secret: {secretName: B}}, \
+        {projected: {sources: [{configMap: {name: a}}, {secret: {name: A}}]}}]}";
+    let workload = format!("{{template: {{spec: {spec}}}}}");
+    for spec in [spec, &workload, &format!("{{jobTemplate: {{spec: {workload}}}}}")] {
+        check(&format!("podConfigMaps (asMap `spec: {spec}`) => [a b d e]"));
+        check(&format!("podSecrets (asMap `spec: {spec}`) => [A B D E]"));
+    }
+}
+
+#[test]
+fn enriched_objects() {
+    check(
+        r#"
+        podByOrdinal .children.statefulset 2 | toJson => null
+        podContainerState .children.statefulset 0 "db" =>
+        hasCrashingPod (asMap "_pods: [{restartCount: 2}]") => false
+        podContainerReasons (asMap "_pods: [{containers: [{reason: A}, {reason: ''}]}, {containers: [{reason: A}]}]") => A
+        jobFirstExitCode (asMap "_pods: [{exitCode: -1}, {exitCode: 0}]") => 0
+        jobFirstExitCode .children.deployment => -1
+        jobActivePodNames (asMap "_pods: [{name: a, phase: Pending}, {name: b, phase: Failed}]") => a
+        hasEndpoints (asMap "_endpoints: [{ip: a, ready: false}]") => false
+        serviceEndpoints (asMap "_endpoints: [{ip: 'fd00::1', port: 80}, {ip: 10.0.0.1}]") => [fd00::1]:80, 10.0.0.1
+        cronJobLastJobSucceeded (dict "_lastJob" .children.job) => true
+        pvcVolumeMode (asMap "status: {phase: Pending}") => Unbound
+        pvcVolumeMode (asMap "status: {phase: Bound}") =>
+    "#,
+    );
+}

@@ -134,9 +134,9 @@ fn an_unsupported_name_has_a_reason_or_a_replacement() {
     for (name, why) in [
         ("tpl", "`notes.functions`"),
         ("promSum", "Prometheus"),
-        ("podIPs", "`enrich`"),
+        ("set", "mergeOverwrite"),
         ("isDirectApply", "gateway"),
-        ("lower", "`toLower s`"),
+        ("atoi", "`toInt v`"),
     ] {
         match why_unsupported(name) {
             Some(reason) => assert!(reason.contains(why), "{name}"),

@@ -127,8 +127,8 @@ fn a_missing_object_is_no_error() {
     for function in all().iter().filter(|function| function.parameters == ["obj"]) {
         for missing in [json!(null), json!({"_placeholder": true, "status": {}}), json!({"found": false})] {
             let result = run(function.name, [missing]).unwrap();
-            // Kubernetes defaults some counts of replicas to 1.
-            let defaults = [json!(""), json!(0), json!(1), json!(false), json!([]), json!({})];
+            // Kubernetes defaults some counts of replicas to 1, and -1 stands for no exit code.
+            let defaults = [json!(""), json!(0), json!(1), json!(-1), json!(false), json!([]), json!({})];
             assert!(defaults.contains(&result), "{} returned {result}", function.name);
         }
     }
@@ -153,6 +153,13 @@ fn what_would_be_too_large_is_refused() {
         ("list", vec![half(), half()], "1 MiB"),
         ("dict", vec![half(), half()], "1 MiB"),
         ("append", vec![json!([half()]), half()], "1 MiB"),
+        ("merge", vec![json!({"a": half()}), json!({"b": half()})], "1 MiB"),
+        ("pluck", vec![json!("a"), json!({"a": half()}), json!({"a": half()})], "1 MiB"),
+        ("concatLists", vec![json!([half()]), json!([half()])], "1 MiB"),
+        ("cat", vec![half(), half()], "1 MiB"),
+        ("until", vec![json!(i64::MIN)], "1 MiB"),
+        ("toPrettyJson", vec![json!([[[vec![0; MAX_OUTPUT / 4]]]])], "1 MiB"),
+        ("fromJson", vec![json!("[".repeat(100_000))], "cannot be read"),
         ("indent", vec![json!(i64::MAX), json!("a")], "1 MiB"),
         ("nindent", vec![json!(MAX_OUTPUT / 2), json!("\n".repeat(100_000))], "1 MiB"),
         ("quote", vec![json!("\0".repeat(MAX_OUTPUT / 4))], "1 MiB"),

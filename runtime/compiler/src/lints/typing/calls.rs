@@ -61,7 +61,13 @@ pub(super) fn check_call(
     let written = walk.written(&(start..span.end));
     let shape = match (function.name, arguments, function.result_type) {
         _ if matches!(function.subject, Subject::Indexed) => return index_type(walk, arguments, span),
-        ("required", [_, value], _) => return value.ty.clone(),
+        ("required", [_, value], _) | ("deepCopy", [value], _) => return value.ty.clone(),
+        ("first" | "last", [list], _) => return list.ty.element(),
+        ("uniq" | "compact" | "rest" | "initial" | "reverse" | "without", [list, ..], _)
+            if matches!(list.ty.shape(), Shape::List(_)) =>
+        {
+            return list.ty.clone();
+        }
         ("default" | "getOr", [a, b], _) | ("ternary" | "boolTernary", [_, a, b], _) => {
             return a.ty.either(&b.ty, written);
         }
@@ -206,6 +212,7 @@ fn wrong_argument(function: &Function, arguments: &[Argument]) -> Option<(usize,
     let message = format!("argument {} of `{}` must be {wanted}, but {found}", at + 1, function.name);
     let help = match (function.name, shape) {
         ("contains", Shape::List(_)) if at == 0 => "to look in a list, use `listHas list v`".to_owned(),
+        ("concat", Shape::List(_)) => "to join lists, use `concatLists lists...`".to_owned(),
         _ => format!("write `{}`, as in `{}`", function.usage(), function.example),
     };
     Some((at, Diagnostic::new(Code::ArgumentType, None, message).with_help(help)))
