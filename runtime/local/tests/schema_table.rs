@@ -12,10 +12,11 @@ const TABLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../core/src/schema/bui
 const UPDATE: &str = "UPDATE_SCHEMAS=1 cargo test -p orkestra-local --test schema_table";
 
 /// The keywords that the table's reader uses, apart from those that hold other schemas.
-const KEPT: [&str; 7] = [
+const KEPT: [&str; 8] = [
     "type",
     "enum",
     "x-kubernetes-embedded-resource",
+    "x-kubernetes-list-map-keys",
     "x-kubernetes-list-type",
     "x-kubernetes-map-type",
     "x-kubernetes-patch-strategy",

@@ -56,6 +56,12 @@ fn add_role<'a>(
 
 /// The rules of a role, if they are the same for every CR and can be held without a wildcard.
 fn plain_rules<'a>(collector: &Collector<'a>, declaration: &'a Declaration) -> Option<Vec<Value>> {
+    // An overlay may replace the rules, unless it only has metadata.
+    match declaration.body.field("overlay") {
+        Some(Tree::Map(fields)) if fields.iter().all(|(key, _)| key == "metadata") => {}
+        Some(_) => return None,
+        None => {}
+    }
     let lists = collector.constants.within(declaration).values(declaration.body.field("rules")?)?;
     let rules: Vec<_> = lists.iter().filter_map(Value::as_array).flatten().cloned().collect();
     let is_plain = |rule: &Value| {

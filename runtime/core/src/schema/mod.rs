@@ -7,6 +7,7 @@ mod coerce;
 pub mod compatibility;
 pub mod crd;
 mod kind_name;
+mod merge;
 mod openapi;
 mod prune;
 mod reader;
@@ -22,6 +23,8 @@ use std::sync::Arc;
 pub use coerce::Mismatch;
 pub(crate) use coerce::int_or_text;
 pub use kind_name::{KindName, plural_of};
+pub(crate) use merge::merge_overlay;
+pub use merge::{DIRECTIVE, strategic_merge};
 pub use openapi::{from_crd, from_openapi};
 use serde_json::Value;
 pub use table::{built_in, built_in_named, built_in_types, object_meta};
@@ -96,6 +99,8 @@ pub struct Schema {
     pub nullable: bool,
     /// Whether server-side apply treats this list or map as one value, with one owner.
     pub atomic: bool,
+    /// The fields that identify an item, if this is a list whose items are merged.
+    pub merge_keys: Vec<String>,
     /// The allowed values, if they are listed.
     pub one_of: Vec<Value>,
 }
@@ -128,7 +133,8 @@ pub enum Shape {
     },
 }
 
-static ANY: Schema = Schema { shape: Shape::Any, nullable: true, atomic: false, one_of: Vec::new() };
+static ANY: Schema =
+    Schema { shape: Shape::Any, nullable: true, atomic: false, merge_keys: Vec::new(), one_of: Vec::new() };
 
 impl Schema {
     /// The schema that rules nothing out.
@@ -168,6 +174,12 @@ impl Schema {
 
 impl From<Shape> for Schema {
     fn from(shape: Shape) -> Self {
-        Self { nullable: matches!(shape, Shape::Any), shape, atomic: false, one_of: Vec::new() }
+        Self {
+            nullable: matches!(shape, Shape::Any),
+            shape,
+            atomic: false,
+            merge_keys: Vec::new(),
+            one_of: Vec::new(),
+        }
     }
 }

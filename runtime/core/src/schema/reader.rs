@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::crd;
 use super::{Schema, Shape};
+use crate::json;
 
 /// Below this many levels anything is allowed, which bounds the stack.
 const MAX_DEPTH: usize = 100;
@@ -72,6 +73,7 @@ impl<'a> Reader<'a> {
             shape: self.shape(node, depth + 1),
             nullable: node["nullable"] == true,
             atomic: is_atomic(node),
+            merge_keys: json::strings(&node[crd::LIST_KEYS]),
             one_of: node["enum"].as_array().cloned().unwrap_or_default(),
         };
         Arc::new(if node["x-kubernetes-embedded-resource"] == true {

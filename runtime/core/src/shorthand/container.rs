@@ -14,6 +14,9 @@ use crate::schema::int_or_text;
 pub(super) fn pod_spec(object_name: &str, pod: Pod) -> Result<Value, FieldError> {
     let protocol = protocol("protocol", pod.protocol.as_deref())?;
     let (env, env_from) = environment(pod.env, pod.env_from)?;
+    let pull_policy = (pod.image_pull_policy.as_deref())
+        .map(|given| choice("imagePullPolicy", Some(given), &["Always", "IfNotPresent", "Never"]))
+        .transpose()?;
     let resources = pod.resources.map(|resources| {
         unless_empty(
             json!({"requests": quantities(resources.requests), "limits": quantities(resources.limits)}),
@@ -22,6 +25,7 @@ pub(super) fn pod_spec(object_name: &str, pod: Pod) -> Result<Value, FieldError>
     let mut container = json!({
         "name": container_name(object_name),
         "image": pod.image,
+        "imagePullPolicy": pull_policy,
         "command": unless_empty(pod.command),
         "args": unless_empty(pod.args),
         "workingDir": pod.working_directory,

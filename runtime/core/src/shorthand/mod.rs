@@ -1,7 +1,7 @@
 //! Expands a shorthand's rendered fields into a manifest, so that one apply path serves every child.
 //!
 //! What needs the cluster, a clock or randomness is left to the reconcile: `once`, `rotateAfter`, certificates,
-//! copied content and `toNamespaces`.
+//! copied content and `toNamespaces`. So is the overlay, which goes over copied content too.
 
 mod access;
 mod config;
@@ -10,6 +10,7 @@ mod expansion;
 mod labels;
 mod names;
 mod network;
+mod overlay;
 mod policy;
 mod profiles;
 mod selection;
@@ -24,7 +25,8 @@ use expansion::Expansion;
 pub use labels::label_value;
 pub(crate) use names::default_name;
 pub(crate) use network::inherit_directions;
-use orkestra_katalog::shorthand::{Copying, FieldError, Fields, Metadata, Shorthand};
+use orkestra_katalog::shorthand::{Copying, FieldError, Fields, Metadata, Overlay, Shorthand};
+pub use overlay::{OVERLAY, apply_overlay, check_overlay};
 pub use profiles::{profile_fields, profile_names};
 pub(crate) use selection::{
     Labels, PodSelection, Selecting, SelectorChange, SelectorChanges, Workload, pod_labels_path,
@@ -45,6 +47,7 @@ pub fn expand(shorthand: Shorthand, mut fields: Value, context: &Context<'_>) ->
     };
     let mut fields = Fields::new(fields);
     let metadata: Metadata = fields.take()?;
+    fields.take::<Overlay>()?;
     if shorthand.source_key().is_some() {
         fields.take::<Copying>()?;
     }

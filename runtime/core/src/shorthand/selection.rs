@@ -71,12 +71,16 @@ pub fn pod_labels_path(kind: &Kind) -> Option<&'static [&'static str]> {
     }
 }
 
+/// Whether the key of a label or an annotation is one of the runtime's.
+pub(super) fn is_own_label(key: &str) -> bool {
+    key == OWNER_NAME || key.starts_with("orkestra.orkspace.io/")
+}
+
 impl Workload {
     fn has(&self, chosen: &Labels) -> bool {
-        let is_ours = |key: &str| key == OWNER_NAME || key.starts_with("orkestra.orkspace.io/");
-        chosen
-            .iter()
-            .all(|(key, value)| self.labels.get(key) == Some(value) || (self.is_shorthand && is_ours(key)))
+        chosen.iter().all(|(key, value)| {
+            self.labels.get(key) == Some(value) || (self.is_shorthand && is_own_label(key))
+        })
     }
 
     fn contradicts(&self, chosen: &Labels) -> bool {

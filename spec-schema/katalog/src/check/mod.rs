@@ -163,6 +163,14 @@ impl Checker<'_> {
             let is_kept = match block.keys.get(key.as_str()) {
                 None => true,
                 Some(_) if node.is_null() => continue,
+                // Its nulls remove fields, and the compiler checks the rest against the schema of its kind.
+                Some(_)
+                    if key.as_str() == "overlay"
+                        && block.shorthand().is_some()
+                        && node.as_map().is_some() =>
+                {
+                    true
+                }
                 Some(shape) => match unsupported::value(&block.name, &key, &node) {
                     Some(diagnostic) => {
                         self.report.add(diagnostic);

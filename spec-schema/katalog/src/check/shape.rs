@@ -8,6 +8,7 @@ use schemars::Schema;
 use serde_json::Value;
 
 use crate::diagnostic::one_of;
+use crate::shorthand::Shorthand;
 use crate::{Node, NodeKind};
 
 /// What may be written at one position of a document.
@@ -44,6 +45,13 @@ pub(crate) struct Block {
     pub required: Vec<String>,
     /// Whether other keys are allowed.
     pub open: bool,
+}
+
+impl Block {
+    /// The shorthand that this block is an entry of.
+    pub fn shorthand(&self) -> Option<Shorthand> {
+        Shorthand::from_key(self.name.strip_prefix("Child.")?)
+    }
 }
 
 impl Shape {

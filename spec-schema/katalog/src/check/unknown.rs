@@ -68,7 +68,8 @@ pub(super) fn report(
     let same = |block: &'static Block| block.keys.get_key_value(key.as_str()).map(|(key, _)| key.as_str());
     let elsewhere = if is_typo { None } else { find(above, usize::MAX, same) };
     let similar = similar.filter(|_| elsewhere.is_none());
-    let help = match (similar, elsewhere) {
+    let is_misplaced = elsewhere.is_some();
+    let mut help = match (similar, elsewhere) {
         (Some(similar), _) => format!("did you mean `{similar}`?"),
         (None, Some((_, level))) => format!("`{key}` belongs {level}"),
         (None, None) => {
@@ -78,6 +79,14 @@ pub(super) fn report(
             }
         }
     };
+    // The blocks of a shorthand's own fields have no name, unlike those of `when` or `forEach`.
+    let entry = above.iter().rev().find(|above| !above.block.name.is_empty());
+    if let Some(shorthand) =
+        entry.and_then(|entry| entry.block.shorthand()).filter(|_| !is_typo && !is_misplaced)
+    {
+        let start = if help.ends_with('?') { " Other" } else { "; other" };
+        help += &format!("{start} fields of the {} go under `overlay`", shorthand.kind());
+    }
     let here = match above.last() {
         Some(Ancestor { name, .. }) if !name.is_empty() => format!("in {name}"),
         _ => "at the top level".to_owned(),

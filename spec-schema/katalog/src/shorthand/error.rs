@@ -90,6 +90,6 @@ impl serde::de::Error for FieldError {
     }
 
     fn unknown_field(field: &str, known: &'static [&'static str]) -> Self {
-        Self::new(field, format!("is not a known field; use one of: {}", known.join(", ")))
+        Self::new(field, format!("is not a known field; use `overlay`, or one of: {}", known.join(", ")))
     }
 }

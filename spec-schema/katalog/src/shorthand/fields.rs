@@ -26,7 +26,8 @@ impl Fields {
 
     /// Fails if a key was never taken.
     pub fn finish(self) -> Result<(), FieldError> {
-        self.0.keys().next().map_or(Ok(()), |key| Err(FieldError::new(key, "is not a known field")))
+        const PROBLEM: &str = "is not a known field; other fields of the kind go under `overlay`";
+        self.0.keys().next().map_or(Ok(()), |key| Err(FieldError::new(key, PROBLEM)))
     }
 }
 

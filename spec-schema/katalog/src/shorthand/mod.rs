@@ -41,6 +41,15 @@ pub struct Metadata {
     pub annotations: Option<TextMap>,
 }
 
+/// The key that reaches the fields for which a shorthand has no key of its own.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Overlay {
+    /// A part of a manifest of this kind, merged over the shorthand's as a strategic merge patch.
+    #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
+    pub overlay: Option<serde_json::Value>,
+}
+
 macro_rules! shorthands {
     ($($variant:ident $key:literal $api_version:literal $kind:literal [$($group:ty),*];)*) => {
         /// A key of a block of children, other than `custom`.
@@ -71,7 +80,7 @@ macro_rules! shorthands {
             /// The schema of an entry without its control keys. It is self-contained: it has no references.
             pub fn fields_schema(self, generator: &mut SchemaGenerator) -> Schema {
                 let group = json_schema::Groups::new(generator).with::<Metadata>();
-                match self { $(Self::$variant => group$(.with::<$group>())*,)* }.into_schema()
+                match self { $(Self::$variant => group$(.with::<$group>())*,)* }.with::<Overlay>().into_schema()
             }
         }
     };

@@ -12,6 +12,8 @@ use super::pod::{ContainerSecurity, EnvFrom, EnvVar, PodSecurity, Probes, Resour
 pub struct Pod {
     /// The container's image.
     pub image: String,
+    /// When the image is pulled: `Always`, `IfNotPresent` or `Never`. Kubernetes' default depends on its tag.
+    pub image_pull_policy: Option<String>,
     /// Replaces the image's entry point.
     #[serde(default)]
     pub command: Vec<String>,

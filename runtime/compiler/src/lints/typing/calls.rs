@@ -7,7 +7,7 @@ use orkestra_core::expr::first_user_function;
 use orkestra_core::schema::Shape;
 use orkestra_functions::{Error, Expected, Function, NullHost, ResultType};
 use orkestra_katalog::{Code, Diagnostic};
-use orkestra_template::ast::{Builtin, Callee};
+use orkestra_template::ast::{Builtin, Callee, ExprKind, Pipeline};
 use orkestra_template::{Subject, is_truthy};
 use serde_json::{Value, json};
 
@@ -80,6 +80,25 @@ pub(super) fn check_call(
         (_, _, ResultType::Map) => object([], true),
     };
     Ty::of(shape, written)
+}
+
+/// Warns about Helm's `$_ := merge $a $b`, which relies on a change to `$a`.
+pub(super) fn check_discarded(walk: &mut Walk<'_>, assignment: &Pipeline) {
+    let Some(ExprKind::Call(Callee::Library(_, signature), _)) =
+        assignment.commands.last().map(|last| &last.kind)
+    else {
+        return;
+    };
+    let name = orkestra_functions::all().get(signature.id).map_or("", |function| function.name);
+    let variable = walk.written(&(0..assignment.span.start)).trim_end_matches([' ', ':', '=']);
+    if name.starts_with("merge") && variable.ends_with("$_") {
+        let message = format!("this has no effect, since `{name}` does not change its arguments");
+        let warning = Diagnostic::warning(Code::BadValue, None, message);
+        walk.report(
+            &assignment.span,
+            warning.with_help(format!("keep its result, as in `$a = {name} $a $b`")),
+        );
+    }
 }
 
 fn check_builtin(walk: &mut Walk<'_>, builtin: Builtin, arguments: &[Argument], span: &Range<usize>) -> Ty {

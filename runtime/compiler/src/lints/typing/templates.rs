@@ -7,7 +7,7 @@ use orkestra_katalog::{Code, Diagnostic, Span};
 use orkestra_template::Template;
 use orkestra_template::ast::{Choice, Expr, ExprKind, Loop, Node, Pipeline, Tree};
 
-use super::calls::check_call;
+use super::calls::{check_call, check_discarded};
 use super::checker::Checker;
 use super::ty::{Ty, is_scalar};
 use super::walk::{Argument, Walk};
@@ -94,7 +94,7 @@ impl<'a> Walk<'a> {
     fn action(&mut self, pipeline: &'a Pipeline, dot: &Ty, is_among_text: bool) {
         self.printed = self.pipeline(pipeline, dot);
         if !pipeline.variables.is_empty() {
-            return;
+            return check_discarded(self, pipeline);
         }
         self.may_give_collection |= !is_among_text && !is_scalar(self.printed.shape());
         let contains_map = |shape: &Shape| match shape {

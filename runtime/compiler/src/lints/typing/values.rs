@@ -1,6 +1,10 @@
-//! Checks written values against the schema of their field: `custom` bodies, status fields and mutations.
+//! Checks written values against the schema of their field: `custom` bodies, overlays, status fields and
+//! mutations.
 
-use orkestra_core::schema::{Kind, Schema, Shape, TypeRef};
+use std::sync::Arc;
+
+use orkestra_core::schema::{DIRECTIVE, Kind, Schema, Shape, TypeRef, built_in};
+use orkestra_core::shorthand::OVERLAY;
 use orkestra_core::{KindName, Operator, json};
 use orkestra_katalog::model::{ChildForm, Entry, StatusField, ValueType};
 use orkestra_katalog::{Code, Diagnostic, Node, NodeKind, Span};
@@ -18,8 +22,11 @@ pub(super) fn check_written_values(checker: &mut Checker<'_>, operator: &Operato
     let emit = &declared.entry.operator_box.emit;
     for manifest in custom_manifests(declared.entry) {
         if let Some(kind) = kind_of(manifest).and_then(|name| known_kinds.kind(&name)) {
-            check_node(checker, manifest, &kind.schema, "", &kind);
+            check_node(checker, manifest, &kind.schema, "", Target { kind: &kind, is_overlay: false });
         }
+    }
+    for (overlay, kind) in overlays(declared.entry) {
+        check_node(checker, overlay, &kind.schema, "", Target { kind: &kind, is_overlay: true });
     }
     let Some(kind) = declared.primary.kind.as_deref() else { return };
     if operator.steps.emit.writes_status(kind) {
@@ -33,12 +40,20 @@ pub(super) fn check_written_values(checker: &mut Checker<'_>, operator: &Operato
         let target = checker.path(stored, &keys, rule.field.span);
         let value = rule.r#override.as_ref().or(rule.default.as_ref()).filter(|_| rule.value_type.is_none());
         if let (Some(target), Some(value)) = (target.known(), value) {
-            check_node(checker, value, &target.schema, &keys.join("."), kind);
+            check_node(checker, value, &target.schema, &keys.join("."), Target { kind, is_overlay: false });
         }
     }
 }
 
-fn check_node(checker: &mut Checker<'_>, node: &Node, schema: &Schema, path: &str, kind: &Kind) {
+/// What a value is written into.
+#[derive(Clone, Copy)]
+struct Target<'a> {
+    kind: &'a Kind,
+    /// An overlay may have directives, and a list as an item of a list.
+    is_overlay: bool,
+}
+
+fn check_node(checker: &mut Checker<'_>, node: &Node, schema: &Schema, path: &str, target: Target<'_>) {
     match (&node.kind, &schema.shape) {
         (NodeKind::Null, _) | (_, Shape::Any) => {}
         (NodeKind::Scalar(scalar), _) if is_template(&scalar.text) => {
@@ -49,17 +64,28 @@ fn check_node(checker: &mut Checker<'_>, node: &Node, schema: &Schema, path: &st
         }
         (NodeKind::List(items), Shape::List(item)) => {
             for (at, node) in items.iter().enumerate() {
-                check_node(checker, node, item, &format!("{path}[{at}]"), kind);
+                let is_spliced =
+                    target.is_overlay && matches!(checker.type_at(node.span).shape(), Shape::List(_));
+                check_node(
+                    checker,
+                    node,
+                    if is_spliced { schema } else { item },
+                    &format!("{path}[{at}]"),
+                    target,
+                );
             }
         }
         (NodeKind::Map(entries), Shape::Object { .. }) => {
             for (key, node) in entries.iter().filter(|(key, _)| !is_template(key)) {
+                if target.is_overlay && key.as_str() == DIRECTIVE {
+                    continue;
+                }
                 let path = below(path, key);
                 match schema.field(key) {
-                    Some(field) => check_node(checker, node, field, &path, kind),
+                    Some(field) => check_node(checker, node, field, &path, target),
                     // This key is for the runtime, and is not sent.
                     None if path == "metadata.namespaced" => {}
-                    None => checker.report(key.span, no_such_field(kind, &path, key, schema)),
+                    None => checker.report(key.span, no_such_field(target.kind, &path, key, schema)),
                 }
             }
         }
@@ -175,6 +201,16 @@ pub(super) fn custom_manifests(entry: &Entry) -> impl Iterator<Item = &Node> {
     let reconcile = &entry.operator_box.reconcile;
     let children = reconcile.on_create.children.iter().chain(&reconcile.on_reconcile.children);
     children.filter(|child| matches!(child.form, ChildForm::Custom)).map(|child| &child.body)
+}
+
+/// The overlays of the shorthands that make children, with their kinds.
+fn overlays(entry: &Entry) -> impl Iterator<Item = (&Node, Arc<Kind>)> {
+    let reconcile = &entry.operator_box.reconcile;
+    let blocks = [&reconcile.on_create, &reconcile.on_reconcile, &reconcile.on_delete.block];
+    blocks.into_iter().flat_map(|block| &block.children).filter_map(|child| {
+        let ChildForm::Shorthand(form) = child.form else { return None };
+        Some((child.body.get(OVERLAY)?, built_in(&TypeRef::new(form.api_version(), form.kind()))?))
+    })
 }
 
 pub(super) fn kind_of(manifest: &Node) -> Option<KindName> {

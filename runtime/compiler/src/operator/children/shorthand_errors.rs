@@ -5,9 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use orkestra_core::shorthand;
+use orkestra_core::schema::{Schema, Shape, TypeRef, built_in};
+use orkestra_core::shorthand::{self, OVERLAY};
 use orkestra_katalog::model::{Child, ChildForm};
-use orkestra_katalog::shorthand::FieldError;
+use orkestra_katalog::shorthand::{FieldError, Shorthand};
 use orkestra_katalog::{Code, Diagnostic, Node, NodeKind};
 use orkestra_template::is_template;
 use serde_json::Value;
@@ -19,40 +20,90 @@ const PLACEHOLDER: &str = "1";
 
 pub(super) fn check_shorthand(compiler: &mut Compiler<'_>, child: &Child, profiles: &Value) {
     let ChildForm::Shorthand(form) = child.form else { return };
+    let manifest = check_fields(compiler, child, form, profiles);
+    check_overlay(compiler, child, form, manifest);
+}
+
+/// Returns the manifest, if the placeholders lead to one.
+fn check_fields(
+    compiler: &mut Compiler<'_>,
+    child: &Child,
+    form: Shorthand,
+    profiles: &Value,
+) -> Option<Value> {
     // If a profile has templates, an error could come from the profile instead of the declaration.
     let has_unknown_profile = shorthand::profile_fields(form).iter().any(|(path, class)| {
         follow(&child.body, &steps(path)).1 && profiles[class.key()].to_string().contains("{{")
     });
     if has_unknown_profile {
-        return;
+        return None;
     }
     let scope = shorthand::Context { cr_name: PLACEHOLDER, pod_owner: &BTreeMap::new(), profiles };
     let mut fields = with_placeholders(&child.body);
     // The blocks from which a key was removed. Its default now applies, so their errors may not be real.
     let mut altered: Vec<String> = Vec::new();
-    while let Err(problem) = shorthand::expand(form, fields.clone(), &scope) {
+    loop {
+        let problem = match shorthand::expand(form, fields.clone(), &scope) {
+            Ok(manifest) => return Some(manifest),
+            Err(problem) => problem,
+        };
         let named = paths_of(&problem);
-        let Some(first) = named.first().filter(|path| path.last() != Some(&"profile")) else { return };
+        let first = named.first().filter(|path| path.last() != Some(&"profile"))?;
         if altered.iter().any(|block| pointer(first).starts_with(block)) {
-            return;
+            return None;
         }
         if !named.iter().any(|path| is_templated(&child.body, path)) {
-            let span = Some(follow(&child.body, first).0).filter(|node| !std::ptr::eq(*node, &child.body));
-            let message = problem.message(false);
-            let error = Diagnostic::new(Code::Shorthand, span.map_or(child.span, |node| node.span), message);
-            return compiler.report_if_complete(error);
+            report(compiler, child, &problem);
+            return None;
         }
         // The placeholder may have caused the error. It is removed, so that the remaining fields are checked.
         let is_template_at = |end: &usize| follow(&child.body, &first[..*end]).0.as_str().is_some();
         let end = (1..first.len()).find(is_template_at).unwrap_or(first.len());
-        let Some((key, parents)) = first[..end].split_last() else { return };
+        let (key, parents) = first[..end].split_last()?;
         // An item of a list is not removed, because that would change the indexes of later items.
         let block = fields.pointer_mut(&pointer(parents)).and_then(Value::as_object_mut);
-        if block.and_then(|block| block.remove(*key)).is_none() {
-            return;
-        }
+        block?.remove(*key)?;
         altered.extend((!parents.is_empty()).then(|| pointer(parents) + "/"));
     }
+}
+
+fn check_overlay(compiler: &mut Compiler<'_>, child: &Child, form: Shorthand, manifest: Option<Value>) {
+    let kind = built_in(&TypeRef::new(form.api_version(), form.kind()));
+    let Some((written, kind)) = child.body.get(OVERLAY).zip(kind) else { return };
+    let overlay = fixed_values(written, &kind.schema);
+    let merged = |mut manifest| {
+        let problem = shorthand::apply_overlay(&kind, &mut manifest, overlay.clone()).err()?;
+        (!is_templated(&child.body, &steps(&problem.field))).then_some(problem)
+    };
+    if let Some(problem) = shorthand::check_overlay(&kind, &overlay).err().or_else(|| merged(manifest?)) {
+        report(compiler, child, &problem);
+    }
+}
+
+/// An overlay with `""` for each template, and for each value of the wrong type, which the lints report.
+fn fixed_values(node: &Node, schema: &Schema) -> Value {
+    match (&node.kind, &schema.shape) {
+        (NodeKind::Null, _) => Value::Null,
+        (NodeKind::Scalar(scalar), _)
+            if !is_template(&scalar.text) && schema.coerce(&mut scalar.value.clone()).is_ok() =>
+        {
+            scalar.value.clone()
+        }
+        (NodeKind::List(items), Shape::List(item)) => {
+            items.iter().map(|node| fixed_values(node, item)).collect()
+        }
+        (NodeKind::Map(map), Shape::Object { .. }) => {
+            let field = |key: &str| schema.field(key).unwrap_or(Schema::any());
+            map.iter().map(|(key, node)| (key.value.clone(), fixed_values(node, field(key)))).collect()
+        }
+        _ => "".into(),
+    }
+}
+
+fn report(compiler: &mut Compiler<'_>, child: &Child, problem: &FieldError) {
+    let (node, _) = follow(&child.body, &steps(&problem.field));
+    let span = if std::ptr::eq(node, &child.body) { child.span } else { node.span };
+    compiler.report_if_complete(Diagnostic::new(Code::Shorthand, span, problem.message(false)));
 }
 
 fn with_placeholders(node: &Node) -> Value {

@@ -89,10 +89,11 @@ pub(super) fn generate(
     let now = ctx.world.now();
     if let Some(spec) = certificate_spec(ctx, declaration, target)? {
         *json::slot(secret, &["metadata", "annotations", well_known::CERTIFIES]) = spec.names().into();
-        secret["data"] =
+        let mut issued =
             certificate::issue(&spec.common_name, spec.hosts, now, spec.valid_for).map_err(|error| {
                 ctx.scope.error(declaration.span, &format!("cannot make the certificate: {error}"))
             })?;
+        json::map_at(secret, "data").append(json::map(&mut issued));
     }
     if declaration.rotate_after.is_some() || declaration.certificate.is_some() {
         *json::slot(secret, &["metadata", "annotations", well_known::GENERATED_AT]) =

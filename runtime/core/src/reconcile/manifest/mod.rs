@@ -1,6 +1,7 @@
 //! Renders the manifest of one child, without our labels and owner references.
 
 mod generated;
+mod overlay;
 mod selectors;
 
 use std::sync::{Arc, LazyLock};
@@ -55,8 +56,11 @@ pub(crate) async fn render(
         copy(&original.value(), &mut manifest, secret);
     }
     selectors::apply_change(&cr, target, &mut manifest).map_err(describe)?;
+    if declaration.shorthand.is_some() {
+        apply_overlay(ctx, declaration, target, &mut manifest).map_err(describe)?;
+    }
     generated::generate(ctx, declaration, target, &mut manifest).map_err(describe)?;
-    if declaration.outlives_cr {
+    if declaration.outlives_cr && manifest["spec"]["ttlSecondsAfterFinished"].is_null() {
         manifest["spec"]["ttlSecondsAfterFinished"] = CLEANUP_JOB_SECONDS.into();
     }
     manifest["apiVersion"] = kind.type_ref.api_version.clone().into();
@@ -118,7 +122,7 @@ fn evaluate_body(
     let Some(form) = declaration.shorthand else {
         return whole.evaluate(&declaration.body, scope, &object_ref.kind.schema);
     };
-    let mut fields = whole.evaluate(&declaration.body, scope, Schema::any())?;
+    let mut fields = whole.evaluate(&overlay::without_overlay(&declaration.body), scope, Schema::any())?;
     json::map(&mut fields).insert("name".into(), object_ref.name.clone().into());
     let pod_owner = selectors::pod_owner(cr, object_ref);
     let presets = if whole == Part::PolicyShorthand { Part::Profiles } else { Part::Other };
@@ -130,6 +134,28 @@ fn evaluate_body(
     )
     .map_err(|error| error.to_string())
     .map_err(|problem| scope.error(declaration.span, &problem))
+}
+
+fn apply_overlay(
+    ctx: &mut Context<'_, impl World>,
+    declaration: &Declaration,
+    target: &Target,
+    manifest: &mut Value,
+) -> Result<(), String> {
+    if matches!(declaration.body, Tree::Map(_)) && declaration.body.field(shorthand::OVERLAY).is_none() {
+        return Ok(());
+    }
+    let kind = &target.object_ref.kind;
+    ctx.scope.within(declaration.import, &target.bindings, |scope| {
+        let overlay = overlay::evaluate(&declaration.body, kind, scope)?;
+        shorthand::apply_overlay(kind, manifest, overlay)
+            .map_err(|error| scope.error(declaration.span, &error.to_string()))
+    })?;
+    // The copies of a generated Secret take all of `data` from their original.
+    if is_secret(kind) {
+        encode_string_data(manifest);
+    }
+    Ok(())
 }
 
 /// Copies the original into a manifest. The declaration's own values win, except in a Secret's data.

@@ -13,7 +13,8 @@ use crate::reconcile::children::{ChildSet, Target};
 use crate::reconcile::context::Context;
 use crate::schema::{Schema, Shape};
 use crate::shorthand::{
-    Labels, PodSelection, Selecting, SelectorChange, SelectorChanges, Workload, label_value, pod_labels_path,
+    Labels, OVERLAY, PodSelection, Selecting, SelectorChange, SelectorChanges, Workload, label_value,
+    pod_labels_path,
 };
 use crate::{Object, ObjectRef, World, json, well_known};
 
@@ -69,7 +70,7 @@ pub(crate) fn find_selector_changes(
                 labels_at(&declaration.body, path, scope)
             });
             let (id, namespace) = (target.id.clone(), target.object_ref.namespace.clone());
-            match labels {
+            match labels.and_then(|labels| with_overlay_labels(labels, ctx, declaration, target)) {
                 // A budget's own selector is never narrowed.
                 Ok(Some(_)) if declaration.shorthand == Some(Pdb) => {}
                 Ok(chosen) if selects => {
@@ -103,6 +104,20 @@ pub(crate) fn find_selector_changes(
         changes.extend(existing.into_iter().map(|id| (id.clone(), SelectorChange::Unknown(error.clone()))));
     }
     changes
+}
+
+/// Adds the labels that a shorthand's overlay gives its Pods.
+fn with_overlay_labels(
+    labels: Option<Labels>,
+    ctx: &mut Context<'_, impl World>,
+    declaration: &Declaration,
+    target: &Target,
+) -> Result<Option<Labels>, String> {
+    let path = pod_labels_path(&target.object_ref.kind).filter(|_| declaration.shorthand.is_some());
+    let Some(path) = path.map(|path| [&[OVERLAY], path].concat()) else { return Ok(labels) };
+    let find = |scope: &Scope<'_>| labels_at(&declaration.body, &path, scope);
+    let added = ctx.scope.within(declaration.import, &target.bindings, find)?;
+    Ok(Some(labels.into_iter().chain(added).flatten().collect()))
 }
 
 /// Changes a Service's selector, or the labels of a workload's Pods, so that the one selects the other.
