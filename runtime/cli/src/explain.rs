@@ -63,6 +63,7 @@ fn lines(all: &Explanation) -> Vec<String> {
         ("Gates", &all.gates),
         ("Validation", &all.rules),
         ("Children", &all.children),
+        ("Patches", &all.patches),
         ("Status", &all.status),
         ("Events", &all.events),
     ];

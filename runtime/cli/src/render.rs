@@ -54,7 +54,7 @@ pub struct Render {
 enum Format {
     /// The children, the CR with its status, and the Events, for `kubectl apply -f -`
     Yaml,
-    /// For each CR, an object with `children`, `status` and `events`
+    /// For each CR, an object with `children`, `status`, `events` and any `patches`
     Json,
 }
 
@@ -243,7 +243,9 @@ fn remarks(report: &Report, still_exists: bool) -> Vec<String> {
         Ending::Waiting(why) => Some(format!(
             "some children are held back: {why}\nhelp: give what they wait for, with a ready status, in --observed"
         )),
-        Ending::Gated => Some("a gate of `preReconcile` holds it back".to_owned()),
+        Ending::Gated => {
+            Some(report.held.clone().unwrap_or_else(|| "a gate of `preReconcile` holds it back".to_owned()))
+        }
         Ending::Done => Some("it is being deleted, or its namespace is restricted".to_owned()),
         _ => None,
     };
@@ -253,12 +255,21 @@ fn remarks(report: &Report, still_exists: bool) -> Vec<String> {
 }
 
 impl Format {
-    fn show(self, Rendering { cr, children, events, .. }: &Rendering) -> Result<String, String> {
+    fn show(self, Rendering { cr, children, patches, events, .. }: &Rendering) -> Result<String, String> {
         if let Self::Json = self {
             let status = cr.as_ref().and_then(|cr| cr.get("status")).cloned().unwrap_or_else(|| json!({}));
-            return Ok(format!("{:#}", json!({"children": children, "status": status, "events": events})));
+            let mut all = json!({"children": children, "status": status, "events": events});
+            if !patches.is_empty() {
+                all["patches"] = json!(patches);
+            }
+            return Ok(format!("{all:#}"));
         }
-        yaml(children.iter().chain(cr).chain(events)).map_err(|error| format!("{error}; try --output json"))
+        let shown = yaml(children.iter().chain(cr).chain(events)).and_then(|objects| {
+            // As comments, since `kubectl apply` would take a part of an object for the whole.
+            let patches = yaml(patches)?.replace("---\n", "A patch:\n");
+            Ok(patches.lines().fold(objects, |text, line| format!("{text}# {line}\n")))
+        });
+        shown.map_err(|error| format!("{error}; try --output json"))
     }
 }
 

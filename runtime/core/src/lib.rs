@@ -30,6 +30,7 @@ mod lookup;
 pub mod protection;
 pub mod reconcile;
 pub mod reconciler;
+pub mod rollout;
 pub mod scheduler;
 mod world;
 

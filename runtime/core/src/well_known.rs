@@ -5,6 +5,8 @@ use sha2::{Digest, Sha256};
 
 /// Our field manager, and the `reportingController` of our Events.
 pub const MANAGER: &str = "orkestra-runtime";
+/// What the field manager of a CR's patches starts with.
+pub const PATCH_MANAGER_PREFIX: &str = "orkestra-patch:";
 
 /// Label on every child, always `"true"`.
 pub const MANAGED: &str = "orkestra.orkspace.io/managed";
@@ -62,6 +64,10 @@ pub const RETRY: &str = "orkestra.orkspace.io/retry";
 pub const REPLAY: &str = "orkestra.orkspace.io/replay";
 /// Annotation that a person puts on a CR: `all`, or the ids of the set-aside Events to drop.
 pub const DISMISS: &str = "orkestra.orkspace.io/dismiss";
+/// Annotation that a person puts on a CR: `"true"` stops its reconciles.
+pub const PAUSED: &str = "orkestra.orkspace.io/paused";
+/// Annotation that a person puts on a CR: each new value asks for a reconcile.
+pub const RECONCILE_AT: &str = "orkestra.orkspace.io/reconcile-at";
 /// Annotation on a Job: the id of the pending Event that it handles.
 pub(crate) const EVENT: &str = "orkestra.orkspace.io/event";
 /// Annotation on a CR: since when its `cleanup` conditions have been true.
@@ -124,6 +130,8 @@ pub(crate) const OLD_FINALIZERS: [&str; 2] =
 pub const EVENT_POSITIONS: &str = "observedEvents";
 /// Status key for the latest recorded time of each event that has `occurredAt`.
 pub const EMITTED_EVENTS: &str = "emittedEvents";
+/// Status key for the last value of [`RECONCILE_AT`] that a reconcile has handled.
+pub const LAST_HANDLED: &str = "lastHandledReconcileAt";
 /// Status key for a digest of each `unique` value that belongs to the CR.
 pub const UNIQUE_VALUES: &str = "uniqueValues";
 
@@ -135,6 +143,17 @@ pub fn is_unhashed(label: &str) -> bool {
 /// The value of [`CHILD`]. It leaves out the namespace, which a restore may change.
 pub(crate) fn child_id(kind: &str, name: &str) -> String {
     short_hash(&format!("{kind}/{name}"))
+}
+
+/// The field manager of one CR's patches. It has the CR's key and not its uid, so that a restore keeps it.
+pub fn patch_manager(operator_label: &str, cr_key: &str) -> String {
+    const MAX_LENGTH: usize = 128;
+    let name = format!("{PATCH_MANAGER_PREFIX}{operator_label}:{cr_key}");
+    if name.len() <= MAX_LENGTH {
+        return name;
+    }
+    let hash = short_hash(&name);
+    format!("{}{hash}", &name[..name.floor_char_boundary(MAX_LENGTH - hash.len())])
 }
 
 /// What stands for a shard's selector in [`SHARD`] and in the name of its Lease.

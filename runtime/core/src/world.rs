@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::events::{Interest, Occurrence, Occurrences, Query};
 use crate::reconciler::TypedReconciler;
+use crate::rollout::Turn;
 use crate::schema::Kind;
 use crate::{ApiError, KindName, Lookup, Object, ObjectRef, Operator};
 
@@ -51,6 +52,11 @@ pub trait World: Host + Sync {
     /// earlier process found them to be many.
     fn count_deletion(&self, _was_waiting: bool) -> DeletionCount {
         DeletionCount::Few
+    }
+
+    /// Where the CR stands in the staged rollout.
+    fn rollout_turn(&self) -> Turn {
+        Turn::ALONE
     }
 
     /// Whether the operator's watch no longer selects the CR.
@@ -210,6 +216,17 @@ pub enum Write<'a> {
         body: &'a Value,
         /// The object that is meant.
         uid: &'a str,
+        /// Whether to take fields that others hold.
+        force: bool,
+    },
+    /// Applies some fields to an object that is not ours, under a field manager of their own.
+    ApplyPatch {
+        /// The fields, with the object's type and name. Those that it leaves out are withdrawn.
+        body: &'a Value,
+        /// The object that is meant.
+        uid: &'a str,
+        /// The field manager.
+        manager: &'a str,
         /// Whether to take fields that others hold.
         force: bool,
     },

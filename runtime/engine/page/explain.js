@@ -10,6 +10,7 @@ const SECTIONS = [
   ["gates", "Gates"],
   ["rules", "Validation"],
   ["children", "Children"],
+  ["patches", "Patches"],
   ["status", "Status"],
   ["events", "Events"],
 ];

@@ -7,6 +7,7 @@ import { oldest, undeliveredNotice } from "./backlog.js";
 import { h } from "./dom.js";
 import { duplicateNotice } from "./duplicate.js";
 import { heldNotice } from "./held.js";
+import { rolloutNotice } from "./rollout.js";
 import { STATES, badge, counted, crRow, heading, list, number, panel, standing, total } from "./parts.js";
 import { reconcileList } from "./reconciles.js";
 import { toOperator } from "./route.js";
@@ -127,6 +128,7 @@ export async function operatorView(overview, operator, filter) {
     ),
     duplicateNotice(operator, overview),
     heldNotice(operator, false),
+    rolloutNotice(operator, false),
     undeliveredNotice(operator, false),
     figures(operator),
     h(

@@ -7,6 +7,7 @@ import { h } from "./dom.js";
 import { duplicateNotice } from "./duplicate.js";
 import { graph } from "./graph.js";
 import { heldNotice } from "./held.js";
+import { rolloutNotice } from "./rollout.js";
 import { counted, crRow, heading, list, number, panel, total } from "./parts.js";
 import { reconcileList } from "./reconciles.js";
 import { toOperator } from "./route.js";
@@ -47,6 +48,7 @@ export async function overviewView(overview, room) {
     ),
     ...operators.map((operator) => duplicateNotice(operator, overview)),
     ...operators.map((operator) => heldNotice(operator, true)),
+    ...operators.map((operator) => rolloutNotice(operator, true)),
     ...operators.map((operator) => undeliveredNotice(operator, true)),
     operators.length > 0
       ? graph(overview, room)

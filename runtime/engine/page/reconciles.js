@@ -15,6 +15,7 @@ const CAUSES = {
   resync: "resync",
   retry: "a retry",
   timer: "a timer",
+  rollout: "a rollout",
   followUp: "its last reconcile",
   sources: "a watch or a schema that changed",
   handover: "a move from another shard",

@@ -3,6 +3,16 @@
 export type State = "failing" | "waiting" | "gated" | "pending" | "ready";
 export type Counts = Partial<Record<State, number>>;
 
+export interface Rollout {
+  revision: string;
+  pending: number;
+  updating: number;
+  failed: number;
+  updated: number;
+  skipped: number;
+  awaitedCrs: string[];
+}
+
 export interface HeldDeletions {
   counted: boolean;
   crCount: number;
@@ -56,6 +66,8 @@ export interface Operator {
   counts: Counts;
   obstacles: string[];
   heldDeletions: HeldDeletions | null;
+  /** Null unless it has `runtime.rollout`. */
+  rollout: Rollout | null;
   /** Null unless it reads `pending`. */
   backlog: BacklogTotals | null;
   /** Null if the entry's `endpoints` turn it off. */
@@ -181,7 +193,7 @@ export interface Item {
   history?: string;
 }
 
-export type Section = "subscriptions" | "gates" | "rules" | "children" | "status" | "events";
+export type Section = "subscriptions" | "gates" | "rules" | "children" | "patches" | "status" | "events";
 
 export interface Explanation extends Record<Section, Item[]> {
   outcome: { state: string; reason: string; notices: string[] };

@@ -31,7 +31,7 @@ pub enum WriteVerb {
     Create,
     /// A later apply.
     Update,
-    /// A merge patch, also of the status.
+    /// A change to a CR or its status, or an item of `patches`.
     Patch,
     /// A deletion.
     Delete,
@@ -54,6 +54,7 @@ impl Action {
         let (verb, body) = match write {
             Write::Create(body) => (WriteVerb::Create, body),
             Write::Apply { body, .. } => (WriteVerb::Update, body),
+            Write::ApplyPatch { body, .. } => (WriteVerb::Patch, body),
             Write::Patch(patch, _) | Write::PatchStatus(patch, _) => (WriteVerb::Patch, patch),
             Write::Delete(..) => (WriteVerb::Delete, &Value::Null),
         };

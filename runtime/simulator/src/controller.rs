@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use orkestra_core::events::Observed;
+use orkestra_core::rollout::Turn;
 use orkestra_core::scheduler::{Clock, ObjectChange, OperatorStats, Origin, Scheduler, WatchId};
 use orkestra_core::schema::Kind;
-use orkestra_core::{Lookup, Operator, Reads};
+use orkestra_core::{Lookup, Object, Operator, Reads};
 use orkestra_functions::Host;
 
 use crate::store::{Store, StoreChange, Stored};
@@ -55,6 +56,11 @@ impl Controller {
         }
         environment.store.list(&kind).for_each(|cr| controller.cr_changed(&listed(cr), environment.store));
         controller
+    }
+
+    /// The one CR of a `render` does not wait for a wave.
+    pub fn rollout_turn(&self, cr: &Object) -> Turn {
+        if self.only.is_some() { Turn::ALONE } else { self.scheduler.rollout_turn(&cr.uid) }
     }
 
     /// The watch that a lookup reads through.

@@ -114,6 +114,8 @@ codes! {
     Duration "duration" [Error];
     Cleanup "cleanup" [Error];
     ReadyWhen "ready-when" [Warning];
+    Patch "patch" [Error];
+    Rollout "rollout" [Error];
     TemplatedKind "templated-kind" [Error];
     ManagedResource "managed-resource" [Error];
     Reconciler "reconciler" [Error];

@@ -10,7 +10,7 @@ use crate::uptime_notifying::NOTIFIER;
 use crate::uptime_probing::reaches;
 
 /// Runs an example in the whole cluster, with its samples in the test's namespace.
-fn start<'a>(t: &Test<'a>, name: &str, inputs: &[&str], flags: &[&str]) -> (Account, Running<'a>) {
+pub fn start<'a>(t: &Test<'a>, name: &str, inputs: &[&str], flags: &[&str]) -> (Account, Running<'a>) {
     let folder = repository().join("examples").join(name);
     t.install_samples(&compiled(&folder));
     let arguments = [&[folder.to_str().unwrap()], inputs].concat();
@@ -20,7 +20,7 @@ fn start<'a>(t: &Test<'a>, name: &str, inputs: &[&str], flags: &[&str]) -> (Acco
     (account, run)
 }
 
-fn kind(name: &str) -> String {
+pub fn kind(name: &str) -> String {
     format!("example.orkestra.dev/v1/{name}")
 }
 

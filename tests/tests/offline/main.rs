@@ -12,6 +12,7 @@ mod graph;
 mod overlay;
 mod own_notes;
 mod packaging;
+mod patches;
 mod permissions_printed;
 mod render;
 mod scan_adapters;

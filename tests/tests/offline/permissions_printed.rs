@@ -40,6 +40,7 @@ fn the_chain_gets_exactly_these_rules_each_time() {
     let kinds: Vec<_> = manifests.iter().map(|manifest| &manifest["kind"]).collect();
     assert_eq!(kinds, ["ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"]);
     let expected = "
+        - {apiGroups: [''], resources: [pods], verbs: [list, watch]}
         - {apiGroups: [''], resources: [secrets], verbs: [create, list, patch, watch]}
         - {apiGroups: [''], resources: [services], verbs: [create, delete, list, patch, watch]}
         - {apiGroups: [apps], resources: [deployments], verbs: [create, delete, list, patch, watch]}
@@ -207,5 +208,28 @@ fn a_wrong_account_is_refused() {
     for account in ["op", "/op", "a/", "A/op", "a/b/c", "a/b:c"] {
         let output = generate(WIDGET, &["--service-account", account]);
         assert!(output.code == Some(2) && output.stderr.contains("--service-account"), "{output:?}");
+    }
+}
+
+#[test]
+fn a_list_or_a_patch_is_granted_only_where_the_katalog_lets_it_reach() {
+    let list = |selector: &str| {
+        format!("observe: {{cross: [{{as: a, apiVersion: v1, kind: Secret, strategy: all, selector: {selector}}}]}}")
+    };
+    let patch = |keys: &str| {
+        format!("reconcile: {{onReconcile: {{patches: [{{apiVersion: v1, kind: Secret, apply: {{}}, {keys}}}]}}}}")
+    };
+    for (operator_box, expected) in [
+        (list("{namespaces: [b, c]}"), "list secrets in b, watch secrets in b, list secrets in c, watch secrets in c"),
+        (list("{names: [s]}"), "list secrets named s in a, watch secrets named s in a"),
+        (list("{namespaces: '{{ .spec.all }}'}"), "list secrets in a, watch secrets in a"),
+        (list("{namespace: '*'}"), "list secrets in a, watch secrets in a"),
+        (patch("name: '{{ .spec.a }}'"), "list secrets in a, patch secrets in a, watch secrets in a"),
+        (
+            patch("name: s, namespace: b"),
+            "list secrets named s in b, patch secrets named s in b, watch secrets named s in b",
+        ),
+    ] {
+        assert_eq!(granted(&widget(&operator_box), &["--namespace", "a"], "secrets"), expected);
     }
 }

@@ -148,7 +148,7 @@ fn what_is_not_implemented_is_refused_by_name() {
         ("@: {a: b}\nspec: {crds: {app: {}}}", "notification providers lifecycle policy publish"),
         ("kind: Komposer\nimports: {@: [{url: a}]}\nspec: {crds: {app: {}}}", "registry helm"),
         ("gateway: {@: {a: b}}\nspec: {crds: {app: {}}}", "api applyAPI webhooks clusters standalone"),
-        ("@: [a]", "enrich enrichAll serve"),
+        ("@: [a]", "serve"),
         ("apiTypes: {kind: App, @: a}", "location"),
         ("operatorBox: {@: {a: b}}", "autoscale hooks constructor providers rollback rollBackOnError"),
         ("operatorBox: {runtime: {@: {a: b}}}", "autoscale"),
@@ -156,7 +156,7 @@ fn what_is_not_implemented_is_refused_by_name() {
         ("operatorBox: {reconcile: {onCreate: {@: {a: b}}}}", "git docker"),
         ("operatorBox: {reconcile: {queue: {@: true}}}", "behaviour shared"),
         ("operatorBox: {preReconcile: {reconcileGate: {@: true}}}", "eventAware"),
-        ("operatorBox: {observe: {cross: [{crd: app, @: {host: a}}]}}", "source strategy"),
+        ("operatorBox: {observe: {cross: [{crd: app, @: {host: a}}]}}", "source"),
         ("operatorBox: {reconcile: {imports: [{motif: 'oci://example.test/a:@'}]}}", "registry"),
         (
             "operatorBox: {reconcile: {onCreate: {external: [{name: a, url: '@://a', protocol: @}]}}}",

@@ -44,6 +44,14 @@ impl Preview<'_> {
                 edit.sent = reply.is_none().then(|| body.clone());
                 Some(reply.unwrap_or_else(|| guess(body)))
             }
+            Write::ApplyPatch { body, .. } => {
+                let reply = if is_first { self.dry_run(target, write).await? } else { None };
+                Some(reply.unwrap_or_else(|| {
+                    let mut object = base();
+                    target.kind.schema.apply(&mut object, body.clone());
+                    object.to_string()
+                }))
+            }
             Write::Patch(patch, base) => {
                 let base = unconditional(base);
                 let reply =

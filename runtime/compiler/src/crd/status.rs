@@ -62,6 +62,7 @@ fn runtime_fields() -> Value {
         },
         "observedGeneration": generation,
         "lastError": text,
+        well_known::LAST_HANDLED: text,
         well_known::EMITTED_EVENTS: texts,
         well_known::UNIQUE_VALUES: texts,
     })

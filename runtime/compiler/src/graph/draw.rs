@@ -1,6 +1,13 @@
 //! Shows a graph as text, Mermaid or DOT.
 
-use super::{Graph, Link, LinkKind};
+use super::{Graph, Link, LinkKind, Node};
+
+impl Node {
+    /// The kinds that it makes or patches.
+    fn written(&self) -> impl Iterator<Item = String> {
+        self.children.iter().cloned().chain(self.patches.iter().map(|kind| format!("patch: {kind}")))
+    }
+}
 
 impl Link {
     /// What goes on its arrow.
@@ -11,6 +18,7 @@ impl Link {
             LinkKind::Cross => format!("cross: {label}"),
             LinkKind::Watch => format!("watch: {label}"),
             LinkKind::Child => format!("child: {label}"),
+            LinkKind::Patch => format!("patch: {label}"),
             LinkKind::DependsOn => "dependsOn".to_owned(),
         }
     }
@@ -27,7 +35,11 @@ impl Graph {
             .map(|node| {
                 let makes =
                     (!node.children.is_empty()).then(|| format!("  makes {}", node.children.join(", ")));
-                [format!("{} ({})", node.name, node.kind)].into_iter().chain(makes).collect::<Vec<_>>()
+                let patches =
+                    (!node.patches.is_empty()).then(|| format!("  patches {}", node.patches.join(", ")));
+                let staged = node.is_staged.then(|| "  rolls changes out in waves".to_owned());
+                let title = format!("{} ({})", node.name, node.kind);
+                [title].into_iter().chain(makes).chain(patches).chain(staged).collect::<Vec<_>>()
             })
             .collect();
         for Link { from, to, kind, label } in &self.links {
@@ -37,6 +49,7 @@ impl Graph {
                 LinkKind::Cross => format!("  reads {label} from {from}"),
                 LinkKind::Watch => format!("  watches {label} from {from}"),
                 LinkKind::Child => format!("  gets {label} as a child of {from}"),
+                LinkKind::Patch => format!("  has its {label} patched by {from}"),
                 LinkKind::DependsOn => format!("  starts after {from}"),
             });
         }
@@ -48,8 +61,8 @@ impl Graph {
         let mut lines = vec!["flowchart LR".to_owned()];
         for (at, node) in self.operators.iter().enumerate() {
             lines.push(format!("  o{at}[\"{}<br>{}\"]", mermaid(&node.name), mermaid(&node.kind)));
-            if !node.children.is_empty() {
-                let kinds: Vec<_> = node.children.iter().map(|kind| mermaid(kind)).collect();
+            let kinds: Vec<_> = node.written().map(|kind| mermaid(&kind)).collect();
+            if !kinds.is_empty() {
                 lines.push(format!("  o{at} --- c{at}([\"{}\"])", kinds.join("<br>")));
             }
         }
@@ -67,8 +80,8 @@ impl Graph {
         let mut lines = vec!["digraph orkestra {\n  rankdir=LR;\n  node [shape=box];".to_owned()];
         for (at, node) in self.operators.iter().enumerate() {
             lines.push(format!("  o{at} [label=\"{}\\n{}\"];", dot(&node.name), dot(&node.kind)));
-            if !node.children.is_empty() {
-                let kinds: Vec<_> = node.children.iter().map(|kind| dot(kind)).collect();
+            let kinds: Vec<_> = node.written().map(|kind| dot(&kind)).collect();
+            if !kinds.is_empty() {
                 lines.push(format!("  c{at} [label=\"{}\", style=rounded];", kinds.join("\\n")));
                 lines.push(format!("  o{at} -> c{at} [arrowhead=none];"));
             }

@@ -12,8 +12,8 @@ use orkestra_core::{Operator, well_known};
 use super::kinds::{ByKind, same_name};
 
 /// What follows the CR's kind in the reasons of the runtime's own Warnings.
-const AUTOMATIC: [&str; 4] =
-    ["ReconcileError", "DeleteError", "CleanupAbandoned", orkestra_core::events::SKIPPED];
+const AUTOMATIC: [&str; 5] =
+    ["ReconcileError", "PodFailure", "DeleteError", "CleanupAbandoned", orkestra_core::events::SKIPPED];
 
 /// An Event that an operator can emit, as far as it is known at compile time.
 pub(crate) struct Emission<'a> {

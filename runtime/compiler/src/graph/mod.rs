@@ -31,6 +31,12 @@ pub struct Node {
     pub kind: String,
     /// The kinds of its children.
     pub children: Vec<String>,
+    /// The kinds that it patches.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<String>,
+    /// Whether a changed Katalog reaches its CRs in waves.
+    #[serde(rename = "staged", skip_serializing_if = "std::ops::Not::not")]
+    pub is_staged: bool,
 }
 
 /// One way in which something wakes an operator, or lets it start.
@@ -66,6 +72,8 @@ pub enum LinkKind {
     Watch,
     /// A child of the first operator is a CR of the second.
     Child,
+    /// The first operator patches CRs of the second.
+    Patch,
     /// An entry of `dependsOn`.
     DependsOn,
 }
@@ -98,6 +106,10 @@ impl Graph {
                 let link = |to| Link { from: Some(at), to, kind: LinkKind::Child, label: kind.name.clone() };
                 links.extend(by_kind.reconciling(kind).map(link));
             }
+            for kind in patched_kinds(operator) {
+                let link = |to| Link { from: Some(at), to, kind: LinkKind::Patch, label: kind.name.clone() };
+                links.extend(by_kind.reconciling(kind).filter(|to| *to != at).map(link));
+            }
             for from in operator.depends_on.iter().filter_map(|(name, _)| by_name.get(name)) {
                 links.push(Link {
                     from: Some(*from),
@@ -112,6 +124,8 @@ impl Graph {
             name: operator.name.clone(),
             kind: operator.primary.kind.name.clone(),
             children: operator.child_kinds.iter().map(|kind| kind.name.name.clone()).collect(),
+            patches: patched_kinds(operator).iter().map(|kind| kind.name.clone()).collect(),
+            is_staged: operator.steps.rollout.is_some(),
         };
         Self { operators: operators.iter().map(node).collect(), links }
     }
@@ -140,6 +154,15 @@ impl Graph {
         };
         cycles(&successors).into_iter().map(links).collect()
     }
+}
+
+fn patched_kinds(operator: &Operator) -> Vec<&KindName> {
+    let mut kinds = Vec::new();
+    for patch in &operator.steps.patches {
+        let kind = patch.target.as_ref().map_or(&operator.primary.kind, |(kind, _)| kind);
+        kinds.extend((!kinds.contains(&kind)).then_some(kind));
+    }
+    kinds
 }
 
 fn event_links(to: usize, operator: &Operator, emissions: &Emissions<'_>) -> Vec<Link> {

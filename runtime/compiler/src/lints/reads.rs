@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use orkestra_core::Operator;
+use orkestra_core::operator::Enrichment;
 use orkestra_core::operator::steps::StatusField;
 use orkestra_core::schema::Kind;
 use orkestra_katalog::{Code, Diagnostic};
@@ -45,7 +46,9 @@ fn declared_names<'a>(declared: &DeclaredEntry<'a>, operator: &'a Operator) -> V
         ("external", steps.all_calls().map(|call| &*call.name).collect(), "any `external` list"),
     ];
     if steps.reconciler.is_none() {
-        all.push(("children", steps.children.context_keys(), "the children"));
+        let mut keys = steps.children.context_keys();
+        keys.extend(steps.enrich.iter().any(|it| it.key == Enrichment::ReplicaSets).then_some("replicaset"));
+        all.push(("children", keys, "the children"));
     }
     all
 }

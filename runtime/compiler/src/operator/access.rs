@@ -12,7 +12,13 @@ use crate::resolve::{DeclaredEntry, KnownKinds, kind_named};
 use crate::suggest::suggest;
 
 /// Kinds that the runtime uses without an entry naming them.
-const IMPLIED: [(&str, &str); 5] = [
+const IMPLIED: [(&str, &str); 11] = [
+    ("v1", "Pod"),
+    ("v1", "Node"),
+    ("v1", "PersistentVolume"),
+    ("v1", "PersistentVolumeClaim"),
+    ("apps/v1", "ReplicaSet"),
+    ("batch/v1", "Job"),
     ("events.k8s.io/v1", "Event"),
     ("v1", "Secret"),
     ("discovery.k8s.io/v1", "EndpointSlice"),
@@ -47,6 +53,7 @@ pub(super) fn compile(
     let named = (operator.child_kinds.iter().map(|kind| &kind.name))
         .chain(operator.watches.iter().map(|watch| &watch.kind))
         .chain(operator.steps.cross.iter().filter_map(|cross| cross.kind.as_ref()))
+        .chain(operator.steps.patches.iter().filter_map(|patch| Some(&patch.target.as_ref()?.0)))
         .chain([&operator.primary.kind])
         .cloned()
         .chain(IMPLIED.map(|(api_version, kind)| (&TypeRef::new(api_version, kind)).into()));

@@ -20,8 +20,11 @@ use super::calls::compile_reconcile_calls;
 use super::children::{ChildCompiler, compile_blocks, compile_on_delete, link_reads};
 use super::cross::{compile_cross_reads, link_cross};
 use super::emit::{compile_events, compile_status};
+use super::enrich::compile_enrich;
 use super::observe::{compile_subscription, compile_watches};
+use super::patches::{compile_patches, kind_of};
 use super::reconciler::{compile_reconciler, reconciler_reads};
+use super::rollout::compile_rollout;
 use super::tuning::compile_tuning;
 use super::webhooks::Served;
 use super::{access, delivery, literals, revision, stages, webhooks};
@@ -105,6 +108,11 @@ pub(crate) fn compile(
     let approved = runtime.approve.as_ref().map(|text| c.fixed(text));
     children.profiles = c.tree(&profiles, true);
 
+    let patches_start = c.reads.len();
+    let patches = compile_patches(c, declared, children.blocks.get(1), entries.known_kinds);
+    let mut read_outside_children = c.reads_since(patches_start);
+    read_outside_children.merge(&read_by_all);
+
     let status_start = c.reads.len();
     let mut emit_steps = compile_status(c, &emit.status, runtime);
     let read_by_status = c.reads_since(status_start);
@@ -122,6 +130,7 @@ pub(crate) fn compile(
     let requeue = requeue
         .map(|after| (c.conditions(&reconcile.requeue.when, &reconcile.requeue.or), c.duration(after)));
 
+    let enrich = compile_enrich(c, entry, &mut child_kinds);
     let mut reads = c.reads_since(0);
     let reads_health_or_metrics =
         !reads.is_whole() && ["metrics", "health"].iter().any(|key| reads.at(key).is_some());
@@ -150,7 +159,7 @@ pub(crate) fn compile(
         constants.extend(reads.at(key).map(|read| (key.to_owned(), read.project(&value))));
     }
 
-    let steps = Steps {
+    let mut steps = Steps {
         restrictions: compile_restrictions(c, runtime),
         normalize,
         cross,
@@ -160,6 +169,8 @@ pub(crate) fn compile(
         lifecycle,
         calls,
         children,
+        patches,
+        enrich,
         reconciler,
         emit: emit_steps,
         requeue,
@@ -167,7 +178,9 @@ pub(crate) fn compile(
         status_reads,
         reads_health_or_metrics,
         revisions,
+        rollout: None,
     };
+    steps.rollout = compile_rollout(c, declared, &steps, (&read_outside_children, &profiles.to_json()));
     let sentinels: Vec<_> = pre_reconcile.sentinels.iter().map(|sentinel| sentinel.value).collect();
     let mut cr_reads = cr_reads(read_by_templates, &steps, &subscriptions);
     if steps.reconciler.is_some() {
@@ -177,6 +190,9 @@ pub(crate) fn compile(
         if steps.emit.status && primary_kind.kind.as_ref().is_none_or(|kind| !kind.built_in) {
             cr_reads.merge(&Reads::of(&[&["status"]]));
         }
+    }
+    for patch in steps.patches.iter().filter(|patch| kind_of(patch, declared).name == primary.kind.name) {
+        cr_reads.merge(&patch.reads);
     }
     if !c.unique_paths.is_empty() {
         cr_reads.merge(&orkestra_core::object::unique::reads());
@@ -224,6 +240,9 @@ fn cr_reads(mut reads: Reads, steps: &Steps, subscriptions: &[Subscription]) -> 
         &["metadata", "annotations", well_known::APPROVE],
         &["metadata", "annotations", well_known::RETRY],
         &["metadata", "annotations", well_known::CONVERSION_ERROR],
+        &["metadata", "annotations", well_known::PAUSED],
+        &["metadata", "annotations", well_known::RECONCILE_AT],
+        &["status", well_known::LAST_HANDLED],
         &["status", "conditions"],
         &["status", "lastError"],
         &["status", "observedGeneration"],
@@ -237,6 +256,10 @@ fn cr_reads(mut reads: Reads, steps: &Steps, subscriptions: &[Subscription]) -> 
     }
     for (key, _) in &steps.lifecycle.labels {
         reads.merge(&Reads::of(&[&["metadata", "labels", key]]));
+    }
+    if let Some(rollout) = &steps.rollout {
+        reads.merge(&Reads::of(&[&["metadata", "creationTimestamp"]]));
+        rollout.canary.iter().for_each(|_| reads.merge(&Reads::of(&[&["metadata", "labels"]])));
     }
     if steps.lifecycle.cleanup.is_some() {
         reads.merge(&Reads::of(&[

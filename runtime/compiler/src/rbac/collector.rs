@@ -123,8 +123,19 @@ impl<'a> Collector<'a> {
 
     /// A read of the objects with these names, or of any.
     pub fn read(&mut self, kind: &KindName, namespaces: &[String], names: Option<Vec<String>>) {
+        self.add_named(kind, namespaces, READ, names);
+    }
+
+    /// These verbs on the objects with these names, or on any.
+    pub fn add_named(
+        &mut self,
+        kind: &KindName,
+        namespaces: &[String],
+        verbs: &[&str],
+        names: Option<Vec<String>>,
+    ) {
         let start = self.found.len();
-        self.add(kind, "", namespaces, READ);
+        self.add(kind, "", namespaces, verbs);
         self.limit(start, names);
     }
 

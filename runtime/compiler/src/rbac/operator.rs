@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use orkestra_core::analysis::Constants;
 use orkestra_core::events::ANY_NAMESPACE;
 use orkestra_core::expr::Tree;
-use orkestra_core::operator::steps::{Call, Credential, Cross};
+use orkestra_core::operator::Enrichment;
+use orkestra_core::operator::steps::{Call, Credential, Cross, Patch};
 use orkestra_core::schema::TypeRef;
 use orkestra_core::{ChildKind, Operator, json};
 
@@ -44,6 +45,8 @@ fn add_all(collector: &mut Collector<'_>) {
         collector.read(&watch.kind, &namespaces, watch.name.clone().map(|name| vec![name]));
     }
     steps.cross.iter().for_each(|cross| add_cross(collector, cross));
+    steps.patches.iter().for_each(|patch| add_patch(collector, patch));
+    collector.operator.child_kinds.iter().for_each(|kind| add_related(collector, kind));
     let remote = steps.reconciler.iter().filter_map(|reconciler| reconciler.remote.as_ref());
     steps
         .all_calls()
@@ -64,6 +67,7 @@ fn add_crs(collector: &mut Collector<'_>) {
         collector.may_clean_up() || !lifecycle.finalizers.is_empty() || lifecycle.removes_finalizers;
     let has_record = lifecycle.cleanup.is_some()
         || writes_status
+        || !steps.patches.is_empty()
         || collector.operator.reads_pending()
         || collector.operator.compares_crs()
         || collector
@@ -118,6 +122,29 @@ fn add_cross(collector: &mut Collector<'_>, cross: &Cross) {
     };
     let names = cross.names.as_ref().filter(|_| cross.is_list || cross.labels.is_none());
     collector.read(kind, &namespaces, names.and_then(texts));
+}
+
+/// A patch never creates, so it takes no `create`.
+fn add_patch<'a>(collector: &mut Collector<'a>, patch: &'a Patch) {
+    let Some((kind, name)) = &patch.target else { return };
+    let constants = Constants { for_each: patch.for_each.as_ref(), ..collector.constants };
+    let namespaces = collector.namespaces_of(constants, patch.namespace.as_ref(), collector.cr_namespaces());
+    collector.add_named(kind, &namespaces, &["list", "watch", "patch"], constants.texts(name));
+}
+
+/// What is read to say why a workload is not ready, and for `enrich`.
+fn add_related(collector: &mut Collector<'_>, kind: &ChildKind) {
+    let (namespaces, is) = (collector.scope.children(kind), |other: &str| kind.name.name == other);
+    let causes = [Enrichment::Pods, Enrichment::Warnings].into_iter().filter(|_| kind.runs_pods());
+    let enriched = collector.operator.steps.enrich.iter().map(|enrich| enrich.key);
+    for enrichment in causes.chain(enriched.filter(|it| it.applies_to(&kind.name.name))) {
+        for (api_version, related) in enrichment.reads() {
+            // The claim of a volume can be in any namespace.
+            let namespaces =
+                if is("PersistentVolume") { collector.scope.observed(None) } else { namespaces.clone() };
+            collector.read(&built_in(api_version, related), &namespaces, None);
+        }
+    }
 }
 
 fn add_credential<'a>(collector: &mut Collector<'a>, call: &'a Call) {

@@ -24,6 +24,8 @@ pub struct Explanation {
     pub rules: Vec<Item>,
     /// Each object that an entry names, and each entry that names none.
     pub children: Vec<Item>,
+    /// Each repetition of each item of `patches`.
+    pub patches: Vec<Item>,
     /// The status fields, and `readyWhen`.
     pub status: Vec<Item>,
     /// The events.
@@ -153,9 +155,9 @@ impl Item {
 impl Explanation {
     /// Visits every text that a CR, an Event or a Katalog can influence.
     pub(crate) fn each_text(&mut self, visit: impl FnMut(&mut String)) {
-        let Self { cr, operator, subscriptions, gates, rules, children, status, events, .. } = self;
+        let Self { cr, operator, subscriptions, gates, rules, children, patches, status, events, .. } = self;
         let mut texts = vec![cr, operator];
-        for item in [subscriptions, gates, rules, children, status, events].into_iter().flatten() {
+        for item in [subscriptions, gates, rules, children, patches, status, events].into_iter().flatten() {
             texts.extend([&mut item.subject, &mut item.result]);
             texts.extend(item.location.iter_mut().chain(&mut item.history));
             texts.extend(item.child.iter_mut().flat_map(|child| &mut child.waiting));

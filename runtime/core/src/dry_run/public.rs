@@ -11,8 +11,8 @@ impl Explanation {
         for item in self.subscriptions.iter_mut().filter(|item| item.is_true == Some(false)) {
             item.result = "no Event for this CR matches".into();
         }
-        let Self { gates, rules, children, status, events, .. } = &mut self;
-        let items = [gates, rules, children, status, events].into_iter().flatten();
+        let Self { gates, rules, children, patches, status, events, .. } = &mut self;
+        let items = [gates, rules, children, patches, status, events].into_iter().flatten();
         items.flat_map(|item| &mut item.conditions).for_each(withhold);
         self
     }

@@ -54,7 +54,10 @@ impl Inspection {
             (_, Ending::Success { unready: Some(why) }) => (State::NotReady, why.as_str()),
             (_, Ending::Waiting(why)) => (State::Waiting, why.as_str()),
             (_, Ending::Failure { error, .. }) => (State::Failed, error.as_str()),
-            (_, Ending::Gated) => (State::Gated, "a gate of preReconcile does not let it through"),
+            (_, Ending::Gated) => (
+                State::Gated,
+                self.report.held.as_deref().unwrap_or("a gate of preReconcile does not let it through"),
+            ),
             (_, Ending::Stale) => (State::NotEvaluated, "an object changed meanwhile; try again"),
             (_, Ending::Done) if self.report.cr.terminating => (State::Idle, "it is being deleted"),
             (_, Ending::Done) if self.report.wrote => (State::Idle, "it is due for cleanup"),

@@ -11,8 +11,8 @@ use serde_json::{Map, Value};
 
 use super::secrets::conceal_texts;
 use super::{Definitions, Input, Needs, Secrets, without_quotes};
-use crate::Sentinels;
 use crate::json::{self, is_blank};
+use crate::{Sentinels, Uid};
 
 /// Keys that are in the context for one entry only.
 pub type Bindings = Vec<(String, Value)>;
@@ -27,6 +27,8 @@ pub struct Scope<'a> {
     pub taken: Vec<usize>,
     /// For each StorageClass that the reconcile has read, whether it has `WaitForFirstConsumer`.
     pub binding_modes: BTreeMap<String, bool>,
+    /// By the uid of a workload: its generation, and what is wrong with its Pods.
+    pub pod_failures: BTreeMap<Uid, (i64, String)>,
     pub(super) data: Value,
     /// A copy of `data` with Secrets' values redacted. It exists only once `data` contains a Secret.
     pub(super) public: Option<Value>,
@@ -64,6 +66,7 @@ impl<'a> Scope<'a> {
             sentinels: Sentinels::default(),
             taken: Vec::new(),
             binding_modes: BTreeMap::new(),
+            pod_failures: BTreeMap::new(),
             data: Value::Object(Map::new()),
             public: None,
             import: None,

@@ -32,6 +32,8 @@ pub struct Object {
     pub status_written: Option<Timestamp>,
     /// Why the parts that are read could not be parsed, if they could not.
     pub unreadable: Option<Box<str>>,
+    /// The field managers of our patches, each with its fields.
+    patches: Box<[(Box<str>, Arc<str>)]>,
     /// The kept parts, as text. A parsed tree of the same data takes about ten times the memory.
     json: Box<str>,
 }
@@ -80,6 +82,7 @@ impl Object {
             ownership: metadata.ownership(&kind.type_ref.kind),
             status_written: metadata.ours("status").and_then(|entry| entry.time?.parse().ok()),
             unreadable,
+            patches: metadata.patches(),
             json: serde_json::to_string(&value).unwrap_or_default().into(),
         }
     }
@@ -94,6 +97,16 @@ impl Object {
         let Ownership { controller, second_owner, fields, .. } = &self.ownership;
         let owners = [controller, second_owner].map(|uid| uid.as_deref().unwrap_or_default());
         serde_json::from_str(&fields.as_ref()?.json(self.name(), owners)).ok()
+    }
+
+    /// The entry in `managedFields` of one CR's patches.
+    pub fn patched_fields(&self, manager: &str) -> Option<Value> {
+        serde_json::from_str(&self.patches.iter().find(|(name, _)| **name == *manager)?.1).ok()
+    }
+
+    /// Whether any CR has patched it.
+    pub fn is_patched(&self) -> bool {
+        !self.patches.is_empty()
     }
 
     /// Its kind, with the schema.
@@ -149,6 +162,11 @@ impl Object {
     /// For an Event: the uid of the object that it is about.
     pub fn regarding(&self) -> Option<String> {
         REGARDING.parse(&self.json).ok()?["regarding"]["uid"].as_str().map(str::to_owned)
+    }
+
+    /// A copy that keeps only these parts.
+    pub(crate) fn reduced_to(&self, keep: &Reads) -> Self {
+        Self { json: keep.parse(&self.json).unwrap_or_default().to_string().into(), ..self.clone() }
     }
 
     /// Whether a reader of `reads` could tell this version from `other`.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -68,6 +69,17 @@ impl Metadata<'_> {
                 && entry.subresource == subresource
                 && entry.operation == operation
         })
+    }
+
+    /// The field managers of our patches, each with its fields.
+    pub fn patches(&self) -> Box<[(Box<str>, Arc<str>)]> {
+        let is_patch = |entry: &&ManagedFieldsEntry<'_>| {
+            entry.operation == "Apply" && entry.manager.starts_with(well_known::PATCH_MANAGER_PREFIX)
+        };
+        let entries = self.managed_fields.iter().filter(is_patch);
+        entries
+            .filter_map(|entry| Some((entry.manager.as_ref().into(), intern(entry.fields_v1?.get()))))
+            .collect()
     }
 
     pub fn ownership(&self, kind: &str) -> Ownership {

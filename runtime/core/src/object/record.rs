@@ -1,7 +1,7 @@
 //! What the runtime must remember of a CR. It is one annotation on the CR itself, so it fits any kind, is
 //! restored with the CR, and is absent where there is nothing to remember. Each operator has its own key in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use orkestra_functions::readiness::{Readiness, readiness};
@@ -42,6 +42,12 @@ pub(crate) struct Record {
     /// Which Events it has handled, by the name of the subscription.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub subscriptions: BTreeMap<String, Position>,
+    /// The ids of the other objects that the CR may have patched.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub patches: BTreeSet<String>,
+    /// How far a staged rollout has got with the CR.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutRecord>,
     /// Keys that a later release has written, which must be preserved.
     #[serde(flatten)]
     other: Map<String, Value>,
@@ -66,6 +72,21 @@ impl FinalizerOwner {
         shards.is_none_or(|(then, now)| then == now)
             && (self.installation == other.installation || self.selection == other.selection)
     }
+}
+
+/// Which revision of the Katalog a CR has, and how it came by it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct RolloutRecord {
+    pub revision: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous: Option<String>,
+    /// The CR's generation when it got the revision, if the rollout watches it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation: Option<i64>,
+    /// Whether the rollout waits for it to be ready.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub awaited: bool,
 }
 
 /// The state of each of a CR's `unique` values, by dotted path.

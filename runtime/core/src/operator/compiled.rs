@@ -9,9 +9,9 @@ use orkestra_katalog::Span;
 use orkestra_katalog::model::{Dependency, Sentinel};
 use serde_json::{Value, json};
 
-use super::Access;
 use super::steps::Steps;
 use super::webhooks::Webhooks;
+use super::{Access, Enrichment};
 use crate::events::{Observed, Subscription, Trigger};
 use crate::expr::{Definitions, Scope};
 use crate::object::record::{FinalizerOwner, Record};
@@ -194,6 +194,13 @@ impl ChildKind {
         reads
     }
 
+    /// Whether it is a Pod, or a workload that makes Pods.
+    pub fn runs_pods(&self) -> bool {
+        let KindName { group, name, .. } = &self.name;
+        matches!(group.as_deref(), None | Some("" | "apps" | "batch"))
+            && (name == "Pod" || Enrichment::Pods.applies_to(name))
+    }
+
     /// What a reconcile reads of any child of a kind, whatever the templates do.
     pub fn least_reads(kind: &Kind) -> Reads {
         let mut reads = Reads::of(readiness::paths(kind.type_ref.group(), &kind.type_ref.kind));
@@ -205,6 +212,9 @@ impl ChildKind {
                 &["status", "active"],
                 &["status", "ready"],
             ]));
+        }
+        if kind.built_in && Enrichment::Pods.applies_to(&kind.type_ref.kind) {
+            reads.merge(&Reads::of(&[&["spec", "selector"]]));
         }
         if drift::is_secret(kind) {
             reads.merge(&drift::secret_reads());
@@ -333,8 +343,26 @@ impl Operator {
                 || children.iter().any(|child| !child.namespaced);
         self.has_on_delete()
             || self.needs_code().is_some()
+            || self.steps.patches.iter().any(|patch| patch.target.is_some())
             || !self.steps.lifecycle.finalizers.is_empty()
             || (kind.namespaced && has_children_elsewhere)
+    }
+
+    /// The field manager of a CR's patches.
+    pub fn patch_manager(&self, cr: &Object) -> String {
+        well_known::patch_manager(&self.label, cr.key())
+    }
+
+    /// Whether it has patched a CR, or other objects for it.
+    pub fn has_patches_of(&self, cr: &Object) -> bool {
+        (cr.is_patched() && cr.patched_fields(&self.patch_manager(cr)).is_some())
+            || self.has_patched_others_for(cr)
+    }
+
+    /// Whether it has patched other objects for a CR that its current selectors had chosen.
+    pub fn has_patched_others_for(&self, cr: &Object) -> bool {
+        let Record { patches, finalizer, .. } = Record::read(&cr.value(), &self.name).unwrap_or_default();
+        !patches.is_empty() && finalizer.is_some_and(|owner| owner.selection == self.primary.selection())
     }
 
     /// Whether it makes children before a CR is deleted.

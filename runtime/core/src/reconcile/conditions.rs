@@ -8,6 +8,11 @@ use crate::json;
 /// The most bytes of an error in `lastError` or a condition.
 pub(crate) const MESSAGE_LIMIT: usize = 1024;
 
+/// The conditions that say why a CR is not reconciled, or that its rollout waits for it.
+pub(crate) const PAUSED: &str = "Paused";
+pub(crate) const GATED: &str = "Gated";
+pub(crate) const ROLLING_OUT: &str = "RollingOut";
+
 /// A condition that we write.
 pub(crate) struct StatusCondition<'a> {
     /// Its `type`.
@@ -65,6 +70,10 @@ pub(crate) fn remove(status: &mut Value, name: &str) {
 
 pub(crate) fn find<'a>(status: &'a Value, name: &str) -> Option<&'a Value> {
     status["conditions"].as_array()?.iter().find(|condition| condition["type"] == name)
+}
+
+pub(crate) fn is_ready(status: &Value) -> bool {
+    find(status, "Ready").is_some_and(|ready| ready["status"] == "True")
 }
 
 #[cfg(test)]

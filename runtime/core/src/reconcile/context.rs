@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::deliveries::Deliveries;
 use super::outcome::Abort;
 use super::report::{Changed, Report, Verb};
-use super::undelivered;
+use super::{conditions, undelivered};
 use crate::dry_run::{DryRun, Explanation};
 use crate::events::{ActiveEvent, Occurrence, SKIPPED, UNDELIVERED};
 use crate::expr::{Needs, Scope};
@@ -31,9 +31,14 @@ pub(crate) struct Context<'a, W> {
     /// The report so far, which has the latest version of the CR.
     pub report: Report,
     pub skipped: Skipped,
+    /// The conditions that say what keeps the CR from being reconciled. One that is not listed stays as it is.
+    pub conditions: Vec<(&'static str, Option<Cause>)>,
     pub deliveries: Deliveries<'a>,
     pub dry_run: Option<&'a mut DryRun>,
 }
+
+/// The reason and the message of a condition that is true.
+pub(crate) type Cause = (&'static str, String);
 
 /// What a reconcile has gone on without. A condition and a Warning show it on the CR for as long as it lasts.
 #[derive(Default)]
@@ -70,6 +75,7 @@ impl<'a, W: World> Context<'a, W> {
             record: Record::default(),
             report: Report::new(cr),
             skipped: Skipped::default(),
+            conditions: Vec::new(),
             deliveries: Deliveries::default(),
             dry_run,
         }
@@ -180,6 +186,22 @@ impl<'a, W: World> Context<'a, W> {
     pub fn report_change(&mut self, verb: Verb, object_ref: &ObjectRef) {
         self.report.wrote = true;
         self.report.changes.push(Changed { verb, object: object_ref.to_string(), details: Vec::new() });
+    }
+
+    /// Sets or removes one of [`Self::conditions`].
+    pub fn show_condition(&mut self, name: &'static str, cause: Option<Cause>) {
+        self.conditions.retain(|(other, _)| *other != name);
+        self.conditions.push((name, cause.map(|(reason, text)| (reason, self.scope.secrets.redact(&text)))));
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.conditions.iter().any(|(name, cause)| *name == conditions::PAUSED && cause.is_some())
+    }
+
+    /// Shows why the reconcile ends early, in a condition and to whoever asks for an explanation.
+    pub fn hold(&mut self, condition: &'static str, reason: &'static str, message: String) {
+        self.report.held = Some(message.clone());
+        self.show_condition(condition, Some((reason, message)));
     }
 
     /// Adds a message that the runtime logs once.

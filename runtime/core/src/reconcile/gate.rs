@@ -1,10 +1,12 @@
 //! The gate phase: `enqueueGate` and `reconcileGate` of `preReconcile` decide whether the reconcile goes on.
 
+use super::conditions::GATED;
 use super::context::Context;
 use super::external::Calls;
 use super::memory::{GateState, Memory};
 use super::report::{Ending, GateInput};
 use crate::dry_run::{Item, camel_case, checks};
+use crate::expr::condition::Condition;
 use crate::operator::steps::Gate;
 use crate::{Sentinels, World};
 
@@ -24,6 +26,10 @@ pub(crate) async fn run(
     let passes = passes(ctx, memory, calls, &gates.reconcile, "reconcileGate", &shared_calls).await;
     if passes || !is_absent(&gates.enqueue) {
         memory.gate = GateState { waiting: !passes, ..state };
+    }
+    if passes {
+        memory.gated_generation = 0;
+        ctx.show_condition(GATED, None);
     }
     passes
 }
@@ -68,7 +74,8 @@ async fn passes(
     let evaluated = match (decide_by_sentinels(gate, ctx.scope.sentinels), shared_calls) {
         (Some(passes), _) => Ok(passes),
         (None, Ok(())) => {
-            calls.run(ctx, memory, &gate.calls).await.and_then(|()| gate.when.are_true(&ctx.scope))
+            let unmet = calls.run(ctx, memory, &gate.calls).await.and_then(|()| gate.when.unmet(&ctx.scope));
+            unmet.map(|unmet| unmet.inspect(|condition| show_closed(ctx, gate, name, condition)).is_none())
         }
         (None, Err(error)) => Err(error.clone()),
     };
@@ -77,10 +84,22 @@ async fn passes(
         ctx.skipped.has_gate = true;
         ctx.skip(format!("the CR {effect}, because its {name} cannot be evaluated: {error}"));
         ctx.scope.poll();
+        if gate.fails_closed {
+            ctx.hold(GATED, "GateNotEvaluated", format!("its {name} cannot be evaluated: {error}"));
+        }
         !gate.fails_closed
     });
     explain(ctx, gate, name, passes);
     passes
+}
+
+/// A gate with sentinels filters updates, and holds the CR only if that leaves its spec unreconciled.
+fn show_closed(ctx: &mut Context<'_, impl World>, gate: &Gate, name: &str, unmet: &Condition) {
+    if gate.sentinels.is_empty() || ctx.scope.data()["status"]["observedGeneration"] != ctx.cr().generation {
+        let subject = if unmet.label.is_empty() { "the time" } else { &unmet.label };
+        let message = format!("its {name} is closed, since the condition on {subject} does not hold");
+        ctx.hold(GATED, "GateClosed", message);
+    }
 }
 
 fn explain(ctx: &mut Context<'_, impl World>, gate: &Gate, name: &str, passes: bool) {

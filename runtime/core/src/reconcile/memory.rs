@@ -22,6 +22,8 @@ pub struct Memory {
     /// How many reconciles have changed something that they read. The first that does not sets it to its limit.
     pub(super) unsettled_reconciles: u8,
     pub(super) gate: GateState,
+    /// The generation for which the CR got its `Gated` condition, or 0.
+    pub(super) gated_generation: i64,
     /// Whether the scheduler has recently rate-limited the CR, which the reconcile then reports.
     pub is_unsettled: bool,
     pub(crate) recorder: Recorder,
@@ -85,6 +87,10 @@ pub(crate) struct Extended {
     pub repairs: BTreeMap<String, Repairs>,
     /// The other field managers of a child, and the version of it that they were read from.
     pub managers: HashMap<Uid, (u64, Vec<Value>)>,
+    /// The last value of the `reconcile-at` annotation that was handled, for a CR whose status cannot say.
+    pub handled_request: Option<String>,
+    /// What each patch was last applied to, by the id of the object.
+    pub patches: HashMap<String, AppliedPatch>,
     /// The results of the calls of `onDelete`, which are not made again while its Jobs run.
     pub on_delete_results: Option<Value>,
 }
@@ -94,6 +100,13 @@ pub(crate) struct CachedResult {
     pub result: Value,
     pub made: Timestamp,
     pub expires: Timestamp,
+}
+
+/// The last apply of a patch. The server may spell a value differently, and the watch may be behind.
+#[derive(Debug)]
+pub(crate) struct AppliedPatch {
+    pub body_hash: String,
+    pub result: Arc<Object>,
 }
 
 /// The ids of the children that the last reconcile wanted, and of those among them that it could not create.

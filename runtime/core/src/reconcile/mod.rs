@@ -5,10 +5,10 @@
 //! | Phase | What it does |
 //! |---|---|
 //! | `prepare` | Reads what templates see. It comes first, because the gates read that too. |
-//! | `gate` | Evaluates `preReconcile`, and may end the reconcile. |
+//! | `gate` | Evaluates `preReconcile`, and may end the reconcile. So may a pause before it, and a rollout after it. |
 //! | `admit` | Validates and mutates the CR, and sets its labels and finalizers. |
 //! | `decide` | Makes the `external` calls, and works out which children should exist. |
-//! | `apply` | Creates, updates and prunes the children. |
+//! | `apply` | Creates, updates and prunes the children, and applies the patches. |
 //! | `status` | Writes the CR's status, also after an error, and lists the Events that the scheduler is to record. |
 //! | `settle` | Stores which pending Events were handled or set aside. Its first half comes before `status`. |
 //! | `finalize` | Replaces all of the above for a CR that is being deleted. |
@@ -30,11 +30,14 @@ mod gate;
 mod jobs;
 mod manifest;
 mod memory;
+mod on_call;
 mod outcome;
 mod ownership;
+mod patches;
 mod prepare;
 mod render;
 mod report;
+mod rollout;
 mod settle;
 mod status;
 mod undelivered;
@@ -46,6 +49,7 @@ pub use admit::review;
 pub use external::{parse_status, parse_url};
 pub use memory::Memory;
 pub use ownership::holds_data;
+pub use patches::check_body as check_patch;
 pub use render::parse_time;
 pub use report::{Changed, Deletions, Ending, GateInput, Report, Verb};
 use serde_json::Value;
@@ -111,17 +115,26 @@ async fn run_phases(
     }
     let prepared = prepare::run(ctx, memory, &loaded).await;
     status::recover_events(ctx, memory);
+    if on_call::is_paused(ctx, memory) {
+        return end_held(ctx, memory).await;
+    }
     if ctx.world.has_opted_out() {
         return finalize::opt_out(ctx, memory).await;
     }
     // A person's request is carried out whatever `enqueueGate` says.
-    let gate_input =
-        gate_input.and(GateInput { admitted: !ctx.deliveries.requests.is_empty(), ..GateInput::NONE });
+    let is_requested = on_call::is_requested(ctx, memory);
+    let admitted = is_requested || !ctx.deliveries.requests.is_empty();
+    let gate_input = gate_input.and(GateInput { admitted, ..GateInput::NONE });
     let mut calls = Calls::default();
     if !gate::run(ctx, memory, &mut calls, gate_input).await {
-        status::run_gated(ctx, memory).await?;
-        settle::after_status(ctx, memory, settle::Success::default()).await?;
-        return Ok(Ending::Gated);
+        return end_held(ctx, memory).await;
+    }
+    let has_turn = match &loaded {
+        Ok(()) => catch_failure(rollout::take_turn(ctx, memory, is_requested).await)?,
+        Err(_) => Ok(true),
+    };
+    if let Ok(false) = has_turn {
+        return end_held(ctx, memory).await;
     }
     report_if_slowed(ctx, memory);
 
@@ -130,6 +143,7 @@ async fn run_phases(
     let (mut violations, mut reconciler_status) = (None, Value::Null);
     let applied = async {
         loaded.and(prepared)?;
+        has_turn.clone().map_err(Abort::Failed)?;
         let admitted = admit::run(ctx, memory, &mut calls, &mut approval, &writes).await;
         violations = admitted.violations;
         admitted.result?;
@@ -152,7 +166,21 @@ async fn run_phases(
     approval.end(&mut ctx.report, memory);
     settle::after_status(ctx, memory, if written.is_stored { success } else { settle::Success::default() })
         .await?;
+    if is_requested {
+        on_call::remember_handled(ctx, memory);
+    }
+    if has_turn.is_ok() {
+        rollout::finish(ctx, memory, written.result.is_err()).await?;
+    }
     Ok(written.ending())
+}
+
+/// Ends a reconcile that a pause, a gate or a rollout holds.
+async fn end_held(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<Ending, Abort> {
+    rollout::step_aside(ctx);
+    status::run_gated(ctx, memory).await?;
+    settle::after_status(ctx, memory, settle::Success::default()).await?;
+    Ok(Ending::Gated)
 }
 
 fn report_if_slowed(ctx: &mut Context<'_, impl World>, memory: &Memory) {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::events::{ActiveEvent, Backlog};
+use crate::rollout::Standing;
 use crate::{Object, ObjectRef, Sentinels};
 
 /// What a CR's gates need to know of the reasons for its reconcile.
@@ -41,6 +42,10 @@ pub struct Report {
     pub cr: Arc<Object>,
     /// How it ended.
     pub ending: Ending,
+    /// Why it ended as [`Ending::Gated`], unless a gate has only filtered out an update.
+    pub held: Option<String>,
+    /// Where it leaves the CR in a staged rollout, if it can tell.
+    pub standing: Option<Standing>,
     /// The objects that it changed, status aside.
     pub changes: Vec<Changed>,
     /// The children whose write the API server refused.
@@ -82,6 +87,8 @@ impl Report {
         Self {
             cr,
             ending: Ending::Done,
+            held: None,
+            standing: None,
             changes: Vec::new(),
             refused: Vec::new(),
             deletions: Deletions::Unknown,
@@ -130,7 +137,7 @@ pub enum Ending {
         /// False if only a change that is watched can fix it.
         retry: bool,
     },
-    /// A gate stopped it.
+    /// A gate, a pause or a staged rollout stopped it.
     Gated,
     /// It acted on a version that is no longer the latest, and must run again on that.
     Stale,
@@ -160,6 +167,10 @@ pub enum Verb {
     Repaired,
     /// It had no owner.
     Adopted,
+    /// It is not ours, and got the fields of a patch.
+    Patched,
+    /// It lost those fields again.
+    Unpatched,
     /// It was deleted.
     Deleted,
 }

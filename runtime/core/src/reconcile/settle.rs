@@ -141,7 +141,8 @@ pub(crate) async fn after_status(
     ctx.report.backlog = Some(backlog).filter(|_| is_complete);
     let copied =
         copied.map_err(|error| format!("pending and recent Events are not safe from expiry: {error}"));
-    let saved = save(ctx, memory, positions).await?;
+    // A paused CR is not written to. Its Events are still copied, or they would expire unseen.
+    let saved = if ctx.is_paused() { Ok(()) } else { save(ctx, memory, positions).await? };
 
     let error = copied.and(saved).err();
     if error.is_some() {

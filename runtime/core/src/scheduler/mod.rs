@@ -17,6 +17,7 @@ mod requeue;
 mod retention;
 mod stats;
 mod tracked;
+mod waves;
 mod work_item;
 
 use std::collections::{BTreeMap, HashMap};
@@ -42,6 +43,7 @@ pub use self::stats::{Load, OperatorStats};
 use self::tracked::Tracked;
 pub use self::work_item::{Scheduled, WorkItem};
 use crate::events::{History, Interest, Recorder};
+use crate::rollout::Waves;
 use crate::schema::Kind;
 use crate::{Object, Operator, Uid};
 
@@ -65,6 +67,7 @@ pub struct Scheduler<D> {
     /// One for each subscription.
     events: Vec<EventIndex>,
     retention: Retention,
+    waves: Waves,
     queue: WorkQueue<Uid>,
     running: HashMap<Uid, Running>,
     /// Until then nothing is queued, since a standby may see any number of CRs come and go.
@@ -95,6 +98,7 @@ impl<D: Default> Scheduler<D> {
             by_unique_key: Index::default(),
             dependencies: Dependencies::default(),
             retention: Retention::default(),
+            waves: Waves::default(),
             queue: WorkQueue::default(),
             running: HashMap::new(),
             is_started: false,
@@ -178,6 +182,7 @@ impl<D: Default> Scheduler<D> {
         (tracked.cr, tracked.removed_at) = (cr.clone(), None);
         let follow_up = std::mem::take(&mut tracked.awaits_version).then_some(ReconcileReason::FollowUp);
         self.set_unique_keys(&cr.uid, unique_keys);
+        self.join_rollout(cr);
         for reason in follow_up.into_iter().chain(reason) {
             self.enqueue(&cr.uid, reason, priority, Some(ChangeId::Written(cr.uid.clone(), cr.version)));
         }
@@ -202,6 +207,7 @@ impl<D: Default> Scheduler<D> {
         }
         self.set_unique_keys(&cr.uid, Vec::new());
         self.retention.backlogs.remove(&cr.uid);
+        self.waves.remove(&cr.uid);
         if !self.is_started {
             self.crs.remove(&cr.uid);
         } else if let Some(tracked) = self.crs.get_mut(&cr.uid) {
@@ -303,6 +309,15 @@ impl<D: Default> Scheduler<D> {
     /// Takes a work item back, and schedules the CR's next. Returns the driver's state if the CR is now forgotten,
     /// so that the driver can choose where that is dropped.
     pub fn finish(&mut self, item: WorkItem<D>) -> Option<D> {
+        if let Some(completion) = &item.completion {
+            self.set_standing(&item.cr, completion.standing, completion.stale_version.is_some());
+        }
+        let forgotten = self.schedule_next(item);
+        self.advance_rollout();
+        forgotten
+    }
+
+    fn schedule_next(&mut self, item: WorkItem<D>) -> Option<D> {
         let WorkItem {
             cr,
             is_removed,

@@ -42,6 +42,8 @@ pub enum ReconcileReason {
     LateEvent,
     /// A watch was lost or regained, or a kind was installed or changed.
     WatchesChanged,
+    /// Its wave of a rollout has begun, or the rollout has halted or goes on.
+    Rollout,
     /// A Rust program has asked for it.
     Requested,
     /// Another CR took or gave up a value that must be unique.

@@ -12,6 +12,7 @@ use super::reason::Reasons;
 use super::requeue::{RequeuePolicy, Timers};
 use crate::events::{Backlog, EventWrite, History, Reconciled, Recorder, Reporter, WriteResult};
 use crate::reconcile::{self, Ending, Memory, Report};
+use crate::rollout::Standing;
 use crate::schema::Kind;
 use crate::{Object, Operator, World};
 
@@ -35,6 +36,7 @@ pub(super) struct Completion {
     pub stale_version: Option<u64>,
     pub is_gated: bool,
     pub backlog: Option<Backlog>,
+    pub standing: Option<Standing>,
 }
 
 /// What was scheduled after a reconcile, for metrics.
@@ -131,6 +133,7 @@ impl<D: Default> WorkItem<D> {
             stale_version: (report.ending == Ending::Stale).then_some(report.cr.version),
             is_gated,
             backlog: report.backlog.clone(),
+            standing: if report.cr.terminating { Some(Standing::Skipped) } else { report.standing },
         });
         Scheduled { is_requeued: timers.requeue.is_some(), merged_events }
     }

@@ -3,6 +3,7 @@
 //! A kind comes from a CRD ([`from_crd`]), from the table of built-in kinds ([`built_in`]), or from a
 //! cluster's discovery and OpenAPI documents ([`from_openapi`]).
 
+mod apply;
 mod coerce;
 pub mod compatibility;
 pub mod crd;

@@ -108,6 +108,12 @@ impl Cluster {
                 self.apply(target, &with_precondition(body, "uid", uid, shard), well_known::MANAGER, force)
                     .await
             }
+            Write::ApplyPatch { body, uid, manager, force } => {
+                let (body, manager) = (with_precondition(body, "uid", uid, None), escape(manager));
+                let url = format!("{}?fieldManager={manager}&force={force}", path(target));
+                self.send_write(Method::PATCH, url, APPLY, encode(&body), Access::to(target, "", "patch"))
+                    .await
+            }
             Write::Patch(patch, base) => {
                 self.merge(
                     target,

@@ -201,7 +201,7 @@ impl Controller {
         loop {
             let mut to_check: Vec<_> = self.deselected.to_check.take().await.into_iter().flatten().collect();
             to_check.retain(|cr| {
-                let has_children = !self.children_of(cr).is_empty();
+                let has_children = self.has_written_for(cr);
                 (has_children && cr.kind().built_in) || self.deselected.has_pending_cleanup(cr, has_children)
             });
             if self.shared.shard.is_some() && !to_check.is_empty() {
@@ -224,7 +224,7 @@ impl Controller {
         for namespace in namespaces {
             let look = |text: &str| {
                 let Ok(cr) = Object::decode(&kind, text, &reads) else { return };
-                let has_children = owners.contains(&cr.uid);
+                let has_children = owners.contains(&cr.uid) || self.operator.has_patched_others_for(&cr);
                 if !self.scheduler.contains(&cr.uid) && self.deselected.has_work_left(&cr, has_children) {
                     found.push((cr, has_children));
                 }
@@ -238,7 +238,7 @@ impl Controller {
     async fn read_deselected(&self, cr: &Object) -> Result<Option<(Object, bool)>, ApiError> {
         let Some(text) = self.shared.cluster.fetch(&ObjectRef::of(cr)).await? else { return Ok(None) };
         let now = Object::decode(cr.kind(), &text, &self.reads_of_deselected()).map_err(unreadable)?;
-        let has_children = !self.children_of(cr).is_empty();
+        let has_children = self.has_written_for(cr);
         let is_deselected = now.uid == cr.uid && !self.deselected.is_selected(&now);
         Ok((is_deselected && self.deselected.has_work_left(&now, has_children))
             .then_some((now, has_children)))
@@ -281,6 +281,11 @@ impl Controller {
             };
             watch.until(|state| *state != SyncState::Syncing).await;
         }
+    }
+
+    /// Patches are withdrawn when children are pruned, so they count as children here.
+    fn has_written_for(&self, cr: &Object) -> bool {
+        !self.children_of(cr).is_empty() || self.operator.has_patches_of(cr)
     }
 
     fn reads_of_deselected(&self) -> Reads {

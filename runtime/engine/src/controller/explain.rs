@@ -195,7 +195,10 @@ impl World for DryRunWorld<'_> {
         let before = self.edited(object_ref).unwrap_or_else(|| self.cached(object_ref));
         let patch = match write {
             Write::Delete(..) => None,
-            Write::Create(body) | Write::Apply { body, .. } | Write::Patch(body, _) => Some(body.clone()),
+            Write::Create(body)
+            | Write::Apply { body, .. }
+            | Write::ApplyPatch { body, .. }
+            | Write::Patch(body, _) => Some(body.clone()),
             Write::PatchStatus(status, _) => Some(json!({"status": status})),
         };
         let after = patch.map(|patch| {

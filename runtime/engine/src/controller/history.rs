@@ -118,6 +118,7 @@ fn view(reason: &ReconcileReason) -> Value {
         R::Retry => "retry",
         R::Timer => "timer",
         R::FollowUp | R::LateEvent => "followUp",
+        R::Rollout => "rollout",
         R::WatchesChanged => "sources",
         R::Requested => "asked",
         R::UniqueValue(_) => "rival",

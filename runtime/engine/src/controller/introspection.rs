@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use orkestra_core::events::Observed;
 use orkestra_core::scheduler::{CrState, Load, Scheduler};
 use orkestra_core::schema::Kind;
-use orkestra_core::{ApiError, HealthAndMetrics, Object, Operator, events};
+use orkestra_core::{ApiError, HealthAndMetrics, Object, Operator, events, rollout};
 use serde_json::Value;
 
 use super::Controller;
@@ -54,6 +54,10 @@ impl Controller {
     pub fn failing(&self) -> (usize, bool) {
         let health = &self.shared.stats_of(&self.operator.name).borrow().health;
         (health.failing(), health.is_degraded(self.operator.tuning.failure_threshold))
+    }
+
+    pub fn rollout(&self) -> Option<rollout::Progress> {
+        self.scheduler.read(Scheduler::rollout_progress)
     }
 
     pub fn longest_running(&self) -> Duration {

@@ -49,7 +49,9 @@ impl OperatorLog {
             Ending::Success { unready: None } => "ready".to_owned(),
             Ending::Success { unready: Some(why) } | Ending::Waiting(why) => format!("waiting: {why}"),
             Ending::Failure { error, .. } => format!("failed: {error}"),
-            Ending::Gated => "held back by a gate".to_owned(),
+            Ending::Gated => {
+                report.held.as_ref().map_or("held back by a gate".into(), |why| format!("held back: {why}"))
+            }
             Ending::Stale | Ending::Done => return false,
         };
         let before = logged.replace(hash(&state));

@@ -7,6 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use orkestra_core::events::{Interest, Occurrence, Occurrences, Query, namespace_for};
 use orkestra_core::reconciler::TypedReconciler;
+use orkestra_core::rollout::Turn;
 use orkestra_core::scheduler::{ChangeId, Dependency};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
@@ -214,6 +215,10 @@ impl World for ClusterWorld<'_> {
         self.controller.count_deletion(self.cr, was_waiting)
     }
 
+    fn rollout_turn(&self) -> Turn {
+        self.controller.scheduler.read(|scheduler| scheduler.rollout_turn(&self.cr.uid))
+    }
+
     fn is_deselected(&self) -> bool {
         self.controller.deselected.is_deselected(self.cr)
     }
@@ -321,6 +326,14 @@ impl World for ClusterWorld<'_> {
     }
 
     async fn write(&self, object_ref: &ObjectRef, write: Write<'_>) -> Result<Option<Arc<Object>>, ApiError> {
+        if matches!(write, Write::ApplyPatch { uid, .. } if *uid != *self.cr.uid) {
+            // It may be in no store but that of a lookup, whose watch brings the change.
+            let reply = self.controller.shared.cluster.write(object_ref, write, None).await;
+            self.controller.note_progress();
+            return Ok(Some(
+                Object::decode(&object_ref.kind, &reply?, &Reads::whole()).map_err(unreadable)?.into(),
+            ));
+        }
         let store = self.store_for(object_ref)?;
         let listing = store.read(|contents| contents.listing());
         let Shared { cluster, shard, .. } = &*self.controller.shared;

@@ -6,6 +6,9 @@ use std::sync::Arc;
 use orkestra_core::scheduler::ObjectChange;
 use orkestra_core::{LabelSelector, Object, Uid, json, key};
 
+/// A key and a value.
+type Label = (String, String);
+
 #[derive(Default)]
 pub struct Contents {
     /// Each object, with the number of the list during or after which it was last seen.
@@ -14,7 +17,7 @@ pub struct Contents {
     /// the owner-name label.
     by_owner: HashMap<Uid, Vec<Arc<Object>>>,
     /// The keys of the objects with each label. It is built when a selector is first used.
-    by_label: Option<HashMap<(String, String), BTreeSet<Arc<str>>>>,
+    by_label: Option<HashMap<Label, BTreeSet<Arc<str>>>>,
     /// Objects that we have deleted, until the watch reports it. Older watch events must not bring them back.
     deleted: HashSet<Uid>,
     /// The number of the current list, counting from 1.
@@ -160,7 +163,7 @@ impl Contents {
     }
 }
 
-fn labels(object: &Object) -> impl Iterator<Item = (String, String)> + use<> {
+fn labels(object: &Object) -> impl Iterator<Item = Label> + use<> {
     let labels = std::mem::take(json::map(&mut object.labels()));
     labels.into_iter().filter_map(|(key, value)| Some((key, value.as_str()?.to_owned())))
 }

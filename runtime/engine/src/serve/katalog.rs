@@ -11,7 +11,7 @@ use axum::{Json, Router};
 use jiff::Timestamp;
 use orkestra_core::scheduler::{CrState, Load};
 use orkestra_core::schema::TypeRef;
-use orkestra_core::{Description, HealthAndMetrics, Object, ObjectRef, Operator, key};
+use orkestra_core::{Description, HealthAndMetrics, Object, ObjectRef, Operator, key, rollout};
 use orkestra_functions::readiness::{Readiness, readiness};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -257,6 +257,11 @@ impl OperatorView {
         self.controller().ok()?.pending_deletions()
     }
 
+    /// A standby has reconciled nothing, and so cannot tell.
+    pub fn rollout(&self) -> Option<rollout::Progress> {
+        self.controller().ok().filter(|_| self.engine.shared.leadership.is_leader())?.rollout()
+    }
+
     pub fn backlog(&self) -> Option<BacklogTotals> {
         self.controller().ok()?.backlog_totals()
     }
@@ -269,6 +274,7 @@ impl OperatorView {
         info["revision"] = self.operator.revision().into();
         info["heldDeletions"] = json!(self.pending_deletions());
         info["backlog"] = json!(self.backlog());
+        info["rollout"] = json!(self.rollout());
         info
     }
 

@@ -102,6 +102,7 @@ fn operator(view: &OperatorView, node: &Node) -> Value {
         "obstacles": view.engine.controllers.readiness_problems(&node.name),
         "heldDeletions": view.pending_deletions(),
         "backlog": view.backlog(),
+        "rollout": view.rollout(),
         "health": view.operator.description.serves_health.then_some(health),
         "metrics": metrics,
         "busy": controller.map_or(0, |controller| controller.load().busy),

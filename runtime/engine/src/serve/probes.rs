@@ -7,6 +7,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
+use orkestra_core::rollout::Progress;
 
 use super::process::Process;
 use crate::metrics::{Gauges, METRICS, crd_label};
@@ -89,6 +90,20 @@ pub async fn metrics(State(process): State<Arc<Process>>) -> impl IntoResponse {
             ),
         ] {
             gauges.set(name, help, &[("crd", &crd), ("operator", &controller.operator().name)], value);
+        }
+        if let Some(Progress { pending, updating, failed, updated, skipped, .. }) =
+            controller.rollout().filter(|_| leads)
+        {
+            let states = ["pending", "updating", "failed", "updated", "skipped"];
+            for (state, count) in states.into_iter().zip([pending, updating, failed, updated, skipped]) {
+                let labels = [("crd", &*crd), ("operator", &controller.operator().name), ("state", state)];
+                gauges.set(
+                    "orkestra_rollout_resources",
+                    "CRs in each state of a rollout.",
+                    &labels,
+                    count as f64,
+                );
+            }
         }
     }
     // Insert in place, since the program's metrics may be many megabytes.

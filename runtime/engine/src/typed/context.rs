@@ -158,6 +158,27 @@ impl Context {
         Ok(self.cross.get(alias).map(|object| read(object, &title(object))).transpose()?)
     }
 
+    /// The objects that the `observe.cross` entry with this `as` and `strategy: all` has found, sorted by
+    /// namespace and name.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such entry, or an object does not fit `T`.
+    ///
+    /// ```
+    /// use orkestra::k8s_openapi::api::core::v1::Service;
+    /// let found = serde_json::json!({"items": [Service::default()]});
+    /// let context = orkestra::Context::default().with_cross("services", found);
+    /// assert_eq!(context.cross_all::<Service>("services")?.len(), 1);
+    /// # Ok::<(), orkestra::Failure>(())
+    /// ```
+    pub fn cross_all<T: DeserializeOwned>(&self, alias: &str) -> Result<Vec<T>, Failure> {
+        self.check(|declared| &declared.cross, alias, "observe.cross")?;
+        let Some(found) = self.cross.get(alias) else { return Ok(Vec::new()) };
+        let objects = found["items"].as_array().map_or(std::slice::from_ref(found), Vec::as_slice);
+        Ok(objects.iter().map(|object| read(object, &title(object))).collect::<Result<_, _>>()?)
+    }
+
     /// The latest Event that matches the `observe.events` entry of this name. Events expire, so this
     /// is a signal and no state.
     ///

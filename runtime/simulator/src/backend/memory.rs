@@ -87,6 +87,12 @@ impl Backend for MemoryBackend {
                 stored.ours = Some(applied(body));
                 Ok(Some(save(store, stored, now)))
             }
+            Write::ApplyPatch { body, uid, manager, force } => {
+                check_fields(target, body)?;
+                let mut stored = Stored::clone(exactly(store, target, uid)?);
+                stored.patches.apply((&mut stored.value, &target.kind.schema), body, manager, force)?;
+                Ok(Some(save(store, stored, now)))
+            }
             Write::Patch(body, object) => {
                 exactly(store, target, &object.uid)?;
                 patch(store, target, body, now).map(Some)

@@ -8,7 +8,7 @@ use orkestra_core::{ObjectRef, Operator, json, well_known};
 use serde_json::Value;
 
 use super::Sandbox;
-use crate::action::Action;
+use crate::action::{Action, WriteVerb};
 use crate::store::{SERVER_OWNED, Stored};
 
 /// What one reconcile leaves behind, without what a server would add.
@@ -19,6 +19,8 @@ pub struct Rendering {
     pub cr: Option<Value>,
     /// Its children as they are applied, in the order in which they would be created.
     pub children: Vec<Value>,
+    /// What it applies to other objects with `patches`.
+    pub patches: Vec<Value>,
     /// The Events that the reconcile emits.
     pub events: Vec<Value>,
 }
@@ -59,8 +61,11 @@ impl Sandbox {
             self.restart();
             let mut before = self.store.get_mut().clone();
             let report = self.reconcile(operator, cr)?;
+            let mut patches = Vec::new();
             for action in self.take_actions() {
-                if let Action::Wrote { target, .. } = action {
+                if let Action::Wrote { target, verb, body } = action {
+                    // Of all patches, only those of `patches` name their kind.
+                    patches.extend((verb == WriteVerb::Patch && body["kind"].is_string()).then_some(body));
                     let next = ranks.len();
                     ranks.entry(target.to_string()).or_insert(next);
                 }
@@ -85,6 +90,7 @@ impl Sandbox {
                 cr: after.get(cr).map(|cr| manifest(cr)),
                 children: children.iter().filter_map(|child| Some(child.ours.as_ref()?.0.clone())).collect(),
                 events: emitted.filter(|event| event.ours.is_none()).map(|event| manifest(event)).collect(),
+                patches,
                 report,
             });
         }

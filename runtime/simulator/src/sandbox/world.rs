@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use orkestra_core::events::{Interest, Occurrence, Occurrences, Query, copies, namespace_for};
+use orkestra_core::rollout::Turn;
 use orkestra_core::scheduler::{ChangeId, Dependency, Load, ObjectChange};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
@@ -87,6 +88,11 @@ impl World for SandboxWorld<'_> {
         Ok(Some(Children { objects: self.list(&kind, &declared.reads(&kind), is_child)?, kind }))
     }
 
+    fn rollout_turn(&self) -> Turn {
+        let turn = self.sandbox.with_controller(self.index, |controller| controller.rollout_turn(self.cr));
+        turn.unwrap_or(Turn::ALONE)
+    }
+
     fn child_of_another(&self, target: &ObjectRef) -> Option<Arc<Object>> {
         let (reads, store) = (self.reads_of(target), self.sandbox.store.lock());
         let child = store.decode(store.get(target).filter(|one| !one.unclaimed)?, &target.kind, &reads).ok();
@@ -165,19 +171,25 @@ impl World for SandboxWorld<'_> {
             self.sandbox.admitted_change(target, change, &json!({"username": well_known::MANAGER}))
         };
         let admitted = match write {
-            Write::Create(change) | Write::Apply { body: change, .. } | Write::Patch(change, _) => {
-                admit(change)?
-            }
+            Write::Create(change)
+            | Write::Apply { body: change, .. }
+            | Write::ApplyPatch { body: change, .. }
+            | Write::Patch(change, _) => admit(change)?,
             Write::PatchStatus(status, _) => admit(&json!({"status": status}))?,
             Write::Delete(..) => Value::Null,
         };
         let write = match write {
             Write::Create(_) => Write::Create(&admitted),
             Write::Apply { uid, force, .. } => Write::Apply { body: &admitted, uid, force },
+            Write::ApplyPatch { uid, manager, force, .. } => {
+                Write::ApplyPatch { body: &admitted, uid, manager, force }
+            }
             Write::Patch(_, object) => Write::Patch(&admitted, object),
             other => other,
         };
-        let (reads, mut store) = (self.reads_of(target), self.sandbox.store.lock());
+        let is_foreign = matches!(write, Write::ApplyPatch { uid, .. } if *uid != *self.cr.uid);
+        let reads = if is_foreign { Reads::whole() } else { self.reads_of(target) };
+        let mut store = self.sandbox.store.lock();
         let stored = self.sandbox.backend.lock().write(&mut store, target, write, self.cr, self.now())?;
         let written = stored.map(|stored| store.decode(&stored, &target.kind, &reads)).transpose()?;
         drop(store);

@@ -1,6 +1,7 @@
 //! The objects of a sandbox's cluster, and the changes to them that its controllers have yet to see.
 
 mod kinds;
+mod patches;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use orkestra_core::{ApiError, Object, ObjectRef, Reads, json, well_known};
 use serde_json::{Value, json};
 
 use self::kinds::Kinds;
+use self::patches::Patches;
 
 /// What only the server sets in `metadata`.
 pub const SERVER_OWNED: [&str; 6] =
@@ -58,6 +60,7 @@ pub struct Stored {
     pub born: u64,
     /// What a reconcile last applied, and the paths of that which nobody has changed since.
     pub ours: Option<(Value, Value)>,
+    pub patches: Patches,
     /// What a user last applied.
     pub users: Value,
     /// Whether it is to count as the child of the first CR that would create it.
@@ -66,7 +69,15 @@ pub struct Stored {
 
 impl Stored {
     pub fn new(target: &ObjectRef, value: Value, born: u64) -> Self {
-        Self { target: target.clone(), value, born, ours: None, users: Value::Null, unclaimed: false }
+        Self {
+            target: target.clone(),
+            value,
+            born,
+            ours: None,
+            patches: Patches::default(),
+            users: Value::Null,
+            unclaimed: false,
+        }
     }
 
     pub fn version(&self) -> &str {
@@ -227,6 +238,10 @@ impl Store {
         if let Some((_, fields)) = &stored.ours {
             let ours = json!({"manager": well_known::MANAGER, "operation": "Apply", "fieldsV1": fields});
             value["metadata"]["managedFields"] = json!([ours]);
+        }
+        for entry in stored.patches.managed_fields(&stored.value) {
+            let entries = json::items(&value["metadata"]["managedFields"]).iter().cloned().chain([entry]);
+            value["metadata"]["managedFields"] = entries.collect();
         }
         let reads = if self.keeps_whole { &Reads::whole() } else { reads };
         Object::decode(kind, &value.to_string(), reads)

@@ -41,7 +41,7 @@ pub(super) fn report(
     report: &mut Report,
 ) -> Recovery {
     if let Some(diagnostic) = unsupported::key(&block.name, key) {
-        if unsupported::asks_for_nothing(key, value) {
+        if unsupported::asks_for_nothing(value) {
             return Recovery::Ignore;
         }
         let recovery = if diagnostic.is_error() { Recovery::Remove } else { Recovery::Ignore };

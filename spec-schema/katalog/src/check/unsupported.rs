@@ -14,7 +14,6 @@ const CHILD_LISTS: &str = "Block OnDelete DeleteGroup MotifResources MotifBlock"
 const UNSUPPORTED: &[(&str, &str, &str)] = &[
     ("Katalog", "notification providers lifecycle policy publish", REMOVE),
     ("KomposerImports", "registry helm", "download the Katalogs, and list them under `imports.files`"),
-    ("Entry", "enrich enrichAll", "remove it, and read other objects with `observe.cross`"),
     ("Gateway", "api applyAPI webhooks clusters standalone", "remove it; CRs are written with `kubectl`"),
     ("Entry", "serve", REMOVE),
     ("ApiTypes", "location", "remove it; the type is then handled as plain data"),
@@ -72,10 +71,10 @@ pub(super) fn key(block: &str, key: &Text) -> Option<Diagnostic> {
 }
 
 /// Whether an unsupported key is `false` or empty. It then asks for the default behaviour, and is accepted.
-pub(super) fn asks_for_nothing(key: &str, value: &Node) -> bool {
+pub(super) fn asks_for_nothing(value: &Node) -> bool {
     match &value.kind {
         NodeKind::Null => true,
-        NodeKind::Scalar(scalar) => scalar.value == false || (key == "strategy" && scalar.text == "first"),
+        NodeKind::Scalar(scalar) => scalar.value == false,
         NodeKind::List(items) => items.is_empty(),
         NodeKind::Map(map) => map.is_empty(),
     }

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Admission, CrdSchema, Duration, Either, FilePath, Folded, OperatorBox, blocks, words};
+use super::{
+    Admission, Conditions, CrdSchema, Duration, Either, FilePath, Folded, OperatorBox, blocks, words,
+};
 use crate::decode::decode;
 use crate::{Map, Node, NodeKind, Spanned, Text};
 
@@ -45,6 +47,12 @@ blocks! {
         pub depends_on: Map<Dependency>,
         /// `false` hides these CRs from other operators' `cross` reads.
         pub cross_access: Option<bool>,
+        /// What to add to the objects in `.children`, such as `pods`: names, or a name with its conditions.
+        #[serde(deserialize_with = "enrich")]
+        #[schemars(with = "Vec<Either<Text, Map<EnrichWhen>>>")]
+        pub enrich: Vec<(Text, EnrichWhen)>,
+        /// Adds all that `enrich` can name, as far as a template reads it.
+        pub enrich_all: bool,
         /// Which HTTP endpoints show this operator.
         pub endpoints: Endpoints,
         /// The entry in the newest layout, with what it includes.
@@ -54,6 +62,14 @@ blocks! {
         pub admission: Admission,
         /// What the operator observes, does and reports.
         pub operator_box: OperatorBox,
+    }
+
+    /// When an item of `enrich` is added.
+    pub struct EnrichWhen {
+        /// All of these conditions must be true.
+        pub when: Conditions,
+        /// At least one of these conditions must be true.
+        pub or: Conditions,
     }
 
     /// A Kubernetes type.
@@ -157,4 +173,15 @@ fn depends_on<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map<Dependen
         _ => decode(node),
     };
     map.iter().map(|(name, node)| Ok((name.clone(), dependency(node)?))).collect()
+}
+
+fn enrich<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(Text, EnrichWhen)>, D::Error> {
+    let mut items = Vec::new();
+    for node in Node::deserialize(deserializer)?.as_list().unwrap_or_default() {
+        match node.as_text() {
+            Some(name) => items.push((name, EnrichWhen::default())),
+            None => items.extend(decode::<Map<EnrichWhen>, _>(node)?),
+        }
+    }
+    Ok(items)
 }

@@ -1,7 +1,9 @@
 //! `operatorBox`, with its `runtime` block.
 
-use super::{Conditions, Duration, Emit, EntryProtection, Observe, PreReconcile, Reconcile, blocks};
-use crate::{Spanned, Text};
+use super::{
+    Conditions, Duration, Emit, EntryProtection, MatchExpression, Observe, PreReconcile, Reconcile, blocks,
+};
+use crate::{Map, Spanned, Text};
 
 blocks! {
     /// What an operator observes, does and reports.
@@ -38,6 +40,8 @@ blocks! {
         /// Approves the deletions that a change to this entry causes. The value is the revision that the
         /// waiting CRs report.
         pub approve: Option<Text>,
+        /// Brings a changed Katalog to existing CRs in waves.
+        pub rollout: Option<Spanned<Rollout>>,
         /// Write no status.
         pub ignore_status_patch: bool,
         /// Leave `observedGeneration` out of the status.
@@ -50,6 +54,25 @@ blocks! {
         pub cleanup: Option<Spanned<Cleanup>>,
         /// More permissions for `orkestra generate` to grant, such as for a typed reconciler's own calls.
         pub rules: Vec<Spanned<AccessRule>>,
+    }
+
+    /// Brings a changed Katalog to existing CRs in waves.
+    #[schemars(extend("required" = ["maxUnavailable"]))]
+    pub struct Rollout {
+        /// The size of a wave: a number of CRs, or a share such as `10%`.
+        pub max_unavailable: Text,
+        /// The CRs that go first, in waves of their own.
+        pub canary: Option<Spanned<CanarySelector>>,
+        /// For how long a wave must stay ready before the next begins. The default is `0s`.
+        pub min_ready: Option<Duration>,
+    }
+
+    /// Selects CRs by their labels.
+    pub struct CanarySelector {
+        /// Labels that a CR must have.
+        pub match_labels: Map<Text>,
+        /// Tests that its labels must pass.
+        pub match_expressions: Vec<Spanned<MatchExpression>>,
     }
 
     /// A rule as in a Role, without wildcards.

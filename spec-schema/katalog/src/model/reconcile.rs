@@ -2,7 +2,7 @@
 
 use super::{
     Backoff, Child, ChildLists, Conditions, Duration, Either, ExternalCall, FilePath, Import,
-    ManagedResource, Remote, Timeout, ValueType, backoff, blocks, children,
+    ManagedResource, Patch, Remote, Timeout, ValueType, backoff, blocks, children,
 };
 use crate::{Map, Node, Spanned, Text};
 
@@ -95,6 +95,8 @@ blocks! {
         pub or: Conditions,
         /// HTTP calls, made before the children are written.
         pub external: Vec<ExternalCall>,
+        /// Fields to set on objects that are not children. Only `onReconcile` takes them.
+        pub patches: Vec<Spanned<Patch>>,
         /// The children, in the order in which they are written to the cluster.
         #[serde(rename = "$self", deserialize_with = "children")]
         #[schemars(flatten, with = "ChildLists")]

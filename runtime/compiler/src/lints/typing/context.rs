@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use orkestra_core::events::Observed;
+use orkestra_core::operator::Enrichment;
 use orkestra_core::operator::steps::DeclarationKind;
 use orkestra_core::schema::{self, Kind, Schema, Shape, TypeRef};
 use orkestra_core::{KindName, Operator};
@@ -131,11 +132,11 @@ impl<'a> Context<'a> {
     }
 
     pub fn child(&self, kind: Option<&KindName>) -> Ty {
-        let placeholder = ("_placeholder", plain(Shape::Boolean));
-        if kind.is_some_and(|kind| kind.name == "Service") {
-            return self.object(kind, [placeholder, ("endpoints", plain(Shape::Any))], &["status"]);
-        }
-        self.object(kind, [placeholder], &["status"])
+        let is_service = kind.is_some_and(|kind| kind.name == "Service");
+        // A read of a key that `enrich` lacks has a warning of its own.
+        let keys = Enrichment::all().map(Enrichment::key).chain(is_service.then_some("endpoints"));
+        let added = keys.map(|key| (key, plain(Shape::Any))).chain([("_placeholder", plain(Shape::Boolean))]);
+        self.object(kind, added, &["status"])
     }
 
     fn cross(&self, kind: Option<&KindName>) -> Ty {
@@ -158,15 +159,15 @@ impl<'a> Context<'a> {
 
     /// An object of a kind, with the `added` keys of the runtime. The `maps` exist even if its schema lacks
     /// them.
-    fn object<const N: usize>(
+    fn object(
         &self,
         kind: Option<&KindName>,
-        added: [(&str, Arc<Schema>); N],
+        added: impl IntoIterator<Item = (&'static str, Arc<Schema>)>,
         maps: &[&str],
     ) -> Ty {
         let (mut schema, owner) = whole(kind.and_then(|name| self.known_kinds.kind(name)).as_deref());
         if let Shape::Object { fields, others } = &mut Arc::make_mut(&mut schema).shape {
-            fields.extend(added.map(|(key, schema)| (key.to_owned(), schema)));
+            fields.extend(added.into_iter().map(|(key, schema)| (key.to_owned(), schema)));
             for key in maps.iter().filter(|_| others.is_none()) {
                 fields.entry((*key).to_owned()).or_insert_with(|| plain(object([], false)));
             }

@@ -15,8 +15,11 @@ pub(super) fn check_kind_names(checker: &mut Checker<'_>, known_kinds: &KnownKin
         .filter_map(|manifest| Some((kind_of(manifest)?, manifest.get("kind")?.span)));
     let watched = observe.watch.iter().map(|watch| (&watch.api_version, &watch.kind));
     let read = observe.cross.iter().filter_map(|cross| cross.api_version.as_ref().zip(cross.kind.as_ref()));
+    let patches = &declared.entry.operator_box.reconcile.on_reconcile.patches;
+    let patched = patches.iter().filter_map(|patch| patch.api_version.as_ref().zip(patch.kind.as_ref()));
     let observed = watched
         .chain(read)
+        .chain(patched)
         .map(|(version, kind)| (KindName::from(&TypeRef::new(version.as_str(), kind.as_str())), kind.span));
     let own = (declared.primary.name.clone(), declared.name.span);
     for (name, span) in children.chain(observed).chain([own]) {

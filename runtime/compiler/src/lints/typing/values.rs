@@ -1,5 +1,5 @@
-//! Checks written values against the schema of their field: `custom` bodies, overlays, status fields and
-//! mutations.
+//! Checks written values against the schema of their field: `custom` bodies, overlays, patches, status
+//! fields and mutations.
 
 use std::sync::Arc;
 
@@ -27,6 +27,15 @@ pub(super) fn check_written_values(checker: &mut Checker<'_>, operator: &Operato
     }
     for (overlay, kind) in overlays(declared.entry) {
         check_node(checker, overlay, &kind.schema, "", Target { kind: &kind, is_overlay: true });
+    }
+    for (patch, written) in
+        operator.steps.patches.iter().zip(&declared.entry.operator_box.reconcile.on_reconcile.patches)
+    {
+        let kind =
+            patch.target.as_ref().map_or(declared.primary.kind.clone(), |(name, _)| known_kinds.kind(name));
+        if let Some(kind) = kind {
+            check_node(checker, &written.apply, &kind.schema, "", Target { kind: &kind, is_overlay: false });
+        }
     }
     let Some(kind) = declared.primary.kind.as_deref() else { return };
     if operator.steps.emit.writes_status(kind) {

@@ -61,6 +61,19 @@ pub(super) fn check(operator: &Operator) -> Vec<Diagnostic> {
             lint.text(text, mutation.import, is_set_once, "changes the CR", help);
         }
     }
+    for text in steps.patches.iter().flat_map(|patch| leaves(&patch.body)) {
+        // A value that is read back from the object is set only once.
+        let is_set_once = |value: &ReadPaths<'_>| {
+            value.touches("cross", ANYWHERE) || value.touches("metadata", &["annotations"])
+        };
+        lint.text(
+            text,
+            None,
+            is_set_once,
+            "patches the object",
+            "use what stays the same, such as a checksum",
+        );
+    }
     lint.warnings
 }
 

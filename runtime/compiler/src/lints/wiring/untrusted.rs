@@ -59,6 +59,9 @@ fn namespaces(declared: &DeclaredEntry<'_>, operator: &Operator, calls: &[&Call]
     for cross in &steps.cross {
         check(cross.namespaces.iter().flat_map(leaves).collect(), None, "this read");
     }
+    for patch in &steps.patches {
+        check(patch.namespace.iter().collect(), None, "this patch");
+    }
     for (filter, text) in operator.subscriptions.iter().flat_map(|subscription| &subscription.templated) {
         if matches!(filter, ["namespace"] | ["regarding", "namespace"]) {
             check(vec![text], None, "these Events");

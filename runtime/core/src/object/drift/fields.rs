@@ -2,9 +2,12 @@
 
 use std::fmt;
 
+use orkestra_functions::billionths;
+use orkestra_template::to_text;
 use serde_json::{Map, Value};
 
-use crate::schema::Schema;
+use crate::json;
+use crate::schema::{Schema, Shape};
 
 /// The path to one value of a manifest.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -173,4 +176,37 @@ fn member<'a>(members: &[Member<'a>], item: &Value) -> Option<&'a Value> {
         keys.filter(|key| item.get(key).is_none() && !inner[format!("f:{key}")].is_null()).count()
     };
     members.iter().filter(is_it).min_by_key(mismatches).map(|(.., inner)| *inner)
+}
+
+/// Whether a manifest has every field of a set, each with the value that the live object has.
+pub(super) fn agree_within(set: &Value, live: &Value, manifest: &Value, schema: &Schema) -> bool {
+    let parts = set.as_object().filter(|parts| parts.keys().any(|key| key != "."));
+    match (parts, manifest) {
+        (_, Value::Null) => false,
+        (None, Value::Object(map)) if map.is_empty() => true,
+        // The server stores `0.5` as `500m`.
+        (None, _) if schema.shape == Shape::Quantity => {
+            billionths(&to_text(live)).is_some_and(|stored| billionths(&to_text(manifest)) == Some(stored))
+        }
+        (None, _) => json::same(live, manifest),
+        (Some(parts), Value::Array(items)) => {
+            let members = members(parts);
+            let agrees = |item: &Value| {
+                member(&members, item).is_some_and(|own| {
+                    let is_same =
+                        |other: &&Value| member(&members, other).is_some_and(|it| std::ptr::eq(it, own));
+                    json::items(live)
+                        .iter()
+                        .filter(is_same)
+                        .any(|live| agree_within(own, live, item, schema.item().unwrap_or(Schema::any())))
+                })
+            };
+            members.len() == items.len() && items.iter().all(agrees)
+        }
+        (Some(parts), _) => parts.iter().all(|(key, inner)| {
+            key.strip_prefix("f:").is_none_or(|key| {
+                agree_within(inner, &live[key], &manifest[key], schema.field(key).unwrap_or(Schema::any()))
+            })
+        }),
+    }
 }

@@ -21,6 +21,14 @@ pub fn is_current(live: &Object, body: &Value, kind: &Kind) -> bool {
     same_body && FieldPath::all_outside(&fields, body, &kind.schema).is_empty()
 }
 
+/// Whether the patch `body` of this field manager is applied: it owns just those fields, with those values.
+pub(crate) fn is_patch_current(live: &Object, manager: &str, body: &Value) -> bool {
+    live.patched_fields(manager).is_some_and(|set| {
+        FieldPath::all_outside(&set, body, &live.kind().schema).is_empty()
+            && fields::agree_within(&set, &live.value(), body, &live.kind().schema)
+    })
+}
+
 /// The fields of `body` that we no longer own in the live object.
 pub(crate) fn lost_fields(live: &Object, body: &Value) -> Vec<FieldPath> {
     FieldPath::all_outside(&live.our_fields().unwrap_or_default(), body, &live.kind().schema)

@@ -13,7 +13,8 @@ use orkestra_katalog::model::{Outcome, Sentinel, ValueType};
 pub use self::children::*;
 use crate::expr::condition::{Condition, Conditions};
 use crate::expr::{ForEach, Needs, Text, Tree};
-use crate::operator::Restrictions;
+use crate::operator::{Enrichment, Restrictions};
+use crate::rollout::Rollout;
 use crate::schema::Kind;
 use crate::{Backoff, KindName, LabelSelector, Object, Reads};
 
@@ -30,6 +31,8 @@ pub struct Steps {
     pub lifecycle: Lifecycle,
     pub calls: Vec<Call>,
     pub children: ChildSteps,
+    pub patches: Vec<Patch>,
+    pub enrich: Vec<Enrich>,
     /// A reconciler that decides the children, in place of the declarations of `children`.
     pub reconciler: Option<Reconciler>,
     pub emit: Emit,
@@ -39,6 +42,7 @@ pub struct Steps {
     pub status_reads: Reads,
     pub reads_health_or_metrics: bool,
     pub revisions: Revisions,
+    pub rollout: Option<Rollout>,
 }
 
 /// Hashes of the parts of a Katalog that decide what is deleted.
@@ -244,6 +248,30 @@ pub struct Remote {
     pub sends_children: bool,
     /// All if it is empty.
     pub sent_kinds: Vec<String>,
+}
+
+/// An item of `patches`.
+#[derive(Debug)]
+pub struct Patch {
+    /// The conditions of its block, and its own.
+    pub when: [Conditions; 2],
+    pub for_each: Option<ForEach>,
+    /// The kind and the name of its object, unless that is the CR itself.
+    pub target: Option<(KindName, Text)>,
+    pub namespace: Option<Text>,
+    pub body: Tree,
+    /// The fields that any patch sets on this kind.
+    pub reads: Arc<Reads>,
+    pub force: bool,
+    pub span: Span,
+}
+
+/// An item of `enrich` whose result a template reads.
+#[derive(Debug)]
+pub struct Enrich {
+    /// The key that it adds to a child.
+    pub key: Enrichment,
+    pub when: Conditions,
 }
 
 #[derive(Debug)]

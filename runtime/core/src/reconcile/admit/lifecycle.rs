@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use crate::reconcile::approval::{Approval, is_cleanup_from_earlier_revision};
 use crate::reconcile::context::Context;
+use crate::reconcile::cr;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
-use crate::reconcile::{conditions, cr};
 use crate::{Propagation, World, json, well_known};
 
 /// `has_cleanup` says that something must run when the CR is deleted, so that it needs the finalizer.
@@ -53,7 +53,7 @@ fn is_due_for_cleanup(
     let Some((conditions, wait)) = &ctx.steps.lifecycle.cleanup else { return Ok(false) };
     let is_true = conditions.are_true(&ctx.scope)?;
     // If no earlier Katalog has seen the CR, or it was already waiting, its deletion is not due to a change.
-    let is_as_before = ctx.record.cleanup.is_none() && (is_new(ctx) || !json::get(cr, &SINCE).is_null());
+    let is_as_before = ctx.record.cleanup.is_none() && (cr::is_new(ctx) || !json::get(cr, &SINCE).is_null());
     let what = format!("delete {}", ctx.cr());
     let waits = (is_true || is_cleanup_from_earlier_revision(ctx))
         && approval.waits_for_cr(ctx, is_true.then_some(&what));
@@ -78,12 +78,4 @@ fn is_due_for_cleanup(
         ctx.scope.wake_at(due);
     }
     Ok(due <= now && is_approved)
-}
-
-/// Whether the CR was created after the operator started, or its status shows that it was never reconciled.
-fn is_new(ctx: &Context<'_, impl World>) -> bool {
-    let cr = ctx.scope.data();
-    let created = json::text(cr, &["metadata", "creationTimestamp"]).parse::<Timestamp>();
-    created.is_ok_and(|created| created.as_second() >= ctx.world.started().as_second())
-        || (ctx.operator.reports_ready(ctx.kind) && conditions::find(&cr["status"], "Ready").is_none())
 }

@@ -1,5 +1,5 @@
-//! The apply phase: writes the children of a plan in order, prunes those that are no longer wanted, and sums up
-//! how ready they are.
+//! The apply phase: writes the children of a plan in order, prunes those that are no longer wanted, applies the
+//! patches, and sums up how ready all that is.
 
 mod after;
 mod api_error;
@@ -30,6 +30,7 @@ use super::decide::{Declarations, Plan};
 use super::memory::Memory;
 use super::outcome::{Abort, Progress};
 use super::ownership::WriteState;
+use super::patches;
 use crate::World;
 use crate::operator::steps::Declaration;
 
@@ -42,8 +43,9 @@ pub(crate) async fn run(
     plan: Plan,
 ) -> Result<Progress, Abort> {
     let Plan { declarations, mut children, waiting } = plan;
+    children::read_pod_failures(ctx, &children).await;
     let state = &mut ApplyState { memory, writes, approval, children: &mut children };
-    let statuses = match declarations {
+    let mut statuses = match declarations {
         Declarations::Declared => apply_declared(ctx, state).await?,
         Declarations::Returned(declarations) => apply_returned(ctx, state, &declarations, waiting).await?,
         Declarations::Unchanged => {
@@ -52,6 +54,8 @@ pub(crate) async fn run(
             finish::finish(ctx, state, None, statuses).await?
         }
     };
+    children::forget_past_pod_failures(ctx, &children);
+    statuses.extend(patches::run(ctx, memory).await?);
     progress(&statuses)
 }
 

@@ -1,18 +1,25 @@
 //! Which children a CR has, and which ones its declarations name. Nothing here writes to the cluster.
 
+mod enrich;
 mod existing;
 mod expand;
 mod job_record;
+mod pod_failure;
+mod pod_problem;
 mod readiness;
+mod related;
 mod set;
 mod status;
+mod summaries;
 mod view;
 
+pub(crate) use enrich::enrich;
 pub(crate) use existing::{
     EVERYTHING, find_shared, is_own_child, read_endpoint_slices, read_existing, read_unlabelled,
 };
 pub(crate) use expand::expand;
 pub(crate) use job_record::{is_running_job, job_key, retried_job, review_jobs};
+pub(crate) use pod_failure::{forget_past_pod_failures, read_pod_failures};
 pub(crate) use readiness::{read_binding_modes, status_by_kind, status_of};
 pub(crate) use set::{ChildMarks, ChildSet, DeclarationTargets, Target, id_of};
 pub(crate) use status::{ChildStatus, progress};

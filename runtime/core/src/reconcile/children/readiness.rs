@@ -32,19 +32,27 @@ pub(crate) fn status_of(
     match scope.within(declaration.import, &bindings, |scope| declaration.ready_when.unmet(scope)) {
         Ok(None) => ChildStatus::Ready,
         Ok(Some(unmet)) => ChildStatus::NotReady(format!(
-            "{child} is not ready: readyWhen does not hold for {}",
-            unmet.label
+            "{child} is not ready: readyWhen does not hold for {}{}",
+            unmet.label,
+            pod_failure(scope, child)
         )),
         Err(error) => ChildStatus::Error(format!("{child}: {error}")),
     }
 }
 
 pub(crate) fn status_by_kind(scope: &Scope<'_>, child: &Object) -> ChildStatus {
+    let cause = pod_failure(scope, child);
     match readiness::in_cluster(&child.value(), scope) {
         Readiness::Ready => ChildStatus::Ready,
-        Readiness::Waiting(why) => ChildStatus::NotReady(format!("{child} is not ready: {why}")),
-        Readiness::Failed(why) => ChildStatus::Failed(format!("{child} has failed: {why}")),
+        Readiness::Waiting(why) => ChildStatus::NotReady(format!("{child} is not ready: {why}{cause}")),
+        Readiness::Failed(why) => ChildStatus::Failed(format!("{child} has failed: {why}{cause}")),
     }
+}
+
+/// The end of a message about a child, if its Pods fail. Those of an earlier generation are being replaced.
+fn pod_failure(scope: &Scope<'_>, child: &Object) -> String {
+    let found = scope.pod_failures.get(&child.uid).filter(|(generation, _)| *generation == child.generation);
+    found.map(|(_, cause)| format!(": {cause}")).unwrap_or_default()
 }
 
 /// Reads the StorageClass of each of these children that is a pending claim, and notes in the scope whether it

@@ -15,7 +15,7 @@ use super::memory::Memory;
 use super::outcome::{Abort, Progress, ReconcileResult, catch_failure, ending};
 use super::ownership::{self, WriteState};
 use super::report::Ending;
-use super::{apply, cr, status};
+use super::{apply, cr, patches, status};
 use crate::operator::steps::OnDelete;
 use crate::{Keep, Object, Propagation, World};
 
@@ -39,6 +39,9 @@ pub(crate) async fn run(ctx: &mut Context<'_, impl World>, memory: &mut Memory) 
         if !orphans && (is_unfinished || jobs_given_up.is_some()) {
             retained = retain::retain_data(ctx, memory, writes, children).await?;
         }
+        if !orphans && let Err(error) = catch_failure(patches::withdraw_all(ctx, memory).await)? {
+            result = Err(error);
+        }
         if let Err(error) = catch_failure(delete_children(ctx, children, orphans).await)? {
             result = Err(error);
         }
@@ -57,6 +60,7 @@ pub(crate) async fn run(ctx: &mut Context<'_, impl World>, memory: &mut Memory) 
         let message = format!("clean-up was given up, and the CR is deleted without it{kept}: {why}");
         ctx.report.active_events = Some(vec![ctx.warning("CleanupAbandoned", &message)]);
     }
+    ctx.record.patches.clear();
     cr::remove_finalizer(ctx, memory).await.map(|()| Ending::Done)
 }
 
@@ -65,6 +69,7 @@ pub(crate) async fn opt_out(ctx: &mut Context<'_, impl World>, memory: &mut Memo
     let (mut approval, mut writes) = (Approval::new(memory), WriteState::default());
     let pruned = async {
         let (progress, children) = apply::prune_all(ctx, memory, &mut writes, &mut approval).await?;
+        patches::withdraw_all(ctx, memory).await?;
         if cr::has_finalizer(ctx)
             && !writes.has_cleanup(ctx)
             && !children.owned.values().any(|child| is_deleted_by_us(child))

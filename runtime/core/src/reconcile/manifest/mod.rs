@@ -174,7 +174,7 @@ fn copy(original: &Value, manifest: &mut Value, secret: bool) {
 }
 
 /// `managedFields` does not follow `stringData` into `data`, so drift would go unseen.
-fn encode_string_data(secret: &mut Value) {
+pub(crate) fn encode_string_data(secret: &mut Value) {
     if let Some(Value::Object(plain)) = json::map(secret).remove("stringData") {
         let encoded =
             plain.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(&*to_text(&value)).into()));

@@ -11,7 +11,7 @@ use crate::object::event_record::StoredEvent;
 use crate::operator::steps::Event;
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
-use crate::reconcile::outcome::{Abort, MetOutcomes, ReconcileResult, catch_failure};
+use crate::reconcile::outcome::{Abort, MetOutcomes, Progress, ReconcileResult, catch_failure};
 use crate::reconcile::{conditions, cr};
 
 pub(super) const RECONCILE_ERROR: &str = "ReconcileError";
@@ -32,6 +32,12 @@ pub(super) fn complete(
         events.push(ctx.warning(RECONCILE_ERROR, &error.message));
     }
     set_episodes(ctx, &mut events, status);
+    // The message of a failure has the cause already.
+    if matches!(result, Ok(Progress::NotReady(_) | Progress::Waiting(_))) {
+        let worst = ctx.scope.pod_failures.values().map(|(_, cause)| cause).min();
+        events
+            .extend(worst.map(|cause| ActiveEvent { is_volatile: true, ..ctx.warning("PodFailure", cause) }));
+    }
     events.extend(ctx.summary_warnings());
     events
 }

@@ -10,6 +10,7 @@ use crate::reconcile::conditions::{self, MESSAGE_LIMIT, StatusCondition};
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::{MetOutcomes, NotReady, Progress, ReadyReason, ReconcileResult};
+use crate::reconcile::{on_call, rollout};
 use crate::{World, json, well_known};
 
 /// What the earlier phases contribute to status, besides their result.
@@ -49,6 +50,10 @@ pub(super) fn compute(
         set_unique_values(ctx, &mut status);
     }
     let not_ready = why_not_ready(ctx, result, reconciler_status);
+    if !ctx.cr().terminating {
+        on_call::show_handled(ctx, &mut status, stored);
+        rollout::judge(ctx, conditions::is_ready(stored), not_ready.is_none());
+    }
     let (now, generation) = (ctx.world.now(), emit.observed_generation.then_some(ctx.cr().generation));
     if let Some(generation) = generation.filter(|_| !ctx.kind.built_in) {
         status["observedGeneration"] = generation.into();

@@ -16,12 +16,12 @@ use self::compute::{Computed, compute};
 use self::declared_events::explain_events;
 use self::recovery::stored_outcomes;
 use self::write::{SkippedReason, Update};
-use super::conditions::{self, MESSAGE_LIMIT};
+use super::conditions::{self, GATED, MESSAGE_LIMIT, PAUSED, ROLLING_OUT};
 use super::context::{Context, Skipped};
-use super::external;
 use super::memory::{Memory, UnconfirmedStatus};
 use super::outcome::{Abort, MetOutcomes, NotReady, ReconcileError, ReconcileResult, ending};
 use super::report::Ending;
+use super::{children, external};
 use crate::events::SKIPPED;
 use crate::expr::{Needs, Scope};
 use crate::{ApiError, World, json};
@@ -58,6 +58,7 @@ pub(crate) async fn run(
     if result.is_err() {
         external::show_unreached_calls(ctx);
     }
+    children::enrich(ctx).await;
     let written = compute_and_write(ctx, memory, Some(inputs), result).await?;
     explain_events(ctx, written.outcomes());
     Ok(written)
@@ -69,6 +70,7 @@ pub(crate) async fn run_deleting(
     memory: &mut Memory,
     result: ReconcileResult,
 ) -> Result<WrittenStatus, Abort> {
+    [PAUSED, GATED, ROLLING_OUT].into_iter().for_each(|name| ctx.show_condition(name, None));
     compute_and_write(ctx, memory, None, result).await
 }
 
@@ -150,8 +152,8 @@ fn for_display(scope: &Scope<'_>, error: ReconcileError) -> ReconcileError {
     ReconcileError { message: json::shorten(&scope.secrets.redact(&error.message), MESSAGE_LIMIT), ..error }
 }
 
-/// Ends a reconcile that a gate has stopped. Status and Events show only whether a gate could not be evaluated, and
-/// what was not delivered.
+/// Ends a reconcile that is held. Status and Events show only what holds it, whether a gate could not be evaluated,
+/// and what was not delivered. For a paused CR they show only that.
 pub(crate) async fn run_gated(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<(), Abort> {
     explain_stored(ctx);
     if ctx.is_incomplete_dry_run() {
@@ -160,13 +162,23 @@ pub(crate) async fn run_gated(ctx: &mut Context<'_, impl World>, memory: &mut Me
     if !ctx.skipped.has_gate {
         ctx.skipped = Skipped::default();
     }
-    ctx.report.active_events = Some(ctx.summary_warnings());
-    active_events::store(ctx, memory, Vec::new(), |_| true).await?;
+    if !ctx.is_paused() {
+        ctx.report.active_events = Some(ctx.summary_warnings());
+        active_events::store(ctx, memory, Vec::new(), |_| true).await?;
+    }
     let stored = ctx.scope.data()["status"].clone();
+    // Installations may divide a kind by their gates. The one that lets the CR through removes the condition.
+    if memory.gated_generation == ctx.cr().generation && conditions::find(&stored, GATED).is_none() {
+        ctx.conditions.retain(|(name, _)| *name != GATED);
+    }
     let had_gate =
         conditions::find(&stored, SKIPPED).is_some_and(|old| old["reason"] == SkippedReason::Gate.as_str());
     let shows_skipped = ctx.skipped.has_gate || had_gate;
-    if (shows_skipped || write::has_delivery_conditions(ctx, memory, &stored))
+    let shows_hold = ctx
+        .conditions
+        .iter()
+        .any(|(name, cause)| cause.is_some() || conditions::find(&stored, name).is_some());
+    if (shows_skipped || shows_hold || write::has_delivery_conditions(ctx, memory, &stored))
         && let Some(patch) = write::plan(ctx, memory, &stored, stored.clone(), shows_skipped).patch
     {
         if let Err(error) = write::send(ctx, &stored, &patch).await? {
@@ -174,6 +186,9 @@ pub(crate) async fn run_gated(ctx: &mut Context<'_, impl World>, memory: &mut Me
         }
         // Another reconcile would only stop at the gate again.
         ctx.report.again = false;
+    }
+    if conditions::find(&ctx.cr().value()["status"], GATED).is_some() {
+        memory.gated_generation = ctx.cr().generation;
     }
     Ok(())
 }

@@ -16,12 +16,13 @@ use crate::{ApiError, World, Write, json, well_known};
 const EVENTS_DELAYED: &str = "EventsDelayed";
 
 /// The keys of status that are the runtime's own.
-const AUTOMATIC: [&str; 6] = [
+const AUTOMATIC: [&str; 7] = [
     "conditions",
     "observedGeneration",
     "lastError",
     well_known::EVENT_POSITIONS,
     well_known::EMITTED_EVENTS,
+    well_known::LAST_HANDLED,
     well_known::UNIQUE_VALUES,
 ];
 
@@ -58,7 +59,14 @@ pub(super) fn plan(
     if !ctx.steps.emit.writes_status(ctx.kind) {
         return Update { status: stored.clone(), patch: None };
     }
-    occurrences::list_recorded(&mut status, stored, &memory.recorder.recorded_occurrences(), ctx.world.now());
+    if !ctx.is_paused() {
+        occurrences::list_recorded(
+            &mut status,
+            stored,
+            &memory.recorder.recorded_occurrences(),
+            ctx.world.now(),
+        );
+    }
     let (stored, mut status) = within_schema(ctx, stored, status);
     if let Some(schema) = ctx.status_schema().and_then(|status| status.field("conditions")) {
         set_conditions(ctx, memory, &mut status, &stored, shows_skipped);
@@ -126,6 +134,10 @@ fn set_conditions(
                 .set(status, stored, generation, ctx.world.now()),
             None => conditions::remove(status, name),
         };
+    ctx.conditions.iter().for_each(|(name, cause)| set(name, cause.clone()));
+    if ctx.is_paused() {
+        return;
+    }
     if shows_skipped {
         let reason = if ctx.skipped.has_gate { SkippedReason::Gate } else { SkippedReason::OtherItems };
         set(SKIPPED, ctx.skipped_message().map(|message| (reason.as_str(), message)));

@@ -1,0 +1,27 @@
+# Copies a Secret of the namespace `platform` to each namespace that a selector matches.
+apiVersion: orkestra.orkspace.io/v1
+kind: Katalog
+metadata: {name: secret-propagation}
+spec:
+  crds:
+    sharedsecret:
+      apiTypes: {group: example.orkestra.dev, version: v1, kind: SharedSecret}
+      schema:
+        scope: Cluster
+        spec: {secret: string | required=true, namespaceSelector: object | required=true}
+      setup: [samples/namespaces.yaml]
+      crFiles: [samples/registry.yaml]
+      operatorBox:
+        runtime: {targetNamespaces: ["*"], restrictedNamespaces: ["kube-*"]}
+        observe:
+          cross:
+            - {as: namespaces, apiVersion: v1, kind: Namespace, strategy: all, selector: "{{ .spec.namespaceSelector }}"}
+        reconcile:
+          onReconcile:
+            secrets:
+              - forEach: {field: cross.namespaces.items}
+                when: [{field: item.status.phase, notEquals: Terminating}]
+                name: "{{ .spec.secret }}"
+                namespace: "{{ .item.name }}"
+                fromSecret: "{{ .spec.secret }}"
+                fromNamespace: platform
