@@ -13,8 +13,7 @@ reconcile:
         apply: {spec: {template: {spec: {containers: [{name: app, env: "{{ .spec.env }}"}]}}}}"#;
 const THEIRS: &str = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: theirs},
   spec: {template: {spec: {containers: [{name: app, image: a, env: [{name: OWN, value: kept}]}]}}}}";
-const CR: &str =
-    "{apiVersion: test.orkestra.dev/v1, kind: Widget, metadata: {name: w}, spec: {env: [{name: A, value: a}]}}";
+const CR: &str = "{apiVersion: test.orkestra.dev/v1, kind: Widget, metadata: {name: w}, spec: {env: [{name: A, value: a}]}}";
 
 fn run(files: &[(&str, &str)], arguments: &[&str]) -> String {
     let folder = tempfile::tempdir().unwrap();
@@ -38,7 +37,9 @@ fn render_shows_a_patch_where_kubectl_would_not_apply_it_and_graph_names_its_kin
 #[test]
 fn a_simulation_merges_refuses_and_withdraws_as_the_api_server_does() {
     let has_env = |env: &str| {
-        format!("objects: {{Deployment/theirs: {{spec: {{template: {{spec: {{containers: [{{image: a, env: {env}}}]}}}}}}}}}}")
+        format!(
+            "objects: {{Deployment/theirs: {{spec: {{template: {{spec: {{containers: [{{image: a, env: {env}}}]}}}}}}}}}}"
+        )
     };
     let simulation = format!(
         "
@@ -61,8 +62,12 @@ spec:
         has_env("[{name: OWN}, {name: A, value: b}]"),
     );
     let katalog = operator("Widget", PATCHER);
-    let files =
-        [("katalog.yaml", &*katalog), ("cr.yaml", CR), ("theirs.yaml", THEIRS), ("simulate.yaml", &simulation)];
+    let files = [
+        ("katalog.yaml", &*katalog),
+        ("cr.yaml", CR),
+        ("theirs.yaml", THEIRS),
+        ("simulate.yaml", &simulation),
+    ];
     run(&files, &["simulate"]);
 }
 
@@ -118,8 +123,12 @@ spec:
         job("new", 2, "Failed"),
     ];
     let files = [("observed.yaml", &*observed.join("\n---\n"))];
-    let mut status = parsed(&render(katalog, &files, &["--observed", "observed.yaml", "-o", "json"]), 0)["status"].take();
-    status.as_object_mut().unwrap().retain(|key, _| !["conditions", "observedGeneration"].contains(&key.as_str()));
+    let mut status =
+        parsed(&render(katalog, &files, &["--observed", "observed.yaml", "-o", "json"]), 0)["status"].take();
+    status
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| !["conditions", "observedGeneration"].contains(&key.as_str()));
     let tls = r#"[{"metadata":{"name":"tls","namespace":"default"},"type":"kubernetes.io/tls"}]"#;
     let expected = json!({
         "claims": "1 data-db-0", "volume": "Block disks", "endpoints": "10.0.0.1:80", "zone": "west",

@@ -214,13 +214,20 @@ fn a_wrong_account_is_refused() {
 #[test]
 fn a_list_or_a_patch_is_granted_only_where_the_katalog_lets_it_reach() {
     let list = |selector: &str| {
-        format!("observe: {{cross: [{{as: a, apiVersion: v1, kind: Secret, strategy: all, selector: {selector}}}]}}")
+        format!(
+            "observe: {{cross: [{{as: a, apiVersion: v1, kind: Secret, strategy: all, selector: {selector}}}]}}"
+        )
     };
     let patch = |keys: &str| {
-        format!("reconcile: {{onReconcile: {{patches: [{{apiVersion: v1, kind: Secret, apply: {{}}, {keys}}}]}}}}")
+        format!(
+            "reconcile: {{onReconcile: {{patches: [{{apiVersion: v1, kind: Secret, apply: {{}}, {keys}}}]}}}}"
+        )
     };
     for (operator_box, expected) in [
-        (list("{namespaces: [b, c]}"), "list secrets in b, watch secrets in b, list secrets in c, watch secrets in c"),
+        (
+            list("{namespaces: [b, c]}"),
+            "list secrets in b, watch secrets in b, list secrets in c, watch secrets in c",
+        ),
         (list("{names: [s]}"), "list secrets named s in a, watch secrets named s in a"),
         (list("{namespaces: '{{ .spec.all }}'}"), "list secrets in a, watch secrets in a"),
         (list("{namespace: '*'}"), "list secrets in a, watch secrets in a"),

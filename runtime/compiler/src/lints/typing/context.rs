@@ -154,7 +154,7 @@ impl<'a> Context<'a> {
     fn cross_list(&self, kind: Option<&KindName>) -> Ty {
         let Ty::Known(item) = self.cross(kind) else { return Ty::Unknown };
         let fields = [("found", plain(Shape::Boolean)), ("items", plain(Shape::List(item.schema)))];
-        Ty::new(plain(object(fields, false)), String::new(), format!("a list of {}", item.owner).into())
+        Ty::new(plain(object(fields, false)), String::new(), item.owner)
     }
 
     /// An object of a kind, with the `added` keys of the runtime. The `maps` exist even if its schema lacks

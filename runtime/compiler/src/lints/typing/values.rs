@@ -33,7 +33,7 @@ pub(super) fn check_written_values(checker: &mut Checker<'_>, operator: &Operato
     {
         let kind =
             patch.target.as_ref().map_or(declared.primary.kind.clone(), |(name, _)| known_kinds.kind(name));
-        if let Some(kind) = kind {
+        if let Some(kind) = kind.filter(|_| written.apply.as_list().is_none()) {
             check_node(checker, &written.apply, &kind.schema, "", Target { kind: &kind, is_overlay: false });
         }
     }
