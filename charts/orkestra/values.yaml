@@ -6,6 +6,8 @@ katalogs: []
 files: {}
 # Values for the Katalogs' `inputs`. They are stored in a ConfigMap, so keep credentials out.
 inputs: {}
+# Whether the Katalogs have charts. The Pods then get a /tmp, and their image must have `helm`.
+runsHelm: false
 # The namespaces to watch; empty for all. `rbac` must fit, so set it with `generate values --namespace`.
 namespaces: []
 crds:

@@ -32,7 +32,7 @@ pub use serde_json::{Value, json};
 pub use served::{Served, assert_scheme, http_client};
 pub use service::{Balancer, webhook_address};
 pub use test::{Test, condition, indent, operator};
-pub use tools::{folder_with, from_conda_forge, helm, promtool};
+pub use tools::{folder_with, from_conda_forge, helm, helm_example, promtool, uses_helm};
 pub use wait::{eventually, next_second, stays, until};
 pub use webhook::{Answer, Hit, Webhook};
 

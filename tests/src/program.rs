@@ -23,6 +23,7 @@ pub(crate) fn command_of(program: &str, folder: &Path) -> Command {
     command
         .current_dir(folder)
         .env("KUBECONFIG", folder.join("no-kubeconfig"))
+        .env("PATH", crate::tools::path_with_helm())
         .env_remove("KUBERNETES_SERVICE_HOST")
         .stdin(Stdio::null());
     command.env("NO_PROXY", "127.0.0.1,localhost").env("ORKESTRA_LISTEN", "127.0.0.1:0");

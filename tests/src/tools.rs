@@ -1,8 +1,10 @@
 //! Programs that tests need besides the control plane's: those on `PATH`, or else fetched once.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Once;
 
 use crate::{Output, repository};
 
@@ -61,6 +63,33 @@ pub fn helm(folder: &Path, arguments: &[&str]) -> Output {
     }
     command.env("KUBECONFIG", folder.join("no-kubeconfig")).env("NO_PROXY", "127.0.0.1");
     Output::of(command.env_remove("KUBERNETES_SERVICE_HOST").current_dir(folder).args(arguments))
+}
+
+/// `PATH`, and then the folder of a Helm that [`helm`] has fetched or will fetch.
+pub(crate) fn path_with_helm() -> OsString {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = std::env::split_paths(&path).chain([repository().join("target/tools/helm-bin")]);
+    std::env::join_paths(folders).expect("the folders can be joined")
+}
+
+/// Whether a path is in the example that needs Helm, which the quick tests leave out.
+pub fn uses_helm(path: &Path) -> bool {
+    path.starts_with(repository().join("examples/helm-app"))
+}
+
+/// Takes the first step of that example's README, unless it has been taken, and returns its folder.
+pub fn helm_example() -> PathBuf {
+    static CREATED: Once = Once::new();
+    let example = repository().join("examples/helm-app");
+    CREATED.call_once(|| {
+        let home = tempfile::tempdir().expect("a temporary folder can be made");
+        let chart = example.join("chart").display().to_string();
+        // The program needs Helm even if the chart is there.
+        let arguments =
+            if example.join("chart/Chart.yaml").exists() { &["version"][..] } else { &["create", &chart] };
+        helm(home.path(), arguments).success();
+    });
+    example
 }
 
 /// Runs promtool with this standard input, and checks that it succeeds.

@@ -107,6 +107,9 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: katalog, mountPath: /katalog, readOnly: true}
+            {{- if $values.runsHelm }}
+            - {name: tmp, mountPath: /tmp}
+            {{- end }}
             {{- if $values.http.tlsSecret }}
             - {name: tls, mountPath: /tls, readOnly: true}
             {{- end }}
@@ -122,6 +125,9 @@ spec:
               {{- range $path, $_ := $values.files }}
               - {{ dict "key" (include "orkestra.key" $path) "path" $path | toJson }}
               {{- end }}
+        {{- if $values.runsHelm }}
+        - {name: tmp, emptyDir: {}}
+        {{- end }}
         {{- with $values.http.tlsSecret }}
         - name: tls
           secret: {secretName: {{ toJson . }}}

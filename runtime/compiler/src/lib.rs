@@ -16,6 +16,7 @@ mod digraph;
 mod expr;
 mod generated;
 pub mod graph;
+pub mod helm;
 mod lints;
 mod names;
 mod operator;

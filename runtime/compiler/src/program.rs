@@ -10,7 +10,9 @@ use orkestra_core::{Installation, Manifest, Operator};
 use orkestra_katalog::{Code, Diagnostic, Loaded, Sources};
 use serde_json::Value;
 
-use crate::resolve::{DeclaredEntry, Entries, KnownKinds, read_manifests};
+use crate::resolve::{
+    DeclaredEntry, Entries, KnownKinds, add_chart_crds, check_charts, guess_resources, read_manifests,
+};
 use crate::webhooks::converted_crd;
 use crate::{conversion, generated, lints, operator};
 
@@ -58,6 +60,7 @@ impl Program {
             .iter()
             .flat_map(|one| &one.crd)
             .for_each(|crd| known_kinds.add_other_versions(&crd.body));
+        add_chart_crds(&sources, &mut known_kinds);
         for DeclaredEntry { primary, .. } in &mut declared {
             let defined = known_kinds.crd(&primary.name).map(|defined| defined.kind.clone());
             primary.kind = primary.kind.take().or(defined);
@@ -75,6 +78,8 @@ impl Program {
             let conversion =
                 conversion::compile(one, operator.installation.crd.as_ref(), &sources, &mut diagnostics);
             operator.webhooks.conversion = conversion.map(Arc::new);
+            guess_resources(&mut operator);
+            diagnostics.extend(check_charts(&operator));
             lints::check_samples(&one.primary.samples, &known_kinds, &mut diagnostics);
             diagnostics.extend(lints::check_entry(one, &operator, &expressions, &known_kinds));
             operators.push(operator);

@@ -17,6 +17,7 @@ pub mod schema;
 
 // What a Katalog is compiled to.
 pub mod analysis;
+pub mod chart;
 pub mod conversion;
 pub mod expr;
 pub mod operator;

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use orkestra_functions::Host;
 use serde_json::Value;
 
+use crate::chart::{ChartError, Release};
 use crate::events::{Interest, Occurrence, Occurrences, Query};
 use crate::reconciler::TypedReconciler;
 use crate::rollout::Turn;
@@ -138,6 +139,9 @@ pub trait World: Host + Sync {
 
     /// Makes an HTTP call. The error says why there is no reply.
     fn call(&self, request: &Request) -> impl Future<Output = Result<Reply, String>> + Send;
+
+    /// Renders a chart, and returns its manifests as YAML. The error says why there are none.
+    fn render_chart(&self, release: &Release) -> impl Future<Output = Result<String, ChartError>> + Send;
 
     /// Waits.
     fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + Send;

@@ -32,6 +32,7 @@
 
 #![warn(missing_docs)]
 
+mod charts;
 mod cluster;
 mod command;
 mod controller;
@@ -93,5 +94,5 @@ pub mod internal {
         run,
     };
     // The real clock and HTTP client, for a reconcile that runs outside the engine.
-    pub use crate::{host::System, http::HttpClient};
+    pub use crate::{charts::render_chart, host::System, http::HttpClient};
 }

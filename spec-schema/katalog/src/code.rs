@@ -98,6 +98,7 @@ codes! {
     Unwatchable "unwatchable" [Error];
     UnknownProfile "unknown-profile" [Error];
     Shorthand "shorthand" [Error];
+    Chart "chart" [Error, Warning];
     DuplicateName "duplicate-name" [Error];
     DuplicateWatch "duplicate-watch" [Error];
     EmptyFilter "empty-filter" [Error];

@@ -20,6 +20,14 @@ impl Embedded {
         self.0.get_key_value(&plain(path)).map(|(path, text)| (path.as_path(), &**text))
     }
 
+    /// The names in a folder, each with whether it is a folder itself.
+    pub(crate) fn names_in(&self, folder: &Path) -> BTreeMap<String, bool> {
+        let folder = plain(folder);
+        let inside = self.0.keys().filter_map(|path| path.strip_prefix(&folder).ok());
+        let first = |path: &Path| Some((path.iter().next()?.to_str()?.to_owned(), path.iter().count() > 1));
+        inside.filter_map(first).collect()
+    }
+
     /// Whether there is such a file.
     pub fn has(&self, path: &Path) -> bool {
         self.find(path).is_some()

@@ -33,4 +33,4 @@ pub use node::{Node, NodeKind, Scalar};
 pub use schema::{adapter_schema, katalog_schema, motif_schema, simulate_schema};
 pub use sources::{Location, Sources};
 pub use span::{FileId, Map, Span, Spanned, Text};
-pub use yaml::{Comment, comments_with, parse_documents, read_documents};
+pub use yaml::{Comment, comments_with, parse_documents, parse_generated, read_documents};

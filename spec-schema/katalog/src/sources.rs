@@ -6,8 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
+use crate::model::ChartFiles;
 use crate::{Diagnostic, Embedded, FileId, Severity, Span};
 
 /// Longer lines are not quoted, so that a one-line file of megabytes stays cheap to report on.
@@ -19,6 +20,9 @@ pub struct Sources {
     files: Vec<Arc<File>>,
     latest: IndexMap<PathBuf, FileId>,
     embedded: Embedded,
+    /// The folders that were listed, and the files that were read without being parsed.
+    watched: IndexSet<PathBuf>,
+    charts: IndexMap<PathBuf, ChartFiles>,
 }
 
 struct File {
@@ -104,9 +108,23 @@ impl Sources {
         self.latest.keys().map(PathBuf::as_path)
     }
 
-    /// Those of [`Self::paths`] that can change.
+    /// The files and folders whose change can change what was loaded.
     pub fn paths_on_disk(&self) -> impl Iterator<Item = &Path> {
-        self.paths().filter(|path| !self.embedded.has(path))
+        self.paths().chain(self.watched.iter().map(PathBuf::as_path)).filter(|path| !self.embedded.has(path))
+    }
+
+    /// Adds a path to [`Self::paths_on_disk`].
+    pub(crate) fn watch(&mut self, path: &Path) {
+        self.watched.insert(path.to_owned());
+    }
+
+    pub(crate) fn add_chart(&mut self, path: &Path, files: &ChartFiles) {
+        self.charts.insert(path.to_owned(), files.clone());
+    }
+
+    /// Each chart that was read, with its path.
+    pub fn charts(&self) -> impl Iterator<Item = (&Path, &ChartFiles)> {
+        self.charts.iter().map(|(path, files)| (path.as_path(), files))
     }
 
     /// Each of [`Self::paths`] with its text.

@@ -79,6 +79,7 @@ pub fn agreed(folder: &Path, arguments: &[&str]) -> BTreeMap<String, Value> {
 
 #[test]
 fn the_bundle_is_what_the_chart_makes_of_every_example() {
+    helm_example();
     let folder = folder(&[]);
     let examples = std::fs::read_dir(example("")).unwrap().map(|entry| entry.unwrap().path());
     for example in examples.filter(|path| path.is_dir()) {

@@ -25,6 +25,7 @@ fn widget(name: &str, spec: &str) -> String {
 
 #[test]
 fn every_simulation_of_the_examples_has_the_same_verdict_on_a_real_api_server() {
+    helm_example();
     let (mut folders, mut files) = (vec![repository().join("examples")], Vec::new());
     while let Some(folder) = folders.pop() {
         for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {

@@ -55,6 +55,7 @@ fn status_is(t: &Test<'_>, kind: &str, name: &str, field: &str, value: &str) -> 
 
 #[test]
 fn every_example_is_valid_without_a_warning_and_is_in_the_index() {
+    helm_example();
     let index = std::fs::read_to_string(example("README.md")).unwrap();
     let folders = std::fs::read_dir(example("")).unwrap().map(|entry| entry.unwrap().path());
     let folders: Vec<_> = folders.filter(|folder| folder.join("katalog.yaml").exists()).collect();

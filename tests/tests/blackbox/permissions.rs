@@ -16,6 +16,7 @@ fn definition(kind: &str) -> Value {
 pub fn strict() -> Test<'static> {
     static PLANE: LazyLock<Plane> = LazyLock::new(|| {
         let plane = Plane::start(Options { enforce_owner_references: true, ..Options::default() });
+        helm_example();
         // The check of owner references takes 30 s to discover a kind that comes after its first use.
         let examples =
             std::fs::read_dir(repository().join("examples")).unwrap().map(|entry| entry.unwrap().path());

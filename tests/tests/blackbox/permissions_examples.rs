@@ -26,12 +26,13 @@ pub fn kind(name: &str) -> String {
 
 #[test]
 fn no_example_is_left_out() {
-    let this_file = include_str!("permissions_examples.rs");
+    let files = std::fs::read_dir(repository().join("tests/tests/blackbox")).unwrap();
+    let tests: String = files.filter_map(|file| std::fs::read_to_string(file.unwrap().path()).ok()).collect();
     for entry in std::fs::read_dir(repository().join("examples")).unwrap().map(Result::unwrap) {
         let name = entry.file_name().into_string().unwrap();
         let is_declarative =
             entry.path().join("katalog.yaml").exists() && !entry.path().join("tests").exists();
-        assert!(!is_declarative || this_file.contains(&format!("start(&t, {name:?}")), "{name} has no test");
+        assert!(!is_declarative || tests.contains(&format!("start(&t, {name:?}")), "{name} has no test");
     }
 }
 
@@ -118,6 +119,60 @@ fn migration_is_refused_nothing() {
     t.patch(&kind("Release"), "orders", json!({"spec": {"image": "orders:2"}}));
     t.told("orders", &["Released", "Released"]);
     run.says("deleted Job");
+    assert_eq!(run.forbidden(), [""; 0]);
+}
+
+#[test]
+fn helm_app_scales_stays_in_its_namespace_and_is_refused_nothing() {
+    const HPA: &str = "autoscaling/v2/HorizontalPodAutoscaler";
+    let (t, app) = (strict(), kind("HelmApp"));
+    let (_, mut run) = start(&t, "helm-app", &[], &[]);
+    t.ready(&app, "shop");
+    // A name that is too long for a release, which the chart's own suffix makes longer still.
+    let long = "a".repeat(70);
+    t.cr(&app, &long, json!({}));
+    t.ready(&app, &long);
+    for kind in ["Deployment", "Service"] {
+        assert_eq!(t.list(kind).len(), 2, "each CR has its own {kind}");
+    }
+    assert_eq!(t.get("Pod", "shop-chart-test-connection"), None);
+
+    let replicas = || t.exists("Deployment", "shop-chart")["spec"]["replicas"].clone();
+    t.patch(&app, "shop", json!({"spec": {"autoscaling": {"enabled": true}}}));
+    t.exists(HPA, "shop-chart");
+    t.ready(&app, "shop");
+    assert_eq!(replicas(), 3);
+    t.merge(&format!("{}/scale", t.path("Deployment", "shop-chart")), &json!({"spec": {"replicas": 5}}));
+    t.patch(&app, "shop", json!({"spec": {"image": {"tag": "2"}}}));
+    t.wait("Deployment", "shop-chart", |it| it["spec"]["template"].to_string().contains("nginx:2"));
+    t.wait("Deployment", "shop-chart", |it| it["status"]["readyReplicas"] == 5);
+    t.ready(&app, "shop");
+    run.assert_quiet(&t, &app, "shop");
+    assert_eq!(replicas(), 5);
+
+    // The chart prints this value as it is, so a CR can add documents to its output.
+    let other = Test::on(t.plane);
+    for (object, refusal) in [
+        (
+            format!("v1, kind: ServiceAccount, metadata: {{name: x, namespace: {}}}", other.namespace),
+            "is barred",
+        ),
+        ("v1, kind: Namespace, metadata: {name: x}".into(), "is cluster-scoped"),
+        ("v1, kind: Secret, metadata: {name: x}".into(), "not found in its templates"),
+    ] {
+        let text = format!(
+            "2\n---\n{{apiVersion: {object}}}\n---\napiVersion: v1\nkind: Service\nmetadata:\n  name: y\nspec:"
+        );
+        t.patch(&app, "shop", json!({"spec": {"autoscaling": {"minReplicas": text}}}));
+        let error = t.failed(&app, "shop");
+        assert!(error.contains(refusal), "{error}");
+    }
+    assert_eq!((other.get("ServiceAccount", "x"), t.get("Service", "y")), (None, None));
+    t.exists(HPA, "shop-chart");
+
+    t.patch(&app, "shop", json!({"spec": {"autoscaling": {"enabled": false, "minReplicas": 2}}}));
+    t.gone(HPA, "shop-chart");
+    assert_eq!(replicas(), 3);
     assert_eq!(run.forbidden(), [""; 0]);
 }
 

@@ -137,6 +137,7 @@ fn compare(t: &Test<'_>, example: &Path, live: &Value) -> Result<(), String> {
 
 #[test]
 fn every_declarative_example_renders_as_it_runs() {
+    helm_example();
     // Of its own, since the tenant's namespaces have fixed names.
     let plane = Plane::start(Default::default());
     let server = Webhook::start(|_| Answer::ok("{}"));

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use orkestra_compiler::Program;
 use orkestra_katalog::{LoadOptions, Node, NodeKind, Sources, load, load_str, parse_documents};
-use orkestra_tests::{check_findings, corpus, example_crd, indent, katalogs_under, orkestra, repository};
+use orkestra_tests::{
+    check_findings, corpus, example_crd, indent, katalogs_under, orkestra, repository, uses_helm,
+};
 
 const APP: &str = "
 status:
@@ -233,7 +235,7 @@ fn keys(node: &Node, parent: &str, found: &mut Vec<(std::ops::Range<usize>, bool
 #[test]
 fn nearly_every_typo_in_the_examples_is_reported_on_its_line() {
     let [mut paths, mut fixed, mut free] = [(); 3].map(|()| Score::default());
-    for path in katalogs_under(&repository().join("examples")) {
+    for path in katalogs_under(&repository().join("examples")).into_iter().filter(|path| !uses_helm(path)) {
         let text = std::fs::read_to_string(&path).unwrap();
         assert_eq!(findings(&compile(&path, &text, &[]), repository()), [""; 0]);
         spec_paths(&text).into_iter().for_each(|range| paths.misspell(&path, &text, range));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use orkestra_katalog::{Code, Severity};
-use orkestra_tests::{Output, Value, json, orkestra, repository};
+use orkestra_tests::{Output, Value, json, orkestra, repository, uses_helm};
 
 const WARNED: &str = "spec:\n  crds:\n    app:\n      labels: {a: 'é {{ uuidv4 }}'}\n";
 
@@ -102,7 +102,8 @@ fn a_ring_of_a_thousand_operators_is_one_warning() {
 fn every_example_passes_strictly() {
     let folders =
         std::fs::read_dir(repository().join("examples")).unwrap().map(|entry| entry.unwrap().path());
-    let examples: Vec<_> = folders.filter(|folder| folder.join("katalog.yaml").exists()).collect();
+    let examples: Vec<_> =
+        folders.filter(|folder| folder.join("katalog.yaml").exists() && !uses_helm(folder)).collect();
     assert!(!examples.is_empty());
     for folder in examples {
         let output = orkestra(&folder, &["validate", "--strict"]);

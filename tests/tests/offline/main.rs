@@ -2,6 +2,7 @@
 //!
 //! `cargo test-quick` runs them, and fails one that starts a control plane. Such a test belongs in `blackbox`.
 
+mod charts;
 mod corpus;
 mod docs;
 mod eval;

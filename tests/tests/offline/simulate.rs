@@ -1,6 +1,6 @@
 //! `orkestra simulate`: the examples' simulations pass, and every kind of expectation can fail.
 
-use orkestra_tests::{Output, indent, orkestra, repository};
+use orkestra_tests::{Output, indent, orkestra, repository, uses_helm};
 
 const KATALOG: &str = r#"
 inputs:
@@ -67,6 +67,7 @@ fn assert_passes(output: &Output) {
 fn every_example_that_is_not_a_program_has_a_simulation_that_passes() {
     let folders =
         std::fs::read_dir(repository().join("examples")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = folders.filter(|one| !uses_helm(one));
     let folders: Vec<_> =
         folders.filter(|one| one.join("katalog.yaml").exists() && !one.join("Cargo.toml").exists()).collect();
     let names: Vec<_> = folders.iter().map(|folder| folder.to_str().unwrap()).collect();

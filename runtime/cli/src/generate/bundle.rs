@@ -196,6 +196,12 @@ impl Bundle {
             "terminationMessagePolicy": "FallbackToLogsOnError",
             "volumeMounts": [{"name": "katalog", "mountPath": "/katalog", "readOnly": true}],
         });
+        let mut volumes =
+            vec![json!({"name": "katalog", "configMap": {"name": self.release.name, "items": items}})];
+        if let Some(mounts) = container["volumeMounts"].as_array_mut().filter(|_| packed.has_charts()) {
+            mounts.push(json!({"name": "tmp", "mountPath": "/tmp"}));
+            volumes.push(json!({"name": "tmp", "emptyDir": {}}));
+        }
         Webhooks::of(&packed.program, &self.release)
             .inspect(|webhooks| webhooks.add_to_container(&mut container));
         json!({
@@ -214,7 +220,7 @@ impl Bundle {
                 "labelSelector": {"matchLabels": labels},
             }],
             "containers": [container],
-            "volumes": [{"name": "katalog", "configMap": {"name": self.release.name, "items": items}}],
+            "volumes": volumes,
         })
     }
 

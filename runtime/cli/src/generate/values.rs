@@ -44,6 +44,7 @@ pub fn values(arguments: &Values) -> Result<(), String> {
     let values = json!({
         "katalogs": packed.katalogs,
         "inputs": packed.inputs,
+        "runsHelm": packed.has_charts(),
         "namespaces": arguments.namespace,
         "crds": {"manifests": crds(&packed.program)},
         "webhooks": {"enabled": packed.program.has_webhooks(), "convertedCrds": packed.program.converted_crds()},

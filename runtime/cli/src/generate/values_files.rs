@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use orkestra::internal::Files;
 use orkestra_compiler::Program;
-use orkestra_katalog::LoadOptions;
+use orkestra_katalog::{LoadOptions, Sources};
 use serde_json::Value;
 
 use super::crd::{crds, without_server_fields};
@@ -41,9 +41,10 @@ impl Packed {
         // Compiled without --crd, whose files the Pod does not read.
         let sources = Program::compile(loaded).sources;
         let mut texts = BTreeMap::new();
-        for (path, text) in sources.texts() {
-            let text = if applied.contains(&tidy(path)) { LEFT_OUT } else { text };
-            if texts.insert(tidy(path), text).is_some_and(|other| other != text) {
+        let own = sources.texts().map(|(path, text)| (path.to_owned(), text));
+        for (path, text) in own.chain(chart_texts(&sources)?) {
+            let text = if applied.contains(&tidy(&path)) { LEFT_OUT } else { text };
+            if texts.insert(tidy(&path), text).is_some_and(|other| other != text) {
                 return Err(format!(
                     "{} leads through a link to another file than it seems to",
                     path.display()
@@ -53,7 +54,7 @@ impl Packed {
         // `../a/b.yaml`, written in `a`, needs the folder above `a`.
         let is_parent_step =
             |part: &&Path| part.ends_with("..") && !paths.iter().any(|given| given.starts_with(part));
-        let visited = sources.paths().flat_map(Path::ancestors).filter(is_parent_step);
+        let visited = read_paths(&sources).flat_map(Path::ancestors).filter(is_parent_step);
         let root = common_folder(
             texts.keys().filter_map(|path| path.parent()).map(Into::into).chain(visited.map(tidy)),
         );
@@ -72,6 +73,11 @@ impl Packed {
             terminal::complain(&format!("note: `setup` is no part of an install; apply {location} yourself"));
         }
         Ok(packed)
+    }
+
+    /// Whether the Pod runs `helm`, and so needs a folder to write to.
+    pub fn has_charts(&self) -> bool {
+        self.program.sources.charts().next().is_some()
     }
 
     /// A CRD that is also a `crdFile` is installed, and Helm would refuse it if it were applied by hand.
@@ -103,7 +109,8 @@ impl Packed {
             self.copy().map_err(|error| format!("cannot write a temporary copy of the files: {error}"))?;
         let paths: Vec<_> = self.katalogs.iter().map(|path| copy.path().join(path)).collect();
         let sources = Program::compile(orkestra_katalog::load(&paths, options)).sources;
-        match sources.paths().find(|path| !path.starts_with(copy.path()) || !path.is_file()) {
+        let is_absent = |path: &&Path| !path.starts_with(copy.path()) || !path.exists();
+        match read_paths(&sources).find(is_absent) {
             None => Ok(()),
             Some(path) => Err(format!(
                 "a Pod would not find {}\nhelp: name it by the shortest relative path from the file that refers to it",
@@ -121,6 +128,29 @@ impl Packed {
         }
         Ok(folder)
     }
+}
+
+fn read_paths(sources: &Sources) -> impl Iterator<Item = &Path> {
+    sources.paths().chain(sources.charts().map(|(path, _)| path))
+}
+
+/// The files of the charts. An archive becomes a folder of its name, which loads as the same chart.
+fn chart_texts(sources: &Sources) -> Result<Vec<(PathBuf, &str)>, String> {
+    let mut texts = Vec::new();
+    for (chart, files) in sources.charts() {
+        for (file, bytes) in files.0.iter() {
+            let path = chart.join(file);
+            let text = str::from_utf8(bytes).map_err(|_| {
+                format!(
+                    "{} is not UTF-8 text, and only text is put into the ConfigMap\n\
+                     help: list it in the chart's .helmignore, or put the Katalog and the chart into your image",
+                    path.display()
+                )
+            })?;
+            texts.push((path, text));
+        }
+    }
+    Ok(texts)
 }
 
 /// The absolute path without `.` and `..`. Links stay as they are named, since a Pod gets them as files.

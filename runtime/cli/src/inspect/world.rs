@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra::internal::{Selection, System, built_in};
+use orkestra::internal::{Selection, System, built_in, render_chart};
+use orkestra_core::chart::{ChartError, Release};
 use orkestra_core::events::{Interest, Occurrences, Query, namespace_for};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::shorthand::label_value;
@@ -147,6 +148,10 @@ impl World for Preview<'_> {
 
     /// Pauses only space out writes and retries.
     async fn sleep(&self, _: Duration) {}
+
+    async fn render_chart(&self, release: &Release) -> Result<String, ChartError> {
+        render_chart(&self.inspector.cluster, self.cr.namespace(), release).await
+    }
 
     fn variable(&self, name: &str) -> Option<String> {
         std::env::var(name).ok()

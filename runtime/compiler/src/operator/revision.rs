@@ -153,7 +153,7 @@ fn inherited(of: usize, parents: &[Vec<(usize, usize)>], operators: &[Operator])
 }
 
 /// Hashes `more` into a revision, and keeps its suffix.
-fn extend(revision: &mut Arc<str>, more: &str) {
+pub(super) fn extend(revision: &mut Arc<str>, more: &str) {
     let suffix = revision.find('.').map_or("", |at| &revision[at..]);
     *revision = format!("{}{suffix}", hash(&json!([revision, more]))).into();
 }

@@ -66,6 +66,7 @@ fn add_declared<'a>(collector: &mut Collector<'a>, declaration: &'a Declaration,
     // Where the cluster enforces permissions on owner references, changing one takes `delete`.
     let changes_owner = is_deleted_with_cr
         && (declaration.shared
+            || declaration.chart.is_some()
             || may(&declaration.adopt, true, false)
             || may(&declaration.retain, true, false));
     if is_pruned || changes_owner || declaration.recreate || (is_deleted_with_cr && may_be_unowned) {
@@ -81,7 +82,10 @@ fn add_declared<'a>(collector: &mut Collector<'a>, declaration: &'a Declaration,
         collector.read(name, &from, constants.texts(&source.name));
     }
     add_endpoint_slices(collector, name, &namespaces);
-    add_granted(collector, name, Some(declaration), &namespaces);
+    // A CR's values may choose what a chart's roles grant, so `escalate` and `bind` would let it grant anything.
+    if declaration.chart.is_none() {
+        add_granted(collector, name, Some(declaration), &namespaces);
+    }
 }
 
 /// The user's reconciler may return any child of the kind, in any namespace that a CR may choose.

@@ -28,7 +28,7 @@ pub(crate) struct KnownKinds {
 
 impl KnownKinds {
     /// Adds every version of a CRD, the stored one first.
-    fn add(&mut self, crd: &Value) -> Result<(), String> {
+    pub fn add(&mut self, crd: &Value) -> Result<(), String> {
         let mut versions: Vec<_> = crd["spec"]["versions"].as_array().into_iter().flatten().collect();
         versions.sort_by_key(|version| version["storage"] != true);
         if versions.is_empty() {

@@ -55,6 +55,7 @@ pub(crate) struct Extended {
     /// The latest result of each call, by its name, for each Event that is still pending.
     pub event_calls: HashMap<(String, EventKey), Value>,
     pub reconciler: Answers,
+    pub charts: crate::chart::Rendered,
     pub unconfirmed_statuses: Vec<UnconfirmedStatus>,
     /// When `Ready` turned false, while status cannot be written. The failure's Events already have that time.
     pub failing_since: Option<Timestamp>,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use orkestra_core::chart::{ChartError, Release};
 use orkestra_core::events::{self, Interest, Observed, Occurrences, Query};
 use orkestra_core::explain::{self, Explanation, Inspection, Options, State};
 use orkestra_core::scheduler::CrState;
@@ -216,6 +217,10 @@ impl World for DryRunWorld<'_> {
 
     async fn call(&self, _: &Request) -> Result<Reply, String> {
         Err("no call is made for an explanation".into())
+    }
+
+    async fn render_chart(&self, release: &Release) -> Result<String, ChartError> {
+        self.cluster.render_chart(release).await
     }
 
     async fn sleep(&self, _: Duration) {}

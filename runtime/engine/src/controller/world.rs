@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use orkestra_core::chart::{ChartError, Release};
 use orkestra_core::events::{Interest, Occurrence, Occurrences, Query, namespace_for};
 use orkestra_core::reconciler::TypedReconciler;
 use orkestra_core::rollout::Turn;
@@ -377,6 +378,11 @@ impl World for ClusterWorld<'_> {
 
     fn typed_reconciler(&self) -> Option<&dyn TypedReconciler> {
         self.controller.code.as_ref().map(|code| code as &dyn TypedReconciler)
+    }
+
+    async fn render_chart(&self, release: &Release) -> Result<String, ChartError> {
+        let cluster = &self.controller.shared.cluster;
+        self.without_worker(crate::charts::render_chart(cluster, self.cr.namespace(), release)).await
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use orkestra_core::chart::{ChartError, Release};
 use orkestra_core::events::{Interest, Occurrences, Query};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
@@ -95,6 +96,10 @@ impl World for ReviewWorld<'_> {
 
     async fn sleep(&self, duration: Duration) {
         tokio::time::sleep(duration).await;
+    }
+
+    async fn render_chart(&self, _: &Release) -> Result<String, ChartError> {
+        Err(ChartError::NotRun("only a reconcile can do this".to_owned()))
     }
 
     fn variable(&self, name: &str) -> Option<String> {

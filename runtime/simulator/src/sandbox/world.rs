@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use orkestra_core::chart::{ChartError, Release};
 use orkestra_core::events::{Interest, Occurrence, Occurrences, Query, copies, namespace_for};
 use orkestra_core::rollout::Turn;
 use orkestra_core::scheduler::{ChangeId, Dependency, Load, ObjectChange};
@@ -218,6 +219,10 @@ impl World for SandboxWorld<'_> {
 
     fn injected_failure(&self) -> Option<&str> {
         self.sandbox.failure.as_deref()
+    }
+
+    async fn render_chart(&self, release: &Release) -> Result<String, ChartError> {
+        orkestra_compiler::helm::template(release)
     }
 
     fn variable(&self, name: &str) -> Option<String> {

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::motif;
-use crate::model::{Entry, Katalog, NamespaceProtection, Runtime};
+use super::{chart, manifests, motif};
+use crate::model::{Block, ChildForm, Entry, Katalog, NamespaceProtection, Runtime};
 use crate::report::Report;
 use crate::{Code, Diagnostic, Node, Sources, check};
 
@@ -43,7 +43,23 @@ pub(super) fn build(mut document: Node, report: &mut Report) -> Option<Katalog> 
         }
     }
     motif::join_all(&mut katalog, report);
+    for entry in katalog.spec.crds.values_mut() {
+        let reconcile = &mut entry.operator_box.reconcile;
+        read_children(&mut reconcile.on_create, report);
+        read_children(&mut reconcile.on_reconcile, report);
+    }
     Some(katalog)
+}
+
+/// Reads the files that `manifests` and `helm` name. An item whose files cannot be read is reported and left out.
+fn read_children(block: &mut Block, report: &mut Report) {
+    for child in std::mem::take(&mut block.children) {
+        match child.form {
+            ChildForm::Manifests => block.children.extend(manifests::documents_of(&child, report)),
+            ChildForm::Helm => block.children.extend(chart::with_files(child, report)),
+            ChildForm::Custom | ChildForm::Shorthand(_) => block.children.push(child),
+        }
+    }
 }
 
 /// The lists count as written in the entry, so that a change to them changes its revision.

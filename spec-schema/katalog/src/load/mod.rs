@@ -2,11 +2,14 @@
 
 mod adapter;
 mod build;
+mod chart;
+mod folder;
 mod header;
 mod include;
 mod input_limits;
 mod inputs;
 mod komposer;
+mod manifests;
 mod motif;
 mod simulation;
 

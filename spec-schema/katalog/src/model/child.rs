@@ -1,13 +1,15 @@
-//! One entry in a block: a shorthand or a `custom` manifest, with the keys that control it.
+//! One entry in a block: a shorthand, a `custom` manifest, files of manifests or a chart, with the keys that
+//! control it.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::{Conditions, Duration, Folded, blocks};
+use super::{Conditions, Duration, FilePath, Folded, blocks};
 use crate::decode::decode;
 use crate::shorthand::Shorthand;
 use crate::{Map, Node, Span, Text};
@@ -26,14 +28,19 @@ pub enum ChildForm {
     Custom,
     /// In the short form of a common kind.
     Shorthand(Shorthand),
+    /// As files of manifests. In `onCreate` and `onReconcile`, loading replaces it with their documents.
+    Manifests,
+    /// As a Helm chart.
+    Helm,
 }
 
 impl ChildForm {
     /// Every form, in the order in which a block writes them.
     pub fn all() -> impl Iterator<Item = Self> {
         Shorthand::ALL.iter().flat_map(|shorthand| {
-            let custom = (*shorthand == Shorthand::ReplicaSets).then_some(Self::Custom);
-            custom.into_iter().chain([Self::Shorthand(*shorthand)])
+            let others = [Self::Custom, Self::Manifests, Self::Helm];
+            let others = (*shorthand == Shorthand::ReplicaSets).then_some(others);
+            others.into_iter().flatten().chain([Self::Shorthand(*shorthand)])
         })
     }
 
@@ -42,7 +49,47 @@ impl ChildForm {
         match self {
             Self::Custom => "custom",
             Self::Shorthand(shorthand) => shorthand.key(),
+            Self::Manifests => "manifests",
+            Self::Helm => "helm",
         }
+    }
+
+    /// The control keys that mean nothing for it, because they are about a single object.
+    fn refused_keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Custom | Self::Shorthand(_) => &[],
+            Self::Manifests => &["readyWhen", "hasStatus"],
+            Self::Helm => &["readyWhen", "hasStatus", "shared"],
+        }
+    }
+}
+
+/// The contents of a chart's files, by their paths in it. Archives are unpacked.
+#[derive(Clone, Default)]
+pub struct ChartFiles(pub Arc<BTreeMap<String, Vec<u8>>>);
+
+impl ChartFiles {
+    /// The files that are text, each with its path.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|(path, bytes)| Some((path.as_str(), str::from_utf8(bytes).ok()?)))
+    }
+
+    /// Those of the chart and its subcharts that are under a top folder such as `templates`, or are a top file
+    /// of that name.
+    pub fn texts_under<'a>(&'a self, top: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.texts().filter(move |(path, _)| {
+            let mut path = *path;
+            while let Some((_, inside)) = path.strip_prefix("charts/").and_then(|rest| rest.split_once('/')) {
+                path = inside;
+            }
+            path.split('/').next() == Some(top)
+        })
+    }
+}
+
+impl std::fmt::Debug for ChartFiles {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
     }
 }
 
@@ -105,6 +152,43 @@ blocks! {
         /// The index in `reconcile.imports` of the Motif that it came from.
         #[serde(skip)]
         pub import: Option<usize>,
+        /// If it is one of the parts that an item of `manifests` or `helm` is split into: its position among them.
+        #[serde(skip)]
+        pub part: Option<usize>,
+        /// The keys of an item of `helm`.
+        #[serde(skip)]
+        pub helm: Option<Helm>,
+    }
+
+    /// Files of manifests.
+    #[schemars(extend("required" = ["path"]))]
+    pub struct Manifests {
+        /// A YAML file with any number of documents, or a folder of such files. Their values may be templates.
+        pub path: FilePath,
+    }
+
+    /// A release of a Helm chart.
+    #[schemars(extend("required" = ["chart"]))]
+    pub struct Helm {
+        /// The chart's folder or archive.
+        pub chart: FilePath,
+        /// The chart's values: a map whose values may be templates, or a template that gives a map.
+        pub values: Option<Node>,
+        /// The name of the release. The default is the CR's name.
+        pub release_name: Option<Text>,
+        /// The namespace of the release, and of all its objects. The default is the CR's.
+        pub namespace: Option<Text>,
+        /// The cluster-scoped kinds that the chart may make, such as `ClusterRole`.
+        pub cluster_kinds: Vec<Text>,
+        /// Leave out the chart's hooks. Without this, any hook but a test is an error.
+        pub skip_hooks: bool,
+        /// Let text with `{{` from a CR reach a chart that calls `tpl`, which may run it as a template.
+        pub allow_tpl: bool,
+        /// How long `helm` may take. The default is `30s`.
+        pub timeout: Option<Duration>,
+        /// The chart.
+        #[serde(skip)]
+        pub files: ChartFiles,
     }
 
     /// Repeats an entry for each item of a list or map.
@@ -143,7 +227,8 @@ pub(super) fn children<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec
             let mut body = node.as_map().cloned().unwrap_or_default();
             body.retain(|key, _| !CONTROL_KEYS.contains(&key.value));
             let (body, folded) = (Node::map(body, node.span), Folded::of(node));
-            children.push(Child { span: node.span, form, body, folded, ..decode(node)? });
+            let helm = (form == ChildForm::Helm).then(|| decode(&body)).transpose()?;
+            children.push(Child { span: node.span, form, body, folded, helm, ..decode(node)? });
         }
     }
     Ok(children)
@@ -168,6 +253,8 @@ impl JsonSchema for ChildLists {
             let description = match form {
                 ChildForm::Custom => "Children of any kind, written as manifests.".to_owned(),
                 ChildForm::Shorthand(_) => format!("Children in the `{}` short form.", form.key()),
+                ChildForm::Manifests => "Children from files of manifests.".to_owned(),
+                ChildForm::Helm => "Children from Helm charts.".to_owned(),
             };
             let items = json!({"$ref": format!("#/$defs/{name}")});
             lists.insert(
@@ -182,6 +269,8 @@ impl JsonSchema for ChildLists {
 fn child_schema(form: ChildForm, generator: &mut SchemaGenerator) -> Value {
     let mut schema = match form {
         ChildForm::Shorthand(shorthand) => shorthand.fields_schema(generator).to_value(),
+        ChildForm::Manifests => Manifests::json_schema(generator).to_value(),
+        ChildForm::Helm => Helm::json_schema(generator).to_value(),
         ChildForm::Custom => json!({
             "type": "object",
             "properties": {
@@ -196,10 +285,12 @@ fn child_schema(form: ChildForm, generator: &mut SchemaGenerator) -> Value {
     };
     let control = Child::json_schema(generator);
     if let Some(keys) = schema["properties"].as_object_mut() {
-        for key in keys.values_mut().filter_map(Value::as_object_mut) {
+        let takes_templates = matches!(form, ChildForm::Custom | ChildForm::Shorthand(_));
+        for key in keys.values_mut().filter_map(Value::as_object_mut).filter(|_| takes_templates) {
             key.insert("x-templates".into(), true.into());
         }
         keys.extend(control.get("properties").and_then(Value::as_object).cloned().unwrap_or_default());
+        keys.retain(|key, _| !form.refused_keys().contains(&key.as_str()));
     }
     schema
 }

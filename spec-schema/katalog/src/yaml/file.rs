@@ -35,18 +35,19 @@ pub(super) fn read(
     Ok(text.into_owned())
 }
 
-fn bytes(path: &Path) -> io::Result<Vec<u8>> {
+/// At most one byte more than the size limit.
+pub(crate) fn bytes(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-pub(super) fn too_large(path: &Path, wanted_at: Option<Span>) -> Diagnostic {
+pub(crate) fn too_large(path: &Path, wanted_at: Option<Span>) -> Diagnostic {
     Diagnostic::new(Code::Limit, wanted_at, format!("`{}` goes past the size limit of 8 MiB", path.display()))
         .with_help("split it up; a Katalog counts together with the files that it includes and imports")
 }
 
-fn unreadable(path: &Path, wanted_at: Option<Span>, why: &io::Error) -> Diagnostic {
+pub(crate) fn unreadable(path: &Path, wanted_at: Option<Span>, why: &io::Error) -> Diagnostic {
     let shown = path.display();
     if path.is_dir() {
         let yaml =

@@ -10,9 +10,13 @@ mod unquoted;
 use std::path::Path;
 
 pub use comments::{Comment, comments_with};
+pub(crate) use file::{bytes, too_large, unreadable};
 pub(crate) use scalar::typed;
+use serde_json::Value;
 pub(crate) use syntax::duplicate_key;
+use tree::Repeated;
 
+use crate::limits::Budget;
 use crate::report::Report;
 use crate::{Code, Diagnostic, Node, Sources, Span};
 
@@ -30,6 +34,17 @@ pub fn read_documents(
 /// As [`read_documents`], for text that is already in memory. `name` stands for it in messages.
 pub fn parse_documents(name: &str, text: &str, sources: &mut Sources) -> Result<Vec<Node>, Vec<Diagnostic>> {
     with_report(sources, |report| parse(Path::new(name), text, None, report))
+}
+
+/// Parses what a program has printed. A repeated key has its last value, as it has for Helm. The error is only
+/// the number of a line, because the text may hold secrets.
+pub fn parse_generated(text: &str) -> Result<Vec<Value>, usize> {
+    let parsed = tree::build(Span::default().file, text, text, &[], Repeated::Last, &mut Budget::default());
+    let line_of = |error: Diagnostic| {
+        let before = text.bytes().take(error.span.map_or(0, |span| span.start as usize));
+        before.filter(|byte| *byte == b'\n').count() + 1
+    };
+    Ok(parsed.map_err(line_of)?.documents.iter().map(Node::to_json).collect())
 }
 
 fn with_report(
@@ -64,14 +79,14 @@ pub(crate) fn parse(
     let text = text.trim_start_matches('\u{feff}');
     let file = report.sources.add(path, text);
     let budget = report.budget;
-    let mut parsed = tree::build(file, text, text, &[], &mut report.budget);
+    let mut parsed = tree::build(file, text, text, &[], Repeated::First, &mut report.budget);
     if parsed.as_ref().is_err_and(|error| error.code != Code::Limit) {
         let templates = unquoted::find(text);
         if !templates.is_empty() {
             templates.iter().for_each(|range| report.add(unquoted::diagnostic(file, text, range.clone())));
             report.budget = budget;
-            parsed =
-                tree::build(file, text, &unquoted::mask(text, &templates), &templates, &mut report.budget);
+            let masked = unquoted::mask(text, &templates);
+            parsed = tree::build(file, text, &masked, &templates, Repeated::First, &mut report.budget);
         }
     }
     let parsed = parsed.map_err(|error| report.add(error)).ok()?;

@@ -14,8 +14,15 @@ use crate::{Code, Diagnostic, FileId, Map, Node, NodeKind, Scalar, Span, Text};
 #[derive(Default)]
 pub(super) struct Parsed {
     pub documents: Vec<Node>,
-    /// Where a key was first written, and its repeat, which is left out.
+    /// Where a key was first written, and its repeat.
     pub duplicates: Vec<(Span, Text)>,
+}
+
+/// Which value a repeated key has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Repeated {
+    First,
+    Last,
 }
 
 /// A list or map that has begun. A map's items are its keys and values in turn.
@@ -28,6 +35,7 @@ struct Open {
 
 struct Builder<'a> {
     text: &'a str,
+    repeated: Repeated,
     budget: &'a mut Budget,
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
@@ -51,10 +59,17 @@ pub(super) fn build(
     text: &str,
     masked: &str,
     templates: &[Range<usize>],
+    repeated: Repeated,
     budget: &mut Budget,
 ) -> Result<Parsed, Diagnostic> {
-    let mut builder =
-        Builder { text, budget, open: Vec::new(), anchors: HashMap::new(), parsed: Parsed::default() };
+    let mut builder = Builder {
+        text,
+        repeated,
+        budget,
+        open: Vec::new(),
+        anchors: HashMap::new(),
+        parsed: Parsed::default(),
+    };
     for event in parser(masked) {
         let (event, location) = event.map_err(|error| syntax::explain(&error, file, text))?;
         let range = bytes(&location);
@@ -151,7 +166,10 @@ impl Builder<'_> {
                 merged.extend(merge_sources(value, key.span)?);
             } else if let Some((first, _)) = own.get_key_value(&key) {
                 let first: &Text = first;
-                self.parsed.duplicates.push((first.span, key));
+                self.parsed.duplicates.push((first.span, key.clone()));
+                if self.repeated == Repeated::Last {
+                    own.insert(key, value);
+                }
             } else {
                 own.insert(key, value);
             }

@@ -3,6 +3,7 @@
 use orkestra_core::expr::Tree;
 use orkestra_core::operator::steps::ChildSteps;
 
+use super::chart::compile_chart;
 use super::declaration::{compile_declaration, labelled};
 use super::ingress::ingress_certificate;
 use super::order::order_declarations;
@@ -31,6 +32,13 @@ pub(in crate::operator) fn compile_blocks(
         state.read_by_blocks.merge(&state.compiler.reads_since(block_start));
         blocks.push(conditions);
         for (child, label) in labelled(key, &source.children) {
+            if let Some(helm) = &child.helm {
+                for (part, mut declaration) in compile_chart(state, child, helm, &label, block) {
+                    declaration.identity_needs |= needs;
+                    declared.push((part, declaration));
+                }
+                continue;
+            }
             check_shorthand(state.compiler, child, &state.profiles);
             let certificate = ingress_certificate(child).map(|secret| (secret, format!("{label}.tls")));
             for (child, label) in certificate.into_iter().chain([(child.clone(), label)]) {

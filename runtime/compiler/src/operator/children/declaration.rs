@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use orkestra_core::expr::{Needs, Text, Tree};
 use orkestra_core::operator::steps::{Declaration, DeclarationKind, Source, context_keys};
-use orkestra_core::schema::TypeRef;
+use orkestra_core::schema::{self, TypeRef};
 use orkestra_core::{Reads, shorthand};
 use orkestra_katalog::model::{self, Child, ChildForm};
 use orkestra_katalog::shorthand::Shorthand;
@@ -40,15 +40,42 @@ const DELETION_KEYS: &[&str] = &[
     "tls.secretName",
 ];
 
+/// The same for a chart, where any value can decide which objects there are.
+const CHART_DELETION_KEYS: &[&str] = &[
+    "when",
+    "or",
+    "forEach",
+    "reconcile",
+    "prune",
+    "retain",
+    "releaseName",
+    "namespace",
+    "values",
+    "skipHooks",
+    "clusterKinds",
+];
+
 pub(super) fn compile_declaration(
     state: &mut ChildCompiler<'_, '_>,
     child: &Child,
     label: String,
     block: usize,
 ) -> Declaration {
+    compile_part(state, child, label, block, None)
+}
+
+/// `chart_kind` is the kind that it takes from a chart, if it is an item of `helm`.
+pub(super) fn compile_part(
+    state: &mut ChildCompiler<'_, '_>,
+    child: &Child,
+    label: String,
+    block: usize,
+    chart_kind: Option<usize>,
+) -> Declaration {
+    let is_chart = chart_kind.is_some();
     let shorthand = match child.form {
         ChildForm::Shorthand(shorthand) => Some(shorthand),
-        ChildForm::Custom => None,
+        ChildForm::Custom | ChildForm::Manifests | ChildForm::Helm => None,
     };
     check_profiles(state, child, shorthand);
     let mut body = Body(child.body.clone());
@@ -61,13 +88,24 @@ pub(super) fn compile_declaration(
             [api_version, kind] => Ok(TypeRef::new(api_version.value, kind.value)),
         },
     };
-    let type_ref = kind_name.as_ref().ok().cloned();
-    let kind = kind_name.map(|type_ref| state.kind((&type_ref).into()));
+    let (type_ref, kind) = match chart_kind {
+        Some(at) => (state.kinds[at].name.exact(), Ok(at)),
+        None => (kind_name.as_ref().ok().cloned(), kind_name.map(|type_ref| state.kind((&type_ref).into()))),
+    };
+    let built_in = type_ref.as_ref().filter(|_| child.part.is_some()).and_then(schema::built_in);
+    let keys = match &built_in {
+        Some(kind) => context_keys(&kind.type_ref.kind),
+        None => context_keys(shorthand.map_or("custom", Shorthand::kind)),
+    };
     let (force, has_managed_kinds) =
         (state.reconcile.force_conflict, !state.reconcile.managed_resources.is_empty());
     let mut declaration = state.compiler.within(child.import, |compiler| {
         let start = compiler.reads.len();
-        let metadata = |key| if shorthand.is_some() { vec![key] } else { vec!["metadata", key] };
+        let metadata = |key| match key {
+            "name" if is_chart => vec!["releaseName"],
+            _ if is_chart || shorthand.is_some() => vec![key],
+            _ => vec!["metadata", key],
+        };
         let mut handles = None;
         let ((for_each, when, kind, name, namespace, to_namespaces), identity_needs) =
             compiler.tracking(|compiler| {
@@ -85,6 +123,9 @@ pub(super) fn compile_declaration(
                 (for_each, compiler.conditions(&child.when, &child.or), kind, name, namespace, to_namespaces)
             });
         body.take(&["metadata", "namespaced"]);
+        if is_chart {
+            body = Body(body.take(&["values"]).unwrap_or_default());
+        }
         let source =
             shorthand.and_then(Shorthand::source_key).and_then(|key| body.0.get(key)).and_then(Node::as_text);
         let source = source.map(|name| Source {
@@ -104,7 +145,7 @@ pub(super) fn compile_declaration(
         let is_hidden = compiler.bound.iter().any(|(key, _)| key == "child");
         // A hash of an input in a Secret would let a reader of labels guess a weak password.
         let is_secret = type_ref == Some(TypeRef::new("v1", "Secret"));
-        let may_hash_body = child.recreate && !is_secret;
+        let may_hash_body = is_chart || (child.recreate && !is_secret);
         compiler.type_check_steps.extend((!is_hidden).then_some(TypeCheckStep::Child(type_ref)));
         let mut deciding = compiler.reads_since(start);
         let body_start = compiler.reads.len();
@@ -117,24 +158,30 @@ pub(super) fn compile_declaration(
         if let (true, Tree::Map(fields)) = (child.keeps_data_keys, &mut tree) {
             fields.iter_mut().filter(|(key, _)| key == "data").for_each(|(_, data)| keep_keys(data));
         }
+        if is_chart && child_reads_since(compiler, body_start).is_some() {
+            let error = Diagnostic::new(Code::Chart, body.0.span, "`values` cannot read `.child`");
+            compiler.report(error.with_help("they are for the whole release; read `.children` instead"));
+        }
         let adopt = compile_flag(compiler, child.adopt.as_ref());
         let keep_start = compiler.reads.len();
         let [prune, retain] = [&child.prune, &child.retain].map(|text| compile_flag(compiler, text.as_ref()));
+        // A chart's own word on keeping an object is unknown once it no longer makes it.
         let evaluates_prune_policy =
-            child.id.is_some() && depend_only_on_cr(compiler, [&prune, &retain], keep_start);
+            child.id.is_some() && !is_chart && depend_only_on_cr(compiler, [&prune, &retain], keep_start);
         let child_reads = child_reads_since(compiler, body_start);
         deciding.merge(&compiler.reads_since(if may_hash_body { body_start } else { keep_start }));
+        let deletion_keys = if is_chart { CHART_DELETION_KEYS } else { DELETION_KEYS };
+        let id = child.id.as_ref().map(|id| compiler.fixed(id)).filter(|_| child.part.is_none());
         Declaration {
-            revision: revision::of_declaration(child, DELETION_KEYS, block, &deciding, &state.inputs),
+            revision: revision::of_declaration(child, deletion_keys, block, &deciding, &state.inputs),
             content: match is_secret {
                 true => Arc::default(),
                 false => revision::of_content(child, &compiler.reads_since(start), &state.inputs),
             },
             makes_crs: false,
-            label: child.id.as_ref().map_or(label, |id| id.value.clone()),
-            id: child.id.as_ref().map(|id| compiler.fixed(id)),
-            keys: (child.has_status != Some(false))
-                .then(|| context_keys(shorthand.map_or("custom", Shorthand::kind))),
+            label: id.clone().unwrap_or(label),
+            id,
+            keys: (child.has_status != Some(false)).then_some(keys),
             span: child.span,
             import: child.import,
             block,
@@ -149,6 +196,7 @@ pub(super) fn compile_declaration(
             follows_own_writes: revision::has_own_writes(&deciding),
             is_declared: true,
             shorthand,
+            chart: None,
             body: tree,
             source,
             certificate,
@@ -158,7 +206,7 @@ pub(super) fn compile_declaration(
             outlives_cr: false,
             force: child.force_conflict.or(force).unwrap_or(true),
             recreate: child.recreate,
-            writes_status: child.has_status != Some(false),
+            writes_status: !is_chart && child.has_status != Some(false),
             sleep: child.sleep.map(|sleep| sleep.0),
             adopt,
             prune,
@@ -172,7 +220,7 @@ pub(super) fn compile_declaration(
     });
     let job = TypeRef::new("batch/v1", "Job");
     let is_job = matches!(declaration.kind, DeclarationKind::Fixed(at) if state.kinds.get(at).is_some_and(|kind| kind.name.may_mean(&job)));
-    declaration.handles.take_if(|_| !is_job);
+    declaration.handles.take_if(|_| !is_job || is_chart);
     record_namespaces(state, &declaration);
     declaration
 }
@@ -328,12 +376,32 @@ impl Body {
     }
 }
 
-/// Each child with a label that gives its position, such as `onCreate.jobs[0]`.
+/// Each child with a label that gives its position, such as `onCreate.jobs[0]`. That of a document of `manifests`
+/// has its item's id or position and its kind, such as `app.Service`, and a number if the kind is repeated.
 pub(super) fn labelled<'a>(block: &str, children: &'a [Child]) -> impl Iterator<Item = (&'a Child, String)> {
     let mut counts = HashMap::<_, usize>::new();
+    let (mut item, mut kinds) = (String::new(), Vec::new());
     children.iter().map(move |child| {
-        let count = counts.entry(child.form.key()).or_default();
-        *count += 1;
-        (child, format!("{block}.{}[{}]", child.form.key(), *count - 1))
+        let key = if child.part.is_some() { ChildForm::Manifests.key() } else { child.form.key() };
+        if child.part.is_none_or(|part| part == 0) {
+            let count = counts.entry(key).or_default();
+            (item, kinds) = (format!("{block}.{key}[{count}]"), Vec::new());
+            *count += 1;
+        }
+        let Some(kind) = child.part.and(child.body.get("kind")).and_then(Node::as_str) else {
+            return (child, item.clone());
+        };
+        let label = part_label(child, &item, kind, &kinds);
+        kinds.push(kind);
+        (child, label)
     })
+}
+
+/// The label of a part of the item with the label `item`. `earlier` has the kinds of the parts before it.
+pub(super) fn part_label(child: &Child, item: &str, kind: &str, earlier: &[&str]) -> String {
+    let item = child.id.as_ref().map_or(item, |id| id.as_str());
+    match earlier.iter().filter(|other| **other == kind).count() {
+        0 => format!("{item}.{kind}"),
+        repeats => format!("{item}.{kind}[{repeats}]"),
+    }
 }

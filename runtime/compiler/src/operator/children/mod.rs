@@ -1,6 +1,7 @@
 //! Compiles the declarations of `onCreate`, `onReconcile` and `onDelete`.
 
 mod blocks;
+mod chart;
 mod declaration;
 mod ingress;
 mod on_delete;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use orkestra_core::operator::steps::{Declaration, OnDelete};
-use orkestra_katalog::model::{self, Child, Timeout};
+use orkestra_katalog::model::{self, Child, ChildForm, Timeout};
 use orkestra_katalog::{Code, Diagnostic};
 
 use super::declaration::{compile_declaration, labelled};
@@ -27,6 +27,14 @@ pub(in crate::operator) fn compile_on_delete(state: &mut ChildCompiler<'_, '_>) 
             Some(Timeout::Never) => None,
         },
     };
+    let blocks = groups.iter().map(|group| &group.block).chain([block]);
+    let of_files = |child: &&Child| matches!(child.form, ChildForm::Manifests | ChildForm::Helm);
+    if let Some(child) = blocks.flat_map(|block| &block.children).find(of_files) {
+        let message = format!("`{}` cannot be used in onDelete", child.form.key());
+        let help = "its objects go with their CR anyway; to delete one in order, name it under `custom`";
+        state.compiler.report(Diagnostic::new(Code::Unsupported, child.span, message).with_help(help));
+        return compiled;
+    }
     let mut unused: Vec<(&Child, &str)> = Vec::new();
     if !ordered {
         for (child, label) in labelled("onDelete", &block.children) {

@@ -14,9 +14,12 @@ pub(super) fn order_declarations(
     declared: &mut [(Child, Declaration)],
 ) -> Vec<usize> {
     let ids: Vec<_> = declared.iter().map(|(child, _)| child.id.clone()).collect();
+    // The parts of an item of `manifests` or `helm` share its id.
+    let is_later_part: Vec<_> =
+        declared.iter().map(|(child, _)| child.part.is_some_and(|part| part > 0)).collect();
     let own_keys: Vec<_> = declared.iter().map(|(_, declaration)| declaration.keys.clone()).collect();
     for (at, (child, declaration)) in declared.iter_mut().enumerate() {
-        if let Some(id) = &child.id {
+        if let Some(id) = child.id.as_ref().filter(|_| !is_later_part[at]) {
             let is_taken = |other: usize| {
                 let names_kind = own_keys[other]
                     .as_ref()
@@ -31,7 +34,10 @@ pub(super) fn order_declarations(
         }
         for id in &child.after {
             match ids.iter().position(|known| known.as_ref() == Some(id)) {
-                Some(dependency) => declaration.after.push(dependency),
+                Some(first) => {
+                    let parts = is_later_part[first + 1..].iter().take_while(|is_later| **is_later).count();
+                    declaration.after.extend(first..=first + parts);
+                }
                 None => {
                     let error = Diagnostic::new(
                         Code::Undeclared,

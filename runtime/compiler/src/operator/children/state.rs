@@ -15,6 +15,8 @@ use crate::resolve::kind_named;
 pub(in crate::operator) struct ChildCompiler<'a, 'c> {
     pub compiler: &'a mut Compiler<'c>,
     pub kinds: Vec<ChildKind>,
+    /// How many of the first `kinds` are those of `managedResources`.
+    pub listed_kinds: usize,
     /// What the `when` and `or` of `onCreate` and `onReconcile` read.
     pub read_by_blocks: Reads,
     pub reconcile: &'a Reconcile,
@@ -30,13 +32,15 @@ impl<'a, 'c> ChildCompiler<'a, 'c> {
         inputs: Value,
     ) -> Self {
         let (kinds, read_by_blocks) = Default::default();
-        let mut state = Self { compiler, kinds, read_by_blocks, reconcile, profiles, inputs };
+        let mut state =
+            Self { compiler, kinds, listed_kinds: 0, read_by_blocks, reconcile, profiles, inputs };
         let of_remote = reconcile.remote.iter().flat_map(|remote| &remote.managed_resources);
         for resource in reconcile.managed_resources.iter().chain(of_remote) {
             if let Some(name) = state.managed_kind(resource) {
                 state.kind(name);
             }
         }
+        state.listed_kinds = state.kinds.len();
         state
     }
 

@@ -7,6 +7,7 @@ use orkestra_katalog::Span;
 use orkestra_katalog::shorthand::Shorthand;
 
 use crate::Reads;
+use crate::chart::Chart;
 use crate::expr::condition::Conditions;
 use crate::expr::{ForEach, Needs, Text, Tree};
 
@@ -88,6 +89,9 @@ pub struct Declaration {
     /// False if a reconciler has returned it.
     pub is_declared: bool,
     pub shorthand: Option<Shorthand>,
+    /// If it stands for the objects of one kind in a chart. Then `name` and `namespace` are the release's, and
+    /// `body` is its values.
+    pub chart: Option<Arc<Chart>>,
     pub body: Tree,
     pub source: Option<Source>,
     pub certificate: Option<Tree>,
@@ -114,7 +118,7 @@ pub struct Declaration {
 }
 
 impl Declaration {
-    /// Whether it can make more than one child.
+    /// Whether it makes a child for each item of a list.
     pub fn is_repeated(&self) -> bool {
         self.for_each.is_some() || self.to_namespaces.is_some()
     }

@@ -23,6 +23,9 @@ pub(super) async fn apply(
     waits_for: Option<&str>,
 ) -> Result<Vec<ChildStatus>, Abort> {
     let mut statuses = Vec::new();
+    if declaration.chart.is_some() && declaration.body_needs().any_of(Needs::CHILDREN) {
+        hold_if_outdated(ctx, state, index, declaration);
+    }
     match (state.children.declarations[index].blocker.clone(), waits_for) {
         // The declaration that it waits for may supply just what it lacks.
         (Some(ChildStatus::Error(_)), Some(other)) => {
@@ -132,6 +135,26 @@ pub(super) async fn apply(
         });
     }
     Ok(statuses)
+}
+
+/// A chart was rendered before any child was written. If its values read a child that has changed since, such as
+/// a Secret that did not exist, its objects wait for the next reconcile.
+fn hold_if_outdated(
+    ctx: &mut Context<'_, impl World>,
+    state: &mut ApplyState<'_>,
+    index: usize,
+    declaration: &Declaration,
+) {
+    children::show(ctx, state.children, true);
+    if ctx.report.wrote && children::has_other_releases(ctx, declaration, state.children, index) {
+        ctx.report.again = true;
+        let named = &mut state.children.declarations[index];
+        named.is_partial = true;
+        named.blocker = Some(ChildStatus::Waiting("a chart is rendered again with new values".into()));
+        for target in &mut named.targets {
+            (target.is_blocked, target.wanted, target.managed) = (target.wanted, false, false);
+        }
+    }
 }
 
 /// Adds the status of a wanted child to its explanation. `live` is the child, if it needs no more writes.

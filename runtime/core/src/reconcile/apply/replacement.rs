@@ -42,6 +42,8 @@ impl Unwanted<'_> {
             _ if !named.is_partial => false,
             // Its kind is not installed, and may be meant to replace another kind.
             Some(ChildStatus::Waiting(_)) => may_be_own,
+            // A changed chart that fails may also have lost a kind.
+            Some(_) if declaration.chart.is_some() && may_be_own => true,
             Some(_) => has_kind && (may_be_own || self.may_be_variant_of(declaration)),
             None => has_kind && may_be_own,
         }

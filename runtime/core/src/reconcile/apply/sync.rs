@@ -51,6 +51,12 @@ fn keep_of(
     target: &Target,
     live: Option<&Arc<Object>>,
 ) -> Result<Keep, String> {
+    match (&target.rendered, live) {
+        (Some(object), _) if object.is_kept() => return Ok(Keep::Forever),
+        // Without its chart's output, what the chart says about keeping it is unknown.
+        (None, Some(live)) if declaration.chart.is_some() => return Ok(live.ownership.keep),
+        _ => {}
+    }
     ownership::evaluate_keep(
         scope,
         declaration,
@@ -129,6 +135,13 @@ async fn sync_wanted(
     if is_ours(ctx.cr(), &live) && !ctx.steps.on_delete.has_made(&live) {
         state.children.update(&target.id, Some(live.clone()));
     }
+    let with_live_values =
+        target.rendered.as_ref().filter(|object| object.has_random_values()).map(|object| Target {
+            rendered: Some(Arc::new(object.with_values_of(&live.value()))),
+            ..target.clone()
+        });
+    let target = with_live_values.as_ref().unwrap_or(target);
+    let task = Task { target, ..task };
     let synced = if declaration.child_reads.is_some() {
         let keep = keep_of(&mut ctx.scope, declaration, target, Some(&live))?;
         let target =

@@ -97,35 +97,32 @@ fn add_targets(
                 if let Some(error) = why_barred(ctx, declaration, &object_ref) {
                     named.blocker.get_or_insert(ChildStatus::Error(error));
                 }
-                if !seen.insert(id.clone()) {
+                if !seen.insert(id) {
                     return Err(fail(format!("this entry names {object_ref} twice")));
                 }
-                let limit = steps.children.max_children;
-                *quota = quota.checked_sub(1).ok_or_else(|| {
-                    fail(format!(
-                        "this is over the limit of {limit} children per CR, which runtime.maxChildren raises"
-                    ))
-                })?;
+                take_quota(quota, 1, steps.children.max_children).map_err(fail)?;
             }
             let managed = is_enabled && declaration.managed && !object_ref.kind.is_job();
             named.targets.push(Target {
-                object_ref,
-                id,
-                bindings: bindings.clone(),
                 event: event.clone(),
                 wanted,
                 managed,
-                is_blocked: false,
-                is_overridden: false,
-                original: None,
-                selector_change: None,
+                ..Target::new(object_ref, &bindings)
             });
         }
     }
     Ok(())
 }
 
-fn why_barred(
+/// Counts children against what is left of the CR's `limit`.
+pub(super) fn take_quota(quota: &mut usize, count: usize, limit: usize) -> Result<(), String> {
+    *quota = quota.checked_sub(count).ok_or_else(|| {
+        format!("this is over the limit of {limit} children per CR, which runtime.maxChildren raises")
+    })?;
+    Ok(())
+}
+
+pub(super) fn why_barred(
     ctx: &Context<'_, impl World>,
     declaration: &Declaration,
     object_ref: &ObjectRef,

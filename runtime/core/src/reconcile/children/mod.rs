@@ -1,5 +1,6 @@
 //! Which children a CR has, and which ones its declarations name. Nothing here writes to the cluster.
 
+mod charts;
 mod enrich;
 mod existing;
 mod expand;
@@ -8,11 +9,13 @@ mod pod_failure;
 mod pod_problem;
 mod readiness;
 mod related;
+mod releases;
 mod set;
 mod status;
 mod summaries;
 mod view;
 
+pub(crate) use charts::has_other_releases;
 pub(crate) use enrich::enrich;
 pub(crate) use existing::{
     EVERYTHING, find_shared, is_own_child, read_endpoint_slices, read_existing, read_unlabelled,
@@ -25,13 +28,35 @@ pub(crate) use set::{ChildMarks, ChildSet, DeclarationTargets, Target, id_of};
 pub(crate) use status::{ChildStatus, progress};
 pub(crate) use view::{show, view_by_kind};
 
+use self::releases::Renderer;
 use super::context::Context;
 use super::memory::Memory;
 use crate::World;
 use crate::expr::Needs;
 
 /// Reads the existing children, expands every declaration into its targets, and sets `.children` in the scope.
+/// A chart is not rendered, since its values may not have been admitted yet. Its targets are its existing children.
 pub(crate) async fn read_and_expand(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> ChildSet {
+    expand_all(ctx, memory, None).await
+}
+
+/// As [`read_and_expand`], but the targets of a chart are what it renders.
+pub(crate) async fn read_and_render(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> ChildSet {
+    if ctx.steps.children.declarations.iter().all(|declaration| declaration.chart.is_none()) {
+        return expand_all(ctx, memory, None).await;
+    }
+    let mut renderer = Renderer::new(std::mem::take(&mut memory.extend().charts));
+    // Boxed, so that the reconciles of other operators do not carry its state.
+    let children = Box::pin(expand_all(ctx, memory, Some(&mut renderer))).await;
+    memory.extend().charts = renderer.finish();
+    children
+}
+
+async fn expand_all(
+    ctx: &mut Context<'_, impl World>,
+    memory: &mut Memory,
+    mut renderer: Option<&mut Renderer>,
+) -> ChildSet {
     let declared = &ctx.steps.children;
     let mut children = read_existing(ctx, memory);
     if let Some(error) = children.read_error() {
@@ -46,9 +71,23 @@ pub(crate) async fn read_and_expand(ctx: &mut Context<'_, impl World>, memory: &
     for _ in 0..if reads_children { 3 } else { 1 } {
         let blocks: Vec<_> = declared.blocks.iter().map(|block| block.are_true(&ctx.scope)).collect();
         let mut quota = declared.max_children;
-        children.declarations = (declared.declarations.iter())
-            .map(|declaration| expand(ctx, declaration, &blocks[declaration.block], &mut quota, &children))
-            .collect();
+        let mut expanded = Vec::with_capacity(declared.declarations.len());
+        while let Some(declaration) = declared.declarations.get(expanded.len()) {
+            let block = &blocks[declaration.block];
+            let Some(chart) = &declaration.chart else {
+                expanded.push(expand(ctx, declaration, block, &mut quota, &children));
+                continue;
+            };
+            let of_chart = &declared.declarations[expanded.len()..][..chart.kinds.len()];
+            expanded.extend(match renderer.as_deref_mut() {
+                Some(renderer) => {
+                    Box::pin(charts::expand(ctx, renderer, chart, of_chart, block, &mut quota, &children))
+                        .await
+                }
+                None => of_chart.iter().map(|declaration| charts::existing(declaration, &children)).collect(),
+            });
+        }
+        children.declarations = expanded;
         read_unlabelled(ctx, memory, &mut children).await;
         show(ctx, &children, false);
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::status::ChildStatus;
+use crate::chart::ChartObject;
 use crate::events::Occurrence;
 use crate::expr::Bindings;
 use crate::object::Share;
@@ -33,6 +34,27 @@ pub(crate) struct Target {
     pub original: Option<Arc<Object>>,
     /// How its selector or Pod labels are changed, so that the CR's Services and budgets select its Pods.
     pub selector_change: Option<SelectorChange>,
+    /// Its manifest, if a chart has rendered that.
+    pub rendered: Option<Arc<ChartObject>>,
+}
+
+impl Target {
+    /// A target that is not wanted, and is kept.
+    pub fn new(object_ref: ObjectRef, bindings: &Bindings) -> Self {
+        Self {
+            id: id_of(&object_ref.kind.type_ref, &object_ref.key()),
+            object_ref,
+            bindings: bindings.clone(),
+            event: None,
+            wanted: false,
+            managed: false,
+            is_blocked: false,
+            is_overridden: false,
+            original: None,
+            selector_change: None,
+            rendered: None,
+        }
+    }
 }
 
 /// The targets of one declaration.
@@ -45,6 +67,8 @@ pub(crate) struct DeclarationTargets {
     pub is_partial: bool,
     /// The pending Events that get no Job yet, each with the error that is to blame, if any.
     pub postponed: Vec<(Arc<Occurrence>, Option<String>)>,
+    /// For a chart: the keys of the releases that the targets come from.
+    pub releases: Vec<String>,
 }
 
 /// The values of those labels and annotations of ours that differ among the children of one CR.
@@ -59,10 +83,11 @@ pub(crate) struct ChildMarks {
 impl ChildMarks {
     /// The marks that a declaration gives a child.
     pub fn of(declaration: &Declaration, object_ref: &ObjectRef, keep: Keep) -> Self {
+        let is_traced =
+            object_ref.kind.is_job() || declaration.evaluates_prune_policy || declaration.chart.is_some();
         Self {
             keep,
-            declaration: (object_ref.kind.is_job() || declaration.evaluates_prune_policy)
-                .then(|| declaration.label.as_str().into()),
+            declaration: is_traced.then(|| declaration.label.as_str().into()),
             share: declaration.shared.then_some(Share::Held),
             revision: Some(declaration.revision.clone()),
         }
@@ -209,16 +234,9 @@ mod tests {
         let kind = crate::schema::built_in_named("ConfigMap").unwrap();
         let declaration = |&(wanted, managed)| DeclarationTargets {
             targets: vec![Target {
-                object_ref: ObjectRef::new(&kind, "a", "b"),
-                id: "b".into(),
-                bindings: Vec::new(),
-                event: None,
                 wanted,
                 managed,
-                is_blocked: false,
-                is_overridden: false,
-                original: None,
-                selector_change: None,
+                ..Target::new(ObjectRef::new(&kind, "a", "b"), &Vec::new())
             }],
             ..DeclarationTargets::default()
         };

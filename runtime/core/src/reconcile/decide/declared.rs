@@ -20,7 +20,7 @@ pub(super) async fn plan(
     writes: &mut WriteState,
 ) -> Result<Plan, Abort> {
     let declarations = &ctx.steps.children.declarations;
-    let mut children = children::read_and_expand(ctx, memory).await;
+    let mut children = children::read_and_render(ctx, memory).await;
     explain(ctx, &children);
     jobs::record(ctx, memory, writes, &mut children).await?;
     let is_unchanged = ctx.scope.data()["status"]["observedGeneration"] == ctx.cr().generation;

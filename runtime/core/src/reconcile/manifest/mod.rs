@@ -49,7 +49,10 @@ pub(crate) async fn render(
         |error: String| format!("{object_ref}: {}", if secret { without_quotes(&error) } else { error });
     let (cr, profiles) = (ctx.cr().clone(), &ctx.steps.children.profiles);
     let evaluate = |scope: &Scope<'_>| evaluate_body(declaration, object_ref, &cr, profiles, scope);
-    let mut manifest = ctx.scope.within(declaration.import, &target.bindings, evaluate).map_err(describe)?;
+    let mut manifest = match &target.rendered {
+        Some(object) => object.manifest.clone(),
+        None => ctx.scope.within(declaration.import, &target.bindings, evaluate).map_err(describe)?,
+    };
     if let Some(source) = source_of(ctx, declaration, target).map_err(describe)? {
         let original = ctx.look_up(&source, &COPY_READS).await.map_err(describe)?;
         let original = original.ok_or_else(|| describe(format!("its source, {source}, does not exist")))?;

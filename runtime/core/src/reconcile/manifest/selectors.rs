@@ -66,9 +66,14 @@ pub(crate) fn find_selector_changes(
             if children.live(target).is_some() && matches!(declaration.shorthand, None | Some(Services)) {
                 existing.push(&target.id);
             }
-            let labels = ctx.scope.within(declaration.import, &target.bindings, |scope| {
-                labels_at(&declaration.body, path, scope)
-            });
+            let labels = match &target.rendered {
+                Some(object) => {
+                    Ok(TextMap::deserialize(json::get(&object.manifest, path)).ok().map(|it| it.0))
+                }
+                None => ctx.scope.within(declaration.import, &target.bindings, |scope| {
+                    labels_at(&declaration.body, path, scope)
+                }),
+            };
             let (id, namespace) = (target.id.clone(), target.object_ref.namespace.clone());
             match labels.and_then(|labels| with_overlay_labels(labels, ctx, declaration, target)) {
                 // A budget's own selector is never narrowed.
