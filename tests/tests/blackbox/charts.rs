@@ -64,7 +64,7 @@ data:
     run.assert_quiet(&t, "Widget", "w");
     let diff = inspect_as(&t, true, &["diff", "-n", "$NS"]);
     assert!(diff.code == Some(0) && diff.stdout.starts_with("1 CR"), "{diff:?}");
-    let explained = inspect_as(&t, true, &["explain", "widget", "w", "-n", "$NS"]).success();
+    let explained = inspect_as(&t, true, &["explain", "widget/w", "-n", "$NS"]).success();
     assert!(explained.contains(&t.expand("ConfigMap $NS/settings")), "{explained}");
 
     // What the chart keeps has no owner, and passes to a new CR of the same name.

@@ -15,11 +15,10 @@ const INSTALL_ORDER: &str = "PriorityClass Namespace NetworkPolicy ResourceQuota
     ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass \
     Ingress APIService MutatingWebhookConfiguration ValidatingWebhookConfiguration";
 
-/// The functions that can give another result each time. `keys` and `values` follow the order of a Go map, and
-/// `tpl` may call any function.
+/// The functions that can give another result each time. `tpl` may call any function.
 const UNSTABLE: &str = "randAlpha randAlphaNum randAscii randBytes randInt randNumeric shuffle uuidv4 now ago \
     bcrypt htpasswd encryptAES genCA genCAWithKey genPrivateKey genSelfSignedCert genSelfSignedCertWithKey \
-    genSignedCert genSignedCertWithKey keys values tpl";
+    genSignedCert genSignedCertWithKey tpl";
 
 /// A time that differs from the present in every field. Two runs may well fall into the same second.
 const ANOTHER_TIME: &str = "(dateModify `9613h1m1s` now)";

@@ -29,13 +29,19 @@ fn keep_value(value: &mut Value, second: &Value, live: &Value, is_encoded: bool)
         }
         Value::Array(items) => {
             for (at, item) in items.iter_mut().enumerate() {
-                // An item with a name may have moved, as when the values add a variable before it.
-                let name = item.get("name").filter(|name| **name == second[at]["name"]);
-                let counterpart = match name {
-                    Some(name) => json::items(live).iter().find(|other| other["name"] == *name),
-                    None => live.get(at),
+                // An order can vary too, as that of `keys` does, and the values may add an item before this one.
+                let others = json::items(second);
+                if others.contains(item) {
+                    continue;
+                }
+                let name = item.get("name");
+                let named =
+                    |list| json::items(list).iter().find(|other| name.is_some() && other.get("name") == name);
+                let (second, live) = match named(second) {
+                    Some(second) => (second, named(live).unwrap_or(&Value::Null)),
+                    None => (&second[at], &live[at]),
                 };
-                keep_value(item, &second[at], counterpart.unwrap_or(&Value::Null), is_encoded);
+                keep_value(item, second, live, is_encoded);
             }
         }
         _ => {
@@ -55,6 +61,16 @@ fn keep_value(value: &mut Value, second: &Value, live: &Value, is_encoded: bool)
 }
 
 fn keep_text(first: &str, second: &str, live: &str) -> String {
+    // If only the order of a list varies, its contents must still follow the values. Without a separator, this may
+    // be two PINs that have the same digits by chance.
+    let sorted = |text: &str| {
+        let mut bytes = text.as_bytes().to_vec();
+        bytes.sort_unstable();
+        bytes
+    };
+    if first.contains([',', ' ', '\n']) && sorted(first) == sorted(second) {
+        return if sorted(live) == sorted(first) { live } else { first }.to_owned();
+    }
     let (mut ours, mut others, mut stored) = (lines(first), lines(second), lines(live));
     if ours.len() != others.len() || ours.len() == 1 {
         (ours, others, stored) = (vec![first], vec![second], vec![live]);
@@ -188,6 +204,7 @@ mod tests {
                 "n: 2\nm: 3\ntoken: LL\n",
             ),
             ("n: 2\nk: AA\n", "n: 2\nk: BB\n", "n: 1\nk: LL\n", "n: 2\nk: LL\n"),
+            ("one,two,new", "two,new,one", "two,one", "one,two,new"),
             ("é=AAé", "é=BBè", "é=LLê", "é=LLê"),
             (&pem("MIIa\nsame\nb"), &pem("MIIc\nsame\nd"), &pem("MIIl\nm"), &pem("MIIl\nm")),
         ] {

@@ -129,8 +129,11 @@ fn kinds_of(state: &mut ChildCompiler<'_, '_>, helm: &Helm) -> Vec<usize> {
     }
     let names: Vec<_> = kinds.iter().map(|at| state.kinds[*at].name.name.clone()).collect();
     for kind in helm.cluster_kinds.iter().filter(|kind| !names.contains(kind)) {
-        let error =
-            Diagnostic::new(Code::Chart, kind.span, format!("no {} was found in the chart", kind.value));
+        let error = Diagnostic::new(
+            Code::Chart,
+            kind.span,
+            format!("no {} was found in the chart, or in `managedResources`", kind.value),
+        );
         state.compiler.report(suggest(error, kind, names.iter().map(String::as_str)));
     }
     if kinds.is_empty() {

@@ -38,9 +38,9 @@ pub(super) async fn expand(
         let at = location(&ctx.scope, first.span);
         let describe = |problem: String| format!("{at}: the chart {}: {problem}", chart.name);
         let (limit, mut seen) = (ctx.steps.children.max_children, HashSet::new());
+        // Releases may be empty, and a CR's list must still not ask for any number of runs.
+        take_quota(&mut { *quota }, releases.len(), limit).map_err(describe)?;
         for wanted in &releases {
-            // A release counts even if it is empty, so that a CR's list cannot ask for any number of runs.
-            take_quota(&mut quota.clone(), releases.len(), limit).map_err(describe)?;
             let objects = renderer.output(ctx.world, chart, wanted).await.map_err(describe)?;
             for object in objects.iter().filter(|object| !(chart.skips_hooks && object.hook().is_some())) {
                 let (at, kind) = kind_of(ctx, chart, object, children).map_err(describe)?;
