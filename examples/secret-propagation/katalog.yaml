@@ -15,13 +15,15 @@ spec:
         runtime: {targetNamespaces: ["*"], restrictedNamespaces: ["kube-*"]}
         observe:
           cross:
+            - {as: source, apiVersion: v1, kind: Secret, selector: {namespace: platform, name: "{{ .spec.secret }}"}}
             - {as: namespaces, apiVersion: v1, kind: Namespace, strategy: all, selector: "{{ .spec.namespaceSelector }}"}
         reconcile:
           onReconcile:
             secrets:
               - forEach: {field: cross.namespaces.items}
-                when: [{field: item.status.phase, notEquals: Terminating}]
+                when: [{field: cross.source.found, equals: true}, {field: item.status.phase, notEquals: Terminating}]
                 name: "{{ .spec.secret }}"
                 namespace: "{{ .item.name }}"
                 fromSecret: "{{ .spec.secret }}"
                 fromNamespace: platform
+        emit: {status: {readyWhen: [{field: cross.source.found, equals: true}]}}

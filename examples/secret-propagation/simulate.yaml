@@ -44,3 +44,12 @@ spec:
         objects:
           Secret/platform/ca: {}
         absent: [Secret/team-red/ca, Secret/team-blue/ca]
+
+    - name: deleting a source revokes its copies
+      patch:
+        Namespace/team-red: {metadata: {labels: {tier: apps}}}
+      delete: Secret/platform/registry-token
+      expect:
+        status:
+          SharedSecret/registry-token: {conditions: [{type: Ready, status: "False"}]}
+        absent: [Secret/team-red/registry-token]

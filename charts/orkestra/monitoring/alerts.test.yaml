@@ -106,6 +106,25 @@ tests:
                 Otherwise approve it as their Ready condition and /katalog/app say.
                 If the count is not finished, that route also names the CRs that it waits for.
       - {eval_time: 21m, alertname: OrkestraDeletionsHeld, exp_alerts: []}
+  - name: A rollout that is halted, and not one that is only slow
+    interval: 1m
+    input_series:
+      - series: 'orkestra_rollout_resources{job="orkestra", operator="app", state="failed"}'
+        values: 0x9 20x9 0x5
+      - series: 'orkestra_rollout_resources{job="orkestra", operator="app", state="pending"}'
+        values: 180x25
+    alert_rule_test:
+      - {eval_time: 9m, alertname: OrkestraRolloutHalted, exp_alerts: []}
+      - eval_time: 16m
+        alertname: OrkestraRolloutHalted
+        exp_alerts:
+          - exp_labels: {severity: warning, operator: app}
+            exp_annotations:
+              summary: The rollout of app is halted by 20 of its CRs.
+              description: >-
+                The CRs that it has not reached are not reconciled. Fix the Katalog, or go back to the old one.
+                /katalog/app names the CRs that fail.
+      - {eval_time: 22m, alertname: OrkestraRolloutHalted, exp_alerts: []}
   - name: Events that are set aside, until they are replayed
     interval: 1m
     input_series:

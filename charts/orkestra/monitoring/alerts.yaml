@@ -42,6 +42,15 @@ groups:
             A changed Katalog would delete or replace their objects. If that is a mistake, undo the change.
             Otherwise approve it as their Ready condition and /katalog/{{ $labels.operator }} say.
             If the count is not finished, that route also names the CRs that it waits for.
+      - alert: OrkestraRolloutHalted
+        expr: max by (namespace, crd, operator) (orkestra_rollout_resources{job="orkestra", state="failed"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The rollout of {{ $labels.operator }} is halted by {{ $value }} of its CRs.
+          description: >-
+            The CRs that it has not reached are not reconciled. Fix the Katalog, or go back to the old one.
+            /katalog/{{ $labels.operator }} names the CRs that fail.
       - alert: OrkestraEventsSetAside
         expr: max by (namespace, crd, operator) (orkestra_events_set_aside{job="orkestra"}) > 0
         for: 5m

@@ -173,3 +173,29 @@ spec:
     t.cr("Widget", "w", json!({"other": 1}));
     t.wait("Widget", "w", |cr| cr["metadata"]["annotations"].is_null());
 }
+
+#[test]
+fn a_list_with_one_owner_is_extended_without_a_loop() {
+    let t = Test::bare();
+    t.apply(
+        "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}, imagePullSecrets: [{name: own}]}",
+    );
+    let mut run = t.run(&operator(
+        "Widget",
+        r#"
+observe: {cross: [{as: account, apiVersion: v1, kind: ServiceAccount, selector: {name: default}}]}
+reconcile:
+  onReconcile:
+    patches:
+      - apiVersion: v1
+        kind: ServiceAccount
+        name: default
+        forceConflict: true
+        apply: {imagePullSecrets: '{{ append .cross.account.imagePullSecrets (dict "name" "ours") | uniq }}'}"#,
+    ));
+    t.cr("Widget", "w", json!({}));
+    t.wait("ServiceAccount", "default", |it| {
+        it["imagePullSecrets"] == json!([{"name": "own"}, {"name": "ours"}])
+    });
+    run.assert_quiet(&t, "Widget", "w");
+}

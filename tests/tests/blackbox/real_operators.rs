@@ -20,11 +20,11 @@ fn assert_silent_and_allowed(run: &mut Running<'_>, cr: &str) {
 }
 
 #[test]
-fn none_of_them_takes_more_than_30_lines() {
-    for name in ["reloader", "secret-propagation", "ingress-fan-in"] {
+fn each_katalog_is_short() {
+    for name in ["reloader", "secret-propagation", "ingress-fan-in", "helm-app"] {
         let text =
             std::fs::read_to_string(repository().join("examples").join(name).join("katalog.yaml")).unwrap();
-        assert!(text.lines().count() <= 30, "{name}");
+        assert!(text.lines().count() <= if name == "helm-app" { 20 } else { 30 }, "{name}");
     }
 }
 
@@ -63,6 +63,9 @@ fn reloader_restarts_on_a_change_of_any_object_in_use_and_not_on_install() {
     t.patch("Secret", "token", json!({"stringData": {"token": "second"}}));
     run.restart();
     restarts();
+    t.delete("ConfigMap", "map-2");
+    t.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: map-2}, data: {a: b}}");
+    restarts();
     assert_silent_and_allowed(&mut run, "shop");
 
     t.patch("Deployment", "shop", json!({"metadata": {"labels": null}}));
@@ -94,10 +97,16 @@ fn secret_propagation_serves_any_number_of_crs_and_revokes() {
     t.patch("Namespace", "team-blue", json!({"metadata": {"labels": {"tier": null}}}));
     t.gone("Secret", "team-blue/registry-token");
 
-    t.delete(&shared, "ca");
+    t.delete("Secret", "platform/ca");
     t.gone("Secret", "team-red/ca");
-    assert!(t.get("Secret", "platform/ca").is_some() && t.get("Secret", "team-blue/ca").is_some());
+    assert!(t.get("Secret", "team-blue/ca").is_some());
+    t.delete(&shared, "ca");
+
+    t.delete("Secret", "$NS-new/registry-token");
+    t.exists("Secret", "$NS-new/registry-token");
     assert_silent_and_allowed(&mut run, "registry-token");
+    t.delete(&shared, "registry-token");
+    t.gone("Secret", "$NS-new/registry-token");
 }
 
 #[test]

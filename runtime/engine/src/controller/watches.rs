@@ -4,12 +4,13 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use orkestra_core::scheduler::CrState;
 use orkestra_core::schema::Kind;
 use orkestra_core::{ApiError, KindName, Operator, well_known};
 use parking_lot::RwLock;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
-use super::{Controller, listeners};
+use super::{ChildWatch, Controller, listeners};
 use crate::cluster::{KIND_POLL, Selection, selector};
 use crate::informer::{InformerSet, ListenerConfig};
 use crate::shared::Shared;
@@ -17,6 +18,8 @@ use crate::shared::Shared;
 /// Schemas cannot be watched without a permission that we do not otherwise need. They are read again
 /// this long after a reconcile suspects one: time for a CRD that was just changed to be published.
 const SCHEMA_PAUSE: Duration = Duration::from_secs(5);
+/// How often a missing kind is looked for while no CR waits. A chart may render more once it is there.
+const UNUSED_KIND_POLL: Duration = Duration::from_mins(10);
 
 /// A kind and its objects.
 pub struct WatchedKind {
@@ -113,12 +116,35 @@ impl Controller {
             || self.watched.iter().any(|informers| informers.get().is_none())
     }
 
+    /// Charts have templates for kinds that few clusters install. While every CR is ready, none needs those.
+    fn may_wait_for_a_kind(&self) -> bool {
+        let is_of_chart = |index| {
+            let mut declarations =
+                self.operator.steps.all_declarations().filter(|it| it.may_be(index)).peekable();
+            declarations.peek().is_some() && declarations.all(|it| it.chart.is_some())
+        };
+        let is_awaited = |(index, slot): (usize, &ChildWatch)| match *slot.read() {
+            Ok(Some(_)) => false,
+            Ok(None) => !is_of_chart(index),
+            Err(_) => true,
+        };
+        self.children.iter().enumerate().any(is_awaited)
+            || self.watched.iter().any(|informers| informers.get().is_none())
+            || self
+                .scheduler
+                .read(|it| it.crs().any(|(_, state)| matches!(state, CrState::Waiting | CrState::Failing(_))))
+    }
+
     pub(super) async fn keep_watches_current(&self) {
         let connect = async {
             let mut tries = 0;
             while self.watch_missing_kinds(|| {}).await {
                 tries += 1;
+                let began = Instant::now();
                 sleep(KIND_POLL.wait(tries)).await;
+                while !self.may_wait_for_a_kind() && began.elapsed() < UNUSED_KIND_POLL {
+                    sleep(KIND_POLL.wait(tries)).await;
+                }
             }
         };
         let refresh = async {

@@ -96,12 +96,17 @@ fn content(cr: &Value) -> Value {
 
 /// The object behind a value of `.cross`, without what was added for templates.
 fn found_object(mut view: Value) -> Option<Value> {
-    let object = json::map(&mut view);
-    let found = object.remove("found")? == true;
+    let found = json::map(&mut view).remove("found")? == true;
+    remove_added_keys(&mut view);
+    view.get_mut("items").and_then(Value::as_array_mut).into_iter().flatten().for_each(remove_added_keys);
+    found.then_some(view)
+}
+
+fn remove_added_keys(view: &mut Value) {
+    let Some(object) = view.as_object_mut() else { return };
     object.retain(|key, value| match key.as_str() {
         "name" | "namespace" | "labels" | "annotations" => false,
         "spec" | "status" => *value != json!({}),
         _ => true,
     });
-    found.then_some(view)
 }

@@ -34,9 +34,9 @@ pub(super) fn complete(
     set_episodes(ctx, &mut events, status);
     // The message of a failure has the cause already.
     if matches!(result, Ok(Progress::NotReady(_) | Progress::Waiting(_))) {
-        let worst = ctx.scope.pod_failures.values().map(|(_, cause)| cause).min();
+        let first = ctx.scope.pod_failures.values().map(|(_, cause)| cause).min();
         events
-            .extend(worst.map(|cause| ActiveEvent { is_volatile: true, ..ctx.warning("PodFailure", cause) }));
+            .extend(first.map(|cause| ActiveEvent { is_volatile: true, ..ctx.warning("PodFailure", cause) }));
     }
     events.extend(ctx.summary_warnings());
     events
