@@ -74,13 +74,16 @@ pub struct Turn {
     pub is_admitted: bool,
     /// Whether some CR has yet to get the revision.
     pub is_in_progress: bool,
+    /// Whether some CR is known to wait for it. A new CR has yet to get it too, but does not wait.
+    pub has_pending: bool,
     /// Whether a CR that it waits for has failed; none while that is unknown.
     pub is_halted: Option<bool>,
 }
 
 impl Turn {
     /// In a world that has only one CR.
-    pub const ALONE: Self = Self { is_admitted: true, is_in_progress: false, is_halted: None };
+    pub const ALONE: Self =
+        Self { is_admitted: true, is_in_progress: false, has_pending: false, is_halted: None };
 }
 
 /// How far a rollout has got.
@@ -144,6 +147,7 @@ impl Waves {
         Turn {
             is_admitted: self.standing(cr) == Some(Admitted),
             is_in_progress: self.count(|it| matches!(it, Pending { .. } | Unknown { is_outdated: true })) > 0,
+            has_pending: self.count(|it| matches!(it, Pending { .. })) > 0,
             is_halted: Some(self.count(|it| it == Failed) > 0)
                 .filter(|is_halted| *is_halted || self.is_known()),
         }
@@ -157,7 +161,7 @@ impl Waves {
     /// Begins the next wave if the last is ready, or has the pending CRs show that the rollout has halted or goes on.
     pub fn advance(&mut self, rollout: &Rollout, now: Timestamp) -> Advance {
         use Standing::{Admitted, Failed, Pending, Updated, Updating};
-        let is_pending = |standing| matches!(standing, Pending { .. });
+        let (is_pending, mut later) = (|standing| matches!(standing, Pending { .. }), None);
         if self.count(|it| matches!(it, Admitted | Updating | Failed)) > 0 {
             self.ready_since = None;
         } else if self.is_known() && self.count(is_pending) > 0 {
@@ -166,16 +170,13 @@ impl Waves {
             if due <= now {
                 return Advance::Wake(self.admit(rollout.max_unavailable));
             }
-            return self
-                .all(is_pending)
-                .next()
-                .map_or(Advance::Nothing, |(cr, ..)| Advance::Later(cr.clone(), due));
+            later = self.all(is_pending).next().map(|(cr, ..)| Advance::Later(cr.clone(), due));
         }
         let is_halted = self.count(|it| it == Failed) > 0;
         if self.is_known() && self.was_halted.replace(is_halted) != Some(is_halted) {
             return Advance::Wake(self.all(is_pending).map(|(cr, ..)| cr.clone()).collect());
         }
-        Advance::Nothing
+        later.unwrap_or(Advance::Nothing)
     }
 
     /// Canaries have waves of their own. A CR that is not ready can prove nothing, and comes last.
@@ -284,7 +285,10 @@ mod tests {
         for (standing, now, expected) in [
             (Updated, 0, Advance::Later("b".into(), at(10))),
             (Updating, 5, Advance::Nothing),
-            (Updated, 12, Advance::Later("b".into(), at(22))),
+            (Failed, 6, Advance::Wake(vec!["b".into()])),
+            // It is told at once that the rollout is no longer halted.
+            (Updated, 12, Advance::Wake(vec!["b".into()])),
+            (Updated, 13, Advance::Later("b".into(), at(22))),
             (Updated, 22, Advance::Wake(vec!["b".into()])),
         ] {
             set(waves, "a", standing);

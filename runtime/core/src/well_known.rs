@@ -7,6 +7,8 @@ use sha2::{Digest, Sha256};
 pub const MANAGER: &str = "orkestra-runtime";
 /// What the field manager of a CR's patches starts with.
 pub const PATCH_MANAGER_PREFIX: &str = "orkestra-patch:";
+/// The start of every [`kept_manager`].
+pub const KEPT_MANAGER_PREFIX: &str = "orkestra-kept:";
 
 /// Label on every child, always `"true"`.
 pub const MANAGED: &str = "orkestra.orkspace.io/managed";
@@ -147,8 +149,16 @@ pub(crate) fn child_id(kind: &str, name: &str) -> String {
 
 /// The field manager of one CR's patches. It has the CR's key and not its uid, so that a restore keeps it.
 pub fn patch_manager(operator_label: &str, cr_key: &str) -> String {
+    within_manager_limit(format!("{PATCH_MANAGER_PREFIX}{operator_label}:{cr_key}"))
+}
+
+/// The field manager of a field that stays after its patch is withdrawn.
+pub fn kept_manager(path: &str) -> String {
+    within_manager_limit(format!("{KEPT_MANAGER_PREFIX}{path}"))
+}
+
+fn within_manager_limit(name: String) -> String {
     const MAX_LENGTH: usize = 128;
-    let name = format!("{PATCH_MANAGER_PREFIX}{operator_label}:{cr_key}");
     if name.len() <= MAX_LENGTH {
         return name;
     }

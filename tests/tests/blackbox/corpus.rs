@@ -187,7 +187,7 @@ fn cross_crd_makes_the_app_wait_until_its_database_is_ready() {
 
 #[test]
 #[cfg_attr(not(corpus), ignore = "needs the corpus")]
-fn enqueue_gate_leaves_an_inactive_cr_untouched() {
+fn enqueue_gate_holds_an_inactive_cr() {
     const KIND: &str = "filter.orkestra.io/v1alpha1/FilterProbe";
     let set = Set::open("enqueue-gate");
     let t = &set.t;
@@ -199,7 +199,8 @@ fn enqueue_gate_leaves_an_inactive_cr_untouched() {
     set.reports(KIND, "default/probe-active", &json!({"phase": "Running"}));
     assert_eq!(t.exists("ConfigMap", "default/probe-active-config")["data"]["observed"], "probe-active");
     run.assert_quiet(t, KIND, "default/probe-active");
-    assert_eq!(t.exists(KIND, "default/probe-inactive")["status"], Value::Null);
+    let held = t.wait(KIND, "default/probe-inactive", |cr| condition(cr, "Gated")["status"] == "True");
+    assert_eq!(held["status"]["phase"], Value::Null);
     assert_eq!(t.get("ConfigMap", "default/probe-inactive-config"), None);
 
     t.patch(KIND, "default/probe-inactive", json!({"spec": {"active": true}}));

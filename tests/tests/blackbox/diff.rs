@@ -237,8 +237,8 @@ fn a_reconcile_that_would_fail_wait_or_be_gated_is_reported() {
         ),
         (
             "preReconcile: {reconcileGate: {when: [{field: spec.go, exists: true}]}}".into(),
-            0,
-            ["the pass would be gated", "1 CR (1 gated): no differences"],
+            1,
+            ["+    type: Gated", "1 CR (1 gated): 1 to change"],
         ),
         ("reconcyle: {}".into(), 2, ["reconcyle", "found 1 error"]),
     ] {

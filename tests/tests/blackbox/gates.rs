@@ -39,7 +39,11 @@ fn a_closed_gate_leaves_everything_alone_but_never_blocks_a_deletion() {
         let run = t.run(&gated(&gates, "runtime: {finalizers: [example.com/mine]}"));
         t.cr("Widget", "w", json!({"on": false}));
         assert_gated(&t, &run, json!({"spec": {"v": 1}}));
-        assert_eq!(run.writes(), [""; 0]);
+        // Only the condition `Gated` is written, once for each generation.
+        eventually("two writes", || {
+            let writes = run.writes();
+            if writes == ["patch widgets/status w"; 2] { Ok(()) } else { Err(format!("{writes:?}")) }
+        });
 
         t.patch("Widget", "w", json!({"spec": {"on": true}}));
         shows(&t, "w", "1/");
@@ -106,7 +110,7 @@ fn a_change_that_waits_at_the_second_gate_is_not_lost() {
     let run = t.run(&gated(&gates.replace("$URL", &hook.url), "  resync: 200ms"));
     t.cr("Widget", "w", json!({"v": 1}));
     hook.wait("/", 2);
-    assert!(run.says("reconcileGate cannot be evaluated").contains("is held back"));
+    run.says("is held back, because its reconcileGate cannot be evaluated");
     assert_eq!(t.get("ConfigMap", "w"), None);
     is_up.store(true, Ordering::SeqCst);
     shows(&t, "w", "1/");
@@ -144,7 +148,7 @@ preReconcile: {enqueueGate: {when: [{field: spec.never}]}}
 reconcile: {onReconcile: {external: [{name: c, url: "$URL"}]}}"#;
     let run = t.run(&operator("Widget", &operator_box.replace("$URL", &hook.url)));
     t.cr("Widget", "w", json!({}));
-    run.says("held back by a gate");
+    run.says("held back: its enqueueGate is closed");
     t.cr("Part", "p", json!({"go": true}));
     t.ready("Widget", "w");
     assert_eq!(hook.hits("/").len(), 2);

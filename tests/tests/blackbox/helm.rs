@@ -62,7 +62,9 @@ fn assert_metrics_fit_the_monitoring(metrics: &str) {
     let families = &families[..if cfg!(target_os = "linux") { 3 } else { 2 }];
     let named: BTreeSet<_> = words.filter(|word| families.iter().any(|one| word.starts_with(one))).collect();
     let served: BTreeSet<_> = metrics.lines().filter_map(|line| line.split(['{', ' ']).next()).collect();
-    let missing: Vec<_> = named.difference(&served).collect();
+    // Only an operator with a rollout has that one, and `rollouts` reads it.
+    let missing: Vec<_> =
+        named.difference(&served).filter(|it| **it != "orkestra_rollout_resources").collect();
     assert!(named.len() > 15 && missing.is_empty(), "not served: {missing:?}");
 }
 

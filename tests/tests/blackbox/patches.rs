@@ -199,3 +199,67 @@ reconcile:
     });
     run.assert_quiet(&t, "Widget", "w");
 }
+
+const OVERRIDER: &str = r#"
+reconcile:
+  onReconcile:
+    patches:
+      - apiVersion: apps/v1
+        kind: Deployment
+        name: theirs
+        forceConflict: true
+        apply:
+          spec:
+            replicas: "{{ .spec.replicas }}"
+            template: {spec: {containers: [{name: app, image: "{{ .spec.image }}", env: "{{ .spec.env }}"}]}}"#;
+
+#[test]
+fn a_withdrawn_patch_leaves_only_what_the_object_needs_and_its_replicas() {
+    let t = Test::bare();
+    t.apply(DEPLOYMENT);
+    let mut run = t.run(&operator("Widget", OVERRIDER));
+    let kept = |it: &Value| {
+        json!([it["spec"]["replicas"], it["spec"]["template"]["spec"]["containers"][0]["image"]])
+    };
+    let env = |value: &str| json!([{"name": "A", "value": value}]);
+    t.cr("Widget", "w", json!({"replicas": 7, "image": "b", "env": env("1")}));
+    has_env(&t, &["A=1", "OWN=kept"]);
+
+    t.cr("Widget", "w", json!({"env": env("2")}));
+    assert_eq!(kept(&has_env(&t, &["A=2", "OWN=kept"])), json!([7, "b"]));
+    t.ready("Widget", "w");
+    run.assert_quiet(&t, "Widget", "w");
+
+    t.cr("Widget", "w", json!({"replicas": 3, "image": "c", "env": env("3")}));
+    has_env(&t, &["A=3", "OWN=kept"]);
+    t.delete("Widget", "w");
+    t.gone("Widget", "w");
+    let left = has_env(&t, &["OWN=kept"]);
+    assert_eq!(kept(&left), json!([3, "c"]));
+    assert!(!left["metadata"]["managedFields"].to_string().contains("orkestra-patch"), "{left}");
+
+    // What was kept is taken again without force.
+    t.write("katalog.yaml", &operator("Widget", &OVERRIDER.replace("forceConflict: true", "")));
+    run.restart();
+    t.cr("Widget", "w", json!({"replicas": 4}));
+    t.wait("Deployment", "theirs", |it| kept(it) == json!([4, "c"]));
+}
+
+#[test]
+fn force_takes_no_field_from_another_cr() {
+    let t = Test::bare();
+    t.apply(DEPLOYMENT);
+    let mut run = t.run(&operator("Widget", OVERRIDER));
+    t.cr("Widget", "first", json!({"replicas": 3}));
+    t.ready("Widget", "first");
+    t.cr("Widget", "second", json!({"replicas": 4}));
+    let error = t.reaches("Widget", "second", "FieldConflict")["status"]["lastError"].to_string();
+    assert!(error.contains(&t.expand("orkestra-patch:widget:$NS/first")) && error.contains(".spec.replicas"));
+    let deployment = t.exists("Deployment", "theirs");
+    assert_eq!([&deployment["spec"]["replicas"], &deployment["metadata"]["generation"]], [3, 2]);
+
+    t.delete("Widget", "first");
+    t.gone("Widget", "first");
+    run.restart();
+    t.wait("Deployment", "theirs", |it| it["spec"]["replicas"] == 4);
+}

@@ -63,7 +63,8 @@ fn chain_uses_every_verb_that_it_is_granted() {
     // No request names the last two, and another test shows that they are needed. Whether a Database's Event has to
     // be stored in its record depends on timing.
     let unused = ["update apps/finalizers", "update databases/finalizers"];
-    assert_unused_among(&account, &run, &unused, |permission| permission != "patch databases");
+    // Pods are read only for a workload that stays unready, as `pod_failures` shows.
+    assert_unused_among(&account, &run, &unused, |it| it != "patch databases" && !it.ends_with(" pods"));
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn compare(t: &Test<'_>, example: &Path, live: &Value) -> Result<(), String> {
     let objects: Vec<_> = kinds.split(' ').flat_map(|kind| everywhere(t, None, kind)).collect();
     let events = everywhere(t, Some("events.k8s.io/v1"), "Event");
     let mut observed = [&objects[..], &events].concat();
-    for object in &mut observed {
+    for object in observed.iter_mut().filter(|one| one["metadata"]["labels"][OWNER_UID].is_string()) {
         (object["metadata"]["labels"], object["metadata"]["ownerReferences"]) = (json!({}), json!([]));
     }
     let mut cr = live.clone();
@@ -152,7 +152,9 @@ fn every_declarative_example_renders_as_it_runs() {
         let (t, url) = (Test::on(&plane), format!("webhookUrl={}", server.url));
         let mut arguments = vec![example.to_str().unwrap(), "--apply-cr"];
         match example.file_name().unwrap().to_str().unwrap() {
-            "tenant" => {}
+            "tenant" | "secret-propagation" => {}
+            // It has no CR, no child and no status.
+            "reloader" => continue,
             "notifier" => arguments.extend(["--namespace", "$NS", "--set", &url]),
             "uptime" => {
                 let secret = "{apiVersion: v1, kind: Secret, metadata: {name: uptime-webhook, namespace: default}, stringData: {url: '$URL'}}";

@@ -87,7 +87,8 @@ fn a_broken_image_takes_down_one_wave_of_200_crs_and_the_fix_reaches_all() {
     until("the wave to fail", || count(&t, "Ready", "ChildFailed") == 20);
     let metrics = run.get("/metrics").text;
     for (state, crs) in [("failed", 20), ("pending", 180), ("updated", 0)] {
-        assert!(metrics.contains(&format!("operator=\"widget\",state=\"{state}\"}} {crs}\n")), "{metrics}");
+        let mut series = metrics.lines().filter(|line| line.starts_with("orkestra_rollout_resources{"));
+        assert!(series.any(|line| line.ends_with(&format!("state=\"{state}\"}} {crs}"))), "{metrics}");
     }
 
     // A restart neither goes on nor rewrites anything.
@@ -168,6 +169,43 @@ fn a_cr_that_fails_after_it_was_ready_halts_the_rollout() {
 
     change(&t, &mut run, &katalog("fixed", "{maxUnavailable: 1, minReady: 1s}"));
     all_reach(&t, 2, "fixed", |by_image| {
-        assert!(!(by_image.contains_key("crashes") && !by_image.contains_key("good")))
+        assert!(!by_image.contains_key("crashes") || by_image.contains_key("good"));
     });
+}
+
+#[test]
+fn a_cr_that_was_created_broken_during_a_rollout_is_mended_at_once() {
+    let (t, rollout) = (Test::bare(), "{maxUnavailable: 1, minReady: 1h}");
+    let mut run = t.run(&katalog("good", rollout));
+    ["a", "b"].iter().for_each(|name| drop(t.cr("Widget", name, json!({}))));
+    all_reach(&t, 2, "good", |_| {});
+    change(&t, &mut run, &katalog("broken", rollout));
+    halts_with(&t, 1);
+    t.cr("Widget", "new", json!({}));
+    until("it to fail", || roll_out(&t)["broken"].len() == 2 && count(&t, "Ready", "ChildFailed") == 2);
+    change(&t, &mut run, &katalog("good", rollout));
+    all_reach(&t, 3, "good", |_| {});
+}
+
+#[test]
+fn a_stateful_set_whose_pods_have_not_tried_the_change_proves_nothing() {
+    let t = Test::live();
+    let databases = |image| katalog(image, "{maxUnavailable: 1}").replace("deployments", "statefulSets");
+    let image =
+        |name| t.exists("StatefulSet", name)["spec"]["template"]["spec"]["containers"][0]["image"].take();
+    let mut run = t.run(&databases("old"));
+    for name in ["a", "b"] {
+        t.cr("Widget", name, json!({}));
+        t.ready("Widget", name);
+    }
+    change(&t, &mut run, &databases("new"));
+    t.wait("Widget", "a", |cr| {
+        condition(cr, "Ready")["status"] == "True"
+            && condition(cr, "RollingOut")["message"]
+                .to_string()
+                .contains("delete the old Pods of StatefulSet")
+    });
+    assert_eq!([image("a"), image("b")], ["new", "old"]);
+    t.delete("Pod", "a-0");
+    until("the next wave", || image("b") == "new");
 }

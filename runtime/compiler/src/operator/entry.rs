@@ -109,7 +109,7 @@ pub(crate) fn compile(
     children.profiles = c.tree(&profiles, true);
 
     let patches_start = c.reads.len();
-    let patches = compile_patches(c, declared, children.blocks.get(1), entries.known_kinds);
+    let patches = compile_patches(c, declared, children.blocks.get(1), &cross, entries.known_kinds);
     let mut read_outside_children = c.reads_since(patches_start);
     read_outside_children.merge(&read_by_all);
 

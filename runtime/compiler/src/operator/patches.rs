@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use orkestra_core::expr::Tree;
 use orkestra_core::expr::condition::Conditions;
-use orkestra_core::operator::steps::Patch;
+use orkestra_core::operator::steps::{Cross, Patch};
 use orkestra_core::reconcile::check_patch;
 use orkestra_core::schema::{Kind, TypeRef};
-use orkestra_core::{KindName, Reads};
+use orkestra_core::{KindName, Reads, json};
 use orkestra_katalog::model::{self, Reconcile};
 use orkestra_katalog::{Code, Diagnostic, Spanned};
 use orkestra_template::{Step, is_template};
@@ -21,6 +21,7 @@ pub(super) fn compile_patches(
     compiler: &mut Compiler<'_>,
     declared: &DeclaredEntry<'_>,
     block: Option<&Conditions>,
+    cross: &[Cross],
     known_kinds: &KnownKinds,
 ) -> Vec<Patch> {
     let reconcile = &declared.entry.operator_box.reconcile;
@@ -47,6 +48,7 @@ pub(super) fn compile_patches(
         problem
             .into_iter()
             .for_each(|problem| compiler.report(Diagnostic::new(Code::Patch, patch.span, problem)));
+        report_endless(compiler, patch, kind_of(&compiled, declared), cross);
         patches.push(compiled);
     }
     // Patches of one object are merged, so each needs what any of them sets.
@@ -77,6 +79,24 @@ fn report_misplaced(compiler: &mut Compiler<'_>, reconcile: &Reconcile) {
             let help = "a patch is kept in place while it is wanted, and withdrawn when its CR is deleted";
             compiler.report(Diagnostic::new(Code::Patch, patch.span, message).with_help(help));
         }
+    }
+}
+
+/// A patch that takes its object out of the list that chose it would be applied and withdrawn in turn.
+fn report_endless(compiler: &mut Compiler<'_>, patch: &model::Patch, kind: &KindName, cross: &[Cross]) {
+    let (Some(for_each), body) = (&patch.for_each, patch.apply.to_json()) else { return };
+    let is_repeated = |list: &&Cross| {
+        list.kind.as_ref() == Some(kind)
+            && for_each.field.contains(&format!("cross.{}.items", list.alias))
+            && patch.name.as_ref().is_some_and(|name| name.contains(".name"))
+    };
+    let Some(selector) = cross.iter().find(is_repeated).and_then(|list| list.labels.as_ref()) else { return };
+    let mut labels = json::entries(&body["metadata"]["labels"]);
+    if let Some((key, _)) = labels.find(|(key, value)| selector.rejects(key, value)) {
+        let message =
+            format!("the label `{key}` takes each object out of the list that this patch repeats for");
+        let help = format!("the patch would then be withdrawn, and applied again; do not select by `{key}`");
+        compiler.report(Diagnostic::new(Code::Patch, patch.apply.span, message).with_help(help));
     }
 }
 

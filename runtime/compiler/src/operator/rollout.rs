@@ -41,9 +41,9 @@ pub(super) fn compile_rollout(
     let stores =
         |key| kind.is_none_or(|kind| kind.schema.field("status").and_then(|it| it.field(key)).is_some());
     let emit = &steps.emit;
-    if !(emit.status && emit.conditions && emit.observed_generation && stores("conditions"))
-        || !(stores("observedGeneration") && kind.is_none_or(|kind| emit.writes_status(kind)))
-    {
+    let emits = emit.status && emit.conditions && emit.observed_generation;
+    let keeps = stores("conditions") && stores("observedGeneration");
+    if !(emits && keeps && kind.is_none_or(|kind| emit.writes_status(kind))) {
         let message = "a rollout needs the `Ready` condition and `observedGeneration` in each CR's status";
         let help = "use a custom kind whose CRD stores both, and turn neither off";
         compiler.report_if_complete(Diagnostic::new(Code::Rollout, rollout.span, message).with_help(help));

@@ -6,7 +6,7 @@ use orkestra_core::analysis::Constants;
 use orkestra_core::events::ANY_NAMESPACE;
 use orkestra_core::expr::Tree;
 use orkestra_core::operator::Enrichment;
-use orkestra_core::operator::steps::{Call, Credential, Cross, Patch};
+use orkestra_core::operator::steps::{Call, Credential, Cross, Declaration, Patch};
 use orkestra_core::schema::TypeRef;
 use orkestra_core::{ChildKind, Operator, json};
 
@@ -46,7 +46,12 @@ fn add_all(collector: &mut Collector<'_>) {
     }
     steps.cross.iter().for_each(|cross| add_cross(collector, cross));
     steps.patches.iter().for_each(|patch| add_patch(collector, patch));
-    collector.operator.child_kinds.iter().for_each(|kind| add_related(collector, kind));
+    for (index, kind) in collector.operator.child_kinds.iter().enumerate() {
+        let has = |declarations: &[Declaration]| declarations.iter().any(|it| it.may_be(index));
+        if steps.reconciler.is_some() || has(&steps.children.declarations) || !has(&steps.on_delete.jobs) {
+            add_related(collector, kind);
+        }
+    }
     let remote = steps.reconciler.iter().filter_map(|reconciler| reconciler.remote.as_ref());
     steps
         .all_calls()

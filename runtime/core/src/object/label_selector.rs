@@ -42,7 +42,7 @@ impl Requirement {
                 Ok(Self::new(key, operator == "DoesNotExist", None))
             }
             operator @ ("Exists" | "DoesNotExist") => Err(format!("{operator} takes no `values`")),
-            other => Err(format!("the operator {:?} is not In, NotIn, Exists or DoesNotExist", shown(other))),
+            other => Err(format!("the operator {} is not In, NotIn, Exists or DoesNotExist", shown(other))),
         }
     }
 
@@ -93,6 +93,12 @@ impl LabelSelector {
         self.0.iter().all(|requirement| requirement.is_met_by(labels))
     }
 
+    /// Whether it leaves out every object that has this label.
+    pub fn rejects(&self, key: &str, value: &Value) -> bool {
+        let labels = Value::from_iter([(key, value_text(value).unwrap_or_default())]);
+        self.0.iter().any(|requirement| requirement.key == key && !requirement.is_met_by(&labels))
+    }
+
     /// The labels that every selected object has, sorted. Indexes are keyed by them.
     pub fn equalities(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().filter(|requirement| !requirement.is_negated).filter_map(|requirement| {
@@ -125,13 +131,13 @@ fn only_keys(value: &Value, known: &[&str]) -> Result<(), String> {
     let map =
         value.as_object().ok_or_else(|| format!("a selector needs a map here, with the keys {}", keys()))?;
     match map.keys().find(|key| !known.contains(&key.as_str())) {
-        Some(key) => Err(format!("a selector has no key {:?} here, only {}", shown(key), keys())),
+        Some(key) => Err(format!("a selector has no key {} here, only {}", shown(key), keys())),
         None => Ok(()),
     }
 }
 
 fn checked_key(key: &str) -> Result<&str, String> {
-    if is_label_key(key) { Ok(key) } else { Err(format!("{:?} is not a label's key", shown(key))) }
+    if is_label_key(key) { Ok(key) } else { Err(format!("{} is not a label's key", shown(key))) }
 }
 
 fn value_text(value: &Value) -> Result<String, String> {
@@ -139,8 +145,9 @@ fn value_text(value: &Value) -> Result<String, String> {
     text.ok_or_else(|| "a label's value must be text".to_owned())
 }
 
+/// Not in double quotes, which would be redacted: a selector never depends on a Secret.
 fn shown(text: &str) -> String {
-    json::shorten(text, 80)
+    format!("`{}`", json::shorten(text, 80).escape_debug())
 }
 
 #[cfg(test)]
@@ -178,11 +185,11 @@ mod tests {
     fn what_is_not_understood_is_refused_rather_than_selecting_more() {
         for (selector, problem) in [
             (json!("a=1"), "needs a map"),
-            (json!({"matchLabel": {"a": "1"}}), "no key \"matchLabel\""),
+            (json!({"matchLabel": {"a": "1"}}), "no key `matchLabel`"),
             (json!({"matchLabels": "a"}), "must be a map"),
             (json!({"matchLabels": {"a,b": "1"}}), "not a label's key"),
             (json!({"matchLabels": {"a": {}}}), "must be text"),
-            (expression("in", "a", json!(["1"])), "the operator \"in\""),
+            (expression("in", "a", json!(["1"])), "the operator `in`"),
             (expression("Exists", "a", json!(["1"])), "takes no `values`"),
         ] {
             let error = LabelSelector::parse(&selector).unwrap_err();

@@ -87,6 +87,9 @@ pub(crate) struct RolloutRecord {
     /// Whether the rollout waits for it to be ready.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub awaited: bool,
+    /// Whether it was created during a rollout, and has yet to be ready.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub never_ready: bool,
 }
 
 /// The state of each of a CR's `unique` values, by dotted path.

@@ -8,9 +8,10 @@ use crate::json;
 /// The most bytes of an error in `lastError` or a condition.
 pub(crate) const MESSAGE_LIMIT: usize = 1024;
 
-/// The conditions that say why a CR is not reconciled, or that its rollout waits for it.
+/// The condition of a CR that a gate holds.
+pub const GATED: &str = "Gated";
+/// The other conditions that say why a CR is not reconciled, or that its rollout waits for it.
 pub(crate) const PAUSED: &str = "Paused";
-pub(crate) const GATED: &str = "Gated";
 pub(crate) const ROLLING_OUT: &str = "RollingOut";
 
 /// A condition that we write.

@@ -33,6 +33,8 @@ pub(crate) struct Context<'a, W> {
     pub skipped: Skipped,
     /// The conditions that say what keeps the CR from being reconciled. One that is not listed stays as it is.
     pub conditions: Vec<(&'static str, Option<Cause>)>,
+    /// A StatefulSet for whose Pods a rollout waits.
+    pub with_old_pods: Option<String>,
     pub deliveries: Deliveries<'a>,
     pub dry_run: Option<&'a mut DryRun>,
 }
@@ -76,6 +78,7 @@ impl<'a, W: World> Context<'a, W> {
             report: Report::new(cr),
             skipped: Skipped::default(),
             conditions: Vec::new(),
+            with_old_pods: None,
             deliveries: Deliveries::default(),
             dry_run,
         }

@@ -46,6 +46,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use admit::review;
+pub use conditions::GATED;
 pub use external::{parse_status, parse_url};
 pub use memory::Memory;
 pub use ownership::holds_data;

@@ -1,6 +1,9 @@
 //! One CR's part in a staged rollout: whether it gets the Katalog's revision now, and whether the rollout then waits
 //! for it. [`crate::rollout`] chooses the waves.
 
+use serde_json::Value;
+
+use super::children::ChildSet;
 use super::conditions::{self, ROLLING_OUT};
 use super::context::Context;
 use super::cr;
@@ -29,6 +32,7 @@ fn decide(record: Option<&RolloutRecord>, revision: &str, cr: Outdated) -> Optio
         Some(record) if record.awaited => Some(true),
         // One that was not ready before must not hold up the others.
         _ if cr.is_admitted => Some(cr.is_ready),
+        Some(record) if record.never_ready => Some(false),
         Some(record) if !cr.is_ready && record.previous.as_deref() == Some(revision) => Some(false),
         _ => cr.is_wanted_now.then_some(false),
     }
@@ -53,9 +57,9 @@ pub(super) async fn take_turn(
     }
     let status = &ctx.scope.data()["status"];
     let is_edited = status["observedGeneration"].as_i64().is_some_and(|seen| seen != ctx.cr().generation);
-    let has_ready = conditions::find(status, "Ready").is_some();
+    let is_new = record.is_none() && conditions::find(status, "Ready").is_none() && cr::is_new(ctx);
     let cr = Outdated {
-        is_wanted_now: is_requested || is_edited || (record.is_none() && !has_ready && cr::is_new(ctx)),
+        is_wanted_now: is_requested || is_edited || is_new,
         is_ready: conditions::is_ready(status) || !ctx.operator.reports_ready(ctx.kind),
         is_admitted: is_admitted(ctx, revision),
     };
@@ -72,6 +76,7 @@ pub(super) async fn take_turn(
         previous: record.map(|record| record.revision.clone()),
         generation: awaited.then_some(ctx.cr().generation),
         awaited,
+        never_ready: record.map_or(is_new && ctx.world.rollout_turn().has_pending, |it| it.never_ready),
     };
     let earlier = ctx.record.rollout.replace(next);
     cr::save_record(ctx, memory, false).await.inspect_err(|_| ctx.record.rollout = earlier)?;
@@ -107,7 +112,8 @@ fn wait(ctx: &mut Context<'_, impl World>, memory: &mut Memory, rollout: &Rollou
         true => (HALTED, "is halted, because CRs that have got it are failing"),
         false => (PENDING, "has yet to reach this CR"),
     };
-    let message = format!("the rollout of revision {revision} {why}; meanwhile only an edit is reconciled");
+    let message =
+        format!("the rollout of revision {revision} {why}; the CR is not reconciled unless you edit it");
     ctx.hold(ROLLING_OUT, reason, message);
 }
 
@@ -126,6 +132,18 @@ pub(super) fn step_aside(ctx: &mut Context<'_, impl World>) {
     }
 }
 
+/// Notes a StatefulSet that is ready although its Pods have not tried its template, and so proves nothing.
+pub(super) fn note_old_pods(ctx: &mut Context<'_, impl World>, children: &ChildSet) {
+    let has_old_pods = |set: Value| {
+        let count = |key: &str| set["status"][key].as_i64().unwrap_or_default();
+        set["spec"]["updateStrategy"]["type"] == "OnDelete" && count("updatedReplicas") < count("replicas")
+    };
+    if ctx.steps.rollout.is_some() {
+        let mut sets = children.owned.values().filter(|child| child.type_ref().kind == "StatefulSet");
+        ctx.with_old_pods = sets.find(|set| has_old_pods(set.value())).map(ToString::to_string);
+    }
+}
+
 /// Decides whether the rollout waits for the CR, once its readiness is known.
 pub(super) fn judge(ctx: &mut Context<'_, impl World>, was_ready: bool, is_ready: bool) {
     let Some(rollout) = ctx.steps.rollout.as_ref().filter(|_| ctx.dry_run.is_none()) else { return };
@@ -136,9 +154,13 @@ pub(super) fn judge(ctx: &mut Context<'_, impl World>, was_ready: bool, is_ready
     // A Pod without probes is ready for a moment before it crashes.
     let has_relapsed =
         was_ready && record.generation == generation && ctx.world.rollout_turn().is_in_progress;
-    record.awaited = !is_ready && (record.awaited || has_relapsed);
-    let message =
-        format!("this CR has revision {}, whose rollout waits for it to be ready", rollout.revision);
+    let untried = ctx.with_old_pods.as_ref().filter(|_| record.awaited);
+    record.awaited = untried.is_some() || (!is_ready && (record.awaited || has_relapsed));
+    record.never_ready &= !is_ready;
+    let awaited = untried.map_or("it to be ready".to_owned(), |set| {
+        format!("you to delete the old Pods of {set}, which has the strategy OnDelete")
+    });
+    let message = format!("this CR has revision {}, whose rollout waits for {awaited}", rollout.revision);
     let cause = record.awaited.then_some(("Updating", message));
     ctx.show_condition(ROLLING_OUT, cause);
 }
@@ -176,6 +198,7 @@ mod tests {
             previous: Some(previous.into()),
             generation: None,
             awaited,
+            never_ready: false,
         };
         let (unready, ready) = (Outdated::default(), Outdated { is_ready: true, ..Outdated::default() });
         for (at, (record, cr, expected)) in [
@@ -186,6 +209,7 @@ mod tests {
             (Some(record("older", true)), unready, Some(true)),
             (Some(record("older", false)), unready, None),
             (Some(record("new", false)), unready, Some(false)),
+            (Some(RolloutRecord { never_ready: true, ..record("older", false) }), unready, Some(false)),
             (Some(record("new", false)), ready, None),
         ]
         .into_iter()

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
-use orkestra_core::reconcile::{Ending, Report};
+use orkestra_core::reconcile::{Ending, GATED, Report};
 use orkestra_core::scheduler::ObjectChange;
-use orkestra_core::{Object, Reads, Uid};
+use orkestra_core::{Object, Reads, Uid, json};
 
 /// Outlasts the minute that the server allows a request of our predecessor.
 const SETTLING: SignedDuration = SignedDuration::from_secs(75);
@@ -93,7 +93,8 @@ impl ForeignWrites {
         let may_be_cleanup = new.terminating;
         // A restore from backup writes `managedFields` apart from status.
         let changes_status = || old.differs(new, &Reads::of(&[&["status"]]));
-        if is_after_predecessors && !(may_be_ours || may_be_of_parent || may_be_cleanup) && changes_status() {
+        let is_explained = may_be_ours || may_be_of_parent || may_be_cleanup;
+        if is_after_predecessors && !is_explained && changes_status() && !is_gated(new) {
             self.suspects.insert(new.uid.clone(), Suspect { base: old.version, version: new.version });
         }
     }
@@ -136,6 +137,11 @@ impl ForeignWrites {
     pub fn sighting(&self, now: Timestamp) -> Option<&Sighting> {
         self.latest.as_ref().filter(|sighting| now < sighting.time + REPORT_LASTS)
     }
+}
+
+/// A process whose gate is closed says so, and leaves the CR to another.
+fn is_gated(cr: &Object) -> bool {
+    json::items(&cr.value()["status"]["conditions"]).iter().any(|condition| condition["type"] == GATED)
 }
 
 #[cfg(test)]

@@ -46,11 +46,12 @@ impl Patches {
             let holders = Vec::from_iter(self.holders(&field.path, live));
             let is_foreign = holders.is_empty() || holders.iter().any(|(_, held)| held.is_shared);
             field.is_shared = is_foreign && json::same(live, &field.value);
-            if !force
+            let other = holders.iter().map(|(by, _)| *by).find(|by| *by != manager);
+            if let Some(other) = other.or(is_foreign.then_some("someone else"))
+                && !force
                 && !json::same(live, &field.value)
-                && (is_foreign || holders.iter().any(|(by, _)| *by != manager))
             {
-                let message = format!("Apply failed with 1 conflict: conflict with another manager: {field}");
+                let message = format!("Apply failed with 1 conflict: conflict with {other:?}: {field}");
                 return Err(ApiError { code: 409, message });
             }
         }

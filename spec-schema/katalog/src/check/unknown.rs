@@ -111,8 +111,9 @@ fn find(
     levels: usize,
     pick: impl Fn(&'static Block) -> Option<&'static str>,
 ) -> Option<(&'static str, String)> {
-    // A key inside a child belongs to that child, so the search does not leave it.
-    let child = above.iter().rev().position(|above| above.block.name.starts_with("Child."));
+    // A key inside a child or a patch belongs to that, so the search does not leave it.
+    let is_item = |name: &str| name.starts_with("Child.") || name == "Patch";
+    let child = above.iter().rev().position(|above| is_item(&above.block.name));
     let levels = child.map_or(levels, |child| child.min(levels));
     for (levels_up, Ancestor { name, is_item, block: start }) in
         above.iter().rev().enumerate().take_while(|(up, _)| *up <= levels)

@@ -134,6 +134,9 @@ impl<'a> Checker<'a> {
         let is_event = &**owner == EVENT && known.schema.declares("reason");
         let message = match is_event {
             true => format!("this is always empty: an Event has no `{key}`"),
+            false if known.schema.declares("found") && known.schema.declares("items") => {
+                format!("`{shown}.{key}` is always empty: this read gives a list")
+            }
             false => format!("`{shown}.{key}` is always empty: the schema of {owner} has no such field"),
         };
         let warning = Diagnostic::new(Code::UnknownField, None, message);
@@ -142,6 +145,9 @@ impl<'a> Checker<'a> {
         match key {
             "note" if is_event => warning.with_help("its text is `message`"),
             "involvedObject" if is_event => warning.with_help("the object that it is about is `regarding`"),
+            "items" if shown.starts_with(".cross") && known.schema.declares("found") => {
+                warning.with_help("for a list, give the read `strategy: all`")
+            }
             _ if shown.starts_with(".spec") && is_top(key) => warning.with_help(root_hint(key)),
             _ => {
                 let names = known.schema.field_names().filter(|name| *name != "_placeholder");

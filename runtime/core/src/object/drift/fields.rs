@@ -4,7 +4,7 @@ use std::fmt;
 
 use orkestra_functions::billionths;
 use orkestra_template::to_text;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::json;
 use crate::schema::{Schema, Shape};
@@ -75,6 +75,44 @@ impl fmt::Display for FieldPath {
             Step::Key(key) => write!(f, "{}{}", if at == 0 { "" } else { "." }, key.escape_debug()),
             Step::Item(index) => write!(f, "[{index}]"),
         })
+    }
+}
+
+/// One value of a live object that a field manager owns.
+pub(crate) struct OwnedField {
+    /// As the API server's errors spell it.
+    pub path: String,
+    /// The least manifest that sets it.
+    pub manifest: Value,
+}
+
+impl OwnedField {
+    /// `set` is the `fieldsV1` of the field manager.
+    pub fn all(set: &Value, live: &Value) -> Vec<Self> {
+        let Some(parts) = set.as_object().filter(|parts| !parts.is_empty()) else {
+            return vec![Self { path: String::new(), manifest: live.clone() }];
+        };
+        let (mut all, members) = (Vec::new(), members(parts));
+        let mut add = |step: String, set: &Value, live: &Value, wrap: &dyn Fn(Value) -> Value| {
+            all.extend(Self::all(set, live).into_iter().map(|Self { path, manifest }| {
+                let dot = if path.is_empty() || path.starts_with('[') { "" } else { "." };
+                Self { path: format!("{step}{dot}{path}"), manifest: wrap(manifest) }
+            }));
+        };
+        for (key, value) in json::entries(live) {
+            if let Some(inner) = parts.get(&format!("f:{key}")) {
+                add(key.clone(), inner, value, &|manifest| json!({key: manifest}));
+            }
+        }
+        for (at, item) in json::items(live).iter().enumerate() {
+            let Some(inner) = member(&members, item) else { continue };
+            let keys = members.iter().filter(|it| it.0 && std::ptr::eq(it.2, inner)).map(|it| &it.1);
+            add(format!("[{at}]"), inner, item, &|mut manifest| {
+                keys.clone().flat_map(json::entries).for_each(|(key, value)| manifest[key] = value.clone());
+                json!([manifest])
+            });
+        }
+        all
     }
 }
 

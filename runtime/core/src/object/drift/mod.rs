@@ -7,7 +7,7 @@ mod fields;
 
 use serde_json::{Map, Value, json};
 
-pub(crate) use self::fields::FieldPath;
+pub(crate) use self::fields::{FieldPath, OwnedField};
 use crate::schema::Kind;
 use crate::{Object, Reads, json, well_known};
 
@@ -48,10 +48,14 @@ pub fn is_outdated(live: &Object, body: &Value, kind: &Kind) -> bool {
 /// Whether `body` omits a workload's `replicas` while we still own that field. The server would reset it to
 /// 1, so the caller keeps sending the count until an autoscaler has taken the field over.
 pub(crate) fn would_reset_replicas(live: &Object, body: &Value) -> bool {
-    let owns_replicas = |fields: Value| !fields["f:spec"]["f:replicas"].is_null();
+    body["spec"].is_object() && live.our_fields().is_some_and(|owned| drops_replicas(live, &owned, body))
+}
+
+/// Whether `body` omits a workload's `replicas`, which are among the `owned` fields.
+pub(crate) fn drops_replicas(live: &Object, owned: &Value, body: &Value) -> bool {
     live.type_ref().group() == "apps"
-        && body["spec"].as_object().is_some_and(|spec| spec.get("replicas").is_none_or(Value::is_null))
-        && live.our_fields().is_some_and(owns_replicas)
+        && body["spec"]["replicas"].is_null()
+        && !owned["f:spec"]["f:replicas"].is_null()
 }
 
 /// Whether each value of a Secret is as we last wrote it.

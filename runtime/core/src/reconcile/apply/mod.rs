@@ -55,6 +55,7 @@ pub(crate) async fn run(
         }
     };
     children::forget_past_pod_failures(ctx, &children);
+    super::rollout::note_old_pods(ctx, &children);
     statuses.extend(patches::run(ctx, memory).await?);
     progress(&statuses)
 }

@@ -36,7 +36,7 @@ pub(super) async fn expand(
         let (releases, has_unwanted) = wanted_releases(ctx, first, chart, children)?;
         keys.extend(releases.iter().map(|wanted| wanted.key.clone()));
         let at = location(&ctx.scope, first.span);
-        let describe = |problem: String| format!("{at}: the chart {}: {problem}", chart.name);
+        let describe = |problem: String| format!("{at}: the chart `{}`: {problem}", chart.name);
         let (limit, mut seen) = (ctx.steps.children.max_children, HashSet::new());
         // Releases may be empty, and a CR's list must still not ask for any number of runs.
         take_quota(&mut { *quota }, releases.len(), limit).map_err(describe)?;

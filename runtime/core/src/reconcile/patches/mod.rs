@@ -4,14 +4,16 @@
 //! lists the objects, since no label of ours may mark them.
 
 mod plan;
+mod send;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use plan::check_body;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use self::plan::Wanted;
+use self::send::{is_conflict, may_force, send};
 use super::children::{ChildStatus, id_of};
 use super::context::Context;
 use super::cr;
@@ -21,7 +23,7 @@ use super::render::checked_ref;
 use super::report::Verb;
 use crate::expr::{Needs, without_values};
 use crate::object::drift;
-use crate::{ApiError, KindName, Lookup, Object, ObjectRef, WatchScope, WatchedObjects, World, Write, json};
+use crate::{ApiError, KindName, Lookup, Object, ObjectRef, WatchScope, WatchedObjects, World, json};
 
 /// Returns the status of each patch that is not in place.
 pub(super) async fn run(
@@ -107,9 +109,11 @@ async fn apply(
             // No watch shows when the other manager gives up a field and leaves its value.
             ctx.scope.poll();
             let conflict = error.message.split_whitespace().collect::<Vec<_>>().join(" ");
-            Ok(ChildStatus::FieldConflict(format!(
-                "cannot patch {object_ref}: {conflict}; to take the fields over, set `forceConflict: true`"
-            )))
+            let help = match may_force(&error, true) {
+                true => "to take the fields over, set `forceConflict: true`",
+                false => "the CR that patched a field first keeps it",
+            };
+            Ok(ChildStatus::FieldConflict(format!("cannot patch {object_ref}: {conflict}; {help}")))
         }
         Err(error) => {
             // The API server quotes the values that it got, which a template may have computed from a secret.
@@ -118,10 +122,6 @@ async fn apply(
             Err(format!("cannot patch {object_ref}: {details}").into())
         }
     }
-}
-
-fn is_conflict(error: &ApiError) -> bool {
-    error.code == 409 && error.message.contains("Apply failed with")
 }
 
 /// All CRs read the objects of a patch through one watch.
@@ -142,33 +142,6 @@ async fn read(ctx: &Context<'_, impl World>, wanted: &Wanted<'_>) -> Result<Opti
     let found = ctx.world.look_up(Lookup { watch, ..Lookup::of(object_ref, &patch.reads) }).await;
     let found = found.map_err(|error| format!("cannot read {object_ref}: {error}"))?;
     found.into_iter().next().map(Object::readable).transpose()
-}
-
-/// The uid makes the server refuse to create the object. The inner error is the API server's.
-async fn send(
-    ctx: &mut Context<'_, impl World>,
-    live: &Object,
-    fields: &Value,
-    force: bool,
-) -> Result<Result<Arc<Object>, ApiError>, Abort> {
-    let (object_ref, mut body) = (ObjectRef::of(live), fields.clone());
-    body["apiVersion"] = live.type_ref().api_version.clone().into();
-    body["kind"] = live.type_ref().kind.clone().into();
-    let metadata = json::map_at(&mut body, "metadata");
-    metadata.insert("name".into(), live.name().into());
-    metadata.extend(object_ref.kind.namespaced.then(|| ("namespace".to_owned(), live.namespace().into())));
-    let write = Write::ApplyPatch { body: &body, uid: &live.uid, manager: &manager(ctx), force };
-    let written = match ctx.world.write(&object_ref, write).await {
-        Ok(written) => written.ok_or(Abort::Stale)?,
-        Err(error) if matches!(error.code, 404 | 409) && !is_conflict(&error) => return Err(Abort::Stale),
-        Err(error) => return Ok(Err(error)),
-    };
-    if written.uid == ctx.cr().uid {
-        // Templates have seen the CR as it was, and our own write does not wake it.
-        ctx.report.again |= written.version != ctx.cr().version;
-        ctx.report.cr = written.clone();
-    }
-    Ok(Ok(written))
 }
 
 /// One patch that cannot be withdrawn does not keep the others.
@@ -224,7 +197,7 @@ async fn withdraw(ctx: &mut Context<'_, impl World>, live: &Object) -> Result<()
     }
     match send(ctx, live, &json!({}), false).await? {
         Ok(_) => ctx.report_change(Verb::Unpatched, &ObjectRef::of(live)),
-        // The object needs a field that the patch has taken over, so no retry can help.
+        // The object is not valid without the patch, so no retry can help.
         Err(ApiError { code: 422, message }) => {
             ctx.skip(format!(
                 "the patch of {live} stays, since it cannot be withdrawn: {}",
