@@ -114,6 +114,10 @@ fn canaries_go_first_an_edit_goes_ahead_and_going_back_mends_at_once() {
     assert_eq!([&shown["pending"], &shown["awaitedCrs"]], [&json!(4), &json!([t.expand("$NS/e")])]);
     let explained = crate::diff::inspect_as(&t, true, &["explain", "Widget/a", "-n", "$NS"]).stdout;
     assert!(explained.contains("is halted, because CRs that have got it are failing"), "{explained}");
+    let (browser, notice) = (Browser::open(&run.url()), "section[aria-label='A rollout is halted']");
+    assert!(browser.shows(notice, "1 failed, 4 pending").contains(&t.expand("It waits for $NS/e")));
+    assert_eq!(browser.errors(), [""; 0]);
+    drop(browser);
 
     // A second attempt that is broken too puts no other CR at risk.
     change(&t, &mut run, &katalog("slow", rollout));
