@@ -37,7 +37,7 @@ fn an_object_that_enters_changes_or_leaves_wakes_only_its_readers_through_one_wa
         sees(&t, name, seen);
     }
     t.cr("Widget", "typo", json!({"selector": {"matchLabel": {"team": "red"}}}));
-    assert!(t.failed("Widget", "typo").contains("a selector has no key \"matchLabel\""));
+    assert!(t.failed("Widget", "typo").contains("a selector has no key `matchLabel`"));
 
     run.nudge(&t, "Widget", "plain");
     let reconciles = run.passes("plain");
