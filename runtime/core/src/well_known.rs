@@ -147,6 +147,11 @@ pub(crate) fn child_id(kind: &str, name: &str) -> String {
     short_hash(&format!("{kind}/{name}"))
 }
 
+/// Whether the key of a label or an annotation is one of the runtime's.
+pub(crate) fn is_own_key(key: &str) -> bool {
+    key == OWNER_NAME || key.starts_with(PREFIXES[0])
+}
+
 /// The field manager of one CR's patches. It has the CR's key and not its uid, so that a restore keeps it.
 pub fn patch_manager(operator_label: &str, cr_key: &str) -> String {
     within_manager_limit(format!("{PATCH_MANAGER_PREFIX}{operator_label}:{cr_key}"))

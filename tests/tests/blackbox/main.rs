@@ -50,6 +50,7 @@ mod observe_events;
 mod on_call;
 mod other_writers;
 mod outages;
+mod overlays;
 mod ownership;
 mod page;
 mod page_data;

@@ -159,7 +159,7 @@ impl Graph {
 fn patched_kinds(operator: &Operator) -> Vec<&KindName> {
     let mut kinds = Vec::new();
     for patch in &operator.steps.patches {
-        let kind = patch.target.as_ref().map_or(&operator.primary.kind, |(kind, _)| kind);
+        let kind = patch.kind(&operator.primary.kind);
         kinds.extend((!kinds.contains(&kind)).then_some(kind));
     }
     kinds

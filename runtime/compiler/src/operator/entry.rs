@@ -22,7 +22,7 @@ use super::cross::{compile_cross_reads, link_cross};
 use super::emit::{compile_events, compile_status};
 use super::enrich::compile_enrich;
 use super::observe::{compile_subscription, compile_watches};
-use super::patches::{compile_patches, kind_of};
+use super::patches::compile_patches;
 use super::reconciler::{compile_reconciler, reconciler_reads};
 use super::rollout::compile_rollout;
 use super::tuning::compile_tuning;
@@ -191,7 +191,9 @@ pub(crate) fn compile(
             cr_reads.merge(&Reads::of(&[&["status"]]));
         }
     }
-    for patch in steps.patches.iter().filter(|patch| kind_of(patch, declared).name == primary.kind.name) {
+    for patch in
+        steps.patches.iter().filter(|patch| patch.kind(&declared.primary.name).name == primary.kind.name)
+    {
         cr_reads.merge(&patch.reads);
     }
     if !c.unique_paths.is_empty() {

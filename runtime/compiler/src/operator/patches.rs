@@ -26,10 +26,10 @@ pub(super) fn compile_patches(
 ) -> Vec<Patch> {
     let reconcile = &declared.entry.operator_box.reconcile;
     report_misplaced(compiler, reconcile);
-    let mut patches = Vec::new();
+    let (of_cr, mut patches) = (&declared.primary.name, Vec::new());
     for patch in &reconcile.on_reconcile.patches {
         let compiled = compiler.within(None, |compiler| compile_patch(compiler, patch, block));
-        let kind = known_kinds.kind(kind_of(&compiled, declared));
+        let kind = known_kinds.kind(compiled.kind(of_cr));
         let is_template = patch.apply.as_str().is_some_and(is_template);
         if let Err(problem) =
             check_patch(&patch.apply.to_json(), kind.as_ref().is_some_and(|kind| kind.has_status))
@@ -48,25 +48,21 @@ pub(super) fn compile_patches(
         problem
             .into_iter()
             .for_each(|problem| compiler.report(Diagnostic::new(Code::Patch, patch.span, problem)));
-        report_endless(compiler, patch, kind_of(&compiled, declared), cross);
+        report_endless(compiler, patch, compiled.kind(of_cr), cross);
         patches.push(compiled);
     }
     // Patches of one object are merged, so each needs what any of them sets.
     let mut by_kind = HashMap::<_, Reads>::new();
     for patch in &patches {
-        let reads = by_kind.entry(kind_of(patch, declared).name.clone()).or_default();
+        let reads = by_kind.entry(patch.kind(of_cr).name.clone()).or_default();
         reads.merge(&set_by(&patch.body));
         if reads.at("stringData").is_some() {
             reads.merge(&Reads::of(&[&["data"]]));
         }
     }
     let by_kind: HashMap<_, _> = by_kind.into_iter().map(|(kind, reads)| (kind, Arc::new(reads))).collect();
-    patches.iter_mut().for_each(|patch| patch.reads = by_kind[&kind_of(patch, declared).name].clone());
+    patches.iter_mut().for_each(|patch| patch.reads = by_kind[&patch.kind(of_cr).name].clone());
     patches
-}
-
-pub(super) fn kind_of<'a>(patch: &'a Patch, declared: &'a DeclaredEntry<'_>) -> &'a KindName {
-    patch.target.as_ref().map_or(&declared.primary.name, |(kind, _)| kind)
 }
 
 fn report_misplaced(compiler: &mut Compiler<'_>, reconcile: &Reconcile) {

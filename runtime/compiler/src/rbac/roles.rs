@@ -6,6 +6,7 @@ use orkestra_core::KindName;
 use orkestra_core::expr::{Text, Tree};
 use orkestra_core::json::strings;
 use orkestra_core::operator::steps::{Declaration, DeclarationKind};
+use orkestra_core::shorthand::OVERLAY;
 use serde_json::Value;
 
 use super::collector::{Collector, built_in};
@@ -57,7 +58,7 @@ fn add_role<'a>(
 /// The rules of a role, if they are the same for every CR and can be held without a wildcard.
 fn plain_rules<'a>(collector: &Collector<'a>, declaration: &'a Declaration) -> Option<Vec<Value>> {
     // An overlay may replace the rules, unless it only has metadata.
-    match declaration.body.field("overlay") {
+    match declaration.body.field(OVERLAY) {
         Some(Tree::Map(fields)) if fields.iter().all(|(key, _)| key == "metadata") => {}
         Some(_) => return None,
         None => {}

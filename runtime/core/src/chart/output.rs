@@ -2,22 +2,18 @@
 
 use std::sync::{Arc, LazyLock};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use orkestra_katalog::model::ChartFiles;
+use orkestra_katalog::model::{ChartFiles, METADATA_KEYS};
 use orkestra_template::to_text;
 use regex::Regex;
 use serde_json::Value;
 
 use super::{ChartError, Output, random};
 use crate::json;
+use crate::object::drift::encode_string_data;
 use crate::schema::TypeRef;
 
 /// The annotation that makes an object a hook.
 pub const HOOK: &str = "helm.sh/hook";
-
-/// The rest of `metadata` is the API server's to set, or ours.
-const METADATA_KEYS: [&str; 5] = ["name", "namespace", "labels", "annotations", "finalizers"];
 
 /// One object of a release. It is data: nothing in it is rendered again.
 pub(crate) struct ChartObject {
@@ -111,11 +107,8 @@ fn object_of(mut manifest: Value) -> Result<ChartObject, String> {
         }
     }
     // A live Secret has only `data`, and random values are looked for at the same path.
-    if type_ref == TypeRef::new("v1", "Secret")
-        && let Some(Value::Object(plain)) = json::remove(&mut manifest, &["stringData"])
-    {
-        let encoded = |(key, value): (String, Value)| (key, BASE64_STANDARD.encode(&*to_text(&value)).into());
-        json::map_at(&mut manifest, "data").extend(plain.into_iter().map(encoded));
+    if type_ref == TypeRef::new("v1", "Secret") {
+        encode_string_data(&mut manifest);
     }
     Ok(ChartObject { type_ref, manifest, second: None })
 }

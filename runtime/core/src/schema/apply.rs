@@ -33,7 +33,7 @@ impl Schema {
     }
 
     /// Whether two items of this list are one. A key that either leaves out has its default.
-    pub fn is_same_item(&self, a: &Value, b: &Value) -> bool {
+    fn is_same_item(&self, a: &Value, b: &Value) -> bool {
         let agree = |key: &String| a[key] == b[key] || a[key].is_null() || b[key].is_null();
         self.merge_keys
             .first()

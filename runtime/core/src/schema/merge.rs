@@ -1,4 +1,4 @@
-//! Merges one value over another by the rules of a strategic merge patch, converting scalars on the way.
+//! Merges an overlay into a manifest by the rules of a strategic merge patch, converting scalars on the way.
 
 use std::collections::{HashMap, HashSet};
 
@@ -21,24 +21,11 @@ const ALTERNATIVES: [&[&str]; 5] = [
     &["csi", "fc", "hostPath", "iscsi", "local", "nfs"],
 ];
 
-/// Merges `patch` into `base`: maps at every depth, and lists by their [`Schema::merge_keys`]. Null removes a
-/// field. After an error, `base` is incomplete. An error shows a value only in double quotes.
-pub fn strategic_merge(base: &mut Value, patch: Value, schema: &Schema) -> Result<(), FieldError> {
-    merge(base, patch, schema, Place { key: "", is_overlay: false })
-}
-
-/// As [`strategic_merge`], over a shorthand's manifest. The key of its container or port may depend on the CR, so
-/// an item without a key stands for that one.
+/// Merges `patch` into a shorthand's manifest: maps at every depth, and lists by their [`Schema::merge_keys`]. Null
+/// removes a field. The key of the shorthand's container or port may depend on the CR, so an item without a key
+/// stands for that one. After an error, `base` is incomplete. An error shows a value only in double quotes.
 pub(crate) fn merge_overlay(base: &mut Value, patch: Value, schema: &Schema) -> Result<(), FieldError> {
-    merge(base, patch, schema, Place { key: "", is_overlay: true })
-}
-
-/// Where a value is merged.
-#[derive(Clone, Copy)]
-struct Place<'a> {
-    /// The key that holds it.
-    key: &'a str,
-    is_overlay: bool,
+    merge(base, patch, schema, "")
 }
 
 #[derive(PartialEq)]
@@ -59,8 +46,8 @@ impl Directive {
     }
 }
 
-/// The result is null if the patch removes it.
-fn merge(base: &mut Value, patch: Value, schema: &Schema, place: Place<'_>) -> Result<(), FieldError> {
+/// `name` is the key that holds the value. The result is null if the patch removes it.
+fn merge(base: &mut Value, patch: Value, schema: &Schema, name: &str) -> Result<(), FieldError> {
     match Directive::of(&patch)? {
         Directive::Merge => {}
         Directive::Replace => *base = Value::Null,
@@ -72,11 +59,11 @@ fn merge(base: &mut Value, patch: Value, schema: &Schema, place: Place<'_>) -> R
     match (&schema.shape, patch) {
         (_, Value::Null) => *base = Value::Null,
         (Shape::Object { .. } | Shape::Any, Value::Object(patch)) => {
-            merge_map(json::map(base), patch, schema, place)?
+            merge_map(json::map(base), patch, schema)?
         }
         (Shape::List(item), Value::Array(patch)) => {
             let old = if let Value::Array(old) = base.take() { old } else { Vec::new() };
-            *base = merge_list(old, patch, schema, item, place)?.into();
+            *base = merge_list(old, patch, schema, item, name)?.into();
         }
         (_, mut patch) => {
             schema.coerce(&mut patch).map_err(|mismatch| {
@@ -92,7 +79,6 @@ fn merge_map(
     base: &mut Map<String, Value>,
     mut patch: Map<String, Value>,
     schema: &Schema,
-    place: Place<'_>,
 ) -> Result<(), FieldError> {
     // As in a manifest, a key that the schema lacks is left for the API server to judge.
     let field = |key: &str| schema.field(key).unwrap_or(Schema::any());
@@ -106,8 +92,7 @@ fn merge_map(
             ));
         }
         let mut merged = base.remove(&key).unwrap_or_default();
-        merge(&mut merged, value, field(&key), Place { key: &key, ..place })
-            .map_err(|error| error.under(&key))?;
+        merge(&mut merged, value, field(&key), &key).map_err(|error| error.under(&key))?;
         if !merged.is_null() {
             base.insert(key, merged);
         }
@@ -140,13 +125,13 @@ fn merge_list(
     patch: Vec<Value>,
     whole: &Schema,
     schema: &Schema,
-    place: Place<'_>,
+    name: &str,
 ) -> Result<Vec<Value>, FieldError> {
     let replaces = |item: &Value| item[DIRECTIVE] == "replace" && json::entries(item).count() == 1;
     if whole.atomic || patch.iter().any(replaces) {
         items.clear();
     }
-    let has_own_item = place.is_overlay && ["containers", "ports"].contains(&place.key) && items.len() == 1;
+    let has_own_item = ["containers", "ports"].contains(&name) && items.len() == 1;
     let mut list = KeyedList::new(items, &whole.merge_keys, has_own_item);
     for (index, item) in patch.into_iter().enumerate() {
         if schema.omits(&item) || replaces(&item) {
@@ -154,7 +139,7 @@ fn merge_list(
         }
         let spliced = if let Value::Array(inner) = item { inner } else { vec![item] };
         for item in spliced {
-            list.merge(item, schema, place).map_err(|error| error.under(&format!("[{index}]")))?;
+            list.merge(item, schema, name).map_err(|error| error.under(&format!("[{index}]")))?;
         }
     }
     list.items.retain(|item| !item.is_null());
@@ -180,7 +165,7 @@ impl<'a> KeyedList<'a> {
         Self { items, keys, positions, has_own_item }
     }
 
-    fn merge(&mut self, mut patch: Value, schema: &Schema, place: Place<'_>) -> Result<(), FieldError> {
+    fn merge(&mut self, mut patch: Value, schema: &Schema, name: &str) -> Result<(), FieldError> {
         let found = match self.keys.first() {
             Some(key) if patch.is_object() => self.find(&mut patch, key)?,
             _ if Directive::of(&patch)? == Directive::Delete => {
@@ -192,9 +177,9 @@ impl<'a> KeyedList<'a> {
         self.items.extend(found.is_none().then_some(Value::Null));
         let item = &mut self.items[at];
         self.positions.remove(&identity(item, self.keys));
-        merge(item, patch, schema, Place { key: "", ..place })?;
-        let is_new_container = place.key == "containers" && found.is_none() && item.is_object();
-        if place.is_overlay && is_new_container && item["image"].is_null() {
+        merge(item, patch, schema, "")?;
+        let is_new_container = name == "containers" && found.is_none() && item.is_object();
+        if is_new_container && item["image"].is_null() {
             let problem = "names a new container, which has no `image`; leave `name` out to change the \
                            shorthand's container";
             return Err(FieldError::new("name", problem));
@@ -238,22 +223,22 @@ mod tests {
     use crate::schema::{TypeRef, built_in};
 
     #[test]
-    fn outside_an_overlay_every_item_needs_its_key() {
+    fn among_several_items_every_item_needs_its_key() {
         let schema = &built_in(&TypeRef::new("v1", "Pod")).unwrap().schema;
         let mut pod = json!({"metadata": {"finalizers": ["a"]}, "spec": {"containers": [{"name": "a"}]}});
-        let patch = json!({"metadata": {"finalizers": ["b", "a"]}, "spec": {"containers": [{"name": "b"}]}});
-        strategic_merge(&mut pod, patch, schema).unwrap();
-        let containers = json!([{"name": "a"}, {"name": "b"}]);
+        let patch = json!({"metadata": {"finalizers": ["b", "a"]}, "spec": {"containers": [{"name": "b", "image": "b"}]}});
+        merge_overlay(&mut pod, patch, schema).unwrap();
+        let containers = json!([{"name": "a"}, {"name": "b", "image": "b"}]);
         assert_eq!(pod, json!({"metadata": {"finalizers": ["a", "b"]}, "spec": {"containers": containers}}));
-        let mut pod = json!({"spec": {"containers": [{"name": "a"}]}});
-        let error = strategic_merge(&mut pod, json!({"spec": {"containers": [{"tty": true}]}}), schema);
+        let mut pod = json!({"spec": {"containers": containers}});
+        let error = merge_overlay(&mut pod, json!({"spec": {"containers": [{"tty": true}]}}), schema);
         assert_eq!(error.unwrap_err().field, "spec.containers[0].name");
     }
 
     #[test]
     fn without_a_schema_maps_are_merged_and_lists_replaced() {
         let mut base = json!({"a": {"b": 1, "c": 2}, "list": [1]});
-        strategic_merge(&mut base, json!({"a": {"b": null, "$ref": 3}, "list": [2]}), Schema::any()).unwrap();
+        merge_overlay(&mut base, json!({"a": {"b": null, "$ref": 3}, "list": [2]}), Schema::any()).unwrap();
         assert_eq!(base, json!({"a": {"c": 2, "$ref": 3}, "list": [2]}));
     }
 }

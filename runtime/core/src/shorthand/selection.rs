@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::schema::Kind;
-use crate::well_known::{OWNER_NAME, SERVING};
+use crate::well_known::{SERVING, is_own_key};
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -71,16 +71,11 @@ pub fn pod_labels_path(kind: &Kind) -> Option<&'static [&'static str]> {
     }
 }
 
-/// Whether the key of a label or an annotation is one of the runtime's.
-pub(super) fn is_own_label(key: &str) -> bool {
-    key == OWNER_NAME || key.starts_with("orkestra.orkspace.io/")
-}
-
 impl Workload {
     fn has(&self, chosen: &Labels) -> bool {
-        chosen.iter().all(|(key, value)| {
-            self.labels.get(key) == Some(value) || (self.is_shorthand && is_own_label(key))
-        })
+        chosen
+            .iter()
+            .all(|(key, value)| self.labels.get(key) == Some(value) || (self.is_shorthand && is_own_key(key)))
     }
 
     fn contradicts(&self, chosen: &Labels) -> bool {

@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::folder;
-use crate::model::{Child, ChildForm, Folded};
+use crate::model::{Child, ChildForm, Folded, METADATA_KEYS};
 use crate::report::Report;
 use crate::{Code, Diagnostic, Node, Span, yaml};
 
 const EXTENSIONS: [&str; 3] = [".yaml", ".yml", ".json"];
-const METADATA_KEYS: [&str; 5] = ["name", "namespace", "labels", "annotations", "finalizers"];
 
 /// Each child has the item's control keys.
 pub(super) fn documents_of(item: &Child, report: &mut Report) -> Vec<Child> {

@@ -64,6 +64,9 @@ impl ChildForm {
     }
 }
 
+/// The keys of `metadata` that a manifest may have. The rest is the API server's to set, or the runtime's.
+pub const METADATA_KEYS: [&str; 5] = ["name", "namespace", "labels", "annotations", "finalizers"];
+
 /// The contents of a chart's files, by their paths in it. Archives are unpacked.
 #[derive(Clone, Default)]
 pub struct ChartFiles(pub Arc<BTreeMap<String, Vec<u8>>>);

@@ -149,11 +149,11 @@ pub(super) fn compile_part(
         compiler.type_check_steps.extend((!is_hidden).then_some(TypeCheckStep::Child(type_ref)));
         let mut deciding = compiler.reads_since(start);
         let body_start = compiler.reads.len();
-        let overlay = shorthand.and_then(|_| body.take(&["overlay"]));
+        let overlay = shorthand.and_then(|_| body.take(&[shorthand::OVERLAY]));
         let mut tree = compiler.tree(&body.0, shorthand.is_some());
         if let (Some(overlay), Tree::Map(fields)) = (&overlay, &mut tree) {
             // It is part of a manifest, so its numbers keep their type.
-            fields.push(("overlay".into(), compiler.tree(overlay, false)));
+            fields.push((shorthand::OVERLAY.into(), compiler.tree(overlay, false)));
         }
         if let (true, Tree::Map(fields)) = (child.keeps_data_keys, &mut tree) {
             fields.iter_mut().filter(|(key, _)| key == "data").for_each(|(_, data)| keep_keys(data));

@@ -5,6 +5,9 @@
 
 mod fields;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use orkestra_template::to_text;
 use serde_json::{Map, Value, json};
 
 pub(crate) use self::fields::{FieldPath, OwnedField};
@@ -67,6 +70,15 @@ pub(crate) fn has_only_our_data(secret: &Object) -> bool {
 /// Whether it is the core Secret.
 pub fn is_secret(kind: &Kind) -> bool {
     kind.type_ref.kind == "Secret" && kind.type_ref.api_version == "v1"
+}
+
+/// `managedFields` does not follow `stringData` into `data`, so drift would go unseen.
+pub(crate) fn encode_string_data(secret: &mut Value) {
+    if let Some(Value::Object(plain)) = json::map(secret).remove("stringData") {
+        let encoded =
+            plain.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(&*to_text(&value)).into()));
+        json::map_at(secret, "data").extend(encoded);
+    }
 }
 
 fn same_hash(live: &Object, body: &Value) -> bool {

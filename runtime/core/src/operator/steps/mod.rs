@@ -266,6 +266,13 @@ pub struct Patch {
     pub span: Span,
 }
 
+impl Patch {
+    /// The kind of its object, given that of the CR.
+    pub fn kind<'a>(&'a self, of_cr: &'a KindName) -> &'a KindName {
+        self.target.as_ref().map_or(of_cr, |(kind, _)| kind)
+    }
+}
+
 /// An item of `enrich` whose result a template reads.
 #[derive(Debug)]
 pub struct Enrich {

@@ -6,10 +6,7 @@ mod selectors;
 
 use std::sync::{Arc, LazyLock};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 pub(crate) use generated::{is_due_for_renewal, keep_generated_values, wake_for_renewal};
-use orkestra_template::to_text;
 pub(crate) use selectors::find_selector_changes;
 use serde_json::Value;
 
@@ -17,7 +14,7 @@ use super::children::Target;
 use super::context::Context;
 use super::render::{checked_ref, default_namespace, needs_of, rendered_or};
 use crate::expr::{Part, Scope, Tree, derived_from_secrets, without_quotes};
-use crate::object::drift::is_secret;
+use crate::object::drift::{encode_string_data, is_secret};
 use crate::operator::steps::{Declaration, Source};
 use crate::schema::Schema;
 use crate::{Object, ObjectRef, Reads, World, json, shorthand};
@@ -173,14 +170,5 @@ fn copy(original: &Value, manifest: &mut Value, secret: bool) {
             Value::String(own) => manifest[key] = own.into(),
             _ => {}
         }
-    }
-}
-
-/// `managedFields` does not follow `stringData` into `data`, so drift would go unseen.
-pub(crate) fn encode_string_data(secret: &mut Value) {
-    if let Some(Value::Object(plain)) = json::map(secret).remove("stringData") {
-        let encoded =
-            plain.into_iter().map(|(key, value)| (key, BASE64_STANDARD.encode(&*to_text(&value)).into()));
-        json::map_at(secret, "data").extend(encoded);
     }
 }

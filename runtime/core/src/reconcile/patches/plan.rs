@@ -8,11 +8,10 @@ use serde_json::Value;
 
 use crate::dry_run::{Item, checks};
 use crate::expr::{ForEach, Needs, Part, Scope, Tree, derived_from_secrets, without_quotes};
-use crate::object::drift::is_secret;
+use crate::object::drift::{encode_string_data, is_secret};
 use crate::operator::steps::Patch;
 use crate::reconcile::children::{ChildStatus, id_of};
 use crate::reconcile::context::Context;
-use crate::reconcile::manifest::encode_string_data;
 use crate::reconcile::render::{checked_ref, location, needs_of, rendered_or};
 use crate::schema::{Kind, TypeRef};
 use crate::{ObjectRef, World, json, well_known};
@@ -216,8 +215,7 @@ pub fn check_body(body: &Value, has_status: bool) -> Result<(), String> {
         return refuse(key.clone());
     }
     let is_ours = |key: &str| {
-        (key.starts_with(well_known::PREFIXES[0]) || key == well_known::OWNER_NAME)
-            && ![well_known::PAUSED, well_known::RECONCILE_AT].contains(&key)
+        well_known::is_own_key(key) && ![well_known::PAUSED, well_known::RECONCILE_AT].contains(&key)
     };
     for (part, values) in json::entries(&body["metadata"]) {
         if !["labels", "annotations", "finalizers"].contains(&part.as_str()) {

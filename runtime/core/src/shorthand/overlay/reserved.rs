@@ -6,7 +6,8 @@ use serde_json::Value;
 use super::OVERLAY;
 use crate::json;
 use crate::schema::{DIRECTIVE, Kind};
-use crate::shorthand::selection::{is_own_label, pod_labels_path};
+use crate::shorthand::selection::pod_labels_path;
+use crate::well_known::is_own_key;
 
 type Path = &'static [&'static str];
 
@@ -36,7 +37,7 @@ pub fn check_overlay(kind: &Kind, overlay: &Value) -> Result<(), FieldError> {
         return Err(refusal(&["spec", "selector"], problem));
     }
     for path in label_paths(kind).chain([&["metadata", "labels"][..], &["metadata", "annotations"]]) {
-        if let Some((key, _)) = json::entries(json::get(overlay, path)).find(|(key, _)| is_own_label(key)) {
+        if let Some((key, _)) = json::entries(json::get(overlay, path)).find(|(key, _)| is_own_key(key)) {
             return Err(refusal(path, &format!("cannot change `{key}`, since the runtime sets it")));
         }
     }
@@ -68,7 +69,7 @@ fn label_paths(kind: &Kind) -> impl Iterator<Item = Path> {
 /// Our labels in a manifest, each with the path of its map.
 pub(super) fn own_labels(kind: &Kind, manifest: &Value) -> Vec<(Path, String)> {
     let keys = |path: Path| json::entries(json::get(manifest, path)).map(move |(key, _)| (path, key.clone()));
-    label_paths(kind).flat_map(keys).filter(|(_, key)| is_own_label(key)).collect()
+    label_paths(kind).flat_map(keys).filter(|(_, key)| is_own_key(key)).collect()
 }
 
 /// Fails if one of these labels is gone, because a map above it was removed or replaced.
