@@ -45,19 +45,17 @@ fn a_paused_cr_gets_only_its_condition_and_catches_up_afterwards() {
 }
 
 #[test]
-fn a_paused_cr_is_cleaned_up_when_it_is_deleted_and_a_misspelt_pause_is_shown() {
+fn any_value_but_false_pauses_and_a_paused_cr_is_cleaned_up_when_it_is_deleted() {
     let t = Test::bare();
     let elsewhere = "reconcile: {onReconcile: {clusterRoles: [{name: $NS, rules: [{resources: [pods], apiGroups: [''], verbs: [get]}]}]}}";
     let _run = t.run(&operator("Widget", elsewhere));
     t.cr("Widget", "w", json!({}));
-    annotate(&t, "w", "paused", Some("for now"));
-    t.wait("Widget", "w", |cr| {
-        condition(cr, "Skipped")["message"].to_string().contains("the CR is not paused")
-    });
     t.exists("ClusterRole", "$NS");
+    for (value, is_paused) in [("yes", true), ("false", false), ("incident 42", true)] {
+        annotate(&t, "w", "paused", Some(value));
+        t.wait("Widget", "w", |cr| (condition(cr, "Paused")["status"] == "True") == is_paused);
+    }
 
-    annotate(&t, "w", "paused", Some("true"));
-    t.wait("Widget", "w", |cr| condition(cr, "Paused")["status"] == "True");
     t.delete("Widget", "w");
     t.gone("Widget", "w");
     t.gone("ClusterRole", "$NS");

@@ -20,23 +20,16 @@ fn annotation<'a>(ctx: &'a Context<'_, impl World>, key: &str) -> &'a str {
 /// Whether the CR is paused, which its condition is then to show.
 pub(super) fn is_paused(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> bool {
     let value = annotation(ctx, well_known::PAUSED);
-    match cast::boolean(value) {
-        Some(true) => {}
-        parsed => {
-            if parsed.is_none() && !value.is_empty() {
-                let (key, value) = (well_known::PAUSED, json::shorten(value, 40));
-                ctx.skip(format!(
-                    "the CR is not paused: the annotation {key} takes `true` or `false`, not {value:?}"
-                ));
-            }
-            ctx.show_condition(PAUSED, None);
-            return false;
-        }
+    // Someone who writes `yes` is about to edit a child by hand, so only a clear "no" lets the reconcile go on.
+    if value.is_empty() || cast::boolean(value) == Some(false) {
+        ctx.show_condition(PAUSED, None);
+        return false;
     }
     // Whatever changes meanwhile is reconciled afterwards, even if `enqueueGate` would filter that update out.
     memory.gate = GateState { admitted: true, waiting: true, ..memory.gate };
+    let key = well_known::PAUSED;
     let message =
-        format!("nothing is written for this CR until the annotation {} is removed", well_known::PAUSED);
+        format!("nothing is written for this CR until the annotation {key} is removed or is `false`");
     if !ctx.operator.reports_ready(ctx.kind) {
         let name = format!("{}{PAUSED}", ctx.kind.type_ref.kind);
         ctx.report.active_events = Some(vec![ActiveEvent::new(&name, false, &name, &message)]);
