@@ -88,6 +88,20 @@ pub fn strings(value: &Value) -> Vec<String> {
     all
 }
 
+/// The strings at any depth of a value that none of `others` has.
+pub(crate) fn texts_not_in<'a>(value: &Value, others: impl IntoIterator<Item = &'a Value>) -> Vec<String> {
+    fn texts(value: &Value) -> Vec<&str> {
+        match value {
+            Value::String(text) => vec![text],
+            Value::Array(items) => items.iter().flat_map(texts).collect(),
+            Value::Object(map) => map.values().flat_map(texts).collect(),
+            _ => Vec::new(),
+        }
+    }
+    let known: HashSet<_> = others.into_iter().flat_map(texts).collect();
+    texts(value).into_iter().filter(|text| !known.contains(text)).map(str::to_owned).collect()
+}
+
 /// Takes out the value at a path.
 pub fn remove(value: &mut Value, path: &[impl AsRef<str>]) -> Option<Value> {
     let (last, parents) = path.split_last()?;

@@ -32,6 +32,14 @@ metadata: {name: db, annotations: {helm.sh/resource-policy: keep}}
 stringData:
   password: {{ $password | quote }}
   ca: {{ (genCA "ca" 30).Cert | quote }}
+{{- if eq .Values.host "another" }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: later}
+stringData:
+  password: {{ $password | quote }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -61,6 +69,7 @@ data:
         (t.exists("Secret", "db"), &t.exists("ConfigMap", "settings")["data"]),
         (secret.clone(), &data)
     );
+    assert_eq!(t.exists("Secret", "later")["data"]["password"], secret["data"]["password"]);
     run.assert_quiet(&t, "Widget", "w");
     let diff = inspect_as(&t, true, &["diff", "-n", "$NS"]);
     assert!(diff.code == Some(0) && diff.stdout.starts_with("1 CR"), "{diff:?}");
@@ -141,6 +150,55 @@ emit: {status: {fields: [{path: account, value: '{{ .children.serviceaccount.met
     run.stop();
     let shown = format!("{}{:?}{}", t.exists("Widget", "w"), t.events("w"), run.log());
     assert!(!shown.to_uppercase().contains("AHVUDGVYMG"), "{shown}");
+}
+
+#[test]
+fn what_a_chart_makes_of_a_secret_or_draws_itself_reaches_no_status_and_no_diff() {
+    let t = Test::bare();
+    let templates = r#"
+{{- $drawn := randAlpha 12 }}
+apiVersion: v1
+kind: Secret
+metadata: {name: drawn}
+stringData:
+  p: {{ $drawn }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+data:
+  given: {{ .Values.p | b64dec | upper }}
+  drawn: db://app:{{ $drawn }}@host
+  plain: {{ required "no host" .Values.host }}
+  {{- if .Values.hashes }}
+  auth: {{ htpasswd "app" .Values.p }}
+  {{- end }}"#;
+    write_chart(&t, "chart", templates);
+    t.apply("{apiVersion: v1, kind: Secret, metadata: {name: w}, stringData: {p: hunter2}}");
+    let mut run = t.run(&operator(
+        "Widget",
+        "observe: {cross: [{as: own, apiVersion: v1, kind: Secret}]}
+reconcile:
+  onReconcile:
+    helm: [{chart: chart, values: {p: '{{ .cross.own.data.p }}', host: '{{ .spec.host }}', hashes: '{{ .spec.hashes }}'}}]
+emit: {status: {fields: [{path: settings, value: '{{ .children.configmap.data }}'}]}}",
+    ));
+    t.cr("Widget", "w", json!({"host": "one"}));
+    let hidden = |plain| json!({"given": "[redacted]", "drawn": "[redacted]", "plain": plain});
+    assert_eq!(t.ready("Widget", "w")["status"]["settings"], hidden("one"));
+    let settings = t.exists("ConfigMap", "settings")["data"].take();
+    assert_eq!(settings["given"], "HUNTER2");
+
+    t.cr("Widget", "w", json!({"host": "one", "hashes": true}));
+    assert!(t.failed("Widget", "w").contains("ConfigMap settings has a hash from `htpasswd`"));
+    assert_eq!(t.exists("Widget", "w")["status"]["settings"], hidden("[redacted]"));
+
+    run.stop();
+    t.cr("Widget", "w", json!({"host": "two"}));
+    t.patch("Secret", "w", json!({"stringData": {"p": "hunter3"}}));
+    let diff = inspect_as(&t, true, &["diff", "-n", "$NS"]).stdout;
+    assert!(diff.contains("plain: two") && diff.contains("given"), "{diff}");
+    assert!(!diff.contains("HUNTER") && !diff.contains(settings["drawn"].as_str().unwrap()), "{diff}");
 }
 
 #[test]

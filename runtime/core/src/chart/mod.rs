@@ -11,7 +11,7 @@ use std::time::Duration;
 use orkestra_katalog::model::ChartFiles;
 use serde_json::{Value, json};
 
-pub(crate) use self::output::{ChartObject, objects_of, pair, without_helms_words};
+pub(crate) use self::output::{ChartObject, note_derived, objects_of, pair, without_helms_words};
 pub use self::output::{HOOK, is_test_hook};
 use crate::{json, well_known};
 

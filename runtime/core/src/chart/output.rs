@@ -7,7 +7,8 @@ use orkestra_template::to_text;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{ChartError, Output, random};
+use super::random::{self, Drawn};
+use super::{ChartError, Output};
 use crate::json;
 use crate::object::drift::encode_string_data;
 use crate::schema::TypeRef;
@@ -16,11 +17,14 @@ use crate::schema::TypeRef;
 pub const HOOK: &str = "helm.sh/hook";
 
 /// One object of a release. It is data: nothing in it is rendered again.
+#[derive(Clone)]
 pub(crate) struct ChartObject {
     pub type_ref: TypeRef,
     pub manifest: Value,
     /// The same object from a second run, if it differs.
     second: Option<Value>,
+    /// Its texts that depend on a Secret's value.
+    derived: Vec<String>,
 }
 
 impl ChartObject {
@@ -53,11 +57,31 @@ impl ChartObject {
 
     /// The object with the random values that `live` has.
     pub fn with_values_of(&self, live: &Value) -> Self {
-        let mut manifest = self.manifest.clone();
+        self.edited(|manifest, second| random::keep(manifest, second, live))
+    }
+
+    /// The random values that `live` has from an earlier run.
+    pub fn drawn_in(&self, live: &Value) -> Vec<Drawn> {
+        self.second.as_ref().map(|second| random::drawn(&self.manifest, second, live)).unwrap_or_default()
+    }
+
+    /// The object with those of its release's earlier random values that it prints too.
+    pub fn reusing(&self, drawn: &[Drawn]) -> Self {
+        self.edited(|manifest, second| random::reuse(manifest, second, drawn))
+    }
+
+    fn edited(&self, edit: impl FnOnce(&mut Value, &Value)) -> Self {
+        let mut copy = self.clone();
         if let Some(second) = &self.second {
-            random::keep(&mut manifest, second, live);
+            edit(&mut copy.manifest, second);
         }
-        Self { type_ref: self.type_ref.clone(), manifest, second: None }
+        copy
+    }
+
+    /// The texts that people are not to see: those that depend on a Secret's value, and the random ones.
+    pub fn secret_texts(&self) -> Vec<String> {
+        let random = self.second.iter().flat_map(|second| json::texts_not_in(&self.manifest, [second]));
+        self.derived.iter().cloned().chain(random).collect()
     }
 }
 
@@ -110,7 +134,15 @@ fn object_of(mut manifest: Value) -> Result<ChartObject, String> {
     if type_ref == TypeRef::new("v1", "Secret") {
         encode_string_data(&mut manifest);
     }
-    Ok(ChartObject { type_ref, manifest, second: None })
+    Ok(ChartObject { type_ref, manifest, second: None, derived: Vec::new() })
+}
+
+/// Notes in each object the texts that a run with stand-ins for the Secrets' values lacks.
+pub(crate) fn note_derived(objects: &mut [ChartObject], with_stand_ins: &[ChartObject]) {
+    for object in objects {
+        let of_its_kind = with_stand_ins.iter().filter(|other| other.type_ref == object.type_ref);
+        object.derived = json::texts_not_in(&object.manifest, of_its_kind.map(|other| &other.manifest));
+    }
 }
 
 /// Notes in each object how a second run has rendered it, if there was one.
@@ -129,6 +161,13 @@ pub(crate) fn pair(objects: Vec<ChartObject>, second: Option<Vec<ChartObject>>) 
                     "the name of a {kind} is random or has the time in it, so it is never the same"
                 ));
             }
+        }
+        let is_salted = |second| random::has_salted_hash(&object.manifest, second);
+        if object.hook().is_none() && object.second.as_ref().is_some_and(is_salted) {
+            return Err(format!(
+                "{object} has a hash from `htpasswd` or `bcrypt`, which could not both stay the same and follow its \
+                 password; pass the hash itself in the values, or the name of a Secret that has it"
+            ));
         }
         Ok(Arc::new(object))
     };

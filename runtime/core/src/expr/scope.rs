@@ -140,8 +140,8 @@ impl<'a> Scope<'a> {
                 map.values_mut().for_each(|inner| visit(inner, depth - 1, derived));
             }
         }
-        if let Some(public) = self.public.as_mut().filter(|_| !derived.is_empty()) {
-            visit(&mut public["children"], 2, derived);
+        if !derived.is_empty() {
+            visit(&mut self.public.get_or_insert_with(|| self.data.clone())["children"], 2, derived);
         }
     }
 

@@ -76,16 +76,19 @@ impl Secrets {
     }
 }
 
+/// Replaces these texts at any depth of a value.
+pub(crate) fn replace_texts(value: &mut Value, texts: &[String], with: &str) {
+    match value {
+        Value::String(text) if texts.contains(text) => *value = with.into(),
+        Value::Array(items) => items.iter_mut().for_each(|item| replace_texts(item, texts, with)),
+        Value::Object(map) => map.values_mut().for_each(|item| replace_texts(item, texts, with)),
+        _ => {}
+    }
+}
+
 /// Hides these texts wherever a manifest can have put them in an object.
 pub(super) fn conceal_texts(object: &mut Value, texts: &[String]) {
-    fn conceal(value: &mut Value, texts: &[String]) {
-        match value {
-            Value::String(text) if texts.contains(text) => *value = HIDDEN.into(),
-            Value::Array(items) => items.iter_mut().for_each(|item| conceal(item, texts)),
-            Value::Object(map) => map.values_mut().for_each(|item| conceal(item, texts)),
-            _ => {}
-        }
-    }
+    let conceal = |value: &mut Value, texts| replace_texts(value, texts, HIDDEN);
     for (key, value) in json::map(object) {
         match key.as_str() {
             "apiVersion" | "kind" | "status" => {}

@@ -6,12 +6,15 @@ use super::set::ChildSet;
 use super::status::ChildStatus;
 use crate::analysis::leaves;
 use crate::chart::{self, Chart, ChartObject, Output, Release, Rendered};
-use crate::expr::{Bindings, ForEach, Scope};
+use crate::expr::{Bindings, ForEach, Scope, derived_from_secrets, replace_texts};
 use crate::operator::steps::Declaration;
 use crate::reconcile::context::Context;
 use crate::reconcile::render::{default_namespace, rendered_or};
 use crate::schema::Schema;
 use crate::{Object, World, json};
+
+/// Takes the place of a Secret's value. It is a plain word both as it is and decoded from base64.
+const STAND_IN: &str = "cmVkYWN0ZWQx";
 
 /// A release whose conditions are true.
 pub(super) struct Wanted {
@@ -20,6 +23,8 @@ pub(super) struct Wanted {
     pub bindings: Bindings,
     /// Whether its values depend on a Secret's.
     has_secrets: bool,
+    /// The texts among its values that do.
+    derived: Vec<String>,
 }
 
 /// The wanted releases of a chart's declaration, and whether any other is switched off.
@@ -54,7 +59,10 @@ pub(super) fn wanted_releases(
             let has_secrets = scope.has_secrets()
                 && declaration.body.evaluate_public(scope, Schema::any()).ok()
                     != declaration.body.evaluate(scope, Schema::any()).ok();
-            Ok(Some(Wanted { key: release.key(chart), release, bindings: bindings.clone(), has_secrets }))
+            let derived =
+                if has_secrets { derived_from_secrets(&declaration.body, scope) } else { Vec::new() };
+            let (key, bindings) = (release.key(chart), bindings.clone());
+            Ok(Some(Wanted { key, release, bindings, has_secrets, derived }))
         };
         match ctx.scope.within(import, &bindings, evaluate)? {
             Some(release) => wanted.push(release),
@@ -126,7 +134,13 @@ impl Renderer {
 }
 
 async fn render(world: &impl World, chart: &Chart, wanted: &Wanted) -> Output {
-    let objects = run(world, &wanted.release, wanted.has_secrets).await?;
+    let mut objects = run(world, &wanted.release, wanted.has_secrets).await?;
+    if !wanted.derived.is_empty() {
+        // A chart can print a value in any form. If it refuses the stand-in, every text counts as secret.
+        let mut release = wanted.release.clone();
+        replace_texts(&mut release.values, &wanted.derived, STAND_IN);
+        chart::note_derived(&mut objects, &run(world, &release, true).await.unwrap_or_default());
+    }
     let mut second = None;
     if let Some(files) = chart.second_run.clone() {
         second = Some(run(world, &Release { files, ..wanted.release.clone() }, wanted.has_secrets).await?);

@@ -103,14 +103,25 @@ fn conceal_derived(
     targets: &[Target],
     children: &ChildSet,
 ) {
-    if !scope.has_secrets() || !declaration.body.needs().any_of(Needs::CHILDREN | Needs::CROSS) {
+    let reads_secrets =
+        scope.has_secrets() && declaration.body.needs().any_of(Needs::CHILDREN | Needs::CROSS);
+    let draws_passwords = declaration.chart.as_ref().is_some_and(|chart| {
+        chart.second_run.is_some()
+            && chart.kinds.iter().flat_map(|at| &children.kinds[*at]).any(|it| is_secret(it))
+    });
+    if !reads_secrets && !draws_passwords {
         return;
     }
     let mut derived = HashMap::new();
     for target in targets {
         let Some(live) = children.live(target).filter(|live| !is_secret(live.kind())) else { continue };
         let find = |scope: &Scope<'_>| Ok(derived_from_secrets(&declaration.body, scope));
-        let texts = scope.within(declaration.import, &target.bindings, find).unwrap_or_default();
+        let texts = match &target.rendered {
+            Some(object) => object.with_values_of(&live.value()).secret_texts(),
+            // Without its chart's output, any text may be secret.
+            None if declaration.chart.is_some() => json::texts_not_in(&live.value(), []),
+            None => scope.within(declaration.import, &target.bindings, find).unwrap_or_default(),
+        };
         derived.extend((!texts.is_empty()).then_some((&*live.uid, texts)));
     }
     scope.conceal_in_children(&derived);

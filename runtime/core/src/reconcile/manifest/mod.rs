@@ -102,7 +102,9 @@ pub(crate) fn source_of(
 
 /// Tells a dry run which texts of a child are computed from a Secret's value, so that a diff can hide them.
 fn record_derived_secrets(ctx: &mut Context<'_, impl World>, declaration: &Declaration, target: &Target) {
-    if let Some(dry_run) = ctx.dry_run.as_mut().filter(|_| !ctx.scope.secrets.is_empty()) {
+    let Some(dry_run) = ctx.dry_run.as_mut() else { return };
+    dry_run.derived.extend(target.rendered.iter().flat_map(|object| object.secret_texts()));
+    if !ctx.scope.secrets.is_empty() {
         let find = |scope: &Scope<'_>| Ok(derived_from_secrets(&declaration.body, scope));
         dry_run
             .derived

@@ -1,66 +1,25 @@
-//! Keeps the random values of a chart as they are in the cluster.
-//!
-//! What differs between two runs with the same values is random, or is the time. Only that is taken from the live
-//! object, so a URL or a file that contains a password still follows the values.
+//! Finds the random parts of a text, and takes them from the live one.
 
 use std::ops::Range;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde_json::Value;
 
-use crate::json;
-
-/// Replaces what differs between `manifest` and `second` with what `live` has in its place.
-pub(super) fn keep(manifest: &mut Value, second: &Value, live: &Value) {
-    let is_secret = manifest["kind"] == "Secret" && manifest["apiVersion"] == "v1";
-    for (key, value) in json::map(manifest) {
-        keep_value(value, &second[key], &live[key], is_secret && key == "data");
-    }
+/// Whether no part of a text is the same in both runs, other than by chance.
+pub(super) fn is_all_random(first: &str, second: &str) -> bool {
+    !first.is_empty() && !second.is_empty() && matches!(parts(first, second)[..], ["", _, ""])
 }
 
-fn keep_value(value: &mut Value, second: &Value, live: &Value, is_encoded: bool) {
-    if value == second || live.is_null() {
-        return;
-    }
-    match value {
-        Value::Object(map) => {
-            map.iter_mut().for_each(|(key, value)| keep_value(value, &second[key], &live[key], is_encoded));
-        }
-        Value::Array(items) => {
-            for (at, item) in items.iter_mut().enumerate() {
-                // An order can vary too, as that of `keys` does, and the values may add an item before this one.
-                let others = json::items(second);
-                if others.contains(item) {
-                    continue;
-                }
-                let name = item.get("name");
-                let named =
-                    |list| json::items(list).iter().find(|other| name.is_some() && other.get("name") == name);
-                let (second, live) = match named(second) {
-                    Some(second) => (second, named(live).unwrap_or(&Value::Null)),
-                    None => (&second[at], &live[at]),
-                };
-                keep_value(item, second, live, is_encoded);
-            }
-        }
-        _ => {
-            let text = |value: &Value| match is_encoded {
-                true => String::from_utf8(BASE64_STANDARD.decode(value.as_str()?).ok()?).ok(),
-                false => value.as_str().map(str::to_owned),
-            };
-            *value = match [&*value, second, live].map(text) {
-                [Some(first), Some(second), Some(live)] => {
-                    let kept = keep_text(&first, &second, &live);
-                    if is_encoded { BASE64_STANDARD.encode(kept) } else { kept }.into()
-                }
-                _ => live.clone(),
-            };
-        }
-    }
+/// Whether a third run could have given `live`.
+pub(super) fn is_alike(first: &str, second: &str, live: &str) -> bool {
+    let is_word = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    fits(&parts(first, second), live)
+        && (first.len() == live.len() || !is_all_random(first, second))
+        && (is_word(live) || !is_word(first) || !is_word(second))
 }
 
-fn keep_text(first: &str, second: &str, live: &str) -> String {
+/// `first`, with what `live` has in place of the parts that differ from `second`.
+pub(super) fn keep(first: &str, second: &str, live: &str) -> String {
     // If only the order of a list varies, its contents must still follow the values. Without a separator, this may
     // be two PINs that have the same digits by chance.
     let sorted = |text: &str| {
@@ -101,8 +60,10 @@ fn keep_line(first: &str, second: &str, stored: &mut Vec<&str>) -> String {
     let parts = parts(first, second);
     // A key can be too short to count as a fixed part, and still tell the lines apart.
     let key = first.get(..2).filter(|key| second.starts_with(key)).unwrap_or_default();
-    let fitting = |start| stored.iter().position(|line| line.starts_with(start) && fits(&parts, line));
-    if let Some(at) = fitting(key).or_else(|| fitting("")) {
+    // A line that the values have removed may fit too, but rarely has the same length.
+    let fitting = stored.iter().enumerate().filter(|(_, line)| fits(&parts, line));
+    if let Some((at, _)) = fitting.min_by_key(|(_, line)| (!line.starts_with(key), line.len() != first.len()))
+    {
         return stored.remove(at).to_owned();
     }
     // The fixed text has changed. A random part is still found by its length, beside a neighbour that has not.
@@ -183,8 +144,6 @@ fn random_ranges(first: &str, second: &str) -> Vec<Range<usize>> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -204,12 +163,13 @@ mod tests {
                 "n: 2\nm: 3\ntoken: LL\n",
             ),
             ("n: 2\nk: AA\n", "n: 2\nk: BB\n", "n: 1\nk: LL\n", "n: 2\nk: LL\n"),
+            ("a\nAAAA\n", "a\nBBBB\n", "a\ndebug: on\nLLLL\n", "a\nLLLL\n"),
             ("one,two,new", "two,new,one", "two,one", "one,two,new"),
             ("é=AAé", "é=BBè", "é=LLê", "é=LLê"),
             (&pem("MIIa\nsame\nb"), &pem("MIIc\nsame\nd"), &pem("MIIl\nm"), &pem("MIIl\nm")),
         ] {
-            assert_eq!(keep_text(first, second, live), expected);
-            assert_eq!(keep_text(second, first, expected), expected, "after a restart");
+            assert_eq!(keep(first, second, live), expected);
+            assert_eq!(keep(second, first, expected), expected, "after a restart");
         }
     }
 
@@ -222,18 +182,8 @@ mod tests {
                     let drawn: String = (0..12).map(|_| random.char(' '..='~')).collect();
                     format!("{}{drawn}{}", around.0, around.1)
                 });
-                assert_eq!(keep_text(&first, &second, &live), live, "{first:?} {second:?}");
+                assert_eq!(keep(&first, &second, &live), live, "{first:?} {second:?}");
             }
         }
-    }
-
-    #[test]
-    fn items_are_found_by_name_and_a_secret_is_compared_decoded() {
-        let secret = |url: &str, items: Value| json!({"apiVersion": "v1", "kind": "Secret", "data": {"url": BASE64_STANDARD.encode(url)}, "items": items});
-        let items = |drawn| json!([{"name": "new", "value": drawn}, {"name": "old", "value": drawn}]);
-        let mut manifest = secret("db://u:AA@host-2", items(1));
-        let live = secret("db://u:LL@host-1", json!([{"name": "old", "value": 9}]));
-        keep(&mut manifest, &secret("db://u:BB@host-2", items(2)), &live);
-        assert_eq!(manifest, secret("db://u:LL@host-2", json!([items(1)[0], items(9)[1]])));
     }
 }
