@@ -263,3 +263,33 @@ fn force_takes_no_field_from_another_cr() {
     run.restart();
     t.wait("Deployment", "theirs", |it| it["spec"]["replicas"] == 4);
 }
+
+#[test]
+fn force_takes_no_field_from_an_operators_child() {
+    let t = Test::bare();
+    let owner = "reconcile: {onReconcile: {deployments: [{name: theirs, image: a, replicas: 2}]}}";
+    let _run = t.run(
+        &(operator("Gadget", owner) + "\n" + &operator("Widget", OVERRIDER).replace("spec:\n  crds:\n", "")),
+    );
+    t.cr("Gadget", "g", json!({}));
+    t.exists("Deployment", "theirs");
+    t.cr("Widget", "w", json!({"replicas": 3, "image": "b"}));
+    let error = t.reaches("Widget", "w", "FieldConflict")["status"]["lastError"].to_string();
+    assert!(error.contains("orkestra-runtime"), "{error}");
+    assert_eq!(t.exists("Deployment", "theirs")["metadata"]["generation"], 1);
+}
+
+#[test]
+fn a_patch_that_another_writer_keeps_undoing_is_reported() {
+    let t = Test::bare();
+    t.apply(DEPLOYMENT);
+    let _run = t.run(&operator("Widget", OVERRIDER));
+    t.cr("Widget", "w", json!({"replicas": 3}));
+    for _ in 0..4 {
+        t.wait("Deployment", "theirs", |it| it["spec"]["replicas"] == 3);
+        t.ready("Widget", "w");
+        t.patch("Deployment", "theirs", json!({"spec": {"replicas": 2}}));
+    }
+    let error = t.reaches("Widget", "w", "FieldConflict")["status"]["lastError"].to_string();
+    assert!(error.contains("does not stay as patched"), "{error}");
+}

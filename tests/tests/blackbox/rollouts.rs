@@ -213,3 +213,43 @@ fn a_stateful_set_whose_pods_have_not_tried_the_change_proves_nothing() {
     t.delete("Pod", "a-0");
     until("the next wave", || image("b") == "new");
 }
+
+#[test]
+fn a_patch_that_breaks_its_object_stops_at_the_first_wave() {
+    let t = Test::bare();
+    let patches = |image: &str| {
+        let blocks = "
+runtime: {rollout: {maxUnavailable: 1}}
+reconcile:
+  onReconcile:
+    patches:
+      - apiVersion: apps/v1
+        kind: Deployment
+        name: '{{ .metadata.name }}'
+        forceConflict: true
+        apply: {spec: {template: {spec: {containers: [{name: app, image: IMAGE}]}}}}";
+        operator("Widget", &blocks.replace("IMAGE", image))
+    };
+    let mut run = t.run(&patches("good"));
+    for name in ["a", "b", "c"] {
+        let pod = json!({"metadata": {"labels": {"a": name}}, "spec": {"containers": [{"name": "app", "image": "own"}]}});
+        let spec = json!({"selector": {"matchLabels": {"a": name}}, "template": pod});
+        t.put(
+            &json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}),
+        )
+        .unwrap();
+        t.cr("Widget", name, json!({}));
+    }
+    all_reach(&t, 3, "good", |_| {});
+
+    change(&t, &mut run, &patches("broken"));
+    assert_eq!(halts_with(&t, 2), BTreeSet::from(["a".to_owned()]));
+    let cr = t.exists("Widget", "a");
+    assert!(
+        condition(&cr, "RollingOut")["message"].to_string().contains("an object that it patches"),
+        "{cr}"
+    );
+
+    change(&t, &mut run, &patches("fixed"));
+    all_reach(&t, 3, "fixed", |_| {});
+}

@@ -35,6 +35,8 @@ pub(crate) struct Context<'a, W> {
     pub conditions: Vec<(&'static str, Option<Cause>)>,
     /// A StatefulSet for whose Pods a rollout waits.
     pub with_old_pods: Option<String>,
+    /// A patched object for which a rollout waits: whether it has failed, and what is wrong with it.
+    pub unready_patched: Option<(bool, String)>,
     pub deliveries: Deliveries<'a>,
     pub dry_run: Option<&'a mut DryRun>,
 }
@@ -79,6 +81,7 @@ impl<'a, W: World> Context<'a, W> {
             skipped: Skipped::default(),
             conditions: Vec::new(),
             with_old_pods: None,
+            unready_patched: None,
             deliveries: Deliveries::default(),
             dry_run,
         }

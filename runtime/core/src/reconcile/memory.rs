@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use crate::events::{ActiveEvent, Recorder, Retries};
@@ -103,11 +103,20 @@ pub(crate) struct CachedResult {
     pub expires: Timestamp,
 }
 
+/// How often the same fields are repaired before that is reported as a conflict.
+pub(crate) const REPAIRS_IN_A_CONFLICT: u32 = 4;
+/// An object that has needed no repair for this long has its earlier repairs forgotten.
+pub(crate) const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(2);
+
 /// The last apply of a patch. The server may spell a value differently, and the watch may be behind.
 #[derive(Debug)]
 pub(crate) struct AppliedPatch {
     pub body_hash: String,
     pub result: Arc<Object>,
+    /// How often in a row someone else has undone it.
+    pub repairs: u32,
+    /// When those repairs are forgotten, unless there is another.
+    pub until: Timestamp,
 }
 
 /// The ids of the children that the last reconcile wanted, and of those among them that it could not create.

@@ -155,11 +155,14 @@ pub(super) fn judge(ctx: &mut Context<'_, impl World>, was_ready: bool, is_ready
     let has_relapsed =
         was_ready && record.generation == generation && ctx.world.rollout_turn().is_in_progress;
     let untried = ctx.with_old_pods.as_ref().filter(|_| record.awaited);
-    record.awaited = untried.is_some() || (!is_ready && (record.awaited || has_relapsed));
+    let is_healthy = is_ready && ctx.unready_patched.is_none();
+    record.awaited = untried.is_some() || (!is_healthy && (record.awaited || has_relapsed));
     record.never_ready &= !is_ready;
-    let awaited = untried.map_or("it to be ready".to_owned(), |set| {
-        format!("you to delete the old Pods of {set}, which has the strategy OnDelete")
-    });
+    let awaited = match (untried, &ctx.unready_patched) {
+        (Some(set), _) => format!("you to delete the old Pods of {set}, which has the strategy OnDelete"),
+        (None, Some((_, why))) => format!("an object that it patches: {why}"),
+        (None, None) => "it to be ready".to_owned(),
+    };
     let message = format!("this CR has revision {}, whose rollout waits for {awaited}", rollout.revision);
     let cause = record.awaited.then_some(("Updating", message));
     ctx.show_condition(ROLLING_OUT, cause);
@@ -178,6 +181,7 @@ pub(super) async fn finish(
     };
     // The reconcile that follows at once may still change a child.
     let is_unfinished = ctx.report.again && record.generation == Some(ctx.cr().generation);
+    let has_failed = has_failed || matches!(ctx.unready_patched, Some((true, _)));
     ctx.report.standing = Some(match record.awaited {
         true if has_failed || !ctx.scope.pod_failures.is_empty() => Standing::Failed,
         true => Standing::Updating,

@@ -6,14 +6,11 @@ use serde_json::Value;
 use crate::object::drift::{self, FieldPath};
 use crate::reconcile::children::ChildStatus;
 use crate::reconcile::context::Context;
-use crate::reconcile::memory::{Memory, Repairs};
+use crate::reconcile::memory::{LONGEST_PAUSE, Memory, REPAIRS_IN_A_CONFLICT, Repairs};
 use crate::{Object, ObjectRef, World, json, well_known};
 
-/// How often the same fields are repaired before that is reported as a conflict.
-const REPAIRS_IN_A_CONFLICT: u32 = 4;
-/// The bounds on how long a child must need no repair before its earlier repairs are forgotten.
+/// The least time for which a child must need no repair before its earlier repairs are forgotten.
 const SHORTEST_PAUSE: SignedDuration = SignedDuration::from_secs(10);
-const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(2);
 
 /// Removes from a manifest the empty values that another controller has filled, so that an apply leaves them.
 /// Returns false if we still own all of the manifest's empty values.

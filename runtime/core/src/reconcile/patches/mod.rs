@@ -9,21 +9,22 @@ mod send;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use orkestra_functions::readiness;
 pub use plan::check_body;
 use serde_json::json;
 
 use self::plan::Wanted;
 use self::send::{is_conflict, may_force, send};
-use super::children::{ChildStatus, id_of};
+use super::children::{ChildStatus, id_of, status_by_kind};
 use super::context::Context;
 use super::cr;
-use super::memory::{AppliedPatch, Memory};
+use super::memory::{AppliedPatch, LONGEST_PAUSE, Memory, REPAIRS_IN_A_CONFLICT};
 use super::outcome::{Abort, catch_failure};
 use super::render::checked_ref;
 use super::report::Verb;
 use crate::expr::{Needs, without_values};
 use crate::object::drift;
-use crate::{ApiError, KindName, Lookup, Object, ObjectRef, WatchScope, WatchedObjects, World, json};
+use crate::{ApiError, KindName, Lookup, Object, ObjectRef, Reads, WatchScope, WatchedObjects, World, json};
 
 /// Returns the status of each patch that is not in place.
 pub(super) async fn run(
@@ -47,7 +48,12 @@ pub(super) async fn run(
     let mut statuses = Vec::new();
     for (id, patch) in &wanted {
         let applied = catch_failure(apply(ctx, memory, id, patch).await)?;
-        let status = applied.unwrap_or_else(|error| ChildStatus::Error(error.message));
+        let mut status = applied.unwrap_or_else(|error| ChildStatus::Error(error.message));
+        if let Some(conflict) =
+            ongoing_conflict(ctx, memory, id, patch).filter(|_| status == ChildStatus::Ready)
+        {
+            status = conflict;
+        }
         plan::explain_result(ctx, &patch.object_ref, &status);
         statuses.push(status);
     }
@@ -84,25 +90,33 @@ async fn apply(
         return Ok(ChildStatus::NotReady(format!("{object_ref} does not exist, so it is not patched")));
     };
     let (manager, body_hash) = (manager(ctx), json::hash(body));
-    let is_as_we_left_it = |AppliedPatch { body_hash: applied, result }: &AppliedPatch| {
+    let is_as_we_left_it = |AppliedPatch { body_hash: applied, result, .. }: &AppliedPatch| {
         *applied == body_hash
             && result.uid == live.uid
             && (live.version < result.version || !live.differs(result, &wanted.patch.reads))
     };
     let last = memory.extended().and_then(|extended| extended.patches.get(id));
-    if last.is_some_and(is_as_we_left_it) {
+    let newer = last.map(|last| &last.result).filter(|it| it.uid == live.uid && live.version < it.version);
+    if last.is_some_and(is_as_we_left_it)
+        || (newer.is_none() && drift::is_patch_current(&live, &manager, body))
+    {
+        note_for_rollout(ctx, newer.unwrap_or(&live));
         return Ok(ChildStatus::Ready);
     }
-    let is_behind =
-        last.is_some_and(|last| last.result.uid == live.uid && live.version < last.result.version);
-    if !is_behind && drift::is_patch_current(&live, &manager, body) {
-        return Ok(ChildStatus::Ready);
-    }
+    let now = ctx.world.now();
+    let undone = last.filter(|last| last.body_hash == body_hash && now < last.until);
     match send(ctx, &live, body, *force).await? {
         Ok(result) => {
             ctx.report_change(Verb::Patched, object_ref);
-            let result = result.reduced_to(&wanted.patch.reads).into();
-            memory.extend().patches.insert(id.to_owned(), AppliedPatch { body_hash, result });
+            note_for_rollout(ctx, &result);
+            // An apply that changes nothing repairs nothing.
+            let repairs =
+                undone.filter(|_| result.version != live.version).map_or(0, |last| last.repairs + 1);
+            let (result, until) = (
+                result.reduced_to(&watched(ctx, wanted)).into(),
+                now.checked_add(LONGEST_PAUSE).unwrap_or(now),
+            );
+            memory.extend().patches.insert(id.to_owned(), AppliedPatch { body_hash, result, repairs, until });
             Ok(ChildStatus::Ready)
         }
         Err(error) if is_conflict(&error) => {
@@ -111,7 +125,7 @@ async fn apply(
             let conflict = error.message.split_whitespace().collect::<Vec<_>>().join(" ");
             let help = match may_force(&error, true) {
                 true => "to take the fields over, set `forceConflict: true`",
-                false => "the CR that patched a field first keeps it",
+                false => "a field of another CR's patch or child is never taken over",
             };
             Ok(ChildStatus::FieldConflict(format!("cannot patch {object_ref}: {conflict}; {help}")))
         }
@@ -122,6 +136,42 @@ async fn apply(
             Err(format!("cannot patch {object_ref}: {details}").into())
         }
     }
+}
+
+/// Reports a patch that another writer keeps undoing, and asks for a reconcile at the time when that would be over.
+fn ongoing_conflict(
+    ctx: &Context<'_, impl World>,
+    memory: &Memory,
+    id: &str,
+    Wanted { object_ref, .. }: &Wanted<'_>,
+) -> Option<ChildStatus> {
+    let last = memory.extended()?.patches.get(id)?;
+    (last.repairs >= REPAIRS_IN_A_CONFLICT && ctx.world.now() < last.until).then(|| {
+        ctx.scope.wake_at(last.until);
+        ChildStatus::FieldConflict(format!(
+            "{object_ref} does not stay as patched, because another writer keeps undoing that; leave the fields to one of the two"
+        ))
+    })
+}
+
+/// A CR is ready once its patches are in place, but a rollout also waits to see what they do to their objects.
+fn note_for_rollout(ctx: &mut Context<'_, impl World>, patched: &Object) {
+    if ctx.steps.rollout.is_some() && patched.uid != ctx.cr().uid {
+        let status = status_by_kind(&ctx.scope, patched);
+        let has_failed = matches!(status, ChildStatus::Failed(_));
+        let unready = (status != ChildStatus::Ready).then(|| (has_failed, status.message().to_owned()));
+        ctx.unready_patched = ctx.unready_patched.take().max(unready);
+    }
+}
+
+/// What is cached of a patch's object, and wakes the CR.
+fn watched(ctx: &Context<'_, impl World>, Wanted { object_ref, patch, .. }: &Wanted<'_>) -> Arc<Reads> {
+    let mut reads = patch.reads.clone();
+    if ctx.steps.rollout.is_some() {
+        let type_ref = &object_ref.kind.type_ref;
+        Arc::make_mut(&mut reads).merge(&Reads::of(readiness::paths(type_ref.group(), &type_ref.kind)));
+    }
+    reads
 }
 
 /// All CRs read the objects of a patch through one watch.
@@ -139,7 +189,7 @@ async fn read(ctx: &Context<'_, impl World>, wanted: &Wanted<'_>) -> Result<Opti
         },
         all_namespaces: ctx.may_watch_all_namespaces(patch.namespace.as_ref().map(|text| text.needs())),
     };
-    let found = ctx.world.look_up(Lookup { watch, ..Lookup::of(object_ref, &patch.reads) }).await;
+    let found = ctx.world.look_up(Lookup { watch, ..Lookup::of(object_ref, &watched(ctx, wanted)) }).await;
     let found = found.map_err(|error| format!("cannot read {object_ref}: {error}"))?;
     found.into_iter().next().map(Object::readable).transpose()
 }

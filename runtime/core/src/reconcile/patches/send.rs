@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::object::drift::{self, OwnedField};
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::Abort;
-use crate::well_known::{self, KEPT_MANAGER_PREFIX, PATCH_MANAGER_PREFIX};
+use crate::well_known::{self, KEPT_MANAGER_PREFIX, MANAGER, PATCH_MANAGER_PREFIX};
 use crate::{ApiError, Object, ObjectRef, World, Write, json};
 
 /// The inner error is the API server's.
@@ -86,10 +86,10 @@ pub(super) fn is_conflict(error: &ApiError) -> bool {
     error.code == 409 && error.message.contains("Apply failed with")
 }
 
-/// Another CR would take its field back, for ever. A field that was only kept is nobody's.
+/// Another CR would take back the field of its patch or its child, for ever. A field that was only kept is nobody's.
 pub(super) fn may_force(conflict: &ApiError, force: bool) -> bool {
     let managers = Vec::from_iter(conflict.message.split(" with \"").skip(1));
-    !managers.iter().any(|name| name.starts_with(PATCH_MANAGER_PREFIX))
+    !managers.iter().any(|name| [PATCH_MANAGER_PREFIX, MANAGER].iter().any(|ours| name.starts_with(ours)))
         && (force || managers.iter().all(|name| name.starts_with(KEPT_MANAGER_PREFIX)))
 }
 
