@@ -26,4 +26,5 @@ spec:
                 namespace: "{{ .item.name }}"
                 fromSecret: "{{ .spec.secret }}"
                 fromNamespace: platform
+                recreate: true # A Secret's type cannot change in place.
         emit: {status: {readyWhen: [{field: cross.source.found, equals: true}]}}

@@ -97,6 +97,12 @@ fn secret_propagation_serves_any_number_of_crs_and_revokes() {
     t.patch("Namespace", "team-blue", json!({"metadata": {"labels": {"tier": null}}}));
     t.gone("Secret", "team-blue/registry-token");
 
+    let unfinished = json!({"matchExpressions": [{"key": "tier", "operator": "NotIn"}]});
+    t.patch(&shared, "ca", json!({"spec": {"namespaceSelector": unfinished}}));
+    t.wait(&shared, "ca", |cr| cr["status"]["lastError"].to_string().contains("NotIn needs `values`"));
+    assert_eq!(t.get("Secret", "$NS-new/ca"), None);
+    t.patch(&shared, "ca", json!({"spec": spec}));
+
     t.delete("Secret", "platform/ca");
     t.gone("Secret", "team-red/ca");
     assert!(t.get("Secret", "team-blue/ca").is_some());

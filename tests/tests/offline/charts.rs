@@ -51,6 +51,7 @@ fn each_mistake_is_named() {
             1,
             "deploy/a.yaml:4:",
         ),
+        (manifests(""), &[("deploy/a.yaml", MAP), ("deploy/b.yaml", MAP)], 1, "is also the ConfigMap `a`"),
         (manifests("readyWhen: []"), &[("deploy/a.yaml", MAP)], 1, "unknown key `readyWhen`"),
         (manifests("id: a, after: [a]"), &[("deploy/a.yaml", MAP)], 1, "comes `after` itself"),
         ("onDelete: {helm: [{chart: chart}]}".into(), &plain, 1, "`helm` cannot be used in onDelete"),

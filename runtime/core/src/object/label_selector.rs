@@ -82,6 +82,20 @@ impl LabelSelector {
         labels.chain(expressions).collect::<Result<_, _>>().map(Self)
     }
 
+    /// As [`Self::parse`], for a selector that someone wrote as a whole. Kubernetes refuses an `In` or a `NotIn`
+    /// without values there, and the latter would select everything.
+    pub fn parse_whole(selector: &Value) -> Result<Self, String> {
+        let parsed = Self::parse(selector)?;
+        for expression in json::items(&selector["matchExpressions"]) {
+            let (operator, values) = (json::text(expression, &["operator"]), &expression["values"]);
+            if operator.ends_with("In") && (values.is_null() || values.as_array().is_some_and(Vec::is_empty))
+            {
+                return Err(format!("{operator} needs `values`"));
+            }
+        }
+        Ok(parsed)
+    }
+
     /// The selector of the objects that both select.
     pub fn and(mut self, other: &Self) -> Self {
         self.0.extend(other.0.iter().cloned());
@@ -191,8 +205,10 @@ mod tests {
             (json!({"matchLabels": {"a": {}}}), "must be text"),
             (expression("in", "a", json!(["1"])), "the operator `in`"),
             (expression("Exists", "a", json!(["1"])), "takes no `values`"),
+            (expression("NotIn", "a", Value::Null), "NotIn needs `values`"),
+            (expression("In", "a", json!([])), "In needs `values`"),
         ] {
-            let error = LabelSelector::parse(&selector).unwrap_err();
+            let error = LabelSelector::parse_whole(&selector).unwrap_err();
             assert!(error.contains(problem), "{error}");
         }
     }

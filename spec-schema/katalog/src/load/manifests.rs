@@ -1,5 +1,6 @@
 //! Turns an item of `manifests` into a `custom` child for each document of its files.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::folder;
@@ -21,6 +22,7 @@ pub(super) fn documents_of(item: &Child, report: &mut Report) -> Vec<Child> {
     }
     let mut objects: Vec<_> = documents.into_iter().flat_map(items_of).collect();
     objects.retain_mut(|object| check(object).map_err(|error| report.add(error)).is_ok());
+    report_duplicates(&objects, report);
     // A folder that was emptied by mistake must not prune every child.
     if objects.is_empty() && report.errors() == errors {
         let message = format!("there is no manifest in `{}`", path.display());
@@ -36,6 +38,26 @@ pub(super) fn documents_of(item: &Child, report: &mut Report) -> Vec<Child> {
         Child { form: ChildForm::Custom, span: body.span, body, folded, part: Some(part), ..item.clone() }
     };
     objects.into_iter().enumerate().map(child).collect()
+}
+
+/// The documents of an item share its conditions, so the later of two would always replace the earlier.
+fn report_duplicates(objects: &[Node], report: &mut Report) {
+    let mut seen = HashSet::new();
+    for object in objects {
+        let [api_version, kind, namespace, name] =
+            ["apiVersion", "kind", "metadata.namespace", "metadata.name"]
+                .map(|path| text_at(object, path).unwrap_or_default());
+        let group = api_version.split_once('/').map(|(group, _)| group);
+        if !seen.insert((group, kind, namespace, name)) {
+            let message = format!("an earlier manifest is also the {kind} `{name}`");
+            report
+                .add(Diagnostic::new(Code::Manifest, object.span, message).with_help("rename or remove one"));
+        }
+    }
+}
+
+fn text_at<'a>(object: &'a Node, path: &str) -> Option<&'a str> {
+    path.split('.').try_fold(object, |node, key| node.get(key)).and_then(Node::as_str)
 }
 
 fn files_at(path: &Path, wanted_at: Span, report: &mut Report) -> Vec<PathBuf> {
@@ -59,8 +81,7 @@ fn items_of(document: Node) -> Vec<Node> {
 
 fn check(object: &mut Node) -> Result<(), Diagnostic> {
     for path in ["apiVersion", "kind", "metadata.name"] {
-        let text = path.split('.').try_fold(&*object, |node, key| node.get(key)).and_then(Node::as_str);
-        if text.is_none_or(str::is_empty) {
+        if text_at(object, path).is_none_or(str::is_empty) {
             return Err(Diagnostic::new(
                 Code::Manifest,
                 object.span,

@@ -101,8 +101,9 @@ fn selector(cross: &Cross, scope: &Scope<'_>) -> Result<Option<LabelSelector>, S
         if json::is_blank(&part) {
             return Ok(None);
         }
-        selector =
-            selector.and(&LabelSelector::parse(&part).map_err(|problem| scope.error(*span, &problem))?);
+        let parse =
+            if matches!(tree, Tree::Map(_)) { LabelSelector::parse } else { LabelSelector::parse_whole };
+        selector = selector.and(&parse(&part).map_err(|problem| scope.error(*span, &problem))?);
     }
     Ok(Some(selector))
 }
