@@ -1,5 +1,6 @@
 //! Small operations on JSON values.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::Write;
 
@@ -88,18 +89,28 @@ pub fn strings(value: &Value) -> Vec<String> {
     all
 }
 
-/// The strings at any depth of a value that none of `others` has.
+/// The strings and numbers at any depth of a value that none of `others` has, as text.
 pub(crate) fn texts_not_in<'a>(value: &Value, others: impl IntoIterator<Item = &'a Value>) -> Vec<String> {
-    fn texts(value: &Value) -> Vec<&str> {
+    fn texts(value: &Value) -> Vec<Cow<'_, str>> {
         match value {
-            Value::String(text) => vec![text],
+            Value::String(text) => vec![text.into()],
+            Value::Number(number) => vec![number.to_string().into()],
             Value::Array(items) => items.iter().flat_map(texts).collect(),
             Value::Object(map) => map.values().flat_map(texts).collect(),
             _ => Vec::new(),
         }
     }
     let known: HashSet<_> = others.into_iter().flat_map(texts).collect();
-    texts(value).into_iter().filter(|text| !known.contains(text)).map(str::to_owned).collect()
+    texts(value).into_iter().filter(|text| !known.contains(text)).map(Cow::into_owned).collect()
+}
+
+/// Calls `edit` for everything at any depth of a value that is not a list or a map.
+pub(crate) fn edit_scalars(value: &mut Value, edit: &impl Fn(&mut Value)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| edit_scalars(item, edit)),
+        Value::Object(map) => map.values_mut().for_each(|item| edit_scalars(item, edit)),
+        scalar => edit(scalar),
+    }
 }
 
 /// Takes out the value at a path.

@@ -88,6 +88,35 @@ data:
 }
 
 #[test]
+fn a_certificate_that_would_not_fit_the_earlier_authority_is_refused_until_all_are_made_anew() {
+    let t = Test::bare();
+    let templates = r#"
+{{- $ca := genCA "ca" 30 }}
+{{- range .Values.names }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ . }}
+data:
+  ca.crt: {{ $ca.Cert | b64enc }}
+  tls.crt: {{ (genSignedCert . nil nil 30 $ca).Cert | b64enc }}
+{{- end }}"#;
+    write_chart(&t, "chart", templates);
+    let _run = t.run(&katalog(FROM_SPEC));
+    t.cr("Widget", "w", json!({"names": ["server"]}));
+    t.ready("Widget", "w");
+    t.cr("Widget", "w", json!({"names": ["server", "client"]}));
+    assert!(t.failed("Widget", "w").contains("Secret client needs a new certificate"));
+    assert_eq!(t.get("Secret", "client"), None);
+
+    t.delete("Secret", "server");
+    t.ready("Widget", "w");
+    let [server, client] = ["server", "client"].map(|name| t.exists("Secret", name)["data"]["ca.crt"].take());
+    assert_eq!(server, client);
+}
+
+#[test]
 fn a_failing_chart_deletes_nothing_and_one_that_drops_an_object_waits_for_approval() {
     let t = Test::bare();
     let object = |kind: &str, suffix: &str| {
@@ -168,30 +197,37 @@ kind: ConfigMap
 metadata: {name: settings}
 data:
   given: {{ .Values.p | b64dec | upper }}
+  pin: {{ .Values.pin }}
   drawn: db://app:{{ $drawn }}@host
   plain: {{ required "no host" .Values.host }}
   {{- if .Values.hashes }}
   auth: {{ htpasswd "app" .Values.p }}
   {{- end }}"#;
     write_chart(&t, "chart", templates);
-    t.apply("{apiVersion: v1, kind: Secret, metadata: {name: w}, stringData: {p: hunter2}}");
+    t.apply("{apiVersion: v1, kind: Secret, metadata: {name: w}, stringData: {p: hunter2, pin: '4711'}}");
     let mut run = t.run(&operator(
         "Widget",
         "observe: {cross: [{as: own, apiVersion: v1, kind: Secret}]}
 reconcile:
   onReconcile:
-    helm: [{chart: chart, values: {p: '{{ .cross.own.data.p }}', host: '{{ .spec.host }}', hashes: '{{ .spec.hashes }}'}}]
+    helm:
+      - chart: chart
+        values:
+          p: '{{ .cross.own.data.p }}'
+          pin: '{{ .cross.own.data.pin | b64dec | fromJson }}'
+          host: '{{ .spec.host }}'
+          hashes: '{{ .spec.hashes }}'
 emit: {status: {fields: [{path: settings, value: '{{ .children.configmap.data }}'}]}}",
     ));
     t.cr("Widget", "w", json!({"host": "one"}));
-    let hidden = |plain| json!({"given": "[redacted]", "drawn": "[redacted]", "plain": plain});
-    assert_eq!(t.ready("Widget", "w")["status"]["settings"], hidden("one"));
+    let hidden = json!({"given": "[redacted]", "drawn": "[redacted]", "pin": "[redacted]", "plain": "one"});
+    assert_eq!(t.ready("Widget", "w")["status"]["settings"], hidden);
     let settings = t.exists("ConfigMap", "settings")["data"].take();
     assert_eq!(settings["given"], "HUNTER2");
 
     t.cr("Widget", "w", json!({"host": "one", "hashes": true}));
     assert!(t.failed("Widget", "w").contains("ConfigMap settings has a hash from `htpasswd`"));
-    assert_eq!(t.exists("Widget", "w")["status"]["settings"], hidden("[redacted]"));
+    assert_eq!(t.exists("Widget", "w")["status"]["settings"], hidden);
 
     run.stop();
     t.cr("Widget", "w", json!({"host": "two"}));

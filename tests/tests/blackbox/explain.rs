@@ -110,6 +110,8 @@ fn it_shows_rules_waiting_children_and_what_a_typed_entry_would_emit() {
     t.patch_status("Widget", "w", json!({"lastError": "the disk is full"}));
     let rules = "      admission: {validation: {rules: [{field: spec.size, max: 10, message: too large}]}}\n";
     let ordered = "reconcile: {onReconcile: {deployments: [{id: db, name: db, image: db}], configMaps: [{name: late, after: [db]}]}}";
+    let gated = "preReconcile: {reconcileGate: {when: [{field: spec.size, equals: 1}]}}
+emit: {status: {fields: [{path: phase, value: '{{ .children.db.kind }}'}]}}";
     let typed = "reconcile: {default: false}
 emit: {events: {Broken: {type: Normal, reason: Broken, message: '{{ .status.lastError }}', on: [failure]}}}";
     for (katalog, texts) in [
@@ -121,6 +123,10 @@ emit: {events: {Broken: {type: Normal, reason: Broken, message: '{{ .status.last
         (
             operator("Widget", "reconcile: {onReconcile: {configMaps: [{name: '{{ .kind }}_'}]}}"),
             ["the pass would fail", "no  ConfigMap $NS/Widget_: "],
+        ),
+        (
+            operator("Widget", &format!("{ordered}\n{gated}")),
+            ["holds the pass back", "the reconcile did not get to its children"],
         ),
         (
             operator("Widget", typed),

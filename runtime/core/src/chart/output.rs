@@ -23,7 +23,7 @@ pub(crate) struct ChartObject {
     pub manifest: Value,
     /// The same object from a second run, if it differs.
     second: Option<Value>,
-    /// Its texts that depend on a Secret's value.
+    /// Its texts that depend on a Secret's value, or on a random one that both runs now have.
     derived: Vec<String>,
 }
 
@@ -57,25 +57,34 @@ impl ChartObject {
 
     /// The object with the random values that `live` has.
     pub fn with_values_of(&self, live: &Value) -> Self {
-        self.edited(|manifest, second| random::keep(manifest, second, live))
-    }
-
-    /// The random values that `live` has from an earlier run.
-    pub fn drawn_in(&self, live: &Value) -> Vec<Drawn> {
-        self.second.as_ref().map(|second| random::drawn(&self.manifest, second, live)).unwrap_or_default()
-    }
-
-    /// The object with those of its release's earlier random values that it prints too.
-    pub fn reusing(&self, drawn: &[Drawn]) -> Self {
-        self.edited(|manifest, second| random::reuse(manifest, second, drawn))
-    }
-
-    fn edited(&self, edit: impl FnOnce(&mut Value, &Value)) -> Self {
         let mut copy = self.clone();
         if let Some(second) = &self.second {
-            edit(&mut copy.manifest, second);
+            random::keep(&mut copy.manifest, second, live);
         }
         copy
+    }
+
+    /// The random values that these objects have as a whole, given each with its live form.
+    pub fn drawn_in<'a>(objects: impl Iterator<Item = (&'a Self, &'a Value)>) -> Drawn {
+        Drawn::find(
+            objects.filter_map(|(object, live)| Some((&object.manifest, object.second.as_ref()?, live))),
+        )
+    }
+
+    /// The object with the cluster's values wherever it prints one of `drawn`.
+    pub fn with_drawn(&self, drawn: &Drawn, live: &Value) -> Result<Self, String> {
+        let mut copy = self.clone();
+        if let (Some(original), Some(second)) = (&self.second, &mut copy.second) {
+            if drawn.mixes_certificates(&self.manifest, original, live) {
+                return Err(format!(
+                    "{self} needs a new certificate, and the key of the authority that the chart made earlier is gone; \
+                     pause the CR, delete its objects that have certificates, and resume it, to have all made anew"
+                ));
+            }
+            drawn.put_into(&mut copy.manifest, second);
+            copy.derived.extend(json::texts_not_in(&copy.manifest, [original]));
+        }
+        Ok(copy)
     }
 
     /// The texts that people are not to see: those that depend on a Secret's value, and the random ones.

@@ -19,8 +19,8 @@ pub use definitions::{
 pub(crate) use derived::derived_from_secrets;
 pub use needs::Needs;
 pub use scope::{Bindings, Scope};
+pub(crate) use secrets::without_quotes;
 pub use secrets::{Secrets, without_values};
-pub(crate) use secrets::{replace_texts, without_quotes};
 pub(crate) use selector::FLAGS;
 pub use selector::{ForEach, Selector, leads_to_flag};
 pub use text::{Text, Tree};

@@ -29,6 +29,8 @@ pub struct Scope<'a> {
     pub binding_modes: BTreeMap<String, bool>,
     /// By the uid of a workload: its generation, and what is wrong with its Pods.
     pub pod_failures: BTreeMap<Uid, (i64, String)>,
+    /// Whether texts of `.children` are redacted only because it is unknown which of them are secret.
+    pub(crate) redacts_on_suspicion: bool,
     pub(super) data: Value,
     /// A copy of `data` with Secrets' values redacted. It exists only once `data` contains a Secret.
     pub(super) public: Option<Value>,
@@ -67,6 +69,7 @@ impl<'a> Scope<'a> {
             taken: Vec::new(),
             binding_modes: BTreeMap::new(),
             pod_failures: BTreeMap::new(),
+            redacts_on_suspicion: false,
             data: Value::Object(Map::new()),
             public: None,
             import: None,

@@ -1,5 +1,6 @@
 //! Keeps Secrets' values and credentials out of text that people will see.
 
+use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use base64::Engine;
@@ -76,27 +77,22 @@ impl Secrets {
     }
 }
 
-/// Replaces these texts at any depth of a value.
-pub(crate) fn replace_texts(value: &mut Value, texts: &[String], with: &str) {
-    match value {
-        Value::String(text) if texts.contains(text) => *value = with.into(),
-        Value::Array(items) => items.iter_mut().for_each(|item| replace_texts(item, texts, with)),
-        Value::Object(map) => map.values_mut().for_each(|item| replace_texts(item, texts, with)),
-        _ => {}
-    }
-}
-
 /// Hides these texts wherever a manifest can have put them in an object.
 pub(super) fn conceal_texts(object: &mut Value, texts: &[String]) {
-    let conceal = |value: &mut Value, texts| replace_texts(value, texts, HIDDEN);
+    let texts: HashSet<_> = texts.iter().map(String::as_str).collect();
+    let conceal = |value: &mut Value| {
+        if value.as_str().is_some_and(|text| texts.contains(text)) {
+            *value = HIDDEN.into();
+        }
+    };
     for (key, value) in json::map(object) {
         match key.as_str() {
             "apiVersion" | "kind" | "status" => {}
             "metadata" => json::map(value)
                 .iter_mut()
                 .filter(|(key, _)| ["labels", "annotations"].contains(&key.as_str()))
-                .for_each(|(_, value)| conceal(value, texts)),
-            _ => conceal(value, texts),
+                .for_each(|(_, value)| json::edit_scalars(value, &conceal)),
+            _ => json::edit_scalars(value, &conceal),
         }
     }
 }

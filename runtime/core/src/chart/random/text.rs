@@ -10,6 +10,10 @@ pub(super) fn is_all_random(first: &str, second: &str) -> bool {
     !first.is_empty() && !second.is_empty() && matches!(parts(first, second)[..], ["", _, ""])
 }
 
+pub(super) fn is_pem_block(text: &str) -> bool {
+    text.starts_with("-----BEGIN ") && lines(text).len() == 1
+}
+
 /// Whether a third run could have given `live`.
 pub(super) fn is_alike(first: &str, second: &str, live: &str) -> bool {
     let is_word = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric());

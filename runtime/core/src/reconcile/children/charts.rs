@@ -15,9 +15,6 @@ use crate::reconcile::render::{checked_ref, location};
 use crate::schema::{self, Kind};
 use crate::{ObjectRef, World, json};
 
-/// How many random values are looked for in all other texts. A CR's values can make a chart draw any number.
-const MAX_REUSED: usize = 200;
-
 /// The targets of each of a chart's `declarations`. If anything is wrong with one object, none is written or pruned.
 pub(super) async fn expand(
     ctx: &mut Context<'_, impl World>,
@@ -64,7 +61,7 @@ pub(super) async fn expand(
                 }
             }
         }
-        reuse_random_values(&mut named, children);
+        reuse_random_values(&mut named, children).map_err(describe)?;
         Ok(has_unwanted && !first.managed)
     };
     let keeps_others: Result<bool, String> = keeps_others.await;
@@ -83,19 +80,18 @@ pub(super) async fn expand(
     named
 }
 
-/// Gives each target the random values that any live object has from an earlier run.
-fn reuse_random_values(named: &mut [DeclarationTargets], children: &ChildSet) {
-    let targets = named.iter_mut().flat_map(|named| &mut named.targets);
-    let random = targets.filter_map(|target| {
-        let live = children.live(target);
-        Some((target.rendered.as_mut().filter(|object| object.has_random_values())?, live))
+/// Gives each target the random values that any of the CR's own objects has from an earlier run.
+fn reuse_random_values(named: &mut [DeclarationTargets], children: &ChildSet) -> Result<(), String> {
+    let random = named.iter_mut().flat_map(|named| &mut named.targets).filter_map(|target| {
+        let object = target.rendered.as_mut().filter(|object| object.has_random_values())?;
+        Some((object, children.owned.get(&target.id).map(|live| live.value()).unwrap_or_default()))
     });
     let random: Vec<_> = random.collect();
-    let drawn = random.iter().filter_map(|(object, live)| Some(object.drawn_in(&live.as_ref()?.value())));
-    let drawn: Vec<_> = drawn.flatten().take(MAX_REUSED).collect();
-    if !drawn.is_empty() {
-        random.into_iter().for_each(|(object, _)| *object = Arc::new(object.reusing(&drawn)));
+    let drawn = ChartObject::drawn_in(random.iter().map(|(object, live)| (object.as_ref(), live)));
+    for (object, live) in random {
+        *object = Arc::new(object.with_drawn(&drawn, &live)?);
     }
+    Ok(())
 }
 
 /// The children that a chart's declaration has made, as targets that are left as they are.

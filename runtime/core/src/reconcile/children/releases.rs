@@ -6,7 +6,7 @@ use super::set::ChildSet;
 use super::status::ChildStatus;
 use crate::analysis::leaves;
 use crate::chart::{self, Chart, ChartObject, Output, Release, Rendered};
-use crate::expr::{Bindings, ForEach, Scope, derived_from_secrets, replace_texts};
+use crate::expr::{Bindings, ForEach, Scope, derived_from_secrets};
 use crate::operator::steps::Declaration;
 use crate::reconcile::context::Context;
 use crate::reconcile::render::{default_namespace, rendered_or};
@@ -138,7 +138,11 @@ async fn render(world: &impl World, chart: &Chart, wanted: &Wanted) -> Output {
     if !wanted.derived.is_empty() {
         // A chart can print a value in any form. If it refuses the stand-in, every text counts as secret.
         let mut release = wanted.release.clone();
-        replace_texts(&mut release.values, &wanted.derived, STAND_IN);
+        json::edit_scalars(&mut release.values, &|value| match value {
+            Value::String(text) if wanted.derived.contains(text) => *value = STAND_IN.into(),
+            Value::Number(number) if wanted.derived.contains(&number.to_string()) => *value = 1.into(),
+            _ => {}
+        });
         chart::note_derived(&mut objects, &run(world, &release, true).await.unwrap_or_default());
     }
     let mut second = None;

@@ -70,6 +70,7 @@ pub(crate) fn show(ctx: &mut Context<'_, impl World>, children: &ChildSet, inclu
         show_slices(children, &mut view);
     }
     ctx.scope.set_objects("children", view);
+    ctx.scope.redacts_on_suspicion = false;
     for (declaration, targets) in visible {
         conceal_derived(&mut ctx.scope, declaration, targets, children);
     }
@@ -119,7 +120,10 @@ fn conceal_derived(
         let texts = match &target.rendered {
             Some(object) => object.with_values_of(&live.value()).secret_texts(),
             // Without its chart's output, any text may be secret.
-            None if declaration.chart.is_some() => json::texts_not_in(&live.value(), []),
+            None if declaration.chart.is_some() => {
+                scope.redacts_on_suspicion = true;
+                json::texts_not_in(&live.value(), [])
+            }
             None => scope.within(declaration.import, &target.bindings, find).unwrap_or_default(),
         };
         derived.extend((!texts.is_empty()).then_some((&*live.uid, texts)));

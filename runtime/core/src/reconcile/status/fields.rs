@@ -47,6 +47,7 @@ fn field_value(
         return Ok(None);
     }
     let value = match field.when.are_true(scope)? {
+        true if scope.redacts_on_suspicion && field.value.depends_on_secret(scope) => return Ok(None),
         true => field.value.evaluate_public(scope)?,
         false if field.clear_on_false => "".into(),
         false => return Ok(None),

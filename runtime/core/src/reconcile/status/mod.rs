@@ -200,9 +200,12 @@ pub(crate) fn explain_stored(ctx: &mut Context<'_, impl World>) {
     }
     let outcomes = stored_outcomes(&ctx.scope.data()["status"]);
     ctx.scope.withhold(Needs::EXTERNAL, "the reconcile did not get to its calls");
+    let is_gated = !ctx.is_incomplete_dry_run();
+    if is_gated {
+        ctx.scope.withhold(Needs::CHILDREN, "the reconcile did not get to its children");
+    }
     fields::explain(ctx, outcomes);
     explain_events(ctx, outcomes);
-    let is_gated = !ctx.is_incomplete_dry_run();
     let gated = if is_gated { "not reached, since the pass is gated; " } else { "" };
     ctx.explain(|all| {
         for item in all.status.iter_mut().chain(&mut all.events) {
