@@ -118,7 +118,8 @@ fn conceal_derived(
         let Some(live) = children.live(target).filter(|live| !is_secret(live.kind())) else { continue };
         let find = |scope: &Scope<'_>| Ok(derived_from_secrets(&declaration.body, scope));
         let texts = match &target.rendered {
-            Some(object) => object.with_values_of(&live.value()).secret_texts(),
+            Some(object) if object.has_random_values() => object.with_values_of(&live.value()).secret_texts(),
+            Some(object) => object.secret_texts(),
             // Without its chart's output, any text may be secret.
             None if declaration.chart.is_some() => {
                 scope.redacts_on_suspicion = true;

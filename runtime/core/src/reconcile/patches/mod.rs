@@ -90,21 +90,23 @@ async fn apply(
         return Ok(ChildStatus::NotReady(format!("{object_ref} does not exist, so it is not patched")));
     };
     let (manager, body_hash) = (manager(ctx), json::hash(body));
-    let is_as_we_left_it = |AppliedPatch { body_hash: applied, result, .. }: &AppliedPatch| {
-        *applied == body_hash
-            && result.uid == live.uid
-            && (live.version < result.version || !live.differs(result, &wanted.patch.reads))
-    };
     let last = memory.extended().and_then(|extended| extended.patches.get(id));
-    let newer = last.map(|last| &last.result).filter(|it| it.uid == live.uid && live.version < it.version);
-    if last.is_some_and(is_as_we_left_it)
-        || (newer.is_none() && drift::is_patch_current(&live, &manager, body))
-    {
+    let result = last.map(|last| &last.result).filter(|result| result.uid == live.uid);
+    let newer = result.filter(|result| live.version < result.version);
+    let same_patch = last.filter(|last| last.body_hash == body_hash);
+    let is_in_place = match newer {
+        Some(_) => same_patch.is_some(),
+        None => {
+            (same_patch.is_some() && result.is_some_and(|result| !live.differs(result, &wanted.patch.reads)))
+                || drift::is_patch_current(&live, &manager, body)
+        }
+    };
+    if is_in_place {
         note_for_rollout(ctx, newer.unwrap_or(&live));
         return Ok(ChildStatus::Ready);
     }
     let now = ctx.world.now();
-    let undone = last.filter(|last| last.body_hash == body_hash && now < last.until);
+    let undone = same_patch.filter(|last| now < last.until);
     match send(ctx, &live, body, *force).await? {
         Ok(result) => {
             ctx.report_change(Verb::Patched, object_ref);
@@ -112,10 +114,8 @@ async fn apply(
             // An apply that changes nothing repairs nothing.
             let repairs =
                 undone.filter(|_| result.version != live.version).map_or(0, |last| last.repairs + 1);
-            let (result, until) = (
-                result.reduced_to(&watched(ctx, wanted)).into(),
-                now.checked_add(LONGEST_PAUSE).unwrap_or(now),
-            );
+            let result = result.reduced_to(&watched(ctx, wanted)).into();
+            let until = now.checked_add(LONGEST_PAUSE).unwrap_or(now);
             memory.extend().patches.insert(id.to_owned(), AppliedPatch { body_hash, result, repairs, until });
             Ok(ChildStatus::Ready)
         }
