@@ -20,13 +20,15 @@ spec:
         reason: DeadlineExceeded
         message: Job was active longer than specified deadline
       expect:
-        noErrors: false
+        status:
+          Notifier/team: {lastError: "the call post failed: the status is 503"}
 
     - name: its Event expires
       delete: Event/nightly-report.1
       advance: 5m
       expect:
-        noErrors: false
+        status:
+          Notifier/team: {lastError: "the call post failed: the status is 503"}
 
     - name: the post is tried again
       answer: {url: /failures, status: 204}

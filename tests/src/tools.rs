@@ -25,15 +25,32 @@ pub fn from_conda_forge(package: &str, prefix: &Path) -> PathBuf {
     prefix.join("bin")
 }
 
-/// Unpacks promtool from Debian's package, which takes no privilege. conda-forge's Prometheus lacks it.
-fn promtool_from_debian(prefix: &Path) -> PathBuf {
+/// Unpacks the first of these packages that Debian has, which takes no privilege.
+fn from_debian(packages: &[&str], prefix: &Path) -> PathBuf {
     let script = r#"
         mkdir -p "$0/lists/partial" && cd "$0" || exit
         apt() { apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)" "$@"; }
         apt update
-        { apt download promtool 2>/dev/null || apt download prometheus; } && dpkg-deb --extract ./*.deb . && rm -r lists ./*.deb"#;
-    assert!(succeeds(Command::new("sh").args(["-c", script]).arg(prefix)), "install promtool");
+        for package; do apt download "$package" 2>/dev/null && break; done
+        dpkg-deb --extract ./*.deb . && rm -r lists ./*.deb"#;
+    assert!(
+        succeeds(Command::new("sh").args(["-c", script]).arg(prefix).args(packages)),
+        "install {}",
+        packages[0]
+    );
     prefix.join("usr/bin")
+}
+
+/// A server from the Debian package of its name.
+pub(crate) fn debian_server(program: &str) -> Command {
+    tool(program, |prefix| from_debian(&[program], prefix))
+}
+
+/// Runs `oras` in a folder, with the Docker configuration in its `.docker`.
+pub fn oras(folder: &Path, arguments: &[&str]) -> Output {
+    let mut command = tool("oras", |prefix| from_conda_forge("oras", prefix));
+    command.env("DOCKER_CONFIG", folder.join(".docker")).env("NO_PROXY", "127.0.0.1");
+    Output::of(command.current_dir(folder).args(arguments).arg("--plain-http"))
 }
 
 fn succeeds(command: &mut Command) -> bool {
@@ -97,6 +114,7 @@ pub fn helm_example() -> PathBuf {
 pub fn promtool(arguments: &[&str], input: &str) {
     let file = tempfile::NamedTempFile::new().expect("a temporary file can be made");
     fs::write(&file, input).expect("the input can be written");
-    let mut command = tool("promtool", promtool_from_debian);
+    // conda-forge's Prometheus lacks it.
+    let mut command = tool("promtool", |prefix| from_debian(&["promtool", "prometheus"], prefix));
     Output::of(command.args(arguments).stdin(file.reopen().expect("the input can be read"))).success();
 }

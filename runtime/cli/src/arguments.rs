@@ -11,6 +11,9 @@ use orkestra::internal::Run;
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
+    /// Fail if a lock file would have to change
+    #[arg(long, global = true, help_heading = "Imports")]
+    pub locked: bool,
 }
 
 #[derive(Subcommand)]
@@ -36,6 +39,12 @@ pub enum Command {
     /// Print what it takes to run a Katalog in a cluster
     #[command(subcommand)]
     Generate(crate::generate::Generate),
+    /// Check a Katalog or a Motif, and publish it to an OCI registry
+    Push(crate::imports::push::Push),
+    /// Fetch an artifact, or all that a Katalog imports
+    Pull(crate::imports::pull::Pull),
+    /// Pin a Katalog's imports to what their tags, branches and URLs have now
+    Update(crate::imports::update::Update),
     /// Print the result of a template
     Eval {
         /// A Go template, such as '{{ .metadata.name }}-config'

@@ -9,6 +9,7 @@ mod evaluate;
 mod explain;
 mod generate;
 mod graph;
+mod imports;
 mod init;
 mod inspect;
 mod migrate;
@@ -20,6 +21,7 @@ mod terminal;
 mod validate;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::CommandFactory;
 use orkestra::internal;
@@ -27,6 +29,7 @@ use orkestra::internal;
 use self::arguments::{Arguments, Command};
 use self::block_on::block_on;
 pub use self::evaluate::evaluate;
+use self::imports::Downloader;
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
@@ -34,6 +37,9 @@ pub fn main() -> ExitCode {
         Ok(arguments) => arguments,
         Err(code) => return code,
     };
+    let updates =
+        if let Command::Update(update) = &arguments.command { Some(update.only.clone()) } else { None };
+    internal::fetch_imports_with(Arc::new(Downloader { is_locked: arguments.locked, updates }));
     internal::exit_code(match arguments.command {
         Command::Run(arguments) => block_on(internal::run(&arguments)),
         Command::Validate(arguments) => validate::validate(&arguments),
@@ -45,6 +51,9 @@ pub fn main() -> ExitCode {
         Command::Scan(arguments) => scan::scan(&arguments),
         Command::Render(arguments) => render::render(&arguments),
         Command::Generate(what) => generate::generate(&what),
+        Command::Push(arguments) => imports::push::push(&arguments),
+        Command::Pull(arguments) => imports::pull::pull(&arguments),
+        Command::Update(arguments) => imports::update::update(&arguments),
         Command::Eval { template, data } => eval::eval(&template, data.as_deref()),
         Command::Init(arguments) => init::init(&arguments),
         Command::Schema { format } => schema::print_schema(format),

@@ -1,10 +1,12 @@
 //! `orkestra simulate`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Args;
 use orkestra::internal::{Files, assignment, report};
 use orkestra_compiler::Program;
+use orkestra_katalog::model::FilePath;
 use orkestra_katalog::model::simulation::Scenario;
 use orkestra_katalog::{Simulations, Sources};
 use orkestra_simulator::simulate;
@@ -34,13 +36,19 @@ pub struct Simulate {
 }
 
 pub fn simulate(arguments: &Simulate) -> Result<(), String> {
-    let Simulations { scenarios, sources, diagnostics } =
-        orkestra_katalog::load_simulations(&[&arguments.positional[..], &arguments.file].concat());
+    let inputs = Files { set: arguments.set.clone(), values: arguments.values.clone(), ..Files::default() };
+    run(&[&arguments.positional[..], &arguments.file].concat(), &inputs, arguments.envtest).map(drop)
+}
+
+/// Runs the simulations of these files with the inputs of `inputs`, and returns all that was read for them.
+pub fn run(paths: &[PathBuf], inputs: &Files, envtest: bool) -> Result<Vec<Arc<Sources>>, String> {
+    let Simulations { scenarios, sources, diagnostics } = orkestra_katalog::load_simulations(paths);
     report(&diagnostics, &sources)?;
-    let mut failed = 0;
+    let (mut failed, mut read) = (0, Vec::new());
     for (name, scenario) in &scenarios {
-        let result = compile(arguments, scenario).and_then(|program| {
-            let server = arguments.envtest.then(Envtest::start).transpose()?;
+        let result = compile(inputs, scenario).and_then(|program| {
+            read.push(program.sources.clone());
+            let server = envtest.then(Envtest::start).transpose()?;
             simulate::run(&program, scenario, server.map(|server| Box::new(server) as _)).map_err(
                 |diagnostic| {
                     drop(report(&[diagnostic], &sources));
@@ -59,25 +67,21 @@ pub fn simulate(arguments: &Simulate) -> Result<(), String> {
         return Err(format!("{failed} of {all} failed"));
     }
     terminal::print(&format!("{all} passed"));
-    Ok(())
+    read.push(Arc::new(sources));
+    Ok(read)
 }
 
-fn compile(arguments: &Simulate, scenario: &Scenario) -> Result<Program, String> {
-    let files = Files {
-        crd: Vec::new(),
-        positional: scenario.katalog.iter().map(|path| path.value.clone()).collect(),
-        file: Vec::new(),
-        set: arguments.set.clone(),
-        values: arguments.values.clone(),
-        embedded: orkestra_katalog::Embedded::default(),
-    };
+fn compile(inputs: &Files, scenario: &Scenario) -> Result<Program, String> {
+    let paths = |files: &[FilePath]| Vec::from_iter(files.iter().map(|path| path.value.clone()));
+    let files = Files { positional: paths(&scenario.katalog), ..inputs.clone() };
     let mut options = files.options()?;
     for (name, value) in &scenario.inputs {
         let mut value = value.clone();
         value.keep_spelling();
         options.inputs.entry(name.value.clone()).or_insert_with(|| value.to_json());
     }
-    let program = Program::compile(orkestra_katalog::load(&files.paths()?, &options));
+    let program =
+        Program::compile_with(orkestra_katalog::load(&files.paths()?, &options), &paths(&scenario.crd));
     report(&program.diagnostics, &program.sources)?;
     Ok(program)
 }

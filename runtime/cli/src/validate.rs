@@ -91,10 +91,10 @@ fn earlier_crds(path: &Path, current: &Files) -> Result<Vec<(Option<String>, Val
     earlier.diagnostics.retain(Diagnostic::is_error);
     report(&earlier.diagnostics, &earlier.sources)
         .map_err(|count| format!("cannot compare with {}: {count} in it", path.display()))?;
-    let defined = earlier
-        .operators
-        .iter()
-        .filter_map(|one| Some((Some(one.name.clone()), one.installation.crd.as_ref()?.body.clone())));
+    let defined = earlier.operators.iter().flat_map(|one| {
+        let own = one.installation.crd.iter().map(|crd| (Some(one.name.clone()), crd.body.clone()));
+        own.chain(one.installation.other_crds.iter().map(|crd| (None, crd.body.clone())))
+    });
     Ok(defined.collect())
 }
 

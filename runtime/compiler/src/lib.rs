@@ -17,6 +17,7 @@ mod expr;
 mod generated;
 pub mod graph;
 pub mod helm;
+mod lifecycle;
 mod lints;
 mod names;
 mod operator;
@@ -26,5 +27,6 @@ mod resolve;
 mod suggest;
 pub mod webhooks;
 
+pub use lifecycle::Requirements;
 pub use program::Program;
 pub use resolve::crds_in;

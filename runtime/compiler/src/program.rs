@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use orkestra_core::schema::compatibility::BreakingChanges;
 use orkestra_core::schema::crd;
-use orkestra_core::{Installation, Manifest, Operator};
+use orkestra_core::{Installation, Operator};
 use orkestra_katalog::{Code, Diagnostic, Loaded, Sources};
 use serde_json::Value;
 
+use crate::lifecycle::{self, Requirements};
 use crate::resolve::{
     DeclaredEntry, Entries, KnownKinds, add_chart_crds, check_charts, guess_resources, read_manifests,
 };
@@ -27,6 +28,8 @@ pub struct Program {
     pub unchecked: Vec<String>,
     /// The CRDs that were given besides those of the entries. They are never installed.
     pub crds: Vec<Value>,
+    /// What `lifecycle` demands at the start.
+    pub requirements: Requirements,
     /// Errors and warnings, in file order.
     pub diagnostics: Vec<Diagnostic>,
     /// Every file that was read.
@@ -55,10 +58,15 @@ impl Program {
                 installations.push(installation);
             }
         }
+        let own = installations.iter().flat_map(|one| &one.crd);
+        let mut names: HashSet<_> = own.map(|manifest| crd::name(&manifest.body).to_owned()).collect();
+        for installation in &mut installations {
+            installation.other_crds.retain(|other| names.insert(crd::name(&other.body).to_owned()));
+        }
         crd_files.iter().for_each(|path| known_kinds.read(path, &mut sources, &mut diagnostics));
         installations
             .iter()
-            .flat_map(|one| &one.crd)
+            .flat_map(Installation::crds)
             .for_each(|crd| known_kinds.add_other_versions(&crd.body));
         add_chart_crds(&sources, &mut known_kinds);
         for DeclaredEntry { primary, .. } in &mut declared {
@@ -86,6 +94,7 @@ impl Program {
         }
         lints::check_wiring(&katalogs, &declared, &operators, &mut diagnostics);
         operator::link(&mut operators);
+        let requirements = lifecycle::check(&katalogs, &sources, &mut diagnostics);
 
         // Functions and Motifs are compiled once for each entry that has them, so their findings repeat.
         let mut seen = HashSet::new();
@@ -103,6 +112,7 @@ impl Program {
             disabled,
             unchecked: unchecked.map(|one| one.name.value.clone()).collect(),
             crds: known_kinds.given,
+            requirements,
             diagnostics,
             sources,
         }
@@ -131,16 +141,21 @@ impl Program {
     /// that comes with the name of its entry is found even if the entry's kind has changed.
     pub fn check_against(&mut self, earlier: &[(Option<String>, Value)]) {
         let identity = |crd: &Value| [&crd["spec"]["group"], &crd["spec"]["names"]["kind"]].map(Value::clone);
-        for operator in &self.operators {
-            let Installation { crd: Some(Manifest { body, .. }), approved, span, .. } =
-                &operator.installation
-            else {
-                continue;
-            };
+        let crds = self
+            .operators
+            .iter()
+            .flat_map(|one| one.installation.crds().map(move |manifest| (one, manifest)));
+        for (operator, manifest) in crds {
+            let Installation { crd: own, approved, span, .. } = &operator.installation;
+            let body = &manifest.body;
             let same_kind = earlier
                 .iter()
                 .find(|(_, old)| crd::name(old) == crd::name(body) || identity(old) == identity(body));
-            let same_entry = || earlier.iter().find(|(entry, _)| entry.as_ref() == Some(&operator.name));
+            let same_entry = || {
+                earlier.iter().find(|(entry, _)| {
+                    entry.as_ref() == Some(&operator.name) && own.as_ref() == Some(manifest)
+                })
+            };
             let old = same_kind.or_else(same_entry).map(|(_, old)| old);
             let Some(breaking) =
                 old.and_then(|old| BreakingChanges::unapproved(old, body, approved.as_deref()))

@@ -55,6 +55,14 @@ pub const GENERATED_AT: &str = "orkestra.orkspace.io/generated-at";
 pub const CERTIFIES: &str = "orkestra.orkspace.io/certifies";
 /// Annotation on a Job: its `ttlSecondsAfterFinished`, until its CR has recorded how it ended.
 pub(crate) const TTL: &str = "orkestra.orkspace.io/ttl-seconds-after-finished";
+/// Annotation on a workload with `autoscale`: when that last changed its `replicas`.
+pub const LAST_SCALED: &str = "orkestra.orkspace.io/last-scale-event";
+/// Annotation on a workload that the Go runtime made, always `"true"`. It keeps its selector and its Pods' labels.
+pub(crate) const TAKEN_OVER: &str = "orkestra.orkspace.io/taken-over";
+/// Annotation that the Go runtime puts on each CR.
+pub const GO_MANAGED_SINCE: &str = "orkestra.orkspace.io/managed-since";
+/// The field manager of what the Go runtime creates or updates without server-side apply.
+pub(crate) const GO_MANAGER: &str = "ork";
 /// Annotation on a CR: what each operator must remember of it, as JSON.
 pub const RECORD: &str = "orkestra.orkspace.io/record";
 /// Annotation that a person puts on a CR: the revision whose deletions are approved for it.
@@ -125,8 +133,12 @@ pub const ORPHAN_MARKER_PREFIX: &str = "orkestra-cascade-";
 /// Our finalizer.
 pub const FINALIZER: &str = "orkestra.orkspace.io/cleanup";
 /// Finalizers that the Go runtime may have left on a CR; they are removed with ours.
-pub(crate) const OLD_FINALIZERS: [&str; 2] =
-    ["orkestra.orkspace.io/finalizer", "orkestra.orkspace.io/namespace-cleanup"];
+pub(crate) const OLD_FINALIZERS: [&str; 4] = [
+    "orkestra.orkspace.io/finalizer",
+    "orkestra.orkspace.io/namespace-cleanup",
+    "orkestra.konductor.io/finalizer",
+    "konduktor.orkestra.io/finalizer",
+];
 
 /// Status key under which the first release kept the position of each subscription. It moves into the record.
 pub const EVENT_POSITIONS: &str = "observedEvents";

@@ -90,9 +90,10 @@ pub mod internal {
     // The client of the API server.
     pub use crate::cluster::{Cluster, Connection, Selection, built_in, crd_ref, selector, unreadable};
     pub use crate::command::{
-        Files, Run, Target, assignment, exit_code, parse_arguments, read_document, read_documents, report,
-        run,
+        Files, Run, Target, assignment, check_deprecations, exit_code, fetch_imports_with, parse_arguments,
+        read_document, read_documents, report, run,
     };
+    pub use crate::cryptography::install as install_cryptography;
     // The real clock and HTTP client, for a reconcile that runs outside the engine.
     pub use crate::{charts::render_chart, host::System, http::HttpClient};
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use clap::Parser;
 use futures::FutureExt;
 use orkestra_compiler::Program;
+use orkestra_katalog::imports::Imports;
 use orkestra_katalog::{Embedded, LoadOptions};
 use serde::de::DeserializeOwned;
 
@@ -257,7 +258,8 @@ impl Runtime {
         shutdown: impl Future<Output = ()>,
     ) -> Result<(), Error> {
         let files: Vec<_> = files.into_iter().map(Into::into).collect();
-        let options = LoadOptions { embedded: self.embedded, ..LoadOptions::default() };
+        let options =
+            LoadOptions { embedded: self.embedded, imports: Imports::Cached, ..LoadOptions::default() };
         let program = Program::compile(orkestra_katalog::load(&files, &options));
         if program.errors() > 0 {
             return Err(Error::new(

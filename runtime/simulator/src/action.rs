@@ -31,8 +31,10 @@ pub enum WriteVerb {
     Create,
     /// A later apply.
     Update,
-    /// A change to a CR or its status, or an item of `patches`.
+    /// A change to a CR, or an item of `patches`.
     Patch,
+    /// A change to a status.
+    PatchStatus,
     /// A deletion.
     Delete,
 }
@@ -55,7 +57,8 @@ impl Action {
             Write::Create(body) => (WriteVerb::Create, body),
             Write::Apply { body, .. } => (WriteVerb::Update, body),
             Write::ApplyPatch { body, .. } => (WriteVerb::Patch, body),
-            Write::Patch(patch, _) | Write::PatchStatus(patch, _) => (WriteVerb::Patch, patch),
+            Write::Patch(patch, _) => (WriteVerb::Patch, patch),
+            Write::PatchStatus(patch, _) => (WriteVerb::PatchStatus, patch),
             Write::Delete(..) => (WriteVerb::Delete, &Value::Null),
         };
         Self::Wrote { verb, target: target.clone(), body: body.clone() }

@@ -22,7 +22,7 @@ mod tests;
 mod unsupported;
 
 pub use error::{Error, Expected};
-pub use families::{billionths, compile_pattern, type_name};
+pub use families::{VersionRange, billionths, compile_pattern, type_name};
 pub use function::{Function, ResultType, Source};
 pub use help::describe;
 pub use host::{Host, NullHost};

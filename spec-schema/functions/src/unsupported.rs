@@ -7,9 +7,6 @@ use crate::StandardLibrary;
 const GATEWAY: &str = "getServeTarget getServeAlias getServeSource hasServeTarget hasServeAlias \
     hasServeSource isDirectApply";
 
-const PROMETHEUS: &str = "promValue promSum promMax promSeriesCount promAboveThreshold promBelowThreshold \
-    promLabelValues";
-
 /// Names from Sprig and Helm, and the call that does the same here.
 pub(crate) const FROM_HELM: &[(&str, &str)] = &[
     ("abbrev", "truncate s n"),
@@ -41,9 +38,6 @@ pub fn why_unsupported(name: &str) -> Option<String> {
     let among = |names: &str| names.split(' ').any(|known| known == name);
     let why = if among(GATEWAY) {
         "belongs to the gateway, which is not implemented; read the annotation with `getAnnotation`"
-    } else if among(PROMETHEUS) {
-        "needs the Prometheus protocol, which is not implemented; call its HTTP API \
-         and read `.external.<name>.json`"
     } else if among("set unset") {
         "is Helm's, and no function changes a map here; write `$map = mergeOverwrite $map (dict key v)` \
          or `$map = omit $map key`"

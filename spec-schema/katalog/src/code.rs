@@ -60,6 +60,8 @@ codes! {
     NoEffect "no-effect" [Warning];
     BadInclude "bad-include" [Error];
     IncludeCycle "include-cycle" [Error];
+    Import "import" [Error];
+    Lifecycle "lifecycle" [Error, Warning];
     UnknownInput "unknown-input" [Error];
     MissingInput "missing-input" [Error];
     UnknownEntry "unknown-entry" [Warning];

@@ -31,11 +31,19 @@ const BOX_MOVES: &[(&[&str], &[&str])] = &[
 
 const GATE_MOVES: &[(&[&str], &[&str])] = &[(&["when", "or", "anyOf"], &["reconcileGate"])];
 
+/// Published files shorten these operators as they do `gt` and `lt`.
+const OPERATOR_SPELLINGS: [(&str, &str); 3] = [("eq", "equals"), ("ne", "notEquals"), ("neq", "notEquals")];
+
 /// Folds the top level of a Katalog or a Motif.
-pub(crate) fn fold_document(document: &mut Node) {
+pub(crate) fn fold_document(document: &mut Node, report: &mut Report) {
     if let Some(notes) = document.get_mut("notes").filter(|notes| notes.as_list().is_some()) {
         let span = notes.span;
         *notes = single("functions", std::mem::take(notes), span);
+    }
+    if let Some((key, deprecation)) =
+        document.get_mut("metadata").and_then(|metadata| metadata.take("deprecation"))
+    {
+        put(document, &["lifecycle"], key, deprecation, report);
     }
 }
 
@@ -57,8 +65,9 @@ pub(crate) fn fold_entry(entry: &mut Node, report: &mut Report) {
     }
     for block in ["onCreate", "onReconcile"] {
         for form in ["configMaps", "secrets"] {
-            operator_box
-                .each_at(&[block, form, "*", "data"], &mut |data| _ = report.older_data.insert(data.span));
+            operator_box.each_at(&[block, form, "*", "data"], &mut |data| {
+                _ = report.in_older_layout.insert(data.span)
+            });
         }
     }
     apply(operator_box, BOX_MOVES, report);
@@ -68,8 +77,9 @@ pub(crate) fn fold_entry(entry: &mut Node, report: &mut Report) {
 }
 
 /// In the older layouts a status field without conditions is written only after a success.
-pub(crate) fn fold_old_status(status: &mut Node) {
+pub(crate) fn fold_old_status(status: &mut Node, report: &mut Report) {
     status.each_at(&["fields", "*"], &mut |field| {
+        report.in_older_layout.extend(field.get("path").map(|path| path.span));
         let is_set = |key| field.get(key).is_some_and(|node| !node.is_null() && node.as_list() != Some(&[]));
         let span = field.span;
         if !["on", "when", "or", "anyOf"].into_iter().any(is_set)
@@ -88,6 +98,18 @@ pub(crate) fn fold_spellings(block: &mut Map<Node>, takes: impl Fn(&str) -> bool
         && let Some((key, value)) = block.shift_remove_entry("anyOf")
     {
         insert(block, Text::new("or", key.span), value, report);
+    }
+    if takes("equals")
+        && let Some(operator) = block.get_mut("operator")
+        && let Some((_, name)) = OPERATOR_SPELLINGS.iter().find(|(short, _)| operator.as_str() == Some(short))
+    {
+        *operator = Node::string(*name, operator.span);
+    }
+    if takes("protocol")
+        && takes("endpoint")
+        && let Some((key, value)) = block.shift_remove_entry("type")
+    {
+        insert(block, Text::new("protocol", key.span), value, report);
     }
     for key in ["labels", "annotations"].into_iter().filter(|key| takes(key)) {
         if let Some(node) = block.get_mut(key) {

@@ -7,6 +7,7 @@ mod diagnostic;
 mod duration;
 mod editor;
 mod embedded;
+pub mod imports;
 mod layout;
 pub mod limits;
 mod load;

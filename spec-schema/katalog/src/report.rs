@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexSet;
 
+use crate::imports::Pins;
 use crate::limits::{Budget, MAX_DIAGNOSTICS};
 use crate::{Code, Diagnostic, Sources, Span};
 
@@ -11,8 +12,9 @@ use crate::{Code, Diagnostic, Sources, Span};
 pub(crate) struct Report {
     pub sources: Sources,
     pub budget: Budget,
-    /// Where the `data` of a ConfigMap or Secret was written in one of the older layouts.
-    pub older_data: HashSet<Span>,
+    pub pins: Pins,
+    /// The `data` of each ConfigMap or Secret, and the `path` of each status field, that is in an older layout.
+    pub in_older_layout: HashSet<Span>,
     /// A set, because an anchor or an included file is checked wherever it is used.
     diagnostics: IndexSet<Diagnostic>,
     errors: usize,

@@ -23,6 +23,8 @@ pub struct Sources {
     /// The folders that were listed, and the files that were read without being parsed.
     watched: IndexSet<PathBuf>,
     charts: IndexMap<PathBuf, ChartFiles>,
+    /// The folder of each import, and where that goes if it is embedded beside its Katalog.
+    imports: IndexSet<(PathBuf, PathBuf)>,
 }
 
 struct File {
@@ -99,6 +101,12 @@ impl Sources {
         if tidy.as_os_str().is_empty() { ".".into() } else { tidy }
     }
 
+    /// A path that is the same however the file was reached.
+    pub(crate) fn identity(&self, path: &Path) -> PathBuf {
+        let embedded = self.embedded.find(path).map(|(path, _)| path.to_owned());
+        embedded.or_else(|| path.canonicalize().ok()).unwrap_or_else(|| path.to_owned())
+    }
+
     fn file(&self, id: FileId) -> Option<&File> {
         self.files.get((id.0 as usize).checked_sub(1)?).map(Arc::as_ref)
     }
@@ -125,6 +133,17 @@ impl Sources {
     /// Each chart that was read, with its path.
     pub fn charts(&self) -> impl Iterator<Item = (&Path, &ChartFiles)> {
         self.charts.iter().map(|(path, files)| (path.as_path(), files))
+    }
+
+    pub(crate) fn add_import(&mut self, root: &Path, embedded_at: PathBuf) {
+        self.imports.insert((root.to_owned(), embedded_at));
+    }
+
+    /// Where a file of an import goes if it is embedded: once for each Katalog that imports it. There is no such
+    /// place for a local file.
+    pub fn embedded_paths(&self, file: &Path) -> Vec<PathBuf> {
+        let moved = |(root, at): &(PathBuf, PathBuf)| Some(at.join(file.strip_prefix(root).ok()?));
+        self.imports.iter().filter_map(moved).collect()
     }
 
     /// Each of [`Self::paths`] with its text.

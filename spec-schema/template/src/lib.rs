@@ -17,6 +17,7 @@ mod value;
 
 pub use crate::ast::Call;
 pub use crate::error::{Error, ErrorKind};
+pub use crate::eval::Interpolated;
 pub use crate::format::printf;
 pub use crate::functions::{Functions, Library, Signature, Subject};
 pub use crate::limits::{MAX_NESTING, MAX_OUTPUT, MAX_STEPS};

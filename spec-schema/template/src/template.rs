@@ -40,6 +40,11 @@ impl Template {
         eval::render(&self.0, data, functions, &[]).0.map(|printed| trimmed(printed.text))
     }
 
+    /// Renders for a caller that has to escape the values for another language.
+    pub fn interpolate(&self, data: &Value, functions: &dyn Functions) -> Result<eval::Interpolated, Error> {
+        eval::interpolate(&self.0, data, functions)
+    }
+
     /// Renders with a value for each parameter, to text or to the list or map that is all that it prints.
     /// It also tells how many steps that took.
     pub fn evaluate_with(

@@ -330,3 +330,37 @@ observe:
     let said = run.said("g is let through, because the enqueueGate of its watch cannot be evaluated");
     assert!(said.len() == 1 && said[0].contains(".yaml:") && !said[0].contains("hunter"), "{said:?}");
 }
+
+#[test]
+fn every_crd_of_a_file_is_installed_and_another_runtime_reads_their_operator() {
+    let (t, reader) = (Test::live(), Test::live());
+    let crds = ["Part", "Loader"]
+        .map(|kind| crd(&t.group, kind, "Namespaced", Value::Null, Value::Null).to_string());
+    t.write("crds.yaml", &crds.join("\n---\n"));
+    let children =
+        "{deployments: [{image: a}], custom: [{apiVersion: $GROUP/v1, kind: Part, metadata: {name: p}}]}";
+    let status = "{fields: [{path: phase, value: Loaded}]}";
+    let loader = t.run(&format!("spec: {{crds: {{loader: {{crdFile: crds.yaml, operatorBox: {{onReconcile: {children}, status: {status}}}}}}}}}"));
+    assert_eq!(yaml(&succeed(t.folder(), &["generate", "crd"])).len(), 2);
+
+    let operator_box = "
+observe:
+  cross:
+    - {crd: loader, selector: {namespace: THEIRS}, source: {host: 'URL', cacheFor: 1s}}
+    - {crd: loader, as: health, source: {host: 'URL', protocol: health}}
+    - {crd: loader, as: info, source: {host: 'URL', type: metrics}}
+emit:
+  status:
+    fields:
+      - {path: cr, value: '{{ with .cross.loader }}{{ .found }}/{{ .status.phase }}/{{ .children.deployment.ready }}{{ end }}'}
+      - {path: operator, value: '{{ .cross.health.healthy }}/{{ .cross.info.metrics.workers }}'}";
+    let _run = reader.run(&operator(
+        "Widget",
+        &operator_box.replace("URL", &loader.url()).replace("THEIRS", &t.namespace),
+    ));
+    reader.cr("Widget", "a", json!({}));
+    reader.wait("Widget", "a", |cr| cr["status"]["cr"] == "false//" && cr["status"]["operator"] == "true/16");
+    t.cr("$GROUP/v1/Loader", "a", json!({}));
+    t.exists("$GROUP/v1/Part", "p");
+    reader.wait("Widget", "a", |cr| cr["status"]["cr"] == "true/Loaded/true");
+}

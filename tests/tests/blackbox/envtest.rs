@@ -165,7 +165,7 @@ emit: {status: {fields: [{path: old, value: 'yes', when: [{field: '{{ isExpired 
         "steps:
   - apply: [{{apiVersion: v1, kind: Namespace, metadata: {{name: n}}}}, {cr}]
     expect: {{objects: {{Widget/w: {{metadata: {{creationTimestamp: '2030-01-07T12:00:00Z'}}}}}}, status: {{Widget/w: {{old: null}}}}}}
-  - {{fail: Job/work*, expect: {{noErrors: false}}}}
+  - {{fail: Job/work*, expect: {{status: {{Widget/w: {{conditions: [{{type: Ready, status: 'False', reason: ChildFailed}}]}}}}}}}}
   - {{delete: Widget/w, expect: {{objects: {{Job/last*: {{}}}}}}}}
   - {{ready: Job/last*, expect: {{absent: [Widget/w, PersistentVolumeClaim/data, Job/work*]}}}}
   - apply: {cr}

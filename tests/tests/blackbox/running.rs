@@ -235,3 +235,19 @@ fn the_library_runs_a_katalog_too() {
         running.join().unwrap().unwrap();
     });
 }
+
+#[test]
+fn run_refuses_an_unfit_cluster_and_a_deprecated_katalog() {
+    let t = Test::bare();
+    let with = |lifecycle: &str| format!("lifecycle: {lifecycle}\n{}", operator("Widget", "{}"));
+    for (lifecycle, why) in [
+        ("{compatibility: {kubernetes: '<1.20'}}", "needs Kubernetes <1.20, and the cluster has v1."),
+        ("{deprecation: {message: Move on.}}", "error: katalog.yaml:1:36: this file is deprecated: Move on."),
+    ] {
+        t.write("katalog.yaml", &with(lifecycle));
+        let output =
+            orkestra(t.folder(), &["run", "--kubeconfig", t.plane.control.kubeconfig().to_str().unwrap()]);
+        assert!(output.code == Some(1) && output.stderr.contains(why), "{output:#?}");
+    }
+    assert!(t.run(&with("{compatibility: {kubernetes: '>=1.20'}}")).is_running());
+}

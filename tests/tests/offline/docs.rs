@@ -34,8 +34,10 @@ fn every_katalog_in_the_manual_is_valid() {
             let program =
                 Program::compile(load_str(&path.to_string_lossy(), &katalog, &LoadOptions::default()));
             // The files that an example names are the reader's.
-            let errors =
-                program.diagnostics.iter().filter(|one| one.is_error() && one.code != Code::MissingFile);
+            let errors = program
+                .diagnostics
+                .iter()
+                .filter(|one| one.is_error() && ![Code::MissingFile, Code::Import].contains(&one.code));
             problems.extend(errors.map(|error| program.sources.render(error, false)));
             checked += 1;
         }

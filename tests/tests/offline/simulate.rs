@@ -1,6 +1,6 @@
 //! `orkestra simulate`: the examples' simulations pass, and every kind of expectation can fail.
 
-use orkestra_tests::{Output, indent, orkestra, repository, uses_helm};
+use orkestra_tests::{Output, example_crd, indent, orkestra, repository, uses_helm};
 
 const KATALOG: &str = r#"
 inputs:
@@ -170,11 +170,33 @@ fn the_command_line_wins_over_the_inputs_of_a_simulation() {
 }
 
 #[test]
-fn a_suite_runs_each_document_once_even_after_a_failure() {
-    let named = |name, holds| {
-        format!("metadata: {{name: {name}}}\n") + &document(&format!("expect: {{noErrors: {holds}}}"))
+fn the_go_projects_spellings_load_and_can_fail() {
+    let ops = "x-op: &op {cycle: 1, verb: apply}\nops: [{<<: *op, resource: deployments}, {verb: patch, resource: status}]";
+    let crd = example_crd("Extra", "spec: {type: object, properties: {size: {type: integer, maximum: 1}}}");
+    let with = |size: u8, expect: &str| {
+        let extra = format!(
+            "{{apiVersion: example.test/v1, kind: Extra, metadata: {{name: e}}, spec: {{size: {size}}}}}"
+        );
+        let spec = document(&format!("crdFiles: [crd.yaml]\ncrFiles: [extra.yaml]\nexpect: {expect}"));
+        run(&[("simulate.yaml", &spec), ("ops.yaml", ops), ("crd.yaml", &crd), ("extra.yaml", &extra)], &[])
     };
-    let both = format!("{}---\n{}", named("bad", false), named("good", true));
+    assert_passes(&with(
+        1,
+        "{ops: [{include: ops.yaml}], objects: {Extra/e: {}}, noErrors: false, steady: false}",
+    ));
+    for (size, expect) in
+        [(2, "{}"), (1, "{ops: [{verb: apply, resource: apps}]}"), (1, "{absent: [{resource: status}]}")]
+    {
+        assert_eq!(with(size, expect).code, Some(1), "{expect}");
+    }
+}
+
+#[test]
+fn a_suite_runs_each_document_once_even_after_a_failure() {
+    let named = |name, absent| {
+        format!("metadata: {{name: {name}}}\n") + &document(&format!("expect: {{absent: [{absent}]}}"))
+    };
+    let both = format!("{}---\n{}", named("bad", "App/web"), named("good", "App/other"));
     let files = [("simulate.yaml", "imports: [both.yaml, ./both.yaml, simulate.yaml]"), ("both.yaml", &both)];
     let output = run(&files, &["."]);
     let results: Vec<_> = output.stdout.lines().filter(|line| !line.starts_with(' ')).collect();

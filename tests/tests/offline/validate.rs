@@ -145,22 +145,18 @@ fn inputs_come_from_set_and_values() {
 fn what_is_not_implemented_is_refused_by_name() {
     // `@` stands for each key in turn.
     for (template, keys) in [
-        ("@: {a: b}\nspec: {crds: {app: {}}}", "notification providers lifecycle policy publish"),
-        ("kind: Komposer\nimports: {@: [{url: a}]}\nspec: {crds: {app: {}}}", "registry helm"),
+        ("@: {a: b}\nspec: {crds: {app: {}}}", "notification providers"),
+        ("kind: Komposer\nimports: {@: [{url: a}]}\nspec: {crds: {app: {}}}", "helm"),
         ("gateway: {@: {a: b}}\nspec: {crds: {app: {}}}", "api applyAPI webhooks clusters standalone"),
         ("@: [a]", "serve"),
         ("apiTypes: {kind: App, @: a}", "location"),
-        ("operatorBox: {@: {a: b}}", "autoscale hooks constructor providers rollback rollBackOnError"),
-        ("operatorBox: {runtime: {@: {a: b}}}", "autoscale"),
+        ("operatorBox: {@: {a: b}}", "hooks constructor providers rollback rollBackOnError"),
+        ("operatorBox: {runtime: {@: {a: b}}}", "rollback rollBackOnError"),
         ("operatorBox: {reconcile: {@: {a: b}}}", "hooks constructor providers"),
         ("operatorBox: {reconcile: {onCreate: {@: {a: b}}}}", "git docker"),
-        ("operatorBox: {reconcile: {queue: {@: true}}}", "behaviour shared"),
-        ("operatorBox: {preReconcile: {reconcileGate: {@: true}}}", "eventAware"),
-        ("operatorBox: {observe: {cross: [{crd: app, @: {host: a}}]}}", "source"),
-        ("operatorBox: {reconcile: {imports: [{motif: 'oci://example.test/a:@'}]}}", "registry"),
         (
             "operatorBox: {reconcile: {onCreate: {external: [{name: a, url: '@://a', protocol: @}]}}}",
-            "prometheus redis postgres mongo grpc kafka nats mqtt",
+            "redis postgres mongo grpc kafka nats mqtt",
         ),
     ] {
         for key in keys.split(' ') {

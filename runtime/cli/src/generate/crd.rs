@@ -26,7 +26,7 @@ pub fn crd(files: &Files) -> Result<(), String> {
 
 /// The CRDs of the entries, each once.
 pub(super) fn crds(program: &Program) -> Vec<Value> {
-    let crds = program.operators.iter().filter_map(|operator| operator.installation.crd.as_ref());
+    let crds = program.operators.iter().flat_map(|operator| operator.installation.crds());
     let by_name: BTreeMap<_, _> = crds.map(|manifest| (crd::name(&manifest.body), &manifest.body)).collect();
     by_name.into_values().cloned().map(without_server_fields).collect()
 }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Component, Path, PathBuf};
 
-use orkestra::internal::Files;
+use orkestra::internal::{Files, check_deprecations};
 use orkestra_compiler::Program;
-use orkestra_katalog::{LoadOptions, Sources};
+use orkestra_katalog::imports::Imports;
+use orkestra_katalog::{Code, LoadOptions, Sources};
 use serde_json::Value;
 
 use super::crd::{crds, without_server_fields};
@@ -30,6 +31,7 @@ pub struct Packed {
 impl Packed {
     pub fn of(arguments: &Files) -> Result<Self, String> {
         let program = arguments.load()?;
+        check_deprecations(&program.requirements)?;
         let (paths, options) = (arguments.paths()?, arguments.options()?);
         let loaded = orkestra_katalog::load(&paths, &options);
         let entries = || loaded.katalogs.iter().flat_map(|katalog| katalog.spec.crds.values());
@@ -44,7 +46,9 @@ impl Packed {
         let own = sources.texts().map(|(path, text)| (path.to_owned(), text));
         for (path, text) in own.chain(chart_texts(&sources)?) {
             let text = if applied.contains(&tidy(&path)) { LEFT_OUT } else { text };
-            if texts.insert(tidy(&path), text).is_some_and(|other| other != text) {
+            if in_pod(&path, &sources)
+                .any(|path| texts.insert(tidy(&path), text).is_some_and(|other| other != text))
+            {
                 return Err(format!(
                     "{} leads through a link to another file than it seems to",
                     path.display()
@@ -54,7 +58,8 @@ impl Packed {
         // `../a/b.yaml`, written in `a`, needs the folder above `a`.
         let is_parent_step =
             |part: &&Path| part.ends_with("..") && !paths.iter().any(|given| given.starts_with(part));
-        let visited = read_paths(&sources).flat_map(Path::ancestors).filter(is_parent_step);
+        let local = read_paths(&sources).filter(|path| sources.embedded_paths(path).is_empty());
+        let visited = local.flat_map(Path::ancestors).filter(is_parent_step);
         let root = common_folder(
             texts.keys().filter_map(|path| path.parent()).map(Into::into).chain(visited.map(tidy)),
         );
@@ -108,7 +113,11 @@ impl Packed {
         let copy =
             self.copy().map_err(|error| format!("cannot write a temporary copy of the files: {error}"))?;
         let paths: Vec<_> = self.katalogs.iter().map(|path| copy.path().join(path)).collect();
-        let sources = Program::compile(orkestra_katalog::load(&paths, options)).sources;
+        let options = LoadOptions { imports: Imports::Embedded, ..options.clone() };
+        let Program { sources, diagnostics, .. } = Program::compile(orkestra_katalog::load(&paths, &options));
+        if let Some(error) = diagnostics.iter().find(|finding| finding.code == Code::Import) {
+            return Err(format!("a Pod would fail: {}", error.message));
+        }
         let is_absent = |path: &&Path| !path.starts_with(copy.path()) || !path.exists();
         match read_paths(&sources).find(is_absent) {
             None => Ok(()),
@@ -128,6 +137,12 @@ impl Packed {
         }
         Ok(folder)
     }
+}
+
+/// Where a Pod has a file: an import's goes beside the Katalog, and any other stays where it is.
+fn in_pod(path: &Path, sources: &Sources) -> impl Iterator<Item = PathBuf> + use<> {
+    let embedded = sources.embedded_paths(path);
+    embedded.is_empty().then(|| path.to_owned()).into_iter().chain(embedded)
 }
 
 fn read_paths(sources: &Sources) -> impl Iterator<Item = &Path> {

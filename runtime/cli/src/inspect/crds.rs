@@ -16,15 +16,25 @@ pub struct CrdDiff {
     pub is_approved: bool,
 }
 
-/// None if the entry has no CRD, or the cluster has the same one. `installed` is the entry's kind in the cluster.
+/// How an entry would change its own CRD, and the others of its file. `installed` is its kind in the cluster.
 pub async fn compare(
     cluster: &Cluster,
     operator: &Operator,
     installed: Option<&Kind>,
+) -> Result<Vec<CrdDiff>, ApiError> {
+    let mut changed = Vec::new();
+    for (at, manifest) in operator.installation.crds().enumerate() {
+        changed.extend(compare_one(cluster, operator, &manifest.body, installed.filter(|_| at == 0)).await?);
+    }
+    Ok(changed)
+}
+
+async fn compare_one(
+    cluster: &Cluster,
+    operator: &Operator,
+    wanted: &Value,
+    installed: Option<&Kind>,
 ) -> Result<Option<CrdDiff>, ApiError> {
-    let Some(wanted) = operator.installation.crd.as_ref().map(|manifest| &manifest.body) else {
-        return Ok(None);
-    };
     let name = installed.map_or_else(|| crd::name(wanted).to_owned(), Kind::resource);
     let live = match cluster.get_value(&crd_ref(&name)).await {
         Err(ApiError { code: 404, .. }) => Value::Null,

@@ -1,12 +1,14 @@
 //! What the compiler records about expressions, for deciding what to cache and for the lints.
 
 use orkestra_core::expr::{Needs, Selector};
+use orkestra_core::operator::steps::NORMALIZE_CHANGES;
 use orkestra_core::schema::TypeRef;
 use orkestra_katalog::{Span, Spanned, model};
 use orkestra_template::{Step, Template};
 
 /// The keys of the context that are not fields of the CR, each with what a read of it depends on.
-pub(crate) const CONTEXT_KEYS: [(&str, Option<Needs>); 10] = [
+pub(crate) const CONTEXT_KEYS: [(&str, Option<Needs>); 11] = [
+    (NORMALIZE_CHANGES, Some(Needs::CR)),
     ("request", Some(Needs::CR)),
     ("children", Some(Needs::CHILDREN)),
     ("events", Some(Needs::EVENTS)),

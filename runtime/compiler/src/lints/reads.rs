@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use orkestra_core::Operator;
 use orkestra_core::operator::Enrichment;
-use orkestra_core::operator::steps::StatusField;
+use orkestra_core::operator::steps::{NORMALIZE_CHANGES, StatusField};
 use orkestra_core::schema::Kind;
 use orkestra_katalog::{Code, Diagnostic};
 use orkestra_template::Step;
@@ -23,7 +23,10 @@ pub(super) fn check(
     // One expression can read several paths, as `(or .a .b).c` does. It is valid if any of them is.
     let (mut warnings, mut valid, mut seen) = (Vec::new(), HashSet::new(), HashSet::new());
     for read in reads.iter().filter(|read| seen.insert(*read)) {
-        match check_read(read, &names).or_else(|| check_discarded(read, operator)) {
+        match check_read(read, &names)
+            .or_else(|| check_discarded(read, operator))
+            .or_else(|| check_audit(read, operator))
+        {
             Some(warning) => warnings.push(warning),
             None if read.is_explicit => _ = valid.insert(Some(read.span)),
             None => {}
@@ -61,6 +64,14 @@ fn check_read(read: &ContextRead, declared: &[Names<'_>]) -> Option<Diagnostic> 
     }
     let message = format!("`.{root}.{name}` is always empty: there is no `{name}` in {block}");
     Some(suggest(Diagnostic::warning(Code::Undeclared, read.span, message), name, names.iter().copied()))
+}
+
+fn check_audit(read: &ContextRead, operator: &Operator) -> Option<Diagnostic> {
+    let is_audit = matches!(read.path.first(), Some(Step::Key(root)) if root == NORMALIZE_CHANGES);
+    (is_audit && !operator.steps.audits_normalize).then(|| {
+        Diagnostic::warning(Code::Undeclared, read.span, format!("`.{NORMALIZE_CHANGES}` is always empty"))
+            .with_help("set `audit: true` under `normalize`")
+    })
 }
 
 fn check_discarded(read: &ContextRead, operator: &Operator) -> Option<Diagnostic> {

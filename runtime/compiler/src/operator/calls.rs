@@ -5,7 +5,7 @@ use std::time::Duration;
 use orkestra_core::Backoff;
 use orkestra_core::expr::Text;
 use orkestra_core::operator::steps::{Call, Credential};
-use orkestra_katalog::model::{Auth, ExternalCall};
+use orkestra_katalog::model::{Auth, ExternalCall, Protocol};
 use orkestra_katalog::{Code, Diagnostic, Spanned};
 
 use super::delivery::handled_since;
@@ -47,18 +47,27 @@ pub(super) fn check_call_names(compiler: &mut Compiler<'_>, calls: &[ExternalCal
 }
 
 pub(super) fn compile_call(compiler: &mut Compiler<'_>, call: &ExternalCall) -> Call {
+    check_url(compiler, &call.url);
+    compile_call_to(compiler, call)
+}
+
+pub(super) fn check_url(compiler: &mut Compiler<'_>, url: &orkestra_katalog::Text) {
+    if !orkestra_template::is_template(url)
+        && let Err(problem) = orkestra_core::reconcile::parse_url(url)
+    {
+        compiler.report_if_complete(
+            Diagnostic::new(Code::Url, url.span, problem).with_help("write it as `https://host/path`"),
+        );
+    }
+}
+
+/// As [`compile_call`], for a URL that cannot be checked yet.
+pub(super) fn compile_call_to(compiler: &mut Compiler<'_>, call: &ExternalCall) -> Call {
     let start = compiler.reads.len();
     let for_each = compiler.for_each(call.for_each.as_ref());
     let per_event = compiler.reads[start..].iter().any(|read| read.pending_of().is_some());
     let handles = handled_since(compiler, start);
     let url = compiler.text(&call.url);
-    if let Some(Err(problem)) =
-        url.literal().filter(|url| !url.contains("{{")).map(orkestra_core::reconcile::parse_url)
-    {
-        compiler.report_if_complete(
-            Diagnostic::new(Code::Url, call.url.span, problem).with_help("write it as `https://host/path`"),
-        );
-    }
     let token = call
         .token
         .as_ref()
@@ -75,6 +84,8 @@ pub(super) fn compile_call(compiler: &mut Compiler<'_>, call: &ExternalCall) -> 
         method: compiler.optional(call.method.as_ref()).unwrap_or(Text::Literal("GET".into())),
         trusted_start: url.is_untrusted().then(|| trusted_start(compiler, &call.url)),
         url,
+        variables_in: None,
+        query: compile_query(compiler, call),
         headers: compiler.pairs(&call.headers),
         body: compiler.optional(call.body.as_ref()),
         auth: call.auth.as_ref().and_then(|auth| compile_auth(compiler, auth)).or(token),
@@ -87,6 +98,38 @@ pub(super) fn compile_call(compiler: &mut Compiler<'_>, call: &ExternalCall) -> 
         sleep: call.sleep.map(|sleep| sleep.0),
         import: call.import,
     }
+}
+
+fn compile_query(compiler: &mut Compiler<'_>, call: &ExternalCall) -> Option<Text> {
+    let error = |span, message: &str| Diagnostic::new(Code::BadValue, span, message);
+    match (call.protocol, &call.query) {
+        (Protocol::Http, None) => {}
+        (Protocol::Http, Some(query)) => {
+            let help = "set that beside it, or put the query into `url`";
+            compiler.report_if_complete(
+                error(query.span, "`query` needs `protocol: prometheus`").with_help(help),
+            );
+        }
+        (Protocol::Prometheus, None) => {
+            let missing =
+                Diagnostic::new(Code::MissingKey, call.name.span, "a call to Prometheus needs a `query`");
+            compiler.report_if_complete(missing);
+        }
+        (Protocol::Prometheus, Some(_)) => {
+            let of_http = call
+                .method
+                .iter()
+                .chain(&call.body)
+                .chain(call.expected_status.first())
+                .map(|text| text.span);
+            for span in of_http.chain(call.discard_body.then_some(call.name.span)) {
+                let message =
+                    "a call to Prometheus has no `method`, `body`, `expectedStatus` or `discardBody`";
+                compiler.report(error(span, message).with_help("remove it"));
+            }
+        }
+    }
+    compiler.optional(call.query.as_ref())
 }
 
 fn expected_status(compiler: &mut Compiler<'_>, text: &orkestra_katalog::Text) -> Text {

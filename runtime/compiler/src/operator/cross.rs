@@ -12,6 +12,7 @@ use orkestra_katalog::model::{self, CrossSelector, Strategy};
 use orkestra_katalog::{Code, Diagnostic, Node, Span, Spanned};
 use orkestra_template::{Step, is_template};
 
+use super::cross_source::{compile_source, source_in_use};
 use super::label_selector::compile_labels;
 use crate::expr::Compiler;
 use crate::resolve::{DeclaredEntry, Entries, kind_named};
@@ -39,7 +40,8 @@ pub(super) fn compile_cross_reads(
 }
 
 fn compile_cross(compiler: &mut Compiler<'_>, cross: &Spanned<model::Cross>, entries: Entries<'_>) -> Cross {
-    let kind = cross_target(compiler, cross, entries);
+    let source = source_in_use(cross, entries);
+    let kind = if source.is_some() { None } else { cross_target(compiler, cross, entries) };
     let alias = cross.r#as.as_ref().or(cross.crd.as_ref()).map(|alias| compiler.fixed(alias));
     if alias.is_none() {
         compiler.report_if_complete(Diagnostic::new(
@@ -53,6 +55,7 @@ fn compile_cross(compiler: &mut Compiler<'_>, cross: &Spanned<model::Cross>, ent
         &cross.selector;
     let is_list = cross.strategy.or(cross.selector.strategy) == Some(Strategy::All);
     check_wildcard(compiler, &cross.selector, is_list);
+    let namespace = &namespace.clone().or_else(|| cross.source.as_ref()?.namespace.clone());
     let namespaces = one_or_many(compiler, "namespace", namespace, namespaces, is_list);
     let names = one_or_many(compiler, "name", name, names, is_list);
     let (fixed, mut templated_labels) = compile_labels(compiler, match_labels, match_expressions);
@@ -75,6 +78,7 @@ fn compile_cross(compiler: &mut Compiler<'_>, cross: &Spanned<model::Cross>, ent
         labels: (fixed != LabelSelector::default() || !templated_labels.is_empty()).then_some(fixed),
         templated_labels,
         reads: Arc::default(),
+        source: source.and_then(|source| compile_source(compiler, cross, source)),
     }
 }
 

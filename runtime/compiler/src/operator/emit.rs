@@ -3,6 +3,7 @@
 use orkestra_core::Reads;
 use orkestra_core::events::WORD_LIMIT;
 use orkestra_core::expr::Needs;
+use orkestra_core::expr::condition::Conditions;
 use orkestra_core::operator::steps::{Emit, Event, StatusField};
 use orkestra_katalog::model::{self, EventType, Runtime};
 use orkestra_katalog::{Code, Diagnostic};
@@ -15,8 +16,13 @@ const STORED_OR_FIXED: &[&[&str]] =
     &[&["status"], &["metadata", "name"], &["metadata", "namespace"], &["metadata", "uid"], &["inputs"]];
 
 /// Compiles `emit` except for its events, which [`compile_events`] adds. Everything that comes earlier in a
-/// reconcile must be compiled first.
-pub(super) fn compile_status(compiler: &mut Compiler<'_>, status: &model::Status, runtime: &Runtime) -> Emit {
+/// reconcile must be compiled first. `decides_deletions` says whether status can have a child deleted.
+pub(super) fn compile_status(
+    compiler: &mut Compiler<'_>,
+    status: &model::Status,
+    runtime: &Runtime,
+    decides_deletions: bool,
+) -> Emit {
     let last_error_feeds_back =
         compiler.reads_since(0).at("status").is_some_and(|status| status.at("lastError").is_some());
     Emit {
@@ -27,15 +33,51 @@ pub(super) fn compile_status(compiler: &mut Compiler<'_>, status: &model::Status
         fields: status
             .fields
             .iter()
-            .filter_map(|field| compiler.within(field.import, |compiler| compile_field(compiler, field)))
+            .filter_map(|field| {
+                compiler.within(field.import, |compiler| compile_field(compiler, field, decides_deletions))
+            })
             .collect(),
         ready_when: compiler.conditions(&status.ready_when, &[]),
         events: Vec::new(),
     }
 }
 
-fn compile_field(compiler: &mut Compiler<'_>, field: &model::StatusField) -> Option<StatusField> {
-    let (when, value) = (compiler.conditions(&field.when, &field.or), compiler.text(&field.value));
+/// The Go runtime takes a condition that it cannot parse for false, and published files have such conditions. So
+/// in their layouts the field is left out instead, unless its absence could delete a child.
+fn compile_field_conditions(
+    compiler: &mut Compiler<'_>,
+    field: &model::StatusField,
+    decides_deletions: bool,
+) -> Option<Conditions> {
+    let start = compiler.diagnostics.len();
+    let when = compiler.conditions(&field.when, &field.or);
+    let mut is_skipped = false;
+    for error in compiler.diagnostics[start..].iter_mut().filter(|finding| finding.is_error()) {
+        if field.is_in_older_layout
+            && !decides_deletions
+            && [Code::Template, Code::Condition, Code::Path].contains(&error.code)
+        {
+            let message = format!(
+                "this status field is skipped, because its condition does not parse: {}",
+                error.message
+            );
+            *error = Diagnostic {
+                help: error.help.take(),
+                ..Diagnostic::warning(Code::Condition, error.span, message)
+            };
+            is_skipped = true;
+        }
+    }
+    (!is_skipped).then_some(when)
+}
+
+fn compile_field(
+    compiler: &mut Compiler<'_>,
+    field: &model::StatusField,
+    decides_deletions: bool,
+) -> Option<StatusField> {
+    let (when, value) =
+        (compile_field_conditions(compiler, field, decides_deletions), compiler.text(&field.value));
     if is_template(&field.path) {
         compiler.fixed(&field.path);
         return None;
@@ -58,7 +100,7 @@ fn compile_field(compiler: &mut Compiler<'_>, field: &model::StatusField) -> Opt
     Some(StatusField {
         path,
         on: field.on.clone(),
-        when,
+        when: when?,
         value,
         cast: field.r#type,
         clear_on_false: field.clear_on_false,

@@ -114,7 +114,9 @@ pub(crate) fn compile(
     read_outside_children.merge(&read_by_all);
 
     let status_start = c.reads.len();
-    let mut emit_steps = compile_status(c, &emit.status, runtime);
+    let decides_deletions =
+        read_by_all.at("status").is_some() || children.declarations.iter().any(|one| one.follows_own_writes);
+    let mut emit_steps = compile_status(c, &emit.status, runtime, decides_deletions);
     let read_by_status = c.reads_since(status_start);
     let revisions = revision::link(
         declared,
@@ -162,6 +164,7 @@ pub(crate) fn compile(
     let mut steps = Steps {
         restrictions: compile_restrictions(c, runtime),
         normalize,
+        audits_normalize: reconcile.normalize.audit,
         cross,
         gates,
         admission,
@@ -244,11 +247,17 @@ fn cr_reads(mut reads: Reads, steps: &Steps, subscriptions: &[Subscription]) -> 
         &["metadata", "annotations", well_known::CONVERSION_ERROR],
         &["metadata", "annotations", well_known::PAUSED],
         &["metadata", "annotations", well_known::RECONCILE_AT],
+        &["metadata", "annotations", well_known::GO_MANAGED_SINCE],
         &["status", well_known::LAST_HANDLED],
         &["status", "conditions"],
         &["status", "lastError"],
         &["status", "observedGeneration"],
     ]));
+    for field in steps.normalize.iter().filter(|_| steps.audits_normalize) {
+        reads.merge(&Reads::of(&[&Vec::from_iter(
+            ["spec"].into_iter().chain(field.path.iter().map(String::as_str)),
+        )]));
+    }
     for field in &steps.emit.fields {
         let keys = ["status"].into_iter().chain(field.path.iter().map(String::as_str));
         reads.add(&keys.map(|key| Step::Key(key.into())).collect::<Vec<_>>());

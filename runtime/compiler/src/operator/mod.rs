@@ -5,6 +5,7 @@ mod admission;
 mod calls;
 mod children;
 mod cross;
+mod cross_source;
 mod delivery;
 mod emit;
 mod enrich;

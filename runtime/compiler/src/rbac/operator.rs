@@ -52,11 +52,7 @@ fn add_all(collector: &mut Collector<'_>) {
             add_related(collector, kind);
         }
     }
-    let remote = steps.reconciler.iter().filter_map(|reconciler| reconciler.remote.as_ref());
-    steps
-        .all_calls()
-        .chain(remote.map(|remote| &remote.call))
-        .for_each(|call| add_credential(collector, call));
+    steps.all_requests().for_each(|call| add_credential(collector, call));
     add_own_rules(collector);
 }
 

@@ -24,6 +24,7 @@ pub(crate) struct PrimaryKind {
 struct Reader<'a> {
     sources: &'a mut Sources,
     diagnostics: &'a mut Vec<Diagnostic>,
+    other_crds: Vec<Manifest>,
 }
 
 pub(crate) fn read_manifests(
@@ -32,7 +33,7 @@ pub(crate) fn read_manifests(
     sources: &mut Sources,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> (PrimaryKind, Installation) {
-    let mut reader = Reader { sources, diagnostics };
+    let mut reader = Reader { sources, diagnostics, other_crds: Vec::new() };
     let crd = reader.definition(name, entry);
     let mut primary = match &crd {
         Some((kind, _)) => {
@@ -64,6 +65,7 @@ pub(crate) fn read_manifests(
         span: name.span,
         approved: entry.approve_crd.as_ref().map(|id| id.value.clone()),
         crd: crd.map(|(_, manifest)| manifest),
+        other_crds: std::mem::take(&mut reader.other_crds),
         setup: setup.iter().map(|node| reader.manifest(node)).collect(),
         awaited: awaited.collect(),
         samples: primary.samples.iter().map(|node| reader.manifest(node)).collect(),
@@ -167,23 +169,25 @@ impl Reader<'_> {
             |node: &&Node| node.get("kind").and_then(Node::as_str) == Some("CustomResourceDefinition");
         let mut crds: Vec<_> =
             documents.iter().filter(is_crd).map(|node| (node.span, self.manifest(node))).collect();
-        let found = crds.len();
-        if found > 1 {
-            let wanted = types.kind.as_ref().unwrap_or(name).replace('-', "");
-            let names = |crd: &Manifest| {
-                ["kind", "plural", "singular"]
-                    .map(|key| json::text(&crd.body, &["spec", "names", key]).to_owned())
-            };
-            crds.retain(|(_, crd)| names(crd).iter().any(|name| name.eq_ignore_ascii_case(&wanted)));
-        }
-        let Ok([(span, manifest)]) = <[_; 1]>::try_from(crds) else {
-            let problem = match found {
-                0 => "holds no CustomResourceDefinition".to_owned(),
-                _ => format!("holds {found} CustomResourceDefinitions: choose one with `apiTypes.kind`"),
-            };
-            self.error(path.span, format!("{} {problem}", path.display()));
-            return None;
+        let wanted = types.kind.as_ref().or(types.plural.as_ref()).unwrap_or(name).replace('-', "");
+        let is_wanted = |(_, crd): &(Span, Manifest)| {
+            let names =
+                ["kind", "plural", "singular"].map(|key| json::text(&crd.body, &["spec", "names", key]));
+            names.iter().any(|name| name.eq_ignore_ascii_case(&wanted))
+                && types.group.as_ref().is_none_or(|group| crd.body["spec"]["group"] == group.value)
         };
+        if crds.is_empty() {
+            self.error(path.span, format!("{} holds no CustomResourceDefinition", path.display()));
+            return None;
+        }
+        // The Go runtime always takes the first.
+        let (span, manifest) = crds.remove(crds.iter().position(is_wanted).unwrap_or(0));
+        for (span, other) in crds {
+            match schema::from_crd(&other.body, None) {
+                Ok(_) => self.other_crds.push(other),
+                Err(message) => self.error(span, message),
+            }
+        }
         let kind = schema::from_crd(&manifest.body, types.version.as_ref().map(|version| version.as_str()));
         let kind = kind.map_err(|message| self.error(span, message)).ok()?;
         for (given, actual) in [

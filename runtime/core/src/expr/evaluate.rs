@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use orkestra_katalog::shorthand::scalar_text;
-use orkestra_template::{Functions, MAX_STEPS, Template};
+use orkestra_template::{Functions, Interpolated, MAX_STEPS, Template};
 use serde_json::{Map, Value};
 
 use super::{
@@ -36,6 +36,11 @@ impl Text {
     /// null.
     pub fn evaluate(&self, scope: &Scope<'_>) -> Result<Value, String> {
         self.run(scope, false, Template::evaluate)
+    }
+
+    /// As [`Self::render`], and tells which parts are values.
+    pub(crate) fn interpolate(&self, scope: &Scope<'_>) -> Result<Interpolated, String> {
+        self.run(scope, false, Template::interpolate)
     }
 
     /// As [`Self::render`], for text that people will see: Secrets' values are hidden from it.

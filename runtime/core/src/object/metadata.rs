@@ -123,6 +123,7 @@ impl Metadata<'_> {
                 .unwrap_or_default(),
             declaration: text(&self.annotations, well_known::ENTRY),
             event: text(&self.annotations, well_known::EVENT).as_deref().map(EventKey::of),
+            is_taken_over: text(&self.annotations, well_known::TAKEN_OVER).is_some(),
             share: [Share::Held, Share::Released]
                 .into_iter()
                 .find(|one| Some(one.annotation()) == share.as_deref()),

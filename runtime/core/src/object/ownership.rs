@@ -48,6 +48,8 @@ pub struct Ownership {
     pub event: Option<EventKey>,
     /// Present if it is `shared`.
     pub share: Option<Share>,
+    /// Whether it is a workload that the Go runtime made.
+    pub(crate) is_taken_over: bool,
 }
 
 impl Ownership {

@@ -123,6 +123,8 @@ pub struct Replica {
 pub struct Installation {
     /// The CRD of `schema` or `crdFile`.
     pub crd: Option<Manifest>,
+    /// The other CRDs of `crdFile`, unless an entry has them as its own.
+    pub other_crds: Vec<Manifest>,
     /// Whether it is generated from `schema`, so that there is no file to apply by hand.
     pub is_generated: bool,
     /// Where the entry defines it.
@@ -135,6 +137,13 @@ pub struct Installation {
     pub awaited: Vec<Awaited>,
     /// The `crFiles`.
     pub samples: Vec<Manifest>,
+}
+
+impl Installation {
+    /// Its own CRD, and the others.
+    pub fn crds(&self) -> impl Iterator<Item = &Manifest> {
+        self.crd.iter().chain(&self.other_crds)
+    }
 }
 
 /// One document of a manifest file.

@@ -114,7 +114,8 @@ async fn run_phases(
         status::recover_events(ctx, memory);
         return finalize::run(ctx, memory).await;
     }
-    let prepared = prepare::run(ctx, memory, &loaded).await;
+    let mut calls = Calls::default();
+    let prepared = prepare::run(ctx, memory, &mut calls, &loaded).await;
     status::recover_events(ctx, memory);
     if on_call::is_paused(ctx, memory) {
         return end_held(ctx, memory).await;
@@ -126,7 +127,6 @@ async fn run_phases(
     let is_requested = on_call::is_requested(ctx, memory);
     let admitted = is_requested || !ctx.deliveries.requests.is_empty();
     let gate_input = gate_input.and(GateInput { admitted, ..GateInput::NONE });
-    let mut calls = Calls::default();
     if !gate::run(ctx, memory, &mut calls, gate_input).await {
         return end_held(ctx, memory).await;
     }

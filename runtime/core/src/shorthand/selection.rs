@@ -22,6 +22,9 @@ pub enum SelectorChange {
     /// The workload's Pods get their CR's labels. With `serving`, they also get the label of long-running
     /// Pods.
     Labelled { serving: bool },
+    /// The Go runtime made this workload, or one that this child selects. Its Pods have only the CR's name as a
+    /// label, and another label would restart them.
+    TakenOver,
     /// It depends on labels that cannot be evaluated, so the child must stay as it is.
     Unknown(String),
 }

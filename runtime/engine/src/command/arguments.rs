@@ -14,7 +14,7 @@ use crate::cluster::Connection;
 use crate::shard::{Shard, is_subdomain};
 
 /// Which Katalogs, with which inputs.
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 pub struct Files {
     /// Katalog files [default: katalog.yaml, else komposer.yaml]
     #[arg(value_name = "FILE")]

@@ -1,8 +1,10 @@
 //! Loads the Katalogs that the command line names.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use orkestra_compiler::Program;
+use orkestra_katalog::imports::{Fetcher, Imports};
 use orkestra_katalog::{Diagnostic, LoadOptions, Node, Sources};
 use serde_json::Value;
 
@@ -10,6 +12,13 @@ use super::arguments::Files;
 use super::logging;
 
 const DEFAULT_FILES: [&str; 4] = ["katalog.yaml", "katalog.yml", "komposer.yaml", "komposer.yml"];
+
+static FETCHER: OnceLock<Arc<dyn Fetcher>> = OnceLock::new();
+
+/// Lets this process fetch imports. Otherwise it finds only those that are cached or embedded.
+pub fn fetch_imports_with(fetcher: Arc<dyn Fetcher>) {
+    FETCHER.get_or_init(|| fetcher);
+}
 
 impl Files {
     /// The paths of the Katalogs. A folder stands for the Katalog in it.
@@ -36,7 +45,8 @@ impl Files {
 
     /// The inputs of `--values` and `--set`, and the embedded files.
     pub fn options(&self) -> Result<LoadOptions, String> {
-        let mut options = LoadOptions { embedded: self.embedded.clone(), ..LoadOptions::default() };
+        let imports = FETCHER.get().cloned().map_or(Imports::Cached, Imports::Fetched);
+        let mut options = LoadOptions { embedded: self.embedded.clone(), imports, ..LoadOptions::default() };
         for path in &self.values {
             let mut values = read_document(path)?;
             values.as_map_mut().into_iter().flat_map(|map| map.values_mut()).for_each(Node::keep_spelling);
@@ -58,6 +68,12 @@ impl Files {
     /// Loads and compiles the Katalogs. The program may have errors, and its diagnostics are not shown.
     pub fn compile(&self) -> Result<Program, String> {
         Ok(Program::compile_with(orkestra_katalog::load(&self.paths()?, &self.options()?), &self.crd))
+    }
+
+    /// As [`Self::compile`], but fetches nothing: a download would hold up the reconciles and the Lease.
+    pub(super) fn compile_again(&self) -> Result<Program, String> {
+        let options = LoadOptions { imports: Imports::Cached, ..self.options()? };
+        Ok(Program::compile_with(orkestra_katalog::load(&self.paths()?, &options), &self.crd))
     }
 
     /// Loads and compiles the Katalogs, shows the diagnostics, and fails if any is an error.

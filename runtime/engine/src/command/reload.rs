@@ -122,7 +122,7 @@ impl Loaded {
 
 /// Compiles the files again, and adds any that they newly refer to to the snapshot.
 fn compile(invocation: &Invocation<'_>, files: &mut Snapshot) -> Result<Program, String> {
-    let program = invocation.arguments.files.compile()?;
+    let program = invocation.arguments.files.compile_again()?;
     files.include(program.sources.paths_on_disk());
     let first_error = program.diagnostics.iter().find(|diagnostic| diagnostic.is_error());
     let location = first_error.and_then(|error| error.span).map(|span| program.sources.location(span));

@@ -10,6 +10,7 @@ use tracing::{error, info};
 
 use super::invocation::{EngineBuilder, Invocation};
 use super::reload::Loaded;
+use super::requirements;
 use crate::cluster::Connection;
 use crate::election::Leadership;
 use crate::engine::Engine;
@@ -24,7 +25,11 @@ pub async fn supervise(
     connection: &Connection,
     loaded: Loaded,
 ) -> Result<(), String> {
-    let Some(checked) = invocation.stop.run_until_cancelled(connection.check()).await else { return Ok(()) };
+    let check = async {
+        connection.check().await?;
+        requirements::check(&loaded.program.requirements, connection).await
+    };
+    let Some(checked) = invocation.stop.run_until_cancelled(check).await else { return Ok(()) };
     checked?;
     let webhooks = &OnceCell::new();
     let result = run_replica(

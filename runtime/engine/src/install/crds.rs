@@ -3,7 +3,7 @@
 use orkestra_compiler::webhooks::Address;
 use orkestra_core::schema::compatibility::BreakingChanges;
 use orkestra_core::schema::{Kind, crd};
-use orkestra_core::{ApiError, Manifest, ObjectRef, Operator, json, schema, well_known};
+use orkestra_core::{ApiError, KindName, Manifest, ObjectRef, Operator, json, schema, well_known};
 use serde_json::{Value, json};
 use tracing::{error, info, warn};
 
@@ -31,14 +31,17 @@ pub async fn install_crds(
 ) -> Result<(), Error> {
     let (mut planned, mut written) = (Vec::new(), Vec::new());
     // All are checked first, so that a Katalog which is held back changes none.
-    for operator in &shared.operators {
-        let Some(manifest) = &operator.installation.crd else { continue };
-        let name = &operator.primary.kind;
-        let kind = schema::from_crd(&manifest.body, name.version.as_deref());
+    let crds =
+        shared.operators.iter().flat_map(|one| one.installation.crds().map(move |manifest| (one, manifest)));
+    for (operator, manifest) in crds {
+        let is_own = operator.installation.crd.as_ref() == Some(manifest);
+        let kind =
+            schema::from_crd(&manifest.body, operator.primary.kind.version.as_deref().filter(|_| is_own));
         let kind = kind.map_err(|error| Error::new(ErrorKind::InvalidKatalog, error))?;
+        let name = &KindName::from(&kind.type_ref);
         let installed = shared.cluster.find_kind(name).await.ok().flatten();
         let is_current = installed.as_ref().is_some_and(|installed| is_alike(installed, &kind));
-        let installer = Installer { shared, operator, manifest, policy };
+        let installer = Installer { shared, operator, manifest, policy, is_own };
         match installer.plan(installed.is_some()).await? {
             Some(live) => planned.push((installer, live, kind, is_current)),
             None if installed.is_some() && !is_current => {
@@ -61,11 +64,11 @@ pub async fn install_crds(
         if installer.write(&live, address).await? && !(is_current && has_same_versions(&live, body)) {
             let verb = if live.is_null() { "installed" } else { "updated" };
             info!(operator = operator.name, "{verb} the CRD {}", crd::name(body));
-            written.push((&operator.primary.kind, kind));
+            written.push(kind);
         }
     }
-    for (name, wanted) in written {
-        shared.cluster.wait_for_kind(name, |kind| is_alike(kind, &wanted)).await;
+    for wanted in written {
+        shared.cluster.wait_for_kind(&(&wanted.type_ref).into(), |kind| is_alike(kind, &wanted)).await;
     }
     Ok(())
 }
@@ -75,6 +78,8 @@ struct Installer<'a> {
     operator: &'a Operator,
     manifest: &'a Manifest,
     policy: CrdPolicy,
+    /// Whether it is the CRD of the operator's own kind, and not another one in the same file.
+    is_own: bool,
 }
 
 impl Installer<'_> {
@@ -153,20 +158,18 @@ impl Installer<'_> {
     async fn write(&self, live: &Value, address: Option<&Address>) -> Result<bool, Error> {
         let (Manifest { body, location }, cluster) = (self.manifest, &self.shared.cluster);
         let mut body = body.clone();
-        if self.operator.webhooks.conversion.is_some() && crd::has_conversion_webhook(live) {
+        let is_converted = self.is_own && self.operator.webhooks.conversion.is_some();
+        if is_converted && crd::has_conversion_webhook(live) {
             // The address and the CA are kept current apart from this.
             body["spec"]["conversion"] = live["spec"]["conversion"].clone();
             json::remove(&mut body, &["spec", "conversion", "webhook", "clientConfig", "caBundle"]);
-        } else if let Some(address) =
-            address.filter(|_| orkestra_compiler::webhooks::converted_crd(self.operator).is_some())
+        } else if let Some(address) = address
+            .filter(|_| self.is_own && orkestra_compiler::webhooks::converted_crd(self.operator).is_some())
         {
             body["spec"]["conversion"] = address.conversion();
         }
         let result = match self.policy {
-            CrdPolicy::Install
-                if !self.operator.installation.is_generated
-                    && self.operator.webhooks.conversion.is_none() =>
-            {
+            CrdPolicy::Install if !self.operator.installation.is_generated && !is_converted => {
                 cluster.create(&self.target(), &body).await
             }
             policy => {

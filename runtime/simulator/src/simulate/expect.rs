@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use orkestra_core::Request;
 use orkestra_core::object::drift;
-use orkestra_katalog::model::simulation::{Absent, Expect, ExpectedCall, ExpectedEvent, Operation};
+use orkestra_katalog::model::simulation::{Absent, Expect, ExpectedCall, ExpectedEvent, Operation, Verb};
 use orkestra_katalog::{Node, Span, Spanned, Text};
 use serde_json::Value;
 
@@ -13,7 +13,7 @@ use super::difference::{Difference, differences, impossible};
 use super::log::{LoggedAction, verb_of, word};
 use super::names::{matches, suggestion};
 use super::runner::{Runner, is_call};
-use crate::action::Action;
+use crate::action::{Action, WriteVerb};
 
 /// How many actions a failure lists.
 const MAX_SHOWN: usize = 20;
@@ -36,7 +36,7 @@ impl<'a> Expectations<'a> {
         let expectations = Self { runner, actions: actions.iter().collect() };
         let mut checks = expectations.checks(expect);
         if expect.crds.values().chain([expect]).all(|expect| expect.steady.is_none()) {
-            checks.push(expectations.steady(Spanned::new(true, step)));
+            checks.push(expectations.steady(step));
         }
         for (name, expect) in &expect.crds {
             let names = || runner.operators.iter().map(|operator| operator.name.as_str());
@@ -66,8 +66,8 @@ impl<'a> Expectations<'a> {
             .chain(expect.ops.iter().map(|wanted| self.operation(wanted, wanted.count, wanted.span)))
             .chain(expect.events.iter().map(|events| self.events(events)))
             .chain(expect.calls.iter().map(|calls| self.calls(calls)))
-            .chain(expect.no_errors.map(|wanted| self.no_errors(wanted)))
-            .chain(expect.steady.map(|wanted| self.steady(wanted)))
+            .chain(expect.no_errors.filter(|wanted| wanted.value).map(|wanted| self.no_errors(wanted.span)))
+            .chain(expect.steady.filter(|wanted| wanted.value).map(|wanted| self.steady(wanted.span)))
             .chain(expect.steady_at.map(|cycle| self.steady_at(cycle)))
             .collect()
     }
@@ -108,12 +108,17 @@ impl<'a> Expectations<'a> {
     }
 
     fn operation(&self, wanted: &Operation, count: Option<u32>, span: Span) -> Check {
-        let kind =
-            wanted.resource.as_ref().map(|plural| self.runner.kind(plural, plural.span)).transpose()?;
+        let of_status = wanted.resource.as_ref().is_some_and(|resource| resource.value == "status");
+        let plural = wanted.resource.as_ref().filter(|_| !of_status);
+        let kind = plural.map(|plural| self.runner.kind(plural, plural.span)).transpose()?;
         let is_meant = |logged: &&LoggedAction| {
             let Action::Wrote { verb, target, .. } = &logged.action else { return false };
+            let is_apply = matches!(verb, WriteVerb::Create | WriteVerb::Update);
             wanted.cycle.is_none_or(|cycle| cycle == logged.cycle)
-                && wanted.verb.is_none_or(|wanted| wanted == verb_of(*verb))
+                && wanted
+                    .verb
+                    .is_none_or(|wanted| wanted == verb_of(*verb) || (wanted == Verb::Apply && is_apply))
+                && (!of_status || *verb == WriteVerb::PatchStatus)
                 && kind.as_ref().is_none_or(|kind| kind.type_ref == target.kind.type_ref)
                 && wanted.name.as_ref().is_none_or(|name| matches(name, &target.name))
         };
@@ -189,14 +194,10 @@ impl<'a> Expectations<'a> {
         })
     }
 
-    fn no_errors(&self, wanted: Spanned<bool>) -> Check {
-        let errors = self.filter(|action| matches!(action, Action::Failed(..)));
-        match (wanted.value, errors.is_empty()) {
-            (true, false) => {
-                Err(Failure::new(wanted.span, "a pass failed").with(expected_and_actual("no error", &errors)))
-            }
-            (false, true) => Err(Failure::new(wanted.span, "no pass failed, and one should have")),
-            _ => Ok(()),
+    fn no_errors(&self, span: Span) -> Check {
+        match &self.filter(|action| matches!(action, Action::Failed(..)))[..] {
+            [] => Ok(()),
+            errors => Err(Failure::new(span, "a pass failed").with(expected_and_actual("no error", errors))),
         }
     }
 
@@ -207,17 +208,13 @@ impl<'a> Expectations<'a> {
         changes
     }
 
-    fn steady(&self, wanted: Spanned<bool>) -> Check {
-        match (wanted.value, self.filter(|action| matches!(action, Action::Unsettled)).last()) {
-            (true, Some(last)) => {
-                let message =
-                    format!("the operators did not settle within `cycles: {}`", self.runner.max_cycles);
-                Err(Failure::new(wanted.span, message)
-                    .with(expected_and_actual("no more work", &self.changes_from(last.cycle))))
-            }
-            (false, None) => Err(Failure::new(wanted.span, "the operators settled, and should not have")),
-            _ => Ok(()),
-        }
+    fn steady(&self, span: Span) -> Check {
+        let Some(last) = self.filter(|action| matches!(action, Action::Unsettled)).pop() else {
+            return Ok(());
+        };
+        let message = format!("the operators did not settle within `cycles: {}`", self.runner.max_cycles);
+        Err(Failure::new(span, message)
+            .with(expected_and_actual("no more work", &self.changes_from(last.cycle))))
     }
 
     fn steady_at(&self, cycle: Spanned<u32>) -> Check {

@@ -20,7 +20,7 @@ pub fn verb_of(verb: WriteVerb) -> Verb {
     match verb {
         WriteVerb::Create => Verb::Create,
         WriteVerb::Update => Verb::Update,
-        WriteVerb::Patch => Verb::Patch,
+        WriteVerb::Patch | WriteVerb::PatchStatus => Verb::Patch,
         WriteVerb::Delete => Verb::Delete,
     }
 }

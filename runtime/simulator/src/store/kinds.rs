@@ -44,6 +44,7 @@ impl Kinds {
 
     /// Serves an entry's own kind. If it has a conversion, the sandbox does that, and no server sees another version.
     pub fn learn_own(&mut self, operator: &Operator) {
+        operator.installation.other_crds.iter().for_each(|other| self.learn(&other.body));
         let Some(mut crd) = operator.installation.crd.as_ref().map(|manifest| manifest.body.clone()) else {
             return;
         };

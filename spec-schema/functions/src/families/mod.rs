@@ -16,6 +16,7 @@ mod nodes;
 mod objects;
 mod patterns;
 mod pod_references;
+mod prometheus;
 mod quantity;
 mod random;
 mod readers;
@@ -35,6 +36,7 @@ pub(crate) use data::parse as parse_yaml;
 pub use patterns::compile_pattern;
 pub use quantity::billionths;
 pub use types::type_name;
+pub use versions::VersionRange;
 
 use crate::Function;
 
@@ -58,6 +60,7 @@ pub(crate) fn all() -> Vec<(&'static str, Vec<Function>)> {
         ("Checks", checks::functions()),
         ("Time", time::functions()),
         ("Cron", cron::functions()),
+        ("Prometheus", prometheus::functions()),
         ("Any object", objects::functions()),
         ("Workloads", [workloads::functions(), pod_references::functions()].concat()),
         ("Jobs", jobs::functions()),

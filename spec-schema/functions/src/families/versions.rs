@@ -96,14 +96,32 @@ fn bump(a: &Arguments) -> Result<Value, Error> {
 
 fn constraint(a: &Arguments) -> Result<Value, Error> {
     const EXPECTED: &str = "a range such as ^1.2 or >=1, <2";
-    let parse = |range: &str| (range.len() <= MAX_LENGTH).then(|| range.split("||").map(terms).collect())?;
-    let alternatives: Vec<Vec<Term>> = a.parsed(1, EXPECTED, parse)?.ok_or_else(|| a.wrong(1, EXPECTED))?;
-    Ok(version(a, 0)?
-        .is_some_and(|version| alternatives.iter().any(|terms| satisfies(&version, terms)))
-        .into())
+    let range = a.parsed(1, EXPECTED, VersionRange::parse)?.ok_or_else(|| a.wrong(1, EXPECTED))?;
+    Ok(version(a, 0)?.is_some_and(|version| range.has(&version)).into())
+}
+
+/// A range as `semverConstraint` takes it.
+#[derive(Debug)]
+pub struct VersionRange(Vec<Vec<Term>>);
+
+impl VersionRange {
+    /// None if it is malformed.
+    pub fn parse(range: &str) -> Option<Self> {
+        (range.len() <= MAX_LENGTH).then(|| range.split("||").map(terms).collect::<Option<_>>())?.map(Self)
+    }
+
+    /// Whether a text is a version in this range.
+    pub fn contains(&self, version: &str) -> bool {
+        parse(version).is_some_and(|version| self.has(&version))
+    }
+
+    fn has(&self, version: &Version) -> bool {
+        self.0.iter().any(|terms| satisfies(version, terms))
+    }
 }
 
 /// One comparison of a range.
+#[derive(Debug)]
 struct Term {
     comparator: Comparator,
     negated: bool,

@@ -98,3 +98,12 @@ cross:
     status:
       allocatable: {cpu: 3920m, memory: 15Gi}
       conditions: [{type: Ready, status: "True"}, {type: DiskPressure, status: "False"}]
+external:
+  backlog:
+    result: "120"
+    raw:
+      data:
+        resultType: vector
+        result:
+          - {metric: {queue: mail}, value: [1700000000, "120"]}
+          - {metric: {queue: print}, value: [1700000000, "7.5"]}

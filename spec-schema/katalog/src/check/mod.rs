@@ -16,7 +16,6 @@ use position::Position;
 use serde::de::DeserializeOwned;
 use shape::{Block, Shape};
 use unknown::{Ancestor, Recovery};
-pub(crate) use unsupported::unsupported;
 
 use crate::layout::fold_spellings;
 use crate::report::Report;
@@ -30,15 +29,20 @@ static OPERATIONS: LazyLock<Shape> = LazyLock::new(|| Shape::of(&schema::operati
 
 /// Blocks whose meaning would change if one of their keys were removed. An invalid key removes the whole
 /// block.
-const ALL_OR_NOTHING: [&str; 9] = [
+const ALL_OR_NOTHING: [&str; 14] = [
     "Auth",
+    "Autoscale",
     "Cleanup",
     "Condition",
     "Cross",
+    "CrossSource",
     "EventFilter",
+    "ImportAuth",
     "KeyFrom",
     "ManagedResource",
     "MutationRule",
+    "ScaleDown",
+    "ScaleUp",
     "ValidationRule",
 ];
 

@@ -5,6 +5,7 @@ use crate::{Code, Diagnostic, Node, NodeKind, Span, Text};
 
 const REMOVE: &str = "remove it";
 const NO_GO_CODE: &str = "Go code cannot be loaded: use templates, `remote`, or a reconciler in Rust";
+const NO_GATEWAY: &str = "remove it; CRs are written with `kubectl` or a GitOps tool, under Kubernetes' RBAC";
 const WITH_CUSTOM: &str = "declare such objects under `custom`";
 
 /// The blocks that list children.
@@ -12,25 +13,40 @@ const CHILD_LISTS: &str = "Block OnDelete DeleteGroup MotifResources MotifBlock"
 
 /// Each row has names of blocks in the model, keys that they do not support, and what to do instead.
 const UNSUPPORTED: &[(&str, &str, &str)] = &[
-    ("Katalog", "notification providers lifecycle policy publish", REMOVE),
-    ("KomposerImports", "registry helm", "download the Katalogs, and list them under `imports.files`"),
-    ("Gateway", "api applyAPI webhooks clusters standalone", "remove it; CRs are written with `kubectl`"),
-    ("Entry", "serve", REMOVE),
+    (
+        "Katalog",
+        "notification",
+        "emit an Event, and have an operator that observes it call your chat or pager",
+    ),
+    (
+        "Katalog OperatorBox Reconcile",
+        "providers",
+        "declare the CRs of an operator for that service under `custom`",
+    ),
+    (
+        "KomposerImports",
+        "helm",
+        "push the Katalog with `orkestra push`, and list it under `imports.registry`",
+    ),
+    ("Gateway", "api applyAPI webhooks clusters standalone", NO_GATEWAY),
+    ("Entry", "serve idp", NO_GATEWAY),
     ("ApiTypes", "location", "remove it; the type is then handled as plain data"),
-    ("Entry OperatorBox Runtime", "autoscale", "remove it, and set `reconcile.workers`"),
     ("OperatorBox Reconcile", "hooks constructor", NO_GO_CODE),
-    ("OperatorBox Reconcile", "providers rollback rollBackOnError", REMOVE),
+    (
+        "OperatorBox Reconcile Runtime",
+        "rollback rollBackOnError",
+        "revert the CR where it is kept, such as in git; `runtime.rollout` stops a bad change to the Katalog",
+    ),
     (
         "OperatorBox Reconcile Block OnDelete DeleteGroup",
         "git docker",
         "remove it, and do that work in a Job",
     ),
-    ("Queue", "behaviour", "remove it; the queue holds each CR once and drops nothing"),
-    ("Queue", "shared", "remove it; each operator has its own queue"),
-    ("Gate", "eventAware", REMOVE),
-    ("Cross", "source", "remove it; `cross` reads this cluster, and `external` calls other services"),
-    ("ExternalCall", "query poolSize", "remove it; only HTTP calls are made"),
-    ("Child", "autoscale", "remove it, and declare an `hpa`"),
+    (
+        "Child",
+        "autoscale",
+        "it is for `deployments`, `statefulSets` and `replicaSets`; declare an `hpa` here",
+    ),
 ];
 
 /// Rows as in [`UNSUPPORTED`], for keys that occur in published Katalogs and have no effect.
@@ -47,12 +63,31 @@ const NO_EFFECT: &[(&str, &str, &str)] = &[
     ("Condition ValidationRule", "notify source", REMOVE),
     ("Watch", "index", REMOVE),
     ("Note", "shadow", "remove it; your own function always replaces a built-in one"),
-    ("Normalize", "audit", REMOVE),
+    (
+        "Entry OperatorBox Runtime",
+        "autoscale",
+        "an idle worker costs nothing, so set `reconcile.workers` to the most that you want; the default is 16",
+    ),
+    ("Queue", "behaviour", "the queue holds each CR at most once, so it never has to drop anything"),
+    ("Queue", "shared", "each operator has its own queue, and they share the process's threads"),
+    (
+        "Gate",
+        "eventAware",
+        "changes that queue up share one reconcile, in which the sentinels of all of them are true",
+    ),
+    ("ExternalCall", "poolSize", "connections are pooled anyway; `reconcile.maxCalls` limits the calls"),
+    ("Compatibility", "orkestra", "it names versions of the Go runtime"),
+    ("PublishTests", "e2e intent", "`orkestra push` runs only `simulate.yaml`"),
+    (
+        "Signing",
+        "expectedIdentities",
+        "signatures are not checked; use `cosign verify` on the digest in the lock file",
+    ),
     ("Conversion", "participant", REMOVE),
     ("Switch", "conversionWindow", REMOVE),
 ];
 
-pub(crate) fn unsupported(what: &str, span: Span, help: &str) -> Diagnostic {
+fn unsupported(what: &str, span: Span, help: &str) -> Diagnostic {
     Diagnostic::new(Code::Unsupported, span, format!("{what} is not supported")).with_help(help)
 }
 
@@ -85,12 +120,9 @@ pub(super) fn value(block: &str, key: &str, value: &Node) -> Option<Diagnostic> 
     let text = value.as_str()?;
     let help = match (block, key, text) {
         ("Entry", "mode", "typed") => "remove it; the type is then handled as plain data",
-        ("Entry", "crdFile", _) if text.contains("://") => "download the file, and give its path",
-        (
-            "ExternalCall",
-            "protocol",
-            "prometheus" | "redis" | "postgres" | "mongo" | "grpc" | "kafka" | "nats" | "mqtt",
-        ) => "only HTTP calls are made",
+        ("ExternalCall", "protocol", "redis" | "postgres" | "mongo" | "grpc" | "kafka" | "nats" | "mqtt") => {
+            "read its exporter's metrics with `protocol: prometheus`, call it over HTTP, or write a reconciler"
+        }
         _ => return None,
     };
     Some(unsupported(&format!("`{key}: {}`", excerpt(text)), value.span, help))

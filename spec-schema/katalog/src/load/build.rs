@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::{chart, manifests, motif};
-use crate::model::{Block, ChildForm, Entry, Katalog, NamespaceProtection, Runtime};
+use super::{chart, locate, manifests, motif};
+use crate::model::{Block, ChildForm, Entry, FilePath, Katalog, NamespaceProtection, Runtime};
 use crate::report::Report;
-use crate::{Code, Diagnostic, Node, Sources, check};
+use crate::{Code, Diagnostic, Node, check};
 
 /// Builds a Katalog, and reports it if it has no entry. `errors` is the count before this document was read:
 /// a later error may be why the entries are missing.
@@ -35,11 +35,12 @@ pub(super) fn build(mut document: Node, report: &mut Report) -> Option<Katalog> 
             inherit_namespaces(&mut entry.operator_box.runtime, protection, &mut folded);
         }
         entry.folded.0 = folded.to_string().into();
-        resolve_paths(entry, &report.sources);
+        entry.cross_access = entry.cross_access.or(katalog.cross_access);
+        locate_manifests(entry, report);
         let reconcile = &mut entry.operator_box.reconcile;
         for child in reconcile.on_create.children.iter_mut().chain(&mut reconcile.on_reconcile.children) {
             child.keeps_data_keys =
-                child.body.get("data").is_some_and(|data| report.older_data.contains(&data.span));
+                child.body.get("data").is_some_and(|data| report.in_older_layout.contains(&data.span));
         }
     }
     motif::join_all(&mut katalog, report);
@@ -47,6 +48,9 @@ pub(super) fn build(mut document: Node, report: &mut Report) -> Option<Katalog> 
         let reconcile = &mut entry.operator_box.reconcile;
         read_children(&mut reconcile.on_create, report);
         read_children(&mut reconcile.on_reconcile, report);
+        for field in &mut entry.operator_box.emit.status.fields {
+            field.is_in_older_layout = report.in_older_layout.contains(&field.path.span);
+        }
     }
     Some(katalog)
 }
@@ -78,11 +82,12 @@ fn inherit_namespaces(runtime: &mut Runtime, protection: &NamespaceProtection, f
     }
 }
 
-fn resolve_paths(entry: &mut Entry, sources: &Sources) {
-    let motifs = entry.operator_box.reconcile.imports.iter_mut().map(|import| &mut import.motif);
-    for path in
-        entry.crd_file.iter_mut().chain(&mut entry.cr_files).chain(&mut entry.setup.apply).chain(motifs)
-    {
-        path.value = sources.resolve(&path.value, path.span);
-    }
+/// A file that cannot be located is reported and left out.
+fn locate_manifests(entry: &mut Entry, report: &mut Report) {
+    let mut locate = |path: &mut FilePath| {
+        locate::file(&path.value, path.span, report).map(|found| path.value = found).is_some()
+    };
+    entry.crd_file.take_if(|path| !locate(path));
+    entry.cr_files.retain_mut(&mut locate);
+    entry.setup.apply.retain_mut(&mut locate);
 }

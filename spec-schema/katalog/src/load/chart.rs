@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Component, Path};
 use std::sync::Arc;
 
-use super::folder;
+use super::{folder, locate};
 use crate::limits::{Budget, MAX_BYTES};
 use crate::model::{ChartFiles, Child};
 use crate::report::Report;
@@ -24,7 +24,7 @@ pub(super) fn with_files(mut item: Child, report: &mut Report) -> Option<Child> 
         report.add(error.with_help("download it with `helm pull`, and give the path of the archive"));
         return None;
     }
-    let path = report.sources.resolve(&helm.chart.value, span);
+    let path = locate::file(&helm.chart.value, span, report)?;
     let files = if folder::is_folder(&path, report) {
         read_folder(&path, span, report)?
     } else {

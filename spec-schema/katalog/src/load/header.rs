@@ -88,6 +88,9 @@ pub(super) fn read(document: &mut Node, wanted: &[Kind], report: &mut Report) ->
 
 fn advice(written: &str, wanted: Kind) -> &'static str {
     match (written, wanted) {
+        ("E2E", _) => {
+            "E2E files are not run; write its steps as a simulation, and use `orkestra simulate --envtest`"
+        }
         (_, Kind::Simulate) => {
             "a simulation has `kind: Simulate`, and names its Katalog under `spec.katalog`"
         }
@@ -95,11 +98,8 @@ fn advice(written: &str, wanted: Kind) -> &'static str {
         (_, Kind::Motif) => "`motif` names a file with `kind: Motif`",
         ("Adapter", _) => "give this file to `orkestra scan` with `--adapters`",
         ("Motif", _) => "name this file under an entry's `operatorBox.reconcile.imports`",
-        ("Komposer", _) => "a Komposer imports only Katalogs; list this one's files directly",
         ("CustomResourceDefinition", _) => "name this file as the `crdFile` of an entry in a Katalog",
-        ("Simulate" | "E2E", _) => {
-            "this file describes a test; load the Katalog that its `spec.katalog` names"
-        }
+        ("Simulate", _) => "this file describes a test; give it to `orkestra simulate`",
         _ => "load the file that has `spec.crds`; an entry lists manifests under `crFiles` or `setup`",
     }
 }

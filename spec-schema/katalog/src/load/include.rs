@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::header;
+use super::{header, locate};
 use crate::diagnostic::excerpt;
 use crate::limits::MAX_NESTING;
 use crate::report::Report;
@@ -36,12 +36,14 @@ const BLOCKS_WITH_CALLS: &[&str] = &[
 /// Brings a Katalog or Komposer into the newest layout, with nothing left to include.
 pub(super) fn fold_katalog(document: &mut Node, report: &mut Report) {
     let mut includer = Includer { report, chain: Vec::new() };
-    layout::fold_document(document);
+    layout::fold_document(document, includer.report);
     includer.join_at(document, "notes", NOTES);
     includer.join_at(document, "profiles", Join::Profiles);
     document.each_at(&["spec", "crds", "*"], &mut |entry| {
         includer.join_at(entry, "operatorBox.status", FIELDS);
-        entry.each_at(&["operatorBox", "status"], &mut layout::fold_old_status);
+        entry.each_at(&["operatorBox", "status"], &mut |status| {
+            layout::fold_old_status(status, includer.report)
+        });
         layout::fold_entry(entry, includer.report);
         includer.join_at(entry, "admission.validation", RULES);
         includer.join_at(entry, "admission.mutation", RULES);
@@ -56,11 +58,11 @@ pub(super) fn fold_katalog(document: &mut Node, report: &mut Report) {
 /// Does the same for a Motif, whose `status` follows the rules of the older layouts.
 pub(super) fn fold_motif(document: &mut Node, report: &mut Report) {
     let mut includer = Includer { report, chain: Vec::new() };
-    layout::fold_document(document);
+    layout::fold_document(document, includer.report);
     includer.join_at(document, "notes", NOTES);
     includer.join_at(document, "profiles", Join::Profiles);
     includer.join_at(document, "status", FIELDS);
-    document.each_at(&["status"], &mut layout::fold_old_status);
+    document.each_at(&["status"], &mut |status| layout::fold_old_status(status, includer.report));
     includer.join_at(document, "admission.*", RULES);
     ["admission.*", "resources", "resources.onCreate"]
         .iter()
@@ -159,9 +161,8 @@ impl Includer<'_> {
         let Some(written) = path.as_str() else {
             return self.report.add(wrong_shape(path.span, "include", "the path of one file"));
         };
-        let resolved = self.report.sources.resolve(written, path.span);
-        let embedded = self.report.sources.embedded().find(&resolved).map(|(path, _)| path.to_owned());
-        let identity = embedded.or_else(|| resolved.canonicalize().ok()).unwrap_or_else(|| resolved.clone());
+        let Some(resolved) = locate::file(written, path.span, self.report) else { return };
+        let identity = self.report.sources.identity(&resolved);
         if self.chain.contains(&identity) {
             let message = format!("`{}` includes itself", resolved.display());
             let help = "remove this `include`, which closes the cycle";

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::folder;
+use super::{folder, locate};
 use crate::model::{Child, ChildForm, Folded, METADATA_KEYS};
 use crate::report::Report;
 use crate::{Code, Diagnostic, Node, Span, yaml};
@@ -13,7 +13,8 @@ const EXTENSIONS: [&str; 3] = [".yaml", ".yml", ".json"];
 /// Each child has the item's control keys.
 pub(super) fn documents_of(item: &Child, report: &mut Report) -> Vec<Child> {
     let Some(written) = item.body.get("path").and_then(Node::as_text) else { return Vec::new() };
-    let (path, errors) = (report.sources.resolve(&written.value, written.span), report.errors());
+    let Some(path) = locate::file(&written.value, written.span, report) else { return Vec::new() };
+    let errors = report.errors();
     let mut documents = Vec::new();
     for file in files_at(&path, written.span, report) {
         if !report.budget.is_spent() {

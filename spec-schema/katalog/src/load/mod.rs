@@ -9,6 +9,7 @@ mod include;
 mod input_limits;
 mod inputs;
 mod komposer;
+mod locate;
 mod manifests;
 mod motif;
 mod simulation;
@@ -24,6 +25,7 @@ use serde_json::Value;
 pub use simulation::{Simulations, load_simulations};
 
 use crate::diagnostic::excerpt;
+use crate::imports::{Imports, Pins};
 use crate::limits::Budget;
 use crate::model::Katalog;
 use crate::report::Report;
@@ -36,6 +38,8 @@ pub struct LoadOptions {
     pub inputs: IndexMap<String, Value>,
     /// Files that are used in preference to those on disk.
     pub embedded: Embedded,
+    /// How far to go for what is imported from a registry, a git repository or a URL.
+    pub imports: Imports,
 }
 
 /// The result of loading. If there are errors, `katalogs` has the parts that could be read, which can be
@@ -63,7 +67,7 @@ pub fn load(paths: &[PathBuf], options: &LoadOptions) -> Loaded {
     let mut katalogs = Vec::new();
     for path in paths.iter().collect::<IndexSet<_>>() {
         report.budget = Budget::default();
-        katalogs.extend(load_file(path, &mut report, |report| yaml::read(path, None, report)));
+        katalogs.extend(load_file(path, options, &mut report, |report| yaml::read(path, None, report)));
     }
     finish(katalogs, options, report)
 }
@@ -72,16 +76,19 @@ pub fn load(paths: &[PathBuf], options: &LoadOptions) -> Loaded {
 pub fn load_str(name: &str, text: &str, options: &LoadOptions) -> Loaded {
     let mut report = Report::new(Sources::with(&options.embedded));
     let path = Path::new(name);
-    let katalogs = load_file(path, &mut report, |report| yaml::parse(path, text, None, report));
+    let katalogs = load_file(path, options, &mut report, |report| yaml::parse(path, text, None, report));
     finish(katalogs, options, report)
 }
 
 fn load_file(
     path: &Path,
+    options: &LoadOptions,
     report: &mut Report,
     read: impl FnOnce(&mut Report) -> Option<Vec<Node>>,
 ) -> Vec<Katalog> {
+    let errors = report.errors();
     let Some(documents) = read(report) else { return Vec::new() };
+    report.pins = Pins::new(path, &options.imports);
     if documents.is_empty() {
         report.add(header::empty_file(path, None));
     }
@@ -96,6 +103,10 @@ fn load_file(
             Kind::Komposer => katalogs.extend(komposer::compose(document, report)),
             _ => katalogs.extend(build_katalog(document, errors, report)),
         }
+    }
+    if let Err(error) = std::mem::take(&mut report.pins).save(report.errors() == errors, &mut report.sources)
+    {
+        report.add(error);
     }
     katalogs
 }

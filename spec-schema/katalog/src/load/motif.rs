@@ -4,11 +4,11 @@
 //! as `.inputs`, so a value that is itself a template is never spliced into other text.
 
 use super::header::{self, Kind};
-use super::{include, inputs};
-use crate::check::{check_motif, decode_checked, unsupported};
+use super::{include, inputs, locate};
+use crate::check::{check_motif, decode_checked};
 use crate::model::{
-    Block, ChildForm, Entry, Folded, Import, Katalog, Motif, MotifAdmission, MotifBlock, Mutation, Profiles,
-    Validation,
+    Block, ChildForm, Entry, Folded, Header, Import, Katalog, Motif, MotifAdmission, MotifBlock, Mutation,
+    Profiles, Validation,
 };
 use crate::report::Report;
 use crate::{Code, Diagnostic, Node};
@@ -26,7 +26,6 @@ macro_rules! prepend {
 pub(super) fn join_all(katalog: &mut Katalog, report: &mut Report) {
     let mut profiles = Profiles::default();
     for import in &mut katalog.spec.imports {
-        import.motif.value = report.sources.resolve(&import.motif.value, import.motif.span);
         // The inputs that it requires may be for parts that are not read here.
         load(import, false, report).inspect(|motif| profiles.override_with(&motif.profiles));
     }
@@ -53,18 +52,8 @@ fn join_imports(entry: &mut Entry, profiles: &mut Profiles, report: &mut Report)
 }
 
 fn load(import: &mut Import, needs_inputs: bool, report: &mut Report) -> Option<Motif> {
-    let path = &import.motif;
-    let is_yaml = path.extension().is_some_and(|extension| extension == "yaml" || extension == "yml");
-    let written = report.sources.text(path.span.file).get(path.span.start as usize..path.span.end as usize);
-    let is_remote =
-        written.is_some_and(|text| text.contains("://") || (!is_yaml && text.contains([':', '@'])));
-    if is_remote && !path.exists() {
-        report.add(unsupported("a Motif from a registry", path.span, "download it, and give its path"));
-        return None;
-    }
-    let (embedded, inside) = (report.sources.embedded(), path.join("motif.yaml"));
-    let is_folder = !embedded.has(path) && (embedded.has(&inside) || path.is_dir());
-    let path = if is_folder { inside } else { path.value.clone() };
+    let path = locate::motif(import, report)?;
+    import.motif.value.clone_from(&path);
     let mut document = include::read_one(&path, import.motif.span, report)?;
     let errors = report.errors();
     header::read(&mut document, &[Kind::Motif], report)?;
@@ -85,6 +74,8 @@ fn load(import: &mut Import, needs_inputs: bool, report: &mut Report) -> Option<
     inputs::bind(import, &motif.inputs, report.errors() == errors, report);
     import.notes = std::mem::take(&mut motif.notes.functions);
     import.folded = Folded::of(&document);
+    import.header =
+        Header { metadata: motif.metadata.clone(), lifecycle: motif.lifecycle.clone(), ..Header::default() };
     Some(motif)
 }
 

@@ -85,7 +85,9 @@ fn build(mut document: Node, report: &mut Report) -> Option<Simulate> {
 }
 
 fn read_files(scenario: &mut Scenario, report: &mut Report) {
-    for path in &mut scenario.katalog {
+    scenario.cr.append(&mut scenario.cr_files);
+    scenario.crd.append(&mut scenario.crd_files);
+    for path in scenario.katalog.iter_mut().chain(&mut scenario.crd) {
         path.value = report.sources.resolve(&path.value, path.span);
         if !path.exists() {
             // Trying to read it reports the error.
@@ -172,6 +174,7 @@ fn included(item: &Operation, report: &mut Report) -> Option<Vec<Spanned<Operati
             let span = document.span;
             document = Node::map(Map::from([(Text::new("ops", span), document)]), span);
         }
+        header::drop_anchor_keys(&mut document);
         check::check_operations(&mut document, report);
         if document.as_map().is_some() {
             operations.extend(

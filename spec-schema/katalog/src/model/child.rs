@@ -9,10 +9,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::{Conditions, Duration, FilePath, Folded, blocks};
+use super::{Autoscale, Conditions, Duration, FilePath, Folded, blocks};
 use crate::decode::decode;
 use crate::shorthand::Shorthand;
-use crate::{Map, Node, Span, Text};
+use crate::{Map, Node, Span, Spanned, Text};
 
 /// The keys that say how a child is managed, as opposed to what it contains. They are the fields of [`Child`].
 static CONTROL_KEYS: LazyLock<Vec<String>> = LazyLock::new(|| {
@@ -54,12 +54,13 @@ impl ChildForm {
         }
     }
 
-    /// The control keys that mean nothing for it, because they are about a single object.
+    /// The control keys that mean nothing for it.
     fn refused_keys(self) -> &'static [&'static str] {
         match self {
-            Self::Custom | Self::Shorthand(_) => &[],
-            Self::Manifests => &["readyWhen", "hasStatus"],
-            Self::Helm => &["readyWhen", "hasStatus", "shared"],
+            Self::Shorthand(Shorthand::Deployments | Shorthand::StatefulSets | Shorthand::ReplicaSets) => &[],
+            Self::Custom | Self::Shorthand(_) => &["autoscale"],
+            Self::Manifests => &["autoscale", "readyWhen", "hasStatus"],
+            Self::Helm => &["autoscale", "readyWhen", "hasStatus", "shared"],
         }
     }
 }
@@ -137,6 +138,8 @@ blocks! {
         pub recreate: bool,
         /// `false`: never write the child's status, and keep it out of `.children`.
         pub has_status: Option<bool>,
+        /// Moves `replicas` by conditions.
+        pub autoscale: Option<Spanned<Autoscale>>,
         /// Where the entry was written.
         #[serde(skip)]
         pub span: Span,

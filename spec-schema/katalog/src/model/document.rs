@@ -1,8 +1,8 @@
 //! The top level of a Katalog, a Komposer and a Motif.
 
 use super::{
-    Child, ChildLists, Entry, ExternalCall, FilePath, Gateway, Import, Input, MotifAdmission, Notes,
-    Profiles, Security, Status, blocks, children,
+    Child, ChildLists, Entry, ExternalCall, Gateway, Header, Import, Input, KomposerImports, Lifecycle,
+    MotifAdmission, Notes, Policy, Profiles, Publish, Security, Status, blocks, children,
 };
 use crate::{Map, Span, Text};
 
@@ -31,6 +31,17 @@ blocks! {
         pub security: Security,
         /// The Go runtime's second process, which Orkestra does not need.
         pub gateway: Gateway,
+        /// `crossAccess` for every entry that has none of its own.
+        pub cross_access: Option<bool>,
+        /// How mature it is, and where it runs.
+        pub lifecycle: Lifecycle,
+        /// What it demands of its imports.
+        pub policy: Policy,
+        /// How it is pushed.
+        pub publish: Publish,
+        /// The Komposers that it came through, the innermost first.
+        #[serde(skip)]
+        pub importers: Vec<Header>,
         /// `metadata.name`, else the file's name without its extension.
         #[serde(skip)]
         pub name: String,
@@ -74,12 +85,6 @@ blocks! {
         pub finalizers: Vec<Text>,
     }
 
-    /// What a Komposer imports.
-    pub struct KomposerImports {
-        /// Paths of Katalogs.
-        pub files: Vec<FilePath>,
-    }
-
     /// A reusable part of an operator.
     pub struct Motif {
         /// `orkestra.orkspace.io/v1`. It may be left out.
@@ -88,6 +93,8 @@ blocks! {
         pub kind: Option<Text>,
         /// The name and description of this file.
         pub metadata: Metadata,
+        /// How mature it is, and where it runs.
+        pub lifecycle: Lifecycle,
         /// The values that an importer gives under `with`, read as `.inputs.<name>`.
         pub inputs: Vec<Input>,
         /// Children for the importer.
@@ -120,5 +127,18 @@ blocks! {
         #[serde(rename = "$self", deserialize_with = "children")]
         #[schemars(flatten, with = "ChildLists")]
         pub children: Vec<Child>,
+    }
+}
+
+impl Katalog {
+    /// The keys that describe it as a whole.
+    pub fn header(&self) -> Header {
+        let Self { metadata, lifecycle, policy, publish, .. } = self;
+        Header {
+            metadata: metadata.clone(),
+            lifecycle: lifecycle.clone(),
+            policy: policy.clone(),
+            publish: publish.clone(),
+        }
     }
 }

@@ -41,6 +41,9 @@ blocks! {
         pub or: Conditions,
         /// Clear the field when the conditions are false, instead of leaving it as it was.
         pub clear_on_false: bool,
+        /// Whether it is in one of the older layouts, or in a Motif.
+        #[serde(skip)]
+        pub is_in_older_layout: bool,
         /// The index in `reconcile.imports` of the Motif that it came from.
         #[serde(skip)]
         pub import: Option<usize>,

@@ -48,6 +48,8 @@ blocks! {
         pub fires: Fires,
         /// The protocol.
         pub protocol: Protocol,
+        /// With `protocol: prometheus`: a template for an instant query in PromQL.
+        pub query: Option<Text>,
         /// A file whose `calls` replace this item.
         pub include: Option<FilePath>,
         /// The index in `reconcile.imports` of the Motif that it came from.
@@ -84,5 +86,7 @@ words! {
         /// HTTP or HTTPS, as the URL says.
         #[default]
         Http,
+        /// The query API of the Prometheus at the URL.
+        Prometheus,
     }
 }

@@ -1,7 +1,11 @@
 //! `imports`, with the inputs and template functions that a Katalog or an imported Motif declares.
 
-use super::{FilePath, Folded, blocks};
-use crate::{Map, Node, Text};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+
+use super::{Either, FilePath, Folded, Header, blocks, words};
+use crate::decode::decode;
+use crate::{Map, Node, Spanned, Text};
 
 blocks! {
     /// A value that a Katalog or Motif is given.
@@ -50,8 +54,14 @@ blocks! {
     /// A Motif that an entry uses. Its children, status fields and rules are added to the entry's.
     #[schemars(extend("required" = ["motif"]))]
     pub struct Import {
-        /// The path of the Motif.
+        /// The Motif: a path, a URL, an `oci://` reference or a git repository.
         pub motif: FilePath,
+        /// Its tag, branch or commit, unless `motif` has one.
+        pub version: Option<Text>,
+        /// Whether `motif` is in an OCI registry although it lacks `oci://`.
+        pub oci: bool,
+        /// The credentials to fetch it with.
+        pub auth: Option<Spanned<ImportAuth>>,
         /// The value of each input, which may be a template that reads the CR. An input that is left out has
         /// its default.
         pub with: Map<Node>,
@@ -64,7 +74,82 @@ blocks! {
         /// The Motif, with what it includes.
         #[serde(skip)]
         pub folded: Folded,
+        /// What the Motif says of itself.
+        #[serde(skip)]
+        pub header: Header,
     }
+
+    /// What a Komposer imports.
+    pub struct KomposerImports {
+        /// Katalogs in OCI registries or git repositories.
+        #[serde(deserialize_with = "urls")]
+        #[schemars(with = "Vec<Either<Text, RegistryImport>>")]
+        pub registry: Vec<RegistryImport>,
+        /// Katalogs by path or URL.
+        #[serde(deserialize_with = "urls")]
+        #[schemars(with = "Vec<Either<Text, UrlImport>>")]
+        pub files: Vec<UrlImport>,
+    }
+
+    /// A Katalog in an OCI registry or a git repository.
+    #[schemars(extend("required" = ["url"]))]
+    pub struct RegistryImport {
+        /// An `oci://` reference, or a git repository.
+        pub url: Text,
+        /// Its tag, branch or commit, unless `url` has one.
+        pub version: Option<Text>,
+        /// Whether it is in an OCI registry although `url` lacks `oci://`.
+        pub oci: bool,
+        /// Load its `komposer.yaml` in place of its `katalog.yaml`.
+        pub use_komposer: bool,
+        /// The credentials to fetch it with.
+        pub auth: Option<Spanned<ImportAuth>>,
+    }
+
+    /// A Katalog by path or URL.
+    #[schemars(extend("required" = ["url"]))]
+    pub struct UrlImport {
+        /// A path, an `https://` URL, or a `$VARIABLE` that holds one.
+        pub url: Text,
+        /// The credentials to fetch it with.
+        pub auth: Option<Spanned<ImportAuth>>,
+    }
+
+    /// The environment variables that hold the credentials for an import.
+    #[schemars(extend("required" = ["type"]))]
+    pub struct ImportAuth {
+        /// How they are sent.
+        pub r#type: AuthType,
+        /// For `bearer` and `github`: the variable with the token.
+        pub from_env: Option<Text>,
+        /// For `basic`: the variable with the user's name.
+        pub username_from_env: Option<Text>,
+        /// For `basic`: the variable with the password.
+        pub password_from_env: Option<Text>,
+    }
+}
+
+words! {
+    /// How the credentials for an import are sent.
+    #[derive(Default)]
+    pub enum AuthType {
+        /// As a bearer token.
+        #[default]
+        Bearer,
+        /// As GitHub takes a token.
+        Github,
+        /// As a name and a password.
+        Basic,
+    }
+}
+
+/// A list in which a text is short for `{url: text}`.
+fn urls<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    let item = |node: &Node| match node.as_map() {
+        Some(_) => decode(node),
+        None => decode(&Node::map(Map::from([(Text::new("url", node.span), node.clone())]), node.span)),
+    };
+    Node::deserialize(deserializer)?.as_list().unwrap_or_default().iter().map(item).collect()
 }
 
 /// The type of an input.

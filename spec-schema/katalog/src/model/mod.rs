@@ -4,6 +4,7 @@
 
 pub mod adapter;
 mod admission;
+mod autoscale;
 mod child;
 mod condition;
 mod conversion;
@@ -14,6 +15,7 @@ mod entry;
 mod external;
 mod gate;
 mod import;
+mod lifecycle;
 mod macros;
 mod observe;
 mod operator_box;
@@ -26,6 +28,7 @@ pub mod simulation;
 mod values;
 
 pub use admission::*;
+pub use autoscale::*;
 pub use child::*;
 pub use condition::*;
 pub use conversion::*;
@@ -36,6 +39,7 @@ pub use entry::*;
 pub use external::*;
 pub use gate::*;
 pub use import::*;
+pub use lifecycle::*;
 use macros::{blocks, words};
 pub use observe::*;
 pub use operator_box::*;

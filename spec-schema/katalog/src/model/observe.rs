@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Conditions, Duration, Either, FilePath, Gate, blocks, words};
+use super::{Conditions, Duration, Either, FilePath, Gate, SecretRef, blocks, words};
 use crate::decode::decode;
 use crate::{Map, Node, Spanned, Text};
 
@@ -116,10 +116,37 @@ blocks! {
         pub selector: CrossSelector,
         /// The key under `.cross`. The default is `crd`.
         pub r#as: Option<Text>,
+        /// Where to read over HTTP what no entry of this runtime has.
+        pub source: Option<Spanned<CrossSource>>,
         /// The object is read only if all of these conditions are true.
         pub when: Conditions,
         /// The object is read only if at least one of these conditions is true.
         pub or: Conditions,
+    }
+
+    /// Another runtime, or any service that answers with a JSON object.
+    pub struct CrossSource {
+        /// A template for the whole URL.
+        pub endpoint: Option<Text>,
+        /// In place of `endpoint`: the URL of another runtime.
+        pub host: Option<Text>,
+        /// What to ask `host` for. The default is `cr`.
+        pub protocol: Option<SourceProtocol>,
+        /// The namespace of the CR, unless `selector` has one.
+        pub namespace: Option<Text>,
+        /// How long a reply is reused. The default is `30s`.
+        #[schemars(extend("format" = "go-duration-or-template"))]
+        pub cache_for: Option<Text>,
+        /// The bearer token.
+        pub auth: Option<Spanned<SourceAuth>>,
+    }
+
+    /// A bearer token, from `token` or from `secretRef`.
+    pub struct SourceAuth {
+        /// A template, in which `$VAR` reads the environment.
+        pub token: Option<Text>,
+        /// A key of a Secret.
+        pub secret_ref: Option<SecretRef>,
     }
 
     /// Which objects to read. Every value may be a template.
@@ -167,6 +194,20 @@ fn cross_selector<'de, D: Deserializer<'de>>(deserializer: D) -> Result<CrossSel
 }
 
 words! {
+    /// What another runtime is asked for.
+    pub enum SourceProtocol {
+        /// One CR, with its status and children.
+        Cr,
+        /// The Events about one CR.
+        Events,
+        /// The health of an operator.
+        Health,
+        /// The settings and metrics of an operator.
+        Info,
+        /// The same as `info`.
+        Metrics,
+    }
+
     /// How many objects a read gives.
     pub enum Strategy {
         /// The first by namespace and name.

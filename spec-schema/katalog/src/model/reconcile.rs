@@ -85,6 +85,8 @@ blocks! {
         pub spec: Map<Text>,
         /// The type of each of those paths. Without one, the result is read as YAML.
         pub types: Map<ValueType>,
+        /// Lists what was changed as `._normalizeChanges`, each item with `field`, `from` and `to`.
+        pub audit: bool,
     }
 
     /// Children, listed by kind.

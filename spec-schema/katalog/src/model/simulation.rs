@@ -43,6 +43,15 @@ blocks! {
         #[serde(deserialize_with = "one_or_many")]
         #[schemars(with = "OneOrMany<Text>")]
         pub cr: Vec<Node>,
+        /// More files of objects, which are applied after `cr`.
+        #[schemars(with = "Vec<Text>")]
+        pub cr_files: Vec<Node>,
+        /// A file of CRDs for kinds that no entry defines, or several.
+        #[serde(deserialize_with = "one_or_many")]
+        #[schemars(with = "OneOrMany<Text>")]
+        pub crd: Vec<FilePath>,
+        /// More files of CRDs.
+        pub crd_files: Vec<FilePath>,
         /// The most rounds of reconciles at the start and after each action. The default is 10.
         #[schemars(range(min = 1, max = 1000))]
         pub cycles: Option<u32>,
@@ -133,9 +142,9 @@ blocks! {
         pub calls: Option<Spanned<Vec<Spanned<ExpectedCall>>>>,
         /// Operations that happened.
         pub ops: Vec<Spanned<Operation>>,
-        /// Whether every reconcile ended without an error.
+        /// With `true`, no reconcile may fail. `false` checks nothing.
         pub no_errors: Option<Spanned<bool>>,
-        /// Whether the operators settled within `cycles`.
+        /// With `false`, the operators need not settle within `cycles`.
         pub steady: Option<Spanned<bool>>,
         /// The cycle by which they have settled.
         pub steady_at: Option<Spanned<u32>>,
@@ -154,9 +163,9 @@ blocks! {
         pub calls: Vec<ExpectedCall>,
         /// Operations that happened.
         pub ops: Vec<Operation>,
-        /// Whether every reconcile ended without an error.
+        /// With `true`, no reconcile may fail. `false` checks nothing.
         pub no_errors: Option<bool>,
-        /// Whether it settled within `cycles`.
+        /// With `false`, it need not settle within `cycles`.
         pub steady: Option<bool>,
         /// The cycle by which it has settled.
         pub steady_at: Option<u32>,
@@ -169,7 +178,7 @@ blocks! {
         pub cycle: Option<u32>,
         /// What was done.
         pub verb: Option<Verb>,
-        /// The plural of the object's kind, such as `deployments`.
+        /// The plural of the object's kind, such as `deployments`, or `status` for the status of a CR.
         pub resource: Option<Text>,
         /// The object's name.
         pub name: Option<Text>,
@@ -217,6 +226,8 @@ words! {
         Create,
         /// A later apply.
         Update,
+        /// Any write of a child: a `create` or an `update`.
+        Apply,
         /// A change to some fields, such as a CR's status.
         Patch,
         /// A deletion.

@@ -1,5 +1,7 @@
 //! Includes, Motifs, Komposers and inputs.
 
+use std::collections::BTreeSet;
+
 use orkestra_katalog::model::Outcome;
 use orkestra_katalog::{LoadOptions, load_str};
 use serde_json::{Value, json};
@@ -126,7 +128,7 @@ fn a_bad_import_is_reported() {
             "{motif: m.yaml, with: {image: a, port: x}}",
             "k.yaml:4:56 wrong-type: the value of the input `port`",
         ),
-        ("{motif: 'oci://example.test/web:1'}", "k.yaml:4:25 unsupported: a Motif from a registry"),
+        ("{motif: 'oci://example.test/web:1'}", "k.yaml:4:25 import: cannot import oci://example.test/web:1"),
         ("{motif: other.yaml}", "other.yaml:1:7 wrong-kind: this is a `Katalog`, not a Motif"),
     ];
     for (import, expected) in cases {
@@ -170,10 +172,42 @@ spec:
 }
 
 #[test]
+fn komposers_nest_and_the_outermost_wins() {
+    let outer = "
+crossAccess: true
+imports: {files: [team/inner.yaml]}
+notes: [{name: n, expression: outer}]
+spec: {crds: {shop: {workers: 9}, extra: {resync: 1s}}}";
+    let inner = "
+imports: {files: [shop.yaml]}
+notes: [{name: n, expression: inner}, {name: m, expression: inner}]
+spec: {crds: {shop: {workers: 5, resync: 2s}, extra: {workers: 3}}}";
+    let shop = "crossAccess: false\nspec: {crds: {shop: {workers: 1}, till: {crossAccess: true}}}";
+    let folder = Folder::with(&[("outer.yaml", outer), ("team/inner.yaml", inner), ("team/shop.yaml", shop)]);
+    let loaded = clean(folder.load(&["outer.yaml"]));
+    let entries = loaded.katalogs.iter().flat_map(|katalog| &katalog.spec.crds).map(|(name, entry)| {
+        let reconcile = &entry.operator_box.reconcile;
+        (
+            name.as_str(),
+            reconcile.workers,
+            reconcile.resync.map(|it| it.as_secs()),
+            entry.allows_cross_access(),
+        )
+    });
+    let expected =
+        [("shop", Some(9), Some(2), false), ("till", None, None, true), ("extra", Some(3), Some(1), true)];
+    assert_eq!(Vec::from_iter(entries), expected);
+    for katalog in &loaded.katalogs {
+        let notes = katalog.notes.functions.iter().map(|note| format!("{}={}", note.name, note.expression));
+        assert_eq!(BTreeSet::from_iter(notes), ["m=inner".into(), "n=outer".into()].into());
+    }
+}
+
+#[test]
 fn a_bad_komposer_is_reported() {
     let cases = [
         ("imports: {files: [a.yaml, b.yaml]}", "b.yaml:3:5 duplicate-entry: two entries are named `app`"),
-        ("imports: {files: [k.yaml]}", "k.yaml:1:7 wrong-kind: this is a `Komposer`, not a Katalog"),
+        ("imports: {files: [k.yaml]}", "k.yaml:2:19 include-cycle: `k.yaml` imports itself"),
         ("imports: {files: [a.yaml], helm: [{chart: a}]}", "k.yaml:2:28 unsupported: `helm`"),
         (
             "imports: {files: [a.yaml]}\nspec: {crds: {ap: {}}}",

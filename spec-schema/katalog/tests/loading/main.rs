@@ -56,7 +56,11 @@ fn first_entry(loaded: &Loaded) -> &Entry {
 #[track_caller]
 fn meaning(loaded: Loaded) -> String {
     let printed = format!("{:#?}", clean(loaded).katalogs);
-    printed.lines().filter(|line| !line.contains("Span(")).collect::<Vec<_>>().join("\n")
+    printed
+        .lines()
+        .filter(|line| !line.contains("Span(") && !line.contains("is_in_older_layout"))
+        .collect::<Vec<_>>()
+        .join("\n")
 }
 
 /// Files in a folder of their own.

@@ -54,8 +54,8 @@ fn mistakes_in_a_document() {
             "k.yaml:1:15 bad-name: `My_App` is not a valid entry name | write `my-app`",
         ),
         (
-            "publish: {a: b}\nspec: {crds: {a: {}}}",
-            "k.yaml:1:1 unsupported: `publish` is not supported | remove it",
+            "providers: {a: b}\nspec: {crds: {a: {}}}",
+            "k.yaml:1:1 unsupported: `providers` is not supported | declare the CRs of an operator for that service under `custom`",
         ),
     ];
     for (text, expected) in cases {

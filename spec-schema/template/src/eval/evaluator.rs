@@ -1,5 +1,7 @@
 //! The state of one render.
 
+use std::ops::Range;
+
 use serde_json::Value;
 
 use super::value_ref::ValueRef;
@@ -15,6 +17,8 @@ pub(super) struct Evaluator<'a> {
     pub out: String,
     /// The list or map that the output starts with, and where its text ends.
     pub first: Option<(ValueRef<'a>, usize)>,
+    /// Where in `out` the actions have printed, if the caller wants to know.
+    pub values: Option<Vec<Range<usize>>>,
     /// How many loops are running. What they print is text, however many elements they have.
     pub loops: usize,
     pub budget: Budget,
@@ -30,6 +34,7 @@ impl<'a> Evaluator<'a> {
             variables,
             out: String::new(),
             first: None,
+            values: None,
             loops: 0,
             budget: Budget::new(),
             depth: 0,

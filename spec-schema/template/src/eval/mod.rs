@@ -8,6 +8,7 @@ mod value_ref;
 
 use std::borrow::Cow;
 use std::mem;
+use std::ops::Range;
 
 use serde_json::Value;
 
@@ -42,6 +43,31 @@ pub(crate) fn render(
     let first = evaluator.first.filter(|(_, end)| evaluator.out[*end..].trim().is_empty());
     let collection = first.map(|(value, _)| value.into_value());
     (ended.map(|_| Printed { text: evaluator.out, collection }), steps)
+}
+
+/// A rendered text, and which parts of it are values as opposed to the template's own text.
+#[derive(Debug, Default)]
+pub struct Interpolated {
+    /// All of it, untrimmed.
+    pub text: String,
+    /// What each action has printed, in order.
+    pub values: Vec<Range<usize>>,
+}
+
+impl From<String> for Interpolated {
+    fn from(text: String) -> Self {
+        Self { text, values: Vec::new() }
+    }
+}
+
+pub(crate) fn interpolate(
+    document: &Document,
+    data: &Value,
+    functions: &dyn Functions,
+) -> Result<Interpolated, Error> {
+    let mut evaluator = Evaluator { values: Some(Vec::new()), ..Evaluator::new(document, data, functions) };
+    evaluator.nodes(&document.main.nodes, &ValueRef::Borrowed(data))?;
+    Ok(Interpolated { text: evaluator.out, values: evaluator.values.unwrap_or_default() })
 }
 
 /// The value of one pipeline of the main body.
@@ -105,7 +131,11 @@ impl<'a> Evaluator<'a> {
         if pipeline.variables.is_empty() {
             let is_first =
                 (value.is_array() || value.is_object()) && self.loops == 0 && self.out.trim_end().is_empty();
+            let start = self.out.len();
             self.write(&to_text(&value), &pipeline.span)?;
+            if let Some(values) = &mut self.values {
+                values.push(start..self.out.len());
+            }
             if is_first {
                 self.budget.charge_result(&value).map_err(|error| error.at(&pipeline.span))?;
                 self.first = Some((value, self.out.len()));

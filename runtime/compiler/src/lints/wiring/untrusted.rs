@@ -11,8 +11,7 @@ use crate::resolve::DeclaredEntry;
 
 pub(super) fn check(declared: &DeclaredEntry<'_>, operator: &Operator) -> Vec<Diagnostic> {
     let steps = &operator.steps;
-    let remote = steps.reconciler.iter().filter_map(|reconciler| Some(&reconciler.remote.as_ref()?.call));
-    let calls: Vec<_> = steps.all_calls().chain(remote).collect();
+    let calls: Vec<_> = steps.all_requests().collect();
     let mut warnings = Vec::new();
     if steps.restrictions.target_namespaces.is_none() {
         warnings.extend(namespaces(declared, operator, &calls));

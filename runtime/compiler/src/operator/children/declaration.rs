@@ -12,6 +12,7 @@ use orkestra_katalog::shorthand::Shorthand;
 use orkestra_katalog::{Code, Diagnostic, Node, NodeKind};
 use orkestra_template::{Step, is_template};
 
+use super::autoscale::{compile_autoscale, workload_reads};
 use super::state::ChildCompiler;
 use crate::expr::{Compiler, TypeCheckStep};
 use crate::operator::delivery::handled_since;
@@ -162,13 +163,17 @@ pub(super) fn compile_part(
             let error = Diagnostic::new(Code::Chart, body.0.span, "`values` cannot read `.child`");
             compiler.report(error.with_help("they are for the whole release; read `.children` instead"));
         }
+        let managed = !once && (block == 1 || child.reconcile);
+        let autoscale =
+            child.autoscale.as_ref().map(|autoscale| compile_autoscale(compiler, autoscale, managed));
         let adopt = compile_flag(compiler, child.adopt.as_ref());
         let keep_start = compiler.reads.len();
         let [prune, retain] = [&child.prune, &child.retain].map(|text| compile_flag(compiler, text.as_ref()));
         // A chart's own word on keeping an object is unknown once it no longer makes it.
         let evaluates_prune_policy =
             child.id.is_some() && !is_chart && depend_only_on_cr(compiler, [&prune, &retain], keep_start);
-        let child_reads = child_reads_since(compiler, body_start);
+        let mut child_reads = child_reads_since(compiler, body_start);
+        autoscale.iter().for_each(|_| child_reads.get_or_insert_default().merge(&workload_reads()));
         deciding.merge(&compiler.reads_since(if may_hash_body { body_start } else { keep_start }));
         let deletion_keys = if is_chart { CHART_DELETION_KEYS } else { DELETION_KEYS };
         let id = child.id.as_ref().map(|id| compiler.fixed(id)).filter(|_| child.part.is_none());
@@ -202,7 +207,7 @@ pub(super) fn compile_part(
             certificate,
             rotate_after,
             once,
-            managed: !once && (block == 1 || child.reconcile),
+            managed,
             outlives_cr: false,
             force: child.force_conflict.or(force).unwrap_or(true),
             recreate: child.recreate,
@@ -216,6 +221,7 @@ pub(super) fn compile_part(
             child_reads,
             after: Vec::new(),
             ready_when: compile_ready_when(compiler, &child.ready_when),
+            autoscale,
         }
     });
     let job = TypeRef::new("batch/v1", "Job");

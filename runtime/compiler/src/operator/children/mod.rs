@@ -1,5 +1,6 @@
 //! Compiles the declarations of `onCreate`, `onReconcile` and `onDelete`.
 
+mod autoscale;
 mod blocks;
 mod chart;
 mod declaration;

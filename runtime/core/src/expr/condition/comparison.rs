@@ -153,7 +153,7 @@ impl std::fmt::Display for Number {
 
 impl Number {
     /// The number that the text starts with, and its size if the rest is a unit.
-    fn read(text: &str) -> Option<Self> {
+    pub(super) fn read(text: &str) -> Option<Self> {
         const LONGEST: usize = 64;
         let text = text.trim();
         let finite = |text: &str| text.parse().ok().filter(|value: &f64| value.is_finite());

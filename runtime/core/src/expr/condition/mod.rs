@@ -46,6 +46,25 @@ impl Conditions {
         Ok(self.unmet(scope)?.is_none())
     }
 
+    /// Of conditions that are true: one that compares a missing value with a number, unless they are true
+    /// without it.
+    pub(crate) fn lacking_number(&self, scope: &Scope<'_>) -> Result<Option<&Condition>, String> {
+        for condition in &self.all {
+            if condition.lacks_number(scope)? {
+                return Ok(Some(condition));
+            }
+        }
+        let mut lacking = None;
+        for condition in &self.any {
+            match (condition.is_true(scope, false)?, condition.lacks_number(scope)?) {
+                (true, false) => return Ok(None),
+                (true, true) => lacking = Some(condition),
+                (false, _) => {}
+            }
+        }
+        Ok(lacking)
+    }
+
     /// The condition that makes these false, if they are.
     pub fn unmet(&self, scope: &Scope<'_>) -> Result<Option<&Condition>, String> {
         for condition in &self.all {
@@ -63,6 +82,20 @@ impl Conditions {
 }
 
 impl Condition {
+    fn lacks_number(&self, scope: &Scope<'_>) -> Result<bool, String> {
+        use Operator::{Between, Gt, Gte, Lt, Lte, NotBetween};
+        let needs_number = |test: &Test| match test {
+            Test::Fixed(Comparison(operator), _) | Test::Templated(Comparison(operator), _) => {
+                matches!(operator, Gt | Gte | Lt | Lte | Between | NotBetween)
+            }
+            Test::Unique(_) => false,
+        };
+        let Some(field) = self.field.as_ref().filter(|_| self.tests.iter().any(needs_number)) else {
+            return Ok(false);
+        };
+        Ok(Number::read(&orkestra_template::to_text(&*field.peek(scope)?)).is_none())
+    }
+
     /// `strict` is for validation rules. With it, a missing value does not count as 0, nor `10Gi` as 10.
     pub fn is_true(&self, scope: &Scope<'_>, strict: bool) -> Result<bool, String> {
         let value = self.field.as_ref().map(|field| field.peek(scope)).transpose()?.unwrap_or_default();

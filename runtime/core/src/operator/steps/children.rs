@@ -115,6 +115,7 @@ pub struct Declaration {
     pub child_reads: Option<Reads>,
     pub after: Vec<usize>,
     pub ready_when: Conditions,
+    pub autoscale: Option<Box<Autoscale>>,
 }
 
 impl Declaration {
@@ -141,7 +142,8 @@ impl Declaration {
             self.source.iter().flat_map(|source| [&source.name].into_iter().chain(&source.namespace));
         let texts =
             source.chain([&self.adopt, &self.prune, &self.retain, &self.rotate_after].into_iter().flatten());
-        texts.fold(self.body.needs(), |needs, text| needs | text.needs())
+        let scaling = self.autoscale.as_ref().map(|autoscale| autoscale.needs).unwrap_or_default();
+        texts.fold(self.body.needs() | scaling, |needs, text| needs | text.needs())
     }
 
     /// Whether its children can be of the operator's child kind of this index.
@@ -164,6 +166,33 @@ impl Default for DeclarationKind {
     fn default() -> Self {
         Self::Fixed(0)
     }
+}
+
+/// The `autoscale` of a workload.
+#[derive(Debug)]
+pub struct Autoscale {
+    pub min: Option<u32>,
+    pub max: u32,
+    pub cooldown: Duration,
+    pub up: Option<Scaling>,
+    pub down: Option<Scaling>,
+    /// What the conditions depend on.
+    pub needs: Needs,
+    /// The names of the calls that they read.
+    pub calls: Vec<String>,
+}
+
+/// One direction of an [`Autoscale`].
+#[derive(Debug)]
+pub struct Scaling {
+    pub when: Conditions,
+    pub amount: Amount,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Amount {
+    To(u32),
+    By(u32),
 }
 
 /// The object that a declaration copies.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use orkestra_katalog::Span;
-use orkestra_katalog::model::{Outcome, Sentinel, ValueType};
+use orkestra_katalog::model::{Outcome, Sentinel, SourceProtocol, ValueType};
 
 pub use self::children::*;
 use crate::expr::condition::{Condition, Conditions};
@@ -23,6 +23,8 @@ use crate::{Backoff, KindName, LabelSelector, Object, Reads};
 pub struct Steps {
     pub restrictions: Restrictions,
     pub normalize: Vec<Normalization>,
+    /// Whether templates see what `normalize` has changed.
+    pub audits_normalize: bool,
     pub cross: Vec<Cross>,
     pub gates: Gates,
     pub admission: Admission,
@@ -82,6 +84,15 @@ impl Steps {
         })
     }
 
+    /// Every call, also those that have no result under `.external`.
+    pub fn all_requests(&self) -> impl Iterator<Item = &Call> {
+        let remote = self.reconciler.iter().filter_map(|reconciler| Some(&reconciler.remote.as_ref()?.call));
+        self.all_calls()
+            .chain(remote)
+            .chain(self.cross.iter().filter_map(|cross| Some(&cross.source.as_ref()?.call)))
+    }
+
+    /// The calls of every `external` list.
     pub fn all_calls(&self) -> impl Iterator<Item = &Call> {
         let Self { gates, admission, at_admission, .. } = self;
         let before = [
@@ -96,6 +107,9 @@ impl Steps {
         before.into_iter().chain([&self.calls, &self.on_delete.calls]).flatten()
     }
 }
+
+/// The key of the context that lists what `normalize` has changed.
+pub const NORMALIZE_CHANGES: &str = "_normalizeChanges";
 
 #[derive(Debug)]
 pub struct Normalization {
@@ -124,6 +138,16 @@ pub struct Cross {
     pub when: Conditions,
     pub when_needs: Needs,
     pub reads: Arc<Reads>,
+    /// Where it is read over HTTP. It has no `kind` then.
+    pub source: Option<Box<CrossSource>>,
+}
+
+/// Another runtime, or a service, that a `cross` read asks.
+#[derive(Debug)]
+pub struct CrossSource {
+    pub call: Call,
+    /// If the URL is that of a runtime: the name of its entry, and what to ask about that.
+    pub asks: Option<(String, SourceProtocol)>,
 }
 
 impl Cross {
@@ -209,6 +233,10 @@ pub struct Call {
     pub url: Text,
     /// The prefix of `url` that only the Katalog's author decides, if a CR can influence the rest.
     pub trusted_start: Option<Text>,
+    /// The literal start of `url`, if that names environment variables.
+    pub variables_in: Option<String>,
+    /// For Prometheus: the query.
+    pub query: Option<Text>,
     pub headers: Vec<(String, Text)>,
     pub body: Option<Text>,
     pub auth: Option<(String, Credential)>,

@@ -125,6 +125,11 @@ async fn sync_wanted(
             ctx.fetch(object_ref).await?.ok_or(Abort::Stale)?
         }
     };
+    if ownership::is_go_child(ctx.cr(), &live) {
+        // What was decided did not know of it.
+        Box::pin(ownership::take_over_all(ctx, state.memory, state.writes, state.children)).await?;
+        return Err(Abort::Stale);
+    }
     if ownership::is_restored(ctx, &live) {
         live = ownership::adopt_restored(ctx, state.memory, state.writes, &live).await?;
         // The reconciler took it for missing, and may have generated new values for it.

@@ -2,11 +2,11 @@
 
 use orkestra_katalog::Sources;
 use orkestra_template::to_text;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::expr::{Scope, Text, cast};
 use crate::object::record::Record;
-use crate::operator::steps::Normalization;
+use crate::operator::steps::{NORMALIZE_CHANGES, Normalization};
 use crate::reconcile::context::Context;
 use crate::schema::{Schema, Shape};
 use crate::{World, json, well_known};
@@ -26,14 +26,22 @@ pub(crate) fn normalize(ctx: &mut Context<'_, impl World>) -> Result<(), String>
     if ctx.steps.normalize.is_empty() {
         return Ok(());
     }
-    let mut spec = ctx.scope.data()["spec"].clone();
+    let (mut spec, mut changes) = (ctx.scope.data()["spec"].clone(), Vec::new());
     for field in &ctx.steps.normalize {
         let value = normalized_value(field, &ctx.kind.schema, &ctx.scope)?;
-        if !value.is_null() {
-            *json::slot(&mut spec, &field.path) = value;
+        if value.is_null() {
+            continue;
         }
+        let stored = json::get(&ctx.scope.data()["spec"], &field.path);
+        if ctx.steps.audits_normalize && to_text(stored) != to_text(&value) {
+            changes.push(json!({"field": field.path.join("."), "from": stored, "to": value}));
+        }
+        *json::slot(&mut spec, &field.path) = value;
     }
     ctx.scope.set("spec", spec);
+    if ctx.steps.audits_normalize {
+        ctx.scope.set(NORMALIZE_CHANGES, changes.into());
+    }
     Ok(())
 }
 

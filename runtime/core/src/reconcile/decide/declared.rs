@@ -12,7 +12,7 @@ use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
 use crate::reconcile::ownership::WriteState;
 use crate::reconcile::render::location;
-use crate::reconcile::{jobs, manifest};
+use crate::reconcile::{jobs, manifest, ownership};
 
 pub(super) async fn plan(
     ctx: &mut Context<'_, impl World>,
@@ -21,6 +21,12 @@ pub(super) async fn plan(
 ) -> Result<Plan, Abort> {
     let declarations = &ctx.steps.children.declarations;
     let mut children = children::read_and_render(ctx, memory).await;
+    // Boxed, so that the reconciles of other CRs do not carry its state.
+    if ownership::may_have_go_children(ctx, memory)
+        && Box::pin(ownership::take_over_all(ctx, memory, writes, &children)).await?
+    {
+        children = children::read_and_render(ctx, memory).await;
+    }
     explain(ctx, &children);
     jobs::record(ctx, memory, writes, &mut children).await?;
     let is_unchanged = ctx.scope.data()["status"]["observedGeneration"] == ctx.cr().generation;

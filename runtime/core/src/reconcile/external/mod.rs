@@ -1,6 +1,7 @@
 //! Makes the HTTP calls of `external`, and shows their results to templates as `.external`.
 
 mod per_event;
+mod prometheus;
 mod request;
 mod send;
 
@@ -58,7 +59,8 @@ impl Calls {
                     results.extend(one.make(ctx, memory).await.map_err(describe)?);
                     continue;
                 }
-                let Some(result) = self.call(ctx, memory, call, bindings).await.map_err(describe)? else {
+                let Some(result) = self.call(ctx, memory, call, bindings, &[]).await.map_err(describe)?
+                else {
                     continue;
                 };
                 let error = json::text(&result, &["error"]);
@@ -74,7 +76,7 @@ impl Calls {
             let failed = results
                 .iter()
                 .rfind(|it| call.handles.is_some() && !call.continue_on_error && it["error"] != "");
-            let mut shown = failed.or(results.last()).cloned().unwrap_or_else(not_called);
+            let mut shown = failed.or(results.last()).cloned().unwrap_or_else(|| not_called(call));
             if call.for_each.is_some() {
                 shown["results"] = results.into();
             }
@@ -98,20 +100,21 @@ impl Calls {
         }
     }
 
-    /// The result of one call, or none if its conditions are false.
-    async fn call(
+    /// The result of one call, or none if its conditions are false. `path` is added to that of its URL.
+    pub async fn call(
         &mut self,
         ctx: &mut Context<'_, impl World>,
         memory: &mut Memory,
         call: &Call,
         bindings: &Bindings,
+        path: &[&str],
     ) -> Result<Option<Value>, String> {
         if !ctx.scope.within(call.import, bindings, |scope| call.when.are_true(scope))? {
             return Ok(None);
         }
         let when = if call.per_event { " for a pending Event" } else { "" };
         ctx.check_side_effect(!call.per_event, || format!("the call {} is not made{when}", call.name))?;
-        let request = build_request(ctx, call, bindings).await?;
+        let request = request::build_request_below(ctx, call, bindings, path).await?;
         let cache_for = call
             .cache_for
             .as_ref()
@@ -193,7 +196,7 @@ pub(crate) fn show_unreached_calls(ctx: &mut Context<'_, impl World>) {
     let mut external = ctx.scope.data()["external"].clone();
     if let Some(results) = external.as_object_mut() {
         for call in calls.into_iter().flatten() {
-            results.entry(&call.name).or_insert_with(not_called);
+            results.entry(&call.name).or_insert_with(|| not_called(call));
         }
         ctx.scope.set("external", external);
     } else if calls.iter().any(|calls| !calls.is_empty()) {
@@ -201,6 +204,8 @@ pub(crate) fn show_unreached_calls(ctx: &mut Context<'_, impl World>) {
     }
 }
 
-fn not_called() -> Value {
-    json!({"called": false, "status": "", "body": "", "error": ""})
+fn not_called(call: &Call) -> Value {
+    let mut result = json!({"called": false, "status": "", "body": "", "error": ""});
+    call.query.iter().for_each(|_| prometheus::add_result(&mut result));
+    result
 }

@@ -1,11 +1,13 @@
 //! Builds the request of an `external` call, and decides whether it may carry credentials.
 
+use std::cell::OnceCell;
 use std::sync::{Arc, LazyLock};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use url::Url;
 
+use super::prometheus;
 use crate::expr::{Bindings, Scope, Text};
 use crate::operator::Restrictions;
 use crate::operator::steps::{Call, Credential};
@@ -39,9 +41,22 @@ pub(crate) async fn build_request(
     call: &Call,
     bindings: &Bindings,
 ) -> Result<Request, String> {
+    build_request_below(ctx, call, bindings, &[]).await
+}
+
+/// As [`build_request`], with these names added to the path of the call's URL.
+pub(super) async fn build_request_below(
+    ctx: &mut Context<'_, impl World>,
+    call: &Call,
+    bindings: &Bindings,
+    path: &[&str],
+) -> Result<Request, String> {
+    let start = call.variables_in.as_ref().map(|start| expand_set_variables(start, ctx.world)).transpose()?;
+    let location =
+        Location { start, path: if call.query.is_some() { &prometheus::QUERY_PATH } else { path } };
+    let render = |scope: &Scope<'_>| render_request(call, &location, &ctx.steps.restrictions, scope);
     let RenderedRequest { mut request, mut credentials, has_login, embeds_secret } =
-        ctx.scope
-            .within(call.import, bindings, |scope| render_request(call, &ctx.steps.restrictions, scope))?;
+        ctx.scope.within(call.import, bindings, render)?;
     if !may_send_secrets(&request) {
         let why = "the CR chose its host, which runtime.allowedHosts does not list";
         if embeds_secret || has_login {
@@ -136,14 +151,36 @@ struct RenderedRequest {
     embeds_secret: bool,
 }
 
+/// How a request's URL differs from what its template gives.
+struct Location<'a> {
+    /// What takes the place of [`Call::variables_in`].
+    start: Option<String>,
+    /// Added to the path.
+    path: &'a [&'a str],
+}
+
 fn render_request(
     call: &Call,
+    location: &Location<'_>,
     restrictions: &Restrictions,
     scope: &Scope<'_>,
 ) -> Result<RenderedRequest, String> {
-    let text = call.url.render(scope)?;
-    let url = parse_url(&text).map_err(|problem| call.url.error(scope, &problem))?;
-    let trusted_start = call.trusted_start.as_ref().map(|start| start.render(scope)).transpose()?;
+    let render = |text: &Text| {
+        let text = text.render(scope)?;
+        let expanded = call.variables_in.as_ref().zip(location.start.as_ref());
+        Ok::<_, String>(expanded.map(|(written, start)| text.replacen(written, start, 1)).unwrap_or(text))
+    };
+    let text = render(&call.url)?;
+    let mut url = parse_url(&text).map_err(|problem| call.url.error(scope, &problem))?;
+    if !location.path.is_empty()
+        && let Ok(mut segments) = url.path_segments_mut()
+    {
+        segments.pop_if_empty().extend(location.path);
+    }
+    if let Some(query) = &call.query {
+        url.query_pairs_mut().append_pair("query", &prometheus::render_query(query, scope)?);
+    }
+    let trusted_start = call.trusted_start.as_ref().map(render).transpose()?;
     let (mut headers, mut credentials) = (Vec::new(), Vec::new());
     for (name, value) in &call.headers {
         let is_credential = names_credential(name) || contains_secret(value, scope);
@@ -171,7 +208,8 @@ fn render_request(
         discard_body: call.discard_body,
     };
     let has_login = trusted_start.is_some_and(|start| start.contains('@'));
-    let embeds_secret = [&call.url].into_iter().chain(&call.body).any(|text| contains_secret(text, scope));
+    let embeds_secret =
+        [&call.url].into_iter().chain(&call.body).chain(&call.query).any(|text| contains_secret(text, scope));
     Ok(RenderedRequest { request, credentials, has_login, embeds_secret })
 }
 
@@ -207,6 +245,15 @@ fn names_credential(header: &str) -> bool {
     let header = header.to_lowercase();
     header != "idempotency-key"
         && ["auth", "token", "key", "secret", "cookie", "password"].iter().any(|word| header.contains(word))
+}
+
+/// As [`expand_variables`], but an unset one is an error: without it, a URL would lead elsewhere.
+fn expand_set_variables(text: &str, world: &impl World) -> Result<String, String> {
+    let unset = OnceCell::new();
+    let expanded = expand_variables(text, |name| {
+        world.variable(name).or_else(|| unset.set(name.to_owned()).ok().and(None))
+    });
+    unset.get().map_or(Ok(expanded), |name| Err(format!("the environment variable {name} is not set")))
 }
 
 /// Replaces `$NAME` and `${NAME}`; an unset one gives nothing, as in a shell.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::prometheus;
 use crate::expr::Secrets;
 use crate::operator::steps::Call;
 use crate::reconcile::context::Context;
@@ -83,6 +84,7 @@ async fn send_with_retries(
             }
         };
         result["calledAt"] = format!("{began:.3}").into();
+        call.query.iter().for_each(|_| prometheus::add_result(&mut result));
         if result["error"] == "" {
             return (result, None);
         }

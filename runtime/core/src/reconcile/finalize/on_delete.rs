@@ -60,7 +60,7 @@ pub(super) async fn clean_up(
         }
         if let Some(reconciler) = steps.reconciler.as_ref().filter(|_| ctx.world.typed_reconciler().is_some())
         {
-            prepare::run(ctx, memory, &Ok(())).await?;
+            prepare::run(ctx, memory, &mut Calls::default(), &Ok(())).await?;
             decide::run_typed_cleanup(ctx, memory, reconciler).await?;
         }
         Ok(Progress::Ready)
@@ -74,7 +74,7 @@ async fn applies(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Resu
         return Ok(false);
     }
     // What cannot be prepared is withheld, and fails only the steps that read it.
-    let _ = prepare::run(ctx, memory, &Ok(())).await;
+    let _ = prepare::run(ctx, memory, &mut Calls::default(), &Ok(())).await;
     ctx.steps.on_delete.when.are_true(&ctx.scope)
 }
 

@@ -1,8 +1,10 @@
 //! Renders the manifest of one child, without our labels and owner references.
 
+mod autoscale;
 mod generated;
 mod overlay;
 mod selectors;
+mod takeover;
 
 use std::sync::{Arc, LazyLock};
 
@@ -59,6 +61,7 @@ pub(crate) async fn render(
     if declaration.shorthand.is_some() {
         apply_overlay(ctx, declaration, target, &mut manifest).map_err(describe)?;
     }
+    autoscale::set_replicas(ctx, declaration, target, &mut manifest).map_err(describe)?;
     generated::generate(ctx, declaration, target, &mut manifest).map_err(describe)?;
     if declaration.outlives_cr && manifest["spec"]["ttlSecondsAfterFinished"].is_null() {
         manifest["spec"]["ttlSecondsAfterFinished"] = CLEANUP_JOB_SECONDS.into();

@@ -7,6 +7,7 @@ use orkestra_template::Step;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::takeover;
 use crate::expr::{Scope, Text, Tree};
 use crate::operator::steps::Declaration;
 use crate::reconcile::children::{ChildSet, Target};
@@ -38,6 +39,16 @@ pub(super) fn pod_owner(cr: &Object, object_ref: &ObjectRef) -> Labels {
 
 /// Decides, before any child is written, which selectors and Pod labels have to change.
 pub(crate) fn find_selector_changes(
+    ctx: &mut Context<'_, impl World>,
+    declarations: &[Declaration],
+    children: &ChildSet,
+) -> SelectorChanges {
+    let mut changes = changes_for_manifests(ctx, declarations, children);
+    takeover::keep_selectors(declarations, children, &mut changes);
+    changes
+}
+
+fn changes_for_manifests(
     ctx: &mut Context<'_, impl World>,
     declarations: &[Declaration],
     children: &ChildSet,
@@ -131,6 +142,9 @@ pub(super) fn apply_change(cr: &Object, target: &Target, manifest: &mut Value) -
         (Some(SelectorChange::Unknown(error)), _) => return Err(error.clone()),
         (Some(SelectorChange::AsWritten(selector)), _) => {
             *json::slot(manifest, &["spec", "selector"]) = json!(selector)
+        }
+        (Some(SelectorChange::TakenOver), _) => {
+            takeover::restore_selection(&target.object_ref.kind, manifest)
         }
         (Some(SelectorChange::Labelled { serving }), Some(path)) => {
             let serving = serving.then(|| (well_known::SERVING.to_owned(), "true".to_owned()));

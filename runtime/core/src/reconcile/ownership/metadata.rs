@@ -17,7 +17,7 @@ use crate::reconcile::outcome::Abort;
 use crate::reconcile::report::Verb;
 use crate::{Keep, Object, ObjectRef, World, json, shorthand, well_known};
 
-/// The hash of a restored child, until it is applied again.
+/// The hash of a child that was restored or taken over, until it is applied again.
 pub(crate) const UNKNOWN_HASH: &str = "restored";
 
 /// Adds our labels and annotations and the controller to a manifest, and then the hash of the result.
@@ -143,6 +143,9 @@ pub(crate) async fn patch_metadata(
     if is_restored {
         reset_field_managers(child, &mut metadata);
     }
+    if found.owner_uid.is_none() && found.hash.is_none() && !is_secret(child.kind()) {
+        metadata["annotations"][well_known::HASH] = UNKNOWN_HASH.into();
+    }
     let verb = if is_restored { Verb::Adopted } else { Verb::Updated };
     ctx.patch_child(&base, &json!({"metadata": metadata}), verb).await
 }
@@ -156,14 +159,20 @@ fn reset_field_managers(child: &Object, metadata: &mut Value) {
         metadata["annotations"][well_known::HASH] = Value::Null;
     }
     if child.ownership.fields.is_none() {
-        metadata["managedFields"] = json!([{
-            "manager": well_known::MANAGER,
-            "operation": "Apply",
-            "apiVersion": child.type_ref().api_version,
-            "fieldsType": "FieldsV1",
-            "fieldsV1": {"f:metadata": {"f:labels": {format!("f:{}", well_known::MANAGED): {}}}},
-        }]);
+        metadata["managedFields"] = json!([own_only_a_label(child)]);
     }
+}
+
+/// An entry of `managedFields` for a child that we have not applied yet. Without any entry, the API server would
+/// give all its fields to a manager of its own at our first apply.
+pub(super) fn own_only_a_label(child: &Object) -> Value {
+    json!({
+        "manager": well_known::MANAGER,
+        "operation": "Apply",
+        "apiVersion": child.type_ref().api_version,
+        "fieldsType": "FieldsV1",
+        "fieldsV1": {"f:metadata": {"f:labels": {format!("f:{}", well_known::MANAGED): {}}}},
+    })
 }
 
 fn own_labels(ctx: &Context<'_, impl World>) -> [(String, Value); 4] {

@@ -6,6 +6,7 @@ mod keep;
 mod metadata;
 mod restored;
 mod state;
+mod takeover;
 
 pub(crate) use cascade::{delete_second_owner, is_orphaning};
 pub(crate) use identity::{confirm_cr, is_ours, living_owner, owner_of, owner_references_without};
@@ -16,3 +17,4 @@ pub(crate) use metadata::{
 };
 pub(crate) use restored::{adopt_all_restored, adopt_restored, is_restored};
 pub(crate) use state::WriteState;
+pub(crate) use takeover::{is_go_child, may_have_go_children, take_over_all};

@@ -2,35 +2,69 @@
 
 use std::sync::Arc;
 
+use orkestra_katalog::model::SourceProtocol;
 use orkestra_template::to_text;
 use serde_json::{Map, Value, json};
 
+use super::cross_source;
 use crate::events::ANY_NAMESPACE;
 use crate::expr::{Needs, Scope, Tree};
 use crate::object::is_name;
-use crate::operator::steps::Cross;
+use crate::operator::steps::{Cross, CrossSource};
 use crate::reconcile::context::Context;
+use crate::reconcile::external::Calls;
+use crate::reconcile::memory::Memory;
 use crate::schema::{Kind, Schema, TypeRef};
 use crate::{LabelSelector, Lookup, Object, Pick, WatchScope, WatchedObjects, World, json};
 
 /// The most names times namespaces of one read. A CR may choose both lists.
 const MAX_LOOKUPS: usize = 10_000;
 
-pub(super) async fn show_cross(ctx: &mut Context<'_, impl World>) -> Result<(), String> {
+pub(super) async fn show_cross(
+    ctx: &mut Context<'_, impl World>,
+    memory: &mut Memory,
+    calls: &mut Calls,
+) -> Result<(), String> {
     let mut all = Map::new();
     for cross in &ctx.steps.cross {
-        let found =
-            read(ctx, cross).await.map_err(|error| format!("observe.cross {}: {error}", cross.alias))?;
-        let mut view = match cross.is_list {
-            true => json!({"items": Vec::from_iter(found.iter().map(|item| object_view(item.value())))}),
-            false => object_view(found.first().map_or_else(|| json!({}), |first| first.value())),
+        let found = match &cross.source {
+            // Boxed, so that other reconciles do not carry the state of a call.
+            Some(source) => Box::pin(read_source(ctx, memory, calls, cross, source)).await,
+            None => read(ctx, cross).await.map(|found| found.iter().map(|object| object.value()).collect()),
         };
-        view["found"] = (!found.is_empty()).into();
+        let found = found.map_err(|error| format!("observe.cross {}: {error}", cross.alias))?;
+        let (is_found, mut views) = (!found.is_empty(), found.into_iter().map(object_view));
+        let mut view = match cross.is_list {
+            true => json!({"items": Vec::from_iter(views)}),
+            false => views.next().unwrap_or_else(|| object_view(json!({}))),
+        };
+        view["found"] = is_found.into();
         all.insert(cross.alias.clone(), view);
         // The templates of a later entry may read an earlier one.
         ctx.scope.set_objects("cross", all.clone().into());
     }
     Ok(())
+}
+
+async fn read_source(
+    ctx: &mut Context<'_, impl World>,
+    memory: &mut Memory,
+    calls: &mut Calls,
+    cross: &Cross,
+    source: &CrossSource,
+) -> Result<Vec<Value>, String> {
+    if !cross.when.are_true(&ctx.scope)? {
+        return Ok(Vec::new());
+    }
+    let (mut namespace, mut name) = (String::new(), String::new());
+    if matches!(source.asks, Some((_, SourceProtocol::Cr | SourceProtocol::Events))) {
+        let is_namespaced = cross.namespaces.is_some() || !ctx.cr().namespace().is_empty();
+        let found = if is_namespaced { namespaces(ctx, cross)?.pop() } else { Some(String::new()) };
+        let pick = picks(cross, &LabelSelector::default(), ctx.cr(), &ctx.scope)?.pop();
+        let (Some(found), Some(Pick::Name(picked))) = (found, pick) else { return Ok(Vec::new()) };
+        (namespace, name) = (found, picked);
+    }
+    Ok(Vec::from_iter(cross_source::fetch(ctx, memory, calls, source, (&namespace, &name)).await?))
 }
 
 /// The selected objects, sorted by namespace and name.

@@ -1,12 +1,14 @@
 //! The prepare phase: puts the normalized CR, `.events`, `.cross` and `.children` into the scope. It writes nothing.
 
 mod cross;
+mod cross_source;
 mod gaps;
 mod pending;
 mod requests;
 mod subscriptions;
 
 use super::context::Context;
+use super::external::Calls;
 use super::memory::Memory;
 use super::{children, cr};
 use crate::World;
@@ -18,6 +20,7 @@ use crate::expr::Needs;
 pub(crate) async fn run(
     ctx: &mut Context<'_, impl World>,
     memory: &mut Memory,
+    calls: &mut Calls,
     record: &Result<(), String>,
 ) -> Result<(), String> {
     cr::compare_unique_values(ctx);
@@ -32,7 +35,9 @@ pub(crate) async fn run(
     let events = was_abandoned
         .and_then(|was_abandoned| subscriptions::show_events(ctx, memory, was_abandoned))
         .inspect_err(|error| ctx.scope.withhold(Needs::EVENTS, error));
-    let cross = cross::show_cross(ctx).await.inspect_err(|error| ctx.scope.withhold(Needs::CROSS, error));
+    let cross = cross::show_cross(ctx, memory, calls)
+        .await
+        .inspect_err(|error| ctx.scope.withhold(Needs::CROSS, error));
     if ctx.steps.children.reads.is_some() {
         let children = children::read_and_expand(ctx, memory).await;
         children::read_binding_modes(ctx, children.owned.values()).await;

@@ -1,0 +1,72 @@
+//! Writes imports to the cache. A version appears there whole or not at all.
+
+use std::fs;
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use orkestra_katalog::imports::{Artifact, Lock, Pin, Source, cache_folder, sha256};
+use orkestra_katalog::{Sources, read_documents};
+
+/// Stores a version of an import.
+pub fn store(source: &Source, pin: &Pin, artifact: &Artifact) -> Result<(), String> {
+    let cache = cache_folder()?;
+    let folder = cache.join(pin.folder_name(source));
+    let store = || {
+        fs::create_dir_all(&cache)?;
+        let staging = tempfile::tempdir_in(&cache)?;
+        let prepared = staging.path().join("new");
+        write_files(artifact, &prepared)?;
+        if folder.exists() && !has(&folder, pin) {
+            fs::rename(&folder, staging.path().join("damaged"))?;
+        }
+        // Another process may have stored it meanwhile.
+        fs::rename(prepared, &folder).or_else(|why| if has(&folder, pin) { Ok(()) } else { Err(why) })
+    };
+    store().map_err(|why| {
+        format!("cannot write {}: {why}\nhelp: ORKESTRA_CACHE_DIR names another cache", folder.display())
+    })
+}
+
+fn has(folder: &Path, pin: &Pin) -> bool {
+    Artifact::read(folder).is_ok_and(|artifact| artifact.digest() == pin.files)
+}
+
+/// Notes what a tag, a branch or a URL led to, for [`last_resolved`].
+pub fn note_resolved(source: &Source, pin: &Pin) -> Result<(), String> {
+    let lock = Lock { imports: [(source.to_string(), pin.clone())].into(), ..Lock::default() };
+    replace_file(&resolved_path(source)?, &lock.to_string())
+}
+
+/// The version that an import had when it was last resolved, if that is in the cache.
+pub fn last_resolved(source: &Source) -> Option<Pin> {
+    let documents = read_documents(&resolved_path(source).ok()?, None, &mut Sources::default()).ok()?;
+    let pin = Lock::parse(&documents).ok()?.imports.remove(&source.to_string())?;
+    has(&cache_folder().ok()?.join(pin.folder_name(source)), &pin).then_some(pin)
+}
+
+fn resolved_path(source: &Source) -> Result<PathBuf, String> {
+    Ok(cache_folder()?.join(sha256(source.to_string().as_bytes()).replace(':', "-") + ".lock"))
+}
+
+pub fn write_files(artifact: &Artifact, folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    for (path, bytes) in artifact.files() {
+        let path = folder.join(path);
+        path.parent().into_iter().try_for_each(fs::create_dir_all)?;
+        fs::File::create_new(path)?.write_all(bytes)?;
+    }
+    Ok(())
+}
+
+/// Writes a file so that no reader sees a part of it.
+pub fn replace_file(path: &Path, text: &str) -> Result<(), String> {
+    let replace = || {
+        let folder = std::path::absolute(path)?.with_file_name("");
+        let mut file =
+            tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.persist(path).map(drop).map_err(|error| error.error)
+    };
+    replace().map_err(|why: io::Error| format!("cannot write {}: {}", path.display(), why.kind()))
+}

@@ -1,0 +1,69 @@
+//! Takes over the children that the Go runtime made for a CR. They have its owner reference, but not the labels
+//! by which our watches find them.
+
+use serde_json::{Value, json};
+
+use super::metadata::{own_only_a_label, patch_metadata};
+use super::state::WriteState;
+use crate::reconcile::children::{ChildMarks, ChildSet};
+use crate::reconcile::context::Context;
+use crate::reconcile::memory::Memory;
+use crate::reconcile::outcome::Abort;
+use crate::reconcile::report::Verb;
+use crate::shorthand::pod_labels_path;
+use crate::{Object, ObjectRef, Ownership, World, json, well_known};
+
+/// Whether the Go runtime has reconciled this CR, and this process has not looked for its children yet.
+pub(crate) fn may_have_go_children(ctx: &Context<'_, impl World>, memory: &Memory) -> bool {
+    !memory.has_seen_children
+        && ctx.scope.data()["metadata"]["annotations"][well_known::GO_MANAGED_SINCE].is_string()
+}
+
+/// Only the owner reference counts. The Go runtime's label has no namespace or kind, so another tenant's CR of
+/// the same name would match it.
+pub(crate) fn is_go_child(cr: &Object, object: &Object) -> bool {
+    let Ownership { controller, owner_uid, operator, hash, .. } = &object.ownership;
+    controller.as_ref() == Some(&cr.uid)
+        && (owner_uid, operator, hash) == (&None, &None, &None)
+        && !object.terminating
+        && object.value()["metadata"]["labels"][well_known::OWNER_NAME].is_string()
+}
+
+/// Takes over every such object that a declaration names, and returns whether there was one. All go at once,
+/// before any is written, because a Service's selector depends on the workloads.
+pub(crate) async fn take_over_all(
+    ctx: &mut Context<'_, impl World>,
+    memory: &mut Memory,
+    writes: &mut WriteState,
+    children: &ChildSet,
+) -> Result<bool, Abort> {
+    let mut has_any = false;
+    for target in children.targets().filter(|it| !it.is_overridden && !children.owned.contains_key(&it.id)) {
+        let Some(live) = ctx.fetch(&target.object_ref).await?.filter(|live| is_go_child(ctx.cr(), live))
+        else {
+            continue;
+        };
+        let managers = ctx.world.managed_fields(&ObjectRef::of(&live)).await;
+        let managers = managers.map_err(|error| format!("cannot read {live}: {error}"))?;
+        // The labels come last, so that an interrupted takeover is repeated.
+        let patched = ctx.patch_child(&live, &preparation(&live, managers), Verb::Adopted).await?;
+        patch_metadata(ctx, memory, writes, &patched, &ChildMarks::found_on(&patched), &children.inventory)
+            .await?;
+        has_any = true;
+    }
+    Ok(has_any)
+}
+
+/// The patch that marks a workload, and drops the Go runtime's own field manager. That shares every field with
+/// ours, so no apply could ever remove one.
+fn preparation(live: &Object, mut managers: Vec<Value>) -> Value {
+    managers.retain(|entry| entry["manager"] != well_known::GO_MANAGER || !entry["subresource"].is_null());
+    if live.ownership.fields.is_none() {
+        managers.push(own_only_a_label(live));
+    }
+    let mut patch = json!({"metadata": {"managedFields": managers}});
+    if pod_labels_path(live.kind()).is_some() && live.type_ref().group() != "batch" {
+        *json::slot(&mut patch, &["metadata", "annotations", well_known::TAKEN_OVER]) = "true".into();
+    }
+    patch
+}
