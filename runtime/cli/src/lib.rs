@@ -39,7 +39,15 @@ pub fn main() -> ExitCode {
     };
     let updates =
         if let Command::Update(update) = &arguments.command { Some(update.only.clone()) } else { None };
-    internal::fetch_imports_with(Arc::new(Downloader { is_locked: arguments.locked, updates }));
+    let is_about_lock = matches!(
+        arguments.command,
+        Command::Update(_) | Command::Pull(_) | Command::Push(_) | Command::Generate(_)
+    );
+    internal::fetch_imports_with(Arc::new(Downloader {
+        is_locked: arguments.locked,
+        is_about_lock,
+        updates,
+    }));
     internal::exit_code(match arguments.command {
         Command::Run(arguments) => block_on(internal::run(&arguments)),
         Command::Validate(arguments) => validate::validate(&arguments),

@@ -23,8 +23,8 @@ pub struct Sources {
     /// The folders that were listed, and the files that were read without being parsed.
     watched: IndexSet<PathBuf>,
     charts: IndexMap<PathBuf, ChartFiles>,
-    /// The folder of each import, and where that goes if it is embedded beside its Katalog.
-    imports: IndexSet<(PathBuf, PathBuf)>,
+    /// The name of each import, by its folder and where that goes if it is embedded beside its Katalog.
+    imports: IndexMap<(PathBuf, PathBuf), String>,
 }
 
 struct File {
@@ -135,15 +135,15 @@ impl Sources {
         self.charts.iter().map(|(path, files)| (path.as_path(), files))
     }
 
-    pub(crate) fn add_import(&mut self, root: &Path, embedded_at: PathBuf) {
-        self.imports.insert((root.to_owned(), embedded_at));
+    pub(crate) fn add_import(&mut self, name: &impl ToString, root: &Path, embedded_at: PathBuf) {
+        self.imports.insert((root.to_owned(), embedded_at), name.to_string());
     }
 
     /// Where a file of an import goes if it is embedded: once for each Katalog that imports it. There is no such
     /// place for a local file.
     pub fn embedded_paths(&self, file: &Path) -> Vec<PathBuf> {
         let moved = |(root, at): &(PathBuf, PathBuf)| Some(at.join(file.strip_prefix(root).ok()?));
-        self.imports.iter().filter_map(moved).collect()
+        self.imports.keys().filter_map(moved).collect()
     }
 
     /// Each of [`Self::paths`] with its text.
@@ -214,6 +214,9 @@ impl Sources {
                 let snippet = Snippet::source(&file.text[line]).line_start(index + 1).path(path);
                 group.element(snippet.annotation(AnnotationKind::Primary.span(marked)))
             };
+            if let Some((_, name)) = self.imports.iter().find(|((root, _), _)| file.path.starts_with(root)) {
+                group = group.element(Level::NOTE.message(format!("this file is imported from {name}")));
+            }
         }
         if let Some(help) = &diagnostic.help {
             group = group.element(Level::HELP.message(help));

@@ -93,6 +93,19 @@ fn a_rewritten_history_is_refused_and_neither_a_hook_nor_windows_line_ends_chang
 }
 
 #[test]
+fn either_hash_function_is_fetched_whatever_the_users_default() {
+    for (theirs, ours) in [("sha1", "sha256"), ("sha256", "sha1")] {
+        let repository = repository();
+        std::fs::remove_dir_all(repository.path().join(".git")).unwrap();
+        git(&repository, &format!("init --object-format={theirs}"));
+        let commit = release(&repository, "one");
+        let user = importer(&repository, "//app@v1");
+        Output::of(user.command("validate").env("GIT_DEFAULT_HASH", ours)).success();
+        assert!(user.read("komposer.lock").contains(&commit));
+    }
+}
+
+#[test]
 fn a_motif_comes_from_a_relative_path_and_mistakes_are_named() {
     let repository = repository();
     release(&repository, "one");

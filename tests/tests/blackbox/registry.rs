@@ -69,8 +69,11 @@ fn oras_pulls_what_we_push_and_the_reverse_with_and_without_a_password() {
         assert_eq!(manifest["layers"][3]["mediaType"], "application/vnd.orkestra.katalog.v1+yaml");
         assert_eq!(manifest["annotations"]["io.orkestra.simulate.status"], "passed");
 
-        // `oras` packs the folder into one archive.
-        oras(ours.path(), &["push", &theirs, "katalog.yaml", "crd.yaml", "motifs"]).success();
+        // `oras` packs the folder into one archive, whose link leads to a later layer.
+        std::fs::rename(ours.path().join("motifs/config/motif.yaml"), ours.path().join("later.yaml"))
+            .unwrap();
+        symlink("../../later.yaml", ours.path().join("motifs/config/motif.yaml")).unwrap();
+        oras(ours.path(), &["push", &theirs, "katalog.yaml", "crd.yaml", "motifs", "later.yaml"]).success();
         assert_renders(&user, "one");
         let digest = oras(ours.path(), &["resolve", &theirs]).success();
         assert!(user.read("komposer.lock").contains(digest.trim()));
@@ -139,12 +142,19 @@ fn push_refuses_what_is_broken_secret_outside_or_released_already() {
     let ours = publisher();
     ours.write("inner/katalog.yaml", "spec: {crds: {app: {crdFile: ../crd.yaml}}}");
     ours.fail(&format!("{push}:v1 inner"), &["the path `../crd.yaml` leaves the folder"]);
+    symlink("../crd.yaml", ours.path().join("inner/crd.yaml")).unwrap();
+    ours.write("inner/katalog.yaml", "spec: {crds: {app: {crdFile: crd.yaml}}}");
+    ours.fail(&format!("{push}:v1 inner"), &["the path `crd.yaml` leaves the folder"]);
     ours.fail(&format!("{push}:2.0.0"), &["`metadata.version` is `1.0.0`"]);
     assert!(!registry.log().contains("http.request.method=PUT"));
 
     assert_eq!(ours.succeed(&push), ours.succeed(&push));
     ours.write("README.md", "changed");
     ours.fail(&push, &["the tag exists with other contents"]);
+
+    ours.write("inner/katalog.yaml", "{metadata: {version: 2.0.0+b1}, spec: {crds: {app: {}}}}");
+    symlink("../.env", ours.path().join("inner/README.md")).unwrap();
+    assert!(ours.succeed(&format!("{push} inner")).contains("web:2.0.0_b1: katalog.yaml\n"));
 }
 
 #[test]
@@ -186,14 +196,30 @@ fn an_artifacts_own_imports_are_those_that_its_publisher_tested() {
     let (registry, ours) = (Server::registry(false), publisher());
     let motif = format!("oci://{}/config:v1", registry.address);
     ours.succeed(&format!("push {motif} motifs/config"));
-    ours.write("katalog.yaml", &KATALOG.replace("motifs/config", &format!("'{motif}'")));
-    assert!(ours.succeed(&format!("push {}/web", registry.address)).contains("katalog.lock"));
+    let publish = |name: &str| {
+        let katalog = KATALOG.replace("motifs/config", "'config:v1'").replace("app:", &format!("{name}:"));
+        ours.write("katalog.yaml", &katalog);
+        ours.write("crd.yaml", &example_crd(&name.to_uppercase(), "{}"));
+        for command in ["update".into(), format!("push {}/{name} --no-simulate", registry.address)] {
+            Output::of(ours.command(&command).env("ORK_MOTIFS_REGISTRY", &registry.address)).success();
+        }
+        format!("oci://{}/{name}:1.0.0", registry.address)
+    };
+    let first = publish("a");
     ours.write("motifs/config/motif.yaml", &MOTIF.replace("one", "two"));
     ours.succeed(&format!("push {motif} motifs/config --force"));
-
-    let user = importer(&format!("oci://{}/web:1.0.0", registry.address));
-    assert_eq!(user.succeed("update"), "komposer.lock pins 2 imports\n");
-    assert_renders(&user, "one");
+    let user = importer(&format!("{first}', '{}", publish("b")));
+    assert_eq!(user.succeed("update"), "komposer.lock pins 4 imports\n");
+    let pod = Project::with(&[]);
+    for (path, text) in yaml(&user.succeed("generate values"))[0]["files"].as_object().unwrap() {
+        pod.write(path, text.as_str().unwrap());
+    }
+    for project in [&user, &pod] {
+        for (kind, name) in [("A", "one"), ("B", "two")] {
+            project.write("cr.yaml", &CR.replace("App", kind));
+            assert_renders(project, name);
+        }
+    }
     user.write("komposer.yaml", &(user.read("komposer.yaml") + "\npublish: {signing: {verify: true}}"));
     user.fail("validate", &["checking the signatures of imports is not supported"]);
     importer(&motif).fail("validate", &["config:v1 has no katalog.yaml"]);

@@ -128,6 +128,41 @@ fn a_mistake_in_the_importer_loses_no_pin() {
 }
 
 #[test]
+fn what_does_not_load_is_not_pinned_and_its_error_names_the_import() {
+    let files = Files::new();
+    let project = files.importer("'URL/app/katalog.yaml'");
+    files.put("/app/motif.yaml", "<html>Sign in</html>");
+    project.fail("validate", &["this file is imported from http://127.0.0.1"]);
+    assert!(!project.path().join("komposer.lock").exists());
+    files.release("one");
+    assert_renders(&project, "one");
+    files.put("/app/motif.yaml", "{kind: Motif, resource: {}}");
+    project.fail("update", &["unknown key `resource`"]);
+    assert_renders(&project, "one");
+}
+
+#[test]
+fn an_unused_pin_stays_until_a_command_is_about_the_lock() {
+    let files = Files::new();
+    files.put("/other.yaml", "spec: {crds: {other: {}}}");
+    let project = files.importer("'URL/other.yaml', 'URL/app/katalog.yaml'");
+    project.succeed("validate");
+    project.write("komposer.yaml", &files.importer("'URL/other.yaml'").read("komposer.yaml"));
+    project.succeed("validate");
+    project.fail("validate --locked", &["drop http://127.0.0.1", "orkestra pull -f"]);
+    assert_eq!(project.succeed("pull"), "komposer.lock pins 1 import\n");
+    project.succeed("validate --locked");
+}
+
+#[test]
+fn commands_that_run_at_once_share_the_cache_and_the_lock() {
+    let files = Files::new();
+    let project = files.importer("'URL/app/katalog.yaml'");
+    std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| assert_renders(&project, "one")))));
+    project.succeed("validate --locked");
+}
+
+#[test]
 fn an_import_reaches_no_local_file_variable_or_credential() {
     let (files, other) = (Files::new(), Files::new());
     let project = files.importer("{url: 'URL/private/k.yaml', auth: {type: bearer, fromEnv: TOKEN}}");
@@ -193,4 +228,8 @@ fn generated_values_load_with_no_cache_server_or_variable() {
         .for_each(|(path, text)| pod.write(path, text.as_str().unwrap()));
     assert_renders(&pod, "one");
     assert!(!pod.path().join(".cache").exists());
+    // Those copies cannot be checked, so nothing that vouches for the pins takes them.
+    for command in ["validate --locked", "generate values"] {
+        pod.fail(command, &["cannot import"]);
+    }
 }

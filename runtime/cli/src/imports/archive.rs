@@ -1,6 +1,7 @@
 //! Reads a tar archive into an artifact.
 
 use std::io::{self, Read};
+use std::path::PathBuf;
 
 use orkestra_katalog::imports::Artifact;
 use orkestra_katalog::limits::MAX_BYTES;
@@ -9,13 +10,17 @@ use tar::EntryType;
 /// Folders and headers are not counted as files are, so the stream has a limit of its own.
 const MAX_STREAM_BYTES: u64 = 4 * MAX_BYTES as u64;
 
-pub fn unpack(archive: impl Read, into: &mut Artifact) -> Result<(), String> {
+/// Each with its path and its target.
+pub type Links = Vec<(PathBuf, PathBuf)>;
+
+/// Adds the files, and returns the links, which may lead to what another archive has.
+pub fn unpack(archive: impl Read, into: &mut Artifact) -> Result<Links, String> {
     let mut archive = tar::Archive::new(archive.take(MAX_STREAM_BYTES));
     let unpacked = add_entries(&mut archive, into);
     if archive.into_inner().limit() == 0 { Err(Artifact::TOO_LARGE.into()) } else { unpacked }
 }
 
-fn add_entries(archive: &mut tar::Archive<impl Read>, into: &mut Artifact) -> Result<(), String> {
+fn add_entries(archive: &mut tar::Archive<impl Read>, into: &mut Artifact) -> Result<Links, String> {
     let broken = |why: io::Error| format!("its archive cannot be read: {why}");
     let mut links = Vec::new();
     for entry in archive.entries().map_err(broken)? {
@@ -34,5 +39,5 @@ fn add_entries(archive: &mut tar::Archive<impl Read>, into: &mut Artifact) -> Re
             _ => return Err(format!("`{}` is not a plain file", path.display())),
         }
     }
-    links.iter().try_for_each(|(path, target)| into.add_link(path, target))
+    Ok(links)
 }

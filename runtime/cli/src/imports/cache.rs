@@ -62,7 +62,9 @@ pub fn write_files(artifact: &Artifact, folder: &Path) -> io::Result<()> {
 /// Writes a file so that no reader sees a part of it.
 pub fn replace_file(path: &Path, text: &str) -> Result<(), String> {
     let replace = || {
-        let folder = std::path::absolute(path)?.with_file_name("");
+        // Through a link, so that it stays one.
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.with_file_name("");
         let mut file =
             tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
         file.write_all(text.as_bytes())?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use orkestra_katalog::imports::{Fetcher, Lock, Pin, Source, Wanted};
 
 use super::oci::Repository;
-use super::transfer::{FetchError, Fetched};
+use super::transfer::{DEADLINE, FetchError, Fetched};
 use super::{cache, git, https};
 use crate::block_on::block_on;
 use crate::terminal;
@@ -15,6 +15,8 @@ use crate::terminal;
 pub struct Downloader {
     /// Whether a lock file must stay as it is.
     pub is_locked: bool,
+    /// Whether the command is about the lock file, or hands it on.
+    pub is_about_lock: bool,
     /// For `orkestra update`: the imports to resolve again, by parts of their names. An empty list means all.
     pub updates: Option<Vec<String>>,
 }
@@ -29,18 +31,16 @@ pub fn download(wanted: &Wanted<'_>) -> Result<(Pin, Fetched), FetchError> {
             repository.pull(wanted.pin.map(|pin| pin.digest.as_str())).await
         }
     };
+    let late =
+        |_| FetchError::Unreachable(format!("it has not arrived within {} seconds", DEADLINE.as_secs()));
+    let fetch = async || tokio::time::timeout(DEADLINE, fetch()).await.map_err(late)?;
     // Loading is not asynchronous, but its caller may be, and a runtime cannot start inside another.
     let fetched = std::thread::scope(|scope| scope.spawn(|| block_on(async { Ok(fetch().await) })).join());
     let fetched = fetched.unwrap_or_else(|panic| std::panic::resume_unwind(panic))??;
     let pin = Pin { digest: fetched.digest.clone(), files: fetched.artifact.digest() };
-    if let Some(pinned) = wanted.pin.filter(|pinned| **pinned != pin) {
-        let (was, is) = if pinned.digest == pin.digest {
-            (&pinned.files, &pin.files)
-        } else {
-            (&pinned.digest, &pin.digest)
-        };
+    if let Some(change) = wanted.pin.and_then(|pinned| difference(pinned, &pin)) {
         let help = "if you trust the change, `orkestra update` pins it";
-        return Err(format!("it has changed under its pin, from {was} to {is}\nhelp: {help}").into());
+        return Err(format!("it has changed under its pin, {change}\nhelp: {help}").into());
     }
     cache::store(wanted.source, &pin, &fetched.artifact)?;
     // A relative path means another repository in each project.
@@ -56,6 +56,7 @@ impl Fetcher for Downloader {
             Ok((pin, _)) => Ok(pin),
             Err(FetchError::Unreachable(why)) if wanted.pin.is_none() && self.updates.is_none() => {
                 let pin = cache::last_resolved(wanted.source).ok_or_else(|| why.clone())?;
+                let why = why.lines().next().unwrap_or_default();
                 terminal::complain(&format!(
                     "note: {} is taken from the cache, because: {why}",
                     wanted.source
@@ -66,8 +67,8 @@ impl Fetcher for Downloader {
         }
     }
 
-    fn drops_unused_pins(&self) -> bool {
-        self.updates.is_some()
+    fn is_strict(&self) -> bool {
+        self.is_locked || self.is_about_lock
     }
 
     fn updates(&self, source: &Source) -> bool {
@@ -81,7 +82,7 @@ impl Fetcher for Downloader {
         let changes = changes(before, after);
         if self.is_locked {
             return Err(format!(
-                "{} would change, and --locked forbids that: {}",
+                "{} would change, and --locked forbids that: {}\nhelp: `orkestra pull -f` brings it up to date",
                 path.display(),
                 changes.join("; ")
             ));
@@ -92,12 +93,18 @@ impl Fetcher for Downloader {
     }
 }
 
+fn difference(old: &Pin, new: &Pin) -> Option<String> {
+    let (from, to) =
+        [(&old.digest, &new.digest), (&old.files, &new.files)].into_iter().find(|(a, b)| a != b)?;
+    Some(format!("from {from} to {to}"))
+}
+
 fn changes(before: &Lock, after: &Lock) -> Vec<String> {
     let variables = after.variables.iter().filter(|(name, value)| before.variables.get(*name) != Some(value));
     let removed = before.imports.keys().filter(|name| !after.imports.contains_key(*name));
     let pinned = after.imports.iter().filter_map(|(name, pin)| match before.imports.get(name) {
         None => Some(format!("pin {name} to {}", pin.digest)),
-        Some(old) => (old != pin).then(|| format!("move {name} from {} to {}", old.digest, pin.digest)),
+        Some(old) => difference(old, pin).map(|change| format!("move {name} {change}")),
     });
     (variables.map(|(name, value)| format!("set {name} to {value}")))
         .chain(removed.map(|name| format!("drop {name}")))

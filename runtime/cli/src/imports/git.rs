@@ -14,6 +14,8 @@ const OF_ANOTHER_REPOSITORY: [&str; 5] =
     ["GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
 /// The files as they were committed, so that every machine gets the same digest.
 const ATTRIBUTES: &str = "* -export-ignore -export-subst -text -filter -ident -working-tree-encoding\n";
+const FORMS: &str = "this is taken as a git repository, and with `auth` it must not redirect; an artifact needs `oci://`, \
+                     and a single file belongs under `imports.files`";
 const HEADER_VARIABLE: &str = "ORKESTRA_GIT_HEADER";
 
 pub fn fetch(url: &str, folder: &str, version: &str, wanted: &Wanted<'_>) -> Result<Fetched, FetchError> {
@@ -21,17 +23,23 @@ pub fn fetch(url: &str, folder: &str, version: &str, wanted: &Wanted<'_>) -> Res
     let scratch = tempfile::tempdir().map_err(|why| format!("cannot make a temporary folder: {why}"))?;
     let git =
         Git { folder: scratch.path(), credentials: Credentials::of(wanted.auth, GithubToken::AsPassword)? };
-    git.run(&["init", "--bare", "--quiet", "--template="])?;
+    let url =
+        if url.starts_with('.') { wanted.folder.join(url).display().to_string() } else { url.to_owned() };
+    let unreachable = |why| FetchError::Unreachable(format!("{why}\nhelp: {FORMS}"));
+    // A repository can fetch only from one with the same hash function, which shows in the length of an id.
+    let listed = git.run(&["ls-remote", "--", &url, "HEAD", version]).map_err(unreachable)?;
+    let is_sha256 = listed.split('\t').next().is_some_and(|id| id.len() == 64);
+    let format = if is_sha256 { "--object-format=sha256" } else { "--object-format=sha1" };
+    git.run(&["init", "--bare", "--quiet", "--template=", format])?;
     std::fs::create_dir(scratch.path().join("info"))
         .and_then(|()| std::fs::write(scratch.path().join("info/attributes"), ATTRIBUTES))
         .map_err(|why| format!("cannot write to a temporary folder: {why}"))?;
-    let url =
-        if url.starts_with('.') { wanted.folder.join(url).display().to_string() } else { url.to_owned() };
     let fetch =
         |revision: &str| git.run(&["fetch", "--quiet", "--depth=1", "--no-tags", "--", &url, revision]);
     // Not every server gives out a commit by its id. The tag or branch may still be at it.
     if wanted.pin.is_none_or(|pin| fetch(&pin.digest).is_err()) {
-        fetch(version).map_err(FetchError::Unreachable)?;
+        fetch(version)
+            .map_err(|why| format!("{why}\nhelp: name a tag, a branch or the full id of a commit"))?;
     }
     let digest = git.run(&["rev-parse", "FETCH_HEAD^{commit}"])?;
     let tree = format!("{digest}:{folder}");
@@ -60,7 +68,7 @@ impl Git<'_> {
         command.env("GIT_DIR", self.folder).env("GIT_ALLOW_PROTOCOL", "https:http:ssh:file");
         command.args([
             "-c",
-            "http.lowSpeedLimit=1",
+            "http.lowSpeedLimit=100",
             "-c",
             &format!("http.lowSpeedTime={}", TIMEOUT.as_secs()),
         ]);
@@ -96,10 +104,10 @@ impl Git<'_> {
             (Artifact::default(), child.stdout.take().ok_or("git has no output")?);
         // Git fails if the padding after the last file is not read.
         let unpacked = unpack(&mut output, &mut artifact)
-            .inspect(|()| drop(std::io::copy(&mut output, &mut std::io::sink())));
+            .inspect(|_| drop(std::io::copy(&mut output, &mut std::io::sink())));
         drop(output);
         let status = child.wait().map_err(cannot_run)?;
-        unpacked?;
+        artifact.add_links(&unpacked?)?;
         if status.success() { Ok(artifact) } else { Err(format!("`git archive` ended with {status}")) }
     }
 }

@@ -36,6 +36,9 @@ pub async fn fetch(url: &Url, wanted: &Wanted<'_>) -> Result<Fetched, FetchError
         status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) => {
             return Err(format!("the server answers {status}\nhelp: check the import's `auth`").into());
         }
+        status if status.is_server_error() => {
+            return Err(FetchError::Unreachable(format!("the server answers {status}")));
+        }
         status => return Err(format!("the server answers {status}").into()),
     }
     let bar = progress_bar(url.as_str(), response.content_length());

@@ -9,7 +9,7 @@ use orkestra_katalog::Text;
 use orkestra_katalog::imports::{Artifact, Role, sha256};
 use orkestra_katalog::model::Header;
 
-use super::archive::unpack;
+use super::archive::{Links, unpack};
 
 /// The contents of the config, whose media type says what the artifact is.
 pub const CONFIG: &[u8] = b"{}";
@@ -84,13 +84,13 @@ pub fn title_of(layer: &OciDescriptor) -> Option<&str> {
     layer.annotations.as_ref()?.get(TITLE).map(String::as_str)
 }
 
-pub fn add_layer(layer: &OciDescriptor, bytes: Vec<u8>, to: &mut Artifact) -> Result<(), String> {
+pub fn add_layer(layer: &OciDescriptor, bytes: Vec<u8>, to: &mut Artifact) -> Result<Links, String> {
     match layer
         .annotations
         .iter()
         .any(|annotations| annotations.get(IS_FOLDER).is_some_and(|it| it == "true"))
     {
         true => unpack(flate2::read::GzDecoder::new(&bytes[..]), to),
-        false => to.add(Path::new(title_of(layer).unwrap_or_default()), bytes),
+        false => to.add(Path::new(title_of(layer).unwrap_or_default()), bytes).map(|()| Links::new()),
     }
 }

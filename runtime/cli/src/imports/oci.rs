@@ -101,14 +101,16 @@ impl Repository {
             return Err(format!("with {size} bytes, {}", Artifact::TOO_LARGE).into());
         }
         let (bar, mut artifact) = (progress_bar(&self.reference.whole(), Some(size)), Artifact::default());
+        let mut links = Vec::new();
         for layer in layers {
             // By its digest alone, since a descriptor's `urls` could name any host.
             let blob = self.client.pull_blob_stream(&self.reference, layer.digest.as_str()).await;
             let bytes = read_body(blob.map_err(|error| self.explain(error))?.stream, &bar).await;
             let bytes =
                 bytes.map_err(|why| format!("`{}`: {why}", layout::title_of(layer).unwrap_or_default()))?;
-            layout::add_layer(layer, bytes, &mut artifact)?;
+            links.extend(layout::add_layer(layer, bytes, &mut artifact)?);
         }
+        artifact.add_links(&links)?;
         Ok(Fetched { digest, artifact })
     }
 
@@ -160,6 +162,9 @@ impl Repository {
                 self.refusal()
             }
             _ if is_refusal => self.refusal(),
+            ServerError { code: code @ 500.., .. } => {
+                FetchError::Unreachable(format!("the registry answers {code}"))
+            }
             other => format!("{:.500}", other.to_string().trim_end()).into(),
         }
     }

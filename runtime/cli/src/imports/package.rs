@@ -11,6 +11,7 @@ use orkestra_katalog::{Loaded, Node, Sources, load, load_str, read_documents};
 use serde_json::{Map, json};
 
 use super::update::lock_of;
+use crate::terminal;
 
 /// These go along if they exist. Nothing else does unless it is read, so that no `.env` is published.
 const BESIDE_THE_KATALOG: [&str; 5] = ["README.md", "LICENSE", "crd.yaml", "cr.yaml", "e2e.yaml"];
@@ -42,18 +43,31 @@ impl Package {
             let package = package.get_or_insert(Self { role, header, paths: BTreeSet::new() });
             let paths = local_files(&program.sources).chain(named.iter().map(PathBuf::as_path));
             package.add(paths).map_err(|path| {
-                let help = "move it inside and name it by a relative path, or push it as a Motif of its own";
+                let help = "move it inside and name it by a relative path, with no link that leads out; or push it as a Motif of its own";
                 format!("the path `{}` leaves the folder that is pushed\nhelp: {help}", path.display())
             })?;
         }
         let mut package = package.ok_or_else(|| format!("there is no {} to push", role.file_names()[0]))?;
-        package.paths.extend(BESIDE_THE_KATALOG.iter().map(PathBuf::from).filter(|path| path.is_file()));
+        for path in BESIDE_THE_KATALOG.iter().map(Path::new).filter(|path| path.is_file()) {
+            if package.add([path].into_iter()).is_err() {
+                terminal::complain(&format!(
+                    "note: {} is left out, since it is a link out of the folder",
+                    path.display()
+                ));
+            }
+        }
         Ok(package)
     }
 
-    /// Adds all of these files, or else returns one that is outside the folder.
+    /// Adds all of these files, or else returns one that is outside the folder, or is a link to what is.
     pub fn add<'a>(&mut self, paths: impl Iterator<Item = &'a Path>) -> Result<(), PathBuf> {
-        let inside = paths.map(|path| join_inside(Path::new(""), path).ok_or_else(|| path.to_owned()));
+        let is_inside =
+            |path: &Path| Some(path.canonicalize().ok()?.starts_with(Path::new(".").canonicalize().ok()?));
+        let inside = paths.map(|path| {
+            join_inside(Path::new(""), path)
+                .filter(|_| is_inside(path) == Some(true))
+                .ok_or_else(|| path.to_owned())
+        });
         self.paths.extend(inside.collect::<Result<Vec<_>, _>>()?);
         Ok(())
     }

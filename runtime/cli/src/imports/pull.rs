@@ -29,7 +29,11 @@ pub struct Pull {
 
 pub fn pull(arguments: &Pull) -> Result<(), String> {
     let Some(reference) = &arguments.reference else { return pin_imports(arguments.file.clone()).map(drop) };
-    if Path::new(reference).is_file() || !arguments.file.is_empty() {
+    let is_katalog = Role::Katalog.file_names().iter().any(|name| Path::new(reference).join(name).is_file());
+    if Path::new(reference).is_file()
+        || (is_katalog && !reference.contains('/'))
+        || !arguments.file.is_empty()
+    {
         return Err("give either the reference of an artifact, or a Katalog with -f".into());
     }
     let source = parse_reference(reference, None, if arguments.motif { Role::Motif } else { Role::Katalog })?;

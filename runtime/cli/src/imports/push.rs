@@ -62,7 +62,9 @@ pub fn push(arguments: &Push) -> Result<(), String> {
     };
     let mut package = Package::of(role, &inputs)?;
 
-    let declared = package.header.metadata.version.as_ref().map(|version| version.as_str());
+    // A tag cannot have a `+`, and Helm writes `_` for it too.
+    let declared = package.header.metadata.version.as_ref().map(|version| version.replace('+', "_"));
+    let declared = declared.as_deref();
     let source = parse_reference(&arguments.reference, declared, role)?;
     let Source::Oci { registry, repository, version } = &source else {
         return Err("only an OCI registry can be pushed to\nhelp: write `oci://HOST/PATH:TAG`".into());

@@ -11,6 +11,8 @@ use orkestra_katalog::limits::MAX_BYTES;
 
 /// For connecting, and for each read.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
+/// For one import over HTTP, since a server that sends a byte now and then would never end.
+pub const DEADLINE: Duration = Duration::from_mins(3);
 pub const USER_AGENT: &str = concat!("orkestra/", env!("CARGO_PKG_VERSION"));
 
 /// One version of an import.
@@ -22,7 +24,7 @@ pub struct Fetched {
 
 /// Why an import was not fetched.
 pub enum FetchError {
-    /// Its server gave no answer, so a copy in the cache may stand in.
+    /// Its server gave no answer or is out of order, so a copy in the cache may stand in.
     Unreachable(String),
     Failed(String),
 }
@@ -36,7 +38,10 @@ impl From<String> for FetchError {
 impl From<reqwest::Error> for FetchError {
     fn from(error: reqwest::Error) -> Self {
         let is_unreachable = error.is_connect() || error.is_timeout();
-        let why = with_causes(&error.without_url());
+        let mut why = with_causes(&error.without_url());
+        if why.contains("UnknownIssuer") {
+            why += "\nhelp: SSL_CERT_FILE names a file with your own CAs";
+        }
         if is_unreachable { Self::Unreachable(why) } else { Self::Failed(why) }
     }
 }

@@ -9,6 +9,9 @@ use crate::diagnostic::excerpt;
 use crate::limits::Budget;
 use crate::yaml;
 
+/// Putting links in order takes cubic time at worst.
+const MAX_LINKS: usize = 256;
+
 /// The contents of files, by their paths with `/` between the names.
 #[derive(Default)]
 pub struct Artifact {
@@ -61,19 +64,41 @@ impl Artifact {
         }
     }
 
-    /// Adds a copy of what a symbolic link at `path` leads to, which must have been added before.
-    pub fn add_link(&mut self, path: &Path, target: &Path) -> Result<(), String> {
-        let refuse = |why: &str| format!("the link `{}` {why}", excerpt(&path.to_string_lossy()));
-        let target = join_inside(path.parent().unwrap_or(path), target);
-        let target = target.ok_or_else(|| refuse("leaves the artifact"))?;
+    /// Adds a copy of what each symbolic link leads to. A link is its path and its target, in any order.
+    pub fn add_links(&mut self, links: &[(PathBuf, PathBuf)]) -> Result<(), String> {
+        let refuse =
+            |path: &Path, why: &str| format!("the link `{}` {why}", excerpt(&path.to_string_lossy()));
+        if let Some((path, _)) = links.get(MAX_LINKS) {
+            return Err(refuse(path, &format!("goes past the limit of {MAX_LINKS} links")));
+        }
+        let mut open = Vec::new();
+        for (path, target) in links {
+            let inside =
+                join_inside(Path::new(""), path).zip(join_inside(path.parent().unwrap_or(path), target));
+            open.push(inside.ok_or_else(|| refuse(path, "leaves the artifact"))?);
+        }
+        while let Some((first, _)) = open.first() {
+            let is_whole = |target: &Path| {
+                !open.iter().any(|(path, _)| path.starts_with(target) || target.starts_with(path))
+            };
+            let next = open.iter().position(|(_, target)| is_whole(target));
+            let next = next.ok_or_else(|| refuse(first, "leads in a circle"))?;
+            let (path, target) = open.remove(next);
+            if !self.copy(&target, &path)? {
+                return Err(refuse(&path, "leads to no file"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies a file or a folder, and returns whether it exists.
+    fn copy(&mut self, from: &Path, to: &Path) -> Result<bool, String> {
         let below = |(name, bytes): (&String, &Vec<u8>)| {
-            Some((path.join(Path::new(name).strip_prefix(&target).ok()?), bytes.clone()))
+            Some((to.join(Path::new(name).strip_prefix(from).ok()?), bytes.clone()))
         };
         let copies: Vec<_> = self.files.iter().filter_map(below).collect();
-        if copies.is_empty() {
-            return Err(refuse("leads to no file"));
-        }
-        copies.into_iter().try_for_each(|(path, bytes)| self.add(&path, bytes))
+        let exists = !copies.is_empty();
+        copies.into_iter().try_for_each(|(path, bytes)| self.add(&path, bytes)).map(|()| exists)
     }
 
     /// Each path with its contents, sorted.
@@ -131,15 +156,33 @@ mod tests {
         }
     }
 
-    #[test]
-    fn a_link_becomes_a_copy_unless_it_leaves() {
+    fn with_links(links: &[(&str, &str)]) -> Result<String, String> {
         let mut artifact = Artifact::default();
-        artifact.add(Path::new("base/a"), b"a".to_vec()).unwrap();
-        let mut link = |path, target| artifact.add_link(Path::new(path), Path::new(target));
-        link("x/folder", "../base").unwrap();
-        link("file", "base/a").unwrap();
-        assert_eq!(link("out", "../base").unwrap_err(), "the link `out` leaves the artifact");
-        assert_eq!(link("broken", "bas").unwrap_err(), "the link `broken` leads to no file");
-        assert_eq!(Vec::from_iter(artifact.files().map(|(path, _)| path)), ["base/a", "file", "x/folder/a"]);
+        artifact.add(Path::new("base/a"), b"a".to_vec())?;
+        artifact
+            .add_links(&Vec::from_iter(links.iter().map(|(path, target)| (path.into(), target.into()))))?;
+        Ok(Vec::from_iter(artifact.files().map(|(path, _)| path)).join(" "))
+    }
+
+    #[test]
+    fn links_become_copies_in_any_order() {
+        let mut links = [("file", "x/folder/b"), ("./x/folder", "../base"), ("base/b", "a")];
+        for _ in 0..links.len() {
+            links.rotate_left(1);
+            assert_eq!(with_links(&links).unwrap(), "base/a base/b file x/folder/a x/folder/b");
+        }
+    }
+
+    #[test]
+    fn a_link_that_leaves_or_ends_nowhere_is_refused_by_name() {
+        for (links, why) in [
+            (&[("l", "../base")][..], "leaves the artifact"),
+            (&[("l", "bas")], "leads to no file"),
+            (&[("l", "m"), ("m", "l")], "leads in a circle"),
+            (&[("l", ".")], "leads in a circle"),
+            (&[("l", "base"); MAX_LINKS + 1], "goes past the limit of 256 links"),
+        ] {
+            assert_eq!(with_links(links), Err(format!("the link `l` {why}")));
+        }
     }
 }

@@ -23,7 +23,7 @@ pub fn lock_path(katalog: &Path) -> PathBuf {
 pub struct Lock {
     /// The environment variables that imports are named by. These values are used where a variable is not set.
     pub variables: BTreeMap<String, String>,
-    /// By the text of each [`Source`].
+    /// By the text of each [`Source`]. One that a publisher has pinned is followed by `for` and the publisher.
     pub imports: BTreeMap<String, Pin>,
 }
 
@@ -54,7 +54,9 @@ impl Lock {
         match value.as_object_mut().and_then(|keys| keys.remove("version")) {
             Some(version) if version == VERSION => {}
             Some(version) => {
-                return Err(format!("it has version {version}, and this program reads {VERSION}"));
+                return Err(format!(
+                    "it has version {version}, and this program reads {VERSION}\nhelp: upgrade Orkestra"
+                ));
             }
             None => return Err("it has no `version`".into()),
         }

@@ -19,7 +19,8 @@ pub use source::{Role, Source, is_loopback};
 
 use crate::model::ImportAuth;
 
-/// The folder beside a lock file in which `generate` puts the imports. What is there is used as it is.
+/// The folder beside a lock file in which `generate` puts the imports. It has only a part of each, so it cannot
+/// be checked against the pins.
 pub const EMBEDDED_FOLDER: &str = ".imports";
 
 /// How far loading goes to find an import.
@@ -51,8 +52,9 @@ pub trait Fetcher: Debug + Send + Sync {
     /// Puts an import into the cache, and returns its pin. An error may end in a line that starts with `help: `.
     fn fetch(&self, wanted: &Wanted<'_>) -> Result<Pin, String>;
 
-    /// Whether to write a lock file even if all that changes is that pins are dropped.
-    fn drops_unused_pins(&self) -> bool;
+    /// Whether the lock file must say exactly what is loaded. Then unused pins are dropped, and
+    /// [`EMBEDDED_FOLDER`] is not used.
+    fn is_strict(&self) -> bool;
 
     /// Whether to resolve an import again although it is pinned.
     fn updates(&self, source: &Source) -> bool;

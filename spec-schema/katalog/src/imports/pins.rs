@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Artifact, EMBEDDED_FOLDER, Imports, Lock, Pin, Role, Source, Wanted, cache_folder, lock_path};
+use super::{Artifact, EMBEDDED_FOLDER, Imports, Lock, Pin, Source, Wanted, cache_folder, lock_path};
 use crate::model::ImportAuth;
 use crate::{Code, Diagnostic, Sources, Span, read_documents};
 
@@ -15,6 +15,9 @@ pub(crate) struct Opened {
     pub root: PathBuf,
     /// What it was fetched with. Its own imports from the same host get that too.
     pub auth: Option<ImportAuth>,
+    pin: Pin,
+    /// What its publisher tested it with: its own lock file, over those of the imports that led to it.
+    lock: Lock,
 }
 
 /// The imports of one file that was given to `load`.
@@ -43,8 +46,19 @@ impl Pins {
         self.opened.iter().find(|opened| file.starts_with(&opened.root))
     }
 
-    /// The value of an environment variable, or else the value that it had when the lock was written.
-    pub fn variable(&mut self, name: &str, sources: &mut Sources) -> Result<Option<String>, Diagnostic> {
+    /// The value of a variable that is named at `span`: the one that a publisher has locked, or else the
+    /// environment's, or else the one in the lock file.
+    pub fn variable(
+        &mut self,
+        name: &str,
+        span: Span,
+        sources: &mut Sources,
+    ) -> Result<Option<String>, Diagnostic> {
+        if let Some(value) =
+            self.origin_of(sources.path(span.file)).and_then(|it| it.lock.variables.get(name))
+        {
+            return Ok(Some(value.clone()));
+        }
         let set = std::env::var(name)
             .ok()
             .filter(|it| !it.is_empty() && !matches!(self.imports, Imports::Embedded));
@@ -68,43 +82,71 @@ impl Pins {
         span: Span,
         sources: &mut Sources,
     ) -> Result<PathBuf, Diagnostic> {
-        if let Some(opened) = self.opened.iter().find(|opened| opened.source == source) {
-            return Ok(opened.root.clone());
+        let origin = self.origin_of(sources.path(span.file)).cloned();
+        let mut name = source.to_string();
+        // Two publishers may have locked one tag at different versions, so each has a name of its own here.
+        let published =
+            origin.as_ref().and_then(|it| Some((&it.source, it.lock.imports.get(&name)?.clone())));
+        let pin = match &published {
+            Some((publisher, pin)) => {
+                name += &format!(" for {publisher}");
+                Some(pin.clone())
+            }
+            None => self.own_pin(&source, sources)?,
+        };
+        let opened = self.opened.iter().find(|it| it.source == source && Some(&it.pin) == pin.as_ref());
+        let found = opened.map(|it| Ok((it.pin.clone(), it.root.clone())));
+        let (pin, root) =
+            found.unwrap_or_else(|| self.find(&source, pin, auth.as_ref(), sources)).map_err(|problem| {
+                let error = diagnostic(Some(span), &format!("cannot import {source}: {problem}"));
+                match published.filter(|_| problem.contains("`orkestra update`")) {
+                    Some((publisher, _)) => error.with_help(format!(
+                        "the pin comes with {publisher}, so import another version of that"
+                    )),
+                    None => error,
+                }
+            })?;
+        self.used.imports.insert(name, pin.clone());
+        if self.opened.iter().all(|opened| opened.root != root) {
+            sources.add_import(
+                &source,
+                &root,
+                self.folder().join(EMBEDDED_FOLDER).join(pin.folder_name(&source)),
+            );
+            let lock = origin.map(|origin| origin.lock).unwrap_or_default();
+            self.opened.push(Opened { source, root: root.clone(), auth, pin, lock });
         }
-        let is_updated = matches!(&self.imports, Imports::Fetched(fetcher) if fetcher.updates(&source));
-        let pin = self.stored(sources)?.imports.get(&source.to_string()).filter(|_| !is_updated).cloned();
-        let pin = pin.or_else(|| self.pin_of_publisher(&source, sources.path(span.file)));
-        let (pin, root) = self.find(&source, pin, auth.as_ref(), sources).map_err(|problem| {
-            let (why, help) = problem.split_once("\nhelp: ").map_or((&*problem, None), |(a, b)| (a, Some(b)));
-            let error = Diagnostic::new(Code::Import, span, format!("cannot import {source}: {why}"));
-            Diagnostic { help: help.map(Into::into), ..error }
-        })?;
-        sources.add_import(&root, self.folder().join(EMBEDDED_FOLDER).join(pin.folder_name(&source)));
-        self.used.imports.insert(source.to_string(), pin);
-        self.opened.push(Opened { source, root: root.clone(), auth });
         Ok(root)
     }
 
-    /// Writes the lock file if it lacks something. Pins that were not used are dropped only if `is_complete`,
-    /// since an error may have hidden their imports.
-    pub fn save(mut self, is_complete: bool, sources: &mut Sources) -> Result<(), Diagnostic> {
+    /// Reads the lock file that came with a file of an import.
+    pub fn read_published_lock(&mut self, path: &Path, sources: &mut Sources) -> Result<(), Diagnostic> {
+        let lock = read_lock(path, sources)?;
+        let origin = self.opened.iter_mut().find(|opened| path.starts_with(&opened.root));
+        origin.into_iter().for_each(|origin| origin.lock.extend(lock.clone()));
+        Ok(())
+    }
+
+    /// Writes the lock file if it is not up to date.
+    pub fn save(mut self, sources: &mut Sources) -> Result<(), Diagnostic> {
         let Imports::Fetched(fetcher) = self.imports.clone() else { return Ok(()) };
-        if self.stored.is_none() && !(fetcher.drops_unused_pins() && self.lock_path.exists()) {
+        if self.stored.is_none() && !(fetcher.is_strict() && self.lock_path.exists()) {
             return Ok(());
         }
         let before = self.stored(sources)?.clone();
-        if before.includes(&self.used) && !fetcher.drops_unused_pins() {
-            return Ok(());
-        }
-        let mut after = if is_complete { Lock::default() } else { before.clone() };
-        after.extend(self.used);
-        if after != before {
-            fetcher
-                .save(&self.lock_path, &before, &after)
-                .map_err(|why| Diagnostic::new(Code::Import, None, why))?;
-            sources.add(&self.lock_path, after.to_string());
+        // Otherwise an import that is commented out for a moment would lose its pin.
+        if before != self.used && (fetcher.is_strict() || !before.includes(&self.used)) {
+            let saved = fetcher.save(&self.lock_path, &before, &self.used);
+            saved.map_err(|why| diagnostic(None, &why))?;
+            sources.add(&self.lock_path, self.used.to_string());
         }
         Ok(())
+    }
+
+    fn own_pin(&mut self, source: &Source, sources: &mut Sources) -> Result<Option<Pin>, Diagnostic> {
+        let is_updated = matches!(&self.imports, Imports::Fetched(fetcher) if fetcher.updates(source));
+        let stored = self.stored(sources)?.imports.get(&source.to_string()).filter(|_| !is_updated).cloned();
+        Ok(self.used.imports.get(&source.to_string()).cloned().or(stored))
     }
 
     fn stored(&mut self, sources: &mut Sources) -> Result<&Lock, Diagnostic> {
@@ -114,22 +156,11 @@ impl Pins {
                 sources.watch(path);
                 return Ok(Lock::default());
             }
+            let help = "restore the file, or delete it to pin every import anew";
             read_lock(path, sources)
-                .map_err(|error| error.with_help("restore the file, or delete it to pin every import anew"))
+                .map_err(|error| Diagnostic { help: error.help.clone().or(Some(help.into())), ..error })
         });
         stored.as_ref().map_err(Diagnostic::clone)
-    }
-
-    /// What an artifact was tested with, by the lock file that was pushed with it.
-    fn pin_of_publisher(&self, source: &Source, importer: &Path) -> Option<Pin> {
-        let root = &self.origin_of(importer)?.root;
-        let pin = |file| {
-            read_lock(&lock_path(&root.join(file)), &mut Sources::default())
-                .ok()?
-                .imports
-                .remove(&source.to_string())
-        };
-        Role::Katalog.file_names().iter().find_map(pin)
     }
 
     fn find(
@@ -142,7 +173,8 @@ impl Pins {
         if let Some(pin) = &pin {
             let name = pin.folder_name(source);
             let embedded = self.folder().join(EMBEDDED_FOLDER).join(&name);
-            if embedded.is_dir() || !sources.embedded().names_in(&embedded).is_empty() {
+            let is_strict = matches!(&self.imports, Imports::Fetched(fetcher) if fetcher.is_strict());
+            if (embedded.is_dir() && !is_strict) || !sources.embedded().names_in(&embedded).is_empty() {
                 return Ok((pin.clone(), embedded));
             }
             if let Some(cache) = cache_folder().ok().filter(|_| !matches!(self.imports, Imports::Embedded)) {
@@ -168,9 +200,17 @@ impl Pins {
 fn read_lock(path: &Path, sources: &mut Sources) -> Result<Lock, Diagnostic> {
     let documents = read_documents(path, None, sources).map_err(|mut errors| errors.remove(0))?;
     Lock::parse(&documents).map_err(|why| {
-        let message = format!("`{}` is not a lock file: {why}", path.display());
-        Diagnostic::new(Code::Import, documents.first().map(|document| document.span), message)
+        let problem = format!("`{}` cannot be read as a lock file: {why}", path.display());
+        diagnostic(None, &problem)
     })
+}
+
+/// A problem may end in a line that starts with `help: `.
+fn diagnostic(span: Option<Span>, problem: &str) -> Diagnostic {
+    match problem.split_once("\nhelp: ") {
+        Some((why, help)) => Diagnostic::new(Code::Import, span, why).with_help(help),
+        None => Diagnostic::new(Code::Import, span, problem),
+    }
 }
 
 fn check_cached(folder: &Path, pin: &Pin) -> Result<(), String> {

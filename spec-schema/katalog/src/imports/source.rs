@@ -159,6 +159,9 @@ impl Source {
             }
         }
         let version = written_version.or(version).unwrap_or("HEAD");
+        if version.contains("//") {
+            return Err("the folder comes before the version, as in `URL//FOLDER@VERSION`".into());
+        }
         let is_version = |letter: char| letter.is_ascii_alphanumeric() || "._-/+".contains(letter);
         if !version.starts_with(|first: char| first.is_ascii_alphanumeric())
             || !version.chars().all(is_version)
@@ -285,6 +288,7 @@ mod tests {
             ("oci://u:hunter2@r.test/a", "cannot have a login"),
             ("git://g.test/a", "`git://` is not supported"),
             ("https://g.test/a@--upload-pack=x", "is not a git tag"),
+            ("https://g.test/a@v1//b", "the folder comes before"),
             ("https://g.test/a//../b", "must be a plain path"),
             ("oci://r.test", "names no registry"),
             ("oci://r.test/A", "lower-case"),

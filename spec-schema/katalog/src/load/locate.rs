@@ -5,7 +5,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::diagnostic::excerpt;
-use crate::imports::{Opened, Role, Source, is_short_name, join_inside};
+use crate::imports::{Opened, Role, Source, is_short_name, join_inside, lock_path};
 use crate::model::{Import, ImportAuth, RegistryImport, UrlImport};
 use crate::report::Report;
 use crate::{Code, Diagnostic, Span, Spanned};
@@ -100,7 +100,11 @@ impl Locator<'_> {
         if !is_short_name(written) {
             return Ok(written.split('/').next().is_some_and(|first| first.trim_matches('.').contains('.')));
         }
-        Ok(self.report.pins.variable(Role::Motif.registry_variable(), &mut self.report.sources)?.is_some())
+        Ok(self
+            .report
+            .pins
+            .variable(Role::Motif.registry_variable(), self.span, &mut self.report.sources)?
+            .is_some())
     }
 
     fn variable(&mut self, name: &str) -> Located<String> {
@@ -108,7 +112,7 @@ impl Locator<'_> {
         if let Some(origin) = self.origin().filter(|_| !is_registry) {
             return Err(self.error(format!("{} is an import, and so cannot read `${name}`", origin.source)));
         }
-        let value = self.report.pins.variable(name, &mut self.report.sources)?;
+        let value = self.report.pins.variable(name, self.span, &mut self.report.sources)?;
         value.ok_or_else(|| {
             let error = self.error(format!("the environment variable `{}` is not set", excerpt(name)));
             if is_registry {
@@ -195,11 +199,15 @@ impl Locator<'_> {
         let shown = source.to_string();
         let root = self.report.pins.open(source, auth, self.span, &mut self.report.sources)?;
         let found = names.iter().map(|name| root.join(name)).find(|path| self.exists(path));
-        found.ok_or_else(|| {
-            let error = self.error(format!("{shown} has no {}", names[0]));
-            error.with_help(
-                "a Komposer imports Katalogs, and an entry imports Motifs; `//FOLDER` names a folder in git",
-            )
-        })
+        let found = found.ok_or_else(|| {
+            let help = "a Komposer imports Katalogs, and an entry imports Motifs; the file must be at the top of the \
+                        artifact, or of the `//FOLDER` in git";
+            self.error(format!("{shown} has no {}", names[0])).with_help(help)
+        })?;
+        let lock = lock_path(&found);
+        if lock != found && self.exists(&lock) {
+            self.report.pins.read_published_lock(&lock, &mut self.report.sources)?;
+        }
+        Ok(found)
     }
 }

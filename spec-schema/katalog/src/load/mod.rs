@@ -104,7 +104,10 @@ fn load_file(
             _ => katalogs.extend(build_katalog(document, errors, report)),
         }
     }
-    if let Err(error) = std::mem::take(&mut report.pins).save(report.errors() == errors, &mut report.sources)
+    // What does not load is not pinned, and an error may have hidden imports whose pins must stay.
+    let pins = std::mem::take(&mut report.pins);
+    if report.errors() == errors
+        && let Err(error) = pins.save(&mut report.sources)
     {
         report.add(error);
     }
@@ -150,7 +153,10 @@ fn check_entry_name(name: &Text, seen: &mut HashMap<String, Span>, report: &mut 
                 name.span,
                 format!("two entries are named `{}`", excerpt(name)),
             )
-            .with_help(format!("the first is at {}; rename one", sources.location(first)))
+            .with_help(match first == name.span {
+                true => "this file is imported twice; import it once".into(),
+                false => format!("the first is at {}; rename one", sources.location(first)),
+            })
         });
         return false;
     }
