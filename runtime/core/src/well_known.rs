@@ -59,6 +59,8 @@ pub(crate) const TTL: &str = "orkestra.orkspace.io/ttl-seconds-after-finished";
 pub const LAST_SCALED: &str = "orkestra.orkspace.io/last-scale-event";
 /// Annotation on a workload that the Go runtime made, always `"true"`. It keeps its selector and its Pods' labels.
 pub(crate) const TAKEN_OVER: &str = "orkestra.orkspace.io/taken-over";
+/// How the error of a `/katalog` route starts if it is the operator that is missing, and not a CR.
+pub const NO_OPERATOR: &str = "there is no operator";
 /// Annotation that the Go runtime puts on each CR.
 pub const GO_MANAGED_SINCE: &str = "orkestra.orkspace.io/managed-since";
 /// The field manager of what the Go runtime creates or updates without server-side apply.

@@ -66,7 +66,7 @@ codes! {
     MissingInput "missing-input" [Error];
     UnknownEntry "unknown-entry" [Warning];
     DuplicateEntry "duplicate-entry" [Error];
-    Manifest "manifest" [Error];
+    Manifest "manifest" [Error, Warning];
     Allow "allow" [Warning];
 
     // Templates, conditions and schemas

@@ -347,6 +347,7 @@ fn every_crd_of_a_file_is_installed_and_another_runtime_reads_their_operator() {
 observe:
   cross:
     - {crd: loader, selector: {namespace: THEIRS}, source: {host: 'URL', cacheFor: 1s}}
+    - {crd: loadr, source: {host: 'URL'}, when: [{field: spec.misspells}]}
     - {crd: loader, as: health, source: {host: 'URL', protocol: health}}
     - {crd: loader, as: info, source: {host: 'URL', type: metrics}}
 emit:
@@ -363,4 +364,20 @@ emit:
     t.cr("$GROUP/v1/Loader", "a", json!({}));
     t.exists("$GROUP/v1/Part", "p");
     reader.wait("Widget", "a", |cr| cr["status"]["cr"] == "true/Loaded/true");
+    reader.cr("Widget", "b", json!({"misspells": true}));
+    assert!(reader.failed("Widget", "b").contains("there is no operator loadr"));
+}
+
+#[test]
+fn a_namespaced_cr_reads_a_cluster_scoped_one_from_another_runtime() {
+    let (t, reader) = (Test::bare(), Test::bare());
+    t.write("crd.yaml", &crd(&t.group, "Region", "Cluster", Value::Null, Value::Null).to_string());
+    let regions = t.run("spec: {crds: {region: {crdFile: crd.yaml}}}");
+    let operator_box = "
+observe: {cross: [{crd: region, source: {host: 'URL', cacheFor: 1s}}]}
+emit: {status: {fields: [{path: found, value: '{{ .cross.region.found }}'}]}}";
+    let _run = reader.run(&operator("Widget", &operator_box.replace("URL", &regions.url())));
+    t.cr("$GROUP/v1/Region", "a", json!({}));
+    reader.cr("Widget", "a", json!({}));
+    reader.wait("Widget", "a", |cr| cr["status"]["found"].to_string().contains("true"));
 }

@@ -115,6 +115,7 @@ fn take_over(applies: bool, is_annotated: bool) {
             diff.code == Some(1) && diff.stdout.contains("taken-over") && !diff.stdout.contains("serving"),
             "{diff:#?}"
         );
+        assert!(diff.stdout.lines().all(|line| !line.starts_with("- ")), "{}", diff.stdout);
     }
     let account = Account::generated(&t, &["--namespace", "$NS"]);
     let mut run = t.launch(&account.launch(&["--namespace", "$NS"]));
@@ -154,6 +155,37 @@ fn children_that_were_created_and_applied_keep_their_pods() {
 #[test]
 fn children_that_were_only_created_keep_their_pods_even_if_the_cr_has_lost_its_annotation() {
     take_over(false, false);
+}
+
+#[test]
+fn a_cr_that_is_deleted_during_the_switch_keeps_its_data_if_its_cleanup_is_given_up() {
+    let t = Test::live();
+    leave(&t, true, true);
+    t.delete("Widget", "w");
+    let cleanup = "\nonDelete: {timeout: 1s, external: [{name: down, url: 'http://127.0.0.1:1'}]}";
+    let _run = t.run(&operator("Widget", &(OPERATOR.to_owned() + cleanup)));
+    t.gone("Widget", "w");
+    t.gone("Deployment", "web");
+    assert!(t.exists("Secret", "password")["metadata"]["ownerReferences"].is_null());
+}
+
+#[test]
+fn a_finished_cleanup_job_gives_up_its_name() {
+    let t = Test::live();
+    t.apply(
+        "
+apiVersion: batch/v1
+kind: Job
+metadata: {name: bye, labels: {orkestra-owner: w}}
+spec: {template: {spec: {restartPolicy: OnFailure, containers: [{name: bye, image: busybox}]}}}",
+    );
+    let left = t.wait("Job", "bye", |job| job["status"]["succeeded"] == 1);
+    let _run = t.run(&operator("Widget", "onDelete: {timeout: never, jobs: [{name: bye, image: busybox}]}"));
+    t.cr("Widget", "w", json!({}));
+    t.ready("Widget", "w");
+    t.delete("Widget", "w");
+    t.gone("Widget", "w");
+    assert!(t.list("Job").iter().all(|job| job["metadata"]["uid"] != left["metadata"]["uid"]));
 }
 
 #[test]

@@ -10,7 +10,7 @@ reconcile:
   resync: 1s
   onReconcile:
     external:
-      - {name: own, protocol: prometheus, url: URL, query: 'depth{queue="{{ .spec.queue }}"}', continueOnError: true}
+      - {name: own, protocol: prometheus, url: URL, query: 'depth{queue=~"{{ .spec.queue }}"}', continueOnError: true}
       - {name: any, protocol: prometheus, url: URL/, query: '{{ .spec.query }}', continueOnError: true}
     deployments:
       - name: '{{ .metadata.name }}'
@@ -45,6 +45,7 @@ fn queries_give_values_and_errors_and_scale_a_workload() {
     for (query, wanted) in [
         ("sort_desc(depth)", r#"120/127.5/120/2/mail,a"b\/"#),
         ("1 + 1", "2/2/2/1//"),
+        ("1 / 0", "+Inf/+Inf/+Inf/1//"),
         ("absent_metric", "///0//"),
         ("depth[1m]", "///0//the query gives a range"),
         ("depth{", "///0//Prometheus says: "),
@@ -68,7 +69,7 @@ fn queries_give_values_and_errors_and_scale_a_workload() {
 
     t.cr("Widget", "w", json!({"queue": r#"a"b\"#, "query": "1"}));
     shows("own", "7.5/false/");
-    t.cr("Widget", "w", json!({"queue": r#"x"} or depth{queue="mail"#, "query": "1"}));
+    t.cr("Widget", "w", json!({"queue": r#"mail|x-#&~"} or depth{queue="mail"#, "query": "1"}));
     cool_down();
     assert_eq!(shows("own", "/false/")["status"]["own"], "/false/");
     t.wait("Widget", "w", |cr| condition(cr, "Skipped")["message"].to_string().contains("has no number"));
@@ -77,4 +78,30 @@ fn queries_give_values_and_errors_and_scale_a_workload() {
     depth.store(0, Ordering::SeqCst);
     t.cr("Widget", "w", json!({"queue": "mail", "query": "1"}));
     replicas(1);
+}
+
+#[test]
+fn no_series_and_nan_scale_nothing_down_and_infinity_scales_up() {
+    let exporter = Webhook::start(|_| Answer::ok("depth 1\n").header("content-type", "text/plain"));
+    let (prometheus, t) = (Server::prometheus(&format!("127.0.0.1:{}", exporter.port)), Test::bare());
+    let katalog = OPERATOR
+        .replace("URL", &format!("http://{}", prometheus.address))
+        .replace("image: worker", "image: worker\n        replicas: 3")
+        .replace("max: 5", "min: 1\n          max: 5")
+        .replace(
+            "field: external.own.result, lessThan: 5",
+            "field: '{{ promAboveThreshold .external.any 5 }}', equals: false",
+        )
+        .replace("external.own.result", "external.any.result");
+    let _run = t.run(&operator("Widget", &katalog));
+    for (name, query) in [("none", "absent_metric"), ("nan", "0 / 0")] {
+        t.cr("Widget", name, json!({"queue": "a", "query": query}));
+        t.wait("Widget", name, |cr| {
+            condition(cr, "Skipped")["message"].to_string().contains("has no number")
+        });
+        assert_eq!(t.exists("Deployment", name)["spec"]["replicas"], 3);
+    }
+    t.patch("Deployment", "nan", json!({"metadata": {"annotations": {"orkestra.orkspace.io/last-scale-event": "2999-01-01T00:00:00Z"}}}));
+    t.cr("Widget", "nan", json!({"queue": "a", "query": "1 / 0"}));
+    t.wait("Deployment", "nan", |deployment| deployment["spec"]["replicas"] == 5);
 }

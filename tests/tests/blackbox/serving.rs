@@ -19,6 +19,7 @@ fn it_is_ready_only_while_its_caches_follow_the_cluster() {
     until("the list to be awaited", || {
         run.answers("/readyz", 503).text.contains("widget: its caches are being filled")
     });
+    assert!(run.answers("/katalog/widget/cr/x/y", 503).text.contains("its caches are being filled"));
     assert_eq!(run.get("/healthz").code, 200);
 
     proxy.treat(|_| Treatment::Forward);
@@ -29,6 +30,7 @@ fn it_is_ready_only_while_its_caches_follow_the_cluster() {
         |asked| if asked.uri.contains("widgets") { Treatment::Answer(500) } else { Treatment::Forward },
     );
     assert!(run.answers("/readyz", 503).text.starts_with("widget: cannot watch Widget"));
+    assert!(run.answers("/katalog/widget/cr/x/y", 503).text.contains("widget may have a CR x/y"));
     run.measures("orkestra_ready", &[], |ready| ready == 0.0);
     assert_eq!(run.get("/healthz").code, 200, "a restart would not bring the API server back");
     proxy.treat(|_| Treatment::Forward);

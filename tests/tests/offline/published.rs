@@ -52,3 +52,15 @@ fn every_simulation_passes_but_the_one_that_is_wrong() {
     let missed: Vec<_> = stdout.lines().filter_map(|line| line.trim().strip_prefix("- expected: ")).collect();
     assert_eq!(missed, ["cycle 1: apply configmaps my-cache-config"]);
 }
+
+#[test]
+fn a_file_of_several_crds_says_when_none_fits_its_entry() {
+    let crds = ["Alpha", "Beta"].map(|kind| example_crd(kind, "{}")).join("\n---\n");
+    let project = Project::with(&[("crds.yaml", &crds)]);
+    for (entry, is_warned) in [("beta", false), ("gamma", true)] {
+        project.write("katalog.yaml", &format!("spec: {{crds: {{{entry}: {{crdFile: crds.yaml}}}}}}"));
+        let output = Output::of(&mut project.command("validate"));
+        let said = output.stderr.clone() + &output.success();
+        assert_eq!(said.contains("choose one of Alpha, Beta with `apiTypes.kind`"), is_warned, "{said}");
+    }
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use orkestra::internal::unreadable;
-use orkestra_core::{ApiError, Object, ObjectRef, Write, explain};
+use orkestra_core::{ApiError, Object, ObjectRef, Write, explain, json};
 use serde_json::{Value, json};
 
 use super::difference::Edit;
@@ -39,8 +39,17 @@ impl Preview<'_> {
                 (edit.sent, edit.replaces) = (Some(body.clone()), edit.before.is_some());
                 Some(reply.unwrap_or_else(|| guess(body)))
             }
-            Write::Apply { body, .. } => {
-                let reply = if is_first { self.dry_run(target, write).await? } else { None };
+            Write::Apply { body, uid, .. } => {
+                let reply = if is_first {
+                    self.dry_run(target, write).await?
+                } else if self.is_only_taken_over(&edit) {
+                    // The server still has the version before that, and the manager that has been dropped.
+                    let mut body = body.clone();
+                    json::remove(&mut body, &["metadata", "resourceVersion"]);
+                    self.dry_run(target, Write::Apply { body: &body, uid, force: true }).await?
+                } else {
+                    None
+                };
                 edit.sent = reply.is_none().then(|| body.clone());
                 Some(reply.unwrap_or_else(|| guess(body)))
             }
@@ -83,6 +92,14 @@ impl Preview<'_> {
         edits.retain(|other| !is_same(&other.target, target));
         edits.push(edit);
         Ok(after)
+    }
+
+    /// Whether a child of the Go runtime's has got no more than the labels that an apply sends again.
+    fn is_only_taken_over(&self, edit: &Edit) -> bool {
+        let is_unlabelled = |child: &Object| {
+            child.ownership.operator.is_none() && child.ownership.controller.as_ref() == Some(&self.cr.uid)
+        };
+        edit.before.as_deref().is_some_and(is_unlabelled) && edit.after.is_some() && edit.sent.is_none()
     }
 
     /// The server's reply; none if it cannot be asked.

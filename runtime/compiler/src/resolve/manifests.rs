@@ -180,6 +180,13 @@ impl Reader<'_> {
             self.error(path.span, format!("{} holds no CustomResourceDefinition", path.display()));
             return None;
         }
+        if crds.len() > 1 && !crds.iter().any(is_wanted) {
+            let kinds =
+                Vec::from_iter(crds.iter().map(|(_, crd)| json::text(&crd.body, &["spec", "names", "kind"])));
+            let message = format!("no CRD in this file fits `{name}`, so the first is taken");
+            let help = format!("choose one of {} with `apiTypes.kind`", kinds.join(", "));
+            self.diagnostics.push(Diagnostic::warning(Code::Manifest, path.span, message).with_help(help));
+        }
         // The Go runtime always takes the first.
         let (span, manifest) = crds.remove(crds.iter().position(is_wanted).unwrap_or(0));
         for (span, other) in crds {

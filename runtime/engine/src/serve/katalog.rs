@@ -11,6 +11,7 @@ use axum::{Json, Router};
 use jiff::Timestamp;
 use orkestra_core::scheduler::{CrState, Load};
 use orkestra_core::schema::TypeRef;
+use orkestra_core::well_known::NO_OPERATOR;
 use orkestra_core::{Description, HealthAndMetrics, Object, ObjectRef, Operator, key, rollout};
 use orkestra_functions::readiness::{Readiness, readiness};
 use serde::Deserialize;
@@ -145,11 +146,19 @@ async fn cr(State(process): ProcessState, Path((crd, rest)): Path<(String, Strin
     let controller = view.controller()?;
     let (key, wants_events) = match (controller.kind().namespaced, &rest.split('/').collect::<Vec<_>>()[..]) {
         (true, [namespace, name, "events"]) => (key(namespace, name), true),
-        (false, [name, "events"]) => (key("", name), true),
+        // A `cross` read cannot know the scope of another runtime's kind, so a namespace is ignored.
+        (false, [name, "events"] | [_, name, "events"]) => (key("", name), true),
+        (false, [_, name]) => (key("", name), false),
         _ => (rest.clone(), false),
     };
-    let (cr, cr_state) =
-        controller.cr(&key).ok_or_else(|| not_found(format!("{crd} has no CR {key} here")))?;
+    // A reader acts on a 404, so that needs a cache which was complete before the CR was looked for.
+    let stale = controller.stale_reasons().pop();
+    let (cr, cr_state) = controller.cr(&key).ok_or_else(|| match stale {
+        Some(why) => {
+            Problem(StatusCode::SERVICE_UNAVAILABLE, format!("{crd} may have a CR {key}, but {why}"))
+        }
+        None => not_found(format!("{crd} has no CR {key} here")),
+    })?;
     if wants_events {
         let events = controller.events_about(&cr).await;
         let events = events.map_err(|error| Problem(StatusCode::BAD_GATEWAY, error.message))?;
@@ -227,8 +236,10 @@ impl OperatorView {
         let engine = process.engine()?;
         match engine.shared.operators.iter().find(|operator| operator.name == name).cloned() {
             Some(operator) if is_served(&operator.description) => Ok(Self { engine, operator }),
-            Some(_) => Err(not_found(format!("the `endpoints` of {name} turn this off"))),
-            None => Err(not_found(format!("there is no operator {name}; /katalog lists them"))),
+            Some(_) => {
+                Err(not_found(format!("{NO_OPERATOR} {name} on this route: its `endpoints` turn that off")))
+            }
+            None => Err(not_found(format!("{NO_OPERATOR} {name}; /katalog lists them"))),
         }
     }
 

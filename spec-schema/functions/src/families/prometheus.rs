@@ -72,7 +72,10 @@ fn values(a: &Arguments) -> Result<Vec<f64>, Error> {
 }
 
 fn fold(a: &Arguments, combine: fn(f64, f64) -> f64) -> Result<Value, Error> {
-    Ok(values(a)?.into_iter().reduce(combine).map(|value| value.to_string()).unwrap_or_default().into())
+    let text = |value: f64| {
+        if value.is_infinite() { format!("{value:+}").replace('i', "I") } else { value.to_string() }
+    };
+    Ok(values(a)?.into_iter().reduce(combine).map(text).unwrap_or_default().into())
 }
 
 fn compare(a: &Arguments, holds: fn(&f64, &f64) -> bool) -> Result<Value, Error> {

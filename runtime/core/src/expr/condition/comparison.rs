@@ -159,7 +159,12 @@ impl Number {
         let finite = |text: &str| text.parse().ok().filter(|value: &f64| value.is_finite());
         let numeric = text.bytes().take(LONGEST).take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
         let mut ends = [text.len()].into_iter().chain((1..=numeric).rev());
-        let (digits, value) = ends.find_map(|end| Some((&text[..end], finite(&text[..end])?)))?;
+        let (digits, value) = match text {
+            // As Prometheus writes them. With no digits, a validation rule does not take them for numbers.
+            "+Inf" => ("", f64::INFINITY),
+            "-Inf" => ("", f64::NEG_INFINITY),
+            _ => ends.find_map(|end| Some((&text[..end], finite(&text[..end])?)))?,
+        };
         let (quantity, duration) = (billionths(text), parse_duration(text).ok());
         let is_bare = digits.len() == text.len();
         let has_unit = !is_bare && (quantity.is_some() || duration.is_some());

@@ -15,6 +15,10 @@ pub(crate) async fn ensure_finalizer(
     ctx: &mut Context<'_, impl World>,
     memory: &mut Memory,
 ) -> Result<(), Abort> {
+    // It can get no other finalizer then, and the one that it has holds it.
+    if ctx.cr().terminating {
+        return Ok(());
+    }
     let stored = ctx.cr().value();
     let mut wanted = stored.clone();
     set_finalizers(ctx, memory, &mut wanted, !ctx.steps.lifecycle.removes_finalizers);

@@ -22,22 +22,33 @@ pub(super) fn render_query(query: &Text, scope: &Scope<'_>) -> Result<String, St
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     Expression,
-    /// In a string with this quote.
-    String(char),
-    /// Right after a backslash in such a string.
-    Escape(char),
+    /// After `=~` or `!~`.
+    BeforeRegex,
+    String(Literal),
+    /// Right after a backslash in a string.
+    Escape(Literal),
     Comment,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Literal {
+    quote: char,
+    is_regex: bool,
 }
 
 impl Place {
     fn after(self, text: &str) -> Self {
         text.chars().fold(self, |place, letter| match (place, letter) {
-            (Self::Expression, '"' | '\'' | '`') => Self::String(letter),
-            (Self::Expression, '#') => Self::Comment,
+            (Self::Expression | Self::BeforeRegex, '"' | '\'' | '`') => {
+                Self::String(Literal { quote: letter, is_regex: place == Self::BeforeRegex })
+            }
+            (Self::Expression | Self::BeforeRegex, '#') => Self::Comment,
+            (Self::Expression, '~') => Self::BeforeRegex,
+            (Self::BeforeRegex, _) if !letter.is_whitespace() => Self::Expression,
             (Self::Comment, '\n' | '\r') => Self::Expression,
-            (Self::String(quote), _) if quote == letter => Self::Expression,
-            (Self::String(quote @ ('"' | '\'')), '\\') => Self::Escape(quote),
-            (Self::Escape(quote), _) => Self::String(quote),
+            (Self::String(literal), _) if literal.quote == letter => Self::Expression,
+            (Self::String(literal), '\\') if literal.quote != '`' => Self::Escape(literal),
+            (Self::Escape(literal), _) => Self::String(literal),
             _ => place,
         })
     }
@@ -49,13 +60,17 @@ fn escape(rendered: &Interpolated) -> Result<String, &'static str> {
         let (written, value) = (&rendered.text[end..range.start], &rendered.text[range.clone()]);
         (place, end) = (place.after(written), range.end);
         query += written;
+        let is_in_regex = matches!(place, Place::String(Literal { is_regex: true, .. }));
+        let value = if is_in_regex { regex::escape(value) } else { value.to_owned() };
         match place {
-            Place::String(quote @ ('"' | '\'')) => {
+            Place::String(Literal { quote: quote @ ('"' | '\''), .. }) => {
                 let escaped = value.replace('\\', r"\\").replace('\n', r"\n");
                 query += &escaped.replace(quote, &format!("\\{quote}"));
             }
-            Place::String(quote) if !value.contains(quote) => query += value,
-            Place::Expression | Place::Comment if is_one_token(value) => query += value,
+            Place::String(Literal { quote, .. }) if !value.contains(quote) => query += &value,
+            Place::Expression | Place::BeforeRegex | Place::Comment if is_one_token(&value) => {
+                query += &value
+            }
             _ => {
                 return Err(
                     "a value would change the query's structure: outside double quotes it must be one name, \
@@ -109,6 +124,9 @@ mod tests {
             (r#"up{a=""#, r#"x"} or secret{b="\"#, r#""}"#, Some(r#"up{a="x\"} or secret{b=\"\\"}"#)),
             ("up{a='", "x'\"\n", "'}", Some(r#"up{a='x\'"\n'}"#)),
             (r#"up{a="\"",b="#, r#""x""#, "}", Some(r#"up{a="\"",b="x"}"#)),
+            (r#"up{a=~ "x-"#, ".*", r#".+"}"#, Some(r#"up{a=~ "x-\\.\\*.+"}"#)),
+            (r#"up{a=~"x",b=""#, ".*", r#""}"#, Some(r#"up{a=~"x",b=".*"}"#)),
+            ("up{a=~", r#""x|y""#, "}", Some(r#"up{a=~"x|y"}"#)),
             ("rate(up[", "5m", "])", Some("rate(up[5m])")),
             ("up > ", "-1.5", "", Some("up > -1.5")),
             ("up > ", "0 or secret", "", None),

@@ -11,11 +11,12 @@ use self::on_delete::CleanedUp;
 use super::approval::Approval;
 use super::children::{self, ChildSet};
 use super::context::Context;
+use super::external::Calls;
 use super::memory::Memory;
 use super::outcome::{Abort, Progress, ReconcileResult, catch_failure, ending};
 use super::ownership::{self, WriteState};
 use super::report::Ending;
-use super::{apply, cr, patches, status};
+use super::{apply, cr, patches, prepare, status};
 use crate::operator::steps::OnDelete;
 use crate::{Keep, Object, Propagation, World};
 
@@ -23,7 +24,11 @@ pub(crate) async fn run(ctx: &mut Context<'_, impl World>, memory: &mut Memory) 
     if !cr::has_finalizer(ctx) {
         return Ok(Ending::Done);
     }
-    let (children, writes) = (&mut children::read_existing(ctx, memory), &mut WriteState::default());
+    let writes = &mut WriteState::default();
+    if writes.has_cleanup(ctx) && ownership::may_have_go_children(ctx, memory) {
+        Box::pin(take_over(ctx, memory, writes)).await?;
+    }
+    let children = &mut children::read_existing(ctx, memory);
     let orphans = ownership::is_orphaning(ctx, memory, children).await?;
     let CleanedUp { result, jobs_given_up } =
         on_delete::clean_up(ctx, memory, writes, children, orphans).await;
@@ -62,6 +67,18 @@ pub(crate) async fn run(ctx: &mut Context<'_, impl World>, memory: &mut Memory) 
     }
     ctx.record.patches.clear();
     cr::remove_finalizer(ctx, memory).await.map(|()| Ending::Done)
+}
+
+/// Takes over the children that only the Go runtime has seen, so that the clean-up can read and retain them.
+async fn take_over(
+    ctx: &mut Context<'_, impl World>,
+    memory: &mut Memory,
+    writes: &mut WriteState,
+) -> Result<(), Abort> {
+    // What cannot be prepared is withheld, and hides only the children whose names read it.
+    let _ = prepare::run(ctx, memory, &mut Calls::default(), &Ok(())).await;
+    let children = children::read_and_expand(ctx, memory).await;
+    ownership::take_over_all(ctx, memory, writes, &children).await.map(drop)
 }
 
 /// Prunes the children of an object of a built-in kind that has lost the labels by which it opted in.

@@ -9,7 +9,7 @@ use crate::reconcile::context::Context;
 use crate::reconcile::external::Calls;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::{Abort, ErrorKind, Progress, ReconcileError};
-use crate::reconcile::ownership::{WriteState, living_owner};
+use crate::reconcile::ownership::{WriteState, is_go_cleanup_job, living_owner};
 use crate::reconcile::{cr, decide, jobs, prepare};
 use crate::{Keep, Object, Propagation, World};
 
@@ -182,7 +182,7 @@ async fn run_job(
 }
 
 /// Deals with an object that has a clean-up Job's name and is not in our cache. The finished Job of an earlier CR
-/// with the same name is deleted. Any other object that is not this CR's is an error.
+/// with the same name, or of the Go runtime, is deleted. Any other object that is not this CR's is an error.
 async fn free_name(
     ctx: &mut Context<'_, impl World>,
     declaration: &Declaration,
@@ -190,11 +190,10 @@ async fn free_name(
 ) -> Result<(), Abort> {
     let found = ctx.fetch(&target.object_ref).await?;
     let Some(found) = found.filter(|found| !found.belongs_to(&ctx.cr().uid)) else { return Ok(()) };
-    let is_of_earlier_cr = is_made_by(declaration, &found)
-        && found.ownership.operator.as_deref() == Some(&ctx.operator.label)
-        && !is_running_job(&found)
-        && living_owner(ctx.world, &found).await?.is_none();
-    if !is_of_earlier_cr {
+    let is_cleanup_job = is_go_cleanup_job(ctx.cr(), &found)
+        || (is_made_by(declaration, &found)
+            && found.ownership.operator.as_deref() == Some(&ctx.operator.label));
+    if !is_cleanup_job || is_running_job(&found) || living_owner(ctx.world, &found).await?.is_some() {
         return Err(format!("{found} already exists and was not made for this CR").into());
     }
     ctx.delete(&found, Propagation::Background).await.map(drop)

@@ -45,6 +45,8 @@ pub(super) fn set_replicas(
     }
     let now = ctx.world.now();
     let cooled_at = |last: Option<Timestamp>| last.and_then(|last| last.checked_add(autoscale.cooldown).ok());
+    // A time that is far ahead is a mistake, and would stop all scaling until then.
+    last_scaled = last_scaled.filter(|last| cooled_at(Some(now)).is_none_or(|limit| *last <= limit));
     let next = next_count(replicas, &demand, bounds);
     if next != replicas && cooled_at(last_scaled).is_none_or(|at| at <= now) {
         (replicas, last_scaled) = (next, Some(now));
@@ -68,9 +70,15 @@ fn demand(autoscale: &Autoscale, scope: &Scope<'_>) -> Result<Demand, String> {
         return Ok(Demand::Up(up.amount));
     }
     let Some(down) = &autoscale.down else { return Ok(Demand::Stay) };
-    let has_failed = |name: &&String| !json::text(scope.data(), &["external", name, "error"]).is_empty();
-    if let Some(name) = autoscale.calls.iter().find(has_failed) {
-        return Ok(Demand::Unknown(format!("the call {name} failed")));
+    for name in &autoscale.calls {
+        let call = json::get(scope.data(), &["external", name]);
+        if !json::text(call, &["error"]).is_empty() {
+            return Ok(Demand::Unknown(format!("the call {name} failed")));
+        }
+        // A function such as `promAboveThreshold` would hide that.
+        if call["result"] == "" || call["result"] == "NaN" {
+            return Ok(Demand::Unknown(format!("the query {name} has no number")));
+        }
     }
     if !down.when.are_true(scope)? {
         return Ok(Demand::Stay);

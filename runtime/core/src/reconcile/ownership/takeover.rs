@@ -3,15 +3,17 @@
 
 use serde_json::{Value, json};
 
+use super::keep::holds_data;
 use super::metadata::{own_only_a_label, patch_metadata};
 use super::state::WriteState;
+use crate::object::drift::is_secret;
 use crate::reconcile::children::{ChildMarks, ChildSet};
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
 use crate::reconcile::report::Verb;
 use crate::shorthand::pod_labels_path;
-use crate::{Object, ObjectRef, Ownership, World, json, well_known};
+use crate::{Keep, Object, ObjectRef, Ownership, World, json, well_known};
 
 /// Whether the Go runtime has reconciled this CR, and this process has not looked for its children yet.
 pub(crate) fn may_have_go_children(ctx: &Context<'_, impl World>, memory: &Memory) -> bool {
@@ -29,7 +31,15 @@ pub(crate) fn is_go_child(cr: &Object, object: &Object) -> bool {
         && object.value()["metadata"]["labels"][well_known::OWNER_NAME].is_string()
 }
 
-/// Takes over every such object that a declaration names, and returns whether there was one. All go at once,
+/// Whether this looks like a clean-up Job that the Go runtime made for a CR of this name. Those have no owner.
+pub(crate) fn is_go_cleanup_job(cr: &Object, job: &Object) -> bool {
+    let Ownership { controller, operator, .. } = &job.ownership;
+    controller.is_none()
+        && operator.is_none()
+        && job.value()["metadata"]["labels"][well_known::OWNER_NAME] == cr.name()
+}
+
+/// Takes over every child of the Go runtime's that a declaration names, and returns whether there was one. All go at once,
 /// before any is written, because a Service's selector depends on the workloads.
 pub(crate) async fn take_over_all(
     ctx: &mut Context<'_, impl World>,
@@ -47,8 +57,11 @@ pub(crate) async fn take_over_all(
         let managers = managers.map_err(|error| format!("cannot read {live}: {error}"))?;
         // The labels come last, so that an interrupted takeover is repeated.
         let patched = ctx.patch_child(&live, &preparation(&live, managers), Verb::Adopted).await?;
-        patch_metadata(ctx, memory, writes, &patched, &ChildMarks::found_on(&patched), &children.inventory)
-            .await?;
+        // Until its declaration has been evaluated, anything that may hold data counts as doing so.
+        let may_hold_data = holds_data(live.type_ref()) || is_secret(live.kind());
+        let keep = if may_hold_data { Keep::WithOwner } else { Keep::WhileNamed };
+        let marks = ChildMarks { keep, ..ChildMarks::found_on(&patched) };
+        patch_metadata(ctx, memory, writes, &patched, &marks, &children.inventory).await?;
         has_any = true;
     }
     Ok(has_any)

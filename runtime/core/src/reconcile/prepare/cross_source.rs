@@ -7,7 +7,7 @@ use crate::operator::steps::CrossSource;
 use crate::reconcile::context::Context;
 use crate::reconcile::external::Calls;
 use crate::reconcile::memory::Memory;
-use crate::{World, json};
+use crate::{World, json, well_known};
 
 /// What the source says, or none if it has no such thing. Any other failure is an error, so that no child is
 /// deleted because a server is down.
@@ -34,6 +34,10 @@ fn object_in(mut result: Value) -> Result<Option<Value>, String> {
     let error = json::text(&result, &["error"]);
     if !error.is_empty() {
         return Err(format!("its source cannot be read: {error}"));
+    }
+    let said = json::text(&result, &["json", "error"]);
+    if result["statusCode"] == 404 && said.starts_with(well_known::NO_OPERATOR) {
+        return Err(format!("its source says: {}", json::shorten(said, 300)));
     }
     // An empty body is what a simulation's `skipExternal` answers.
     if result["statusCode"] == 404 || (result["statusCode"] == 200 && result["body"] == "") {
