@@ -237,6 +237,8 @@ fn a_path_that_leaves_its_artifact_and_one_past_the_size_limit_are_refused_by_na
         .success();
         importer(&format!("oci://{reference}"))
     };
+    symlink("crd.yaml", theirs.path().join("alias.yaml")).unwrap();
+    assert_renders(&push("all", ".", &["."]), "one");
     push("title", "motifs", &["../katalog.yaml"])
         .fail("validate", &["bad:title: the path `../katalog.yaml` leaves the artifact"]);
     symlink("../../.env", theirs.path().join("motifs/link")).unwrap();

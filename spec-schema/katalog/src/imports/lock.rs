@@ -53,12 +53,15 @@ impl Lock {
         let mut value = document.to_json();
         match value.as_object_mut().and_then(|keys| keys.remove("version")) {
             Some(version) if version == VERSION => {}
-            Some(version) => {
+            Some(Value::Number(version)) => {
                 return Err(format!(
                     "it has version {version}, and this program reads {VERSION}\nhelp: upgrade Orkestra"
                 ));
             }
-            None => return Err("it has no `version`".into()),
+            _ => return Err("it has no `version` that is a number".into()),
+        }
+        for (name, pin) in value["imports"].as_object().into_iter().flatten() {
+            Pin::deserialize(pin).map_err(|why| format!("the pin of {name}: {why}"))?;
         }
         let lock = Self::deserialize(value).map_err(|why| why.to_string())?;
         // A digest becomes an argument of git, and a part of a URL.
@@ -128,6 +131,7 @@ mod tests {
     fn another_version_an_unknown_key_and_an_option_for_git_are_refused() {
         for (text, why) in [
             ("version: 2", "version 2"),
+            ("{version: 1, imports: {a: {digest: b}}}", "the pin of a: missing field `files`"),
             ("imports: {}", "no `version`"),
             ("{version: 1, pins: {}}", "unknown field `pins`"),
             (
