@@ -163,8 +163,21 @@ fn a_cr_that_is_deleted_during_the_switch_keeps_its_data_if_its_cleanup_is_given
     leave(&t, true, true);
     t.delete("Widget", "w");
     let cleanup = "\nonDelete: {timeout: 1s, external: [{name: down, url: 'http://127.0.0.1:1'}]}";
-    let _run = t.run(&operator("Widget", &(OPERATOR.to_owned() + cleanup)));
+    let katalog = OPERATOR.replace("port: 80,", "port: 80, prune: false,") + cleanup;
+    let _run = t.run(&operator("Widget", &katalog));
     t.gone("Widget", "w");
+    t.gone("Deployment", "web");
+    for (kind, name) in [("Secret", "password"), ("Service", "web")] {
+        assert!(t.exists(kind, name)["metadata"]["ownerReferences"].is_null());
+    }
+}
+
+#[test]
+fn a_cr_that_is_deleted_during_the_switch_leaves_what_is_retained() {
+    let t = Test::live();
+    leave(&t, true, true);
+    t.delete("Widget", "w");
+    let _run = t.run(&operator("Widget", &OPERATOR.replace("once: true,", "once: true, retain: true,")));
     t.gone("Deployment", "web");
     assert!(t.exists("Secret", "password")["metadata"]["ownerReferences"].is_null());
 }

@@ -15,11 +15,14 @@ fn it_is_ready_only_while_its_caches_follow_the_cluster() {
     let proxy = Proxy::start(&t);
     proxy.treat(|asked| if asked.uri.contains("configmaps") { Treatment::Stall } else { Treatment::Forward });
     t.write("katalog.yaml", &operator("Widget", FAILING));
+    t.cr("Widget", "w", json!({}));
     let run = t.launch(&proxy.launch());
     until("the list to be awaited", || {
         run.answers("/readyz", 503).text.contains("widget: its caches are being filled")
     });
-    assert!(run.answers("/katalog/widget/cr/x/y", 503).text.contains("its caches are being filled"));
+    for path in ["/katalog/widget/cr/x/y", "/katalog/widget/cr/$NS/w"] {
+        assert!(run.get(&t.expand(path)).text.contains("its caches are being filled"));
+    }
     assert_eq!(run.get("/healthz").code, 200);
 
     proxy.treat(|_| Treatment::Forward);

@@ -100,6 +100,19 @@ reconcile:
 }
 
 #[test]
+fn a_source_that_restarts_is_not_taken_for_unhealthy() {
+    let operator = "
+observe: {cross: [{crd: db, source: {host: 'http://peer.test', protocol: health}}]}
+reconcile: {onReconcile: {configMaps: [{name: c, when: [{field: cross.db.healthy, equals: true}]}]}}";
+    let answer = |state| format!("answer: {{body: {{healthy: false, state: {state}}}}}, advance: 5m");
+    let steps = [
+        format!("{{{}, expect: {{objects: {{ConfigMap/c: {{}}}}}}}}", answer("pending")),
+        format!("{{{}, expect: {{absent: [ConfigMap/c]}}}}", answer("degraded")),
+    ];
+    simulate(operator, ("{body: {healthy: true}}", "{}"), &steps);
+}
+
+#[test]
 fn an_audit_lists_what_normalize_has_changed() {
     let operator = "
 reconcile:

@@ -72,6 +72,10 @@ impl Controller {
                 > self.shared.stall_after.saturating_add(self.operator.code_timeout())
     }
 
+    pub fn has_filled_caches(&self) -> bool {
+        self.is_ready.load(Ordering::Relaxed)
+    }
+
     /// Why its caches may be behind the cluster. What only some CR reads does not count, since that CR's
     /// author may have chosen it; nor does a kind that a reconcile knows to wait for.
     pub fn stale_reasons(&self) -> Vec<String> {
@@ -91,7 +95,7 @@ impl Controller {
             .chain(failed_lookups)
             .map(|reason| reason.message)
             .collect();
-        if stale_reasons.is_empty() && !self.is_ready.load(Ordering::Relaxed) {
+        if stale_reasons.is_empty() && !self.has_filled_caches() {
             stale_reasons.push("its caches are being filled".into());
         }
         stale_reasons

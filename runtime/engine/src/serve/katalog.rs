@@ -151,9 +151,10 @@ async fn cr(State(process): ProcessState, Path((crd, rest)): Path<(String, Strin
         (false, [_, name]) => (key("", name), false),
         _ => (rest.clone(), false),
     };
-    // A reader acts on a 404, so that needs a cache which was complete before the CR was looked for.
+    // A reader acts on a missing CR or child, so the caches must have been complete before they are read.
     let stale = controller.stale_reasons().pop();
-    let (cr, cr_state) = controller.cr(&key).ok_or_else(|| match stale {
+    let is_readable = stale.is_none() || controller.has_filled_caches();
+    let (cr, cr_state) = controller.cr(&key).filter(|_| is_readable).ok_or_else(|| match stale {
         Some(why) => {
             Problem(StatusCode::SERVICE_UNAVAILABLE, format!("{crd} may have a CR {key}, but {why}"))
         }

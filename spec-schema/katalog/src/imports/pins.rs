@@ -15,6 +15,8 @@ pub(crate) struct Opened {
     pub root: PathBuf,
     /// What it was fetched with. Its own imports from the same host get that too.
     pub auth: Option<ImportAuth>,
+    /// As the lock file has it.
+    name: String,
     pin: Pin,
     /// What its publisher tested it with: its own lock file, over those of the imports that led to it.
     lock: Lock,
@@ -85,8 +87,7 @@ impl Pins {
         let origin = self.origin_of(sources.path(span.file)).cloned();
         let mut name = source.to_string();
         // Two publishers may have locked one tag at different versions, so each has a name of its own here.
-        let published =
-            origin.as_ref().and_then(|it| Some((&it.source, it.lock.imports.get(&name)?.clone())));
+        let published = origin.as_ref().and_then(|it| Some((&it.name, it.lock.imports.get(&name)?.clone())));
         let pin = match &published {
             Some((publisher, pin)) => {
                 name += &format!(" for {publisher}");
@@ -106,7 +107,7 @@ impl Pins {
                     None => error,
                 }
             })?;
-        self.used.imports.insert(name, pin.clone());
+        self.used.imports.insert(name.clone(), pin.clone());
         if self.opened.iter().all(|opened| opened.root != root) {
             sources.add_import(
                 &source,
@@ -114,7 +115,7 @@ impl Pins {
                 self.folder().join(EMBEDDED_FOLDER).join(pin.folder_name(&source)),
             );
             let lock = origin.map(|origin| origin.lock).unwrap_or_default();
-            self.opened.push(Opened { source, root: root.clone(), auth, pin, lock });
+            self.opened.push(Opened { source, root: root.clone(), auth, name, pin, lock });
         }
         Ok(root)
     }

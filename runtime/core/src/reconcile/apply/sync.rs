@@ -127,7 +127,7 @@ async fn sync_wanted(
     };
     if ownership::is_go_child(ctx.cr(), &live) {
         // What was decided did not know of it.
-        Box::pin(ownership::take_over_all(ctx, state.memory, state.writes, state.children)).await?;
+        Box::pin(ownership::take_over_all(ctx, state.memory, state.writes, state.children, &[])).await?;
         return Err(Abort::Stale);
     }
     if ownership::is_restored(ctx, &live) {

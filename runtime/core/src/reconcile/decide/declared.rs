@@ -23,7 +23,7 @@ pub(super) async fn plan(
     let mut children = children::read_and_render(ctx, memory).await;
     // Boxed, so that the reconciles of other CRs do not carry its state.
     if ownership::may_have_go_children(ctx, memory)
-        && Box::pin(ownership::take_over_all(ctx, memory, writes, &children)).await?
+        && Box::pin(ownership::take_over_all(ctx, memory, writes, &children, declarations)).await?
     {
         children = children::read_and_render(ctx, memory).await;
     }

@@ -25,7 +25,9 @@ pub(crate) async fn run(ctx: &mut Context<'_, impl World>, memory: &mut Memory) 
         return Ok(Ending::Done);
     }
     let writes = &mut WriteState::default();
-    if writes.has_cleanup(ctx) && ownership::may_have_go_children(ctx, memory) {
+    let may_retain =
+        || ctx.steps.children.declarations.iter().any(|declaration| declaration.retain.is_some());
+    if ownership::may_have_go_children(ctx, memory) && (writes.has_cleanup(ctx) || may_retain()) {
         Box::pin(take_over(ctx, memory, writes)).await?;
     }
     let children = &mut children::read_existing(ctx, memory);
@@ -78,7 +80,7 @@ async fn take_over(
     // What cannot be prepared is withheld, and hides only the children whose names read it.
     let _ = prepare::run(ctx, memory, &mut Calls::default(), &Ok(())).await;
     let children = children::read_and_expand(ctx, memory).await;
-    ownership::take_over_all(ctx, memory, writes, &children).await.map(drop)
+    ownership::take_over_all(ctx, memory, writes, &children, &ctx.steps.children.declarations).await.map(drop)
 }
 
 /// Prunes the children of an object of a built-in kind that has lost the labels by which it opted in.

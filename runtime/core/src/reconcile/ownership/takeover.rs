@@ -3,10 +3,10 @@
 
 use serde_json::{Value, json};
 
-use super::keep::holds_data;
+use super::keep::{evaluate_keep, with_child};
 use super::metadata::{own_only_a_label, patch_metadata};
 use super::state::WriteState;
-use crate::object::drift::is_secret;
+use crate::operator::steps::Declaration;
 use crate::reconcile::children::{ChildMarks, ChildSet};
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
@@ -40,15 +40,23 @@ pub(crate) fn is_go_cleanup_job(cr: &Object, job: &Object) -> bool {
 }
 
 /// Takes over every child of the Go runtime's that a declaration names, and returns whether there was one. All go at once,
-/// before any is written, because a Service's selector depends on the workloads.
+/// before any is written, because a Service's selector depends on the workloads. `declarations` are those of
+/// `children`, if the caller has them.
 pub(crate) async fn take_over_all(
     ctx: &mut Context<'_, impl World>,
     memory: &mut Memory,
     writes: &mut WriteState,
     children: &ChildSet,
+    declarations: &[Declaration],
 ) -> Result<bool, Abort> {
     let mut has_any = false;
-    for target in children.targets().filter(|it| !it.is_overridden && !children.owned.contains_key(&it.id)) {
+    let mut unowned = Vec::new();
+    for (at, named) in children.declarations.iter().enumerate() {
+        let targets =
+            named.targets.iter().filter(|it| !it.is_overridden && !children.owned.contains_key(&it.id));
+        unowned.extend(targets.map(|target| (declarations.get(at), target)));
+    }
+    for (declaration, target) in unowned {
         let Some(live) = ctx.fetch(&target.object_ref).await?.filter(|live| is_go_child(ctx.cr(), live))
         else {
             continue;
@@ -57,9 +65,11 @@ pub(crate) async fn take_over_all(
         let managers = managers.map_err(|error| format!("cannot read {live}: {error}"))?;
         // The labels come last, so that an interrupted takeover is repeated.
         let patched = ctx.patch_child(&live, &preparation(&live, managers), Verb::Adopted).await?;
-        // Until its declaration has been evaluated, anything that may hold data counts as doing so.
-        let may_hold_data = holds_data(live.type_ref()) || is_secret(live.kind());
-        let keep = if may_hold_data { Keep::WithOwner } else { Keep::WhileNamed };
+        // A CR that is being deleted gets no later chance to mark it. In doubt it is kept, which a sync corrects.
+        let keep = declaration.map_or(Keep::WithOwner, |declaration| {
+            let bindings = with_child(declaration, &target.bindings, Some(&live));
+            evaluate_keep(&mut ctx.scope, declaration, &target.object_ref, &bindings).unwrap_or(Keep::Forever)
+        });
         let marks = ChildMarks { keep, ..ChildMarks::found_on(&patched) };
         patch_metadata(ctx, memory, writes, &patched, &marks, &children.inventory).await?;
         has_any = true;

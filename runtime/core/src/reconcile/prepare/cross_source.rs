@@ -27,7 +27,13 @@ pub(super) async fn fetch(
     };
     path.retain(|name| !name.is_empty());
     let result = calls.call(ctx, memory, &source.call, &Vec::new(), &path).await?;
-    object_in(result.unwrap_or_default())
+    let object = object_in(result.unwrap_or_default())?;
+    // Its health says nothing yet, and would read as bad.
+    let asks_health = matches!(source.asks, Some((_, SourceProtocol::Health)));
+    if asks_health && object.as_ref().is_some_and(|health| health["state"] == "pending") {
+        return Err("its source has not started that operator, or is a standby".into());
+    }
+    Ok(object)
 }
 
 fn object_in(mut result: Value) -> Result<Option<Value>, String> {
