@@ -65,10 +65,8 @@ pub(crate) fn check(
             if let Some(verify) = header.publish.signing.verify.filter(|verify| verify.value) {
                 let motifs = seen.iter().map(|path| path.as_path());
                 let mut imported = motifs.chain((at > 0).then(|| sources.path(katalog.span.file)));
-                checker.refuse_signatures(
-                    verify.span,
-                    imported.any(|path| !sources.embedded_paths(path).is_empty()),
-                );
+                checker
+                    .refuse_signatures(verify.span, imported.any(|path| sources.import_of(path).is_some()));
             }
         }
     }

@@ -20,4 +20,4 @@ pub use control_plane::ControlPlane;
 pub use error::Error;
 pub use kubelet::ANNOTATION;
 pub use options::Options;
-pub use programs::Source;
+pub use programs::{Source, with_causes};

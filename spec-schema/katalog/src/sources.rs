@@ -139,6 +139,11 @@ impl Sources {
         self.imports.insert((root.to_owned(), embedded_at), name.to_string());
     }
 
+    /// The name of the import that a file belongs to. A local file has none.
+    pub fn import_of(&self, file: &Path) -> Option<&str> {
+        self.imports.iter().find(|((root, _), _)| file.starts_with(root)).map(|(_, name)| name.as_str())
+    }
+
     /// Where a file of an import goes if it is embedded: once for each Katalog that imports it. There is no such
     /// place for a local file.
     pub fn embedded_paths(&self, file: &Path) -> Vec<PathBuf> {
@@ -214,7 +219,7 @@ impl Sources {
                 let snippet = Snippet::source(&file.text[line]).line_start(index + 1).path(path);
                 group.element(snippet.annotation(AnnotationKind::Primary.span(marked)))
             };
-            if let Some((_, name)) = self.imports.iter().find(|((root, _), _)| file.path.starts_with(root)) {
+            if let Some(name) = self.import_of(&file.path) {
                 group = group.element(Level::NOTE.message(format!("this file is imported from {name}")));
             }
         }

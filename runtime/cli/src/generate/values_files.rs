@@ -58,7 +58,7 @@ impl Packed {
         // `../a/b.yaml`, written in `a`, needs the folder above `a`.
         let is_parent_step =
             |part: &&Path| part.ends_with("..") && !paths.iter().any(|given| given.starts_with(part));
-        let local = read_paths(&sources).filter(|path| sources.embedded_paths(path).is_empty());
+        let local = read_paths(&sources).filter(|path| sources.import_of(path).is_none());
         let visited = local.flat_map(Path::ancestors).filter(is_parent_step);
         let root = common_folder(
             texts.keys().filter_map(|path| path.parent()).map(Into::into).chain(visited.map(tidy)),

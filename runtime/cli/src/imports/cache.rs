@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use orkestra_katalog::Sources;
 use orkestra_katalog::imports::{Artifact, Lock, Pin, Source, cache_folder, sha256};
-use orkestra_katalog::{Sources, read_documents};
 
 /// Stores a version of an import.
 pub fn store(source: &Source, pin: &Pin, artifact: &Artifact) -> Result<(), String> {
@@ -17,19 +17,15 @@ pub fn store(source: &Source, pin: &Pin, artifact: &Artifact) -> Result<(), Stri
         let staging = tempfile::tempdir_in(&cache)?;
         let prepared = staging.path().join("new");
         write_files(artifact, &prepared)?;
-        if folder.exists() && !has(&folder, pin) {
+        if folder.exists() && pin.check(&folder).is_err() {
             fs::rename(&folder, staging.path().join("damaged"))?;
         }
         // Another process may have stored it meanwhile.
-        fs::rename(prepared, &folder).or_else(|why| if has(&folder, pin) { Ok(()) } else { Err(why) })
+        fs::rename(prepared, &folder).or_else(|why| pin.check(&folder).or(Err(why)))
     };
     store().map_err(|why| {
         format!("cannot write {}: {why}\nhelp: ORKESTRA_CACHE_DIR names another cache", folder.display())
     })
-}
-
-fn has(folder: &Path, pin: &Pin) -> bool {
-    Artifact::read(folder).is_ok_and(|artifact| artifact.digest() == pin.files)
 }
 
 /// Notes what a tag, a branch or a URL led to, for [`last_resolved`].
@@ -40,9 +36,9 @@ pub fn note_resolved(source: &Source, pin: &Pin) -> Result<(), String> {
 
 /// The version that an import had when it was last resolved, if that is in the cache.
 pub fn last_resolved(source: &Source) -> Option<Pin> {
-    let documents = read_documents(&resolved_path(source).ok()?, None, &mut Sources::default()).ok()?;
-    let pin = Lock::parse(&documents).ok()?.imports.remove(&source.to_string())?;
-    has(&cache_folder().ok()?.join(pin.folder_name(source)), &pin).then_some(pin)
+    let mut lock = Lock::read(&resolved_path(source).ok()?, &mut Sources::default()).ok()?;
+    let pin = lock.imports.remove(&source.to_string())?;
+    pin.check(&cache_folder().ok()?.join(pin.folder_name(source))).is_ok().then_some(pin)
 }
 
 fn resolved_path(source: &Source) -> Result<PathBuf, String> {

@@ -103,7 +103,7 @@ impl Package {
 
 /// The files that were read, apart from those of imports.
 pub fn local_files(sources: &Sources) -> impl Iterator<Item = &Path> {
-    sources.paths_on_disk().filter(|path| path.is_file() && sources.embedded_paths(path).is_empty())
+    sources.paths_on_disk().filter(|path| path.is_file() && sources.import_of(path).is_none())
 }
 
 /// Those of disabled entries are not read, but an importer may enable them.
@@ -111,7 +111,7 @@ fn named_manifests(loaded: &Loaded) -> Vec<PathBuf> {
     let entries = loaded.katalogs.iter().flat_map(|katalog| katalog.spec.crds.values());
     let paths =
         entries.flat_map(|entry| entry.crd_file.iter().chain(&entry.cr_files).chain(&entry.setup.apply));
-    let is_local = |path: &PathBuf| path.is_file() && loaded.sources.embedded_paths(path).is_empty();
+    let is_local = |path: &PathBuf| path.is_file() && loaded.sources.import_of(path).is_none();
     paths.map(|path| path.value.clone()).filter(is_local).collect()
 }
 

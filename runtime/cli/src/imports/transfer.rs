@@ -8,6 +8,7 @@ use futures::{Stream, TryStreamExt};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use orkestra_katalog::imports::Artifact;
 use orkestra_katalog::limits::MAX_BYTES;
+use orkestra_local::with_causes;
 
 /// For connecting, and for each read.
 pub const TIMEOUT: Duration = Duration::from_secs(30);
@@ -51,12 +52,6 @@ impl From<FetchError> for String {
         let (FetchError::Unreachable(why) | FetchError::Failed(why)) = error;
         why
     }
-}
-
-/// reqwest's own message names only the step that failed, and leaves the reason to its sources.
-pub fn with_causes(error: &(dyn Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// Reads a body, and stops as soon as it is larger than an artifact may be.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use orkestra::internal::{Files, report};
 use orkestra_katalog::imports::{Lock, lock_path};
-use orkestra_katalog::{Code, Sources, read_documents};
+use orkestra_katalog::{Code, Sources};
 
 use crate::terminal::{self, count};
 
@@ -53,6 +53,5 @@ pub(super) fn pin_imports(positional: Vec<PathBuf>) -> Result<Vec<String>, Strin
 
 /// The lock of a Katalog that has just been loaded.
 pub(super) fn lock_of(katalog: &std::path::Path) -> Lock {
-    let documents = read_documents(&lock_path(katalog), None, &mut Sources::default());
-    documents.ok().and_then(|documents| Lock::parse(&documents).ok()).unwrap_or_default()
+    Lock::read(&lock_path(katalog), &mut Sources::default()).unwrap_or_default()
 }

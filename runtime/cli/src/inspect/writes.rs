@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use orkestra::internal::unreadable;
+use orkestra_core::reconcile::is_go_child;
 use orkestra_core::{ApiError, Object, ObjectRef, Write, explain, json};
 use serde_json::{Value, json};
 
@@ -96,10 +97,9 @@ impl Preview<'_> {
 
     /// Whether a child of the Go runtime's has got no more than the labels that an apply sends again.
     fn is_only_taken_over(&self, edit: &Edit) -> bool {
-        let is_unlabelled = |child: &Object| {
-            child.ownership.operator.is_none() && child.ownership.controller.as_ref() == Some(&self.cr.uid)
-        };
-        edit.before.as_deref().is_some_and(is_unlabelled) && edit.after.is_some() && edit.sent.is_none()
+        edit.before.as_ref().is_some_and(|child| is_go_child(self.cr, child))
+            && edit.after.is_some()
+            && edit.sent.is_none()
     }
 
     /// The server's reply; none if it cannot be asked.

@@ -49,7 +49,7 @@ pub use admit::review;
 pub use conditions::GATED;
 pub use external::{parse_status, parse_url};
 pub use memory::Memory;
-pub use ownership::holds_data;
+pub use ownership::{holds_data, is_go_child};
 pub use patches::check_body as check_patch;
 pub use render::parse_time;
 pub use report::{Changed, Deletions, Ending, GateInput, Report, Verb};

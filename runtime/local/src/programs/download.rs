@@ -20,7 +20,7 @@ const MAX_FILE_BYTES: usize = 1 << 30;
 /// Reads the text at `url`.
 pub async fn text(url: &str) -> io::Result<String> {
     let (mut response, mut bytes) = (get(url).await?, Vec::new());
-    while let Some(chunk) = response.chunk().await.map_err(with_causes)? {
+    while let Some(chunk) = response.chunk().await.map_err(io_error)? {
         check_size(bytes.len() + chunk.len(), MAX_TEXT_BYTES)?;
         bytes.extend_from_slice(&chunk);
     }
@@ -32,7 +32,7 @@ pub async fn file(url: &str, path: &Path) -> io::Result<String> {
     let mut response = get(url).await?;
     let bar = progress_bar(response.content_length());
     let (mut file, mut digest, mut size) = (tokio::fs::File::create(path).await?, Sha512::new(), 0);
-    while let Some(chunk) = response.chunk().await.map_err(with_causes)? {
+    while let Some(chunk) = response.chunk().await.map_err(io_error)? {
         size += chunk.len();
         check_size(size, MAX_FILE_BYTES)?;
         digest.update(&chunk);
@@ -58,8 +58,8 @@ async fn get(url: &str) -> io::Result<Response> {
         Some(address) if address.is_loopback() => builder.no_proxy(),
         _ => builder.https_only(true),
     };
-    let response = builder.build().map_err(with_causes)?.get(url).send().await;
-    response.and_then(Response::error_for_status).map_err(with_causes)
+    let response = builder.build().map_err(io_error)?.get(url).send().await;
+    response.and_then(Response::error_for_status).map_err(io_error)
 }
 
 fn check_size(size: usize, limit: usize) -> io::Result<()> {
@@ -69,11 +69,14 @@ fn check_size(size: usize, limit: usize) -> io::Result<()> {
     Ok(())
 }
 
+fn io_error(error: reqwest::Error) -> io::Error {
+    io::Error::other(with_causes(&error.without_url()))
+}
+
 /// reqwest's own message names only the step that failed, and leaves the reason to its sources.
-fn with_causes(error: reqwest::Error) -> io::Error {
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-    io::Error::other(chain.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+pub fn with_causes(error: &(dyn Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// The bar is drawn on standard error, and only if that is a terminal.

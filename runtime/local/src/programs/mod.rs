@@ -15,6 +15,7 @@ use std::{env, fmt};
 use tracing::info;
 
 use self::cache::Cache;
+pub use self::download::with_causes;
 pub use self::executables::{API_SERVER, CONTROLLER_MANAGER, ETCD};
 use self::executables::{KUBECTL, executable};
 use crate::Error;

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Source, sha256};
-use crate::Node;
+use super::{Artifact, Source, diagnostic, sha256};
+use crate::{Diagnostic, Node, Sources, read_documents};
 
 const VERSION: u32 = 1;
 
@@ -38,6 +38,15 @@ pub struct Pin {
 }
 
 impl Pin {
+    /// Fails unless a folder has exactly the pinned files. The error says what is wrong with it.
+    pub fn check(&self, folder: &Path) -> Result<(), String> {
+        match Artifact::read(folder) {
+            Ok(artifact) if artifact.digest() == self.files => Ok(()),
+            Ok(_) => Err("has changed under its pin".into()),
+            Err(why) => Err(format!("cannot be used: {why}")),
+        }
+    }
+
     /// The name of the folder that has this version. It covers the whole pin, so an edited one finds nothing.
     pub fn folder_name(&self, source: &Source) -> String {
         let hash = sha256(format!("{source} {} {}", self.digest, self.files).as_bytes());
@@ -47,8 +56,15 @@ impl Pin {
 }
 
 impl Lock {
-    /// Reads the documents of a lock file.
-    pub fn parse(documents: &[Node]) -> Result<Self, String> {
+    /// Reads a lock file.
+    pub fn read(path: &Path, sources: &mut Sources) -> Result<Self, Diagnostic> {
+        let documents = read_documents(path, None, sources).map_err(|mut errors| errors.remove(0))?;
+        Self::parse(&documents).map_err(|why| {
+            diagnostic(None, &format!("`{}` cannot be read as a lock file: {why}", path.display()))
+        })
+    }
+
+    fn parse(documents: &[Node]) -> Result<Self, String> {
         let [document] = documents else { return Err("it must have exactly one document".into()) };
         let mut value = document.to_json();
         match value.as_object_mut().and_then(|keys| keys.remove("version")) {
@@ -112,7 +128,7 @@ impl fmt::Display for Lock {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Sources, parse_documents};
+    use crate::parse_documents;
 
     fn parse(text: &str) -> Result<Lock, String> {
         Lock::parse(&parse_documents("lock", text, &mut Sources::default()).unwrap())

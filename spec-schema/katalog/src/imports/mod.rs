@@ -18,6 +18,7 @@ pub(crate) use source::is_short_name;
 pub use source::{Role, Source, is_loopback};
 
 use crate::model::ImportAuth;
+use crate::{Code, Diagnostic, Span};
 
 /// The folder beside a lock file in which `generate` puts the imports. It has only a part of each, so it cannot
 /// be checked against the pins.
@@ -71,4 +72,12 @@ pub fn cache_folder() -> Result<PathBuf, String> {
         .or_else(|| Some(folder("HOME")?.join(".cache/orkestra")))
         .map(|cache| cache.join("imports"))
         .ok_or_else(|| "there is no folder for the cache; set ORKESTRA_CACHE_DIR".into())
+}
+
+/// A problem may end in a line that starts with `help: `.
+fn diagnostic(span: Option<Span>, problem: &str) -> Diagnostic {
+    match problem.split_once("\nhelp: ") {
+        Some((why, help)) => Diagnostic::new(Code::Import, span, why).with_help(help),
+        None => Diagnostic::new(Code::Import, span, problem),
+    }
 }

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Artifact, EMBEDDED_FOLDER, Imports, Lock, Pin, Source, Wanted, cache_folder, lock_path};
+use super::{EMBEDDED_FOLDER, Imports, Lock, Pin, Source, Wanted, cache_folder, diagnostic, lock_path};
 use crate::model::ImportAuth;
-use crate::{Code, Diagnostic, Sources, Span, read_documents};
+use crate::{Code, Diagnostic, Sources, Span};
 
 const PULL: &str = "run `orkestra pull -f` with this Katalog";
 
@@ -122,7 +122,7 @@ impl Pins {
 
     /// Reads the lock file that came with a file of an import.
     pub fn read_published_lock(&mut self, path: &Path, sources: &mut Sources) -> Result<(), Diagnostic> {
-        let lock = read_lock(path, sources)?;
+        let lock = Lock::read(path, sources)?;
         let origin = self.opened.iter_mut().find(|opened| path.starts_with(&opened.root));
         origin.into_iter().for_each(|origin| origin.lock.extend(lock.clone()));
         Ok(())
@@ -158,7 +158,7 @@ impl Pins {
                 return Ok(Lock::default());
             }
             let help = "restore the file, or delete it to pin every import anew";
-            read_lock(path, sources)
+            Lock::read(path, sources)
                 .map_err(|error| Diagnostic { help: error.help.clone().or(Some(help.into())), ..error })
         });
         stored.as_ref().map_err(Diagnostic::clone)
@@ -181,7 +181,13 @@ impl Pins {
             if let Some(cache) = cache_folder().ok().filter(|_| !matches!(self.imports, Imports::Embedded)) {
                 let cached = cache.join(name);
                 if cached.is_dir() {
-                    return check_cached(&cached, pin).map(|()| (pin.clone(), cached));
+                    pin.check(&cached).map_err(|why| {
+                        format!(
+                            "its copy in the cache {why}\nhelp: delete {}, and it is fetched again",
+                            cached.display()
+                        )
+                    })?;
+                    return Ok((pin.clone(), cached));
                 }
                 sources.watch(&cached);
             }
@@ -196,29 +202,4 @@ impl Pins {
         let cached = cache_folder()?.join(pin.folder_name(source));
         Ok((pin, cached))
     }
-}
-
-fn read_lock(path: &Path, sources: &mut Sources) -> Result<Lock, Diagnostic> {
-    let documents = read_documents(path, None, sources).map_err(|mut errors| errors.remove(0))?;
-    Lock::parse(&documents).map_err(|why| {
-        let problem = format!("`{}` cannot be read as a lock file: {why}", path.display());
-        diagnostic(None, &problem)
-    })
-}
-
-/// A problem may end in a line that starts with `help: `.
-fn diagnostic(span: Option<Span>, problem: &str) -> Diagnostic {
-    match problem.split_once("\nhelp: ") {
-        Some((why, help)) => Diagnostic::new(Code::Import, span, why).with_help(help),
-        None => Diagnostic::new(Code::Import, span, problem),
-    }
-}
-
-fn check_cached(folder: &Path, pin: &Pin) -> Result<(), String> {
-    let why = match Artifact::read(folder) {
-        Ok(artifact) if artifact.digest() == pin.files => return Ok(()),
-        Ok(_) => "has changed under its pin".to_owned(),
-        Err(why) => format!("cannot be used: {why}"),
-    };
-    Err(format!("its copy in the cache {why}\nhelp: delete {}, and it is fetched again", folder.display()))
 }

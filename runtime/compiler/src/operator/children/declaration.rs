@@ -173,7 +173,9 @@ pub(super) fn compile_part(
         let evaluates_prune_policy =
             child.id.is_some() && !is_chart && depend_only_on_cr(compiler, [&prune, &retain], keep_start);
         let mut child_reads = child_reads_since(compiler, body_start);
-        autoscale.iter().for_each(|_| child_reads.get_or_insert_default().merge(&workload_reads()));
+        if autoscale.is_some() {
+            child_reads.get_or_insert_default().merge(&workload_reads());
+        }
         deciding.merge(&compiler.reads_since(if may_hash_body { body_start } else { keep_start }));
         let deletion_keys = if is_chart { CHART_DELETION_KEYS } else { DELETION_KEYS };
         let id = child.id.as_ref().map(|id| compiler.fixed(id)).filter(|_| child.part.is_none());

@@ -206,6 +206,8 @@ pub(crate) fn show_unreached_calls(ctx: &mut Context<'_, impl World>) {
 
 fn not_called(call: &Call) -> Value {
     let mut result = json!({"called": false, "status": "", "body": "", "error": ""});
-    call.query.iter().for_each(|_| prometheus::add_result(&mut result));
+    if call.query.is_some() {
+        prometheus::add_result(&mut result);
+    }
     result
 }

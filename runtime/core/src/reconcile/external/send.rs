@@ -84,7 +84,9 @@ async fn send_with_retries(
             }
         };
         result["calledAt"] = format!("{began:.3}").into();
-        call.query.iter().for_each(|_| prometheus::add_result(&mut result));
+        if call.query.is_some() {
+            prometheus::add_result(&mut result);
+        }
         if result["error"] == "" {
             return (result, None);
         }

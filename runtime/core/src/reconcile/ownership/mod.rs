@@ -17,4 +17,5 @@ pub(crate) use metadata::{
 };
 pub(crate) use restored::{adopt_all_restored, adopt_restored, is_restored};
 pub(crate) use state::WriteState;
-pub(crate) use takeover::{is_go_child, is_go_cleanup_job, may_have_go_children, take_over_all};
+pub use takeover::is_go_child;
+pub(crate) use takeover::{is_go_cleanup_job, may_have_go_children, take_over_all};

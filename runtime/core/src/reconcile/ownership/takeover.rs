@@ -23,7 +23,7 @@ pub(crate) fn may_have_go_children(ctx: &Context<'_, impl World>, memory: &Memor
 
 /// Only the owner reference counts. The Go runtime's label has no namespace or kind, so another tenant's CR of
 /// the same name would match it.
-pub(crate) fn is_go_child(cr: &Object, object: &Object) -> bool {
+pub fn is_go_child(cr: &Object, object: &Object) -> bool {
     let Ownership { controller, owner_uid, operator, hash, .. } = &object.ownership;
     controller.as_ref() == Some(&cr.uid)
         && (owner_uid, operator, hash) == (&None, &None, &None)
