@@ -13,7 +13,10 @@ use tokio::time::Instant;
 use super::client::{Cluster, group_path};
 use super::errors::unreadable;
 
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+/// Kubernetes 1.29 has only `v2beta1`, which has the same fields.
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+                          application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,\
+                          application/json";
 /// How long the result "not installed" is cached.
 const NOT_INSTALLED_TTL: Duration = Duration::from_millis(900);
 /// Milliseconds to wait before each request for a schema. A new CRD appears in discovery a moment before its
@@ -123,13 +126,13 @@ impl Cluster {
                 .json::<Value>(root, Some(AGGREGATED))
                 .await?
                 .filter(|document| document["kind"] == "APIGroupDiscoveryList");
-            let too_old = || {
+            let unsupported = || {
                 ApiError::new(
-                    "this API server is too old to search by name: give the group, version and kind",
+                    "this API server has no aggregated discovery to search by name: give the group, version and kind",
                 )
             };
             matches.extend(
-                items(&document.ok_or_else(too_old)?["items"])
+                items(&document.ok_or_else(unsupported)?["items"])
                     .iter()
                     .filter_map(|group| find_in(group, name)),
             );
