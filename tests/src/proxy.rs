@@ -24,6 +24,9 @@ use tokio::time::Instant;
 
 use crate::{Launch, Test, block_on};
 
+/// The path under which it serves the API, as Rancher does.
+const PREFIX: &str = "/k8s/clusters/c-1";
+
 type Failure = Box<dyn Error + Send + Sync>;
 type Reply = Response<UnsyncBoxBody<Bytes, Failure>>;
 type Rule = Arc<dyn Fn(&Asked) -> Treatment + Send + Sync>;
@@ -35,6 +38,8 @@ pub struct Asked {
     pub method: http::Method,
     /// Its path and query.
     pub uri: String,
+    /// Whether it accepts a compressed reply.
+    pub accepts_gzip: bool,
     /// When it arrived, by which a rule distinguishes the open watches from later ones.
     pub at: std::time::Instant,
 }
@@ -59,6 +64,10 @@ pub enum Treatment {
     Cut,
     /// Refuses it with this status, unseen by the server. A reply that has begun is cut.
     Answer(u16),
+    /// As `Answer(429)`, with a `Retry-After` of so many seconds.
+    Throttle(u16),
+    /// Answers with status 200 and nothing else, unseen by the server. A reply that has begun is cut.
+    Empty,
 }
 
 /// A running proxy. It forwards everything as the test's account, until it is given a rule.
@@ -101,7 +110,7 @@ impl Proxy {
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": "proxy",
-            "clusters": [{"name": "proxy", "cluster": {"server": format!("http://{}", self.address)}}],
+            "clusters": [{"name": "proxy", "cluster": {"server": format!("http://{}{PREFIX}/", self.address)}}],
             "contexts": [{"name": "proxy", "context": {"cluster": "proxy", "user": "proxy"}}],
             "users": [{"name": "proxy", "user": {}}],
         });
@@ -162,7 +171,8 @@ impl Exchange {
             }
         });
         let parts = futures::stream::unfold((self, parts), |(mut exchange, mut parts)| async move {
-            let ends = |treatment| matches!(treatment, Treatment::Cut | Treatment::Answer(_));
+            let ends =
+                |treatment| !matches!(treatment, Treatment::Forward | Treatment::Delay(_) | Treatment::Stall);
             let next = tokio::select! { next = parts.recv() => next, _ = exchange.treated(ends) => None };
             let part: Result<Frame<Bytes>, Failure> = match (exchange.unstalled().await, next) {
                 (treatment, _) if ends(treatment) => Err("cut by the rule".into()),
@@ -185,13 +195,21 @@ async fn handle(
     client: kube::Client,
     rules: watch::Receiver<Rule>,
 ) -> Result<Reply, Failure> {
-    let (head, body) = request.into_parts();
-    let asked =
-        Asked { method: head.method.clone(), uri: head.uri.to_string(), at: Instant::now().into_std() };
+    let (mut head, body) = request.into_parts();
+    let uri = head.uri.to_string().strip_prefix(PREFIX).ok_or("the prefix is missing")?.to_owned();
+    head.uri = uri.parse()?;
+    let accepts_gzip = head.headers.get(http::header::ACCEPT_ENCODING).is_some_and(|value| value == "gzip");
+    let asked = Asked { method: head.method.clone(), uri, accepts_gzip, at: Instant::now().into_std() };
     let mut exchange = Exchange { asked, rules };
     match exchange.unstalled().await {
         Treatment::Cut => Err("cut by the rule".into()),
         Treatment::Answer(code) => error_reply(code),
+        Treatment::Throttle(seconds) => {
+            let mut reply = error_reply(429)?;
+            reply.headers_mut().insert(http::header::RETRY_AFTER, seconds.into());
+            Ok(reply)
+        }
+        Treatment::Empty => Ok(Response::default()),
         _ => {
             let reply = client.send(onward(head, body.collect().await?.to_bytes())).await?;
             Ok(reply.map(|body| exchange.relay(body)))

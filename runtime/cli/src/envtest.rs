@@ -31,7 +31,7 @@ impl Envtest {
         let options = Options { controller_manager: false, kubelet: false, ..Options::default() };
         let (cluster, control_plane) = runtime.block_on(async {
             let control_plane = ControlPlane::start(options).await.map_err(|error| error.to_string())?;
-            Ok::<_, String>((Connection::from_config(control_plane.config())?.cluster(), control_plane))
+            Ok::<_, String>((Connection::from_config(control_plane.config()).await?.cluster(), control_plane))
         })?;
         Ok(Self { cluster, _control_plane: control_plane, runtime })
     }

@@ -21,11 +21,11 @@ const AUDIT_POLICY: &str = "audit-policy.json";
 const MANAGER_KUBECONFIG: &str = "controller-manager.kubeconfig";
 
 /// Writes the files that [`api_server`] names.
-pub fn write_server_files(folder: &Path, authority: &Authority) -> Result<(), Error> {
+pub fn write_server_files(folder: &Path, authority: &Authority, options: &Options) -> Result<(), Error> {
     let server = authority.server()?;
     let token_key = crate::credentials::new_key()?;
     [
-        (AUTHORITY, authority.pem()),
+        (AUTHORITY, authority.pem() + options.client_authority.as_deref().unwrap_or_default()),
         (SERVER_CERTIFICATE, server.certificate),
         (SERVER_KEY, server.key),
         (TOKEN_KEY, token_key.serialize_pem()),
@@ -112,6 +112,7 @@ pub fn api_server(program: &Path, address: SocketAddr, options: &Options) -> Com
             // The size, in megabytes, is high enough that the log is never rotated.
             .args(["--audit-log-mode=blocking", "--audit-log-maxsize=1000000"]);
     }
+    command.args(&options.api_server_arguments);
     command
 }
 

@@ -53,7 +53,7 @@ impl ControlPlane {
         info!("Starting a local control plane with programs from {}", programs.source);
         let authority = Authority::new()?;
         let admin = authority.client(ADMIN, true)?;
-        commands::write_server_files(folder, &authority)?;
+        commands::write_server_files(folder, &authority, &options)?;
         let audit = options.audit.then(|| audit::Log::open(folder)).transpose()?;
         supervisor.spawn(ETCD, commands::etcd(&programs.etcd, &options))?;
         let (address, config) = serve(&supervisor, &programs, &authority, &admin, &options).await?;
@@ -112,6 +112,11 @@ impl ControlPlane {
     /// Where the programs came from.
     pub fn source(&self) -> &Source {
         &self.programs.source
+    }
+
+    /// The kubectl program.
+    pub fn kubectl(&self) -> &Path {
+        &self.programs.kubectl
     }
 
     /// The start of a kubectl command for this control plane, quoted for a shell.

@@ -20,6 +20,10 @@ pub struct Options {
     pub event_ttl: Option<Duration>,
     /// Store objects as JSON, and serve etcd's JSON API at [`crate::ControlPlane::etcd_socket`]. Off by default.
     pub readable_etcd: bool,
+    /// Another CA whose client certificates the API server accepts, as PEM.
+    pub client_authority: Option<String>,
+    /// More flags for the API server.
+    pub api_server_arguments: Vec<String>,
     /// Where to write the admin's kubeconfig; by default, in the temporary folder.
     pub kubeconfig: Option<PathBuf>,
 }
@@ -34,6 +38,8 @@ impl Default for Options {
             compaction: None,
             event_ttl: None,
             readable_etcd: false,
+            client_authority: None,
+            api_server_arguments: Vec::new(),
             kubeconfig: None,
         }
     }

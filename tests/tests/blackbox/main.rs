@@ -42,6 +42,7 @@ mod interruptions;
 mod jobs;
 mod kept_events;
 mod kinds;
+mod kubeconfigs;
 mod leadership;
 mod list_reads;
 mod loopback;

@@ -111,6 +111,65 @@ fn a_watch_that_falls_silent_is_reopened_without_a_list() {
 }
 
 #[test]
+fn a_watch_that_cannot_go_on_from_its_version_leads_to_lists_that_slow_down() {
+    for trouble in [Treatment::Empty, Treatment::Answer(500)] {
+        let t = Test::bare();
+        t.write("katalog.yaml", &operator("Widget", COPY));
+        let proxy = Proxy::start(&t);
+        let is_troubled = |asked: &Asked| asked.is_watch() && asked.uri.contains("/widgets");
+        proxy.treat(move |asked| if is_troubled(asked) { trouble } else { Treatment::Forward });
+        let (run, began) = (t.launch(&proxy.launch()), Instant::now());
+        run.says("cannot watch");
+        t.cr("Widget", "w", json!({"a": "one"}));
+        copied(&t, "w", "one");
+        let lists = run.requests().iter().filter(|it| it.verb == "list" && it.resource == "widgets").count();
+        assert!(lists as u64 <= 8 + began.elapsed().as_secs() / 5, "{lists} lists");
+        assert_eq!(run.said("Watching"), [""; 0]);
+        proxy.treat(|_| Treatment::Forward);
+        run.says("Watching");
+    }
+}
+
+#[test]
+fn a_lasting_refusal_is_reported_in_the_servers_words_and_retry_after_is_kept() {
+    let refused = |trouble| {
+        let t = Test::bare();
+        t.write("katalog.yaml", &operator("Widget", COPY));
+        let (proxy, requests) = (Proxy::start(&t), Arc::new(Mutex::new(HashSet::new())));
+        let seen = requests.clone();
+        proxy.treat(move |asked| {
+            seen.lock().unwrap().insert(asked.at);
+            trouble
+        });
+        let mut run = t.launch(&proxy.launch());
+        assert!(!run.ended().success() && run.log().contains("refused by the proxy"), "{}", run.log());
+        requests.lock().unwrap().len()
+    };
+    std::thread::scope(|scope| {
+        for code in [429, 503, 504] {
+            scope.spawn(move || assert!(refused(Treatment::Answer(code)) > 1));
+        }
+        assert_eq!(refused(Treatment::Throttle(60)), 1);
+    });
+}
+
+#[test]
+fn a_large_list_is_compressed_and_a_watch_is_not() {
+    let t = Test::bare();
+    t.write("katalog.yaml", &operator("Widget", COPY));
+    // The server compresses a reply of over 128 kB.
+    let large = "a".repeat(200_000);
+    t.cr("Widget", "w", json!({"a": large}));
+    let proxy = Proxy::start(&t);
+    proxy.treat(
+        |asked| if asked.accepts_gzip == asked.is_watch() { Treatment::Cut } else { Treatment::Forward },
+    );
+    let run = t.launch(&proxy.launch());
+    copied(&t, "w", &large);
+    watching(&run, &["widgets", "configmaps"]);
+}
+
+#[test]
 fn a_server_that_refuses_everything_is_spared_and_then_caught_up_with() {
     const OUTAGE: Duration = Duration::from_secs(3);
     for code in [429, 500] {

@@ -44,7 +44,7 @@ struct AdapterResult {
 pub async fn scan(adapters: &[Adapter], target: &Target) -> Result<Scan, String> {
     let connection = target.connect().await?;
     // A dead aggregated API answers 503, which the usual client would retry until the deadline.
-    let without_retries = connection.cluster_without_retries()?.with_deadline(DISCOVERY_DEADLINE);
+    let without_retries = connection.cluster_without_retries().with_deadline(DISCOVERY_DEADLINE);
     let unreachable = |error: ApiError| {
         let verb = if matches!(error.code, 401 | 403) { "sign in to" } else { "reach" };
         let help =

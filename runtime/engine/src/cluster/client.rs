@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::errors::{Access, api_error, root_cause, unreadable};
+use super::retry::LastRefusal;
 use crate::metrics::METRICS;
 use crate::shard::Shard;
 
@@ -216,11 +217,11 @@ impl Cluster {
         body: Vec<u8>,
         access: Option<Access<'_>>,
     ) -> Result<String, ApiError> {
-        let exchange = async {
+        let exchange = async |request| {
             let (code, body) = self.open(request, body, access).await?;
             Ok((code, text_of(body).await?))
         };
-        counted(verb, self.deadline, exchange).await
+        counted(verb, self.deadline, request, exchange).await
     }
 
     /// Sends a request, and returns the code and the body of a success.
@@ -266,15 +267,19 @@ async fn text_of(body: Body) -> Result<String, ApiError> {
     String::from_utf8(bytes.into()).map_err(|_| ApiError::new("the API server's reply is not text"))
 }
 
-/// Runs a request under its deadline, and counts it in the metrics.
+/// Runs a request under its deadline, and counts it in the metrics. If the deadline falls among retries, the
+/// error is the server's last answer.
 pub(super) async fn counted<T>(
     verb: &str,
     deadline: Duration,
-    exchange: impl Future<Output = Result<(u16, T), ApiError>>,
+    request: ::http::request::Builder,
+    exchange: impl AsyncFnOnce(::http::request::Builder) -> Result<(u16, T), ApiError>,
 ) -> Result<T, ApiError> {
-    let late =
-        |_| Err(ApiError::new(format!("the API server did not answer within {} s", deadline.as_secs_f32())));
-    let result = tokio::time::timeout(deadline, exchange).await.unwrap_or_else(late);
+    let refusal = LastRefusal::default();
+    let silence =
+        || ApiError::new(format!("the API server did not answer within {} s", deadline.as_secs_f32()));
+    let result = tokio::time::timeout(deadline, exchange(request.extension(refusal.clone()))).await;
+    let result = result.unwrap_or_else(|_| Err(refusal.take().unwrap_or_else(silence)));
     let code = result.as_ref().map_or_else(|error| error.code, |(code, _)| *code);
     METRICS.requests.with_label_values(&[verb, &code.to_string()]).inc();
     result.map(|(_, reply)| reply)

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use ::http::Request;
-use ::http::header::ACCEPT;
+use ::http::header::{ACCEPT, ACCEPT_ENCODING};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use orkestra_core::schema::Kind;
@@ -176,9 +176,11 @@ impl Cluster {
         let access = Access { kind, namespace: &selection.namespace, subresource: "", verbs: "list, watch" };
         let start =
             format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={}", fastrand::u32(WATCH_SECONDS));
-        let request = Request::get(selection.url(kind, &start, ("resourceVersion", version)));
-        let open = self.open(request, Vec::new(), Some(access));
-        let body = counted("watch", deadline.min(OPEN_DEADLINE), open).await?;
+        // A proxy that compresses a stream holds its events back.
+        let request = Request::get(selection.url(kind, &start, ("resourceVersion", version)))
+            .header(ACCEPT_ENCODING, "identity");
+        let open = |request| self.open(request, Vec::new(), Some(access));
+        let body = counted("watch", deadline.min(OPEN_DEADLINE), request, open).await?;
         Ok(WatchStream { body, lines: Lines::default() })
     }
 }

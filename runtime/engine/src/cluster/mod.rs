@@ -5,6 +5,7 @@ mod connection;
 mod discovery;
 mod errors;
 mod list_watch;
+mod retry;
 mod reviews;
 
 pub use client::Cluster;

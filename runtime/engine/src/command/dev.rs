@@ -25,7 +25,8 @@ pub(super) async fn run(invocation: &Invocation<'_>, loaded: Loaded) -> Result<(
     if let Some(url) = invocation.process.url.get() {
         info!("Watch the operators at {url}/");
     }
-    let serve = async { supervise(invocation, &Connection::from_config(plane.config())?, loaded).await };
+    let serve =
+        async { supervise(invocation, &Connection::from_config(plane.config()).await?, loaded).await };
     let result = tokio::select! {
         result = serve => result,
         error = plane.failed() => Err(error.to_string()),

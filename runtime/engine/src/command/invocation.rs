@@ -52,7 +52,7 @@ impl EngineBuilder<'_> {
             stall_after: arguments.stall_after,
             reconcilers: registrations.reconcilers.clone(),
             predecessors: predecessors.to_vec(),
-            event_cluster: Some(self.connection.cluster_without_retries()?),
+            event_cluster: Some(self.connection.cluster_without_retries()),
         };
         for operator in
             program.operators.iter().filter(|operator| operator.compares_crs() && settings.shard.is_some())
@@ -116,7 +116,7 @@ impl EngineBuilder<'_> {
         let (namespace, mut name) = self.lease(program);
         name.extend(arguments.selector.iter().map(|shard| format!("-{}", shard.id)));
         let lease = ObjectRef::new(&built_in("coordination.k8s.io/v1", "Lease"), &namespace, &name);
-        let cluster = self.connection.cluster_without_retries()?;
+        let cluster = self.connection.cluster_without_retries();
         Ok(Some(Arc::new(Election::new(cluster, lease, &instance_name(), Timing(arguments.lease_duration)))))
     }
 

@@ -29,7 +29,7 @@ pub(super) async fn run(store: Arc<Store>, cluster: Cluster, stall_after: Durati
         stall_after,
         failures: 0,
         last_failure: Instant::now(),
-        is_watch_denied: false,
+        is_watch_failing: false,
         is_interrupted: false,
     };
     loop {
@@ -48,8 +48,8 @@ struct Reflector {
     stall_after: Duration,
     failures: u32,
     last_failure: Instant,
-    /// Listing is allowed and watching is not, so a successful list does not mean recovery.
-    is_watch_denied: bool,
+    /// Listing works and watching does not, so a successful list does not mean recovery.
+    is_watch_failing: bool,
     is_interrupted: bool,
 }
 
@@ -61,16 +61,30 @@ impl Reflector {
             Err(failure) => return self.fail(failure).await,
         };
         loop {
-            let Err(failure) = self.watch(&mut version).await else { continue };
+            let (began, before) = (Instant::now(), version.clone());
+            let failure = match self.watch(&mut version).await {
+                Ok(()) if began.elapsed() > STABLE_AFTER => continue,
+                Ok(()) if version != before => {
+                    sleep(RETRY.wait(1)).await;
+                    continue;
+                }
+                // The next watch from this version would end alike.
+                Ok(()) => {
+                    self.is_watch_failing = true;
+                    return self.fail(ApiError::new("the API server closed the watch at once")).await;
+                }
+                Err(failure) => failure,
+            };
             // The version of a quiet watch expires in time. That is routine, and only needs a relist.
             if failure.code == 410 && self.last_failure.elapsed() > STABLE_AFTER {
                 self.last_failure = Instant::now();
                 return self.count_restart("expired");
             }
-            // Resume without a relist after these errors, which would add load to a server that is already
-            // struggling.
-            let resumes = matches!(failure.code, 0 | 429 | 500 | 502 | 503);
-            self.is_watch_denied |= matches!(failure.code, 403 | 405);
+            // A relist would add load to a server that is already struggling. But an error that lasts may be
+            // about this version, such as an object in its history that cannot be converted.
+            let is_transient = matches!(failure.code, 0 | 500 | 502 | 503);
+            let resumes = failure.code == 429 || (is_transient && self.failures < MAX_FAILURES);
+            self.is_watch_failing |= is_transient || matches!(failure.code, 403 | 405);
             self.fail(failure).await;
             if !resumes {
                 return;
@@ -91,7 +105,7 @@ impl Reflector {
         let version = self.cluster.list_to_watch(&store.kind, &store.selection, receive).await?;
         store.end_listing();
         self.note_current(began);
-        if !self.is_watch_denied {
+        if !self.is_watch_failing {
             self.recover();
         }
         Ok(version)
@@ -112,8 +126,7 @@ impl Reflector {
                     self.note_current(Instant::now());
                     continue;
                 }
-                Ok(Ok(None)) if opened.elapsed() > STABLE_AFTER => return Ok(()),
-                Ok(Ok(None)) => return Err(ApiError::new("the API server closed the watch at once")),
+                Ok(Ok(None)) => return Ok(()),
                 Ok(Err(failure)) => return Err(failure),
                 Err(_) if self.is_interrupted => {
                     self.recover();
@@ -159,7 +172,7 @@ impl Reflector {
         if !self.is_interrupted {
             return;
         }
-        (self.is_watch_denied, self.is_interrupted, self.failures) = (false, false, 0);
+        (self.is_watch_failing, self.is_interrupted, self.failures) = (false, false, 0);
         self.store.set_failure(None);
         self.store.set_interruption(None);
         tracing::info!("Watching {} again", self.store.description());
