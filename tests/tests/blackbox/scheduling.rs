@@ -29,6 +29,16 @@ emit:
 }
 
 #[test]
+fn a_misspelt_time_zone_is_refused() {
+    let project = Project::with(&[("katalog.yaml", &operator("Widget", "{}"))]);
+    for (zone, is_refused) in [("Europe/Berln", true), ("Europe/Berlin", false), ("UTC", false), ("", false)]
+    {
+        let output = Output::of(project.command("run --kubeconfig absent").env("TZ", zone));
+        assert_eq!(output.stderr.contains(&format!("TZ is {zone:?}")), is_refused, "{output:?}");
+    }
+}
+
+#[test]
 fn requeue_follows_a_success_while_its_conditions_are_true() {
     let t = Test::bare();
     let run = t.run(&operator(

@@ -33,6 +33,7 @@ pub async fn run_with(arguments: &Run, registrations: &Registrations) -> Result<
     }
     let loaded = Loaded::new(arguments.files.load()?, &arguments.files);
     registrations.check(&loaded.program).map_err(|error| error.to_string())?;
+    check_time_zone()?;
     let process = Arc::new(Process { endpoints: registrations.endpoints.clone(), ..Process::default() });
     let stop =
         stop_on_signal(process.clone()).map_err(|error| format!("cannot listen for signals: {error}"))?;
@@ -52,6 +53,14 @@ pub async fn run_with(arguments: &Run, registrations: &Registrations) -> Result<
     }?;
     tracing::info!("Stopped");
     Ok(())
+}
+
+/// Time conditions would otherwise use UTC without a word.
+fn check_time_zone() -> Result<(), String> {
+    match std::env::var_os("TZ").filter(|_| jiff::tz::TimeZone::try_system().is_err()) {
+        Some(zone) => Err(format!("TZ is {zone:?}, which is not a time zone that this machine knows")),
+        None => Ok(()),
+    }
 }
 
 #[cfg(feature = "dev")]
