@@ -28,3 +28,7 @@ spec:
             status:
               type: object
               x-kubernetes-preserve-unknown-fields: true
+              # Flux would otherwise call a CR healthy before its first reconcile.
+              default: {observedGeneration: -1}
+              properties:
+                observedGeneration: {type: integer, format: int64}

@@ -60,7 +60,7 @@ fn written_status(
 ) -> WrittenStatus {
     let resource = |one: &DeclaredEntry<'_>| one.primary.kind.as_ref().map(|kind| kind.resource());
     let mut written =
-        WrittenStatus { fields: Vec::new(), is_open: false, has_ready: false, is_inferred: true };
+        WrittenStatus { is_open: false, has_ready: false, is_inferred: true, ..WrittenStatus::UNKNOWN };
     for (one, (operator, expressions)) in declared.iter().zip(compiled) {
         let (emit, has_reconciler) = (&operator.steps.emit, operator.steps.reconciler.is_some());
         if resource(one) != resource(own) {
@@ -69,6 +69,7 @@ fn written_status(
         // An operator that writes no status leaves it to another controller.
         written.is_open |= has_reconciler || !emit.status;
         written.has_ready |= emit.status && (emit.conditions || has_reconciler);
+        written.has_observed_generation |= emit.status && emit.observed_generation;
         let types = lints::status_types(one, operator, expressions, known_kinds);
         written.fields.extend(emit.fields.iter().map(|field| field.path.clone()).zip(types));
     }

@@ -156,6 +156,9 @@ pub fn is_unhashed(label: &str) -> bool {
     [SHARD, REVISION, CHILD].contains(&label) || label.starts_with(KINDS)
 }
 
+/// What a CRD's default gives as `status.observedGeneration`, since kstatus calls a CR without one healthy.
+pub const UNOBSERVED_GENERATION: i64 = -1;
+
 /// The value of [`CHILD`]. It leaves out the namespace, which a restore may change.
 pub(crate) fn child_id(kind: &str, name: &str) -> String {
     short_hash(&format!("{kind}/{name}"))

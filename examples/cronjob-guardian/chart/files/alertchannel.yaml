@@ -186,6 +186,8 @@ spec:
             - type
             type: object
           status:
+            default:
+              observedGeneration: -1
             nullable: true
             properties:
               alertsFailedTotal:

@@ -507,6 +507,8 @@ spec:
                 type: object
             type: object
           status:
+            default:
+              observedGeneration: -1
             nullable: true
             properties:
               conditions:

@@ -34,8 +34,9 @@ impl Reconciler for Monitors {
             // Set `Ready=False`, so that nobody mistakes the stale numbers for current ones.
             let (generation, known) = (stored.monitor.metadata.generation, &stored.status.conditions);
             let why = "Guardian cannot reach its database or the cluster, so this status may be old; its log says why";
-            let ready = Condition::ready(false, "Unavailable", why, generation).after(known, Timestamp::now());
-            self.0.outage.requeue(&error).with_status(json!({"conditions": [ready]}))
+            let ready = Condition::ready(false, "Unavailable", why, generation);
+let conditions = ready.with_stalled(false, known, Timestamp::now());
+            self.0.outage.requeue(&error).with_status(json!({"conditions": conditions}))
         }))
     }
 }

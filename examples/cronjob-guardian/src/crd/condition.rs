@@ -1,4 +1,4 @@
-//! The `Ready` condition of both kinds.
+//! The conditions of both kinds.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -31,8 +31,17 @@ impl Condition {
         }
     }
 
+    /// This `Ready` condition, and a `Stalled` that tells kstatus whether to stop waiting for it. That one is only
+    /// there once it has been true.
+    pub fn with_stalled(self, is_stalled: bool, stored: &[Self], now: Timestamp) -> Vec<Self> {
+        let status = if is_stalled { "True" } else { "False" };
+        let stalled = Self { type_: "Stalled".into(), status: status.into(), ..self.clone() };
+        let is_shown = is_stalled || stored.iter().any(|known| known.type_ == stalled.type_);
+        std::iter::once(self).chain(is_shown.then_some(stalled)).map(|it| it.after(stored, now)).collect()
+    }
+
     /// Sets `lastTransitionTime`, which changes only when the status differs from the stored one.
-    pub fn after(mut self, stored: &[Self], now: Timestamp) -> Self {
+    fn after(mut self, stored: &[Self], now: Timestamp) -> Self {
         let same = stored.iter().find(|known| known.type_ == self.type_ && known.status == self.status);
         self.last_transition_time = same.and_then(|known| known.last_transition_time).or(Some(now.into()));
         self

@@ -27,6 +27,8 @@ pub fn definitions() -> [Value; 2] {
         // Validation rules explain mistakes to authors; on the status they would only slow each write.
         let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
         drop_everywhere("x-kubernetes-validations", &mut schema["properties"]["status"]);
+        // kstatus, and so Flux, would otherwise call an object healthy before its first reconcile.
+        schema["properties"]["status"]["default"] = json!({"observedGeneration": -1});
         crd
     })
 }

@@ -45,11 +45,13 @@ impl Reconciler for Channels {
             Err(error) => requeue = guardian.outage.backoff(&error),
         }
         let generation = channel.metadata.generation.unwrap_or_default();
-        let ready = readiness(&status, unusable, generation).after(&status.conditions, Timestamp::now());
+        let ready = readiness(&status, unusable, generation);
+        // A Secret that cannot be read may be on its way.
+        let is_stalled = ready.status != "True" && ready.reason != AlertChannel::UNREADABLE;
         let status = ChannelStatus {
             observed_generation: generation,
             ready: ready.status == "True",
-            conditions: vec![ready],
+            conditions: ready.with_stalled(is_stalled, &status.conditions, Timestamp::now()),
             last_error: None,
             ..status
         };

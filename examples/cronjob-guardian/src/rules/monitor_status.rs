@@ -71,11 +71,11 @@ impl StatusBuilder {
             cron_jobs: self.listed,
             last_error: None,
         };
-        let ready = ready.after(&stored.conditions, now);
+        let conditions = ready.with_stalled(!problems.is_empty(), &stored.conditions, now);
         // Compare as JSON, because not every field is serialized.
-        if json!(status) != json!(stored) || !stored.conditions.contains(&ready) {
+        if json!(status) != json!(stored) || !conditions.iter().all(|it| stored.conditions.contains(it)) {
             status.last_reconcile_time = Some(now.into());
         }
-        MonitorStatus { conditions: vec![ready], ..status }
+        MonitorStatus { conditions, ..status }
     }
 }

@@ -1,5 +1,6 @@
 //! `orkestra generate`: what it takes to run a Katalog in a cluster.
 
+mod argocd;
 mod bundle;
 mod bundle_webhooks;
 mod crd;
@@ -21,6 +22,8 @@ pub enum Generate {
     Values(values::Values),
     /// Print a whole install, for `kubectl apply --server-side`
     Bundle(bundle::Bundle),
+    /// Print Argo CD's health checks for a Katalog's kinds, as a patch for the ConfigMap argocd-cm
+    Argocd(Files),
 }
 
 pub fn generate(what: &Generate) -> Result<(), String> {
@@ -29,5 +32,6 @@ pub fn generate(what: &Generate) -> Result<(), String> {
         Generate::Rbac(arguments) => rbac::rbac(arguments),
         Generate::Values(arguments) => values::values(arguments),
         Generate::Bundle(arguments) => bundle::bundle(arguments),
+        Generate::Argocd(files) => argocd::argocd(files),
     }
 }

@@ -16,13 +16,20 @@ pub(crate) struct WrittenStatus {
     /// Whether there may be any other field, as with a reconciler in code.
     pub is_open: bool,
     pub has_ready: bool,
+    pub has_observed_generation: bool,
     /// Until then, any field may exist beside the declared ones.
     pub is_inferred: bool,
 }
 
 impl WrittenStatus {
     /// Before anything is known.
-    pub const UNKNOWN: Self = Self { fields: Vec::new(), is_open: true, has_ready: true, is_inferred: false };
+    pub const UNKNOWN: Self = Self {
+        fields: Vec::new(),
+        is_open: true,
+        has_ready: true,
+        has_observed_generation: false,
+        is_inferred: false,
+    };
 
     /// `declared` is the schema of `schema.status`, whose fields win over those that are inferred.
     pub(super) fn schema(&self, declared: &Value) -> Value {
@@ -37,6 +44,9 @@ impl WrittenStatus {
         let own = runtime_fields();
         for (key, field) in json::entries(&declared["properties"]).chain(json::entries(&own)) {
             status["properties"][key] = field.clone();
+        }
+        if self.has_observed_generation {
+            status["default"] = json!({"observedGeneration": well_known::UNOBSERVED_GENERATION});
         }
         status
     }

@@ -60,6 +60,8 @@ impl Path {
         root.prune(&mut converted);
         coerce(root, &mut Vec::new(), &mut converted, &mut failures);
         crd::fill_defaults(&target.declared, &mut converted);
+        // A new CR has no status until the API server reads it back, and would keep a note of the default for ever.
+        json::map(&mut converted).retain(|key, _| key != "status" || cr.get(key).is_some());
         json::map(&mut converted).extend(metadata.map(|metadata| ("metadata".to_owned(), metadata)));
         // A default must not stand in for a value that failed.
         failures.iter().for_each(|(field, _)| drop(json::remove(&mut converted, field)));

@@ -161,8 +161,12 @@ impl Record {
 
     /// The CR as templates and reconcilers see it: without the record, and without the labels that change
     /// with a parent's Katalog. A template that copies the CR's metadata into a Pod would otherwise restart
-    /// that Pod whenever those change.
+    /// that Pod whenever those change. A CR that was never reconciled has no status, whatever its CRD's default.
     pub fn hidden_in(mut cr: Value) -> Value {
+        if cr["status"]["observedGeneration"] == well_known::UNOBSERVED_GENERATION {
+            json::remove(&mut cr, &["status", "observedGeneration"]);
+            json::map(&mut cr).retain(|key, value| key != "status" || *value != serde_json::json!({}));
+        }
         json::remove(&mut cr, &PATH);
         if let Some(labels) = cr.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
             labels.retain(|key, _| key == well_known::SHARD || !well_known::is_unhashed(key));

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use orkestra_katalog::model::Outcome;
 use serde_json::Value;
 
-use super::fields;
+use super::{fields, kstatus};
 use crate::reconcile::admit::Violations;
 use crate::reconcile::conditions::{self, MESSAGE_LIMIT, StatusCondition};
 use crate::reconcile::context::Context;
@@ -25,7 +25,7 @@ pub(super) struct Computed {
     pub not_ready: Option<NotReady>,
 }
 
-/// Leaves the status in the scope too. Without `inputs`, only `Ready`, `lastError` and `observedGeneration` change.
+/// Leaves the status in the scope too. Without `inputs`, only what tells of the result changes.
 pub(super) fn compute(
     ctx: &mut Context<'_, impl World>,
     memory: &Memory,
@@ -69,6 +69,9 @@ pub(super) fn compute(
         if let Some(violations) = inputs.and_then(|inputs| inputs.violations.as_ref()) {
             set_violations(&mut status, stored, violations, now);
         }
+        if sets_kstatus(ctx, reconciler_status) {
+            kstatus::set(&mut status, stored, &ready, result, generation, now);
+        }
     }
     if ctx
         .deliveries
@@ -81,6 +84,16 @@ pub(super) fn compute(
     }
     ctx.scope.set("status", status.clone());
     Computed { status, not_ready }
+}
+
+/// Not if the reconciler returns one of those conditions itself, or if the CRD's schema would refuse one.
+fn sets_kstatus(ctx: &Context<'_, impl World>, reconciler_status: &Value) -> bool {
+    let types = ctx.status_schema().and_then(|status| status.field("conditions")?.item()?.field("type"));
+    let allowed = types.map_or(&[][..], |types| &types.one_of);
+    kstatus::CONDITIONS.into_iter().all(|name| {
+        conditions::find(reconciler_status, name).is_none()
+            && (allowed.is_empty() || allowed.iter().any(|one| one == name))
+    })
 }
 
 /// Conditions are merged by their type, so that those of other controllers survive.

@@ -4,6 +4,7 @@ mod active_events;
 mod compute;
 mod declared_events;
 mod fields;
+mod kstatus;
 mod occurrences;
 mod recovery;
 mod write;
@@ -64,7 +65,7 @@ pub(crate) async fn run(
     Ok(written)
 }
 
-/// Writes only `Ready`, `lastError` and `observedGeneration`, for a CR that is being deleted.
+/// Writes only what tells of the result, for a CR that is being deleted.
 pub(crate) async fn run_deleting(
     ctx: &mut Context<'_, impl World>,
     memory: &mut Memory,
