@@ -101,7 +101,7 @@ networkPolicy:
 serviceMonitor:
   enabled: false
   labels: {}
-  # Laid over the endpoint, as in {interval: 15s}. An `authorization` replaces Prometheus's own token.
+  # Laid over the endpoint, as in {interval: 15s}. An `authorization` replaces the token that the chart makes.
   endpoint: {}
 # The alerts of monitoring/alerts.yaml. They select the labels that the ServiceMonitor sets.
 prometheusRule:
@@ -112,12 +112,10 @@ dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}
 
-# Together they meet the `restricted` Pod security profile. On OpenShift, set the three ids to null.
+# Together they meet the `restricted` Pod security profile. The user is the image's, or the one that
+# OpenShift assigns.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 securityContext:
   allowPrivilegeEscalation: false

@@ -25,6 +25,8 @@ spec:
               - name: "{{ .metadata.name }}-db"
                 image: "postgres:{{ .spec.version }}"
                 port: "{{ .spec.port }}"
+                securityContext: {profile: restricted}
+                podSecurity: {runAsUser: 999} # The image's user `postgres`.
                 env:
                   - name: POSTGRES_PASSWORD
                     valueFrom:
@@ -77,6 +79,7 @@ spec:
             deployments:
               - name: "{{ .metadata.name }}"
                 image: "{{ .spec.image }}"
+                securityContext: {profile: restricted}
                 env:
                   - name: DATABASE_HOST
                     value: "{{ .spec.database }}-db"

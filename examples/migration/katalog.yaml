@@ -45,6 +45,7 @@ spec:
                 command: "{{ .spec.migration.command }}"
                 backoffLimit: 0
                 resources: {profile: small}
+                securityContext: {profile: restricted}
 
             deployments:
               - id: app
@@ -55,6 +56,7 @@ spec:
                 port: 8080
                 rollingUpdate: {profile: safe}
                 resources: {profile: small}
+                securityContext: {profile: restricted}
 
             services:
               - {name: "{{ .metadata.name }}", port: 80, targetPort: 8080}

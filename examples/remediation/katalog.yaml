@@ -42,6 +42,8 @@ spec:
                 image: "{{ .spec.image }}"
                 command: "{{ .spec.command }}"
                 activeDeadlineSeconds: 300
+                securityContext: {profile: restricted}
+                podSecurity: {profile: restricted} # A user for images that name none.
             external:
               - name: page
                 forEach: {field: .events.burst.pending, as: burst}

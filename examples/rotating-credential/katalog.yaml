@@ -44,6 +44,7 @@ spec:
                 replicas: 2
                 rollingUpdate: {profile: safe}
                 resources: {profile: small}
+                securityContext: {profile: restricted}
                 env:
                   - name: SIGNING_KEY
                     valueFrom:

@@ -57,6 +57,8 @@ spec:
                 volumeClaimTemplates:
                   - {storageSize: "{{ .spec.database.storage }}", mountPath: /data}
                 resources: {profile: medium}
+                securityContext: {profile: restricted}
+                podSecurity: {runAsUser: 999, fsGroup: 999} # The image's user `postgres`.
                 probes:
                   readiness: {type: tcp, profile: fast}
 
@@ -74,6 +76,7 @@ spec:
                   - {name: PGUSER, value: app}
                   - {name: PGPASSWORD, valueFrom: *password}
                 resources: {profile: small}
+                securityContext: {profile: restricted}
                 probes:
                   readiness: {type: tcp, profile: fast}
 

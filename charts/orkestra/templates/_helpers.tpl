@@ -32,6 +32,14 @@ orkestra.{{ .Release.Namespace }}.{{ include "orkestra.webhookService" . }}
 {{- end }}
 {{- end }}
 
+{{/* The name of the account, and of its token's Secret, that the ServiceMonitor scrapes with. It is empty if none is needed. */}}
+{{- define "orkestra.scraper" -}}
+{{- $monitor := .Values.serviceMonitor }}
+{{- if and $monitor.enabled (not .Values.http.publicMetrics) (not ($monitor.endpoint | default dict).authorization) }}
+{{- include "orkestra.fullname" . }}-scraper
+{{- end }}
+{{- end }}
+
 {{- define "orkestra.image" -}}
 {{- $repository := required "image.repository is required: build the Dockerfile, push the image, and name it here" .Values.image.repository }}
 {{- if .Values.image.digest }}

@@ -2,8 +2,20 @@
 {{- if .Values.serviceMonitor.enabled }}
 {{- $endpoint := dict "port" "http" "path" "/metrics" "scheme" (include "orkestra.scheme" .) }}
 {{- $given := deepCopy (.Values.serviceMonitor.endpoint | default dict) }}
-{{- if not (or .Values.http.publicMetrics $given.authorization) }}
-{{- $_ := set $endpoint "bearerTokenFile" "/var/run/secrets/kubernetes.io/serviceaccount/token" }}
+{{- with include "orkestra.scraper" . }}
+{{- $_ := set $endpoint "authorization" (dict "credentials" (dict "name" . "key" "token")) }}
+{{- /* OpenShift refuses a monitor that names Prometheus's own token, which has far more rights too. */}}
+---
+apiVersion: v1
+kind: ServiceAccount
+{{ include "orkestra.metadata" (dict "root" $ "name" .) }}
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+{{ include "orkestra.metadata" (dict "root" $ "name" .) }}
+  annotations: {kubernetes.io/service-account.name: {{ toJson . }}}
 {{- end }}
 {{- with .Values.http.tlsSecret }}
 {{- $ca := dict "secret" (dict "name" . "key" "ca.crt") }}

@@ -70,6 +70,11 @@ kind: ServiceAccount
 {{- end }}
 {{- $read := dict "nonResourceURLs" (list "/" "/katalog" "/katalog/*" "/metrics") "verbs" (list "get") }}
 {{- include "orkestra.role" (dict "root" . "name" (print $name ":reader") "namespace" "" "rules" (list $read) "subjects" .Values.rbac.readers) }}
+{{- with include "orkestra.scraper" . }}
+{{- $scrape := dict "nonResourceURLs" (list "/metrics") "verbs" (list "get") }}
+{{- $scraper := dict "kind" "ServiceAccount" "name" . "namespace" $.Release.Namespace }}
+{{- include "orkestra.role" (dict "root" $ "name" (print $name ":scraper") "namespace" "" "rules" (list $scrape) "subjects" (list $scraper)) }}
+{{- end }}
 {{- else if .Values.rbac.readers }}
 {{- fail "rbac.readers needs rbac.httpAccess" }}
 {{- end }}

@@ -1,5 +1,5 @@
 image:
-  # Required. Build it from the Dockerfile beside this chart.
+  # Required. Build the target `cronjob-guardian` of the repository's Dockerfile.
   repository: ""
   # By default, the chart's appVersion.
   tag: ""
@@ -91,15 +91,13 @@ networkPolicy:
 serviceMonitor:
   enabled: false
   labels: {}
-  # Merged into the endpoint, as in {interval: 15s}. An `authorization` replaces Prometheus's own token.
+  # Merged into the endpoint, as in {interval: 15s}. An `authorization` replaces the token that the chart makes.
   endpoint: {}
 
-# Together they meet the `restricted` Pod security profile. On OpenShift, set the three ids to null.
+# Together they meet the `restricted` Pod security profile. The user is the image's, or the one that
+# OpenShift assigns. Elsewhere than on OpenShift, `fsGroup` is 65532 unless it is set, so that a claim is writable.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 securityContext:
   allowPrivilegeEscalation: false

@@ -14,8 +14,12 @@ spec:
       template:
         spec:
           restartPolicy: Never
+          securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
           containers:
-            - {name: main, image: "busybox:1.37", command: [echo, saved]}
+            - name: main
+              image: busybox:1.37
+              command: [echo, saved]
+              securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
 # Fails.
 apiVersion: batch/v1
@@ -33,8 +37,12 @@ spec:
           annotations: {orkestra.orkspace.io/dev: fail}
         spec:
           restartPolicy: Never
+          securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
           containers:
-            - {name: main, image: "busybox:1.37", command: ["false"]}
+            - name: main
+              image: busybox:1.37
+              command: ["false"]
+              securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 ---
 # Goes missing: its first run hangs, so Kubernetes starts no other, and nothing ever fails.
 apiVersion: batch/v1
@@ -53,5 +61,9 @@ spec:
           annotations: {orkestra.orkspace.io/dev: skip}
         spec:
           restartPolicy: Never
+          securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
           containers:
-            - {name: main, image: "busybox:1.37", command: [sleep, "86400"]}
+            - name: main
+              image: busybox:1.37
+              command: [sleep, "86400"]
+              securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

@@ -9,5 +9,9 @@ spec:
   template:
     spec:
       restartPolicy: Never
+      securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
       containers:
-        - {name: report, image: "busybox:1.37", command: [sleep, "60"]}
+        - name: report
+          image: busybox:1.37
+          command: [sleep, "60"]
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

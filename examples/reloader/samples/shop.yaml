@@ -18,9 +18,11 @@ spec:
   template:
     metadata: {labels: {app: shop}}
     spec:
+      securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: shop
-          image: nginx:1.27
+          image: nginxinc/nginx-unprivileged:1.27
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           envFrom: [{configMapRef: {name: settings}}]
       volumes:
         - {name: token, secret: {secretName: token}}

@@ -9,5 +9,9 @@ spec:
   template:
     spec:
       restartPolicy: Never
+      securityContext: {runAsNonRoot: true, runAsUser: 1000, seccompProfile: {type: RuntimeDefault}}
       containers:
-        - {name: import, image: "busybox:1.37", command: ["false"]}
+        - name: import
+          image: busybox:1.37
+          command: ["false"]
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

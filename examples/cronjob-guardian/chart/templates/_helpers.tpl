@@ -38,6 +38,14 @@ metadata:
   {{- end }}
 {{- end }}
 
+{{/* The name of the account, and of its token's Secret, that the ServiceMonitor scrapes with. It is empty if none is needed. */}}
+{{- define "guardian.scraper" -}}
+{{- $monitor := .Values.serviceMonitor }}
+{{- if and $monitor.enabled (not .Values.http.publicMetrics) (not ($monitor.endpoint | default dict).authorization) }}
+{{- include "guardian.fullname" . }}-scraper
+{{- end }}
+{{- end }}
+
 {{/* sqlite, postgres or mysql. */}}
 {{- define "guardian.database" -}}
 {{ dig "storage" "type" "sqlite" (.Values.config | default dict) }}

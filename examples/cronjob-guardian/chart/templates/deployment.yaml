@@ -28,7 +28,8 @@ spec:
       automountServiceAccountToken: true
       enableServiceLinks: false
       terminationGracePeriodSeconds: 15
-      securityContext: {{ toJson $values.podSecurityContext }}
+      {{- $group := ternary dict (dict "fsGroup" 65532) (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+      securityContext: {{ mergeOverwrite $group ($values.podSecurityContext | default dict) | toJson }}
       {{- range $key, $value := pick $values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- with $value }}
       {{ $key }}: {{ toJson . }}

@@ -44,7 +44,12 @@ kind: ServiceAccount
 {{- range $namespace, $rules := $places }}
 {{- include "guardian.role" (dict "root" $ "suffix" "" "namespace" $namespace "rules" $rules "subjects" $account) }}
 {{- end }}
+{{- $subjects := pick .Values.rbac "viewers" "operators" "scrapers" }}
+{{- with include "guardian.scraper" . }}
+{{- $scraper := dict "kind" "ServiceAccount" "name" . "namespace" $.Release.Namespace }}
+{{- $_ := set $subjects "scrapers" (append ($subjects.scrapers | default list) $scraper) }}
+{{- end }}
 {{- range $role := list "viewer" "operator" "scraper" }}
-{{- include "guardian.role" (dict "root" $ "suffix" (print ":" $role) "namespace" "" "rules" (get $rules $role) "subjects" (get $.Values.rbac (print $role "s"))) }}
+{{- include "guardian.role" (dict "root" $ "suffix" (print ":" $role) "namespace" "" "rules" (get $rules $role) "subjects" (get $subjects (print $role "s"))) }}
 {{- end }}
 {{- end }}

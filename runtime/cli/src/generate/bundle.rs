@@ -15,7 +15,6 @@ use crate::render::yaml;
 use crate::terminal;
 
 const PORT: u16 = 8080;
-const USER: u32 = 65532;
 
 /// The arguments of `orkestra generate bundle`.
 #[derive(Args)]
@@ -209,8 +208,9 @@ impl Bundle {
             "automountServiceAccountToken": true,
             "enableServiceLinks": false,
             "terminationGracePeriodSeconds": 15,
+            // The user is the image's, or the one that OpenShift assigns.
             "securityContext": {
-                "runAsNonRoot": true, "runAsUser": USER, "runAsGroup": USER, "fsGroup": USER,
+                "runAsNonRoot": true,
                 "seccompProfile": {"type": "RuntimeDefault"},
             },
             "topologySpreadConstraints": [{

@@ -11,7 +11,19 @@ use super::names::container_name;
 use super::values::{choice, each, filled, protocol, quantities, unless_empty};
 use crate::schema::int_or_text;
 
-pub(super) fn pod_spec(object_name: &str, pod: Pod) -> Result<Value, FieldError> {
+pub(super) fn pod_spec(object_name: &str, mut pod: Pod) -> Result<Value, FieldError> {
+    for (field, filter) in [
+        (
+            "securityContext.seccompProfile.type",
+            pod.security_context.as_mut().map(|it| &mut it.seccomp_profile),
+        ),
+        ("podSecurity.seccompProfile.type", pod.pod_security.as_mut().map(|it| &mut it.seccomp_profile)),
+    ] {
+        if let Some(Some(filter)) = filter {
+            filter.type_ =
+                choice(field, Some(&filter.type_), &["RuntimeDefault", "Localhost", "Unconfined"])?.into();
+        }
+    }
     let protocol = protocol("protocol", pod.protocol.as_deref())?;
     let (env, env_from) = environment(pod.env, pod.env_from)?;
     let pull_policy = (pod.image_pull_policy.as_deref())

@@ -3,9 +3,11 @@
 use std::sync::LazyLock;
 
 use orkestra_katalog::shorthand::{FieldError, ProfileClass, Shorthand, scalar_text};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::json::is_blank;
+use crate::json::{self, is_blank};
+
+const SECCOMP: &str = "seccompProfile";
 
 /// The built-in profiles, in the form of a Katalog's `profiles` block.
 static BUILT_IN: LazyLock<Value> =
@@ -19,8 +21,8 @@ pub fn profile_fields(shorthand: Shorthand) -> &'static [(&'static str, ProfileC
         ("probes.startup.profile", ProfileClass::Probes),
         ("probes.liveness.profile", ProfileClass::Probes),
         ("probes.readiness.profile", ProfileClass::Probes),
-        ("securityContext.profile", ProfileClass::ContainerSecurity),
         ("podSecurity.profile", ProfileClass::PodSecurity),
+        ("securityContext.profile", ProfileClass::ContainerSecurity),
     ];
     match shorthand {
         Shorthand::Deployments | Shorthand::StatefulSets => WORKLOAD,
@@ -77,6 +79,14 @@ pub(super) fn apply(shorthand: Shorthand, fields: &mut Value, profiles: &Value) 
             ProfileClass::Hpa => fill(fields, profile),
             // A budget's two bounds exclude each other.
             ProfileClass::Pdb if !is_blank(&block["minAvailable"]) || !is_blank(&block["maxUnavailable"]) => {
+            }
+            // On the container, a preset's filter would override a stricter one on the Pod.
+            ProfileClass::ContainerSecurity => {
+                let filter = json::remove(&mut profile, &[SECCOMP]);
+                fill(block, profile);
+                if let Some(filter) = filter.filter(|_| is_blank(&fields["podSecurity"][SECCOMP])) {
+                    fill(fields, json!({"podSecurity": {SECCOMP: filter}}));
+                }
             }
             _ => fill(block, profile),
         }

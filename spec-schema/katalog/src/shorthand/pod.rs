@@ -214,6 +214,8 @@ pub struct ContainerSecurity {
     pub run_as_group: Option<i64>,
     /// Linux capabilities to add and drop.
     pub capabilities: Option<Capabilities>,
+    /// The system calls that are allowed.
+    pub seccomp_profile: Option<SeccompProfile>,
 }
 
 /// Linux capabilities to add and drop.
@@ -241,4 +243,17 @@ pub struct PodSecurity {
     pub run_as_group: Option<i64>,
     /// The group that owns the volumes.
     pub fs_group: Option<i64>,
+    /// The system calls that are allowed.
+    pub seccomp_profile: Option<SeccompProfile>,
+}
+
+/// A filter of system calls.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct SeccompProfile {
+    /// `RuntimeDefault`, `Localhost` or `Unconfined`.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// The file on the node, for `Localhost`.
+    pub localhost_profile: Option<String>,
 }

@@ -137,6 +137,8 @@ fn containers_take_their_fields() {
 fn workloads_take_their_fields() {
     let volumes = json!([{"name": "a", "secret": {"name": "s"}}, {"name": "b", "emptyDir": {}}]);
     let set = json!({"image": "pg", "tag": 17, "volumeClaimTemplates": [{"storageSize": "1Gi", "storageClass": ""}]});
+    let filter = json!({"seccompProfile": {"type": "localhost", "localhostProfile": "a.json"}});
+    let filtered = json!({"image": "i", "securityContext": {"profile": "restricted"}, "podSecurity": filter});
     let cron = json!({"image": "i", "schedule": "@daily", "suspend": "YES", "concurrencyPolicy": "forbid", "labels": {"a": "b"}});
     check(json!([
         ["deployments", {"image": "i", "replicas": "0"}, "/spec/replicas", 0],
@@ -146,7 +148,12 @@ fn workloads_take_their_fields() {
             [{"name": "a", "secret": {"secretName": "s"}}, {"name": "b", "emptyDir": {}}]],
         ["pods", {"image": "i", "imagePullSecrets": ["", ["a", "a"]]}, "/spec/imagePullSecrets", [{"name": "a"}]],
         ["pods", {"image": "i", "podSecurity": {"profile": "restricted"}}, "/spec/securityContext",
-            {"runAsNonRoot": true, "runAsUser": 1000}],
+            {"runAsNonRoot": true, "runAsUser": 1000, "seccompProfile": {"type": "RuntimeDefault"}}],
+        ["pods", {"image": "i", "securityContext": {"profile": "hardened"}}, "/spec/securityContext",
+            {"seccompProfile": {"type": "RuntimeDefault"}}],
+        ["pods", filtered, "/spec/securityContext/seccompProfile", {"type": "Localhost", "localhostProfile": "a.json"}],
+        ["pods", filtered, "/spec/containers/0/securityContext",
+            {"allowPrivilegeEscalation": false, "runAsNonRoot": true, "capabilities": {"drop": ["ALL"]}}],
         ["statefulSets", set, "/spec/template/spec/containers",
             [{"name": "shop", "image": "pg:17", "volumeMounts": [{"name": "data", "mountPath": "/data"}]}]],
         ["statefulSets", set, "/spec/volumeClaimTemplates/0/spec",
