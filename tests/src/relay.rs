@@ -42,7 +42,14 @@ impl Relay {
         let tls = identity.map(|pem| {
             let chain = CertificateDer::pem_slice_iter(pem).flatten().collect();
             let key = PrivateKeyDer::from_pem_slice(pem).expect("there is a key");
-            let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key);
+            #[allow(deprecated, reason = "the same provider as kube's")]
+            let builder =
+                ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+            let config = builder
+                .with_safe_default_protocol_versions()
+                .expect("it has some")
+                .with_no_client_auth()
+                .with_single_cert(chain, key);
             TlsAcceptor::from(Arc::new(config.expect("the key is that of the certificate")))
         });
         let hosts = Arc::<Mutex<Vec<String>>>::default();

@@ -66,6 +66,17 @@ impl<'a> Test<'a> {
         test
     }
 
+    /// Makes its namespace enforce the `restricted` Pod security level.
+    pub fn enforce_restricted(&self) {
+        let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
+        self.patch("Namespace", "$NS", json!({"metadata": {"labels": labels}}));
+        let spec = json!({"containers": [{"name": "a", "image": "a"}]});
+        let lax = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "lax"}, "spec": spec});
+        crate::until("the level to be enforced", || {
+            self.put(&lax).is_err_and(|(_, why)| why.contains("PodSecurity"))
+        });
+    }
+
     /// Replaces `$NS` and `$GROUP`.
     pub fn expand(&self, text: &str) -> String {
         text.replace("$NS", &self.namespace).replace("$GROUP", &self.group)

@@ -118,3 +118,8 @@ pub fn promtool(arguments: &[&str], input: &str) {
     let mut command = tool("promtool", |prefix| from_debian(&["promtool", "prometheus"], prefix));
     Output::of(command.args(arguments).stdin(file.reopen().expect("the input can be read"))).success();
 }
+
+/// Runs a script in Lua 5.1, the version that Argo CD has.
+pub fn lua(script: &str) -> Output {
+    Output::of(tool("lua5.1", |prefix| from_debian(&["lua5.1"], prefix)).args(["-e", script]))
+}

@@ -173,3 +173,38 @@ fn a_role_that_someone_else_made_is_neither_changed_nor_dropped() {
     t.gone(DATABASE, "sales");
     assert_eq!(postgres.tenants(), [t.expand("role $NS_sales")]);
 }
+
+#[test]
+fn a_database_of_the_first_release_keeps_its_password_and_can_be_dropped() {
+    let (plane, postgres) = (Recording::plane(), Postgres::new());
+    let recording = Recording::read(1, "postgres").replace(r#""5544""#, &format!(r#""{}""#, postgres.port));
+    for statement in recording.database_file("postgres.sql").lines() {
+        postgres.ask("user=postgres", statement).unwrap();
+    }
+    recording.install_crds(&plane, "postgres");
+    let (restored, t) = (recording.restore(&plane), Test::on(&plane));
+    let (katalog, port) = (recording.katalog("postgres"), format!("port={}", postgres.port));
+    let arguments = [katalog.to_str().unwrap(), "-n", "postgres", "--set", &port];
+    let run = t.launch(&Launch { program: "postgres-operator", ..Launch::with(&arguments) });
+    restored.await_takeover(&t, &run);
+    stays("the upgrade has no effect", || {
+        // The hash covers the port, which was another in the recording.
+        restored
+            .assert_objects_kept(&["/status/conditions", "/metadata/annotations/orkestra.orkspace.io~1hash"]);
+        restored.assert_nothing_told(&[]);
+        true
+    });
+
+    t.patch(DATABASE, "postgres/sales", json!({"spec": {"connectionLimit": 7}}));
+    t.ready(DATABASE, "postgres/sales");
+    let password = t.exists("Secret", "postgres/sales-postgres")["data"]["PGPASSWORD"].take();
+    let password = base64::prelude::BASE64_STANDARD.decode(password.as_str().unwrap()).unwrap();
+    let sign_in = format!("user=postgres_sales password={}", String::from_utf8(password).unwrap());
+    let limit = "SELECT rolconnlimit::text FROM pg_roles WHERE rolname = current_user";
+    assert_eq!(postgres.ask(&sign_in, limit), Ok(vec!["7".into()]));
+
+    t.delete(DATABASE, "postgres/sales");
+    t.gone(DATABASE, "postgres/sales");
+    let roles = "SELECT rolname::text FROM pg_roles WHERE rolname = 'postgres_sales'";
+    assert_eq!(postgres.ask("user=postgres", roles), Ok(vec![]));
+}

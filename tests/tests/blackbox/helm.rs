@@ -13,13 +13,7 @@ const CRD: &str = "apiextensions.k8s.io/v1/CustomResourceDefinition";
 /// A namespace that enforces the `restricted` profile.
 pub fn restricted(plane: &Plane) -> Test<'_> {
     let t = Test::on(plane);
-    t.patch(
-        "Namespace",
-        "$NS",
-        json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}),
-    );
-    let lax = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "lax"}, "spec": {"containers": [{"name": "a", "image": "a"}]}});
-    until("the profile to be enforced", || t.put(&lax).is_err_and(|(_, why)| why.contains("PodSecurity")));
+    t.enforce_restricted();
     t
 }
 
@@ -135,6 +129,27 @@ env: [{name: ORKESTRA_STALL_AFTER, value: 90s}]
     assert!(t.exists(CRD, "databases.example.orkestra.dev")["metadata"]["deletionTimestamp"].is_null());
     release(&t, "install", "");
     t.exists(DATABASE, "orders");
+}
+
+#[test]
+fn a_release_fits_openshift_and_its_monitor_can_only_scrape() {
+    let t = restricted(Plane::bare());
+    t.plane.install(&crd("monitoring.coreos.com", "ServiceMonitor", "Namespaced", Value::Null, Value::Null));
+    write_widgets(&t);
+    generate_values(t.folder(), &["--crd=crd.yaml", "--namespace", &t.namespace]);
+    release(&t, "install", "serviceMonitor: {enabled: true}");
+    let pod = Pod::of(&t, "orkestra").ready();
+    let deployment = t.exists("Deployment", "orkestra")["spec"].to_string();
+    assert!(!deployment.contains("runAsUser") && !deployment.contains("runAsGroup"), "{deployment}");
+    let endpoint =
+        t.exists("monitoring.coreos.com/v1/ServiceMonitor", "orkestra")["spec"]["endpoints"][0].take();
+    assert!(!endpoint.to_string().contains("File"), "{endpoint}");
+    let credentials = &endpoint["authorization"]["credentials"];
+    let secret = t.exists("Secret", credentials["name"].as_str().unwrap());
+    assert_eq!([&secret["type"], &credentials["key"]], ["kubernetes.io/service-account-token", "token"]);
+    let account = &secret["metadata"]["annotations"]["kubernetes.io/service-account.name"];
+    let token = account_token(&t, account.as_str().unwrap());
+    assert_eq!(["/metrics", "/katalog"].map(|path| pod.get(path, Some(&token)).0), [200, 403]);
 }
 
 const WIDGETS: &str = "reconcile: {onReconcile: {configMaps: [{name: '{{ .metadata.name }}', data: {by: '{{ .inputs.by }}'}}]}}";

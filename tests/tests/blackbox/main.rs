@@ -3,6 +3,7 @@
 //! A test that needs no control plane and no other tool belongs in `offline`.
 
 mod admission;
+mod api_server;
 mod approval;
 mod approval_shown;
 mod cascades;
@@ -35,6 +36,7 @@ mod fault_run;
 mod gates;
 mod getting_started;
 mod git_imports;
+mod gitops;
 mod go_runtime;
 mod health;
 mod helm;
@@ -62,6 +64,7 @@ mod pending;
 mod permissions;
 mod permissions_examples;
 mod pod_failures;
+mod pod_security;
 mod positions;
 mod prometheus;
 mod protection;

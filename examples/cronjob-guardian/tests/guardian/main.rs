@@ -8,3 +8,4 @@ mod monitoring;
 mod program;
 #[path = "../store/servers.rs"]
 mod servers;
+mod upgrade;

@@ -7,13 +7,9 @@ use cronjob_guardian::model::*;
 use cronjob_guardian::settings::{Database, Settings, Storage};
 use cronjob_guardian::store::*;
 use jiff::Timestamp;
-use sqlx::mysql::MySqlConnectOptions;
-use sqlx::postgres::PgConnectOptions;
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions};
 use tempfile::TempDir;
 
-use crate::servers::{PASSWORD, Server};
+use crate::servers::{self, Server};
 
 pub static POSTGRES: LazyLock<Server> = LazyLock::new(Server::postgres);
 pub static MYSQL: LazyLock<Server> = LazyLock::new(Server::mysql);
@@ -63,29 +59,7 @@ impl Db {
 
     /// Runs statements on a connection of their own, which lasts as long as what is returned.
     pub async fn sql(&self, statements: &str) -> Box<dyn Send> {
-        let statements = sqlx::raw_sql(AssertSqlSafe(statements));
-        macro_rules! run {
-            ($options:expr) => {{
-                let mut connection = $options.connect().await.unwrap();
-                statements.execute(&mut connection).await.unwrap();
-                Box::new(connection)
-            }};
-            ($options:expr, $at:ident) => {
-                run!(
-                    $options
-                        .host(&$at.host)
-                        .port($at.port)
-                        .database(&$at.database)
-                        .username(&$at.username)
-                        .password(PASSWORD)
-                )
-            };
-        }
-        match &self.database {
-            Database::Sqlite(path) => run!(SqliteConnectOptions::new().filename(path)),
-            Database::Postgres(at) => run!(PgConnectOptions::new(), at),
-            Database::Mysql(at) => run!(MySqlConnectOptions::new(), at),
-        }
+        servers::run_sql(&self.database, statements).await
     }
 
     pub async fn try_to_apply(&self, cronjob: &Ref, effects: &[Effect]) -> Result<Committed> {

@@ -1,8 +1,8 @@
 //! What releases have stored must stay readable. A file in `formats/` never changes; a new format gets a new one.
 
 use cronjob_guardian::model::{Alert, CronJobState, Deliveries, Kind, Notification, TestResult};
+use orkestra_tests::assert_within;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 /// The field names are the keys of the sample files.
 #[derive(Serialize, Deserialize)]
@@ -16,21 +16,9 @@ struct Stored {
 }
 
 /// A field that was renamed would be read as its default without any error.
-fn assert_kept(old: &Value, new: &Value, path: &str) {
-    match old {
-        Value::Object(fields) => {
-            fields.iter().for_each(|(key, old)| assert_kept(old, &new[key], &format!("{path}.{key}")));
-        }
-        Value::Array(items) => {
-            items.iter().enumerate().for_each(|(n, old)| assert_kept(old, &new[n], &format!("{path}[{n}]")));
-        }
-        _ => assert_eq!(old, new, "{path}"),
-    }
-}
-
 #[test]
 fn the_first_format_is_read_without_loss() {
     let text = include_str!("formats/1.json");
     let read: Stored = serde_json::from_str(text).unwrap();
-    assert_kept(&serde_json::from_str(text).unwrap(), &serde_json::to_value(read).unwrap(), "");
+    assert_within(&serde_json::from_str(text).unwrap(), &serde_json::to_value(read).unwrap(), "");
 }

@@ -15,6 +15,7 @@ use cronjob_guardian::settings::{self, Database, Password, SslMode};
 use orkestra_tests::{block_on, eventually, folder_with, from_conda_forge, repository};
 use sqlx::mysql::MySqlConnectOptions;
 use sqlx::postgres::PgConnectOptions;
+use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions};
 use tempfile::TempDir;
 
@@ -178,6 +179,33 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.stop();
+    }
+}
+
+/// Runs statements on a connection of their own, which lasts as long as what is returned.
+pub async fn run_sql(database: &Database, statements: &str) -> Box<dyn Send> {
+    let statements = sqlx::raw_sql(AssertSqlSafe(statements));
+    macro_rules! run {
+        ($options:expr) => {{
+            let mut connection = $options.connect().await.unwrap();
+            statements.execute(&mut connection).await.unwrap();
+            Box::new(connection)
+        }};
+        ($options:expr, $at:ident) => {
+            run!(
+                $options
+                    .host(&$at.host)
+                    .port($at.port)
+                    .database(&$at.database)
+                    .username(&$at.username)
+                    .password(PASSWORD)
+            )
+        };
+    }
+    match database {
+        Database::Sqlite(path) => run!(SqliteConnectOptions::new().filename(path).create_if_missing(true)),
+        Database::Postgres(at) => run!(PgConnectOptions::new(), at),
+        Database::Mysql(at) => run!(MySqlConnectOptions::new(), at),
     }
 }
 

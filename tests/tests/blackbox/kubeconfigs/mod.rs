@@ -103,7 +103,7 @@ fn both_fail(t: &Test<'_>, config: &Value, variables: &[(&str, &str)], cause: &s
     t.write("config", &config.to_string());
     let [program, kubectl] = attempts(t, variables);
     assert_ne!(kubectl.code, Some(0), "kubectl accepts {config}");
-    assert!(program.code == Some(1) && program.stderr.contains(cause), "{cause} is not in {program:?}");
+    assert!(program.code == Some(2) && program.stderr.contains(cause), "{cause} is not in {program:?}");
     program.stderr
 }
 

@@ -30,7 +30,7 @@ fn certificate(t: &Test<'_>, user: &str) -> Value {
 
 fn runs(t: &Test<'_>) -> Vec<Value> {
     let text = std::fs::read_to_string(t.folder().join("runs")).unwrap();
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    serde_json::Deserializer::from_str(&text).into_iter().map(Result::unwrap).collect()
 }
 
 #[test]

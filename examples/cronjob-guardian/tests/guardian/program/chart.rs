@@ -12,10 +12,14 @@ use super::own;
 const POSTGRES: &str = "config: {storage: {type: postgres, postgres: {host: db, database: d, username: u}}}";
 
 fn template(values: &str) -> Output {
+    template_with(values, &[])
+}
+
+fn template_with(values: &str, more: &[&str]) -> Output {
     let (folder, chart) = (tempfile::tempdir().unwrap(), own("chart"));
     std::fs::write(folder.path().join("own.yaml"), values).unwrap();
     let flags = ["-n", "home", "-f", "own.yaml", "--set=image.repository=example.com/g"];
-    helm(folder.path(), &[&["template", "guardian", chart.to_str().unwrap()][..], &flags].concat())
+    helm(folder.path(), &[&["template", "guardian", chart.to_str().unwrap()][..], &flags, more].concat())
 }
 
 fn rendered(values: &str) -> Vec<Value> {
@@ -140,6 +144,30 @@ fn the_probes_the_service_and_the_scrape_follow_the_port() {
         assert_scheme(of("Deployment"), of("Service"), of("ServiceMonitor"), scheme, skips_verifying);
     }
     assert!(template("http: {plain: true, tlsSecret: tls}").stderr.contains("plain turns TLS off"));
+}
+
+#[test]
+fn on_openshift_no_id_is_fixed_and_the_monitor_has_a_token_of_its_own() {
+    let context = |objects: &[Value]| {
+        only(objects, "Deployment")["spec"]["template"]["spec"]["securityContext"].clone()
+    };
+    assert_eq!(context(&rendered("{}"))["fsGroup"], 65532, "a claim must be writable");
+    assert_eq!(context(&rendered("podSecurityContext: {fsGroup: 7}"))["fsGroup"], 7);
+
+    let flags = ["--api-versions=security.openshift.io/v1"];
+    let objects = yaml(&template_with("serviceMonitor: {enabled: true}", &flags).success());
+    assert_eq!(
+        context(&objects),
+        json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}})
+    );
+    let (endpoint, secret) =
+        (&only(&objects, "ServiceMonitor")["spec"]["endpoints"][0], only(&objects, "Secret"));
+    assert!(endpoint["bearerTokenFile"].is_null());
+    assert_eq!(endpoint["authorization"]["credentials"]["name"], secret["metadata"]["name"]);
+    let account = &secret["metadata"]["annotations"]["kubernetes.io/service-account.name"];
+    let bindings = objects.iter().filter(|object| object["subjects"][0]["name"] == *account);
+    let roles: Vec<_> = bindings.map(|binding| binding["roleRef"]["name"].as_str().unwrap()).collect();
+    assert!(matches!(roles[..], [role] if role.ends_with(":scraper")), "{roles:?}");
 }
 
 #[test]

@@ -39,16 +39,6 @@ fn release(stage: &Stage<'_>, values: &str) -> Pod {
     Pod::running("cronjob-guardian", stage, "guardian").ready()
 }
 
-fn enforce_restricted_pods(stage: &Stage<'_>) {
-    let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-    stage.patch("Namespace", "$NS", json!({"metadata": {"labels": labels}}));
-    let spec = json!({"containers": [{"name": "a", "image": "a"}]});
-    let lax = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "lax"}, "spec": spec});
-    until("the profile to be enforced", || {
-        stage.put(&lax).is_err_and(|(_, why)| why.contains("PodSecurity"))
-    });
-}
-
 fn let_people_edit_cronjobs(stage: &Stage<'_>, namespace: &str) {
     let head =
         format!("apiVersion: rbac.authorization.k8s.io/v1\nmetadata: {{name: edit, namespace: {namespace}}}");
@@ -108,7 +98,7 @@ fn plane() -> Plane {
 
 fn home(plane: &Plane) -> Stage<'_> {
     let stage = Stage::without_crds(plane);
-    enforce_restricted_pods(&stage);
+    stage.enforce_restricted();
     for account in ["viewer", "operator", "scraper"] {
         stage.apply(&format!("{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {account}}}}}"));
     }

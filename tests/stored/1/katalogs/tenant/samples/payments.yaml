@@ -1,0 +1,7 @@
+apiVersion: example.orkestra.dev/v1
+kind: Tenant
+metadata: {name: payments}
+spec:
+  size: small
+  editors: payments-developers
+  viewers: [auditors, support]

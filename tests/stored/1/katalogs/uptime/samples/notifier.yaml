@@ -1,0 +1,4 @@
+apiVersion: uptime.orkestra.dev/v1alpha1
+kind: Notifier
+metadata: {name: webhook}
+spec: {cluster: production}
