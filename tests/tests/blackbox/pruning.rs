@@ -225,7 +225,7 @@ configMaps: [{name: map, data: {a: '{{ .spec.fixed }}'}}]",
 
     fail(&t, json!({"fixed": "a", "fluid": "a", "label": "not immutable"}), &["metadata.labels"]);
     assert_eq!(uid(&t, "StatefulSet", "immutable"), fluid, "only an immutable field replaces a child");
-    fail(&t, json!({"fixed": "a", "fluid": "Not_A_Service"}), &["cannot replace", "Not_A_Service"]);
+    fail(&t, json!({"fixed": "a", "fluid": "c", "label": "not valid"}), &["cannot replace", "not valid"]);
     assert_eq!(uid(&t, "StatefulSet", "immutable"), fluid, "it is not deleted for one that would be refused");
 
     fail(

@@ -14,7 +14,7 @@ use orkestra_core::json;
 use orkestra_katalog::limits::MAX_BYTES;
 
 pub(crate) const INSTALL: &str =
-    "install Helm 3 or 4; docs/operations/install.md says how it gets into the image";
+    "install Helm 3 or 4; docs/operations/image.md says how it gets into the image";
 
 /// Without a cluster, charts see the version that the built-in schemas are from.
 const KUBE_VERSION: &str = "v1.34.3";
