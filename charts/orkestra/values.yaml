@@ -101,7 +101,7 @@ networkPolicy:
 serviceMonitor:
   enabled: false
   labels: {}
-  # Laid over the endpoint, as in {interval: 15s}. An `authorization` replaces the token that the chart makes.
+  # Laid over the endpoint, as in {interval: 15s}. Credentials here replace the token that the chart makes.
   endpoint: {}
 # The alerts of monitoring/alerts.yaml. They select the labels that the ServiceMonitor sets.
 prometheusRule:

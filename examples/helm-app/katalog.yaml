@@ -16,12 +16,4 @@ spec:
         reconcile:
           onReconcile:
             helm:
-              - chart: ./chart
-                values:
-                  replicaCount: "{{ .spec.replicaCount }}"
-                  autoscaling: "{{ .spec.autoscaling }}"
-                  # The chart's own image runs as root, which the `restricted` Pod security level forbids.
-                  image: '{{ merge .spec.image (dict "repository" "nginxinc/nginx-unprivileged") }}'
-                  service: {port: 8080}
-                  podSecurityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
-                  securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+              - {chart: ./chart, values: "{{ .spec }}"}

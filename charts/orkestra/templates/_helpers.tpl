@@ -35,7 +35,8 @@ orkestra.{{ .Release.Namespace }}.{{ include "orkestra.webhookService" . }}
 {{/* The name of the account, and of its token's Secret, that the ServiceMonitor scrapes with. It is empty if none is needed. */}}
 {{- define "orkestra.scraper" -}}
 {{- $monitor := .Values.serviceMonitor }}
-{{- if and $monitor.enabled (not .Values.http.publicMetrics) (not ($monitor.endpoint | default dict).authorization) }}
+{{- $own := pick ($monitor.endpoint | default dict) "authorization" "basicAuth" "bearerTokenFile" "bearerTokenSecret" "oauth2" }}
+{{- if and $monitor.enabled (not .Values.http.publicMetrics) (not $own) }}
 {{- include "orkestra.fullname" . }}-scraper
 {{- end }}
 {{- end }}

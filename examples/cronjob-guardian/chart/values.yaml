@@ -91,7 +91,7 @@ networkPolicy:
 serviceMonitor:
   enabled: false
   labels: {}
-  # Merged into the endpoint, as in {interval: 15s}. An `authorization` replaces the token that the chart makes.
+  # Merged into the endpoint, as in {interval: 15s}. Credentials here replace the token that the chart makes.
   endpoint: {}
 
 # Together they meet the `restricted` Pod security profile. The user is the image's, or the one that

@@ -80,7 +80,7 @@ async fn workloads_follow_the_annotation(plane: &ControlPlane) {
         workload("Job", "skipped", Some("skip"), json!({})),
         workload("Deployment", "good", None, json!({"replicas": 2})),
         workload("Deployment", "bad", Some("fail"), json!({})),
-        workload("StatefulSet", "good", None, json!({"replicas": 2})),
+        workload("StatefulSet", "good", None, json!({"replicas": 2, "serviceName": "good"})),
         workload("ReplicaSet", "good", None, json!({})),
         workload("DaemonSet", "good", None, json!({})),
         workload("Job", "good", None, json!({"completions": 3, "completionMode": "Indexed"})),

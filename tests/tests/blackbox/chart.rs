@@ -113,6 +113,18 @@ fn the_probes_the_service_and_the_scrape_follow_the_port() {
 const PODS: &str = "spec:\n  crds:\n    pod:\n      apiTypes: {version: v1, kind: Pod}\n";
 
 #[test]
+fn no_token_is_made_for_a_monitor_that_needs_none() {
+    for own in [
+        "{serviceMonitor: {enabled: true}, http: {publicMetrics: true}}",
+        "serviceMonitor: {enabled: true, endpoint: {bearerTokenSecret: {name: a, key: b}}}",
+    ] {
+        let objects = rendered(own);
+        assert!(objects["ServiceMonitor/home/orkestra"]["spec"]["endpoints"][0]["authorization"].is_null());
+        assert!(!objects.keys().any(|name| name.contains("scraper")), "{own}");
+    }
+}
+
+#[test]
 fn files_and_inputs_arrive_exactly_and_samples_and_setup_do_not() {
     let katalog = format!(
         "# {{{{ fail .Values }}}} é\n\n---\ninputs: [{{name: words, type: list}}, {{name: big, type: int}}]\n\

@@ -132,3 +132,23 @@ fn a_crd_that_allows_only_ready_still_gets_its_status() {
     let cr = t.wait("Narrowed", "n", |cr| condition(cr, "Ready")["reason"] == "ChildNotReady");
     assert_eq!(cr["status"]["conditions"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn a_kind_that_gets_no_ready_condition_gets_no_health_check() {
+    let mut definition = crd("example.com", "Site", "Namespaced", Value::Null, Value::Null);
+    let project = Project::with(&[("crd.yaml", &definition.to_string())]);
+    for operator_box in
+        ["{emit: {status: {conditions: false}}}", "{runtime: {ignoreStatusPatch: true}}", "{}"]
+    {
+        project.write(
+            "katalog.yaml",
+            &format!("spec: {{crds: {{site: {{crdFile: crd.yaml, operatorBox: {operator_box}}}}}}}"),
+        );
+        if operator_box == "{}" {
+            assert!(project.succeed("generate argocd").contains("example.com_Site"));
+            definition["spec"]["versions"][0]["subresources"] = json!({});
+            project.write("crd.yaml", &definition.to_string());
+        }
+        project.fail("generate argocd", &["no entry writes a `Ready` condition"]);
+    }
+}

@@ -145,9 +145,7 @@ fn helm_app_scales_stays_in_its_namespace_and_is_refused_nothing() {
     assert_eq!(replicas(), 3);
     t.merge(&format!("{}/scale", t.path("Deployment", "shop-chart")), &json!({"spec": {"replicas": 5}}));
     t.patch(&app, "shop", json!({"spec": {"image": {"tag": "2"}}}));
-    t.wait("Deployment", "shop-chart", |it| {
-        it["spec"]["template"].to_string().contains("nginx-unprivileged:2")
-    });
+    t.wait("Deployment", "shop-chart", |it| it["spec"]["template"].to_string().contains("nginx:2"));
     t.wait("Deployment", "shop-chart", |it| it["status"]["readyReplicas"] == 5);
     t.ready(&app, "shop");
     run.assert_quiet(&t, &app, "shop");

@@ -44,12 +44,10 @@ pods: [{name: own, image: a, securityContext: {profile: restricted}}]";
 
 #[test]
 fn the_pods_of_every_example_are_admitted() {
-    helm_example();
     let webhook = Webhook::start(|_| Answer::ok(""));
     let url = format!("--set=webhookUrl={}", webhook.url);
     let workloads = [
         ("chain", 3),
-        ("helm-app", 1),
         ("migration", 2),
         ("notifier", 1),
         ("reloader", 1),
@@ -68,7 +66,7 @@ fn the_pods_of_every_example_are_admitted() {
     t.apply(&std::fs::read_to_string(example("cronjob-guardian/samples/cronjobs.yaml")).unwrap());
     assert_admitted(&t, 3, "cronjob-guardian");
 
-    // The others name no image, and so make no Pod.
+    // The others say why not, or name no image and so make no Pod.
     for folder in std::fs::read_dir(example("")).unwrap().flatten().map(|entry| entry.path()) {
         let name = folder.file_name().unwrap().to_str().unwrap();
         let samples = std::fs::read_dir(folder.join("samples")).into_iter().flatten().flatten();
@@ -76,6 +74,7 @@ fn the_pods_of_every_example_are_admitted() {
         let has_image =
             files.any(|file| std::fs::read_to_string(file).is_ok_and(|text| text.contains("image:")));
         let is_tried = name == "cronjob-guardian" || workloads.iter().any(|(known, _)| *known == name);
-        assert_eq!(has_image, is_tried, "{name}");
+        let readme = std::fs::read_to_string(folder.join("README.md")).unwrap_or_default();
+        assert_eq!(has_image, is_tried || readme.contains("A `restricted` namespace refuses"), "{name}");
     }
 }

@@ -261,7 +261,7 @@ fn a_hundred_endpoints_that_hang_delay_no_other_and_time_out() {
     slow.wait("/", 100);
     t.cr(CHECK, "quick", json!({"url": format!("{}/200", quick.url), "interval": "1h"}));
     reaches(&t, "quick", "Up");
-    assert_eq!(t.list(CHECK).iter().filter(|check| check["status"].is_null()).count(), 100);
+    assert_eq!(t.list(CHECK).iter().filter(|check| check["status"]["observedGeneration"] == -1).count(), 100);
 
     assert_eq!(reaches(&t, "slow-0", "Down")["outage"]["error"], "there was no reply within 10s");
 }

@@ -1,6 +1,7 @@
 //! `orkestra generate argocd`.
 
 use orkestra::internal::Files;
+use orkestra_compiler::Program;
 use orkestra_core::schema::{self, KindName};
 use serde_json::{Map, json};
 
@@ -14,7 +15,11 @@ pub fn argocd(files: &Files) -> Result<(), String> {
     for operator in &program.operators {
         let (emit, kind) = (&operator.steps.emit, &operator.primary.kind);
         // A kind without `Ready` would never be healthy.
-        if !emit.status || !(emit.conditions || operator.steps.reconciler.is_some()) || is_built_in(kind) {
+        if !emit.status
+            || !(emit.conditions || operator.steps.reconciler.is_some())
+            || is_built_in(kind)
+            || lacks_status(&program, kind)
+        {
             continue;
         }
         let Some(group) = &kind.group else {
@@ -36,4 +41,11 @@ pub fn argocd(files: &Files) -> Result<(), String> {
 fn is_built_in(name: &KindName) -> bool {
     let known = schema::built_in_named(&name.name);
     known.is_some_and(|known| name.group.as_ref().is_none_or(|group| group == known.type_ref.group()))
+}
+
+/// Whether the kind's CRD is known, and has no status subresource.
+fn lacks_status(program: &Program, name: &KindName) -> bool {
+    let crds = super::crd::crds(program).into_iter().chain(program.crds.clone());
+    let versions = crds.flat_map(|crd| schema::from_crd(&crd, name.version.as_deref()));
+    versions.filter(|kind| name.may_mean(&kind.type_ref)).any(|kind| !kind.has_status)
 }

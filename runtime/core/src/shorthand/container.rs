@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use orkestra_katalog::shorthand::FieldError;
-use orkestra_katalog::shorthand::pod::{EnvFrom, EnvVar, Probe, Volume};
+use orkestra_katalog::shorthand::pod::{EnvFrom, EnvVar, Probe, SeccompProfile, Volume};
 use orkestra_katalog::shorthand::workload::Pod;
 use serde_json::{Value, json};
 
@@ -12,18 +12,12 @@ use super::values::{choice, each, filled, protocol, quantities, unless_empty};
 use crate::schema::int_or_text;
 
 pub(super) fn pod_spec(object_name: &str, mut pod: Pod) -> Result<Value, FieldError> {
-    for (field, filter) in [
-        (
-            "securityContext.seccompProfile.type",
-            pod.security_context.as_mut().map(|it| &mut it.seccomp_profile),
-        ),
-        ("podSecurity.seccompProfile.type", pod.pod_security.as_mut().map(|it| &mut it.seccomp_profile)),
-    ] {
-        if let Some(Some(filter)) = filter {
-            filter.type_ =
-                choice(field, Some(&filter.type_), &["RuntimeDefault", "Localhost", "Unconfined"])?.into();
-        }
-    }
+    let filter = pod.security_context.as_mut().and_then(|it| it.seccomp_profile.as_mut());
+    check_filter("securityContext.seccompProfile", filter)?;
+    check_filter(
+        "podSecurity.seccompProfile",
+        pod.pod_security.as_mut().and_then(|it| it.seccomp_profile.as_mut()),
+    )?;
     let protocol = protocol("protocol", pod.protocol.as_deref())?;
     let (env, env_from) = environment(pod.env, pod.env_from)?;
     let pull_policy = (pod.image_pull_policy.as_deref())
@@ -66,6 +60,19 @@ pub(super) fn pod_spec(object_name: &str, mut pod: Pod) -> Result<Value, FieldEr
         "serviceAccountName": pod.service_account_name,
         "nodeSelector": unless_empty(pod.node_selector),
     }))
+}
+
+fn check_filter(field: &str, filter: Option<&mut SeccompProfile>) -> Result<(), FieldError> {
+    let Some(filter) = filter else { return Ok(()) };
+    let types = ["RuntimeDefault", "Localhost", "Unconfined"];
+    filter.type_ = choice(&format!("{field}.type"), Some(&filter.type_), &types)?.into();
+    match (filter.type_ == "Localhost", filter.localhost_profile.is_some()) {
+        (true, false) => Err(FieldError::new(field, "needs a `localhostProfile` for the type Localhost")),
+        (false, true) => {
+            Err(FieldError::new(field, "takes a `localhostProfile` only with the type Localhost"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A container's `env` and `envFrom`.

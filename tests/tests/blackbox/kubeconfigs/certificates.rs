@@ -2,6 +2,34 @@
 
 use super::*;
 
+/// Has the API server answer each `NAME.test` with a certificate `NAME.crt` of its own.
+pub(super) fn api_server_arguments() -> Vec<String> {
+    let signed = "-CA ca.crt -CAkey ca.key -addext basicConstraints=CA:false";
+    let marked_as_ca = "-addext basicConstraints=CA:true";
+    let make = |(name, host, flags): (&str, &str, &str)| {
+        let new = format!("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -keyout {name}.key");
+        shell(
+            AUTHORITY.path(),
+            &format!("{new} -out {name}.crt -addext subjectAltName=DNS:{host}.test {flags}"),
+        );
+        format!("--tls-sni-cert-key={0}/{name}.crt,{0}/{name}.key:{name}.test", AUTHORITY.path().display())
+    };
+    let expired = rcgen::KeyPair::generate().unwrap();
+    let mut past = rcgen::CertificateParams::new(["expired.test".into()]).unwrap();
+    (past.not_after, past.is_ca) =
+        (rcgen::date_time_ymd(2020, 1, 1), rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained));
+    let arguments = [
+        ("leaf", "leaf", signed),
+        ("own", "own", marked_as_ca),
+        ("misnamed", "a", signed),
+        ("expired", "a", ""),
+    ]
+    .map(make);
+    std::fs::write(AUTHORITY.path().join("expired.crt"), past.self_signed(&expired).unwrap().pem()).unwrap();
+    std::fs::write(AUTHORITY.path().join("expired.key"), expired.serialize_pem()).unwrap();
+    arguments.into()
+}
+
 /// Signs `NAME.key` with the CA, for a user of that name and without extensions.
 pub(super) fn issue(t: &Test<'_>, name: &str) -> Value {
     let ca =
@@ -55,4 +83,21 @@ fn the_servers_certificate_is_checked_for_tls_server_name() {
     let named = |name: &str| kubeconfig(&t, &json!({"tls-server-name": name}), &Value::Null);
     both_connect(&t, &named("localhost"), &[]);
     both_fail(&t, &named("other.test"), &[], "certificate not valid for name \"other.test\"");
+}
+
+#[test]
+fn a_servers_own_certificate_may_stand_for_its_ca() {
+    let t = start();
+    let trusting = |listed: &str, server: &str| {
+        let data = BASE64_STANDARD.encode(authority_file(&format!("{listed}.crt")));
+        let cluster =
+            json!({"certificate-authority-data": data, "tls-server-name": format!("{server}.test")});
+        kubeconfig(&t, &cluster, &Value::Null)
+    };
+    both_connect(&t, &trusting("leaf", "leaf"), &[]);
+    both_connect(&t, &trusting("own", "own"), &[]);
+    both_fail(&t, &trusting("misnamed", "leaf"), &[], "UnknownIssuer");
+    both_fail(&t, &trusting("leaf", "own"), &[], "invalid peer certificate");
+    both_fail(&t, &trusting("misnamed", "misnamed"), &[], "not valid for name");
+    both_fail(&t, &trusting("expired", "expired"), &[], "certificate expired");
 }

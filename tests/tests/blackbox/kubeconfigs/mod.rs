@@ -40,7 +40,7 @@ static PLANE: LazyLock<Plane> = LazyLock::new(|| {
         controller_manager: false,
         kubelet: false,
         client_authority: Some(authority_file("ca.crt")),
-        api_server_arguments: oidc::api_server_arguments(),
+        api_server_arguments: [oidc::api_server_arguments(), certificates::api_server_arguments()].concat(),
         ..Options::default()
     })
 });

@@ -95,3 +95,17 @@ fn a_plugin_that_fails_is_named_without_its_secrets() {
         assert!(!error.contains("hunter2"), "{error}");
     }
 }
+
+#[test]
+fn a_plugin_is_found_beside_its_kubeconfig_and_may_have_empty_settings() {
+    let t = start();
+    prints(&t, certificate(&t, &t.namespace));
+    t.write("sub/plugin", "#!/bin/sh\ntest \"$# ${EMPTY-unset}\" = '1 ' && cat credential");
+    shell(t.folder(), "chmod +x sub/plugin");
+    let exec = json!({
+        "apiVersion": "client.authentication.k8s.io/v1", "interactiveMode": "Never", "installHint": "",
+        "command": "./plugin", "args": [null], "env": [{"name": "EMPTY", "value": null}],
+    });
+    t.write("sub/config", &kubeconfig(&t, &Value::Null, &json!({"exec": exec})).to_string());
+    both_connect(&t, &Value::Null, &[("KUBECONFIG", "sub/config")]);
+}

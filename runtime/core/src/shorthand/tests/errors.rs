@@ -23,6 +23,8 @@ fn an_error_starts_with_the_field_at_fault() {
         ["cronJobs", {"image": "i"}, "`schedule` is required"],
         ["cronJobs", {"image": "i", "schedule": "@daily", "suspend": "maybe"}, "`suspend` must be true or false"],
         ["services", {}, "`port` is required"],
+        ["pods", {"image": "i", "podSecurity": {"seccompProfile": {"type": "Localhost"}}},
+            "`podSecurity.seccompProfile` needs a `localhostProfile` for the type Localhost"],
         ["services", {"port": 1, "type": "Public"}, "`type` must be one of ClusterIP, NodePort, LoadBalancer"],
         ["services", {"port": 1, "type": "NodePort", "headless": true}, "`headless` needs `type: ClusterIP`"],
         ["networkPolicies", {"ingress": [{"ports": [{"port": ""}]}]}, "`ingress[0].ports[0].port` is required"],

@@ -74,6 +74,10 @@ pub fn pem(key: &str, data: Option<&str>, file: Option<&str>) -> Result<Option<V
     match (data.filter(|data| !data.is_empty()), file.filter(|file| !file.is_empty())) {
         (Some(data), _) => (BASE64_STANDARD.decode(data.replace(['\r', '\n'], "")).map(Some))
             .map_err(|_| format!("{key}-data is not base64")),
+        // A key that is pasted in place of its file's name must not be shown.
+        (_, Some(file)) if file.contains("LS0tLS1CRUdJTi") || file.contains("-----BEGIN") => {
+            Err(format!("{key} must name a file; the contents belong in {key}-data, as base64"))
+        }
         (_, Some(file)) => {
             std::fs::read(file).map(Some).map_err(|error| format!("cannot read the {key} {file}: {error}"))
         }

@@ -39,7 +39,13 @@ pub async fn run(plugin: &ExecConfig) -> Result<Credential, String> {
     let info = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec});
     let child = Command::new(program)
         .args(plugin.args.iter().flatten())
-        .envs(plugin.env.iter().flatten().filter_map(|one| one.get("name").zip(one.get("value"))))
+        .envs(
+            plugin
+                .env
+                .iter()
+                .flatten()
+                .filter_map(|one| Some((one.get("name")?, one.get("value").map_or("", String::as_str)))),
+        )
         .env("KUBERNETES_EXEC_INFO", info.to_string())
         .stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() })
         .stdout(Stdio::piped())

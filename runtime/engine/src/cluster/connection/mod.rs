@@ -1,25 +1,29 @@
 //! Makes clients from a kubeconfig, and connects wherever kubectl would.
 //!
-//! kube parses the file and has the outer layers of the client. Credentials and connections are ours, because
+//! kube has the types of the file and the outer layers of the client. Credentials and connections are ours, because
 //! kube renews no client certificate, and refuses some that the API server accepts.
 
 mod authenticator;
 mod credential;
+mod entry;
 mod exec;
 mod kubeconfig;
 mod oidc;
 mod proxy;
 mod transport;
+mod verifier;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use http::{HeaderName, HeaderValue};
 use kube::client::ConfigExt;
+use kube::client::middleware::ExtraHeadersLayer;
 use kube::config::AuthInfo;
 use kube::{Client, Config};
 use tower::retry::RetryLayer;
-use tower::{ServiceBuilder, service_fn};
+use tower::{BoxError, ServiceBuilder, service_fn};
 use tower_http::decompression::Decompression;
 
 use self::authenticator::Authenticator;
@@ -74,7 +78,7 @@ impl Connection {
         let unusable = |why: &dyn std::fmt::Display| format!("cannot use {name}: {why}\n{HELP}");
         crate::cryptography::install();
         let route = Route::new(&config, proxy.as_ref()).map_err(|why| unusable(&why))?;
-        let impersonation = config.extra_headers_layer().map_err(|why| unusable(&why))?;
+        let impersonation = impersonation(config.clone()).map_err(|why| unusable(&why))?;
         // Like kubectl, send no credential without TLS.
         let has_tls = config.cluster_url.scheme_str() == Some("https");
         let auth_info = if has_tls { config.auth_info.clone() } else { AuthInfo::default() };
@@ -114,6 +118,16 @@ impl Connection {
     pub async fn check(&self) -> Result<(), String> {
         check_connection(&self.cluster(), &self.name).await.map_err(|error| error.to_string())
     }
+}
+
+/// The headers for `as` and its like. kube would refuse a user or a group whose name is not ASCII.
+fn impersonation(mut config: Config) -> Result<ExtraHeadersLayer, BoxError> {
+    let user = config.auth_info.impersonate.take().map(|name| ("impersonate-user", name));
+    let groups = config.auth_info.impersonate_groups.take().into_iter().flatten();
+    for (header, name) in user.into_iter().chain(groups.map(|name| ("impersonate-group", name))) {
+        config.headers.push((HeaderName::from_static(header), HeaderValue::from_bytes(name.as_bytes())?));
+    }
+    Ok(config.extra_headers_layer()?)
 }
 
 /// Checks that a cluster answers and accepts the credentials. `name` is what the error calls it.

@@ -9,13 +9,12 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
-use kube::config::Kubeconfig;
 use reqwest::redirect::Policy;
 use reqwest::{Certificate, Client, RequestBuilder};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::credential::{Credential, bearer, pem};
-use super::kubeconfig::UserEntry;
+use super::kubeconfig::{UserEntry, read_file};
 use crate::cluster::root_cause;
 
 const ID_TOKEN: &str = "id-token";
@@ -106,7 +105,9 @@ impl Oidc {
 
     fn stored(&self) -> Option<Settings> {
         let entry = self.entry.as_ref()?;
-        settings_in(&mut Kubeconfig::read_from(&entry.file).ok()?, &entry.name).cloned()
+        let mut documents = read_file(&entry.file).ok()?;
+        let stored = settings_in(&mut documents, &entry.name)?.iter();
+        Some(stored.filter_map(|(key, value)| Some((key.clone(), value.as_str()?.to_owned()))).collect())
     }
 
     /// Replaces the file in one step, so that neither a crash nor a reader can find half of it.
@@ -116,15 +117,13 @@ impl Oidc {
         if permissions.readonly() {
             return Err("it is read-only".into());
         }
-        // Unlike `read_from`, this leaves relative paths as they are.
-        let mut kubeconfig =
-            Kubeconfig::from_yaml(&std::fs::read_to_string(&file)?).map_err(|_| "it is no longer valid")?;
-        let stored = settings_in(&mut kubeconfig, &entry.name).ok_or("it no longer has the user")?;
+        let mut documents = read_file(&file)?;
+        let stored = settings_in(&mut documents, &entry.name).ok_or("it no longer has the user")?;
         for key in [ID_TOKEN, REFRESH_TOKEN] {
             stored.insert(key.into(), self.setting(key)?.into());
         }
         let mut next = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
-        next.write_all(serde_saphyr::to_string(&serde_json::to_value(&kubeconfig)?)?.as_bytes())?;
+        next.write_all(serde_saphyr::to_string_multiple(&documents)?.as_bytes())?;
         next.as_file().set_permissions(permissions)?;
         next.as_file().sync_all()?;
         next.persist(file)?;
@@ -132,9 +131,9 @@ impl Oidc {
     }
 }
 
-fn settings_in<'a>(kubeconfig: &'a mut Kubeconfig, user: &str) -> Option<&'a mut Settings> {
-    let user = kubeconfig.auth_infos.iter_mut().find(|entry| entry.name == user)?;
-    Some(&mut user.auth_info.as_mut()?.auth_provider.as_mut()?.config)
+fn settings_in<'a>(documents: &'a mut [Value], user: &str) -> Option<&'a mut Map<String, Value>> {
+    let mut users = documents.iter_mut().filter_map(|it| it.get_mut("users")?.as_array_mut()).flatten();
+    users.find(|named| named["name"] == user)?.pointer_mut("/user/auth-provider/config")?.as_object_mut()
 }
 
 /// The claim `exp` of the ID token.

@@ -27,6 +27,7 @@ use tower::{BoxError, ServiceExt};
 use super::authenticator::Authenticator;
 use super::credential::basic;
 use super::proxy::Proxy;
+use super::verifier::Verifier;
 
 /// Both as in client-go.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -49,7 +50,15 @@ impl Route {
     pub fn new(config: &Config, proxy: Option<&Proxy>) -> Result<Self, BoxError> {
         let mut anonymous = config.clone();
         anonymous.auth_info = AuthInfo::default();
-        let tls = anonymous.rustls_client_config()?;
+        // kube would refuse a bundle for one certificate that it cannot parse.
+        let is_fixed = !config.accept_invalid_certs && config.root_cert_file.is_none();
+        let listed = anonymous.root_cert.as_mut().filter(|_| is_fixed).map(std::mem::take);
+        let mut tls = anonymous.rustls_client_config()?;
+        // In a Pod there is none, and kube's own verifier follows the file when the CA is rotated.
+        if let Some(listed) = listed {
+            let verifier = Verifier::new(&listed, tls.crypto_provider().clone())?;
+            tls.dangerous().set_certificate_verifier(Arc::new(verifier));
+        }
         let server_name = config.tls_server_name.clone().filter(|name| !name.is_empty());
         let server_name = server_name.map(ServerName::try_from).transpose();
         let server_name = server_name.map_err(|_| "tls-server-name is not a host name")?;
