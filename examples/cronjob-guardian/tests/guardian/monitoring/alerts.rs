@@ -142,6 +142,7 @@ fn a_monitor_names_its_mistakes_and_goes_on_and_its_alerts_wait_for_their_channe
     stage.job("backup", "backup-1", &Run::failed(ago(60), ago(50)));
     let status = stage.status("all", |status| count(status, "critical") == 1);
     assert_eq!(status["conditions"][0]["reason"], "InvalidSpec");
+    assert_eq!(condition(&stage.exists(MONITOR, "all"), "Stalled")["status"], "True");
     assert!(
         status["conditions"][0]["message"]
             .as_str()
@@ -157,6 +158,6 @@ fn a_monitor_names_its_mistakes_and_goes_on_and_its_alerts_wait_for_their_channe
     });
 
     stage.webhook_channel("ops");
-    stage.reaches(MONITOR, "all", "Reconciled");
+    assert_eq!(condition(&stage.reaches(MONITOR, "all", "Reconciled"), "Stalled")["status"], "False");
     stage.hook.wait("/ops", 1);
 }
