@@ -231,3 +231,58 @@ fn a_failure_whose_status_is_stored_late_is_not_recorded_again_after_a_restart()
     until("a second reconcile", || run.passes("w") >= 2);
     assert_eq!(column(&t.events("w"), "reason"), ["Failed"]);
 }
+
+#[test]
+fn a_failure_keeps_its_id_through_a_restart_that_comes_before_its_status_is_stored() {
+    let t = Test::bare();
+    let proxy = Proxy::start(&t);
+    t.write("katalog.yaml", &fragile(ONLY_FAILED));
+    let mut run = t.launch(&proxy.launch());
+    set_tier(&t, "Widget", "edited", "good");
+    t.ready("Widget", "edited");
+    proxy.treat(
+        |asked| if asked.uri.contains("/status") { Treatment::Answer(500) } else { Treatment::Forward },
+    );
+    t.patch("Widget", "edited", json!({"metadata": {"annotations": {"tier": BAD}}, "spec": {"name": "b"}}));
+    set_tier(&t, "Widget", "new", BAD);
+    let names = ["edited", "new"];
+    for name in names {
+        t.told(name, &["Failed"]);
+    }
+    // The backoff puts the restart in a later second than the failures.
+    until("a fourth reconcile", || run.passes("new") >= 4);
+    run.restart();
+    until("a reconcile of each", || names.iter().all(|name| run.passes(name) >= 1));
+    proxy.treat(|_| Treatment::Forward);
+
+    for name in names {
+        t.failed("Widget", name);
+        let seen = run.passes(name);
+        until("another reconcile", || run.passes(name) > seen);
+        assert_eq!(column(&t.events(name), "reason"), ["Failed"], "{name}");
+    }
+}
+
+#[test]
+fn a_failure_that_status_never_showed_does_not_hide_the_next_one_after_a_restart() {
+    let t = Test::bare();
+    let proxy = Proxy::start(&t);
+    t.write("katalog.yaml", &fragile(ONLY_FAILED));
+    let mut run = t.launch(&proxy.launch());
+    set_tier(&t, "Widget", "w", "good");
+    t.ready("Widget", "w");
+    proxy.treat(
+        |asked| if asked.uri.contains("/status") { Treatment::Answer(500) } else { Treatment::Forward },
+    );
+    set_tier(&t, "Widget", "w", BAD);
+    t.told("w", &["Failed"]);
+    until("a fourth reconcile", || run.passes("w") >= 4);
+    set_tier(&t, "Widget", "w", "good");
+    run.assert_quiet(&t, "Widget", "w");
+
+    run.stop();
+    proxy.treat(|_| Treatment::Forward);
+    set_tier(&t, "Widget", "w", BAD);
+    run.restart();
+    t.told("w", &["Failed"; 2]);
+}

@@ -142,6 +142,11 @@ impl History {
         self.0.iter().find(|recorded| recorded.name == name)
     }
 
+    /// The episode of the newest Event of this name, if that is of this generation.
+    pub(crate) fn episode(&self, name: &str, generation: i64) -> Option<Timestamp> {
+        self.latest(name).filter(|recorded| recorded.generation == generation)?.episode.parse().ok()
+    }
+
     /// Whether no Event of this name is left.
     pub(super) fn lacks(&self, event: &ActiveEvent) -> bool {
         self.0.iter().all(|recorded| recorded.name != event.name)

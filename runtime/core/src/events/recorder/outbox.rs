@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{EXPIRY, Queued, Recorder};
 use crate::Object;
-use crate::events::Identity;
 use crate::events::manifest::{self, ActiveEvent, EventObject};
+use crate::events::{History, Identity};
 use crate::object::event_record::StoredEvent;
 
 /// Failures count as lasting once the wait between the tries is this long.
@@ -30,9 +30,9 @@ impl Recorder {
         !self.has_recovered
     }
 
-    /// Whether it knows which Events earlier processes have recorded.
-    pub(crate) fn has_history(&self) -> bool {
-        self.history.is_some()
+    /// The Events that earlier processes have recorded, if it knows them.
+    pub(crate) fn history(&self) -> Option<&History> {
+        self.history.as_ref()
     }
 
     /// Queues the occurrences that have no Event, oldest first. `ceased` names the events that are false of the

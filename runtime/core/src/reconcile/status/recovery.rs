@@ -1,6 +1,8 @@
 //! Finds the occurrences that have reached the CR's status or its record but have no Event, before a reconcile
 //! overwrites that status.
 
+use jiff::Timestamp;
+use orkestra_katalog::model::Outcome;
 use serde_json::Value;
 
 use super::active_events::{
@@ -8,7 +10,7 @@ use super::active_events::{
 };
 use super::declared_events::render_event;
 use super::occurrences::is_listed;
-use crate::events::{ActiveEvent, Identity, Reconciled, Recovered, SKIPPED, UNDELIVERED, is_id};
+use crate::events::{ActiveEvent, History, Identity, Reconciled, Recovered, SKIPPED, UNDELIVERED, is_id};
 use crate::object::event_record::StoredEvent;
 use crate::operator::steps::Event;
 use crate::reconcile::conditions;
@@ -45,7 +47,7 @@ pub(crate) fn recover_events(ctx: &Context<'_, impl World>, memory: &mut Memory)
             ctx.steps.emit.events.iter().partition(|it| outcomes.meets(&it.on));
         ceased.extend(others.into_iter().map(|declared| declared.name.clone()));
         ceased.extend((!outcomes.failure).then(|| ctx.warning(RECONCILE_ERROR, "").name));
-        let has_history = memory.recorder.has_history() && ctx.cr().status_written.is_some();
+        let has_history = memory.recorder.history().is_some() && ctx.cr().status_written.is_some();
         let implied = if has_history { implied_by(ctx, status, outcomes) } else { Vec::new() };
         for event in implied {
             let is_in_record = |stored: &StoredEvent| {
@@ -61,8 +63,29 @@ pub(crate) fn recover_events(ctx: &Context<'_, impl World>, memory: &mut Memory)
             }
         }
     }
+    if let Some(since) = memory.recorder.history().and_then(|it| unstored_failure(ctx, it, status)) {
+        memory.extend().failing_since = Some(since);
+        // The status is older than those Events, so it cannot show that they have ceased.
+        ceased.clear();
+    }
     found.retain(|one| one.event.occurred.is_none_or(|time| !is_listed(status, &one.event.name, time)));
     memory.recorder.recover((&ctx.operator.label, ctx.cr()), found, &ceased, ctx.world.now());
+}
+
+/// When a failure began that has an Event but never reached status. A status of the CR's own generation hides this,
+/// since the failure may have ended without a write.
+fn unstored_failure(ctx: &Context<'_, impl World>, history: &History, status: &Value) -> Option<Timestamp> {
+    let generation = ctx.cr().generation;
+    let is_behind = last_ready_transition(status).is_none()
+        || reported_generation(ctx, status).is_some_and(|reported| reported < generation);
+    if !is_behind {
+        return None;
+    }
+    let declared = ctx.steps.emit.events.iter();
+    let failures = declared.filter(|it| it.on == [Outcome::Failure] && it.occurred_at.is_none());
+    let warning = ctx.warning(RECONCILE_ERROR, "").name;
+    let names = failures.map(|declared| &declared.name).chain([&warning]);
+    names.filter_map(|name| history.episode(name, generation)).max()
 }
 
 /// The events that were true of the reconcile that wrote this status, as far as it tells.
