@@ -138,6 +138,18 @@ impl Plane {
         }
     }
 
+    /// The conditions that end a Job. Kubernetes 1.30 refuses `SuccessCriteriaMet`, and later versions require it.
+    pub fn job_conditions(&self, succeeds: bool) -> &'static [&'static str] {
+        let version = self.get("/version").expect("the server has a version");
+        match succeeds {
+            true if version["gitVersion"].as_str().is_some_and(|it| it.starts_with("v1.30.")) => {
+                &["Complete"]
+            }
+            true => &["SuccessCriteriaMet", "Complete"],
+            false => &["FailureTarget", "Failed"],
+        }
+    }
+
     /// Reads a path as the Table that `kubectl get` prints.
     pub fn table(&self, path: &str) -> Value {
         let request =

@@ -57,8 +57,9 @@ pub fn uid(t: &Test<'_>, kind: &str, name: &str) -> Value {
 #[track_caller]
 pub fn finish_job(t: &Test<'_>, name: &str, succeeds: bool) {
     const TIME: &str = "2020-01-01T00:00:00Z";
-    let types = if succeeds { ["SuccessCriteriaMet", "Complete"] } else { ["FailureTarget", "Failed"] };
-    let conditions = types.map(|name| json!({"type": name, "status": "True", "reason": "Test"}));
+    let types = t.plane.job_conditions(succeeds).iter();
+    let conditions =
+        Vec::from_iter(types.map(|name| json!({"type": name, "status": "True", "reason": "Test"})));
     t.exists("Job", name);
     t.patch_status(
         "Job",

@@ -89,13 +89,7 @@ emit: {status: {fields: [{path: label, value: "{{ .metadata.labels.v }}"}]}}"#;
 
     t.patch("ConfigMap", "source", json!({"data": {"v": "two"}}));
     shows(&t, "w", "two");
-    let (time, done) = ("2030-01-01T00:00:00Z", |kind: &str| json!({"type": kind, "status": "True"}));
-    let conditions = [done("SuccessCriteriaMet"), done("Complete")];
-    t.patch_status(
-        "Job",
-        "job",
-        json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}),
-    );
+    crate::children::finish_job(&t, "job", true);
     t.ready("Widget", "w");
 }
 

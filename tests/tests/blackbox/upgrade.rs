@@ -235,7 +235,8 @@ fn one_off_jobs_stay_done_and_a_clean_up_goes_on() {
     // The release began this clean-up, and its Job is the one that ends it.
     let password = uid(t, "Secret", "workspace-far/kept-password");
     let start = t.exists("Job", "leaving-backup")["status"]["startTime"].take();
-    let conditions = ["SuccessCriteriaMet", "Complete"].map(|name| json!({"type": name, "status": "True"}));
+    let types = t.plane.job_conditions(true).iter();
+    let conditions = Vec::from_iter(types.map(|name| json!({"type": name, "status": "True"})));
     let status = json!({"active": 0, "succeeded": 1, "completionTime": start, "conditions": conditions});
     t.patch_status("Job", "leaving-backup", status);
     t.gone(&kind, "leaving");

@@ -166,7 +166,7 @@ impl<'a> Stage<'a> {
         if let Some(status) = run.pod_status() {
             self.pod(&id, &format!("{name}-pod"), status);
         }
-        self.patch_status("Job", &id, run.job_status())
+        self.patch_status("Job", &id, run.job_status(self.plane.job_conditions(run.failure.is_none())))
     }
 
     /// Creates a Pod of a Job, in that one's namespace, and merges into its status.
@@ -237,15 +237,14 @@ impl Run {
         Self { exit: Some((code, reason.into())), ..self }
     }
 
-    fn job_status(&self) -> Value {
+    fn job_status(&self, conditions: &[&str]) -> Value {
         let Some(end) = self.end else { return json!({"startTime": self.start, "active": 1}) };
         let reason = self.failure.as_deref().unwrap_or("CompletionsReached");
         let condition = |name| json!({"type": name, "status": "True", "reason": reason, "lastProbeTime": end, "lastTransitionTime": end});
+        let conditions = Vec::from_iter(conditions.iter().map(condition));
         if self.failure.is_some() {
-            let conditions = ["FailureTarget", "Failed"].map(condition);
             return json!({"startTime": self.start, "active": 0, "failed": 1, "conditions": conditions});
         }
-        let conditions = ["SuccessCriteriaMet", "Complete"].map(condition);
         json!({"startTime": self.start, "completionTime": end, "active": 0, "succeeded": 1, "conditions": conditions})
     }
 

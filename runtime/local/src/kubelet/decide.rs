@@ -16,8 +16,17 @@ pub enum Action {
     FinishDeletion,
 }
 
-/// The write that `object` needs, if any. `managed`: real controllers write the workloads' status.
-pub fn decide(kind: Kind, object: &DynamicObject, mode: Mode, managed: bool, now: &str) -> Option<Action> {
+/// What the writes depend on in the control plane.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Server {
+    /// Whether real controllers write the workloads' status.
+    pub managed: bool,
+    /// Kubernetes 1.30 refuses `SuccessCriteriaMet` on an ordinary Job, and later versions require it.
+    pub refuses_success_criteria: bool,
+}
+
+/// The write that `object` needs, if any.
+pub fn decide(kind: Kind, object: &DynamicObject, mode: Mode, server: Server, now: &str) -> Option<Action> {
     if mode == Mode::Skip {
         return None;
     }
@@ -33,7 +42,7 @@ pub fn decide(kind: Kind, object: &DynamicObject, mode: Mode, managed: bool, now
         healthy: mode == Mode::Succeed,
         now,
     };
-    let wanted = match (kind, managed) {
+    let wanted = match (kind, server.managed) {
         (Kind::Pod, _) => builder.pod()?,
         (Kind::Deployment, true) => builder.fail_deployment_early()?,
         (Kind::Job, true) => builder.fail_job_early()?,
@@ -41,7 +50,7 @@ pub fn decide(kind: Kind, object: &DynamicObject, mode: Mode, managed: bool, now
         (Kind::ReplicaSet, false) => builder.replicas(),
         (Kind::StatefulSet, false) => builder.stateful_set(),
         (Kind::DaemonSet, false) => builder.daemon_set(),
-        (Kind::Job, false) => builder.job()?,
+        (Kind::Job, false) => builder.job(server)?,
         _ => return None,
     };
     (!covers(builder.status, &wanted)).then_some(Action::Status(wanted))
@@ -172,7 +181,7 @@ impl StatusBuilder<'_> {
         })
     }
 
-    fn job(&self) -> Option<Value> {
+    fn job(&self, server: Server) -> Option<Value> {
         if !self.job_is_open() {
             return None;
         }
@@ -182,8 +191,9 @@ impl StatusBuilder<'_> {
             return Some(json!({"startTime": self.start_time(), "failed": 1, "conditions": conditions}));
         }
         let count = self.spec["completions"].as_i64().unwrap_or(1);
-        let conditions =
-            ["SuccessCriteriaMet", "Complete"].map(|name| self.condition(name, true, "CompletionsReached"));
+        let criteria = (!server.refuses_success_criteria).then_some("SuccessCriteriaMet");
+        let names = criteria.into_iter().chain(["Complete"]);
+        let conditions = Vec::from_iter(names.map(|name| self.condition(name, true, "CompletionsReached")));
         let mut status = json!({
             "startTime": self.start_time(),
             "completionTime": self.now,
@@ -252,10 +262,10 @@ mod tests {
             [Kind::Pod, Kind::Deployment, Kind::ReplicaSet, Kind::StatefulSet, Kind::DaemonSet, Kind::Job]
         {
             for mode in [Mode::Succeed, Mode::Fail] {
-                let first = decide(kind, &object(&spec, &json!({})), mode, false, "then");
+                let first = decide(kind, &object(&spec, &json!({})), mode, Server::default(), "then");
                 let Some(Action::Status(status)) = first else { panic!("{kind:?} {mode:?}: {first:?}") };
                 assert_eq!(
-                    decide(kind, &object(&spec, &status), mode, false, "now"),
+                    decide(kind, &object(&spec, &status), mode, Server::default(), "now"),
                     None,
                     "{kind:?} {mode:?}"
                 );
@@ -279,7 +289,8 @@ mod tests {
             (Kind::Job, Mode::Succeed, false, json!({"suspend": true}), json!({})),
             (Kind::CronJob, Mode::Succeed, false, json!({}), json!({})),
         ] {
-            let action = decide(kind, &object(&spec, &status), mode, managed, "now");
+            let action =
+                decide(kind, &object(&spec, &status), mode, Server { managed, ..Server::default() }, "now");
             assert_eq!(action, None, "{kind:?} {mode:?} {spec} {status}");
         }
     }

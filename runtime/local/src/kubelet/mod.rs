@@ -17,13 +17,15 @@ use tracing::{debug, warn};
 
 pub use self::cluster::ANNOTATION;
 use self::cluster::{Cluster, Kind, Mode, Object};
-use self::decide::{Action, decide};
+use self::decide::{Action, Server, decide};
 
 const CONCURRENT_WRITES: usize = 16;
 const RETRY: Duration = Duration::from_secs(2);
 
 /// Runs until it is dropped. `managed`: kube-controller-manager looks after the workloads.
 pub async fn run(client: Client, managed: bool) {
+    let is_1_30 = client.apiserver_version().await.is_ok_and(|it| it.git_version.starts_with("v1.30."));
+    let server = Server { managed, refuses_success_criteria: is_1_30 };
     let watches = Kind::ALL.map(|kind| {
         let api = Api::<DynamicObject>::all_with(client.clone(), &kind.resource());
         let events = watcher(api, watcher::Config::default()).default_backoff();
@@ -45,7 +47,7 @@ pub async fn run(client: Client, managed: bool) {
             }
         }
         let work: Vec<_> =
-            cluster.pending().map(|(object, mode)| reconcile(&client, object, mode, managed)).collect();
+            cluster.pending().map(|(object, mode)| reconcile(&client, object, mode, server)).collect();
         let results: Vec<_> = stream::iter(work).buffer_unordered(CONCURRENT_WRITES).collect().await;
         retry = results.contains(&None);
         for (uid, mode) in results.into_iter().flatten() {
@@ -55,9 +57,9 @@ pub async fn run(client: Client, managed: bool) {
 }
 
 /// Brings one object in line with `mode`. `None` asks for another try.
-async fn reconcile(client: &Client, object: &Object, mode: Mode, managed: bool) -> Option<(String, Mode)> {
+async fn reconcile(client: &Client, object: &Object, mode: Mode, server: Server) -> Option<(String, Mode)> {
     let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
-    if let Some(action) = decide(object.kind, &object.body, mode, managed, &now) {
+    if let Some(action) = decide(object.kind, &object.body, mode, server, &now) {
         match write(client, object, action).await {
             Ok(()) => {}
             // It was changed or deleted, and a watch event will follow.
