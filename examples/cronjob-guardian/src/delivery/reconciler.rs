@@ -68,8 +68,9 @@ impl Channels {
         destination: Option<Destination>,
     ) -> Result<ChannelState, Unavailable> {
         let mut state = self.0.store.channel(name).await?;
-        if let Some(destination) =
-            destination.filter(|_| test_alert::is_due(channel, state.last_test.as_ref()))
+        if let Some(destination) = destination
+            && test_alert::is_due(channel, state.last_test.as_ref())
+            && test_alert::is_current(&self.0, channel)?
         {
             state.last_test = Some(test_alert::run_once(&self.0, channel, destination).await?);
         }

@@ -17,6 +17,13 @@ pub fn is_due(channel: &AlertChannel, last: Option<&TestResult>) -> bool {
         && last.is_none_or(|last| last.uid != wanted.uid || last.generation < wanted.generation)
 }
 
+/// Whether the channel still exists. Results are stored by name, and the reconcile of a deleted channel can overlap
+/// with that of a new one of its name.
+pub fn is_current(guardian: &Guardian, channel: &AlertChannel) -> Result<bool, Unavailable> {
+    let cached = guardian.cluster.channels.get("", channel.metadata.name.as_deref().unwrap_or_default())?;
+    Ok(cached.is_some_and(|cached| cached.metadata.uid == channel.metadata.uid))
+}
+
 /// Sends a test alert and stores the result.
 pub async fn run(
     guardian: &Guardian,
@@ -29,7 +36,9 @@ pub async fn run(
         Err(unusable) => Some(unusable.to_string()),
     };
     let result = test_result(channel, error);
-    guardian.store.save_test_result(&name, &result).await?;
+    if is_current(guardian, channel)? {
+        guardian.store.save_test_result(&name, &result).await?;
+    }
     Ok(result)
 }
 

@@ -2,7 +2,7 @@
 
 use orkestra_tests::{Answer, Value, Webhook, json, next_second, stays, until, yaml};
 
-use super::{complaint, notification, post, status, text};
+use super::{Switch, complaint, notification, post, status, text};
 use crate::fixture::{CHANNEL, Stage};
 
 #[test]
@@ -95,6 +95,32 @@ fn test_on_save_fires_once_for_each_save_and_nothing_is_written_at_rest() {
     stage.channel("ops", json!({"type": "webhook", "webhook": {"urlSecretRef": url}, "testOnSave": true}));
     let recreated = status(&stage, &channel, |status| status["lastTestResult"] == "success");
     assert_eq!((tests(), text(&recreated["lastTestError"])), (3, ""));
+}
+
+#[test]
+fn the_test_of_a_deleted_channel_does_not_make_its_successor_test_again() {
+    let (stage, is_over) = (Stage::new(), Switch::default());
+    let over = is_over.clone();
+    let server = Webhook::start(move |hit| {
+        until("the test of the successor", || hit.path != "/old" || over.is_on());
+        Answer::new(200, "")
+    });
+    let save = |path: &str| {
+        let channel = stage.webhook_channel_to("ops", &format!("{}{path}", server.url));
+        stage.patch(CHANNEL, &channel, json!({"spec": {"testOnSave": true}}));
+        server.wait(path, 1);
+        channel
+    };
+    let mut guardian = stage.start(&[]);
+    let channel = save("/old");
+    stage.delete(CHANNEL, &channel);
+    stage.gone(CHANNEL, &channel);
+    save("/new");
+    status(&stage, &channel, |status| status["lastTestResult"] == "success");
+
+    is_over.turn_on();
+    guardian.assert_quiet(&stage, CHANNEL, &channel);
+    assert_eq!(server.hits("/new").len(), 1);
 }
 
 #[test]
