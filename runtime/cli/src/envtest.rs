@@ -20,6 +20,7 @@ const CRD_POLL: Duration = Duration::from_millis(25);
 
 pub struct Envtest {
     cluster: Cluster,
+    refuses_success_criteria: bool,
     _control_plane: ControlPlane,
     runtime: Runtime,
 }
@@ -33,7 +34,9 @@ impl Envtest {
             let control_plane = ControlPlane::start(options).await.map_err(|error| error.to_string())?;
             Ok::<_, String>((Connection::from_config(control_plane.config()).await?.cluster(), control_plane))
         })?;
-        Ok(Self { cluster, _control_plane: control_plane, runtime })
+        let refuses_success_criteria =
+            runtime.block_on(orkestra_local::refuses_success_criteria(cluster.client()));
+        Ok(Self { cluster, refuses_success_criteria, _control_plane: control_plane, runtime })
     }
 
     fn send(&self, request: impl Future<Output = Result<String, ApiError>>) -> Result<Value, ApiError> {
@@ -88,6 +91,12 @@ impl ApiServer for Envtest {
 
     fn merge(&self, target: &ObjectRef, subresource: &str, patch: &Value) -> Result<(), ApiError> {
         let options = PatchParams { field_manager: Some(USER.into()), ..PatchParams::default() };
+        let mut patch = patch.clone();
+        if self.refuses_success_criteria
+            && let Some(Value::Array(conditions)) = patch.pointer_mut("/status/conditions")
+        {
+            conditions.retain(|condition| condition["type"] != "SuccessCriteriaMet");
+        }
         let (collection, patch) = (collection(target), Patch::Merge(patch));
         self.send_as_user(match subresource.strip_prefix('/') {
             Some(subresource) => collection.patch_subresource(subresource, &target.name, &options, &patch),

@@ -79,8 +79,8 @@ pub struct Log {
     line: Vec<u8>,
     /// The user of each request that has only arrived.
     unanswered: HashMap<String, String>,
-    /// Watches are logged when they start and again when they end; these have only started.
-    open: HashSet<String>,
+    /// Watches are logged when they start and again when they end, and Kubernetes 1.30 logs both twice.
+    started: HashSet<String>,
     by_user: HashMap<String, Vec<Request>>,
 }
 
@@ -93,7 +93,7 @@ impl Log {
             reader: BufReader::new(file.map_err(Error::at("open", &path))?),
             line: Vec::new(),
             unanswered: HashMap::new(),
-            open: HashSet::new(),
+            started: HashSet::new(),
             by_user: HashMap::new(),
         })
     }
@@ -128,10 +128,11 @@ impl Log {
             return;
         }
         self.unanswered.remove(&entry.id);
-        if entry.stage == "ResponseStarted" {
-            self.open.insert(entry.id);
-        } else if self.open.remove(&entry.id) {
+        if self.started.contains(&entry.id) {
             return;
+        }
+        if entry.stage == "ResponseStarted" {
+            self.started.insert(entry.id);
         }
         self.by_user.entry(entry.user.username).or_default().push(Request {
             verb: entry.verb,
@@ -195,6 +196,7 @@ mod tests {
             (r#"{"auditID":"1","stage":"ResponseStarted","user":{"userna"#, 0),
             ("me\":\"ann\"}}\n", 1),
             ("{\"auditID\":\"1\",\"stage\":\"ResponseComplete\",\"user\":{\"username\":\"ann\"}}\n", 1),
+            ("{\"auditID\":\"1\",\"stage\":\"ResponseStarted\",\"user\":{\"username\":\"ann\"}}\n", 1),
             ("{\"auditID\":\"2\",\"stage\":\"ResponseComplete\",\"user\":{\"username\":\"bob\"}}\n", 1),
             ("{\"auditID\":\"3\",\"stage\":\"ResponseComplete\",\"user\":{\"username\":\"ann\"}}\n", 2),
         ] {

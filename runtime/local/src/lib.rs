@@ -18,6 +18,6 @@ mod supervisor;
 pub use audit::{MEASURED, Request};
 pub use control_plane::ControlPlane;
 pub use error::Error;
-pub use kubelet::ANNOTATION;
+pub use kubelet::{ANNOTATION, refuses_success_criteria};
 pub use options::Options;
 pub use programs::{Source, with_causes};

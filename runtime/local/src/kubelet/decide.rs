@@ -21,7 +21,7 @@ pub enum Action {
 pub struct Server {
     /// Whether real controllers write the workloads' status.
     pub managed: bool,
-    /// Kubernetes 1.30 refuses `SuccessCriteriaMet` on an ordinary Job, and later versions require it.
+    /// See [`super::refuses_success_criteria`].
     pub refuses_success_criteria: bool,
 }
 

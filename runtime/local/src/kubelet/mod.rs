@@ -22,10 +22,15 @@ use self::decide::{Action, Server, decide};
 const CONCURRENT_WRITES: usize = 16;
 const RETRY: Duration = Duration::from_secs(2);
 
+/// Whether the server refuses the condition `SuccessCriteriaMet` on an ordinary Job. Kubernetes 1.30 does, and later
+/// versions require it.
+pub async fn refuses_success_criteria(client: &Client) -> bool {
+    client.apiserver_version().await.is_ok_and(|version| version.git_version.starts_with("v1.30."))
+}
+
 /// Runs until it is dropped. `managed`: kube-controller-manager looks after the workloads.
 pub async fn run(client: Client, managed: bool) {
-    let is_1_30 = client.apiserver_version().await.is_ok_and(|it| it.git_version.starts_with("v1.30."));
-    let server = Server { managed, refuses_success_criteria: is_1_30 };
+    let server = Server { managed, refuses_success_criteria: refuses_success_criteria(&client).await };
     let watches = Kind::ALL.map(|kind| {
         let api = Api::<DynamicObject>::all_with(client.clone(), &kind.resource());
         let events = watcher(api, watcher::Config::default()).default_backoff();
