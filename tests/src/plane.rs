@@ -138,13 +138,10 @@ impl Plane {
         }
     }
 
-    /// The conditions that end a Job. Kubernetes 1.30 refuses `SuccessCriteriaMet`, and later versions require it.
+    /// The conditions with which this server lets a Job end.
     pub fn job_conditions(&self, succeeds: bool) -> &'static [&'static str] {
-        let version = self.get("/version").expect("the server has a version");
         match succeeds {
-            true if version["gitVersion"].as_str().is_some_and(|it| it.starts_with("v1.30.")) => {
-                &["Complete"]
-            }
+            true if block_on(orkestra_local::refuses_success_criteria(&self.client)) => &["Complete"],
             true => &["SuccessCriteriaMet", "Complete"],
             false => &["FailureTarget", "Failed"],
         }

@@ -12,6 +12,10 @@ emit:
 const ONLY_FAILED: &str =
     "emit: {events: {Failed: {type: Warning, reason: Failed, message: failed, on: [failure]}}}";
 
+fn failing_status(asked: &Asked) -> Treatment {
+    if asked.uri.contains("/status") { Treatment::Answer(500) } else { Treatment::Forward }
+}
+
 #[test]
 fn a_new_message_or_generation_makes_a_new_event_and_another_reconcile_does_not() {
     let t = Test::bare();
@@ -215,9 +219,7 @@ fn long_names_messages_and_host_names_are_cut_to_what_the_server_takes() {
 fn a_failure_whose_status_is_stored_late_is_not_recorded_again_after_a_restart() {
     let t = Test::bare();
     let proxy = Proxy::start(&t);
-    proxy.treat(
-        |asked| if asked.uri.contains("/status") { Treatment::Answer(500) } else { Treatment::Forward },
-    );
+    proxy.treat(failing_status);
     t.write("katalog.yaml", &fragile(ONLY_FAILED));
     let mut run = t.launch(&proxy.launch());
     set_tier(&t, "Widget", "w", BAD);
@@ -240,9 +242,7 @@ fn a_failure_keeps_its_id_through_a_restart_that_comes_before_its_status_is_stor
     let mut run = t.launch(&proxy.launch());
     set_tier(&t, "Widget", "edited", "good");
     t.ready("Widget", "edited");
-    proxy.treat(
-        |asked| if asked.uri.contains("/status") { Treatment::Answer(500) } else { Treatment::Forward },
-    );
+    proxy.treat(failing_status);
     t.patch("Widget", "edited", json!({"metadata": {"annotations": {"tier": BAD}}, "spec": {"name": "b"}}));
     set_tier(&t, "Widget", "new", BAD);
     let names = ["edited", "new"];
@@ -271,9 +271,7 @@ fn a_failure_that_status_never_showed_does_not_hide_the_next_one_after_a_restart
     let mut run = t.launch(&proxy.launch());
     set_tier(&t, "Widget", "w", "good");
     t.ready("Widget", "w");
-    proxy.treat(
-        |asked| if asked.uri.contains("/status") { Treatment::Answer(500) } else { Treatment::Forward },
-    );
+    proxy.treat(failing_status);
     set_tier(&t, "Widget", "w", BAD);
     t.told("w", &["Failed"]);
     until("a fourth reconcile", || run.passes("w") >= 4);

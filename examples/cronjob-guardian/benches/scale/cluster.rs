@@ -78,22 +78,21 @@ fn create(plane: &Plane, size: Size, number: u32) -> String {
         plane,
         "PATCH",
         &format!("{batch}/jobs/{name}/status"),
-        json!({"status": ended(has_failed(number))}),
+        json!({"status": ended(plane, has_failed(number))}),
     );
     uid.as_str().unwrap().to_owned()
 }
 
-fn ended(has_failed: bool) -> Value {
+fn ended(plane: &Plane, has_failed: bool) -> Value {
     let end = Timestamp::from_second(Timestamp::now().as_second()).unwrap();
     let start = end - SignedDuration::from_secs(45);
-    let conditions = |reason: &str, names: [&str; 2]| {
-        names.map(|name| json!({"type": name, "status": "True", "reason": reason, "lastTransitionTime": end}))
-    };
+    let reason = if has_failed { "BackoffLimitExceeded" } else { "CompletionsReached" };
+    let condition =
+        |name| json!({"type": name, "status": "True", "reason": reason, "lastTransitionTime": end});
+    let conditions = Vec::from_iter(plane.job_conditions(!has_failed).iter().map(condition));
     if has_failed {
-        let conditions = conditions("BackoffLimitExceeded", ["FailureTarget", "Failed"]);
         return json!({"startTime": start, "failed": 1, "conditions": conditions});
     }
-    let conditions = conditions("CompletionsReached", ["SuccessCriteriaMet", "Complete"]);
     json!({"startTime": start, "completionTime": end, "succeeded": 1, "conditions": conditions})
 }
 
