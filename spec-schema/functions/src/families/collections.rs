@@ -47,6 +47,16 @@ pub(super) fn functions() -> Vec<Function> {
             uniq_by,
         ),
         function(
+            "groupBy list key",
+            ResultType::Map,
+            "The maps of `list`, in one list for each value at `key`. Those without a value are under `\"\"`.",
+            (
+                r#"{{ groupBy (list (dict "a" "x") (dict "a" "y")) "a" | toJson }}"#,
+                r#"{"x":[{"a":"x"}],"y":[{"a":"y"}]}"#,
+            ),
+            group_by,
+        ),
+        function(
             "asList v",
             ResultType::List,
             "`v` as a list, parsing YAML or JSON text; else an empty list. Malformed text is an \
@@ -125,11 +135,24 @@ fn dict(a: &Arguments) -> Result<Value, Error> {
 }
 
 fn uniq_by(a: &Arguments) -> Result<Value, Error> {
-    let (list, key, mut seen) = (a.list(0)?, a.text(1)?, HashSet::new());
-    if !list.iter().all(Value::is_object) {
-        return Err(Error::other("every element must be a map"));
-    }
+    let (list, key, mut seen) = (maps(a.list(0)?)?, a.text(1)?, HashSet::new());
     Ok(list.iter().filter(|item| seen.insert(&item[&*key])).cloned().collect())
+}
+
+fn group_by(a: &Arguments) -> Result<Value, Error> {
+    let (list, key, mut groups) = (maps(a.list(0)?)?, a.text(1)?, BTreeMap::<_, Vec<_>>::new());
+    for item in list {
+        groups.entry(orkestra_template::to_text(&item[&*key]).to_string()).or_default().push(item.clone());
+    }
+    Ok(groups.into_iter().collect())
+}
+
+fn maps(list: &[Value]) -> Result<&[Value], Error> {
+    if list.iter().all(Value::is_object) {
+        Ok(list)
+    } else {
+        Err(Error::other("every element must be a map"))
+    }
 }
 
 fn structured(a: &Arguments) -> Result<Value, Error> {

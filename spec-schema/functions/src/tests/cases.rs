@@ -147,6 +147,9 @@ fn collections_and_data() {
         uniqBy .nope "a" => []
         uniqBy (list (dict "a" 2) (dict "a" 1) (dict "a" "1") (dict "a" 2)) "a" | toJson => [{"a":2},{"a":1},{"a":"1"}]
         uniqBy (list "a") "a" => !must be a map
+        groupBy .nope "a" | toJson => {}
+        groupBy (list (dict "a" 1 "b" 1) (dict "b" 2) (dict "a" "1")) "a" | toJson => {"":[{"b":2}],"1":[{"a":1,"b":1},{"a":"1"}]}
+        groupBy (list "a") "a" => !must be a map
         mapGet .nope "a" =>
         mapKeys "text" => !must be a map
         toJson .nope => null
