@@ -155,6 +155,28 @@ impl Browser {
         self.post("/actions", json!({"actions": [keyboard]}));
     }
 
+    /// Checks that the page does not scroll sideways at its present width.
+    #[track_caller]
+    pub fn assert_fits(&self) {
+        let fits = self.eval("document.documentElement.scrollWidth <= innerWidth");
+        assert_eq!(fits, true, "it scrolls sideways: {}", self.text("h1"));
+    }
+
+    /// Whether the top of the first such element is on the screen.
+    #[track_caller]
+    pub fn is_in_sight(&self, selector: &str) -> bool {
+        let top = format!("document.querySelector({}).getBoundingClientRect().top", json!(selector));
+        self.eval(&format!("{top} >= 0 && {top} < innerHeight")) == true
+    }
+
+    /// Enters a token into the form that asks for one.
+    #[track_caller]
+    pub fn sign_in(&self, token: &str) {
+        self.shows("h1", "This page needs a token");
+        self.eval(&format!("document.activeElement.value = {}", json!(token)));
+        self.press("\n");
+    }
+
     /// The errors in the console since the last call: exceptions, failed requests, breaches of the policy.
     #[track_caller]
     pub fn errors(&self) -> Vec<String> {

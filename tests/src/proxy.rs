@@ -62,6 +62,8 @@ pub enum Treatment {
     Stall,
     /// Closes the connection.
     Cut,
+    /// Forwards it, and closes the connection in place of the reply.
+    LoseReply,
     /// Refuses it with this status, unseen by the server. A reply that has begun is cut.
     Answer(u16),
     /// As `Answer(429)`, with a `Retry-After` of so many seconds.
@@ -208,6 +210,10 @@ async fn handle(
             let mut reply = error_reply(429)?;
             reply.headers_mut().insert(http::header::RETRY_AFTER, seconds.into());
             Ok(reply)
+        }
+        Treatment::LoseReply => {
+            client.send(onward(head, body.collect().await?.to_bytes())).await?;
+            Err("lost by the rule".into())
         }
         Treatment::Empty => Ok(Response::default()),
         _ => {

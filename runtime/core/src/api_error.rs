@@ -19,6 +19,11 @@ impl ApiError {
         (400..500).contains(&self.code) && !matches!(self.code, 401 | 408 | 429)
     }
 
+    /// Whether the server could not be reached, or was in no state to judge the request.
+    pub fn is_outage(&self) -> bool {
+        matches!(self.code, 0 | 502..=504)
+    }
+
     /// An error that did not come from the server.
     pub fn new(message: impl Into<String>) -> Self {
         Self { code: 0, message: message.into() }

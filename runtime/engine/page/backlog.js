@@ -1,12 +1,12 @@
 // The Events that CRs have not handled: those that are pending, set aside or missed.
 
-/** @import { Cr, Operator, Overview, SetAside } from "./types.js" */
+/** @import { Cr, Operator, SetAside } from "./types.js" */
 import { h } from "./dom.js";
-import { ago, counted, duration, message, number, panel, row } from "./parts.js";
+import { counted, foldedList, message, number, panel, row } from "./parts.js";
 import { toCr, toOperator } from "./route.js";
+import { ago, duration } from "./time.js";
 
 const CRS_IN_OVERVIEW = 3;
-const EVENTS_UNFOLDED = 10;
 
 /** @param {{ pending: number, oldestPendingSeconds: number }} backlog */
 export const oldest = ({ pending, oldestPendingSeconds }) =>
@@ -40,21 +40,15 @@ export function undeliveredNotice({ name, backlog }, isInOverview) {
   );
 }
 
-/**
- * @param {SetAside[]} events
- * @param {Overview} overview
- */
-function eventRows(events, overview) {
-  const rows = events.map(({ subscription, id, summary, time, error }) =>
-    row(
-      `${subscription} ${id}`,
-      [h("strong", {}, summary), h("span.quiet", {}, `as ${subscription}`)],
-      ago(time, overview),
-      h("p", {}, h("code", {}, id)),
-      message(error),
-    ),
+/** @param {SetAside} event */
+function eventRow({ subscription, id, summary, time, error }) {
+  return row(
+    `${subscription} ${id}`,
+    [h("strong", {}, summary), h("span.quiet", {}, `as ${subscription}`)],
+    ago(time),
+    h("p", {}, h("code", {}, id)),
+    message(error),
   );
-  return h("ul.rows", {}, rows);
 }
 
 /**
@@ -63,15 +57,10 @@ function eventRows(events, overview) {
  */
 const command = (purpose, text) => h("p.foot", { "data-key": purpose }, purpose, " ", h("code", {}, text));
 
-/**
- * @param {Cr} cr
- * @param {Overview} overview
- */
-export function backlogPanel({ backlog }, overview) {
+/** @param {Cr} cr */
+export function backlogPanel({ backlog }) {
   if (!backlog) return null;
   const { pending, setAside, hasGap } = backlog;
-  const newestFirst = setAside.toReversed();
-  const folded = newestFirst.slice(EVENTS_UNFOLDED);
   const counts = [`${number(pending)} pending`, oldest(backlog)].filter(Boolean).join(", ");
   return panel(
     "Delivery",
@@ -79,8 +68,6 @@ export function backlogPanel({ backlog }, overview) {
     hasGap && h("p.foot", { "data-key": "gap" }, h("b.alarm", {}, "Events may have been missed.")),
     setAside.length > 0 && command("To replay them all, or those whose ids you give:", backlog.replayCommand),
     (hasGap || setAside.length > 0) && command("To give up on them:", backlog.dismissCommand),
-    setAside.length > 0 && eventRows(newestFirst.slice(0, EVENTS_UNFOLDED), overview),
-    folded.length > 0 &&
-      h("details", {}, h("summary", {}, `${number(folded.length)} older`), eventRows(folded, overview)),
+    setAside.length > 0 && foldedList(setAside.toReversed().map(eventRow), ""),
   );
 }

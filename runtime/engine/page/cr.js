@@ -1,13 +1,16 @@
 // One CR: its state, its recent reconciles, and their explanation.
 
 /** @import { Condition, Cr, Inquiry, KubeEvent, Operator, Overview } from "./types.js" */
-import { Refusal, ask } from "./api.js";
+import { ask } from "./api.js";
 import { backlogPanel } from "./backlog.js";
 import { h } from "./dom.js";
 import { explanationParts } from "./explain.js";
-import { ago, badge, empty, heading, list, mention, message, panel, row } from "./parts.js";
+import { absent } from "./http.js";
+import { badge, empty, foldedList, heading, list, mention, message, panel, row } from "./parts.js";
 import { reconcileList } from "./reconciles.js";
 import { keyOf, toOperator } from "./route.js";
+import { inBackground } from "./shell.js";
+import { ago } from "./time.js";
 
 /** The status fields of the runtime, which are shown elsewhere or mean nothing to people. */
 const OWN_STATUS = ["conditions", "lastError", "observedGeneration", "observedEvents"];
@@ -15,37 +18,30 @@ const INQUIRY_LASTS_MS = 20000;
 /** Events are recorded after their reconcile, so the explanation is requested again after this delay. */
 const SECOND_LOOK_MS = 1000;
 
-/** @type {{ uid: string, stamp: string, due: number, isBusy: boolean, answer: Inquiry | Error | null }} */
-let inquiry = { uid: "", stamp: "", due: 0, isBusy: false, answer: null };
+/** @type {ReturnType<typeof inBackground<Inquiry>>} */
+const latestInquiry = inBackground();
+let asked = { stamp: "", lasts: 0 };
 
 /**
  * The latest inquiry about a CR. One costs a request to the API server, so it is made only when the CR has
  * moved or the last is old, and the rest of the view does not wait for it.
  * @param {string} operator
  * @param {Cr} cr
- * @param {() => void} refresh
  */
-function inquire(operator, cr, refresh) {
-  if (inquiry.uid !== cr.uid) inquiry = { uid: cr.uid, stamp: "", due: 0, isBusy: false, answer: null };
-  const [own, stamp] = [inquiry, JSON.stringify([cr.generation, cr.status, cr.passes[0]?.number])];
-  if (!own.isBusy && (own.stamp !== stamp || performance.now() > own.due)) {
-    const lasts = own.stamp === stamp ? INQUIRY_LASTS_MS : SECOND_LOOK_MS;
-    own.isBusy = true;
-    void ask("explain", { operator, cr: keyOf(cr) })
-      .catch((error) => error)
-      .then((answer) => {
-        Object.assign(own, { answer, stamp, isBusy: false, due: performance.now() + lasts });
-        refresh();
-      });
-  }
-  return own.answer;
+function inquire(operator, cr) {
+  const stamp = JSON.stringify([cr.uid, cr.generation, cr.status, cr.passes[0]?.number]);
+  return latestInquiry(
+    cr.uid,
+    (age) => asked.stamp !== stamp || age > asked.lasts,
+    () => {
+      asked = { stamp, lasts: asked.stamp === stamp ? INQUIRY_LASTS_MS : SECOND_LOOK_MS };
+      return ask("explain", { operator, cr: keyOf(cr) });
+    },
+  );
 }
 
-/**
- * @param {Cr} cr
- * @param {Overview} overview
- */
-function conditions({ status, error }, overview) {
+/** @param {Cr} cr */
+function conditions({ status, error }) {
   /** @type {Condition[]} */
   const all = Array.isArray(status?.conditions) ? status.conditions.filter(Boolean) : [];
   const rows = all.map((one) => {
@@ -55,12 +51,7 @@ function conditions({ status, error }, overview) {
       h("strong", {}, one.type),
       h("span.quiet", {}, one.reason),
     ];
-    return row(
-      one.type,
-      head,
-      ago(one.lastTransitionTime, overview),
-      one.message !== error && message(one.message),
-    );
+    return row(one.type, head, ago(one.lastTransitionTime), one.message !== error && message(one.message));
   });
   const fields = Object.entries(status ?? {})
     .filter(([key]) => !OWN_STATUS.includes(key))
@@ -98,39 +89,41 @@ function children(cr, overview) {
  * @param {KubeEvent} event
  * @param {Overview} overview
  */
-function eventRow({ uid, type, reason, message: text, count, time, regarding, subscription }, overview) {
+function eventRow(
+  { uid, type, reason, message: text, count, time, regarding, subscription, causes },
+  overview,
+) {
   const head = [badge(type), h("strong", {}, reason), count > 1 && h("span.quiet", {}, `× ${count}`)];
   const source =
     subscription &&
     regarding &&
     h("p", {}, "From ", mention(regarding, overview), h("span.quiet", {}, ` as ${subscription}`));
-  return row(`${subscription} ${uid}`, head, ago(time, overview), source, message(text));
+  const after = (causes ?? []).map((cause) =>
+    h("p.cause", {}, `After ${cause.reason} from `, mention(cause.regarding, overview)),
+  );
+  return row(`${subscription} ${uid}`, head, ago(time), source, message(text), after);
 }
 
 /**
  * @param {Overview} overview
  * @param {Operator} operator
  * @param {string} key
- * @param {() => void} refresh
  */
-export async function crView(overview, { name, kind }, key, refresh) {
+export async function crView(overview, { name, kind }, key) {
   /** @type {[string, string][]} */
   const trail = [
     ["Operators", "#/"],
     [name, toOperator(name)],
   ];
   /** @type {Cr | null} */
-  const cr = await ask("cr", { operator: name, cr: key }).catch((error) => {
-    if (error instanceof Refusal && error.status === 404) return null;
-    throw error;
-  });
+  const cr = await ask("cr", { operator: name, cr: key }).catch(absent);
   if (!cr) {
     const why = overview.selector
       ? "It is gone, or belongs to another shard."
       : "It is gone, or is not among those that the operator watches.";
     return [heading(trail, key), h("p.notice.neutral", {}, `There is no such ${kind} here. ${why}`)];
   }
-  const answer = inquire(name, cr, refresh);
+  const answer = inquire(name, cr);
   /** @type {(title: string, parts: (inquiry: Inquiry) => import("./dom.js").Content) => Element} */
   const inquired = (title, parts) =>
     panel(
@@ -141,9 +134,9 @@ export async function crView(overview, { name, kind }, key, refresh) {
           ? empty(`This cannot be determined: ${answer.message}`)
           : parts(answer),
     );
-  /** @type {(events: KubeEvent[], otherwise: string) => Element} */
+  /** @type {(events: KubeEvent[], otherwise: string) => import("./dom.js").Content} */
   const events = (all, otherwise) =>
-    list(
+    foldedList(
       all.map((event) => eventRow(event, overview)),
       otherwise,
     );
@@ -152,15 +145,15 @@ export async function crView(overview, { name, kind }, key, refresh) {
     .join(" ");
   return [
     heading(trail, cr.name, badge(cr.state), cr.deleting && badge("deleting"), h("span.quiet", {}, facts)),
-    cr.error && h("p.notice.failing", {}, cr.error),
+    cr.error && h("p.notice.failing", {}, h("b", {}, "Failed ", ago(cr.failedAt), ": "), cr.error),
     h(
       "div.columns",
       {},
       h(
         "div.stack",
         {},
-        conditions(cr, overview),
-        backlogPanel(cr, overview),
+        conditions(cr),
+        backlogPanel(cr),
         children(cr, overview),
         inquired("Events observed", ({ observed }) => events(observed, "None, or none that still exists.")),
         inquired("Events emitted", ({ emitted, emittedError }) =>

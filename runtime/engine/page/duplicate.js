@@ -1,15 +1,13 @@
 // The notice that another process runs an operator too.
 
-/** @import { Operator, Overview } from "./types.js" */
+/** @import { Operator } from "./types.js" */
 import { h } from "./dom.js";
-import { ago, withCode } from "./parts.js";
+import { withCode } from "./parts.js";
 import { toCr } from "./route.js";
+import { ago } from "./time.js";
 
-/**
- * @param {Operator} operator
- * @param {Overview} overview
- */
-export function duplicateNotice({ name, health }, overview) {
+/** @param {Operator} operator */
+export function duplicateNotice({ name, health }) {
   if (!health?.duplicate) return null;
   const { cr, lastSeen, instance, remedy } = health.duplicate;
   const title = `Another process runs ${name} too`;
@@ -23,7 +21,7 @@ export function duplicateNotice({ name, health }, overview) {
       "It wrote the status of ",
       h("a", { href: toCr(name, cr) }, cr),
       " ",
-      ago(lastSeen, overview),
+      ago(lastSeen),
       ".",
       instance && ` It is probably ${instance}.`,
     ),

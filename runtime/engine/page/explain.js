@@ -94,7 +94,7 @@ export function explanationParts({ explanation, assumesFailure }) {
     h(
       "p.foot.quiet",
       {},
-      "Nothing is written or called, and values outside status and Events are withheld. The command orkestra explain shows them.",
+      "Nothing is written or called, and values outside status, Events and the CR's identity are withheld. The command orkestra explain shows them.",
     ),
   ];
 }

@@ -8,12 +8,25 @@ import { h } from "./dom.js";
 import { duplicateNotice } from "./duplicate.js";
 import { heldNotice } from "./held.js";
 import { rolloutNotice } from "./rollout.js";
-import { STATES, badge, counted, crRow, heading, list, number, panel, standing, total } from "./parts.js";
+import {
+  STATES,
+  badge,
+  counted,
+  crRow,
+  heading,
+  list,
+  number,
+  pager,
+  panel,
+  searchBox,
+  standing,
+  total,
+} from "./parts.js";
 import { reconcileList } from "./reconciles.js";
 import { toOperator } from "./route.js";
 
 /** @param {Operator} operator */
-function figures({ counts, metrics, health, busy, backlog }) {
+function leaderFigures({ counts, metrics, health, busy, backlog }) {
   const all = [
     ["CRs", number(total(counts)), `${number(counts.failing ?? 0)} failing`],
     ["Queue", number(metrics.queueDepth), `${busy} of ${counted(metrics.workers, "worker")} busy`],
@@ -33,6 +46,18 @@ function figures({ counts, metrics, health, busy, backlog }) {
     const note = [oldest(backlog), `${number(backlog.setAsideCount)} set aside`];
     all.push(["Pending Events", number(backlog.pending), note.filter(Boolean).join("; ")]);
   }
+  return all;
+}
+
+/**
+ * @param {Operator} operator
+ * @param {Overview} overview
+ */
+function figures(operator, { isKonductor }) {
+  // A standby has reconciled nothing, so its zeros would pass for good news.
+  const all = isKonductor
+    ? leaderFigures(operator)
+    : [["CRs", number(total(operator.counts)), "Only the leader knows which are failing."]];
   const tiles = all.map(([name, value, note]) =>
     h("div.panel", {}, h("dt", {}, name), h("dd.value", {}, value), h("dd.quiet", {}, note)),
   );
@@ -51,58 +76,16 @@ function controls({ name, counts }, filter) {
     return h("a", attributes, `${state || "all"} `, h("b", {}, number(count)));
   };
   const states = STATES.filter((state) => counts[state] || state === filter.state);
-  const hint = "Search names and errors";
   return h(
     "div.controls",
     {},
-    h("input", {
-      id: "search",
-      type: "search",
-      value: filter.search,
-      placeholder: hint,
-      "aria-label": hint,
-      "aria-keyshortcuts": "/",
-      autocomplete: "off",
-    }),
+    searchBox("Search names and errors"),
     h(
       "nav.choices",
       { "aria-label": "States" },
       choice("", total(counts)),
       states.map((state) => choice(state, counts[state] ?? 0)),
     ),
-  );
-}
-
-/**
- * @param {string} operator
- * @param {Filter} filter
- * @param {Listing} listing
- */
-function pager(operator, filter, { matching, page, pageSize, items }) {
-  const first = page * pageSize;
-  /** At either end it stays a link, so that it keeps the focus. @type {(text: string, to: number) => Element} */
-  const step = (text, to) => {
-    const exists = to >= 0 && to * pageSize < matching;
-    return h(
-      "a.button",
-      {
-        href: toOperator(operator, { ...filter, page: exists ? to : page }),
-        "aria-disabled": !exists && "true",
-      },
-      text,
-    );
-  };
-  const range = h(
-    "span.quiet",
-    {},
-    `${number(first + 1)}–${number(first + items.length)} of ${number(matching)}`,
-  );
-  return h(
-    "nav.foot.pager",
-    { "aria-label": "Pages" },
-    range,
-    step("Previous", page - 1),
-    step("Next", page + 1),
   );
 }
 
@@ -118,7 +101,7 @@ export async function operatorView(overview, operator, filter) {
     ask("crs", { operator: name, ...filter }),
     ask("passes", { operator: name }),
   ]);
-  const rows = listing.items.map((cr) => crRow(cr, overview));
+  const rows = listing.items.map((cr) => crRow(cr));
   return [
     heading(
       [["Operators", "#/"]],
@@ -126,11 +109,11 @@ export async function operatorView(overview, operator, filter) {
       badge(standing(operator, overview)),
       h("span.quiet", {}, group ? `${kind}.${group}` : kind),
     ),
-    duplicateNotice(operator, overview),
+    duplicateNotice(operator),
     heldNotice(operator, false),
     rolloutNotice(operator, false),
     undeliveredNotice(operator, false),
-    figures(operator),
+    figures(operator, overview),
     h(
       "div.columns",
       {},
@@ -138,7 +121,11 @@ export async function operatorView(overview, operator, filter) {
         "CRs",
         controls(operator, filter),
         list(rows, total(counts) > 0 ? "No CR matches." : `There is no ${kind} yet.`),
-        listing.matching > listing.pageSize && pager(name, filter, listing),
+        pager("page", {
+          total: listing.matching,
+          limit: listing.pageSize,
+          offset: listing.page * listing.pageSize,
+        }),
       ),
       panel("Recent passes", reconcileList(reconciles.items, overview, false)),
     ),

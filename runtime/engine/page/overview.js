@@ -27,9 +27,7 @@ export async function overviewView(overview, room) {
   const { operators, isKonductor } = overview;
   const crs = operators.reduce((sum, { counts }) => sum + total(counts), 0);
   const verdict = failing.matching > 0 && h("b.alarm", {}, `${number(failing.matching)} failing`);
-  const rows = failing.items.map((cr) =>
-    crRow(cr, overview, operators.find(({ name }) => name === cr.operator)?.kind),
-  );
+  const rows = failing.items.map((cr) => crRow(cr, operators.find(({ name }) => name === cr.operator)?.kind));
   const more = operators
     .filter(({ counts }) => counts.failing)
     .map(({ name, counts }) =>
@@ -46,7 +44,7 @@ export async function overviewView(overview, room) {
       h("span.quiet", {}, `${counted(operators.length, "operator")}, ${counted(crs, "CR")}`),
       verdict,
     ),
-    ...operators.map((operator) => duplicateNotice(operator, overview)),
+    ...operators.map((operator) => duplicateNotice(operator)),
     ...operators.map((operator) => heldNotice(operator, true)),
     ...operators.map((operator) => rolloutNotice(operator, true)),
     ...operators.map((operator) => undeliveredNotice(operator, true)),

@@ -4,6 +4,10 @@
 /** @import { Counts, Operator, Overview, Reference, State, Summary } from "./types.js" */
 import { h } from "./dom.js";
 import { keyOf, toCr, toObject } from "./route.js";
+import { address, withQuery } from "./shell.js";
+import { ago } from "./time.js";
+
+const ROWS_UNFOLDED = 10;
 
 /** Worst first. @type {State[]} */
 export const STATES = ["failing", "waiting", "gated", "pending", "ready"];
@@ -63,30 +67,6 @@ export function standing({ obstacles, counts, health, backlog }, { isKonductor }
   return health?.state === "started" ? "idle" : (health?.state ?? "running");
 }
 
-/** @param {number} seconds */
-export function duration(seconds) {
-  /** @type {[number, string][]} */
-  const units = [
-    [86400, "d"],
-    [3600, "h"],
-    [60, "min"],
-  ];
-  const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "s"];
-  return `${Math.floor(seconds / size)} ${unit}`;
-}
-
-/**
- * How long ago, by the runtime's clock.
- * @param {string | undefined} time
- * @param {Overview} overview
- */
-export function ago(time, { now }) {
-  const seconds = (Date.parse(now) - Date.parse(time ?? "")) / 1000;
-  if (!time || Number.isNaN(seconds)) return null;
-  const text = seconds < 2 ? "just now" : `${duration(seconds)} ago`;
-  return h("time", { datetime: time, title: new Date(time).toLocaleString() }, text);
-}
-
 /**
  * @param {string} title
  * @param {Content[]} content
@@ -140,17 +120,16 @@ export function mention(object, { operators }, label) {
 
 /**
  * @param {Summary} cr
- * @param {Overview} overview
  * @param {string} [kind]
  */
-export function crRow(cr, overview, kind) {
+export function crRow(cr, kind) {
   const name = [kind && `${kind} `, cr.namespace && h("span.quiet", {}, `${cr.namespace}/`), cr.name];
   const link = h("a", { href: toCr(cr.operator, keyOf(cr)) }, name);
   const stored = cr.state === "pending" && cr.ready && h("span.quiet", {}, `Ready: ${cr.ready.status}`);
   return row(
     `${cr.operator} ${cr.uid}`,
     [badge(cr.state), link, cr.deleting && badge("deleting"), stored],
-    ago(cr.ready?.lastTransitionTime, overview),
+    cr.failedAt ? ["failed ", ago(cr.failedAt)] : ago(cr.ready?.lastTransitionTime),
     message(cr.error ?? (cr.ready?.status === "True" ? null : cr.ready?.message)),
   );
 }
@@ -168,4 +147,56 @@ export function heading(trail, title, ...beside) {
     links.length > 0 && h("nav", { "aria-label": "Breadcrumbs" }, links),
     h("div.title", {}, h("h1", { tabindex: -1 }, title), ...beside),
   );
+}
+
+/**
+ * @param {string} key that of the page's number in the query
+ * @param {{ total: number, limit: number, offset: number }} pagination
+ */
+export function pager(key, { total, limit, offset }) {
+  if (total <= limit) return null;
+  const page = offset / limit;
+  /** At either end it stays a link, so that it keeps the focus. @type {(name: string, to: number) => Element} */
+  const step = (name, to) => {
+    const exists = to >= 0 && to * limit < total;
+    const href = withQuery({ [key]: exists ? to : page });
+    return h("a.button", { href, "aria-disabled": !exists && "true", "data-key": name }, name);
+  };
+  const range = `${number(offset + 1)}–${number(Math.min(total, offset + limit))} of ${number(total)}`;
+  return h(
+    "nav.foot.pager",
+    { "aria-label": "Pages" },
+    h("span.quiet", {}, range),
+    step("Previous", page - 1),
+    step("Next", page + 1),
+  );
+}
+
+/**
+ * The input for the key `search` of the query.
+ * @param {string} hint
+ */
+export function searchBox(hint) {
+  return h("input", {
+    id: "search",
+    type: "search",
+    value: address().query.get("search"),
+    placeholder: hint,
+    "aria-label": hint,
+    "aria-keyshortcuts": "/",
+    autocomplete: "off",
+  });
+}
+
+/**
+ * A list of which all but the first rows are folded away.
+ * @param {Element[]} rows
+ * @param {string} otherwise
+ */
+export function foldedList(rows, otherwise) {
+  const older = rows.slice(ROWS_UNFOLDED);
+  return [
+    list(rows.slice(0, ROWS_UNFOLDED), otherwise),
+    older.length > 0 && h("details", {}, h("summary", {}, `${number(older.length)} older`), list(older, "")),
+  ];
 }

@@ -2,8 +2,9 @@
 
 /** @import { Overview, Reconcile, ReconcileReason } from "./types.js" */
 import { h } from "./dom.js";
-import { ago, badge, counted, empty, mention, message, row } from "./parts.js";
+import { badge, counted, empty, mention, message, row } from "./parts.js";
 import { toCr } from "./route.js";
+import { ago } from "./time.js";
 
 /** @type {Record<string, string>} */
 const CAUSES = {
@@ -100,7 +101,7 @@ export function reconcileList(reconciles, overview, ofOneCr) {
     return row(
       `${reconcile.operator} ${reconcile.number}`,
       [badge(reconcile.state), subject, times > 1 && h("span.quiet", {}, `× ${times}`)],
-      ago(reconcile.time, overview),
+      ago(reconcile.time),
       fact("Woken by", causes),
       describeChanges(reconcile) && fact("Changes", describeChanges(reconcile)),
       ofOneCr &&

@@ -1,14 +1,14 @@
 // Which view an address stands for: #/, #/OPERATOR?search=&state=&page=, or #/OPERATOR/NAMESPACE/NAME.
 
 /** @import { Operator, Reference } from "./types.js" */
-import { search } from "./api.js";
+import { search } from "./http.js";
+import { address } from "./shell.js";
 
 /** @typedef {{ search?: string, state?: string, page?: number }} Filter */
 
 export function currentRoute() {
-  const [path = "", query] = location.hash.replace(/^#\/?/, "").split("?");
+  const { path, query: values } = address();
   const [operator = "", ...key] = path.split("/").filter(Boolean).map(decode);
-  const values = new URLSearchParams(query);
   const page = Number(values.get("page"));
   /** @type {Filter} */
   const filter = {
@@ -16,7 +16,7 @@ export function currentRoute() {
     state: values.get("state") ?? "",
     page: Number.isSafeInteger(page) && page > 0 ? page : 0,
   };
-  return { path, operator, cr: key.join("/"), filter };
+  return { operator, cr: key.join("/"), filter };
 }
 
 /** @param {string} part */

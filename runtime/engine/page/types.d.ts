@@ -90,13 +90,16 @@ export interface Link {
 }
 
 export interface Overview {
-  now: string;
   version: string;
   instance: string;
   selector: string | null;
   isKonductor: boolean;
   election: { lease: string; leader: string | null; obstacle: string | null } | null;
   reloadError: string | null;
+  /** Why the API server cannot be reached. */
+  outage: string | null;
+  /** Whether a watch is interrupted. */
+  isBehind: boolean;
   operators: Operator[];
   links: Link[];
 }
@@ -146,6 +149,7 @@ export interface Summary {
   deleting: boolean;
   state: State;
   error: string | null;
+  failedAt: string | null;
   ready: Condition | null;
 }
 
@@ -172,6 +176,8 @@ export interface KubeEvent {
   time: string;
   regarding?: Reference;
   subscription?: string;
+  /** The observed Events that an emitted one was rendered from. */
+  causes?: { reason: string; regarding: Reference }[];
 }
 
 export interface Check {

@@ -11,7 +11,7 @@ use crate::cluster::{AMBIGUOUS_KIND, Cluster};
 use crate::controller;
 use crate::controllers::Controllers;
 use crate::error::{Error, ErrorKind};
-use crate::extend::{self, CacheStatus, Extensions};
+use crate::extend::{self, Extensions};
 use crate::shared::{Settings, Shared, StartupTokens};
 
 /// How long running reconciles get to finish at a stop. The next start does whatever they leave undone.
@@ -23,15 +23,14 @@ const HANDOVER_GRACE: Duration = Duration::from_secs(1);
 pub struct Engine {
     pub shared: Arc<Shared>,
     pub controllers: Arc<Controllers>,
-    pub cache_status: Arc<CacheStatus>,
-    extensions: Extensions,
+    pub extensions: Extensions,
 }
 
 impl Engine {
     pub fn new(program: &Program, cluster: Cluster, settings: Settings, extensions: Extensions) -> Self {
         let shared = Arc::new(Shared::new(program.operators.clone(), cluster, settings));
         let controllers = Arc::new(Controllers::new(shared.clone()));
-        Self { shared, controllers, cache_status: Arc::default(), extensions }
+        Self { shared, controllers, extensions }
     }
 
     /// Discovers the kinds of the operators' CRs. Only an ambiguous name is an error.
@@ -74,13 +73,7 @@ impl Engine {
         }
         // The program's caches stop last, because the reconciles in the grace period still read them.
         let mut caches = JoinSet::new();
-        let status = self.cache_status.clone();
-        caches.spawn(extend::sync_caches(
-            extensions.caches.clone(),
-            shared.clone(),
-            status,
-            tokens_of_caches,
-        ));
+        caches.spawn(extend::sync_caches(extensions.caches.clone(), shared.clone(), tokens_of_caches));
         syncing.close();
         let report_synced = async {
             syncing.wait().await;

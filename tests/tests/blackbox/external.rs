@@ -177,6 +177,24 @@ fn retry_after_is_waited_for_within_the_reconcile_or_else_after_it() {
     assert_eq!(run.said("failed: the call c failed: the status is 429").len(), 1);
 }
 
+#[test]
+fn retry_after_holds_back_every_call_to_that_server_and_none_to_another() {
+    let (t, other) = (Test::bare(), Webhook::start(|_| Answer::ok("")));
+    let hook = Webhook::start(|hit| match (&*hit.path, hit.earlier) {
+        ("/write", 0) => Answer::new(429, "").header("retry-after", "3"),
+        _ => Answer::ok(""),
+    });
+    let urls = [format!("{}/first", other.url), format!("{}/list", hook.url), format!("{}/write", hook.url)];
+    let calls =
+        json!([{"name": "a", "url": urls[0]}, {"name": "b", "url": urls[1]}, {"name": "c", "url": urls[2]}]);
+    let _run = t.run(&operator("Widget", &format!("reconcile: {{onReconcile: {{external: {calls}}}}}")));
+    t.cr("Widget", "a", json!({}));
+    t.ready("Widget", "a");
+    let hits = hook.hits("/");
+    assert!(hits[2].at - hits[1].at >= Duration::from_secs(3), "{hits:?}");
+    assert!(other.hits("/").len() > hook.hits("/list").len());
+}
+
 /// A server that keeps `/slow` waiting until the flag is set.
 fn stalling() -> (Webhook, Arc<AtomicBool>) {
     let released = Arc::new(AtomicBool::new(false));

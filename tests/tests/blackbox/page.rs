@@ -5,22 +5,13 @@ use orkestra_tests::*;
 use crate::serving_access::bearer;
 
 const MARKUP: &str = "<img src=x onerror=alert(1)><b>bold</b>";
-const FAILS_ON_DEMAND: &str = r#"
+pub const FAILS_ON_DEMAND: &str = r#"
 reconcile:
   onReconcile:
     configMaps: [{name: "{{ .metadata.name }}", data: {size: "{{ toInt .spec.size }}"}}]"#;
 
-fn panel(title: &str) -> String {
+pub fn panel(title: &str) -> String {
     format!("section[aria-label='{title}']")
-}
-
-#[track_caller]
-pub fn assert_fits(browser: &Browser) {
-    assert_eq!(
-        browser.eval("document.documentElement.scrollWidth <= innerWidth"),
-        true,
-        "it scrolls sideways"
-    );
 }
 
 #[test]
@@ -129,7 +120,7 @@ fn crs_are_paged_failing_first_and_searched_by_keyboard_on_a_dark_phone() {
     assert_ne!(background(), light);
     browser.resize(360, 640);
     browser.shows(".card", "30 CRs all ready");
-    assert_fits(&browser);
+    browser.assert_fits();
     browser.press("\t\t\n");
     browser.shows(".pager", "1–25 of 30");
 
@@ -140,21 +131,36 @@ fn crs_are_paged_failing_first_and_searched_by_keyboard_on_a_dark_phone() {
     t.cr("Widget", "w29", json!({"size": "large"}));
     browser.shows(&format!("{row}:first-child"), &t.expand("failing $NS/w29"));
     assert_eq!((browser.eval(focused), position()), (t.expand("$NS/w20").into(), before));
-    assert_fits(&browser);
+    browser.assert_fits();
 
     browser.click(".pager a:last-child");
     browser.shows(".pager", "26–30 of 30");
+    browser.click(".pager [data-key=Previous]");
+    browser.shows(".pager", "1–25 of 30");
+    assert!(browser.is_in_sight(&row) && !browser.is_in_sight(".pager"), "a new page is read from its top");
     browser.press("/LARGE");
     until("the search by error", || browser.text(&format!("{row} a")) == t.expand("$NS/w29"));
     assert_eq!(browser.eval("document.activeElement.value"), "LARGE");
+    browser.eval("history.back()");
+    browser.shows(".pager", "26–30 of 30");
+    assert_eq!(browser.eval("document.getElementById('search').value"), "");
+    browser.eval("history.forward()");
+    until("the search again", || browser.text(&format!("{row} a")) == t.expand("$NS/w29"));
+    assert_eq!(browser.eval("document.getElementById('search').value"), "LARGE");
     browser.click(&format!("{row} a"));
     browser.shows(&panel("Explanation"), "A pass now would fail");
-    assert_fits(&browser);
+    browser.assert_fits();
     assert_eq!(browser.errors(), [""; 0]);
 
+    browser.eval("scrollTo(0, document.body.scrollHeight)");
     run.stop();
-    browser.shows("#notices", "Not up to date");
+    browser.shows("#notices", "Not up to date since ");
+    assert!(browser.eval("scrollY") != 0 && browser.is_in_sight("#notices"));
     browser.shows("h1", "w29");
+    let times = || [browser.text("#notices time"), browser.text(".notice.failing b time")];
+    let stopped = times();
+    until("the times to go on", || times().iter().zip(&stopped).all(|(now, then)| now != then));
+    browser.assert_fits();
 }
 
 #[test]
@@ -187,16 +193,13 @@ fn beyond_loopback_the_page_asks_for_a_token_and_a_standby_says_who_leads() {
     browser.shows("h1", "This page needs a token");
     browser.press("made-up\n");
     browser.shows("#refusal", "does not accept this token");
-    let paste = |token: &str| {
-        browser.eval(&format!("document.activeElement.value = {}", json!(token)));
-        browser.press("\n");
-    };
-    paste(&scraper);
+    browser.sign_in(&scraper);
     browser.shows("#refusal", "may not get this");
-    paste(&reader);
+    browser.sign_in(&reader);
     browser.shows("#notices", "This process is a standby: it watches, and runs no passes. first_");
     browser.go(&format!("{}/?again#/widget", standby.url()));
     browser.shows(&panel("CRs"), "private-name");
+    assert!(!browser.shows(".figures", "Only the leader knows").contains("0 failing"));
     let traces = browser.eval("[location.href, document.cookie, localStorage.length, ...performance.getEntries().map(e => e.name)].join()");
     assert!(!traces.to_string().contains(&reader["Bearer ".len()..]));
 

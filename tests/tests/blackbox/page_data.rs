@@ -126,6 +126,45 @@ emit:
 }
 
 #[test]
+fn the_explanation_shows_status_and_identity_however_they_are_read() {
+    let t = Test::bare();
+    let katalog = r#"
+reconcile:
+  onReconcile:
+    configMaps:
+      - name: "{{ .metadata.name }}-{{ .index }}"
+        forEach: {field: spec.words}
+        or:
+          - {field: "$.status.conditions[?@.type == 'Ready'].reason", equals: x}
+          - {field: "{{ toUpper .status.phase }}", equals: "{{ .metadata.name }}"}
+          - {field: metadata.name, equals: x}
+          - {field: "{{ .status.phase }}{{ .spec.secret }}", equals: x}
+          - {field: "$.status[?@ == $.spec.secret]", exists: true}
+          - {field: "{{ .item }}", equals: "{{ .item }}!"}
+          - {field: "{{ .metadata }}", equals: x}
+emit: {status: {fields: [{path: phase, value: up}]}}"#;
+    let run = t.run(&operator("Widget", katalog));
+    t.cr("Widget", "a", json!({"secret": "up", "words": ["planted"]}));
+    t.ready("Widget", "a");
+    let shown = json!([
+        [r#""ReconcileSucceeded""#, r#"equals "x""#],
+        [r#""UP""#, r#"equals "a""#],
+        [r#""a""#, r#"equals "x""#],
+        ["[withheld]", r#"equals "x""#],
+        ["[withheld]", "exists"],
+        ["[withheld]", "equals [withheld]"],
+        ["[withheld]", r#"equals "x""#],
+    ]);
+    eventually("the explanation", || {
+        let checks =
+            about(&t, &run, "explain", "widget").json()["explanation"]["children"][0]["conditions"].take();
+        let found: Value =
+            checks.as_array().into_iter().flatten().map(|it| json!([it["value"], it["test"]])).collect();
+        if found == shown { Ok(()) } else { Err(found.to_string()) }
+    });
+}
+
+#[test]
 fn a_standby_explains_a_reconcile_that_would_write_and_writes_nothing() {
     let t = Test::bare();
     t.apply("{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: taken}, spec: {holderIdentity: other, leaseDurationSeconds: 3600}}");

@@ -43,6 +43,8 @@ pub(crate) struct Compiler<'a> {
     pub(super) function_dependencies: Vec<Dependencies>,
     pub(super) input_dependencies: Vec<HashMap<String, Dependencies>>,
     needs: Needs,
+    /// How many reads were of a bound key. They are not among `reads`.
+    bound_reads: usize,
 }
 
 impl<'a> Compiler<'a> {
@@ -68,6 +70,7 @@ impl<'a> Compiler<'a> {
             functions,
             input_dependencies: Vec::new(),
             needs: Needs::default(),
+            bound_reads: 0,
         }
     }
 
@@ -114,6 +117,23 @@ impl<'a> Compiler<'a> {
         let mut reads = Reads::default();
         self.reads[start..].iter().for_each(|read| reads.add(&read.path));
         reads
+    }
+
+    /// Runs `compile`, and also returns whether all that it read is under these paths.
+    pub(super) fn reads_only<T>(
+        &mut self,
+        paths: &[&[&str]],
+        compile: impl FnOnce(&mut Self) -> T,
+    ) -> (T, bool) {
+        let (start, bound_reads) = (self.reads.len(), self.bound_reads);
+        let compiled = compile(self);
+        let is_under = |read: &ContextRead, path: &[&str]| {
+            let is_at =
+                |(at, key): (usize, &&str)| matches!(read.path.get(at), Some(Step::Key(own)) if own == key);
+            path.iter().enumerate().all(is_at)
+        };
+        let is_within = self.reads[start..].iter().all(|read| paths.iter().any(|path| is_under(read, path)));
+        (compiled, is_within && self.bound_reads == bound_reads)
     }
 
     /// Runs `compile`, and returns its reads instead of recording them. They count only where the result is
@@ -306,6 +326,7 @@ impl<'a> Compiler<'a> {
         };
         if let Some((_, needs)) = self.bound.iter().rev().find(|(key, _)| key == root) {
             self.needs |= *needs;
+            self.bound_reads += 1;
         } else if let Some(inputs) =
             self.import.filter(|_| root == "inputs").and_then(|at| self.input_dependencies.get(at))
         {

@@ -18,6 +18,20 @@ type Source = orkestra_katalog::Text;
 /// The parser of JSONPath backtracks, so its time multiplies with each level.
 const QUERY_NESTING: usize = 6;
 
+/// What the live page shows of every CR, so that its explanation need not withhold it.
+const PUBLIC: &[&[&str]] = &[
+    &["status"],
+    &["events"],
+    &["apiVersion"],
+    &["kind"],
+    &["metadata", "name"],
+    &["metadata", "namespace"],
+    &["metadata", "uid"],
+    &["metadata", "generation"],
+    &["metadata", "creationTimestamp"],
+    &["metadata", "deletionTimestamp"],
+];
+
 impl Compiler<'_> {
     pub fn conditions(
         &mut self,
@@ -31,8 +45,10 @@ impl Compiler<'_> {
     }
 
     pub fn condition(&mut self, condition: &Spanned<model::Condition>) -> Condition {
-        let field = condition.field.as_ref().map(|field| self.selector(field));
-        let mut tests = self.tests(condition, field.as_ref());
+        let (field, has_public_field) =
+            self.reads_only(PUBLIC, |it| condition.field.as_ref().map(|field| it.selector(field)));
+        let (mut tests, has_public_operands) =
+            self.reads_only(PUBLIC, |it| it.tests(condition, field.as_ref()));
         self.type_check_steps.push(TypeCheckStep::Condition(Box::new(condition.clone())));
         let clock = self.clock(condition);
         let is_timed = !clock.is_empty() || condition.cron.is_some() || condition.duration.is_some();
@@ -43,7 +59,8 @@ impl Compiler<'_> {
             tests.push(flag(Operator::Exists));
         }
         let label = condition.field.as_ref().map_or("the time", |field| field).to_owned();
-        Condition { field, label, tests, clock, negate: condition.negate, span: condition.span }
+        let (negate, span) = (condition.negate, condition.span);
+        Condition { field, label, tests, clock, negate, has_public_field, has_public_operands, span }
     }
 
     fn tests(&mut self, condition: &Spanned<model::Condition>, field: Option<&Selector>) -> Vec<Test> {

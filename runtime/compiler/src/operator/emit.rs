@@ -139,7 +139,16 @@ pub(super) fn compile_events(
         let message = compiler.text(&event.message);
         let needs =
             [&reason, &message].into_iter().chain(&occurred_at).fold(when_needs, |all, it| all | it.needs());
+        let reads = compiler.reads_since(start);
+        let reads_latest = |name: &&String| {
+            let mut of_event =
+                reads.at("events").and_then(|events| events.at(name)).cloned().unwrap_or_default();
+            ["pending", "recent"].iter().for_each(|list| of_event.remove(list));
+            of_event != Reads::default()
+        };
+        let subscriptions = compiler.subscriptions.iter().filter(reads_latest).cloned().collect();
         Event {
+            subscriptions,
             name: compiler.fixed(name),
             on: event.on.clone(),
             when,

@@ -22,12 +22,13 @@ pub(crate) fn check(clause: &str, condition: &Condition, scope: &Scope<'_>, stri
     let is_true = condition.is_true(scope, strict);
     let public = scope.without_secrets();
     let value = condition.field.as_ref().and_then(|field| field.select(&public).ok());
-    let [test, public_test] = [Some(&public), None].map(|values| {
-        let tests = condition.tests.iter().map(|test| describe(test, values));
-        let clocks = condition.clock.iter().map(|clock| describe_clock(clock, scope));
-        let test = tests.chain(clocks).collect::<Vec<_>>().join(" and ");
-        if condition.negate { format!("not ({test})") } else { test }
-    });
+    let [test, public_test] =
+        [Some(&public), condition.has_public_operands.then_some(&public)].map(|values| {
+            let tests = condition.tests.iter().map(|test| describe(test, values));
+            let clocks = condition.clock.iter().map(|clock| describe_clock(clock, scope));
+            let test = tests.chain(clocks).collect::<Vec<_>>().join(" and ");
+            if condition.negate { format!("not ({test})") } else { test }
+        });
     Check {
         clause: clause.to_owned(),
         location: scope.definitions.sources.location(condition.span).to_string(),
@@ -35,6 +36,7 @@ pub(crate) fn check(clause: &str, condition: &Condition, scope: &Scope<'_>, stri
         value: value.filter(|value| !value.is_null()).map(|value| value.to_string()),
         test,
         public_test,
+        has_public_value: condition.has_public_field,
         is_true: is_true.as_ref().ok().copied(),
         error: is_true.err(),
     }

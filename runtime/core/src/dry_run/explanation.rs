@@ -136,9 +136,11 @@ pub struct Check {
     pub value: Option<String>,
     /// What it asks of the value, with the operands.
     pub test: String,
-    /// The same without the operands that templates compute.
+    /// The same without the operands that templates compute from private values.
     #[serde(skip)]
     pub(crate) public_test: String,
+    #[serde(skip)]
+    pub(crate) has_public_value: bool,
     /// Absent if it cannot be evaluated.
     #[serde(rename = "holds")]
     pub is_true: Option<bool>,

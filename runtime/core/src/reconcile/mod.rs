@@ -52,7 +52,7 @@ pub use memory::Memory;
 pub use ownership::{holds_data, is_go_child};
 pub use patches::check_body as check_patch;
 pub use render::parse_time;
-pub use report::{Changed, Deletions, Ending, GateInput, Report, Verb};
+pub use report::{Changed, Deletions, Ending, EventCause, GateInput, Report, Verb};
 use serde_json::Value;
 
 use self::approval::Approval;

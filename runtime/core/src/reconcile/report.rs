@@ -58,6 +58,8 @@ pub struct Report {
     pub has_status: bool,
     /// The events whose conditions are true, if it got as far as `emit`.
     pub active_events: Option<Vec<ActiveEvent>>,
+    /// The observed Events that those were rendered from.
+    pub event_causes: Vec<EventCause>,
     /// What it has left of its subscriptions' Events, if it has read them all.
     pub backlog: Option<Backlog>,
     /// Whether it has handled a pending Event, or set one aside.
@@ -74,6 +76,17 @@ pub struct Report {
     pub resync: Option<Duration>,
     /// Whether a field was dropped or refused by a schema that may since have changed.
     pub schema_may_be_stale: bool,
+}
+
+/// An observed Event that an event of `emit` has read.
+#[derive(Debug)]
+pub struct EventCause {
+    /// The name of the event in `emit.events`.
+    pub name: String,
+    /// The message that it got.
+    pub message: String,
+    /// The `reason` and `regarding` of the observed Event, as JSON text, which takes little memory.
+    pub observed: String,
 }
 
 impl Report {
@@ -95,6 +108,7 @@ impl Report {
             status_changes: Vec::new(),
             has_status: false,
             active_events: None,
+            event_causes: Vec::new(),
             backlog: None,
             has_handled_events: false,
             notices: Vec::new(),

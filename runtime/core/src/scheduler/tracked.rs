@@ -91,7 +91,7 @@ impl<D: Default> Tracked<D> {
             self.awaits_version = stale_version.is_some_and(|version| self.cr.version <= version);
             has_newer_version = stale_version.is_some() && !self.awaits_version;
             if let Some(state) = state {
-                self.state = state;
+                self.state = state.following(&self.state);
             }
             own_writes = writes;
         }

@@ -128,7 +128,7 @@ impl<D: Default> WorkItem<D> {
         let timers = policy.after(report, is_from_outside, &self.operator.tuning.retry, &*self.clock);
         self.completion = Some(Completion {
             timers,
-            state: CrState::after(report, error),
+            state: CrState::after(report, error, self.clock.now()),
             writes,
             stale_version: (report.ending == Ending::Stale).then_some(report.cr.version),
             is_gated,

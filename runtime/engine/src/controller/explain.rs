@@ -24,7 +24,7 @@ use super::Controller;
 use super::world::ClusterWorld;
 use crate::cluster::unreadable;
 
-const EVENTS_SHOWN: usize = 20;
+const EVENTS_SHOWN: usize = 200;
 
 /// Why a CR's reconcile goes as it does, and its Events, newest first.
 #[derive(Serialize)]
@@ -65,12 +65,16 @@ impl Controller {
             explanation = Explanation { children: explanation.children, ..failed };
         }
         let emitted = self.events_about(cr).await;
+        let with_causes = |mut event: Value| {
+            event["causes"] = self.history.causes_of(cr, &event).into();
+            event
+        };
         Explained {
             explanation: explanation.without_private_values(),
             assumes_failure: failure.is_some(),
             observed,
             emitted_error: emitted.as_ref().err().map(|error| format!("They cannot be read: {error}")),
-            emitted: emitted.into_iter().flatten().rev().take(EVENTS_SHOWN).collect(),
+            emitted: emitted.into_iter().flatten().rev().take(EVENTS_SHOWN).map(with_causes).collect(),
         }
     }
 
@@ -165,11 +169,13 @@ impl World for DryRunWorld<'_> {
     }
 
     fn events(&self, subscription: usize, interest: Interest) -> Result<Vec<Arc<Object>>, ApiError> {
-        let events = self.cluster.events(subscription, interest)?;
+        let every =
+            self.cluster.events(subscription, Interest { topics: interest.topics.clone(), every: true })?;
         let (cr, asked) = (self.cluster.cr, &self.cluster.controller.operator.subscriptions[subscription]);
-        let shown = events.iter().filter(|event| !asked.hides(Observed(&event.value()), cr));
-        self.observed.lock().extend(shown.map(|event| ((event.version, subscription), event.clone())));
-        Ok(events)
+        let shown = every.iter().rev().filter(|event| !asked.hides(Observed(&event.value()), cr));
+        let keyed = shown.take(EVENTS_SHOWN).map(|event| ((event.version, subscription), event.clone()));
+        self.observed.lock().extend(keyed);
+        self.cluster.events(subscription, interest)
     }
 
     fn occurrences(&self, subscription: usize, query: &Query<'_>) -> Result<Occurrences, ApiError> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use orkestra_core::events::{Change, Observed};
-use orkestra_core::reconcile::{Ending, Report, Verb};
+use orkestra_core::reconcile::{Ending, EventCause, Report, Verb};
 use orkestra_core::scheduler::{ChangedObject, CrState, ReconcileReason};
 use orkestra_core::{Object, Uid};
 use parking_lot::Mutex;
@@ -17,6 +17,9 @@ const NOTABLE_KEPT: usize = 800;
 /// Reconciles that changed nothing are kept apart, so that a start or a resync pushes out no other.
 const QUIET_KEPT: usize = 200;
 const CHANGES_KEPT: usize = 8;
+/// How far the first time of an Event may be from the reconcile that rendered it. The rate limit delays one by up
+/// to five seconds.
+const RECORDED_WITHIN: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct History(Mutex<Lists>);
@@ -41,6 +44,7 @@ pub struct PastReconcile {
     changes: Box<[(Verb, String)]>,
     more_changes: usize,
     status_changes: Box<[String]>,
+    event_causes: Box<[EventCause]>,
     pub is_notable: bool,
 }
 
@@ -52,7 +56,7 @@ impl PastReconcile {
         has_new_state: bool,
         (ended, took): (Timestamp, Duration),
     ) -> Self {
-        let state = CrState::of(&report);
+        let state = CrState::of(&report, ended);
         let without_state = if report.ending == Ending::Stale { "superseded" } else { "skipped" };
         let message = match (&state, report.ending) {
             (Some(CrState::Failing(failure)), _) => Some(failure.error.clone()),
@@ -77,6 +81,7 @@ impl PastReconcile {
             changes: changes.collect(),
             more_changes,
             status_changes: report.status_changes.into(),
+            event_causes: report.event_causes.into(),
         }
     }
 
@@ -157,6 +162,23 @@ impl History {
         *recorded += 1;
         list.truncate(most - 1);
         list.push_front(Arc::new(PastReconcile { number: *recorded, ..record }));
+    }
+
+    /// The observed Events from which one of a CR's own was rendered, if its reconcile is still remembered.
+    pub fn causes_of(&self, cr: &Object, emitted: &Value) -> Vec<Value> {
+        let is_its =
+            |cause: &&EventCause| emitted["action"] == cause.name && emitted["message"] == cause.message;
+        let Some(time) = emitted["firstTime"].as_str().and_then(|time| time.parse::<Timestamp>().ok()) else {
+            return Vec::new();
+        };
+        // The same message may have had other causes at other times.
+        let distance = |reconcile: &PastReconcile| reconcile.ended.duration_since(time).unsigned_abs();
+        let candidates = self.latest(usize::MAX, |reconcile| {
+            reconcile.is_of(cr) && distance(reconcile) <= reconcile.took + RECORDED_WITHIN
+        });
+        let rendering = candidates.iter().filter(|it| it.event_causes.iter().any(|cause| is_its(&cause)));
+        let causes = rendering.min_by_key(|it| distance(it)).into_iter().flat_map(|it| &it.event_causes);
+        causes.filter(is_its).filter_map(|cause| serde_json::from_str(&cause.observed).ok()).collect()
     }
 
     /// Those that are wanted, newest first: at most `most` that are notable, and as many that are not.

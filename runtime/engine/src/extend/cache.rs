@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::contents::{CacheContents, Entry};
 use super::query::Query;
-use super::sync::OnChange;
+use super::sync::{OnChange, watch_error};
 use crate::error::{Error, ErrorKind};
 
 /// The objects of one kind, kept in memory by a watch, so that reading them costs no request. It is filled
@@ -220,6 +220,27 @@ impl<T: DeserializeOwned + Send + Sync + 'static> Cache<T> {
             Some(typed)
         };
         Ok(all.into_iter().filter_map(fitting).collect())
+    }
+
+    /// Checks that its watch is running. While the API server is unreachable, [`get`](Self::get) and
+    /// [`list`](Self::list) answer with what was last seen, so call this before you act on something that is
+    /// absent. It sends no request. A connection that has gone silent is noticed only after 75 seconds.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Self::list`], or the reason why the watch is interrupted, such as
+    /// [`Connection`](ErrorKind::Connection).
+    ///
+    /// ```
+    /// # fn example(jobs: &orkestra::Cache<serde_json::Value>) -> Result<(), orkestra::Error> {
+    /// jobs.check_current()?;
+    /// let is_missing = jobs.get("default", "backup")?.is_none();
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn check_current(&self) -> Result<(), Error> {
+        self.contents.check_readable()?;
+        self.contents.upstreams.stale_reasons().first().map(watch_error).map_or(Ok(()), Err)
     }
 
     /// Wraps an `on_change`. The objects are decoded only for the call, so that the cache keeps them as text.

@@ -13,6 +13,7 @@ use tokio::sync::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::query::Query;
+use super::upstreams::Upstreams;
 use crate::error::{Error, ErrorKind};
 
 type Typed = Arc<dyn Any + Send + Sync>;
@@ -20,6 +21,7 @@ type Typed = Arc<dyn Any + Send + Sync>;
 /// The part of a `Cache` that its clones share. In every method, the empty namespace stands for all.
 pub struct CacheContents {
     pub query: Query,
+    pub upstreams: Upstreams,
     /// Whether the objects were given by a test, and no informer fills them.
     is_fixed: bool,
     state: RwLock<State>,
@@ -48,7 +50,14 @@ impl CacheContents {
         let (changes, pending) = unbounded_channel();
         let namespaces = BTreeMap::from([(String::new(), Some(unlisted(&query)))]);
         let state = RwLock::new(State { objects: BTreeMap::new(), namespaces, is_registered: false });
-        Self { query, is_fixed: false, state, changes, pending: Mutex::new(pending) }
+        Self {
+            query,
+            upstreams: Upstreams::default(),
+            is_fixed: false,
+            state,
+            changes,
+            pending: Mutex::new(pending),
+        }
     }
 
     /// Contents that have these objects, and can be read without a runtime.
@@ -68,6 +77,10 @@ impl CacheContents {
 
     pub fn register(&self) {
         self.state.write().is_registered = true;
+    }
+
+    pub fn check_readable(&self) -> Result<(), Error> {
+        self.check(&self.state.read(), "")
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Result<Option<Entry>, Error> {

@@ -7,12 +7,13 @@ mod handle;
 mod query;
 mod sync;
 mod task;
+mod upstreams;
 
 use std::sync::Arc;
 
 pub use self::cache::Cache;
 pub use self::handle::Handle;
-pub use self::sync::{CacheStatus, sync_caches};
+pub use self::sync::sync_caches;
 use self::sync::{OnChange, RegisteredCache};
 pub use self::task::Task;
 
@@ -41,6 +42,12 @@ impl Extensions {
                 .caches
                 .push(RegisteredCache { contents: contents.clone(), listeners: Vec::from_iter(on_change) }),
         }
+    }
+
+    /// Why the caches may be behind the cluster.
+    pub fn stale_reasons(&self) -> Vec<String> {
+        let reasons = self.caches.iter().flat_map(|cache| cache.contents.upstreams.stale_reasons());
+        reasons.map(|reason| reason.message).collect()
     }
 
     /// The mistakes in the caches that keep the program from starting.

@@ -1,22 +1,22 @@
 //! Fills a program's caches from one engine's informers, and calls their `on_change` functions.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
 
 use futures::future::join_all;
 use orkestra_core::ApiError;
 use orkestra_core::scheduler::ObjectChange;
 use orkestra_core::schema::Kind;
-use parking_lot::Mutex;
 use tokio::time::sleep;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::contents::CacheContents;
+use super::upstreams::Upstream;
 use crate::cluster::{KIND_POLL, Selection};
 use crate::error::{Error, ErrorKind};
-use crate::informer::{InformerHandle, Listener, ListenerConfig, SyncState};
+use crate::informer::{Listener, ListenerConfig, SyncState};
 use crate::panic::panic_text;
 use crate::shared::{Shared, StartupTokens};
 
@@ -27,17 +27,6 @@ pub type OnChange = Arc<dyn Fn(&CacheContents, &ObjectChange) + Send + Sync>;
 pub struct RegisteredCache {
     pub contents: Arc<CacheContents>,
     pub listeners: Vec<OnChange>,
-}
-
-/// The state of the informers behind the program's caches, for the readiness probe.
-#[derive(Default)]
-pub struct CacheStatus(Mutex<Vec<Weak<Upstream>>>);
-
-/// What one cache, or one namespace of it, is filled from.
-enum Upstream {
-    /// Nothing yet, because the discovery of its kind fails with this message.
-    DiscoveryFailed(String),
-    Informer(InformerHandle),
 }
 
 /// Forwards an informer's changes to a cache, once the cache has copied the informer's store.
@@ -54,40 +43,11 @@ impl Listener for Forwarder {
     }
 }
 
-impl CacheStatus {
-    /// Why caches may be stale. A kind that is not installed does not count, since the program may be meant to
-    /// run without it.
-    pub fn stale_reasons(&self) -> Vec<String> {
-        let upstreams: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
-        let reason = |upstream: &Arc<Upstream>| match &**upstream {
-            Upstream::DiscoveryFailed(message) => Some(message.clone()),
-            Upstream::Informer(informer) => {
-                informer.stale_reason().filter(|error| error.code != 404).map(|error| error.message)
-            }
-        };
-        upstreams.iter().filter_map(reason).collect()
-    }
-
-    /// Includes an upstream in the status for as long as the caller keeps the result.
-    fn track(&self, upstream: Upstream) -> Arc<Upstream> {
-        let (upstream, mut tracked) = (Arc::new(upstream), self.0.lock());
-        tracked.retain(|upstream| upstream.strong_count() > 0);
-        tracked.push(Arc::downgrade(&upstream));
-        upstream
-    }
-}
-
 /// Keeps the caches current until the future is dropped.
-pub async fn sync_caches(
-    caches: Vec<RegisteredCache>,
-    shared: Arc<Shared>,
-    status: Arc<CacheStatus>,
-    tokens: StartupTokens,
-) {
+pub async fn sync_caches(caches: Vec<RegisteredCache>, shared: Arc<Shared>, tokens: StartupTokens) {
     let (StartupTokens { watches, election }, unsynced) = (tokens, TaskTracker::new());
-    let syncs = caches
-        .iter()
-        .map(|cache| sync_cache(&cache.contents, &shared, &status, watches.clone(), unsynced.token()));
+    let syncs =
+        caches.iter().map(|cache| sync_cache(&cache.contents, &shared, watches.clone(), unsynced.token()));
     let syncs = join_all(syncs.collect::<Vec<_>>());
     drop(watches);
     unsynced.close();
@@ -108,12 +68,11 @@ pub async fn sync_caches(
 async fn sync_cache(
     contents: &Arc<CacheContents>,
     shared: &Shared,
-    status: &CacheStatus,
     mut watches: Option<TaskTrackerToken>,
     unsynced: TaskTrackerToken,
 ) {
     let mut unsynced = Some(unsynced);
-    let kind = wait_for_kind(contents, shared, status, || drop((watches.take(), unsynced.take()))).await;
+    let kind = wait_for_kind(contents, shared, || drop((watches.take(), unsynced.take()))).await;
     let is_confined = kind.namespaced && !shared.namespaces.is_empty();
     let namespaces = if is_confined { shared.namespaces.clone() } else { vec![String::new()] };
     contents.watch_in(&namespaces);
@@ -123,7 +82,8 @@ async fn sync_cache(
         let selection = Selection { namespace, labels: query.labels.clone(), fields: query.fields.clone() };
         let config =
             ListenerConfig { listener: forwarder.clone(), reads: query.reads.clone(), filters: false };
-        let upstream = status.track(Upstream::Informer(shared.informers.register(&kind, selection, config)));
+        let upstream =
+            contents.upstreams.track(Upstream::Informer(shared.informers.register(&kind, selection, config)));
         sync_namespace(upstream, forwarder, unsynced.clone())
     };
     let syncs = join_all(namespaces.into_iter().map(register).collect::<Vec<_>>());
@@ -135,7 +95,6 @@ async fn sync_cache(
 async fn wait_for_kind(
     contents: &CacheContents,
     shared: &Shared,
-    status: &CacheStatus,
     mut before_waiting: impl FnMut(),
 ) -> Arc<Kind> {
     let (type_ref, mut logged, mut tries, mut _tracked) = (&contents.query.type_ref, String::new(), 0, None);
@@ -152,7 +111,8 @@ async fn wait_for_kind(
             tracing::warn!("The program's cache is waiting: {message}");
             contents.fail("", &error);
             let has_failed = error.kind() != ErrorKind::KindNotInstalled;
-            _tracked = has_failed.then(|| status.track(Upstream::DiscoveryFailed(message.clone())));
+            _tracked = has_failed
+                .then(|| contents.upstreams.track(Upstream::DiscoveryFailed(ApiError::new(&message))));
             logged = message;
         }
         before_waiting();
@@ -184,7 +144,7 @@ async fn sync_namespace(
     }
 }
 
-fn watch_error(error: &ApiError) -> Error {
+pub(super) fn watch_error(error: &ApiError) -> Error {
     let kind = if error.code == 404 { ErrorKind::KindNotInstalled } else { ErrorKind::of(error) };
     Error::new(kind, &error.message).with_source(error.clone())
 }

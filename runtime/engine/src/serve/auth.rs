@@ -28,6 +28,8 @@ const CACHE_TTL: Duration = Duration::from_secs(10);
 const CACHE_SIZE: usize = 256;
 /// Limits concurrent reviews, so that unauthenticated clients cannot flood the API server through us.
 const REVIEWS_AT_ONCE: usize = 4;
+/// Shorter than a page waits, so that it can tell an API server that hangs from a process that does.
+const REVIEW_DEADLINE: Duration = Duration::from_secs(10);
 
 /// A token, a verb and a URL.
 type AccessKey = [String; 3];
@@ -96,6 +98,9 @@ impl Authorizer {
         if only_reads && let Some(file) = routes.file(path) {
             return Ok(file);
         }
+        if only_reads && routes.is_public(path) {
+            return routes.call(request, None).await;
+        }
         // On loopback no token is needed, so any page that the user opens could otherwise post a form here.
         if !only_reads && origin::is_foreign(request.headers()) {
             return Err(Problem(
@@ -108,7 +113,7 @@ impl Authorizer {
         // `/api/*`.
         let (url, rule) = (format!("/{}{path}", routes.name()), format!("/{}/*", routes.name()));
         let caller = self.authorize(request.headers(), &verb, &url, &rule).await?;
-        routes.call(request, caller).await
+        routes.call(request, Some(caller)).await
     }
 
     /// Guards against DNS rebinding: a web page can make its own name resolve to loopback, but cannot set the
@@ -145,7 +150,7 @@ impl Authorizer {
     }
 
     async fn review(&self, [token, verb, url]: &AccessKey, rule: &str) -> Result<Caller, Problem> {
-        let cluster = self.process.engine()?.shared.cluster.clone();
+        let cluster = self.process.engine()?.shared.cluster.clone().with_deadline(REVIEW_DEADLINE);
         let _slot = self.reviews.acquire().await;
         let user = cluster.review_token(token).await.map_err(|error| self.review_failed(&error))?;
         let user = user.ok_or_else(|| {
@@ -166,10 +171,9 @@ impl Authorizer {
         if std::mem::replace(&mut *self.last_failure.lock(), error.message.clone()) != error.message {
             tracing::warn!("cannot check a caller's token, so the request is refused: {error}");
         }
-        Problem(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "the token cannot be checked; the runtime's log says why".into(),
-        )
+        let why =
+            if error.is_outage() { "the API server does not answer" } else { "the runtime's log says why" };
+        Problem(StatusCode::SERVICE_UNAVAILABLE, format!("the token cannot be checked; {why}"))
     }
 }
 

@@ -83,6 +83,15 @@ impl Caller {
     }
 }
 
+/// Callers are equal if they are the same user with the same groups, so that answers of [`Caller::may`] can be kept.
+impl PartialEq for Caller {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_deref().map(|(user, _)| user) == other.0.as_deref().map(|(user, _)| user)
+    }
+}
+
+impl Eq for Caller {}
+
 impl fmt::Debug for Caller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Caller").field("name", &self.name()).finish_non_exhaustive()

@@ -12,7 +12,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 /// Where the page is even if the program has its own at `/`.
 pub const PATH: &str = "/operators";
 
-const FILES: [(&str, &str); 20] = [
+const FILES: [(&str, &str); 23] = [
     ("/_page/api.js", include_str!("../../page/api.js")),
     ("/_page/backlog.js", include_str!("../../page/backlog.js")),
     ("/_page/base.css", include_str!("../../page/base.css")),
@@ -24,6 +24,7 @@ const FILES: [(&str, &str); 20] = [
     ("/_page/graph.js", include_str!("../../page/graph.js")),
     ("/_page/held.js", include_str!("../../page/held.js")),
     ("/_page/rollout.js", include_str!("../../page/rollout.js")),
+    ("/_page/http.js", include_str!("../../page/http.js")),
     ("/_page/icon.svg", include_str!("../../page/icon.svg")),
     ("/_page/layout.js", include_str!("../../page/layout.js")),
     ("/_page/main.js", include_str!("../../page/main.js")),
@@ -32,6 +33,8 @@ const FILES: [(&str, &str); 20] = [
     ("/_page/parts.js", include_str!("../../page/parts.js")),
     ("/_page/reconciles.js", include_str!("../../page/reconciles.js")),
     ("/_page/route.js", include_str!("../../page/route.js")),
+    ("/_page/shell.js", include_str!("../../page/shell.js")),
+    ("/_page/time.js", include_str!("../../page/time.js")),
     ("/_page/views.css", include_str!("../../page/views.css")),
 ];
 

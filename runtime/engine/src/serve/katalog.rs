@@ -201,6 +201,7 @@ pub fn summary(cr: &Object, cr_state: &CrState) -> Value {
         "deleting": cr.terminating,
         "state": cr_state.name(),
         "error": cr_state.error(),
+        "failedAt": cr_state.failed_at().map(|time| format!("{time:.3}")),
         "ready": ready,
     })
 }

@@ -9,6 +9,7 @@ mod files;
 mod katalog;
 mod origin;
 mod page;
+mod ping;
 mod probes;
 mod problem;
 mod process;

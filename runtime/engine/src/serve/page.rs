@@ -8,7 +8,6 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Query, State};
 use axum::routing::get;
-use jiff::Timestamp;
 use orkestra_compiler::graph::{Graph, Link, LinkKind, Node};
 use orkestra_core::scheduler::CrState;
 use orkestra_core::{HealthAndMetrics, Object};
@@ -64,17 +63,19 @@ pub fn routes() -> Router<Arc<Process>> {
 
 async fn overview(State(process): ProcessState) -> JsonReply {
     let engine = process.engine()?;
+    let outage = process.ping.outage(&engine.shared.cluster).await;
     let all: Vec<_> = visible_operators(&engine).collect();
     let graph = Graph::of(all.iter().map(|view| &*view.operator));
     let election = process.election.read().as_ref().map(|election| {
         json!({"lease": election.lease(), "leader": election.leader(), "obstacle": election.error()})
     });
     let body = json!({
-        "now": format!("{:.3}", Timestamp::now()),
         "version": env!("CARGO_PKG_VERSION"),
         "instance": engine.shared.instance,
         "selector": engine.shared.shard.as_ref().map(|shard| &shard.selector),
         "election": election,
+        "outage": outage,
+        "isBehind": all.iter().flat_map(OperatorView::controller).any(|it| !it.stale_reasons().is_empty()),
         "reloadError": *process.reload_failure.read(),
         "operators": all.iter().zip(&graph.operators).map(|(view, node)| operator(view, node)).collect::<Vec<_>>(),
         "links": graph.links.iter().map(|one| link(one, &graph, &all)).collect::<Vec<_>>(),

@@ -7,6 +7,7 @@ use axum::http::StatusCode;
 use parking_lot::RwLock;
 
 use super::endpoints::Endpoints;
+use super::ping::Ping;
 use super::problem::Problem;
 use crate::election::Election;
 use crate::engine::Engine;
@@ -22,6 +23,7 @@ pub struct Process {
     pub reload_failure: RwLock<Option<String>>,
     pub endpoints: Endpoints,
     pub webhooks: WebhookState,
+    pub ping: Ping,
 }
 
 /// How the webhooks are doing, if there are any.
@@ -72,7 +74,7 @@ impl Process {
             );
         }
         problems.extend(
-            engine.cache_status.stale_reasons().iter().map(|why| format!("the program's cache: {why}")),
+            engine.extensions.stale_reasons().iter().map(|why| format!("the program's cache: {why}")),
         );
         problems.extend(self.election.read().as_ref().and_then(|election| election.error()));
         problems

@@ -55,6 +55,7 @@ type Serve = dyn Fn(Request<kube::client::Body>) -> BoxFuture<'static, Response>
 pub struct Routes {
     name: String,
     files: BTreeMap<&'static str, &'static str>,
+    public_paths: Vec<&'static str>,
     serve: Arc<Serve>,
 }
 
@@ -82,7 +83,12 @@ impl Routes {
             let reply = service.clone().oneshot(request);
             reply.map(|Ok(response)| response.map(axum::body::Body::new)).boxed()
         };
-        Self { name: name.to_owned(), files: BTreeMap::new(), serve: Arc::new(serve) }
+        Self {
+            name: name.to_owned(),
+            files: BTreeMap::new(),
+            public_paths: Vec::new(),
+            serve: Arc::new(serve),
+        }
     }
 
     /// Serves a file of a web page to anyone, without a token, so it must hold no data. Its type follows from
@@ -101,6 +107,19 @@ impl Routes {
         self
     }
 
+    /// Lets anyone `GET` a path and all below it from the service, without a token and so without a [`Caller`].
+    /// It is for static files that a library serves. They must hold no data, and set their own content security
+    /// policy. A path that is the runtime's, or does not start with `/`, is an error at the start.
+    ///
+    /// ```
+    /// let router = axum::Router::new().route("/manual/intro", axum::routing::get(async || "Hello"));
+    /// let routes = orkestra::Routes::new("shop", router).with_public_path("/manual");
+    /// ```
+    pub fn with_public_path(mut self, path: &'static str) -> Self {
+        self.public_paths.push(path);
+        self
+    }
+
     pub(crate) fn problems(&self) -> Vec<String> {
         let name = &self.name;
         let is_word =
@@ -111,7 +130,7 @@ impl Routes {
             (true, false) => None,
         };
         let of_name = of_name.map(|problem| format!("the name of the routes, `{name}`, {problem}"));
-        let of_files = self.files.keys().filter(|path| !self.matches(path)).map(|path| {
+        let of_files = self.files.keys().chain(&self.public_paths).filter(|path| !self.matches(path)).map(|path| {
             format!(
                 "the routes have a file at `{path}`, which is the runtime's path or does not start with `/`"
             )
@@ -132,17 +151,23 @@ impl Routes {
         self.files.get(path).map(|text| files::file(path, text))
     }
 
-    /// Calls the service with an authorized request.
+    pub(super) fn is_public(&self, path: &str) -> bool {
+        self.public_paths.iter().any(|root| is_under(root.trim_end_matches('/'), path))
+    }
+
+    /// Calls the service with a request that is authorized, or for a public path.
     pub(super) async fn call(
         &self,
         request: axum::extract::Request,
-        caller: Caller,
+        caller: Option<Caller>,
     ) -> Result<Response, Problem> {
         let (mut head, body) = request.into_parts();
         let (body, path) = (collect(body).await?, head.uri.path().to_owned());
         // The extensions that our router has added would mislead the program's router.
         head.extensions.clear();
-        head.extensions.insert(caller);
+        if let Some(caller) = caller {
+            head.extensions.insert(caller);
+        }
         let reply = async { (self.serve)(Request::from_parts(head, body.into())).await };
         AssertUnwindSafe(reply).catch_unwind().await.map_err(|panic| {
             tracing::error!("The program's route {path} panicked: {}", panic_text(&*panic));
@@ -156,12 +181,14 @@ impl Routes {
 
 /// Whether a path is the runtime's, whatever routes the program has.
 fn is_reserved(path: &str) -> bool {
-    let is_under =
-        |root: &str| path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
     PROBES.contains(&path)
         || ["/metrics", files::PATH].contains(&path)
-        || is_under("/katalog")
-        || is_under("/_page")
+        || is_under("/katalog", path)
+        || is_under("/_page", path)
+}
+
+fn is_under(root: &str, path: &str) -> bool {
+    path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 async fn collect(body: axum::body::Body) -> Result<Bytes, Problem> {
@@ -180,6 +207,7 @@ impl fmt::Debug for Routes {
         f.debug_struct("Routes")
             .field("name", &self.name)
             .field("files", &self.files.keys())
+            .field("public_paths", &self.public_paths)
             .finish_non_exhaustive()
     }
 }

@@ -26,6 +26,10 @@ pub struct Condition {
     pub tests: Vec<Test>,
     pub clock: Vec<Clock>,
     pub negate: bool,
+    /// Whether `field` reads only what the live page shows anyway.
+    pub has_public_field: bool,
+    /// The same for the templates of `tests`.
+    pub has_public_operands: bool,
     pub span: Span,
 }
 

@@ -382,5 +382,7 @@ pub struct Event {
     pub follows_status: bool,
     /// Whether its conditions read more than the CR.
     pub is_volatile: bool,
+    /// The subscriptions whose latest Event it reads.
+    pub subscriptions: Vec<String>,
     pub span: Span,
 }

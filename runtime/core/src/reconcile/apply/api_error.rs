@@ -88,7 +88,7 @@ pub(super) fn report_rejected(
     error: &ApiError,
 ) -> Abort {
     ctx.report.schema_may_be_stale |= !object_ref.kind.built_in;
-    ctx.report.refused.push(object_ref.clone());
+    ctx.report.refused.extend((!error.is_outage()).then(|| object_ref.clone()));
     // The API server quotes the values that it got, which a template may have computed from a secret.
     let details = details(error);
     let details = if ctx.scope.secrets.is_empty() { details.into() } else { without_values(details) };

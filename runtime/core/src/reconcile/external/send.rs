@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::prometheus;
+use super::request::parse_url;
 use crate::expr::Secrets;
 use crate::operator::steps::Call;
 use crate::reconcile::context::Context;
@@ -52,8 +53,13 @@ fn pause_in_force<'a>(memory: &'a Memory, key: &str, now: Timestamp) -> Option<&
     memory.extended()?.retry_after.get(key).filter(|(_, until)| *until > now)
 }
 
+/// A pause holds for the whole server, or the retry of a reconcile would repeat the calls before the refused one.
+/// The calls for pending Events may each go to another tenant's URL, so there it holds only for that URL.
 fn pause_key(call: &Call, request: &Request) -> String {
-    json::hash(&json!([call.name, request.url]))
+    match parse_url(&request.url) {
+        Ok(url) if !call.per_event => url.origin().ascii_serialization(),
+        _ => json::hash(&json!([call.name, request.url])),
+    }
 }
 
 /// Returns the result of the last attempt and, if that failed, its `Retry-After`.

@@ -1,7 +1,7 @@
 //! Evaluates `emit.events` and `requeue`. They read the new status, and that status must show if one of them is
 //! skipped. So they are evaluated after it is computed and before it is written.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::fields::{explain_on, skip_output};
 use crate::dry_run::{Item, checks};
@@ -11,6 +11,7 @@ use crate::operator::steps::Event;
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::MetOutcomes;
 use crate::reconcile::render::{duration, location, parse_time, rendered_or};
+use crate::reconcile::report::EventCause;
 use crate::{World, json};
 
 /// Returns the events that are true, and after a success asks for the requeue.
@@ -18,7 +19,11 @@ pub(super) fn evaluate(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes)
     let mut events = Vec::new();
     for event in &ctx.steps.emit.events {
         match render_event(event, outcomes, &ctx.scope) {
-            Ok(event) => events.extend(event),
+            Ok(None) => {}
+            Ok(Some(active)) => {
+                ctx.report.event_causes.extend(causes(event, &active, &ctx.scope));
+                events.push(active);
+            }
             Err(error) => skip_output(ctx, &format!("the event {}", event.name), &error),
         }
     }
@@ -26,6 +31,19 @@ pub(super) fn evaluate(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes)
         requeue(ctx);
     }
     events
+}
+
+fn causes<'a>(
+    event: &'a Event,
+    active: &'a ActiveEvent,
+    scope: &'a Scope<'_>,
+) -> impl Iterator<Item = EventCause> {
+    let observed = event.subscriptions.iter().filter_map(|name| scope.data()["events"].get(name));
+    observed.map(|observed| EventCause {
+        name: active.name.clone(),
+        message: active.message.clone(),
+        observed: json!({"reason": observed["reason"], "regarding": observed["regarding"]}).to_string(),
+    })
 }
 
 /// Renders an event, if its `on` and its conditions are true.
