@@ -17,11 +17,25 @@ functions:
     expression: |
       {{ range $rule := ternary isMonitored .spec.rules nil }}
         {{ range pathsOf $rule }}
-          {{ $path := .path | default "/" }}
+          {{ $path := ternary (eq .pathType "Exact") .path (plainPrefix .path) }}
           {{ yield (dict "host" $rule.host "path" $path "key" (print $rule.host (normalPath $path))
                          "obstacle" (obstacle $rule.host $path .pathType)) }}
         {{ end }}
       {{ end }}
+
+  - name: plainPrefix
+    description: A path without the glob or regex that only says "and all below it", as in /*, /app/.* or ^/app(/|$)(.*).
+    params: [path]
+    expression: |
+      {{ $slash := `(\(/\|\$\)|\(\$\|/\)|/\?)?` }}
+      {{ $anything := `(\(/?\.\*\)\??|\(\$\|/\.\*\)|\.\*|\*\*?)?` }}
+      {{ $start := regexReplace (trimPrefix $path "^") (print $slash $anything `\$?$`) "" }}
+      {{ $plain := regexReplace $start `\\([./-])` "${1}" | default "/" }}
+      {{ return (ternary (isPattern $plain) $path $plain) }}
+
+  - name: isPattern
+    params: [path]
+    expression: '{{ regexMatch $path `[*+?()\[\]{}^$|\\]` }}'
 
   - name: pathsOf
     description: The path annotation, else a rule's own paths. cert-manager adds one while it solves a challenge.
@@ -40,7 +54,7 @@ functions:
     expression: |
       {{ if not $host }} its rule has no host
       {{ else if hasPrefix $host "*" }} its host is a wildcard
-      {{ else if and (ne $type "Exact") (regexMatch $path `[*+?()\[\]{}^$|\\]`) }} its path is a pattern
+      {{ else if and (ne $type "Exact") (isPattern $path) }} its path is a pattern
       {{ else if not (isPath $path) }} its path cannot be part of a URL
       {{ end }}
 

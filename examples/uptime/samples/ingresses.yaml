@@ -23,4 +23,4 @@ spec:
         paths:
           - {path: /, pathType: Prefix, backend: &shop {service: {name: shop, port: {name: http}}}}
           - {path: /hook, pathType: Exact, backend: *shop}
-          - {path: /files/*, pathType: ImplementationSpecific, backend: *shop}
+          - {path: /files/*.pdf, pathType: ImplementationSpecific, backend: *shop}

@@ -3,7 +3,6 @@
 use orkestra_tests::*;
 
 use crate::diff::{assert_shows, diff, grant_reading, inspect_as, settle};
-use crate::page::assert_fits;
 
 const GAUGE: &str = "controller_held_deletion_resources";
 const APPROVE: &str = "orkestra.orkspace.io/approve";
@@ -161,7 +160,7 @@ fn the_page_shows_what_waits_and_both_ways_to_approve() {
     browser.shows(".held", &t.expand("$NS/w05: delete Role $NS/w05"));
     browser.shows(".held code", &command);
     browser.resize(360, 700);
-    assert_fits(&browser);
+    browser.assert_fits();
 
     t.write("katalog.yaml", &katalog("enabeld", &format!("runtime: {{approve: {revision}}}")));
     until("the notice to disappear", || browser.text(".held").is_empty());

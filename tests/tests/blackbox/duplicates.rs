@@ -5,8 +5,6 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use orkestra_tests::*;
 
-use crate::page::assert_fits;
-
 const GAUGE: &str = "controller_duplicated";
 const REPORT: &str = "runs the operator widget too";
 const WARNING: &str = "WidgetOperatorDuplicated";
@@ -108,7 +106,7 @@ fn two_processes_are_reported_in_the_log_the_metric_the_health_the_page_and_an_e
     browser.shows("h1", "widget");
     browser.shows(".duplicate a", &t.expand("$NS/w"));
     browser.resize(360, 700);
-    assert_fits(&browser);
+    browser.assert_fits();
     assert_eq!(browser.errors(), [""; 0]);
 
     // It is announced once, and the Warning does not make the next start repeat the CR's Events.

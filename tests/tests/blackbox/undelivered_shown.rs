@@ -5,8 +5,6 @@ use std::sync::atomic::{AtomicU16, Ordering};
 
 use orkestra_tests::*;
 
-use crate::page::assert_fits;
-
 const MARKUP: &str = "<img src=x onerror=alert(1)>";
 const GADGET: &[&str] = &[r#"operator="gadget""#];
 const NOTIFIER: &str = r#"
@@ -122,7 +120,7 @@ fn the_page_lists_every_event_that_is_set_aside_as_text_with_the_commands() {
     assert_eq!(browser.eval("document.querySelectorAll('main img').length"), 0);
     browser.shows(&format!("{panel} .foot code"), "orkestra.orkspace.io/replay=all");
     browser.resize(360, 700);
-    assert_fits(&browser);
+    browser.assert_fits();
 
     follow(&t, &browser.text(&format!("{panel} .foot:last-of-type code")));
     assert!(!browser.shows(panel, "0 pending. 0 set aside.").contains("kubectl"));

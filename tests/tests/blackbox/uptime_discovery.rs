@@ -217,14 +217,46 @@ fn https_is_used_where_tls_covers_the_host_or_where_it_is_asked_for() {
 }
 
 #[test]
+fn a_pattern_that_is_only_a_prefix_is_checked_at_that_prefix() {
+    let t = corner();
+    let run = start(&t, ALL);
+    let spellings = [
+        ("/*", "/"),
+        ("/**", "/"),
+        ("/.*", "/"),
+        ("/(.*)", "/"),
+        ("/?(.*)", "/"),
+        ("/app/*", "/app/"),
+        ("/app*", "/app"),
+        ("/app/.*", "/app/"),
+        ("/app/(.*)$", "/app/"),
+        ("/app(/|$)(.*)", "/app"),
+        ("/app($|/)(.*)", "/app"),
+        ("/app(/.*)?", "/app"),
+        ("/app/?(.*)", "/app"),
+        (r"/v1\.0/.*", "/v1.0/"),
+    ];
+    let numbered = || spellings.iter().enumerate().map(|(at, paths)| (format!("h{at:02}.example"), paths));
+    let routes =
+        Vec::from_iter(numbered().map(|(host, (path, _))| format!("ImplementationSpecific {host}{path}")));
+    // The same endpoint as the first.
+    let routes = Vec::from_iter(routes.iter().map(String::as_str).chain(["h00.example/"]));
+    ingress(&t, "web", json!({}), &routes);
+    let urls = Vec::from_iter(numbered().map(|(host, (_, path))| format!("http://{host}{path}")));
+    has_checks(&t, &Vec::from_iter(urls.iter().map(String::as_str)));
+    assert_eq!(t.events("web"), [Value::Null; 0]);
+    assert_no_failure(&t, &run);
+}
+
+#[test]
 fn what_has_no_url_gets_no_check_and_an_event_says_why() {
     let t = corner();
     let run = start(&t, ALL);
     let routes = [
         "/podinfo",
         "*.a.example/",
-        "ImplementationSpecific a.example/*",
-        "ImplementationSpecific a.example/api(/|$)(.*)",
+        "ImplementationSpecific a.example/*.css",
+        "ImplementationSpecific a.example/(a|b)(/|$)(.*)",
         "a.example/v[0-9]+",
         "Exact a.example/a#b",
         "Exact a.example/c++",
@@ -233,8 +265,8 @@ fn what_has_no_url_gets_no_check_and_an_event_says_why() {
     let reasons = [
         r#""/podinfo": its rule has no host"#,
         r#""*.a.example/": its host is a wildcard"#,
-        r#""a.example/*": its path is a pattern"#,
-        r#""a.example/api(/|$)(.*)": its path is a pattern"#,
+        r#""a.example/*.css": its path is a pattern"#,
+        r#""a.example/(a|b)(/|$)(.*)": its path is a pattern"#,
         r#""a.example/v[0-9]+": its path is a pattern"#,
         r#""a.example/a#b": its path cannot be part of a URL"#,
     ];
