@@ -75,7 +75,7 @@ fn main() {
     timed("Filling the database", || block_on(history::seed(&store, &path, size, &uids)).unwrap());
 
     let program = Program::start(plane, folder.path(), size.sweep_interval);
-    let runs = u64::from(size.runs) + u64::from(size.cronjobs);
+    let runs = u64::from(size.runs) + u64::from(size.cronjobs * cluster::JOBS_KEPT);
     let stored = || block_on(store.totals()).unwrap().runs;
     timed("From the start until every Job is recorded and every status is right", || {
         let failed = (0..size.cronjobs).filter(|number| cluster::has_failed(*number)).count() as u64;

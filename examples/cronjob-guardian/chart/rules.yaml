@@ -29,7 +29,11 @@ secrets:
 release:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
 
-# Roles for callers of the HTTP API.
+# Joins Kubernetes' own `view`, `edit` and `admin`. Channels are left out, since they may hold credentials in `headers`.
+view:
+  - {apiGroups: [guardian.illenium.net], resources: [cronjobmonitors], verbs: [get, list, watch]}
+
+# Roles for callers of the HTTP API. Each caller is shown only what they may also read with kubectl.
 viewer:
   - {nonResourceURLs: [/cronjob-guardian/*], verbs: [get]}
   # It changes nothing.

@@ -43,7 +43,7 @@ rbac:
   create: true
   # Lets Guardian create Jobs and patch CronJobs, for the page's trigger, suspend and resume.
   actions: true
-  # Subjects that may see the page and read the API.
+  # Subjects that may open the page and the API. Each is shown what its own permissions let it read.
   viewers: []
   # Subjects that may also act, within their own permissions on the CronJobs.
   operators: []

@@ -1,60 +1,11 @@
-// Calls the API. URLs are relative, so that the page works behind a proxy's prefix.
+// Asks Guardian's API.
 
-/** @typedef {Record<string, string | number | undefined>} Query */
+/** @import { Query } from "./runtime.js" */
+/** @import { Paged } from "./types.js" */
+import { address, getJson, withQuery } from "./runtime.js";
 
-// The runtime's own page looks for it under the same name.
-const TOKEN = "orkestra-token";
-const READ_DEADLINE_MS = 25000;
-
-export class Refusal extends Error {
-  /**
-   * @param {number} status 0 if there was no answer
-   * @param {string} message
-   */
-  constructor(status, message) {
-    super(message);
-    this.status = status;
-  }
-}
-
-/**
- * @template T
- * @param {(storage: Storage) => T} use
- */
-function withStorage(use) {
-  try {
-    return use(sessionStorage);
-  } catch {
-    // Storage is turned off, so a token lasts until the next reload.
-    return null;
-  }
-}
-
-let token = withStorage((storage) => storage.getItem(TOKEN));
-
-export const hasToken = () => token !== null;
-
-/** @param {string | null} value */
-export function setToken(value) {
-  token = value;
-  withStorage((storage) => (value === null ? storage.removeItem(TOKEN) : storage.setItem(TOKEN, value)));
-}
-
-/**
- * Sends a request, and throws unless the reply is a success.
- * @param {string} route
- * @param {RequestInit} [options]
- */
-export async function send(route, options) {
-  /** @type {HeadersInit} */
-  const headers = token === null ? {} : { authorization: `Bearer ${token}` };
-  const response = await fetch(`api/v1/${route}`, { ...options, headers }).catch(() => null);
-  if (response?.ok) return response;
-  const error = (await response?.json().catch(() => null))?.error;
-  const text =
-    typeof error === "string" ? error : [error?.message, error?.details].filter(Boolean).join(": ");
-  throw new Refusal(response?.status ?? 0, text || "CronJob Guardian does not answer");
-}
+export const API = "api/v1/";
+const DEADLINE_MS = 25000;
 
 /**
  * @template T
@@ -62,27 +13,24 @@ export async function send(route, options) {
  * @param {Query} [query]
  * @returns {Promise<T>}
  */
-export async function ask(route, query = {}) {
-  return (await send(route + search(query), { signal: AbortSignal.timeout(READ_DEADLINE_MS) })).json();
-}
+export const ask = (route, query = {}) => getJson(API + route, query, DEADLINE_MS);
 
 /**
- * A `catch` handler that turns a 404 into null, and rethrows anything else.
- * @param {unknown} error
- */
-export function absent(error) {
-  if (error instanceof Refusal && error.status === 404) return null;
-  throw error;
-}
-
-/** @param {unknown} error */
-export const explain = (error) => (error instanceof Error ? error.message : `${error}`);
-
-/**
- * A query string of the values that are not empty.
+ * Asks for the page whose number is under a key of the address. Past the end, it moves to the last page.
+ * @template T
+ * @param {string} route
  * @param {Query} query
+ * @param {string} key
+ * @param {number} limit
+ * @returns {Promise<T>}
  */
-export function search(query) {
-  const pairs = Object.entries(query).flatMap(([key, value]) => (value ? [[key, `${value}`]] : []));
-  return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : "";
+export async function askPage(route, query, key, limit) {
+  const [hash, asked] = [location.hash, Number(address().query.get(key))];
+  const page = Number.isInteger(asked) && asked > 0 ? Math.min(asked, 1e6) : 0;
+  /** @type {T & Paged<unknown>} */
+  const answer = await ask(route, { ...query, limit, offset: page * limit });
+  const last = Math.max(0, Math.ceil(answer.pagination.total / limit) - 1);
+  if (page <= last) return answer;
+  if (location.hash === hash) history.replaceState(null, "", withQuery({ [key]: last }));
+  return ask(route, { ...query, limit, offset: last * limit });
 }

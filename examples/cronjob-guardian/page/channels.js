@@ -1,16 +1,15 @@
 // The alert channels, and how their deliveries went.
 
 /** @import { Channel, Paged } from "./types.js" */
-import { ask } from "./api.js";
-import { action, badge, fields, pager, when } from "./parts.js";
-import { paging } from "./route.js";
-import { counted, h, heading, number } from "./runtime.js";
+import { askPage } from "./api.js";
+import { action, badge, fields, when } from "./parts.js";
+import { counted, h, heading, number, pager } from "./runtime.js";
 
 const PER_PAGE = 20;
 
 export async function channelsView() {
   /** @type {Paged<Channel>} */
-  const { items, pagination } = await ask("channels", paging("page", PER_PAGE));
+  const { items, pagination } = await askPage("channels", {}, "page", PER_PAGE);
   return [
     heading([], "Channels", h("span.quiet", {}, counted(pagination.total, "AlertChannel"))),
     pagination.total === 0 &&

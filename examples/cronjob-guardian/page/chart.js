@@ -1,8 +1,8 @@
 // The durations of runs as bars, with the percentiles as lines.
 
 /** @import { Execution, Metrics } from "./types.js" */
-import { duration, exactly, toneOf, when } from "./parts.js";
-import { counted, empty, h } from "./runtime.js";
+import { toneOf, took, when } from "./parts.js";
+import { counted, duration, empty, exactly, h } from "./runtime.js";
 
 /** The seconds between two lines of the grid. Beyond these, it is whole days. */
 const STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200];
@@ -23,7 +23,7 @@ export function chart(runs, { p95DurationSeconds: p95 }, path) {
   /** @param {number} seconds */
   const share = (seconds) => `${(100 * seconds) / (steps * step)}%`;
   const grid = Array.from({ length: steps + 1 }, (_, at) =>
-    h("div.level", { style: `bottom: ${share(at * step)}` }, h("span", {}, duration(at * step))),
+    h("div.level", { style: `bottom: ${share(at * step)}` }, h("span", {}, duration(at * step, 2))),
   );
   // The table of runs has the same links, for the keyboard.
   const bars = runs.toReversed().map((run) =>
@@ -31,12 +31,12 @@ export function chart(runs, { p95DurationSeconds: p95 }, path) {
       "data-key": run.id,
       href: `#/${path}/${run.jobName}`,
       tabindex: -1,
-      title: `${run.jobName}: ${run.status} after ${duration(run.durationSeconds)}, started ${exactly(run.startTime)}`,
+      title: `${run.jobName}: ${run.status} after ${took(run.durationSeconds)}, started ${exactly(run.startTime)}`,
       style: `height: ${share(run.durationSeconds)}`,
     }),
   );
   const failed = runs.filter((run) => run.status === "failed").length;
-  const label = `The last ${counted(runs.length, "run")}: ${failed} failed, and the longest took ${duration(longest)}`;
+  const label = `The last ${counted(runs.length, "run")}: ${failed} failed, and the longest took ${took(longest)}`;
   return h(
     "figure.chart",
     {},

@@ -2,24 +2,27 @@
 
 /** @import { CronJobDetail, Execution, Metrics, Paged, Ref } from "./types.js" */
 import { activeRow } from "./alerts.js";
-import { absent, ask } from "./api.js";
+import { ask, askPage } from "./api.js";
 import { chart } from "./chart.js";
+import { monitorLink } from "./monitors.js";
 import {
   action,
   badge,
   choices,
   downloads,
-  duration,
   fields,
   figure,
+  health,
   marks,
-  pager,
+  narrow,
   percent,
   table,
+  took,
   when,
 } from "./parts.js";
-import { chosen, paging, pathOf } from "./route.js";
-import { counted, h, heading, list, number, panel, row } from "./runtime.js";
+import { chosen, pathOf } from "./route.js";
+import { absent, counted, dated, h, heading, list, number, pager, panel, row } from "./runtime.js";
+import { causeOf } from "./words.js";
 
 const PER_PAGE = 20;
 const BARS = 60;
@@ -33,16 +36,25 @@ export async function cronJobView(id) {
     ask(path).catch(absent),
     ask(`${path}/metrics`, { days }),
     ask(`${path}/executions`, { limit: BARS }),
-    ask(`${path}/executions`, { status, ...paging("page", PER_PAGE) }),
+    askPage(`${path}/executions`, { status }, "page", PER_PAGE),
   ]);
   const answers = await asked.catch(absent);
   const [cronjob] = answers ?? [];
-  const top = heading([["CronJobs", "#/"]], title, cronjob && [badge(cronjob.status), ...marks(cronjob)]);
+  const top = heading([["CronJobs", "#/"]], title, cronjob && [health(cronjob), ...marks(cronjob)]);
   if (!answers)
     return [top, h("p.notice.neutral", {}, "No monitor selects such a CronJob, and it has no history.")];
   const [, metrics, latest, runs] = answers;
   return [
     h("div.spread", {}, top, cronjob && buttons(cronjob, path, title)),
+    cronjob?.invalidMonitors.map((monitor) =>
+      h(
+        "p.notice.waiting",
+        {},
+        "The monitor ",
+        monitorLink(monitor),
+        " has a mistake, so alerts may not be raised or sent.",
+      ),
+    ),
     cronjob
       ? now(cronjob, path)
       : h("p.notice.neutral", {}, "It is deleted or no longer monitored. This is its history."),
@@ -117,7 +129,7 @@ function now({ activeAlerts, activeJobs, schedule, timezone, nextRun, lastSucces
     Runs: [h("code", {}, schedule), timezone && ` in ${timezone}`],
     "Next run": when(nextRun),
     "Last success": when(lastSuccess),
-    Monitor: monitorRef && `${monitorRef.namespace}/${monitorRef.name}`,
+    Monitor: monitorRef && monitorLink(monitorRef),
   });
   return h(
     "div.columns",
@@ -140,9 +152,9 @@ function figures(metrics) {
     "div.figures",
     {},
     figure("Success rate", percent(metrics.successRate), runs),
-    figure("P50", duration(metrics.p50DurationSeconds), "of successful runs"),
-    figure("P95", duration(metrics.p95DurationSeconds), `P99 ${duration(metrics.p99DurationSeconds)}`),
-    figure("Longest", duration(metrics.maxDurationSeconds), "of successful runs"),
+    figure("P50", took(metrics.p50DurationSeconds), "of successful runs"),
+    figure("P95", took(metrics.p95DurationSeconds), `P99 ${took(metrics.p99DurationSeconds)}`),
+    figure("Longest", took(metrics.maxDurationSeconds), "of successful runs"),
   );
 }
 
@@ -152,9 +164,6 @@ function figures(metrics) {
  * @param {string} otherwise
  */
 function runTable(runs, path, otherwise) {
-  /** @param {Execution} run */
-  const cause = ({ status, reason, exitCode }) =>
-    status === "failed" && [reason, exitCode !== null && `exit code ${exitCode}`].filter(Boolean).join(", ");
   return table(
     runs,
     (run) => run.id,
@@ -167,11 +176,13 @@ function runTable(runs, path, otherwise) {
           h("a", { href: `#/${path}/${run.jobName}` }, run.jobName),
           " ",
           run.isRetry && badge("retry"),
+          narrow(dated(run.startTime), ` · took ${took(run.durationSeconds)}`),
+          run.status === "failed" && narrow(causeOf(run)),
         ],
       ],
-      ["Cause", "wide", cause],
-      ["Started", "amount", (run) => when(run.startTime)],
-      ["Took", "amount.wide", (run) => duration(run.durationSeconds)],
+      ["Cause", "wide", causeOf],
+      ["Started", "amount.wide", (run) => dated(run.startTime)],
+      ["Took", "amount.wide", (run) => took(run.durationSeconds)],
     ],
     otherwise,
   );

@@ -1,10 +1,12 @@
 // The first view: the health of all CronJobs.
 
-/** @import { CronJobItem, Paged, Summary } from "./types.js" */
-import { ask } from "./api.js";
-import { badge, choices, duration, marks, mention, pager, percent, table, toneOf, when } from "./parts.js";
-import { chosen, currentRoute, paging, pathOf } from "./route.js";
-import { h, heading, message, number } from "./runtime.js";
+/** @import { CronJobItem, Paged, Counts } from "./types.js" */
+import { askPage } from "./api.js";
+import { monitorsNotice } from "./monitors.js";
+import { choices, health, marks, mention, narrow, percent, table, toneOf, took, when } from "./parts.js";
+import { chosen, pathOf, searched } from "./route.js";
+import { h, hasToken, heading, message, number, pager, searchBox } from "./runtime.js";
+import { alertName } from "./words.js";
 
 const PER_PAGE = 50;
 const HEALTHS = /** @type {const} */ (["critical", "warning", "healthy"]);
@@ -17,19 +19,20 @@ function secondsOf(span) {
 }
 
 export async function cronJobsView() {
-  const [search, status] = [currentRoute().query.get("search") ?? "", chosen("status", [...STATES])];
-  /** @type {Paged<CronJobItem> & { summary: Summary }} */
-  const { items, summary, pagination } = await ask("cronjobs", {
-    search,
-    status,
-    ...paging("page", PER_PAGE),
-  });
+  const [search, status] = [searched(), chosen("status", [...STATES])];
+  /** @type {[Paged<CronJobItem> & { summary: Counts }, Element | null]} */
+  const [{ items, summary, pagination }, notice] = await Promise.all([
+    askPage("cronjobs", { search, status }, "page", PER_PAGE),
+    monitorsNotice(),
+  ]);
   const shares = HEALTHS.filter((health) => summary[health]).map((health) =>
     h(`span.${toneOf(health)}`, { style: `flex-grow: ${summary[health]}` }),
   );
   /** @type {[string, string][]} */
   const states = STATES.map((state) => [state, `${state} ${number(summary[state])}`]);
-  const isFiltered = search || status || pagination.offset > 0;
+  const none = hasToken()
+    ? "No CronJob is monitored in the namespaces in which you may list CronJobs."
+    : "No CronJob is monitored yet. Create a CronJobMonitor that selects some.";
   return [
     heading(
       [],
@@ -37,6 +40,7 @@ export async function cronJobsView() {
       h("span.quiet", {}, `${number(summary.totalCronJobs)} ${search ? "found" : "monitored"}`),
       summary.critical > 0 && h("b.alarm", {}, `${number(summary.critical)} critical`),
     ),
+    notice,
     h("div.shares", { "aria-hidden": "true" }, shares),
     h(
       "section.panel",
@@ -44,38 +48,31 @@ export async function cronJobsView() {
       h(
         "div.controls",
         {},
-        h("input", {
-          id: "search",
-          type: "search",
-          value: search,
-          placeholder: "Search (press /)",
-          "aria-label": "Search by namespace or name",
-        }),
+        searchBox("Search by namespace or name"),
         choices("status", [["", "all"], ...states]),
       ),
       table(
         items,
         pathOf,
         [
-          ["Health", "tight", ({ status }) => badge(status)],
+          ["Health", "tight", health],
           [
             "CronJob",
             "name",
             (one) => [
               mention(one),
               marks(one).flatMap((mark) => [" ", mark]),
-              message(one.alertTypes.join(", ")),
+              message(one.alertTypes.map(alertName).join(" · ")),
+              one.lastRunDuration && narrow(`The last run took ${took(secondsOf(one.lastRunDuration))}`),
             ],
           ],
           ["Schedule", "wide", ({ schedule, timezone }) => h("code", { title: timezone }, schedule)],
           ["Success", "amount", ({ successRate }) => percent(successRate)],
           ["Last success", "amount.wide", ({ lastSuccess }) => when(lastSuccess)],
-          ["Last run took", "amount.wide", ({ lastRunDuration }) => duration(secondsOf(lastRunDuration))],
+          ["Last run took", "amount.wide", ({ lastRunDuration }) => took(secondsOf(lastRunDuration))],
           ["Next run", "amount.wide", ({ nextRun }) => when(nextRun)],
         ],
-        isFiltered
-          ? "No CronJob matches."
-          : "No CronJob is monitored yet. Create a CronJobMonitor that selects some.",
+        search || status ? "No CronJob matches." : none,
       ),
       pager("page", pagination),
     ),

@@ -1,34 +1,31 @@
 // The pieces that the views share.
 
-/** @import { Query } from "./api.js" */
-/** @import { Content } from "./runtime.js" */
-/** @import { CronJob, Pagination, Ref } from "./types.js" */
-import { search } from "./api.js";
-import { chosen, pathOf, withQuery } from "./route.js";
-import { empty, h, number } from "./runtime.js";
+/** @import { Content, Query } from "./runtime.js" */
+/** @import { CronJob, Ref } from "./types.js" */
+import { chosen, pathOf } from "./route.js";
+import { ago, duration, empty, h, search, withQuery } from "./runtime.js";
 
 const NONE = "–";
 
 /** @type {Record<string, string>} */
 const TONES = {
-  ...{ healthy: "ready", success: "ready", ready: "ready", resolved: "ready", live: "ready" },
-  ...{ critical: "failing", failed: "failing", offline: "failing", "not ready": "failing" },
-  ...{ warning: "waiting", running: "accent" },
+  ...{ healthy: "ready", success: "ready", ready: "ready", resolved: "ready" },
+  ...{ critical: "failing", failed: "failing", "not ready": "failing" },
+  ...{ warning: "waiting", "check monitor": "waiting", "selects nothing": "waiting", running: "accent" },
 };
-
-/** @type {[number, string][]} */
-const UNITS = [
-  [86400, "d"],
-  [3600, "h"],
-  [60, "min"],
-  [1, "s"],
-];
 
 /** @param {string} state */
 export const toneOf = (state) => (Object.hasOwn(TONES, state) && TONES[state]) || "neutral";
 
 /** @param {string} state */
 export const badge = (state) => h(`span.badge.${toneOf(state)}`, {}, state);
+
+/**
+ * A monitor with a mistake cannot vouch for a CronJob's health.
+ * @param {CronJob} cronjob
+ */
+export const health = ({ status, invalidMonitors }) =>
+  badge(status === "healthy" && invalidMonitors.length > 0 ? "check monitor" : status);
 
 /**
  * The badges that a CronJob has besides its health.
@@ -42,36 +39,17 @@ export const marks = ({ suspended, activeJobs }) => [
 /** @param {number | null} rate */
 export const percent = (rate) => (rate === null ? NONE : `${Math.floor(rate * 10 + 1e-9) / 10}%`);
 
-/**
- * In its two largest units.
- * @param {number | null} seconds
- */
-export function duration(seconds) {
-  if (seconds === null) return NONE;
-  const whole = Math.round(seconds);
-  const at = UNITS.findIndex(([size]) => whole >= size);
-  if (at < 0) return "0 s";
-  const [[size, unit], [smaller, part] = [1, ""]] = UNITS.slice(at);
-  const rest = Math.floor((whole % size) / smaller);
-  return `${Math.floor(whole / size)} ${unit}${rest > 0 ? ` ${rest} ${part}` : ""}`;
-}
+/** @param {number | null} seconds zero if a run's start is unknown */
+export const took = (seconds) => (seconds ? duration(Math.round(seconds), 2) : NONE);
 
-/** @param {string} time */
-export const exactly = (time) =>
-  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+/** @param {string | null | undefined} time */
+export const when = (time) => ago(time) ?? NONE;
 
 /**
- * How long ago, or how soon.
- * @param {string | null | undefined} time
+ * What a narrow screen shows below a name, in place of the columns that it has no room for.
+ * @param {Content[]} content
  */
-export function when(time) {
-  if (!time) return NONE;
-  const ahead = (Date.parse(time) - Date.now()) / 1000;
-  const [size, unit] = UNITS.find(([size]) => Math.abs(ahead) >= size) ?? [1, "s"];
-  const span = `${Math.floor(Math.abs(ahead) / size)} ${unit}`;
-  const text = Math.abs(ahead) < 2 ? "just now" : ahead > 0 ? `in ${span}` : `${span} ago`;
-  return h("time", { datetime: time, title: exactly(time) }, text);
-}
+export const narrow = (...content) => h("p.message.narrow", {}, ...content);
 
 /** @param {Ref} cronjob */
 export function mention(cronjob) {
@@ -142,30 +120,6 @@ export function table(items, key, columns, otherwise) {
     ),
   );
   return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, rows));
-}
-
-/**
- * @param {string} key that of the page's number in the query
- * @param {Pagination} pagination
- */
-export function pager(key, { total, limit, offset, hasMore }) {
-  if (offset === 0 && !hasMore) return null;
-  /** @type {(name: string, page: number, exists: boolean) => Element} */
-  const link = (name, page, exists) =>
-    h(
-      "a.button",
-      { href: exists && withQuery({ [key]: page }), "aria-disabled": !exists && "true", "data-key": name },
-      name,
-    );
-  const [page, last] = [offset / limit, Math.max(0, Math.ceil(total / limit) - 1)];
-  const range = offset < total ? `${number(offset + 1)}–${number(Math.min(total, offset + limit))}` : "None";
-  return h(
-    "p.foot.pager",
-    {},
-    h("span.quiet", {}, `${range} of ${number(total)}`),
-    link("Previous", Math.min(page - 1, last), page > 0),
-    link("Next", page + 1, hasMore),
-  );
 }
 
 /**

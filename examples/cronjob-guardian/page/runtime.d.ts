@@ -1,13 +1,7 @@
 // Where the modules that runtime.js names are in the repository.
 
-export { type Content, byId, h, show } from "../../../runtime/engine/page/dom.js";
-export {
-  counted,
-  empty,
-  heading,
-  list,
-  message,
-  number,
-  panel,
-  row,
-} from "../../../runtime/engine/page/parts.js";
+export * from "../../../runtime/engine/page/dom.js";
+export * from "../../../runtime/engine/page/http.js";
+export * from "../../../runtime/engine/page/parts.js";
+export * from "../../../runtime/engine/page/shell.js";
+export * from "../../../runtime/engine/page/time.js";

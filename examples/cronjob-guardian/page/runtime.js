@@ -1,4 +1,7 @@
 // What is taken from the runtime's own page, which every program serves at /_page.
 
-export { byId, h, show } from "../_page/dom.js";
-export { counted, empty, heading, list, message, number, panel, row } from "../_page/parts.js";
+export * from "../_page/dom.js";
+export * from "../_page/http.js";
+export * from "../_page/parts.js";
+export * from "../_page/shell.js";
+export * from "../_page/time.js";

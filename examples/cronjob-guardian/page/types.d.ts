@@ -22,11 +22,12 @@ export interface Paged<T> {
 export interface Health {
   status: string;
   storage: string;
+  cluster: string;
   leader: boolean;
   version: string;
 }
 
-export type Summary = Record<
+export type Counts = Record<
   "totalCronJobs" | "healthy" | "warning" | "critical" | "suspended" | "running",
   number
 >;
@@ -40,8 +41,27 @@ export interface CronJob extends Ref {
   lastSuccess: string | null;
   lastRunDuration: string | null;
   nextRun: string | null;
-  activeJobs: { name: string; startTime?: string; podPhase?: string }[];
+  activeJobs: ActiveJob[];
   monitorRef: Ref | null;
+  invalidMonitors: Ref[];
+}
+
+export interface ActiveJob {
+  name: string;
+  startTime?: string;
+  podName?: string;
+  podPhase?: string;
+}
+
+export interface LiveJob {
+  running: ActiveJob | null;
+}
+
+export interface Monitor extends Ref {
+  problem: string | null;
+  cronJobCount: number;
+  summary: Counts;
+  lastReconcile: string | null;
 }
 
 export interface CronJobItem extends CronJob {
@@ -78,6 +98,7 @@ export interface Execution {
 
 export interface ExecutionDetail extends Execution {
   storedEvents: string[];
+  eventsWithheld: boolean;
 }
 
 export interface Logs {
@@ -94,6 +115,8 @@ export interface Alert {
   message: string;
   cronjob: Ref;
   suggestedFix: string | null;
+  jobName: string | null;
+  lastOccurredAt: string | null;
 }
 
 export interface ActiveAlert extends Alert {
@@ -121,33 +144,4 @@ export interface Channel {
     waiting: number;
   };
   lastTest: { time: string; result: string; error: string | null } | null;
-}
-
-export interface Schema {
-  $ref?: string;
-  type?: string | string[];
-  format?: string;
-  description?: string;
-  enum?: unknown[];
-  default?: unknown;
-  minimum?: number;
-  maximum?: number;
-  items?: Schema;
-  properties?: Record<string, Schema>;
-  anyOf?: Schema[];
-}
-
-export interface Operation {
-  summary: string;
-  description?: string;
-  tags: string[];
-  parameters: { name: string; in: string; schema: Schema }[];
-  requestBody?: { content: Record<string, { schema: Schema }> };
-  responses: Record<string, { content: Record<string, { schema: Schema }> }>;
-}
-
-export interface OpenApi {
-  info: { version: string; description: string };
-  paths: Record<string, Record<string, Operation>>;
-  components: { schemas: Record<string, Schema> };
 }

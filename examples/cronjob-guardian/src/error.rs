@@ -1,5 +1,7 @@
 //! The error of every operation that needs the database or the cluster.
 
+use crate::cluster::fetch::FetchError;
+use crate::model::Ref;
 use crate::store::StoreError;
 
 /// The database or the cluster cannot be used right now. The caller retries later.
@@ -9,4 +11,8 @@ pub enum Unavailable {
     Store(#[from] StoreError),
     #[error(transparent)]
     Cluster(#[from] orkestra::Error),
+    #[error("cannot read from the cluster: {0}")]
+    Fetch(#[from] FetchError),
+    #[error("the watch has yet to show the latest change of {0}")]
+    Behind(Ref),
 }

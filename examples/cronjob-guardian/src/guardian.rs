@@ -1,12 +1,15 @@
 //! What the controllers, tasks and routes share.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use jiff::Timestamp;
 use orkestra::Handle;
+use parking_lot::Mutex;
 
-use crate::cluster::{Cluster, CronJob, Monitor};
+use crate::cluster::{Cluster, CronJob, Monitor, fetch};
 use crate::counters::Counters;
+use crate::early_diagnostics::EarlyDiagnostics;
 use crate::error::Unavailable;
 use crate::model::{Effect, Ref};
 use crate::outage::Outage;
@@ -23,7 +26,10 @@ pub struct Guardian {
     pub handle: Handle,
     pub counters: Counters,
     pub work_queues: WorkQueues,
+    pub early_diagnostics: EarlyDiagnostics,
     pub outage: Outage,
+    /// Since when the leader's watches have run without a break.
+    pub watching_since: Mutex<Option<Instant>>,
     pub started: Timestamp,
 }
 
@@ -40,7 +46,9 @@ impl Guardian {
             cluster: Cluster::new(&settings),
             counters: Counters::default(),
             work_queues: WorkQueues::default(),
+            early_diagnostics: EarlyDiagnostics::default(),
             outage: Outage::default(),
+            watching_since: Mutex::default(),
             started: Timestamp::now(),
             settings,
             handle,
@@ -51,6 +59,12 @@ impl Guardian {
     pub async fn wait_for_startup_grace(&self) {
         let age = Timestamp::now().duration_since(self.started).try_into().unwrap_or_default();
         tokio::time::sleep(self.settings.scheduler.startup_grace_period.saturating_sub(age)).await;
+    }
+
+    /// Checks that the API server answers, and that the watches run.
+    pub async fn check_cluster(&self) -> Result<(), Unavailable> {
+        self.cluster.check_current()?;
+        Ok(fetch::ping(&self.handle.client()?).await?)
     }
 
     pub fn watches(&self, namespace: &str) -> bool {

@@ -8,6 +8,7 @@ pub mod controllers;
 pub mod counters;
 pub mod crd;
 pub mod delivery;
+pub mod early_diagnostics;
 pub mod error;
 pub mod guardian;
 pub mod metrics;

@@ -40,7 +40,9 @@ impl Family {
 
 pub async fn text(guardian: &Guardian) -> String {
     let mut families = counters(guardian);
-    let is_up = guardian.store.ping().await.is_ok();
+    let (storage, cluster) = tokio::join!(guardian.store.ping(), guardian.check_cluster());
+    let (is_up, help) = (storage.is_ok(), "Whether the API server answers, and the watches run.");
+    families.push(Family::new("cluster_up", "gauge", help).single(u8::from(cluster.is_ok())));
     families
         .push(Family::new("storage_up", "gauge", "Whether the database answers.").single(u8::from(is_up)));
     // Only the leader reports the gauges, so that a sum over replicas is correct.

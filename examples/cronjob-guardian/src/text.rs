@@ -1,4 +1,4 @@
-//! Shortens text to a limit, and checks object names.
+//! Shortens and cleans text, and checks object names.
 
 const ELLIPSIS: &str = "…";
 
@@ -26,6 +26,11 @@ pub fn abbreviate_start(text: &str, bytes: usize) -> String {
         return text.to_owned();
     }
     format!("{ELLIPSIS}{}", tail(text, bytes.saturating_sub(ELLIPSIS.len())))
+}
+
+/// Removes a terminal's escape sequences, which only a terminal shows as colours.
+pub fn without_colours(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
 }
 
 pub fn one_line(text: &str) -> String {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -26,7 +27,8 @@ pub struct WorkQueues {
 #[derive(Debug, Clone)]
 pub enum Deletion {
     CronJob(Ref),
-    FinishedJob(Box<Job>),
+    /// With the time, if a running watch saw it go.
+    Job(Box<Job>, Option<Timestamp>),
 }
 
 impl WorkQueues {

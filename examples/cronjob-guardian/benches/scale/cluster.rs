@@ -9,6 +9,9 @@ use orkestra_tests::{Plane, Value, json};
 use super::Size;
 
 const CLIENTS: usize = 16;
+/// As many as Kubernetes keeps by default of a CronJob that succeeds.
+pub const JOBS_KEPT: u32 = 3;
+const DURATION: SignedDuration = SignedDuration::from_secs(45);
 
 /// The last Job of one CronJob in a hundred has failed.
 pub fn has_failed(number: u32) -> bool {
@@ -51,7 +54,7 @@ pub fn fill(plane: &Plane, size: Size) -> Vec<String> {
     uids.into_inner()
 }
 
-/// A CronJob with one finished Job.
+/// A CronJob with its finished Jobs.
 fn create(plane: &Plane, size: Size, number: u32) -> String {
     let id = size.cronjob(number);
     let batch = format!("/apis/batch/v1/namespaces/{}", id.namespace);
@@ -71,24 +74,31 @@ fn create(plane: &Plane, size: Size, number: u32) -> String {
 
     let owner =
         json!({"apiVersion": "batch/v1", "kind": "CronJob", "name": id.name, "uid": uid, "controller": true});
-    let name = format!("{}-last", id.name);
-    let job = json!({"metadata": {"name": name, "labels": labels, "ownerReferences": [owner]}, "spec": spec});
-    send(plane, "POST", &format!("{batch}/jobs"), job);
-    send(
-        plane,
-        "PATCH",
-        &format!("{batch}/jobs/{name}/status"),
-        json!({"status": ended(plane, has_failed(number))}),
-    );
+    for age in (0..JOBS_KEPT).rev() {
+        let end = Timestamp::from_second(Timestamp::now().as_second() - 60 * i64::from(age)).unwrap();
+        let name = format!("{}-{}", id.name, end.as_second() / 60);
+        let metadata = json!({
+            "name": name,
+            "labels": labels,
+            "annotations": {"batch.kubernetes.io/cronjob-scheduled-timestamp": end - DURATION},
+            "ownerReferences": [owner],
+        });
+        send(plane, "POST", &format!("{batch}/jobs"), json!({"metadata": metadata, "spec": spec}));
+        let status = ended(plane, end, age == 0 && has_failed(number));
+        send(plane, "PATCH", &format!("{batch}/jobs/{name}/status"), json!({"status": status}));
+    }
     uid.as_str().unwrap().to_owned()
 }
 
-fn ended(plane: &Plane, has_failed: bool) -> Value {
-    let end = Timestamp::from_second(Timestamp::now().as_second()).unwrap();
-    let start = end - SignedDuration::from_secs(45);
+fn ended(plane: &Plane, end: Timestamp, has_failed: bool) -> Value {
+    let start = end - DURATION;
     let reason = if has_failed { "BackoffLimitExceeded" } else { "CompletionsReached" };
-    let condition =
-        |name| json!({"type": name, "status": "True", "reason": reason, "lastTransitionTime": end});
+    let message = if has_failed {
+        "Job has reached the specified backoff limit"
+    } else {
+        "Reached expected number of succeeded pods"
+    };
+    let condition = |name| json!({"type": name, "status": "True", "reason": reason, "message": message, "lastProbeTime": end, "lastTransitionTime": end});
     let conditions = Vec::from_iter(plane.job_conditions(!has_failed).iter().map(condition));
     if has_failed {
         return json!({"startTime": start, "failed": 1, "conditions": conditions});

@@ -60,5 +60,7 @@ fn past_alert(cronjob: &Ref, since: Timestamp) -> Alert {
         exit_code: Some(1),
         reason: Some("Error".into()),
         suggested_fix: Some("Read the container's log for the cause.".into()),
+        job_name: Some(format!("{}-20000000", cronjob.name)),
+        occurred: Some(since),
     }
 }

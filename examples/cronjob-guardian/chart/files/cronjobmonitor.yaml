@@ -468,7 +468,7 @@ spec:
                     description: "Default: true."
                     type: boolean
                   maxDuration:
-                    description: The longest that the latest successful run may have taken.
+                    description: The longest that a run may take. A Job that is still running breaches it too.
                     maxLength: 64
                     nullable: true
                     pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|µs|ms|s|m|h))+)$

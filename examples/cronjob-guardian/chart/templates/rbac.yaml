@@ -1,9 +1,9 @@
-{{- /* Takes `root`, `suffix`, `namespace` (empty for a ClusterRole), `rules` and `subjects`. */}}
+{{- /* Takes `root`, `suffix`, `namespace` (empty for a ClusterRole), `rules`, `subjects` and `labels`. */}}
 {{- define "guardian.role" }}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
 {{- /* The name differs from that of an equal release in another namespace. */}}
 {{- $name := printf "cronjob-guardian:%s:%s%s" .root.Release.Namespace (include "guardian.fullname" .root) .suffix }}
-{{- $metadata := include "guardian.metadata" (dict "root" .root "name" $name "namespace" .namespace) }}
+{{- $metadata := include "guardian.metadata" (dict "root" .root "name" $name "namespace" .namespace "labels" .labels) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
@@ -52,4 +52,6 @@ kind: ServiceAccount
 {{- range $role := list "viewer" "operator" "scraper" }}
 {{- include "guardian.role" (dict "root" $ "suffix" (print ":" $role) "namespace" "" "rules" (get $rules $role) "subjects" (get $subjects (print $role "s"))) }}
 {{- end }}
+{{- $aggregate := dict "rbac.authorization.k8s.io/aggregate-to-view" "true" }}
+{{- include "guardian.role" (dict "root" . "suffix" ":aggregate-to-view" "namespace" "" "rules" $rules.view "labels" $aggregate) }}
 {{- end }}

@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::alerts::AlertFields;
 use super::call::Call;
 use super::export::{self, Export, Format, Row};
-use super::input::{Name, Since};
+use super::input::{Name, Search, Since};
 use super::paging::{Limit, Paged};
+use super::permissions::Permission;
 use super::problem::{Problem, Result};
 use crate::crd::{Severity, Time};
 use crate::model::Ref;
@@ -20,10 +21,12 @@ pub struct Filter {
     severity: Option<Severity>,
     /// Alerts that began then or later.
     since: Option<Since>,
-    /// Only together with `cronjob`.
     namespace: Option<Name>,
     /// A CronJob's name; only together with `namespace`.
     cronjob: Option<Name>,
+    /// A part of the CronJob's `namespace/name`, in any case.
+    search: Search,
+    status: Option<Status>,
     limit: Limit<50>,
     offset: u32,
 }
@@ -35,10 +38,19 @@ pub struct ExportFilter {
     severity: Option<Severity>,
     /// Alerts that began then or later.
     since: Option<Since>,
-    /// Only together with `cronjob`.
     namespace: Option<Name>,
     /// A CronJob's name; only together with `namespace`.
     cronjob: Option<Name>,
+    /// A part of the CronJob's `namespace/name`, in any case.
+    search: Search,
+    status: Option<Status>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Active,
+    Resolved,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -81,32 +93,44 @@ impl Row for RecordedAlert {
     ];
 }
 
-fn alert_filter(
-    severity: Option<Severity>,
-    since: Option<Since>,
-    namespace: Option<Name>,
-    cronjob: Option<Name>,
-) -> Result<AlertFilter> {
-    if namespace.is_some() != cronjob.is_some() {
-        return Err(Problem::invalid("query: `namespace` and `cronjob` must be given together"));
+async fn alert_filter(call: &Call, asked: ExportFilter) -> Result<AlertFilter> {
+    let (namespace, name) = (asked.namespace.map(|it| it.0), asked.cronjob.map(|it| it.0));
+    if namespace.is_none() && name.is_some() {
+        return Err(Problem::invalid("query: `cronjob` needs `namespace`"));
     }
-    let cronjob = namespace.zip(cronjob).map(|(namespace, name)| Ref::new(namespace.0, name.0));
-    Ok(AlertFilter { severity, since: since.map(|since| since.0), cronjob, after: None })
+    let visibility = call.visibility(Permission::LIST_CRONJOBS);
+    let mut namespaces = namespace.clone().map(|one| vec![one]);
+    if !visibility.is_whole().await? {
+        let mut stored = call.guardian.store.alert_namespaces().await?;
+        stored.retain(|one| namespace.as_ref().is_none_or(|wanted| wanted == one));
+        namespaces = visibility.among(stored.iter().map(String::as_str).collect()).await?.0;
+    }
+    Ok(AlertFilter {
+        severity: asked.severity,
+        since: asked.since.map(|since| since.0),
+        cronjob: namespace.zip(name).map(|(namespace, name)| Ref::new(namespace, name)),
+        namespaces,
+        search: Some(asked.search.0).filter(|text| !text.is_empty()),
+        is_resolved: asked.status.map(|status| status == Status::Resolved),
+        after: None,
+    })
 }
 
 pub async fn list(call: Call, asked: Filter) -> Result<Json<Paged<RecordedAlert>>> {
-    let filter = alert_filter(asked.severity, asked.since, asked.namespace, asked.cronjob)?;
-    let (store, page) = (&call.guardian.store, Page { limit: asked.limit.0, offset: asked.offset });
+    let Filter { severity, since, namespace, cronjob, search, status, limit, offset } = asked;
+    let asked = ExportFilter { format: Format::Json, severity, since, namespace, cronjob, search, status };
+    let filter = alert_filter(&call, asked).await?;
+    let (store, page) = (&call.guardian.store, Page { limit: limit.0, offset });
     let items = store.alerts(&filter, page).await?.into_iter().map(Into::into).collect();
     Ok(Json(Paged::counted(items, page, store.count_alerts(&filter).await?)))
 }
 
 pub async fn export(call: Call, asked: ExportFilter) -> Result<Export<RecordedAlert>> {
-    let filter = alert_filter(asked.severity, asked.since, asked.namespace, asked.cronjob)?;
+    let (format, filter) = (asked.format, alert_filter(&call, asked).await?);
     let next_page = move |last: Option<&PastAlert>| {
         let after = last.map(|past| (past.alert.since, past.alert.id.clone()));
         let (store, filter) = (call.guardian.store.clone(), AlertFilter { after, ..filter.clone() });
         async move { store.alerts(&filter, export::PAGE).await }
     };
-    Ok(Export::start("alerts", asked.format, next_page).await?)
+    Ok(Export::start("alerts", format, next_page).await?)
 }

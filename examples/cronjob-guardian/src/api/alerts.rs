@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 use super::index::{IndexedAlert, shown_alerts};
-use super::input::Name;
+use super::input::{Name, Search};
 use super::paging::{Limit, Pagination, cut};
 use super::problem::Result;
 use crate::crd::monitor_status::CronJobStatus;
@@ -28,6 +28,8 @@ pub struct Filter {
     namespace: Option<Name>,
     /// A CronJob's name.
     cronjob: Option<Name>,
+    /// A part of the CronJob's `namespace/name`, in any case.
+    search: Search,
     limit: Limit<100>,
     offset: u32,
 }
@@ -72,13 +74,28 @@ pub struct AlertFields {
     exit_code: Option<i32>,
     reason: Option<String>,
     suggested_fix: Option<String>,
+    /// The Job that `message` is about.
+    job_name: Option<String>,
+    /// When what `message` tells happened. It is later than the alert's start if that has happened again.
+    last_occurred_at: Option<Time>,
 }
 
 impl AlertFields {
     pub fn of(cronjob: Ref, alert: Alert) -> Self {
-        let Alert { id, monitor, kind, severity, message, exit_code, reason, suggested_fix, .. } = alert;
-        let (type_, title) = (kind.type_name(), kind.title(&cronjob));
-        Self { id, type_, severity, title, message, cronjob, monitor, exit_code, reason, suggested_fix }
+        Self {
+            id: alert.id,
+            type_: alert.kind.type_name(),
+            severity: alert.severity,
+            title: alert.kind.title(&cronjob),
+            message: alert.message,
+            cronjob,
+            monitor: alert.monitor,
+            exit_code: alert.exit_code,
+            reason: alert.reason,
+            suggested_fix: alert.suggested_fix,
+            job_name: alert.job_name,
+            last_occurred_at: alert.occurred.map(Into::into),
+        }
     }
 }
 
@@ -134,16 +151,17 @@ struct BySeverity {
     warning: usize,
 }
 
-pub async fn list(Call { shared, guardian, .. }: Call, filter: Filter) -> Result<Json<AlertList>> {
-    let entries = shared.index.entries(&guardian).await?;
+pub async fn list(call: Call, filter: Filter) -> Result<Json<AlertList>> {
+    let (guardian, (entries, visible)) = (&call.guardian, call.index().await?);
     let mut found = Vec::new();
-    for entry in entries.iter() {
+    for entry in entries.iter().filter(|entry| visible.has(entry.namespace())) {
         let meta = &entry.cronjob.metadata;
         let is_match = |indexed: &&IndexedAlert| {
             filter.severity.is_none_or(|severity| severity == indexed.severity)
                 && filter.type_.is_none_or(|type_| type_.kinds().contains(&indexed.kind))
                 && Name::matches(filter.namespace.as_ref(), &meta.namespace)
                 && Name::matches(filter.cronjob.as_ref(), &meta.name)
+                && filter.search.matches(meta)
         };
         found.extend(entry.alerts.iter().filter(is_match).map(|indexed| (meta, indexed)));
     }
@@ -163,6 +181,6 @@ pub async fn list(Call { shared, guardian, .. }: Call, filter: Filter) -> Result
         let position = open.iter().position(|alert| alert.kind == kind && alert.fields.cronjob == id);
         items.extend(position.map(|position| open.swap_remove(position)));
     }
-    add_notifications(&guardian, &mut items).await?;
+    add_notifications(guardian, &mut items).await?;
     Ok(Json(AlertList { items, total: pagination.total, by_severity, pagination }))
 }

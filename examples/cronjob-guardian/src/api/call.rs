@@ -7,9 +7,12 @@ use orkestra::{Cache, Caller};
 use tokio::sync::{Mutex, Semaphore};
 
 use super::channel_status::ChannelStatusView;
-use super::index::CronJobIndex;
+use super::index::{CronJobIndex, Entry};
 use super::input::Name;
+use super::permissions::Permission;
 use super::problem::{Problem, Result};
+use super::visibility::{Reviews, Visibility, Visible};
+use crate::cluster::MonitorStatusView;
 use crate::guardian::Guardian;
 use crate::model::Ref;
 use crate::rules::cronjob_status::Monitored;
@@ -22,6 +25,7 @@ pub struct Shared {
     pub guardian: Arc<Guardian>,
     pub index: CronJobIndex,
     pub channel_statuses: Cache<ChannelStatusView>,
+    pub reviews: Reviews,
     pub readers: Semaphore,
     pub pattern_test_lock: Arc<Mutex<()>>,
 }
@@ -31,6 +35,7 @@ impl Shared {
         Self {
             index: CronJobIndex::default(),
             channel_statuses: ChannelStatusView::cache(&guardian.settings),
+            reviews: Reviews::default(),
             readers: Semaphore::new(MAX_READERS),
             pattern_test_lock: Arc::default(),
             guardian,
@@ -56,6 +61,27 @@ impl Call {
         };
         let (id, job_name) = (Ref::new(take("namespace")?, take("name")?), take("jobName")?);
         Ok(Self { guardian: shared.guardian.clone(), shared, caller, id, job_name })
+    }
+
+    pub fn visibility(&self, permission: Permission) -> Visibility {
+        self.shared.reviews.of(&self.caller, permission)
+    }
+
+    /// The index of all CronJobs, and the namespaces of those that the caller may list.
+    pub async fn index(&self) -> Result<(Arc<[Entry]>, Visible)> {
+        let entries = self.shared.index.entries(&self.guardian).await?;
+        let namespaces = entries.iter().map(Entry::namespace).collect();
+        let visible = self.visibility(Permission::LIST_CRONJOBS).among(namespaces).await?;
+        Ok((entries, visible))
+    }
+
+    /// The monitors that the caller may list.
+    pub async fn monitors(&self) -> Result<Vec<Arc<MonitorStatusView>>> {
+        let mut monitors = self.guardian.cluster.monitor_statuses.list(None)?;
+        let namespaces = monitors.iter().map(|monitor| monitor.metadata.namespace.as_str()).collect();
+        let visible = self.visibility(Permission::LIST_MONITORS).among(namespaces).await?;
+        monitors.retain(|monitor| visible.has(&monitor.metadata.namespace));
+        Ok(monitors)
     }
 
     /// Returns the monitored CronJob that the path names.

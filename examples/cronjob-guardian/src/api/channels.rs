@@ -109,13 +109,17 @@ impl ChannelConfig {
 
 async fn describe(call: &Call, channel: &AlertChannel, queues: &[Queue]) -> Result<Channel> {
     let name = channel.name_any();
-    let ChannelState { deliveries, last_test } = call.guardian.store.channel(&name).await?;
+    let state = call.guardian.store.channel(&name).await?;
+    // The status follows a standby's test only at the leader's next check.
+    let failed_test =
+        state.failed_test(&channel.metadata).map(|error| format!("The last test failed: {error}"));
+    let ChannelState { deliveries, last_test } = state;
     let view = call.shared.channel_statuses.get("", &name)?.unwrap_or_default();
     let unmet = view.status.conditions.iter().find(|one| one.type_ == "Ready" && one.status != "True");
     Ok(Channel {
         type_: channel.spec.type_,
-        ready: view.status.ready,
-        message: unmet.map(|condition| condition.message.clone()),
+        ready: view.status.ready && failed_test.is_none(),
+        message: unmet.map(|condition| condition.message.clone()).or(failed_test),
         config: ChannelConfig::of(&channel.spec),
         stats: ChannelStats {
             alerts_sent_total: deliveries.sent,

@@ -9,14 +9,16 @@ use super::alerts::{self, OngoingAlert};
 use super::call::Call;
 use super::executions::Execution;
 use super::index::{Entry, summarize};
-use super::input::{Name, Nothing};
+use super::input::{Name, Nothing, Search};
 use super::metrics::{self, Recent};
 use super::paging::{Limit, Pagination, cut};
 use super::problem::Result;
 use crate::crd::monitor_status::{ActiveJob, CronJobStatus, Health, Summary};
 use crate::crd::{Span, Time};
+use crate::guardian::Guardian;
 use crate::model::Ref;
 use crate::rules::cronjob_status::Monitored;
+use crate::rules::monitor_status::INVALID_SPEC;
 use crate::store::{Page, RunFilter};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -25,7 +27,7 @@ pub struct Filter {
     namespace: Option<Name>,
     status: Option<State>,
     /// A part of `namespace/name`, in any case.
-    search: String,
+    search: Search,
     limit: Limit<100>,
     offset: u32,
 }
@@ -99,11 +101,23 @@ struct CronJobFields {
     active_jobs: Vec<ActiveJob>,
     /// The first of the monitors that select it.
     monitor_ref: Option<Ref>,
+    /// Those of them that have a mistake, so that an alert may not be raised or delivered.
+    invalid_monitors: Vec<Ref>,
 }
 
 impl CronJobFields {
-    fn of(monitored: &Monitored, status: CronJobStatus) -> Self {
+    fn of(guardian: &Guardian, monitored: &Monitored, status: CronJobStatus) -> Self {
+        let is_invalid = |id: &Ref| {
+            let view = guardian.cluster.monitor_statuses.get(&id.namespace, &id.name).ok().flatten();
+            view.is_some_and(|view| view.status.conditions.iter().any(|one| one.reason == INVALID_SPEC))
+        };
         Self {
+            invalid_monitors: monitored
+                .monitors
+                .iter()
+                .map(|one| one.metadata.id())
+                .filter(is_invalid)
+                .collect(),
             name: status.name,
             namespace: status.namespace,
             status: status.status,
@@ -121,12 +135,13 @@ impl CronJobFields {
     }
 }
 
-pub async fn list(Call { shared, guardian, .. }: Call, filter: Filter) -> Result<Json<CronJobList>> {
-    let (entries, search) = (shared.index.entries(&guardian).await?, filter.search.trim().to_lowercase());
+pub async fn list(call: Call, filter: Filter) -> Result<Json<CronJobList>> {
+    let (guardian, (entries, visible)) = (&call.guardian, call.index().await?);
     let is_match = |entry: &&Entry| {
         let meta = &entry.cronjob.metadata;
-        Name::matches(filter.namespace.as_ref(), &meta.namespace)
-            && (search.is_empty() || format!("{}/{}", meta.namespace, meta.name).contains(&search))
+        visible.has(&meta.namespace)
+            && Name::matches(filter.namespace.as_ref(), &meta.namespace)
+            && filter.search.matches(meta)
     };
     let mut found: Vec<_> = entries.iter().filter(is_match).collect();
     let summary = summarize(found.iter().copied());
@@ -140,7 +155,7 @@ pub async fn list(Call { shared, guardian, .. }: Call, filter: Filter) -> Result
         CronJobItem {
             active_alerts: alert_types.len(),
             alert_types,
-            fields: CronJobFields::of(&monitored, status),
+            fields: CronJobFields::of(guardian, &monitored, status),
         }
     };
     let items = guardian.monitored_of(&ids).await?.into_iter().map(item).collect();
@@ -155,7 +170,7 @@ pub async fn one(call: Call, _: Nothing) -> Result<Json<CronJobDetail>> {
     let mut latest =
         guardian.store.runs(&call.id, &RunFilter::default(), Page { limit: 1, offset: 0 }).await?;
     Ok(Json(CronJobDetail {
-        fields: CronJobFields::of(&monitored, status),
+        fields: CronJobFields::of(guardian, &monitored, status),
         active_alerts,
         last_execution: latest.pop().map(Into::into),
         metrics: metrics::recent(&call, now).await?,

@@ -102,6 +102,8 @@ pub struct ExecutionDetail {
     /// Whether a log is stored that the caller may not read, for lack of `get pods/log`.
     logs_withheld: bool,
     stored_events: Vec<String>,
+    /// The same for Events and `list events`.
+    events_withheld: bool,
 }
 
 fn run_filter(status: Option<Outcome>, since: Option<Since>) -> RunFilter {
@@ -126,11 +128,13 @@ pub async fn one(call: Call, _: Nothing) -> Result<Json<ExecutionDetail>> {
         || Problem::not_found(format!("no run of {} by a Job {} is recorded", call.id, call.job_name));
     let (run, details) = call.guardian.store.run(&call.id, &call.job_name).await?.ok_or_else(missing)?;
     let logs_withheld = details.logs.is_some() && !Permission::READ_LOGS.is_granted(&call).await?;
+    let events_withheld = !details.events.is_empty() && !Permission::LIST_EVENTS.is_granted(&call).await?;
     Ok(Json(ExecutionDetail {
         execution: run.into(),
         stored_logs: details.logs.filter(|_| !logs_withheld),
         logs_withheld,
-        stored_events: details.events,
+        stored_events: if events_withheld { Vec::new() } else { details.events },
+        events_withheld,
     }))
 }
 

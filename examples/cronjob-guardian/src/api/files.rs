@@ -1,10 +1,6 @@
-//! The static files of the web page and of `/swagger/`. They contain no data, so they need no token.
-
-use std::sync::LazyLock;
+//! The static files of the web page. They contain no data, so they need no token.
 
 use orkestra::Routes;
-
-use super::{openapi, table};
 
 macro_rules! under_page {
     ($($name:literal),*) => {
@@ -12,13 +8,8 @@ macro_rules! under_page {
     };
 }
 
-static OPENAPI: LazyLock<String> = LazyLock::new(|| openapi::document(&table::endpoints()).to_string());
-
 pub fn add_to(routes: Routes) -> Routes {
-    let routes = routes
-        .with_file("/", include_str!("../../page/index.html"))
-        .with_file("/swagger/", include_str!("../../page/swagger.html"))
-        .with_file("/swagger/openapi.json", &OPENAPI);
+    let routes = routes.with_file("/", include_str!("../../page/index.html"));
     let parts = under_page![
         "actions.js",
         "alerts.js",
@@ -30,11 +21,13 @@ pub fn add_to(routes: Routes) -> Routes {
         "guardian.css",
         "icon.svg",
         "main.js",
+        "monitors.js",
         "parts.js",
         "route.js",
         "run.js",
         "runtime.js",
-        "swagger.js"
+        "swagger.js",
+        "words.js"
     ];
     parts.into_iter().fold(routes, |routes, (path, text)| routes.with_file(path, text))
 }

@@ -55,6 +55,10 @@ impl CronJobIndex {
 }
 
 impl Entry {
+    pub fn namespace(&self) -> &str {
+        &self.cronjob.metadata.namespace
+    }
+
     fn of(monitored: &Monitored, status: &CronJobStatus) -> Self {
         let indexed =
             |alert: &Alert| IndexedAlert { kind: alert.kind, severity: alert.severity, since: alert.since };

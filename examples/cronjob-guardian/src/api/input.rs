@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::problem::{Problem, Result};
+use crate::cluster::Meta;
 use crate::crd::Time;
 use crate::text::is_object_name;
 
@@ -73,6 +74,24 @@ impl Name {
     /// Whether a name passes an optional filter.
     pub fn matches(filter: Option<&Self>, name: &str) -> bool {
         filter.is_none_or(|wanted| wanted.0 == name)
+    }
+}
+
+/// A part of `namespace/name`, in any case.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(from = "String")]
+#[schemars(description = "")]
+pub struct Search(pub String);
+
+impl From<String> for Search {
+    fn from(text: String) -> Self {
+        Self(text.trim().to_lowercase())
+    }
+}
+
+impl Search {
+    pub fn matches(&self, meta: &Meta) -> bool {
+        self.0.is_empty() || meta.id().to_string().contains(&self.0)
     }
 }
 

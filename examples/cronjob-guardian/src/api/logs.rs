@@ -12,8 +12,8 @@ use super::input::{Count, Name};
 use super::problem::{Problem, Result};
 use crate::cluster::fetch::{self, FetchError};
 use crate::crd::monitor::IncludeContext;
-use crate::rules::diagnosis::containers;
-use crate::text::tail;
+use crate::rules::diagnosis::{containers, is_from_before_restart};
+use crate::text::{tail, without_colours};
 
 const MAX_BYTES: usize = 512 << 10;
 /// Short enough to leave time for falling back to the stored log.
@@ -33,6 +33,7 @@ pub struct Logs {
     job_name: String,
     /// Null for a stored log.
     container: Option<String>,
+    /// Without a terminal's colour codes.
     logs: String,
     /// Whether the start is left out, for `tailLines` or for the limit of 512 KiB.
     truncated: bool,
@@ -59,6 +60,7 @@ pub async fn of_job(call: Call, query: LogQuery) -> Result<Json<Logs>> {
                 (None, run.and_then(|(_, details)| details.logs).ok_or(problem)?, Source::Stored)
             }
         };
+    let text = without_colours(&text);
     let end = tail(last_lines(&text, query.tail_lines.0), MAX_BYTES);
     Ok(Json(Logs {
         job_name: call.job_name,
@@ -86,7 +88,9 @@ async fn live(call: &Call, query: &LogQuery) -> Result<(String, String)> {
         )));
     }
     let tail_lines = Some(i64::from(query.tail_lines.0) + 1);
-    let parameters = LogParams { container: Some(container.clone()), tail_lines, ..LogParams::default() };
+    let previous = job.end().is_some() && !job.has_succeeded() && is_from_before_restart(&pod, &container);
+    let parameters =
+        LogParams { container: Some(container.clone()), tail_lines, previous, ..LogParams::default() };
     Ok((container, fetch::log(&client, &pod, parameters, MAX_BYTES + 1).await.map_err(fetch_problem)?))
 }
 
@@ -97,7 +101,7 @@ fn fetch_problem(error: FetchError) -> Problem {
             Problem::not_found(status.message)
         }
         FetchError::Request(error) => error.into(),
-        FetchError::Stream(error) => Problem::unavailable(format!("the log cannot be read: {error}")),
+        error => Problem::unavailable(format!("the log cannot be read: {error}")),
     }
 }
 

@@ -14,6 +14,7 @@ mod export;
 mod files;
 mod index;
 mod input;
+mod jobs;
 mod logs;
 mod metrics;
 mod monitors;
@@ -23,13 +24,13 @@ mod patterns;
 mod permissions;
 mod problem;
 mod process;
+mod swagger;
 mod table;
+mod trigger;
+mod visibility;
 
 use std::sync::Arc;
 
-use axum::Router;
-use axum::response::Redirect;
-use axum::routing::get;
 use orkestra::{Routes, Runtime};
 
 use self::call::Shared;
@@ -42,12 +43,13 @@ pub fn install(runtime: Runtime, guardian: &Arc<Guardian>) -> Runtime {
         return runtime;
     }
     let shared = Arc::new(Shared::new(guardian.clone()));
-    let mut router = Router::new().route("/swagger", get(async || Redirect::permanent("swagger/")));
+    let mut router = swagger::router();
     for endpoint in table::endpoints() {
         router = router.route(&format!("{PREFIX}{}", endpoint.path), endpoint.serve(shared.clone()));
     }
     let router = router
         .fallback(async || Problem::not_found("there is no such route; see /swagger/"))
         .method_not_allowed_fallback(async || Problem::wrong_method());
-    runtime.cache(&shared.channel_statuses).serve(files::add_to(Routes::new(NAME, router)))
+    let routes = Routes::new(NAME, router).with_public_path(swagger::PATH);
+    runtime.cache(&shared.channel_statuses).serve(files::add_to(routes))
 }

@@ -10,7 +10,7 @@ use super::paging::{Limit, Paged, cut};
 use super::problem::{Problem, Result};
 use crate::cluster::MonitorStatusView;
 use crate::crd::monitor::MonitorSpec;
-use crate::crd::monitor_status::{Phase, Summary};
+use crate::crd::monitor_status::{MonitorStatus, Phase, Summary};
 use crate::crd::{Condition, Time};
 use crate::store::Page;
 
@@ -18,6 +18,8 @@ use crate::store::Page;
 #[serde(default, deny_unknown_fields)]
 pub struct Filter {
     namespace: Option<Name>,
+    /// With `false`, those that have a `problem`.
+    ready: Option<bool>,
     limit: Limit<100>,
     offset: u32,
 }
@@ -32,6 +34,8 @@ pub struct Monitor {
     active_alerts: u32,
     last_reconcile: Option<Time>,
     phase: Phase,
+    /// The message of its `Ready` condition, unless that is true.
+    problem: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -52,13 +56,25 @@ impl From<&MonitorStatusView> for Monitor {
             active_alerts: status.summary.active_alerts,
             last_reconcile: status.last_reconcile_time,
             phase: status.phase,
+            problem: problem(status).map(Into::into),
         }
     }
 }
 
-pub async fn list(call: Call, Filter { namespace, limit, offset }: Filter) -> Result<Json<Paged<Monitor>>> {
-    let mut views = call.guardian.cluster.monitor_statuses.list(None)?;
-    views.retain(|view| Name::matches(namespace.as_ref(), &view.metadata.namespace));
+fn problem(status: &MonitorStatus) -> Option<&str> {
+    status.conditions.iter().find(|one| one.type_ == "Ready" && one.status != "True").map(|one| &*one.message)
+}
+
+pub async fn list(
+    call: Call,
+    Filter { namespace, ready, limit, offset }: Filter,
+) -> Result<Json<Paged<Monitor>>> {
+    let mut views = call.monitors().await?;
+    views.retain(|view| {
+        Name::matches(namespace.as_ref(), &view.metadata.namespace)
+            && ready.is_none_or(|ready| ready == problem(&view.status).is_none())
+    });
+    views.sort_by_key(|view| problem(&view.status).is_none());
     let (page, pagination) = cut(views, Page { limit: limit.0, offset });
     Ok(Json(Paged { items: page.iter().map(|view| Monitor::from(&**view)).collect(), pagination }))
 }

@@ -30,7 +30,8 @@ pub fn document(endpoints: &[Endpoint]) -> Value {
     let failure = json!({"schema": {"oneOf": [replies.subschema_for::<Problem>(), of_gate]}});
     let access = format!(
         "Beyond loopback, a request needs a bearer token of the cluster whose user may use the non-resource URL \
-         /{NAME}/PATH, with the method as the verb."
+         /{NAME}/PATH, with the method as the verb. Lists show only the namespaces in which that user may list \
+         the CronJobs or monitors."
     );
     json!({
         "openapi": "3.1.0",

@@ -1,11 +1,14 @@
-//! The RBAC permissions that a caller needs before Guardian acts for them with its own ServiceAccount.
+//! The RBAC permissions that a caller needs before Guardian shows them something, or acts for them with its own
+//! ServiceAccount.
 
 use std::fmt;
+
+use orkestra::Caller;
 
 use super::call::Call;
 use super::problem::{Problem, Result};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Permission {
     verb: &'static str,
     group: &'static str,
@@ -21,17 +24,27 @@ enum Scope {
     Namespace,
     /// Each namespace that is watched.
     Everywhere,
+    /// A kind that has no namespaces.
+    Cluster,
 }
 
+const GUARDIAN: &str = "guardian.illenium.net";
+
 impl Permission {
+    pub const GET_CRONJOB: Self = Self::new("get", "batch", "cronjobs", Scope::Object);
+    pub const LIST_CRONJOBS: Self = Self::new("list", "batch", "cronjobs", Scope::Everywhere);
+    pub const GET_MONITOR: Self = Self::new("get", GUARDIAN, "cronjobmonitors", Scope::Object);
+    pub const LIST_MONITORS: Self = Self::new("list", GUARDIAN, "cronjobmonitors", Scope::Everywhere);
+    pub const GET_CHANNEL: Self = Self::new("get", GUARDIAN, "alertchannels", Scope::Object);
+    pub const LIST_CHANNELS: Self = Self::new("list", GUARDIAN, "alertchannels", Scope::Cluster);
+    pub const LIST_EVENTS: Self = Self::new("list", "", "events", Scope::Namespace);
     pub const READ_LOGS: Self = Self::new("get", "", "pods/log", Scope::Namespace);
     pub const CREATE_JOBS: Self = Self::new("create", "batch", "jobs", Scope::Namespace);
     pub const PATCH_CRONJOB: Self = Self::new("patch", "batch", "cronjobs", Scope::Object);
     pub const DELETE_CRONJOB: Self = Self::new("delete", "batch", "cronjobs", Scope::Object);
     pub const DELETE_ALL_CRONJOBS: Self = Self::new("delete", "batch", "cronjobs", Scope::Everywhere);
     /// Whoever has this permission can already send a test alert, by setting `testOnSave`.
-    pub const PATCH_CHANNEL: Self =
-        Self::new("patch", "guardian.illenium.net", "alertchannels", Scope::Object);
+    pub const PATCH_CHANNEL: Self = Self::new("patch", GUARDIAN, "alertchannels", Scope::Object);
 
     const fn new(verb: &'static str, group: &'static str, resource: &'static str, scope: Scope) -> Self {
         Self { verb, group, resource, scope }
@@ -42,6 +55,7 @@ impl Permission {
         let namespaces = match self.scope {
             Scope::Everywhere if watched.is_empty() => &all[..],
             Scope::Everywhere => watched,
+            Scope::Cluster => &all[..],
             Scope::Object | Scope::Namespace => std::slice::from_ref(&call.id.namespace),
         };
         let name = if self.scope == Scope::Object { &call.id.name } else { "" };
@@ -51,6 +65,11 @@ impl Permission {
             }
         }
         Ok(true)
+    }
+
+    /// Whether the caller has it in a namespace, or with `""` in the whole cluster.
+    pub async fn is_granted_in(self, caller: &Caller, namespace: &str) -> Result<bool> {
+        Ok(caller.may(self.verb, self.group, self.resource, namespace, "").await?)
     }
 
     pub async fn require(self, call: &Call) -> Result<()> {
@@ -67,6 +86,7 @@ impl fmt::Display for Permission {
             Scope::Object => "of this name",
             Scope::Namespace => "in this namespace",
             Scope::Everywhere => "in every watched namespace",
+            Scope::Cluster => "in the cluster",
         };
         write!(f, "{} {} {scope}", self.verb, self.resource)
     }

@@ -34,6 +34,7 @@ enum Code {
     NotFound,
     InternalError,
     ServiceUnavailable,
+    OutcomeUnknown,
 }
 
 impl Problem {
@@ -59,6 +60,15 @@ impl Problem {
 
     pub fn unavailable(message: impl Into<String>) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, Code::ServiceUnavailable, message)
+    }
+
+    /// The error of a write, which may have been carried out unless the cluster has refused it.
+    pub fn of_write(error: kube::Error) -> Self {
+        if matches!(&error, kube::Error::Api(status) if status.code < 500 && status.code != 409) {
+            return error.into();
+        }
+        let message = "the cluster gave no clear answer, so it may or may not have made the change";
+        Self::new(StatusCode::GATEWAY_TIMEOUT, Code::OutcomeUnknown, message).because(error)
     }
 
     fn new(status: StatusCode, code: Code, message: impl Into<String>) -> Self {
@@ -93,7 +103,7 @@ impl From<Unavailable> for Problem {
     fn from(error: Unavailable) -> Self {
         match error {
             Unavailable::Store(error) => error.into(),
-            Unavailable::Cluster(error) => error.into(),
+            other => Self::unavailable("the cluster is not available").because(other),
         }
     }
 }

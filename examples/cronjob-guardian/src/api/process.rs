@@ -22,14 +22,16 @@ const SCHEDULERS: [&str; 3] = ["dead-man-switch", "sla-recalculation", "prune"];
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ProcessHealth {
-    /// `healthy`, or `degraded` while the database is away.
+    /// `healthy`, or `degraded` while the database or the cluster cannot be reached.
     status: &'static str,
     /// `connected`, or why not.
     storage: String,
+    /// `connected`, or why not. Guardian then sees no Job, and judges nothing.
+    cluster: String,
     leader: bool,
     version: &'static str,
     uptime: Span,
-    /// Whether this replica judges SLAs, which only the leader does.
+    /// Whether this replica judges SLAs, which only a healthy leader does.
     analyzer_enabled: bool,
     /// Empty on a standby.
     schedulers_running: &'static [&'static str],
@@ -47,27 +49,33 @@ pub struct Totals {
 }
 
 pub async fn health(Call { guardian, .. }: Call, _: Nothing) -> Result<Json<ProcessHealth>> {
-    let outage = match tokio::time::timeout(PING_TIMEOUT, guardian.store.ping()).await {
+    let (storage, cluster) =
+        tokio::join!(tokio::time::timeout(PING_TIMEOUT, guardian.store.ping()), guardian.check_cluster());
+    let storage = match storage {
         Ok(answer) => answer.err().map(|error| error.to_string()),
         Err(_) => Some("the database does not answer".into()),
     };
-    let leader = guardian.handle.is_leader();
+    let cluster = cluster.err().map(|error| error.to_string());
+    let (leader, is_healthy) = (guardian.handle.is_leader(), storage.is_none() && cluster.is_none());
     Ok(Json(ProcessHealth {
-        status: if outage.is_none() { "healthy" } else { "degraded" },
-        storage: outage.unwrap_or_else(|| "connected".into()),
+        status: if is_healthy { "healthy" } else { "degraded" },
+        storage: storage.unwrap_or_else(|| "connected".into()),
+        cluster: cluster.unwrap_or_else(|| "connected".into()),
         leader,
         version: env!("CARGO_PKG_VERSION"),
         uptime: Span::from(Timestamp::now().duration_since(guardian.started)).whole_seconds(),
-        analyzer_enabled: leader,
+        analyzer_enabled: leader && is_healthy,
         schedulers_running: if leader { &SCHEDULERS } else { &[] },
     }))
 }
 
-pub async fn stats(Call { shared, guardian, .. }: Call, _: Nothing) -> Result<Json<Totals>> {
-    let summary = summarize(shared.index.entries(&guardian).await?.iter());
-    let executions_recorded_24h = guardian.store.count_runs_since(start_of(1, Timestamp::now())).await?;
+pub async fn stats(call: Call, _: Nothing) -> Result<Json<Totals>> {
+    let (entries, visible) = call.index().await?;
+    let summary = summarize(entries.iter().filter(|entry| visible.has(entry.namespace())));
+    let since = start_of(1, Timestamp::now());
+    let executions_recorded_24h = call.guardian.store.count_runs_since(since, visible.0.as_deref()).await?;
     Ok(Json(Totals {
-        total_monitors: guardian.cluster.monitors.list(None)?.len(),
+        total_monitors: call.monitors().await?.len(),
         total_cron_jobs: summary.total_cron_jobs,
         summary,
         active_alerts: summary.active_alerts,

@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use k8s_openapi::api::batch::v1 as batch;
 use k8s_openapi::api::core::v1 as core;
-use orkestra::{Cache, Error};
+use orkestra::{Cache, Error, ErrorKind};
 pub use running::{Running, RunningJob};
 pub use views::{
-    Condition, Container, CronJob, Job, JobEvent, Labels, Meta, Monitor, MonitorStatusView, Namespace, Owner,
-    Pod,
+    Condition, Container, CronJob, Event, Job, Labels, LiveCronJob, Meta, Monitor, MonitorStatusView,
+    Namespace, Owner, Phase, Pod,
 };
 
 use self::selection::selects;
@@ -45,7 +45,8 @@ impl Cluster {
                 .with_labels("job-name")
                 .with_fields("status.phase!=Succeeded,status.phase!=Failed")
                 .reading(Pod::READS),
-            namespaces: Cache::of::<core::Namespace>().reading(["metadata.labels"]),
+            namespaces: Cache::of::<core::Namespace>()
+                .reading(["metadata.labels", "metadata.deletionTimestamp"]),
             monitors: Cache::of::<CronJobMonitor>().reading(["metadata.creationTimestamp", "spec"]),
             monitor_statuses: Cache::of::<CronJobMonitor>().reading(status_fields),
             channels: Cache::all().with_labels(&settings.channel_selector).reading([
@@ -55,6 +56,17 @@ impl Cluster {
             ]),
             running: Running::default(),
         }
+    }
+
+    /// Checks that the watches on which a judgement rests are running.
+    pub fn check_current(&self) -> Result<(), Error> {
+        self.cronjobs.check_current()?;
+        self.jobs.check_current()?;
+        self.monitors.check_current()?;
+        // Without the right to watch Pods, alerts only have less detail.
+        self.pods
+            .check_current()
+            .or_else(|error| if error.kind() == ErrorKind::Forbidden { Ok(()) } else { Err(error) })
     }
 
     /// Returns the members of `monitors` that select the CronJob.

@@ -29,6 +29,11 @@ impl Running {
         self.jobs.of(cronjob).into_iter().map(with_pods).collect()
     }
 
+    /// The newest Pod of a Job that has not terminated.
+    pub fn last_pod(&self, job_uid: &String) -> Option<Arc<Pod>> {
+        self.pods.of(job_uid).into_iter().max_by_key(|pod| pod.metadata.creation_timestamp)
+    }
+
     pub fn follow_job(&self, old: Option<&Job>, new: Option<&Job>) {
         self.jobs.replace(old, new, |job| {
             Some((job.cronjob().filter(|_| job.end().is_none())?, job.metadata.name.clone()))

@@ -1,9 +1,11 @@
 //! Partial types with only the fields that Guardian reads. Each `READS` lists the same fields for the cache.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::crd::monitor::MonitorSpec;
 use crate::crd::monitor_status::MonitorStatus;
@@ -37,6 +39,7 @@ pub struct Meta {
     pub labels: Labels,
     pub annotations: Labels,
     pub creation_timestamp: Timestamp,
+    pub deletion_timestamp: Option<Timestamp>,
     pub owner_references: Vec<Owner>,
 }
 
@@ -75,7 +78,7 @@ pub struct CronJob {
     pub status: CronJobStatus,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CronJobSpec {
     pub schedule: String,
@@ -83,7 +86,7 @@ pub struct CronJobSpec {
     pub suspend: bool,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CronJobStatus {
     pub last_schedule_time: Option<Timestamp>,
@@ -116,6 +119,34 @@ impl CronJob {
     }
 }
 
+/// A CronJob as the API server has it now, with the fields that are not worth caching.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(try_from = "Value")]
+pub struct LiveCronJob {
+    pub cronjob: CronJob,
+    /// Whether its `concurrencyPolicy` is `Replace`.
+    pub replaces: bool,
+    /// Whether a successful Job can be deleted before the controller has set `lastSuccessfulTime`.
+    pub may_miss_successes: bool,
+    /// The names in `status.active`.
+    pub active: Vec<String>,
+}
+
+impl TryFrom<Value> for LiveCronJob {
+    type Error = serde_json::Error;
+
+    fn try_from(whole: Value) -> serde_json::Result<Self> {
+        let (spec, active) = (&whole["spec"], whole["status"]["active"].as_array().into_iter().flatten());
+        let ttl = spec["jobTemplate"]["spec"]["ttlSecondsAfterFinished"].as_u64();
+        Ok(Self {
+            cronjob: CronJob::deserialize(&whole)?,
+            replaces: spec["concurrencyPolicy"] == "Replace",
+            may_miss_successes: spec["successfulJobsHistoryLimit"] == 0 || ttl.is_some_and(|ttl| ttl < 60),
+            active: active.filter_map(|job| job["name"].as_str().map(Into::into)).collect(),
+        })
+    }
+}
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct Job {
@@ -125,9 +156,10 @@ pub struct Job {
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct JobSpec {
     pub suspend: bool,
+    pub active_deadline_seconds: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -162,12 +194,16 @@ pub struct Condition {
 }
 
 impl Job {
-    pub const READS: [&str; 15] = [
-        "metadata.labels",
-        "metadata.annotations",
+    pub const READS: [&str; 19] = [
+        "metadata.labels['guardian.illenium.net/retry']",
+        "metadata.annotations['guardian.illenium.net/retry-of']",
         "metadata.creationTimestamp",
-        "metadata.ownerReferences",
+        "metadata.ownerReferences.*.apiVersion",
+        "metadata.ownerReferences.*.kind",
+        "metadata.ownerReferences.*.name",
+        "metadata.ownerReferences.*.uid",
         "spec.suspend",
+        "spec.activeDeadlineSeconds",
         "status.startTime",
         "status.completionTime",
         "status.active",
@@ -189,15 +225,26 @@ impl Job {
         let ends = |one: &&Condition| one.status == "True" && matches!(&*one.type_, "Complete" | "Failed");
         self.status.conditions.iter().find(ends)
     }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.end().is_some_and(|end| end.type_ == "Complete")
+    }
+
+    /// When `activeDeadlineSeconds` runs out.
+    pub fn deadline(&self) -> Option<Timestamp> {
+        self.status.start_time?.checked_add(Duration::from_secs(self.spec.active_deadline_seconds?)).ok()
+    }
 }
 
-/// An Event about a Job.
+/// An Event about a Job or a CronJob.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct JobEvent {
+pub struct Event {
     pub metadata: Meta,
     pub involved_object: Meta,
     pub reason: String,
+    pub message: String,
+    pub count: Option<u32>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -231,6 +278,8 @@ pub struct Container {
     pub name: String,
     pub ready: bool,
     pub state: ContainerState,
+    /// How it ended before it was restarted, as it is with `restartPolicy: OnFailure`.
+    pub last_state: ContainerState,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -249,8 +298,9 @@ pub struct Phase {
 }
 
 impl Pod {
-    pub const READS: [&str; 13] = [
+    pub const READS: [&str; 16] = [
         "metadata.creationTimestamp",
+        "metadata.deletionTimestamp",
         "metadata.ownerReferences",
         "spec.containers.*.name",
         "status.phase",
@@ -260,9 +310,11 @@ impl Pod {
         "status.conditions.*.message",
         "status.initContainerStatuses.*.name",
         "status.initContainerStatuses.*.state",
+        "status.initContainerStatuses.*.lastState",
         "status.containerStatuses.*.name",
         "status.containerStatuses.*.ready",
         "status.containerStatuses.*.state",
+        "status.containerStatuses.*.lastState",
     ];
 
     pub fn containers(&self) -> impl Iterator<Item = &Container> {

@@ -39,6 +39,7 @@ impl Guardian {
     /// Brings a CronJob's stored state up to date, whether the CronJob exists or was deleted.
     pub async fn evaluate(&self, id: &Ref, is_sweep: bool) -> Result<StateUpdate, Unavailable> {
         loop {
+            self.cluster.check_current()?;
             let mut update = self.begin_update(id).await?;
             let committed = match self.selection(id)? {
                 Some(selection) => self.evaluate_existing(&mut update, &selection, is_sweep).await?,
@@ -64,7 +65,9 @@ impl Guardian {
             }
         }
         self.refresh_stats(update, selection, is_sweep).await?;
-        update.evaluate(&self.snapshot(&selection.cronjob, &selection.monitors));
+        let snapshot = self.snapshot(&selection.cronjob, &selection.monitors);
+        update.evaluate(&snapshot);
+        self.confirm(update, &snapshot).await?;
         self.commit(update).await
     }
 

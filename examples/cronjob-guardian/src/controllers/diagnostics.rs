@@ -1,38 +1,60 @@
-//! Collects a finished Job's Pod, Events and logs. Whatever cannot be fetched is left out, so that the alert is
-//! not delayed.
+//! Collects a Job's Pod, Events and logs. Whatever cannot be fetched is left out, so that the alert is not delayed.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kube::Client;
 use kube::api::LogParams;
 
 use crate::cluster::fetch::{FetchError, events, last_pod, log};
 use crate::cluster::{Job, Monitor};
 use crate::guardian::Guardian;
-use crate::rules::diagnosis::{ALERT_LOG_BYTES, Diagnostics, containers, included};
+use crate::rules::diagnosis::{ALERT_LOG_BYTES, Diagnostics, containers, included, is_from_before_restart};
 use crate::rules::retention::{stored_log_bytes, stores_events};
+use crate::work_queues::Deletion;
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 /// The API server can return the end of a log only by a number of lines, not of bytes.
 const STORED_LINES: u32 = 10_000;
 
-pub async fn collect(
-    guardian: &Guardian,
-    job: &Job,
-    succeeded: bool,
-    monitors: &[Arc<Monitor>],
-) -> Diagnostics {
-    let stored_bytes = stored_log_bytes(monitors, &guardian.settings);
-    let wants_events = !succeeded || stores_events(monitors, &guardian.settings);
-    let client = guardian.handle.client().ok().filter(|_| wants_events || stored_bytes.is_some());
-    let Some(client) = client else { return Diagnostics::default() };
+/// For a Job that has ended. What was gathered while it ran stands in for a Pod that is gone.
+pub async fn collect(guardian: &Guardian, job: &Job, monitors: &[Arc<Monitor>]) -> Diagnostics {
+    let earlier = guardian.early_diagnostics.get(&job.metadata.uid).filter(|_| !job.has_succeeded());
+    let wants_events = !job.has_succeeded() || stores_events(monitors, &guardian.settings);
+    let is_wanted = wants_events || stored_log_bytes(monitors, &guardian.settings).is_some();
+    let Some(client) = guardian.handle.client().ok().filter(|_| is_wanted) else {
+        return Diagnostics::default();
+    };
     let mut diagnostics =
-        Diagnostics { pod: or_empty("Pods", job, last_pod(&client, job)).await, ..Diagnostics::default() };
+        pod_and_logs(guardian, &client, job, monitors).await.or_earlier(earlier.unwrap_or_default());
     if wants_events {
         diagnostics.events = or_empty("Events", job, events(&client, job, diagnostics.pod.as_ref())).await;
     }
-    let Some(pod) = &diagnostics.pod else { return diagnostics };
+    diagnostics
+}
+
+/// For a Job that has not ended, and whose Pod may be gone by the time it has.
+pub async fn collect_early(guardian: &Guardian, job: &Job, monitors: &[Arc<Monitor>]) {
+    let Ok(client) = guardian.handle.client() else { return };
+    let (meta, diagnostics) = (&job.metadata, pod_and_logs(guardian, &client, job, monitors).await);
+    guardian.early_diagnostics.add(&meta.uid, diagnostics);
+    // If it was deleted meanwhile, nothing else may be left to remove the entry.
+    if guardian.cluster.jobs.get(&meta.namespace, &meta.name).is_ok_and(|job| job.is_none()) {
+        guardian.work_queues.push_deletion(Deletion::Job(Box::new(job.clone()), None));
+    }
+}
+
+async fn pod_and_logs(
+    guardian: &Guardian,
+    client: &Client,
+    job: &Job,
+    monitors: &[Arc<Monitor>],
+) -> Diagnostics {
+    let Some(pod) = &or_empty("Pods", job, last_pod(client, job)).await else {
+        return Diagnostics::default();
+    };
+    let (stored_bytes, succeeded) = (stored_log_bytes(monitors, &guardian.settings), job.has_succeeded());
     let readers =
         monitors.iter().filter(|monitor| stored_bytes.is_some() || !succeeded && reads_logs(monitor));
     let includes: Vec<_> = readers.map(|monitor| included(&monitor.spec)).collect();
@@ -44,12 +66,13 @@ pub async fn collect(
         let params = LogParams {
             container: Some(name.into()),
             tail_lines: lines.map(Into::into),
+            previous: is_from_before_restart(pod, name),
             ..Default::default()
         };
-        (name.to_owned(), or_empty("log", job, log(&client, pod, params, bytes)).await)
+        (name.to_owned(), or_empty("log", job, log(client, pod, params, bytes)).await)
     });
-    diagnostics.logs = futures::future::join_all(logs.collect::<Vec<_>>()).await.into_iter().collect();
-    diagnostics
+    let logs = futures::future::join_all(logs.collect::<Vec<_>>()).await.into_iter().collect();
+    Diagnostics { pod: Some(pod.clone()), logs, events: Vec::new() }
 }
 
 fn reads_logs(monitor: &Monitor) -> bool {
@@ -70,6 +93,6 @@ async fn or_empty<T: Default>(
         Ok(Err(error)) => error.to_string(),
         Err(elapsed) => elapsed.to_string(),
     };
-    tracing::info!("Job {} is recorded without its {what}: {error}", job.metadata.id());
+    tracing::info!("Job {} may be recorded without its {what}: {error}", job.metadata.id());
     T::default()
 }

@@ -1,5 +1,6 @@
 //! The reconcilers of monitors, CronJobs and Jobs. The reconciler of channels is in `delivery`.
 
+mod confirm;
 mod cronjob;
 mod diagnostics;
 mod job;

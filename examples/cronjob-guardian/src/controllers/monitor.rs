@@ -35,7 +35,7 @@ impl Reconciler for Monitors {
             let (generation, known) = (stored.monitor.metadata.generation, &stored.status.conditions);
             let why = "Guardian cannot reach its database or the cluster, so this status may be old; its log says why";
             let ready = Condition::ready(false, "Unavailable", why, generation);
-let conditions = ready.with_stalled(false, known, Timestamp::now());
+            let conditions = ready.with_stalled(false, known, Timestamp::now());
             self.0.outage.requeue(&error).with_status(json!({"conditions": conditions}))
         }))
     }
@@ -44,6 +44,7 @@ let conditions = ready.with_stalled(false, known, Timestamp::now());
 impl Monitors {
     async fn update_status(&self, Stored { monitor, status }: &Stored) -> Result<Outcome, Unavailable> {
         let (guardian, now, mut builder) = (&self.0, Timestamp::now(), StatusBuilder::default());
+        guardian.cluster.check_current()?;
         let only = Some(&*monitor.metadata.namespace).filter(|_| !is_cross_namespace(&monitor.spec.selector));
         let count = |monitored| builder.count(guardian.status_of(&monitored, now));
         guardian.each_monitored(only, Some(Arc::new(monitor.clone())), count).await?;

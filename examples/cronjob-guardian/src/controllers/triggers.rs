@@ -1,15 +1,22 @@
 //! Watch handlers, which decide what to reconcile after each change in the cluster.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use orkestra::{Cache, Runtime};
 use serde::de::DeserializeOwned;
 
 use crate::cluster::selection::is_cross_namespace;
 use crate::cluster::{CronJob, Job, Monitor, Namespace, Pod};
+use crate::crd::Time;
 use crate::crd::channel::AlertChannel;
 use crate::guardian::Guardian;
+use crate::rules::diagnosis::has_failed_container;
 use crate::work_queues::Deletion;
+
+/// What the watches show this soon after a break may have happened during it.
+const CATCHING_UP: Duration = Duration::from_secs(1);
 
 pub fn install(runtime: Runtime, guardian: &Arc<Guardian>) -> Runtime {
     let cluster = &guardian.cluster;
@@ -72,36 +79,49 @@ fn cronjob(guardian: &Guardian, old: Option<&CronJob>, new: Option<&CronJob>) {
 fn job(guardian: &Guardian, old: Option<&Job>, new: Option<&Job>) {
     guardian.cluster.running.follow_job(old, new);
     let Some((job, cronjob)) = new.or(old).and_then(|job| Some((job, job.cronjob()?))) else { return };
+    let meta = &job.metadata;
     if old.into_iter().chain(new).any(|job| job.end().is_none()) {
         guardian.mark_monitors_stale(&cronjob);
     }
-    match (job.end(), new) {
-        (Some(_), Some(_)) => guardian.handle.wake("job", &job.metadata.namespace, &job.metadata.name),
-        // A Job can be deleted before it is reconciled, as with `ttlSecondsAfterFinished: 0` or during a
-        // database outage.
-        (Some(_), None) => {
-            guardian.work_queues.remove_unrecorded(&cronjob, &job.metadata.name);
-            push_deletion(guardian, Deletion::FinishedJob(Box::new(job.clone())));
-        }
-        (None, _) => {}
+    if job.has_succeeded() {
+        guardian.early_diagnostics.remove(&meta.uid);
     }
+    if new.is_some() {
+        if job.end().is_some() || job.deadline() != old.and_then(Job::deadline) {
+            guardian.handle.wake("job", &meta.namespace, &meta.name);
+        }
+        return;
+    }
+    // A Job can be deleted before it is reconciled, as with `ttlSecondsAfterFinished: 0` or during a database
+    // outage, and even before it ends.
+    guardian.work_queues.remove_unrecorded(&cronjob, &meta.name);
+    if let Some(pod) = guardian.cluster.running.last_pod(&meta.uid).filter(|_| job.end().is_none()) {
+        guardian.early_diagnostics.set_pod(&meta.uid, &pod);
+    }
+    let is_watched = guardian.watching_since.lock().is_some_and(|since| since.elapsed() > CATCHING_UP);
+    let deleted_at = (is_watched && guardian.handle.is_leader()).then(|| Time::from(Timestamp::now()).0);
+    push_deletion(guardian, Deletion::Job(Box::new(job.clone()), deleted_at));
 }
 
 fn pod(guardian: &Guardian, old: Option<&Pod>, new: Option<&Pod>) {
     guardian.cluster.running.follow_pod(old, new);
-    if let Some(Pod { metadata, .. }) = new.or(old)
+    if let Some(pod @ Pod { metadata, .. }) = new.or(old)
         && let Some(owner) = metadata.owner("Job")
         && let Ok(Some(job)) = guardian.cluster.jobs.get(&metadata.namespace, &owner.name)
-        && let Some(cronjob) = job.cronjob()
+        && let Some(cronjob) = job.cronjob().filter(|_| job.metadata.uid == owner.uid)
     {
         guardian.mark_monitors_stale(&cronjob);
+        if !job.has_succeeded() && (metadata.deletion_timestamp.is_some() || has_failed_container(pod)) {
+            guardian.early_diagnostics.set_pod(&owner.uid, pod);
+            guardian.handle.wake("job", &metadata.namespace, &owner.name);
+        }
     }
 }
 
 fn push_deletion(guardian: &Guardian, deletion: Deletion) {
-    if let Some(Deletion::FinishedJob(job)) = guardian.work_queues.push_deletion(deletion)
-        && guardian.handle.is_leader()
-    {
+    let Some(Deletion::Job(job, _)) = guardian.work_queues.push_deletion(deletion) else { return };
+    guardian.early_diagnostics.remove(&job.metadata.uid);
+    if guardian.handle.is_leader() {
         tracing::warn!("Job {} may go unrecorded: too many deleted Jobs are waiting", job.metadata.id());
     }
 }

@@ -128,7 +128,7 @@ pub struct Sla {
     /// Over how many days the rate and the percentiles are taken. Default: 7.
     #[schemars(range(min = 1, max = 36500))]
     pub window_days: u32,
-    /// The longest that the latest successful run may have taken.
+    /// The longest that a run may take. A Job that is still running breaches it too.
     pub max_duration: Option<Span>,
     /// By how many percent the last day's P95 may lie above the baseline's. Default: 50.
     #[schemars(range(min = 1, max = 1000))]

@@ -21,6 +21,7 @@ pub const ENTRY: &str = "channel";
 const RECHECK: Duration = Duration::from_mins(1);
 const RECHECK_UNUSABLE: Duration = Duration::from_secs(10);
 const FAILURES_UNTIL_NOT_READY: u32 = 3;
+const TEST_FAILED: &str = "TestFailed";
 
 pub struct Channels(pub Arc<Guardian>);
 
@@ -39,13 +40,21 @@ impl Reconciler for Channels {
         let unusable = destination.as_ref().err().cloned();
         let mut requeue = if unusable.is_some() { RECHECK_UNUSABLE } else { RECHECK };
         let mut status = channel.status.clone().unwrap_or_default();
-        match self.state(name, channel, destination.ok()).await {
-            Ok(state) => set_statistics(&mut status, state),
-            // The statistics keep their last known values.
-            Err(error) => requeue = guardian.outage.backoff(&error),
-        }
+        let failed_test = match self.state(name, channel, destination.ok()).await {
+            Ok(state) => {
+                let failed_test = state.failed_test(&channel.metadata).map(str::to_owned);
+                set_statistics(&mut status, state);
+                failed_test
+            }
+            // The statistics and the result of the test keep their last known values.
+            Err(error) => {
+                requeue = guardian.outage.backoff(&error);
+                let had_failed = status.conditions.iter().any(|one| one.reason == TEST_FAILED);
+                status.last_test_error.clone().filter(|_| had_failed)
+            }
+        };
         let generation = channel.metadata.generation.unwrap_or_default();
-        let ready = readiness(&status, unusable, generation);
+        let ready = readiness(&status, unusable, failed_test, generation);
         // A Secret that cannot be read may be on its way.
         let is_stalled = ready.status != "True" && ready.reason != AlertChannel::UNREADABLE;
         let status = ChannelStatus {
@@ -93,7 +102,12 @@ fn set_statistics(status: &mut ChannelStatus, ChannelState { deliveries, last_te
     status.consecutive_failures = deliveries.consecutive_failures;
 }
 
-fn readiness(status: &ChannelStatus, unusable: Option<ChannelError>, generation: i64) -> Condition {
+fn readiness(
+    status: &ChannelStatus,
+    unusable: Option<ChannelError>,
+    failed_test: Option<String>,
+    generation: i64,
+) -> Condition {
     match unusable {
         Some(ChannelError::Invalid(why)) => Condition::ready(false, AlertChannel::INVALID, why, generation),
         Some(ChannelError::Unreadable(why)) => {
@@ -106,6 +120,9 @@ fn readiness(status: &ChannelStatus, unusable: Option<ChannelError>, generation:
                 status.consecutive_failures
             );
             Condition::ready(false, "ConsecutiveFailures", why, generation)
+        }
+        None if let Some(error) = failed_test => {
+            Condition::ready(false, TEST_FAILED, format!("The last test failed: {error}"), generation)
         }
         None => Condition::ready(true, "Validated", "The channel and its Secret are valid", generation),
     }

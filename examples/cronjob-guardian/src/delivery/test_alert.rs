@@ -24,7 +24,7 @@ pub fn is_current(guardian: &Guardian, channel: &AlertChannel) -> Result<bool, U
     Ok(cached.is_some_and(|cached| cached.metadata.uid == channel.metadata.uid))
 }
 
-/// Sends a test alert and stores the result.
+/// Sends a test alert and stores the result. A channel that is unusable was not tested, and its status says why.
 pub async fn run(
     guardian: &Guardian,
     channel: &AlertChannel,
@@ -33,7 +33,7 @@ pub async fn run(
     let name = channel.metadata.name.clone().unwrap_or_default();
     let error = match destination {
         Ok(destination) => send(destination, Notification::test(&name, Timestamp::now())).await,
-        Err(unusable) => Some(unusable.to_string()),
+        Err(unusable) => return Ok(test_result(channel, Some(unusable.to_string()))),
     };
     let result = test_result(channel, error);
     if is_current(guardian, channel)? {

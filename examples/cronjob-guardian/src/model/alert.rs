@@ -76,6 +76,12 @@ pub struct Alert {
     pub exit_code: Option<i32>,
     pub reason: Option<String>,
     pub suggested_fix: Option<String>,
+    /// The Job that the message is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job_name: Option<String>,
+    /// When what the message tells happened, unless it is an ongoing problem.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub occurred: Option<Timestamp>,
 }
 
 /// The content of a message to a channel.

@@ -1,12 +1,23 @@
 //! The stored state of an alert channel.
 
 use jiff::Timestamp;
+use kube::api::ObjectMeta;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct ChannelState {
     pub deliveries: Deliveries,
     pub last_test: Option<TestResult>,
+}
+
+impl ChannelState {
+    /// The error of the last test, if that was of this spec and no message has arrived since.
+    pub fn failed_test(&self, channel: &ObjectMeta) -> Option<&str> {
+        let test = self.last_test.as_ref().filter(|test| Some(test.at) > self.deliveries.last_sent)?;
+        let is_current =
+            Some(&test.uid) == channel.uid.as_ref() && Some(test.generation) == channel.generation;
+        test.error.as_deref().filter(|_| is_current)
+    }
 }
 
 /// A channel's delivery statistics and rate limit state. Only the leader writes it.

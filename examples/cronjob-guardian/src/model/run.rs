@@ -25,6 +25,18 @@ pub struct Run {
 }
 
 impl Run {
+    /// The reasons of a run whose Job was deleted before it had ended: by the next run, or otherwise.
+    pub const REPLACED: &str = "Replaced";
+    pub const DELETED: &str = "Deleted";
+    /// The reason of a run of which only the CronJob's status tells, and only that it did not succeed.
+    pub const NO_SUCCESS: &str = "NoSuccessReported";
+
+    /// What stands in for the uid of a Job of which only the name is known.
+    pub fn uid_by_name(cronjob_uid: &str, job_name: &str) -> String {
+        format!("{cronjob_uid}/{job_name}")
+    }
+
+    /// Zero if its start is unknown.
     pub fn duration(&self) -> Span {
         self.ended.duration_since(self.started).into()
     }

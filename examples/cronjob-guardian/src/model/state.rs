@@ -32,6 +32,9 @@ pub struct CronJobState {
     #[serde(rename = "forgotten_until")]
     pub runs_deleted_until: Option<Timestamp>,
     pub last_success: Option<LastRun>,
+    /// The name of its Job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_success_job: Option<String>,
     pub last_failure: Option<LastRun>,
     /// The cause of `last_failure`, kept for a monitor that is created later.
     pub last_cause: Option<LastCause>,

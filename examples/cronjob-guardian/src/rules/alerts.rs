@@ -119,6 +119,8 @@ fn alert_from(id: String, monitor: Ref, since: Timestamp, finding: &Finding) -> 
         exit_code: finding.context.exit_code,
         reason: finding.context.reason.clone(),
         suggested_fix: finding.context.suggested_fix.clone(),
+        job_name: finding.job_name.clone(),
+        occurred: if let Timing::Occurred(at) = finding.timing { Some(at) } else { None },
     }
 }
 

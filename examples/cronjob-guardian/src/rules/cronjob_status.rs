@@ -47,7 +47,7 @@ pub fn status_of(monitored: &Monitored, running: &[RunningJob], now: Timestamp) 
     }
 }
 
-fn active_job(RunningJob { job, pods }: &RunningJob, now: Timestamp) -> ActiveJob {
+pub fn active_job(RunningJob { job, pods }: &RunningJob, now: Timestamp) -> ActiveJob {
     let pod = pods.iter().max_by_key(|pod| pod.metadata.creation_timestamp);
     ActiveJob {
         name: job.metadata.name.clone(),

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::fixes::{Failed, suggest};
-use crate::cluster::{Container, Job, Pod};
+use crate::cluster::{Container, Job, Phase, Pod};
 use crate::crd::monitor::{IncludeContext, MonitorSpec};
-use crate::model::{AlertContext, Ref};
-use crate::text::{head, tail};
+use crate::model::{AlertContext, Ref, Run};
+use crate::text::{head, tail, without_colours};
 
 /// The largest log excerpt in an alert.
 pub const ALERT_LOG_BYTES: usize = 16 << 10;
@@ -30,12 +30,15 @@ pub struct Cause {
 impl Cause {
     /// Picks the most specific reason. Nearly every failed Job has BackoffLimitExceeded, so that ranks last.
     pub fn of(job: &Job, pod: Option<&Pod>) -> Self {
-        let ended = pod.and_then(failed_container).and_then(|container| container.state.terminated.as_ref());
+        let ended = pod.and_then(failed_container).map(|failed| failed.ended);
         let of_container = ended.and_then(|ended| ended.reason.clone());
         let of_job = job.end().and_then(|end| end.reason.clone());
-        let reason = (pod.and_then(|pod| pod.status.reason.clone()))
+        let was_deleted = |reason: &String| [Run::REPLACED, Run::DELETED].contains(&&**reason);
+        let reason = (of_job.clone().filter(was_deleted))
+            .or(pod.and_then(|pod| pod.status.reason.clone()))
             .or(of_container.clone().filter(|reason| reason == "OOMKilled"))
-            .or(pod.and_then(waiting_reason))
+            // The exit that it backs off from says more.
+            .or(pod.and_then(waiting_reason).filter(|reason| reason != "CrashLoopBackOff" || ended.is_none()))
             .or(of_job.clone().filter(|reason| reason != "BackoffLimitExceeded"))
             .or(of_container)
             .or(of_job);
@@ -44,12 +47,36 @@ impl Cause {
     }
 }
 
-fn failed_container(pod: &Pod) -> Option<&Container> {
-    let exit_code =
-        |container: &Container| container.state.terminated.as_ref().and_then(|ended| ended.exit_code);
+struct FailedContainer<'a> {
+    container: &'a Container,
+    ended: &'a Phase,
+    is_previous: bool,
+}
+
+pub fn has_failed_container(pod: &Pod) -> bool {
+    failed_container(pod).is_some()
+}
+
+/// Whether this container failed before its last restart, so that its previous log is the one that says why.
+pub fn is_from_before_restart(pod: &Pod, container: &str) -> bool {
+    failed_container(pod).is_some_and(|failed| failed.is_previous && failed.container.name == container)
+}
+
+fn failed_container(pod: &Pod) -> Option<FailedContainer<'_>> {
     // Sidecars are listed with the init containers, and are killed when another container has failed.
     let mut containers = pod.status.container_statuses.iter().chain(&pod.status.init_container_statuses);
-    containers.find(|container| exit_code(container).is_some_and(|code| code != 0))
+    containers.find_map(|container| failure_of(container, pod))
+}
+
+fn failure_of<'a>(container: &'a Container, pod: &Pod) -> Option<FailedContainer<'a>> {
+    let (current, previous) = (container.state.terminated.as_ref(), container.last_state.terminated.as_ref());
+    // A Pod that is being deleted ends with the signal that stopped it, which hides why its Job gave up.
+    let was_stopped = pod.metadata.deletion_timestamp.is_some() && previous.is_some();
+    let (ended, is_previous) = match current {
+        Some(current) if !was_stopped || current.reason.as_deref() == Some("OOMKilled") => (current, false),
+        _ => (previous?, true),
+    };
+    ended.exit_code.filter(|code| *code != 0).map(|_| FailedContainer { container, ended, is_previous })
 }
 
 /// Why a container is waiting, ignoring the reasons that every normal start has.
@@ -70,13 +97,24 @@ pub fn included(spec: &MonitorSpec) -> IncludeContext {
 pub fn containers<'a>(pod: &'a Pod, include: &IncludeContext) -> Vec<&'a str> {
     let mut all = pod.spec.containers.iter().chain(pod.containers());
     let named = all.find(|container| Some(&container.name) == include.log_container_name.as_ref());
-    let main =
-        named.or(failed_container(pod)).or(pod.spec.containers.first()).map(|container| &*container.name);
+    let failed = failed_container(pod).map(|failed| failed.container);
+    let main = named.or(failed).or(pod.spec.containers.first()).map(|container| &*container.name);
     let inits = pod.status.init_container_statuses.iter().filter(|_| include.include_init_container_logs);
     inits.map(|container| &*container.name).filter(|name| Some(*name) != main).chain(main).collect()
 }
 
 impl Diagnostics {
+    /// Fills in what is missing from what was gathered earlier about the same Pod, or about any if none is left.
+    pub fn or_earlier(mut self, earlier: Self) -> Self {
+        let uid = |diagnostics: &Self| diagnostics.pod.as_ref().map(|pod| pod.metadata.uid.clone());
+        if self.pod.is_none() || uid(&self) == uid(&earlier) {
+            self.logs.retain(|_, log| !log.is_empty());
+            self.logs = earlier.logs.into_iter().chain(self.logs).collect();
+            self.pod = self.pod.or(earlier.pod);
+        }
+        self
+    }
+
     /// Joins the last `lines` of each container that `include` asks for, and keeps the last `bytes` of the result.
     pub fn logs_for(&self, include: &IncludeContext, lines: usize, bytes: usize) -> Option<String> {
         let names = containers(self.pod.as_ref()?, include);
@@ -97,6 +135,7 @@ impl Diagnostics {
     pub fn context(&self, cronjob: &Ref, job: &Job, cause: Cause, spec: &MonitorSpec) -> AlertContext {
         let include = included(spec);
         let logs = self.logs_for(&include, include.log_lines as usize, ALERT_LOG_BYTES);
+        let logs = logs.as_deref().map(without_colours);
         let failed = Failed {
             namespace: cronjob.namespace.clone(),
             name: cronjob.name.clone(),
@@ -120,13 +159,15 @@ impl Diagnostics {
 }
 
 fn describe(pod: &Pod) -> String {
-    let containers = pod.containers().map(|Container { name, state, .. }| {
-        let phase = state.terminated.as_ref().or(state.waiting.as_ref());
-        let reason = phase.map_or("running", |phase| phase.reason.as_deref().unwrap_or("not running"));
-        match phase.and_then(|phase| phase.exit_code) {
-            Some(code) => format!("{name}: {reason}, exit code {code}"),
-            None => format!("{name}: {reason}"),
-        }
+    let words = |phase: &Phase| {
+        let reason = phase.reason.as_deref().unwrap_or("not running");
+        phase.exit_code.map_or_else(|| reason.to_owned(), |code| format!("{reason}, exit code {code}"))
+    };
+    let containers = pod.containers().map(|Container { name, state, last_state, .. }| {
+        let now =
+            state.terminated.as_ref().or(state.waiting.as_ref()).map_or_else(|| "running".into(), words);
+        let before = last_state.terminated.as_ref().map(|ended| format!(" (before that: {})", words(ended)));
+        format!("{name}: {now}{}", before.unwrap_or_default())
     });
     let whole = format!("Pod {} is {}", pod.metadata.name, pod.status.phase);
     let parts: Vec<_> = std::iter::once(whole).chain(pod.status.message.clone()).chain(containers).collect();

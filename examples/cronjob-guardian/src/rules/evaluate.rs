@@ -38,10 +38,11 @@ impl StateUpdate {
         let is_silenced = self.now < grace_ends || maintenance::silences(monitor, self.now);
         let is_paused = cronjob.spec.suspend && spec.suspended_handling.pause_monitoring;
         let last_failure = self.state.last_failure.map(|run| run.ended).unwrap_or_default();
-        let dead_man = dead_man::check(self, cronjob, spec, !snapshot.running.is_empty());
+        let dead_man = dead_man::check(self, cronjob, monitor, !snapshot.running.is_empty());
         let pausable = [(Kind::DeadManTriggered, dead_man)].into_iter().chain(sla::checks(
             self,
-            spec,
+            monitor,
+            &snapshot.running,
             self.is_old_failure(cronjob, monitor, last_failure),
         ));
         [

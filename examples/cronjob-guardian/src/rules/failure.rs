@@ -8,7 +8,7 @@ use super::snapshot::Snapshot;
 use super::update::StateUpdate;
 use super::{maintenance, stuck};
 use crate::cluster::{CronJob, Job, Monitor};
-use crate::model::{AlertContext, Kind, LastCause};
+use crate::model::{AlertContext, Kind, LastCause, Run};
 
 impl StateUpdate {
     /// Raises the alerts for the run that was just recorded, if it failed.
@@ -71,7 +71,8 @@ impl StateUpdate {
             Cause { exit_code: None, reason: Some(reason) },
             &monitor.spec,
         );
-        Some(Finding { context, ..Finding::new(Kind::JobFailed, &monitor.spec, Timing::Ongoing, message) })
+        let finding = Finding::new(Kind::JobFailed, &monitor.spec, Timing::Ongoing, message);
+        Some(Finding { context, ..finding }.about(Some(&job.metadata.name)))
     }
 
     /// Finds a failure that was recorded before this monitor existed, and that no success has followed.
@@ -89,7 +90,14 @@ impl StateUpdate {
 
 fn failed(monitor: &Monitor, job_name: &str, at: Timestamp, context: AlertContext) -> Finding {
     let code = context.exit_code.map(|code| format!(" with exit code {code}")).unwrap_or_default();
-    let reason = context.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    let message = format!("Job {job_name} failed{code}{reason}.");
-    Finding { context, ..Finding::new(Kind::JobFailed, &monitor.spec, Timing::Occurred(at), message) }
+    let how = match context.reason.as_deref() {
+        Some(Run::REPLACED) => "had not finished when the next run replaced it".into(),
+        Some(Run::DELETED) => "was deleted before it had finished".into(),
+        Some(Run::NO_SUCCESS) => "is gone, and its CronJob reports no success of it".into(),
+        Some(reason) => format!("failed{code}: {reason}"),
+        None => format!("failed{code}"),
+    };
+    let finding =
+        Finding::new(Kind::JobFailed, &monitor.spec, Timing::Occurred(at), format!("Job {job_name} {how}."));
+    Finding { context, ..finding }.about(Some(job_name))
 }

@@ -14,6 +14,7 @@ pub struct Finding {
     pub message: String,
     pub timing: Timing,
     pub context: AlertContext,
+    pub job_name: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -35,7 +36,12 @@ pub enum CheckResult {
 
 impl Finding {
     pub fn new(kind: Kind, spec: &MonitorSpec, timing: Timing, message: String) -> Self {
-        Self { kind, severity: severity(kind, spec), message, timing, context: AlertContext::default() }
+        let (severity, context) = (severity(kind, spec), AlertContext::default());
+        Self { kind, severity, message, timing, context, job_name: None }
+    }
+
+    pub fn about(self, job_name: Option<&str>) -> Self {
+        Self { job_name: job_name.map(Into::into), ..self }
     }
 
     /// Rebuilds the finding of an open alert, so that a change of its severity or channels takes effect.
@@ -46,7 +52,8 @@ impl Finding {
             suggested_fix: alert.suggested_fix.clone(),
             ..AlertContext::default()
         };
-        Self { context, ..Self::new(alert.kind, spec, Timing::Occurred(*latest), alert.message.clone()) }
+        let finding = Self::new(alert.kind, spec, Timing::Occurred(*latest), alert.message.clone());
+        Self { context, ..finding }.about(alert.job_name.as_deref())
     }
 }
 

@@ -1,4 +1,4 @@
-# The built-in entries of `suggestedFixPatterns`. An eviction and a deadline rank above the signals that they send.
+# The built-in entries of `suggestedFixPatterns`. An eviction, a deadline and a deletion rank above the signals that they send.
 - name: oom-killed
   priority: 100
   match: {reason: OOMKilled}
@@ -35,6 +35,14 @@
   priority: 98
   match: {reason: Evicted}
   suggestion: The node evicted its Pod. Request the memory and ephemeral storage that it really uses.
+- name: replaced
+  priority: 101
+  match: {reason: Replaced}
+  suggestion: "With concurrencyPolicy: Replace, a run must finish before the next is due. Find what holds it up, or run it less often."
+- name: deleted
+  priority: 101
+  match: {reason: Deleted}
+  suggestion: Someone or something deleted the Job while it ran. Run it again if its work is still needed.
 - name: scheduling-failed
   priority: 55
   match: {eventPattern: FailedScheduling}

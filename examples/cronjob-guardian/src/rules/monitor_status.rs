@@ -10,6 +10,8 @@ use crate::crd::monitor_status::{CronJobStatus, MonitorStatus, Summary};
 use crate::crd::{Condition, Span};
 use crate::text::head;
 
+/// The reason of `Ready` for a monitor with a mistake.
+pub const INVALID_SPEC: &str = "InvalidSpec";
 /// etcd limits an object to 1.5 MiB, and each write is sent to every watcher.
 const MAX_LISTED: usize = 500;
 const MAX_BYTES: usize = 512 << 10;
@@ -60,7 +62,7 @@ impl StatusBuilder {
     ) -> MonitorStatus {
         let ready = match problems {
             [] => Condition::ready(true, "Reconciled", "The spec is valid", generation),
-            _ => Condition::ready(false, "InvalidSpec", head(&problems.join("; "), 4096), generation),
+            _ => Condition::ready(false, INVALID_SPEC, head(&problems.join("; "), 4096), generation),
         };
         let mut status = MonitorStatus {
             observed_generation: generation,

@@ -59,7 +59,9 @@ impl StateUpdate {
         let last = if run.succeeded { &mut self.state.last_success } else { &mut self.state.last_failure };
         if last.is_none_or(|last| last.ended <= run.ended) {
             *last = Some(LastRun { ended: run.ended, duration: run.duration() });
-            if !run.succeeded {
+            if run.succeeded {
+                self.state.last_success_job = Some(run.job_name.clone());
+            } else {
                 self.state.last_cause = Some(LastCause::from(&run));
             }
         }

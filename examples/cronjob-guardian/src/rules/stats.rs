@@ -39,10 +39,13 @@ pub fn over(samples: &[Sample], days: u32, now: Timestamp) -> Stats {
 }
 
 pub fn of<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Stats {
-    let (mut runs, mut durations) = (0, Vec::new());
+    let (mut runs, mut successes, mut durations) = (0, 0, Vec::new());
     for sample in samples {
         runs += 1;
-        durations.extend(sample.succeeded.then_some(sample.duration.duration().as_secs_f64()));
+        successes += u32::from(sample.succeeded);
+        // Zero means that the run's start is unknown.
+        let seconds = sample.duration.duration().as_secs_f64();
+        durations.extend((sample.succeeded && seconds > 0.0).then_some(seconds));
     }
     durations.sort_unstable_by(f64::total_cmp);
     let percentile = |p: usize| Some(durations[durations.len().checked_sub(1)? * p / 100]);
@@ -50,7 +53,7 @@ pub fn of<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> Stats {
     Stats {
         days: 0,
         runs,
-        successes: durations.len() as u32,
+        successes,
         mean: (!durations.is_empty()).then(|| (mean * 1000.0).round() / 1000.0),
         p50: percentile(50),
         p95: percentile(95),

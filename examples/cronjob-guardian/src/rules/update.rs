@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::model::{CronJobState, Effect, EventOccurrence, Ref, Run};
+use crate::model::{Alert, CronJobState, Effect, EventOccurrence, Ref, Run};
 
 pub struct StateUpdate {
     pub id: Ref,
@@ -24,6 +24,17 @@ impl StateUpdate {
     /// Whether this update adds a Kubernetes Event to record.
     pub fn has_new_events(&self) -> bool {
         self.state.events != self.stored.events
+    }
+
+    /// The alerts that this update opens, or points at another Job.
+    pub fn raised(&self) -> impl Iterator<Item = &Alert> {
+        let is_stored = |alert: &Alert| {
+            self.stored
+                .alerts
+                .iter()
+                .any(|open| open.alert.id == alert.id && open.alert.job_name == alert.job_name)
+        };
+        self.state.alerts.iter().map(|open| &open.alert).filter(move |alert| !is_stored(alert))
     }
 
     /// The run that this update adds.

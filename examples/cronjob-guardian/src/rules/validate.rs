@@ -7,10 +7,12 @@ use regex::Regex;
 
 use super::fixes::faults;
 use super::maintenance;
+use super::retention::run_days;
 use crate::cluster::Monitor;
 use crate::cluster::selection::{allows_cross_namespace, is_cross_namespace};
 use crate::crd::channel::AlertChannel;
-use crate::crd::monitor::{Alerting, ChannelRef, DataRetention, LabelSelector, OnDeletion, Selector};
+use crate::crd::monitor::{Alerting, ChannelRef, DataRetention, LabelSelector, OnDeletion, Selector, Sla};
+use crate::model::Retention;
 use crate::settings::Settings;
 
 /// Each problem begins with the path of its field.
@@ -31,6 +33,7 @@ pub fn problems(monitor: &Monitor, channels: &[Arc<AlertChannel>], settings: &Se
     }
     problems.extend(spec.alerting.iter().flat_map(|alerting| of_alerting(alerting, channels)));
     problems.extend(of_retention(&spec.data_retention, settings));
+    problems.extend(spec.sla.iter().flat_map(|sla| of_sla(sla, &spec.data_retention, settings)));
     problems.into_iter().map(|problem| format!("spec.{problem}")).collect()
 }
 
@@ -105,4 +108,20 @@ fn of_retention(retention: &DataRetention, settings: &Settings) -> Vec<String> {
         problems.push("dataRetention.purgeAfterDays: it needs onCronJobDeletion: purge-after-days".into());
     }
     problems
+}
+
+/// Statistics cover only the runs that are kept, so a longer window would silently be a shorter one.
+fn of_sla(sla: &Sla, retention: &DataRetention, settings: &Settings) -> Vec<String> {
+    let kept = run_days(Retention { days: retention.retention_days, ..Retention::default() }, settings);
+    // The API server fills in the baseline's default, which the monitor's author may never have seen.
+    let baseline = Some(sla.duration_baseline_window_days)
+        .filter(|days| *days != Sla::default().duration_baseline_window_days);
+    let windows = [("windowDays", Some(sla.window_days)), ("durationBaselineWindowDays", baseline)];
+    let problem = |(field, days): (&str, Option<u32>)| {
+        let days = days.filter(|days| sla.enabled && *days > kept)?;
+        Some(format!(
+            "sla.{field}: it is {days}, but runs are kept for only {kept} days; lower it, or raise dataRetention.retentionDays"
+        ))
+    };
+    windows.into_iter().filter_map(problem).collect()
 }

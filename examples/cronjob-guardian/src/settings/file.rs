@@ -6,11 +6,11 @@ use std::path::Path;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::{MessageFormatter, Spanned};
 
-use super::keys;
-use super::raw::{RawSetting, Source};
+use super::parsers;
+use super::sources::{FLAGS, Given, Source, flag, is_of, key_of};
 
 /// Returns each key that has a value, with its line. Scalars stay text, so that the password `007` is not read as 7.
-pub fn parse(path: &Path, text: &str) -> Result<Vec<RawSetting>, String> {
+pub fn parse(path: &Path, text: &str) -> Result<Vec<Given>, String> {
     let mut found = Vec::new();
     // A snippet of the file could show a password.
     let options = serde_saphyr::options! { with_snippet: false };
@@ -33,7 +33,7 @@ struct Section<'a> {
     path: &'a Path,
     /// Such as `storage.postgres.`
     prefix: String,
-    found: &'a mut Vec<RawSetting>,
+    found: &'a mut Vec<Given>,
 }
 
 impl<'de> DeserializeSeed<'de> for Section<'_> {
@@ -48,7 +48,8 @@ impl<'de> Visitor<'de> for Section<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let example = keys::all().find_map(|key| key.name.strip_prefix(&self.prefix)?.split('.').next());
+        let example =
+            FLAGS.get_arguments().find_map(|flag| key_of(flag).strip_prefix(&self.prefix)?.split('.').next());
         write!(f, "keys such as `{}: `, with a plain space after each colon", example.unwrap_or_default())
     }
 
@@ -65,17 +66,18 @@ impl<'de> Visitor<'de> for Section<'_> {
         while let Some(written) = entries.next_key::<Spanned<String>>()? {
             let name = format!("{}{}", self.prefix, written.value);
             let prefix = format!("{name}.");
-            let text = match keys::find(&name) {
-                Some(key) if key.kind.is_list() => entries.next_value_seed(Names)?,
+            let text = match flag(&name) {
+                Some(flag) if is_of::<parsers::Names>(flag) => entries.next_value_seed(Names)?,
                 Some(_) => entries.next_value::<Option<String>>()?,
-                None if keys::names().any(|known| known.starts_with(&prefix)) => {
+                None if FLAGS.get_arguments().any(|flag| key_of(flag).starts_with(&prefix)) => {
                     entries.next_value_seed(Section { path: self.path, prefix, found: self.found })?;
                     continue;
                 }
                 None => entries.next_value::<IgnoredAny>().map(|_| Some(String::new()))?,
             };
-            let source = Source::File(self.path.into(), written.referenced.line());
-            self.found.extend(text.map(|text| RawSetting { name, text, source }));
+            let place =
+                format!("{}:{}: {}", self.path.display(), written.referenced.line(), name.escape_debug());
+            self.found.extend(text.map(|text| Given { key: name, text, source: Source::File, place }));
         }
         Ok(())
     }

@@ -1,17 +1,17 @@
-//! Guardian's settings, from flags, environment variables and a file.
+//! Guardian's settings. clap defines, parses and documents them as flags; variables and the file are read as flags too.
 
-mod build;
 mod conflicts;
 mod file;
-mod keys;
-mod kind;
+mod flags;
 mod load;
-mod raw;
+mod parsers;
+mod runtime;
+mod server;
+mod sources;
 #[cfg(test)]
 mod tests;
-mod types;
-mod values;
 
+pub use flags::{Database, History, RateLimits, Scheduler, Settings, Storage};
 pub use load::{DEFAULT_FILES, Loaded, load};
-pub use raw::with_flags;
-pub use types::{Database, History, Password, RateLimits, Scheduler, Server, Settings, SslMode, Storage};
+pub use server::{Password, Server, SslMode};
+pub use sources::with_flags;

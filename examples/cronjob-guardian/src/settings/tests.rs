@@ -1,10 +1,9 @@
 use std::time::Duration;
 
-use clap::Command;
+use clap::{Arg, Command};
 use serde_json::json;
 
-use super::keys::{self, Key, REFUSED, SECTIONS};
-use super::kind::Kind;
+use super::sources::{FLAGS, REFUSED, is_of, key_of, variable};
 use super::*;
 
 /// Errors have `config.yaml` in place of the file's path, and are joined by line breaks.
@@ -34,31 +33,46 @@ fn a_flag_wins_over_a_variable_which_wins_over_the_file() {
     assert_eq!(hours(&["--scheduler.prune-interval", "5h"], &set, file), 5);
 }
 
-fn other_value(key: &Key) -> &'static str {
-    match key.kind {
-        Kind::Switch if key.default == "true" => "false",
-        Kind::Switch => "true",
-        Kind::Count(..) => "77",
-        Kind::Duration | Kind::Interval | Kind::Seconds(..) => "77s",
-        Kind::Choice(choices) => choices.iter().find(|choice| **choice != key.default).unwrap(),
-        Kind::Address => ":77",
-        Kind::Url => "http://127.0.0.1:77/",
-        _ => "other",
-    }
+fn flags() -> impl Iterator<Item = &'static Arg> {
+    FLAGS.get_arguments().filter(|flag| !flag.is_hide_set())
+}
+
+fn default_of(flag: &Arg) -> &str {
+    flag.get_default_values().first().map_or("", |value| value.to_str().unwrap())
+}
+
+fn choices(flag: &Arg) -> Vec<String> {
+    let values = flag.get_possible_values().into_iter().filter(|_| !is_of::<bool>(flag));
+    values.map(|value| value.get_name().to_owned()).collect()
+}
+
+fn other_value(flag: &Arg) -> String {
+    let fixed = match key_of(flag) {
+        "storage.type" => "sqlite",
+        "leader-election.enabled" => "false",
+        "listen" => ":77",
+        "pagerduty-url" => "http://127.0.0.1:77/",
+        _ if is_of::<bool>(flag) => return (default_of(flag) == "false").to_string(),
+        _ if is_of::<u16>(flag) || is_of::<u32>(flag) => "77",
+        _ if is_of::<Duration>(flag) => "77s",
+        _ => return choices(flag).into_iter().find(|one| one != default_of(flag)).unwrap_or("other".into()),
+    };
+    fixed.into()
 }
 
 #[test]
 fn every_key_has_an_effect_as_flag_variable_and_in_the_file() {
-    for key in keys::all() {
-        let database = if key.name.starts_with("storage.mysql.") { "mysql" } else { "postgres" };
+    for flag in flags() {
+        let key = key_of(flag);
+        let database = if key.starts_with("storage.mysql.") { "mysql" } else { "postgres" };
         let mut base = json!({"leader-election.enabled": true, "metrics.cert-path": "tls"});
-        if key.name.starts_with(&format!("storage.{database}.")) || key.name == "storage.type" {
+        if key.starts_with(&format!("storage.{database}.")) || key == "storage.type" {
             base["storage.type"] = database.into();
             for part in ["host", "database", "username"] {
                 base[format!("storage.{database}.{part}")] = "a".into();
             }
         }
-        if key.name == "plain-http" {
+        if key == "plain-http" {
             base = json!({});
         }
         let effect = |flags: &[&str], variables: &[(&str, &str)], file: &serde_json::Value| {
@@ -70,30 +84,25 @@ fn every_key_has_an_effect_as_flag_variable_and_in_the_file() {
             };
             format!("{loaded:?} {password}")
         };
-        let value = match key.name {
-            "storage.type" => "sqlite",
-            "leader-election.enabled" => "false",
-            _ => other_value(key),
-        };
-        let by_flag = effect(&[&format!("--{}={value}", key.name)], &[], &base);
-        assert_ne!(by_flag, effect(&[], &[], &base), "{}", key.name);
-        assert_eq!(by_flag, effect(&[], &[(&keys::variable(key.name), value)], &base), "{}", key.name);
-        if key.name == "storage.type" {
+        let value = &*other_value(flag);
+        let by_flag = effect(&[&format!("--{key}={value}")], &[], &base);
+        assert_ne!(by_flag, effect(&[], &[], &base), "{key}");
+        assert_eq!(by_flag, effect(&[], &[(&variable(key), value)], &base), "{key}");
+        if key == "storage.type" {
             base = json!({"leader-election.enabled": true, "metrics.cert-path": "tls"});
         }
-        base.as_object_mut().unwrap().remove(key.name);
-        *key.name.split('.').fold(&mut base, |section, part| &mut section[part]) = value.into();
-        assert_eq!(by_flag, effect(&[], &[], &base), "{}", key.name);
+        base.as_object_mut().unwrap().remove(key);
+        *key.split('.').fold(&mut base, |section, part| &mut section[part]) = value.into();
+        assert_eq!(by_flag, effect(&[], &[], &base), "{key}");
     }
 }
 
 #[test]
 fn every_default_is_valid_and_every_variable_stands_for_one_key() {
-    for key in keys::all().filter(|key| !key.default.is_empty()) {
-        assert!(key.kind.read(key.default).is_ok(), "{}", key.name);
-    }
-    let variables: std::collections::BTreeSet<_> = keys::names().map(keys::variable).collect();
-    assert_eq!(variables.len(), keys::names().count());
+    with_flags(Command::new("run")).debug_assert();
+    FLAGS.clone().debug_assert();
+    let variables: std::collections::BTreeSet<_> = FLAGS.get_arguments().map(key_of).map(variable).collect();
+    assert_eq!(variables.len(), FLAGS.get_arguments().count());
     assert_eq!(Settings::default().scheduler.startup_grace_period, Duration::from_secs(30));
 }
 
@@ -103,8 +112,8 @@ fn the_runtime_gets_its_own_flags() {
                 leader-election: {enabled: true, lease-duration: 1m}";
     assert_eq!(
         loaded(&["--log-level=DEBUG", "--context=c"], &[], file).unwrap().runtime_arguments.join(" "),
-        "--log-level=debug --log-format=text --listen=:9 --public-metrics --namespace=a --namespace=b --context=c \
-         --tls-cert=/tls/tls.crt --tls-key=/tls/tls.key --leader-elect --lease-duration=60s --lease-name=cronjob-guardian"
+        "--log-level=debug --log-format=text --listen=:9 --public-metrics --tls-cert=/tls/tls.crt --tls-key=/tls/tls.key \
+         --context=c --namespace=a --namespace=b --leader-elect --lease-duration=60s --lease-name=cronjob-guardian"
     );
 }
 
@@ -256,18 +265,15 @@ fn the_variables_that_kubernetes_makes_for_services_are_no_settings() {
 #[test]
 fn the_manual_lists_every_key_as_the_table_has_it() {
     let manual = include_str!("../../docs/settings.md");
-    for (heading, keys) in SECTIONS {
-        let row = |key: &Key| {
-            let default = if key.default.is_empty() { String::new() } else { format!("`{}` ", key.default) };
-            let choices = match key.kind {
-                Kind::Choice(choices) => format!(": `{}`", choices.join("`, `")),
-                _ => String::new(),
-            };
-            format!("| `{}` | {default}| {}{choices} |\n", key.name, key.help)
-        };
-        let rows: String = keys.iter().map(row).collect();
-        let section = format!("## {heading}\n\n| Key | Default | Meaning |\n|---|---|---|\n{rows}\n");
-        assert!(manual.contains(&section), "docs/settings.md should hold:\n{section}");
+    for flag in flags() {
+        let default = Some(default_of(flag)).filter(|text| !text.is_empty()).map(|text| format!("`{text}` "));
+        let choices =
+            Some(choices(flag)).filter(|all| !all.is_empty()).map(|all| format!(": `{}`", all.join("`, `")));
+        let [default, choices] = [default, choices].map(Option::unwrap_or_default);
+        let row = format!("| `{}` | {default}| {}{choices} |\n", key_of(flag), flag.get_help().unwrap());
+        let heading = format!("{}\n", flag.get_help_heading().unwrap());
+        let section = manual.split("\n## ").find(|section| section.starts_with(&heading)).unwrap_or_default();
+        assert!(section.contains(&row), "docs/settings.md should hold, under {heading}{row}");
     }
     for (name, _) in REFUSED {
         assert!(manual.contains(&format!("`{name}`")), "{name}");

@@ -40,6 +40,11 @@ impl Store {
         self.read().await?.count(sql!("SELECT COUNT(*) FROM alerts WHERE").then(matching(filter))).await
     }
 
+    /// The namespaces that have any alert.
+    pub async fn alert_namespaces(&self) -> Result<Vec<String>> {
+        self.read().await?.map(sql!("SELECT DISTINCT namespace FROM alerts"), |row| row.get(0)).await
+    }
+
     /// When a channel last accepted each of these alerts, by id.
     pub async fn last_notified(&self, alert_ids: &[&str]) -> Result<HashMap<String, Timestamp>> {
         let mut receipts = self.receipts(alert_ids).await?;
@@ -88,9 +93,24 @@ fn matching(filter: &AlertFilter) -> Sql {
         |(since, id): &(Timestamp, String)| sql!("since <= ? AND (since < ? OR id < ?)", *since, *since, id);
     sql!("1 = 1")
         .and(filter.cronjob.as_ref().map(Sql::about))
+        .and(filter.namespaces.as_deref().map(Sql::in_namespaces))
+        .and(filter.search.as_deref().map(containing))
+        .and(
+            filter
+                .is_resolved
+                .map(|it| if it { sql!("resolved IS NOT NULL") } else { sql!("resolved IS NULL") }),
+        )
         .and(filter.severity.map(|severity| sql!("severity = ?", severity.name())))
         .and(filter.since.map(|since| sql!("since >= ?", since)))
         .and(filter.after.as_ref().map(after))
+}
+
+/// No name has a character that is special to LIKE.
+fn containing(text: &str) -> Sql {
+    if text.contains(['%', '_', '\\']) {
+        return sql!("1 = 0");
+    }
+    sql!("CONCAT(namespace, '/', name) LIKE ?", &format!("%{text}%"))
 }
 
 fn past_alert(row: &Row) -> Result<PastAlert> {

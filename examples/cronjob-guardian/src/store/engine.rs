@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
+use rustls::RootCertStore;
 use sqlx::error::DatabaseError;
 use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
@@ -174,7 +175,10 @@ fn postgres(server: &Server) -> PgConnectOptions {
             SslMode::VerifyCa => PgSslMode::VerifyCa,
             SslMode::VerifyFull => PgSslMode::VerifyFull,
         });
-    server.ssl_root_cert.iter().fold(options, PgConnectOptions::ssl_root_cert)
+    match &server.ssl_root_cert {
+        Some(path) => options.ssl_root_cert(path),
+        None => options.ssl_root_cert_from_pem(system_roots(server)),
+    }
 }
 
 fn mysql(server: &Server) -> MySqlConnectOptions {
@@ -193,5 +197,20 @@ fn mysql(server: &Server) -> MySqlConnectOptions {
         });
     // MySQL distinguishes an empty password from no password.
     let options = if server.password.0.is_empty() { options } else { options.password(&server.password.0) };
-    server.ssl_root_cert.iter().fold(options, MySqlConnectOptions::ssl_ca)
+    match &server.ssl_root_cert {
+        Some(path) => options.ssl_ca(path),
+        None => options.ssl_ca_from_pem(system_roots(server)),
+    }
+}
+
+/// The system's CAs as PEM. They sign for anyone, so they count only where the server's name is checked too.
+fn system_roots(server: &Server) -> Vec<u8> {
+    if server.ssl_mode != SslMode::VerifyFull {
+        return Vec::new();
+    }
+    let roots = rustls_native_certs::load_native_certs().certs.into_iter();
+    // sqlx would refuse them all for one that it cannot parse.
+    let usable = roots.filter(|root| RootCertStore::empty().add(root.clone()).is_ok());
+    pem::encode_many(&usable.map(|root| pem::Pem::new("CERTIFICATE", &*root)).collect::<Vec<_>>())
+        .into_bytes()
 }

@@ -23,7 +23,7 @@ use self::session::Session;
 use self::sql::{Sql, sql};
 use crate::crd::Severity;
 use crate::model::{Alert, Notification, Ref};
-use crate::settings::{Database, Storage};
+use crate::settings::{Database, SslMode, Storage};
 
 const SQLITE_READERS: u32 = 3;
 
@@ -70,6 +70,10 @@ pub struct AlertFilter {
     pub severity: Option<Severity>,
     pub since: Option<Timestamp>,
     pub cronjob: Option<Ref>,
+    pub namespaces: Option<Vec<String>>,
+    /// A part of `namespace/name`.
+    pub search: Option<String>,
+    pub is_resolved: Option<bool>,
     /// A cursor: only alerts listed after the one with this `since` and id.
     pub after: Option<(Timestamp, String)>,
 }
@@ -133,6 +137,11 @@ impl Store {
         };
         if server.max_open_conns == 0 {
             return Err(StoreError::new("the database's pool.max-open-conns must be at least 1"));
+        }
+        if server.ssl_mode == SslMode::VerifyCa && server.ssl_root_cert.is_none() {
+            return Err(StoreError::new(
+                "the database's ssl-mode verify-ca needs an ssl-root-cert; for a public CA, use verify-full",
+            ));
         }
         if let Some(path) = &server.ssl_root_cert {
             std::fs::read(path).map_err(|error| {

@@ -12,8 +12,22 @@ const COLUMNS: &str = "namespace, name, cronjob_uid, job_name, job_uid, started,
 const LATEST_FIRST: &str = "ORDER BY started DESC, id DESC";
 
 impl Store {
-    pub async fn is_recorded(&self, job_uid: &str) -> Result<bool> {
-        Ok(self.read().await?.count(sql!("SELECT COUNT(*) FROM runs WHERE job_uid = ?", job_uid)).await? > 0)
+    /// Whether a Job has a run. Where either side knows only the Job's name, the name decides.
+    pub async fn is_recorded(
+        &self,
+        cronjob: &Ref,
+        cronjob_uid: &str,
+        job_name: &str,
+        job_uid: &str,
+    ) -> Result<bool> {
+        let by_name = Run::uid_by_name(cronjob_uid, job_name);
+        let condition = match job_uid == by_name {
+            true => {
+                Sql::about(cronjob).then(sql!("AND job_name = ? AND cronjob_uid = ?", job_name, cronjob_uid))
+            }
+            false => sql!("job_uid IN (?, ?)", job_uid, &by_name),
+        };
+        Ok(self.read().await?.count(sql!("SELECT COUNT(*) FROM runs WHERE").then(condition)).await? > 0)
     }
 
     /// Lists runs, the newest start first.
@@ -66,9 +80,11 @@ impl Store {
         Ok(runs.map(|((started, took), succeeded)| sample(started, took, succeeded)).collect())
     }
 
-    /// Counts the runs of all CronJobs.
-    pub async fn count_runs_since(&self, since: Timestamp) -> Result<u64> {
-        self.read().await?.count(sql!("SELECT COUNT(*) FROM runs WHERE started >= ?", since)).await
+    /// Counts the runs of all CronJobs, or of those in these namespaces.
+    pub async fn count_runs_since(&self, since: Timestamp, namespaces: Option<&[String]>) -> Result<u64> {
+        let query = sql!("SELECT COUNT(*) FROM runs WHERE started >= ?", since)
+            .and(namespaces.map(Sql::in_namespaces));
+        self.read().await?.count(query).await
     }
 }
 

@@ -45,6 +45,13 @@ impl Sql {
         sql!("(namespace = ? AND name = ?)", &cronjob.namespace, &cronjob.name)
     }
 
+    /// The condition for the rows of these namespaces. The list is padded as in [`Self::any`].
+    pub fn in_namespaces(namespaces: &[String]) -> Self {
+        let padded = namespaces.iter().map(String::as_str).chain(std::iter::repeat(""));
+        let more = padded.take(namespaces.len().next_power_of_two());
+        more.fold(sql!("namespace IN (''"), |all, next| all.then(sql!(", ?", next))).then(sql!(")"))
+    }
+
     /// Joins one condition per item with OR. The last is repeated up to a power of two, so that there are few
     /// distinct statements to prepare.
     pub fn any<T>(items: &[T], condition: impl Fn(&T) -> Self) -> Self {

@@ -16,6 +16,7 @@ const CONCURRENCY: usize = 2;
 
 /// Evaluates each CronJob in memory, and wakes only those whose state would change.
 pub async fn deadlines(guardian: Arc<Guardian>) -> Result<(), Unavailable> {
+    guardian.cluster.check_current()?;
     let check = |Monitored { id, cronjob, monitors, state }| {
         let mut update = StateUpdate::new(id, state, Timestamp::now());
         update.evaluate(&guardian.snapshot(&cronjob, &monitors));

@@ -181,6 +181,18 @@ impl<'a> Stage<'a> {
     }
 
     #[track_caller]
+    pub fn started(&self, job: &str) -> Timestamp {
+        self.exists("Job", job)["status"]["startTime"].as_str().unwrap().parse().unwrap()
+    }
+
+    /// Removes a Pod at once, as its kubelet does when the containers have stopped.
+    #[track_caller]
+    pub fn remove_pod(&self, name: &str) {
+        let (path, options) = (self.path("Pod", name), json!({"gracePeriodSeconds": 0}));
+        self.plane.request("DELETE".parse().unwrap(), &path, "application/json", &options).unwrap();
+    }
+
+    #[track_caller]
     fn store(&self, api_version: &str, kind: &str, name: &str, mut object: Value) -> Value {
         let name = self.expand(name);
         let (namespace, name) = name.split_once('/').unwrap_or((&self.namespace, &name));
@@ -192,6 +204,16 @@ impl<'a> Stage<'a> {
 
 fn pod_spec() -> Value {
     json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "busybox"}]})
+}
+
+/// The status of a Pod whose container `main` runs, and has ended like this before if there is a reason.
+pub fn running_pod(earlier: Option<(i32, &str)>) -> Value {
+    let ended = earlier.map(|(code, reason)| json!({"terminated": {"exitCode": code, "reason": reason}}));
+    let container = json!({
+        "name": "main", "image": "busybox", "imageID": "", "ready": true, "restartCount": u8::from(ended.is_some()),
+        "state": {"running": {}}, "lastState": ended.unwrap_or(json!({})),
+    });
+    json!({"phase": "Running", "containerStatuses": [container]})
 }
 
 fn owner(object: &Value) -> Value {

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use orkestra_tests::json;
 use rustls::pki_types::PrivateKeyDer;
@@ -10,8 +10,9 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use crate::fixture::Stage;
 
-/// Makes the node `$NS`, on which each container has logged `POD/CONTAINER line N` for N from 1 to 1000.
-pub fn start(stage: &Stage<'_>) {
+/// Makes the node `$NS`, on which each container has logged `POD/CONTAINER line N` for N from 1 to 1000. Before its
+/// last restart it has logged `earlier POD/CONTAINER line N`, in red. While the result is locked, no log is given.
+pub fn start(stage: &Stage<'_>) -> Arc<Mutex<()>> {
     let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
     #[allow(deprecated, reason = "the same provider as kube's")]
@@ -25,9 +26,21 @@ pub fn start(stage: &Stage<'_>) {
     });
     stage.apply("{apiVersion: v1, kind: Node, metadata: {name: $NS}}");
     stage.patch_status("Node", &stage.namespace, status);
+    let hold = Arc::<Mutex<()>>::default();
+    let held = hold.clone();
     std::thread::spawn(move || {
-        listener.incoming().flatten().for_each(|stream| drop(answer(stream, &config)))
+        for stream in listener.incoming().flatten() {
+            drop(held.lock());
+            drop(answer(stream, &config));
+        }
     });
+    hold
+}
+
+/// Has the Pods of a CronJob run on that node.
+pub fn assign(stage: &Stage<'_>, cronjob: &str) {
+    let pod = json!({"spec": {"nodeName": stage.namespace}});
+    stage.patch("CronJob", cronjob, json!({"spec": {"jobTemplate": {"spec": {"template": pod}}}}));
 }
 
 fn answer(stream: TcpStream, config: &Arc<ServerConfig>) -> io::Result<()> {
@@ -43,7 +56,9 @@ fn answer(stream: TcpStream, config: &Arc<ServerConfig>) -> io::Result<()> {
     let container = path.splitn(4, '/').last().unwrap_or_default();
     let lines = query.split('&').find_map(|pair| pair.strip_prefix("tailLines=")?.parse::<usize>().ok());
     let numbers = (1..=1000).skip(lines.map_or(0, |lines| 1000_usize.saturating_sub(lines)));
-    let log: String = numbers.map(|number| format!("{container} line {number}\n")).collect();
+    let (before, after) =
+        if query.contains("previous=true") { ("\x1b[31mearlier ", "\x1b[0m") } else { ("", "") };
+    let log: String = numbers.map(|number| format!("{before}{container} line {number}{after}\n")).collect();
     write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{log}", log.len())?;
     stream.flush()
 }

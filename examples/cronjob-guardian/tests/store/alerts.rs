@@ -54,11 +54,19 @@ async fn alerts_are_listed_filtered_and_counted(db: &Db) {
         db.alerts(filter, page).await.unwrap().into_iter().map(|past| past.alert.id).collect()
     };
     let any = AlertFilter::default;
+    assert!(db.alert_namespaces().await.unwrap().contains(&backup().namespace));
+    let many: Vec<_> = (0..3000).map(|n| format!("n{n}")).chain([backup().namespace]).collect();
     for (filter, wanted) in [
         (any(), &["a", "c", "b", "d"][..]),
         (AlertFilter { severity: Some(Severity::Info), ..any() }, &["b"]),
         (AlertFilter { since: Some(since), ..any() }, &["a", "c", "b"]),
         (AlertFilter { cronjob: Some(backup()), severity: Some(Severity::Critical), ..any() }, &["c", "d"]),
+        (AlertFilter { search: Some("/back".into()), ..any() }, &["c", "b", "d"]),
+        (AlertFilter { search: Some("%".into()), ..any() }, &[]),
+        (AlertFilter { is_resolved: Some(true), ..any() }, &[]),
+        (AlertFilter { is_resolved: Some(false), ..any() }, &["a", "c", "b", "d"]),
+        (AlertFilter { namespaces: Some(Vec::new()), ..any() }, &[]),
+        (AlertFilter { namespaces: Some(many.clone()), cronjob: Some(backup()), ..any() }, &["c", "b", "d"]),
         (AlertFilter { after: Some((since, "c".into())), ..any() }, &["b", "d"]),
     ] {
         assert_eq!(ids(&filter, ALL).await, wanted, "{filter:?}");

@@ -130,7 +130,7 @@ fn each_tls_mode_checks_what_it_promises() {
         for (mode, host, knows_authority, refusal) in [
             (SslMode::Disable, "127.0.0.1", false, None),
             (SslMode::Prefer, "127.0.0.1", false, None),
-            (SslMode::VerifyCa, "127.0.0.1", false, Some("UnknownIssuer")),
+            (SslMode::VerifyFull, "127.0.0.1", false, Some("UnknownIssuer")),
             (SslMode::VerifyCa, "localhost", true, None),
             (SslMode::VerifyFull, "localhost", true, Some("not valid for name")),
             (SslMode::VerifyFull, "127.0.0.1", true, None),
@@ -152,6 +152,9 @@ fn each_tls_mode_checks_what_it_promises() {
 fn settings_that_cannot_work_are_refused_at_once() {
     let (database, folder) = (POSTGRES.database(), tempfile::tempdir().unwrap());
     assert_says(changed(&database, |server| server.max_open_conns = 0).map(drop), "max-open-conns");
+    let no_authority =
+        changed(&database, |server| (server.ssl_mode, server.ssl_root_cert) = (SslMode::VerifyCa, None));
+    assert_says(no_authority.map(drop), "verify-ca needs an ssl-root-cert");
     let absent = Some(folder.path().join("absent.crt"));
     assert_says(changed(&database, |server| server.ssl_root_cert = absent).map(drop), "absent.crt");
 }

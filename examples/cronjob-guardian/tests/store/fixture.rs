@@ -127,6 +127,8 @@ pub fn alert(id: &str, since: i64) -> Alert {
         exit_code: Some(1),
         reason: None,
         suggested_fix: None,
+        job_name: None,
+        occurred: None,
     }
 }
 

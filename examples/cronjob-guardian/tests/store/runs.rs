@@ -82,7 +82,8 @@ async fn runs_are_listed_filtered_and_counted(db: &Db) {
         |(started, succeeded)| Sample { started: at(started), duration: Span::seconds(10), succeeded };
     assert_eq!(samples, [(200, false), (200, true), (300, true)].map(sample));
     assert_eq!(db.samples(&backup(), at(301)).await.unwrap(), []);
-    assert_eq!(db.count_runs_since(at(250)).await.unwrap(), 3);
+    assert_eq!(db.count_runs_since(at(250), None).await.unwrap(), 3);
+    assert_eq!(db.count_runs_since(at(250), Some(&["elsewhere".into()])).await.unwrap(), 0);
 }
 
 async fn a_job_name_that_was_used_twice_finds_the_latest(db: &Db) {

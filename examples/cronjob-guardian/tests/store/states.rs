@@ -42,10 +42,14 @@ async fn a_write_from_an_older_revision_stores_nothing(db: &Db) {
 }
 
 async fn a_job_that_is_recorded_already_stores_nothing(db: &Db) {
-    let uid = run(&backup(), "a", 0).job_uid;
-    assert!(!db.is_recorded(&uid).await.unwrap());
+    let Run { cronjob_uid, job_uid, .. } = run(&backup(), "a", 0);
+    let is_recorded =
+        async |name, uid: &str| db.is_recorded(&backup(), &cronjob_uid, name, uid).await.unwrap();
+    let by_name = |name| Run::uid_by_name(&cronjob_uid, name);
+    assert!(!is_recorded("a", &job_uid).await && !is_recorded("a", &by_name("a")).await);
     db.apply(&backup(), &[record(run(&backup(), "a", 0))]).await;
-    assert!(db.is_recorded(&uid).await.unwrap());
+    assert!(is_recorded("a", &job_uid).await && is_recorded("a", &by_name("a")).await);
+    assert!(!is_recorded("a", "another-job-of-that-name").await);
 
     let again = db.replica().commit(&backup(), &of_uid("changed", 1), &failure("a")).await;
     assert_eq!(again.unwrap(), Committed::AlreadyRecorded);

@@ -20,8 +20,10 @@ use crate::text::{abbreviate, abbreviate_start};
 /// Slack accepts about one message a second.
 pub const GAP: Duration = Duration::from_secs(1);
 const MAX_TEXT: usize = 40_000;
-/// The limit for the logs, the Events and each field, so that a message stays readable.
-const MAX_PART: usize = 1500;
+/// Slack splits a text of over 4,000 characters into several messages, also within a code block.
+const MAX_DEFAULT_TEXT: usize = 3900;
+/// The limit for the message and each field, which leaves room for the Events and the logs.
+const MAX_FIELD: usize = 500;
 
 pub struct Slack {
     endpoint: Endpoint,
@@ -78,23 +80,66 @@ fn default_text(notification: &Notification) -> String {
         Severity::Warning => ":warning:",
         Severity::Info => ":information_source:",
     };
-    let mut lines = vec![format!("{icon} *{}* ({})", notification.title(), notification.severity.name())];
-    lines.push(abbreviate(&notification.message, MAX_PART));
-    lines.extend(
-        fields(notification)
-            .iter()
-            .map(|(label, value)| format!("*{label}:* {}", abbreviate(value, MAX_PART))),
-    );
+    let title = format!("{icon} *{}* ({})", escape(&notification.title()), notification.severity.name());
+    let fields =
+        fields(notification).into_iter().map(|(label, value)| format!("*{label}:* {}", field(&value)));
+    let mut text =
+        [title, field(&notification.message)].into_iter().chain(fields).collect::<Vec<_>>().join("\n");
     let (events, logs) =
         (notification.context.events.join("\n"), notification.context.logs.as_deref().unwrap_or_default());
-    for (label, text) in [("Events", events.trim_end()), ("Logs", logs.trim_end())] {
-        if !text.is_empty() {
+    // The logs get two thirds of the room, and whatever the Events leave.
+    let shares = if logs.trim_end().is_empty() { 1 } else { 3 };
+    for (label, block, shares) in [("Events", events.trim_end(), shares), ("Logs", logs.trim_end(), 1)] {
+        let (opening, closing) = (format!("\n*{label}:*\n```\n"), "\n```");
+        let room = MAX_DEFAULT_TEXT.saturating_sub(text.len() + opening.len() + closing.len()) / shares;
+        if !block.is_empty() && room > 0 {
             // Three backticks would end the block.
-            lines.push(format!(
-                "*{label}:*\n```\n{}\n```",
-                abbreviate_start(text, MAX_PART).replace("```", "'''")
-            ));
+            let block = block.replace("```", "'''");
+            let end = abbreviate_start(&block, fitting(block.chars().rev(), room));
+            text.extend([&*opening, &escape(&end), closing]);
         }
     }
-    escape(&lines.join("\n"))
+    text
+}
+
+fn field(text: &str) -> String {
+    escape(&abbreviate(&text.replace("```", "'''"), fitting(text.chars(), MAX_FIELD)))
+}
+
+/// How many bytes of these characters take at most `room` once they are escaped.
+fn fitting(characters: impl Iterator<Item = char>, mut room: usize) -> usize {
+    let fits = |character: &char| {
+        let left = room.checked_sub(escape(character.encode_utf8(&mut [0; 4])).len());
+        left.inspect(|left| room = *left).is_some()
+    };
+    characters.take_while(fits).map(char::len_utf8).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Ref;
+
+    #[test]
+    fn the_default_text_is_one_message_with_closed_blocks_and_the_end_of_the_log() {
+        for filler in ["x", "<&>", "ü", "```"] {
+            let (long, mut notification) =
+                (filler.repeat(9000), Notification::test("ops", Default::default()));
+            notification.cronjob = Ref::new("n".repeat(63), "c".repeat(52));
+            notification.monitor = Ref::new("n".repeat(63), "m".repeat(253));
+            notification.message.clone_from(&long);
+            let context = &mut notification.context;
+            context.logs = Some(format!("{long} the last words"));
+            context.events = vec![long.clone()];
+            [context.reason, context.pod_status, context.suggested_fix] =
+                [(); 3].map(|()| Some(long.clone()));
+            let text = default_text(&notification);
+            assert!(text.len() < 4000 && text.ends_with(" the last words\n```"), "{}: {text}", text.len());
+            assert_eq!(text.matches("```").count(), 4, "{text}");
+            assert!(
+                !text.contains(['<', '>']) && text.matches('&').count() == text.matches(';').count(),
+                "{text}"
+            );
+        }
+    }
 }

@@ -32,6 +32,8 @@ enum Encryption {
 pub struct Server {
     host: String,
     port: u16,
+    /// The name to greet with, in place of the sender's domain.
+    own_name: Option<String>,
     encryption: Encryption,
     authority: Option<Certificate>,
     credentials: Option<Credentials>,
@@ -42,7 +44,7 @@ impl Server {
     pub fn new(values: &SecretData) -> Result<Self, ChannelError> {
         let host = values.required("host")?.trim();
         let address = host.parse::<IpAddr>().ok();
-        if address.is_none() && !host.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c)) {
+        if address.is_none() && !is_host_name(host) {
             return Err(
                 values.invalid_key("host", "is not a host's name or address; the port has a key of its own")
             );
@@ -51,6 +53,10 @@ impl Server {
         let port = port
             .filter(|port| *port > 0)
             .ok_or_else(|| values.invalid_key("port", "is not a port's number"))?;
+        let own_name = values.optional("ehlo")?.map(str::trim);
+        if own_name.is_some_and(|name| !is_host_name(name)) {
+            return Err(values.invalid_key("ehlo", "is not a domain name"));
+        }
         let login = match (values.optional("username")?, values.optional("password")?) {
             (None, None) => None,
             _ => Some([values.required("username")?, values.required("password")?]),
@@ -75,6 +81,7 @@ impl Server {
         Ok(Self {
             host: host.to_owned(),
             port,
+            own_name: own_name.map(Into::into),
             encryption,
             authority: values.optional("ca.crt")?.map(certificate).transpose()?,
             credentials: login.map(|[username, password]| Credentials::new(username.into(), password.into())),
@@ -84,8 +91,10 @@ impl Server {
 
     /// If the server permanently rejects one recipient, the others still get the message.
     pub async fn send(&self, from: &Mailbox, to: &[Mailbox], message: &[u8]) -> Attempt {
+        // Google's relay refuses an address or a Pod's bare name, and asks for the sender's domain.
+        let own_name = self.own_name.as_deref().unwrap_or(from.email.domain());
         let mut server = self
-            .connect()
+            .connect(ClientId::Domain(own_name.to_owned()))
             .await
             .map_err(|error| self.send_error("cannot connect to the mail server", &error))?;
         if let Some(credentials) = &self.credentials {
@@ -123,13 +132,13 @@ impl Server {
         Ok(Sent { warning: rejections.into_iter().next() })
     }
 
-    async fn connect(&self) -> Result<AsyncSmtpConnection, Error> {
+    async fn connect(&self, name: ClientId) -> Result<AsyncSmtpConnection, Error> {
         let tls = || {
             let known = TlsParameters::builder(self.host.clone());
             self.authority.iter().fold(known, |known, one| known.add_root_certificate(one.clone())).build()
         };
         let implicit = (self.encryption == Encryption::Implicit).then(tls).transpose()?;
-        let (address, name) = ((self.host.as_str(), self.port), ClientId::default());
+        let address = (self.host.as_str(), self.port);
         let mut server =
             AsyncSmtpConnection::connect_tokio1(address, Some(CONNECT_TIMEOUT), &name, implicit, None)
                 .await?;
@@ -148,6 +157,10 @@ impl Server {
         let code = error.status().map(|code| format!("{code} ")).unwrap_or_default();
         SendError::transient(format!("{what}: {code}{}", self.redactor.cause(error)))
     }
+}
+
+fn is_host_name(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
 }
 
 #[cfg(test)]
@@ -182,6 +195,7 @@ mod tests {
             ("host", ("host", "mail.example:2525")),
             ("port", ("port", "70000")),
             ("tls", ("tls", "perhaps")),
+            ("ehlo", ("ehlo", "a.example\r\nQUIT")),
             ("ca.crt", ("ca.crt", "garbage")),
             ("username", LOGIN[1]),
         ];

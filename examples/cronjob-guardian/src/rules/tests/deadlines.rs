@@ -138,3 +138,26 @@ fn the_grace_period_delays_what_a_backlog_could_disprove_but_no_failure() {
     assert_eq!(world.wait("5h").fail().open(), ["JobFailed"]);
     assert_eq!(world.wait("29s").open(), ["JobFailed", "DeadManTriggered"]);
 }
+
+#[test]
+fn only_a_success_resolves_an_overdue_one() {
+    let changes: [fn(&mut World); 3] = [
+        |world| {
+            world.cronjob.spec.suspend = true;
+            world.wait("1m").cronjob.spec.suspend = false;
+        },
+        |world| world.cronjob.spec.schedule = "@yearly".into(),
+        |world| {
+            world.cronjob.metadata.uid = "second".into();
+            world.cronjob.metadata.creation_timestamp = world.now;
+        },
+    ];
+    for change in changes {
+        let mut world =
+            World::new("@hourly", &format!("deadManSwitch: {{autoFromSchedule: {{enabled: true}}}}, {OPS}"));
+        assert_eq!(world.wait("5h").sent(), ["ops: DeadManTriggered critical"]);
+        change(world.wait("1m"));
+        assert_eq!((world.wait("1m").wait("1m").open(), world.sent().len()), (TRIPPED.into(), 0));
+        assert_eq!(world.succeed("1s").sent(), ["ops: DeadManTriggered resolved"]);
+    }
+}

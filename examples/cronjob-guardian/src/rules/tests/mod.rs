@@ -4,6 +4,7 @@ mod alerting;
 mod deadlines;
 mod failures;
 mod monitors;
+mod recovery;
 mod slas;
 
 use std::sync::Arc;

@@ -48,7 +48,8 @@ fn a_regression_is_the_last_days_p95_against_the_baselines() {
             world.succeed("100s");
         }
         assert_eq!(world.wait("48h").succeed(took).open(), open);
-        assert_eq!(world.wait("25h").open(), NONE);
+        assert_eq!(world.wait("25h").open(), open, "a day without a run shows no recovery");
+        assert_eq!(world.succeed("100s").open(), NONE);
     }
     assert_eq!(
         World::new("@hourly", "sla: {}").succeed("0s").succeed("0s").wait("48h").succeed("1h").open(),
@@ -65,4 +66,31 @@ fn a_block_that_is_switched_off_resolves_its_alerts() {
         "sla: {enabled: false}, deadManSwitch: {enabled: false, maxTimeSinceLastSuccess: 1h}",
     )];
     assert_eq!(world.evaluate().open(), NONE);
+}
+
+#[test]
+fn a_job_is_too_long_while_it_runs_and_until_a_run_succeeds_in_time() {
+    let mut world = World::new("@hourly", &format!("sla: {{maxDuration: 10m, minSuccessRate: 0}}, {OPS}"));
+    let job = yaml(&format!("{{metadata: {{name: hung}}, status: {{startTime: '{START}', active: 1}}}}"));
+    world.running = vec![RunningJob { job: Arc::new(job), pods: Vec::new() }];
+    assert_eq!(world.wait("10m").sent(), NONE);
+    assert_eq!(world.wait("1s").wait("5h").sent(), ["ops: MaxDuration warning"]);
+    assert_eq!(world.state.alerts[0].alert.job_name.as_deref(), Some("hung"));
+    world.running.clear();
+    assert_eq!(world.evaluate().fail().open(), ["MaxDuration", "JobFailed"]);
+    assert_eq!(world.succeed("1m").open(), NONE);
+}
+
+#[test]
+fn failures_that_leave_the_window_are_no_success() {
+    let mut world = World::new("@weekly", "sla: {windowDays: 2}");
+    assert_eq!(world.fail().wait("100h").open(), ["JobFailed", "SuccessRate"]);
+    assert_eq!(world.succeed("1s").open(), NONE);
+}
+
+#[test]
+fn a_success_of_unknown_length_counts_for_the_rate_and_not_for_durations() {
+    let mut world = World::new("@hourly", "");
+    let stats = *world.succeed("10s").succeed("0s").succeed("0s").state.stats_over(7).unwrap();
+    assert_eq!((stats.successes, stats.p50), (3, Some(10.0)));
 }

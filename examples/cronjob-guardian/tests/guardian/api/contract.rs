@@ -69,11 +69,16 @@ fn every_route_answers_as_the_document_says() {
             Some("channels") => &channel,
             _ => "backup",
         };
-        let path = route.replace("{namespace}", "$NS").replace("{name}", name).replace("{jobName}", "old");
+        let path = route
+            .replace("{namespace}", "$NS")
+            .replace("{name}", name)
+            .replace("jobs/{jobName}", "jobs/busy")
+            .replace("{jobName}", "old");
         let body = match route {
             "/patterns/test" => {
                 json!({"pattern": {"name": "a", "suggestion": "b", "match": {"exitCode": 1}}, "testData": {}})
             }
+            _ if route.ends_with("/trigger") => json!({"requestId": "a1"}),
             "/admin/prune" => json!({"olderThanDays": 1}),
             _ => Value::Null,
         };

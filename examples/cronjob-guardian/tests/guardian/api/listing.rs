@@ -9,13 +9,13 @@ use crate::fixture::{Run, Stage, ago};
 fn cronjobs_and_alerts_are_listed_worst_first_filtered_and_paged() {
     let stage = Stage::new();
     let guardian = with_backup(&stage, &[]);
-    stage.monitor("all", json!({"sla": {"minSuccessRate": 0, "maxDuration": "5s"}}));
+    stage.monitor("all", json!({"sla": {"minSuccessRate": 0, "maxDuration": "1h"}}));
     for name in ["paused", "slow", "worst"] {
         stage.cronjob(name, "@hourly");
     }
     stage.patch("CronJob", "paused", json!({"spec": {"suspend": true}}));
     stage.job("backup", "backup-1", &Run::running(ago(5)));
-    stage.job("slow", "slow-1", &Run::succeeded(ago(100), ago(10)));
+    stage.job("slow", "slow-1", &Run::succeeded(ago(5410), ago(10)));
     fail(&stage, "worst");
     let summary = json!({"totalCronJobs": 4, "healthy": 2, "warning": 1, "critical": 1, "suspended": 1, "running": 1, "activeAlerts": 2});
     let all = guardian
@@ -24,7 +24,7 @@ fn cronjobs_and_alerts_are_listed_worst_first_filtered_and_paged() {
     let slow = &all["items"][1];
     assert_eq!(
         [&slow["status"], &slow["schedule"], &slow["lastRunDuration"]],
-        ["warning", "@hourly", "1m30s"]
+        ["warning", "@hourly", "1h30m"]
     );
     assert_eq!(slow["monitorRef"], json!({"namespace": stage.namespace, "name": "all"}));
     assert!(all["items"][2]["nextRun"].as_str().unwrap().ends_with("T03:00:00Z"), "{all}");
@@ -74,7 +74,7 @@ fn cronjobs_and_alerts_are_listed_worst_first_filtered_and_paged() {
     let monitors = guardian.api_until("/monitors?namespace=$NS", |all| all["items"][0]["summary"] == summary);
     assert_eq!(column(&monitors, "phase"), ["Error"]);
     assert_eq!(guardian.api("/monitors?namespace=other")["items"], json!([]));
-    assert_eq!(guardian.api("/monitors/$NS/all")["spec"]["sla"]["maxDuration"], "5s");
+    assert_eq!(guardian.api("/monitors/$NS/all")["spec"]["sla"]["maxDuration"], "1h");
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod history;
 mod listing;
 mod logs;
 mod page;
+mod page_trouble;
 mod permissions;
 mod refusals;
 
@@ -80,5 +81,7 @@ fn past_alert(number: u32, severity: Severity, since: Timestamp, message: &str) 
         exit_code: None,
         reason: None,
         suggested_fix: None,
+        job_name: None,
+        occurred: None,
     })
 }

@@ -4,7 +4,7 @@ use cronjob_guardian::crd::Severity;
 use cronjob_guardian::model::Run as Recorded;
 use orkestra_tests::{Browser, json, until};
 
-use super::permissions::{GUARDED, grant};
+use super::permissions::{GUARDED, grant, read_cronjobs};
 use super::{fail, past_alert, past_run, record, record_with_log, remember, with_backup};
 use crate::fixture::{Stage, ago};
 
@@ -13,12 +13,7 @@ const MARKUP: &str = "<img src=x><b>bold</b>";
 #[track_caller]
 fn assert_fits_a_phone(browser: &Browser) {
     browser.resize(360, 700);
-    assert_eq!(
-        browser.eval("document.documentElement.scrollWidth <= innerWidth"),
-        true,
-        "{}",
-        browser.text("h1")
-    );
+    browser.assert_fits();
     browser.resize(1280, 800);
 }
 
@@ -47,7 +42,8 @@ fn a_failure_is_followed_from_the_list_to_its_log() {
     let browser = Browser::open(&guardian.url());
     browser.shows(".pager", "1–50 of 52");
     fail(&stage, "worst");
-    browser.shows("tbody tr:first-child", &stage.expand("critical $NS/worst JobFailed @hourly 92.3% – 10 s"));
+    browser
+        .shows("tbody tr:first-child", &stage.expand("critical $NS/worst A run failed @hourly 92.3% – 10 s"));
     assert_fits_a_phone(&browser);
     browser.click(".pager [data-key=Next]");
     browser.shows(".pager", "51–52 of 52");
@@ -78,7 +74,7 @@ fn a_failure_is_followed_from_the_list_to_its_log() {
     assert_fits_a_phone(&browser);
 
     browser.click("#sections a[href$=alerts]");
-    browser.shows("[aria-label=Active]", "JobFailed");
+    browser.shows("[aria-label=Active]", "A run failed");
     browser.shows("[aria-label=History]", MARKUP);
     assert_fits_a_phone(&browser);
     let background = |scheme: &str| {
@@ -89,11 +85,30 @@ fn a_failure_is_followed_from_the_list_to_its_log() {
         browser.eval("getComputedStyle(document.body).backgroundColor")
     };
     assert_ne!(background("dark"), background("light"));
+    // That the Job of a stored run no longer exists is no error of the page.
+    let mut errors = browser.errors();
+    errors.retain(|error| !error.contains("/jobs/bad"));
+    assert_eq!(errors, [""; 0]);
+}
 
-    browser.go(&format!("{}/swagger", guardian.url()));
-    browser.click("[aria-label=alerts] summary");
-    browser.shows("details[open]", "limit 1 to 500, by default 100");
-    browser.shows("details[open]", "lastNotified");
+#[test]
+fn swagger_ui_sends_a_request_with_a_token() {
+    let stage = Stage::new();
+    let token = grant(&stage, &["get"], json!([read_cronjobs()]));
+    let guardian = with_backup(&stage, &[GUARDED]);
+    let bearer = format!("Bearer {token}");
+    until("the right to apply", || {
+        guardian.get_with("/api/v1/health", &[("authorization", &bearer)]).code == 200
+    });
+    let browser = Browser::open(&format!("{}/swagger", guardian.url()));
+    browser.click("button.authorize");
+    browser.click(".modal-ux input");
+    browser.eval(&format!("document.execCommand('insertText', false, {})", json!(token)));
+    browser.click(".modal-ux .authorize");
+    browser.click(".modal-ux .btn-done");
+    browser.click(".opblock-summary-path[data-path='/api/v1/cronjobs']");
+    browser.click("button.execute");
+    browser.shows(".live-responses-table", r#""name": "backup""#);
     assert_fits_a_phone(&browser);
     assert_eq!(browser.errors(), [""; 0]);
 }
@@ -106,15 +121,16 @@ fn with_a_token_the_buttons_do_what_its_account_may() {
     let token = grant(
         &stage,
         &["get", "post"],
-        json!([{"apiGroups": ["batch"], "resources": ["cronjobs"], "verbs": ["patch"]}]),
+        json!([{"apiGroups": ["batch"], "resources": ["cronjobs"], "verbs": ["patch", "get"]}]),
     );
+    let channels =
+        json!({"apiGroups": ["guardian.illenium.net"], "resources": ["alertchannels"], "verbs": ["list"]});
     let mut guardian = with_backup(&stage, &[GUARDED]);
     let browser = Browser::open(&format!("{}/#/cronjobs/{}/backup", guardian.url(), stage.namespace));
     browser.shows("h1", "This page needs a token");
     browser.press("wrong\n");
     browser.shows("#refusal", "does not accept this token");
-    browser.eval(&format!("document.activeElement.value = {}", json!(token)));
-    browser.press("\n");
+    browser.sign_in(&token);
     let agree = |action: &str, outcome: &str| {
         browser.click(&format!("[data-post$={action}]"));
         browser.click("#yes");
@@ -122,8 +138,7 @@ fn with_a_token_the_buttons_do_what_its_account_may() {
     };
 
     agree("trigger", "lacks the right to create jobs");
-    let rules =
-        json!([{"apiGroups": ["batch"], "resources": ["cronjobs", "jobs"], "verbs": ["patch", "create"]}]);
+    let rules = json!([{"apiGroups": ["batch"], "resources": ["cronjobs", "jobs"], "verbs": ["patch", "get", "create"]}]);
     grant(&stage, &["get", "post"], rules);
     browser.click("[data-post$=trigger]");
     browser.shows("#question", "Start a Job of");
@@ -148,6 +163,9 @@ fn with_a_token_the_buttons_do_what_its_account_may() {
     browser.click("tbody a");
     browser.shows("[aria-label=Log]", "lacks the right to get pods/log");
     browser.click("#sections a[href$=channels]");
+    browser.shows("main", "lacks the right to list alertchannels");
+    let role = stage.exists("ClusterRole", &stage.namespace);
+    stage.patch("ClusterRole", &stage.namespace, json!({"rules": [role["rules"][0], channels]}));
     browser.shows(".card", &format!("{channel} ready"));
     agree("test", "lacks the right to patch alertchannels");
     assert_fits_a_phone(&browser);

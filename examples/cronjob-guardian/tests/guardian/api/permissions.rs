@@ -1,9 +1,9 @@
 //! The permissions that callers need.
 
-use orkestra_tests::{Account, Value, account_token, eventually, json, yaml};
+use orkestra_tests::{Account, Value, account_token, eventually, json, until, yaml};
 
 use super::{BACKUP, past_run, record_with_log, remember, with_backup};
-use crate::fixture::{Stage, ago};
+use crate::fixture::{Run, Stage, ago};
 
 /// Only beyond loopback is a token asked for.
 pub const GUARDED: &str = "--listen=0.0.0.0:0";
@@ -28,6 +28,61 @@ pub fn grant(stage: &Stage<'_>, verbs_on_routes: &[&str], rules: Value) -> Strin
         &[json!({"apiVersion": format!("{group}/v1"), "kind": "Role", "metadata": metadata, "rules": rules})],
     )
     .token()
+}
+
+pub fn read_cronjobs() -> Value {
+    json!({"apiGroups": ["batch"], "resources": ["cronjobs"], "verbs": ["get", "list"]})
+}
+
+#[test]
+fn a_caller_is_shown_only_the_namespaces_that_they_may_read() {
+    let stage = Stage::new();
+    let private = stage.other_namespace("private", json!({}));
+    let channel = stage.webhook_channel("ops");
+    for namespace in [&stage.namespace, &private] {
+        stage.monitor(&format!("{namespace}/all"), json!({}));
+        stage.cronjob(&format!("{namespace}/backup"), "@daily");
+        stage.job(&format!("{namespace}/backup"), "backup-1", &Run::failed(ago(60), ago(50)));
+    }
+    let read_monitors = json!({"apiGroups": ["guardian.illenium.net"], "resources": ["cronjobmonitors"], "verbs": ["get", "list"]});
+    let bearer = format!("Bearer {}", grant(&stage, &["get"], json!([read_cronjobs(), read_monitors])));
+    let guardian = stage.start(&[GUARDED, "--namespaces=$NS,$NS-private"]);
+    for namespace in [&stage.namespace, &private] {
+        stage.status(&format!("{namespace}/all"), |status| status["summary"]["critical"] == 1);
+    }
+    let get = |path: &str| guardian.call_with("GET", path, &Value::Null, &[("authorization", &bearer)]);
+    until("the right to apply", || get("/health").code == 200);
+
+    for list in ["/cronjobs", "/alerts", "/alerts/history", "/alerts/history/export", "/monitors"] {
+        let served = get(list);
+        assert!(
+            served.text.contains(&stage.namespace) && !served.text.contains("private"),
+            "{list}: {served:?}"
+        );
+        let chosen = get(&format!("{list}?namespace=$NS-private"));
+        assert!(chosen.code == 200 && !chosen.text.contains("private"), "{list}: {chosen:?}");
+    }
+    let stats = get("/stats").json();
+    for count in ["totalMonitors", "totalCronJobs", "activeAlerts", "executionsRecorded24h"] {
+        assert_eq!(stats[count], 1, "{count}");
+    }
+    assert_eq!(get("/cronjobs").json()["summary"]["totalCronJobs"], 1);
+    for rest in ["", "/metrics", "/executions", "/executions/backup-1", "/jobs/backup-1", "/export"] {
+        let codes = ["$NS/backup", "$NS-private/backup", "$NS-private/absent"]
+            .map(|id| get(&format!("/cronjobs/{id}{rest}")).code);
+        assert_eq!(codes, [200, 403, 403], "{rest}");
+    }
+    assert_eq!(get("/monitors/$NS/all").code, 200);
+    for path in
+        ["/monitors/$NS-private/all", "/channels", &format!("/channels/{channel}"), "/admin/storage-stats"]
+    {
+        assert_eq!(get(path).code, 403, "{path}");
+    }
+    // What needs no token must lead to nothing that does.
+    assert_eq!(
+        ["/swagger/", "/swagger/openapi.json", "/swagger/x", "/swaggers"].map(|path| guardian.get(path).code),
+        [200, 200, 404, 401]
+    );
 }
 
 #[test]
@@ -59,9 +114,10 @@ fn each_change_and_each_log_needs_the_callers_own_permission() {
     assert_eq!(call(&account_token(&stage, "stranger"), "GET /cronjobs").code, 403);
 
     let verbs = ["get", "post", "delete"];
-    let token = grant(&stage, &verbs, json!([]));
+    let token = grant(&stage, &verbs, json!([read_cronjobs()]));
     let run = answers(&token, "GET CJ/executions/old", 200).json();
     assert_eq!((&run["storedLogs"], &run["logsWithheld"]), (&Value::Null, &json!(true)));
+    assert_eq!((&run["storedEvents"], &run["eventsWithheld"]), (&json!([]), &json!(true)));
 
     let on_backup = |verb| json!({"apiGroups": ["batch"], "resources": ["cronjobs"], "resourceNames": ["backup"], "verbs": [verb]});
     let on_all =
@@ -74,7 +130,7 @@ fn each_change_and_each_log_needs_the_callers_own_permission() {
         (&["POST /admin/prune"], "delete cronjobs", on_all("delete", "batch", "cronjobs")),
     ];
     // Each permission is added to the earlier ones, which must not be enough.
-    let mut rules = Vec::new();
+    let mut rules = vec![read_cronjobs()];
     for (requests, lacked, rule) in steps {
         for request in requests {
             let error = call(&token, request).json()["error"].take();

@@ -25,6 +25,11 @@ fn addresses(list: &Value) -> Vec<&str> {
     list.as_array().into_iter().flatten().map(|entry| text(&entry["Address"])).collect()
 }
 
+/// The server notes the name of the EHLO in this header.
+fn greeting(email: &Value) -> &str {
+    text(&email["Headers"]["Received"][0])
+}
+
 #[test]
 fn an_alert_and_its_recovery_arrive_over_starttls() {
     let (stage, mailpit) = (Stage::new(), Mailpit::start(&[TLS[0], TLS[1], "--smtp-require-starttls"]));
@@ -37,6 +42,7 @@ fn an_alert_and_its_recovery_arrive_over_starttls() {
     assert_eq!(alert["From"], json!({"Name": "Jörg's guardian", "Address": "guardian@example.com"}));
     assert_eq!(addresses(&alert["To"]), ["ops@example.com", "dev@example.com"]);
     assert_eq!(alert["Username"], USERNAME);
+    assert!(greeting(&alert).starts_with("from example.com "), "{alert}");
     assert!(text(&alert["Text"]).contains("Exit code: 137\r\nReason: OOMKilled"), "{alert}");
 
     recover(&stage, "backup");
@@ -50,12 +56,18 @@ fn a_log_adds_no_header_and_does_not_end_the_email() {
     let (stage, mailpit) = (Stage::new(), Mailpit::start(&[TLS[0], TLS[1], "--smtp-require-tls"]));
     let templates =
         json!({"subjectTemplate": "{{ .Context.Logs }}", "bodyTemplate": "{{ .Key }}\n{{ .Context.Logs }}"});
-    let channel =
-        channel(&stage, "mail", &mailpit, json!({"tls": "implicit", "ca.crt": mailpit.authority}), templates);
+    let channel = channel(
+        &stage,
+        "mail",
+        &mailpit,
+        json!({"tls": "implicit", "ca.crt": mailpit.authority, "ehlo": "mx.example.org"}),
+        templates,
+    );
     post(&stage, [(channel, notification("backup", "größe\r\nBcc: other@example.com\r\n.\r\n50%\r.\rend"))]);
     let _guardian = stage.start(&[]);
 
     let email = mailpit.emails(1).remove(0);
+    assert!(greeting(&email).starts_with("from mx.example.org "), "{email}");
     assert_eq!(email["Subject"], "größe Bcc: other@example.com . 50% . end");
     assert!(addresses(&email["Bcc"]).is_empty() && email["Headers"]["Bcc"].is_null(), "{email}");
     let lines: Vec<_> = text(&email["Text"]).lines().collect();

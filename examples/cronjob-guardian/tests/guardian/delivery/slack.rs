@@ -98,7 +98,7 @@ fn logs_are_cut_and_ping_nobody() {
 
     let message = slack.messages(1).remove(0);
     assert!(text(&message["text"]).ends_with("é\n''' &lt;!channel&gt; &amp; the end\n```"), "{message}");
-    assert!(text(&message["text"]).len() < 2000 && message.get("channel").is_none(), "{message}");
+    assert!(text(&message["text"]).len() < 4000 && message.get("channel").is_none(), "{message}");
 }
 
 #[test]

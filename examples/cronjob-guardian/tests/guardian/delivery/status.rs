@@ -67,20 +67,20 @@ fn test_on_save_fires_once_for_each_save_and_nothing_is_written_at_rest() {
     let server =
         Webhook::start(|hit| Answer::new(if hit.header("x-broken").is_empty() { 200 } else { 404 }, ""));
     let channel = stage.webhook_channel_to("ops", &server.url);
-    let save = |spec| {
+    let save = |spec, reason| {
         stage.patch(CHANNEL, &channel, json!({"spec": spec}));
-        stage.reaches(CHANNEL, &channel, "Validated")["status"].take()
+        stage.reaches(CHANNEL, &channel, reason)["status"].take()
     };
     post(&stage, [(channel.clone(), notification("backup", ""))]);
     let mut guardian = stage.start(&[]);
     assert!(status(&stage, &channel, |status| status["alertsSentTotal"] == 1)["lastTestTime"].is_null());
     let tests = || server.hits("/").iter().filter(|hit| hit.json()["key"] == "test-alert").count();
 
-    assert_eq!(save(json!({"testOnSave": true}))["lastTestResult"], "success");
+    assert_eq!(save(json!({"testOnSave": true}), "Validated")["lastTestResult"], "success");
     guardian.assert_quiet(&stage, CHANNEL, &channel);
     assert_eq!(tests(), 1);
 
-    let failed = save(json!({"webhook": {"headers": {"x-broken": "yes"}}}));
+    let failed = save(json!({"webhook": {"headers": {"x-broken": "yes"}}}), "TestFailed");
     assert_eq!(
         [&failed["lastTestResult"], &failed["lastTestError"]],
         ["failed", "the server answered 404 Not Found"]

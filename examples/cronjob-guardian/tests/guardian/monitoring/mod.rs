@@ -1,10 +1,12 @@
 //! What is recorded, raised and reported.
 
 mod alerts;
+mod blindness;
 mod history;
 mod logs;
 mod outages;
 mod selection;
+mod unfinished;
 
 use cronjob_guardian::model::{self, Ref};
 use cronjob_guardian::settings::{Database, Settings, Storage};
@@ -48,6 +50,11 @@ impl History {
 
 fn to_ops(stage: &Stage<'_>) -> Value {
     json!({"channelRefs": [{"name": stage.webhook_channel("ops")}]})
+}
+
+/// The messages that `/ops` has got.
+fn messages(stage: &Stage<'_>) -> Vec<String> {
+    stage.hook.hits("/ops").iter().map(|hit| hit.json()["message"].as_str().unwrap().to_owned()).collect()
 }
 
 fn count(status: &Value, what: &str) -> u64 {

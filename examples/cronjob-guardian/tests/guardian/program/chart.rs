@@ -30,8 +30,12 @@ fn only<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
     objects.iter().find(|object| object["kind"] == kind).unwrap_or(&Value::Null)
 }
 
+fn joins_view(role: &Value) -> bool {
+    role["metadata"]["labels"]["rbac.authorization.k8s.io/aggregate-to-view"] == "true"
+}
+
 fn granted(objects: &[Value]) -> BTreeSet<String> {
-    let is_own = |role: &&Value| role["rules"][0]["nonResourceURLs"].is_null();
+    let is_own = |role: &&Value| role["rules"][0]["nonResourceURLs"].is_null() && !joins_view(role);
     Account::granted(&objects.iter().filter(is_own).cloned().collect::<Vec<_>>()).into_iter().collect()
 }
 
@@ -66,6 +70,15 @@ fn the_roles_are_those_of_the_katalog_with_secrets_only_where_they_may_be() {
     assert_eq!(
         beyond(&katalog, &chart),
         ["patch alertchannels", "patch cronjobmonitors in shop", "patch jobs in shop"]
+    );
+}
+
+#[test]
+fn whoever_may_view_a_namespace_may_read_its_monitors_but_no_channel() {
+    let roles: Vec<_> = rendered("").into_iter().filter(joins_view).collect();
+    assert_eq!(
+        Account::granted(&roles),
+        ["get cronjobmonitors", "list cronjobmonitors", "watch cronjobmonitors"]
     );
 }
 

@@ -6,6 +6,7 @@ use orkestra_tests::*;
 
 use super::{own, program};
 use crate::fixture::Stage;
+use crate::servers::{Server, flags};
 
 fn output(arguments: &[&str], variables: &[(&str, &str)]) -> Output {
     let folder = tempfile::tempdir().unwrap();
@@ -66,6 +67,27 @@ fn the_file_in_the_working_directory_counts_below_variables_and_flags() {
     let shown = guardian.api("/config");
     assert_eq!(shown["history-retention"], json!({"default-days": 14, "max-days": 20}));
     assert_eq!(shown["scheduler"]["dead-man-switch-interval"], "250ms");
+}
+
+#[test]
+fn an_authority_of_the_system_vouches_for_no_database_that_has_an_ssl_root_cert() {
+    let (stage, server) = (Stage::new(), Server::postgres());
+    let own =
+        stage.write("own.crt", &rcgen::generate_simple_self_signed(["own".to_owned()]).unwrap().cert.pem());
+    let own = format!("--storage.postgres.ssl-root-cert={}", own.display());
+    let unset = "--storage.postgres.ssl-root-cert=".to_owned();
+    for (mode, root, storage) in [
+        ("verify-ca", &own, "UnknownIssuer"),
+        ("verify-full", &own, "UnknownIssuer"),
+        ("verify-full", &unset, "connected"),
+    ] {
+        let mut launch = stage.command(&[]);
+        launch.arguments.extend(flags(&server.database()));
+        launch.arguments.extend([format!("--storage.postgres.ssl-mode={mode}"), root.clone()]);
+        // The server's authority stands in for a public one.
+        launch.variables.push(("SSL_CERT_FILE".into(), server.authority().display().to_string()));
+        stage.spawn(&launch).api_until("/health", |health| health["storage"].to_string().contains(storage));
+    }
 }
 
 #[test]

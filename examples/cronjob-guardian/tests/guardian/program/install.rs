@@ -43,7 +43,7 @@ fn let_people_edit_cronjobs(stage: &Stage<'_>, namespace: &str) {
     let head =
         format!("apiVersion: rbac.authorization.k8s.io/v1\nmetadata: {{name: edit, namespace: {namespace}}}");
     stage.apply(&format!(
-        "{head}\nkind: Role\nrules: [{{apiGroups: [batch], resources: [jobs, cronjobs], verbs: [create, patch]}}]\n---\n\
+        "{head}\nkind: Role\nrules: [{{apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get, create, patch]}}]\n---\n\
          {head}\nkind: RoleBinding\nroleRef: {{kind: Role, name: edit}}\n\
          subjects: [{{kind: ServiceAccount, name: viewer, namespace: $NS}}, {{kind: ServiceAccount, name: operator, namespace: $NS}}]"
     ));
@@ -64,9 +64,12 @@ fn exercise(stage: &Stage<'_>, pod: &Pod, namespace: &str) {
         let url = format!("{}/api/v1/cronjobs/{cronjob}/{path}", pod.url());
         request(method, &url, &Value::Null, &[("authorization", &token)])
     };
-    assert_eq!(ask("viewer", "GET", "executions").json()["items"][0]["jobName"], "backup-1");
-    assert_eq!(ask("scraper", "GET", "executions").code, 403);
+    assert_eq!(ask("viewer", "GET", "executions").code, 403, "the chart's role shows no namespace");
     let_people_edit_cronjobs(stage, namespace);
+    until("the viewer to see the run", || {
+        ask("viewer", "GET", "executions").json()["items"][0]["jobName"] == "backup-1"
+    });
+    assert_eq!(ask("scraper", "GET", "executions").code, 403);
     for action in ["suspend", "resume", "trigger"] {
         assert_eq!(ask("viewer", "POST", action).code, 403);
         eventually(action, || match ask("operator", "POST", action) {
