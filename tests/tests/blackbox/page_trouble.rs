@@ -104,7 +104,7 @@ emit:
     let tell = |name: &str, reason: &str| {
         t.apply(&format!(
             "{{apiVersion: v1, kind: Event, metadata: {{name: {name}}}, type: Warning, reason: {reason}, message: m,
-              involvedObject: {{apiVersion: $GROUP/v1, kind: Gadget, name: {name}, namespace: $NS}}}}"
+              involvedObject: {{apiVersion: test.orkestra.dev/v1, kind: Gadget, name: {name}, namespace: $NS}}}}"
         ));
     };
     tell("bystander", "Unrelated");

@@ -17,9 +17,8 @@ const NOTABLE_KEPT: usize = 800;
 /// Reconciles that changed nothing are kept apart, so that a start or a resync pushes out no other.
 const QUIET_KEPT: usize = 200;
 const CHANGES_KEPT: usize = 8;
-/// How far the first time of an Event may be from the reconcile that rendered it. The rate limit delays one by up
-/// to five seconds.
-const RECORDED_WITHIN: Duration = Duration::from_secs(10);
+/// How far the time of an Event may be from the reconcile that rendered it.
+const RECORDED_WITHIN: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct History(Mutex<Lists>);
@@ -168,7 +167,9 @@ impl History {
     pub fn causes_of(&self, cr: &Object, emitted: &Value) -> Vec<Value> {
         let is_its =
             |cause: &&EventCause| emitted["action"] == cause.name && emitted["message"] == cause.message;
-        let Some(time) = emitted["firstTime"].as_str().and_then(|time| time.parse::<Timestamp>().ok()) else {
+        // An Event that stands for several occurrences has the message of the last.
+        let time = if emitted["occurrences"] == 1 { &emitted["firstTime"] } else { &emitted["time"] };
+        let Some(time) = time.as_str().and_then(|time| time.parse::<Timestamp>().ok()) else {
             return Vec::new();
         };
         // The same message may have had other causes at other times.
