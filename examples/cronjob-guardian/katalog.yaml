@@ -23,23 +23,19 @@ spec:
             # For namespaceSelector. It is on this entry because only this kind is cluster-scoped.
             - {resources: [namespaces], verbs: [list, watch]}
 
-    job:
-      apiTypes: {group: batch, version: v1, kind: Job}
+    cronjob:
+      apiTypes: {group: batch, version: v1, kind: CronJob}
       operatorBox:
-        reconcile: {default: false, workers: 4, timeout: 2m, reads: [metadata.name]}
+        reconcile: {default: false, workers: 8, timeout: 2m, reads: [metadata.name]}
         runtime:
           rules:
+            - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
             - {resources: [pods], verbs: [list, watch]}
             - {resources: [pods/log], verbs: [get]}
             - {resources: [events], verbs: [list]}
             # For the API's trigger, suspend and resume.
             - {apiGroups: [batch], resources: [jobs], verbs: [create]}
             - {apiGroups: [batch], resources: [cronjobs], verbs: [get, patch]}
-
-    cronjob:
-      apiTypes: {group: batch, version: v1, kind: CronJob}
-      operatorBox:
-        reconcile: {default: false, workers: 4, timeout: 2m, reads: [metadata.name]}
         emit:
           # Nothing is written to a CronJob: `.status.events` is what the reconciler returns.
           events:

@@ -1,6 +1,7 @@
 //! In-memory work queues, through which watches and reconcilers pass work to the background tasks.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -20,7 +21,17 @@ pub struct WorkQueues {
     stale_added: Notify,
     deletions: Mutex<VecDeque<Deletion>>,
     deletion_added: Notify,
-    unrecorded: Mutex<HashMap<Ref, HashSet<String>>>,
+    /// By CronJob. One whose CronJob no monitor selects stays, for a monitor that comes later.
+    changed_jobs: Mutex<HashMap<Ref, Vec<ChangedJob>>>,
+    changes: AtomicU64,
+}
+
+/// A Job that its CronJob's reconcile has yet to deal with.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ChangedJob {
+    pub name: Box<str>,
+    /// Tells this change from one that comes while it is being dealt with.
+    number: u64,
 }
 
 /// A deleted object. It is never reconciled, so a background task handles it.
@@ -65,19 +76,39 @@ impl WorkQueues {
         }
     }
 
-    /// Remembers a finished Job, so that it can be recorded if a monitor selects its CronJob later.
-    pub fn add_unrecorded(&self, cronjob: &Ref, job: &str) {
-        self.unrecorded.lock().entry(cronjob.clone()).or_default().insert(job.to_owned());
+    pub fn add_changed_job(&self, cronjob: &Ref, name: &str) {
+        let mut all = self.changed_jobs.lock();
+        let jobs = all.entry(cronjob.clone()).or_default();
+        jobs.retain(|job| *job.name != *name);
+        jobs.push(ChangedJob { name: name.into(), number: self.changes.fetch_add(1, Ordering::Relaxed) });
     }
 
-    pub fn remove_unrecorded(&self, cronjob: &Ref, job: &str) {
-        let mut unrecorded = self.unrecorded.lock();
-        if unrecorded.get_mut(cronjob).is_some_and(|jobs| jobs.remove(job) && jobs.is_empty()) {
-            unrecorded.remove(cronjob);
+    /// They stay queued until they are removed, so that a reconcile that fails or is cancelled loses none.
+    pub fn changed_jobs(&self, cronjob: &Ref) -> Vec<ChangedJob> {
+        self.changed_jobs.lock().get(cronjob).cloned().unwrap_or_default()
+    }
+
+    pub fn remove_changed_jobs(&self, cronjob: &Ref, is_done: impl Fn(&ChangedJob) -> bool) {
+        let mut all = self.changed_jobs.lock();
+        let Some(jobs) = all.get_mut(cronjob) else { return };
+        jobs.retain(|job| !is_done(job));
+        if jobs.is_empty() {
+            all.remove(cronjob);
         }
     }
+}
 
-    pub fn take_unrecorded(&self, cronjob: &Ref) -> HashSet<String> {
-        self.unrecorded.lock().remove(cronjob).unwrap_or_default()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_that_changes_while_it_is_dealt_with_stays_queued() {
+        let (queues, cronjob) = (WorkQueues::default(), Ref::new("shop", "backup"));
+        ["a", "b"].iter().for_each(|name| queues.add_changed_job(&cronjob, name));
+        let seen = queues.changed_jobs(&cronjob);
+        queues.add_changed_job(&cronjob, "a");
+        queues.remove_changed_jobs(&cronjob, |job| seen.contains(job));
+        assert_eq!(Vec::from_iter(queues.changed_jobs(&cronjob).iter().map(|job| &*job.name)), ["a"]);
     }
 }

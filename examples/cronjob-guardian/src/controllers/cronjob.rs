@@ -1,13 +1,14 @@
-//! Reconciles a CronJob: evaluates it against its monitors, and returns the occurrences that the Katalog's
-//! `emit` records as Events.
+//! Reconciles a CronJob: records its Jobs, evaluates it against its monitors, and returns the occurrences that the
+//! Katalog's `emit` records as Events.
 
 use std::sync::Arc;
 
 use jiff::SignedDuration;
 use orkestra::{Context, Failure, Outcome, Reconciler};
+use serde::Deserialize;
 use serde_json::{Map, json};
 
-use super::named::Named;
+use crate::cluster::Meta;
 use crate::error::Unavailable;
 use crate::guardian::{Guardian, Selection};
 use crate::model::Ref;
@@ -19,19 +20,31 @@ use crate::store::Committed;
 /// runtime still finds the Event and does not record it again.
 const OCCURRENCE_TTL: SignedDuration = SignedDuration::from_mins(30);
 
+/// A reconcile reads only the name. The rest comes from the caches, whose changes wake it.
+#[derive(Deserialize)]
+pub(super) struct Named {
+    metadata: Meta,
+}
+
 pub(super) struct CronJobs(pub Arc<Guardian>);
 
 impl Reconciler for CronJobs {
     type Resource = Named;
 
     async fn reconcile(&self, cronjob: &Named, _: &Context) -> Result<Outcome, Failure> {
-        let update = match self.0.evaluate(&cronjob.metadata.id(), false).await {
+        let id = cronjob.metadata.id();
+        let jobs = self.0.follow_jobs(&id).await;
+        let update = match self.0.evaluate(&id, false).await {
             Ok(update) => update,
             Err(error) => return Ok(self.0.outage.requeue(&error)),
         };
         let fresh = update.state.events.iter().filter(|(_, event)| event.at > update.now - OCCURRENCE_TTL);
         let events: Map<_, _> = fresh.map(|(name, event)| (name.clone(), json!(event))).collect();
-        Ok(Outcome::new().with_status(json!({"events": events})))
+        let outcome = match jobs {
+            Ok(wait) => wait.into_iter().fold(Outcome::new(), Outcome::with_requeue),
+            Err(error) => self.0.outage.requeue(&error),
+        };
+        Ok(outcome.with_status(json!({"events": events})))
     }
 }
 
@@ -59,11 +72,6 @@ impl Guardian {
         selection: &Selection,
         is_sweep: bool,
     ) -> Result<Committed, Unavailable> {
-        if !selection.monitors.is_empty() {
-            for job in self.work_queues.take_unrecorded(&update.id) {
-                self.handle.wake("job", &update.id.namespace, &job);
-            }
-        }
         self.refresh_stats(update, selection, is_sweep).await?;
         let snapshot = self.snapshot(&selection.cronjob, &selection.monitors);
         update.evaluate(&snapshot);

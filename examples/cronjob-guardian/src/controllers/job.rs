@@ -1,17 +1,19 @@
 //! Records each finished Job once, and gathers the Pod and log of a running one that may lose them.
+//!
+//! Jobs have no reconciler of their own. The runtime keeps about 1 KB for each object that it reconciles, and most
+//! Jobs have long finished.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use orkestra::{Context, Failure, Outcome, Reconciler};
 
 use super::diagnostics;
-use super::named::Named;
-use crate::cluster::{Job, fetch};
+use crate::cluster::{Job, Monitor, fetch};
 use crate::crd::Span;
 use crate::error::Unavailable;
 use crate::guardian::Guardian;
+use crate::model::Ref;
 use crate::rules::record::run_of;
 use crate::rules::recovery::DeletedJob;
 use crate::rules::retention::{requested_by, resets};
@@ -20,45 +22,46 @@ use crate::store::Committed;
 /// A Pod that obeys SIGTERM is gone within a second of its deadline, so its log is read this much earlier too.
 const BEFORE_DEADLINE: Duration = Duration::from_secs(3);
 
-pub(super) struct Jobs(pub Arc<Guardian>);
-
-impl Reconciler for Jobs {
-    type Resource = Named;
-
-    async fn reconcile(&self, Named { metadata }: &Named, _: &Context) -> Result<Outcome, Failure> {
-        let outcome = match self.0.cluster.jobs.get(&metadata.namespace, &metadata.name) {
-            Ok(Some(job)) if job.end().is_none() => self.follow(&job).await,
-            Ok(Some(job)) => self.0.record(&job).await.map(|()| Outcome::new()),
-            Ok(None) => Ok(Outcome::new()),
-            Err(error) => Err(error.into()),
+impl Guardian {
+    /// Deals with a CronJob's changed Jobs. Returns how soon a running one must be looked at again.
+    pub(super) async fn follow_jobs(&self, id: &Ref) -> Result<Option<Duration>, Unavailable> {
+        let Some(selection) = self.selection(id)?.filter(|it| !it.monitors.is_empty()) else {
+            return Ok(None);
         };
-        Ok(outcome.unwrap_or_else(|error| self.0.outage.requeue(&error)))
+        let (mut waits, mut failure) = (Vec::new(), None);
+        for changed in self.work_queues.changed_jobs(id) {
+            let is_done = match self.cluster.jobs.get(&id.namespace, &changed.name)? {
+                Some(job) if job.end().is_none() => {
+                    let wait = self.follow_running(&job, &selection.monitors).await;
+                    waits.extend(wait);
+                    wait.is_none()
+                }
+                // A Job that cannot be recorded must not hold up the others.
+                Some(job) => self.record(&job).await.map_err(|error| failure = Some(error)).unwrap_or(false),
+                None => true,
+            };
+            self.work_queues.remove_changed_jobs(id, |job| is_done && *job == changed);
+        }
+        failure.map_or(Ok(waits.into_iter().min()), Err)
     }
-}
 
-impl Jobs {
-    async fn follow(&self, job: &Job) -> Result<Outcome, Unavailable> {
-        let guardian = &self.0;
+    /// Returns the time until its log must be read for its deadline.
+    async fn follow_running(&self, job: &Job, monitors: &[Arc<Monitor>]) -> Option<Duration> {
         let time_left = job.deadline().map(|at| Span::from(at.duration_since(Timestamp::now())).duration());
         let is_at_risk = time_left.is_some_and(|left| left <= BEFORE_DEADLINE)
-            || guardian.early_diagnostics.get(&job.metadata.uid).is_some();
-        if is_at_risk
-            && let Some(id) = job.cronjob()
-            && let Some(selection) = guardian.selection(&id)?.filter(|it| !it.monitors.is_empty())
-        {
-            diagnostics::collect_early(guardian, job, &selection.monitors).await;
+            || self.early_diagnostics.get(&job.metadata.uid).is_some();
+        if is_at_risk {
+            diagnostics::collect_early(self, job, monitors).await;
         }
-        let wait = time_left.and_then(|left| left.checked_sub(BEFORE_DEADLINE));
-        Ok(wait.into_iter().fold(Outcome::new(), Outcome::with_requeue))
+        time_left?.checked_sub(BEFORE_DEADLINE)
     }
-}
 
-impl Guardian {
-    /// As [`Self::record`], for a Job that a later monitor cannot find any more.
+    /// As [`Self::record`], from outside its CronJob's reconcile.
     pub async fn record_deleted(&self, job: &Job) -> Result<(), Unavailable> {
-        self.record(job).await?;
-        job.cronjob().inspect(|id| self.work_queues.remove_unrecorded(id, &job.metadata.name));
-        Ok(())
+        let recorded = self.record(job).await;
+        // Wake it after an error too: the database may have committed and only its reply was lost.
+        job.cronjob().inspect(|id| self.handle.wake("cronjob", &id.namespace, &id.name));
+        recorded.map(drop)
     }
 
     /// Whether a monitor selects a deleted Job's CronJob, and the Job has no run yet.
@@ -88,52 +91,46 @@ impl Guardian {
         }
     }
 
-    /// Records a Job as a run, if it has finished, is monitored and is not recorded yet.
-    pub async fn record(&self, job: &Job) -> Result<(), Unavailable> {
-        let Some(run) = run_of(job) else { return Ok(()) };
+    /// Records a finished Job as a run, once. Returns false if it is left for a monitor that may want it later.
+    async fn record(&self, job: &Job) -> Result<bool, Unavailable> {
+        let Some(run) = run_of(job) else { return Ok(true) };
         let id = &run.cronjob;
-        // This comes before reading the caches, so that a monitor created just afterwards still finds the Job.
-        self.work_queues.add_unrecorded(id, &run.job_name);
         let Some(selection) = self.selection(id)?.filter(|selection| !selection.monitors.is_empty()) else {
-            return Ok(());
+            return Ok(false);
         };
         let monitors = &selection.monitors;
         if run.cronjob_uid != selection.cronjob.metadata.uid
             && resets(monitors, requested_by(monitors, &self.settings))
         {
-            return Ok(());
+            return Ok(false);
         }
-        self.work_queues.remove_unrecorded(id, &run.job_name);
         let is_recorded = || self.store.is_recorded(id, &run.cronjob_uid, &run.job_name, &run.job_uid);
         if is_recorded().await? {
-            return Ok(());
+            return Ok(true);
         }
         self.cluster.check_current()?;
         let diagnostics = diagnostics::collect(self, job, monitors).await;
         loop {
             let mut update = self.begin_update(id).await?;
             // Read the CronJob after the stored state, so that an older CronJob never overwrites a newer state.
-            let Some(selection) = self.selection(id)? else { return Ok(()) };
+            let Some(selection) = self.selection(id)? else { return Ok(false) };
             let snapshot = self.snapshot(&selection.cronjob, &selection.monitors);
             // The unique uid does not keep out a run that was just recorded by its name.
             if !update.should_record(&snapshot, &run) || is_recorded().await? {
-                return Ok(());
+                return Ok(true);
             }
             update.record(&snapshot, job, run.clone(), &diagnostics);
             self.refresh_stats(&mut update, &selection, false).await?;
             update.alert_on(&snapshot, job, &diagnostics);
             update.evaluate(&snapshot);
             self.confirm(&update, &snapshot).await?;
-            let committed = self.commit(&update).await;
-            // Wake it after an error too: the database may have committed and only its reply was lost.
-            self.handle.wake("cronjob", &id.namespace, &id.name);
-            match committed? {
+            match self.commit(&update).await? {
                 Committed::Conflict => continue,
                 Committed::Done => self.counters.count_run(id, run.succeeded),
                 Committed::AlreadyRecorded => {}
             }
             self.early_diagnostics.remove(&run.job_uid);
-            return Ok(());
+            return Ok(true);
         }
     }
 }

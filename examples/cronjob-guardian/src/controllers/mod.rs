@@ -1,11 +1,10 @@
-//! The reconcilers of monitors, CronJobs and Jobs. The reconciler of channels is in `delivery`.
+//! The reconcilers of monitors and CronJobs. The reconciler of channels is in `delivery`.
 
 mod confirm;
 mod cronjob;
 mod diagnostics;
 mod job;
 mod monitor;
-mod named;
 mod triggers;
 
 use std::sync::Arc;
@@ -18,5 +17,4 @@ pub fn install(runtime: Runtime, guardian: &Arc<Guardian>) -> Runtime {
     triggers::install(runtime, guardian)
         .register("monitor", monitor::Monitors(guardian.clone()))
         .register("cronjob", cronjob::CronJobs(guardian.clone()))
-        .register("job", job::Jobs(guardian.clone()))
 }

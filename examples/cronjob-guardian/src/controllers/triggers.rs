@@ -12,6 +12,7 @@ use crate::cluster::{CronJob, Job, Monitor, Namespace, Pod};
 use crate::crd::Time;
 use crate::crd::channel::AlertChannel;
 use crate::guardian::Guardian;
+use crate::model::Ref;
 use crate::rules::diagnosis::has_failed_container;
 use crate::work_queues::Deletion;
 
@@ -88,13 +89,13 @@ fn job(guardian: &Guardian, old: Option<&Job>, new: Option<&Job>) {
     }
     if new.is_some() {
         if job.end().is_some() || job.deadline() != old.and_then(Job::deadline) {
-            guardian.handle.wake("job", &meta.namespace, &meta.name);
+            queue_job(guardian, &cronjob, &meta.name);
         }
         return;
     }
-    // A Job can be deleted before it is reconciled, as with `ttlSecondsAfterFinished: 0` or during a database
+    // A Job can be deleted before it is recorded, as with `ttlSecondsAfterFinished: 0` or during a database
     // outage, and even before it ends.
-    guardian.work_queues.remove_unrecorded(&cronjob, &meta.name);
+    guardian.work_queues.remove_changed_jobs(&cronjob, |changed| *changed.name == meta.name);
     if let Some(pod) = guardian.cluster.running.last_pod(&meta.uid).filter(|_| job.end().is_none()) {
         guardian.early_diagnostics.set_pod(&meta.uid, &pod);
     }
@@ -113,9 +114,14 @@ fn pod(guardian: &Guardian, old: Option<&Pod>, new: Option<&Pod>) {
         guardian.mark_monitors_stale(&cronjob);
         if !job.has_succeeded() && (metadata.deletion_timestamp.is_some() || has_failed_container(pod)) {
             guardian.early_diagnostics.set_pod(&owner.uid, pod);
-            guardian.handle.wake("job", &metadata.namespace, &owner.name);
+            queue_job(guardian, &cronjob, &owner.name);
         }
     }
+}
+
+fn queue_job(guardian: &Guardian, cronjob: &Ref, job: &str) {
+    guardian.work_queues.add_changed_job(cronjob, job);
+    guardian.handle.wake("cronjob", &cronjob.namespace, &cronjob.name);
 }
 
 fn push_deletion(guardian: &Guardian, deletion: Deletion) {

@@ -26,12 +26,12 @@ fn a_failed_pod_is_no_failed_job() {
 #[test]
 fn jobs_that_ended_before_their_monitor_are_recorded_and_never_twice() {
     let stage = Stage::new();
-    let mut guardian = stage.start(&[]);
     stage.cronjob("backup", "@daily");
     stage.job("backup", "backup-1", &Run::succeeded(ago(60), ago(50)));
     let labels = json!({"guardian.illenium.net/retry": "true"});
     stage.patch("Job", "backup-1", json!({"metadata": {"labels": labels, "annotations": {"guardian.illenium.net/retry-of": "backup-0"}}}));
-    until("its reconcile", || guardian.passes("backup-1") > 0);
+    let mut guardian = stage.start(&[]);
+    until("its CronJob's reconcile", || guardian.passes("backup") > 0);
     stage.monitor("all", json!({}));
     let history = History::of(&stage);
     let run = history.wait_for_runs("backup", &["backup-1"]).remove(0);
@@ -40,7 +40,7 @@ fn jobs_that_ended_before_their_monitor_are_recorded_and_never_twice() {
     guardian.kill();
     stage.job("backup", "backup-2", &Run::succeeded(ago(40), ago(30)));
     guardian.restart();
-    until("its reconcile", || guardian.passes("backup-1") > 0);
+    until("its CronJob's reconcile", || guardian.passes("backup") > 0);
     history.wait_for_runs("backup", &["backup-2", "backup-1"]);
 }
 

@@ -55,12 +55,12 @@ fn every_selector_mode_selects_and_the_system_namespaces_are_ignored() {
 fn jobs_are_recorded_only_where_the_namespace_selector_matches_and_a_new_label_counts_at_once() {
     let stage = Stage::new();
     let other = stage.other_namespace("a", json!({}));
-    let guardian = stage.start(&["--namespaces=$NS,$NS-a"]);
     stage.monitor("gold", json!({"selector": {"namespaceSelector": {"matchLabels": {"tier": "gold"}}}}));
-    selects(&stage, "gold", &[]);
     stage.cronjob("$NS-a/backup", "@daily");
     stage.job(&format!("{other}/backup"), "backup-1", &Run::failed(ago(60), ago(50)));
-    until("its reconcile", || guardian.passes("backup-1") > 0);
+    let guardian = stage.start(&["--namespaces=$NS,$NS-a"]);
+    selects(&stage, "gold", &[]);
+    until("its CronJob's reconcile", || guardian.passes("backup") > 0);
     let history = History(History::of(&stage).0, other.clone());
     history.wait_for_runs("backup", &[]);
 

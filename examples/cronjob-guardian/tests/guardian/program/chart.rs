@@ -56,7 +56,7 @@ fn the_roles_are_those_of_the_katalog_with_secrets_only_where_they_may_be() {
     assert!(chart.iter().all(|permission| !permission.contains('*')));
     assert_eq!(beyond(&chart, &katalog), ["get secrets in home"]);
     // Any typed reconciler may ask for a finalizer, and these do not.
-    assert_eq!(beyond(&katalog, &chart), ["patch alertchannels", "patch cronjobmonitors", "patch jobs"]);
+    assert_eq!(beyond(&katalog, &chart), ["patch alertchannels", "patch cronjobmonitors"]);
 
     let reading = granted(&rendered("rbac: {actions: false}"));
     assert_eq!(beyond(&chart, &reading), ["create jobs", "get cronjobs", "patch cronjobs"]);
@@ -67,10 +67,7 @@ fn the_roles_are_those_of_the_katalog_with_secrets_only_where_they_may_be() {
         beyond(&chart, &katalog),
         ["create subjectaccessreviews", "create tokenreviews", "get secrets in keys"]
     );
-    assert_eq!(
-        beyond(&katalog, &chart),
-        ["patch alertchannels", "patch cronjobmonitors in shop", "patch jobs in shop"]
-    );
+    assert_eq!(beyond(&katalog, &chart), ["patch alertchannels", "patch cronjobmonitors in shop"]);
 }
 
 #[test]
