@@ -96,7 +96,7 @@ spec:
                 auth: *token
                 body: '{{ dict "name" .item }}'
                 # The refusal of one write is a result, so that it holds up no other.
-                expectedStatus: &answered [200, 201, 202, 204, 400, 404, 409, 422, 500]
+                expectedStatus: &answered [200, 201, 202, 204, 400, 402, 403, 404, 409, 422, 500]
               # What a create answers is not known, so the ids come from the list.
               - name: projectsAgain
                 when: [{field: external.createProject.called, equals: true}]
@@ -123,7 +123,7 @@ spec:
                 url: "{{ api }}/services/{{ urlquery .item.id }}"
                 auth: *token
                 expectedStatus: *answered
-              # Last, because an account at its limit may refuse it with a 403, which ends the reconcile.
+              # Last, because the deletions may make room in an account that is at its limit.
               - name: create
                 forEach: {field: "{{ creations }}"}
                 method: POST

@@ -63,7 +63,8 @@ export async function cronJobsView() {
               mention(one),
               marks(one).flatMap((mark) => [" ", mark]),
               message(one.alertTypes.map(alertName).join(" · ")),
-              one.lastRunDuration && narrow(`The last run took ${took(secondsOf(one.lastRunDuration))}`),
+              Boolean(secondsOf(one.lastRunDuration)) &&
+                narrow(`The last run took ${took(secondsOf(one.lastRunDuration))}`),
             ],
           ],
           ["Schedule", "wide", ({ schedule, timezone }) => h("code", { title: timezone }, schedule)],

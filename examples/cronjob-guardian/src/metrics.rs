@@ -1,6 +1,7 @@
 //! Prometheus metrics. The text is written directly from the stored states, because a registry would keep every
-//! series in memory permanently.
+//! series in memory permanently. It goes into one buffer, since in a large install it has several megabytes.
 
+use std::collections::HashSet;
 use std::fmt::{Display, Write};
 
 use crate::crd::Severity;
@@ -9,22 +10,23 @@ use crate::model::Ref;
 use crate::rules::cronjob_status::Monitored;
 use crate::rules::stats::shown_days;
 
-struct Family {
+const PERCENTILES: [&str; 3] = ["p50", "p95", "p99"];
+const SEVERITIES: [Severity; 2] = [Severity::Warning, Severity::Critical];
+
+struct Family<'a> {
     name: &'static str,
-    text: String,
+    text: &'a mut String,
 }
 
-impl Family {
-    fn new(name: &'static str, type_: &str, help: &str) -> Self {
-        Self {
-            name,
-            text: format!("# HELP cronjob_guardian_{name} {help}\n# TYPE cronjob_guardian_{name} {type_}\n"),
-        }
+impl<'a> Family<'a> {
+    fn begin(text: &'a mut String, name: &'static str, type_: &str, help: &str) -> Self {
+        let _ =
+            writeln!(text, "# HELP cronjob_guardian_{name} {help}\n# TYPE cronjob_guardian_{name} {type_}");
+        Self { name, text }
     }
 
-    fn single(mut self, value: impl Display) -> Self {
+    fn single(self, value: impl Display) {
         let _ = writeln!(self.text, "cronjob_guardian_{} {value}", self.name);
-        self
     }
 
     /// Label values are object names or constants, so they need no escaping.
@@ -38,78 +40,102 @@ impl Family {
     }
 }
 
+/// The gauges of one CronJob.
+struct Gauges {
+    id: Ref,
+    /// By the name of the monitor.
+    success_rates: Box<[(String, f64)]>,
+    durations: [Option<f64>; PERCENTILES.len()],
+    alerts: [usize; SEVERITIES.len()],
+}
+
 pub async fn text(guardian: &Guardian) -> String {
-    let mut families = counters(guardian);
+    let mut text = String::new();
     let (storage, cluster) = tokio::join!(guardian.store.ping(), guardian.check_cluster());
-    let (is_up, help) = (storage.is_ok(), "Whether the API server answers, and the watches run.");
-    families.push(Family::new("cluster_up", "gauge", help).single(u8::from(cluster.is_ok())));
-    families
-        .push(Family::new("storage_up", "gauge", "Whether the database answers.").single(u8::from(is_up)));
+    Family::begin(&mut text, "cluster_up", "gauge", "Whether the API server answers, and the watches run.")
+        .single(u8::from(cluster.is_ok()));
+    Family::begin(&mut text, "storage_up", "gauge", "Whether the database answers.")
+        .single(u8::from(storage.is_ok()));
     // Only the leader reports the gauges, so that a sum over replicas is correct.
-    if is_up && guardian.handle.is_leader() {
-        families.extend(gauges(guardian).await.into_iter().flatten());
+    if storage.is_ok()
+        && guardian.handle.is_leader()
+        && let Some((gauges, waiting)) = read_gauges(guardian).await
+    {
+        write_gauges(&mut text, &gauges);
+        Family::begin(&mut text, "outbox_messages", "gauge", "Messages that wait for a channel.")
+            .single(waiting);
     }
-    let mut text = String::with_capacity(families.iter().map(|family| family.text.len()).sum());
-    text.extend(families.into_iter().map(|family| family.text));
+    write_counters(&mut text, guardian);
     text
 }
 
-async fn gauges(guardian: &Guardian) -> Option<[Family; 4]> {
-    let mut rates = Family::new(
-        "success_rate",
-        "gauge",
-        "The share of runs that succeeded in the SLA's window, 0 to 100.",
-    );
-    let mut durations =
-        Family::new("duration_seconds", "gauge", "Percentiles of the durations of successful runs.");
-    let mut alerts = Family::new("active_alerts", "gauge", "Alerts that are open.");
-    let now = jiff::Timestamp::now();
+/// Also returns how many messages wait.
+async fn read_gauges(guardian: &Guardian) -> Option<(Vec<Gauges>, u64)> {
+    let (mut all, now) = (Vec::new(), jiff::Timestamp::now());
     let add = |monitored: Monitored| {
         let (Monitored { id, monitors, state, .. }, status) =
             (&monitored, guardian.status_of(&monitored, now));
-        let mut names = std::collections::HashSet::new();
-        for monitor in monitors.iter().filter(|monitor| names.insert(&monitor.metadata.name)) {
-            if let Some(rate) =
-                state.stats_over(shown_days(&monitor.spec)).and_then(|stats| stats.success_rate())
-            {
-                rates.add(id, &[("monitor", &monitor.metadata.name)], rate);
-            }
-        }
+        let mut names = HashSet::new();
+        let rates =
+            monitors.iter().filter(|monitor| names.insert(&monitor.metadata.name)).filter_map(|monitor| {
+                Some((
+                    monitor.metadata.name.clone(),
+                    state.stats_over(shown_days(&monitor.spec))?.success_rate()?,
+                ))
+            });
         let shown = status.metrics.unwrap_or_default();
-        let percentiles =
-            [shown.p50_duration_seconds, shown.p95_duration_seconds, shown.p99_duration_seconds];
-        for (percentile, seconds) in ["p50", "p95", "p99"].into_iter().zip(percentiles) {
-            seconds.inspect(|seconds| durations.add(id, &[("percentile", percentile)], seconds));
-        }
-        for severity in [Severity::Warning, Severity::Critical] {
-            let open = status.active_alerts.iter().filter(|alert| alert.severity == severity);
-            alerts.add(id, &[("severity", severity.name())], open.count());
-        }
+        all.push(Gauges {
+            id: id.clone(),
+            success_rates: rates.collect(),
+            durations: [shown.p50_duration_seconds, shown.p95_duration_seconds, shown.p99_duration_seconds],
+            alerts: SEVERITIES
+                .map(|it| status.active_alerts.iter().filter(|alert| alert.severity == it).count()),
+        });
     };
     guardian.each_monitored(None, None, add).await.ok()?;
-    let waiting: u64 = guardian.store.queues(now).await.ok()?.iter().map(|queue| queue.waiting).sum();
-    let outbox = Family::new("outbox_messages", "gauge", "Messages that wait for a channel.").single(waiting);
-    Some([rates, durations, alerts, outbox])
+    Some((all, guardian.store.queues(now).await.ok()?.iter().map(|queue| queue.waiting).sum()))
 }
 
-fn counters(Guardian { counters, .. }: &Guardian) -> Vec<Family> {
-    let mut runs = Family::new("executions_total", "counter", "Runs that were recorded.");
-    for (id, counts) in &*counters.runs.lock() {
-        runs.add(id, &[("status", "success")], counts.succeeded);
-        runs.add(id, &[("status", "failed")], counts.failed);
+fn write_gauges(text: &mut String, all: &[Gauges]) {
+    let help = "The share of runs that succeeded in the SLA's window, 0 to 100.";
+    let mut family = Family::begin(text, "success_rate", "gauge", help);
+    for Gauges { id, success_rates, .. } in all {
+        success_rates.iter().for_each(|(monitor, rate)| family.add(id, &[("monitor", monitor)], rate));
     }
-    let mut sent = Family::new("alerts_total", "counter", "Messages that a channel accepted.");
-    let mut failed =
-        Family::new("alerts_failed_total", "counter", "Attempts to deliver a message that failed.");
-    for (route, counts) in &*counters.attempts.lock() {
-        let labels =
-            [("type", route.type_), ("severity", route.severity.name()), ("channel", &*route.channel)];
-        sent.add(&route.cronjob, &labels, counts.succeeded);
-        failed.add(&route.cronjob, &labels, counts.failed);
+    let help = "Percentiles of the durations of successful runs.";
+    let mut family = Family::begin(text, "duration_seconds", "gauge", help);
+    for Gauges { id, durations, .. } in all {
+        for (percentile, seconds) in PERCENTILES.into_iter().zip(durations) {
+            seconds.inspect(|seconds| family.add(id, &[("percentile", percentile)], seconds));
+        }
+    }
+    let mut family = Family::begin(text, "active_alerts", "gauge", "Alerts that are open.");
+    for Gauges { id, alerts, .. } in all {
+        for (severity, count) in SEVERITIES.into_iter().zip(alerts) {
+            family.add(id, &[("severity", severity.name())], count);
+        }
+    }
+}
+
+fn write_counters(text: &mut String, Guardian { counters, .. }: &Guardian) {
+    let mut family = Family::begin(text, "executions_total", "counter", "Runs that were recorded.");
+    for (id, counts) in &*counters.runs.lock() {
+        family.add(id, &[("status", "success")], counts.succeeded);
+        family.add(id, &[("status", "failed")], counts.failed);
+    }
+    for (name, help, has_succeeded) in [
+        ("alerts_total", "Messages that a channel accepted.", true),
+        ("alerts_failed_total", "Attempts to deliver a message that failed.", false),
+    ] {
+        let mut family = Family::begin(text, name, "counter", help);
+        for (route, counts) in &*counters.attempts.lock() {
+            let labels =
+                [("type", route.type_), ("severity", route.severity.name()), ("channel", &*route.channel)];
+            family.add(&route.cronjob, &labels, if has_succeeded { counts.succeeded } else { counts.failed });
+        }
     }
     let sweeps = *counters.sweeps.lock();
-    let done =
-        Family::new("sla_sweeps_total", "counter", "SLA sweeps that were completed.").single(sweeps.done);
-    let took = Family::new("sla_sweep_seconds", "gauge", "How long the last SLA sweep took.");
-    vec![runs, sent, failed, done, took.single(sweeps.last_took.as_secs_f64())]
+    Family::begin(text, "sla_sweeps_total", "counter", "SLA sweeps that were completed.").single(sweeps.done);
+    Family::begin(text, "sla_sweep_seconds", "gauge", "How long the last SLA sweep took.")
+        .single(sweeps.last_took.as_secs_f64());
 }

@@ -5,16 +5,21 @@ functions:
 
   # It names each field that it reads. A whole Check would start a sync at every probe, which writes its status.
   - name: wanted
-    description: What each Check asks of its service. One that was not discovered is keyed by its own uid.
+    description: What each Check asks of its service. One that was not discovered, or is a copy from another namespace,
+      is keyed by its own uid and name.
     expression: |
+      {{ $homes := groupBy ingressHomes "uid" }}
       {{ range .cross.checks.items }}
-        {{ $address := regexReplace .spec.url `^https?://(?:[^/?]*@)?([^/?]*)(.*)` "${1}|${2}" }}
-        {{ $key := .spec.externalId | default (print .metadata.uid "|" $address) }}
+        {{ $home := (first (index $homes (regexFind .spec.externalId `^[^|]*`))).namespace | default .namespace }}
+        {{ $key := and (eq $home .namespace) .spec.externalId | default (print .metadata.uid "|" .name) }}
         {{ yield (dict "check" (print .namespace "/" .name) "externalId" $key "project" .namespace
                        "name" (.spec.displayName | default .name) "url" .spec.url "method" .spec.method
                        "interval" (minutes .spec.interval) "paused" .spec.paused "ignored" .spec.ignored
                        "obstacle" (obstacle .spec.url .spec.expectStatus)) }}
       {{ end }}
+
+  - name: ingressHomes
+    expression: '{{ range .cross.ingresses.items }} {{ yield (dict "uid" .metadata.uid "namespace" .namespace) }} {{ end }}'
 
   - name: minutes
     description: The service takes whole minutes, from 1 to 60.
@@ -37,14 +42,21 @@ functions:
       {{ range $all }} {{ yield (dict "id" .id "name" .name) }} {{ end }}
 
   - name: services
-    description: The account's services. The projects' counts show whether the list is only a first page.
+    description: The account's services. The two lists must agree, since either may be only a first page.
     expression: |
       {{ $all := .external.services.json.data }}
       {{ if not (typeList $all) }} {{ fail "the reply to GET /services has no list under data" }} {{ end }}
       {{ $missing := 0 }}
-      {{ range .external.projects.json.data }} {{ $missing = add $missing (.service_count | default 0) }} {{ end }}
+      {{ $projects := groupBy projects "id" }}
+      {{ range .external.projects.json.data }}
+        {{ if eq .service_count nil }} {{ fail "GET /projects has no service_count, so a partial list would go unnoticed" }} {{ end }}
+        {{ $missing = add $missing .service_count }}
+      {{ end }}
       {{ range $at, $service := $all }}
-        {{ if .project_id }} {{ $missing = sub $missing 1 }} {{ end }}
+        {{ with .project_id }}
+          {{ if not (index $projects (print .)) }} {{ fail (print "GET /projects lacks the project " . " of a service") }} {{ end }}
+          {{ $missing = sub $missing 1 }}
+        {{ end }}
         {{ yield (dict "at" $at "id" .id "externalId" .external_id "url" .config.url
                        "place" (place .project_id .external_id)) }}
       {{ end }}

@@ -134,6 +134,12 @@ fn no_failed_or_partial_list_and_no_lost_answer_makes_a_duplicate() {
         ("/services", Answer::ok("<html>Sign in</html>"), "GET /services has no list"),
         ("/services", Answer::ok(json!({"data": [first]})), "GET /services lacks 1 services"),
         ("/projects", Answer::ok(json!({"error": "oops"})), "GET /projects has no list"),
+        ("/projects", Answer::ok(json!({"data": []})), "GET /projects lacks the project 100"),
+        (
+            "/projects",
+            Answer::ok(json!({"data": [{"id": 100, "name": t.namespace}]})),
+            "has no service_count",
+        ),
     ] {
         hunt.fail(move |hit| (hit.path == path).then(|| answer.clone()));
         status(&t, |status| status["lastError"].as_str().is_some_and(|text| text.contains(error)));
@@ -150,7 +156,7 @@ fn retry_after_is_honoured_and_what_cannot_be_sent_is_reported_and_holds_up_noth
     let mut is_first = true;
     hunt.fail(move |hit| match &*hit.method {
         "POST" if std::mem::take(&mut is_first) => Some(Answer::new(429, "").header("retry-after", "2")),
-        "POST" if hit.body.contains("refused") => Some(Answer::new(422, "no such host")),
+        "POST" if hit.body.contains("refused") => Some(Answer::new(403, "no such host")),
         _ => None,
     });
     for (name, spec) in [
@@ -180,7 +186,7 @@ fn retry_after_is_honoured_and_what_cannot_be_sent_is_reported_and_holds_up_noth
         json!(texts.iter().map(|text| format!("{}/{text}", t.namespace)).collect::<Vec<_>>())
     };
     let unsynced = [
-        "a-refused: the API refused to create its service: 422 no such host",
+        "a-refused: the API refused to create its service: 403 no such host",
         "codes: it expects [403], and the API's field for that is not known",
         "login: its URL has a password, and the API's fields for that are not known",
         "mine: a service without an external_id already has its URL",
@@ -194,6 +200,25 @@ fn retry_after_is_honoured_and_what_cannot_be_sent_is_reported_and_holds_up_noth
     ];
     assert_eq!([&status["unsynced"], &status["omitted"]], [&lines(&unsynced), &lines(&omitted)]);
     assert!(!format!("{:?}", hunt.writes()).contains("planted"));
+}
+
+#[test]
+fn a_check_of_ones_own_keeps_its_service_and_a_copy_in_another_namespace_gets_its_own() {
+    let (_turn, t, hunt) = begin();
+    let other = t.expand("$NS-b");
+    t.apply("{apiVersion: v1, kind: Namespace, metadata: {name: $NS-b}}");
+    let uid = ingress(&t, "web", json!({}), &["a.example/"]);
+    t.cr(CHECK, "own", json!({"url": "http://own.example/v1"}));
+    let copy = json!({"url": "http://copy.example/", "externalId": format!("{uid}|a.example|/")});
+    t.cr(CHECK, &format!("{other}/copy"), copy);
+    let _run = start(&t, &hunt, &[QUICK, &["--namespace", &other]].concat());
+    let has = |own| hunt.has("/config/url", &["http://a.example/", "http://copy.example/", own]);
+    let before = has("http://own.example/v1");
+    assert_eq!(before[0]["external_id"], format!("{uid}|a.example|/"));
+    assert_ne!(before[0]["project_id"], before[1]["project_id"]);
+
+    t.cr(CHECK, "own", json!({"url": "http://own.example/v2"}));
+    assert_eq!(has("http://own.example/v2")[2]["id"], before[2]["id"]);
 }
 
 #[test]

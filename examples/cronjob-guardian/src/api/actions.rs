@@ -11,6 +11,8 @@ use super::call::Call;
 use super::endpoint::NAME;
 use super::input::Nothing;
 use super::problem::{Problem, Result};
+use crate::cluster::fetch;
+use crate::error::Unavailable;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Done {
@@ -45,6 +47,12 @@ pub fn api_of<K: kube::Resource<DynamicType = ()>>(call: &Call) -> Result<Api<Dy
     ))
 }
 
+/// A request that is not sent has a clear outcome, and a prompt one.
+pub async fn expect_changeable(call: &Call) -> Result<()> {
+    call.expect_monitored()?;
+    Ok(fetch::ping(&call.guardian.handle.client()?).await.map_err(Unavailable::from)?)
+}
+
 pub async fn suspend(call: Call, _: Nothing) -> Result<Json<Done>> {
     set_suspended(&call, true).await?;
     Ok(Json(Done::by(&call, format!("Suspended {}", call.id))))
@@ -56,7 +64,7 @@ pub async fn resume(call: Call, _: Nothing) -> Result<Json<Done>> {
 }
 
 async fn set_suspended(call: &Call, suspend: bool) -> Result<()> {
-    call.expect_monitored()?;
+    expect_changeable(call).await?;
     let parameters = PatchParams { field_manager: Some(NAME.into()), ..PatchParams::default() };
     let patch = Patch::Merge(json!({"spec": {"suspend": suspend}}));
     api_of::<CronJob>(call)?.patch(&call.id.name, &parameters, &patch).await.map_err(Problem::of_write)?;

@@ -7,6 +7,7 @@ use orkestra::Caller;
 
 use super::call::Call;
 use super::problem::{Problem, Result};
+use crate::model::Ref;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Permission {
@@ -76,7 +77,14 @@ impl Permission {
         if self.is_granted(call).await? {
             return Ok(());
         }
-        Err(Problem::forbidden(format!("{} lacks the right to {self}", call.who())))
+        let Ref { namespace, name } = &call.id;
+        let subject = match self.scope {
+            Scope::Object if namespace.is_empty() => format!(" ({name})"),
+            Scope::Object => format!(" ({})", call.id),
+            Scope::Namespace => format!(" ({namespace})"),
+            Scope::Everywhere | Scope::Cluster => String::new(),
+        };
+        Err(Problem::forbidden(format!("{} lacks the right to {self}{subject}", call.who())))
     }
 }
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::actions::{Done, api_of};
+use super::actions::{Done, api_of, expect_changeable};
 use super::call::Call;
 use super::endpoint::NAME;
 use super::problem::{Problem, Result};
@@ -43,7 +43,7 @@ pub async fn start_job(call: Call, TriggerRequest { request_id }: TriggerRequest
         let rule = format!("it must be 1 to {MAX_REQUEST_ID} lower-case letters and digits");
         return Err(Problem::invalid(format!("body: requestId: {rule}")));
     }
-    call.expect_monitored()?;
+    expect_changeable(&call).await?;
     let cronjob = json!(api_of::<CronJob>(&call)?.get(&call.id.name).await?);
     let stem = request_id.clone().unwrap_or_else(|| Timestamp::now().as_second().to_string());
     let request_id = request_id.unwrap_or_else(|| format!("{:016x}", fastrand::u64(..)));

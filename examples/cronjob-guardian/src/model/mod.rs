@@ -13,4 +13,4 @@ pub use channel::{Bucket, ChannelState, Deliveries, TestResult};
 pub use effect::{Effect, OutboxMessage};
 pub use reference::Ref;
 pub use run::{Details, Run, Sample};
-pub use state::{CronJobState, EventOccurrence, LastCause, LastRun, OpenAlert, Retention, Stats};
+pub use state::{CronJobState, EventOccurrence, KnownCause, LastCause, LastRun, OpenAlert, Retention, Stats};

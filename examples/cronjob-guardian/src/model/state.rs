@@ -133,6 +133,15 @@ pub struct OpenAlert {
     pub channels: Vec<String>,
     /// The channels that it skipped, because another monitor's alert notified them.
     pub covered: Vec<String>,
+    /// The last cause that was known, while that of the latest failure is not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_cause: Option<KnownCause>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KnownCause {
+    pub exit_code: Option<i32>,
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use super::update::StateUpdate;
 use crate::cluster::Monitor;
 use crate::crd::monitor::MonitorSpec;
 use crate::crd::{Span, Time};
-use crate::model::{Alert, Effect, Kind, OpenAlert, Ref};
+use crate::model::{Alert, Effect, Kind, KnownCause, OpenAlert, Ref, Run};
 use crate::settings::Settings;
 
 impl StateUpdate {
@@ -50,6 +50,7 @@ impl StateUpdate {
             notified_at: due.max(self.now),
             channels: Vec::new(),
             covered: Vec::new(),
+            earlier_cause: None,
         });
         self.state.alerts.len() - 1
     }
@@ -70,9 +71,11 @@ impl StateUpdate {
             Timing::Ongoing => false,
         };
         let is_suppressed = self.now < open.notified_at + suppression;
-        let repeat = if new.severity > old.severity
-            || occurs_again && (!is_suppressed || has_other_cause(&old, &new))
-        {
+        let (before, cause) = (known_cause(&old).or(open.earlier_cause.take()), known_cause(&new));
+        let has_other_cause =
+            cause.as_ref().is_some_and(|new| before.as_ref().is_none_or(|old| differ(old, new)));
+        open.earlier_cause = before.filter(|_| cause.is_none());
+        let repeat = if new.severity > old.severity || occurs_again && (!is_suppressed || has_other_cause) {
             Repeat::New
         } else if !is_suppressed && finding.timing == Timing::Ongoing {
             Repeat::Reminder
@@ -134,12 +137,19 @@ fn suppression_time(spec: &MonitorSpec, finding: &Finding, settings: &Settings) 
     }
 }
 
-fn has_other_cause(old: &Alert, new: &Alert) -> bool {
-    let class = |code: Option<i32>| match code.unwrap_or(0) {
-        code @ (0 | 137 | 143) => code,
+/// These reasons only mean that the Pod was not seen, so they are no sign of a new cause.
+fn known_cause(alert: &Alert) -> Option<KnownCause> {
+    let is_vague = matches!(alert.reason.as_deref(), None | Some("BackoffLimitExceeded" | Run::NO_SUCCESS));
+    (alert.exit_code.is_some() || !is_vague)
+        .then(|| KnownCause { exit_code: alert.exit_code, reason: alert.reason.clone() })
+}
+
+fn differ(old: &KnownCause, new: &KnownCause) -> bool {
+    let class = |code: i32| match code {
+        0 | 137 | 143 => code,
         128.. => 128,
         _ => 1,
     };
-    class(old.exit_code) != class(new.exit_code)
+    old.exit_code.zip(new.exit_code).is_some_and(|(old, new)| class(old) != class(new))
         || old.reason.as_ref().zip(new.reason.as_ref()).is_some_and(|(old, new)| old != new)
 }

@@ -22,9 +22,9 @@ pub async fn run(guardian: Arc<Guardian>) -> Result<(), Failure> {
             tokio::time::sleep(POLL).await;
         }
     };
+    *guardian.watching_since.lock() = None;
+    until_current_is(true).await;
     loop {
-        *guardian.watching_since.lock() = None;
-        until_current_is(true).await;
         *guardian.watching_since.lock() = Some(Instant::now());
         let recover_until_done = async {
             while let Err(error) = recover(&guardian).await {
@@ -33,6 +33,11 @@ pub async fn run(guardian: Arc<Guardian>) -> Result<(), Failure> {
             std::future::pending().await
         };
         tokio::select! { () = recover_until_done => {}, () = until_current_is(false) => {} }
+        *guardian.watching_since.lock() = None;
+        until_current_is(true).await;
+        // What has waited for the cluster need not wait out its backoff too.
+        guardian.handle.wake_all("cronjob", None);
+        guardian.handle.wake_all("monitor", None);
     }
 }
 

@@ -27,7 +27,8 @@ pub fn next_version(
     let mut object = Object::decode(&object_ref.kind, text, &Reads::whole())?;
     if let Some(earlier) = earlier {
         object.version = earlier.version + u64::from(object.differs(earlier, &Reads::whole()));
-        object.ownership.fields = object.ownership.fields.or_else(|| earlier.ownership.fields.clone());
+        let fields = &mut Arc::make_mut(&mut object.ownership).fields;
+        *fields = fields.take().or_else(|| earlier.ownership.fields.clone());
     }
     Ok(Arc::new(object))
 }

@@ -27,7 +27,7 @@ pub struct Object {
     /// Whether its deletion has begun.
     pub terminating: bool,
     /// Who owns it, and what we last applied to it.
-    pub ownership: Ownership,
+    pub ownership: Arc<Ownership>,
     /// When we last changed its status.
     pub status_written: Option<Timestamp>,
     /// Why the parts that are read could not be parsed, if they could not.
@@ -79,7 +79,7 @@ impl Object {
             version: metadata.resource_version.parse().unwrap_or(0),
             generation: metadata.generation,
             terminating: metadata.deletion_timestamp.is_some(),
-            ownership: metadata.ownership(&kind.type_ref.kind),
+            ownership: metadata.ownership(&kind.type_ref.kind).shared(),
             status_written: metadata.ours("status").and_then(|entry| entry.time?.parse().ok()),
             unreadable,
             patches: metadata.patches(),
@@ -94,7 +94,7 @@ impl Object {
 
     /// Our entry in `managedFields`.
     pub fn our_fields(&self) -> Option<Value> {
-        let Ownership { controller, second_owner, fields, .. } = &self.ownership;
+        let Ownership { controller, second_owner, fields, .. } = &*self.ownership;
         let owners = [controller, second_owner].map(|uid| uid.as_deref().unwrap_or_default());
         serde_json::from_str(&fields.as_ref()?.json(self.name(), owners)).ok()
     }

@@ -3,16 +3,15 @@
 //! The entry is the largest part of a cached child. Among children made from one template, it differs only in
 //! the child's name and its owners' uids. Those are replaced by placeholders, and the rest is interned.
 
-use std::collections::HashSet;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::Arc;
+
+use super::intern::intern;
 
 /// JSON text contains no control characters, so these cannot occur in it.
 const PLACEHOLDERS: [&str; 3] = ["\u{1}", "\u{2}", "\u{3}"];
 
-static INTERNED: LazyLock<Mutex<HashSet<Arc<str>>>> = LazyLock::new(Mutex::default);
-
 /// The fields that we own in one object.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct ManagedFields(Arc<str>);
 
 /// The object's name and its owners' uids as they appear in the keys of list items, each with its
@@ -24,22 +23,6 @@ fn per_object_keys<'a>(
     let keys = [("name", name), ("uid", controller), ("uid", second)].into_iter().zip(PLACEHOLDERS);
     let keys = keys.filter(|((_, value), _)| !value.is_empty());
     keys.map(|((key, value), placeholder)| (format!("\\\"{key}\\\":\\\"{value}\\\""), placeholder))
-}
-
-/// A shared copy of a text that many objects have.
-pub fn intern(text: &str) -> Arc<str> {
-    let mut interned = INTERNED.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(known) = interned.get(text) {
-        return known.clone();
-    }
-    if interned.len() == interned.capacity() {
-        interned.retain(|text| Arc::strong_count(text) > 1);
-        let in_use = interned.len();
-        interned.reserve(in_use);
-    }
-    let text = Arc::<str>::from(text);
-    interned.insert(text.clone());
-    text
 }
 
 impl ManagedFields {

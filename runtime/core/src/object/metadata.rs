@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::event_record::EventKey;
+use super::intern::intern;
 use super::inventory;
-use super::managed_fields::{ManagedFields, intern};
+use super::managed_fields::ManagedFields;
 use super::ownership::{Keep, Ownership, Share, Uid, is_second_owner};
 use super::reads::Key;
 use crate::well_known;

@@ -4,6 +4,7 @@
 mod cached;
 pub mod drift;
 pub(crate) mod event_record;
+mod intern;
 pub mod inventory;
 mod label_selector;
 mod managed_fields;

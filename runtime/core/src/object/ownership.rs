@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::schema::TypeRef;
 
 use super::event_record::EventKey;
+use super::intern::Interner;
 use super::managed_fields::ManagedFields;
 use crate::well_known;
 
@@ -12,7 +13,7 @@ use crate::well_known;
 pub type Uid = Arc<str>;
 
 /// Who owns an object, and what we last applied to it.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Ownership {
     /// The uid in our owner label.
     pub owner_uid: Option<Uid>,
@@ -53,6 +54,12 @@ pub struct Ownership {
 }
 
 impl Ownership {
+    /// Objects that we did not make have few different values, such as one for all the Jobs of a CronJob.
+    pub(super) fn shared(self) -> Arc<Self> {
+        static FOREIGN: Interner<Ownership> = Interner::new();
+        if self.owner_uid.is_none() { FOREIGN.get(self) } else { Arc::new(self) }
+    }
+
     /// Whether it was made without an owner reference.
     pub(crate) fn is_detached(&self) -> bool {
         self.owner_location.is_some()
@@ -70,7 +77,7 @@ impl Ownership {
 }
 
 /// Whether the CR of a `shared` child still uses it. The names are the values of the annotation.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Share {
     Held,
     Released,
@@ -86,7 +93,7 @@ impl Share {
 }
 
 /// How long a child stays once no declaration names it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Keep {
     /// It is pruned.
     #[default]

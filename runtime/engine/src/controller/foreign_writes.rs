@@ -259,7 +259,9 @@ mod tests {
 
     #[test]
     fn restores_other_managers_parents_and_clean_ups_do_not_count() {
-        let child = |cr: Arc<Object>| altered(&cr, |cr| cr.ownership.owner_uid = Some("parent".into()));
+        let child = |cr: Arc<Object>| {
+            altered(&cr, |cr| Arc::make_mut(&mut cr.ownership).owner_uid = Some("parent".into()))
+        };
         let deleted = |cr: Arc<Object>| altered(&cr, |cr| cr.terminating = true);
         for (what, old, new, is_noticed) in [
             ("a first status", cr(11, None), cr(12, Some(2)), true),

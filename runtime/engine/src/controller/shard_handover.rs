@@ -22,7 +22,8 @@ impl Controller {
         for watched in self.child_watches() {
             for store in watched.informers.stores() {
                 let mut note = |child: Object| {
-                    owners.extend(child.ownership.owner_uid.filter(|uid| self.scheduler.contains(uid)))
+                    owners
+                        .extend(child.ownership.owner_uid.clone().filter(|uid| self.scheduler.contains(uid)))
                 };
                 let mut failures = 0;
                 while let Err(error) = self.unlabelled_children(shard, store, None, &mut note).await {

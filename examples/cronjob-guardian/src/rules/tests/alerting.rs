@@ -20,6 +20,19 @@ fn a_repeat_is_suppressed_until_its_time_has_passed_or_its_cause_changes() {
 }
 
 #[test]
+fn a_failure_whose_pod_was_not_seen_is_no_change_of_cause_and_hides_none() {
+    let mut world = World::new("@hourly", OPS);
+    let unseen = |world: &mut World| {
+        let job = world.job("1s", Some("BackoffLimitExceeded"));
+        world.record(&job, &Diagnostics::default()).sent()
+    };
+    assert_eq!(world.fail().sent(), FAILED);
+    assert_eq!([unseen(&mut world), unseen(&mut world), world.fail().sent()], [NONE; 3]);
+    assert_eq!(unseen(&mut world), NONE);
+    assert_eq!(world.exit(137, "OOMKilled").sent(), FAILED);
+}
+
+#[test]
 fn the_setting_is_the_default_time_of_suppression() {
     for (own, sent) in [("", 2), (", suppressDuplicatesFor: 1h", 1)] {
         let mut world = World::new("@hourly", &format!("alerting: {{channelRefs: [{{name: ops}}]{own}}}"));

@@ -137,6 +137,10 @@ fn run_now_starts_one_job_and_does_not_call_a_lost_answer_a_failure() {
     proxy.treat(move |asked| if creates_job(asked) { Treatment::Cut } else { Treatment::Forward });
     let unclear = guardian.call("POST", &format!("{BACKUP}/trigger"), &Value::Null);
     assert_eq!((unclear.code, &unclear.json()["error"]["code"]), (504, &json!("OUTCOME_UNKNOWN")));
+    proxy.treat(|_| Treatment::Cut);
+    for action in ["trigger", "suspend"] {
+        assert_eq!(guardian.call("POST", &format!("{BACKUP}/{action}"), &Value::Null).code, 503, "{action}");
+    }
 }
 
 #[test]

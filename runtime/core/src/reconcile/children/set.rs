@@ -94,7 +94,7 @@ impl ChildMarks {
     }
 
     pub fn found_on(child: &Object) -> Self {
-        let Ownership { keep, declaration, share, revision, .. } = child.ownership.clone();
+        let Ownership { keep, declaration, share, revision, .. } = (*child.ownership).clone();
         Self { keep, declaration, share, revision }
     }
 }

@@ -25,7 +25,7 @@ pub(crate) async fn adopt_all_restored(
         for child in children.unwrap_or_default() {
             // Controllers copy our labels to their own objects, as from a Service to its Endpoints. In a backup
             // of version 1 only the hash tells the two apart, and a Secret has none.
-            let Ownership { is_original, hash, .. } = &child.ownership;
+            let Ownership { is_original, hash, .. } = &*child.ownership;
             let is_written_by_us = is_original.unwrap_or(hash.is_some() || is_secret(child.kind()));
             if is_written_by_us && is_restored(ctx, &child) {
                 adopt_restored(ctx, memory, writes, &child).await?;

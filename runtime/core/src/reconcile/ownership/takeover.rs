@@ -24,7 +24,7 @@ pub(crate) fn may_have_go_children(ctx: &Context<'_, impl World>, memory: &Memor
 /// Only the owner reference counts. The Go runtime's label has no namespace or kind, so another tenant's CR of
 /// the same name would match it.
 pub fn is_go_child(cr: &Object, object: &Object) -> bool {
-    let Ownership { controller, owner_uid, operator, hash, .. } = &object.ownership;
+    let Ownership { controller, owner_uid, operator, hash, .. } = &*object.ownership;
     controller.as_ref() == Some(&cr.uid)
         && (owner_uid, operator, hash) == (&None, &None, &None)
         && !object.terminating
@@ -33,7 +33,7 @@ pub fn is_go_child(cr: &Object, object: &Object) -> bool {
 
 /// Whether this looks like a clean-up Job that the Go runtime made for a CR of this name. Those have no owner.
 pub(crate) fn is_go_cleanup_job(cr: &Object, job: &Object) -> bool {
-    let Ownership { controller, operator, .. } = &job.ownership;
+    let Ownership { controller, operator, .. } = &*job.ownership;
     controller.is_none()
         && operator.is_none()
         && job.value()["metadata"]["labels"][well_known::OWNER_NAME] == cr.name()
