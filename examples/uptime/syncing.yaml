@@ -51,7 +51,7 @@ spec:
           - {name: Checks, jsonPath: .status.checks}
           - {name: Unsynced, jsonPath: .status.unsyncedCount}
           - {name: Error, jsonPath: .status.lastError}
-      crFiles: [samples/account.yaml]
+      crFiles: [syncing/account.yaml]
       admission:
         validation:
           rules:

@@ -197,6 +197,8 @@ fn an_open_outage_is_not_posted_again(katalogs: Katalogs) {
         Answer::new(if hit.path == "/health" { status.load(Ordering::Relaxed) } else { 200 }, "")
     });
     let recording = Recording::read(1, "uptime").replace("http://127.0.0.1:9797", &hook.url);
+    // Today's discovery gives `/files/*` a Check, as the changelog says. Both versions skip this path.
+    let recording = recording.replace("/files/*", "/files/*.pdf");
     let url = format!("webhookUrl={}/outages", hook.url);
     let up = Upgrade::start(&recording, "uptime", katalogs, &["--set", &url]);
     hook.wait("/health", 1);

@@ -19,7 +19,7 @@ fn begin() -> (MutexGuard<'static, ()>, Test<'static>, UptimeHunt) {
     if t.get(ACCOUNT, "uptimehunt").is_some() {
         t.delete(ACCOUNT, "uptimehunt");
     }
-    t.apply(&std::fs::read_to_string(file("samples/account.yaml")).unwrap());
+    t.apply(&std::fs::read_to_string(file("syncing/account.yaml")).unwrap());
     t.apply(&format!("{{apiVersion: v1, kind: Secret, metadata: {{name: uptimehunt-token}}, stringData: {{token: {TOKEN}}}}}"));
     (turn, t, UptimeHunt::start())
 }
