@@ -80,6 +80,11 @@ impl Guardian {
         Ok(Some(Selection { monitors: self.monitors_of(&cronjob)?, cronjob }))
     }
 
+    /// As [`Self::selection`], but only if a monitor selects the CronJob.
+    pub fn monitored_selection(&self, id: &Ref) -> Result<Option<Selection>, Unavailable> {
+        Ok(self.selection(id)?.filter(|selection| !selection.monitors.is_empty()))
+    }
+
     pub fn monitors_of(&self, cronjob: &CronJob) -> Result<Vec<Arc<Monitor>>, Unavailable> {
         Ok(self.cluster.selecting(&self.cluster.monitors.list(None)?, cronjob, &self.settings)?)
     }

@@ -91,11 +91,7 @@ impl Call {
 
     /// Fails like [`Self::monitored`], but does not query the database.
     pub fn expect_monitored(&self) -> Result<()> {
-        let selection = self.guardian.selection(&self.id)?;
-        selection
-            .filter(|selection| !selection.monitors.is_empty())
-            .map(drop)
-            .ok_or_else(|| self.unknown_cronjob())
+        self.guardian.monitored_selection(&self.id)?.map(drop).ok_or_else(|| self.unknown_cronjob())
     }
 
     /// Also accepts a CronJob that is deleted or no longer monitored, as long as its history is stored.

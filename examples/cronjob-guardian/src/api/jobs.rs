@@ -19,7 +19,7 @@ pub struct LiveJob {
 
 pub async fn one(Call { guardian, id, job_name, .. }: Call, _: Nothing) -> Result<Json<LiveJob>> {
     let missing = || Problem::not_found(format!("{id} has no Job {job_name}"));
-    guardian.selection(&id)?.filter(|selection| !selection.monitors.is_empty()).ok_or_else(missing)?;
+    guardian.monitored_selection(&id)?.ok_or_else(missing)?;
     let job = guardian.cluster.jobs.get(&id.namespace, &job_name)?;
     job.filter(|job| job.cronjob().as_ref() == Some(&id)).ok_or_else(missing)?;
     let running = guardian.cluster.running.of(&id).into_iter().find(|one| one.job.metadata.name == job_name);

@@ -25,7 +25,7 @@ const BEFORE_DEADLINE: Duration = Duration::from_secs(3);
 impl Guardian {
     /// Deals with a CronJob's changed Jobs. Returns how soon a running one must be looked at again.
     pub(super) async fn follow_jobs(&self, id: &Ref) -> Result<Option<Duration>, Unavailable> {
-        let Some(selection) = self.selection(id)?.filter(|it| !it.monitors.is_empty()) else {
+        let Some(selection) = self.monitored_selection(id)? else {
             return Ok(None);
         };
         let (mut waits, mut failure) = (Vec::new(), None);
@@ -69,7 +69,7 @@ impl Guardian {
         &self,
         DeletedJob { cronjob: id, job, .. }: &DeletedJob,
     ) -> Result<bool, Unavailable> {
-        let Some(selection) = self.selection(id)?.filter(|it| !it.monitors.is_empty()) else {
+        let Some(selection) = self.monitored_selection(id)? else {
             return Ok(false);
         };
         let (cronjob_uid, job) = (&selection.cronjob.metadata.uid, &job.metadata);
@@ -95,7 +95,7 @@ impl Guardian {
     async fn record(&self, job: &Job) -> Result<bool, Unavailable> {
         let Some(run) = run_of(job) else { return Ok(true) };
         let id = &run.cronjob;
-        let Some(selection) = self.selection(id)?.filter(|selection| !selection.monitors.is_empty()) else {
+        let Some(selection) = self.monitored_selection(id)? else {
             return Ok(false);
         };
         let monitors = &selection.monitors;
