@@ -1,5 +1,6 @@
 //! `orkestra render`: one reconcile in a sandbox, printed as manifests.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -134,7 +135,7 @@ impl Render {
 
     /// Stores all CRs before any has its reconcile, so that `cross` and `unique` see the others.
     fn load_crs<'a>(&self, program: &'a Program, sandbox: &mut Sandbox) -> Result<Vec<Task<'a>>, String> {
-        let mut tasks: Vec<Task<'a>> = Vec::new();
+        let (mut tasks, mut seen) = (Vec::new(), HashSet::new());
         for Document { location, mut body } in self.read(&self.cr)? {
             let locate = |error: String| format!("{location}: {error}");
             let written = sandbox.target_of(&body).map_err(locate)?.kind;
@@ -156,8 +157,7 @@ impl Render {
                 body["metadata"]["generation"] = 1.into();
             }
             let cr = sandbox.load(&body).map_err(locate)?;
-            if tasks.iter().any(|task| task.cr.kind.type_ref == cr.kind.type_ref && task.cr.key() == cr.key())
-            {
+            if !seen.insert((cr.kind.type_ref.clone(), cr.key())) {
                 return Err(locate(format!("{cr} is in this file twice")));
             }
             let operators = operators_of(&cr, program, sandbox).map_err(locate)?;

@@ -29,6 +29,13 @@ pub fn slot<'a>(value: &'a mut Value, path: &[impl AsRef<str>]) -> &'a mut Value
     path.iter().fold(value, |value, key| map(value).entry(key.as_ref()).or_insert(Value::Null))
 }
 
+/// A map of these values. `json!` would copy each of them in depth.
+pub(crate) fn object<const N: usize>(entries: [(&str, Value); N]) -> Value {
+    let mut map = Map::new();
+    entries.into_iter().for_each(|(key, value)| _ = map.insert(key.to_owned(), value));
+    Value::Object(map)
+}
+
 /// The value at a path, or null.
 pub fn get<'a>(value: &'a Value, path: &[impl AsRef<str>]) -> &'a Value {
     path.iter().fold(value, |value, key| &value[key.as_ref()])
@@ -156,6 +163,14 @@ pub fn same(a: &Value, b: &Value) -> bool {
     }
 }
 
+/// JSON text, in a buffer that most objects fit without its growing.
+pub fn encode(value: &impl serde::Serialize) -> String {
+    let mut bytes = Vec::with_capacity(1024);
+    // No value of ours has keys that are not text.
+    let _ = serde_json::to_writer(&mut bytes, value);
+    String::from_utf8(bytes).unwrap_or_default()
+}
+
 /// A short hash that does not depend on the order of keys. Clusters store it, so it must not change.
 pub fn hash(value: &Value) -> String {
     if !is_sorted(value) {
@@ -163,7 +178,7 @@ pub fn hash(value: &Value) -> String {
         sorted.sort_all_objects();
         return hash(&sorted);
     }
-    let digest = Sha256::digest(serde_json::to_vec(value).unwrap_or_default());
+    let digest = Sha256::digest(encode(value));
     digest[..12].iter().fold(String::with_capacity(24), |mut hex, byte| {
         let _ = write!(hex, "{byte:02x}");
         hex

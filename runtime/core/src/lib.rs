@@ -38,7 +38,7 @@ mod world;
 pub use api_error::ApiError;
 pub use backoff::Backoff;
 pub use lookup::{Lookup, Pick, WatchScope, WatchedObjects};
-pub use object::{Header, Keep, LabelSelector, Object, ObjectRef, Ownership, Reads, Sentinels, Uid, key};
+pub use object::{Keep, LabelSelector, Object, ObjectRef, Ownership, Reads, Sentinels, Uid, key};
 pub use operator::{
     Awaited, ChildKind, Description, Installation, Manifest, Operator, Primary, Replica, Tuning, Watch,
 };

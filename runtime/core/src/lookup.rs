@@ -43,13 +43,13 @@ pub struct WatchScope {
 /// Which objects of a namespace a watch shows.
 #[derive(Clone, Default)]
 pub enum WatchedObjects {
-    /// Only those that are picked.
+    /// Only those that are picked. Many reads by name still share a connection.
     #[default]
     Picked,
     /// All that this selects, which every CR's pick lies within.
     Selected(LabelSelector),
-    /// Only those that are picked, and in their own namespace, while that takes few watches. Then all.
-    PickedWhileFew,
+    /// Only those that are picked, and in their own namespace, while that takes few watches. Then as `Selected`.
+    PickedWhileFew(LabelSelector),
 }
 
 impl Lookup {

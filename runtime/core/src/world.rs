@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use orkestra_functions::Host;
 use serde_json::Value;
@@ -15,9 +16,12 @@ use crate::schema::Kind;
 use crate::{ApiError, KindName, Lookup, Object, ObjectRef, Operator};
 
 /// What a reconcile may ask. Reads subscribe the CR to what they read, and see the reconcile's own writes.
+///
+/// It is used as a trait object, since a copy of the reconcile for each world would add megabytes to the program.
+#[async_trait]
 pub trait World: Host + Sync {
     /// Finds a kind; `None` if it is not installed.
-    fn kind(&self, name: &KindName) -> impl Future<Output = Result<Option<Arc<Kind>>, ApiError>> + Send;
+    async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError>;
 
     /// The objects of one of the operator's child kinds that carry the CR's uid; `None` if the kind is
     /// not installed.
@@ -25,11 +29,8 @@ pub trait World: Host + Sync {
 
     /// The CR's children of a kind in the namespaces that no watch of the operator covers, and so where only an
     /// earlier Katalog can have put them. They are watched from then on.
-    fn children_elsewhere(
-        &self,
-        _: &Arc<Kind>,
-    ) -> impl Future<Output = Result<Vec<Arc<Object>>, ApiError>> + Send {
-        async { Ok(Vec::new()) }
+    async fn children_elsewhere(&self, _: &Arc<Kind>) -> Result<Vec<Arc<Object>>, ApiError> {
+        Ok(Vec::new())
     }
 
     /// The operator as it was before the Katalog was reloaded.
@@ -39,8 +40,8 @@ pub trait World: Host + Sync {
 
     /// The ControllerRevisions that were made for the CR's deletion; they keep its children through a
     /// foreground deletion. `None` in a world whose deletions are all in the background.
-    fn cascade_objects(&self) -> impl Future<Output = Result<Option<Vec<Arc<Object>>>, ApiError>> + Send {
-        async { Ok(None) }
+    async fn cascade_objects(&self) -> Result<Option<Vec<Arc<Object>>>, ApiError> {
+        Ok(None)
     }
 
     /// The last state of each Job of the CR that was deleted since this was last asked; `None` where every
@@ -81,8 +82,8 @@ pub trait World: Host + Sync {
     }
 
     /// The `managedFields` of an object as it is now.
-    fn managed_fields(&self, _: &ObjectRef) -> impl Future<Output = Result<Vec<Value>, ApiError>> + Send {
-        async { Ok(Vec::new()) }
+    async fn managed_fields(&self, _: &ObjectRef) -> Result<Vec<Value>, ApiError> {
+        Ok(Vec::new())
     }
 
     /// Another CR's child of this name, if the watch of our children shows one. With none, the reconcile finds
@@ -98,8 +99,8 @@ pub trait World: Host + Sync {
     fn occurrences(&self, subscription: usize, query: &Query<'_>) -> Result<Occurrences, ApiError>;
 
     /// Copies Events into the CR's namespace. A dry run never asks for that.
-    fn copy_events(&self, _: &[Arc<Occurrence>]) -> impl Future<Output = Result<(), ApiError>> + Send {
-        async { Ok(()) }
+    async fn copy_events(&self, _: &[Arc<Occurrence>]) -> Result<(), ApiError> {
+        Ok(())
     }
 
     /// Whether this reconcile may list many pending Events. Only so many do at once, since each keeps its list
@@ -117,34 +118,25 @@ pub trait World: Host + Sync {
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>>;
 
     /// Reads objects that are not children, sorted by namespace and name.
-    fn look_up(&self, lookup: Lookup) -> impl Future<Output = Result<Vec<Arc<Object>>, ApiError>> + Send;
+    async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, ApiError>;
 
     /// Reads one whole object as it is now, past every cache, without subscribing to it.
-    fn fetch(&self, target: &ObjectRef)
-    -> impl Future<Output = Result<Option<Arc<Object>>, ApiError>> + Send;
+    async fn fetch(&self, target: &ObjectRef) -> Result<Option<Arc<Object>>, ApiError>;
 
     /// Changes an object, and returns what the server has stored.
-    fn write(
-        &self,
-        target: &ObjectRef,
-        write: Write<'_>,
-    ) -> impl Future<Output = Result<Option<Arc<Object>>, ApiError>> + Send;
+    async fn write(&self, target: &ObjectRef, write: Write<'_>) -> Result<Option<Arc<Object>>, ApiError>;
 
     /// Asks whether this body could be created, and changes nothing.
-    fn dry_run_create(
-        &self,
-        target: &ObjectRef,
-        body: &Value,
-    ) -> impl Future<Output = Result<(), ApiError>> + Send;
+    async fn dry_run_create(&self, target: &ObjectRef, body: &Value) -> Result<(), ApiError>;
 
     /// Makes an HTTP call. The error says why there is no reply.
-    fn call(&self, request: &Request) -> impl Future<Output = Result<Reply, String>> + Send;
+    async fn call(&self, request: &Request) -> Result<Reply, String>;
 
     /// Renders a chart, and returns its manifests as YAML. The error says why there are none.
-    fn render_chart(&self, release: &Release) -> impl Future<Output = Result<String, ChartError>> + Send;
+    async fn render_chart(&self, release: &Release) -> Result<String, ChartError>;
 
     /// Waits.
-    fn sleep(&self, duration: Duration) -> impl Future<Output = ()> + Send;
+    async fn sleep(&self, duration: Duration);
 
     /// The operator's typed reconciler, if this world has one.
     fn typed_reconciler(&self) -> Option<&dyn TypedReconciler> {

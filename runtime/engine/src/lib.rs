@@ -32,6 +32,7 @@
 
 #![warn(missing_docs)]
 
+mod blocking;
 mod charts;
 mod cluster;
 mod command;
@@ -47,6 +48,7 @@ mod http;
 mod informer;
 mod install;
 mod metrics;
+mod open_files;
 mod panic;
 mod permissions;
 mod registrations;

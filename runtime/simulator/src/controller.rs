@@ -8,7 +8,7 @@ use orkestra_core::events::Observed;
 use orkestra_core::rollout::Turn;
 use orkestra_core::scheduler::{Clock, ObjectChange, OperatorStats, Origin, Scheduler, WatchId};
 use orkestra_core::schema::Kind;
-use orkestra_core::{Lookup, Object, Operator, Reads};
+use orkestra_core::{Lookup, Object, ObjectRef, Operator, Reads};
 use orkestra_functions::Host;
 
 use crate::store::{Store, StoreChange, Stored};
@@ -17,8 +17,8 @@ pub struct Controller {
     pub scheduler: Scheduler<()>,
     pub stats: OperatorStats,
     operator: Arc<Operator>,
-    /// The key of the only CR to reconcile, if there is such a limit.
-    only: Option<String>,
+    /// The only CR to reconcile, if there is such a limit.
+    only: Option<ObjectRef>,
     /// What reconciles have looked up, by [`WatchId`].
     lookups: Vec<(Arc<Kind>, Reads)>,
 }
@@ -36,7 +36,7 @@ impl Controller {
     pub fn start(
         operator: &Arc<Operator>,
         kind: Arc<Kind>,
-        only: Option<String>,
+        only: Option<ObjectRef>,
         clock: Arc<dyn Clock>,
         environment: Environment<'_>,
     ) -> Self {
@@ -54,7 +54,11 @@ impl Controller {
                 );
             }
         }
-        environment.store.list(&kind).for_each(|cr| controller.cr_changed(&listed(cr), environment.store));
+        let crs = match &controller.only {
+            Some(cr) => Vec::from_iter(environment.store.get(cr)),
+            None => environment.store.list(&kind).collect(),
+        };
+        crs.into_iter().for_each(|cr| controller.cr_changed(&listed(cr), environment.store));
         controller
     }
 
@@ -112,7 +116,7 @@ impl Controller {
     fn cr_changed(&mut self, change: &StoreChange, store: &Store) {
         let primary = &self.operator.primary;
         let is_selected = |cr: &Stored| {
-            self.only.as_ref().is_none_or(|key| *key == cr.target.key()) && primary.selects(&cr.value)
+            self.only.as_ref().is_none_or(|only| only.key() == cr.target.key()) && primary.selects(&cr.value)
         };
         if let Some(change) =
             seen(change, store, &store.kinds.find_or_assume(&primary.kind), &primary.reads, is_selected)

@@ -6,7 +6,7 @@ use orkestra_template::{Subject, to_text};
 use serde_json::Value;
 
 use crate::number::Number;
-use crate::{Error, Expected, Host};
+use crate::{Error, Expected, Host, Work};
 
 /// An error shows at most this many characters of an argument.
 const MAX_SHOWN: usize = 60;
@@ -16,6 +16,7 @@ pub(crate) struct Arguments<'a> {
     pub subject: Subject,
     pub values: &'a [Cow<'a, Value>],
     pub host: &'a dyn Host,
+    pub work: &'a Work,
 }
 
 impl<'a> Arguments<'a> {

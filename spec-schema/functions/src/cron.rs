@@ -8,7 +8,7 @@ use jiff::civil::DateTime;
 use jiff::{SignedDuration, Timestamp, Zoned};
 
 /// Longer than a schedule that lists every value of every field.
-const MAX_LENGTH: usize = 1024;
+pub(crate) const MAX_LENGTH: usize = 1024;
 
 const FIELDS: [&str; 5] = [
     "minute (0-59)",

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use orkestra_template::{MAX_NESTING, MAX_OUTPUT};
+use orkestra_template::{MAX_NESTING, MAX_OUTPUT, MAX_STEPS};
 
 /// Why a function has no result.
 ///
@@ -31,6 +31,9 @@ pub enum Error {
     /// The result's lists and maps would nest too deeply.
     #[error("the result would exceed the nesting limit of {MAX_NESTING}")]
     TooDeep,
+    /// The call alone would take more steps than a render may.
+    #[error("the call would exceed the limit of {MAX_STEPS} steps")]
+    TooMuchWork,
     /// A number in the result is out of range.
     #[error("the result does not fit in 64 bits")]
     Overflow,

@@ -6,7 +6,7 @@ use orkestra_template::{Signature, Subject};
 use serde_json::Value;
 
 use crate::arguments::Arguments;
-use crate::{Error, Host, limits};
+use crate::{Error, Host, Work, limits};
 
 /// Paths into a function's first argument.
 pub(crate) type Paths = &'static [&'static [&'static str]];
@@ -108,13 +108,18 @@ impl Function {
     }
 
     /// Runs it.
-    pub fn call(&self, values: &[Cow<'_, Value>], host: &dyn Host) -> Result<Value, Error> {
+    pub fn call(&self, values: &[Cow<'_, Value>], host: &dyn Host, work: &Work) -> Result<Value, Error> {
         let (min, max) = self.arity();
         if values.len() < min || max.is_some_and(|max| values.len() > max) {
             return Err(Error::WrongArgumentCount { usage: self.usage() });
         }
-        let result =
-            (self.run)(&Arguments { parameters: &self.parameters, subject: self.subject, values, host })?;
+        let result = (self.run)(&Arguments {
+            parameters: &self.parameters,
+            subject: self.subject,
+            values,
+            host,
+            work,
+        })?;
         limits::check_values([&result])?;
         Ok(result)
     }

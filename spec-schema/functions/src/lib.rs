@@ -20,6 +20,7 @@ pub mod readiness;
 #[cfg(test)]
 mod tests;
 mod unsupported;
+mod work;
 
 pub use error::{Error, Expected};
 pub use families::{VersionRange, billionths, compile_pattern, type_name};
@@ -28,3 +29,4 @@ pub use help::describe;
 pub use host::{Host, NullHost};
 pub use library::{StandardLibrary, all, call};
 pub use unsupported::{advice, why_unsupported};
+pub use work::Work;

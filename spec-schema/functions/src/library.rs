@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use orkestra_template::{Library, Signature};
 use serde_json::Value;
 
-use crate::{Error, Function, Host, families};
+use crate::{Error, Function, Host, Work, families};
 
 /// Every function, family by family. A function's position is its [`Signature::id`].
 pub fn all() -> &'static [Function] {
@@ -23,8 +23,8 @@ pub fn all() -> &'static [Function] {
 }
 
 /// Runs the function with this [`Signature::id`].
-pub fn call(id: usize, arguments: &[Cow<'_, Value>], host: &dyn Host) -> Result<Value, Error> {
-    all().get(id).ok_or(Error::UnknownFunction(id))?.call(arguments, host)
+pub fn call(id: usize, arguments: &[Cow<'_, Value>], host: &dyn Host, work: &Work) -> Result<Value, Error> {
+    all().get(id).ok_or(Error::UnknownFunction(id))?.call(arguments, host, work)
 }
 
 /// The functions of [`all`], as the template parser needs them.

@@ -22,6 +22,14 @@ pub trait Functions {
     /// An error that shows an argument must put it in double quotes, so that a caller who handles
     /// secrets can redact it.
     fn call(&self, id: usize, args: &[Cow<'_, Value>]) -> Result<Value, String>;
+
+    /// The steps that the last call took beyond visiting its arguments and its result. The render is charged them.
+    fn take_steps(&self) -> usize {
+        0
+    }
+
+    /// A render has ended, after so many steps.
+    fn rendered(&self, _steps: usize) {}
 }
 
 /// What is known of a function before it runs.

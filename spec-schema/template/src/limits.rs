@@ -44,11 +44,12 @@ impl Budget {
     }
 
     pub fn bytes(&mut self, count: usize) -> Result<(), BareError> {
-        self.0 = self.0.checked_sub(count).ok_or_else(|| {
+        let left = self.0.checked_sub(count);
+        self.0 = left.unwrap_or(0);
+        left.map(drop).ok_or_else(|| {
             BareError::new(format!("the template exceeds the limit of {MAX_STEPS} steps"))
                 .help("look for a loop that runs too often, or that handles a large value each time")
-        })?;
-        Ok(())
+        })
     }
 
     /// Charges for escaping `text`, which is far slower than copying it.

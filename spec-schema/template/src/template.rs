@@ -37,7 +37,7 @@ impl Template {
 
     /// Renders to text, with the outer whitespace trimmed.
     pub fn render(&self, data: &Value, functions: &dyn Functions) -> Result<String, Error> {
-        eval::render(&self.0, data, functions, &[]).0.map(|printed| trimmed(printed.text))
+        eval::render(&self.0, data, functions, &[]).map(|printed| trimmed(printed.text))
     }
 
     /// Renders for a caller that has to escape the values for another language.
@@ -46,15 +46,14 @@ impl Template {
     }
 
     /// Renders with a value for each parameter, to text or to the list or map that is all that it prints.
-    /// It also tells how many steps that took.
     pub fn evaluate_with(
         &self,
         data: &Value,
         functions: &dyn Functions,
         arguments: &[Cow<'_, Value>],
-    ) -> (Result<Value, Error>, usize) {
-        let (printed, steps) = eval::render(&self.0, data, functions, arguments);
-        (printed.map(|printed| printed.collection.unwrap_or_else(|| trimmed(printed.text).into())), steps)
+    ) -> Result<Value, Error> {
+        let printed = eval::render(&self.0, data, functions, arguments)?;
+        Ok(printed.collection.unwrap_or_else(|| trimmed(printed.text).into()))
     }
 
     /// Renders to a value. A [single action](Self::is_single_action) keeps its value's type, with
@@ -62,7 +61,7 @@ impl Template {
     /// gives text. Text is trimmed either way.
     pub fn evaluate(&self, data: &Value, functions: &dyn Functions) -> Result<Value, Error> {
         let Some(pipeline) = self.single_action() else {
-            return self.evaluate_with(data, functions, &[]).0;
+            return self.evaluate_with(data, functions, &[]);
         };
         Ok(match eval::evaluate(&self.0, pipeline, data, functions)? {
             Value::String(text) => Value::String(trimmed(text)),

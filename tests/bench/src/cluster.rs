@@ -1,5 +1,6 @@
 //! A new control plane, and the benchmark's client for it.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
@@ -8,7 +9,7 @@ use futures::{AsyncBufReadExt, StreamExt, stream};
 use http::Request;
 use kube::Client;
 use orkestra_local::{MEASURED, Options};
-use orkestra_tests::{Plane, Test, Value, block_on, json};
+use orkestra_tests::{Plane, Test, Value, block_on};
 use tokio::task::JoinHandle;
 
 /// The longest wait for the next sign of progress.
@@ -25,7 +26,11 @@ pub(crate) struct Changes(Receiver<(Instant, String)>, JoinHandle<()>);
 
 /// Runs `scenario` on an API server that nothing else has used, and that no controller works on.
 pub(crate) fn on_a_new_plane<T>(scenario: impl FnOnce(&Cluster<'_>) -> T) -> T {
-    let plane = Plane::start(Options { controller_manager: false, kubelet: false, ..Options::default() });
+    on_a_plane_with(Options { controller_manager: false, kubelet: false, ..Options::default() }, scenario)
+}
+
+pub(crate) fn on_a_plane_with<T>(options: Options, scenario: impl FnOnce(&Cluster<'_>) -> T) -> T {
+    let plane = Plane::start(options);
     let test = Test::on(&plane);
     let account = plane.control.kubeconfig_for(MEASURED, true, None).expect("an account can be made");
     let client =
@@ -41,7 +46,7 @@ impl Cluster<'_> {
         let create = async |index| {
             let mut object = body(index);
             (object["apiVersion"], object["kind"]) = (api_version.into(), kind.into());
-            object["metadata"] = json!({"name": format!("{prefix}-{index}")});
+            object["metadata"]["name"] = format!("{prefix}-{index}").into();
             let request = Request::post(&path)
                 .header("content-type", "application/json")
                 .body(object.to_string().into());
@@ -107,6 +112,17 @@ impl Changes {
             serde_json::from_str::<Value>(line).is_ok_and(|change| is_wanted(&change["object"]))
         };
         self.all().find(is_it).expect("they never end").0
+    }
+
+    /// When the last of the objects `prefix-0` and so on, of which there are so many, was first as wanted.
+    pub fn until_each(&self, prefix: &str, count: usize, is_wanted: impl Fn(&Value) -> bool) -> Instant {
+        let mut waiting: HashSet<_> = (0..count).map(|index| format!("{prefix}-{index}")).collect();
+        self.until(|object| {
+            if is_wanted(object) {
+                waiting.remove(object["metadata"]["name"].as_str().unwrap_or_default());
+            }
+            waiting.is_empty()
+        })
     }
 
     fn all(&self) -> impl Iterator<Item = (Instant, String)> {

@@ -1,51 +1,45 @@
 //! What it costs the uptime example's discovery to give many Ingresses their Checks.
 
-use std::path::Path;
-use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use orkestra_tests::{compiled, json, repository};
 
 use crate::cluster::{Cluster, on_a_new_plane};
 use crate::runner::Process;
+use crate::{Figures, Programs};
 
 const CHECK: &str = "uptime.orkestra.dev/v1alpha1/Check";
 const PATHS: [&str; 2] = ["/", "/api"];
 
-/// Runs `program` on so many Ingresses that exist already, then restarts it, and returns a table of both.
-pub fn discovery(program: &Path, ingresses: usize, rest: Duration) -> String {
+/// Runs it on so many Ingresses that exist already, and then restarts it.
+pub fn measure(programs: &Programs, ingresses: usize) -> Figures {
     let example = repository().join("examples/uptime");
     on_a_new_plane(|cluster| {
         let katalog = compiled(&example);
         let crds = katalog.operators.iter().flat_map(|operator| &operator.installation.crd);
         crds.for_each(|crd| cluster.test.plane.install(&crd.body));
         populate(cluster, ingresses);
-        let start = || {
-            let mut command = Command::new(program);
-            command.arg("run").arg(example.join("discovery.yaml")).args(["--listen", "127.0.0.1:0"]);
-            Process::start(command, cluster)
-        };
+        let start = || Process::start(programs.orkestra(&[&example.join("discovery.yaml")]), cluster);
         let costs = |process: Process, writes_before: usize| {
             process.ready();
-            cluster.quiet();
-            let (writes, requests) = (cluster.writes() - writes_before, cluster.requests().len());
-            std::thread::sleep(rest);
-            let later = cluster.requests().len() - requests;
-            format!("{:.2} s | {:.1} MB | {writes} | {later}", process.cpu(), process.peak_rss())
+            process.rest(cluster);
+            let writes = (cluster.writes() - writes_before) as f64;
+            Figures::from([
+                ("CPU, s", process.cpu()),
+                ("peak RSS, MB", process.peak_rss()),
+                ("writes", writes),
+            ])
         };
 
         let (checks, changes, began) = (ingresses * PATHS.len(), cluster.watch(CHECK), Instant::now());
         let process = start();
-        let settled = (changes.nth(checks, "\"ADDED\"") - began).as_secs_f64();
-        let first = costs(process, 0);
+        let mut figures =
+            Figures::from([("Time to settle, s", (changes.nth(checks, "\"ADDED\"") - began).as_secs_f64())]);
+        figures.add_all("First start", costs(process, 0));
         let writes = cluster.writes();
-        let again = costs(start(), writes);
+        figures.add_all("Restart", costs(start(), writes));
         assert_eq!(cluster.test.list(CHECK).len(), checks);
-        format!(
-            "| {ingresses} Ingresses, {checks} Checks | Time | CPU | Peak RSS | Writes | Requests in the next {} s |\n\
-             |---|---|---|---|---|---|\n| First start | {settled:.2} s | {first} |\n| Restart | | {again} |",
-            rest.as_secs()
-        )
+        figures
     })
 }
 

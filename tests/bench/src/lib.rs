@@ -1,17 +1,20 @@
-//! Compares what one operator costs under Orkestra, kube-rs and Kopf, each on a new real control plane.
+//! The benchmarks of the runtime. Each runs real processes on a new control plane.
 
+pub mod admission;
 mod cluster;
-mod discovery;
+pub mod delivery;
+pub mod discovery;
+mod figures;
+pub mod growth;
+pub mod list_reads;
 mod report;
 mod runner;
-mod scenarios;
-mod sites;
+pub mod scenarios;
+pub mod sites;
 
-pub use discovery::discovery;
+pub use figures::Figures;
 pub use report::{Results, chart, tables};
 pub use runner::{Programs, Runner};
-pub use scenarios::{Scenarios, Sizes};
-pub use sites::{Run, measure};
 
 /// The value that this share of the samples does not exceed; not a number if there is none.
 fn quantile(samples: impl IntoIterator<Item = f64>, share: f64) -> f64 {

@@ -2,7 +2,8 @@
 
 use minijinja::context;
 
-use crate::{Run, Runner, Scenarios, median, quantile};
+use crate::sites::Run;
+use crate::{Runner, median, quantile};
 
 /// Every run, with its number of Sites and its runner.
 #[derive(Debug, Default)]
@@ -13,6 +14,7 @@ type Measure = fn(&Run) -> f64;
 const CONVERGE: Measure = |run| run.converge;
 const CPU: Measure = |run| run.cpu;
 const RSS: Measure = |run| run.peak_rss;
+const RESTART: Measure = |run| run.restart.map_or(f64::NAN, |restart| restart.cpu);
 
 impl Results {
     fn sizes(&self) -> Vec<usize> {
@@ -37,8 +39,8 @@ impl Results {
 
     fn figures(&self) -> Vec<String> {
         let mut rows = vec![
-            "| Sites | Runner | Converge, s | CPU, s | Peak RSS, MB | Heap, MB | Requests per Site | At rest | Edit p50, ms | p99, ms |".into(),
-            "|--:|---|--:|--:|--:|--:|--:|--:|--:|--:|".into(),
+            "| Sites | Runner | Converge, s | CPU, s | Peak RSS, MB | Heap, MB | Requests per Site | At rest | Edit p50, ms | p99, ms | Restart: CPU, s | Writes |".into(),
+            "|--:|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|".into(),
         ];
         for (sites, runner) in
             self.sizes().into_iter().flat_map(|sites| Runner::ALL.map(|runner| (sites, runner)))
@@ -53,6 +55,8 @@ impl Results {
                 cell(of(|run| run.at_rest as f64), 0),
                 cell(self.edit(sites, runner, 0.5), 1),
                 cell(self.edit(sites, runner, 0.99), 1),
+                cell(of(RESTART), 2),
+                cell(of(|run| run.restart.map_or(f64::NAN, |it| it.writes as f64)), 0),
             ];
             rows.extend(
                 self.runs(sites, runner)
@@ -63,72 +67,24 @@ impl Results {
         rows
     }
 
-    /// Each with what it is, its value, and the most that it should be.
-    fn targets(&self, scenarios: Option<&Scenarios>) -> Vec<(String, f64, f64)> {
-        let (sizes, ours, mut targets) = (self.sizes(), Runner::Orkestra, Vec::new());
-        for &sites in &sizes {
-            let ratio =
-                |measure, other| self.median(sites, ours, measure) / self.median(sites, other, measure);
-            let edits = |share| self.edit(sites, ours, share) / self.edit(sites, Runner::ByHand, share);
-            let most = |measure: Measure| quantile(self.runs(sites, ours).map(measure), 1.0);
-            let here = [
-                ("converge ÷ floor", ratio(CONVERGE, Runner::Floor), 1.1),
-                ("CPU ÷ by hand", ratio(CPU, Runner::ByHand), 0.7),
-                ("CPU ÷ Kopf", ratio(CPU, Runner::Kopf), 1.0 / 6.0),
-                ("peak RSS ÷ by hand", ratio(RSS, Runner::ByHand), if sites < 10_000 { 1.0 } else { 0.5 }),
-                ("writes per Site", most(|run| run.writes as f64) / sites as f64, 4.0),
-                (
-                    "requests at rest, and writes on restart",
-                    most(|run| (run.at_rest + run.writes_on_restart) as f64),
-                    0.0,
-                ),
-                ("edit p50 ÷ by hand", edits(0.5), 1.0),
-                ("edit p99 ÷ by hand", edits(0.99), 1.0),
-            ];
-            targets.extend(here.map(|(what, value, most)| (format!("{sites} Sites: {what}"), value, most)));
-        }
-        if let [small, .., large] = sizes[..] {
-            let at_start: Vec<_> =
-                self.runs(large, ours).flat_map(|run| &run.edits_at_start).copied().collect();
-            let what = format!(
-                "{large} Sites: p50 of {} edits during the start-up reconciles ÷ idle p50",
-                at_start.len()
-            );
-            targets.push((what, median(at_start) * 1e3 / self.edit(large, ours, 0.5), 3.0));
-            let per_site = |sites| self.median(sites, ours, CPU) / sites as f64;
-            targets.push((
-                format!("CPU per Site, {large} ÷ {small}"),
-                per_site(large) / per_site(small),
-                1.2,
-            ));
-        }
-        if let Some(Scenarios {
-            sizes: scale,
-            hop,
-            events,
-            consumer_reconciles,
-            crowded_rss: [alone, crowded],
-            idle_rss,
-        }) = scenarios
-        {
-            let edit = sizes.first().map_or(f64::NAN, |sites| self.edit(*sites, ours, 0.5));
-            targets.extend([
-                (format!("A hop in a chain of five ({:.1} ms) ÷ edit p50", hop * 1e3), hop * 1e3 / edit, 1.5),
-                (
-                    format!("{} producers and consumers: consumer reconciles per Event", scale.crs),
-                    consumer_reconciles / events,
-                    1.0,
-                ),
-                (
-                    format!("Peak RSS with {} unrelated objects ÷ without", scale.unrelated),
-                    crowded / alone,
-                    1.1,
-                ),
-                ("Ten idle operators: peak RSS, MB".into(), *idle_rss, 20.0),
-            ]);
-        }
-        targets.retain(|(_, value, _)| !value.is_nan());
-        targets
+    /// Orkestra's figures, each divided by that of another runner.
+    fn ratios(&self, sites: usize) -> [(&'static str, f64); 10] {
+        let ours = Runner::Orkestra;
+        let ratio = |measure, other| self.median(sites, ours, measure) / self.median(sites, other, measure);
+        let edits = |share| self.edit(sites, ours, share) / self.edit(sites, Runner::ByHand, share);
+        let at_start = median(self.runs(sites, ours).flat_map(|run| &run.edits_at_start).copied()) * 1e3;
+        [
+            ("Converge ÷ floor", ratio(CONVERGE, Runner::Floor)),
+            ("Converge ÷ by hand", ratio(CONVERGE, Runner::ByHand)),
+            ("CPU ÷ by hand", ratio(CPU, Runner::ByHand)),
+            ("CPU of a restart ÷ by hand", ratio(RESTART, Runner::ByHand)),
+            ("Heap ÷ by hand", ratio(|run| run.heap, Runner::ByHand)),
+            ("Peak RSS ÷ by hand", ratio(RSS, Runner::ByHand)),
+            ("Edit p50 ÷ by hand", edits(0.5)),
+            ("Edit p99 ÷ by hand", edits(0.99)),
+            ("CPU ÷ Kopf", ratio(CPU, Runner::Kopf)),
+            ("Edit p50 during a restart ÷ when idle", at_start / self.edit(sites, ours, 0.5)),
+        ]
     }
 }
 
@@ -136,15 +92,16 @@ fn cell(value: f64, digits: usize) -> String {
     if value.is_nan() { String::new() } else { format!("{value:.digits$}") }
 }
 
-/// The figures, and how Orkestra stands to its targets, in Markdown.
-pub fn tables(results: &Results, scenarios: Option<&Scenarios>) -> String {
-    let mut rows = results.figures();
-    rows.extend(["", "| Orkestra | Measured | At most | |", "|---|--:|--:|---|"].map(String::from));
-    for (what, value, most) in results.targets(scenarios) {
-        rows.push(format!(
-            "| {what} | {value:.2} | {most:.2} | {} |",
-            if value <= most { "met" } else { "missed" }
-        ));
+/// The figures and the ratios, in Markdown.
+pub fn tables(results: &Results) -> String {
+    let (mut rows, sizes) = (results.figures(), results.sizes());
+    let row = |first: &str, cells: Vec<String>| format!("| {first} | {} |", cells.join(" | "));
+    rows.push(String::new());
+    rows.push(row("Orkestra", sizes.iter().map(|sites| format!("{sites} Sites")).collect()));
+    rows.push(format!("|---|{}", "--:|".repeat(sizes.len())));
+    let columns: Vec<_> = sizes.iter().map(|sites| results.ratios(*sites)).collect();
+    for (at, (name, _)) in columns.first().into_iter().flatten().enumerate() {
+        rows.push(row(name, columns.iter().map(|column| cell(column[at].1, 2)).collect()));
     }
     rows.join("\n")
 }

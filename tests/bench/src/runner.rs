@@ -76,10 +76,28 @@ impl Programs {
         }
     }
 
+    pub(crate) fn program(&self) -> PathBuf {
+        self.folder.join("bench-orkestra")
+    }
+
     pub(crate) fn orkestra(&self, katalogs: &[&Path]) -> Command {
-        let mut command = Command::new(self.folder.join("bench-orkestra"));
-        command.arg("run").args(katalogs);
+        let mut command = Command::new(self.program());
+        command.args(["run", "--listen=127.0.0.1:0"]).args(katalogs);
         command
+    }
+
+    /// Runs a Katalog with these further arguments, and returns once it is ready, with where it serves.
+    pub(crate) fn start(
+        &self,
+        cluster: &Cluster<'_>,
+        katalog: &str,
+        arguments: &[&str],
+    ) -> (Process, String) {
+        let mut command = self.orkestra(&[&cluster.test.write("katalog.yaml", katalog)]);
+        command.args(arguments.iter().map(|argument| cluster.test.expand(argument)));
+        let process = Process::start(command, cluster);
+        let url = process.ready();
+        (process, url)
     }
 }
 
@@ -106,6 +124,19 @@ impl Process {
             / TICKS_IN_A_SECOND
     }
 
+    /// Waits until it has neither computed nor sent a request for a second.
+    pub fn rest(&self, cluster: &Cluster<'_>) {
+        let mut before = None;
+        while before.replace(self.cpu()) != before {
+            cluster.quiet();
+        }
+    }
+
+    /// How many files it has open, connections included.
+    pub fn open_files(&self) -> usize {
+        std::fs::read_dir(format!("/proc/{}/fd", self.child.id())).expect("this is Linux").count()
+    }
+
     /// The most memory that it has had resident, in MB.
     pub fn peak_rss(&self) -> f64 {
         self.memory("VmHWM:")
@@ -127,7 +158,7 @@ impl Process {
         std::fs::read_to_string(format!("/proc/{}/{file}", self.child.id())).expect("this is Linux")
     }
 
-    fn log(&self) -> String {
+    pub fn log(&self) -> String {
         std::fs::read_to_string(&self.log).unwrap_or_default()
     }
 

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use orkestra_tests::{Value, crd, json, until};
 
 use crate::cluster::{Cluster, on_a_new_plane};
-use crate::median;
 use crate::runner::{Process, Programs, files, metric};
 use crate::sites::{EVENT, converge, create_sites};
+use crate::{Figures, median};
 
 const GROUP: &str = "bench.example.com";
 const CHAIN_LENGTH: usize = 5;
@@ -48,34 +48,20 @@ pub struct Sizes {
     pub unrelated: usize,
 }
 
-/// What was measured. Times are in seconds, and memory in MB.
-#[derive(Debug)]
-pub struct Scenarios {
-    /// How large they were.
-    pub sizes: Sizes,
-    /// From one operator's status to the next's, the median.
-    pub hop: f64,
-    /// Events that the consumers received.
-    pub events: f64,
-    /// The reconciles that those caused.
-    pub consumer_reconciles: f64,
-    /// Peak RSS, without and with the unrelated objects.
-    pub crowded_rss: [f64; 2],
-    /// Peak RSS with ten operators and no CR.
-    pub idle_rss: f64,
-}
-
-impl Scenarios {
-    /// Runs each on a new control plane.
-    pub fn measure(programs: &Programs, sizes: Sizes) -> Self {
-        let (events, consumer_reconciles) =
-            on_a_new_plane(|cluster| subscriptions(programs, cluster, sizes.crs));
-        let (idle_rss, hop) =
-            on_a_new_plane(|cluster| (idle(programs, cluster), chain(programs, cluster, sizes.chains)));
-        let crowded_rss = [0, sizes.unrelated]
-            .map(|unrelated| on_a_new_plane(|cluster| crowded(programs, cluster, sizes.crs, unrelated)));
-        Self { sizes, hop, events, consumer_reconciles, crowded_rss, idle_rss }
-    }
+/// Runs each on a new control plane.
+pub fn measure(programs: &Programs, sizes: Sizes) -> Figures {
+    let (events, reconciles) = on_a_new_plane(|cluster| subscriptions(programs, cluster, sizes.crs));
+    let (idle, hop) =
+        on_a_new_plane(|cluster| (idle(programs, cluster), chain(programs, cluster, sizes.chains)));
+    let [alone, crowded] = [0, sizes.unrelated]
+        .map(|count| on_a_new_plane(|cluster| crowded(programs, cluster, sizes.crs, count)));
+    Figures::from([
+        ("A hop in a chain of five, ms", hop * 1e3),
+        ("Events that the consumers received", events),
+        ("Reconciles that those caused", reconciles),
+        ("Peak RSS with unrelated objects ÷ without", crowded / alone),
+        ("Peak RSS of ten idle operators, MB", idle),
+    ])
 }
 
 fn kind(number: usize) -> String {
@@ -99,8 +85,7 @@ fn start_chain(programs: &Programs, cluster: &Cluster<'_>, length: usize, crs: u
             .replace("BEFORE", &(number - 1).to_string());
     }
     let events = cluster.watch(EVENT);
-    let process = Process::start(programs.orkestra(&[&cluster.test.write("chain.yaml", &katalog)]), cluster);
-    let url = process.ready();
+    let (process, url) = programs.start(cluster, &katalog, &[]);
     events.nth(length * crs, "Passed");
     cluster.quiet();
     (process, url)

@@ -2,9 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use orkestra_tests::{Value, json, until};
+use orkestra_local::Options;
+use orkestra_tests::{Value, condition, json};
 
-use crate::cluster::{Changes, Cluster, on_a_new_plane};
+use crate::Figures;
+use crate::cluster::{Changes, Cluster, on_a_new_plane, on_a_plane_with};
 use crate::runner::{Process, Programs, Runner, files, metric};
 
 pub(crate) const SITE: &str = "bench.example.com/v1/Site";
@@ -13,7 +15,7 @@ const IMAGE: &str = "nginx:1.27";
 const REST: Duration = Duration::from_secs(2);
 /// Lets the requests that follow an edit's status finish before the next edit.
 const BETWEEN_EDITS: Duration = Duration::from_millis(15);
-const RESTARTS: usize = 3;
+const RESTARTS: usize = 2;
 
 /// What was measured. Times are in seconds, and memory in MB.
 #[derive(Debug, Default)]
@@ -34,10 +36,19 @@ pub struct Run {
     pub at_rest: usize,
     /// From sending an edit to seeing it in status.
     pub edits: Vec<f64>,
-    /// Orkestra's writes after a restart.
-    pub writes_on_restart: usize,
+    /// Only for the operators in Rust.
+    pub restart: Option<Restart>,
     /// As `edits`, while Orkestra's start-up reconciles are under way.
     pub edits_at_start: Vec<f64>,
+}
+
+/// What a new process costs over Sites that need nothing, until it is idle.
+#[derive(Debug, Clone, Copy)]
+pub struct Restart {
+    /// In seconds.
+    pub cpu: f64,
+    /// Also those that change nothing.
+    pub writes: usize,
 }
 
 pub(crate) fn create_sites(cluster: &Cluster<'_>, count: usize) {
@@ -54,14 +65,7 @@ pub(crate) fn converge(
     let (statuses, events) = (cluster.watch(SITE), cluster.watch(EVENT));
     let (began, process) = (Instant::now(), Process::start(command, cluster));
     let ended = events.nth(sites, " serves ");
-    let mut unready = vec![true; sites];
-    let ended = ended.max(statuses.until(|site| {
-        let index = site["metadata"]["name"]
-            .as_str()
-            .and_then(|name| name.strip_prefix("site-")?.parse::<usize>().ok());
-        index.into_iter().for_each(|index| unready[index] &= site["status"]["phase"] != "Ready");
-        !unready.contains(&true)
-    }));
+    let ended = ended.max(statuses.until_each("site", sites, |site| site["status"]["phase"] == "Ready"));
     cluster.quiet();
     (process, (ended - began).as_secs_f64())
 }
@@ -89,13 +93,46 @@ pub fn measure(programs: &Programs, runner: Runner, sites: usize, edits: usize) 
         if runner != Runner::Floor {
             run.edits = (0..edits).map(|number| edit(cluster, &changes, number % sites, number)).collect();
         }
+        cluster.quiet();
+        drop(process);
+        if matches!(runner, Runner::ByHand | Runner::Orkestra) {
+            let (before, process) = (cluster.writes(), Process::start(programs.command(runner), cluster));
+            process.rest(cluster);
+            run.restart = Some(Restart { cpu: process.cpu(), writes: cluster.writes() - before });
+        }
         if runner == Runner::Orkestra {
-            cluster.quiet();
-            drop(process);
-            restart(programs, cluster, sites, &changes, &mut run);
+            run.edits_at_start = edits_at_start(programs, cluster, sites, &changes, edits);
         }
         run
     })
+}
+
+/// Runs each operator in Rust beside a controller manager, until every Deployment has its Pod available.
+pub fn roll_out(programs: &Programs, sites: usize) -> Figures {
+    let mut figures = Figures::default();
+    let [by_hand, ours] = [Runner::ByHand, Runner::Orkestra].map(|runner| {
+        on_a_plane_with(Options::default(), |cluster| {
+            create_sites(cluster, sites);
+            let deployments = cluster.watch("Deployment");
+            let (began, process) = (Instant::now(), Process::start(programs.command(runner), cluster));
+            let ended = deployments.until_each("site", sites, |it| it["status"]["availableReplicas"] == 1);
+            process.rest(cluster);
+            let part = Figures::from([
+                ("time, s", (ended - began).as_secs_f64()),
+                ("CPU, s", process.cpu()),
+                ("peak RSS, MB", process.peak_rss()),
+                ("writes per Site", cluster.writes() as f64 / sites as f64),
+            ]);
+            check(cluster, sites);
+            let is_ready = |site: &Value| condition(site, "Ready")["status"] == "True";
+            assert!(runner != Runner::Orkestra || cluster.test.list(SITE).iter().all(is_ready));
+            let cpu = part["CPU, s"];
+            figures.add_all(runner.name(), part);
+            cpu
+        })
+    });
+    figures.add("CPU ÷ by hand", ours / by_hand);
+    figures
 }
 
 /// A runner that skipped work would look cheap.
@@ -124,24 +161,24 @@ fn edit(cluster: &Cluster<'_>, changes: &Changes, site: usize, number: usize) ->
     took.as_secs_f64()
 }
 
-fn restart(programs: &Programs, cluster: &Cluster<'_>, sites: usize, changes: &Changes, run: &mut Run) {
-    let start = || Process::start(programs.command(Runner::Orkestra), cluster);
-    let (before, process) = (cluster.writes(), start());
-    let url = process.ready();
-    until("a reconcile of every Site", || metric(&url, "controller_reconcile_total", &[]) >= sites as f64);
-    cluster.quiet();
-    run.writes_on_restart = cluster.writes() - before;
-    drop(process);
-
-    let mut number = run.edits.len();
+/// `number` is that of the last edit so far.
+fn edits_at_start(
+    programs: &Programs,
+    cluster: &Cluster<'_>,
+    sites: usize,
+    changes: &Changes,
+    mut number: usize,
+) -> Vec<f64> {
+    let mut times = Vec::new();
     for _ in 0..RESTARTS {
-        let process = start();
+        let process = Process::start(programs.command(Runner::Orkestra), cluster);
         let url = process.ready();
         // An edit counts if it was sent before the start-up reconciles were over.
         while metric(&url, "controller_reconcile_total", &[]) < sites as f64 {
             number += 1;
-            run.edits_at_start.push(edit(cluster, changes, sites - 1 - number % sites, number));
+            times.push(edit(cluster, changes, sites - 1 - number % sites, number));
         }
         cluster.quiet();
     }
+    times
 }

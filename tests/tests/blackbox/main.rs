@@ -70,6 +70,7 @@ mod positions;
 mod prometheus;
 mod protection;
 mod pruning;
+mod reads_by_name;
 mod real_operators;
 mod reconcilers;
 mod registry;

@@ -115,7 +115,7 @@ emit: {status: {fields: [{path: seen, value: "{{ .events.up.message }} {{ .cross
     }
     let by_name =
         b.requests().into_iter().filter(|request| request.verb == "watch" && !request.name.is_empty());
-    assert!(by_name.count() <= 101);
+    assert!(by_name.count() <= 22);
     assert!(b.writes().iter().all(|write| write.contains("widgets")));
 }
 

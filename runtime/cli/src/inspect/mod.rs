@@ -182,8 +182,7 @@ impl Inspector<'_> {
         };
         let Selection { labels, fields, .. } = selection_of(operator);
         let fields = if fields.is_empty() { named.fields } else { format!("{fields},{}", named.fields) };
-        let selected =
-            self.lists.get(&target.kind, Selection { labels, fields, namespace: named.namespace }).await?;
+        let selected = self.lists.get(&target.kind, Selection { labels, fields, ..named }).await?;
         let elsewhere = operator.primary.namespace.as_ref().is_some_and(|only| *only != target.namespace);
         if selected.is_empty() || (elsewhere && target.kind.namespaced) {
             let why = "it is outside the entry's namespace, label selector or field selector";
@@ -262,6 +261,7 @@ impl Inspector<'_> {
             namespace: if cr.namespace().is_empty() { "default" } else { cr.namespace() }.to_owned(),
             labels: selector([(well_known::OPERATOR, &operator.label)]),
             fields: selector([("regarding.uid", &cr.uid)]),
+            ..Selection::default()
         };
         let mut history = History::default();
         self.lists

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use orkestra::internal::{Selection, System, built_in, render_chart};
 use orkestra_core::chart::{ChartError, Release};
@@ -37,6 +38,7 @@ impl Host for Preview<'_> {
     }
 }
 
+#[async_trait]
 impl World for Preview<'_> {
     async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         self.inspector.cluster.find_kind(name).await

@@ -85,7 +85,7 @@ pub(crate) fn compile(
     let mut read_by_all = c.reads_since(0);
     let mut child_compiler =
         ChildCompiler::new(c, reconcile, profiles.to_json(), katalog.input_values.clone().into());
-    let mut children = compile_blocks(&mut child_compiler, runtime.max_children);
+    let mut children = compile_blocks(&mut child_compiler, runtime);
     let on_delete = compile_on_delete(&mut child_compiler);
     read_by_all.merge(&child_compiler.read_by_blocks);
     let mut child_kinds = child_compiler.kinds;

@@ -25,11 +25,11 @@ pub struct Inspection {
 }
 
 /// Runs the reconcile that a CR would get if the runtime started now.
-pub async fn inspect<W: World>(
+pub async fn inspect(
     operator: &Operator,
     cr: Arc<Object>,
     options: Options,
-    world: &W,
+    world: &dyn World,
 ) -> Inspection {
     let unevaluated = if cr.terminating && operator.needs_code().is_some() {
         Some("it is being deleted, and its typed reconciler is not run".into())

@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use orkestra_functions::Work;
 use orkestra_katalog::shorthand::scalar_text;
 use orkestra_template::{Functions, Interpolated, MAX_STEPS, Template};
 use serde_json::{Map, Value};
@@ -87,6 +88,7 @@ impl Text {
         match self {
             Self::Literal(text) => Ok(text.clone().into()),
             Self::Template { template, span, needs } => {
+                scope.charge(0).map_err(|problem| scope.error(*span, &problem))?;
                 scope.require(*needs)?;
                 scope.require_inputs(template)?;
                 let view = scope.view(public);
@@ -184,6 +186,7 @@ impl Scope<'_> {
         bindings: &[(String, Value)],
         evaluate: impl FnOnce(&Self) -> Result<T, String>,
     ) -> Result<T, String> {
+        self.host.checkpoint();
         let mut bound = Vec::new();
         if bindings.iter().any(|(key, value)| key == "child" && value["kind"] == "Secret") {
             self.public.get_or_insert_with(|| self.data.clone());
@@ -248,6 +251,8 @@ pub struct View<'a> {
     calls: Rc<Calls>,
     /// What the running function has passed to `return` or `yield`.
     returned_values: RefCell<Vec<Value>>,
+    /// The steps of its last render.
+    steps: Cell<usize>,
 }
 
 /// What one render has spent on the Katalog's functions. Without this, nested calls could multiply the limit
@@ -258,11 +263,19 @@ struct Calls {
     results: RefCell<HashMap<usize, Value>>,
     /// The steps taken by the functions with parameters.
     steps: Cell<usize>,
+    work: Work,
 }
 
 impl<'a> View<'a> {
     fn new(scope: &'a Scope<'a>, data: &'a Value, public: bool) -> Self {
-        Self { scope, data, public, calls: Rc::default(), returned_values: RefCell::default() }
+        Self {
+            scope,
+            data,
+            public,
+            calls: Rc::default(),
+            returned_values: RefCell::default(),
+            steps: Cell::new(0),
+        }
     }
 
     fn call_user_function(&self, index: usize, arguments: &[Cow<'_, Value>]) -> Result<Value, String> {
@@ -300,9 +313,9 @@ impl<'a> View<'a> {
         output: ResultMode,
         arguments: &[Cow<'_, Value>],
     ) -> Result<Value, String> {
-        let (printed, steps) = template.evaluate_with(self.data, &self, arguments);
+        let printed = template.evaluate_with(self.data, &self, arguments);
         if !arguments.is_empty() {
-            self.calls.steps.update(|taken| taken + steps);
+            self.calls.steps.update(|taken| taken + self.steps.get());
             if self.calls.steps.get() > MAX_STEPS {
                 return Err(format!("the notes with `params` exceed the limit of {MAX_STEPS} steps"));
             }
@@ -330,17 +343,29 @@ impl<'a> View<'a> {
 
 impl Functions for View<'_> {
     fn call(&self, id: usize, args: &[Cow<'_, Value>]) -> Result<Value, String> {
+        self.scope.charge(0)?;
         if let RETURN | YIELD = id {
             self.returned_values.borrow_mut().extend(args.iter().map(|value| Value::clone(value)));
             // Only an error can end a render early. `run` finds the returned value and ignores this error.
             return if id == RETURN { Err(String::new()) } else { Ok(Value::Null) };
         }
         if id < FIRST_SENTINEL {
-            return orkestra_functions::call(id, args, self.scope).map_err(|error| error.to_string());
+            return orkestra_functions::call(id, args, self.scope, &self.calls.work)
+                .map_err(|error| error.to_string());
         }
         match id.checked_sub(first_user_function()) {
             Some(index) => self.call_user_function(index, args),
             None => Ok(self.scope.sentinels.has_index(id - FIRST_SENTINEL).into()),
         }
+    }
+
+    fn take_steps(&self) -> usize {
+        self.calls.work.take_steps()
+    }
+
+    fn rendered(&self, steps: usize) {
+        self.steps.set(steps);
+        // The next render is refused, since this one is done.
+        drop(self.scope.charge(steps));
     }
 }

@@ -1,18 +1,22 @@
 //! The context of one reconcile: the data that templates see.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize, Ordering};
 
 use jiff::Timestamp;
 use orkestra_functions::Host;
 use orkestra_katalog::Span;
-use orkestra_template::{Step, Template};
+use orkestra_template::{MAX_STEPS, Step, Template};
 use serde_json::{Map, Value};
 
 use super::secrets::conceal_texts;
 use super::{Definitions, Input, Needs, Secrets, without_quotes};
 use crate::json::{self, is_blank};
 use crate::{Sentinels, Uid};
+
+/// The most steps of all renders together, since a CR's lists choose how many there are.
+const MAX_TOTAL_STEPS: usize = 50 * MAX_STEPS;
 
 /// Keys that are in the context for one entry only.
 pub type Bindings = Vec<(String, Value)>;
@@ -39,6 +43,7 @@ pub struct Scope<'a> {
     unavailable: Vec<(Needs, String)>,
     wake_at: AtomicI64,
     polls: AtomicBool,
+    steps: Arc<AtomicUsize>,
 }
 
 impl Host for Scope<'_> {
@@ -76,6 +81,7 @@ impl<'a> Scope<'a> {
             unavailable: Vec::new(),
             wake_at: AtomicI64::new(i64::MAX),
             polls: AtomicBool::new(false),
+            steps: Arc::default(),
         };
         scope.set_object(object);
         for (key, value) in &definitions.constants {
@@ -186,6 +192,22 @@ impl<'a> Scope<'a> {
             .map_or(Ok(()), |(_, reason)| Err(reason.clone()))
     }
 
+    /// Counts steps towards the limit of all renders together.
+    pub(super) fn charge(&self, steps: usize) -> Result<(), String> {
+        self.host.checkpoint();
+        if self.steps.fetch_add(steps, Ordering::Relaxed).saturating_add(steps) > MAX_TOTAL_STEPS {
+            return Err(format!(
+                "the templates of this reconcile exceed the limit of {MAX_TOTAL_STEPS} steps"
+            ));
+        }
+        Ok(())
+    }
+
+    /// Starts that count anew, so that status can still report that it was exceeded.
+    pub(crate) fn reset_steps(&self) {
+        self.steps.store(0, Ordering::Relaxed);
+    }
+
     /// A copy that has only what people may see.
     pub(crate) fn without_secrets(&self) -> Self {
         Self {
@@ -206,6 +228,7 @@ impl<'a> Scope<'a> {
             public: self.public.clone(),
             binding_modes: self.binding_modes.clone(),
             unavailable: self.unavailable.clone(),
+            steps: self.steps.clone(),
             ..Self::new(self.definitions, self.host, Value::Null)
         };
         copy.set("inputs", self.definitions.constants.get("inputs").cloned().unwrap_or_default());

@@ -1,6 +1,7 @@
 //! Keeps Secrets' values and credentials out of text that people will see.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 use base64::Engine;
@@ -16,7 +17,10 @@ const SHORTEST_DISTINCTIVE: usize = 4;
 
 /// The secret values that a reconcile has handled.
 #[derive(Clone, Default)]
-pub struct Secrets(Vec<String>);
+pub struct Secrets(
+    /// The longest is replaced first, so that a value that contains another is not left partly visible.
+    BTreeSet<(Reverse<usize>, String)>,
+);
 
 impl std::fmt::Debug for Secrets {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -31,12 +35,7 @@ impl Secrets {
 
     pub fn add(&mut self, value: &str) {
         let value = value.trim();
-        if !value.is_empty() && !self.0.iter().any(|known| known == value) {
-            self.0.push(value.to_owned());
-            // The longest is replaced first, so that a value that contains another is not left partly
-            // visible.
-            self.0.sort_by_key(|known| std::cmp::Reverse(known.len()));
-        }
+        self.0.extend((!value.is_empty()).then(|| (Reverse(value.len()), value.to_owned())));
     }
 
     /// Adds the values of a Secret's `data`, encoded and decoded.
@@ -65,12 +64,15 @@ impl Secrets {
     }
 
     pub(crate) fn appear_in(&self, text: &str) -> bool {
-        self.0.iter().any(|value| value.len() >= SHORTEST_DISTINCTIVE && text.contains(value))
+        self.0.iter().any(|(_, value)| value.len() >= SHORTEST_DISTINCTIVE && text.contains(value))
     }
 
     /// The text without any of the values, as they are or as a server would quote them.
     pub fn redact(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, value| {
+        self.0.iter().fold(text.to_owned(), |text, (_, value)| {
+            if value.len() > text.len() {
+                return text;
+            }
             let text = text.replace(&Value::from(value.as_str()).to_string(), &format!("\"{HIDDEN}\""));
             if value.len() >= SHORTEST_DISTINCTIVE { text.replace(value, HIDDEN) } else { text }
         })

@@ -54,7 +54,12 @@ static REGARDING: LazyLock<Reads> = LazyLock::new(|| Reads::of(&[&["regarding", 
 impl Object {
     /// Keeps the `keep` parts of an object as the server sent it.
     pub fn decode(kind: &Arc<Kind>, text: &str, keep: &Reads) -> serde_json::Result<Self> {
-        Ok(Header::parse(text)?.decode(kind, text, keep))
+        #[derive(Deserialize)]
+        struct Header<'a> {
+            #[serde(borrow)]
+            metadata: Metadata<'a>,
+        }
+        Ok(Self::new(kind, &serde_json::from_str::<Header<'_>>(text)?.metadata, text, keep))
     }
 
     fn new(kind: &Arc<Kind>, metadata: &Metadata<'_>, text: &str, keep: &Reads) -> Self {
@@ -83,7 +88,8 @@ impl Object {
             status_written: metadata.ours("status").and_then(|entry| entry.time?.parse().ok()),
             unreadable,
             patches: metadata.patches(),
-            json: serde_json::to_string(&value).unwrap_or_default().into(),
+            // A copy of the exact size. Shrinking the buffer would leave a gap behind each object.
+            json: json::encode(&value).as_str().into(),
         }
     }
 
@@ -210,34 +216,5 @@ impl fmt::Display for Object {
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self} at {}", self.version)
-    }
-}
-
-/// The metadata of an object, which tells whether the rest is worth decoding.
-#[derive(Deserialize)]
-pub struct Header<'a> {
-    #[serde(borrow)]
-    metadata: Metadata<'a>,
-}
-
-impl<'a> Header<'a> {
-    /// Reads it from the object as the server sent it.
-    pub fn parse(text: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str(text)
-    }
-
-    /// The object's [`Object::key`].
-    pub fn key(&self) -> String {
-        key(self.metadata.namespace, &self.metadata.name)
-    }
-
-    /// Whether it has the uid and `resourceVersion` of `object`.
-    pub fn is_of(&self, object: &Object) -> bool {
-        *object.uid == *self.metadata.uid && self.metadata.resource_version.parse() == Ok(object.version)
-    }
-
-    /// Keeps the `keep` parts of the text that it was read from.
-    pub fn decode(&self, kind: &Arc<Kind>, text: &str, keep: &Reads) -> Object {
-        Object::new(kind, &self.metadata, text, keep)
     }
 }

@@ -16,7 +16,7 @@ mod reference;
 mod sentinels;
 pub mod unique;
 
-pub use cached::{Header, Object, is_name, key};
+pub use cached::{Object, is_name, key};
 pub use event_record::EventKey;
 pub use label_selector::LabelSelector;
 pub(crate) use ownership::is_second_owner;

@@ -11,7 +11,7 @@ use super::memory::Memory;
 use super::outcome::{ErrorKind, Progress, ReadyReason, ReconcileError, ReconcileResult};
 use super::report::{Deletions, Report};
 use crate::operator::steps::Declaration;
-use crate::{DeletionCount, Object, World, json, well_known};
+use crate::{DeletionCount, Object, json, well_known};
 
 /// After this many reconciles, a CR that keeps changing what it reads counts as settled.
 const MAX_RECONCILES_TO_SETTLE: u8 = 5;
@@ -40,23 +40,18 @@ impl Approval {
 
     /// Whether a child may be deleted or replaced now, or have its generated values replaced. `what` describes
     /// that, as in `delete Service a/b`.
-    pub fn may_destroy(&mut self, ctx: &mut Context<'_, impl World>, child: &Object, what: String) -> bool {
+    pub fn may_destroy(&mut self, ctx: &mut Context<'_>, child: &Object, what: String) -> bool {
         !self.waits_for_cr(ctx, Some(&what))
             && (!ctx.steps.is_from_earlier_revision(child) || self.is_approved(ctx, what))
     }
 
     /// Whether a child must not get its declaration's current revision yet.
-    pub fn keeps_revision(
-        &mut self,
-        ctx: &Context<'_, impl World>,
-        declaration: &Declaration,
-        child: &Object,
-    ) -> bool {
+    pub fn keeps_revision(&mut self, ctx: &Context<'_>, declaration: &Declaration, child: &Object) -> bool {
         child.ownership.revision.as_ref() != Some(&declaration.revision) && self.waits_for_cr(ctx, None)
     }
 
     /// Counts a deletion that follows from a changed Katalog, and returns whether it may be made.
-    pub fn is_approved(&mut self, ctx: &mut Context<'_, impl World>, what: String) -> bool {
+    pub fn is_approved(&mut self, ctx: &mut Context<'_>, what: String) -> bool {
         let (revisions, cr) = (&ctx.steps.revisions, ctx.scope.data());
         if revisions.is_approved() {
             return true;
@@ -79,7 +74,7 @@ impl Approval {
     /// Whether the CR may still show the effects of an earlier Katalog, in what another operator or an earlier
     /// reconcile has written. While it does, a `deletion` waits and no child gets the new revision. Otherwise a
     /// mistake in the Katalog would later look like something that the CR asks for.
-    pub fn waits_for_cr(&mut self, ctx: &Context<'_, impl World>, deletion: Option<&str>) -> bool {
+    pub fn waits_for_cr(&mut self, ctx: &Context<'_>, deletion: Option<&str>) -> bool {
         let (revisions, ownership) = (&ctx.steps.revisions, &ctx.cr().ownership);
         let parent =
             ownership.operator.as_deref().and_then(|parent| revisions.of_parents.get_key_value(parent));
@@ -111,7 +106,7 @@ impl Approval {
     }
 
     /// Adds the deletions that wait for approval to the result of a reconcile.
-    pub fn add_to_result(&self, ctx: &Context<'_, impl World>, result: ReconcileResult) -> ReconcileResult {
+    pub fn add_to_result(&self, ctx: &Context<'_>, result: ReconcileResult) -> ReconcileResult {
         let Deletions::AwaitingApproval(waiting) = &ctx.report.deletions else { return result };
         with_waiting_deletions(result, waiting, self.count, &ctx.operator.how_to_approve(ctx.kind))
     }
@@ -152,28 +147,28 @@ fn with_waiting_deletions(
 }
 
 /// Whether the Katalog or the CR names the current revision as approved.
-pub(crate) fn is_revision_approved(ctx: &Context<'_, impl World>) -> bool {
+pub(crate) fn is_revision_approved(ctx: &Context<'_>) -> bool {
     let revisions = &ctx.steps.revisions;
     revisions.is_approved()
         || ctx.scope.data()["metadata"]["annotations"][well_known::APPROVE] == *revisions.whole
 }
 
 /// Whether the Katalog's `cleanup` has changed since it last found no reason to delete the CR.
-pub(crate) fn is_cleanup_from_earlier_revision(ctx: &Context<'_, impl World>) -> bool {
+pub(crate) fn is_cleanup_from_earlier_revision(ctx: &Context<'_>) -> bool {
     ctx.steps.lifecycle.cleanup.is_some()
         && ctx.record.cleanup.as_deref() != Some(&ctx.steps.revisions.cleanup)
 }
 
 /// Reports that the changed Katalog deletes nothing from this CR, unless a deletion has been reported or
 /// `cleanup` may yet cause one. The caller has checked that no child can be deleted.
-pub(crate) fn report_no_deletions(ctx: &mut Context<'_, impl World>) {
+pub(crate) fn report_no_deletions(ctx: &mut Context<'_>) {
     if ctx.report.deletions == Deletions::Unknown && !is_cleanup_from_earlier_revision(ctx) {
         ctx.report.deletions = Deletions::None;
     }
 }
 
 /// Does the same for a reconcile that has not got as far as pruning, so that other CRs need not wait for it.
-pub(crate) fn report_without_pruning(ctx: &mut Context<'_, impl World>, memory: &mut Memory) {
+pub(crate) fn report_without_pruning(ctx: &mut Context<'_>, memory: &mut Memory) {
     if ctx.cr().terminating || ctx.is_in_excluded_namespace() {
         ctx.report.deletions = Deletions::None;
         return;

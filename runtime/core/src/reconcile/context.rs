@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
+
 use super::deliveries::Deliveries;
 use super::outcome::Abort;
 use super::report::{Changed, Report, Verb};
@@ -17,13 +19,13 @@ use crate::schema::{Kind, Schema};
 use crate::{ApiError, Lookup, Object, ObjectRef, Operator, Propagation, Reads, World, Write};
 
 /// The CR being reconciled and its surroundings. A function that takes it as `&` changes none of this.
-pub(crate) struct Context<'a, W> {
+pub(crate) struct Context<'a> {
     pub operator: &'a Operator,
     /// The operator's steps.
     pub steps: &'a Steps,
     /// The CR's kind.
     pub kind: &'a Arc<Kind>,
-    pub world: &'a W,
+    pub world: &'a dyn World,
     /// The data that templates see.
     pub scope: Scope<'a>,
     /// What the CR's record annotation should say, which may be newer than what is stored.
@@ -48,7 +50,7 @@ pub(crate) type Cause = (&'static str, String);
 #[derive(Default)]
 pub(crate) struct Skipped {
     /// Each names an item and why it was skipped.
-    items: Vec<String>,
+    items: IndexSet<String>,
     /// Whether one of them is a gate that could not be evaluated.
     pub has_gate: bool,
 }
@@ -56,18 +58,16 @@ pub(crate) struct Skipped {
 impl Skipped {
     /// Adds an item, and returns whether it is new.
     pub fn add(&mut self, text: &str) -> bool {
-        let is_new = !self.items.iter().any(|known| known == text);
-        self.items.extend(is_new.then(|| text.to_owned()));
-        is_new
+        self.items.insert(text.to_owned())
     }
 }
 
-impl<'a, W: World> Context<'a, W> {
+impl<'a> Context<'a> {
     pub fn new(
         operator: &'a Operator,
         kind: &'a Arc<Kind>,
         cr: Arc<Object>,
-        world: &'a W,
+        world: &'a dyn World,
         dry_run: Option<&'a mut DryRun>,
     ) -> Self {
         Self {
@@ -225,7 +225,8 @@ impl<'a, W: World> Context<'a, W> {
     /// All skipped items in one message, if there are any.
     pub fn skipped_message(&self) -> Option<String> {
         let items = &self.skipped.items;
-        (!items.is_empty()).then(|| self.scope.secrets.redact(&items.join("; ")))
+        (!items.is_empty())
+            .then(|| self.scope.secrets.redact(&Vec::from_iter(items.iter().map(String::as_str)).join("; ")))
     }
 
     /// The Warnings that sum up what was skipped and what was not delivered.

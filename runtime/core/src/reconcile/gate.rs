@@ -5,14 +5,14 @@ use super::context::Context;
 use super::external::Calls;
 use super::memory::{GateState, Memory};
 use super::report::{Ending, GateInput};
+use crate::Sentinels;
 use crate::dry_run::{Item, camel_case, checks};
 use crate::expr::condition::Condition;
 use crate::operator::steps::Gate;
-use crate::{Sentinels, World};
 
 /// Returns whether both gates let the reconcile through.
 pub(crate) async fn run(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     calls: &mut Calls,
     input: GateInput,
@@ -64,7 +64,7 @@ fn decide_by_sentinels(gate: &Gate, sentinels: Sentinels) -> Option<bool> {
 
 /// Evaluates one gate. If that fails, its `failPolicy` decides, and the CR is polled.
 async fn passes(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     calls: &mut Calls,
     gate: &Gate,
@@ -94,7 +94,7 @@ async fn passes(
 }
 
 /// A gate with sentinels filters updates, and holds the CR only if that leaves its spec unreconciled.
-fn show_closed(ctx: &mut Context<'_, impl World>, gate: &Gate, name: &str, unmet: &Condition) {
+fn show_closed(ctx: &mut Context<'_>, gate: &Gate, name: &str, unmet: &Condition) {
     if gate.sentinels.is_empty() || ctx.scope.data()["status"]["observedGeneration"] != ctx.cr().generation {
         let subject = if unmet.label.is_empty() { "the time" } else { &unmet.label };
         let message = format!("its {name} is closed, since the condition on {subject} does not hold");
@@ -102,7 +102,7 @@ fn show_closed(ctx: &mut Context<'_, impl World>, gate: &Gate, name: &str, unmet
     }
 }
 
-fn explain(ctx: &mut Context<'_, impl World>, gate: &Gate, name: &str, passes: bool) {
+fn explain(ctx: &mut Context<'_>, gate: &Gate, name: &str, passes: bool) {
     if !ctx.explains() || is_absent(gate) {
         return;
     }

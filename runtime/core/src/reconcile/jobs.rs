@@ -11,14 +11,14 @@ use super::ownership::WriteState;
 use super::report::Verb;
 use crate::object::record::JobState;
 use crate::operator::steps::Declaration;
-use crate::{Object, ObjectRef, Propagation, World, json, well_known};
+use crate::{Object, ObjectRef, Propagation, json, well_known};
 
 const TTL: [&str; 2] = ["spec", "ttlSecondsAfterFinished"];
 const WITHHELD_TTL: [&str; 3] = ["metadata", "annotations", well_known::TTL];
 
 /// Whether a target is a Job that has run and no longer exists, and so must not be created again.
 pub(crate) async fn has_run(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     children: &mut ChildSet,
     declaration: &Declaration,
@@ -46,7 +46,7 @@ pub(crate) async fn has_run(
 /// Stores how far the Jobs have got, and only then lets the TTL remove those that have finished. A failed Job that
 /// a person has asked to run again is deleted first.
 pub(crate) async fn record(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     children: &mut ChildSet,
@@ -92,7 +92,7 @@ pub(crate) async fn record(
 }
 
 /// Shortens the record of the Jobs that no longer exist and that no declaration names.
-pub(crate) fn retire(ctx: &mut Context<'_, impl World>, memory: &mut Memory, children: &mut ChildSet) {
+pub(crate) fn retire(ctx: &mut Context<'_>, memory: &mut Memory, children: &mut ChildSet) {
     review_jobs(ctx, memory, children);
     for (_, job) in children.removed_jobs.iter().filter(|(id, _)| !children.is_named(id)) {
         let key = job_key(ctx.cr(), &ObjectRef::of(job), false);

@@ -42,6 +42,7 @@ mod settle;
 mod status;
 mod undelivered;
 
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -65,39 +66,45 @@ use crate::events::Backlog;
 use crate::schema::Kind;
 use crate::{Object, Operator, World};
 
+type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
 /// How often a CR is reconciled if it reads something that cannot be watched.
 const POLL_INTERVAL: Duration = Duration::from_secs(30);
 
-/// Reconciles one CR once.
-pub async fn run<W: World>(
-    operator: &Operator,
-    kind: &Arc<Kind>,
+/// Reconciles one CR once. The future is boxed so that its code is compiled here, and not again in each caller's crate.
+pub fn run<'a>(
+    operator: &'a Operator,
+    kind: &'a Arc<Kind>,
     cr: Arc<Object>,
     gate_input: GateInput,
-    memory: &mut Memory,
-    world: &W,
-) -> Report {
-    let mut ctx = Context::new(operator, kind, cr, world, None);
-    let ending = run_phases(&mut ctx, memory, gate_input).await;
-    finish(ctx, memory, ending)
+    memory: &'a mut Memory,
+    world: &'a dyn World,
+) -> BoxFuture<'a, Report> {
+    Box::pin(async move {
+        let mut ctx = Context::new(operator, kind, cr, world, None);
+        let ending = run_phases(&mut ctx, memory, gate_input).await;
+        finish(ctx, memory, ending)
+    })
 }
 
 /// Reconciles one CR with an empty memory, and records in `dry_run` why each step went as it did.
-pub(crate) async fn run_dry<W: World>(
-    operator: &Operator,
-    cr: &Arc<Object>,
+pub(crate) fn run_dry<'a>(
+    operator: &'a Operator,
+    cr: &'a Arc<Object>,
     gate_input: GateInput,
-    dry_run: &mut DryRun,
-    world: &W,
-) -> Report {
-    let memory = &mut Memory::default();
-    let mut ctx = Context::new(operator, cr.kind(), cr.clone(), world, Some(dry_run));
-    let ending = run_phases(&mut ctx, memory, gate_input).await;
-    finish(ctx, memory, ending)
+    dry_run: &'a mut DryRun,
+    world: &'a dyn World,
+) -> BoxFuture<'a, Report> {
+    Box::pin(async move {
+        let memory = &mut Memory::default();
+        let mut ctx = Context::new(operator, cr.kind(), cr.clone(), world, Some(dry_run));
+        let ending = run_phases(&mut ctx, memory, gate_input).await;
+        finish(ctx, memory, ending)
+    })
 }
 
 async fn run_phases(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     gate_input: GateInput,
 ) -> Result<Ending, Abort> {
@@ -177,14 +184,14 @@ async fn run_phases(
 }
 
 /// Ends a reconcile that a pause, a gate or a rollout holds.
-async fn end_held(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<Ending, Abort> {
+async fn end_held(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<Ending, Abort> {
     rollout::step_aside(ctx);
     status::run_gated(ctx, memory).await?;
     settle::after_status(ctx, memory, settle::Success::default()).await?;
     Ok(Ending::Gated)
 }
 
-fn report_if_slowed(ctx: &mut Context<'_, impl World>, memory: &Memory) {
+fn report_if_slowed(ctx: &mut Context<'_>, memory: &Memory) {
     if memory.is_unsettled {
         let why = "a status field may depend on itself, or another controller may be undoing its writes";
         ctx.skip(format!("the CR does not settle, so its reconciles are slowed: {why}"));
@@ -192,7 +199,7 @@ fn report_if_slowed(ctx: &mut Context<'_, impl World>, memory: &Memory) {
 }
 
 /// Completes the report, however the phases have ended.
-fn finish(mut ctx: Context<'_, impl World>, memory: &mut Memory, ending: Result<Ending, Abort>) -> Report {
+fn finish(mut ctx: Context<'_>, memory: &mut Memory, ending: Result<Ending, Abort>) -> Report {
     ctx.report.ending = ending.unwrap_or_else(Abort::into_ending);
     if ctx.report.deletions == Deletions::Unknown {
         approval::report_without_pruning(&mut ctx, memory);

@@ -7,18 +7,18 @@ use super::context::Context;
 use super::memory::{GateState, Memory};
 use crate::events::ActiveEvent;
 use crate::expr::cast;
-use crate::{World, json, well_known};
+use crate::{json, well_known};
 
 /// Stands in for the status field where the CRD's schema lacks that.
 const HANDLED: &str = "ReconcileRequestHandled";
 const LONGEST_REQUEST: usize = 256;
 
-fn annotation<'a>(ctx: &'a Context<'_, impl World>, key: &str) -> &'a str {
+fn annotation<'a>(ctx: &'a Context<'_>, key: &str) -> &'a str {
     json::text(ctx.scope.data(), &["metadata", "annotations", key])
 }
 
 /// Whether the CR is paused, which its condition is then to show.
-pub(super) fn is_paused(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> bool {
+pub(super) fn is_paused(ctx: &mut Context<'_>, memory: &mut Memory) -> bool {
     let value = annotation(ctx, well_known::PAUSED);
     // Someone who writes `yes` is about to edit a child by hand, so only a clear "no" lets the reconcile go on.
     if value.is_empty() || cast::boolean(value) == Some(false) {
@@ -38,12 +38,12 @@ pub(super) fn is_paused(ctx: &mut Context<'_, impl World>, memory: &mut Memory) 
     true
 }
 
-fn request(ctx: &Context<'_, impl World>) -> String {
+fn request(ctx: &Context<'_>) -> String {
     json::shorten(annotation(ctx, well_known::RECONCILE_AT), LONGEST_REQUEST)
 }
 
 /// Whether a person has asked for this reconcile. It then relies on no earlier call.
-pub(super) fn is_requested(ctx: &Context<'_, impl World>, memory: &mut Memory) -> bool {
+pub(super) fn is_requested(ctx: &Context<'_>, memory: &mut Memory) -> bool {
     let (request, status) = (request(ctx), &ctx.scope.data()["status"]);
     let handled = (status[well_known::LAST_HANDLED].as_str())
         .or_else(|| conditions::find(status, HANDLED)?["message"].as_str())
@@ -57,7 +57,7 @@ pub(super) fn is_requested(ctx: &Context<'_, impl World>, memory: &mut Memory) -
 }
 
 /// Adds the handled request to the status of a reconcile that no gate has stopped.
-pub(super) fn show_handled(ctx: &Context<'_, impl World>, status: &mut Value, stored: &Value) {
+pub(super) fn show_handled(ctx: &Context<'_>, status: &mut Value, stored: &Value) {
     let request = request(ctx);
     if request.is_empty() {
         return;
@@ -72,6 +72,6 @@ pub(super) fn show_handled(ctx: &Context<'_, impl World>, status: &mut Value, st
     }
 }
 
-pub(super) fn remember_handled(ctx: &Context<'_, impl World>, memory: &mut Memory) {
+pub(super) fn remember_handled(ctx: &Context<'_>, memory: &mut Memory) {
     memory.extend().handled_request = Some(request(ctx));
 }

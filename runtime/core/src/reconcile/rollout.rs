@@ -9,9 +9,9 @@ use super::context::Context;
 use super::cr;
 use super::memory::{GateState, Memory};
 use super::outcome::Abort;
+use crate::json;
 use crate::object::record::RolloutRecord;
 use crate::rollout::{Rollout, Standing};
-use crate::{World, json};
 
 const PENDING: &str = "Pending";
 const HALTED: &str = "Halted";
@@ -40,7 +40,7 @@ fn decide(record: Option<&RolloutRecord>, revision: &str, cr: Outdated) -> Optio
 
 /// Returns whether the reconcile goes on. The CR's record then has the revision, before any child does.
 pub(super) async fn take_turn(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     is_requested: bool,
 ) -> Result<bool, Abort> {
@@ -84,7 +84,7 @@ pub(super) async fn take_turn(
 }
 
 /// A diff shows where the rollout leads. An explanation sees only one CR, so it relies on its status.
-fn is_admitted(ctx: &Context<'_, impl World>, revision: &str) -> bool {
+fn is_admitted(ctx: &Context<'_>, revision: &str) -> bool {
     if ctx.dry_run.is_none() {
         return ctx.world.rollout_turn().is_admitted;
     }
@@ -92,13 +92,13 @@ fn is_admitted(ctx: &Context<'_, impl World>, revision: &str) -> bool {
 }
 
 /// Why the CR's status says that it waits for this revision, if it does.
-fn stored_reason(ctx: &Context<'_, impl World>, revision: &str) -> Option<&'static str> {
+fn stored_reason(ctx: &Context<'_>, revision: &str) -> Option<&'static str> {
     let stored = conditions::find(&ctx.scope.data()["status"], ROLLING_OUT)?;
     let reason = [PENDING, HALTED].into_iter().find(|reason| stored["reason"] == *reason);
     reason.filter(|_| json::text(stored, &["message"]).contains(revision))
 }
 
-fn wait(ctx: &mut Context<'_, impl World>, memory: &mut Memory, rollout: &Rollout, is_ready: bool) {
+fn wait(ctx: &mut Context<'_>, memory: &mut Memory, rollout: &Rollout, is_ready: bool) {
     let labels = &ctx.scope.data()["metadata"]["labels"];
     let is_canary = rollout.canary.as_ref().is_some_and(|canary| canary.matches(labels));
     ctx.report.standing = Some(Standing::Pending { is_canary, is_ready });
@@ -118,7 +118,7 @@ fn wait(ctx: &mut Context<'_, impl World>, memory: &mut Memory, rollout: &Rollou
 }
 
 /// Sets the standing of a CR that a pause or a gate holds.
-pub(super) fn step_aside(ctx: &mut Context<'_, impl World>) {
+pub(super) fn step_aside(ctx: &mut Context<'_>) {
     let Some(rollout) = ctx.steps.rollout.as_ref().filter(|_| ctx.report.standing.is_none()) else { return };
     let standing = match ctx.record.rollout.as_ref().filter(|record| *record.revision == *rollout.revision) {
         Some(record) if !record.awaited => Standing::Updated,
@@ -133,7 +133,7 @@ pub(super) fn step_aside(ctx: &mut Context<'_, impl World>) {
 }
 
 /// Notes a StatefulSet that is ready although its Pods have not tried its template, and so proves nothing.
-pub(super) fn note_old_pods(ctx: &mut Context<'_, impl World>, children: &ChildSet) {
+pub(super) fn note_old_pods(ctx: &mut Context<'_>, children: &ChildSet) {
     let has_old_pods = |set: Value| {
         let count = |key: &str| set["status"][key].as_i64().unwrap_or_default();
         set["spec"]["updateStrategy"]["type"] == "OnDelete" && count("updatedReplicas") < count("replicas")
@@ -145,7 +145,7 @@ pub(super) fn note_old_pods(ctx: &mut Context<'_, impl World>, children: &ChildS
 }
 
 /// Decides whether the rollout waits for the CR, once its readiness is known.
-pub(super) fn judge(ctx: &mut Context<'_, impl World>, was_ready: bool, is_ready: bool) {
+pub(super) fn judge(ctx: &mut Context<'_>, was_ready: bool, is_ready: bool) {
     let Some(rollout) = ctx.steps.rollout.as_ref().filter(|_| ctx.dry_run.is_none()) else { return };
     let generation = Some(ctx.cr().generation);
     let Some(record) = ctx.record.rollout.as_mut().filter(|it| *it.revision == *rollout.revision) else {
@@ -170,7 +170,7 @@ pub(super) fn judge(ctx: &mut Context<'_, impl World>, was_ready: bool, is_ready
 
 /// Stores what [`judge`] has decided, and reports the CR's standing.
 pub(super) async fn finish(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     has_failed: bool,
 ) -> Result<(), Abort> {

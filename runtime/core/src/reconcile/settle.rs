@@ -12,7 +12,7 @@ use super::memory::Memory;
 use super::outcome::{Abort, ErrorKind, MetOutcomes, ReconcileError, ReconcileResult, catch_failure};
 use crate::events::{Backlog, Occurrence, Progress, SetAsideEvent};
 use crate::object::event_record::Position;
-use crate::{World, json, well_known};
+use crate::{json, well_known};
 
 const STORE_RETRY: Duration = Duration::from_secs(5);
 
@@ -26,7 +26,7 @@ pub(crate) struct Success {
 
 /// Sets aside what was refused, and fails a reconcile that has succeeded while an Event's work is failing.
 pub(crate) fn before_status(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     result: ReconcileResult,
 ) -> (ReconcileResult, Success) {
@@ -70,7 +70,7 @@ pub(crate) fn before_status(
 }
 
 /// Reports the undelivered Events of a subscription whose `pending` the Katalog no longer reads.
-fn report_dropped(ctx: &mut Context<'_, impl World>) {
+fn report_dropped(ctx: &mut Context<'_>) {
     let has_events = |position: &Position| !(position.waiting.is_empty() && position.set_aside.is_empty());
     let dropped = ctx
         .record
@@ -105,7 +105,7 @@ fn why_a_job_failed(delivery: &Delivery<'_>) -> Option<String> {
 
 /// Copies the Events that are still needed, and stores the positions.
 pub(crate) async fn after_status(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     success: Success,
 ) -> Result<(), Abort> {
@@ -154,11 +154,7 @@ pub(crate) async fn after_status(
     Ok(())
 }
 
-fn left_pending(
-    ctx: &Context<'_, impl World>,
-    delivery: &Delivery<'_>,
-    success: Success,
-) -> Vec<Arc<Occurrence>> {
+fn left_pending(ctx: &Context<'_>, delivery: &Delivery<'_>, success: Success) -> Vec<Arc<Occurrence>> {
     let has_run = match delivery.subscription.handlers {
         _ if ctx.steps.reconciler.is_some() => success.of_the_rest && ctx.deliveries.is_reconciled,
         0 => success.of_all,
@@ -213,7 +209,7 @@ fn add_to_backlog(
 
 /// The positions stay in memory until they are stored.
 async fn save(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     positions: BTreeMap<String, Position>,
 ) -> Result<Result<(), String>, Abort> {

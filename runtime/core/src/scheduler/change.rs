@@ -15,7 +15,7 @@ pub struct ObjectChange {
 }
 
 /// Identifies a change, so that a reconcile's own writes do not wake its CR again.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum ChangeId {
     /// The object with this uid has reached this `resourceVersion`.
     Written(Uid, u64),

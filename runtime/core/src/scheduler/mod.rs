@@ -43,6 +43,7 @@ pub use self::stats::{Load, OperatorStats};
 use self::tracked::Tracked;
 pub use self::work_item::{Scheduled, WorkItem};
 use crate::events::{History, Interest, Recorder};
+use crate::rate_limit::RateLimit;
 use crate::rollout::Waves;
 use crate::schema::Kind;
 use crate::{Object, Operator, Uid};
@@ -70,6 +71,8 @@ pub struct Scheduler<D> {
     waves: Waves,
     queue: WorkQueue<Uid>,
     running: HashMap<Uid, Running>,
+    /// Shared by the CRs that keep waking themselves.
+    repeat_limit: RateLimit,
     /// Until then nothing is queued, since a standby may see any number of CRs come and go.
     is_started: bool,
 }
@@ -101,6 +104,7 @@ impl<D: Default> Scheduler<D> {
             waves: Waves::default(),
             queue: WorkQueue::default(),
             running: HashMap::new(),
+            repeat_limit: RateLimit::default(),
             is_started: false,
         }
     }
@@ -156,11 +160,14 @@ impl<D: Default> Scheduler<D> {
         match self.running.get_mut(uid).zip(change) {
             Some((running, change)) => running.changes.push((change, reason)),
             None => {
-                tracked.add_reason(reason);
                 let now = self.clock.now();
+                let priority =
+                    if priority == Priority::Fresh && reason.is_edit() { Priority::Edit } else { priority };
+                tracked.add_reason(reason, now);
                 match tracked.postponed_until(now) {
-                    _ if !self.is_started => {}
-                    Some(time) => self.queue.push_at(uid, time),
+                    // The end of its work item queues it, and knows how long it has to wait.
+                    _ if !self.is_started || tracked.carried.is_none() => {}
+                    Some((time, priority)) => self.queue.push_at(uid, priority, time),
                     None => self.queue.push(uid, priority, now),
                 }
             }
@@ -263,10 +270,10 @@ impl<D: Default> Scheduler<D> {
         let expire = |time: &mut Option<Timestamp>| time.take_if(|time| *time <= now).is_some();
         if expire(&mut tracked.timers.requeue) {
             let has_failed = tracked.state.error().is_some();
-            tracked.add_reason(if has_failed { ReconcileReason::Retry } else { ReconcileReason::Timer });
+            tracked.add_reason(if has_failed { ReconcileReason::Retry } else { ReconcileReason::Timer }, now);
         }
         if expire(&mut tracked.timers.resync) {
-            tracked.add_reason(ReconcileReason::Resync);
+            tracked.add_reason(ReconcileReason::Resync, now);
         }
         expire(&mut tracked.timers.slowed_until);
         let (is_removed, is_slowed) = (tracked.removed_at.is_some(), tracked.timers.slowed_until.is_some());
@@ -283,6 +290,7 @@ impl<D: Default> Scheduler<D> {
             awaits_predecessor: !is_removed && self.hurry_predecessors(&cr, now),
             cr,
             waited,
+            busy: Duration::ZERO,
             is_removed,
             reasons,
             priority,
@@ -351,24 +359,29 @@ impl<D: Default> Scheduler<D> {
         if let Some(backlog) = backlog.filter(|_| tracked.removed_at.is_none()) {
             self.retention.backlogs.insert(uid.clone(), backlog);
         }
+        if let Some(completion) = completion.as_mut().filter(|completion| completion.wrote) {
+            carried.policy.share_limit(&mut self.repeat_limit, &mut completion.timers, now);
+        }
         tracked.apply_result(completion, running.changes, now);
         if carried.memory.recorder.take_record_change() {
-            tracked.add_reason(ReconcileReason::FollowUp);
+            tracked.add_reason(ReconcileReason::FollowUp, now);
         }
-        let Timers { requeue, resync, slowed_until, .. } = tracked.timers;
-        let slowed_until = slowed_until
-            .filter(|_| tracked.reasons.as_ref().is_some_and(|it| !it.is_from_outside))
-            .or(tracked.postponed_until(now));
-        if tracked.reasons.is_some() && slowed_until.is_none() && tracked.removed_at.is_none() {
-            self.queue.push(uid, Priority::Fresh, now);
+        if let Some(reasons) = tracked.reasons.as_ref().filter(|_| tracked.removed_at.is_none()) {
+            match tracked.postponed_until(now) {
+                Some((time, priority)) => self.queue.push_at(uid, priority, time),
+                None => {
+                    self.queue.push(uid, if reasons.has_edit { Priority::Edit } else { Priority::Fresh }, now)
+                }
+            }
         }
         if has_deferred_event {
             self.queue.push(uid, Priority::Last, now);
         }
         let event_due =
             carried.memory.recorder.next_due().filter(|_| !has_deferred_event && !awaits_predecessor);
-        if let Some(time) = [slowed_until, requeue, resync, event_due].into_iter().flatten().min() {
-            self.queue.push_at(uid, time);
+        let Timers { requeue, resync, .. } = tracked.timers;
+        if let Some(time) = [requeue, resync, event_due].into_iter().flatten().min() {
+            self.queue.push_at(uid, Priority::Routine, time);
         }
         tracked.carried = Some(carried);
         self.queue.done(uid);

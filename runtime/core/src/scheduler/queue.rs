@@ -8,15 +8,20 @@ use jiff::Timestamp;
 
 use super::clock::elapsed;
 
-/// One key in this many is routine work, so that a stream of changes cannot starve it.
-const ROUTINE_SHARE: u32 = 8;
+/// Which lane goes first, in turn. So a stream of work in one lane cannot starve those behind it.
+const TURNS: [Priority; 8] = {
+    use Priority::{Edit, Fresh, Routine};
+    [Routine, Edit, Edit, Fresh, Edit, Edit, Fresh, Edit]
+};
 
 /// Lower is sooner.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
-    /// Something has just changed.
+    /// The CR has just been created, edited or deleted, and someone may be waiting for the result.
+    Edit,
+    /// Something else has just changed.
     Fresh,
-    /// Start-up, resync, retries.
+    /// Start-up, resync, retries, and CRs that do not settle.
     Routine,
     /// Only when there is nothing else.
     Last,
@@ -27,16 +32,16 @@ struct Entry {
     /// With the time of the first request.
     queued: Option<(Priority, Timestamp)>,
     running: bool,
-    timer: Option<Timestamp>,
+    timer: Option<(Timestamp, Priority)>,
 }
 
 #[derive(Debug)]
 pub struct WorkQueue<K> {
     entries: HashMap<K, Entry>,
     /// May hold keys that have since moved to another lane; `entries` decides.
-    lanes: [VecDeque<K>; 3],
+    lanes: [VecDeque<K>; 4],
     timers: BTreeSet<(Timestamp, K)>,
-    pops: u32,
+    pops: usize,
     depth: usize,
 }
 
@@ -65,11 +70,11 @@ impl<K: Clone + Ord + Hash> WorkQueue<K> {
         }
     }
 
-    /// Queues a key as routine work at this time, unless it is handed out sooner.
-    pub fn push_at(&mut self, key: &K, time: Timestamp) {
+    /// Queues a key at this time, unless it is handed out sooner.
+    pub fn push_at(&mut self, key: &K, priority: Priority, time: Timestamp) {
         let entry = self.entries.entry(key.clone()).or_default();
-        if entry.timer.is_none_or(|timer| time < timer) {
-            if let Some(later) = entry.timer.replace(time) {
+        if entry.timer.is_none_or(|timer| (time, priority) < timer) {
+            if let Some((later, _)) = entry.timer.replace((time, priority)) {
                 self.timers.remove(&(later, key.clone()));
             }
             self.timers.insert((time, key.clone()));
@@ -79,8 +84,8 @@ impl<K: Clone + Ord + Hash> WorkQueue<K> {
     /// Queues the keys whose timers are due.
     fn fire_timers(&mut self, now: Timestamp) {
         while let Some((_, key)) = self.timers.first().filter(|(time, _)| *time <= now).cloned() {
-            self.clear_timer(&key);
-            self.push(&key, Priority::Routine, now);
+            let priority = self.clear_timer(&key).unwrap_or(Priority::Routine);
+            self.push(&key, priority, now);
         }
     }
 
@@ -89,11 +94,8 @@ impl<K: Clone + Ord + Hash> WorkQueue<K> {
     pub fn pop(&mut self, now: Timestamp) -> Option<(K, Priority, Duration)> {
         self.fire_timers(now);
         self.pops = self.pops.wrapping_add(1);
-        let mut order = [Priority::Fresh, Priority::Routine, Priority::Last];
-        if self.pops.is_multiple_of(ROUTINE_SHARE) {
-            order.swap(0, 1);
-        }
-        for priority in order {
+        let first = TURNS[self.pops % TURNS.len()];
+        for priority in [first, Priority::Edit, Priority::Fresh, Priority::Routine, Priority::Last] {
             while let Some(key) = self.lanes[priority as usize].pop_front() {
                 if self.priority_of(&key) == Some(priority)
                     && let Some((_, waited)) = self.take(&key, now)
@@ -139,6 +141,11 @@ impl<K: Clone + Ord + Hash> WorkQueue<K> {
             (None, None) => drop(self.entries.remove(key)),
             (None, Some(_)) => {}
         }
+        // A start queues every CR, and at rest none is.
+        if self.entries.capacity() > 64.max(self.entries.len() * 4) {
+            self.entries.shrink_to_fit();
+            self.lanes.iter_mut().for_each(VecDeque::shrink_to_fit);
+        }
     }
 
     pub fn next_timer(&self) -> Option<Timestamp> {
@@ -150,10 +157,10 @@ impl<K: Clone + Ord + Hash> WorkQueue<K> {
         self.depth
     }
 
-    fn clear_timer(&mut self, key: &K) {
-        if let Some(time) = self.entries.get_mut(key).and_then(|entry| entry.timer.take()) {
-            self.timers.remove(&(time, key.clone()));
-        }
+    fn clear_timer(&mut self, key: &K) -> Option<Priority> {
+        let (time, priority) = self.entries.get_mut(key)?.timer.take()?;
+        self.timers.remove(&(time, key.clone()));
+        Some(priority)
     }
 }
 
@@ -193,18 +200,19 @@ mod tests {
     }
 
     #[test]
-    fn fresh_changes_do_not_starve_routine_work() {
+    fn edits_go_first_and_starve_no_other_lane() {
         let mut queue = WorkQueue::default();
         queue.push(&0, Priority::Routine, NOW);
         (1..100).for_each(|key| queue.push(&key, Priority::Fresh, NOW));
-        assert_eq!(drain(&mut queue, NOW)[ROUTINE_SHARE as usize - 1], 0);
+        (100..200).for_each(|key| queue.push(&key, Priority::Edit, NOW));
+        assert_eq!(drain(&mut queue, NOW)[..8], [100, 101, 1, 102, 103, 2, 104, 0]);
     }
 
     #[test]
     fn the_earliest_timer_wins() {
         let mut queue = WorkQueue::default();
         for seconds in [5, 2, 9] {
-            queue.push_at(&1, NOW + Duration::from_secs(seconds));
+            queue.push_at(&1, Priority::Routine, NOW + Duration::from_secs(seconds));
         }
         assert!(drain(&mut queue, NOW + Duration::from_secs(1)).is_empty());
         assert_eq!(drain(&mut queue, NOW + Duration::from_secs(2)), [1]);

@@ -100,7 +100,12 @@ impl ReconcileReason {
 
     /// Whether a reconcile for this reason is worth showing even if it changes nothing.
     pub fn is_notable(&self) -> bool {
-        matches!(self, Self::Created(_) | Self::Edited(_) | Self::Deleting(_) | Self::Event { .. })
+        self.is_edit() || matches!(self, Self::Event { .. })
+    }
+
+    /// Whether someone has created, edited or deleted the CR itself.
+    pub(super) fn is_edit(&self) -> bool {
+        matches!(self, Self::Created(_) | Self::Edited(_) | Self::Deleting(_))
     }
 
     /// The other object whose change it is, unless that is an Event.
@@ -149,6 +154,14 @@ pub struct Reasons {
     /// Whether a new spec, an Event or a program's request is among them. Those are never rate limited, and what
     /// the reconcile then writes is no sign of a CR that does not settle.
     pub(super) is_from_outside: bool,
+    pub(super) has_edit: bool,
+    /// Whether the first came during the CR's last reconcile or right after it, as in a burst or a loop.
+    pub(super) is_prompt: bool,
+    has_child: bool,
+    /// Whether an object has changed that is neither the CR, a child nor an Event.
+    has_other_object: bool,
+    /// Whether there is a reason besides changed objects and what the last reconcile left to do.
+    has_more_than_objects: bool,
     pub(super) has_late_event: bool,
     pub(super) has_more_than_events: bool,
     /// Whether the spec or an object that is read has changed, such as the Secret with a URL.
@@ -157,10 +170,21 @@ pub struct Reasons {
 }
 
 impl Reasons {
+    pub(super) fn new(is_prompt: bool) -> Self {
+        Self { is_prompt, ..Self::default() }
+    }
+
     pub(super) fn add(&mut self, reason: ReconcileReason) {
         use ReconcileReason as R;
         self.gate_input = self.gate_input.and(reason.gate_input());
         self.is_from_outside |= reason.is_notable() || matches!(reason, R::MovedIn(_) | R::Requested);
+        self.has_edit |= reason.is_edit();
+        match reason {
+            R::Child { .. } => self.has_child = true,
+            R::Read(_) | R::Watched { .. } | R::UniqueValue(_) => self.has_other_object = true,
+            R::FollowUp => {}
+            _ => self.has_more_than_objects = true,
+        }
         self.has_more_than_events |= reason.event().is_none();
         self.has_new_input |= matches!(reason, R::Edited(_) | R::Read(_));
         self.has_late_event |= matches!(reason, R::LateEvent);
@@ -173,6 +197,19 @@ impl Reasons {
         }
         self.listed.reserve_exact(1);
         self.listed.push(reason);
+    }
+
+    /// Whether only changes to other objects have woken the CR. Further ones can share the reconcile.
+    pub(super) fn are_objects(&self) -> bool {
+        (self.has_child || self.has_other_object) && !self.has_more_than_objects
+    }
+
+    pub(super) fn are_children(&self) -> bool {
+        self.are_objects() && !self.has_other_object
+    }
+
+    pub(super) fn last_object(&self) -> Option<&ChangedObject> {
+        self.listed.iter().rev().find_map(ReconcileReason::object)
     }
 
     /// Whatever happened before the operator started is shown as its start.

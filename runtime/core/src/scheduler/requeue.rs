@@ -1,13 +1,15 @@
 //! When a CR's next reconcile is due, given how its last ones went.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::clock::Clock;
+use super::reason::Reasons;
 use crate::Backoff;
 use crate::rate_limit::RateLimit;
-use crate::reconcile::{Ending, Report};
+use crate::reconcile::{Ending, Report, Verb};
 
 /// The newer version normally arrives by the watch, well before this.
 const STALE_RETRY: Backoff = Backoff::doubling(Duration::from_millis(200), Duration::from_secs(10));
@@ -16,6 +18,17 @@ const WRITE_INTERVAL: SignedDuration = SignedDuration::from_secs(2);
 /// For how long after it was last slowed a CR says so. The limit allows several writes in that time, so those that set
 /// and remove the condition cannot keep it slowed.
 const UNSETTLED_FOR: SignedDuration = SignedDuration::from_secs(10);
+
+/// After this many writes in a row that each caused the next, a CR shares one limit with all others like it.
+const REPEATS_UNTIL_SHARED_LIMIT: u8 = 5;
+const SHARED_BURST: u32 = 10;
+const SHARED_INTERVAL: SignedDuration = SignedDuration::from_millis(10);
+
+/// While changes to other objects keep coming, each reconcile waits longer for further ones.
+const BURST_PAUSE: Backoff = Backoff::doubling(Duration::from_millis(25), Duration::from_secs(1));
+/// Such changes also wait this many times as long as the last reconcile has computed, up to the longest pause.
+const PAUSE_FACTOR: u32 = 10;
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
 /// How many reconciles may fail ahead of their retry before new Events have to wait, and how long they then do.
 const EARLY_FAILURES: u32 = 3;
@@ -33,6 +46,12 @@ pub struct RequeuePolicy {
     /// Limits reconciles that keep writing with no change from outside, as when a status field depends on itself
     /// or another controller undoes our writes.
     writing: RateLimit,
+    /// How many reconciles in a row have written, each woken at once by the one before.
+    repeats: u8,
+    /// How many reconciles the current burst of changes has had.
+    burst: u8,
+    /// A hash of the last other object that has woken the CR.
+    last_object: u32,
     /// When the last reconcile asked for the next. What that one writes is expected.
     timer: Option<Timestamp>,
     unsettled_until: Option<Timestamp>,
@@ -48,6 +67,8 @@ pub struct Timers {
     pub slowed_until: Option<Timestamp>,
     /// Events alone cause no reconcile before this, so that a stream of them does not hammer what is failing.
     pub events_wait_until: Option<Timestamp>,
+    /// Changes to other objects alone cause no reconcile before this, so that a burst of them shares a few.
+    pub changes_wait_until: Option<Timestamp>,
 }
 
 impl RequeuePolicy {
@@ -60,24 +81,30 @@ impl RequeuePolicy {
         (self.writing, self.early_failures) = (RateLimit::default(), 0);
     }
 
-    /// `is_from_outside` says that an Event or a program caused the reconcile; Events are limited where they are written.
+    /// `busy` is how long the reconcile has computed. It is zero in a simulation, whose clock would not reach the
+    /// end of a pause.
     pub fn after(
         &mut self,
         report: &Report,
-        is_from_outside: bool,
+        (reasons, busy): (&Reasons, Duration),
         retry: &Backoff,
         clock: &dyn Clock,
     ) -> Timers {
         let now = clock.now();
         let after = |wait: Duration| now.checked_add(clock.jitter(wait)).ok();
         let is_timed = std::mem::replace(&mut self.timer, report.wake_at).is_some_and(|timer| timer <= now);
+        let is_new_object = self.note_object(reasons);
+        if is_new_object || !reasons.is_prompt || reasons.is_from_outside || busy.is_zero() {
+            self.repeats = 0;
+        }
         if std::mem::replace(&mut self.generation, report.cr.generation) != report.cr.generation {
             (self.failures, self.writing, self.unsettled_until) = (0, RateLimit::default(), None);
             self.retry_at = None;
         } else if report.has_handled_events {
-            self.writing = RateLimit::default();
-        } else if report.wrote && !is_from_outside && !is_timed {
+            (self.writing, self.repeats) = (RateLimit::default(), 0);
+        } else if report.wrote && !is_timed && may_be_loop(report, reasons, is_new_object) {
             self.writing.reserve(WRITE_BURST, WRITE_INTERVAL, now);
+            self.repeats = self.repeats.saturating_add(1);
         }
         self.stale = if report.ending == Ending::Stale { self.stale.saturating_add(1) } else { 0 };
         let retry_at = match report.ending {
@@ -115,8 +142,52 @@ impl RequeuePolicy {
                 self.early_failures >= EARLY_FAILURES
                     && report.backlog.as_ref().is_some_and(|it| it.pending > 0)
             }),
+            changes_wait_until: self.pause(report, reasons, busy).and_then(|it| now.checked_add(it).ok()),
         }
     }
+
+    /// Makes a CR that keeps waking itself take turns with the others that do. Each alone may be within its own limit.
+    pub fn share_limit(&mut self, shared: &mut RateLimit, timers: &mut Timers, now: Timestamp) {
+        if self.repeats < REPEATS_UNTIL_SHARED_LIMIT {
+            return;
+        }
+        let turn = shared.reserve(SHARED_BURST, SHARED_INTERVAL, now);
+        timers.slowed_until = timers.slowed_until.max(Some(turn));
+        if u32::from(self.repeats) > WRITE_BURST {
+            self.unsettled_until = timers.slowed_until.and_then(|it| it.checked_add(UNSETTLED_FOR).ok());
+            timers.requeue = timers.requeue.into_iter().chain(self.unsettled_until).min();
+        }
+    }
+
+    /// Returns whether another object has woken the CR than the last time.
+    fn note_object(&mut self, reasons: &Reasons) -> bool {
+        reasons.last_object().is_some_and(|object| {
+            let hash =
+                BuildHasherDefault::<DefaultHasher>::default().hash_one((&object.type_ref, &object.key));
+            std::mem::replace(&mut self.last_object, hash as u32) != self.last_object
+        })
+    }
+
+    /// How long changes to other objects wait after a reconcile.
+    fn pause(&mut self, report: &Report, reasons: &Reasons, busy: Duration) -> Option<Duration> {
+        // A child that is made once another is ready is the next step of a sequence, which must not slow down.
+        let has_progressed = report.changes.iter().any(|it| matches!(it.verb, Verb::Created | Verb::Deleted));
+        self.burst = match reasons.is_prompt && !reasons.is_from_outside && !has_progressed {
+            true => self.burst.saturating_add(reasons.are_objects().into()),
+            false => 0,
+        };
+        let for_burst = if self.burst == 0 { Duration::ZERO } else { BURST_PAUSE.wait(self.burst.into()) };
+        (!busy.is_zero()).then(|| busy.saturating_mul(PAUSE_FACTOR).clamp(for_burst, LONGEST_PAUSE))
+    }
+}
+
+/// Whether the writes of a reconcile may be what has woken it. They are not if its status only follows its
+/// children, or if it follows one object after another. Events are limited where they are written.
+fn may_be_loop(report: &Report, reasons: &Reasons, is_new_object: bool) -> bool {
+    let only_updates = report.changes.iter().all(|it| matches!(it.verb, Verb::Updated | Verb::Patched));
+    let follows_children = reasons.are_children() && report.changes.is_empty();
+    let follows_objects = reasons.are_objects() && is_new_object && only_updates;
+    !(reasons.is_from_outside || follows_children || follows_objects)
 }
 
 #[cfg(test)]
@@ -138,7 +209,10 @@ mod tests {
         (0..300).any(|second| {
             let now = Timestamp::from_second(second).unwrap();
             report.wake_at = timer.map(|timer| now + timer);
-            policy.after(&report, false, &STALE_RETRY, &ManualClock::new(now)).slowed_until.is_some()
+            policy
+                .after(&report, (&Reasons::default(), Duration::ZERO), &STALE_RETRY, &ManualClock::new(now))
+                .slowed_until
+                .is_some()
         })
     }
 
@@ -148,7 +222,12 @@ mod tests {
             (RequeuePolicy::default(), writing_reconcile(), Timestamp::UNIX_EPOCH);
         let mut next = Timers::default();
         while next.slowed_until.is_none() {
-            next = policy.after(&report, false, &STALE_RETRY, &ManualClock::new(now));
+            next = policy.after(
+                &report,
+                (&Reasons::default(), Duration::ZERO),
+                &STALE_RETRY,
+                &ManualClock::new(now),
+            );
         }
         // From here on, only the condition is written.
         let mut shown = vec![false];
@@ -157,7 +236,12 @@ mod tests {
             let shows = policy.is_unsettled(report.cr.generation, now);
             report.wrote = shown.last() != Some(&shows);
             shown.push(shows);
-            next = policy.after(&report, false, &STALE_RETRY, &ManualClock::new(now));
+            next = policy.after(
+                &report,
+                (&Reasons::default(), Duration::ZERO),
+                &STALE_RETRY,
+                &ManualClock::new(now),
+            );
         }
         assert_eq!((next.requeue, next.slowed_until), (None, None));
         shown.dedup();
@@ -170,7 +254,10 @@ mod tests {
             (RequeuePolicy::default(), writing_reconcile(), Timestamp::UNIX_EPOCH);
         report.ending = Ending::Failure { error: String::new(), retry: true };
         report.backlog = Some(crate::events::Backlog { pending: 1, ..Default::default() });
-        let mut fail = |now| policy.after(&report, true, &STALE_RETRY, &ManualClock::new(now));
+        let mut reasons = Reasons::default();
+        reasons.add(crate::scheduler::ReconcileReason::Requested);
+        let mut fail =
+            |now| policy.after(&report, (&reasons, Duration::ZERO), &STALE_RETRY, &ManualClock::new(now));
         let timers: Vec<_> = (0..20).map(|_| fail(start)).collect();
         let retry = start + STALE_RETRY.wait(1);
         assert!(timers.iter().all(|timers| timers.requeue == Some(retry)));

@@ -389,3 +389,79 @@ fn the_events_of_a_deleted_cr_go_before_those_of_a_new_one_of_its_name() {
     }
     assert_eq!(written.iter().map(|write| &*write.event.message).collect::<Vec<_>>(), ["old", "new"]);
 }
+
+/// What a reconcile has computed, on a real clock.
+const BUSY: Duration = Duration::from_millis(1);
+
+impl Driver {
+    /// Does the work of the next millisecond, in which each reconcile writes its status. Returns how many there were.
+    fn tick(&mut self, again: bool) -> usize {
+        self.clock.set(self.clock.now() + Duration::from_millis(1));
+        let items = Vec::from_iter(std::iter::from_fn(|| self.scheduler.next()));
+        let count = items.iter().filter(|item| item.reasons().is_some()).count();
+        for mut item in items {
+            item.busy = BUSY;
+            let report = Report { ending: SUCCESS, wrote: true, again, ..Report::new(item.cr.clone()) };
+            self.end_with(item, &report, Vec::new());
+        }
+        count
+    }
+
+    fn change_child(&mut self, name: &str) {
+        let change = updated(config_map(name, 1, "a"), config_map(name, 2, "a"));
+        self.scheduler.child_changed(&change, &Reads::whole(), LIVE);
+    }
+}
+
+#[test]
+fn a_burst_of_changes_shares_a_few_reconciles_and_no_edit_waits_for_it() {
+    let (mut driver, item) = Driver::with_cr("{}");
+    driver.end(item, SUCCESS);
+    let mut reconciles = 0;
+    for child in 0..3000 {
+        driver.change_child(&format!("c{child}"));
+        reconciles += driver.tick(false);
+    }
+    assert_eq!(reconciles, 9);
+    assert!(driver.is_idle() && driver.scheduler.has_pending_reconcile());
+    driver.scheduler.cr_changed(&updated(cr("a", 1, 1), cr("a", 2, 2)), LIVE);
+    assert_eq!(driver.tick(false), 1);
+}
+
+#[test]
+fn a_status_that_follows_its_children_for_long_is_not_slowed() {
+    for children in [1, 1000] {
+        let (mut driver, item) = Driver::with_cr("{}");
+        driver.end(item, SUCCESS);
+        for change in 0..500 {
+            driver.clock.set(driver.clock.now() + Duration::from_millis(200));
+            driver.change_child(&format!("c{}", change % children));
+            assert_eq!(driver.tick(false), 1, "change {change} of {children} children");
+        }
+    }
+}
+
+#[test]
+fn changes_wait_ten_times_as_long_as_the_last_reconcile_has_computed() {
+    let (mut driver, mut item) = Driver::with_cr("{}");
+    item.busy = Duration::from_millis(70);
+    driver.end(item, SUCCESS);
+    driver.change_child("c");
+    assert!(driver.is_idle());
+    assert_eq!(driver.advance(), 0.7);
+}
+
+#[test]
+fn crs_that_never_settle_share_one_limit_and_an_edit_goes_ahead_of_them() {
+    let (mut driver, item) = Driver::with_cr("{}");
+    driver.end(item, SUCCESS);
+    (0..1000).for_each(|at| driver.scheduler.cr_changed(&created(cr(&format!("l{at}"), 1, 1)), LIVE));
+    driver.tick(true);
+    driver.scheduler.cr_changed(&updated(cr("a", 1, 1), cr("a", 2, 2)), LIVE);
+    let first = [driver.next(), driver.next()];
+    assert!(first.iter().any(|item| item.cr.name() == "a"));
+    first.into_iter().for_each(|item| driver.end(item, SUCCESS));
+
+    (0..1000).for_each(|_| _ = driver.tick(true));
+    assert_eq!((0..1000).map(|_| driver.tick(true)).sum::<usize>(), 100);
+}

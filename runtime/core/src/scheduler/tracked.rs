@@ -1,16 +1,21 @@
 //! What the scheduler knows of one CR.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::change::ChangeId;
 use super::cr_state::CrState;
 use super::dependencies::Dependency;
+use super::queue::Priority;
 use super::reason::{Reasons, ReconcileReason};
 use super::requeue::Timers;
 use super::work_item::{Carried, Completion};
 use crate::Object;
+
+/// A reason that comes within this time of a reconcile and its pause continues a burst or a loop.
+const PROMPT: SignedDuration = SignedDuration::from_millis(100);
 
 pub(super) struct Tracked<D> {
     pub cr: Arc<Object>,
@@ -49,14 +54,22 @@ impl<D: Default> Tracked<D> {
         }
     }
 
-    pub fn add_reason(&mut self, reason: ReconcileReason) {
-        self.reasons.get_or_insert_default().add(reason);
+    pub fn add_reason(&mut self, reason: ReconcileReason, now: Timestamp) {
+        let is_prompt = self.carried.is_none()
+            || self.timers.changes_wait_until.is_some_and(|time| now.duration_since(time) <= PROMPT);
+        self.reasons.get_or_insert_with(|| Reasons::new(is_prompt)).add(reason);
     }
 
-    /// If only Events have woken it and its reconciles keep failing: the time that the next one waits for.
-    pub fn postponed_until(&self, now: Timestamp) -> Option<Timestamp> {
-        let has_only_events = self.reasons.as_ref().is_some_and(|reasons| !reasons.has_more_than_events);
-        self.timers.events_wait_until.filter(|time| has_only_events && *time > now)
+    /// If its reasons have to wait: until when, and in which lane they go on.
+    pub fn postponed_until(&self, now: Timestamp) -> Option<(Timestamp, Priority)> {
+        let (reasons, timers) = (self.reasons.as_ref()?, &self.timers);
+        let waits = [
+            (timers.slowed_until, !reasons.is_from_outside, Priority::Routine),
+            (timers.events_wait_until, !reasons.has_more_than_events, Priority::Routine),
+            (timers.changes_wait_until, reasons.are_objects(), Priority::Fresh),
+        ];
+        let applying = waits.into_iter().filter(|(_, applies, _)| *applies);
+        applying.filter_map(|(time, _, priority)| Some((time.filter(|it| *it > now)?, priority))).max()
     }
 
     /// Takes in what a reconcile has read, and returns what no longer counts. One that a gate stopped, or that
@@ -83,7 +96,7 @@ impl<D: Default> Tracked<D> {
         changes: Vec<(ChangeId, ReconcileReason)>,
         now: Timestamp,
     ) {
-        let (mut own_writes, mut has_newer_version) = (Vec::new(), false);
+        let (mut own_writes, mut has_newer_version) = (HashSet::new(), false);
         if let Some(Completion { timers, state, writes, stale_version, is_gated, .. }) = completion {
             // A gate does not cancel the retry or the timer of the last reconcile that passed it.
             let earlier = self.timers.requeue.filter(|_| is_gated);
@@ -93,13 +106,13 @@ impl<D: Default> Tracked<D> {
             if let Some(state) = state {
                 self.state = state.following(&self.state);
             }
-            own_writes = writes;
+            own_writes.extend(writes);
         }
         for (_, reason) in changes.into_iter().filter(|(change, _)| !own_writes.contains(change)) {
-            self.add_reason(reason);
+            self.add_reason(reason, now);
         }
         if has_newer_version || self.timers.requeue.take_if(|time| *time <= now).is_some() {
-            self.add_reason(ReconcileReason::FollowUp);
+            self.add_reason(ReconcileReason::FollowUp, now);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Drives a staged rollout: takes in where each CR stands, and wakes the next wave.
 
+use super::queue::Priority;
 use super::{ReconcileReason, Scheduler};
 use crate::Object;
 use crate::object::record::Record;
@@ -30,7 +31,7 @@ impl<D: Default> Scheduler<D> {
         match self.waves.advance(rollout, self.clock.now()) {
             Advance::Nothing => {}
             Advance::Wake(crs) => self.wake(crs, &ReconcileReason::Rollout),
-            Advance::Later(cr, time) => self.queue.push_at(&cr, time),
+            Advance::Later(cr, time) => self.queue.push_at(&cr, Priority::Routine, time),
         }
     }
 

@@ -32,6 +32,7 @@ pub(super) struct Completion {
     pub timers: Timers,
     pub state: Option<CrState>,
     pub writes: Vec<ChangeId>,
+    pub wrote: bool,
     /// The reconcile acted on this version, and a later one exists.
     pub stale_version: Option<u64>,
     pub is_gated: bool,
@@ -54,6 +55,9 @@ pub struct WorkItem<D> {
     pub cr: Arc<Object>,
     /// How long it has waited in the queue.
     pub waited: Duration,
+    /// How long its reconcile has computed, without its waits. A driver on a real clock sets it before
+    /// [`Self::complete`].
+    pub busy: Duration,
     /// Whether the CR is gone, so that only its last Events are left to write.
     pub is_removed: bool,
     pub(super) reasons: Option<Reasons>,
@@ -90,7 +94,7 @@ impl<D: Default> WorkItem<D> {
     }
 
     /// Reconciles the CR.
-    pub async fn reconcile<W: World>(&mut self, kind: &Arc<Kind>, world: &W) -> Report {
+    pub async fn reconcile(&mut self, kind: &Arc<Kind>, world: &dyn World) -> Report {
         self.carried.has_history = true;
         let Carried { memory, policy, .. } = &mut *self.carried;
         let gate_input = self.reasons.as_ref().map(|reasons| reasons.gate_input).unwrap_or_default();
@@ -124,12 +128,14 @@ impl<D: Default> WorkItem<D> {
                 now: self.clock.now(),
             })
         });
-        let is_from_outside = self.reasons.as_ref().is_some_and(|reasons| reasons.is_from_outside);
-        let timers = policy.after(report, is_from_outside, &self.operator.tuning.retry, &*self.clock);
+        let none = Reasons::default();
+        let reasons = self.reasons.as_ref().unwrap_or(&none);
+        let timers = policy.after(report, (reasons, self.busy), &self.operator.tuning.retry, &*self.clock);
         self.completion = Some(Completion {
             timers,
             state: CrState::after(report, error, self.clock.now()),
             writes,
+            wrote: report.wrote,
             stale_version: (report.ending == Ending::Stale).then_some(report.cr.version),
             is_gated,
             backlog: report.backlog.clone(),

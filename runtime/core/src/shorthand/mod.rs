@@ -100,5 +100,5 @@ fn body(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
         Shorthand::ResourceQuotas => policy::quota(expansion),
         Shorthand::LimitRanges => policy::limit_range(expansion),
     };
-    Ok(json!({"spec": spec?}))
+    Ok(crate::json::object([("spec", spec?)]))
 }

@@ -10,6 +10,7 @@ use super::container::pod_spec;
 use super::labels::{pod_labels, workload_selector};
 use super::storage::access_modes;
 use super::values::{choice, unless_empty};
+use crate::json::object;
 use crate::schema::int_or_text;
 
 pub(super) fn pod(expansion: &mut Expansion<'_>) -> Result<Value, FieldError> {
@@ -105,13 +106,16 @@ pub(super) fn cron_job(expansion: &mut Expansion<'_>) -> Result<Value, FieldErro
 }
 
 fn replicated(expansion: &mut Expansion<'_>, pod: Pod) -> Result<Value, FieldError> {
-    Ok(json!({
-        "replicas": expansion.fields.take::<Replicated>()?.replicas,
-        "selector": {"matchLabels": workload_selector(expansion)},
-        "template": template(expansion, pod)?,
-    }))
+    Ok(object([
+        ("replicas", json!(expansion.fields.take::<Replicated>()?.replicas)),
+        ("selector", json!({"matchLabels": workload_selector(expansion)})),
+        ("template", template(expansion, pod)?),
+    ]))
 }
 
 fn template(expansion: &Expansion<'_>, pod: Pod) -> Result<Value, FieldError> {
-    Ok(json!({"metadata": {"labels": pod_labels(expansion)}, "spec": pod_spec(&expansion.name, pod)?}))
+    Ok(object([
+        ("metadata", json!({"labels": pod_labels(expansion)})),
+        ("spec", pod_spec(&expansion.name, pod)?),
+    ]))
 }

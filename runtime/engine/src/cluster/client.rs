@@ -26,6 +26,9 @@ const DEADLINE: Duration = Duration::from_secs(30);
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 const DRY_RUN: &str = "dryRun=All";
+/// The server otherwise parses the body a second time, to warn of repeated and unknown keys. Ours repeat none, and
+/// an apply with an unknown key fails all the same.
+const NO_WARNINGS: &str = "fieldValidation=Ignore";
 pub(super) const JSON: &str = "application/json";
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
@@ -148,7 +151,7 @@ impl Cluster {
         manager: &str,
         force: bool,
     ) -> Result<String, ApiError> {
-        let url = format!("{}?fieldManager={manager}&force={force}", path(target));
+        let url = format!("{}?fieldManager={manager}&force={force}&{NO_WARNINGS}", path(target));
         self.send_write(Method::PATCH, url, APPLY, encode(body), Access::to(target, "", "create, patch"))
             .await
     }
@@ -160,7 +163,7 @@ impl Cluster {
         subresource: &str,
         patch: &impl Serialize,
     ) -> Result<String, ApiError> {
-        let url = format!("{}{subresource}?fieldManager={}", path(target), well_known::MANAGER);
+        let url = format!("{}{subresource}?fieldManager={}&{NO_WARNINGS}", path(target), well_known::MANAGER);
         self.send_write(Method::PATCH, url, MERGE, encode(patch), Access::to(target, subresource, "patch"))
             .await
     }
@@ -291,7 +294,7 @@ fn encode(body: &impl Serialize) -> String {
     let is_special = |c: char| {
         matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
     };
-    let text = serde_json::to_string(body).unwrap_or_default();
+    let text = orkestra_core::json::encode(body);
     if (text.is_ascii() && !text.contains('\u{7f}')) || !text.contains(is_special) {
         return text;
     }

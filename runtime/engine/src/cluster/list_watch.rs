@@ -18,6 +18,7 @@ use super::errors::{Access, api_error, root_cause, unreadable};
 const PAGE_SIZE: usize = 500;
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 /// The server ends a watch after this long, which spreads the watches over its replicas again.
 const WATCH_SECONDS: std::ops::Range<u32> = 300..600;
 /// The server sends the headers of a watch at once, so a longer wait means that it is stuck.
@@ -32,6 +33,8 @@ pub struct Selection {
     pub labels: String,
     /// A field selector, or empty.
     pub fields: String,
+    /// Whether it only tells which objects change. Then a list has at most one item, and a watch only metadata.
+    pub only_changes: bool,
 }
 
 impl Selection {
@@ -108,7 +111,8 @@ impl Cluster {
         selection: &Selection,
         each: impl FnMut(&str),
     ) -> Result<String, ApiError> {
-        self.list_as(JSON, "list, watch", kind, selection, each).await
+        let accept = if selection.only_changes { METADATA_LIST } else { JSON };
+        self.list_as(accept, "list, watch", kind, selection, each).await
     }
 
     /// As [`Self::list`], with only the metadata of each object.
@@ -136,15 +140,15 @@ impl Cluster {
             items: Option<Vec<&'a RawValue>>,
         }
         let access = Access { kind, namespace: &selection.namespace, subresource: "", verbs };
-        let mut next = String::new();
+        let (mut next, limit) = (String::new(), if selection.only_changes { 1 } else { PAGE_SIZE });
         loop {
-            let url = selection.url(kind, &format!("limit={PAGE_SIZE}"), ("continue", &next));
+            let url = selection.url(kind, &format!("limit={limit}"), ("continue", &next));
             let text =
                 self.send("list", Request::get(url).header(ACCEPT, accept), Vec::new(), Some(access)).await?;
             let page: Page<'_> = serde_json::from_str(&text).map_err(unreadable)?;
             page.items.iter().flatten().for_each(|item| each(item.get()));
             next = page.metadata.r#continue;
-            if next.is_empty() {
+            if next.is_empty() || selection.only_changes {
                 return Ok(page.metadata.resource_version);
             }
         }
@@ -178,6 +182,7 @@ impl Cluster {
             format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={}", fastrand::u32(WATCH_SECONDS));
         // A proxy that compresses a stream holds its events back.
         let request = Request::get(selection.url(kind, &start, ("resourceVersion", version)))
+            .header(ACCEPT, if selection.only_changes { METADATA } else { JSON })
             .header(ACCEPT_ENCODING, "identity");
         let open = |request| self.open(request, Vec::new(), Some(access));
         let body = counted("watch", deadline.min(OPEN_DEADLINE), request, open).await?;

@@ -28,6 +28,7 @@ pub async fn run(arguments: &Run) -> Result<(), String> {
 pub async fn run_with(arguments: &Run, registrations: &Registrations) -> Result<(), String> {
     logging::start(arguments.log_format, arguments.log_level);
     panics::log();
+    crate::open_files::raise_limit();
     for (written, meant) in variables::misspelt(&Run::augment_args(Command::new("run"))) {
         tracing::warn!("{written} is set, and stands for no flag; did you mean {meant}?");
     }

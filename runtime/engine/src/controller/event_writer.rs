@@ -140,6 +140,7 @@ impl Controller {
             namespace: namespace.to_owned(),
             labels: selector([(well_known::OPERATOR, &self.operator.label)]),
             fields: selector(uid.map(|uid| ("regarding.uid", uid))),
+            ..Selection::default()
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use orkestra_core::chart::{ChartError, Release};
 use orkestra_core::events::{self, Interest, Observed, Occurrences, Query};
@@ -102,6 +103,10 @@ impl Host for DryRunWorld<'_> {
         self.cluster.fill_random(bytes);
     }
 
+    fn checkpoint(&self) {
+        self.cluster.checkpoint();
+    }
+
     fn operates(&self, api_version: &str, kind: &str) -> bool {
         self.cluster.operates(api_version, kind)
     }
@@ -122,6 +127,7 @@ impl DryRunWorld<'_> {
     }
 }
 
+#[async_trait]
 impl World for DryRunWorld<'_> {
     async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         self.cluster.kind(name).await

@@ -176,6 +176,6 @@ impl Controller {
 
     fn own_objects(&self, namespace: &str) -> Selection {
         let labels = selector([(well_known::OPERATOR, &self.operator.label)]);
-        Selection { namespace: namespace.to_owned(), labels, fields: String::new() }
+        Selection { namespace: namespace.to_owned(), labels, ..Selection::default() }
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use orkestra_core::scheduler::{Dependency, ObjectChange, WatchId};
 use orkestra_core::schema::TypeRef;
-use orkestra_core::{ApiError, Lookup, Object, Pick, Reads, WatchedObjects, key};
+use orkestra_core::{ApiError, LabelSelector, Lookup, Object, ObjectRef, Pick, Reads, WatchedObjects, key};
 use parking_lot::Mutex;
 
 use super::scheduling::SharedScheduler;
@@ -17,9 +17,7 @@ use crate::informer::{InformerHandle, Listener, ListenerConfig, SyncState};
 use crate::shared::Shared;
 
 const SYNC_DEADLINE: Duration = Duration::from_secs(30);
-/// Each watch is a connection. Past this many, a shard reads the CRs of other shards through one.
-const MAX_WATCHES_BY_NAME: usize = 100;
-/// How many watches of a kind are few, for [`WatchedObjects::PickedWhileFew`].
+/// Each watch is a connection. Past this many informers of a kind, further reads share their watches.
 const FEW_WATCHES: usize = 20;
 
 /// A kind, a selection of it, and the address of the `Reads`, which the operator keeps for its lifetime.
@@ -69,7 +67,15 @@ impl Lookups {
         let listener =
             Arc::new(LookupListener { id, scheduler: self.scheduler.clone(), reads: reads.clone() });
         let config = ListenerConfig { listener: listener.clone(), reads, filters: false };
-        let informer = Arc::new(shared.informers.register(&lookup.kind, selection, config));
+        let Lookup { kind, namespace, pick, .. } = lookup;
+        let informer = Arc::new(match pick {
+            Pick::Name(name)
+                if selection == Selection::named(namespace, name) && has_many(shared, lookup) =>
+            {
+                shared.informers.register_one(ObjectRef::new(kind, namespace, name), config)
+            }
+            _ => shared.informers.register(kind, selection, config),
+        });
         watches.insert(key, (Arc::downgrade(&listener), Arc::downgrade(&informer)));
         LookupWatch { id, informer }
     }
@@ -79,24 +85,24 @@ impl Lookups {
 fn selection_for(shared: &Shared, lookup: &Lookup) -> (Selection, Reads) {
     let Lookup { kind, namespace, pick, watch, .. } = lookup;
     let (informers, reads) = (&shared.informers, lookup.watched_reads());
-    let all_in = |namespace: &str| Selection { namespace: namespace.to_owned(), ..Selection::default() };
     let widest = if watch.all_namespaces && shared.namespaces.is_empty() { "" } else { namespace };
-    let selection = informers.covering(kind, namespace, &reads).unwrap_or_else(|| {
-        match (&watch.objects, shared.shard_of(&kind.type_ref)) {
-            (_, Some(watched)) if informers.watches_of(&kind.type_ref) > MAX_WATCHES_BY_NAME => {
-                all_in(if watched == [""] { "" } else { namespace })
-            }
-            (WatchedObjects::Picked, _) => Selection::picked(widest, pick),
-            (WatchedObjects::Selected(labels), _) => {
-                Selection { labels: labels.to_string(), ..all_in(widest) }
-            }
-            (WatchedObjects::PickedWhileFew, _) if informers.watches_of(&kind.type_ref) <= FEW_WATCHES => {
-                Selection::picked(namespace, pick)
-            }
-            (WatchedObjects::PickedWhileFew, _) => all_in(widest),
-        }
+    let selected = |labels: &LabelSelector| Selection {
+        namespace: widest.to_owned(),
+        labels: labels.to_string(),
+        ..Selection::default()
+    };
+    let selection = informers.covering(kind, namespace, &reads).unwrap_or_else(|| match &watch.objects {
+        WatchedObjects::Picked => Selection::picked(widest, pick),
+        WatchedObjects::Selected(labels) => selected(labels),
+        WatchedObjects::PickedWhileFew(labels) => Some(selected(labels))
+            .filter(|wide| informers.is_running(&kind.type_ref, wide) || has_many(shared, lookup))
+            .unwrap_or_else(|| Selection::picked(namespace, pick)),
     });
     (selection, reads)
+}
+
+fn has_many(shared: &Shared, lookup: &Lookup) -> bool {
+    shared.informers.has_more_than(FEW_WATCHES, &lookup.kind.type_ref)
 }
 
 impl LookupWatch {

@@ -16,6 +16,7 @@ use super::Controller;
 use super::history::PastReconcile;
 use super::scheduling::CrContext;
 use super::world::ClusterWorld;
+use crate::blocking::timed;
 
 impl Controller {
     pub(super) async fn process(
@@ -48,7 +49,9 @@ impl Controller {
             (&self.operator, item.cr.clone(), self.primary.kind(), Instant::now());
         let is_foreign = self.duplicates.is_foreign(&cr);
         let world = ClusterWorld::new(self, &cr, Some(permit));
-        let result = AssertUnwindSafe(self.try_reconcile(item, &kind, &world)).catch_unwind().await;
+        let (result, busy) =
+            timed(AssertUnwindSafe(self.try_reconcile(item, &kind, &world)).catch_unwind()).await;
+        item.busy = busy;
         let result = result.unwrap_or_else(|_| {
             item.reset_memory();
             Err("the reconcile panicked, which is a bug in Orkestra".into())

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use orkestra_core::chart::{ChartError, Release};
 use orkestra_core::events::{Interest, Occurrence, Occurrences, Query, namespace_for};
@@ -157,11 +158,16 @@ impl Host for ClusterWorld<'_> {
         System.fill_random(bytes);
     }
 
+    fn checkpoint(&self) {
+        crate::blocking::checkpoint();
+    }
+
     fn operates(&self, api_version: &str, kind: &str) -> bool {
         self.controller.shared.operates(&TypeRef::new(api_version, kind))
     }
 }
 
+#[async_trait]
 impl World for ClusterWorld<'_> {
     async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         self.controller.shared.cluster.find_kind(name).await
@@ -349,7 +355,7 @@ impl World for ClusterWorld<'_> {
             store.update(|contents| contents.we_deleted(deleted));
             return Ok(None);
         }
-        let object = store.decode(&reply).map_err(unreadable)?;
+        let object = store.decode_change(&reply).map_err(unreadable)?;
         self.writes.lock().push(ChangeId::Written(object.uid.clone(), object.version));
         // What the watch does not select would never be taken out again.
         if object.uid == self.cr.uid

@@ -79,7 +79,12 @@ async fn sync_cache(
     let register = |namespace: String| {
         let query = &contents.query;
         let forwarder = Arc::new(Forwarder { contents: contents.clone(), is_active: AtomicBool::new(false) });
-        let selection = Selection { namespace, labels: query.labels.clone(), fields: query.fields.clone() };
+        let selection = Selection {
+            namespace,
+            labels: query.labels.clone(),
+            fields: query.fields.clone(),
+            ..Selection::default()
+        };
         let config =
             ListenerConfig { listener: forwarder.clone(), reads: query.reads.clone(), filters: false };
         let upstream =

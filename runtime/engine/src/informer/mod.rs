@@ -2,6 +2,7 @@
 //! Its reflector lists and watches, its store keeps the objects, and its listeners are called for each
 //! change.
 
+mod by_name;
 mod contents;
 mod reflector;
 mod store;
@@ -11,13 +12,16 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use orkestra_core::schema::{Kind, TypeRef};
-use orkestra_core::{ApiError, Reads};
+use orkestra_core::{ApiError, ObjectRef, Reads};
 use parking_lot::Mutex;
 pub use store::{Listener, Store, SyncState};
 use tokio::time::Instant;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 use tokio_util::task::{AbortOnDropHandle, TaskTracker};
 
+use self::by_name::SharedWatches;
+use self::reflector::Reflector;
+use crate::blocking::timed;
 use crate::cluster::{Cluster, Selection};
 
 /// The informers of one engine.
@@ -26,6 +30,9 @@ pub struct Informers {
     informers: Mutex<HashMap<(TypeRef, Selection), Weak<Informer>>>,
     start_tokens: TaskTracker,
     stall_after: Duration,
+    /// Whether the process may look beyond some namespaces.
+    spans_namespaces: bool,
+    shared_watches: SharedWatches,
 }
 
 /// A store and the reflector that fills it. It stops when its last handle is dropped.
@@ -56,10 +63,11 @@ pub struct InformerSet(Vec<InformerHandle>);
 
 impl Informers {
     /// A watch that is silent for `stall_after` is replaced.
-    pub fn new(cluster: Cluster, stall_after: Duration) -> Self {
+    pub fn new(cluster: Cluster, stall_after: Duration, spans_namespaces: bool) -> Arc<Self> {
         let start_tokens = TaskTracker::new();
         start_tokens.close();
-        Self { cluster, informers: Mutex::default(), start_tokens, stall_after }
+        let (informers, shared_watches) = Default::default();
+        Arc::new(Self { cluster, informers, start_tokens, stall_after, spans_namespaces, shared_watches })
     }
 
     /// New informers do not list until this token is dropped, so that operators which start together share
@@ -70,6 +78,23 @@ impl Informers {
 
     /// Adds a listener to the informer of this kind and selection, which is started if there is none.
     pub fn register(&self, kind: &Arc<Kind>, selection: Selection, config: ListenerConfig) -> InformerHandle {
+        self.register_with(kind, selection, config, Reflector::run)
+    }
+
+    /// The same for one object among many, whose informer shares a watch with others if the account may.
+    pub fn register_one(self: &Arc<Self>, target: ObjectRef, config: ListenerConfig) -> InformerHandle {
+        let (kind, selection) = (target.kind.clone(), Selection::named(&target.namespace, &target.name));
+        let informers = self.clone();
+        self.register_with(&kind, selection, config, |reflector| reflector.run_shared(informers, target))
+    }
+
+    fn register_with<F: Future<Output = ()> + Send>(
+        &self,
+        kind: &Arc<Kind>,
+        selection: Selection,
+        config: ListenerConfig,
+        run: impl FnOnce(Reflector) -> F + Send + 'static,
+    ) -> InformerHandle {
         let mut informers = self.informers.lock();
         let key = (kind.type_ref.clone(), selection.clone());
         let informer = informers.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
@@ -77,12 +102,11 @@ impl Informers {
                 informers.retain(|_, informer| informer.strong_count() > 0);
             }
             let store = Arc::new(Store::new(kind.clone(), selection));
-            let (filled, cluster, start_tokens) =
-                (store.clone(), self.cluster.clone(), self.start_tokens.clone());
-            let stall_after = self.stall_after;
+            let reflector = Reflector::new(store.clone(), self.cluster.clone(), self.stall_after);
+            let start_tokens = self.start_tokens.clone();
             let task = tokio::spawn(async move {
                 start_tokens.wait().await;
-                reflector::run(filled, cluster, stall_after).await;
+                timed(run(reflector)).await;
             });
             let informer = Arc::new(Informer { store, _reflector: AbortOnDropHandle::new(task) });
             informers.insert(key, Arc::downgrade(&informer));
@@ -112,12 +136,18 @@ impl Informers {
         InformerSet(namespaces.iter().map(register).collect())
     }
 
-    pub fn watches_of(&self, type_ref: &TypeRef) -> usize {
+    pub fn is_running(&self, type_ref: &TypeRef, selection: &Selection) -> bool {
         self.informers
             .lock()
-            .iter()
-            .filter(|((kind, _), informer)| kind == type_ref && informer.strong_count() > 0)
-            .count()
+            .get(&(type_ref.clone(), selection.clone()))
+            .is_some_and(|it| it.strong_count() > 0)
+    }
+
+    /// Whether a kind has more than so many informers.
+    pub fn has_more_than(&self, count: usize, type_ref: &TypeRef) -> bool {
+        let informers = self.informers.lock();
+        let mut own = informers.iter().filter(|((kind, _), it)| kind == type_ref && it.strong_count() > 0);
+        own.nth(count).is_some()
     }
 
     /// The selection of a running informer that already has these fields of every object in a namespace.

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use orkestra_core::{ApiError, Backoff, Object};
+use orkestra_core::{ApiError, Backoff, Object, ObjectRef};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::Informers;
+use super::by_name::{Following, SharedWatches};
 use super::store::Store;
+use crate::blocking::checkpoint;
 use crate::cluster::{Cluster, WatchEvent, unreadable, version_of};
 use crate::metrics::{METRICS, crd_label};
 
@@ -17,32 +20,12 @@ const STABLE_AFTER: Duration = Duration::from_secs(1);
 /// should not fail every CR, and a long one should not block them silently.
 const MAX_FAILURES: u32 = 6;
 
-/// Runs until it is dropped. A watch that is silent for `stall_after` may have stalled, and is replaced.
-pub(super) async fn run(store: Arc<Store>, cluster: Cluster, stall_after: Duration) {
-    // Create the series now, or `rate()` would miss their first increment.
-    for reason in ["expired", "silent", "failed"] {
-        METRICS.watch_restarts.with_label_values(&[&crd_label(&store.kind.type_ref), reason]);
-    }
-    let mut reflector = Reflector {
-        store,
-        cluster,
-        stall_after,
-        failures: 0,
-        last_failure: Instant::now(),
-        is_watch_failing: false,
-        is_interrupted: false,
-    };
-    loop {
-        let store = reflector.store.clone();
-        tokio::select! {
-            biased;
-            () = store.relist_needed.notified() => {}
-            () = reflector.list_and_watch() => {}
-        }
-    }
+/// Whether the server will not serve the request, however often it is repeated.
+pub(super) fn is_denial(error: &ApiError) -> bool {
+    matches!(error.code, 400 | 403 | 404 | 405)
 }
 
-struct Reflector {
+pub(super) struct Reflector {
     store: Arc<Store>,
     cluster: Cluster,
     stall_after: Duration,
@@ -54,6 +37,66 @@ struct Reflector {
 }
 
 impl Reflector {
+    /// A watch that is silent for `stall_after` may have stalled, and is replaced.
+    pub fn new(store: Arc<Store>, cluster: Cluster, stall_after: Duration) -> Self {
+        // Create the series now, or `rate()` would miss their first increment.
+        for reason in ["expired", "silent", "failed"] {
+            METRICS.watch_restarts.with_label_values(&[&crd_label(&store.kind.type_ref), reason]);
+        }
+        let last_failure = Instant::now();
+        Self {
+            store,
+            cluster,
+            stall_after,
+            failures: 0,
+            last_failure,
+            is_watch_failing: false,
+            is_interrupted: false,
+        }
+    }
+
+    /// Runs until it is dropped.
+    pub async fn run(mut self) {
+        loop {
+            let store = self.store.clone();
+            tokio::select! {
+                biased;
+                () = store.relist_needed.notified() => {}
+                () = self.list_and_watch() => {}
+            }
+        }
+    }
+
+    /// As [`Self::run`] for one object, through a shared watch if there is one.
+    pub async fn run_shared(mut self, informers: Arc<Informers>, target: ObjectRef) {
+        // The rare steps are boxed, since thousands of these wait for a change.
+        loop {
+            match Box::pin(informers.follow(&target)).await {
+                Ok(Some(following)) => self.follow(&following, &informers.shared_watches).await,
+                Ok(None) => return Box::pin(self.run()).await,
+                Err(failure) => self.fail(failure).await,
+            }
+        }
+    }
+
+    /// Lists whenever a shared watch reports a change, for as long as that watch works.
+    async fn follow(&mut self, following: &Following, watches: &SharedWatches) {
+        let store = self.store.clone();
+        loop {
+            let (relist_needed, permit) = (store.relist_needed.notified(), watches.permit_to_list().await);
+            let listed = Box::pin(self.list()).await;
+            drop(permit);
+            if let Err(failure) = listed {
+                self.fail(failure).await;
+                continue;
+            }
+            tokio::select! {
+                () = relist_needed => {}
+                is_working = following.changed() => if !is_working { return },
+            }
+        }
+    }
+
     /// Lists and watches until it has to start over.
     async fn list_and_watch(&mut self) {
         let mut version = match self.list().await {
@@ -100,8 +143,9 @@ impl Reflector {
             contents.begin_listing();
             None
         });
-        let receive =
-            |text: &str| self.decode(text).into_iter().for_each(|object| store.receive(object, true));
+        let receive = |text: &str| {
+            self.readable(store.decode(text)).into_iter().for_each(|object| store.receive(object, true))
+        };
         let version = self.cluster.list_to_watch(&store.kind, &store.selection, receive).await?;
         store.end_listing();
         self.note_current(began);
@@ -141,7 +185,7 @@ impl Reflector {
                 }
             };
             self.recover();
-            let object = self.decode(text);
+            let object = self.readable(store.decode_change(text));
             let number = object.as_ref().map(|object| object.version).filter(|number| *number > 0);
             if let Some(latest) = number.map(|number| number.to_string()).or_else(|| version_of(text)) {
                 *version = latest;
@@ -156,11 +200,12 @@ impl Reflector {
     }
 
     /// One object that cannot be read must not fail the whole list.
-    fn decode(&self, text: &str) -> Option<Arc<Object>> {
+    fn readable(&self, decoded: serde_json::Result<Arc<Object>>) -> Option<Arc<Object>> {
+        checkpoint();
         let skip = |error| {
             tracing::warn!("An object among {} is skipped: {}", self.store.kind.plural, unreadable(error))
         };
-        self.store.decode(text).map_err(skip).ok()
+        decoded.map_err(skip).ok()
     }
 
     fn note_current(&self, time: Instant) {
@@ -186,7 +231,7 @@ impl Reflector {
         self.count_restart("failed");
         *self.store.current_at.lock() = None;
         self.failures = if self.last_failure.elapsed() > BACKOFF_RESET { 1 } else { self.failures + 1 };
-        let is_denied = matches!(failure.code, 400 | 403 | 404 | 405);
+        let is_denied = is_denial(&failure);
         // An API server that is starting briefly denies what it allowed before.
         let has_failed_too_often = self.failures >= MAX_FAILURES;
         let is_lasting = if self.store.has_listed() {

@@ -1,16 +1,21 @@
 //! An informer's objects and listeners.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, Weak};
 
 use orkestra_core::scheduler::ObjectChange;
 use orkestra_core::schema::Kind;
-use orkestra_core::{ApiError, Header, LabelSelector, Object, Reads};
+use orkestra_core::{ApiError, LabelSelector, Object, Reads};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use super::contents::Contents;
 use crate::cluster::Selection;
+
+/// More than the writes that can be under way between a reply and its watch event.
+const RECENT_CHANGES: usize = 64;
 
 /// Receives a store's changes, in order. It is called under the store's lock, so it must not block or use a
 /// store.
@@ -25,6 +30,12 @@ pub trait Listener: Send + Sync {
     /// The watch has delivered the version that directly follows `old`, and `changed` is called next. A relist
     /// may skip versions, and does not call this.
     fn saw_next_version(&self, _old: &Object, _new: &Object) {}
+
+    /// The watch has delivered a change to this object, which the store need not keep.
+    fn saw_event(&self, _: &Object) {}
+
+    /// A list has completed. The watch may have missed changes before it.
+    fn listed(&self) {}
 
     /// The store has become readable, or has ceased to be.
     fn sync_state_changed(&self) {}
@@ -60,6 +71,9 @@ struct State {
     contents: Contents,
     /// The fields that any listener reads. The others are not stored.
     keep: Arc<Reads>,
+    /// The latest changes that were decoded with `keep`, by a hash of their text, which has their uid and version.
+    recent: VecDeque<(u64, Weak<Object>)>,
+    hasher: RandomState,
     /// Whether some objects are dropped on arrival.
     drops: bool,
     /// Each listener, with the number of the first list that has all that it reads.
@@ -106,6 +120,7 @@ impl Store {
         state.drops |= filters;
         if state.drops || state.first_full_list == 0 || !state.keep.includes(reads) {
             Arc::make_mut(&mut state.keep).merge(reads);
+            state.recent.clear();
             state.first_full_list = state.contents.listing() + 1;
             self.relist_needed.notify_waiters();
         }
@@ -154,19 +169,32 @@ impl Store {
         self.state.lock().contents.candidates(namespace, selector)
     }
 
-    /// Decodes the fields that the listeners read. Each of our writes arrives twice, as the reply and as a
-    /// watch event, and only the first is decoded.
+    /// Decodes the fields that the listeners read.
     pub fn decode(&self, text: &str) -> serde_json::Result<Arc<Object>> {
-        let header = Header::parse(text)?;
-        let state = self.state.lock();
-        // After `keep` has grown, a stored object may lack fields until the next list completes.
-        let known = state.contents.get(&header.key()).filter(|_| state.last_list >= state.first_full_list);
-        if let Some(known) = known.filter(|known| header.is_of(known)) {
-            return Ok(known.clone());
+        let keep = self.state.lock().keep.clone();
+        Object::decode(&self.kind, text, &keep).map(Arc::new)
+    }
+
+    /// The same for the reply to a write, or for a watch event. Each of our writes arrives as both, in either order,
+    /// and only the first is parsed.
+    pub fn decode_change(&self, text: &str) -> serde_json::Result<Arc<Object>> {
+        let (hash, keep) = {
+            let state = self.state.lock();
+            let hash = state.hasher.hash_one(text.trim_end());
+            if let Some(known) =
+                state.recent.iter().find(|(own, _)| *own == hash).and_then(|(_, it)| it.upgrade())
+            {
+                return Ok(known);
+            }
+            (hash, state.keep.clone())
+        };
+        let object = Arc::new(Object::decode(&self.kind, text, &keep)?);
+        let mut state = self.state.lock();
+        if Arc::ptr_eq(&state.keep, &keep) {
+            state.recent.truncate(RECENT_CHANGES - 1);
+            state.recent.push_front((hash, Arc::downgrade(&object)));
         }
-        let keep = state.keep.clone();
-        drop(state);
-        Ok(Arc::new(header.decode(&self.kind, text, &keep)))
+        Ok(object)
     }
 
     /// Changes the contents, and notifies the listeners.
@@ -178,6 +206,9 @@ impl Store {
 
     pub(super) fn receive(&self, object: Arc<Object>, in_listing: bool) {
         let mut state = self.state.lock();
+        if !in_listing {
+            state.listeners.iter().for_each(|(listener, _)| listener.saw_event(&object));
+        }
         let change = match (state.is_wanted(&object), in_listing) {
             (true, true) => state.contents.listed(object),
             (true, false) => state.contents.watched(object),
@@ -192,6 +223,7 @@ impl Store {
 
     pub(super) fn receive_deletion(&self, object: &Arc<Object>) {
         let mut state = self.state.lock();
+        state.listeners.iter().for_each(|(listener, _)| listener.saw_event(object));
         // An object that we deleted ourselves has been removed already, and is not reported again.
         if state.contents.get(object.key()).is_some_and(|known| known.uid == object.uid) {
             state.listeners.iter().for_each(|(listener, _)| listener.saw_last_state(object));
@@ -207,6 +239,7 @@ impl Store {
         state.notify(removed);
         let (before, listing) = (state.last_list, state.contents.listing());
         state.last_list = listing;
+        state.listeners.iter().for_each(|(listener, _)| listener.listed());
         state
             .listeners
             .iter()

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use orkestra_core::analysis::WatchNamespaces;
 use orkestra_core::scheduler::OperatorStats;
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{Operator, Replica, well_known};
@@ -72,7 +71,7 @@ pub struct Shared {
     pub cluster: Cluster,
     /// Writes Events. The recorder retries them, since a client that did so would keep the CR and a worker waiting.
     pub event_cluster: Cluster,
-    pub informers: Informers,
+    pub informers: Arc<Informers>,
     pub http: HttpClient,
     pub event_logger: Arc<EventLogger>,
     pub reconcilers: Registry,
@@ -95,8 +94,6 @@ pub struct Shared {
     stats: HashMap<String, watch::Sender<OperatorStats>>,
     /// The group and kind of the CRs to which we write a `Ready` condition.
     operated: RwLock<HashSet<(String, String)>>,
-    /// For each kind that is reconciled, the namespaces in which its CRs are watched.
-    cr_namespaces: RwLock<HashMap<TypeRef, Vec<String>>>,
 }
 
 impl Shared {
@@ -106,7 +103,7 @@ impl Shared {
         namespaces.sort();
         namespaces.dedup();
         Self {
-            informers: Informers::new(cluster.clone(), stall_after),
+            informers: Informers::new(cluster.clone(), stall_after, namespaces.is_empty()),
             event_cluster: settings.event_cluster.unwrap_or_else(|| cluster.clone()),
             http: HttpClient::default(),
             event_logger: Arc::default(),
@@ -131,7 +128,6 @@ impl Shared {
             abort: CancellationToken::new(),
             caches_synced: CancellationToken::new(),
             operated: RwLock::default(),
-            cr_namespaces: RwLock::default(),
             operators,
             cluster,
         }
@@ -147,14 +143,6 @@ impl Shared {
         if operator.reports_ready(kind) {
             self.operated.write().insert((kind.type_ref.group().to_owned(), kind.type_ref.kind.clone()));
         }
-        let namespaces = || WatchNamespaces::new(operator, &self.namespaces, kind.namespaced).crs();
-        self.cr_namespaces.write().entry(kind.type_ref.clone()).or_insert_with(namespaces);
-    }
-
-    /// If this process is a shard that reconciles this kind, the namespaces in which it watches the CRs.
-    pub fn shard_of(&self, type_ref: &TypeRef) -> Option<Vec<String>> {
-        self.shard.as_ref()?;
-        self.cr_namespaces.read().get(type_ref).cloned()
     }
 
     /// Whether one of our operators writes a `Ready` condition to the objects of this kind.

@@ -22,7 +22,7 @@ pub struct Objects {
     pub cluster: Cluster,
     /// Notified when any of the objects changes.
     pub changed: Arc<Notify>,
-    informers: Informers,
+    informers: Arc<Informers>,
     watched: HashMap<String, Watched>,
 }
 
@@ -45,7 +45,7 @@ impl Listener for Waker {
 impl Objects {
     pub fn new(cluster: Cluster) -> Self {
         Self {
-            informers: Informers::new(cluster.clone(), STALL_AFTER),
+            informers: Informers::new(cluster.clone(), STALL_AFTER, false),
             cluster,
             changed: Arc::default(),
             watched: HashMap::new(),

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use orkestra_core::chart::{ChartError, Release};
 use orkestra_core::events::{Interest, Occurrences, Query};
@@ -40,11 +41,16 @@ impl Host for ReviewWorld<'_> {
         System.fill_random(bytes);
     }
 
+    fn checkpoint(&self) {
+        crate::blocking::checkpoint();
+    }
+
     fn operates(&self, api_version: &str, kind: &str) -> bool {
         self.shared.operates(&TypeRef::new(api_version, kind))
     }
 }
 
+#[async_trait]
 impl World for ReviewWorld<'_> {
     async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         self.shared.cluster.find_kind(name).await

@@ -4,6 +4,7 @@
 mod admission;
 mod random;
 mod rendering;
+mod unique_keys;
 mod world;
 
 use std::collections::BTreeMap;
@@ -25,11 +26,12 @@ use serde_json::Value;
 
 use self::random::Random;
 pub use self::rendering::Rendering;
+use self::unique_keys::UniqueKeys;
 use self::world::SandboxWorld;
 use crate::action::Action;
 use crate::backend::{ApiServer, Backend, MemoryBackend, Obstacle, RealBackend};
 use crate::controller::{Controller, Environment};
-use crate::store::Store;
+use crate::store::{Store, Stored};
 
 /// Noon UTC on Monday, 2030-01-07.
 const START: Timestamp = Timestamp::constant(1_894_017_600, 0);
@@ -54,8 +56,9 @@ pub struct Sandbox {
     backend: Mutex<Box<dyn Backend>>,
     /// One for each operator, from the time that its kind is known.
     controllers: Mutex<Vec<Option<Controller>>>,
-    /// The operator's index and the CR's key, while only one CR is reconciled.
-    only: Option<(usize, String)>,
+    /// The operator's index and the CR, while only one CR is reconciled.
+    only: Option<(usize, ObjectRef)>,
+    unique_keys: Mutex<UniqueKeys>,
     random: Mutex<Random>,
     actions: Mutex<Vec<Action>>,
 }
@@ -87,6 +90,7 @@ impl Sandbox {
             backend: Mutex::new(Box::new(MemoryBackend)),
             controllers: Mutex::new(operators.iter().map(|_| None).collect()),
             only: None,
+            unique_keys: Mutex::default(),
             random: Mutex::default(),
             actions: Mutex::default(),
             operators,
@@ -192,10 +196,10 @@ impl Sandbox {
         self.store.lock().get(target).map(|stored| stored.value.clone())
     }
 
-    /// The objects of a kind, oldest first.
-    pub(crate) fn list(&self, kind: &Kind) -> Vec<Value> {
+    /// The wanted objects of a kind, oldest first.
+    pub(crate) fn list(&self, kind: &Kind, mut is_wanted: impl FnMut(&Stored) -> bool) -> Vec<Value> {
         let store = self.store.lock();
-        let mut objects: Vec<_> = store.list(kind).collect();
+        let mut objects: Vec<_> = store.list(kind).filter(|stored| is_wanted(stored)).collect();
         objects.sort_by_key(|stored| stored.born);
         objects.into_iter().map(|stored| stored.value.clone()).collect()
     }
@@ -245,10 +249,11 @@ impl Sandbox {
     /// the operator does not watch it.
     pub fn reconcile(&mut self, operator: &Operator, cr: &ObjectRef) -> Option<Report> {
         let index = self.operators.iter().position(|known| known.name == operator.name)?;
-        if self.only != Some((index, cr.key())) {
+        if self.only.as_ref().is_none_or(|(known, only)| *known != index || only.key() != cr.key()) {
             self.restart();
-            self.only = Some((index, cr.key()));
+            self.only = Some((index, cr.clone()));
         }
+        self.unique_keys.get_mut().keep_for(self.store.get_mut().version);
         self.dispatch();
         self.with_controller(index, |controller| {
             controller.scheduler.wake_namespace("", &ReconcileReason::Requested)
@@ -316,7 +321,7 @@ impl Sandbox {
             } else if self.only.as_ref().is_none_or(|(only, _)| *only == index)
                 && let Some(kind) = store.kinds.find(&operator.primary.kind)
             {
-                let only = self.only.as_ref().map(|(_, key)| key.clone());
+                let only = self.only.as_ref().map(|(_, cr)| cr.clone());
                 *controller = Some(Controller::start(operator, kind, only, self.clock.clone(), environment));
             }
         }

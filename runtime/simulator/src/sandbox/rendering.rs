@@ -1,7 +1,6 @@
 //! One reconcile as manifests, among objects that were observed somewhere else.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use orkestra_core::reconcile::Report;
 use orkestra_core::{ObjectRef, Operator, json, well_known};
@@ -9,7 +8,7 @@ use serde_json::Value;
 
 use super::Sandbox;
 use crate::action::{Action, WriteVerb};
-use crate::store::{SERVER_OWNED, Stored};
+use crate::store::{SERVER_OWNED, StoreChange, Stored};
 
 /// What one reconcile leaves behind, without what a server would add.
 pub struct Rendering {
@@ -59,7 +58,7 @@ impl Sandbox {
         // again until it claims no more of them.
         loop {
             self.restart();
-            let mut before = self.store.get_mut().clone();
+            let savepoint = self.store.get_mut().save();
             let report = self.reconcile(operator, cr)?;
             let mut patches = Vec::new();
             for action in self.take_actions() {
@@ -71,28 +70,34 @@ impl Sandbox {
                 }
             }
             let store = self.store.get_mut();
-            let was_unclaimed = |one: &Stored| before.get(&one.target).is_some_and(|old| old.unclaimed);
-            let claimed: Vec<_> =
-                store.all().filter(|one| !one.unclaimed && was_unclaimed(one)).cloned().collect();
+            let changes = store.changed_since_save();
+            let was_unclaimed = |change: &&StoreChange| change.old.as_ref().is_some_and(|old| old.unclaimed);
+            let claimed = changes.iter().filter(was_unclaimed).filter_map(|change| change.new.as_deref());
+            let claimed: Vec<_> = claimed.filter(|one| !one.unclaimed).cloned().collect();
             if !claimed.is_empty() {
-                before.version = store.version;
-                claimed.into_iter().for_each(|one| drop(before.insert(Arc::unwrap_or_clone(one))));
-                *store = before;
+                let version = store.version;
+                store.restore(savepoint);
+                store.version = version;
+                claimed.into_iter().for_each(|one| drop(store.insert(one)));
                 continue;
             }
-            let after = std::mem::replace(store, before);
-            let is_child =
-                |one: &&Arc<Stored>| one.value["metadata"]["labels"][well_known::OWNER_UID] == *report.cr.uid;
-            let mut children: Vec<_> = after.all().filter(is_child).collect();
+            let mut children: Vec<_> = store.labelled_with(&report.cr).collect();
             children.sort_by_cached_key(|child| ranks.get(&child.target.to_string()));
-            let emitted = after.events().into_iter().filter(|event| event.born > store.version);
-            return Some(Rendering {
-                cr: after.get(cr).map(|cr| manifest(cr)),
+            let event_kind = store.event_kind();
+            let is_emitted =
+                |one: &&Stored| one.is_of(&event_kind) && one.born > savepoint.version && one.ours.is_none();
+            let mut events: Vec<_> =
+                changes.iter().filter_map(|it| it.new.as_deref()).filter(is_emitted).collect();
+            events.sort_by_key(|event| event.born);
+            let rendering = Rendering {
+                cr: store.get(cr).map(|cr| manifest(cr)),
                 children: children.iter().filter_map(|child| Some(child.ours.as_ref()?.0.clone())).collect(),
-                events: emitted.filter(|event| event.ours.is_none()).map(|event| manifest(event)).collect(),
+                events: events.into_iter().map(manifest).collect(),
                 patches,
                 report,
-            });
+            };
+            store.restore(savepoint);
+            return Some(rendering);
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use async_trait::async_trait;
 use jiff::Timestamp;
 use orkestra_core::chart::{ChartError, Release};
 use orkestra_core::events::{Interest, Occurrence, Occurrences, Query, copies, namespace_for};
@@ -10,7 +11,7 @@ use orkestra_core::rollout::Turn;
 use orkestra_core::scheduler::{ChangeId, Dependency, Load, ObjectChange};
 use orkestra_core::schema::{Kind, TypeRef};
 use orkestra_core::{
-    ApiError, Children, HealthAndMetrics, KindName, Lookup, Object, ObjectRef, Operator, Pick, Reads, Reply,
+    ApiError, Children, HealthAndMetrics, KindName, Lookup, Object, ObjectRef, Operator, Reads, Reply,
     Request, World, Write, well_known,
 };
 use orkestra_functions::Host;
@@ -19,7 +20,7 @@ use serde_json::{Value, json};
 
 use super::Sandbox;
 use crate::action::Action;
-use crate::store::Stored;
+use crate::controller::Controller;
 
 pub(super) struct SandboxWorld<'a> {
     pub sandbox: &'a Sandbox,
@@ -31,16 +32,6 @@ pub(super) struct SandboxWorld<'a> {
 }
 
 impl SandboxWorld<'_> {
-    fn list(
-        &self,
-        kind: &Arc<Kind>,
-        reads: &Reads,
-        is_wanted: impl Fn(&Stored) -> bool,
-    ) -> Result<Vec<Arc<Object>>, ApiError> {
-        let store = self.sandbox.store.lock();
-        store.list(kind).filter(|one| is_wanted(one)).map(|one| store.decode(one, kind, reads)).collect()
-    }
-
     /// What the engine's cache keeps of an object that the reconcile writes to.
     fn reads_of(&self, target: &ObjectRef) -> Reads {
         let is_cr = target.kind.type_ref == *self.cr.type_ref() && target.key() == **self.cr.key();
@@ -75,6 +66,7 @@ impl Host for SandboxWorld<'_> {
     }
 }
 
+#[async_trait]
 impl World for SandboxWorld<'_> {
     async fn kind(&self, name: &KindName) -> Result<Option<Arc<Kind>>, ApiError> {
         Ok(Some(self.sandbox.kind(name)))
@@ -83,10 +75,10 @@ impl World for SandboxWorld<'_> {
     fn children(&self, child_kind: usize) -> Result<Option<Children>, ApiError> {
         let declared = &self.operator.child_kinds[child_kind];
         let kind = self.sandbox.kind(&declared.name);
-        let is_child = |one: &Stored| {
-            !one.unclaimed && one.value["metadata"]["labels"][well_known::OWNER_UID] == *self.cr.uid
-        };
-        Ok(Some(Children { objects: self.list(&kind, &declared.reads(&kind), is_child)?, kind }))
+        let (store, reads) = (self.sandbox.store.lock(), declared.reads(&kind));
+        let children = store.labelled_with(self.cr).filter(|one| !one.unclaimed && one.is_of(&kind));
+        let objects = children.map(|one| store.decode(one, &kind, &reads)).collect::<Result<_, _>>()?;
+        Ok(Some(Children { objects, kind }))
     }
 
     fn rollout_turn(&self) -> Turn {
@@ -133,13 +125,16 @@ impl World for SandboxWorld<'_> {
         Ok(())
     }
 
-    /// It asks the store, since the scheduler of a `render` has only the one CR.
     fn crs_with_unique_key(&self, unique_key: &str) -> Vec<Arc<Object>> {
-        let is_other = |one: &Stored| one.uid() != &*self.cr.uid && self.operator.primary.selects(&one.value);
-        let mut others =
-            self.list(self.cr.kind(), &self.operator.primary.reads, is_other).unwrap_or_default();
-        others.retain(|other| self.operator.unique_keys(other).iter().any(|key| key == unique_key));
-        others
+        let Sandbox { only, store, unique_keys, .. } = self.sandbox;
+        if only.is_none() {
+            let others = |it: &mut Controller| it.scheduler.others_with_unique_key(unique_key, &self.cr.uid);
+            return self.sandbox.with_controller(self.index, others).unwrap_or_default();
+        }
+        let mut crs =
+            unique_keys.lock().find(&store.lock(), (self.operator, self.cr.kind()), unique_key).to_vec();
+        crs.retain(|other| other.uid != self.cr.uid);
+        crs
     }
 
     async fn look_up(&self, lookup: Lookup) -> Result<Vec<Arc<Object>>, ApiError> {
@@ -151,10 +146,10 @@ impl World for SandboxWorld<'_> {
             );
             controller.scheduler.depend_on(&self.cr.uid, dependency);
         });
-        let mut found = self.list(&lookup.kind, &lookup.watched_reads(), |one| match &lookup.pick {
-            Pick::Name(name) => one.target.name == *name,
-            _ => true,
-        })?;
+        let (store, reads) = (self.sandbox.store.lock(), lookup.watched_reads());
+        let candidates =
+            store.candidates(&lookup).into_iter().map(|one| store.decode(one, &lookup.kind, &reads));
+        let mut found = candidates.collect::<Result<Vec<_>, _>>()?;
         found.retain(|object| lookup.finds(object));
         Ok(found)
     }

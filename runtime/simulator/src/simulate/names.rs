@@ -19,8 +19,11 @@ pub struct Name<'a> {
 
 impl Name<'_> {
     pub fn matches(&self, target: &ObjectRef) -> bool {
-        target.kind.type_ref == self.kind.type_ref
-            && self.namespace.is_none_or(|namespace| namespace == target.namespace)
+        target.kind.type_ref == self.kind.type_ref && self.fits(target)
+    }
+
+    fn fits(&self, target: &ObjectRef) -> bool {
+        self.namespace.is_none_or(|namespace| namespace == target.namespace)
             && matches(self.name, &target.name)
     }
 }
@@ -70,17 +73,25 @@ impl Runner<'_> {
     }
 
     pub fn objects(&self, kind: &Arc<Kind>) -> Vec<(ObjectRef, Value)> {
+        self.named(&Name { kind: kind.clone(), namespace: None, name: "*" })
+    }
+
+    fn named(&self, name: &Name<'_>) -> Vec<(ObjectRef, Value)> {
+        let kind = &name.kind;
         let target = |object: &Value| {
             let [namespace, name] = ["namespace", "name"].map(|key| json::text(object, &["metadata", key]));
             ObjectRef::new(kind, namespace, name)
         };
-        self.sandbox.list(kind).into_iter().map(|object| (target(&object), object)).collect()
+        self.sandbox
+            .list(kind, |one| name.fits(&one.target))
+            .into_iter()
+            .map(|object| (target(&object), object))
+            .collect()
     }
 
     /// The objects that have this name.
     pub fn all(&self, text: &Text) -> Result<Vec<(ObjectRef, Value)>, Failure> {
-        let name = self.name(text)?;
-        Ok(self.objects(&name.kind).into_iter().filter(|(target, _)| name.matches(target)).collect())
+        Ok(self.named(&self.name(text)?))
     }
 
     /// The one object that has this name, or the newest that a `*` fits.

@@ -1,5 +1,6 @@
 //! Runs a sandbox's operators in cycles, and logs what they do.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use orkestra_katalog::model::simulation::{Answer, Scenario};
 use super::log::LoggedAction;
 use crate::action::Action;
 use crate::sandbox::Sandbox;
+use crate::store::Stored;
 
 const DEFAULT_CYCLES: u32 = 10;
 /// The clock stops at most this often in one `advance`; timers that are closer together share a stop.
@@ -24,6 +26,8 @@ pub struct Runner<'a> {
     pub max_cycles: u32,
     answers: Vec<Answer>,
     secrets: Secrets,
+    /// The versions of the Secrets whose values are in `secrets`.
+    noted_secrets: HashSet<u64>,
     /// How many cycles the current step has had.
     cycles: u32,
     log: Vec<LoggedAction>,
@@ -37,6 +41,7 @@ impl<'a> Runner<'a> {
             max_cycles: scenario.cycles.unwrap_or(DEFAULT_CYCLES),
             answers: Vec::new(),
             secrets: Secrets::default(),
+            noted_secrets: HashSet::new(),
             cycles: 0,
             log: Vec::new(),
         };
@@ -117,7 +122,9 @@ impl<'a> Runner<'a> {
     }
 
     fn note_secrets(&mut self) {
-        for secret in schema::built_in_named("Secret").iter().flat_map(|kind| self.sandbox.list(kind)) {
+        let Some(kind) = schema::built_in_named("Secret") else { return };
+        let is_new = |one: &Stored| one.version().parse().map_or(true, |it| self.noted_secrets.insert(it));
+        for secret in self.sandbox.list(&kind, is_new) {
             self.secrets.add_data(&secret["data"]);
         }
     }

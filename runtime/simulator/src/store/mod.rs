@@ -1,9 +1,9 @@
 //! The objects of a sandbox's cluster, and the changes to them that its controllers have yet to see.
 
 mod kinds;
+mod objects;
 mod patches;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use base64::Engine;
@@ -11,27 +11,31 @@ use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use orkestra_core::object::{self, drift};
 use orkestra_core::schema::{Kind, TypeRef};
-use orkestra_core::{ApiError, Object, ObjectRef, Reads, json, well_known};
+use orkestra_core::{ApiError, Lookup, Object, ObjectRef, Pick, Reads, json, well_known};
 use serde_json::{Value, json};
 
 use self::kinds::Kinds;
+use self::objects::{Objects, Term, id};
 use self::patches::Patches;
 
 /// What only the server sets in `metadata`.
 pub const SERVER_OWNED: [&str; 6] =
     ["uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp", "managedFields"];
 
-/// Group, kind and key: the versions of a kind share their objects.
-type Id = (String, String, String);
-
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Store {
     pub kinds: Kinds,
     pub version: u64,
     pub changes: Vec<StoreChange>,
     /// Whether to ignore what a reader says that it reads.
     pub keeps_whole: bool,
-    objects: BTreeMap<Id, Arc<Stored>>,
+    objects: Objects,
+}
+
+/// What a store needs, besides its objects, to go back to an earlier state.
+pub struct Savepoint {
+    kinds: Kinds,
+    pub version: u64,
 }
 
 /// One object before and after a write.
@@ -44,11 +48,7 @@ pub struct StoreChange {
 impl StoreChange {
     /// Whether the object is of this kind, in any version.
     pub fn is_of(&self, kind: &Kind) -> bool {
-        self.old
-            .iter()
-            .chain(&self.new)
-            .map(|stored| &stored.target.kind.type_ref)
-            .any(|own| own.kind == kind.type_ref.kind && own.group() == kind.type_ref.group())
+        self.old.iter().chain(&self.new).any(|stored| stored.is_of(kind))
     }
 }
 
@@ -78,6 +78,12 @@ impl Stored {
             users: Value::Null,
             unclaimed: false,
         }
+    }
+
+    /// Whether it is of this kind, in any version.
+    pub fn is_of(&self, kind: &Kind) -> bool {
+        let own = &self.target.kind.type_ref;
+        own.kind == kind.type_ref.kind && own.group() == kind.type_ref.group()
     }
 
     pub fn version(&self) -> &str {
@@ -111,23 +117,57 @@ impl Stored {
     }
 }
 
-fn id(kind: &Kind, key: String) -> Id {
-    (kind.type_ref.group().to_owned(), kind.type_ref.kind.clone(), key)
-}
-
 impl Store {
     pub fn get(&self, target: &ObjectRef) -> Option<&Arc<Stored>> {
         self.objects.get(&id(&target.kind, target.key()))
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &Arc<Stored>> {
-        self.objects.values()
+    pub fn list(&self, kind: &Kind) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
+        self.objects.starting_with(id(kind, String::new()))
     }
 
-    pub fn list(&self, kind: &Kind) -> impl Iterator<Item = &Arc<Stored>> {
-        let first = id(kind, String::new());
-        let from_first = self.objects.range(first.clone()..);
-        from_first.take_while(move |(id, _)| id.0 == first.0 && id.1 == first.1).map(|(_, stored)| stored)
+    /// The objects of any kind that have the label with this CR's uid.
+    pub fn labelled_with(&self, cr: &Object) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
+        self.objects.with(&Term::Label(well_known::OWNER_UID.to_owned(), cr.uid.to_string()))
+    }
+
+    /// The objects that a lookup may find, sorted by key.
+    pub fn candidates(&self, Lookup { kind, namespace, pick, .. }: &Lookup) -> Vec<&Arc<Stored>> {
+        let required = match pick {
+            Pick::Name(name) => return Vec::from_iter(self.get(&ObjectRef::new(kind, namespace, name))),
+            Pick::Labels(selector) => Vec::from_iter(selector.equalities()),
+            Pick::WarningsAbout(_) => Vec::new(),
+        };
+        let labelled = required.into_iter().map(|(key, value)| Term::Label(key.into(), value.into()));
+        let is_in = |one: &&Arc<Stored>| {
+            one.is_of(kind) && (namespace.is_empty() || one.target.namespace == *namespace)
+        };
+        match labelled.map(|term| self.objects.with(&term)).min_by_key(ExactSizeIterator::len) {
+            Some(rarest) => rarest.filter(is_in).collect(),
+            None => self.objects.starting_with(id(kind, orkestra_core::key(namespace, ""))).collect(),
+        }
+    }
+
+    /// Begins to record changes, so that they can be undone.
+    pub fn save(&mut self) -> Savepoint {
+        self.objects.originals = Some(Default::default());
+        Savepoint { kinds: self.kinds.clone(), version: self.version }
+    }
+
+    /// Each object that has changed since [`Self::save`].
+    pub fn changed_since_save(&self) -> Vec<StoreChange> {
+        let originals = self.objects.originals.iter().flatten();
+        originals
+            .map(|(id, old)| StoreChange { old: old.clone(), new: self.objects.get(id).cloned() })
+            .collect()
+    }
+
+    pub fn restore(&mut self, Savepoint { kinds, version }: Savepoint) {
+        for (id, original) in self.objects.originals.take().into_iter().flatten() {
+            self.objects.set(id, original);
+        }
+        (self.kinds, self.version) = (kinds, version);
+        self.changes.clear();
     }
 
     pub fn event_kind(&self) -> Arc<Kind> {
@@ -135,8 +175,7 @@ impl Store {
     }
 
     pub fn events(&self) -> Vec<&Arc<Stored>> {
-        let kind = self.event_kind();
-        let mut events: Vec<_> = self.all().filter(|one| one.target.kind.type_ref == kind.type_ref).collect();
+        let mut events: Vec<_> = self.list(&self.event_kind()).collect();
         events.sort_by_key(|event| event.born);
         events
     }
@@ -216,7 +255,7 @@ impl Store {
     /// Stores an object as it is. That is a change only if its `resourceVersion` is new.
     pub fn put(&mut self, stored: Stored) -> Arc<Stored> {
         let stored = Arc::new(stored);
-        let old = self.objects.insert(id(&stored.target.kind, stored.target.key()), stored.clone());
+        let old = self.objects.set(id(&stored.target.kind, stored.target.key()), Some(stored.clone()));
         if old.as_ref().is_none_or(|old| old.version() != stored.version()) {
             self.version += 1;
             self.kinds.learn(&stored.value);
@@ -226,7 +265,7 @@ impl Store {
     }
 
     pub fn remove(&mut self, target: &ObjectRef) -> Option<Arc<Stored>> {
-        let old = self.objects.remove(&id(&target.kind, target.key()))?;
+        let old = self.objects.set(id(&target.kind, target.key()), None)?;
         self.version += 1;
         self.changes.push(StoreChange { old: Some(old.clone()), new: None });
         Some(old)
@@ -252,22 +291,24 @@ impl Store {
     /// What this object alone owns, and what is therefore deleted after it.
     pub fn dependents(&self, owner: &Stored) -> Vec<ObjectRef> {
         let is_owner = |reference: &Value| reference["uid"] == owner.uid();
-        let is_gone = |reference: &Value| self.all().all(|other| reference["uid"] != other.uid());
-        let depends = |one: &&Arc<Stored>| {
-            one.owners().any(is_owner) && one.owners().all(|other| is_owner(other) || is_gone(other))
+        let is_gone = |reference: &Value| {
+            self.objects.with(&Term::Uid(json::text(reference, &["uid"]).into())).len() == 0
         };
-        self.all().filter(depends).map(|one| one.target.clone()).collect()
+        let depends = |one: &&Arc<Stored>| one.owners().all(|other| is_owner(other) || is_gone(other));
+        let owned = self.objects.with(&Term::Owner(owner.uid().to_owned()));
+        owned.filter(depends).map(|one| one.target.clone()).collect()
     }
 
     /// If the object is a Namespace, what is in it. That is deleted before it.
     pub fn contents<'a>(&'a self, namespace: &'a Stored) -> impl Iterator<Item = &'a Arc<Stored>> {
-        let all = namespace.is_namespace().then(|| self.all()).into_iter().flatten();
+        let all = namespace.is_namespace().then(|| self.objects.all()).into_iter().flatten();
         all.filter(|one| one.target.namespace == namespace.target.name)
     }
 
     /// The Namespace of this object, if it is being deleted.
     pub fn terminating_namespace(&self, of: &ObjectRef) -> Option<ObjectRef> {
-        let namespace = self.objects.get(&(String::new(), "Namespace".to_owned(), of.namespace.clone()))?;
+        let namespace =
+            self.objects.get(&(String::new(), "Namespace".to_owned(), of.namespace.clone()).into())?;
         namespace.is_terminating().then(|| namespace.target.clone())
     }
 }

@@ -55,6 +55,53 @@ fn a_render_past_a_limit_fails_the_reconcile() {
 }
 
 #[test]
+fn the_work_of_functions_counts_against_the_steps_of_a_render() {
+    let patterns = Value::from_iter((0..20_000).map(|at| format!("^h{at}[a-z]+$")));
+    let spec = json!({"patterns": patterns, "text": "ab".repeat(50_000), "yaml": "- a\n".repeat(1000)});
+    for (template, is_refused) in [
+        (r#"{{ range .spec.patterns }}{{ $x := regexMatch "a" . }}{{ end }}"#, true),
+        (r#"{{ range slice .spec.patterns 0 500 }}{{ $x := regexMatch "a" . }}{{ end }}"#, false),
+        (r#"{{ range .spec.patterns }}{{ $x := regexMatch . "^h[0-9]+" }}{{ end }}"#, false),
+        (r#"{{ regexMatch .spec.text "a([ab]{1000}){3}c" }}"#, true),
+        (r#"{{ range 20 }}{{ $x := regexReplace $.spec.text "a" "" }}{{ end }}"#, true),
+        (r#"{{ range 1000 }}{{ $x := asList $.spec.yaml }}{{ end }}"#, true),
+        (r#"{{ range 100 }}{{ $x := nextCron "0 0 30 2 *" }}{{ end }}"#, true),
+    ] {
+        let operator = operator(&with_value(template));
+        let ending = format!("{:?}", Widgets::new(&operator, spec.clone()).reconcile().ending);
+        assert_eq!(ending.contains("limit of 1000000 steps"), is_refused, "{template}: {ending}");
+        assert!(is_refused || ending.starts_with("Success"), "{template}: {ending}");
+    }
+}
+
+#[test]
+fn the_renders_of_one_reconcile_have_a_limit_together_and_status_reports_it() {
+    let child = r#"{name: 'c{{ .item }}', forEach: {field: spec.items}, data: {a: '{{ range 100 }}{{ $x := hasPrefix $.spec.text "b" }}{{ end }}'}}"#;
+    let status = "emit: {status: {fields: [{path: count, value: '{{ len .spec.items }}'}]}}, reconcile:";
+    let operator = operator(&with_child(child).replace("reconcile:", status));
+    let mut world =
+        Widgets::new(&operator, json!({"items": Value::from_iter(0..60), "text": "a".repeat(600_000)}));
+    assert!(failure(world.reconcile()).contains("limit of 50000000 steps"));
+    assert_eq!(world.get("Widget", "w")["status"]["count"], 60);
+}
+
+#[test]
+fn children_that_are_too_large_together_are_neither_made_nor_changed() {
+    let entry =
+        with_child("{name: 'c{{ .item }}', forEach: {field: spec.items}, data: {a: '{{ .spec.text }}'}}");
+    let operator = operator(&entry.replace("{reconcile:", "{runtime: {maxChildrenSize: 1}, reconcile:"));
+    let spec = |count: usize, size| json!({"items": Value::from_iter(0..count), "text": "a".repeat(size)});
+    let mut world = Widgets::new(&operator, spec(10, 100_000));
+    assert_eq!(world.reconcile().changes.len(), 10);
+    for (count, size) in [(11, 100_000), (10, 110_000)] {
+        world.put("w", spec(count, size));
+        let report = world.reconcile();
+        assert_eq!(report.changes, []);
+        assert!(failure(report).contains("limit of 1 MiB per CR, which runtime.maxChildrenSize raises"));
+    }
+}
+
+#[test]
 fn notes_in_loops_do_not_multiply_the_steps_of_a_render() {
     let operator = only_operator(load(&chain(19, "{{ range 100 }}{{ $x := N }}{{ end }}{{ N }}")));
     let mut world = Widgets::new(&operator, json!({}));

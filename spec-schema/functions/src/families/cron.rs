@@ -20,7 +20,7 @@ pub(super) fn functions() -> Vec<Function> {
             ResultType::Boolean,
             "Whether `s` is five valid fields, or `@hourly`, `@daily`, `@weekly`, `@monthly` or `@yearly`.",
             (r#"{{ cronValid "61 * * * *" }}"#, "false"),
-            |a| Ok(Schedule::parse(&a.text(0)?).is_ok().into()),
+            |a| Ok(Schedule::parse(&charged_text(a)?).is_ok().into()),
         ),
         function(
             "nextCron s",
@@ -28,7 +28,10 @@ pub(super) fn functions() -> Vec<Function> {
             "The next scheduled time, in UTC; `\"\"` if there is none.",
             ("{{ nextCron .spec.schedule }}", "2026-03-05T02:15:00Z"),
             |a| {
-                let next = parsed(a)?.and_then(|schedule| schedule.next_after(&now_utc(a)));
+                let Some(schedule) = parsed(a)? else { return Ok("".into()) };
+                let next = schedule.next_after(&now_utc(a));
+                // The search for a day that never comes goes through thousands of years.
+                a.work.charge(if next.is_some() { 100 } else { 20_000 })?;
                 Ok(next.map(|time| time.timestamp().to_string()).unwrap_or_default().into())
             },
         )
@@ -124,8 +127,14 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-fn parsed(a: &Arguments) -> Result<Option<Schedule>, Error> {
+/// The text of a schedule that is about to be parsed.
+fn charged_text<'a>(a: &Arguments<'a>) -> Result<Cow<'a, str>, Error> {
     let text = a.text(0)?;
+    a.work.charge(50 + text.len().min(cron::MAX_LENGTH)).map(|()| text)
+}
+
+fn parsed(a: &Arguments) -> Result<Option<Schedule>, Error> {
+    let text = charged_text(a)?;
     (!text.trim().is_empty()).then(|| Schedule::parse(&text)).transpose().map_err(Error::Other)
 }
 

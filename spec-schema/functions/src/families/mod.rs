@@ -33,6 +33,7 @@ mod workloads;
 
 #[cfg(test)]
 pub(crate) use data::parse as parse_yaml;
+pub(crate) use patterns::Pattern;
 pub use patterns::compile_pattern;
 pub use quantity::billionths;
 pub use types::type_name;

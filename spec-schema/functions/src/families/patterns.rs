@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use orkestra_template::MAX_OUTPUT;
-use regex::{Regex, RegexBuilder};
+use regex_automata::meta::Regex;
+use regex_syntax::ParserBuilder;
+use regex_syntax::hir::{Hir, HirKind};
 use serde_json::Value;
 
 use crate::arguments::{Arguments, quoted};
@@ -17,8 +19,12 @@ const MAX_PATTERN: usize = 4096;
 const MAX_COMPILED: usize = 1 << 20;
 const MAX_CACHED: usize = 32;
 
-/// Finding one match can scan all the text, so the matches times the length of the text are bounded.
-const MAX_SCANNED: usize = 1 << 30;
+/// A compiled pattern, and what it costs.
+pub(crate) struct Pattern {
+    regex: Regex,
+    /// How many characters it stands for, with its repetitions written out. A search may try each at every byte.
+    positions: usize,
+}
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
@@ -27,14 +33,17 @@ pub(super) fn functions() -> Vec<Function> {
             ResultType::Boolean,
             "Whether `pattern` matches somewhere in `s`.",
             (r#"{{ regexMatch .spec.version `^v\d+\.` }}"#, "true"),
-            |a| Ok(pattern(a, 1)?.is_match(&a.text(0)?).into()),
+            |a| Ok(pattern(a, 1, 0)?.regex.is_match(&*a.text(0)?).into()),
         ),
         function(
             "regexFind s pattern",
             ResultType::Text,
             "The first match, or `\"\"`.",
             (r#"{{ regexFind .spec.image "[0-9.]+$" }}"#, "1.27"),
-            |a| Ok(pattern(a, 1)?.find(&a.text(0)?).map_or("", |found| found.as_str()).into()),
+            |a| {
+                let text = a.text(0)?;
+                Ok(pattern(a, 1, 0)?.regex.find(&*text).map_or("", |found| &text[found.range()]).into())
+            },
         ),
         function(
             "regexFindAll s pattern",
@@ -53,40 +62,65 @@ pub(super) fn functions() -> Vec<Function> {
     ]
 }
 
-/// Compiles an argument. Compiling costs far more than matching, so recent patterns are kept.
-fn pattern(a: &Arguments, at: usize) -> Result<Rc<Regex>, Error> {
-    thread_local!(static RECENT: RefCell<HashMap<String, Rc<Regex>>> = RefCell::default());
-    let source = a.text(at)?;
+/// Compiles the argument `at`, and charges for that and for one search of the argument `text_at`.
+fn pattern(a: &Arguments, at: usize, text_at: usize) -> Result<Rc<Pattern>, Error> {
+    let (source, mut charged) = (a.text(at)?, a.work.patterns.borrow_mut());
+    let pattern = match charged.get(&*source) {
+        Some(pattern) => pattern.clone(),
+        None => {
+            let pattern = cached(&source)?;
+            a.work.charge(300 + source.len() * 8 + pattern.regex.memory_usage() / 16)?;
+            charged.entry(source.into_owned()).or_insert(pattern).clone()
+        }
+    };
+    a.work.charge(a.text(text_at)?.len().saturating_mul(pattern.positions) / 256)?;
+    Ok(pattern)
+}
+
+/// Compiling costs far more than matching, so recent patterns are kept from one render to the next.
+fn cached(source: &str) -> Result<Rc<Pattern>, Error> {
+    thread_local!(static RECENT: RefCell<HashMap<String, Rc<Pattern>>> = RefCell::default());
     if source.len() > MAX_PATTERN {
         return Err(Error::other(format!("the pattern exceeds the limit of {MAX_PATTERN} bytes")));
     }
     RECENT.with_borrow_mut(|recent| {
-        if let Some(regex) = recent.get(&*source) {
-            return Ok(regex.clone());
+        if let Some(pattern) = recent.get(source) {
+            return Ok(pattern.clone());
         }
-        let regex = Rc::new(compile_pattern(&source)?);
+        let pattern = Rc::new(compile(source)?);
         if recent.len() == MAX_CACHED {
             recent.clear();
         }
-        recent.insert(source.into_owned(), regex.clone());
-        Ok(regex)
+        recent.insert(source.to_owned(), pattern.clone());
+        Ok(pattern)
     })
 }
 
 /// Compiles a pattern as Go reads it.
 pub fn compile_pattern(source: &str) -> Result<Regex, Error> {
-    let built =
-        RegexBuilder::new(&with_ascii_classes(source)).size_limit(MAX_COMPILED).nest_limit(50).build();
-    built.map_err(|error| {
-        // The lines before the last repeat the pattern, outside quotes.
-        let cause = match &error {
-            regex::Error::Syntax(text) => {
-                text.lines().last().unwrap_or_default().trim_start_matches("error: ")
-            }
-            _ => "it exceeds the size limit when compiled",
-        };
-        Error::other(format!("{} is not a usable pattern: {cause}", quoted(source)))
-    })
+    compile(source).map(|pattern| pattern.regex)
+}
+
+fn compile(source: &str) -> Result<Pattern, Error> {
+    let unusable = |cause: &str| Error::other(format!("{} is not a usable pattern: {cause}", quoted(source)));
+    let tree = ParserBuilder::new().nest_limit(50).build().parse(&with_ascii_classes(source));
+    // The lines before the last repeat the pattern, outside quotes.
+    let tree = tree.map_err(|error| {
+        unusable(error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: "))
+    })?;
+    let regex =
+        Regex::builder().configure(Regex::config().nfa_size_limit(Some(MAX_COMPILED))).build_from_hir(&tree);
+    let regex = regex.map_err(|_| unusable("it exceeds the size limit when compiled"))?;
+    Ok(Pattern { regex, positions: positions(&tree) })
+}
+
+fn positions(tree: &Hir) -> usize {
+    let inner = tree.kind().subs().iter().map(positions).fold(0, usize::saturating_add);
+    match tree.kind() {
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Repetition(times) => inner.saturating_mul(times.max.unwrap_or(times.min).max(1) as usize),
+        _ => inner.max(1),
+    }
 }
 
 /// Makes `\d`, `\w`, `\s` and `\b` ASCII, as they are in Go and in a CRD's `pattern`.
@@ -112,33 +146,31 @@ fn with_ascii_classes(source: &str) -> String {
     out
 }
 
-fn check_matches(matches: usize, bytes: usize) -> Result<(), Error> {
-    if matches.saturating_mul(bytes) > MAX_SCANNED {
-        return Err(Error::other("the matches exceed the limit for a text of this length"));
-    }
-    Ok(())
+/// Finding each further match can scan all the text again, though it seldom does.
+fn charge_match(a: &Arguments, bytes: usize) -> Result<(), Error> {
+    a.work.charge(bytes / 1024)
 }
 
 fn find_all(a: &Arguments) -> Result<Value, Error> {
-    let (regex, text) = (pattern(a, 1)?, a.text(0)?);
-    let matches = regex.find_iter(&text).enumerate();
-    matches.map(|(seen, found)| check_matches(seen, text.len()).map(|()| found.as_str())).collect()
+    let (pattern, text) = (pattern(a, 1, 0)?, a.text(0)?);
+    let matches = pattern.regex.find_iter(&*text);
+    matches.map(|found| charge_match(a, text.len()).map(|()| &text[found.range()])).collect()
 }
 
 pub(super) fn replace(a: &Arguments, text_at: usize, pattern_at: usize) -> Result<Value, Error> {
-    let (regex, text, replacement) = (pattern(a, pattern_at)?, a.text(text_at)?, a.text(2)?);
+    let (pattern, text, replacement) = (pattern(a, pattern_at, text_at)?, a.text(text_at)?, a.text(2)?);
     check_size(replacement.len())?;
     let references = replacement.matches('$').count();
     let (mut out, mut expanded, mut done) = (Bounded::default(), String::new(), 0);
-    for (seen, groups) in regex.captures_iter(&text).enumerate() {
-        let found = groups.get_match();
-        check_matches(seen, text.len() + replacement.len())?;
+    for groups in pattern.regex.captures_iter(&*text) {
+        let Some(found) = groups.get_match() else { continue };
+        charge_match(a, 1024 + text.len() + replacement.len())?;
         // A reference expands to at most the whole match. Most expand to much less, hence the factor.
         if references.saturating_mul(found.len()) > 16 * MAX_OUTPUT {
             return Err(Error::TooLarge);
         }
         expanded.clear();
-        groups.expand(&replacement, &mut expanded);
+        groups.interpolate_string_into(&text, &replacement, &mut expanded);
         out.push(&text[done..found.start()])?;
         out.push(&expanded)?;
         done = found.end();

@@ -57,7 +57,7 @@ impl Functions for Fixed {
 
 /// Every test calls through here, so every result is compared with its function's declared type.
 fn checked_call(id: usize, args: &[Cow<'_, Value>], host: &Fixed) -> Result<Value, String> {
-    let result = call(id, args, host).map_err(|error| error.to_string())?;
+    let result = call(id, args, host, &crate::Work::default()).map_err(|error| error.to_string())?;
     let Function { name, result_type, .. } = &all()[id];
     let fits = match result_type {
         ResultType::Any => true,
@@ -73,7 +73,7 @@ fn checked_call(id: usize, args: &[Cow<'_, Value>], host: &Fixed) -> Result<Valu
 }
 
 fn sample() -> &'static Value {
-    static PARSED: LazyLock<Value> = LazyLock::new(|| parse_yaml(SAMPLE).unwrap());
+    static PARSED: LazyLock<Value> = LazyLock::new(|| parse_yaml(SAMPLE, &crate::Work::default()).unwrap());
     &PARSED
 }
 
@@ -115,7 +115,9 @@ fn names_are_unique() {
 #[test]
 fn a_wrong_argument_is_reported_with_its_index() {
     let args = [Value::from("a"), Value::from(",")].map(Cow::Owned);
-    let error = call(StandardLibrary.signature("join").unwrap().id, &args, &NullHost).unwrap_err();
+    let error =
+        call(StandardLibrary.signature("join").unwrap().id, &args, &NullHost, &crate::Work::default())
+            .unwrap_err();
     assert!(matches!(error, Error::WrongArgument { index: 0, expected: Expected::List, .. }));
     assert_eq!(error.to_string(), r#"argument 1 (list) must be a list, not "a""#);
 }

@@ -37,6 +37,9 @@ blocks! {
         /// The most children that one CR may have. The default is 1000.
         #[schemars(range(min = 1))]
         pub max_children: Option<u32>,
+        /// The most that the children of one CR may hold together, in MiB. The default is 32.
+        #[schemars(range(min = 1))]
+        pub max_children_size: Option<u32>,
         /// Approves the deletions that a change to this entry causes. The value is the revision that the
         /// waiting CRs report.
         pub approve: Option<Text>,

@@ -37,6 +37,7 @@ spec:
         runtime:
           targetNamespaces: ["*"]
           maxChildren: 2000
+          maxChildrenSize: 64
           rules: [{apiGroups: [""], resources: [pods/log], verbs: [get], resourceNames: [a], namespace: b}]
           cleanup: {when: [{field: status.done, equals: true}], deleteAfter: 2d}
         reconcile:

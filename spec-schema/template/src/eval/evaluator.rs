@@ -41,6 +41,13 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Does a whole render, and reports its steps however it ends.
+    pub fn run<T>(&mut self, render: impl FnOnce(&mut Self) -> T) -> T {
+        let result = render(self);
+        self.functions.rendered(self.budget.steps_taken());
+        result
+    }
+
     pub fn step(&mut self, span: &Span) -> Result<(), Error> {
         self.budget.steps(1).map_err(|error| error.at(span))
     }

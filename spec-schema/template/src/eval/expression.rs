@@ -101,7 +101,7 @@ impl<'a> Evaluator<'a> {
         signature: &Signature,
         args: &[ValueRef<'a>],
     ) -> Result<ValueRef<'a>, BareError> {
-        // The function's work is unknown, so it is taken to walk over whatever it may look at.
+        // Every function is taken to walk over whatever it may look at.
         for arg in args.iter().skip(usize::from(signature.subject != Subject::Whole)) {
             self.budget.visit(arg)?;
         }
@@ -111,7 +111,9 @@ impl<'a> Evaluator<'a> {
             }
         }
         let args: Vec<_> = args.iter().map(|arg| Cow::Borrowed(&**arg)).collect();
-        let result = self.functions.call(signature.id, &args).map_err(BareError::new)?;
+        let result = self.functions.call(signature.id, &args);
+        self.budget.steps(self.functions.take_steps())?;
+        let result = result.map_err(BareError::new)?;
         self.budget.charge_result(&result)?;
         Ok(if result.is_number() { ValueRef::FunctionNumber(result) } else { ValueRef::new(result) })
     }

@@ -27,22 +27,19 @@ pub(crate) struct Printed {
     pub collection: Option<Value>,
 }
 
-/// What is printed, and the steps that it took.
 pub(crate) fn render(
     document: &Document,
     data: &Value,
     functions: &dyn Functions,
     arguments: &[Cow<'_, Value>],
-) -> (Result<Printed, Error>, usize) {
+) -> Result<Printed, Error> {
     let mut evaluator = Evaluator::new(document, data, functions);
     for (variable, argument) in evaluator.variables.iter_mut().skip(1).zip(arguments) {
         *variable = ValueRef::Borrowed(argument);
     }
-    let ended = evaluator.nodes(&document.main.nodes, &ValueRef::Borrowed(data));
-    let steps = evaluator.budget.steps_taken();
+    evaluator.run(|evaluator| evaluator.nodes(&document.main.nodes, &ValueRef::Borrowed(data)))?;
     let first = evaluator.first.filter(|(_, end)| evaluator.out[*end..].trim().is_empty());
-    let collection = first.map(|(value, _)| value.into_value());
-    (ended.map(|_| Printed { text: evaluator.out, collection }), steps)
+    Ok(Printed { collection: first.map(|(value, _)| value.into_value()), text: evaluator.out })
 }
 
 /// A rendered text, and which parts of it are values as opposed to the template's own text.
@@ -66,7 +63,7 @@ pub(crate) fn interpolate(
     functions: &dyn Functions,
 ) -> Result<Interpolated, Error> {
     let mut evaluator = Evaluator { values: Some(Vec::new()), ..Evaluator::new(document, data, functions) };
-    evaluator.nodes(&document.main.nodes, &ValueRef::Borrowed(data))?;
+    evaluator.run(|evaluator| evaluator.nodes(&document.main.nodes, &ValueRef::Borrowed(data)))?;
     Ok(Interpolated { text: evaluator.out, values: evaluator.values.unwrap_or_default() })
 }
 
@@ -77,10 +74,11 @@ pub(crate) fn evaluate(
     data: &Value,
     functions: &dyn Functions,
 ) -> Result<Value, Error> {
-    let mut evaluator = Evaluator::new(document, data, functions);
-    let value = evaluator.pipeline(pipeline, &ValueRef::Borrowed(data))?;
-    evaluator.budget.charge_result(&value).map_err(|error| error.at(&pipeline.span))?;
-    Ok(value.into_value())
+    Evaluator::new(document, data, functions).run(|evaluator| {
+        let value = evaluator.pipeline(pipeline, &ValueRef::Borrowed(data))?;
+        evaluator.budget.charge_result(&value).map_err(|error| error.at(&pipeline.span))?;
+        Ok(value.into_value())
+    })
 }
 
 /// How a body ended.

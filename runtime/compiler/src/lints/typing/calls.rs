@@ -209,7 +209,8 @@ fn wrong_argument(function: &Function, arguments: &[Argument]) -> Option<(usize,
     let rejected = |unknown: Value| {
         let placeholders =
             arguments.iter().map(|one| one.ty.known().map_or_else(|| unknown.clone(), placeholder));
-        match function.call(&placeholders.map(Cow::Owned).collect::<Vec<_>>(), &NullHost) {
+        match function.call(&placeholders.map(Cow::Owned).collect::<Vec<_>>(), &NullHost, &Default::default())
+        {
             Err(Error::WrongArgument { index, expected, .. }) => Some((index, expected)),
             _ => None,
         }

@@ -2,6 +2,7 @@
 
 use orkestra_core::expr::Tree;
 use orkestra_core::operator::steps::ChildSteps;
+use orkestra_katalog::model;
 
 use super::chart::compile_chart;
 use super::declaration::{compile_declaration, labelled};
@@ -11,11 +12,12 @@ use super::shorthand_errors::check_shorthand;
 use super::state::ChildCompiler;
 
 const MAX_CHILDREN: u32 = 1000;
+const MAX_CHILDREN_MIB: u32 = 32;
 
 /// Compiles `onCreate` and `onReconcile`; `link_reads` completes them.
 pub(in crate::operator) fn compile_blocks(
     state: &mut ChildCompiler<'_, '_>,
-    max_children: Option<u32>,
+    runtime: &model::Runtime,
 ) -> ChildSteps {
     let start = state.compiler.reads.len();
     let mut declared = Vec::new();
@@ -57,7 +59,8 @@ pub(in crate::operator) fn compile_blocks(
         read_by_declarations: state.compiler.reads_since(start).at("children").cloned(),
         slice_reads: None,
         reads_endpoints: false,
-        max_children: max_children.unwrap_or(MAX_CHILDREN) as usize,
+        max_children: runtime.max_children.unwrap_or(MAX_CHILDREN) as usize,
+        max_children_mib: runtime.max_children_size.unwrap_or(MAX_CHILDREN_MIB) as usize,
         force: state.reconcile.force_conflict.unwrap_or(true),
         inventory: "".into(),
         profiles: Tree::Map(Vec::new()),

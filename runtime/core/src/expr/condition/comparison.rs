@@ -27,6 +27,23 @@ pub enum Operand {
     Range(Box<[Number; 2]>),
 }
 
+impl Operand {
+    /// What it has cost to parse, in the steps of a template.
+    pub(super) fn steps_to_make(&self) -> usize {
+        if let Self::Pattern(pattern) = self { 2000 + pattern.as_str().len() * 100 } else { 0 }
+    }
+
+    pub(super) fn steps_to_compare(&self, value: &Value) -> usize {
+        match self {
+            Self::Pattern(pattern) => {
+                1 + value.as_str().map_or(0, str::len).saturating_mul(pattern.as_str().len()) / 256
+            }
+            Self::List(items) => 1 + items.len() / 8,
+            _ => 1,
+        }
+    }
+}
+
 /// A number in a comparison. An integer is also kept exactly, since a float cannot tell large ones apart.
 #[derive(Debug, Clone)]
 pub struct Number {

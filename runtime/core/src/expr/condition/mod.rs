@@ -103,6 +103,11 @@ impl Condition {
     /// `strict` is for validation rules. With it, a missing value does not count as 0, nor `10Gi` as 10.
     pub fn is_true(&self, scope: &Scope<'_>, strict: bool) -> Result<bool, String> {
         let value = self.field.as_ref().map(|field| field.peek(scope)).transpose()?.unwrap_or_default();
+        let locate = |error: String| scope.error(self.span, &error);
+        let compare = |comparison: &Comparison, operand: &Operand| {
+            scope.charge(operand.steps_to_compare(&value)).map_err(locate)?;
+            Ok::<_, String>(comparison.is_true(&value, operand, strict))
+        };
         let mut is_true = true;
         for clock in &self.clock {
             is_true &= clock.is_true(scope);
@@ -114,14 +119,11 @@ impl Condition {
                 {
                     *asked == Operator::NotExists
                 }
-                Test::Fixed(comparison, operand) => comparison.is_true(&value, operand, strict),
+                Test::Fixed(comparison, operand) => compare(comparison, operand)?,
                 Test::Templated(comparison, text) => {
-                    let operand = comparison.computed_operand(&text.evaluate(scope)?);
-                    comparison.is_true(
-                        &value,
-                        &operand.map_err(|error| scope.error(self.span, &error))?,
-                        strict,
-                    )
+                    let operand = comparison.computed_operand(&text.evaluate(scope)?).map_err(locate)?;
+                    scope.charge(operand.steps_to_make()).map_err(locate)?;
+                    compare(comparison, &operand)?
                 }
                 Test::Unique(index) => !scope.taken.contains(index),
             };

@@ -29,6 +29,8 @@ pub struct ChildSteps {
     /// Whether a Service is asked for `endpoints`, which only its slices have.
     pub reads_endpoints: bool,
     pub max_children: usize,
+    /// The most that the children of one CR may hold together.
+    pub max_children_mib: usize,
     /// Whether an apply takes over fields that others own, unless the declaration sets this itself.
     pub force: bool,
     /// The value of the inventory label.

@@ -8,11 +8,11 @@ use crate::reconcile::context::Context;
 use crate::reconcile::cr;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
-use crate::{Propagation, World, json, well_known};
+use crate::{Propagation, json, well_known};
 
 /// `has_cleanup` says that something must run when the CR is deleted, so that it needs the finalizer.
 pub(super) async fn update_or_delete(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     approval: &mut Approval,
     has_cleanup: bool,
@@ -45,7 +45,7 @@ pub(super) async fn update_or_delete(
 
 /// Whether to delete the CR now. Updates the record in `cr`, and the annotation that `deleteAfter` counts from.
 fn is_due_for_cleanup(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     approval: &mut Approval,
     cr: &mut Value,
 ) -> Result<bool, String> {

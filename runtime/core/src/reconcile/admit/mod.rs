@@ -15,7 +15,6 @@ use super::external::Calls;
 use super::memory::Memory;
 use super::outcome::{Abort, catch_failure};
 use super::ownership::WriteState;
-use crate::World;
 
 /// The result of the admit phase.
 pub(crate) struct Admitted {
@@ -25,7 +24,7 @@ pub(crate) struct Admitted {
 }
 
 pub(crate) async fn run(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     calls: &mut Calls,
     approval: &mut Approval,
@@ -49,7 +48,7 @@ pub(crate) async fn run(
 }
 
 /// Stores on the CR which of its `unique` values belong to it, if that has changed.
-async fn record_unique_values(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<(), Abort> {
+async fn record_unique_values(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<(), Abort> {
     if ctx.operator.compares_crs()
         && let Err(error) = catch_failure(cr::save_record(ctx, memory, false).await)?
     {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::expr::{Scope, cast};
+use crate::json;
 use crate::operator::steps::Mutation;
 use crate::reconcile::context::Context;
 use crate::reconcile::cr;
@@ -10,13 +11,12 @@ use crate::reconcile::external::Calls;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::{Abort, catch_failure};
 use crate::schema::Schema;
-use crate::{World, json};
 
 const DEEPEST_PATH: usize = 100;
 
 /// A mutation that cannot be made is reported as skipped, and the reconcile goes on.
 pub(super) async fn mutate(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     calls: &mut Calls,
 ) -> Result<(), Abort> {

@@ -96,7 +96,7 @@ impl Verdict {
 }
 
 /// Applies the mutation rules.
-pub async fn mutate(operator: &Operator, kind: &Arc<Kind>, request: &Request, world: &impl World) -> Verdict {
+pub async fn mutate(operator: &Operator, kind: &Arc<Kind>, request: &Request, world: &dyn World) -> Verdict {
     let mut verdict = Verdict::default();
     let Some(webhook) = operator.webhooks.mutation.filter(|_| request.is_for(operator)) else {
         return verdict;
@@ -146,7 +146,7 @@ pub async fn validate(
     operator: &Operator,
     kind: &Arc<Kind>,
     request: &Request,
-    world: &impl World,
+    world: &dyn World,
 ) -> Verdict {
     let mut verdict = Verdict::default();
     let Some(webhook) = operator.webhooks.validation.filter(|_| request.is_for(operator)) else {
@@ -192,19 +192,19 @@ fn described_violation(rule: &Rule, scope: &Scope<'_>) -> Result<Option<String>,
 
 /// Whether the write changes only metadata, of a CR that broke the rule already. Refusing that would keep people
 /// and tools from labelling a CR that is older than the rule.
-fn was_broken_before(ctx: &mut Context<'_, impl World>, rule: &Rule, request: &Request) -> bool {
+fn was_broken_before(ctx: &mut Context<'_>, rule: &Rule, request: &Request) -> bool {
     let old_metadata = [("metadata".to_owned(), request.old_object["metadata"].clone())];
     !rule.is_webhook_only
         && !request.changes_content()
         && matches!(ctx.scope.within(rule.import, &old_metadata, |scope| violation(rule, scope)), Ok(Some(_)))
 }
 
-fn context<'a, W: World>(
+fn context<'a>(
     operator: &'a Operator,
     kind: &'a Arc<Kind>,
     request: &Request,
-    world: &'a W,
-) -> Result<Context<'a, W>, String> {
+    world: &'a dyn World,
+) -> Result<Context<'a>, String> {
     let identity = json!({"metadata": request.object["metadata"]}).to_string();
     let cr = Object::decode(kind, &identity, &Reads::default());
     let cr = cr.map_err(|error| format!("the CR cannot be read: {error}"))?;
@@ -229,7 +229,7 @@ fn context<'a, W: World>(
     Ok(ctx)
 }
 
-fn show(ctx: &mut Context<'_, impl World>, object: &Value) -> Result<(), String> {
+fn show(ctx: &mut Context<'_>, object: &Value) -> Result<(), String> {
     ctx.scope.set_object(visible(object));
     cr::normalize(ctx)
 }

@@ -1,6 +1,5 @@
 //! Evaluates the validation rules.
 
-use crate::World;
 use crate::dry_run::{Item, check, checks};
 use crate::expr::Scope;
 use crate::operator::steps::Rule;
@@ -30,7 +29,7 @@ impl Violations {
 
 /// Makes the calls of `validation`, and evaluates its rules. Returns none if there are no rules.
 pub(super) async fn validate(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     calls: &mut Calls,
 ) -> Result<Option<Violations>, String> {
@@ -64,7 +63,7 @@ pub(super) fn with_field(rule: &Rule, message: &str) -> String {
     format!("field {:?}: {message}", rule.field)
 }
 
-fn explain(ctx: &mut Context<'_, impl World>) {
+fn explain(ctx: &mut Context<'_>) {
     if !ctx.explains() {
         return;
     }

@@ -11,11 +11,11 @@ use crate::reconcile::children::{ChildSet, ChildStatus, Target};
 use crate::reconcile::context::Context;
 use crate::reconcile::manifest;
 use crate::shorthand::pod_labels_path;
-use crate::{ObjectRef, World, json};
+use crate::{ObjectRef, json};
 
 /// The label of the declaration that the declaration at `waiting` has to wait for. `statuses` is indexed by declaration.
 pub(super) async fn awaited_declaration<'a>(
-    ctx: &mut Context<'a, impl World>,
+    ctx: &mut Context<'a>,
     children: &ChildSet,
     statuses: &[Vec<ChildStatus>],
     waiting: usize,
@@ -31,7 +31,7 @@ pub(super) async fn awaited_declaration<'a>(
 
 /// Whether `awaited`, or a declaration that it waits for in turn, cannot become ready without `waiting`.
 async fn is_circular(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     children: &ChildSet,
     statuses: &[Vec<ChildStatus>],
     waiting: usize,
@@ -58,7 +58,7 @@ async fn is_circular(
 
 /// Whether a Pod of `waiting` mounts a pending claim of `awaited` that may be bound only for its first Pod.
 async fn mounts_pending_claim(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     children: &ChildSet,
     waiting: usize,
     awaited: usize,
@@ -77,12 +77,7 @@ async fn mounts_pending_claim(
 }
 
 /// Whether the children of `declaration` exist and refer to or select those of `other`, or its `readyWhen` reads them.
-async fn depends_on(
-    ctx: &mut Context<'_, impl World>,
-    children: &ChildSet,
-    declaration: usize,
-    other: usize,
-) -> bool {
+async fn depends_on(ctx: &mut Context<'_>, children: &ChildSet, declaration: usize, other: usize) -> bool {
     if wanted(children, declaration).all(|target| children.live(target).is_none()) {
         return false;
     }
@@ -114,11 +109,7 @@ async fn depends_on(
 }
 
 /// What a declaration would write. Errors are reported when the declaration itself is applied.
-async fn manifests(
-    ctx: &mut Context<'_, impl World>,
-    children: &ChildSet,
-    index: usize,
-) -> Vec<(ObjectRef, Value)> {
+async fn manifests(ctx: &mut Context<'_>, children: &ChildSet, index: usize) -> Vec<(ObjectRef, Value)> {
     let (declaration, mut all) = (&ctx.steps.children.declarations[index], Vec::new());
     for target in wanted(children, index) {
         // A Secret refers to nothing, and rendering it may generate a key pair.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::expr::without_values;
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::{Abort, ReconcileError};
-use crate::{ApiError, ObjectRef, World};
+use crate::{ApiError, ObjectRef};
 
 const STATEFUL_SET: &str = "updates to statefulset spec";
 
@@ -82,7 +82,7 @@ fn includes(live: &Value, wanted: &Value) -> bool {
 
 /// Adds a rejected write to the report, and returns its error.
 pub(super) fn report_rejected(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     verb: &str,
     object_ref: &ObjectRef,
     error: &ApiError,

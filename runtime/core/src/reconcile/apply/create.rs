@@ -9,11 +9,11 @@ use crate::reconcile::outcome::Abort;
 use crate::reconcile::ownership::{self, WriteState};
 use crate::reconcile::report::Verb;
 use crate::reconcile::{jobs, manifest};
-use crate::{ApiError, World, Write, json, well_known};
+use crate::{ApiError, Write, json, well_known};
 
 /// Returns false if an object of that name exists already.
 pub(crate) async fn create(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     children: &mut ChildSet,
@@ -21,6 +21,7 @@ pub(crate) async fn create(
 ) -> Result<bool, Abort> {
     let Task { declaration, target, .. } = task;
     let object_ref = &target.object_ref;
+    check_size(ctx, writes, children, task).await?;
     let mut child = manifest::render(ctx, declaration, target).await?;
     ownership::add_hashed_metadata(ctx, writes, &mut child.manifest, object_ref, &task.marks());
     if object_ref.kind.is_job() && !declaration.outlives_cr {
@@ -51,9 +52,22 @@ pub(crate) async fn create(
     Ok(true)
 }
 
+/// Measures the declared children before the first of them is written. A reconciler's are in memory already.
+pub(super) async fn check_size(
+    ctx: &mut Context<'_>,
+    writes: &mut WriteState,
+    children: &ChildSet,
+    task: Task<'_>,
+) -> Result<(), String> {
+    if writes.size.is_none() && task.declaration.is_declared && !ctx.cr().terminating {
+        writes.size = Some(manifest::check_size(ctx, children).await);
+    }
+    writes.size.clone().unwrap_or(Ok(()))
+}
+
 /// What comes before each creation or update of a child: the declaration's `sleep`, and the CR's finalizer if needed.
 pub(super) async fn before_write(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     task: Task<'_>,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::state::{ApplyState, Synced};
 use super::{event_jobs, secret_copies, sync};
+use crate::Object;
 use crate::dry_run::checks;
 use crate::expr::Needs;
 use crate::operator::steps::Declaration;
@@ -11,12 +12,11 @@ use crate::reconcile::children::{self, ChildStatus, Target, status_of};
 use crate::reconcile::context::Context;
 use crate::reconcile::deliveries::State;
 use crate::reconcile::outcome::{Abort, catch_failure};
-use crate::{Object, World};
 
 /// `index` is the declaration's position in the plan. `waits_for` names a declaration that it comes `after` and that is not
 /// ready, in which case nothing is created or updated.
 pub(super) async fn apply(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     index: usize,
     declaration: &Declaration,
@@ -140,7 +140,7 @@ pub(super) async fn apply(
 /// A chart was rendered before any child was written. If its values read a child that has changed since, such as
 /// a Secret that did not exist, its objects wait for the next reconcile.
 fn hold_if_outdated(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     index: usize,
     declaration: &Declaration,
@@ -159,7 +159,7 @@ fn hold_if_outdated(
 
 /// Adds the status of a wanted child to its explanation. `live` is the child, if it needs no more writes.
 fn explain(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     index: usize,
     target: &Target,
     status: &ChildStatus,

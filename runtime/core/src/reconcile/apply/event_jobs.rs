@@ -11,7 +11,7 @@ use crate::reconcile::context::Context;
 use crate::reconcile::deliveries::State;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
-use crate::{Keep, Object, Propagation, World};
+use crate::{Keep, Object, Propagation};
 
 /// Whether this declaration has made a Job for an Event.
 pub(super) fn has_made(declaration: &Declaration, job: &Object) -> bool {
@@ -22,7 +22,7 @@ pub(super) fn has_made(declaration: &Declaration, job: &Object) -> bool {
 
 /// Deletes a finished Job that is in the way of this target. Returns why the target has to wait, if it does.
 pub(super) async fn make_room(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     children: &mut ChildSet,
     declaration: &Declaration,
     target: &Target,
@@ -76,7 +76,7 @@ pub(super) fn overridden_status(children: &ChildSet, target: &Target, event: &Oc
 /// Notes what a Job's status means for its Event, and returns the part of it that concerns `Ready`. `job` is
 /// absent if it could not be created yet.
 pub(super) fn settle(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     declaration: &Declaration,
     event: &Occurrence,
@@ -127,7 +127,7 @@ pub(super) fn settle(
 /// Deletes the oldest finished Jobs of a declaration, beyond its history limits. It needs no approval, since no
 /// change of the Katalog is behind it.
 pub(super) async fn prune(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     declaration: &Declaration,
 ) -> Result<(), Abort> {

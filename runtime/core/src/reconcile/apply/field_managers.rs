@@ -15,7 +15,7 @@ const SHORTEST_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 /// Removes from a manifest the empty values that another controller has filled, so that an apply leaves them.
 /// Returns false if we still own all of the manifest's empty values.
 pub(super) async fn remove_filled_placeholders(
-    world: &impl World,
+    world: &dyn World,
     memory: &mut Memory,
     live: &Object,
     manifest: &mut Value,
@@ -39,7 +39,7 @@ pub(super) async fn remove_filled_placeholders(
 
 /// Counts a repair that is about to be made.
 pub(super) async fn count_repair(
-    world: &impl World,
+    world: &dyn World,
     memory: &mut Memory,
     id: &str,
     live: &Object,
@@ -72,7 +72,7 @@ pub(super) async fn count_repair(
 }
 
 /// Returns the conflicts that are going on, and asks for a reconcile at the time when each would be over.
-pub(super) fn conflicts(ctx: &Context<'_, impl World>, memory: &mut Memory) -> Vec<ChildStatus> {
+pub(super) fn conflicts(ctx: &Context<'_>, memory: &mut Memory) -> Vec<ChildStatus> {
     let now = ctx.world.now();
     let Some(extended) = memory.extended_mut() else { return Vec::new() };
     extended.repairs.retain(|_, repairs| now < repairs.until);
@@ -87,11 +87,7 @@ pub(super) fn conflicts(ctx: &Context<'_, impl World>, memory: &mut Memory) -> V
 }
 
 /// The entries of a child's `managedFields` that are not ours. They are read once for each of its versions.
-async fn other_managers(
-    world: &impl World,
-    memory: &mut Memory,
-    live: &Object,
-) -> Result<Vec<Value>, String> {
+async fn other_managers(world: &dyn World, memory: &mut Memory, live: &Object) -> Result<Vec<Value>, String> {
     let known = memory.extend().managers.get(&live.uid).filter(|(version, _)| *version == live.version);
     if let Some((_, managers)) = known {
         return Ok(managers.clone());

@@ -1,5 +1,6 @@
 //! The steps that follow the writes of the declarations, and concern all children together.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::state::ApplyState;
@@ -9,12 +10,12 @@ use crate::reconcile::children::{self, ChildMarks, ChildSet, ChildStatus};
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::{Abort, catch_failure};
 use crate::reconcile::{approval, jobs, ownership};
-use crate::{Keep, Object, Propagation, World};
+use crate::{Keep, Object, Propagation};
 
 /// Prunes, brings the children's metadata and the CR's record up to date, and sets `.children` for status. Without
 /// `declarations` it is not known what is wanted, so nothing is pruned. Returns `statuses` with its own added.
 pub(super) async fn finish(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     declarations: Option<&[Declaration]>,
     mut statuses: Vec<ChildStatus>,
@@ -40,7 +41,8 @@ pub(super) async fn finish(
     }
     if let Some(extended) = memory.extended_mut() {
         extended.unlabelled.retain(|id| children.is_named(id));
-        extended.managers.retain(|uid, _| children.owned.values().any(|child| child.uid == *uid));
+        let uids: HashSet<_> = children.owned.values().map(|child| &child.uid).collect();
+        extended.managers.retain(|uid, _| uids.contains(uid));
     }
     children::show(ctx, children, true);
     Ok(statuses)
@@ -48,9 +50,9 @@ pub(super) async fn finish(
 
 /// Whether a later reconcile may still delete or replace a child because the Katalog has changed.
 fn may_delete_later(steps: &Steps, children: &ChildSet) -> bool {
+    let unwritten: HashSet<_> = children.unwritten.iter().map(|(_, target)| &target.id).collect();
     children.owned.iter().any(|(id, child): (&String, &Arc<Object>)| {
-        let may_be_replaced = children.unwritten.iter().any(|(_, target)| target.id == *id);
-        (child.ownership.keep == Keep::WhileNamed || may_be_replaced)
+        (child.ownership.keep == Keep::WhileNamed || unwritten.contains(id))
             && !child.terminating
             && steps.is_from_earlier_revision(child)
     })
@@ -58,7 +60,7 @@ fn may_delete_later(steps: &Steps, children: &ChildSet) -> bool {
 
 /// Brings the metadata of each child up to date, even if its body is never written again. Returns the errors.
 async fn patch_all_metadata(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
 ) -> Result<Vec<ChildStatus>, Abort> {
     let ApplyState { memory, writes, children, .. } = state;

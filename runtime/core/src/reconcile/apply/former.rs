@@ -6,18 +6,15 @@ use std::sync::Arc;
 
 use orkestra_katalog::shorthand::Shorthand;
 
+use crate::ApiError;
 use crate::object::inventory;
 use crate::reconcile::approval::is_revision_approved;
 use crate::reconcile::children::{ChildSet, ChildStatus, id_of, is_own_child};
 use crate::reconcile::context::Context;
 use crate::schema::Kind;
-use crate::{ApiError, World};
 
 /// Adds such children to the set, and returns the errors.
-pub(crate) async fn find_former_children(
-    ctx: &mut Context<'_, impl World>,
-    children: &mut ChildSet,
-) -> Vec<ChildStatus> {
+pub(crate) async fn find_former_children(ctx: &mut Context<'_>, children: &mut ChildSet) -> Vec<ChildStatus> {
     let current = &*ctx.steps.children.inventory;
     let predecessor = ctx.world.predecessor().map(|operator| &*operator.steps.children.inventory);
     let listed = [&*children.inventory].into_iter().chain(predecessor).filter(|value| *value != current);
@@ -49,11 +46,7 @@ pub(crate) async fn find_former_children(
     errors
 }
 
-async fn find_children_of(
-    ctx: &Context<'_, impl World>,
-    item: &str,
-    children: &mut ChildSet,
-) -> Result<(), ApiError> {
+async fn find_children_of(ctx: &Context<'_>, item: &str, children: &mut ChildSet) -> Result<(), ApiError> {
     let kinds: Vec<Arc<Kind>> = match inventory::kind(item) {
         Some(name) => ctx.world.kind(&name).await?.into_iter().collect(),
         None => children.kinds.iter().flatten().filter(|kind| kind.namespaced).cloned().collect(),

@@ -15,7 +15,7 @@ use crate::expr::without_values;
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::Abort;
 use crate::reconcile::report::Verb;
-use crate::{ApiError, Object, ObjectRef, World, Write, json, well_known};
+use crate::{ApiError, Object, ObjectRef, Write, json, well_known};
 
 /// Keys from the top of an object. A list on the way stands for each of its items.
 type Path = Vec<String>;
@@ -25,7 +25,7 @@ const MAX_TRIES: usize = 16;
 
 /// Returns whether the child was changed so that the apply can be tried again.
 pub(super) async fn clear_invalid_merge(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     child: &Object,
     manifest: &Value,
     error: &ApiError,
@@ -52,7 +52,7 @@ pub(super) async fn clear_invalid_merge(
 }
 
 /// Removes our patch from `managedFields`. A field that it owns would stay when a later apply leaves it out.
-async fn release_patched_fields(ctx: &mut Context<'_, impl World>, child: &Object) -> Result<(), Abort> {
+async fn release_patched_fields(ctx: &mut Context<'_>, child: &Object) -> Result<(), Abort> {
     let object_ref = ObjectRef::of(child);
     let mut managers = ctx
         .world

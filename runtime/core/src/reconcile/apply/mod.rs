@@ -31,12 +31,11 @@ use super::memory::Memory;
 use super::outcome::{Abort, Progress};
 use super::ownership::WriteState;
 use super::patches;
-use crate::World;
 use crate::operator::steps::Declaration;
 
 /// An error in one child does not stop the others. All of them are in the result.
 pub(crate) async fn run(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     approval: &mut Approval,
@@ -62,7 +61,7 @@ pub(crate) async fn run(
 
 /// Prunes as if the conditions of every declaration were false. Returns the children that remain, too.
 pub(crate) async fn prune_all(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     approval: &mut Approval,
@@ -82,7 +81,7 @@ pub(crate) async fn prune_all(
 }
 
 async fn apply_declared(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
 ) -> Result<Vec<ChildStatus>, Abort> {
     let declared = &ctx.steps.children;
@@ -113,7 +112,7 @@ async fn apply_declared(
 }
 
 async fn apply_returned(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     declarations: &[Declaration],
     waiting: Vec<ChildStatus>,

@@ -15,11 +15,11 @@ use crate::reconcile::context::Context;
 use crate::reconcile::memory::MissingChildren;
 use crate::reconcile::outcome::{Abort, catch_failure};
 use crate::reconcile::ownership::{evaluate_keep, with_child};
-use crate::{Keep, Object, ObjectRef, Propagation, World};
+use crate::{Keep, Object, ObjectRef, Propagation};
 
 /// Returns the errors, each of which affects only its own child.
 pub(super) async fn prune(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     declarations: &[Declaration],
 ) -> Result<Vec<ChildStatus>, Abort> {
@@ -72,7 +72,7 @@ pub(super) async fn prune(
 /// Whether the child's replacement is missing, or a child that could not be updated still refers to it. `outdated`
 /// caches those children, since they have to be read in full.
 async fn is_still_needed(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     children: &ChildSet,
     declarations: &[Declaration],
     unwanted: &Unwanted<'_>,
@@ -99,7 +99,7 @@ async fn is_still_needed(
 
 /// Deletes one unwanted child, or chooses the marks with which it stays.
 async fn prune_one(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     declarations: &[Declaration],
     unwanted: &Unwanted<'_>,

@@ -12,7 +12,7 @@ use crate::reconcile::children::{ChildSet, Target};
 use crate::reconcile::context::Context;
 use crate::reconcile::manifest::is_due_for_renewal;
 use crate::reconcile::ownership::is_ours;
-use crate::{Object, World, json, well_known};
+use crate::{Object, json, well_known};
 
 /// Whether rendering this declaration once for each namespace would give each its own values.
 pub(super) fn shares_values(declaration: &Declaration) -> bool {
@@ -24,7 +24,7 @@ pub(super) fn shares_values(declaration: &Declaration) -> bool {
 /// Returns the copy whose values the others take. If there is none, the first that is written becomes the
 /// original, and `copies` is reordered for that.
 pub(super) async fn choose_original(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     children: &ChildSet,
     declaration: &Declaration,
     copies: &mut [Target],

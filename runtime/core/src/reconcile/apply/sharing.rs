@@ -12,7 +12,7 @@ use crate::reconcile::ownership::{owner_of, owner_references_without};
 use crate::reconcile::render::checked_ref;
 use crate::reconcile::report::Verb;
 use crate::schema::TypeRef;
-use crate::{Object, Reads, World, json};
+use crate::{Object, Reads, json};
 
 /// Only the existence of the owner matters, so none of its fields is read.
 static NOTHING: LazyLock<Arc<Reads>> = LazyLock::new(Arc::default);
@@ -20,7 +20,7 @@ static NOTHING: LazyLock<Arc<Reads>> = LazyLock::new(Arc::default);
 /// Whether another CR of our kind still uses this child, or none if it is not a shared child of such a CR. The
 /// owner itself is watched, because its deletion does not change a retained child.
 pub(super) async fn is_owned_by_another_cr(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     child: &Object,
 ) -> Result<Option<bool>, String> {
     let Some((share, owner)) = child.ownership.share.zip(owner_of(child)) else { return Ok(None) };
@@ -38,7 +38,7 @@ pub(super) async fn is_owned_by_another_cr(
 /// Removes the owner reference of the CR that has released a child. If a patch wrote that reference, our apply
 /// would leave it beside ours.
 pub(super) async fn remove_last_owner(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     child: &Arc<Object>,
 ) -> Result<Arc<Object>, Abort> {
     if child.ownership.controller.is_none() || child.ownership.share != Some(Share::Released) {

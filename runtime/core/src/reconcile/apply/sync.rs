@@ -16,11 +16,11 @@ use crate::reconcile::outcome::Abort;
 use crate::reconcile::ownership::{self, UNKNOWN_HASH, WriteState, is_ours, owner_of, with_child};
 use crate::reconcile::report::Verb;
 use crate::reconcile::{jobs, manifest};
-use crate::{Keep, Object, World, json};
+use crate::{Keep, Object, json};
 
 /// Brings a wanted child to what its declaration says, and chooses the marks of a child whether it is wanted or not.
 pub(super) async fn sync(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     index: usize,
     declaration: &Declaration,
@@ -66,7 +66,7 @@ fn keep_of(
 }
 
 fn choose_marks(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     mut task: Task<'_>,
     is_done: bool,
@@ -90,13 +90,10 @@ fn choose_marks(
     Ok(())
 }
 
-async fn sync_wanted(
-    ctx: &mut Context<'_, impl World>,
-    state: &mut ApplyState<'_>,
-    task: Task<'_>,
-) -> SyncResult {
+async fn sync_wanted(ctx: &mut Context<'_>, state: &mut ApplyState<'_>, task: Task<'_>) -> SyncResult {
     let Task { declaration, target, .. } = task;
     let object_ref = &target.object_ref;
+    state.writes.size.clone().transpose()?;
     let is_own_source =
         manifest::source_of(ctx, declaration, target)?.is_some_and(|it| it.key() == object_ref.key());
     if is_own_source || jobs::has_run(ctx, state.memory, state.children, declaration, target).await? {
@@ -167,7 +164,7 @@ async fn sync_wanted(
 }
 
 async fn sync_existing(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     task: Task<'_>,
     live: &Arc<Object>,
@@ -225,7 +222,7 @@ async fn sync_existing(
 
 /// Whether to adopt an object that is not ours. If it cannot be adopted, that is an error only for a declaration that
 /// keeps its children up to date.
-async fn may_adopt(ctx: &mut Context<'_, impl World>, task: Task<'_>, live: &Object) -> Result<bool, Abort> {
+async fn may_adopt(ctx: &mut Context<'_>, task: Task<'_>, live: &Object) -> Result<bool, Abort> {
     let Task { declaration, target, .. } = task;
     let is_job = target.object_ref.kind.is_job();
     if declaration.shared
@@ -253,12 +250,7 @@ async fn may_adopt(ctx: &mut Context<'_, impl World>, task: Task<'_>, live: &Obj
 }
 
 /// Adds a notice if a child that is never updated is no longer what the Katalog renders.
-async fn report_if_outdated(
-    ctx: &mut Context<'_, impl World>,
-    writes: &WriteState,
-    task: Task<'_>,
-    live: &Object,
-) {
+async fn report_if_outdated(ctx: &mut Context<'_>, writes: &WriteState, task: Task<'_>, live: &Object) {
     let Task { declaration, target, .. } = task;
     let object_ref = &target.object_ref;
     let is_restored = live.ownership.hash.as_deref() == Some(UNKNOWN_HASH);

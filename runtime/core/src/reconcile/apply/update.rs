@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::api_error::{
     ApplyError, classify, details, name_immutable_fields, report_rejected, would_fail_once_deleted,
 };
-use super::create::{before_write, create};
+use super::create::{before_write, check_size, create};
 use super::invalid_merge::clear_invalid_merge;
 use super::sharing;
 use super::state::{ApplyState, SyncResult, Synced, Task};
@@ -16,10 +16,10 @@ use crate::reconcile::context::Context;
 use crate::reconcile::outcome::Abort;
 use crate::reconcile::report::Verb;
 use crate::reconcile::{manifest, ownership};
-use crate::{ApiError, Object, Propagation, World, Write, json};
+use crate::{ApiError, Object, Propagation, Write, json};
 
 pub(super) async fn update(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     task: Task<'_>,
     live: &Arc<Object>,
@@ -28,6 +28,7 @@ pub(super) async fn update(
 ) -> SyncResult {
     let Task { declaration, target, .. } = task;
     let (object_ref, adopts) = (&target.object_ref, verb == Verb::Adopted);
+    check_size(ctx, state.writes, state.children, task).await?;
     let live = &if adopts { sharing::remove_last_owner(ctx, live).await? } else { live.clone() };
     // Of two CRs that adopt at once, one must fail. And a body that reads `.child` fits only that version.
     if adopts || declaration.child_reads.is_some() {
@@ -81,12 +82,7 @@ pub(super) async fn update(
 }
 
 /// Turns a rejected apply into the error to report.
-async fn fail(
-    ctx: &mut Context<'_, impl World>,
-    task: Task<'_>,
-    manifest: &Value,
-    error: ApiError,
-) -> SyncResult {
+async fn fail(ctx: &mut Context<'_>, task: Task<'_>, manifest: &Value, error: ApiError) -> SyncResult {
     let object_ref = &task.target.object_ref;
     let error = match classify(&error) {
         ApplyError::Stale => return Err(Abort::Stale),
@@ -102,7 +98,7 @@ async fn fail(
 
 /// Deletes a child and creates it again, but only if a dry run shows that the creation can succeed.
 async fn replace(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     state: &mut ApplyState<'_>,
     task: Task<'_>,
     live: &Object,

@@ -13,11 +13,11 @@ use crate::operator::steps::Declaration;
 use crate::reconcile::context::Context;
 use crate::reconcile::render::{checked_ref, location};
 use crate::schema::{self, Kind};
-use crate::{ObjectRef, World, json};
+use crate::{ObjectRef, json};
 
 /// The targets of each of a chart's `declarations`. If anything is wrong with one object, none is written or pruned.
 pub(super) async fn expand(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     renderer: &mut Renderer,
     chart: &Chart,
     declarations: &[Declaration],
@@ -106,7 +106,7 @@ pub(super) fn existing(declaration: &Declaration, children: &ChildSet) -> Declar
 
 /// Whether the scope now gives other releases than those that the declaration at `index` was expanded from.
 pub(crate) fn has_other_releases(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     children: &ChildSet,
     index: usize,
@@ -120,7 +120,7 @@ pub(crate) fn has_other_releases(
 
 /// The position of an object's kind among the chart's, with that kind or why it cannot be used.
 fn kind_of<'c>(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     chart: &Chart,
     object: &ChartObject,
     children: &'c ChildSet,
@@ -152,7 +152,7 @@ fn not_allowed(object: &ChartObject) -> String {
 }
 
 fn target(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     declaration: &Declaration,
     chart: &Chart,
     Wanted { release, bindings, .. }: &Wanted,

@@ -11,10 +11,10 @@ use super::summaries;
 use crate::expr::Needs;
 use crate::operator::Enrichment;
 use crate::reconcile::context::Context;
-use crate::{ApiError, LabelSelector, Pick, World, json, object};
+use crate::{ApiError, LabelSelector, Pick, json, object};
 
 /// If a read fails, what reads `.children` keeps its value, since no Pods is not the same as unknown Pods.
-pub(crate) async fn enrich(ctx: &mut Context<'_, impl World>) {
+pub(crate) async fn enrich(ctx: &mut Context<'_>) {
     if let Err(error) = add_all(ctx).await {
         let error = format!("`enrich` has failed: {error}");
         ctx.scope.withhold(Needs::CHILDREN, &error);
@@ -22,7 +22,7 @@ pub(crate) async fn enrich(ctx: &mut Context<'_, impl World>) {
     }
 }
 
-async fn add_all(ctx: &mut Context<'_, impl World>) -> Result<(), String> {
+async fn add_all(ctx: &mut Context<'_>) -> Result<(), String> {
     for enrich in &ctx.steps.enrich {
         if !enrich.when.are_true(&ctx.scope)? {
             continue;
@@ -66,7 +66,7 @@ fn each_child(view: &mut Value, depth: usize, visit: &mut impl FnMut(String, &mu
 }
 
 /// Null if the child does not get the key.
-async fn value_of(ctx: &Context<'_, impl World>, key: Enrichment, child: &Value) -> Result<Value, ApiError> {
+async fn value_of(ctx: &Context<'_>, key: Enrichment, child: &Value) -> Result<Value, ApiError> {
     let (spec, status, name) = (&child["spec"], &child["status"], json::text(child, &["metadata", "name"]));
     let read = async |pick: Option<Pick>, namespace: Option<&str>| {
         let Some((pick, kind)) = pick.zip(key.reads().first()) else { return Ok(Vec::new()) };
@@ -157,7 +157,7 @@ fn owner(object: &Value) -> Value {
     json!(controller_of(object).map(fields))
 }
 
-async fn warnings(ctx: &Context<'_, impl World>, child: &Value) -> Result<Value, ApiError> {
+async fn warnings(ctx: &Context<'_>, child: &Value) -> Result<Value, ApiError> {
     if child["metadata"]["namespace"].is_null() {
         return Ok(Value::Null);
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, LazyLock};
 
 use super::job_record::review_jobs;
+use super::related;
 use super::set::{ChildSet, Target, id_of};
 use super::status::ChildStatus;
 use crate::object::inventory;
@@ -17,7 +18,7 @@ use crate::{LabelSelector, Lookup, Object, Pick, Reads, World};
 pub(crate) static EVERYTHING: LazyLock<Arc<Reads>> = LazyLock::new(|| Arc::new(Reads::whole()));
 
 /// Reads the CR's children from the cache, and brings the record of its Jobs up to date. It evaluates no template.
-pub(crate) fn read_existing(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> ChildSet {
+pub(crate) fn read_existing(ctx: &mut Context<'_>, memory: &mut Memory) -> ChildSet {
     let mut owned = BTreeMap::new();
     let kinds = ctx.operator.child_kinds.iter().enumerate().map(|(at, child_kind)| {
         let cached = ctx.world.children(at).map_err(|error| ChildStatus::Error(error.message))?;
@@ -42,13 +43,13 @@ pub(crate) fn read_existing(ctx: &mut Context<'_, impl World>, memory: &mut Memo
 }
 
 /// Whether this operator has created an object for this CR.
-pub(crate) fn is_own_child(ctx: &Context<'_, impl World>, child: &Object) -> bool {
+pub(crate) fn is_own_child(ctx: &Context<'_>, child: &Object) -> bool {
     child.belongs_to(&ctx.cr().uid) && child.ownership.operator.as_deref() == Some(&ctx.operator.label)
 }
 
 /// Reads the objects that have a target's name and are not ours: shared children, and those that an earlier
 /// reconcile has found.
-pub(crate) async fn read_unlabelled(ctx: &Context<'_, impl World>, memory: &Memory, children: &mut ChildSet) {
+pub(crate) async fn read_unlabelled(ctx: &Context<'_>, memory: &Memory, children: &mut ChildSet) {
     let mut declared = ctx.steps.children.declarations.iter();
     for named in &mut children.declarations {
         let declaration = declared.next();
@@ -71,7 +72,7 @@ pub(crate) async fn read_unlabelled(ctx: &Context<'_, impl World>, memory: &Memo
 /// Looks for a shared child among the children of all CRs, which needs no request and no watch of its own.
 /// Returns whether it has added one to `found`.
 pub(crate) fn find_shared(
-    world: &impl World,
+    world: &dyn World,
     declaration: &Declaration,
     target: &Target,
     found: &mut HashMap<String, Arc<Object>>,
@@ -81,10 +82,7 @@ pub(crate) fn find_shared(
 }
 
 /// Reads the EndpointSlices of each Service that has none in the set yet, if a template uses them.
-pub(crate) async fn read_endpoint_slices(
-    ctx: &Context<'_, impl World>,
-    children: &mut ChildSet,
-) -> Result<(), String> {
+pub(crate) async fn read_endpoint_slices(ctx: &Context<'_>, children: &mut ChildSet) -> Result<(), String> {
     let Some(reads) = &ctx.steps.children.slice_reads else { return Ok(()) };
     let Some(kind) = schema::built_in(&TypeRef::new("discovery.k8s.io/v1", "EndpointSlice")) else {
         return Ok(());
@@ -94,7 +92,8 @@ pub(crate) async fn read_endpoint_slices(
             continue;
         }
         let pick = Pick::Labels(LabelSelector::of("kubernetes.io/service-name", service.name()));
-        let lookup = Lookup::new(&kind, service.namespace(), pick, reads);
+        let watch = related::watch_scope(ctx, "Service", &pick);
+        let lookup = Lookup { watch, ..Lookup::new(&kind, service.namespace(), pick, reads) };
         let found = ctx.world.look_up(lookup).await.map_err(|error| error.message)?;
         children.slices.insert(id.clone(), found);
     }

@@ -10,11 +10,11 @@ use crate::operator::steps::{Declaration, DeclarationKind};
 use crate::reconcile::context::Context;
 use crate::reconcile::render::{checked_ref, default_namespace, needs_of, rendered_or};
 use crate::schema::{Schema, TypeRef};
-use crate::{Object, ObjectRef, World, shorthand};
+use crate::{Object, ObjectRef, shorthand};
 
 /// `block` is the value of the conditions of the declaration's block. `quota` is how many more children the CR may have.
 pub(crate) fn expand(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     block: &Result<bool, String>,
     quota: &mut usize,
@@ -39,7 +39,7 @@ pub(crate) fn expand(
 }
 
 fn add_targets(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     is_enabled: bool,
     quota: &mut usize,
@@ -123,7 +123,7 @@ pub(super) fn take_quota(quota: &mut usize, count: usize, limit: usize) -> Resul
 }
 
 pub(super) fn why_barred(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     declaration: &Declaration,
     object_ref: &ObjectRef,
 ) -> Option<String> {

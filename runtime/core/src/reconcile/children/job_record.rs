@@ -10,13 +10,13 @@ use crate::object::record::JobState;
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::render::checked_ref;
-use crate::{Object, ObjectRef, Reads, World, json, schema, well_known};
+use crate::{Object, ObjectRef, Reads, json, schema, well_known};
 
 /// Starts the key of a Job of `onDelete`, which may have the name of an ordinary one.
 const ON_DELETE: &str = "onDelete:";
 
 /// Updates the record in the context, and the stand-ins for removed Jobs in `children`.
-pub(crate) fn review_jobs(ctx: &mut Context<'_, impl World>, memory: &mut Memory, children: &mut ChildSet) {
+pub(crate) fn review_jobs(ctx: &mut Context<'_>, memory: &mut Memory, children: &mut ChildSet) {
     if !children.can_read_jobs() {
         return;
     }
@@ -65,7 +65,7 @@ pub(crate) fn review_jobs(ctx: &mut Context<'_, impl World>, memory: &mut Memory
 }
 
 /// The name of the Job that a person has asked to run again, or an empty text.
-pub(crate) fn retried_job<'c>(ctx: &'c Context<'_, impl World>) -> &'c str {
+pub(crate) fn retried_job<'c>(ctx: &'c Context<'_>) -> &'c str {
     json::text(ctx.scope.data(), &["metadata", "annotations", well_known::RETRY])
 }
 

@@ -31,17 +31,16 @@ pub(crate) use view::{show, view_by_kind};
 use self::releases::Renderer;
 use super::context::Context;
 use super::memory::Memory;
-use crate::World;
 use crate::expr::Needs;
 
 /// Reads the existing children, expands every declaration into its targets, and sets `.children` in the scope.
 /// A chart is not rendered, since its values may not have been admitted yet. Its targets are its existing children.
-pub(crate) async fn read_and_expand(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> ChildSet {
+pub(crate) async fn read_and_expand(ctx: &mut Context<'_>, memory: &mut Memory) -> ChildSet {
     expand_all(ctx, memory, None).await
 }
 
 /// As [`read_and_expand`], but the targets of a chart are what it renders.
-pub(crate) async fn read_and_render(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> ChildSet {
+pub(crate) async fn read_and_render(ctx: &mut Context<'_>, memory: &mut Memory) -> ChildSet {
     if ctx.steps.children.declarations.iter().all(|declaration| declaration.chart.is_none()) {
         return expand_all(ctx, memory, None).await;
     }
@@ -53,7 +52,7 @@ pub(crate) async fn read_and_render(ctx: &mut Context<'_, impl World>, memory: &
 }
 
 async fn expand_all(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     mut renderer: Option<&mut Renderer>,
 ) -> ChildSet {

@@ -10,7 +10,7 @@ use super::set::ChildSet;
 use crate::operator::Enrichment;
 use crate::reconcile::conditions;
 use crate::reconcile::context::Context;
-use crate::{ApiError, Object, World, json};
+use crate::{ApiError, Object, json};
 
 /// A CR that is ready within this time costs no read of Pods.
 const GRACE: SignedDuration = SignedDuration::from_secs(3);
@@ -18,9 +18,13 @@ const GRACE: SignedDuration = SignedDuration::from_secs(3);
 const MAX_WORKLOADS: usize = 3;
 
 /// Notes in the scope what is wrong with each workload, for its status to name.
-pub(crate) async fn read_pod_failures(ctx: &mut Context<'_, impl World>, children: &ChildSet) {
-    let unready: Vec<_> =
-        children.owned.values().filter_map(|child| Some((child, if_unready(child)?))).collect();
+pub(crate) async fn read_pod_failures(ctx: &mut Context<'_>, children: &ChildSet) {
+    let unready: Vec<_> = children
+        .owned
+        .values()
+        .inspect(|_| ctx.world.checkpoint())
+        .filter_map(|child| Some((child, if_unready(child)?)))
+        .collect();
     if unready.is_empty() {
         return;
     }
@@ -44,7 +48,7 @@ pub(crate) async fn read_pod_failures(ctx: &mut Context<'_, impl World>, childre
 }
 
 /// Forgets the failures of the workloads that the reconcile has changed or deleted.
-pub(crate) fn forget_past_pod_failures(ctx: &mut Context<'_, impl World>, children: &ChildSet) {
+pub(crate) fn forget_past_pod_failures(ctx: &mut Context<'_>, children: &ChildSet) {
     ctx.scope.pod_failures.retain(|uid, (generation, _)| {
         children.owned.values().any(|child| child.uid == *uid && child.generation == *generation)
     });
@@ -66,14 +70,14 @@ fn if_unready(child: &Object) -> Option<(Value, bool)> {
 }
 
 /// It counts from the stored condition, so that a restart does not drop the cause. Only a running process can wait.
-fn end_of_grace(ctx: &Context<'_, impl World>) -> Option<Timestamp> {
+fn end_of_grace(ctx: &Context<'_>) -> Option<Timestamp> {
     ctx.world.replica().filter(|_| ctx.operator.reports_ready(ctx.kind))?;
     let ready = conditions::find(&ctx.scope.data()["status"], "Ready").filter(|it| it["status"] == "False");
     let since = ready.and_then(|ready| json::text(ready, &["lastTransitionTime"]).parse().ok());
     since.unwrap_or_else(|| ctx.world.now()).checked_add(GRACE).ok()
 }
 
-async fn worst_problem(ctx: &Context<'_, impl World>, workload: &Value) -> Result<Option<Problem>, ApiError> {
+async fn worst_problem(ctx: &Context<'_>, workload: &Value) -> Result<Option<Problem>, ApiError> {
     if let Some(refusal) = pod_problem::of_workload(workload) {
         return Ok(Some(refusal));
     }

@@ -10,7 +10,7 @@ use crate::expr::Scope;
 use crate::operator::steps::Declaration;
 use crate::reconcile::context::Context;
 use crate::schema::{self, TypeRef};
-use crate::{Object, ObjectRef, Reads, World, json, object};
+use crate::{Object, ObjectRef, Reads, json, object};
 
 static BINDING_MODE: LazyLock<Arc<Reads>> = LazyLock::new(|| Arc::new(Reads::of(&[&["volumeBindingMode"]])));
 
@@ -41,6 +41,7 @@ pub(crate) fn status_of(
 }
 
 pub(crate) fn status_by_kind(scope: &Scope<'_>, child: &Object) -> ChildStatus {
+    scope.host.checkpoint();
     let cause = pod_failure(scope, child);
     match readiness::in_cluster(&child.value(), scope) {
         Readiness::Ready => ChildStatus::Ready,
@@ -58,7 +59,7 @@ fn pod_failure(scope: &Scope<'_>, child: &Object) -> String {
 /// Reads the StorageClass of each of these children that is a pending claim, and notes in the scope whether it
 /// binds a claim only for its first Pod. Such a claim is ready while it is pending.
 pub(crate) async fn read_binding_modes(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     children: impl IntoIterator<Item = &Arc<Object>>,
 ) {
     let mut classes = Vec::new();

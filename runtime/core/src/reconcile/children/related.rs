@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::analysis::WatchNamespaces;
 use crate::reconcile::context::Context;
 use crate::schema::{self, TypeRef};
-use crate::{ApiError, LabelSelector, Lookup, Pick, Reads, WatchScope, WatchedObjects, World, json};
+use crate::{ApiError, LabelSelector, Lookup, Pick, Reads, WatchScope, WatchedObjects, json};
 
 static POD_READS: LazyLock<Arc<Reads>> = LazyLock::new(|| {
     let mut reads = Reads::of(&[
@@ -37,7 +37,7 @@ static WARNING_READS: LazyLock<Arc<Reads>> = LazyLock::new(|| {
 
 /// Reads objects of a built-in kind in the namespace of `child`, unless another is given.
 pub(super) async fn read(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     child: &Value,
     ((api_version, kind), namespace): ((&str, &str), Option<&str>),
     pick: Pick,
@@ -46,17 +46,21 @@ pub(super) async fn read(
     let kind = schema::built_in(&TypeRef::new(api_version, kind))
         .ok_or_else(|| ApiError::new(format!("this build does not know {kind}")))?;
     let namespace = namespace.unwrap_or_else(|| json::text(child, &["metadata", "namespace"]));
-    // The operator may read these wherever it watches the child's kind.
+    let watch = watch_scope(ctx, json::text(child, &["kind"]), &pick);
+    let lookup = Lookup::new(&kind, if kind.namespaced { namespace } else { "" }, pick, reads);
+    let found = ctx.world.look_up(Lookup { watch, ..lookup }).await?;
+    Ok(found.iter().map(|object| object.value()).collect())
+}
+
+/// The operator may read what relates to a child wherever it watches the child's kind.
+pub(super) fn watch_scope(ctx: &Context<'_>, child_kind: &str, pick: &Pick) -> WatchScope {
     let scope = WatchNamespaces::new(ctx.operator, &[], ctx.kind.namespaced);
-    let mut child_kinds = ctx.operator.child_kinds.iter().filter(|own| child["kind"] == own.name.name);
-    let all_namespaces = child_kinds.any(|own| scope.children(own) == [""]);
+    let mut child_kinds = ctx.operator.child_kinds.iter().filter(|own| child_kind == own.name.name);
     let objects = match pick {
         Pick::WarningsAbout(_) => WatchedObjects::Picked,
-        _ => WatchedObjects::PickedWhileFew,
+        _ => WatchedObjects::PickedWhileFew(LabelSelector::default()),
     };
-    let lookup = Lookup::new(&kind, if kind.namespaced { namespace } else { "" }, pick, reads);
-    let found = ctx.world.look_up(Lookup { watch: WatchScope { objects, all_namespaces }, ..lookup }).await?;
-    Ok(found.iter().map(|object| object.value()).collect())
+    WatchScope { objects, all_namespaces: child_kinds.any(|own| scope.children(own) == [""]) }
 }
 
 /// The selector of a workload or a Service, unless it has none.
@@ -66,7 +70,7 @@ pub(super) fn selector_of(child: &Value) -> Option<Pick> {
 }
 
 /// The Pods of a workload, or those that a Service selects. A Pod stands for itself.
-pub(super) async fn pods(ctx: &Context<'_, impl World>, child: &Value) -> Result<Vec<Value>, ApiError> {
+pub(super) async fn pods(ctx: &Context<'_>, child: &Value) -> Result<Vec<Value>, ApiError> {
     let name = json::text(child, &["metadata", "name"]);
     let pick = if child["kind"] == "Pod" { Some(Pick::Name(name.to_owned())) } else { selector_of(child) };
     let Some(pick) = pick else { return Ok(Vec::new()) };
@@ -85,7 +89,7 @@ pub(super) async fn pods(ctx: &Context<'_, impl World>, child: &Value) -> Result
 
 /// The Warnings about a child or one of its Pods, oldest first.
 pub(super) async fn warnings(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     child: &Value,
     about: &Value,
 ) -> Result<Vec<Value>, ApiError> {

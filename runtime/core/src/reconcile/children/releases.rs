@@ -29,7 +29,7 @@ pub(super) struct Wanted {
 
 /// The wanted releases of a chart's declaration, and whether any other is switched off.
 pub(super) fn wanted_releases(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     chart: &Chart,
     children: &ChildSet,
@@ -122,7 +122,7 @@ impl Renderer {
         self.current
     }
 
-    pub async fn output(&mut self, world: &impl World, chart: &Chart, wanted: &Wanted) -> Output {
+    pub async fn output(&mut self, world: &dyn World, chart: &Chart, wanted: &Wanted) -> Output {
         let known = self.current.0.get(&wanted.key).cloned().or_else(|| self.earlier.0.remove(&wanted.key));
         let output = match known {
             Some(output) => output,
@@ -133,7 +133,7 @@ impl Renderer {
     }
 }
 
-async fn render(world: &impl World, chart: &Chart, wanted: &Wanted) -> Output {
+async fn render(world: &dyn World, chart: &Chart, wanted: &Wanted) -> Output {
     let mut objects = run(world, &wanted.release, wanted.has_secrets).await?;
     if !wanted.derived.is_empty() {
         // A chart can print a value in any form. If it refuses the stand-in, every text counts as secret.
@@ -152,7 +152,7 @@ async fn render(world: &impl World, chart: &Chart, wanted: &Wanted) -> Output {
     chart::pair(objects, second)
 }
 
-async fn run(world: &impl World, release: &Release, has_secrets: bool) -> Result<Vec<ChartObject>, String> {
+async fn run(world: &dyn World, release: &Release, has_secrets: bool) -> Result<Vec<ChartObject>, String> {
     match world.render_chart(release).await {
         Ok(output) => chart::objects_of(&output),
         Err(error) if has_secrets => Err(chart::without_helms_words(&error, &release.files)),

@@ -11,17 +11,18 @@ use crate::object::drift::is_secret;
 use crate::operator::steps::{Declaration, context_keys};
 use crate::reconcile::context::Context;
 use crate::schema::{Kind, TypeRef};
-use crate::{Object, World, json};
+use crate::{Object, json};
 
 /// Sets `.children`, if anything reads it. With `includes_missing`, a wanted child that does not exist yet takes
 /// the singular key of its kind, so that an earlier child is not mistaken for it.
-pub(crate) fn show(ctx: &mut Context<'_, impl World>, children: &ChildSet, includes_missing: bool) {
+pub(crate) fn show(ctx: &mut Context<'_>, children: &ChildSet, includes_missing: bool) {
     let declared = &ctx.steps.children;
     let Some(reads) = &declared.reads else { return };
     if ctx.steps.reconciler.is_some() {
         return ctx.scope.set_objects("children", view_by_kind(children, |_| true, |_| {}));
     }
     let shown = |target: &Target| {
+        ctx.world.checkpoint();
         let live = children.live(target)?;
         let mut child = with_status(live.value());
         if declared.reads_endpoints && *live.type_ref() == TypeRef::new("v1", "Service") {

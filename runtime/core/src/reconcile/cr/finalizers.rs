@@ -8,13 +8,10 @@ use crate::object::record::{FinalizerOwner, Record};
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
-use crate::{World, Write, json, well_known};
+use crate::{Write, json, well_known};
 
 /// Stores the finalizer, before we write a child that the garbage collector would not delete.
-pub(crate) async fn ensure_finalizer(
-    ctx: &mut Context<'_, impl World>,
-    memory: &mut Memory,
-) -> Result<(), Abort> {
+pub(crate) async fn ensure_finalizer(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<(), Abort> {
     // It can get no other finalizer then, and the one that it has holds it.
     if ctx.cr().terminating {
         return Ok(());
@@ -26,10 +23,7 @@ pub(crate) async fn ensure_finalizer(
 }
 
 /// Removes our finalizers from the stored CR.
-pub(crate) async fn remove_finalizer(
-    ctx: &mut Context<'_, impl World>,
-    memory: &mut Memory,
-) -> Result<(), Abort> {
+pub(crate) async fn remove_finalizer(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<(), Abort> {
     let (cr, stored) = (ctx.cr().clone(), ctx.cr().value());
     let mut released = stored.clone();
     set_finalizers(ctx, memory, &mut released, false);
@@ -46,7 +40,7 @@ pub(crate) async fn remove_finalizer(
 }
 
 /// Whether the CR has a finalizer that is ours to remove.
-pub(crate) fn has_finalizer(ctx: &Context<'_, impl World>) -> bool {
+pub(crate) fn has_finalizer(ctx: &Context<'_>) -> bool {
     let (cr, own) = (ctx.cr().value(), ctx.operator.finalizer(ctx.kind));
     let mut stored = cr["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let declared = &ctx.steps.lifecycle.finalizers;
@@ -56,17 +50,12 @@ pub(crate) fn has_finalizer(ctx: &Context<'_, impl World>) -> bool {
 }
 
 /// Whether the typed reconciler has work to do when this CR is deleted.
-pub(crate) fn has_typed_cleanup(ctx: &Context<'_, impl World>) -> bool {
+pub(crate) fn has_typed_cleanup(ctx: &Context<'_>) -> bool {
     ctx.world.typed_reconciler().is_some_and(|code| code.cleans_up(&normalized(ctx)))
 }
 
 /// Adds our finalizers to a copy of the CR, or removes them from it, and updates the record to match.
-pub(crate) fn set_finalizers(
-    ctx: &mut Context<'_, impl World>,
-    memory: &mut Memory,
-    cr: &mut Value,
-    present: bool,
-) {
+pub(crate) fn set_finalizers(ctx: &mut Context<'_>, memory: &mut Memory, cr: &mut Value, present: bool) {
     let own = ctx.operator.finalizer(ctx.kind);
     let recorded = ctx.record.finalizer.take();
     if present {

@@ -9,10 +9,10 @@ use crate::object::record::Record;
 use crate::operator::steps::{NORMALIZE_CHANGES, Normalization};
 use crate::reconcile::context::Context;
 use crate::schema::{Schema, Shape};
-use crate::{World, json, well_known};
+use crate::{json, well_known};
 
 /// Replaces `.spec` in the scope. Each template of `normalize` sees the CR as it is stored.
-pub(crate) fn normalize(ctx: &mut Context<'_, impl World>) -> Result<(), String> {
+pub(crate) fn normalize(ctx: &mut Context<'_>) -> Result<(), String> {
     if let Some(error) = &ctx.cr().unreadable {
         return Err(format!("the CR cannot be read: {error}"));
     }
@@ -46,7 +46,7 @@ pub(crate) fn normalize(ctx: &mut Context<'_, impl World>) -> Result<(), String>
 }
 
 /// The CR as a typed or remote reconciler gets it.
-pub(crate) fn normalized(ctx: &Context<'_, impl World>) -> Value {
+pub(crate) fn normalized(ctx: &Context<'_>) -> Value {
     let mut cr = Record::hidden_in(ctx.cr().value());
     if !ctx.steps.normalize.is_empty() {
         cr["spec"] = ctx.scope.data()["spec"].clone();

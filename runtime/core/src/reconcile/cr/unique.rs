@@ -1,12 +1,12 @@
 //! Finds out which of its `unique` values belong to the CR, and which to another CR.
 
+use crate::json;
 use crate::object::record::UniqueRecords;
 use crate::object::unique::{self, Candidate};
 use crate::reconcile::context::Context;
-use crate::{World, json};
 
 /// Leaves the answer in the scope, for conditions, and in the record.
-pub(crate) fn compare_unique_values(ctx: &mut Context<'_, impl World>) {
+pub(crate) fn compare_unique_values(ctx: &mut Context<'_>) {
     if !ctx.operator.compares_crs() {
         return;
     }

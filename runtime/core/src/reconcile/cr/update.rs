@@ -9,14 +9,10 @@ use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::{Abort, ReconcileError};
 use crate::reconcile::report::{Changed, Verb};
-use crate::{ObjectRef, World, Write, json, well_known};
+use crate::{ObjectRef, Write, json, well_known};
 
 /// Patches the CR unless it is as wanted, and shows the result to templates.
-pub(crate) async fn update(
-    ctx: &mut Context<'_, impl World>,
-    stored: &Value,
-    wanted: &Value,
-) -> Result<(), Abort> {
+pub(crate) async fn update(ctx: &mut Context<'_>, stored: &Value, wanted: &Value) -> Result<(), Abort> {
     let Some(patch) = json::merge_patch(stored, wanted) else { return Ok(()) };
     let cr = ctx.cr().clone();
     ctx.write_cr(Write::Patch(&patch, &cr))
@@ -30,7 +26,7 @@ pub(crate) async fn update(
 }
 
 /// Reads the CR's record into the context. If someone has removed the annotation, the remembered one is used.
-pub(crate) fn load_record(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<(), String> {
+pub(crate) fn load_record(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<(), String> {
     let cr = ctx.cr().value();
     ctx.record = match memory.extended().filter(|_| !Record::is_in(&cr)) {
         Some(extended) => extended.record.clone(),
@@ -42,7 +38,7 @@ pub(crate) fn load_record(ctx: &mut Context<'_, impl World>, memory: &mut Memory
 
 /// Stores the record if it has changed. `has_retried` also removes the annotation that asks to run a Job again.
 pub(crate) async fn save_record(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     has_retried: bool,
 ) -> Result<(), Abort> {
@@ -62,7 +58,7 @@ pub(crate) async fn save_record(
 /// Changes what the record says about Events, and removes the annotations in `requests`. Unlike
 /// [`save_record`], it leaves the scope as it is. An error is worth a retry unless the API server has refused.
 pub(crate) async fn save_event_record(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     change: impl FnOnce(&mut Record),
     requests: &[&str],

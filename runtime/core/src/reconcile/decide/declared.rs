@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::plan::{Declarations, Plan};
-use crate::World;
 use crate::dry_run::{Check, ChildState, Item, checks};
 use crate::operator::steps::Declaration;
 use crate::reconcile::children::{self, ChildSet};
@@ -15,7 +14,7 @@ use crate::reconcile::render::location;
 use crate::reconcile::{jobs, manifest, ownership};
 
 pub(super) async fn plan(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
 ) -> Result<Plan, Abort> {
@@ -38,7 +37,7 @@ pub(super) async fn plan(
 }
 
 /// Explains what each declaration names, while the scope is still as it was when that was decided.
-fn explain(ctx: &mut Context<'_, impl World>, children: &ChildSet) {
+fn explain(ctx: &mut Context<'_>, children: &ChildSet) {
     if !ctx.explains() || ctx.is_incomplete_dry_run() {
         return;
     }
@@ -79,7 +78,7 @@ fn explain(ctx: &mut Context<'_, impl World>, children: &ChildSet) {
 }
 
 fn declaration_checks(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     bindings: &[(String, Value)],
 ) -> Vec<Check> {

@@ -3,7 +3,6 @@
 //! It answers for all of them at once, and may fail for a reason that has nothing to do with them. So a refusal
 //! counts against an Event only if that was alone, and the reconciler's previous answer was a success.
 
-use crate::World;
 use crate::reconcile::context::Context;
 use crate::reconcile::deliveries::State;
 use crate::reconcile::memory::Memory;
@@ -16,7 +15,7 @@ pub(super) struct Failure {
     pub is_refusal: bool,
 }
 
-pub(super) fn answered(ctx: &mut Context<'_, impl World>, memory: &mut Memory, failure: Option<Failure>) {
+pub(super) fn answered(ctx: &mut Context<'_>, memory: &mut Memory, failure: Option<Failure>) {
     if ctx.deliveries.all.is_empty() {
         return;
     }

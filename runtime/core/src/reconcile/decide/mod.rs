@@ -22,7 +22,6 @@ use super::external::Calls;
 use super::memory::Memory;
 use super::outcome::Abort;
 use super::ownership::{self, WriteState};
-use crate::World;
 
 /// The result of the decide phase.
 pub(crate) struct Decided {
@@ -32,7 +31,7 @@ pub(crate) struct Decided {
 }
 
 pub(crate) async fn run(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     calls: &mut Calls,
     writes: &mut WriteState,

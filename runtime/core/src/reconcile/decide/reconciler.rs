@@ -2,7 +2,6 @@
 
 use super::given_events::{self, Failure};
 use super::{remote, typed};
-use crate::World;
 use crate::operator::steps::Reconciler;
 use crate::reconcile::children::{self, ChildSet};
 use crate::reconcile::context::Context;
@@ -22,7 +21,7 @@ pub(super) struct Answer {
 }
 
 pub(super) async fn ask(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     reconciler: &Reconciler,
@@ -58,7 +57,7 @@ pub(super) async fn ask(
 
 /// Runs a typed reconciler's clean-up, for a CR that is being deleted.
 pub(crate) async fn run_typed_cleanup(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     reconciler: &Reconciler,
 ) -> Result<(), Abort> {
@@ -67,7 +66,7 @@ pub(crate) async fn run_typed_cleanup(
 }
 
 /// Fails if any child cannot be read, because a reconciler would take it for missing.
-fn read_all_children(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<ChildSet, String> {
+fn read_all_children(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<ChildSet, String> {
     let children = children::read_existing(ctx, memory);
     if let Some(error) = children.read_error() {
         return Err(error.clone());

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::given_events::Failure;
 use crate::events::is_refusal;
 use crate::expr::{FLAGS, Secrets};
+use crate::json;
 use crate::operator::steps::{Reconciler, Remote};
 use crate::reconcile::children::{ChildSet, view_by_kind};
 use crate::reconcile::context::Context;
@@ -13,11 +14,10 @@ use crate::reconcile::external::{build_request, may_send_secrets, parse_url};
 use crate::reconciler::Decision;
 use crate::reconciler::wire::{self, Gvk, RemoteReply};
 use crate::schema::{Kind, Schema};
-use crate::{World, json};
 
 /// Returns the decision, and the error that the reply has beside it.
 pub(super) async fn call(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     reconciler: &Reconciler,
     remote: &Remote,
     children: &ChildSet,
@@ -48,7 +48,7 @@ pub(super) async fn call(
 
 /// The body of the request. Unless the host is `trusted`, it has no Secret's value.
 fn payload(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     reconciler: &Reconciler,
     remote: &Remote,
     children: &ChildSet,
@@ -92,7 +92,7 @@ fn payload(
 }
 
 /// Narrows the CR's fields in a copy of the scope, as [`cr::normalized`] narrows the CR.
-fn keep_what_is_read(ctx: &Context<'_, impl World>, data: &mut Value) {
+fn keep_what_is_read(ctx: &Context<'_>, data: &mut Value) {
     let reads = &ctx.operator.primary.reads;
     if reads.is_whole() {
         return;

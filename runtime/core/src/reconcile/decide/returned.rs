@@ -17,11 +17,11 @@ use crate::reconcile::manifest;
 use crate::reconcile::memory::Memory;
 use crate::reconciler::DesiredChild;
 use crate::schema::TypeRef;
-use crate::{Keep, Operator, World, json, well_known};
+use crate::{Keep, Operator, json, well_known};
 
 /// Fails if any returned child is invalid, so that none of them is written.
 pub(super) async fn plan(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &Memory,
     mut children: ChildSet,
     returned: Option<Vec<DesiredChild>>,
@@ -69,11 +69,7 @@ pub(super) async fn plan(
 }
 
 /// The reconciler may have taken any namespace from the CR, so each is checked as if the CR had chosen it.
-fn check_namespaces(
-    ctx: &Context<'_, impl World>,
-    declaration: &Declaration,
-    target: &Target,
-) -> Result<(), String> {
+fn check_namespaces(ctx: &Context<'_>, declaration: &Declaration, target: &Target) -> Result<(), String> {
     let child = &target.object_ref;
     let source = declaration.source.as_ref().and_then(|source| source.namespace.as_ref()?.literal());
     for namespace in source.into_iter().chain([child.namespace.as_str()]).filter(|name| !name.is_empty()) {

@@ -12,11 +12,11 @@ use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::{Abort, ErrorKind, ReconcileError};
 use crate::reconciler::{Decision, DeclaredNames, Phase, ReconcilerError, ReconcilerInput};
 use crate::schema::Schema;
-use crate::{Operator, World, json};
+use crate::{Operator, json};
 
 /// After a terminal error, the reconciler is not called again until the CR changes.
 pub(super) async fn call(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     memory: &mut Memory,
     reconciler: &Reconciler,
     phase: Phase,
@@ -52,7 +52,7 @@ pub(super) async fn call(
 }
 
 fn input(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     reconciler: &Reconciler,
     cr: Value,
     children: &ChildSet,

@@ -20,7 +20,7 @@ use super::memory::{CachedResult, Memory};
 use super::render::duration;
 use crate::expr::{Bindings, ForEach, Needs};
 use crate::operator::steps::Call;
-use crate::{Request, World, json};
+use crate::{Request, json};
 
 /// Makes the calls of one reconcile, and tracks which cached results they use.
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl Calls {
     /// Makes the calls in order, up to the first that fails the reconcile.
     pub async fn run(
         &mut self,
-        ctx: &mut Context<'_, impl World>,
+        ctx: &mut Context<'_>,
         memory: &mut Memory,
         calls: &[Call],
     ) -> Result<(), String> {
@@ -103,7 +103,7 @@ impl Calls {
     /// The result of one call, or none if its conditions are false. `path` is added to that of its URL.
     pub async fn call(
         &mut self,
-        ctx: &mut Context<'_, impl World>,
+        ctx: &mut Context<'_>,
         memory: &mut Memory,
         call: &Call,
         bindings: &Bindings,
@@ -133,7 +133,7 @@ impl Calls {
 
     async fn send_cached(
         &mut self,
-        ctx: &Context<'_, impl World>,
+        ctx: &Context<'_>,
         memory: &mut Memory,
         call: &Call,
         request: &Request,
@@ -162,7 +162,7 @@ impl Calls {
 
 /// Makes a call from `pending` that handles no Event on its own, unless it has succeeded in an earlier reconcile.
 async fn send_once(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     memory: &mut Memory,
     call: &Call,
     request: &Request,
@@ -190,7 +190,7 @@ fn cache_key(call: &Call, bindings: &Bindings, request: &Request) -> String {
 
 /// Completes `.external` after a failure, for `emit`. If no call was made at all, reading it is an error, so that
 /// a missing result is not taken for an answer.
-pub(crate) fn show_unreached_calls(ctx: &mut Context<'_, impl World>) {
+pub(crate) fn show_unreached_calls(ctx: &mut Context<'_>) {
     let admission = &ctx.steps.admission;
     let calls = [&admission.validation_calls, &admission.mutation_calls, &ctx.steps.calls];
     let mut external = ctx.scope.data()["external"].clone();

@@ -9,11 +9,11 @@ use super::request::build_request;
 use super::send::{paused_until, send};
 use crate::events::{Occurrence, Retries, is_refusal};
 use crate::expr::Bindings;
+use crate::json;
 use crate::operator::steps::Call;
 use crate::reconcile::context::Context;
 use crate::reconcile::deliveries::State;
 use crate::reconcile::memory::Memory;
-use crate::{World, json};
 
 /// After this long a reconcile starts no more calls, so that what it has delivered gets stored.
 const TIME_LIMIT: SignedDuration = SignedDuration::from_secs(5);
@@ -30,11 +30,7 @@ pub(super) struct EventCall<'c> {
 
 impl EventCall<'_> {
     /// The latest result of the call for this Event, which may be from an earlier reconcile.
-    pub async fn make(
-        mut self,
-        ctx: &mut Context<'_, impl World>,
-        memory: &mut Memory,
-    ) -> Result<Option<Value>, String> {
+    pub async fn make(mut self, ctx: &mut Context<'_>, memory: &mut Memory) -> Result<Option<Value>, String> {
         let (call, key) = (self.call, self.occurrence.key);
         let is_wanted = ctx.scope.within(call.import, self.bindings, |scope| call.when.are_true(scope));
         if is_wanted == Ok(false) {
@@ -75,7 +71,7 @@ impl EventCall<'_> {
         format!("the call {} failed: {}", self.call.name, json::text(result, &["error"]))
     }
 
-    fn is_due(&mut self, ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> bool {
+    fn is_due(&mut self, ctx: &mut Context<'_>, memory: &mut Memory) -> bool {
         let (key, now) = (self.occurrence.key, ctx.world.now());
         let is_passing = ctx.deliveries.state(self.subscription, key) == Some(&State::Passing);
         let Some(delivery) = ctx.deliveries.get_mut(self.subscription) else { return false };
@@ -95,7 +91,7 @@ impl EventCall<'_> {
         has_time
     }
 
-    fn wake_when_due(&self, ctx: &Context<'_, impl World>, retries: &Retries, now: Timestamp) {
+    fn wake_when_due(&self, ctx: &Context<'_>, retries: &Retries, now: Timestamp) {
         if let Some(due) = retries.next_due(std::slice::from_ref(&self.occurrence), now) {
             ctx.scope.wake_at(due);
         }
@@ -104,7 +100,7 @@ impl EventCall<'_> {
     /// Returns nothing while the server's `Retry-After` lasts.
     async fn try_once(
         &self,
-        ctx: &mut Context<'_, impl World>,
+        ctx: &mut Context<'_>,
         memory: &mut Memory,
         is_wanted: Result<bool, String>,
     ) -> Option<Value> {

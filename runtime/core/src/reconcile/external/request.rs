@@ -37,7 +37,7 @@ pub fn parse_status(text: &str) -> Result<u16, String> {
 
 /// Renders the request, and adds its credentials if its host may have them.
 pub(crate) async fn build_request(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     call: &Call,
     bindings: &Bindings,
 ) -> Result<Request, String> {
@@ -46,7 +46,7 @@ pub(crate) async fn build_request(
 
 /// As [`build_request`], with these names added to the path of the call's URL.
 pub(super) async fn build_request_below(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     call: &Call,
     bindings: &Bindings,
     path: &[&str],
@@ -90,7 +90,7 @@ pub(crate) fn may_send_secrets(request: &Request) -> bool {
 }
 
 async fn read_credential(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     call: &Call,
     credential: &Credential,
     bindings: &Bindings,
@@ -123,12 +123,7 @@ async fn read_credential(
     Ok(token.trim().to_owned())
 }
 
-async fn read_secret(
-    ctx: &Context<'_, impl World>,
-    namespace: &str,
-    name: &str,
-    key: &str,
-) -> Result<String, String> {
+async fn read_secret(ctx: &Context<'_>, namespace: &str, name: &str, key: &str) -> Result<String, String> {
     let kind = crate::schema::built_in(&TypeRef::new("v1", "Secret")).ok_or("Secrets are unknown")?;
     let object_ref = checked_ref(&kind, namespace, name)?;
     let secret = ctx.look_up(&object_ref, &SECRET_DATA).await?;
@@ -248,7 +243,7 @@ fn names_credential(header: &str) -> bool {
 }
 
 /// As [`expand_variables`], but an unset one is an error: without it, a URL would lead elsewhere.
-fn expand_set_variables(text: &str, world: &impl World) -> Result<String, String> {
+fn expand_set_variables(text: &str, world: &dyn World) -> Result<String, String> {
     let unset = OnceCell::new();
     let expanded = expand_variables(text, |name| {
         world.variable(name).or_else(|| unset.set(name.to_owned()).ok().and(None))

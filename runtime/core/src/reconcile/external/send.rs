@@ -17,12 +17,7 @@ use crate::{Reply, Request, World, json};
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 
 /// Makes the call. While an earlier `Retry-After` of its server lasts, the earlier failure is returned instead.
-pub(super) async fn send(
-    ctx: &Context<'_, impl World>,
-    memory: &mut Memory,
-    call: &Call,
-    request: &Request,
-) -> Value {
+pub(super) async fn send(ctx: &Context<'_>, memory: &mut Memory, call: &Call, request: &Request) -> Value {
     let key = pause_key(call, request);
     if let Some((result, until)) = pause_in_force(memory, &key, ctx.world.now()) {
         ctx.scope.wake_at(*until);
@@ -64,7 +59,7 @@ fn pause_key(call: &Call, request: &Request) -> String {
 
 /// Returns the result of the last attempt and, if that failed, its `Retry-After`.
 async fn send_with_retries(
-    world: &impl World,
+    world: &dyn World,
     call: &Call,
     request: &Request,
     secrets: &Secrets,

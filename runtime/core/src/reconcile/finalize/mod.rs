@@ -18,9 +18,9 @@ use super::ownership::{self, WriteState};
 use super::report::Ending;
 use super::{apply, cr, patches, prepare, status};
 use crate::operator::steps::OnDelete;
-use crate::{Keep, Object, Propagation, World};
+use crate::{Keep, Object, Propagation};
 
-pub(crate) async fn run(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<Ending, Abort> {
+pub(crate) async fn run(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<Ending, Abort> {
     if !cr::has_finalizer(ctx) {
         return Ok(Ending::Done);
     }
@@ -72,11 +72,7 @@ pub(crate) async fn run(ctx: &mut Context<'_, impl World>, memory: &mut Memory) 
 }
 
 /// Takes over the children that only the Go runtime has seen, so that the clean-up can read and retain them.
-async fn take_over(
-    ctx: &mut Context<'_, impl World>,
-    memory: &mut Memory,
-    writes: &mut WriteState,
-) -> Result<(), Abort> {
+async fn take_over(ctx: &mut Context<'_>, memory: &mut Memory, writes: &mut WriteState) -> Result<(), Abort> {
     // What cannot be prepared is withheld, and hides only the children whose names read it.
     let _ = prepare::run(ctx, memory, &mut Calls::default(), &Ok(())).await;
     let children = children::read_and_expand(ctx, memory).await;
@@ -84,7 +80,7 @@ async fn take_over(
 }
 
 /// Prunes the children of an object of a built-in kind that has lost the labels by which it opted in.
-pub(crate) async fn opt_out(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<Ending, Abort> {
+pub(crate) async fn opt_out(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<Ending, Abort> {
     let (mut approval, mut writes) = (Approval::new(memory), WriteState::default());
     let pruned = async {
         let (progress, children) = apply::prune_all(ctx, memory, &mut writes, &mut approval).await?;
@@ -104,7 +100,7 @@ pub(crate) async fn opt_out(ctx: &mut Context<'_, impl World>, memory: &mut Memo
 }
 
 /// Reports a Warning for an error, and no other event.
-fn warn_of_error(ctx: &mut Context<'_, impl World>, name: &str, result: &ReconcileResult) {
+fn warn_of_error(ctx: &mut Context<'_>, name: &str, result: &ReconcileResult) {
     let warning = result.as_ref().err().map(|error| ctx.warning(name, &error.message));
     ctx.report.active_events = Some(warning.into_iter().collect());
 }
@@ -138,11 +134,7 @@ fn deadline(
 
 /// Deletes the children that have no owner reference, and leaves the others to the garbage collector. It
 /// evaluates no template, so it works for a CR that could never be rendered.
-async fn delete_children(
-    ctx: &mut Context<'_, impl World>,
-    children: &ChildSet,
-    orphans: bool,
-) -> Result<(), Abort> {
+async fn delete_children(ctx: &mut Context<'_>, children: &ChildSet, orphans: bool) -> Result<(), Abort> {
     for child in children.owned.values().filter(|child| !orphans && is_deleted_by_us(child)) {
         ctx.delete(child, Propagation::Background).await?;
     }

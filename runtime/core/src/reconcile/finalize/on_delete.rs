@@ -11,7 +11,7 @@ use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::{Abort, ErrorKind, Progress, ReconcileError};
 use crate::reconcile::ownership::{WriteState, is_go_cleanup_job, living_owner};
 use crate::reconcile::{cr, decide, jobs, prepare};
-use crate::{Keep, Object, Propagation, World};
+use crate::{Keep, Object, Propagation};
 
 /// How far the clean-up has got.
 pub(super) struct CleanedUp {
@@ -22,7 +22,7 @@ pub(super) struct CleanedUp {
 
 /// With `orphans`, the groups are not deleted.
 pub(super) async fn clean_up(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     children: &mut ChildSet,
@@ -69,7 +69,7 @@ pub(super) async fn clean_up(
 }
 
 /// Whether `onDelete` has something to do for this CR. If the Katalog has one, this prepares the scope for it.
-async fn applies(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<bool, String> {
+async fn applies(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<bool, String> {
     if !ctx.steps.on_delete.has_work() {
         return Ok(false);
     }
@@ -79,7 +79,7 @@ async fn applies(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Resu
 }
 
 /// Makes the calls of `onDelete`, unless an earlier reconcile has made them all.
-async fn make_calls(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<(), String> {
+async fn make_calls(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<(), String> {
     let calls = &ctx.steps.on_delete.calls;
     match memory.extend().on_delete_results.clone() {
         Some(results) => ctx.scope.set("external", results),
@@ -93,7 +93,7 @@ async fn make_calls(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> R
 
 /// Runs the Jobs one after another, and returns the status of the first that has not succeeded.
 async fn run_jobs(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     children: &mut ChildSet,
@@ -110,7 +110,7 @@ async fn run_jobs(
 }
 
 fn wanted_targets(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     children: &ChildSet,
     declaration: &Declaration,
 ) -> Result<Vec<Target>, String> {
@@ -127,7 +127,7 @@ fn is_made_by(declaration: &Declaration, job: &Object) -> bool {
 }
 
 async fn run_job(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     children: &mut ChildSet,
@@ -183,11 +183,7 @@ async fn run_job(
 
 /// Deals with an object that has a clean-up Job's name and is not in our cache. The finished Job of an earlier CR
 /// with the same name, or of the Go runtime, is deleted. Any other object that is not this CR's is an error.
-async fn free_name(
-    ctx: &mut Context<'_, impl World>,
-    declaration: &Declaration,
-    target: &Target,
-) -> Result<(), Abort> {
+async fn free_name(ctx: &mut Context<'_>, declaration: &Declaration, target: &Target) -> Result<(), Abort> {
     let found = ctx.fetch(&target.object_ref).await?;
     let Some(found) = found.filter(|found| !found.belongs_to(&ctx.cr().uid)) else { return Ok(()) };
     let is_cleanup_job = is_go_cleanup_job(ctx.cr(), &found)
@@ -201,7 +197,7 @@ async fn free_name(
 
 /// Deletes a group of children, and returns a status for each that is still terminating.
 async fn delete_group(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     children: &mut ChildSet,
     declarations: &[Declaration],
 ) -> Result<Vec<ChildStatus>, Abort> {

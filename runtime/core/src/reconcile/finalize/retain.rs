@@ -6,11 +6,11 @@ use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
 use crate::reconcile::ownership::{self, WriteState};
 use crate::schema::TypeRef;
-use crate::{Keep, ObjectRef, World};
+use crate::{Keep, ObjectRef};
 
 /// Marks those children as retained, and returns the names of all that were retained so far.
 pub(super) async fn retain_data(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     children: &mut ChildSet,

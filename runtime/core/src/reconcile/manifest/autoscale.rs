@@ -5,11 +5,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::expr::Scope;
+use crate::json;
 use crate::operator::steps::{Amount, Autoscale, Declaration};
 use crate::reconcile::children::Target;
 use crate::reconcile::context::Context;
 use crate::well_known::LAST_SCALED;
-use crate::{World, json};
 
 const LAST_SCALED_PATH: [&str; 3] = ["metadata", "annotations", LAST_SCALED];
 
@@ -24,7 +24,7 @@ enum Demand {
 }
 
 pub(super) fn set_replicas(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     target: &Target,
     manifest: &mut Value,

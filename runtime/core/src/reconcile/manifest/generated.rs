@@ -14,7 +14,7 @@ use crate::reconcile::children::Target;
 use crate::reconcile::context::Context;
 use crate::reconcile::render::{default_namespace, duration};
 use crate::schema::Schema;
-use crate::{Object, World, certificate, json, well_known};
+use crate::{Object, certificate, json, well_known};
 
 const CERTIFICATE_LIFE: Duration = Duration::from_hours(365 * 24);
 
@@ -60,7 +60,7 @@ fn rotation(declaration: &Declaration, scope: &Scope<'_>) -> Result<Option<Durat
 }
 
 fn certificate_spec(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     target: &Target,
 ) -> Result<Option<CertificateSpec>, String> {
@@ -76,7 +76,7 @@ fn certificate_spec(
 
 /// Adds the certificate to a Secret's manifest, and the annotations by which later reconciles renew it.
 pub(super) fn generate(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     target: &Target,
     secret: &mut Value,
@@ -104,7 +104,7 @@ pub(super) fn generate(
 
 /// How long a generated Secret keeps its values. A certificate is renewed before it expires.
 fn lifetime(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     target: &Target,
 ) -> Result<Option<Duration>, String> {
@@ -116,7 +116,7 @@ fn lifetime(
 
 /// Asks for a reconcile at the time when a Secret that has just been written is to be renewed.
 pub(crate) fn wake_for_renewal(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     target: &Target,
 ) -> Result<(), String> {
@@ -128,7 +128,7 @@ pub(crate) fn wake_for_renewal(
 
 /// Whether a Secret is too old, certifies other names than its declaration now asks for, or differs from its original.
 pub(crate) fn is_due_for_renewal(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     target: &Target,
     live: &Object,

@@ -4,6 +4,7 @@ mod autoscale;
 mod generated;
 mod overlay;
 mod selectors;
+mod size;
 mod takeover;
 
 use std::sync::{Arc, LazyLock};
@@ -11,6 +12,7 @@ use std::sync::{Arc, LazyLock};
 pub(crate) use generated::{is_due_for_renewal, keep_generated_values, wake_for_renewal};
 pub(crate) use selectors::find_selector_changes;
 use serde_json::Value;
+pub(crate) use size::check_size;
 
 use super::children::Target;
 use super::context::Context;
@@ -19,7 +21,7 @@ use crate::expr::{Part, Scope, Tree, derived_from_secrets, without_quotes};
 use crate::object::drift::{encode_string_data, is_secret};
 use crate::operator::steps::{Declaration, Source};
 use crate::schema::Schema;
-use crate::{Object, ObjectRef, Reads, World, json, shorthand};
+use crate::{Object, ObjectRef, Reads, json, shorthand};
 
 /// How long a Job of `onDelete` stays after it has finished, for its logs.
 const CLEANUP_JOB_SECONDS: u32 = 3600;
@@ -36,7 +38,7 @@ pub(crate) struct RenderedChild {
 
 /// Renders a child as its declaration describes it.
 pub(crate) async fn render(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     target: &Target,
 ) -> Result<RenderedChild, String> {
@@ -89,7 +91,7 @@ pub(crate) async fn render(
 
 /// The object that a declaration copies, if it copies one.
 pub(crate) fn source_of(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     target: &Target,
 ) -> Result<Option<ObjectRef>, String> {
@@ -104,7 +106,7 @@ pub(crate) fn source_of(
 }
 
 /// Tells a dry run which texts of a child are computed from a Secret's value, so that a diff can hide them.
-fn record_derived_secrets(ctx: &mut Context<'_, impl World>, declaration: &Declaration, target: &Target) {
+fn record_derived_secrets(ctx: &mut Context<'_>, declaration: &Declaration, target: &Target) {
     let Some(dry_run) = ctx.dry_run.as_mut() else { return };
     dry_run.derived.extend(target.rendered.iter().flat_map(|object| object.secret_texts()));
     if !ctx.scope.secrets.is_empty() {
@@ -142,7 +144,7 @@ fn evaluate_body(
 }
 
 fn apply_overlay(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     target: &Target,
     manifest: &mut Value,

@@ -17,7 +17,7 @@ use crate::shorthand::{
     Labels, OVERLAY, PodSelection, Selecting, SelectorChange, SelectorChanges, Workload, label_value,
     pod_labels_path,
 };
-use crate::{Object, ObjectRef, World, json, well_known};
+use crate::{Object, ObjectRef, json, well_known};
 
 static LABELS: LazyLock<Schema> = LazyLock::new(|| {
     Shape::Object { fields: Default::default(), others: Some(Schema::from(Shape::String).into()) }.into()
@@ -39,7 +39,7 @@ pub(super) fn pod_owner(cr: &Object, object_ref: &ObjectRef) -> Labels {
 
 /// Decides, before any child is written, which selectors and Pod labels have to change.
 pub(crate) fn find_selector_changes(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declarations: &[Declaration],
     children: &ChildSet,
 ) -> SelectorChanges {
@@ -49,7 +49,7 @@ pub(crate) fn find_selector_changes(
 }
 
 fn changes_for_manifests(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declarations: &[Declaration],
     children: &ChildSet,
 ) -> SelectorChanges {
@@ -125,7 +125,7 @@ fn changes_for_manifests(
 /// Adds the labels that a shorthand's overlay gives its Pods.
 fn with_overlay_labels(
     labels: Option<Labels>,
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     declaration: &Declaration,
     target: &Target,
 ) -> Result<Option<Labels>, String> {

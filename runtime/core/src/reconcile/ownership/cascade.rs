@@ -18,7 +18,7 @@ use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::{Abort, ReconcileError};
 use crate::reconcile::report::Verb;
 use crate::schema::{self, TypeRef};
-use crate::{ApiError, Object, ObjectRef, Propagation, World, Write, json, well_known};
+use crate::{ApiError, Object, ObjectRef, Propagation, Write, json, well_known};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum CascadeObject {
@@ -27,7 +27,7 @@ pub(super) enum CascadeObject {
 }
 
 impl CascadeObject {
-    fn object_ref(self, ctx: &Context<'_, impl World>) -> Result<ObjectRef, String> {
+    fn object_ref(self, ctx: &Context<'_>) -> Result<ObjectRef, String> {
         let prefix = match self {
             Self::SecondOwner => well_known::SECOND_OWNER_PREFIX,
             Self::OrphanMarker => well_known::ORPHAN_MARKER_PREFIX,
@@ -38,7 +38,7 @@ impl CascadeObject {
         Ok(ObjectRef::new(&kind, crate::events::namespace_for(ctx.cr()), &name))
     }
 
-    fn manifest(self, ctx: &Context<'_, impl World>, object_ref: &ObjectRef) -> Value {
+    fn manifest(self, ctx: &Context<'_>, object_ref: &ObjectRef) -> Value {
         let (cr, TypeRef { api_version, kind }) = (ctx.cr(), &object_ref.kind.type_ref);
         let labels = json!({well_known::MANAGED: "true", well_known::OWNER_UID: *cr.uid, well_known::OPERATOR: ctx.operator.label});
         let metadata = json!({"name": object_ref.name, "namespace": object_ref.namespace, "labels": labels});
@@ -57,7 +57,7 @@ impl CascadeObject {
 
 /// Returns the owner reference to the second owner, if the CR's children need one. Creates both objects if need be.
 pub(super) async fn ensure_second_owner(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     writes: &mut WriteState,
 ) -> Result<Option<Value>, Abort> {
     // The marker comes first, since the second owner hides the other sign of an orphaning deletion.
@@ -69,7 +69,7 @@ pub(super) async fn ensure_second_owner(
 
 /// Creates one of the two objects unless it exists.
 pub(super) async fn ensure(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     writes: &mut WriteState,
     which: CascadeObject,
 ) -> Result<Option<Arc<Object>>, Abort> {
@@ -118,7 +118,7 @@ fn defer_if_forbidden(writes: &mut WriteState, error: &ApiError) -> Result<Optio
 
 /// Whether the CR was deleted with `--cascade=orphan`.
 pub(crate) async fn is_orphaning(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     memory: &mut Memory,
     children: &ChildSet,
 ) -> Result<bool, Abort> {
@@ -137,7 +137,7 @@ pub(crate) async fn is_orphaning(
     Ok(orphans)
 }
 
-async fn is_marker_orphaned(ctx: &Context<'_, impl World>) -> Result<bool, String> {
+async fn is_marker_orphaned(ctx: &Context<'_>) -> Result<bool, String> {
     // This starts the watch that finds the marker, and deletes it, once the CR no longer exists.
     ctx.world.cascade_objects().await.ok();
     // The cache may have seen the CR's deletion and not yet the change to the marker.
@@ -151,7 +151,7 @@ async fn is_marker_orphaned(ctx: &Context<'_, impl World>) -> Result<bool, Strin
 
 /// Deletes the second owner, if there is one.
 pub(crate) async fn delete_second_owner(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     propagation: Propagation,
 ) -> Result<(), Abort> {
     let object_ref = CascadeObject::SecondOwner.object_ref(ctx)?;

@@ -17,7 +17,7 @@ pub(crate) fn is_ours(cr: &Object, object: &Object) -> bool {
 }
 
 /// The owner reference that makes the CR a child's controller.
-pub(super) fn controller_reference(ctx: &Context<'_, impl World>) -> Value {
+pub(super) fn controller_reference(ctx: &Context<'_>) -> Value {
     let mut owner = reference_to(ctx.cr());
     owner["controller"] = true.into();
     // This needs a permission to write to the owner, which an operator of a built-in kind should not need.
@@ -52,13 +52,13 @@ pub(crate) fn owner_references_without(child: &Object, is_removed: impl Fn(&Valu
 /// Checks that the CR is not being deleted, before we put back an owner reference that a child has lost.
 /// `--cascade=orphan` removes those, perhaps before our watch shows the deletion. If we put one back then, the
 /// garbage collector would delete the child.
-pub(crate) async fn confirm_cr(ctx: &Context<'_, impl World>) -> Result<(), Abort> {
+pub(crate) async fn confirm_cr(ctx: &Context<'_>) -> Result<(), Abort> {
     let now = ctx.fetch(&ObjectRef::of(ctx.cr())).await?;
     now.filter(|now| now.uid == ctx.cr().uid && !now.terminating).map(drop).ok_or(Abort::CrDeleted)
 }
 
 /// The kind and name of an object's owner, if it has one that still exists.
-pub(crate) async fn living_owner(world: &impl World, object: &Object) -> Result<Option<String>, String> {
+pub(crate) async fn living_owner(world: &dyn World, object: &Object) -> Result<Option<String>, String> {
     let Some(owner) = owner_of(object) else { return Ok(None) };
     let text = |key| json::text(&owner, &[key]);
     let describe =

@@ -15,14 +15,14 @@ use crate::reconcile::cr;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
 use crate::reconcile::report::Verb;
-use crate::{Keep, Object, ObjectRef, World, json, shorthand, well_known};
+use crate::{Keep, Object, ObjectRef, json, shorthand, well_known};
 
 /// The hash of a child that was restored or taken over, until it is applied again.
 pub(crate) const UNKNOWN_HASH: &str = "restored";
 
 /// Adds our labels and annotations and the controller to a manifest, and then the hash of the result.
 pub(crate) fn add_hashed_metadata(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     writes: &WriteState,
     manifest: &mut Value,
     object_ref: &ObjectRef,
@@ -54,7 +54,7 @@ pub(crate) fn add_hashed_metadata(
 
 /// Adds the labels and the second owner that the hash does not cover, because a change in them needs no apply.
 pub(crate) async fn add_unhashed_metadata(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     writes: &mut WriteState,
     manifest: &mut Value,
     revision: Option<&str>,
@@ -71,7 +71,7 @@ pub(crate) async fn add_unhashed_metadata(
 
 /// Stores the finalizer and the orphan marker, before we write a child that only we can delete with its CR.
 pub(crate) async fn prepare_to_own(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     child: &ObjectRef,
@@ -88,7 +88,7 @@ pub(crate) async fn prepare_to_own(
 
 /// Patches a child's labels, annotations and owners unless they are as wanted, and returns the child.
 pub(crate) async fn patch_metadata(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     child: &Arc<Object>,
@@ -175,7 +175,7 @@ pub(super) fn own_only_a_label(child: &Object) -> Value {
     })
 }
 
-fn own_labels(ctx: &Context<'_, impl World>) -> [(String, Value); 4] {
+fn own_labels(ctx: &Context<'_>) -> [(String, Value); 4] {
     [
         (well_known::MANAGED, "true".to_owned()),
         (well_known::OWNER_NAME, shorthand::label_value(ctx.cr().name())),

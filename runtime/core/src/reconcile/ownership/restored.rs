@@ -10,12 +10,12 @@ use crate::reconcile::children::ChildMarks;
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
-use crate::{Object, Ownership, World, shorthand};
+use crate::{Object, Ownership, shorthand};
 
 /// Adopts every restored child, and returns whether there was one. It must run before the children are decided
 /// on, or a restored password would be taken for missing and generated again.
 pub(crate) async fn adopt_all_restored(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
 ) -> Result<bool, Abort> {
@@ -37,7 +37,7 @@ pub(crate) async fn adopt_all_restored(
 }
 
 /// Whether an object has no controller, and labels that name this CR except for its uid.
-pub(crate) fn is_restored(ctx: &Context<'_, impl World>, object: &Object) -> bool {
+pub(crate) fn is_restored(ctx: &Context<'_>, object: &Object) -> bool {
     let (cr, ownership) = (ctx.cr(), &object.ownership);
     let names_this_namespace = || match &ownership.owner_location {
         Some(home) => **home == Ownership::owner_location_of(&cr.type_ref().kind, cr.namespace()),
@@ -53,7 +53,7 @@ pub(crate) fn is_restored(ctx: &Context<'_, impl World>, object: &Object) -> boo
 }
 
 pub(crate) async fn adopt_restored(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     child: &Arc<Object>,

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use crate::reconcile::context::Context;
 use crate::reconcile::cr;
-use crate::{Keep, ObjectRef, World};
+use crate::{Keep, ObjectRef};
 
 /// What is decided or done only once for all children that a reconcile writes.
 #[derive(Default)]
@@ -13,20 +13,22 @@ pub(crate) struct WriteState {
     has_cleanup: OnceLock<bool>,
     /// Whether the finalizer and the orphan marker have been ensured.
     pub(super) is_prepared_to_own: bool,
+    /// Whether the children are within their limit in size, once one of them has to be written.
+    pub size: Option<Result<(), String>>,
     /// Errors that concern no single child, and do not stop the children from being written.
     deferred_errors: Vec<String>,
 }
 
 impl WriteState {
     /// Whether something runs at the CR's deletion that may need its children.
-    pub fn has_cleanup(&self, ctx: &Context<'_, impl World>) -> bool {
+    pub fn has_cleanup(&self, ctx: &Context<'_>) -> bool {
         let has_cleanup = || ctx.steps.on_delete.has_work() || cr::has_typed_cleanup(ctx);
         !ctx.steps.lifecycle.removes_finalizers && *self.has_cleanup.get_or_init(has_cleanup)
     }
 
     /// Whether a child gets the CR as its controller. Kubernetes allows that only within the CR's namespace. A
     /// cluster-scoped CR has no namespace for a second owner, so with a clean-up its children have no owners.
-    pub(super) fn is_controlled(&self, ctx: &Context<'_, impl World>, child: &ObjectRef, keep: Keep) -> bool {
+    pub(super) fn is_controlled(&self, ctx: &Context<'_>, child: &ObjectRef, keep: Keep) -> bool {
         keep != Keep::Forever
             && match ctx.cr().namespace() {
                 "" => !self.has_cleanup(ctx),

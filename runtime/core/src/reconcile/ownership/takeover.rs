@@ -13,10 +13,10 @@ use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
 use crate::reconcile::report::Verb;
 use crate::shorthand::pod_labels_path;
-use crate::{Keep, Object, ObjectRef, Ownership, World, json, well_known};
+use crate::{Keep, Object, ObjectRef, Ownership, json, well_known};
 
 /// Whether the Go runtime has reconciled this CR, and this process has not looked for its children yet.
-pub(crate) fn may_have_go_children(ctx: &Context<'_, impl World>, memory: &Memory) -> bool {
+pub(crate) fn may_have_go_children(ctx: &Context<'_>, memory: &Memory) -> bool {
     !memory.has_seen_children
         && ctx.scope.data()["metadata"]["annotations"][well_known::GO_MANAGED_SINCE].is_string()
 }
@@ -43,7 +43,7 @@ pub(crate) fn is_go_cleanup_job(cr: &Object, job: &Object) -> bool {
 /// before any is written, because a Service's selector depends on the workloads. `declarations` are those of
 /// `children`, if the caller has them.
 pub(crate) async fn take_over_all(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     writes: &mut WriteState,
     children: &ChildSet,

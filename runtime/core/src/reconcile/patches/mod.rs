@@ -24,13 +24,10 @@ use super::render::checked_ref;
 use super::report::Verb;
 use crate::expr::{Needs, without_values};
 use crate::object::drift;
-use crate::{ApiError, KindName, Lookup, Object, ObjectRef, Reads, WatchScope, WatchedObjects, World, json};
+use crate::{ApiError, KindName, Lookup, Object, ObjectRef, Reads, WatchScope, WatchedObjects, json};
 
 /// Returns the status of each patch that is not in place.
-pub(super) async fn run(
-    ctx: &mut Context<'_, impl World>,
-    memory: &mut Memory,
-) -> Result<Vec<ChildStatus>, Abort> {
+pub(super) async fn run(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<Vec<ChildStatus>, Abort> {
     if ctx.steps.patches.is_empty() && ctx.record.patches.is_empty() && !ctx.cr().is_patched() {
         return Ok(Vec::new());
     }
@@ -64,23 +61,20 @@ pub(super) async fn run(
 }
 
 /// Withdraws every patch of a CR that is being deleted, or has opted out.
-pub(super) async fn withdraw_all(
-    ctx: &mut Context<'_, impl World>,
-    memory: &mut Memory,
-) -> Result<(), Abort> {
+pub(super) async fn withdraw_all(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<(), Abort> {
     withdraw_all_but(ctx, memory, &BTreeMap::new()).await
 }
 
-fn is_cr(ctx: &Context<'_, impl World>, object_ref: &ObjectRef) -> bool {
+fn is_cr(ctx: &Context<'_>, object_ref: &ObjectRef) -> bool {
     id_of(&object_ref.kind.type_ref, &object_ref.key()) == id_of(ctx.cr().type_ref(), ctx.cr().key())
 }
 
-fn manager(ctx: &Context<'_, impl World>) -> String {
+fn manager(ctx: &Context<'_>) -> String {
     ctx.operator.patch_manager(ctx.cr())
 }
 
 async fn apply(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     id: &str,
     wanted: &Wanted<'_>,
@@ -140,7 +134,7 @@ async fn apply(
 
 /// Reports a patch that another writer keeps undoing, and asks for a reconcile at the time when that would be over.
 fn ongoing_conflict(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     memory: &Memory,
     id: &str,
     Wanted { object_ref, .. }: &Wanted<'_>,
@@ -155,7 +149,7 @@ fn ongoing_conflict(
 }
 
 /// A CR is ready once its patches are in place, but a rollout also waits to see what they do to their objects.
-fn note_for_rollout(ctx: &mut Context<'_, impl World>, patched: &Object) {
+fn note_for_rollout(ctx: &mut Context<'_>, patched: &Object) {
     if ctx.steps.rollout.is_some() && patched.uid != ctx.cr().uid {
         let status = status_by_kind(&ctx.scope, patched);
         let has_failed = matches!(status, ChildStatus::Failed(_));
@@ -165,7 +159,7 @@ fn note_for_rollout(ctx: &mut Context<'_, impl World>, patched: &Object) {
 }
 
 /// What is cached of a patch's object, and wakes the CR.
-fn watched(ctx: &Context<'_, impl World>, Wanted { object_ref, patch, .. }: &Wanted<'_>) -> Arc<Reads> {
+fn watched(ctx: &Context<'_>, Wanted { object_ref, patch, .. }: &Wanted<'_>) -> Arc<Reads> {
     let mut reads = patch.reads.clone();
     if ctx.steps.rollout.is_some() {
         let type_ref = &object_ref.kind.type_ref;
@@ -175,7 +169,7 @@ fn watched(ctx: &Context<'_, impl World>, Wanted { object_ref, patch, .. }: &Wan
 }
 
 /// All CRs read the objects of a patch through one watch.
-async fn read(ctx: &Context<'_, impl World>, wanted: &Wanted<'_>) -> Result<Option<Arc<Object>>, String> {
+async fn read(ctx: &Context<'_>, wanted: &Wanted<'_>) -> Result<Option<Arc<Object>>, String> {
     let Wanted { object_ref, patch, .. } = wanted;
     if is_cr(ctx, object_ref) {
         return Ok(Some(ctx.cr().clone()));
@@ -196,7 +190,7 @@ async fn read(ctx: &Context<'_, impl World>, wanted: &Wanted<'_>) -> Result<Opti
 
 /// One patch that cannot be withdrawn does not keep the others.
 async fn withdraw_all_but(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     wanted: &BTreeMap<String, Wanted<'_>>,
 ) -> Result<(), Abort> {
@@ -227,7 +221,7 @@ async fn withdraw_all_but(
 
 /// Reads past the cache, which may not show the patch yet. A CR's author can edit the record, but an id that we have
 /// not put there leads only to an object on which the CR owns no field.
-async fn find(ctx: &Context<'_, impl World>, id: &str) -> Result<Option<Arc<Object>>, String> {
+async fn find(ctx: &Context<'_>, id: &str) -> Result<Option<Arc<Object>>, String> {
     let (group, kind, namespace, name) = match id.split('/').collect::<Vec<_>>()[..] {
         [group, kind, namespace, name] => (group, kind, namespace, name),
         [group, kind, name] => (group, kind, "", name),
@@ -241,7 +235,7 @@ async fn find(ctx: &Context<'_, impl World>, id: &str) -> Result<Option<Arc<Obje
     }
 }
 
-async fn withdraw(ctx: &mut Context<'_, impl World>, live: &Object) -> Result<(), Abort> {
+async fn withdraw(ctx: &mut Context<'_>, live: &Object) -> Result<(), Abort> {
     if live.patched_fields(&manager(ctx)).is_none() {
         return Ok(());
     }

@@ -14,7 +14,7 @@ use crate::reconcile::children::{ChildStatus, id_of};
 use crate::reconcile::context::Context;
 use crate::reconcile::render::{checked_ref, location, needs_of, rendered_or};
 use crate::schema::{Kind, TypeRef};
-use crate::{ObjectRef, World, json, well_known};
+use crate::{ObjectRef, json, well_known};
 
 /// The fields that all patches of one object set.
 pub(super) struct Wanted<'a> {
@@ -26,9 +26,7 @@ pub(super) struct Wanted<'a> {
 }
 
 /// By the id of the object.
-pub(super) async fn wanted<'a>(
-    ctx: &mut Context<'a, impl World>,
-) -> Result<BTreeMap<String, Wanted<'a>>, ChildStatus> {
+pub(super) async fn wanted<'a>(ctx: &mut Context<'a>) -> Result<BTreeMap<String, Wanted<'a>>, ChildStatus> {
     let mut all = BTreeMap::<_, Wanted<'_>>::new();
     for patch in &ctx.steps.patches {
         let kind = match &patch.target {
@@ -75,11 +73,7 @@ fn subject(patch: &Patch) -> String {
     patch.target.as_ref().map_or_else(|| "the CR".to_owned(), |(kind, _)| kind.name.clone())
 }
 
-fn is_wanted(
-    ctx: &mut Context<'_, impl World>,
-    patch: &Patch,
-    bindings: &[(String, Value)],
-) -> Result<bool, String> {
+fn is_wanted(ctx: &mut Context<'_>, patch: &Patch, bindings: &[(String, Value)]) -> Result<bool, String> {
     let ([block, own], explains) = (&patch.when, ctx.explains());
     let (is_wanted, conditions) = ctx.scope.within(None, bindings, |scope| {
         let shown = [("block when", block), ("when", own)].into_iter().filter(|_| explains);
@@ -100,11 +94,7 @@ fn is_wanted(
 }
 
 /// Adds to the explanation what has come of the patches of an object.
-pub(super) fn explain_result(
-    ctx: &mut Context<'_, impl World>,
-    object_ref: &ObjectRef,
-    status: &ChildStatus,
-) {
+pub(super) fn explain_result(ctx: &mut Context<'_>, object_ref: &ObjectRef, status: &ChildStatus) {
     let subject = object_ref.to_string();
     let result = match status {
         ChildStatus::Ready if ctx.report.changes.iter().any(|change| change.object == subject) => {
@@ -122,7 +112,7 @@ pub(super) fn explain_result(
 
 /// None if it sets no field, or its object is in an excluded namespace.
 fn evaluate<'a>(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     patch: &'a Patch,
     kind: &Arc<Kind>,
     bindings: &[(String, Value)],
@@ -162,7 +152,7 @@ fn evaluate<'a>(
 }
 
 fn name_object(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     patch: &Patch,
     kind: &Arc<Kind>,
     bindings: &[(String, Value)],

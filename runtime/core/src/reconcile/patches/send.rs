@@ -8,18 +8,13 @@ use crate::object::drift::{self, OwnedField};
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::Abort;
 use crate::well_known::{self, KEPT_MANAGER_PREFIX, MANAGER, PATCH_MANAGER_PREFIX};
-use crate::{ApiError, Object, ObjectRef, World, Write, json};
+use crate::{ApiError, Object, ObjectRef, Write, json};
 
 /// The inner error is the API server's.
 type Sent = Result<Result<Arc<Object>, ApiError>, Abort>;
 
 /// Makes `fields` the CR's patch of an object. A field that the patch drops stays if the object needs it.
-pub(super) async fn send(
-    ctx: &mut Context<'_, impl World>,
-    live: &Object,
-    fields: &Value,
-    force: bool,
-) -> Sent {
+pub(super) async fn send(ctx: &mut Context<'_>, live: &Object, fields: &Value, force: bool) -> Sent {
     let manager = ctx.operator.patch_manager(ctx.cr());
     let owned = live.patched_fields(&manager).unwrap_or_default();
     let mut kept = Vec::new();
@@ -51,7 +46,7 @@ pub(super) async fn send(
 
 /// Reads past the cache, which has only the fields that today's Katalog patches.
 async fn owned_fields(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     live: &Object,
     owned: &Value,
     selects: impl Fn(&str) -> bool,
@@ -68,7 +63,7 @@ fn with(live: &Object, fields: &Value, kept: &[OwnedField]) -> Value {
 
 /// Only a conflict tells whose fields an apply would take.
 async fn apply_or_force(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     live: &Object,
     manager: &str,
     fields: &Value,
@@ -94,13 +89,7 @@ pub(super) fn may_force(conflict: &ApiError, force: bool) -> bool {
 }
 
 /// The uid makes the server refuse to create the object.
-async fn apply(
-    ctx: &mut Context<'_, impl World>,
-    live: &Object,
-    manager: &str,
-    fields: &Value,
-    force: bool,
-) -> Sent {
+async fn apply(ctx: &mut Context<'_>, live: &Object, manager: &str, fields: &Value, force: bool) -> Sent {
     let (object_ref, mut body) = (ObjectRef::of(live), fields.clone());
     body["apiVersion"] = live.type_ref().api_version.clone().into();
     body["kind"] = live.type_ref().kind.clone().into();

@@ -15,13 +15,13 @@ use crate::reconcile::context::Context;
 use crate::reconcile::external::Calls;
 use crate::reconcile::memory::Memory;
 use crate::schema::{Kind, Schema, TypeRef};
-use crate::{LabelSelector, Lookup, Object, Pick, WatchScope, WatchedObjects, World, json};
+use crate::{LabelSelector, Lookup, Object, Pick, WatchScope, WatchedObjects, json};
 
 /// The most names times namespaces of one read. A CR may choose both lists.
 const MAX_LOOKUPS: usize = 10_000;
 
 pub(super) async fn show_cross(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     calls: &mut Calls,
 ) -> Result<(), String> {
@@ -30,7 +30,9 @@ pub(super) async fn show_cross(
         let found = match &cross.source {
             // Boxed, so that other reconciles do not carry the state of a call.
             Some(source) => Box::pin(read_source(ctx, memory, calls, cross, source)).await,
-            None => read(ctx, cross).await.map(|found| found.iter().map(|object| object.value()).collect()),
+            None => read(ctx, cross).await.map(|found| {
+                found.iter().inspect(|_| ctx.world.checkpoint()).map(|object| object.value()).collect()
+            }),
         };
         let found = found.map_err(|error| format!("observe.cross {}: {error}", cross.alias))?;
         let (is_found, mut views) = (!found.is_empty(), found.into_iter().map(object_view));
@@ -47,7 +49,7 @@ pub(super) async fn show_cross(
 }
 
 async fn read_source(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     calls: &mut Calls,
     cross: &Cross,
@@ -68,7 +70,7 @@ async fn read_source(
 }
 
 /// The selected objects, sorted by namespace and name.
-async fn read(ctx: &mut Context<'_, impl World>, cross: &Cross) -> Result<Vec<Arc<Object>>, String> {
+async fn read(ctx: &mut Context<'_>, cross: &Cross) -> Result<Vec<Arc<Object>>, String> {
     let Some(name) = &cross.kind else { return Ok(Vec::new()) };
     if !cross.when.are_true(&ctx.scope)? {
         return Ok(Vec::new());
@@ -102,7 +104,7 @@ async fn read(ctx: &mut Context<'_, impl World>, cross: &Cross) -> Result<Vec<Ar
 }
 
 /// Where to look. The empty name stands for all namespaces.
-fn namespaces(ctx: &mut Context<'_, impl World>, cross: &Cross) -> Result<Vec<String>, String> {
+fn namespaces(ctx: &mut Context<'_>, cross: &Cross) -> Result<Vec<String>, String> {
     let own = ctx.cr().namespace().to_owned();
     let given = cross.namespaces.as_ref().map(|tree| tree.evaluate_nonsecret(&ctx.scope, Schema::any()));
     let mut namespaces = match given.transpose()? {
@@ -159,18 +161,20 @@ fn picks(
 }
 
 /// All CRs read a list through one watch. A single object has its own, since its kind may be large.
-fn watch_scope(ctx: &Context<'_, impl World>, cross: &Cross, kind: &Kind) -> WatchScope {
+fn watch_scope(ctx: &Context<'_>, cross: &Cross, kind: &Kind) -> WatchScope {
     let has_fixed_names = cross.names.as_ref().is_some_and(|names| names.needs() == Needs::default());
     // Namespaces are small, so one watch of all is cheaper than a watch for each CR's own.
     let is_chosen_namespace =
         kind.type_ref == TypeRef::new("v1", "Namespace") && needs_of(&cross.names).any_of(Needs::UNTRUSTED);
-    let objects = match cross.is_list {
-        true if !has_fixed_names => WatchedObjects::Selected(cross.labels.clone().unwrap_or_default()),
-        false if is_chosen_namespace => WatchedObjects::Selected(LabelSelector::default()),
-        _ => WatchedObjects::Picked,
+    let (labels, is_by_label) = (cross.labels.clone().unwrap_or_default(), cross.labels.is_some());
+    let (objects, may_widen) = match cross.is_list {
+        true if !has_fixed_names => (WatchedObjects::Selected(labels), true),
+        false if is_chosen_namespace => (WatchedObjects::Selected(LabelSelector::default()), false),
+        false if is_by_label => (WatchedObjects::PickedWhileFew(labels), true),
+        is_list => (WatchedObjects::Picked, is_list),
     };
     let namespace = cross.namespaces.as_ref().map(Tree::needs);
-    WatchScope { objects, all_namespaces: cross.is_list && ctx.may_watch_all_namespaces(namespace) }
+    WatchScope { objects, all_namespaces: may_widen && ctx.may_watch_all_namespaces(namespace) }
 }
 
 fn needs_of(tree: &Option<Tree>) -> Needs {

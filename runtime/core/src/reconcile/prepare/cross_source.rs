@@ -7,12 +7,12 @@ use crate::operator::steps::CrossSource;
 use crate::reconcile::context::Context;
 use crate::reconcile::external::Calls;
 use crate::reconcile::memory::Memory;
-use crate::{World, json, well_known};
+use crate::{json, well_known};
 
 /// What the source says, or none if it has no such thing. Any other failure is an error, so that no child is
 /// deleted because a server is down.
 pub(super) async fn fetch(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     calls: &mut Calls,
     source: &CrossSource,

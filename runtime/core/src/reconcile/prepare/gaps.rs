@@ -10,13 +10,13 @@ use crate::object::event_record::Position;
 use crate::reconcile::context::Context;
 use crate::reconcile::render::checked_ref;
 use crate::schema::{self, TypeRef};
-use crate::{ApiError, Presence, World, json, well_known};
+use crate::{ApiError, Presence, json, well_known};
 
 /// A CR that first comes to a process this soon after that was away counts as having waited for it.
 const CATCHING_UP: SignedDuration = SignedDuration::from_mins(10);
 
 /// Whether the CR comes from another shard or selector, whose heartbeat has expired.
-pub(super) async fn was_abandoned(ctx: &Context<'_, impl World>) -> Result<bool, String> {
+pub(super) async fn was_abandoned(ctx: &Context<'_>) -> Result<bool, String> {
     let Some(own) = ctx.world.presence() else { return Ok(false) };
     let mut heartbeats = ctx.record.subscriptions.values().filter_map(|it| it.heartbeat.as_deref());
     let former = heartbeats.find(|key| *key != own.heartbeat).and_then(|key| {
@@ -34,7 +34,7 @@ pub(super) async fn was_abandoned(ctx: &Context<'_, impl World>) -> Result<bool,
 
 /// Starts or ends the report of a gap.
 pub(super) fn report(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     position: &mut Position,
     known: &[Arc<Occurrence>],
     retention: Duration,

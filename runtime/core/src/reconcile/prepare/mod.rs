@@ -11,14 +11,13 @@ use super::context::Context;
 use super::external::Calls;
 use super::memory::Memory;
 use super::{children, cr};
-use crate::World;
 use crate::expr::Needs;
 
 /// Goes on after an error where it can, so that status can show whatever is known, and returns the first. The part
 /// of the scope that an error concerns is withheld, so that reading it fails too. `record` says whether the CR's
 /// record could be read.
 pub(crate) async fn run(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     calls: &mut Calls,
     record: &Result<(), String>,
@@ -46,7 +45,7 @@ pub(crate) async fn run(
 }
 
 /// Sets `.ork.namespace`, `.metrics` and `.health`, if they are read.
-pub(super) fn show_runtime(ctx: &mut Context<'_, impl World>) {
+pub(super) fn show_runtime(ctx: &mut Context<'_>) {
     if let Some(ork) = ctx.scope.data().get("ork") {
         let mut ork = ork.clone();
         ork["namespace"] = ctx.world.home_namespace().into();

@@ -12,7 +12,7 @@ use crate::object::event_record::Position;
 use crate::reconcile::context::Context;
 use crate::reconcile::deliveries::{Delivery, Listed};
 use crate::reconcile::memory::Memory;
-use crate::{ApiError, World, json, well_known};
+use crate::{ApiError, json, well_known};
 
 const MAX_PENDING: usize = 10_000;
 const MAX_LISTED: usize = 100;
@@ -22,7 +22,7 @@ const MAX_RECENT: usize = 1000;
 
 /// Adds the subscription's delivery to the context, and returns the values of `pending` and `recent`.
 pub(super) fn list(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     index: usize,
     topics: &[Topic],
@@ -101,11 +101,7 @@ fn after(time: Timestamp, duration: Duration) -> Timestamp {
 }
 
 /// The occurrences within the window. The CR is woken when the first of them leaves it.
-fn recent(
-    ctx: &Context<'_, impl World>,
-    known: &[Arc<Occurrence>],
-    window: Option<Duration>,
-) -> Vec<Arc<Occurrence>> {
+fn recent(ctx: &Context<'_>, known: &[Arc<Occurrence>], window: Option<Duration>) -> Vec<Arc<Occurrence>> {
     let Some(window) = window else { return Vec::new() };
     let start = before(ctx.world.now(), window);
     let mut recent: Vec<_> = known.iter().filter(|one| one.time > start).cloned().collect();
@@ -118,7 +114,7 @@ fn recent(
     recent
 }
 
-fn first_position(ctx: &Context<'_, impl World>) -> Position {
+fn first_position(ctx: &Context<'_>) -> Position {
     Position {
         since: json::text(ctx.scope.data(), &["metadata", "creationTimestamp"]).parse().unwrap_or_default(),
         ..Position::default()
@@ -127,7 +123,7 @@ fn first_position(ctx: &Context<'_, impl World>) -> Position {
 
 /// Takes over the position that the first release kept in status: the `resourceVersion` of the last handled Event.
 fn carry_over(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     subscription: &str,
     position: &mut Position,
     known: &[Arc<Occurrence>],
@@ -158,7 +154,7 @@ fn carry_over(
 
 /// Sets aside what is past its retention or over the limit, and wakes the CR when the next one is.
 fn set_aside_overdue(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     retries: &Retries,
     position: &mut Position,
     pending: &mut Vec<Arc<Occurrence>>,
@@ -189,7 +185,7 @@ fn set_aside_overdue(
 }
 
 fn select(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     memory: &mut Memory,
     index: usize,
     pending: &[Arc<Occurrence>],

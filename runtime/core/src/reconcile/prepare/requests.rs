@@ -7,12 +7,12 @@ use crate::events::Occurrence;
 use crate::object::EventKey;
 use crate::object::event_record::Position;
 use crate::reconcile::context::Context;
-use crate::{World, json, well_known};
+use crate::{json, well_known};
 
 const ALL: &str = "all";
 
 /// The ids that an annotation lists, if the CR has it.
-fn requested(ctx: &Context<'_, impl World>, annotation: &str) -> Option<Vec<String>> {
+fn requested(ctx: &Context<'_>, annotation: &str) -> Option<Vec<String>> {
     let text = ctx.scope.data()["metadata"]["annotations"][annotation].as_str()?;
     Some(text.split(',').map(|id| id.trim().to_owned()).collect())
 }
@@ -29,7 +29,7 @@ fn resolve<'a>(
 }
 
 /// Applies them to the position of one subscription.
-pub(super) fn follow(ctx: &mut Context<'_, impl World>, position: &mut Position, known: &[Arc<Occurrence>]) {
+pub(super) fn follow(ctx: &mut Context<'_>, position: &mut Position, known: &[Arc<Occurrence>]) {
     for annotation in [well_known::REPLAY, well_known::DISMISS] {
         let Some(ids) = requested(ctx, annotation) else { continue };
         let is_all = ids.iter().any(|id| id == ALL);
@@ -50,7 +50,7 @@ pub(super) fn follow(ctx: &mut Context<'_, impl World>, position: &mut Position,
 }
 
 /// Reports the ids that no subscription has found.
-pub(super) fn report_unknown(ctx: &mut Context<'_, impl World>) {
+pub(super) fn report_unknown(ctx: &mut Context<'_>) {
     for annotation in ctx.deliveries.requests.clone() {
         let mut ids = requested(ctx, annotation).unwrap_or_default();
         let mut keys =

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use serde_json::Map;
 
 use super::{pending, requests};
+use crate::Object;
 use crate::dry_run::Item;
 use crate::events::{Interest, Interests, Observed, Occurrence, Subscription};
 use crate::expr::Needs;
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
-use crate::{Object, World};
 
 /// Sets `.events`. `was_abandoned` says that the process which last watched the Events for this CR is long gone.
 pub(super) fn show_events(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     was_abandoned: bool,
 ) -> Result<(), String> {
@@ -59,11 +59,7 @@ pub(super) fn show_events(
 }
 
 /// Looks at the matches in all namespaces, and reports the latest that the CR may not see.
-fn report_hidden_event(
-    ctx: &mut Context<'_, impl World>,
-    index: usize,
-    anywhere: Interest,
-) -> Option<String> {
+fn report_hidden_event(ctx: &mut Context<'_>, index: usize, anywhere: Interest) -> Option<String> {
     let (subscription, explains) = (&ctx.operator.subscriptions[index], ctx.explains());
     // A templated filter names the CR's own producer. An object of that name in another namespace is unrelated.
     if !subscription.templated.is_empty() && !explains {
@@ -86,11 +82,7 @@ fn report_hidden_event(
 
 /// A subscription's gate is evaluated outside any reconcile, where an error has no CR to appear on. So it is
 /// evaluated again here, only for the error.
-fn report_gate_error(
-    ctx: &mut Context<'_, impl World>,
-    subscription: &Subscription,
-    latest: Option<&Arc<Object>>,
-) {
+fn report_gate_error(ctx: &mut Context<'_>, subscription: &Subscription, latest: Option<&Arc<Object>>) {
     let Subscription { name, trigger, .. } = subscription;
     let Some(latest) = latest.filter(|_| trigger.has_gate()) else { return };
     if let Err(error) = ctx.operator.evaluate_gate(trigger, &latest.value(), Some(name), ctx.world) {
@@ -99,7 +91,7 @@ fn report_gate_error(
 }
 
 /// Adds to the explanation of the subscription that was read last.
-fn explain_lists(ctx: &mut Context<'_, impl World>) {
+fn explain_lists(ctx: &mut Context<'_>) {
     let Some(delivery) = ctx.deliveries.all.last().filter(|_| ctx.explains()) else { return };
     let set_aside: Vec<_> = delivery.set_aside().into_iter().map(|(_, one)| one.clone()).collect();
     let lists = [("pending", &delivery.pending), ("set aside", &set_aside), ("recent", &delivery.recent)];
@@ -111,7 +103,7 @@ fn explain_lists(ctx: &mut Context<'_, impl World>) {
 }
 
 fn explain(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     subscription: &Subscription,
     latest: Option<&Arc<Object>>,
     hidden: Option<&str>,

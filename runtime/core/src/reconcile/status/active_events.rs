@@ -5,7 +5,6 @@ use orkestra_katalog::model::Outcome;
 use serde_json::Value;
 
 use super::occurrences::keep_unlisted_occurrences;
-use crate::World;
 use crate::events::ActiveEvent;
 use crate::object::event_record::StoredEvent;
 use crate::operator::steps::Event;
@@ -18,7 +17,7 @@ pub(super) const RECONCILE_ERROR: &str = "ReconcileError";
 
 /// Adds the runtime's own Warnings to the `declared` events. `status` is what the CR is about to have.
 pub(super) fn complete(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     mut events: Vec<ActiveEvent>,
     status: &Value,
     result: &ReconcileResult,
@@ -43,7 +42,7 @@ pub(super) fn complete(
 }
 
 /// Ties each event that must have been false between two transitions of `Ready` to the last of those.
-pub(super) fn set_episodes(ctx: &Context<'_, impl World>, events: &mut [ActiveEvent], status: &Value) {
+pub(super) fn set_episodes(ctx: &Context<'_>, events: &mut [ActiveEvent], status: &Value) {
     let follows_ready = |declared: &Event| matches!(declared.on[..], [Outcome::Failure | Outcome::Ready]);
     for event in events.iter_mut().filter(|event| event.occurred.is_none()) {
         if declaration_of(ctx, &event.name).is_none_or(follows_ready) {
@@ -52,7 +51,7 @@ pub(super) fn set_episodes(ctx: &Context<'_, impl World>, events: &mut [ActiveEv
     }
 }
 
-pub(super) fn declaration_of<'a>(ctx: &Context<'a, impl World>, name: &str) -> Option<&'a Event> {
+pub(super) fn declaration_of<'a>(ctx: &Context<'a>, name: &str) -> Option<&'a Event> {
     ctx.steps.emit.events.iter().find(|declared| declared.name == name)
 }
 
@@ -61,13 +60,13 @@ pub(super) fn last_ready_transition(status: &Value) -> Option<&str> {
 }
 
 /// The generation of a status that shows how its reconcile ended.
-pub(super) fn reported_generation(ctx: &Context<'_, impl World>, status: &Value) -> Option<i64> {
+pub(super) fn reported_generation(ctx: &Context<'_>, status: &Value) -> Option<i64> {
     let is_reported = ctx.operator.reports_ready(ctx.kind) && last_ready_transition(status).is_some();
     status["observedGeneration"].as_i64().filter(|_| is_reported && ctx.steps.emit.observed_generation)
 }
 
 /// Whether a stored status tells if the event of this name fires.
-pub(super) fn follows_status(ctx: &Context<'_, impl World>, name: &str) -> bool {
+pub(super) fn follows_status(ctx: &Context<'_>, name: &str) -> bool {
     match declaration_of(ctx, name) {
         Some(declared) => declared.follows_status,
         None => {
@@ -88,7 +87,7 @@ pub(super) fn follows_status(ctx: &Context<'_, impl World>, name: &str) -> bool 
 
 /// Whether the change from `stored` to `status` implies a new occurrence of this event. It must begin with a
 /// generation or a transition of `Ready`, since its id is derived from those.
-fn is_implied(ctx: &Context<'_, impl World>, event: &ActiveEvent, stored: &Value, status: &Value) -> bool {
+fn is_implied(ctx: &Context<'_>, event: &ActiveEvent, stored: &Value, status: &Value) -> bool {
     let Some(generation) = reported_generation(ctx, status) else { return false };
     follows_status(ctx, &event.name)
         && match &event.episode {
@@ -101,7 +100,7 @@ fn is_implied(ctx: &Context<'_, impl World>, event: &ActiveEvent, stored: &Value
 /// Gives each new occurrence its identity, and stores those that the status will not imply. `status` is absent if
 /// it does not change.
 pub(super) async fn store_ahead(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     events: &mut [ActiveEvent],
     stored: &Value,
@@ -127,7 +126,7 @@ pub(super) async fn store_ahead(
 
 /// Brings the record's list of Events up to date, if it lacks something or calls a written Event unwritten.
 pub(super) async fn store(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     ahead: Vec<StoredEvent>,
     goes_on: impl Fn(&str) -> bool,

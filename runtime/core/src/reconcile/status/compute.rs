@@ -11,7 +11,7 @@ use crate::reconcile::context::Context;
 use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::{MetOutcomes, NotReady, Progress, ReadyReason, ReconcileResult};
 use crate::reconcile::{on_call, rollout};
-use crate::{World, json, well_known};
+use crate::{json, well_known};
 
 /// What the earlier phases contribute to status, besides their result.
 pub(crate) struct Inputs {
@@ -27,7 +27,7 @@ pub(super) struct Computed {
 
 /// Leaves the status in the scope too. Without `inputs`, only what tells of the result changes.
 pub(super) fn compute(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &Memory,
     stored: &Value,
     result: &ReconcileResult,
@@ -87,7 +87,7 @@ pub(super) fn compute(
 }
 
 /// Not if the reconciler returns one of those conditions itself, or if the CRD's schema would refuse one.
-fn sets_kstatus(ctx: &Context<'_, impl World>, reconciler_status: &Value) -> bool {
+fn sets_kstatus(ctx: &Context<'_>, reconciler_status: &Value) -> bool {
     let types = ctx.status_schema().and_then(|status| status.field("conditions")?.item()?.field("type"));
     let allowed = types.map_or(&[][..], |types| &types.one_of);
     kstatus::CONDITIONS.into_iter().all(|name| {
@@ -109,7 +109,7 @@ fn merge_reconciler_status(status: &mut Value, returned: &Value, now: Timestamp)
 
 /// Adds the declared fields. `readyWhen` reads the new fields, so those with `on: [ready]` need a second round.
 fn with_fields(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     base: &Value,
     result: &ReconcileResult,
     reconciler_status: &Value,
@@ -123,11 +123,7 @@ fn with_fields(
     fields::evaluate(ctx, base, MetOutcomes::new(result, true))
 }
 
-fn why_not_ready(
-    ctx: &Context<'_, impl World>,
-    result: &ReconcileResult,
-    reconciler_status: &Value,
-) -> Option<NotReady> {
+fn why_not_ready(ctx: &Context<'_>, result: &ReconcileResult, reconciler_status: &Value) -> Option<NotReady> {
     let (reason, message) = match result {
         Err(error) => (ReadyReason::Failed(error.kind), error.message.clone()),
         Ok(Progress::Waiting(why)) => (ReadyReason::Waiting, why.clone()),
@@ -147,7 +143,7 @@ fn why_not_ready(
 }
 
 /// The message of a reconciler that writes `Ready` itself, if that is not true.
-fn reconciler_not_ready(ctx: &Context<'_, impl World>, reconciler_status: &Value) -> Option<String> {
+fn reconciler_not_ready(ctx: &Context<'_>, reconciler_status: &Value) -> Option<String> {
     let conditions = reconciler_status["conditions"].as_array().filter(|_| !ctx.steps.emit.conditions)?;
     let ready = conditions.iter().find(|one| one["type"] == "Ready" && one["status"] != "True")?;
     let why = ready["message"].as_str().filter(|text| !text.is_empty()).unwrap_or("Ready is not true");
@@ -168,7 +164,7 @@ fn set_violations(status: &mut Value, stored: &Value, violations: &Violations, n
 
 /// Confirms which `unique` values belong to the CR, if the schema has a field for that. The CR's author can edit
 /// the record, but not status.
-fn set_unique_values(ctx: &Context<'_, impl World>, status: &mut Value) {
+fn set_unique_values(ctx: &Context<'_>, status: &mut Value) {
     if !ctx.operator.compares_crs() {
         return;
     }

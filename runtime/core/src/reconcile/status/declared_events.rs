@@ -7,15 +7,15 @@ use super::fields::{explain_on, skip_output};
 use crate::dry_run::{Item, checks};
 use crate::events::ActiveEvent;
 use crate::expr::{Needs, Scope, Text, cast};
+use crate::json;
 use crate::operator::steps::Event;
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::MetOutcomes;
 use crate::reconcile::render::{duration, location, parse_time, rendered_or};
 use crate::reconcile::report::EventCause;
-use crate::{World, json};
 
 /// Returns the events that are true, and after a success asks for the requeue.
-pub(super) fn evaluate(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes) -> Vec<ActiveEvent> {
+pub(super) fn evaluate(ctx: &mut Context<'_>, outcomes: MetOutcomes) -> Vec<ActiveEvent> {
     let mut events = Vec::new();
     for event in &ctx.steps.emit.events {
         match render_event(event, outcomes, &ctx.scope) {
@@ -90,7 +90,7 @@ fn occurred_at(text: &Text, scope: &Scope<'_>) -> Result<String, String> {
     text.render_public(&pinned)
 }
 
-fn requeue(ctx: &mut Context<'_, impl World>) {
+fn requeue(ctx: &mut Context<'_>) {
     let Some((when, after)) = &ctx.steps.requeue else { return };
     match when
         .are_true(&ctx.scope)
@@ -103,7 +103,7 @@ fn requeue(ctx: &mut Context<'_, impl World>) {
 }
 
 /// Explains `readyWhen` and the events, which both read the new status.
-pub(super) fn explain_events(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes) {
+pub(super) fn explain_events(ctx: &mut Context<'_>, outcomes: MetOutcomes) {
     if !ctx.explains() {
         return;
     }

@@ -5,15 +5,15 @@ use serde_json::Value;
 
 use crate::dry_run::{Item, On, camel_case, checks};
 use crate::expr::{Scope, cast};
+use crate::json;
 use crate::operator::steps::StatusField;
 use crate::reconcile::context::Context;
 use crate::reconcile::outcome::MetOutcomes;
 use crate::reconcile::render::location;
 use crate::schema::{Schema, Shape};
-use crate::{World, json};
 
 /// Returns `base` with the fields set, and leaves that in the scope.
-pub(super) fn evaluate(ctx: &mut Context<'_, impl World>, base: &Value, outcomes: MetOutcomes) -> Value {
+pub(super) fn evaluate(ctx: &mut Context<'_>, base: &Value, outcomes: MetOutcomes) -> Value {
     explain(ctx, outcomes);
     let mut status = base.clone();
     let schema = ctx.status_schema().unwrap_or(Schema::any());
@@ -30,7 +30,7 @@ pub(super) fn evaluate(ctx: &mut Context<'_, impl World>, base: &Value, outcomes
 }
 
 /// Reports a field or event that cannot be evaluated, unless the reconcile has failed with that same error.
-pub(super) fn skip_output(ctx: &mut Context<'_, impl World>, item: &str, error: &str) {
+pub(super) fn skip_output(ctx: &mut Context<'_>, item: &str, error: &str) {
     if !ctx.scope.is_withheld(error) {
         ctx.skip(format!("{item} is skipped: {error}"));
     }
@@ -68,7 +68,7 @@ fn typed(mut value: Value, given: Option<ValueType>, declared: &Schema) -> Resul
 }
 
 /// Explains the fields. A second round replaces the explanation of the first.
-pub(super) fn explain(ctx: &mut Context<'_, impl World>, outcomes: MetOutcomes) {
+pub(super) fn explain(ctx: &mut Context<'_>, outcomes: MetOutcomes) {
     if !ctx.explains() {
         return;
     }

@@ -25,7 +25,7 @@ use super::report::Ending;
 use super::{children, external};
 use crate::events::SKIPPED;
 use crate::expr::{Needs, Scope};
-use crate::{ApiError, World, json};
+use crate::{ApiError, json};
 
 /// Of the writes that got no clear answer, at most one was stored.
 const MAX_UNCONFIRMED: usize = 16;
@@ -51,11 +51,12 @@ impl WrittenStatus {
 
 /// Writes the whole status, and leaves it in the scope. The events that are true go into the report.
 pub(crate) async fn run(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     inputs: &Inputs,
     result: ReconcileResult,
 ) -> Result<WrittenStatus, Abort> {
+    ctx.scope.reset_steps();
     if result.is_err() {
         external::show_unreached_calls(ctx);
     }
@@ -67,7 +68,7 @@ pub(crate) async fn run(
 
 /// Writes only what tells of the result, for a CR that is being deleted.
 pub(crate) async fn run_deleting(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     result: ReconcileResult,
 ) -> Result<WrittenStatus, Abort> {
@@ -76,7 +77,7 @@ pub(crate) async fn run_deleting(
 }
 
 async fn compute_and_write(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     inputs: Option<&Inputs>,
     result: ReconcileResult,
@@ -103,7 +104,7 @@ async fn compute_and_write(
 
 /// With `has_events`, it evaluates the events, and leaves them in the report once the write has an answer.
 async fn write_with_events(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &mut Memory,
     stored: &Value,
     status: Value,
@@ -155,7 +156,7 @@ fn for_display(scope: &Scope<'_>, error: ReconcileError) -> ReconcileError {
 
 /// Ends a reconcile that is held. Status and Events show only what holds it, whether a gate could not be evaluated,
 /// and what was not delivered. For a paused CR they show only that.
-pub(crate) async fn run_gated(ctx: &mut Context<'_, impl World>, memory: &mut Memory) -> Result<(), Abort> {
+pub(crate) async fn run_gated(ctx: &mut Context<'_>, memory: &mut Memory) -> Result<(), Abort> {
     explain_stored(ctx);
     if ctx.is_incomplete_dry_run() {
         return Ok(());
@@ -195,7 +196,7 @@ pub(crate) async fn run_gated(ctx: &mut Context<'_, impl World>, memory: &mut Me
 }
 
 /// For a dry run that does not reach this phase: explains fields and events by the result in the stored status.
-pub(crate) fn explain_stored(ctx: &mut Context<'_, impl World>) {
+pub(crate) fn explain_stored(ctx: &mut Context<'_>) {
     if !ctx.explains() {
         return;
     }

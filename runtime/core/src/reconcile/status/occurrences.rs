@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::events::ActiveEvent;
 use crate::reconcile::context::Context;
 use crate::reconcile::render::parse_time;
-use crate::{World, json, well_known};
+use crate::{json, well_known};
 
 /// How long a time may wait for another change of status to be written with. It is well within an Event's life.
 const LIST_WITHIN: Duration = Duration::from_mins(10);
@@ -21,11 +21,7 @@ pub(super) fn is_listed(status: &Value, name: &str, time: Timestamp) -> bool {
 }
 
 /// Removes the occurrences that status lists, and sorts the others by time. Asks for a reconcile to list those.
-pub(super) fn keep_unlisted_occurrences(
-    ctx: &Context<'_, impl World>,
-    status: &Value,
-    events: &mut Vec<ActiveEvent>,
-) {
+pub(super) fn keep_unlisted_occurrences(ctx: &Context<'_>, status: &Value, events: &mut Vec<ActiveEvent>) {
     events.retain(|event| event.occurred.is_none_or(|time| !is_listed(status, &event.name, time)));
     events.sort_by_key(|event| event.occurred);
     if events.iter().any(|event| event.occurred.is_some()) && ctx.steps.emit.writes_status(ctx.kind) {

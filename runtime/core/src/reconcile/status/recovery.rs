@@ -17,13 +17,13 @@ use crate::reconcile::conditions;
 use crate::reconcile::context::Context;
 use crate::reconcile::memory::{Memory, UnconfirmedStatus};
 use crate::reconcile::outcome::{MetOutcomes, ReadyReason};
-use crate::{Object, World, json};
+use crate::{Object, json};
 
 /// The suffixes of the names of the Warnings that no Katalog declares.
 const OWN_WARNINGS: [&str; 5] = [RECONCILE_ERROR, SKIPPED, UNDELIVERED, "DeleteError", "CleanupAbandoned"];
 
 /// Queues their Events.
-pub(crate) fn recover_events(ctx: &Context<'_, impl World>, memory: &mut Memory) {
+pub(crate) fn recover_events(ctx: &Context<'_>, memory: &mut Memory) {
     confirm_status_writes(ctx, memory);
     if !memory.recorder.needs_recovery() || ctx.dry_run.is_some() {
         return;
@@ -74,7 +74,7 @@ pub(crate) fn recover_events(ctx: &Context<'_, impl World>, memory: &mut Memory)
 
 /// When a failure began that has an Event but never reached status. A status of the CR's own generation hides this,
 /// since the failure may have ended without a write.
-fn unstored_failure(ctx: &Context<'_, impl World>, history: &History, status: &Value) -> Option<Timestamp> {
+fn unstored_failure(ctx: &Context<'_>, history: &History, status: &Value) -> Option<Timestamp> {
     let generation = ctx.cr().generation;
     let is_behind = last_ready_transition(status).is_none()
         || reported_generation(ctx, status).is_some_and(|reported| reported < generation);
@@ -89,7 +89,7 @@ fn unstored_failure(ctx: &Context<'_, impl World>, history: &History, status: &V
 }
 
 /// The events that were true of the reconcile that wrote this status, as far as it tells.
-fn implied_by(ctx: &Context<'_, impl World>, status: &Value, outcomes: MetOutcomes) -> Vec<ActiveEvent> {
+fn implied_by(ctx: &Context<'_>, status: &Value, outcomes: MetOutcomes) -> Vec<ActiveEvent> {
     let declared = ctx.steps.emit.events.iter().filter(|declared| declared.follows_status);
     let ready = conditions::find(status, "Ready").unwrap_or(&Value::Null);
     let render = |declared: &Event| match render_event(declared, outcomes, &ctx.scope) {
@@ -115,7 +115,7 @@ fn implied_by(ctx: &Context<'_, impl World>, status: &Value, outcomes: MetOutcom
 }
 
 /// The CR's author can edit the record, so only an Event that the operator could have recorded is taken from it.
-fn from_record(ctx: &Context<'_, impl World>, stored: &StoredEvent) -> Option<Recovered> {
+fn from_record(ctx: &Context<'_>, stored: &StoredEvent) -> Option<Recovered> {
     let StoredEvent { id, first_time, action, reason, message, episode, .. } = stored;
     let event = match declaration_of(ctx, action) {
         Some(declared) => ActiveEvent {
@@ -138,7 +138,7 @@ fn from_record(ctx: &Context<'_, impl World>, stored: &StoredEvent) -> Option<Re
 }
 
 /// If a status was stored although its write seemed to fail, its events have occurred.
-fn confirm_status_writes(ctx: &Context<'_, impl World>, memory: &mut Memory) {
+fn confirm_status_writes(ctx: &Context<'_>, memory: &mut Memory) {
     let Some(extended) = memory.extended_mut() else { return };
     let is_decided = |write: &mut UnconfirmedStatus| write.cr.version < ctx.cr().version;
     let decided: Vec<_> = extended.unconfirmed_statuses.extract_if(.., is_decided).collect();

@@ -10,7 +10,7 @@ use crate::reconcile::memory::Memory;
 use crate::reconcile::outcome::Abort;
 use crate::reconcile::undelivered;
 use crate::schema::Schema;
-use crate::{ApiError, World, Write, json, well_known};
+use crate::{ApiError, Write, json, well_known};
 
 /// The condition that says that the API server does not accept the CR's Events.
 const EVENTS_DELAYED: &str = "EventsDelayed";
@@ -50,7 +50,7 @@ pub(super) struct Update {
 
 /// With `shows_skipped`, the `Skipped` condition is set or removed too.
 pub(super) fn plan(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     memory: &Memory,
     stored: &Value,
     mut status: Value,
@@ -77,7 +77,7 @@ pub(super) fn plan(
 
 /// The inner error is the API server's.
 pub(super) async fn send(
-    ctx: &mut Context<'_, impl World>,
+    ctx: &mut Context<'_>,
     stored: &Value,
     patch: &Value,
 ) -> Result<Result<(), ApiError>, Abort> {
@@ -100,7 +100,7 @@ pub(super) async fn send(
 
 /// Both statuses without what the schema lacks. A stored field that our copy of the schema lacks shows that the CRD
 /// has gained it since. It is left out of both sides, and so stays as it is.
-fn within_schema(ctx: &mut Context<'_, impl World>, stored: &Value, status: Value) -> (Value, Value) {
+fn within_schema(ctx: &mut Context<'_>, stored: &Value, status: Value) -> (Value, Value) {
     let [(stored, gained), (status, dropped)] =
         [stored.clone(), status].map(|status| pruned(status, ctx.status_schema()));
     ctx.report.schema_may_be_stale |= !dropped.is_empty() || !gained.is_empty();
@@ -118,7 +118,7 @@ fn within_schema(ctx: &mut Context<'_, impl World>, stored: &Value, status: Valu
 
 /// Each of these conditions is removed when it is not true, so that a healthy CR needs no write for it.
 fn set_conditions(
-    ctx: &Context<'_, impl World>,
+    ctx: &Context<'_>,
     memory: &Memory,
     status: &mut Value,
     stored: &Value,
@@ -153,11 +153,7 @@ fn set_conditions(
 }
 
 /// Whether the status has a condition about Events, or should have one.
-pub(super) fn has_delivery_conditions(
-    ctx: &Context<'_, impl World>,
-    memory: &Memory,
-    stored: &Value,
-) -> bool {
+pub(super) fn has_delivery_conditions(ctx: &Context<'_>, memory: &Memory, stored: &Value) -> bool {
     memory.recorder.is_delayed()
         || undelivered::condition(&ctx.deliveries).is_some()
         || [UNDELIVERED, EVENTS_DELAYED].iter().any(|name| conditions::find(stored, name).is_some())

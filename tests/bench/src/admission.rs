@@ -1,9 +1,12 @@
 //! Times what the webhooks add to a write, by creating the same CR with and without them.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use http::Method;
-use orkestra_tests::*;
+use orkestra_tests::{json, until, webhook_address};
+
+use crate::cluster::{Cluster, on_a_new_plane};
+use crate::{Figures, Programs, quantile};
 
 const WARM_UP: usize = 200;
 const REQUESTS: usize = 3000;
@@ -34,15 +37,14 @@ fn katalog() -> String {
     )
 }
 
-fn main() {
-    let t = Test::bare();
-    t.write("katalog.yaml", &katalog());
-    let run = t.launch(&Launch::with(&[
-        "-n$NS",
-        &format!("--webhook-url=https://{}", webhook_address()),
-        "--log-level=info",
-    ]));
-    run.says("webhooks in Validating");
+/// Times dry runs of the three kinds.
+pub fn measure(programs: &Programs) -> Figures {
+    on_a_new_plane(|cluster| time_requests(programs, cluster))
+}
+
+fn time_requests(programs: &Programs, cluster: &Cluster<'_>) -> Figures {
+    let (t, url) = (&cluster.test, format!("--webhook-url=https://{}", webhook_address()));
+    let _running = programs.start(cluster, &katalog(), &["-n$NS", &url]);
     let kinds = ["Plain", "Validated", "Mutated"];
     let paths = kinds.map(|kind| t.path(&format!("$GROUP/v1/{kind}"), "") + "?dryRun=All");
     // A dry run goes through all of admission, and leaves no reconcile to compete for the cores.
@@ -60,15 +62,12 @@ fn main() {
     for (round, at) in (0..WARM_UP + REQUESTS).flat_map(|round| (0..kinds.len()).map(move |at| (round, at))) {
         let began = Instant::now();
         create(at, "registry.example.com/a").expect("the CR is admitted");
-        times[at].extend((round >= WARM_UP).then(|| began.elapsed()));
+        times[at].extend((round >= WARM_UP).then(|| began.elapsed().as_secs_f64() * 1e3));
     }
-    times.iter_mut().for_each(|times| times.sort());
-    let milliseconds =
-        |times: &[Duration], percent: usize| times[times.len() * percent / 100].as_secs_f64() * 1000.0;
-    println!("| Webhooks | p50 | p99 | Added at p50 | Added at p99 |\n|---|---|---|---|---|");
-    for (name, own) in ["None", "Validation", "Mutation and validation"].iter().zip(&times) {
-        let [p50, p99] = [50, 99].map(|percent| milliseconds(own, percent));
-        let (more_p50, more_p99) = (p50 - milliseconds(&times[0], 50), p99 - milliseconds(&times[0], 99));
-        println!("| {name} | {p50:.1} ms | {p99:.1} ms | {more_p50:.1} ms | {more_p99:.1} ms |");
+    let mut figures = Figures::default();
+    for (name, times) in ["None", "Validation", "Mutation and validation"].into_iter().zip(times) {
+        let [p50, p99] = [0.5, 0.99].map(|share| quantile(times.iter().copied(), share));
+        figures.add_all(name, Figures::from([("p50, ms", p50), ("p99, ms", p99)]));
     }
+    figures
 }

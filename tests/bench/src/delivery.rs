@@ -1,5 +1,5 @@
 //! What it costs to deliver pending Events to a webhook: requests, CPU and memory for each, memory with many
-//! subscribers, and the time to recover from a short outage. It needs Linux.
+//! subscribers, and the time to recover from a short outage.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -7,7 +7,11 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use http::Method;
-use orkestra_tests::*;
+use orkestra_tests::{Answer, Webhook, eventually, json, operator};
+
+use crate::cluster::{Cluster, on_a_new_plane};
+use crate::runner::Process;
+use crate::{Figures, Programs};
 
 const SIZES: [usize; 2] = [1_000, 10_000];
 const SUBJECTS: usize = 100;
@@ -44,17 +48,17 @@ struct Endpoint {
     last_delivery: Option<Instant>,
 }
 
-/// The program with its subscribers, in a namespace of their own, and their webhook.
-struct Setup {
-    run: Running<'static>,
-    t: Test<'static>,
+/// The program with its subscribers, and their webhook.
+struct Setup<'a> {
+    process: Process,
+    cluster: &'a Cluster<'a>,
     endpoint: Arc<Mutex<Endpoint>>,
     _webhook: Webhook,
 }
 
-impl Setup {
-    fn start(subscribers: usize) -> Self {
-        let (t, endpoint) = (Test::bare(), Arc::new(Mutex::new(Endpoint::default())));
+impl<'a> Setup<'a> {
+    fn start(programs: &Programs, cluster: &'a Cluster<'a>, subscribers: usize) -> Self {
+        let endpoint = Arc::new(Mutex::new(Endpoint::default()));
         let shared = endpoint.clone();
         let webhook = Webhook::start(move |hit| {
             let delay = shared.lock().unwrap().delay;
@@ -69,12 +73,10 @@ impl Setup {
             }
             Answer::ok("")
         });
-        t.write("katalog.yaml", &operator("Widget", &PAGER.replace("$WEBHOOK", &webhook.url)));
-        let run = t.launch(&Launch::with(&["--namespace", "$NS", "--log-level=info"]));
-        let names: Vec<_> = (0..subscribers).map(|number| format!("w{number}")).collect();
-        names.iter().for_each(|name| drop(t.cr("Widget", name, json!({}))));
-        names.iter().for_each(|name| drop(t.ready("Widget", name)));
-        let setup = Self { run, t, endpoint, _webhook: webhook };
+        cluster.create("test.orkestra.dev/v1/Widget", "w", subscribers, |_| json!({}));
+        let katalog = operator("Widget", &PAGER.replace("$WEBHOOK", &webhook.url));
+        let (process, _) = programs.start(cluster, &katalog, &["--namespace", "$NS"]);
+        let setup = Self { process, cluster, endpoint, _webhook: webhook };
         setup.wait_until_idle();
         setup
     }
@@ -84,7 +86,7 @@ impl Setup {
     }
 
     fn record(&self, number: usize, subject: usize) {
-        let namespace = &self.t.namespace;
+        let namespace = &self.cluster.test.namespace;
         let event = json!({
             "metadata": {"name": format!("e{number}")},
             "involvedObject": {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": format!("p{subject}")},
@@ -92,8 +94,8 @@ impl Setup {
             "reason": "Failed",
             "message": format!("failure {number}: the database did not answer within its deadline"),
         });
-        let path = self.t.path("v1/Event", "");
-        self.t.plane.request(Method::POST, &path, "application/json", &event).unwrap();
+        let path = self.cluster.test.path("v1/Event", "");
+        self.cluster.test.plane.request(Method::POST, &path, "application/json", &event).unwrap();
     }
 
     /// Gives up only when deliveries stop.
@@ -109,38 +111,20 @@ impl Setup {
 
     /// Returns the number of requests so far.
     fn wait_until_idle(&self) -> usize {
-        let mut before = self.run.requests().len();
+        let mut before = self.cluster.requests().len();
         loop {
             sleep(QUIET);
-            let now = self.run.requests().len();
+            let now = self.cluster.requests().len();
             if now == std::mem::replace(&mut before, now) {
                 return now;
             }
         }
     }
-
-    fn proc(&self, file: &str) -> String {
-        std::fs::read_to_string(format!("/proc/{}/{file}", self.run.id())).unwrap()
-    }
-
-    /// User and system time, in milliseconds.
-    fn cpu(&self) -> f64 {
-        let stat = self.proc("stat");
-        let after_name = stat.rsplit(')').next().unwrap().split_whitespace();
-        after_name.skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap() * 10.0).sum()
-    }
-
-    /// In MB.
-    fn peak_rss(&self) -> f64 {
-        let status = self.proc("status");
-        let kibibytes = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
-        kibibytes.parse::<f64>().unwrap() * 1024.0 / 1e6
-    }
 }
 
-fn cost(size: usize, is_backlog: bool) {
-    let setup = Setup::start(1);
-    let (requests, cpu, rss) = (setup.run.requests().len(), setup.cpu(), setup.peak_rss());
+fn cost(setup: &Setup<'_>, size: usize, is_backlog: bool) -> Figures {
+    let (requests, cpu, rss) =
+        (setup.cluster.requests().len(), setup.process.cpu(), setup.process.peak_rss());
     setup.endpoint().is_down = is_backlog;
     (1..size).for_each(|number| setup.record(number, number % SUBJECTS));
     if is_backlog {
@@ -150,34 +134,27 @@ fn cost(size: usize, is_backlog: bool) {
     // A new subject is tried at once, which saves waiting for the backoff.
     setup.record(size, SUBJECTS);
     setup.wait_for_deliveries(size);
-    let (requests, peak, events) = (setup.wait_until_idle() - requests, setup.peak_rss(), size as f64);
-    println!(
-        "| {} | {size} | {:.2} | {:.2} | {:.1} | {peak:.1} |",
-        if is_backlog { "Backlog" } else { "Healthy" },
-        requests as f64 / events,
-        (setup.cpu() - cpu) / events,
-        (peak - rss) * 1000.0 / events,
-    );
+    let (requests, peak, events) =
+        (setup.wait_until_idle() - requests, setup.process.peak_rss(), size as f64);
+    Figures::from([
+        ("requests each", requests as f64 / events),
+        ("CPU each, ms", (setup.process.cpu() - cpu) * 1e3 / events),
+        ("memory each, KB", (peak - rss) * 1e3 / events),
+        ("peak RSS, MB", peak),
+    ])
 }
 
-fn crowd() {
-    let setup = Setup::start(CROWD);
-    let idle = setup.peak_rss();
+fn crowd(setup: &Setup<'_>) -> Figures {
+    let idle = setup.process.peak_rss();
     setup.endpoint().delay = SLOW_ANSWER;
     (0..CROWD).for_each(|number| setup.record(number, number % SUBJECTS));
     sleep(SLOW_TIME);
-    let slow = setup.peak_rss();
     setup.endpoint().delay = Duration::ZERO;
     setup.wait_for_deliveries(CROWD_CALLS);
-    println!(
-        "\nPeak RSS for {CROWD} CRs: {idle:.1} MB idle, {slow:.1} MB with {CROWD} pending Events and a slow webhook, \
-         {:.1} MB after {CROWD_CALLS} deliveries",
-        setup.peak_rss()
-    );
+    Figures::from([("RSS before the Events, MB", idle), ("peak RSS, MB", setup.process.peak_rss())])
 }
 
-fn outage(subjects: usize) {
-    let setup = Setup::start(1);
+fn outage(setup: &Setup<'_>, subjects: usize) -> Figures {
     setup.endpoint().is_down = true;
     let began = Instant::now();
     for number in 0..OUTAGE_EVENTS {
@@ -189,16 +166,26 @@ fn outage(subjects: usize) {
     setup.endpoint().is_down = false;
     setup.wait_for_deliveries(OUTAGE_EVENTS);
     let Endpoint { failed, last_delivery, .. } = *setup.endpoint();
-    println!("| {subjects} | {failed} | {:.2} |", (last_delivery.unwrap() - ended).as_secs_f64());
+    Figures::from([
+        ("failed calls", failed as f64),
+        ("all delivered after, s", (last_delivery.unwrap() - ended).as_secs_f64()),
+    ])
 }
 
-fn main() {
-    println!("| Webhook | Events | Requests each | CPU each, ms | Memory each, KB | Peak RSS, MB |");
-    println!("|---|--:|--:|--:|--:|--:|");
-    for is_backlog in [false, true] {
-        SIZES.into_iter().for_each(|size| cost(size, is_backlog));
+/// Runs each case on a new control plane.
+pub fn measure(programs: &Programs) -> Figures {
+    let mut figures = Figures::default();
+    let mut run = |title: &str, subscribers, case: &dyn Fn(&Setup<'_>) -> Figures| {
+        figures.add_all(title, on_a_new_plane(|cluster| case(&Setup::start(programs, cluster, subscribers))));
+    };
+    for (title, is_backlog) in [("Healthy", false), ("Backlog", true)] {
+        for size in SIZES {
+            run(&format!("{title}, {size} Events"), 1, &|setup| cost(setup, size, is_backlog));
+        }
     }
-    crowd();
-    println!("\n| Subjects | Calls during the outage | All delivered after, s |\n|--:|--:|--:|");
-    [1, OUTAGE_EVENTS].into_iter().for_each(outage);
+    run(&format!("{CROWD} CRs"), CROWD, &crowd);
+    for subjects in [1, OUTAGE_EVENTS] {
+        run(&format!("An outage, {subjects} subjects"), 1, &|setup| outage(setup, subjects));
+    }
+    figures
 }
