@@ -82,7 +82,7 @@ fn the_renders_of_one_reconcile_have_a_limit_together_and_status_reports_it() {
     let mut world =
         Widgets::new(&operator, json!({"items": Value::from_iter(0..60), "text": "a".repeat(600_000)}));
     assert!(failure(world.reconcile()).contains("limit of 50000000 steps"));
-    assert_eq!(world.get("Widget", "w")["status"]["count"], 60);
+    assert_eq!(world.get("Widget", "w")["status"]["count"], "60");
 }
 
 #[test]

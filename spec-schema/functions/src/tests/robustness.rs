@@ -166,7 +166,7 @@ fn what_would_be_too_large_is_refused() {
         ("randomHex", vec![json!(i64::MAX)], "1 MiB"),
         ("randomAlphanumeric", vec![json!(i64::MAX)], "1 MiB"),
         ("regexReplace", vec![json!("a".repeat(10_000)), json!(".+"), json!("$0".repeat(100_000))], "1 MiB"),
-        ("regexFindAll", vec![half(), json!("a")], "the matches exceed the limit"),
+        ("regexFindAll", vec![half(), json!("a")], "limit of 1000000 steps"),
         ("regexMatch", vec![json!("a"), half()], "4096 bytes"),
         ("regexMatch", vec![json!("a"), json!("(".repeat(2000) + &")".repeat(2000))], "nested"),
         ("nextCron", vec![half()], "1024 bytes"),

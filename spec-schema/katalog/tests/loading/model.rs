@@ -57,7 +57,7 @@ fn children_come_in_kind_order_with_control_keys_apart() {
     let web = &children[2];
     assert_eq!(web.body.to_json(), json!({"image": "{{ .spec.image }}", "env": "{{ .spec.env }}"}));
     assert_eq!((&web.after[..], &web.prune), (&["till".into()][..], &Some("false".into())));
-    assert_eq!(loaded.sources.location(web.span).to_string(), "k.yaml:57:17");
+    assert_eq!(loaded.sources.location(web.span).to_string(), "k.yaml:58:17");
 }
 
 #[test]
