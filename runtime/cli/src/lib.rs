@@ -33,6 +33,7 @@ use self::imports::Downloader;
 
 /// Runs the command line.
 pub fn main() -> ExitCode {
+    orkestra::share_freed_memory();
     let arguments: Arguments = match internal::parse_arguments(std::env::args_os()) {
         Ok(arguments) => arguments,
         Err(code) => return code,

@@ -32,6 +32,7 @@
 
 #![warn(missing_docs)]
 
+mod allocator;
 mod blocking;
 mod charts;
 mod cluster;
@@ -59,6 +60,7 @@ mod shared;
 mod typed;
 mod webhooks;
 
+pub use allocator::share_freed_memory;
 pub use error::{Error, ErrorKind};
 pub use extend::{Cache, Handle};
 /// The version of `k8s-openapi` that this crate uses.

@@ -196,10 +196,19 @@ impl Sandbox {
         self.store.lock().get(target).map(|stored| stored.value.clone())
     }
 
-    /// The wanted objects of a kind, oldest first.
-    pub(crate) fn list(&self, kind: &Kind, mut is_wanted: impl FnMut(&Stored) -> bool) -> Vec<Value> {
+    /// The wanted objects of a kind, with this name or with any, oldest first.
+    pub(crate) fn list(
+        &self,
+        kind: &Kind,
+        name: Option<&str>,
+        mut is_wanted: impl FnMut(&Stored) -> bool,
+    ) -> Vec<Value> {
         let store = self.store.lock();
-        let mut objects: Vec<_> = store.list(kind).filter(|stored| is_wanted(stored)).collect();
+        let mut objects = match name {
+            Some(name) => Vec::from_iter(store.named(kind, name)),
+            None => Vec::from_iter(store.list(kind)),
+        };
+        objects.retain(|stored| is_wanted(stored));
         objects.sort_by_key(|stored| stored.born);
         objects.into_iter().map(|stored| stored.value.clone()).collect()
     }

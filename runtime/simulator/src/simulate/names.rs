@@ -83,7 +83,7 @@ impl Runner<'_> {
             ObjectRef::new(kind, namespace, name)
         };
         self.sandbox
-            .list(kind, |one| name.fits(&one.target))
+            .list(kind, Some(name.name).filter(|it| !it.ends_with('*')), |one| name.fits(&one.target))
             .into_iter()
             .map(|object| (target(&object), object))
             .collect()

@@ -124,7 +124,7 @@ impl<'a> Runner<'a> {
     fn note_secrets(&mut self) {
         let Some(kind) = schema::built_in_named("Secret") else { return };
         let is_new = |one: &Stored| one.version().parse().map_or(true, |it| self.noted_secrets.insert(it));
-        for secret in self.sandbox.list(&kind, is_new) {
+        for secret in self.sandbox.list(&kind, None, is_new) {
             self.secrets.add_data(&secret["data"]);
         }
     }

@@ -126,6 +126,13 @@ impl Store {
         self.objects.starting_with(id(kind, String::new()))
     }
 
+    /// The objects of a kind that have this name, in any namespace.
+    pub fn named(&self, kind: &Kind, name: &str) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
+        let own = id(kind, String::new());
+        let named = self.objects.with(&Term::Name(name.to_owned()));
+        named.filter(move |one| id(&one.target.kind, String::new()) == own)
+    }
+
     /// The objects of any kind that have the label with this CR's uid.
     pub fn labelled_with(&self, cr: &Object) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
         self.objects.with(&Term::Label(well_known::OWNER_UID.to_owned(), cr.uid.to_string()))

@@ -19,6 +19,7 @@ pub fn id(kind: &Kind, key: String) -> Id {
 #[derive(PartialEq, Eq, Hash)]
 pub enum Term {
     Uid(String),
+    Name(String),
     /// The uid in an owner reference.
     Owner(String),
     Label(String, String),
@@ -83,7 +84,7 @@ fn terms(stored: &Stored) -> impl Iterator<Item = Term> {
     let owners = stored.owners().map(|owner| Term::Owner(json::text(owner, &["uid"]).to_owned()));
     let labels = json::entries(&stored.value["metadata"]["labels"])
         .filter_map(|(key, value)| Some(Term::Label(key.clone(), value.as_str()?.to_owned())));
-    owners.chain(labels).chain([Term::Uid(stored.uid().to_owned())])
+    owners.chain(labels).chain([Term::Uid(stored.uid().to_owned()), Term::Name(stored.target.name.clone())])
 }
 
 /// Lets a test count how many objects are gone through.
