@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 const LONGEST_POLL: Duration = Duration::from_millis(10);
+/// The steps of a template that may take as long.
+const MOST_STEPS: usize = 4000;
 
 thread_local! {
     /// When the current poll began, while other tasks wait for its end.
@@ -37,9 +39,10 @@ pub async fn timed<T>(work: impl Future<Output = T>) -> (T, Duration) {
     (result.await, busy)
 }
 
-/// Hands the other tasks over to another thread, if the current poll has lasted. The caller must hold no lock.
-pub fn checkpoint() {
-    if POLL_BEGAN.get().is_none_or(|began| began.elapsed() < LONGEST_POLL) {
+/// Hands the other tasks over to another thread, if the current poll has lasted or is about to. The caller must hold
+/// no lock.
+pub fn checkpoint(steps_ahead: usize) {
+    if POLL_BEGAN.get().is_none_or(|began| steps_ahead < MOST_STEPS && began.elapsed() < LONGEST_POLL) {
         return;
     }
     POLL_BEGAN.set(None);
@@ -65,10 +68,22 @@ mod tests {
             let deadline = Instant::now() + Duration::from_secs(30);
             while is_done.try_recv().is_err() {
                 assert!(Instant::now() < deadline, "the other task is held up");
-                checkpoint();
+                checkpoint(0);
             }
         }));
         tokio::spawn(async move { done.send(has_begun.await) });
         assert!(computes.await.unwrap().1 >= LONGEST_POLL);
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    async fn another_task_runs_during_one_long_call() {
+        let ((began, has_begun), (done, is_done)) = (tokio::sync::oneshot::channel(), channel());
+        let computes = tokio::spawn(timed(async move {
+            checkpoint(MOST_STEPS);
+            began.send(()).unwrap();
+            is_done.recv_timeout(Duration::from_secs(30))
+        }));
+        tokio::spawn(async move { done.send(has_begun.await) });
+        assert_eq!(computes.await.unwrap().0, Ok(Ok(())));
     }
 }

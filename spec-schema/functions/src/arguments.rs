@@ -20,6 +20,11 @@ pub(crate) struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
+    /// Counts work that is about to be done, and refuses it if no render could afford it.
+    pub fn charge(&self, steps: usize) -> Result<(), Error> {
+        self.work.charge(steps, self.host)
+    }
+
     pub fn value(&self, at: usize) -> &'a Value {
         self.values.get(at).map_or(&Value::Null, |value| value)
     }

@@ -97,6 +97,11 @@ impl Function {
         Self { subject: Subject::Indexed, ..self }
     }
 
+    /// Declares that it does not look into the elements of its first argument, and so takes no longer for many.
+    pub(crate) fn skips_elements(self) -> Self {
+        Self { subject: Subject::Top, ..self }
+    }
+
     /// Declares that it reads the clock, or random bytes.
     pub(crate) fn uses(self, source: Source) -> Self {
         Self { source, ..self }

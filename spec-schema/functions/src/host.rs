@@ -14,8 +14,9 @@ pub trait Host {
     fn waits_for_first_consumer(&self, _storage_class: &str) -> bool {
         false
     }
-    /// Called often during long computations, with no lock held. A host can then let its other work go on.
-    fn checkpoint(&self) {}
+    /// Called often during long computations, with no lock held, and with the steps that may pass until the next call.
+    /// A host can then let its other work go on.
+    fn checkpoint(&self, _steps_ahead: usize) {}
 }
 
 /// A host for evaluating at compile time. Its time is the epoch, its random bytes are zero, and it has no operators.

@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use orkestra_template::MAX_STEPS;
 
-use crate::Error;
 use crate::families::Pattern;
+use crate::{Error, Host};
 
 /// What the calls of one render have done. It follows from their arguments alone, so that a render is within its
 /// limit on every machine or on none.
@@ -24,9 +24,12 @@ impl Work {
         self.steps.take()
     }
 
-    /// Counts work that is about to be done, and refuses it if no render could afford it.
-    pub(crate) fn charge(&self, steps: usize) -> Result<(), Error> {
+    pub(crate) fn charge(&self, steps: usize, host: &dyn Host) -> Result<(), Error> {
         self.steps.update(|taken| taken.saturating_add(steps));
-        if self.steps.get() > MAX_STEPS { Err(Error::TooMuchWork) } else { Ok(()) }
+        if self.steps.get() > MAX_STEPS {
+            return Err(Error::TooMuchWork);
+        }
+        host.checkpoint(steps);
+        Ok(())
     }
 }

@@ -28,6 +28,9 @@ pub trait Functions {
         0
     }
 
+    /// Called every few thousand steps, so that the caller can let its other work go on.
+    fn checkpoint(&self) {}
+
     /// A render has ended, after so many steps.
     fn rendered(&self, _steps: usize) {}
 }
@@ -50,6 +53,8 @@ pub struct Signature {
 pub enum Subject {
     /// Anything in it.
     Whole,
+    /// Its length, or one of its keys. All of it counts as read, but the call does not walk over it.
+    Top,
     /// Only what is under these paths.
     Paths(&'static [&'static [&'static str]]),
     /// The other arguments are keys into it, and the result is what lies there, as with `index`.

@@ -236,7 +236,7 @@ impl<'a> Tracer<'a> {
             Callee::Builtin(_) => Subject::Whole,
         };
         match subject {
-            Subject::Whole => self.read.extend(first),
+            Subject::Whole | Subject::Top => self.read.extend(first),
             Subject::Paths(paths) => {
                 for path in paths {
                     let steps: Vec<_> = path.iter().map(|key| Step::Key((*key).to_owned())).collect();

@@ -69,7 +69,7 @@ fn describe_operand(operand: &Operand) -> String {
     match operand {
         Operand::Text(text) => Value::from(text.as_str()).to_string(),
         Operand::List(items) => Value::from(items.clone()).to_string(),
-        Operand::Pattern(pattern) => Value::from(pattern.as_str()).to_string(),
+        Operand::Pattern(pattern, _) => Value::from(pattern.as_str()).to_string(),
         Operand::Number(number) => number.to_string(),
         Operand::Range(ends) => format!("{} and {}", ends[0], ends[1]),
     }

@@ -3,7 +3,7 @@
 
 mod outbox;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use jiff::{SignedDuration, Timestamp};
@@ -290,13 +290,10 @@ impl Recorder {
 
     /// A new Event may overtake a delayed Event only while that one is still true, and never an occurrence.
     fn writable(&self) -> impl Iterator<Item = &Queued> {
-        let still_true = |object: &EventObject| {
-            object.event.occurred.is_none()
-                && self
-                    .series
-                    .iter()
-                    .any(|series| series.is_active && series.object.object_name == object.object_name)
-        };
+        let active = self.series.iter().filter(|series| series.is_active);
+        let active: HashSet<_> = active.map(|series| &series.object.object_name).collect();
+        let still_true =
+            |object: &EventObject| object.event.occurred.is_none() && active.contains(&object.object_name);
         let barrier = self.unwritten.iter().position(|queued| !still_true(&queued.object));
         self.unwritten.iter().take(barrier.map_or(usize::MAX, |at| at + 1))
     }

@@ -186,7 +186,7 @@ impl Scope<'_> {
         bindings: &[(String, Value)],
         evaluate: impl FnOnce(&Self) -> Result<T, String>,
     ) -> Result<T, String> {
-        self.host.checkpoint();
+        self.host.checkpoint(0);
         let mut bound = Vec::new();
         if bindings.iter().any(|(key, value)| key == "child" && value["kind"] == "Secret") {
             self.public.get_or_insert_with(|| self.data.clone());
@@ -363,9 +363,13 @@ impl Functions for View<'_> {
         self.calls.work.take_steps()
     }
 
+    fn checkpoint(&self) {
+        self.scope.host.checkpoint(0);
+    }
+
     fn rendered(&self, steps: usize) {
         self.steps.set(steps);
         // The next render is refused, since this one is done.
-        drop(self.scope.charge(steps));
+        drop(self.scope.count(steps));
     }
 }

@@ -7,6 +7,7 @@ mod definitions;
 mod derived;
 mod evaluate;
 mod needs;
+mod query_steps;
 mod scope;
 mod secrets;
 mod selector;

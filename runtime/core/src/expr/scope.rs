@@ -62,6 +62,10 @@ impl Host for Scope<'_> {
     fn waits_for_first_consumer(&self, storage_class: &str) -> bool {
         self.binding_modes.get(storage_class) == Some(&true)
     }
+
+    fn checkpoint(&self, steps_ahead: usize) {
+        self.host.checkpoint(steps_ahead);
+    }
 }
 
 impl<'a> Scope<'a> {
@@ -192,9 +196,16 @@ impl<'a> Scope<'a> {
             .map_or(Ok(()), |(_, reason)| Err(reason.clone()))
     }
 
+    /// Counts work that is about to be done in one piece, and refuses what no render could afford.
+    pub(crate) fn charge(&self, steps: usize) -> Result<(), String> {
+        if steps > MAX_STEPS {
+            return Err(format!("this would exceed the limit of {MAX_STEPS} steps"));
+        }
+        self.count(steps).inspect(|()| self.host.checkpoint(steps))
+    }
+
     /// Counts steps towards the limit of all renders together.
-    pub(super) fn charge(&self, steps: usize) -> Result<(), String> {
-        self.host.checkpoint();
+    pub(super) fn count(&self, steps: usize) -> Result<(), String> {
         if self.steps.fetch_add(steps, Ordering::Relaxed).saturating_add(steps) > MAX_TOTAL_STEPS {
             return Err(format!(
                 "the templates of this reconcile exceed the limit of {MAX_TOTAL_STEPS} steps"
@@ -203,9 +214,13 @@ impl<'a> Scope<'a> {
         Ok(())
     }
 
-    /// Starts that count anew, so that status can still report that it was exceeded.
-    pub(crate) fn reset_steps(&self) {
-        self.steps.store(0, Ordering::Relaxed);
+    pub(crate) fn steps(&self) -> usize {
+        self.steps.load(Ordering::Relaxed)
+    }
+
+    /// Takes the count back to an earlier one.
+    pub(crate) fn reset_steps(&self, steps: usize) {
+        self.steps.store(steps, Ordering::Relaxed);
     }
 
     /// A copy that has only what people may see.

@@ -8,6 +8,7 @@ use orkestra_katalog::Span;
 use orkestra_template::{Call, Read, Step};
 use serde_json::Value;
 
+use super::query_steps::query_steps;
 use super::{Bindings, FIRST_SENTINEL, Needs, Scope, Text, first_user_function};
 use crate::json;
 
@@ -70,10 +71,12 @@ impl Selector {
         match self {
             Self::Path { keys, .. } => Ok(vec![json::get(scope.data(), keys).clone()]),
             Self::Template(text) => Ok(vec![text.evaluate(scope)?]),
-            Self::Query { query, span, .. } => match js_path_process(query, scope.data()) {
-                Ok(found) => Ok(found.into_iter().map(|found| found.val().clone()).collect()),
-                Err(error) => Err(scope.error(*span, &error.to_string())),
-            },
+            Self::Query { query, span, .. } => {
+                scope.charge(query_steps(query, scope.data())).map_err(|error| scope.error(*span, &error))?;
+                let found = js_path_process(query, scope.data())
+                    .map_err(|error| scope.error(*span, &error.to_string()))?;
+                Ok(found.into_iter().map(|found| found.val().clone()).collect())
+            }
         }
     }
 }

@@ -103,8 +103,8 @@ impl Host for DryRunWorld<'_> {
         self.cluster.fill_random(bytes);
     }
 
-    fn checkpoint(&self) {
-        self.cluster.checkpoint();
+    fn checkpoint(&self, steps_ahead: usize) {
+        self.cluster.checkpoint(steps_ahead);
     }
 
     fn operates(&self, api_version: &str, kind: &str) -> bool {

@@ -158,8 +158,8 @@ impl Host for ClusterWorld<'_> {
         System.fill_random(bytes);
     }
 
-    fn checkpoint(&self) {
-        crate::blocking::checkpoint();
+    fn checkpoint(&self, steps_ahead: usize) {
+        crate::blocking::checkpoint(steps_ahead);
     }
 
     fn operates(&self, api_version: &str, kind: &str) -> bool {

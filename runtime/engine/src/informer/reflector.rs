@@ -201,7 +201,7 @@ impl Reflector {
 
     /// One object that cannot be read must not fail the whole list.
     fn readable(&self, decoded: serde_json::Result<Arc<Object>>) -> Option<Arc<Object>> {
-        checkpoint();
+        checkpoint(0);
         let skip = |error| {
             tracing::warn!("An object among {} is skipped: {}", self.store.kind.plural, unreadable(error))
         };

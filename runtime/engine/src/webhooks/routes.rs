@@ -185,7 +185,7 @@ fn convert_one(engine: &Engine, cr: &Value, api_version: &str) -> Result<Value, 
         .filter_map(|operator| Some((operator, operator.webhooks.conversion.as_ref()?)))
         .find(|(_, conversion)| conversion.versions.values().any(|version| version.kind.type_ref == wanted))
         .ok_or_else(|| format!("the Katalog has no conversion to {wanted}"))?;
-    crate::blocking::checkpoint();
+    crate::blocking::checkpoint(0);
     let converted = conversion.convert(cr, wanted.version());
     METRICS.count_review(&operator.name, "convert", converted.is_ok(), began.elapsed());
     converted.map_err(|why| {

@@ -41,8 +41,8 @@ impl Host for ReviewWorld<'_> {
         System.fill_random(bytes);
     }
 
-    fn checkpoint(&self) {
-        crate::blocking::checkpoint();
+    fn checkpoint(&self, steps_ahead: usize) {
+        crate::blocking::checkpoint(steps_ahead);
     }
 
     fn operates(&self, api_version: &str, kind: &str) -> bool {

@@ -64,6 +64,11 @@ fn the_work_of_functions_counts_against_the_steps_of_a_render() {
         (r#"{{ range .spec.patterns }}{{ $x := regexMatch . "^h[0-9]+" }}{{ end }}"#, false),
         (r#"{{ regexMatch .spec.text "a([ab]{1000}){3}c" }}"#, true),
         (r#"{{ range 20 }}{{ $x := regexReplace $.spec.text "a" "" }}{{ end }}"#, true),
+        (r#"{{ regexReplace .spec.text (repeat "(a?)" 900) "${1}" }}"#, true),
+        (
+            r#"{{ range .spec.patterns }}{{ $x := len $.spec.patterns }}{{ $y := hasKey $.spec . }}{{ end }}"#,
+            false,
+        ),
         (r#"{{ range 1000 }}{{ $x := asList $.spec.yaml }}{{ end }}"#, true),
         (r#"{{ range 100 }}{{ $x := nextCron "0 0 30 2 *" }}{{ end }}"#, true),
     ] {
@@ -71,6 +76,27 @@ fn the_work_of_functions_counts_against_the_steps_of_a_render() {
         let ending = format!("{:?}", Widgets::new(&operator, spec.clone()).reconcile().ending);
         assert_eq!(ending.contains("limit of 1000000 steps"), is_refused, "{template}: {ending}");
         assert!(is_refused || ending.starts_with("Success"), "{template}: {ending}");
+    }
+}
+
+#[test]
+fn the_work_of_a_condition_is_limited_before_it_begins() {
+    let items = Value::from_iter((0..3000).map(|at| json!({"name": format!("n{at}")})));
+    let spec = json!({"items": items, "name": "n7", "text": "ab".repeat(50_000)});
+    for (condition, is_refused) in [
+        ("field: '$.spec.items[?@.name == $.spec.name]'", false),
+        ("field: '$..name'", false),
+        (r#"field: '$.spec.items[?match(@.name, "n[0-9]+")]'"#, false),
+        ("field: '$.spec.items[?count($.spec.items[*]) > 1]'", true),
+        ("field: '$.spec.items[?$.spec.items[?@.name]]'", true),
+        ("field: '$.spec.items[?match(@.name, @.name)]'", true),
+        (r#"field: '$.spec[?search(@, "a([ab]{1000}){3}c")]'"#, true),
+        ("field: spec.text, regex: 'a([ab]{1000}){3}c'", true),
+    ] {
+        let operator = operator(&with_child(&format!("{{name: c, when: [{{{condition}}}]}}")));
+        let ending = format!("{:?}", Widgets::new(&operator, spec.clone()).reconcile().ending);
+        assert_eq!(ending.contains("limit of 1000000 steps"), is_refused, "{condition}: {ending}");
+        assert!(is_refused || ending.starts_with("Success"), "{condition}: {ending}");
     }
 }
 
@@ -83,6 +109,9 @@ fn the_renders_of_one_reconcile_have_a_limit_together_and_status_reports_it() {
         Widgets::new(&operator, json!({"items": Value::from_iter(0..60), "text": "a".repeat(600_000)}));
     assert!(failure(world.reconcile()).contains("limit of 50000000 steps"));
     assert_eq!(world.get("Widget", "w")["status"]["count"], "60");
+    // Measuring the children renders them once more, which does not count.
+    let spec = json!({"items": Value::from_iter(0..40), "text": "a".repeat(600_000)});
+    assert!(format!("{:?}", Widgets::new(&operator, spec).reconcile().ending).starts_with("Success"));
 }
 
 #[test]

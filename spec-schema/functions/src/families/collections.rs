@@ -156,7 +156,7 @@ fn maps(list: &[Value]) -> Result<&[Value], Error> {
 }
 
 fn structured(a: &Arguments) -> Result<Value, Error> {
-    a.value(0).as_str().map_or_else(|| Ok(a.value(0).clone()), |text| data::parse(text, a.work))
+    a.value(0).as_str().map_or_else(|| Ok(a.value(0).clone()), |text| data::parse(text, a.work, a.host))
 }
 
 pub(super) fn sorted(map: &Value) -> BTreeMap<&str, &Value> {

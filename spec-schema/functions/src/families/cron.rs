@@ -31,7 +31,7 @@ pub(super) fn functions() -> Vec<Function> {
                 let Some(schedule) = parsed(a)? else { return Ok("".into()) };
                 let next = schedule.next_after(&now_utc(a));
                 // The search for a day that never comes goes through thousands of years.
-                a.work.charge(if next.is_some() { 100 } else { 20_000 })?;
+                a.charge(if next.is_some() { 100 } else { 20_000 })?;
                 Ok(next.map(|time| time.timestamp().to_string()).unwrap_or_default().into())
             },
         )
@@ -130,7 +130,7 @@ pub(super) fn functions() -> Vec<Function> {
 /// The text of a schedule that is about to be parsed.
 fn charged_text<'a>(a: &Arguments<'a>) -> Result<Cow<'a, str>, Error> {
     let text = a.text(0)?;
-    a.work.charge(50 + text.len().min(cron::MAX_LENGTH)).map(|()| text)
+    a.charge(50 + text.len().min(cron::MAX_LENGTH)).map(|()| text)
 }
 
 fn parsed(a: &Arguments) -> Result<Option<Schedule>, Error> {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use crate::arguments::Arguments;
 use crate::function::function;
 use crate::limits::{Bounded, check_size, check_values};
-use crate::{Error, Function, ResultType, Work};
+use crate::{Error, Function, Host, ResultType, Work};
 
 /// The YAML parser takes much stack for each level, so text may nest less deeply than other values.
 const MAX_YAML_DEPTH: usize = 32;
@@ -85,7 +85,7 @@ fn to_yaml(a: &Arguments) -> Result<Value, Error> {
     serde_saphyr::to_fmt_writer_with_options(&mut out, &with_sorted_keys(a.value(0))?, options)
         .map_err(|_| Error::TooLarge)?;
     let text = out.finish();
-    a.work.charge(20 + text.len() / 4)?;
+    a.charge(20 + text.len() / 4)?;
     Ok(text.trim_end_matches('\n').into())
 }
 
@@ -104,12 +104,12 @@ pub(super) fn from_base64(a: &Arguments) -> Result<Value, Error> {
 }
 
 /// Parses JSON or YAML text.
-pub(crate) fn parse(text: &str, work: &Work) -> Result<Value, Error> {
+pub(crate) fn parse(text: &str, work: &Work, host: &dyn Host) -> Result<Value, Error> {
     check_size(text.len())?;
     if let Ok(value) = serde_json::from_str(text) {
         return with_sorted_keys(&value);
     }
-    work.charge(100 + text.len() / 2)?;
+    work.charge(100 + text.len() / 2, host)?;
     let options = serde_saphyr::options! {
         strict_booleans: true,
         legacy_octal_numbers: true,

@@ -69,12 +69,22 @@ fn pattern(a: &Arguments, at: usize, text_at: usize) -> Result<Rc<Pattern>, Erro
         Some(pattern) => pattern.clone(),
         None => {
             let pattern = cached(&source)?;
-            a.work.charge(300 + source.len() * 8 + pattern.regex.memory_usage() / 16)?;
+            a.charge(300 + source.len() * 8 + pattern.regex.memory_usage() / 16)?;
             charged.entry(source.into_owned()).or_insert(pattern).clone()
         }
     };
-    a.work.charge(a.text(text_at)?.len().saturating_mul(pattern.positions) / 256)?;
+    a.charge(search_steps(a.text(text_at)?.len(), pattern.positions))?;
     Ok(pattern)
+}
+
+/// The most steps that one search of so many bytes takes.
+pub fn search_steps(bytes: usize, positions: usize) -> usize {
+    bytes.saturating_mul(positions) / 256
+}
+
+/// How many characters a pattern stands for, with its repetitions written out.
+pub fn pattern_positions(source: &str) -> usize {
+    regex_syntax::parse(source).map_or(source.len(), |tree| positions(&tree))
 }
 
 /// Compiling costs far more than matching, so recent patterns are kept from one render to the next.
@@ -148,7 +158,7 @@ fn with_ascii_classes(source: &str) -> String {
 
 /// Finding each further match can scan all the text again, though it seldom does.
 fn charge_match(a: &Arguments, bytes: usize) -> Result<(), Error> {
-    a.work.charge(bytes / 1024)
+    a.charge(bytes / 1024)
 }
 
 fn find_all(a: &Arguments) -> Result<Value, Error> {
@@ -161,10 +171,12 @@ pub(super) fn replace(a: &Arguments, text_at: usize, pattern_at: usize) -> Resul
     let (pattern, text, replacement) = (pattern(a, pattern_at, text_at)?, a.text(text_at)?, a.text(2)?);
     check_size(replacement.len())?;
     let references = replacement.matches('$').count();
+    // Each try copies where every group has matched so far.
+    a.charge(search_steps(text.len(), pattern.positions).saturating_mul(pattern.regex.captures_len()) / 16)?;
     let (mut out, mut expanded, mut done) = (Bounded::default(), String::new(), 0);
     for groups in pattern.regex.captures_iter(&*text) {
         let Some(found) = groups.get_match() else { continue };
-        charge_match(a, 1024 + text.len() + replacement.len())?;
+        charge_match(a, 1024 + text.len() + replacement.len() + references * 64)?;
         // A reference expands to at most the whole match. Most expand to much less, hence the factor.
         if references.saturating_mul(found.len()) > 16 * MAX_OUTPUT {
             return Err(Error::TooLarge);

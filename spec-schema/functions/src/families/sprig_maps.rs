@@ -52,7 +52,8 @@ pub(super) fn functions() -> Vec<Function> {
             "Whether `map` has the key, even with an empty value.",
             (r#"{{ hasKey .spec "debug" }}"#, "true"),
             |a| Ok(a.map(0)?.get(&*a.text(1)?).is_some().into()),
-        ),
+        )
+        .skips_elements(),
         function(
             "keys maps...",
             ResultType::List,

@@ -113,7 +113,7 @@ pub(super) fn functions() -> Vec<Function> {
             ResultType::Any,
             "The value that YAML text stands for; an empty map for `\"\"`. `yes` and `no` stay text.",
             (r#"{{ (fromYaml "port: 80").port }}"#, "80"),
-            |a| data::parse(&a.text(0)?, a.work).map(or_empty_map),
+            |a| data::parse(&a.text(0)?, a.work, a.host).map(or_empty_map),
         ),
         function(
             "toPrettyJson v",

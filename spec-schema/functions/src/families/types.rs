@@ -112,7 +112,8 @@ pub(super) fn functions() -> Vec<Function> {
                     _ => 0,
                 }))
             },
-        ),
+        )
+        .skips_elements(),
     ]
 }
 

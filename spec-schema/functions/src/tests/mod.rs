@@ -73,7 +73,8 @@ fn checked_call(id: usize, args: &[Cow<'_, Value>], host: &Fixed) -> Result<Valu
 }
 
 fn sample() -> &'static Value {
-    static PARSED: LazyLock<Value> = LazyLock::new(|| parse_yaml(SAMPLE, &crate::Work::default()).unwrap());
+    static PARSED: LazyLock<Value> =
+        LazyLock::new(|| parse_yaml(SAMPLE, &crate::Work::default(), &NullHost).unwrap());
     &PARSED
 }
 

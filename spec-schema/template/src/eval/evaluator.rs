@@ -9,6 +9,8 @@ use crate::ast::{Document, Span};
 use crate::limits::{Budget, MAX_NESTING, too_deep};
 use crate::{Error, Functions};
 
+const STEPS_BETWEEN_CHECKPOINTS: usize = 2000;
+
 pub(super) struct Evaluator<'a> {
     pub document: &'a Document,
     pub functions: &'a dyn Functions,
@@ -23,6 +25,7 @@ pub(super) struct Evaluator<'a> {
     pub loops: usize,
     pub budget: Budget,
     pub depth: usize,
+    pub next_checkpoint: usize,
 }
 
 impl<'a> Evaluator<'a> {
@@ -38,6 +41,7 @@ impl<'a> Evaluator<'a> {
             loops: 0,
             budget: Budget::new(),
             depth: 0,
+            next_checkpoint: STEPS_BETWEEN_CHECKPOINTS,
         }
     }
 
@@ -49,6 +53,10 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn step(&mut self, span: &Span) -> Result<(), Error> {
+        if self.budget.steps_taken() >= self.next_checkpoint {
+            self.next_checkpoint = self.budget.steps_taken() + STEPS_BETWEEN_CHECKPOINTS;
+            self.functions.checkpoint();
+        }
         self.budget.steps(1).map_err(|error| error.at(span))
     }
 

@@ -38,6 +38,7 @@ reconcile:
       - name: "{{ .metadata.name }}-{{ .item }}"
         forEach: {field: spec.parts}
         data: {a: '{{ range .spec.patterns }}{{ if regexMatch "host" . }}x{{ end }}{{ end }}{{ range 300000 }}{{ $x := 1 }}{{ end }}'}
+      - {name: search, when: [{field: spec.text}], data: {a: '{{ regexReplace .spec.text (repeat "(a?)" 900) "${1}" }}'}}
 emit: {status: {fields: [{path: seen, value: "{{ .spec.edit }}"}]}}"#;
 
 const COUNTER: &str = r#"
@@ -105,8 +106,8 @@ pub fn burst(programs: &Programs, children: usize) -> Figures {
     })
 }
 
-/// One CR has so many patterns. Another then has none, and so many children that each loop for long. Meanwhile a third
-/// is edited, and the probe is asked.
+/// One CR has so many patterns. Another then has none, and so many children that each loop for long. A third makes one
+/// long call. Meanwhile a fourth is edited, and the probe is asked.
 pub fn long_reconcile(programs: &Programs, patterns: usize, children: usize) -> Figures {
     on_a_new_plane(|cluster| {
         let t = &cluster.test;
@@ -144,12 +145,14 @@ pub fn long_reconcile(programs: &Programs, patterns: usize, children: usize) -> 
             t.delete(WIDGET, "patterns");
             t.cr(WIDGET, "loops", json!({"parts": numbers(children)}));
             t.wait(WIDGET, "loops", |widget| !condition(widget, "Ready").is_null());
+            t.cr(WIDGET, "search", json!({"text": "a".repeat(40 * children)}));
+            t.ready(WIDGET, "search");
             let looped = began.elapsed() - refused;
             drop(end);
             let [probes, edits] = [probes, edits].map(|thread| thread.join().expect("it has not failed"));
             Figures::from([
                 ("refused after, s", refused.as_secs_f64()),
-                ("the long reconcile, s", looped.as_secs_f64()),
+                ("the long reconciles, s", looped.as_secs_f64()),
                 ("edits of another CR meanwhile", edits.len() as f64),
                 ("the slowest of those, ms", quantile(edits, 1.0)),
                 ("the slowest probe, ms", quantile(probes, 1.0)),

@@ -22,6 +22,8 @@ const KUBERNETES_REASONS: &str = "BackOff Completed Created Evicted Failed Faile
 pub(super) fn check_events_as_state(operator: &Operator) -> impl Iterator<Item = Diagnostic> {
     // A Job for a pending Event is meant to come and go with it.
     let declarations = operator.steps.children.declarations.iter().filter(|it| it.handles.is_none());
+    // A read of the whole context needs `.events` too, even if that is always empty.
+    let declarations = declarations.filter(|_| !operator.subscriptions.is_empty());
     declarations.filter(|declaration| declaration.identity_needs.any_of(Needs::EVENTS)).map(|declaration| {
         Diagnostic::new(Code::EventAsState, declaration.span, "whether this child exists depends on an Event")
             .with_help("Events expire after an hour; read the producer's status with `observe.cross` instead")

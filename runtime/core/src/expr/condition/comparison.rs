@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
-use orkestra_functions::{billionths, type_name};
+use orkestra_functions::{billionths, pattern_positions, search_steps, type_name};
 use orkestra_katalog::model::Operator;
 use orkestra_katalog::parse_duration;
 use orkestra_template::to_text;
@@ -22,7 +22,8 @@ pub struct Comparison(pub Operator);
 pub enum Operand {
     Text(String),
     List(Vec<String>),
-    Pattern(Regex),
+    /// With its [`pattern_positions`].
+    Pattern(Regex, usize),
     Number(Number),
     Range(Box<[Number; 2]>),
 }
@@ -30,14 +31,16 @@ pub enum Operand {
 impl Operand {
     /// What it has cost to parse, in the steps of a template.
     pub(super) fn steps_to_make(&self) -> usize {
-        if let Self::Pattern(pattern) = self { 2000 + pattern.as_str().len() * 100 } else { 0 }
+        if let Self::Pattern(pattern, positions) = self {
+            2000 + pattern.as_str().len() * 100 + positions
+        } else {
+            0
+        }
     }
 
     pub(super) fn steps_to_compare(&self, value: &Value) -> usize {
         match self {
-            Self::Pattern(pattern) => {
-                1 + value.as_str().map_or(0, str::len).saturating_mul(pattern.as_str().len()) / 256
-            }
+            Self::Pattern(_, positions) => 1 + search_steps(to_text(value).len(), *positions),
             Self::List(items) => 1 + items.len() / 8,
             _ => 1,
         }
@@ -86,7 +89,7 @@ impl Comparison {
                     let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
                     format!("{:?} is not a regular expression: {cause}", shown())
                 });
-                Operand::Pattern(pattern?)
+                Operand::Pattern(pattern?, pattern_positions(text))
             }
             Operator::Gt | Operator::Lt | Operator::Gte | Operator::Lte => Operand::Number(number(text)?),
             Operator::Between | Operator::NotBetween => match text.split(',').collect::<Vec<_>>()[..] {
@@ -124,7 +127,7 @@ impl Comparison {
             return self.0 == Operator::NotEquals;
         }
         match operand {
-            Operand::Pattern(pattern) => pattern.is_match(&text),
+            Operand::Pattern(pattern, _) => pattern.is_match(&text),
             Operand::Number(bound) => {
                 let number = Number::read(&text).or_else(|| Number::read("0").filter(|_| !strict));
                 let order = number.and_then(|number| number.compare(bound, strict, bound.has_unit));

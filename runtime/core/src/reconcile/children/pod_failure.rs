@@ -22,7 +22,7 @@ pub(crate) async fn read_pod_failures(ctx: &mut Context<'_>, children: &ChildSet
     let unready: Vec<_> = children
         .owned
         .values()
-        .inspect(|_| ctx.world.checkpoint())
+        .inspect(|_| ctx.world.checkpoint(0))
         .filter_map(|child| Some((child, if_unready(child)?)))
         .collect();
     if unready.is_empty() {

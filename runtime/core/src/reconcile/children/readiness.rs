@@ -41,7 +41,7 @@ pub(crate) fn status_of(
 }
 
 pub(crate) fn status_by_kind(scope: &Scope<'_>, child: &Object) -> ChildStatus {
-    scope.host.checkpoint();
+    scope.host.checkpoint(0);
     let cause = pod_failure(scope, child);
     match readiness::in_cluster(&child.value(), scope) {
         Readiness::Ready => ChildStatus::Ready,

@@ -22,7 +22,7 @@ pub(crate) fn show(ctx: &mut Context<'_>, children: &ChildSet, includes_missing:
         return ctx.scope.set_objects("children", view_by_kind(children, |_| true, |_| {}));
     }
     let shown = |target: &Target| {
-        ctx.world.checkpoint();
+        ctx.world.checkpoint(0);
         let live = children.live(target)?;
         let mut child = with_status(live.value());
         if declared.reads_endpoints && *live.type_ref() == TypeRef::new("v1", "Service") {

@@ -19,11 +19,12 @@ pub(crate) async fn check_size(ctx: &mut Context<'_>, children: &ChildSet) -> Re
     if children.targets().filter(is_written).count() * LARGEST_CHILD_MIB <= limit {
         return Ok(());
     }
-    let mut total = 0;
+    let (mut total, steps) = (0, ctx.scope.steps());
     for (declaration, named) in declared.declarations.iter().zip(&children.declarations) {
         for target in named.targets.iter().filter(is_written) {
             // A child that cannot be rendered reports that itself.
             total += size(ctx, declaration, target).await.unwrap_or(0);
+            ctx.scope.charge(0).map_err(|problem| ctx.scope.error(declaration.span, &problem))?;
             if total > limit.saturating_mul(1 << 20) {
                 let problem = format!(
                     "the children are over the limit of {limit} MiB per CR, which runtime.maxChildrenSize raises"
@@ -32,6 +33,8 @@ pub(crate) async fn check_size(ctx: &mut Context<'_>, children: &ChildSet) -> Re
             }
         }
     }
+    // The same renders follow, and must not count twice.
+    ctx.scope.reset_steps(steps);
     Ok(())
 }
 

@@ -31,7 +31,7 @@ pub(super) async fn show_cross(
             // Boxed, so that other reconciles do not carry the state of a call.
             Some(source) => Box::pin(read_source(ctx, memory, calls, cross, source)).await,
             None => read(ctx, cross).await.map(|found| {
-                found.iter().inspect(|_| ctx.world.checkpoint()).map(|object| object.value()).collect()
+                found.iter().inspect(|_| ctx.world.checkpoint(0)).map(|object| object.value()).collect()
             }),
         };
         let found = found.map_err(|error| format!("observe.cross {}: {error}", cross.alias))?;

@@ -56,7 +56,8 @@ pub(crate) async fn run(
     inputs: &Inputs,
     result: ReconcileResult,
 ) -> Result<WrittenStatus, Abort> {
-    ctx.scope.reset_steps();
+    // Status can then still report that the limit was exceeded.
+    ctx.scope.reset_steps(0);
     if result.is_err() {
         external::show_unreached_calls(ctx);
     }
