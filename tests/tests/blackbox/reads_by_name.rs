@@ -9,6 +9,7 @@ fn reader(name: &str) -> String {
     let cross = format!("[{{as: secret, apiVersion: v1, kind: Secret, selector: {{name: '{name}'}}}}]");
     let field = "{path: seen, value: '{{ .cross.secret.labels.version | default `none` }}'}";
     operator("Widget", &format!("observe: {{cross: {cross}}}\nemit: {{status: {{fields: [{field}]}}}}"))
+        .replace("kind: Widget", "kind: Widget, plural: widgets")
 }
 
 fn put_secret(t: &Test<'_>, key: &str, version: &str) {
