@@ -205,7 +205,7 @@ impl Sandbox {
     ) -> Vec<Value> {
         let store = self.store.lock();
         let mut objects = match name {
-            Some(name) => Vec::from_iter(store.named(kind, name)),
+            Some(name) => store.named(kind, name),
             None => Vec::from_iter(store.list(kind)),
         };
         objects.retain(|stored| is_wanted(stored));

@@ -127,10 +127,8 @@ impl Store {
     }
 
     /// The objects of a kind that have this name, in any namespace.
-    pub fn named(&self, kind: &Kind, name: &str) -> impl Iterator<Item = &Arc<Stored>> + use<'_> {
-        let own = id(kind, String::new());
-        let named = self.objects.with(&Term::Name(name.to_owned()));
-        named.filter(move |one| id(&one.target.kind, String::new()) == own)
+    pub fn named(&self, kind: &Kind, name: &str) -> Vec<&Arc<Stored>> {
+        self.objects.with(&Term::Name(name.to_owned())).filter(|one| one.is_of(kind)).collect()
     }
 
     /// The objects of any kind that have the label with this CR's uid.
