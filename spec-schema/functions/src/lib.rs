@@ -23,7 +23,7 @@ mod unsupported;
 mod work;
 
 pub use error::{Error, Expected};
-pub use families::{VersionRange, billionths, compile_pattern, pattern_positions, search_steps, type_name};
+pub use families::{PatternCost, VersionRange, billionths, compile_pattern, type_name};
 pub use function::{Function, ResultType, Source};
 pub use help::describe;
 pub use host::{Host, NullHost};

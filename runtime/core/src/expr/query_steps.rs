@@ -7,14 +7,11 @@ use std::collections::HashMap;
 use jsonpath_rust::parser::model::{
     Comparable, Filter, FilterAtom, FnArg, JpQuery, Literal, Segment, Selector, Test, TestFunction,
 };
-use orkestra_functions::{pattern_positions, search_steps};
+use orkestra_functions::PatternCost;
 use orkestra_template::MAX_STEPS;
 use serde_json::Value;
 
 use crate::json;
-
-/// What the library takes to compile a pattern, which it does once in each query.
-const COMPILE_STEPS: usize = 1000;
 
 /// Anything above [`MAX_STEPS`] stands for too many.
 pub(super) fn query_steps(query: &JpQuery, root: &Value) -> usize {
@@ -27,8 +24,8 @@ pub(super) fn query_steps(query: &JpQuery, root: &Value) -> usize {
 struct Walk<'a> {
     root: &'a Value,
     steps: usize,
-    /// The positions of each pattern so far.
-    patterns: HashMap<&'a str, usize>,
+    /// The library compiles each pattern once in a query.
+    patterns: HashMap<&'a str, PatternCost>,
 }
 
 impl<'a> Walk<'a> {
@@ -127,11 +124,10 @@ impl<'a> Walk<'a> {
             }
             TestFunction::Search(text, pattern) | TestFunction::Match(text, pattern) => {
                 let (text, pattern) = (self.text(text, node)?, self.text(pattern, node)?);
-                if !self.patterns.contains_key(pattern) {
-                    self.add(COMPILE_STEPS + pattern.len() * 100)?;
-                }
-                let positions = *self.patterns.entry(pattern).or_insert_with(|| pattern_positions(pattern));
-                self.add(4 + search_steps(text.len(), positions)).map(|()| Vec::new())
+                let is_new = !self.patterns.contains_key(pattern);
+                let cost = *self.patterns.entry(pattern).or_insert_with(|| PatternCost::of(pattern));
+                self.add(if is_new { cost.to_compile() } else { 0 })?;
+                self.add(4 + cost.to_search(text.len())).map(|()| Vec::new())
             }
         }
     }

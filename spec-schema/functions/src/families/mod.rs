@@ -34,7 +34,7 @@ mod workloads;
 #[cfg(test)]
 pub(crate) use data::parse as parse_yaml;
 pub(crate) use patterns::Pattern;
-pub use patterns::{compile_pattern, pattern_positions, search_steps};
+pub use patterns::{PatternCost, compile_pattern};
 pub use quantity::billionths;
 pub use types::type_name;
 pub use versions::VersionRange;

@@ -78,13 +78,33 @@ fn pattern(a: &Arguments, at: usize, text_at: usize) -> Result<Rc<Pattern>, Erro
 }
 
 /// The most steps that one search of so many bytes takes.
-pub fn search_steps(bytes: usize, positions: usize) -> usize {
+fn search_steps(bytes: usize, positions: usize) -> usize {
     bytes.saturating_mul(positions) / 256
 }
 
-/// How many characters a pattern stands for, with its repetitions written out.
-pub fn pattern_positions(source: &str) -> usize {
-    regex_syntax::parse(source).map_or(source.len(), |tree| positions(&tree))
+/// What a pattern costs that is compiled elsewhere, in the steps of a template.
+#[derive(Debug, Clone, Copy)]
+pub struct PatternCost {
+    length: usize,
+    positions: usize,
+}
+
+impl PatternCost {
+    /// Estimates it from the pattern's text.
+    pub fn of(source: &str) -> Self {
+        let positions = regex_syntax::parse(source).map_or(source.len(), |tree| positions(&tree));
+        Self { length: source.len(), positions }
+    }
+
+    /// Compiling it. That is more than the functions count, because classes such as `\w` cover all of Unicode here.
+    pub fn to_compile(self) -> usize {
+        (2000 + self.length * 100).saturating_add(self.positions)
+    }
+
+    /// One search of so many bytes, at most.
+    pub fn to_search(self, bytes: usize) -> usize {
+        search_steps(bytes, self.positions)
+    }
 }
 
 /// Compiling costs far more than matching, so recent patterns are kept from one render to the next.

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
-use orkestra_functions::{billionths, pattern_positions, search_steps, type_name};
+use orkestra_functions::{PatternCost, billionths, type_name};
 use orkestra_katalog::model::Operator;
 use orkestra_katalog::parse_duration;
 use orkestra_template::to_text;
@@ -22,8 +22,7 @@ pub struct Comparison(pub Operator);
 pub enum Operand {
     Text(String),
     List(Vec<String>),
-    /// With its [`pattern_positions`].
-    Pattern(Regex, usize),
+    Pattern(Regex, PatternCost),
     Number(Number),
     Range(Box<[Number; 2]>),
 }
@@ -31,16 +30,12 @@ pub enum Operand {
 impl Operand {
     /// What it has cost to parse, in the steps of a template.
     pub(super) fn steps_to_make(&self) -> usize {
-        if let Self::Pattern(pattern, positions) = self {
-            2000 + pattern.as_str().len() * 100 + positions
-        } else {
-            0
-        }
+        if let Self::Pattern(_, cost) = self { cost.to_compile() } else { 0 }
     }
 
     pub(super) fn steps_to_compare(&self, value: &Value) -> usize {
         match self {
-            Self::Pattern(_, positions) => 1 + search_steps(to_text(value).len(), *positions),
+            Self::Pattern(_, cost) => 1 + cost.to_search(to_text(value).len()),
             Self::List(items) => 1 + items.len() / 8,
             _ => 1,
         }
@@ -89,7 +84,7 @@ impl Comparison {
                     let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
                     format!("{:?} is not a regular expression: {cause}", shown())
                 });
-                Operand::Pattern(pattern?, pattern_positions(text))
+                Operand::Pattern(pattern?, PatternCost::of(text))
             }
             Operator::Gt | Operator::Lt | Operator::Gte | Operator::Lte => Operand::Number(number(text)?),
             Operator::Between | Operator::NotBetween => match text.split(',').collect::<Vec<_>>()[..] {
