@@ -1,8 +1,6 @@
 //! Compiles conditions, and the `field` that they share with `forEach`.
 
 use jiff::civil::{Time, Weekday};
-use jsonpath_rust::parser::model::{Segment, Selector as Pick};
-use jsonpath_rust::parser::parse_json_path;
 use orkestra_core::expr::condition::{Clock, Comparison, Condition, Conditions, Operand, Test};
 use orkestra_core::expr::{ForEach, Selector, Text};
 use orkestra_functions::cron::Schedule;
@@ -14,9 +12,6 @@ use super::compiler::Compiler;
 use super::records::{CONTEXT_KEYS, ContextRead, TypeCheckStep};
 
 type Source = orkestra_katalog::Text;
-
-/// The parser of JSONPath backtracks, so its time multiplies with each level.
-const QUERY_NESTING: usize = 6;
 
 /// What the live page shows of every CR, so that its explanation need not withhold it.
 const PUBLIC: &[&[&str]] = &[
@@ -138,7 +133,7 @@ impl Compiler<'_> {
             .map(|operand| Test::Fixed(comparison, operand))
     }
 
-    fn checked<T>(&mut self, span: Span, result: Result<T, String>) -> Option<T> {
+    pub(super) fn checked<T>(&mut self, span: Span, result: Result<T, String>) -> Option<T> {
         result.map_err(|message| self.report(Diagnostic::new(Code::Condition, span, message))).ok()
     }
 
@@ -195,7 +190,7 @@ impl Compiler<'_> {
         if is_template(field) {
             return Selector::Template(self.text(field));
         }
-        let selector = if field.starts_with('$') { self.query(field) } else { self.path(field) };
+        let selector = if field.starts_with('$') { self.json_path(field) } else { self.path(field) };
         self.type_check_steps
             .extend(selector.clone().map(|selector| TypeCheckStep::Selector(selector, field.span)));
         selector.unwrap_or(Selector::Template(Text::Literal(String::new())))
@@ -233,40 +228,6 @@ impl Compiler<'_> {
         keys
     }
 
-    fn query(&mut self, field: &Source) -> Option<Selector> {
-        if nesting(field) > QUERY_NESTING {
-            let message = format!("this JSONPath goes past the nesting limit of {QUERY_NESTING} brackets");
-            self.report(
-                Diagnostic::new(Code::Limit, field.span, message)
-                    .with_help("write it with fewer brackets, or as a template"),
-            );
-            return None;
-        }
-        let parsed = parse_json_path(field).map_err(|error| {
-            let cause = error.to_string();
-            let cause = cause.lines().last().unwrap_or_default().trim_start_matches([' ', '=']);
-            format!("`{}` is not a JSONPath (RFC 9535): {cause}", field.value)
-        });
-        let query = self.checked(field.span, parsed)?;
-        let key = |segment: &Segment| match segment {
-            Segment::Selector(Pick::Name(name)) if !name.contains('\\') => {
-                Some(Step::Key(name.trim_matches(['\'', '"']).to_owned()))
-            }
-            _ => None,
-        };
-        // A filter can look anywhere by starting again from `$`.
-        let looks_elsewhere = field.matches('$').count() > 1;
-        let path: Vec<_> = query.segments.iter().filter(|_| !looks_elsewhere).map_while(key).collect();
-        let is_flag = orkestra_core::expr::leads_to_flag(&path);
-        let ((), needs) = self
-            .tracking(|compiler| compiler.read(ContextRead { path, span: field.span, is_explicit: true }));
-        let singular = query
-            .segments
-            .iter()
-            .all(|segment| matches!(segment, Segment::Selector(Pick::Name(_) | Pick::Index(_))));
-        Some(Selector::Query { query, singular, is_flag, span: field.span, needs })
-    }
-
     /// Compiles a `forEach`, and binds its keys until the enclosing [`Self::within`] ends.
     pub fn for_each(&mut self, for_each: Option<&model::ForEach>) -> Option<ForEach> {
         let for_each = for_each?;
@@ -288,24 +249,6 @@ impl Compiler<'_> {
         self.type_check_steps.push(TypeCheckStep::ForEach(for_each.field.span, alias.clone()));
         Some(ForEach { field, alias, span: for_each.field.span })
     }
-}
-
-/// How deep the brackets of a JSONPath go, outside its strings.
-fn nesting(query: &str) -> usize {
-    let (mut depth, mut deepest, mut quote) = (0_usize, 0, None);
-    let mut characters = query.chars();
-    while let Some(character) = characters.next() {
-        match (quote, character) {
-            (Some(_), '\\') => _ = characters.next(),
-            (Some(open), close) if open == close => quote = None,
-            (None, '\'' | '"') => quote = Some(character),
-            (None, '(' | '[') => depth += 1,
-            (None, ')' | ']') => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        deepest = deepest.max(depth);
-    }
-    deepest
 }
 
 fn flag(operator: Operator) -> Test {

@@ -4,6 +4,7 @@ mod compiler;
 mod conditions;
 mod definitions;
 mod functions;
+mod json_path;
 mod records;
 
 pub(crate) use compiler::Compiler;
