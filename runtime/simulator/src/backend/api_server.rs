@@ -163,7 +163,7 @@ impl Backend for RealBackend {
         };
         apply().map_err(|error| refused(&target, error).message)?;
         if let Some(stored) = store.get(&target) {
-            store.put(Stored { users: sent, ..Stored::clone(stored) });
+            store.put(Stored { users: sent.into(), ..Stored::clone(stored) });
         }
         Ok(target)
     }
@@ -289,7 +289,7 @@ fn keep(store: &mut Store, target: &ObjectRef, mut value: Value, now: Timestamp)
         entry["time"] = now.clone();
     }
     let (born, users) =
-        known.map_or((store.version + 1, Value::Null), |known| (known.born, known.users.clone()));
+        known.map_or((store.version + 1, Arc::default()), |known| (known.born, known.users.clone()));
     store.put(Stored { users, ..Stored::new(target, value, born) })
 }
 

@@ -11,7 +11,7 @@ use orkestra_core::{ApiError, Object, ObjectRef, Write, json, well_known};
 use serde_json::{Map, Value, json};
 
 use super::Backend;
-use crate::store::{Store, Stored, encode_string_data, merge, replacement, without_server_fields};
+use crate::store::{Applied, Store, Stored, encode_string_data, merge, replacement, without_server_fields};
 
 pub struct MemoryBackend;
 
@@ -30,7 +30,7 @@ impl Backend for MemoryBackend {
                 store.new_object(&target, body.clone(), now)
             }
         };
-        stored.users = body;
+        stored.users = body.into();
         save(store, stored, now);
         Ok(target)
     }
@@ -82,7 +82,7 @@ impl Backend for MemoryBackend {
                 let mut stored = Stored::clone(exactly(store, target, uid)?);
                 merge(
                     &mut stored.value,
-                    &replacement(stored.ours.as_ref().map_or(body, |ours| &ours.0), body),
+                    &replacement(stored.ours.as_ref().map_or(body, |ours| &ours.body), body),
                 );
                 stored.ours = Some(applied(body));
                 Ok(Some(save(store, stored, now)))
@@ -206,11 +206,13 @@ fn delete(store: &mut Store, target: &ObjectRef, now: Timestamp) {
 
 /// Merges a patch by someone else, who takes over the fields that it changes.
 fn change(stored: &mut Stored, patch: &Value) {
-    let before = stored.value.clone();
+    let before = stored.ours.is_some().then(|| stored.value.clone());
     merge(&mut stored.value, patch);
-    if let Some(((_, fields), changed)) = stored.ours.as_mut().zip(json::merge_patch(&before, &stored.value))
+    let changed = before.and_then(|before| json::merge_patch(&before, &stored.value));
+    if let Some((ours, changed)) = stored.ours.as_mut().zip(changed)
+        && json::entries(&changed).any(|(key, _)| ours.body.get(key).is_some())
     {
-        disown(fields, &changed);
+        disown(Arc::make_mut(&mut ours.fields), &changed);
     }
 }
 
@@ -259,8 +261,8 @@ fn keep_values(observed: &Value, secret: &mut Value) {
     }
 }
 
-fn applied(body: &Value) -> (Value, Value) {
-    (body.clone(), fields(body))
+fn applied(body: &Value) -> Applied {
+    Applied { body: body.clone().into(), fields: fields(body).into() }
 }
 
 /// Every path of a body, as `managedFields` lists them. A list counts as one value.

@@ -68,7 +68,7 @@ impl Sandbox {
         };
         // The next apply removes only what the user has written.
         if let Some(stored) = store.get(&target) {
-            store.put(Stored { users, ..Stored::clone(stored) });
+            store.put(Stored { users: users.into(), ..Stored::clone(stored) });
         }
         Ok(target)
     }

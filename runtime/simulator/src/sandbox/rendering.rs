@@ -91,7 +91,10 @@ impl Sandbox {
             events.sort_by_key(|event| event.born);
             let rendering = Rendering {
                 cr: store.get(cr).map(|cr| manifest(cr)),
-                children: children.iter().filter_map(|child| Some(child.ours.as_ref()?.0.clone())).collect(),
+                children: children
+                    .iter()
+                    .filter_map(|child| Some(Value::clone(&child.ours.as_ref()?.body)))
+                    .collect(),
                 events: events.into_iter().map(manifest).collect(),
                 patches,
                 report,

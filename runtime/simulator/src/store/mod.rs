@@ -58,13 +58,20 @@ pub struct Stored {
     pub value: Value,
     /// The store's version when it was made.
     pub born: u64,
-    /// What a reconcile last applied, and the paths of that which nobody has changed since.
-    pub ours: Option<(Value, Value)>,
+    pub ours: Option<Applied>,
     pub patches: Patches,
     /// What a user last applied.
-    pub users: Value,
+    pub users: Arc<Value>,
     /// Whether it is to count as the child of the first CR that would create it.
     pub unclaimed: bool,
+}
+
+/// What a reconcile last applied to an object. The object's later versions share it.
+#[derive(Clone)]
+pub struct Applied {
+    pub body: Arc<Value>,
+    /// The paths of the body that nobody has changed since, as `managedFields` lists them.
+    pub fields: Arc<Value>,
 }
 
 impl Stored {
@@ -75,7 +82,7 @@ impl Stored {
             born,
             ours: None,
             patches: Patches::default(),
-            users: Value::Null,
+            users: Arc::default(),
             unclaimed: false,
         }
     }
@@ -279,16 +286,17 @@ impl Store {
     /// An object as the engine's cache would hold it.
     pub fn decode(&self, stored: &Stored, kind: &Arc<Kind>, reads: &Reads) -> Result<Arc<Object>, ApiError> {
         let mut value = self.kinds.convert(&stored.value, kind).map_err(ApiError::new)?;
-        if let Some((_, fields)) = &stored.ours {
-            let ours = json!({"manager": well_known::MANAGER, "operation": "Apply", "fieldsV1": fields});
-            value["metadata"]["managedFields"] = json!([ours]);
+        if let Some(Applied { fields, .. }) = &stored.ours {
+            let mut ours = json!({"manager": well_known::MANAGER, "operation": "Apply"});
+            ours["fieldsV1"] = Value::clone(fields);
+            value["metadata"]["managedFields"] = vec![ours].into();
         }
         for entry in stored.patches.managed_fields(&stored.value) {
             let entries = json::items(&value["metadata"]["managedFields"]).iter().cloned().chain([entry]);
             value["metadata"]["managedFields"] = entries.collect();
         }
         let reads = if self.keeps_whole { &Reads::whole() } else { reads };
-        Object::decode(kind, &value.to_string(), reads)
+        Object::decode(kind, &json::encode(&value), reads)
             .map(Arc::new)
             .map_err(|_| ApiError::new(format!("the metadata of {} cannot be read", stored.target)))
     }
