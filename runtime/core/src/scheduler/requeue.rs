@@ -86,7 +86,8 @@ impl RequeuePolicy {
     pub fn after(
         &mut self,
         report: &Report,
-        (reasons, busy): (&Reasons, Duration),
+        reasons: &Reasons,
+        busy: Duration,
         retry: &Backoff,
         clock: &dyn Clock,
     ) -> Timers {
@@ -210,7 +211,7 @@ mod tests {
             let now = Timestamp::from_second(second).unwrap();
             report.wake_at = timer.map(|timer| now + timer);
             policy
-                .after(&report, (&Reasons::default(), Duration::ZERO), &STALE_RETRY, &ManualClock::new(now))
+                .after(&report, &Reasons::default(), Duration::ZERO, &STALE_RETRY, &ManualClock::new(now))
                 .slowed_until
                 .is_some()
         })
@@ -224,7 +225,8 @@ mod tests {
         while next.slowed_until.is_none() {
             next = policy.after(
                 &report,
-                (&Reasons::default(), Duration::ZERO),
+                &Reasons::default(),
+                Duration::ZERO,
                 &STALE_RETRY,
                 &ManualClock::new(now),
             );
@@ -238,7 +240,8 @@ mod tests {
             shown.push(shows);
             next = policy.after(
                 &report,
-                (&Reasons::default(), Duration::ZERO),
+                &Reasons::default(),
+                Duration::ZERO,
                 &STALE_RETRY,
                 &ManualClock::new(now),
             );
@@ -257,7 +260,7 @@ mod tests {
         let mut reasons = Reasons::default();
         reasons.add(crate::scheduler::ReconcileReason::Requested);
         let mut fail =
-            |now| policy.after(&report, (&reasons, Duration::ZERO), &STALE_RETRY, &ManualClock::new(now));
+            |now| policy.after(&report, &reasons, Duration::ZERO, &STALE_RETRY, &ManualClock::new(now));
         let timers: Vec<_> = (0..20).map(|_| fail(start)).collect();
         let retry = start + STALE_RETRY.wait(1);
         assert!(timers.iter().all(|timers| timers.requeue == Some(retry)));

@@ -130,7 +130,7 @@ impl<D: Default> WorkItem<D> {
         });
         let none = Reasons::default();
         let reasons = self.reasons.as_ref().unwrap_or(&none);
-        let timers = policy.after(report, (reasons, self.busy), &self.operator.tuning.retry, &*self.clock);
+        let timers = policy.after(report, reasons, self.busy, &self.operator.tuning.retry, &*self.clock);
         self.completion = Some(Completion {
             timers,
             state: CrState::after(report, error, self.clock.now()),
