@@ -25,6 +25,11 @@ impl<'a> Arguments<'a> {
         self.work.charge(steps, self.host)
     }
 
+    /// Counts work that is done already, or that a cache has saved, so the host need not prepare for it.
+    pub fn charge_afterwards(&self, steps: usize) -> Result<(), Error> {
+        self.work.count(steps).inspect(|()| self.host.checkpoint(0))
+    }
+
     pub fn value(&self, at: usize) -> &'a Value {
         self.values.get(at).map_or(&Value::Null, |value| value)
     }

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use orkestra_template::MAX_STEPS;
 
@@ -15,7 +15,7 @@ use crate::{Error, Host};
 pub struct Work {
     steps: Cell<usize>,
     /// The patterns that the render has been charged for.
-    pub(crate) patterns: RefCell<HashMap<String, Rc<Pattern>>>,
+    pub(crate) patterns: RefCell<HashMap<String, Arc<Pattern>>>,
 }
 
 impl Work {
@@ -25,11 +25,11 @@ impl Work {
     }
 
     pub(crate) fn charge(&self, steps: usize, host: &dyn Host) -> Result<(), Error> {
+        self.count(steps).inspect(|()| host.checkpoint(steps))
+    }
+
+    pub(crate) fn count(&self, steps: usize) -> Result<(), Error> {
         self.steps.update(|taken| taken.saturating_add(steps));
-        if self.steps.get() > MAX_STEPS {
-            return Err(Error::TooMuchWork);
-        }
-        host.checkpoint(steps);
-        Ok(())
+        if self.steps.get() > MAX_STEPS { Err(Error::TooMuchWork) } else { Ok(()) }
     }
 }

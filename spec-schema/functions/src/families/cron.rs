@@ -31,7 +31,7 @@ pub(super) fn functions() -> Vec<Function> {
                 let Some(schedule) = parsed(a)? else { return Ok("".into()) };
                 let next = schedule.next_after(&now_utc(a));
                 // The search for a day that never comes goes through thousands of years.
-                a.charge(if next.is_some() { 100 } else { 20_000 })?;
+                a.charge_afterwards(if next.is_some() { 100 } else { 20_000 })?;
                 Ok(next.map(|time| time.timestamp().to_string()).unwrap_or_default().into())
             },
         )

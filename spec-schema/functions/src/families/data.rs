@@ -85,7 +85,7 @@ fn to_yaml(a: &Arguments) -> Result<Value, Error> {
     serde_saphyr::to_fmt_writer_with_options(&mut out, &with_sorted_keys(a.value(0))?, options)
         .map_err(|_| Error::TooLarge)?;
     let text = out.finish();
-    a.charge(20 + text.len() / 4)?;
+    a.charge_afterwards(20 + text.len() / 4)?;
     Ok(text.trim_end_matches('\n').into())
 }
 

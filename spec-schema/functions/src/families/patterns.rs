@@ -1,8 +1,7 @@
 //! Functions on regular expressions.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use orkestra_template::MAX_OUTPUT;
 use regex_automata::meta::Regex;
@@ -24,6 +23,7 @@ pub(crate) struct Pattern {
     regex: Regex,
     /// How many characters it stands for, with its repetitions written out. A search may try each at every byte.
     positions: usize,
+    steps_to_compile: usize,
 }
 
 pub(super) fn functions() -> Vec<Function> {
@@ -63,13 +63,13 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 /// Compiles the argument `at`, and charges for that and for one search of the argument `text_at`.
-fn pattern(a: &Arguments, at: usize, text_at: usize) -> Result<Rc<Pattern>, Error> {
+fn pattern(a: &Arguments, at: usize, text_at: usize) -> Result<Arc<Pattern>, Error> {
     let (source, mut charged) = (a.text(at)?, a.work.patterns.borrow_mut());
     let pattern = match charged.get(&*source) {
         Some(pattern) => pattern.clone(),
         None => {
             let pattern = cached(&source)?;
-            a.charge(300 + source.len() * 8 + pattern.regex.memory_usage() / 16)?;
+            a.charge_afterwards(pattern.steps_to_compile)?;
             charged.entry(source.into_owned()).or_insert(pattern).clone()
         }
     };
@@ -108,22 +108,21 @@ impl PatternCost {
 }
 
 /// Compiling costs far more than matching, so recent patterns are kept from one render to the next.
-fn cached(source: &str) -> Result<Rc<Pattern>, Error> {
-    thread_local!(static RECENT: RefCell<HashMap<String, Rc<Pattern>>> = RefCell::default());
+fn cached(source: &str) -> Result<Arc<Pattern>, Error> {
+    static RECENT: Mutex<BTreeMap<String, Arc<Pattern>>> = Mutex::new(BTreeMap::new());
+    let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
     if source.len() > MAX_PATTERN {
         return Err(Error::other(format!("the pattern exceeds the limit of {MAX_PATTERN} bytes")));
     }
-    RECENT.with_borrow_mut(|recent| {
-        if let Some(pattern) = recent.get(source) {
-            return Ok(pattern.clone());
-        }
-        let pattern = Rc::new(compile(source)?);
-        if recent.len() == MAX_CACHED {
-            recent.clear();
-        }
-        recent.insert(source.to_owned(), pattern.clone());
-        Ok(pattern)
-    })
+    if let Some(pattern) = recent().get(source) {
+        return Ok(pattern.clone());
+    }
+    let (pattern, mut recent) = (Arc::new(compile(source)?), recent());
+    if recent.len() == MAX_CACHED {
+        recent.clear();
+    }
+    recent.insert(source.to_owned(), pattern.clone());
+    Ok(pattern)
 }
 
 /// Compiles a pattern as Go reads it.
@@ -141,7 +140,8 @@ fn compile(source: &str) -> Result<Pattern, Error> {
     let regex =
         Regex::builder().configure(Regex::config().nfa_size_limit(Some(MAX_COMPILED))).build_from_hir(&tree);
     let regex = regex.map_err(|_| unusable("it exceeds the size limit when compiled"))?;
-    Ok(Pattern { regex, positions: positions(&tree) })
+    let steps_to_compile = 300 + source.len() * 8 + regex.memory_usage() / 16;
+    Ok(Pattern { regex, positions: positions(&tree), steps_to_compile })
 }
 
 fn positions(tree: &Hir) -> usize {

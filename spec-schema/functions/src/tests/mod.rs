@@ -20,12 +20,18 @@ use crate::*;
 struct Fixed {
     random: RefCell<fastrand::Rng>,
     used: Cell<Source>,
+    most_steps_ahead: Cell<usize>,
     prunes: bool,
 }
 
 impl Fixed {
     fn new() -> Fixed {
-        Fixed { random: fastrand::Rng::with_seed(1).into(), used: Source::Pure.into(), prunes: false }
+        Fixed {
+            random: fastrand::Rng::with_seed(1).into(),
+            used: Source::Pure.into(),
+            most_steps_ahead: 0.into(),
+            prunes: false,
+        }
     }
 }
 
@@ -42,6 +48,10 @@ impl Host for Fixed {
 
     fn operates(&self, api_version: &str, kind: &str) -> bool {
         (api_version, kind) == ("example.com/v1", "Website")
+    }
+
+    fn checkpoint(&self, steps_ahead: usize) {
+        self.most_steps_ahead.update(|most| most.max(steps_ahead));
     }
 }
 
@@ -85,6 +95,20 @@ fn render(source: &str, host: &Fixed) -> Result<String, String> {
 fn run(name: &str, args: impl IntoIterator<Item = Value>) -> Result<Value, String> {
     let args: Vec<_> = args.into_iter().map(Cow::Owned).collect();
     checked_call(StandardLibrary.signature(name).unwrap().id, &args, &Fixed::new())
+}
+
+/// The engine moves its other tasks to a new thread for a long call, which is too dear to do in each reconcile.
+#[test]
+fn only_work_that_is_still_to_come_is_announced_to_the_host() {
+    let announced = |source: &str| {
+        let host = Fixed::new();
+        render(source, &host).unwrap();
+        host.most_steps_ahead.get()
+    };
+    assert_eq!(announced(r#"{{ regexMatch "" `^[^a]{0,99}$` }}"#), 0);
+    assert_eq!(announced(r#"{{ toYaml .spec }}"#), 0);
+    assert_eq!(announced(r#"{{ nextCron "0 0 31 2 *" }}"#), 60);
+    assert_eq!(announced(r#"{{ regexMatch (printf "%25600s" "") `[^a]{99}` }}"#), 9900);
 }
 
 #[test]
