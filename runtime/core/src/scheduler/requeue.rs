@@ -204,16 +204,17 @@ mod tests {
         Report { wrote: true, ..Report::new(cr.into()) }
     }
 
+    fn timers(policy: &mut RequeuePolicy, report: &Report, now: Timestamp) -> Timers {
+        policy.after(report, &Reasons::default(), Duration::ZERO, &STALE_RETRY, &ManualClock::new(now))
+    }
+
     /// Whether a CR that writes every second, and asks for each reconcile this much ahead, is ever slowed.
     fn is_slowed(timer: Option<SignedDuration>) -> bool {
         let (mut policy, mut report) = (RequeuePolicy::default(), writing_reconcile());
         (0..300).any(|second| {
             let now = Timestamp::from_second(second).unwrap();
             report.wake_at = timer.map(|timer| now + timer);
-            policy
-                .after(&report, &Reasons::default(), Duration::ZERO, &STALE_RETRY, &ManualClock::new(now))
-                .slowed_until
-                .is_some()
+            timers(&mut policy, &report, now).slowed_until.is_some()
         })
     }
 
@@ -223,13 +224,7 @@ mod tests {
             (RequeuePolicy::default(), writing_reconcile(), Timestamp::UNIX_EPOCH);
         let mut next = Timers::default();
         while next.slowed_until.is_none() {
-            next = policy.after(
-                &report,
-                &Reasons::default(),
-                Duration::ZERO,
-                &STALE_RETRY,
-                &ManualClock::new(now),
-            );
+            next = timers(&mut policy, &report, now);
         }
         // From here on, only the condition is written.
         let mut shown = vec![false];
@@ -238,13 +233,7 @@ mod tests {
             let shows = policy.is_unsettled(report.cr.generation, now);
             report.wrote = shown.last() != Some(&shows);
             shown.push(shows);
-            next = policy.after(
-                &report,
-                &Reasons::default(),
-                Duration::ZERO,
-                &STALE_RETRY,
-                &ManualClock::new(now),
-            );
+            next = timers(&mut policy, &report, now);
         }
         assert_eq!((next.requeue, next.slowed_until), (None, None));
         shown.dedup();
