@@ -198,10 +198,15 @@ impl<'a> Scope<'a> {
 
     /// Counts work that is about to be done in one piece, and refuses what no render could afford.
     pub(crate) fn charge(&self, steps: usize) -> Result<(), String> {
+        self.charge_afterwards(steps).inspect(|()| self.host.checkpoint(steps))
+    }
+
+    /// As [`Self::charge`] for work that is done already, so the host need not prepare for it.
+    pub(super) fn charge_afterwards(&self, steps: usize) -> Result<(), String> {
         if steps > MAX_STEPS {
             return Err(format!("this would exceed the limit of {MAX_STEPS} steps"));
         }
-        self.count(steps).inspect(|()| self.host.checkpoint(steps))
+        self.count(steps)
     }
 
     /// Counts steps towards the limit of all renders together.

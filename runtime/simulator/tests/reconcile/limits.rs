@@ -82,7 +82,7 @@ fn the_work_of_functions_counts_against_the_steps_of_a_render() {
 #[test]
 fn the_work_of_a_condition_is_limited_before_it_begins() {
     let items = Value::from_iter((0..3000).map(|at| json!({"name": format!("n{at}")})));
-    let spec = json!({"items": items, "name": "n7", "text": "ab".repeat(50_000)});
+    let spec = json!({"items": items, "name": "n7", "text": "ab".repeat(50_000), "long": "a".repeat(10_000)});
     for (condition, is_refused) in [
         ("field: '$.spec.items[?@.name == $.spec.name]'", false),
         ("field: '$..name'", false),
@@ -92,6 +92,8 @@ fn the_work_of_a_condition_is_limited_before_it_begins() {
         ("field: '$.spec.items[?match(@.name, @.name)]'", true),
         (r#"field: '$.spec[?search(@, "a([ab]{1000}){3}c")]'"#, true),
         ("field: spec.text, regex: 'a([ab]{1000}){3}c'", true),
+        ("field: spec.name, regex: '{{ .spec.name }}'", false),
+        ("field: spec.name, regex: '{{ .spec.long }}'", true),
     ] {
         let operator = operator(&with_child(&format!("{{name: c, when: [{{{condition}}}]}}")));
         let ending = format!("{:?}", Widgets::new(&operator, spec.clone()).reconcile().ending);

@@ -122,7 +122,7 @@ impl Condition {
                 Test::Fixed(comparison, operand) => compare(comparison, operand)?,
                 Test::Templated(comparison, text) => {
                     let operand = comparison.computed_operand(&text.evaluate(scope)?).map_err(locate)?;
-                    scope.count(operand.steps_to_make()).map_err(locate)?;
+                    scope.charge_afterwards(operand.steps_to_make()).map_err(locate)?;
                     compare(comparison, &operand)?
                 }
                 Test::Unique(index) => !scope.taken.contains(index),
