@@ -5,7 +5,7 @@ use jsonpath_rust::parser::model::{
     Test, TestFunction,
 };
 use jsonpath_rust::parser::parse_json_path;
-use orkestra_core::expr::{Selector, leads_to_flag};
+use orkestra_core::expr::{Selector, json_path_key, leads_to_flag};
 use orkestra_katalog::{Code, Diagnostic, Text};
 use orkestra_template::Step;
 
@@ -31,7 +31,7 @@ impl Compiler<'_> {
             format!("`{}` is not a JSONPath (RFC 9535): {cause}", field.value)
         });
         let query = self.checked(field.span, parsed)?;
-        let mut reads = Reads::default();
+        let mut reads = RootPaths::default();
         reads.absolute(&query.segments);
         let is_flag = leads_to_flag(&reads.0[0]);
         let ((), needs) = self.tracking(|compiler| {
@@ -49,9 +49,9 @@ impl Compiler<'_> {
 
 /// The keys that lead from `$`: first in the query itself, and then wherever a filter starts again from there.
 #[derive(Default)]
-struct Reads(Vec<Vec<Step>>);
+struct RootPaths(Vec<Vec<Step>>);
 
-impl Reads {
+impl RootPaths {
     fn absolute(&mut self, segments: &[Segment]) {
         let keys = segments.iter().map_while(|segment| match segment {
             Segment::Selector(Pick::Name(name)) => key(name),
@@ -124,9 +124,8 @@ impl Reads {
     }
 }
 
-/// A name with an escape gives no key, so the whole of its parent counts as read.
 fn key(name: &str) -> Option<Step> {
-    (!name.contains('\\')).then(|| Step::Key(name.trim_matches(['\'', '"']).to_owned()))
+    json_path_key(name).map(|key| Step::Key(key.to_owned()))
 }
 
 /// How deep the brackets of a JSONPath go, outside its strings.
@@ -152,7 +151,7 @@ mod tests {
     use super::*;
 
     fn reads(query: &str) -> Vec<String> {
-        let mut reads = Reads::default();
+        let mut reads = RootPaths::default();
         reads.absolute(&parse_json_path(query).unwrap().segments);
         let name = |step: &Step| if let Step::Key(key) = step { format!(".{key}") } else { "?".to_owned() };
         reads.0.iter().map(|path| path.iter().map(name).collect()).collect()

@@ -23,5 +23,5 @@ pub use scope::{Bindings, Scope};
 pub(crate) use secrets::without_quotes;
 pub use secrets::{Secrets, without_values};
 pub(crate) use selector::FLAGS;
-pub use selector::{ForEach, Selector, leads_to_flag};
+pub use selector::{ForEach, Selector, json_path_key, leads_to_flag};
 pub use text::{Text, Tree};

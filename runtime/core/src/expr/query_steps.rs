@@ -11,6 +11,7 @@ use orkestra_functions::PatternCost;
 use orkestra_template::MAX_STEPS;
 use serde_json::Value;
 
+use super::json_path_key;
 use crate::json;
 
 /// Anything above [`MAX_STEPS`] stands for too many.
@@ -68,8 +69,8 @@ impl<'a> Walk<'a> {
     fn selector(&mut self, selector: &'a Selector, node: &'a Value) -> Option<Vec<&'a Value>> {
         self.add(1)?;
         match selector {
-            Selector::Name(name) if !name.contains('\\') => {
-                Some(Vec::from_iter(node.get(name.trim_matches(['\'', '"']))))
+            Selector::Name(name) if let Some(key) = json_path_key(name) => {
+                Some(Vec::from_iter(node.get(key)))
             }
             Selector::Index(index) => {
                 let at = if *index < 0 { json::items(node).len() as i64 + index } else { *index };

@@ -20,6 +20,11 @@ pub fn leads_to_flag(path: &[Step]) -> bool {
     matches!(path, [Step::Key(root), _, Step::Key(key)] if FLAGS.contains(&(root.as_str(), key.as_str())))
 }
 
+/// The key that a name in a JSONPath stands for. One with an escape gives none, and so counts as any key.
+pub fn json_path_key(name: &str) -> Option<&str> {
+    (!name.contains('\\')).then(|| name.trim_matches(['\'', '"']))
+}
+
 /// Picks a value out of the context.
 #[derive(Debug, Clone)]
 pub enum Selector {

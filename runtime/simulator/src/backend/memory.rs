@@ -209,6 +209,7 @@ fn change(stored: &mut Stored, patch: &Value) {
     let before = stored.ours.is_some().then(|| stored.value.clone());
     merge(&mut stored.value, patch);
     let changed = before.and_then(|before| json::merge_patch(&before, &stored.value));
+    // A change of status alone takes no field over, and need not copy the shared ones.
     if let Some((ours, changed)) = stored.ours.as_mut().zip(changed)
         && json::entries(&changed).any(|(key, _)| ours.body.get(key).is_some())
     {

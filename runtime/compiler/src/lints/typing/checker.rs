@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use jsonpath_rust::parser::model::{Segment, Selector as Pick};
 use orkestra_core::Operator;
-use orkestra_core::expr::Selector;
+use orkestra_core::expr::{Selector, json_path_key};
 use orkestra_core::schema::Shape;
 use orkestra_katalog::{Code, Diagnostic, Sources, Span, did_you_mean};
 use orkestra_template::is_truthy;
@@ -186,10 +186,9 @@ impl<'a> Checker<'a> {
         let mut ty = self.root();
         for segment in &query.segments {
             ty = match segment {
-                Segment::Selector(Pick::Name(name)) if !name.contains('\\') => {
-                    self.path(ty, &[name.trim_matches(['\'', '"']).to_owned()], span)
+                Segment::Selector(Pick::Name(name)) => {
+                    json_path_key(name).map_or(Ty::Unknown, |key| self.path(ty, &[key.to_owned()], span))
                 }
-                Segment::Selector(Pick::Name(_)) => Ty::Unknown,
                 Segment::Selector(_) => ty.element(),
                 _ => Ty::Unknown,
             };
